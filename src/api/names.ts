@@ -1,0 +1,24 @@
+/** Every label, annotation and key that tunebridge reads or writes. All of them are public. */
+
+export const sourceLabel = 'hypershift.openshift.io/tuned-config';
+export const sourcePoolAnnotation = 'hypershift.openshift.io/nodePool';
+export const tuningKey = 'tuning';
+export const deprecatedTuningKey = 'tuned';
+/** On a source, narrows it to one of its namespace's clusters. */
+export const clusterLabel = 'tunebridge.dev/cluster';
+
+export const hostedPoolLabel = 'hypershift.openshift.io/nodePoolName';
+export const deferredAnnotation = 'tuned.openshift.io/deferred';
+export const defaultTargetNamespace = 'openshift-cluster-node-tuning-operator';
+/** The hosted cluster's own Tuned, which the bridge never writes or deletes. */
+export const defaultTunedName = 'default';
+
+/** Bookkeeping on a hosted Tuned. A note may be missing or stale, and says nothing about content. */
+export const notes = {
+  /** The name of the source that the object was last written from. */
+  source: 'tunebridge.dev/source',
+  /** The `namespace/name` of the registration that last wrote it. */
+  registration: 'tunebridge.dev/registration',
+  /** The manifest's annotation keys as last written, separated by commas. */
+  annotations: 'tunebridge.dev/written-annotations',
+} as const;
