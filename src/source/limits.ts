@@ -1,0 +1,41 @@
+import type { Finding } from '../api/problem.js';
+import { error } from './findings.js';
+
+/** What one source or one file may hold. */
+export const limits = {
+  /** Of the text, as UTF-8. */
+  maxBytes: 512 * 1024,
+  /** Empty documents do not count, and a List counts as its items. */
+  maxDocuments: 500,
+  /** Of lists and mappings, with aliases expanded. */
+  maxDepth: 64,
+  /** Keys and values that aliases repeat, over all documents. */
+  maxAliasNodes: 100_000,
+  maxAliasBytes: 1024 * 1024,
+} as const;
+
+export function isTooLarge(text: string): boolean {
+  return text.length > limits.maxBytes || Buffer.byteLength(text) > limits.maxBytes;
+}
+
+export function tooLarge(): Finding {
+  return error('LimitExceeded', 1, `the text is over the limit of ${limits.maxBytes / 1024} KiB; split it up`);
+}
+
+export function tooManyDocuments(line: number): Finding {
+  return error('LimitExceeded', line, `the text is over the limit of ${limits.maxDocuments} documents; split it up`);
+}
+
+export function tooDeep(line: number): Finding {
+  return error('LimitExceeded', line, `the nesting is over the limit of ${limits.maxDepth} levels; flatten it`);
+}
+
+export function tooManyAliasNodes(line: number): Finding {
+  const message = `aliases expand past the limit of ${limits.maxAliasNodes} values; use fewer aliases`;
+  return error('LimitExceeded', line, message);
+}
+
+export function tooManyAliasBytes(line: number): Finding {
+  const message = `aliases expand past the limit of ${limits.maxAliasBytes / 1024} KiB; use fewer aliases`;
+  return error('LimitExceeded', line, message);
+}

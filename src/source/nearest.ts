@@ -1,0 +1,38 @@
+import { distance } from 'fastest-levenshtein';
+
+/** Longer than any field, name or sysctl. Edit distance is quadratic, so longer words match nothing. */
+const maxWordLength = 256;
+
+/** The known word that `word` is most likely a slip for, if any. The first wins a tie. */
+export function nearest(word: string, known: readonly string[]): string | undefined {
+  if (word.length > maxWordLength) return undefined;
+  if (known.includes(word)) return word;
+  const folded = word.toLowerCase();
+  let best: string | undefined;
+  let fewest = Infinity;
+  for (const candidate of known) {
+    const allowed = allowedSlips(Math.max(word.length, candidate.length));
+    if (Math.abs(word.length - candidate.length) > allowed) continue;
+    const slips = countSlips(folded, candidate.toLowerCase());
+    if (slips <= allowed && slips < fewest) {
+      best = candidate;
+      fewest = slips;
+    }
+  }
+  return best;
+}
+
+function allowedSlips(length: number): number {
+  if (length <= 2) return 0;
+  if (length <= 5) return 1;
+  return length <= 11 ? 2 : 3;
+}
+
+/** Edit distance, except that the first slip costs one when it is two letters swapped. */
+function countSlips(a: string, b: string): number {
+  let at = 0;
+  while (at < a.length && a[at] === b[at]) at += 1;
+  const edits = distance(a.slice(at), b.slice(at));
+  const swapped = edits > 1 && a[at] === b[at + 1] && a[at + 1] === b[at];
+  return swapped ? Math.min(edits, 1 + distance(a.slice(at + 2), b.slice(at + 2))) : edits;
+}

@@ -1,0 +1,58 @@
+import { type Finding, isError } from '../api/problem.js';
+import { readDocuments } from './documents.js';
+import { summarise } from './findings.js';
+import { limits, tooManyDocuments } from './limits.js';
+import { type Manifest, readManifest, unwrapList } from './manifest.js';
+
+export type { Manifest };
+
+export type TuningReading =
+  | {
+      readonly state: 'read';
+      readonly manifests: readonly Manifest[];
+      /** Warnings only. */
+      readonly findings: readonly Finding[];
+    }
+  | {
+      readonly state: 'unreadable';
+      /** At least one is an error. */
+      readonly findings: readonly Finding[];
+      /** Every `name:` that the text seems to hold. A guess: it may have too many or too few. */
+      readonly names: readonly string[];
+    };
+
+const maxNames = 4 * limits.maxDocuments;
+
+/** Reads a source's text into Tuneds, all or none. Never throws. */
+export function readTuning(text: string): TuningReading {
+  // V8's substrings keep their whole parent alive. A clone's do not, so a cached reading costs only its own size.
+  return structuredClone(read(text));
+}
+
+function read(text: string): TuningReading {
+  const parsed = readDocuments(text);
+  if (parsed.state === 'unreadable') return { ...parsed, names: guessNames(text, []) };
+
+  const findings = [...parsed.findings];
+  const nodes = parsed.documents.flatMap(({ root }) => unwrapList(root, findings));
+  const excess = nodes[limits.maxDocuments];
+  if (excess !== undefined) {
+    return { state: 'unreadable', findings: [tooManyDocuments(excess.line)], names: guessNames(text, []) };
+  }
+  const manifests = nodes.flatMap((node) => readManifest(node, findings) ?? []);
+  return findings.some(isError)
+    ? { state: 'unreadable', findings: summarise(findings), names: guessNames(text, manifests) }
+    : { state: 'read', manifests, findings: summarise(findings) };
+}
+
+function guessNames(text: string, manifests: readonly Manifest[]): readonly string[] {
+  const names = new Set(manifests.map(({ name }) => name).filter((name) => name.length <= 253));
+  // Twice the limit is all that a ConfigMap can hold.
+  const scanned = text.slice(0, 2 * limits.maxBytes);
+  const nameField = /\bname["']?[ \t]{0,64}:\s{0,64}(?:[&!]\S{1,64} ){0,2}["'[{]?([\w.-]{1,253})(?![\w.:-])/gi;
+  for (const [, name] of scanned.matchAll(nameField)) {
+    if (names.size === maxNames) break;
+    if (name !== undefined) names.add(name);
+  }
+  return [...names];
+}
