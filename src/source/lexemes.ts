@@ -32,11 +32,21 @@ export function* lexemesOf(chunk: Chunk): Generator<string> {
     else trackBrackets(lexeme, open, chunk);
     held.push(lexeme);
     if (open.length > 0) continue;
-    for (const { source } of held) yield source;
+    for (const { type, source } of held) {
+      if (type === 'double-quoted-scalar' && source.includes("\\'")) yield* withoutEscapedApostrophes(source);
+      else yield source;
+    }
     held = [];
   }
   const unclosed = open.at(-1);
   if (unclosed !== undefined) throw notClosed(unclosed, chunk);
+}
+
+/** Kubernetes knows the escape `\'` and YAML does not. Spaces after the value keep later offsets true. */
+function* withoutEscapedApostrophes(source: string): Generator<string> {
+  const plain = source.replace(/\\./g, (escape) => (escape === "\\'" ? "'" : escape));
+  yield plain;
+  if (plain.length < source.length) yield ' '.repeat(source.length - plain.length);
 }
 
 /**

@@ -32,7 +32,7 @@ function offsetOf(place: Place): number {
 }
 
 function checkCharacters({ text, lineAt }: Chunk): void {
-  const found = /[^\t\n -~\u0085\u00A0-\uD7FF\uE000-\uFEFE\uFF00-\uFFFD\u{10000}-\u{10FFFF}]/u.exec(text);
+  const found = /[^\t\n -~\u0085\u00A0-\uD7FF\uE000-\uFFFD\u{10000}-\u{10FFFF}]/u.exec(text);
   if (found === null) return;
   const message = `YAML does not allow the invisible character ${codePointOf(found[0])}; remove it`;
   throw new Refusal(error('InvalidEncoding', lineAt(found.index), message));
