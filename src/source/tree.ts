@@ -151,7 +151,10 @@ export class TreeBuilder {
       // Unlike in the YAML specification, a merge also replaces the keys that were written above it.
       for (const [name, node] of isMerge ? mergedFields(value) : [[this.#keyName(key), value] as const]) {
         const earlier = fields.get(name);
-        if (earlier !== undefined && written.has(name)) this.warnings.push(replaced(name, earlier, key, isMerge));
+        if (earlier !== undefined && written.has(name)) {
+          if (depth === 1 && name === 'metadata') refuseJoinedDocuments(earlier, node, key);
+          this.warnings.push(replaced(name, earlier, key, isMerge));
+        }
         fields.set(name, node);
         if (isMerge) written.delete(name);
         else written.add(name);
@@ -177,6 +180,17 @@ export class TreeBuilder {
 export function respelt({ written, line }: ScalarNode, spelling: string): Finding {
   const message = `${quote(written)} is read as ${quote(spelling)}; put it in quotes to keep it as written`;
   return warning('ValueChanged', line, message);
+}
+
+/** Two objects with no `---` between them read as the second alone, and the first would be pruned. */
+function refuseJoinedDocuments(earlier: Node, later: Node, key: Node): void {
+  const [first, second] = [earlier, later].map((metadata) => {
+    const name = metadata.type === 'mapping' ? metadata.fields.get('name') : undefined;
+    return name?.type === 'scalar' ? name.written : undefined;
+  });
+  if (first === undefined || second === undefined || first === second) return;
+  const message = `${quote(first)} and ${quote(second)} are in one document, so the first would be lost; put "---" between them`;
+  throw new Refusal(error('InvalidSyntax', key.line, message));
 }
 
 function replaced(name: string, earlier: Node, key: Node, isMerge: boolean): Finding {
