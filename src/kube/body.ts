@@ -1,0 +1,76 @@
+import { ApiError } from './errors.js';
+import type { Reply } from './transport.js';
+
+const newline = 0x0a;
+
+/** Reads a whole reply as text. */
+export async function readText(reply: Reply, maxBytes: number): Promise<string> {
+  const pending = new Pending(maxBytes);
+  await consume(reply, (chunk) => pending.push(chunk));
+  return pending.take();
+}
+
+/** Hands over each complete line of a reply, until the server ends it. The limit applies to one line. */
+export function readLines(reply: Reply, maxBytes: number, onLine: (line: string) => void): Promise<void> {
+  const pending = new Pending(maxBytes);
+  return consume(reply, (chunk) => {
+    let start = 0;
+    for (let end = chunk.indexOf(newline); end !== -1; end = chunk.indexOf(newline, start)) {
+      pending.push(chunk.subarray(start, end));
+      start = end + 1;
+      onLine(pending.take());
+    }
+    if (start < chunk.length) pending.push(chunk.subarray(start));
+  });
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The parser's message would quote the reply, which may be a Secret.
+    throw new ApiError('server', 'the reply is not JSON; is this a Kubernetes API server?');
+  }
+}
+
+function consume(reply: Reply, onChunk: (chunk: Buffer) => void): Promise<void> {
+  const { body } = reply;
+  return new Promise((resolve, reject) => {
+    const finish = (): void => (reply.isWhole() ? resolve() : reject(new Error('the connection was cut')));
+    if (body.destroyed) return reject(body.errored ?? new Error('the connection was cut'));
+    body.on('error', reject).once('close', finish);
+    body.on('data', (chunk: Buffer) => {
+      try {
+        if (!body.destroyed) onChunk(chunk);
+      } catch (error) {
+        reject(error);
+        body.destroy();
+      }
+    });
+  });
+}
+
+class Pending {
+  readonly #maxBytes: number;
+  #chunks: Buffer[] = [];
+  #bytes = 0;
+
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes;
+  }
+
+  push(chunk: Buffer): void {
+    this.#bytes += chunk.length;
+    if (this.#bytes > this.#maxBytes) {
+      throw new ApiError('too-large', `a reply is larger than the limit of ${this.#maxBytes / 2 ** 20} MiB`);
+    }
+    this.#chunks.push(chunk);
+  }
+
+  take(): string {
+    const whole = this.#chunks.length === 1 ? this.#chunks[0] : Buffer.concat(this.#chunks);
+    this.#chunks = [];
+    this.#bytes = 0;
+    return whole?.toString() ?? '';
+  }
+}

@@ -1,0 +1,205 @@
+import { z } from 'zod';
+import type { Clock } from '../runtime/clock.js';
+import { formatDuration } from '../runtime/duration.js';
+import { parseJson, readLines, readText } from './body.js';
+import { Connection } from './connection.js';
+import type { Endpoint } from './endpoint.js';
+import { ApiError, asApiError, refusal } from './errors.js';
+import type { LinkTimings } from './link.js';
+import { type Collection, parseReply, pathOf, queryOf } from './resource.js';
+import { TlsContexts } from './tls-contexts.js';
+import type { Reply, WireRequest } from './transport.js';
+
+export interface Timings extends LinkTimings {
+  readonly requestTimeoutMs: number;
+  /** A watch is renewed after one to two times this, which bounds how long a silent gateway can hide changes. */
+  readonly watchTimeoutMs: number;
+}
+
+const defaultTimings: Timings = {
+  connectTimeoutMs: 10_000,
+  requestTimeoutMs: 15_000,
+  pingIntervalMs: 20_000,
+  pingTimeoutMs: 10_000,
+  watchTimeoutMs: 300_000,
+};
+
+export interface ClientOptions {
+  readonly clock: Clock;
+  readonly tlsContexts?: TlsContexts;
+  readonly timings?: Partial<Timings>;
+  readonly mayWrite?: () => boolean;
+}
+
+export interface Page {
+  readonly items: readonly unknown[];
+  readonly resourceVersion: string;
+  readonly next?: string;
+}
+
+export interface WatchHandlers {
+  /** The server has accepted the watch. Pausing the stream holds its events back. */
+  onOpen(stream: { pause(): void; resume(): void }): void;
+  onEvent(event: unknown, bytes: number): void;
+}
+
+/** The limit on one reply or one watch event. etcd stores no object above 1.5 MiB, and lists are paged to fit. */
+const maxReplyBytes = 16 * 2 ** 20;
+
+const pageSchema = z.object({
+  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  items: z.array(z.unknown()).nullable(),
+});
+
+interface Deadline {
+  extend(timeoutMs: number): void;
+}
+
+/** The verbs of one API server. Each call is one attempt with a deadline, and fails only with an `ApiError`. */
+export class KubeClient {
+  /** The server's address, for messages. */
+  readonly server: string;
+  readonly #clock: Clock;
+  readonly #timings: Timings;
+  readonly #connection: Connection;
+
+  constructor(endpoint: Endpoint, { clock, tlsContexts = new TlsContexts(), timings, mayWrite }: ClientOptions) {
+    this.server = endpoint.server.href.replace(/\/$/, '');
+    this.#clock = clock;
+    this.#timings = timings === undefined ? defaultTimings : { ...defaultTimings, ...timings };
+    this.#connection = new Connection({ endpoint, clock, tlsContexts, timings: this.#timings, mayWrite });
+  }
+
+  async get<T>(from: Collection<T>, name: string, signal?: AbortSignal): Promise<T | undefined> {
+    return from.resource.decode(await this.#json(read(pathOf(from, name)), signal));
+  }
+
+  async create<T>(into: Collection<T>, object: object, signal?: AbortSignal): Promise<T | undefined> {
+    return into.resource.decode(await this.#json(write('POST', pathOf(into), object), signal));
+  }
+
+  /** The object's resourceVersion makes this a conflict if someone else wrote since it was read. */
+  async replace<T>(
+    into: Collection<T>,
+    object: {
+      readonly metadata: { readonly name: string; readonly resourceVersion: string; [field: string]: unknown };
+    },
+    signal?: AbortSignal,
+  ): Promise<T | undefined> {
+    return into.resource.decode(await this.#json(write('PUT', pathOf(into, object.metadata.name), object), signal));
+  }
+
+  /** Deletes exactly the version that was seen, and is a conflict otherwise. */
+  async delete(
+    from: Collection<unknown>,
+    { name, uid, resourceVersion }: { readonly name: string; readonly uid: string; readonly resourceVersion: string },
+    signal?: AbortSignal,
+  ): Promise<void> {
+    await this.#json(write('DELETE', pathOf(from, name), { preconditions: { uid, resourceVersion } }), signal);
+  }
+
+  async page(of: Collection<unknown>, limit: number, next?: string, signal?: AbortSignal): Promise<Page> {
+    const path = queryOf(of, { limit: String(limit), ...(next === undefined ? {} : { continue: next }) });
+    const as = of.resource.metadataOnly ? 'PartialObjectMetadataList' : undefined;
+    const { metadata, items } = parseReply(pageSchema, await this.#json(read(path, as), signal));
+    return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue || undefined };
+  }
+
+  /** Resolves when the server ends the watch in good order. Whatever a handler throws ends it too. */
+  watch(of: Collection<unknown>, resourceVersion: string, handlers: WatchHandlers, signal: AbortSignal): Promise<void> {
+    const { watchTimeoutMs, requestTimeoutMs } = this.#timings;
+    const seconds = Math.ceil((watchTimeoutMs * (1 + Math.random())) / 1000);
+    const path = queryOf(of, {
+      watch: '1',
+      allowWatchBookmarks: 'true',
+      resourceVersion,
+      timeoutSeconds: `${seconds}`,
+    });
+    const as = of.resource.metadataOnly ? 'PartialObjectMetadata' : undefined;
+    return this.#exchange(read(path, as), signal, (reply, deadline) => {
+      deadline.extend(seconds * 1000 + requestTimeoutMs);
+      const reading = readLines(reply, maxReplyBytes, (line) => handlers.onEvent(parseJson(line), line.length));
+      handlers.onOpen(reply.body);
+      return reading;
+    });
+  }
+
+  /** Classifies the Status that a watch sent as an event. */
+  refusalIn(status: unknown): ApiError {
+    return refusal(parseJson(this.#connection.redact(JSON.stringify(status ?? null))));
+  }
+
+  /** Ends every request and watch at once. */
+  close(): void {
+    this.#connection.close();
+  }
+
+  #json(request: WireRequest, signal: AbortSignal | undefined): Promise<unknown> {
+    return this.#exchange(request, signal, async (reply) => parseJson(await readText(reply, maxReplyBytes)));
+  }
+
+  #exchange<T>(
+    request: WireRequest,
+    signal: AbortSignal | undefined,
+    readReply: (reply: Reply, deadline: Deadline) => Promise<T>,
+  ): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const attempt = new AbortController();
+      let cancelTimer = (): void => {};
+      const release = (): void => {
+        cancelTimer();
+        signal?.removeEventListener('abort', cancel);
+      };
+      const fail = (error: unknown): void => {
+        release();
+        reject(asApiError(error));
+        attempt.abort(error);
+      };
+      const cancel = (): void => fail(new ApiError('cancelled', 'the request was cancelled'));
+      const extend = (timeoutMs: number): void => {
+        cancelTimer();
+        cancelTimer = this.#clock.after(timeoutMs, () => {
+          fail(new ApiError('unreachable', `no answer within ${formatDuration(timeoutMs)}`));
+          this.#connection.suspect();
+        });
+      };
+      if (signal?.aborted) return cancel();
+      signal?.addEventListener('abort', cancel);
+      extend(this.#timings.requestTimeoutMs);
+
+      this.#connection
+        .send(request, attempt.signal)
+        .then((reply) => (reply.code >= 200 && reply.code < 300 ? readReply(reply, { extend }) : this.#refuse(reply)))
+        .then((result) => {
+          release();
+          resolve(result);
+        }, fail);
+    });
+  }
+
+  async #refuse(reply: Reply): Promise<never> {
+    const text = this.#connection.redact(await readText(reply, maxReplyBytes));
+    const error = refusal(statusIn(text), reply);
+    if (error.kind === 'unauthorised') this.#connection.refused(error);
+    throw error;
+  }
+}
+
+/** A gateway, or a path that the server does not serve, answers in plain text or HTML. */
+function statusIn(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function read(path: string, as?: string): WireRequest {
+  const accept = as === undefined ? 'application/json' : `application/json;as=${as};g=meta.k8s.io;v=v1`;
+  return { method: 'GET', path, headers: { accept, 'user-agent': 'tunebridge' } };
+}
+
+function write(method: string, path: string, object: object): WireRequest {
+  const headers = { accept: 'application/json', 'content-type': 'application/json', 'user-agent': 'tunebridge' };
+  return { method, path, headers, body: JSON.stringify(object) };
+}

@@ -1,0 +1,90 @@
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
+import net, { type Socket } from 'node:net';
+import tls, { type SecureContext } from 'node:tls';
+import { basic, type Endpoint } from './endpoint.js';
+
+/**
+ * Opens a socket to the server: through its proxy if it has one, and with TLS unless its URL is `http:`.
+ * Aborting the signal gives up the attempt, and has no effect afterwards.
+ */
+export async function dial(
+  endpoint: Endpoint,
+  secureContext: SecureContext,
+  protocols: readonly string[],
+  signal: AbortSignal,
+): Promise<Socket> {
+  const { server, proxy } = endpoint;
+  const opened: Socket[] = [];
+  const open = async <S extends Socket>(socket: S, event: string): Promise<S> => {
+    opened.push(socket);
+    // An error that nobody is waiting for must close the socket, not end the process.
+    socket.on('error', () => socket.destroy()).setNoDelay(true);
+    await once(socket, event, { signal });
+    return socket;
+  };
+  const connect = (url: URL): Promise<Socket> =>
+    url.protocol === 'https:'
+      ? open(tls.connect({ ...addressOf(url), servername: sni(addressOf(url).host) }), 'secureConnect')
+      : open(net.connect(addressOf(url)), 'connect');
+
+  try {
+    const tunnel = proxy && (await tunnelThrough(await connect(proxy), proxy, server, signal));
+    if (server.protocol === 'http:') return tunnel ?? (await connect(server));
+    const name = endpoint.serverName ?? addressOf(server).host;
+    const secured = tls.connect({
+      ...addressOf(server),
+      socket: tunnel,
+      secureContext,
+      ALPNProtocols: [...protocols],
+      servername: sni(name),
+      rejectUnauthorized: !endpoint.insecure,
+      checkServerIdentity: (_, certificate) => tls.checkServerIdentity(name, certificate),
+    });
+    return await open(secured, 'secureConnect');
+  } catch (error) {
+    for (const socket of opened) socket.destroy();
+    throw signal.aborted ? signal.reason : error;
+  }
+}
+
+const defaultPorts: Readonly<Record<string, number>> = { 'https:': 443, 'http:': 80, 'socks5:': 1080 };
+
+function addressOf(url: URL): { host: string; port: number } {
+  return { host: url.hostname.replace(/^\[|\]$/g, ''), port: Number(url.port || defaultPorts[url.protocol]) };
+}
+
+function sni(host: string): string | undefined {
+  return net.isIP(host) === 0 ? host : undefined;
+}
+
+async function tunnelThrough(socket: Socket, proxy: URL, server: URL, signal: AbortSignal): Promise<Socket> {
+  const user = decodeURIComponent(proxy.username);
+  const password = decodeURIComponent(proxy.password);
+  const giveUp = (): void => void socket.destroy();
+  signal.addEventListener('abort', giveUp);
+  try {
+    if (proxy.protocol === 'socks5:') {
+      const { SocksClient } = await import('socks');
+      await SocksClient.createConnection({
+        command: 'connect',
+        existing_socket: socket,
+        destination: addressOf(server),
+        proxy: { ...addressOf(proxy), type: 5, userId: user || undefined, password: password || undefined },
+      });
+    } else {
+      const target = `${server.hostname}:${addressOf(server).port}`;
+      const headers = { host: target, ...(user === '' ? {} : { 'proxy-authorization': basic(user, password) }) };
+      const { statusCode } = await new Promise<IncomingMessage>((resolve, reject) => {
+        request({ method: 'CONNECT', path: target, headers, createConnection: () => socket })
+          .once('connect', resolve)
+          .on('error', reject)
+          .end();
+      });
+      if (statusCode !== 200) throw new Error(`the proxy ${proxy.host} answered HTTP ${statusCode}`);
+    }
+    return socket;
+  } finally {
+    signal.removeEventListener('abort', giveUp);
+  }
+}

@@ -1,0 +1,54 @@
+import { UsageError } from '../runtime/errors.js';
+
+export interface Credentials {
+  readonly headers: Readonly<Record<string, string>>;
+  /** PEM. The CA is here too, because a file that holds one can be replaced like any other. */
+  readonly ca?: string;
+  readonly cert?: string;
+  readonly key?: string;
+}
+
+/** Where an API server is, and how to prove who we are. */
+export interface Endpoint {
+  readonly server: URL;
+  readonly proxy?: URL;
+  readonly serverName?: string;
+  readonly insecure: boolean;
+  /** Called again from time to time, and with `refused` after a 401, when nothing cached may be returned. */
+  credentials(refused: boolean): Promise<Credentials>;
+}
+
+/** A kubeconfig that cannot be used. The message names a field and never quotes its value. */
+export class KubeconfigError extends UsageError {}
+
+export function parseServerUrl(text: string, field = 'server'): URL {
+  const url = parseUrl(text.includes('://') ? text : `https://${text}`, field, ['https:', 'http:']);
+  if (url.username !== '' || url.password !== '') {
+    throw new KubeconfigError(`"${field}" holds a user name or password; move it to the user entry`);
+  }
+  return url;
+}
+
+export function parseProxyUrl(text: string): URL {
+  return parseUrl(text, 'proxy-url', ['http:', 'https:', 'socks5:']);
+}
+
+function parseUrl(text: string, field: string, protocols: readonly string[]): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url === undefined || !protocols.includes(url.protocol)) {
+    throw new KubeconfigError(`"${field}" must be a URL that starts with ${protocols.join('// or ')}//`);
+  }
+  return url;
+}
+
+export function bearer(token: string): string {
+  const trimmed = token.trim();
+  if (!/^[\x20-\x7e]+$/.test(trimmed)) {
+    throw new KubeconfigError('the token is empty, or holds a character that HTTP cannot carry');
+  }
+  return `Bearer ${trimmed}`;
+}
+
+export function basic(username: string, password: string): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+}

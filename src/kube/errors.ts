@@ -1,0 +1,86 @@
+import { z } from 'zod';
+import { maxBackoffMs } from '../runtime/backoff.js';
+import { messageOf, printable } from '../runtime/errors.js';
+
+export type ApiErrorKind =
+  /** The server will refuse this content every time. */
+  | 'invalid'
+  | 'conflict'
+  | 'not-found'
+  /** The resourceVersion is too old, or too new, to resume from. */
+  | 'expired'
+  | 'throttled'
+  | 'unauthorised'
+  | 'forbidden'
+  /** No answer came: a refused or cut connection, a failed handshake, a missed deadline. */
+  | 'unreachable'
+  /** The answer is past one of our size limits. */
+  | 'too-large'
+  /** The server failed, or its answer makes no sense. */
+  | 'server'
+  /** We called the request off. */
+  | 'cancelled';
+
+/** The only error that leaves the client. Its message is one bounded line and holds no credential. */
+export class ApiError extends Error {
+  readonly kind: ApiErrorKind;
+  readonly retryAfterMs: number | undefined;
+  /** For `not-found`, the resource that the server says is missing, such as `namespaces`. */
+  readonly missing: string | undefined;
+
+  constructor(kind: ApiErrorKind, message: string, more: { retryAfterMs?: number; missing?: string } = {}) {
+    super(printable(message));
+    this.kind = kind;
+    this.retryAfterMs = more.retryAfterMs;
+    this.missing = more.missing;
+  }
+}
+
+/** Anything thrown beneath the client that is not yet classified came from the network. */
+export function asApiError(error: unknown): ApiError {
+  return error instanceof ApiError ? error : new ApiError('unreachable', messageOf(error));
+}
+
+/** Resolves to `undefined` in place of the given kind of error. */
+export async function unless<T>(kind: ApiErrorKind, request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (error instanceof ApiError && error.kind === kind) return undefined;
+    throw error;
+  }
+}
+
+const kindsByCode: Readonly<Record<number, ApiErrorKind>> = {
+  400: 'invalid',
+  401: 'unauthorised',
+  403: 'forbidden',
+  404: 'not-found',
+  409: 'conflict',
+  410: 'expired',
+  413: 'invalid',
+  422: 'invalid',
+  429: 'throttled',
+};
+
+const statusSchema = z
+  .object({
+    code: z.number().optional(),
+    message: z.string().optional(),
+    details: z.object({ kind: z.string().optional(), retryAfterSeconds: z.number().optional() }).nullish(),
+  })
+  .catch({});
+
+/** Classifies a refusal from its HTTP code, or from the Status object that a watch sends in place of one. */
+export function refusal(body: unknown, http: { code?: number; retryAfter?: string } = {}): ApiError {
+  const status = statusSchema.parse(body);
+  const code = http.code ?? status.code ?? 500;
+  const message = status.message ?? `the server answered HTTP ${code}`;
+  const kind = message.includes('Too large resource version') ? 'expired' : (kindsByCode[code] ?? 'server');
+  const seconds = Number(http.retryAfter ?? status.details?.retryAfterSeconds);
+  const askedMs = seconds > 0 ? Math.min(seconds * 1000, maxBackoffMs) : undefined;
+  return new ApiError(kind, message, {
+    retryAfterMs: askedMs ?? (kind === 'throttled' ? 1000 : undefined),
+    missing: kind === 'not-found' ? status.details?.kind : undefined,
+  });
+}

@@ -1,0 +1,111 @@
+import { createHash } from 'node:crypto';
+import type { CoreV1Event } from '@kubernetes/client-node';
+import type { Clock } from '../runtime/clock.js';
+import { KeyedQueue, type Result } from '../runtime/keyed-queue.js';
+import type { Logger } from '../runtime/logger.js';
+import type { KubeClient } from './client.js';
+import { asApiError, unless } from './errors.js';
+import type { Resource } from './resource.js';
+
+export interface ObjectReference {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly resourceVersion?: string;
+}
+
+export interface Warning {
+  readonly about: ObjectReference;
+  readonly reason: string;
+  readonly message: string;
+  /** Warnings with the same identity, about the same version of an object, are one Event. */
+  readonly identity: string;
+}
+
+const events: Resource<true> = { apiVersion: 'v1', plural: 'events', decode: () => true };
+const maxBacklog = 10_000;
+const maxMessageLength = 1024;
+
+export interface EventRecorderOptions {
+  readonly client: KubeClient;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  /** How often to try an Event while the server is away. */
+  readonly maxAttempts: number;
+}
+
+/**
+ * Records Warning Events in the background. An Event's name is derived from what it says, so a
+ * restarted process finds the one that it recorded before, and writes nothing.
+ */
+export class EventRecorder {
+  readonly #options: EventRecorderOptions;
+  readonly #backlog = new Map<string, { readonly warning: Warning; attempts: number }>();
+  readonly #queue: KeyedQueue;
+
+  constructor(options: EventRecorderOptions) {
+    this.#options = options;
+    this.#queue = new KeyedQueue({
+      concurrency: 2,
+      clock: options.clock,
+      reconcile: (name) => this.#send(name),
+      onError: (err) => options.logger.error({ err }, 'recording an Event failed'),
+    });
+  }
+
+  record(warning: Warning): void {
+    if (this.#backlog.size >= maxBacklog) return;
+    const { name, uid, resourceVersion } = warning.about;
+    const digest = createHash('sha256').update(`${uid}\n${resourceVersion}\n${warning.identity}`).digest('hex');
+    const eventName = `${name.slice(0, 200).replace(/[.-]+$/, '')}.${digest.slice(0, 16)}`;
+    this.#backlog.set(eventName, { warning, attempts: 0 });
+    this.#queue.add(eventName);
+  }
+
+  /** Resolves when every Event has been tried. */
+  flush(): Promise<void> {
+    return this.#queue.idle();
+  }
+
+  close(): Promise<void> {
+    return this.#queue.close();
+  }
+
+  async #send(name: string): Promise<Result> {
+    const { client, clock, logger, maxAttempts } = this.#options;
+    const entry = this.#backlog.get(name);
+    if (entry === undefined) return {};
+    const into = { resource: events, namespace: entry.warning.about.namespace };
+    try {
+      const exists = await unless('forbidden', unless('not-found', client.get(into, name)));
+      if (!exists) await unless('conflict', client.create(into, eventOf(name, entry.warning, clock.date())));
+    } catch (thrown) {
+      const { kind, message } = asApiError(thrown);
+      const passing = kind === 'unreachable' || kind === 'throttled' || kind === 'server';
+      if (passing && ++entry.attempts < maxAttempts) return { retry: true };
+      if (kind !== 'cancelled')
+        logger.warn({ event: `${into.namespace}/${name}` }, `cannot record an Event: ${message}`);
+    }
+    this.#backlog.delete(name);
+    return {};
+  }
+}
+
+function eventOf(name: string, { about, reason, message }: Warning, now: Date): CoreV1Event {
+  return {
+    apiVersion: 'v1',
+    kind: 'Event',
+    metadata: { name, namespace: about.namespace },
+    involvedObject: about,
+    type: 'Warning',
+    reason,
+    message: message.slice(0, maxMessageLength),
+    source: { component: 'tunebridge' },
+    reportingComponent: 'tunebridge',
+    count: 1,
+    firstTimestamp: now,
+    lastTimestamp: now,
+  };
+}

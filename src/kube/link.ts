@@ -1,0 +1,122 @@
+import type { Socket } from 'node:net';
+import { type SecureContext, TLSSocket } from 'node:tls';
+import type { Cancel, Clock } from '../runtime/clock.js';
+import { formatDuration } from '../runtime/duration.js';
+import { dial } from './dial.js';
+import type { Endpoint } from './endpoint.js';
+import { ApiError } from './errors.js';
+import type { Reply, Transport, TransportEvents, WireRequest } from './transport.js';
+import { Http1Transport } from './transport-http1.js';
+import { Http2Transport } from './transport-http2.js';
+
+export interface LinkTimings {
+  readonly connectTimeoutMs: number;
+  readonly pingIntervalMs: number;
+  readonly pingTimeoutMs: number;
+}
+
+export interface LinkOptions {
+  readonly endpoint: Endpoint;
+  readonly secureContext: SecureContext;
+  readonly clock: Clock;
+  readonly timings: LinkTimings;
+  readonly onClosed: (link: Link) => void;
+}
+
+/**
+ * One connection, from dialling to its end. It pings the server, because a frozen one keeps
+ * TCP alive while every watch goes silent, and closes itself when no answer comes.
+ */
+export class Link {
+  readonly #options: LinkOptions;
+  readonly #dialling = new Set<AbortController>();
+  readonly #opening: Promise<Transport>;
+  #transport: Transport | undefined;
+  #cancelTimer: Cancel | undefined;
+  #pinging = false;
+  #draining = false;
+  #closedBy: Error | undefined;
+
+  constructor(options: LinkOptions) {
+    this.#options = options;
+    this.#opening = this.#open();
+    this.#opening.catch((error: unknown) => this.close(error instanceof Error ? error : new Error(String(error))));
+  }
+
+  get takesRequests(): boolean {
+    return !this.#draining && this.#closedBy === undefined;
+  }
+
+  /** Resolves once requests can be sent. */
+  async opened(): Promise<void> {
+    await this.#opening;
+  }
+
+  async send(request: WireRequest, signal: AbortSignal): Promise<Reply> {
+    const transport = this.#transport ?? (await this.#opening);
+    if (this.#closedBy !== undefined) throw this.#closedBy;
+    return transport.send(request, signal);
+  }
+
+  /** Asks the server for a sign of life now. */
+  check(): void {
+    if (this.#pinging || this.#transport === undefined || this.#closedBy !== undefined) return;
+    const { clock, timings } = this.#options;
+    this.#pinging = true;
+    this.#cancelTimer?.();
+    this.#cancelTimer = clock.after(timings.pingTimeoutMs, () =>
+      this.close(new ApiError('unreachable', `no answer to a ping within ${formatDuration(timings.pingTimeoutMs)}`)),
+    );
+    this.#transport.ping(() => this.#rest());
+  }
+
+  close(cause: Error): void {
+    if (this.#closedBy !== undefined) return;
+    this.#closedBy = cause;
+    this.#cancelTimer?.();
+    for (const attempt of this.#dialling) attempt.abort(cause);
+    this.#transport?.close(cause);
+    this.#options.onClosed(this);
+  }
+
+  async #open(): Promise<Transport> {
+    const { server } = this.#options.endpoint;
+    const socket = await this.#dial(['h2', 'http/1.1']);
+    const events: TransportEvents = {
+      onDraining: () => {
+        this.#draining = true;
+      },
+      onClosed: () => this.close(new ApiError('unreachable', 'the connection was closed')),
+    };
+    this.#transport =
+      socket instanceof TLSSocket && socket.alpnProtocol === 'h2'
+        ? new Http2Transport(server, socket, events)
+        : new Http1Transport(server, socket, () => this.#dial(['http/1.1']), events);
+    if (this.#closedBy !== undefined) this.#transport.close(this.#closedBy);
+    this.#rest();
+    return this.#transport;
+  }
+
+  async #dial(protocols: readonly string[]): Promise<Socket> {
+    const { endpoint, secureContext, clock, timings } = this.#options;
+    const attempt = new AbortController();
+    const cancelDeadline = clock.after(timings.connectTimeoutMs, () =>
+      attempt.abort(new ApiError('unreachable', `no connection within ${formatDuration(timings.connectTimeoutMs)}`)),
+    );
+    this.#dialling.add(attempt);
+    try {
+      return await dial(endpoint, secureContext, protocols, attempt.signal);
+    } finally {
+      cancelDeadline();
+      this.#dialling.delete(attempt);
+    }
+  }
+
+  #rest(): void {
+    if (this.#closedBy !== undefined) return;
+    const { clock, timings } = this.#options;
+    this.#pinging = false;
+    this.#cancelTimer?.();
+    this.#cancelTimer = clock.after(timings.pingIntervalMs, () => this.check());
+  }
+}

@@ -1,0 +1,112 @@
+import PQueue from 'p-queue';
+import { backoffMs } from './backoff.js';
+import type { Cancel, Clock } from './clock.js';
+
+export interface Result {
+  /** Something failed that may work later. The key returns after a back-off. */
+  readonly retry?: boolean;
+  /** Nothing failed, but the key is due again after this long. */
+  readonly requeueAfterMs?: number;
+}
+
+/** Sees every key pass through a queue, for metrics and for the liveness probe. */
+export interface QueueObserver {
+  queued(): void;
+  /** Returns what to call when the key is done. */
+  started(waitedMs: number): (result: Result) => void;
+}
+
+export interface KeyedQueueOptions {
+  readonly concurrency: number;
+  readonly clock: Clock;
+  readonly reconcile: (key: string) => Promise<Result>;
+  /** Told of a reconcile that threw. Its key is retried. */
+  readonly onError: (error: unknown, key: string) => void;
+  readonly observer?: QueueObserver;
+}
+
+interface Entry {
+  state: 'resting' | 'waiting' | 'running' | 'running-and-due';
+  failures: number;
+  cancelTimer?: Cancel;
+}
+
+/**
+ * A work queue of keys. Repeats merge, one key never runs beside itself, and a key that is
+ * added while it runs is run once more. This is the only place that retries a write.
+ */
+export class KeyedQueue {
+  readonly #options: KeyedQueueOptions;
+  readonly #slots: PQueue;
+  readonly #entries = new Map<string, Entry>();
+  #cancelPause: Cancel | undefined;
+  #closed = false;
+
+  constructor(options: KeyedQueueOptions) {
+    this.#options = options;
+    this.#slots = new PQueue({ concurrency: options.concurrency });
+  }
+
+  /** Runs the key as soon as a slot is free, even if it was backing off. */
+  add(key: string): void {
+    if (this.#closed) return;
+    const entry = this.#entries.get(key) ?? { state: 'resting', failures: 0 };
+    this.#entries.set(key, entry);
+    if (entry.state === 'running') entry.state = 'running-and-due';
+    if (entry.state !== 'resting') return;
+
+    entry.cancelTimer?.();
+    entry.state = 'waiting';
+    this.#options.observer?.queued();
+    const queuedAtMs = this.#options.clock.elapsedMs();
+    void this.#slots.add(() => this.#run(key, entry, queuedAtMs));
+  }
+
+  /** Starts no key for a while, as a server that throttles asks. */
+  pause(delayMs: number): void {
+    if (this.#closed) return;
+    this.#cancelPause?.();
+    this.#slots.pause();
+    this.#cancelPause = this.#options.clock.after(delayMs, () => this.#slots.start());
+  }
+
+  /** Resolves when no key is running or waiting for a slot. Keys that are due later do not count. */
+  idle(): Promise<void> {
+    return this.#slots.onIdle();
+  }
+
+  /** Drops what has not started, and resolves when what has started is done. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#cancelPause?.();
+    for (const entry of this.#entries.values()) entry.cancelTimer?.();
+    await this.#slots.start().onIdle();
+  }
+
+  async #run(key: string, entry: Entry, queuedAtMs: number): Promise<void> {
+    const { clock, observer, reconcile, onError } = this.#options;
+    // Keys that arrive together are queued together, before the first of them reads any cache.
+    await Promise.resolve();
+    const finished = observer?.started(clock.elapsedMs() - queuedAtMs);
+    entry.state = 'running';
+    let result: Result = {};
+    try {
+      if (!this.#closed) result = await reconcile(key);
+    } catch (error) {
+      onError(error, key);
+      result = { retry: true };
+    }
+    finished?.(result);
+    if (!this.#closed) this.#settle(key, entry, result);
+  }
+
+  #settle(key: string, entry: Entry, result: Result): void {
+    const due = entry.state === 'running-and-due';
+    entry.state = 'resting';
+    entry.failures = result.retry ? entry.failures + 1 : 0;
+    const delayMs = Math.min(result.retry ? backoffMs(entry.failures) : Infinity, result.requeueAfterMs ?? Infinity);
+    if (due || delayMs <= 0) this.add(key);
+    else if (delayMs === Infinity) this.#entries.delete(key);
+    else entry.cancelTimer = this.#options.clock.after(delayMs, () => this.add(key));
+  }
+}
