@@ -1,0 +1,51 @@
+import { hostedPoolLabel, notes } from '../api/names.js';
+import { hashIn, poolHash } from '../source/hosted-name.js';
+import type { Source } from '../source/source.js';
+import type { PresentTuned, Wanted } from './model.js';
+
+/**
+ * What a source that cannot be read may have made. It is worked out from the hosted objects alone,
+ * so it is the same after a restart, and it errs towards claiming too much.
+ */
+export class Claim {
+  readonly source: Source;
+  readonly #pool: string | undefined;
+  /** Hashes of the pool that the source names, and of the pools where a note names the source. */
+  readonly #hashes = new Set<string | undefined>();
+  /** Objects that nobody else wants lie in those pools, which shows that the source last wrote there. */
+  readonly #anchored: boolean;
+
+  constructor(source: Source, unwanted: readonly PresentTuned[]) {
+    this.source = source;
+    this.#pool = source.reading.pool;
+    if (this.#pool !== undefined) this.#hashes.add(poolHash(this.#pool));
+    for (const tuned of unwanted) if (this.#isNoted(tuned)) this.#hashes.add(hashIn(tuned.name));
+    this.#hashes.delete(undefined);
+    this.#anchored = unwanted.some((tuned) => this.#hashes.has(hashIn(tuned.name)));
+  }
+
+  /** Whether an object that no readable source wants may be this source's. */
+  covers(tuned: PresentTuned): boolean {
+    const hash = hashIn(tuned.name);
+    // A note that names another source counts for nothing inside our pools: a manifest can move
+    // between a pool's sources with no write, and so with no new note.
+    if (this.#hashes.has(hash) || this.#isNoted(tuned)) return true;
+    if (this.#pool !== undefined && tuned.labels[hostedPoolLabel] === this.#pool) return true;
+    if (hash === undefined || this.#anchored) return false;
+    // Nothing shows where it wrote. The edit that broke it may also have changed its pool.
+    return this.#pool === undefined || tuned.annotations[notes.source] === undefined;
+  }
+
+  /** Whether this source, and not the later one that wants the same name, is the likely author of an object. */
+  outranks({ source, tuned }: Wanted, present: PresentTuned): boolean {
+    const { reading } = this.source;
+    if (reading.state === 'read' || this.source.name > source.name) return false;
+    if (this.#isNoted(present)) return true;
+    if (present.annotations[notes.source] === source.name) return false;
+    return this.#pool === source.reading.pool && reading.names.includes(tuned.manifest.name);
+  }
+
+  #isNoted(tuned: PresentTuned): boolean {
+    return tuned.annotations[notes.source] === this.source.name;
+  }
+}

@@ -1,0 +1,124 @@
+import { hashIn, poolHash } from '../source/hosted-name.js';
+import type { Source } from '../source/source.js';
+import type { Plan, PlanInput, PresentTuned } from './model.js';
+import { keptReason, plan } from './plan.js';
+
+/** A source as one cluster sees it. */
+export interface Addressed {
+  readonly source: Source;
+  /** It is narrowed to a cluster that nobody knows. */
+  readonly misdirected: boolean;
+}
+
+type Policy = Omit<PlanInput, 'sources' | 'misdirected' | 'present'>;
+
+interface Part {
+  readonly sources: Set<Addressed>;
+  readonly present: Set<PresentTuned>;
+}
+
+/** The key of objects that are in no pool, and of sources that name none. */
+const noPool = '';
+
+export function keyOfTuned(name: string): string {
+  return hashIn(name) ?? noPool;
+}
+
+function keyOfPool({ source }: Addressed): string {
+  return source.reading.pool === undefined ? noPool : poolHash(source.reading.pool);
+}
+
+/**
+ * One cluster's sources and Tuneds, filed by pool hash. Only objects with the same hash can compete for
+ * a name, so each part is planned alone, and an edit costs the same however many pools there are.
+ */
+export class ClusterView {
+  readonly #policy: Policy;
+  readonly #parts = new Map<string, Part>();
+  readonly #sources = new Map<string, Addressed>();
+  readonly #unreadable = new Set<Addressed>();
+  /** Parts whose last plan kept something for a source that may lie in another part. */
+  readonly #keeping = new Set<string>();
+
+  constructor(policy: Policy) {
+    this.#policy = policy;
+  }
+
+  keys(): string[] {
+    return [...this.#parts.keys()];
+  }
+
+  /** The sources of one part, or of all. */
+  sources(key?: string): Addressed[] {
+    return [...(key === undefined ? this.#sources.values() : (this.#parts.get(key)?.sources ?? []))];
+  }
+
+  /** Whether any source is still being parsed. */
+  get isReading(): boolean {
+    return [...this.#unreadable].some(({ source }) => source.reading.state === 'unread');
+  }
+
+  /** Returns the keys whose plans may have changed. */
+  setSource(name: string, after: Addressed | undefined): string[] {
+    const before = this.#sources.get(name);
+    const touched: string[] = [];
+    if (before !== undefined) {
+      this.#sources.delete(name);
+      if (this.#unreadable.delete(before)) touched.push(...this.#keeping);
+      touched.push(this.#edit(keyOfPool(before), (part) => part.sources.delete(before)));
+    }
+    if (after !== undefined) {
+      this.#sources.set(name, after);
+      if (after.source.reading.state !== 'read') this.#unreadable.add(after);
+      touched.push(this.#edit(keyOfPool(after), (part) => part.sources.add(after)));
+    }
+    return touched;
+  }
+
+  /** Returns the key whose plan may have changed. */
+  setPresent(before: PresentTuned | undefined, after: PresentTuned | undefined): string {
+    return this.#edit(keyOfTuned((after ?? before)?.name ?? ''), (part) => {
+      if (before !== undefined) part.present.delete(before);
+      if (after !== undefined) part.present.add(after);
+    });
+  }
+
+  planAll(): Plan {
+    return this.#plan(this.#sources.values(), [...this.#parts.values()]);
+  }
+
+  /** The share of `planAll` that falls to one key. */
+  plan(key: string): Plan {
+    const part = this.#parts.get(key);
+    const alone = this.#plan(
+      new Set([...(part?.sources ?? []), ...this.#unreadable]),
+      part === undefined ? [] : [part],
+    );
+    if (!alone.problems.some(({ reason }) => reason === keptReason)) {
+      this.#keeping.delete(key);
+      return alone;
+    }
+    // Seen alone, an unreadable source claims more than it must: its own objects may be in another part.
+    this.#keeping.add(key);
+    const { changes, problems } = this.planAll();
+    return {
+      changes: changes.filter(({ name }) => keyOfTuned(name) === key),
+      problems: problems.filter(({ tuned }) => keyOfTuned(tuned ?? '') === key),
+    };
+  }
+
+  #plan(addressed: Iterable<Addressed>, parts: readonly Part[]): Plan {
+    const sources: Source[] = [];
+    const misdirected: Source[] = [];
+    for (const one of addressed) (one.misdirected ? misdirected : sources).push(one.source);
+    return plan({ ...this.#policy, sources, misdirected, present: parts.flatMap((part) => [...part.present]) });
+  }
+
+  #edit(key: string, edit: (part: Part) => void): string {
+    const part = this.#parts.get(key) ?? { sources: new Set(), present: new Set() };
+    edit(part);
+    if (part.sources.size + part.present.size === 0) this.#parts.delete(key);
+    else this.#parts.set(key, part);
+    return key;
+  }
+}

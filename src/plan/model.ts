@@ -1,0 +1,73 @@
+import type { Problem } from '../api/problem.js';
+import type { StringMap } from '../api/tuned.js';
+import type { HostedTuned, Source } from '../source/source.js';
+
+/** A Tuned that is in the hosted cluster. */
+export interface PresentTuned {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly labels: StringMap;
+  readonly annotations: StringMap;
+  readonly digest: string;
+  /** Held only to show a difference. */
+  readonly spec?: unknown;
+  readonly finalizers?: readonly string[];
+  readonly ownerReferences?: readonly { readonly kind: string; readonly name: string }[];
+  readonly terminating: boolean;
+}
+
+/** A Tuned that a source declares, and that no earlier declaration outranks. */
+export interface Wanted {
+  readonly source: Source;
+  readonly tuned: HostedTuned;
+}
+
+export const prunePolicies = ['all', 'managed', 'none'] as const;
+export type PrunePolicy = (typeof prunePolicies)[number];
+
+export interface PlanInput {
+  /** The sources that are meant for this cluster. */
+  readonly sources: readonly Source[];
+  /** Sources that are narrowed to a cluster that nobody knows, which may be a typo for this one. */
+  readonly misdirected: readonly Source[];
+  readonly present: readonly PresentTuned[];
+  readonly targetNamespace: string;
+  readonly prune: PrunePolicy;
+}
+
+export interface Create extends Wanted {
+  readonly verb: 'create';
+  readonly name: string;
+}
+
+export interface Update extends Wanted {
+  readonly verb: 'update';
+  readonly name: string;
+  readonly present: PresentTuned;
+}
+
+export interface Delete {
+  readonly verb: 'delete';
+  readonly name: string;
+  readonly present: PresentTuned;
+}
+
+export type Change = Create | Update | Delete;
+
+export interface Plan {
+  /** In order of name. */
+  readonly changes: readonly Change[];
+  /** Each names its hosted Tuned. A source's own findings are not repeated here. */
+  readonly problems: readonly Problem[];
+}
+
+export function keyOfSource(source: Pick<Source, 'namespace' | 'name'>): string {
+  return `${source.namespace}/${source.name}`;
+}
+
+/** Where a problem with a wanted Tuned belongs. */
+export function placeOf({ source, tuned }: Wanted): Pick<Problem, 'source' | 'tuned' | 'line'> {
+  return { source: keyOfSource(source), tuned: tuned.name, line: tuned.manifest.line };
+}

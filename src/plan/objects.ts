@@ -1,0 +1,62 @@
+import isEqual from 'lodash/isEqual.js';
+import { meaningOf } from '../api/meaning.js';
+import { deferredAnnotation, notes } from '../api/names.js';
+import { type StringMap, tunedApiVersion, tunedKind } from '../api/tuned.js';
+import type { HostedTuned } from '../source/source.js';
+import type { Create, PresentTuned, Update } from './model.js';
+
+export interface TunedObject {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: Pick<PresentTuned, 'name' | 'namespace' | 'labels' | 'annotations'> &
+    Pick<PresentTuned, 'finalizers' | 'ownerReferences'>;
+  readonly spec: unknown;
+}
+
+/** Our notes play no part in this, so a missing or stale one never causes a write. */
+export function isUpToDate(present: PresentTuned, tuned: HostedTuned): boolean {
+  return (
+    present.digest === tuned.digest &&
+    isEqual(present.labels, tuned.labels) &&
+    Object.entries(tuned.annotations).every(([key, value]) => present.annotations[key] === value) &&
+    retiredAnnotations(present, tuned).length === 0
+  );
+}
+
+/** The whole object to write. What others have added to the present one is carried over. */
+export function objectFor(change: Create | Update, namespace: string, registration?: string): TunedObject {
+  const { tuned, source } = change;
+  const present = change.verb === 'update' ? change.present : undefined;
+  const dropped = present === undefined ? [] : retiredAnnotations(present, tuned);
+  const written = Object.keys(tuned.annotations).toSorted().join(',');
+  return {
+    apiVersion: tunedApiVersion,
+    kind: tunedKind,
+    metadata: {
+      name: tuned.name,
+      namespace,
+      labels: tuned.labels,
+      annotations: {
+        ...withoutNotes(present?.annotations ?? {}, dropped),
+        ...tuned.annotations,
+        [notes.source]: source.name,
+        ...(registration === undefined ? {} : { [notes.registration]: registration }),
+        ...(written === '' ? {} : { [notes.annotations]: written }),
+      },
+      finalizers: present?.finalizers,
+      ownerReferences: present?.ownerReferences,
+    },
+    spec: meaningOf(tuned.spec),
+  };
+}
+
+export function withoutNotes(annotations: StringMap, andWithout: readonly string[] = []): StringMap {
+  const unwanted = new Set<string>([...Object.values(notes), ...andWithout]);
+  return Object.fromEntries(Object.entries(annotations).filter(([key]) => !unwanted.has(key)));
+}
+
+/** Annotations that are ours to remove, and that the manifest no longer has. */
+function retiredAnnotations(present: PresentTuned, tuned: HostedTuned): string[] {
+  const ours = [deferredAnnotation, ...(present.annotations[notes.annotations]?.split(',') ?? [])];
+  return ours.filter((key) => Object.hasOwn(present.annotations, key) && !Object.hasOwn(tuned.annotations, key));
+}

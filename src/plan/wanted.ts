@@ -1,0 +1,67 @@
+import isEqual from 'lodash/isEqual.js';
+import { hostedPoolLabel } from '../api/names.js';
+import type { Problem } from '../api/problem.js';
+import type { HostedTuned, Source } from '../source/source.js';
+import { type Change, placeOf, type Wanted } from './model.js';
+
+export interface WantedSet {
+  readonly wanted: ReadonlyMap<string, Wanted>;
+  readonly problems: readonly Problem[];
+}
+
+/** Settles who declares each hosted name: the first source in the given order, then its first document. */
+export function wantedBy(sources: readonly Source[], targetNamespace: string): WantedSet {
+  const wanted = new Map<string, Wanted>();
+  const problems: Problem[] = [];
+  for (const source of sources) {
+    if (source.reading.state !== 'read') continue;
+    for (const tuned of source.reading.tuneds) {
+      const candidate = { source, tuned };
+      const winner = wanted.get(tuned.name);
+      if (winner !== undefined) {
+        problems.push(outranked(candidate, winner));
+        continue;
+      }
+      wanted.set(tuned.name, candidate);
+      const { namespace } = tuned.manifest;
+      if (namespace && namespace !== targetNamespace) problems.push(moved(candidate, targetNamespace));
+    }
+  }
+  return { wanted, problems };
+}
+
+/** Whether two changes to one name aim at the same end. */
+export function isSameIntent(a: Change, b: Change): boolean {
+  return a.verb === 'delete' || b.verb === 'delete' ? a.verb === b.verb : isSameTuned(a.tuned, b.tuned);
+}
+
+function isSameTuned(a: HostedTuned, b: HostedTuned): boolean {
+  return a.digest === b.digest && isEqual(a.labels, b.labels) && isEqual(a.annotations, b.annotations);
+}
+
+function outranked(loser: Wanted, winner: Wanted): Problem {
+  const [ours, theirs] = [loser, winner].map(({ tuned }) => tuned.labels[hostedPoolLabel]);
+  const first = `${winner.source.name}, line ${winner.tuned.manifest.line}`;
+  if (ours !== theirs) {
+    const cause = `the pools "${ours}" and "${theirs}" have the same hash, and ${first} already makes ${loser.tuned.name}`;
+    const message = `this Tuned is skipped: ${cause}; rename one of the two Tuneds`;
+    return { ...placeOf(loser), severity: 'error', reason: 'HashCollision', message };
+  }
+  return {
+    ...placeOf(loser),
+    // A copy of the winner loses nothing.
+    severity: isSameTuned(loser.tuned, winner.tuned) ? 'warning' : 'error',
+    reason: 'DuplicateTuned',
+    message: `this Tuned is skipped: ${first} already declares its name for the pool "${ours}"; rename or remove one`,
+  };
+}
+
+function moved(wanted: Wanted, targetNamespace: string): Problem {
+  return {
+    ...placeOf(wanted),
+    line: wanted.tuned.manifest.namespaceLine,
+    severity: 'warning',
+    reason: 'NamespaceReplaced',
+    message: `metadata.namespace is replaced by the target namespace, "${targetNamespace}"; remove the field`,
+  };
+}

@@ -1,0 +1,15 @@
+/** FNV-1a, 32 bits, over the pool's name, as 8 hex digits. */
+export function poolHash(pool: string): string {
+  let hash = 0x811c9dc5;
+  for (const byte of Buffer.from(pool)) hash = Math.imul(hash ^ byte, 0x01000193);
+  return (hash >>> 0).toString(16).padStart(8, '0');
+}
+
+export function hostedName(name: string, pool: string): string {
+  return `${name}-${poolHash(pool)}`;
+}
+
+/** The pool hash that ends a hosted name. A name without one cannot have come from a source. */
+export function hashIn(name: string): string | undefined {
+  return /.-([0-9a-f]{8})$/.exec(name)?.[1];
+}

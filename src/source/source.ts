@@ -1,0 +1,145 @@
+import { digestOf } from '../api/meaning.js';
+import {
+  clusterLabel,
+  deprecatedTuningKey,
+  hostedPoolLabel,
+  notes,
+  sourcePoolAnnotation,
+  tuningKey,
+} from '../api/names.js';
+import type { Finding } from '../api/problem.js';
+import { isLabelValue } from '../api/syntax.js';
+import type { StringMap, TunedSpec } from '../api/tuned.js';
+import { hostedName } from './hosted-name.js';
+import { nearest } from './nearest.js';
+import { type Manifest, readTuning, type TuningReading } from './tuning.js';
+
+export interface ConfigMapFields {
+  readonly namespace: string;
+  readonly name: string;
+  readonly labels: StringMap;
+  readonly annotations: StringMap;
+  readonly data: StringMap;
+}
+
+/** What a source ConfigMap says before its text is parsed. Nothing else of the ConfigMap is kept. */
+export interface Envelope {
+  readonly namespace: string;
+  readonly name: string;
+  /** The one cluster that it is narrowed to. */
+  readonly cluster?: string;
+  readonly pool?: string;
+  readonly text?: string;
+  /** Says why, if `pool` or `text` is missing. */
+  readonly findings: readonly Finding[];
+}
+
+/** A manifest as it belongs in a hosted cluster. */
+export interface HostedTuned {
+  readonly name: string;
+  readonly labels: StringMap;
+  readonly annotations: StringMap;
+  readonly spec: TunedSpec;
+  readonly digest: string;
+  readonly manifest: Manifest;
+}
+
+export type Reading =
+  | { readonly state: 'read'; readonly pool: string; readonly tuneds: readonly HostedTuned[] }
+  /** It cannot be read, or has not been yet. `names` are those that its text seems to declare. */
+  | { readonly state: 'unreadable' | 'unread'; readonly pool?: string; readonly names: readonly string[] };
+
+export interface Source {
+  readonly namespace: string;
+  readonly name: string;
+  readonly cluster?: string;
+  readonly reading: Reading;
+  readonly findings: readonly Finding[];
+}
+
+/** A manifest pasted from `kubectl get` carries these, and they describe the old object. */
+const pastedAnnotations: readonly string[] = [
+  ...Object.values(notes),
+  'kubectl.kubernetes.io/last-applied-configuration',
+];
+
+export function envelopeOf({ namespace, name, labels, annotations, data }: ConfigMapFields): Envelope {
+  const written = annotations[sourcePoolAnnotation];
+  const named = written?.slice(written.indexOf('/') + 1);
+  const pool = named !== undefined && isLabelValue(named) ? named : undefined;
+  const text = data[tuningKey] ?? data[deprecatedTuningKey];
+  const findings = [...(pool === undefined ? [poolFinding(annotations)] : []), ...keyFindings(data)];
+  return { namespace, name, cluster: labels[clusterLabel], pool, text, findings };
+}
+
+export function readSource(envelope: Envelope): Source {
+  return sourceOf(envelope, readTuning(envelope.text ?? ''));
+}
+
+/** Joins an envelope with the reading of its text, or with none while that is still being parsed. */
+export function sourceOf(envelope: Envelope, tuning: TuningReading | undefined): Source {
+  const { namespace, name, cluster } = envelope;
+  const findings = [...envelope.findings, ...(tuning?.findings ?? [])];
+  return { namespace, name, cluster, findings, reading: readingOf(envelope, tuning) };
+}
+
+export function isSameEnvelope(a: Envelope, b: Envelope): boolean {
+  const sameFindings = a.findings.map((f) => f.message).join() === b.findings.map((f) => f.message).join();
+  return a.text === b.text && a.pool === b.pool && a.cluster === b.cluster && sameFindings;
+}
+
+function readingOf({ pool, text }: Envelope, tuning: TuningReading | undefined): Reading {
+  if (tuning === undefined) return { state: 'unread', pool, names: [] };
+  if (tuning.state === 'unreadable') return { state: 'unreadable', pool, names: tuning.names };
+  if (pool === undefined || text === undefined) {
+    return { state: 'unreadable', pool, names: tuning.manifests.map((manifest) => manifest.name) };
+  }
+  return { state: 'read', pool, tuneds: tuning.manifests.map((manifest) => hostedTuned(manifest, pool)) };
+}
+
+function hostedTuned(manifest: Manifest, pool: string): HostedTuned {
+  return {
+    name: hostedName(manifest.name, pool),
+    labels: { ...manifest.labels, [hostedPoolLabel]: pool },
+    annotations: Object.fromEntries(
+      Object.entries(manifest.annotations).filter(([key]) => !pastedAnnotations.includes(key)),
+    ),
+    spec: manifest.spec,
+    digest: digestOf(manifest.spec),
+    manifest,
+  };
+}
+
+function poolFinding(annotations: StringMap): Finding {
+  const written = annotations[sourcePoolAnnotation];
+  if (written !== undefined) {
+    const cause = `the annotation ${sourcePoolAnnotation} is ${JSON.stringify(written.slice(0, 100))}, which names no pool`;
+    const fix = 'write "pool" or "namespace/pool", where the pool is up to 63 letters, digits, "-", "_" and "."';
+    return { severity: 'error', reason: 'InvalidPool', message: `${cause}; ${fix}` };
+  }
+  const meant = nearest(sourcePoolAnnotation, Object.keys(annotations));
+  const fix = meant === undefined ? 'add it, with the name of the node pool' : `rename "${meant}" to that`;
+  return {
+    severity: 'error',
+    reason: 'MissingPool',
+    message: `the annotation ${sourcePoolAnnotation} is missing; ${fix}`,
+  };
+}
+
+function keyFindings(data: StringMap): Finding[] {
+  if (deprecatedTuningKey in data) {
+    const message =
+      tuningKey in data
+        ? `the data key "${deprecatedTuningKey}" is ignored because "${tuningKey}" is there; remove it`
+        : `the data key "${deprecatedTuningKey}" is deprecated; rename it to "${tuningKey}"`;
+    return [{ severity: 'warning', reason: 'DeprecatedKey', message }];
+  }
+  if (tuningKey in data) return [];
+  const keys = Object.keys(data);
+  const meant = nearest(tuningKey, keys) ?? (keys.length === 1 ? keys[0] : undefined);
+  const fix =
+    meant === undefined
+      ? `put the manifests under it, or set it to "" to remove this source's tuning`
+      : `rename "${meant}" to that`;
+  return [{ severity: 'error', reason: 'MissingKey', message: `the data key "${tuningKey}" is missing; ${fix}` }];
+}
