@@ -1,0 +1,71 @@
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { UsageError } from '../runtime/errors.js';
+import type { DiffFlags } from './diff.js';
+import { addBridgeFlags, addWriteFlags, outputOption } from './flags.js';
+import { type ExitCode, exit, type Io } from './io.js';
+import type { RunFlags } from './run.js';
+import type { SyncFlags } from './sync.js';
+
+/** Runs one command line. Each command's code is loaded only when it runs, which keeps `--help` quick. */
+export async function runProgram(argv: readonly string[], io: Io): Promise<ExitCode> {
+  let code: ExitCode = exit.fine;
+  const program = new Command('tunebridge')
+    .description('Carries kernel tuning from labelled ConfigMaps in a management cluster to hosted clusters.')
+    .version(version())
+    .configureOutput({ writeOut: (text) => io.stdout.write(text), writeErr: (text) => io.stderr.write(text) })
+    .addHelpText('after', '\nExit codes: 0 fine; 1 differences, invalid input or a failed cluster; 2 it could not run.')
+    .exitOverride();
+  const command = (name: string, description: string, ...examples: string[]): Command =>
+    program
+      .command(name)
+      .description(description)
+      .addHelpText('after', `\nExamples:\n${examples.map((example) => `  tunebridge ${name} ${example}`).join('\n')}`);
+
+  const run = command('run', 'keep hosted clusters equal to their sources', '-n cp --hosted-kubeconfig hosted.yaml');
+  addWriteFlags(addBridgeFlags(run)).action(async (flags: RunFlags) => {
+    code = await (await import('./run.js')).run(flags, io);
+  });
+
+  const sync = command('sync', 'make one pass, and exit', '-n cp --hosted-kubeconfig hosted.yaml');
+  addWriteFlags(addBridgeFlags(sync))
+    .addOption(outputOption())
+    .action(async (flags: SyncFlags) => {
+      code = await (await import('./sync.js')).sync(flags, io);
+    });
+
+  const diff = command(
+    'diff',
+    'show what one pass would change',
+    '-n cp --hosted-kubeconfig hosted.yaml -f workers.yaml',
+  );
+  addBridgeFlags(diff)
+    .option(
+      '-f, --filename <file>',
+      'preview the ConfigMaps in a file, or "-" for standard input; may be repeated',
+      collect,
+    )
+    .addOption(outputOption())
+    .action(async (flags: DiffFlags) => {
+      code = await (await import('./diff.js')).diff(flags, io);
+    });
+
+  try {
+    await program.parseAsync(argv);
+    return code;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? exit.fine : exit.cannotRun;
+    const text = error instanceof UsageError ? error.message : error instanceof Error ? error.stack : String(error);
+    io.stderr.write(`error: ${text}\n`);
+    return exit.cannotRun;
+  }
+}
+
+function collect(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function version(): string {
+  const manifest: unknown = createRequire(import.meta.url)('../../package.json');
+  return manifest instanceof Object && 'version' in manifest ? String(manifest.version) : 'unknown';
+}

@@ -1,0 +1,86 @@
+import sortBy from 'lodash/sortBy.js';
+import uniqBy from 'lodash/uniqBy.js';
+import { identityOf, isError, type Problem } from '../api/problem.js';
+import { fieldsOf } from '../controller/onlookers.js';
+import { type ClusterResult, singlePass } from '../controller/single-pass.js';
+import { keyOf } from '../kube/resource.js';
+import type { Change } from '../plan/model.js';
+import type { Assembly } from './assemble.js';
+import type { Io } from './io.js';
+import { type Cell, type Paint, problemLine, progressBar, table } from './terminal.js';
+
+/** One cluster in the output of `sync` and `diff`. */
+export interface Summary {
+  readonly result: ClusterResult;
+  readonly changes: readonly Change[];
+  readonly problems: readonly Problem[];
+}
+
+export async function passWithProgress(assembly: Assembly, io: Io): Promise<ClusterResult[]> {
+  const bar = progressBar(io.stderr);
+  try {
+    return await singlePass(sortBy(assembly.roster.served(), keyOf), { ...assembly, onProgress: bar.update });
+  } finally {
+    bar.clear();
+  }
+}
+
+export function hasFailed({ problems }: Summary): boolean {
+  return problems.some(isError);
+}
+
+function stateOf(summary: Summary): { text: string; colour: 'red' | 'yellow' | undefined } {
+  const { cluster, isSeen } = summary.result;
+  if (cluster.settings.paused) return { text: 'Paused', colour: 'yellow' };
+  if (!isSeen) return { text: 'Unknown', colour: 'red' };
+  if (hasFailed(summary)) return { text: 'Degraded', colour: 'red' };
+  return summary.result.planned.length > 0
+    ? { text: 'Syncing', colour: 'yellow' }
+    : { text: 'Synced', colour: undefined };
+}
+
+/** The shape of `-o json` and `-o yaml`. */
+export function dataOf(
+  summaries: readonly Summary[],
+  more: (summary: Summary, change: Change) => object = () => ({}),
+): object {
+  return {
+    clusters: summaries.map((summary) => ({
+      namespace: summary.result.cluster.namespace,
+      name: summary.result.cluster.name,
+      mode: summary.result.cluster.settings.mode,
+      state: stateOf(summary).text,
+      changes: summary.changes.map((change) => ({ ...fieldsOf(change), ...more(summary, change) })),
+      problems: summary.problems,
+    })),
+  };
+}
+
+export function summaryTable(summaries: readonly Summary[], verbs: readonly string[], paint: Paint): string {
+  if (summaries.length === 0) return 'No cluster is registered.\n';
+  const rows = summaries.map((summary): Cell[] => [
+    keyOf(summary.result.cluster),
+    summary.result.cluster.settings.mode,
+    stateOf(summary),
+    ...['create', 'update', 'delete'].map((verb) =>
+      String(summary.changes.filter((change) => change.verb === verb).length),
+    ),
+    String(summary.problems.length),
+  ]);
+  return table(['CLUSTER', 'MODE', 'STATE', ...verbs, 'PROBLEMS'], rows, paint);
+}
+
+/** A source's problem is printed once, however many clusters share the source. */
+export function problemLines(summaries: readonly Summary[], paint: Paint): string {
+  const placed = summaries.flatMap(({ result, problems }) =>
+    problems.map((problem) => {
+      const object = problem.tuned === undefined ? '' : `, Tuned ${problem.tuned}`;
+      return problem.source === undefined
+        ? { ...problem, source: `cluster ${keyOf(result.cluster)}${object}` }
+        : problem;
+    }),
+  );
+  return uniqBy(placed, identityOf)
+    .map((problem) => problemLine(problem, paint))
+    .join('');
+}

@@ -1,0 +1,78 @@
+import type { Roster } from '../fleet/cluster.js';
+import type { Informer } from '../kube/informer.js';
+import type { InformerGroup } from '../kube/informer-group.js';
+import type { Context } from './context.js';
+import { Parser } from './parser.js';
+import { type SourceObject, sourcesIn } from './resources.js';
+import { type Recipient, SourceSet } from './source-set.js';
+
+/** Every source in the management cluster, from one watch. Only those of namespaces that we serve are parsed. */
+export class Catalog {
+  readonly #context: Context;
+  readonly #roster: Roster;
+  readonly #parser: Parser;
+  readonly #informer: Informer<SourceObject>;
+  readonly #objects = new Map<string, Map<string, SourceObject>>();
+  readonly #sets = new Map<string, SourceSet>();
+
+  constructor(context: Context, caches: InformerGroup, roster: Roster, namespace: string | undefined) {
+    this.#context = context;
+    this.#roster = roster;
+    this.#parser = new Parser(context.clock);
+    this.#informer = caches.add({
+      collection: sourcesIn(namespace),
+      onChange: (before, after) => (after === undefined ? before && this.delete(before) : this.set(after)),
+    });
+    roster.onChange((changed, name) => this.#sets.get(changed)?.clusterChanged(name));
+  }
+
+  get isCurrent(): boolean {
+    return this.#informer.health.phase === 'current';
+  }
+
+  /** The namespace's sources, parsed from now on. `leave` undoes this. */
+  sourcesOf(namespace: string): SourceSet {
+    const known = this.#sets.get(namespace);
+    if (known !== undefined) return known;
+    const { logger, events } = this.#context;
+    const isKnownCluster = (name: string): boolean => this.#roster.isKnown(namespace, name);
+    const set = new SourceSet({ logger, events, isKnownCluster, parser: this.#parser });
+    this.#sets.set(namespace, set);
+    return set;
+  }
+
+  join(namespace: string, cluster: string, recipient: Recipient): void {
+    const set = this.sourcesOf(namespace);
+    const isFirst = !set.hasRecipients;
+    set.join(cluster, recipient);
+    if (isFirst) for (const object of this.#objects.get(namespace)?.values() ?? []) set.set(object);
+  }
+
+  leave(namespace: string, cluster: string): void {
+    const set = this.#sets.get(namespace);
+    set?.leave(cluster);
+    if (set?.hasRecipients === false) this.#sets.delete(namespace);
+  }
+
+  set(object: SourceObject): void {
+    const objects = this.#objects.get(object.namespace) ?? new Map<string, SourceObject>();
+    this.#objects.set(object.namespace, objects.set(object.name, object));
+    this.#sets.get(object.namespace)?.set(object);
+  }
+
+  delete({ namespace, name }: { readonly namespace: string; readonly name: string }): void {
+    const objects = this.#objects.get(namespace);
+    objects?.delete(name);
+    if (objects?.size === 0) this.#objects.delete(namespace);
+    this.#sets.get(namespace)?.delete(name);
+  }
+
+  /** Resolves when no text is waiting to be parsed. */
+  parsed(): Promise<void> {
+    return this.#parser.idle();
+  }
+
+  close(): void {
+    this.#parser.close();
+  }
+}

@@ -1,0 +1,30 @@
+import type { KubeClient } from '../kube/client.js';
+import type { EventRecorder } from '../kube/events.js';
+import type { TlsContexts } from '../kube/tls-contexts.js';
+import type { Clock } from '../runtime/clock.js';
+import type { QueueObserver } from '../runtime/keyed-queue.js';
+import type { Logger } from '../runtime/logger.js';
+import type { Outcome } from './writer.js';
+
+export interface Telemetry {
+  readonly queue: QueueObserver;
+  wrote(outcome: Outcome): void;
+  /** An edit of a source has reached a hosted cluster, this long after we heard of it. */
+  arrived(latencyMs: number): void;
+}
+
+/** What all the bridges of one process share. */
+export interface Context {
+  /** `run` watches; `sync` makes one pass; `diff` only plans. */
+  readonly command: 'run' | 'sync' | 'diff';
+  readonly dryRun: boolean;
+  readonly pruneDelayMs: number;
+  readonly management: KubeClient;
+  readonly tlsContexts: TlsContexts;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  /** Absent when nothing may be written. */
+  readonly events?: EventRecorder;
+  readonly telemetry?: Telemetry;
+  readonly mayWrite?: () => boolean;
+}

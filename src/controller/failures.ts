@@ -1,0 +1,64 @@
+import type { Problem } from '../api/problem.js';
+import type { ApiError } from '../kube/errors.js';
+import { type Change, keyOfSource, placeOf } from '../plan/model.js';
+
+export function placeOfChange(change: Change): Pick<Problem, 'source' | 'tuned' | 'line'> {
+  return change.verb === 'delete' ? { tuned: change.name } : placeOf(change);
+}
+
+/** The cluster's Tuneds cannot be listed or watched. */
+export function accessProblem(error: ApiError, server: string, targetNamespace: string): Problem {
+  const problem = (reason: string, message: string): Problem => ({
+    severity: 'error',
+    reason,
+    message,
+    detail: error.message,
+  });
+  switch (error.kind) {
+    case 'not-found':
+      return {
+        ...problem(
+          'TunedCRDMissing',
+          `${server} has no CRD tuneds.tuned.openshift.io; install deploy/crds/tuneds.yaml there`,
+        ),
+        detail: undefined,
+      };
+    case 'unauthorised':
+      return problem('Unauthorized', `${server} does not accept the credentials; renew the kubeconfig`);
+    case 'forbidden':
+      return problem(
+        'Forbidden',
+        `${server} does not let us list and watch Tuneds in "${targetNamespace}"; grant that`,
+      );
+    case 'too-large':
+      return problem(
+        'ReplyTooLarge',
+        `${server} sends more than we hold; remove surplus Tuneds from "${targetNamespace}"`,
+      );
+    case 'throttled':
+      return problem('Throttled', `${server} is throttling us; check its load and its priority levels`);
+    default:
+      return problem('Unreachable', `${server} cannot be reached; check the server, its address and the network`);
+  }
+}
+
+export function missingNamespaceProblem(targetNamespace: string): Problem {
+  const message = `the hosted cluster has no namespace "${targetNamespace}"; create it, or set another target namespace`;
+  return { severity: 'error', reason: 'TargetNamespaceMissing', message };
+}
+
+export function writeProblem(change: Change, error: ApiError, targetNamespace: string): Problem {
+  if (error.missing === 'namespaces' && change.verb !== 'delete') {
+    return { ...missingNamespaceProblem(targetNamespace), source: keyOfSource(change.source) };
+  }
+  const failed = { ...placeOfChange(change), severity: 'error', detail: error.message } as const;
+  if (error.kind === 'invalid' && change.verb !== 'delete') {
+    const stays = change.verb === 'update' ? ', so its last good version stays' : '';
+    const message = `the hosted server refuses ${change.name} as invalid${stays}; correct the manifest`;
+    return { ...failed, reason: 'TunedRefused', message };
+  }
+  const fix =
+    error.kind === 'forbidden' ? 'check the hosted Role, quotas and admission policies' : 'it is being retried';
+  const reason = error.kind === 'throttled' ? 'Throttled' : 'WriteFailed';
+  return { ...failed, reason, message: `cannot ${change.verb} ${change.name}; ${fix}` };
+}

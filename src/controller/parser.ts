@@ -1,0 +1,91 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Worker } from 'node:worker_threads';
+import PQueue from 'p-queue';
+import type { Cancel, Clock } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
+import { readTuning, type TuningReading } from '../source/tuning.js';
+
+/** A longer text could hold the event loop for more than about 10 ms. */
+const maxInlineLength = 4096;
+/** How much parsing one turn of the event loop may do before it lets other work in. */
+const turnBudgetMs = 4;
+const workerIdleMs = 10_000;
+
+/** Parses tuning text without stalling the event loop: short texts a few at a time, long ones on another thread. */
+export class Parser {
+  readonly #clock: Clock;
+  readonly #short = new PQueue({ concurrency: 1 });
+  readonly #long = new PQueue({ concurrency: 1 });
+  #spentMs = 0;
+  #worker: Worker | undefined;
+  #cancelRetirement: Cancel | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  /** The reading, if it can be had at once. */
+  now(text: string): TuningReading | undefined {
+    if (text.length > maxInlineLength || this.#spentMs >= turnBudgetMs) return undefined;
+    if (this.#spentMs === 0) {
+      setImmediate(() => {
+        this.#spentMs = 0;
+      });
+    }
+    const startMs = this.#clock.elapsedMs();
+    const reading = readTuning(text);
+    this.#spentMs += Math.max(this.#clock.elapsedMs() - startMs, 0.01);
+    return reading;
+  }
+
+  /** Calls back with the reading, unless the text is no longer wanted when its turn comes. Shorter texts go first. */
+  later(text: string, isWanted: () => boolean, onRead: (reading: TuningReading) => void): void {
+    const isShort = text.length <= maxInlineLength;
+    const task = async (): Promise<void> => {
+      const reading = isWanted() ? await (isShort ? this.#inTurn(text) : this.#inWorker(text)) : undefined;
+      if (reading !== undefined && isWanted()) onRead(reading);
+    };
+    void (isShort ? this.#short.add(task) : this.#long.add(task, { priority: -text.length }));
+  }
+
+  async idle(): Promise<void> {
+    await Promise.all([this.#short.onIdle(), this.#long.onIdle()]);
+  }
+
+  close(): void {
+    this.#cancelRetirement?.();
+    void this.#worker?.terminate();
+    this.#worker = undefined;
+  }
+
+  async #inTurn(text: string): Promise<TuningReading> {
+    for (;;) {
+      const reading = this.now(text);
+      if (reading !== undefined) return reading;
+      await nextTurn();
+    }
+  }
+
+  #inWorker(text: string): Promise<TuningReading> {
+    this.#cancelRetirement?.();
+    this.#worker ??= new Worker(new URL('./parse-worker.js', import.meta.url));
+    const worker = this.#worker;
+    return new Promise((resolve) => {
+      const onMessage = (reading: TuningReading): void => {
+        worker.off('error', onFailure).off('exit', onFailure);
+        this.#cancelRetirement = this.#clock.after(workerIdleMs, () => this.close());
+        resolve(reading);
+      };
+      const onFailure = (cause: unknown): void => {
+        if (this.#worker === worker) this.close();
+        const message = `the text could not be parsed (${messageOf(cause)}); make it smaller, or give tunebridge more memory`;
+        resolve({
+          state: 'unreadable',
+          names: [],
+          findings: [{ severity: 'error', reason: 'LimitExceeded', message }],
+        });
+      };
+      worker.once('message', onMessage).once('error', onFailure).once('exit', onFailure).postMessage(text);
+    });
+  }
+}

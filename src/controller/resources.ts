@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import { digestOf } from '../api/meaning.js';
+import { sourceLabel } from '../api/names.js';
+import { tunedApiVersion } from '../api/tuned.js';
+import type { Capacity } from '../kube/list.js';
+import { type Collection, metadataSchema, parseReply, stringMap, type Versioned } from '../kube/resource.js';
+import type { PresentTuned } from '../plan/model.js';
+import { type Envelope, envelopeOf } from '../source/source.js';
+
+export interface SourceObject extends Versioned {
+  readonly envelope: Envelope;
+}
+
+const configMapSchema = z.object({ metadata: metadataSchema, data: stringMap });
+
+export function sourcesIn(namespace: string | undefined): Collection<SourceObject> {
+  const decode = (raw: unknown): SourceObject => {
+    const { metadata, data } = parseReply(configMapSchema, raw);
+    const { name, uid, resourceVersion } = metadata;
+    return { namespace: metadata.namespace, name, uid, resourceVersion, envelope: envelopeOf({ ...metadata, data }) };
+  };
+  return {
+    resource: { apiVersion: 'v1', plural: 'configmaps', decode },
+    namespace,
+    labelSelector: `${sourceLabel}=true`,
+  };
+}
+
+/** The names reach logs and terminals, and the server that sends them is not trusted. */
+const objectName = z.string().regex(/^[a-z0-9][-a-z0-9.]{0,252}$/);
+
+const tunedSchema = z.object({
+  metadata: metadataSchema.extend({
+    name: objectName,
+    finalizers: z.array(z.string()).optional(),
+    ownerReferences: z.array(z.looseObject({ kind: z.string(), name: z.string() })).optional(),
+  }),
+  spec: z.unknown().optional(),
+});
+
+/** The spec is kept only when asked for. Planning needs its digest alone. */
+export function tunedsIn(namespace: string, keepSpec = false): Collection<PresentTuned> {
+  const decode = (raw: unknown): PresentTuned => {
+    const { metadata, spec } = parseReply(tunedSchema, raw);
+    const { name, uid, resourceVersion, labels, annotations, finalizers, ownerReferences } = metadata;
+    return {
+      namespace: metadata.namespace,
+      name,
+      uid,
+      resourceVersion,
+      labels,
+      annotations,
+      finalizers,
+      ownerReferences,
+      terminating: Boolean(metadata.deletionTimestamp),
+      digest: digestOf(spec),
+      spec: keepSpec ? spec : undefined,
+    };
+  };
+  return { resource: { apiVersion: tunedApiVersion, plural: 'tuneds', decode }, namespace };
+}
+
+/** About 10,000 ordinary Tuneds for one cluster. */
+export const tunedCapacity: Capacity<PresentTuned> = {
+  maxBytes: 16 * 2 ** 20,
+  bytesOf: (tuned) => 1024 + JSON.stringify({ ...tuned, spec: undefined }).length,
+};

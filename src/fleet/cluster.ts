@@ -1,0 +1,37 @@
+import type { Problem } from '../api/problem.js';
+import type { Endpoint } from '../kube/endpoint.js';
+import type { ObjectReference } from '../kube/events.js';
+import type { PrunePolicy } from '../plan/model.js';
+
+export interface ClusterSettings {
+  readonly targetNamespace: string;
+  readonly mode: 'write' | 'observe';
+  readonly prune: PrunePolicy;
+  readonly paused: boolean;
+}
+
+/** A hosted cluster, with everything that its bridge is built from. A change to any of it is a new `Cluster`. */
+export interface Cluster {
+  /** Where its sources are, in the management cluster. */
+  readonly namespace: string;
+  readonly name: string;
+  /** Absent for the cluster of `--hosted-kubeconfig`. */
+  readonly registration?: ObjectReference;
+  readonly settings: ClusterSettings;
+  /** Absent if the registration is unusable. `problems` then says why. */
+  readonly endpoint?: Endpoint;
+  readonly problems: readonly Problem[];
+}
+
+/** The hosted clusters that there are, by `namespace/name`. */
+export interface Roster {
+  /** This process's share of them. */
+  served(): Cluster[];
+  /** `undefined` for a cluster that is unregistered, or in another shard. */
+  serving(key: string): Cluster | undefined;
+  /** In any shard. */
+  registered(key: string): Cluster | undefined;
+  /** Whether a source that is narrowed to this name is meant for a real cluster. */
+  isKnown(namespace: string, name: string): boolean;
+  onChange(listener: (namespace: string, name: string) => void): void;
+}
