@@ -1,0 +1,62 @@
+import type { ChildOptions } from '../../hack/lib/child.js';
+import { redactCredentials } from '../../hack/lib/credentials.js';
+import { getProgram, MissingProgram, type Program } from '../../hack/lib/programs.js';
+import { IsolatedProcess, MAIN } from '../../hack/lib/tunebridge.js';
+import { currentScope } from './scope.js';
+
+const REPORTED_LINES = 200;
+
+export interface Outcome {
+  /** Null after a fatal signal. */
+  readonly code: number | null;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+export type ProcessOptions = Pick<ChildOptions, 'env' | 'input' | 'cwd'>;
+
+/**
+ * Starts a program in a clean environment, and kills it when the test ends.
+ * Its output is printed if the test fails, and fails the test if it holds a credential.
+ */
+export function startProcess(command: string, args: readonly string[], options?: ProcessOptions): IsolatedProcess {
+  const child = new IsolatedProcess(command, args, options);
+  const title = redactCredentials([child.name, ...args].join(' '));
+  const scope = currentScope();
+  scope.reportOnFailure(() => `--- ${title}\n${redactCredentials(child.lastLines(REPORTED_LINES))}`);
+  scope.defer(async () => {
+    await child.kill();
+    const lines = `${child.stdout}\n${child.stderr}`.split('\n');
+    const leak = lines.find((line) => redactCredentials(line) !== line);
+    if (leak !== undefined) throw new Error(`${title} printed a credential:\n${redactCredentials(leak)}`);
+  });
+  return child;
+}
+
+/** As `startProcess`, and waits for the end. */
+export async function runProcess(command: string, args: readonly string[], options?: ProcessOptions): Promise<Outcome> {
+  const child = startProcess(command, args, options);
+  const code = await child.exited;
+  return { code, stdout: child.stdout, stderr: child.stderr };
+}
+
+export function startTunebridge(args: readonly string[], options?: ProcessOptions): IsolatedProcess {
+  return startProcess(process.execPath, [MAIN, ...args], options);
+}
+
+export function tunebridge(args: readonly string[], options?: ProcessOptions): Promise<Outcome> {
+  return runProcess(process.execPath, [MAIN, ...args], options);
+}
+
+/** The path of a program. If it cannot be had, the calling test is skipped; under CI=true, it fails. */
+export async function needProgram(program: Program): Promise<string> {
+  const { test } = currentScope();
+  if (test === undefined) throw new Error('call needProgram inside a test, so that the test can be skipped');
+  try {
+    return await getProgram(program);
+  } catch (error) {
+    if (!(error instanceof MissingProgram) || process.env.CI === 'true') throw error;
+    console.warn(`Skipped: ${error.message}`);
+    return test.skip(`needs ${program}`);
+  }
+}
