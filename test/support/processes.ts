@@ -23,7 +23,9 @@ export function startProcess(command: string, args: readonly string[], options?:
   const child = new IsolatedProcess(command, args, options);
   const title = redactCredentials([child.name, ...args].join(' '));
   const scope = currentScope();
-  scope.reportOnFailure(() => `--- ${title}\n${redactCredentials(child.lastLines(REPORTED_LINES))}`);
+  // Named here, because vitest may file console output under another test that runs at the same time.
+  const owner = scope.test?.task.name ?? 'this file';
+  scope.reportOnFailure(() => `--- ${owner}: ${title}\n${redactCredentials(child.lastLines(REPORTED_LINES))}`);
   scope.defer(async () => {
     await child.kill();
     const lines = `${child.stdout}\n${child.stderr}`.split('\n');
