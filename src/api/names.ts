@@ -17,8 +17,24 @@ export const defaultTunedName = 'default';
 export const notes = {
   /** The name of the source that the object was last written from. */
   source: 'tunebridge.dev/source',
-  /** The `namespace/name` of the registration that last wrote it. */
+  /** The registration that last wrote it, as `namespace/name/uid`. */
   registration: 'tunebridge.dev/registration',
   /** The manifest's annotation keys as last written, separated by commas. */
   annotations: 'tunebridge.dev/written-annotations',
 } as const;
+
+export const kubeconfigLabel = 'tunebridge.dev/kubeconfig';
+export const annotationPrefix = 'tunebridge.dev/';
+/** The annotations, after the prefix, that a registering object may carry. */
+export const registrationSettings = [
+  'kubeconfig-key',
+  'server',
+  'target-namespace',
+  'nodepool-label',
+  'mode',
+  'prune',
+  'paused',
+] as const;
+
+export const statusLabel = 'tunebridge.dev/status';
+export const statusKey = 'status.json';

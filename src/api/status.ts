@@ -1,7 +1,63 @@
-export interface PoolStatus {
-  readonly name: string;
-  readonly state: 'Synced' | 'Syncing' | 'Degraded' | 'Unknown';
-  readonly sources: readonly string[];
+import { z } from 'zod';
+
+/** The version of the stored format. Fields may be added within a version; a reader ignores those that it does not know. */
+export const statusVersion = 1;
+
+export const clusterStates = ['Unknown', 'Degraded', 'Syncing', 'Paused', 'Synced'] as const;
+export type ClusterState = (typeof clusterStates)[number];
+
+const poolSchema = z.object({
+  name: z.string(),
+  state: z.enum(['Unknown', 'Degraded', 'Syncing', 'Synced']),
+  sources: z.array(z.string()).readonly(),
   /** How many Tuneds its readable sources declare. */
-  readonly tuneds: number;
+  tuneds: z.number(),
+});
+
+const problemSchema = z.object({
+  severity: z.enum(['error', 'warning']),
+  reason: z.string(),
+  message: z.string(),
+  source: z.string().optional(),
+  line: z.number().optional(),
+  tuned: z.string().optional(),
+  detail: z.string().optional(),
+});
+
+const statusSchema = z.object({
+  version: z.literal(statusVersion),
+  namespace: z.string(),
+  name: z.string(),
+  state: z.enum(clusterStates),
+  /** When `state` last changed. */
+  since: z.iso.datetime(),
+  mode: z.enum(['write', 'observe']),
+  registration: z.object({ kind: z.string(), uid: z.string() }).optional(),
+  /** `uid` is the target namespace's, by which shards find two registrations that lead to one place. */
+  target: z.object({ server: z.string().optional(), namespace: z.string(), uid: z.string().optional() }),
+  /** Who keeps this true. With leader election its Lease has this name, in `leaseNamespace`. */
+  controller: z.object({ name: z.string(), leaseNamespace: z.string().optional() }),
+  /** When this registration was first seen together with a source. The adoption delay counts from here. */
+  firstSourceAt: z.iso.datetime().optional(),
+  pools: z.array(poolSchema).readonly(),
+  problems: z.array(problemSchema).readonly(),
+  /** How many of each did not fit. */
+  omitted: z.object({ pools: z.number(), problems: z.number() }).optional(),
+});
+
+export type PoolStatus = Readonly<z.infer<typeof poolSchema>>;
+export type ClusterStatus = Readonly<z.infer<typeof statusSchema>>;
+
+/** Returns the status, or why it cannot be read. */
+export function parseStatus(text: string | undefined): ClusterStatus | string {
+  let value: unknown;
+  try {
+    value = JSON.parse(text ?? '');
+  } catch {
+    return 'it is not JSON';
+  }
+  const parsed = statusSchema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const field = parsed.error.issues[0]?.path.join('.');
+  return field === 'version' ? `it is not in format version ${statusVersion}` : `its field "${field}" is not valid`;
 }

@@ -23,6 +23,16 @@ export interface Cluster {
   readonly problems: readonly Problem[];
 }
 
+/** How a Tuned records the registration that wrote it. */
+export function noteFor({ registration }: Cluster): string | undefined {
+  return registration && `${registration.namespace}/${registration.name}/${registration.uid}`;
+}
+
+/** The key of the cluster that a note names. */
+export function keyInNote(note: string): string {
+  return note.split('/', 2).join('/');
+}
+
 /** The hosted clusters that there are, by `namespace/name`. */
 export interface Roster {
   /** This process's share of them. */
@@ -34,4 +44,7 @@ export interface Roster {
   /** Whether a source that is narrowed to this name is meant for a real cluster. */
   isKnown(namespace: string, name: string): boolean;
   onChange(listener: (namespace: string, name: string) => void): void;
+  /** Once the caches are filled, resolves when whatever else the roster must fetch has been tried. */
+  complete(): Promise<void>;
+  close(): Promise<void>;
 }

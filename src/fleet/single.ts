@@ -13,5 +13,7 @@ export function singleRoster(cluster: Cluster, wasNamed: boolean): Roster {
     registered: find,
     isKnown: (_, name) => wasNamed || name === cluster.name,
     onChange: () => {},
+    complete: () => Promise.resolve(),
+    close: () => Promise.resolve(),
   };
 }

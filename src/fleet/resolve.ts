@@ -1,0 +1,110 @@
+import { type Mode, modes } from '../api/modes.js';
+import { annotationPrefix, registrationSettings } from '../api/names.js';
+import { isError, type Problem } from '../api/problem.js';
+import { isNamespaceName } from '../api/syntax.js';
+import { type Endpoint, KubeconfigError, parseServerUrl } from '../kube/endpoint.js';
+import { inlineEndpoint } from '../kube/inline-kubeconfig.js';
+import { type PrunePolicy, prunePolicies } from '../plan/model.js';
+import { printable } from '../runtime/errors.js';
+import { nearest } from '../source/nearest.js';
+import type { Cluster, ClusterSettings } from './cluster.js';
+import type { Registration } from './registration.js';
+
+/** The flags, which a registration's annotations override. */
+export interface Defaults {
+  readonly targetNamespace: string;
+  readonly mode: Mode;
+  readonly prune: PrunePolicy;
+}
+
+type Setting = (typeof registrationSettings)[number];
+
+/**
+ * Turns a registration into a cluster. A setting that cannot be read makes the cluster unusable:
+ * falling back on the default could prune where someone asked for a pause.
+ */
+export function resolve(registration: Registration, defaults: Defaults): Cluster {
+  const { apiVersion, kind, object } = registration;
+  const { namespace, name, uid } = object;
+  const problems = unknownAnnotations(registration);
+  const settings = settingsOf(registration, defaults, problems);
+  const endpoint = endpointOf(registration, problems);
+  return {
+    namespace,
+    name,
+    registration: { apiVersion, kind, namespace, name, uid },
+    settings,
+    endpoint: problems.some(isError) ? undefined : endpoint,
+    problems,
+  };
+}
+
+function settingsOf(
+  { object, hasOtherBridge }: Registration,
+  defaults: Defaults,
+  problems: Problem[],
+): ClusterSettings {
+  const read = <T extends string>(
+    setting: Setting,
+    wanted: string,
+    parse: (text: string) => T | undefined,
+  ): T | undefined => {
+    const text = object.annotations[annotationPrefix + setting];
+    const value = text === undefined ? undefined : parse(text);
+    if (text !== undefined && value === undefined) {
+      problems.push(
+        invalid(`the annotation ${annotationPrefix}${setting} is "${printable(text, 70)}"; make it ${wanted}`),
+      );
+    }
+    return value;
+  };
+  const choice = <T extends string>(setting: Setting, choices: readonly T[]): T | undefined =>
+    read(setting, `one of ${choices.join(', ')}`, (text) => choices.find((one) => one === text));
+
+  const mode = choice('mode', modes) ?? defaults.mode;
+  const target = read('target-namespace', "a namespace's name", (text) => (isNamespaceName(text) ? text : undefined));
+  return {
+    targetNamespace: target ?? defaults.targetNamespace,
+    mode: mode === 'auto' ? (hasOtherBridge ? 'observe' : 'write') : mode,
+    prune: choice('prune', prunePolicies) ?? defaults.prune,
+    paused: choice('paused', ['true', 'false']) === 'true',
+  };
+}
+
+function endpointOf({ object, kubeconfig, rehost }: Registration, problems: Problem[]): Endpoint | undefined {
+  if (kubeconfig.state === 'missing')
+    problems.push({ severity: 'error', reason: 'KubeconfigMissing', message: kubeconfig.why });
+  if (kubeconfig.state !== 'found') return undefined;
+
+  const override = object.annotations[`${annotationPrefix}server`];
+  const serverFor = (written: string): string => {
+    const url =
+      override === undefined ? parseServerUrl(written) : parseServerUrl(override, `${annotationPrefix}server`);
+    if (override === undefined && url.hostname === rehost?.from) url.hostname = rehost.to;
+    return url.href;
+  };
+  try {
+    return inlineEndpoint(kubeconfig.text, serverFor);
+  } catch (error) {
+    if (!(error instanceof KubeconfigError)) throw error;
+    const message = `the kubeconfig in ${kubeconfig.place} cannot be used: ${error.message}`;
+    problems.push({ severity: 'error', reason: 'KubeconfigRefused', message });
+    return undefined;
+  }
+}
+
+function unknownAnnotations({ object }: Registration): Problem[] {
+  return Object.keys(object.annotations).flatMap((key): Problem[] => {
+    const written = key.slice(annotationPrefix.length);
+    const meant = nearest(written, registrationSettings);
+    if (meant === written) return [];
+    if (meant !== undefined)
+      return [invalid(`the annotation ${key} is unknown; did you mean ${annotationPrefix}${meant}?`)];
+    const message = `the annotation ${key} is unknown and has no effect; the known ones are ${registrationSettings.join(', ')}`;
+    return [{ severity: 'warning', reason: 'InvalidRegistration', message }];
+  });
+}
+
+function invalid(message: string): Problem {
+  return { severity: 'error', reason: 'InvalidRegistration', message };
+}

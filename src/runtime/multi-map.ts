@@ -1,0 +1,26 @@
+const nothing: ReadonlySet<never> = new Set();
+
+/** An index from a key to a set of values. A key with no values takes no room. */
+export class MultiMap<K, V> {
+  readonly #sets = new Map<K, Set<V>>();
+
+  get(key: K): ReadonlySet<V> {
+    return this.#sets.get(key) ?? nothing;
+  }
+
+  add(key: K, value: V): void {
+    this.#sets.set(key, (this.#sets.get(key) ?? new Set<V>()).add(value));
+  }
+
+  delete(key: K, value: V): void {
+    const values = this.#sets.get(key);
+    values?.delete(value);
+    if (values?.size === 0) this.#sets.delete(key);
+  }
+
+  /** Refiles a value whose key has changed. `undefined` is no key. */
+  move(value: V, from: K | undefined, to: K | undefined): void {
+    if (from !== undefined) this.delete(from, value);
+    if (to !== undefined) this.add(to, value);
+  }
+}
