@@ -1,6 +1,9 @@
 import { Catalog } from '../controller/catalog.js';
 import type { Context } from '../controller/context.js';
+import { Peers } from '../controller/peers.js';
+import { StatusRecords } from '../controller/status/records.js';
 import type { Roster } from '../fleet/cluster.js';
+import { Discovery } from '../fleet/discovery.js';
 import { singleRoster } from '../fleet/single.js';
 import { KubeClient } from '../kube/client.js';
 import { EventRecorder } from '../kube/events.js';
@@ -17,6 +20,9 @@ export interface Assembly {
   readonly caches: InformerGroup;
   readonly roster: Roster;
   readonly catalog: Catalog;
+  readonly peers: Peers;
+  /** Absent for a single pass over a single cluster, which has no use for them. */
+  readonly records: StatusRecords | undefined;
   /** The one namespace that is covered, if it is not all of them. */
   readonly namespace: string | undefined;
   close(): Promise<void>;
@@ -30,31 +36,49 @@ export async function assemble(
   base: Pick<Context, 'command' | 'logger' | 'telemetry' | 'mayWrite'>,
 ): Promise<Assembly> {
   const { command, logger, mayWrite } = base;
+  const { hostedKubeconfig, targetNamespace, prune, mode } = flags;
+  if (hostedKubeconfig === undefined && flags.cluster !== undefined) {
+    throw new UsageError(
+      '--cluster names the cluster of --hosted-kubeconfig; to cover part of the fleet, use -n or --shard-selector',
+    );
+  }
   const tlsContexts = new TlsContexts();
   const management = new KubeClient(access.endpoint, { clock, tlsContexts, mayWrite });
   const dryRun = command === 'diff' || flags.dryRun === true;
   const maxAttempts = command === 'run' ? 20 : 1;
   const events = dryRun ? undefined : new EventRecorder({ client: management, clock, logger, maxAttempts });
-  const context = { ...base, dryRun, pruneDelayMs: flags.pruneDelay ?? 0, management, tlsContexts, clock, events };
+  const delays = { pruneDelayMs: flags.pruneDelay ?? 0, adoptionDelayMs: flags.adoptionDelay ?? 0 };
+  const context = { ...base, ...delays, dryRun, management, tlsContexts, clock, events };
   const caches = new InformerGroup(management, clock, logger);
 
-  if (flags.hostedKubeconfig === undefined) throw new UsageError('pass --hosted-kubeconfig');
-  const namespace = flags.namespace ?? access.namespace;
-  const roster = singleRoster(
-    {
-      namespace,
-      name: flags.cluster ?? unnamedCluster,
-      settings: { targetNamespace: flags.targetNamespace, mode: 'write', prune: flags.prune, paused: false },
-      endpoint: await loadRotatingEndpoint(flags.hostedKubeconfig),
-      problems: [],
-    },
-    flags.cluster !== undefined,
-  );
+  const namespace = hostedKubeconfig === undefined ? flags.namespace : (flags.namespace ?? access.namespace);
+  const roster =
+    hostedKubeconfig === undefined
+      ? new Discovery({
+          ...flags,
+          client: management,
+          caches,
+          clock,
+          kinds: flags.discover,
+          defaults: { targetNamespace, prune, mode },
+        })
+      : singleRoster(
+          {
+            namespace: flags.namespace ?? access.namespace,
+            name: flags.cluster ?? unnamedCluster,
+            settings: { targetNamespace, prune, mode: mode === 'auto' ? 'write' : mode, paused: false },
+            endpoint: await loadRotatingEndpoint(hostedKubeconfig),
+            problems: [],
+          },
+          flags.cluster !== undefined,
+        );
   const catalog = new Catalog(context, caches, roster, namespace);
+  const records =
+    command === 'run' || hostedKubeconfig === undefined ? new StatusRecords(caches, namespace) : undefined;
   const close = async (): Promise<void> => {
     catalog.close();
     management.close();
-    await events?.close();
+    await Promise.all([events?.close(), roster.close()]);
   };
-  return { context, caches, roster, catalog, namespace, close };
+  return { context, caches, roster, catalog, records, peers: new Peers(roster, records), namespace, close };
 }

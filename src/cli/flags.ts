@@ -1,8 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type DiscoveryKind, discoveryKinds, type Mode, modes } from '../api/modes.js';
 import { defaultTargetNamespace } from '../api/names.js';
+import { parseSelector, type Selector } from '../api/selector.js';
 import { isLabelValue, isNamespaceName } from '../api/syntax.js';
 import { type PrunePolicy, prunePolicies } from '../plan/model.js';
 import { parseDuration } from '../runtime/duration.js';
+import type { BindAddress } from '../runtime/listeners.js';
 
 export type OutputFormat = 'json' | 'yaml';
 
@@ -19,8 +22,15 @@ export interface BridgeFlags extends ManagementFlags {
   readonly targetNamespace: string;
   readonly prune: PrunePolicy;
   readonly pruneDelay?: number;
+  readonly adoptionDelay?: number;
   readonly dryRun?: boolean;
+  readonly mode: Mode;
+  readonly discover: readonly DiscoveryKind[];
+  readonly namespaceSelector?: Selector;
+  readonly shardSelector?: Selector;
 }
+
+const defaultKinds: readonly DiscoveryKind[] = ['secrets'];
 
 export function addManagementFlags(command: Command): Command {
   const levels = ['debug', 'info', 'warn', 'error', 'silent'];
@@ -44,6 +54,43 @@ export function addBridgeFlags(command: Command): Command {
       new Option('--prune <policy>', 'which undeclared Tuneds to delete; managed means those with a pool label')
         .choices(prunePolicies)
         .default('all'),
+    )
+    .addOption(
+      new Option('--mode <mode>', 'write Tuneds, or only observe; auto observes where the Node Tuning Operator writes')
+        .choices(modes)
+        .default('auto'),
+    )
+    .addOption(
+      fleetOption('--discover <kinds>', `how clusters register: any of ${discoveryKinds.join(', ')}`)
+        .argParser(kinds)
+        .default(defaultKinds, 'secrets'),
+    )
+    .addOption(
+      fleetOption(
+        '--namespace-selector <selector>',
+        'the labels of namespaces in which clusters may register',
+      ).argParser(selector),
+    )
+    .addOption(
+      fleetOption('--shard-selector <selector>', 'the labels of the registering objects to serve').argParser(selector),
+    );
+}
+
+export function addRunFlags(command: Command): Command {
+  const adoption = 'how long after its first source a newly registered cluster keeps the Tuneds that it came with';
+  return command
+    .addOption(fleetOption('--adoption-delay <duration>', adoption).argParser(duration).default(300_000, '5m'))
+    .option('--leader-elect', 'write only while holding a Lease, so that replicas can stand by')
+    .option(
+      '--leader-election-namespace <name>',
+      "the Lease's namespace (default: the pod's or the context's)",
+      namespaceName,
+    )
+    .option('--metrics-bind-address <address>', 'serve /metrics here, such as :8080 (default: off)', bindAddress)
+    .option(
+      '--health-probe-bind-address <address>',
+      'serve /healthz and /readyz here, such as :8081 (default: off)',
+      bindAddress,
     );
 }
 
@@ -61,7 +108,31 @@ export function outputOption(): Option {
   return new Option('-o, --output <format>', 'print data in place of text').choices(['json', 'yaml']);
 }
 
-export function duration(text: string): number {
+function fleetOption(flags: string, description: string): Option {
+  return new Option(flags, description).conflicts('hostedKubeconfig');
+}
+
+function kinds(text: string, earlier: readonly DiscoveryKind[]): DiscoveryKind[] {
+  const named = text.split(',').map((name) => discoveryKinds.find((kind) => kind === name.trim()));
+  if (named.every((kind) => kind !== undefined)) return earlier === defaultKinds ? named : [...earlier, ...named];
+  throw new InvalidArgumentError(`List any of ${discoveryKinds.join(', ')}, separated by commas.`);
+}
+
+function selector(text: string): Selector {
+  const parsed = parseSelector(text);
+  if (parsed !== undefined) return parsed;
+  throw new InvalidArgumentError('Write a label selector, such as "env=prod,shard in (a,b),!legacy".');
+}
+
+function bindAddress(text: string): BindAddress | false {
+  if (text === '0') return false;
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (port !== undefined && Number(port) < 65_536)
+    return { host: bracketed ?? (plain || undefined), port: Number(port) };
+  throw new InvalidArgumentError('Write host:port or :port, or 0 for none.');
+}
+
+function duration(text: string): number {
   const parsed = parseDuration(text);
   if (parsed === undefined) throw new InvalidArgumentError('Write a duration with its unit, such as 30s or 1m30s.');
   return parsed;

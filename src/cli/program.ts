@@ -2,9 +2,10 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { UsageError } from '../runtime/errors.js';
 import type { DiffFlags } from './diff.js';
-import { addBridgeFlags, addWriteFlags, outputOption } from './flags.js';
+import { addBridgeFlags, addManagementFlags, addRunFlags, addWriteFlags, outputOption } from './flags.js';
 import { type ExitCode, exit, type Io } from './io.js';
 import type { RunFlags } from './run.js';
+import type { StatusFlags } from './status.js';
 import type { SyncFlags } from './sync.js';
 
 /** Runs one command line. Each command's code is loaded only when it runs, which keeps `--help` quick. */
@@ -22,8 +23,13 @@ export async function runProgram(argv: readonly string[], io: Io): Promise<ExitC
       .description(description)
       .addHelpText('after', `\nExamples:\n${examples.map((example) => `  tunebridge ${name} ${example}`).join('\n')}`);
 
-  const run = command('run', 'keep hosted clusters equal to their sources', '-n cp --hosted-kubeconfig hosted.yaml');
-  addWriteFlags(addBridgeFlags(run)).action(async (flags: RunFlags) => {
+  const run = command(
+    'run',
+    'keep hosted clusters equal to their sources',
+    '--discover secrets,cluster-api --leader-elect',
+    '-n cp --hosted-kubeconfig hosted.yaml',
+  );
+  addRunFlags(addWriteFlags(addBridgeFlags(run))).action(async (flags: RunFlags) => {
     code = await (await import('./run.js')).run(flags, io);
   });
 
@@ -48,6 +54,16 @@ export async function runProgram(argv: readonly string[], io: Io): Promise<ExitC
     .addOption(outputOption())
     .action(async (flags: DiffFlags) => {
       code = await (await import('./diff.js')).diff(flags, io);
+    });
+
+  addManagementFlags(
+    command('status', 'show how each cluster stands, problems first', '--watch', '--cluster cp/blue -o json'),
+  )
+    .option('--cluster <name>', 'show one cluster in full, by name or namespace/name')
+    .option('-w, --watch', 'keep showing changes')
+    .addOption(outputOption())
+    .action(async (flags: StatusFlags) => {
+      code = await (await import('./status.js')).status(flags, io);
     });
 
   try {

@@ -1,13 +1,15 @@
 import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { identityOf, isError, type Problem } from '../api/problem.js';
+import type { ClusterState } from '../api/status.js';
 import { fieldsOf } from '../controller/onlookers.js';
 import { type ClusterResult, singlePass } from '../controller/single-pass.js';
+import { stateOf } from '../controller/status/document.js';
 import { keyOf } from '../kube/resource.js';
 import type { Change } from '../plan/model.js';
 import type { Assembly } from './assemble.js';
 import type { Io } from './io.js';
-import { type Cell, type Paint, problemLine, progressBar, table } from './terminal.js';
+import { type Cell, type Paint, problemLine, progressBar, stateCell, table } from './terminal.js';
 
 /** One cluster in the output of `sync` and `diff`. */
 export interface Summary {
@@ -19,6 +21,7 @@ export interface Summary {
 export async function passWithProgress(assembly: Assembly, io: Io): Promise<ClusterResult[]> {
   const bar = progressBar(io.stderr);
   try {
+    await assembly.roster.complete();
     return await singlePass(sortBy(assembly.roster.served(), keyOf), { ...assembly, onProgress: bar.update });
   } finally {
     bar.clear();
@@ -29,14 +32,9 @@ export function hasFailed({ problems }: Summary): boolean {
   return problems.some(isError);
 }
 
-function stateOf(summary: Summary): { text: string; colour: 'red' | 'yellow' | undefined } {
-  const { cluster, isSeen } = summary.result;
-  if (cluster.settings.paused) return { text: 'Paused', colour: 'yellow' };
-  if (!isSeen) return { text: 'Unknown', colour: 'red' };
-  if (hasFailed(summary)) return { text: 'Degraded', colour: 'red' };
-  return summary.result.planned.length > 0
-    ? { text: 'Syncing', colour: 'yellow' }
-    : { text: 'Synced', colour: undefined };
+function stateOfResult({ result }: Summary): ClusterState {
+  const state = stateOf(result.cluster, result);
+  return state === 'Synced' && result.planned.length > 0 ? 'Syncing' : state;
 }
 
 /** The shape of `-o json` and `-o yaml`. */
@@ -49,7 +47,7 @@ export function dataOf(
       namespace: summary.result.cluster.namespace,
       name: summary.result.cluster.name,
       mode: summary.result.cluster.settings.mode,
-      state: stateOf(summary).text,
+      state: stateOfResult(summary),
       changes: summary.changes.map((change) => ({ ...fieldsOf(change), ...more(summary, change) })),
       problems: summary.problems,
     })),
@@ -61,7 +59,7 @@ export function summaryTable(summaries: readonly Summary[], verbs: readonly stri
   const rows = summaries.map((summary): Cell[] => [
     keyOf(summary.result.cluster),
     summary.result.cluster.settings.mode,
-    stateOf(summary),
+    stateCell(stateOfResult(summary)),
     ...['create', 'update', 'delete'].map((verb) =>
       String(summary.changes.filter((change) => change.verb === verb).length),
     ),

@@ -1,28 +1,100 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { formatSelector } from '../api/selector.js';
+import type { Telemetry } from '../controller/context.js';
 import { Controller } from '../controller/controller.js';
+import { lead } from '../controller/leadership.js';
+import { KubeClient } from '../kube/client.js';
+import { Elector } from '../kube/elector.js';
 import { loadAccess } from '../kube/kubeconfig.js';
-import { sleep } from '../runtime/clock.js';
+import { systemClock as clock } from '../runtime/clock.js';
+import { type BindAddress, listen, probe, type Route } from '../runtime/listeners.js';
 import { createLogger } from '../runtime/logger.js';
 import { aborted, shutdownSignal } from '../runtime/shutdown.js';
+import { Watchdog } from '../runtime/watchdog.js';
 import { assemble } from './assemble.js';
 import type { BridgeFlags } from './flags.js';
 import { type ExitCode, exit, type Io } from './io.js';
 
-export type RunFlags = BridgeFlags;
-
-const drainMs = 6000;
+export interface RunFlags extends BridgeFlags {
+  readonly leaderElect?: boolean;
+  readonly leaderElectionNamespace?: string;
+  /** `false` is a listener that was turned off with `0`. */
+  readonly metricsBindAddress?: BindAddress | false;
+  readonly healthProbeBindAddress?: BindAddress | false;
+}
 
 export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const shutdown = shutdownSignal();
   const logger = createLogger(flags.logLevel ?? 'info');
-  const assembly = await assemble(flags, await loadAccess(flags, io.env), { command: 'run', logger });
-  const { context, caches, roster, catalog } = assembly;
-  const controller = new Controller(context, roster, catalog);
-  caches.start(shutdown);
+  const access = await loadAccess(flags, io.env);
+  const watchdog = new Watchdog(clock);
+  const metrics = flags.metricsBindAddress
+    ? new (await import('../controller/metrics.js')).Metrics(watchdog)
+    : undefined;
+  const telemetry: Telemetry = metrics ?? { queue: watchdog };
+
+  // A dry run that held the Lease would keep the real controller from working.
+  const elects = flags.leaderElect === true && !flags.dryRun;
+  const name = controllerName(flags, access.namespace);
+  const leaseNamespace = flags.leaderElectionNamespace ?? access.namespace;
+  // The Lease has its own connection, so that no burst of other work delays a renewal.
+  const client = new KubeClient(access.endpoint, { clock });
+  const identity = `${hostname()}_${randomUUID()}`;
+  const elector = elects
+    ? new Elector({ client, clock, logger, name, identity, namespace: leaseNamespace })
+    : undefined;
+
+  const assembly = await assemble(flags, access, {
+    command: 'run',
+    logger,
+    telemetry,
+    mayWrite: elector && (() => elector.isLeader),
+  });
+  const { caches, roster } = assembly;
+  const controller = new Controller({
+    ...assembly,
+    identity: { name, leaseNamespace: elects ? leaseNamespace : undefined },
+  });
+
+  const routes: Route[] = [];
+  if (flags.healthProbeBindAddress) {
+    routes.push(
+      probe(flags.healthProbeBindAddress, '/healthz', () => (watchdog.isStuck ? 'a pass is stuck' : undefined)),
+      probe(flags.healthProbeBindAddress, '/readyz', () =>
+        caches.isFilled ? undefined : 'the management caches are not filled',
+      ),
+    );
+  }
+  if (flags.metricsBindAddress && metrics !== undefined) {
+    const answer: Route['answer'] = async () => {
+      const election = elector && { name, isLeader: elector.isLeader };
+      const managementIsHealthy = caches.isFilled && caches.isHealthy;
+      return { code: 200, ...(await metrics.scrape({ members: controller.members(), managementIsHealthy, election })) };
+    };
+    routes.push({ address: flags.metricsBindAddress, path: '/metrics', answer });
+  }
+  const closeListeners = await listen(routes);
+
+  const watching = new AbortController();
+  caches.start(watching.signal);
   await caches.filled(shutdown);
-  if (!shutdown.aborted) controller.start();
-  await aborted(shutdown);
-  await Promise.race([controller.drain(), sleep(context.clock, drainMs)]);
-  controller.close();
+  await Promise.race([roster.complete(), aborted(shutdown)]);
+  await lead({ ...assembly, controller, elector }, shutdown);
+
+  watching.abort();
+  closeListeners();
+  client.close();
   await assembly.close();
   return exit.fine;
+}
+
+/** Names the Lease too. Processes that cover the same clusters get the same name, and so take turns. */
+function controllerName(flags: RunFlags, contextNamespace: string): string {
+  const single =
+    flags.hostedKubeconfig === undefined ? '' : `${flags.namespace ?? contextNamespace}/${flags.cluster ?? ''}`;
+  const selectors = [flags.shardSelector, flags.namespaceSelector].map((selector = []) => formatSelector(selector));
+  const scope = [single || (flags.namespace ?? ''), ...selectors];
+  if (scope.every((part) => part === '')) return 'tunebridge';
+  return `tunebridge-${createHash('sha256').update(scope.join('\n')).digest('hex').slice(0, 10)}`;
 }

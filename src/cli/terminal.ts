@@ -1,4 +1,6 @@
 import { describeProblem, type Problem } from '../api/problem.js';
+import type { ClusterState } from '../api/status.js';
+import { printable } from '../runtime/errors.js';
 
 const codes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
 export type Colour = keyof typeof codes;
@@ -10,6 +12,18 @@ export function painterFor(stream: { readonly isTTY?: boolean }, env: NodeJS.Pro
 }
 
 export type Cell = string | { readonly text: string; readonly colour: Colour | undefined };
+
+const stateColours: Readonly<Record<ClusterState, Colour>> = {
+  Unknown: 'red',
+  Degraded: 'red',
+  Syncing: 'yellow',
+  Paused: 'yellow',
+  Synced: 'green',
+};
+
+export function stateCell(state: ClusterState): Cell {
+  return { text: state, colour: stateColours[state] };
+}
 
 /** Columns as kubectl prints them. */
 export function table(header: readonly string[], rows: readonly (readonly Cell[])[], paint: Paint): string {
@@ -28,7 +42,7 @@ export function table(header: readonly string[], rows: readonly (readonly Cell[]
 }
 
 export function problemLine(problem: Problem, paint: Paint): string {
-  return `${paint(problem.severity === 'error' ? 'red' : 'yellow', `${problem.severity}:`)} ${describeProblem(problem)}\n`;
+  return `${paint(problem.severity === 'error' ? 'red' : 'yellow', `${problem.severity}:`)} ${printable(describeProblem(problem), 2000)}\n`;
 }
 
 export interface ProgressBar {

@@ -82,7 +82,7 @@ export class Bridge implements Recipient {
       reconcile: (key) => (key === locateKey ? this.#locate() : this.reconcile(key)),
       onError: (err) => this.#logger.error({ err }, 'a pass failed'),
     });
-    if (endpoint === undefined || settings.paused) return;
+    if (endpoint === undefined || (settings.paused && settings.mode === 'write')) return;
 
     this.hosted = new HostedCluster({
       ...context,
@@ -130,10 +130,12 @@ export class Bridge implements Recipient {
   setSource(name: string, addressed: Addressed | undefined): void {
     const keys = this.view.setSource(name, addressed);
     if (!this.hosted?.isReady) for (const key of keys) this.#unvisited.add(key);
-    else if (this.#context.telemetry !== undefined) {
+    else if (this.#context.telemetry?.arrived !== undefined) {
       for (const key of keys) this.#editedAtMs.set(key, this.#editedAtMs.get(key) ?? this.#context.clock.elapsedMs());
     }
     this.#enqueue(keys);
+    // What is said of an observed cluster depends on sources that are not for it.
+    if (this.cluster.settings.mode === 'observe' && addressed?.misdirected !== false) this.#reportCluster();
   }
 
   /** Looks at everything again, because something that the supervisor says has changed. */
@@ -204,7 +206,7 @@ export class Bridge implements Recipient {
     } else if (outcome.state === 'failed' && outcome.error.kind === 'throttled') {
       this.#queue.pause(outcome.error.retryAfterMs ?? 0);
     }
-    this.#context.telemetry?.wrote(outcome);
+    this.#context.telemetry?.wrote?.(outcome);
     this.#supervisor.onOutcome(outcome);
   }
 
@@ -212,7 +214,7 @@ export class Bridge implements Recipient {
     const editedAtMs = this.#editedAtMs.get(key);
     if (editedAtMs === undefined || pass?.undone.some((change) => change.verb !== 'delete')) return;
     this.#editedAtMs.delete(key);
-    if (pass?.wrote) this.#context.telemetry?.arrived(this.#context.clock.elapsedMs() - editedAtMs);
+    if (pass?.wrote) this.#context.telemetry?.arrived?.(this.#context.clock.elapsedMs() - editedAtMs);
   }
 
   /** A hosted object that no source declares gets no Event: the cluster's owner could make any number of those. */

@@ -8,9 +8,11 @@ import type { Outcome } from './writer.js';
 
 export interface Telemetry {
   readonly queue: QueueObserver;
-  wrote(outcome: Outcome): void;
+  wrote?(outcome: Outcome): void;
   /** An edit of a source has reached a hosted cluster, this long after we heard of it. */
-  arrived(latencyMs: number): void;
+  arrived?(latencyMs: number): void;
+  /** `code` is absent if no answer came. */
+  requested?(host: 'management' | 'hosted', method: string, code: number | undefined): void;
 }
 
 /** What all the bridges of one process share. */
@@ -19,6 +21,7 @@ export interface Context {
   readonly command: 'run' | 'sync' | 'diff';
   readonly dryRun: boolean;
   readonly pruneDelayMs: number;
+  readonly adoptionDelayMs: number;
   readonly management: KubeClient;
   readonly tlsContexts: TlsContexts;
   readonly clock: Clock;

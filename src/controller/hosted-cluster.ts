@@ -37,6 +37,7 @@ export class HostedCluster {
   #located = false;
   #namespaceUid: string | undefined;
   #cancelFlood: Cancel | undefined;
+  #onAnswer: (() => void) | undefined;
 
   constructor(options: HostedClusterOptions) {
     const { endpoint, targetNamespace, keepSpecs, clock, onTuned, onCondition } = options;
@@ -52,6 +53,7 @@ export class HostedCluster {
       meter: { budget: this.#budget, onFlood: () => this.#flooded() },
       onChange: onTuned,
       onHealth: (health) => {
+        this.#onAnswer?.();
         this.#located = false;
         if (health.phase === 'failed')
           this.#accessProblem = accessProblem(health.error, this.client.server, targetNamespace);
@@ -85,8 +87,12 @@ export class HostedCluster {
     return this.#namespaceUid;
   }
 
-  watch(): void {
-    void this.informer.run(this.#stop.signal);
+  /** Watches until it is closed. Resolves when the first attempt has ended, one way or the other. */
+  watch(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onAnswer = resolve;
+      void this.informer.run(this.#stop.signal).then(resolve);
+    });
   }
 
   /** Lists once, in place of watching. A failure shows in `problems`. */

@@ -1,51 +1,95 @@
 import type { Problem } from '../api/problem.js';
-import type { Cluster } from '../fleet/cluster.js';
+import { type Cluster, noteFor } from '../fleet/cluster.js';
+import { keyOf } from '../kube/resource.js';
 import type { Change } from '../plan/model.js';
+import { Adoption } from './adoption.js';
 import { Bridge, type Supervisor } from './bridge.js';
 import type { Catalog } from './catalog.js';
+import { clashHold, clashProblems } from './clash.js';
 import type { Context } from './context.js';
 import type { Hold } from './hold.js';
+import { ignoredSettings } from './observed.js';
+import type { Peers } from './peers.js';
+import type { Facts } from './status/document.js';
+import type { StatusRecords } from './status/records.js';
 import type { Outcome } from './writer.js';
 
 export interface MemberOptions {
   readonly context: Context;
   readonly catalog: Catalog;
+  readonly peers: Peers;
+  readonly records: StatusRecords | undefined;
   readonly onOutcome?: (outcome: Outcome) => void;
   readonly onReport?: () => void;
 }
 
-/** One served cluster: its bridge, tied to its sources. */
+/** One served cluster: its bridge, and what the rest of the fleet means for it. */
 export class Member implements Supervisor {
   readonly bridge: Bridge;
+  readonly #cluster: Cluster;
   readonly #options: MemberOptions;
+  readonly #adoption: Adoption | undefined;
 
   constructor(cluster: Cluster, options: MemberOptions) {
+    const { context, catalog, records } = options;
+    this.#cluster = cluster;
     this.#options = options;
-    this.bridge = new Bridge(cluster, options.context, options.catalog, this);
-    options.catalog.join(cluster.namespace, cluster.name, this.bridge);
+    if (cluster.registration !== undefined && context.adoptionDelayMs > 0) {
+      const stored = records?.recall(cluster)?.firstSourceAt;
+      const firstSourceAt = stored === undefined ? undefined : new Date(stored);
+      this.#adoption = new Adoption({
+        clock: context.clock,
+        delayMs: context.adoptionDelayMs,
+        note: noteFor(cluster),
+        firstSourceAt,
+      });
+    }
+    this.bridge = new Bridge(cluster, context, catalog, this);
+    catalog.join(cluster.namespace, cluster.name, this.bridge);
+  }
+
+  /** What its status is made from, once there is a verdict. */
+  facts(): Omit<Facts, 'controller'> | undefined {
+    if (!this.bridge.isSettled) return undefined;
+    return {
+      cluster: this.#cluster,
+      report: this.bridge.report(),
+      targetUid: this.bridge.hosted?.namespaceUid ?? this.#options.peers.uidOf(keyOf(this.#cluster)),
+      firstSourceAt: this.#adoption?.firstSourceAt,
+    };
   }
 
   problems(): readonly Problem[] {
-    return [];
+    const { context, catalog, peers } = this.#options;
+    const { namespace, name, settings } = this.#cluster;
+    const narrowed = settings.mode === 'observe' ? catalog.sourcesOf(namespace).narrowedAwayFrom(name) : [];
+    return [...clashProblems(this.#cluster, peers), ...ignoredSettings(this.#cluster, context.pruneDelayMs, narrowed)];
   }
 
-  holdOn(_change: Change): Hold | undefined {
-    return undefined;
+  holdOn(change: Change): Hold | undefined {
+    return clashHold(this.#cluster, this.#options.peers, change) ?? this.#adoption?.holdOn(change);
   }
 
-  onReady(): void {}
+  onReady(): void {
+    const { hosted } = this.bridge;
+    this.#adoption?.meet(hosted?.informer.store.values() ?? []);
+    this.#options.peers.locate(this.#cluster, hosted?.namespaceUid);
+  }
 
   onOutcome(outcome: Outcome): void {
     this.#options.onOutcome?.(outcome);
   }
 
   onReport(): void {
+    const awaitsSource = this.#adoption !== undefined && this.#adoption.firstSourceAt === undefined;
+    if (awaitsSource && this.bridge.view.sources().some((one) => !one.misdirected) && this.#adoption.sawFirstSource()) {
+      this.bridge.revisit();
+    }
     this.#options.onReport?.();
   }
 
   close(): void {
-    const { namespace, name } = this.bridge.cluster;
     this.bridge.close();
-    this.#options.catalog.leave(namespace, name);
+    this.#options.catalog.leave(this.#cluster.namespace, this.#cluster.name);
   }
 }

@@ -1,7 +1,8 @@
 import PQueue from 'p-queue';
-import type { Cluster } from '../fleet/cluster.js';
+import { notes } from '../api/names.js';
+import { type Cluster, noteFor } from '../fleet/cluster.js';
 import type { InformerGroup } from '../kube/informer-group.js';
-import type { Change } from '../plan/model.js';
+import type { Change, PresentTuned } from '../plan/model.js';
 import { backoffMs } from '../runtime/backoff.js';
 import { sleep } from '../runtime/clock.js';
 import { Pacer } from '../runtime/pacer.js';
@@ -37,12 +38,19 @@ export async function singlePass(clusters: readonly Cluster[], options: SinglePa
   const starts = new Pacer();
   try {
     let due = visits;
+    let done = 0;
+    onProgress?.(done, visits.length);
     while (due.length > 0) {
       await catalog.parsed();
+      const looks = due.map((visit) => starts.add(() => visit.look()));
+      const allSeen = Promise.all(looks);
       await Promise.all(
-        due.map(async (visit) => {
-          await visit.round(starts);
-          onProgress?.(visits.filter((one) => one.waitMs === undefined).length, visits.length);
+        due.map(async (visit, index) => {
+          await looks[index];
+          // Only when every cluster has been identified is it certain that no other registration leads here.
+          if (context.command === 'diff' || visit.wouldOverwrite()) await allSeen;
+          await visit.pass();
+          if (visit.waitMs === undefined) onProgress?.(++done, visits.length);
         }),
       );
       due = due.filter((visit) => visit.waitMs !== undefined);
@@ -71,12 +79,23 @@ class Visit {
     this.member = new Member(cluster, { ...options, onOutcome: (outcome) => this.#record(outcome) });
   }
 
-  async round(starts: Pacer): Promise<void> {
+  async look(): Promise<void> {
+    await this.member.bridge.hosted?.look();
+    if (this.member.bridge.hosted?.isReady) this.member.onReady();
+  }
+
+  wouldOverwrite(): boolean {
+    const { cluster, view } = this.member.bridge;
+    const isOurs = (present: PresentTuned): boolean => present.annotations[notes.registration] === noteFor(cluster);
+    return view
+      .planAll()
+      .changes.some((change) => change.verb === 'delete' || (change.verb === 'update' && !isOurs(change.present)));
+  }
+
+  async pass(): Promise<void> {
     const { bridge } = this.member;
     const writtenBefore = this.#written.length;
     this.#retryAfterMs = 0;
-    await starts.add(async () => bridge.hosted?.look());
-    if (bridge.hosted?.isReady) this.member.onReady();
     const passes = bridge.revisit().map((key) => () => bridge.reconcile(key));
     const { retry, requeueAfterMs } = resultOf(await new PQueue({ concurrency: poolsAtOnce }).addAll(passes));
 
@@ -89,7 +108,7 @@ class Visit {
   result(): ClusterResult {
     const { bridge } = this.member;
     const report = bridge.report();
-    const planned = report.isSeen ? bridge.view.planAll().changes : [];
+    const planned = report.isSeen ? bridge.view.planAll().changes.filter((change) => !this.member.holdOn(change)) : [];
     return { ...report, cluster: bridge.cluster, written: this.#written, planned };
   }
 

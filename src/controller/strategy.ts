@@ -1,5 +1,4 @@
-import type { Cluster } from '../fleet/cluster.js';
-import { keyOf } from '../kube/resource.js';
+import { type Cluster, noteFor } from '../fleet/cluster.js';
 import type { Logger } from '../runtime/logger.js';
 import type { Context } from './context.js';
 import type { Pass } from './hold.js';
@@ -50,7 +49,7 @@ export function strategyFor(options: StrategyOptions): Strategy {
       hosted: hosted.client,
       tuneds: hosted.tuneds,
       store: hosted.informer.store,
-      registration: cluster.registration && keyOf(cluster),
+      registration: noteFor(cluster),
       targetNamespace,
       clock,
       isStopping,

@@ -1,0 +1,48 @@
+import type { Elector } from '../kube/elector.js';
+import type { InformerGroup } from '../kube/informer-group.js';
+import { sleep } from '../runtime/clock.js';
+import { aborted } from '../runtime/shutdown.js';
+import type { Context } from './context.js';
+import type { Controller } from './controller.js';
+
+export interface LeadOptions {
+  readonly context: Context;
+  readonly controller: Controller;
+  readonly caches: InformerGroup;
+  /** Without one, this process always leads. */
+  readonly elector: Elector | undefined;
+}
+
+/** Together they leave room to exit within 10 s of SIGTERM. */
+const drainMs = 6000;
+const releaseMs = 2000;
+const healthPollMs = 200;
+
+/** Runs the controller whenever this process leads, until the signal aborts. A lost Lease makes it a standby again. */
+export async function lead(
+  { context: { clock, logger }, controller, caches, elector }: LeadOptions,
+  shutdown: AbortSignal,
+): Promise<void> {
+  // A process whose caches are stale must not take over, or it could undo what the last leader wrote.
+  const isStale = (): boolean => elector !== undefined && !caches.isHealthy;
+  while (!shutdown.aborted) {
+    while (isStale() && !shutdown.aborted) await sleep(clock, healthPollMs, shutdown);
+    await elector?.acquire(shutdown);
+    if (shutdown.aborted) break;
+    if (isStale()) {
+      await elector?.release(AbortSignal.timeout(releaseMs));
+      continue;
+    }
+
+    logger.info(elector === undefined ? 'started' : 'leading');
+    controller.start();
+    await (elector?.hold(shutdown) ?? aborted(shutdown));
+    if (shutdown.aborted) {
+      const drained = new AbortController();
+      await Promise.race([controller.drain(), sleep(clock, drainMs, drained.signal)]);
+      drained.abort();
+    } else logger.error('the Lease is lost; writing has stopped, and this process is now a standby');
+    controller.stop();
+  }
+  await elector?.release(AbortSignal.timeout(releaseMs));
+}

@@ -1,0 +1,171 @@
+import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
+import { clusterStates } from '../api/status.js';
+import type { QueueObserver } from '../runtime/keyed-queue.js';
+import type { Watchdog } from '../runtime/watchdog.js';
+import type { Telemetry } from './context.js';
+import type { Member } from './member.js';
+import { stateOf } from './status/document.js';
+import type { Outcome } from './writer.js';
+
+/** What is read when the metrics are scraped. */
+export interface Snapshot {
+  readonly members: Iterable<Member>;
+  readonly managementIsHealthy: boolean;
+  /** Absent without leader election. */
+  readonly election?: { readonly name: string; readonly isLeader: boolean };
+}
+
+const controller = { controller: 'bridge' };
+const queue = { ...controller, name: 'bridge' };
+const verbs = ['create', 'update', 'delete'];
+
+/** No metric has a label for the cluster, so their number does not grow with the fleet. Status tells clusters apart. */
+export class Metrics implements Telemetry {
+  readonly queue: QueueObserver;
+  readonly #registry = new Registry();
+  readonly #watchdog: Watchdog;
+  readonly #writes = this.#counter('tunebridge_writes_total', 'Writes of Tuneds to hosted clusters.', 'verb', 'result');
+  readonly #requests = this.#counter(
+    'rest_client_requests_total',
+    'Requests to API servers.',
+    'code',
+    'method',
+    'host',
+  );
+  readonly #arrival = this.#histogram(
+    'tunebridge_edit_arrival_seconds',
+    'From hearing of an edit to its being written to a hosted cluster.',
+  );
+  readonly #clusters = this.#gauge('tunebridge_clusters', 'Served clusters.', 'state');
+  readonly #problems = this.#gauge(
+    'tunebridge_problems',
+    'Present problems, counted for each cluster that has them.',
+    'reason',
+    'severity',
+  );
+  readonly #management = this.#gauge(
+    'tunebridge_management_up',
+    'Whether every watch on the management cluster works.',
+  );
+  readonly #leader = this.#gauge('leader_election_master_status', 'Whether this process holds the Lease.', 'name');
+  readonly #active = this.#gauge('controller_runtime_active_workers', 'Passes that are running.', 'controller');
+  readonly #longest = this.#gauge(
+    'workqueue_longest_running_processor_seconds',
+    'Age of the oldest running pass.',
+    'controller',
+    'name',
+  );
+  readonly #unfinished = this.#gauge(
+    'workqueue_unfinished_work_seconds',
+    'Sum of the ages of running passes.',
+    'controller',
+    'name',
+  );
+
+  constructor(watchdog: Watchdog) {
+    this.#watchdog = watchdog;
+    this.queue = this.#queueObserver();
+    collectDefaultMetrics({ register: this.#registry });
+    for (const verb of verbs) for (const result of ['success', 'error']) this.#writes.inc({ verb, result }, 0);
+  }
+
+  wrote({ change, state }: Outcome): void {
+    if (state !== 'untried') this.#writes.inc({ verb: change.verb, result: state === 'written' ? 'success' : 'error' });
+  }
+
+  arrived(latencyMs: number): void {
+    this.#arrival.observe(latencyMs / 1000);
+  }
+
+  requested(host: 'management' | 'hosted', method: string, code: number | undefined): void {
+    this.#requests.inc({ host, method, code: code ?? '<error>' });
+  }
+
+  async scrape({ members, managementIsHealthy, election }: Snapshot): Promise<{ body: string; contentType: string }> {
+    this.#problems.reset();
+    for (const state of clusterStates) this.#clusters.set({ state }, 0);
+    for (const { bridge } of members) {
+      const report = bridge.report();
+      this.#clusters.inc({ state: stateOf(bridge.cluster, report) });
+      for (const { reason, severity } of report.problems) this.#problems.inc({ reason, severity });
+    }
+    this.#management.set(Number(managementIsHealthy));
+    if (election !== undefined) this.#leader.set({ name: election.name }, Number(election.isLeader));
+    const agesMs = this.#watchdog.agesMs();
+    this.#active.set(controller, agesMs.length);
+    this.#longest.set(queue, (agesMs[0] ?? 0) / 1000);
+    this.#unfinished.set(queue, agesMs.reduce((sum, ageMs) => sum + ageMs, 0) / 1000);
+    return { body: await this.#registry.metrics(), contentType: this.#registry.contentType };
+  }
+
+  #queueObserver(): QueueObserver {
+    const labels = Object.keys(queue);
+    const depth = this.#gauge('workqueue_depth', 'Pools that wait for a pass.', ...labels).labels(queue);
+    const adds = this.#counter('workqueue_adds_total', 'Pools queued.', ...labels).labels(queue);
+    const retries = this.#counter(
+      'workqueue_retries_total',
+      'Passes that were queued again after a back-off.',
+      ...labels,
+    ).labels(queue);
+    const waited = this.#histogram(
+      'workqueue_queue_duration_seconds',
+      'How long a pool waits for its pass.',
+      ...labels,
+    ).labels(queue);
+    const worked = this.#histogram('workqueue_work_duration_seconds', 'How long a pass takes.', ...labels).labels(
+      queue,
+    );
+    const took = this.#histogram(
+      'controller_runtime_reconcile_time_seconds',
+      'How long a pass takes.',
+      'controller',
+    ).labels(controller);
+    const errors = this.#counter(
+      'controller_runtime_reconcile_errors_total',
+      'Passes that failed.',
+      'controller',
+    ).labels(controller);
+    const passes = this.#counter('controller_runtime_reconcile_total', 'Passes.', 'controller', 'result');
+    for (const metric of [depth, adds, retries, errors]) metric.inc(0);
+    for (const result of ['success', 'error', 'requeue_after']) passes.inc({ ...controller, result }, 0);
+    return {
+      queued: () => {
+        depth.inc();
+        adds.inc();
+      },
+      started: (waitedMs) => {
+        depth.dec();
+        waited.observe(waitedMs / 1000);
+        const stopTimer = worked.startTimer();
+        const finished = this.#watchdog.started();
+        return ({ retry, requeueAfterMs }) => {
+          finished();
+          took.observe(Number(stopTimer()));
+          passes.inc({
+            ...controller,
+            result: retry ? 'error' : requeueAfterMs === undefined ? 'success' : 'requeue_after',
+          });
+          if (retry) for (const counter of [errors, retries]) counter.inc();
+        };
+      },
+    };
+  }
+
+  #counter(name: string, help: string, ...labelNames: string[]): Counter {
+    return new Counter({ name, help, labelNames, registers: [this.#registry] });
+  }
+
+  #gauge(name: string, help: string, ...labelNames: string[]): Gauge {
+    return new Gauge({ name, help, labelNames, registers: [this.#registry] });
+  }
+
+  #histogram(name: string, help: string, ...labelNames: string[]): Histogram {
+    return new Histogram({
+      name,
+      help,
+      labelNames,
+      buckets: exponentialBuckets(0.001, 2, 17),
+      registers: [this.#registry],
+    });
+  }
+}

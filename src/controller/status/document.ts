@@ -1,0 +1,97 @@
+import sortBy from 'lodash/sortBy.js';
+import uniqBy from 'lodash/uniqBy.js';
+import { identityOf, isError, type Problem } from '../../api/problem.js';
+import { type ClusterState, type ClusterStatus, statusVersion } from '../../api/status.js';
+import type { Cluster } from '../../fleet/cluster.js';
+import type { BridgeReport } from '../bridge.js';
+import type { StatusHead } from './records.js';
+
+/** These keep a status far below a ConfigMap's 1 MiB, whatever a hosted cluster holds. */
+const maxProblems = 100;
+const maxPools = 1000;
+const maxSourcesOfPool = 20;
+const maxPoolBytes = 400_000;
+
+export interface Facts {
+  readonly cluster: Cluster;
+  readonly report: BridgeReport;
+  readonly targetUid: string | undefined;
+  readonly firstSourceAt: Date | undefined;
+  readonly controller: ClusterStatus['controller'];
+}
+
+export function stateOf({ settings }: Cluster, { isSeen, pools, problems }: BridgeReport): ClusterState {
+  if (settings.paused && settings.mode === 'write') return 'Paused';
+  if (!isSeen) return 'Unknown';
+  if (problems.some(isError)) return 'Degraded';
+  return pools.some((pool) => pool.state === 'Syncing') ? 'Syncing' : 'Synced';
+}
+
+/** The same facts always give the same document, so that it is written only when they change. */
+export function statusOf(facts: Facts, stored: StatusHead | undefined, now: Date): ClusterStatus {
+  const { cluster, report, controller } = facts;
+  const { namespace, name, registration, settings, endpoint } = cluster;
+  const state = stateOf(cluster, report);
+  const problems = sortBy(
+    uniqBy(report.problems, identityOf),
+    (problem) => !isError(problem),
+    hasPlace,
+    'source',
+    'line',
+    identityOf,
+  );
+  const pools = poolsThatFit(report.pools);
+  const omitted = { pools: report.pools.length - pools.length, problems: Math.max(0, problems.length - maxProblems) };
+  return {
+    version: statusVersion,
+    namespace,
+    name,
+    state,
+    since: stored?.state === state ? stored.since : now.toISOString(),
+    mode: settings.mode,
+    registration: registration && { kind: registration.kind, uid: registration.uid },
+    target: {
+      server: endpoint?.server.href ?? stored?.target.server,
+      namespace: settings.targetNamespace,
+      uid: facts.targetUid,
+    },
+    controller,
+    firstSourceAt: facts.firstSourceAt?.toISOString(),
+    pools,
+    problems: problems.slice(0, maxProblems).map(inFieldOrder),
+    omitted: omitted.pools + omitted.problems > 0 ? omitted : undefined,
+  };
+}
+
+/** What is left to say of a cluster that has moved out of our shard, until another takes it up. */
+export function abandonedStatus(stored: StatusHead, now: Date): ClusterStatus {
+  const message =
+    "its labels have moved it out of its shard, and no other has taken it up; check each controller's --shard-selector";
+  return {
+    ...stored,
+    state: 'Unknown',
+    since: stored.state === 'Unknown' ? stored.since : now.toISOString(),
+    pools: [],
+    problems: [{ severity: 'error', reason: 'NotServed', message }],
+  };
+}
+
+function poolsThatFit(all: ClusterStatus['pools']): ClusterStatus['pools'] {
+  let bytes = 0;
+  const fitting = sortBy(all, (pool) => pool.state === 'Synced')
+    .slice(0, maxPools)
+    .map((pool) => ({ ...pool, sources: pool.sources.slice(0, maxSourcesOfPool) }))
+    .filter((pool) => {
+      bytes += JSON.stringify(pool).length;
+      return bytes <= maxPoolBytes;
+    });
+  return sortBy(fitting, 'name');
+}
+
+function hasPlace({ source, tuned }: Problem): boolean {
+  return source !== undefined || tuned !== undefined;
+}
+
+function inFieldOrder({ severity, reason, source, line, tuned, message, detail }: Problem): Problem {
+  return { severity, reason, source, line, tuned, message, detail };
+}

@@ -1,0 +1,132 @@
+import type { ClusterStatus } from '../../api/status.js';
+import type { Roster } from '../../fleet/cluster.js';
+import { asApiError, unless } from '../../kube/errors.js';
+import type { ObjectReference } from '../../kube/events.js';
+import type { Cancel } from '../../runtime/clock.js';
+import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
+import type { Context } from '../context.js';
+import { statusConfigMap, statusText } from './configmap.js';
+import { abandonedStatus, type Facts, statusOf } from './document.js';
+import { digestOfText, recordsIn, type StatusRecord, type StatusRecords } from './records.js';
+
+export interface PublisherOptions {
+  readonly context: Context;
+  readonly roster: Roster;
+  readonly records: StatusRecords;
+  readonly controller: ClusterStatus['controller'];
+  /** `undefined` while there is no verdict on a served cluster. Its stored status then stands. */
+  readonly factsOf: (key: string) => Omit<Facts, 'controller'> | undefined;
+}
+
+/** Changes within this time make one write. It also keeps status behind the hosted writes that it tells of. */
+const batchMs = 1000;
+/** How long a cluster that has left our shard is given to be taken up by another. */
+const handOverMs = 15_000;
+
+/** Keeps each cluster's status ConfigMap true, and removes it with its registration. */
+export class StatusPublisher {
+  readonly #options: PublisherOptions;
+  readonly #queue: KeyedQueue;
+  readonly #batch = new Set<string>();
+  readonly #leftAtMs = new Map<string, number>();
+  readonly #failing = new Set<string>();
+  #cancelBatch: Cancel | undefined;
+
+  constructor(options: PublisherOptions) {
+    const { clock, logger } = options.context;
+    this.#options = options;
+    this.#queue = new KeyedQueue({
+      concurrency: 4,
+      clock,
+      reconcile: (key) => this.#publish(key),
+      onError: (error, key) => {
+        const { kind, message } = asApiError(error);
+        if (kind === 'conflict' || kind === 'cancelled' || this.#failing.has(key)) return;
+        this.#failing.add(key);
+        logger.error({ cluster: key }, `cannot write the status ConfigMap, and will keep trying: ${message}`);
+      },
+    });
+  }
+
+  touch(key: string): void {
+    this.#batch.add(key);
+    this.#cancelBatch ??= this.#options.context.clock.after(batchMs, () => this.#release());
+  }
+
+  /** Writes what is waiting, without the usual delay. */
+  async flush(): Promise<void> {
+    this.#release();
+    await this.#queue.idle();
+  }
+
+  close(): void {
+    this.#cancelBatch?.();
+    void this.#queue.close();
+  }
+
+  #release(): void {
+    this.#cancelBatch?.();
+    this.#cancelBatch = undefined;
+    for (const key of this.#batch) this.#queue.add(key);
+    this.#batch.clear();
+  }
+
+  async #publish(key: string): Promise<Result> {
+    const { context, roster, records, controller, factsOf } = this.#options;
+    const record = records.get(key);
+    if (roster.serving(key) === undefined) {
+      const result = await this.#retire(key, record);
+      this.#failing.delete(key);
+      return result;
+    }
+    this.#leftAtMs.delete(key);
+    const facts = factsOf(key);
+    if (facts === undefined) return {};
+    const status = statusOf({ ...facts, controller }, records.recall(facts.cluster), context.clock.date());
+    await this.#write(status, record, facts.cluster.registration);
+    this.#failing.delete(key);
+    return {};
+  }
+
+  /** Only the controller that last wrote a status may retire it. */
+  async #retire(key: string, record: StatusRecord | undefined): Promise<Result> {
+    const { context, roster, records, controller } = this.#options;
+    const nowMs = context.clock.elapsedMs();
+    const leftAtMs = this.#leftAtMs.get(key) ?? nowMs;
+    this.#leftAtMs.delete(key);
+    if (record?.head?.controller.name !== controller.name) return {};
+
+    const elsewhere = roster.registered(key);
+    if (elsewhere === undefined) {
+      await unless('not-found', context.management.delete(recordsIn(record.namespace), record));
+      records.store.deleted(record);
+    } else if (nowMs - leftAtMs < handOverMs) {
+      this.#leftAtMs.set(key, leftAtMs);
+      return { requeueAfterMs: leftAtMs + handOverMs - nowMs };
+    } else {
+      const status = abandonedStatus({ ...record.head, namespace: record.namespace }, context.clock.date());
+      await this.#write(status, record, elsewhere.registration);
+    }
+    return {};
+  }
+
+  async #write(
+    status: ClusterStatus,
+    record: StatusRecord | undefined,
+    owner: ObjectReference | undefined,
+  ): Promise<void> {
+    const { context, records } = this.#options;
+    const text = statusText(status);
+    if (record?.digest === digestOfText(text)) return;
+    const into = recordsIn(status.namespace);
+    const { metadata, ...rest } = statusConfigMap(status, text, owner);
+    const { name, labels, ownerReferences } = metadata;
+    const written = await (record === undefined
+      ? context.management.create(into, { ...rest, metadata })
+      : context.management.replace(into, {
+          ...rest,
+          metadata: { name, labels, ownerReferences, resourceVersion: record.resourceVersion },
+        }));
+    if (written !== undefined) records.store.written(written);
+  }
+}

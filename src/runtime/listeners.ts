@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
+import groupBy from 'lodash/groupBy.js';
+import { messageOf, UsageError } from './errors.js';
+
+export interface BindAddress {
+  /** Absent for every interface. */
+  readonly host?: string;
+  readonly port: number;
+}
+
+export interface Answer {
+  readonly code: number;
+  readonly body: string;
+  readonly contentType?: string;
+}
+
+export interface Route {
+  readonly address: BindAddress;
+  readonly path: string;
+  answer(): Answer | Promise<Answer>;
+}
+
+/** Answers 200, or 503 with what `fault` returns. */
+export function probe(address: BindAddress, path: string, fault: () => string | undefined): Route {
+  const answer = (): Answer => {
+    const found = fault();
+    return found === undefined ? { code: 200, body: 'ok\n' } : { code: 503, body: `${found}\n` };
+  };
+  return { address, path, answer };
+}
+
+/** Serves plain HTTP, with one listener for each distinct address. Returns what closes them. */
+export async function listen(routes: readonly Route[]): Promise<() => void> {
+  const servers: Server[] = [];
+  const close = (): void => {
+    for (const server of servers) server.close().closeAllConnections();
+  };
+  for (const [name, group] of Object.entries(
+    groupBy(routes, ({ address }) => `${address.host ?? ''}:${address.port}`),
+  )) {
+    const server = createServer((request, response) => {
+      void answerTo(group, request.url ?? '').then(({ code, body, contentType = 'text/plain; charset=utf-8' }) =>
+        response.writeHead(code, { 'content-type': contentType }).end(body),
+      );
+    });
+    servers.push(server);
+    try {
+      await once(server.listen(group[0]?.address), 'listening');
+    } catch (error) {
+      close();
+      throw new UsageError(`cannot listen on ${name}: ${messageOf(error)}`);
+    }
+  }
+  return close;
+}
+
+async function answerTo(routes: readonly Route[], url: string): Promise<Answer> {
+  const route = routes.find(({ path }) => path === url.split('?')[0]);
+  try {
+    return (await route?.answer()) ?? { code: 404, body: 'not found\n' };
+  } catch (error) {
+    return { code: 500, body: `${messageOf(error)}\n` };
+  }
+}
