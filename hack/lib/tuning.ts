@@ -52,3 +52,33 @@ export function sourceConfigMap({ namespace, pool = 'workers', name, text, label
     data: { tuning: text ?? tunedText() },
   };
 }
+
+export interface RegistrationOptions {
+  readonly namespace: string;
+  readonly name: string;
+  readonly kubeconfig: string;
+  readonly labels?: Readonly<Record<string, string>>;
+  /** Annotations, without their prefix `tunebridge.dev/`. */
+  readonly settings?: Readonly<Record<string, string>>;
+}
+
+/** The Secret that registers a hosted cluster. */
+export function kubeconfigSecret({
+  namespace,
+  name,
+  kubeconfig,
+  labels,
+  settings = {},
+}: RegistrationOptions): Manifest {
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: {
+      namespace,
+      name,
+      labels: { 'tunebridge.dev/kubeconfig': 'true', ...labels },
+      annotations: Object.fromEntries(Object.entries(settings).map(([key, value]) => [`tunebridge.dev/${key}`, value])),
+    },
+    data: { kubeconfig: Buffer.from(kubeconfig).toString('base64') },
+  };
+}
