@@ -14,6 +14,9 @@ export class Claim {
   readonly #hashes = new Set<string | undefined>();
   /** Objects that nobody else wants lie in those pools, which shows that the source last wrote there. */
   readonly #anchored: boolean;
+  /** Its text also names one of those objects, so the same name in another pool is another source's. */
+  readonly #confirmed: boolean;
+  readonly #names: ReadonlySet<string>;
 
   constructor(source: Source, unwanted: readonly PresentTuned[]) {
     this.source = source;
@@ -21,7 +24,10 @@ export class Claim {
     if (this.#pool !== undefined) this.#hashes.add(poolHash(this.#pool));
     for (const tuned of unwanted) if (this.#isNoted(tuned)) this.#hashes.add(hashIn(tuned.name));
     this.#hashes.delete(undefined);
-    this.#anchored = unwanted.some((tuned) => this.#hashes.has(hashIn(tuned.name)));
+    this.#names = new Set(source.reading.state === 'read' ? [] : source.reading.names);
+    const anchors = unwanted.filter((tuned) => this.#hashes.has(hashIn(tuned.name)));
+    this.#anchored = anchors.length > 0;
+    this.#confirmed = anchors.some((tuned) => this.#mayName(tuned));
   }
 
   /** Whether an object that no readable source wants may be this source's. */
@@ -31,9 +37,11 @@ export class Claim {
     // between a pool's sources with no write, and so with no new note.
     if (this.#hashes.has(hash) || this.#isNoted(tuned)) return true;
     if (this.#pool !== undefined && tuned.labels[hostedPoolLabel] === this.#pool) return true;
-    if (hash === undefined || this.#anchored) return false;
-    // Nothing shows where it wrote. The edit that broke it may also have changed its pool.
-    return this.#pool === undefined || tuned.annotations[notes.source] === undefined;
+    if (hash === undefined) return false;
+    // The edit that broke it may also have changed its pool, and a note is stale once a source is renamed.
+    if (!this.#confirmed && this.#mayName(tuned)) return true;
+    const unnoted = tuned.annotations[notes.source] === undefined;
+    return this.#pool === undefined ? unnoted || !this.#anchored : unnoted && !this.#anchored;
   }
 
   /** Whether this source, and not the later one that wants the same name, is the likely author of an object. */
@@ -43,6 +51,10 @@ export class Claim {
     if (this.#isNoted(present)) return true;
     if (present.annotations[notes.source] === source.name) return false;
     return this.#pool === source.reading.pool && reading.names.includes(tuned.manifest.name);
+  }
+
+  #mayName({ name }: PresentTuned): boolean {
+    return this.source.reading.state === 'unread' || this.#names.has(name.slice(0, name.lastIndexOf('-')));
   }
 
   #isNoted(tuned: PresentTuned): boolean {
