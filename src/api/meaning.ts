@@ -4,7 +4,6 @@ import { createHash } from 'node:crypto';
 const zeroValues: ReadonlyMap<string, unknown> = new Map<string, unknown>([
   ['debug', false],
   ['verbosity', 0],
-  ['managementState', ''],
 ]);
 
 /** Deeper than any manifest may nest. It keeps a hosted object, which anyone may have written, from exhausting the stack. */
@@ -22,7 +21,7 @@ export function meaningOf(spec: unknown, depth = 0): unknown {
   return Object.fromEntries(
     Object.entries(spec)
       .map(([key, value]): [string, unknown] => [key, meaningOf(value, depth + 1)])
-      .filter(([key, value]) => !isBlank(value) && zeroValues.get(key) !== value)
+      .filter(([key, value]) => !isBlank(value) && !isZero(key, value, depth))
       .toSorted(([a], [b]) => (a < b ? -1 : 1)),
   );
 }
@@ -32,6 +31,11 @@ export function digestOf(spec: unknown): string {
   return createHash('sha256')
     .update(JSON.stringify(meaningOf(spec ?? {})))
     .digest('base64');
+}
+
+/** Below the top, an empty `managementState` is a label, and means something. */
+function isZero(key: string, value: unknown, depth: number): boolean {
+  return key === 'managementState' ? depth === 0 && value === '' : zeroValues.get(key) === value;
 }
 
 function isBlank(value: unknown): boolean {
