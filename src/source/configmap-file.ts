@@ -60,7 +60,8 @@ export function readConfigMapFile(bytes: Uint8Array, defaultNamespace: string): 
     }
     const issue = configMap.error.issues[0];
     const at = issue?.path.map(String) ?? [];
-    const wanted = issue?.code === 'invalid_type' && issue.expected === 'string' ? 'a string (quote it)' : 'a mapping';
+    const fix = at[0] === 'data' ? 'put "|" after the key, or quote it' : 'quote it';
+    const wanted = issue?.code === 'invalid_type' && issue.expected === 'string' ? `a string (${fix})` : 'a mapping';
     fault(at, `the ConfigMap's ${JSON.stringify(at.join('.'))} must be there, as ${wanted}`);
   };
   for (const document of parsed.documents) visit(document, document.value, []);

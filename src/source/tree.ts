@@ -152,7 +152,7 @@ export class TreeBuilder {
       for (const [name, node] of isMerge ? mergedFields(value) : [[this.#keyName(key), value] as const]) {
         const earlier = fields.get(name);
         if (earlier !== undefined && written.has(name)) {
-          if (depth === 1 && name === 'metadata') refuseJoinedDocuments(earlier, node, key);
+          if (name === 'metadata') refuseJoinedObjects(earlier, node, key, depth);
           this.warnings.push(replaced(name, earlier, key, isMerge));
         }
         fields.set(name, node);
@@ -182,14 +182,15 @@ export function respelt({ written, line }: ScalarNode, spelling: string): Findin
   return warning('ValueChanged', line, message);
 }
 
-/** Two objects with no `---` between them read as the second alone, and the first would be pruned. */
-function refuseJoinedDocuments(earlier: Node, later: Node, key: Node): void {
+/** Two objects with no `---`, or in a List no `- `, between them read as the second alone, and the first would be pruned. */
+function refuseJoinedObjects(earlier: Node, later: Node, key: Node, depth: number): void {
   const [first, second] = [earlier, later].map((metadata) => {
     const name = metadata.type === 'mapping' ? metadata.fields.get('name') : undefined;
     return name?.type === 'scalar' ? name.written : undefined;
   });
   if (first === undefined || second === undefined || first === second) return;
-  const message = `${quote(first)} and ${quote(second)} are in one document, so the first would be lost; put "---" between them`;
+  const [place, fix] = depth === 1 ? ['document', 'put "---" between them'] : ['item', 'start the second with "- "'];
+  const message = `${quote(first)} and ${quote(second)} are in one ${place}, so the first would be lost; ${fix}`;
   throw new Refusal(error('InvalidSyntax', key.line, message));
 }
 

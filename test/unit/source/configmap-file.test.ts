@@ -1,0 +1,61 @@
+import { describe, expect, it } from 'vitest';
+import { stringify } from 'yaml';
+import { sourceConfigMap, tunedText } from '../../../hack/lib/tuning.js';
+import { readConfigMapFile } from '../../../src/source/configmap-file.js';
+
+const workers = sourceConfigMap({ namespace: 'cp' });
+const infra = sourceConfigMap({ namespace: 'cp', pool: 'infra' });
+const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 's' } };
+
+const read = (text: string) => readConfigMapFile(Buffer.from(text), 'fallback');
+
+function configMapsIn(text: string) {
+  const file = read(text);
+  if (file.state !== 'read') throw new Error(file.findings[0]?.message);
+  return file.configMaps;
+}
+
+it.for([
+  ['documents', [workers, secret, infra].map((one) => stringify(one)).join('---\n')],
+  ['a List', stringify({ apiVersion: 'v1', kind: 'List', items: [workers, secret, infra] })],
+  ['JSON', [workers, secret, infra].map((one) => JSON.stringify(one)).join('\n')],
+] as const)('ConfigMaps are found among other kinds in %s', ([, text]) => {
+  expect(configMapsIn(text)).toMatchObject([
+    { labelled: true, envelope: { namespace: 'cp', name: 'tuned-workers', pool: 'workers', text: tunedText() } },
+    { labelled: true, envelope: { name: 'tuned-infra' } },
+  ]);
+});
+
+it('a bare ConfigMap takes the default namespace and is no source', () => {
+  expect(configMapsIn('kind: ConfigMap\nmetadata: {name: a}')).toMatchObject([
+    { labelled: false, envelope: { namespace: 'fallback' } },
+  ]);
+});
+
+describe('a line of the tuning text', () => {
+  it('maps to its line in the file', () => {
+    const text = `# header\n${stringify(secret)}---\n${stringify(workers)}`;
+    const [filed] = configMapsIn(text);
+    const lines = text.split('\n');
+    expect(lines[(filed?.fileLineOf(11) ?? 0) - 1]?.trim()).toBe('recommend:');
+    expect(filed?.fileLineOf(undefined)).toBe(lines.indexOf('---') + 2);
+  });
+
+  it('maps to its key when the text is one quoted string', () => {
+    const text = JSON.stringify(workers, undefined, 2);
+    const keyLine = text.split('\n').findIndex((line) => line.includes('"tuning"')) + 1;
+    expect(configMapsIn(text)[0]?.fileLineOf(11)).toBe(keyLine);
+  });
+});
+
+it.for([
+  ['an unquoted label', stringify(workers).replace('"true"', 'true'), 'quote it'],
+  ['a text without its "|"', stringify(workers).replace('tuning: |', 'tuning:'), 'put "|" after'],
+  ['a ConfigMap without a name', 'kind: ConfigMap\nmetadata: {}', 'metadata.name'],
+  ['a bare Tuned', tunedText(), 'holds no ConfigMap'],
+  ['an empty file', '', 'holds no ConfigMap'],
+  ['something that is no object', '- a', 'not a Kubernetes object'],
+  ['two ConfigMaps with no "---"', stringify(workers) + stringify(infra), 'put "---" between'],
+] as const)('%s is refused with its fix', ([, text, fix]) => {
+  expect(read(text)).toMatchObject({ state: 'unreadable', findings: [{ message: expect.stringContaining(fix) }] });
+});
