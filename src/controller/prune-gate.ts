@@ -8,7 +8,7 @@ import { formatDuration } from '../runtime/duration.js';
 import type { Hold } from './hold.js';
 
 export interface PruneGateOptions {
-  readonly management: KubeClient;
+  readonly management: Pick<KubeClient, 'get'>;
   readonly sourceNamespace: string;
   /** Whether the cache of sources is known to be up to date. */
   readonly sourcesAreCurrent: () => boolean;

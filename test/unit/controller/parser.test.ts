@@ -1,0 +1,55 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { expect, it } from 'vitest';
+import { tunedText } from '../../../hack/lib/tuning.js';
+import { Parser } from '../../../src/controller/parser.js';
+import { readTuning, type TuningReading } from '../../../src/source/tuning.js';
+import { ManualClock } from './manual-clock.js';
+
+// The worker thread runs built code, so the integration tests cover it.
+const text = tunedText();
+const longText = `${text}#${'x'.repeat(5000)}`;
+
+/** Every parse seems to take 3 ms. */
+class SlowClock extends ManualClock {
+  override elapsedMs(): number {
+    this.nowMs += 3;
+    return this.nowMs;
+  }
+}
+
+it('a short text is read at once, and a long one is not', () => {
+  const parser = new Parser(new ManualClock());
+  expect(parser.now(text)).toEqual(readTuning(text));
+  expect(parser.now(longText)).toBeUndefined();
+});
+
+it('one turn of the event loop parses only so much', async () => {
+  const parser = new Parser(new SlowClock());
+  expect([1, 2, 3].map(() => parser.now(text)?.state)).toEqual(['read', 'read', undefined]);
+  await nextTurn();
+  expect(parser.now(text)?.state).toBe('read');
+});
+
+it('texts that wait are all read, in order, with other work in between', async () => {
+  const parser = new Parser(new SlowClock());
+  const names = ['a', 'b', 'c', 'd', 'e', 'f'];
+  const seen: unknown[] = [];
+  const note = (reading: TuningReading) => seen.push(reading.state === 'read' && reading.manifests[0]?.name);
+  for (const name of names) parser.later(tunedText({ name }), () => true, note);
+  setImmediate(() => seen.push('other work'));
+  await parser.idle();
+  expect(seen.filter((one) => one !== 'other work')).toEqual(names);
+  expect(seen.slice(0, -1)).toContain('other work');
+});
+
+it('a text that is no longer wanted is not reported', async () => {
+  const parser = new Parser(new ManualClock());
+  const readings: TuningReading[] = [];
+  const note = (reading: TuningReading) => readings.push(reading);
+  let wanted = true;
+  parser.later(text, () => wanted, note);
+  wanted = false;
+  parser.later(longText, () => wanted, note);
+  await parser.idle();
+  expect(readings).toEqual([]);
+});
