@@ -40,6 +40,7 @@ export class KeyedQueue {
   readonly #slots: PQueue;
   readonly #entries = new Map<string, Entry>();
   #cancelPause: Cancel | undefined;
+  #pausedUntilMs = -Infinity;
   #closed = false;
 
   constructor(options: KeyedQueueOptions) {
@@ -62,9 +63,11 @@ export class KeyedQueue {
     void this.#slots.add(() => this.#run(key, entry, queuedAtMs));
   }
 
-  /** Starts no key for a while, as a server that throttles asks. */
+  /** Starts no key for a while, as a server that throttles asks. It never shortens an earlier pause. */
   pause(delayMs: number): void {
-    if (this.#closed) return;
+    const untilMs = this.#options.clock.elapsedMs() + delayMs;
+    if (this.#closed || untilMs <= this.#pausedUntilMs) return;
+    this.#pausedUntilMs = untilMs;
     this.#cancelPause?.();
     this.#slots.pause();
     this.#cancelPause = this.#options.clock.after(delayMs, () => this.#slots.start());

@@ -11,7 +11,7 @@ export class Pacer {
   add(task: () => Promise<void>): Promise<void> {
     return new Promise((resolve, reject) => {
       // The only rejection here is the slot's timeout.
-      this.#slots.add(() => task().then(resolve, reject)).catch(() => {});
+      this.#slots.add(() => Promise.resolve().then(task).then(resolve, reject)).catch(() => {});
     });
   }
 }
