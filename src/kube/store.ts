@@ -9,6 +9,8 @@ export type ChangeHandler<T> = (before: T | undefined, after: T | undefined) => 
 export class Store<T extends Versioned> {
   readonly #items = new Map<string, T>();
   readonly #onChange: ChangeHandler<T>;
+  /** The last versions of objects that we deleted before the watch had told of those versions. */
+  readonly #buried = new Map<string, string>();
   /** How far the list and the watch have come. */
   resourceVersion = '';
 
@@ -27,6 +29,7 @@ export class Store<T extends Versioned> {
   /** A list is the whole truth, even where its versions are older: the server may have been restored. */
   listed(items: readonly T[], resourceVersion: string): void {
     this.resourceVersion = resourceVersion;
+    this.#buried.clear();
     const gone = new Set(this.#items.keys());
     for (const item of items) {
       const key = keyOf(item);
@@ -39,8 +42,11 @@ export class Store<T extends Versioned> {
 
   /** `decode` gives the object, or `undefined` if it is gone. It is not called for the echo of our own write. */
   watched(key: string, resourceVersion: string, decode: () => T | undefined): void {
-    const known = this.#items.get(key);
-    if (known === undefined || isNewer(resourceVersion, known.resourceVersion)) this.#set(key, decode());
+    const known = this.#items.get(key)?.resourceVersion ?? this.#buried.get(key);
+    if (known === undefined || isNewer(resourceVersion, known)) {
+      this.#buried.delete(key);
+      this.#set(key, decode());
+    }
     this.resourceVersion = resourceVersion;
   }
 
@@ -52,7 +58,10 @@ export class Store<T extends Versioned> {
 
   /** An object with finalizers outlives its delete; the watch then brings it back, marked as terminating. */
   deleted(item: T): void {
-    if (this.#items.get(keyOf(item)) === item) this.#set(keyOf(item), undefined);
+    const key = keyOf(item);
+    if (this.#items.get(key) !== item) return;
+    if (isNewer(item.resourceVersion, this.resourceVersion)) this.#buried.set(key, item.resourceVersion);
+    this.#set(key, undefined);
   }
 
   #set(key: string, item: T | undefined): void {
