@@ -2,6 +2,8 @@ import { ApiError } from './errors.js';
 import type { Reply } from './transport.js';
 
 const newline = 0x0a;
+/** A chunk costs far more than a byte to hold, so a reply that drips in is joined up as it comes. */
+const maxLooseChunks = 1024;
 
 /** Reads a whole reply as text. */
 export async function readText(reply: Reply, maxBytes: number): Promise<string> {
@@ -11,9 +13,9 @@ export async function readText(reply: Reply, maxBytes: number): Promise<string> 
 }
 
 /** Hands over each complete line of a reply, until the server ends it. The limit applies to one line. */
-export function readLines(reply: Reply, maxBytes: number, onLine: (line: string) => void): Promise<void> {
+export async function readLines(reply: Reply, maxBytes: number, onLine: (line: string) => void): Promise<void> {
   const pending = new Pending(maxBytes);
-  return consume(reply, (chunk) => {
+  await consume(reply, (chunk) => {
     let start = 0;
     for (let end = chunk.indexOf(newline); end !== -1; end = chunk.indexOf(newline, start)) {
       pending.push(chunk.subarray(start, end));
@@ -22,6 +24,7 @@ export function readLines(reply: Reply, maxBytes: number, onLine: (line: string)
     }
     if (start < chunk.length) pending.push(chunk.subarray(start));
   });
+  if (!pending.isEmpty) throw new Error('the reply ended in the middle of a line');
 }
 
 export function parseJson(text: string): unknown {
@@ -53,10 +56,15 @@ function consume(reply: Reply, onChunk: (chunk: Buffer) => void): Promise<void> 
 class Pending {
   readonly #maxBytes: number;
   #chunks: Buffer[] = [];
+  #joined = 0;
   #bytes = 0;
 
   constructor(maxBytes: number) {
     this.#maxBytes = maxBytes;
+  }
+
+  get isEmpty(): boolean {
+    return this.#bytes === 0;
   }
 
   push(chunk: Buffer): void {
@@ -65,11 +73,15 @@ class Pending {
       throw new ApiError('too-large', `a reply is larger than the limit of ${this.#maxBytes / 2 ** 20} MiB`);
     }
     this.#chunks.push(chunk);
+    if (this.#chunks.length - this.#joined >= maxLooseChunks) {
+      this.#joined = this.#chunks.push(Buffer.concat(this.#chunks.splice(this.#joined)));
+    }
   }
 
   take(): string {
     const whole = this.#chunks.length === 1 ? this.#chunks[0] : Buffer.concat(this.#chunks);
     this.#chunks = [];
+    this.#joined = 0;
     this.#bytes = 0;
     return whole?.toString() ?? '';
   }

@@ -2,15 +2,14 @@ import { z } from 'zod';
 import type { Clock } from '../runtime/clock.js';
 import { formatDuration } from '../runtime/duration.js';
 import { parseJson, readLines, readText } from './body.js';
-import { Connection } from './connection.js';
+import { Connection, type ConnectionTimings } from './connection.js';
 import type { Endpoint } from './endpoint.js';
 import { ApiError, asApiError, refusal } from './errors.js';
-import type { LinkTimings } from './link.js';
 import { type Collection, parseReply, pathOf, queryOf } from './resource.js';
 import { TlsContexts } from './tls-contexts.js';
-import type { Reply, WireRequest } from './transport.js';
+import { type Reply, Retired, type WireRequest } from './transport.js';
 
-export interface Timings extends LinkTimings {
+export interface Timings extends ConnectionTimings {
   readonly requestTimeoutMs: number;
   /** A watch is renewed after one to two times this, which bounds how long a silent gateway can hide changes. */
   readonly watchTimeoutMs: number;
@@ -18,6 +17,7 @@ export interface Timings extends LinkTimings {
 
 const defaultTimings: Timings = {
   connectTimeoutMs: 10_000,
+  credentialsTimeoutMs: 120_000,
   requestTimeoutMs: 15_000,
   pingIntervalMs: 20_000,
   pingTimeoutMs: 10_000,
@@ -57,17 +57,21 @@ interface Deadline {
 
 /** The verbs of one API server. Each call is one attempt with a deadline, and fails only with an `ApiError`. */
 export class KubeClient {
-  /** The server's address, for messages. */
-  readonly server: string;
+  readonly #endpoint: Endpoint;
   readonly #clock: Clock;
   readonly #timings: Timings;
   readonly #connection: Connection;
 
   constructor(endpoint: Endpoint, { clock, tlsContexts = new TlsContexts(), timings, mayWrite }: ClientOptions) {
-    this.server = endpoint.server.href.replace(/\/$/, '');
+    this.#endpoint = endpoint;
     this.#clock = clock;
     this.#timings = timings === undefined ? defaultTimings : { ...defaultTimings, ...timings };
     this.#connection = new Connection({ endpoint, clock, tlsContexts, timings: this.#timings, mayWrite });
+  }
+
+  /** The server's address, for messages. */
+  get server(): string {
+    return this.#endpoint.server.href.replace(/\/$/, '');
   }
 
   async get<T>(from: Collection<T>, name: string, signal?: AbortSignal): Promise<T | undefined> {
@@ -118,15 +122,18 @@ export class KubeClient {
     const as = of.resource.metadataOnly ? 'PartialObjectMetadata' : undefined;
     return this.#exchange(read(path, as), signal, (reply, deadline) => {
       deadline.extend(seconds * 1000 + requestTimeoutMs);
-      const reading = readLines(reply, maxReplyBytes, (line) => handlers.onEvent(parseJson(line), line.length));
       handlers.onOpen(reply.body);
-      return reading;
+      return readLines(reply, maxReplyBytes, (line) => handlers.onEvent(parseJson(line), line.length)).catch(
+        (error: unknown) => {
+          if (!(error instanceof Retired)) throw error;
+        },
+      );
     });
   }
 
   /** Classifies the Status that a watch sent as an event. */
   refusalIn(status: unknown): ApiError {
-    return refusal(parseJson(this.#connection.redact(JSON.stringify(status ?? null))));
+    return refusal(status, {}, (text) => this.#connection.redact(text));
   }
 
   /** Ends every request and watch at once. */
@@ -178,8 +185,8 @@ export class KubeClient {
   }
 
   async #refuse(reply: Reply): Promise<never> {
-    const text = this.#connection.redact(await readText(reply, maxReplyBytes));
-    const error = refusal(statusIn(text), reply);
+    const status = statusIn(await readText(reply, maxReplyBytes));
+    const error = refusal(status, reply, (text) => this.#connection.redact(text));
     if (error.kind === 'unauthorised') this.#connection.refused(error);
     throw error;
   }

@@ -12,55 +12,66 @@ import {
   parseProxyUrl,
   parseServerUrl,
 } from './endpoint.js';
+import { runExecPlugin } from './exec-plugin.js';
 import type { Selection } from './kubeconfig-text.js';
 
 /** Reads whatever files, and runs whatever plugin, the selection names. Vet an untrusted one first. */
 export function endpointOf(selection: Selection): Endpoint {
   const { cluster, user } = selection;
-  let plugin: KubeConfig | undefined;
+  let provider: KubeConfig | undefined;
+  let issued: Credentials | undefined;
   return {
     server: parseServerUrl(cluster.server),
     proxy: cluster.proxyUrl ? parseProxyUrl(cluster.proxyUrl) : undefined,
     serverName: cluster.tlsServerName || undefined,
     insecure: cluster.skipTLSVerify,
-    async credentials(refused) {
+    async credentials(refused, signal) {
       const own = await readCredentials(selection);
-      if (!user.exec && !user.authProvider) return own;
-      if (plugin === undefined || refused) plugin = await loadPlugin(selection);
-      return withPlugin(own, plugin);
+      if (user.exec) {
+        if (issued === undefined || refused || (issued.expiresAt?.getTime() ?? Infinity) <= Date.now()) {
+          issued = await runExecPlugin(user.exec, cluster, own.ca, signal);
+        }
+        const { cert = own.cert, key = own.key, expiresAt } = issued;
+        return { ca: own.ca, cert, key, expiresAt, headers: { ...issued.headers, ...own.headers } };
+      }
+      if (!user.authProvider) return own;
+      if (provider === undefined || refused) provider = await loadProvider(selection);
+      return withProvider(own, provider);
     },
   };
 }
 
 async function readCredentials({ cluster, user }: Selection): Promise<Credentials> {
   const headers: Record<string, string> = {};
-  const token = user.tokenFile ? await readNamedFile(user.tokenFile) : user.token;
-  if (token) headers.authorization = bearer(token);
+  if (user.tokenFile) headers.authorization = bearer(await readNamedFile('tokenFile', user.tokenFile));
+  else if (user.token) headers.authorization = bearer(user.token);
   else if (user.username) headers.authorization = basic(user.username, user.password ?? '');
   if (user.impersonateUser) headers['impersonate-user'] = user.impersonateUser;
   return {
     headers,
-    ca: await pem(cluster.caData, cluster.caFile),
-    cert: await pem(user.certData, user.certFile),
-    key: await pem(user.keyData, user.keyFile),
+    ca: await pem('certificate-authority', cluster.caData, cluster.caFile),
+    cert: await pem('client-certificate', user.certData, user.certFile),
+    key: await pem('client-key', user.keyData, user.keyFile),
   };
 }
 
-async function pem(base64: string | undefined, file: string | undefined): Promise<string | undefined> {
+async function pem(field: string, base64: string | undefined, file: string | undefined): Promise<string | undefined> {
   if (base64) return Buffer.from(base64, 'base64').toString();
-  return file ? readNamedFile(file) : undefined;
+  return file ? readNamedFile(field, file) : undefined;
 }
 
-async function readNamedFile(file: string): Promise<string> {
+async function readNamedFile(field: string, file: string): Promise<string> {
   try {
     return await readFile(file, 'utf8');
   } catch (error) {
-    throw new KubeconfigError(`a file that the kubeconfig names cannot be read: ${messageOf(error)}`);
+    // Node's message quotes the path, and a token or a key is easily pasted where its path belongs.
+    const code = error instanceof Error && 'code' in error ? String(error.code) : 'unknown error';
+    throw new KubeconfigError(`the file that the kubeconfig names in "${field}" cannot be read (${code})`);
   }
 }
 
-/** The whole of client-node takes half a second and 60 MB to load, and only credential plugins need it. */
-async function loadPlugin({ cluster, user }: Selection): Promise<KubeConfig> {
+/** The whole of client-node takes half a second and 60 MB to load, and only an `auth-provider` needs it. */
+async function loadProvider({ cluster, user }: Selection): Promise<KubeConfig> {
   const config = new (await import('@kubernetes/client-node')).KubeConfig();
   config.loadFromClusterAndUser({ ...cluster, skipTLSVerify: true }, user);
   return config;
@@ -73,10 +84,10 @@ const pluginOutput = z.object({
   key: pemText,
 });
 
-async function withPlugin(own: Credentials, plugin: KubeConfig): Promise<Credentials> {
+async function withProvider(own: Credentials, provider: KubeConfig): Promise<Credentials> {
   const options: RequestOptions = {};
   try {
-    await plugin.applyToHTTPSOptions(options);
+    await provider.applyToHTTPSOptions(options);
   } catch (error) {
     // A JSON error quotes the plugin's output, which is the credential.
     const cause = error instanceof SyntaxError ? 'its output is not JSON' : messageOf(error);

@@ -2,7 +2,10 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import net, { type Socket } from 'node:net';
 import tls, { type SecureContext } from 'node:tls';
+import type { SocksClient } from 'socks';
 import { basic, type Endpoint } from './endpoint.js';
+
+const keepAliveMs = 30_000;
 
 /**
  * Opens a socket to the server: through its proxy if it has one, and with TLS unless its URL is `http:`.
@@ -15,11 +18,15 @@ export async function dial(
   signal: AbortSignal,
 ): Promise<Socket> {
   const { server, proxy } = endpoint;
+  // Loaded before any socket is open, since the library would not notice one that closed in the meantime.
+  const socks = proxy?.protocol === 'socks5:' ? (await import('socks')).SocksClient : undefined;
   const opened: Socket[] = [];
   const open = async <S extends Socket>(socket: S, event: string): Promise<S> => {
     opened.push(socket);
     // An error that nobody is waiting for must close the socket, not end the process.
     socket.on('error', () => socket.destroy()).setNoDelay(true);
+    // No ping crosses the socket of an HTTP/1.1 watch, so nothing else keeps a NAT from forgetting it.
+    socket.setKeepAlive(true, keepAliveMs);
     await once(socket, event, { signal });
     return socket;
   };
@@ -29,7 +36,7 @@ export async function dial(
       : open(net.connect(addressOf(url)), 'connect');
 
   try {
-    const tunnel = proxy && (await tunnelThrough(await connect(proxy), proxy, server, signal));
+    const tunnel = proxy && (await tunnelThrough(await connect(proxy), proxy, server, signal, socks));
     if (server.protocol === 'http:') return tunnel ?? (await connect(server));
     const name = endpoint.serverName ?? addressOf(server).host;
     const secured = tls.connect({
@@ -58,15 +65,20 @@ function sni(host: string): string | undefined {
   return net.isIP(host) === 0 ? host : undefined;
 }
 
-async function tunnelThrough(socket: Socket, proxy: URL, server: URL, signal: AbortSignal): Promise<Socket> {
+async function tunnelThrough(
+  socket: Socket,
+  proxy: URL,
+  server: URL,
+  signal: AbortSignal,
+  socks?: typeof SocksClient,
+): Promise<Socket> {
   const user = decodeURIComponent(proxy.username);
   const password = decodeURIComponent(proxy.password);
   const giveUp = (): void => void socket.destroy();
   signal.addEventListener('abort', giveUp);
   try {
-    if (proxy.protocol === 'socks5:') {
-      const { SocksClient } = await import('socks');
-      await SocksClient.createConnection({
+    if (socks !== undefined) {
+      await socks.createConnection({
         command: 'connect',
         existing_socket: socket,
         destination: addressOf(server),

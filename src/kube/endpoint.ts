@@ -6,16 +6,18 @@ export interface Credentials {
   readonly ca?: string;
   readonly cert?: string;
   readonly key?: string;
+  /** When they run out, where that is known. */
+  readonly expiresAt?: Date;
 }
 
-/** Where an API server is, and how to prove who we are. */
+/** Where an API server is, and how to prove who we are. The address may change with each call of `credentials`. */
 export interface Endpoint {
   readonly server: URL;
   readonly proxy?: URL;
   readonly serverName?: string;
   readonly insecure: boolean;
   /** Called again from time to time, and with `refused` after a 401, when nothing cached may be returned. */
-  credentials(refused: boolean): Promise<Credentials>;
+  credentials(refused: boolean, signal?: AbortSignal): Promise<Credentials>;
 }
 
 /** A kubeconfig that cannot be used. The message names a field and never quotes its value. */

@@ -72,14 +72,18 @@ const statusSchema = z
   .catch({});
 
 /** Classifies a refusal from its HTTP code, or from the Status object that a watch sends in place of one. */
-export function refusal(body: unknown, http: { code?: number; retryAfter?: string } = {}): ApiError {
+export function refusal(
+  body: unknown,
+  http: { code?: number; retryAfter?: string } = {},
+  redact = (text: string): string => text,
+): ApiError {
   const status = statusSchema.parse(body);
   const code = http.code ?? status.code ?? 500;
   const message = status.message ?? `the server answered HTTP ${code}`;
-  const kind = message.includes('Too large resource version') ? 'expired' : (kindsByCode[code] ?? 'server');
+  const kind = kindsByCode[code] ?? (message.includes('Too large resource version') ? 'expired' : 'server');
   const seconds = Number(http.retryAfter ?? status.details?.retryAfterSeconds);
   const askedMs = seconds > 0 ? Math.min(seconds * 1000, maxBackoffMs) : undefined;
-  return new ApiError(kind, message, {
+  return new ApiError(kind, redact(message), {
     retryAfterMs: askedMs ?? (kind === 'throttled' ? 1000 : undefined),
     missing: kind === 'not-found' ? status.details?.kind : undefined,
   });

@@ -4,7 +4,7 @@ import type { Clock } from '../runtime/clock.js';
 import { KeyedQueue, type Result } from '../runtime/keyed-queue.js';
 import type { Logger } from '../runtime/logger.js';
 import type { KubeClient } from './client.js';
-import { asApiError, unless } from './errors.js';
+import { type ApiErrorKind, asApiError, unless } from './errors.js';
 import type { Resource } from './resource.js';
 
 export interface ObjectReference {
@@ -27,6 +27,8 @@ export interface Warning {
 const events: Resource<true> = { apiVersion: 'v1', plural: 'events', decode: () => true };
 const maxBacklog = 10_000;
 const maxMessageLength = 1024;
+/** `unauthorised` and `expired` are how a rotation of credentials shows. */
+const passingKinds: readonly ApiErrorKind[] = ['unreachable', 'throttled', 'server', 'unauthorised', 'expired'];
 
 export interface EventRecorderOptions {
   readonly client: KubeClient;
@@ -77,14 +79,16 @@ export class EventRecorder {
     const { client, clock, logger, maxAttempts } = this.#options;
     const entry = this.#backlog.get(name);
     if (entry === undefined) return {};
-    const into = { resource: events, namespace: entry.warning.about.namespace };
+    const into = { resource: events, namespace: namespaceFor(entry.warning.about) };
     try {
       const exists = await unless('forbidden', unless('not-found', client.get(into, name)));
       if (!exists) await unless('conflict', client.create(into, eventOf(name, entry.warning, clock.date())));
     } catch (thrown) {
-      const { kind, message } = asApiError(thrown);
-      const passing = kind === 'unreachable' || kind === 'throttled' || kind === 'server';
-      if (passing && ++entry.attempts < maxAttempts) return { retry: true };
+      const { kind, message, retryAfterMs } = asApiError(thrown);
+      if (passingKinds.includes(kind) && ++entry.attempts < maxAttempts) {
+        if (retryAfterMs !== undefined) this.#queue.pause(retryAfterMs);
+        return { retry: true };
+      }
       if (kind !== 'cancelled')
         logger.warn({ event: `${into.namespace}/${name}` }, `cannot record an Event: ${message}`);
     }
@@ -93,11 +97,15 @@ export class EventRecorder {
   }
 }
 
+function namespaceFor(about: ObjectReference): string {
+  return about.namespace || 'default';
+}
+
 function eventOf(name: string, { about, reason, message }: Warning, now: Date): CoreV1Event {
   return {
     apiVersion: 'v1',
     kind: 'Event',
-    metadata: { name, namespace: about.namespace },
+    metadata: { name, namespace: namespaceFor(about) },
     involvedObject: about,
     type: 'Warning',
     reason,

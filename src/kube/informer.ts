@@ -108,13 +108,14 @@ export class Informer<T extends Versioned> {
 
   async #watch(signal: AbortSignal): Promise<void> {
     const { client, collection, clock, meter } = this.#options;
+    const from = this.store.resourceVersion;
     let openedAtMs = Infinity;
     let holdBack = (_restMs: number): void => {};
     let cancelHold: Cancel | undefined;
     try {
       await client.watch(
         collection,
-        this.store.resourceVersion,
+        from,
         {
           onOpen: (stream) => {
             openedAtMs = clock.elapsedMs();
@@ -138,6 +139,8 @@ export class Informer<T extends Versioned> {
       cancelHold?.();
       if (clock.elapsedMs() - openedAtMs >= steadyAfterMs) this.#failures = 0;
     }
+    // A server closes a watcher that cannot keep up with a burst, and may do so many times in a row.
+    if (this.store.resourceVersion !== from) this.#failures = 0;
     await this.#rest(signal);
   }
 
@@ -156,11 +159,12 @@ export class Informer<T extends Versioned> {
     checkCapacity(collection, capacity, this.#heldBytes);
   }
 
-  /** The first return to a server is immediate. Only a run of short-lived attempts backs off. */
+  /** The first return to a server is immediate. Only a run of fruitless attempts, or a spent budget, delays it. */
   #rest(signal: AbortSignal, retryAfterMs = 0): Promise<void> {
     const delayMs = this.#failures === 0 ? 0 : backoffMs(this.#failures, maxRetryDelayMs);
     this.#failures++;
-    return sleep(this.#options.clock, Math.max(delayMs, retryAfterMs), signal);
+    const debtMs = this.#options.meter?.budget.spend(0) ?? 0;
+    return sleep(this.#options.clock, Math.max(delayMs, retryAfterMs, debtMs), signal);
   }
 
   #setHealth(health: Health): void {

@@ -21,6 +21,16 @@ const clusterFields = z.object({
   'insecure-skip-tls-verify': z.boolean().nullish(),
   'tls-server-name': text,
   'proxy-url': text,
+  extensions: z.array(z.object({ name: text, extension: z.unknown().optional() })).nullish(),
+});
+
+const execFields = z.object({
+  apiVersion: text,
+  command: z.string(),
+  args: z.array(z.string()).nullish(),
+  env: z.array(z.object({ name: z.string(), value: z.string() })).nullish(),
+  installHint: text,
+  provideClusterInfo: z.boolean().nullish(),
 });
 
 const userFields = z.object({
@@ -34,7 +44,7 @@ const userFields = z.object({
   'client-certificate-data': text,
   'client-key': text,
   'client-key-data': text,
-  exec: z.looseObject({ command: z.string() }).nullish(),
+  exec: execFields.nullish(),
   'auth-provider': z.looseObject({}).nullish(),
 });
 
@@ -47,17 +57,20 @@ const documentSchema = z.object({
     .nullish(),
 });
 
-export type KubeconfigUser = User & { readonly tokenFile?: string };
+export type ExecConfig = z.infer<typeof execFields>;
+export type KubeconfigUser = Omit<User, 'exec'> & { readonly tokenFile?: string; readonly exec?: ExecConfig | null };
+/** `pluginConfig` is what the cluster's entry has to say to an exec plugin. */
+export type KubeconfigCluster = Cluster & { readonly pluginConfig?: unknown };
 
 export interface Kubeconfig {
   readonly currentContext?: string;
-  readonly clusters: readonly Cluster[];
+  readonly clusters: readonly KubeconfigCluster[];
   readonly users: readonly KubeconfigUser[];
   readonly contexts: readonly Context[];
 }
 
 export interface Selection {
-  readonly cluster: Cluster;
+  readonly cluster: KubeconfigCluster;
   readonly user: KubeconfigUser;
   readonly namespace?: string;
 }
@@ -73,7 +86,10 @@ export function parseKubeconfig(source: string): Kubeconfig {
   const skipIncomplete = { onInvalidEntry: ActionOnInvalid.FILTER };
   return {
     currentContext: parsed.data['current-context'] || undefined,
-    clusters: newClusters(clusters, skipIncomplete),
+    clusters: (clusters ?? []).flatMap((named) => {
+      const forPlugin = named.cluster?.extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec');
+      return newClusters([named], skipIncomplete).map((read) => ({ ...read, pluginConfig: forPlugin?.extension }));
+    }),
     contexts: newContexts(contexts, skipIncomplete),
     users: (users ?? []).flatMap(({ name, user }) => {
       // client-node would read `token-file` here and now, and does not know kubectl's `tokenFile`.

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import path from 'node:path';
@@ -26,14 +26,16 @@ export interface Access {
  * KUBECONFIG, else `~/.kube/config`, else the pod's ServiceAccount. These are trusted.
  */
 export async function loadAccess(choice: KubeconfigChoice, env: NodeJS.ProcessEnv): Promise<Access> {
-  const files = choice.kubeconfig === undefined ? defaultFiles(env) : [choice.kubeconfig];
+  const files = choice.kubeconfig ? [choice.kubeconfig] : defaultFiles(env);
   if (files.length === 0) {
+    if (choice.context)
+      throw new KubeconfigError(`no kubeconfig to find the context "${choice.context}" in; pass --kubeconfig`);
     const selection = await inCluster(env);
     return { endpoint: endpointOf(selection), namespace: selection.namespace ?? 'default' };
   }
   const configs = await Promise.all(files.map((file) => naming(file, async () => readKubeconfig(file))));
   return naming(files.join(path.delimiter), async () => {
-    const selection = selectContext(merge(configs), choice.context);
+    const selection = selectContext(merge(configs), choice.context || undefined);
     return { endpoint: endpointOf(selection), namespace: selection.namespace ?? 'default' };
   });
 }
@@ -46,19 +48,28 @@ export async function loadRotatingEndpoint(file: string): Promise<Endpoint> {
       return { endpoint: endpointOf(selection), fingerprint: JSON.stringify(selection) };
     });
   let current = await load();
-  return {
+  // A pipe can be read only once, and opening it again may block for ever.
+  if (!(await stat(file)).isFile()) return current.endpoint;
+  const rotating: Endpoint = {
     ...current.endpoint,
-    async credentials(refused) {
-      // A pipe can be read only once, and a file may be half written: the last good reading then stands.
+    async credentials(refused, signal) {
+      // The file may be half written: the last good reading then stands.
       const latest = await load().catch(() => current);
       if (latest.fingerprint !== current.fingerprint) current = latest;
-      return current.endpoint.credentials(refused);
+      const credentials = await current.endpoint.credentials(refused, signal);
+      // The address moves with the credentials, so that one server's token is never sent to another.
+      const { server, proxy, serverName, insecure } = current.endpoint;
+      Object.assign(rotating, { server, proxy, serverName, insecure });
+      return credentials;
     },
   };
+  return rotating;
 }
 
 function defaultFiles(env: NodeJS.ProcessEnv): string[] {
-  const files = env.KUBECONFIG ? env.KUBECONFIG.split(path.delimiter) : [path.join(homedir(), '.kube', 'config')];
+  const files = env.KUBECONFIG
+    ? env.KUBECONFIG.split(path.delimiter)
+    : [path.join(env.HOME || homedir(), '.kube', 'config')];
   return files.filter((file) => file !== '' && existsSync(file));
 }
 
@@ -66,8 +77,14 @@ async function naming<T>(file: string, load: () => Promise<T>): Promise<T> {
   try {
     return await load();
   } catch (error) {
+    if (looksLikeContent(file)) throw new KubeconfigError('give the path of a kubeconfig, and not its text');
     throw new KubeconfigError(`cannot use the kubeconfig ${file}: ${messageOf(error)}`);
   }
+}
+
+/** A kubeconfig's text, plain or in base64, is often given where its path belongs, and must not be echoed. */
+function looksLikeContent(file: string): boolean {
+  return /[\n{]|^[\w+/=]{256,}$/.test(file) && !existsSync(file);
 }
 
 async function readKubeconfig(file: string): Promise<Kubeconfig> {
@@ -83,6 +100,10 @@ async function readKubeconfig(file: string): Promise<Kubeconfig> {
       certFile: beside(user.certFile),
       keyFile: beside(user.keyFile),
       tokenFile: beside(user.tokenFile),
+      // A bare name is looked up in PATH.
+      exec: user.exec?.command.includes(path.sep)
+        ? { ...user.exec, command: path.resolve(path.dirname(file), user.exec.command) }
+        : user.exec,
     })),
   };
 }
@@ -101,7 +122,7 @@ async function inCluster(env: NodeJS.ProcessEnv): Promise<Selection> {
   const tokenFile = path.join(serviceAccountDir, 'token');
   if (!host || !port || !existsSync(tokenFile)) {
     const looked = env.KUBECONFIG
-      ? `no file in KUBECONFIG (${env.KUBECONFIG}) exists`
+      ? `no file in KUBECONFIG (${looksLikeContent(env.KUBECONFIG) ? 'it takes paths, not text' : env.KUBECONFIG}) exists`
       : '~/.kube/config does not exist';
     throw new KubeconfigError(`no kubeconfig: ${looked}, and this is not a pod; pass --kubeconfig`);
   }

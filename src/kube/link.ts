@@ -5,7 +5,7 @@ import { formatDuration } from '../runtime/duration.js';
 import { dial } from './dial.js';
 import type { Endpoint } from './endpoint.js';
 import { ApiError } from './errors.js';
-import type { Reply, Transport, TransportEvents, WireRequest } from './transport.js';
+import { type Reply, Retired, type Transport, type TransportEvents, type WireRequest } from './transport.js';
 import { Http1Transport } from './transport-http1.js';
 import { Http2Transport } from './transport-http2.js';
 
@@ -60,7 +60,7 @@ export class Link {
 
   /** Asks the server for a sign of life now. */
   check(): void {
-    if (this.#pinging || this.#transport === undefined || this.#closedBy !== undefined) return;
+    if (this.#pinging || this.#transport === undefined || !this.takesRequests) return;
     const { clock, timings } = this.#options;
     this.#pinging = true;
     this.#cancelTimer?.();
@@ -83,9 +83,7 @@ export class Link {
     const { server } = this.#options.endpoint;
     const socket = await this.#dial(['h2', 'http/1.1']);
     const events: TransportEvents = {
-      onDraining: () => {
-        this.#draining = true;
-      },
+      onDraining: () => this.#drain(),
       onClosed: () => this.close(new ApiError('unreachable', 'the connection was closed')),
     };
     this.#transport =
@@ -112,8 +110,17 @@ export class Link {
     }
   }
 
+  /** After GOAWAY Node sends no ping, so the link gets only as long as a frozen one would go unnoticed. */
+  #drain(): void {
+    if (!this.takesRequests) return;
+    const { clock, timings } = this.#options;
+    this.#draining = true;
+    this.#cancelTimer?.();
+    this.#cancelTimer = clock.after(timings.pingIntervalMs + timings.pingTimeoutMs, () => this.close(new Retired()));
+  }
+
   #rest(): void {
-    if (this.#closedBy !== undefined) return;
+    if (!this.takesRequests) return;
     const { clock, timings } = this.#options;
     this.#pinging = false;
     this.#cancelTimer?.();

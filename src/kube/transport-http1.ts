@@ -1,12 +1,14 @@
-import http from 'node:http';
+import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import type { Reply, Transport, TransportEvents, WireRequest } from './transport.js';
+import { asApiError } from './errors.js';
+import { type Reply, type Transport, type TransportEvents, Unprocessed, type WireRequest } from './transport.js';
 
 /** For `kubectl proxy` and gateways without HTTP/2: a pool of kept sockets, of which each watch holds one. */
 export class Http1Transport implements Transport {
   readonly #server: URL;
   readonly #events: TransportEvents;
   readonly #agent = new http.Agent({ keepAlive: true, maxFreeSockets: 8 });
+  readonly #exchanges = new Map<ClientRequest, IncomingMessage | undefined>();
   #unused: Socket | undefined;
   #closed = false;
 
@@ -25,35 +27,48 @@ export class Http1Transport implements Transport {
     });
   }
 
-  send({ method, path, headers, body }: WireRequest, signal?: AbortSignal): Promise<Reply> {
+  send({ method, path, headers, body, veto }: WireRequest, signal?: AbortSignal): Promise<Reply> {
     return new Promise((resolve, reject) => {
       // Node would send the body of a DELETE with no length, and the server would not see its preconditions.
       const length = body === undefined ? {} : { 'content-length': Buffer.byteLength(body) };
       const head = { ...headers, ...length, host: this.#server.host };
-      http
-        .request({ agent: this.#agent, method, path, headers: head, signal }, (response) =>
-          resolve({
-            code: response.statusCode ?? 0,
-            retryAfter: response.headers['retry-after'],
-            body: response,
-            isWhole: () => response.complete,
-          }),
-        )
-        .on('error', reject)
-        .end(body);
+      const request = http.request({ agent: this.#agent, method, path, headers: head, signal }, (response) => {
+        this.#exchanges.set(request, response);
+        resolve({
+          code: response.statusCode ?? 0,
+          retryAfter: response.headers['retry-after'],
+          body: response,
+          isWhole: () => response.complete,
+        });
+      });
+      this.#exchanges.set(request, undefined);
+      request.once('close', () => this.#exchanges.delete(request));
+      request.on('error', (error: NodeJS.ErrnoException) => {
+        // A gateway may close an idle socket just as we use it. Only a read is sure to have done nothing.
+        const crossed = method === 'GET' && request.reusedSocket && error.code === 'ECONNRESET';
+        reject(crossed ? new Unprocessed() : error);
+      });
+      request.once('socket', () => {
+        const objection = veto?.();
+        if (objection === undefined) request.end(body);
+        else request.destroy(objection);
+      });
     });
   }
 
   /** HTTP/1.1 has no PING. Any answer to a cheap request, even a refusal, stands in for one. */
   ping(onAnswer: () => void): void {
+    if (this.#closed) return;
     this.send({ method: 'GET', path: `${this.#server.pathname.replace(/\/$/, '')}/version`, headers: {} }).then(
       (reply) => reply.body.once('end', onAnswer).resume(),
-      (error: unknown) => this.close(error),
+      (error: unknown) => (error instanceof Unprocessed ? this.ping(onAnswer) : this.close(asApiError(error))),
     );
   }
 
-  close(_cause: unknown): void {
+  close(cause: Error): void {
+    if (this.#closed) return;
     this.#closed = true;
+    for (const [request, response] of this.#exchanges) (response ?? request).destroy(cause);
     this.#unused?.destroy();
     this.#agent.destroy();
     this.#events.onClosed();

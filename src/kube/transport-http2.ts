@@ -1,6 +1,6 @@
 import http2, { type ClientHttp2Session } from 'node:http2';
 import type { Socket } from 'node:net';
-import type { Reply, Transport, TransportEvents, WireRequest } from './transport.js';
+import { type Reply, type Transport, type TransportEvents, Unprocessed, type WireRequest } from './transport.js';
 
 const windowBytes = 1 << 20;
 
@@ -8,9 +8,12 @@ const windowBytes = 1 << 20;
 export class Http2Transport implements Transport {
   readonly #session: ClientHttp2Session;
   readonly #socket: Socket;
+  /** Node's own would lack the brackets of an IPv6 address. */
+  readonly #authority: string;
 
   constructor(server: URL, socket: Socket, events: TransportEvents) {
     this.#socket = socket;
+    this.#authority = server.host;
     this.#session = http2.connect(server.origin, {
       createConnection: () => socket,
       settings: { enablePush: false, initialWindowSize: windowBytes },
@@ -29,14 +32,20 @@ export class Http2Transport implements Transport {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       const stream = this.#session.request(
-        { ':method': method, ':path': path, ...headers },
+        { ':method': method, ':authority': this.#authority, ':path': path, ...headers },
         { endStream: body === undefined, signal },
       );
       let answered = false;
-      stream.on('error', reject);
-      stream.once('close', () => answered || reject(new Error('the connection was cut before the server answered')));
+      const fail = (error?: Error): void => {
+        if (answered) return;
+        if (stream.rstCode === http2.constants.NGHTTP2_REFUSED_STREAM) reject(new Unprocessed());
+        else reject(error ?? new Error('the connection was cut before the server answered'));
+      };
+      stream.on('error', fail).once('close', fail);
       stream.once('response', (head) => {
         answered = true;
+        // A server that refuses a body stops reading it, and Node would wait for ever to send the rest.
+        if (body !== undefined && !stream.writableFinished) stream.once('end', () => stream.destroy());
         resolve({
           code: head[':status'] ?? 0,
           retryAfter: head['retry-after'],

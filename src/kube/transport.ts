@@ -1,10 +1,27 @@
 import type { Readable } from 'node:stream';
+import { ApiError } from './errors.js';
 
 export interface WireRequest {
   readonly method: string;
   readonly path: string;
   readonly headers: Readonly<Record<string, string>>;
   readonly body?: string;
+  /** Asked again by a transport that had to wait before it could send. Gives the reason not to, if there is one. */
+  readonly veto?: () => Error | undefined;
+}
+
+/** The request crossed with the end of its connection and had no effect, so it may be sent again. */
+export class Unprocessed extends ApiError {
+  constructor() {
+    super('unreachable', 'the server turned the request away unread');
+  }
+}
+
+/** We closed a connection that the server had asked us to leave. Nothing was lost, so a watch may resume. */
+export class Retired extends ApiError {
+  constructor() {
+    super('unreachable', 'the server asked for a new connection');
+  }
 }
 
 export interface Reply {

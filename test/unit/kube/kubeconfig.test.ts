@@ -1,0 +1,115 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { inspect } from 'node:util';
+import { describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { tempFolder } from '../../../hack/lib/owned.js';
+import { KubeconfigError } from '../../../src/kube/endpoint.js';
+import { loadAccess, loadRotatingEndpoint } from '../../../src/kube/kubeconfig.js';
+import { parseKubeconfig } from '../../../src/kube/kubeconfig-text.js';
+
+const secret = 'sesame-0123456789';
+
+function text(name: string, user: object = { token: name }, cluster: object = {}): string {
+  return stringify({
+    'current-context': name,
+    contexts: [{ name, context: { cluster: name, user: name, namespace: `ns-${name}` } }],
+    clusters: [{ name, cluster: { server: `https://${name}.invalid`, ...cluster } }],
+    users: [{ name, user }],
+  });
+}
+
+function save(content: string | Buffer, file = join(tempFolder(), 'config')): string {
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, content);
+  return file;
+}
+
+async function chosen(...args: Parameters<typeof loadAccess>) {
+  const { endpoint, namespace } = await loadAccess(...args);
+  return [endpoint.server.host, namespace, (await endpoint.credentials(false)).headers.authorization];
+}
+
+const access = (name: string) => [`${name}.invalid`, `ns-${name}`, `Bearer ${name}`];
+
+test('--kubeconfig comes before KUBECONFIG, and that before the home folder', async () => {
+  const HOME = tempFolder();
+  save(text('home'), join(HOME, '.kube', 'config'));
+  const KUBECONFIG = save(text('env'));
+  expect(await chosen({ kubeconfig: save(text('flag')) }, { HOME, KUBECONFIG })).toEqual(access('flag'));
+  expect(await chosen({ kubeconfig: '', context: '' }, { HOME, KUBECONFIG })).toEqual(access('env'));
+  expect(await chosen({}, { HOME })).toEqual(access('home'));
+});
+
+test('the files of KUBECONFIG are merged, the first wins, and --context picks from any', async () => {
+  const files = [save(''), save(text('a')), '', join(tempFolder(), 'absent'), save(text('b'))];
+  const KUBECONFIG = [...files, save(text('a', { token: 'late' }))].join(delimiter);
+  expect(await chosen({}, { KUBECONFIG })).toEqual(access('a'));
+  expect(await chosen({ context: 'b' }, { KUBECONFIG })).toEqual(access('b'));
+  await expect(loadAccess({ context: 'c' }, { KUBECONFIG })).rejects.toThrow('no complete context named "c"');
+});
+
+test('--context with no kubeconfig is an error', async () => {
+  await expect(loadAccess({ context: 'a' }, { HOME: tempFolder() })).rejects.toThrow('context "a"');
+});
+
+test('a relative path starts at the file that holds it', async () => {
+  const user = { tokenFile: 'sub/token', 'client-certificate': 'cert', 'client-key': './key' };
+  const file = save(text('b', user, { 'certificate-authority': 'ca' }));
+  for (const name of ['sub/token', 'cert', 'key', 'ca']) save(name, join(dirname(file), name));
+  const { endpoint } = await loadAccess({ context: 'b' }, { KUBECONFIG: [save(text('a')), file].join(delimiter) });
+  expect(await endpoint.credentials(false)).toEqual({
+    headers: { authorization: 'Bearer sub/token' },
+    ca: 'ca',
+    cert: 'cert',
+    key: 'key',
+  });
+});
+
+test.each(['utf8', 'utf16le'] as const)('a file in %s with a BOM and CRLF is read', async (encoding) => {
+  const kubeconfig = save(Buffer.from(`\ufeff${text('a').replaceAll('\n', '\r\n')}`, encoding));
+  expect(await chosen({ kubeconfig }, {})).toEqual(access('a'));
+});
+
+test('parsing opens no file that the text names', () => {
+  const file = save(secret);
+  const { users } = parseKubeconfig(text('a', { 'token-file': file }));
+  expect(users).toMatchObject([{ token: undefined, tokenFile: file }]);
+});
+
+test('the last good reading stands while a rotating file is half written', async () => {
+  const file = save(text('a'));
+  const endpoint = await loadRotatingEndpoint(file);
+  save('clusters: [', file);
+  expect((await endpoint.credentials(true)).headers.authorization).toBe('Bearer a');
+});
+
+async function expectDiscreet(attempt: Promise<unknown>, words: string): Promise<void> {
+  const error = await attempt.catch((thrown: unknown) => thrown);
+  expect(error).toBeInstanceOf(KubeconfigError);
+  expect(String(error)).toContain(words);
+  expect(inspect(error)).not.toContain(secret);
+}
+
+describe('an error names the place and holds no credential', () => {
+  test.each([
+    ['broken YAML', `users:\n- user:\n    token: ${secret}: [\n`, 'not valid YAML (line 3)'],
+    ['an unknown alias', `token: *${secret}`, 'not valid YAML'],
+    ['a bare token', secret, 'not a kubeconfig'],
+    ['a wrong type', text('a', { token: [secret] }), 'users.0.user.token'],
+    ['a token of two lines', text('a', { token: `${secret}\nmore` }), 'HTTP cannot carry'],
+    ['a password in the server', text('a', {}, { server: `https://me:${secret}@a.invalid` }), '"server"'],
+    ['a bad proxy', text('a', {}, { 'proxy-url': `ftp://me:${secret}@a.invalid` }), '"proxy-url"'],
+    ['a token in place of its path', text('a', { tokenFile: secret }), '"tokenFile"'],
+    ['a key in place of its path', text('a', { 'client-key': secret }), '"client-key"'],
+  ])('for %s', (_, content, words) => expectDiscreet(chosen({ kubeconfig: save(content) }, {}), words));
+
+  const whole = text('a', { token: secret });
+  test.each([
+    ['YAML', whole],
+    ['JSON', JSON.stringify({ users: [{ user: { token: secret } }] })],
+  ])('for %s in place of the path of a kubeconfig', async (_, content) => {
+    await expectDiscreet(chosen({}, { KUBECONFIG: content }), 'KUBECONFIG');
+    await expectDiscreet(chosen({ kubeconfig: content }, {}), 'path');
+  });
+});
