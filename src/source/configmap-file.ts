@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import { deprecatedTuningKey, sourceLabel, tuningKey } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
+import { isNamespaceName } from '../api/syntax.js';
 import { type Document, readDocuments } from './documents.js';
 import { decodeText } from './encoding.js';
-import { summarise } from './findings.js';
+import { quote, summarise } from './findings.js';
+import { nearest } from './nearest.js';
 import { type Envelope, envelopeOf } from './source.js';
 
 export interface FiledConfigMap {
@@ -51,10 +53,19 @@ export function readConfigMapFile(bytes: Uint8Array, defaultNamespace: string): 
     const object = anyObject.safeParse(value).data;
     if (object === undefined) return fault([], 'this is not a Kubernetes object; give it "apiVersion" and "kind"');
     if (object.kind.endsWith('List')) object.items?.forEach((item, i) => visit(document, item, [...path, 'items', i]));
-    if (object.kind !== 'ConfigMap') return;
+    if (object.kind !== 'ConfigMap') {
+      // Passing over it would show an edit as changing nothing.
+      if (nearest(object.kind, ['ConfigMap'])) fault(['kind'], `${quote(object.kind)} is no kind; write "ConfigMap"`);
+      return;
+    }
 
     const configMap = configMapSchema.safeParse(value);
     if (configMap.success) {
+      const { namespace } = configMap.data.metadata;
+      if (namespace && !isNamespaceName(namespace)) {
+        const message = `${quote(namespace)} cannot be a namespace; use up to 63 lower-case letters, digits and "-"`;
+        return fault(['metadata', 'namespace'], message);
+      }
       configMaps.push(filed(configMap.data, defaultNamespace, document, path));
       return;
     }

@@ -8,7 +8,10 @@ type Place = number | readonly [number, ...number[]] | { readonly offset: number
 
 /** One document's syntax tree, with every scalar still text and no alias resolved. Refuses at the first fault. */
 export function parseChunk(chunk: Chunk): ParsedNode | null {
-  if (chunk.format === 'yaml') checkCharacters(chunk);
+  if (chunk.format === 'yaml') {
+    checkCharacters(chunk);
+    checkJsonPreamble(chunk);
+  }
   const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false });
   // Left alone, the composer goes on and builds an Error for each fault, which takes seconds over a text full of them.
   // It also catches what is thrown and reports that as a fault, hence `first`.
@@ -36,6 +39,14 @@ function checkCharacters({ text, lineAt }: Chunk): void {
   if (found === null) return;
   const message = `YAML does not allow the invisible character ${codePointOf(found[0])}; remove it`;
   throw new Refusal(error('InvalidEncoding', lineAt(found.index), message));
+}
+
+/** Such a line turns the JSON below it into plain text, and the parser would blame its last bracket. */
+function checkJsonPreamble({ text, lineAt }: Chunk): void {
+  const start = text.search(/\S/);
+  if (!/^(?:```|\/\/)[^\n]*\n\s*\{/.test(text.slice(start))) return;
+  const message = explainLine(text.slice(start, start + 3)) ?? 'JSON has no comments; remove this line';
+  throw new Refusal(error('InvalidSyntax', lineAt(start), message));
 }
 
 function* tokensOf(chunk: Chunk): Generator<CST.Token> {
@@ -74,6 +85,7 @@ function syntaxFault({ text, lineAt }: Chunk, offset: number, code: ErrorCode, m
 function explainLine(line: string): string | undefined {
   if (/^ *\t/.test(line)) return 'this line is indented with a tab; use spaces';
   if (/^ *\p{Zs}(?<! )/u.test(line)) return 'this line is indented with a non-breaking or wide space; use plain spaces';
+  if (/^[^:]*:\p{Zs}(?<! )/u.test(line)) return 'a non-breaking or wide space follows the ":"; use a plain space';
   if (/^(?:<{7}|={7}|>{7})/.test(line)) return 'this line is a merge conflict marker; resolve the conflict';
   if (line.startsWith('```')) return 'this line is a Markdown code fence; remove it';
   return undefined;
