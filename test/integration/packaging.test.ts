@@ -1,0 +1,52 @@
+import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { expect, test } from 'vitest';
+import { mustRun } from '../../hack/lib/child.js';
+import { newPair, REPO_ROOT, runProcess, tempFolder, tunedText } from '../support/index.js';
+
+const timeout = 600_000;
+
+/** Packing builds, so it is done in a copy: other tests are running the checkout's dist/. */
+function copyOfSources(): string {
+  const copy = tempFolder('sources');
+  for (const name of ['package.json', 'package-lock.json', 'tsconfig.json', '.gitignore', '.npmrc', 'src', 'deploy']) {
+    cpSync(join(REPO_ROOT, name), join(copy, name), { recursive: true });
+  }
+  return copy;
+}
+
+async function expectSyncToWork(packageSpec: string): Promise<void> {
+  const project = join(tempFolder('install'), 'project');
+  mkdirSync(project);
+  writeFileSync(join(project, 'package.json'), '{}');
+  await mustRun('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', packageSpec], { cwd: project });
+  expect(readdirSync(join(project, 'node_modules/tunebridge/deploy/crds'))).toContain('tuneds.yaml');
+
+  const pair = await newPair();
+  // Long enough to need the worker thread, whose file is found by its path.
+  await pair.putSource({ text: `${tunedText()}#${'x'.repeat(10_000)}` });
+  const outcome = await runProcess(join(project, 'node_modules/.bin/tunebridge'), ['sync', ...pair.flags()], {
+    cwd: project,
+  });
+  expect(outcome.code).toBe(0);
+  expect(Object.values(await pair.values())).toEqual(['4096']);
+}
+
+test('sync works when installed from npm pack', { timeout }, async () => {
+  const cwd = copyOfSources();
+  const packed = tempFolder('packed');
+  symlinkSync(join(REPO_ROOT, 'node_modules'), join(cwd, 'node_modules'));
+  await mustRun('npm', ['pack', '--pack-destination', packed], { cwd });
+  await expectSyncToWork(join(packed, readdirSync(packed)[0] ?? ''));
+});
+
+test('sync works when installed from a git URL', { timeout }, async () => {
+  const cwd = copyOfSources();
+  // No variable or setting of the developer's, such as a hook's GIT_DIR, may lead git back to the checkout.
+  const git = async (...args: string[]) => expect((await runProcess('git', args, { cwd })).code).toBe(0);
+  await git('init');
+  await git('add', '.');
+  await git('-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '-m', 'Sources');
+  await expectSyncToWork(`git+${pathToFileURL(cwd).href}`);
+});
