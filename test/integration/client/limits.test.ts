@@ -8,6 +8,7 @@ import { clientFor, configMap, configMaps, failureOf, inform, openWatch } from '
 
 const mebibytes = (count: number): string => 'x'.repeat(count * 2 ** 20);
 
+// These tests cut their own sockets: Node's HTTP/2 server can miss a close that comes during a long write.
 describe.each(['HTTP/2', 'HTTP/1.1'] as const)('over %s', (protocol) => {
   test('a reply past the limit is dropped, and the list goes on with smaller pages', async () => {
     const server = await fakeServer(protocol, (call) => {
@@ -20,6 +21,7 @@ describe.each(['HTTP/2', 'HTTP/1.1'] as const)('over %s', (protocol) => {
       message: 'a reply is larger than the limit of 16 MiB',
     });
     expect((await list(client, configMaps())).items).toHaveLength(1);
+    server.cut();
   });
 
   test('the limit of a watch is on each event, and not on their sum', async () => {
@@ -29,6 +31,7 @@ describe.each(['HTTP/2', 'HTTP/1.1'] as const)('over %s', (protocol) => {
     const watch = await openWatch(await clientFor(server.kubeconfigFile()), configMaps());
     expect((await watch.ended)?.kind).toBe('too-large');
     expect(watch.events.length).toBe(3);
+    server.cut();
   });
 });
 
