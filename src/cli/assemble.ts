@@ -35,7 +35,7 @@ export async function assemble(
   access: Access,
   base: Pick<Context, 'command' | 'logger' | 'telemetry' | 'mayWrite'>,
 ): Promise<Assembly> {
-  const { command, logger, mayWrite } = base;
+  const { command, logger, mayWrite, telemetry } = base;
   const { hostedKubeconfig, targetNamespace, prune, mode } = flags;
   if (hostedKubeconfig === undefined && flags.cluster !== undefined) {
     throw new UsageError(
@@ -43,7 +43,12 @@ export async function assemble(
     );
   }
   const tlsContexts = new TlsContexts();
-  const management = new KubeClient(access.endpoint, { clock, tlsContexts, mayWrite });
+  const management = new KubeClient(access.endpoint, {
+    clock,
+    tlsContexts,
+    mayWrite,
+    onRequest: (method, code) => telemetry?.requested?.('management', method, code),
+  });
   const dryRun = command === 'diff' || flags.dryRun === true;
   const maxAttempts = command === 'run' ? 20 : 1;
   const events = dryRun ? undefined : new EventRecorder({ client: management, clock, logger, maxAttempts });

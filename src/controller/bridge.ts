@@ -89,6 +89,7 @@ export class Bridge implements Recipient {
       endpoint,
       targetNamespace: settings.targetNamespace,
       keepSpecs: context.command === 'diff',
+      onRequest: (method, code) => context.telemetry?.requested?.('hosted', method, code),
       onTuned: (before, after) => {
         const key = this.view.setPresent(before, after);
         if (this.hosted?.isReady) this.#enqueue([key]);

@@ -29,6 +29,8 @@ export interface ClientOptions {
   readonly tlsContexts?: TlsContexts;
   readonly timings?: Partial<Timings>;
   readonly mayWrite?: () => boolean;
+  /** Told of each request. `code` is absent if no answer came. */
+  readonly onRequest?: (method: string, code: number | undefined) => void;
 }
 
 export interface Page {
@@ -61,8 +63,11 @@ export class KubeClient {
   readonly #clock: Clock;
   readonly #timings: Timings;
   readonly #connection: Connection;
+  readonly #onRequest: ClientOptions['onRequest'];
 
-  constructor(endpoint: Endpoint, { clock, tlsContexts = new TlsContexts(), timings, mayWrite }: ClientOptions) {
+  constructor(endpoint: Endpoint, options: ClientOptions) {
+    const { clock, tlsContexts = new TlsContexts(), timings, mayWrite } = options;
+    this.#onRequest = options.onRequest;
     this.#endpoint = endpoint;
     this.#clock = clock;
     this.#timings = timings === undefined ? defaultTimings : { ...defaultTimings, ...timings };
@@ -176,7 +181,16 @@ export class KubeClient {
 
       this.#connection
         .send(request, attempt.signal)
-        .then((reply) => (reply.code >= 200 && reply.code < 300 ? readReply(reply, { extend }) : this.#refuse(reply)))
+        .then(
+          (reply) => {
+            this.#onRequest?.(request.method, reply.code);
+            return reply.code >= 200 && reply.code < 300 ? readReply(reply, { extend }) : this.#refuse(reply);
+          },
+          (error: unknown) => {
+            this.#onRequest?.(request.method, undefined);
+            throw error;
+          },
+        )
         .then((result) => {
           release();
           resolve(result);
