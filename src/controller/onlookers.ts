@@ -6,27 +6,35 @@ import type { Clock } from '../runtime/clock.js';
 import type { Logger } from '../runtime/logger.js';
 import { placeOfChange } from './failures.js';
 import type { Hold, Pass } from './hold.js';
+import type { PruneGate } from './prune-gate.js';
+
+/** What to make of a change. `ageMs` is absent when it is first seen. */
+type Describe = (change: Change, ageMs: number | undefined) => Hold;
 
 interface Sighting {
   readonly change: Change;
   readonly sinceMs: number;
 }
 
-/** Plans as the reconciler does and writes nothing. `describe` says what to make of each change, given its age. */
+/** Plans as the reconciler does and writes nothing. With a gate, it leaves out the deletes that the gate would stop. */
 export class Onlooker {
   readonly #view: ClusterView;
   readonly #clock: Clock;
-  readonly #describe: (change: Change, ageMs: number | undefined) => Hold;
+  readonly #describe: Describe;
+  readonly #gate: PruneGate | undefined;
   readonly #seen = new Map<string, ReadonlyMap<string, Sighting>>();
 
-  constructor(view: ClusterView, clock: Clock, describe: (change: Change, ageMs: number | undefined) => Hold) {
+  constructor(view: ClusterView, clock: Clock, describe: Describe, gate?: PruneGate) {
+    this.#gate = gate;
     this.#view = view;
     this.#clock = clock;
     this.#describe = describe;
   }
 
-  reconcile(key: string): Pass {
-    const { changes, problems } = this.#view.plan(key);
+  async reconcile(key: string): Promise<Pass> {
+    const { changes: planned, problems } = this.#view.plan(key);
+    const blocked = planned.some((change) => change.verb === 'delete') ? await this.#gate?.check() : undefined;
+    const changes = planned.filter((change) => blocked === undefined || change.verb !== 'delete');
     const nowMs = this.#clock.elapsedMs();
     const seen = new Map<string, Sighting>();
     const holds = changes.map((change) => {
@@ -37,12 +45,12 @@ export class Onlooker {
     });
     if (seen.size === 0) this.#seen.delete(key);
     else this.#seen.set(key, seen);
-    return { holds: [...problems.map((problem) => ({ problem })), ...holds], undone: changes };
+    return { holds: [...problems.map((problem) => ({ problem })), ...holds, blocked ?? {}], undone: changes };
   }
 }
 
 /** `--dry-run`: logs each change once. */
-export function logOnce(logger: Logger): (change: Change, ageMs: number | undefined) => Hold {
+export function logOnce(logger: Logger): Describe {
   return (change, ageMs) => {
     if (ageMs === undefined)
       logger.info({ ...fieldsOf(change), dryRun: true }, `would ${change.verb} Tuned ${change.name}`);
@@ -51,7 +59,7 @@ export function logOnce(logger: Logger): (change: Change, ageMs: number | undefi
 }
 
 /** Observe mode: reports each difference that outlasts the time that the other bridge needs to follow an edit. */
-export function reportAfter(settleMs: number): (change: Change, ageMs: number | undefined) => Hold {
+export function reportAfter(settleMs: number): Describe {
   return (change, ageMs = 0) =>
     ageMs < settleMs ? { requeueAfterMs: settleMs - ageMs } : { problem: difference(change) };
 }

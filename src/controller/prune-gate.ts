@@ -13,8 +13,12 @@ export interface PruneGateOptions {
   /** Whether the cache of sources is known to be up to date. */
   readonly sourcesAreCurrent: () => boolean;
   readonly delayMs: number;
+  /** Whoever previews may lack a permission that the controller has, so a refused check then blocks nothing. */
+  readonly isPreview?: boolean;
   readonly clock: Clock;
 }
+
+export const pruneBlockedReason = 'PruneBlocked';
 
 /** What stands between a planned delete and a real one. A restart only makes it wait longer. */
 export class PruneGate {
@@ -44,16 +48,17 @@ export class PruneGate {
 
   /** Asks the management cluster whether missing sources really were removed on purpose. */
   async check(): Promise<Hold | undefined> {
-    const { management, sourceNamespace, sourcesAreCurrent } = this.#options;
+    const { management, sourceNamespace, sourcesAreCurrent, isPreview } = this.#options;
     const blocked = (severity: Problem['severity'], cause: string, detail?: string): Hold => ({
       retry: true,
-      problem: { severity, reason: 'PruneBlocked', message: `stale Tuneds are kept, because ${cause}`, detail },
+      problem: { severity, reason: pruneBlockedReason, message: `stale Tuneds are kept, because ${cause}`, detail },
     });
     try {
       const namespace = await management.get(namespaces, sourceNamespace);
       if (namespace?.terminating) return blocked('warning', `the namespace "${sourceNamespace}" is being deleted`);
     } catch (thrown) {
       const { kind, message } = asApiError(thrown);
+      if (kind === 'forbidden' && isPreview) return undefined;
       if (kind === 'not-found')
         return blocked('error', `the namespace "${sourceNamespace}" does not exist; check its name`);
       const fix = kind === 'forbidden' ? '; grant "get" on it' : '';

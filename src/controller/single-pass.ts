@@ -9,12 +9,13 @@ import { Pacer } from '../runtime/pacer.js';
 import type { BridgeReport } from './bridge.js';
 import { resultOf } from './hold.js';
 import { Member, type MemberOptions } from './member.js';
+import { pruneBlockedReason } from './prune-gate.js';
 import type { Outcome } from './writer.js';
 
 export interface ClusterResult extends BridgeReport {
   readonly cluster: Cluster;
   readonly written: readonly Change[];
-  /** What the last plan still wants changed. */
+  /** What the last plan still wants changed, and nothing forbids. */
   readonly planned: readonly Change[];
 }
 
@@ -108,7 +109,10 @@ class Visit {
   result(): ClusterResult {
     const { bridge } = this.member;
     const report = bridge.report();
-    const planned = report.isSeen ? bridge.view.planAll().changes.filter((change) => !this.member.holdOn(change)) : [];
+    const mayPrune = !report.problems.some(({ reason }) => reason === pruneBlockedReason);
+    const isAllowed = (change: Change): boolean =>
+      !this.member.holdOn(change) && (mayPrune || change.verb !== 'delete');
+    const planned = report.isSeen ? bridge.view.planAll().changes.filter(isAllowed) : [];
     return { ...report, cluster: bridge.cluster, written: this.#written, planned };
   }
 

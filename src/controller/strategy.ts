@@ -11,7 +11,7 @@ import { Writer } from './writer.js';
 
 /** What is done with a pool's plan. */
 export interface Strategy {
-  reconcile(key: string): Pass | Promise<Pass>;
+  reconcile(key: string): Promise<Pass>;
 }
 
 export interface StrategyOptions extends Pick<ReconcilerOptions, 'view' | 'restrain' | 'onOutcome'> {
@@ -29,22 +29,24 @@ export function strategyFor(options: StrategyOptions): Strategy {
   const { cluster, context, hosted, view, logger, sourcesAreCurrent, isStopping, restrain, onOutcome } = options;
   const { clock, command, management, pruneDelayMs } = context;
   const { targetNamespace, mode } = cluster.settings;
-  if (command === 'diff') return new Onlooker(view, clock, () => ({}));
+  const gate = new PruneGate({
+    management,
+    sourcesAreCurrent,
+    clock,
+    sourceNamespace: cluster.namespace,
+    delayMs: pruneDelayMs,
+    isPreview: context.dryRun,
+  });
+  if (command === 'diff') return new Onlooker(view, clock, () => ({}), gate);
   if (mode === 'observe') return new Onlooker(view, clock, reportAfter(command === 'run' ? observeSettleMs : 0));
-  if (context.dryRun) return new Onlooker(view, clock, logOnce(logger));
+  if (context.dryRun) return new Onlooker(view, clock, logOnce(logger), gate);
   return new Reconciler({
     view,
     targetNamespace,
     restrain,
     onOutcome,
     history: new WriteHistory(clock),
-    gate: new PruneGate({
-      management,
-      sourcesAreCurrent,
-      clock,
-      sourceNamespace: cluster.namespace,
-      delayMs: pruneDelayMs,
-    }),
+    gate,
     writer: new Writer({
       hosted: hosted.client,
       tuneds: hosted.tuneds,

@@ -108,6 +108,15 @@ describe.concurrent('nothing is deleted when', () => {
     expect(await pair.writes()).toEqual([]);
   });
 
+  test('a preview of a namespace that does not exist shows no delete either', async () => {
+    const pair = await convergedPair();
+    const diff = await pair.diff('-n', 'misspelt');
+    expect(diff).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('"misspelt" does not exist') });
+    const dryRun = await pair.sync('-n', 'misspelt', '--dry-run');
+    expect(dryRun.code).toBe(1);
+    expect(dryRun.stdout).not.toContain('would delete');
+  });
+
   test('the namespace cannot be read, though edits still arrive', async () => {
     const pair = await convergedPair();
     await pair.putSource({ text: tunedText({ value: 1 }) });
