@@ -1,0 +1,134 @@
+{{- include "tunebridge.checkValues" . }}
+{{- $values := .Values }}
+{{- $replicas := int $values.replicas }}
+{{- /* A dry run takes no Lease, so a second replica would only repeat the first. */}}
+{{- if $values.dryRun }}{{ $replicas = min 1 $replicas }}{{ end }}
+{{- range $shard := $values.shards | default (list (dict "name" "" "selector" "")) }}
+{{- $name := printf "%s-%s" (include "tunebridge.name" $) $shard.name | trimSuffix "-" }}
+{{- /* The label is there without shards too, so that no Deployment's selector ever covers another's pods. */}}
+{{- $selector := set (include "tunebridge.selector" $ | fromYaml) "tunebridge.dev/shard" $shard.name }}
+{{- $labels := merge (include "tunebridge.labels" $ | fromYaml) $selector }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- toYaml $labels | nindent 4 }}
+spec:
+  replicas: {{ $replicas }}
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- mergeOverwrite (deepCopy ($values.podLabels | default dict)) $labels | toYaml | nindent 8 }}
+      {{- with $values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "tunebridge.name" $ }}
+      enableServiceLinks: false
+      {{- /* No runAsUser: the image names a numeric user, and OpenShift admits only one of its own choosing. */}}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default $.Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ $values.image.pullPolicy }}
+          args:
+            - run
+            - --discover={{ join "," $values.discover }}
+            {{- with $values.watchNamespace }}
+            - --namespace={{ . }}
+            {{- end }}
+            {{- with $values.namespaceSelector }}
+            - {{ printf "--namespace-selector=%s" . | quote }}
+            {{- end }}
+            {{- with $shard.selector }}
+            - {{ printf "--shard-selector=%s" . | quote }}
+            {{- end }}
+            - --mode={{ $values.mode }}
+            - --prune={{ $values.prune }}
+            - --target-namespace={{ $values.targetNamespace }}
+            - --prune-delay={{ $values.pruneDelay }}
+            - --adoption-delay={{ $values.adoptionDelay }}
+            - {{ ternary "--dry-run" "--leader-elect" $values.dryRun }}
+            - --log-level={{ $values.logLevel }}
+            - --metrics-bind-address=:8080
+            - --health-probe-bind-address=:8081
+          env:
+            {{- /* DNS lookups run in this pool. With the usual 4 threads, slow ones for dead clusters delay the rest. */}}
+            - name: UV_THREADPOOL_SIZE
+              value: "64"
+          ports:
+            - name: metrics
+              containerPort: 8080
+            - name: health
+              containerPort: 8081
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+            timeoutSeconds: 5
+          {{- with $values.resources }}
+          resources: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- toYaml $selector | nindent 14 }}
+        {{- end }}
+      {{- with $values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- with $values.nodeSelector }}
+      nodeSelector: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with $values.tolerations }}
+      tolerations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with $values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+{{- if gt $replicas 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- toYaml $labels | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+{{- end }}
+{{- end }}

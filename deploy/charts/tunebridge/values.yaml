@@ -1,0 +1,53 @@
+image:
+  # No image is published. Build deploy/Dockerfile, push it to your registry, and name it here.
+  repository: tunebridge
+  # By default the chart's appVersion. To pin a digest, write `0.1.0@sha256:...`.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# How clusters register: any of secrets, hypershift, cluster-api.
+discover: [secrets]
+# Serve only this namespace, with Roles and no ClusterRole. Empty means all namespaces.
+watchNamespace: ""
+# A label selector for the namespaces in which clusters may register.
+namespaceSelector: ""
+# One Deployment for each entry. Every cluster should match exactly one selector.
+#   - {name: eu, selector: region=eu}
+#   - {name: rest, selector: region!=eu}
+shards: []
+
+# Defaults for every cluster, which a registration's annotations override.
+mode: auto
+prune: all
+targetNamespace: openshift-cluster-node-tuning-operator
+
+# How long a Tuned stays undeclared before it is deleted.
+pruneDelay: 0s
+# How long after its first source a newly registered cluster keeps the Tuneds that it came with.
+adoptionDelay: 5m
+# Log what would change. It runs one replica, which may write nothing in the management cluster.
+dryRun: false
+logLevel: info
+
+# For each shard. One replica leads, and the others stand by.
+replicas: 2
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 768Mi
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+
+# These objects need the Prometheus Operator's CRDs.
+monitoring:
+  serviceMonitor: false
+  prometheusRule: false
+  # Put on both, for a Prometheus that selects them by label.
+  labels: {}

@@ -1,0 +1,15 @@
+# In place of role-write.yaml, for a cluster that is only observed, or for a dry run.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tunebridge
+  namespace: openshift-cluster-node-tuning-operator
+rules:
+  - apiGroups: [tuned.openshift.io]
+    resources: [tuneds]
+    verbs: [list, watch]
+  # The namespace's UID identifies the cluster, by whatever address it is reached.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [openshift-cluster-node-tuning-operator]
+    verbs: [get]

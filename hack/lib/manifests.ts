@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { parseAllDocuments, stringify } from 'yaml';
+import { Child } from './child.js';
+import type { Manifest } from './objects.js';
+import { REPO_ROOT } from './tunebridge.js';
+
+export const DEPLOY = join(REPO_ROOT, 'deploy');
+export const CHART = join(DEPLOY, 'charts/tunebridge');
+
+export type Values = Readonly<Record<string, unknown>>;
+
+/** The values of each file in deploy/manifests. */
+export const PLAIN_MANIFESTS: Readonly<Record<string, Values>> = {
+  'all-namespaces.yaml': {},
+  'one-namespace.yaml': { watchNamespace: 'clusters' },
+};
+
+export function parseManifests(text: string): Manifest[] {
+  return parseAllDocuments(text)
+    .map((document): Manifest | null => document.toJS())
+    .filter((manifest) => manifest !== null);
+}
+
+/** Needs no cluster. Throws Helm's own words if it refuses the values. */
+export async function renderChart(
+  helm: string,
+  values: Values,
+  { release = 'tunebridge', namespace = 'tunebridge' } = {},
+): Promise<Manifest[]> {
+  const args = ['template', release, CHART, '--namespace', namespace, '--values', '-'];
+  const child = new Child(helm, args, { input: JSON.stringify(values) });
+  if ((await child.exited) !== 0) throw new Error(child.stderr);
+  return parseManifests(child.stdout);
+}
+
+/** Written afresh from the objects, so that the text does not depend on Helm's version. */
+export async function plainManifest(helm: string, values: Values): Promise<string> {
+  const documents = (await renderChart(helm, values)).map((manifest) => stringify(manifest, { version: '1.1' }));
+  return ['# Generated from the chart by hack/manifests. Do not edit.\n', ...documents].join('---\n');
+}
