@@ -1,0 +1,27 @@
+# Tuning for the pool `workers` of the Cluster clusters/example.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: example-network
+  namespace: clusters
+  labels:
+    hypershift.openshift.io/tuned-config: "true"
+    # Without this label, it goes to every cluster in the namespace.
+    tunebridge.dev/cluster: example
+  annotations:
+    hypershift.openshift.io/nodePool: workers
+data:
+  tuning: |
+    apiVersion: tuned.openshift.io/v1
+    kind: Tuned
+    metadata:
+      name: network
+    spec:
+      profile:
+        - name: network
+          data: |
+            [sysctl]
+            net.core.somaxconn=8192
+      recommend:
+        - profile: network
+          priority: 20

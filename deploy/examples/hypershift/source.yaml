@@ -1,0 +1,28 @@
+# Tuning for the NodePool clusters/workers of the HostedCluster clusters/example. It goes in the control plane's
+# namespace. Tuning that a NodePool lists in spec.tuningConfig needs no such object: HyperShift makes one.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: example-network
+  namespace: clusters-example
+  labels:
+    hypershift.openshift.io/tuned-config: "true"
+    # HyperShift deletes ConfigMaps with this label together with their pool.
+    hypershift.openshift.io/nodePool: workers
+  annotations:
+    hypershift.openshift.io/nodePool: clusters/workers
+data:
+  tuning: |
+    apiVersion: tuned.openshift.io/v1
+    kind: Tuned
+    metadata:
+      name: network
+    spec:
+      profile:
+        - name: network
+          data: |
+            [sysctl]
+            net.core.somaxconn=8192
+      recommend:
+        - profile: network
+          priority: 20

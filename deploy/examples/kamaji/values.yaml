@@ -1,0 +1,2 @@
+# Kamaji's kubeconfig Secrets register once they are labelled: see registration.patch.yaml.
+discover: [secrets]

@@ -1,0 +1,166 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import {
+  CHART,
+  DEPLOY,
+  PLAIN_MANIFESTS,
+  plainManifest,
+  renderChart,
+  type Values,
+} from '../../../hack/lib/manifests.js';
+import { discoveryKinds, modes } from '../../../src/api/modes.js';
+import { prunePolicies } from '../../../src/plan/model.js';
+import {
+  installOtherCrd,
+  type Manifest,
+  management,
+  needProgram,
+  REPO_ROOT,
+  runProcess,
+  uniqueName,
+} from '../../support/index.js';
+import { deployFile, RESTRICTED } from './release.js';
+
+const shards = [
+  { name: 'eu', selector: 'example.com/region in (eu, uk),!legacy' },
+  { name: 'a-twenty-letter-name', selector: 'example.com/region notin (eu,uk)' },
+];
+const everything = {
+  image: { repository: 'team/tunebridge', tag: `1@sha256:${'0'.repeat(64)}`, pullSecrets: ['pull'] },
+  discover: discoveryKinds,
+  namespaceSelector: 'tuning=enabled',
+  shards,
+  replicas: 3,
+  resources: { limits: { cpu: 1 } },
+  nodeSelector: { 'kubernetes.io/os': 'linux' },
+  tolerations: [{ key: 'infra', operator: 'Exists', effect: 'NoSchedule' }],
+  priorityClassName: 'system-cluster-critical',
+  podLabels: { team: 'platform', 'app.kubernetes.io/name': 'other', 'tunebridge.dev/shard': 'other' },
+  podAnnotations: { 'example.com/scrape': 'true' },
+  monitoring: { serviceMonitor: true, prometheusRule: true, labels: { release: 'prometheus' } },
+};
+
+async function render(values: Values, options?: Parameters<typeof renderChart>[2]): Promise<Manifest[]> {
+  return renderChart(await needProgram('helm'), values, options);
+}
+
+function ofKind(manifests: readonly Manifest[], kind: string): Manifest[] {
+  return manifests.filter((manifest) => manifest.kind === kind);
+}
+
+describe('in a namespace that enforces the restricted level', () => {
+  beforeAll(async () => {
+    for (const kind of ['ServiceMonitor', 'PrometheusRule']) {
+      await installOtherCrd(management, { group: 'monitoring.coreos.com', version: 'v1', kind });
+    }
+  });
+
+  /** Gives a Pod for each Deployment. Pod Security only warns of a Deployment, and refuses a Pod. */
+  async function createChart(valuesFor: (namespace: string) => Values, release?: string): Promise<Manifest[]> {
+    const namespace = uniqueName();
+    await management.admin.createNamespace(namespace, RESTRICTED);
+    const manifests = await render(valuesFor(namespace), { namespace, release });
+    for (const manifest of manifests) await management.admin.create(manifest, { fieldValidation: 'Strict' });
+    return ofKind(manifests, 'Deployment').map(({ metadata: { name }, spec: { template } }) => ({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { ...template.metadata, name, namespace },
+      spec: template.spec,
+    }));
+  }
+
+  it.for<[string, (namespace: string) => Values, number, string?]>([
+    ['the defaults', () => ({}), 1],
+    ['one namespace', (watchNamespace) => ({ watchNamespace, discover: discoveryKinds }), 1],
+    ['a dry run', () => ({ dryRun: true, resources: null, podLabels: null }), 1],
+    ['every option and the longest names', () => everything, 2, 'r'.repeat(53)],
+  ])('the chart and its pods are accepted with %s', async ([, valuesFor, count, release]) => {
+    const pods = await createChart(valuesFor, release);
+    expect(pods).toHaveLength(count);
+    for (const pod of pods) {
+      const { spec } = await management.admin.create(pod, { fieldValidation: 'Strict' });
+      expect(spec.containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
+    }
+  });
+
+  it('the same pod is refused without its security context', async () => {
+    expect.assertions(1);
+    for (const pod of await createChart(() => ({}))) {
+      delete pod.spec.securityContext;
+      await expect(management.admin.create(pod)).rejects.toThrow('violates PodSecurity "restricted');
+    }
+  });
+});
+
+it("passes Helm's strict lint", async () => {
+  expect(await runProcess(await needProgram('helm'), ['lint', '--strict', CHART])).toMatchObject({ code: 0 });
+});
+
+it('gives each shard its own pods and its own disruption budget', async () => {
+  const manifests = await render({ shards });
+  const selectors = (kind: string) => ofKind(manifests, kind).map(({ spec }) => spec.selector.matchLabels);
+  expect(selectors('Deployment').map((labels) => labels['tunebridge.dev/shard'])).toEqual(shards.map((s) => s.name));
+  expect(selectors('PodDisruptionBudget')).toEqual(selectors('Deployment'));
+});
+
+it('keeps the selector of unsharded pods whatever labels are added', async () => {
+  const [deployment] = ofKind(await render({ podLabels: everything.podLabels }), 'Deployment');
+  expect(deployment?.spec.template.metadata.labels).toMatchObject(deployment?.spec.selector.matchLabels);
+});
+
+it('makes nothing outside a namespace when it is limited to one', async () => {
+  const manifests = await render({ watchNamespace: 'clusters', discover: discoveryKinds });
+  expect(new Set(manifests.map(({ metadata }) => metadata.namespace))).toEqual(new Set(['tunebridge', 'clusters']));
+});
+
+it.for<[Values, string]>([
+  [{ replicaCount: 2 }, 'replicaCount'],
+  [{ image: { tags: 'latest' } }, 'tags'],
+  [{ discover: [] }, 'discover'],
+  [{ discover: ['kamaji'] }, 'discover'],
+  [{ mode: 'read' }, 'mode'],
+  [{ prune: false }, 'prune'],
+  [{ pruneDelay: '5' }, 'pruneDelay'],
+  [{ dryRun: 'false' }, 'dryRun'],
+  [{ watchNamespace: 'Clusters' }, 'watchNamespace'],
+  [{ namespaceSelector: 'env: prod' }, 'namespaceSelector'],
+  [{ resources: { limits: { memory: '1GB' } } }, 'memory'],
+  [{ shards: [{ name: 'eu' }] }, 'selector'],
+  [{ shards: [{ name: 'eu', selector: '' }] }, 'selector'],
+])('has a schema that refuses %j', async ([values, field]) => {
+  await expect(render(values)).rejects.toThrow(new RegExp(`schema[^]*${field}`));
+});
+
+it.for<[Values, string]>([
+  [{ watchNamespace: 'a', namespaceSelector: 'b' }, 'set only one of them'],
+  [{ watchNamespace: 'a', discover: ['hypershift'], shards }, 'set only one of them'],
+  [{ shards: shards.map((shard) => ({ ...shard, name: 'a' })) }, 'two shards have the name "a"'],
+  [{ shards: shards.map((shard) => ({ ...shard, selector: 'a' })) }, 'two shards have the selector "a"'],
+])('refuses values that contradict each other (%#)', async ([values, message]) => {
+  await expect(render(values)).rejects.toThrow(message);
+});
+
+it("has the program's version and the program's choices", () => {
+  const { version } = JSON.parse(readFileSync(join(REPO_ROOT, 'package.json'), 'utf8'));
+  expect(parse(deployFile('charts/tunebridge/Chart.yaml'))).toMatchObject({ version, appVersion: version });
+  const { properties } = JSON.parse(deployFile('charts/tunebridge/values.schema.json'));
+  expect(properties.mode.enum).toEqual(modes);
+  expect(properties.prune.enum).toEqual(prunePolicies);
+  expect(new Set(properties.discover.items.enum)).toEqual(new Set(discoveryKinds));
+});
+
+it('has every value in the installation guide', () => {
+  const guide = readFileSync(join(REPO_ROOT, 'docs/install.md'), 'utf8');
+  const names = Object.keys(parse(deployFile('charts/tunebridge/values.yaml')));
+  expect(names.filter((name) => !new RegExp(`\`${name}[\`.]`).test(guide))).toEqual([]);
+});
+
+it('has plain manifests that are current', async () => {
+  const helm = await needProgram('helm');
+  expect(readdirSync(join(DEPLOY, 'manifests')).toSorted()).toEqual(Object.keys(PLAIN_MANIFESTS));
+  for (const [file, values] of Object.entries(PLAIN_MANIFESTS)) {
+    expect(deployFile(`manifests/${file}`), 'run hack/manifests').toBe(await plainManifest(helm, values));
+  }
+});

@@ -1,0 +1,108 @@
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { DEPLOY } from '../../../hack/lib/manifests.js';
+import {
+  type ApiServer,
+  defer,
+  needProgram,
+  noteCredential,
+  ownServer,
+  runProcess,
+  startProcess,
+  tempFolder,
+  valueIn,
+} from '../../support/index.js';
+import { capiCluster, controlPlane, installPlatformCrds, secret } from './platforms.js';
+import { deployFile, install, place, soon, startPod, statusOf, TARGET_NAMESPACE } from './release.js';
+
+/** It is both the management cluster and the hosted one, so that the files are used with the names that they have. */
+let server: ApiServer;
+
+beforeAll(async () => {
+  server = await ownServer({ crds: true });
+  await installPlatformCrds(server);
+  for (const name of ['clusters', 'clusters-example', TARGET_NAMESPACE]) await server.admin.createNamespace(name);
+});
+
+async function kubectl(...args: string[]): Promise<void> {
+  const env = { KUBECONFIG: server.kubeconfigFile() };
+  expect(await runProcess(await needProgram('kubectl'), args, { env, cwd: DEPLOY })).toMatchObject({ code: 0 });
+}
+
+async function expectTuningToArrive(example: string, cluster = 'example'): Promise<void> {
+  const release = await install(server, parse(deployFile(`examples/${example}/values.yaml`)));
+  const { namespace = '' } = (await place(server, parse(deployFile(`examples/${example}/source.yaml`)))).metadata;
+  defer(async () => {
+    await server.admin.request('DELETE', `/apis/tuned.openshift.io/v1/namespaces/${TARGET_NAMESPACE}/tuneds`);
+    await server.admin.request(
+      'DELETE',
+      `/api/v1/namespaces/${namespace}/configmaps?labelSelector=tunebridge.dev/status`,
+    );
+  });
+  await startPod(server, release.deployments[0]);
+
+  await soon(async () => {
+    expect(await statusOf(server, namespace, cluster)).toMatchObject({ state: 'Synced', problems: [] });
+    expect((await server.admin.list('Tuned', TARGET_NAMESPACE)).map(valueIn)).toEqual(['8192']);
+  });
+}
+
+it('has a test for each example', () => {
+  expect(readdirSync(join(DEPLOY, 'examples')).toSorted()).toEqual(['cluster-api', 'hypershift', 'kamaji', 'secret']);
+});
+
+it('tunes a HyperShift cluster', async () => {
+  const namespace = 'clusters-example';
+  await place(
+    server,
+    secret({ namespace, name: 'service-network-admin-kubeconfig' }, { kubeconfig: server.kubeconfig() }),
+  );
+  await place(server, controlPlane({ namespace, name: 'example' }));
+  await expectTuningToArrive('hypershift');
+});
+
+it('tunes a Cluster API cluster', async () => {
+  for (const object of capiCluster({ namespace: 'clusters', name: 'example' }, server.kubeconfig())) {
+    await place(server, object);
+  }
+  await kubectl('apply', '-f', 'examples/cluster-api/namespace.yaml');
+  await expectTuningToArrive('cluster-api');
+});
+
+it('tunes a Kamaji cluster through its Service', async () => {
+  const name = 'example-admin-kubeconfig';
+  const keys = { 'admin.conf': server.kubeconfig({ token: 'wrong' }), 'admin.svc': server.kubeconfig() };
+  await place(server, secret({ namespace: 'clusters', name }, keys));
+  await kubectl('patch', 'secret', '-n', 'clusters', name, '--patch-file', 'examples/kamaji/registration.patch.yaml');
+  await expectTuningToArrive('kamaji', name);
+});
+
+it('tunes a cluster with the token that Kubernetes issues for the hosted account', async () => {
+  const caFile = join(tempFolder('ca'), 'ca.crt');
+  writeFileSync(caFile, server.ca);
+  startProcess(await needProgram('kube-controller-manager'), [
+    `--kubeconfig=${server.kubeconfigFile()}`,
+    '--controllers=serviceaccount-token',
+    `--service-account-private-key-file=${join(server.details.folder, 'service-accounts.key')}`,
+    `--root-ca-file=${caFile}`,
+    '--leader-elect=false',
+    '--secure-port=0',
+  ]);
+  await kubectl('apply', '-f', 'hosted/account.yaml', '-f', 'hosted/role-write.yaml');
+  const issued = await soon(async () => {
+    const { data } = await server.admin.get('Secret', `${TARGET_NAMESPACE}/tunebridge-token`);
+    return data?.token !== undefined && data;
+  });
+
+  const TOKEN = Buffer.from(issued.token, 'base64').toString();
+  noteCredential(TOKEN);
+  const variables: Record<string, string> = { SERVER: server.url, CA: issued['ca.crt'], TOKEN };
+  const text = deployFile('examples/secret/registration.yaml').replace(
+    /\$\{(\w+)\}/g,
+    (_, name) => variables[name] ?? '',
+  );
+  await place(server, parse(text));
+  await expectTuningToArrive('secret');
+});

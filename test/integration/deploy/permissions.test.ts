@@ -1,0 +1,178 @@
+import { beforeAll, expect, it } from 'vitest';
+import { renderChart, type Values } from '../../../hack/lib/manifests.js';
+import { kubeconfigSecret } from '../../../hack/lib/tuning.js';
+import {
+  type ApiEndpoint,
+  type ApiServer,
+  hosted,
+  type Manifest,
+  needProgram,
+  ownServer,
+  sourceConfigMap,
+  tunedText,
+  uniqueName,
+  valueIn,
+} from '../../support/index.js';
+import { capiCluster, controlPlane, installPlatformCrds, secret } from './platforms.js';
+import { install, isAllowed, place, prepareHosted, soon, startPod, statusOf } from './release.js';
+
+const discover = ['secrets', 'hypershift', 'cluster-api'];
+let management: ApiServer;
+
+beforeAll(async () => {
+  // OpenShift has this plugin on, and status ConfigMaps have owners.
+  management = await ownServer({ flags: ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement'] });
+  await installPlatformCrds(management);
+});
+
+async function newNamespace(): Promise<string> {
+  return (await management.admin.createNamespace(uniqueName(), { tuning: 'enabled' })).metadata.name;
+}
+
+/** As `verb resource`. */
+function granted(manifests: readonly Manifest[]): Set<string> {
+  const rules: { verbs: string[]; resources: string[] }[] = manifests.flatMap((manifest) => manifest.rules ?? []);
+  return new Set(rules.flatMap(({ verbs, resources }) => verbs.flatMap((v) => resources.map((r) => `${v} ${r}`))));
+}
+
+async function grantedByChart(values: Values): Promise<Set<string>> {
+  return granted(await renderChart(await needProgram('helm'), values));
+}
+
+/** No request was refused, and no permission went unused. */
+async function expectExactFit(server: ApiEndpoint, user: string, permissions: Set<string>): Promise<void> {
+  const entries = await soon(async () => {
+    const all = await server.audit({ user });
+    expect(new Set(all.map(({ verb, objectRef }) => `${verb} ${objectRef?.resource}`))).toEqual(permissions);
+    return all;
+  });
+  expect(entries.filter(({ responseStatus }) => responseStatus?.code === 403)).toEqual([]);
+}
+
+async function expectHostedFit({ user, namespace }: { user: string; namespace: string }): Promise<void> {
+  await expectExactFit(hosted, user, granted(await hosted.admin.list('Role', namespace)));
+}
+
+async function valuesIn(namespace: string): Promise<(string | undefined)[]> {
+  return (await hosted.admin.list('Tuned', namespace)).map(valueIn);
+}
+
+/** One cluster of each kind. The control plane names its Secret, which is the way that needs most permissions. */
+async function registerEachKind(namespaceFor: (kind: string) => Promise<string>) {
+  const clusters = [];
+  for (const name of discover) {
+    const namespace = await namespaceFor(name);
+    const target = await prepareHosted(hosted, 'write', uniqueName());
+    const { kubeconfig } = target;
+    const metadata = { namespace, name, annotations: { 'tunebridge.dev/target-namespace': target.namespace } };
+    const manifests = {
+      secrets: [secret({ ...metadata, labels: { 'tunebridge.dev/kubeconfig': 'true' } }, { kubeconfig })],
+      hypershift: [secret({ namespace, name: 'admin-kubeconfig' }, { kubeconfig }), controlPlane(metadata)],
+    }[name];
+    const objects = manifests ?? capiCluster(metadata, kubeconfig);
+    for (const object of objects) await place(management, object);
+    if (name === 'hypershift') {
+      const status = { kubeConfig: { name: 'admin-kubeconfig', key: 'kubeconfig' }, ready: true, initialized: true };
+      await management.admin.mergePatch(
+        'HostedControlPlane',
+        `${namespace}/${name}`,
+        { status },
+        { subresource: 'status' },
+      );
+    }
+    const { apiVersion, kind } = objects.at(-1)!;
+    const unregister = () => management.admin.delete(`${apiVersion}/${kind}`, `${namespace}/${name}`);
+    clusters.push({ namespace, name, target, unregister });
+  }
+  return clusters;
+}
+
+type Cluster = Awaited<ReturnType<typeof registerEachKind>>[number];
+
+/** Creates, updates, reports a typo, prunes and unregisters. */
+async function liveThrough({ namespace, name, target, unregister }: Cluster): Promise<void> {
+  const source = (text: string) =>
+    sourceConfigMap({ namespace, name, text, labels: { 'tunebridge.dev/cluster': name } });
+  const reaches = (state: string, values: string[]) =>
+    soon(async () => {
+      expect(await valuesIn(target.namespace)).toEqual(values);
+      expect(await statusOf(management, namespace, name)).toMatchObject({ state, target: { uid: expect.any(String) } });
+    });
+
+  await place(management, source(tunedText({ value: 1 })));
+  await reaches('Synced', ['1']);
+  await management.admin.replace(source(tunedText({ value: 2 })));
+  await reaches('Synced', ['2']);
+  await management.admin.replace(source('kind: [Tuned'));
+  await reaches('Degraded', ['2']);
+  await soon(async () =>
+    (await management.admin.list('v1/Event', namespace)).some((e) => e.involvedObject.name === name),
+  );
+  await management.admin.delete('ConfigMap', `${namespace}/${name}`);
+  await reaches('Synced', []);
+  await unregister();
+  await soon(async () => (await statusOf(management, namespace, name)) === undefined);
+  await expectHostedFit(target);
+}
+
+async function expectFullService(values: Values, clusters: () => Promise<Cluster[][]>) {
+  const release = await install(management, values);
+  const pod = await startPod(management, release.deployments[0]);
+  for (const group of await clusters()) await Promise.all(group.map(liveThrough));
+
+  expect(await pod.process.stop()).toBe(0);
+  const leases = await management.admin.list('Lease', release.namespace);
+  expect(leases.map(({ spec }) => spec.holderIdentity)).toEqual(['']);
+  await expectExactFit(management, release.user, await grantedByChart(values));
+  return release;
+}
+
+it('does all its work across namespaces with every permission of the chart and the hosted Role, and no other', async () => {
+  const values = { discover, namespaceSelector: 'tuning=enabled', shards: [{ name: 'new', selector: '!legacy' }] };
+  await expectFullService(values, async () => [await registerEachKind(newNamespace)]);
+});
+
+it('does all its work in one namespace, and can read no other', async () => {
+  const watchNamespace = await newNamespace();
+  const { user, namespace, notes } = await expectFullService({ discover, watchNamespace }, async () => {
+    const clusters = await registerEachKind(async () => watchNamespace);
+    // A Cluster beside a control plane counts as HyperShift's own, so it is served once the control plane has gone.
+    return [clusters.slice(0, 2), clusters.slice(2)];
+  });
+  expect(await isAllowed(management, user, { verb: 'list', resource: 'secrets', namespace })).toBe(false);
+  expect(notes).toContain(`tunebridge status -n ${watchNamespace}`);
+});
+
+async function registerReadOnly() {
+  const namespace = await newNamespace();
+  const target = await prepareHosted(hosted, 'observe', uniqueName());
+  const stale = { namespace: target.namespace, name: 'stale' };
+  await hosted.admin.create({ apiVersion: 'tuned.openshift.io/v1', kind: 'Tuned', metadata: stale, spec: {} });
+  await place(management, sourceConfigMap({ namespace }));
+  await place(management, kubeconfigSecret({ namespace, name: 'one', kubeconfig: target.kubeconfig }));
+  return { namespace, target };
+}
+
+it('observes a cluster with only the read-only Role', async () => {
+  const { namespace, target } = await registerReadOnly();
+  const release = await install(management, { mode: 'observe', targetNamespace: target.namespace });
+  await startPod(management, release.deployments[0]);
+
+  const observed = { mode: 'observe', pools: expect.arrayContaining([expect.objectContaining({ name: 'workers' })]) };
+  await soon(async () => expect(await statusOf(management, namespace, 'one')).toMatchObject(observed));
+  await expectHostedFit(target);
+});
+
+it('makes a dry run with no permission to write on either side', async () => {
+  const { target } = await registerReadOnly();
+  const values = { dryRun: true, adoptionDelay: '0s', targetNamespace: target.namespace };
+  const permissions = await grantedByChart(values);
+  expect([...permissions].filter((permission) => !/^(get|list|watch) /.test(permission))).toEqual([]);
+
+  const release = await install(management, values);
+  expect(release.deployments[0]?.spec.replicas).toBe(1);
+  const pod = await startPod(management, release.deployments[0]);
+  await soon(() => ['would create', 'would delete'].every((words) => pod.process.stderr.includes(words)));
+  await expectExactFit(management, release.user, permissions);
+  await expectHostedFit(target);
+});
