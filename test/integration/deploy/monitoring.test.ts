@@ -1,0 +1,106 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { DEPLOY, renderChart, type Values } from '../../../hack/lib/manifests.js';
+import { kubeconfigSecret } from '../../../hack/lib/tuning.js';
+import {
+  hosted,
+  management,
+  needProgram,
+  runProcess,
+  sourceConfigMap,
+  tempFolder,
+  uniqueNamespace,
+} from '../../support/index.js';
+import { deployFile, install, soon, startPod } from './release.js';
+
+interface Rule {
+  readonly alert: string;
+  readonly expr: string;
+}
+
+const rules: Rule[] = parse(deployFile('charts/tunebridge/alerts.yaml')).groups.flatMap((group: any) => group.rules);
+const dashboard = JSON.parse(deployFile('monitoring/dashboard.json'));
+const queries: string[] = dashboard.panels.flatMap((panel: any) => panel.targets.map((target: any) => target.expr));
+
+/** Runs promtool in a folder that holds these documents. */
+async function promtool(args: string[], files: Record<string, unknown> = {}): Promise<void> {
+  const cwd = tempFolder('promtool');
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(cwd, name), JSON.stringify(content));
+  expect(await runProcess(await needProgram('promtool'), args, { cwd })).toMatchObject({ code: 0 });
+}
+
+async function chartRules(values: Values): Promise<{ groups: { rules: Rule[] }[] }> {
+  const all = { ...values, monitoring: { prometheusRule: true } };
+  const manifests = await renderChart(await needProgram('helm'), all, { release: 'fleet', namespace: 'ops' });
+  return manifests.find(({ kind }) => kind === 'PrometheusRule')?.spec;
+}
+
+/** Each metric in a query, with the labels that it must have. `job` and `instance` are added by Prometheus. */
+function selectorsIn(query: string): { name: string; labels: string[] }[] {
+  const grouped = [...query.matchAll(/by \((.*?)\)/g)].flatMap(([, names = '']) => names.split(', '));
+  const bare = query.replace(/by \(.*?\)|\[.*?\]/g, '');
+  return [...bare.matchAll(/\b([a-z]\w*)\b(?!\s*\()(?:\{(.*?)\})?/g)].map(([, name = '', matchers = '']) => {
+    const [job, ...rest] = matchers.split(', ');
+    expect(job, `${name} must be limited to our job`).toMatch(/^job=/);
+    return { name, labels: [...rest, ...grouped.map((label) => `${label}="`)] };
+  });
+}
+
+it('fires each alert when it should, and none for a healthy fleet', async () => {
+  await promtool(['test', 'rules', join(DEPLOY, 'monitoring/alerts.test.yaml')]);
+  const cases = parse(deployFile('monitoring/alerts.test.yaml')).tests.flatMap(
+    (test: any) => test.alert_rule_test ?? [],
+  );
+  const fired = cases.filter((one: any) => one.exp_alerts).map((one: any) => one.alertname);
+  expect(new Set(fired)).toEqual(new Set(rules.map(({ alert }) => alert)));
+});
+
+it("has the same rules in the chart, limited to the release's own series", async () => {
+  const expected = rules.map((rule) => ({
+    ...rule,
+    expr: rule.expr.replaceAll('job="tunebridge"', 'job="fleet-tunebridge", namespace="ops"'),
+  }));
+  expect(await chartRules({})).toMatchObject({ groups: [{ rules: expected }] });
+});
+
+it('alerts on a shard that has no pod while another runs', async () => {
+  const shards = ['a', 'b'].map((name) => ({ name, selector: `shard=${name}` }));
+  const firing = 'ALERTS{alertname="TunebridgeDown",alertstate="firing",namespace="ops",severity="critical",shard="b"}';
+  const test = {
+    interval: '1m',
+    input_series: [{ series: 'up{job="fleet-tunebridge",namespace="ops",shard="a"}', values: '1x10' }],
+    promql_expr_test: [{ expr: 'ALERTS', eval_time: '10m', exp_samples: [{ labels: firing, value: 1 }] }],
+  };
+  await promtool(['test', 'rules', 'test.json'], {
+    'rules.json': await chartRules({ shards }),
+    'test.json': { rule_files: ['rules.json'], tests: [test] },
+  });
+});
+
+it('has only valid queries in the dashboard', async () => {
+  const recorded = queries.map((query, n) => ({
+    record: `query${n}`,
+    expr: query.replaceAll('$__rate_interval', '5m'),
+  }));
+  await promtool(['check', 'rules', 'rules.json'], { 'rules.json': { groups: [{ name: 'all', rules: recorded }] } });
+});
+
+it('serves every metric and label that the alerts and the dashboard use', async () => {
+  const namespace = await uniqueNamespace(management, hosted);
+  await management.admin.create(kubeconfigSecret({ namespace, name: 'one', kubeconfig: hosted.kubeconfig() }));
+  await management.admin.create(sourceConfigMap({ namespace, pool: 'typo', text: 'kind: [Tuned' }));
+  const release = await install(management, { watchNamespace: namespace, targetNamespace: namespace });
+  const pod = await startPod(management, release.deployments[0]);
+  await management.admin.create(sourceConfigMap({ namespace }));
+
+  const used = [...rules.map(({ expr }) => expr), ...queries].flatMap(selectorsIn).filter(({ name }) => name !== 'up');
+  expect(used.length).toBeGreaterThan(queries.length);
+  await soon(async () => {
+    const lines = (await (await pod.get({ port: 'metrics', path: '/metrics' })).text()).split('\n');
+    const isServed = ({ name, labels }: (typeof used)[number]) =>
+      lines.some((line) => line.split(/[{ ]/)[0] === name && labels.every((label) => line.includes(label)));
+    expect(used.filter((selector) => !isServed(selector))).toEqual([]);
+  });
+});
