@@ -3,6 +3,7 @@ import type { Problem } from '../api/problem.js';
 import { type Cluster, keyInNote } from '../fleet/cluster.js';
 import { keyOf } from '../kube/resource.js';
 import type { Change } from '../plan/model.js';
+import { printable } from '../runtime/errors.js';
 import { placeOfChange } from './failures.js';
 import type { Hold } from './hold.js';
 import type { Peers } from './peers.js';
@@ -33,9 +34,13 @@ export function clashHold(cluster: Cluster, peers: Peers, change: Change): Hold 
   }
   // A rival in another shard can write here before it has published where it leads.
   if (author === undefined || author === key || peers.areApart(key, author)) return undefined;
-  const message = `${change.name} is left alone, because the registration ${author} wrote it and may still lead here; unregister one of the two`;
+  const message = peers.isOutOfSight(author)
+    ? `${change.name} is left alone, because a registration outside this controller's namespaces wrote it; unregister one of the two, and if the other is gone, remove the Tuned's annotation ${notes.registration}`
+    : `${change.name} is left alone, because another registration wrote it and may still lead here; unregister one of the two`;
+  // The hosted cluster's owner can rewrite the note. In the message, each rewrite would be a new Event.
+  const detail = `written by ${printable(author)}`;
   return {
     retry: true,
-    problem: { ...placeOfChange(change), severity: 'error', reason: 'RegistrationClash', message },
+    problem: { ...placeOfChange(change), severity: 'error', reason: 'RegistrationClash', message, detail },
   };
 }

@@ -52,9 +52,18 @@ export class Peers {
 
   /** Whether there is proof that two registrations lead to different places. One that is gone leads nowhere. */
   areApart(key: string, other: string): boolean {
-    if (this.#roster.registered(other) === undefined) return true;
+    const rival = this.#roster.registered(other);
+    if (rival === undefined) return !this.isOutOfSight(other);
+    // An unusable registration's settings may be defaults in place of what it meant.
+    const target = this.#roster.registered(key)?.settings.targetNamespace;
+    if (rival.endpoint !== undefined && rival.settings.targetNamespace !== target) return true;
     const [ours, theirs] = [this.uidOf(key), this.uidOf(other)];
     return ours !== undefined && theirs !== undefined && ours !== theirs;
+  }
+
+  /** Whether another controller may serve a registration that this one cannot follow. */
+  isOutOfSight(key: string): boolean {
+    return this.#roster.mayBeOutside(key);
   }
 
   #neighbours(key: string): Set<string> {

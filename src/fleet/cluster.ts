@@ -41,6 +41,8 @@ export interface Roster {
   serving(key: string): Cluster | undefined;
   /** In any shard. */
   registered(key: string): Cluster | undefined;
+  /** Whether a registration of this key may exist beyond the namespaces that this process covers. */
+  mayBeOutside(key: string): boolean;
   /** Whether a source that is narrowed to this name is meant for a real cluster. */
   isKnown(namespace: string, name: string): boolean;
   onChange(listener: (namespace: string, name: string) => void): void;

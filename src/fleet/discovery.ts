@@ -84,6 +84,12 @@ export class Discovery implements Roster {
     return this.#entries.get(key)?.cluster;
   }
 
+  mayBeOutside(key: string): boolean {
+    const [namespace = '', name = ''] = key.split('/');
+    if (namespace !== (this.#options.namespace ?? namespace)) return true;
+    return !this.#isAllowed(namespace) && this.#candidates.get(namespace).has(name);
+  }
+
   isKnown(namespace: string, name: string): boolean {
     return this.#entries.has(keyOf({ namespace, name }));
   }
@@ -116,8 +122,12 @@ export class Discovery implements Roster {
     for (const listener of this.#listeners) listener(namespace, name);
   }
 
+  #isAllowed(namespace: string): boolean {
+    return this.#allowedNamespaces === undefined || this.#allowedNamespaces.get(namespace) !== undefined;
+  }
+
   #counts({ kind, object: { namespace } }: Registration): boolean {
-    if (this.#allowedNamespaces !== undefined && this.#allowedNamespaces.get(namespace) === undefined) return false;
+    if (!this.#isAllowed(namespace)) return false;
     // HyperShift makes a Cluster API Cluster, under another name, beside each control plane.
     return !(kind === 'Cluster' && this.#hyperShift?.hasControlPlaneIn(namespace));
   }

@@ -11,6 +11,7 @@ export function singleRoster(cluster: Cluster, wasNamed: boolean): Roster {
     served: () => [cluster],
     serving: find,
     registered: find,
+    mayBeOutside: () => false,
     isKnown: (_, name) => wasNamed || name === cluster.name,
     onChange: () => {},
     complete: () => Promise.resolve(),
