@@ -59,6 +59,7 @@ export class HyperShift implements Discoverer {
   readonly #byHostedCluster = new MultiMap<string, string>();
   /** HostedClusters, by the namespace that HyperShift makes for each. */
   readonly #byConvention = new Map<string, Registrant>();
+  #secretsAreListed = false;
 
   constructor(options: HyperShiftOptions) {
     const { caches, namespace, needsLabels } = options;
@@ -69,14 +70,20 @@ export class HyperShift implements Discoverer {
       optional: true,
       onChange: (before, after) => this.#controlPlaneChanged(before, after),
     }).store;
-    this.#secrets = caches.add({
+    const secrets = caches.add({
       collection: {
         resource: { apiVersion: 'v1', plural: 'secrets', decode: decodeSecret },
         namespace,
         fieldSelector: `metadata.name=${serviceNetworkSecret}`,
       },
       onChange: byName((changed) => this.#changedIn(changed)),
-    }).store;
+    });
+    this.#secrets = secrets.store;
+    caches.onHealth(() => {
+      if (this.#secretsAreListed || secrets.health.phase !== 'current') return;
+      this.#secretsAreListed = true;
+      for (const object of this.#controlPlanes.values()) options.onChange(object.namespace, object.name);
+    });
     if (!needsLabels) return;
     const decode = (raw: unknown): Registrant => registrantOf(parseReply(hostedClusterSchema, raw).metadata);
     this.#hostedClusters = caches.add({
@@ -108,6 +115,8 @@ export class HyperShift implements Discoverer {
   }
 
   #kubeconfigOf(key: string, object: ControlPlane | undefined): KubeconfigLookup {
+    // Before that list every Secret seems absent, and the whole fleet would fetch its fallback.
+    if (!this.#secretsAreListed) return { state: 'pending' };
     const preferred = object && this.#secrets.get(`${object.namespace}/${serviceNetworkSecret}`);
     const named = preferred === undefined ? object?.kubeConfig : undefined;
     const fallback = this.fallbacks.want(key, named && `${object?.namespace}/${named.name}`);
