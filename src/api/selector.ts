@@ -17,6 +17,13 @@ const forms = [
   new RegExp(String.raw`^${key}\s+(?<not>not)?in\s*\((?<values>[^()]*)\)$`),
 ];
 
+const wholeKey = new RegExp(`^${key}$`);
+
+export function isLabelKey(text: string): boolean {
+  const [name = '', prefix = ''] = text.split('/').toReversed();
+  return name.length <= 63 && prefix.length <= 253 && wholeKey.test(text);
+}
+
 /** Reads a label selector as kubectl's `-l` takes it: `a`, `!a`, `a=1`, `a!=1`, `a in (1,2)`, `a notin (1,2)`. */
 export function parseSelector(text: string): Selector | undefined {
   if (text.trim() === '') return [];
@@ -46,6 +53,7 @@ export function formatSelector(selector: Selector): string {
 function parseRequirement(text: string): Requirement | undefined {
   const found = forms.map((form) => form.exec(text)?.groups).find(Boolean);
   const values = found?.values?.split(',').map((value) => value.trim());
-  if (found?.key === undefined || values?.some((value) => value !== '' && !isLabelValue(value))) return undefined;
+  if (found?.key === undefined || !isLabelKey(found.key)) return undefined;
+  if (values?.some((value) => value !== '' && !isLabelValue(value))) return undefined;
   return { key: found.key, negated: found.not !== undefined, values };
 }

@@ -1,6 +1,7 @@
 import { type Mode, modes } from '../api/modes.js';
 import { annotationPrefix, registrationSettings } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
+import { isLabelKey } from '../api/selector.js';
 import { isNamespaceName } from '../api/syntax.js';
 import { type Endpoint, KubeconfigError, parseServerUrl } from '../kube/endpoint.js';
 import { inlineEndpoint } from '../kube/inline-kubeconfig.js';
@@ -63,6 +64,7 @@ function settingsOf(
 
   const mode = choice('mode', modes) ?? defaults.mode;
   const target = read('target-namespace', "a namespace's name", (text) => (isNamespaceName(text) ? text : undefined));
+  read('nodepool-label', "a label's key", (text) => (isLabelKey(text) ? text : undefined));
   return {
     targetNamespace: target ?? defaults.targetNamespace,
     mode: mode === 'auto' ? (hasOtherBridge ? 'observe' : 'write') : mode,
@@ -78,9 +80,9 @@ function endpointOf({ object, kubeconfig, rehost }: Registration, problems: Prob
 
   const override = object.annotations[`${annotationPrefix}server`];
   const serverFor = (written: string): string => {
-    const url =
-      override === undefined ? parseServerUrl(written) : parseServerUrl(override, `${annotationPrefix}server`);
-    if (override === undefined && url.hostname === rehost?.from) url.hostname = rehost.to;
+    if (override !== undefined) return overridden(written, override);
+    const url = parseServerUrl(written);
+    if (url.hostname === rehost?.from) url.hostname = rehost.to;
     return url.href;
   };
   try {
@@ -91,6 +93,16 @@ function endpointOf({ object, kubeconfig, rehost }: Registration, problems: Prob
     problems.push({ severity: 'error', reason: 'KubeconfigRefused', message });
     return undefined;
   }
+}
+
+/** Whoever may annotate a cluster need not be allowed to read its Secret. TLS keeps the credentials from them. */
+function overridden(written: string, override: string): string {
+  const field = `${annotationPrefix}server`;
+  const url = parseServerUrl(override, field);
+  if (url.protocol === 'http:' && !written.startsWith('http://')) {
+    throw new KubeconfigError(`"${field}" would send its credentials without TLS; make it start with https://`);
+  }
+  return url.href;
 }
 
 function unknownAnnotations({ object }: Registration): Problem[] {
