@@ -96,7 +96,7 @@ export class Bridge implements Recipient {
       },
       onCondition: () => {
         if (this.hosted?.needsLocating) this.#enqueue([locateKey]);
-        this.#reportCluster();
+        this.reportCluster();
       },
     });
     this.#strategy = strategyFor({
@@ -135,8 +135,6 @@ export class Bridge implements Recipient {
       for (const key of keys) this.#editedAtMs.set(key, this.#editedAtMs.get(key) ?? this.#context.clock.elapsedMs());
     }
     this.#enqueue(keys);
-    // What is said of an observed cluster depends on sources that are not for it.
-    if (this.cluster.settings.mode === 'observe' && addressed?.misdirected !== false) this.#reportCluster();
   }
 
   /** Looks at everything again, because something that the supervisor says has changed. */
@@ -144,8 +142,15 @@ export class Bridge implements Recipient {
     const keys = [...new Set([...this.view.keys(), ...this.#reports.keys(), ...this.#unvisited])];
     for (const key of keys) this.#unvisited.add(key);
     this.#enqueue(keys);
-    this.#reportCluster();
+    this.reportCluster();
     return keys;
+  }
+
+  /** Takes up the problems of the whole cluster as they are now. */
+  reportCluster(): void {
+    const problems = [...this.cluster.problems, ...(this.hosted?.problems ?? []), ...this.#supervisor.problems()];
+    this.#clusterProblems = announce(this.#clusterProblems, problems, this.#audience);
+    this.#supervisor.onReport();
   }
 
   /** One pass over one pool. Under `run` only the queue calls this. */
@@ -184,19 +189,13 @@ export class Bridge implements Recipient {
     await this.hosted.locate();
     if (this.#stopping) return {};
     if (!this.hosted.isReady) {
-      this.#reportCluster();
+      this.reportCluster();
       return { retry: true };
     }
     if (this.#clusterProblems.length > 0) this.#logger.info('the hosted cluster is ready');
     this.#supervisor.onReady();
     this.revisit();
     return {};
-  }
-
-  #reportCluster(): void {
-    const problems = [...this.cluster.problems, ...(this.hosted?.problems ?? []), ...this.#supervisor.problems()];
-    this.#clusterProblems = announce(this.#clusterProblems, problems, this.#audience);
-    this.#supervisor.onReport();
   }
 
   #record(outcome: Outcome): void {

@@ -1,6 +1,7 @@
 import type { Roster } from '../fleet/cluster.js';
 import type { Informer } from '../kube/informer.js';
 import type { InformerGroup } from '../kube/informer-group.js';
+import { MultiMap } from '../runtime/multi-map.js';
 import type { Context } from './context.js';
 import { Parser } from './parser.js';
 import { type SourceObject, sourcesIn } from './resources.js';
@@ -14,6 +15,7 @@ export class Catalog {
   readonly #informer: Informer<SourceObject>;
   readonly #objects = new Map<string, Map<string, SourceObject>>();
   readonly #sets = new Map<string, SourceSet>();
+  readonly #narrowingListeners = new MultiMap<string, () => void>();
 
   constructor(context: Context, caches: InformerGroup, roster: Roster, namespace: string | undefined) {
     this.#context = context;
@@ -54,17 +56,27 @@ export class Catalog {
     if (set?.hasRecipients === false) this.#sets.delete(namespace);
   }
 
+  /** Calls back when a source of the namespace is narrowed to any cluster, or stops being. Returns what ends that. */
+  onNarrowing(namespace: string, listener: () => void): () => void {
+    this.#narrowingListeners.add(namespace, listener);
+    return () => this.#narrowingListeners.delete(namespace, listener);
+  }
+
   set(object: SourceObject): void {
     const objects = this.#objects.get(object.namespace) ?? new Map<string, SourceObject>();
+    const before = objects.get(object.name);
     this.#objects.set(object.namespace, objects.set(object.name, object));
     this.#sets.get(object.namespace)?.set(object);
+    if (before?.envelope.cluster !== object.envelope.cluster) this.#narrowed(object.namespace);
   }
 
   delete({ namespace, name }: { readonly namespace: string; readonly name: string }): void {
     const objects = this.#objects.get(namespace);
+    const before = objects?.get(name);
     objects?.delete(name);
     if (objects?.size === 0) this.#objects.delete(namespace);
     this.#sets.get(namespace)?.delete(name);
+    if (before?.envelope.cluster !== undefined) this.#narrowed(namespace);
   }
 
   /** Resolves when no text is waiting to be parsed. */
@@ -74,5 +86,9 @@ export class Catalog {
 
   close(): void {
     this.#parser.close();
+  }
+
+  #narrowed(namespace: string): void {
+    for (const listener of this.#narrowingListeners.get(namespace)) listener();
   }
 }

@@ -29,6 +29,7 @@ export class Member implements Supervisor {
   readonly #cluster: Cluster;
   readonly #options: MemberOptions;
   readonly #adoption: Adoption | undefined;
+  readonly #stopListening: (() => void) | undefined;
 
   constructor(cluster: Cluster, options: MemberOptions) {
     const { context, catalog, records } = options;
@@ -46,6 +47,10 @@ export class Member implements Supervisor {
     }
     this.bridge = new Bridge(cluster, context, catalog, this);
     catalog.join(cluster.namespace, cluster.name, this.bridge);
+    // What is said of an observed cluster depends on sources that are not for it.
+    if (cluster.settings.mode === 'observe') {
+      this.#stopListening = catalog.onNarrowing(cluster.namespace, () => this.bridge.reportCluster());
+    }
   }
 
   /** What its status is made from, once there is a verdict. */
@@ -89,6 +94,7 @@ export class Member implements Supervisor {
   }
 
   close(): void {
+    this.#stopListening?.();
     this.bridge.close();
     this.#options.catalog.leave(this.#cluster.namespace, this.#cluster.name);
   }

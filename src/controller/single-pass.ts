@@ -108,6 +108,8 @@ class Visit {
 
   result(): ClusterResult {
     const { bridge } = this.member;
+    // A rival may have been identified after this cluster's last pass.
+    bridge.reportCluster();
     const report = bridge.report();
     const mayPrune = !report.problems.some(({ reason }) => reason === pruneBlockedReason);
     const isAllowed = (change: Change): boolean =>
