@@ -105,7 +105,9 @@ function summary(standings: readonly Standing[]): string {
 }
 
 function livenessView(standings: readonly Standing[], paint: Paint): string {
-  const lines = standings.map(({ controller: { name, leaseNamespace, liveness } }) => {
+  // An unreadable status names no controller.
+  const named = standings.filter(({ controller }) => controller.name !== '');
+  const lines = named.map(({ controller: { name, leaseNamespace, liveness } }) => {
     const lease = printable(`${leaseNamespace}/${name}`);
     if (liveness === 'alive') return `A controller is alive: it holds the Lease ${lease}.\n`;
     if (liveness === 'lapsed')

@@ -38,6 +38,7 @@ export async function lead(
     controller.start();
     await (elector?.hold(shutdown) ?? aborted(shutdown));
     if (shutdown.aborted) {
+      logger.info('stopping, once the writes in flight have finished');
       const drained = new AbortController();
       await Promise.race([controller.drain(), sleep(clock, drainMs, drained.signal)]);
       drained.abort();

@@ -11,6 +11,8 @@ const maxProblems = 100;
 const maxPools = 1000;
 const maxSourcesOfPool = 20;
 const maxPoolBytes = 400_000;
+const maxProblemBytes = 200_000;
+const maxMessageLength = 2000;
 
 export interface Facts {
   readonly cluster: Cluster;
@@ -41,7 +43,8 @@ export function statusOf(facts: Facts, stored: StatusHead | undefined, now: Date
     identityOf,
   );
   const pools = poolsThatFit(report.pools);
-  const omitted = { pools: report.pools.length - pools.length, problems: Math.max(0, problems.length - maxProblems) };
+  const shown = within(maxProblemBytes, problems.slice(0, maxProblems).map(asStored));
+  const omitted = { pools: report.pools.length - pools.length, problems: problems.length - shown.length };
   return {
     version: statusVersion,
     namespace,
@@ -58,7 +61,7 @@ export function statusOf(facts: Facts, stored: StatusHead | undefined, now: Date
     controller,
     firstSourceAt: facts.firstSourceAt?.toISOString(),
     pools,
-    problems: problems.slice(0, maxProblems).map(inFieldOrder),
+    problems: shown,
     omitted: omitted.pools + omitted.problems > 0 ? omitted : undefined,
   };
 }
@@ -77,21 +80,32 @@ export function abandonedStatus(stored: StatusHead, now: Date): ClusterStatus {
 }
 
 function poolsThatFit(all: ClusterStatus['pools']): ClusterStatus['pools'] {
-  let bytes = 0;
-  const fitting = sortBy(all, (pool) => pool.state === 'Synced')
+  const worstFirst = sortBy(all, (pool) => pool.state === 'Synced')
     .slice(0, maxPools)
-    .map((pool) => ({ ...pool, sources: pool.sources.slice(0, maxSourcesOfPool) }))
-    .filter((pool) => {
-      bytes += JSON.stringify(pool).length;
-      return bytes <= maxPoolBytes;
-    });
-  return sortBy(fitting, 'name');
+    .map((pool) => ({ ...pool, sources: pool.sources.slice(0, maxSourcesOfPool) }));
+  return sortBy(within(maxPoolBytes, worstFirst), 'name');
+}
+
+function within<T>(maxBytes: number, items: readonly T[]): T[] {
+  let bytes = 0;
+  return items.filter((item) => {
+    bytes += Buffer.byteLength(JSON.stringify(item));
+    return bytes <= maxBytes;
+  });
 }
 
 function hasPlace({ source, tuned }: Problem): boolean {
   return source !== undefined || tuned !== undefined;
 }
 
-function inFieldOrder({ severity, reason, source, line, tuned, message, detail }: Problem): Problem {
-  return { severity, reason, source, line, tuned, message, detail };
+function asStored({ severity, reason, source, line, tuned, message, detail }: Problem): Problem {
+  return {
+    severity,
+    reason,
+    source,
+    line,
+    tuned,
+    message: message.slice(0, maxMessageLength),
+    detail: detail?.slice(0, maxMessageLength),
+  };
 }

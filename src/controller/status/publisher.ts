@@ -1,6 +1,6 @@
 import type { ClusterStatus } from '../../api/status.js';
 import type { Roster } from '../../fleet/cluster.js';
-import { asApiError, unless } from '../../kube/errors.js';
+import { ApiError, asApiError, unless } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/events.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
@@ -22,6 +22,8 @@ export interface PublisherOptions {
 const batchMs = 1000;
 /** How long a cluster that has left our shard is given to be taken up by another. */
 const handOverMs = 15_000;
+/** Two controllers that both serve a cluster take its status from each other no more often than this. */
+const takeOverMs = 60_000;
 
 /** Keeps each cluster's status ConfigMap true, and removes it with its registration. */
 export class StatusPublisher {
@@ -29,6 +31,7 @@ export class StatusPublisher {
   readonly #queue: KeyedQueue;
   readonly #batch = new Set<string>();
   readonly #leftAtMs = new Map<string, number>();
+  readonly #takenOverAtMs = new Map<string, number>();
   readonly #failing = new Set<string>();
   #cancelBatch: Cancel | undefined;
 
@@ -75,6 +78,7 @@ export class StatusPublisher {
     const { context, roster, records, controller, factsOf } = this.#options;
     const record = records.get(key);
     if (roster.serving(key) === undefined) {
+      this.#takenOverAtMs.delete(key);
       const result = await this.#retire(key, record);
       this.#failing.delete(key);
       return result;
@@ -82,8 +86,18 @@ export class StatusPublisher {
     this.#leftAtMs.delete(key);
     const facts = factsOf(key);
     if (facts === undefined) return {};
+    const other = record?.head?.controller.name ?? controller.name;
+    const nowMs = context.clock.elapsedMs();
+    const waitMs = (this.#takenOverAtMs.get(key) ?? -Infinity) + takeOverMs - nowMs;
+    if (other !== controller.name && waitMs > 0) {
+      const message = `the controller ${other} serves this cluster too; give the two selectors that do not overlap`;
+      if (!this.#failing.has(key)) context.logger.error({ cluster: key }, message);
+      this.#failing.add(key);
+      return { requeueAfterMs: waitMs };
+    }
     const status = statusOf({ ...facts, controller }, records.recall(facts.cluster), context.clock.date());
     await this.#write(status, record, facts.cluster.registration);
+    if (other !== controller.name) this.#takenOverAtMs.set(key, nowMs);
     this.#failing.delete(key);
     return {};
   }
@@ -121,12 +135,19 @@ export class StatusPublisher {
     const into = recordsIn(status.namespace);
     const { metadata, ...rest } = statusConfigMap(status, text, owner);
     const { name, labels, ownerReferences } = metadata;
-    const written = await (record === undefined
-      ? context.management.create(into, { ...rest, metadata })
-      : context.management.replace(into, {
-          ...rest,
-          metadata: { name, labels, ownerReferences, resourceVersion: record.resourceVersion },
-        }));
+    let written = record ? undefined : await unless('conflict', context.management.create(into, { ...rest, metadata }));
+    if (written === undefined) {
+      const { resourceVersion } = record ?? (await this.#unwatched(status.namespace, name));
+      const replacement = { ...rest, metadata: { name, labels, ownerReferences, resourceVersion } };
+      written = await context.management.replace(into, replacement);
+    }
     if (written !== undefined) records.store.written(written);
+  }
+
+  /** A status that has lost its label is taken back. Any other ConfigMap of that name is somebody else's. */
+  async #unwatched(namespace: string, name: string): Promise<StatusRecord> {
+    const found = await this.#options.context.management.get(recordsIn(namespace), name);
+    if (found?.head !== undefined) return found;
+    throw new ApiError('invalid', `the ConfigMap ${namespace}/${name} exists and is not a status; rename or delete it`);
   }
 }
