@@ -15,7 +15,7 @@ import { fieldsOf } from './onlookers.js';
 import { PoolReports } from './pool-reports.js';
 import { type Audience, announce } from './reporter.js';
 import type { Recipient } from './source-set.js';
-import { type Strategy, strategyFor } from './strategy.js';
+import { observeSettleMs, type Strategy, strategyFor } from './strategy.js';
 import type { Outcome } from './writer.js';
 
 /** What the rest of the fleet has to say to one bridge, and hears from it. */
@@ -59,6 +59,8 @@ export class Bridge implements Recipient {
   readonly #unvisited = new Set<string>();
   readonly #editedAtMs = new Map<string, number>();
   #clusterProblems: readonly Problem[] = [];
+  /** Until then, the differences that the first look at an observed cluster found are too young to report. */
+  #verdictDueAtMs = -Infinity;
   #stopping = false;
 
   constructor(cluster: Cluster, context: Context, catalog: Catalog, supervisor: Supervisor) {
@@ -164,8 +166,11 @@ export class Bridge implements Recipient {
 
     this.#noteArrival(key, pass);
     const changed = this.#reports.file(key, sources, pass);
-    if (this.#unvisited.delete(key) || changed) this.#supervisor.onReport();
-    return resultOf(pass?.holds ?? []);
+    // A status without them would call the cluster healthy for a moment, at every restart.
+    const result = resultOf(pass?.holds ?? []);
+    const isEarly = result.requeueAfterMs !== undefined && this.#context.clock.elapsedMs() < this.#verdictDueAtMs;
+    if ((!isEarly && this.#unvisited.delete(key)) || changed) this.#supervisor.onReport();
+    return result;
   }
 
   /** Lets writes in flight finish, and starts no other. */
@@ -193,6 +198,8 @@ export class Bridge implements Recipient {
       return { retry: true };
     }
     if (this.#clusterProblems.length > 0) this.#logger.info('the hosted cluster is ready');
+    if (this.cluster.settings.mode === 'observe')
+      this.#verdictDueAtMs = this.#context.clock.elapsedMs() + observeSettleMs;
     this.#supervisor.onReady();
     this.revisit();
     return {};

@@ -1,11 +1,15 @@
+import sortBy from 'lodash/sortBy.js';
 import type { Roster } from '../fleet/cluster.js';
 import type { Informer } from '../kube/informer.js';
 import type { InformerGroup } from '../kube/informer-group.js';
 import { MultiMap } from '../runtime/multi-map.js';
+import type { Envelope } from '../source/source.js';
 import type { Context } from './context.js';
 import { Parser } from './parser.js';
 import { type SourceObject, sourcesIn } from './resources.js';
 import { type Recipient, SourceSet } from './source-set.js';
+
+export type Narrowed = Pick<Envelope, 'namespace' | 'name' | 'cluster'>;
 
 /** Every source in the management cluster, from one watch. Only those of namespaces that we serve are parsed. */
 export class Catalog {
@@ -15,6 +19,8 @@ export class Catalog {
   readonly #informer: Informer<SourceObject>;
   readonly #objects = new Map<string, Map<string, SourceObject>>();
   readonly #sets = new Map<string, SourceSet>();
+  /** Each namespace's narrowed sources in order of name, once asked for. */
+  readonly #narrowed = new Map<string, readonly Narrowed[]>();
   readonly #narrowingListeners = new MultiMap<string, () => void>();
 
   constructor(context: Context, caches: InformerGroup, roster: Roster, namespace: string | undefined) {
@@ -56,6 +62,15 @@ export class Catalog {
     if (set?.hasRecipients === false) this.#sets.delete(namespace);
   }
 
+  /** The first few sources, by name, whose label names another cluster than this one. */
+  narrowedAwayFrom(namespace: string, cluster: string, limit: number): Narrowed[] {
+    const found: Narrowed[] = [];
+    for (const source of this.#narrowedIn(namespace)) {
+      if (source.cluster !== cluster && found.push(source) === limit) break;
+    }
+    return found;
+  }
+
   /** Calls back when a source of the namespace is narrowed to any cluster, or stops being. Returns what ends that. */
   onNarrowing(namespace: string, listener: () => void): () => void {
     this.#narrowingListeners.add(namespace, listener);
@@ -67,7 +82,7 @@ export class Catalog {
     const before = objects.get(object.name);
     this.#objects.set(object.namespace, objects.set(object.name, object));
     this.#sets.get(object.namespace)?.set(object);
-    if (before?.envelope.cluster !== object.envelope.cluster) this.#narrowed(object.namespace);
+    if (before?.envelope.cluster !== object.envelope.cluster) this.#narrowingChanged(object.namespace);
   }
 
   delete({ namespace, name }: { readonly namespace: string; readonly name: string }): void {
@@ -76,7 +91,7 @@ export class Catalog {
     objects?.delete(name);
     if (objects?.size === 0) this.#objects.delete(namespace);
     this.#sets.get(namespace)?.delete(name);
-    if (before?.envelope.cluster !== undefined) this.#narrowed(namespace);
+    if (before?.envelope.cluster !== undefined) this.#narrowingChanged(namespace);
   }
 
   /** Resolves when no text is waiting to be parsed. */
@@ -88,7 +103,19 @@ export class Catalog {
     this.#parser.close();
   }
 
-  #narrowed(namespace: string): void {
+  #narrowedIn(namespace: string): readonly Narrowed[] {
+    const known = this.#narrowed.get(namespace);
+    if (known !== undefined) return known;
+    const narrowed = [...(this.#objects.get(namespace)?.values() ?? [])].flatMap(({ name, envelope: { cluster } }) =>
+      cluster === undefined ? [] : { namespace, name, cluster },
+    );
+    const sorted = sortBy(narrowed, 'name');
+    if (sorted.length > 0) this.#narrowed.set(namespace, sorted);
+    return sorted;
+  }
+
+  #narrowingChanged(namespace: string): void {
+    this.#narrowed.delete(namespace);
     for (const listener of this.#narrowingListeners.get(namespace)) listener();
   }
 }

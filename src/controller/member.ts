@@ -23,6 +23,9 @@ export interface MemberOptions {
   readonly onReport?: () => void;
 }
 
+/** Without a limit, a namespace of observed clusters with a source each would get the square of that in warnings. */
+const maxNarrowedNamed = 10;
+
 /** One served cluster: its bridge, and what the rest of the fleet means for it. */
 export class Member implements Supervisor {
   readonly bridge: Bridge;
@@ -67,7 +70,7 @@ export class Member implements Supervisor {
   problems(): readonly Problem[] {
     const { context, catalog, peers } = this.#options;
     const { namespace, name, settings } = this.#cluster;
-    const narrowed = settings.mode === 'observe' ? catalog.sourcesOf(namespace).narrowedAwayFrom(name) : [];
+    const narrowed = settings.mode === 'observe' ? catalog.narrowedAwayFrom(namespace, name, maxNarrowedNamed) : [];
     return [...clashProblems(this.#cluster, peers), ...ignoredSettings(this.#cluster, context.pruneDelayMs, narrowed)];
   }
 

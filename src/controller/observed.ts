@@ -2,12 +2,12 @@ import { annotationPrefix, clusterLabel, defaultTargetNamespace } from '../api/n
 import type { Problem } from '../api/problem.js';
 import type { Cluster } from '../fleet/cluster.js';
 import { keyOfSource } from '../plan/model.js';
-import type { Source } from '../source/source.js';
+import type { Narrowed } from './catalog.js';
 
 /** Which of our settings do nothing for a cluster that the Node Tuning Operator writes to. */
-export function ignoredSettings({ settings }: Cluster, pruneDelayMs: number, narrowed: readonly Source[]): Problem[] {
+export function ignoredSettings({ settings }: Cluster, pruneDelayMs: number, narrowed: readonly Narrowed[]): Problem[] {
   if (settings.mode !== 'observe') return [];
-  const ignored = (setting: string, what: string, source?: Source): Problem => ({
+  const ignored = (setting: string, what: string, source?: Narrowed): Problem => ({
     severity: 'warning',
     reason: 'SettingIgnored',
     source: source && keyOfSource(source),

@@ -90,12 +90,6 @@ export class SourceSet {
     this.#replace(name, undefined);
   }
 
-  /** The sources whose label names another cluster than this one. */
-  narrowedAwayFrom(cluster: string): Source[] {
-    const names = [...this.#narrowed].flatMap(([to, sources]) => (to === cluster ? [] : [...sources]));
-    return names.flatMap((name) => this.#entries.get(name)?.source ?? []);
-  }
-
   problemsOf(name: string): readonly Problem[] {
     return this.#entries.get(name)?.problems ?? [];
   }

@@ -23,7 +23,7 @@ export interface StrategyOptions extends Pick<ReconcilerOptions, 'view' | 'restr
   readonly isStopping: () => boolean;
 }
 
-const observeSettleMs = 5000;
+export const observeSettleMs = 5000;
 
 export function strategyFor(options: StrategyOptions): Strategy {
   const { cluster, context, hosted, view, logger, sourcesAreCurrent, isStopping, restrain, onOutcome } = options;
