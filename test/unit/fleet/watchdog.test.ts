@@ -1,0 +1,31 @@
+import { expect, it, vi } from 'vitest';
+import { systemClock } from '../../../src/runtime/clock.js';
+import { KeyedQueue } from '../../../src/runtime/keyed-queue.js';
+import { Watchdog } from '../../../src/runtime/watchdog.js';
+
+it('finds the controller stuck only while a pass has been running for minutes', async () => {
+  let nowMs = 0;
+  const clock = { ...systemClock, elapsedMs: () => nowMs };
+  const watchdog = new Watchdog(clock);
+  let finish: (() => void) | undefined;
+  const queue = new KeyedQueue({
+    clock,
+    concurrency: 1,
+    observer: watchdog,
+    reconcile: () => new Promise((resolve) => (finish = () => resolve({}))),
+    onError: () => {},
+  });
+  nowMs += 3_600_000;
+  expect(watchdog.isStuck).toBe(false);
+
+  queue.add('pool');
+  await vi.waitUntil(() => finish);
+  nowMs += 90_000;
+  expect(watchdog.isStuck).toBe(false);
+  nowMs += 91_000;
+  expect(watchdog.isStuck).toBe(true);
+
+  finish?.();
+  await queue.idle();
+  expect(watchdog.isStuck).toBe(false);
+});
