@@ -9,7 +9,7 @@ const renewDeadlineMs = 10_000;
 const retryPeriodMs = 2000;
 
 export interface ElectorOptions {
-  readonly client: KubeClient;
+  readonly client: Pick<KubeClient, 'get' | 'create' | 'replace'>;
   readonly namespace: string;
   readonly name: string;
   readonly identity: string;
