@@ -44,7 +44,13 @@ export class Catalog {
     if (known !== undefined) return known;
     const { logger, events } = this.#context;
     const isKnownCluster = (name: string): boolean => this.#roster.isKnown(namespace, name);
-    const set = new SourceSet({ logger, events, isKnownCluster, parser: this.#parser });
+    const set = new SourceSet({
+      logger,
+      events,
+      isKnownCluster,
+      clusterNames: () => this.#roster.namesIn(namespace),
+      parser: this.#parser,
+    });
     this.#sets.set(namespace, set);
     return set;
   }

@@ -3,6 +3,7 @@ import type { Problem } from '../api/problem.js';
 import type { ObjectReference } from '../kube/events.js';
 import type { Addressed } from '../plan/cluster-view.js';
 import { keyOfSource } from '../plan/model.js';
+import { MultiMap } from '../runtime/multi-map.js';
 import { nearest } from '../source/nearest.js';
 import { isSameEnvelope, type Source, sourceOf } from '../source/source.js';
 import type { TuningReading } from '../source/tuning.js';
@@ -19,6 +20,7 @@ export interface SourceSetOptions extends Omit<Audience, 'subjectsOf'> {
   readonly parser: Parser;
   /** Whether a source that is narrowed to this name is meant for some real cluster, ours or not. */
   readonly isKnownCluster: (name: string) => boolean;
+  readonly clusterNames: () => readonly string[];
 }
 
 interface Entry {
@@ -35,7 +37,9 @@ export class SourceSet {
   readonly #entries = new Map<string, Entry>();
   readonly #recipients = new Map<string, Recipient>();
   /** The names of the narrowed sources, by the cluster that they name. */
-  readonly #narrowed = new Map<string, Set<string>>();
+  readonly #narrowed = new MultiMap<string, string>();
+  /** The names of the sources that every cluster must hear of: those not narrowed, or narrowed to no known cluster. */
+  readonly #common = new Set<string>();
 
   constructor(options: SourceSetOptions) {
     this.#options = options;
@@ -47,9 +51,9 @@ export class SourceSet {
 
   join(cluster: string, recipient: Recipient): void {
     this.#recipients.set(cluster, recipient);
-    for (const { source } of this.#entries.values()) {
-      const addressed = this.#address(source, cluster);
-      if (addressed !== undefined) recipient.setSource(source.name, addressed);
+    for (const name of new Set([...this.#common, ...this.#narrowed.get(cluster)])) {
+      const source = this.#entries.get(name)?.source;
+      if (source !== undefined) recipient.setSource(name, this.#address(source, cluster));
     }
   }
 
@@ -57,11 +61,11 @@ export class SourceSet {
     this.#recipients.delete(cluster);
   }
 
-  /** Call when a cluster of this name has been registered or unregistered. */
+  /** Call when a cluster of this name may have been registered or unregistered. */
   clusterChanged(cluster: string): void {
-    for (const name of this.#narrowed.get(cluster) ?? []) {
-      const entry = this.#entries.get(name);
-      if (entry !== undefined) this.#publish(entry, this.#recipients.keys());
+    const isUnknown = !this.#options.isKnownCluster(cluster);
+    for (const name of Array.from(this.#narrowed.get(cluster))) {
+      if (this.#common.has(name) !== isUnknown) this.#replace(name, this.#entries.get(name));
     }
   }
 
@@ -102,40 +106,29 @@ export class SourceSet {
   }
 
   #replace(name: string, entry: Entry | undefined): void {
-    const old = this.#entries.get(name);
-    const [from, to] = [old?.source.cluster, entry?.source.cluster];
-    if (from !== undefined && this.#narrowed.get(from)?.delete(name) && this.#narrowed.get(from)?.size === 0) {
-      this.#narrowed.delete(from);
-    }
-    if (to !== undefined) this.#narrowed.set(to, (this.#narrowed.get(to) ?? new Set<string>()).add(name));
+    const [from, to] = [this.#entries.get(name)?.source.cluster, entry?.source.cluster];
+    const wasCommon = this.#common.delete(name);
+    const isCommon = entry !== undefined && (to === undefined || !this.#options.isKnownCluster(to));
+    if (isCommon) this.#common.add(name);
+    this.#narrowed.move(name, from, to);
+    if (entry === undefined) this.#entries.delete(name);
+    else this.#entries.set(name, entry);
 
-    const affected = new Set([old, entry].flatMap((one) => (one === undefined ? [] : this.#reach(one.source))));
-    if (entry === undefined) {
-      this.#entries.delete(name);
-      for (const cluster of affected) this.#recipients.get(cluster)?.setSource(name, undefined);
-    } else {
-      this.#entries.set(name, entry);
-      this.#publish(entry, affected);
-    }
+    if (entry?.tuning !== undefined) this.#report(entry);
+    const affected =
+      wasCommon || isCommon ? this.#recipients.keys() : new Set([from, to].filter((one) => one !== undefined));
+    for (const cluster of affected)
+      this.#recipients.get(cluster)?.setSource(name, entry && this.#address(entry.source, cluster));
   }
 
-  #publish(entry: Entry, clusters: Iterable<string>): void {
+  #report(entry: Entry): void {
     const { source } = entry;
-    if (entry.tuning !== undefined) {
-      const findings = [...source.findings, ...this.#narrowingFindings(source)];
-      const problems = findings.map((finding) => ({ ...finding, source: keyOfSource(source) }));
-      entry.problems = announce(entry.problems, problems, {
-        ...this.#options,
-        subjectsOf: () => this.referenceTo(source.name),
-      });
-    }
-    for (const cluster of clusters)
-      this.#recipients.get(cluster)?.setSource(source.name, this.#address(source, cluster));
-  }
-
-  /** The clusters that must hear of a source. */
-  #reach({ cluster }: Source): string[] {
-    return cluster !== undefined && this.#options.isKnownCluster(cluster) ? [cluster] : [...this.#recipients.keys()];
+    const findings = [...source.findings, ...this.#narrowingFindings(source)];
+    const problems = findings.map((finding) => ({ ...finding, source: keyOfSource(source) }));
+    entry.problems = announce(entry.problems, problems, {
+      ...this.#options,
+      subjectsOf: () => this.referenceTo(source.name),
+    });
   }
 
   #address(source: Source, cluster: string): Addressed | undefined {
@@ -145,7 +138,7 @@ export class SourceSet {
 
   #narrowingFindings({ cluster }: Source): Problem[] {
     if (cluster === undefined || this.#options.isKnownCluster(cluster)) return [];
-    const meant = nearest(cluster, [...this.#recipients.keys()]);
+    const meant = nearest(cluster, this.#options.clusterNames());
     const fix =
       meant === undefined ? 'correct or remove the label, or register that cluster' : `did you mean "${meant}"?`;
     const message = `it goes nowhere: the label ${clusterLabel} names "${cluster}", and no such cluster is known here; ${fix}`;

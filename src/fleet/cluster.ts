@@ -45,6 +45,8 @@ export interface Roster {
   mayBeOutside(key: string): boolean;
   /** Whether a source that is narrowed to this name is meant for a real cluster. */
   isKnown(namespace: string, name: string): boolean;
+  /** The clusters of a namespace, in order. */
+  namesIn(namespace: string): string[];
   onChange(listener: (namespace: string, name: string) => void): void;
   /** Once the caches are filled, resolves when whatever else the roster must fetch has been tried. */
   complete(): Promise<void>;

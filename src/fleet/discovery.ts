@@ -94,6 +94,10 @@ export class Discovery implements Roster {
     return this.#entries.has(keyOf({ namespace, name }));
   }
 
+  namesIn(namespace: string): string[] {
+    return [...this.#candidates.get(namespace)].filter((name) => this.isKnown(namespace, name)).toSorted();
+  }
+
   onChange(listener: (namespace: string, name: string) => void): void {
     this.#listeners.push(listener);
   }

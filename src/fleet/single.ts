@@ -13,6 +13,7 @@ export function singleRoster(cluster: Cluster, wasNamed: boolean): Roster {
     registered: find,
     mayBeOutside: () => false,
     isKnown: (_, name) => wasNamed || name === cluster.name,
+    namesIn: () => [cluster.name],
     onChange: () => {},
     complete: () => Promise.resolve(),
     close: () => Promise.resolve(),

@@ -2,6 +2,7 @@ import type { ClusterStatus } from '../../api/status.js';
 import type { Roster } from '../../fleet/cluster.js';
 import { ApiError, asApiError, unless } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/events.js';
+import { list } from '../../kube/list.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { Context } from '../context.js';
@@ -146,7 +147,9 @@ export class StatusPublisher {
 
   /** A status that has lost its label is taken back. Any other ConfigMap of that name is somebody else's. */
   async #unwatched(namespace: string, name: string): Promise<StatusRecord> {
-    const found = await this.#options.context.management.get(recordsIn(namespace), name);
+    // A list, which the controller may do anyway, spares it the permission to get.
+    const byName = { ...recordsIn(namespace), labelSelector: undefined, fieldSelector: `metadata.name=${name}` };
+    const [found] = (await list(this.#options.context.management, byName)).items;
     if (found?.head !== undefined) return found;
     throw new ApiError('invalid', `the ConfigMap ${namespace}/${name} exists and is not a status; rename or delete it`);
   }
