@@ -74,6 +74,31 @@ describe.concurrent('discovery', () => {
     expect(await target.writes()).toEqual([`create ${NET}`]);
   });
 
+  it('serves a Cluster API that has only v1beta2', async () => {
+    const fleet = await newFleet({ management: await ownServer() });
+    await installOtherCrd(fleet.management, { ...CAPI_CLUSTER, version: 'v1beta2' });
+    const target = await fleet.newTarget();
+    await fleet.edit(1);
+    await putCapiSecret(fleet, 'blue');
+    const annotations = { 'tunebridge.dev/target-namespace': target.namespace };
+    const metadata = { namespace: fleet.namespace, name: 'blue', annotations };
+    await fleet.management.admin.create({ apiVersion: 'cluster.x-k8s.io/v1beta2', kind: 'Cluster', metadata });
+    fleet.run('--discover', 'cluster-api');
+    await holds(target, { [NET]: '1' });
+  });
+
+  it("finds a HostedCluster by its control plane's namespace, when no annotation names it", async () => {
+    const fleet = await newFleet();
+    const [namespace = '', name] = fleet.namespace.split('-');
+    await management.admin.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
+    const metadata = { namespace, name, labels: { shard: 'a' } };
+    await management.admin.create({ apiVersion: 'hypershift.openshift.io/v1beta1', kind: 'HostedCluster', metadata });
+    await putSecret(fleet, SERVICE_NETWORK_SECRET, { kubeconfig: hosted.kubeconfig() });
+    await createControlPlane(fleet, 'blue', await fleet.newTarget());
+    const { stdout } = await fleet.command('sync', '--discover', 'hypershift', '--shard-selector', 'shard=a');
+    expect(stdout).toMatch(/blue +write +Synced/);
+  });
+
   it("qualifies the service network's host with the control plane's namespace", async () => {
     const fleet = await newFleet();
     const kubeconfig = hosted.kubeconfig({ server: 'https://kube-apiserver:6443' });
