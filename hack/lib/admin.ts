@@ -1,7 +1,7 @@
 import { Connection, hasStatus } from './connection.js';
 import { Discovery } from './discovery.js';
 import type { KubeObject, Manifest } from './objects.js';
-import { startWatch, type Watch, type WatchEvent } from './watch.js';
+import { startWatch, type Watch, type WatchOptions } from './watch.js';
 
 export interface Selectors {
   readonly labelSelector?: string;
@@ -77,13 +77,13 @@ export class Admin extends Connection {
   async watch(
     kind: string,
     namespace?: string,
-    { onEvent, ...selectors }: Selectors & { readonly onEvent?: (event: WatchEvent) => void } = {},
+    { onEvent, record, ...selectors }: Selectors & WatchOptions = {},
   ): Promise<Watch> {
     const path = (await this.#discovery.resource(kind)).path(namespace);
     const now = await this.request('GET', withQuery(path, { limit: 1 }));
     const open = (resourceVersion: string) =>
       this.stream(withQuery(path, { ...selectors, watch: true, resourceVersion }));
-    return startWatch(open, now.metadata.resourceVersion, onEvent);
+    return startWatch(open, now.metadata.resourceVersion, { onEvent, record });
   }
 
   async createNamespace(name: string, labels?: Readonly<Record<string, string>>): Promise<KubeObject> {

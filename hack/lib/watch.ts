@@ -14,11 +14,17 @@ export interface Watch {
   stop(): void;
 }
 
+export interface WatchOptions {
+  readonly onEvent?: (event: WatchEvent) => void;
+  /** With false, only the last event is kept. */
+  readonly record?: boolean;
+}
+
 /** Records changes after `resourceVersion`, and resumes whenever the server ends the stream. */
 export async function startWatch(
   open: (resourceVersion: string) => Promise<ClientHttp2Stream>,
   resourceVersion: string,
-  onEvent?: (event: WatchEvent) => void,
+  { onEvent, record = true }: WatchOptions = {},
 ): Promise<Watch> {
   const events: WatchEvent[] = [];
   let stream = await open(resourceVersion);
@@ -32,6 +38,7 @@ export async function startWatch(
       for await (const line of lines) {
         const event = JSON.parse(line);
         if (event.type === 'ERROR') throw new ApiError(event.object.code, event.object.message);
+        if (!record) events.length = 0;
         events.push(event);
         onEvent?.(event);
       }

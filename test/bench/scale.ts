@@ -1,0 +1,31 @@
+import { count, type Figure, time } from './figures.js';
+import { POOLS_PER_CLUSTER } from './fleet.js';
+import { each, Rig, range } from './rig.js';
+import { Subject } from './subject.js';
+
+/** For each size, on fresh servers: a first start, which creates every Tuned and status, and then a restart. */
+export async function scale(sizes: readonly number[]): Promise<Figure[]> {
+  const figures: Figure[] = [];
+  for (const size of sizes) {
+    const [first, again] = await Rig.with(async (rig) => {
+      await each(range(size), (index) => rig.addCluster(`c${index}`, POOLS_PER_CLUSTER));
+      return [await start(rig, size), await start(rig, size)];
+    });
+    figures.push(
+      { work: `${count(size)} clusters, first start`, measured: first },
+      { work: `${count(size)} clusters, restart`, measured: again },
+    );
+  }
+  return figures;
+}
+
+async function start(rig: Rig, size: number): Promise<string> {
+  const startMs = performance.now();
+  const subject = await Subject.start(rig.management);
+  await subject.reports('Synced', size);
+  const tookMs = performance.now() - startMs;
+  await rig.quiet();
+  const [cpuMs, { peak }] = [subject.cpuMs(), subject.memoryMiB()];
+  await subject.stop();
+  return `${time(tookMs)}, ${time(cpuMs)} of CPU, ${count(peak)} MiB at its peak`;
+}

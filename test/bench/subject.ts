@@ -1,0 +1,75 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import type { ApiEndpoint } from '../../hack/lib/endpoint.js';
+import { eventually } from '../../hack/lib/eventually.js';
+import { freePort, LOOPBACK } from '../../hack/lib/ports.js';
+import { type IsolatedProcess, spawnTunebridge } from '../../hack/lib/tunebridge.js';
+
+/** Linux reports CPU time in hundredths of a second on every architecture that Node supports. */
+const TICK_MS = 10;
+
+/** The controller, as a separate process with the flags that the chart gives it, seen only from outside. */
+export class Subject {
+  private constructor(
+    readonly child: IsolatedProcess,
+    readonly metricsUrl: string,
+  ) {}
+
+  static async start(management: ApiEndpoint): Promise<Subject> {
+    const [metrics, probes] = [`${LOOPBACK}:${await freePort()}`, `${LOOPBACK}:${await freePort()}`];
+    const listeners = ['--metrics-bind-address', metrics, '--health-probe-bind-address', probes];
+
+    const env = { KUBECONFIG: management.kubeconfigFile(), NODE_OPTIONS: process.env.BENCH_NODE_OPTIONS };
+    const child = spawnTunebridge(['run', '--leader-elect', ...listeners], { env, keepChars: 4000 });
+    return new Subject(child, `http://${metrics}/metrics`);
+  }
+
+  /** Each sample by its name and labels, as `/metrics` spells them. */
+  async metrics(): Promise<Map<string, number>> {
+    const lines = (await (await fetch(this.metricsUrl)).text()).split('\n').filter((line) => /^[a-z]/.test(line));
+    return new Map(
+      lines.map((line) => [line.slice(0, line.lastIndexOf(' ')), Number(line.slice(line.lastIndexOf(' ')))]),
+    );
+  }
+
+  async reports(state: string, clusters: number): Promise<void> {
+    await eventually(
+      async () => {
+        if (!this.child.running) return true;
+        return (await this.metrics()).get(`tunebridge_clusters{state="${state}"}`) === clusters;
+      },
+      { timeoutMs: 600_000, intervalMs: 50 + clusters / 5 },
+    );
+    if (!this.child.running) throw new Error(`the controller has exited:\n${this.child.lastLines()}`);
+  }
+
+  /** The longest that the event loop was held since the last scrape. Node's 10 ms sampling period is taken off. */
+  async longestStallMs(): Promise<number> {
+    return Math.max(0, ((await this.metrics()).get('nodejs_eventloop_lag_max_seconds') ?? Number.NaN) * 1000 - 10);
+  }
+
+  memoryMiB(): { now: number; peak: number } {
+    const status = this.#proc('status');
+    const read = (field: string) => Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) / 1024;
+    return { now: read('VmRSS'), peak: read('VmHWM') };
+  }
+
+  cpuMs(): number {
+    const fields = this.#proc('stat')
+      .replace(/^.*\) /, '')
+      .split(' ');
+    return (Number(fields[11]) + Number(fields[12])) * TICK_MS;
+  }
+
+  descriptors(): number {
+    return readdirSync(`/proc/${this.child.pid}/fd`).length;
+  }
+
+  async stop(): Promise<void> {
+    const code = await this.child.stop();
+    if (code !== 0) throw new Error(`the controller exited ${code}:\n${this.child.lastLines()}`);
+  }
+
+  #proc(file: string): string {
+    return readFileSync(`/proc/${this.child.pid}/${file}`, 'utf8');
+  }
+}
