@@ -18,7 +18,7 @@ const USAGE = `Usage: hack/bench [scenario...] [--sizes 10,100,1000] [--minutes 
   soak    steady edits and clusters coming and going, for --minutes
 
 With no scenario, all but the soak run. It exits 1 if a target is missed.
-BENCH_NODE_OPTIONS becomes the controller's NODE_OPTIONS, for profiling.`;
+BENCH_NODE_FLAGS go to the controller's node, as --cpu-prof does for profiling.`;
 
 const METHOD = `Method: real API servers on loopback, and the controller as a separate process with the chart's flags.
 The limit is a client that writes the ConfigMap and then the Tuned, on the same servers in the same run. Both are

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import type { ApiEndpoint } from '../../hack/lib/endpoint.js';
 import { eventually } from '../../hack/lib/eventually.js';
 import { freePort, LOOPBACK } from '../../hack/lib/ports.js';
-import { type IsolatedProcess, spawnTunebridge } from '../../hack/lib/tunebridge.js';
+import { IsolatedProcess, MAIN } from '../../hack/lib/tunebridge.js';
 
 /** Linux reports CPU time in hundredths of a second on every architecture that Node supports. */
 const TICK_MS = 10;
@@ -18,8 +18,9 @@ export class Subject {
     const [metrics, probes] = [`${LOOPBACK}:${await freePort()}`, `${LOOPBACK}:${await freePort()}`];
     const listeners = ['--metrics-bind-address', metrics, '--health-probe-bind-address', probes];
 
-    const env = { KUBECONFIG: management.kubeconfigFile(), NODE_OPTIONS: process.env.BENCH_NODE_OPTIONS };
-    const child = spawnTunebridge(['run', '--leader-elect', ...listeners], { env, keepChars: 4000 });
+    const nodeFlags = process.env.BENCH_NODE_FLAGS?.split(' ') ?? [];
+const env = { KUBECONFIG: management.kubeconfigFile(), UV_THREADPOOL_SIZE: '64' };
+    const child = new IsolatedProcess(process.execPath, [...nodeFlags, MAIN, 'run', '--leader-elect', ...listeners], { env, keepChars: 4000 });
     return new Subject(child, `http://${metrics}/metrics`);
   }
 
