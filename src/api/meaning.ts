@@ -18,12 +18,15 @@ export function meaningOf(spec: unknown, depth = 0): unknown {
   if (typeof spec !== 'object' || spec === null) return spec;
   if (depth > maxDepth) return '(nested too deeply)';
   if (Array.isArray(spec)) return spec.map((item) => meaningOf(item, depth + 1));
-  return Object.fromEntries(
-    Object.entries(spec)
-      .map(([key, value]): [string, unknown] => [key, meaningOf(value, depth + 1)])
-      .filter(([key, value]) => !isBlank(value) && !isZero(key, value, depth))
-      .toSorted(([a], [b]) => (a < b ? -1 : 1)),
-  );
+  // A plain loop, since this runs on the event loop for every version of every Tuned.
+  const meaning: Record<string, unknown> = {};
+  for (const key of Object.keys(spec).toSorted()) {
+    const value = meaningOf(Reflect.get(spec, key), depth + 1);
+    if (isBlank(value) || isZero(key, value, depth)) continue;
+    if (key === '__proto__') Object.defineProperty(meaning, key, { value, enumerable: true });
+    else meaning[key] = value;
+  }
+  return meaning;
 }
 
 /** What caches hold in place of a spec. */

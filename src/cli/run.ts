@@ -8,6 +8,7 @@ import { KubeClient } from '../kube/client.js';
 import { Elector } from '../kube/elector.js';
 import { loadAccess } from '../kube/kubeconfig.js';
 import { systemClock as clock } from '../runtime/clock.js';
+import { keepHeapSmall } from '../runtime/heap.js';
 import { type BindAddress, listen, probe, type Route } from '../runtime/listeners.js';
 import { createLogger } from '../runtime/logger.js';
 import { aborted, shutdownSignal } from '../runtime/shutdown.js';
@@ -25,6 +26,7 @@ export interface RunFlags extends BridgeFlags {
 }
 
 export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
+  keepHeapSmall();
   const shutdown = shutdownSignal();
   const logger = createLogger(flags.logLevel ?? 'info');
   const access = await loadAccess(flags, io.env);

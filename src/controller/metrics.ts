@@ -65,7 +65,8 @@ export class Metrics implements Telemetry {
   constructor(watchdog: Watchdog) {
     this.#watchdog = watchdog;
     this.queue = this.#queueObserver();
-    collectDefaultMetrics({ register: this.#registry });
+    // Sampling the event loop every 10 ms, the default, would wake an idle process twice as often as a thousand clusters do.
+    collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 100 });
     for (const verb of verbs) for (const result of ['success', 'error']) this.#writes.inc({ verb, result }, 0);
   }
 

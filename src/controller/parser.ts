@@ -45,7 +45,7 @@ export class Parser {
       const reading = isWanted() ? await (isShort ? this.#inTurn(text) : this.#inWorker(text)) : undefined;
       if (reading !== undefined && isWanted()) onRead(reading);
     };
-    void (isShort ? this.#short.add(task) : this.#long.add(task, { priority: -text.length }));
+    void (isShort ? this.#short : this.#long).add(task, { priority: -text.length });
   }
 
   async idle(): Promise<void> {

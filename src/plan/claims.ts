@@ -44,15 +44,6 @@ export class Claim {
     return this.#pool === undefined ? unnoted || !this.#anchored : unnoted && !this.#anchored;
   }
 
-  /** Whether this source, and not the later one that wants the same name, is the likely author of an object. */
-  outranks({ source, tuned }: Wanted, present: PresentTuned): boolean {
-    const { reading } = this.source;
-    if (reading.state === 'read' || this.source.name > source.name) return false;
-    if (this.#isNoted(present)) return true;
-    if (present.annotations[notes.source] === source.name) return false;
-    return this.#pool === source.reading.pool && reading.names.includes(tuned.manifest.name);
-  }
-
   #mayName({ name }: PresentTuned): boolean {
     return this.source.reading.state === 'unread' || this.#names.has(name.slice(0, name.lastIndexOf('-')));
   }
@@ -60,4 +51,12 @@ export class Claim {
   #isNoted(tuned: PresentTuned): boolean {
     return tuned.annotations[notes.source] === this.source.name;
   }
+}
+
+/** Whether an unreadable source, and not the later one that wants the same name, is the likely author of an object. */
+export function outranks({ name, reading }: Source, { source, tuned }: Wanted, present: PresentTuned): boolean {
+  if (reading.state === 'read' || name > source.name) return false;
+  const noted = present.annotations[notes.source];
+  if (noted === name || noted === source.name) return noted === name;
+  return reading.pool === source.reading.pool && reading.names.includes(tuned.manifest.name);
 }

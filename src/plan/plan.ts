@@ -1,7 +1,8 @@
 import sortBy from 'lodash/sortBy.js';
 import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
-import { Claim } from './claims.js';
+import type { Source } from '../source/source.js';
+import { Claim, outranks } from './claims.js';
 import { type Change, type Plan, type PlanInput, type PresentTuned, placeOf, type Wanted } from './model.js';
 import { isUpToDate } from './objects.js';
 import { otherOwnerOf } from './owners.js';
@@ -18,13 +19,14 @@ export function plan(input: PlanInput): Plan {
   const { wanted, problems } = wantedBy(sources, input.targetNamespace);
   const present = new Map(input.present.map((tuned) => [tuned.name, tuned]));
   const unwanted = input.present.filter(({ name }) => !wanted.has(name) && name !== defaultTunedName);
-  const claims = [...sources, ...sortBy(input.misdirected, 'name')]
-    .filter(({ reading }) => reading.state !== 'read')
-    .map((source) => new Claim(source, unwanted));
+  const unreadable = [...sources, ...sortBy(input.misdirected, 'name')].filter(
+    ({ reading }) => reading.state !== 'read',
+  );
+  const claims = unwanted.length === 0 ? [] : unreadable.map((source) => new Claim(source, unwanted));
   const maybeWanted = wantedBy(sortBy(input.misdirected, 'name'), input.targetNamespace).wanted;
 
   const decisions = [
-    ...[...wanted.values()].map((one) => decideWanted(one, present.get(one.tuned.name), claims)),
+    ...[...wanted.values()].map((one) => decideWanted(one, present.get(one.tuned.name), unreadable)),
     ...unwanted.map((tuned) => decideUnwanted(tuned, claims, maybeWanted.get(tuned.name), input)),
   ].filter((decision) => decision !== undefined);
   return {
@@ -36,7 +38,7 @@ export function plan(input: PlanInput): Plan {
   };
 }
 
-function decideWanted(wanted: Wanted, present: PresentTuned | undefined, claims: readonly Claim[]): Decision {
+function decideWanted(wanted: Wanted, present: PresentTuned | undefined, unreadable: readonly Source[]): Decision {
   const { name } = wanted.tuned;
   if (present === undefined) return { verb: 'create', name, ...wanted };
   if (isUpToDate(present, wanted.tuned)) {
@@ -44,9 +46,9 @@ function decideWanted(wanted: Wanted, present: PresentTuned | undefined, claims:
     const message = `${name} is being deleted in the hosted cluster, and is made again once its finalizers are removed`;
     return { ...placeOf(wanted), severity: 'warning', reason: 'TunedTerminating', message };
   }
-  const claim = claims.find((candidate) => candidate.outranks(wanted, present));
-  if (claim === undefined) return { verb: 'update', name, present, ...wanted };
-  const message = `${name} is left as it is, because it may belong to ${claim.source.name}; make that source readable`;
+  const author = unreadable.find((source) => outranks(source, wanted, present));
+  if (author === undefined) return { verb: 'update', name, present, ...wanted };
+  const message = `${name} is left as it is, because it may belong to ${author.name}; make that source readable`;
   return { ...placeOf(wanted), severity: 'error', reason: keptReason, message };
 }
 

@@ -17,7 +17,7 @@ export function median(samples: readonly number[]): number {
 
 export function time(durationMs: number): string {
   if (durationMs >= 1000) return `${(durationMs / 1000).toFixed(1)} s`;
-  return `${durationMs.toFixed(durationMs < 10 ? 2 : 0)} ms`;
+  return `${durationMs.toFixed(durationMs < 20 ? 1 : 0)} ms`;
 }
 
 export function count(value: number): string {

@@ -8,7 +8,7 @@ import { Subject } from './subject.js';
 
 export const POOLS_PER_CLUSTER = 3;
 const CLUSTERS = 1000;
-const IDLE_MS = 60_000;
+const IDLE_MS = 120_000;
 /** Long enough for the hung writes to time out, the pings to fail, and the reconnects to begin. */
 const HUNG_PHASE_MS = 45_000;
 const SCRAPE_MS = 15_000;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { tunedText } from '../../hack/lib/tuning.js';
-import { count, type Figure, median, time } from './figures.js';
+import { count, type Figure, time } from './figures.js';
 import { nth, type Pool, Rig } from './rig.js';
 import { Subject } from './subject.js';
 
@@ -13,12 +13,13 @@ function withRules(bytes: number): (value: string) => string {
   return (value) => tunedText({ value }) + rule.repeat(Math.floor((bytes - tunedText({ value }).length) / rule.length));
 }
 
-/** Large sources are edited in one cluster while another gets a stream of ordinary edits. */
+/** Large sources are edited in one cluster while another gets a stream of ordinary edits, as does the limit. */
 export function large(): Promise<Figure[]> {
   return Rig.with(async (rig) => {
     const big = await rig.addCluster('big', 500);
     const other = await rig.addCluster('other', 5);
-    const subject = await Subject.start(rig.management);
+    const limit = await rig.addLimitPools(5);
+    const subject = await Subject.start(rig.management, { probeStalls: true });
     await subject.reports('Synced', 2);
     await rig.quiet();
     for (const pool of big) await rig.edit(pool);
@@ -39,11 +40,11 @@ export function large(): Promise<Figure[]> {
         await Promise.all(begun);
         return performance.now() - startMs;
       })();
-      const othersMs = await editUntil(rig, other, arrived);
+      const [othersMs, limitMs] = await Promise.all([editUntil(rig, other, arrived), editUntil(rig, limit, arrived)]);
       const parts = [
         `arrives in ${time(await arrived)}`,
         `longest stall ${time(await subject.longestStallMs())}`,
-        `another cluster's edits ${time(median(othersMs))} (median), ${time(Math.max(...othersMs))} (worst)`,
+        `another cluster's slowest edit ${time(Math.max(...othersMs))}, the limit's ${time(Math.max(...limitMs))}`,
       ];
       figures.push({ work, measured: parts.join('; ') });
     }

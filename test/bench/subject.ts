@@ -14,13 +14,17 @@ export class Subject {
     readonly metricsUrl: string,
   ) {}
 
-  static async start(management: ApiEndpoint): Promise<Subject> {
+  static async start(management: ApiEndpoint, { probeStalls = false } = {}): Promise<Subject> {
     const [metrics, probes] = [`${LOOPBACK}:${await freePort()}`, `${LOOPBACK}:${await freePort()}`];
     const listeners = ['--metrics-bind-address', metrics, '--health-probe-bind-address', probes];
 
     const nodeFlags = process.env.BENCH_NODE_FLAGS?.split(' ') ?? [];
-const env = { KUBECONFIG: management.kubeconfigFile(), UV_THREADPOOL_SIZE: '64' };
-    const child = new IsolatedProcess(process.execPath, [...nodeFlags, MAIN, 'run', '--leader-elect', ...listeners], { env, keepChars: 4000 });
+    if (probeStalls) nodeFlags.push(`--import=${new URL('stall-probe.mjs', import.meta.url).href}`);
+    const env = { KUBECONFIG: management.kubeconfigFile(), UV_THREADPOOL_SIZE: '64' };
+    const child = new IsolatedProcess(process.execPath, [...nodeFlags, MAIN, 'run', '--leader-elect', ...listeners], {
+      env,
+      keepChars: 4000,
+    });
     return new Subject(child, `http://${metrics}/metrics`);
   }
 
@@ -43,9 +47,12 @@ const env = { KUBECONFIG: management.kubeconfigFile(), UV_THREADPOOL_SIZE: '64' 
     if (!this.child.running) throw new Error(`the controller has exited:\n${this.child.lastLines()}`);
   }
 
-  /** The longest that the event loop was held since the last scrape. Node's 10 ms sampling period is taken off. */
+  /** The longest that the event loop was held since the last call. It needs `probeStalls`. */
   async longestStallMs(): Promise<number> {
-    return Math.max(0, ((await this.metrics()).get('nodejs_eventloop_lag_max_seconds') ?? Number.NaN) * 1000 - 10);
+    const before = this.child.stdout;
+    this.child.signal('SIGUSR2');
+    await eventually(() => this.child.stdout !== before, { intervalMs: 5 });
+    return Number(this.child.stdout.slice(before.length));
   }
 
   memoryMiB(): { now: number; peak: number } {
