@@ -87,7 +87,9 @@ export class Metrics implements Telemetry {
     for (const state of clusterStates) this.#clusters.set({ state }, 0);
     for (const { bridge } of members) {
       const report = bridge.report();
-      this.#clusters.inc({ state: stateOf(bridge.cluster, report) });
+      const state = stateOf(bridge.cluster, report);
+      // A cluster whose pools have not all been looked at has nothing against it yet, and nothing for it.
+      this.#clusters.inc({ state: state === 'Synced' && !bridge.isSettled ? 'Syncing' : state });
       for (const { reason, severity } of report.problems) this.#problems.inc({ reason, severity });
     }
     this.#management.set(Number(managementIsHealthy));

@@ -5,6 +5,7 @@ import { type ApiServer, startApiServer } from '../../hack/lib/api-server.js';
 import { installCrds } from '../../hack/lib/crds.js';
 import { CONTROLLER_USER } from '../../hack/lib/endpoint.js';
 import { startEtcd } from '../../hack/lib/etcd.js';
+import { eventually } from '../../hack/lib/eventually.js';
 import type { KubeObject } from '../../hack/lib/objects.js';
 import { kubeconfigSecret, sourceConfigMap, tunedText, valueIn } from '../../hack/lib/tuning.js';
 
@@ -129,6 +130,11 @@ export class Rig {
     const startMs = performance.now();
     await this.hosted.admin.replace(spoilt);
     return (await arrival) - startMs;
+  }
+
+  /** Checks, by the bench's own watch, that a controller which says it is done has written this many Tuneds. */
+  async holds(tuneds: number): Promise<void> {
+    await eventually(() => this.#tuneds.size === tuneds, { timeoutMs: 3000 });
   }
 
   /** Everything but Leases and watches that either side's audit log has from the controller, or from everyone. */

@@ -3,18 +3,19 @@ import { POOLS_PER_CLUSTER } from './fleet.js';
 import { each, Rig, range } from './rig.js';
 import { Subject } from './subject.js';
 
+/** A restart of more than this is left out, to save time: it costs about what the first start does. */
+const MAX_RESTARTED = 1000;
+
 /** For each size, on fresh servers: a first start, which creates every Tuned and status, and then a restart. */
 export async function scale(sizes: readonly number[]): Promise<Figure[]> {
   const figures: Figure[] = [];
   for (const size of sizes) {
-    const [first, again] = await Rig.with(async (rig) => {
+    await Rig.with(async (rig) => {
       await each(range(size), (index) => rig.addCluster(`c${index}`, POOLS_PER_CLUSTER));
-      return [await start(rig, size), await start(rig, size)];
+      for (const kind of size > MAX_RESTARTED ? ['first start'] : ['first start', 'restart']) {
+        figures.push({ work: `${count(size)} clusters, ${kind}`, measured: await start(rig, size) });
+      }
     });
-    figures.push(
-      { work: `${count(size)} clusters, first start`, measured: first },
-      { work: `${count(size)} clusters, restart`, measured: again },
-    );
   }
   return figures;
 }
@@ -24,6 +25,7 @@ async function start(rig: Rig, size: number): Promise<string> {
   const subject = await Subject.start(rig.management);
   await subject.reports('Synced', size);
   const tookMs = performance.now() - startMs;
+  await rig.holds(size * POOLS_PER_CLUSTER);
   await rig.quiet();
   const [cpuMs, { peak }] = [subject.cpuMs(), subject.memoryMiB()];
   await subject.stop();

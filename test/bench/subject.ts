@@ -42,7 +42,7 @@ export class Subject {
         if (!this.child.running) return true;
         return (await this.metrics()).get(`tunebridge_clusters{state="${state}"}`) === clusters;
       },
-      { timeoutMs: 600_000, intervalMs: 50 + clusters / 5 },
+      { timeoutMs: 1_800_000, intervalMs: 50 + clusters / 4 },
     );
     if (!this.child.running) throw new Error(`the controller has exited:\n${this.child.lastLines()}`);
   }
