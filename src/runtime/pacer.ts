@@ -5,7 +5,7 @@ import PQueue from 'p-queue';
  * not finished, so hung servers slow the others' start a little, and can never stop it.
  */
 export class Pacer {
-  readonly #slots = new PQueue({ concurrency: 32, timeout: 200, interval: 100, intervalCap: 50 });
+  readonly #slots = new PQueue({ concurrency: 32, timeout: 500, interval: 100, intervalCap: 50 });
 
   /** Resolves when the task does. */
   add(task: () => Promise<void>): Promise<void> {
