@@ -1,4 +1,5 @@
-export type Severity = 'error' | 'warning';
+/** A note is worth knowing and is no fault. Only the commands that check tuning give notes. */
+export type Severity = 'error' | 'warning' | 'note';
 
 /** Something wrong in a text, before anyone knows which object or file holds the text. */
 export interface Finding {

@@ -15,7 +15,7 @@ const poolSchema = z.object({
 });
 
 const problemSchema = z.object({
-  severity: z.enum(['error', 'warning']),
+  severity: z.enum(['error', 'warning', 'note']),
   reason: z.string(),
   message: z.string(),
   source: z.string().optional(),
