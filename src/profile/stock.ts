@@ -1,0 +1,34 @@
+/** The profiles that TuneD 2.20 to 2.28 and OpenShift ship. A node may have only some of them installed. */
+export const stockProfiles: readonly string[] = words(`
+  accelerator-performance atomic-guest atomic-host aws balanced balanced-battery cpu-partitioning
+  cpu-partitioning-powersave default desktop desktop-powersave enterprise-storage hpc-compute intel-sst
+  laptop-ac-powersave laptop-battery-powersave latency-performance mssql network-latency network-throughput
+  openshift openshift-control-plane openshift-node optimize-serial-console oracle postgresql powersave realtime
+  realtime-virtual-guest realtime-virtual-host sap-hana sap-hana-kvm-guest sap-netweaver server-powersave
+  spectrumscale-ece spindown-disk throughput-performance virtual-guest virtual-host
+  openshift-control-plane-es openshift-node-es
+`);
+
+/** A PerformanceProfile's siblings put `rt-`, `intel-x86-` and the like before its name, so one prefix covers them. */
+const generatedPrefixes = ['openshift-node-performance-', 'provider-'];
+
+/** Whether a node can have this profile although no Tuned among the inputs defines it. */
+export function isStockProfile(name: string): boolean {
+  return stockProfiles.includes(name) || generatedPrefixes.some((prefix) => name.startsWith(prefix) && name !== prefix);
+}
+
+/** TuneD's section types. `main` and `variables` are not plugins. */
+export const pluginNames: readonly string[] = words(`
+  acpi amd_x3d audio bootloader cpu disk eeepc_she irq irqbalance kthread modules mounts net rtentsk scheduler script
+  scsi_host selinux service sysctl sysfs systemd uncore usb video vm
+`);
+
+/** The `${f:…}` functions that only a node can evaluate: they inspect it, run something or write to its log. */
+export const hostFunctions: readonly string[] = words(`
+  calc_isolated_cores check_net_queue_count cpuinfo_check cpulist2devs cpulist2hex_invert cpulist_invert
+  cpulist_online cpulist_present exec intel_recommended_pstate log lscpu_check package2cpus package2uncores virt_check
+`);
+
+function words(text: string): readonly string[] {
+  return text.trim().split(/\s+/);
+}
