@@ -2,6 +2,7 @@ import type { Finding } from '../api/problem.js';
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../api/tuned.js';
 import { describe, Fields } from './fields.js';
 import { error, quote, warning } from './findings.js';
+import { linesOf, type ManifestLines } from './manifest-lines.js';
 import { readSpec } from './spec.js';
 import type { Node } from './tree.js';
 import { fieldOf } from './unknown-fields.js';
@@ -16,9 +17,10 @@ export interface Manifest {
   /** Where its document or List item starts. */
   readonly line: number;
   readonly namespaceLine?: number;
+  readonly lines: ManifestLines;
 }
 
-type Metadata = Omit<Manifest, 'spec' | 'line'>;
+type Metadata = Omit<Manifest, 'spec' | 'line' | 'lines'>;
 
 /** A List's items, or else the document itself. */
 export function unwrapList(root: Node, findings: Finding[]): readonly Node[] {
@@ -58,7 +60,8 @@ export function readManifest(node: Node, findings: Finding[]): Manifest | undefi
   const metadata = tuned.mapping('metadata', 'metadata', readMetadata);
   const isExplained = findings.slice(before).some(({ severity }) => severity === 'error');
   const spec = tuned.mapping('spec', 'spec', readSpec) ?? {};
-  if (metadata !== undefined && metadata.name !== '') return { ...metadata, spec, line: node.line };
+  if (metadata !== undefined && metadata.name !== '')
+    return { ...metadata, spec, line: node.line, lines: linesOf(node) };
   if (!isExplained) {
     const line = (node.fields.get('metadata') ?? node).line;
     findings.push(error('MissingName', line, 'this Tuned has no name; add "name" under "metadata"'));

@@ -3,6 +3,7 @@ import {
   clusterLabel,
   deprecatedTuningKey,
   hostedPoolLabel,
+  ignoreAnnotation,
   notes,
   sourcePoolAnnotation,
   tuningKey,
@@ -30,6 +31,8 @@ export interface Envelope {
   readonly cluster?: string;
   readonly pool?: string;
   readonly text?: string;
+  /** The rules that its annotation switches off. */
+  readonly ignore?: string;
   /** Says why, if `pool` or `text` is missing. */
   readonly findings: readonly Finding[];
 }
@@ -69,7 +72,15 @@ export function envelopeOf({ namespace, name, labels, annotations, data }: Confi
   const pool = named !== undefined && isLabelValue(named) ? named : undefined;
   const text = data[tuningKey] ?? data[deprecatedTuningKey];
   const findings = [...(pool === undefined ? [poolFinding(annotations)] : []), ...keyFindings(data)];
-  return { namespace, name, cluster: labels[clusterLabel], pool, text, findings };
+  return {
+    namespace,
+    name,
+    cluster: labels[clusterLabel],
+    pool,
+    text,
+    ignore: annotations[ignoreAnnotation],
+    findings,
+  };
 }
 
 export function readSource(envelope: Envelope): Source {
@@ -85,7 +96,7 @@ export function sourceOf(envelope: Envelope, tuning: TuningReading | undefined):
 
 export function isSameEnvelope(a: Envelope, b: Envelope): boolean {
   const sameFindings = a.findings.map((f) => f.message).join() === b.findings.map((f) => f.message).join();
-  return a.text === b.text && a.pool === b.pool && a.cluster === b.cluster && sameFindings;
+  return a.text === b.text && a.pool === b.pool && a.cluster === b.cluster && a.ignore === b.ignore && sameFindings;
 }
 
 function readingOf({ pool, text }: Envelope, tuning: TuningReading | undefined): Reading {

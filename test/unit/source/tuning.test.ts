@@ -39,6 +39,11 @@ describe('a readable source', () => {
           name: 'net',
           namespace: 'ns',
           namespaceLine: 6,
+          lines: expect.objectContaining({
+            name: 5,
+            profiles: [{ item: 9, data: 10, text: 11 }],
+            rules: [expect.objectContaining({ item: 13, priority: 13, profile: 14 })],
+          }),
           labels: {},
           annotations: {},
           line: 2,

@@ -1,0 +1,81 @@
+import { Abort, type Budget, profileLimits } from './budget.js';
+
+/** Reads `0-3,^2,8` or `0xff` as TuneD does, for which any malformed part makes the whole list empty. */
+export function unpackCpuList(text: string, budget: Budget): number[] {
+  const included = new Set<number>();
+  const excluded = new Set<number>();
+  for (const part of partsOf(unwrap(text))) {
+    const negated = part.startsWith('^') || part.startsWith('!');
+    const cpus = /^0x/i.test(part) ? cpusInMask(part, budget) : cpusInRange(negated ? part.slice(1) : part, budget);
+    if (cpus === undefined) return [];
+    for (const cpu of cpus) (negated ? excluded : included).add(cpu);
+  }
+  return [...included].filter((cpu) => !excluded.has(cpu)).toSorted((a, b) => a - b);
+}
+
+export function packCpuList(cpus: readonly number[]): string {
+  const runs: [first: number, last: number][] = [];
+  for (const cpu of cpus) {
+    const run = runs.at(-1);
+    if (run?.[1] === cpu - 1) run[1] = cpu;
+    else runs.push([cpu, cpu]);
+  }
+  return runs.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`)).join(',');
+}
+
+/** In groups of 32 bits, the highest first, as the kernel writes masks. */
+export function maskOf(cpus: readonly number[]): string {
+  const words = new Uint32Array(((cpus.at(-1) ?? 0) >> 5) + 1);
+  for (const cpu of cpus) words[cpu >> 5] = (words[cpu >> 5] ?? 0) | (1 << (cpu & 31));
+  return Array.from(words.toReversed(), (word) => word.toString(16).padStart(8, '0')).join(',');
+}
+
+export function cpusInMask(mask: string, budget: Budget): number[] {
+  const digits = /^(?:0x)?([0-9a-f]+)$/i.exec(mask.replaceAll(',', '').trim())?.[1]?.replace(/^0+/, '') ?? '';
+  checkCpu(digits.length * 4 - 1);
+  budget.spend(digits.length * 40);
+  return digits
+    .split('')
+    .toReversed()
+    .flatMap((digit, index) =>
+      [0, 1, 2, 3].filter((bit) => (Number.parseInt(digit, 16) >> bit) & 1).map((bit) => index * 4 + bit),
+    );
+}
+
+function unwrap(text: string): string {
+  let [start, end] = [0, text.length];
+  while (start < end && `'"`.includes(text.charAt(start))) start++;
+  while (end > start && `'"`.includes(text.charAt(end - 1))) end--;
+  return text.slice(start, end);
+}
+
+/** A mask has commas of its own, so it runs on until two commas in a row. */
+function partsOf(text: string): string[] {
+  const parts: string[] = [];
+  let inMask = false;
+  for (const piece of text.split(',')) {
+    if (piece === '') inMask = false;
+    else if (inMask) parts.push(`${parts.pop()}${piece}`);
+    else {
+      parts.push(piece);
+      inMask = /^0x/i.test(piece);
+    }
+  }
+  return parts;
+}
+
+function cpusInRange(text: string, budget: Budget): number[] | undefined {
+  const [first = Number.NaN, last = first] = text
+    .split('-', 2)
+    .map((end) => (/^\+?\d+$/.test(end.trim()) ? Number(end) : Number.NaN));
+  if (Number.isNaN(first + last)) return undefined;
+  checkCpu(last);
+  const length = Math.max(0, last - first + 1);
+  budget.spend(length * 10);
+  return Array.from({ length }, (_, index) => first + index);
+}
+
+function checkCpu(cpu: number): void {
+  if (cpu <= profileLimits.maxCpu) return;
+  throw new Abort('limit', `a CPU list goes past the limit of CPU ${profileLimits.maxCpu}; correct the number`);
+}

@@ -1,0 +1,76 @@
+import type { Budget } from './budget.js';
+import type { IniSection } from './ini.js';
+import type { Layer } from './load.js';
+import type { ProfileFile, Written } from './model.js';
+import { isTrue, splitList } from './text.js';
+
+/** A setting before expansion. */
+export interface Merged extends Written {
+  readonly overrides: readonly Written[];
+  /** Its position among the layers. A gap after it may override it. */
+  readonly layer: number;
+}
+
+export interface MergedSection {
+  readonly controls: Map<string, Merged>;
+  readonly settings: Map<string, Merged>;
+}
+
+/** Keys that steer a section and are no settings of it. */
+export const controlKeys: readonly string[] = [
+  'type',
+  'enabled',
+  'replace',
+  'drop',
+  'prepend',
+  'priority',
+  'devices',
+  'devices_udev_regex',
+  'cpuinfo_regex',
+  'uname_regex',
+  'script_pre',
+  'script_post',
+];
+/** A later section that leaves these out resets them to their defaults. The others are inherited. */
+const uninherited = ['type', 'enabled', 'devices', 'replace', 'drop', 'prepend'];
+
+/** Merges sections by name. It throws `Abort` when the budget is spent. */
+export function merge(layers: readonly Layer[], into: Map<string, MergedSection>, budget: Budget): void {
+  for (const [index, layer] of layers.entries()) {
+    if (!('file' in layer)) continue;
+    for (const section of layer.file.ini().sections.values()) {
+      if (section.name === 'main') continue;
+      budget.spend(100 * (section.entries.size + 1));
+      into.set(section.name, overlay(into.get(section.name), section, layer.file, index));
+    }
+  }
+}
+
+function overlay(
+  below: MergedSection | undefined,
+  section: IniSection,
+  file: ProfileFile,
+  layer: number,
+): MergedSection {
+  const says = (key: string): boolean => isTrue(section.entries.get(key)?.value ?? '');
+  const { controls, settings }: MergedSection =
+    below === undefined || says('replace') ? { controls: new Map(), settings: new Map() } : below;
+  for (const key of uninherited) controls.delete(key);
+  for (const key of splitList(section.entries.get('drop')?.value ?? '')) settings.delete(key);
+
+  const added: string[] = [];
+  for (const { key, value, line } of section.entries.values()) {
+    const target = controlKeys.includes(key) ? controls : settings;
+    const earlier = target.get(key);
+    const overrides =
+      earlier === undefined ? [] : [...earlier.overrides, { text: earlier.text, origin: earlier.origin }];
+    if (earlier === undefined) added.push(key);
+    target.set(key, { text: value, origin: file.originAt(line), overrides, layer });
+  }
+  if (section.name !== 'variables' || !says('prepend')) return { controls, settings };
+  const isNew = new Set(added);
+  return {
+    controls,
+    settings: new Map([...settings].toSorted(([a], [b]) => Number(isNew.has(b)) - Number(isNew.has(a)))),
+  };
+}

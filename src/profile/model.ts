@@ -1,0 +1,92 @@
+import type { Ini } from './ini.js';
+
+/** Where something was written. */
+export interface Origin {
+  readonly profile: string;
+  /** Absent for a stock profile. */
+  readonly tuned?: string;
+  /** The caller's name for the text or file that `line` counts in. */
+  readonly source?: string;
+  readonly line?: number;
+}
+
+export interface ProfileFile {
+  readonly name: string;
+  /** Parsed once, when first asked for. */
+  ini(): Ini;
+  /** `line` counts in the profile's own text. */
+  originAt(line: number): Origin;
+}
+
+/** The profiles that a node can load. A custom one outranks a stock one of the same name. */
+export interface Library {
+  readonly custom: ReadonlyMap<string, ProfileFile>;
+  readonly stock: ReadonlyMap<string, ProfileFile>;
+  /** Whether nodes have a profile of this name, though its text is not in `stock`. */
+  isOnHost(name: string): boolean;
+}
+
+export interface Written {
+  /** Before variables and functions are expanded. */
+  readonly text: string;
+  readonly origin: Origin;
+}
+
+export interface Setting extends Written {
+  /** As TuneD's loader leaves it: expanded, with its quotes. What cannot be expanded here stays as written. */
+  readonly value: string;
+  /** Why the node may end up with something else. */
+  readonly unresolved?: string;
+  /** What included profiles had set, earliest first. */
+  readonly overrides: readonly Written[];
+}
+
+export interface Section {
+  readonly name: string;
+  /** The plugin that applies it. */
+  readonly type: string;
+  /** `devices`, `priority`, `uname_regex` and the like, which say where and when it applies. */
+  readonly controls: ReadonlyMap<string, Setting>;
+  readonly settings: ReadonlyMap<string, Setting>;
+}
+
+export interface Include {
+  readonly name: string;
+  /**
+   * `repeated`: it was loaded before, and counts there. `absent`: it is optional, and not among the inputs.
+   * `unresolved`: only the node has its text, or knows its name.
+   */
+  readonly state: 'loaded' | 'repeated' | 'absent' | 'unresolved' | 'missing';
+  readonly origin?: Origin;
+  readonly includes: readonly Include[];
+}
+
+/** Why TuneD would refuse to load the profile, or, for `limit`, why we stopped. */
+export interface Fault {
+  readonly kind: 'parse' | 'not-found' | 'invalid-name' | 'assertion' | 'limit';
+  readonly message: string;
+  /** For `not-found`, the name as it was asked for. */
+  readonly name?: string;
+  readonly origin?: Origin;
+}
+
+/** A `${…}` that TuneD would leave in a value as it is. */
+export interface Leftover {
+  readonly kind: 'variable' | 'function' | 'arguments';
+  readonly name: string;
+  readonly origin: Origin;
+}
+
+export interface Resolution {
+  readonly includes: readonly Include[];
+  /** The enabled ones, without `[main]` and `[variables]`. */
+  readonly sections: ReadonlyMap<string, Section>;
+  readonly variables: ReadonlyMap<string, Setting>;
+  /** The kernel arguments, if there is a `[bootloader]` section. */
+  readonly cmdline?: Pick<Setting, 'value' | 'unresolved'>;
+  /** What only the node knows, and may add to or override all this. */
+  readonly gaps: readonly string[];
+  /** With any of these, the rest is what would hold if they were mended. */
+  readonly faults: readonly Fault[];
+  readonly leftovers: readonly Leftover[];
+}

@@ -1,0 +1,15 @@
+import { libraryOf, profilesOf, stockProfile } from '../../src/profile/pool.js';
+import { resolveProfile } from '../../src/profile/resolve.js';
+
+type Texts = Readonly<Record<string, string>>;
+
+export function resolveTexts(names: string, custom: Texts, stock: Texts = {}) {
+  const profile = Object.entries(custom).map(([name, data]) => ({ name, data }));
+  const stockFiles = Object.entries(stock).map(([name, text]) => stockProfile(name, text, name));
+  return resolveProfile(names, libraryOf(profilesOf({ name: 't', hostedName: 't', spec: { profile } }), stockFiles));
+}
+
+/** Each section's settings, in order. */
+export function valuesOf({ sections }: ReturnType<typeof resolveTexts>) {
+  return [...sections].map(([name, { settings }]) => [name, [...settings].map(([key, { value }]) => [key, value])]);
+}
