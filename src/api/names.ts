@@ -7,6 +7,9 @@ export const deprecatedTuningKey = 'tuned';
 /** On a source, narrows it to one of its namespace's clusters. */
 export const clusterLabel = 'tunebridge.dev/cluster';
 
+/** On a source or a Tuned, the rules that are switched off for it. */
+export const ignoreAnnotation = 'tunebridge.dev/ignore';
+
 export const hostedPoolLabel = 'hypershift.openshift.io/nodePoolName';
 export const deferredAnnotation = 'tuned.openshift.io/deferred';
 export const defaultTargetNamespace = 'openshift-cluster-node-tuning-operator';

@@ -1,0 +1,35 @@
+import sortBy from 'lodash/sortBy.js';
+import type { Finding } from '../api/problem.js';
+import { quote } from '../source/findings.js';
+import { finding, type Input } from './model.js';
+
+interface Definition {
+  readonly input: Input;
+  readonly tuned: string;
+  readonly text: string;
+}
+
+/**
+ * One profile name with different texts in two pools of a cluster. Each is held against the first
+ * source, by name, that defines the profile, so the work and the findings grow only with the inputs.
+ */
+export function* checkAcrossPools(inputs: readonly Input[]): Generator<{ input: Input; finding: Finding }> {
+  const firsts = new Map<string, Definition>();
+  // Sources that every cluster gets come first, since any narrowed one can meet them.
+  for (const input of sortBy(inputs, (one) => one.cluster !== undefined, 'name')) {
+    if (input.pools.length === 0) continue;
+    for (const manifest of input.manifests) {
+      for (const [index, { name, data: text }] of (manifest.spec.profile ?? []).entries()) {
+        if (name === undefined || text === undefined) continue;
+        const keyFor = (cluster = ''): string => `${input.namespace}/${cluster}/${name}`;
+        const first = firsts.get(keyFor()) ?? firsts.get(keyFor(input.cluster));
+        if (first === undefined) firsts.set(keyFor(input.cluster), { input, tuned: manifest.name, text });
+        if (first === undefined || first.text === text || first.input.pools.some((pool) => input.pools.includes(pool)))
+          continue;
+        const other = `the Tuned ${quote(first.tuned)} in ${first.input.name}, for the pool ${quote(first.input.pools[0] ?? '')}`;
+        const message = `the profile ${quote(name)} has another text in ${other}, and the Node Tuning Operator marks both invalid; give each pool's profile its own name`;
+        yield { input, finding: finding('ProfileConflict', manifest.lines.profiles[index]?.item, message, 'warning') };
+      }
+    }
+  }
+}

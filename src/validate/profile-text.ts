@@ -1,0 +1,78 @@
+import type { Finding } from '../api/problem.js';
+import type { IniEntry, IniSection } from '../profile/ini.js';
+import { describeIniFault, isProfileName } from '../profile/load.js';
+import { controlKeys } from '../profile/merge.js';
+import type { TunedProfileFile } from '../profile/pool.js';
+import { pluginNames } from '../profile/stock.js';
+import { isTrue } from '../profile/text.js';
+import { quote } from '../source/findings.js';
+import { nearest } from '../source/nearest.js';
+import { finding } from './model.js';
+import { checkSetting } from './settings.js';
+
+const sectionNames = ['main', 'variables', ...pluginNames];
+
+/** What can be told from one profile's text alone. Values with a `${…}` are judged once they are resolved. */
+export function* checkProfileText(profile: TunedProfileFile): Generator<Finding> {
+  if (profile.name !== '' && !isProfileName(profile.name)) {
+    const message = `TuneD cannot load a profile named ${quote(profile.name)}; use only letters, digits, "_", "." and "-"`;
+    yield finding('InvalidProfileName', profile.line, message);
+  }
+  const { sections, faults } = profile.ini();
+  const inSource = (found: Finding): Finding => ({ ...found, line: profile.originAt(found.line ?? 1).line });
+  for (const fault of faults) yield inSource(finding('ProfileSyntax', fault.line, describeIniFault(fault)));
+  for (const section of sections.values()) for (const found of checkSection(section)) yield inSource(found);
+}
+
+function* checkSection(section: IniSection): Generator<Finding> {
+  const { name, entries, replaced } = section;
+  const typed = entries.get('type');
+  const type = typed?.value ?? name;
+  if (!sectionNames.includes(type)) {
+    const meant = nearest(type.trim(), sectionNames);
+    const fix = meant === undefined ? 'name a plugin, or add a line such as "type=sysctl"' : `did you mean "${meant}"?`;
+    yield finding(
+      'UnknownSection',
+      (typed ?? section).line,
+      `TuneD has no plugin ${quote(type)}, and skips this section; ${fix}`,
+    );
+  }
+  for (const earlier of replaced) {
+    const last = entries.get(earlier.key);
+    if (last === undefined || last.value === earlier.value) continue;
+    const message = `${quote(earlier.key)} is set again below, to ${quote(last.value)}, and only that counts; remove one`;
+    yield finding('DuplicateSetting', earlier.line, message);
+  }
+  const isEnabled = isTrue(entries.get('enabled')?.value ?? 'true');
+  for (const entry of entries.values()) {
+    const joined = swallowedLine(type, entry);
+    if (joined !== undefined) {
+      const cause = `this line is indented deeper than ${quote(entry.key)}, so TuneD reads it as part of that value`;
+      yield finding(
+        'UnevenIndentation',
+        joined.line,
+        `${cause}: ${quote(entry.value.replaceAll('\n', ' '))}; line the two up`,
+      );
+    } else if (controlKeys.includes(entry.key)) yield* checkControl(entry);
+    else if (isEnabled) {
+      const value = entry.value.includes('${') ? undefined : entry.value;
+      for (const found of checkSetting(type, entry.key, value)) yield { ...found, line: entry.line };
+    }
+  }
+}
+
+/** A continuation line that was surely meant to stand alone. A command line or a summary may well go on over several. */
+function swallowedLine(type: string, { key, continuations }: IniEntry): IniEntry['continuations'][number] | undefined {
+  const mayHoldPairs =
+    type === 'bootloader' || type === 'modules' || type === 'variables' || key === 'summary' || key === 'description';
+  const standalone = mayHoldPairs
+    ? /^(?:\[[\w-]+\]$|(?:cmdline\w*|include) ?=)/
+    : /^(?:\[[\w-]+\]$|[\w./*-]{1,300} ?=)/;
+  return continuations.find(({ text }) => standalone.test(text));
+}
+
+function* checkControl({ key, value, line }: IniEntry): Generator<Finding> {
+  const isFlag = key === 'enabled' || key === 'replace' || key === 'prepend';
+  if (!isFlag || isTrue(value) || /^(?:false|0|no|off)$/i.test(value)) return;
+  yield finding('SurprisingControl', line, `TuneD takes ${key}=${quote(value)} for false; write "true" or "false"`);
+}

@@ -1,0 +1,92 @@
+import type { Severity } from '../api/problem.js';
+
+export interface RuleInfo {
+  /** The worst that it can be. */
+  readonly severity: Severity;
+  readonly summary: string;
+  /** The bridge cannot read such a source, so the rule cannot be switched off. */
+  readonly unreadable?: true;
+}
+
+const unreadable = (summary: string): RuleInfo => ({ severity: 'error', summary, unreadable: true });
+const error = (summary: string): RuleInfo => ({ severity: 'error', summary });
+const warning = (summary: string): RuleInfo => ({ severity: 'warning', summary });
+const note = (summary: string): RuleInfo => ({ severity: 'note', summary });
+
+/** Every rule by its name, which is public and stable, and is also the reason in status and Events. */
+export const rules = {
+  InvalidEncoding: unreadable('The bytes are not text that YAML allows'),
+  InvalidSyntax: unreadable('The text is not YAML or JSON'),
+  LimitExceeded: unreadable('The text is past a limit'),
+  MissingKey: unreadable('A source has no data key "tuning"'),
+  MissingPool: unreadable('A source names no pool'),
+  InvalidPool: unreadable("A source's pool is not a valid name"),
+  WrongKind: unreadable('A document is not a Tuned'),
+  WrongType: unreadable('A field has the wrong type'),
+  MissingName: unreadable('A Tuned has no name'),
+  MisspeltField: unreadable('A field is a near miss of a known one'),
+  MisplacedField: unreadable('A field is indented wrongly'),
+  MoreProblems: unreadable('There are more findings than are shown'),
+
+  UnknownField: error('A Tuned has no such field'),
+  DuplicateKey: error('A YAML key appears twice'),
+  SchemaViolation: error('A required field is missing, or a value is out of range'),
+  InvalidMetadata: error('A name, label or annotation is not valid'),
+  DuplicateTuned: error('Two Tuneds of a pool have one name'),
+  IgnoredField: warning('A field is not carried to the hosted cluster'),
+  ValueChanged: warning('YAML respells a value'),
+  DeprecatedKey: warning('The data key is "tuned"'),
+  NotASource: warning('A ConfigMap looks like a source, but lacks the label'),
+  ListNotPortable: warning('The Node Tuning Operator does not read a List'),
+  PastedManifest: warning('The Node Tuning Operator cannot create a Tuned that has a resourceVersion'),
+  NamespaceReplaced: warning('A Tuned names another namespace than the target'),
+  UnknownRule: warning('An annotation switches off a rule that does not exist'),
+  NotChecked: note('A PerformanceProfile is not checked'),
+
+  ProfileConflict: error('One profile name has two texts'),
+  InvalidProfileName: error('TuneD cannot load a profile of this name'),
+  InvalidInclude: error('An include cannot name a profile'),
+  UnknownProfile: warning('A name points to no known profile'),
+  RuleNeverWins: warning('An earlier rule matches every node that this one does'),
+  MachineConfigLabelsIgnored: warning('Hosted clusters ignore machineConfigLabels'),
+  BaseProfileLost: warning("A winning profile displaces OpenShift's and includes nothing"),
+  BootArgumentsNotCarried: warning('Kernel arguments are under a rule with a match'),
+  PriorityTie: note('Two rules of one priority can match the same node'),
+  UnusedProfile: note('No rule or include names a profile'),
+
+  ProfileSyntax: error('TuneD cannot parse the profile'),
+  UnevenIndentation: error('TuneD joins a line to the value above it'),
+  AssertionFails: error('An assertion in the profile fails'),
+  ProfileTooComplex: error('Includes, variables or CPU lists are past a limit'),
+  InvalidSetting: error('A [vm] or [sysfs] setting cannot be applied'),
+  UnknownSection: warning('No TuneD plugin has this name'),
+  UnknownSetting: warning('A key is a near miss, or is in the wrong section'),
+  DuplicateSetting: warning('A section sets one key to two values'),
+  SurprisingControl: warning('TuneD takes this value of enabled, replace or prepend for false'),
+  UndefinedVariable: warning('A variable is used and not defined'),
+  InvalidFunction: warning('A function is unknown, or has bad arguments'),
+
+  InvalidSysctlKey: error('A sysctl key cannot work as it is written'),
+  InvalidSysctlValue: error('The kernel will not accept the value'),
+  UnknownSysctl: warning('The key is not a known sysctl'),
+  SurprisingSysctlValue: warning('The kernel accepts the value, but not as it was meant'),
+  RemovedSysctl: warning('Newer kernels do not have the key'),
+  KubernetesOwnsSysctl: warning('The kubelet or kube-proxy sets the key'),
+  CancellingSysctls: warning('Writing one key zeroes another'),
+  IrreversibleSysctl: warning('Only a reboot undoes the value'),
+  SysctlNeedsModule: note('The key exists only while a module is loaded'),
+  NotInheritedByPods: note('Pods have their own value'),
+} as const satisfies Readonly<Record<string, RuleInfo>>;
+
+export type RuleName = keyof typeof rules;
+
+const byName: ReadonlyMap<string, RuleInfo> = new Map(Object.entries(rules));
+
+export function ruleNamed(name: string): RuleInfo | undefined {
+  return byName.get(name);
+}
+
+/** The names in a flag or an annotation, separated by commas or spaces. */
+export function ruleNamesIn(text: string | undefined): string[] {
+  return text?.split(/[\s,]+/).filter(Boolean) ?? [];
+}

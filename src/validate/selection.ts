@@ -1,0 +1,125 @@
+import type { Finding } from '../api/problem.js';
+import type { Match } from '../api/tuned.js';
+import type { Resolution } from '../profile/model.js';
+import type { PoolTuned, Rule } from '../profile/pool.js';
+import { alternativesOf, isPoolWide } from '../profile/select.js';
+import { quote } from '../source/findings.js';
+import { finding } from './model.js';
+
+/** Rules are compared in pairs, so only this many alternatives of the earliest rules are held against a later one. */
+const maxCompared = 200;
+
+export interface SelectionContext {
+  readonly defaultTuned: PoolTuned | undefined;
+  resolutionOf(rule: Rule): Resolution | undefined;
+}
+
+interface Alternative {
+  readonly rule: Rule;
+  readonly conditions: readonly Match[];
+}
+
+/** `rules` are in the order in which they are tried. */
+export function* checkSelection(
+  rules: readonly Rule[],
+  context: SelectionContext,
+): Generator<{ rule: Rule; finding: Finding }> {
+  const earlier: Alternative[] = [];
+  let poolWide: Rule | undefined;
+  for (const rule of rules) {
+    const alternatives = alternativesOf(rule.match);
+    const winner = poolWide ?? coveringRule(alternatives, earlier);
+    const found =
+      winner === undefined
+        ? [...checkTie(rule, alternatives, earlier), ...checkWinner(rule, context)]
+        : checkLoser(rule, winner);
+    for (const one of [...checkLabels(rule), ...found]) yield { rule, finding: one };
+
+    if (isPoolWide(rule)) poolWide ??= rule;
+    for (const conditions of alternatives.slice(0, maxCompared - earlier.length)) earlier.push({ rule, conditions });
+  }
+}
+
+/** An earlier rule that stands in the way, if together they match every node that these alternatives do. */
+function coveringRule(alternatives: readonly Match[][], earlier: readonly Alternative[]): Rule | undefined {
+  const covering = alternatives.map((ours) =>
+    earlier.find(({ conditions }) => conditions.every((theirs) => ours.some((one) => implies(one, theirs)))),
+  );
+  return covering.includes(undefined) ? undefined : covering[0]?.rule;
+}
+
+function isSameLabel(a: Match, b: Match): boolean {
+  return a.label === b.label && (a.type ?? 'node') === (b.type ?? 'node');
+}
+
+function implies(ours: Match, theirs: Match): boolean {
+  return isSameLabel(ours, theirs) && (theirs.value === undefined || theirs.value === ours.value);
+}
+
+function excludes(a: Match, b: Match): boolean {
+  return isSameLabel(a, b) && a.type !== 'pod' && a.value !== undefined && b.value !== undefined && a.value !== b.value;
+}
+
+function describe({ profile, priority, tuned }: Rule): string {
+  return `the rule for ${quote(profile)} at priority ${priority} in the Tuned ${quote(tuned.name)}`;
+}
+
+function checkLoser(rule: Rule, winner: Rule): Finding[] {
+  if (rule.profile === winner.profile) return [];
+  const fix =
+    winner.priority === 0
+      ? 'narrow or remove that rule'
+      : `give this one a priority below ${winner.priority}, or narrow that one with a match`;
+  const message = `this rule for ${quote(rule.profile)} never wins: ${describe(winner)} comes first on every node that it matches; ${fix}`;
+  return [finding('RuleNeverWins', rule.lines?.priority, message)];
+}
+
+function checkTie(rule: Rule, alternatives: readonly Match[][], earlier: readonly Alternative[]): Finding[] {
+  const tied = earlier.find(
+    ({ rule: other, conditions }) =>
+      other.priority === rule.priority &&
+      other.profile !== rule.profile &&
+      alternatives.some((ours) => !ours.some((one) => conditions.some((theirs) => excludes(one, theirs)))),
+  );
+  if (tied === undefined) return [];
+  const message = `on a node that matches both, ${describe(tied.rule)} wins, by the order of names alone; give the two different priorities`;
+  return [finding('PriorityTie', rule.lines?.priority, message)];
+}
+
+function checkWinner(rule: Rule, context: SelectionContext): Finding[] {
+  const resolution = context.resolutionOf(rule);
+  if (resolution === undefined) return [];
+  const found: Finding[] = [];
+  const base = context.defaultTuned?.spec.recommend?.find(isPoolWide)?.profile;
+  const isOwn = resolution.includes.every(({ state }) => state === 'loaded');
+  if (base !== undefined && isOwn && !reachesOutside(resolution.includes, base)) {
+    const message = `${quote(rule.profile)} wins over ${quote(base)} and includes no stock profile, so ${base}'s settings no longer apply; add "include=${base}" under [main]`;
+    found.push(finding('BaseProfileLost', rule.lines?.profile, message));
+  }
+  if (!isPoolWide(rule) && resolution.cmdline?.value) {
+    const message = `${quote(rule.profile)} has kernel arguments, but no MachineConfig will carry them, because this rule has a match; give these nodes a pool of their own, and remove the match`;
+    found.push(finding('BootArgumentsNotCarried', rule.lines?.match, message));
+  }
+  return found;
+}
+
+/** Whether the chain has the base, or any profile that is not the pool's own: choosing another base is no accident. */
+function reachesOutside(includes: Resolution['includes'], base: string): boolean {
+  return includes.some(
+    ({ name, state, origin, includes: nested }) =>
+      name === base ||
+      state === 'unresolved' ||
+      state === 'missing' ||
+      (state === 'loaded' && origin?.tuned === undefined) ||
+      reachesOutside(nested, base),
+  );
+}
+
+function checkLabels(rule: Rule): Finding[] {
+  if (Object.keys(rule.machineConfigLabels ?? {}).length === 0) return [];
+  const effect = isPoolWide(rule)
+    ? 'this rule reaches the whole pool'
+    : 'only the match decides which nodes this rule reaches';
+  const message = `hosted clusters ignore machineConfigLabels, so ${effect}; remove them, and select nodes by pool or with a match`;
+  return [finding('MachineConfigLabelsIgnored', rule.lines?.machineConfigLabels, message)];
+}
