@@ -117,7 +117,12 @@ export class Bridge implements Recipient {
   /** Whether `report()` is a verdict. It is not while the first look at the cluster, or at a source, is under way. */
   get isSettled(): boolean {
     const looking = this.hosted !== undefined && !this.hosted.isReady && this.hosted.accessProblem === undefined;
-    return !looking && this.#unvisited.size === 0 && !this.view.isReading;
+    const reading = this.view.isReading || this.#catalog.sourcesOf(this.cluster.namespace).isReviewing;
+    return !looking && !reading && this.#unvisited.size === 0;
+  }
+
+  get isObserved(): boolean {
+    return this.cluster.settings.mode === 'observe';
   }
 
   report(): BridgeReport {
@@ -137,6 +142,13 @@ export class Bridge implements Recipient {
       for (const key of keys) this.#editedAtMs.set(key, this.#editedAtMs.get(key) ?? this.#context.clock.elapsedMs());
     }
     this.#enqueue(keys);
+  }
+
+  reviewed(name: string | undefined): void {
+    const key = name === undefined ? undefined : this.view.keyOfSource(name);
+    if (key === undefined) return this.#supervisor.onReport();
+    this.#unvisited.add(key);
+    this.#enqueue([key]);
   }
 
   /** Looks at everything again, because something that the supervisor says has changed. */
@@ -198,8 +210,7 @@ export class Bridge implements Recipient {
       return { retry: true };
     }
     if (this.#clusterProblems.length > 0) this.#logger.info('the hosted cluster is ready');
-    if (this.cluster.settings.mode === 'observe')
-      this.#verdictDueAtMs = this.#context.clock.elapsedMs() + observeSettleMs;
+    if (this.isObserved) this.#verdictDueAtMs = this.#context.clock.elapsedMs() + observeSettleMs;
     this.#supervisor.onReady();
     this.revisit();
     return {};

@@ -7,6 +7,7 @@ import type { Envelope } from '../source/source.js';
 import type { Context } from './context.js';
 import { Parser } from './parser.js';
 import { type SourceObject, sourcesIn } from './resources.js';
+import { Reviewer } from './reviewer.js';
 import { type Recipient, SourceSet } from './source-set.js';
 
 export type Narrowed = Pick<Envelope, 'namespace' | 'name' | 'cluster'>;
@@ -16,6 +17,7 @@ export class Catalog {
   readonly #context: Context;
   readonly #roster: Roster;
   readonly #parser: Parser;
+  readonly #reviewer: Reviewer;
   readonly #informer: Informer<SourceObject>;
   readonly #objects = new Map<string, Map<string, SourceObject>>();
   readonly #sets = new Map<string, SourceSet>();
@@ -27,6 +29,7 @@ export class Catalog {
     this.#context = context;
     this.#roster = roster;
     this.#parser = new Parser(context.clock);
+    this.#reviewer = new Reviewer(context.clock, context.logger);
     this.#informer = caches.add({
       collection: sourcesIn(namespace),
       onChange: (before, after) => (after === undefined ? before && this.delete(before) : this.set(after)),
@@ -50,6 +53,7 @@ export class Catalog {
       isKnownCluster,
       clusterNames: () => this.#roster.namesIn(namespace),
       parser: this.#parser,
+      reviewer: this.#reviewer,
     });
     this.#sets.set(namespace, set);
     return set;
@@ -100,13 +104,15 @@ export class Catalog {
     if (before?.envelope.cluster !== undefined) this.#narrowingChanged(namespace);
   }
 
-  /** Resolves when no text is waiting to be parsed. */
-  parsed(): Promise<void> {
-    return this.#parser.idle();
+  /** Resolves when no text is waiting to be parsed or reviewed. */
+  async parsed(): Promise<void> {
+    await this.#parser.idle();
+    await this.#reviewer.finish();
   }
 
   close(): void {
     this.#parser.close();
+    this.#reviewer.close();
   }
 
   #narrowedIn(namespace: string): readonly Narrowed[] {

@@ -1,27 +1,27 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Worker } from 'node:worker_threads';
+
 import PQueue from 'p-queue';
-import type { Cancel, Clock } from '../runtime/clock.js';
+import type { Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
+import { WorkerThread } from '../runtime/worker-thread.js';
 import { readTuning, type TuningReading } from '../source/tuning.js';
 
 /** A longer text could hold the event loop for more than about 10 ms. */
 const maxInlineLength = 4096;
 /** How much parsing one turn of the event loop may do before it lets other work in. */
 const turnBudgetMs = 4;
-const workerIdleMs = 10_000;
 
 /** Parses tuning text without stalling the event loop: short texts a few at a time, long ones on another thread. */
 export class Parser {
   readonly #clock: Clock;
   readonly #short = new PQueue({ concurrency: 1 });
   readonly #long = new PQueue({ concurrency: 1 });
+  readonly #thread: WorkerThread<string, TuningReading>;
   #spentMs = 0;
-  #worker: Worker | undefined;
-  #cancelRetirement: Cancel | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
+    this.#thread = new WorkerThread(new URL('./parse-worker.js', import.meta.url), clock);
   }
 
   /** The reading, if it can be had at once. */
@@ -53,9 +53,7 @@ export class Parser {
   }
 
   close(): void {
-    this.#cancelRetirement?.();
-    void this.#worker?.terminate();
-    this.#worker = undefined;
+    this.#thread.close();
   }
 
   async #inTurn(text: string): Promise<TuningReading> {
@@ -66,26 +64,12 @@ export class Parser {
     }
   }
 
-  #inWorker(text: string): Promise<TuningReading> {
-    this.#cancelRetirement?.();
-    this.#worker ??= new Worker(new URL('./parse-worker.js', import.meta.url));
-    const worker = this.#worker;
-    return new Promise((resolve) => {
-      const onMessage = (reading: TuningReading): void => {
-        worker.off('error', onFailure).off('exit', onFailure);
-        this.#cancelRetirement = this.#clock.after(workerIdleMs, () => this.close());
-        resolve(reading);
-      };
-      const onFailure = (cause: unknown): void => {
-        if (this.#worker === worker) this.close();
-        const message = `the text could not be parsed (${messageOf(cause)}); make it smaller, or give tunebridge more memory`;
-        resolve({
-          state: 'unreadable',
-          names: [],
-          findings: [{ severity: 'error', reason: 'LimitExceeded', message }],
-        });
-      };
-      worker.once('message', onMessage).once('error', onFailure).once('exit', onFailure).postMessage(text);
-    });
+  async #inWorker(text: string): Promise<TuningReading> {
+    try {
+      return await this.#thread.ask(text);
+    } catch (cause) {
+      const message = `the text could not be parsed (${messageOf(cause)}); make it smaller, or give tunebridge more memory`;
+      return { state: 'unreadable', names: [], findings: [{ severity: 'error', reason: 'LimitExceeded', message }] };
+    }
   }
 }

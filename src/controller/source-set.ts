@@ -1,5 +1,5 @@
 import { clusterLabel } from '../api/names.js';
-import type { Problem } from '../api/problem.js';
+import { isError, type Problem } from '../api/problem.js';
 import type { ObjectReference } from '../kube/events.js';
 import type { Addressed } from '../plan/cluster-view.js';
 import { keyOfSource } from '../plan/model.js';
@@ -7,17 +7,25 @@ import { MultiMap } from '../runtime/multi-map.js';
 import { nearest } from '../source/nearest.js';
 import { isSameEnvelope, type Source, sourceOf } from '../source/source.js';
 import type { TuningReading } from '../source/tuning.js';
+import { ruleNamesIn } from '../validate/rules.js';
 import type { Parser } from './parser.js';
 import { type Audience, announce } from './reporter.js';
 import type { SourceObject } from './resources.js';
+import type { Reviewer } from './reviewer.js';
+import { Reviews } from './reviews.js';
 
 /** A cluster that a namespace's sources go to. */
 export interface Recipient {
+  /** The Node Tuning Operator writes to it. */
+  readonly isObserved: boolean;
+  /** The named source's problems have changed. With no name, every source has now been reviewed. */
+  reviewed(name: string | undefined): void;
   setSource(name: string, addressed: Addressed | undefined): void;
 }
 
 export interface SourceSetOptions extends Omit<Audience, 'subjectsOf'> {
   readonly parser: Parser;
+  readonly reviewer: Reviewer;
   /** Whether a source that is narrowed to this name is meant for some real cluster, ours or not. */
   readonly isKnownCluster: (name: string) => boolean;
   readonly clusterNames: () => readonly string[];
@@ -41,8 +49,24 @@ export class SourceSet {
   /** The names of the sources that every cluster must hear of: those not narrowed, or narrowed to no known cluster. */
   readonly #common = new Set<string>();
 
+  readonly #observed = new Set<string>();
+  readonly #reviews: Reviews;
+
   constructor(options: SourceSetOptions) {
     this.#options = options;
+    this.#reviews = new Reviews({
+      reviewer: options.reviewer,
+      isOpenShift: () => this.#observed.size > 0,
+      onChange: (name) => this.#reviewed(name),
+      onSettled: () => {
+        for (const recipient of this.#recipients.values()) recipient.reviewed(undefined);
+      },
+    });
+  }
+
+  /** Whether some source's problems are not all known yet. */
+  get isReviewing(): boolean {
+    return this.#reviews.isPending;
   }
 
   get hasRecipients(): boolean {
@@ -51,6 +75,7 @@ export class SourceSet {
 
   join(cluster: string, recipient: Recipient): void {
     this.#recipients.set(cluster, recipient);
+    if (recipient.isObserved && this.#observed.add(cluster).size === 1) this.#reviews.reviewAll();
     for (const name of new Set([...this.#common, ...this.#narrowed.get(cluster)])) {
       const source = this.#entries.get(name)?.source;
       if (source !== undefined) recipient.setSource(name, this.#address(source, cluster));
@@ -59,6 +84,8 @@ export class SourceSet {
 
   leave(cluster: string): void {
     this.#recipients.delete(cluster);
+    if (!this.hasRecipients) this.#reviews.close();
+    else if (this.#observed.delete(cluster) && this.#observed.size === 0) this.#reviews.reviewAll();
   }
 
   /** Call when a cluster of this name may have been registered or unregistered. */
@@ -114,6 +141,9 @@ export class SourceSet {
     if (entry === undefined) this.#entries.delete(name);
     else this.#entries.set(name, entry);
 
+    if (entry === undefined) this.#reviews.delete(name);
+    else this.#reviews.set(entry.object.envelope, entry.tuning);
+
     if (entry?.tuning !== undefined) this.#report(entry);
     const affected =
       wasCommon || isCommon ? this.#recipients.keys() : new Set([from, to].filter((one) => one !== undefined));
@@ -121,9 +151,19 @@ export class SourceSet {
       this.#recipients.get(cluster)?.setSource(name, entry && this.#address(entry.source, cluster));
   }
 
+  #reviewed(name: string): void {
+    const entry = this.#entries.get(name);
+    if (entry?.tuning === undefined) return;
+    this.#report(entry);
+    const clusters = this.#common.has(name) ? this.#recipients.keys() : [entry.source.cluster ?? ''];
+    for (const cluster of clusters) this.#recipients.get(cluster)?.reviewed(name);
+  }
+
   #report(entry: Entry): void {
     const { source } = entry;
-    const findings = [...source.findings, ...this.#narrowingFindings(source)];
+    const ignored = ruleNamesIn(entry.object.envelope.ignore);
+    const read = source.findings.filter((finding) => isError(finding) || !ignored.includes(finding.reason));
+    const findings = [...read, ...this.#reviews.findingsOf(source.name), ...this.#narrowingFindings(source)];
     const problems = findings.map((finding) => ({ ...finding, source: keyOfSource(source) }));
     entry.problems = announce(entry.problems, problems, {
       ...this.#options,

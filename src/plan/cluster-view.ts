@@ -53,6 +53,11 @@ export class ClusterView {
     return [...(key === undefined ? this.#sources.values() : (this.#parts.get(key)?.sources ?? []))];
   }
 
+  keyOfSource(name: string): string | undefined {
+    const addressed = this.#sources.get(name);
+    return addressed && keyOfPool(addressed);
+  }
+
   /** Whether any source is still being parsed. */
   get isReading(): boolean {
     return [...this.#unreadable].some(({ source }) => source.reading.state === 'unread');

@@ -1,0 +1,78 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import PQueue from 'p-queue';
+import type { Finding } from '../api/problem.js';
+import type { Cancel, Clock } from '../runtime/clock.js';
+import type { Logger } from '../runtime/logger.js';
+import { WorkerThread } from '../runtime/worker-thread.js';
+import { type Review, review } from '../validate/review.js';
+
+/** Reviews wait this long, so that they never hold up the write of an edit, and a burst of edits makes one. */
+const batchMs = 300;
+const maxInlineLength = 4096;
+const maxInlineRules = 20;
+
+/** Runs the checks of every namespace's tuning, in the background: small ones between other work, the rest on a thread. */
+export class Reviewer {
+  readonly #clock: Clock;
+  readonly #logger: Logger;
+  readonly #due = new Set<() => void>();
+  readonly #small = new PQueue({ concurrency: 1 });
+  readonly #large = new PQueue({ concurrency: 1 });
+  readonly #thread: WorkerThread<Review, Map<string, Finding[]>>;
+  #cancelBatch: Cancel | undefined;
+
+  constructor(clock: Clock, logger: Logger) {
+    this.#clock = clock;
+    this.#logger = logger;
+    this.#thread = new WorkerThread(new URL('./review-worker.js', import.meta.url), clock);
+  }
+
+  /** Calls back once with the next batch, however often it is asked to. */
+  soon(begin: () => void): void {
+    this.#due.add(begin);
+    this.#cancelBatch ??= this.#clock.after(batchMs, () => this.#release());
+  }
+
+  /** Calls back with the findings, unless they are no longer wanted. A review that fails finds nothing. */
+  run(question: Review, isWanted: () => boolean, onDone: (found: ReadonlyMap<string, Finding[]>) => void): void {
+    const small = isSmall(question);
+    void (small ? this.#small : this.#large).add(async () => {
+      await nextTurn();
+      if (!isWanted()) return;
+      let found = new Map<string, Finding[]>();
+      try {
+        found = small ? review(question) : await this.#thread.ask(question);
+      } catch (err) {
+        if (isWanted()) this.#logger.error({ err, pool: question.group.pool }, "a pool's tuning could not be checked");
+      }
+      if (isWanted()) onDone(found);
+    });
+  }
+
+  /** Runs what is due without the usual wait, and resolves when it is done. */
+  async finish(): Promise<void> {
+    this.#release();
+    await Promise.all([this.#small.onIdle(), this.#large.onIdle()]);
+  }
+
+  close(): void {
+    this.#cancelBatch?.();
+    this.#thread.close();
+  }
+
+  #release(): void {
+    this.#cancelBatch?.();
+    this.#cancelBatch = undefined;
+    const due = [...this.#due];
+    this.#due.clear();
+    for (const begin of due) begin();
+  }
+}
+
+/** With variables and functions, even a short profile can take the resolver's whole budget. */
+function isSmall({ group }: Review): boolean {
+  const specs = group.inputs.flatMap(({ manifests }) => manifests.map(({ spec }) => spec));
+  if (specs.reduce((rules, spec) => rules + (spec.recommend?.length ?? 0), 0) > maxInlineRules) return false;
+  const text = JSON.stringify(specs);
+  return text.length <= maxInlineLength && !text.includes('${');
+}
