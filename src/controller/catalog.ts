@@ -1,12 +1,12 @@
 import sortBy from 'lodash/sortBy.js';
 import type { Roster } from '../fleet/cluster.js';
+import { type SourceObject, sourcesIn } from '../fleet/sources.js';
 import type { Informer } from '../kube/informer.js';
 import type { InformerGroup } from '../kube/informer-group.js';
 import { MultiMap } from '../runtime/multi-map.js';
 import type { Envelope } from '../source/source.js';
 import type { Context } from './context.js';
 import { Parser } from './parser.js';
-import { type SourceObject, sourcesIn } from './resources.js';
 import { Reviewer } from './reviewer.js';
 import { type Recipient, SourceSet } from './source-set.js';
 

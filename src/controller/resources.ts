@@ -1,30 +1,9 @@
 import { z } from 'zod';
 import { digestOf } from '../api/meaning.js';
-import { sourceLabel } from '../api/names.js';
 import { tunedApiVersion } from '../api/tuned.js';
 import type { Capacity } from '../kube/list.js';
-import { type Collection, metadataSchema, parseReply, stringMap, type Versioned } from '../kube/resource.js';
+import { type Collection, metadataSchema, parseReply } from '../kube/resource.js';
 import type { PresentTuned } from '../plan/model.js';
-import { type Envelope, envelopeOf } from '../source/source.js';
-
-export interface SourceObject extends Versioned {
-  readonly envelope: Envelope;
-}
-
-const configMapSchema = z.object({ metadata: metadataSchema, data: stringMap });
-
-export function sourcesIn(namespace: string | undefined): Collection<SourceObject> {
-  const decode = (raw: unknown): SourceObject => {
-    const { metadata, data } = parseReply(configMapSchema, raw);
-    const { name, uid, resourceVersion } = metadata;
-    return { namespace: metadata.namespace, name, uid, resourceVersion, envelope: envelopeOf({ ...metadata, data }) };
-  };
-  return {
-    resource: { apiVersion: 'v1', plural: 'configmaps', decode },
-    namespace,
-    labelSelector: `${sourceLabel}=true`,
-  };
-}
 
 /** The names reach logs and terminals, and the server that sends them is not trusted. */
 const objectName = z.string().regex(/^[a-z0-9][-a-z0-9.]{0,252}$/);

@@ -1,5 +1,6 @@
 import { clusterLabel } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
+import type { SourceObject } from '../fleet/sources.js';
 import type { ObjectReference } from '../kube/events.js';
 import type { Addressed } from '../plan/cluster-view.js';
 import { keyOfSource } from '../plan/model.js';
@@ -10,7 +11,6 @@ import type { TuningReading } from '../source/tuning.js';
 import { ruleNamesIn } from '../validate/rules.js';
 import type { Parser } from './parser.js';
 import { type Audience, announce } from './reporter.js';
-import type { SourceObject } from './resources.js';
 import type { Reviewer } from './reviewer.js';
 import { Reviews } from './reviews.js';
 
