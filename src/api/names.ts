@@ -2,6 +2,8 @@
 
 export const sourceLabel = 'hypershift.openshift.io/tuned-config';
 export const sourcePoolAnnotation = 'hypershift.openshift.io/nodePool';
+/** HyperShift deletes the ConfigMaps that carry this label when it deletes their pool. */
+export const sourcePoolLabel = 'hypershift.openshift.io/nodePool';
 export const tuningKey = 'tuning';
 export const deprecatedTuningKey = 'tuned';
 /** On a source, narrows it to one of its namespace's clusters. */

@@ -30,6 +30,12 @@ export interface BridgeFlags extends ManagementFlags {
   readonly shardSelector?: Selector;
 }
 
+export interface InputFlags {
+  readonly nodepool?: string;
+  readonly openshift?: boolean;
+  readonly profileDir?: readonly string[];
+}
+
 const defaultKinds: readonly DiscoveryKind[] = ['secrets'];
 
 export function addManagementFlags(command: Command): Command {
@@ -104,6 +110,17 @@ export function addWriteFlags(command: Command): Command {
     .option('--dry-run', 'say what would change, and write nothing');
 }
 
+export function addInputFlags(command: Command): Command {
+  return command
+    .option('--nodepool <name>', 'the pool of Tuneds whose own is not known', poolName)
+    .option('--openshift', 'count the Tuned "default" that OpenShift puts in every cluster')
+    .option(
+      '--profile-dir <folder>',
+      "a folder of TuneD's stock profiles, such as /usr/lib/tuned; may be repeated",
+      (folder: string, earlier: readonly string[] = []) => [...earlier, folder],
+    );
+}
+
 export function outputOption(): Option {
   return new Option('-o, --output <format>', 'print data in place of text').choices(['json', 'yaml']);
 }
@@ -138,12 +155,17 @@ function duration(text: string): number {
   return parsed;
 }
 
-function namespaceName(text: string): string {
+export function namespaceName(text: string): string {
   if (isNamespaceName(text)) return text;
   throw new InvalidArgumentError('A namespace is up to 63 lower-case letters, digits and "-".');
 }
 
-function clusterName(text: string): string {
+export function poolName(text: string): string {
+  if (isLabelValue(text)) return text;
+  throw new InvalidArgumentError('A pool\'s name is up to 63 letters, digits, "-", "_" and ".".');
+}
+
+export function clusterName(text: string): string {
   if (isLabelValue(text)) return text;
   throw new InvalidArgumentError('A cluster\'s name is up to 63 letters, digits, "-", "_" and ".".');
 }

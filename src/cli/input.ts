@@ -4,7 +4,7 @@ import { messageOf, UsageError } from '../runtime/errors.js';
 import { maxFileBytes } from '../source/encoding.js';
 
 /** Reads a file, or standard input for `-`. It stops just past the size limit, which the reader then names. */
-export async function readInput(file: string, stdin: Readable): Promise<Buffer> {
+export async function readInput(file: string, stdin: Readable, maxBytes: number = maxFileBytes): Promise<Buffer> {
   const stream: AsyncIterable<Buffer> = file === '-' ? stdin : createReadStream(file);
   const chunks: Buffer[] = [];
   let bytes = 0;
@@ -12,7 +12,7 @@ export async function readInput(file: string, stdin: Readable): Promise<Buffer> 
     for await (const chunk of stream) {
       chunks.push(chunk);
       bytes += chunk.length;
-      if (bytes > maxFileBytes) break;
+      if (bytes > maxBytes) break;
     }
   } catch (error) {
     throw new UsageError(`cannot read ${file}: ${messageOf(error)}`);

@@ -1,42 +1,27 @@
-import { z } from 'zod';
 import { deprecatedTuningKey, sourceLabel, tuningKey } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
 import { isNamespaceName } from '../api/syntax.js';
-import { type Document, readDocuments } from './documents.js';
+import type { StringMap } from '../api/tuned.js';
+import { readDocuments } from './documents.js';
 import { decodeText } from './encoding.js';
-import { quote, summarise } from './findings.js';
+import { error, quote, summarise } from './findings.js';
 import { nearest } from './nearest.js';
-import { type Envelope, envelopeOf } from './source.js';
+import { nodeAt, objectsIn, textAt } from './objects.js';
+import { type ConfigMapFields, type Envelope, envelopeOf } from './source.js';
+import { isNull, type Node } from './tree.js';
 
 export interface FiledConfigMap {
+  readonly fields: ConfigMapFields;
   readonly envelope: Envelope;
   /** Whether it has the label that makes it a source. */
   readonly labelled: boolean;
   /** The file's line for a line of the tuning text, or the ConfigMap's own for none. */
-  fileLineOf(textLine: number | undefined): number;
+  readonly fileLineOf: (textLine: number | undefined) => number;
 }
 
 export type ConfigMapFile =
   | { readonly state: 'read'; readonly configMaps: readonly FiledConfigMap[] }
   | { readonly state: 'unreadable'; readonly findings: readonly Finding[] };
-
-type Path = readonly (string | number)[];
-
-const strings = z
-  .record(
-    z.string(),
-    z
-      .string()
-      .nullable()
-      .transform((value) => value ?? ''),
-  )
-  .nullish()
-  .transform((map) => map ?? {});
-const anyObject = z.object({ kind: z.string(), items: z.array(z.unknown()).nullish() });
-const configMapSchema = z.object({
-  metadata: z.object({ name: z.string(), namespace: z.string().nullish(), labels: strings, annotations: strings }),
-  data: strings,
-});
 
 /** Finds the ConfigMaps in a file that `kubectl apply` could be given. Other kinds are passed over. */
 export function readConfigMapFile(bytes: Uint8Array, defaultNamespace: string): ConfigMapFile {
@@ -44,38 +29,10 @@ export function readConfigMapFile(bytes: Uint8Array, defaultNamespace: string): 
   const parsed = decoded.state === 'read' ? readDocuments(decoded.text) : decoded;
   if (parsed.state === 'unreadable') return parsed;
 
-  const configMaps: FiledConfigMap[] = [];
   const findings: Finding[] = [];
-  const visit = (document: Document, value: unknown, path: Path): void => {
-    const fault = (at: Path, message: string): void => {
-      findings.push({ severity: 'error', reason: 'WrongType', message, line: document.lineOf([...path, ...at]) });
-    };
-    const object = anyObject.safeParse(value).data;
-    if (object === undefined) return fault([], 'this is not a Kubernetes object; give it "apiVersion" and "kind"');
-    if (object.kind.endsWith('List')) object.items?.forEach((item, i) => visit(document, item, [...path, 'items', i]));
-    if (object.kind !== 'ConfigMap') {
-      // Passing over it would show an edit as changing nothing.
-      if (nearest(object.kind, ['ConfigMap'])) fault(['kind'], `${quote(object.kind)} is no kind; write "ConfigMap"`);
-      return;
-    }
-
-    const configMap = configMapSchema.safeParse(value);
-    if (configMap.success) {
-      const { namespace } = configMap.data.metadata;
-      if (namespace && !isNamespaceName(namespace)) {
-        const message = `${quote(namespace)} cannot be a namespace; use up to 63 lower-case letters, digits and "-"`;
-        return fault(['metadata', 'namespace'], message);
-      }
-      configMaps.push(filed(configMap.data, defaultNamespace, document, path));
-      return;
-    }
-    const issue = configMap.error.issues[0];
-    const at = issue?.path.map(String) ?? [];
-    const fix = at[0] === 'data' ? 'put "|" after the key, or quote it' : 'quote it';
-    const wanted = issue?.code === 'invalid_type' && issue.expected === 'string' ? `a string (${fix})` : 'a mapping';
-    fault(at, `the ConfigMap's ${JSON.stringify(at.join('.'))} must be there, as ${wanted}`);
-  };
-  for (const document of parsed.documents) visit(document, document.value, []);
+  const configMaps = parsed.documents
+    .flatMap(({ root }) => objectsIn(root))
+    .flatMap((object) => readConfigMap(object, defaultNamespace, findings) ?? []);
   if (findings.length + configMaps.length === 0) {
     const message = `it holds no ConfigMap; put Tuneds under the key "${tuningKey}" of a labelled ConfigMap`;
     findings.push({ severity: 'error', reason: 'WrongKind', message });
@@ -83,20 +40,61 @@ export function readConfigMapFile(bytes: Uint8Array, defaultNamespace: string): 
   return findings.length > 0 ? { state: 'unreadable', findings: summarise(findings) } : { state: 'read', configMaps };
 }
 
-function filed(
-  { metadata, data }: z.infer<typeof configMapSchema>,
-  defaultNamespace: string,
-  document: Document,
-  path: Path,
-): FiledConfigMap {
-  const textPath = [...path, 'data', tuningKey in data ? tuningKey : deprecatedTuningKey];
-  const firstTextLine = document.textLineOf(textPath);
-  const keyLine = document.lineOf(textPath);
-  const ownLine = document.lineOf(path);
+/** Gives nothing for another kind, or after adding to `findings` the errors for which a server would refuse it. */
+export function readConfigMap(object: Node, defaultNamespace: string, findings: Finding[]): FiledConfigMap | undefined {
+  const before = findings.length;
+  const fault = (path: readonly string[], message: string): undefined => {
+    const line = nodeAt(object, ...path)?.line ?? nodeAt(object, ...path.slice(0, 1))?.line ?? object.line;
+    findings.push(error('WrongType', line, message));
+  };
+  const wrongType = (path: readonly string[], wanted: string): undefined =>
+    fault(path, `the ConfigMap's ${quote(path.join('.'))} must be there, as ${wanted}`);
+  const string = (...path: string[]): string | undefined => {
+    const node = nodeAt(object, ...path);
+    if (node?.type === 'scalar' && typeof node.value === 'string') return node.value;
+    return wrongType(path, `a string (${path[0] === 'data' ? 'put "|" after the key, or quote it' : 'quote it'})`);
+  };
+  const strings = (...path: string[]): StringMap => {
+    const node = nodeAt(object, ...path);
+    if (node === undefined) return {};
+    if (node.type !== 'mapping') return wrongType(path, 'a mapping') ?? {};
+    return Object.fromEntries(
+      Array.from(node.fields, ([key, value]) => [key, isNull(value) ? '' : (string(...path, key) ?? '')]),
+    );
+  };
+
+  const kind = textAt(object, 'kind');
+  if (kind === undefined) return fault([], 'this is not a Kubernetes object; give it "apiVersion" and "kind"');
+  if (kind !== 'ConfigMap') {
+    // Passing over it would show an edit as changing nothing.
+    if (nearest(kind, ['ConfigMap'])) fault(['kind'], `${quote(kind)} is no kind; write "ConfigMap"`);
+    return undefined;
+  }
+  const namespace = nodeAt(object, 'metadata', 'namespace') && string('metadata', 'namespace');
+  if (namespace && !isNamespaceName(namespace)) {
+    const message = `${quote(namespace)} cannot be a namespace; use up to 63 lower-case letters, digits and "-"`;
+    fault(['metadata', 'namespace'], message);
+  }
+  const fields = {
+    name: string('metadata', 'name') ?? '',
+    namespace: namespace || defaultNamespace,
+    labels: strings('metadata', 'labels'),
+    annotations: strings('metadata', 'annotations'),
+    data: strings('data'),
+  };
+  return findings.length > before ? undefined : filed(fields, object);
+}
+
+function filed(fields: ConfigMapFields, object: Node): FiledConfigMap {
+  const text = nodeAt(object, 'data', tuningKey in fields.data ? tuningKey : deprecatedTuningKey);
+  const firstTextLine = text?.type === 'scalar' ? text.textLine : undefined;
+  const ownLine = object.line;
+  const keyLine = text?.line ?? ownLine;
   return {
-    envelope: envelopeOf({ ...metadata, namespace: metadata.namespace || defaultNamespace, data }),
-    labelled: metadata.labels[sourceLabel] === 'true',
-    fileLineOf(textLine) {
+    fields,
+    envelope: envelopeOf(fields),
+    labelled: fields.labels[sourceLabel] === 'true',
+    fileLineOf: (textLine) => {
       if (textLine === undefined) return ownLine;
       return firstTextLine === undefined ? keyLine : firstTextLine + textLine - 1;
     },

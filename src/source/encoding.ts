@@ -15,6 +15,12 @@ export const maxFileBytes: number = 2 * limits.maxBytes + 2;
 /** A file's text, without its byte order mark. Line ends stay as they are. */
 export function decodeText(bytes: Uint8Array): Decoded {
   if (bytes.length > maxFileBytes) return refuse(tooLarge());
+  const decoded = decodeAnySize(bytes);
+  return decoded.state === 'read' && isTooLarge(decoded.text) ? refuse(tooLarge()) : decoded;
+}
+
+/** As `decodeText`, for a caller that has a limit of its own. */
+export function decodeAnySize(bytes: Uint8Array): Decoded {
   if (isUtf32(bytes)) return refuse(error('InvalidEncoding', 1, 'the file is UTF-32 or binary; save it as UTF-8'));
   const encoding = detectEncoding(bytes);
   const text = decode(bytes, encoding);
@@ -27,7 +33,7 @@ export function decodeText(bytes: Uint8Array): Decoded {
     const message = 'this line has a NUL byte, so the file is binary or mixes encodings; save it as UTF-8';
     return refuse(error('InvalidEncoding', lastLineOf(text.slice(0, nul)), message));
   }
-  return isTooLarge(text) ? refuse(tooLarge()) : { state: 'read', text };
+  return { state: 'read', text };
 }
 
 function refuse(finding: Finding): Decoded {

@@ -3,6 +3,7 @@ import { readDocuments } from './documents.js';
 import { summarise } from './findings.js';
 import { limits, tooManyDocuments } from './limits.js';
 import { type Manifest, readManifest, unwrapList } from './manifest.js';
+import type { Node } from './tree.js';
 
 export type { Manifest };
 
@@ -25,11 +26,16 @@ const maxNames = 4 * limits.maxDocuments;
 
 /** Reads a source's text into Tuneds, all or none. Never throws. */
 export function readTuning(text: string): TuningReading {
-  // V8's substrings keep their whole parent alive. A clone's do not, so a cached reading costs only its own size.
-  return structuredClone(read(text));
+  return readTuningExcept(text, () => undefined);
 }
 
-function read(text: string): TuningReading {
+/** As `readTuning`, but a document for which `excuse` gives a finding is not read as a Tuned. */
+export function readTuningExcept(text: string, excuse: (document: Node) => Finding | undefined): TuningReading {
+  // V8's substrings keep their whole parent alive. A clone's do not, so a cached reading costs only its own size.
+  return structuredClone(read(text, excuse));
+}
+
+function read(text: string, excuse: (document: Node) => Finding | undefined): TuningReading {
   const parsed = readDocuments(text);
   if (parsed.state === 'unreadable') return { ...parsed, names: guessNames(text, []) };
 
@@ -39,7 +45,12 @@ function read(text: string): TuningReading {
   if (excess !== undefined) {
     return { state: 'unreadable', findings: [tooManyDocuments(excess.line)], names: guessNames(text, []) };
   }
-  const manifests = nodes.flatMap((node) => readManifest(node, findings) ?? []);
+  const manifests = nodes.flatMap((node) => {
+    const excused = excuse(node);
+    if (excused === undefined) return readManifest(node, findings) ?? [];
+    findings.push(excused);
+    return [];
+  });
   return findings.some(isError)
     ? { state: 'unreadable', findings: summarise(findings), names: guessNames(text, manifests) }
     : { state: 'read', manifests, findings: summarise(findings) };

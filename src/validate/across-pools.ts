@@ -26,10 +26,16 @@ export function* checkAcrossPools(inputs: readonly Input[]): Generator<{ input: 
         if (first === undefined) firsts.set(keyFor(input.cluster), { input, tuned: manifest.name, text });
         if (first === undefined || first.text === text || first.input.pools.some((pool) => input.pools.includes(pool)))
           continue;
+        if (areApart(input, first.input)) continue;
         const other = `the Tuned ${quote(first.tuned)} in ${first.input.name}, for the pool ${quote(first.input.pools[0] ?? '')}`;
         const message = `the profile ${quote(name)} has another text in ${other}, and the Node Tuning Operator marks both invalid; give each pool's profile its own name`;
         yield { input, finding: finding('ProfileConflict', manifest.lines.profiles[index]?.item, message, 'warning') };
       }
     }
   }
+}
+
+/** One namespace holds the NodePools of many HostedClusters. */
+function areApart({ hostedClusters: ours }: Input, { hostedClusters: theirs }: Input): boolean {
+  return ours !== undefined && theirs !== undefined && !ours.some((cluster) => theirs.includes(cluster));
 }

@@ -17,6 +17,8 @@ export interface Input {
   readonly pools: readonly string[];
   /** The one cluster that it is narrowed to. */
   readonly cluster?: string;
+  /** For an admin's ConfigMap, the HostedClusters of the NodePools that list it. */
+  readonly hostedClusters?: readonly string[];
   /** The value of its annotation that switches rules off. */
   readonly ignore?: string;
   readonly manifests: readonly Manifest[];

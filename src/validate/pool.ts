@@ -53,7 +53,8 @@ export function checkGroup(group: Group, surroundings: Surroundings, findings: F
     const message = `this Tuned is skipped, because ${nameOf(winner)} has its name and comes first; rename or remove one`;
     add(loser.source, finding('DuplicateTuned', loser.lines?.name, message, severity));
   });
-  const tuneds = [...own, ...(surroundings.defaultTuned ? [surroundings.defaultTuned] : [])];
+  const { defaultTuned } = surroundings;
+  const tuneds = defaultTuned ? [...own.filter(({ source }) => source !== defaultTuned.source), defaultTuned] : own;
   const profiles = tuneds.flatMap(profilesOf);
   for (const profile of profiles) {
     if (judged.has(profile.tuned.source ?? ''))

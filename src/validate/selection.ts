@@ -92,7 +92,12 @@ function checkWinner(rule: Rule, context: SelectionContext): Finding[] {
   const found: Finding[] = [];
   const base = context.defaultTuned?.spec.recommend?.find(isPoolWide)?.profile;
   const isOwn = resolution.includes.every(({ state }) => state === 'loaded');
-  if (base !== undefined && isOwn && !reachesOutside(resolution.includes, base)) {
+  if (
+    base !== undefined &&
+    rule.tuned !== context.defaultTuned &&
+    isOwn &&
+    !reachesOutside(resolution.includes, base)
+  ) {
     const message = `${quote(rule.profile)} wins over ${quote(base)} and includes no stock profile, so ${base}'s settings no longer apply; add "include=${base}" under [main]`;
     found.push(finding('BaseProfileLost', rule.lines?.profile, message));
   }

@@ -1,0 +1,66 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { defaultTunedName } from '../api/names.js';
+import type { ProfileFile } from '../profile/model.js';
+import { openShiftDefault, type PoolTuned, stockProfile } from '../profile/pool.js';
+import { messageOf, UsageError } from '../runtime/errors.js';
+import { type Defaults, joinFiles } from '../validate/files/join.js';
+import type { FileContents, FileInput } from '../validate/files/model.js';
+import { maxStreamBytes, readFile } from '../validate/files/read-file.js';
+import type { Surroundings } from '../validate/model.js';
+import { findFiles } from './find-files.js';
+import { inputName, readInput } from './input.js';
+
+export type { FileInput };
+
+export interface LoadOptions extends Defaults {
+  readonly stdin: Readable;
+  readonly openshift?: boolean;
+  readonly profileDirs?: readonly string[];
+}
+
+export interface Loaded {
+  readonly inputs: readonly FileInput[];
+  readonly surroundings: Surroundings;
+}
+
+/** Reads files, folders and `-`. A path that cannot be opened is a usage error; bad content gives findings. */
+export async function loadInputs(paths: readonly string[], options: LoadOptions): Promise<Loaded> {
+  if (paths.length === 0) throw new UsageError('name a file or a folder, or "-" for standard input');
+  const stock = (options.profileDirs ?? []).flatMap(stockProfilesIn);
+  const files: FileContents[] = [];
+  for (const { path, isIncidental } of findFiles(paths)) {
+    const bytes = await readInput(path, options.stdin, maxStreamBytes);
+    files.push(readFile({ name: inputName(path), bytes, isIncidental }));
+  }
+  const inputs = joinFiles(files, options);
+  const defaultTuned = defaultTunedAmong(inputs) ?? (options.openshift ? openShiftDefault : undefined);
+  return { inputs, surroundings: { defaultTuned, stock } };
+}
+
+function defaultTunedAmong(inputs: readonly FileInput[]): PoolTuned | undefined {
+  for (const { id, role, manifests } of inputs) {
+    const [manifest] = manifests;
+    if (role !== 'builtin' || manifest?.name !== defaultTunedName) continue;
+    const { name, spec, lines } = manifest;
+    return { name, hostedName: name, spec, lines, source: id };
+  }
+  return undefined;
+}
+
+function stockProfilesIn(folder: string): ProfileFile[] {
+  let profiles: ProfileFile[];
+  try {
+    // Newer releases of TuneD keep them one level down.
+    profiles = [folder, join(folder, 'profiles')]
+      .filter((one) => one === folder || existsSync(one))
+      .flatMap((one) => readdirSync(one).map((name) => ({ name, path: join(one, name, 'tuned.conf') })))
+      .filter(({ path }) => existsSync(path))
+      .map(({ name, path }) => stockProfile(name, readFileSync(path, 'utf8'), path));
+  } catch (error) {
+    throw new UsageError(`cannot read the profiles in ${folder}: ${messageOf(error)}`);
+  }
+  if (profiles.length > 0) return profiles;
+  throw new UsageError(`${folder} holds no profile; --profile-dir needs a folder with NAME/tuned.conf in it`);
+}

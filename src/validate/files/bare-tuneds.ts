@@ -1,0 +1,60 @@
+import { defaultTunedName, hostedPoolLabel } from '../../api/names.js';
+import { type Finding, isError } from '../../api/problem.js';
+import { isLabelValue } from '../../api/syntax.js';
+import { tunedKind } from '../../api/tuned.js';
+import { summarise } from '../../source/findings.js';
+import { hashIn, poolHash } from '../../source/hosted-name.js';
+import { type Manifest, readManifest } from '../../source/manifest.js';
+import { nearest } from '../../source/nearest.js';
+import { nodeAt, textAt } from '../../source/objects.js';
+import type { Node } from '../../source/tree.js';
+import { type Draft, draftAt } from './model.js';
+
+export interface FiledObject {
+  readonly object: Node;
+  /** What the parser said about its lines. */
+  readonly findings: readonly Finding[];
+}
+
+/** The Node Tuning Operator makes these itself. */
+const builtinNames = [defaultTunedName, 'rendered'];
+
+/** True also for one whose kind is wrong or missing, so that it is faulted and not passed over. */
+export function isMeantAsTuned(object: Node): boolean {
+  const kind = textAt(object, 'kind');
+  const apiVersion = textAt(object, 'apiVersion') ?? '';
+  if (kind === tunedKind) return true;
+  if (apiVersion.startsWith('tuned.openshift.io')) return kind !== 'Profile' && kind !== `${tunedKind}List`;
+  if (kind !== undefined && nearest(kind, [tunedKind]) === undefined) return false;
+  return ['profile', 'recommend'].some((field) => nodeAt(object, 'spec', field)?.type === 'list');
+}
+
+/** The name that a source must give a Tuned for it to have this name in the pool. */
+export function withoutHash(manifest: Manifest, pool: string): Manifest {
+  const { name } = manifest;
+  return hashIn(name) === poolHash(pool) ? { ...manifest, name: name.slice(0, name.lastIndexOf('-')) } : manifest;
+}
+
+/** One input for each pool that the Tuneds' labels name, one for those without, and one for each built-in Tuned. */
+export function draftsOfTuneds(tuneds: readonly FiledObject[], file: string): Draft[] {
+  const groups = new Map<string, { pool?: string; isBuiltin: boolean; members: FiledObject[] }>();
+  for (const tuned of tuneds) {
+    const label = textAt(tuned.object, 'metadata', 'labels', hostedPoolLabel) ?? '';
+    const name = textAt(tuned.object, 'metadata', 'name') ?? '';
+    const isBuiltin = builtinNames.includes(name);
+    const pool = isLabelValue(label) && !isBuiltin ? label : undefined;
+    const key = isBuiltin ? `/${name}` : (pool ?? '');
+    const group = groups.get(key) ?? { pool, isBuiltin, members: [] };
+    group.members.push(tuned);
+    groups.set(key, group);
+  }
+  return Array.from(groups.values(), ({ pool, isBuiltin, members }) => {
+    const findings = members.flatMap((member) => member.findings);
+    const manifests = members.flatMap(({ object }) => readManifest(object, findings) ?? []);
+    return {
+      ...draftAt(isBuiltin ? 'builtin' : 'tuneds', file, members[0]?.object.line ?? 1, summarise(findings)),
+      pools: pool === undefined ? [] : [pool],
+      manifests: findings.some(isError) ? [] : manifests.map((one) => (pool ? withoutHash(one, pool) : one)),
+    };
+  });
+}

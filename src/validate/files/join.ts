@@ -1,0 +1,49 @@
+import type { FileContents, FileInput, NodePool } from './model.js';
+
+export interface Defaults {
+  /** For inputs whose pool is not known. */
+  readonly nodepool?: string;
+  /** For objects that name none. Without it, they join the others, if those are all in one. */
+  readonly namespace?: string;
+}
+
+/** Settles each input's namespace and pools, which other files may decide. */
+export function joinFiles(files: readonly FileContents[], defaults: Defaults): FileInput[] {
+  const drafts = files.flatMap(({ inputs }) => inputs);
+  const nodePools = files.flatMap((file) => file.nodePools);
+  const named = new Set([...drafts, ...nodePools].map(({ namespace }) => namespace).filter(Boolean));
+  const fallback = defaults.namespace ?? (named.size === 1 ? [...named].join('') : 'default');
+
+  const listers = new Map<string, NodePool[]>();
+  for (const pool of nodePools) {
+    for (const name of pool.configMaps) {
+      const key = `${pool.namespace || fallback}/${name}`;
+      listers.set(key, [...(listers.get(key) ?? []), pool]);
+    }
+  }
+  const inputs = drafts.map((draft): FileInput => {
+    const input = { ...draft, namespace: draft.namespace || fallback };
+    const listing = input.role === 'admin' ? listers.get(`${input.namespace}/${input.name}`) : undefined;
+    if (listing !== undefined) {
+      const pools = [...new Set(listing.map(({ name }) => name))];
+      return { ...input, pools, hostedClusters: listing.map(({ cluster }) => cluster) };
+    }
+    const isOpen = (input.role === 'admin' || input.role === 'tuneds') && input.pools.length === 0;
+    return isOpen && defaults.nodepool !== undefined ? { ...input, pools: [defaults.nodepool] } : input;
+  });
+  return withLastVersions(inputs);
+}
+
+/** What makes two inputs versions of one ConfigMap. */
+export function objectKeyOf({ role, namespace, name, id }: FileInput): string {
+  return role === 'source' || role === 'admin' ? `${role} ${namespace}/${name}` : id;
+}
+
+/** A server holds one ConfigMap of a name, the one that was applied last. */
+function withLastVersions(inputs: readonly FileInput[]): FileInput[] {
+  const lasts = new Map(inputs.map((input) => [objectKeyOf(input), input]));
+  return inputs.map((input) => {
+    const last = lasts.get(objectKeyOf(input)) ?? input;
+    return last === input ? input : { ...input, pools: [], replaced: { by: last.id, pools: input.pools } };
+  });
+}

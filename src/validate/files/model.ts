@@ -1,0 +1,42 @@
+import type { Finding } from '../../api/problem.js';
+import type { ReadInput } from '../validate.js';
+
+/**
+ * `source`: a labelled ConfigMap. `admin`: an unlabelled one with the key `tuning`. `stray`: one that was meant
+ * as either, and is neither. `tuneds`: a file's bare Tuneds of one pool. `builtin`: the cluster's own `default`
+ * or `rendered`. `file`: only findings about the file itself.
+ */
+export type Role = 'source' | 'admin' | 'stray' | 'tuneds' | 'builtin' | 'file';
+
+export interface FileInput extends ReadInput {
+  readonly file: string;
+  readonly role: Role;
+  /** The file's line for a line of a finding or a manifest, or the input's own for none. */
+  readonly fileLineOf: (line: number | undefined) => number;
+  /** The file's lines for findings that have no line, by rule. */
+  readonly ruleLines?: Readonly<Record<string, number | undefined>>;
+  /** The text on a line of the file. */
+  readonly textOn: (fileLine: number) => string | undefined;
+  /** A later file has the same ConfigMap, and takes this one's place in the `pools` that it had. */
+  readonly replaced?: { readonly by: string; readonly pools: readonly string[] };
+}
+
+/** An input before it has met the other files. Its namespace is empty if it names none. */
+export type Draft = Omit<FileInput, 'id' | 'file' | 'textOn'>;
+
+export interface NodePool {
+  readonly namespace: string;
+  readonly name: string;
+  readonly cluster: string;
+  readonly configMaps: readonly string[];
+}
+
+export interface FileContents {
+  readonly inputs: readonly FileInput[];
+  readonly nodePools: readonly NodePool[];
+}
+
+/** An input whose lines are the file's own. */
+export function draftAt(role: Role, name: string, ownLine: number, findings: readonly Finding[]): Draft {
+  return { role, name, namespace: '', pools: [], manifests: [], findings, fileLineOf: (line) => line ?? ownLine };
+}

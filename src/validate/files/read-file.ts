@@ -1,0 +1,109 @@
+import type { Finding } from '../../api/problem.js';
+import { readConfigMap } from '../../source/configmap-file.js';
+import { readDocuments } from '../../source/documents.js';
+import { decodeAnySize } from '../../source/encoding.js';
+import { error, quote, summarise } from '../../source/findings.js';
+import { limits, tooManyDocuments } from '../../source/limits.js';
+import { withUnixLineEnds } from '../../source/lines.js';
+import { nodeAt, objectsIn, textAt } from '../../source/objects.js';
+import type { Node } from '../../source/tree.js';
+import { draftsOfTuneds, type FiledObject, isMeantAsTuned } from './bare-tuneds.js';
+import { draftOfConfigMap, unknownFieldsOf } from './configmap.js';
+import { type Draft, draftAt, type FileContents, type NodePool } from './model.js';
+import { mentionsTuning, withoutUnrelated } from './unrelated.js';
+
+/** Of a file with everything in it. What is left once unrelated documents are passed over has a source's limits. */
+export const maxStreamBytes: number = 16 * 1024 * 1024;
+
+export interface File {
+  readonly name: string;
+  readonly bytes: Uint8Array;
+  /** It was only met in a folder, so it may well be no manifest at all. */
+  readonly isIncidental: boolean;
+}
+
+/** Finds the tuning and the NodePools in one file. One that cannot be read is an input with errors. Never throws. */
+export function readFile(file: File): FileContents {
+  const decoded = file.bytes.length > maxStreamBytes ? tooLarge() : decodeAnySize(file.bytes);
+  const text = decoded.state === 'read' ? withUnixLineEnds(decoded.text) : '';
+  const parsed = decoded.state === 'read' ? readDocuments(withoutUnrelated(text)) : decoded;
+  const objects = parsed.state === 'read' ? parsed.documents.flatMap(({ root }) => objectsIn(root)) : [];
+  const excess = objects[limits.maxDocuments];
+
+  let drafts: Draft[] = [];
+  if (parsed.state === 'read' && excess === undefined) drafts = draftsOf(withFindings(objects, parsed.findings), file);
+  else if (!file.isIncidental || mentionsTuning(text || asciiIn(file.bytes)))
+    drafts = [draftAt('file', file.name, 1, excess ? [tooManyDocuments(excess.line)] : parsed.findings)];
+
+  let lines: string[] | undefined;
+  const textOn = (line: number): string | undefined => (lines ??= text.split('\n'))[line - 1];
+  return {
+    inputs: drafts.map((draft, index) => ({ ...draft, id: `${file.name}#${index}`, file: file.name, textOn })),
+    nodePools: objects.flatMap(nodePoolOf),
+  };
+}
+
+function tooLarge(): { state: 'unreadable'; findings: Finding[] } {
+  const message = `the file is over the limit of ${maxStreamBytes / 1024 / 1024} MiB, of which ${limits.maxBytes / 1024} KiB may be tuning; split it up`;
+  return { state: 'unreadable', findings: [error('LimitExceeded', 1, message)] };
+}
+
+/** Enough of any encoding to look for words in. */
+function asciiIn(bytes: Uint8Array): string {
+  return Buffer.from(bytes).toString('latin1').replaceAll('\0', '');
+}
+
+function withFindings(objects: readonly Node[], findings: readonly Finding[]): FiledObject[] {
+  return objects.map((object, index) => {
+    const end = objects[index + 1]?.line ?? Infinity;
+    return { object, findings: findings.filter(({ line = 0 }) => line >= object.line && line < end) };
+  });
+}
+
+function draftsOf(objects: readonly FiledObject[], { name, isIncidental }: File): Draft[] {
+  const drafts: Draft[] = [];
+  const faults: Finding[] = [];
+  for (const { object, findings } of objects.filter((one) => !isMeantAsTuned(one.object))) {
+    const kind = textAt(object, 'kind');
+    const errors: Finding[] = [];
+    const filed = readConfigMap(object, '', errors);
+    const holdsTuning = hasTuningData(object);
+    if (filed === undefined) {
+      if (kind !== undefined && errors.length === 0 && holdsTuning && textAt(object, 'apiVersion') === 'v1') {
+        const message = `a ${quote(kind)} is never read for tuning; write "kind: ConfigMap"`;
+        errors.push(error('WrongKind', nodeAt(object, 'kind')?.line ?? object.line, message));
+      }
+      const matters = kind === undefined ? !isIncidental || holdsTuning : errors.length > 0 && mentions(object);
+      if (matters) faults.push(...summarise(errors));
+      continue;
+    }
+    const draft = draftOfConfigMap(filed, object);
+    if (draft !== undefined) drafts.push(draft);
+    const outer = [...findings, ...unknownFieldsOf(object)];
+    if (outer.length > 0 && mentions(object))
+      drafts.push({ ...draftAt('file', name, object.line, summarise(outer)), ignore: draft?.ignore });
+  }
+  const tuneds = objects.filter(({ object }) => isMeantAsTuned(object));
+  const faulty = faults.length > 0 ? [draftAt('file', name, 1, summarise(faults))] : [];
+  return [...drafts, ...draftsOfTuneds(tuneds, name), ...faulty];
+}
+
+function hasTuningData(object: Node): boolean {
+  const text = textAt(object, 'data', 'tuning') ?? '';
+  return nodeAt(object, 'metadata') !== undefined && text.includes(':') && mentionsTuning(text);
+}
+
+function mentions(node: Node): boolean {
+  if (node.type === 'scalar') return node.written.includes('tuned.openshift.io');
+  if (node.type === 'list') return node.items.some(mentions);
+  return [...node.fields].some(([key, value]) => /^tun(?:ing|ed)$|\/tuned-config$/.test(key) || mentions(value));
+}
+
+function nodePoolOf(object: Node): NodePool[] {
+  const name = textAt(object, 'metadata', 'name');
+  const listed = nodeAt(object, 'spec', 'tuningConfig');
+  if (textAt(object, 'kind') !== 'NodePool' || name === undefined || listed?.type !== 'list') return [];
+  const namespace = textAt(object, 'metadata', 'namespace') ?? '';
+  const cluster = textAt(object, 'spec', 'clusterName') ?? '';
+  return [{ namespace, name, cluster, configMaps: listed.items.flatMap((item) => textAt(item, 'name') ?? []) }];
+}

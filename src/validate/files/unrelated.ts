@@ -1,0 +1,28 @@
+import { nearest } from '../../source/nearest.js';
+
+const ownKinds = ['Tuned', 'NodePool'];
+
+/** Text without any of these words holds no tuning, however it is misspelt or broken. */
+export function mentionsTuning(text: string): boolean {
+  return /tuned|tuning|hypershift|PerformanceProfile|\[sysctl\]|recommend["']?:/i.test(text);
+}
+
+/**
+ * Empties the YAML documents that plainly hold something else, so that they are not parsed and count
+ * towards no limit. Every line keeps its number. The text must have Unix line ends.
+ */
+export function withoutUnrelated(text: string): string {
+  return text
+    .split(/((?<=^|\n)---[^\n]*)/)
+    .map((part) => (isUnrelated(part) ? part.replace(/[^\n]+/g, '') : part))
+    .join('');
+}
+
+function isUnrelated(document: string): boolean {
+  const [line, another] = document.match(/^kind:.*/gm) ?? [];
+  const kind = /^kind: +["']?(\w+)["']? *$/.exec(line ?? '')?.[1];
+  if (kind === undefined || another !== undefined || nearest(kind, ownKinds)) return false;
+  if (kind.endsWith('List') || nearest(kind, ['ConfigMap'])) return !mentionsTuning(document);
+  // Tuning may lie under a wrong kind, or in an object that has run into this one.
+  return !/^(?:apiVersion: +["']?tuned\.| {1,8}tuning: +[|>])/m.test(document);
+}
