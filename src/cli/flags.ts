@@ -117,12 +117,16 @@ export function addInputFlags(command: Command): Command {
     .option(
       '--profile-dir <folder>',
       "a folder of TuneD's stock profiles, such as /usr/lib/tuned; may be repeated",
-      (folder: string, earlier: readonly string[] = []) => [...earlier, folder],
+      collect,
     );
 }
 
 export function outputOption(): Option {
   return new Option('-o, --output <format>', 'print data in place of text').choices(['json', 'yaml']);
+}
+
+export function collect(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
 }
 
 function fleetOption(flags: string, description: string): Option {

@@ -2,7 +2,8 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { UsageError } from '../runtime/errors.js';
 import type { DiffFlags } from './diff.js';
-import { addBridgeFlags, addManagementFlags, addRunFlags, addWriteFlags, outputOption } from './flags.js';
+import { addFileCommands } from './file-commands.js';
+import { addBridgeFlags, addManagementFlags, addRunFlags, addWriteFlags, collect, outputOption } from './flags.js';
 import { type ExitCode, exit, type Io } from './io.js';
 import type { RunFlags } from './run.js';
 import type { StatusFlags } from './status.js';
@@ -66,6 +67,8 @@ export async function runProgram(argv: readonly string[], io: Io): Promise<ExitC
       code = await (await import('./status.js')).status(flags, io);
     });
 
+  addFileCommands({ command, version: version(), finish: (result) => (code = result) }, io);
+
   try {
     await program.parseAsync(argv);
     return code;
@@ -75,10 +78,6 @@ export async function runProgram(argv: readonly string[], io: Io): Promise<ExitC
     io.stderr.write(`error: ${text}\n`);
     return exit.cannotRun;
   }
-}
-
-function collect(value: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, value];
 }
 
 function version(): string {

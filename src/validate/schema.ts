@@ -16,7 +16,7 @@ export function checkSchema(manifest: Manifest, targetNamespace: string): Findin
   return [...checkMetadata(manifest), ...checkSpec(manifest), ...checkPortability(manifest, targetNamespace)];
 }
 
-function checkMetadata({ name, labels, annotations, lines }: Manifest): Finding[] {
+export function checkMetadata({ name, labels, annotations, lines }: Manifest): Finding[] {
   const found: Finding[] = [];
   const invalid = (line: number | undefined, message: string): void =>
     void found.push(finding('InvalidMetadata', line, message));

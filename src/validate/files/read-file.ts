@@ -10,7 +10,7 @@ import type { Node } from '../../source/tree.js';
 import { draftsOfTuneds, type FiledObject, isMeantAsTuned } from './bare-tuneds.js';
 import { draftOfConfigMap, unknownFieldsOf } from './configmap.js';
 import { type Draft, draftAt, type FileContents, type NodePool } from './model.js';
-import { mentionsTuning, withoutUnrelated } from './unrelated.js';
+import { mentionsTuning, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
 
 /** Of a file with everything in it. What is left once unrelated documents are passed over has a source's limits. */
 export const maxStreamBytes: number = 16 * 1024 * 1024;
@@ -32,7 +32,7 @@ export function readFile(file: File): FileContents {
 
   let drafts: Draft[] = [];
   if (parsed.state === 'read' && excess === undefined) drafts = draftsOf(withFindings(objects, parsed.findings), file);
-  else if (!file.isIncidental || mentionsTuning(text || asciiIn(file.bytes)))
+  else if (!file.isIncidental || seemsToHoldTuning(text || asciiIn(file.bytes)))
     drafts = [draftAt('file', file.name, 1, excess ? [tooManyDocuments(excess.line)] : parsed.findings)];
 
   let lines: string[] | undefined;

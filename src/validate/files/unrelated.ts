@@ -7,6 +7,13 @@ export function mentionsTuning(text: string): boolean {
   return /tuned|tuning|hypershift|PerformanceProfile|\[sysctl\]|recommend["']?:/i.test(text);
 }
 
+/** For text that cannot be parsed, such as a template: whether it seems to declare tuning, and not only speak of it. */
+export function seemsToHoldTuning(text: string): boolean {
+  return /tuned\.openshift\.io\/v1|\/tuned-config["']?:|\btuning(?:Config)?["']?:|\bkind["']?: *["']?Tuned\b|\[sysctl\]/.test(
+    text,
+  );
+}
+
 /**
  * Empties the YAML documents that plainly hold something else, so that they are not parsed and count
  * towards no limit. Every line keeps its number. The text must have Unix line ends.

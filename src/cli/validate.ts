@@ -1,0 +1,60 @@
+import type { Severity } from '../api/problem.js';
+import { UsageError } from '../runtime/errors.js';
+import { quote } from '../source/findings.js';
+import { nearest } from '../source/nearest.js';
+import { validateFiles } from '../validate/files/report.js';
+import { ruleNamed, ruleNamesIn, rules } from '../validate/rules.js';
+import { counted, findingText } from './finding-view.js';
+import type { InputFlags, OutputFormat } from './flags.js';
+import { type ExitCode, exit, type Io } from './io.js';
+import { loadInputs } from './load-inputs.js';
+import { formatData } from './output.js';
+import { sarifOf } from './sarif.js';
+import { painterFor } from './terminal.js';
+
+export interface ValidateFlags extends InputFlags {
+  readonly namespace?: string;
+  readonly targetNamespace: string;
+  readonly strict?: boolean;
+  readonly ignore?: readonly string[];
+  readonly output?: OutputFormat | 'sarif';
+}
+
+export async function validate(paths: string[], flags: ValidateFlags, io: Io, version: string): Promise<ExitCode> {
+  const ignore = (flags.ignore ?? []).flatMap((text) => ruleNamesIn(text));
+  for (const name of ignore) checkIgnorable(name);
+  const { inputs, surroundings } = await loadInputs(paths, {
+    ...flags,
+    stdin: io.stdin,
+    profileDirs: flags.profileDir,
+  });
+  const findings = validateFiles(inputs, { ...surroundings, targetNamespace: flags.targetNamespace, ignore });
+
+  const count = (severity: Severity): number => findings.filter((one) => one.severity === severity).length;
+  const summary = {
+    files: new Set(inputs.map(({ file }) => file)).size,
+    tuneds: inputs.reduce((sum, { manifests }) => sum + manifests.length, 0),
+    errors: count('error'),
+    warnings: count('warning'),
+    notes: count('note'),
+  };
+  if (flags.output === 'sarif') io.stdout.write(formatData(sarifOf(findings, version), 'json'));
+  else if (flags.output) io.stdout.write(formatData({ findings, summary }, flags.output));
+  else {
+    const paint = painterFor(io.stdout, io.env);
+    io.stdout.write(findings.map((one) => findingText(one, paint)).join(''));
+    const counts = (['error', 'warning', 'note'] as const).filter(count).map((one) => counted(count(one), one));
+    const checked = `${counted(summary.tuneds, 'Tuned')} in ${counted(summary.files, 'file')}`;
+    io.stdout.write(inputs.length === 0 ? 'no tuning found\n' : `${checked}: ${counts.join(', ') || 'fine'}\n`);
+  }
+  return summary.errors > 0 || (flags.strict && summary.warnings > 0) ? exit.findings : exit.fine;
+}
+
+function checkIgnorable(name: string): void {
+  const rule = ruleNamed(name);
+  if (rule?.unreadable) throw new UsageError(`${name} cannot be ignored, because such a source cannot be read`);
+  if (rule !== undefined) return;
+  const meant = nearest(name, Object.keys(rules));
+  const fix = meant === undefined ? 'a finding ends with its rule, in brackets' : `did you mean "${meant}"?`;
+  throw new UsageError(`--ignore names ${quote(name)}, which is no rule; ${fix}`);
+}
