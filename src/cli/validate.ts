@@ -1,11 +1,8 @@
 import type { Severity } from '../api/problem.js';
-import { UsageError } from '../runtime/errors.js';
-import { quote } from '../source/findings.js';
-import { nearest } from '../source/nearest.js';
 import { validateFiles } from '../validate/files/report.js';
-import { ruleNamed, ruleNamesIn, rules } from '../validate/rules.js';
 import { counted, findingText } from './finding-view.js';
 import type { InputFlags, OutputFormat } from './flags.js';
+import { ignoredRules } from './ignored-rules.js';
 import { type ExitCode, exit, type Io } from './io.js';
 import { loadInputs } from './load-inputs.js';
 import { formatData } from './output.js';
@@ -21,8 +18,7 @@ export interface ValidateFlags extends InputFlags {
 }
 
 export async function validate(paths: string[], flags: ValidateFlags, io: Io, version: string): Promise<ExitCode> {
-  const ignore = (flags.ignore ?? []).flatMap((text) => ruleNamesIn(text));
-  for (const name of ignore) checkIgnorable(name);
+  const ignore = ignoredRules(flags.ignore);
   const { inputs, surroundings } = await loadInputs(paths, {
     ...flags,
     stdin: io.stdin,
@@ -48,13 +44,4 @@ export async function validate(paths: string[], flags: ValidateFlags, io: Io, ve
     io.stdout.write(inputs.length === 0 ? 'no tuning found\n' : `${checked}: ${counts.join(', ') || 'fine'}\n`);
   }
   return summary.errors > 0 || (flags.strict && summary.warnings > 0) ? exit.findings : exit.fine;
-}
-
-function checkIgnorable(name: string): void {
-  const rule = ruleNamed(name);
-  if (rule?.unreadable) throw new UsageError(`${name} cannot be ignored, because such a source cannot be read`);
-  if (rule !== undefined) return;
-  const meant = nearest(name, Object.keys(rules));
-  const fix = meant === undefined ? 'a finding ends with its rule, in brackets' : `did you mean "${meant}"?`;
-  throw new UsageError(`--ignore names ${quote(name)}, which is no rule; ${fix}`);
 }
