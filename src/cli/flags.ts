@@ -145,7 +145,7 @@ function selector(text: string): Selector {
   throw new InvalidArgumentError('Write a label selector, such as "env=prod,shard in (a,b),!legacy".');
 }
 
-function bindAddress(text: string): BindAddress | false {
+export function bindAddress(text: string): BindAddress | false {
   if (text === '0') return false;
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
   if (port !== undefined && Number(port) < 65_536)
@@ -153,7 +153,7 @@ function bindAddress(text: string): BindAddress | false {
   throw new InvalidArgumentError('Write host:port or :port, or 0 for none.');
 }
 
-function duration(text: string): number {
+export function duration(text: string): number {
   const parsed = parseDuration(text);
   if (parsed === undefined) throw new InvalidArgumentError('Write a duration with its unit, such as 30s or 1m30s.');
   return parsed;

@@ -8,6 +8,8 @@ import { type ExitCode, exit, type Io } from './io.js';
 import type { RunFlags } from './run.js';
 import type { StatusFlags } from './status.js';
 import type { SyncFlags } from './sync.js';
+import type { WebhookFlags } from './webhook.js';
+import { addWebhookFlags } from './webhook-flags.js';
 
 /** Runs one command line. Each command's code is loaded only when it runs, which keeps `--help` quick. */
 export async function runProgram(argv: readonly string[], io: Io): Promise<ExitCode> {
@@ -68,6 +70,11 @@ export async function runProgram(argv: readonly string[], io: Io): Promise<ExitC
     });
 
   addFileCommands({ command, version: version(), finish: (result) => (code = result) }, io);
+
+  const webhook = command('webhook', 'refuse bad tuning when it is applied', '--port 9443 --cert-dir /etc/tls');
+  addWebhookFlags(webhook).action(async (flags: WebhookFlags) => {
+    code = await (await import('./webhook.js')).webhook(flags, io);
+  });
 
   try {
     await program.parseAsync(argv);

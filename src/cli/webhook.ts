@@ -1,0 +1,86 @@
+import { KubeClient } from '../kube/client.js';
+import { KubeconfigError } from '../kube/endpoint.js';
+import { InformerGroup } from '../kube/informer-group.js';
+import { loadAccess } from '../kube/kubeconfig.js';
+import { systemClock as clock, sleep } from '../runtime/clock.js';
+import { type BindAddress, listen, probe } from '../runtime/listeners.js';
+import { createLogger, type Logger } from '../runtime/logger.js';
+import { aborted, shutdownSignal } from '../runtime/shutdown.js';
+import { followKeyPair, readKeyPair } from '../webhook/certificate.js';
+import type { Settings } from '../webhook/judge.js';
+import { Judges } from '../webhook/judges.js';
+import { AdmissionServer } from '../webhook/server.js';
+import { Siblings } from '../webhook/siblings.js';
+import { configMapValidator } from '../webhook/validate-configmap.js';
+import type { ManagementFlags } from './flags.js';
+import { ignoredRules } from './ignored-rules.js';
+import { type ExitCode, exit, type Io } from './io.js';
+
+export interface WebhookFlags extends ManagementFlags, Settings {
+  readonly port: number;
+  readonly bindAddress?: string;
+  readonly certDir: string;
+  readonly checkTimeout: number;
+  readonly healthProbeBindAddress?: BindAddress | false;
+}
+
+/** How long a new replica waits for its cache before it serves without one. */
+const cacheWaitMs = 3000;
+
+export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
+  const { certDir: folder, targetNamespace, openshift, healthProbeBindAddress: probeAddress } = flags;
+  const ignore = ignoredRules(flags.ignore);
+  const shutdown = shutdownSignal();
+  const logger = createLogger(flags.logLevel ?? 'info');
+  const keyPair = await readKeyPair(folder);
+  const judges = new Judges({ clock, timeoutMs: flags.checkTimeout });
+
+  const client = await connect(flags, io, logger);
+  const caches = client && new InformerGroup(client, clock, logger);
+  const siblings = caches && new Siblings(caches, flags.namespace);
+  const watching = new AbortController();
+  caches?.start(watching.signal);
+  await Promise.race([caches?.filled(shutdown), sleep(clock, cacheWaitMs, shutdown)]);
+
+  const validator = configMapValidator({ judges, siblings, logger, settings: { targetNamespace, openshift, ignore } });
+  const server = new AdmissionServer({
+    reviewers: new Map([['/validate-configmap', validator]]),
+    keyPair,
+    clock,
+    logger,
+  });
+  await server.listen({ host: flags.bindAddress, port: flags.port });
+  void followKeyPair(
+    { folder, current: keyPair, clock, logger, onChange: (pair) => server.useKeyPair(pair) },
+    shutdown,
+  );
+  const closeProbes = await listen(
+    probeAddress
+      ? [
+          probe(probeAddress, '/healthz', () => undefined),
+          probe(probeAddress, '/readyz', () => (shutdown.aborted ? 'it is stopping' : undefined)),
+        ]
+      : [],
+  );
+  logger.info(`serving on port ${flags.port}`);
+
+  await aborted(shutdown);
+  logger.info('stopping once the requests in flight are answered');
+  await server.close();
+  watching.abort();
+  closeProbes();
+  client?.close();
+  await judges.close();
+  return exit.fine;
+}
+
+/** A cluster is optional, but one that was asked for by flag must be usable. */
+async function connect(flags: ManagementFlags, io: Io, logger: Logger): Promise<KubeClient | undefined> {
+  try {
+    return new KubeClient((await loadAccess(flags, io.env)).endpoint, { clock });
+  } catch (error) {
+    if (!(error instanceof KubeconfigError) || flags.kubeconfig || flags.context) throw error;
+    logger.warn(`each source is judged alone: ${error.message}`);
+    return undefined;
+  }
+}

@@ -1,0 +1,58 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createSecureContext } from 'node:tls';
+import { type Clock, sleep } from '../runtime/clock.js';
+import { messageOf, UsageError } from '../runtime/errors.js';
+import type { Logger } from '../runtime/logger.js';
+
+/** Both in PEM. */
+export interface KeyPair {
+  readonly cert: string;
+  readonly key: string;
+}
+
+export interface FollowOptions {
+  readonly folder: string;
+  readonly current: KeyPair;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly onChange: (pair: KeyPair) => void;
+}
+
+const pollMs = 1000;
+
+/** Gives only a pair that can be served. */
+export async function readKeyPair(folder: string): Promise<KeyPair> {
+  try {
+    const cert = await readFile(join(folder, 'tls.crt'), 'utf8');
+    const key = await readFile(join(folder, 'tls.key'), 'utf8');
+    if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))) throw new Error('they are not a pair');
+    createSecureContext({ cert, key });
+    return { cert, key };
+  } catch (error) {
+    throw new UsageError(`cannot use tls.crt and tls.key in ${folder}: ${messageOf(error)}`);
+  }
+}
+
+/** Reports each new pair until the signal aborts. It polls, since a file watch misses the kubelet's swap of symlinks. */
+export async function followKeyPair(options: FollowOptions, signal: AbortSignal): Promise<void> {
+  const { folder, clock, logger, onChange } = options;
+  let { current } = options;
+  let lastFault: string | undefined;
+  while (!signal.aborted) {
+    try {
+      const latest = await readKeyPair(folder);
+      lastFault = undefined;
+      if (latest.cert !== current.cert || latest.key !== current.key) {
+        onChange(latest);
+        current = latest;
+        logger.info(`serving a new certificate, valid until ${new X509Certificate(latest.cert).validTo}`);
+      }
+    } catch (error) {
+      if (messageOf(error) !== lastFault) logger.warn(`${messageOf(error)}; the last good pair stays in use`);
+      lastFault = messageOf(error);
+    }
+    await sleep(clock, pollMs, signal);
+  }
+}

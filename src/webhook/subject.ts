@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { sourceLabel, tuningKey } from '../api/names.js';
+import { stringMap } from '../kube/resource.js';
+import { type Envelope, envelopeOf } from '../source/source.js';
+import { type AdmissionRequest, parsePart } from './review.js';
+
+/** A ConfigMap that holds tuning: a labelled source, or one that a HyperShift admin lists in a NodePool. */
+export interface Subject {
+  readonly form: 'source' | 'admin';
+  readonly envelope: Envelope;
+}
+
+const configMapSchema = z.object({
+  metadata: z.object({
+    namespace: z.string().optional(),
+    name: z.string().optional(),
+    labels: stringMap,
+    annotations: stringMap,
+    deletionTimestamp: z.string().nullish(),
+  }),
+  data: stringMap,
+});
+
+/** What a request asks us to judge. With nothing, it is admitted. */
+export function subjectOf(request: AdmissionRequest): Subject | undefined {
+  const { operation, kind, oldObject } = request;
+  if (operation !== 'CREATE' && operation !== 'UPDATE') return undefined;
+  if (kind !== undefined && (kind.group !== '' || kind.kind !== 'ConfigMap')) return undefined;
+  const subject = read(request, 'object');
+  if (subject === undefined || operation === 'CREATE' || !oldObject) return subject;
+  const before = read(request, 'oldObject');
+  return before !== undefined && isUnchanged(before, subject) ? undefined : subject;
+}
+
+function read(request: AdmissionRequest, field: 'object' | 'oldObject'): Subject | undefined {
+  const { metadata, data } = parsePart(configMapSchema, request[field], ['request', field]);
+  const isSource = metadata.labels[sourceLabel] === 'true';
+  if (metadata.deletionTimestamp || !(isSource || tuningKey in data)) return undefined;
+  const namespace = metadata.namespace || request.namespace;
+  const name = metadata.name || request.name;
+  const envelope = envelopeOf({ ...metadata, namespace, name, data });
+  if (isSource) return { form: 'source', envelope };
+  // NodePools say which pools it serves, and we do not read those.
+  return { form: 'admin', envelope: { namespace, name, text: envelope.text, ignore: envelope.ignore, findings: [] } };
+}
+
+/** Gaining the label ships a text that was not shipped before, so that counts as a change. */
+function isUnchanged(before: Subject, after: Subject): boolean {
+  if (before.envelope.text !== after.envelope.text) return false;
+  return after.form === 'admin' || (before.form === 'source' && before.envelope.pool === after.envelope.pool);
+}
