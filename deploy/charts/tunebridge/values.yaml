@@ -51,3 +51,19 @@ monitoring:
   prometheusRule: false
   # Put on both, for a Prometheus that selects them by label.
   labels: {}
+
+# Refuses bad tuning when it is applied. It needs Kubernetes 1.28, and either certManager or secretName with caBundle.
+webhook:
+  enabled: false
+  # Have cert-manager issue and renew the certificate.
+  certManager: false
+  # Or a TLS Secret in the release's namespace, for the name <release's name>-webhook.<namespace>.svc,
+  secretName: ""
+  # and the authority that signed it, as PEM or as PEM in base64.
+  caBundle: ""
+  # While no replica answers, Fail refuses changes to tuning and Ignore lets them in unchecked. Nothing else waits on it.
+  failurePolicy: Fail
+  # Hosted clusters have OpenShift's `default` Tuned.
+  openshift: false
+  # The names of rules to switch off.
+  ignore: []

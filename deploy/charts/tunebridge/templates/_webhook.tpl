@@ -1,0 +1,37 @@
+{{/* A shard may be called "webhook". Our Deployment then gets a dot in its name, which no shard has. */}}
+{{- define "tunebridge.webhook.workload" -}}
+{{ include "tunebridge.name" . }}{{ range .Values.shards }}{{ if eq .name "webhook" }}.admission{{ end }}{{ end }}-webhook
+{{- end -}}
+
+{{- define "tunebridge.webhook.selector" -}}
+{{ set (include "tunebridge.selector" . | fromYaml) "app.kubernetes.io/component" "webhook" | toYaml }}
+{{- end -}}
+
+{{- define "tunebridge.webhook.labels" -}}
+{{ merge (include "tunebridge.webhook.selector" . | fromYaml) (include "tunebridge.labels" . | fromYaml) | toYaml }}
+{{- end -}}
+
+{{/* CEL for one entry of a map that may be absent, as a list of one value or none. Takes the map's path and the key. */}}
+{{- define "tunebridge.webhook.entry" -}}
+{{- $map := index . 0 }}{{ $key := index . 1 -}}
+(has({{ $map }}) && '{{ $key }}' in {{ $map }} ? [{{ $map }}['{{ $key }}']] : [])
+{{- end -}}
+
+{{/* CEL for whether an update changes such an entry. */}}
+{{- define "tunebridge.webhook.changes" -}}
+{{- $map := index . 0 }}{{ $key := index . 1 -}}
+{{ include "tunebridge.webhook.entry" (list (print "object." $map) $key) }} != {{ include "tunebridge.webhook.entry" (list (print "oldObject." $map) $key) }}
+{{- end -}}
+
+{{- define "tunebridge.webhook.checkValues" -}}
+{{- $hook := .Values.webhook -}}
+{{- if and $hook.certManager (or $hook.secretName $hook.caBundle) -}}
+{{- fail "webhook.certManager makes its own Secret; set either it, or webhook.secretName and webhook.caBundle" -}}
+{{- end -}}
+{{- if not (or $hook.certManager (and $hook.secretName $hook.caBundle)) -}}
+{{- fail "the webhook needs a certificate; set webhook.certManager, or both webhook.secretName and webhook.caBundle" -}}
+{{- end -}}
+{{- if semverCompare "<1.28.0-0" .Capabilities.KubeVersion.Version -}}
+{{- fail "the webhook needs Kubernetes 1.28: an older one drops matchConditions, and unrelated ConfigMaps would depend on it" -}}
+{{- end -}}
+{{- end -}}

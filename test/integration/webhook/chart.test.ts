@@ -1,0 +1,81 @@
+import { expect, it } from 'vitest';
+import { renderChart, type Values } from '../../../hack/lib/manifests.js';
+import { type Manifest, management, needProgram, uniqueName } from '../../support/index.js';
+import { RESTRICTED } from '../deploy/release.js';
+
+const pem = '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n';
+const given = { enabled: true, secretName: 'tls', caBundle: pem };
+
+async function render(values: Values, options?: Parameters<typeof renderChart>[2]) {
+  const all = await renderChart(await needProgram('helm'), values, options);
+  const own = all.filter(({ metadata }) => metadata.labels['app.kubernetes.io/component'] === 'webhook');
+  const one = (kind: string): Manifest => own.findLast((manifest) => manifest.kind === kind)!;
+  return { all, own, one };
+}
+
+it('is off unless it is enabled', async () => {
+  expect((await render({})).own).toEqual([]);
+});
+
+it('is accepted with every option, and its pod under the restricted level', async () => {
+  const namespace = uniqueName();
+  await management.admin.createNamespace(namespace, RESTRICTED);
+  const values = {
+    webhook: { ...given, openshift: true, ignore: ['UnknownSysctl', 'RemovedSysctl'], failurePolicy: 'Ignore' },
+    watchNamespace: namespace,
+    shards: [{ name: 'webhook', selector: 'a=b' }],
+    podLabels: { 'app.kubernetes.io/component': 'other' },
+  };
+  const { all, own, one } = await render(values, { namespace, release: 'r'.repeat(53) });
+  for (const manifest of all) {
+    // The server is shared, and must call no webhook.
+    const dryRun = manifest.webhooks ? 'All' : undefined;
+    await management.admin.create(manifest, { fieldValidation: 'Strict', dryRun });
+  }
+  const { metadata, spec } = one('Deployment').spec.template;
+  await management.admin.create({
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { ...metadata, namespace, name: 'a' },
+    spec,
+  });
+
+  expect(metadata.labels).toMatchObject(one('Service').spec.selector);
+  const flags = ['--openshift', '--ignore=UnknownSysctl,RemovedSysctl', `--namespace=${namespace}`];
+  expect(spec.containers[0].args).toEqual(expect.arrayContaining(flags));
+  expect(own.filter(({ kind }) => kind.startsWith('Cluster'))).toEqual([]);
+  expect(one('Role').rules).toEqual([{ apiGroups: [''], resources: ['configmaps'], verbs: ['list', 'watch'] }]);
+  const hook = {
+    failurePolicy: 'Ignore',
+    clientConfig: {
+      service: { namespace, name: one('Service').metadata.name, port: one('Service').spec.ports[0].port },
+    },
+    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
+  };
+  expect(one('ValidatingWebhookConfiguration').webhooks).toMatchObject([hook, hook]);
+});
+
+it('mounts the certificate that it asks of cert-manager, and has its authority injected', async () => {
+  const { one } = await render({ webhook: { enabled: true, certManager: true } });
+  const { metadata, spec } = one('Certificate');
+  expect(spec.dnsNames).toEqual([`${one('Service').metadata.name}.tunebridge.svc`]);
+  expect(one('Deployment').spec.template.spec.volumes[0].secret.secretName).toBe(spec.secretName);
+  expect(one('ValidatingWebhookConfiguration').metadata.annotations).toEqual({
+    'cert-manager.io/inject-ca-from': `tunebridge/${metadata.name}`,
+  });
+});
+
+it.for([pem, btoa(pem)])('takes the authority as PEM or in base64 (%#)', async (caBundle) => {
+  const { one } = await render({ webhook: { ...given, caBundle } });
+  expect(one('ValidatingWebhookConfiguration').webhooks[0].clientConfig.caBundle).toBe(btoa(pem));
+});
+
+it.for<[Values, string]>([
+  [{ enabled: true }, 'needs a certificate'],
+  [{ ...given, caBundle: '' }, 'needs a certificate'],
+  [{ ...given, certManager: true }, 'set either it'],
+  [{ ...given, caBundle: './ca.crt' }, 'caBundle'],
+  [{ ...given, failurePolicy: 'Deny' }, 'failurePolicy'],
+])('refuses values that cannot work (%#)', async ([webhook, message]) => {
+  await expect(render({ webhook })).rejects.toThrow(message);
+});
