@@ -40,7 +40,7 @@ export function merge(layers: readonly Layer[], into: Map<string, MergedSection>
     if (!('file' in layer)) continue;
     for (const section of layer.file.ini().sections.values()) {
       if (section.name === 'main') continue;
-      budget.spend(100 * (section.entries.size + 1));
+      budget.spend(100 * (section.entries.size + section.replaced.length + 1));
       into.set(section.name, overlay(into.get(section.name), section, layer.file, index));
     }
   }
@@ -58,14 +58,25 @@ function overlay(
   for (const key of uninherited) controls.delete(key);
   for (const key of splitList(section.entries.get('drop')?.value ?? '')) settings.delete(key);
 
+  const repeats = new Map<string, Written[]>();
+  for (const { key, value, line } of section.replaced) {
+    const written = repeats.get(key) ?? [];
+    written.push({ text: value, origin: file.originAt(line) });
+    repeats.set(key, written);
+  }
+
   const added: string[] = [];
   for (const { key, value, line } of section.entries.values()) {
     const target = controlKeys.includes(key) ? controls : settings;
     const earlier = target.get(key);
-    const overrides =
+    const inherited =
       earlier === undefined ? [] : [...earlier.overrides, { text: earlier.text, origin: earlier.origin }];
+    const overrides = [...inherited, ...(repeats.get(key) ?? [])];
     if (earlier === undefined) added.push(key);
-    target.set(key, { text: value, origin: file.originAt(line), overrides, layer });
+    // TuneD runs the scripts of included profiles too, where it would override any other key.
+    const isAppended = section.name === 'script' && key === 'script' && earlier !== undefined;
+    const written = isAppended ? { text: `${earlier.text}\n${value}`, overrides: [] } : { text: value, overrides };
+    target.set(key, { ...written, origin: file.originAt(line), layer });
   }
   if (section.name !== 'variables' || !says('prepend')) return { controls, settings };
   const isNew = new Set(added);

@@ -37,7 +37,7 @@ export interface Setting extends Written {
   readonly value: string;
   /** Why the node may end up with something else. */
   readonly unresolved?: string;
-  /** What included profiles had set, earliest first. */
+  /** What included profiles, and earlier lines of its own, had set, earliest first. */
   readonly overrides: readonly Written[];
 }
 

@@ -22,9 +22,26 @@ export function resolveProfile(names: string, library: Library, budget: Budget =
     const isEnabled = isTrue(section.controls.get('enabled')?.text ?? 'true');
     if (name !== 'variables' && isEnabled) sections.set(name, resolver.section(name, section));
   }
-  const cmdline = resolver.cmdline([...sections.values()].find(({ type }) => type === 'bootloader'));
+  const cmdline = resolver.cmdline(bootloaderAmong([...sections.values()]));
   const { variables, gaps, leftovers } = resolver;
   return { includes, sections, variables, cmdline, gaps, faults: resolver.faults, leftovers };
+}
+
+/** Why only the node can tell whether a section applies at all. */
+export function hostConditionOf({ controls }: Section): string | undefined {
+  const tests = ['uname_regex', 'cpuinfo_regex'].filter((key) => controls.has(key));
+  return tests.length === 0 ? undefined : `the section applies only where the node matches its ${tests.join(' and ')}`;
+}
+
+/** Each section of this type that has arguments writes the whole command line, so the last to be applied wins. */
+function bootloaderAmong(sections: readonly Section[]): Section | undefined {
+  const priorityOf = ({ controls }: Section): number => Number(controls.get('priority')?.value) || 0;
+  const all = sections.filter(({ type }) => type === 'bootloader').toSorted((a, b) => priorityOf(a) - priorityOf(b));
+  return all.findLast((section) => cmdlinePartsOf(section).some(({ text }) => text !== '')) ?? all[0];
+}
+
+function cmdlinePartsOf({ settings }: Section): Setting[] {
+  return [...settings].filter(([key]) => key.startsWith('cmdline')).map(([, setting]) => setting);
 }
 
 /** Controls that have done their work once the sections are merged. */
@@ -87,7 +104,7 @@ class Resolver {
 
   cmdline(bootloader: Section | undefined): Resolution['cmdline'] {
     if (bootloader === undefined) return undefined;
-    const parts = [...bootloader.settings].filter(([key]) => key.startsWith('cmdline')).map(([, setting]) => setting);
+    const parts = cmdlinePartsOf(bootloader);
     const expansion = this.attempt(parts[0]?.origin, () =>
       this.#expand(
         unquote(
@@ -101,7 +118,8 @@ class Resolver {
     const inherited = this.#lastGap && `${this.#lastGap.gap} may add arguments`;
     return {
       value: expansion?.value ?? '',
-      unresolved: expansion === undefined ? unexpanded : (expansion.unresolved ?? inherited),
+      unresolved:
+        expansion === undefined ? unexpanded : (expansion.unresolved ?? hostConditionOf(bootloader) ?? inherited),
     };
   }
 
