@@ -7,6 +7,7 @@ import { UsageError } from '../runtime/errors.js';
 import { createLogger } from '../runtime/logger.js';
 import { type FiledConfigMap, readConfigMapFile } from '../source/configmap-file.js';
 import { type Assembly, assemble } from './assemble.js';
+import { effectLines, effectsOf } from './diff-summary.js';
 import type { BridgeFlags, OutputFormat } from './flags.js';
 import { inputName, readInput } from './input.js';
 import { type ExitCode, exit, type Io } from './io.js';
@@ -41,18 +42,20 @@ export async function diff(flags: DiffFlags, io: Io): Promise<ExitCode> {
         problems: result.problems.map((one) => inFile(one, edits)),
       }),
     );
+    const effects = effectsOf(summaries);
     if (flags.output) {
-      io.stdout.write(
-        formatData(
-          dataOf(summaries, (summary, change) => ({ diff: diffOf(summary, change) })),
-          flags.output,
-        ),
+      const data = dataOf(
+        summaries,
+        (summary, change) => ({ diff: diffOf(summary, change) }),
+        ({ result }) => ({ summary: effects.get(keyOf(result.cluster)) }),
       );
+      io.stdout.write(formatData(data, flags.output));
     } else {
       const paint = painterFor(io.stdout, io.env);
       for (const summary of summaries)
         for (const change of summary.changes) io.stdout.write(colourDiff(diffOf(summary, change), paint));
-      // Standard output holds the diff alone, so that it can be piped.
+      io.stdout.write(effectLines(effects, paint));
+      // Standard output holds only a patch, so that it can be piped.
       io.stderr.write(problemLines(summaries, paintErrors));
       if (flags.hostedKubeconfig === undefined)
         io.stderr.write(summaryTable(summaries, ['CREATE', 'UPDATE', 'DELETE'], paintErrors));

@@ -41,6 +41,7 @@ function stateOfResult({ result }: Summary): ClusterState {
 export function dataOf(
   summaries: readonly Summary[],
   more: (summary: Summary, change: Change) => object = () => ({}),
+  moreOfCluster: (summary: Summary) => object = () => ({}),
 ): object {
   return {
     clusters: summaries.map((summary) => ({
@@ -49,6 +50,7 @@ export function dataOf(
       mode: summary.result.cluster.settings.mode,
       state: stateOfResult(summary),
       changes: summary.changes.map((change) => ({ ...fieldsOf(change), ...more(summary, change) })),
+      ...moreOfCluster(summary),
       problems: summary.problems,
     })),
   };

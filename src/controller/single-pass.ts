@@ -17,6 +17,8 @@ export interface ClusterResult extends BridgeReport {
   readonly written: readonly Change[];
   /** What the last plan still wants changed, and nothing forbids. */
   readonly planned: readonly Change[];
+  /** The hosted Tuneds that this plan starts from. Only `diff` keeps their specs. */
+  readonly present: readonly PresentTuned[];
 }
 
 export interface SinglePassOptions extends Omit<MemberOptions, 'onOutcome' | 'onReport'> {
@@ -115,7 +117,8 @@ class Visit {
     const isAllowed = (change: Change): boolean =>
       !this.member.holdOn(change) && (mayPrune || change.verb !== 'delete');
     const planned = report.isSeen ? bridge.view.planAll().changes.filter(isAllowed) : [];
-    return { ...report, cluster: bridge.cluster, written: this.#written, planned };
+    const present = [...(bridge.hosted?.informer.store.values() ?? [])];
+    return { ...report, cluster: bridge.cluster, written: this.#written, planned, present };
   }
 
   #record(outcome: Outcome): void {

@@ -38,7 +38,7 @@ describe.concurrent('diff', () => {
     const { changes } = JSON.parse(data.stdout).clusters[0];
     expect(changes).toMatchObject([{ verb: 'create' }, { verb: 'update', tuned: net }, { verb: 'delete' }]);
     expect(changedLines(changes[1].diff)).toEqual(oneEdit);
-    expect(changes.map((change: { diff: string }) => change.diff).join('')).toBe(text.stdout);
+    expect(changes.map((change: { diff: string }) => change.diff).join('')).toBe(text.stdout.replace(/^#.*\n/gm, ''));
   });
 
   test('is coloured only on a terminal, and not with NO_COLOR', async () => {

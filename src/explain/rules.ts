@@ -1,0 +1,32 @@
+import type { Match, StringMap } from '../api/tuned.js';
+import { isPoolWide, type Selection, type Verdict } from '../profile/select.js';
+
+/** Such as `gpu or (zone=a and ssd)`. */
+export function describeMatch(matches: readonly Match[]): string {
+  const alternatives = matches.map(({ label = '', value, type, match: nested = [] }) => {
+    const own = `${type === 'pod' ? 'a pod with ' : ''}${label}${value === undefined ? '' : `=${value}`}`;
+    if (nested.length === 0) return own;
+    const both = `${own} and ${nested.length > 1 ? `(${describeMatch(nested)})` : describeMatch(nested)}`;
+    return matches.length > 1 ? `(${both})` : both;
+  });
+  return alternatives.join(' or ');
+}
+
+/** Why a rule wins or loses, in words. */
+export function reasonFor({ rule, outcome, unmet }: Verdict, { winner }: Selection, labels: StringMap): string {
+  if (outcome === 'no-match') return [...new Set(unmet.map((match) => describeUnmet(match, labels)))].join('; ');
+  const match = describeMatch(rule.match ?? []);
+  if (outcome === 'unresolved') return `it depends on the node's pods, and wins if the node has ${match}`;
+  if (outcome === 'wins' || winner === undefined)
+    return isPoolWide(rule) ? 'it has no match, so it covers the whole pool' : `the node has ${match}`;
+  if (winner.priority < rule.priority) return `${winner.profile} has a lower priority number, ${winner.priority}`;
+  const order =
+    winner.tuned === rule.tuned ? 'is written first in the same Tuned' : `its Tuned, ${winner.tuned.name}, sorts first`;
+  return `${winner.profile} has the same priority, and ${order}`;
+}
+
+function describeUnmet({ label = '', value }: Match, labels: StringMap): string {
+  return Object.hasOwn(labels, label)
+    ? `the node's label ${label} is "${labels[label]}", not "${value}"`
+    : `the node has no label ${label}`;
+}
