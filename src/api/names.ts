@@ -13,6 +13,10 @@ export const clusterLabel = 'tunebridge.dev/cluster';
 export const ignoreAnnotation = 'tunebridge.dev/ignore';
 
 export const hostedPoolLabel = 'hypershift.openshift.io/nodePoolName';
+/** On a Node, unless its cluster's registration names another label. */
+export const defaultNodePoolLabel = 'hypershift.openshift.io/nodePool';
+/** The pool of nodes that lack that label. */
+export const defaultPool = 'default';
 export const deferredAnnotation = 'tuned.openshift.io/deferred';
 export const defaultTargetNamespace = 'openshift-cluster-node-tuning-operator';
 /** The hosted cluster's own Tuned, which the bridge never writes or deletes. */

@@ -4,7 +4,7 @@ import { Peers } from '../controller/peers.js';
 import { StatusRecords } from '../controller/status/records.js';
 import type { Roster } from '../fleet/cluster.js';
 import { Discovery } from '../fleet/discovery.js';
-import { singleRoster } from '../fleet/single.js';
+import { singleRoster, unnamedCluster } from '../fleet/single.js';
 import { KubeClient } from '../kube/client.js';
 import { EventRecorder } from '../kube/events.js';
 import { InformerGroup } from '../kube/informer-group.js';
@@ -27,8 +27,6 @@ export interface Assembly {
   readonly namespace: string | undefined;
   close(): Promise<void>;
 }
-
-const unnamedCluster = 'hosted';
 
 export async function assemble(
   flags: BridgeFlags,

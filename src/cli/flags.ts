@@ -38,16 +38,15 @@ export interface InputFlags {
 
 const defaultKinds: readonly DiscoveryKind[] = ['secrets'];
 
-export function addManagementFlags(command: Command): Command {
+export function addManagementFlags(
+  command: Command,
+  namespaceHelp = "the sources' namespace (default: all; with --hosted-kubeconfig, the context's)",
+): Command {
   const levels = ['debug', 'info', 'warn', 'error', 'silent'];
   return command
     .option('--kubeconfig <file>', "the management cluster's kubeconfig (default: as kubectl finds it)")
     .option('--context <name>', "the management cluster's context")
-    .option(
-      '-n, --namespace <name>',
-      "the sources' namespace (default: all; with --hosted-kubeconfig, the context's)",
-      namespaceName,
-    )
+    .option('-n, --namespace <name>', namespaceHelp, namespaceName)
     .addOption(new Option('--log-level <level>', 'the least severe log line to write').choices(levels));
 }
 
@@ -55,7 +54,7 @@ export function addBridgeFlags(command: Command): Command {
   return addManagementFlags(command)
     .option('--hosted-kubeconfig <file>', 'serve this one cluster, in place of the fleet')
     .option('--cluster <name>', 'with --hosted-kubeconfig, the name that sources are narrowed to', clusterName)
-    .option('--target-namespace <name>', 'where Tuneds go in a hosted cluster', namespaceName, defaultTargetNamespace)
+    .addOption(targetNamespaceOption())
     .addOption(
       new Option('--prune <policy>', 'which undeclared Tuneds to delete; managed means those with a pool label')
         .choices(prunePolicies)
@@ -66,11 +65,7 @@ export function addBridgeFlags(command: Command): Command {
         .choices(modes)
         .default('auto'),
     )
-    .addOption(
-      fleetOption('--discover <kinds>', `how clusters register: any of ${discoveryKinds.join(', ')}`)
-        .argParser(kinds)
-        .default(defaultKinds, 'secrets'),
-    )
+    .addOption(discoverOption())
     .addOption(
       fleetOption(
         '--namespace-selector <selector>',
@@ -127,6 +122,18 @@ export function outputOption(): Option {
 
 export function collect(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
+}
+
+export function targetNamespaceOption(): Option {
+  return new Option('--target-namespace <name>', 'where Tuneds go in a hosted cluster')
+    .argParser(namespaceName)
+    .default(defaultTargetNamespace);
+}
+
+export function discoverOption(): Option {
+  return fleetOption('--discover <kinds>', `how clusters register: any of ${discoveryKinds.join(', ')}`)
+    .argParser(kinds)
+    .default(defaultKinds, 'secrets');
 }
 
 function fleetOption(flags: string, description: string): Option {

@@ -49,7 +49,7 @@ function defaultTunedAmong(inputs: readonly FileInput[]): PoolTuned | undefined 
   return undefined;
 }
 
-function stockProfilesIn(folder: string): ProfileFile[] {
+export function stockProfilesIn(folder: string): ProfileFile[] {
   let profiles: ProfileFile[];
   try {
     // Newer releases of TuneD keep them one level down.

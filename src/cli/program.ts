@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { UsageError } from '../runtime/errors.js';
 import type { DiffFlags } from './diff.js';
+import { addExplainFlags, type ExplainFlags } from './explain-flags.js';
 import { addFileCommands } from './file-commands.js';
 import { addBridgeFlags, addManagementFlags, addRunFlags, addWriteFlags, collect, outputOption } from './flags.js';
 import { type ExitCode, exit, type Io } from './io.js';
@@ -70,6 +71,16 @@ export async function runProgram(argv: readonly string[], io: Io): Promise<ExitC
     });
 
   addFileCommands({ command, version: version(), finish: (result) => (code = result) }, io);
+
+  const explain = command(
+    'explain',
+    'show which profile a node gets, and where each value comes from',
+    '-f tuning/ --nodepool workers --node-label gpu=true',
+    '-n cp --cluster blue --node worker-1',
+  );
+  addExplainFlags(explain).action(async (flags: ExplainFlags) => {
+    code = await (await import('./explain.js')).explain(flags, io);
+  });
 
   const webhook = command('webhook', 'refuse bad tuning when it is applied', '--port 9443 --cert-dir /etc/tls');
   addWebhookFlags(webhook).action(async (flags: WebhookFlags) => {

@@ -8,6 +8,8 @@ export interface ClusterSettings {
   readonly mode: 'write' | 'observe';
   readonly prune: PrunePolicy;
   readonly paused: boolean;
+  /** The Node label that names a node's pool, if it is not the usual one. */
+  readonly nodePoolLabel?: string;
 }
 
 /** A hosted cluster, with everything that its bridge is built from. A change to any of it is a new `Cluster`. */

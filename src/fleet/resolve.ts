@@ -64,12 +64,13 @@ function settingsOf(
 
   const mode = choice('mode', modes) ?? defaults.mode;
   const target = read('target-namespace', "a namespace's name", (text) => (isNamespaceName(text) ? text : undefined));
-  read('nodepool-label', "a label's key", (text) => (isLabelKey(text) ? text : undefined));
+  const nodePoolLabel = read('nodepool-label', "a label's key", (text) => (isLabelKey(text) ? text : undefined));
   return {
     targetNamespace: target ?? defaults.targetNamespace,
     mode: mode === 'auto' ? (hasOtherBridge ? 'observe' : 'write') : mode,
     prune: choice('prune', prunePolicies) ?? defaults.prune,
     paused: choice('paused', ['true', 'false']) === 'true',
+    nodePoolLabel,
   };
 }
 

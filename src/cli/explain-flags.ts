@@ -1,0 +1,62 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { isLabelKey } from '../api/selector.js';
+import { isLabelValue } from '../api/syntax.js';
+import type { StringMap } from '../api/tuned.js';
+import {
+  addInputFlags,
+  addManagementFlags,
+  type BridgeFlags,
+  clusterName,
+  collect,
+  discoverOption,
+  type InputFlags,
+  type OutputFormat,
+  outputOption,
+  targetNamespaceOption,
+} from './flags.js';
+
+export interface ExplainFlags extends InputFlags, Omit<BridgeFlags, 'mode' | 'prune'> {
+  readonly filename?: readonly string[];
+  readonly node?: string;
+  readonly nodeLabel?: StringMap;
+  readonly output?: OutputFormat;
+}
+
+export function addExplainFlags(command: Command): Command {
+  command.option(
+    '-f, --filename <file>',
+    'a file or folder of tuning, or "-" for standard input; may be repeated',
+    collect,
+  );
+  addInputFlags(command)
+    .option('--node-label <key=value>', 'a label of the node; may be repeated', nodeLabel)
+    .option('--cluster <name>', "the node's cluster; sources that are narrowed to it count", clusterName)
+    .addOption(
+      new Option('--node <name>', 'read this Node and its Tuneds from the cluster, in place of files')
+        .argParser(nodeName)
+        .conflicts(['filename', 'nodepool', 'openshift']),
+    )
+    .addOption(
+      new Option(
+        '--hosted-kubeconfig <file>',
+        "with --node, the node's cluster, in place of a registered one",
+      ).conflicts('filename'),
+    )
+    .addOption(targetNamespaceOption())
+    .addOption(discoverOption());
+  return addManagementFlags(command, "the sources' namespace (default: with --node, the context's)").addOption(
+    outputOption(),
+  );
+}
+
+function nodeLabel(text: string, earlier: StringMap = {}): StringMap {
+  const [key = '', value = '', ...rest] = text.split('=');
+  if (isLabelKey(key) && (value === '' || isLabelValue(value)) && rest.length === 0)
+    return { ...earlier, [key]: value };
+  throw new InvalidArgumentError('Write one label as key=value, or as key alone for an empty value.');
+}
+
+function nodeName(text: string): string {
+  if (/^[a-z0-9][-a-z0-9.]{0,252}$/.test(text)) return text;
+  throw new InvalidArgumentError('A node\'s name is up to 253 lower-case letters, digits, "-" and ".".');
+}

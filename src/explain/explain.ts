@@ -1,0 +1,137 @@
+import { isError, type Problem } from '../api/problem.js';
+import type { Include, Origin, Resolution, Setting } from '../profile/model.js';
+import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../profile/pool.js';
+import { hostConditionOf, resolveProfile } from '../profile/resolve.js';
+import { select } from '../profile/select.js';
+import { quote } from '../source/findings.js';
+import type { Explanation, Question, ShownInclude, ShownOrigin, ShownRule, ShownSettings } from './model.js';
+import { reasonFor } from './rules.js';
+
+type Show = (origin: Partial<Origin>) => ShownOrigin;
+
+const nothing: Resolution = {
+  includes: [],
+  sections: new Map(),
+  variables: new Map(),
+  gaps: [],
+  faults: [],
+  leftovers: [],
+};
+
+/** What a node gets, and why. It is pure, and never throws. */
+export function explain(question: Question): Explanation {
+  const { cluster, node, pool, nodeLabels, tuneds, stock } = question;
+  const show: Show = ({ tuned, profile, source, line }) => {
+    if (source === undefined) return { tuned, profile };
+    return { tuned, profile, ...(tuned === undefined ? { file: source, line } : question.locate(source, line)) };
+  };
+  const profiles = tuneds.flatMap(profilesOf);
+  const selection = select(rulesOf(tuneds), nodeLabels);
+  const { winner } = selection;
+  const resolution = winner === undefined ? nothing : resolveProfile(winner.profile, libraryOf(profiles, stock));
+  const rules = selection.verdicts.map((verdict): ShownRule => {
+    const { profile, priority, match, tuned, lines } = verdict.rule;
+    const origin = show({ tuned: tuned.name, source: tuned.source, line: lines?.item });
+    return {
+      profile,
+      priority,
+      match,
+      outcome: verdict.outcome,
+      why: reasonFor(verdict, selection, nodeLabels),
+      origin,
+    };
+  });
+  const sections = [...resolution.sections.values()];
+  const ruleOrigin = { tuned: winner?.tuned.name, source: winner?.tuned.source, line: winner?.lines?.profile };
+  // `Object.fromEntries` defines its keys, so one named `__proto__` is a key like any other.
+  return {
+    cluster,
+    node,
+    pool,
+    nodeLabels,
+    profile: winner?.profile ?? null,
+    rules,
+    includes: resolution.includes.map((include) => showInclude(include, show)),
+    variables: showSettings(resolution.variables, show),
+    sections: Object.fromEntries(sections.map(({ name, settings }) => [name, showSettings(settings, show)])),
+    types: Object.fromEntries(sections.map(({ name, type }) => [name, type])),
+    controls: Object.fromEntries(
+      sections.flatMap(({ name, controls }) => (controls.size === 0 ? [] : [[name, showSettings(controls, show)]])),
+    ),
+    cmdline: resolution.cmdline?.value ?? null,
+    unresolved: unresolvedIn(rules, resolution),
+    faults: resolution.faults.map(({ kind, message, origin }) => ({
+      kind,
+      message,
+      origin: show(origin ?? ruleOrigin),
+    })),
+    problems: [...question.problems, ...conflictsAmong(profiles, show), ...leftoversIn(resolution, show)],
+  };
+}
+
+/** Whether TuneD would refuse the profile, or the answer lacks an input. A limit is ours, and TuneD would go on. */
+export function isFailure({ faults, problems }: Explanation): boolean {
+  return faults.some(({ kind }) => kind !== 'limit') || problems.some(isError);
+}
+
+function showSettings(settings: ReadonlyMap<string, Setting>, show: Show): ShownSettings {
+  return Object.fromEntries(
+    Array.from(settings, ([key, { value, text, origin, overrides, unresolved }]) => [
+      key,
+      {
+        value,
+        text: text === value ? undefined : text,
+        origin: show(origin),
+        overrides: overrides.map((earlier) => ({ text: earlier.text, origin: show(earlier.origin) })),
+        unresolved,
+      },
+    ]),
+  );
+}
+
+function showInclude({ name, state, origin, includes }: Include, show: Show): ShownInclude {
+  return { name, state, origin: origin && show(origin), includes: includes.map((one) => showInclude(one, show)) };
+}
+
+function unresolvedIn(rules: readonly ShownRule[], resolution: Resolution): Explanation['unresolved'] {
+  const open = (section: string, settings: ReadonlyMap<string, Setting>): { what: string; why?: string }[] =>
+    Array.from(settings, ([key, { unresolved }]) => ({ what: `[${section}] ${key}`, why: unresolved }));
+  const candidates = [
+    ...rules.flatMap(({ outcome, profile, why }) =>
+      outcome === 'unresolved' ? { what: `the rule for ${profile}`, why } : [],
+    ),
+    ...resolution.gaps.map((what) => ({ what, why: 'its text is not at hand, so what it sets is not shown' })),
+    ...open('variables', resolution.variables),
+    ...[...resolution.sections.values()].flatMap((section) => [
+      { what: `[${section.name}]`, why: hostConditionOf(section) },
+      ...open(section.name, section.controls),
+      ...open(section.name, section.settings),
+    ]),
+    { what: 'the kernel arguments', why: resolution.cmdline?.unresolved },
+  ];
+  return candidates.flatMap(({ what, why }) => (why === undefined ? [] : { what, why }));
+}
+
+function conflictsAmong(profiles: readonly TunedProfileFile[], show: Show): Problem[] {
+  const used = new Set(libraryOf(profiles).custom.values());
+  const byName = new Map(profiles.filter((file) => used.has(file)).map((file) => [file.name, file]));
+  return profiles.flatMap(({ name, text, tuned, line }) => {
+    const other = byName.get(name);
+    if (other === undefined || other.text === text) return [];
+    const message = `the profile ${quote(name)} has another text in the Tuned ${quote(other.tuned.name)}, which is the one explained; this stops the pool's tuning, so rename one, or make them equal`;
+    return warningAt(show({ tuned: tuned.name, source: tuned.source, line }), 'ProfileConflict', message);
+  });
+}
+
+function leftoversIn({ leftovers }: Resolution, show: Show): Problem[] {
+  return leftovers.slice(0, 100).map(({ kind, name, origin }) => {
+    const cause =
+      kind === 'arguments' ? `the arguments of ${quote(name)} are wrong` : `there is no ${kind} ${quote(name)}`;
+    return warningAt(show(origin), 'NotExpanded', `${cause}, so TuneD leaves the text as it is written`);
+  });
+}
+
+function warningAt({ file, source, line, tuned }: ShownOrigin, reason: string, message: string): Problem {
+  const place = file ?? source;
+  return { severity: 'warning', reason, message, ...(place === undefined ? { tuned } : { source: place, line }) };
+}

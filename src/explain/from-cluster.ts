@@ -1,0 +1,56 @@
+import sortBy from 'lodash/sortBy.js';
+import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
+import { isError, type Problem } from '../api/problem.js';
+import { keyOfSource, type PresentTuned, placeOf } from '../plan/model.js';
+import { wantedBy } from '../plan/wanted.js';
+import type { PoolTuned } from '../profile/pool.js';
+import type { Source } from '../source/source.js';
+import { reaches, specOf } from './hosted.js';
+import type { Question } from './model.js';
+
+/** It cannot be a source's key, which has a slash. */
+const live = 'live';
+
+/** A pool's Tuneds as the hosted cluster has them. Each is traced to one of the pool's sources only if the two mean the same. */
+export function fromCluster(
+  pool: string,
+  present: readonly PresentTuned[],
+  sources: readonly Source[],
+): Pick<Question, 'tuneds' | 'problems' | 'locate'> {
+  const sorted = sortBy(sources, 'name');
+  const { wanted } = wantedBy(sorted, '');
+  const problems: Problem[] = sorted.flatMap((source) =>
+    source.findings.filter(isError).map((finding) => ({ ...finding, source: keyOfSource(source) })),
+  );
+  const warn = (place: Pick<Problem, 'source' | 'tuned' | 'line'>, reason: string, message: string): void =>
+    void problems.push({ ...place, severity: 'warning', reason, message });
+
+  const seen = present.filter((tuned) => reaches(tuned, pool));
+  const tuneds = seen.flatMap((tuned): PoolTuned | [] => {
+    const { name: hostedName } = tuned;
+    const declared = wanted.get(hostedName);
+    if (declared?.tuned.digest === tuned.digest) {
+      const { name, spec, lines } = declared.tuned.manifest;
+      return { name, hostedName, spec, lines, source: keyOfSource(declared.source) };
+    }
+    if (declared !== undefined) {
+      const message = `the hosted Tuned ${hostedName} differs from this, and is the one explained; run diff to see how`;
+      warn(placeOf(declared), 'TunedDiffers', message);
+    } else if (hostedName !== defaultTunedName) {
+      warn({ tuned: hostedName }, 'TunedUndeclared', 'no readable source declares it, so its values have no line');
+    }
+    const spec = specOf(tuned);
+    if (spec !== undefined) return { name: hostedName, hostedName, spec, source: live };
+    const message = 'its spec has fields of the wrong type, or nests too deeply, and is left out; correct or delete it';
+    problems.push({ severity: 'error', reason: 'WrongType', tuned: hostedName, message });
+    return [];
+  });
+
+  const arrived = new Set(seen.map(({ name }) => name));
+  for (const [name, declared] of wanted) {
+    if (arrived.has(name)) continue;
+    const message = `the hosted cluster has no Tuned ${name} labelled ${hostedPoolLabel}=${pool}, so this is left out; run status to see why`;
+    warn(placeOf(declared), 'TunedMissing', message);
+  }
+  return { tuneds, problems, locate: (source, line) => (source === live ? { live: true } : { source, line }) };
+}

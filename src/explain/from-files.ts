@@ -1,0 +1,99 @@
+import { defaultNodePoolLabel } from '../api/names.js';
+import { isError, type Problem } from '../api/problem.js';
+import type { StringMap } from '../api/tuned.js';
+import { quote } from '../source/findings.js';
+import type { FileInput } from '../validate/files/model.js';
+import type { Surroundings } from '../validate/model.js';
+import { tunedsOf } from '../validate/pool.js';
+import type { Place, Question } from './model.js';
+
+export interface Choice {
+  readonly pool?: string;
+  readonly namespace?: string;
+  readonly cluster?: string;
+  readonly nodeLabels: StringMap;
+}
+
+/** The inputs describe several nodes, and one of these must be named. */
+export interface Ambiguity {
+  readonly choose: 'pool' | 'namespace';
+  readonly among: readonly string[];
+}
+
+/** Picks out of files what one node would see. */
+export function fromFiles(
+  inputs: readonly FileInput[],
+  { defaultTuned, stock }: Surroundings,
+  choice: Choice,
+): Question | Ambiguity {
+  const current = inputs.filter(
+    (input) => !input.replaced && (!isConfigMap(input) || input.namespace === (choice.namespace ?? input.namespace)),
+  );
+  const pools = distinct(current.filter(holdsTuning).flatMap((input) => input.pools));
+  if (choice.pool === undefined && pools.length > 1) return { choose: 'pool', among: pools };
+  const pool = choice.pool ?? pools[0];
+
+  // An input that names no pool may be of this one.
+  const ofPool = current.filter((input) => input.pools.length === 0 || input.pools.some((one) => one === pool));
+  const counted = ofPool.filter(({ cluster }) => cluster === undefined || cluster === choice.cluster);
+  const namespaces = distinct(counted.filter(isConfigMap).map(({ namespace }) => namespace));
+  if (namespaces.length > 1) return { choose: 'namespace', among: namespaces };
+
+  const byId = new Map(inputs.map((input) => [input.id, input]));
+  const locate = (id: string, line: number | undefined): Place => ({
+    file: byId.get(id)?.file,
+    line: byId.get(id)?.fileLineOf(line),
+  });
+  const problems = counted.flatMap(problemsOf);
+  const warn = (id: string | undefined, line: number | undefined, reason: string, message: string): void => {
+    const place = id === undefined ? {} : locate(id, line);
+    problems.push({ severity: 'warning', reason, message, source: place.file, line: place.line });
+  };
+  for (const { id, name, cluster } of ofPool) {
+    if (cluster === undefined || choice.cluster !== undefined) continue;
+    const message = `${name} is narrowed to the cluster ${quote(cluster)}, and is left out; name that cluster with --cluster to count it`;
+    warn(id, undefined, 'SourceNarrowed', message);
+  }
+  if (pool !== undefined && !ofPool.some(holdsTuning)) {
+    const others = pools.length === 0 ? '' : `; they have ${pools.slice(0, 20).join(', ')}`;
+    warn(undefined, undefined, 'UnknownPool', `the inputs have no tuning for the pool ${quote(pool)}${others}`);
+  }
+  const own = tunedsOf({ pool, inputs: counted.filter(holdsTuning) }, ({ source, lines }, winner) => {
+    const first = byId.get(winner.source ?? '')?.name;
+    warn(source, lines?.name, 'DuplicateTuned', `this Tuned is skipped: one in ${first} has its name and comes first`);
+  });
+  return {
+    cluster: choice.cluster,
+    pool,
+    nodeLabels: { ...(pool === undefined ? {} : { [defaultNodePoolLabel]: pool }), ...choice.nodeLabels },
+    tuneds: defaultTuned === undefined ? own : [...own, defaultTuned],
+    stock,
+    problems,
+    locate,
+  };
+}
+
+function isConfigMap({ role }: FileInput): boolean {
+  return role === 'source' || role === 'admin';
+}
+
+function holdsTuning(input: FileInput): boolean {
+  return isConfigMap(input) || input.role === 'tuneds';
+}
+
+/** Why it gives no Tuneds. A stray ConfigMap reaches no node, so the answer is complete without it. */
+function problemsOf({ role, file, manifests, findings, fileLineOf, ruleLines }: FileInput): Problem[] {
+  if (manifests.length > 0) return [];
+  return findings
+    .filter((found) => isError(found) || role === 'stray')
+    .map((found) => ({
+      ...found,
+      severity: role === 'stray' ? 'warning' : 'error',
+      source: file,
+      line: (found.line === undefined ? ruleLines?.[found.reason] : undefined) ?? fileLineOf(found.line),
+    }));
+}
+
+function distinct(names: readonly string[]): string[] {
+  return [...new Set(names)].toSorted();
+}

@@ -1,0 +1,78 @@
+import type { Problem } from '../api/problem.js';
+import type { Match, StringMap } from '../api/tuned.js';
+import type { Fault, Include, ProfileFile } from '../profile/model.js';
+import type { PoolTuned } from '../profile/pool.js';
+import type { Verdict } from '../profile/select.js';
+
+/** Where an admin finds something. With none of these, it comes with the platform. */
+export interface Place {
+  readonly file?: string;
+  /** A ConfigMap, as `namespace/name`. `line` then counts in its tuning text. */
+  readonly source?: string;
+  readonly line?: number;
+  /** It was read from the hosted cluster, and no source declares it so. */
+  readonly live?: true;
+}
+
+/** One node, and all that it sees. */
+export interface Question {
+  readonly cluster?: string;
+  readonly node?: string;
+  readonly pool?: string;
+  readonly nodeLabels: StringMap;
+  readonly tuneds: readonly PoolTuned[];
+  readonly stock?: readonly ProfileFile[];
+  /** What went wrong in gathering the Tuneds. An error means that some may be missing. */
+  readonly problems: readonly Problem[];
+  /** Takes a Tuned's `source`, and a line as its `lines` count. */
+  locate(source: string, line: number | undefined): Place;
+}
+
+export interface ShownOrigin extends Place {
+  readonly tuned?: string;
+  readonly profile?: string;
+}
+
+export interface ShownRule {
+  readonly profile: string;
+  readonly priority: number;
+  readonly match?: readonly Match[];
+  readonly outcome: Verdict['outcome'];
+  readonly why: string;
+  readonly origin: ShownOrigin;
+}
+
+export interface ShownSetting {
+  readonly value: string;
+  /** As it was written, if expansion changed it. */
+  readonly text?: string;
+  readonly origin: ShownOrigin;
+  /** Earliest first. */
+  readonly overrides: readonly { readonly text: string; readonly origin: ShownOrigin }[];
+  readonly unresolved?: string;
+}
+
+export interface ShownInclude extends Pick<Include, 'name' | 'state'> {
+  readonly origin?: ShownOrigin;
+  readonly includes: readonly ShownInclude[];
+}
+
+export type ShownSettings = Readonly<Record<string, ShownSetting>>;
+
+/** The shape of `explain -o json`. It is public. */
+export interface Explanation extends Pick<Question, 'cluster' | 'node' | 'pool' | 'nodeLabels' | 'problems'> {
+  /** What the winning rule recommends, or `null` if no rule matches. */
+  readonly profile: string | null;
+  /** In the order in which they are tried. */
+  readonly rules: readonly ShownRule[];
+  readonly includes: readonly ShownInclude[];
+  readonly variables: ShownSettings;
+  readonly sections: Readonly<Record<string, ShownSettings>>;
+  readonly types: StringMap;
+  /** Only for sections that have any. */
+  readonly controls: Readonly<Record<string, ShownSettings>>;
+  /** `null` without a `[bootloader]` section. */
+  readonly cmdline: string | null;
+  readonly unresolved: readonly { readonly what: string; readonly why: string }[];
+  readonly faults: readonly (Pick<Fault, 'kind' | 'message'> & { readonly origin?: ShownOrigin })[];
+}
