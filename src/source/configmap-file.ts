@@ -52,6 +52,7 @@ export function readConfigMap(object: Node, defaultNamespace: string, findings: 
   const string = (...path: string[]): string | undefined => {
     const node = nodeAt(object, ...path);
     if (node?.type === 'scalar' && typeof node.value === 'string') return node.value;
+    if (node === undefined) return fault(path, `the ConfigMap has no ${quote(path.join('.'))}; add it`);
     return wrongType(path, `a string (${path[0] === 'data' ? 'put "|" after the key, or quote it' : 'quote it'})`);
   };
   const strings = (...path: string[]): StringMap => {

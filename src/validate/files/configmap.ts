@@ -46,10 +46,12 @@ export function draftOfConfigMap(filed: FiledConfigMap, object: Node): Draft | u
   if (tuningKey in fields.data) return unlabelled('admin', []);
   const key = Object.keys(fields.data).find((one) => holdsTuning(fields.data[one] ?? ''));
   if (key === undefined) return undefined;
+  const keyLine = nodeAt(object, 'data', key)?.line;
   const message = `${quote(fields.name)} holds tuning under the key ${quote(key)}, where nothing reads it; rename the key to "${tuningKey}"`;
   return {
     ...unlabelled('stray', [finding('NotASource', undefined, message)]),
-    ruleLines: { ...ruleLines, NotASource: nodeAt(object, 'data', key)?.line },
+    hasWrongKey: true,
+    ruleLines: { ...ruleLines, NotASource: keyLine, MissingKey: keyLine },
   };
 }
 

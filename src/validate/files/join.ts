@@ -1,3 +1,4 @@
+import { finding } from '../model.js';
 import type { FileContents, FileInput, NodePool } from './model.js';
 
 export interface Defaults {
@@ -16,22 +17,30 @@ export function joinFiles(files: readonly FileContents[], defaults: Defaults): F
 
   const listers = new Map<string, NodePool[]>();
   for (const pool of nodePools) {
-    for (const name of pool.configMaps) {
+    for (const name of new Set(pool.configMaps)) {
       const key = `${pool.namespace || fallback}/${name}`;
       listers.set(key, [...(listers.get(key) ?? []), pool]);
     }
   }
   const inputs = drafts.map((draft): FileInput => {
     const input = { ...draft, namespace: draft.namespace || fallback };
-    const listing = input.role === 'admin' ? listers.get(`${input.namespace}/${input.name}`) : undefined;
-    if (listing !== undefined) {
-      const pools = [...new Set(listing.map(({ name }) => name))];
-      return { ...input, pools, hostedClusters: listing.map(({ cluster }) => cluster) };
-    }
+    const isUnlabelled = input.role === 'admin' || input.role === 'stray';
+    const listing = isUnlabelled ? listers.get(`${input.namespace}/${input.name}`) : undefined;
+    if (listing !== undefined) return listedBy(listing, input);
     const isOpen = (input.role === 'admin' || input.role === 'tuneds') && input.pools.length === 0;
     return isOpen && defaults.nodepool !== undefined ? { ...input, pools: [defaults.nodepool] } : input;
   });
   return withLastVersions(inputs);
+}
+
+/** A listed ConfigMap needs no label, and HyperShift refuses one that lacks the key. */
+function listedBy(nodePools: readonly NodePool[], input: FileInput): FileInput {
+  const findings = input.findings.flatMap((found) => {
+    if (found.reason !== 'NotASource') return found;
+    return input.hasWrongKey ? finding('MissingKey', undefined, found.message) : [];
+  });
+  const pools = [...new Set(nodePools.map(({ name }) => name))];
+  return { ...input, role: 'admin', findings, pools, hostedClusters: nodePools.map(({ cluster }) => cluster) };
 }
 
 /** What makes two inputs versions of one ConfigMap. */

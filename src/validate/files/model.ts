@@ -15,6 +15,8 @@ export interface FileInput extends ReadInput {
   readonly fileLineOf: (line: number | undefined) => number;
   /** The file's lines for findings that have no line, by rule. */
   readonly ruleLines?: Readonly<Record<string, number | undefined>>;
+  /** A stray that has its tuning under another key than `tuning`. */
+  readonly hasWrongKey?: true;
   /** The text on a line of the file. */
   readonly textOn: (fileLine: number) => string | undefined;
   /** A later file has the same ConfigMap, and takes this one's place in the `pools` that it had. */

@@ -35,6 +35,11 @@ export function readFile(file: File): FileContents {
   else if (!file.isIncidental || seemsToHoldTuning(text || asciiIn(file.bytes)))
     drafts = [draftAt('file', file.name, 1, excess ? [tooManyDocuments(excess.line)] : parsed.findings)];
 
+  if (decoded.state === 'read' && text.trim() === '' && !file.isIncidental) {
+    const message = 'this is empty; check the command that was to write it';
+    drafts = [draftAt('file', file.name, 1, [error('WrongKind', 1, message)])];
+  }
+
   let lines: string[] | undefined;
   const textOn = (line: number): string | undefined => (lines ??= text.split('\n'))[line - 1];
   return {
