@@ -67,7 +67,12 @@ class Ledger {
 
   #checkNames(text: string | undefined, line: number | undefined): void {
     for (const name of ruleNamesIn(text).slice(0, maxFindings)) {
-      if (ruleNamed(name) !== undefined) continue;
+      const rule = ruleNamed(name);
+      if (rule?.unreadable) {
+        const message = `${ignoreAnnotation} names ${name}, which cannot be switched off, since the bridge cannot read such a source; remove it`;
+        this.add(finding('UnknownRule', line, message));
+      }
+      if (rule !== undefined) continue;
       const meant = nearest(name, Object.keys(rules));
       const fix = meant === undefined ? 'remove it' : `did you mean "${meant}"?`;
       this.add(finding('UnknownRule', line, `${ignoreAnnotation} names ${quote(name)}, which is no rule; ${fix}`));

@@ -21,6 +21,8 @@ data:
       profile:
         - name: network
           data: |
+            [main]
+            include=openshift-node
             [sysctl]
             net.core.somaxconn=8192
       recommend:
