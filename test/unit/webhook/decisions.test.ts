@@ -59,6 +59,19 @@ describe('a judgement', () => {
     expect(found(source(), [bad, source({ name: 'unreadable', text: '[' })])).toEqual([]);
   });
 
+  it("is not swayed by a sibling that uses up the pool's limit of work", () => {
+    const withVariables = (options: object, lines: string[]) =>
+      tunedText(options).replace('[sysctl]', () => ['[variables]', ...lines, '[sysctl]'].join('\n      '));
+    const lists = (count: number) => Array.from({ length: count }, (_, n) => `c${n}=\${f:cpulist_unpack:0-8000}`);
+    const heavy = (count: number) =>
+      source({ name: 'a', text: withVariables({ name: 'a', priority: 10 }, lists(count)) });
+    const bad = source({ text: withVariables({ value: '${x}' }, ['x=many']) });
+    expect(found(bad, [heavy(300)])).toContain('error cp/mine InvalidSysctlValue');
+    expect(found(source({ text: withVariables({}, lists(200)) }), [heavy(200)])).toContain(
+      'warning cp/mine ProfileTooComplex',
+    );
+  });
+
   it('warns of a Tuned that the source would displace', () => {
     const later = source({ name: 'other', text: tunedText({ value: 1024 }) });
     expect(found(source(), [later])).toEqual(['warning cp/other DuplicateTuned']);
