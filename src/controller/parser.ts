@@ -68,7 +68,7 @@ export class Parser {
     try {
       return await this.#thread.ask(text);
     } catch (cause) {
-      const message = `the text could not be parsed (${messageOf(cause)}); make it smaller, or give tunebridge more memory`;
+      const message = `the text could not be parsed (${messageOf(cause)}); make it smaller`;
       return { state: 'unreadable', names: [], findings: [{ severity: 'error', reason: 'LimitExceeded', message }] };
     }
   }

@@ -2,6 +2,8 @@ import { Worker } from 'node:worker_threads';
 import type { Cancel, Clock } from './clock.js';
 
 const idleMs = 10_000;
+/** Past this the thread dies, where the whole process would otherwise be killed. */
+const heapLimitMb = 256;
 
 /** A thread that answers each message with one message. It starts when it is needed, and ends when it has been idle. */
 export class WorkerThread<Question, Answer> {
@@ -18,7 +20,7 @@ export class WorkerThread<Question, Answer> {
   /** Ask one question at a time. It rejects if the thread dies, as when it runs out of memory. */
   ask(question: Question): Promise<Answer> {
     this.#cancelRetirement?.();
-    this.#worker ??= new Worker(this.#script);
+    this.#worker ??= new Worker(this.#script, { resourceLimits: { maxOldGenerationSizeMb: heapLimitMb } });
     const worker = this.#worker;
     return new Promise((resolve, reject) => {
       const onMessage = (answer: Answer): void => {

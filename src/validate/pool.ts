@@ -1,4 +1,5 @@
 import isEqual from 'lodash/isEqual.js';
+import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
 import { meaningOf } from '../api/meaning.js';
 import { Budget } from '../profile/budget.js';
@@ -92,15 +93,21 @@ interface Parts {
 
 function checkTogether(group: Group, { tuneds, profiles, add }: Parts, { defaultTuned, stock }: Surroundings): void {
   const library = libraryOf(profiles, stock);
-  const budget = new Budget();
+  // Each source has its own, so that one which uses it up hides no other's findings.
+  const budgetOf = memoize((_source: string | undefined) => new Budget());
+  let isCutShort = false;
   const resolutions = new Map<string, Resolution>();
   const used = new Set<string>();
   const resolve = (names: string, source: string | undefined, line: number | undefined): Resolution | undefined => {
+    const budget = budgetOf(source);
     if (resolutions.has(names) || budget.isSpent) return resolutions.get(names);
     const resolution = resolveProfile(names, library, budget);
     resolutions.set(names, resolution);
     markUsed(resolution.includes, used);
-    for (const { origin, finding: found } of checkResolution(resolution, library)) {
+    isCutShort ||= budget.isSpent;
+    for (const { origin: written, finding: found } of checkResolution(resolution, library)) {
+      const origin =
+        budget.isSpent && found.reason === 'ProfileTooComplex' && written?.source !== source ? undefined : written;
       add(origin === undefined ? source : origin.source, { ...found, line: origin === undefined ? line : origin.line });
     }
     return resolution;
@@ -128,7 +135,7 @@ function checkTogether(group: Group, { tuneds, profiles, add }: Parts, { default
     ),
   );
   // An include whose name only the node knows may lead to any profile.
-  const isCertain = group.pool !== undefined && !budget.isSpent && ![...used].some((name) => name.includes('${'));
+  const isCertain = group.pool !== undefined && !isCutShort && ![...used].some((name) => name.includes('${'));
   for (const { name, tuned, line } of unused) {
     if (!included.has(name) && !included.has(`-${name}`)) resolve(name, tuned.source, line);
     if (isCertain)

@@ -1,4 +1,3 @@
-import uniqBy from 'lodash/uniqBy.js';
 import { identityOf, isError, type Problem } from '../api/problem.js';
 import { openShiftDefault } from '../profile/pool.js';
 import type { Envelope } from '../source/source.js';
@@ -32,28 +31,14 @@ export interface Judgement {
 export function* judge({ subject: { form, envelope }, siblings, settings }: Case): Generator<Judgement> {
   const own = inputOf(envelope, (form === 'admin' ? readAdminTuning : readTuning)(envelope.text ?? ''));
   const isFinal = siblings.length === 0 || own.manifests.length === 0;
-  const alone = problemsOf([own], settings);
-  yield { problems: alone, isFinal };
+  yield { problems: problemsOf([own], settings), isFinal };
   if (isFinal) return;
 
   const others = siblings.map((sibling) => inputOf(sibling, readTuning(sibling.text ?? '')));
   const all = problemsOf([own, ...others], settings);
-  const pooled = all.filter(({ source }) => source === own.id);
-  const problems = all.some(isTooComplex) ? despiteLimit(pooled, alone) : pooled;
+  const problems = all.filter(({ source }) => source === own.id);
   const harm = problems.some(isError) ? [] : harmTo(others, all, settings);
   yield { problems: [...harm, ...problems], isFinal: true };
-}
-
-/** A pool shares one limit of work. Siblings that use it up must neither hide the subject's errors nor give it one. */
-function despiteLimit(pooled: readonly Problem[], alone: readonly Problem[]): Problem[] {
-  const softened = pooled.map(
-    (problem): Problem => (isTooComplex(problem) ? { ...problem, severity: 'warning' } : problem),
-  );
-  return uniqBy([...alone.filter(isError), ...softened], identityOf);
-}
-
-function isTooComplex({ reason }: Problem): boolean {
-  return reason === 'ProfileTooComplex';
 }
 
 /** The errors that siblings have only because of the subject, such as a Tuned that it displaces, as warnings. */

@@ -104,7 +104,7 @@ it.for([
 
 describe('switching a rule off', () => {
   const typo = '[sysctl]\nvm.swapiness=10';
-  const annotations = { 'tunebridge.dev/ignore': 'UnknownSysctl, WrongType' };
+  const annotations = { 'tunebridge.dev/ignore': 'UnknownSysctl, RemovedSysctl' };
   const annotated = (...tuneds: unknown[]): string => {
     const plain = source('a', 'workers', ...tuneds);
     const metadata = { ...plain.metadata, annotations: { ...plain.metadata.annotations, ...annotations } };
@@ -123,7 +123,7 @@ describe('switching a rule off', () => {
   });
 
   it('cannot hide that a source is unreadable', async () => {
-    const text = annotated(tuned(typo, { rule: { priority: 'high' } }));
-    expect(verdicts(await findingsIn(text))).toEqual(['error WrongType']);
+    const text = annotated(tuned(typo, { rule: { priority: 'high' } })).replace('RemovedSysctl', 'WrongType');
+    expect(verdicts(await findingsIn(text))).toEqual(['warning UnknownRule', 'error WrongType']);
   });
 });

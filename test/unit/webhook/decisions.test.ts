@@ -59,7 +59,7 @@ describe('a judgement', () => {
     expect(found(source(), [bad, source({ name: 'unreadable', text: '[' })])).toEqual([]);
   });
 
-  it("is not swayed by a sibling that uses up the pool's limit of work", () => {
+  it('is not swayed by a sibling that uses up its limit of work', () => {
     const withVariables = (options: object, lines: string[]) =>
       tunedText(options).replace('[sysctl]', () => ['[variables]', ...lines, '[sysctl]'].join('\n      '));
     const lists = (count: number) => Array.from({ length: count }, (_, n) => `c${n}=\${f:cpulist_unpack:0-8000}`);
@@ -67,9 +67,9 @@ describe('a judgement', () => {
       source({ name: 'a', text: withVariables({ name: 'a', priority: 10 }, lists(count)) });
     const bad = source({ text: withVariables({ value: '${x}' }, ['x=many']) });
     expect(found(bad, [heavy(300)])).toContain('error cp/mine InvalidSysctlValue');
-    expect(found(source({ text: withVariables({}, lists(200)) }), [heavy(200)])).toContain(
-      'warning cp/mine ProfileTooComplex',
-    );
+    expect(found(source({ text: withVariables({}, lists(200)) }), [heavy(300)])).toEqual([
+      'warning cp/mine RuleNeverWins',
+    ]);
   });
 
   it('warns of a Tuned that the source would displace', () => {
