@@ -1,7 +1,15 @@
 import { describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { hostedName } from '../../../src/source/hosted-name.js';
-import { type Manifest, newPair, type Outcome, sourceConfigMap, tunebridge } from '../../support/index.js';
+import {
+  type Manifest,
+  needProgram,
+  newPair,
+  type Outcome,
+  runProcess,
+  sourceConfigMap,
+  tunebridge,
+} from '../../support/index.js';
 import { adminConfigMap, nodePool, source, tuned, yamlOf } from '../../support/tuning-files.js';
 
 const metadata = { labels: { fast: 'on' }, annotations: { 'tuned.openshift.io/deferred': 'always' } };
@@ -36,6 +44,19 @@ describe.concurrent('render', () => {
     for (const name of ['a', 'c']) await pair.deleteSource(name);
     expect((await pair.sync()).code).toBe(0);
     expect(await pair.writes()).toHaveLength(3);
+  });
+
+  test('prints what kubectl applies, and a bridge then finds nothing to change', async () => {
+    const [pair, kubectl] = await Promise.all([newPair(), needProgram('kubectl')]);
+    const workers = source('a', 'workers', net, disk);
+    const { stdout: input } = await run(['render', '--target-namespace', pair.namespace], workers);
+    const kubeconfig = pair.hosted.kubeconfigFile({ token: pair.hosted.tokens.admin });
+    expect(await runProcess(kubectl, ['--kubeconfig', kubeconfig, 'apply', '-f', '-'], { input })).toMatchObject({
+      code: 0,
+    });
+    await pair.put(workers);
+    expect(await pair.diff()).toMatchObject({ code: 0, stdout: '' });
+    expect(await pair.tuneds()).toHaveLength(2);
   });
 
   test('prints nothing if any input is unreadable', async () => {
