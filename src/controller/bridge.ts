@@ -117,8 +117,10 @@ export class Bridge implements Recipient {
   /** Whether `report()` is a verdict. It is not while the first look at the cluster, or at a source, is under way. */
   get isSettled(): boolean {
     const looking = this.hosted !== undefined && !this.hosted.isReady && this.hosted.accessProblem === undefined;
-    const reading = this.view.isReading || this.#catalog.sourcesOf(this.cluster.namespace).isReviewing;
-    return !looking && !reading && this.#unvisited.size === 0;
+    // A cluster that cannot be seen is Unknown whatever a review finds, so that verdict does not wait.
+    const reviewing =
+      this.hosted?.accessProblem === undefined && this.#catalog.sourcesOf(this.cluster.namespace).isReviewing;
+    return !looking && !reviewing && !this.view.isReading && this.#unvisited.size === 0;
   }
 
   get isObserved(): boolean {
@@ -137,8 +139,10 @@ export class Bridge implements Recipient {
 
   setSource(name: string, addressed: Addressed | undefined): void {
     const keys = this.view.setSource(name, addressed);
-    if (!this.hosted?.isReady) for (const key of keys) this.#unvisited.add(key);
-    else if (this.#context.telemetry?.arrived !== undefined) {
+    const isReady = this.hosted?.isReady;
+    // Either way there is no verdict for now, and the pass that ends the wait must say so even if nothing has changed.
+    if (!isReady || addressed?.source.reading.state === 'unread') for (const key of keys) this.#unvisited.add(key);
+    if (isReady && this.#context.telemetry?.arrived !== undefined) {
       for (const key of keys) this.#editedAtMs.set(key, this.#editedAtMs.get(key) ?? this.#context.clock.elapsedMs());
     }
     this.#enqueue(keys);

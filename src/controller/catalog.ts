@@ -3,6 +3,7 @@ import type { Roster } from '../fleet/cluster.js';
 import { type SourceObject, sourcesIn } from '../fleet/sources.js';
 import type { Informer } from '../kube/informer.js';
 import type { InformerGroup } from '../kube/informer-group.js';
+import type { Cancel } from '../runtime/clock.js';
 import { MultiMap } from '../runtime/multi-map.js';
 import type { Envelope } from '../source/source.js';
 import type { Context } from './context.js';
@@ -11,6 +12,8 @@ import { Reviewer } from './reviewer.js';
 import { type Recipient, SourceSet } from './source-set.js';
 
 export type Narrowed = Pick<Envelope, 'namespace' | 'name' | 'cluster'>;
+
+const staleAfterMs = 30_000;
 
 /** Every source in the management cluster, from one watch. Only those of namespaces that we serve are parsed. */
 export class Catalog {
@@ -25,6 +28,10 @@ export class Catalog {
   readonly #narrowed = new Map<string, readonly Narrowed[]>();
   readonly #narrowingListeners = new MultiMap<string, () => void>();
 
+  readonly #staleListeners: (() => void)[] = [];
+  #cancelStale: Cancel | undefined;
+  #isStale = false;
+
   constructor(context: Context, caches: InformerGroup, roster: Roster, namespace: string | undefined) {
     this.#context = context;
     this.#roster = roster;
@@ -34,11 +41,21 @@ export class Catalog {
       collection: sourcesIn(namespace),
       onChange: (before, after) => (after === undefined ? before && this.delete(before) : this.set(after)),
     });
+    caches.onHealth(() => this.#noteHealth());
     roster.onChange((changed, name) => this.#sets.get(changed)?.clusterChanged(name));
   }
 
   get isCurrent(): boolean {
     return this.#informer.health.phase === 'current';
+  }
+
+  /** The watch has been failing for longer than a server's restart explains, so edits are being missed. */
+  get isStale(): boolean {
+    return this.#isStale;
+  }
+
+  onStaleness(listener: () => void): void {
+    this.#staleListeners.push(listener);
   }
 
   /** The namespace's sources, parsed from now on. `leave` undoes this. */
@@ -113,6 +130,22 @@ export class Catalog {
   close(): void {
     this.#parser.close();
     this.#reviewer.close();
+    this.#cancelStale?.();
+  }
+
+  #noteHealth(): void {
+    const setStale = (isStale: boolean): void => {
+      if (isStale === this.#isStale) return;
+      this.#isStale = isStale;
+      for (const listener of this.#staleListeners) listener();
+    };
+    if (!this.isCurrent) {
+      this.#cancelStale ??= this.#context.clock.after(staleAfterMs, () => setStale(true));
+      return;
+    }
+    this.#cancelStale?.();
+    this.#cancelStale = undefined;
+    setStale(false);
   }
 
   #narrowedIn(namespace: string): readonly Narrowed[] {

@@ -22,11 +22,14 @@ export class Controller {
   #serving = false;
 
   constructor(options: ControllerOptions) {
-    const { roster, peers, records } = options;
+    const { roster, peers, records, catalog } = options;
     this.#options = options;
     roster.onChange((namespace, name) => this.#align(keyOf({ namespace, name })));
     peers.onChange((key) => this.#members.get(key)?.bridge.revisit());
     records?.onChange((key) => this.#publisher?.touch(key));
+    catalog.onStaleness(() => {
+      for (const key of this.#members.keys()) this.#publisher?.touch(key);
+    });
   }
 
   members(): IterableIterator<Member> {

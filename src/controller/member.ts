@@ -26,6 +26,12 @@ export interface MemberOptions {
 /** Without a limit, a namespace of observed clusters with a source each would get the square of that in warnings. */
 const maxNarrowedNamed = 10;
 
+const sourcesUnwatched: Problem = {
+  severity: 'error',
+  reason: 'SourcesUnwatched',
+  message: "the sources cannot be watched, so edits are not arriving; see the controller's log for the cause",
+};
+
 /** One served cluster: its bridge, and what the rest of the fleet means for it. */
 export class Member implements Supervisor {
   readonly bridge: Bridge;
@@ -59,9 +65,11 @@ export class Member implements Supervisor {
   /** What its status is made from, once there is a verdict. */
   facts(): Omit<Facts, 'controller'> | undefined {
     if (!this.bridge.isSettled) return undefined;
+    const report = this.bridge.report();
     return {
       cluster: this.#cluster,
-      report: this.bridge.report(),
+      // The log has this once for the whole fleet, and an Event for each cluster would add to the server's trouble.
+      report: this.#options.catalog.isStale ? { ...report, problems: [sourcesUnwatched, ...report.problems] } : report,
       targetUid: this.bridge.hosted?.namespaceUid ?? this.#options.peers.uidOf(keyOf(this.#cluster)),
       firstSourceAt: this.#adoption?.firstSourceAt,
     };

@@ -48,7 +48,7 @@ export class Reconciler {
     const { view, gate } = this.#options;
     const { held, free } = sift(
       deletes,
-      (change) => gate.delayOn(key, change) ?? awaitingSuccessor(change, unwritten) ?? this.#holdOn(change),
+      (change) => gate.delayOn(key, change) ?? awaitingSuccessor(change, unwritten, view) ?? this.#holdOn(change),
     );
     if (free.length === 0) return held;
 
@@ -112,8 +112,14 @@ function sift<C extends Change>(
 }
 
 /** A renamed Tuned is a create and a delete. If the create failed, the old object is the last good version. */
-function awaitingSuccessor({ name, present }: Delete, unwritten: readonly Change[]): Hold | undefined {
-  const author = present.annotations[notes.source];
+function awaitingSuccessor(
+  { name, present }: Delete,
+  unwritten: readonly Change[],
+  view: ClusterView,
+): Hold | undefined {
+  const noted = present.annotations[notes.source];
+  // A source that was renamed leaves its old name in the note.
+  const author = noted !== undefined && view.keyOfSource(noted) !== undefined ? noted : undefined;
   const successor = unwritten.find(
     (other) => other.verb === 'create' && (author ?? other.source.name) === other.source.name,
   );

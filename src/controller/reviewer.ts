@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import sumBy from 'lodash/sumBy.js';
 import PQueue from 'p-queue';
 import type { Finding } from '../api/problem.js';
 import type { Cancel, Clock } from '../runtime/clock.js';
@@ -9,7 +10,6 @@ import { type Review, review } from '../validate/review.js';
 /** Reviews wait this long, so that they never hold up the write of an edit, and a burst of edits makes one. */
 const batchMs = 300;
 const maxInlineLength = 4096;
-const maxInlineRules = 20;
 
 /** Runs the checks of every namespace's tuning, in the background: small ones between other work, the rest on a thread. */
 export class Reviewer {
@@ -35,8 +35,9 @@ export class Reviewer {
 
   /** Calls back with the findings, unless they are no longer wanted. A review that fails finds nothing. */
   run(question: Review, isWanted: () => boolean, onDone: (found: ReadonlyMap<string, Finding[]>) => void): void {
-    const small = isSmall(question);
-    void (small ? this.#small : this.#large).add(async () => {
+    const size = sizeOf(question);
+    const small = size <= maxInlineLength;
+    const task = async (): Promise<void> => {
       await nextTurn();
       if (!isWanted()) return;
       let found = new Map<string, Finding[]>();
@@ -46,7 +47,9 @@ export class Reviewer {
         if (isWanted()) this.#logger.error({ err, pool: question.group.pool }, "a pool's tuning could not be checked");
       }
       if (isWanted()) onDone(found);
-    });
+    };
+    // Smaller ones go first, so that one namespace's large sources hold up no other's.
+    void (small ? this.#small.add(task) : this.#large.add(task, { priority: -size }));
   }
 
   /** Runs what is due without the usual wait, and resolves when it is done. */
@@ -69,10 +72,15 @@ export class Reviewer {
   }
 }
 
-/** With variables and functions, even a short profile can take the resolver's whole budget. */
-function isSmall({ group }: Review): boolean {
+/** About the length of its text. With variables and functions, even a short profile can take the resolver's whole budget. */
+function sizeOf({ group }: Review): number {
   const specs = group.inputs.flatMap(({ manifests }) => manifests.map(({ spec }) => spec));
-  if (specs.reduce((rules, spec) => rules + (spec.recommend?.length ?? 0), 0) > maxInlineRules) return false;
-  const text = JSON.stringify(specs);
-  return text.length <= maxInlineLength && !text.includes('${');
+  const texts = specs.flatMap(({ profile = [] }) => profile.map(({ data = '' }) => data));
+  const rules = specs.flatMap(({ recommend = [] }) => recommend);
+  const expands = texts.some((text) => text.includes('${'));
+  return (
+    (expands ? maxInlineLength : 0) +
+    sumBy(texts, (text) => text.length + 50) +
+    sumBy(rules, ({ match }) => 200 + JSON.stringify(match ?? 0).length)
+  );
 }

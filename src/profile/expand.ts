@@ -101,7 +101,8 @@ class Expander {
       frame.tainted ||= isOpen;
       return undefined;
     }
-    if (frame.tainted) return undefined;
+    // A variable that the node may override could make a failing assertion hold.
+    if (frame.tainted || (this.unresolved !== undefined && name.startsWith('assertion'))) return undefined;
 
     const result = callFunction(name, args, this.#scope.budget);
     if (result.state === 'value') return result.value;

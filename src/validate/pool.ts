@@ -65,7 +65,7 @@ export function checkGroup(group: Group, surroundings: Surroundings, findings: F
     const message = `the profile ${quote(profile.name)} has one text in ${nameOf(profile.tuned)} and another in ${nameOf(other.tuned)}, which stops the pool's tuning; rename one, or make them equal`;
     add(profile.tuned.source, finding('ProfileConflict', profile.line, message));
   }
-  checkTogether(group, { tuneds, profiles, add }, surroundings);
+  checkTogether(group, { tuneds, profiles, judged, add }, surroundings);
 }
 
 /** Both sides of a conflict are named, since either may be the one that is being edited. */
@@ -88,27 +88,50 @@ function conflictsAmong(profiles: readonly TunedProfileFile[]): [TunedProfileFil
 interface Parts {
   readonly tuneds: readonly PoolTuned[];
   readonly profiles: readonly TunedProfileFile[];
+  readonly judged: ReadonlySet<string>;
   readonly add: Findings['add'];
 }
 
-function checkTogether(group: Group, { tuneds, profiles, add }: Parts, { defaultTuned, stock }: Surroundings): void {
+/** Faults that other values of the variables could mend. */
+const valueFaults = ['InvalidSysctlValue', 'InvalidSetting', 'AssertionFails'];
+
+function checkTogether(
+  group: Group,
+  { tuneds, profiles, judged, add }: Parts,
+  { defaultTuned, stock }: Surroundings,
+): void {
   const library = libraryOf(profiles, stock);
   // Each source has its own, so that one which uses it up hides no other's findings.
   const budgetOf = memoize((_source: string | undefined) => new Budget());
   let isCutShort = false;
   const resolutions = new Map<string, Resolution>();
   const used = new Set<string>();
-  const resolve = (names: string, source: string | undefined, line: number | undefined): Resolution | undefined => {
+  const resolve = (
+    names: string,
+    source: string | undefined,
+    line: number | undefined,
+    isTemplate = false,
+  ): Resolution | undefined => {
     const budget = budgetOf(source);
     if (resolutions.has(names) || budget.isSpent) return resolutions.get(names);
     const resolution = resolveProfile(names, library, budget);
     resolutions.set(names, resolution);
     markUsed(resolution.includes, used);
     isCutShort ||= budget.isSpent;
-    for (const { origin: written, finding: found } of checkResolution(resolution, library)) {
-      const origin =
-        budget.isSpent && found.reason === 'ProfileTooComplex' && written?.source !== source ? undefined : written;
-      add(origin === undefined ? source : origin.source, { ...found, line: origin === undefined ? line : origin.line });
+    const setsVariables = [...resolution.variables.values()].some(({ origin }) => origin.source === source);
+    for (const { origin, finding: found } of checkResolution(resolution, library)) {
+      const isValueFault = valueFaults.includes(found.reason);
+      // Whoever asks is to blame for using up its own budget, and for what its variables make of a source that is judged elsewhere.
+      const isAskers =
+        found.reason === 'ProfileTooComplex'
+          ? budget.isSpent
+          : isValueFault && setsVariables && !judged.has(origin?.source ?? '');
+      const place = origin === undefined || (isAskers && origin.source !== source) ? { source, line } : origin;
+      add(place.source, {
+        ...found,
+        line: place.line,
+        severity: isTemplate && isValueFault ? 'warning' : found.severity,
+      });
     }
     return resolution;
   };
@@ -122,7 +145,8 @@ function checkTogether(group: Group, { tuneds, profiles, add }: Parts, { default
     add(rule.tuned.source, found);
   }
 
-  // A profile that another includes is judged through that one, which may define its variables.
+  // A profile that another includes is judged through that one, which may define its variables. One that
+  // nothing here includes may be a template for a narrowed source or another file, so its values are only warned of.
   const unused = profiles.filter(({ name }) => !used.has(name) && isProfileName(name));
   const included = new Set(
     unused.flatMap(
@@ -137,7 +161,7 @@ function checkTogether(group: Group, { tuneds, profiles, add }: Parts, { default
   // An include whose name only the node knows may lead to any profile.
   const isCertain = group.pool !== undefined && !isCutShort && ![...used].some((name) => name.includes('${'));
   for (const { name, tuned, line } of unused) {
-    if (!included.has(name) && !included.has(`-${name}`)) resolve(name, tuned.source, line);
+    if (!included.has(name) && !included.has(`-${name}`)) resolve(name, tuned.source, line, true);
     if (isCertain)
       add(
         tuned.source,

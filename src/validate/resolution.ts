@@ -15,22 +15,26 @@ export interface Placed {
   readonly finding: Finding;
 }
 
+/** Each takes a search for the name that was meant, and this is one more than an input shows. */
+const maxExplained = 101;
+
 /** What shows only once a profile's includes are followed and its values expanded. */
 export function* checkResolution(resolution: Resolution, library: Library): Generator<Placed> {
   const { faults, leftovers, sections, variables } = resolution;
-  for (const fault of faults) {
+  for (const fault of faults.slice(0, maxExplained)) {
     const found = faultFinding(fault, library);
     if (found !== undefined) yield { origin: fault.origin, finding: found };
   }
   // A profile that is missing may be the one that defines a variable.
   const isWhole = faults.length === 0;
-  for (const leftover of leftovers) {
+  const variableNames = [...variables.keys()];
+  for (const leftover of leftovers.slice(0, maxExplained)) {
     if (isWhole || leftover.kind === 'function')
-      yield { origin: leftover.origin, finding: leftoverFinding(leftover, [...variables.keys()]) };
+      yield { origin: leftover.origin, finding: leftoverFinding(leftover, variableNames) };
   }
   for (const { type, settings } of sections.values()) {
-    for (const [key, { text, value, origin }] of settings) {
-      if (!text.includes('${') || value.includes('${')) continue;
+    for (const [key, { text, value, origin, unresolved }] of settings) {
+      if (!text.includes('${') || value.includes('${') || unresolved !== undefined) continue;
       for (const found of checkSetting(type, key, value)) yield { origin, finding: found };
     }
   }

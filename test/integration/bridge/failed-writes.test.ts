@@ -30,7 +30,8 @@ describe.concurrent('an object that the server refuses as invalid', () => {
     await pair.settle();
     expect((await pair.writes()).filter((write) => write.endsWith(net))).toHaveLength(1);
     expect(logged(controller, 'TunedRefused')).toHaveLength(1);
-    expect(await pair.events()).toMatchObject([{ message: expect.stringMatching(/line 1: .*last good.*priority/) }]);
+    const refusals = (await pair.events()).filter(({ reason }) => reason === 'TunedRefused');
+    expect(refusals).toMatchObject([{ message: expect.stringMatching(/line 1: .*last good.*priority/) }]);
 
     await pair.putSource({ text: tunedText({ value: 1 }) });
     await untilValues(pair, { [net]: '1' });
@@ -48,6 +49,16 @@ describe.concurrent('an object that the server refuses as invalid', () => {
 
     await pair.putSource({ text: tunedText({ name: 'vm' }) });
     await untilValues(pair, { [vm]: '4096' });
+  });
+
+  test('keeps the old Tuned when its note names a source that has since been renamed', async () => {
+    const pair = await newPair();
+    await pair.putSource({ name: 'former' });
+    await pair.sync();
+    await pair.putSource({ text: tunedText({ name: 'vm', priority: -1 }) });
+    await pair.deleteSource('former');
+    expect((await pair.sync()).code).toBe(1);
+    expect(await pair.values()).toEqual({ [net]: '4096' });
   });
 
   test('makes sync exit 1 after one try', async () => {

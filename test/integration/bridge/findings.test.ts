@@ -1,5 +1,15 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { eventually, newPair, type Pair, sourceConfigMap, tunedText } from '../../support/index.js';
+import {
+  eventually,
+  management,
+  newPair,
+  type Pair,
+  relayTo,
+  sourceConfigMap,
+  tunedText,
+} from '../../support/index.js';
+import { intercept } from './interceptor.js';
 
 const net = 'net-f7a0cdac';
 const withLines = (lines: string, value = 1) =>
@@ -81,5 +91,43 @@ describe.concurrent("validate's findings in the bridge", () => {
     };
     expect(await reasons()).toEqual([]);
     expect(await reasons('--mode', 'observe')).toEqual(expect.arrayContaining(['BaseProfileLost', 'ProfileConflict']));
+  });
+});
+
+describe.concurrent('status', () => {
+  test("shows a typo that is made while another pool's long source is being parsed", async () => {
+    const pair = await newPair();
+    const long = (value: number) => tunedText({ value }) + '  - {priority: 30, profile: net}\n'.repeat(15_000);
+    await pair.putSource();
+    await pair.putSource({ pool: 'long', text: long(1) });
+    pair.run();
+    await eventually(async () => expect((await status(pair)).state).toBe('Synced'), { timeoutMs: 60_000 });
+    await pair.putSource({ text: 'spec: [oops' });
+    for (const value of [2, 3, 4]) await pair.putSource({ pool: 'long', text: long(value) });
+    await eventually(async () => expect((await status(pair)).state).toBe('Degraded'), { timeoutMs: 60_000 });
+  });
+
+  test('is not Synced while the sources cannot be watched', async () => {
+    const pair = await newPair();
+    let failing = false;
+    const kubeconfig = await intercept(management, ({ path }) =>
+      failing && path.includes('tuned-config') ? 500 : undefined,
+    );
+    const server = /server: (\S+)/.exec(readFileSync(kubeconfig, 'utf8'))?.[1] ?? '';
+    const relay = await relayTo({ port: Number(new URL(server).port) });
+    writeFileSync(
+      kubeconfig,
+      readFileSync(kubeconfig, 'utf8').replace(new URL(server).host, `127.0.0.1:${relay.port}`),
+    );
+    pair.run('--kubeconfig', kubeconfig);
+    await reaches(pair, 'Synced');
+    failing = true;
+    relay.cut();
+    await eventually(
+      async () => expect((await status(pair)).problems).toMatchObject([{ reason: 'SourcesUnwatched' }]),
+      { timeoutMs: 60_000 },
+    );
+    failing = false;
+    await eventually(async () => expect((await status(pair)).state).toBe('Synced'), { timeoutMs: 40_000 });
   });
 });

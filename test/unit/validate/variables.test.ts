@@ -1,0 +1,38 @@
+import { describe, expect, it } from 'vitest';
+import { findingsIn, source, tuned, verdicts, yamlOf } from '../../support/tuning-files.js';
+
+const faultsIn = async (...objects: unknown[]) =>
+  verdicts(await findingsIn(yamlOf(...objects))).filter((one) => !one.startsWith('note'));
+
+describe('a common profile whose variable a narrowed source sets', () => {
+  const common = (value: string) =>
+    source(
+      'a',
+      'workers',
+      tuned(`[variables]\ns=${value}\n[sysctl]\nvm.swappiness=\${s}`, { name: 'base', rule: false }),
+    );
+  const narrowed = (value: string) => {
+    const plain = source('b', 'workers', tuned(`[main]\ninclude=base\n[variables]\ns=${value}`));
+    return {
+      ...plain,
+      metadata: { ...plain.metadata, labels: { ...plain.metadata.labels, 'tunebridge.dev/cluster': 'blue' } },
+    };
+  };
+
+  it('is an error when the value is bad', async () => {
+    expect(await faultsIn(common('10'), narrowed('abc'))).toEqual(['error InvalidSysctlValue']);
+  });
+
+  it('is no error for being left blank', async () => {
+    expect(await faultsIn(common(''), narrowed('10'))).toEqual(['warning InvalidSysctlValue']);
+  });
+});
+
+it.each(['[sysctl]\nvm.nr_hugepages=${n}', 'ok=${f:assertion:pages:${n}:2}'])(
+  "a variable that a node's file may override gives no error: %j",
+  async (use) => {
+    expect(await faultsIn(source('a', 'workers', tuned(`[variables]\nn=\ninclude=/etc/tuned/v.conf\n${use}`)))).toEqual(
+      [],
+    );
+  },
+);
