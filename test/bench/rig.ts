@@ -142,8 +142,7 @@ export class Rig {
     filter: { readonly user?: string; readonly verbs?: readonly string[] } = { user: CONTROLLER_USER },
   ): Promise<number> {
     const entries = (await Promise.all([this.management.audit(filter), this.hosted.audit(filter)])).flat();
-    return entries.filter(({ objectRef, stage }) => objectRef?.resource !== 'leases' && stage === 'ResponseComplete')
-      .length;
+    return entries.filter(({ objectRef, verb }) => objectRef?.resource !== 'leases' && verb !== 'watch').length;
   }
 
   /** Waits until the controller has made no request for longer than a status batch takes. */

@@ -36,7 +36,7 @@ replicas: 2
 resources:
   requests:
     cpu: 100m
-    memory: 256Mi
+    memory: 384Mi
   limits:
     memory: 768Mi
 nodeSelector: {}
