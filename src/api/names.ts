@@ -32,6 +32,21 @@ export const notes = {
   annotations: 'tunebridge.dev/written-annotations',
 } as const;
 
+/** On a Tuned, what the agent may skip without making the node Degraded. */
+export const acceptAnnotation = 'tunebridge.dev/accept-skipped';
+
+export const managedByLabel = 'app.kubernetes.io/managed-by';
+/** On a Node, the kernel arguments that its profile asks for. */
+export const cmdlineAnnotation = 'tuned.openshift.io/bootcmdline';
+/** On a Node, the Tuneds that those arguments were computed from. NTO's operator puts it on Profiles too. */
+export const cmdlineDepsAnnotation = 'tuned.openshift.io/bootcmdline-deps';
+/** On a Profile, the content that its status is about. On a Node, the content that its kernel arguments come from. */
+export const contentHashAnnotation = 'tunebridge.dev/content-hash';
+/** On a Profile, the boot in which its status was written. */
+export const bootIdAnnotation = 'tunebridge.dev/boot-id';
+/** On a Profile, what its status has no field for. */
+export const reportAnnotation = 'tunebridge.dev/report';
+
 export const kubeconfigLabel = 'tunebridge.dev/kubeconfig';
 export const annotationPrefix = 'tunebridge.dev/';
 /** The annotations, after the prefix, that a registering object may carry. */

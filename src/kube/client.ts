@@ -98,6 +98,17 @@ export class KubeClient {
     return into.resource.decode(await this.#json(write('PUT', pathOf(into, object.metadata.name), object), signal));
   }
 
+  /** A JSON merge patch, in which `null` removes a field. A `uid` or `resourceVersion` in it is a precondition. */
+  async patch<T>(
+    into: Collection<T>,
+    { name, subresource }: { readonly name: string; readonly subresource?: 'status' },
+    patch: object,
+    signal?: AbortSignal,
+  ): Promise<T | undefined> {
+    const path = pathOf(into, name) + (subresource === undefined ? '' : `/${subresource}`);
+    return into.resource.decode(await this.#json(write('PATCH', path, patch), signal));
+  }
+
   /** Deletes exactly the version that was seen, and is a conflict otherwise. */
   async delete(
     from: Collection<unknown>,
@@ -221,6 +232,7 @@ function read(path: string, as?: string): WireRequest {
 }
 
 function write(method: string, path: string, object: object): WireRequest {
-  const headers = { accept: 'application/json', 'content-type': 'application/json', 'user-agent': 'tunebridge' };
+  const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
+  const headers = { accept: 'application/json', 'content-type': type, 'user-agent': 'tunebridge' };
   return { method, path, headers, body: JSON.stringify(object) };
 }

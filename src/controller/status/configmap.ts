@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import { z } from 'zod';
-import { statusKey, statusLabel } from '../../api/names.js';
+import { managedByLabel, statusKey, statusLabel } from '../../api/names.js';
 import type { ClusterStatus } from '../../api/status.js';
 import type { ObjectReference } from '../../kube/events.js';
 import { type Collection, metadataSchema, parseReply, stringMap, type Versioned } from '../../kube/resource.js';
@@ -53,7 +53,7 @@ export function statusConfigMap(
   const ownerReferences = owner && [
     { apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name, uid: owner.uid },
   ];
-  const labels = { [statusLabel]: 'true', 'app.kubernetes.io/managed-by': 'tunebridge' };
+  const labels = { [statusLabel]: 'true', [managedByLabel]: 'tunebridge' };
   return {
     apiVersion: 'v1',
     kind: 'ConfigMap',

@@ -1,0 +1,49 @@
+import { z } from 'zod';
+
+export const profileKind = 'Profile';
+
+/** The Node Tuning Operator's reasons for a Profile's two conditions. Our agent gives all but `overridden`. */
+export const reasons = {
+  fine: 'AsExpected',
+  /** `Applied=False`: it awaits a reboot. */
+  deferred: 'Deferred',
+  /** `Applied=False`: the profile could not be loaded. */
+  failed: 'Failed',
+  /** `Degraded=True` */
+  error: 'TunedError',
+  /** `Degraded=True`: it awaits a reboot, and nothing else is wrong. */
+  deferredUpdate: 'TunedDeferredUpdate',
+  /** `Degraded=True`: a file on the host overrode a key. */
+  overridden: 'TunedSysctlOverride',
+  /** `Degraded=False` */
+  warning: 'TunedWarning',
+} as const;
+
+export const conditionSchema = z.object({
+  type: z.string(),
+  status: z.string(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+  lastTransitionTime: z.string().optional(),
+});
+export type Condition = Readonly<z.infer<typeof conditionSchema>>;
+
+/** The version of the report annotation. Fields may be added within a version. */
+export const reportVersion = 1;
+
+const reportSchema = z.object({
+  version: z.literal(reportVersion),
+  /** The stamp of each Tuned that the status is about. */
+  tuneds: z.record(z.string(), z.string()),
+  /** The agent writes nothing to the host, so `Applied=False` means only that the node differs. */
+  dryRun: z.literal(true).optional(),
+});
+export type NodeReport = Readonly<z.infer<typeof reportSchema>>;
+
+export function parseReport(text: string | undefined): NodeReport | undefined {
+  try {
+    return reportSchema.safeParse(JSON.parse(text ?? '')).data;
+  } catch {
+    return undefined;
+  }
+}

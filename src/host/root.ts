@@ -1,0 +1,68 @@
+import { readFile, readlink } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+
+/** As the kernel allows. */
+const maxLinks = 40;
+
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
+
+/** Resolves to `undefined` where the file, or a folder above it, does not exist. */
+export async function ifPresent<T>(work: Promise<T>): Promise<T | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}
+
+/**
+ * The node's file system. A *host path* is absolute as the node sees it, and a *local path* is where this process
+ * finds it. Links are followed as the node would follow them, so that none leads out of the root.
+ */
+export class HostRoot {
+  readonly folder: string;
+
+  constructor(folder: string) {
+    this.folder = resolve(folder);
+  }
+
+  /** The host path that this one leads to, with no link and no `..` left in it. It need not exist. */
+  async resolve(path: string): Promise<string> {
+    const ahead = path.split('/').toReversed();
+    const reached: string[] = [];
+    let links = 0;
+    for (let name = ahead.pop(); name !== undefined; name = ahead.pop()) {
+      if (name === '..') reached.pop();
+      if (name === '..' || name === '.' || name === '') continue;
+      const target = await linkAt(join(this.folder, ...reached, name));
+      if (target === undefined) reached.push(name);
+      else if (++links > maxLinks) throw new Error(`${path} leads through too many links`);
+      else {
+        if (target.startsWith('/')) reached.length = 0;
+        ahead.push(...target.split('/').toReversed());
+      }
+    }
+    return `/${reached.join('/')}`;
+  }
+
+  /** The local path of what a host path leads to. */
+  async locate(path: string): Promise<string> {
+    return join(this.folder, await this.resolve(path));
+  }
+
+  async readText(path: string): Promise<string | undefined> {
+    return ifPresent(readFile(await this.locate(path), 'utf8'));
+  }
+}
+
+async function linkAt(local: string): Promise<string | undefined> {
+  try {
+    return await ifPresent(readlink(local));
+  } catch (error) {
+    if (codeOf(error) === 'EINVAL') return undefined;
+    throw error;
+  }
+}

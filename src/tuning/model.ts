@@ -1,0 +1,54 @@
+import { z } from 'zod';
+
+/** Something that the agent tells the admin. An error makes the node Degraded. */
+export const remarkSchema = z.object({
+  severity: z.enum(['error', 'warning']),
+  /** It names the key, section or include, and the fix. */
+  message: z.string(),
+  /** The key that it is about, as written. */
+  key: z.string().optional(),
+});
+
+const assignmentSchema = z.object({
+  /** As written, for messages. */
+  key: z.string(),
+  /** On the host: below `/proc/sys/`, or below `/sys/`, where it may hold globs. It has not been checked against the host. */
+  path: z.string(),
+  /**
+   * Expanded and unquoted, with its `>` or `<` if it has one. It is absent if the value is refused or cannot be known.
+   * The key is then neither written nor restored, and a remark says why.
+   */
+  value: z.string().optional(),
+});
+
+const moduleSchema = z.object({ name: z.string(), options: z.string(), reload: z.boolean() });
+
+/** All that a node should hold. It is plain data, because the agent stores it as its last good tuning. */
+export const tuningSchema = z.object({
+  /** What the winning rule recommends. It is empty if no rule matches. */
+  profile: z.string(),
+  /** In the order of writing. Where two lead to one file, the later wins. */
+  assignments: z.array(assignmentSchema).readonly(),
+  modules: z.array(moduleSchema).readonly(),
+  /** It is empty without `[bootloader]`, and absent if it cannot be known. */
+  cmdline: z.string().optional(),
+  /** What was skipped or refused on the way here. */
+  remarks: z.array(remarkSchema).readonly(),
+});
+
+export type Remark = Readonly<z.infer<typeof remarkSchema>>;
+export type Assignment = Readonly<z.infer<typeof assignmentSchema>>;
+export type Module = Readonly<z.infer<typeof moduleSchema>>;
+export type Tuning = Readonly<z.infer<typeof tuningSchema>>;
+
+export type Deferral = 'always' | 'update' | 'never';
+
+/** What a node's Tuneds come to. A profile that does not resolve is not an empty one. */
+export type Choice =
+  | {
+      readonly state: 'resolved';
+      readonly tuning: Tuning;
+      /** From the Tuned whose rule won. */
+      readonly deferral: Deferral;
+    }
+  | { readonly state: 'unresolved'; readonly profile: string; readonly remarks: readonly Remark[] };

@@ -1,0 +1,17 @@
+/** Files whose value is a program that the kernel runs as root. */
+const programFiles =
+  /^\/proc\/sys\/(?:kernel\/(?:modprobe|hotplug|poweroff_cmd)|fs\/binfmt_misc\/register)$|^\/sys\/(?:kernel\/uevent_helper|fs\/cgroup\/(?:.*\/)?release_agent|fs\/ocfs2\/.*hb_ctl_path)$|^\/proc\/sys\/fs\/ocfs2\/nm\/hb_ctl_path$|^\/sys\/module\/[^/]+\/parameters\/(?:usermode_helper|cltrack_prog|cache_getent)$/;
+
+export const allowProgramsFlag = '--allow-program-keys';
+
+/** Why a value is never written to a file of the kernel's, given by its normalised path. */
+export function refusalOf(path: string, value: string, allowsPrograms: boolean): string | undefined {
+  if (/[\n\r\0]/.test(value)) return 'its value has several lines; put it on one';
+  if (allowsPrograms || !namesProgram(path, value)) return undefined;
+  return `it names a program that the kernel would run as root; remove it, or start the agent with ${allowProgramsFlag}`;
+}
+
+function namesProgram(path: string, value: string): boolean {
+  if (path === '/proc/sys/kernel/core_pattern') return /^[<>]?\s*\|/.test(value);
+  return value !== '' && programFiles.test(path);
+}
