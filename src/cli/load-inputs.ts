@@ -1,10 +1,8 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { defaultTunedName } from '../api/names.js';
-import type { ProfileFile } from '../profile/model.js';
-import { openShiftDefault, type PoolTuned, stockProfile } from '../profile/pool.js';
-import { messageOf, UsageError } from '../runtime/errors.js';
+import { stockProfilesIn } from '../host/stock.js';
+import { openShiftDefault, type PoolTuned } from '../profile/pool.js';
+import { UsageError } from '../runtime/errors.js';
 import { type Defaults, joinFiles } from '../validate/files/join.js';
 import type { FileContents, FileInput } from '../validate/files/model.js';
 import { maxStreamBytes, readFile } from '../validate/files/read-file.js';
@@ -12,7 +10,7 @@ import type { Surroundings } from '../validate/model.js';
 import { findFiles } from './find-files.js';
 import { inputName, readInput } from './input.js';
 
-export type { FileInput };
+export { type FileInput, stockProfilesIn };
 
 export interface LoadOptions extends Defaults {
   readonly stdin: Readable;
@@ -47,20 +45,4 @@ function defaultTunedAmong(inputs: readonly FileInput[]): PoolTuned | undefined 
     return { name, hostedName: name, spec, lines, source: id };
   }
   return undefined;
-}
-
-export function stockProfilesIn(folder: string): ProfileFile[] {
-  let profiles: ProfileFile[];
-  try {
-    // Newer releases of TuneD keep them one level down.
-    profiles = [folder, join(folder, 'profiles')]
-      .filter((one) => one === folder || existsSync(one))
-      .flatMap((one) => readdirSync(one).map((name) => ({ name, path: join(one, name, 'tuned.conf') })))
-      .filter(({ path }) => existsSync(path))
-      .map(({ name, path }) => stockProfile(name, readFileSync(path, 'utf8'), path));
-  } catch (error) {
-    throw new UsageError(`cannot read the profiles in ${folder}: ${messageOf(error)}`);
-  }
-  if (profiles.length > 0) return profiles;
-  throw new UsageError(`${folder} holds no profile; --profile-dir needs a folder with NAME/tuned.conf in it`);
 }

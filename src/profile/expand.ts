@@ -1,18 +1,21 @@
 import { Abort, type Budget, profileLimits } from './budget.js';
 import { callFunction } from './functions.js';
+import type { HostFacts } from './host.js';
 import type { Leftover } from './model.js';
 
 export interface Expansion {
   readonly value: string;
   readonly unresolved?: string;
+  readonly unknowable?: string;
   readonly leftovers: readonly Omit<Leftover, 'origin'>[];
 }
 
 export interface Scope {
-  readonly variables: ReadonlyMap<string, Pick<Expansion, 'value' | 'unresolved'>>;
+  readonly variables: ReadonlyMap<string, Pick<Expansion, 'value' | 'unresolved' | 'unknowable'>>;
   /** Something that only the node has, and that may define further variables. */
   readonly gap?: string;
   readonly budget: Budget;
+  readonly host?: HostFacts;
 }
 
 /** What has been read since one `${`, or outside any. */
@@ -28,11 +31,13 @@ export function expand(text: string, scope: Scope): Expansion {
   if (!text.includes('${')) return { value: text, leftovers: [] };
   const expander = new Expander(scope);
   const value = expander.functions(expander.variables(text));
-  return { value, unresolved: expander.unresolved, leftovers: expander.leftovers };
+  const { unresolved, unknowable, leftovers } = expander;
+  return { value, unresolved, unknowable, leftovers };
 }
 
 class Expander {
   unresolved: string | undefined;
+  unknowable: string | undefined;
   readonly leftovers: Omit<Leftover, 'origin'>[] = [];
   readonly #scope: Scope;
   /** Unknown names, which the node may know. */
@@ -54,6 +59,7 @@ class Expander {
         this.unresolved ??= `the variable ${name} may be defined by ${gap}`;
       } else {
         this.unresolved ??= variable.unresolved;
+        this.unknowable ??= variable.unknowable;
         length += variable.value.length;
         checkLength(length - text.length);
         budget.spend(variable.value.length);
@@ -94,7 +100,8 @@ class Expander {
 
   #evaluate(frame: Frame): string | undefined {
     const [kind, name = '', ...args] = frame.text.split(/(?<!\\):/).map((part) => part.replaceAll('\\:', ':'));
-    if (frame.text === 'i:PROFILE_DIR') return this.#taint(frame, "the profile's folder depends on the node");
+    if (frame.text === 'i:PROFILE_DIR')
+      return this.#taint(frame, "the profile's folder depends on the node", 'the agent gives a profile no folder');
     if (kind !== 'f') {
       // An unknown name that came in with an unresolved variable's value is as open as that variable.
       const isOpen = this.#open.has(frame.text) || (this.unresolved !== undefined && /^\w+$/.test(frame.text));
@@ -104,16 +111,17 @@ class Expander {
     // A variable that the node may override could make a failing assertion hold.
     if (frame.tainted || (this.unresolved !== undefined && name.startsWith('assertion'))) return undefined;
 
-    const result = callFunction(name, args, this.#scope.budget);
+    const result = callFunction(name, args, this.#scope.budget, this.#scope.host);
     if (result.state === 'value') return result.value;
-    if (result.state === 'unresolved') return this.#taint(frame, result.why);
+    if (result.state === 'unresolved') return this.#taint(frame, result.why, result.unknowable);
     if (result.state !== 'silent') this.leftovers.push({ kind: result.state, name });
     return undefined;
   }
 
-  #taint(frame: Frame, why: string): undefined {
+  #taint(frame: Frame, why: string, unknowable: string | undefined): undefined {
     frame.tainted = true;
     this.unresolved ??= why;
+    this.unknowable ??= unknowable;
   }
 }
 

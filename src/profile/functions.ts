@@ -1,25 +1,12 @@
 import { quote } from '../source/findings.js';
 import { Abort, type Budget } from './budget.js';
+import { type Builtin, type CallResult, needsPython, unknowable, value } from './builtin.js';
 import { cpusInMask, maskOf, packCpuList, unpackCpuList } from './cpu-list.js';
+import type { HostFacts } from './host.js';
+import { factFunctions } from './host-functions.js';
 import { search } from './regex.js';
 import { hostFunctions } from './stock.js';
 import { strip } from './text.js';
-
-export type CallResult =
-  | { readonly state: 'value'; readonly value: string }
-  /** An assertion that holds. TuneD leaves the call's text in place. */
-  | { readonly state: 'silent' }
-  | { readonly state: 'unresolved'; readonly why: string }
-  /** TuneD logs an error, and leaves the call's text in place. */
-  | { readonly state: 'function' | 'arguments' };
-
-interface Builtin {
-  /** Absent for any number. */
-  readonly arity?: number;
-  call(args: readonly string[], budget: Budget): CallResult;
-}
-
-const value = (text: string): CallResult => ({ state: 'value', value: text });
 
 function onInteger(convert: (number: bigint) => bigint): Builtin {
   const call = ([text = '']: readonly string[]): CallResult =>
@@ -66,7 +53,7 @@ const builtins: ReadonlyMap<string, Builtin> = new Map<string, Builtin>([
       call([text = '', pattern = '', onMatch = '', otherwise = ''], budget) {
         const matches = search(pattern, text, budget);
         if (matches !== undefined) return value(matches ? onMatch : otherwise);
-        return { state: 'unresolved', why: `the regular expression ${quote(pattern)} needs Python's engine` };
+        return unknowable(needsPython(pattern));
       },
     },
   ],
@@ -75,9 +62,15 @@ const builtins: ReadonlyMap<string, Builtin> = new Map<string, Builtin>([
 export const functionNames: readonly string[] = [...builtins.keys(), ...hostFunctions];
 
 /** Evaluates `${f:name:args}`. Nothing here reads the host, and `exec` is never run. */
-export function callFunction(name: string, args: readonly string[], budget: Budget): CallResult {
-  if (name === 'exec') return { state: 'unresolved', why: 'it runs a command on the node' };
-  if (hostFunctions.includes(name)) return { state: 'unresolved', why: `the function ${name} depends on the node` };
+export function callFunction(name: string, args: readonly string[], budget: Budget, host?: HostFacts): CallResult {
+  if (name === 'exec')
+    return { state: 'unresolved', why: 'it runs a command on the node', unknowable: 'the agent never runs exec' };
+  if (hostFunctions.includes(name)) {
+    const onFacts = factFunctions.get(name);
+    if (onFacts !== undefined && host !== undefined) return onFacts(args, host, budget);
+    const lack = onFacts === undefined ? `the agent lacks the function ${name}` : undefined;
+    return { state: 'unresolved', why: `the function ${name} depends on the node`, unknowable: lack };
+  }
   const builtin = builtins.get(name);
   if (builtin === undefined) return { state: 'function' };
   return args.length === (builtin.arity ?? args.length) ? builtin.call(args, budget) : { state: 'arguments' };

@@ -1,8 +1,9 @@
 import { quote } from '../source/findings.js';
 import { Abort, type Budget, profileLimits } from './budget.js';
-import { expand } from './expand.js';
+import { type Expansion, expand } from './expand.js';
+import type { HostFacts } from './host.js';
 import type { IniFault } from './ini.js';
-import type { Fault, Include, Library, Origin, ProfileFile } from './model.js';
+import type { Fault, Include, Library, Origin, ProfileFile, Unread } from './model.js';
 import { splitList } from './text.js';
 
 /** One step of a merge: a profile, or the place of one that only the node has. */
@@ -13,6 +14,7 @@ export interface Loaded {
   /** In the order of merging: the last wins. */
   readonly layers: readonly Layer[];
   readonly faults: readonly Fault[];
+  readonly unread: readonly Unread[];
 }
 
 export function isProfileName(name: string): boolean {
@@ -20,34 +22,39 @@ export function isProfileName(name: string): boolean {
 }
 
 /** Follows includes as TuneD does: depth first, left to right, and each file once. */
-export function load(names: string, library: Library, budget: Budget): Loaded {
-  const loader = new Loader(library, budget);
+export function load(names: string, library: Library, budget: Budget, host?: HostFacts): Loaded {
+  const loader = new Loader(library, budget, host);
   const valid = names.split(/\s+/).filter(isProfileName);
   if (valid.length === 0) {
     const message = `${quote(names)} is no profile name; use only letters, digits, "_", "." and "-"`;
     loader.faults.push({ kind: 'invalid-name', message });
   }
   const includes = valid.map((name) => loader.visit(name, undefined, 0));
-  return { includes, layers: loader.layers, faults: loader.faults };
+  return { includes, layers: loader.layers, faults: loader.faults, unread: loader.unread };
 }
 
 class Loader {
   readonly layers: Layer[] = [];
   readonly faults: Fault[] = [];
+  readonly unread: Unread[] = [];
   readonly #library: Library;
+  readonly #host: HostFacts | undefined;
   readonly #budget: Budget;
   readonly #visited = new Set<ProfileFile | string>();
 
-  constructor(library: Library, budget: Budget) {
+  constructor(library: Library, budget: Budget, host: HostFacts | undefined) {
     this.#library = library;
+    this.#host = host;
     this.#budget = budget;
   }
 
   visit(asked: string, from: Origin | undefined, depth: number): Include {
     const optional = asked.startsWith('-');
     const name = optional ? asked.slice(1) : asked;
-    const { custom, stock } = this.#library;
-    const files = [custom.get(name), stock.get(name)].filter((file) => file !== undefined);
+    const { custom, stock, shadowed } = this.#library;
+    const files = [custom.get(name), stock.get(name), ...(shadowed?.get(name) ?? [])].filter(
+      (file) => file !== undefined,
+    );
     // A file that was visited gives way to the next folder, which is how a profile reaches its stock namesake.
     const file = files.find((candidate) => !this.#visited.has(candidate));
     if (file !== undefined) return this.#enter(file, from, depth);
@@ -55,8 +62,11 @@ class Loader {
     const isOnHost = !stock.has(name) && this.#library.isOnHost(name);
     if (isOnHost && !this.#visited.has(name)) {
       this.#visited.add(name);
+      this.unread.push({ kind: 'stock', name, optional, origin: from });
       return this.#gap(name, `the stock profile ${name}`);
     }
+    if (from?.profile === name && files.length === 1 && !isOnHost && !optional)
+      this.unread.push({ kind: 'namesake', name, origin: from });
     if (files.length > 0 || isOnHost) return { name, state: 'repeated', includes: [] };
     if (!optional)
       this.faults.push({ kind: 'not-found', name, origin: from, message: `there is no profile ${quote(name)}` });
@@ -85,17 +95,27 @@ class Loader {
     try {
       this.#budget.spend(written.length * 10);
       // Variables are not defined yet, so only functions expand here.
-      const { value, unresolved } = expand(written, { variables: new Map(), budget: this.#budget });
+      const { value, unresolved } = this.#expand(written);
       return (unresolved === undefined ? splitList(value) : splitOutsideCalls(value)).map((name) =>
-        unresolved !== undefined && name.includes('${')
-          ? this.#gap(name, `the include ${quote(name)}`)
-          : this.visit(name, origin, depth),
+        unresolved !== undefined && name.includes('${') ? this.#unnamed(name, origin) : this.visit(name, origin, depth),
       );
     } catch (error) {
       if (!(error instanceof Abort)) throw error;
       this.faults.push({ kind: error.kind, origin, message: error.message });
       return [];
     }
+  }
+
+  #expand(text: string): Expansion {
+    return expand(text, { variables: new Map(), budget: this.#budget, host: this.#host });
+  }
+
+  /** On a node, nothing will fill the gap later, so the include counts as empty and the caller judges that. */
+  #unnamed(name: string, origin: Origin): Include {
+    const why = this.#expand(name).unknowable ?? (this.#host && 'it does not expand');
+    if (why !== undefined) this.unread.push({ kind: 'unnamed', name, origin, why });
+    if (this.#host === undefined) return this.#gap(name, `the include ${quote(name)}`);
+    return { name, state: 'unresolved', includes: [] };
   }
 
   #gap(name: string, gap: string): Include {

@@ -1,7 +1,7 @@
 import type { Budget } from './budget.js';
 import type { IniSection } from './ini.js';
 import type { Layer } from './load.js';
-import type { ProfileFile, Written } from './model.js';
+import type { Origin, ProfileFile, Written } from './model.js';
 import { isTrue, splitList } from './text.js';
 
 /** A setting before expansion. */
@@ -12,6 +12,7 @@ export interface Merged extends Written {
 }
 
 export interface MergedSection {
+  readonly headers: readonly Origin[];
   readonly controls: Map<string, Merged>;
   readonly settings: Map<string, Merged>;
 }
@@ -53,8 +54,10 @@ function overlay(
   layer: number,
 ): MergedSection {
   const says = (key: string): boolean => isTrue(section.entries.get(key)?.value ?? '');
-  const { controls, settings }: MergedSection =
-    below === undefined || says('replace') ? { controls: new Map(), settings: new Map() } : below;
+  const kept: MergedSection =
+    below === undefined || says('replace') ? { headers: [], controls: new Map(), settings: new Map() } : below;
+  const { controls, settings } = kept;
+  const headers = [...kept.headers, file.originAt(section.line)];
   for (const key of uninherited) controls.delete(key);
   for (const key of splitList(section.entries.get('drop')?.value ?? '')) settings.delete(key);
 
@@ -78,9 +81,10 @@ function overlay(
     const written = isAppended ? { text: `${earlier.text}\n${value}`, overrides: [] } : { text: value, overrides };
     target.set(key, { ...written, origin: file.originAt(line), layer });
   }
-  if (section.name !== 'variables' || !says('prepend')) return { controls, settings };
+  if (section.name !== 'variables' || !says('prepend')) return { headers, controls, settings };
   const isNew = new Set(added);
   return {
+    headers,
     controls,
     settings: new Map([...settings].toSorted(([a], [b]) => Number(isNew.has(b)) - Number(isNew.has(a)))),
   };

@@ -22,6 +22,8 @@ export interface ProfileFile {
 export interface Library {
   readonly custom: ReadonlyMap<string, ProfileFile>;
   readonly stock: ReadonlyMap<string, ProfileFile>;
+  /** Stock profiles that one of the same name hides, in order. That one reaches them by including its own name. */
+  readonly shadowed?: ReadonlyMap<string, readonly ProfileFile[]>;
   /** Whether nodes have a profile of this name, though its text is not in `stock`. */
   isOnHost(name: string): boolean;
 }
@@ -37,6 +39,8 @@ export interface Setting extends Written {
   readonly value: string;
   /** Why the node may end up with something else. */
   readonly unresolved?: string;
+  /** Why the agent cannot know it either, on any node. */
+  readonly unknowable?: string;
   /** What included profiles, and earlier lines of its own, had set, earliest first. */
   readonly overrides: readonly Written[];
 }
@@ -45,9 +49,13 @@ export interface Section {
   readonly name: string;
   /** The plugin that applies it. */
   readonly type: string;
+  /** Where each profile that adds to it opens it. */
+  readonly headers: readonly Origin[];
   /** `devices`, `priority`, `uname_regex` and the like, which say where and when it applies. */
   readonly controls: ReadonlyMap<string, Setting>;
   readonly settings: ReadonlyMap<string, Setting>;
+  /** Why the agent cannot tell whether it applies. */
+  readonly undecided?: string;
 }
 
 export interface Include {
@@ -77,13 +85,31 @@ export interface Leftover {
   readonly origin: Origin;
 }
 
+/** An include whose text is not in the result, though it is no fault to TuneD. */
+export type Unread = { readonly name: string; readonly origin?: Origin } & (
+  | { readonly kind: 'stock'; readonly optional: boolean }
+  /** A profile includes its own name, and there is no other of that name. */
+  | { readonly kind: 'namesake' }
+  /** The agent cannot know the name. */
+  | { readonly kind: 'unnamed'; readonly why: string }
+  /** A file that `[variables]` includes. */
+  | { readonly kind: 'variables'; readonly why: string }
+);
+
+/** Which texts went into a resolution, and which did not. */
+export interface Provenance {
+  /** In the order of merging. */
+  readonly files: readonly ProfileFile[];
+  readonly unread: readonly Unread[];
+}
+
 export interface Resolution {
   readonly includes: readonly Include[];
-  /** The enabled ones, without `[main]` and `[variables]`. */
+  /** The enabled ones that the host, if there is one, does not rule out, without `[main]` and `[variables]`. */
   readonly sections: ReadonlyMap<string, Section>;
   readonly variables: ReadonlyMap<string, Setting>;
   /** The kernel arguments, if there is a `[bootloader]` section. */
-  readonly cmdline?: Pick<Setting, 'value' | 'unresolved'>;
+  readonly cmdline?: Pick<Setting, 'value' | 'unresolved' | 'unknowable'>;
   /** What only the node knows, and may add to or override all this. */
   readonly gaps: readonly string[];
   /** With any of these, the rest is what would hold if they were mended. */

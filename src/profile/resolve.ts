@@ -1,18 +1,29 @@
 import { Abort, Budget } from './budget.js';
 import { foldCmdline } from './cmdline.js';
+import { appliesTo, hostConditionOf } from './conditions.js';
 import { type Expansion, expand } from './expand.js';
-import { type Layer, load } from './load.js';
+import { type HostFacts, isVariablesPath, variableFileAt, variablesFolder } from './host.js';
+import { parseIni } from './ini.js';
+import { type Loaded, load } from './load.js';
 import { type Merged, type MergedSection, merge } from './merge.js';
-import type { Fault, Leftover, Library, Origin, Resolution, Section, Setting } from './model.js';
+import type { Fault, Leftover, Library, Origin, Provenance, Resolution, Section, Setting, Unread } from './model.js';
 import { isTrue, unquote } from './text.js';
 
+export { hostConditionOf };
+
 /**
- * What TuneD's loader makes of one or more profile names, as far as that can be known away from the
- * node. It never throws, reads nothing and runs nothing. Pass one budget to bound many resolutions together.
+ * What TuneD's loader makes of one or more profile names, as far as that can be known from the host's facts, or
+ * away from the node without them. It never throws, reads nothing and runs nothing. Pass one budget to bound many resolutions together.
  */
-export function resolveProfile(names: string, library: Library, budget: Budget = new Budget()): Resolution {
-  const { includes, layers, faults } = load(names, library, budget);
-  const resolver = new Resolver(layers, [...faults], budget);
+export function resolveProfile(
+  names: string,
+  library: Library,
+  budget: Budget = new Budget(),
+  host?: HostFacts,
+): Resolution & Provenance {
+  const loaded = load(names, library, budget, host);
+  const { includes, layers } = loaded;
+  const resolver = new Resolver(loaded, budget, host);
   const merged = new Map<string, MergedSection>();
   resolver.attempt(undefined, () => merge(layers, merged, budget));
   resolver.defineVariables(merged.get('variables'));
@@ -20,28 +31,33 @@ export function resolveProfile(names: string, library: Library, budget: Budget =
   const sections = new Map<string, Section>();
   for (const [name, section] of merged) {
     const isEnabled = isTrue(section.controls.get('enabled')?.text ?? 'true');
-    if (name !== 'variables' && isEnabled) sections.set(name, resolver.section(name, section));
+    const resolved = name !== 'variables' && isEnabled ? resolver.section(name, section) : undefined;
+    if (resolved !== undefined) sections.set(name, resolved);
   }
-  const cmdline = resolver.cmdline(bootloaderAmong([...sections.values()]));
-  const { variables, gaps, leftovers } = resolver;
-  return { includes, sections, variables, cmdline, gaps, faults: resolver.faults, leftovers };
+  const cmdline = resolver.cmdline(bootloaderAmong(sections.values()));
+  const files = layers.flatMap((layer) => ('file' in layer ? layer.file : []));
+  const { unread, variables, gaps, faults, leftovers } = resolver;
+  return { includes, files, unread, sections, variables, cmdline, gaps, faults, leftovers };
 }
 
-/** Why only the node can tell whether a section applies at all. */
-export function hostConditionOf({ controls }: Section): string | undefined {
-  const tests = ['uname_regex', 'cpuinfo_regex'].filter((key) => controls.has(key));
-  return tests.length === 0 ? undefined : `the section applies only where the node matches its ${tests.join(' and ')}`;
+/** Lowest `priority` first, and otherwise as merged. */
+export function inOrderOfApplying(sections: Iterable<Section>): Section[] {
+  const priorityOf = ({ controls }: Section): number => Number(controls.get('priority')?.value) || 0;
+  return [...sections].toSorted((a, b) => priorityOf(a) - priorityOf(b));
 }
 
 /** Each section of this type that has arguments writes the whole command line, so the last to be applied wins. */
-function bootloaderAmong(sections: readonly Section[]): Section | undefined {
-  const priorityOf = ({ controls }: Section): number => Number(controls.get('priority')?.value) || 0;
-  const all = sections.filter(({ type }) => type === 'bootloader').toSorted((a, b) => priorityOf(a) - priorityOf(b));
+export function bootloaderAmong(sections: Iterable<Section>): Section | undefined {
+  const all = inOrderOfApplying(sections).filter(({ type }) => type === 'bootloader');
   return all.findLast((section) => cmdlinePartsOf(section).some(({ text }) => text !== '')) ?? all[0];
 }
 
+export function isCmdlineKey(key: string): boolean {
+  return key.startsWith('cmdline');
+}
+
 function cmdlinePartsOf({ settings }: Section): Setting[] {
-  return [...settings].filter(([key]) => key.startsWith('cmdline')).map(([, setting]) => setting);
+  return [...settings].filter(([key]) => isCmdlineKey(key)).map(([, setting]) => setting);
 }
 
 /** Controls that have done their work once the sections are merged. */
@@ -52,15 +68,19 @@ class Resolver {
   readonly leftovers: Leftover[] = [];
   readonly faults: Fault[];
   readonly gaps: string[];
+  readonly unread: Unread[];
   readonly #budget: Budget;
+  readonly #host: HostFacts | undefined;
   /** The last layer that only the node has. Whatever comes before it may be overridden. */
   readonly #lastGap: { readonly gap: string; readonly index: number } | undefined;
 
-  constructor(layers: readonly Layer[], faults: Fault[], budget: Budget) {
+  constructor({ layers, faults, unread }: Loaded, budget: Budget, host: HostFacts | undefined) {
     const gaps = layers.flatMap((layer, index) => ('gap' in layer ? { ...layer, index } : []));
     this.gaps = gaps.map(({ gap }) => gap);
     this.#lastGap = gaps.at(-1);
-    this.faults = faults;
+    this.faults = [...faults];
+    this.unread = [...unread];
+    this.#host = host;
     this.#budget = budget;
   }
 
@@ -78,28 +98,54 @@ class Resolver {
   /** Each variable sees only those before it. */
   defineVariables(section: MergedSection | undefined): void {
     for (const [name, merged] of section?.settings ?? []) {
-      if (name === 'include') {
-        const gap = `the node's file ${merged.text}`;
-        this.gaps.push(gap);
-        for (const [earlier, variable] of this.variables) {
-          this.variables.set(earlier, {
-            ...variable,
-            unresolved: variable.unresolved ?? `${gap} may override ${earlier}`,
-          });
-        }
-      } else if (/^\w+$/.test(name)) this.variables.set(name, this.#setting(merged));
+      if (name === 'include') this.#includeVariables(merged);
+      else this.#define(name, merged);
     }
   }
 
-  section(name: string, { controls, settings }: MergedSection): Section {
+  #define(name: string, merged: Merged): void {
+    if (/^\w+$/.test(name)) this.variables.set(name, this.#setting(merged));
+  }
+
+  #includeVariables({ text: path, origin, layer }: Merged): void {
+    const skip = (why: string): void => void this.unread.push({ kind: 'variables', name: path, origin, why });
+    const text = this.#host === undefined ? null : variableFileAt(path, this.#host);
+    if (text === undefined) return skip('the node has no such file');
+    if (text === null) {
+      if (!isVariablesPath(path)) skip(`the agent reads such files only under ${variablesFolder}`);
+      else if (this.#host !== undefined) skip(`it is unreadable, too large, or leads out of ${variablesFolder}`);
+      return this.#openGap(`the node's file ${path}`);
+    }
+    const { sections, faults } = parseIni(`[variables]\n${text}`);
+    // TuneD lets a name stand without a value here.
+    const fault = faults.find(({ kind }) => kind !== 'no-equals');
+    if (fault !== undefined) return skip(`its line ${fault.line - 1} is not NAME=VALUE`);
+    for (const { key, value, line } of [...sections.values()].flatMap(({ entries }) => [...entries.values()])) {
+      const place = { profile: origin.profile, source: path, line: line - 1 };
+      this.#define(key, { text: value, origin: place, overrides: [], layer });
+    }
+  }
+
+  #openGap(gap: string): void {
+    this.gaps.push(gap);
+    for (const [name, variable] of this.variables)
+      this.variables.set(name, { ...variable, unresolved: variable.unresolved ?? `${gap} may override ${name}` });
+  }
+
+  /** It is absent if the host rules it out. */
+  section(name: string, { headers, controls, settings }: MergedSection): Section | undefined {
     const expandAll = (entries: Iterable<[string, Merged]>): Map<string, Setting> =>
       new Map(Array.from(entries, ([key, merged]) => [key, this.#setting(merged)]));
-    return {
+    const bare: Section = {
       name,
       type: controls.get('type')?.text ?? name,
+      headers,
       controls: expandAll([...controls].filter(([key]) => !spentControls.has(key))),
-      settings: expandAll(settings),
+      settings: new Map(),
     };
+    const applies = this.attempt(headers.at(-1), () => appliesTo(bare, this.#host, this.#budget));
+    if (applies === false) return undefined;
+    return { ...bare, settings: expandAll(settings), undecided: applies === true ? undefined : applies };
   }
 
   cmdline(bootloader: Section | undefined): Resolution['cmdline'] {
@@ -115,11 +161,12 @@ class Resolver {
         ),
       ),
     );
+    const condition = this.#host === undefined ? hostConditionOf(bootloader) : bootloader.undecided;
     const inherited = this.#lastGap && `${this.#lastGap.gap} may add arguments`;
     return {
       value: expansion?.value ?? '',
-      unresolved:
-        expansion === undefined ? unexpanded : (expansion.unresolved ?? hostConditionOf(bootloader) ?? inherited),
+      unresolved: expansion === undefined ? unexpanded : (expansion.unresolved ?? condition ?? inherited),
+      unknowable: expansion?.unknowable,
     };
   }
 
@@ -129,11 +176,12 @@ class Resolver {
     for (const leftover of expansion.leftovers) this.leftovers.push({ ...leftover, origin });
     const overridable =
       this.#lastGap && layer < this.#lastGap.index ? `${this.#lastGap.gap} may override it` : undefined;
-    return { text, origin, overrides, value: expansion.value, unresolved: expansion.unresolved ?? overridable };
+    const { value, unresolved = overridable, unknowable } = expansion;
+    return { text, origin, overrides, value, unresolved, unknowable };
   }
 
   #expand(text: string): Expansion {
-    return expand(text, { variables: this.variables, gap: this.gaps.at(-1), budget: this.#budget });
+    return expand(text, { variables: this.variables, gap: this.gaps.at(-1), budget: this.#budget, host: this.#host });
   }
 }
 

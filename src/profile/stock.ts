@@ -9,6 +9,9 @@ export const stockProfiles: readonly string[] = words(`
   openshift-control-plane-es openshift-node-es
 `);
 
+/** What OpenShift's tuning builds on. Other nodes lack them. */
+export const openShiftBases: readonly string[] = ['openshift', 'openshift-node', 'openshift-control-plane'];
+
 /** A PerformanceProfile's siblings put `rt-`, `intel-x86-` and the like before its name, so one prefix covers them. */
 const generatedPrefixes = ['openshift-node-performance-', 'provider-'];
 

@@ -1,3 +1,5 @@
+import { quote } from '../source/findings.js';
+
 /** Python's whitespace, which TuneD trims. Unlike JavaScript's it has U+001C to U+001F and U+0085, and no U+FEFF. */
 export function isSpace(character: string | undefined): boolean {
   if (character === undefined || character === '\uFEFF') return false;
@@ -30,4 +32,10 @@ export function unquote(text: string): string {
 /** Any other spelling, `yes` included, is false. */
 export function isTrue(text: string): boolean {
   return text === 'true' || text === 'True' || text === '1';
+}
+
+/** The first `${…}` that stayed in a value although its text did not escape it, quoted for a message. */
+export function leftoverIn({ text, value }: { readonly text: string; readonly value: string }): string | undefined {
+  const stayed = value.match(/\$\{[^}]{0,200}\}?/g)?.find((call) => !text.includes(`\\${call}`));
+  return stayed === undefined ? undefined : quote(stayed);
 }

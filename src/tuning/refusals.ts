@@ -1,6 +1,6 @@
 /** Files whose value is a program that the kernel runs as root. */
 const programFiles =
-  /^\/proc\/sys\/(?:kernel\/(?:modprobe|hotplug|poweroff_cmd)|fs\/binfmt_misc\/register)$|^\/sys\/(?:kernel\/uevent_helper|fs\/cgroup\/(?:.*\/)?release_agent|fs\/ocfs2\/.*hb_ctl_path)$|^\/proc\/sys\/fs\/ocfs2\/nm\/hb_ctl_path$|^\/sys\/module\/[^/]+\/parameters\/(?:usermode_helper|cltrack_prog|cache_getent)$/;
+  /^\/proc\/sys\/(?:kernel\/(?:modprobe|hotplug|poweroff_cmd)|fs\/binfmt_misc\/register)$|^\/sys\/(?:kernel\/uevent_helper|fs\/cgroup\/(?:.*\/)?release_agent|fs\/ocfs2\/.*hb_ctl_path)$|^\/proc\/sys\/fs\/ocfs2\/nm\/hb_ctl_path$|^\/sys\/module\/[^/]+\/parameters\/(?:usermode_helper|cltrack_prog|cache_getent|osd_login_prog)$/;
 
 export const allowProgramsFlag = '--allow-program-keys';
 

@@ -1,0 +1,111 @@
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { machine } from 'node:os';
+import { join } from 'node:path';
+import { type HostFacts, variablesFolder } from '../profile/host.js';
+import { type HostRoot, ifPresent } from './root.js';
+
+export type { HostFacts };
+
+const cpuFolder = '/sys/devices/system/cpu';
+const maxVariableFiles = 256;
+const maxVariableFileBytes = 64 * 1024;
+
+/** What the firmware of a virtual machine calls its maker or model. Clouds give their bare metal the same maker. */
+const virtualFirmware =
+  /QEMU|KVM|VMware|VirtualBox|Xen|Bochs|Parallels|BHYVE|OpenStack|KubeVirt|Virtual Machine|Apple Virtualization|Cloud Hypervisor|Google Compute Engine|Alibaba Cloud ECS|Amazon EC2(?!.*\.metal)/;
+
+/**
+ * Reads files only, and never rejects. Given the `earlier` facts, it does not look at the processors again while the
+ * same ones are online: that takes a file for each, and on some kernels /proc/cpuinfo interrupts isolated ones.
+ */
+export async function readHostFacts(root: HostRoot, earlier?: HostFacts): Promise<HostFacts> {
+  const [onlineCpus, presentCpus, cmdline = '', uname, variableFiles] = await Promise.all([
+    readLine(root, `${cpuFolder}/online`),
+    readLine(root, `${cpuFolder}/present`),
+    readLine(root, '/proc/cmdline'),
+    readUname(root),
+    readVariableFiles(root),
+  ]);
+  const isSame = earlier?.cpuinfo !== undefined && onlineCpus !== undefined && earlier.onlineCpus === onlineCpus;
+  const { cpuinfo, sockets, isVirtual } = isSame ? earlier : await readProcessors(root);
+  return { onlineCpus, presentCpus, sockets, cpuinfo, uname, isVirtual, cmdline, variableFiles };
+}
+
+/** A file that is missing, unreadable or empty tells nothing. */
+async function readFact(root: HostRoot, path: string): Promise<string | undefined> {
+  const text = await root.readText(path).catch(() => undefined);
+  return text?.trim() ? text : undefined;
+}
+
+async function readLine(root: HostRoot, path: string): Promise<string | undefined> {
+  return (await readFact(root, path))?.trim();
+}
+
+async function readUname(root: HostRoot): Promise<string | undefined> {
+  const read = (name: string): Promise<string | undefined> => readLine(root, `/proc/sys/kernel/${name}`);
+  const parts = await Promise.all(['ostype', 'hostname', 'osrelease', 'version'].map(read));
+  // Kernels before 6.1 have no file for the machine.
+  return parts.includes(undefined) ? undefined : [...parts, (await read('arch')) ?? machine()].join(' ');
+}
+
+async function readProcessors(root: HostRoot): Promise<Pick<HostFacts, 'cpuinfo' | 'sockets' | 'isVirtual'>> {
+  const [cpuinfo, sockets] = await Promise.all([readFact(root, '/proc/cpuinfo'), readSockets(root)]);
+  return { cpuinfo, sockets, isVirtual: await readIsVirtual(root, cpuinfo ?? '') };
+}
+
+async function readSockets(root: HostRoot): Promise<number[][] | undefined> {
+  const names = await namesIn(root, cpuFolder).catch(() => []);
+  const cpus = names.filter((name) => /^cpu\d+$/.test(name)).map((name) => Number(name.slice(3)));
+  const sockets = new Map<string, number[]>();
+  for (const cpu of cpus.toSorted((a, b) => a - b)) {
+    // An offline CPU has no topology.
+    const id = (await readLine(root, `${cpuFolder}/cpu${cpu}/topology/physical_package_id`)) ?? '';
+    if (/^\d+$/.test(id)) sockets.set(id, [...(sockets.get(id) ?? []), cpu]);
+  }
+  return sockets.size === 0 ? undefined : [...sockets.values()];
+}
+
+async function readIsVirtual(root: HostRoot, cpuinfo: string): Promise<boolean | undefined> {
+  const flags = /^flags\s*:(.*)$/m.exec(cpuinfo)?.[1]?.split(' ');
+  if (flags?.includes('hypervisor')) return true;
+  const [xen, deviceTree, mainframe, vendor, product] = await Promise.all(
+    [
+      '/sys/hypervisor/type',
+      '/sys/firmware/devicetree/base/hypervisor/compatible',
+      '/proc/sysinfo',
+      '/sys/class/dmi/id/sys_vendor',
+      '/sys/class/dmi/id/product_name',
+    ].map((path) => readLine(root, path)),
+  );
+  if (xen !== undefined || deviceTree !== undefined || /^(?:VM\d+|LPAR) /m.test(mainframe ?? '')) return true;
+  if (flags !== undefined) return false;
+  // Only x86 has that flag.
+  return vendor === undefined && product === undefined ? undefined : virtualFirmware.test(`${vendor} ${product}`);
+}
+
+async function namesIn(root: HostRoot, folder: string): Promise<string[]> {
+  return (await ifPresent(readdir(await root.locate(folder)))) ?? [];
+}
+
+async function readVariableFiles(root: HostRoot): Promise<HostFacts['variableFiles']> {
+  const files: Record<string, string | null> = {};
+  // It grows as folders are opened, so that the limit falls on the deepest files.
+  const paths = [variablesFolder];
+  for (const [index, path] of paths.entries()) {
+    const found = index < maxVariableFiles ? await readEntry(root, path).catch(() => null) : null;
+    if (Array.isArray(found)) paths.push(...found.map((name) => join(path, name)));
+    else if (found !== undefined) files[path] = found;
+  }
+  return files;
+}
+
+/** A file's text or a folder's names. It is `null` for what must not be read, and absent for what does not exist. */
+async function readEntry(root: HostRoot, path: string): Promise<string | string[] | null | undefined> {
+  const target = await root.resolve(path);
+  if (!`${target}/`.startsWith(`${variablesFolder}/`)) return null;
+  const local = join(root.folder, target);
+  const entry = await ifPresent(stat(local));
+  if (entry === undefined) return undefined;
+  if (entry.isDirectory()) return (await readdir(local)).toSorted();
+  return entry.isFile() && entry.size <= maxVariableFileBytes ? readFile(local, 'utf8') : null;
+}

@@ -1,0 +1,33 @@
+import { posix } from 'node:path';
+
+/** What a profile may ask of its node. A fact that is absent could not be read, and nothing stands in for it. */
+export interface HostFacts {
+  /** As the kernel lists them, such as `0-3,8`. */
+  readonly onlineCpus?: string;
+  readonly presentCpus?: string;
+  /** The CPUs of each socket, in ascending order. */
+  readonly sockets?: readonly (readonly number[])[];
+  readonly cpuinfo?: string;
+  /** System, host name, release, version and machine, separated by spaces. */
+  readonly uname?: string;
+  readonly isVirtual?: boolean;
+  /** What the kernel was booted with. It is empty if that cannot be read. */
+  readonly cmdline: string;
+  /** All that `variablesFolder` holds, by host path. `null` marks a file or a folder that was not read. */
+  readonly variableFiles: Readonly<Record<string, string | null>>;
+}
+
+/** The only folder that `[variables] include=` can read from, so that a Tuned cannot copy out the node's secrets. */
+export const variablesFolder = '/etc/tuned';
+
+export function isVariablesPath(written: string): boolean {
+  return posix.normalize(written).startsWith(`${variablesFolder}/`);
+}
+
+/** `undefined` if the node has no such file, and `null` if it may have one that was not read. */
+export function variableFileAt(written: string, { variableFiles }: HostFacts): string | null | undefined {
+  if (!isVariablesPath(written)) return null;
+  const path = posix.normalize(written);
+  const isHidden = Object.entries(variableFiles).some(([one, text]) => text === null && path.startsWith(`${one}/`));
+  return isHidden ? null : variableFiles[path];
+}

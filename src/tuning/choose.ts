@@ -1,0 +1,78 @@
+import uniqBy from 'lodash/uniqBy.js';
+import { deferredAnnotation } from '../api/names.js';
+import type { StringMap } from '../api/tuned.js';
+import { Budget } from '../profile/budget.js';
+import type { HostFacts } from '../profile/host.js';
+import type { Origin, ProfileFile } from '../profile/model.js';
+import { type Rule, rulesOf } from '../profile/pool.js';
+import { select } from '../profile/select.js';
+import { printable } from '../source/findings.js';
+import type { Choice, Deferral, Remark } from './model.js';
+import { AgentProfiles } from './profiles.js';
+import type { Translation } from './sections.js';
+import { isFatal, type JudgedSkip, judge, type NodeTuned, named, type Skip } from './skip.js';
+
+export type { NodeTuned };
+
+export interface ChoiceInput {
+  readonly tuneds: readonly NodeTuned[];
+  readonly nodeLabels: StringMap;
+  /** Of two with one name, the first outranks. */
+  readonly stock: readonly ProfileFile[];
+  readonly host: HostFacts;
+  readonly allowsProgramKeys: boolean;
+}
+
+const nothing: Translation = { assignments: [], modules: [], cmdline: '', skips: [] };
+
+/** What a node should hold. It is pure, and never throws. */
+export function choose({ tuneds, nodeLabels, stock, host, allowsProgramKeys }: ChoiceInput): Choice {
+  const { winner: rule, verdicts } = select(rulesOf(tuneds), nodeLabels);
+  const winner = tuneds.find((tuned) => tuned === rule?.tuned);
+  const profile = rule?.profile ?? '';
+  const { skips, ...content } =
+    rule === undefined
+      ? nothing
+      : new AgentProfiles(tuneds, stock, { host, allowsProgramKeys }).read(profile, new Budget());
+  const passedOver = verdicts.filter(({ outcome }) => outcome === 'unresolved').map((one) => podMatchSkip(one.rule));
+  const judged = judge([...passedOver, ...skips], tuneds, winner);
+
+  const remarksOf = (some: readonly JudgedSkip[]): Remark[] =>
+    uniqBy(
+      some.map((skip) => remarkOf(skip, winner)),
+      'message',
+    );
+  if (judged.some(isFatal)) return { state: 'unresolved', profile, remarks: remarksOf(judged.filter(isFatal)) };
+  return {
+    state: 'resolved',
+    tuning: { profile, ...content, remarks: remarksOf(judged) },
+    deferral: deferralOf(winner),
+  };
+}
+
+/** For a rule that would win if a pod on the node had some label. */
+export function podMatchSkip({ profile, tuned, lines }: Rule): Skip {
+  return {
+    kind: 'pod-match',
+    weight: 'degrading',
+    origin: { profile, tuned: tuned.name, source: tuned.source, line: lines?.profile },
+    message: `the rule for ${named(profile)} is skipped: it matches a pod label, and the agent does not watch pods; match a node label`,
+    entry: 'pod-match',
+  };
+}
+
+function remarkOf({ severity, kind, origin, message, key }: JudgedSkip, winner: NodeTuned | undefined): Remark {
+  const place =
+    origin === undefined || kind === 'pod-match' ? `Tuned ${origin?.tuned ?? winner?.name}` : placeOf(origin);
+  return { severity, message: `${place}: ${message}`, ...(key === undefined ? {} : { key }) };
+}
+
+export function placeOf({ tuned, profile, source, line }: Origin): string {
+  const text = tuned === undefined ? (source ?? profile) : `Tuned ${tuned}, profile ${profile}`;
+  return `${printable(text, 500)}${line === undefined ? '' : `, line ${line}`}`;
+}
+
+function deferralOf(winner: NodeTuned | undefined): Deferral {
+  const asked = winner?.annotations[deferredAnnotation];
+  return asked === 'always' || asked === 'update' ? asked : 'never';
+}

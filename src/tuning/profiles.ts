@@ -1,0 +1,81 @@
+import groupBy from 'lodash/groupBy.js';
+import type { Budget } from '../profile/budget.js';
+import { isProfileName } from '../profile/load.js';
+import type { Library, Origin, ProfileFile, Provenance, Resolution } from '../profile/model.js';
+import { libraryOf, profilesOf, type TunedProfileFile } from '../profile/pool.js';
+import { resolveProfile } from '../profile/resolve.js';
+import { isStockProfile, openShiftBases } from '../profile/stock.js';
+import { loadingSkips } from './includes.js';
+import { type Circumstances, type Translation, translate } from './sections.js';
+import { type NodeTuned, named, type Skip } from './skip.js';
+
+/** The profiles that an agent can load, on a node or as foreseen away from one. */
+export class AgentProfiles {
+  readonly #custom: readonly TunedProfileFile[];
+  readonly #library: Library;
+  readonly #circumstances: Circumstances;
+
+  constructor(tuneds: readonly NodeTuned[], stock: readonly ProfileFile[], circumstances: Circumstances) {
+    this.#custom = tuneds.flatMap(profilesOf).map(withLines);
+    this.#circumstances = circumstances;
+    this.#library = {
+      ...libraryOf(this.#custom, stock),
+      shadowed: new Map(Object.entries(groupBy(stock, 'name')).map(([name, files]) => [name, files.slice(1)])),
+      isOnHost: (name) => circumstances.host === undefined && isStockProfile(name) && !openShiftBases.includes(name),
+    };
+  }
+
+  /** What a rule's `profile` comes to. With a fatal skip, the rest is what would hold if that were mended. */
+  read(names: string, budget: Budget): Translation {
+    const resolution = resolveProfile(names, this.#library, budget, this.#circumstances.host);
+    const translation = translate(resolution, this.#circumstances);
+    const skips = [
+      ...droppedNames(names),
+      ...loadingSkips(resolution, this.#library),
+      ...this.#conflicts(resolution),
+      ...unrunCommands(resolution),
+      ...translation.skips,
+    ];
+    return { ...translation, skips };
+  }
+
+  #conflicts({ files }: Provenance): Skip[] {
+    return this.#custom
+      .filter((file) => files.includes(file))
+      .flatMap((file): Skip[] => {
+        const { name, text } = file;
+        const other = this.#custom.find((one) => one.name === name && one.text !== text);
+        if (other === undefined) return [];
+        const message = `the profile ${named(name)} has another text in the Tuned ${other.tuned.name}; rename one, or make them equal`;
+        return [{ kind: 'fault', weight: 'fatal', origin: file.originAt(1), message }];
+      });
+  }
+}
+
+/** A Tuned from a server has no file, so its lines count in each profile's own text. */
+function withLines(file: TunedProfileFile): TunedProfileFile {
+  if (file.tuned.lines !== undefined) return file;
+  return { ...file, originAt: (line): Origin => ({ ...file.originAt(line), line }) };
+}
+
+/** With no valid name at all, the loader has a fault of its own. */
+function droppedNames(names: string): Skip[] {
+  const all = names.split(/\s+/).filter(Boolean);
+  return (all.some(isProfileName) ? all.filter((name) => !isProfileName(name)) : []).map((name) => ({
+    kind: 'include',
+    weight: 'harmless',
+    message: `${named(name)} is skipped: it is no profile name; separate names with spaces alone`,
+  }));
+}
+
+/** A value that uses such a variable has a skip of its own, but the command may be there for what it does. */
+function unrunCommands({ variables }: Resolution): Skip[] {
+  return [...variables]
+    .filter(([, { text, unknowable }]) => unknowable !== undefined && text.includes('${f:exec:'))
+    .map(([name, { origin }]) => ({
+      kind: 'setting',
+      weight: 'harmless',
+      origin,
+      message: `the variable ${named(name)} has no value: the agent never runs exec; write the value itself`,
+    }));
+}
