@@ -2,13 +2,15 @@ import { z } from 'zod';
 
 export const profileKind = 'Profile';
 
-/** The Node Tuning Operator's reasons for a Profile's two conditions. Our agent gives all but `overridden`. */
+/** The Node Tuning Operator's reasons for a Profile's two conditions. Our agent never gives `overridden`, and adds `dryRun`. */
 export const reasons = {
   fine: 'AsExpected',
   /** `Applied=False`: it awaits a reboot. */
   deferred: 'Deferred',
   /** `Applied=False`: the profile could not be loaded. */
   failed: 'Failed',
+  /** `Applied=False`: the node differs, and the agent may not write. */
+  dryRun: 'DryRun',
   /** `Degraded=True` */
   error: 'TunedError',
   /** `Degraded=True`: it awaits a reboot, and nothing else is wrong. */

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { UsageError } from '../runtime/errors.js';
+import { type AgentFlags, addAgentFlags } from './agent-flags.js';
 import type { DiffFlags } from './diff.js';
 import { addExplainFlags, type ExplainFlags } from './explain-flags.js';
 import { addFileCommands } from './file-commands.js';
@@ -80,6 +81,16 @@ export async function runProgram(argv: readonly string[], io: Io): Promise<ExitC
   );
   addExplainFlags(explain).action(async (flags: ExplainFlags) => {
     code = await (await import('./explain.js')).explain(flags, io);
+  });
+
+  const agent = command(
+    'agent',
+    "apply a node's tuning, and keep it there",
+    '--node-name worker-1 --host-root /host --dry-run',
+    '--revert',
+  );
+  addAgentFlags(agent).action(async (flags: AgentFlags) => {
+    code = await (await import('./agent.js')).agent(flags, io);
   });
 
   const webhook = command('webhook', 'refuse bad tuning when it is applied', '--port 9443 --cert-dir /etc/tls');

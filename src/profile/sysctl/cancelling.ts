@@ -8,9 +8,11 @@ interface Rivals {
   readonly agree: (a: bigint | undefined, b: bigint | undefined) => boolean;
 }
 
+const zeroes = 'writing one zeroes the other';
+
 /** A 0 only spells out what the other key does anyway, as in TuneD's own `postgresql` profile. */
 function zeroing(...keys: [string, string]): Rivals {
-  return { keys, cause: 'writing one zeroes the other', agree: (a, b) => a === 0n || b === 0n };
+  return { keys, cause: zeroes, agree: (a, b) => a === 0n || b === 0n };
 }
 
 function aliases(...keys: [string, string]): Rivals {
@@ -29,10 +31,18 @@ const rivals: readonly Rivals[] = [
   aliases('net.nf_conntrack_max', 'net.netfilter.nf_conntrack_max'),
 ];
 
-/** Keys that cancel each other in one resolved profile, given in the order written. Each finding is on the later key. */
+/** The key that the kernel sets to 0 when this one is written. */
+export function zeroedBy(key: string): string | undefined {
+  return rivals.find(({ cause, keys }) => cause === zeroes && keys.includes(key))?.keys.find((other) => other !== key);
+}
+
+/**
+ * Keys that cancel each other in one resolved profile, given in the order written. Each finding is on the later key,
+ * which is the one that holds.
+ */
 export function checkSysctlsTogether(
   settings: readonly { key: string; value: string }[],
-): { key: string; finding: Finding }[] {
+): { key: string; cancelled: string; finding: Finding }[] {
   return rivals.flatMap(({ keys, cause, agree }) => {
     const [earlier, later] = keys
       .map((key) => settings.findLastIndex((setting) => setting.key === key))
@@ -41,6 +51,6 @@ export function checkSysctlsTogether(
     if (earlier === undefined || later === undefined) return [];
     if (agree(singleInteger(readSetting(earlier.value)), singleInteger(readSetting(later.value)))) return [];
     const message = `"${later.key}" cancels "${earlier.key}": ${cause}; keep one of them, and name an inherited one in "drop="`;
-    return [{ key: later.key, finding: finding('CancellingSysctls', message) }];
+    return [{ key: later.key, cancelled: earlier.key, finding: finding('CancellingSysctls', message) }];
   });
 }

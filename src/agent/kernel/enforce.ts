@@ -1,0 +1,186 @@
+import omitBy from 'lodash/omitBy.js';
+import { zeroedBy } from '../../profile/sysctl/cancelling.js';
+import { printable, quote } from '../../source/findings.js';
+import type { Assignment, Remark } from '../../tuning/model.js';
+import { pathOfSysctl, sysctlAt } from '../../tuning/sysctl-conf.js';
+import type { AgentContext } from '../context.js';
+import { causeOf, type Enforcement, failure, warning } from '../remarks.js';
+import type { FileRecord, Memory } from '../state.js';
+import type { Kernel } from './files.js';
+import { findTargets, type Target, type Targets } from './targets.js';
+import { compare, meansTheSame, tidy } from './values.js';
+
+export interface EnforceOptions extends Pick<AgentContext, 'dryRun' | 'allowsProgramKeys' | 'clock' | 'logger'> {
+  readonly kernel: Kernel;
+  readonly memory: Memory;
+}
+
+/**
+ * One pass over the kernel's files: restore those that are no longer named, write those that differ, and read back.
+ * An original is on disk before its file is first written, and stays there until it is restored. So the pass can be
+ * killed at any step, and run again.
+ */
+export async function enforce(assignments: readonly Assignment[], options: EnforceOptions): Promise<Enforcement> {
+  const targets = await findTargets(assignments, options.kernel, options.allowsProgramKeys);
+  const pass = new Pass(options, targets.remarks);
+  await pass.restore(targets);
+  const readings = await pass.survey(targets.wanted);
+  if (options.dryRun) pass.describe(readings);
+  else await pass.write(readings);
+  return { remarks: pass.remarks, differences: pass.differences };
+}
+
+interface Reading extends Target {
+  readonly found: string;
+  readonly differs: boolean;
+}
+
+class Pass {
+  readonly remarks: Remark[];
+  readonly differences: string[] = [];
+  readonly #options: EnforceOptions;
+
+  constructor(options: EnforceOptions, remarks: readonly Remark[]) {
+    this.#options = options;
+    this.remarks = [...remarks];
+  }
+
+  get #files(): Readonly<Record<string, FileRecord>> {
+    return this.#options.memory.state.files;
+  }
+
+  /** In the reverse of the order in which they were written. */
+  async restore(targets: Targets): Promise<void> {
+    const done = new Set<string>();
+    for (const [path, record] of Object.entries(this.#files).toReversed()) {
+      if (targets.names(path, record.key) || targets.names(partnerOf(path) ?? path, record.key)) continue;
+      try {
+        await this.#putBack(path, record);
+        done.add(path);
+      } catch (error) {
+        const text = `its original ${quote(tidy(record.original))} cannot be restored, so our value stays until a reboot`;
+        this.remarks.push(warning(record.key, `${text}: ${causeOf(error)}`));
+      }
+    }
+    if (!this.#options.dryRun) await this.#trySaving(omitBy(this.#files, (_, path) => done.has(path)));
+  }
+
+  /** Reads everything before anything is written, since one write can change other files. */
+  async survey(wanted: readonly Target[]): Promise<Reading[]> {
+    const readings: Reading[] = [];
+    for (const target of wanted) {
+      const reading = await this.#read(target);
+      if (reading !== undefined) readings.push(reading);
+    }
+    return readings;
+  }
+
+  describe(readings: readonly Reading[]): void {
+    for (const { key, value, found, differs } of readings) {
+      if (differs) this.differences.push(`${printable(key, 200)}: wanted ${quote(value)}, found ${quote(tidy(found))}`);
+    }
+  }
+
+  async write(readings: readonly Reading[]): Promise<void> {
+    await this.#trySaving(await this.#recordsFor(readings));
+    if (!readings.some(({ differs }) => differs)) return this.#noteHeld(readings);
+
+    const errors = new Map<string, unknown>();
+    for (const reading of readings)
+      await this.#correct(reading).catch((error: unknown) => errors.set(reading.path, error));
+    const readBack = await this.survey(readings);
+    for (const { key, path, value, found } of readBack.filter(({ differs }) => differs)) {
+      const cause = errors.get(path) ?? 'the kernel took the value and kept another; use one that it can hold';
+      this.remarks.push(failure(key, `wanted ${quote(value)}, but it is ${quote(tidy(found))}`, cause));
+    }
+    await this.#noteHeld(readBack);
+  }
+
+  async #read(target: Target): Promise<Reading | undefined> {
+    try {
+      const found = await this.#options.kernel.read(target.path);
+      if (found === undefined)
+        throw new Error('this kernel has no such key; check its spelling, and that its module is loaded');
+      const comparison = compare(target.value, found);
+      if (comparison.state === 'incomparable') throw new Error(comparison.why);
+      return { ...target, found, differs: comparison.state === 'differs' };
+    } catch (error) {
+      this.remarks.push(failure(target.key, 'it cannot be set', error));
+      return undefined;
+    }
+  }
+
+  /** The records with these files' originals in them, and with any drift that the readings show. */
+  async #recordsFor(readings: readonly Reading[]): Promise<Record<string, FileRecord>> {
+    const { kernel, clock, logger } = this.#options;
+    const files = { ...this.#files };
+    for (const { key, path, value, found, differs } of readings) {
+      const record = files[path] ?? { key, original: found, isWritten: false };
+      const isSameWish = record.held === value;
+      const hasDrifted = differs && isSameWish;
+      if (hasDrifted) logger.warn({ key, wanted: value, found }, 'another writer has changed a key');
+      const drift = hasDrifted ? { found, at: clock.date().toISOString() } : isSameWish ? record.drift : undefined;
+      files[path] = { ...record, key, isWritten: record.isWritten || differs, drift };
+
+      const partner = partnerOf(path);
+      if (partner === undefined) continue;
+      const original = files[partner]?.original ?? (await kernel.read(partner).catch(() => undefined));
+      const isWritten = differs || files[partner]?.isWritten === true;
+      if (original !== undefined)
+        files[partner] = { key: sysctlAt(partner) ?? partner, ...files[partner], original, isWritten };
+    }
+    return files;
+  }
+
+  async #correct({ key, path, value, found: surveyed }: Reading): Promise<void> {
+    const { kernel, memory, logger } = this.#options;
+    const found = (await kernel.read(path)) ?? surveyed;
+    const comparison = compare(value, found);
+    if (comparison.state !== 'differs') return;
+    // Nearly always this is saved already. If it cannot be, the write must not happen.
+    if (this.#files[path]?.isWritten !== true) {
+      await memory.save({ files: await this.#recordsFor([{ key, path, value, found: surveyed, differs: true }]) });
+    }
+    await kernel.write(path, comparison.write);
+    logger.info({ key, path, from: found, to: comparison.write }, 'wrote a key');
+  }
+
+  async #putBack(path: string, { key, original, isWritten }: FileRecord): Promise<void> {
+    const { kernel, dryRun, logger } = this.#options;
+    // The kernel refuses a 0 here, and writes it itself when the partner is restored.
+    const isZeroedByPartner = original === '0' && (this.#files[partnerOf(path) ?? path]?.original ?? '0') !== '0';
+    const found = isWritten && !isZeroedByPartner ? await kernel.read(path) : undefined;
+    if (found === undefined || meansTheSame(original, found)) return;
+    if (dryRun) {
+      this.differences.push(
+        `${printable(key, 200)}: wanted its original ${quote(tidy(original))}, found ${quote(tidy(found))}`,
+      );
+      return;
+    }
+    await kernel.write(path, original);
+    if (!meansTheSame(original, (await kernel.read(path)) ?? original)) throw new Error('the kernel did not keep it');
+    logger.info({ key, path, from: found, to: original }, 'restored a key');
+  }
+
+  async #noteHeld(readings: readonly Reading[]): Promise<void> {
+    const files = { ...this.#files };
+    for (const { path, value, differs } of readings) {
+      const record = files[path];
+      if (record !== undefined) files[path] = { ...record, held: differs ? undefined : value };
+    }
+    await this.#trySaving(files);
+  }
+
+  /** A full disk must not stop the keys whose originals are safe already. */
+  async #trySaving(files: Record<string, FileRecord>): Promise<void> {
+    await this.#options.memory.save({ files }).catch((error: unknown) => {
+      this.remarks.push({ severity: 'error', message: `${causeOf(error)}; free or repair that disk` });
+    });
+  }
+}
+
+/** The file that writing this one zeroes. The two are saved and restored together. */
+function partnerOf(path: string): string | undefined {
+  const partner = zeroedBy(sysctlAt(path) ?? '');
+  return partner === undefined ? undefined : pathOfSysctl(partner);
+}

@@ -1,0 +1,134 @@
+import isEqual from 'lodash/isEqual.js';
+import uniqBy from 'lodash/uniqBy.js';
+import { z } from 'zod';
+import type { Content } from '../api/content.js';
+import { digestOf } from '../api/meaning.js';
+import { defaultPool, defaultTunedName, hostedPoolLabel } from '../api/names.js';
+import { type TunedSpec, tunedApiVersion } from '../api/tuned.js';
+import { specOf } from '../explain/hosted.js';
+import type { KubeClient } from '../kube/client.js';
+import type { Informer } from '../kube/informer.js';
+import { InformerGroup } from '../kube/informer-group.js';
+import { type Collection, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
+import type { AgentContext } from './context.js';
+import { nodeNamed, type OwnNode } from './own-node.js';
+
+export interface SeenTuned extends Versioned, Content {
+  readonly generation: number;
+  /** Absent if its fields have the wrong types. */
+  readonly spec: TunedSpec | undefined;
+}
+
+/** The node and all its Tuneds, as they are now. */
+export interface View {
+  readonly node: OwnNode;
+  readonly tuneds: readonly SeenTuned[];
+}
+
+export interface SightOptions extends Pick<AgentContext, 'clock' | 'logger'> {
+  readonly client: KubeClient;
+  readonly nodeName: string;
+  readonly namespace: string;
+  readonly nodePoolLabel: string;
+}
+
+interface PoolWatch {
+  readonly pool: string;
+  readonly informers: readonly Informer<SeenTuned>[];
+  readonly stop: AbortController;
+}
+
+/** Watches the agent's Node, and the Tuneds of whichever pool that Node is in. */
+export class Sight {
+  readonly node: Informer<OwnNode>;
+  readonly #options: SightOptions;
+  readonly #caches: InformerGroup;
+  readonly #viewListeners: (() => void)[] = [];
+  readonly #nodeListeners: (() => void)[] = [];
+  #watch: PoolWatch | undefined;
+
+  constructor(options: SightOptions) {
+    const { client, clock, logger, nodeName } = options;
+    this.#options = options;
+    this.#caches = new InformerGroup(client, clock, logger);
+    this.node = this.#caches.add({
+      collection: nodeNamed(nodeName),
+      onChange: (before, after) => {
+        if (after !== undefined) this.#follow(after.labels[options.nodePoolLabel] || defaultPool);
+        if (before?.uid !== after?.uid || !isEqual(before?.labels, after?.labels)) this.#changed();
+        for (const listener of this.#nodeListeners) listener();
+      },
+    });
+    this.#caches.onHealth(() => {
+      if (this.node.health.phase === 'current' && this.node.store.get(nodeName) === undefined) {
+        logger.warn(`there is no Node "${nodeName}" yet; if that lasts, check --node-name`);
+      }
+      this.#changed();
+    });
+  }
+
+  /** `undefined` unless every cache is current and the Node exists. An empty cache is not an empty pool. */
+  get view(): View | undefined {
+    const node = this.node.store.get(this.#options.nodeName);
+    if (node === undefined || this.#watch === undefined) return undefined;
+    const { informers } = this.#watch;
+    if ([this.node, ...informers].some(({ health }) => health.phase !== 'current')) return undefined;
+    return {
+      node,
+      tuneds: uniqBy(
+        informers.flatMap(({ store }) => [...store.values()]),
+        'name',
+      ),
+    };
+  }
+
+  /** Calls back when `view` may ask for other tuning. */
+  onView(listener: () => void): void {
+    this.#viewListeners.push(listener);
+  }
+
+  /** Calls back on any change to the Node. */
+  onNode(listener: () => void): void {
+    this.#nodeListeners.push(listener);
+  }
+
+  start(signal: AbortSignal): void {
+    this.#caches.start(signal);
+    signal.addEventListener('abort', () => this.#watch?.stop.abort());
+  }
+
+  #follow(pool: string): void {
+    if (pool === this.#watch?.pool) return;
+    const { client, clock, logger, namespace } = this.#options;
+    this.#watch?.stop.abort();
+    const caches = new InformerGroup(client, clock, logger);
+    const informers = [
+      { labelSelector: `${hostedPoolLabel}=${pool}` },
+      { fieldSelector: `metadata.name=${defaultTunedName}` },
+    ].map((selector) =>
+      caches.add({ collection: { resource, namespace, ...selector }, onChange: () => this.#changed() }),
+    );
+    this.#watch = { pool, informers, stop: new AbortController() };
+    caches.onHealth(() => this.#changed());
+    caches.start(this.#watch.stop.signal);
+    logger.info({ pool, namespace }, "watching the pool's Tuneds");
+  }
+
+  #changed(): void {
+    for (const listener of this.#viewListeners) listener();
+  }
+}
+
+const tunedSchema = z.object({
+  metadata: metadataSchema.extend({ generation: z.number() }),
+  spec: z.unknown().optional(),
+});
+
+const resource: Collection<SeenTuned>['resource'] = {
+  apiVersion: tunedApiVersion,
+  plural: 'tuneds',
+  decode(raw) {
+    const { metadata, spec } = parseReply(tunedSchema, raw);
+    return { ...metadata, digest: digestOf(spec), spec: specOf({ spec }) };
+  },
+};

@@ -1,0 +1,119 @@
+import { rm } from 'node:fs/promises';
+import isEqual from 'lodash/isEqual.js';
+import { z } from 'zod';
+import { writeAtomically } from '../host/atomic.js';
+import type { HostRoot } from '../host/root.js';
+import { messageOf, UsageError } from '../runtime/errors.js';
+import { tuningSchema } from '../tuning/model.js';
+import { type AgentContext, stateFolder } from './context.js';
+
+export const statePath = `${stateFolder}/state.json`;
+/** Fields may be added within a version. */
+const stateVersion = 1;
+
+const recordSchema = z.object({
+  /** As the profile wrote it. */
+  key: z.string(),
+  /** What the file held when a profile first named it, in this boot. */
+  original: z.string(),
+  /** Set before our first write. A file that we never wrote to is not ours to restore. */
+  isWritten: z.boolean(),
+  /** The wanted value that was last seen to hold. Finding anything else under the same wish is drift. */
+  held: z.string().optional(),
+  /** What another writer last put there, and when. */
+  drift: z.object({ found: z.string(), at: z.iso.datetime() }).optional(),
+});
+
+const stateSchema = z.object({
+  version: z.literal(stateVersion),
+  bootId: z.string().optional(),
+  /** The last good tuning, which is the one in force. */
+  tuning: tuningSchema.optional(),
+  /** A deferred tuning, which comes into force at the next boot. */
+  pending: tuningSchema.optional(),
+  /** By host path, in the order in which they were first named. */
+  files: z.record(z.string(), recordSchema),
+  /** What the module options file held before we first wrote it: `null` if there was none. */
+  moduleFile: z.object({ original: z.string().nullable() }).optional(),
+  /** Modules whose options have changed since they were loaded. */
+  reloads: z.array(z.string()).readonly(),
+});
+
+export type FileRecord = Readonly<z.infer<typeof recordSchema>>;
+export type State = Readonly<z.infer<typeof stateSchema>>;
+
+/** What the agent remembers. `state` never holds a change that failed to be saved. */
+export interface Memory {
+  readonly state: State;
+  save(change: Partial<State>): Promise<void>;
+}
+
+export const emptyState: State = { version: stateVersion, files: {}, reloads: [] };
+
+/** The state file. A dry run reads it, and keeps its changes to itself. */
+export class StateFile implements Memory {
+  readonly #root: HostRoot;
+  readonly #dryRun: boolean;
+  #state: State;
+
+  private constructor(root: HostRoot, dryRun: boolean, state: State) {
+    this.#root = root;
+    this.#dryRun = dryRun;
+    this.#state = state;
+  }
+
+  /** A file that cannot be read stops the agent, because carrying on would save our own values as the originals. */
+  static async open({ root, dryRun }: Pick<AgentContext, 'root' | 'dryRun'>): Promise<StateFile> {
+    try {
+      const text = await root.readText(statePath);
+      return new StateFile(root, dryRun, text === undefined ? emptyState : parseState(text));
+    } catch (error) {
+      const fix = 'it holds the original values, so restore it, or move it away and reboot the node';
+      throw new UsageError(`cannot read ${statePath} under ${root.folder}: ${messageOf(error)}; ${fix}`);
+    }
+  }
+
+  get state(): State {
+    return this.#state;
+  }
+
+  /** A new boot has new originals, and ends a deferral. This is saved with the next change, and is safe to repeat. */
+  enterBoot(bootId: string | undefined): void {
+    const { bootId: last = bootId, tuning, pending, moduleFile } = this.#state;
+    if (bootId === undefined) return;
+    this.#state =
+      last === bootId ? { ...this.#state, bootId } : { ...emptyState, bootId, tuning: pending ?? tuning, moduleFile };
+  }
+
+  async save(change: Partial<State>): Promise<void> {
+    const next = { ...this.#state, ...change };
+    if (isSameData(next, this.#state)) return;
+    try {
+      const text = `${JSON.stringify(next, undefined, 2)}\n`;
+      if (!this.#dryRun) await writeAtomically(await this.#root.locate(statePath), text, 0o600);
+    } catch (error) {
+      throw new Error(`cannot save ${statePath}: ${messageOf(error)}`, { cause: error });
+    }
+    this.#state = next;
+  }
+
+  async remove(): Promise<void> {
+    await rm(await this.#root.locate(statePath), { force: true });
+  }
+}
+
+/** Whether two values would be stored alike, whatever the order of their keys. */
+export function isSameData(a: object, b: object): boolean {
+  return isEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)));
+}
+
+function parseState(text: string): State {
+  const parsed = stateSchema.safeParse(JSON.parse(text));
+  if (parsed.success) return parsed.data;
+  const field = parsed.error.issues[0]?.path.join('.');
+  throw new Error(
+    field === 'version'
+      ? `it is not in format version ${stateVersion}, so a newer agent may have written it`
+      : `its field "${field}" is not valid`,
+  );
+}
