@@ -19,11 +19,15 @@ export function addFileCommands({ command, finish, version }: Registry, io: Io):
     'check tuning in files before it ships',
     'workers.yaml',
     '--strict --openshift -o sarif manifests/',
+    '--target agent --profile-dir /usr/lib/tuned manifests/',
     '--nodepool workers --ignore UnknownSysctl -',
   );
   addInputFlags(validate)
     .option('-n, --namespace <name>', 'the namespace of objects that name none', namespaceName)
     .addOption(targetNamespaceOption())
+    .addOption(
+      new Option('--target <consumer>', 'also list what the node agent would skip or refuse').choices(['agent']),
+    )
     .option('--strict', 'exit 1 for warnings too')
     .option('--ignore <rules>', 'rules to switch off, separated by commas; may be repeated', collect)
     .addOption(new Option('-o, --output <format>', 'print data in place of text').choices(['json', 'yaml', 'sarif']));

@@ -16,6 +16,7 @@ export interface LoadOptions extends Defaults {
   readonly stdin: Readable;
   readonly openshift?: boolean;
   readonly profileDirs?: readonly string[];
+  readonly target?: Surroundings['target'];
 }
 
 export interface Loaded {
@@ -34,7 +35,7 @@ export async function loadInputs(paths: readonly string[], options: LoadOptions)
   }
   const inputs = joinFiles(files, options);
   const defaultTuned = defaultTunedAmong(inputs) ?? (options.openshift ? openShiftDefault : undefined);
-  return { inputs, surroundings: { defaultTuned, stock } };
+  return { inputs, surroundings: { defaultTuned, stock, target: options.target } };
 }
 
 function defaultTunedAmong(inputs: readonly FileInput[]): PoolTuned | undefined {

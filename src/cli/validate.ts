@@ -12,6 +12,7 @@ import { painterFor } from './terminal.js';
 export interface ValidateFlags extends InputFlags {
   readonly namespace?: string;
   readonly targetNamespace: string;
+  readonly target?: 'agent';
   readonly strict?: boolean;
   readonly ignore?: readonly string[];
   readonly output?: OutputFormat | 'sarif';

@@ -35,6 +35,8 @@ export class AgentProfiles {
       ...this.#conflicts(resolution),
       ...unrunCommands(resolution),
       ...translation.skips,
+      // Away from a node, these have a rule of their own.
+      ...(this.#circumstances.host === undefined ? [] : undefinedVariables(resolution, translation.skips)),
     ];
     return { ...translation, skips };
   }
@@ -77,5 +79,18 @@ function unrunCommands({ variables }: Resolution): Skip[] {
       weight: 'harmless',
       origin,
       message: `the variable ${named(name)} has no value: the agent never runs exec; write the value itself`,
+    }));
+}
+
+/** A function makes a value even of an undefined variable: to `cpulist_invert` it is the empty list. */
+function undefinedVariables({ leftovers }: Resolution, skips: readonly Skip[]): Skip[] {
+  const reported = new Set(skips.map(({ origin }) => origin));
+  return leftovers
+    .filter(({ kind, origin }) => kind === 'variable' && origin.tuned !== undefined && !reported.has(origin))
+    .map(({ name, origin }) => ({
+      kind: 'setting',
+      weight: 'harmless',
+      origin,
+      message: `the variable ${named(name)} is not defined here; define it earlier, in [variables]`,
     }));
 }

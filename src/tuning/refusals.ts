@@ -6,9 +6,14 @@ export const allowProgramsFlag = '--allow-program-keys';
 
 /** Why a value is never written to a file of the kernel's, given by its normalised path. */
 export function refusalOf(path: string, value: string, allowsPrograms: boolean): string | undefined {
-  if (/[\n\r\0]/.test(value)) return 'its value has several lines; put it on one';
-  if (allowsPrograms || !namesProgram(path, value)) return undefined;
+  const lineBreak = lineBreakIn(value);
+  if (lineBreak !== undefined || allowsPrograms || !namesProgram(path, value)) return lineBreak;
   return `it names a program that the kernel would run as root; remove it, or start the agent with ${allowProgramsFlag}`;
+}
+
+/** The refusal that holds for every value, wherever it goes. */
+export function lineBreakIn(value: string): string | undefined {
+  return /[\n\r\0]/.test(value) ? 'its value has several lines; put it on one' : undefined;
 }
 
 function namesProgram(path: string, value: string): boolean {

@@ -1,14 +1,15 @@
 import type { HostFacts } from '../profile/host.js';
 import type { Origin, Resolution, Section, Setting } from '../profile/model.js';
 import { bootloaderAmong, inOrderOfApplying, isCmdlineKey } from '../profile/resolve.js';
-import { leftoverIn, unquote } from '../profile/text.js';
+import { unquote } from '../profile/text.js';
 import { printable, quote } from '../source/findings.js';
 import { nearest } from '../source/nearest.js';
 import { entryFor } from './accept.js';
 import { hugePagesFile, locators, type TargetFile } from './keys.js';
 import type { Assignment, Module, Tuning } from './model.js';
-import { refusalOf } from './refusals.js';
+import { lineBreakIn, refusalOf } from './refusals.js';
 import { named, type Skip } from './skip.js';
+import { culpritOf, doubtOf, type Expanded } from './values.js';
 
 export interface Circumstances {
   /** Absent away from a node, where a value that depends on one is left out without a word. */
@@ -24,7 +25,7 @@ const supportedTypes = [...locators.keys(), 'modules', 'bootloader'];
 
 /** What a resolved profile's sections ask of a node, and what of that the agent will not do. */
 export function translate(resolution: Resolution, circumstances: Circumstances): Translation {
-  const translator = new Translator(circumstances);
+  const translator = new Translator(resolution.variables, circumstances);
   for (const section of inOrderOfApplying(resolution.sections.values())) translator.section(section);
   const cmdline = translator.cmdline(resolution);
   const { assignments, modules, skips } = translator;
@@ -36,10 +37,12 @@ class Translator {
   /** By the kernel's spelling, in which a dash is an underscore. */
   readonly modules = new Map<string, Module>();
   readonly skips: Skip[] = [];
+  readonly #variables: Resolution['variables'];
   readonly #host: HostFacts | undefined;
   readonly #allowsProgramKeys: boolean;
 
-  constructor({ host, allowsProgramKeys }: Circumstances) {
+  constructor(variables: Resolution['variables'], { host, allowsProgramKeys }: Circumstances) {
+    this.#variables = variables;
     this.#host = host;
     this.#allowsProgramKeys = allowsProgramKeys;
   }
@@ -79,14 +82,14 @@ class Translator {
     if (section.undecided !== undefined) return undefined;
 
     const whole = { ...cmdline, text: parts.map(([, { text }]) => text).join(' ') };
-    const faultOf = (one: Expanded): string | undefined => this.#doubtOf(one) ?? refusalOf('', one.value, true);
+    const faultOf = (one: Expanded): string | undefined => this.#doubtOf(one) ?? lineBreakIn(one.value);
     if (faultOf(whole) === undefined) return cmdline.unresolved === undefined ? cmdline.value : undefined;
     const culprits = parts.filter(([, part]) => faultOf(part) !== undefined);
     for (const [key, part] of culprits.length > 0 ? culprits : [[first[0], { ...first[1], ...whole }] as const]) {
       const outcome = `${named(key)} leaves the kernel arguments unknown`;
-      const refusal = refusalOf('', part.value, true);
-      if (refusal === undefined) this.#skipKey(key, part, `${outcome}: ${this.#doubtOf(part)}`);
-      else this.#refuse(key, part, refusal);
+      const refusal = lineBreakIn(part.value);
+      if (refusal === undefined) this.#skipUnknown(key, part, `${outcome}: ${this.#doubtOf(part)}`);
+      else this.#refuse(key, part, refusal, lineBreakIn);
     }
     return undefined;
   }
@@ -135,25 +138,32 @@ class Translator {
   #known(key: string, setting: Setting, refuse: (value: string) => string | undefined): string | undefined {
     const value = unquote(setting.value);
     const [refusal, doubt] = [refuse(value), this.#doubtOf(setting)];
-    if (refusal !== undefined) this.#refuse(key, setting, refusal);
-    else if (doubt !== undefined) this.#skipKey(key, setting, `${named(key)} is not written: ${doubt}`);
+    if (refusal !== undefined) this.#refuse(key, setting, refusal, refuse);
+    else if (doubt !== undefined) this.#skipUnknown(key, setting, `${named(key)} is not written: ${doubt}`);
     else if (setting.unresolved === undefined) return value;
     return undefined;
   }
 
   #doubtOf(expanded: Expanded): string | undefined {
-    const why = expanded.unknowable ?? (this.#host && expanded.unresolved);
-    if (why !== undefined) return `${why}; write the value itself`;
-    const leftover = expanded.unresolved === undefined ? leftoverIn(expanded) : undefined;
-    if (leftover === undefined) return undefined;
-    return `${leftover} does not expand; ${leftover.includes(':') ? 'correct the call' : 'define it in [variables]'}`;
+    return doubtOf(expanded, this.#host !== undefined);
   }
 
-  #skipKey(key: string, { origin }: Setting, message: string, weight: Skip['weight'] = 'degrading'): void {
+  #skipUnknown(key: string, setting: Setting, message: string): void {
+    const origin = culpritOf(setting, this.#variables, (variable) => this.#doubtOf(variable) !== undefined);
+    this.#skipKey(key, { origin }, message);
+  }
+
+  #skipKey(
+    key: string,
+    { origin }: Pick<Setting, 'origin'>,
+    message: string,
+    weight: Skip['weight'] = 'degrading',
+  ): void {
     this.skips.push({ kind: 'setting', weight, origin, key, message, entry: entryFor('key', key) });
   }
 
-  #refuse(key: string, { origin }: Setting, why: string): void {
+  #refuse(key: string, setting: Setting, why: string, refuse: (value: string) => string | undefined): void {
+    const origin = culpritOf(setting, this.#variables, ({ value }) => refuse(unquote(value)) !== undefined);
     this.skips.push({ kind: 'refusal', weight: 'degrading', origin, key, message: `${named(key)} is refused: ${why}` });
   }
 
@@ -169,8 +179,6 @@ class Translator {
       });
   }
 }
-
-type Expanded = Pick<Setting, 'text' | 'value' | 'unresolved' | 'unknowable'>;
 
 function unsupported(type: string): string {
   const meant = nearest(type, supportedTypes);
@@ -202,5 +210,5 @@ function moduleRefusalOf(id: string, value: string, allowsPrograms: boolean): st
       const [name = '', ...rest] = option.replace(/["\\]/g, '').split('=');
       return refusalOf(`/sys/module/${id}/parameters/${name.replaceAll('-', '_')}`, rest.join('='), allowsPrograms);
     });
-  return refusalOf('', value, true) ?? refusals.find((refusal) => refusal !== undefined);
+  return lineBreakIn(value) ?? refusals.find((refusal) => refusal !== undefined);
 }

@@ -28,6 +28,8 @@ export interface Surroundings {
   /** The cluster's own `default` Tuned, where there is one. */
   readonly defaultTuned?: PoolTuned;
   readonly stock?: readonly ProfileFile[];
+  /** What applies the tuning on the nodes, if it is not TuneD. */
+  readonly target?: 'agent';
 }
 
 export function finding(rule: RuleName, line: number | undefined, message: string, severity?: Severity): Finding {

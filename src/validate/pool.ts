@@ -8,6 +8,7 @@ import type { Include, Resolution } from '../profile/model.js';
 import { libraryOf, type PoolTuned, profilesOf, rulesOf, type TunedProfileFile } from '../profile/pool.js';
 import { resolveProfile } from '../profile/resolve.js';
 import { quote } from '../source/findings.js';
+import { checkForAgent } from './agent.js';
 import type { Findings } from './findings.js';
 import { finding, type Input, poolTunedOf, type Surroundings } from './model.js';
 import { checkProfileText } from './profile-text.js';
@@ -66,6 +67,7 @@ export function checkGroup(group: Group, surroundings: Surroundings, findings: F
     add(profile.tuned.source, finding('ProfileConflict', profile.line, message));
   }
   checkTogether(group, { tuneds, profiles, judged, add }, surroundings);
+  if (surroundings.target === 'agent') checkForAgent(tuneds, group.inputs, surroundings.stock ?? [], findings);
 }
 
 /** Both sides of a conflict are named, since either may be the one that is being edited. */

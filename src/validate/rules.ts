@@ -41,6 +41,7 @@ export const rules = {
   PastedManifest: warning('The Node Tuning Operator cannot create a Tuned that has a resourceVersion'),
   NamespaceReplaced: warning('A Tuned names another namespace than the target'),
   UnknownRule: warning('An annotation switches off a rule that does not exist'),
+  InvalidAcceptance: warning('The annotation that accepts what the agent skips is malformed'),
   NotChecked: note('A PerformanceProfile is not checked'),
 
   ProfileConflict: error('One profile name has two texts'),
@@ -76,6 +77,13 @@ export const rules = {
   IrreversibleSysctl: warning('Only a reboot undoes the value'),
   SysctlNeedsModule: note('The key exists only while a module is loaded'),
   NotInheritedByPods: note('Pods have their own value'),
+
+  AgentSkipsSection: error('The agent does not apply a section'),
+  AgentSkipsSetting: error('The agent does not apply a key'),
+  AgentRefusesValue: error('The agent refuses a value of several lines, or one that names a program'),
+  AgentSkipsProfile: error('The agent cannot load a profile, or a file that it includes'),
+  AgentSkipsRule: error('The agent passes over a rule that matches a pod label'),
+  AgentNeedsProfile: warning('Each node must have a stock profile'),
 } as const satisfies Readonly<Record<string, RuleInfo>>;
 
 export type RuleName = keyof typeof rules;

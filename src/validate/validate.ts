@@ -1,4 +1,5 @@
 import type { Finding } from '../api/problem.js';
+import { checkAcceptance } from './acceptance.js';
 import { checkAcrossPools } from './across-pools.js';
 import { Findings } from './findings.js';
 import type { Input, Surroundings } from './model.js';
@@ -30,6 +31,7 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
       findings.add(id, strictReasons.includes(found.reason) ? { ...found, severity: 'error' } : found);
     for (const found of manifests.flatMap((manifest) => checkSchema(manifest, options.targetNamespace)))
       findings.add(id, found);
+    for (const found of manifests.flatMap(checkAcceptance)) findings.add(id, found);
   }
   const isWanted = new Set<Input>(wanted);
   for (const group of groupsOf(inputs)) {

@@ -38,6 +38,14 @@ describe.concurrent('validate', () => {
     expect(await validate('', ...args)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining(words) });
   });
 
+  test('lists what the agent would skip, also in SARIF', async () => {
+    const { code, stdout } = await validate('[cpu]\ngovernor=performance', '--target', 'agent', '-o', 'sarif', '.');
+    expect(code).toBe(1);
+    expect(JSON.parse(stdout).runs[0].results).toMatchObject([
+      { ruleId: 'AgentSkipsSection', level: 'error', locations: [{ physicalLocation: { region: { startLine: 21 } } }] },
+    ]);
+  });
+
   test('passes no control character to the terminal', async () => {
     const cwd = folderWith({ 'a\x1b[2J.yaml': 'kind: Tuned\nmetadata: {name: \x1b[2J\u202e}\n' });
     const { stdout } = await tunebridge(['validate', '.'], { cwd });

@@ -16,6 +16,9 @@ it('the page lists every rule once, with its severity', () => {
 
 it.for(entries)('the example for $rule gives that rule', async ({ rule, prose, language, example }) => {
   const text = language === 'ini' ? yamlOf(tuned(example)) : example;
-  const findings = await findingsIn(text, { openshift: prose.includes('--openshift') });
+  const findings = await findingsIn(text, {
+    openshift: prose.includes('--openshift'),
+    target: rule.startsWith('Agent') ? 'agent' : undefined,
+  });
   expect(findings.map((one) => one.rule)).toContain(rule);
 });
