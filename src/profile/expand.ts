@@ -1,3 +1,4 @@
+import { quote } from '../source/findings.js';
 import { Abort, type Budget, profileLimits } from './budget.js';
 import { callFunction } from './functions.js';
 import type { HostFacts } from './host.js';
@@ -114,8 +115,15 @@ class Expander {
     const result = callFunction(name, args, this.#scope.budget, this.#scope.host);
     if (result.state === 'value') return result.value;
     if (result.state === 'unresolved') return this.#taint(frame, result.why, result.unknowable);
-    if (result.state !== 'silent') this.leftovers.push({ kind: result.state, name });
-    return undefined;
+    if (result.state === 'silent') return undefined;
+    this.leftovers.push({ kind: result.state, name });
+    // TuneD hands the failed call's text to the call around it, which may make a plausible value of it.
+    const why =
+      result.state === 'function'
+        ? `the agent has no function ${quote(name)}`
+        : `the function ${name} cannot use its arguments`;
+    this.unknowable ??= why;
+    return this.#scope.host === undefined ? undefined : this.#taint(frame, why, why);
   }
 
   #taint(frame: Frame, why: string, unknowable: string | undefined): undefined {

@@ -33,7 +33,7 @@ export class AgentProfiles {
       ...droppedNames(names),
       ...loadingSkips(resolution, this.#library),
       ...this.#conflicts(resolution),
-      ...unrunCommands(resolution),
+      ...unevaluatedVariables(resolution),
       ...translation.skips,
       // Away from a node, these have a rule of their own.
       ...(this.#circumstances.host === undefined ? [] : undefinedVariables(resolution, translation.skips)),
@@ -70,16 +70,13 @@ function droppedNames(names: string): Skip[] {
   }));
 }
 
-/** A value that uses such a variable has a skip of its own, but the command may be there for what it does. */
-function unrunCommands({ variables }: Resolution): Skip[] {
-  return [...variables]
-    .filter(([, { text, unknowable }]) => unknowable !== undefined && text.includes('${f:exec:'))
-    .map(([name, { origin }]) => ({
-      kind: 'setting',
-      weight: 'harmless',
-      origin,
-      message: `the variable ${named(name)} has no value: the agent never runs exec; write the value itself`,
-    }));
+/** A value that uses such a variable has a skip of its own, but a command or an assertion is there for what it does. */
+function unevaluatedVariables({ variables }: Resolution): Skip[] {
+  return [...variables].flatMap(([name, { text, unknowable, origin }]): Skip[] => {
+    if (unknowable === undefined || !/\$\{f:(?:exec|assertion)/.test(text)) return [];
+    const message = `the variable ${named(name)} is not evaluated: ${unknowable}; correct that, or remove it`;
+    return [{ kind: 'setting', weight: 'harmless', origin, message }];
+  });
 }
 
 /** A function makes a value even of an undefined variable: to `cpulist_invert` it is the empty list. */

@@ -106,11 +106,11 @@ class Translator {
           `${subject} is ignored: such a section has no devices, and applies whole; remove it`,
           'harmless',
         );
-      else if (key === 'priority' && !/^[-+]?\d+$/.test(control.value) && (this.#host || !control.unresolved))
+      else if (key === 'priority' && Number.isNaN(Number(control.value)) && (this.#host || !control.unresolved))
         this.#skipKey(
           key,
           control,
-          `${subject} is ignored: ${quote(control.value)} is no whole number; correct it`,
+          `${subject} is ignored: ${quote(control.value)} is no number; correct it`,
           'harmless',
         );
     }

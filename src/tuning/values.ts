@@ -6,7 +6,7 @@ export type Expanded = Pick<Setting, 'text' | 'value' | 'unresolved' | 'unknowab
 /** Why the agent cannot know a value, and the fix. Away from a node, one that a node can know is in no doubt. */
 export function doubtOf(expanded: Expanded, isOnNode: boolean): string | undefined {
   const why = expanded.unknowable ?? (isOnNode ? expanded.unresolved : undefined);
-  if (why !== undefined) return `${why}; write the value itself`;
+  if (why !== undefined) return `${why}; correct that, or write the value itself`;
   const leftover = expanded.unresolved === undefined ? leftoverIn(expanded) : undefined;
   if (leftover === undefined) return undefined;
   return `${leftover} does not expand; ${leftover.includes(':') ? 'correct the call' : 'define it in [variables]'}`;

@@ -42,6 +42,14 @@ describe('host functions', () => {
     expect(remarksOf(tuning)).toEqual([expect.stringMatching(/^warning: .*"coers" is not defined/)]);
   });
 
+  it('leave an assertion unchecked, with a warning, if its fact is missing', () => {
+    const text = '[variables]\ncheck=${f:assertion:online:9:${f:cpulist_online:9}}';
+    expect(choiceOf(text).state).toBe('unresolved');
+    expect(remarksOf(tuningOf(text, { host: blankHost }))).toEqual([
+      expect.stringMatching(/^warning: .*"check" is not evaluated/),
+    ]);
+  });
+
   it('resolve on a node with a long cpuinfo', () => {
     const host = { ...twoSockets, cpuinfo: `vendor_id : AMD\n${'flags : fpu vme de pse\n'.repeat(30_000)}` };
     const text = '[sysctl]\ncpuinfo_regex=^vendor_id\\s+: (AMD|Hygon|Intel|Centaur|Zhaoxin|Ampere)$\na.b=1';

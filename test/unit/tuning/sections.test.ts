@@ -60,7 +60,9 @@ describe('a value that cannot be written leaves its key alone', () => {
   it.for([
     ['[sysctl]\nvm.swappiness=${f:strip:${f:exec:echo:1}}', 'never runs exec'],
     ['[sysctl]\nvm.swappiness=${f:lscpu_check:a:1:2}', 'lacks the function lscpu_check'],
-    ['[sysctl]\nvm.swappiness=${f:nothing:1}', 'correct the call'],
+    ['[sysctl]\nvm.swappiness=${f:cpulist_invert:${f:nothing:1}}', 'no function "nothing"'],
+    ['[sysctl]\nvm.swappiness=${f:cpulist_invert:${f:kb2s:x}}', 'cannot use its arguments'],
+    ['[sysctl]\nvm.swappiness=${g:x}', 'correct the call'],
     ['[sysctl]\nvm.swappiness=${level}', '"${level}" does not expand'],
     ['[sysctl]\nvm.swappiness=1\n  vm.dirty_ratio=2', 'several lines'],
     ['[sysctl]\nkernel.core_pattern="|/bin/x"', '--allow-program-keys'],
