@@ -49,20 +49,21 @@ class Pass {
     return this.#options.memory.state.files;
   }
 
-  /** In the reverse of the order in which they were written. */
-  async restore(targets: Targets): Promise<void> {
-    const done = new Set<string>();
-    for (const [path, record] of Object.entries(this.#files).toReversed()) {
-      if (targets.names(path, record.key) || targets.names(partnerOf(path) ?? path, record.key)) continue;
+  async restore({ names }: Targets): Promise<void> {
+    const { dryRun } = this.#options;
+    const records = Object.entries(this.#files).toReversed();
+    const due = new Map(records.filter(([path, { key }]) => !names(path, key) && !names(partnerOf(path) ?? path, key)));
+    // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that.
+    for (const [path, record] of dryRun ? [...due] : [...due, ...due]) {
       try {
-        await this.#putBack(path, record);
-        done.add(path);
+        if (due.has(path)) await this.#putBack(path, record);
       } catch (error) {
+        due.delete(path);
         const text = `its original ${quote(tidy(record.original))} cannot be restored, so our value stays until a reboot`;
         this.remarks.push(warning(record.key, `${text}: ${causeOf(error)}`));
       }
     }
-    if (!this.#options.dryRun) await this.#trySaving(omitBy(this.#files, (_, path) => done.has(path)));
+    if (!dryRun) await this.#trySaving(omitBy(this.#files, (_, path) => due.has(path)));
   }
 
   /** Reads everything before anything is written, since one write can change other files. */

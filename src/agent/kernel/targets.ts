@@ -14,7 +14,7 @@ export interface Targets {
   /** In the order of writing. */
   readonly wanted: readonly Target[];
   /** Whether the tuning names this file, or may. It is then not restored, even if we cannot say what it should hold. */
-  names(path: string, key: string): boolean;
+  readonly names: (path: string, key: string) => boolean;
   readonly remarks: readonly Remark[];
 }
 

@@ -65,7 +65,8 @@ const spellings: readonly ((written: string, found: string) => boolean)[] = [
     return printedMask.test(found) && digitsOf(written) === digitsOf(found);
   },
   function asRanges(written, found) {
-    return rangeList.test(written) && rangeList.test(found) && isEqual(rangesIn(written), rangesIn(found));
+    const isList = /[-,]/.test(written + found);
+    return isList && rangeList.test(written) && rangeList.test(found) && isEqual(rangesIn(written), rangesIn(found));
   },
   function asSwitches(written, found) {
     return (found === 'Y' && /^(?:1|y|on)$/i.test(written)) || (found === 'N' && /^(?:0|n|off)$/i.test(written));

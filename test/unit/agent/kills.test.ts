@@ -1,0 +1,81 @@
+import * as fc from 'fast-check';
+import { pino } from 'pino';
+import { expect, test } from 'vitest';
+import { enforce } from '../../../src/agent/kernel/enforce.js';
+import { emptyState, type State } from '../../../src/agent/state.js';
+import { FakeClock } from '../../support/fake-clock.js';
+
+const [bytes, ratio] = ['/proc/sys/vm/dirty_bytes', '/proc/sys/vm/dirty_ratio'];
+const [all, one] = ['/proc/sys/net/all', '/proc/sys/net/one'];
+const atBoot = { '/proc/sys/vm/a': '1', '/proc/sys/vm/b': '2', [bytes]: '0', [ratio]: '20' };
+
+/** A kernel and a disk, which outlive each agent. After `steps` changes to either, the agent is dead and changes nothing. */
+class Machine {
+  readonly values: Record<string, string>;
+  state: State = emptyState;
+
+  constructor(values: Record<string, string>) {
+    this.values = { ...values };
+  }
+
+  async run(wanted: Record<string, string>, steps = Infinity) {
+    let left = steps;
+    const step = () => {
+      if (left-- <= 0) throw new Error('killed');
+    };
+    const read = () => this.state;
+    const memory = {
+      get state() {
+        return read();
+      },
+      save: async (change: Partial<State>) => {
+        step();
+        this.state = { ...this.state, ...change };
+      },
+    };
+    const kernel = {
+      find: async (path: string) => [path],
+      read: async (path: string) => this.values[path],
+      write: async (path: string, value: string) => {
+        step();
+        if (path === bytes && value === '0') throw new Error('EINVAL');
+        if (path === bytes || path === ratio) this.values[path === bytes ? ratio : bytes] = '0';
+        if (path === all) this.values[one] = value;
+        this.values[path] = value;
+      },
+    };
+    const assignments = Object.entries(wanted).map(([path, value]) => ({ key: path, path, value }));
+    const logger = pino({ level: 'silent' });
+    return enforce(assignments, {
+      kernel,
+      memory,
+      logger,
+      clock: new FakeClock(),
+      dryRun: false,
+      allowsProgramKeys: false,
+    });
+  }
+}
+
+const wish = fc.dictionary(fc.constantFrom(...Object.keys(atBoot)), fc.constantFrom('1', '2', '20', '30', '>25'));
+
+test('kills at any steps of any edits lose no original', async () => {
+  await fc.assert(
+    fc.asyncProperty(fc.array(fc.tuple(wish, fc.nat(9)), { maxLength: 8 }), async (history) => {
+      const machine = new Machine(atBoot);
+      for (const [wanted, steps] of history) await machine.run(wanted, steps);
+      expect((await machine.run({})).remarks).toEqual([]);
+      expect(machine.values).toEqual(atBoot);
+      expect(machine.state.files).toEqual({});
+    }),
+    { seed: 1, numRuns: 1500 },
+  );
+});
+
+test("a key that another key's write changes is set again, and restored", async () => {
+  const machine = new Machine({ [all]: '0', [one]: '2' });
+  expect((await machine.run({ [all]: '1', [one]: '2' })).remarks).toEqual([]);
+  expect(machine.values).toEqual({ [all]: '1', [one]: '2' });
+  await machine.run({});
+  expect(machine.values).toEqual({ [all]: '0', [one]: '2' });
+});

@@ -1,0 +1,46 @@
+import { pino } from 'pino';
+import type { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import type { AgentContext } from '../../../src/agent/context.js';
+import { StateFile } from '../../../src/agent/state.js';
+import { Tuner } from '../../../src/agent/tuner.js';
+import { HostPrograms } from '../../../src/host/programs.js';
+import { HostRoot } from '../../../src/host/root.js';
+import { FakeClock } from '../../support/fake-clock.js';
+
+const versioned = { namespace: '', uid: 'uid', resourceVersion: '1' };
+
+export interface Wish {
+  readonly profile?: string;
+  readonly annotations?: Readonly<Record<string, string>>;
+}
+
+/** One run of an agent, without its API server. */
+export async function startTuner(host: ScratchHost, overrides: Partial<AgentContext> & { hostExec?: string[] } = {}) {
+  const root = new HostRoot(host.root);
+  const clock = new FakeClock();
+  const lines: Record<string, string>[] = [];
+  const logger = pino({}, { write: (line) => void lines.push(JSON.parse(line)) });
+  // `false` stands in for the host's programs, so that no test can reach this machine's.
+  const programs = new HostPrograms(root, overrides.hostExec ?? ['false']);
+  const context = { root, programs, clock, logger, dryRun: false, allowsProgramKeys: false, ...overrides };
+  const memory = await StateFile.open(context);
+  const tuner = new Tuner(context, memory, []);
+
+  /** `undefined` is no Tuned at all. */
+  const tune = async (data: string | undefined, { profile = 'p', annotations = {} }: Wish = {}) => {
+    const spec = { profile: [{ name: profile, data }], recommend: [{ profile, priority: 20 }] };
+    const tuneds =
+      data === undefined ? [] : [{ ...versioned, name: 't', generation: 1, digest: '', annotations, spec }];
+    const outcome = (await tuner.pass({ node: { ...versioned, name: 'n', labels: {}, annotations: {} }, tuneds }))!;
+    const said = (severity: string) =>
+      outcome.standing.remarks.filter((one) => one.severity === severity).map((one) => one.message);
+    return { ...outcome.standing, cmdline: outcome.cmdline, errors: said('error'), warnings: said('warning') };
+  };
+  /** The keys written or restored since the last call. */
+  const writes = () =>
+    lines
+      .splice(0)
+      .filter(({ msg }) => /^(wrote|restored) a key/.test(msg))
+      .map(({ key, to }) => `${key}=${to}`);
+  return { context, memory, clock, tune, writes, offline: () => tuner.pass(undefined) };
+}

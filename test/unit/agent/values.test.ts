@@ -1,0 +1,48 @@
+import { expect, test } from 'vitest';
+import { compare, valueIn } from '../../../src/agent/kernel/values.js';
+
+test.each([
+  ['4096 87380 6291456', '4096\t87380\t6291456'],
+  ['0x10', '16'],
+  ['010', '8'],
+  ['4', '4\t4\t1\t7'],
+  ['f', '00000000,0000000f'],
+  ['10', '00000010'],
+  ['1002,1000,1001,8080', '1000-1002,8080'],
+  ['1', 'Y'],
+  ['bbr', 'bbr'],
+  ['', ''],
+  ['>131072', '4194304'],
+  ['>10', '10'],
+  ['<10', '-1'],
+  ['18446744073692774399', '18446744073692774399'],
+])('%j holds where the kernel says %j', (wanted, found) => {
+  expect(compare(wanted, found)).toEqual({ state: 'holds' });
+});
+
+test.each([
+  ['010', '10', '010'],
+  ['4 4', '4', '4 4'],
+  ['8', '00000010', '8'],
+  ['1000,1002', '1000-1002', '1000,1002'],
+  ['0', 'Y', '0'],
+  ['', '80', ''],
+  ['>131072', '32768', '131072'],
+  ['< 10', '60', '10'],
+  ['18446744073692774398', '18446744073692774399', '18446744073692774398'],
+])('%j differs from %j, and %j is written', (wanted, found, write) => {
+  expect(compare(wanted, found)).toEqual({ state: 'differs', write });
+});
+
+test.each([
+  ['>many', '1'],
+  ['>1', ''],
+  ['>1', '4 4'],
+])('the floor %j cannot be judged against %j', (wanted, found) => {
+  expect(compare(wanted, found).state).toBe('incomparable');
+});
+
+test('only sysfs marks a choice with brackets', () => {
+  expect(valueIn('/sys/block/sda/queue/scheduler', 'mq-deadline [none] kyber\n')).toBe('none');
+  expect(valueIn('/proc/sys/kernel/core_pattern', 'core [%p]\n')).toBe('core [%p]');
+});
