@@ -54,15 +54,14 @@ async function writeOptions(
   { root, dryRun, logger }: AgentContext,
   memory: Memory,
 ): Promise<boolean> {
-  const lineOf = ({ name, options }: Module): string => (options === '' ? '' : `options ${name} ${options}\n`);
-  const lines = modules.map(lineOf).join('');
   const found = (await root.readText(moduleFile)) ?? null;
+  const lineOf = ({ name, options }: Module): string | undefined =>
+    options === undefined ? lineIn(found, name) : options === '' ? undefined : `options ${name} ${options}`;
+  const lines = modules.flatMap((module) => lineOf(module)?.concat('\n') ?? []).join('');
   const { original } = memory.state.moduleFile ?? { original: found };
   const wanted = lines === '' ? original : heading + lines;
 
   if (wanted !== found) {
-    const lineIn = (text: string | null, name: string): string | undefined =>
-      text?.split('\n').find((line) => line.startsWith(`options ${name} `));
     const changed = modules.filter(({ name, reload }) => reload && lineIn(found, name) !== lineIn(wanted, name));
     await memory.save({
       moduleFile: { original },
@@ -78,6 +77,10 @@ async function writeOptions(
   }
   if (lines === '') await memory.save({ moduleFile: undefined });
   return wanted !== found;
+}
+
+function lineIn(text: string | null, name: string): string | undefined {
+  return text?.split('\n').find((line) => line.startsWith(`options ${name} `));
 }
 
 async function load(

@@ -21,7 +21,12 @@ const assignmentSchema = z.object({
   value: z.string().optional(),
 });
 
-const moduleSchema = z.object({ name: z.string(), options: z.string(), reload: z.boolean() });
+const moduleSchema = z.object({
+  name: z.string(),
+  /** It is absent if the options are refused or cannot be known. Those that the node has then stay. */
+  options: z.string().optional(),
+  reload: z.boolean(),
+});
 
 /** All that a node should hold. It is plain data, because the agent stores it as its last good tuning. */
 export const tuningSchema = z.object({

@@ -127,10 +127,10 @@ class Translator {
   #module(name: string, setting: Setting, applies: boolean): void {
     if (!/^\w[\w-]{0,54}$/.test(name))
       return this.#skipKey(name, setting, `${named(name)} is no module name; use only letters, digits, "_" and "-"`);
-    if (!applies) return;
     const id = name.replaceAll('-', '_');
-    const value = this.#known(name, setting, (text) => moduleRefusalOf(id, text, this.#allowsProgramKeys));
-    if (value === undefined) this.modules.delete(id);
+    const refuse = (text: string): string | undefined => moduleRefusalOf(id, text, this.#allowsProgramKeys);
+    const value = applies ? this.#known(name, setting, refuse) : undefined;
+    if (value === undefined) this.modules.set(id, { name, reload: false });
     else this.modules.set(id, { name, options: optionsIn(value), reload: value.startsWith('+r') });
   }
 

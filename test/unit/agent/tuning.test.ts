@@ -320,6 +320,8 @@ describe('modules', () => {
     host.write(file, 'edited');
     await tune('[modules]\nkvm=nested=1\nloop=');
     expect(host.read(file)?.split('\n').slice(1)).toEqual(['options kvm nested=1']);
+    await tune('[modules]\nkvm=nested=${f:exec:true}');
+    expect(host.read(file)).toContain('options kvm nested=1');
     host.reboot();
     await tune(undefined);
     expect(host.read(file)).toBe('# from the package');
