@@ -34,3 +34,26 @@ subjects:
   - kind: ServiceAccount
     name: tunebridge
     namespace: openshift-cluster-node-tuning-operator
+---
+# Without this, Tuneds are still written, but status says that nodes cannot be seen.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tunebridge:openshift-cluster-node-tuning-operator
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tunebridge:openshift-cluster-node-tuning-operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tunebridge:openshift-cluster-node-tuning-operator
+subjects:
+  - kind: ServiceAccount
+    name: tunebridge
+    namespace: openshift-cluster-node-tuning-operator

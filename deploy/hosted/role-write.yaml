@@ -8,6 +8,9 @@ rules:
   - apiGroups: [tuned.openshift.io]
     resources: [tuneds]
     verbs: [list, watch, create, update, delete]
+  - apiGroups: [tuned.openshift.io]
+    resources: [profiles]
+    verbs: [list, watch]
   # The namespace's UID identifies the cluster, by whatever address it is reached.
   - apiGroups: [""]
     resources: [namespaces]

@@ -126,3 +126,18 @@ tests:
             exp_annotations:
               summary: Edits are slow to reach hosted clusters.
               description: More than a tenth take over 30 s. Look for throttling servers, or give the controller more CPU.
+
+  - name: nodes stay behind
+    interval: 1m
+    input_series:
+      - { series: 'tunebridge_nodes{job="tunebridge", state="behind"}', values: 3x40 }
+      - { series: 'tunebridge_nodes{job="tunebridge", state="current"}', values: 50x40 }
+    alert_rule_test:
+      - { alertname: TunebridgeNodesBehind, eval_time: 29m }
+      - alertname: TunebridgeNodesBehind
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Some nodes have not applied their tuning.
+              description: "Nodes that are behind: 3. `tunebridge status` names them."

@@ -6,12 +6,39 @@ export const statusVersion = 1;
 export const clusterStates = ['Unknown', 'Degraded', 'Syncing', 'Paused', 'Synced'] as const;
 export type ClusterState = (typeof clusterStates)[number];
 
+/** Worst first. */
+export const nodeStates = ['degraded', 'silent', 'awaitingReboot', 'behind', 'current'] as const;
+export type NodeState = (typeof nodeStates)[number];
+export type NodeCounts = Readonly<Record<NodeState, number>>;
+
+const nodesSchema = z.object({
+  current: z.number(),
+  behind: z.number(),
+  degraded: z.number(),
+  awaitingReboot: z.number(),
+  silent: z.number(),
+  /** `names` are the first few of the `count` nodes, and `message` is about the first of them. */
+  reasons: z
+    .array(
+      z.object({
+        state: z.enum(nodeStates),
+        reason: z.string(),
+        message: z.string(),
+        count: z.number(),
+        names: z.array(z.string()).readonly(),
+      }),
+    )
+    .readonly(),
+});
+
 const poolSchema = z.object({
   name: z.string(),
   state: z.enum(['Unknown', 'Degraded', 'Syncing', 'Synced']),
   sources: z.array(z.string()).readonly(),
   /** How many Tuneds its readable sources declare. */
   tuneds: z.number(),
+  /** Absent while its nodes cannot be seen. */
+  nodes: nodesSchema.optional(),
 });
 
 const problemSchema = z.object({
@@ -45,6 +72,7 @@ const statusSchema = z.object({
   omitted: z.object({ pools: z.number(), problems: z.number() }).optional(),
 });
 
+export type PoolNodes = Readonly<z.infer<typeof nodesSchema>>;
 export type PoolStatus = Readonly<z.infer<typeof poolSchema>>;
 export type ClusterStatus = Readonly<z.infer<typeof statusSchema>>;
 

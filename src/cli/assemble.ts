@@ -10,7 +10,7 @@ import { EventRecorder } from '../kube/events.js';
 import { InformerGroup } from '../kube/informer-group.js';
 import { type Access, loadRotatingEndpoint } from '../kube/kubeconfig.js';
 import { TlsContexts } from '../kube/tls-contexts.js';
-import { systemClock as clock } from '../runtime/clock.js';
+import { systemClock } from '../runtime/clock.js';
 import { UsageError } from '../runtime/errors.js';
 import type { BridgeFlags } from './flags.js';
 
@@ -31,10 +31,10 @@ export interface Assembly {
 export async function assemble(
   flags: BridgeFlags,
   access: Access,
-  base: Pick<Context, 'command' | 'logger' | 'telemetry' | 'mayWrite'>,
+  base: Pick<Context, 'command' | 'logger' | 'telemetry' | 'mayWrite'> & Partial<Pick<Context, 'clock'>>,
 ): Promise<Assembly> {
-  const { command, logger, mayWrite, telemetry } = base;
-  const { hostedKubeconfig, targetNamespace, prune, mode } = flags;
+  const { command, logger, mayWrite, telemetry, clock = systemClock } = base;
+  const { hostedKubeconfig, targetNamespace, prune, mode, nodepoolLabel: nodePoolLabel } = flags;
   if (hostedKubeconfig === undefined && flags.cluster !== undefined) {
     throw new UsageError(
       '--cluster names the cluster of --hosted-kubeconfig; to cover part of the fleet, use -n or --shard-selector',
@@ -63,13 +63,13 @@ export async function assemble(
           caches,
           clock,
           kinds: flags.discover,
-          defaults: { targetNamespace, prune, mode },
+          defaults: { targetNamespace, prune, mode, nodePoolLabel },
         })
       : singleRoster(
           {
             namespace: flags.namespace ?? access.namespace,
             name: flags.cluster ?? unnamedCluster,
-            settings: { targetNamespace, prune, mode: mode === 'auto' ? 'write' : mode, paused: false },
+            settings: { targetNamespace, prune, mode: mode === 'auto' ? 'write' : mode, paused: false, nodePoolLabel },
             endpoint: await loadRotatingEndpoint(hostedKubeconfig),
             problems: [],
           },

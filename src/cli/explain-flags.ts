@@ -10,6 +10,7 @@ import {
   collect,
   discoverOption,
   type InputFlags,
+  nodePoolLabelOption,
   type OutputFormat,
   outputOption,
   targetNamespaceOption,
@@ -43,6 +44,7 @@ export function addExplainFlags(command: Command): Command {
       ).conflicts('filename'),
     )
     .addOption(targetNamespaceOption())
+    .addOption(nodePoolLabelOption())
     .addOption(discoverOption());
   return addManagementFlags(command, "the sources' namespace (default: with --node, the context's)").addOption(
     outputOption(),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defaultNodePoolLabel, defaultPool } from '../api/names.js';
+import { defaultNodePoolLabel } from '../api/names.js';
 import { describeProblem, isError } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { accessProblem } from '../controller/failures.js';
@@ -16,6 +16,7 @@ import { InformerGroup } from '../kube/informer-group.js';
 import { loadAccess, loadRotatingEndpoint } from '../kube/kubeconfig.js';
 import { list } from '../kube/list.js';
 import { type Collection, keyOf, metadataSchema, parseReply } from '../kube/resource.js';
+import { poolOf } from '../nodes/records.js';
 import type { PresentTuned } from '../plan/model.js';
 import { systemClock as clock } from '../runtime/clock.js';
 import { printable, UsageError } from '../runtime/errors.js';
@@ -39,8 +40,7 @@ export async function liveQuestion(node: string, flags: ExplainFlags, io: Io): P
     const cluster = await findCluster(management, namespace, flags);
     const hosted = await readHosted(cluster, node);
     const labels = { ...hosted.labels, ...flags.nodeLabel };
-    const poolLabel = cluster.settings.nodePoolLabel ?? defaultNodePoolLabel;
-    const pool = (Object.hasOwn(labels, poolLabel) && labels[poolLabel]) || defaultPool;
+    const pool = poolOf({ labels }, cluster.settings.nodePoolLabel ?? flags.nodepoolLabel ?? defaultNodePoolLabel);
     const sources = await readSources(management, cluster, pool);
     return { cluster: keyOf(cluster), node, pool, nodeLabels: labels, ...fromCluster(pool, hosted.present, sources) };
   } finally {

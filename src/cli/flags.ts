@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type DiscoveryKind, discoveryKinds, type Mode, modes } from '../api/modes.js';
-import { defaultTargetNamespace } from '../api/names.js';
-import { parseSelector, type Selector } from '../api/selector.js';
+import { defaultNodePoolLabel, defaultTargetNamespace } from '../api/names.js';
+import { isLabelKey, parseSelector, type Selector } from '../api/selector.js';
 import { isLabelValue, isNamespaceName } from '../api/syntax.js';
 import { type PrunePolicy, prunePolicies } from '../plan/model.js';
 import { parseDuration } from '../runtime/duration.js';
@@ -20,6 +20,7 @@ export interface BridgeFlags extends ManagementFlags {
   readonly hostedKubeconfig?: string;
   readonly cluster?: string;
   readonly targetNamespace: string;
+  readonly nodepoolLabel?: string;
   readonly prune: PrunePolicy;
   readonly pruneDelay?: number;
   readonly adoptionDelay?: number;
@@ -81,6 +82,7 @@ export function addRunFlags(command: Command): Command {
   const adoption = 'how long after its first source a newly registered cluster keeps the Tuneds that it came with';
   return command
     .addOption(fleetOption('--adoption-delay <duration>', adoption).argParser(duration).default(300_000, '5m'))
+    .addOption(nodePoolLabelOption())
     .option('--leader-elect', 'write only while holding a Lease, so that replicas can stand by')
     .option(
       '--leader-election-namespace <name>',
@@ -130,6 +132,12 @@ export function targetNamespaceOption(): Option {
     .default(defaultTargetNamespace);
 }
 
+export function nodePoolLabelOption(): Option {
+  return new Option('--nodepool-label <key>', "the Node label that names a node's pool")
+    .argParser(labelKey)
+    .default(defaultNodePoolLabel);
+}
+
 export function discoverOption(): Option {
   return fleetOption('--discover <kinds>', `how clusters register: any of ${discoveryKinds.join(', ')}`)
     .argParser(kinds)
@@ -150,6 +158,11 @@ function selector(text: string): Selector {
   const parsed = parseSelector(text);
   if (parsed !== undefined) return parsed;
   throw new InvalidArgumentError('Write a label selector, such as "env=prod,shard in (a,b),!legacy".');
+}
+
+function labelKey(text: string): string {
+  if (isLabelKey(text)) return text;
+  throw new InvalidArgumentError("Write a label's key, such as example.com/pool.");
 }
 
 export function bindAddress(text: string): BindAddress | false {

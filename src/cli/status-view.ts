@@ -4,6 +4,7 @@ import { type ClusterStatus, clusterStates } from '../api/status.js';
 import { keyOf } from '../kube/resource.js';
 import { formatDuration } from '../runtime/duration.js';
 import { printable } from '../runtime/errors.js';
+import { nodeCells, nodeHeaders, nodeReasons, nodesCell } from './status-nodes.js';
 import { type Cell, type Paint, problemLine, stateCell, table } from './terminal.js';
 
 /** `lapsed`: its Lease has run out or was released. `unknown`: it has no Lease, or the Lease cannot be read. */
@@ -43,10 +44,11 @@ export function fleetView(standings: readonly Standing[], now: Date, paint: Pain
 
 export function clusterView(standing: Standing, now: Date, paint: Paint): string {
   const { target, pools, problems, omitted } = standing;
-  const rows = pools.map(({ name, state, tuneds, sources }): Cell[] => [
+  const rows = pools.map(({ name, state, tuneds, sources, nodes }): Cell[] => [
     printable(name),
     stateCell(state),
     String(tuneds),
+    ...nodeCells(nodes),
     printable(sources.join(', ')),
   ]);
   const morePools = omitted?.pools ? `and ${omitted.pools} more pools\n` : '';
@@ -55,7 +57,8 @@ export function clusterView(standing: Standing, now: Date, paint: Paint): string
     `Tuneds go to ${printable(target.namespace)}${target.server === undefined ? '' : ` at ${printable(target.server)}`}\n`,
     pools.length === 0
       ? 'No source names a pool.\n'
-      : table(['POOL', 'STATE', 'TUNEDS', 'SOURCES'], rows, paint) + morePools,
+      : table(['POOL', 'STATE', 'TUNEDS', ...nodeHeaders, 'SOURCES'], rows, paint) + morePools,
+    nodeReasons(pools, paint),
     problems.length === 0 ? '' : problemsView(standing, Infinity, paint),
     livenessView([standing], paint),
   ]
@@ -76,10 +79,11 @@ function clustersTable(standings: readonly Standing[], now: Date, paint: Paint):
       ageOf(since, now),
       mode,
       `${synced}/${pools.length}${omitted?.pools ? '+' : ''}`,
+      nodesCell(standing),
       printable(reasons.join(', '), 60) || '-',
     ];
   });
-  return table(['NAMESPACE', 'CLUSTER', 'STATE', 'SINCE', 'MODE', 'POOLS', 'PROBLEMS'], rows, paint);
+  return table(['NAMESPACE', 'CLUSTER', 'STATE', 'SINCE', 'MODE', 'POOLS', 'NODES', 'PROBLEMS'], rows, paint);
 }
 
 function ageOf(since: string, now: Date): string {

@@ -11,6 +11,8 @@ import type { Catalog } from './catalog.js';
 import type { Context } from './context.js';
 import { type Hold, type Pass, resultOf } from './hold.js';
 import { HostedCluster } from './hosted-cluster.js';
+import { withNodes } from './nodes/census.js';
+import { NodeSide } from './nodes/node-side.js';
 import { fieldsOf } from './onlookers.js';
 import { PoolReports } from './pool-reports.js';
 import { type Audience, announce } from './reporter.js';
@@ -55,6 +57,8 @@ export class Bridge implements Recipient {
   readonly #reports: PoolReports;
   readonly #queue: KeyedQueue;
   readonly #strategy: Strategy | undefined;
+  /** Only `run` follows nodes. */
+  readonly #nodes: NodeSide | undefined;
   /** Pools that have not been looked at since the cluster was last found ready. */
   readonly #unvisited = new Set<string>();
   readonly #editedAtMs = new Map<string, number>();
@@ -95,6 +99,7 @@ export class Bridge implements Recipient {
       onTuned: (before, after) => {
         const key = this.view.setPresent(before, after);
         if (this.hosted?.isReady) this.#enqueue([key]);
+        this.#nodes?.invalidate();
       },
       onCondition: () => {
         if (this.hosted?.needsLocating) this.#enqueue([locateKey]);
@@ -112,6 +117,15 @@ export class Bridge implements Recipient {
       restrain: (change) => supervisor.holdOn(change),
       onOutcome: (outcome) => this.#record(outcome),
     });
+    if (context.command !== 'run') return;
+    this.#nodes = new NodeSide({
+      cluster,
+      clock: context.clock,
+      view: this.view,
+      hosted: this.hosted,
+      audience: this.#audience,
+      onReport: () => supervisor.onReport(),
+    });
   }
 
   /** Whether `report()` is a verdict. It is not while the first look at the cluster, or at a source, is under way. */
@@ -120,7 +134,8 @@ export class Bridge implements Recipient {
     // A cluster that cannot be seen is Unknown whatever a review finds, so that verdict does not wait.
     const reviewing =
       this.hosted?.accessProblem === undefined && this.#catalog.sourcesOf(this.cluster.namespace).isReviewing;
-    return !looking && !reviewing && !this.view.isReading && this.#unvisited.size === 0;
+    const counting = this.#nodes?.isSettled === false;
+    return !looking && !reviewing && !counting && !this.view.isReading && this.#unvisited.size === 0;
   }
 
   get isObserved(): boolean {
@@ -130,10 +145,13 @@ export class Bridge implements Recipient {
   report(): BridgeReport {
     const isSeen = this.hosted?.isReady ?? false;
     const pools = this.#reports.pools();
+    const nodes = isSeen ? this.#nodes?.report() : undefined;
     return {
       isSeen,
-      pools: isSeen ? pools : pools.map((pool) => ({ ...pool, state: 'Unknown' })),
-      problems: [...this.#clusterProblems, ...this.#reports.problems(isSeen)],
+      pools: pools.map((pool) =>
+        isSeen ? withNodes(pool, nodes?.pools.get(pool.name)) : { ...pool, state: 'Unknown' },
+      ),
+      problems: [...this.#clusterProblems, ...this.#reports.problems(isSeen), ...(nodes?.problems ?? [])],
     };
   }
 
@@ -146,6 +164,7 @@ export class Bridge implements Recipient {
       for (const key of keys) this.#editedAtMs.set(key, this.#editedAtMs.get(key) ?? this.#context.clock.elapsedMs());
     }
     this.#enqueue(keys);
+    this.#nodes?.invalidate();
   }
 
   reviewed(name: string | undefined): void {
@@ -168,6 +187,7 @@ export class Bridge implements Recipient {
   reportCluster(): void {
     const problems = [...this.cluster.problems, ...(this.hosted?.problems ?? []), ...this.#supervisor.problems()];
     this.#clusterProblems = announce(this.#clusterProblems, problems, this.#audience);
+    this.#nodes?.invalidate();
     this.#supervisor.onReport();
   }
 
@@ -198,6 +218,7 @@ export class Bridge implements Recipient {
   /** Stops at once. A write that is cut off either happened whole or did not happen. */
   close(): void {
     void this.drain();
+    this.#nodes?.close();
     this.hosted?.close();
   }
 

@@ -1,5 +1,6 @@
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
-import { clusterStates } from '../api/status.js';
+import { clusterStates, nodeStates } from '../api/status.js';
+import { countsIn } from '../nodes/tally.js';
 import type { QueueObserver } from '../runtime/keyed-queue.js';
 import type { Watchdog } from '../runtime/watchdog.js';
 import type { Telemetry } from './context.js';
@@ -37,6 +38,7 @@ export class Metrics implements Telemetry {
     'From hearing of an edit to its being written to a hosted cluster.',
   );
   readonly #clusters = this.#gauge('tunebridge_clusters', 'Served clusters.', 'state');
+  readonly #nodes = this.#gauge('tunebridge_nodes', 'Nodes that can be seen, in pools that have sources.', 'state');
   readonly #problems = this.#gauge(
     'tunebridge_problems',
     'Present problems, counted for each cluster that has them.',
@@ -85,12 +87,15 @@ export class Metrics implements Telemetry {
   async scrape({ members, managementIsHealthy, election }: Snapshot): Promise<{ body: string; contentType: string }> {
     this.#problems.reset();
     for (const state of clusterStates) this.#clusters.set({ state }, 0);
+    for (const state of nodeStates) this.#nodes.set({ state }, 0);
     for (const { bridge } of members) {
       const report = bridge.report();
       const state = stateOf(bridge.cluster, report);
       // A cluster whose pools have not all been looked at has nothing against it yet, and nothing for it.
       this.#clusters.inc({ state: state === 'Synced' && !bridge.isSettled ? 'Syncing' : state });
       for (const { reason, severity } of report.problems) this.#problems.inc({ reason, severity });
+      const counts = countsIn(report.pools);
+      for (const one of nodeStates) if (counts[one] > 0) this.#nodes.inc({ state: one }, counts[one]);
     }
     this.#management.set(Number(managementIsHealthy));
     if (election !== undefined) this.#leader.set({ name: election.name }, Number(election.isLeader));

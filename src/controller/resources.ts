@@ -3,6 +3,7 @@ import { digestOf } from '../api/meaning.js';
 import { tunedApiVersion } from '../api/tuned.js';
 import type { Capacity } from '../kube/list.js';
 import { type Collection, metadataSchema, parseReply } from '../kube/resource.js';
+import { outlineOf } from '../nodes/content.js';
 import type { PresentTuned } from '../plan/model.js';
 
 /** The names reach logs and terminals, and the server that sends them is not trusted. */
@@ -11,6 +12,7 @@ const objectName = z.string().regex(/^[a-z0-9][-a-z0-9.]{0,252}$/);
 const tunedSchema = z.object({
   metadata: metadataSchema.extend({
     name: objectName,
+    generation: z.number().optional(),
     finalizers: z.array(z.string()).optional(),
     ownerReferences: z.array(z.looseObject({ kind: z.string(), name: z.string() })).optional(),
   }),
@@ -33,6 +35,8 @@ export function tunedsIn(namespace: string, keepSpec = false): Collection<Presen
       ownerReferences,
       terminating: Boolean(metadata.deletionTimestamp),
       digest: digestOf(spec),
+      generation: metadata.generation,
+      outline: outlineOf(spec),
       spec: keepSpec ? spec : undefined,
     };
   };

@@ -16,6 +16,7 @@ export interface Defaults {
   readonly targetNamespace: string;
   readonly mode: Mode;
   readonly prune: PrunePolicy;
+  readonly nodePoolLabel?: string;
 }
 
 type Setting = (typeof registrationSettings)[number];
@@ -70,7 +71,7 @@ function settingsOf(
     mode: mode === 'auto' ? (hasOtherBridge ? 'observe' : 'write') : mode,
     prune: choice('prune', prunePolicies) ?? defaults.prune,
     paused: choice('paused', ['true', 'false']) === 'true',
-    nodePoolLabel,
+    nodePoolLabel: nodePoolLabel ?? defaults.nodePoolLabel,
   };
 }
 

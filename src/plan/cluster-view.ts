@@ -58,6 +58,10 @@ export class ClusterView {
     return addressed && keyOfPool(addressed);
   }
 
+  get hasSources(): boolean {
+    return this.#sources.size > 0;
+  }
+
   /** Whether any source is still being parsed. */
   get isReading(): boolean {
     return [...this.#unreadable].some(({ source }) => source.reading.state === 'unread');

@@ -1,5 +1,6 @@
 import type { Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
+import type { Outline } from '../nodes/content.js';
 import type { HostedTuned, Source } from '../source/source.js';
 
 /** A Tuned that is in the hosted cluster. */
@@ -11,6 +12,9 @@ export interface PresentTuned {
   readonly labels: StringMap;
   readonly annotations: StringMap;
   readonly digest: string;
+  /** These two are for judging nodes. Planning needs neither. */
+  readonly generation?: number;
+  readonly outline?: Outline;
   /** Held only to show a difference. */
   readonly spec?: unknown;
   readonly finalizers?: readonly string[];

@@ -56,6 +56,16 @@ groups:
           summary: Some hosted clusters do not have the tuning that is declared.
           description: "Clusters with an error: {{ $value }}. `tunebridge status` gives each cause and its fix."
 
+      # Degraded nodes make their cluster Degraded, which has its own alert.
+      - alert: TunebridgeNodesBehind
+        expr: sum(tunebridge_nodes{job="tunebridge", state="behind"}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Some nodes have not applied their tuning.
+          description: "Nodes that are behind: {{ $value }}. `tunebridge status` names them."
+
       # The window is longer than the longest back-off and shorter than `for`, so one failure does not fire it.
       - alert: TunebridgeWritesFailing
         expr: sum(rate(tunebridge_writes_total{job="tunebridge", result="error"}[10m])) > 0

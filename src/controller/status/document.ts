@@ -10,7 +10,7 @@ import type { StatusHead } from './records.js';
 const maxProblems = 100;
 const maxPools = 1000;
 const maxSourcesOfPool = 20;
-const maxPoolBytes = 400_000;
+const maxPoolBytes = 600_000;
 const maxProblemBytes = 200_000;
 const maxMessageLength = 2000;
 
@@ -89,7 +89,8 @@ function poolsThatFit(all: ClusterStatus['pools']): ClusterStatus['pools'] {
 function within<T>(maxBytes: number, items: readonly T[]): T[] {
   let bytes = 0;
   return items.filter((item) => {
-    bytes += Buffer.byteLength(JSON.stringify(item));
+    // As it is stored: indented, and two levels down.
+    bytes += Buffer.byteLength(JSON.stringify([[item]], undefined, 2));
     return bytes <= maxBytes;
   });
 }

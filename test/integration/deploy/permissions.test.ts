@@ -1,10 +1,11 @@
 import { beforeAll, expect, it } from 'vitest';
 import { renderChart, type Values } from '../../../hack/lib/manifests.js';
+import { createNode } from '../../../hack/lib/stand-in-agent.js';
 import { kubeconfigSecret } from '../../../hack/lib/tuning.js';
 import {
   type ApiEndpoint,
   type ApiServer,
-  hosted,
+  installCrds,
   type Manifest,
   needProgram,
   ownServer,
@@ -18,11 +19,14 @@ import { install, isAllowed, place, prepareHosted, soon, startPod, statusOf } fr
 
 const discover = ['secrets', 'hypershift', 'cluster-api'];
 let management: ApiServer;
+let hosted: ApiServer;
 
 beforeAll(async () => {
   // OpenShift has this plugin on, and status ConfigMaps have owners.
   management = await ownServer({ flags: ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement'] });
-  await installPlatformCrds(management);
+  // It is the hosted cluster too: Profiles are watched only where there is a Node, and the shared server must have none.
+  hosted = management;
+  await Promise.all([installPlatformCrds(management), installCrds(hosted), createNode(hosted.admin, 'worker')]);
 });
 
 async function newNamespace(): Promise<string> {
@@ -50,7 +54,8 @@ async function expectExactFit(server: ApiEndpoint, user: string, permissions: Se
 }
 
 async function expectHostedFit({ user, namespace }: { user: string; namespace: string }): Promise<void> {
-  await expectExactFit(hosted, user, granted(await hosted.admin.list('Role', namespace)));
+  const forNodes = await hosted.admin.get('ClusterRole', `tunebridge:${namespace}`);
+  await expectExactFit(hosted, user, granted([forNodes, ...(await hosted.admin.list('Role', namespace))]));
 }
 
 async function valuesIn(namespace: string): Promise<(string | undefined)[]> {

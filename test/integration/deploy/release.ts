@@ -93,6 +93,7 @@ export async function prepareHosted(server: ApiEndpoint, role: 'write' | 'observ
   await soon(() =>
     isAllowed(server, user, { namespace, group: 'tuned.openshift.io', resource: 'tuneds', verb: 'list' }),
   );
+  await soon(() => isAllowed(server, user, { resource: 'nodes', verb: 'list' }));
   const token = await server.serviceAccountToken(namespace, 'tunebridge');
   return { namespace, user, kubeconfig: server.kubeconfig({ token }) };
 }

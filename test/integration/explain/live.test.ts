@@ -1,12 +1,28 @@
-import { describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { hostedName } from '../../../src/source/hosted-name.js';
 import { NET, newFleet } from '../../support/fleet.js';
 import { newIdentity } from '../../support/identities.js';
-import { defer, hosted, newPair, type Pair, tunebridge, uniqueName } from '../../support/index.js';
+import {
+  type ApiServer,
+  defer,
+  management,
+  newPair,
+  ownServer,
+  type Pair,
+  tunebridge,
+  uniqueName,
+} from '../../support/index.js';
 import { lineOf, tunedWith } from './tuneds.js';
 
 const text = tunedWith('[sysctl]\nvm.swappiness=10');
+
+let hosted: ApiServer;
+
+beforeAll(async () => {
+  // On the shared server, a Node would show in the status of every other test's clusters.
+  hosted = await ownServer({ crds: true });
+});
 
 async function newNode(labels: Record<string, string>): Promise<string> {
   const name = uniqueName('node');
@@ -22,7 +38,7 @@ function putHosted(target: Pair, pool: string, tuned: string, name = hostedName(
 
 describe.concurrent('explain --node', () => {
   it("traces a registered cluster's values to their source, by the registration's pool label", async () => {
-    const fleet = await newFleet();
+    const fleet = await newFleet({ hosted });
     const target = await fleet.register('blue', { settings: { 'nodepool-label': 'example.test/pool' } });
     const [node] = await Promise.all([
       newNode({ 'example.test/pool': 'workers' }),
@@ -47,7 +63,7 @@ describe.concurrent('explain --node', () => {
   });
 
   it('explains the hosted Tuned where it differs from its source, and says so', async () => {
-    const pair = await newPair();
+    const pair = await newPair(management, hosted);
     const [node] = await Promise.all([
       newNode({ 'hypershift.openshift.io/nodePool': 'workers' }),
       pair.putSource({ text: `${text}---\n${tunedWith('', { name: 'late' })}` }),
@@ -61,7 +77,7 @@ describe.concurrent('explain --node', () => {
   });
 
   it('puts a node without the label in the pool default', async () => {
-    const pair = await newPair();
+    const pair = await newPair(management, hosted);
     const [node] = await Promise.all([
       newNode({}),
       pair.putSource({ pool: 'default', text }),
@@ -72,7 +88,7 @@ describe.concurrent('explain --node', () => {
   });
 
   it('names the fix for an unknown cluster, an unknown node, and credentials that may not read Nodes', async () => {
-    const fleet = await newFleet();
+    const fleet = await newFleet({ hosted });
     const target = await fleet.register('blue');
     const { token } = await newIdentity(hosted, target.namespace);
     await fleet.register('narrow', { kubeconfig: hosted.kubeconfig({ token }) });

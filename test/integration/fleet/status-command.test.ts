@@ -23,16 +23,16 @@ describe.concurrent('status', () => {
 
     const all = await fleet.command('status');
     expect(all.stdout.split('\n').slice(0, 4)).toEqual([
-      expect.stringMatching(/^NAMESPACE +CLUSTER +STATE +SINCE +MODE +POOLS +PROBLEMS$/),
-      expect.stringMatching(/c-down +Unknown +\d+s +write +\?\/1 +Unreachable$/),
-      expect.stringMatching(/b-warned +Synced +\d+s +write +1\/1 +InvalidRegistration$/),
-      expect.stringMatching(/a-fine +Synced +\d+s +write +1\/1 +-$/),
+      expect.stringMatching(/^NAMESPACE +CLUSTER +STATE +SINCE +MODE +POOLS +NODES +PROBLEMS$/),
+      expect.stringMatching(/c-down +Unknown +\d+s +write +\?\/1 +\? +Unreachable$/),
+      expect.stringMatching(/b-warned +Synced +\d+s +write +1\/1 +0\/0 +InvalidRegistration$/),
+      expect.stringMatching(/a-fine +Synced +\d+s +write +1\/1 +0\/0 +-$/),
     ]);
     expect(all.stdout).toContain('Cannot tell whether a controller is alive');
     expect(all.code).toBe(1);
 
     const one = await fleet.command('status', '--cluster', 'b-warned');
-    expect(one).toMatchObject({ code: 0, stdout: expect.stringMatching(/workers +Synced +1 +tuned-workers/) });
+    expect(one).toMatchObject({ code: 0, stdout: expect.stringMatching(/workers +Synced +1( +0){5} +tuned-workers/) });
     expect(one.stdout).not.toContain('c-down');
     const typo = await fleet.command('status', '--cluster', 'a-fien');
     expect(typo).toMatchObject({ code: 1, stderr: expect.stringContaining('did you mean "a-fine"?') });

@@ -1,0 +1,149 @@
+import isEqual from 'lodash/isEqual.js';
+import { defaultNodePoolLabel } from '../../api/names.js';
+import { isError, type Problem } from '../../api/problem.js';
+import type { PoolNodes } from '../../api/status.js';
+import type { Cluster } from '../../fleet/cluster.js';
+import { settleMs } from '../../nodes/settle.js';
+import type { ClusterView } from '../../plan/cluster-view.js';
+import type { Cancel, Clock } from '../../runtime/clock.js';
+import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
+import type { HostedCluster } from '../hosted-cluster.js';
+import { type Audience, announce } from '../reporter.js';
+import { type Census, noCensus, takeCensus } from './census.js';
+import { Pools } from './pools.js';
+import { NodeWatch } from './watch.js';
+
+export interface NodeSideOptions {
+  readonly cluster: Cluster;
+  readonly clock: Clock;
+  readonly view: ClusterView;
+  readonly hosted: HostedCluster;
+  readonly audience: Audience;
+  /** `report()` or `isSettled` may have changed. */
+  readonly onReport: () => void;
+}
+
+export interface NodesReport {
+  /** Empty while nodes cannot be seen. */
+  readonly pools: ReadonlyMap<string, PoolNodes>;
+  readonly problems: readonly Problem[];
+}
+
+const batchMs = 200;
+/** A look that changes the report costs one token, and so do each 100 ms of looking. */
+const lookRate: Rate = { perSecond: 0.2, burst: 30 };
+const workMsPerToken = 100;
+
+/** What comes back from one cluster's nodes. An event only sets a timer; the nodes are judged together, outside the bridge's queue. */
+export class NodeSide {
+  readonly #options: NodeSideOptions;
+  readonly #budget: TokenBucket;
+  #watch: NodeWatch | undefined;
+  #census: Census = noCensus;
+  #report: NodesReport = noCensus;
+  #announced: readonly Problem[] = [];
+  #isStale = false;
+  /** The first census holds back the Node Tuning Operator's verdicts. Publishing that would cost two writes at every restart. */
+  #verdictDueAtMs: number | undefined;
+  #isWithheld = false;
+  #cancelBatch: Cancel | undefined;
+  #cancelDue: Cancel | undefined;
+  #closed = false;
+
+  constructor(options: NodeSideOptions) {
+    this.#options = options;
+    this.#budget = new TokenBucket(lookRate, options.clock);
+  }
+
+  /** Whether `report()` is a verdict. */
+  get isSettled(): boolean {
+    if (this.#isStale) this.#look();
+    return !this.#isWithheld;
+  }
+
+  /** It may lag behind the nodes, but never behind the sources or the Tuneds, so no node is current for older content. */
+  report(): NodesReport {
+    if (this.#isStale) this.#look();
+    return this.#report;
+  }
+
+  /** Call when the sources, the Tuneds or the cluster's condition may have changed. */
+  invalidate(): void {
+    if (this.#closed) return;
+    const { cluster, clock, hosted, view } = this.#options;
+    if (hosted.accessProblem !== undefined || !view.hasSources) this.#unwatch();
+    else if (hosted.isReady) {
+      this.#watch ??= new NodeWatch({
+        clock,
+        client: hosted.client,
+        targetNamespace: cluster.settings.targetNamespace,
+        onChange: () => this.#lookSoon(),
+        onHealth: () => this.invalidate(),
+      });
+    }
+    this.#isStale = true;
+    this.#lookSoon();
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#isStale = false;
+    this.#cancelBatch?.();
+    this.#cancelDue?.();
+    this.#watch?.close();
+  }
+
+  #unwatch(): void {
+    this.#watch?.close();
+    this.#watch = undefined;
+    this.#census = noCensus;
+    this.#verdictDueAtMs = undefined;
+  }
+
+  #lookSoon(): void {
+    if (this.#closed) return;
+    this.#cancelBatch ??= this.#options.clock.after(batchMs + this.#budget.spend(0), () => {
+      this.#cancelBatch = undefined;
+      this.#look();
+    });
+  }
+
+  #look(): void {
+    const { cluster, clock, view, hosted, onReport } = this.#options;
+    const nowMs = clock.elapsedMs();
+    const poolLabel = cluster.settings.nodePoolLabel ?? defaultNodePoolLabel;
+    const watch = hosted.isReady ? this.#watch : undefined;
+    const pools = new Pools(view, hosted.informer.store.values(), watch?.nodes() ?? [], poolLabel);
+    this.#isStale = false;
+    const census = watch?.seesAll ? this.#count(pools, watch, poolLabel, nowMs) : noCensus;
+    const problems = [watch?.problem ?? [], census.problems].flat();
+
+    const report = { pools: census.pools, problems };
+    const hasChanged = !isEqual(report, this.#report);
+    this.#report = report;
+    this.#budget.spend(Number(hasChanged) + (clock.elapsedMs() - nowMs) / workMsPerToken);
+    if (hasChanged) this.#announce(problems);
+    const wasWithheld = this.#isWithheld;
+    const isFilling = watch !== undefined && !watch.seesAll && watch.problem === undefined;
+    this.#isWithheld = isFilling || nowMs < (this.#verdictDueAtMs ?? -Infinity);
+    if (hasChanged || wasWithheld !== this.#isWithheld) onReport();
+  }
+
+  #count(pools: Pools, watch: NodeWatch, poolLabel: string, nowMs: number): Census {
+    const { clock } = this.#options;
+    const census = takeCensus(pools, watch, poolLabel, this.#census, nowMs);
+    this.#census = census;
+    this.#verdictDueAtMs ??= census.dueAtMs === Infinity ? nowMs : nowMs + settleMs;
+    const dueAtMs = this.#verdictDueAtMs > nowMs ? this.#verdictDueAtMs : census.dueAtMs;
+    this.#cancelDue?.();
+    this.#cancelDue = dueAtMs === Infinity ? undefined : clock.after(dueAtMs - nowMs, () => this.#lookSoon());
+    return census;
+  }
+
+  /** Nodes come, go and reboot all the time, so only an error gets an Event. */
+  #announce(problems: readonly Problem[]): void {
+    const { audience } = this.#options;
+    const subjectsOf: Audience['subjectsOf'] = (problem) => (isError(problem) ? audience.subjectsOf(problem) : []);
+    this.#announced = announce(this.#announced, problems, { ...audience, subjectsOf });
+  }
+}

@@ -1,0 +1,86 @@
+import { reasons } from '../api/profile.js';
+import type { NodeState } from '../api/status.js';
+import { select } from '../profile/select.js';
+import type { PoolContent } from './content.js';
+import type { NodeRecord, ProfileRecord } from './records.js';
+
+/** Every reason for a node's state, with the words that are used when the node has none of its own. */
+const causes = {
+  NotReady: ['silent', 'the Node is not Ready'],
+  NoProfile: ['silent', 'there is no Profile; check that an agent runs there, with this target namespace'],
+  TunedsDiffer: ['behind', 'the hosted Tuneds do not yet match the sources'],
+  OlderContent: ['behind', "the Profile is about other content; if this lasts, check the agent's log and pool label"],
+  EarlierBoot: ['behind', 'the Profile was written before the last boot'],
+  OtherProfile: ['behind', "the node's labels select another profile than the one reported"],
+  DryRun: ['behind', 'the node differs, and its agent runs with --dry-run'],
+  NotApplied: ['behind', 'the profile has not been applied yet'],
+  Settling: ['behind', "the Node Tuning Operator's report is too new to be believed"],
+  [reasons.deferred]: ['awaitingReboot', 'the change takes effect at the next boot'],
+  [reasons.failed]: ['degraded', 'the profile cannot be loaded'],
+  [reasons.error]: ['degraded', 'the profile was applied with errors'],
+  [reasons.overridden]: ['degraded', 'a file on the host overrides a key'],
+  [reasons.warning]: ['current', 'the profile was applied with warnings'],
+  [reasons.fine]: ['current', 'the profile is applied'],
+} as const satisfies Record<string, readonly [NodeState, string]>;
+
+export interface Verdict {
+  readonly state: NodeState;
+  readonly reason: keyof typeof causes;
+  /** One line, which may be the node's own. */
+  readonly message: string;
+  /** The Node Tuning Operator's conditions do not say which content they are about. Pass such a verdict through `settle`. */
+  readonly isProvisional?: true;
+}
+
+export function verdictOf(reason: Verdict['reason'], message?: string): Verdict {
+  const [state, usual] = causes[reason];
+  return { state, reason, message: message ?? usual };
+}
+
+/** How one node stands against the Tuneds in its cluster. A report about anything else counts as behind, whatever it says. */
+export function judge(node: NodeRecord, profile: ProfileRecord | undefined, content: PoolContent): Verdict {
+  if (!node.isReady) return verdictOf('NotReady');
+  if (profile === undefined) return verdictOf('NoProfile');
+  if (!isAbout(content, node, profile)) return verdictOf('OlderContent');
+  const { evidence } = profile;
+  if (evidence.by === 'agent' && evidence.bootId && node.bootId && evidence.bootId !== node.bootId) {
+    return verdictOf('EarlierBoot');
+  }
+  if (!maySelect(content, node, profile.selected)) return verdictOf('OtherProfile');
+  return evidence.by === 'agent' ? reported(profile) : { ...reported(profile), isProvisional: true };
+}
+
+function isAbout(content: PoolContent, node: NodeRecord, { evidence }: ProfileRecord): boolean {
+  if (evidence.by === 'agent') return evidence.contentHash === content.hash;
+  // Generations repeat after a delete and a create, so the texts must match too.
+  const held = new Set(evidence.texts);
+  const hasDeps = evidence.deps === node.deps && (evidence.deps ?? content.deps) === content.deps;
+  return hasDeps && content.texts.every((text) => held.has(text));
+}
+
+/** A rule that depends on the node's pods may win or not. */
+function maySelect({ rules }: PoolContent, node: NodeRecord, name: string): boolean {
+  if (rules === undefined) return true;
+  const { winner, verdicts } = select(rules, node.labels);
+  return (
+    (winner?.profile ?? '') === name ||
+    verdicts.some(({ rule, outcome }) => outcome === 'unresolved' && rule.profile === name)
+  );
+}
+
+function reported({ applied, degraded, selected, inForce, evidence }: ProfileRecord): Verdict {
+  const isApplied = applied?.status === 'True';
+  const hasFailed = applied?.status === 'False' && applied.reason === reasons.failed;
+  const isDegraded = degraded?.status === 'True';
+  if (isDegraded && degraded.reason !== reasons.deferredUpdate) {
+    const reason = degraded.reason === reasons.overridden ? reasons.overridden : reasons.error;
+    return verdictOf(hasFailed ? reasons.failed : reason, degraded.message);
+  }
+  if (!isApplied && evidence.by === 'agent' && evidence.dryRun) return verdictOf('DryRun');
+  if (isDegraded || applied?.reason === reasons.deferred) {
+    return verdictOf(reasons.deferred, isDegraded ? degraded.message : applied?.message);
+  }
+  if (hasFailed) return verdictOf(reasons.failed, applied.message);
+  if (!isApplied || degraded?.status !== 'False' || inForce !== selected) return verdictOf('NotApplied');
+  return degraded.reason === reasons.warning ? verdictOf(reasons.warning, degraded.message) : verdictOf(reasons.fine);
+}

@@ -1,0 +1,129 @@
+import { z } from 'zod';
+import {
+  bootIdAnnotation,
+  cmdlineAnnotation,
+  cmdlineDepsAnnotation,
+  contentHashAnnotation,
+  defaultPool,
+  managedByLabel,
+  reportAnnotation,
+} from '../api/names.js';
+import { conditionSchema, parseReport } from '../api/profile.js';
+import type { StringMap } from '../api/tuned.js';
+import { textsSchema } from './content.js';
+
+/** What is kept of a Node. A heartbeat changes none of it. */
+export interface NodeRecord {
+  readonly name: string;
+  readonly labels: StringMap;
+  readonly isReady: boolean;
+  readonly bootId?: string;
+  /** The kernel arguments that its agent has computed. `deps` and `contentHash` say from what. */
+  readonly cmdline?: string;
+  readonly deps?: string;
+  readonly contentHash?: string;
+}
+
+export interface Signal {
+  readonly status: string;
+  readonly reason?: string;
+  readonly message?: string;
+}
+
+/** What is kept of a Profile. */
+export interface ProfileRecord {
+  readonly name: string;
+  /** The profile that the content selects, and the one in force. */
+  readonly selected: string;
+  readonly inForce: string;
+  readonly applied?: Signal;
+  readonly degraded?: Signal;
+  /** What shows which content it is about. */
+  readonly evidence:
+    | { readonly by: 'agent'; readonly contentHash?: string; readonly bootId?: string; readonly dryRun: boolean }
+    | { readonly by: 'operator'; readonly texts: readonly string[]; readonly deps?: string };
+}
+
+const maxMessageLength = 300;
+
+const stringMap = z.record(z.string(), z.string()).default({});
+const metadata = z.object({
+  // The names reach status and terminals, and the server that sends them is not trusted.
+  name: z.string().regex(/^[a-z0-9][-a-z0-9.]{0,252}$/),
+  labels: stringMap,
+  annotations: stringMap,
+});
+
+export const nodeSchema = z
+  .object({
+    metadata,
+    status: z
+      .object({
+        conditions: z.array(z.object({ type: z.string(), status: z.string() })).optional(),
+        nodeInfo: z.object({ bootID: z.string().optional() }).optional(),
+      })
+      .optional(),
+  })
+  .transform(
+    ({ metadata: { name, labels, annotations }, status }): NodeRecord => ({
+      name,
+      labels,
+      // Kubernetes marks a Node whose kubelet says nothing as `Unknown`, so a missing condition does not last.
+      isReady: !status?.conditions?.some((one) => one.type === 'Ready' && one.status !== 'True'),
+      bootId: status?.nodeInfo?.bootID || undefined,
+      cmdline: annotations[cmdlineAnnotation],
+      deps: withoutVersion(annotations[cmdlineDepsAnnotation]),
+      contentHash: annotations[contentHashAnnotation],
+    }),
+  );
+
+export const profileSchema = z
+  .object({
+    metadata,
+    spec: z
+      .object({ config: z.object({ tunedProfile: z.string().optional() }).optional(), profile: textsSchema })
+      .optional(),
+    status: z
+      .object({ tunedProfile: z.string().optional(), conditions: z.array(conditionSchema).optional() })
+      .optional(),
+  })
+  .transform(({ metadata: { name, labels, annotations }, spec, status }): ProfileRecord => {
+    const deps = withoutVersion(annotations[cmdlineDepsAnnotation]);
+    const signal = (type: string): Signal | undefined => {
+      const found = status?.conditions?.find((condition) => condition.type === type);
+      return (
+        found && { status: found.status, reason: found.reason, message: oneLine(found.message ?? '') || undefined }
+      );
+    };
+    return {
+      name,
+      selected: spec?.config?.tunedProfile ?? '',
+      inForce: status?.tunedProfile ?? '',
+      applied: signal('Applied'),
+      degraded: signal('Degraded'),
+      evidence:
+        labels[managedByLabel] === 'tunebridge' && deps === undefined
+          ? {
+              by: 'agent',
+              contentHash: annotations[contentHashAnnotation],
+              bootId: annotations[bootIdAnnotation] || undefined,
+              dryRun: parseReport(annotations[reportAnnotation])?.dryRun === true,
+            }
+          : { by: 'operator', texts: spec?.profile ?? [], deps },
+    };
+  });
+
+export function poolOf({ labels }: Pick<NodeRecord, 'labels'>, poolLabel: string): string {
+  return (Object.hasOwn(labels, poolLabel) && labels[poolLabel]) || defaultPool;
+}
+
+/** The Node Tuning Operator puts its release first. Every other entry is `name:generation`. */
+function withoutVersion(deps: string | undefined): string | undefined {
+  return deps?.replace(/^[^:,]*(?:,|$)/, '');
+}
+
+function oneLine(text: string): string {
+  const line = text.slice(0, maxMessageLength).replace(/[\p{Cc}\p{Cf}\p{Cs}\s]+/gu, ' ');
+  // A slice would keep the whole text alive, where a copy does not.
+  return Buffer.from(line.trim() + (text.length > maxMessageLength ? '…' : '')).toString();
+}

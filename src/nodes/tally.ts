@@ -1,0 +1,72 @@
+import groupBy from 'lodash/groupBy.js';
+import sortBy from 'lodash/sortBy.js';
+import type { Problem } from '../api/problem.js';
+import { reasons } from '../api/profile.js';
+import { type NodeCounts, type NodeState, nodeStates, type PoolNodes, type PoolStatus } from '../api/status.js';
+import type { Verdict } from './judge.js';
+
+export interface Judged {
+  readonly name: string;
+  readonly verdict: Verdict;
+}
+
+const maxNamed = 3;
+
+/** The order of the nodes does not matter. Reasons are a fixed few, so the result is small however many nodes there are. */
+export function tally(nodes: readonly Judged[]): PoolNodes {
+  const notable = nodes.filter(({ verdict }) => verdict.reason !== reasons.fine);
+  const groups = Object.values(groupBy(sortBy(notable, 'name'), ({ verdict }) => verdict.reason));
+  const found = groups.flatMap((group) => {
+    const names = group.slice(0, maxNamed).map(({ name }) => name);
+    return group
+      .slice(0, 1)
+      .map(({ verdict: { state, reason, message } }) => ({ state, reason, message, count: group.length, names }));
+  });
+  return {
+    ...countsBy((state) => nodes.filter(({ verdict }) => verdict.state === state).length),
+    reasons: sortBy(found, ({ state }) => nodeStates.indexOf(state), 'reason'),
+  };
+}
+
+export function countsIn(pools: readonly PoolStatus[]): NodeCounts {
+  return countsBy((state) => pools.reduce((sum, { nodes }) => sum + (nodes?.[state] ?? 0), 0));
+}
+
+function countsBy(count: (state: NodeState) => number): NodeCounts {
+  return {
+    current: count('current'),
+    behind: count('behind'),
+    degraded: count('degraded'),
+    awaitingReboot: count('awaitingReboot'),
+    silent: count('silent'),
+  };
+}
+
+export function totalOf(counts: NodeCounts): number {
+  return nodeStates.reduce((sum, state) => sum + counts[state], 0);
+}
+
+export function describeNodes({ names, count, message }: PoolNodes['reasons'][number]): string {
+  return `${names.join(', ')}${count > names.length ? ` and ${count - names.length} more` : ''}: ${message}`;
+}
+
+const troubles = [
+  ['degraded', 'error', 'NodesDegraded', 'are degraded; correct what their Profiles name'],
+  ['awaitingReboot', 'warning', 'NodesAwaitReboot', 'await a reboot; reboot or replace them'],
+  ['silent', 'warning', 'NodesSilent', 'are silent, so their tuning is unknown'],
+] as const;
+
+/** At most one for each state. What the nodes say is kept to `detail`, so they cannot make it a new problem. */
+export function problemsOf(pool: string, nodes: PoolNodes): Problem[] {
+  return troubles.flatMap(([state, severity, reason, what]) => {
+    if (nodes[state] === 0) return [];
+    const detail = nodes.reasons.filter((one) => one.state === state).map(describeNodes);
+    return { severity, reason, message: `nodes of the pool "${pool}" ${what}`, detail: detail.join('; ') };
+  });
+}
+
+export function withoutNodes(pool: string, poolLabel: string): Problem {
+  const fix = "unless it is meant to be empty, check its name and the cluster's nodepool-label";
+  const message = `the pool "${pool}" has sources, but no Node has the label ${poolLabel}=${pool}; ${fix}`;
+  return { severity: 'warning', reason: 'PoolWithoutNodes', message };
+}

@@ -1,0 +1,129 @@
+import { describe, expect, it } from 'vitest';
+import { digestOf } from '../../../src/api/meaning.js';
+import type { TunedSpec } from '../../../src/api/tuned.js';
+import { contentOf, outlineOf } from '../../../src/nodes/content.js';
+import { judge, verdictOf } from '../../../src/nodes/judge.js';
+import { nodeSchema, profileSchema } from '../../../src/nodes/records.js';
+import { type Sighting, settle, settleMs } from '../../../src/nodes/settle.js';
+import { problemsOf, tally } from '../../../src/nodes/tally.js';
+
+const DEPS = 'tuned.openshift.io/bootcmdline-deps';
+const spec = {
+  profile: [{ name: 'p', data: '[sysctl]\na=1' }],
+  recommend: [
+    { profile: 'gpu', priority: 10, match: [{ label: 'gpu' }] },
+    { profile: 'by-pod', priority: 15, match: [{ label: 'db', type: 'pod' }] },
+    { profile: 'p', priority: 20 },
+  ],
+};
+const contentFrom = (one: TunedSpec) =>
+  contentOf([{ name: 't', generation: 2, annotations: {}, digest: digestOf(one), outline: outlineOf(one) }]);
+const content = contentFrom(spec);
+
+function node({ ready = 'True', bootID = 'b1', labels = {}, deps = '4.20.0,t:2' } = {}) {
+  const status = { conditions: [{ type: 'Ready', status: ready }], nodeInfo: { bootID } };
+  return nodeSchema.parse({ metadata: { name: 'n', labels, annotations: { [DEPS]: deps } }, status });
+}
+
+function statusOf(applied: string, degraded: string, tunedProfile: string, message?: string) {
+  const conditions = Object.entries({ Applied: applied, Degraded: degraded }).map(([type, text]) => {
+    const [status, reason] = text.split('/');
+    return { type, status, reason, message };
+  });
+  return { tunedProfile, conditions };
+}
+
+function ours({ applied = 'True', degraded = 'False', inForce = 'p', message = '', annotations = {} } = {}) {
+  const own = { 'tunebridge.dev/content-hash': content.hash, 'tunebridge.dev/boot-id': 'b1', ...annotations };
+  return profileSchema.parse({
+    metadata: { name: 'n', labels: { 'app.kubernetes.io/managed-by': 'tunebridge' }, annotations: own },
+    spec: { config: { tunedProfile: 'p' } },
+    status: statusOf(applied, degraded, inForce, message),
+  });
+}
+
+function theirs({ degraded = 'False', deps = '4.21.0,t:2', profile = spec.profile, selected = 'p' } = {}) {
+  return profileSchema.parse({
+    metadata: { name: 'n', annotations: { [DEPS]: deps } },
+    spec: { config: { tunedProfile: selected }, profile },
+    status: { ...statusOf('True', degraded, selected), observedGeneration: 1 },
+  });
+}
+
+const dryRun = { 'tunebridge.dev/report': '{"version":1,"tuneds":{},"dryRun":true}' };
+const older = { 'tunebridge.dev/content-hash': 'older' };
+
+describe('a node', () => {
+  it.for([
+    ['current AsExpected', node(), ours()],
+    ['current AsExpected', node({ bootID: '' }), ours()],
+    ['current AsExpected', node(), ours({ annotations: dryRun })],
+    ['current TunedWarning', node(), ours({ degraded: 'False/TunedWarning' })],
+    ['silent NoProfile', node(), undefined],
+    ['silent NotReady', node({ ready: 'Unknown' }), ours()],
+    ['behind OlderContent', node(), ours({ annotations: older })],
+    ['behind OlderContent', node(), ours({ annotations: older, degraded: 'True/TunedError' })],
+    ['behind OlderContent', node(), ours({ annotations: { [DEPS]: 't:2' } })],
+    ['behind EarlierBoot', node({ bootID: 'b2' }), ours()],
+    ['behind OtherProfile', node({ labels: { gpu: '' } }), ours()],
+    ['behind DryRun', node(), ours({ applied: 'False/Failed', annotations: dryRun })],
+    ['behind NotApplied', node(), ours({ applied: 'Unknown', degraded: 'Unknown' })],
+    ['behind NotApplied', node(), ours({ inForce: 'earlier' })],
+    ['awaitingReboot Deferred', node(), ours({ applied: 'False/Deferred', degraded: 'True/TunedDeferredUpdate' })],
+    ['degraded TunedError', node(), ours({ applied: 'False/Deferred', degraded: 'True/TunedError' })],
+    ['degraded TunedError', node(), ours({ degraded: 'True/MadeUp' })],
+    ['degraded Failed', node(), ours({ applied: 'False/Failed', degraded: 'True/TunedError' })],
+    ['current AsExpected', node(), theirs()],
+    ['current AsExpected', node(), theirs({ selected: 'by-pod' })],
+    ['degraded TunedSysctlOverride', node(), theirs({ degraded: 'True/TunedSysctlOverride' })],
+    ['behind OlderContent', node({ deps: '4.21.0,t:1' }), theirs()],
+    ['behind OlderContent', node({ deps: 't:1' }), theirs({ deps: 't:1' })],
+    ['behind OlderContent', node(), theirs({ profile: [{ name: 'p', data: 'before it was made again' }] })],
+  ] as const)('%# is %s', ([expected, one, profile]) => {
+    const { state, reason, isProvisional } = judge(one, profile, content);
+    expect(`${state} ${reason}`).toBe(expected);
+    expect(isProvisional ?? false).toBe(profile?.evidence.by === 'operator' && state !== 'behind');
+  });
+
+  it('gives its words as one short line without control characters', () => {
+    const profile = ours({ degraded: 'True/TunedError', message: `\x1b[2Ja\nb${'x'.repeat(10_000)}` });
+    expect(judge(node(), profile, content).message).toMatch(/^\[2Ja bx{200,300}…$/);
+  });
+
+  it('is not tried against more rules than are bounded', () => {
+    const recommend = Array.from({ length: 1001 }, () => ({ profile: 'p', priority: 1 }));
+    expect(contentFrom({ recommend }).rules).toBeUndefined();
+  });
+});
+
+it("believes the operator's good news only once it has lasted, and its bad news about settled content at once", () => {
+  let last: Sighting | undefined;
+  const look = (atMs: number, degraded = 'False', hash = 'one') => {
+    const { verdict, sighting } = settle(judge(node(), theirs({ degraded }), content), hash, last, atMs);
+    last = sighting;
+    return verdict.reason;
+  };
+  expect([look(0), look(settleMs - 1), look(settleMs)]).toEqual(['Settling', 'Settling', 'AsExpected']);
+  expect(look(10_000, 'True')).toBe('TunedError');
+  expect([look(11_000), look(11_000 + settleMs)]).toEqual(['Settling', 'AsExpected']);
+  expect(look(20_000, 'True', 'two')).toBe('Settling');
+});
+
+it('tallies any number of nodes, in any order, into the same few lines and one problem', () => {
+  const nodes = Array.from({ length: 1000 }, (_, n) => ({
+    name: `n${1000 + n}`,
+    verdict: n < 900 ? verdictOf('TunedError', `key ${n}`) : verdictOf('AsExpected'),
+  }));
+  const reason = { state: 'degraded', reason: 'TunedError', message: 'key 0', count: 900 };
+  expect(tally(nodes.toReversed())).toEqual({
+    current: 100,
+    behind: 0,
+    degraded: 900,
+    awaitingReboot: 0,
+    silent: 0,
+    reasons: [{ ...reason, names: ['n1000', 'n1001', 'n1002'] }],
+  });
+  expect(problemsOf('w', tally(nodes))).toMatchObject([
+    { severity: 'error', detail: 'n1000, n1001, n1002 and 897 more: key 0' },
+  ]);
+});
