@@ -2,7 +2,14 @@
 import { getProgram, MissingProgram, type Program } from './lib/programs.js';
 
 const REQUIRED: readonly Program[] = ['etcd', 'kube-apiserver'];
-const OPTIONAL: readonly Program[] = ['kube-controller-manager', 'kubectl', 'helm', 'promtool'];
+const OPTIONAL: readonly Program[] = [
+  'kube-controller-manager',
+  'kubectl',
+  'helm',
+  'promtool',
+  'docker-registry',
+  'systemd',
+];
 
 for (const program of [...REQUIRED, ...OPTIONAL]) {
   try {

@@ -4,9 +4,17 @@ import { cacheRoot, fillOnce, isFilled } from './cache.js';
 import { mustRun } from './child.js';
 import { type EnvtestArchive, pinnedArchive, unpackEnvtest } from './envtest.js';
 
-export type Program = 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kubectl' | 'helm' | 'promtool';
+export type Program =
+  | 'etcd'
+  | 'kube-apiserver'
+  | 'kube-controller-manager'
+  | 'kubectl'
+  | 'helm'
+  | 'promtool'
+  | 'docker-registry'
+  | 'systemd';
 
-const ORIGINS: Readonly<Record<Program, { conda?: string; envtest?: true; debian?: string }>> = {
+const ORIGINS: Readonly<Record<Program, { conda?: string; envtest?: true; debian?: string; folder?: string }>> = {
   etcd: { conda: 'etcd', envtest: true },
   'kube-apiserver': { conda: 'kubernetes-server=1.34', envtest: true },
   'kube-controller-manager': { conda: 'kubernetes-server=1.34' },
@@ -14,6 +22,8 @@ const ORIGINS: Readonly<Record<Program, { conda?: string; envtest?: true; debian
   helm: { conda: 'kubernetes-helm' },
   // conda-forge's prometheus package leaves promtool out.
   promtool: { debian: 'prometheus' },
+  'docker-registry': { debian: 'docker-registry' },
+  systemd: { debian: 'systemd', folder: '/usr/lib/systemd' },
 };
 const CONDA_CLIENTS = ['micromamba', 'mamba', 'conda'];
 
@@ -42,7 +52,10 @@ export async function getProgram(program: Program, options: ProgramOptions = {})
     archive = pinnedArchive(process.platform, process.arch),
     announce = console.error,
   } = options;
-  const installed = findExecutable(program, env.KUBEBUILDER_ASSETS) ?? findExecutable(program, env.PATH);
+  const installed =
+    findExecutable(program, ORIGINS[program].folder) ??
+    findExecutable(program, env.KUBEBUILDER_ASSETS) ??
+    findExecutable(program, env.PATH);
   if (installed !== undefined) return installed;
 
   const sources = [condaSource(program, env), envtestSource(program, env, archive)].filter((it) => it !== undefined);

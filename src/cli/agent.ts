@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { Agent } from '../agent/agent.js';
 import type { AgentContext } from '../agent/context.js';
+import type { OsConfigController } from '../agent/os-config/controller.js';
 import { withdrawReports } from '../agent/reporter.js';
 import { revert } from '../agent/revert.js';
 import { Sight } from '../agent/sight.js';
@@ -34,7 +35,8 @@ export async function agent(flags: AgentFlags, io: Io): Promise<ExitCode> {
 }
 
 async function serve(flags: AgentFlags, io: Io, context: AgentContext, memory: StateFile): Promise<ExitCode> {
-  const shutdown = shutdownSignal();
+  const ownRestart = new AbortController();
+  const shutdown = AbortSignal.any([shutdownSignal(), ownRestart.signal]);
   const { nodeName, profileDir = [], healthProbeBindAddress: probeAddress } = flags;
   if (nodeName === undefined) throw new UsageError("name this node's Node, with --node-name or NODE_NAME");
   // A wrong --profile-dir is a mistake in the command line, and is better told now than in a Profile.
@@ -43,6 +45,7 @@ async function serve(flags: AgentFlags, io: Io, context: AgentContext, memory: S
 
   const watchdog = new Watchdog(clock);
   const sight = new Sight({ ...context, client, nodeName, namespace, nodePoolLabel: flags.nodepoolLabel });
+  const osConfig = await osConfigOf(flags, { context, client, nodeName, sight });
   const tuner = new Tuner(context, memory, profileDir);
   const loop = new Agent({
     context,
@@ -60,12 +63,27 @@ async function serve(flags: AgentFlags, io: Io, context: AgentContext, memory: S
 
   sight.start(shutdown);
   loop.start(shutdown);
+  const applying = osConfig?.run(shutdown).then(() => ownRestart.abort());
   context.logger.info({ node: nodeName, hostRoot: context.root.folder, dryRun: context.dryRun }, 'started');
   await aborted(shutdown);
-  await Promise.race([loop.drain(), sleep(clock, drainMs)]);
+  await Promise.race([Promise.all([loop.drain(), applying]), sleep(clock, drainMs)]);
   closeListeners();
   client.close();
   return exit.fine;
+}
+
+/** Its code is loaded only when it is asked for, to keep the agent small. */
+async function osConfigOf(
+  { configSecret: secretName, ownUnit, kubernetesVersion, verifyInterval: verifyIntervalMs }: AgentFlags,
+  { sight, ...shared }: { context: AgentContext; client: KubeClient; nodeName: string; sight: Sight },
+): Promise<OsConfigController | undefined> {
+  if (secretName === undefined) return undefined;
+  const { OsConfigController: Controller } = await import('../agent/os-config/controller.js');
+  const options = { secretName, ownUnit, kubernetesVersion, verifyIntervalMs };
+  const controller = new Controller({ ...shared, ...options, nodes: sight.node });
+  await controller.checkAlone();
+  sight.onNode(() => controller.nodeChanged());
+  return controller;
 }
 
 /** The host comes first, and needs no API server. */

@@ -24,6 +24,12 @@ export interface Warning {
   readonly identity: string;
 }
 
+interface Entry {
+  readonly type: 'Normal' | 'Warning';
+  readonly notice: Warning;
+  attempts: number;
+}
+
 const events: Resource<true> = { apiVersion: 'v1', plural: 'events', decode: () => true };
 const maxBacklog = 10_000;
 const maxMessageLength = 1024;
@@ -39,12 +45,12 @@ export interface EventRecorderOptions {
 }
 
 /**
- * Records Warning Events in the background. An Event's name is derived from what it says, so a
+ * Records Events in the background. An Event's name is derived from what it says, so a
  * restarted process finds the one that it recorded before, and writes nothing.
  */
 export class EventRecorder {
   readonly #options: EventRecorderOptions;
-  readonly #backlog = new Map<string, { readonly warning: Warning; attempts: number }>();
+  readonly #backlog = new Map<string, Entry>();
   readonly #queue: KeyedQueue;
 
   constructor(options: EventRecorderOptions) {
@@ -57,12 +63,12 @@ export class EventRecorder {
     });
   }
 
-  record(warning: Warning): void {
+  record(notice: Warning, type: Entry['type'] = 'Warning'): void {
     if (this.#backlog.size >= maxBacklog) return;
-    const { name, uid, resourceVersion } = warning.about;
-    const digest = createHash('sha256').update(`${uid}\n${resourceVersion}\n${warning.identity}`).digest('hex');
+    const { name, uid, resourceVersion } = notice.about;
+    const digest = createHash('sha256').update(`${uid}\n${resourceVersion}\n${notice.identity}`).digest('hex');
     const eventName = `${name.slice(0, 200).replace(/[.-]+$/, '')}.${digest.slice(0, 16)}`;
-    this.#backlog.set(eventName, { warning, attempts: 0 });
+    this.#backlog.set(eventName, { type, notice, attempts: 0 });
     this.#queue.add(eventName);
   }
 
@@ -79,10 +85,10 @@ export class EventRecorder {
     const { client, clock, logger, maxAttempts } = this.#options;
     const entry = this.#backlog.get(name);
     if (entry === undefined) return {};
-    const into = { resource: events, namespace: namespaceFor(entry.warning.about) };
+    const into = { resource: events, namespace: namespaceFor(entry.notice.about) };
     try {
       const exists = await unless('forbidden', unless('not-found', client.get(into, name)));
-      if (!exists) await unless('conflict', client.create(into, eventOf(name, entry.warning, clock.date())));
+      if (!exists) await unless('conflict', client.create(into, eventOf(name, entry, clock.date())));
     } catch (thrown) {
       const { kind, message, retryAfterMs } = asApiError(thrown);
       if (passingKinds.includes(kind) && ++entry.attempts < maxAttempts) {
@@ -101,13 +107,13 @@ function namespaceFor(about: ObjectReference): string {
   return about.namespace || 'default';
 }
 
-function eventOf(name: string, { about, reason, message }: Warning, now: Date): CoreV1Event {
+function eventOf(name: string, { type, notice: { about, reason, message } }: Entry, now: Date): CoreV1Event {
   return {
     apiVersion: 'v1',
     kind: 'Event',
     metadata: { name, namespace: namespaceFor(about) },
     involvedObject: about,
-    type: 'Warning',
+    type,
     reason,
     message: message.slice(0, maxMessageLength),
     source: { component: 'tunebridge' },

@@ -1,0 +1,79 @@
+import isEqual from 'lodash/isEqual.js';
+import PQueue from 'p-queue';
+import { z } from 'zod';
+import type { HostFiles } from '../../host/files.js';
+import { stateFolder } from '../context.js';
+
+export const journalPath = `${stateFolder}/os-config.json`;
+
+const journalSchema = z.object({
+  version: z.literal(1),
+  /** The config that was last accepted. It is enforced whatever becomes of the Secret. */
+  config: z.object({ text: z.string(), hostName: z.string() }).optional(),
+  /** The SHA-256 of the last-applied file as we last read or wrote it. Any other shows the work of Gardener's agent. */
+  lastApplied: z.string().optional(),
+  /** Every declared file that may be on the disk. */
+  files: z.array(z.string()),
+  /** By path, what an image gave, so that drift shows without a pull and is repaired with the same bytes. */
+  pulled: z.record(z.string(), z.object({ identity: z.string(), sha256: z.string(), digest: z.string().optional() })),
+  /** Every unit that may be on the disk. `installed` says that its files have matched its fingerprint. */
+  units: z.record(
+    z.string(),
+    z.object({ fingerprint: z.string(), dropIns: z.array(z.string()), installed: z.boolean() }),
+  ),
+  /** The units that have yet to be restarted or stopped. */
+  due: z.array(z.string()),
+  /** For a due unit whose restart has been asked for, the ID of the start before it. */
+  restarting: z.record(z.string(), z.string()),
+  reloadDue: z.boolean(),
+});
+
+/** What the disk cannot tell. A debt is entered before the change that causes it, and struck out once it is paid. */
+export type Journal = Readonly<z.infer<typeof journalSchema>>;
+
+export const emptyJournal: Journal = {
+  version: 1,
+  files: [],
+  pulled: {},
+  units: {},
+  due: [],
+  restarting: {},
+  reloadDue: false,
+};
+
+export function parseJournal(text: string): Journal {
+  try {
+    return journalSchema.parse(JSON.parse(text));
+  } catch {
+    // The parser's words would quote the config.
+    throw new Error(
+      `${journalPath} is damaged, or a newer tunebridge wrote it; upgrade, or delete it to go on from the last config that was applied in full`,
+    );
+  }
+}
+
+/** The journal on the node. */
+export class JournalFile {
+  readonly #files: HostFiles;
+  readonly #writes = new PQueue({ concurrency: 1 });
+  #current: Journal;
+
+  constructor(files: HostFiles, current: Journal) {
+    this.#files = files;
+    this.#current = current;
+  }
+
+  get current(): Journal {
+    return this.#current;
+  }
+
+  /** Resolves once the change is on the disk. A change that changes nothing writes nothing. */
+  update(change: (journal: Journal) => Partial<Journal>): Promise<void> {
+    return this.#writes.add(async () => {
+      const next = { ...this.#current, ...change(this.#current) };
+      if (isEqual(next, this.#current)) return;
+      await this.#files.write(journalPath, `${JSON.stringify(next)}\n`, 0o600);
+      this.#current = next;
+    });
+  }
+}

@@ -1,0 +1,83 @@
+import { createHash } from 'node:crypto';
+import type { InlineContent } from '../../api/inline-content.js';
+
+export const unitFolder = '/etc/systemd/system';
+export const gardenerUnit = 'gardener-node-agent.service';
+/** Gardener's agent plans against this file, so keeping it current lets either agent take over from the other. */
+export const lastAppliedPath = '/var/lib/gardener-node-agent/last-applied-osc.yaml';
+/** Credentials that a node needs only until it has joined. */
+export const bootstrapPaths: readonly string[] = [
+  '/var/lib/kubelet/kubeconfig-bootstrap',
+  '/var/lib/gardener-node-agent/credentials/bootstrap-token',
+];
+
+export interface ImageSource {
+  readonly image: string;
+  readonly pathInImage: string;
+}
+
+export interface WantedFile {
+  readonly path: string;
+  readonly mode: number;
+  /** Inline content stays encoded until it is written. */
+  readonly source: InlineContent | ImageSource;
+  /** The SHA-256 of inline content, or of the names that lead to a file in an image. */
+  readonly identity: string;
+}
+
+export interface WantedUnit {
+  readonly name: string;
+  readonly enabled: boolean;
+  readonly action: 'restart' | 'stop';
+  /** Its unit file and its drop-ins. */
+  readonly files: readonly WantedFile[];
+  readonly filePaths: readonly string[];
+  /** Changes with any field of the unit, and with any file that it depends on. */
+  readonly fingerprint: string;
+}
+
+/** One config as it applies to one node. */
+export interface Wanted {
+  readonly files: readonly WantedFile[];
+  readonly units: readonly WantedUnit[];
+  /** Declared, but with content that we cannot get. What is there stays. */
+  readonly skippedPaths: readonly string[];
+  /** What the config asks for and does not get, by name. */
+  readonly unapplied: readonly string[];
+  readonly kubernetesVersion?: string;
+}
+
+/** A cause names a field or a path, and never quotes content. */
+export type Reading<T> =
+  { readonly state: 'read'; readonly value: T } | { readonly state: 'invalid'; readonly causes: readonly string[] };
+
+/** Something worth a log line and an Event. */
+export interface Notice {
+  readonly reason: string;
+  readonly message: string;
+}
+
+export function unitPath(name: string): string {
+  return `${unitFolder}/${name}`;
+}
+
+export function dropInFolder(name: string): string {
+  return `${unitPath(name)}.d`;
+}
+
+export function dropInsOf({ name, files }: WantedUnit): string[] {
+  return files.map(({ path }) => path).filter((path) => path !== unitPath(name));
+}
+
+export function allFilesOf({ files, units }: Wanted): WantedFile[] {
+  return [...files, ...units.flatMap((unit) => unit.files)];
+}
+
+/** Only the instances of a template can run. */
+export function isTemplate(name: string): boolean {
+  return /@\.[a-z]+$/.test(name);
+}
+
+export function sha256(content: string | Uint8Array): string {
+  return createHash('sha256').update(content).digest('hex');
+}

@@ -1,0 +1,235 @@
+import { decodeInline } from '../../api/inline-content.js';
+import { messageOf } from '../../runtime/errors.js';
+import type { Host, Survey } from './host.js';
+import type { JournalFile } from './journal.js';
+import type { Notice, Wanted, WantedFile, WantedUnit } from './model.js';
+import { dropInFolder, dropInsOf, isTemplate, unitPath } from './model.js';
+import { isMisenabled, type Plan } from './plan.js';
+
+export interface PassOptions {
+  readonly host: Host;
+  readonly journal: JournalFile;
+  readonly wanted: Wanted;
+  readonly survey: Survey;
+  readonly plan: Plan;
+  readonly ownUnit: string;
+  /** Told as soon as a unit has been restarted or stopped. */
+  readonly onCommand: (notice: Notice) => void;
+}
+
+export interface PassResult {
+  /** What was changed on the disk, such as `wrote /etc/motd`. */
+  readonly changes: readonly string[];
+  readonly failures: readonly Notice[];
+  /** Our own unit has changed, and all is ready for it to start again. */
+  readonly ownRestartDue: boolean;
+}
+
+const commands = {
+  restart: { reason: 'SystemDUnitRestart', done: 'restarted' },
+  stop: { reason: 'SystemDUnitStop', done: 'stopped' },
+} as const;
+
+/** Carries out one plan, in Gardener's order. A failure holds back only what depends on it. */
+export class Pass {
+  readonly #options: PassOptions;
+  readonly #changes: string[] = [];
+  readonly #failures: Notice[] = [];
+  readonly #failedPaths = new Set<string>();
+
+  constructor(options: PassOptions) {
+    this.#options = options;
+  }
+
+  async run(): Promise<PassResult> {
+    const { host, journal, wanted, plan, ownUnit } = this.#options;
+    await journal.update(() => plan.journal);
+
+    for (const file of wanted.files) await this.#put(file);
+    await this.#attempt('clear the downloaded layers', () => host.images.release());
+    const ready: WantedUnit[] = [];
+    for (const unit of wanted.units) if (await this.#install(unit)) ready.push(unit);
+    const runnable = ready.filter(({ name }) => !isTemplate(name));
+    if (runnable.length > 0) await this.#attempt('see which units are enabled', () => this.#setEnablement(runnable));
+    for (const name of plan.removedUnits) await this.#attempt(`remove the unit ${name}`, () => this.#uninstall(name));
+
+    const reloaded = await this.#attempt('reload systemd', () => this.#reload());
+    const due = reloaded ? ready.filter(({ name }) => journal.current.due.includes(name)) : [];
+    await Promise.all(due.filter(({ name }) => name !== ownUnit).map((unit) => this.#command(unit)));
+
+    // A unit that is held back may still be using a file that the config has dropped.
+    const removable = this.#failures.length === 0 ? plan.removedFiles : [];
+    for (const path of removable) await this.#attempt(`remove the file ${path}`, () => this.#discard(path));
+    const ownRestartDue = due.some(({ name }) => name === ownUnit);
+    return { changes: this.#changes, failures: this.#failures, ownRestartDue };
+  }
+
+  async #put(file: WantedFile): Promise<void> {
+    const { host, survey, plan } = this.#options;
+    const { path, mode } = file;
+    const done = await this.#attempt(`write the file ${path}`, async () => {
+      const obstacle = survey.obstacles.get(path);
+      if (obstacle !== undefined) throw new Error(obstacle);
+      if (plan.stale.get(path) === 'content') await this.#write(file);
+      if (plan.stale.get(path) !== 'mode') return;
+      await host.files.setMode(path, mode);
+      this.#changes.push(`set the mode of ${path}`);
+    });
+    if (!done) this.#failedPaths.add(path);
+  }
+
+  async #write({ path, mode, source, identity }: WantedFile): Promise<void> {
+    const { host, journal } = this.#options;
+    if ('image' in source) {
+      const earlier = journal.current.pulled[path];
+      const pinned = earlier?.identity === identity ? earlier.digest : undefined;
+      const { content, digest } = await host.images.open(source, pinned);
+      await this.#beforeChanging(path);
+      await host.files.write(path, content, mode);
+      const sha256 = (await host.files.inspect(path))?.sha256 ?? '';
+      await journal.update(({ pulled }) => ({ pulled: { ...pulled, [path]: { identity, sha256, digest } } }));
+    } else {
+      const decoded = decodeInline(source);
+      if (decoded.state === 'unreadable') throw new Error(`its content ${decoded.cause}`);
+      await this.#beforeChanging(path);
+      await host.files.write(path, decoded.bytes, mode);
+    }
+    this.#changes.push(`wrote ${path}`);
+  }
+
+  /** Resolves to whether the unit has all its files. */
+  async #install(unit: WantedUnit): Promise<boolean> {
+    const { journal } = this.#options;
+    const { name, files, filePaths, fingerprint } = unit;
+    if (filePaths.some((path) => this.#failedPaths.has(path))) return false;
+    for (const file of files) await this.#put(file);
+    if (files.some(({ path }) => this.#failedPaths.has(path))) return false;
+
+    const record = journal.current.units[name];
+    if (record === undefined || record.installed) return true;
+    return this.#attempt(`remove the old drop-ins of ${name}`, async () => {
+      const dropIns = dropInsOf(unit);
+      await this.#oweReload();
+      if (dropIns.length === 0) await this.#removeDropIns(name);
+      else for (const path of record.dropIns) await this.#remove(path);
+      await journal.update(({ units }) => ({ units: { ...units, [name]: { fingerprint, dropIns, installed: true } } }));
+    });
+  }
+
+  async #setEnablement(units: readonly WantedUnit[]): Promise<void> {
+    const { host, journal } = this.#options;
+    const states = await host.systemd.fileStates(units.map(({ name }) => name));
+    for (const unit of units) {
+      const { name, enabled } = unit;
+      const verb = enabled ? 'enable' : 'disable';
+      const isWrong = isMisenabled(unit, states.get(name));
+      // One link makes a unit count as enabled, and its new text may ask for more.
+      const mayLackLinks = states.get(name) === 'enabled' && journal.current.due.includes(name);
+      if (!isWrong && !mayLackLinks) continue;
+      await this.#attempt(`${verb} the unit ${name}`, async () => {
+        await host.systemd[verb](name);
+        if (!isWrong) return;
+        this.#changes.push(`${verb}d ${name}`);
+        await this.#oweReload();
+      });
+    }
+  }
+
+  async #uninstall(name: string): Promise<void> {
+    const { host, journal, ownUnit } = this.#options;
+    const state = await host.files.inspect(unitPath(name));
+    // A link here is an alias or a mask, which no config has made.
+    if (state?.sha256 !== undefined) {
+      await host.systemd.disable(name);
+      if (name !== ownUnit && !isTemplate(name)) {
+        await host.systemd.stop(name);
+        this.#tell('stop', name);
+      }
+      await this.#remove(unitPath(name));
+    }
+    await this.#oweReload();
+    await this.#removeDropIns(name);
+    await journal.update(({ units }) => ({ units: without(units, name) }));
+    this.#changes.push(`removed the unit ${name}`);
+  }
+
+  async #reload(): Promise<void> {
+    const { host, journal } = this.#options;
+    if (!journal.current.reloadDue) return;
+    await host.systemd.reload();
+    await journal.update(() => ({ reloadDue: false }));
+  }
+
+  async #command({ name, action }: WantedUnit): Promise<void> {
+    const { host, journal } = this.#options;
+    const command = async (): Promise<void> => {
+      if (!isTemplate(name)) {
+        await (action === 'stop' ? host.systemd.stop(name) : this.#restart(name));
+        this.#tell(action, name);
+      }
+      await journal.update(({ due, restarting }) => ({
+        due: due.filter((other) => other !== name),
+        restarting: without(restarting, name),
+      }));
+    };
+    await this.#attempt(`${action} the unit ${name}`, command, commands[action].reason);
+  }
+
+  /** A restart can take the agent down with it. One that went through unseen is not repeated, or that would never end. */
+  async #restart(name: string): Promise<void> {
+    const { host, journal } = this.#options;
+    const { id, isActive } = await host.systemd.latestStart(name);
+    const before = journal.current.restarting[name];
+    if (before !== undefined && before !== id && isActive) return;
+    await journal.update(({ restarting }) => ({ restarting: { ...restarting, [name]: before ?? id } }));
+    await host.systemd.restart(name);
+  }
+
+  async #discard(path: string): Promise<void> {
+    await this.#remove(path);
+    await this.#reload();
+    await this.#options.journal.update(({ files, pulled }) => ({
+      files: files.filter((other) => other !== path),
+      pulled: without(pulled, path),
+    }));
+  }
+
+  async #remove(path: string): Promise<void> {
+    const { host, survey } = this.#options;
+    if (survey.places.has(await host.files.placeOf(path))) return;
+    await this.#beforeChanging(path);
+    await host.files.remove(path);
+    this.#changes.push(`removed ${path}`);
+  }
+
+  #removeDropIns(name: string): Promise<void> {
+    return this.#options.host.files.removeFolder(dropInFolder(name), this.#options.survey.places);
+  }
+
+  async #beforeChanging(path: string): Promise<void> {
+    if (path.includes('/systemd/system/')) await this.#oweReload();
+  }
+
+  #oweReload(): Promise<void> {
+    return this.#options.journal.update(() => ({ reloadDue: true }));
+  }
+
+  #tell(action: WantedUnit['action'], name: string): void {
+    const { reason, done } = commands[action];
+    this.#options.onCommand({ reason, message: `${done} the unit ${name}` });
+  }
+
+  async #attempt(what: string, work: () => Promise<void>, reason = 'OSCFailed'): Promise<boolean> {
+    try {
+      await work();
+      return true;
+    } catch (error) {
+      this.#failures.push({ reason, message: `cannot ${what}: ${messageOf(error)}` });
+      return false;
+    }
+  }
+}
+
+function without<T>(record: Readonly<Record<string, T>>, key: string): Record<string, T> {
+  return Object.fromEntries(Object.entries(record).filter(([other]) => other !== key));
+}

@@ -1,0 +1,187 @@
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { pino } from 'pino';
+import { expect, test } from 'vitest';
+import { OsConfigController } from '../../../src/agent/os-config/controller.js';
+import { bootstrapPaths } from '../../../src/agent/os-config/model.js';
+import { nodeNamed } from '../../../src/agent/own-node.js';
+import { HostPrograms } from '../../../src/host/programs.js';
+import { HostRoot } from '../../../src/host/root.js';
+import { Informer } from '../../../src/kube/informer.js';
+import { defer, eventually, hosted, relayTo, tempFolder } from '../../support/index.js';
+import { CountingClock, clientFor } from '../../support/kube-client.js';
+import { contentsOf, hexOf, inline, osConfig, put } from '../../support/os-config.js';
+import { Objects } from './scene.js';
+
+/** Takes note of systemctl's arguments, and runs nothing. */
+class NotedPrograms extends HostPrograms {
+  readonly calls: string[] = [];
+
+  override async run(_program: string, args: readonly string[]): Promise<string> {
+    this.calls.push(args.join(' '));
+    return '';
+  }
+}
+
+async function start(
+  { name }: Objects,
+  { folder = tempFolder(), dryRun = false, kubeconfig = hosted.kubeconfigFile() } = {},
+) {
+  const [lines, methods]: [string[], string[]] = [[], []];
+  const root = new HostRoot(folder);
+  const programs = new NotedPrograms(root, ['noted']);
+  const clock = new CountingClock();
+  const logger = pino({}, { write: (line) => void lines.push(line) });
+  const client = await clientFor(kubeconfig, { onRequest: (method) => void methods.push(method) });
+  const nodes = new Informer({ client, clock, collection: nodeNamed(name), onChange: () => controller.nodeChanged() });
+  const controller: OsConfigController = new OsConfigController({
+    context: { root, programs, dryRun, allowsProgramKeys: false, clock, logger },
+    client,
+    nodes,
+    nodeName: name,
+    secretName: name,
+    ownUnit: 'tunebridge-agent.service',
+    verifyIntervalMs: 20,
+  });
+  const abort = new AbortController();
+  const running = Promise.all([nodes.run(abort.signal), controller.run(abort.signal)]);
+  const stop = async () => {
+    abort.abort();
+    await running;
+  };
+  defer(stop);
+  const passes = () => programs.calls.filter((call) => call.startsWith('show')).length;
+  return {
+    folder,
+    clock,
+    stop,
+    calls: programs.calls,
+    log: () => lines.join(''),
+    writes: () => methods.filter((method) => method !== 'GET'),
+    holds: (text: string) => eventually(() => expect(contentsOf(folder)['/etc/x']).toBe(`600 ${text}`)),
+    async idle() {
+      const from = passes();
+      await eventually(() => passes() > from + 3);
+    },
+  };
+}
+
+const saying = (text: string, more: object = {}) => osConfig({ files: [inline('/etc/x', text)], ...more });
+
+test('a config is applied before there is a Node, which is told when it comes; then nothing is written', async () => {
+  const objects = new Objects();
+  const settings = 'controllers: {operatingSystemConfig: {kubernetesVersion: 1.34.1}}';
+  const files = [inline('/etc/x', 'one'), inline('/var/lib/gardener-node-agent/config.yaml', settings)];
+  const config = osConfig({ files, criConfig: { name: 'containerd' } });
+  await objects.publish(config);
+  const agent = await start(objects);
+  for (const path of bootstrapPaths) put(agent.folder, path, 'token');
+  const bootstrapped = () => bootstrapPaths.map((path) => existsSync(join(agent.folder, path)));
+  await agent.holds('one');
+  await agent.idle();
+  expect([bootstrapped(), agent.writes()]).toEqual([[true, true], []]);
+  expect(agent.log()).toContain('not applied: spec.criConfig');
+
+  await objects.createNode();
+  await objects.applied(config);
+  await objects.told(/^Normal OSCApplied/);
+  await objects.told(/^Warning OSCUnsupported: not applied: spec.criConfig$/);
+  const { labels } = (await hosted.admin.get('Node', objects.name)).metadata;
+  expect(labels).toEqual({ 'worker.gardener.cloud/kubernetes-version': '1.34.1' });
+  expect(bootstrapped()).toEqual([false, false]);
+  await agent.idle();
+  expect(agent.writes().toSorted()).toEqual(['PATCH', 'POST', 'POST']);
+});
+
+test('a bad or deleted Secret changes nothing, and the last good config is still enforced', async () => {
+  const objects = new Objects();
+  await objects.createNode();
+  await objects.publish(saying('hunter1'));
+  const agent = await start(objects);
+  await objects.applied(saying('hunter1'));
+  const before = contentsOf(agent.folder);
+
+  await objects.publish(saying('hunter2'), hexOf('other'));
+  await objects.told(/^Warning OSCInvalid: .* checksum\/data-script does not match/);
+  await objects.publish(saying('hunter2', { units: [{ name: 'bad name' }] }));
+  await objects.told(/^Warning OSCInvalid: .* the unit bad name needs a name/);
+  await hosted.admin.delete('Secret', `kube-system/${objects.name}`);
+  await objects.told(/^Warning OSCMissing/);
+  expect(contentsOf(agent.folder)).toEqual(before);
+
+  rmSync(join(agent.folder, 'etc/x'));
+  await objects.told(/^Normal OSCDriftRepaired: wrote \/etc\/x$/);
+  expect(contentsOf(agent.folder)).toEqual(before);
+  expect(agent.log() + (await objects.events()).join()).not.toContain('hunter');
+});
+
+test('drift is repaired after a restart with the API server away', async () => {
+  const objects = new Objects();
+  await objects.publish(saying('one'));
+  const first = await start(objects);
+  await first.holds('one');
+  await first.stop();
+  put(first.folder, '/etc/x', 'edited');
+  const relay = await relayTo(hosted);
+  relay.stop();
+  const kubeconfig = hosted.kubeconfigFile({ server: relay.url });
+  await (await start(objects, { folder: first.folder, kubeconfig })).holds('one');
+});
+
+test("an update waits for the Node's delay, and the first config does not", async () => {
+  const objects = new Objects();
+  await objects.createNode({ annotations: { 'node-agent.gardener.cloud/reconciliation-delay': '1h0m0s' } });
+  await objects.publish(saying('one'));
+  const agent = await start(objects);
+  await objects.applied(saying('one'));
+  await objects.publish(saying('two'));
+  await eventually(() => agent.log().includes('the new config waits 60m'));
+  agent.clock.skip(50 * 60_000);
+  await agent.idle();
+  await agent.holds('one');
+  agent.clock.skip(10 * 60_000);
+  await objects.applied(saying('two'));
+  await agent.holds('two');
+});
+
+test("the Node's hostname label picks files, and a checksum that it already carries restarts nothing", async () => {
+  const objects = new Objects();
+  const files = ['mine', 'other'].map((hostName) => inline('/etc/x', hostName, { hostName }));
+  const config = osConfig({ files, units: [{ name: 'os.service' }] });
+  const annotations = { 'checksum/cloud-config-data': hexOf(config) };
+  await objects.createNode({ labels: { 'kubernetes.io/hostname': 'mine' }, annotations });
+  await objects.publish(config);
+  const agent = await start(objects);
+  await agent.holds('mine');
+  await agent.idle();
+  expect(agent.calls).not.toContain('restart os.service');
+});
+
+test("nothing changes while a process of Gardener's agent is there", async () => {
+  const objects = new Objects();
+  await objects.createNode();
+  await objects.publish(saying('one'));
+  const folder = tempFolder();
+  put(folder, '/proc/7/comm', 'gardener-node-a\n');
+  put(folder, '/proc/7/cmdline', '/opt/bin/gardener-node-agent\0--config=x\0');
+  const agent = await start(objects, { folder });
+  await objects.told(/^Warning OSCFailed: .*gardener-node-agent is running/);
+  expect(existsSync(join(folder, 'etc'))).toBe(false);
+  rmSync(join(folder, 'proc'), { recursive: true });
+  await agent.holds('one');
+});
+
+test('a dry run says once what would change, and changes nothing', async () => {
+  const objects = new Objects();
+  await objects.createNode();
+  await objects.publish(saying('one', { units: [{ name: 'a.service' }], criConfig: {} }));
+  const agent = await start(objects, { dryRun: true });
+  await agent.idle();
+  expect(agent.log().match(/would [^"]+/g)).toEqual([
+    'would write /etc/x',
+    'would enable a.service',
+    'would restart a.service',
+  ]);
+  expect([contentsOf(agent.folder), agent.writes()]).toEqual([{}, []]);
+  expect(agent.calls.filter((call) => !/^(show|list-unit-files) /.test(call))).toEqual([]);
+});

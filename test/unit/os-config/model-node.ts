@@ -1,0 +1,111 @@
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import memoize from 'lodash/memoize.js';
+import type { Host } from '../../../src/agent/os-config/host.js';
+import { Keeper } from '../../../src/agent/os-config/keeper.js';
+import { wantedBy } from '../../../src/agent/os-config/wanted.js';
+import type { HostFiles } from '../../../src/host/files.js';
+import type { Systemd } from '../../../src/host/systemd.js';
+import { hexOf } from '../../support/os-config.js';
+
+export const ownUnit = 'tunebridge-agent.service';
+const read = memoize((text: string) => wantedBy(text, { hostName: 'a', ownUnit }));
+const unitFolder = '/etc/systemd/system/';
+
+/** A node in memory, which can be killed at any step. A unit runs with what was loaded, and with its file in /etc. */
+export class ModelNode {
+  readonly disk = new Map<string, { text: string; mode: number }>();
+  readonly enabled = new Set<string>();
+  readonly running = new Map<string, string>();
+  /** Every change so far, such as `restart a.service`. */
+  readonly steps: string[] = [];
+  readonly failing = new Set<string>();
+  stepsToLive = Infinity;
+  readonly #starts = new Map<string, number>();
+  #loaded: [string, string][] = [];
+
+  constructor(readonly files?: HostFiles) {}
+
+  /** One pass of a newly started agent. `steps` leaves the journal's writes out. */
+  async apply(text: string) {
+    const from = this.steps.length;
+    const keeper = new Keeper({ host: this.#host(), ownUnit, onCommand: () => {}, warn: () => {} });
+    const config = { text, hostName: 'a' };
+    const reading = read(text);
+    if (reading.state === 'invalid') throw new Error(reading.causes.join());
+    const result = await keeper.apply(config, reading.value, await keeper.recall('a'));
+    return { ...result, steps: this.steps.slice(from).filter((step) => !step.endsWith('os-config.json')) };
+  }
+
+  /** All that matters of it, apart from the agent's own files. */
+  get state() {
+    const disk = [...this.disk].filter(([path]) => !path.endsWith('os-config.json'));
+    return { disk: new Map(disk), enabled: this.enabled, running: this.running, loaded: new Map(this.#loaded) };
+  }
+
+  async #step(name: string, change: () => unknown): Promise<void> {
+    if (this.stepsToLive-- <= 0) throw new Error('killed');
+    this.steps.push(name);
+    if (this.failing.has(name)) throw new Error('it is broken');
+    change();
+  }
+
+  #host(): Host {
+    const open = async ({ image }: { image: string }, pinned?: string) => {
+      await this.#step(`pull ${image}${pinned ? ' pinned' : ''}`, () => {});
+      return { digest: 'sha256:1', content: Readable.from([Buffer.from(`from ${image}`)]) };
+    };
+    return { files: this.files ?? this.#files(), systemd: this.#systemd(), images: { open, release: async () => {} } };
+  }
+
+  #files(): HostFiles {
+    const { disk } = this;
+    return {
+      placeOf: async (path) => path,
+      readText: async (path) => disk.get(path)?.text,
+      inspect: async (path) => {
+        const file = disk.get(path);
+        return file && { mode: file.mode, sha256: hexOf(file.text) };
+      },
+      write: async (path, content, mode) => {
+        const text = String(await buffer(Readable.from(content)));
+        await this.#step(`write ${path}`, () => disk.set(path, { text, mode }));
+      },
+      setMode: (path, mode) => this.#step(`chmod ${path}`, () => Object.assign(disk.get(path) ?? {}, { mode })),
+      remove: (path) => this.#step(`remove ${path}`, () => disk.delete(path)),
+      removeFolder: async (folder, spared) => {
+        const doomed = [...disk.keys()].filter((path) => path.startsWith(`${folder}/`) && !spared.has(path));
+        for (const path of doomed) await this.#step(`remove ${path}`, () => disk.delete(path));
+      },
+    };
+  }
+
+  #systemd(): Systemd {
+    const { disk, enabled, running } = this;
+    const setUp = (unit: string) =>
+      [
+        ...this.#loaded.filter(([path]) => path.startsWith(unitFolder + unit)).map(([, text]) => text),
+        disk.get(`/etc/${unit.replace('.service', '')}`)?.text,
+      ]
+        .map(String)
+        .toSorted()
+        .join();
+    const load = () => {
+      this.#loaded = [...disk].filter(([path]) => path.startsWith(unitFolder)).map(([path, { text }]) => [path, text]);
+    };
+    return {
+      fileStates: async (units) => new Map(units.map((unit) => [unit, enabled.has(unit) ? 'enabled' : 'disabled'])),
+      isRunning: async (unit) => running.has(unit),
+      latestStart: async (unit) => ({ id: String(this.#starts.get(unit) ?? ''), isActive: running.has(unit) }),
+      enable: (unit) => this.#step(`enable ${unit}`, () => enabled.add(unit)),
+      disable: (unit) => this.#step(`disable ${unit}`, () => enabled.delete(unit)),
+      reload: () => this.#step('reload', load),
+      restart: (unit) =>
+        this.#step(`restart ${unit}`, () => {
+          running.set(unit, setUp(unit));
+          this.#starts.set(unit, this.steps.length);
+        }),
+      stop: (unit) => this.#step(`stop ${unit}`, () => running.delete(unit)),
+    };
+  }
+}
