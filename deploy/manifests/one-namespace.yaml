@@ -201,6 +201,7 @@ spec:
             - --mode=auto
             - --prune=all
             - --target-namespace=openshift-cluster-node-tuning-operator
+            - --nodepool-label=hypershift.openshift.io/nodePool
             - --prune-delay=0s
             - --adoption-delay=5m
             - --leader-elect

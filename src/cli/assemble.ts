@@ -1,5 +1,6 @@
 import { Catalog } from '../controller/catalog.js';
 import type { Context } from '../controller/context.js';
+import { MachineConfigs } from '../controller/nodes/machine-configs.js';
 import { Peers } from '../controller/peers.js';
 import { StatusRecords } from '../controller/status/records.js';
 import type { Roster } from '../fleet/cluster.js';
@@ -51,7 +52,6 @@ export async function assemble(
   const maxAttempts = command === 'run' ? 20 : 1;
   const events = dryRun ? undefined : new EventRecorder({ client: management, clock, logger, maxAttempts });
   const delays = { pruneDelayMs: flags.pruneDelay ?? 0, adoptionDelayMs: flags.adoptionDelay ?? 0 };
-  const context = { ...base, ...delays, dryRun, management, tlsContexts, clock, events };
   const caches = new InformerGroup(management, clock, logger);
 
   const namespace = hostedKubeconfig === undefined ? flags.namespace : (flags.namespace ?? access.namespace);
@@ -75,6 +75,8 @@ export async function assemble(
           },
           flags.cluster !== undefined,
         );
+  const machineConfigs = flags.machineConfigs ? new MachineConfigs(management, caches, roster, namespace) : undefined;
+  const context = { ...base, ...delays, dryRun, management, tlsContexts, clock, events, machineConfigs };
   const catalog = new Catalog(context, caches, roster, namespace);
   const records =
     command === 'run' || hostedKubeconfig === undefined ? new StatusRecords(caches, namespace) : undefined;

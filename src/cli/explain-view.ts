@@ -21,7 +21,7 @@ const includeNotes: Readonly<Record<ShownInclude['state'], string>> = {
 };
 
 export function explanationView(explanation: Explanation, paint: Paint): string {
-  const { rules, includes, variables, sections, cmdline, unresolved, faults } = explanation;
+  const { rules, includes, variables, sections, unresolved, faults } = explanation;
   const blocks = [
     headLines(explanation),
     titled('Rules, in the order in which they are tried', rules.flatMap(ruleLines)),
@@ -31,7 +31,7 @@ export function explanationView(explanation: Explanation, paint: Paint): string 
     ),
     titled('[variables]', settingLines(variables)),
     ...Object.entries(sections).map(([name, settings]) => sectionLines(name, settings, explanation)),
-    titled('Kernel arguments', cmdline === null ? [] : [[1, cmdline || '(none)']]),
+    titled('Kernel arguments', argumentLines(explanation)),
     titled(
       'Unresolved',
       unresolved.map(({ what, why }) => [1, `${what}: ${why}`, 'yellow']),
@@ -67,6 +67,15 @@ function headLines({ cluster, node, pool, nodeLabels, profile }: Explanation): L
   return Object.entries(fields).flatMap(([name, value]): Line[] =>
     value === undefined ? [] : [[0, `${name}:`.padEnd(9) + value]],
   );
+}
+
+function argumentLines({ cmdline, kernelArguments }: Explanation): Line[] {
+  if (kernelArguments.length === 0) return cmdline === null ? [] : [[1, '(none)']];
+  return [
+    [1, kernelArguments.join(' ')],
+    [1, 'As a list, for a bootstrap template:', 'dim'],
+    ...kernelArguments.map((argument): Line => [2, `- ${JSON.stringify(argument)}`]),
+  ];
 }
 
 function ruleLines({ profile, priority, outcome, why, origin }: ShownRule): Line[] {

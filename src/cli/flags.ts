@@ -24,6 +24,7 @@ export interface BridgeFlags extends ManagementFlags {
   readonly prune: PrunePolicy;
   readonly pruneDelay?: number;
   readonly adoptionDelay?: number;
+  readonly machineConfigs?: boolean;
   readonly dryRun?: boolean;
   readonly mode: Mode;
   readonly discover: readonly DiscoveryKind[];
@@ -83,6 +84,7 @@ export function addRunFlags(command: Command): Command {
   return command
     .addOption(fleetOption('--adoption-delay <duration>', adoption).argParser(duration).default(300_000, '5m'))
     .addOption(nodePoolLabelOption())
+    .option('--machine-configs', "write each pool's kernel arguments for HyperShift, which then reboots the pool")
     .option('--leader-elect', 'write only while holding a Lease, so that replicas can stand by')
     .option(
       '--leader-election-namespace <name>',

@@ -25,6 +25,8 @@ export interface Supervisor {
   /** Problems of the whole cluster that the bridge cannot see for itself. */
   problems(): readonly Problem[];
   holdOn(change: Change): Hold | undefined;
+  /** Whether another registration leads to the same place. */
+  hasRival(): boolean;
   /** The hosted cluster has been listed and identified, and its pools are about to be looked at. */
   onReady(): void;
   onOutcome(outcome: Outcome): void;
@@ -120,10 +122,12 @@ export class Bridge implements Recipient {
     if (context.command !== 'run') return;
     this.#nodes = new NodeSide({
       cluster,
-      clock: context.clock,
+      context,
+      catalog,
       view: this.view,
       hosted: this.hosted,
       audience: this.#audience,
+      hasRival: () => supervisor.hasRival(),
       onReport: () => supervisor.onReport(),
     });
   }
@@ -168,6 +172,7 @@ export class Bridge implements Recipient {
   }
 
   reviewed(name: string | undefined): void {
+    this.#nodes?.invalidate();
     const key = name === undefined ? undefined : this.view.keyOfSource(name);
     if (key === undefined) return this.#supervisor.onReport();
     this.#unvisited.add(key);
@@ -212,13 +217,12 @@ export class Bridge implements Recipient {
   /** Lets writes in flight finish, and starts no other. */
   async drain(): Promise<void> {
     this.#stopping = true;
-    await this.#queue.close();
+    await Promise.all([this.#queue.close(), this.#nodes?.close()]);
   }
 
   /** Stops at once. A write that is cut off either happened whole or did not happen. */
   close(): void {
     void this.drain();
-    this.#nodes?.close();
     this.hosted?.close();
   }
 

@@ -4,6 +4,7 @@ import type { TlsContexts } from '../kube/tls-contexts.js';
 import type { Clock } from '../runtime/clock.js';
 import type { QueueObserver } from '../runtime/keyed-queue.js';
 import type { Logger } from '../runtime/logger.js';
+import type { MachineConfigs } from './nodes/machine-configs.js';
 import type { Outcome } from './writer.js';
 
 export interface Telemetry {
@@ -28,6 +29,8 @@ export interface Context {
   readonly logger: Logger;
   /** Absent when nothing may be written. */
   readonly events?: EventRecorder;
+  /** Absent without `--machine-configs`. */
+  readonly machineConfigs?: MachineConfigs;
   readonly telemetry?: Telemetry;
   readonly mayWrite?: () => boolean;
 }

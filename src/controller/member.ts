@@ -86,6 +86,10 @@ export class Member implements Supervisor {
     return clashHold(this.#cluster, this.#options.peers, change) ?? this.#adoption?.holdOn(change);
   }
 
+  hasRival(): boolean {
+    return this.#options.peers.rivalsOf(keyOf(this.#cluster)).length > 0;
+  }
+
   onReady(): void {
     const { hosted } = this.bridge;
     this.#adoption?.meet(hosted?.informer.store.values() ?? []);

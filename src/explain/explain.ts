@@ -1,3 +1,4 @@
+import { splitArguments } from '../api/kernel-arguments.js';
 import { isError, type Problem } from '../api/problem.js';
 import type { Include, Origin, Resolution, Setting } from '../profile/model.js';
 import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../profile/pool.js';
@@ -59,6 +60,7 @@ export function explain(question: Question): Explanation {
       sections.flatMap(({ name, controls }) => (controls.size === 0 ? [] : [[name, showSettings(controls, show)]])),
     ),
     cmdline: resolution.cmdline?.value ?? null,
+    kernelArguments: splitArguments(resolution.cmdline?.value ?? ''),
     unresolved: unresolvedIn(rules, resolution),
     faults: resolution.faults.map(({ kind, message, origin }) => ({
       kind,

@@ -73,6 +73,8 @@ export interface Explanation extends Pick<Question, 'cluster' | 'node' | 'pool' 
   readonly controls: Readonly<Record<string, ShownSettings>>;
   /** `null` without a `[bootloader]` section. */
   readonly cmdline: string | null;
+  /** `cmdline`, as a bootstrap template lists it. */
+  readonly kernelArguments: readonly string[];
   readonly unresolved: readonly { readonly what: string; readonly why: string }[];
   readonly faults: readonly (Pick<Fault, 'kind' | 'message'> & { readonly origin?: ShownOrigin })[];
 }

@@ -28,6 +28,9 @@ export interface PoolContent {
   readonly rules: readonly Rule[] | undefined;
 }
 
+/** Whether a pool's hosted Tuneds are known to be what its sources declare. */
+export type Delivery = 'delivered' | 'pending' | 'unreadable';
+
 /** Anyone may have written a hosted object, and the CRD bounds neither how deeply a `match` nests nor how many there are. */
 const maxMatchDepth = 32;
 const maxConditions = 1000;

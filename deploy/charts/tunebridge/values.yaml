@@ -22,7 +22,10 @@ shards: []
 mode: auto
 prune: all
 targetNamespace: openshift-cluster-node-tuning-operator
+nodepoolLabel: hypershift.openshift.io/nodePool
 
+# Write each pool's kernel arguments for HyperShift, which then reboots or replaces the pool's nodes.
+machineConfigs: false
 # How long a Tuned stays undeclared before it is deleted.
 pruneDelay: 0s
 # How long after its first source a newly registered cluster keeps the Tuneds that it came with.

@@ -2,20 +2,18 @@ import isEqual from 'lodash/isEqual.js';
 import { defaultNodePoolLabel } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
 import type { PoolNodes } from '../../api/status.js';
-import type { Cluster } from '../../fleet/cluster.js';
 import { settleMs } from '../../nodes/settle.js';
 import type { ClusterView } from '../../plan/cluster-view.js';
-import type { Cancel, Clock } from '../../runtime/clock.js';
+import type { Cancel } from '../../runtime/clock.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
 import type { HostedCluster } from '../hosted-cluster.js';
 import { type Audience, announce } from '../reporter.js';
 import { type Census, noCensus, takeCensus } from './census.js';
+import { KernelArguments, type KernelArgumentsOptions } from './kernel-arguments.js';
 import { Pools } from './pools.js';
 import { NodeWatch } from './watch.js';
 
-export interface NodeSideOptions {
-  readonly cluster: Cluster;
-  readonly clock: Clock;
+export interface NodeSideOptions extends Omit<KernelArgumentsOptions, 'logger' | 'invalidate' | 'look'> {
   readonly view: ClusterView;
   readonly hosted: HostedCluster;
   readonly audience: Audience;
@@ -38,6 +36,7 @@ const workMsPerToken = 100;
 export class NodeSide {
   readonly #options: NodeSideOptions;
   readonly #budget: TokenBucket;
+  readonly #arguments: KernelArguments;
   #watch: NodeWatch | undefined;
   #census: Census = noCensus;
   #report: NodesReport = noCensus;
@@ -52,7 +51,13 @@ export class NodeSide {
 
   constructor(options: NodeSideOptions) {
     this.#options = options;
-    this.#budget = new TokenBucket(lookRate, options.clock);
+    this.#budget = new TokenBucket(lookRate, options.context.clock);
+    this.#arguments = new KernelArguments({
+      ...options,
+      logger: options.audience.logger,
+      invalidate: () => this.invalidate(),
+      look: () => this.#look(),
+    });
   }
 
   /** Whether `report()` is a verdict. */
@@ -69,12 +74,14 @@ export class NodeSide {
 
   /** Call when the sources, the Tuneds or the cluster's condition may have changed. */
   invalidate(): void {
+    // A write that ends after the last look may have outdated it.
+    this.#isWithheld ||= this.#closed;
     if (this.#closed) return;
-    const { cluster, clock, hosted, view } = this.#options;
+    const { cluster, context, hosted, view } = this.#options;
     if (hosted.accessProblem !== undefined || !view.hasSources) this.#unwatch();
     else if (hosted.isReady) {
       this.#watch ??= new NodeWatch({
-        clock,
+        clock: context.clock,
         client: hosted.client,
         targetNamespace: cluster.settings.targetNamespace,
         onChange: () => this.#lookSoon(),
@@ -85,12 +92,14 @@ export class NodeSide {
     this.#lookSoon();
   }
 
-  close(): void {
+  /** Stops watching, and resolves when the writes in flight have finished. */
+  close(): Promise<void> {
+    if (this.#isStale) this.#look();
     this.#closed = true;
-    this.#isStale = false;
     this.#cancelBatch?.();
     this.#cancelDue?.();
     this.#watch?.close();
+    return this.#arguments.drain();
   }
 
   #unwatch(): void {
@@ -102,35 +111,37 @@ export class NodeSide {
 
   #lookSoon(): void {
     if (this.#closed) return;
-    this.#cancelBatch ??= this.#options.clock.after(batchMs + this.#budget.spend(0), () => {
+    this.#cancelBatch ??= this.#options.context.clock.after(batchMs + this.#budget.spend(0), () => {
       this.#cancelBatch = undefined;
       this.#look();
     });
   }
 
   #look(): void {
-    const { cluster, clock, view, hosted, onReport } = this.#options;
+    if (this.#closed) return;
+    const { cluster, context, view, hosted, onReport } = this.#options;
+    const { clock } = context;
     const nowMs = clock.elapsedMs();
     const poolLabel = cluster.settings.nodePoolLabel ?? defaultNodePoolLabel;
     const watch = hosted.isReady ? this.#watch : undefined;
     const pools = new Pools(view, hosted.informer.store.values(), watch?.nodes() ?? [], poolLabel);
     this.#isStale = false;
     const census = watch?.seesAll ? this.#count(pools, watch, poolLabel, nowMs) : noCensus;
-    const problems = [watch?.problem ?? [], census.problems].flat();
+    const ofArguments = this.#arguments.review(hosted.isReady ? pools : undefined, watch);
+    const problems = [watch?.problem ?? [], census.problems, ofArguments].flat();
 
     const report = { pools: census.pools, problems };
     const hasChanged = !isEqual(report, this.#report);
     this.#report = report;
     this.#budget.spend(Number(hasChanged) + (clock.elapsedMs() - nowMs) / workMsPerToken);
-    if (hasChanged) this.#announce(problems);
     const wasWithheld = this.#isWithheld;
-    const isFilling = watch !== undefined && !watch.seesAll && watch.problem === undefined;
-    this.#isWithheld = isFilling || nowMs < (this.#verdictDueAtMs ?? -Infinity);
+    this.#isWithheld = watch?.isFilling || this.#arguments.isTrying || nowMs < (this.#verdictDueAtMs ?? -Infinity);
+    if (!this.#isWithheld) this.#announce(problems);
     if (hasChanged || wasWithheld !== this.#isWithheld) onReport();
   }
 
   #count(pools: Pools, watch: NodeWatch, poolLabel: string, nowMs: number): Census {
-    const { clock } = this.#options;
+    const { clock } = this.#options.context;
     const census = takeCensus(pools, watch, poolLabel, this.#census, nowMs);
     this.#census = census;
     this.#verdictDueAtMs ??= census.dueAtMs === Infinity ? nowMs : nowMs + settleMs;

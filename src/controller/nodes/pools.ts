@@ -1,17 +1,19 @@
 import once from 'lodash/once.js';
 import { defaultTunedName, hostedPoolLabel } from '../../api/names.js';
-import { contentOf, type PoolContent } from '../../nodes/content.js';
+import { contentOf, type Delivery, type PoolContent } from '../../nodes/content.js';
 import { type NodeRecord, poolOf } from '../../nodes/records.js';
-import type { ClusterView } from '../../plan/cluster-view.js';
+import type { Addressed, ClusterView } from '../../plan/cluster-view.js';
 import type { PresentTuned } from '../../plan/model.js';
 import { keptReason } from '../../plan/plan.js';
 import { poolHash } from '../../source/hosted-name.js';
-import type { Source } from '../../source/source.js';
+import type { HostedTuned, Source } from '../../source/source.js';
 
 /** One cluster's sources, Tuneds and nodes by pool, at one moment. Each is sorted out only when first asked for. */
 export class Pools {
   readonly #view: ClusterView;
   readonly #sources: ReadonlyMap<string | undefined, readonly Source[]>;
+  /** Sources that go nowhere, by the pool that they name. */
+  readonly #strays: ReadonlyMap<string | undefined, readonly Addressed[]>;
   readonly #tuneds: () => ReadonlyMap<string | undefined, readonly PresentTuned[]>;
   readonly #nodes: ReadonlyMap<string | undefined, readonly NodeRecord[]>;
 
@@ -19,6 +21,8 @@ export class Pools {
     this.#view = view;
     const sources = view.sources().flatMap(({ source, misdirected }) => (misdirected ? [] : source));
     this.#sources = grouped(sources, ({ reading }) => reading.pool);
+    const strays = view.sources().filter(({ source, misdirected }) => misdirected || source.reading.pool === undefined);
+    this.#strays = grouped(strays, ({ source }) => source.reading.pool);
     this.#tuneds = once(() =>
       grouped(tuneds, ({ name, labels }) => (name === defaultTunedName ? undefined : (labels[hostedPoolLabel] ?? ''))),
     );
@@ -38,6 +42,27 @@ export class Pools {
     return this.#sources.get(pool) ?? [];
   }
 
+  /** Whether a source that goes nowhere may be meant for the pool. */
+  mayLackSource(pool: string): boolean {
+    return this.#strays.has(pool) || this.#strays.has(undefined);
+  }
+
+  /** The hosted names of the Tuneds in its sources. */
+  declaredIn(pool: string): string[] {
+    return [...new Set(this.#declared(pool).map(({ name }) => name))].toSorted();
+  }
+
+  /** Its nodes know best, since stock profiles add arguments. Until one of them has spoken, the sources' text must do. */
+  wantsArguments(pool: string): boolean {
+    const reported = this.nodesOf(pool).flatMap(({ cmdline }) => cmdline ?? []);
+    if (reported.length > 0) return reported.some((cmdline) => cmdline.trim() !== '');
+    return this.#declared(pool).some(({ spec }) =>
+      spec.profile?.some(
+        ({ data = '' }) => data.includes('bootloader') && /^[ \t]*cmdline\w*[ \t]*=[ \t]*\S/m.test(data),
+      ),
+    );
+  }
+
   nodesOf(pool: string): readonly NodeRecord[] {
     return this.#nodes.get(pool) ?? [];
   }
@@ -47,12 +72,15 @@ export class Pools {
     return contentOf([...(tuneds.get(pool) ?? []), ...(tuneds.get(undefined) ?? [])]);
   }
 
-  /** Whether the pool's hosted Tuneds are known to be what its sources declare. */
-  deliveryOf(pool: string): 'delivered' | 'pending' | 'unreadable' {
+  deliveryOf(pool: string): Delivery {
     if (this.sourcesOf(pool).some(({ reading }) => reading.state !== 'read')) return 'unreadable';
     const { changes, problems } = this.#view.plan(poolHash(pool));
     if (problems.some(({ reason }) => reason === keptReason)) return 'unreadable';
     return changes.length === 0 ? 'delivered' : 'pending';
+  }
+
+  #declared(pool: string): HostedTuned[] {
+    return this.sourcesOf(pool).flatMap(({ reading }) => (reading.state === 'read' ? reading.tuneds : []));
   }
 }
 

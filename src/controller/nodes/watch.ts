@@ -48,6 +48,10 @@ export class NodeWatch {
     return this.seesNodes && (this.#profiles?.isCurrent ?? true);
   }
 
+  get isFilling(): boolean {
+    return !this.seesAll && this.problem === undefined;
+  }
+
   /** Why it does not see all, once that is known. */
   get problem(): Problem | undefined {
     const { targetNamespace } = this.#options;

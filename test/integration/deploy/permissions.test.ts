@@ -139,11 +139,14 @@ it('does all its work across namespaces with every permission of the chart and t
 
 it('does all its work in one namespace, and can read no other', async () => {
   const watchNamespace = await newNamespace();
-  const { user, namespace, notes } = await expectFullService({ discover, watchNamespace }, async () => {
-    const clusters = await registerEachKind(async () => watchNamespace);
-    // A Cluster beside a control plane counts as HyperShift's own, so it is served once the control plane has gone.
-    return [clusters.slice(0, 2), clusters.slice(2)];
-  });
+  const { user, namespace, notes } = await expectFullService(
+    { discover, watchNamespace, machineConfigs: true },
+    async () => {
+      const clusters = await registerEachKind(async () => watchNamespace);
+      // A Cluster beside a control plane counts as HyperShift's own, so it is served once the control plane has gone.
+      return [clusters.slice(0, 2), clusters.slice(2)];
+    },
+  );
   expect(await isAllowed(management, user, { verb: 'list', resource: 'secrets', namespace })).toBe(false);
   expect(notes).toContain(`tunebridge status -n ${watchNamespace}`);
 });

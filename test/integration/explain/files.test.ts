@@ -55,6 +55,8 @@ Includes, each overridden by those after it and by its parent
 
 Kernel arguments
   nosmt
+  As a list, for a bootstrap template:
+    - "nosmt"
 
 Unresolved
   the stock profile openshift-node: its text is not at hand, so what it sets is not shown

@@ -52,6 +52,10 @@ spec:
             - --mode={{ $values.mode }}
             - --prune={{ $values.prune }}
             - --target-namespace={{ $values.targetNamespace }}
+            - --nodepool-label={{ $values.nodepoolLabel }}
+            {{- if $values.machineConfigs }}
+            - --machine-configs
+            {{- end }}
             - --prune-delay={{ $values.pruneDelay }}
             - --adoption-delay={{ $values.adoptionDelay }}
             - {{ ternary "--dry-run" "--leader-elect" $values.dryRun }}
