@@ -130,9 +130,9 @@ export class NodeSide {
     const ofArguments = this.#arguments.review(hosted.isReady ? pools : undefined, watch);
     const problems = [watch?.problem ?? [], census.problems, ofArguments].flat();
 
-    const report = { pools: census.pools, problems };
-    const hasChanged = !isEqual(report, this.#report);
-    this.#report = report;
+    // As lists, since lodash compares two Maps in quadratic time.
+    const hasChanged = !isEqual([problems, [...census.pools]], [this.#report.problems, [...this.#report.pools]]);
+    this.#report = { pools: census.pools, problems };
     this.#budget.spend(Number(hasChanged) + (clock.elapsedMs() - nowMs) / workMsPerToken);
     const wasWithheld = this.#isWithheld;
     this.#isWithheld = watch?.isFilling || this.#arguments.isTrying || nowMs < (this.#verdictDueAtMs ?? -Infinity);

@@ -2,7 +2,7 @@ import once from 'lodash/once.js';
 import { defaultTunedName, hostedPoolLabel } from '../../api/names.js';
 import { contentOf, type Delivery, type PoolContent } from '../../nodes/content.js';
 import { type NodeRecord, poolOf } from '../../nodes/records.js';
-import type { Addressed, ClusterView } from '../../plan/cluster-view.js';
+import { type Addressed, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import type { PresentTuned } from '../../plan/model.js';
 import { keptReason } from '../../plan/plan.js';
 import { poolHash } from '../../source/hosted-name.js';
@@ -74,9 +74,18 @@ export class Pools {
 
   deliveryOf(pool: string): Delivery {
     if (this.sourcesOf(pool).some(({ reading }) => reading.state !== 'read')) return 'unreadable';
-    const { changes, problems } = this.#view.plan(poolHash(pool));
+    const key = poolHash(pool);
+    const { changes, problems } = this.#view.plan(key);
     if (problems.some(({ reason }) => reason === keptReason)) return 'unreadable';
-    return changes.length === 0 ? 'delivered' : 'pending';
+    // Nodes go by a Tuned's label and plans by its name, so one that a hand made is planned elsewhere.
+    const seen = new Set(
+      this.#tuneds()
+        .get(pool)
+        ?.map(({ name }) => name),
+    );
+    const otherKeys = new Set([...seen].map(keyOfTuned).filter((other) => other !== key));
+    const hasStale = [...otherKeys].some((other) => this.#view.plan(other).changes.some(({ name }) => seen.has(name)));
+    return changes.length > 0 || hasStale ? 'pending' : 'delivered';
   }
 
   #declared(pool: string): HostedTuned[] {

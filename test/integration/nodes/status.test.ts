@@ -83,6 +83,17 @@ describe.concurrent('nodes in status', () => {
     expect(reasonsIn(status).filter((reason) => reason.startsWith('Nodes'))).toEqual([]);
   });
 
+  it('are not current while they still see a Tuned that is to be pruned', async () => {
+    const scene = await newScene(hosted);
+    const labels = { 'hypershift.openshift.io/nodePoolName': scene.pool };
+    await scene.target.createTuned({ metadata: { name: 'by-hand', labels } });
+    await scene.start({ pruneDelay: 60_000 });
+    const nodes = await scene.addNodes(['a']);
+    await scene.deliver(tunedText());
+    await report(hosted.admin, scene.target.namespace, nodes);
+    await scene.counts({ behind: 1, reasons: [{ reason: 'TunedsDiffer' }] });
+  });
+
   it('are found by the pool label, and a pool that has none of them is warned of', async () => {
     const scene = await newScene(hosted);
     await scene.addNodes(['a']);

@@ -14,7 +14,7 @@ async function watching(list: () => unknown[]) {
   const clock = new FakeClock();
   const streams = new Map<string, WatchHandlers>();
   const seen = { lists: 0, changes: 0, pauses: 0 };
-  const client = {
+  const client: KubeClient = Object.assign(Object.create(null), {
     page: async ({ resource }: Collection<unknown>) => {
       seen.lists++;
       return { items: resource.plural === 'nodes' ? list() : [], resourceVersion: '1' };
@@ -24,7 +24,7 @@ async function watching(list: () => unknown[]) {
       handlers.onOpen({ pause: () => seen.pauses++, resume: () => {} });
       return new Promise(() => {});
     },
-  } as unknown as KubeClient;
+  });
   const watch = new NodeWatch({
     client,
     clock,
