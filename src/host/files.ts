@@ -1,8 +1,6 @@
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { chmod, lstat, readdir, rm, rmdir } from 'node:fs/promises';
+import { chmod, lstat, open, readdir, rm, rmdir } from 'node:fs/promises';
 import { join, posix } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { writeAtomically } from './atomic.js';
 import { type HostRoot, ifPresent } from './root.js';
 
@@ -72,8 +70,18 @@ export function filesOf(root: HostRoot): HostFiles {
   };
 }
 
+/** One buffer serves the whole file, so that a large one leaves no garbage. */
 async function hashOf(local: string): Promise<string> {
   const hash = createHash('sha256');
-  await pipeline(createReadStream(local), hash, { end: false });
-  return hash.digest('hex');
+  const buffer = Buffer.allocUnsafe(64 * 1024);
+  const file = await open(local);
+  try {
+    for (;;) {
+      const { bytesRead } = await file.read(buffer, 0, buffer.length);
+      if (bytesRead === 0) return hash.digest('hex');
+      hash.update(buffer.subarray(0, bytesRead));
+    }
+  } finally {
+    await file.close();
+  }
 }

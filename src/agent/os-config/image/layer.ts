@@ -6,8 +6,9 @@ import { pipeline } from 'node:stream/promises';
 import zlib from 'node:zlib';
 import { extract, type Header } from 'tar-stream';
 import { messageOf, printable } from '../../../runtime/errors.js';
+import { atMost } from './flow.js';
 import { checkDigest, type Descriptor, hashFor } from './manifest.js';
-import { atMost, type Registry } from './registry.js';
+import type { Registry } from './registry.js';
 import { type Entry, LayerIndex } from './tree.js';
 
 const maxPackedBytes = 2 * 2 ** 30;

@@ -2,6 +2,7 @@ import { get as getHttp, type IncomingMessage } from 'node:http';
 import { get as getHttps } from 'node:https';
 import { z } from 'zod';
 import { codeOf } from '../../../host/root.js';
+import { atMost } from './flow.js';
 import { isLoopback, mayFollow, type Reference } from './reference.js';
 
 const maxRedirects = 5;
@@ -79,16 +80,6 @@ function accepted({ reply, url }: Answer, what: string): IncomingMessage {
   reply.destroy();
   const hint = reply.statusCode === 401 || reply.statusCode === 403 ? '; the agent pulls anonymously' : '';
   throw new Error(`${url.host} answered HTTP ${reply.statusCode} for ${what}${hint}`);
-}
-
-/** Passes chunks on until there are too many. */
-export async function* atMost(chunks: AsyncIterable<Buffer>, maxBytes: number, what: string): AsyncGenerator<Buffer> {
-  let bytes = 0;
-  for await (const chunk of chunks) {
-    bytes += chunk.length;
-    if (bytes > maxBytes) throw new Error(`${what} is larger than ${maxBytes} bytes`);
-    yield chunk;
-  }
 }
 
 export async function readDocument(reply: IncomingMessage): Promise<Buffer> {
