@@ -40,7 +40,7 @@ export async function startTuner(host: ScratchHost, overrides: Partial<AgentCont
   const writes = () =>
     lines
       .splice(0)
-      .filter(({ msg }) => /^(wrote|restored) a key/.test(msg))
+      .filter(({ msg }) => /^(wrote|restored) a key/.test(msg ?? ''))
       .map(({ key, to }) => `${key}=${to}`);
   return { context, memory, clock, tune, writes, offline: () => tuner.pass(undefined) };
 }
