@@ -10,6 +10,8 @@ RUN npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 
 FROM node:24-slim
 WORKDIR /app
+# The agent reaches the node's modprobe and systemctl through this, so a base image without it must not build.
+RUN nsenter --version
 COPY LICENSE package.json ./
 COPY --from=build /build/node_modules node_modules
 COPY --from=build /build/dist dist

@@ -6,6 +6,7 @@ import { REPO_ROOT } from './tunebridge.js';
 
 export const DEPLOY = join(REPO_ROOT, 'deploy');
 export const CHART = join(DEPLOY, 'charts/tunebridge');
+export const HOSTED_CHART = join(DEPLOY, 'charts/tunebridge-hosted');
 
 export type Values = Readonly<Record<string, unknown>>;
 
@@ -25,9 +26,9 @@ export function parseManifests(text: string): Manifest[] {
 export async function renderChart(
   helm: string,
   values: Values,
-  { release = 'tunebridge', namespace = 'tunebridge' } = {},
+  { release = 'tunebridge', namespace = 'tunebridge', chart = CHART } = {},
 ): Promise<Manifest[]> {
-  const args = ['template', release, CHART, '--namespace', namespace, '--values', '-'];
+  const args = ['template', release, chart, '--namespace', namespace, '--values', '-'];
   const child = new Child(helm, args, { input: JSON.stringify(values) });
   if ((await child.exited) !== 0) throw new Error(child.stderr);
   return parseManifests(child.stdout);

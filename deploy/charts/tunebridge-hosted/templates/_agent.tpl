@@ -1,0 +1,85 @@
+{{/*
+What the agent sees of its node, under /host. A folder that a node may lack is reached through a parent that every node
+has, because it could not be created under a read-only /usr.
+*/}}
+{{- define "hosted.agent.hostPaths" -}}
+{{- $writes := not .Values.agent.dryRun -}}
+{{- if include "hosted.agent.configSecret" . }}
+- {name: root, path: /, type: Directory, writes: {{ $writes }}}
+{{- else }}
+# /proc/sys, cmdline and cpuinfo, and the mount namespace in which modprobe runs.
+- {name: proc, path: /proc, type: Directory, writes: {{ $writes }}}
+- {name: sys, path: /sys, type: Directory, writes: {{ $writes }}}
+- {name: state, path: /var/lib/tunebridge, type: DirectoryOrCreate, writes: {{ $writes }}}
+# tuned, sysctl.d and sysctl.conf.
+- {name: etc, path: /etc, type: Directory}
+{{- if $writes }}
+- {name: modprobe, path: /etc/modprobe.d, type: DirectoryOrCreate, writes: true}
+{{- end }}
+# lib/tuned, lib/sysctl.d and local/lib/sysctl.d.
+- {name: usr, path: /usr, type: Directory}
+# modules and sysctl.d.
+- {name: lib, path: /lib, type: Directory}
+- {name: run-sysctl, path: /run/sysctl.d, type: DirectoryOrCreate}
+{{- end }}
+{{- end -}}
+
+{{- define "hosted.agent.container" -}}
+{{- $agent := .Values.agent -}}
+{{ include "hosted.image" . }}
+args:
+  - agent
+  - --host-root=/host
+  - --host-exec=nsenter --mount=/host/proc/1/ns/mnt --
+  - --target-namespace={{ .Values.targetNamespace }}
+  - --log-level={{ .Values.logLevel }}
+  {{- if $agent.revert }}
+  - --revert
+  {{- else }}
+  - --nodepool-label={{ .Values.nodePoolLabel }}
+  - --verify-interval={{ $agent.verifyInterval }}
+  - --health-probe-bind-address=127.0.0.1:{{ int $agent.healthPort }}
+  {{- if $agent.dryRun }}
+  - --dry-run
+  {{- end }}
+  {{- if $agent.allowProgramKeys }}
+  - --allow-program-keys
+  {{- end }}
+  {{- with $agent.configSecret }}
+  - --config-secret={{ . }}
+  {{- end }}
+  {{- end }}
+env:
+  - name: NODE_NAME
+    valueFrom:
+      fieldRef:
+        fieldPath: spec.nodeName
+  # The image's pool is sized for the controller.
+  - name: UV_THREADPOOL_SIZE
+    value: "4"
+  {{- if $agent.apiServer.host }}
+  - name: KUBERNETES_SERVICE_HOST
+    value: {{ $agent.apiServer.host | quote }}
+  - name: KUBERNETES_SERVICE_PORT
+    value: {{ int $agent.apiServer.port | quote }}
+  {{- end }}
+securityContext:
+  privileged: true
+  runAsUser: 0
+  runAsGroup: 0
+  readOnlyRootFilesystem: true
+terminationMessagePolicy: FallbackToLogsOnError
+{{- with $agent.resources }}
+resources: {{- toYaml . | nindent 2 }}
+{{- end }}
+volumeMounts:
+  {{- range include "hosted.agent.hostPaths" . | fromYamlArray }}
+  - name: {{ .name }}
+    mountPath: {{ clean (print "/host" .path) }}
+    readOnly: {{ not .writes }}
+    {{- if eq .path "/" }}
+    # Otherwise the pod would keep every volume that was mounted when it started, and miss later ones.
+    mountPropagation: HostToContainer
+    {{- end }}
+  {{- end }}
+{{- end -}}

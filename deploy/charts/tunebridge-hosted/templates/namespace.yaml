@@ -1,0 +1,18 @@
+{{- $name := .Values.targetNamespace }}
+{{- $found := lookup "v1" "Namespace" "" $name }}
+{{- $enforce := "pod-security.kubernetes.io/enforce" }}
+{{- if and (ne $name .Release.Namespace) (include "hosted.mayWrite" (list . $found)) }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ $name | quote }}
+  labels:
+    {{ $enforce }}: privileged
+    pod-security.kubernetes.io/audit: privileged
+    pod-security.kubernetes.io/warn: privileged
+  annotations:
+    # Deleting it would delete the Tuneds.
+    helm.sh/resource-policy: keep
+{{- else if ne (dig "metadata" "labels" $enforce "privileged" $found) "privileged" }}
+{{- fail (printf "the namespace %s would refuse the agent's pods; run: kubectl label --overwrite namespace %s %s=privileged" $name $name $enforce) }}
+{{- end }}

@@ -1,0 +1,42 @@
+image:
+  # No image is published. Build deploy/Dockerfile, push it to your registry, and name it here.
+  repository: tunebridge
+  # By default the chart's appVersion. To pin a digest, write `0.1.0@sha256:...`.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the target namespace.
+  pullSecrets: []
+
+# Where the bridge puts Tuneds. The agents run there too.
+targetNamespace: openshift-cluster-node-tuning-operator
+# The Node label that names a node's pool.
+nodePoolLabel: hypershift.openshift.io/nodePool
+# Install the Tuned and Profile CRDs where they are missing. `helm template` cannot see whether they are.
+installCrds: true
+logLevel: info
+
+agent:
+  # Report wanted against actual, and tune nothing.
+  dryRun: false
+  # Stop tuning, and restore every original on every node. Set it before an uninstall.
+  revert: false
+  # How often to check for drift.
+  verifyInterval: 30s
+  # Write keys that name a program for the kernel to run, such as kernel.modprobe.
+  allowProgramKeys: false
+  # A Secret in kube-system with an OperatingSystemConfig. Whoever can write it has root on every node.
+  configSecret: ""
+  # An address that nodes reach without a Service. Set it if tuning must come before kube-proxy or the network plugin.
+  apiServer:
+    host: ""
+    port: 443
+  # The liveness probe's port, on each node's loopback.
+  healthPort: 19743
+  priorityClassName: system-node-critical
+  nodeSelector: {}
+  resources:
+    requests:
+      cpu: 10m
+      memory: 100Mi
+    limits:
+      memory: 256Mi

@@ -1,0 +1,187 @@
+import { createHash } from 'node:crypto';
+import { beforeAll, expect, it } from 'vitest';
+import { Admin } from '../../../hack/lib/admin.js';
+import { parseManifests } from '../../../hack/lib/manifests.js';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { newNode, type TestNode } from '../../support/agent.js';
+import { type ApiServer, defer, freePort, needProgram, ownServer, startProcess } from '../../support/index.js';
+import { AGENT, deploy, deployAgent, expectExactFit, helm, podOn, runPodOn, userIn } from './hosted-release.js';
+import { deployFile, RESTRICTED, soon } from './release.js';
+
+const namespace = 'tuning';
+const KEY = 'net.core.somaxconn';
+const CMDLINE = 'tuned.openshift.io/bootcmdline';
+const VERSION = 'worker.gardener.cloud/kubernetes-version';
+const CRD = 'CustomResourceDefinition';
+
+// The tests follow one release through its life, in order, since each run of Helm takes a second.
+let server: ApiServer;
+let node: TestNode;
+let theirCrd: unknown;
+let audited = 0;
+
+beforeAll(async () => {
+  server = await ownServer();
+  const [crd] = parseManifests(deployFile('crds/profiles.yaml'));
+  crd!.spec.names.shortNames = ['theirs'];
+  crd!.spec.versions[0].additionalPrinterColumns = [];
+  theirCrd = (await server.admin.create(crd!)).spec;
+  node = await newNode(new ScratchHost({ [KEY]: 128 }), { server, namespace });
+});
+
+function clientWith(token: string): Admin {
+  const client = new Admin({ url: server.url, ca: server.ca, token });
+  defer(() => client.close());
+  return client;
+}
+
+it('refuses a namespace that would refuse its pods, and says what to run', async () => {
+  await server.admin.createNamespace('strict', RESTRICTED);
+  const { stderr } = await deploy(server, { targetNamespace: 'strict' });
+  expect(stderr).toContain('kubectl label --overwrite namespace strict pod-security.kubernetes.io/enforce=privileged');
+});
+
+it('makes a dry run with every permission that it is given, and no other', async () => {
+  const granted = await deployAgent(server, namespace, { dryRun: true, healthPort: await freePort() });
+  await soon(() => node.tune(`[sysctl]\n${KEY}=4096\n[bootloader]\ncmdline=nosmt`));
+  const { agent } = await runPodOn(node);
+  await node.reports('Applied=False/DryRun');
+  audited = await expectExactFit(node, granted);
+  expect(node.host.read(KEY)).toBe('128');
+  expect(await agent.stop()).toBe(0);
+  await server.admin.delete('Profile', `${namespace}/${node.name}`);
+});
+
+it('tunes a node with every permission that it is given, and no other', async () => {
+  const granted = await deployAgent(server, namespace, { allowProgramKeys: true, healthPort: await freePort() });
+  const { agent, container } = await runPodOn(node);
+  await node.holds(KEY, 4096);
+  await soon(async () => (await node.profile()).metadata.annotations?.['tunebridge.dev/boot-id'] !== undefined);
+  const { host, port, path } = container.livenessProbe.httpGet;
+  expect((await fetch(`http://${host}:${port}${path}`)).status).toBe(200);
+  audited = await expectExactFit(node, granted, audited);
+  expect(await agent.stop()).toBe(0);
+});
+
+it('gets a pod for every Linux node, whatever its taints', async () => {
+  const taints = ['NoSchedule', 'NoExecute'].map((effect) => ({ key: 'dedicated', effect }));
+  for (const os of ['windows', 'linux']) {
+    const metadata = { name: `tainted-${os}`, labels: { 'kubernetes.io/os': os } };
+    await server.admin.create({ apiVersion: 'v1', kind: 'Node', metadata, spec: { taints } });
+  }
+  const flags = ['--controllers=daemonset', '--leader-elect=false', '--secure-port=0'];
+  startProcess(await needProgram('kube-controller-manager'), [...flags, `--kubeconfig=${server.kubeconfigFile()}`]);
+  await soon(async () => {
+    const { status } = await server.admin.get('DaemonSet', `${namespace}/${AGENT}`);
+    expect(status.desiredNumberScheduled).toBe(2);
+    const affinities = JSON.stringify((await server.admin.list('Pod', namespace)).map(({ spec }) => spec.affinity));
+    expect(affinities.match(/tainted-\w+/g)).toEqual(['tainted-linux']);
+  });
+});
+
+it('restores the node with every permission that a revert is given, and no other', async () => {
+  expect((await node.node()).metadata.annotations).toHaveProperty([CMDLINE], 'nosmt');
+  const granted = await deployAgent(server, namespace, { revert: true });
+  const { agent } = await runPodOn(node);
+  expect(await agent.exited).toBe(0);
+  expect(node.host.read(KEY)).toBe('128');
+  expect(await server.admin.list('Profile', namespace)).toEqual([]);
+  expect((await node.node()).metadata.annotations?.[CMDLINE]).toBeUndefined();
+  audited = await expectExactFit(node, granted, audited);
+});
+
+it('applies a config Secret with every permission that it is given, and no other', async () => {
+  const granted = await deployAgent(server, namespace, { configSecret: 'osc', healthPort: await freePort() });
+  const spec = { files: [{ path: '/etc/motd', content: { inline: { data: 'tuned' } } }] };
+  const text = JSON.stringify({
+    apiVersion: 'extensions.gardener.cloud/v1alpha1',
+    kind: 'OperatingSystemConfig',
+    spec,
+  });
+  const checksum = createHash('sha256').update(text).digest('hex');
+  const metadata = { namespace: 'kube-system', name: 'osc', annotations: { 'checksum/data-script': checksum } };
+  await server.admin.create({ apiVersion: 'v1', kind: 'Secret', metadata, stringData: { 'osc.yaml': text } });
+  // A scratch host has no systemd.
+  const { agent } = await runPodOn(node, '--host-exec=true');
+  await node.holds('/etc/motd', 'tuned');
+  await soon(async () => (await node.node()).metadata.annotations?.['checksum/cloud-config-data'] === checksum);
+  await expectExactFit(node, granted, audited);
+  expect(await agent.stop()).toBe(0);
+});
+
+it('keeps an agent to its own Node, Profile and Events, even if RBAC lets it do anything', async () => {
+  await deployAgent(server, namespace, { configSecret: 'osc' });
+  await server.admin.create({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'ClusterRoleBinding',
+    metadata: { name: 'too-much' },
+    roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'cluster-admin' },
+    subjects: [{ kind: 'User', name: userIn(namespace) }],
+  });
+  const other = (await newNode(node.host, { server, namespace })).name;
+  const profile = (name: string) => {
+    const spec = { config: { tunedProfile: 'main' } };
+    return { apiVersion: 'tuned.openshift.io/v1', kind: 'Profile', metadata: { namespace, name }, spec };
+  };
+  const event = (name: string) => {
+    const metadata = { namespace: 'default', generateName: 'event-' };
+    return { apiVersion: 'v1', kind: 'Event', metadata, involvedObject: { kind: 'Node', name } };
+  };
+  await server.admin.create(profile(other));
+  await server.admin.mergePatch('Node', node.name, { metadata: { annotations: { theirs: 'kept' } } });
+  const own = clientWith((await podOn(node)).token);
+  const unbound = clientWith(await server.serviceAccountToken(namespace, AGENT));
+  const patch = (body: object, name = node.name) => own.mergePatch('Node', name, body);
+  const annotate = { metadata: { annotations: { [CMDLINE]: 'quiet' } } };
+  const status = { subresource: 'status' };
+  const owner = { apiVersion: 'v1', kind: 'Namespace', name: 'gone', uid: 'gone' };
+
+  await soon(() => own.list('Pod', namespace));
+  await soon(() => patch({ metadata: { ...annotate.metadata, labels: { [VERSION]: '1.34.0' } } }));
+  await own.create(event(node.name));
+
+  const trespasses: Record<string, (() => Promise<unknown>)[]> = {
+    'names no node': [() => unbound.mergePatch('Node', node.name, annotate), () => unbound.create(event(''))],
+    'only about its own node': [
+      () => patch(annotate, other),
+      () => own.create(profile('new')),
+      () => own.mergePatch('Profile', `${namespace}/${other}`, annotate),
+      () =>
+        own.mergePatch('Profile', `${namespace}/${other}`, { status: { tunedProfile: 'x', conditions: [] } }, status),
+      () => own.delete('Profile', `${namespace}/${other}`),
+      () => own.request('DELETE', `/apis/tuned.openshift.io/v1/namespaces/${namespace}/profiles`),
+      () => own.create(event(other)),
+    ],
+    'delete its Node, or change its status': [
+      () => own.delete('Node', node.name),
+      () => own.mergePatch('Node', node.name, { status: { conditions: [] } }, status),
+    ],
+    'spec, owners or finalizers': [
+      () => patch({ spec: { unschedulable: true } }),
+      () => patch({ spec: { taints: [{ key: 'mine', effect: 'NoSchedule' }] } }),
+      () => patch({ metadata: { ownerReferences: [owner] } }),
+      () => patch({ metadata: { finalizers: ['example.com/hold'] } }),
+    ],
+    'no labels': [{ added: 'x' }, { 'hypershift.openshift.io/nodePool': 'x' }, { 'kubernetes.io/os': null }, null].map(
+      (labels) => () => patch({ metadata: { labels } }),
+    ),
+    'no annotations': [{ added: '' }, { theirs: 'x' }, { theirs: null }].map(
+      (annotations) => () => patch({ metadata: { annotations } }),
+    ),
+  };
+  for (const [words, attempts] of Object.entries(trespasses)) {
+    for (const attempt of attempts) await expect(attempt(), attempt.toString()).rejects.toThrow(words);
+  }
+});
+
+it("leaves the Tuneds after an uninstall, and has never touched another's CRD", async () => {
+  expect(await helm(server, ['uninstall', 'hosted'])).toMatchObject({ code: 0 });
+  expect(await server.admin.list('DaemonSet', namespace)).toEqual([]);
+  expect(await server.admin.list('Tuned', namespace)).toHaveLength(1);
+  expect((await server.admin.get(CRD, 'tuneds.tuned.openshift.io')).metadata).not.toHaveProperty('deletionTimestamp');
+  expect((await server.admin.get(CRD, 'profiles.tuned.openshift.io')).spec).toEqual(theirCrd);
+  expect(await server.admin.get('Namespace', namespace)).toMatchObject({
+    metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'privileged' } },
+    status: { phase: 'Active' },
+  });
+});
