@@ -5,6 +5,7 @@ import { spawnTunebridge } from '../lib/tunebridge.js';
 
 export const NAMESPACE = 'fleet';
 export const TARGET_NAMESPACE = 'openshift-cluster-node-tuning-operator';
+export const PATIENCE = { timeoutMs: 60_000 };
 
 export interface Stage {
   readonly management: ApiServer;

@@ -4,11 +4,10 @@ import type { ApiServer } from '../lib/api-server.js';
 import { eventually } from '../lib/eventually.js';
 import { spawnTunebridge } from '../lib/tunebridge.js';
 import { kubeconfigSecret, sourceConfigMap, tunedText, valueIn } from '../lib/tuning.js';
-import { heading, NAMESPACE, type Stage, say, show, TARGET_NAMESPACE } from './stage.js';
+import { heading, NAMESPACE, PATIENCE, type Stage, say, show, TARGET_NAMESPACE } from './stage.js';
 
 const WORKERS = `${TARGET_NAMESPACE}/net-f7a0cdac`;
 const GPU = `${TARGET_NAMESPACE}/net-473bf115`;
-const PATIENCE = { timeoutMs: 60_000 };
 
 /** Each step checks what it claims, and throws if that does not come true. */
 export async function tellStory(stage: Stage): Promise<void> {
