@@ -47,21 +47,25 @@ export function fleet(): Promise<Figure[]> {
         target: atMost(peakMiB, 400, ' MiB'),
       },
       ratio(`${name}, one edit in each, median`, median(oursMs), median(limitMs), 2),
-      {
-        work: `${name}, idle`,
-        measured: `${idle.corePercent.toFixed(1)}% of one core, ${idle.writes} writes`,
-        target: { text: 'under 3%, no writes', met: idle.corePercent < 3 && idle.writes === 0 },
-      },
+      idleFigure(name, idle),
       ratio(`10% of ${name} hung, the others' p99`, hung.hungMs, hung.healthyMs, 1.5),
     ];
   });
 }
 
-function isRelayed(index: number): boolean {
+export function isRelayed(index: number): boolean {
   return index % 10 === 0;
 }
 
-async function measureIdle(rig: Rig, subject: Subject) {
+export function idleFigure(name: string, { corePercent, writes }: { corePercent: number; writes: number }): Figure {
+  return {
+    work: `${name}, idle`,
+    measured: `${corePercent.toFixed(1)}% of one core, ${writes} writes`,
+    target: { text: 'under 3%, no writes', met: corePercent < 3 && writes === 0 },
+  };
+}
+
+export async function measureIdle(rig: Rig, subject: Subject) {
   const writes = () => rig.requests({ user: CONTROLLER_USER, verbs: WRITE_VERBS });
   const [writesBefore, cpuBeforeMs, startMs] = [await writes(), subject.cpuMs(), performance.now()];
   for (const _ of range(IDLE_MS / SCRAPE_MS)) {
@@ -73,7 +77,7 @@ async function measureIdle(rig: Rig, subject: Subject) {
 }
 
 /** Edits go round the whole fleet, the hung clusters included. Those of the healthy ones are timed. */
-async function measureHung(rig: Rig, subject: Subject, relay: Relay, pools: readonly Pool[]) {
+export async function measureHung(rig: Rig, subject: Subject, relay: Relay, pools: readonly Pool[]) {
   const p99 = async () => {
     const samples: number[] = [];
     for (let index = 0, endMs = performance.now() + HUNG_PHASE_MS; performance.now() < endMs; index++) {

@@ -2,10 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { getProgram } from '../../hack/lib/programs.js';
+import { agent } from './agent.js';
 import { edits } from './edits.js';
 import { type Figure, markdown } from './figures.js';
 import { fleet, POOLS_PER_CLUSTER } from './fleet.js';
 import { large } from './large.js';
+import { nodes } from './nodes.js';
 import { scale } from './scale.js';
 import { soak } from './soak.js';
 
@@ -13,6 +15,8 @@ const USAGE = `Usage: hack/bench [scenario...] [--sizes 10,100,1000] [--minutes 
 
   edits   one edit, drift repair and a burst, against the limit
   fleet   1,000 clusters: memory, an edit in each, idling, and a tenth of them hung
+  nodes   the same for 100 clusters of 50 nodes, which report and come and go
+  agent   from an edit to a real kernel in a private namespace; the agent's memory and idling
   scale   cold start and memory at each of --sizes
   large   sources of ten times the usual size, and at the size limit
   soak    steady edits and clusters coming and going, for --minutes
@@ -24,7 +28,8 @@ const METHOD = `Method: real API servers on loopback, and the controller as a se
 The limit is a client that writes the ConfigMap and then the Tuned, on the same servers in the same run. Both are
 timed from the start of the first write to the event on a hosted watch. Requests are counted from the audit logs,
 without Leases. One server plays every hosted cluster; in a fleet each has its own Secret, client certificate,
-connection, target namespace and ${POOLS_PER_CLUSTER} pools.`;
+connection, target namespace and ${POOLS_PER_CLUSTER} pools. The clusters of 50 nodes share their Nodes, and each has
+its own Profiles. The agent's edits are timed until the kernel holds the value.`;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -39,11 +44,13 @@ const minutes = Number(values.minutes);
 const scenarios = new Map<string, () => Promise<Figure[]>>([
   ['edits', edits],
   ['fleet', fleet],
+  ['nodes', nodes],
+  ['agent', agent],
   ['scale', () => scale(sizes)],
   ['large', large],
   ['soak', () => soak(minutes)],
 ]);
-const chosen = positionals.length > 0 ? positionals : ['edits', 'fleet', 'scale', 'large'];
+const chosen = positionals.length > 0 ? positionals : ['edits', 'fleet', 'nodes', 'agent', 'scale', 'large'];
 if (values.help || chosen.some((name) => !scenarios.has(name)) || ![...sizes, minutes].every((number) => number > 0)) {
   console.log(USAGE);
   process.exit(values.help ? 0 : 2);

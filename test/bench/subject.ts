@@ -1,18 +1,17 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import type { ApiEndpoint } from '../../hack/lib/endpoint.js';
 import { eventually } from '../../hack/lib/eventually.js';
 import { freePort, LOOPBACK } from '../../hack/lib/ports.js';
 import { IsolatedProcess, MAIN } from '../../hack/lib/tunebridge.js';
+import { Measured } from './measured.js';
 
-/** Linux reports CPU time in hundredths of a second on every architecture that Node supports. */
-const TICK_MS = 10;
-
-/** The controller, as a separate process with the flags that the chart gives it, seen only from outside. */
-export class Subject {
+/** The controller, as a separate process with the flags that the chart gives it. */
+export class Subject extends Measured {
   private constructor(
-    readonly child: IsolatedProcess,
+    child: IsolatedProcess,
     readonly metricsUrl: string,
-  ) {}
+  ) {
+    super(child);
+  }
 
   static async start(management: ApiEndpoint, { probeStalls = false } = {}): Promise<Subject> {
     const [metrics, probes] = [`${LOOPBACK}:${await freePort()}`, `${LOOPBACK}:${await freePort()}`];
@@ -53,31 +52,5 @@ export class Subject {
     this.child.signal('SIGUSR2');
     await eventually(() => this.child.stdout !== before, { intervalMs: 5 });
     return Number(this.child.stdout.slice(before.length));
-  }
-
-  memoryMiB(): { now: number; peak: number } {
-    const status = this.#proc('status');
-    const read = (field: string) => Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) / 1024;
-    return { now: read('VmRSS'), peak: read('VmHWM') };
-  }
-
-  cpuMs(): number {
-    const fields = this.#proc('stat')
-      .replace(/^.*\) /, '')
-      .split(' ');
-    return (Number(fields[11]) + Number(fields[12])) * TICK_MS;
-  }
-
-  descriptors(): number {
-    return readdirSync(`/proc/${this.child.pid}/fd`).length;
-  }
-
-  async stop(): Promise<void> {
-    const code = await this.child.stop();
-    if (code !== 0) throw new Error(`the controller exited ${code}:\n${this.child.lastLines()}`);
-  }
-
-  #proc(file: string): string {
-    return readFileSync(`/proc/${this.child.pid}/${file}`, 'utf8');
   }
 }

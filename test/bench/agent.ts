@@ -1,0 +1,103 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { WRITE_VERBS } from '../../hack/lib/audit.js';
+import { Child } from '../../hack/lib/child.js';
+import { eventually } from '../../hack/lib/eventually.js';
+import { freePort, LOOPBACK } from '../../hack/lib/ports.js';
+import { type PrivateKernel, startPrivateKernel } from '../../hack/lib/private-kernel.js';
+import { createNode } from '../../hack/lib/stand-in-agent.js';
+import { IsolatedProcess, MAIN } from '../../hack/lib/tunebridge.js';
+import { hostFiles, profileWith } from './agent-profile.js';
+import { atMost, count, type Figure, median, quantile, ratio, time } from './figures.js';
+import { Measured } from './measured.js';
+import { nth, type Pool, Rig, range } from './rig.js';
+import { Subject } from './subject.js';
+
+const SAMPLES = 180;
+const WARM_UP = 20;
+/** Lets the agent finish its report before the next sample begins. */
+const GAP_MS = 100;
+/** Two checks for drift, at the default interval. */
+const IDLE_MS = 65_000;
+const CLUSTER = 'blue';
+const NODE = 'worker-1';
+const PROBE = fileURLToPath(new URL('kernel-probe.mjs', import.meta.url));
+
+/** The real controller and the real agent, over the real /proc/sys of a private namespace. */
+export function agent(): Promise<Figure[]> {
+  return Rig.with(async (rig) => {
+    const kernel = await startPrivateKernel(rig.hosted.port);
+    for (const [path, text] of Object.entries(hostFiles)) kernel.host.write(path, text);
+    const pool = nth(await rig.addCluster(CLUSTER, 1), 0);
+    const limit = nth(await rig.addLimitPools(1), 0);
+    await createNode(rig.hosted.admin, NODE, { pool: pool.name });
+    const probe = new Child(...kernel.inside(process.execPath, PROBE, kernel.host.path('net.core.somaxconn')));
+    const controller = await Subject.start(rig.management);
+    await controller.reports('Synced', 1);
+    await eventually(() => probe.stdout.includes('ready'));
+
+    const subject = await startAgent(rig, kernel);
+    const [limitMs, oursMs]: [number[], number[]] = [[], []];
+    for (const _ of range(WARM_UP + SAMPLES)) {
+      limitMs.push(await rig.edit(limit, profileWith));
+      oursMs.push(await editKernel(rig, pool, probe));
+      await sleep(GAP_MS);
+    }
+    const resting = await rest(rig, subject, 'The agent');
+    await Promise.all([controller.stop(), probe.kill(), kernel.stop()]);
+
+    const ours = oursMs.slice(WARM_UP);
+    return [
+      ratio('From an edit to the kernel, median', median(ours), median(limitMs.slice(WARM_UP))),
+      { work: 'From an edit to the kernel, p99', measured: time(quantile(ours, 0.99)) },
+      ...resting,
+    ];
+  });
+}
+
+/** With the flags and the environment that the chart gives it. */
+async function startAgent(rig: Rig, kernel: PrivateKernel, ...flags: string[]): Promise<Measured> {
+  const { user } = await rig.hosted.clientCertificate(NODE);
+  const env = { KUBECONFIG: rig.hosted.kubeconfigFile({ user }), NODE_NAME: NODE, UV_THREADPOOL_SIZE: '4' };
+  const probe = `--health-probe-bind-address=${LOOPBACK}:${await freePort()}`;
+  const args = ['agent', `--host-root=${kernel.host.root}`, `--target-namespace=${CLUSTER}`, probe, ...flags];
+  return new Measured(new IsolatedProcess(...kernel.inside(process.execPath, MAIN, ...args), { env, keepChars: 4000 }));
+}
+
+async function editKernel(rig: Rig, pool: Pool, probe: Child): Promise<number> {
+  let wanted = '';
+  const startNs = process.hrtime.bigint();
+  await rig.edit(pool, (value) => profileWith((wanted = value)));
+  const seenNs = await eventually(() => new RegExp(`^${wanted} (\\d+)\n`, 'm').exec(probe.stdout)?.[1] ?? false);
+  return Number(BigInt(seenNs) - startNs) / 1e6;
+}
+
+/** Lets an agent idle, and then stops it. */
+async function rest(rig: Rig, subject: Measured, name: string): Promise<Figure[]> {
+  await eventually(async () => {
+    const { conditions } = (await rig.hosted.admin.get('Profile', `${CLUSTER}/${NODE}`)).status;
+    const fault = conditions.find(({ reason }: { reason: string }) => reason !== 'AsExpected');
+    if (fault !== undefined) throw new Error(`the profile did not apply in full: ${fault.message}`);
+  });
+  await sleep(2000);
+  const written = () => rig.requests({ user: NODE, verbs: WRITE_VERBS });
+  const [before, cpuBeforeMs] = [await written(), subject.cpuMs()];
+  if (before === 0) throw new Error("the audit log has none of the agent's writes");
+  await sleep(IDLE_MS);
+  const writes = (await written()) - before;
+  const corePercent = (100 * (subject.cpuMs() - cpuBeforeMs)) / IDLE_MS;
+  const { now, peak } = subject.memoryMiB();
+  await subject.stop();
+  return [
+    {
+      work: `${name}, resident memory`,
+      measured: `${count(now)} MiB at rest, ${count(peak)} MiB at its peak`,
+      target: atMost(peak, 100, ' MiB'),
+    },
+    {
+      work: `${name}, idle`,
+      measured: `${corePercent.toFixed(2)}% of one core, ${writes} writes`,
+      target: { text: 'no writes', met: writes === 0 },
+    },
+  ];
+}
