@@ -17,6 +17,11 @@ net.ipv4.conf.all.arp_announce=2
 net.ipv4.conf.all.rp_filter=2`,
 };
 
+/** Thirty files of 4 KiB. */
+export const configFiles = Object.fromEntries(
+  Array.from({ length: 30 }, (_, index) => [`/etc/site/${index}.conf`, 'setting = value\n'.repeat(256)]),
+);
+
 /** A database's tuning, of the keys that a private namespace has. The value is that of `net.core.somaxconn`. */
 export function profileWith(value: string): string {
   const data = `[main]

@@ -3,11 +3,12 @@ import { fileURLToPath } from 'node:url';
 import { WRITE_VERBS } from '../../hack/lib/audit.js';
 import { Child } from '../../hack/lib/child.js';
 import { eventually } from '../../hack/lib/eventually.js';
+import { filesSecret } from '../../hack/lib/os-config-secret.js';
 import { freePort, LOOPBACK } from '../../hack/lib/ports.js';
 import { type PrivateKernel, startPrivateKernel } from '../../hack/lib/private-kernel.js';
 import { createNode } from '../../hack/lib/stand-in-agent.js';
 import { IsolatedProcess, MAIN } from '../../hack/lib/tunebridge.js';
-import { hostFiles, profileWith } from './agent-profile.js';
+import { configFiles, hostFiles, profileWith } from './agent-profile.js';
 import { atMost, count, type Figure, median, quantile, ratio, time } from './figures.js';
 import { Measured } from './measured.js';
 import { nth, type Pool, Rig, range } from './rig.js';
@@ -36,27 +37,35 @@ export function agent(): Promise<Figure[]> {
     await controller.reports('Synced', 1);
     await eventually(() => probe.stdout.includes('ready'));
 
-    const subject = await startAgent(rig, kernel);
-    const [limitMs, oursMs]: [number[], number[]] = [[], []];
-    for (const _ of range(WARM_UP + SAMPLES)) {
-      limitMs.push(await rig.edit(limit, profileWith));
-      oursMs.push(await editKernel(rig, pool, probe));
-      await sleep(GAP_MS);
-    }
-    const resting = await rest(rig, subject, 'The agent');
-    await Promise.all([controller.stop(), probe.kill(), kernel.stop()]);
+    const measure = async (name: string, ...flags: string[]): Promise<Figure[]> => {
+      const subject = await startAgent(rig, kernel, flags);
+      const [limitMs, oursMs]: [number[], number[]] = [[], []];
+      for (const _ of range(WARM_UP + SAMPLES)) {
+        limitMs.push(await rig.edit(limit, profileWith));
+        oursMs.push(await editKernel(rig, pool, probe));
+        await sleep(GAP_MS);
+      }
+      const ours = oursMs.slice(WARM_UP);
+      return [
+        ratio(`${name}, from an edit to the kernel, median`, median(ours), median(limitMs.slice(WARM_UP))),
+        { work: `${name}, from an edit to the kernel, p99`, measured: time(quantile(ours, 0.99)) },
+        ...(await rest(rig, subject, name)),
+      ];
+    };
 
-    const ours = oursMs.slice(WARM_UP);
-    return [
-      ratio('From an edit to the kernel, median', median(ours), median(limitMs.slice(WARM_UP))),
-      { work: 'From an edit to the kernel, p99', measured: time(quantile(ours, 0.99)) },
-      ...resting,
-    ];
+    const plain = await measure('The agent');
+    await rig.hosted.admin.create(filesSecret('config', configFiles));
+    // The namespace has no systemd, so `true` answers for it.
+    const withFiles = await measure('With --config-secret', '--config-secret=config', '--host-exec=true');
+    const missing = Object.keys(configFiles).find((path) => kernel.host.read(path) === undefined);
+    if (missing !== undefined) throw new Error(`the agent did not write ${missing}`);
+    await Promise.all([controller.stop(), probe.kill(), kernel.stop()]);
+    return [...plain, ...withFiles];
   });
 }
 
 /** With the flags and the environment that the chart gives it. */
-async function startAgent(rig: Rig, kernel: PrivateKernel, ...flags: string[]): Promise<Measured> {
+async function startAgent(rig: Rig, kernel: PrivateKernel, flags: readonly string[]): Promise<Measured> {
   const { user } = await rig.hosted.clientCertificate(NODE);
   const env = { KUBECONFIG: rig.hosted.kubeconfigFile({ user }), NODE_NAME: NODE, UV_THREADPOOL_SIZE: '4' };
   const probe = `--health-probe-bind-address=${LOOPBACK}:${await freePort()}`;

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { beforeAll, expect, it } from 'vitest';
 import { Admin } from '../../../hack/lib/admin.js';
 import { parseManifests } from '../../../hack/lib/manifests.js';
+import { filesSecret } from '../../../hack/lib/os-config-secret.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { newNode, type TestNode } from '../../support/agent.js';
 import { type ApiServer, defer, freePort, needProgram, ownServer, startProcess } from '../../support/index.js';
@@ -23,9 +23,9 @@ let audited = 0;
 beforeAll(async () => {
   server = await ownServer();
   const [crd] = parseManifests(deployFile('crds/profiles.yaml'));
-  crd!.spec.names.shortNames = ['theirs'];
-  crd!.spec.versions[0].additionalPrinterColumns = [];
-  theirCrd = (await server.admin.create(crd!)).spec;
+  crd.spec.names.shortNames = ['theirs'];
+  crd.spec.versions[0].additionalPrinterColumns = [];
+  theirCrd = (await server.admin.create(crd)).spec;
   node = await newNode(new ScratchHost({ [KEY]: 128 }), { server, namespace });
 });
 
@@ -92,15 +92,8 @@ it('restores the node with every permission that a revert is given, and no other
 
 it('applies a config Secret with every permission that it is given, and no other', async () => {
   const granted = await deployAgent(server, namespace, { configSecret: 'osc', healthPort: await freePort() });
-  const spec = { files: [{ path: '/etc/motd', content: { inline: { data: 'tuned' } } }] };
-  const text = JSON.stringify({
-    apiVersion: 'extensions.gardener.cloud/v1alpha1',
-    kind: 'OperatingSystemConfig',
-    spec,
-  });
-  const checksum = createHash('sha256').update(text).digest('hex');
-  const metadata = { namespace: 'kube-system', name: 'osc', annotations: { 'checksum/data-script': checksum } };
-  await server.admin.create({ apiVersion: 'v1', kind: 'Secret', metadata, stringData: { 'osc.yaml': text } });
+  const secret = await server.admin.create(filesSecret('osc', { '/etc/motd': 'tuned' }));
+  const checksum = secret.metadata.annotations?.['checksum/data-script'];
   // A scratch host has no systemd.
   const { agent } = await runPodOn(node, '--host-exec=true');
   await node.holds('/etc/motd', 'tuned');
@@ -110,7 +103,6 @@ it('applies a config Secret with every permission that it is given, and no other
 });
 
 it('keeps an agent to its own Node, Profile and Events, even if RBAC lets it do anything', async () => {
-  await deployAgent(server, namespace, { configSecret: 'osc' });
   await server.admin.create({
     apiVersion: 'rbac.authorization.k8s.io/v1',
     kind: 'ClusterRoleBinding',
