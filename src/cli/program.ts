@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { UsageError } from '../runtime/errors.js';
+import { favourMemoryOverSpeed } from '../runtime/heap.js';
 import { type AgentFlags, addAgentFlags } from './agent-flags.js';
 import type { DiffFlags } from './diff.js';
 import { addExplainFlags, type ExplainFlags } from './explain-flags.js';
@@ -90,6 +91,7 @@ export async function runProgram(argv: readonly string[], io: Io): Promise<ExitC
     '--revert',
   );
   addAgentFlags(agent).action(async (flags: AgentFlags) => {
+    favourMemoryOverSpeed();
     code = await (await import('./agent.js')).agent(flags, io);
   });
 

@@ -7,3 +7,12 @@ import { setFlagsFromString } from 'node:v8';
 export function keepHeapSmall(): void {
   setFlagsFromString('--heap-growing-percent=30');
 }
+
+/**
+ * For a process that runs on every node and mostly sleeps. The young generation would grow to 32 MiB or more and stay
+ * there, and the optimising compilers cost more memory than they save time. Call it before loading the command's code,
+ * which is enough to bring on both.
+ */
+export function favourMemoryOverSpeed(): void {
+  for (const flag of ['--semi-space-growth-factor=1', '--no-turbofan', '--no-maglev']) setFlagsFromString(flag);
+}

@@ -50,10 +50,8 @@ export function nodes(): Promise<Figure[]> {
 
     const [limitMs, oursMs]: [number[], number[]] = [[], []];
     for (const _ of range(5)) {
-      await during(churn, CHURN_MS, async () => {
-        limitMs.push(await rig.editAll(limit));
-        oursMs.push(await rig.editAll(pools));
-      });
+      limitMs.push(await during(churn, CHURN_MS, () => rig.editAll(limit)));
+      oursMs.push(await during(churn, CHURN_MS, () => rig.editAll(pools)));
       // So that each edit finds current nodes, and puts them behind.
       await catchUp(all.filter((_node, index) => index % POOLS_PER_CLUSTER === 0));
     }

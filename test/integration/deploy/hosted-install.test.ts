@@ -5,7 +5,7 @@ import { filesSecret } from '../../../hack/lib/os-config-secret.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { newNode, type TestNode } from '../../support/agent.js';
 import { type ApiServer, defer, freePort, needProgram, ownServer, startProcess } from '../../support/index.js';
-import { AGENT, deploy, deployAgent, expectExactFit, helm, podOn, runPodOn, userIn } from './hosted-release.js';
+import { AGENT, deploy, deployAgent, helm, podOn, runPodOn, userIn } from './hosted-release.js';
 import { deployFile, RESTRICTED, soon } from './release.js';
 
 const namespace = 'tuning';
@@ -18,7 +18,6 @@ const CRD = 'CustomResourceDefinition';
 let server: ApiServer;
 let node: TestNode;
 let theirCrd: unknown;
-let audited = 0;
 
 beforeAll(async () => {
   server = await ownServer();
@@ -44,9 +43,9 @@ it('refuses a namespace that would refuse its pods, and says what to run', async
 it('makes a dry run with every permission that it is given, and no other', async () => {
   const granted = await deployAgent(server, namespace, { dryRun: true, healthPort: await freePort() });
   await soon(() => node.tune(`[sysctl]\n${KEY}=4096\n[bootloader]\ncmdline=nosmt`));
-  const { agent } = await runPodOn(node);
+  const { agent, expectToUse } = await runPodOn(node);
   await node.reports('Applied=False/DryRun');
-  audited = await expectExactFit(node, granted);
+  await expectToUse(granted);
   expect(node.host.read(KEY)).toBe('128');
   expect(await agent.stop()).toBe(0);
   await server.admin.delete('Profile', `${namespace}/${node.name}`);
@@ -54,12 +53,12 @@ it('makes a dry run with every permission that it is given, and no other', async
 
 it('tunes a node with every permission that it is given, and no other', async () => {
   const granted = await deployAgent(server, namespace, { allowProgramKeys: true, healthPort: await freePort() });
-  const { agent, container } = await runPodOn(node);
+  const { agent, container, expectToUse } = await runPodOn(node);
   await node.holds(KEY, 4096);
   await soon(async () => (await node.profile()).metadata.annotations?.['tunebridge.dev/boot-id'] !== undefined);
   const { host, port, path } = container.livenessProbe.httpGet;
   expect((await fetch(`http://${host}:${port}${path}`)).status).toBe(200);
-  audited = await expectExactFit(node, granted, audited);
+  await expectToUse(granted);
   expect(await agent.stop()).toBe(0);
 });
 
@@ -82,23 +81,28 @@ it('gets a pod for every Linux node, whatever its taints', async () => {
 it('restores the node with every permission that a revert is given, and no other', async () => {
   expect((await node.node()).metadata.annotations).toHaveProperty([CMDLINE], 'nosmt');
   const granted = await deployAgent(server, namespace, { revert: true });
-  const { agent } = await runPodOn(node);
+  const { agent, expectToUse } = await runPodOn(node);
   expect(await agent.exited).toBe(0);
   expect(node.host.read(KEY)).toBe('128');
   expect(await server.admin.list('Profile', namespace)).toEqual([]);
   expect((await node.node()).metadata.annotations?.[CMDLINE]).toBeUndefined();
-  audited = await expectExactFit(node, granted, audited);
+  await expectToUse(granted);
 });
 
 it('applies a config Secret with every permission that it is given, and no other', async () => {
   const granted = await deployAgent(server, namespace, { configSecret: 'osc', healthPort: await freePort() });
   const secret = await server.admin.create(filesSecret('osc', { '/etc/motd': 'tuned' }));
   const checksum = secret.metadata.annotations?.['checksum/data-script'];
+  // The server takes a moment to enforce the upgraded policy.
+  const early = clientWith((await podOn(node)).token);
+  await soon(() =>
+    early.mergePatch('Node', node.name, { metadata: { labels: { [VERSION]: '1' } } }, { dryRun: 'All' }),
+  );
   // A scratch host has no systemd.
-  const { agent } = await runPodOn(node, '--host-exec=true');
+  const { agent, expectToUse } = await runPodOn(node, '--host-exec=true');
   await node.holds('/etc/motd', 'tuned');
   await soon(async () => (await node.node()).metadata.annotations?.['checksum/cloud-config-data'] === checksum);
-  await expectExactFit(node, granted, audited);
+  await expectToUse(granted);
   expect(await agent.stop()).toBe(0);
 });
 

@@ -88,21 +88,28 @@ export async function runPodOn(node: TestNode, ...extraArgs: string[]) {
   for (const { name, value, valueFrom } of container.env) {
     env[name] = valueFrom?.fieldRef.fieldPath === 'spec.nodeName' ? pod.spec.nodeName : value;
   }
-  return { container, agent: startTunebridge([...args, ...extraArgs], { env }) };
+  const earlier = (await requestsOf(node)).length;
+  const agent = startTunebridge([...args, ...extraArgs], { env });
+  return { container, agent, expectToUse: (granted: Set<string>) => expectExactFit(node, granted, earlier) };
 }
 
-/** Since `from` entries of the audit log, no request was refused, and no permission went unused. */
-export async function expectExactFit({ server, namespace }: TestNode, granted: Set<string>, from = 0): Promise<number> {
-  const entries = await soon(async () => {
-    const all = (await server.audit({ user: userIn(namespace) })).slice(from);
-    // A watch is logged again when it ends, which may be during the next phase.
-    const begun = all.filter(({ verb, stage }) => verb !== 'watch' || stage === 'ResponseStarted');
-    const used = begun.map(
+/** A watch is logged again when it ends, which may be in the next agent's time. */
+async function requestsOf({ server, namespace }: TestNode) {
+  const entries = await server.audit({ user: userIn(namespace) });
+  return entries.filter(
+    ({ verb, stage, responseStatus }) =>
+      verb !== 'watch' || stage === 'ResponseStarted' || responseStatus?.code === 403,
+  );
+}
+
+/** No request was refused, and no permission went unused. */
+async function expectExactFit(node: TestNode, granted: Set<string>, earlier: number): Promise<void> {
+  await soon(async () => {
+    const requests = (await requestsOf(node)).slice(earlier);
+    const used = requests.map(
       ({ verb, objectRef: to }) => `${verb} ${[to?.resource, to?.subresource].filter(Boolean).join('/')}`,
     );
     expect(new Set(used)).toEqual(granted);
-    return all;
+    expect(requests.filter(({ responseStatus }) => responseStatus?.code === 403)).toEqual([]);
   });
-  expect(entries.filter(({ responseStatus }) => responseStatus?.code === 403)).toEqual([]);
-  return from + entries.length;
 }
