@@ -2,9 +2,12 @@ import { posix } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
 import type { OsFile, OsUnit } from '../../api/os-config.js';
 import { printable } from '../../runtime/errors.js';
+import { statePath } from '../state.js';
 import { parseReference } from './image/reference.js';
 import { journalPath } from './journal.js';
 import { dropInFolder, lastAppliedPath, unitPath } from './model.js';
+
+const ownPaths: readonly string[] = [journalPath, lastAppliedPath, statePath];
 
 const unitName =
   /^[\w:\\][\w:.\\-]*(@[\w:.@\\-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$/;
@@ -37,7 +40,7 @@ function isOneForEachHost(files: readonly OsFile[]): boolean {
 function fileFaults({ path, content: { inline, imageRef, secretRef } }: OsFile): string[] {
   const faults: string[] = [];
   if (!path.startsWith('/') || /\p{Cc}|\/\.{0,2}$/u.test(path)) faults.push('needs an absolute path that names a file');
-  if ([journalPath, lastAppliedPath].includes(cleanPath(path))) faults.push("is the agent's own; choose another path");
+  if (ownPaths.includes(cleanPath(path))) faults.push("is the agent's own; choose another path");
   if ([inline, imageRef, secretRef].filter(Boolean).length !== 1) {
     faults.push('needs exactly one of content.inline, content.imageRef and content.secretRef');
   }

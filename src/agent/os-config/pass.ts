@@ -1,4 +1,5 @@
 import { decodeInline } from '../../api/inline-content.js';
+import type { FileContent } from '../../host/files.js';
 import { messageOf } from '../../runtime/errors.js';
 import type { Host, Survey } from './host.js';
 import type { JournalFile } from './journal.js';
@@ -84,17 +85,29 @@ export class Pass {
       const earlier = journal.current.pulled[path];
       const pinned = earlier?.identity === identity ? earlier.digest : undefined;
       const { content, digest } = await host.images.open(source, pinned);
-      await this.#beforeChanging(path);
-      await host.files.write(path, content, mode);
+      await this.#replace(path, content, mode);
       const sha256 = (await host.files.inspect(path))?.sha256 ?? '';
       await journal.update(({ pulled }) => ({ pulled: { ...pulled, [path]: { identity, sha256, digest } } }));
     } else {
       const decoded = decodeInline(source);
       if (decoded.state === 'unreadable') throw new Error(`its content ${decoded.cause}`);
-      await this.#beforeChanging(path);
-      await host.files.write(path, decoded.bytes, mode);
+      await this.#replace(path, decoded.bytes, mode);
     }
     this.#changes.push(`wrote ${path}`);
+  }
+
+  /** A file that could not be written is not ours to remove. */
+  async #replace(path: string, content: FileContent, mode: number): Promise<void> {
+    const { host, journal, wanted } = this.#options;
+    const isNew = wanted.files.some((file) => file.path === path) && !journal.current.files.includes(path);
+    await this.#beforeChanging(path);
+    if (isNew) await journal.update(({ files }) => ({ files: [...files, path] }));
+    try {
+      await host.files.write(path, content, mode);
+    } catch (error) {
+      if (isNew) await journal.update(({ files }) => ({ files: files.filter((other) => other !== path) }));
+      throw error;
+    }
   }
 
   /** Resolves to whether the unit has all its files. */
@@ -102,13 +115,15 @@ export class Pass {
     const { journal } = this.#options;
     const { name, files, filePaths, fingerprint } = unit;
     if (filePaths.some((path) => this.#failedPaths.has(path))) return false;
+    const dropIns = dropInsOf(unit);
+    const record = journal.current.units[name] ?? { fingerprint, dropIns, installed: false };
+    const enter = (): Promise<void> => journal.update(({ units }) => ({ units: { ...units, [name]: record } }));
+    if (!(await this.#attempt(`install the unit ${name}`, enter))) return false;
     for (const file of files) await this.#put(file);
     if (files.some(({ path }) => this.#failedPaths.has(path))) return false;
 
-    const record = journal.current.units[name];
-    if (record === undefined || record.installed) return true;
+    if (record.installed) return true;
     return this.#attempt(`remove the old drop-ins of ${name}`, async () => {
-      const dropIns = dropInsOf(unit);
       await this.#oweReload();
       if (dropIns.length === 0) await this.#removeDropIns(name);
       else for (const path of record.dropIns) await this.#remove(path);

@@ -8,7 +8,10 @@ import { allFilesOf, bootstrapPaths, dropInsOf, type Wanted, type WantedFile, ty
 export type Disk = ReadonlyMap<string, FileState>;
 
 export interface Plan {
-  /** To be stored before anything else changes. */
+  /**
+   * To be stored before anything else changes. A new file or unit is entered only as it is written, so that
+   * withdrawing a config that failed does not remove what the node had in its place.
+   */
   readonly journal: Journal;
   /** By path, the files, unit files and drop-ins that are not as wanted. */
   readonly stale: ReadonlyMap<string, 'content' | 'mode'>;
@@ -34,17 +37,19 @@ export function plan(wanted: Wanted, before: Journal, disk: Disk): Plan {
   const units = mapValues(before.units, (record) => ({ ...record, fingerprint: '' }));
   for (const unit of wanted.units) {
     const record = before.units[unit.name];
-    const dropIns = union(record?.dropIns, dropInsOf(unit));
-    const installed = record?.installed === true && !isChanged(unit);
+    if (record === undefined) continue;
+    const dropIns = union(record.dropIns, dropInsOf(unit));
+    const installed = record.installed && !isChanged(unit);
     units[unit.name] = { fingerprint: unit.fingerprint, dropIns, installed };
   }
 
   const paths = wanted.files.map(({ path }) => path);
+  const inPlace = paths.filter((path) => disk.has(path) && stale.get(path) !== 'content');
   const due = wanted.units.filter((unit) => isNewlyDue(unit) || before.due.includes(unit.name)).map(({ name }) => name);
   const settled = new Set(wanted.units.filter((unit) => !isNewlyDue(unit)).map(({ name }) => name));
   const restarting = Object.fromEntries(Object.entries(before.restarting).filter(([name]) => settled.has(name)));
   return {
-    journal: { ...before, files: union(before.files, paths), units, due, restarting },
+    journal: { ...before, files: union(before.files, inPlace), units, due, restarting },
     stale,
     removedUnits: Object.keys(before.units).filter((name) => !wanted.units.some((unit) => unit.name === name)),
     removedFiles: before.files.filter((path) => !paths.includes(path) && !wanted.skippedPaths.includes(path)),

@@ -118,6 +118,18 @@ test('a failing unit or image is named and retried, and the others restart once'
   expect(node.state).toEqual((await nodeWith(version(2))).state);
 });
 
+test("withdrawing a config whose image failed leaves the node's own file and unit, which it never touched", async () => {
+  const node = await nodeWith(version(1));
+  node.disk.set('/usr/bin/os', { text: 'from the package', mode: 0o755 });
+  node.disk.set(`${system}/os.service`, { text: 'by hand', mode: 0o644 });
+  node.failing.add('pull typo:1');
+  const units = [{ name: 'os.service', filePaths: ['/usr/bin/os'] }];
+  const { failures } = await node.apply(osConfig({ files: [fromImage('/usr/bin/os', 'typo:1')], units }));
+  expect(failures).toHaveLength(1);
+  const { steps } = await node.apply(version(1));
+  expect(steps.filter((step) => /\bos\b/.test(step))).toEqual([]);
+});
+
 test('no unit restarts until systemd has reloaded', async () => {
   const node = new ModelNode();
   node.failing.add('reload');
@@ -218,6 +230,18 @@ test('two paths to one file are reported, and moving between them loses nothing'
   expect(both.failures).toMatchObject([{ message: expect.stringContaining('the same file as /lib/x') }]);
   await node.apply(osConfig({ files: [inline('/usr/lib/x', '2')] }));
   expect(contentsOf(join(root, 'usr'))).toEqual({ '/lib/x': '600 2' });
+});
+
+test("a file that was declared in a folder's place does not hold back the corrected config", async () => {
+  const { root, node } = onDisk();
+  put(root, '/etc/app/other', '');
+  expect((await node.apply(osConfig({ files: [inline('/etc/app', 'x')] }))).failures).toHaveLength(1);
+  expect((await node.apply(osConfig({ files: [inline('/etc/app/conf', 'x')] }))).failures).toEqual([]);
+});
+
+test("a config cannot replace the file that holds the kernel's originals", async () => {
+  const config = osConfig({ files: [inline('/var/lib/tunebridge/state.json', '')] });
+  await expect(new ModelNode().apply(config)).rejects.toThrow("is the agent's own");
 });
 
 test('a unit with no drop-ins loses its folder, except for declared files', async () => {
