@@ -45,6 +45,8 @@ export function meansTheSame(written: string, found: string): boolean {
 const rangeList = /^\d+(?:-\d+)?(?:,\d+(?:-\d+)?)*$/;
 /** Padded, or with a letter: a number that the kernel has not printed in decimal. */
 const printedMask = /^(?=0\d|.*[a-f]|.*,)[\da-f]{1,8}(?:,[\da-f]{8})*$/;
+/** As `cpulist2hex` writes one. Its zeros are padding, and do not make it octal. */
+const writtenMask = /^(?=0|.*,)[\da-f]{8}(?:,[\da-f]{8})*$/;
 
 const spellings: readonly ((written: string, found: string) => boolean)[] = [
   function asNumbers(written, found) {
@@ -52,7 +54,7 @@ const spellings: readonly ((written: string, found: string) => boolean)[] = [
     // Writing the start of a vector leaves the rest as it is.
     return (
       numbers !== undefined &&
-      !printedMask.test(found) &&
+      !isMask(written, found) &&
       isEqual(numbers, parseIntegers(found)?.slice(0, numbers.length))
     );
   },
@@ -62,7 +64,7 @@ const spellings: readonly ((written: string, found: string) => boolean)[] = [
         .toLowerCase()
         .replace(/^0x|,/g, '')
         .replace(/^0+(?=.)/, '');
-    return printedMask.test(found) && digitsOf(written) === digitsOf(found);
+    return isMask(written, found) && digitsOf(written) === digitsOf(found);
   },
   function asRanges(written, found) {
     const isList = /[-,]/.test(written + found);
@@ -72,6 +74,10 @@ const spellings: readonly ((written: string, found: string) => boolean)[] = [
     return (found === 'Y' && /^(?:1|y|on)$/i.test(written)) || (found === 'N' && /^(?:0|n|off)$/i.test(written));
   },
 ];
+
+function isMask(written: string, found: string): boolean {
+  return writtenMask.test(written) || printedMask.test(found);
+}
 
 /** Sorted and joined, as the kernel prints `ip_local_reserved_ports`. */
 function rangesIn(list: string): number[][] {
