@@ -1,9 +1,10 @@
 import { rm, stat } from 'node:fs/promises';
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
 import union from 'lodash/union.js';
 import without from 'lodash/without.js';
 import { writeAtomically } from '../host/atomic.js';
 import { type HostRoot, ifPresent } from '../host/root.js';
+import { printable } from '../source/findings.js';
 import type { Module, Remark } from '../tuning/model.js';
 import type { AgentContext } from './context.js';
 import { type Enforcement, failure } from './remarks.js';
@@ -62,7 +63,12 @@ async function writeOptions(
   const wanted = lines === '' ? original : heading + lines;
 
   if (wanted !== found) {
-    const changed = modules.filter(({ name, reload }) => reload && lineIn(found, name) !== lineIn(wanted, name));
+    const target = await root.resolve(moduleFile);
+    // A link to /dev/null is how a file is masked, and replacing that would break the node.
+    if (dirname(target) !== (await root.resolve(dirname(moduleFile))) || basename(target) !== basename(moduleFile))
+      throw new Error(`it is a link to ${printable(target, 200)}; remove the link`);
+    // Those without `+r` too, since it may be added later.
+    const changed = modules.filter(({ name }) => lineIn(found, name) !== lineIn(wanted, name));
     await memory.save({
       moduleFile: { original },
       reloads: union(

@@ -14,7 +14,7 @@ import { enforce } from './kernel/enforce.js';
 import { KernelFiles } from './kernel/files.js';
 import { enforceModules } from './modules.js';
 import { otherWriters } from './other-writers.js';
-import type { Enforcement } from './remarks.js';
+import { type Enforcement, failure } from './remarks.js';
 import type { View } from './sight.js';
 import type { StateFile } from './state.js';
 
@@ -122,7 +122,10 @@ export async function enterBoot({ root }: AgentContext, memory: StateFile): Prom
 /** Modules come first, because some keys exist only once theirs is loaded. */
 export async function holdHostTo(tuning: Tuning, context: AgentContext, memory: StateFile): Promise<Enforcement> {
   const { root, clock } = context;
-  const modules = await enforceModules(tuning.modules, context, memory);
+  const modules = await enforceModules(tuning.modules, context, memory).catch((error: unknown) => ({
+    remarks: [failure('[modules]', "the node's modules cannot be looked up", error)],
+    differences: [],
+  }));
   const keys = await enforce(tuning.assignments, { ...context, memory, kernel: new KernelFiles(root) });
   const bootLines = tuning.assignments.length === 0 ? [] : await readSysctlFiles(root);
   return {

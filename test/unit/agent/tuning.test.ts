@@ -339,6 +339,30 @@ describe('modules', () => {
     expect(host.read('/calls')).toBe('modprobe --remove -- kvm-intel\nmodprobe -- kvm-intel');
   });
 
+  test('+r reloads a module whose options were written before it was added', async () => {
+    const host = new ScratchHost({ '/sys/module/kvm/refcnt': 0 });
+    const { tune } = await startTuner(host, recorder(host));
+    await tune('[modules]\nkvm=nested=1');
+    expect(host.read('/calls')).toBeUndefined();
+    await tune('[modules]\nkvm=+r nested=1');
+    expect(host.read('/calls')).toBe('modprobe --remove -- kvm\nmodprobe -- kvm');
+  });
+
+  test('an options file that is masked by a link is reported, and what it leads to is left alone', async () => {
+    const host = new ScratchHost({ '/dev/null': '', '/etc/modprobe.d/other.conf': '' });
+    symlinkSync('/dev/null', host.path(file));
+    const { tune } = await startTuner(host);
+    const { errors } = await tune('[modules]\nkvm=nested=1');
+    expect([host.read('/dev/null'), errors]).toEqual(['', [expect.stringContaining('it is a link to /dev/null')]]);
+    expect((await tune('[modules]\nloop=')).errors).toEqual([]);
+  });
+
+  test('an index of modules that cannot be read does not hold back the keys', async () => {
+    const host = new ScratchHost({ 'vm.a': 7, 'kernel.osrelease': '6.1', '/lib/modules/6.1/modules.dep/odd': '' });
+    const { errors } = await (await startTuner(host)).tune(`${sysctls('vm.a=1')}\n[modules]\nkvm=nested=1`);
+    expect([host.read('vm.a'), errors]).toEqual(['1', [expect.stringMatching(/^\[modules\]: /)]]);
+  });
+
   test('a module that the kernel lacks is an error, and the others apply', async () => {
     const host = new ScratchHost({
       'kernel.osrelease': '6.1',
