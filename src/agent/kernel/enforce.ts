@@ -39,6 +39,8 @@ class Pass {
   readonly remarks: Remark[];
   readonly differences: string[] = [];
   readonly #options: EnforceOptions;
+  /** A restored key can change others, so what differs after one is not known to be drift. */
+  #hasRestored = false;
 
   constructor(options: EnforceOptions, remarks: readonly Remark[]) {
     this.#options = options;
@@ -87,8 +89,19 @@ class Pass {
     if (!readings.some(({ differs }) => differs)) return this.#noteHeld(readings);
 
     const errors = new Map<string, unknown>();
-    for (const reading of readings)
-      await this.#correct(reading).catch((error: unknown) => errors.set(reading.path, error));
+    const sweep = async (some: readonly Reading[]): Promise<Reading[]> => {
+      const holding: Reading[] = [];
+      for (const reading of some) {
+        try {
+          if (await this.#correct(reading)) holding.push(reading);
+        } catch (error) {
+          errors.set(reading.path, error);
+        }
+      }
+      return holding;
+    };
+    // A broad key can undo a narrow one before it here too.
+    await sweep(await sweep(readings));
     const readBack = await this.survey(readings);
     for (const { key, path, value, found } of readBack.filter(({ differs }) => differs)) {
       const cause = errors.get(path) ?? 'the kernel took the value and kept another; use one that it can hold';
@@ -118,7 +131,7 @@ class Pass {
     for (const { key, path, value, found, differs } of readings) {
       const record = files[path] ?? { key, original: found, isWritten: false };
       const isSameWish = record.held === value;
-      const hasDrifted = differs && isSameWish;
+      const hasDrifted = differs && isSameWish && !this.#hasRestored;
       if (hasDrifted) logger.warn({ key, wanted: value, found }, 'another writer has changed a key');
       const drift = hasDrifted ? { found, at: clock.date().toISOString() } : isSameWish ? record.drift : undefined;
       files[path] = { ...record, key, isWritten: record.isWritten || differs, drift };
@@ -133,17 +146,19 @@ class Pass {
     return files;
   }
 
-  async #correct({ key, path, value, found: surveyed }: Reading): Promise<void> {
+  /** Resolves to whether the file now holds its value. */
+  async #correct({ key, path, value, found: surveyed }: Reading): Promise<boolean> {
     const { kernel, memory, logger } = this.#options;
     const found = (await kernel.read(path)) ?? surveyed;
     const comparison = compare(value, found);
-    if (comparison.state !== 'differs') return;
+    if (comparison.state !== 'differs') return true;
     // Nearly always this is saved already. If it cannot be, the write must not happen.
     if (this.#files[path]?.isWritten !== true) {
       await memory.save({ files: await this.#recordsFor([{ key, path, value, found: surveyed, differs: true }]) });
     }
     await kernel.write(path, comparison.write);
     logger.info({ key, path, from: found, to: comparison.write }, 'wrote a key');
+    return compare(value, (await kernel.read(path)) ?? found).state === 'holds';
   }
 
   async #putBack(path: string, { key, original, isWritten }: FileRecord): Promise<void> {
@@ -159,6 +174,7 @@ class Pass {
       return;
     }
     await kernel.write(path, original);
+    this.#hasRestored = true;
     if (!meansTheSame(original, (await kernel.read(path)) ?? original)) throw new Error('the kernel did not keep it');
     logger.info({ key, path, from: found, to: original }, 'restored a key');
   }

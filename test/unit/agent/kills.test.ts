@@ -79,3 +79,16 @@ test("a key that another key's write changes is set again, and restored", async 
   await machine.run({});
   expect(machine.values).toEqual({ [all]: '0', [one]: '2' });
 });
+
+test('a key that a later write undoes is set again in the same pass', async () => {
+  const machine = new Machine({ [all]: '0', [one]: '0' });
+  expect((await machine.run({ [one]: '2', [all]: '1' })).remarks).toEqual([]);
+  expect(machine.values).toEqual({ [all]: '1', [one]: '2' });
+});
+
+test('what our own restoring undoes is not blamed on another writer', async () => {
+  const machine = new Machine({ [all]: '0', [one]: '0' });
+  await machine.run({ [all]: '1', [one]: '2' });
+  await machine.run({ [one]: '2' });
+  expect([machine.values[one], machine.state.files[one]?.drift]).toEqual(['2', undefined]);
+});
