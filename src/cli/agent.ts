@@ -5,7 +5,7 @@ import type { OsConfigController } from '../agent/os-config/controller.js';
 import { withdrawReports } from '../agent/reporter.js';
 import { revert } from '../agent/revert.js';
 import { Sight } from '../agent/sight.js';
-import { StateFile } from '../agent/state.js';
+import { StateFile, statePath } from '../agent/state.js';
 import { Tuner } from '../agent/tuner.js';
 import { defaultTargetNamespace } from '../api/names.js';
 import { lockHost } from '../host/lock.js';
@@ -88,11 +88,16 @@ async function osConfigOf(
 
 /** The host comes first, and needs no API server. */
 async function revertNode(flags: AgentFlags, io: Io, context: AgentContext, memory: StateFile): Promise<ExitCode> {
+  const hasState = (await context.root.readText(statePath)) !== undefined;
   const { remarks, differences } = await revert(context, memory);
   for (const line of [...differences, ...remarks.map(({ message }) => message)]) io.stdout.write(`${line}\n`);
   if (remarks.length > 0) return exit.findings;
   if (context.dryRun) return exit.fine;
-  io.stdout.write('Every original is restored.\n');
+  io.stdout.write(
+    hasState
+      ? 'Every original is restored.\n'
+      : `Nothing is restored, as there is no ${statePath} under ${context.root.folder}. If this node is still tuned, check --host-root.\n`,
+  );
   try {
     if (flags.nodeName === undefined) throw new Error('there is no --node-name');
     const { client, namespace } = await connect(flags, io);

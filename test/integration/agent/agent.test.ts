@@ -170,6 +170,8 @@ describe.concurrent('the agent', () => {
     host.write('kernel.random.boot_id', JSON.parse(stored).bootId);
     expect(await tunebridge(['agent', '--revert', '--host-root', host.root])).toMatchObject({ code: 0 });
     expect([host.read('vm.swappiness'), host.read('/etc/modprobe.d/tuned.conf')]).toEqual(['60', undefined]);
+    const again = await tunebridge(['agent', '--revert', '--host-root', host.root]);
+    expect(again).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Nothing is restored.*check --host-root/) });
   });
 
   test.each([
