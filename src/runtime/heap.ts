@@ -10,9 +10,11 @@ export function keepHeapSmall(): void {
 
 /**
  * For a process that runs on every node and mostly sleeps. The young generation would grow to 32 MiB or more and stay
- * there, and the optimising compilers cost more memory than they save time. Call it before loading the command's code,
+ * there, and V8's compilers cost more memory than they save time. Call it before loading the command's code,
  * which is enough to bring on both.
  */
 export function favourMemoryOverSpeed(): void {
-  for (const flag of ['--semi-space-growth-factor=1', '--no-turbofan', '--no-maglev']) setFlagsFromString(flag);
+  const heap = ['--optimize-for-size', '--semi-space-growth-factor=1'];
+  const compilers = ['--no-sparkplug', '--no-maglev', '--no-turbofan'];
+  for (const flag of [...heap, ...compilers]) setFlagsFromString(flag);
 }

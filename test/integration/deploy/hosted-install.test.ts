@@ -1,6 +1,6 @@
 import { beforeAll, expect, it } from 'vitest';
+import { parse } from 'yaml';
 import { Admin } from '../../../hack/lib/admin.js';
-import { parseManifests } from '../../../hack/lib/manifests.js';
 import { filesSecret } from '../../../hack/lib/os-config-secret.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { newNode, type TestNode } from '../../support/agent.js';
@@ -21,7 +21,7 @@ let theirCrd: unknown;
 
 beforeAll(async () => {
   server = await ownServer();
-  const [crd] = parseManifests(deployFile('crds/profiles.yaml'));
+  const crd = parse(deployFile('crds/profiles.yaml'));
   crd.spec.names.shortNames = ['theirs'];
   crd.spec.versions[0].additionalPrinterColumns = [];
   theirCrd = (await server.admin.create(crd)).spec;
