@@ -9,7 +9,10 @@ import { codeOf, type HostRoot } from './root.js';
  * originals. The lock is an abstract socket, which needs no disk, and which the kernel frees after any kind of death.
  */
 export async function lockHost(root: HostRoot): Promise<void> {
-  const { dev, ino } = await stat(root.folder, { bigint: true });
+  // In a pod the root is the container's own folder, and only what is mounted in it is the node's.
+  const { dev, ino } = await stat(await root.locate('/proc'), { bigint: true }).catch(() =>
+    stat(root.folder, { bigint: true }),
+  );
   const lock = createServer((socket) => socket.destroy()).unref();
   try {
     await once(lock.listen(`\0tunebridge-agent-${dev}-${ino}`), 'listening');

@@ -5,7 +5,7 @@ import { NoPrivateKernel, type PrivateKernel, startPrivateKernel } from '../../h
 import type { ScratchHost } from '../../hack/lib/scratch-host.js';
 import { startTunebridge } from './processes.js';
 import { currentScope, defer } from './scope.js';
-import { hosted, uniqueName, uniqueNamespace } from './servers.js';
+import { uniqueName, uniqueNamespace, withNodes } from './servers.js';
 
 const POOL_LABEL = 'hypershift.openshift.io/nodePool';
 
@@ -104,7 +104,7 @@ export interface NodeOptions {
 }
 
 export async function newNode(host: ScratchHost, options: NodeOptions = {}): Promise<TestNode> {
-  const { server = hosted, namespace = await uniqueNamespace(server), pool = uniqueName('pool') } = options;
+  const { server = withNodes, namespace = await uniqueNamespace(server), pool = uniqueName('pool') } = options;
   const name = uniqueName('node');
   await server.admin.create({
     apiVersion: 'v1',
@@ -117,7 +117,7 @@ export async function newNode(host: ScratchHost, options: NodeOptions = {}): Pro
 }
 
 /** If the machine allows none, the calling test is skipped; under CI=true, it fails. */
-export async function needPrivateKernel(server: ApiEndpoint = hosted): Promise<PrivateKernel> {
+export async function needPrivateKernel(server: ApiEndpoint = withNodes): Promise<PrivateKernel> {
   try {
     const kernel = await startPrivateKernel(server.port);
     defer(() => kernel.stop());

@@ -11,6 +11,7 @@ declare module 'vitest' {
     etcdUrl: string;
     management: EndpointDetails;
     hosted: EndpointDetails;
+    withNodes: EndpointDetails;
   }
 }
 
@@ -18,15 +19,20 @@ export default async function setup(project: TestProject): Promise<() => Promise
   if (!process.env.TUNEBRIDGE_SKIP_BUILD) await mustRun('npm', ['run', 'build'], { cwd: REPO_ROOT });
 
   const etcd = await startEtcd();
-  const [management, hosted] = await Promise.all([startApiServer(etcd), startApiServer(etcd)]);
-  await installCrds(hosted);
+  const [management, hosted, withNodes] = await Promise.all([
+    startApiServer(etcd),
+    startApiServer(etcd),
+    startApiServer(etcd),
+  ]);
+  await Promise.all([installCrds(hosted), installCrds(withNodes)]);
 
   project.provide('etcdUrl', etcd.url);
   project.provide('management', management.details);
   project.provide('hosted', hosted.details);
+  project.provide('withNodes', withNodes.details);
 
   return async () => {
-    await Promise.all([management.stop(), hosted.stop()]);
+    await Promise.all([management.stop(), hosted.stop(), withNodes.stop()]);
     await etcd.stop();
   };
 }

@@ -15,4 +15,4 @@ export { sourceConfigMap, tunedText, valueIn } from '../../hack/lib/tuning.js';
 export { newPair, Pair } from './pair.js';
 export { needProgram, type Outcome, runProcess, startProcess, startTunebridge, tunebridge } from './processes.js';
 export { defer } from './scope.js';
-export { hosted, management, ownServer, relayTo, uniqueName, uniqueNamespace } from './servers.js';
+export { hosted, management, ownServer, relayTo, uniqueName, uniqueNamespace, withNodes } from './servers.js';

@@ -12,6 +12,9 @@ export const management = new ApiEndpoint(inject('management'));
 /** As `management`, with the Tuned and Profile CRDs. */
 export const hosted = new ApiEndpoint(inject('hosted'));
 
+/** As `hosted`, for tests that make Nodes. A Node is in no namespace, and every bridge to its server would report on it. */
+export const withNodes = new ApiEndpoint(inject('withNodes'));
+
 export function uniqueName(prefix = 'test'): string {
   return `${prefix}-${randomBytes(5).toString('hex')}`;
 }

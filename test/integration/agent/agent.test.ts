@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { newNode, type TestNode } from '../../support/agent.js';
-import { eventually, hosted, relayTo, tunebridge } from '../../support/index.js';
+import { eventually, relayTo, tunebridge, withNodes } from '../../support/index.js';
 
 const healthy = 'Applied=True/AsExpected Degraded=False/AsExpected';
 const firstReport = ['patch nodes', 'create profiles', 'patch profiles/status', 'patch profiles'];
@@ -36,7 +36,7 @@ describe.concurrent('the agent', () => {
       'tuned.openshift.io/bootcmdline-deps': 'main:1',
     });
 
-    await hosted.admin.delete('Profile', `${node.namespace}/${node.name}`);
+    await withNodes.admin.delete('Profile', `${node.namespace}/${node.name}`);
     await node.reports('vm.nothing');
     expect(await agent.stop()).toBe(0);
     expect(node.host.read('vm.swappiness')).toBe('10');
@@ -54,7 +54,7 @@ describe.concurrent('the agent', () => {
     const second = node.start();
     await eventually(
       async () =>
-        (await hosted.audit({ verbs: ['watch'], resource: 'tuneds', namespace: node.namespace })).filter(
+        (await withNodes.audit({ verbs: ['watch'], resource: 'tuneds', namespace: node.namespace })).filter(
           ({ stage }) => stage === 'ResponseStarted',
         ).length === 4,
     );
@@ -72,14 +72,14 @@ describe.concurrent('the agent', () => {
     await second.stop();
     expect(await tunebridge(node.args('--revert'))).toMatchObject({ code: 0 });
     expect([node.host.read('vm.swappiness'), node.host.read('/sys/disks/d')]).toEqual(['60', '0']);
-    expect(await hosted.admin.list('Profile', node.namespace)).toEqual([]);
+    expect(await withNodes.admin.list('Profile', node.namespace)).toEqual([]);
     expect((await node.node()).metadata.annotations).toBeUndefined();
   });
 
   test('enforces the last good tuning while the server is silent, also after a restart, and then catches up', async () => {
     const node = await newNode(new ScratchHost({ 'vm.swappiness': 60 }));
-    const relay = await relayTo(hosted);
-    const flags = ['--kubeconfig', hosted.kubeconfigFile({ server: relay.url })];
+    const relay = await relayTo(withNodes);
+    const flags = ['--kubeconfig', withNodes.kubeconfigFile({ server: relay.url })];
     await node.tune('[sysctl]\nvm.swappiness=10');
     const first = node.start(...flags);
     await node.reports(healthy);
@@ -99,7 +99,7 @@ describe.concurrent('the agent', () => {
 
   test("follows its Node's labels and pool, sees `default`, and keeps its tuning when the Node is deleted", async () => {
     const node = await newNode(new ScratchHost({ 'vm.swappiness': 60 }));
-    const relabel = (labels: object) => hosted.admin.mergePatch('Node', node.name, { metadata: { labels } });
+    const relabel = (labels: object) => withNodes.admin.mergePatch('Node', node.name, { metadata: { labels } });
     await node.tune('[sysctl]\nvm.swappiness=1', { name: 'default', pool: 'none', priority: 40 });
     await node.tune('[sysctl]\nvm.swappiness=2', { name: 'gpu', priority: 10, match: [{ label: 'gpu' }] });
     await node.tune('[sysctl]\nvm.swappiness=3', { name: 'other', pool: 'default', priority: 5 });
@@ -110,7 +110,7 @@ describe.concurrent('the agent', () => {
     await relabel({ 'hypershift.openshift.io/nodePool': null });
     await node.holds('vm.swappiness', 3);
 
-    await hosted.admin.delete('Node', node.name);
+    await withNodes.admin.delete('Node', node.name);
     for (const drift of [7, 8]) {
       node.host.write('vm.swappiness', drift);
       await node.holds('vm.swappiness', 3);
@@ -120,7 +120,7 @@ describe.concurrent('the agent', () => {
 
   test("takes over the Node Tuning Operator's Profile, and reports a deferred change and a typo with its reasons", async () => {
     const node = await newNode(new ScratchHost({ 'vm.swappiness': 60 }));
-    await hosted.admin.create({
+    await withNodes.admin.create({
       apiVersion: 'tuned.openshift.io/v1',
       kind: 'Profile',
       metadata: {

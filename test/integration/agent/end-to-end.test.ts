@@ -2,11 +2,19 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { MAIN } from '../../../hack/lib/tunebridge.js';
 import { needPrivateKernel, newNode } from '../../support/agent.js';
-import { eventually, management, newPair, startProcess, tunebridge, tunedText } from '../../support/index.js';
+import {
+  eventually,
+  management,
+  newPair,
+  startProcess,
+  tunebridge,
+  tunedText,
+  withNodes,
+} from '../../support/index.js';
 
 test('an edit of a ConfigMap reaches a real /proc/sys, and comes back as status and a MachineConfig', async () => {
   const kernel = await needPrivateKernel();
-  const pair = await newPair();
+  const pair = await newPair(management, withNodes);
   const { namespace } = pair;
   const node = await newNode(kernel.host, { namespace });
   const { pool } = node;

@@ -1,5 +1,5 @@
 import { type Sandbox, startSandbox } from '../../../hack/lib/systemd-sandbox.js';
-import { defer, eventually, hosted, needProgram, uniqueName } from '../../support/index.js';
+import { defer, eventually, needProgram, uniqueName, withNodes } from '../../support/index.js';
 import { hexOf } from '../../support/os-config.js';
 import { currentScope } from '../../support/scope.js';
 
@@ -21,18 +21,18 @@ export class Objects {
   readonly name = uniqueName('node');
 
   async createNode(metadata: object = {}): Promise<void> {
-    await hosted.admin.create({ apiVersion: 'v1', kind: 'Node', metadata: { name: this.name, ...metadata } });
-    defer(() => hosted.admin.delete('Node', this.name));
+    await withNodes.admin.create({ apiVersion: 'v1', kind: 'Node', metadata: { name: this.name, ...metadata } });
+    defer(() => withNodes.admin.delete('Node', this.name));
   }
 
   async publish(text: string, checksum = hexOf(text)): Promise<void> {
     const metadata = { namespace: 'kube-system', name: this.name, annotations: { 'checksum/data-script': checksum } };
     const data = { 'osc.yaml': Buffer.from(text).toString('base64') };
-    await hosted.admin.apply({ apiVersion: 'v1', kind: 'Secret', metadata, data });
+    await withNodes.admin.apply({ apiVersion: 'v1', kind: 'Secret', metadata, data });
   }
 
   async checksum(): Promise<string | undefined> {
-    return (await hosted.admin.get('Node', this.name)).metadata.annotations?.['checksum/cloud-config-data'];
+    return (await withNodes.admin.get('Node', this.name)).metadata.annotations?.['checksum/cloud-config-data'];
   }
 
   async applied(text: string): Promise<void> {
@@ -41,7 +41,9 @@ export class Objects {
 
   /** Each as `type reason: message`. */
   async events(): Promise<string[]> {
-    const events = await hosted.admin.list('Event', 'default', { fieldSelector: `involvedObject.name=${this.name}` });
+    const events = await withNodes.admin.list('Event', 'default', {
+      fieldSelector: `involvedObject.name=${this.name}`,
+    });
     return events.map(({ type, reason, message }) => `${type} ${reason}: ${message}`);
   }
 

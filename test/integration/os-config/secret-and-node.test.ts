@@ -8,7 +8,7 @@ import { nodeNamed } from '../../../src/agent/own-node.js';
 import { HostPrograms } from '../../../src/host/programs.js';
 import { HostRoot } from '../../../src/host/root.js';
 import { Informer } from '../../../src/kube/informer.js';
-import { defer, eventually, hosted, relayTo, tempFolder } from '../../support/index.js';
+import { defer, eventually, relayTo, tempFolder, withNodes } from '../../support/index.js';
 import { CountingClock, clientFor } from '../../support/kube-client.js';
 import { contentsOf, hexOf, inline, osConfig, put } from '../../support/os-config.js';
 import { Objects } from './scene.js';
@@ -25,7 +25,7 @@ class NotedPrograms extends HostPrograms {
 
 async function start(
   { name }: Objects,
-  { folder = tempFolder(), dryRun = false, kubeconfig = hosted.kubeconfigFile() } = {},
+  { folder = tempFolder(), dryRun = false, kubeconfig = withNodes.kubeconfigFile() } = {},
 ) {
   const [lines, methods]: [string[], string[]] = [[], []];
   const root = new HostRoot(folder);
@@ -86,7 +86,7 @@ test('a config is applied before there is a Node, which is told when it comes; t
   await objects.applied(config);
   await objects.told(/^Normal OSCApplied/);
   await objects.told(/^Warning OSCUnsupported: not applied: spec.criConfig$/);
-  const { labels } = (await hosted.admin.get('Node', objects.name)).metadata;
+  const { labels } = (await withNodes.admin.get('Node', objects.name)).metadata;
   expect(labels).toEqual({ 'worker.gardener.cloud/kubernetes-version': '1.34.1' });
   expect(bootstrapped()).toEqual([false, false]);
   await agent.idle();
@@ -105,7 +105,7 @@ test('a bad or deleted Secret changes nothing, and the last good config is still
   await objects.told(/^Warning OSCInvalid: .* checksum\/data-script does not match/);
   await objects.publish(saying('hunter2', { units: [{ name: 'bad name' }] }));
   await objects.told(/^Warning OSCInvalid: .* the unit bad name needs a name/);
-  await hosted.admin.delete('Secret', `kube-system/${objects.name}`);
+  await withNodes.admin.delete('Secret', `kube-system/${objects.name}`);
   await objects.told(/^Warning OSCMissing/);
   expect(contentsOf(agent.folder)).toEqual(before);
 
@@ -122,9 +122,9 @@ test('drift is repaired after a restart with the API server away', async () => {
   await first.holds('one');
   await first.stop();
   put(first.folder, '/etc/x', 'edited');
-  const relay = await relayTo(hosted);
+  const relay = await relayTo(withNodes);
   relay.stop();
-  const kubeconfig = hosted.kubeconfigFile({ server: relay.url });
+  const kubeconfig = withNodes.kubeconfigFile({ server: relay.url });
   await (await start(objects, { folder: first.folder, kubeconfig })).holds('one');
 });
 

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import type { Sandbox } from '../../../hack/lib/systemd-sandbox.js';
 import { confined, isWrapped } from '../../../src/host/systemctl.js';
 import { needRegistry, Repository } from '../../support/images.js';
-import { eventually, hosted, startTunebridge, tempFolder, uniqueName } from '../../support/index.js';
+import { eventually, startTunebridge, tempFolder, uniqueName, withNodes } from '../../support/index.js';
 import { fromImage, inline, osConfig, put } from '../../support/os-config.js';
 import { needSandbox, Objects } from './scene.js';
 
@@ -28,7 +28,7 @@ function startsOf({ root }: Sandbox, name: string): string[] {
 function startAgent({ name }: Objects, { root, enter }: Sandbox, { wrapped = false } = {}) {
   const bin = tempFolder();
   if (wrapped) put(bin, 'systemctl', `#!/bin/sh\nexec ${enter} systemctl "$@"\n`, 0o755);
-  const where = ['--kubeconfig', hosted.kubeconfigFile(), '--node-name', name, '--host-root', root];
+  const where = ['--kubeconfig', withNodes.kubeconfigFile(), '--node-name', name, '--host-root', root];
   const how = [...(wrapped ? [] : ['--host-exec', enter]), '--verify-interval', '200ms'];
   const what = ['--config-secret', name, '--kubernetes-version', '1.34.2'];
   return startTunebridge(['agent', ...where, ...how, ...what], { env: { PATH: `${bin}:${process.env.PATH}` } });
@@ -81,7 +81,7 @@ test('units are started, changed, repaired and removed, and only those that chan
   await eventually(() => expect(startsOf(sandbox, 'tool')).toEqual(['from the image', 'from the image']));
   await eventually(async () => expect(await stateOf('reader')).toBe('enabled active'));
   expect([startsOf(sandbox, 'reader'), startsOf(sandbox, 'each@')]).toEqual([['one', 'two'], ['started']]);
-  const { labels } = (await hosted.admin.get('Node', objects.name)).metadata;
+  const { labels } = (await withNodes.admin.get('Node', objects.name)).metadata;
   expect(labels).toEqual({ 'worker.gardener.cloud/kubernetes-version': '1.34.2' });
 });
 
