@@ -1,5 +1,6 @@
+import { isSameData } from '../api/stored.js';
 import type { Choice, Tuning } from '../tuning/model.js';
-import { isSameData, type State } from './state.js';
+import type { State } from './state.js';
 
 export const noTuning: Tuning = { profile: '', assignments: [], modules: [], cmdline: '', remarks: [] };
 

@@ -1,3 +1,4 @@
+import { isSameData } from '../api/stored.js';
 import type { KubeClient } from '../kube/client.js';
 import { asApiError } from '../kube/errors.js';
 import type { Informer } from '../kube/informer.js';
@@ -7,7 +8,6 @@ import type { AgentContext } from './context.js';
 import { type OwnProfile, profileNamed } from './own-profile.js';
 import { Reporter } from './reporter.js';
 import type { Sight } from './sight.js';
-import { isSameData } from './state.js';
 import type { Outcome, Tuner } from './tuner.js';
 
 export interface AgentOptions {

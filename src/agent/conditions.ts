@@ -1,6 +1,7 @@
 import partition from 'lodash/partition.js';
 import uniq from 'lodash/uniq.js';
-import { type Condition, reasons } from '../api/profile.js';
+import { type Condition, keepingTimes } from '../api/conditions.js';
+import { reasons } from '../api/profile.js';
 import { quote } from '../source/findings.js';
 import type { Enforcement } from './remarks.js';
 
@@ -16,12 +17,9 @@ export interface Standing extends Enforcement {
 
 const maxMessageLength = 16_000;
 
-/** The Node Tuning Operator's two conditions. One whose status has not changed keeps its time. */
+/** The Node Tuning Operator's two conditions. */
 export function conditionsOf(standing: Standing, before: readonly Condition[], now: Date): Condition[] {
-  return [appliedOf(standing), degradedOf(standing)].map((condition) => {
-    const last = before.find(({ type, status }) => type === condition.type && status === condition.status);
-    return { ...condition, lastTransitionTime: last?.lastTransitionTime ?? now.toISOString().replace(/\.\d+/, '') };
-  });
+  return keepingTimes([appliedOf(standing), degradedOf(standing)], before, now);
 }
 
 function appliedOf({ profile, failed, awaitsReboot, differences }: Standing): Condition {

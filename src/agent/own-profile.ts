@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Condition, conditionSchema } from '../api/profile.js';
+import { type Condition, conditionSchema } from '../api/conditions.js';
 import { type StringMap, tunedApiVersion } from '../api/tuned.js';
 import { type Collection, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
 

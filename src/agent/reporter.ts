@@ -10,6 +10,7 @@ import {
   reportAnnotation,
 } from '../api/names.js';
 import { type NodeReport, profileKind, reportVersion } from '../api/profile.js';
+import { isSameData } from '../api/stored.js';
 import { type StringMap, tunedApiVersion } from '../api/tuned.js';
 import type { KubeClient } from '../kube/client.js';
 import { unless } from '../kube/errors.js';
@@ -21,7 +22,6 @@ import { conditionsOf } from './conditions.js';
 import type { AgentContext } from './context.js';
 import { nodeNamed, type OwnNode } from './own-node.js';
 import { type OwnProfile, profileNamed } from './own-profile.js';
-import { isSameData } from './state.js';
 import type { Outcome } from './tuner.js';
 
 export interface ReporterOptions extends Pick<AgentContext, 'clock' | 'logger' | 'dryRun'> {

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
-import isEqual from 'lodash/isEqual.js';
 import { z } from 'zod';
+import { isSameData } from '../api/stored.js';
 import { writeAtomically } from '../host/atomic.js';
 import type { HostRoot } from '../host/root.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
@@ -100,11 +100,6 @@ export class StateFile implements Memory {
   async remove(): Promise<void> {
     await rm(await this.#root.locate(statePath), { force: true });
   }
-}
-
-/** Whether two values would be stored alike, whatever the order of their keys. */
-export function isSameData(a: object, b: object): boolean {
-  return isEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)));
 }
 
 function parseState(text: string): State {

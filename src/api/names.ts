@@ -62,3 +62,12 @@ export const registrationSettings = [
 
 export const statusLabel = 'tunebridge.dev/status';
 export const statusKey = 'status.json';
+
+/** The pool whose layers a node takes if its own pool has none. No real pool may have this name. */
+export const allPools = 'ALL';
+export const scopeLabel = 'tunebridge.dev/sysctls';
+/** On what the controller makes from scopes and FleetTunings: `source` or `ledger`. */
+export const generatedLabel = 'tunebridge.dev/generated';
+/** On those, the controller that deletes it once its cluster is unregistered. */
+export const generatorAnnotation = 'tunebridge.dev/generator';
+export const ledgerKey = 'ledger.json';

@@ -21,15 +21,6 @@ export const reasons = {
   warning: 'TunedWarning',
 } as const;
 
-export const conditionSchema = z.object({
-  type: z.string(),
-  status: z.string(),
-  reason: z.string().optional(),
-  message: z.string().optional(),
-  lastTransitionTime: z.string().optional(),
-});
-export type Condition = Readonly<z.infer<typeof conditionSchema>>;
-
 /** The version of the report annotation. Fields may be added within a version. */
 export const reportVersion = 1;
 

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { rollCallSchema } from './roll-call.js';
+import { parseStored } from './stored.js';
 
 /** The version of the stored format. Fields may be added within a version; a reader ignores those that it does not know. */
 export const statusVersion = 1;
@@ -41,7 +43,7 @@ const poolSchema = z.object({
   nodes: nodesSchema.optional(),
 });
 
-const problemSchema = z.object({
+export const problemSchema = z.object({
   severity: z.enum(['error', 'warning', 'note']),
   reason: z.string(),
   message: z.string(),
@@ -66,6 +68,8 @@ const statusSchema = z.object({
   controller: z.object({ name: z.string(), leaseNamespace: z.string().optional() }),
   /** When this registration was first seen together with a source. The adoption delay counts from here. */
   firstSourceAt: z.iso.datetime().optional(),
+  /** Present while the cluster has layers, or any FleetTuning exists. */
+  rollCall: rollCallSchema.optional(),
   pools: z.array(poolSchema).readonly(),
   problems: z.array(problemSchema).readonly(),
   /** How many of each did not fit. */
@@ -78,14 +82,5 @@ export type ClusterStatus = Readonly<z.infer<typeof statusSchema>>;
 
 /** Returns the status, or why it cannot be read. */
 export function parseStatus(text: string | undefined): ClusterStatus | string {
-  let value: unknown;
-  try {
-    value = JSON.parse(text ?? '');
-  } catch {
-    return 'it is not JSON';
-  }
-  const parsed = statusSchema.safeParse(value);
-  if (parsed.success) return parsed.data;
-  const field = parsed.error.issues[0]?.path.join('.');
-  return field === 'version' ? `it is not in format version ${statusVersion}` : `its field "${field}" is not valid`;
+  return parseStored(statusSchema, statusVersion, text);
 }

@@ -1,3 +1,14 @@
+import { createHash } from 'node:crypto';
+
+/** A valid object name. A text that cannot end one as it is gets a hash, so that two texts never share a name. */
+export function objectNameFor(prefix: string, text: string): string {
+  const name = prefix + text;
+  if (name.length <= 253 && name.split('.').every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part))) return name;
+  const digest = createHash('sha256').update(text).digest('hex').slice(0, 10);
+  const plain = text.toLowerCase().replace(/[^a-z0-9]/g, '-');
+  return `${prefix}${plain.slice(0, 200)}-${digest}`;
+}
+
 export function isNamespaceName(text: string): boolean {
   return /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text);
 }

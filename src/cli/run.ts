@@ -3,6 +3,9 @@ import { hostname } from 'node:os';
 import { formatSelector } from '../api/selector.js';
 import type { Telemetry } from '../controller/context.js';
 import { Controller } from '../controller/controller.js';
+import { LayerCaches } from '../controller/layers/caches.js';
+import { Driver } from '../controller/layers/driver.js';
+import { wholeFleet } from '../controller/layers/rollouts.js';
 import { lead } from '../controller/leadership.js';
 import { KubeClient } from '../kube/client.js';
 import { Elector } from '../kube/elector.js';
@@ -39,13 +42,14 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   // A dry run that held the Lease would keep the real controller from working.
   const elects = flags.leaderElect === true && !flags.dryRun;
   const name = controllerName(flags, access.namespace);
+  const fleetName = controllerName({ ...flags, shardSelector: undefined }, access.namespace);
   const leaseNamespace = flags.leaderElectionNamespace ?? access.namespace;
-  // The Lease has its own connection, so that no burst of other work delays a renewal.
+  // Leases have their own connection, so that no burst of other work delays a renewal.
   const client = new KubeClient(access.endpoint, { clock });
   const identity = `${hostname()}_${randomUUID()}`;
-  const elector = elects
-    ? new Elector({ client, clock, logger, name, identity, namespace: leaseNamespace })
-    : undefined;
+  const electorOf = (lease: string): Elector =>
+    new Elector({ client, clock, logger, name: lease, identity, namespace: leaseNamespace });
+  const elector = elects ? electorOf(name) : undefined;
 
   const assembly = await assemble(flags, access, {
     command: 'run',
@@ -53,11 +57,33 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
     telemetry,
     mayWrite: elector && (() => elector.isLeader),
   });
-  const { caches, roster } = assembly;
+  const { context, caches, roster, records } = assembly;
+  const watching = new AbortController();
+  const layers = new LayerCaches(context, caches, assembly.namespace);
   const controller = new Controller({
     ...assembly,
+    layers,
     identity: { name, leaseNamespace: elects ? leaseNamespace : undefined },
   });
+
+  // Shards always elect the one that drives, whether or not each has replicas. That needs no lead in its own shard.
+  const layersElector = name === fleetName ? undefined : electorOf(`${fleetName}-layers`);
+  const management =
+    layersElector && new KubeClient(access.endpoint, { clock, mayWrite: () => layersElector.isLeader });
+  const drivers =
+    context.dryRun || records === undefined
+      ? []
+      : [
+          new Driver({
+            context: { ...context, management: management ?? context.management },
+            roster,
+            layers,
+            records,
+            name: fleetName,
+            shardName: name,
+            signal: watching.signal,
+          }),
+        ];
 
   const routes: Route[] = [];
   if (flags.healthProbeBindAddress) {
@@ -78,15 +104,29 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   }
   const closeListeners = await listen(routes);
 
-  const watching = new AbortController();
   caches.start(watching.signal);
+  layers.fleetTunings.start(watching.signal);
   await caches.filled(shutdown);
   await Promise.race([roster.complete(), aborted(shutdown)]);
-  await lead({ ...assembly, controller, elector }, shutdown);
+  const isApart = layersElector !== undefined && drivers.length > 0;
+  await Promise.all([
+    lead({ context, caches, elector, services: isApart ? [controller] : [controller, ...drivers] }, shutdown),
+    isApart &&
+      lead(
+        {
+          context: { ...context, logger: logger.child({ lease: 'layers' }) },
+          caches,
+          elector: layersElector,
+          services: drivers,
+        },
+        shutdown,
+      ),
+  ]);
 
   watching.abort();
   closeListeners();
   client.close();
+  management?.close();
   await assembly.close();
   return exit.fine;
 }
@@ -97,6 +137,6 @@ function controllerName(flags: RunFlags, contextNamespace: string): string {
     flags.hostedKubeconfig === undefined ? '' : `${flags.namespace ?? contextNamespace}/${flags.cluster ?? ''}`;
   const selectors = [flags.shardSelector, flags.namespaceSelector].map((selector = []) => formatSelector(selector));
   const scope = [single || (flags.namespace ?? ''), ...selectors];
-  if (scope.every((part) => part === '')) return 'tunebridge';
+  if (scope.every((part) => part === '')) return wholeFleet;
   return `tunebridge-${createHash('sha256').update(scope.join('\n')).digest('hex').slice(0, 10)}`;
 }

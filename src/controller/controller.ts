@@ -2,6 +2,7 @@ import type { ClusterStatus } from '../api/status.js';
 import type { Roster } from '../fleet/cluster.js';
 import { keyOf } from '../kube/resource.js';
 import { Pacer } from '../runtime/pacer.js';
+import type { Service } from './leadership.js';
 import { Member, type MemberOptions } from './member.js';
 import { StatusPublisher } from './status/publisher.js';
 
@@ -12,7 +13,7 @@ export interface ControllerOptions extends Omit<MemberOptions, 'onOutcome' | 'on
 }
 
 /** While it is started, keeps one bridge running for each cluster that this process serves. */
-export class Controller {
+export class Controller implements Service {
   readonly #options: ControllerOptions;
   readonly #members = new Map<string, Member>();
   readonly #starts = new Pacer();

@@ -3,11 +3,18 @@ import type { InformerGroup } from '../kube/informer-group.js';
 import { sleep } from '../runtime/clock.js';
 import { aborted } from '../runtime/shutdown.js';
 import type { Context } from './context.js';
-import type { Controller } from './controller.js';
+
+/** Work that only a leader does. It can be started again after it has stopped. */
+export interface Service {
+  start(): void;
+  /** Lets writes in flight finish, and starts no other. */
+  drain(): Promise<void>;
+  stop(): void;
+}
 
 export interface LeadOptions {
   readonly context: Context;
-  readonly controller: Controller;
+  readonly services: readonly Service[];
   readonly caches: InformerGroup;
   /** Without one, this process always leads. */
   readonly elector: Elector | undefined;
@@ -18,9 +25,9 @@ const drainMs = 6000;
 const releaseMs = 2000;
 const healthPollMs = 200;
 
-/** Runs the controller whenever this process leads, until the signal aborts. A lost Lease makes it a standby again. */
+/** Runs the services whenever this process leads, until the signal aborts. A lost Lease makes it a standby again. */
 export async function lead(
-  { context: { clock, logger }, controller, caches, elector }: LeadOptions,
+  { context: { clock, logger }, services, caches, elector }: LeadOptions,
   shutdown: AbortSignal,
 ): Promise<void> {
   // A process whose caches are stale must not take over, or it could undo what the last leader wrote.
@@ -35,15 +42,18 @@ export async function lead(
     }
 
     logger.info(elector === undefined ? 'started' : 'leading');
-    controller.start();
+    for (const service of services) service.start();
     await (elector?.hold(shutdown) ?? aborted(shutdown));
     if (shutdown.aborted) {
       logger.info('stopping, once the writes in flight have finished');
       const drained = new AbortController();
-      await Promise.race([controller.drain(), sleep(clock, drainMs, drained.signal)]);
+      await Promise.race([
+        Promise.all(services.map((service) => service.drain())),
+        sleep(clock, drainMs, drained.signal),
+      ]);
       drained.abort();
     } else logger.error('the Lease is lost; writing has stopped, and this process is now a standby');
-    controller.stop();
+    for (const service of services) service.stop();
   }
   await elector?.release(AbortSignal.timeout(releaseMs));
 }

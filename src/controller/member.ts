@@ -8,6 +8,7 @@ import type { Catalog } from './catalog.js';
 import { clashHold, clashProblems } from './clash.js';
 import type { Context } from './context.js';
 import type { Hold } from './hold.js';
+import type { LayerCaches } from './layers/caches.js';
 import { ignoredSettings } from './observed.js';
 import type { Peers } from './peers.js';
 import type { Facts } from './status/document.js';
@@ -19,6 +20,8 @@ export interface MemberOptions {
   readonly catalog: Catalog;
   readonly peers: Peers;
   readonly records: StatusRecords | undefined;
+  /** Absent for a single pass. */
+  readonly layers?: LayerCaches;
   readonly onOutcome?: (outcome: Outcome) => void;
   readonly onReport?: () => void;
 }

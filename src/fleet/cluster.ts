@@ -1,4 +1,5 @@
 import type { Problem } from '../api/problem.js';
+import type { StringMap } from '../api/tuned.js';
 import type { Endpoint } from '../kube/endpoint.js';
 import type { ObjectReference } from '../kube/events.js';
 import type { PrunePolicy } from '../plan/model.js';
@@ -19,6 +20,8 @@ export interface Cluster {
   readonly name: string;
   /** Absent for the cluster of `--hosted-kubeconfig`. */
   readonly registration?: ObjectReference;
+  /** For a HostedControlPlane that names its HostedCluster, that one's `namespace/name`. */
+  readonly hostedCluster?: string;
   readonly settings: ClusterSettings;
   /** Absent if the registration is unusable. `problems` then says why. */
   readonly endpoint?: Endpoint;
@@ -43,6 +46,11 @@ export interface Roster {
   serving(key: string): Cluster | undefined;
   /** In any shard. */
   registered(key: string): Cluster | undefined;
+  /** In every shard. */
+  all(): Cluster[];
+  /** Its registering object's. A change to them disturbs no bridge, so only `onRelabel` tells of it. */
+  labelsOf(key: string): StringMap;
+  onRelabel(listener: (key: string) => void): void;
   /** Whether a registration of this key may exist beyond the namespaces that this process covers. */
   mayBeOutside(key: string): boolean;
   /** Whether a source that is narrowed to this name is meant for a real cluster. */

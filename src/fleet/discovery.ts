@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
+import isEqual from 'lodash/isEqual.js';
 import { type DiscoveryKind, discoveryKinds } from '../api/modes.js';
 import type { Problem } from '../api/problem.js';
 import { formatSelector, type Selector, selects } from '../api/selector.js';
+import type { StringMap } from '../api/tuned.js';
 import type { KubeClient } from '../kube/client.js';
 import type { InformerGroup } from '../kube/informer-group.js';
 import { type Namespace, namespaces } from '../kube/namespaces.js';
@@ -44,6 +46,8 @@ export class Discovery implements Roster {
   /** The name of every registering object, also of those that do not count. */
   readonly #candidates = new MultiMap<string, string>();
   readonly #listeners: ((namespace: string, name: string) => void)[] = [];
+  readonly #labels = new Map<string, StringMap>();
+  readonly #relabelListeners: ((key: string) => void)[] = [];
 
   constructor(options: DiscoveryOptions) {
     const { caches, kinds, namespace, namespaceSelector, shardSelector } = options;
@@ -84,6 +88,18 @@ export class Discovery implements Roster {
     return this.#entries.get(key)?.cluster;
   }
 
+  all(): Cluster[] {
+    return Array.from(this.#entries.values(), (entry) => entry.cluster);
+  }
+
+  labelsOf(key: string): StringMap {
+    return this.#labels.get(key) ?? {};
+  }
+
+  onRelabel(listener: (key: string) => void): void {
+    this.#relabelListeners.push(listener);
+  }
+
   mayBeOutside(key: string): boolean {
     const [namespace = '', name = ''] = key.split('/');
     if (namespace !== (this.#options.namespace ?? namespace)) return true;
@@ -118,12 +134,20 @@ export class Discovery implements Roster {
     // Until its kubeconfig has been fetched, a cluster stays as it was.
     if (first?.kubeconfig.state === 'pending') return;
 
+    this.#relabel(key, first?.labels);
     const before = this.#entries.get(key);
     const after = first && this.#entryOf(first, shadowed, before);
     if (after === before) return;
     if (after === undefined) this.#entries.delete(key);
     else this.#entries.set(key, after);
     for (const listener of this.#listeners) listener(namespace, name);
+  }
+
+  #relabel(key: string, labels: StringMap | undefined): void {
+    const before = this.#labels.get(key);
+    if (labels === undefined) this.#labels.delete(key);
+    else this.#labels.set(key, labels);
+    if (before && labels && !isEqual(before, labels)) for (const listener of this.#relabelListeners) listener(key);
   }
 
   #isAllowed(namespace: string): boolean {

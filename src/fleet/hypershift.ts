@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { KubeClient } from '../kube/client.js';
-import { keyOf, metadataSchema, parseReply } from '../kube/resource.js';
+import { type Collection, keyOf, metadataSchema, parseReply } from '../kube/resource.js';
 import type { Store } from '../kube/store.js';
 import type { Clock } from '../runtime/clock.js';
 import { MultiMap } from '../runtime/multi-map.js';
@@ -35,7 +35,7 @@ export interface HyperShiftOptions extends DiscovererOptions {
   readonly onNamespace: (namespace: string) => void;
 }
 
-const apiVersion = 'hypershift.openshift.io/v1beta1';
+export const apiVersion = 'hypershift.openshift.io/v1beta1';
 const serviceNetworkSecret = 'service-network-admin-kubeconfig';
 
 const controlPlaneSchema = z.object({
@@ -46,6 +46,20 @@ const controlPlaneSchema = z.object({
     .nullish(),
 });
 const hostedClusterSchema = z.object({ metadata: metadataSchema });
+
+export const hostedClusters: Collection<Registrant> = {
+  resource: {
+    apiVersion,
+    plural: 'hostedclusters',
+    metadataOnly: true,
+    decode: (raw) => registrantOf(parseReply(hostedClusterSchema, raw).metadata),
+  },
+};
+
+/** The namespace that HyperShift makes for a HostedCluster's control plane. */
+export function controlPlaneNamespaceOf({ namespace, name }: Pick<Registrant, 'namespace' | 'name'>): string {
+  return `${namespace}-${name.replaceAll('.', '-')}`;
+}
 
 /** A `HostedControlPlane` is a cluster. */
 export class HyperShift implements Discoverer {
@@ -85,9 +99,8 @@ export class HyperShift implements Discoverer {
       for (const object of this.#controlPlanes.values()) options.onChange(object.namespace, object.name);
     });
     if (!needsLabels) return;
-    const decode = (raw: unknown): Registrant => registrantOf(parseReply(hostedClusterSchema, raw).metadata);
     this.#hostedClusters = caches.add({
-      collection: { resource: { apiVersion, plural: 'hostedclusters', metadataOnly: true, decode } },
+      collection: hostedClusters,
       optional: true,
       onChange: (before, after) => this.#hostedClusterChanged(after ?? before, after),
     }).store;
@@ -109,6 +122,7 @@ export class HyperShift implements Discoverer {
       object,
       labels: { ...object.labels, ...hostedCluster?.labels },
       kubeconfig,
+      hostedCluster: object.hostedCluster,
       rehost: { from: 'kube-apiserver', to: `kube-apiserver.${object.namespace}.svc` },
       hasOtherBridge: object.runsNodeTuning,
     };
@@ -144,7 +158,7 @@ export class HyperShift implements Discoverer {
 
   #hostedClusterChanged(object: Registrant | undefined, after: Registrant | undefined): void {
     if (object === undefined) return;
-    const namespace = `${object.namespace}-${object.name.replaceAll('.', '-')}`;
+    const namespace = controlPlaneNamespaceOf(object);
     if (after === undefined) this.#byConvention.delete(namespace);
     else this.#byConvention.set(namespace, after);
     this.#changedIn(namespace);

@@ -26,6 +26,7 @@ export interface Registration {
   /** The labels that shards select by. */
   readonly labels: StringMap;
   readonly kubeconfig: KubeconfigLookup;
+  readonly hostedCluster?: string;
   /** A host name in the kubeconfig that resolves only elsewhere, and the one to use here. */
   readonly rehost?: { readonly from: string; readonly to: string };
   /** The Node Tuning Operator's own bridge writes to this cluster, or may. */

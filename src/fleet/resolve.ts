@@ -35,6 +35,7 @@ export function resolve(registration: Registration, defaults: Defaults): Cluster
     namespace,
     name,
     registration: { apiVersion, kind, namespace, name, uid },
+    hostedCluster: registration.hostedCluster,
     settings,
     endpoint: problems.some(isError) ? undefined : endpoint,
     problems,

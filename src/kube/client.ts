@@ -53,6 +53,10 @@ const pageSchema = z.object({
   items: z.array(z.unknown()).nullable(),
 });
 
+interface Replacement {
+  readonly metadata: { readonly name: string; readonly resourceVersion: string; [field: string]: unknown };
+}
+
 interface Deadline {
   extend(timeoutMs: number): void;
 }
@@ -88,14 +92,14 @@ export class KubeClient {
   }
 
   /** The object's resourceVersion makes this a conflict if someone else wrote since it was read. */
-  async replace<T>(
-    into: Collection<T>,
-    object: {
-      readonly metadata: { readonly name: string; readonly resourceVersion: string; [field: string]: unknown };
-    },
-    signal?: AbortSignal,
-  ): Promise<T | undefined> {
+  async replace<T>(into: Collection<T>, object: Replacement, signal?: AbortSignal): Promise<T | undefined> {
     return into.resource.decode(await this.#json(write('PUT', pathOf(into, object.metadata.name), object), signal));
+  }
+
+  /** As `replace`, for the status alone. */
+  async replaceStatus<T>(into: Collection<T>, object: Replacement): Promise<T | undefined> {
+    const path = `${pathOf(into, object.metadata.name)}/status`;
+    return into.resource.decode(await this.#json(write('PUT', path, object), undefined));
   }
 
   /** A JSON merge patch, in which `null` removes a field. A `uid` or `resourceVersion` in it is a precondition. */

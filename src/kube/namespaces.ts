@@ -3,6 +3,7 @@ import { type Collection, metadataSchema, parseReply, type Versioned } from './r
 
 export interface Namespace extends Versioned {
   readonly terminating: boolean;
+  readonly labels: Readonly<Record<string, string>>;
 }
 
 const schema = z.object({ metadata: metadataSchema });
@@ -12,8 +13,8 @@ export const namespaces: Collection<Namespace> = {
     apiVersion: 'v1',
     plural: 'namespaces',
     decode(raw) {
-      const { name, uid, resourceVersion, deletionTimestamp } = parseReply(schema, raw).metadata;
-      return { namespace: '', name, uid, resourceVersion, terminating: Boolean(deletionTimestamp) };
+      const { name, uid, resourceVersion, labels, deletionTimestamp } = parseReply(schema, raw).metadata;
+      return { namespace: '', name, uid, resourceVersion, labels, terminating: Boolean(deletionTimestamp) };
     },
   },
 };

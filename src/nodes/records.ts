@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { conditionSchema } from '../api/conditions.js';
 import {
   bootIdAnnotation,
   cmdlineAnnotation,
@@ -8,7 +9,7 @@ import {
   managedByLabel,
   reportAnnotation,
 } from '../api/names.js';
-import { conditionSchema, parseReport } from '../api/profile.js';
+import { parseReport } from '../api/profile.js';
 import type { StringMap } from '../api/tuned.js';
 import { textsSchema } from './content.js';
 

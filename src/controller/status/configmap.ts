@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import { z } from 'zod';
 import { managedByLabel, statusKey, statusLabel } from '../../api/names.js';
 import type { ClusterStatus } from '../../api/status.js';
+import { objectNameFor } from '../../api/syntax.js';
 import type { ObjectReference } from '../../kube/events.js';
 import { type Collection, metadataSchema, parseReply, stringMap, type Versioned } from '../../kube/resource.js';
 
@@ -10,13 +10,7 @@ const prefix = 'tunebridge-status-';
 const schema = z.object({ metadata: metadataSchema, data: stringMap });
 
 export function statusNameFor(cluster: string): string {
-  const name = prefix + cluster;
-  if (name.length <= 253 && name.split('.').every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part))) return name;
-  const digest = createHash('sha256').update(cluster).digest('hex').slice(0, 10);
-  return `${prefix}${cluster
-    .toLowerCase()
-    .replace(/[^a-z0-9]/g, '-')
-    .slice(0, 200)}-${digest}`;
+  return objectNameFor(prefix, cluster);
 }
 
 /** The status ConfigMaps, each reduced by `keep` to what its user needs. */

@@ -1,0 +1,104 @@
+import { z } from 'zod';
+import { conditionSchema } from './conditions.js';
+
+export const fleetTuningApiVersion = 'tunebridge.dev/v1alpha1';
+export const fleetTuningKind = 'FleetTuning';
+
+const stringMap = z.record(z.string(), z.string());
+
+const labelSelectorSchema = z.object({
+  matchLabels: stringMap.optional(),
+  matchExpressions: z
+    .array(
+      z.object({
+        key: z.string(),
+        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
+        values: z.array(z.string()).optional(),
+      }),
+    )
+    .optional(),
+});
+
+/** What is set, and where. A change to any of it is a new revision. */
+const wishSchema = z.object({
+  clusterSelector: labelSelectorSchema.optional(),
+  namespaceSelector: labelSelectorSchema.optional(),
+  nodePools: z.array(z.string()).readonly().optional(),
+  sysctls: stringMap.default({}),
+});
+
+/** The defaults are the CRD's too. */
+export const specSchema = wishSchema.extend({
+  rollout: z
+    .object({
+      waves: z
+        .array(z.union([z.number(), z.string()]))
+        .readonly()
+        .default([1, '10%', '100%']),
+      soak: z.string().default('10m'),
+      timeout: z.string().default('15m'),
+      onFailure: z.enum(['Rollback', 'Pause']).default('Rollback'),
+      maxFailedClusters: z.number().default(0),
+    })
+    .prefault({}),
+  paused: z.boolean().default(false),
+  /** Any change to the spec tries a failed revision again. This is the field to change when nothing else should. */
+  resumeCount: z.number().default(0),
+});
+
+const revisionSchema = wishSchema.extend({ id: z.string() });
+
+const progressSchema = z.object({
+  /** A hash of the spec, without `paused`. */
+  attempt: z.string(),
+  revision: z.string(),
+  /** `Halted` is a failure under `onFailure: Pause`. */
+  phase: z.enum(['Progressing', 'Complete', 'RollingBack', 'RolledBack', 'Halted']),
+  /** Counted from 1. */
+  wave: z.number(),
+  /** A rollout that is under way has one of these two, unless it is paused. */
+  waitingSince: z.iso.datetime().optional(),
+  soakingSince: z.iso.datetime().optional(),
+  /** Failed or silent clusters that `maxFailedClusters` has let it leave behind. */
+  passedOver: z.array(z.string()).readonly().optional(),
+  /** How it ended. */
+  outcome: z.string().optional(),
+});
+
+export const standings = ['Failed', 'PassedOver', 'Waiting', 'Unproven', 'Passed', 'Pending'] as const;
+export type Standing = (typeof standings)[number];
+
+/** What is shown, and never read back. It stands as it was when the rollout ended. */
+const summarySchema = z.object({
+  /** The size of each wave in clusters, cumulative. */
+  waves: z.array(z.number()).readonly(),
+  /** Of the clusters that this revision changes, how many have each standing. */
+  clusters: z.partialRecord(z.enum(standings), z.number()),
+  /** The first few that have not simply passed. */
+  notable: z.array(z.object({ cluster: z.string(), standing: z.enum(standings), message: z.string() })).readonly(),
+});
+
+export const statusSchema = z.object({
+  observedGeneration: z.number().optional(),
+  conditions: z
+    .array(conditionSchema.extend({ observedGeneration: z.number().optional() }))
+    .readonly()
+    .optional(),
+  /** Who drives it. Processes that cover the same clusters have the same name. */
+  controller: z.string().optional(),
+  /** The last revision whose every wave passed, and the one before it. */
+  lastGood: revisionSchema.optional(),
+  previous: revisionSchema.optional(),
+  progress: progressSchema.optional(),
+  summary: summarySchema.optional(),
+  /** How many clusters the spec selects. */
+  selected: z.number().optional(),
+});
+
+export type LabelSelector = Readonly<z.infer<typeof labelSelectorSchema>>;
+export type Wish = Readonly<z.infer<typeof wishSchema>>;
+export type FleetTuningSpec = Readonly<z.infer<typeof specSchema>>;
+export type Revision = Readonly<z.infer<typeof revisionSchema>>;
+export type Progress = Readonly<z.infer<typeof progressSchema>>;
+export type Summary = Readonly<z.infer<typeof summarySchema>>;
+export type FleetTuningStatus = Readonly<z.infer<typeof statusSchema>>;

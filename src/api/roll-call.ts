@@ -1,0 +1,37 @@
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+
+/** A node's health as a rollout sees it. Only `healthy` and `degraded` speak of the current layers. */
+export const healths = ['healthy', 'degraded', 'behind', 'notReady', 'noProfile'] as const;
+
+const groupSchema = z.object({
+  /** As the nodes' label names it. */
+  pool: z.string(),
+  health: z.enum(healths),
+  /** The layers' keys that are not in effect on these nodes, through no fault: skipped, deferred, or overridden under NTO. */
+  idle: z.array(z.string()).readonly().optional(),
+  /** `nodeIdOf` each, sorted and separated by spaces. */
+  ids: z.string(),
+  /** For nodes that are not healthy: the first one's name, and why. */
+  example: z.string().optional(),
+});
+
+/** The part of a cluster's status from which rollouts are driven. */
+export const rollCallSchema = z.object({
+  /** `digestOfLayers` of the generated sources that the nodes were judged against. */
+  about: z.string(),
+  /** Every node, grouped with those that are alike. Absent if they cannot be seen, or are too many. */
+  nodes: z.array(groupSchema).readonly().optional(),
+});
+
+export type NodeGroup = Readonly<z.infer<typeof groupSchema>>;
+export type RollCall = Readonly<z.infer<typeof rollCallSchema>>;
+
+/** Short, so that thousands fit in a status. */
+export function nodeIdOf(name: string): string {
+  return createHash('sha256').update(name).digest().toString('base64url', 0, 6);
+}
+
+export function idsIn(ids: string): string[] {
+  return ids === '' ? [] : ids.split(' ');
+}

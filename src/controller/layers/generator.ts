@@ -1,0 +1,165 @@
+import isEqual from 'lodash/isEqual.js';
+import isMatch from 'lodash/isMatch.js';
+import sortBy from 'lodash/sortBy.js';
+import { generatorAnnotation } from '../../api/names.js';
+import type { Problem } from '../../api/problem.js';
+import { isSameData } from '../../api/stored.js';
+import type { Cluster, Roster } from '../../fleet/cluster.js';
+import {
+  type Draft,
+  type FleetTuningObject,
+  type GeneratedObject,
+  generatedIn,
+  ledgerDraft,
+  sourceDraft,
+} from '../../fleet/layer-objects.js';
+import { unless } from '../../kube/errors.js';
+import { namespaces } from '../../kube/namespaces.js';
+import { keyOf } from '../../kube/resource.js';
+import { takesAway } from '../../rollout/generate.js';
+import { holdingFor } from '../../rollout/holding.js';
+import { type Holding, type Holdings, inForce, type Ledger, ledgerVersion, type Trial } from '../../rollout/ledger.js';
+import type { Result } from '../../runtime/keyed-queue.js';
+import type { Context } from '../context.js';
+import type { LayerCaches } from './caches.js';
+import type { Inputs } from './inputs.js';
+
+export interface GeneratorOptions {
+  readonly context: Context;
+  readonly roster: Roster;
+  readonly caches: LayerCaches;
+  readonly inputs: Inputs;
+  /** This controller's name in FleetTunings and in what it generates. */
+  readonly name: string;
+  readonly grantFor: (tuning: FleetTuningObject, clusterKey: string) => Trial | undefined;
+}
+
+/** A registration that is deleted and made again must find its ledger. */
+const retireAfterMs = 300_000;
+
+/** Keeps one cluster's ledger equal to what the rollouts have decided, and its sources equal to that and the scopes. */
+export class Generator {
+  readonly #options: GeneratorOptions;
+  readonly #unregisteredAtMs = new Map<string, number>();
+
+  constructor(options: GeneratorOptions) {
+    this.#options = options;
+  }
+
+  async reconcile(key: string): Promise<Result> {
+    const { context, roster, caches, inputs, name } = this.#options;
+    const cluster = roster.registered(key);
+    if (cluster === undefined) return this.#retire(key);
+    this.#unregisteredAtMs.delete(key);
+    const held = inputs.holdingsOf(cluster);
+    if (held === undefined) return {};
+
+    const holdings = this.#holdingsFor(cluster, held);
+    const { sources, problems: ofSources } = inputs.wantedFor(cluster, holdings);
+    const problems = [
+      ...caches.scopesIn(cluster.namespace).problems,
+      ...ofSources,
+      ...this.#orphans(cluster, holdings),
+    ];
+    // Deleting a namespace deletes its scopes one by one, which is no wish to untune its clusters.
+    if (sources !== undefined && takesAway(inputs.presentSources(cluster), sources)) {
+      if ((await context.management.get(namespaces, cluster.namespace))?.terminating) return { retry: true };
+    }
+
+    // The Node Tuning Operator would go on reading the sources of a cluster that we no longer serve.
+    const to = { cluster: cluster.name, generator: cluster.settings.mode === 'write' ? name : undefined };
+    const ledger: Ledger = { version: ledgerVersion, cluster: cluster.name, holdings, problems };
+    const isEmpty = Object.keys(holdings).length + problems.length === 0;
+    // The ledger is written first and deleted last, so that sources never have a FleetTuning's keys without one.
+    if (!isEmpty || Object.keys(held).length > 0) await this.#put(cluster, ledgerDraft(to, ledger), ledger);
+    if (sources === undefined) return {};
+    const drafts = Array.from(sources, ([pool, keys]) => sourceDraft(to, pool, keys));
+    for (const draft of drafts) await this.#put(cluster, draft);
+    const stale = caches.sourcesOf(key).filter((source) => !drafts.some((draft) => draft.name === source.name));
+    for (const object of [...stale, isEmpty ? caches.ledgerOf(cluster) : undefined])
+      if (object) await this.#delete(object);
+    return {};
+  }
+
+  /** What comes from a FleetTuning that is gone, unreadable or another controller's stays as it is. */
+  #holdingsFor(cluster: Cluster, held: Holdings): Holdings {
+    const { caches, inputs, name, grantFor } = this.#options;
+    const holdings = new Map<string, Holding | undefined>(Object.entries(held));
+    for (const tuning of caches.fleetTunings.isKnown ? caches.fleetTunings.store.values() : []) {
+      const labelled = tuning.status?.controller === name ? inputs.labelledFor(tuning, cluster) : undefined;
+      if (labelled === undefined) continue;
+      const grant = grantFor(tuning, keyOf(cluster));
+      holdings.set(
+        tuning.name,
+        holdingFor(tuning.uid, tuning.status ?? {}, labelled, holdings.get(tuning.name), grant),
+      );
+    }
+    return Object.fromEntries(
+      sortBy([...holdings], 0).flatMap(([owner, holding]) => (holding ? [[owner, holding]] : [])),
+    );
+  }
+
+  #orphans(cluster: Cluster, holdings: Holdings): Problem[] {
+    const { caches } = this.#options;
+    const reason = 'OrphanedTuning';
+    if (!caches.fleetTunings.isKnown) return caches.problemsOf(cluster).filter((problem) => problem.reason === reason);
+    return Object.entries(holdings).flatMap(([name, holding]): Problem[] => {
+      const keys = Object.keys(inForce(holding)?.sysctls ?? {});
+      if (keys.length === 0 || caches.fleetTunings.store.get(name) !== undefined) return [];
+      const shown = keys.length > 5 ? `${keys.slice(0, 5).join(', ')} and ${keys.length - 5} more` : keys.join(', ');
+      const fix = 'to remove them, create a FleetTuning of that name with no sysctls, and delete it once it is Ready';
+      return [
+        {
+          severity: 'warning',
+          reason,
+          message: `the FleetTuning ${name} is gone, and its orphaned keys stay in place (${shown}); ${fix}`,
+        },
+      ];
+    });
+  }
+
+  async #retire(key: string): Promise<Result> {
+    const { context, roster, caches, name } = this.#options;
+    const ours = caches.objectsOf(key).filter(({ annotations }) => annotations[generatorAnnotation] === name);
+    const nowMs = context.clock.elapsedMs();
+    const sinceMs = this.#unregisteredAtMs.get(key) ?? nowMs;
+    this.#unregisteredAtMs.delete(key);
+    if (ours.length === 0 || roster.mayBeOutside(key)) return {};
+    this.#unregisteredAtMs.set(key, sinceMs);
+    if (nowMs < sinceMs + retireAfterMs) return { requeueAfterMs: sinceMs + retireAfterMs - nowMs };
+    for (const object of sortBy(ours, ({ kind }) => kind === 'ledger')) await this.#delete(object);
+    return {};
+  }
+
+  /** A ConfigMap of that name that we did not generate is not in the cache, so the create fails and it is left alone. */
+  async #put({ namespace }: Cluster, { name, labels, annotations, data }: Draft, ledger?: Ledger): Promise<void> {
+    const { context, caches } = this.#options;
+    const { store } = caches.generated;
+    const present = store.get(keyOf({ namespace, name }));
+    const hasData =
+      present?.kind === 'ledger' ? isSameData({ ledger }, { ledger: present.ledger }) : isEqual(present?.data, data);
+    if (present !== undefined && hasData && isMatch(present, { labels, annotations })) return;
+
+    const metadata = {
+      name,
+      labels: { ...present?.labels, ...labels },
+      annotations: { ...present?.annotations, ...annotations },
+    };
+    const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
+    const written = await (present === undefined
+      ? context.management.create(generatedIn(namespace), object)
+      : context.management.replace(generatedIn(namespace), {
+          ...object,
+          metadata: { ...metadata, resourceVersion: present.resourceVersion },
+        }));
+    if (written !== undefined) store.written(written);
+    context.logger.debug({ configMap: keyOf({ namespace, name }) }, 'generated a ConfigMap');
+  }
+
+  async #delete(object: GeneratedObject): Promise<void> {
+    const { context, caches } = this.#options;
+    await unless('not-found', context.management.delete(generatedIn(object.namespace), object));
+    caches.generated.store.deleted(object);
+    context.logger.debug({ configMap: keyOf(object) }, 'deleted a generated ConfigMap');
+  }
+}

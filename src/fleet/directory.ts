@@ -1,0 +1,137 @@
+import { z } from 'zod';
+import type { StringMap } from '../api/tuned.js';
+import type { KubeClient } from '../kube/client.js';
+import { type Namespace, namespaces } from '../kube/namespaces.js';
+import { OptionalWatch } from '../kube/optional.js';
+import { type Collection, keyOf, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
+import type { Clock } from '../runtime/clock.js';
+import { MultiMap } from '../runtime/multi-map.js';
+import type { Cluster, Roster } from './cluster.js';
+import { apiVersion, controlPlaneNamespaceOf, hostedClusters } from './hypershift.js';
+import type { Registrant } from './registration.js';
+
+export interface DirectoryOptions {
+  readonly client: KubeClient;
+  readonly clock: Clock;
+  readonly roster: Roster;
+  /** Ends its watches. */
+  readonly signal: AbortSignal;
+  /** Its answers about this cluster, or with no key about any, may have changed. */
+  readonly onChange: (key?: string) => void;
+}
+
+interface NodePool extends Versioned {
+  readonly clusterName: string;
+}
+
+const nodePoolSchema = z.object({ metadata: metadataSchema, spec: z.object({ clusterName: z.string() }) });
+const nodePools: Collection<NodePool> = {
+  resource: {
+    apiVersion,
+    plural: 'nodepools',
+    decode(raw) {
+      const { metadata, spec } = parseReply(nodePoolSchema, raw);
+      const { namespace, name, uid, resourceVersion, deletionTimestamp } = metadata;
+      // HyperShift is about to delete its ConfigMaps, and they must not come back.
+      return deletionTimestamp ? undefined : { namespace, name, uid, resourceVersion, clusterName: spec.clusterName };
+    },
+  },
+};
+
+/**
+ * What selectors and layers need to know of the fleet beyond its registrations. Each watch starts when it is first
+ * needed, so a fleet that needs none grants no permission for it. An answer is `undefined` until it is known.
+ */
+export class Directory {
+  readonly #options: DirectoryOptions;
+  readonly #namespaces: OptionalWatch<Namespace>;
+  readonly #hostedClusters: OptionalWatch<Registrant>;
+  readonly #nodePools: OptionalWatch<NodePool>;
+  /** Both by the HostedCluster's `namespace/name`, and by its control plane's namespace. */
+  readonly #hostedClusterIndex = new MultiMap<string, Registrant>();
+  readonly #nodePoolIndex = new MultiMap<string, NodePool>();
+
+  constructor(options: DirectoryOptions) {
+    const { client, clock, roster, onChange } = options;
+    const common = { client, clock, onHealth: () => onChange() };
+    const tell = (namespace: string): void => {
+      for (const name of roster.namesIn(namespace)) onChange(keyOf({ namespace, name }));
+    };
+    const indexing =
+      <T>(index: MultiMap<string, T>, ownerOf: (item: T) => Pick<Versioned, 'namespace' | 'name'>) =>
+      (before: T | undefined, after: T | undefined): void => {
+        const keysOf = (item: T): string[] => [keyOf(ownerOf(item)), controlPlaneNamespaceOf(ownerOf(item))];
+        if (before !== undefined) for (const key of keysOf(before)) index.delete(key, before);
+        if (after !== undefined) for (const key of keysOf(after)) index.add(key, after);
+        for (const item of [before, after]) if (item !== undefined) this.#tellOf(ownerOf(item), tell);
+      };
+    this.#options = options;
+    this.#namespaces = new OptionalWatch({
+      ...common,
+      collection: namespaces,
+      onChange: (_, after) => after && tell(after.name),
+    });
+    this.#hostedClusters = new OptionalWatch({
+      ...common,
+      collection: hostedClusters,
+      onChange: indexing(this.#hostedClusterIndex, (one) => one),
+    });
+    this.#nodePools = new OptionalWatch({
+      ...common,
+      collection: nodePools,
+      onChange: indexing(this.#nodePoolIndex, ({ namespace, clusterName }: NodePool) => ({
+        namespace,
+        name: clusterName,
+      })),
+    });
+  }
+
+  /** Why some labels are unknown, if waiting may not help. */
+  get labelFailure(): string | undefined {
+    return failureOf(this.#namespaces, 'Namespaces') ?? failureOf(this.#hostedClusters, 'HostedClusters');
+  }
+
+  get poolFailure(): string | undefined {
+    return failureOf(this.#nodePools, 'NodePools');
+  }
+
+  labelsOf(cluster: Cluster): StringMap | undefined {
+    const own = this.#options.roster.labelsOf(keyOf(cluster));
+    if (!isControlPlane(cluster)) return own;
+    if (!this.#knows(this.#hostedClusters)) return undefined;
+    const [hostedCluster] = this.#hostedClusterIndex.get(cluster.hostedCluster ?? cluster.namespace);
+    return { ...own, ...hostedCluster?.labels };
+  }
+
+  namespaceLabelsOf({ namespace }: Cluster): StringMap | undefined {
+    return this.#knows(this.#namespaces) ? this.#namespaces.store.get(namespace)?.labels : undefined;
+  }
+
+  /** For a HostedControlPlane. */
+  nodePoolsOf(cluster: Cluster): string[] | undefined {
+    if (!this.#knows(this.#nodePools)) return undefined;
+    return Array.from(this.#nodePoolIndex.get(cluster.hostedCluster ?? cluster.namespace), ({ name }) => name);
+  }
+
+  #knows<T extends Versioned>(watch: OptionalWatch<T>): boolean {
+    watch.start(this.#options.signal);
+    return watch.isKnown;
+  }
+
+  /** A control plane is nearly always where HyperShift puts it, which spares a search of the fleet. */
+  #tellOf(owner: Pick<Versioned, 'namespace' | 'name'>, tell: (namespace: string) => void): void {
+    const { roster } = this.#options;
+    const usual = controlPlaneNamespaceOf(owner);
+    if (roster.namesIn(usual).length > 0) return tell(usual);
+    for (const cluster of roster.all()) if (cluster.hostedCluster === keyOf(owner)) tell(cluster.namespace);
+  }
+}
+
+export function isControlPlane({ registration }: Cluster): boolean {
+  return registration?.kind === 'HostedControlPlane';
+}
+
+function failureOf<T extends Versioned>({ failure }: OptionalWatch<T>, what: string): string | undefined {
+  if (failure === undefined) return undefined;
+  return `${what} cannot be watched${failure.kind === 'forbidden' ? '; grant list and watch on them' : ' just now'}`;
+}

@@ -1,0 +1,31 @@
+import { describeLayer, flatten, fleetLayer, fleetTuningOf, poolsNamedBy } from '../layers/stack.js';
+import { quote } from '../source/findings.js';
+import { inForce, layerOf } from './ledger.js';
+import type { Site } from './members.js';
+
+const maxShown = 5;
+
+/** Where this FleetTuning and another set one key differently, in some pool of some cluster. Both get the same news. */
+export function conflictsOf(name: string, sites: readonly Site[]): string[] {
+  const found = new Set<string>();
+  for (const { holding, otherLayers } of sites) {
+    const own = layerOf(name, inForce(holding));
+    for (const other of own.length === 0
+      ? []
+      : otherLayers.filter((layer) => fleetTuningOf(layer.name) !== undefined)) {
+      const winner = other.name < fleetLayer(name) ? 'that one wins' : 'this one wins';
+      for (const pool of poolsNamedBy([...own, other])) {
+        const theirs = new Map(flatten([other], pool).map(({ key, value }) => [key, value]));
+        for (const { key, value } of flatten(own, pool)) {
+          const rival = theirs.get(key) ?? value;
+          if (rival !== value)
+            found.add(
+              `${key} is ${quote(rival)} in ${describeLayer(other.name)}, and ${winner}, since its name sorts first`,
+            );
+        }
+      }
+    }
+  }
+  const all = [...found].toSorted();
+  return all.length > maxShown ? [...all.slice(0, maxShown), `and ${all.length - maxShown} more`] : all;
+}

@@ -1,0 +1,76 @@
+import isEqual from 'lodash/isEqual.js';
+import { z } from 'zod';
+import { isError } from '../api/problem.js';
+import { problemSchema } from '../api/status.js';
+import { parseStored } from '../api/stored.js';
+import { isLabelValue } from '../api/syntax.js';
+import { fleetLayer, type Layer } from '../layers/stack.js';
+import { checkSysctls } from '../layers/sysctls.js';
+
+/** Fields may be added within a version. */
+export const ledgerVersion = 1;
+
+const contentSchema = z.object({
+  sysctls: z.record(z.string(), z.string()),
+  /** Absent for every pool. */
+  nodePools: z.array(z.string().refine(isLabelValue)).readonly().optional(),
+});
+
+const trialSchema = z.object({
+  /** Absent if the trial is a removal. */
+  content: contentSchema.optional(),
+  givenAt: z.iso.datetime(),
+  /** The ids of the nodes that were healthy just before, and that it changes. */
+  witnesses: z.string(),
+});
+
+const holdingSchema = z.object({
+  /** The FleetTuning's. Another of the same name takes over what this one left. */
+  uid: z.string(),
+  /** What a rollback returns to. */
+  stable: contentSchema.optional(),
+  /** What a rollout that has not finished has given it. */
+  trial: trialSchema.optional(),
+});
+
+const ledgerSchema = z.object({
+  version: z.literal(ledgerVersion),
+  cluster: z.string(),
+  /** By the FleetTuning's name. */
+  holdings: z.record(z.string().regex(/^[a-z0-9][-a-z0-9.]*$/), holdingSchema),
+  /** For the cluster's status. */
+  problems: z.array(problemSchema).readonly(),
+});
+
+/** What one FleetTuning sets in one cluster. */
+export type Content = Readonly<z.infer<typeof contentSchema>>;
+export type Trial = Readonly<z.infer<typeof trialSchema>>;
+export type Holding = Readonly<z.infer<typeof holdingSchema>>;
+export type Holdings = Readonly<Record<string, Holding>>;
+/** What the FleetTunings have given one cluster. Sources are generated from this alone, so it outlives them. */
+export type Ledger = Readonly<z.infer<typeof ledgerSchema>>;
+
+/** Returns the ledger, or why it cannot be read. */
+export function parseLedger(text: string | undefined): Ledger | string {
+  const ledger = parseStored(ledgerSchema, ledgerVersion, text);
+  if (typeof ledger === 'string') return ledger;
+  const contents = Object.values(ledger.holdings).flatMap(({ stable, trial }) => [stable, trial?.content]);
+  return contents.flatMap((content) => checkSysctls(content?.sysctls ?? {})).find(isError)?.message ?? ledger;
+}
+
+export function inForce(holding: Holding | undefined): Content | undefined {
+  return holding?.trial === undefined ? holding?.stable : holding.trial.content;
+}
+
+/** `pick` chooses between a holding's contents. */
+export function layersOf(holdings: Holdings, pick: (holding: Holding) => Content | undefined = inForce): Layer[] {
+  return Object.entries(holdings).flatMap(([name, holding]) => layerOf(name, pick(holding)));
+}
+
+export function layerOf(name: string, content: Content | undefined): Layer[] {
+  return content === undefined ? [] : [{ name: fleetLayer(name), ...content }];
+}
+
+export function isSameContent(a: Content | undefined, b: Content | undefined): boolean {
+  return isEqual([a?.sysctls, a?.nodePools?.toSorted()], [b?.sysctls, b?.nodePools?.toSorted()]);
+}

@@ -1,0 +1,105 @@
+import { allPools, managedByLabel, scopeLabel } from '../api/names.js';
+import { type Finding, isError } from '../api/problem.js';
+import { isLabelValue, objectNameFor } from '../api/syntax.js';
+import type { StringMap } from '../api/tuned.js';
+import { globalLayer, type Layer, poolLayer } from '../layers/stack.js';
+import { bareKey, checkSysctls, type Sysctls } from '../layers/sysctls.js';
+import { quote } from '../source/findings.js';
+import { nearest } from '../source/nearest.js';
+import { parseSysctlConf } from '../tuning/sysctl-conf.js';
+
+const scopeVersion = '1';
+const fields = ['version', 'scope', 'nodepool', 'sysctls'];
+
+/** The sysctls of a whole namespace, or of one pool in it. */
+export interface Scope {
+  /** Absent for the global scope. */
+  readonly pool?: string;
+  readonly sysctls: Sysctls;
+}
+
+/** An unreadable scope is not an empty one. */
+export type ScopeReading =
+  | { readonly state: 'read'; readonly scope: Scope; readonly findings: readonly Finding[] }
+  | { readonly state: 'unreadable'; readonly findings: readonly Finding[] };
+
+export function isPoolName(text: string): boolean {
+  return isLabelValue(text) && text !== allPools;
+}
+
+/** Reads the data of a scope's ConfigMap. A finding's line counts in its key `sysctls`. */
+export function readScope(data: StringMap): ScopeReading {
+  const fault = faultIn(data);
+  if (fault !== undefined) return { state: 'unreadable', findings: [invalid(fault)] };
+  const { sysctls, findings } = readSysctls(data.sysctls ?? '');
+  if (findings.some(isError)) return { state: 'unreadable', findings };
+  return { state: 'read', scope: { pool: data.nodepool, sysctls }, findings };
+}
+
+/** Reads and checks text in the format of sysctl.conf. Of two lines for one key the later wins, as it does there. */
+export function readSysctls(text: string): { sysctls: Sysctls; findings: Finding[] } {
+  const entries = parseSysctlConf(text);
+  const pairs = new Map(entries.flatMap((entry) => (entry.value === undefined ? [] : [[entry.key, entry] as const])));
+  const sysctls = Object.fromEntries(
+    Array.from(pairs.values(), ({ key, value = '', isOptional }) => [isOptional ? `-${key}` : key, value]),
+  );
+  const unpaired = entries
+    .filter(({ value }) => value === undefined)
+    .map(({ key, line }) => ({
+      ...invalid(`${quote(key)} has no "="; write key = value, or start the line with "#"`),
+      line,
+    }));
+  const checked = checkSysctls(sysctls).map(({ key = '', ...finding }) => ({
+    ...finding,
+    line: pairs.get(bareKey(key))?.line,
+  }));
+  return { sysctls, findings: [...unpaired, ...checked] };
+}
+
+/** The name that the commands give a scope's ConfigMap. Any other works too, since the data says what it is. */
+export function scopeNameFor(pool: string | undefined): string {
+  return objectNameFor('tunebridge-sysctls-', pool === undefined ? 'global' : `pool-${pool}`);
+}
+
+export function scopeConfigMap({ pool, sysctls }: Scope): { labels: StringMap; data: StringMap } {
+  const lines = Object.entries(sysctls).map(([key, value]) => `${key} = ${value}\n`);
+  const place: StringMap = pool === undefined ? { scope: 'global' } : { scope: 'nodepool', nodepool: pool };
+  return {
+    labels: { [scopeLabel]: 'true', [managedByLabel]: 'tunebridge' },
+    data: {
+      version: scopeVersion,
+      ...place,
+      sysctls: lines.toSorted((a, b) => (bareKey(a) < bareKey(b) ? -1 : 1)).join(''),
+    },
+  };
+}
+
+export function layerOfScope({ pool, sysctls }: Scope): Layer {
+  return pool === undefined ? { name: globalLayer, sysctls } : { name: poolLayer, nodePools: [pool], sysctls };
+}
+
+/** A misspelt field must not turn a pool's scope into the global one, or into an empty one. */
+function faultIn(data: StringMap): string | undefined {
+  const { version, scope, nodepool, sysctls } = data;
+  const unknown = Object.keys(data).find((key) => !fields.includes(key));
+  if (version !== undefined && version !== scopeVersion)
+    return `it is in format version ${quote(version)}, and this release reads only ${scopeVersion}`;
+  if (unknown !== undefined) {
+    const meant = nearest(unknown, fields);
+    return `the data key ${quote(unknown)} is unknown; ${meant === undefined ? 'put sysctls under the key "sysctls", one on each line' : `did you mean "${meant}"?`}`;
+  }
+  if (version === undefined) return `the data key "version" is missing; set it to "${scopeVersion}"`;
+  if (sysctls === undefined) return 'the data key "sysctls" is missing; add it, or set it to "" for an empty scope';
+  if (scope === 'global')
+    return nodepool === undefined
+      ? undefined
+      : 'a global scope has no "nodepool"; remove it, or set "scope" to "nodepool"';
+  if (scope !== 'nodepool') return 'the data key "scope" must be "global" or "nodepool"';
+  return isPoolName(nodepool ?? '')
+    ? undefined
+    : `the data key "nodepool" must name a pool, and "${allPools}" is reserved`;
+}
+
+function invalid(message: string): Finding {
+  return { severity: 'error', reason: 'InvalidScope', message };
+}

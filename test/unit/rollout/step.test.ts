@@ -1,0 +1,168 @@
+import { describe, expect, test } from 'vitest';
+import { KEY, type Kind, SimCluster, World } from './world.js';
+
+const sound = (count: number): Kind[] => Array.from({ length: count }, () => 'sound');
+const none = undefined;
+const rolledBack = 'Ready=False/RolledBack Stalled=True/RolledBack';
+const message = (world: World) => world.status.conditions?.[0]?.message;
+
+describe('waves', () => {
+  test('are cumulative, in order of name, and each soaks before the next', () => {
+    const world = new World(sound(6)).set('10');
+    const inOrder = world.clusters.map(({ key }) => key);
+    world.clusters.reverse();
+    for (const size of [1, 3, 6]) {
+      world.until(() => world.given.length >= size && world.conditions.includes('Soaking'));
+      const soakedAtMs = Date.parse(world.status.progress?.soakingSince ?? '') + 60_000;
+      world.until(() => world.nowMs >= soakedAtMs);
+      expect([world.given.toSorted(), world.phase]).toEqual([inOrder.slice(0, size), 'Progressing']);
+    }
+    expect(world.finish().conditions).toBe('Ready=True/RolledOut');
+    expect(world.clusters.map(({ holding }) => holding?.trial)).toEqual(sound(6).map(() => none));
+  });
+
+  test('end with the whole fleet, and one that adds no cluster is skipped', () => {
+    const world = new World(sound(3)).set('10', { waves: [1, '10%'] });
+    world.until(() => world.status.progress?.wave !== undefined && world.status.progress.wave > 1);
+    expect([world.status.progress?.wave, world.status.summary?.waves]).toEqual([3, [1, 1, 3]]);
+    expect(world.finish().values).toEqual(['10', '10', '10']);
+  });
+
+  test.each<Kind>(['empty', 'agentless', 'broken-before', 'skipping', 'overridden'])(
+    'a cluster that is %s gets the change, and fills no wave',
+    (kind) => {
+      const world = new World([kind, ...sound(3)]).set('10');
+      world.until(() => world.conditions.includes('Soaking'));
+      expect(world.values).toEqual(['10', '10', none, none]);
+      expect(world.finish().status.summary?.notable).toMatchObject([{ cluster: 'ns/c0000', standing: 'Unproven' }]);
+      expect(world.conditions).toBe('Ready=True/RolledOut');
+    },
+  );
+
+  test('a node on which one of two changed keys is overridden can fail the revision, but not vouch for it', () => {
+    const world = new World(['overridden', ...sound(2)])
+      .set('10')
+      .edit({ sysctls: { [KEY]: '10', 'vm.max_map_count': '262144' } });
+    world.until(() => world.conditions.includes('Soaking'));
+    expect(world.values).toEqual(['10', '10', none]);
+  });
+
+  test('with no node anywhere it finishes and says so, but with only silent nodes it waits for one', () => {
+    expect(message(new World(['empty']).set('10').finish())).toContain('not proven');
+    const world = new World(['agentless']).set('10').finish();
+    expect([world.conditions, world.values]).toEqual(['Ready=False/Unproven Reconciling=True/Unproven', ['10']]);
+    world.clusters[0]!.kind = 'sound';
+    expect(world.finish().conditions).toBe('Ready=True/RolledOut');
+  });
+});
+
+describe('failure', () => {
+  test.each<[Kind, string]>([
+    ['fragile', 'is Degraded'],
+    ['crashing', 'is not Ready'],
+    ['mute', 'silent for 5m'],
+    ['unreachable', 'cannot be reached'],
+  ])('a cluster that is %s stops the rollout, which returns to nothing', (kind, cause) => {
+    const world = new World(['sound', kind, ...sound(2)]).set('1').finish();
+    expect([world.conditions, message(world)]).toEqual([
+      rolledBack,
+      expect.stringMatching(`wave 2 failed: ns/c0001: .*${cause}`),
+    ]);
+    expect(world.values).toEqual([none, none, none, none]);
+    expect(world.given).not.toContain('ns/c0002');
+  });
+
+  test('returns to the last good revision, and is tried again only when the spec changes', () => {
+    const world = new World(['fragile', 'sound']).set('10').finish().set('1').finish();
+    const tries = world.given.length;
+    world.restart(3_600_000);
+    world.edit({ paused: true }).finish().edit({ paused: false }).finish();
+    expect([world.conditions, world.values, world.given.length]).toEqual([rolledBack, ['10', '10'], tries]);
+
+    world.clusters[0]!.kind = 'sound';
+    expect(world.edit({ resumeCount: 1 }).finish().values).toEqual(['1', '1']);
+    expect(world.status.previous?.sysctls).toEqual({ [KEY]: '10' });
+  });
+
+  test('under Pause the clusters keep it, until the spec goes back', () => {
+    const world = new World(['fragile', 'sound']).set('10').finish().set('1', { onFailure: 'Pause' }).finish();
+    expect([world.conditions, world.values]).toEqual(['Ready=False/Halted Stalled=True/Halted', ['1', '10']]);
+    expect([world.set('10').finish().conditions, world.values]).toEqual(['Ready=True/RolledOut', ['10', '10']]);
+  });
+
+  test('a canary that fails late fails a later wave', () => {
+    const world = new World(sound(4)).set('1');
+    world.until(() => world.status.progress?.wave === 2);
+    world.clusters[0]!.kind = 'crashing';
+    expect(world.finish().conditions).toBe(rolledBack);
+  });
+
+  test('a tolerated cluster is replaced in its wave, and one too many fails it', () => {
+    const world = new World(['unreachable', 'fragile', ...sound(4)]).set('1', { maxFailedClusters: 2 });
+    world.until(() => world.conditions.includes('Soaking'));
+    expect(world.given).toEqual(['ns/c0001', 'ns/c0002']);
+    expect(message(world.finish())).toContain('2 passed over');
+    expect(new World(['unreachable', 'fragile', 'sound']).set('1', { maxFailedClusters: 1 }).finish().conditions).toBe(
+      rolledBack,
+    );
+    expect(new World(['fragile']).set('1', { maxFailedClusters: 1 }).finish().conditions).toBe(rolledBack);
+  });
+
+  test('an invalid spec changes nothing', () => {
+    const world = new World(sound(2)).set('10').finish().set('10\n[script]').finish();
+    expect([world.conditions, world.values]).toEqual([
+      'Ready=False/InvalidSpec Stalled=True/InvalidSpec',
+      ['10', '10'],
+    ]);
+  });
+});
+
+describe('changes under way', () => {
+  test('an edit starts again from the first wave, and its failure undoes both revisions', () => {
+    const world = new World(['fragile', ...sound(3)]).set('10').finish().set('20');
+    world.until(() => world.values[1] === '20');
+    world.set('1').until(() => world.values[0] === '1');
+    expect(world.values).toEqual(['1', '20', '10', '10']);
+    expect(world.finish().values).toEqual(['10', '10', '10', '10']);
+  });
+
+  test('a pause gives nothing and times nothing out', () => {
+    const world = new World(sound(2)).set('10');
+    world
+      .until(() => world.given.length === 1)
+      .edit({ paused: true })
+      .finish();
+    world.nowMs += 86_400_000;
+    expect([world.finish().conditions, world.values]).toEqual(['Ready=False/Paused', ['10', none]]);
+    expect(world.edit({ paused: false }).finish().values).toEqual(['10', '10']);
+  });
+
+  test('a cluster that joins gets the last good revision', () => {
+    const world = new World(sound(4)).set('10').finish().set('20');
+    world.until(() => world.conditions.includes('Soaking'));
+    const joiner = new SimCluster('ns/a', 'sound');
+    world.clusters.push(joiner);
+    world.round();
+    expect(joiner.value).toBe('10');
+    expect(world.finish().values).toEqual(['20', '20', '20', '20', '20']);
+  });
+
+  test('a narrower selector removes the keys in waves', () => {
+    const world = new World(sound(3)).set('10').finish();
+    world.clusters[0]!.labels = { env: 'prod' };
+    world.edit({ clusterSelector: { matchLabels: { env: 'prod' } } }).until(() => world.conditions.includes('Soaking'));
+    expect(world.values).toEqual(['10', none, '10']);
+    expect(world.finish().values).toEqual(['10', none, none]);
+  });
+
+  test('a FleetTuning that is made again rolls back to what its namesake left', () => {
+    const world = new World(['fragile', 'sound']).set('10').finish();
+    Object.assign(world, { uid: 'second', status: {} });
+    expect([world.set('1').finish().conditions, world.values]).toEqual([rolledBack, ['10', '10']]);
+  });
+});
+
+test('the status of 1,000 clusters stays small', () => {
+  const world = new World(Array.from({ length: 1000 }, (_, index) => (index % 2 ? 'sound' : 'empty'))).set('10');
+  expect(JSON.stringify(world.finish().status).length).toBeLessThan(3000);
+});
