@@ -30,6 +30,10 @@ const reportSchema = z.object({
   tuneds: z.record(z.string(), z.string()),
   /** The agent writes nothing to the host, so `Applied=False` means only that the node differs. */
   dryRun: z.literal(true).optional(),
+  /** The layers' keys that are not in effect, through no fault: optional and absent, deferred, or under a dry run. */
+  idle: z.array(z.string()).readonly().optional(),
+  /** The node is Degraded only by keys that layers set. */
+  onlyLayersFail: z.literal(true).optional(),
 });
 export type NodeReport = Readonly<z.infer<typeof reportSchema>>;
 

@@ -13,8 +13,13 @@ export function layersProfileOf(pool: string): string {
   return `tunebridge-${pool}`;
 }
 
+/** The generated Tuned's name in the hosted cluster. */
+export function layersTunedOf(pool: string): string {
+  return hostedName(layersTunedName, pool);
+}
+
 export function isLayersTuned({ name, labels }: { readonly name: string; readonly labels: StringMap }): boolean {
-  return name === hostedName(layersTunedName, labels[hostedPoolLabel] ?? '');
+  return name === layersTunedOf(labels[hostedPoolLabel] ?? '');
 }
 
 /**
