@@ -1,10 +1,11 @@
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DEPLOY, HOSTED_CHART, PLAIN_MANIFESTS, plainManifest } from './lib/manifests.js';
+import { CHART_CRDS, DEPLOY, PLAIN_MANIFESTS, plainManifest } from './lib/manifests.js';
 import { getProgram } from './lib/programs.js';
 
-// A packaged chart can read no file outside itself.
-cpSync(join(DEPLOY, 'crds'), join(HOSTED_CHART, 'definitions'), { recursive: true });
+for (const [chart, files] of Object.entries(CHART_CRDS)) {
+  for (const file of files) cpSync(join(DEPLOY, 'crds', file), join(chart, 'definitions', file));
+}
 
 const helm = await getProgram('helm');
 for (const [file, values] of Object.entries(PLAIN_MANIFESTS)) {

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { parseAllDocuments } from 'yaml';
+import { parse, parseAllDocuments } from 'yaml';
 import type { ApiEndpoint } from './endpoint.js';
 import { eventually } from './eventually.js';
 import type { Manifest } from './objects.js';
@@ -31,6 +31,11 @@ export async function installCrds(server: ApiEndpoint): Promise<void> {
     return crd;
   });
   await Promise.all(crds.map((crd) => serve(server, crd)));
+}
+
+/** For a management server that the caller has to itself: every controller on a server drives its FleetTunings. */
+export function installFleetTuningCrd(server: ApiEndpoint): Promise<void> {
+  return serve(server, parse(readFileSync(join(OWN_CRDS, 'fleettunings.yaml'), 'utf8')));
 }
 
 /**

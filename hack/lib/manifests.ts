@@ -8,6 +8,12 @@ export const DEPLOY = join(REPO_ROOT, 'deploy');
 export const CHART = join(DEPLOY, 'charts/tunebridge');
 export const HOSTED_CHART = join(DEPLOY, 'charts/tunebridge-hosted');
 
+/** The files of deploy/crds that each chart carries in its `definitions`, since a packaged chart can read none outside itself. */
+export const CHART_CRDS: Readonly<Record<string, readonly string[]>> = {
+  [CHART]: ['fleettunings.yaml'],
+  [HOSTED_CHART]: ['profiles.yaml', 'tuneds.yaml'],
+};
+
 export type Values = Readonly<Record<string, unknown>>;
 
 /** The values of each file in deploy/manifests. */

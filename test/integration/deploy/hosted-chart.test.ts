@@ -1,7 +1,7 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { DEPLOY, HOSTED_CHART, renderChart, type Values } from '../../../hack/lib/manifests.js';
+import { CHART_CRDS, DEPLOY, HOSTED_CHART, renderChart, type Values } from '../../../hack/lib/manifests.js';
 import { needProgram } from '../../support/index.js';
 import { deployFile } from './release.js';
 
@@ -20,13 +20,15 @@ async function daemonSet(agent: Values) {
   return { spec, pod, container, mounts };
 }
 
-it('carries the CRDs of deploy/crds', () => {
-  const files = readdirSync(join(DEPLOY, 'crds'));
-  expect(readdirSync(join(HOSTED_CHART, 'definitions'))).toEqual(files);
-  for (const file of files) {
-    expect(deployFile(`charts/tunebridge-hosted/definitions/${file}`), 'run hack/manifests').toBe(
-      deployFile(`crds/${file}`),
-    );
+it('carries the CRDs of deploy/crds that belong in a hosted cluster, and the other chart the rest', () => {
+  expect(Object.values(CHART_CRDS).flat().toSorted()).toEqual(readdirSync(join(DEPLOY, 'crds')));
+  expect(readdirSync(join(HOSTED_CHART, 'definitions'))).toEqual(['profiles.yaml', 'tuneds.yaml']);
+  for (const [chart, files] of Object.entries(CHART_CRDS)) {
+    for (const file of files) {
+      expect(readFileSync(join(chart, 'definitions', file), 'utf8'), 'run hack/manifests').toBe(
+        deployFile(`crds/${file}`),
+      );
+    }
   }
 });
 

@@ -1,0 +1,479 @@
+# For the management cluster. Deleting it deletes every FleetTuning, and leaves their keys in place.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: fleettunings.tunebridge.dev
+spec:
+  group: tunebridge.dev
+  scope: Cluster
+  names:
+    kind: FleetTuning
+    listKind: FleetTuningList
+    singular: fleettuning
+    plural: fleettunings
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Wave
+          type: integer
+          jsonPath: .status.progress.wave
+        - name: Clusters
+          type: integer
+          jsonPath: .status.selected
+        - name: Revision
+          type: string
+          jsonPath: .status.progress.revision
+        - name: Last good
+          type: string
+          jsonPath: .status.lastGood.id
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: Sysctls for many hosted clusters, rolled out in waves and undone if a wave fails.
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: What is set, where, and how a change is rolled out.
+              type: object
+              default: {}
+              properties:
+                clusterSelector:
+                  description: Selects clusters by their registration's labels, and for HyperShift by the HostedCluster's too. By default all.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    matchLabels:
+                      description: Labels that must all have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: object
+                        required: [key, operator]
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values, and Exists and DoesNotExist take none
+                        properties:
+                          key:
+                            description: The label's name.
+                            type: string
+                            minLength: 1
+                          operator:
+                            description: How the label is compared.
+                            type: string
+                            enum: [In, NotIn, Exists, DoesNotExist]
+                          values:
+                            description: For In and NotIn.
+                            type: array
+                            items:
+                              type: string
+                namespaceSelector:
+                  description: Selects clusters by the labels of the namespace that they are registered in. By default all.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    matchLabels:
+                      description: Labels that must all have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: object
+                        required: [key, operator]
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values, and Exists and DoesNotExist take none
+                        properties:
+                          key:
+                            description: The label's name.
+                            type: string
+                            minLength: 1
+                          operator:
+                            description: How the label is compared.
+                            type: string
+                            enum: [In, NotIn, Exists, DoesNotExist]
+                          values:
+                            description: For In and NotIn.
+                            type: array
+                            items:
+                              type: string
+                nodePools:
+                  description: The pools that are tuned. By default all.
+                  type: array
+                  minItems: 1
+                  maxItems: 100
+                  x-kubernetes-list-type: set
+                  items:
+                    type: string
+                    maxLength: 63
+                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                    x-kubernetes-validations:
+                      - rule: self != 'ALL'
+                        message: ALL is reserved; for every pool, leave nodePools out
+                sysctls:
+                  description: Values by key. Quote numbers. A key that starts with "-" is skipped where the kernel lacks it.
+                  type: object
+                  default: {}
+                  maxProperties: 500
+                  additionalProperties:
+                    type: string
+                    maxLength: 1024
+                rollout:
+                  description: How a change to the fields above reaches the clusters.
+                  type: object
+                  default: {}
+                  properties:
+                    waves:
+                      description: The size of each wave, cumulative, as a number of clusters or a share such as 10%. The rest follow in a last wave.
+                      type: array
+                      default: [1, 10%, 100%]
+                      minItems: 1
+                      maxItems: 20
+                      items:
+                        x-kubernetes-int-or-string: true
+                        minimum: 1
+                        maximum: 999999999
+                        pattern: ^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)$
+                    soak:
+                      description: How long a wave must stay healthy before it passes.
+                      type: string
+                      default: 10m
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ms|s|m|h))+)$')
+                          message: write a duration such as 10m
+                    timeout:
+                      description: How long a cluster may stay silent before it fails its wave.
+                      type: string
+                      default: 15m
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ms|s|m|h))+)$') && self.matches('[1-9]')
+                          message: write a duration above zero, such as 15m
+                    onFailure:
+                      description: Rollback returns the changed clusters to the last good revision. Pause leaves them as they are.
+                      type: string
+                      default: Rollback
+                      enum: [Rollback, Pause]
+                    maxFailedClusters:
+                      description: How many failed or silent clusters a rollout may pass over.
+                      type: integer
+                      default: 0
+                      minimum: 0
+                      maximum: 200
+                paused:
+                  description: While it is true, no further cluster gets an unproven revision.
+                  type: boolean
+                  default: false
+                resumeCount:
+                  description: Change it to try a failed revision again.
+                  type: integer
+                  default: 0
+                  minimum: 0
+            status:
+              description: The rollout's progress, which the controller reads back after a restart.
+              type: object
+              default:
+                observedGeneration: -1
+              properties:
+                observedGeneration:
+                  description: The generation that the conditions are about.
+                  type: integer
+                  format: int64
+                conditions:
+                  description: Ready, and while they are true Reconciling, Stalled and Conflicted.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type:
+                        description: The condition's name.
+                        type: string
+                      status:
+                        description: True or False.
+                        type: string
+                      reason:
+                        description: The cause, in one word.
+                        type: string
+                      message:
+                        description: The cause, for people.
+                        type: string
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        description: The generation that it is about.
+                        type: integer
+                        format: int64
+                controller:
+                  description: The controller that drives it. Shards and replicas share one name.
+                  type: string
+                lastGood:
+                  description: The last revision whose every wave passed. A rollback returns to it, and a cluster that joins gets it.
+                  type: object
+                  required: [id]
+                  properties:
+                    id:
+                      description: A hash of the other fields.
+                      type: string
+                    clusterSelector:
+                      description: As in the spec.
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels that must all have these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          type: array
+                          items:
+                            type: object
+                            required: [key, operator]
+                            properties:
+                              key:
+                                description: The label's name.
+                                type: string
+                              operator:
+                                description: How the label is compared.
+                                type: string
+                                enum: [In, NotIn, Exists, DoesNotExist]
+                              values:
+                                description: For In and NotIn.
+                                type: array
+                                items:
+                                  type: string
+                    namespaceSelector:
+                      description: As in the spec.
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels that must all have these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          type: array
+                          items:
+                            type: object
+                            required: [key, operator]
+                            properties:
+                              key:
+                                description: The label's name.
+                                type: string
+                              operator:
+                                description: How the label is compared.
+                                type: string
+                                enum: [In, NotIn, Exists, DoesNotExist]
+                              values:
+                                description: For In and NotIn.
+                                type: array
+                                items:
+                                  type: string
+                    nodePools:
+                      description: As in the spec.
+                      type: array
+                      items:
+                        type: string
+                    sysctls:
+                      description: As in the spec.
+                      type: object
+                      additionalProperties:
+                        type: string
+                previous:
+                  description: The good revision before lastGood.
+                  type: object
+                  required: [id]
+                  properties:
+                    id:
+                      description: A hash of the other fields.
+                      type: string
+                    clusterSelector:
+                      description: As in the spec.
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels that must all have these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          type: array
+                          items:
+                            type: object
+                            required: [key, operator]
+                            properties:
+                              key:
+                                description: The label's name.
+                                type: string
+                              operator:
+                                description: How the label is compared.
+                                type: string
+                                enum: [In, NotIn, Exists, DoesNotExist]
+                              values:
+                                description: For In and NotIn.
+                                type: array
+                                items:
+                                  type: string
+                    namespaceSelector:
+                      description: As in the spec.
+                      type: object
+                      properties:
+                        matchLabels:
+                          description: Labels that must all have these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          type: array
+                          items:
+                            type: object
+                            required: [key, operator]
+                            properties:
+                              key:
+                                description: The label's name.
+                                type: string
+                              operator:
+                                description: How the label is compared.
+                                type: string
+                                enum: [In, NotIn, Exists, DoesNotExist]
+                              values:
+                                description: For In and NotIn.
+                                type: array
+                                items:
+                                  type: string
+                    nodePools:
+                      description: As in the spec.
+                      type: array
+                      items:
+                        type: string
+                    sysctls:
+                      description: As in the spec.
+                      type: object
+                      additionalProperties:
+                        type: string
+                progress:
+                  description: The latest rollout.
+                  type: object
+                  required: [attempt, revision, phase, wave]
+                  properties:
+                    attempt:
+                      description: A hash of the spec, without paused.
+                      type: string
+                    revision:
+                      description: The id of the revision that it rolls out.
+                      type: string
+                    phase:
+                      description: Halted is a failure under onFailure Pause.
+                      type: string
+                      enum: [Progressing, Complete, RollingBack, RolledBack, Halted]
+                    wave:
+                      description: The current wave, counted from 1.
+                      type: integer
+                    waitingSince:
+                      description: When the wave began to wait for its clusters.
+                      type: string
+                      format: date-time
+                    soakingSince:
+                      description: Since when the wave has been healthy.
+                      type: string
+                      format: date-time
+                    passedOver:
+                      description: The clusters that maxFailedClusters has let it leave behind.
+                      type: array
+                      items:
+                        type: string
+                    outcome:
+                      description: How it ended.
+                      type: string
+                summary:
+                  description: How the clusters stand, or stood when the rollout ended.
+                  type: object
+                  required: [waves, clusters, notable]
+                  properties:
+                    waves:
+                      description: The size of each wave in clusters, cumulative.
+                      type: array
+                      items:
+                        type: integer
+                    clusters:
+                      description: Of the clusters that the revision changes, how many have each standing.
+                      type: object
+                      properties:
+                        Failed:
+                          description: A node that was healthy is Degraded or not Ready.
+                          type: integer
+                        PassedOver:
+                          description: Left behind under maxFailedClusters.
+                          type: integer
+                        Waiting:
+                          description: In the wave, and yet to report.
+                          type: integer
+                        Unproven:
+                          description: Changed, with no node that could pass or fail it.
+                          type: integer
+                        Passed:
+                          description: Changed, and healthy.
+                          type: integer
+                        Pending:
+                          description: In a later wave.
+                          type: integer
+                    notable:
+                      description: The first few clusters that have not simply passed.
+                      type: array
+                      items:
+                        type: object
+                        required: [cluster, standing, message]
+                        properties:
+                          cluster:
+                            description: As namespace/name.
+                            type: string
+                          standing:
+                            description: How it stands.
+                            type: string
+                            enum: [Failed, PassedOver, Waiting, Unproven, Passed, Pending]
+                          message:
+                            description: Why.
+                            type: string
+                selected:
+                  description: How many clusters the spec selects.
+                  type: integer

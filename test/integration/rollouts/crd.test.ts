@@ -1,0 +1,94 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { z } from 'zod';
+import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
+import { specSchema, statusSchema } from '../../../src/api/fleet-tuning.js';
+import { planOf } from '../../../src/rollout/plan.js';
+import { type ApiServer, ownServer, REPO_ROOT, uniqueName } from '../../support/index.js';
+
+const crd = parse(readFileSync(join(REPO_ROOT, 'deploy/crds/fleettunings.yaml'), 'utf8'));
+const { spec: specInCrd, status: statusInCrd } = crd.spec.versions[0].schema.openAPIV3Schema.properties;
+let server: ApiServer;
+
+beforeAll(async () => {
+  server = await ownServer();
+  await installFleetTuningCrd(server);
+});
+
+function create(spec?: object) {
+  const manifest = {
+    apiVersion: 'tunebridge.dev/v1alpha1',
+    kind: 'FleetTuning',
+    metadata: { name: uniqueName() },
+    spec,
+  };
+  return server.admin.create(manifest, { fieldValidation: 'Strict' });
+}
+
+/** Every field of a JSON schema, with its type, its choices and whether it is required. */
+function fieldsOf(schema: Record<string, any>, path = ''): string[] {
+  const { type = 'int-or-string', items, additionalProperties, propertyNames, required = [] } = schema;
+  const named = propertyNames?.enum?.map((name: string) => [name, additionalProperties]);
+  const properties: [string, object][] = named ?? Object.entries(schema.properties ?? {});
+  const element = items ?? (properties.length === 0 ? additionalProperties : undefined);
+  return [
+    `${path}: ${String(type).replace('integer', 'number').replace('number,string', 'int-or-string')} ${schema.enum ?? ''}`,
+    ...(element ? fieldsOf(element, `${path}[]`) : []),
+    ...properties.flatMap(([name, one]) => fieldsOf(one, `${path}.${name}${required.includes(name) ? '!' : ''}`)),
+  ].toSorted();
+}
+
+it.for([
+  ['spec', specInCrd, specSchema],
+  ['status', statusInCrd, statusSchema],
+])('has just the fields of %s that the controller knows', ([, inCrd, known]) => {
+  expect(fieldsOf(inCrd)).toEqual(fieldsOf(z.toJSONSchema(known, { io: 'input' })));
+});
+
+it("has the controller's defaults, and a status that nobody can take for current", async () => {
+  const { spec, status } = await create();
+  expect(spec).toEqual(specSchema.parse({}));
+  expect(status).toEqual({ observedGeneration: -1 });
+});
+
+it('accepts every form that the controller does', async () => {
+  const { spec } = await create({
+    clusterSelector: { matchLabels: { env: 'prod' }, matchExpressions: [{ key: 'legacy', operator: 'DoesNotExist' }] },
+    namespaceSelector: { matchExpressions: [{ key: 'team', operator: 'In', values: ['a'] }] },
+    nodePools: ['workers'],
+    sysctls: { '-kernel.pid_max': '4194304' },
+    rollout: {
+      waves: [1, '2', '10%', '100%'],
+      soak: '0',
+      timeout: '1h0.5m',
+      onFailure: 'Pause',
+      maxFailedClusters: 200,
+    },
+  });
+  expect(planOf(specSchema.parse(spec))).toMatchObject({ soakMs: 0, timeoutMs: 3_630_000 });
+});
+
+const many = Object.fromEntries(Array.from({ length: 501 }, (_, index) => [`vm.key${index}`, '1']));
+const requiring = (operator: string, values?: string[]) => ({
+  clusterSelector: { matchExpressions: [{ key: 'env', operator, values }] },
+});
+
+it.for<[string, object, string]>([
+  ['a number as a value', { sysctls: { 'vm.swappiness': 10 } }, 'must be of type string'],
+  ['501 sysctls', { sysctls: many }, 'at most 500'],
+  ['no pools', { nodePools: [] }, 'at least 1'],
+  ['the pool ALL', { nodePools: ['ALL'] }, 'leave nodePools out'],
+  ['a wave of none', { rollout: { waves: [0] } }, 'waves[0]'],
+  ['a wave of 101%', { rollout: { waves: ['101%'] } }, 'waves[0]'],
+  ['21 waves', { rollout: { waves: Array.from({ length: 21 }, () => 1) } }, 'at most 20'],
+  ['a soak with no unit', { rollout: { soak: '10' } }, 'a duration such as 10m'],
+  ['a timeout of zero', { rollout: { timeout: '0s' } }, 'above zero'],
+  ['201 failed clusters', { rollout: { maxFailedClusters: 201 } }, 'less than or equal to 200'],
+  ['an unknown operator', requiring('Equals', ['prod']), 'Unsupported value'],
+  ['In with no values', requiring('In'), 'need values'],
+  ['Exists with values', requiring('Exists', ['prod']), 'take none'],
+])('refuses %s', async ([, spec, words]) => {
+  await expect(create(spec)).rejects.toThrow(words);
+});
