@@ -1,5 +1,7 @@
-import { contentHashOf, depsOf } from '../../src/api/content.js';
+import { contentHashOf, depsOf, stampOf } from '../../src/api/content.js';
 import { digestOf } from '../../src/api/meaning.js';
+import { agentTuneds, poolTuneds } from '../../src/layers/node.js';
+import { isLayersTuned } from '../../src/layers/tuned.js';
 import { rulesOf } from '../../src/profile/pool.js';
 import { select } from '../../src/profile/select.js';
 import type { Admin } from './admin.js';
@@ -30,11 +32,16 @@ export interface ReportOptions {
   readonly message?: string;
   /** Without it the Node is left alone, so that clusters can share their Nodes. The operator always stamps its Node. */
   readonly cmdline?: string;
+  /** The layers' keys that our agent says are not in effect. */
+  readonly idle?: readonly string[];
 }
 
 export async function createNode(admin: Admin, name: string, options: NodeOptions = {}): Promise<KubeObject> {
   const { pool = 'workers', labels, ready } = options;
-  const metadata = { name, labels: { 'kubernetes.io/hostname': name, [POOL_LABEL]: pool, ...labels } };
+  const metadata = {
+    name,
+    labels: { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', [POOL_LABEL]: pool, ...labels },
+  };
   const status = { ...readiness(ready), nodeInfo: { bootID: `first-boot-of-${name}` } };
   return admin.create({ apiVersion: 'v1', kind: 'Node', metadata, status });
 }
@@ -60,21 +67,27 @@ export async function report(
   options: ReportOptions = {},
 ): Promise<void> {
   const tuneds = await admin.list('Tuned', namespace);
-  await Promise.all(nodes.map((node) => reportOne(admin, namespace, node, contentFor(node, tuneds), options)));
+  await Promise.all(nodes.map((node) => reportOne(admin, namespace, node, contentFor(node, tuneds, options), options)));
 }
 
-function contentFor({ metadata: { labels = {} } }: KubeObject, all: readonly KubeObject[]) {
+function contentFor(
+  { metadata: { labels = {} } }: KubeObject,
+  objects: readonly KubeObject[],
+  { as = 'agent' }: ReportOptions,
+) {
   const pool = labels[POOL_LABEL] ?? 'default';
-  const tuneds = all
-    .filter(({ metadata: m }) => m.name === 'default' || m.labels?.['hypershift.openshift.io/nodePoolName'] === pool)
-    .map(({ metadata: { name, generation, annotations = {} }, spec }) => {
-      return { name, hostedName: name, generation, annotations, spec, digest: digestOf(spec) };
-    });
+  const all = objects.map(({ metadata: { name, generation, labels: own = {}, annotations = {} }, spec }) => {
+    return { name, hostedName: name, generation, labels: own, annotations, spec, digest: digestOf(spec) };
+  });
+  const tuneds = poolTuneds(all, pool);
+  const counted = agentTuneds(all, pool);
+  const selecting = as === 'agent' ? tuneds.filter((tuned) => !isLayersTuned(tuned)) : tuneds;
   return {
-    hash: contentHashOf(tuneds),
+    hash: contentHashOf(counted),
+    tuneds: Object.fromEntries(counted.map((tuned) => [tuned.name, stampOf(tuned)])),
     deps: depsOf(tuneds),
     profiles: tuneds.flatMap(({ spec }) => spec.profile ?? []),
-    tunedProfile: select(rulesOf(tuneds), labels).winner?.profile ?? '',
+    tunedProfile: select(rulesOf(selecting), labels).winner?.profile ?? '',
   };
 }
 
@@ -82,8 +95,8 @@ async function reportOne(
   admin: Admin,
   namespace: string,
   node: KubeObject,
-  { hash, deps, profiles, tunedProfile }: ReturnType<typeof contentFor>,
-  { as = 'agent', outcome = 'applied', message, cmdline }: ReportOptions,
+  { hash, tuneds, deps, profiles, tunedProfile }: ReturnType<typeof contentFor>,
+  { as = 'agent', outcome = 'applied', message, cmdline, idle }: ReportOptions,
 ): Promise<void> {
   const { name, uid } = node.metadata;
   const key = `${namespace}/${name}`;
@@ -113,6 +126,10 @@ async function reportOne(
   ];
   await admin.mergePatch('Profile', key, { status: { tunedProfile, conditions } }, { subresource: 'status' });
   if (!isOurs) return;
-  const annotations = { [HASH]: hash, 'tunebridge.dev/boot-id': node.status?.nodeInfo?.bootID };
+  const annotations = {
+    [HASH]: hash,
+    'tunebridge.dev/boot-id': node.status?.nodeInfo?.bootID,
+    'tunebridge.dev/report': JSON.stringify({ version: 1, tuneds, idle }),
+  };
   await admin.mergePatch('Profile', key, { metadata: { annotations } });
 }

@@ -1,4 +1,5 @@
 import { notes } from '../api/names.js';
+import { isLayersTuned } from '../layers/tuned.js';
 import type { Change, PresentTuned } from '../plan/model.js';
 import type { Clock } from '../runtime/clock.js';
 import { formatDuration } from '../runtime/duration.js';
@@ -36,7 +37,9 @@ export class Adoption {
   meet(present: Iterable<PresentTuned>): void {
     if (this.#inherited !== undefined) return;
     const found = this.#leftMs() > 0 ? [...present] : [];
-    const foreign = found.filter((tuned) => tuned.annotations[notes.registration] !== this.#options.note);
+    const foreign = found.filter(
+      (tuned) => tuned.annotations[notes.registration] !== this.#options.note && !isLayersTuned(tuned),
+    );
     this.#inherited = new Set(foreign.map((tuned) => tuned.uid));
   }
 

@@ -1,4 +1,5 @@
 import type { Problem } from '../api/problem.js';
+import type { RollCall } from '../api/roll-call.js';
 import type { PoolStatus } from '../api/status.js';
 import type { Cluster } from '../fleet/cluster.js';
 import type { ObjectReference } from '../kube/events.js';
@@ -12,10 +13,12 @@ import type { Context } from './context.js';
 import { type Hold, type Pass, resultOf } from './hold.js';
 import { HostedCluster } from './hosted-cluster.js';
 import { withNodes } from './nodes/census.js';
+import { digestOfGenerated } from './nodes/generated.js';
 import { NodeSide } from './nodes/node-side.js';
 import { fieldsOf } from './onlookers.js';
 import { PoolReports } from './pool-reports.js';
 import { type Audience, announce } from './reporter.js';
+import type { Demand } from './rollout-demand.js';
 import type { Recipient } from './source-set.js';
 import { observeSettleMs, type Strategy, strategyFor } from './strategy.js';
 import type { Outcome } from './writer.js';
@@ -27,6 +30,7 @@ export interface Supervisor {
   holdOn(change: Change): Hold | undefined;
   /** Whether another registration leads to the same place. */
   hasRival(): boolean;
+  demand(): Demand;
   /** The hosted cluster has been listed and identified, and its pools are about to be looked at. */
   onReady(): void;
   onOutcome(outcome: Outcome): void;
@@ -39,6 +43,7 @@ export interface BridgeReport {
   readonly isSeen: boolean;
   readonly pools: readonly PoolStatus[];
   readonly problems: readonly Problem[];
+  readonly rollCall?: RollCall;
 }
 
 const poolsAtOnce = 16;
@@ -128,6 +133,8 @@ export class Bridge implements Recipient {
       hosted: this.hosted,
       audience: this.#audience,
       hasRival: () => supervisor.hasRival(),
+      callsRoll: () => this.#callsRoll,
+      isAwaited: () => supervisor.demand() === 'urgent',
       onReport: () => supervisor.onReport(),
     });
   }
@@ -156,6 +163,7 @@ export class Bridge implements Recipient {
         isSeen ? withNodes(pool, nodes?.pools.get(pool.name)) : { ...pool, state: 'Unknown' },
       ),
       problems: [...this.#clusterProblems, ...this.#reports.problems(isSeen), ...(nodes?.problems ?? [])],
+      rollCall: this.#callsRoll ? { about: digestOfGenerated(this.view), nodes: nodes?.groups } : undefined,
     };
   }
 
@@ -226,6 +234,10 @@ export class Bridge implements Recipient {
     this.hosted?.close();
   }
 
+  get #callsRoll(): boolean {
+    return this.view.hasGenerated || ['standing', 'urgent'].includes(this.#supervisor.demand());
+  }
+
   #enqueue(keys: readonly string[]): void {
     if (this.#context.command === 'run') for (const key of keys) this.#queue.add(key);
   }
@@ -270,6 +282,7 @@ export class Bridge implements Recipient {
     const sources = this.#catalog.sourcesOf(namespace);
     if (source !== undefined) return sources.referenceTo(source.slice(namespace.length + 1));
     if (tuned !== undefined) return [];
-    return registration ? [registration] : this.view.sources().flatMap((one) => sources.referenceTo(one.source.name));
+    if (registration !== undefined) return [registration];
+    return this.view.sources().flatMap(({ source: one }) => (one.isGenerated ? [] : sources.referenceTo(one.name)));
   }
 }

@@ -15,6 +15,11 @@ export type Narrowed = Pick<Envelope, 'namespace' | 'name' | 'cluster'>;
 
 const staleAfterMs = 30_000;
 
+/** The cluster that an admin has narrowed it to. */
+function narrowingOf(object: SourceObject | undefined): string | undefined {
+  return object?.envelope.isGenerated ? undefined : object?.envelope.cluster;
+}
+
 /** Every source in the management cluster, from one watch. Only those of namespaces that we serve are parsed. */
 export class Catalog {
   readonly #context: Context;
@@ -109,7 +114,7 @@ export class Catalog {
     const before = objects.get(object.name);
     this.#objects.set(object.namespace, objects.set(object.name, object));
     this.#sets.get(object.namespace)?.set(object);
-    if (before?.envelope.cluster !== object.envelope.cluster) this.#narrowingChanged(object.namespace);
+    if (narrowingOf(before) !== narrowingOf(object)) this.#narrowingChanged(object.namespace);
   }
 
   delete({ namespace, name }: { readonly namespace: string; readonly name: string }): void {
@@ -118,7 +123,7 @@ export class Catalog {
     objects?.delete(name);
     if (objects?.size === 0) this.#objects.delete(namespace);
     this.#sets.get(namespace)?.delete(name);
-    if (before?.envelope.cluster !== undefined) this.#narrowingChanged(namespace);
+    if (narrowingOf(before) !== undefined) this.#narrowingChanged(namespace);
   }
 
   /** Resolves when no text is waiting to be parsed or reviewed. */
@@ -151,9 +156,10 @@ export class Catalog {
   #narrowedIn(namespace: string): readonly Narrowed[] {
     const known = this.#narrowed.get(namespace);
     if (known !== undefined) return known;
-    const narrowed = [...(this.#objects.get(namespace)?.values() ?? [])].flatMap(({ name, envelope: { cluster } }) =>
-      cluster === undefined ? [] : { namespace, name, cluster },
-    );
+    const narrowed = [...(this.#objects.get(namespace)?.values() ?? [])].flatMap((object) => {
+      const cluster = narrowingOf(object);
+      return cluster === undefined ? [] : { namespace, name: object.name, cluster };
+    });
     const sorted = sortBy(narrowed, 'name');
     if (sorted.length > 0) this.#narrowed.set(namespace, sorted);
     return sorted;

@@ -4,9 +4,10 @@ import { keyOf } from '../kube/resource.js';
 import { Pacer } from '../runtime/pacer.js';
 import type { Service } from './leadership.js';
 import { Member, type MemberOptions } from './member.js';
+import { type Demand, demandOf } from './rollout-demand.js';
 import { StatusPublisher } from './status/publisher.js';
 
-export interface ControllerOptions extends Omit<MemberOptions, 'onOutcome' | 'onReport'> {
+export interface ControllerOptions extends Omit<MemberOptions, 'demand' | 'onOutcome' | 'onReport'> {
   readonly roster: Roster;
   /** How status names this controller. */
   readonly identity: ClusterStatus['controller'];
@@ -21,10 +22,16 @@ export class Controller implements Service {
   readonly #due = new Set<string>();
   #publisher: StatusPublisher | undefined;
   #serving = false;
+  #demand: Demand;
 
   constructor(options: ControllerOptions) {
-    const { roster, peers, records, catalog } = options;
+    const { roster, peers, records, catalog, layers } = options;
     this.#options = options;
+    this.#demand = layers === undefined ? 'none' : demandOf(layers);
+    layers?.listen((event) => {
+      if (event.kind === 'generated') this.#publisher?.touch(event.key);
+      else this.#noteDemand(demandOf(layers));
+    });
     roster.onChange((namespace, name) => this.#align(keyOf({ namespace, name })));
     peers.onChange((key) => this.#members.get(key)?.bridge.revisit());
     records?.onChange((key) => this.#publisher?.touch(key));
@@ -66,6 +73,12 @@ export class Controller implements Service {
     this.#members.clear();
   }
 
+  #noteDemand(demand: Demand): void {
+    if (demand === this.#demand || demand === 'unknown') return;
+    this.#demand = demand;
+    for (const { bridge } of this.#members.values()) bridge.reportCluster();
+  }
+
   /** Any change to a cluster, its credentials included, replaces its bridge. Its hosted objects are left as they are. */
   #align(key: string): void {
     const { roster, context } = this.#options;
@@ -91,7 +104,11 @@ export class Controller implements Service {
     this.#due.delete(key);
     const cluster = this.#options.roster.serving(key);
     if (!this.#serving || cluster === undefined || this.#members.has(key)) return;
-    const member = new Member(cluster, { ...this.#options, onReport: () => this.#publisher?.touch(key) });
+    const member = new Member(cluster, {
+      ...this.#options,
+      demand: () => this.#demand,
+      onReport: () => this.#publisher?.touch(key),
+    });
     this.#members.set(key, member);
     this.#options.context.logger.info({ cluster: key, mode: cluster.settings.mode }, 'serving the cluster');
     member.bridge.revisit();

@@ -1,9 +1,10 @@
 import type { Problem } from '../api/problem.js';
 import { type Cluster, noteFor } from '../fleet/cluster.js';
 import { keyOf } from '../kube/resource.js';
+import type { Addressed } from '../plan/cluster-view.js';
 import type { Change } from '../plan/model.js';
 import { Adoption } from './adoption.js';
-import { Bridge, type Supervisor } from './bridge.js';
+import { Bridge, type BridgeReport, type Supervisor } from './bridge.js';
 import type { Catalog } from './catalog.js';
 import { clashHold, clashProblems } from './clash.js';
 import type { Context } from './context.js';
@@ -11,6 +12,7 @@ import type { Hold } from './hold.js';
 import type { LayerCaches } from './layers/caches.js';
 import { ignoredSettings } from './observed.js';
 import type { Peers } from './peers.js';
+import type { Demand } from './rollout-demand.js';
 import type { Facts } from './status/document.js';
 import type { StatusRecords } from './status/records.js';
 import type { Outcome } from './writer.js';
@@ -22,6 +24,7 @@ export interface MemberOptions {
   readonly records: StatusRecords | undefined;
   /** Absent for a single pass. */
   readonly layers?: LayerCaches;
+  readonly demand?: () => Demand;
   readonly onOutcome?: (outcome: Outcome) => void;
   readonly onReport?: () => void;
 }
@@ -67,8 +70,8 @@ export class Member implements Supervisor {
 
   /** What its status is made from, once there is a verdict. */
   facts(): Omit<Facts, 'controller'> | undefined {
-    if (!this.bridge.isSettled) return undefined;
-    const report = this.bridge.report();
+    if (!this.bridge.isSettled || this.demand() === 'unknown') return undefined;
+    const report = this.report();
     return {
       cluster: this.#cluster,
       // The log has this once for the whole fleet, and an Event for each cluster would add to the server's trouble.
@@ -76,6 +79,17 @@ export class Member implements Supervisor {
       targetUid: this.bridge.hosted?.namespaceUid ?? this.#options.peers.uidOf(keyOf(this.#cluster)),
       firstSourceAt: this.#adoption?.firstSourceAt,
     };
+  }
+
+  /** The bridge's, with what the generator of layers has to say. A scope's fault is announced once, and not here. */
+  report(): BridgeReport {
+    const report = this.bridge.report();
+    const ofLayers = this.#options.layers?.problemsOf(this.#cluster) ?? [];
+    return { ...report, problems: [...report.problems, ...ofLayers] };
+  }
+
+  demand(): Demand {
+    return this.#options.demand?.() ?? 'none';
   }
 
   problems(): readonly Problem[] {
@@ -105,7 +119,9 @@ export class Member implements Supervisor {
 
   onReport(): void {
     const awaitsSource = this.#adoption !== undefined && this.#adoption.firstSourceAt === undefined;
-    if (awaitsSource && this.bridge.view.sources().some((one) => !one.misdirected) && this.#adoption.sawFirstSource()) {
+    // Layers are no sign that the admin's sources have arrived.
+    const isAdmins = ({ misdirected, source }: Addressed): boolean => !misdirected && !source.isGenerated;
+    if (awaitsSource && this.bridge.view.sources().some(isAdmins) && this.#adoption.sawFirstSource()) {
       this.bridge.revisit();
     }
     this.#options.onReport?.();

@@ -88,8 +88,9 @@ export class Metrics implements Telemetry {
     this.#problems.reset();
     for (const state of clusterStates) this.#clusters.set({ state }, 0);
     for (const state of nodeStates) this.#nodes.set({ state }, 0);
-    for (const { bridge } of members) {
-      const report = bridge.report();
+    for (const member of members) {
+      const { bridge } = member;
+      const report = member.report();
       const state = stateOf(bridge.cluster, report);
       // A cluster whose pools have not all been looked at has nothing against it yet, and nothing for it.
       this.#clusters.inc({ state: state === 'Synced' && !bridge.isSettled ? 'Syncing' : state });

@@ -1,4 +1,5 @@
 import { notes } from '../api/names.js';
+import { isLayersTuned } from '../layers/tuned.js';
 import { type ClusterView, keyOfTuned } from '../plan/cluster-view.js';
 import type { Change, Delete } from '../plan/model.js';
 import { writeProblem } from './failures.js';
@@ -46,10 +47,12 @@ export class Reconciler {
 
   async #prune(key: string, deletes: readonly Delete[], unwritten: readonly Change[]): Promise<Map<Change, Hold>> {
     const { view, gate } = this.#options;
-    const { held, free } = sift(
-      deletes,
-      (change) => gate.delayOn(key, change) ?? awaitingSuccessor(change, unwritten, view) ?? this.#holdOn(change),
-    );
+    // Layers are never renamed or briefly absent, and to remove them may be a rollback.
+    const waitFor = (change: Delete): Hold | undefined =>
+      isLayersTuned(change.present)
+        ? undefined
+        : (gate.delayOn(key, change) ?? awaitingSuccessor(change, unwritten, view));
+    const { held, free } = sift(deletes, (change) => waitFor(change) ?? this.#holdOn(change));
     if (free.length === 0) return held;
 
     const blocked = await gate.check();

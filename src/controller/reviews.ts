@@ -64,7 +64,7 @@ export class Reviews {
   }
 
   delete(name: string): void {
-    this.#replace(name, undefined);
+    if (this.#subjects.has(name)) this.#replace(name, undefined);
   }
 
   /** Call when `isOpenShift` may have changed. */

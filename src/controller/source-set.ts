@@ -90,9 +90,10 @@ export class SourceSet {
 
   /** Call when a cluster of this name may have been registered or unregistered. */
   clusterChanged(cluster: string): void {
-    const isUnknown = !this.#options.isKnownCluster(cluster);
     for (const name of Array.from(this.#narrowed.get(cluster))) {
-      if (this.#common.has(name) !== isUnknown) this.#replace(name, this.#entries.get(name));
+      const entry = this.#entries.get(name);
+      if (entry !== undefined && this.#common.has(name) !== this.#isMisdirected(entry.source))
+        this.#replace(name, entry);
     }
   }
 
@@ -135,13 +136,13 @@ export class SourceSet {
   #replace(name: string, entry: Entry | undefined): void {
     const [from, to] = [this.#entries.get(name)?.source.cluster, entry?.source.cluster];
     const wasCommon = this.#common.delete(name);
-    const isCommon = entry !== undefined && (to === undefined || !this.#options.isKnownCluster(to));
+    const isCommon = entry !== undefined && (to === undefined || this.#isMisdirected(entry.source));
     if (isCommon) this.#common.add(name);
     this.#narrowed.move(name, from, to);
     if (entry === undefined) this.#entries.delete(name);
     else this.#entries.set(name, entry);
 
-    if (entry === undefined) this.#reviews.delete(name);
+    if (entry === undefined || entry.source.isGenerated) this.#reviews.delete(name);
     else this.#reviews.set(entry.object.envelope, entry.tuning);
 
     if (entry?.tuning !== undefined) this.#report(entry);
@@ -173,11 +174,17 @@ export class SourceSet {
 
   #address(source: Source, cluster: string): Addressed | undefined {
     if (source.cluster === undefined || source.cluster === cluster) return { source, misdirected: false };
-    return this.#options.isKnownCluster(source.cluster) ? undefined : { source, misdirected: true };
+    return this.#isMisdirected(source) ? { source, misdirected: true } : undefined;
   }
 
-  #narrowingFindings({ cluster }: Source): Problem[] {
-    if (cluster === undefined || this.#options.isKnownCluster(cluster)) return [];
+  /** A generated source outlives its cluster's registration, and its label is no typo. */
+  #isMisdirected({ cluster, isGenerated }: Source): boolean {
+    return cluster !== undefined && !isGenerated && !this.#options.isKnownCluster(cluster);
+  }
+
+  #narrowingFindings(source: Source): Problem[] {
+    const { cluster = '' } = source;
+    if (!this.#isMisdirected(source)) return [];
     const meant = nearest(cluster, this.#options.clusterNames());
     const fix =
       meant === undefined ? 'correct or remove the label, or register that cluster' : `did you mean "${meant}"?`;

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import sumBy from 'lodash/sumBy.js';
 import { z } from 'zod';
-import { type Content, contentHashOf, depsOf } from '../api/content.js';
-import type { Match, Recommendation } from '../api/tuned.js';
+import { type Content, contentHashOf, depsOf, stampOf } from '../api/content.js';
+import type { Match, Recommendation, StringMap } from '../api/tuned.js';
+import { layersTunedName } from '../layers/tuned.js';
 import { type Rule, rulesOf } from '../profile/pool.js';
 
 /** As much of a Tuned's spec as it takes to judge nodes. */
@@ -21,11 +22,23 @@ export interface SeenTuned extends Content {
 
 /** The Tuneds that a pool's nodes see, in each form in which an agent may report them. */
 export interface PoolContent {
+  /** As our agent counts them, which may be with `ALL`'s layers. */
   readonly hash: string;
+  /** `baseOf` them. */
+  readonly base: string;
   readonly deps: string;
   readonly texts: readonly string[];
   /** In the order in which they are tried. Absent if they cannot be read, or are too many to try on every node. */
   readonly rules: readonly Rule[] | undefined;
+  /** With the rule of the pool's generated Tuned, which only the Node Tuning Operator follows. */
+  readonly operatorRules: readonly Rule[] | undefined;
+}
+
+/** The generated Tuned that a pool's nodes take. */
+export interface SeenLayers {
+  readonly tuned: SeenTuned;
+  /** It is `ALL`'s, of which the Node Tuning Operator knows nothing. */
+  readonly isInherited: boolean;
 }
 
 /** Whether a pool's hosted Tuneds are known to be what its sources declare. */
@@ -54,9 +67,7 @@ export const profilesSchema = z.array(z.object({ name: z.string().optional(), da
 /** The `spec.profile` of a Tuned or a Profile, as fingerprints. */
 export const textsSchema = profilesSchema
   .default([])
-  .transform((profiles) =>
-    profiles.map(({ name, data }) => createHash('sha256').update(`${name}\n${data}`).digest().toString('base64', 0, 9)),
-  );
+  .transform((profiles) => profiles.map(({ name, data }) => fingerprintOf(`${name}\n${data}`)));
 
 const outlineSchema = z
   .object({ recommend: recommendSchema.default([]), profile: textsSchema })
@@ -66,19 +77,36 @@ export function outlineOf(spec: unknown): Outline | undefined {
   return outlineSchema.safeParse(spec ?? {}).data;
 }
 
-/** Takes the pool's Tuneds, and `default` where it exists. */
-export function contentOf(tuneds: readonly SeenTuned[]): PoolContent {
-  const canSelect = sumBy(tuneds, ({ outline }) => (outline ? sizeOf(outline.recommend) : Infinity)) <= maxConditions;
+/** Takes the pool's Tuneds without the generated one, and `default` where it exists. */
+export function contentOf(tuneds: readonly SeenTuned[], layers?: SeenLayers): PoolContent {
+  const operators = layers === undefined || layers.isInherited ? tuneds : [...tuneds, layers.tuned];
+  const rules = rulesIn(tuneds);
   return {
-    hash: contentHashOf(tuneds),
-    deps: depsOf(tuneds.map(({ name, generation = 0 }) => ({ name, generation }))),
-    texts: tuneds.flatMap(({ outline }) => outline?.texts ?? []),
-    rules: canSelect
-      ? rulesOf(
-          tuneds.map(({ name, outline }) => ({ name, hostedName: name, spec: { recommend: outline?.recommend } })),
-        )
-      : undefined,
+    hash: contentHashOf(layers === undefined ? tuneds : [...tuneds, layers.tuned]),
+    base: baseOf(Object.fromEntries(tuneds.map((tuned) => [tuned.name, stampOf(tuned)]))),
+    deps: depsOf(operators.map(({ name, generation = 0 }) => ({ name, generation }))),
+    texts: operators.flatMap(({ outline }) => outline?.texts ?? []),
+    rules,
+    operatorRules: operators === tuneds ? rules : rulesIn(operators),
   };
+}
+
+/** A fingerprint of Tuneds' stamps, by name, that no change of layers affects. */
+export function baseOf(stamps: StringMap): string {
+  const ordinary = Object.entries(stamps).filter(([name]) => name.replace(/-[^-]*$/, '') !== layersTunedName);
+  return fingerprintOf(ordinary.map(String).toSorted().join('\n'));
+}
+
+function fingerprintOf(text: string): string {
+  return createHash('sha256').update(text).digest().toString('base64', 0, 9);
+}
+
+function rulesIn(tuneds: readonly SeenTuned[]): Rule[] | undefined {
+  if (sumBy(tuneds, ({ outline }) => (outline ? sizeOf(outline.recommend) : Infinity)) > maxConditions)
+    return undefined;
+  return rulesOf(
+    tuneds.map(({ name, outline }) => ({ name, hostedName: name, spec: { recommend: outline?.recommend } })),
+  );
 }
 
 function sizeOf(items: readonly { readonly match?: readonly Match[] }[]): number {

@@ -7,6 +7,7 @@ import { reasons } from '../api/profile.js';
 import type { Rule } from '../profile/pool.js';
 import { isPoolWide, select } from '../profile/select.js';
 import type { Delivery, PoolContent } from './content.js';
+import { rulesFor } from './judge.js';
 import type { MachineConfig } from './machine-config.js';
 import type { NodeRecord, ProfileRecord } from './records.js';
 
@@ -100,7 +101,7 @@ export function winsByMatch(rules: readonly Rule[], node: NodeRecord): boolean {
 function askNodes({ nodes, content }: Situation, rules: readonly Rule[]): string[] | Leave {
   if (nodes === undefined) return leave('unseen');
   if (nodes.length === 0) return leave('no-nodes');
-  const matched = nodes.filter(({ node }) => winsByMatch(rules, node));
+  const matched = nodes.filter(({ node, profile }) => winsByMatch(rulesFor(profile, content) ?? rules, node));
   if (matched.length > 0) return leave('match', matched);
   const behind = nodes.filter((witness) => !speaksOf(content, witness));
   if (behind.length > 0) return leave('behind', behind);
@@ -118,7 +119,11 @@ function speaksOf(content: PoolContent, { node, profile }: Witness): boolean {
   if (node.cmdline === undefined) return false;
   // The operator leaves our hash on a Node that it takes over.
   const isOperators = profile?.evidence.by === 'operator';
-  if (node.contentHash !== undefined && !isOperators) return node.contentHash === content.hash;
+  if (node.contentHash !== undefined && !isOperators) {
+    // Layers add no argument, so it does not matter which the node had.
+    const { contentHash, base } = profile?.evidence.by === 'agent' ? profile.evidence : {};
+    return node.contentHash === content.hash || (node.contentHash === contentHash && base === content.base);
+  }
   // Its agent stamps the Node even when the profile then fails to load.
   return node.deps === content.deps && !(isOperators && profile.applied?.reason === reasons.failed);
 }

@@ -46,7 +46,7 @@ export function judge(node: NodeRecord, profile: ProfileRecord | undefined, cont
   if (evidence.by === 'agent' && evidence.bootId && node.bootId && evidence.bootId !== node.bootId) {
     return verdictOf('EarlierBoot');
   }
-  if (!maySelect(content, node, profile.selected)) return verdictOf('OtherProfile');
+  if (!maySelect(rulesFor(profile, content), node, profile.selected)) return verdictOf('OtherProfile');
   return evidence.by === 'agent' ? reported(profile) : { ...reported(profile), isProvisional: true };
 }
 
@@ -58,8 +58,13 @@ function isAbout(content: PoolContent, node: NodeRecord, { evidence }: ProfileRe
   return hasDeps && content.texts.every((text) => held.has(text));
 }
 
+/** Those by which the writer of a Profile selects. */
+export function rulesFor(profile: ProfileRecord | undefined, content: PoolContent): PoolContent['rules'] {
+  return profile?.evidence.by === 'operator' ? content.operatorRules : content.rules;
+}
+
 /** A rule that depends on the node's pods may win or not. */
-function maySelect({ rules }: PoolContent, node: NodeRecord, name: string): boolean {
+function maySelect(rules: PoolContent['rules'], node: NodeRecord, name: string): boolean {
   if (rules === undefined) return true;
   const { winner, verdicts } = select(rules, node.labels);
   return (

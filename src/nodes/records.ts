@@ -11,7 +11,7 @@ import {
 } from '../api/names.js';
 import { parseReport } from '../api/profile.js';
 import type { StringMap } from '../api/tuned.js';
-import { textsSchema } from './content.js';
+import { baseOf, textsSchema } from './content.js';
 
 /** What is kept of a Node. A heartbeat changes none of it. */
 export interface NodeRecord {
@@ -41,7 +41,15 @@ export interface ProfileRecord {
   readonly degraded?: Signal;
   /** What shows which content it is about. */
   readonly evidence:
-    | { readonly by: 'agent'; readonly contentHash?: string; readonly bootId?: string; readonly dryRun: boolean }
+    | {
+        readonly by: 'agent';
+        readonly contentHash?: string;
+        readonly bootId?: string;
+        readonly dryRun: boolean;
+        /** `baseOf` the Tuneds that it is about. */
+        readonly base?: string;
+        readonly idle?: readonly string[];
+      }
     | { readonly by: 'operator'; readonly texts: readonly string[]; readonly deps?: string };
 }
 
@@ -90,6 +98,7 @@ export const profileSchema = z
   })
   .transform(({ metadata: { name, labels, annotations }, spec, status }): ProfileRecord => {
     const deps = withoutVersion(annotations[cmdlineDepsAnnotation]);
+    const report = parseReport(annotations[reportAnnotation]);
     const signal = (type: string): Signal | undefined => {
       const found = status?.conditions?.find((condition) => condition.type === type);
       return (
@@ -108,7 +117,9 @@ export const profileSchema = z
               by: 'agent',
               contentHash: annotations[contentHashAnnotation],
               bootId: annotations[bootIdAnnotation] || undefined,
-              dryRun: parseReport(annotations[reportAnnotation])?.dryRun === true,
+              dryRun: report?.dryRun === true,
+              base: report && baseOf(report.tuneds),
+              idle: report?.idle,
             }
           : { by: 'operator', texts: spec?.profile ?? [], deps },
     };

@@ -36,6 +36,7 @@ export class ClusterView {
   readonly #policy: Policy;
   readonly #parts = new Map<string, Part>();
   readonly #sources = new Map<string, Addressed>();
+  readonly #generated = new Set<Source>();
   readonly #unreadable = new Set<Addressed>();
   /** Parts whose last plan kept something for a source that may lie in another part. */
   readonly #keeping = new Set<string>();
@@ -53,6 +54,10 @@ export class ClusterView {
     return [...(key === undefined ? this.#sources.values() : (this.#parts.get(key)?.sources ?? []))];
   }
 
+  generatedSources(): Source[] {
+    return [...this.#generated];
+  }
+
   keyOfSource(name: string): string | undefined {
     const addressed = this.#sources.get(name);
     return addressed && keyOfPool(addressed);
@@ -60,6 +65,10 @@ export class ClusterView {
 
   get hasSources(): boolean {
     return this.#sources.size > 0;
+  }
+
+  get hasGenerated(): boolean {
+    return this.#generated.size > 0;
   }
 
   /** Whether any source is still being parsed. */
@@ -73,11 +82,13 @@ export class ClusterView {
     const touched: string[] = [];
     if (before !== undefined) {
       this.#sources.delete(name);
+      this.#generated.delete(before.source);
       if (this.#unreadable.delete(before)) touched.push(...this.#keeping);
       touched.push(this.#edit(keyOfPool(before), (part) => part.sources.delete(before)));
     }
     if (after !== undefined) {
       this.#sources.set(name, after);
+      if (after.source.isGenerated) this.#generated.add(after.source);
       if (after.source.reading.state !== 'read') this.#unreadable.add(after);
       touched.push(this.#edit(keyOfPool(after), (part) => part.sources.add(after)));
     }

@@ -1,6 +1,7 @@
 import sortBy from 'lodash/sortBy.js';
 import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
+import { isLayersTuned } from '../layers/tuned.js';
 import type { Source } from '../source/source.js';
 import { Claim, outranks } from './claims.js';
 import { type Change, type Plan, type PlanInput, type PresentTuned, placeOf, type Wanted } from './model.js';
@@ -69,8 +70,15 @@ function decideUnwanted(
       `no source declares it, but it is kept for ${owner}; move it into a source, or remove it there`,
     );
   }
+  if (prune === 'none' && isLayersTuned(present)) {
+    return kept(
+      'LayersUndelivered',
+      'its layers were removed, but the prune policy "none" keeps it; delete it by hand',
+    );
+  }
   if (prune === 'none' || (prune === 'managed' && !(hostedPoolLabel in present.labels))) return undefined;
-  const claim = claims.find((candidate) => candidate.covers(present));
+  // A typo in an admin's source must not hold up a rollback.
+  const claim = claims.find((one) => Boolean(one.source.isGenerated) === isLayersTuned(present) && one.covers(present));
   if (claim !== undefined) return kept(keptReason, `it is kept until the source ${claim.source.name} can be read`);
   if (maybeWanted !== undefined) {
     return kept(keptReason, `it is kept until the source ${maybeWanted.source.name} names a known cluster`);

@@ -2,6 +2,7 @@ import { digestOf } from '../api/meaning.js';
 import {
   clusterLabel,
   deprecatedTuningKey,
+  generatedLabel,
   hostedPoolLabel,
   ignoreAnnotation,
   notes,
@@ -29,6 +30,8 @@ export interface Envelope {
   readonly name: string;
   /** The one cluster that it is narrowed to. */
   readonly cluster?: string;
+  /** The controller made it from scopes and FleetTunings. */
+  readonly isGenerated?: true;
   readonly pool?: string;
   readonly text?: string;
   /** The rules that its annotation switches off. */
@@ -56,6 +59,7 @@ export interface Source {
   readonly namespace: string;
   readonly name: string;
   readonly cluster?: string;
+  readonly isGenerated?: true;
   readonly reading: Reading;
   readonly findings: readonly Finding[];
 }
@@ -76,6 +80,7 @@ export function envelopeOf({ namespace, name, labels, annotations, data }: Confi
     namespace,
     name,
     cluster: labels[clusterLabel],
+    isGenerated: (labels[generatedLabel] === 'source' && clusterLabel in labels) || undefined,
     pool,
     text,
     ignore: annotations[ignoreAnnotation],
@@ -89,14 +94,16 @@ export function readSource(envelope: Envelope): Source {
 
 /** Joins an envelope with the reading of its text, or with none while that is still being parsed. */
 export function sourceOf(envelope: Envelope, tuning: TuningReading | undefined): Source {
-  const { namespace, name, cluster } = envelope;
+  const { namespace, name, cluster, isGenerated } = envelope;
   const findings = [...envelope.findings, ...(tuning?.findings ?? [])];
-  return { namespace, name, cluster, findings, reading: readingOf(envelope, tuning) };
+  return { namespace, name, cluster, isGenerated, findings, reading: readingOf(envelope, tuning) };
 }
 
 export function isSameEnvelope(a: Envelope, b: Envelope): boolean {
   const sameFindings = a.findings.map((f) => f.message).join() === b.findings.map((f) => f.message).join();
-  return a.text === b.text && a.pool === b.pool && a.cluster === b.cluster && a.ignore === b.ignore && sameFindings;
+  return (
+    sameFindings && (['text', 'pool', 'cluster', 'isGenerated', 'ignore'] as const).every((key) => a[key] === b[key])
+  );
 }
 
 function readingOf({ pool, text }: Envelope, tuning: TuningReading | undefined): Reading {

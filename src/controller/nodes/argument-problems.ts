@@ -15,7 +15,7 @@ export type Obstacle = keyof typeof obstacles;
 /** For each pool that wants kernel arguments which will never reach its nodes. `obstacle` is the whole cluster's, if any. */
 export function uncarried(pools: Pools, obstacle: Obstacle | undefined): Problem[] {
   return pools.names().flatMap((pool) => {
-    if (!pools.wantsArguments(pool)) return [];
+    if (!pools.isAuthored(pool) || !pools.wantsArguments(pool)) return [];
     const cause = obstacle ?? (dependsOnMatch(pools, pool) ? 'match' : undefined);
     if (cause === undefined) return [];
     const fix = 'put them in the nodes\' bootstrap template, as "tunebridge explain" prints them';
@@ -26,7 +26,7 @@ export function uncarried(pools: Pools, obstacle: Obstacle | undefined): Problem
 
 function dependsOnMatch(pools: Pools, pool: string): boolean {
   const { rules } = pools.contentOf(pool);
-  if (rules === undefined || pools.deliveryOf(pool) !== 'delivered') return false;
+  if (rules === undefined || !pools.isDelivered(pool)) return false;
   return !hasPoolWideRule(rules) || pools.nodesOf(pool).some((node) => node.cmdline && winsByMatch(rules, node));
 }
 

@@ -1,6 +1,10 @@
+import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
+import type { NodeGroup } from '../../api/roll-call.js';
 import type { PoolNodes, PoolStatus } from '../../api/status.js';
-import { judge, verdictOf } from '../../nodes/judge.js';
+import { type Idleness, idlenessOf } from '../../nodes/idle.js';
+import { judge, type Verdict, verdictOf } from '../../nodes/judge.js';
+import { type Answer, groupsOf, healthOf } from '../../nodes/roll.js';
 import { type Sighting, settle } from '../../nodes/settle.js';
 import { type Judged, problemsOf, tally, totalOf, withoutNodes } from '../../nodes/tally.js';
 import type { Pools } from './pools.js';
@@ -9,6 +13,8 @@ import type { NodeWatch } from './watch.js';
 /** How every node of one cluster stands. */
 export interface Census {
   readonly pools: ReadonlyMap<string, PoolNodes>;
+  /** Absent unless a roll call was asked for, and fits. */
+  readonly groups?: readonly NodeGroup[];
   readonly problems: readonly Problem[];
   /** By node, for the next census. */
   readonly sightings: ReadonlyMap<string, Sighting>;
@@ -16,36 +22,87 @@ export interface Census {
   readonly dueAtMs: number;
 }
 
+export interface CensusOptions {
+  readonly poolLabel: string;
+  /** Whether to judge every node, and not only those of pools that have sources. */
+  readonly callsRoll: boolean;
+  readonly last: Census;
+  readonly nowMs: number;
+}
+
+interface Examined extends Answer {
+  readonly idleness?: Idleness;
+  readonly sighting?: Sighting;
+}
+
 export const noCensus: Census = { pools: new Map(), problems: [], sightings: new Map(), dueAtMs: Infinity };
 const nobody = tally([]);
 
-export function takeCensus(pools: Pools, watch: NodeWatch, poolLabel: string, last: Census, nowMs: number): Census {
-  const sightings = new Map<string, Sighting>();
-  let dueAtMs = Infinity;
-  const judgeAll = (pool: string): Judged[] => {
-    const content = pools.contentOf(pool);
-    const isDelivered = pools.deliveryOf(pool) === 'delivered';
-    return pools.nodesOf(pool).map((node) => {
-      const { name } = node;
-      const found = judge(node, watch.profileOf(name), content);
-      const { verdict, sighting } = settle(found, content.hash, last.sightings.get(name), nowMs);
-      if (sighting !== undefined) sightings.set(name, sighting);
-      if (sighting !== undefined && sighting.believedFromMs > nowMs)
-        dueAtMs = Math.min(dueAtMs, sighting.believedFromMs);
-      return { name, verdict: verdict.state === 'current' && !isDelivered ? verdictOf('TunedsDiffer') : verdict };
-    });
-  };
-  const counted = new Map(
-    pools.names().map((pool) => [pool, pools.nodesOf(pool).length === 0 ? nobody : tally(judgeAll(pool))]),
-  );
+export function takeCensus(pools: Pools, watch: NodeWatch, options: CensusOptions): Census {
+  const { poolLabel, callsRoll, nowMs } = options;
+  const named = new Set(pools.names());
+  const judged = pools.populated().filter((pool) => callsRoll || named.has(pool));
+  const byPool = new Map(judged.map((pool) => [pool, examine(pool, pools, watch, options)]));
+  const all = [...byPool.values()].flat();
+  const membersOf = (pool: string): Examined[] =>
+    pool === allPools
+      ? all.filter((node) => node.pool === allPools || !named.has(node.pool))
+      : (byPool.get(pool) ?? []);
+
+  const counted = new Map([...named].map((pool) => [pool, count(membersOf(pool), () => pools.isDelivered(pool))]));
   const problems = [...counted].flatMap(([pool, nodes]) =>
-    pools.hasNodes && totalOf(nodes) === 0 ? withoutNodes(pool, poolLabel) : problemsOf(pool, nodes),
+    pools.hasNodes && totalOf(nodes) === 0 && pools.isAuthored(pool)
+      ? withoutNodes(pool, poolLabel)
+      : problemsOf(pool, nodes),
   );
-  return { pools: counted, problems, sightings, dueAtMs };
+  const sightings = new Map(all.flatMap(({ name, sighting }) => (sighting ? [[name, sighting]] : [])));
+  const dueAtMs = [...sightings.values()].reduce(
+    (due, { believedFromMs }) => (believedFromMs > nowMs ? Math.min(due, believedFromMs) : due),
+    Infinity,
+  );
+  return { pools: counted, groups: callsRoll ? groupsOf(all) : undefined, problems, sightings, dueAtMs };
+}
+
+/** The roll call of a cluster that serves no Profiles. */
+export function groupsWithoutProfiles(pools: Pools): NodeGroup[] | undefined {
+  const verdict = verdictOf('NoProfile');
+  return groupsOf(
+    pools.populated().flatMap((pool) => pools.nodesOf(pool).map(({ name }) => ({ name, pool, verdict, idle: [] }))),
+  );
 }
 
 export function withNodes(pool: PoolStatus, nodes: PoolNodes | undefined): PoolStatus {
   if (nodes === undefined || pool.state === 'Unknown') return pool;
   const isBehind = pool.state === 'Synced' && nodes.behind > 0;
   return { ...pool, state: nodes.degraded > 0 ? 'Degraded' : isBehind ? 'Syncing' : pool.state, nodes };
+}
+
+/** Against the hosted Tuneds and the generated sources. An admin's source that has not arrived plays no part. */
+function examine(pool: string, pools: Pools, watch: NodeWatch, { last, nowMs }: CensusOptions): Examined[] {
+  const content = pools.contentOf(pool);
+  const layers = pools.layersOf(pool);
+  const hasLayers = pools.hasLayersArrived(pool);
+  return pools.nodesOf(pool).map((node) => {
+    const { name } = node;
+    const profile = watch.profileOf(name);
+    const found = judge(node, profile, content);
+    const { verdict, sighting } = settle(found, content.hash, last.sightings.get(name), nowMs);
+    if (!hasLayers) return { name, pool, sighting, idle: [], verdict: hasSpoken(verdict) ? tunedsDiffer : verdict };
+    // A key that was not in effect on a node is not what took it down.
+    const said = node.isReady ? verdict : judge({ ...node, isReady: true }, profile, content);
+    const idleness = layers && profile && hasSpoken(said) ? idlenessOf(layers, profile, said) : undefined;
+    return { name, pool, verdict, sighting, idleness, idle: idleness?.keys ?? [] };
+  });
+}
+
+const tunedsDiffer = verdictOf('TunedsDiffer');
+
+function hasSpoken(verdict: Verdict): boolean {
+  return ['healthy', 'degraded'].includes(healthOf(verdict));
+}
+
+function count(nodes: readonly Judged[], isDelivered: () => boolean): PoolNodes {
+  if (nodes.length === 0) return nobody;
+  if (isDelivered()) return tally(nodes);
+  return tally(nodes.map((node) => (node.verdict.state === 'current' ? { ...node, verdict: tunedsDiffer } : node)));
 }

@@ -68,7 +68,9 @@ export class Keeper {
   /** Decides for every pool, queues what is to be written, and says what is not. */
   review(pools: Pools, watch: NodeWatch | undefined): Problem[] {
     const { namespace, configs, context } = this.#options;
-    const relevant = pools.names().filter((pool) => pools.nodesOf(pool).length > 0 || pools.wantsArguments(pool));
+    const relevant = pools
+      .names()
+      .filter((pool) => pools.isAuthored(pool) && (pools.nodesOf(pool).length > 0 || pools.wantsArguments(pool)));
     const fresh = (): Track => ({ budget: new TokenBucket(writeRate, context.clock) });
     this.#tracks = new Map(
       [...relevant, ...configs.poolsIn(namespace)].map((pool) => [pool, this.#tracks.get(pool) ?? fresh()]),

@@ -1,6 +1,7 @@
 import isEqual from 'lodash/isEqual.js';
 import { defaultNodePoolLabel } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
+import type { NodeGroup } from '../../api/roll-call.js';
 import type { PoolNodes } from '../../api/status.js';
 import { settleMs } from '../../nodes/settle.js';
 import type { ClusterView } from '../../plan/cluster-view.js';
@@ -8,7 +9,7 @@ import type { Cancel } from '../../runtime/clock.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
 import type { HostedCluster } from '../hosted-cluster.js';
 import { type Audience, announce } from '../reporter.js';
-import { type Census, noCensus, takeCensus } from './census.js';
+import { type Census, groupsWithoutProfiles, noCensus, takeCensus } from './census.js';
 import { KernelArguments, type KernelArgumentsOptions } from './kernel-arguments.js';
 import { Pools } from './pools.js';
 import { NodeWatch } from './watch.js';
@@ -17,6 +18,10 @@ export interface NodeSideOptions extends Omit<KernelArgumentsOptions, 'logger' |
   readonly view: ClusterView;
   readonly hosted: HostedCluster;
   readonly audience: Audience;
+  /** Whether status has a roll call. */
+  readonly callsRoll: () => boolean;
+  /** Whether a rollout may be waiting for it. */
+  readonly isAwaited: () => boolean;
   /** `report()` or `isSettled` may have changed. */
   readonly onReport: () => void;
 }
@@ -24,6 +29,7 @@ export interface NodeSideOptions extends Omit<KernelArgumentsOptions, 'logger' |
 export interface NodesReport {
   /** Empty while nodes cannot be seen. */
   readonly pools: ReadonlyMap<string, PoolNodes>;
+  readonly groups?: readonly NodeGroup[];
   readonly problems: readonly Problem[];
 }
 
@@ -31,6 +37,8 @@ const batchMs = 200;
 /** A look that changes the report costs one token, and so do each 100 ms of looking. */
 const lookRate: Rate = { perSecond: 0.2, burst: 30 };
 const workMsPerToken = 100;
+/** The most that the budget may add while a rollout waits. */
+const awaitedDelayMs = 500;
 
 /** What comes back from one cluster's nodes. An event only sets a timer; the nodes are judged together, outside the bridge's queue. */
 export class NodeSide {
@@ -45,7 +53,7 @@ export class NodeSide {
   /** The first census holds back the Node Tuning Operator's verdicts. Publishing that would cost two writes at every restart. */
   #verdictDueAtMs: number | undefined;
   #isWithheld = false;
-  #cancelBatch: Cancel | undefined;
+  #batch: { readonly dueAtMs: number; readonly cancel: Cancel } | undefined;
   #cancelDue: Cancel | undefined;
   #closed = false;
 
@@ -77,8 +85,8 @@ export class NodeSide {
     // A write that ends after the last look may have outdated it.
     this.#isWithheld ||= this.#closed;
     if (this.#closed) return;
-    const { cluster, context, hosted, view } = this.#options;
-    if (hosted.accessProblem !== undefined || !view.hasSources) this.#unwatch();
+    const { cluster, context, hosted, view, callsRoll } = this.#options;
+    if (hosted.accessProblem !== undefined || !(view.hasSources || callsRoll())) this.#unwatch();
     else if (hosted.isReady) {
       this.#watch ??= new NodeWatch({
         clock: context.clock,
@@ -96,7 +104,7 @@ export class NodeSide {
   close(): Promise<void> {
     if (this.#isStale) this.#look();
     this.#closed = true;
-    this.#cancelBatch?.();
+    this.#batch?.cancel();
     this.#cancelDue?.();
     this.#watch?.close();
     return this.#arguments.drain();
@@ -111,15 +119,21 @@ export class NodeSide {
 
   #lookSoon(): void {
     if (this.#closed) return;
-    this.#cancelBatch ??= this.#options.context.clock.after(batchMs + this.#budget.spend(0), () => {
-      this.#cancelBatch = undefined;
+    const { context, isAwaited } = this.#options;
+    const delayMs = batchMs + Math.min(this.#budget.spend(0), isAwaited() ? awaitedDelayMs : Infinity);
+    const dueAtMs = context.clock.elapsedMs() + delayMs;
+    if (this.#batch !== undefined && this.#batch.dueAtMs <= dueAtMs + batchMs) return;
+    this.#batch?.cancel();
+    const cancel = context.clock.after(delayMs, () => {
+      this.#batch = undefined;
       this.#look();
     });
+    this.#batch = { dueAtMs, cancel };
   }
 
   #look(): void {
     if (this.#closed) return;
-    const { cluster, context, view, hosted, onReport } = this.#options;
+    const { cluster, context, view, hosted, callsRoll, isAwaited, onReport } = this.#options;
     const { clock } = context;
     const nowMs = clock.elapsedMs();
     const poolLabel = cluster.settings.nodePoolLabel ?? defaultNodePoolLabel;
@@ -129,11 +143,14 @@ export class NodeSide {
     const census = watch?.seesAll ? this.#count(pools, watch, poolLabel, nowMs) : noCensus;
     const ofArguments = this.#arguments.review(hosted.isReady ? pools : undefined, watch);
     const problems = [watch?.problem ?? [], census.problems, ofArguments].flat();
+    const groups = watch?.lacksProfiles && callsRoll() ? groupsWithoutProfiles(pools) : census.groups;
 
-    // As lists, since lodash compares two Maps in quadratic time.
-    const hasChanged = !isEqual([problems, [...census.pools]], [this.#report.problems, [...this.#report.pools]]);
-    this.#report = { pools: census.pools, problems };
-    this.#budget.spend(Number(hasChanged) + (clock.elapsedMs() - nowMs) / workMsPerToken);
+    const report = { pools: census.pools, groups, problems };
+    const hasChanged = !isEqual(comparable(report), comparable(this.#report));
+    this.#report = report;
+    // A rollout runs up no debt for later.
+    if (!isAwaited() || this.#budget.spend(0) === 0)
+      this.#budget.spend(Number(hasChanged) + (clock.elapsedMs() - nowMs) / workMsPerToken);
     const wasWithheld = this.#isWithheld;
     this.#isWithheld = watch?.isFilling || this.#arguments.isTrying || nowMs < (this.#verdictDueAtMs ?? -Infinity);
     if (!this.#isWithheld) this.#announce(problems);
@@ -142,7 +159,12 @@ export class NodeSide {
 
   #count(pools: Pools, watch: NodeWatch, poolLabel: string, nowMs: number): Census {
     const { clock } = this.#options.context;
-    const census = takeCensus(pools, watch, poolLabel, this.#census, nowMs);
+    const census = takeCensus(pools, watch, {
+      poolLabel,
+      nowMs,
+      callsRoll: this.#options.callsRoll(),
+      last: this.#census,
+    });
     this.#census = census;
     this.#verdictDueAtMs ??= census.dueAtMs === Infinity ? nowMs : nowMs + settleMs;
     const dueAtMs = this.#verdictDueAtMs > nowMs ? this.#verdictDueAtMs : census.dueAtMs;
@@ -157,4 +179,9 @@ export class NodeSide {
     const subjectsOf: Audience['subjectsOf'] = (problem) => (isError(problem) ? audience.subjectsOf(problem) : []);
     this.#announced = announce(this.#announced, problems, { ...audience, subjectsOf });
   }
+}
+
+/** As lists, since lodash compares two Maps in quadratic time. */
+function comparable({ pools, groups, problems }: NodesReport): unknown {
+  return [[...pools], groups, problems];
 }

@@ -1,16 +1,22 @@
 import once from 'lodash/once.js';
-import { defaultTunedName, hostedPoolLabel } from '../../api/names.js';
+import { allPools, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
+import { layersTunedFor } from '../../layers/node.js';
+import { isLayersTuned, layersProfileOf, layersTunedName } from '../../layers/tuned.js';
 import { contentOf, type Delivery, type PoolContent } from '../../nodes/content.js';
+import type { PoolLayers } from '../../nodes/idle.js';
 import { type NodeRecord, poolOf } from '../../nodes/records.js';
 import { type Addressed, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import type { PresentTuned } from '../../plan/model.js';
+import { isUpToDate } from '../../plan/objects.js';
 import { keptReason } from '../../plan/plan.js';
-import { poolHash } from '../../source/hosted-name.js';
+import { hostedName, poolHash } from '../../source/hosted-name.js';
 import type { HostedTuned, Source } from '../../source/source.js';
+import { type GeneratedTuned, generatedIn } from './generated.js';
 
 /** One cluster's sources, Tuneds and nodes by pool, at one moment. Each is sorted out only when first asked for. */
 export class Pools {
   readonly #view: ClusterView;
+  readonly #generated: ReadonlyMap<string, GeneratedTuned>;
   readonly #sources: ReadonlyMap<string | undefined, readonly Source[]>;
   /** Sources that go nowhere, by the pool that they name. */
   readonly #strays: ReadonlyMap<string | undefined, readonly Addressed[]>;
@@ -19,6 +25,7 @@ export class Pools {
 
   constructor(view: ClusterView, tuneds: Iterable<PresentTuned>, nodes: readonly NodeRecord[], poolLabel: string) {
     this.#view = view;
+    this.#generated = generatedIn(view);
     const sources = view.sources().flatMap(({ source, misdirected }) => (misdirected ? [] : source));
     this.#sources = grouped(sources, ({ reading }) => reading.pool);
     const strays = view.sources().filter(({ source, misdirected }) => misdirected || source.reading.pool === undefined);
@@ -34,12 +41,23 @@ export class Pools {
     return [...this.#sources.keys()].filter((name) => name !== undefined);
   }
 
+  /** Whether an admin's source names it. Only such a pool can have kernel arguments. */
+  isAuthored(pool: string): boolean {
+    return pool !== allPools && this.sourcesOf(pool).length > 0;
+  }
+
+  /** Those that Nodes name. */
+  populated(): string[] {
+    return [...this.#nodes.keys()].filter((name) => name !== undefined);
+  }
+
   get hasNodes(): boolean {
     return this.#nodes.size > 0;
   }
 
+  /** Without the generated one. */
   sourcesOf(pool: string): readonly Source[] {
-    return this.#sources.get(pool) ?? [];
+    return this.#sources.get(pool)?.filter(({ isGenerated }) => !isGenerated) ?? [];
   }
 
   /** Whether a source that goes nowhere may be meant for the pool. */
@@ -69,14 +87,41 @@ export class Pools {
 
   contentOf(pool: string): PoolContent {
     const tuneds = this.#tuneds();
-    return contentOf([...(tuneds.get(pool) ?? []), ...(tuneds.get(undefined) ?? [])]);
+    const ordinary = [...(tuneds.get(pool) ?? []), ...(tuneds.get(undefined) ?? [])].filter(
+      (one) => !isLayersTuned(one),
+    );
+    const tuned = this.#hostedLayersOf(pool);
+    return contentOf(ordinary, tuned && { tuned, isInherited: tuned.labels[hostedPoolLabel] !== pool });
   }
 
+  /** As the generated sources have them. */
+  layersOf(pool: string): PoolLayers | undefined {
+    const owner = this.#generated.has(pool) ? pool : allPools;
+    const keys = this.#generated.get(owner)?.keys;
+    const idleUnder = (profile: string): string[] =>
+      profile === layersProfileOf(pool) ? [] : (keys ?? []).map(({ key }) => key);
+    return keys && { owner, keys, idleUnder };
+  }
+
+  /** Whether the generated Tuned that its nodes take is the one that is meant for them, or neither exists. */
+  hasLayersArrived(pool: string): boolean {
+    const wanted = (this.#generated.get(pool) ?? this.#generated.get(allPools))?.tuned;
+    const present = this.#hostedLayersOf(pool);
+    if (wanted === undefined || present === undefined) return wanted === present;
+    return present.name === wanted.name && isUpToDate(present, wanted);
+  }
+
+  isDelivered(pool: string): boolean {
+    return this.deliveryOf(pool) === 'delivered';
+  }
+
+  /** Of all but its layers. */
   deliveryOf(pool: string): Delivery {
     if (this.sourcesOf(pool).some(({ reading }) => reading.state !== 'read')) return 'unreadable';
     const key = poolHash(pool);
     const { changes, problems } = this.#view.plan(key);
-    if (problems.some(({ reason }) => reason === keptReason)) return 'unreadable';
+    const layers = hostedName(layersTunedName, pool);
+    if (problems.some(({ reason, tuned }) => reason === keptReason && tuned !== layers)) return 'unreadable';
     // Nodes go by a Tuned's label and plans by its name, so one that a hand made is planned elsewhere.
     const seen = new Set(
       this.#tuneds()
@@ -85,7 +130,12 @@ export class Pools {
     );
     const otherKeys = new Set([...seen].map(keyOfTuned).filter((other) => other !== key));
     const hasStale = [...otherKeys].some((other) => this.#view.plan(other).changes.some(({ name }) => seen.has(name)));
-    return changes.length > 0 || hasStale ? 'pending' : 'delivered';
+    return changes.some(({ name }) => name !== layers) || hasStale ? 'pending' : 'delivered';
+  }
+
+  #hostedLayersOf(pool: string): PresentTuned | undefined {
+    const tuneds = this.#tuneds();
+    return layersTunedFor([...(tuneds.get(pool) ?? []), ...(tuneds.get(allPools) ?? [])], pool);
   }
 
   #declared(pool: string): HostedTuned[] {

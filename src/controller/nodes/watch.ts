@@ -48,6 +48,11 @@ export class NodeWatch {
     return this.seesNodes && (this.#profiles?.isCurrent ?? true);
   }
 
+  /** Whether the Nodes are seen, and the cluster has no Profile CRD. */
+  get lacksProfiles(): boolean {
+    return this.seesNodes && this.#profiles?.failure?.kind === 'not-found';
+  }
+
   get isFilling(): boolean {
     return !this.seesAll && this.problem === undefined;
   }

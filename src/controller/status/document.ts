@@ -60,6 +60,7 @@ export function statusOf(facts: Facts, stored: StatusHead | undefined, now: Date
     },
     controller,
     firstSourceAt: facts.firstSourceAt?.toISOString(),
+    rollCall: report.rollCall,
     pools,
     problems: shown,
     omitted: omitted.pools + omitted.problems > 0 ? omitted : undefined,
@@ -74,6 +75,7 @@ export function abandonedStatus(stored: StatusHead, now: Date): ClusterStatus {
     ...stored,
     state: 'Unknown',
     since: stored.state === 'Unknown' ? stored.since : now.toISOString(),
+    rollCall: undefined,
     pools: [],
     problems: [{ severity: 'error', reason: 'NotServed', message }],
   };
