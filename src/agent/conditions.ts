@@ -9,6 +9,8 @@ import type { Enforcement } from './remarks.js';
 export interface Standing extends Enforcement {
   /** The profile in force. */
   readonly profile: string;
+  /** Whether any layer's key is in force. */
+  readonly hasLayers?: boolean;
   /** The profile that the Tuneds ask for, if it could not be taken up. */
   readonly failed?: string;
   /** What only a reboot can bring. */
@@ -22,10 +24,14 @@ export function conditionsOf(standing: Standing, before: readonly Condition[], n
   return keepingTimes([appliedOf(standing), degradedOf(standing)], before, now);
 }
 
-function appliedOf({ profile, failed, awaitsReboot, differences }: Standing): Condition {
+function appliedOf({ profile, hasLayers, failed, awaitsReboot, differences }: Standing): Condition {
   const not = (reason: string, message: string): Condition => ({ type: 'Applied', status: 'False', reason, message });
   if (failed !== undefined) {
-    const kept = profile === '' ? 'the node is left as it is' : `the last good tuning, from ${quote(profile)}, stays`;
+    const bare = hasLayers ? 'the node has only the layers' : 'the node is left as it is';
+    const kept =
+      profile === ''
+        ? bare
+        : `the last good tuning, from ${quote(profile)}, stays${hasLayers ? ' under the layers' : ''}`;
     return not(
       reasons.failed,
       `${failed === '' ? 'the tuning' : `the profile ${quote(failed)}`} cannot be applied, so ${kept}`,
@@ -34,7 +40,8 @@ function appliedOf({ profile, failed, awaitsReboot, differences }: Standing): Co
   if (differences.length > 0) return not(reasons.dryRun, `dry run, so nothing is written. ${listOf(differences)}`);
   if (awaitsReboot !== undefined) return not(reasons.deferred, awaitsReboot);
   const message = profile === '' ? 'no rule matches this node' : `the profile ${quote(profile)} is applied`;
-  return { type: 'Applied', status: 'True', reason: reasons.fine, message };
+  const layers = profile === '' ? ', so it has only the layers' : ', under the layers';
+  return { type: 'Applied', status: 'True', reason: reasons.fine, message: hasLayers ? message + layers : message };
 }
 
 function degradedOf({ remarks, awaitsReboot }: Standing): Condition {

@@ -26,7 +26,7 @@ export function otherWriters(files: State['files'], bootLines: readonly BootLine
     const conflict = (found: string, writer: string): Remark =>
       warning(
         key,
-        `wanted ${quote(wanted)}, found ${quote(tidy(found))}, ${writer}; the profile wins, so make the two agree`,
+        `wanted ${quote(wanted)}, found ${quote(tidy(found))}, ${writer}; the tuning wins, so make the two agree`,
       );
 
     if (drift !== undefined && now.getTime() - Date.parse(drift.at) < driftMemoryMs) {

@@ -16,6 +16,7 @@ import type { KubeClient } from '../kube/client.js';
 import { unless } from '../kube/errors.js';
 import { type Collection, keyOf, type Versioned } from '../kube/resource.js';
 import type { Store } from '../kube/store.js';
+import { poolTuneds } from '../layers/node.js';
 import type { Result } from '../runtime/keyed-queue.js';
 import { TokenBucket } from '../runtime/token-bucket.js';
 import { conditionsOf } from './conditions.js';
@@ -72,13 +73,16 @@ export class Reporter {
     if (cmdline === undefined) return;
     await this.#annotate(nodeNamed(node.name), this.#options.nodes, node, {
       [cmdlineAnnotation]: cmdline,
-      [cmdlineDepsAnnotation]: depsOf(view.tuneds),
+      [cmdlineDepsAnnotation]: depsOf(poolTuneds(view.tuneds, view.pool)),
       [contentHashAnnotation]: contentHashOf(view.tuneds),
     });
   }
 
   /** The annotations come last, so that nobody takes an old status for that of new content. */
-  async #keepProfile(node: OwnNode, { view, selected, standing, bootId }: Outcome): Promise<void> {
+  async #keepProfile(
+    node: OwnNode,
+    { view, selected, standing, idle, onlyLayersFail, bootId }: Outcome,
+  ): Promise<void> {
     const { client, namespace, profiles, clock, dryRun } = this.#options;
     const into = profileNamed(namespace, node.name);
     let profile = await this.#claim(into, node, selected);
@@ -97,6 +101,8 @@ export class Reporter {
       version: reportVersion,
       tuneds: Object.fromEntries(sortBy(view.tuneds, 'name').map((tuned) => [tuned.name, stampOf(tuned)])),
       dryRun: dryRun || undefined,
+      idle: idle.length === 0 ? undefined : idle,
+      onlyLayersFail: onlyLayersFail || undefined,
     };
     await this.#annotate(into, profiles, profile, {
       [contentHashAnnotation]: contentHashOf(view.tuneds),

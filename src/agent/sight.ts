@@ -3,18 +3,20 @@ import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
 import type { Content } from '../api/content.js';
 import { digestOf } from '../api/meaning.js';
-import { defaultPool, defaultTunedName, hostedPoolLabel } from '../api/names.js';
-import { type TunedSpec, tunedApiVersion } from '../api/tuned.js';
+import { allPools, defaultPool, defaultTunedName, hostedPoolLabel } from '../api/names.js';
+import { type StringMap, type TunedSpec, tunedApiVersion } from '../api/tuned.js';
 import { specOf } from '../explain/hosted.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Informer } from '../kube/informer.js';
 import { InformerGroup } from '../kube/informer-group.js';
 import { type Collection, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
+import { agentTuneds } from '../layers/node.js';
 import type { AgentContext } from './context.js';
 import { nodeNamed, type OwnNode } from './own-node.js';
 
 export interface SeenTuned extends Versioned, Content {
   readonly generation: number;
+  readonly labels: StringMap;
   /** Absent if its fields have the wrong types. */
   readonly spec: TunedSpec | undefined;
 }
@@ -22,6 +24,7 @@ export interface SeenTuned extends Versioned, Content {
 /** The node and all its Tuneds, as they are now. */
 export interface View {
   readonly node: OwnNode;
+  readonly pool: string;
   readonly tuneds: readonly SeenTuned[];
 }
 
@@ -71,15 +74,10 @@ export class Sight {
   get view(): View | undefined {
     const node = this.node.store.get(this.#options.nodeName);
     if (node === undefined || this.#watch === undefined) return undefined;
-    const { informers } = this.#watch;
+    const { pool, informers } = this.#watch;
     if ([this.node, ...informers].some(({ health }) => health.phase !== 'current')) return undefined;
-    return {
-      node,
-      tuneds: uniqBy(
-        informers.flatMap(({ store }) => [...store.values()]),
-        'name',
-      ),
-    };
+    const seen = informers.flatMap(({ store }) => [...store.values()]);
+    return { node, pool, tuneds: agentTuneds(uniqBy(seen, 'name'), pool) };
   }
 
   /** Calls back when `view` may ask for other tuning. */
@@ -103,7 +101,8 @@ export class Sight {
     this.#watch?.stop.abort();
     const caches = new InformerGroup(client, clock, logger);
     const informers = [
-      { labelSelector: `${hostedPoolLabel}=${pool}` },
+      // One watch keeps their events in order. With two, the layers could seem gone while they move between the pools.
+      { labelSelector: `${hostedPoolLabel} in (${pool},${allPools})` },
       { fieldSelector: `metadata.name=${defaultTunedName}` },
     ].map((selector) =>
       caches.add({ collection: { resource, namespace, ...selector }, onChange: () => this.#changed() }),

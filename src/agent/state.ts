@@ -4,7 +4,7 @@ import { isSameData } from '../api/stored.js';
 import { writeAtomically } from '../host/atomic.js';
 import type { HostRoot } from '../host/root.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
-import { tuningSchema } from '../tuning/model.js';
+import { layersSchema, tuningSchema } from '../tuning/model.js';
 import { type AgentContext, stateFolder } from './context.js';
 
 export const statePath = `${stateFolder}/state.json`;
@@ -20,6 +20,8 @@ const recordSchema = z.object({
   isWritten: z.boolean(),
   /** The wanted value that was last seen to hold. Finding anything else under the same wish is drift. */
   held: z.string().optional(),
+  /** The layer's value for which we wrote to it, until another wish has been met. */
+  layered: z.string().optional(),
   /** What another writer last put there, and when. */
   drift: z.object({ found: z.string(), at: z.iso.datetime() }).optional(),
 });
@@ -31,6 +33,9 @@ const stateSchema = z.object({
   tuning: tuningSchema.optional(),
   /** A deferred tuning, which comes into force at the next boot. */
   pending: tuningSchema.optional(),
+  /** The layers that are in force, and deferred ones. They are kept apart, because they move while a profile is stuck. */
+  layers: layersSchema.optional(),
+  pendingLayers: layersSchema.optional(),
   /** By host path, in the order in which they were first named. */
   files: z.record(z.string(), recordSchema),
   /** What the module options file held before we first wrote it: `null` if there was none. */
@@ -79,10 +84,12 @@ export class StateFile implements Memory {
 
   /** A new boot has new originals, and ends a deferral. This is saved with the next change, and is safe to repeat. */
   enterBoot(bootId: string | undefined): void {
-    const { bootId: last = bootId, tuning, pending, moduleFile } = this.#state;
+    const { bootId: last = bootId, tuning, pending, layers, pendingLayers, moduleFile } = this.#state;
     if (bootId === undefined) return;
     this.#state =
-      last === bootId ? { ...this.#state, bootId } : { ...emptyState, bootId, tuning: pending ?? tuning, moduleFile };
+      last === bootId
+        ? { ...this.#state, bootId }
+        : { ...emptyState, bootId, tuning: pending ?? tuning, layers: pendingLayers ?? layers, moduleFile };
   }
 
   async save(change: Partial<State>): Promise<void> {

@@ -1,21 +1,25 @@
 import difference from 'lodash/difference.js';
+import union from 'lodash/union.js';
 import { splitArguments } from '../api/kernel-arguments.js';
 import { type HostFacts, readHostFacts } from '../host/facts.js';
 import { readStockProfiles } from '../host/stock.js';
 import { readSysctlFiles } from '../host/sysctl-files.js';
+import { layersTunedFor } from '../layers/node.js';
+import { layeredKeysOf } from '../layers/tuned.js';
 import { messageOf } from '../runtime/errors.js';
 import { printable } from '../source/findings.js';
-import { choose } from '../tuning/choose.js';
+import { choose, deferralOf } from '../tuning/choose.js';
+import { layersFrom, namingLayers, noLayers, overlay } from '../tuning/layers.js';
 import type { Choice, Remark, Tuning } from '../tuning/model.js';
-import { adopt, noTuning } from './adopt.js';
+import { adopt, keysThatDiffer, noTuning } from './adopt.js';
 import type { Standing } from './conditions.js';
 import type { AgentContext } from './context.js';
-import { enforce } from './kernel/enforce.js';
+import { enforce, type KeyEnforcement } from './kernel/enforce.js';
 import { KernelFiles } from './kernel/files.js';
 import { enforceModules } from './modules.js';
 import { otherWriters } from './other-writers.js';
-import { type Enforcement, failure } from './remarks.js';
-import type { View } from './sight.js';
+import { failure } from './remarks.js';
+import type { SeenTuned, View } from './sight.js';
 import type { StateFile } from './state.js';
 
 /** What one pass has to report. */
@@ -25,6 +29,10 @@ export interface Outcome {
   /** The profile that this content selects. */
   readonly selected: string;
   readonly standing: Standing;
+  /** The layers' keys that are not in effect, through no fault. */
+  readonly idle: readonly string[];
+  /** The node is Degraded, and only by keys that layers set. */
+  readonly onlyLayersFail: boolean;
   /** Absent unless the kernel arguments of this very content are known, and it is in force. */
   readonly cmdline?: string;
   readonly bootId?: string;
@@ -51,49 +59,73 @@ export class Tuner {
     const host = await readHostFacts(root, this.#host);
     this.#host = host;
     const choice = view && (await this.#takeUp(view, host));
-    const { tuning = noTuning, pending } = this.#memory.state;
-    const enforced = await holdHostTo(tuning, this.#context, this.#memory);
+    const { tuning = noTuning, pending, layers = noLayers, pendingLayers } = this.#memory.state;
+    const inForce = overlay(tuning, layers);
+    const enforced = await holdHostTo(inForce, this.#context, this.#memory);
 
     const refusals = choice?.state === 'unresolved' ? choice.remarks : [];
-    const remarks = [...refusals, ...tuning.remarks, ...enforced.remarks, ...(pending?.remarks ?? [])];
+    const ahead = pending === undefined ? [] : overlay(pending, pendingLayers ?? layers).remarks;
+    const remarks = [...refusals, ...inForce.remarks, ...enforced.remarks, ...ahead];
     this.#log(remarks, enforced.differences);
     if (view === undefined || choice === undefined) return undefined;
 
     const isResolved = choice.state === 'resolved';
+    const profileAwaits = pending === undefined ? missingArguments(tuning, host) : deferredMessage;
     const standing: Standing = {
       profile: tuning.profile,
+      hasLayers: layers.assignments.length > 0,
       failed: isResolved ? undefined : choice.profile,
-      awaitsReboot: pending === undefined ? missingArguments(tuning, host) : deferredMessage,
+      awaitsReboot: profileAwaits ?? (pendingLayers && deferredMessage),
       remarks,
       differences: enforced.differences,
     };
-    const cmdline = isResolved && pending === undefined && !dryRun ? tuning.cmdline : undefined;
-    return { view, selected: isResolved ? choice.tuning.profile : choice.profile, standing, cmdline, bootId };
+    const deferred = keysThatDiffer(layers, pendingLayers ?? layers);
+    const skipped = layers.assignments.map(({ key }) => key).filter((key) => dryRun || enforced.skipped.includes(key));
+    const errors = remarks.filter(({ severity }) => severity === 'error');
+    const layersFail = errors.length + deferred.length > 0;
+    return {
+      view,
+      selected: isResolved ? choice.tuning.profile : choice.profile,
+      standing,
+      idle: union(deferred, skipped).toSorted(),
+      onlyLayersFail: layersFail && profileAwaits === undefined && errors.every(({ layer }) => layer !== undefined),
+      cmdline: isResolved && pending === undefined && !dryRun ? tuning.cmdline : undefined,
+      bootId,
+    };
   }
 
   /** A choice that cannot be made, or saved, is one that does not resolve. */
-  async #takeUp({ node, tuneds }: View, host: HostFacts): Promise<Choice> {
-    const { root, allowsProgramKeys, dryRun } = this.#context;
-    let profile = '';
+  async #takeUp(view: View, host: HostFacts): Promise<Choice> {
+    const { allowsProgramKeys, dryRun } = this.#context;
+    const { state } = this.#memory;
+    const generated = layersTunedFor(view.tuneds, view.pool);
+    const layers =
+      generated !== undefined && generated.spec === undefined
+        ? (state.pendingLayers ?? state.layers ?? noLayers)
+        : layersFrom(layeredKeysOf(generated?.spec ?? {}), allowsProgramKeys);
+    const choice = await this.#choose(view, generated, host).catch((error: unknown) => failedChoice('', view, error));
     try {
-      const choice = choose({
-        tuneds: tuneds.map(({ name, spec, annotations }) => {
-          if (spec === undefined)
-            throw new Error(`the Tuned ${name} has a field of the wrong type, or nests too deeply; correct it`);
-          return { name, hostedName: name, spec, annotations };
-        }),
-        nodeLabels: node.labels,
-        stock: await readStockProfiles(root, this.#profileDirs),
-        host,
-        allowsProgramKeys,
-      });
-      if (choice.state === 'unresolved') return choice;
-      profile = choice.tuning.profile;
-      await this.#memory.save(adopt(this.#memory.state, dryRun ? { ...choice, deferral: 'never' } : choice));
+      await this.#memory.save(adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers));
       return choice;
     } catch (error) {
-      return { state: 'unresolved', profile, remarks: [{ severity: 'error', message: messageOf(error) }] };
+      return failedChoice(choice.state === 'resolved' ? choice.tuning.profile : choice.profile, view, error);
     }
+  }
+
+  /** The generated Tuned's rule and profile are for the Node Tuning Operator, and never count here. */
+  async #choose({ node, tuneds }: View, generated: SeenTuned | undefined, host: HostFacts): Promise<Choice> {
+    const { root, allowsProgramKeys } = this.#context;
+    return choose({
+      tuneds: tuneds.flatMap(({ name, spec, annotations }) => {
+        if (spec === undefined)
+          throw new Error(`the Tuned ${name} has a field of the wrong type, or nests too deeply; correct it`);
+        return name === generated?.name ? [] : { name, hostedName: name, spec, annotations };
+      }),
+      nodeLabels: node.labels,
+      stock: await readStockProfiles(root, this.#profileDirs),
+      host,
+      allowsProgramKeys,
+    });
   }
 
   /** Each thing is said once, and again only if it went away and came back. */
@@ -112,6 +144,12 @@ export class Tuner {
 const deferredMessage =
   'a change is deferred until the node reboots; to apply it now, remove tuned.openshift.io/deferred from the Tuned';
 
+/** With no winner known, any Tuned's wish to defer counts. */
+function failedChoice(profile: string, { tuneds }: View, error: unknown): Choice {
+  const deferral = tuneds.some((tuned) => deferralOf(tuned) !== 'never') ? 'always' : 'never';
+  return { state: 'unresolved', profile, deferral, remarks: [{ severity: 'error', message: messageOf(error) }] };
+}
+
 /** Returns the boot ID, if the host has one. */
 export async function enterBoot({ root }: AgentContext, memory: StateFile): Promise<string | undefined> {
   const bootId = (await root.readText('/proc/sys/kernel/random/boot_id'))?.trim() || undefined;
@@ -120,7 +158,7 @@ export async function enterBoot({ root }: AgentContext, memory: StateFile): Prom
 }
 
 /** Modules come first, because some keys exist only once theirs is loaded. */
-export async function holdHostTo(tuning: Tuning, context: AgentContext, memory: StateFile): Promise<Enforcement> {
+export async function holdHostTo(tuning: Tuning, context: AgentContext, memory: StateFile): Promise<KeyEnforcement> {
   const { root, clock } = context;
   const modules = await enforceModules(tuning.modules, context, memory).catch((error: unknown) => ({
     remarks: [failure('[modules]', "the node's modules cannot be looked up", error)],
@@ -128,8 +166,10 @@ export async function holdHostTo(tuning: Tuning, context: AgentContext, memory: 
   }));
   const keys = await enforce(tuning.assignments, { ...context, memory, kernel: new KernelFiles(root) });
   const bootLines = tuning.assignments.length === 0 ? [] : await readSysctlFiles(root);
+  const ofKeys = [...keys.remarks, ...otherWriters(memory.state.files, bootLines, clock.date())];
   return {
-    remarks: [...modules.remarks, ...keys.remarks, ...otherWriters(memory.state.files, bootLines, clock.date())],
+    remarks: [...modules.remarks, ...namingLayers(ofKeys, tuning.assignments)],
+    skipped: keys.skipped,
     differences: [...modules.differences, ...keys.differences],
   };
 }

@@ -42,12 +42,10 @@ export function choose({ tuneds, nodeLabels, stock, host, allowsProgramKeys }: C
       some.map((skip) => remarkOf(skip, winner)),
       'message',
     );
-  if (judged.some(isFatal)) return { state: 'unresolved', profile, remarks: remarksOf(judged.filter(isFatal)) };
-  return {
-    state: 'resolved',
-    tuning: { profile, ...content, remarks: remarksOf(judged) },
-    deferral: deferralOf(winner),
-  };
+  const deferral = deferralOf(winner);
+  if (judged.some(isFatal))
+    return { state: 'unresolved', profile, remarks: remarksOf(judged.filter(isFatal)), deferral };
+  return { state: 'resolved', tuning: { profile, ...content, remarks: remarksOf(judged) }, deferral };
 }
 
 /** For a rule that would win if a pod on the node had some label. */
@@ -72,7 +70,7 @@ export function placeOf({ tuned, profile, source, line }: Origin): string {
   return `${printable(text, 500)}${line === undefined ? '' : `, line ${line}`}`;
 }
 
-function deferralOf(winner: NodeTuned | undefined): Deferral {
-  const asked = winner?.annotations[deferredAnnotation];
+export function deferralOf(tuned: Pick<NodeTuned, 'annotations'> | undefined): Deferral {
+  const asked = tuned?.annotations[deferredAnnotation];
   return asked === 'always' || asked === 'update' ? asked : 'never';
 }

@@ -17,13 +17,13 @@ export interface TargetFile {
 /** `hint` is the value as far as it is known. */
 type Locate = (key: string, hint: string) => Target;
 
-const sysctl: Locate = (key) => {
+export function sysctlTarget(key: string): Target {
   const path = sysctlPath(key);
   const isOdd = path.split('/').some((name) => /^\.{0,2}$|[\s\p{C}\\]/u.test(name));
   const odd = `${named(key)} leads to no file under /proc/sys; write a key such as "vm.swappiness"`;
   const fault = checkKeySyntax(key)?.message ?? (isOdd ? odd : undefined);
   return fault === undefined ? { path: `/proc/sys/${path}` } : { fault };
-};
+}
 
 const sysfs: Locate = (key) => {
   const path = posix.normalize(key).replace(/\/$/, '');
@@ -80,7 +80,7 @@ const vm: Locate = (key, hint) => {
 
 /** The types of section whose keys stand for files of the kernel's. */
 export const locators: ReadonlyMap<string, Locate> = new Map([
-  ['sysctl', sysctl],
+  ['sysctl', sysctlTarget],
   ['sysfs', sysfs],
   ['vm', vm],
 ]);

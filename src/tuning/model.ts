@@ -7,6 +7,8 @@ export const remarkSchema = z.object({
   message: z.string(),
   /** The key that it is about, as written. */
   key: z.string().optional(),
+  /** The layer that set that key. */
+  layer: z.string().optional(),
 });
 
 const assignmentSchema = z.object({
@@ -19,6 +21,10 @@ const assignmentSchema = z.object({
    * The key is then neither written nor restored, and a remark says why.
    */
   value: z.string().optional(),
+  /** Absent for a profile's own. */
+  layer: z.string().optional(),
+  /** It is no fault if the kernel lacks it. */
+  isOptional: z.literal(true).optional(),
 });
 
 const moduleSchema = z.object({
@@ -41,6 +47,10 @@ export const tuningSchema = z.object({
   remarks: z.array(remarkSchema).readonly(),
 });
 
+/** What lies on top of a profile's tuning. */
+export const layersSchema = tuningSchema.pick({ assignments: true, remarks: true });
+
+export type Layers = Readonly<z.infer<typeof layersSchema>>;
 export type Remark = Readonly<z.infer<typeof remarkSchema>>;
 export type Assignment = Readonly<z.infer<typeof assignmentSchema>>;
 export type Module = Readonly<z.infer<typeof moduleSchema>>;
@@ -49,11 +59,10 @@ export type Tuning = Readonly<z.infer<typeof tuningSchema>>;
 export type Deferral = 'always' | 'update' | 'never';
 
 /** What a node's Tuneds come to. A profile that does not resolve is not an empty one. */
-export type Choice =
-  | {
-      readonly state: 'resolved';
-      readonly tuning: Tuning;
-      /** From the Tuned whose rule won. */
-      readonly deferral: Deferral;
-    }
-  | { readonly state: 'unresolved'; readonly profile: string; readonly remarks: readonly Remark[] };
+export type Choice = {
+  /** From the Tuned whose rule won. */
+  readonly deferral: Deferral;
+} & (
+  | { readonly state: 'resolved'; readonly tuning: Tuning }
+  | { readonly state: 'unresolved'; readonly profile: string; readonly remarks: readonly Remark[] }
+);

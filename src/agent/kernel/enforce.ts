@@ -1,5 +1,6 @@
 import omitBy from 'lodash/omitBy.js';
 import { zeroedBy } from '../../profile/sysctl/cancelling.js';
+import { readSetting } from '../../profile/sysctl/setting.js';
 import { printable, quote } from '../../source/findings.js';
 import type { Assignment, Remark } from '../../tuning/model.js';
 import { pathOfSysctl, sysctlAt } from '../../tuning/sysctl-conf.js';
@@ -15,19 +16,33 @@ export interface EnforceOptions extends Pick<AgentContext, 'dryRun' | 'allowsPro
   readonly memory: Memory;
 }
 
+export interface KeyEnforcement extends Enforcement {
+  /** Keys that are passed over through no fault: optional ones that the kernel lacks, and cancelled ones. */
+  readonly skipped: readonly string[];
+}
+
 /**
  * One pass over the kernel's files: restore those that are no longer named, write those that differ, and read back.
  * An original is on disk before its file is first written, and stays there until it is restored. So the pass can be
  * killed at any step, and run again.
  */
-export async function enforce(assignments: readonly Assignment[], options: EnforceOptions): Promise<Enforcement> {
+export async function enforce(assignments: readonly Assignment[], options: EnforceOptions): Promise<KeyEnforcement> {
   const targets = await findTargets(assignments, options.kernel, options.allowsProgramKeys);
   const pass = new Pass(options, targets.remarks);
   await pass.restore(targets);
-  const readings = await pass.survey(targets.wanted);
+  const readings = await pass.survey(targets.wanted.map((one) => rebased(one, options.memory.state.files[one.path])));
   if (options.dryRun) pass.describe(readings);
   else await pass.write(readings);
-  return { remarks: pass.remarks, differences: pass.differences };
+  return { remarks: pass.remarks, differences: pass.differences, skipped: [...targets.cancelled, ...pass.absent] };
+}
+
+/** A bound such as `>N` would be met by what a former layer wrote, and keep that. So it is held against the original, once. */
+function rebased(target: Target, record: FileRecord | undefined): Target {
+  if (record?.layered === undefined || record.layered === target.layered) return target;
+  if (readSetting(target.value).operator === '') return target;
+  const comparison = compare(target.value, record.original);
+  if (comparison.state === 'incomparable') return target;
+  return { ...target, value: comparison.state === 'holds' ? record.original : comparison.write };
 }
 
 interface Reading extends Target {
@@ -38,6 +53,7 @@ interface Reading extends Target {
 class Pass {
   readonly remarks: Remark[];
   readonly differences: string[] = [];
+  readonly absent: string[] = [];
   readonly #options: EnforceOptions;
   /** A restored key can change others, so what differs after one is not known to be drift. */
   #hasRestored = false;
@@ -54,7 +70,9 @@ class Pass {
   async restore({ names }: Targets): Promise<void> {
     const { dryRun } = this.#options;
     const records = Object.entries(this.#files).toReversed();
-    const due = new Map(records.filter(([path, { key }]) => !names(path, key) && !names(partnerOf(path) ?? path, key)));
+    const due = new Map(
+      records.filter(([path, record]) => !names(path, record) && !names(partnerOf(path) ?? path, record)),
+    );
     // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that.
     for (const [path, record] of dryRun ? [...due] : [...due, ...due]) {
       try {
@@ -113,6 +131,7 @@ class Pass {
   async #read(target: Target): Promise<Reading | undefined> {
     try {
       const found = await this.#options.kernel.read(target.path);
+      if (found === undefined && target.isOptional) return void this.absent.push(target.key);
       if (found === undefined)
         throw new Error('this kernel has no such key; check its spelling, and that its module is loaded');
       const comparison = compare(target.value, found);
@@ -128,13 +147,19 @@ class Pass {
   async #recordsFor(readings: readonly Reading[]): Promise<Record<string, FileRecord>> {
     const { kernel, clock, logger } = this.#options;
     const files = { ...this.#files };
-    for (const { key, path, value, found, differs } of readings) {
-      const record = files[path] ?? { key, original: found, isWritten: false };
+    for (const { key, path, value, found, differs, layered } of readings) {
+      const record: FileRecord = files[path] ?? { key, original: found, isWritten: false };
       const isSameWish = record.held === value;
       const hasDrifted = differs && isSameWish && !this.#hasRestored;
       if (hasDrifted) logger.warn({ key, wanted: value, found }, 'another writer has changed a key');
       const drift = hasDrifted ? { found, at: clock.date().toISOString() } : isSameWish ? record.drift : undefined;
-      files[path] = { ...record, key, isWritten: record.isWritten || differs, drift };
+      files[path] = {
+        ...record,
+        key,
+        isWritten: record.isWritten || differs,
+        layered: record.layered ?? (differs ? layered : undefined),
+        drift,
+      };
 
       const partner = partnerOf(path);
       if (partner === undefined) continue;
@@ -147,14 +172,15 @@ class Pass {
   }
 
   /** Resolves to whether the file now holds its value. */
-  async #correct({ key, path, value, found: surveyed }: Reading): Promise<boolean> {
+  async #correct(reading: Reading): Promise<boolean> {
+    const { key, path, value, found: surveyed } = reading;
     const { kernel, memory, logger } = this.#options;
     const found = (await kernel.read(path)) ?? surveyed;
     const comparison = compare(value, found);
     if (comparison.state !== 'differs') return true;
     // Nearly always this is saved already. If it cannot be, the write must not happen.
     if (this.#files[path]?.isWritten !== true) {
-      await memory.save({ files: await this.#recordsFor([{ key, path, value, found: surveyed, differs: true }]) });
+      await memory.save({ files: await this.#recordsFor([{ ...reading, differs: true }]) });
     }
     await kernel.write(path, comparison.write);
     logger.info({ key, path, from: found, to: comparison.write }, 'wrote a key');
@@ -181,9 +207,12 @@ class Pass {
 
   async #noteHeld(readings: readonly Reading[]): Promise<void> {
     const files = { ...this.#files };
-    for (const { path, value, differs } of readings) {
+    for (const { path, value, differs, layered } of readings) {
       const record = files[path];
-      if (record !== undefined) files[path] = { ...record, held: differs ? undefined : value };
+      if (record === undefined) continue;
+      files[path] = differs
+        ? { ...record, held: undefined }
+        : { ...record, held: value, layered: record.layered && layered };
     }
     await this.#trySaving(files);
   }

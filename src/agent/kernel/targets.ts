@@ -3,18 +3,26 @@ import type { Assignment, Remark } from '../../tuning/model.js';
 import { refusalOf } from '../../tuning/refusals.js';
 import { sysctlAt } from '../../tuning/sysctl-conf.js';
 import { failure, warning } from '../remarks.js';
+import type { FileRecord } from '../state.js';
 import type { Kernel } from './files.js';
 
 /** One file, and what it should hold. */
 export interface Target extends Assignment {
   readonly value: string;
+  /** A layer's value as it was written, which `value` may stand in for. */
+  readonly layered?: string;
 }
 
 export interface Targets {
   /** In the order of writing. */
   readonly wanted: readonly Target[];
-  /** Whether the tuning names this file, or may. It is then not restored, even if we cannot say what it should hold. */
-  readonly names: (path: string, key: string) => boolean;
+  /**
+   * Whether the tuning names this file, or may. It is then not restored, even if we cannot say what it should hold,
+   * unless what it holds is a layer's that has gone.
+   */
+  readonly names: (path: string, record: FileRecord) => boolean;
+  /** Keys that are not written, because a later one cancels them. */
+  readonly cancelled: readonly string[];
   readonly remarks: readonly Remark[];
 }
 
@@ -45,7 +53,7 @@ export async function findTargets(
     if (value === undefined) return [];
     // Asked again here, because a glob or a link can hide the file, and a stored tuning can outlive the flag.
     const refusal = refusalOf(rest.path, value, allowsProgramKeys);
-    if (refusal === undefined) return [{ ...rest, value }];
+    if (refusal === undefined) return [{ ...rest, value, layered: rest.layer === undefined ? undefined : value }];
     remarks.push(failure(rest.key, 'it is not written', refusal));
     return [];
   });
@@ -56,5 +64,7 @@ export async function findTargets(
     ...conflicts.map(({ cancelled, finding }) => warning(cancelled, `it is skipped, because ${finding.message}`)),
   );
   const wanted = allowed.filter(({ path }) => !conflicts.some(({ cancelled }) => cancelled === sysctlAt(path)));
-  return { wanted, names: (path, key) => byPath.has(path) || lostKeys.has(key), remarks };
+  const names: Targets['names'] = (path, { key, layered }) =>
+    lostKeys.has(key) || (layered === undefined ? byPath.has(path) : byPath.get(path)?.value !== undefined);
+  return { wanted, names, cancelled: conflicts.map(({ cancelled }) => cancelled), remarks };
 }

@@ -3,13 +3,18 @@ import type { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import type { AgentContext } from '../../../src/agent/context.js';
 import { StateFile } from '../../../src/agent/state.js';
 import { Tuner } from '../../../src/agent/tuner.js';
+import { hostedPoolLabel } from '../../../src/api/names.js';
 import { HostPrograms } from '../../../src/host/programs.js';
 import { HostRoot } from '../../../src/host/root.js';
+import type { Sysctls } from '../../../src/layers/sysctls.js';
 import { FakeClock } from '../../support/fake-clock.js';
+import { generatedTuned } from '../../support/generated.js';
 
 const versioned = { namespace: '', uid: 'uid', resourceVersion: '1' };
 
 export interface Wish {
+  /** The global scope, in the generated Tuned of `ALL`. */
+  readonly layers?: Sysctls;
   readonly profile?: string;
   readonly annotations?: Readonly<Record<string, string>>;
 }
@@ -27,14 +32,21 @@ export async function startTuner(host: ScratchHost, overrides: Partial<AgentCont
   const tuner = new Tuner(context, memory, []);
 
   /** `undefined` is no Tuned at all. */
-  const tune = async (data: string | undefined, { profile = 'p', annotations = {} }: Wish = {}) => {
+  const tune = async (data: string | undefined, { profile = 'p', annotations = {}, layers }: Wish = {}) => {
     const spec = { profile: [{ name: profile, data }], recommend: [{ profile, priority: 20 }] };
-    const tuneds =
-      data === undefined ? [] : [{ ...versioned, name: 't', generation: 1, digest: '', annotations, spec }];
-    const outcome = (await tuner.pass({ node: { ...versioned, name: 'n', labels: {}, annotations: {} }, tuneds }))!;
+    const tuneds = [
+      ...(data === undefined ? [] : [{ name: 't', labels: { [hostedPoolLabel]: 'w' }, annotations, spec }]),
+      ...(layers === undefined ? [] : [{ ...generatedTuned('ALL', layers), annotations: {} }]),
+    ].map((tuned) => ({ ...versioned, generation: 1, digest: '', ...tuned }));
+    const outcome = (await tuner.pass({
+      node: { ...versioned, name: 'n', labels: {}, annotations: {} },
+      pool: 'w',
+      tuneds,
+    }))!;
     const said = (severity: string) =>
       outcome.standing.remarks.filter((one) => one.severity === severity).map((one) => one.message);
-    return { ...outcome.standing, cmdline: outcome.cmdline, errors: said('error'), warnings: said('warning') };
+    const { cmdline, idle, onlyLayersFail } = outcome;
+    return { ...outcome.standing, cmdline, idle, onlyLayersFail, errors: said('error'), warnings: said('warning') };
   };
   /** The keys written or restored since the last call. */
   const writes = () =>

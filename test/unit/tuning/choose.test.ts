@@ -116,6 +116,7 @@ describe('a profile does not resolve', () => {
   ])('for %j, whatever is accepted', ([p = '', words = '']) => {
     expect(choiceOf([nodeTuned({ p, q: '' }, { accept: 'all' })])).toEqual({
       state: 'unresolved',
+      deferral: 'never',
       profile: 'p',
       remarks: [{ severity: 'error', message: expect.stringContaining(words) }],
     });
