@@ -141,3 +141,19 @@ tests:
             exp_annotations:
               summary: Some nodes have not applied their tuning.
               description: "Nodes that are behind: 3. `tunebridge status` names them."
+
+  - name: a rollout stalls, and two replicas see it
+    interval: 1m
+    input_series:
+      - { series: 'tunebridge_fleet_tunings{job="tunebridge", instance="a", state="Stalled"}', values: 1x10 }
+      - { series: 'tunebridge_fleet_tunings{job="tunebridge", instance="b", state="Stalled"}', values: 1x10 }
+      - { series: 'tunebridge_fleet_tunings{job="tunebridge", instance="b", state="Ready"}', values: 3x10 }
+    alert_rule_test:
+      - { alertname: TunebridgeRolloutStalled, eval_time: 4m }
+      - alertname: TunebridgeRolloutStalled
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The rollout of a FleetTuning has stalled.
+              description: "FleetTunings that failed or are invalid: 1. `kubectl get fleettunings` names them."

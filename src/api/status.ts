@@ -33,6 +33,16 @@ const nodesSchema = z.object({
     .readonly(),
 });
 
+const layerSchema = z.object({
+  key: z.string(),
+  value: z.string(),
+  /** `fleettuning/NAME`, `global` or `pool`. */
+  layer: z.string(),
+  optional: z.literal(true).optional(),
+  /** On how many nodes it is skipped, deferred or overridden. Absent while they cannot be seen. */
+  idleNodes: z.number().optional(),
+});
+
 const poolSchema = z.object({
   name: z.string(),
   state: z.enum(['Unknown', 'Degraded', 'Syncing', 'Synced']),
@@ -41,6 +51,9 @@ const poolSchema = z.object({
   tuneds: z.number(),
   /** Absent while its nodes cannot be seen. */
   nodes: nodesSchema.optional(),
+  /** The keys that its nodes take from layers, and how many of them did not fit. */
+  layers: z.array(layerSchema).readonly().optional(),
+  omittedLayers: z.number().optional(),
 });
 
 export const problemSchema = z.object({

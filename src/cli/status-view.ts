@@ -4,6 +4,7 @@ import { type ClusterStatus, clusterStates } from '../api/status.js';
 import { keyOf } from '../kube/resource.js';
 import { formatDuration } from '../runtime/duration.js';
 import { printable } from '../runtime/errors.js';
+import { layersView } from './status-layers.js';
 import { nodeCells, nodeHeaders, nodeReasons, nodesCell } from './status-nodes.js';
 import { type Cell, type Paint, problemLine, stateCell, table } from './terminal.js';
 
@@ -58,6 +59,7 @@ export function clusterView(standing: Standing, now: Date, paint: Paint): string
     pools.length === 0
       ? 'No source names a pool.\n'
       : table(['POOL', 'STATE', 'TUNEDS', ...nodeHeaders, 'SOURCES'], rows, paint) + morePools,
+    layersView(pools, paint),
     nodeReasons(pools, paint),
     problems.length === 0 ? '' : problemsView(standing, Infinity, paint),
     livenessView([standing], paint),

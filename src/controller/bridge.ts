@@ -13,7 +13,7 @@ import type { Context } from './context.js';
 import { type Hold, type Pass, resultOf } from './hold.js';
 import { HostedCluster } from './hosted-cluster.js';
 import { withNodes } from './nodes/census.js';
-import { digestOfGenerated } from './nodes/generated.js';
+import { digestOfGenerated, generatedIn, withLayers } from './nodes/generated.js';
 import { NodeSide } from './nodes/node-side.js';
 import { fieldsOf } from './onlookers.js';
 import { PoolReports } from './pool-reports.js';
@@ -155,7 +155,8 @@ export class Bridge implements Recipient {
 
   report(): BridgeReport {
     const isSeen = this.hosted?.isReady ?? false;
-    const pools = this.#reports.pools();
+    const generated = generatedIn(this.view);
+    const pools = this.#reports.pools().map((pool) => withLayers(pool, generated));
     const nodes = isSeen ? this.#nodes?.report() : undefined;
     return {
       isSeen,
@@ -163,7 +164,7 @@ export class Bridge implements Recipient {
         isSeen ? withNodes(pool, nodes?.pools.get(pool.name)) : { ...pool, state: 'Unknown' },
       ),
       problems: [...this.#clusterProblems, ...this.#reports.problems(isSeen), ...(nodes?.problems ?? [])],
-      rollCall: this.#callsRoll ? { about: digestOfGenerated(this.view), nodes: nodes?.groups } : undefined,
+      rollCall: this.#callsRoll ? { about: digestOfGenerated(generated), nodes: nodes?.groups } : undefined,
     };
   }
 

@@ -1,3 +1,4 @@
+import type { FleetTuningObject } from '../fleet/layer-objects.js';
 import type { KubeClient } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { TlsContexts } from '../kube/tls-contexts.js';
@@ -12,6 +13,7 @@ export interface Telemetry {
   wrote?(outcome: Outcome): void;
   /** An edit of a source has reached a hosted cluster, this long after we heard of it. */
   arrived?(latencyMs: number): void;
+  fleetTuningChanged?(before: FleetTuningObject | undefined, after: FleetTuningObject | undefined): void;
   /** `code` is absent if no answer came. */
   requested?(host: 'management' | 'hosted', method: string, code: number | undefined): void;
 }

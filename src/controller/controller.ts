@@ -25,12 +25,13 @@ export class Controller implements Service {
   #demand: Demand;
 
   constructor(options: ControllerOptions) {
-    const { roster, peers, records, catalog, layers } = options;
+    const { roster, peers, records, catalog, layers, context } = options;
     this.#options = options;
     this.#demand = layers === undefined ? 'none' : demandOf(layers);
     layers?.listen((event) => {
-      if (event.kind === 'generated') this.#publisher?.touch(event.key);
+      if (event.kind === 'generated') this.#members.get(event.key)?.bridge.reportCluster();
       else this.#noteDemand(demandOf(layers));
+      if (event.kind === 'fleetTuning') context.telemetry?.fleetTuningChanged?.(event.before, event.after);
     });
     roster.onChange((namespace, name) => this.#align(keyOf({ namespace, name })));
     peers.onChange((key) => this.#members.get(key)?.bridge.revisit());

@@ -81,11 +81,10 @@ export class Member implements Supervisor {
     };
   }
 
-  /** The bridge's, with what the generator of layers has to say. A scope's fault is announced once, and not here. */
+  /** The bridge's, with the faults of the namespace's scopes. */
   report(): BridgeReport {
     const report = this.bridge.report();
-    const ofLayers = this.#options.layers?.problemsOf(this.#cluster) ?? [];
-    return { ...report, problems: [...report.problems, ...ofLayers] };
+    return { ...report, problems: [...report.problems, ...this.#layerProblems().filter(isOfScope)] };
   }
 
   demand(): Demand {
@@ -96,7 +95,11 @@ export class Member implements Supervisor {
     const { context, catalog, peers } = this.#options;
     const { namespace, name, settings } = this.#cluster;
     const narrowed = settings.mode === 'observe' ? catalog.narrowedAwayFrom(namespace, name, maxNarrowedNamed) : [];
-    return [...clashProblems(this.#cluster, peers), ...ignoredSettings(this.#cluster, context.pruneDelayMs, narrowed)];
+    return [
+      ...clashProblems(this.#cluster, peers),
+      ...ignoredSettings(this.#cluster, context.pruneDelayMs, narrowed),
+      ...this.#layerProblems().filter((problem) => !isOfScope(problem)),
+    ];
   }
 
   holdOn(change: Change): Hold | undefined {
@@ -132,4 +135,13 @@ export class Member implements Supervisor {
     this.bridge.close();
     this.#options.catalog.leave(this.#cluster.namespace, this.#cluster.name);
   }
+
+  #layerProblems(): readonly Problem[] {
+    return this.#options.layers?.problemsOf(this.#cluster) ?? [];
+  }
+}
+
+/** The generator announces such a problem, once for the whole namespace. */
+function isOfScope({ source, reason }: Problem): boolean {
+  return source !== undefined && reason !== 'InvalidLedger';
 }

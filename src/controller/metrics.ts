@@ -1,5 +1,6 @@
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
 import { clusterStates, nodeStates } from '../api/status.js';
+import type { FleetTuningObject } from '../fleet/layer-objects.js';
 import { countsIn } from '../nodes/tally.js';
 import type { QueueObserver } from '../runtime/keyed-queue.js';
 import type { Watchdog } from '../runtime/watchdog.js';
@@ -19,6 +20,15 @@ export interface Snapshot {
 const controller = { controller: 'bridge' };
 const queue = { ...controller, name: 'bridge' };
 const verbs = ['create', 'update', 'delete'];
+const rolloutStates = ['Stalled', 'Ready', 'Reconciling', 'Paused'] as const;
+
+/** Its true condition. One that is paused has none, and one whose status is about an older spec is still to be looked at. */
+function rolloutStateOf({ generation, status }: FleetTuningObject): (typeof rolloutStates)[number] {
+  if (status?.observedGeneration !== generation) return 'Reconciling';
+  const holds = (state: string): boolean =>
+    status.conditions?.some((one) => one.type === state && one.status === 'True') ?? false;
+  return rolloutStates.find(holds) ?? 'Paused';
+}
 
 /** No metric has a label for the cluster, so their number does not grow with the fleet. Status tells clusters apart. */
 export class Metrics implements Telemetry {
@@ -39,6 +49,11 @@ export class Metrics implements Telemetry {
   );
   readonly #clusters = this.#gauge('tunebridge_clusters', 'Served clusters.', 'state');
   readonly #nodes = this.#gauge('tunebridge_nodes', 'Nodes that can be seen, in pools that have sources.', 'state');
+  readonly #fleetTunings = this.#gauge(
+    'tunebridge_fleet_tunings',
+    'FleetTunings. Every replica counts them all.',
+    'state',
+  );
   readonly #problems = this.#gauge(
     'tunebridge_problems',
     'Present problems, counted for each cluster that has them.',
@@ -70,6 +85,12 @@ export class Metrics implements Telemetry {
     // Sampling the event loop every 10 ms, the default, would wake an idle process twice as often as a thousand clusters do.
     collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 100 });
     for (const verb of verbs) for (const result of ['success', 'error']) this.#writes.inc({ verb, result }, 0);
+    for (const state of rolloutStates) this.#fleetTunings.set({ state }, 0);
+  }
+
+  fleetTuningChanged(before: FleetTuningObject | undefined, after: FleetTuningObject | undefined): void {
+    if (before !== undefined) this.#fleetTunings.dec({ state: rolloutStateOf(before) });
+    if (after !== undefined) this.#fleetTunings.inc({ state: rolloutStateOf(after) });
   }
 
   wrote({ change, state }: Outcome): void {

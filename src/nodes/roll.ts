@@ -1,15 +1,13 @@
 import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
 import { type NodeGroup, nodeIdOf } from '../api/roll-call.js';
+import type { Idler } from './idle.js';
 import type { Verdict } from './judge.js';
 
 /** How one node stands against its layers. */
-export interface Answer {
-  readonly name: string;
+export interface Answer extends Idler {
   readonly pool: string;
   readonly verdict: Verdict;
-  /** Keys of its layers, in their order. */
-  readonly idle: readonly string[];
 }
 
 /** The cluster's owner decides how many nodes and pools there are. */
@@ -21,7 +19,9 @@ const maxBytes = 150_000;
 export function groupsOf(answers: readonly Answer[]): NodeGroup[] | undefined {
   if (answers.length > maxNodes) return undefined;
   const alike = Object.entries(
-    groupBy(sortBy(answers, 'name'), ({ pool, verdict, idle }) => JSON.stringify([pool, healthOf(verdict), idle])),
+    groupBy(sortBy(answers, 'name'), ({ pool, verdict, idle }) =>
+      JSON.stringify([pool, healthOf(verdict), idle.map(({ key }) => key)]),
+    ),
   );
   if (alike.length > maxGroups) return undefined;
   const groups = sortBy(alike, 0).flatMap(([, members]) =>
@@ -31,7 +31,7 @@ export function groupsOf(answers: readonly Answer[]): NodeGroup[] | undefined {
       return {
         pool,
         health,
-        idle: idle.length === 0 ? undefined : idle,
+        idle: idle.length === 0 ? undefined : idle.map(({ key }) => key),
         ids: ids.join(' '),
         example: health === 'healthy' ? undefined : `${name}: ${verdict.message}`,
       };

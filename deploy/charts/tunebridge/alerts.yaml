@@ -66,6 +66,16 @@ groups:
           summary: Some nodes have not applied their tuning.
           description: "Nodes that are behind: {{ $value }}. `tunebridge status` names them."
 
+      # Every replica of every shard counts every FleetTuning.
+      - alert: TunebridgeRolloutStalled
+        expr: max(tunebridge_fleet_tunings{job="tunebridge", state="Stalled"}) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The rollout of a FleetTuning has stalled.
+          description: "FleetTunings that failed or are invalid: {{ $value }}. `kubectl get fleettunings` names them."
+
       # The window is longer than the longest back-off and shorter than `for`, so one failure does not fire it.
       - alert: TunebridgeWritesFailing
         expr: sum(rate(tunebridge_writes_total{job="tunebridge", result="error"}[10m])) > 0

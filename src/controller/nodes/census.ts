@@ -2,17 +2,23 @@ import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import type { NodeGroup } from '../../api/roll-call.js';
 import type { PoolNodes, PoolStatus } from '../../api/status.js';
-import { type Idleness, idlenessOf } from '../../nodes/idle.js';
+import { countIdle, idleOn, idleProblems } from '../../nodes/idle.js';
 import { judge, type Verdict, verdictOf } from '../../nodes/judge.js';
 import { type Answer, groupsOf, healthOf } from '../../nodes/roll.js';
 import { type Sighting, settle } from '../../nodes/settle.js';
-import { type Judged, problemsOf, tally, totalOf, withoutNodes } from '../../nodes/tally.js';
+import { problemsOf, tally, totalOf, withoutNodes } from '../../nodes/tally.js';
 import type { Pools } from './pools.js';
 import type { NodeWatch } from './watch.js';
 
+export interface PoolCensus {
+  readonly nodes: PoolNodes;
+  /** On how many of them each key of the layers is not in effect. */
+  readonly idle: ReadonlyMap<string, number>;
+}
+
 /** How every node of one cluster stands. */
 export interface Census {
-  readonly pools: ReadonlyMap<string, PoolNodes>;
+  readonly pools: ReadonlyMap<string, PoolCensus>;
   /** Absent unless a roll call was asked for, and fits. */
   readonly groups?: readonly NodeGroup[];
   readonly problems: readonly Problem[];
@@ -30,15 +36,19 @@ export interface CensusOptions {
   readonly nowMs: number;
 }
 
+type Profiles = Pick<NodeWatch, 'profileOf'>;
+
 interface Examined extends Answer {
-  readonly idleness?: Idleness;
+  /** Whether the hosted Tuned with its layers is what its source declares. */
+  readonly hasLayers: boolean;
   readonly sighting?: Sighting;
 }
 
 export const noCensus: Census = { pools: new Map(), problems: [], sightings: new Map(), dueAtMs: Infinity };
-const nobody = tally([]);
+const nobody: PoolCensus = { nodes: tally([]), idle: new Map() };
+const tunedsDiffer = verdictOf('TunedsDiffer');
 
-export function takeCensus(pools: Pools, watch: NodeWatch, options: CensusOptions): Census {
+export function takeCensus(pools: Pools, watch: Profiles, options: CensusOptions): Census {
   const { poolLabel, callsRoll, nowMs } = options;
   const named = new Set(pools.names());
   const judged = pools.populated().filter((pool) => callsRoll || named.has(pool));
@@ -50,17 +60,17 @@ export function takeCensus(pools: Pools, watch: NodeWatch, options: CensusOption
       : (byPool.get(pool) ?? []);
 
   const counted = new Map([...named].map((pool) => [pool, count(membersOf(pool), () => pools.isDelivered(pool))]));
-  const problems = [...counted].flatMap(([pool, nodes]) =>
+  const problems = [...counted].flatMap(([pool, { nodes }]) =>
     pools.hasNodes && totalOf(nodes) === 0 && pools.isAuthored(pool)
       ? withoutNodes(pool, poolLabel)
-      : problemsOf(pool, nodes),
+      : [...problemsOf(pool, nodes), ...idleProblems(pool, membersOf(pool))],
   );
   const sightings = new Map(all.flatMap(({ name, sighting }) => (sighting ? [[name, sighting]] : [])));
   const dueAtMs = [...sightings.values()].reduce(
     (due, { believedFromMs }) => (believedFromMs > nowMs ? Math.min(due, believedFromMs) : due),
     Infinity,
   );
-  return { pools: counted, groups: callsRoll ? groupsOf(all) : undefined, problems, sightings, dueAtMs };
+  return { pools: counted, groups: callsRoll ? groupsOf(all.map(answerOf)) : undefined, problems, sightings, dueAtMs };
 }
 
 /** The roll call of a cluster that serves no Profiles. */
@@ -71,14 +81,16 @@ export function groupsWithoutProfiles(pools: Pools): NodeGroup[] | undefined {
   );
 }
 
-export function withNodes(pool: PoolStatus, nodes: PoolNodes | undefined): PoolStatus {
-  if (nodes === undefined || pool.state === 'Unknown') return pool;
+export function withNodes(pool: PoolStatus, census: PoolCensus | undefined): PoolStatus {
+  if (census === undefined || pool.state === 'Unknown') return pool;
+  const { nodes, idle } = census;
+  const layers = pool.layers?.map((one) => ({ ...one, idleNodes: idle.get(one.key) ?? 0 }));
   const isBehind = pool.state === 'Synced' && nodes.behind > 0;
-  return { ...pool, state: nodes.degraded > 0 ? 'Degraded' : isBehind ? 'Syncing' : pool.state, nodes };
+  return { ...pool, state: nodes.degraded > 0 ? 'Degraded' : isBehind ? 'Syncing' : pool.state, nodes, layers };
 }
 
-/** Against the hosted Tuneds and the generated sources. An admin's source that has not arrived plays no part. */
-function examine(pool: string, pools: Pools, watch: NodeWatch, { last, nowMs }: CensusOptions): Examined[] {
+/** Against the hosted Tuneds. */
+function examine(pool: string, pools: Pools, watch: Profiles, { last, nowMs }: CensusOptions): Examined[] {
   const content = pools.contentOf(pool);
   const layers = pools.layersOf(pool);
   const hasLayers = pools.hasLayersArrived(pool);
@@ -87,22 +99,27 @@ function examine(pool: string, pools: Pools, watch: NodeWatch, { last, nowMs }: 
     const profile = watch.profileOf(name);
     const found = judge(node, profile, content);
     const { verdict, sighting } = settle(found, content.hash, last.sightings.get(name), nowMs);
-    if (!hasLayers) return { name, pool, sighting, idle: [], verdict: hasSpoken(verdict) ? tunedsDiffer : verdict };
     // A key that was not in effect on a node is not what took it down.
     const said = node.isReady ? verdict : judge({ ...node, isReady: true }, profile, content);
-    const idleness = layers && profile && hasSpoken(said) ? idlenessOf(layers, profile, said) : undefined;
-    return { name, pool, verdict, sighting, idleness, idle: idleness?.keys ?? [] };
+    const idle = hasLayers && layers && profile && hasSpoken(said) ? idleOn(layers, profile, said) : [];
+    return { name, pool, verdict, idle, hasLayers, sighting };
   });
 }
 
-const tunedsDiffer = verdictOf('TunedsDiffer');
+/** Only the generated sources count here, so that an admin's typo holds up no rollout. */
+function answerOf(node: Examined): Answer {
+  return node.hasLayers || !hasSpoken(node.verdict) ? node : { ...node, verdict: tunedsDiffer };
+}
 
 function hasSpoken(verdict: Verdict): boolean {
   return ['healthy', 'degraded'].includes(healthOf(verdict));
 }
 
-function count(nodes: readonly Judged[], isDelivered: () => boolean): PoolNodes {
+function count(nodes: readonly Examined[], hasArrived: () => boolean): PoolCensus {
   if (nodes.length === 0) return nobody;
-  if (isDelivered()) return tally(nodes);
-  return tally(nodes.map((node) => (node.verdict.state === 'current' ? { ...node, verdict: tunedsDiffer } : node)));
+  const isDelivered = hasArrived();
+  const judged = nodes.map((node) =>
+    node.verdict.state !== 'current' || (isDelivered && node.hasLayers) ? node : { ...node, verdict: tunedsDiffer },
+  );
+  return { nodes: tally(judged), idle: countIdle(nodes) };
 }

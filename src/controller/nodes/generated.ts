@@ -1,3 +1,5 @@
+import { allPools } from '../../api/names.js';
+import type { PoolStatus } from '../../api/status.js';
 import type { LayeredKey } from '../../layers/stack.js';
 import { digestOfLayers, layeredKeysOf } from '../../layers/tuned.js';
 import type { ClusterView } from '../../plan/cluster-view.js';
@@ -9,7 +11,9 @@ export interface GeneratedTuned {
 }
 
 /** What a cluster's generated sources declare, by pool. */
-export function generatedIn(view: ClusterView): ReadonlyMap<string, GeneratedTuned> {
+export type Generated = ReadonlyMap<string, GeneratedTuned>;
+
+export function generatedIn(view: ClusterView): Generated {
   return new Map(
     view
       .generatedSources()
@@ -21,6 +25,17 @@ export function generatedIn(view: ClusterView): ReadonlyMap<string, GeneratedTun
   );
 }
 
-export function digestOfGenerated(view: ClusterView): string {
-  return digestOfLayers(new Map(Array.from(generatedIn(view), ([pool, { keys }]) => [pool, keys])));
+export function digestOfGenerated(generated: Generated): string {
+  return digestOfLayers(new Map(Array.from(generated, ([pool, { keys }]) => [pool, keys])));
+}
+
+export function withLayers(pool: PoolStatus, generated: Generated): PoolStatus {
+  const keys = (generated.get(pool.name) ?? generated.get(allPools))?.keys;
+  const layers = keys?.map(({ key, value, layer, isOptional }) => ({
+    key,
+    value,
+    layer,
+    optional: isOptional || undefined,
+  }));
+  return layers === undefined ? pool : { ...pool, layers };
 }

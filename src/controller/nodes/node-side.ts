@@ -2,15 +2,14 @@ import isEqual from 'lodash/isEqual.js';
 import { defaultNodePoolLabel } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
 import type { NodeGroup } from '../../api/roll-call.js';
-import type { PoolNodes } from '../../api/status.js';
 import { settleMs } from '../../nodes/settle.js';
 import type { ClusterView } from '../../plan/cluster-view.js';
 import type { Cancel } from '../../runtime/clock.js';
-import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
 import type { HostedCluster } from '../hosted-cluster.js';
 import { type Audience, announce } from '../reporter.js';
 import { type Census, groupsWithoutProfiles, noCensus, takeCensus } from './census.js';
 import { KernelArguments, type KernelArgumentsOptions } from './kernel-arguments.js';
+import { LookTimer } from './look-timer.js';
 import { Pools } from './pools.js';
 import { NodeWatch } from './watch.js';
 
@@ -28,22 +27,15 @@ export interface NodeSideOptions extends Omit<KernelArgumentsOptions, 'logger' |
 
 export interface NodesReport {
   /** Empty while nodes cannot be seen. */
-  readonly pools: ReadonlyMap<string, PoolNodes>;
+  readonly pools: Census['pools'];
   readonly groups?: readonly NodeGroup[];
   readonly problems: readonly Problem[];
 }
 
-const batchMs = 200;
-/** A look that changes the report costs one token, and so do each 100 ms of looking. */
-const lookRate: Rate = { perSecond: 0.2, burst: 30 };
-const workMsPerToken = 100;
-/** The most that the budget may add while a rollout waits. */
-const awaitedDelayMs = 500;
-
 /** What comes back from one cluster's nodes. An event only sets a timer; the nodes are judged together, outside the bridge's queue. */
 export class NodeSide {
   readonly #options: NodeSideOptions;
-  readonly #budget: TokenBucket;
+  readonly #timer: LookTimer;
   readonly #arguments: KernelArguments;
   #watch: NodeWatch | undefined;
   #census: Census = noCensus;
@@ -53,13 +45,16 @@ export class NodeSide {
   /** The first census holds back the Node Tuning Operator's verdicts. Publishing that would cost two writes at every restart. */
   #verdictDueAtMs: number | undefined;
   #isWithheld = false;
-  #batch: { readonly dueAtMs: number; readonly cancel: Cancel } | undefined;
   #cancelDue: Cancel | undefined;
   #closed = false;
 
   constructor(options: NodeSideOptions) {
     this.#options = options;
-    this.#budget = new TokenBucket(lookRate, options.context.clock);
+    this.#timer = new LookTimer({
+      clock: options.context.clock,
+      isAwaited: options.isAwaited,
+      look: () => this.#look(),
+    });
     this.#arguments = new KernelArguments({
       ...options,
       logger: options.audience.logger,
@@ -104,7 +99,7 @@ export class NodeSide {
   close(): Promise<void> {
     if (this.#isStale) this.#look();
     this.#closed = true;
-    this.#batch?.cancel();
+    this.#timer.cancel();
     this.#cancelDue?.();
     this.#watch?.close();
     return this.#arguments.drain();
@@ -118,22 +113,12 @@ export class NodeSide {
   }
 
   #lookSoon(): void {
-    if (this.#closed) return;
-    const { context, isAwaited } = this.#options;
-    const delayMs = batchMs + Math.min(this.#budget.spend(0), isAwaited() ? awaitedDelayMs : Infinity);
-    const dueAtMs = context.clock.elapsedMs() + delayMs;
-    if (this.#batch !== undefined && this.#batch.dueAtMs <= dueAtMs + batchMs) return;
-    this.#batch?.cancel();
-    const cancel = context.clock.after(delayMs, () => {
-      this.#batch = undefined;
-      this.#look();
-    });
-    this.#batch = { dueAtMs, cancel };
+    if (!this.#closed) this.#timer.soon();
   }
 
   #look(): void {
     if (this.#closed) return;
-    const { cluster, context, view, hosted, callsRoll, isAwaited, onReport } = this.#options;
+    const { cluster, context, view, hosted, callsRoll, onReport } = this.#options;
     const { clock } = context;
     const nowMs = clock.elapsedMs();
     const poolLabel = cluster.settings.nodePoolLabel ?? defaultNodePoolLabel;
@@ -148,9 +133,7 @@ export class NodeSide {
     const report = { pools: census.pools, groups, problems };
     const hasChanged = !isEqual(comparable(report), comparable(this.#report));
     this.#report = report;
-    // A rollout runs up no debt for later.
-    if (!isAwaited() || this.#budget.spend(0) === 0)
-      this.#budget.spend(Number(hasChanged) + (clock.elapsedMs() - nowMs) / workMsPerToken);
+    this.#timer.charge(hasChanged, clock.elapsedMs() - nowMs);
     const wasWithheld = this.#isWithheld;
     this.#isWithheld = watch?.isFilling || this.#arguments.isTrying || nowMs < (this.#verdictDueAtMs ?? -Infinity);
     if (!this.#isWithheld) this.#announce(problems);
@@ -183,5 +166,5 @@ export class NodeSide {
 
 /** As lists, since lodash compares two Maps in quadratic time. */
 function comparable({ pools, groups, problems }: NodesReport): unknown {
-  return [[...pools], groups, problems];
+  return [Array.from(pools, ([pool, { nodes, idle }]) => [pool, nodes, [...idle]]), groups, problems];
 }

@@ -1,22 +1,24 @@
+import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
 import { layersTunedFor } from '../../layers/node.js';
-import { isLayersTuned, layersProfileOf, layersTunedName } from '../../layers/tuned.js';
+import { idleUnderNto } from '../../layers/nto.js';
+import { isLayersTuned, layersTunedOf } from '../../layers/tuned.js';
 import { contentOf, type Delivery, type PoolContent } from '../../nodes/content.js';
-import type { PoolLayers } from '../../nodes/idle.js';
+import type { Idle, PoolLayers } from '../../nodes/idle.js';
 import { type NodeRecord, poolOf } from '../../nodes/records.js';
 import { type Addressed, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import type { PresentTuned } from '../../plan/model.js';
 import { isUpToDate } from '../../plan/objects.js';
 import { keptReason } from '../../plan/plan.js';
-import { hostedName, poolHash } from '../../source/hosted-name.js';
+import { poolHash } from '../../source/hosted-name.js';
 import type { HostedTuned, Source } from '../../source/source.js';
-import { type GeneratedTuned, generatedIn } from './generated.js';
+import { type Generated, generatedIn } from './generated.js';
 
 /** One cluster's sources, Tuneds and nodes by pool, at one moment. Each is sorted out only when first asked for. */
 export class Pools {
   readonly #view: ClusterView;
-  readonly #generated: ReadonlyMap<string, GeneratedTuned>;
+  readonly #generated: Generated;
   readonly #sources: ReadonlyMap<string | undefined, readonly Source[]>;
   /** Sources that go nowhere, by the pool that they name. */
   readonly #strays: ReadonlyMap<string | undefined, readonly Addressed[]>;
@@ -98,8 +100,7 @@ export class Pools {
   layersOf(pool: string): PoolLayers | undefined {
     const owner = this.#generated.has(pool) ? pool : allPools;
     const keys = this.#generated.get(owner)?.keys;
-    const idleUnder = (profile: string): string[] =>
-      profile === layersProfileOf(pool) ? [] : (keys ?? []).map(({ key }) => key);
+    const idleUnder = memoize((profile: string) => this.#idleUnder(pool, profile));
     return keys && { owner, keys, idleUnder };
   }
 
@@ -120,7 +121,7 @@ export class Pools {
     if (this.sourcesOf(pool).some(({ reading }) => reading.state !== 'read')) return 'unreadable';
     const key = poolHash(pool);
     const { changes, problems } = this.#view.plan(key);
-    const layers = hostedName(layersTunedName, pool);
+    const layers = layersTunedOf(pool);
     if (problems.some(({ reason, tuned }) => reason === keptReason && tuned !== layers)) return 'unreadable';
     // Nodes go by a Tuned's label and plans by its name, so one that a hand made is planned elsewhere.
     const seen = new Set(
@@ -131,6 +132,14 @@ export class Pools {
     const otherKeys = new Set([...seen].map(keyOfTuned).filter((other) => other !== key));
     const hasStale = [...otherKeys].some((other) => this.#view.plan(other).changes.some(({ name }) => seen.has(name)));
     return changes.some(({ name }) => name !== layers) || hasStale ? 'pending' : 'delivered';
+  }
+
+  /** Only sources have the profiles' texts. Until they have arrived, what they say is no cause for a warning. */
+  #idleUnder(pool: string, winner: string): Idle[] {
+    const tuneds = [...this.#declared(pool), this.#generated.get(pool)?.tuned ?? []].flat();
+    const seen = tuneds.map(({ name, spec, manifest }) => ({ name: manifest.name, hostedName: name, spec }));
+    const idle = idleUnderNto(seen, pool, winner);
+    return idle.length === 0 || this.isDelivered(pool) ? idle : idle.map(({ key }) => ({ key }));
   }
 
   #hostedLayersOf(pool: string): PresentTuned | undefined {

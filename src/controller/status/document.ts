@@ -1,7 +1,9 @@
 import sortBy from 'lodash/sortBy.js';
+import sumBy from 'lodash/sumBy.js';
+import truncate from 'lodash/truncate.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { identityOf, isError, type Problem } from '../../api/problem.js';
-import { type ClusterState, type ClusterStatus, statusVersion } from '../../api/status.js';
+import { type ClusterState, type ClusterStatus, type PoolStatus, statusVersion } from '../../api/status.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import type { BridgeReport } from '../bridge.js';
 import type { StatusHead } from './records.js';
@@ -10,6 +12,8 @@ import type { StatusHead } from './records.js';
 const maxProblems = 100;
 const maxPools = 1000;
 const maxSourcesOfPool = 20;
+const maxLayersOfPool = 100;
+const maxValueLength = 200;
 const maxPoolBytes = 600_000;
 const maxProblemBytes = 200_000;
 const maxMessageLength = 2000;
@@ -85,14 +89,40 @@ function poolsThatFit(all: ClusterStatus['pools']): ClusterStatus['pools'] {
   const worstFirst = sortBy(all, (pool) => pool.state === 'Synced')
     .slice(0, maxPools)
     .map((pool) => ({ ...pool, sources: pool.sources.slice(0, maxSourcesOfPool) }));
-  return sortBy(within(maxPoolBytes, worstFirst), 'name');
+  // Layers get the room that is left, so that they never push a pool out.
+  const bare = within(
+    maxPoolBytes,
+    worstFirst.map((pool) => withKeys(pool, 0)),
+  );
+  let spare = maxPoolBytes - sumBy(bare, bytesOf);
+  const pools = worstFirst.slice(0, bare.length).map((pool) => {
+    const [least, most] = [withKeys(pool, 0), withKeys(pool, maxLayersOfPool)];
+    if (pool.layers !== undefined) spare -= bytesOf(most) - bytesOf(least);
+    return spare >= 0 ? most : least;
+  });
+  return sortBy(pools, 'name');
+}
+
+/** Those that are not in effect are kept first. */
+function withKeys(pool: PoolStatus, limit: number): PoolStatus {
+  if (pool.layers === undefined) return pool;
+  const kept = sortBy(pool.layers, ({ idleNodes }) => !idleNodes, 'key').slice(0, limit);
+  const layers = sortBy(kept, 'key').map((one) => ({
+    ...one,
+    value: truncate(one.value, { length: maxValueLength, omission: '…' }),
+  }));
+  return { ...pool, layers, omittedLayers: pool.layers.length - layers.length || undefined };
+}
+
+/** As it is stored: indented, and two levels down. */
+function bytesOf(item: unknown): number {
+  return Buffer.byteLength(JSON.stringify([[item]], undefined, 2));
 }
 
 function within<T>(maxBytes: number, items: readonly T[]): T[] {
   let bytes = 0;
   return items.filter((item) => {
-    // As it is stored: indented, and two levels down.
-    bytes += Buffer.byteLength(JSON.stringify([[item]], undefined, 2));
+    bytes += bytesOf(item);
     return bytes <= maxBytes;
   });
 }

@@ -4,6 +4,7 @@ import type { PoolNodes } from '../../../src/api/status.js';
 import { assemble } from '../../../src/cli/assemble.js';
 import type { BridgeFlags } from '../../../src/cli/flags.js';
 import { Controller } from '../../../src/controller/controller.js';
+import { LayerCaches } from '../../../src/controller/layers/caches.js';
 import { loadAccess } from '../../../src/kube/kubeconfig.js';
 import { type Cancel, type Clock, systemClock } from '../../../src/runtime/clock.js';
 import { createLogger } from '../../../src/runtime/logger.js';
@@ -73,11 +74,13 @@ export class Scene {
     };
     const base = { command: 'run', logger: createLogger('silent'), clock: this.clock } as const;
     const assembly = await assemble(all, await loadAccess(all, {}), base);
-    const controller = new Controller({ ...assembly, identity: { name: 'tunebridge' } });
+    const layers = new LayerCaches(assembly.context, assembly.caches, namespace);
+    const controller = new Controller({ ...assembly, layers, identity: { name: 'tunebridge' } });
     const watching = new AbortController();
     assembly.caches.start(watching.signal);
     await assembly.caches.filled(watching.signal);
     controller.start();
+    layers.fleetTunings.start(watching.signal);
     const stop = async (): Promise<void> => {
       if (watching.signal.aborted) return;
       await controller.drain();

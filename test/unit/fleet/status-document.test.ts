@@ -35,6 +35,25 @@ describe('a status document', () => {
     expect(status.omitted).toEqual({ pools: 5000 - status.pools.length, problems: 501 - status.problems.length });
   });
 
+  it('gives layers only the room that is left, and keeps the keys that are not in effect', () => {
+    const layers = many(500, (n) => ({
+      key: `vm.k${n}`,
+      value: 'v'.repeat(1024),
+      layer: 'global',
+      idleNodes: Number(n === 499),
+    }));
+    const pools = many(
+      100,
+      (n): PoolStatus => ({ name: `pool-${n}`, state: 'Synced', sources: [], tuneds: 1, layers }),
+    );
+    const status = statusOf(facts([], pools), undefined, now);
+
+    expect(Buffer.byteLength(statusText(status))).toBeLessThan(650_000);
+    expect(status.pools).toHaveLength(100);
+    expect(status.pools[0]?.layers?.map(({ key }) => key)).toContain('vm.k499');
+    expect([status.pools[0]?.omittedLayers, status.pools[99]?.omittedLayers]).toEqual([400, 500]);
+  });
+
   it('is the same text in whatever order the problems were found', () => {
     const problems = [warning('one'), error, warning('two')];
     const textOf = (found: Problem[]) => statusText(statusOf(facts(found), undefined, now));

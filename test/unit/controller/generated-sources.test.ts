@@ -1,0 +1,29 @@
+import { expect, it, vi } from 'vitest';
+import { Parser } from '../../../src/controller/parser.js';
+import { Reviewer } from '../../../src/controller/reviewer.js';
+import { type Recipient, SourceSet } from '../../../src/controller/source-set.js';
+import { sourceDraft } from '../../../src/fleet/layer-objects.js';
+import { createLogger } from '../../../src/runtime/logger.js';
+import { envelopeOf } from '../../../src/source/source.js';
+import { FakeClock } from '../../support/fake-clock.js';
+
+it("gives a generated source to its own cluster alone, unreviewed, and takes no unknown cluster's for a typo", () => {
+  const [clock, logger] = [new FakeClock(), createLogger('silent')];
+  const reviewer = new Reviewer(clock, logger);
+  const soon = vi.spyOn(reviewer, 'soon');
+  const known = { isKnownCluster: (name: string) => name === 'blue', clusterNames: () => ['blue'] };
+  const sources = new SourceSet({ ...known, logger, reviewer, parser: new Parser(clock) });
+  const setSource = vi.fn<Recipient['setSource']>();
+  sources.join('blue', { isObserved: false, setSource, reviewed: () => {} });
+
+  const [blue = '', gone = ''] = ['blue', 'gone'].map((cluster) => {
+    const keys = [{ key: 'vm.swappiness', value: '1', layer: 'global', isOptional: false }];
+    const draft = { namespace: 'fleet', ...sourceDraft({ cluster, generator: 'g' }, 'ALL', keys) };
+    sources.set({ ...draft, uid: cluster, resourceVersion: '1', envelope: envelopeOf(draft) });
+    sources.clusterChanged(cluster);
+    return draft.name;
+  });
+  expect(setSource.mock.calls).toMatchObject([[blue, { misdirected: false }]]);
+  expect(sources.problemsOf(gone)).toEqual([]);
+  expect(soon).not.toHaveBeenCalled();
+});
