@@ -5,12 +5,14 @@ import { favourMemoryOverSpeed } from '../runtime/heap.js';
 import { type AgentFlags, addAgentFlags } from './agent-flags.js';
 import type { DiffFlags } from './diff.js';
 import { addExplainFlags, type ExplainFlags } from './explain-flags.js';
-import { addFileCommands } from './file-commands.js';
+import { addFileCommands, type Registry } from './file-commands.js';
 import { addBridgeFlags, addManagementFlags, addRunFlags, addWriteFlags, collect, outputOption } from './flags.js';
 import { type ExitCode, exit, type Io } from './io.js';
+import { addRolloutCommands } from './rollout-commands.js';
 import type { RunFlags } from './run.js';
 import type { StatusFlags } from './status.js';
 import type { SyncFlags } from './sync.js';
+import { addSysctlsCommands } from './sysctls-commands.js';
 import type { WebhookFlags } from './webhook.js';
 import { addWebhookFlags } from './webhook-flags.js';
 
@@ -72,7 +74,10 @@ export async function runProgram(argv: readonly string[], io: Io): Promise<ExitC
       code = await (await import('./status.js')).status(flags, io);
     });
 
-  addFileCommands({ command, version: version(), finish: (result) => (code = result) }, io);
+  const registry: Registry = { command, version: version(), finish: (result) => (code = result) };
+  addFileCommands(registry, io);
+  addSysctlsCommands(registry, argv, io);
+  addRolloutCommands(registry, io);
 
   const explain = command(
     'explain',

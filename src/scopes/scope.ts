@@ -6,9 +6,9 @@ import { globalLayer, type Layer, poolLayer } from '../layers/stack.js';
 import { bareKey, checkSysctls, type Sysctls } from '../layers/sysctls.js';
 import { quote } from '../source/findings.js';
 import { nearest } from '../source/nearest.js';
-import { parseSysctlConf } from '../tuning/sysctl-conf.js';
+import { type ConfEntry, parseSysctlConf } from '../tuning/sysctl-conf.js';
 
-const scopeVersion = '1';
+export const scopeVersion = '1';
 const fields = ['version', 'scope', 'nodepool', 'sysctls'];
 
 /** The sysctls of a whole namespace, or of one pool in it. */
@@ -38,7 +38,10 @@ export function readScope(data: StringMap): ScopeReading {
 
 /** Reads and checks text in the format of sysctl.conf. Of two lines for one key the later wins, as it does there. */
 export function readSysctls(text: string): { sysctls: Sysctls; findings: Finding[] } {
-  const entries = parseSysctlConf(text);
+  return readEntries(parseSysctlConf(text));
+}
+
+export function readEntries(entries: readonly ConfEntry[]): { sysctls: Sysctls; findings: Finding[] } {
   const pairs = new Map(entries.flatMap((entry) => (entry.value === undefined ? [] : [[entry.key, entry] as const])));
   const sysctls = Object.fromEntries(
     Array.from(pairs.values(), ({ key, value = '', isOptional }) => [isOptional ? `-${key}` : key, value]),
@@ -79,7 +82,7 @@ export function layerOfScope({ pool, sysctls }: Scope): Layer {
 }
 
 /** A misspelt field must not turn a pool's scope into the global one, or into an empty one. */
-function faultIn(data: StringMap): string | undefined {
+export function faultIn(data: StringMap): string | undefined {
   const { version, scope, nodepool, sysctls } = data;
   const unknown = Object.keys(data).find((key) => !fields.includes(key));
   if (version !== undefined && version !== scopeVersion)
@@ -100,6 +103,6 @@ function faultIn(data: StringMap): string | undefined {
     : `the data key "nodepool" must name a pool, and "${allPools}" is reserved`;
 }
 
-function invalid(message: string): Finding {
+export function invalid(message: string): Finding {
   return { severity: 'error', reason: 'InvalidScope', message };
 }

@@ -1,0 +1,88 @@
+import isEqual from 'lodash/isEqual.js';
+import keyBy from 'lodash/keyBy.js';
+import sumBy from 'lodash/sumBy.js';
+import { allPools } from '../api/names.js';
+import { idsIn, type NodeGroup } from '../api/roll-call.js';
+import type { ClusterStatus } from '../api/status.js';
+import { flatten, fleetTuningOf, type LayeredKey, poolsNamedBy } from '../layers/stack.js';
+import { digestOfLayers } from '../layers/tuned.js';
+import { layerOfScope, type Scope } from './scope.js';
+
+export interface Destination {
+  /** Its generated sources, by pool. */
+  readonly sources: ReadonlyMap<string, readonly LayeredKey[]>;
+  /** Or why there is none to go by. */
+  readonly status: Pick<ClusterStatus, 'state' | 'mode' | 'rollCall' | 'pools'> | string;
+}
+
+export type Arrival =
+  | { readonly state: 'waiting' | 'failed'; readonly why: string }
+  /** `idle` are the layers' keys that are not in effect on some of the nodes. */
+  | { readonly state: 'arrived'; readonly nodes: number; readonly idle: readonly string[] };
+
+const waiting = (why: string): Arrival => ({ state: 'waiting', why });
+const lateness = { behind: 'yet to apply it', notReady: 'not Ready', noProfile: 'not reporting' } as const;
+
+/** How far the scopes have come in one cluster, on the nodes of `pool` or on all. */
+export function arrivalAt(
+  { sources, status }: Destination,
+  scopes: readonly Scope[],
+  pool: string | undefined,
+): Arrival {
+  if (typeof status === 'string') return waiting(status);
+  const { rollCall, state, mode } = status;
+  const layers = scopes.map(layerOfScope);
+  const isInScope = (name: string): boolean => pool === undefined || name === pool;
+  // Only our own agent falls back on the source for all pools.
+  const fallback = mode === 'write' ? sources.get(allPools) : undefined;
+  const pools = [
+    ...sources.keys(),
+    ...(rollCall?.nodes?.map((group) => group.pool) ?? status.pools.map(({ name }) => name)),
+    ...(mode === 'write' ? [...poolsNamedBy(layers), pool ?? allPools] : []),
+  ];
+  const holds = (name: string): boolean => {
+    const generated = (sources.get(name) ?? fallback ?? []).filter(({ layer }) => fleetTuningOf(layer) === undefined);
+    return isEqual(keyBy(generated, 'key'), keyBy(flatten(layers, name), 'key'));
+  };
+  const isUngenerated = sources.size === 0 && rollCall === undefined && flatten(layers, pool ?? allPools).length > 0;
+  if (isUngenerated || !pools.filter(isInScope).every(holds))
+    return waiting('a controller has yet to generate its sources');
+  if (state === 'Unknown') return waiting('it cannot be reached');
+  if (state === 'Paused') return waiting('it is paused');
+  if (rollCall === undefined && sources.size === 0) return withoutLayers(status, isInScope);
+  if (rollCall?.about !== digestOfLayers(sources)) return waiting('its status is not yet about this change');
+  if (rollCall.nodes === undefined) return waiting('its nodes cannot be seen');
+
+  const groups = rollCall.nodes.filter((group) => isInScope(group.pool));
+  const degraded = groups.find(({ health }) => health === 'degraded');
+  if (degraded !== undefined) return { state: 'failed', why: describe(degraded, 'Degraded') };
+  for (const group of groups) {
+    if (group.health !== 'healthy' && group.health !== 'degraded')
+      return waiting(describe(group, lateness[group.health]));
+  }
+  const idle = [...new Set(groups.flatMap((group) => group.idle ?? []))].toSorted();
+  return { state: 'arrived', nodes: sumBy(groups, ({ ids }) => idsIn(ids).length), idle };
+}
+
+/** A cluster whose last layer is gone has no roll call, so its pools' counts must tell. */
+function withoutLayers(
+  { state, pools }: Pick<ClusterStatus, 'state' | 'pools'>,
+  isInScope: (pool: string) => boolean,
+): Arrival {
+  const counts = pools.filter(({ name }) => isInScope(name)).map(({ nodes }) => nodes);
+  if (counts.some((nodes) => nodes?.degraded)) return { state: 'failed', why: 'some nodes are Degraded' };
+  if (counts.includes(undefined)) return waiting('its nodes cannot be seen');
+  if (state === 'Syncing' || counts.some((nodes) => nodes?.behind || nodes?.silent))
+    return waiting('some nodes have yet to report it');
+  return {
+    state: 'arrived',
+    nodes: sumBy(counts, (nodes) => (nodes ? nodes.current + nodes.awaitingReboot : 0)),
+    idle: [],
+  };
+}
+
+function describe({ ids, pool, example }: NodeGroup, what: string): string {
+  const count = idsIn(ids).length;
+  const nodes = count === 1 ? `1 node of ${pool} is` : `${count} nodes of ${pool} are`;
+  return `${nodes} ${what}${example === undefined ? '' : ` (${example})`}`;
+}

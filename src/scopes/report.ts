@@ -1,0 +1,42 @@
+import sortBy from 'lodash/sortBy.js';
+import { allPools } from '../api/names.js';
+import { flatten, sysctlsOf } from '../layers/stack.js';
+import { bareKey, type Sysctls } from '../layers/sysctls.js';
+import { layerOfScope, type Scope } from './scope.js';
+
+/** The global scope's name in a report. No pool can have it. */
+export const globalName = '--global';
+
+/** Each pool's map, where `undefined` is the global scope. With `isStored`, a pool has only what it owns. */
+export function reportOn(
+  scopes: readonly Scope[],
+  pools: readonly (string | undefined)[],
+  isStored: boolean,
+): [name: string, sysctls: Sysctls][] {
+  return sortBy([...new Set(pools)], (pool) => pool ?? '').map((pool) => {
+    const layers = scopes.filter((scope) => !isStored || scope.pool === pool).map(layerOfScope);
+    return [pool ?? globalName, sysctlsOf(sortBy(flatten(layers, pool ?? allPools), 'key'))];
+  });
+}
+
+/** For each key that a scope has lost, what becomes of its value on the nodes. */
+export function removalNotices(before: Sysctls, { pool, sysctls }: Scope, others: readonly Scope[]): string[] {
+  const kept = new Set(Object.keys(sysctls).map(bareKey));
+  const removed = new Set(Object.keys(before).map(bareKey));
+  const valueIn = (scope: Scope | undefined, key: string): string | undefined =>
+    scope?.sysctls[key] ?? scope?.sysctls[`-${key}`];
+  const global = others.find((scope) => scope.pool === undefined);
+  return [...removed]
+    .filter((key) => !kept.has(key))
+    .toSorted()
+    .map((key) => {
+      const inherited = pool === undefined ? undefined : valueIn(global, key);
+      if (inherited !== undefined) return `removed ${key}: the global scope's value, "${inherited}", takes over`;
+      const owners =
+        pool === undefined
+          ? others.flatMap((scope) => (valueIn(scope, key) === undefined ? [] : (scope.pool ?? [])))
+          : [];
+      const except = owners.length === 0 ? '' : ` (it stays set in the scope of ${owners.toSorted().join(', ')})`;
+      return `removed ${key}: a FleetTuning or the node's profile takes over if one sets it, and otherwise the agent restores the node's original value${except}`;
+    });
+}

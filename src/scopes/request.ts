@@ -1,0 +1,98 @@
+import sortBy from 'lodash/sortBy.js';
+import { type Finding, isError } from '../api/problem.js';
+import { bareKey, checkSysctls, type Sysctls } from '../layers/sysctls.js';
+import { isKnownSysctl } from '../profile/sysctl/check.js';
+import { checkKeySyntax } from '../profile/sysctl/key.js';
+import { decodeText } from '../source/encoding.js';
+import { quote } from '../source/findings.js';
+import { type ConfEntry, dottedKey, parseSysctlConf } from '../tuning/sysctl-conf.js';
+import { invalid, readEntries } from './scope.js';
+
+/** What a command asks of one scope. */
+export interface Edit {
+  readonly set: Sysctls;
+  /** Keys without their `-`, or all that `set` does not have. */
+  readonly remove: readonly string[] | 'others';
+}
+
+/** With an error among the findings, the edit must not be made. */
+export interface Request {
+  readonly edit: Edit;
+  readonly findings: readonly Finding[];
+}
+
+/** A key as it was typed, in our spelling. It keeps its `-`. */
+export function keyFrom(typed: string): string {
+  const key = typed.trim();
+  return (key.startsWith('-') ? '-' : '') + dottedKey(bareKey(key).trim());
+}
+
+/** Reads the arguments of `set`. `KEY=` removes a key, and `KEY=""` gives it the empty value. */
+export function requestOfPairs(words: readonly string[], replaces: boolean): Request {
+  const findings: Finding[] = [];
+  const pairs = new Map<string, { readonly key: string; readonly value: string }>();
+  for (const word of replaces ? words : withDokkuForms(words)) {
+    const equals = word.indexOf('=');
+    const [key, value] = [keyFrom(word.slice(0, equals)), word.slice(equals + 1).trim()];
+    const earlier = pairs.get(bareKey(key));
+    if (equals === -1) {
+      findings.push(invalid(`${quote(word)} has no "="; write KEY=VALUE, and quote a pair whose value has spaces`));
+    } else if (bareKey(key) === '') {
+      findings.push(invalid(`${quote(word)} has no key; write KEY=VALUE`));
+    } else if (earlier !== undefined && (replaces || earlier.key !== key || earlier.value !== value)) {
+      findings.push(invalid(`${quote(bareKey(key))} is given twice; keep one`));
+    } else {
+      pairs.set(bareKey(key), { key, value });
+    }
+  }
+  const kept = [...pairs.values()].filter(({ value }) => value !== '');
+  const set = Object.fromEntries(kept.map(({ key, value }) => [key, value === '""' ? '' : value]));
+  const removed = [...pairs].filter(([, { value }]) => value === '').map(([key]) => key);
+  // A slip such as `set vm.swappiness:10` must not pass for the removal of a key that is not there.
+  const slips = removed.flatMap((key) => checkKeySyntax(key) ?? []);
+  return {
+    edit: { set, remove: replaces ? 'others' : removed },
+    findings: [...findings, ...slips, ...checkSysctls(set)],
+  };
+}
+
+/** Dokku's `KEY VALUE` and `KEY`, where they can mean nothing else. */
+function withDokkuForms(words: readonly string[]): readonly string[] {
+  const [key, value = '', ...more] = words;
+  if (key === undefined || more.length > 0 || key.includes('=')) return words;
+  return /^-?\w+[./][^=\s]*=|^=/.test(value) || isKnownSysctl(value) ? words : [`${key}=${value}`];
+}
+
+/** Reads a sysctl.conf. There, as on a node, `key =` gives the empty value and removes nothing. */
+export function requestOfFile(bytes: Buffer, replaces: boolean): Request {
+  const remove = replaces ? 'others' : [];
+  const decoded = decodeText(withCommentsInUtf8(bytes));
+  if (decoded.state === 'unreadable') return { edit: { set: {}, remove }, findings: decoded.findings };
+  const entries = parseSysctlConf(decoded.text).map(withoutComment);
+  const { sysctls, findings } = readEntries(entries);
+  const isEmpty = entries.length === 0 && !findings.some(isError);
+  const empty = isEmpty ? [invalid('it has no sysctls; to empty a scope, use "tunebridge sysctls clear"')] : [];
+  return { edit: { set: sysctls, remove }, findings: sortBy([...empty, ...findings, ...shadowed(entries)], 'line') };
+}
+
+/** Old files have Latin-1 in their comments. Anywhere else the checks refuse it, so the guess cannot change a value. */
+function withCommentsInUtf8(bytes: Buffer): Buffer {
+  return bytes.includes(0) ? bytes : Buffer.from(bytes.toString('utf8'));
+}
+
+/** sysctl has no trailing comments, but people write them. After more than plain words, one could be part of the value. */
+function withoutComment(entry: ConfEntry): ConfEntry {
+  const [, value] = /^([\w \t,.-]*\w|"[^"]*")[ \t]+[#;]/.exec(entry.value ?? '') ?? [];
+  return value === undefined ? entry : { ...entry, value };
+}
+
+function shadowed(entries: readonly ConfEntry[]): Finding[] {
+  const pairs = entries.filter(({ value }) => value !== undefined);
+  const last = new Map(pairs.map((entry) => [entry.key, entry]));
+  return pairs.flatMap(({ key, value, line }): Finding[] => {
+    const winner = last.get(key);
+    if (winner === undefined || winner.value === value) return [];
+    const message = `${quote(key)} is set again on line ${winner.line}, which wins; remove one`;
+    return [{ severity: 'warning', reason: 'InvalidScope', message, line }];
+  });
+}
