@@ -19,7 +19,7 @@ import type { EditFlags } from './sysctls-commands.js';
 import { painterFor } from './terminal.js';
 import { visible } from './visible.js';
 
-/** A scope as a command left it, and the keys that the command named, without their `-`. */
+/** A scope as a command left it, and the keys that the command set or removed, without their `-`. */
 type Written = Scope & { readonly keys: readonly string[] };
 type Reported = { readonly name: string; readonly status: ClusterStatus | string };
 
@@ -62,9 +62,10 @@ export async function awaitNodes(management: Management, change: Written, flags:
         return exit.fine;
       }
       const why = visible(arrival.why);
-      if (arrival.state === 'failed' || clock.elapsedMs() >= deadlineMs) {
-        const late = arrival.state === 'failed' ? '' : `gave up after ${formatDuration(flags.timeout)}: `;
-        io.stderr.write(`${paint('red', 'error:')} ${late}${why}\nThe change is not undone.\n`);
+      if (arrival.state === 'untraceable' && change.keys.length === 0) return exit.fine;
+      if (arrival.state !== 'waiting' || clock.elapsedMs() >= deadlineMs) {
+        const late = arrival.state !== 'waiting' ? '' : `gave up after ${formatDuration(flags.timeout)}: `;
+        io.stderr.write(`${paint('red', 'error:')} ${late}${why}\nThe change stays stored.\n`);
         return exit.findings;
       }
       if (why !== shown) io.stderr.write(`waiting: ${why}\n`);
@@ -109,7 +110,7 @@ function arrivals(
 function together(clusters: readonly [string, Arrival][]): Arrival {
   if (clusters.length === 0)
     return { state: 'waiting', why: 'no cluster in this namespace has a status; check that a controller runs' };
-  for (const state of ['failed', 'waiting'] as const) {
+  for (const state of ['failed', 'waiting', 'untraceable'] as const) {
     const whys = clusters.flatMap(([name, one]) => (one.state === state ? `${name}: ${one.why}` : [])).toSorted();
     const more = whys.length > maxNamed ? [`and ${whys.length - maxNamed} more clusters`] : [];
     if (whys.length > 0) return { state, why: [...whys.slice(0, maxNamed), ...more].join('; ') };

@@ -88,7 +88,7 @@ async function change({ edit, findings }: Request, flags: EditFlags, io: Io): Pr
     tell(faults.map((fault) => ({ ...fault, severity: 'warning' })));
     if (faults.length > 0) warn(`no change to a scope in ${namespace} reaches a node until that is mended`);
     if (!flags.wait) return exit.fine;
-    const keys = [...Object.keys(edit.set), ...(edit.remove === 'others' ? Object.keys(before) : edit.remove)];
+    const keys = [...Object.keys(edit.set), ...Object.keys(before).filter((key) => !(key in after))];
     return awaitNodes(management, { pool, sysctls: after, keys: keys.map(bareKey) }, flags, io);
   });
 }

@@ -16,7 +16,8 @@ export interface Destination {
 }
 
 export type Arrival =
-  | { readonly state: 'waiting' | 'failed'; readonly why: string }
+  /** `untraceable` means that nothing will ever say how the nodes took it. */
+  | { readonly state: 'waiting' | 'failed' | 'untraceable'; readonly why: string }
   /** `idle` are the layers' keys that are not in effect on some of the nodes. */
   | { readonly state: 'arrived'; readonly nodes: number; readonly idle: readonly string[] };
 
@@ -49,7 +50,7 @@ export function arrivalAt(
     return waiting('a controller has yet to generate its sources');
   if (state === 'Unknown') return waiting('it cannot be reached');
   if (state === 'Paused') return waiting('it is paused');
-  if (rollCall === undefined && sources.size === 0) return withoutLayers(status, isInScope);
+  if (rollCall === undefined && sources.size === 0) return withoutLayers(status, pool);
   if (rollCall?.about !== digestOfLayers(sources)) return waiting('its status is not yet about this change');
   if (rollCall.nodes === undefined) return waiting('its nodes cannot be seen');
 
@@ -64,21 +65,17 @@ export function arrivalAt(
   return { state: 'arrived', nodes: sumBy(groups, ({ ids }) => idsIn(ids).length), idle };
 }
 
-/** A cluster whose last layer is gone has no roll call, so its pools' counts must tell. */
-function withoutLayers(
-  { state, pools }: Pick<ClusterStatus, 'state' | 'pools'>,
-  isInScope: (pool: string) => boolean,
-): Arrival {
-  const counts = pools.filter(({ name }) => isInScope(name)).map(({ nodes }) => nodes);
-  if (counts.some((nodes) => nodes?.degraded)) return { state: 'failed', why: 'some nodes are Degraded' };
-  if (counts.includes(undefined)) return waiting('its nodes cannot be seen');
-  if (state === 'Syncing' || counts.some((nodes) => nodes?.behind || nodes?.silent))
-    return waiting('some nodes have yet to report it');
-  return {
-    state: 'arrived',
-    nodes: sumBy(counts, (nodes) => (nodes ? nodes.current + nodes.awaitingReboot : 0)),
-    idle: [],
-  };
+/** A cluster whose last layer is gone has no roll call. Its status counts only the nodes of pools that have sources. */
+function withoutLayers({ pools }: Pick<ClusterStatus, 'pools'>, pool: string | undefined): Arrival {
+  const counted = pools.find(({ name }) => name === pool);
+  if (counted === undefined)
+    return { state: 'untraceable', why: 'it has no layers left, so its status does not say how these nodes stand' };
+  const { nodes } = counted;
+  if (nodes === undefined) return waiting('its nodes cannot be seen');
+  if (nodes.degraded > 0) return { state: 'failed', why: `nodes of ${pool} are Degraded` };
+  if (counted.state === 'Syncing' || nodes.behind + nodes.silent > 0)
+    return waiting(`nodes of ${pool} have yet to report it`);
+  return { state: 'arrived', nodes: nodes.current + nodes.awaitingReboot, idle: [] };
 }
 
 function describe({ ids, pool, example }: NodeGroup, what: string): string {

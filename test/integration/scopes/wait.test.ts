@@ -37,7 +37,6 @@ test('--wait follows a change through a real controller to the nodes', async () 
 
   const overtaken = sysctls('set', 'vm.swappiness=3');
   await until(() => overtaken.output.stderr.includes('waiting'));
-  const cleared = sysctls('clear');
+  await sysctls('set', 'vm.swappiness=4', '--timeout', '100ms').ended;
   expect(await overtaken.ended).toMatchObject({ code: 1, stderr: having('someone else has changed vm.swappiness') });
-  console.log(await cleared.ended, JSON.stringify(await fleet.status('blue')));
 });

@@ -52,7 +52,8 @@ describe('a change to a scope', () => {
 
   it('that removes the last layer waits for the roll call to go, and for the counts', () => {
     const nodes = { current: 1, behind: 0, degraded: 0, awaitingReboot: 0, silent: 0, reasons: [] };
-    const stateWith = (more: object) => arrivalAt(cluster(new Map(), [], more), [], undefined).state;
+    const stateWith = (more: object) => arrivalAt(cluster(new Map(), [], more), [], 'db').state;
+    expect(stateWith({ rollCall: undefined })).toBe('untraceable');
     expect(stateWith({ rollCall: older })).toBe('waiting');
     expect(stateWith({ rollCall: undefined, pools: [{ name: 'db', nodes: { ...nodes, behind: 1 } }] })).toBe('waiting');
     expect(stateWith({ rollCall: undefined, pools: [{ name: 'db', nodes }] })).toBe('arrived');
