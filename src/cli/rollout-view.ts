@@ -89,8 +89,13 @@ export function rolloutsView(rollouts: readonly Rollout[], paint: Paint): string
   const rows = rollouts.map(({ name, state, message, progress, summary }) => [
     name,
     { text: state, colour: colours[state] },
-    progress && summary ? `${progress.wave}/${summary.waves.length}` : '-',
+    progress && summary ? wavesOf(progress, summary) : '-',
     visible(message),
   ]);
   return table(['NAME', 'STATE', 'WAVE', 'MESSAGE'], rows, paint);
+}
+
+/** In a small fleet the later waves may be empty, and a rollout ends without entering them. */
+function wavesOf({ phase, wave }: Progress, { waves }: Summary): string {
+  return `${phase === 'Complete' ? waves.length : wave}/${waves.length}`;
 }

@@ -82,6 +82,7 @@ describe.concurrent('rollout status', () => {
     expect((await rollout('status').ended).stdout).toMatch(new RegExp(`${name} +Reconciling +2/3`));
     await reach('Complete');
     expect((await ended).code).toBe(0);
+    expect((await rollout('status').ended).stdout).toMatch(new RegExp(`${name} +Ready +3/3`));
   });
 
   it('exits 1 once a failure is rolled back', async () => {
