@@ -1,3 +1,4 @@
+import { allPools } from '../api/names.js';
 import type { Effect } from '../explain/effects.js';
 import { PlanEffects } from '../explain/plan-effects.js';
 import { keyOf } from '../kube/resource.js';
@@ -17,7 +18,9 @@ export function effectsOf(summaries: readonly Summary[]): Effects {
   return new Map(
     summaries.map(({ result, changes }) => [
       keyOf(result.cluster),
-      effects.of(result.present, changes).map((effect) => ({ ...effect, text: describe(effect) })),
+      effects
+        .of(result.present, changes, result.cluster.settings.mode === 'observe')
+        .map((effect) => ({ ...effect, text: describe(effect) })),
     ]),
   );
 }
@@ -49,7 +52,8 @@ function heading(clusters: readonly string[], total: number): string {
 }
 
 function describe(effect: Effect): string {
-  const nodes = effect.match === undefined ? effect.pool : `${effect.pool}, nodes with ${effect.match}`;
+  const pool = effect.pool === allPools ? 'any other pool' : effect.pool;
+  const nodes = effect.match === undefined ? pool : `${pool}, nodes with ${effect.match}`;
   return `${visible(nodes)}: ${wordsFor(effect)}`;
 }
 

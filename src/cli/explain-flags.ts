@@ -35,7 +35,7 @@ export function addExplainFlags(command: Command): Command {
     .addOption(
       new Option('--node <name>', 'read this Node and its Tuneds from the cluster, in place of files')
         .argParser(nodeName)
-        .conflicts(['filename', 'nodepool', 'openshift']),
+        .conflicts(['filename', 'nodepool']),
     )
     .addOption(
       new Option(

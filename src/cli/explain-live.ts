@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defaultNodePoolLabel } from '../api/names.js';
+import { allPools, defaultNodePoolLabel } from '../api/names.js';
 import { describeProblem, isError } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { accessProblem } from '../controller/failures.js';
@@ -42,7 +42,14 @@ export async function liveQuestion(node: string, flags: ExplainFlags, io: Io): P
     const labels = { ...hosted.labels, ...flags.nodeLabel };
     const pool = poolOf({ labels }, cluster.settings.nodePoolLabel ?? flags.nodepoolLabel ?? defaultNodePoolLabel);
     const sources = await readSources(management, cluster, pool);
-    return { cluster: keyOf(cluster), node, pool, nodeLabels: labels, ...fromCluster(pool, hosted.present, sources) };
+    const isNto = flags.openshift === true || cluster.settings.mode === 'observe';
+    return {
+      cluster: keyOf(cluster),
+      node,
+      pool,
+      nodeLabels: labels,
+      ...fromCluster(pool, hosted.present, sources, isNto),
+    };
   } finally {
     management.close();
   }
@@ -50,10 +57,10 @@ export async function liveQuestion(node: string, flags: ExplainFlags, io: Io): P
 
 async function findCluster(client: KubeClient, namespace: string, flags: ExplainFlags): Promise<Cluster> {
   const { cluster: name = unnamedCluster, hostedKubeconfig, targetNamespace, discover: kinds } = flags;
-  const defaults = { targetNamespace, mode: 'observe', prune: 'none' } as const;
+  const defaults = { targetNamespace, mode: 'auto', prune: 'none' } as const;
   if (hostedKubeconfig !== undefined) {
     const endpoint = await loadRotatingEndpoint(hostedKubeconfig);
-    return { namespace, name, endpoint, settings: { ...defaults, paused: false }, problems: [] };
+    return { namespace, name, endpoint, settings: { ...defaults, mode: 'write', paused: false }, problems: [] };
   }
   const caches = new InformerGroup(client, clock, createLogger(flags.logLevel ?? 'silent'));
   const discovery = new Discovery({ client, caches, clock, kinds, namespace, defaults });
@@ -76,7 +83,8 @@ async function readSources(client: KubeClient, { namespace, name }: Cluster, poo
     throw new UsageError(`cannot list configmaps at ${client.server}: ${asApiError(error).message}`);
   });
   return items
-    .filter(({ envelope }) => (envelope.cluster ?? name) === name && (envelope.pool ?? pool) === pool)
+    .filter(({ envelope }) => (envelope.cluster ?? name) === name)
+    .filter(({ envelope }) => (envelope.pool ?? pool) === pool || (envelope.isGenerated && envelope.pool === allPools))
     .map(({ envelope }) => readSource(envelope));
 }
 

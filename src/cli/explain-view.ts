@@ -1,4 +1,12 @@
-import type { Explanation, ShownInclude, ShownOrigin, ShownRule, ShownSettings } from '../explain/model.js';
+import type {
+  Explanation,
+  ShownInclude,
+  ShownLayerKey,
+  ShownOrigin,
+  ShownRule,
+  ShownSettings,
+} from '../explain/model.js';
+import { describeLayer } from '../layers/stack.js';
 import type { Colour, Paint } from './terminal.js';
 import { visible } from './visible.js';
 
@@ -21,7 +29,7 @@ const includeNotes: Readonly<Record<ShownInclude['state'], string>> = {
 };
 
 export function explanationView(explanation: Explanation, paint: Paint): string {
-  const { rules, includes, variables, sections, unresolved, faults } = explanation;
+  const { rules, includes, variables, sections, layers, unresolved, faults } = explanation;
   const blocks = [
     headLines(explanation),
     titled('Rules, in the order in which they are tried', rules.flatMap(ruleLines)),
@@ -31,6 +39,7 @@ export function explanationView(explanation: Explanation, paint: Paint): string 
     ),
     titled('[variables]', settingLines(variables)),
     ...Object.entries(sections).map(([name, settings]) => sectionLines(name, settings, explanation)),
+    titled('Layers, from weakest to strongest', layers.flatMap(layerLines)),
     titled('Kernel arguments', argumentLines(explanation)),
     titled(
       'Unresolved',
@@ -78,6 +87,14 @@ function argumentLines({ cmdline, kernelArguments }: Explanation): Line[] {
   ];
 }
 
+function layerLines({ key, value, layer, optional, why, origin }: ShownLayerKey): Line[] {
+  const head = `${key} = ${value}${optional ? ' (optional)' : ''}`;
+  return [
+    why === undefined ? [1, head] : [1, `${head} is not in effect: ${why}`, 'yellow'],
+    [3, `from ${describeOrigin({ layer, ...origin })}`, 'dim'],
+  ];
+}
+
 function ruleLines({ profile, priority, outcome, why, origin }: ShownRule): Line[] {
   const [word, colour] = verdicts[outcome];
   return [
@@ -110,8 +127,9 @@ function settingLines(settings: ShownSettings): Line[] {
   });
 }
 
-function describeOrigin({ tuned, profile, file, source, line, live }: ShownOrigin): string {
+function describeOrigin({ layer, tuned, profile, file, source, line, live }: ShownOrigin): string {
   const parts = [
+    layer !== undefined && describeLayer(layer),
     tuned !== undefined && `Tuned ${tuned}`,
     profile !== undefined && `profile ${profile}`,
     file !== undefined && `${file}${line === undefined ? '' : `:${line}`}`,

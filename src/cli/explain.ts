@@ -30,7 +30,7 @@ async function askFiles(flags: ExplainFlags, io: Io): Promise<Question> {
 
   const options = { stdin: io.stdin, nodepool: pool, namespace, openshift, profileDirs };
   const { inputs, surroundings } = await loadInputs(filename, options);
-  const question = fromFiles(inputs, surroundings, { pool, namespace, cluster, nodeLabels });
+  const question = fromFiles(inputs, surroundings, { pool, namespace, cluster, nodeLabels, isNto: openshift });
   if (!('choose' in question)) return question;
   const among = printable(question.among.join(', '));
   throw new UsageError(

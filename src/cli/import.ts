@@ -54,8 +54,16 @@ export async function importTuneds(paths: string[], flags: ImportFlags, io: Io):
 }
 
 /** Says why, where leaving an input out may come as a surprise. */
-function isForPool({ role, name, file, pools: [pool], manifests }: FileInput, nodepool: string, io: Io): boolean {
-  if (role === 'builtin') return false;
+function isForPool(
+  { role, name, file, pools: [pool], manifests, isGenerated }: FileInput,
+  nodepool: string,
+  io: Io,
+): boolean {
+  if (role === 'builtin' || role === 'fleettuning') return false;
+  if (isGenerated) {
+    remark(`${file}: left out the Tuned that is generated from scopes and FleetTunings`, io);
+    return false;
+  }
   if (role !== 'tuneds' && role !== 'file') {
     remark(`${quote(name)} in ${file} is left out, because it is a ConfigMap already`, io);
     return false;

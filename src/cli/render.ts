@@ -7,6 +7,7 @@ import { wantedBy } from '../plan/wanted.js';
 import { UsageError } from '../runtime/errors.js';
 import { printable } from '../source/findings.js';
 import { type Source, sourceOf } from '../source/source.js';
+import { holdsLayer } from '../validate/files/model.js';
 import { placed } from '../validate/files/report.js';
 import { complain, remark } from './finding-view.js';
 import type { OutputFormat } from './flags.js';
@@ -26,6 +27,8 @@ export async function render(paths: string[], flags: RenderFlags, io: Io): Promi
   const { inputs } = await loadInputs(paths, { ...flags, stdin: io.stdin });
   // `kubectl apply --prune` would take a partial set for the whole.
   if (!checkReadable(inputs, io)) return exit.findings;
+
+  if (inputs.some(holdsLayer)) remark('scopes and FleetTunings are left out; run explain to see what they set', io);
 
   const origins = new Map<Source, FileInput>();
   for (const input of inputs.filter((one) => isChosen(one, flags, io))) {

@@ -1,4 +1,5 @@
 import type { Severity } from '../api/problem.js';
+import { holdsLayer } from '../validate/files/model.js';
 import { validateFiles } from '../validate/files/report.js';
 import { counted, findingText } from './finding-view.js';
 import type { InputFlags, OutputFormat } from './flags.js';
@@ -41,7 +42,8 @@ export async function validate(paths: string[], flags: ValidateFlags, io: Io, ve
     const paint = painterFor(io.stdout, io.env);
     io.stdout.write(findings.map((one) => findingText(one, paint)).join(''));
     const counts = (['error', 'warning', 'note'] as const).filter(count).map((one) => counted(count(one), one));
-    const checked = `${counted(summary.tuneds, 'Tuned')} in ${counted(summary.files, 'file')}`;
+    const layers = inputs.filter(holdsLayer).length;
+    const checked = `${counted(summary.tuneds, 'Tuned')}${layers === 0 ? '' : ` and ${counted(layers, 'layer')}`} in ${counted(summary.files, 'file')}`;
     io.stdout.write(inputs.length === 0 ? 'no tuning found\n' : `${checked}: ${counts.join(', ') || 'fine'}\n`);
   }
   return summary.errors > 0 || (flags.strict && summary.warnings > 0) ? exit.findings : exit.fine;

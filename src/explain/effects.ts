@@ -1,11 +1,13 @@
 import memoize from 'lodash/memoize.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { defaultTunedName } from '../api/names.js';
+import type { LayeredKey } from '../layers/stack.js';
 import { Budget } from '../profile/budget.js';
 import type { Resolution } from '../profile/model.js';
 import { libraryOf, type PoolTuned, profilesOf, type Rule, rulesOf } from '../profile/pool.js';
 import { resolveProfile } from '../profile/resolve.js';
 import { isPoolWide } from '../profile/select.js';
+import { fileOf } from './layers.js';
 import { describeMatch } from './rules.js';
 
 /** A side that is absent was, or will be, unset. */
@@ -30,19 +32,30 @@ interface Outcome {
   readonly resolution: Resolution;
 }
 
+/** The keys that lie on top of every profile of the pool. */
+export interface LayersChange {
+  readonly before: readonly LayeredKey[];
+  readonly after: readonly LayeredKey[];
+}
+
 /** Stock profiles that set kernel arguments, and includes whose very name only the node knows. */
 const bootingGap =
   /^the include "(?!-?provider-)| (?:aws|cpu-partitioning|intel-sst|network-latency|realtime|openshift-node-performance-)/;
 
 /** Compares what a pool's nodes get from two sets of Tuneds: first nodes that no `match` selects, then each `match`. */
-export function effectsOn(pool: string, before: readonly PoolTuned[], after: readonly PoolTuned[]): Effect[] {
+export function effectsOn(
+  pool: string,
+  before: readonly PoolTuned[],
+  after: readonly PoolTuned[],
+  layers: LayersChange = { before: [], after: [] },
+): Effect[] {
   const [old, next] = [outcomesOf(before), outcomesOf(after)];
   return [...new Set([undefined, ...old.keys(), ...next.keys()])].flatMap((match) => {
     const [from, to] = [old.get(match), next.get(match)];
     // That a pool's own rule starts or stops outranking the platform's shows in the pool-wide lines.
     const isPlatforms = (from ?? to)?.rule.tuned.hostedName === defaultTunedName && !(from && to);
     if (match !== undefined && isPlatforms) return [];
-    const differences = compare(from ?? old.get(undefined), to ?? next.get(undefined), match === undefined);
+    const differences = compare(from ?? old.get(undefined), to ?? next.get(undefined), match === undefined, layers);
     return differences.map((difference): Effect => ({ pool, match, ...difference }));
   });
 }
@@ -58,12 +71,17 @@ function outcomesOf(tuneds: readonly PoolTuned[]): Map<string | undefined, Outco
   return new Map(uniqBy(reachable, keyOf).map((rule) => [keyOf(rule), { rule, resolution: resolve(rule.profile) }]));
 }
 
-function compare(from: Outcome | undefined, to: Outcome | undefined, poolWide: boolean): Difference[] {
+function compare(
+  from: Outcome | undefined,
+  to: Outcome | undefined,
+  poolWide: boolean,
+  layers: LayersChange,
+): Difference[] {
   const changed = (kind: 'profile' | 'includes' | 'cmdline', read: (outcome: Outcome) => string): Difference[] => {
     const [before, after] = [from, to].map((outcome) => (outcome && read(outcome)) || undefined);
     return before === after ? [] : [{ kind, before, after }];
   };
-  const settings = changedSettings(from?.resolution, to?.resolution);
+  const settings = changedSettings(valuesOf(from?.resolution, layers.before), valuesOf(to?.resolution, layers.after));
   const cmdline = changed('cmdline', ({ resolution }) => argumentsOf(resolution));
   const differences = [
     ...changed('profile', ({ rule }) => rule.profile),
@@ -96,8 +114,7 @@ function unseenArgumentsOf(resolution: Resolution | undefined): string | undefin
   return JSON.stringify([gaps, inputs]);
 }
 
-function changedSettings(from: Resolution | undefined, to: Resolution | undefined): Difference[] {
-  const [old, next] = [valuesOf(from), valuesOf(to)];
+function changedSettings(old: ReadonlyMap<string, Value>, next: ReadonlyMap<string, Value>): Difference[] {
   return [...new Map([...old, ...next])].flatMap(([id, { section, key, isCmdline }]): Difference | [] => {
     const [before, after] = [old.get(id)?.value, next.get(id)?.value];
     return isCmdline || before === after ? [] : { kind: 'setting', section, key, before, after };
@@ -112,15 +129,19 @@ interface Value {
   readonly isCmdline: boolean;
 }
 
-function valuesOf(resolution: Resolution | undefined): Map<string, Value> {
+function valuesOf(resolution: Resolution | undefined, layers: readonly LayeredKey[] = []): Map<string, Value> {
+  const layered = new Set(layers.flatMap(({ key }) => fileOf('sysctl', key) ?? []));
   const values = new Map<string, Value>();
   const add = (section: string, key: string, value: string, isCmdline = false): void =>
     void values.set(`${section}\n${key}`, { section, key, value, isCmdline });
   for (const [key, { value }] of resolution?.variables ?? []) add('variables', key, value);
   for (const { name, type, controls, settings } of resolution?.sections.values() ?? []) {
     if (type !== name) add(name, 'type', type);
-    for (const [key, { value }] of [...controls, ...settings])
-      add(name, key, value, type === 'bootloader' && key.startsWith('cmdline'));
+    for (const [key, { value }] of [...controls, ...settings]) {
+      const isOverridden = layered.size > 0 && layered.has(fileOf(type, key, value) ?? '');
+      if (!isOverridden) add(name, key, value, type === 'bootloader' && key.startsWith('cmdline'));
+    }
   }
+  for (const { key, value } of layers) add('sysctl', key, value);
   return values;
 }

@@ -5,6 +5,7 @@ import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../profil
 import { hostConditionOf, resolveProfile } from '../profile/resolve.js';
 import { select } from '../profile/select.js';
 import { quote } from '../source/findings.js';
+import { withLayers } from './layers.js';
 import type { Explanation, Question, ShownInclude, ShownOrigin, ShownRule, ShownSettings } from './model.js';
 import { reasonFor } from './rules.js';
 
@@ -54,8 +55,10 @@ export function explain(question: Question): Explanation {
     rules,
     includes: resolution.includes.map((include) => showInclude(include, show)),
     variables: showSettings(resolution.variables, show),
-    sections: Object.fromEntries(sections.map(({ name, settings }) => [name, showSettings(settings, show)])),
-    types: Object.fromEntries(sections.map(({ name, type }) => [name, type])),
+    ...withLayers(question, winner?.profile, {
+      sections: Object.fromEntries(sections.map(({ name, settings }) => [name, showSettings(settings, show)])),
+      types: Object.fromEntries(sections.map(({ name, type }) => [name, type])),
+    }),
     controls: Object.fromEntries(
       sections.flatMap(({ name, controls }) => (controls.size === 0 ? [] : [[name, showSettings(controls, show)]])),
     ),

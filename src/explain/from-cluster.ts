@@ -1,12 +1,14 @@
 import sortBy from 'lodash/sortBy.js';
-import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
+import { allPools, defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
+import { layersTunedFor } from '../layers/node.js';
+import { isLayersTuned, layeredKeysOf, layersTunedOf } from '../layers/tuned.js';
 import { keyOfSource, type PresentTuned, placeOf } from '../plan/model.js';
 import { wantedBy } from '../plan/wanted.js';
 import type { PoolTuned } from '../profile/pool.js';
 import type { Source } from '../source/source.js';
 import { reaches, specOf } from './hosted.js';
-import type { Question } from './model.js';
+import type { PlacedKey, Question } from './model.js';
 
 /** It cannot be a source's key, which has a slash. */
 const live = 'live';
@@ -16,7 +18,8 @@ export function fromCluster(
   pool: string,
   present: readonly PresentTuned[],
   sources: readonly Source[],
-): Pick<Question, 'tuneds' | 'problems' | 'locate'> {
+  isNto = false,
+): Pick<Question, 'tuneds' | 'layers' | 'isNto' | 'problems' | 'locate'> {
   const sorted = sortBy(sources, 'name');
   const { wanted } = wantedBy(sorted, '');
   const problems: Problem[] = sorted.flatMap((source) =>
@@ -25,7 +28,8 @@ export function fromCluster(
   const warn = (place: Pick<Problem, 'source' | 'tuned' | 'line'>, reason: string, message: string): void =>
     void problems.push({ ...place, severity: 'warning', reason, message });
 
-  const seen = present.filter((tuned) => reaches(tuned, pool));
+  const generated = isNto ? present.find(({ name }) => name === layersTunedOf(pool)) : layersTunedFor(present, pool);
+  const seen = present.filter((tuned) => reaches(tuned, pool) || tuned === generated);
   const tuneds = seen.flatMap((tuned): PoolTuned | [] => {
     const { name: hostedName } = tuned;
     const declared = wanted.get(hostedName);
@@ -48,9 +52,28 @@ export function fromCluster(
 
   const arrived = new Set(seen.map(({ name }) => name));
   for (const [name, declared] of wanted) {
-    if (arrived.has(name)) continue;
-    const message = `the hosted cluster has no Tuned ${name} labelled ${hostedPoolLabel}=${pool}, so this is left out; run status to see why`;
+    // A pool with layers of its own has no use for those of ALL.
+    if (arrived.has(name) || (name === layersTunedOf(allPools) && (isNto || generated !== undefined))) continue;
+    const message = `the hosted cluster has no Tuned ${name} labelled ${hostedPoolLabel}=${declared.tuned.labels[hostedPoolLabel]}, so this is left out; run status to see why`;
     warn(placeOf(declared), 'TunedMissing', message);
   }
-  return { tuneds, problems, locate: (source, line) => (source === live ? { live: true } : { source, line }) };
+  const locate: Question['locate'] = (source, line) => (source === live ? { live: true } : { source, line });
+  const own = tuneds.find(({ hostedName }) => hostedName === generated?.name);
+  const keys = layeredKeysOf(own?.spec ?? {}).map((one) => ({ ...one, place: locate(own?.source ?? live, undefined) }));
+  return {
+    tuneds: isNto ? tuneds : tuneds.filter((tuned) => tuned !== own),
+    layers: [...overriddenBy(keys, present), ...keys],
+    isNto,
+    problems,
+    locate,
+  };
+}
+
+/** A generated Tuned has only the strongest of each key. That of `ALL` shows what a pool's own layers override. */
+function overriddenBy(keys: readonly PlacedKey[], present: readonly PresentTuned[]): PlacedKey[] {
+  const common = present.find((tuned) => tuned.labels[hostedPoolLabel] === allPools && isLayersTuned(tuned));
+  const layers = new Map(keys.map(({ key, layer }) => [key, layer]));
+  return layeredKeysOf((common && specOf(common)) ?? {})
+    .filter(({ key, layer }) => (layers.get(key) ?? layer) !== layer)
+    .map((one) => ({ ...one, place: {} }));
 }

@@ -1,10 +1,11 @@
-import { defaultNodePoolLabel } from '../api/names.js';
+import { allPools, defaultNodePoolLabel, defaultPool } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { quote } from '../source/findings.js';
-import type { FileInput } from '../validate/files/model.js';
+import { type FileInput, holdsLayer } from '../validate/files/model.js';
 import type { Surroundings } from '../validate/model.js';
 import { tunedsOf } from '../validate/pool.js';
+import { generatedFrom, layersAmong } from './filed-layers.js';
 import type { Place, Question } from './model.js';
 
 export interface Choice {
@@ -12,6 +13,8 @@ export interface Choice {
   readonly namespace?: string;
   readonly cluster?: string;
   readonly nodeLabels: StringMap;
+  /** The Node Tuning Operator tunes the node, and not our agent. */
+  readonly isNto?: boolean;
 }
 
 /** The inputs describe several nodes, and one of these must be named. */
@@ -29,12 +32,19 @@ export function fromFiles(
   const current = inputs.filter(
     (input) => !input.replaced && (!isConfigMap(input) || input.namespace === (choice.namespace ?? input.namespace)),
   );
-  const pools = distinct(current.filter(holdsTuning).flatMap((input) => input.pools));
+  const pools = distinct(
+    current
+      .flatMap((input) => input.layer?.nodePools ?? (holdsTuning(input) ? input.pools : []))
+      .filter((one) => one !== allPools),
+  );
   if (choice.pool === undefined && pools.length > 1) return { choose: 'pool', among: pools };
   const pool = choice.pool ?? pools[0];
 
   // An input that names no pool may be of this one.
-  const ofPool = current.filter((input) => input.pools.length === 0 || input.pools.some((one) => one === pool));
+  const ofPool = current.filter(
+    (input) =>
+      input.pools.length === 0 || input.pools.some((one) => one === pool || (input.isGenerated && one === allPools)),
+  );
   const counted = ofPool.filter(({ cluster }) => cluster === undefined || cluster === choice.cluster);
   const namespaces = distinct(counted.filter(isConfigMap).map(({ namespace }) => namespace));
   if (namespaces.length > 1) return { choose: 'namespace', among: namespaces };
@@ -54,7 +64,12 @@ export function fromFiles(
     const message = `${name} is narrowed to the cluster ${quote(cluster)}, and is left out; name that cluster with --cluster to count it`;
     warn(id, undefined, 'SourceNarrowed', message);
   }
-  if (pool !== undefined && !ofPool.some(holdsTuning)) {
+  const layers = layersAmong(counted, pool ?? defaultPool);
+  if (counted.some(({ role }) => role === 'fleettuning')) {
+    const message = "each FleetTuning's selectors are taken to match this cluster, and its rollout to have reached it";
+    problems.push({ severity: 'note', reason: 'SelectorsAssumed', message });
+  }
+  if (pool !== undefined && !ofPool.some(holdsTuning) && layers.length === 0) {
     const others = pools.length === 0 ? '' : `; they have ${pools.slice(0, 20).join(', ')}`;
     warn(undefined, undefined, 'UnknownPool', `the inputs have no tuning for the pool ${quote(pool)}${others}`);
   }
@@ -62,11 +77,20 @@ export function fromFiles(
     const first = byId.get(winner.source ?? '')?.name;
     warn(source, lines?.name, 'DuplicateTuned', `this Tuned is skipped: one in ${first} has its name and comes first`);
   });
+  const { isNto } = choice;
+  // Every real node has this label, which the layers' rule matches.
+  const os: StringMap = isNto && layers.length > 0 ? { 'kubernetes.io/os': 'linux' } : {};
   return {
     cluster: choice.cluster,
     pool,
-    nodeLabels: { ...(pool === undefined ? {} : { [defaultNodePoolLabel]: pool }), ...choice.nodeLabels },
-    tuneds: defaultTuned === undefined ? own : [...own, defaultTuned],
+    nodeLabels: { ...os, ...(pool === undefined ? {} : { [defaultNodePoolLabel]: pool }), ...choice.nodeLabels },
+    tuneds: [
+      ...own,
+      ...(isNto ? generatedFrom(layers, pool ?? defaultPool) : []),
+      ...(defaultTuned ? [defaultTuned] : []),
+    ],
+    layers,
+    isNto,
     stock,
     problems,
     locate,
@@ -74,11 +98,11 @@ export function fromFiles(
 }
 
 function isConfigMap({ role }: FileInput): boolean {
-  return role === 'source' || role === 'admin';
+  return role === 'source' || role === 'admin' || role === 'scope';
 }
 
 function holdsTuning(input: FileInput): boolean {
-  return isConfigMap(input) || input.role === 'tuneds';
+  return (isConfigMap(input) && !holdsLayer(input)) || input.role === 'tuneds';
 }
 
 /** Why it gives no Tuneds. A stray ConfigMap reaches no node, so the answer is complete without it. */

@@ -1,5 +1,6 @@
 import type { Problem } from '../api/problem.js';
 import type { Match, StringMap } from '../api/tuned.js';
+import type { LayeredKey } from '../layers/stack.js';
 import type { Fault, Include, ProfileFile } from '../profile/model.js';
 import type { PoolTuned } from '../profile/pool.js';
 import type { Verdict } from '../profile/select.js';
@@ -14,6 +15,10 @@ export interface Place {
   readonly live?: true;
 }
 
+export interface PlacedKey extends LayeredKey {
+  readonly place: Place;
+}
+
 /** One node, and all that it sees. */
 export interface Question {
   readonly cluster?: string;
@@ -21,6 +26,10 @@ export interface Question {
   readonly pool?: string;
   readonly nodeLabels: StringMap;
   readonly tuneds: readonly PoolTuned[];
+  /** Weakest first, with those that a stronger layer overrides, where they are known. */
+  readonly layers?: readonly PlacedKey[];
+  /** The Node Tuning Operator tunes it. Only then is the generated Tuned among `tuneds`. */
+  readonly isNto?: boolean;
   readonly stock?: readonly ProfileFile[];
   /** What went wrong in gathering the Tuneds. An error means that some may be missing. */
   readonly problems: readonly Problem[];
@@ -31,6 +40,16 @@ export interface Question {
 export interface ShownOrigin extends Place {
   readonly tuned?: string;
   readonly profile?: string;
+  /** `fleettuning/NAME`, `global` or `pool`, in place of those two. */
+  readonly layer?: string;
+}
+
+export interface ShownLayerKey extends Pick<LayeredKey, 'key' | 'value' | 'layer'> {
+  readonly optional: boolean;
+  readonly inEffect: boolean;
+  /** Why it is not. */
+  readonly why?: string;
+  readonly origin: Place;
 }
 
 export interface ShownRule {
@@ -69,6 +88,8 @@ export interface Explanation extends Pick<Question, 'cluster' | 'node' | 'pool' 
   readonly variables: ShownSettings;
   readonly sections: Readonly<Record<string, ShownSettings>>;
   readonly types: StringMap;
+  /** Every key of every layer, weakest first. */
+  readonly layers: readonly ShownLayerKey[];
   /** Only for sections that have any. */
   readonly controls: Readonly<Record<string, ShownSettings>>;
   /** `null` without a `[bootloader]` section. */

@@ -1,8 +1,11 @@
-import { hostedPoolLabel } from '../api/names.js';
+import { allPools, hostedPoolLabel } from '../api/names.js';
+import { agentTuneds, poolTuneds } from '../layers/node.js';
+import type { LayeredKey } from '../layers/stack.js';
+import { isLayersTuned, layeredKeysOf } from '../layers/tuned.js';
 import type { Change, PresentTuned } from '../plan/model.js';
 import type { PoolTuned } from '../profile/pool.js';
 import { type Effect, effectsOn } from './effects.js';
-import { reaches, specOf } from './hosted.js';
+import { specOf } from './hosted.js';
 
 type Hosted = Pick<PresentTuned, 'name' | 'labels' | 'digest' | 'spec'>;
 
@@ -10,25 +13,35 @@ type Hosted = Pick<PresentTuned, 'name' | 'labels' | 'digest' | 'spec'>;
 export class PlanEffects {
   readonly #known = new Map<string, readonly Effect[]>();
 
-  /** `present` must hold its specs. */
-  of(present: readonly Hosted[], changes: readonly Change[]): Effect[] {
+  /** `present` must hold its specs. To the Node Tuning Operator, a generated Tuned is an ordinary one. */
+  of(present: readonly Hosted[], changes: readonly Change[], isNto = false): Effect[] {
     const changed = new Set(changes.map(({ name }) => name));
     const written = changes.flatMap((change) => (change.verb === 'delete' ? [] : change.tuned));
     const planned = [...present.filter(({ name }) => !changed.has(name)), ...written];
     const touched = [...present.filter(({ name }) => changed.has(name)), ...written];
-    const pools = new Set(touched.flatMap(({ labels }) => labels[hostedPoolLabel] ?? []));
-    return [...pools].toSorted().flatMap((pool) => {
-      const isSeen = (tuned: Hosted): boolean => reaches(tuned, pool);
-      return this.#ofPool(pool, present.filter(isSeen), planned.filter(isSeen));
-    });
+    const reached = touched.some(({ labels }) => labels[hostedPoolLabel] === allPools)
+      ? [...present, ...written]
+      : touched;
+    const pools = new Set(reached.flatMap(({ labels }) => labels[hostedPoolLabel] ?? []));
+    const seenIn = isNto ? poolTuneds : agentTuneds;
+    return [...pools]
+      .toSorted()
+      .flatMap((pool) => this.#ofPool(pool, seenIn(present, pool), seenIn(planned, pool), isNto));
   }
 
-  #ofPool(pool: string, before: readonly Hosted[], after: readonly Hosted[]): readonly Effect[] {
+  #ofPool(pool: string, before: readonly Hosted[], after: readonly Hosted[], isNto: boolean): readonly Effect[] {
     const key = JSON.stringify([
       pool,
+      isNto,
       ...[before, after].map((side) => side.map(({ name, digest }) => [name, digest])),
     ]);
-    const effects = this.#known.get(key) ?? effectsOn(pool, before.map(poolTunedOf), after.map(poolTunedOf));
+    const isLayers = (tuned: Hosted): boolean => !isNto && isLayersTuned(tuned);
+    const profiles = (side: readonly Hosted[]): PoolTuned[] => side.filter((one) => !isLayers(one)).map(poolTunedOf);
+    const keys = (side: readonly Hosted[]): LayeredKey[] =>
+      side.filter(isLayers).flatMap((one) => layeredKeysOf(specOf(one) ?? {}));
+    const effects =
+      this.#known.get(key) ??
+      effectsOn(pool, profiles(before), profiles(after), { before: keys(before), after: keys(after) });
     this.#known.set(key, effects);
     return effects;
   }

@@ -1,6 +1,6 @@
+import type { Section } from '../profile/model.js';
 import { libraryOf, type PoolTuned, profilesOf } from '../profile/pool.js';
 import { inOrderOfApplying, resolveProfile } from '../profile/resolve.js';
-import { sysctlPath } from '../profile/sysctl/path.js';
 import { quote } from '../source/findings.js';
 import type { LayeredKey } from './stack.js';
 import { layeredKeysOf, layersProfileOf, layersTunedOf } from './tuned.js';
@@ -21,14 +21,11 @@ export function idleUnderNto(tuneds: readonly PoolTuned[], pool: string, winner:
   if (generated === undefined || winner === profile) return [];
 
   const { files, sections } = resolveProfile(winner, libraryOf(tuneds.flatMap(profilesOf)));
-  const settings = inOrderOfApplying(sections.values()).flatMap((one) =>
-    one.type === 'sysctl' ? [...one.settings] : [],
-  );
-  const authors = new Map(settings.map(([key, { origin }]) => [sysctlPath(key), origin.profile]));
+  const authors = new Map(inOrderOfApplying(sections.values()).flatMap(authorsIn));
   const whyNot = (key: string): string | undefined => {
     if (!files.some(({ name }) => name === profile))
       return `the profile ${quote(winner)} wins, and does not include the layers; add "-${profile}" to its include=`;
-    const author = authors.get(sysctlPath(key));
+    const author = authors.get(key);
     if (author === undefined) return `the profile ${quote(winner)} drops it; remove its drop=, replace= or enabled=`;
     return author === profile ? undefined : `the profile ${quote(author)} sets it too, and wins; remove it there`;
   };
@@ -36,4 +33,10 @@ export function idleUnderNto(tuneds: readonly PoolTuned[], pool: string, winner:
     const why = whyNot(one.key);
     return why === undefined ? [] : { ...one, why };
   });
+}
+
+/** Each sysctl that a section sets, with the profile that wrote it. `[vm]` has a few under shorter names. */
+function authorsIn({ type, settings }: Section): [key: string, profile: string][] {
+  if (type !== 'sysctl' && type !== 'vm') return [];
+  return Array.from(settings, ([key, { origin }]) => [type === 'vm' ? `vm.${key}` : key, origin.profile]);
 }

@@ -64,7 +64,7 @@ export function flatten(layers: readonly Layer[], pool: string): LayeredKey[] {
   return [...keys.values()];
 }
 
-function weakestFirst(layers: readonly Layer[]): Layer[] {
+export function weakestFirst<T extends Layer>(layers: readonly T[]): T[] {
   return sortBy(
     layers,
     ({ name }) => name !== poolLayer,

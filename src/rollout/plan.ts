@@ -1,17 +1,12 @@
 import { createHash } from 'node:crypto';
 import type { FleetTuningSpec, LabelSelector, Revision, Wish } from '../api/fleet-tuning.js';
 import { meaningOf } from '../api/meaning.js';
-import { allPools } from '../api/names.js';
 import { isError } from '../api/problem.js';
 import { type Selector, selects } from '../api/selector.js';
-import { isLabelValue } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
-import { checkSysctls } from '../layers/sysctls.js';
+import { checkFleetSpec, type WaveSize, waveSizeOf } from '../layers/fleet-spec.js';
 import { parseDuration } from '../runtime/duration.js';
-import { quote } from '../source/findings.js';
 import type { Content } from './ledger.js';
-
-type WaveSize = { readonly count: number } | { readonly percent: number };
 
 /** A FleetTuning's spec, checked. */
 export interface Plan {
@@ -35,21 +30,11 @@ export interface Labelled {
 
 /** Returns the plan, or all that is wrong with the spec. */
 export function planOf({ paused, ...spec }: FleetTuningSpec): Plan | string[] {
-  const { rollout, sysctls, nodePools = [] } = spec;
-  const findings = checkSysctls(sysctls);
+  const { rollout } = spec;
+  const findings = checkFleetSpec(spec);
   const waves = rollout.waves.map(waveSizeOf);
   const [soakMs, timeoutMs] = [parseDuration(rollout.soak), parseDuration(rollout.timeout)];
-  const faults = [
-    ...findings.filter(isError).map(({ message }) => `spec.sysctls: ${message}`),
-    ...nodePools
-      .filter((pool) => pool === allPools || !isLabelValue(pool))
-      .map((pool) => `spec.nodePools: ${quote(pool)} cannot name a pool; for every pool, leave the field out`),
-    ...(waves.includes(undefined)
-      ? ['spec.rollout.waves: write each as a number of clusters from 1, or as a share from 1% to 100%']
-      : []),
-    ...(soakMs === undefined ? ['spec.rollout.soak: write a duration such as 10m'] : []),
-    ...(timeoutMs ? [] : ['spec.rollout.timeout: write a duration above zero, such as 15m']),
-  ];
+  const faults = findings.filter(isError).map(({ message }) => message);
   if (faults.length > 0 || soakMs === undefined || !timeoutMs) return faults;
 
   const sizes = waves.filter((size) => size !== undefined);
@@ -104,13 +89,6 @@ export function selectorOf({ matchLabels = {}, matchExpressions = [] }: LabelSel
       values: operator === 'In' || operator === 'NotIn' ? values : undefined,
     })),
   ];
-}
-
-function waveSizeOf(written: number | string): WaveSize | undefined {
-  const [, digits, percent] = /^([1-9]\d{0,8})(%?)$/.exec(String(written)) ?? [];
-  if (digits === undefined) return undefined;
-  if (percent === '') return { count: Number(digits) };
-  return Number(digits) <= 100 ? { percent: Number(digits) } : undefined;
 }
 
 function hashOf(value: unknown): string {

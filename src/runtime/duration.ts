@@ -1,13 +1,4 @@
-const unitsMs: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-const term = /(\d+(?:\.\d*)?|\.\d+)(ms|s|m|h)/g;
-const whole = new RegExp(`^(?:${term.source})+$`);
-
-/** Reads a duration as kubectl does (`0`, `30s`, `1m30s`), giving milliseconds. */
-export function parseDuration(text: string): number | undefined {
-  if (text === '0') return 0;
-  if (!whole.test(text)) return undefined;
-  return [...text.matchAll(term)].reduce((sum, [, count, unit]) => sum + Number(count) * (unitsMs[unit ?? ''] ?? 0), 0);
-}
+export { parseDuration } from '../api/duration.js';
 
 /** A duration in its largest whole unit, as in kubectl's AGE column. */
 export function formatDuration(durationMs: number): string {

@@ -17,7 +17,7 @@ export function* checkAcrossPools(inputs: readonly Input[]): Generator<{ input: 
   const firsts = new Map<string, Definition>();
   // Sources that every cluster gets come first, since any narrowed one can meet them.
   for (const input of sortBy(inputs, (one) => one.cluster !== undefined, 'name')) {
-    if (input.pools.length === 0) continue;
+    if (input.pools.length === 0 || input.isGenerated) continue;
     for (const manifest of input.manifests) {
       for (const [index, { name, data: text }] of (manifest.spec.profile ?? []).entries()) {
         if (name === undefined || text === undefined) continue;

@@ -44,7 +44,7 @@ class Ledger {
 
   add(found: Finding): void {
     const key = `${found.line} ${found.message}`;
-    if (this.#found.has(key) || this.#isOff(found)) return;
+    if (this.#input.isGenerated || this.#found.has(key) || this.#isOff(found)) return;
     const count = (this.#counts.get(found.severity) ?? 0) + 1;
     this.#counts.set(found.severity, count);
     if (count <= maxFindings) this.#found.set(key, found);

@@ -4,7 +4,7 @@ import type { ReadInput } from './validate.js';
 
 /** A source ConfigMap as an input. Its id is `namespace/name`, and its lines count in its tuning text. */
 export function inputOf(
-  { namespace, name, pool, cluster, ignore, findings }: Envelope,
+  { namespace, name, pool, cluster, ignore, isGenerated, findings }: Envelope,
   tuning: TuningReading,
 ): ReadInput {
   return {
@@ -14,6 +14,7 @@ export function inputOf(
     pools: pool === undefined ? [] : [pool],
     cluster,
     ignore,
+    isGenerated,
     manifests: tuning.state === 'read' ? tuning.manifests : [],
     findings: [...findings, ...tuning.findings],
   };

@@ -21,6 +21,8 @@ export interface Input {
   readonly hostedClusters?: readonly string[];
   /** The value of its annotation that switches rules off. */
   readonly ignore?: string;
+  /** The controller made it from scopes and FleetTunings. It is not judged, and nothing is judged against it. */
+  readonly isGenerated?: true;
   readonly manifests: readonly Manifest[];
 }
 

@@ -10,6 +10,7 @@ import { resolveProfile } from '../profile/resolve.js';
 import { quote } from '../source/findings.js';
 import { checkForAgent } from './agent.js';
 import type { Findings } from './findings.js';
+import { checkBesideLayers } from './layers.js';
 import { finding, type Input, poolTunedOf, type Surroundings } from './model.js';
 import { checkProfileText } from './profile-text.js';
 import { checkResolution } from './resolution.js';
@@ -24,13 +25,14 @@ export interface Group {
   readonly judged: readonly Input[];
 }
 
-/** The Tuneds of a group that are shipped: of two with one name, the first by source name and then document order. */
+/** The admins' Tuneds of a group that are shipped: of two with one name, the first by source name and then document order. */
 export function tunedsOf(
   { pool, inputs }: Omit<Group, 'judged'>,
   onDuplicate?: (loser: PoolTuned, winner: PoolTuned) => void,
 ): PoolTuned[] {
   const tuneds = new Map<string, PoolTuned>();
   for (const input of sortBy(inputs, 'name')) {
+    if (input.isGenerated) continue;
     for (const manifest of input.manifests) {
       const tuned = poolTunedOf(manifest, input, pool);
       const winner = tuneds.get(tuned.name);
@@ -65,6 +67,16 @@ export function checkGroup(group: Group, surroundings: Surroundings, findings: F
   for (const [profile, other] of conflictsAmong(profiles)) {
     const message = `the profile ${quote(profile.name)} has one text in ${nameOf(profile.tuned)} and another in ${nameOf(other.tuned)}, which stops the pool's tuning; rename one, or make them equal`;
     add(profile.tuned.source, finding('ProfileConflict', profile.line, message));
+  }
+  const context = {
+    pool: group.pool,
+    defined: new Set(profiles.map(({ name }) => name)),
+    isOpenShift: defaultTuned !== undefined,
+  };
+  const judgedInputs = new Map(group.judged.map((input) => [input.id, input]));
+  for (const tuned of tuneds) {
+    const input = tuned === defaultTuned ? undefined : judgedInputs.get(tuned.source ?? '');
+    if (input !== undefined) for (const found of checkBesideLayers(tuned, input, context)) add(input.id, found);
   }
   checkTogether(group, { tuneds, profiles, judged, add }, surroundings);
   if (surroundings.target === 'agent') checkForAgent(tuneds, group.inputs, surroundings.stock ?? [], findings);

@@ -6,6 +6,7 @@ import { stockProfiles } from '../profile/stock.js';
 import { checkSysctlsTogether } from '../profile/sysctl/check.js';
 import { quote } from '../source/findings.js';
 import { nearest } from '../source/nearest.js';
+import { isLayersProfile } from './layers.js';
 import { finding } from './model.js';
 import { checkSetting } from './settings.js';
 
@@ -56,6 +57,8 @@ function faultFinding({ kind, name = '', message, origin }: Fault, library: Libr
   if (kind === 'parse' || /\n.*=|\n\[/.test(name)) return undefined;
   if (origin !== undefined && !isProfileName(name) && !name.includes('/'))
     return finding('InvalidInclude', undefined, includeFault(name));
+  // This has a rule of its own.
+  if (origin?.tuned !== undefined && isLayersProfile(name)) return undefined;
 
   const meant = nearest(name, [...library.custom.keys(), ...library.stock.keys(), ...stockProfiles]);
   const fix = meant === undefined ? 'correct the name, or define it in this pool' : `did you mean "${meant}"?`;

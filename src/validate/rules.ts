@@ -26,9 +26,11 @@ export const rules = {
   MissingName: unreadable('A Tuned has no name'),
   MisspeltField: unreadable('A field is a near miss of a known one'),
   MisplacedField: unreadable('A field is indented wrongly'),
+  InvalidScope: unreadable("A scope's ConfigMap cannot be read"),
+  InvalidFleetTuning: unreadable("A FleetTuning's spec cannot be carried out"),
   MoreProblems: unreadable('There are more findings than are shown'),
 
-  UnknownField: error('A Tuned has no such field'),
+  UnknownField: error('An object has no such field'),
   DuplicateKey: error('A YAML key appears twice'),
   SchemaViolation: error('A required field is missing, or a value is out of range'),
   InvalidMetadata: error('A name, label or annotation is not valid'),
@@ -54,6 +56,11 @@ export const rules = {
   BootArgumentsNotCarried: warning('Kernel arguments are under a rule with a match'),
   PriorityTie: note('Two rules of one priority can match the same node'),
   UnusedProfile: note('No rule or include names a profile'),
+
+  ReservedName: error('A name is reserved for tuning from scopes and FleetTunings'),
+  LayersIncludeNotOptional: error("An include of the layers' profile lacks its dash"),
+  LayersOfOtherPool: warning("An include names another pool's layers"),
+  LayersMayOutrank: warning("The layers' rule may outrank a rule"),
 
   ProfileSyntax: error('TuneD cannot parse the profile'),
   UnevenIndentation: error('TuneD joins a line to the value above it'),

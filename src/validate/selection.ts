@@ -4,6 +4,7 @@ import type { Resolution } from '../profile/model.js';
 import type { PoolTuned, Rule } from '../profile/pool.js';
 import { alternativesOf, isPoolWide } from '../profile/select.js';
 import { quote } from '../source/findings.js';
+import { isLayersProfile } from './layers.js';
 import { finding } from './model.js';
 
 /** Rules are compared in pairs, so only this many alternatives of the earliest rules are held against a later one. */
@@ -98,14 +99,27 @@ function checkWinner(rule: Rule, context: SelectionContext): Finding[] {
     isOwn &&
     !reachesOutside(resolution.includes, base)
   ) {
-    const message = `${quote(rule.profile)} wins over ${quote(base)} and includes no stock profile, so ${base}'s settings no longer apply; add "include=${base}" under [main]`;
-    found.push(finding('BaseProfileLost', rule.lines?.profile, message));
+    found.push(baseLost(rule, base, reachesLayers(resolution.includes)));
   }
   if (!isPoolWide(rule) && resolution.cmdline?.value) {
     const message = `${quote(rule.profile)} has kernel arguments, but no MachineConfig will carry them, because this rule has a match; give these nodes a pool of their own, and remove the match`;
     found.push(finding('BootArgumentsNotCarried', rule.lines?.match, message));
   }
   return found;
+}
+
+/** The layers' profile includes the base, but is there only while the pool has layers. */
+function baseLost({ profile, lines }: Rule, base: string, hasLayers: boolean): Finding {
+  const message = hasLayers
+    ? `${quote(profile)} gets ${base}'s settings only while a scope or FleetTuning reaches the pool; to keep them always, put "${base}" first in its include`
+    : `${quote(profile)} wins over ${quote(base)} and includes no stock profile, so ${base}'s settings no longer apply; add "include=${base}" under [main]`;
+  return finding('BaseProfileLost', lines?.profile, message, hasLayers ? 'note' : 'warning');
+}
+
+function reachesLayers(includes: Resolution['includes']): boolean {
+  return includes.some(
+    ({ name, state, includes: nested }) => (state === 'absent' && isLayersProfile(name)) || reachesLayers(nested),
+  );
 }
 
 /** Whether the chain has the base, or any profile that is not the pool's own: choosing another base is no accident. */

@@ -1,7 +1,8 @@
 import { identityOf, isError, type Problem } from '../api/problem.js';
 import { openShiftDefault } from '../profile/pool.js';
+import { readScope } from '../scopes/scope.js';
 import type { Envelope } from '../source/source.js';
-import { readTuning } from '../source/tuning.js';
+import { readTuning, type TuningReading } from '../source/tuning.js';
 import { readAdminTuning } from '../validate/admin-configmap.js';
 import { inputOf } from '../validate/from-source.js';
 import { type ReadInput, validate } from '../validate/validate.js';
@@ -28,8 +29,8 @@ export interface Judgement {
 }
 
 /** Judges the subject alone first, so that there is an answer even if its siblings take too long. */
-export function* judge({ subject: { form, envelope }, siblings, settings }: Case): Generator<Judgement> {
-  const own = inputOf(envelope, (form === 'admin' ? readAdminTuning : readTuning)(envelope.text ?? ''));
+export function* judge({ subject, siblings, settings }: Case): Generator<Judgement> {
+  const own = inputOf(subject.envelope, readingOf(subject));
   const isFinal = siblings.length === 0 || own.manifests.length === 0;
   yield { problems: problemsOf([own], settings), isFinal };
   if (isFinal) return;
@@ -39,6 +40,11 @@ export function* judge({ subject: { form, envelope }, siblings, settings }: Case
   const problems = all.filter(({ source }) => source === own.id);
   const harm = problems.some(isError) ? [] : harmTo(others, all, settings);
   yield { problems: [...harm, ...problems], isFinal: true };
+}
+
+function readingOf(subject: Subject): TuningReading {
+  if (subject.form === 'scope') return { state: 'read', manifests: [], findings: readScope(subject.data).findings };
+  return (subject.form === 'admin' ? readAdminTuning : readTuning)(subject.envelope.text ?? '');
 }
 
 /** The errors that siblings have only because of the subject, such as a Tuned that it displaces, as warnings. */

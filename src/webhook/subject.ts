@@ -1,14 +1,16 @@
+import isEqual from 'lodash/isEqual.js';
 import { z } from 'zod';
-import { sourceLabel, tuningKey } from '../api/names.js';
+import { scopeLabel, sourceLabel, tuningKey } from '../api/names.js';
+import type { StringMap } from '../api/tuned.js';
 import { stringMap } from '../kube/resource.js';
 import { type Envelope, envelopeOf } from '../source/source.js';
 import { type AdmissionRequest, parsePart } from './review.js';
 
-/** A ConfigMap that holds tuning: a labelled source, or one that a HyperShift admin lists in a NodePool. */
-export interface Subject {
-  readonly form: 'source' | 'admin';
-  readonly envelope: Envelope;
-}
+/** A ConfigMap that holds tuning: a labelled source, one that a HyperShift admin lists in a NodePool, or a scope. */
+export type Subject = { readonly envelope: Envelope } & (
+  | { readonly form: 'source' | 'admin' }
+  | { readonly form: 'scope'; readonly data: StringMap }
+);
 
 const configMapSchema = z.object({
   metadata: z.object({
@@ -35,17 +37,21 @@ export function subjectOf(request: AdmissionRequest): Subject | undefined {
 function read(request: AdmissionRequest, field: 'object' | 'oldObject'): Subject | undefined {
   const { metadata, data } = parsePart(configMapSchema, request[field], ['request', field]);
   const isSource = metadata.labels[sourceLabel] === 'true';
-  if (metadata.deletionTimestamp || !(isSource || tuningKey in data)) return undefined;
+  const isScope = metadata.labels[scopeLabel] === 'true';
+  if (metadata.deletionTimestamp || !(isSource || isScope || tuningKey in data)) return undefined;
   const namespace = metadata.namespace || request.namespace;
   const name = metadata.name || request.name;
+  if (isScope) return { form: 'scope', envelope: { namespace, name, findings: [] }, data };
   const envelope = envelopeOf({ ...metadata, namespace, name, data });
-  if (isSource) return { form: 'source', envelope };
+  // Nothing may stand in the way of a rollback.
+  if (isSource) return envelope.isGenerated ? undefined : { form: 'source', envelope };
   // NodePools say which pools it serves, and we do not read those.
   return { form: 'admin', envelope: { namespace, name, text: envelope.text, ignore: envelope.ignore, findings: [] } };
 }
 
 /** Gaining the label ships a text that was not shipped before, so that counts as a change. */
 function isUnchanged(before: Subject, after: Subject): boolean {
+  if (after.form === 'scope') return before.form === 'scope' && isEqual(before.data, after.data);
   if (before.envelope.text !== after.envelope.text) return false;
   return after.form === 'admin' || (before.form === 'source' && before.envelope.pool === after.envelope.pool);
 }

@@ -1,8 +1,10 @@
 import { hostedPoolLabel } from '../../src/api/names.js';
 import type { TunedSpec } from '../../src/api/tuned.js';
+import { sourceDraft } from '../../src/fleet/layer-objects.js';
 import { flatten } from '../../src/layers/stack.js';
 import type { Sysctls } from '../../src/layers/sysctls.js';
 import { layersManifest, layersTunedOf } from '../../src/layers/tuned.js';
+import { scopeConfigMap as partsOfScope, scopeNameFor } from '../../src/scopes/scope.js';
 import { readTuning } from '../../src/source/tuning.js';
 
 /** A generated Tuned as a hosted cluster has it, from the global scope and the pool's. Nothing is checked on the way. */
@@ -15,4 +17,20 @@ export function generatedTuned(pool: string, global: Sysctls, own: Sysctls = {})
   if (reading.state !== 'read') throw new Error('the generated text cannot be read');
   const spec: TunedSpec = reading.manifests[0]!.spec;
   return { name: layersTunedOf(pool), labels: { [hostedPoolLabel]: pool }, spec };
+}
+
+/** Its key is one that `validate` would warn of. */
+export function generatedSource(pool: string, namespace = 'cp') {
+  const keys = flatten([{ name: 'global', sysctls: { 'vm.swapiness': '1' } }], pool);
+  const { data, ...metadata } = sourceDraft({ cluster: 'blue', generator: undefined }, pool, keys);
+  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, ...metadata }, data };
+}
+
+export function scopeConfigMap(sysctls: Sysctls, pool?: string, namespace = 'cp') {
+  const { labels, data } = partsOfScope({ pool, sysctls });
+  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name: scopeNameFor(pool), labels }, data };
+}
+
+export function fleetTuning(spec: object) {
+  return { apiVersion: 'tunebridge.dev/v1alpha1', kind: 'FleetTuning', metadata: { name: 'baseline' }, spec };
 }

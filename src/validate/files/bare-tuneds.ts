@@ -2,6 +2,7 @@ import { defaultTunedName, hostedPoolLabel } from '../../api/names.js';
 import { type Finding, isError } from '../../api/problem.js';
 import { isLabelValue } from '../../api/syntax.js';
 import { tunedKind } from '../../api/tuned.js';
+import { layersTunedOf } from '../../layers/tuned.js';
 import { summarise } from '../../source/findings.js';
 import { hashIn, poolHash } from '../../source/hosted-name.js';
 import { type Manifest, readManifest } from '../../source/manifest.js';
@@ -35,24 +36,26 @@ export function withoutHash(manifest: Manifest, pool: string): Manifest {
   return hashIn(name) === poolHash(pool) ? { ...manifest, name: name.slice(0, name.lastIndexOf('-')) } : manifest;
 }
 
-/** One input for each pool that the Tuneds' labels name, one for those without, and one for each built-in Tuned. */
+/** One input for each pool that the Tuneds' labels name, one for those without, and one for each built-in or generated Tuned. */
 export function draftsOfTuneds(tuneds: readonly FiledObject[], file: string): Draft[] {
-  const groups = new Map<string, { pool?: string; isBuiltin: boolean; members: FiledObject[] }>();
+  const groups = new Map<string, { pool?: string; isBuiltin: boolean; isGenerated?: true; members: FiledObject[] }>();
   for (const tuned of tuneds) {
     const label = textAt(tuned.object, 'metadata', 'labels', hostedPoolLabel) ?? '';
     const name = textAt(tuned.object, 'metadata', 'name') ?? '';
     const isBuiltin = builtinNames.includes(name);
     const pool = isLabelValue(label) && !isBuiltin ? label : undefined;
-    const key = isBuiltin ? `/${name}` : (pool ?? '');
-    const group = groups.get(key) ?? { pool, isBuiltin, members: [] };
+    const isGenerated = (pool !== undefined && name === layersTunedOf(pool)) || undefined;
+    const key = isBuiltin || isGenerated ? `/${name}` : (pool ?? '');
+    const group = groups.get(key) ?? { pool, isBuiltin, isGenerated, members: [] };
     group.members.push(tuned);
     groups.set(key, group);
   }
-  return Array.from(groups.values(), ({ pool, isBuiltin, members }) => {
+  return Array.from(groups.values(), ({ pool, isBuiltin, isGenerated, members }) => {
     const findings = members.flatMap((member) => member.findings);
     const manifests = members.flatMap(({ object }) => readManifest(object, findings) ?? []);
     return {
       ...draftAt(isBuiltin ? 'builtin' : 'tuneds', file, members[0]?.object.line ?? 1, summarise(findings)),
+      isGenerated,
       pools: pool === undefined ? [] : [pool],
       manifests: findings.some(isError) ? [] : manifests.map((one) => (pool ? withoutHash(one, pool) : one)),
     };

@@ -1,4 +1,4 @@
-import { sourceLabel, sourcePoolAnnotation, tuningKey } from '../../api/names.js';
+import { scopeLabel, sourceLabel, sourcePoolAnnotation, tuningKey } from '../../api/names.js';
 import type { Finding } from '../../api/problem.js';
 import type { FiledConfigMap } from '../../source/configmap-file.js';
 import { quote, warning } from '../../source/findings.js';
@@ -12,6 +12,7 @@ import { readAdminTuning } from '../admin-configmap.js';
 import { inputOf } from '../from-source.js';
 import { finding } from '../model.js';
 import type { Draft } from './model.js';
+import { draftOfScope } from './scope.js';
 
 const topFields = ['apiVersion', 'kind', 'metadata', 'data', 'binaryData', 'immutable'];
 const metadataFields = [...shapes.metadata.fields, ...(shapes.metadata.dropped ?? [])];
@@ -19,6 +20,7 @@ const metadataFields = [...shapes.metadata.fields, ...(shapes.metadata.dropped ?
 /** Gives nothing for a ConfigMap that has nothing to do with tuning. */
 export function draftOfConfigMap(filed: FiledConfigMap, object: Node): Draft | undefined {
   const { fields, envelope, labelled, fileLineOf } = filed;
+  if (fields.labels[scopeLabel] === 'true') return draftOfScope(fields, object);
   const dataLine = nodeAt(object, 'data')?.line;
   const metadataLine = (...path: string[]): number | undefined => nodeAt(object, 'metadata', ...path)?.line;
   const ruleLines = {
@@ -33,7 +35,10 @@ export function draftOfConfigMap(filed: FiledConfigMap, object: Node): Draft | u
   if (labelled) return { ...inputOf(envelope, readTuning(text)), role: 'source', fileLineOf, ruleLines };
 
   const unlabelled = (role: Draft['role'], findings: readonly Finding[]): Draft => ({
-    ...inputOf({ ...envelope, pool: undefined, cluster: undefined, findings }, readAdminTuning(text)),
+    ...inputOf(
+      { ...envelope, pool: undefined, cluster: undefined, isGenerated: undefined, findings },
+      readAdminTuning(text),
+    ),
     role,
     fileLineOf,
     ruleLines,
@@ -41,6 +46,10 @@ export function draftOfConfigMap(filed: FiledConfigMap, object: Node): Draft | u
   const fix = labelFix(fields);
   if (fix !== undefined) {
     const message = `${quote(fields.name)} looks like a source, but is none, so its tuning goes nowhere; ${fix}`;
+    return unlabelled('stray', [finding('NotASource', undefined, message)]);
+  }
+  if (scopeLabel in fields.labels || scopeLabel in fields.annotations) {
+    const message = `${quote(fields.name)} looks like a scope, but is none, so its sysctls go nowhere; give it the label ${scopeLabel}: "true"`;
     return unlabelled('stray', [finding('NotASource', undefined, message)]);
   }
   if (tuningKey in fields.data) return unlabelled('admin', []);

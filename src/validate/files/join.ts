@@ -1,5 +1,6 @@
 import { finding } from '../model.js';
 import type { FileContents, FileInput, NodePool } from './model.js';
+import { withTwinsFaulted } from './scope.js';
 
 export interface Defaults {
   /** For inputs whose pool is not known. */
@@ -30,7 +31,7 @@ export function joinFiles(files: readonly FileContents[], defaults: Defaults): F
     const isOpen = (input.role === 'admin' || input.role === 'tuneds') && input.pools.length === 0;
     return isOpen && defaults.nodepool !== undefined ? { ...input, pools: [defaults.nodepool] } : input;
   });
-  return withLastVersions(inputs);
+  return withTwinsFaulted(withLastVersions(inputs));
 }
 
 /** A listed ConfigMap needs no label, and HyperShift refuses one that lacks the key. */
@@ -43,9 +44,10 @@ function listedBy(nodePools: readonly NodePool[], input: FileInput): FileInput {
   return { ...input, role: 'admin', findings, pools, hostedClusters: nodePools.map(({ cluster }) => cluster) };
 }
 
-/** What makes two inputs versions of one ConfigMap. */
+/** What makes two inputs versions of one object. */
 export function objectKeyOf({ role, namespace, name, id }: FileInput): string {
-  return role === 'source' || role === 'admin' ? `${role} ${namespace}/${name}` : id;
+  if (role === 'fleettuning') return `${role} ${name}`;
+  return role === 'source' || role === 'admin' || role === 'scope' ? `${role} ${namespace}/${name}` : id;
 }
 
 /** A server holds one ConfigMap of a name, the one that was applied last. */

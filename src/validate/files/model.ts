@@ -1,12 +1,13 @@
 import type { Finding } from '../../api/problem.js';
+import type { Layer } from '../../layers/stack.js';
 import type { ReadInput } from '../validate.js';
 
 /**
  * `source`: a labelled ConfigMap. `admin`: an unlabelled one with the key `tuning`. `stray`: one that was meant
  * as either, and is neither. `tuneds`: a file's bare Tuneds of one pool. `builtin`: the cluster's own `default`
- * or `rendered`. `file`: only findings about the file itself.
+ * or `rendered`. `scope`, `fleettuning`: one layer. `file`: only findings about the file itself.
  */
-export type Role = 'source' | 'admin' | 'stray' | 'tuneds' | 'builtin' | 'file';
+export type Role = 'source' | 'admin' | 'stray' | 'tuneds' | 'builtin' | 'scope' | 'fleettuning' | 'file';
 
 export interface FileInput extends ReadInput {
   readonly file: string;
@@ -15,6 +16,8 @@ export interface FileInput extends ReadInput {
   readonly fileLineOf: (line: number | undefined) => number;
   /** The file's lines for findings that have no line, by rule. */
   readonly ruleLines?: Readonly<Record<string, number | undefined>>;
+  /** What a scope or FleetTuning sets, unless it has errors. Its lines count as those of findings do. */
+  readonly layer?: Layer & { readonly keyLines: ReadonlyMap<string, number> };
   /** A stray that has its tuning under another key than `tuning`. */
   readonly hasWrongKey?: true;
   /** The text on a line of the file. */
@@ -36,6 +39,10 @@ export interface NodePool {
 export interface FileContents {
   readonly inputs: readonly FileInput[];
   readonly nodePools: readonly NodePool[];
+}
+
+export function holdsLayer({ role }: Pick<FileInput, 'role'>): boolean {
+  return role === 'scope' || role === 'fleettuning';
 }
 
 /** An input whose lines are the file's own. */

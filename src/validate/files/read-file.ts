@@ -1,3 +1,4 @@
+import { fleetTuningKind } from '../../api/fleet-tuning.js';
 import type { Finding } from '../../api/problem.js';
 import { readConfigMap } from '../../source/configmap-file.js';
 import { readDocuments } from '../../source/documents.js';
@@ -9,6 +10,7 @@ import { nodeAt, objectsIn, textAt } from '../../source/objects.js';
 import type { Node } from '../../source/tree.js';
 import { draftsOfTuneds, type FiledObject, isMeantAsTuned } from './bare-tuneds.js';
 import { draftOfConfigMap, unknownFieldsOf } from './configmap.js';
+import { draftOfFleetTuning } from './fleet-tuning.js';
 import { type Draft, draftAt, type FileContents, type NodePool } from './model.js';
 import { mentionsTuning, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
 
@@ -70,6 +72,10 @@ function draftsOf(objects: readonly FiledObject[], { name, isIncidental }: File)
   const faults: Finding[] = [];
   for (const { object, findings } of objects.filter((one) => !isMeantAsTuned(one.object))) {
     const kind = textAt(object, 'kind');
+    if (kind === fleetTuningKind) {
+      drafts.push(draftOfFleetTuning({ object, findings }));
+      continue;
+    }
     const errors: Finding[] = [];
     const filed = readConfigMap(object, '', errors);
     const holdsTuning = hasTuningData(object);
@@ -101,7 +107,9 @@ function hasTuningData(object: Node): boolean {
 function mentions(node: Node): boolean {
   if (node.type === 'scalar') return node.written.includes('tuned.openshift.io');
   if (node.type === 'list') return node.items.some(mentions);
-  return [...node.fields].some(([key, value]) => /^tun(?:ing|ed)$|\/tuned-config$/.test(key) || mentions(value));
+  return [...node.fields].some(
+    ([key, value]) => /^tun(?:ing|ed)$|\/tuned-config$|^tunebridge\.dev\/sysctls$/.test(key) || mentions(value),
+  );
 }
 
 function nodePoolOf(object: Node): NodePool[] {

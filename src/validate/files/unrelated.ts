@@ -1,15 +1,15 @@
 import { nearest } from '../../source/nearest.js';
 
-const ownKinds = ['Tuned', 'NodePool'];
+const ownKinds = ['Tuned', 'NodePool', 'FleetTuning'];
 
 /** Text without any of these words holds no tuning, however it is misspelt or broken. */
 export function mentionsTuning(text: string): boolean {
-  return /tuned|tuning|hypershift|PerformanceProfile|\[sysctl\]|recommend["']?:/i.test(text);
+  return /tuned|tuning|tunebridge\.dev\/sysctls|hypershift|PerformanceProfile|\[sysctl\]|recommend["']?:/i.test(text);
 }
 
 /** For text that cannot be parsed, such as a template: whether it seems to declare tuning, and not only speak of it. */
 export function seemsToHoldTuning(text: string): boolean {
-  return /tuned\.openshift\.io\/v1|\/tuned-config["']?:|\btuning(?:Config)?["']?:|\bkind["']?: *["']?Tuned\b|\[sysctl\]/.test(
+  return /tuned\.openshift\.io\/v1|(?:\/tuned-config|tunebridge\.dev\/sysctls)["']?:|\btuning(?:Config)?["']?:|\bkind["']?: *["']?(?:Tuned|FleetTuning)\b|\[sysctl\]/.test(
     text,
   );
 }

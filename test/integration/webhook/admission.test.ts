@@ -2,6 +2,7 @@ import once from 'lodash/once.js';
 import { beforeAll, beforeEach, expect, it } from 'vitest';
 import { renderChart } from '../../../hack/lib/manifests.js';
 import { spawnTunebridge } from '../../../hack/lib/tunebridge.js';
+import { generatedSource, scopeConfigMap } from '../../support/generated.js';
 import {
   type ApiServer,
   freePort,
@@ -86,6 +87,15 @@ async function apply(text: string): Promise<Outcome> {
 
 it('admits a good source with no warning', async () => {
   expect(await apply(tunedText())).toEqual({ code: 0, stdout: 'configmap/mine created\n', stderr: '' });
+});
+
+it('refuses an invalid scope and the pool ALL, and admits a generated source', async () => {
+  const namespace = await newNamespace();
+  const scope = (value: string) => scopeConfigMap({ 'vm.swappiness': value }, undefined, namespace);
+  await tryOut(scope('10'));
+  await expect(tryOut(scope('low'))).rejects.toThrow(/line 1: .*InvalidSysctlValue/);
+  await expect(tryOut(source(namespace, tunedText(), { pool: 'ALL' }))).rejects.toThrow('ReservedName');
+  await tryOut(generatedSource('ALL', namespace));
 });
 
 it.for<[string, string, RegExp]>([

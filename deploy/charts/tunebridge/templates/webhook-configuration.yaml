@@ -13,12 +13,15 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
   {{- end }}
 webhooks:
-  {{- range $form := list "sources" "admin-configmaps" }}
+  {{- range $form := list "sources" "admin-configmaps" "scopes" }}
   {{- $isSource := eq $form "sources" }}
+  {{- $isScope := eq $form "scopes" }}
+  {{- $isAdmins := eq $form "admin-configmaps" }}
   - name: {{ $form }}.tunebridge.dev
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: {{ $hook.failurePolicy }}
+    {{- /* The controller acts on no invalid scope, so `sysctls set` need not wait for a webhook that is down. */}}
+    failurePolicy: {{ ternary "Ignore" $hook.failurePolicy $isScope }}
     timeoutSeconds: 10
     clientConfig:
       service:
@@ -35,20 +38,20 @@ webhooks:
         resources: [configmaps]
         operations: [CREATE, UPDATE]
         scope: Namespaced
-    {{- if or $.Values.watchNamespace (not $isSource) }}
+    {{- if or $.Values.watchNamespace $isAdmins }}
     namespaceSelector:
       matchLabels:
         {{- with $.Values.watchNamespace }}
         kubernetes.io/metadata.name: {{ quote . }}
         {{- end }}
-        {{- if not $isSource }}
+        {{- if $isAdmins }}
         tunebridge.dev/validate: "true"
         {{- end }}
     {{- end }}
-    {{- if $isSource }}
+    {{- if not $isAdmins }}
     objectSelector:
       matchLabels:
-        {{ $label }}: "true"
+        {{ ternary "tunebridge.dev/sysctls" $label $isScope }}: "true"
     {{- end }}
     {{- /* The webhook would admit all that these leave out. Here, that holds while it is down too. */}}
     matchConditions:
@@ -58,11 +61,16 @@ webhooks:
       - name: is-a-source
         expression: >-
           'true' in {{ $labelValue }}
-      {{- else }}
+      - name: is-not-generated
+        expression: >-
+          !('source' in {{ include "tunebridge.webhook.entry" (list "object.metadata.labels" "tunebridge.dev/generated") }}
+          && 'tunebridge.dev/cluster' in object.metadata.labels)
+      {{- else if $isAdmins }}
       - name: has-tuning-and-no-label
         expression: >-
           has(object.data) && 'tuning' in object.data && !('true' in {{ $labelValue }})
       {{- end }}
+      {{- if not $isScope }}
       - name: changes-tuning
         expression: >-
           request.operation == 'CREATE'
@@ -71,6 +79,8 @@ webhooks:
           || {{ include "tunebridge.webhook.changes" (list "data" "tuned") }}
           || {{ include "tunebridge.webhook.changes" (list "metadata.labels" $label) }}
           || {{ include "tunebridge.webhook.changes" (list "metadata.annotations" "hypershift.openshift.io/nodePool") }}
+          || {{ include "tunebridge.webhook.changes" (list "metadata.labels" "tunebridge.dev/generated") }}
           {{- end }}
+      {{- end }}
   {{- end }}
 {{- end }}
