@@ -65,6 +65,8 @@ rules:
       - namespaces
     verbs:
       - get
+      - list
+      - watch
   - apiGroups:
       - ""
     resources:
@@ -72,6 +74,19 @@ rules:
     verbs:
       - get
       - create
+  - apiGroups:
+      - tunebridge.dev
+    resources:
+      - fleettunings
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - tunebridge.dev
+    resources:
+      - fleettunings/status
+    verbs:
+      - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -16,9 +16,9 @@ export const CHART_CRDS: Readonly<Record<string, readonly string[]>> = {
 
 export type Values = Readonly<Record<string, unknown>>;
 
-/** The values of each file in deploy/manifests. */
+/** The values of each file in deploy/manifests. None has the CRD, or `kubectl delete -f` would take every FleetTuning with it. */
 export const PLAIN_MANIFESTS: Readonly<Record<string, Values>> = {
-  'all-namespaces.yaml': {},
+  'all-namespaces.yaml': { installCrds: false },
   'one-namespace.yaml': { watchNamespace: 'clusters' },
 };
 

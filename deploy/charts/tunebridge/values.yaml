@@ -17,6 +17,8 @@ namespaceSelector: ""
 #   - {name: eu, selector: region=eu}
 #   - {name: rest, selector: region!=eu}
 shards: []
+# The FleetTuning CRD, which an uninstall leaves in place. It is never installed with watchNamespace or dryRun.
+installCrds: true
 
 # Defaults for every cluster, which a registration's annotations override.
 mode: auto

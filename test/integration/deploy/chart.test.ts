@@ -61,7 +61,8 @@ describe('in a namespace that enforces the restricted level', () => {
   async function createChart(valuesFor: (namespace: string) => Values, release?: string): Promise<Manifest[]> {
     const namespace = uniqueName();
     await management.admin.createNamespace(namespace, RESTRICTED);
-    const manifests = await render(valuesFor(namespace), { namespace, release });
+    // The server is shared, and every controller on it would watch FleetTunings.
+    const manifests = await render({ ...valuesFor(namespace), installCrds: false }, { namespace, release });
     for (const manifest of manifests) await management.admin.create(manifest, { fieldValidation: 'Strict' });
     return ofKind(manifests, 'Deployment').map(({ metadata: { name }, spec: { template } }) => ({
       apiVersion: 'v1',
@@ -108,6 +109,14 @@ it('gives each shard its own pods and its own disruption budget', async () => {
 it('keeps the selector of unsharded pods whatever labels are added', async () => {
   const [deployment] = ofKind(await render({ podLabels: everything.podLabels }), 'Deployment');
   expect(deployment?.spec.template.metadata.labels).toMatchObject(deployment?.spec.selector.matchLabels);
+});
+
+it.for<[Values, number]>([
+  [{}, 1],
+  [{ installCrds: false }, 0],
+  [{ dryRun: true }, 0],
+])('has the FleetTuning CRD only if it is wanted (%j)', async ([values, count]) => {
+  expect(ofKind(await render(values), 'CustomResourceDefinition')).toHaveLength(count);
 });
 
 it('makes nothing outside a namespace when it is limited to one', async () => {

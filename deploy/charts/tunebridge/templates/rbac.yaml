@@ -2,6 +2,8 @@
 {{- $only := .Values.watchNamespace }}
 {{- $writes := not .Values.dryRun }}
 {{- $hyperShift := has "hypershift" .Values.discover }}
+{{- /* FleetTunings, and what their selectors and layers need, lie outside any one namespace. */}}
+{{- $rollsOut := and $writes (not $only) }}
 {{- $kind := ternary "ClusterRole" "Role" (empty $only) }}
 {{- /* These roles lie outside the release's namespace, where releases of one name would otherwise collide. */}}
 {{- $roleName := printf "%s:%s" $name .Release.Namespace -}}
@@ -32,15 +34,23 @@ rules:
     {{- with $only }}
     resourceNames: [{{ quote . }}]
     {{- end }}
-    verbs: [get{{ if .Values.namespaceSelector }}, list, watch{{ end }}]
+    verbs: [get{{ if or .Values.namespaceSelector $rollsOut }}, list, watch{{ end }}]
   {{- if $writes }}
   - apiGroups: [""]
     resources: [events]
     verbs: [get, create]
   {{- end }}
+  {{- if $rollsOut }}
+  - apiGroups: [tunebridge.dev]
+    resources: [fleettunings]
+    verbs: [list, watch]
+  - apiGroups: [tunebridge.dev]
+    resources: [fleettunings/status]
+    verbs: [update]
+  {{- end }}
   {{- if $hyperShift }}
   - apiGroups: [hypershift.openshift.io]
-    resources: [hostedcontrolplanes{{ if .Values.shards }}, hostedclusters{{ end }}]
+    resources: [hostedcontrolplanes{{ if or .Values.shards $rollsOut }}, hostedclusters{{ end }}{{ if $rollsOut }}, nodepools{{ end }}]
     verbs: [list, watch]
   {{- end }}
   {{- if has "cluster-api" .Values.discover }}
