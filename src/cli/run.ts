@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { formatSelector } from '../api/selector.js';
-import type { Telemetry } from '../controller/context.js';
+import type { Context, Telemetry } from '../controller/context.js';
 import { Controller } from '../controller/controller.js';
 import { LayerCaches } from '../controller/layers/caches.js';
 import { Driver } from '../controller/layers/driver.js';
@@ -9,7 +9,8 @@ import { wholeFleet } from '../controller/layers/rollouts.js';
 import { lead } from '../controller/leadership.js';
 import { KubeClient } from '../kube/client.js';
 import { Elector } from '../kube/elector.js';
-import { loadAccess } from '../kube/kubeconfig.js';
+import { EventRecorder } from '../kube/events.js';
+import { type Access, loadAccess } from '../kube/kubeconfig.js';
 import { systemClock as clock } from '../runtime/clock.js';
 import { keepHeapSmall } from '../runtime/heap.js';
 import { type BindAddress, listen, probe, type Route } from '../runtime/listeners.js';
@@ -68,14 +69,14 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
 
   // Shards always elect the one that drives, whether or not each has replicas. That needs no lead in its own shard.
   const layersElector = name === fleetName ? undefined : electorOf(`${fleetName}-layers`);
-  const management =
-    layersElector && new KubeClient(access.endpoint, { clock, mayWrite: () => layersElector.isLeader });
+  const apart = layersElector && !context.dryRun ? writersUnder(layersElector, access, context) : undefined;
   const drivers =
     context.dryRun || records === undefined
       ? []
       : [
           new Driver({
-            context: { ...context, management: management ?? context.management },
+            // The queue's metrics are about pools.
+            context: { ...context, ...apart, telemetry: { queue: watchdog } },
             roster,
             layers,
             records,
@@ -105,13 +106,12 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const closeListeners = await listen(routes);
 
   caches.start(watching.signal);
-  layers.fleetTunings.start(watching.signal);
+  if (drivers.length > 0) layers.fleetTunings.start(watching.signal);
   await caches.filled(shutdown);
   await Promise.race([roster.complete(), aborted(shutdown)]);
-  const isApart = layersElector !== undefined && drivers.length > 0;
   await Promise.all([
-    lead({ context, caches, elector, services: isApart ? [controller] : [controller, ...drivers] }, shutdown),
-    isApart &&
+    lead({ context, caches, elector, services: apart ? [controller] : [controller, ...drivers] }, shutdown),
+    apart &&
       lead(
         {
           context: { ...context, logger: logger.child({ lease: 'layers' }) },
@@ -126,9 +126,23 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   watching.abort();
   closeListeners();
   client.close();
-  management?.close();
-  await assembly.close();
+  apart?.management.close();
+  await Promise.all([apart?.events.close(), assembly.close()]);
   return exit.fine;
+}
+
+/** What writes while this Lease is held, whoever leads the shard. */
+function writersUnder(
+  elector: Elector,
+  { endpoint }: Access,
+  { logger, telemetry }: Context,
+): { management: KubeClient; events: EventRecorder } {
+  const management = new KubeClient(endpoint, {
+    clock,
+    mayWrite: () => elector.isLeader,
+    onRequest: (method, code) => telemetry?.requested?.('management', method, code),
+  });
+  return { management, events: new EventRecorder({ client: management, clock, logger, maxAttempts: 20 }) };
 }
 
 /** Names the Lease too. Processes that cover the same clusters get the same name, and so take turns. */

@@ -86,6 +86,13 @@ export function generatedIn(namespace: string | undefined): Collection<Generated
   });
 }
 
+/** By a list, which needs no further permission. */
+export function configMapNamed(namespace: string, name: string): Collection<Versioned & Pick<Draft, 'labels'>> {
+  const decode = (raw: unknown): Versioned & Pick<Draft, 'labels'> => parseReply(configMapSchema, raw).metadata;
+  const resource = { apiVersion: 'v1', plural: 'configmaps', metadataOnly: true, decode };
+  return { resource, namespace, fieldSelector: `metadata.name=${name}` };
+}
+
 const fleetTuningSchema = z.object({
   metadata: metadataSchema.extend({ generation: z.number() }),
   spec: z.unknown().optional(),

@@ -20,6 +20,8 @@ export interface Site extends Labelled {
   readonly otherLayers: readonly Layer[];
   /** It is `seen` only if it is about the layers that the cluster should have now. */
   readonly sight: Sight;
+  /** Why its ledger or sources cannot be written, if that is so. */
+  readonly obstacle?: string;
 }
 
 /** What a revision does to one pool, against the cluster's stable content. */
@@ -34,6 +36,7 @@ export interface Change {
 export interface Member {
   readonly key: string;
   readonly sight: Sight;
+  readonly obstacle: string | undefined;
   readonly wanted: Content | undefined;
   /** Present once it has been given this revision's content. */
   readonly trial: Trial | undefined;
@@ -53,7 +56,7 @@ export interface Subject {
 /** In the order of the waves. */
 export function membersOf({ name, uid, memory }: Subject, { revision }: Plan, sites: readonly Site[]): Member[] {
   return sortBy(sites, 'key').flatMap((site): Member[] => {
-    const { key, sight, otherLayers } = site;
+    const { key, obstacle, otherLayers } = site;
     const { stable, trial } = holdingFor(uid, memory, site, site.holding) ?? {};
     const wanted = contentFor(revision, site);
     const isReturning = isSameContent(wanted, stable);
@@ -67,7 +70,9 @@ export function membersOf({ name, uid, memory }: Subject, { revision }: Plan, si
     });
     const pools = poolsNamedBy([...otherLayers, ...before, ...after]);
     const isGiven = trial !== undefined && isSameContent(trial.content, wanted);
-    return [{ key, sight, wanted, trial: isGiven ? trial : undefined, isReturning, pools, changeTo }];
+    return [
+      { key, sight: site.sight, obstacle, wanted, trial: isGiven ? trial : undefined, isReturning, pools, changeTo },
+    ];
   });
 }
 

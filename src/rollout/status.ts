@@ -106,14 +106,15 @@ function headlineOf({ plan, sites, step }: StatusInput, summary: Summary | undef
     case 'Halted':
       return stalled(`the clusters that have it keep it, so undo it, ${again}`);
     case 'Complete': {
-      const lags = sites.some((site) => !isSameContent(inForce(site.holding), contentFor(plan.revision, site)));
-      if (lags)
+      const lagging = sites.filter((site) => !isSameContent(inForce(site.holding), contentFor(plan.revision, site)));
+      if (lagging.some(({ obstacle }) => obstacle === undefined))
         return {
           state: 'Reconciling',
           reason: 'Converging',
           message: 'some clusters are being given the last good revision',
         };
-      const notes = [progress.outcome, ...leftOut(summary), ...plan.warnings.map((warning) => `warning: ${warning}`)];
+      const warnings = plan.warnings.map((warning) => `warning: ${warning}`);
+      const notes = [progress.outcome, ...leftOut(summary), ...unserved(lagging), ...warnings];
       return { state: 'Ready', reason: 'RolledOut', message: notes.join('; ') };
     }
   }
@@ -136,6 +137,12 @@ function progressOf({ wave, soakingSince }: Progress, summary: Summary | undefin
 function leftOut(summary: Summary | undefined): string[] {
   const { PassedOver, Unproven } = summary?.clusters ?? {};
   return [...(PassedOver ? [`${PassedOver} passed over`] : []), ...(Unproven ? [`${Unproven} unproven`] : [])];
+}
+
+/** One tenant's full quota must not keep the whole fleet from being Ready. */
+function unserved(lagging: readonly Site[]): string[] {
+  const [first] = sortBy(lagging, 'key');
+  return first === undefined ? [] : [`${lagging.length} cannot be given it (${first.key}: ${first.obstacle})`];
 }
 
 function summaryOf({ sizes, entries }: Survey): Summary {

@@ -76,7 +76,9 @@ function advance(input: StepInput, plan: Plan, progress: Progress): Step {
     to({ ...withClock(progress, {}), phase: plan.rollsBack ? 'RollingBack' : 'Halted', outcome });
 
   const deadlineMs = waitingFromMs + plan.timeoutMs;
-  const silent = nowMs < deadlineMs ? [] : having('Waiting').filter(({ grant }) => grant === undefined);
+  // A cluster that is only now being given the revision has had no time to answer.
+  const isOverdue = ({ grant, member }: Entry): boolean => grant === undefined || member.obstacle !== undefined;
+  const silent = nowMs < deadlineMs ? [] : having('Waiting').filter(isOverdue);
   const troubled = [...having('Failed'), ...silent];
   const [first] = troubled;
   if (first !== undefined) {

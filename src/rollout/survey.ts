@@ -56,7 +56,7 @@ function admit(member: Member, { now, isPatient }: Moment): Entry {
   const waiting = (message: string, witnesses?: string): Entry => ({
     member,
     standing: 'Waiting',
-    message,
+    message: member.obstacle ?? message,
     grant: witnesses === undefined ? undefined : { content, givenAt: now.toISOString(), witnesses },
   });
   if (isReturning) return waiting('it is going back to its last good tuning', '');

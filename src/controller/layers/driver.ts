@@ -30,7 +30,7 @@ export interface DriverOptions {
 
 /** News of many clusters within this time makes one step of each rollout. */
 const batchMs = 500;
-/** A conflict passes at the next event. One that lasts is somebody else's ConfigMap. */
+/** A conflict passes once the cache has caught up, so only a run of them is reported. */
 const conflictsExcused = 5;
 
 /** While it is started, generates every cluster's layers and drives every rollout. Only one process of a fleet may start it. */
@@ -39,6 +39,8 @@ export class Driver implements Service {
   readonly #generator: Generator;
   readonly #rollouts: Rollouts;
   readonly #scopeProblems = new Map<string, readonly Problem[]>();
+  /** By cluster, why its layers cannot be written. */
+  readonly #failures = new Map<string, string>();
   #queues: { readonly clusters: KeyedQueue; readonly rollouts: KeyedQueue } | undefined;
   #awakeSinceMs = 0;
   #cancelBatch: Cancel | undefined;
@@ -56,6 +58,7 @@ export class Driver implements Service {
       caches,
       inputs,
       awakeSinceMs: () => this.#awakeSinceMs,
+      failureOf: (key) => this.#failures.get(key),
       onGrant: (key) => this.#queues?.clusters.add(key),
     });
     this.#generator = new Generator({
@@ -74,12 +77,23 @@ export class Driver implements Service {
   }
 
   start(): void {
+    const { logger } = this.#options.context;
+    const generate = async (key: string): Promise<Result> => {
+      const result = await this.#generator.reconcile(key);
+      if (this.#failures.delete(key)) this.#stepSoon();
+      return result;
+    };
     this.#queues = {
-      clusters: this.#queueOf(8, 'cluster', "cannot write the cluster's layers", (key) =>
-        this.#generator.reconcile(key),
-      ),
-      rollouts: this.#queueOf(2, 'fleetTuning', "cannot store the rollout's progress", (name) =>
-        this.#rollouts.reconcile(name),
+      clusters: this.#queueOf(8, generate, (cluster, why) => {
+        logger.error({ cluster }, `cannot write the cluster's layers, and will keep trying: ${why}`);
+        this.#failures.set(cluster, `its layers cannot be written: ${why}`);
+        this.#stepSoon();
+      }),
+      rollouts: this.#queueOf(
+        2,
+        (name) => this.#rollouts.reconcile(name),
+        (fleetTuning, why) =>
+          logger.error({ fleetTuning }, `cannot store the rollout's progress, and will keep trying: ${why}`),
       ),
     };
     this.#wake();
@@ -173,12 +187,11 @@ export class Driver implements Service {
     });
   }
 
-  /** Its keys wait while the caches are stale, and return with the next change of health. */
+  /** Its keys wait while the caches are stale, and return with the next change of health. A run of failures is told once. */
   #queueOf(
     concurrency: number,
-    subject: string,
-    failing: string,
     reconcile: (key: string) => Promise<Result>,
+    onFailing: (key: string, why: string) => void,
   ): KeyedQueue {
     const { context, layers } = this.#options;
     const failures = new Map<string, number>();
@@ -193,12 +206,12 @@ export class Driver implements Service {
       },
       onError: (error, key) => {
         const { kind, message, retryAfterMs } = asApiError(error);
-        const count = (failures.get(key) ?? 0) + 1;
-        failures.set(key, count);
         if (retryAfterMs !== undefined) queue.pause(retryAfterMs);
-        if (kind !== 'cancelled' && count === (kind === 'conflict' ? conflictsExcused : 1)) {
-          context.logger.error({ [subject]: key }, `${failing}, and will keep trying: ${message}`);
-        }
+        const before = failures.get(key) ?? 0;
+        if (kind === 'cancelled' || before >= conflictsExcused) return;
+        const count = kind === 'conflict' ? before + 1 : conflictsExcused;
+        failures.set(key, count);
+        if (count === conflictsExcused) onFailing(key, message);
       },
     });
     return queue;

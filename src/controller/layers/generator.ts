@@ -1,28 +1,18 @@
-import isEqual from 'lodash/isEqual.js';
-import isMatch from 'lodash/isMatch.js';
 import sortBy from 'lodash/sortBy.js';
 import { generatorAnnotation } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
-import { isSameData } from '../../api/stored.js';
 import type { Cluster, Roster } from '../../fleet/cluster.js';
-import {
-  type Draft,
-  type FleetTuningObject,
-  type GeneratedObject,
-  generatedIn,
-  ledgerDraft,
-  sourceDraft,
-} from '../../fleet/layer-objects.js';
-import { unless } from '../../kube/errors.js';
+import { type Addressee, type FleetTuningObject, ledgerDraft, sourceDraft } from '../../fleet/layer-objects.js';
 import { namespaces } from '../../kube/namespaces.js';
 import { keyOf } from '../../kube/resource.js';
-import { takesAway } from '../../rollout/generate.js';
+import { type Generated, takesAway } from '../../rollout/generate.js';
 import { holdingFor } from '../../rollout/holding.js';
 import { type Holding, type Holdings, inForce, type Ledger, ledgerVersion, type Trial } from '../../rollout/ledger.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import type { Context } from '../context.js';
 import type { LayerCaches } from './caches.js';
 import type { Inputs } from './inputs.js';
+import { undelivered, Writer } from './writer.js';
 
 export interface GeneratorOptions {
   readonly context: Context;
@@ -40,10 +30,12 @@ const retireAfterMs = 300_000;
 /** Keeps one cluster's ledger equal to what the rollouts have decided, and its sources equal to that and the scopes. */
 export class Generator {
   readonly #options: GeneratorOptions;
+  readonly #writer: Writer;
   readonly #unregisteredAtMs = new Map<string, number>();
 
   constructor(options: GeneratorOptions) {
     this.#options = options;
+    this.#writer = new Writer(options.context, options.caches);
   }
 
   async reconcile(key: string): Promise<Result> {
@@ -68,17 +60,39 @@ export class Generator {
 
     // The Node Tuning Operator would go on reading the sources of a cluster that we no longer serve.
     const to = { cluster: cluster.name, generator: cluster.settings.mode === 'write' ? name : undefined };
-    const ledger: Ledger = { version: ledgerVersion, cluster: cluster.name, holdings, problems };
-    const isEmpty = Object.keys(holdings).length + problems.length === 0;
+    const isNeeded = (taken: readonly Problem[]): boolean =>
+      Object.keys(holdings).length + problems.length + taken.length > 0;
+    const putLedger = async (taken: readonly Problem[]): Promise<void> => {
+      if (!isNeeded(taken) && Object.keys(held).length === 0) return;
+      const ledger: Ledger = {
+        version: ledgerVersion,
+        cluster: cluster.name,
+        holdings,
+        problems: [...problems, ...taken],
+      };
+      failOn(await this.#writer.put(cluster.namespace, ledgerDraft(to, ledger), ledger));
+    };
+
     // The ledger is written first and deleted last, so that sources never have a FleetTuning's keys without one.
-    if (!isEmpty || Object.keys(held).length > 0) await this.#put(cluster, ledgerDraft(to, ledger), ledger);
+    await putLedger(caches.problemsOf(cluster).filter(({ reason, source }) => reason === undelivered && source));
     if (sources === undefined) return {};
-    const drafts = Array.from(sources, ([pool, keys]) => sourceDraft(to, pool, keys));
-    for (const draft of drafts) await this.#put(cluster, draft);
-    const stale = caches.sourcesOf(key).filter((source) => !drafts.some((draft) => draft.name === source.name));
-    for (const object of [...stale, isEmpty ? caches.ledgerOf(cluster) : undefined])
-      if (object) await this.#delete(object);
+    const taken = await this.#putSources(cluster, to, sources);
+    await putLedger(taken);
+    const stored = caches.ledgerOf(cluster);
+    if (stored !== undefined && !isNeeded(taken)) await this.#writer.delete(stored);
+    failOn(taken[0]);
     return {};
+  }
+
+  /** Returns a problem for each name that is taken. One pool's must not hold up another's. */
+  async #putSources(cluster: Cluster, to: Addressee, sources: Generated): Promise<Problem[]> {
+    const drafts = Array.from(sources, ([pool, keys]) => sourceDraft(to, pool, keys));
+    const taken: (Problem | undefined)[] = [];
+    for (const draft of drafts) taken.push(await this.#writer.put(cluster.namespace, draft));
+    for (const source of this.#options.caches.sourcesOf(keyOf(cluster))) {
+      if (!drafts.some(({ name }) => name === source.name)) await this.#writer.delete(source);
+    }
+    return taken.filter((problem) => problem !== undefined);
   }
 
   /** What comes from a FleetTuning that is gone, unreadable or another controller's stays as it is. */
@@ -127,39 +141,12 @@ export class Generator {
     if (ours.length === 0 || roster.mayBeOutside(key)) return {};
     this.#unregisteredAtMs.set(key, sinceMs);
     if (nowMs < sinceMs + retireAfterMs) return { requeueAfterMs: sinceMs + retireAfterMs - nowMs };
-    for (const object of sortBy(ours, ({ kind }) => kind === 'ledger')) await this.#delete(object);
+    for (const object of sortBy(ours, ({ kind }) => kind === 'ledger')) await this.#writer.delete(object);
     return {};
   }
+}
 
-  /** A ConfigMap of that name that we did not generate is not in the cache, so the create fails and it is left alone. */
-  async #put({ namespace }: Cluster, { name, labels, annotations, data }: Draft, ledger?: Ledger): Promise<void> {
-    const { context, caches } = this.#options;
-    const { store } = caches.generated;
-    const present = store.get(keyOf({ namespace, name }));
-    const hasData =
-      present?.kind === 'ledger' ? isSameData({ ledger }, { ledger: present.ledger }) : isEqual(present?.data, data);
-    if (present !== undefined && hasData && isMatch(present, { labels, annotations })) return;
-
-    const metadata = {
-      name,
-      labels: { ...present?.labels, ...labels },
-      annotations: { ...present?.annotations, ...annotations },
-    };
-    const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
-    const written = await (present === undefined
-      ? context.management.create(generatedIn(namespace), object)
-      : context.management.replace(generatedIn(namespace), {
-          ...object,
-          metadata: { ...metadata, resourceVersion: present.resourceVersion },
-        }));
-    if (written !== undefined) store.written(written);
-    context.logger.debug({ configMap: keyOf({ namespace, name }) }, 'generated a ConfigMap');
-  }
-
-  async #delete(object: GeneratedObject): Promise<void> {
-    const { context, caches } = this.#options;
-    await unless('not-found', context.management.delete(generatedIn(object.namespace), object));
-    caches.generated.store.deleted(object);
-    context.logger.debug({ configMap: keyOf(object) }, 'deleted a generated ConfigMap');
-  }
+/** No watch shows when somebody else's ConfigMap goes, so the pass has to be tried again. */
+function failOn(problem: Problem | undefined): void {
+  if (problem !== undefined) throw new Error(problem.message);
 }

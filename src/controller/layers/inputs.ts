@@ -12,6 +12,7 @@ import { type Holdings, layersOf } from '../../rollout/ledger.js';
 import { type Labelled, selectorOf } from '../../rollout/plan.js';
 import { layerOfScope } from '../../scopes/scope.js';
 import type { LayerCaches } from './caches.js';
+import { undelivered } from './writer.js';
 
 export interface Wanted {
   /** Absent while they cannot be known. */
@@ -50,12 +51,12 @@ export class Inputs {
     const layers = [...layersOf(holdings), ...this.scopeLayersOf(cluster)];
     const generated = generate(layers);
     if (generated.size === 0) return { sources: generated, problems: [] };
-    const undelivered = (severity: Problem['severity'], message: string): Problem[] => [
-      { severity, reason: 'LayersUndelivered', message },
+    const problem = (severity: Problem['severity'], message: string): Problem[] => [
+      { severity, reason: undelivered, message },
     ];
     if (!isLabelValue(cluster.name)) {
       return {
-        problems: undelivered(
+        problems: problem(
           'error',
           'it gets no layers, because its name cannot be a label; register it under one of up to 63 characters',
         ),
@@ -70,13 +71,13 @@ export class Inputs {
         layers,
         poolsNamedBy(layers).filter((pool) => pool !== allPools),
       );
-      return { sources, problems: generated.has(allPools) ? undelivered('warning', message) : [] };
+      return { sources, problems: generated.has(allPools) ? problem('warning', message) : [] };
     }
     const pools = this.directory.nodePoolsOf(cluster);
     if (pools !== undefined) return { sources: generate(layers, pools.filter(isLabelValue)), problems: [] };
     const failure = this.directory.poolFailure;
     return {
-      problems: failure === undefined ? [] : undelivered('error', `its layers stay as they are, because ${failure}`),
+      problems: failure === undefined ? [] : problem('error', `its layers stay as they are, because ${failure}`),
     };
   }
 

@@ -28,6 +28,8 @@ export interface RolloutsOptions {
   /** This shard's name in statuses. */
   readonly shardName: string;
   readonly awakeSinceMs: () => number;
+  /** Why the generator's last pass over a cluster failed. */
+  readonly failureOf: (clusterKey: string) => string | undefined;
   /** A cluster may now be given a revision. */
   readonly onGrant: (clusterKey: string) => void;
 }
@@ -68,7 +70,7 @@ export class Rollouts {
   }
 
   async reconcile(name: string): Promise<Result> {
-    const { context, roster, caches, inputs, records, name: controller, awakeSinceMs, onGrant } = this.#options;
+    const { context, roster, caches, inputs, name: controller, awakeSinceMs, onGrant } = this.#options;
     const isUnderWay = caches.fleetTunings.store.get(name)?.status?.progress?.phase === 'Progressing';
     const shards = isUnderWay ? await this.#otherShards() : new Map<string, boolean>();
     const tuning = caches.fleetTunings.store.get(name);
@@ -80,7 +82,8 @@ export class Rollouts {
     const now = context.clock.date();
     const plan = spec === undefined ? unreadableSpec : planOf(spec);
     const hasLapsed = (shard: { readonly name: string }): boolean => shards.get(shard.name) === false;
-    const found = roster.all().map((cluster) => siteOf(tuning, cluster, { inputs, records, hasLapsed }));
+    const from = { ...this.#options, hasLapsed };
+    const found = roster.all().map((cluster) => siteOf(tuning, cluster, from));
     const sites = found.filter((site) => site !== undefined);
     if (!this.#drives(tuning, plan, sites)) return {};
     if (sites.length < found.length) {

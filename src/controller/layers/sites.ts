@@ -13,6 +13,8 @@ export interface SiteSources {
   readonly records: StatusRecords;
   /** Whether the controller that wrote a status has stopped keeping it true. */
   readonly hasLapsed: (controller: StatusHead['controller']) => boolean;
+  /** Why the generator's last pass over a cluster failed. */
+  readonly failureOf: (clusterKey: string) => string | undefined;
 }
 
 /** `undefined` while the labels that the FleetTuning selects by are unknown. */
@@ -22,14 +24,18 @@ export function siteOf(tuning: FleetTuningObject, cluster: Cluster, from: SiteSo
   if (labelled === undefined) return undefined;
   const holdings = inputs.holdingsOf(cluster);
   const others = layersOf(holdings ?? {}).filter(({ name }) => name !== fleetLayer(tuning.name));
+  const obstacle =
+    holdings === undefined ? 'its ledger cannot be read; see its status' : from.failureOf(keyOf(cluster));
   return {
     ...labelled,
+    obstacle,
     key: keyOf(cluster),
     holding: holdings !== undefined && Object.hasOwn(holdings, tuning.name) ? holdings[tuning.name] : undefined,
     otherLayers: [...others, ...inputs.scopeLayersOf(cluster)],
     // Only a rollout that is under way looks.
     get sight() {
-      return sightOf(cluster, holdings, from);
+      const sight = sightOf(cluster, holdings, from);
+      return sight.state === 'unseen' && obstacle !== undefined ? { ...sight, why: obstacle } : sight;
     },
   };
 }

@@ -2,13 +2,18 @@ import { beforeAll, expect, it } from 'vitest';
 import { renderChart, type Values } from '../../../hack/lib/manifests.js';
 import { createNode } from '../../../hack/lib/stand-in-agent.js';
 import { kubeconfigSecret } from '../../../hack/lib/tuning.js';
+import { scopeConfigMap } from '../../../src/scopes/scope.js';
 import {
   type ApiEndpoint,
   type ApiServer,
+  type AuditEntry,
+  HOSTED_CONTROL_PLANE,
   installCrds,
+  installOtherCrd,
   type Manifest,
   needProgram,
   ownServer,
+  runProcess,
   sourceConfigMap,
   tunedText,
   uniqueName,
@@ -18,6 +23,7 @@ import { capiCluster, controlPlane, installPlatformCrds, secret } from './platfo
 import { install, isAllowed, place, prepareHosted, soon, startPod, statusOf } from './release.js';
 
 const discover = ['secrets', 'hypershift', 'cluster-api'];
+const FLEET_TUNING = 'tunebridge.dev/v1alpha1/FleetTuning';
 let management: ApiServer;
 let hosted: ApiServer;
 
@@ -43,14 +49,18 @@ async function grantedByChart(values: Values): Promise<Set<string>> {
   return granted(await renderChart(await needProgram('helm'), values));
 }
 
-/** No request was refused, and no permission went unused. */
-async function expectExactFit(server: ApiEndpoint, user: string, permissions: Set<string>): Promise<void> {
+/** No permission went unused, and no request was refused but those in `refusals`. */
+async function expectExactFit(server: ApiEndpoint, user: string, permissions: Set<string>, refusals: string[] = []) {
+  const asked = (entries: readonly AuditEntry[]) =>
+    new Set(
+      entries.map(({ verb, objectRef: it }) => `${verb} ${[it?.resource, it?.subresource].filter(Boolean).join('/')}`),
+    );
   const entries = await soon(async () => {
     const all = await server.audit({ user });
-    expect(new Set(all.map(({ verb, objectRef }) => `${verb} ${objectRef?.resource}`))).toEqual(permissions);
+    expect(asked(all)).toEqual(new Set([...permissions, ...refusals]));
     return all;
   });
-  expect(entries.filter(({ responseStatus }) => responseStatus?.code === 403)).toEqual([]);
+  expect(asked(entries.filter(({ responseStatus }) => responseStatus?.code === 403))).toEqual(new Set(refusals));
 }
 
 async function expectHostedFit({ user, namespace }: { user: string; namespace: string }): Promise<void> {
@@ -120,6 +130,27 @@ async function liveThrough({ namespace, name, target, unregister }: Cluster): Pr
   await expectHostedFit(target);
 }
 
+/** An observed cluster's layers need its NodePools, and a rollout leaves an Event in `default`. */
+async function useLayers(): Promise<void> {
+  const { admin } = management;
+  const namespace = await newNamespace();
+  await installOtherCrd(management, { ...HOSTED_CONTROL_PLANE, kind: 'NodePool' });
+  await place(
+    management,
+    controlPlane({ namespace, name: 'observed', annotations: { 'tunebridge.dev/mode': 'observe' } }),
+  );
+  const { labels, data } = scopeConfigMap({ sysctls: { 'vm.swappiness': '10' } });
+  await place(management, {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { namespace, name: 'scope', labels },
+    data,
+  });
+  const spec = { namespaceSelector: { matchLabels: { tuning: 'none' } } };
+  await admin.create({ apiVersion: 'tunebridge.dev/v1alpha1', kind: 'FleetTuning', metadata: { name: 'none' }, spec });
+  await soon(async () => (await admin.list('v1/Event', 'default')).some(({ reason }) => reason === 'RolledOut'));
+}
+
 async function expectFullService(values: Values, clusters: () => Promise<Cluster[][]>) {
   const release = await install(management, values);
   const pod = await startPod(management, release.deployments[0]);
@@ -127,14 +158,24 @@ async function expectFullService(values: Values, clusters: () => Promise<Cluster
 
   expect(await pod.process.stop()).toBe(0);
   const leases = await management.admin.list('Lease', release.namespace);
-  expect(leases.map(({ spec }) => spec.holderIdentity)).toEqual(['']);
-  await expectExactFit(management, release.user, await grantedByChart(values));
+  expect(leases.map(({ spec }) => spec.holderIdentity)).toEqual(values.shards ? ['', ''] : ['']);
+  // In one namespace, the controller learns by asking that FleetTunings are not for it.
+  const refusals = values.watchNamespace ? ['list fleettunings'] : [];
+  await expectExactFit(management, release.user, await grantedByChart(values), refusals);
   return release;
 }
 
 it('does all its work across namespaces with every permission of the chart and the hosted Role, and no other', async () => {
   const values = { discover, namespaceSelector: 'tuning=enabled', shards: [{ name: 'new', selector: '!legacy' }] };
-  await expectFullService(values, async () => [await registerEachKind(newNamespace)]);
+  const { namespace } = await expectFullService(values, async () => {
+    await useLayers();
+    return [await registerEachKind(newNamespace)];
+  });
+
+  const kubeconfig = management.kubeconfigFile({ token: management.tokens.admin });
+  const args = ['uninstall', 'tunebridge', '--namespace', namespace, '--kubeconfig', kubeconfig];
+  expect(await runProcess(await needProgram('helm'), args)).toMatchObject({ code: 0 });
+  expect(await management.admin.list(FLEET_TUNING)).toHaveLength(1);
 });
 
 it('does all its work in one namespace, and can read no other', async () => {

@@ -14,8 +14,12 @@ describe.concurrent('shards', () => {
     const a = fleet.run('--leader-elect', '--shard-selector', 'shard=a');
     const b = fleet.run('--leader-elect', '--shard-selector', 'shard!=a');
     const [ofA, ofB] = await Promise.all([fleet.reaches('blue', 'Synced'), fleet.reaches('green', 'Synced')]);
-    const leases = await management.admin.list('coordination.k8s.io/v1/Lease', fleet.namespace);
-    expect(leases.map(({ metadata }) => metadata.name)).toEqual([ofA.controller.name, ofB.controller.name].toSorted());
+    await until(async () => {
+      const leases = await management.admin.list('coordination.k8s.io/v1/Lease', fleet.namespace);
+      expect(new Set(leases.map(({ metadata }) => metadata.name))).toEqual(
+        new Set([ofA.controller.name, ofB.controller.name, expect.stringMatching(/^tunebridge-\w+-layers$/)]),
+      );
+    });
 
     await fleet.register('blue', { target: blue, labels: { shard: 'b' } });
     await until(async () => (await fleet.status('blue'))?.controller.name === ofB.controller.name);

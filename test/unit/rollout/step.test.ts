@@ -57,6 +57,15 @@ describe('waves', () => {
 });
 
 describe('failure', () => {
+  test('a cluster whose ledger cannot be written is silent, and once passed over does not keep the rest from Ready', () => {
+    const world = new World(['blocked', 'sound']).set('10').finish();
+    expect(world.conditions).toBe(rolledBack);
+    expect(message(world)).toContain('ns/c0000: silent for 5m, because its quota is spent');
+    world.set('10', { maxFailedClusters: 1 }).finish();
+    expect([world.conditions, world.values]).toEqual(['Ready=True/RolledOut', [none, '10']]);
+    expect(message(world)).toContain('1 cannot be given it (ns/c0000: its quota is spent)');
+  });
+
   test.each<[Kind, string]>([
     ['fragile', 'is Degraded'],
     ['crashing', 'is not Ready'],

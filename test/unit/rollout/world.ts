@@ -18,6 +18,8 @@ export type Kind =
   /** Its agent never reports anything new. */
   | 'mute'
   | 'unreachable'
+  /** Its ledger cannot be written. */
+  | 'blocked'
   | 'empty'
   | 'agentless'
   | 'broken-before'
@@ -54,6 +56,7 @@ export class SimCluster {
       namespaceLabels: {},
       holding: this.holding,
       otherLayers,
+      obstacle: this.kind === 'blocked' ? 'its quota is spent' : undefined,
       sight: this.#sight(),
     };
   }
@@ -73,6 +76,7 @@ export class SimCluster {
       fragile: [group('healthy', 'b'), group(isHurt ? 'degraded' : 'healthy')],
       crashing: [group(isHurt ? 'notReady' : 'healthy')],
       mute: [group(isSameContent(this.applied, this.reported) ? 'healthy' : 'behind')],
+      blocked: [group('healthy')],
       empty: [],
       agentless: [group('noProfile')],
       'broken-before': [group('degraded')],
@@ -154,6 +158,7 @@ export class World {
   }
 
   write(cluster: SimCluster): void {
+    if (cluster.kind === 'blocked') return;
     const holding = holdingFor(this.uid, this.status, cluster.site(), cluster.holding, this.#grants.get(cluster.key));
     if (holding?.trial !== undefined && holding.trial !== cluster.holding?.trial) this.given.push(cluster.key);
     cluster.holding = holding;
