@@ -60,7 +60,8 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   });
   const { context, caches, roster, records } = assembly;
   const watching = new AbortController();
-  const layers = new LayerCaches(context, caches, assembly.namespace);
+  // A dry run generates nothing, and so needs no permission for FleetTunings.
+  const layers = context.dryRun ? undefined : new LayerCaches(context, caches, assembly.namespace);
   const controller = new Controller({
     ...assembly,
     layers,
@@ -69,9 +70,9 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
 
   // Shards always elect the one that drives, whether or not each has replicas. That needs no lead in its own shard.
   const layersElector = name === fleetName ? undefined : electorOf(`${fleetName}-layers`);
-  const apart = layersElector && !context.dryRun ? writersUnder(layersElector, access, context) : undefined;
+  const apart = layers && layersElector && writersUnder(layersElector, access, context);
   const drivers =
-    context.dryRun || records === undefined
+    layers === undefined || records === undefined
       ? []
       : [
           new Driver({
@@ -106,7 +107,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const closeListeners = await listen(routes);
 
   caches.start(watching.signal);
-  if (drivers.length > 0) layers.fleetTunings.start(watching.signal);
+  layers?.fleetTunings.start(watching.signal);
   await caches.filled(shutdown);
   await Promise.race([roster.complete(), aborted(shutdown)]);
   await Promise.all([

@@ -5,16 +5,18 @@ import { parse } from 'yaml';
 import { z } from 'zod';
 import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
 import { specSchema, statusSchema } from '../../../src/api/fleet-tuning.js';
+import { parseLedger } from '../../../src/rollout/ledger.js';
 import { planOf } from '../../../src/rollout/plan.js';
-import { type ApiServer, ownServer, REPO_ROOT, uniqueName } from '../../support/index.js';
+import { reasonsIn, until } from '../../support/fleet.js';
+import { type ApiServer, startTunebridge, REPO_ROOT, uniqueName } from '../../support/index.js';
+import { FLEET_TUNING, KEY, newScene, rolloutServer } from './scene.js';
 
 const crd = parse(readFileSync(join(REPO_ROOT, 'deploy/crds/fleettunings.yaml'), 'utf8'));
 const { spec: specInCrd, status: statusInCrd } = crd.spec.versions[0].schema.openAPIV3Schema.properties;
 let server: ApiServer;
 
 beforeAll(async () => {
-  server = await ownServer();
-  await installFleetTuningCrd(server);
+  server = await rolloutServer();
 });
 
 function create(spec?: object) {
@@ -24,7 +26,7 @@ function create(spec?: object) {
     metadata: { name: uniqueName() },
     spec,
   };
-  return server.admin.create(manifest, { fieldValidation: 'Strict' });
+  return server.admin.create(manifest, { fieldValidation: 'Strict', dryRun: 'All' });
 }
 
 /** Every field of a JSON schema, with its type, its choices and whether it is required. */
@@ -91,4 +93,38 @@ it.for<[string, object, string]>([
   ['Exists with values', requiring('Exists', ['prod']), 'take none'],
 ])('refuses %s', async ([, spec, words]) => {
   await expect(create(spec)).rejects.toThrow(words);
+});
+
+it('stores every field of a FleetTuning of this version, which this release reads with its ledger', async () => {
+  const fixture = (name: string) => readFileSync(join(REPO_ROOT, 'test/fixtures', name), 'utf8');
+  const written = JSON.parse(fixture('fleet-tuning-v1alpha1.json'));
+  const { metadata } = await server.admin.create(written, { fieldValidation: 'Strict' });
+  const { spec, status } = await server.admin.replace({ ...written, metadata }, { subresource: 'status' });
+  await server.admin.delete(FLEET_TUNING, metadata.name);
+  expect([specSchema.parse(spec), statusSchema.parse(status)]).toEqual([written.spec, written.status]);
+  // If the hashes changed, an upgrade would roll every FleetTuning out again.
+  const { attempt, revision } = written.status.progress;
+  expect(planOf(specSchema.parse(spec))).toMatchObject({ attempt, revision: { id: revision } });
+  expect(parseLedger(fixture('ledger-v1.json'))).toEqual(JSON.parse(fixture('ledger-v1.json')));
+});
+
+it('can be deleted, which orphans the keys; run works without it, and notices its return', async () => {
+  const scene = await newScene(server);
+  const blue = await scene.addCluster('blue');
+  const runForAll = () => startTunebridge(['run', '--kubeconfig', server.kubeconfigFile()]);
+  const first = runForAll();
+  await scene.rollOut({ [KEY]: '10' });
+  expect((await scene.tuning()).status.controller).toBe('tunebridge');
+
+  await server.admin.delete('apiextensions.k8s.io/v1/CustomResourceDefinition', crd.metadata.name);
+  await scene.reports('blue', 'OrphanedTuning');
+  await first.stop();
+  runForAll();
+  await scene.putScope('vm.dirty_ratio = 5');
+  await blue.gets({ [KEY]: '10', 'vm.dirty_ratio': '5' });
+
+  await installFleetTuningCrd(server);
+  await scene.rollOut({});
+  await blue.gets({ 'vm.dirty_ratio': '5' });
+  await until(async () => expect(reasonsIn((await scene.fleet.status('blue'))!)).not.toContain('OrphanedTuning'));
 });

@@ -1,0 +1,241 @@
+import { beforeAll, describe, expect, it } from 'vitest';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { sourceDraft } from '../../../src/fleet/layer-objects.js';
+import { newNode } from '../../support/agent.js';
+import { logged, reasonsIn, until } from '../../support/fleet.js';
+import { newIdentity } from '../../support/identities.js';
+import {
+  type ApiServer,
+  defer,
+  HOSTED_CONTROL_PLANE,
+  installOtherCrd,
+  needProgram,
+  runProcess,
+  tunedText,
+} from '../../support/index.js';
+import { createControlPlane, putSecret, SERVICE_NETWORK_SECRET } from '../../support/registrants.js';
+import { FLEET_TUNING, KEY, newScene, rolloutServer } from './scene.js';
+
+const RATIO = 'vm.dirty_ratio';
+let server: ApiServer;
+
+beforeAll(async () => {
+  server = await rolloutServer();
+  await Promise.all(['HostedControlPlane', 'NodePool'].map((kind) => installOtherCrd(server, { ...HOSTED_CONTROL_PLANE, kind })));
+});
+
+describe.concurrent('rollouts', () => {
+  it('reach real agents in order, under scopes and over a profile, and a key that the kernel lacks is undone on the first', async () => {
+    const kubectl = await needProgram('kubectl');
+    const scene = await newScene(server);
+    const stock = { [KEY]: 60, [RATIO]: 20, 'net.core.somaxconn': 128, 'kernel.pid_max': 32768 };
+    const nodes = await Promise.all(
+      ['a', 'b', 'c'].map(async (name) => {
+        const { namespace } = await scene.register(name);
+        return newNode(new ScratchHost(stock), { server, namespace, pool: 'real' });
+      }),
+    );
+    const allHold = (key: string, value: number) => Promise.all(nodes.map((node) => node.holds(key, value)));
+    await scene.fleet.sources.putSource({ pool: 'real', text: tunedText({ value: `4096\n      ${RATIO}=15` }) });
+    await scene.putScope(`${RATIO} = 10\nkernel.pid_max = 65536`);
+    await scene.putScope('kernel.pid_max = 4194304', 'real');
+    scene.fleet.run();
+    for (const node of nodes) node.start('--verify-interval', '1m');
+    await Promise.all([allHold('net.core.somaxconn', 4096), allHold(RATIO, 10), allHold('kernel.pid_max', 4194304)]);
+
+    // For each cluster that is sent the key, what every node had at that moment.
+    const sent = new Map<string, string>();
+    const watch = await server.admin.watch('Tuned', undefined, {
+      record: false,
+      onEvent: ({ object: { metadata, spec } }) => {
+        const index = nodes.findIndex(({ namespace }) => namespace === metadata.namespace);
+        const value = /vm.swappiness=(\d+)/.exec(spec.profile[0].data)?.[1];
+        const label = `${value} to ${index}`;
+        if (index < 0 || value === undefined || sent.has(label)) return;
+        sent.set(label, nodes.slice(0, index).map(({ host }) => host.read(KEY)).join());
+      },
+    });
+    defer(() => watch.stop());
+
+    await scene.apply({ [KEY]: '1', 'vm.nothing': '1' });
+    const { status } = await scene.shows('Stalled', 'RolledBack');
+    expect(status.progress.outcome).toMatch(/wave 1 failed: .*\/a: .*Degraded.*vm\.nothing/);
+    await allHold(KEY, 60);
+
+    await scene.apply({ [KEY]: '10' });
+    const wait = ['wait', `fleettuning/${scene.name}`, '--for=condition=Ready', '--timeout=80s'];
+    expect(await runProcess(kubectl, wait, { env: { KUBECONFIG: server.kubeconfigFile() } })).toMatchObject({ code: 0 });
+    expect(nodes.map(({ host }) => host.read(KEY))).toEqual(['10', '10', '10']);
+
+    await scene.apply({ [KEY]: '2', 'vm.nothing': '1' });
+    await scene.shows('Stalled', 'RolledBack');
+    await allHold(KEY, 10);
+    expect([...sent]).toEqual([
+      ['1 to 0', ''],
+      ['10 to 0', ''],
+      ['10 to 1', '10'],
+      ['10 to 2', '10,10'],
+      ['2 to 0', ''],
+    ]);
+    const isOurs = ({ involvedObject, type }: Record<string, any>) => involvedObject.name === scene.name && type === 'Warning';
+    await until(async () => (await server.admin.list('v1/Event', 'default')).some(isOurs));
+  });
+
+  it('go on after a kill, and a restart with nothing to do writes nothing', async () => {
+    const scene = await newScene(server);
+    const [a, b, c] = await Promise.all([scene.addCluster('a'), scene.addCluster('b'), scene.addCluster('c')]);
+    const first = scene.fleet.run();
+    b.answer('nothing');
+    await scene.apply({ [KEY]: '10' });
+    await b.gets({ [KEY]: '10' });
+    await first.kill();
+    expect([(await scene.tuning()).status.progress.wave, await c.keys()]).toEqual([2, {}]);
+
+    const second = scene.fleet.run();
+    b.answer('applied');
+    await scene.shows('Ready', 'every wave passed');
+    await Promise.all([a, c].map((one) => one.gets({ [KEY]: '10' })));
+    await until(async () => expect(JSON.stringify(await scene.generated('ledger'))).not.toContain('trial'));
+    await second.stop();
+
+    const { user, token } = await newIdentity(server, scene.name);
+    const third = scene.fleet.run('--kubeconfig', server.kubeconfigFile({ token }));
+    await logged(third, 'started');
+    // A joining cluster shows that both queues have been through all that came before.
+    await (await scene.addCluster('d')).gets({ [KEY]: '10' });
+    const writes = (await server.writes({ user })).map(({ objectRef }) => objectRef?.name ?? '');
+    expect(writes.filter((name) => /^tunebridge-(ledger|layers)-[abc]\b/.test(name))).toEqual([]);
+    await until(async () => (await scene.tuning()).status.selected === 4);
+    expect((await scene.tuning()).status.progress).toMatchObject({ phase: 'Complete', wave: 3 });
+  });
+
+  it('are driven across shards by the holder of one Lease, and then by the next', async () => {
+    const scene = await newScene(server);
+    const tenants = await Promise.all(['a', 'b'].map((shard) => scene.addCluster(shard, { shard })));
+    const runShard = (shard: string) => scene.fleet.run('--shard-selector', `shard=${shard}`);
+    const leads = { lease: 'layers', msg: 'leading' };
+    const first = runShard('a');
+    await until(() => expect(first.logs()).toContainEqual(expect.objectContaining(leads)));
+    const second = runShard('b');
+    await scene.rollOut({ [KEY]: '10' });
+    await Promise.all(tenants.map((one) => one.gets({ [KEY]: '10' })));
+    expect((await scene.tuning()).status.summary.clusters).toEqual({ Passed: 2 });
+    expect(second.logs().filter((entry) => entry.lease ?? entry.fleetTuning).map(({ msg }) => msg)).not.toContain('leading');
+
+    await first.stop();
+    await scene.putScope(`${RATIO} = 5`);
+    await tenants[1]?.gets({ [KEY]: '10', [RATIO]: '5' });
+    expect(await server.admin.list('Lease', scene.name)).toHaveLength(1);
+  });
+
+  it('follow labels and selectors, report conflicts, and leave orphans that an empty FleetTuning removes', async () => {
+    const scene = await newScene(server);
+    const [a, b] = await Promise.all([scene.addCluster('a'), scene.addCluster('b', { legacy: 'true' })]);
+    const label = (tuned: string | null) => server.admin.mergePatch('Namespace', scene.name, { metadata: { labels: { tuned } } });
+    await label('yes');
+    scene.fleet.run();
+    const clusterSelector = { matchExpressions: [{ key: 'legacy', operator: 'DoesNotExist' }] };
+    await scene.rollOut({ [KEY]: '10' }, { clusterSelector, namespaceSelector: { matchLabels: { tuned: 'yes' } } });
+    expect([await a.keys(), await b.keys()]).toEqual([{ [KEY]: '10' }, {}]);
+    await scene.register('b', {}, b.target);
+    await b.gets({ [KEY]: '10' });
+    await label(null);
+    await Promise.all([a.gets({}), b.gets({})]);
+    await label('yes');
+    await Promise.all([a, b].map((one) => one.gets({ [KEY]: '10' })));
+
+    const rival = `${scene.name}-rival`;
+    await scene.rollOut({ [KEY]: '20' }, { rollout: { waves: ['100%'] } }, rival);
+    await scene.shows('Conflicted', `${KEY} is "20" in the FleetTuning ${rival}, and this one wins`);
+    await scene.shows('Conflicted', 'that one wins', rival);
+
+    await server.admin.delete(FLEET_TUNING, scene.name);
+    expect((await scene.reports('a', 'OrphanedTuning')).message).toContain('create a FleetTuning of that name with no sysctls');
+    expect(await a.keys()).toEqual({ [KEY]: '10' });
+    await scene.rollOut({}, { rollout: { waves: ['100%'] } });
+    await server.admin.delete(FLEET_TUNING, scene.name);
+    await Promise.all([a, b].map((one) => one.gets({ [KEY]: '20' })));
+    await until(async () => expect(reasonsIn((await scene.fleet.status('a'))!)).not.toContain('OrphanedTuning'));
+  });
+
+  it('roll back past an unreadable scope, and mend ledgers and sources that are lost or edited', async () => {
+    const scene = await newScene(server);
+    const a = await scene.addCluster('a');
+    await scene.putScope(`${RATIO} = 5`);
+    scene.fleet.run();
+    await scene.rollOut({ [KEY]: '10' });
+    await scene.putScope('vm.dirty_ratio 6');
+    await scene.reports('a', 'InvalidScope');
+    a.answer('nothing');
+    await scene.apply({ [KEY]: '20' });
+    await a.gets({ [KEY]: '20', [RATIO]: '5' });
+    a.answer('error');
+    await scene.shows('Stalled', 'RolledBack');
+    await a.gets({ [KEY]: '10', [RATIO]: '5' });
+    await scene.putScope(`${RATIO} = 6`);
+    await a.gets({ [KEY]: '10', [RATIO]: '6' });
+
+    for (const kind of ['source', 'ledger'] as const) {
+      const [{ metadata, data } = { metadata: { name: '' } }] = await scene.generated(kind);
+      const key = scene.fleet.key(metadata.name);
+      const isMended = () => until(async () => expect((await server.admin.get('ConfigMap', key)).data).toEqual(data));
+      await server.admin.mergePatch('ConfigMap', key, { data: JSON.parse(JSON.stringify(data).replace(/(swappiness\W+)10/, '$199')) });
+      await isMended();
+      await server.admin.delete('ConfigMap', key);
+      await isMended();
+    }
+
+    const ledger = scene.fleet.key('tunebridge-ledger-a');
+    await server.admin.mergePatch('ConfigMap', ledger, { data: { 'ledger.json': '{"version": 2}' } });
+    await scene.reports('a', 'InvalidLedger');
+    await server.admin.delete(FLEET_TUNING, scene.name);
+    await server.admin.delete('ConfigMap', ledger);
+    await scene.reports('a', 'OrphanedTuning');
+    await a.gets({ [KEY]: '10', [RATIO]: '6' });
+  });
+
+  it("leave alone a ConfigMap that has a ledger's or a source's name, and say so", async () => {
+    const scene = await newScene(server);
+    const a = await scene.addCluster('a');
+    const occupy = (name: string) => scene.fleet.sources.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { mine: 'yes' } });
+    const vacate = async ({ metadata }: Awaited<ReturnType<typeof occupy>>) => {
+      const key = scene.fleet.key(metadata.name);
+      await until(async () => (await scene.fleet.sources.events()).some(({ involvedObject }) => involvedObject.uid === metadata.uid));
+      expect((await server.admin.get('ConfigMap', key)).metadata.resourceVersion).toBe(metadata.resourceVersion);
+      await server.admin.delete('ConfigMap', key);
+    };
+    const ofLedger = await occupy('tunebridge-ledger-a');
+    const ofSource = await occupy(sourceDraft({ cluster: 'a', generator: undefined }, 'ALL', []).name);
+    scene.fleet.run();
+    await scene.apply({ [KEY]: '10' });
+    await until(async () => expect((await scene.tuning()).status.summary.notable[0].message).toContain('tunebridge-ledger-a was not generated'));
+    await vacate(ofLedger);
+    expect(await scene.reports('a', 'LayersUndelivered')).toMatchObject({ source: scene.fleet.key(ofSource.metadata.name) });
+    await vacate(ofSource);
+    await scene.shows('Ready', 'every wave passed');
+    expect(await a.keys()).toEqual({ [KEY]: '10' });
+    await until(async () => expect(reasonsIn((await scene.fleet.status('a'))!)).not.toContain('LayersUndelivered'));
+  });
+
+  it('give an observed control plane a source for each of its NodePools, and none for ALL', async () => {
+    const scene = await newScene(server);
+    const { fleet } = scene;
+    const addPool = (name: string, clusterName: string) =>
+      server.admin.create({ apiVersion: 'hypershift.openshift.io/v1beta1', kind: 'NodePool', metadata: { namespace: fleet.namespace, name }, spec: { clusterName } });
+    const hasSourcesFor = (...pools: string[]) =>
+      until(async () => {
+        const sources = await scene.generated('source');
+        expect(sources.map(({ metadata }) => metadata.labels?.['hypershift.openshift.io/nodePool'])).toEqual(pools);
+      });
+    await putSecret(fleet, SERVICE_NETWORK_SECRET, { kubeconfig: server.kubeconfig() });
+    const annotations = { 'hypershift.openshift.io/cluster': fleet.key('blue') };
+    await createControlPlane(fleet, 'blue', await fleet.newTarget(), { nodeTuning: true, annotations });
+    await Promise.all([addPool('one', 'blue'), addPool('foreign', 'green'), scene.putScope(`${KEY} = 10`)]);
+    fleet.run('--discover', 'hypershift');
+    await hasSourcesFor('one');
+    await addPool('two', 'blue');
+    await hasSourcesFor('one', 'two');
+    await server.admin.delete('hypershift.openshift.io/v1beta1/NodePool', fleet.key('one'));
+    await hasSourcesFor('two');
+  });
+});
