@@ -8,6 +8,7 @@ import { type Figure, markdown } from './figures.js';
 import { fleet, POOLS_PER_CLUSTER } from './fleet.js';
 import { large } from './large.js';
 import { nodes } from './nodes.js';
+import { rollout } from './rollout.js';
 import { scale } from './scale.js';
 import { soak } from './soak.js';
 
@@ -17,6 +18,7 @@ const USAGE = `Usage: hack/bench [scenario...] [--sizes 10,100,1000] [--minutes 
   fleet   1,000 clusters: memory, an edit in each, idling, and a tenth of them hung
   nodes   the same for 100 clusters of 50 nodes, which report and come and go
   agent   from an edit to a real kernel in a private namespace; the agent's memory and idling
+  rollout a FleetTuning to as many clusters as the largest of --sizes
   scale   cold start and memory at each of --sizes
   large   sources of ten times the usual size, and at the size limit
   soak    steady edits and clusters coming and going, for --minutes
@@ -46,11 +48,12 @@ const scenarios = new Map<string, () => Promise<Figure[]>>([
   ['fleet', fleet],
   ['nodes', nodes],
   ['agent', agent],
+  ['rollout', () => rollout(Math.max(...sizes))],
   ['scale', () => scale(sizes)],
   ['large', large],
   ['soak', () => soak(minutes)],
 ]);
-const chosen = positionals.length > 0 ? positionals : ['edits', 'fleet', 'nodes', 'agent', 'scale', 'large'];
+const chosen = positionals.length > 0 ? positionals : [...scenarios.keys()].filter((name) => name !== 'soak');
 if (values.help || chosen.some((name) => !scenarios.has(name)) || ![...sizes, minutes].every((number) => number > 0)) {
   console.log(USAGE);
   process.exit(values.help ? 0 : 2);

@@ -8,7 +8,7 @@ import { specSchema, statusSchema } from '../../../src/api/fleet-tuning.js';
 import { parseLedger } from '../../../src/rollout/ledger.js';
 import { planOf } from '../../../src/rollout/plan.js';
 import { reasonsIn, until } from '../../support/fleet.js';
-import { type ApiServer, startTunebridge, REPO_ROOT, uniqueName } from '../../support/index.js';
+import { type ApiServer, REPO_ROOT, startTunebridge, uniqueName } from '../../support/index.js';
 import { FLEET_TUNING, KEY, newScene, rolloutServer } from './scene.js';
 
 const crd = parse(readFileSync(join(REPO_ROOT, 'deploy/crds/fleettunings.yaml'), 'utf8'));

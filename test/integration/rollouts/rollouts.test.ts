@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { sourceDraft } from '../../../src/fleet/layer-objects.js';
 import { newNode } from '../../support/agent.js';
-import { logged, reasonsIn, until } from '../../support/fleet.js';
+import { reasonsIn, until } from '../../support/fleet.js';
 import { newIdentity } from '../../support/identities.js';
 import {
   type ApiServer,
@@ -21,7 +21,9 @@ let server: ApiServer;
 
 beforeAll(async () => {
   server = await rolloutServer();
-  await Promise.all(['HostedControlPlane', 'NodePool'].map((kind) => installOtherCrd(server, { ...HOSTED_CONTROL_PLANE, kind })));
+  await Promise.all(
+    ['HostedControlPlane', 'NodePool'].map((kind) => installOtherCrd(server, { ...HOSTED_CONTROL_PLANE, kind })),
+  );
 });
 
 describe.concurrent('rollouts', () => {
@@ -52,7 +54,13 @@ describe.concurrent('rollouts', () => {
         const value = /vm.swappiness=(\d+)/.exec(spec.profile[0].data)?.[1];
         const label = `${value} to ${index}`;
         if (index < 0 || value === undefined || sent.has(label)) return;
-        sent.set(label, nodes.slice(0, index).map(({ host }) => host.read(KEY)).join());
+        sent.set(
+          label,
+          nodes
+            .slice(0, index)
+            .map(({ host }) => host.read(KEY))
+            .join(),
+        );
       },
     });
     defer(() => watch.stop());
@@ -64,7 +72,9 @@ describe.concurrent('rollouts', () => {
 
     await scene.apply({ [KEY]: '10' });
     const wait = ['wait', `fleettuning/${scene.name}`, '--for=condition=Ready', '--timeout=80s'];
-    expect(await runProcess(kubectl, wait, { env: { KUBECONFIG: server.kubeconfigFile() } })).toMatchObject({ code: 0 });
+    expect(await runProcess(kubectl, wait, { env: { KUBECONFIG: server.kubeconfigFile() } })).toMatchObject({
+      code: 0,
+    });
     expect(nodes.map(({ host }) => host.read(KEY))).toEqual(['10', '10', '10']);
 
     await scene.apply({ [KEY]: '2', 'vm.nothing': '1' });
@@ -77,11 +87,12 @@ describe.concurrent('rollouts', () => {
       ['10 to 2', '10,10'],
       ['2 to 0', ''],
     ]);
-    const isOurs = ({ involvedObject, type }: Record<string, any>) => involvedObject.name === scene.name && type === 'Warning';
+    const isOurs = ({ involvedObject, type }: Record<string, any>) =>
+      involvedObject.name === scene.name && type === 'Warning';
     await until(async () => (await server.admin.list('v1/Event', 'default')).some(isOurs));
   });
 
-  it('go on after a kill, and a restart with nothing to do writes nothing', async () => {
+  it('go on after a kill, write nothing at a later restart, and give a cluster that joins the last good revision', async () => {
     const scene = await newScene(server);
     const [a, b, c] = await Promise.all([scene.addCluster('a'), scene.addCluster('b'), scene.addCluster('c')]);
     const first = scene.fleet.run();
@@ -96,15 +107,23 @@ describe.concurrent('rollouts', () => {
     await scene.shows('Ready', 'every wave passed');
     await Promise.all([a, c].map((one) => one.gets({ [KEY]: '10' })));
     await until(async () => expect(JSON.stringify(await scene.generated('ledger'))).not.toContain('trial'));
+    await scene.fleet.settleStatus();
     await second.stop();
 
     const { user, token } = await newIdentity(server, scene.name);
-    const third = scene.fleet.run('--kubeconfig', server.kubeconfigFile({ token }));
-    await logged(third, 'started');
-    // A joining cluster shows that both queues have been through all that came before.
+    await server.admin.create({
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'ClusterRoleBinding',
+      metadata: { name: scene.name },
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'cluster-admin' },
+      subjects: [{ kind: 'User', name: user }],
+    });
+    scene.fleet.run('--kubeconfig', server.kubeconfigFile({ token }));
+    await scene.fleet.settleStatus();
+    const written = (await server.writes({ user })).map(({ objectRef }) => objectRef?.name ?? '');
+    expect(written.filter((name) => !name.includes('barrier'))).toEqual([]);
+
     await (await scene.addCluster('d')).gets({ [KEY]: '10' });
-    const writes = (await server.writes({ user })).map(({ objectRef }) => objectRef?.name ?? '');
-    expect(writes.filter((name) => /^tunebridge-(ledger|layers)-[abc]\b/.test(name))).toEqual([]);
     await until(async () => (await scene.tuning()).status.selected === 4);
     expect((await scene.tuning()).status.progress).toMatchObject({ phase: 'Complete', wave: 3 });
   });
@@ -120,7 +139,12 @@ describe.concurrent('rollouts', () => {
     await scene.rollOut({ [KEY]: '10' });
     await Promise.all(tenants.map((one) => one.gets({ [KEY]: '10' })));
     expect((await scene.tuning()).status.summary.clusters).toEqual({ Passed: 2 });
-    expect(second.logs().filter((entry) => entry.lease ?? entry.fleetTuning).map(({ msg }) => msg)).not.toContain('leading');
+    expect(
+      second
+        .logs()
+        .filter((entry) => entry.lease ?? entry.fleetTuning)
+        .map(({ msg }) => msg),
+    ).not.toContain('leading');
 
     await first.stop();
     await scene.putScope(`${RATIO} = 5`);
@@ -131,7 +155,8 @@ describe.concurrent('rollouts', () => {
   it('follow labels and selectors, report conflicts, and leave orphans that an empty FleetTuning removes', async () => {
     const scene = await newScene(server);
     const [a, b] = await Promise.all([scene.addCluster('a'), scene.addCluster('b', { legacy: 'true' })]);
-    const label = (tuned: string | null) => server.admin.mergePatch('Namespace', scene.name, { metadata: { labels: { tuned } } });
+    const label = (tuned: string | null) =>
+      server.admin.mergePatch('Namespace', scene.name, { metadata: { labels: { tuned } } });
     await label('yes');
     scene.fleet.run();
     const clusterSelector = { matchExpressions: [{ key: 'legacy', operator: 'DoesNotExist' }] };
@@ -150,7 +175,9 @@ describe.concurrent('rollouts', () => {
     await scene.shows('Conflicted', 'that one wins', rival);
 
     await server.admin.delete(FLEET_TUNING, scene.name);
-    expect((await scene.reports('a', 'OrphanedTuning')).message).toContain('create a FleetTuning of that name with no sysctls');
+    expect((await scene.reports('a', 'OrphanedTuning')).message).toContain(
+      'create a FleetTuning of that name with no sysctls',
+    );
     expect(await a.keys()).toEqual({ [KEY]: '10' });
     await scene.rollOut({}, { rollout: { waves: ['100%'] } });
     await server.admin.delete(FLEET_TUNING, scene.name);
@@ -179,7 +206,9 @@ describe.concurrent('rollouts', () => {
       const [{ metadata, data } = { metadata: { name: '' } }] = await scene.generated(kind);
       const key = scene.fleet.key(metadata.name);
       const isMended = () => until(async () => expect((await server.admin.get('ConfigMap', key)).data).toEqual(data));
-      await server.admin.mergePatch('ConfigMap', key, { data: JSON.parse(JSON.stringify(data).replace(/(swappiness\W+)10/, '$199')) });
+      await server.admin.mergePatch('ConfigMap', key, {
+        data: JSON.parse(JSON.stringify(data).replace(/(swappiness\W+)10/, '$199')),
+      });
       await isMended();
       await server.admin.delete('ConfigMap', key);
       await isMended();
@@ -197,10 +226,13 @@ describe.concurrent('rollouts', () => {
   it("leave alone a ConfigMap that has a ledger's or a source's name, and say so", async () => {
     const scene = await newScene(server);
     const a = await scene.addCluster('a');
-    const occupy = (name: string) => scene.fleet.sources.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { mine: 'yes' } });
+    const occupy = (name: string) =>
+      scene.fleet.sources.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { mine: 'yes' } });
     const vacate = async ({ metadata }: Awaited<ReturnType<typeof occupy>>) => {
       const key = scene.fleet.key(metadata.name);
-      await until(async () => (await scene.fleet.sources.events()).some(({ involvedObject }) => involvedObject.uid === metadata.uid));
+      await until(async () =>
+        (await scene.fleet.sources.events()).some(({ involvedObject }) => involvedObject.uid === metadata.uid),
+      );
       expect((await server.admin.get('ConfigMap', key)).metadata.resourceVersion).toBe(metadata.resourceVersion);
       await server.admin.delete('ConfigMap', key);
     };
@@ -208,9 +240,15 @@ describe.concurrent('rollouts', () => {
     const ofSource = await occupy(sourceDraft({ cluster: 'a', generator: undefined }, 'ALL', []).name);
     scene.fleet.run();
     await scene.apply({ [KEY]: '10' });
-    await until(async () => expect((await scene.tuning()).status.summary.notable[0].message).toContain('tunebridge-ledger-a was not generated'));
+    await until(async () =>
+      expect((await scene.tuning()).status.summary.notable[0].message).toContain(
+        'tunebridge-ledger-a was not generated',
+      ),
+    );
     await vacate(ofLedger);
-    expect(await scene.reports('a', 'LayersUndelivered')).toMatchObject({ source: scene.fleet.key(ofSource.metadata.name) });
+    expect(await scene.reports('a', 'LayersUndelivered')).toMatchObject({
+      source: scene.fleet.key(ofSource.metadata.name),
+    });
     await vacate(ofSource);
     await scene.shows('Ready', 'every wave passed');
     expect(await a.keys()).toEqual({ [KEY]: '10' });
@@ -221,7 +259,12 @@ describe.concurrent('rollouts', () => {
     const scene = await newScene(server);
     const { fleet } = scene;
     const addPool = (name: string, clusterName: string) =>
-      server.admin.create({ apiVersion: 'hypershift.openshift.io/v1beta1', kind: 'NodePool', metadata: { namespace: fleet.namespace, name }, spec: { clusterName } });
+      server.admin.create({
+        apiVersion: 'hypershift.openshift.io/v1beta1',
+        kind: 'NodePool',
+        metadata: { namespace: fleet.namespace, name },
+        spec: { clusterName },
+      });
     const hasSourcesFor = (...pools: string[]) =>
       until(async () => {
         const sources = await scene.generated('source');

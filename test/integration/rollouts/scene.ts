@@ -78,7 +78,12 @@ export class Scene {
       apiVersion: 'tunebridge.dev/v1alpha1',
       kind: 'FleetTuning',
       metadata: { name },
-      spec: { ...spec, clusterSelector: { matchLabels: { scene: this.name }, ...spec.clusterSelector }, sysctls, rollout },
+      spec: {
+        ...spec,
+        clusterSelector: { matchLabels: { scene: this.name }, ...spec.clusterSelector },
+        sysctls,
+        rollout,
+      },
     });
   }
 
