@@ -146,9 +146,14 @@ async function useLayers(): Promise<void> {
     metadata: { namespace, name: 'scope', labels },
     data,
   });
-  const spec = { namespaceSelector: { matchLabels: { tuning: 'none' } } };
-  await admin.create({ apiVersion: 'tunebridge.dev/v1alpha1', kind: 'FleetTuning', metadata: { name: 'none' }, spec });
-  await soon(async () => (await admin.list('v1/Event', 'default')).some(({ reason }) => reason === 'RolledOut'));
+  const spec = { namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } }, paused: true };
+  await admin.create({
+    apiVersion: 'tunebridge.dev/v1alpha1',
+    kind: 'FleetTuning',
+    metadata: { name: 'paused' },
+    spec,
+  });
+  await soon(async () => (await admin.list('v1/Event', 'default')).some(({ reason }) => reason === 'Paused'));
 }
 
 async function expectFullService(values: Values, clusters: () => Promise<Cluster[][]>) {
