@@ -37,7 +37,8 @@ describe.concurrent('rollouts', () => {
         return newNode(new ScratchHost(stock), { server, namespace, pool: 'real' });
       }),
     );
-    const allHold = (key: string, value: number) => Promise.all(nodes.map((node) => node.holds(key, value)));
+    const allHold = (key: string, value: number) =>
+      until(() => expect(nodes.map(({ host }) => host.read(key))).toEqual(nodes.map(() => String(value))));
     await scene.fleet.sources.putSource({ pool: 'real', text: tunedText({ value: `4096\n      ${RATIO}=15` }) });
     await scene.putScope(`${RATIO} = 10\nkernel.pid_max = 65536`);
     await scene.putScope('kernel.pid_max = 4194304', 'real');

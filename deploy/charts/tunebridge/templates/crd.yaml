@@ -6,6 +6,7 @@
 {{- $owner := list (get $annotations "meta.helm.sh/release-namespace") (get $annotations "meta.helm.sh/release-name") }}
 {{- if or (not $found) (deepEqual $owner (list .Release.Namespace .Release.Name)) }}
 {{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $_ := set $crd.metadata "labels" (dict "app.kubernetes.io/name" "tunebridge") }}
 {{ toYaml $crd }}
 {{- end }}
 {{- end }}
