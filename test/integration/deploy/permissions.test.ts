@@ -53,7 +53,7 @@ async function grantedByChart(values: Values): Promise<Set<string>> {
 async function expectExactFit(server: ApiEndpoint, user: string, permissions: Set<string>, refusals: string[] = []) {
   const asked = (entries: readonly AuditEntry[]) =>
     new Set(
-      entries.map(({ verb, objectRef: it }) => `${verb} ${[it?.resource, it?.subresource].filter(Boolean).join('/')}`),
+      entries.map(({ verb, objectRef: of }) => `${verb} ${[of?.resource, of?.subresource].filter(Boolean).join('/')}`),
     );
   const entries = await soon(async () => {
     const all = await server.audit({ user });

@@ -204,7 +204,7 @@ describe.concurrent('rollouts', () => {
     await a.gets({ [KEY]: '10', [RATIO]: '6' });
 
     for (const kind of ['source', 'ledger'] as const) {
-      const [{ metadata, data } = { metadata: { name: '' } }] = await scene.generated(kind);
+      const { metadata, data } = (await scene.generated(kind))[0]!;
       const key = scene.fleet.key(metadata.name);
       const isMended = () => until(async () => expect((await server.admin.get('ConfigMap', key)).data).toEqual(data));
       await server.admin.mergePatch('ConfigMap', key, {
