@@ -13,6 +13,7 @@ import { type Access, loadRotatingEndpoint } from '../kube/kubeconfig.js';
 import { TlsContexts } from '../kube/tls-contexts.js';
 import { systemClock } from '../runtime/clock.js';
 import { UsageError } from '../runtime/errors.js';
+import { Rush } from '../runtime/rush.js';
 import type { BridgeFlags } from './flags.js';
 
 /** The parts that `run`, `sync` and `diff` share, built and not yet started. */
@@ -76,7 +77,17 @@ export async function assemble(
           flags.cluster !== undefined,
         );
   const machineConfigs = flags.machineConfigs ? new MachineConfigs(management, caches, roster, namespace) : undefined;
-  const context = { ...base, ...delays, dryRun, management, tlsContexts, clock, events, machineConfigs };
+  const context = {
+    ...base,
+    ...delays,
+    dryRun,
+    management,
+    tlsContexts,
+    clock,
+    rush: new Rush(clock),
+    events,
+    machineConfigs,
+  };
   const catalog = new Catalog(context, caches, roster, namespace);
   const records =
     command === 'run' || hostedKubeconfig === undefined ? new StatusRecords(caches, namespace) : undefined;

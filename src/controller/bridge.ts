@@ -72,6 +72,8 @@ export class Bridge implements Recipient {
   #clusterProblems: readonly Problem[] = [];
   /** Until then, the differences that the first look at an observed cluster found are too young to report. */
   #verdictDueAtMs = -Infinity;
+  /** The roll call outlasts the layers, so that their removal can be followed to the nodes too. */
+  #hasHadLayers = false;
   #stopping = false;
 
   constructor(cluster: Cluster, context: Context, catalog: Catalog, supervisor: Supervisor) {
@@ -171,6 +173,7 @@ export class Bridge implements Recipient {
   setSource(name: string, addressed: Addressed | undefined): void {
     const keys = this.view.setSource(name, addressed);
     const isReady = this.hosted?.isReady;
+    this.#hasHadLayers ||= this.view.hasGenerated;
     // Either way there is no verdict for now, and the pass that ends the wait must say so even if nothing has changed.
     if (!isReady || addressed?.source.reading.state === 'unread') for (const key of keys) this.#unvisited.add(key);
     if (isReady && this.#context.telemetry?.arrived !== undefined) {
@@ -236,7 +239,7 @@ export class Bridge implements Recipient {
   }
 
   get #callsRoll(): boolean {
-    return this.view.hasGenerated || ['standing', 'urgent'].includes(this.#supervisor.demand());
+    return this.#hasHadLayers || ['standing', 'urgent'].includes(this.#supervisor.demand());
   }
 
   #enqueue(keys: readonly string[]): void {
@@ -261,6 +264,8 @@ export class Bridge implements Recipient {
   #record(outcome: Outcome): void {
     const { change } = outcome;
     if (outcome.state === 'written') {
+      // A rollout must hear of a failure while it is still handing out its change.
+      if (this.#supervisor.demand() !== 'urgent') this.#context.rush.noteEdit();
       this.hosted?.expectEcho();
       this.#logger.info(fieldsOf(change), `${change.verb}d Tuned ${change.name}`);
     } else if (outcome.state === 'failed' && outcome.error.kind === 'throttled') {

@@ -5,6 +5,7 @@ import type { TlsContexts } from '../kube/tls-contexts.js';
 import type { Clock } from '../runtime/clock.js';
 import type { QueueObserver } from '../runtime/keyed-queue.js';
 import type { Logger } from '../runtime/logger.js';
+import type { Rush } from '../runtime/rush.js';
 import type { MachineConfigs } from './nodes/machine-configs.js';
 import type { Outcome } from './writer.js';
 
@@ -28,6 +29,7 @@ export interface Context {
   readonly management: KubeClient;
   readonly tlsContexts: TlsContexts;
   readonly clock: Clock;
+  readonly rush: Rush;
   readonly logger: Logger;
   /** Absent when nothing may be written. */
   readonly events?: EventRecorder;

@@ -51,6 +51,8 @@ export function nodes(): Promise<Figure[]> {
     const [limitMs, oursMs]: [number[], number[]] = [[], []];
     for (const _ of range(5)) {
       limitMs.push(await during(churn, CHURN_MS, () => rig.editAll(limit)));
+      // The controller reports on that churn a second later, which belongs to neither side's time.
+      await rig.quiet();
       oursMs.push(await during(churn, CHURN_MS, () => rig.editAll(pools)));
       // So that each edit finds current nodes, and puts them behind.
       await catchUp(all.filter((_node, index) => index % POOLS_PER_CLUSTER === 0));

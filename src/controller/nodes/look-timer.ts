@@ -1,4 +1,5 @@
 import type { Cancel, Clock } from '../../runtime/clock.js';
+import type { Rush } from '../../runtime/rush.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
 
 const batchMs = 200;
@@ -10,6 +11,7 @@ const awaitedDelayMs = 500;
 
 export interface LookTimerOptions {
   readonly clock: Clock;
+  readonly rush: Rush;
   /** Whether a rollout may be waiting for the next look. */
   readonly isAwaited: () => boolean;
   readonly look: () => void;
@@ -27,12 +29,12 @@ export class LookTimer {
   }
 
   soon(): void {
-    const { clock, isAwaited, look } = this.#options;
+    const { clock, rush, isAwaited, look } = this.#options;
     const delayMs = batchMs + Math.min(this.#budget.spend(0), isAwaited() ? awaitedDelayMs : Infinity);
     const dueAtMs = clock.elapsedMs() + delayMs;
     if (this.#next !== undefined && this.#next.dueAtMs <= dueAtMs + batchMs) return;
     this.cancel();
-    const cancel = clock.after(delayMs, () => {
+    const cancel = rush.after(delayMs, () => {
       this.#next = undefined;
       look();
     });

@@ -51,7 +51,7 @@ export class NodeSide {
   constructor(options: NodeSideOptions) {
     this.#options = options;
     this.#timer = new LookTimer({
-      clock: options.context.clock,
+      ...options.context,
       isAwaited: options.isAwaited,
       look: () => this.#look(),
     });

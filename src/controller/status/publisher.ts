@@ -54,7 +54,7 @@ export class StatusPublisher {
 
   touch(key: string): void {
     this.#batch.add(key);
-    this.#cancelBatch ??= this.#options.context.clock.after(batchMs, () => this.#release());
+    this.#cancelBatch ??= this.#options.context.rush.after(batchMs, () => this.#release());
   }
 
   /** Writes what is waiting, without the usual delay. */
