@@ -12,6 +12,8 @@ import {
   needProgram,
   runProcess,
   tunedText,
+  uniqueName,
+  withNodes,
 } from '../../support/index.js';
 import { createControlPlane, putSecret, SERVICE_NETWORK_SECRET } from '../../support/registrants.js';
 import { FLEET_TUNING, KEY, newScene, rolloutServer } from './scene.js';
@@ -29,19 +31,21 @@ beforeAll(async () => {
 describe.concurrent('rollouts', () => {
   it('reach real agents in order, under scopes and over a profile, and a key that the kernel lacks is undone on the first', async () => {
     const kubectl = await needProgram('kubectl');
-    const scene = await newScene(server);
+    // Its Nodes come and go, which would change the other tests' statuses.
+    const scene = await newScene(server, withNodes);
+    const pool = uniqueName('pool');
     const stock = { [KEY]: 60, [RATIO]: 20, 'net.core.somaxconn': 128, 'kernel.pid_max': 32768 };
     const nodes = await Promise.all(
       ['a', 'b', 'c'].map(async (name) => {
         const { namespace } = await scene.register(name);
-        return newNode(new ScratchHost(stock), { server, namespace, pool: 'real' });
+        return newNode(new ScratchHost(stock), { namespace, pool });
       }),
     );
     const allHold = (key: string, value: number) =>
       until(() => expect(nodes.map(({ host }) => host.read(key))).toEqual(nodes.map(() => String(value))));
-    await scene.fleet.sources.putSource({ pool: 'real', text: tunedText({ value: `4096\n      ${RATIO}=15` }) });
+    await scene.fleet.sources.putSource({ pool, text: tunedText({ value: `4096\n      ${RATIO}=15` }) });
     await scene.putScope(`${RATIO} = 10\nkernel.pid_max = 65536`);
-    await scene.putScope('kernel.pid_max = 4194304', 'real');
+    await scene.putScope('kernel.pid_max = 4194304', pool);
     scene.fleet.run();
     for (const node of nodes) node.start('--verify-interval', '1m');
     await Promise.all([allHold('net.core.somaxconn', 4096), allHold(RATIO, 10), allHold('kernel.pid_max', 4194304)]);
@@ -49,11 +53,11 @@ describe.concurrent('rollouts', () => {
 
     // For each cluster that is sent the key, what every node had at that moment.
     const sent = new Map<string, string>();
-    const watch = await server.admin.watch('Tuned', undefined, {
+    const watch = await withNodes.admin.watch('Tuned', undefined, {
       record: false,
       onEvent: ({ object: { metadata, spec } }) => {
         const index = nodes.findIndex(({ namespace }) => namespace === metadata.namespace);
-        const value = /vm.swappiness=(\d+)/.exec(spec.profile[0].data)?.[1];
+        const value = /vm.swappiness=(\d+)/.exec(JSON.stringify(spec ?? {}))?.[1];
         const label = `${value} to ${index}`;
         if (index < 0 || value === undefined || sent.has(label)) return;
         sent.set(

@@ -6,7 +6,7 @@ import type { Problem } from '../../../src/api/problem.js';
 import { sysctlsOf } from '../../../src/layers/stack.js';
 import { layeredKeysOf } from '../../../src/layers/tuned.js';
 import { type Fleet, newFleet, until } from '../../support/fleet.js';
-import { type ApiServer, defer, type KubeObject, ownServer, type Pair } from '../../support/index.js';
+import { type ApiEndpoint, type ApiServer, defer, type KubeObject, ownServer, type Pair } from '../../support/index.js';
 
 type Strings = Readonly<Record<string, string>>;
 
@@ -129,6 +129,6 @@ export class Scene {
   }
 }
 
-export async function newScene(server: ApiServer): Promise<Scene> {
-  return new Scene(await newFleet({ management: server, hosted: server }));
+export async function newScene(server: ApiServer, hosted: ApiEndpoint = server): Promise<Scene> {
+  return new Scene(await newFleet({ management: server, hosted }));
 }
