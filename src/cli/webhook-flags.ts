@@ -7,6 +7,7 @@ export function addWebhookFlags(command: Command): Command {
     .requiredOption('--cert-dir <folder>', 'holds tls.crt and tls.key, which are read again when they change')
     .option('--port <port>', 'serve HTTPS here', port, 9443)
     .option('--bind-address <host>', 'the address to listen on (default: every interface)')
+    .option('--ensurer-config <file>', 'what /mutate-controlplane sets in control planes and on their nodes')
     .option('--openshift', 'count the Tuned "default" that OpenShift puts in every cluster')
     .option('--ignore <rules>', 'rules to switch off, separated by commas; may be repeated', collect)
     .option('--target-namespace <name>', 'where Tuneds go in a hosted cluster', namespaceName, defaultTargetNamespace)

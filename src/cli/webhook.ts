@@ -1,14 +1,20 @@
+import { readFile } from 'node:fs/promises';
 import { KubeClient } from '../kube/client.js';
 import { KubeconfigError } from '../kube/endpoint.js';
 import { InformerGroup } from '../kube/informer-group.js';
 import { loadAccess } from '../kube/kubeconfig.js';
+import { declaredEnsurer } from '../mutator/declared.js';
+import type { Ensurer } from '../mutator/ensurer.js';
+import { readEnsurerConfig } from '../mutator/ensurer-config.js';
 import { systemClock as clock, sleep } from '../runtime/clock.js';
+import { messageOf, UsageError } from '../runtime/errors.js';
 import { type BindAddress, listen, probe } from '../runtime/listeners.js';
 import { createLogger, type Logger } from '../runtime/logger.js';
 import { aborted, shutdownSignal } from '../runtime/shutdown.js';
 import { followKeyPair, readKeyPair } from '../webhook/certificate.js';
 import type { Settings } from '../webhook/judge.js';
 import { Judges } from '../webhook/judges.js';
+import { controlPlaneMutator, mutatorPath } from '../webhook/mutate-controlplane.js';
 import { AdmissionServer } from '../webhook/server.js';
 import { Siblings } from '../webhook/siblings.js';
 import { configMapValidator } from '../webhook/validate-configmap.js';
@@ -20,6 +26,7 @@ export interface WebhookFlags extends ManagementFlags, Settings {
   readonly port: number;
   readonly bindAddress?: string;
   readonly certDir: string;
+  readonly ensurerConfig?: string;
   readonly checkTimeout: number;
   readonly healthProbeBindAddress?: BindAddress | false;
 }
@@ -30,6 +37,7 @@ const cacheWaitMs = 3000;
 export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
   const { certDir: folder, targetNamespace, openshift, healthProbeBindAddress: probeAddress } = flags;
   const ignore = ignoredRules(flags.ignore);
+  const declared = await loadEnsurers(flags.ensurerConfig);
   const shutdown = shutdownSignal();
   const logger = createLogger(flags.logLevel ?? 'info');
   const keyPair = await readKeyPair(folder);
@@ -43,8 +51,12 @@ export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
   await Promise.race([caches?.filled(shutdown), sleep(clock, cacheWaitMs, shutdown)]);
 
   const validator = configMapValidator({ judges, siblings, logger, settings: { targetNamespace, openshift, ignore } });
+  const mutator = controlPlaneMutator({ ensurers: [...declared], client, clock, logger });
   const server = new AdmissionServer({
-    reviewers: new Map([['/validate-configmap', validator]]),
+    reviewers: new Map([
+      ['/validate-configmap', validator],
+      [mutatorPath, mutator],
+    ]),
     keyPair,
     clock,
     logger,
@@ -72,6 +84,14 @@ export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
   client?.close();
   await judges.close();
   return exit.fine;
+}
+
+async function loadEnsurers(file: string | undefined): Promise<Ensurer[]> {
+  if (file === undefined) return [];
+  const text = await readFile(file, 'utf8').catch((error: unknown) => {
+    throw new UsageError(`cannot read --ensurer-config: ${messageOf(error)}`);
+  });
+  return [declaredEnsurer(readEnsurerConfig(file, text))];
 }
 
 /** A cluster is optional, but one that was asked for by flag must be usable. */

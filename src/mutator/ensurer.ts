@@ -1,8 +1,14 @@
 import type { V1Deployment, V1Service } from '@kubernetes/client-node';
-import type { OsFile, OsUnit } from '../api/os-config.js';
+import type { z } from 'zod';
+import type { fileSchema, unitSchema } from '../api/os-config.js';
 
 /** A JSON object of which nothing more is known. */
 export type Fields = Record<string, unknown>;
+
+/** An entry of an OperatingSystemConfig's `spec.files`, as it was sent. */
+export type FileEntry = z.input<typeof fileSchema>;
+/** An entry of its `spec.units`. */
+export type UnitEntry = z.input<typeof unitSchema>;
 
 /** One `Name=value` of a unit file. A continued value is one line, joined as systemd joins it. */
 export interface UnitOption {
@@ -62,10 +68,10 @@ export interface Ensurer {
   readonly ensureKubernetesGeneralConfiguration?: Hook<string>;
   /** Whether to call this ensurer's next hook. Left out, the answer is yes. */
   readonly shouldProvisionKubeletCloudProviderConfig?: (context: Context) => boolean | Promise<boolean>;
-  /** The text of `/var/lib/kubelet/cloudprovider.conf`, which is empty if there is no such inline file. */
+  /** The text of `/var/lib/kubelet/cloudprovider.conf`, which is empty if there is no such inline file. It is written as `b64`. */
   readonly ensureKubeletCloudProviderConfig?: Hook<string>;
   /** All of `spec.files`. */
-  readonly ensureAdditionalFiles?: Hook<OsFile[]>;
+  readonly ensureAdditionalFiles?: Hook<FileEntry[]>;
   /** All of `spec.units`. */
-  readonly ensureAdditionalUnits?: Hook<OsUnit[]>;
+  readonly ensureAdditionalUnits?: Hook<UnitEntry[]>;
 }

@@ -7,6 +7,7 @@ const requestSchema = z.object({
   uid: z.string().min(1).max(256),
   operation: z.enum(['CREATE', 'UPDATE', 'DELETE', 'CONNECT']),
   kind: z.object({ group: z.string().default(''), kind: z.string() }).optional(),
+  subResource: z.string().optional(),
   namespace: z.string().default(''),
   name: z.string().default(''),
   object: z.unknown().optional(),
@@ -21,6 +22,9 @@ export interface Verdict {
   readonly allowed: boolean;
   readonly status?: { readonly code: number; readonly reason: string; readonly message: string };
   readonly warnings?: readonly string[];
+  readonly patchType?: 'JSONPatch';
+  /** In base64. */
+  readonly patch?: string;
 }
 
 /** What serves one path. It may throw a `RequestError`. */

@@ -42,14 +42,14 @@ function describe(problem: Problem): string {
 }
 
 /** The API server drops a warning that has a control character. A long line loses its middle, as the fix comes last. */
-function oneLine(text: string): string {
+export function oneLine(text: string): string {
   const line = text.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, (odd) => `\\u{${odd.codePointAt(0)?.toString(16)}}`);
   if (line.length <= maxProblemLength) return line;
   const half = maxProblemLength / 2;
   return `${line.slice(0, half)}…${line.slice(1 - half)}`.replace(/\p{Cs}/gu, '');
 }
 
-function warningsOf(lines: readonly string[]): string[] {
+export function warningsOf(lines: readonly string[]): string[] {
   const shown = fitting(lines, maxWarningsLength, (line) => wrap(line).join('').length);
   return [...shown.flatMap((line) => wrap(line)), ...restOf(lines.length - shown.length, 'warning')];
 }

@@ -1,0 +1,12 @@
+/** All that the package exports: for a provider whose ensurer needs code. See docs/mutator.md. */
+export type {
+  Context,
+  Ensurer,
+  Fields,
+  FileEntry,
+  Hook,
+  HookContext,
+  UnitEntry,
+  UnitOption,
+} from './mutator/ensurer.js';
+export { type MutatorOptions, type RunningMutator, startMutator } from './webhook/start-mutator.js';

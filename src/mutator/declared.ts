@@ -1,0 +1,93 @@
+import type { V1Deployment } from '@kubernetes/client-node';
+import isEqual from 'lodash/isEqual.js';
+import type { Ensurer, Hook, UnitOption } from './ensurer.js';
+import type { Component, EnsurerConfig, UnitOptionChanges } from './ensurer-config.js';
+import { merged } from './fields.js';
+import { type FlagChanges, withCommandFlags, withContainerFlags } from './flags.js';
+
+/** The ensurer that a config file describes. It has only the hooks that the file needs. */
+export function declaredEnsurer(config: EnsurerConfig): Ensurer {
+  const { kubeApiServerService: service, etcdMain = {}, etcdEvents = {}, files, units } = config;
+  const { flags, unitOptions, config: settings, cloudProviderConfig } = config.kubelet ?? {};
+  return {
+    ensureKubeApiServerService: service && ((object) => merged(object, service)),
+    ensureKubeApiServerDeployment: containerHook(config.kubeApiServer),
+    ensureKubeControllerManagerDeployment: containerHook(config.kubeControllerManager),
+    ensureKubeSchedulerDeployment: containerHook(config.kubeScheduler),
+    ensureEtcd: (etcd, { name }) => merged(etcd, name === 'etcd-main' ? etcdMain : etcdEvents),
+    ensureKubeletServiceUnitOptions: (flags ?? unitOptions) && unitHook(unitOptions, flags),
+    ensureKubeletConfiguration: settings && ((present) => merged(present, settings)),
+    ensureKubeletCloudProviderConfig: cloudProviderConfig === undefined ? undefined : () => cloudProviderConfig,
+    ensureAdditionalFiles: (present) => replacedBy(({ path, hostName }) => [path, hostName ?? ''], present, files),
+    ensureAdditionalUnits: (present) => [
+      ...present,
+      ...units.filter((unit) => !present.some(({ name }) => name === unit.name)),
+    ],
+  };
+}
+
+function containerHook(component: Component | undefined): Hook<V1Deployment> | undefined {
+  if (component === undefined) return undefined;
+  const { flags, env } = component;
+  return (deployment, context) => {
+    const wanted = component.container ?? context.name;
+    const container = deployment.spec?.template?.spec?.containers?.find(({ name }) => name === wanted);
+    if (container === undefined) {
+      const fix = 'name the right one as "container" in the ensurer config';
+      context.warn(
+        `Deployment ${context.namespace}/${context.name} has no container "${wanted}", so it is left alone; ${fix}`,
+      );
+      return deployment;
+    }
+    if (flags) Object.assign(container, withContainerFlags(container, flags));
+    if (env) {
+      const kept = (container.env ?? []).filter(({ name }) => !env.remove.includes(name));
+      // The API server stores no empty value, and no empty list.
+      const set = env.set.map((variable) => ({ ...variable, value: variable.value || undefined }));
+      const variables = replacedBy(({ name }) => name, kept, set);
+      container.env = variables.length > 0 ? variables : undefined;
+    }
+    return deployment;
+  };
+}
+
+function unitHook(changes: UnitOptionChanges | undefined, flags: FlagChanges | undefined): Hook<UnitOption[]> {
+  const { set = [], add = [], remove = [] } = changes ?? {};
+  const keyOf = ({ section, name }: Omit<UnitOption, 'value'>): string => `${section}]${name}`;
+  const isCommand = (option: UnitOption): boolean => keyOf(option) === 'Service]ExecStart' && option.value !== '';
+  return (present, { namespace, name, warn }) => {
+    const kept = present.filter((option) => !remove.map(keyOf).includes(keyOf(option)));
+    const options = replacedBy(
+      keyOf,
+      kept,
+      set.filter((option) => kept.map(keyOf).includes(keyOf(option))),
+    );
+    for (const option of [...set, ...add]) {
+      if (options.some((other) => isEqual(other, option))) continue;
+      const last = options.findLastIndex(({ section }) => section === option.section);
+      options.splice(last < 0 ? options.length : last + 1, 0, option);
+    }
+    if (flags === undefined) return options;
+    if (!options.some(isCommand))
+      warn(`OperatingSystemConfig ${namespace}/${name}: kubelet.service has no ExecStart to take the flags`);
+    return options.map((option) =>
+      isCommand(option) ? { ...option, value: withCommandFlags(option.value, flags) } : option,
+    );
+  };
+}
+
+/** Each wanted item takes the place of the first with its key, or else goes last. Others with that key go. */
+function replacedBy<T>(
+  keyOf: (item: NoInfer<T>) => unknown,
+  present: readonly T[],
+  wanted: readonly NoInfer<T>[],
+): T[] {
+  return wanted.reduce<T[]>(
+    (items, item) => {
+      const matches = (other: T): boolean => isEqual(keyOf(other), keyOf(item));
+      const first = items.findIndex(matches);
+      return items.filter((other) => !matches(other)).toSpliced(first < 0 ? items.length : first, 0, item);
+    },
+    [...present],
+  );
+}

@@ -1,0 +1,173 @@
+/** The file that `webhook --ensurer-config` takes. It refuses whatever would make a second pass differ from the first. */
+import { z } from 'zod';
+import { decodeInline, inlineEncodings } from '../api/inline-content.js';
+import { isError } from '../api/problem.js';
+import { UsageError } from '../runtime/errors.js';
+import { type Document, readDocuments } from '../source/documents.js';
+import { quote } from '../source/findings.js';
+import { nearest } from '../source/nearest.js';
+import { flagName } from './flags.js';
+import { cloudProviderPath, kernelSettingsPath, kubeletConfigPath, kubeletUnit } from './os-config.js';
+
+/** For unknown fields, the message has one line for each. */
+function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  const known = Object.keys(shape);
+  const describe = (key: string): string => {
+    const meant = nearest(key, known);
+    return `unknown field ${quote(key)}; ${meant ? `did you mean "${meant}"?` : `use ${known.join(', ')}`}`;
+  };
+  return z.strictObject(shape, {
+    error: (issue) => (issue.code === 'unrecognized_keys' ? issue.keys.map(describe).join('\n') : undefined),
+  });
+}
+
+function list<Item extends z.ZodType>(item: Item): z.ZodDefault<z.ZodArray<Item>> {
+  return z.array(item).default([]);
+}
+
+function refuseRepeats(context: z.RefinementCtx, names: readonly string[]): void {
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated !== undefined)
+    context.addIssue({ code: 'custom', message: `${quote(repeated)} is named twice; keep one` });
+}
+
+const name = z.string().min(1);
+const patch = z.record(z.string(), z.json());
+const strings = z.record(z.string(), z.string().nullable());
+const objectPatch = strict({
+  metadata: strict({ labels: strings.optional(), annotations: strings.optional() }).optional(),
+  spec: patch.optional(),
+});
+
+const flags = strict({
+  set: list(z.string().regex(/^--?[A-Za-z][\w.-]*=.*$/, 'write a flag as --name=value, and a switch as --name=true')),
+  remove: list(z.string().regex(/^--?[A-Za-z][\w.-]*$/, 'write a flag to remove as --name, with no value')),
+}).superRefine(({ set, remove }, context) => refuseRepeats(context, [...new Set(set.map(flagName)), ...remove]));
+
+const keyRef = strict({ name, key: name, optional: z.boolean().optional() });
+const variable = strict({
+  name,
+  value: z.string().optional(),
+  valueFrom: strict({
+    secretKeyRef: keyRef.optional(),
+    configMapKeyRef: keyRef.optional(),
+    fieldRef: strict({ apiVersion: name.default('v1'), fieldPath: name }).optional(),
+  })
+    .refine((from) => Object.keys(from).length === 1, 'give exactly one source')
+    .optional(),
+}).refine(
+  ({ value, valueFrom }) => (value === undefined) !== (valueFrom === undefined),
+  'give either value or valueFrom',
+);
+
+const component = strict({
+  container: name.optional(),
+  flags: flags.optional(),
+  env: strict({ set: list(variable), remove: list(name) })
+    .superRefine(({ set, remove }, context) => refuseRepeats(context, [...set.map((it) => it.name), ...remove]))
+    .optional(),
+});
+
+const optionName = z.string().regex(/^[A-Za-z][\w-]*$/, 'use letters, digits and dashes, as in Service or ExecStart');
+const optionKey = { section: optionName, name: optionName };
+const option = strict({
+  ...optionKey,
+  value: z
+    .string()
+    .trim()
+    .regex(/^(?:[^\\\r\n]|\\.)*$/, 'write the value on one line'),
+});
+const unitOptions = strict({
+  set: list(option),
+  add: list(option.refine((it) => it.name !== 'ExecStart', 'a service has one ExecStart; put it under set')),
+  remove: list(strict(optionKey)),
+}).superRefine(({ set, add, remove }, context) => {
+  const keyOf = (it: { section: string; name: string }): string => `[${it.section}] ${it.name}`;
+  refuseRepeats(context, [...set.map(keyOf), ...new Set(add.map(keyOf)), ...remove.map(keyOf)]);
+});
+
+const ownPaths = [kubeletConfigPath, kernelSettingsPath, cloudProviderPath];
+const file = strict({
+  path: z
+    .string()
+    .startsWith('/', 'give an absolute path')
+    .refine(
+      (path) => !ownPaths.includes(path),
+      'this would undo an earlier step; use the kubelet section, or another path',
+    ),
+  permissions: z.int().min(0).max(0o777, 'write permissions in octal, as in 0644').default(0o644),
+  content: strict({
+    inline: strict({ encoding: z.enum(inlineEncodings).optional(), data: z.string() })
+      .refine(
+        ({ encoding = '', data }) => decodeInline({ encoding, data }).state === 'read',
+        'the data does not fit its encoding',
+      )
+      .optional(),
+    secretRef: strict({ name, dataKey: name }).optional(),
+    imageRef: strict({ image: name, filePathInImage: name }).optional(),
+  }).refine((content) => Object.keys(content).length === 1, 'give exactly one of inline, secretRef and imageRef'),
+});
+
+const unit = strict({
+  name: name.refine((it) => it !== kubeletUnit, 'change this unit with kubelet.unitOptions'),
+  enable: z.boolean().optional(),
+  command: z.enum(['start', 'restart', 'stop']).optional(),
+  content: z.string().optional(),
+  dropIns: z.array(strict({ name, content: z.string() })).optional(),
+  filePaths: z.array(name).optional(),
+});
+
+const configSchema = strict({
+  apiVersion: z.literal('tunebridge.dev/v1alpha1'),
+  kind: z.literal('EnsurerConfig'),
+  kubeApiServerService: objectPatch.optional(),
+  kubeApiServer: component.optional(),
+  kubeControllerManager: component.optional(),
+  kubeScheduler: component.optional(),
+  etcdMain: objectPatch.optional(),
+  etcdEvents: objectPatch.optional(),
+  kubelet: strict({
+    flags: flags.optional(),
+    unitOptions: unitOptions.optional(),
+    config: patch.optional(),
+    cloudProviderConfig: z.string().optional(),
+  }).optional(),
+  files: list(file).superRefine((all, context) =>
+    refuseRepeats(
+      context,
+      all.map((it) => it.path),
+    ),
+  ),
+  units: list(unit).superRefine((all, context) =>
+    refuseRepeats(
+      context,
+      all.map((it) => it.name),
+    ),
+  ),
+});
+
+export type EnsurerConfig = z.infer<typeof configSchema>;
+export type Component = z.infer<typeof component>;
+export type UnitOptionChanges = z.infer<typeof unitOptions>;
+
+/** Throws a `UsageError` with one line for each fault. */
+export function readEnsurerConfig(fileName: string, text: string): EnsurerConfig {
+  const refuse = (faults: readonly { line?: number; message: string }[]): UsageError =>
+    new UsageError(faults.map(({ line = 1, message }) => `${fileName}, line ${line}: ${message}`).join('\n'));
+  const reading = readDocuments(text);
+  if (reading.state === 'unreadable') throw refuse(reading.findings.filter(isError));
+  const [document, extra] = reading.documents;
+  if (document === undefined || extra)
+    throw refuse([{ line: extra?.root.line, message: 'the file must hold one EnsurerConfig' }]);
+  const parsed = configSchema.safeParse(document.value);
+  if (parsed.success) return parsed.data;
+  throw refuse(parsed.error.issues.flatMap((issue) => faultsOf(issue, document)).toSorted((a, b) => a.line - b.line));
+}
+
+function faultsOf(issue: z.core.$ZodIssue, document: Document): { line: number; message: string }[] {
+  const path = issue.path.filter((step) => typeof step !== 'symbol');
+  const place = path.length === 0 ? '' : `${z.core.toDotPath(path)}: `;
+  if (issue.code !== 'unrecognized_keys') return [{ line: document.lineOf(path), message: place + issue.message }];
+  const messages = issue.message.split('\n');
+  return issue.keys.map((key, index) => ({ line: document.lineOf([...path, key]), message: place + messages[index] }));
+}

@@ -1,0 +1,72 @@
+import once from 'lodash/once.js';
+import type { KubeClient } from '../kube/client.js';
+import type { Resource } from '../kube/resource.js';
+import { at } from '../mutator/chain.js';
+import type { Ensurer, Fields } from '../mutator/ensurer.js';
+import { isFields } from '../mutator/fields.js';
+import { mutate } from '../mutator/mutate.js';
+import type { Clock } from '../runtime/clock.js';
+import { messageOf } from '../runtime/errors.js';
+import type { Logger } from '../runtime/logger.js';
+import type { Reviewer, Verdict } from './review.js';
+import { oneLine, warningsOf } from './verdict.js';
+
+export interface MutatorParts {
+  readonly ensurers: readonly Ensurer[];
+  /** For reading Clusters. */
+  readonly client: KubeClient | undefined;
+  readonly clock: Clock;
+  readonly logger: Logger;
+}
+
+export const mutatorPath = '/mutate-controlplane';
+/** Under the API server's 10 s, so that the client learns the cause. */
+export const hookTimeoutMs = 9000;
+
+const clusters: Resource<Fields> = {
+  apiVersion: 'extensions.gardener.cloud/v1alpha1',
+  plural: 'clusters',
+  decode: (raw) => (isFields(raw) ? raw : undefined),
+};
+
+export function controlPlaneMutator({ ensurers, client, clock, logger }: MutatorParts): Reviewer {
+  return async ({ operation, kind, subResource, namespace, name, object, oldObject }) => {
+    if (kind === undefined || subResource || (operation !== 'CREATE' && operation !== 'UPDATE'))
+      return { allowed: true };
+    const warnings = new Set<string>();
+    const cluster = once(() => readCluster(client, namespace));
+    const patching = mutate(
+      ensurers,
+      { ...kind, namespace, object, oldObject },
+      { cluster: async () => structuredClone(await cluster()), warn: (message) => void warnings.add(oneLine(message)) },
+    );
+    const late = `${kind.kind} ${namespace}/${name}: the hooks did not finish within ${hookTimeoutMs / 1000}s; try again`;
+    const verdict = await inTime(clock, patching, late).then(admitting, (error: unknown): Verdict => {
+      const message = oneLine(messageOf(error));
+      logger.warn(`denied ${message}`);
+      return { allowed: false, status: { code: 400, reason: 'BadRequest', message } };
+    });
+    return warnings.size === 0 ? verdict : { ...verdict, warnings: warningsOf([...warnings]) };
+  };
+}
+
+function admitting(patch: readonly object[]): Verdict {
+  if (patch.length === 0) return { allowed: true };
+  return { allowed: true, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
+}
+
+function inTime<T>(clock: Clock, work: Promise<T>, message: string): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(hookTimeoutMs, () => reject(new Error(message)));
+    work.finally(cancel).then(resolve, reject);
+  });
+}
+
+function readCluster(client: KubeClient | undefined, name: string): Promise<Fields> {
+  return at(`cannot read the Cluster "${name}"`, async () => {
+    if (client === undefined) throw new Error('the webhook has no kubeconfig');
+    const cluster = await client.get({ resource: clusters }, name);
+    if (cluster === undefined) throw new Error('the reply is not an object');
+    return cluster;
+  });
+}
