@@ -1,5 +1,5 @@
 import type { FleetTuningStatus } from '../api/fleet-tuning.js';
-import { type Holding, inForce, isSameContent, type Trial } from './ledger.js';
+import { type Holding, isSameContent, type Trial } from './ledger.js';
 import { contentFor, type Labelled } from './plan.js';
 
 /** All that a rollout remembers, apart from the clusters' ledgers. */
@@ -16,7 +16,7 @@ export function holdingFor(
   held: Holding | undefined,
   grant?: Trial,
 ): Holding | undefined {
-  const own: Holding = held?.uid === uid ? held : { uid, stable: inForce(held) };
+  const own: Holding = held ?? { uid };
   const stable = lastGood === undefined ? own.stable : contentFor(lastGood, cluster);
   const phase = progress?.phase ?? 'Halted';
   // A second grant of the same content would only replace the witnesses.

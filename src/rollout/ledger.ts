@@ -25,7 +25,7 @@ const trialSchema = z.object({
 });
 
 const holdingSchema = z.object({
-  /** The FleetTuning's. Another of the same name takes over what this one left. */
+  /** The FleetTuning's. Another of the same name takes over what this one left, a trial as a trial. */
   uid: z.string(),
   /** What a rollback returns to. */
   stable: contentSchema.optional(),

@@ -40,6 +40,8 @@ export interface Member {
   readonly wanted: Content | undefined;
   /** Present once it has been given this revision's content. */
   readonly trial: Trial | undefined;
+  /** Those of the unproven revision that it holds, whichever that is. */
+  readonly formerWitnesses: string;
   /** It holds an abandoned revision, and needs only to go back to its stable content. */
   readonly isReturning: boolean;
   /** Pools that stand for all of its pools. */
@@ -51,6 +53,10 @@ export interface Subject {
   readonly name: string;
   readonly uid: string;
   readonly memory: Memory;
+}
+
+export function isOnTrial({ holding }: Site): boolean {
+  return holding?.trial !== undefined;
 }
 
 /** In the order of the waves. */
@@ -71,7 +77,17 @@ export function membersOf({ name, uid, memory }: Subject, { revision }: Plan, si
     const pools = poolsNamedBy([...otherLayers, ...before, ...after]);
     const isGiven = trial !== undefined && isSameContent(trial.content, wanted);
     return [
-      { key, sight: site.sight, obstacle, wanted, trial: isGiven ? trial : undefined, isReturning, pools, changeTo },
+      {
+        key,
+        sight: site.sight,
+        obstacle,
+        wanted,
+        trial: isGiven ? trial : undefined,
+        formerWitnesses: trial?.witnesses ?? '',
+        isReturning,
+        pools,
+        changeTo,
+      },
     ];
   });
 }

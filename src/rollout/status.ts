@@ -4,7 +4,7 @@ import { type Condition, keepingTimes } from '../api/conditions.js';
 import { type FleetTuningStatus, type Progress, type Summary, standings } from '../api/fleet-tuning.js';
 import { conflictsOf } from './conflicts.js';
 import { inForce, isSameContent } from './ledger.js';
-import type { Site } from './members.js';
+import { isOnTrial, type Site } from './members.js';
 import { contentFor, type Plan, selectsCluster } from './plan.js';
 import type { Step } from './step.js';
 import type { Survey } from './survey.js';
@@ -100,21 +100,22 @@ function headlineOf({ plan, sites, step }: StatusInput, summary: Summary | undef
     case 'Progressing':
       return { state: 'Reconciling', ...progressOf(progress, summary) };
     case 'RollingBack':
-      return stalled('it is being rolled back');
+      return stalled(['it is being rolled back', ...obstructed(sites.filter(isOnTrial), 'rolled back')].join('; '));
     case 'RolledBack':
       return stalled(`it is rolled back, so ${again}`);
     case 'Halted':
       return stalled(`the clusters that have it keep it, so undo it, ${again}`);
     case 'Complete': {
       const lagging = sites.filter((site) => !isSameContent(inForce(site.holding), contentFor(plan.revision, site)));
-      if (lagging.some(({ obstacle }) => obstacle === undefined))
+      // Whoever waits for Ready may delete the FleetTuning next, and a trial that it left would count as unproven.
+      if ([...lagging, ...sites.filter(isOnTrial)].some(({ obstacle }) => obstacle === undefined))
         return {
           state: 'Reconciling',
           reason: 'Converging',
           message: 'some clusters are being given the last good revision',
         };
       const warnings = plan.warnings.map((warning) => `warning: ${warning}`);
-      const notes = [progress.outcome, ...leftOut(summary), ...unserved(lagging), ...warnings];
+      const notes = [progress.outcome, ...leftOut(summary), ...obstructed(lagging, 'given it'), ...warnings];
       return { state: 'Ready', reason: 'RolledOut', message: notes.join('; ') };
     }
   }
@@ -139,10 +140,11 @@ function leftOut(summary: Summary | undefined): string[] {
   return [...(PassedOver ? [`${PassedOver} passed over`] : []), ...(Unproven ? [`${Unproven} unproven`] : [])];
 }
 
-/** One tenant's full quota must not keep the whole fleet from being Ready. */
-function unserved(lagging: readonly Site[]): string[] {
-  const [first] = sortBy(lagging, 'key');
-  return first === undefined ? [] : [`${lagging.length} cannot be given it (${first.key}: ${first.obstacle})`];
+/** One tenant's full quota must not hold up the whole fleet, so it is only named. */
+function obstructed(sites: readonly Site[], what: string): string[] {
+  const stuck = sites.filter(({ obstacle }) => obstacle !== undefined);
+  const [first] = sortBy(stuck, 'key');
+  return first === undefined ? [] : [`${stuck.length} cannot be ${what} (${first.key}: ${first.obstacle})`];
 }
 
 function summaryOf({ sizes, entries }: Survey): Summary {

@@ -2,7 +2,7 @@ import type { Progress, Standing } from '../api/fleet-tuning.js';
 import { formatDuration } from '../runtime/duration.js';
 import type { Memory } from './holding.js';
 import type { Trial } from './ledger.js';
-import { membersOf, type Site, type Subject } from './members.js';
+import { isOnTrial, membersOf, type Site, type Subject } from './members.js';
 import type { Plan } from './plan.js';
 import { type Entry, type Survey, survey } from './survey.js';
 import { nodesInScope } from './verdict.js';
@@ -32,15 +32,17 @@ const none: Step['grants'] = new Map();
 
 /** A rollout's every decision. It is pure, and makes at most one change to `memory`; store that, and call it again. */
 export function step(input: StepInput): Step {
-  const { uid, memory, plan, sites, nowMs } = input;
+  const { memory, plan, sites, nowMs } = input;
   const { progress, lastGood } = memory;
   const to = (next: Progress): Step => ({ memory: { ...memory, progress: next }, grants: none });
   const stay: Step = { memory, grants: none };
 
-  // Whatever the spec says by now, nothing starts on top of a rollback that is half done.
+  // Whatever the spec says by now, nothing starts on top of a rollback that is half done, unless the rest cannot be done.
   if (progress?.phase === 'RollingBack') {
-    const isDone = !sites.some(({ holding }) => holding?.uid === uid && holding.trial !== undefined);
-    return isDone ? to({ ...progress, phase: 'RolledBack' }) : stay;
+    const left = sites.filter(isOnTrial);
+    if (left.length === 0) return to({ ...progress, phase: 'RolledBack' });
+    const isSuperseded = plan !== undefined && !plan.isPaused && plan.attempt !== progress.attempt;
+    if (!isSuperseded || left.some(({ obstacle }) => obstacle === undefined)) return stay;
   }
   if (plan === undefined || plan.isPaused) return progress === undefined ? stay : to(withClock(progress, {}));
   if (progress?.attempt !== plan.attempt) {

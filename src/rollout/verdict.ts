@@ -14,10 +14,17 @@ export function nodesInScope({ sight, changeTo }: Member): NodeGroup[] {
   return sight.state === 'seen' ? sight.nodes.filter(({ pool }) => changeTo(pool).effective.length > 0) : [];
 }
 
-/** The nodes that can pass or fail the revision, if it is given now. */
+/**
+ * The nodes that can pass or fail the revision, if it is given now. What an abandoned revision degraded is not earlier
+ * trouble, or any edit would get the same fault past them.
+ */
 export function witnessesOf(member: Member): string {
-  const healthy = nodesInScope(member).filter(({ health }) => health === 'healthy');
-  return healthy.map(({ ids }) => ids).join(' ');
+  const former = new Set(idsIn(member.formerWitnesses));
+  return nodesInScope(member)
+    .flatMap(({ health, ids }) =>
+      idsIn(ids).filter((id) => health === 'healthy' || (health === 'degraded' && former.has(id))),
+    )
+    .join(' ');
 }
 
 /**

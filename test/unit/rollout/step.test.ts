@@ -99,6 +99,27 @@ describe('failure', () => {
     expect([world.set('10').finish().conditions, world.values]).toEqual(['Ready=True/RolledOut', ['10', '10']]);
   });
 
+  test('a node that a halted revision degraded still judges the next one', () => {
+    const halted = () => new World(['fragile']).set('1', { onFailure: 'Pause' }).finish();
+    const stillBad = halted().edit({ sysctls: { [KEY]: '1', 'vm.max_map_count': '262144' } });
+    expect(stillBad.finish().conditions).toBe('Ready=False/Halted Stalled=True/Halted');
+    expect(message(halted().set('10').finish())).toBe('every wave passed');
+  });
+
+  test('a cluster that cannot be rolled back is named, and does not hold up the next revision', () => {
+    const world = new World(['fragile', 'sound']).set('1');
+    world.until(() => world.given.length === 1);
+    world.clusters[0]!.kind = 'blocked';
+    world.clusters[0]!.report = () => {};
+    world.clusters[0]!.reported = undefined;
+    world.until(() => world.phase === 'RollingBack').round();
+    expect([world.phase, message(world)]).toEqual([
+      'RollingBack',
+      expect.stringContaining('1 cannot be rolled back (ns/c0000: its quota is spent)'),
+    ]);
+    expect(world.set('10', { maxFailedClusters: 1 }).finish().values).toEqual(['1', '10']);
+  });
+
   test('a canary that fails late fails a later wave', () => {
     const world = new World(sound(4)).set('1');
     world.until(() => world.status.progress?.wave === 2);
@@ -168,6 +189,19 @@ describe('changes under way', () => {
     const world = new World(['fragile', 'sound']).set('10').finish();
     Object.assign(world, { uid: 'second', status: {} });
     expect([world.set('1').finish().conditions, world.values]).toEqual([rolledBack, ['10', '10']]);
+  });
+
+  test('what its namesake never proved is still on trial', () => {
+    const world = new World(['fragile', 'sound']).set('10').finish().set('1', { onFailure: 'Pause' }).finish();
+    Object.assign(world, { uid: 'second', status: {} });
+    expect([world.set('1').finish().conditions, world.values]).toEqual([rolledBack, ['10', '10']]);
+  });
+
+  test('it is not Ready until the ledgers have the revision as good, so that it may then be deleted', () => {
+    const world = new World(sound(1)).set('10');
+    world.until(() => world.phase === 'Complete');
+    expect(world.conditions).toBe('Ready=False/Converging Reconciling=True/Converging');
+    expect(world.finish().conditions).toBe('Ready=True/RolledOut');
   });
 });
 
