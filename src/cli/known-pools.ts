@@ -1,18 +1,16 @@
-import { z } from 'zod';
 import { generatedLabel, sourceLabel } from '../api/names.js';
 import { type ClusterStatus, parseStatus } from '../api/status.js';
 import { statusesIn } from '../controller/status/configmap.js';
-import { apiVersion, controlPlaneNamespaceOf } from '../fleet/hypershift.js';
+import { controlPlaneNamespaceOf } from '../fleet/hypershift.js';
+import { hostedClusterOf, nodePools } from '../fleet/node-pools.js';
 import { sourcesIn } from '../fleet/sources.js';
 import { ApiError } from '../kube/errors.js';
 import { list } from '../kube/list.js';
-import { type Collection, metadataSchema, parseReply } from '../kube/resource.js';
+import type { Collection } from '../kube/resource.js';
 import { totalOf } from '../nodes/tally.js';
 import { isPoolName } from '../scopes/scope.js';
 import { nearest } from '../source/nearest.js';
 import type { Management } from './management.js';
-
-const nodePoolSchema = z.object({ metadata: metadataSchema, spec: z.object({ clusterName: z.string() }) });
 
 /**
  * The pools that a namespace's sources, statuses and NodePools name, as far as the user may list those. What was
@@ -27,13 +25,16 @@ export async function knownPools({ client, namespace }: Management): Promise<str
         throw error;
       },
     );
-  const [sources, statuses, nodePools] = await Promise.all([
+  const [sources, statuses, everyNodePool] = await Promise.all([
     itemsOf({ ...sourcesIn(namespace), labelSelector: `${sourceLabel}=true,!${generatedLabel}` }),
     itemsOf(statusesIn(namespace, (text) => ({ pools: poolsIn(parseStatus(text)) }))),
-    itemsOf(nodePoolsOf(namespace)),
+    itemsOf(nodePools),
   ]);
   const named = [...sources.flatMap(({ envelope }) => envelope.pool ?? []), ...statuses.flatMap(({ pools }) => pools)];
-  return [...new Set([...named, ...nodePools])].filter(isPoolName).toSorted();
+  const ours = everyNodePool.filter((pool) =>
+    [pool.namespace, controlPlaneNamespaceOf(hostedClusterOf(pool))].includes(namespace),
+  );
+  return [...new Set([...named, ...ours.map(({ name }) => name)])].filter(isPoolName).toSorted();
 }
 
 export function unknownPool(pool: string, known: readonly string[], namespace: string): string | undefined {
@@ -47,14 +48,4 @@ function poolsIn(status: ClusterStatus | string): string[] {
   if (typeof status === 'string') return [];
   const manned = status.pools.filter(({ nodes }) => nodes !== undefined && totalOf(nodes) > 0);
   return [...manned.map(({ name }) => name), ...(status.rollCall?.nodes ?? []).map(({ pool }) => pool)];
-}
-
-/** NodePools lie beside their HostedCluster, and not in its control plane's namespace. */
-function nodePoolsOf(namespace: string): Collection<string> {
-  const decode = (raw: unknown): string | undefined => {
-    const { metadata, spec } = parseReply(nodePoolSchema, raw);
-    const controlPlane = controlPlaneNamespaceOf({ namespace: metadata.namespace, name: spec.clusterName });
-    return [metadata.namespace, controlPlane].includes(namespace) ? metadata.name : undefined;
-  };
-  return { resource: { apiVersion, plural: 'nodepools', decode } };
 }

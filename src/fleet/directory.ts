@@ -1,13 +1,13 @@
-import { z } from 'zod';
 import type { StringMap } from '../api/tuned.js';
 import type { KubeClient } from '../kube/client.js';
 import { type Namespace, namespaces } from '../kube/namespaces.js';
 import { OptionalWatch } from '../kube/optional.js';
-import { type Collection, keyOf, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
+import { keyOf, type Versioned } from '../kube/resource.js';
 import type { Clock } from '../runtime/clock.js';
 import { MultiMap } from '../runtime/multi-map.js';
 import type { Cluster, Roster } from './cluster.js';
-import { apiVersion, controlPlaneNamespaceOf, hostedClusters } from './hypershift.js';
+import { controlPlaneNamespaceOf, hostedClusters } from './hypershift.js';
+import { hostedClusterOf, type NodePool, nodePools } from './node-pools.js';
 import type { Registrant } from './registration.js';
 
 export interface DirectoryOptions {
@@ -19,24 +19,6 @@ export interface DirectoryOptions {
   /** Its answers about this cluster, or with no key about any, may have changed. */
   readonly onChange: (key?: string) => void;
 }
-
-interface NodePool extends Versioned {
-  readonly clusterName: string;
-}
-
-const nodePoolSchema = z.object({ metadata: metadataSchema, spec: z.object({ clusterName: z.string() }) });
-const nodePools: Collection<NodePool> = {
-  resource: {
-    apiVersion,
-    plural: 'nodepools',
-    decode(raw) {
-      const { metadata, spec } = parseReply(nodePoolSchema, raw);
-      const { namespace, name, uid, resourceVersion, deletionTimestamp } = metadata;
-      // HyperShift is about to delete its ConfigMaps, and they must not come back.
-      return deletionTimestamp ? undefined : { namespace, name, uid, resourceVersion, clusterName: spec.clusterName };
-    },
-  },
-};
 
 /**
  * What selectors and layers need to know of the fleet beyond its registrations. Each watch starts when it is first
@@ -79,10 +61,7 @@ export class Directory {
     this.#nodePools = new OptionalWatch({
       ...common,
       collection: nodePools,
-      onChange: indexing(this.#nodePoolIndex, ({ namespace, clusterName }: NodePool) => ({
-        namespace,
-        name: clusterName,
-      })),
+      onChange: indexing(this.#nodePoolIndex, hostedClusterOf),
     });
   }
 
