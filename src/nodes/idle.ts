@@ -5,6 +5,7 @@ import type { Problem } from '../api/problem.js';
 import type { LayeredKey } from '../layers/stack.js';
 import type { Verdict } from './judge.js';
 import type { ProfileRecord } from './records.js';
+import { nodesOfPool } from './tally.js';
 
 /** A key of the layers that is not in effect on a node, through no fault of the node's. */
 export interface Idle {
@@ -63,7 +64,7 @@ export function idleProblems(pool: string, nodes: readonly Idler[]): Problem[] {
     .map(([why, found]) => ({
       severity: 'warning',
       reason: 'LayerNotInEffect',
-      message: `a layer is not in effect on nodes of the pool "${pool}": ${why}`,
+      message: `a layer is not in effect on ${nodesOfPool(pool)}: ${why}`,
       detail: `${firstOf(found.map(({ key }) => key))}, on ${firstOf(found.map(({ name }) => name))}`,
     }));
 }

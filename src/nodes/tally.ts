@@ -1,5 +1,6 @@
 import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
+import { allPools } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { reasons } from '../api/profile.js';
 import { type NodeCounts, type NodeState, nodeStates, type PoolNodes, type PoolStatus } from '../api/status.js';
@@ -50,6 +51,11 @@ export function describeNodes({ names, count, message }: PoolNodes['reasons'][nu
   return `${names.join(', ')}${count > names.length ? ` and ${count - names.length} more` : ''}: ${message}`;
 }
 
+/** For people. `ALL` stands for the pools that have no source of their own. */
+export function nodesOfPool(pool: string): string {
+  return pool === allPools ? 'nodes of the pools that have no source of their own' : `nodes of the pool "${pool}"`;
+}
+
 const troubles = [
   ['degraded', 'error', 'NodesDegraded', 'are degraded; correct what their Profiles name'],
   ['awaitingReboot', 'warning', 'NodesAwaitReboot', 'await a reboot; reboot or replace them'],
@@ -61,7 +67,7 @@ export function problemsOf(pool: string, nodes: PoolNodes): Problem[] {
   return troubles.flatMap(([state, severity, reason, what]) => {
     if (nodes[state] === 0) return [];
     const detail = nodes.reasons.filter((one) => one.state === state).map(describeNodes);
-    return { severity, reason, message: `nodes of the pool "${pool}" ${what}`, detail: detail.join('; ') };
+    return { severity, reason, message: `${nodesOfPool(pool)} ${what}`, detail: detail.join('; ') };
   });
 }
 
