@@ -1,6 +1,7 @@
 import { notes } from '../api/names.js';
 import { isLayersTuned } from '../layers/tuned.js';
 import { type ClusterView, keyOfTuned } from '../plan/cluster-view.js';
+import { awaitsHandover } from '../plan/handover.js';
 import type { Change, Delete } from '../plan/model.js';
 import { writeProblem } from './failures.js';
 import type { Hold, Pass } from './hold.js';
@@ -75,7 +76,9 @@ export class Reconciler {
   }
 
   #holdOn(change: Change): Hold | undefined {
-    return this.#options.restrain(change) ?? this.#options.history.holdOn(change);
+    const { view, restrain, history } = this.#options;
+    // If the other Tuned cannot be written, its own pool says why.
+    return restrain(change) ?? history.holdOn(change) ?? (awaitsHandover(change, view) ? { retry: true } : undefined);
   }
 
   #judge(outcome: Outcome): Hold | undefined {

@@ -1,5 +1,5 @@
 import sortBy from 'lodash/sortBy.js';
-import { generatorAnnotation } from '../../api/names.js';
+import { allPools, generatorAnnotation } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import type { Cluster, Roster } from '../../fleet/cluster.js';
 import { type Addressee, type FleetTuningObject, ledgerDraft, sourceDraft } from '../../fleet/layer-objects.js';
@@ -86,7 +86,10 @@ export class Generator {
 
   /** Returns a problem for each name that is taken. One pool's must not hold up another's. */
   async #putSources(cluster: Cluster, to: Addressee, sources: Generated): Promise<Problem[]> {
-    const drafts = Array.from(sources, ([pool, keys]) => sourceDraft(to, pool, keys));
+    // A pool that leaves ALL gets its own source before ALL's changes, and one that joins ALL loses its own afterwards.
+    const drafts = sortBy([...sources], ([pool]) => pool === allPools).map(([pool, keys]) =>
+      sourceDraft(to, pool, keys),
+    );
     const taken: (Problem | undefined)[] = [];
     for (const draft of drafts) taken.push(await this.#writer.put(cluster.namespace, draft));
     for (const source of this.#options.caches.sourcesOf(keyOf(cluster))) {
