@@ -1,6 +1,8 @@
+import { hostedPoolLabel } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { type Cluster, noteFor } from '../fleet/cluster.js';
 import { keyOf } from '../kube/resource.js';
+import { isLayersTuned } from '../layers/tuned.js';
 import type { Addressed } from '../plan/cluster-view.js';
 import type { Change } from '../plan/model.js';
 import { Adoption } from './adoption.js';
@@ -103,7 +105,11 @@ export class Member implements Supervisor {
   }
 
   holdOn(change: Change): Hold | undefined {
-    return clashHold(this.#cluster, this.#options.peers, change) ?? this.#adoption?.holdOn(change);
+    return (
+      clashHold(this.#cluster, this.#options.peers, change) ??
+      this.#adoption?.holdOn(change) ??
+      this.#lostSourceHold(change)
+    );
   }
 
   hasRival(): boolean {
@@ -134,6 +140,13 @@ export class Member implements Supervisor {
     this.#stopListening?.();
     this.bridge.close();
     this.#options.catalog.leave(this.#cluster.namespace, this.#cluster.name);
+  }
+
+  /** Layers are pruned without delay, but a generated source that somebody deleted is about to be written again. */
+  #lostSourceHold(change: Change): Hold | undefined {
+    if (change.verb !== 'delete' || !isLayersTuned(change.present)) return undefined;
+    const pool = change.present.labels[hostedPoolLabel] ?? '';
+    return this.#options.layers?.callsFor(this.#cluster, pool) ? { retry: true } : undefined;
   }
 
   #layerProblems(): readonly Problem[] {

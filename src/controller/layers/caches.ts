@@ -14,8 +14,11 @@ import type { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import { OptionalWatch } from '../../kube/optional.js';
 import { keyOf } from '../../kube/resource.js';
+import { generate } from '../../rollout/generate.js';
+import { layersOf } from '../../rollout/ledger.js';
 import { MultiMap } from '../../runtime/multi-map.js';
 import { type Scopes, scopesIn } from '../../scopes/namespace.js';
+import { layerOfScope } from '../../scopes/scope.js';
 import type { Context } from '../context.js';
 
 export type LayerEvent =
@@ -108,6 +111,14 @@ export class LayerCaches {
   ledgerOf({ namespace, name }: { readonly namespace: string; readonly name: string }): LedgerObject | undefined {
     const object = this.generated.store.get(keyOf({ namespace, name: ledgerNameFor(name) }));
     return object?.kind === 'ledger' ? object : undefined;
+  }
+
+  /** Whether the cluster's ledger or scopes call for a source for this pool. An unreadable ledger may. */
+  callsFor(cluster: { readonly namespace: string; readonly name: string }, pool: string): boolean {
+    const ledger = this.ledgerOf(cluster)?.ledger;
+    if (typeof ledger === 'string') return true;
+    const { scopes = [] } = this.scopesIn(cluster.namespace);
+    return generate([...layersOf(ledger?.holdings ?? {}), ...scopes.map(layerOfScope)]).has(pool);
   }
 
   /** What the generator has to say in a cluster's status. */

@@ -1,8 +1,6 @@
-import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { sourceDraft } from '../../../src/fleet/layer-objects.js';
-import { layersTunedOf } from '../../../src/layers/tuned.js';
 import { newNode } from '../../support/agent.js';
 import { reasonsIn, until } from '../../support/fleet.js';
 import { newIdentity } from '../../support/identities.js';
@@ -13,13 +11,12 @@ import {
   installOtherCrd,
   needProgram,
   runProcess,
-  tunebridge,
   tunedText,
   uniqueName,
   withNodes,
 } from '../../support/index.js';
 import { createControlPlane, putSecret, SERVICE_NETWORK_SECRET } from '../../support/registrants.js';
-import { intercept } from '../bridge/interceptor.js';
+import { testOutages } from './outages.js';
 import { FLEET_TUNING, KEY, newScene, rolloutServer } from './scene.js';
 
 const RATIO = 'vm.dirty_ratio';
@@ -138,6 +135,8 @@ describe.concurrent('rollouts', () => {
     expect((await scene.tuning()).status.progress).toMatchObject({ phase: 'Complete', wave: 3 });
   });
 
+  testOutages(() => server);
+
   it('are driven across shards by the holder of one Lease, and then by the next', async () => {
     const scene = await newScene(server);
     const tenants = await Promise.all(['a', 'b'].map((shard) => scene.addCluster(shard, { shard })));
@@ -160,94 +159,6 @@ describe.concurrent('rollouts', () => {
     await scene.putScope(`${RATIO} = 5`);
     await tenants[1]?.gets({ [KEY]: '10', [RATIO]: '5' });
     expect(await server.admin.list('Lease', scene.name)).toHaveLength(1);
-  });
-
-  it('take the last report of a shard whose Lease has lapsed for silence', async () => {
-    const scene = await newScene(server);
-    const [a, b] = await Promise.all([scene.addCluster('a', { shard: 'a' }), scene.addCluster('b', { shard: 'b' })]);
-    const runShard = (shard: string) => scene.fleet.run('--leader-elect', '--shard-selector', `shard=${shard}`);
-    runShard('b');
-    const ofA = runShard('a');
-    await scene.rollOut({ [KEY]: '10' });
-    await ofA.stop();
-
-    await scene.apply({ [KEY]: '20' }, { rollout: { timeout: '1s' } });
-    const { status } = await scene.shows('Stalled', 'RolledBack');
-    expect(status.progress.outcome).toMatch(/wave 1 failed: .*\/a: silent .* its controller, .*, is not running/);
-    expect([await a.keys(), await b.keys()]).toEqual([{ [KEY]: '10' }, { [KEY]: '10' }]);
-  });
-
-  it('stand still, and remove nothing, while the labels that they select by are unknown', async () => {
-    const scene = await newScene(server);
-    const a = await scene.addCluster('a');
-    const isList = (path: string) => /^\/api\/v1\/namespaces(\?|$)/.test(path);
-    let isForbidden = true;
-    const kubeconfig = await intercept(server, ({ path }) => (isForbidden && isList(path) ? 403 : undefined));
-    scene.fleet.run('--kubeconfig', kubeconfig);
-    await scene.rollOut({ [KEY]: '10' });
-
-    const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': scene.name } };
-    await scene.apply({ [KEY]: '20' }, { namespaceSelector });
-    await scene.shows('Reconciling', 'LabelsUnknown: Namespaces cannot be watched; grant list and watch');
-    await scene.putScope(`${RATIO} = 5`);
-    await a.gets({ [KEY]: '10', [RATIO]: '5' });
-    isForbidden = false;
-    await scene.shows('Ready', 'every wave passed');
-    expect(await a.keys()).toEqual({ [KEY]: '20', [RATIO]: '5' });
-  });
-
-  it("keep a pool's keys while it moves between its own Tuned and ALL's, and explain names their layers", async () => {
-    const scene = await newScene(server);
-    const { fleet } = scene;
-    let refusalsLeft = 0;
-    const kubeconfig = await intercept(server, ({ method }) =>
-      method === 'POST' && refusalsLeft-- > 0 ? 500 : undefined,
-    );
-    const target = await fleet.register('a', {
-      kubeconfig: readFileSync(kubeconfig, 'utf8'),
-      labels: { scene: scene.name },
-    });
-    const events: string[] = [];
-    const poolOf = (name: string) => (name === layersTunedOf('ALL') ? 'ALL' : 'own');
-    const watch = await server.admin.watch('Tuned', target.namespace, {
-      record: false,
-      onEvent: ({ type, object }) => void events.push(`${type} ${poolOf(object.metadata.name)}`),
-    });
-    defer(() => watch.stop());
-    const sees = async (...expected: string[]) => {
-      await until(() => events.length >= expected.length);
-      expect(events.splice(0)).toEqual(expected);
-    };
-    const explains = async (sysctl: object) => {
-      const flags = [...fleet.flags(), '--cluster', 'a', '--node', 'worker', '-o', 'json'];
-      expect(JSON.parse((await tunebridge(['explain', ...flags])).stdout)).toMatchObject({
-        sections: { sysctl },
-        problems: [],
-      });
-    };
-    // One edit of one scope moves the pool, so both sources change in one pass.
-    const move = (data: object) => {
-      refusalsLeft = 2;
-      return server.admin.mergePatch('ConfigMap', fleet.key('scope-global'), { data });
-    };
-    await scene.putScope(`${KEY} = 10`);
-    fleet.run();
-    await sees('ADDED ALL');
-    await explains({ [KEY]: { value: '10', origin: { layer: 'global' } } });
-    await move({ scope: 'nodepool', nodepool: 'workers' });
-    await sees('ADDED own', 'DELETED ALL');
-    await move({ scope: 'global', nodepool: null });
-    await sees('ADDED ALL', 'DELETED own');
-
-    await scene.apply({ [RATIO]: '5' });
-    await sees('MODIFIED ALL');
-    refusalsLeft = 2;
-    await scene.apply({ [RATIO]: '5' }, { nodePools: ['workers'] });
-    await sees('ADDED own', 'MODIFIED ALL');
-    await explains({
-      [KEY]: { origin: { layer: 'global' } },
-      [RATIO]: { origin: { layer: `fleettuning/${scene.name}` } },
-    });
   });
 
   it('follow labels and selectors, report conflicts, and leave orphans that an empty FleetTuning removes', async () => {
