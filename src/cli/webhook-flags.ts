@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { defaultTargetNamespace } from '../api/names.js';
+import { allowProgramsFlag } from '../tuning/refusals.js';
 import { addManagementFlags, bindAddress, collect, duration, namespaceName } from './flags.js';
 
 export function addWebhookFlags(command: Command): Command {
@@ -8,6 +9,7 @@ export function addWebhookFlags(command: Command): Command {
     .option('--port <port>', 'serve HTTPS here', port, 9443)
     .option('--bind-address <host>', 'the address to listen on (default: every interface)')
     .option('--ensurer-config <file>', 'what /mutate-controlplane sets in control planes and on their nodes')
+    .option(allowProgramsFlag, 'let nodes boot with keys that name a program, such as kernel.modprobe')
     .option('--openshift', 'count the Tuned "default" that OpenShift puts in every cluster')
     .option('--ignore <rules>', 'rules to switch off, separated by commas; may be repeated', collect)
     .option('--target-namespace <name>', 'where Tuneds go in a hosted cluster', namespaceName, defaultTargetNamespace)

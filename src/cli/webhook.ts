@@ -6,6 +6,8 @@ import { loadAccess } from '../kube/kubeconfig.js';
 import { declaredEnsurer } from '../mutator/declared.js';
 import type { Ensurer } from '../mutator/ensurer.js';
 import { readEnsurerConfig } from '../mutator/ensurer-config.js';
+import { tuningEnsurer } from '../mutator/tuning/ensurer.js';
+import { Planners } from '../mutator/tuning/planners.js';
 import { systemClock as clock, sleep } from '../runtime/clock.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import { type BindAddress, listen, probe } from '../runtime/listeners.js';
@@ -15,6 +17,7 @@ import { followKeyPair, readKeyPair } from '../webhook/certificate.js';
 import type { Settings } from '../webhook/judge.js';
 import { Judges } from '../webhook/judges.js';
 import { controlPlaneMutator, mutatorPath } from '../webhook/mutate-controlplane.js';
+import { NamespaceCache } from '../webhook/namespace-cache.js';
 import { AdmissionServer } from '../webhook/server.js';
 import { Siblings } from '../webhook/siblings.js';
 import { configMapValidator } from '../webhook/validate-configmap.js';
@@ -27,12 +30,15 @@ export interface WebhookFlags extends ManagementFlags, Settings {
   readonly bindAddress?: string;
   readonly certDir: string;
   readonly ensurerConfig?: string;
+  readonly allowProgramKeys?: boolean;
   readonly checkTimeout: number;
   readonly healthProbeBindAddress?: BindAddress | false;
 }
 
 /** How long a new replica waits for its cache before it serves without one. */
 const cacheWaitMs = 3000;
+/** Well within the time that all hooks have together, after which a request is denied. */
+const maxPlanMs = 5000;
 
 export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
   const { certDir: folder, targetNamespace, openshift, healthProbeBindAddress: probeAddress } = flags;
@@ -42,16 +48,20 @@ export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
   const logger = createLogger(flags.logLevel ?? 'info');
   const keyPair = await readKeyPair(folder);
   const judges = new Judges({ clock, timeoutMs: flags.checkTimeout });
+  const planners = new Planners({ clock, timeoutMs: Math.min(flags.checkTimeout, maxPlanMs) });
 
   const client = await connect(flags, io, logger);
   const caches = client && new InformerGroup(client, clock, logger);
   const siblings = caches && new Siblings(caches, flags.namespace);
+  const cache = caches && siblings && new NamespaceCache(caches, siblings, flags.namespace);
   const watching = new AbortController();
   caches?.start(watching.signal);
   await Promise.race([caches?.filled(shutdown), sleep(clock, cacheWaitMs, shutdown)]);
 
   const validator = configMapValidator({ judges, siblings, logger, settings: { targetNamespace, openshift, ignore } });
-  const mutator = controlPlaneMutator({ ensurers: [...declared], client, clock, logger });
+  const allowsProgramKeys = flags.allowProgramKeys === true;
+  const tuning = tuningEnsurer({ cache, planners, settings: { allowsProgramKeys, openshift } });
+  const mutator = controlPlaneMutator({ ensurers: [...declared, tuning], client, clock, logger });
   const server = new AdmissionServer({
     reviewers: new Map([
       ['/validate-configmap', validator],
@@ -82,7 +92,7 @@ export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
   watching.abort();
   closeProbes();
   client?.close();
-  await judges.close();
+  await Promise.all([judges.close(), planners.close()]);
   return exit.fine;
 }
 

@@ -27,7 +27,14 @@ export class AgentProfiles {
 
   /** What a rule's `profile` comes to. With a fatal skip, the rest is what would hold if that were mended. */
   read(names: string, budget: Budget): Translation {
-    const resolution = resolveProfile(names, this.#library, budget, this.#circumstances.host);
+    return this.translate(names, this.resolve(names, budget));
+  }
+
+  resolve(names: string, budget: Budget): Resolution & Provenance {
+    return resolveProfile(names, this.#library, budget, this.#circumstances.host);
+  }
+
+  translate(names: string, resolution: Resolution & Provenance): Translation {
     const translation = translate(resolution, this.#circumstances);
     const skips = [
       ...droppedNames(names),

@@ -20,8 +20,8 @@ export function parseSysctlConf(text: string): ConfEntry[] {
   let isOurs = false;
   return text.split(/\r\n?|\n/).flatMap((raw, index) => {
     const line = raw.trim();
-    if (line.startsWith(blockMarkers.begin)) isOurs = true;
-    if (line.startsWith(blockMarkers.end)) isOurs = false;
+    if (line === blockMarkers.begin) isOurs = true;
+    if (line === blockMarkers.end) isOurs = false;
     if (line === '' || line.startsWith('#') || line.startsWith(';')) return [];
     const equals = line.indexOf('=');
     const name = (equals === -1 ? line : line.slice(0, equals)).replace(/^-/, '').trim();

@@ -12,6 +12,7 @@ const maxTotalLength = 4 * 2 ** 20;
 /** The sources of each pool, as a watch last told of them. Their texts are kept unread. */
 export class Siblings {
   readonly #byPool = new MultiMap<string, Envelope>();
+  readonly #byNamespace = new MultiMap<string, Envelope>();
   readonly #informer: Informer<SourceObject>;
 
   constructor(caches: InformerGroup, namespace: string | undefined) {
@@ -19,9 +20,16 @@ export class Siblings {
       collection: sourcesIn(namespace),
       onChange: (before, after) => {
         if (before !== undefined) this.#byPool.delete(poolKey(before.envelope), before.envelope);
+        if (before !== undefined) this.#byNamespace.delete(before.namespace, before.envelope);
         if (after !== undefined) this.#byPool.add(poolKey(after.envelope), after.envelope);
+        if (after !== undefined) this.#byNamespace.add(after.namespace, after.envelope);
       },
     });
+  }
+
+  /** Every source of a namespace, or `undefined` while the cache is not current. */
+  in(namespace: string): Envelope[] | undefined {
+    return this.#informer.health.phase === 'current' ? [...this.#byNamespace.get(namespace)] : undefined;
   }
 
   /** The other sources of its pool, shortest first. A cache that is not current gives none: old news must not deny. */
