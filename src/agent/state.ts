@@ -1,4 +1,6 @@
 import { rm } from 'node:fs/promises';
+import mapValues from 'lodash/mapValues.js';
+import pickBy from 'lodash/pickBy.js';
 import { z } from 'zod';
 import { isSameData } from '../api/stored.js';
 import { writeAtomically } from '../host/atomic.js';
@@ -18,12 +20,23 @@ const recordSchema = z.object({
   original: z.string(),
   /** Set before our first write. A file that we never wrote to is not ours to restore. */
   isWritten: z.boolean(),
+  /** The file first held a value from our block in sysctl.d, so `original` is not the true one. */
+  isSeeded: z.literal(true).optional(),
   /** The wanted value that was last seen to hold. Finding anything else under the same wish is drift. */
   held: z.string().optional(),
   /** The layer's value for which we wrote to it, until another wish has been met. */
   layered: z.string().optional(),
   /** What another writer last put there, and when. */
   drift: z.object({ found: z.string(), at: z.iso.datetime() }).optional(),
+});
+
+const seedSchema = z.object({
+  /** What the file held when the block, or we in its place, last wrote to it. */
+  ours: z.string().optional(),
+  /** What it held before, if that was seen. */
+  original: z.string().optional(),
+  /** The tuning has given the key up, so the block no longer speaks for it. */
+  isDue: z.literal(true).optional(),
 });
 
 const stateSchema = z.object({
@@ -38,6 +51,8 @@ const stateSchema = z.object({
   pendingLayers: layersSchema.optional(),
   /** By host path, in the order in which they were first named. */
   files: z.record(z.string(), recordSchema),
+  /** By host path, the keys that our block in sysctl.d has, or had in this boot, and that are not in `files`. */
+  seeds: z.record(z.string(), seedSchema).optional(),
   /** What the module options file held before we first wrote it: `null` if there was none. */
   moduleFile: z.object({ original: z.string().nullable() }).optional(),
   /** Modules whose options have changed since they were loaded. */
@@ -45,6 +60,7 @@ const stateSchema = z.object({
 });
 
 export type FileRecord = Readonly<z.infer<typeof recordSchema>>;
+export type Seed = Readonly<z.infer<typeof seedSchema>>;
 export type State = Readonly<z.infer<typeof stateSchema>>;
 
 /** What the agent remembers. `state` never holds a change that failed to be saved. */
@@ -86,10 +102,12 @@ export class StateFile implements Memory {
   enterBoot(bootId: string | undefined): void {
     const { bootId: last = bootId, tuning, pending, layers, pendingLayers, moduleFile } = this.#state;
     if (bootId === undefined) return;
+    // The node may have booted with a block that still has a key which the tuning has given up.
+    const seeds = mapValues(pickBy(this.#state.seeds, 'isDue'), (): Seed => ({ isDue: true }));
     this.#state =
       last === bootId
         ? { ...this.#state, bootId }
-        : { ...emptyState, bootId, tuning: pending ?? tuning, layers: pendingLayers ?? layers, moduleFile };
+        : { ...emptyState, bootId, tuning: pending ?? tuning, layers: pendingLayers ?? layers, moduleFile, seeds };
   }
 
   async save(change: Partial<State>): Promise<void> {

@@ -3,7 +3,7 @@ import union from 'lodash/union.js';
 import { splitArguments } from '../api/kernel-arguments.js';
 import { type HostFacts, readHostFacts } from '../host/facts.js';
 import { readStockProfiles } from '../host/stock.js';
-import { readSysctlFiles } from '../host/sysctl-files.js';
+import { type BootLine, readSysctlFiles } from '../host/sysctl-files.js';
 import { layersTunedFor } from '../layers/node.js';
 import { layeredKeysOf } from '../layers/tuned.js';
 import { messageOf } from '../runtime/errors.js';
@@ -14,7 +14,7 @@ import type { Choice, Remark, Tuning } from '../tuning/model.js';
 import { adopt, keysThatDiffer, noTuning } from './adopt.js';
 import type { Standing } from './conditions.js';
 import type { AgentContext } from './context.js';
-import { enforce, type KeyEnforcement } from './kernel/enforce.js';
+import { type EnforceOptions, enforce, type KeyEnforcement } from './kernel/enforce.js';
 import { KernelFiles } from './kernel/files.js';
 import { enforceModules } from './modules.js';
 import { otherWriters } from './other-writers.js';
@@ -158,14 +158,22 @@ export async function enterBoot({ root }: AgentContext, memory: StateFile): Prom
 }
 
 /** Modules come first, because some keys exist only once theirs is loaded. */
-export async function holdHostTo(tuning: Tuning, context: AgentContext, memory: StateFile): Promise<KeyEnforcement> {
+export async function holdHostTo(
+  tuning: Tuning,
+  context: AgentContext & Pick<EnforceOptions, 'isReverting'>,
+  memory: StateFile,
+): Promise<KeyEnforcement> {
   const { root, clock } = context;
   const modules = await enforceModules(tuning.modules, context, memory).catch((error: unknown) => ({
     remarks: [failure('[modules]', "the node's modules cannot be looked up", error)],
     differences: [],
   }));
-  const keys = await enforce(tuning.assignments, { ...context, memory, kernel: new KernelFiles(root) });
-  const bootLines = tuning.assignments.length === 0 ? [] : await readSysctlFiles(root);
+  let bootLines: readonly BootLine[] = [];
+  const readBootLines = async (): Promise<readonly BootLine[]> => {
+    bootLines = await readSysctlFiles(root);
+    return bootLines;
+  };
+  const keys = await enforce(tuning.assignments, { ...context, memory, readBootLines, kernel: new KernelFiles(root) });
   const ofKeys = [...keys.remarks, ...otherWriters(memory.state.files, bootLines, clock.date())];
   return {
     remarks: [...modules.remarks, ...namingLayers(ofKeys, tuning.assignments)],

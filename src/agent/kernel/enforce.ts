@@ -1,20 +1,16 @@
 import omitBy from 'lodash/omitBy.js';
-import { zeroedBy } from '../../profile/sysctl/cancelling.js';
 import { readSetting } from '../../profile/sysctl/setting.js';
 import { printable, quote } from '../../source/findings.js';
 import type { Assignment, Remark } from '../../tuning/model.js';
-import { pathOfSysctl, sysctlAt } from '../../tuning/sysctl-conf.js';
+import { sysctlAt } from '../../tuning/sysctl-conf.js';
 import type { AgentContext } from '../context.js';
 import { causeOf, type Enforcement, failure, warning } from '../remarks.js';
-import type { FileRecord, Memory } from '../state.js';
-import type { Kernel } from './files.js';
-import { findTargets, type Target, type Targets } from './targets.js';
+import type { FileRecord } from '../state.js';
+import { Seeds, type SeedsOptions } from './seeds.js';
+import { findTargets, partnerOf, type Target, type Targets } from './targets.js';
 import { compare, meansTheSame, tidy } from './values.js';
 
-export interface EnforceOptions extends Pick<AgentContext, 'dryRun' | 'allowsProgramKeys' | 'clock' | 'logger'> {
-  readonly kernel: Kernel;
-  readonly memory: Memory;
-}
+export type EnforceOptions = SeedsOptions & Pick<AgentContext, 'allowsProgramKeys' | 'clock'>;
 
 export interface KeyEnforcement extends Enforcement {
   /** Keys that are passed over through no fault: optional ones that the kernel lacks, and cancelled ones. */
@@ -55,11 +51,13 @@ class Pass {
   readonly differences: string[] = [];
   readonly absent: string[] = [];
   readonly #options: EnforceOptions;
+  readonly #seeds: Seeds;
   /** A restored key can change others, so what differs after one is not known to be drift. */
   #hasRestored = false;
 
   constructor(options: EnforceOptions, remarks: readonly Remark[]) {
     this.#options = options;
+    this.#seeds = new Seeds(options);
     this.remarks = [...remarks];
   }
 
@@ -69,10 +67,12 @@ class Pass {
 
   async restore({ names }: Targets): Promise<void> {
     const { dryRun } = this.#options;
-    const records = Object.entries(this.#files).toReversed();
-    const due = new Map(
-      records.filter(([path, record]) => !names(path, record) && !names(partnerOf(path) ?? path, record)),
-    );
+    await this.#trySaving(await this.#seeds.observe(this.#files));
+    const isNamed = (path: string, record: Parameters<typeof names>[1]): boolean =>
+      names(path, record) || names(partnerOf(path) ?? path, record);
+    const unnamed = omitBy(this.#files, (record, path) => isNamed(path, record));
+    const restorable = await this.#seeds.release(unnamed);
+    const due = new Map(Object.entries(restorable).toReversed());
     // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that.
     for (const [path, record] of dryRun ? [...due] : [...due, ...due]) {
       try {
@@ -83,7 +83,12 @@ class Pass {
         this.remarks.push(warning(record.key, `${text}: ${causeOf(error)}`));
       }
     }
-    if (!dryRun) await this.#trySaving(omitBy(this.#files, (_, path) => due.has(path)));
+    const kept = omitBy(this.#files, (_, path) => due.has(path) || (path in unnamed && !(path in restorable)));
+    const settled = await this.#seeds.settle((path) => path in kept || isNamed(path, { key: sysctlAt(path) ?? path }));
+    this.remarks.push(...settled.remarks);
+    this.differences.push(...settled.differences);
+    this.#hasRestored ||= settled.hasWritten;
+    if (!dryRun) await this.#trySaving(kept);
   }
 
   /** Reads everything before anything is written, since one write can change other files. */
@@ -103,6 +108,8 @@ class Pass {
   }
 
   async write(readings: readonly Reading[]): Promise<void> {
+    // The block may have been applied since the pass began.
+    if (readings.some(({ path }) => !(path in this.#files))) await this.#seeds.observe(this.#files);
     await this.#trySaving(await this.#recordsFor(readings));
     if (!readings.some(({ differs }) => differs)) return this.#noteHeld(readings);
 
@@ -148,7 +155,7 @@ class Pass {
     const { kernel, clock, logger } = this.#options;
     const files = { ...this.#files };
     for (const { key, path, value, found, differs, layered } of readings) {
-      const record: FileRecord = files[path] ?? { key, original: found, isWritten: false };
+      const record: FileRecord = files[path] ?? this.#seeds.firstRecord(key, path, found, layered);
       const isSameWish = record.held === value;
       const hasDrifted = differs && isSameWish && !this.#hasRestored;
       if (hasDrifted) logger.warn({ key, wanted: value, found }, 'another writer has changed a key');
@@ -164,9 +171,9 @@ class Pass {
       const partner = partnerOf(path);
       if (partner === undefined) continue;
       const original = files[partner]?.original ?? (await kernel.read(partner).catch(() => undefined));
-      const isWritten = differs || files[partner]?.isWritten === true;
-      if (original !== undefined)
-        files[partner] = { key: sysctlAt(partner) ?? partner, ...files[partner], original, isWritten };
+      if (original === undefined) continue;
+      const other = files[partner] ?? this.#seeds.firstRecord(sysctlAt(partner) ?? partner, partner, original);
+      files[partner] = { ...other, isWritten: differs || other.isWritten };
     }
     return files;
   }
@@ -219,14 +226,8 @@ class Pass {
 
   /** A full disk must not stop the keys whose originals are safe already. */
   async #trySaving(files: Record<string, FileRecord>): Promise<void> {
-    await this.#options.memory.save({ files }).catch((error: unknown) => {
+    await this.#options.memory.save({ files, seeds: this.#seeds.beside(files) }).catch((error: unknown) => {
       this.remarks.push({ severity: 'error', message: `${causeOf(error)}; free or repair that disk` });
     });
   }
-}
-
-/** The file that writing this one zeroes. The two are saved and restored together. */
-function partnerOf(path: string): string | undefined {
-  const partner = zeroedBy(sysctlAt(path) ?? '');
-  return partner === undefined ? undefined : pathOfSysctl(partner);
 }

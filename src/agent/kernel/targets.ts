@@ -1,7 +1,7 @@
-import { checkSysctlsTogether } from '../../profile/sysctl/cancelling.js';
+import { checkSysctlsTogether, zeroedBy } from '../../profile/sysctl/cancelling.js';
 import type { Assignment, Remark } from '../../tuning/model.js';
 import { refusalOf } from '../../tuning/refusals.js';
-import { sysctlAt } from '../../tuning/sysctl-conf.js';
+import { pathOfSysctl, sysctlAt } from '../../tuning/sysctl-conf.js';
 import { failure, warning } from '../remarks.js';
 import type { FileRecord } from '../state.js';
 import type { Kernel } from './files.js';
@@ -20,7 +20,7 @@ export interface Targets {
    * Whether the tuning names this file, or may. It is then not restored, even if we cannot say what it should hold,
    * unless what it holds is a layer's that has gone.
    */
-  readonly names: (path: string, record: FileRecord) => boolean;
+  readonly names: (path: string, record: Pick<FileRecord, 'key' | 'layered'>) => boolean;
   /** Keys that are not written, because a later one cancels them. */
   readonly cancelled: readonly string[];
   readonly remarks: readonly Remark[];
@@ -67,4 +67,10 @@ export async function findTargets(
   const names: Targets['names'] = (path, { key, layered }) =>
     lostKeys.has(key) || (layered === undefined ? byPath.has(path) : byPath.get(path)?.value !== undefined);
   return { wanted, names, cancelled: conflicts.map(({ cancelled }) => cancelled), remarks };
+}
+
+/** The file that writing this one zeroes. The two are saved and restored together. */
+export function partnerOf(path: string): string | undefined {
+  const partner = zeroedBy(sysctlAt(path) ?? '');
+  return partner === undefined ? undefined : pathOfSysctl(partner);
 }

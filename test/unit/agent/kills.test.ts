@@ -50,6 +50,7 @@ class Machine {
       kernel,
       memory,
       logger,
+      readBootLines: async () => [],
       clock: new FakeClock(),
       dryRun: false,
       allowsProgramKeys: false,
