@@ -7,6 +7,7 @@ import type { DiffFlags } from './diff.js';
 import { addExplainFlags, type ExplainFlags } from './explain-flags.js';
 import { addFileCommands, type Registry } from './file-commands.js';
 import { addBridgeFlags, addManagementFlags, addRunFlags, addWriteFlags, collect, outputOption } from './flags.js';
+import { addGateCommands } from './gate-commands.js';
 import { type ExitCode, exit, type Io } from './io.js';
 import { addRolloutCommands } from './rollout-commands.js';
 import type { RunFlags } from './run.js';
@@ -99,6 +100,8 @@ export async function runProgram(argv: readonly string[], io: Io): Promise<ExitC
     favourMemoryOverSpeed();
     code = await (await import('./agent.js')).agent(flags, io);
   });
+
+  addGateCommands(registry, io);
 
   const webhook = command('webhook', 'refuse bad tuning when it is applied', '--port 9443 --cert-dir /etc/tls');
   addWebhookFlags(webhook).action(async (flags: WebhookFlags) => {

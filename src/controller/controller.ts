@@ -1,8 +1,8 @@
 import type { ClusterStatus } from '../api/status.js';
 import type { Roster } from '../fleet/cluster.js';
+import type { Service } from '../kube/leadership.js';
 import { keyOf } from '../kube/resource.js';
 import { Pacer } from '../runtime/pacer.js';
-import type { Service } from './leadership.js';
 import { Member, type MemberOptions } from './member.js';
 import { type Demand, demandOf } from './rollout-demand.js';
 import { StatusPublisher } from './status/publisher.js';

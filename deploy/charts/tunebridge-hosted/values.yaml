@@ -40,3 +40,18 @@ agent:
       memory: 100Mi
     limits:
       memory: 256Mi
+
+# Tells pods that opted in whether their node is tuned. It can read every ConfigMap and pod in the cluster.
+gate:
+  enabled: true
+  # One leads, and the others stand by.
+  replicas: 2
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  resources:
+    requests:
+      cpu: 10m
+      memory: 128Mi
+    limits:
+      memory: 512Mi

@@ -50,7 +50,13 @@ async function expectTuningToArrive(example: string, cluster = 'example'): Promi
 }
 
 it('has a test for each example', () => {
-  expect(readdirSync(join(DEPLOY, 'examples')).toSorted()).toEqual(['cluster-api', 'hypershift', 'kamaji', 'secret']);
+  expect(readdirSync(join(DEPLOY, 'examples')).toSorted()).toEqual([
+    'cluster-api',
+    'gate',
+    'hypershift',
+    'kamaji',
+    'secret',
+  ]);
 });
 
 it('tunes a HyperShift cluster', async () => {

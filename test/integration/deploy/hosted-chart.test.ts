@@ -62,6 +62,10 @@ it('leaves the CRDs out on request', async () => {
   expect((await render({ installCrds: false })).map(({ kind }) => kind)).not.toContain('CustomResourceDefinition');
 });
 
+it('leaves the gate out on request', async () => {
+  expect(JSON.stringify(await render({ gate: { enabled: false } }))).not.toContain('tunebridge-gate');
+});
+
 it.each([
   [{ dryrun: true }, 'dryrun'],
   [{ verifyInterval: '0s' }, 'verifyInterval'],

@@ -32,3 +32,14 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- $isTaken := regexMatch "(api-approved|release)\\.openshift\\.io" (keys $annotations | join " ") -}}
 {{- if or (not (last .)) (and (deepEqual $owner (list $release.Namespace $release.Name)) (not $isTaken)) }}true{{ end -}}
 {{- end -}}
+
+{{- define "hosted.gate.selector" -}}
+app.kubernetes.io/name: tunebridge
+app.kubernetes.io/component: gate
+{{- end -}}
+
+{{- define "hosted.gate.labels" -}}
+{{ include "hosted.gate.selector" . }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end -}}

@@ -1,8 +1,8 @@
-import type { Elector } from '../kube/elector.js';
-import type { InformerGroup } from '../kube/informer-group.js';
-import { sleep } from '../runtime/clock.js';
+import { type Clock, sleep } from '../runtime/clock.js';
+import type { Logger } from '../runtime/logger.js';
 import { aborted } from '../runtime/shutdown.js';
-import type { Context } from './context.js';
+import type { Elector } from './elector.js';
+import type { InformerGroup } from './informer-group.js';
 
 /** Work that only a leader does. It can be started again after it has stopped. */
 export interface Service {
@@ -13,7 +13,7 @@ export interface Service {
 }
 
 export interface LeadOptions {
-  readonly context: Context;
+  readonly context: { readonly clock: Clock; readonly logger: Logger };
   readonly services: readonly Service[];
   readonly caches: InformerGroup;
   /** Without one, this process always leads. */

@@ -1,0 +1,42 @@
+# A database that does not start on an untuned node. See docs/gate.md.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: database
+spec:
+  serviceName: database
+  replicas: 1
+  selector:
+    matchLabels:
+      app: database
+  template:
+    metadata:
+      labels:
+        app: database
+        tunebridge.dev/wait-for-tuning: tuning
+    spec:
+      serviceAccountName: database
+      initContainers:
+        - name: tuning
+          # The image that you built for the charts.
+          image: tunebridge:0.1.0
+          args: [wait, --pod=$(POD_NAME), --timeout=10m]
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+          resources:
+            requests:
+              cpu: 10m
+              memory: 100Mi
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+      containers:
+        - name: database
+          image: valkey/valkey:8

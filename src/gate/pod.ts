@@ -1,0 +1,86 @@
+import { z } from 'zod';
+import { overrideAnnotation, waitLabel } from '../api/gate.js';
+import { metadataSchema, parseReply, type Resource, type Versioned } from '../kube/resource.js';
+
+/** The latest run of a container. */
+export interface Run {
+  readonly name: string;
+  readonly id?: string;
+  readonly state: 'waiting' | 'running' | 'ended';
+  readonly startedAtMs?: number;
+}
+
+/** What is kept of a pod. */
+export interface GatedPod extends Versioned {
+  readonly nodeName?: string;
+  readonly phase: 'live' | 'terminating' | 'finished';
+  /** The value of its label. */
+  readonly named?: string;
+  /**
+   * That container, or the init container that runs ahead of it, since none behind that one can get an ID.
+   * Absent if the label names no container.
+   */
+  readonly run?: Run;
+  readonly override?: 'open' | 'closed';
+}
+
+const containers = z.array(z.object({ name: z.string(), restartPolicy: z.string().optional() })).default([]);
+const statuses = z
+  .array(
+    z.object({
+      name: z.string(),
+      containerID: z.string().optional(),
+      state: z
+        .object({
+          running: z.object({ startedAt: z.string().nullish() }).optional(),
+          terminated: z.object({}).optional(),
+        })
+        .optional(),
+    }),
+  )
+  .default([]);
+
+const podSchema = z.object({
+  metadata: metadataSchema,
+  spec: z.object({ nodeName: z.string().optional(), initContainers: containers, containers }),
+  status: z
+    .object({ phase: z.string().optional(), initContainerStatuses: statuses, containerStatuses: statuses })
+    .prefault({}),
+});
+
+export const pods: Resource<GatedPod> = { apiVersion: 'v1', plural: 'pods', decode: podOf };
+
+export function podOf(raw: unknown): GatedPod {
+  const pod = parseReply(podSchema, raw);
+  const { namespace, name, uid, resourceVersion, labels, annotations, deletionTimestamp } = pod.metadata;
+  const isFinished = pod.status.phase === 'Succeeded' || pod.status.phase === 'Failed';
+  const override = annotations[overrideAnnotation];
+  return {
+    namespace,
+    name,
+    uid,
+    resourceVersion,
+    nodeName: pod.spec.nodeName || undefined,
+    phase: isFinished ? 'finished' : deletionTimestamp ? 'terminating' : 'live',
+    named: labels[waitLabel],
+    run: runIn(pod, labels[waitLabel]),
+    override: override === 'open' || override === 'closed' ? override : undefined,
+  };
+}
+
+function runIn({ spec, status }: z.infer<typeof podSchema>, named: string | undefined): Run | undefined {
+  const place = [...spec.initContainers, ...spec.containers].findIndex(({ name }) => name === named);
+  if (named === undefined || place === -1) return undefined;
+  const runOf = (name: string): Run => {
+    const found = [...status.initContainerStatuses, ...status.containerStatuses].find((one) => one.name === name);
+    const { running, terminated } = found?.state ?? {};
+    return {
+      name,
+      id: found?.containerID || undefined,
+      state: running ? 'running' : terminated ? 'ended' : 'waiting',
+      startedAtMs: running?.startedAt ? Date.parse(running.startedAt) : undefined,
+    };
+  };
+  const ahead = spec.initContainers.slice(0, place).filter(({ restartPolicy }) => restartPolicy !== 'Always');
+  return ahead.map(({ name }) => runOf(name)).find(({ state }) => state === 'running') ?? runOf(named);
+}

@@ -1,0 +1,111 @@
+import { describe, expect, it } from 'vitest';
+import { assess, clearanceOf } from '../../../src/gate/assess.js';
+import type { Facts } from '../../../src/gate/facts.js';
+import { settleMs } from '../../../src/nodes/settle.js';
+import { layers, node, operated, pod, reported, tuned } from './objects.js';
+
+const occasion = { nodePoolLabel: 'pool', nowMs: 0 };
+const settled = (facts: Facts) =>
+  assess(facts, { ...occasion, nowMs: settleMs, last: assess(facts, occasion).sighting });
+const blocks = (facts: Facts) => settled(facts).blocking.map((block) => `${block.tuned} ${block.reason}`);
+
+const db = tuned('db', { priority: 10, include: 'base' });
+const base = tuned('base');
+const loser = tuned('loser', { priority: 20 });
+const top = layers();
+
+describe('the Tuneds that count', () => {
+  const counted = (...all: Facts['tuneds']) => settled(reported(all)).tuneds;
+
+  it("are the winner, what it includes and the layers, and no loser, default or other pool's", () => {
+    const includer = tuned('db', { priority: 10, include: 'base,default' });
+    const others = [tuned('default', { priority: 40 }), tuned('far', { priority: 1, pool: 'far' })];
+    expect(counted(includer, base, loser, top, ...others)).toEqual(['base', 'db', top.name]);
+  });
+
+  it('include any that an include may reach on the node', () => {
+    const dynamic = tuned('db', { priority: 10, include: 'cpu-${f:exec:uname}' });
+    expect(counted(dynamic, tuned('cpu-arm', { include: 'base' }), base, loser)).toEqual(['base', 'cpu-arm', 'db']);
+    const stock = tuned('db', { priority: 10, include: 'network-latency' });
+    expect(counted(stock, tuned('own', { profile: 'latency-performance' }), loser)).toEqual(['db', 'own']);
+  });
+
+  it('may be none, and the pod then needs no Profile and no boot ID', () => {
+    const all = [tuned('default', { priority: 40 }), tuned('gpu', { priority: 1, match: [{ label: 'gpu' }] })];
+    for (const facts of [reported(all), { node: node(), tuneds: all }])
+      expect(settled(facts)).toEqual({ tuneds: [], blocking: [] });
+  });
+});
+
+describe('with our agent', () => {
+  it('clears a current node, even one that is not Ready or has idle keys', () => {
+    const facts = { ...reported([db, base, top], { report: { idle: ['a.b'] } }), node: node('False') };
+    expect(settled(facts)).toMatchObject({ bootId: 'boot', blocking: [] });
+  });
+
+  it.each([
+    ['Deferred', { applied: 'False/Deferred', degraded: 'True/TunedDeferredUpdate' }],
+    ['TunedError', { degraded: 'True/TunedError' }],
+    ['Failed', { applied: 'False/Failed', degraded: 'True/TunedError' }],
+    ['DryRun', { applied: 'False/DryRun', report: { dryRun: true } }],
+    [
+      'DryRun',
+      { applied: 'False/DryRun', degraded: 'True/TunedError', report: { dryRun: true, onlyLayersFail: true } },
+    ],
+    ['OtherProfile', { selected: 'loser' }],
+    ['OlderContent', { hash: null }],
+  ])('blocks for %s', (reason, said) => {
+    expect(blocks(reported([db, base, loser], said))).toEqual([`base ${reason}`, `db ${reason}`]);
+  });
+
+  it('blocks with no Profile, with one from an earlier boot, and with no Node', () => {
+    expect(blocks({ node: node(), tuneds: [db] })).toEqual(['db NoProfile']);
+    expect(blocks({ ...reported([db]), node: node('True', 'later') })).toEqual(['db EarlierBoot']);
+    expect(settled({ tuneds: [] }).blocking).toMatchObject([{ reason: 'NoNode' }]);
+  });
+
+  it('blocks only for an unreported edit of a Tuned that counts and may block', () => {
+    const after = (...all: Facts['tuneds']) => blocks({ ...reported([db, base, loser]), tuneds: all });
+    expect(after(db, base, tuned('loser', { priority: 20, value: 2 }), tuned('new'))).toEqual([]);
+    expect(after(db, tuned('base', { value: 2 }))).toEqual(['base OlderContent']);
+    expect(after(db, tuned('base', { value: 2, neverBlocks: true }))).toEqual([]);
+    expect(after(db, base, top)).toEqual([`${top.name} OlderContent`]);
+  });
+
+  it("excuses a fault in a layer's key, and not a layer that awaits a reboot", () => {
+    const report = { onlyLayersFail: true };
+    expect(blocks(reported([db, base, top], { degraded: 'True/TunedError', report }))).toEqual([]);
+    const deferred = { applied: 'False/Deferred', degraded: 'True/TunedDeferredUpdate', report };
+    expect(blocks(reported([db, base, top], deferred))).toEqual([`${top.name} Deferred`]);
+  });
+});
+
+describe('with the Node Tuning Operator', () => {
+  it('believes a Profile only once it has settled, and gives no boot ID', () => {
+    const facts = operated([db, base]);
+    expect(assess(facts, occasion).blocking[0]?.reason).toBe('Settling');
+    expect(settled(facts)).toMatchObject({ blocking: [] });
+    expect(settled(facts).bootId).toBeUndefined();
+    expect(blocks({ ...facts, tuneds: [db, tuned('base', { value: 2 })] })).toContain('base OlderContent');
+  });
+
+  it('counts the layers only where they are loaded, and excuses their faults where they stand alone', () => {
+    const own = layers('default');
+    const degraded = 'True/TunedError';
+    expect(blocks(operated([db, own], { degraded }))).toEqual(['db TunedError']);
+    expect(settled(operated([own], { degraded, selected: 'layers' }))).toMatchObject({
+      tuneds: [own.name],
+      blocking: [],
+    });
+  });
+
+  it('counts a rule about pods when the Profile shows that it won', () => {
+    const all = [tuned('pods', { priority: 1, match: [{ label: 'app', type: 'pod' }] }), db];
+    expect(settled(operated(all, { selected: 'pods' })).tuneds).toEqual(['pods']);
+    expect(settled(operated(all)).tuneds).toEqual(['db']);
+  });
+});
+
+it('blocks a pod whose label names no container', () => {
+  expect(clearanceOf(pod('typo'), { tuneds: [], blocking: [] }).blocking).toMatchObject([{ reason: 'NoContainer' }]);
+});

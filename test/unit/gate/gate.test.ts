@@ -1,0 +1,88 @@
+import { expect, it } from 'vitest';
+import type { GateCaches } from '../../../src/gate/caches.js';
+import { configMapsIn, type Stored } from '../../../src/gate/configmap.js';
+import type { Facts } from '../../../src/gate/facts.js';
+import { Gate } from '../../../src/gate/gate.js';
+import { Notices } from '../../../src/gate/notices.js';
+import type { KubeClient } from '../../../src/kube/client.js';
+import { ApiError } from '../../../src/kube/errors.js';
+import { settleMs } from '../../../src/nodes/settle.js';
+import { createLogger } from '../../../src/runtime/logger.js';
+import { FakeClock } from '../../support/fake-clock.js';
+import { operated, pod, reported, running, tuned } from './objects.js';
+
+const db = tuned('db', { priority: 10 });
+const started = pod('db', [running('db', 'c://1')]);
+
+/** For what a real server cannot show at will: a watch that lags, and the passing of time. */
+function rig(cached: Facts | 'filling' | 'failed', fresh = cached, refusal?: ApiError) {
+  const clock = new FakeClock();
+  const written: string[][] = [];
+  const said: string[] = [];
+  let stored: Stored | undefined;
+  const write = async (_: unknown, object: any) => {
+    if (refusal) throw refusal;
+    written.push(JSON.parse(object.data['gate.json']).blocking.map(({ reason }: any) => reason));
+    const metadata = { ...object.metadata, uid: 'u', resourceVersion: '1' };
+    stored = configMapsIn('ns').resource.decode({ ...object, metadata });
+  };
+  const caches = {
+    seesPods: true,
+    follow: (wake: (key: string) => void) => wake('key'),
+    podOf: () => started,
+    storedFor: () => (stored ? [stored] : []),
+    factsOf: () => cached,
+    freshFactsOf: async () => fresh,
+  } as unknown as GateCaches;
+  const client = { get: async () => undefined, create: write, replace: write } as unknown as KubeClient;
+  const events = { record: ({ message }: { message: string }) => void said.push(message) };
+  const gate = new Gate({ client, clock, caches, events, logger: createLogger('silent'), nodePoolLabel: 'pool' });
+  gate.start();
+  return { gate, clock, written, said };
+}
+
+it('does not clear a container on the word of a cache that lags', async () => {
+  const { clock, written } = rig(reported([db]), {
+    ...reported([db]),
+    tuneds: [tuned('db', { priority: 10, value: 2 })],
+  });
+  await clock.advance();
+  expect(written).toEqual([['OlderContent']]);
+});
+
+it('writes nothing while it cannot see the node, and says so once a watch fails', async () => {
+  const [filling, failed] = [rig('filling'), rig('failed')];
+  await failed.clock.advance();
+  expect([...filling.written, ...failed.written, ...filling.said]).toEqual([]);
+  expect(failed.said).toEqual([expect.stringContaining('NodeUnseen')]);
+});
+
+it("opens once the Node Tuning Operator's report has settled, and writes nothing when it leads anew", async () => {
+  const { gate, clock, written } = rig(operated([db]));
+  await clock.advance(settleMs);
+  expect(written).toEqual([['Settling'], []]);
+  gate.stop();
+  gate.start();
+  await clock.advance(2 * settleMs);
+  expect(written).toHaveLength(2);
+});
+
+it('gives up in a namespace that is being terminated', async () => {
+  const refusal = new ApiError(
+    'forbidden',
+    'unable to create new content in namespace ns because it is being terminated',
+  );
+  const { clock, said } = rig(reported([db]), undefined, refusal);
+  await clock.advance();
+  expect([...clock.pendingMs, ...said]).toEqual([]);
+});
+
+it('bounds the Events of a run, and has none for a container that has gone on', () => {
+  let count = 0;
+  const notices = new Notices({ record: () => count++ });
+  for (let round = 0; round < 50; round++) notices.waits(started, [{ reason: `R${round >> 1}`, message: '' }]);
+  expect(count).toBe(10);
+  notices.saw({ version: 1, container: 'db', containerId: 'c://2', tuneds: [], blocking: [] });
+  notices.waits(pod('db', [running('db', 'c://2')]), [{ reason: 'Late', message: '' }]);
+  expect(count).toBe(10);
+});
