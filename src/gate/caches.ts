@@ -6,6 +6,7 @@ import type { Informer } from '../kube/informer.js';
 import { InformerGroup } from '../kube/informer-group.js';
 import { list } from '../kube/list.js';
 import { type Collection, keyOf, type Versioned } from '../kube/resource.js';
+import type { Store } from '../kube/store.js';
 import type { Clock } from '../runtime/clock.js';
 import type { Logger } from '../runtime/logger.js';
 import { MultiMap } from '../runtime/multi-map.js';
@@ -30,7 +31,7 @@ export function podKeyOf({ namespace }: Versioned, podUid: string): string {
 /** What the gate watches, and which pods each change concerns. */
 export class GateCaches {
   readonly group: InformerGroup;
-  readonly configMaps: Informer<Stored>;
+  readonly #configMaps: Informer<Stored>;
   readonly #options: CacheOptions;
   readonly #pods: Informer<GatedPod>;
   readonly #nodes: Informer<GateNode>;
@@ -49,7 +50,7 @@ export class GateCaches {
       collection: { resource: pods, namespace, labelSelector: waitLabel },
       onChange: (before, after) => this.#filePod(before, after),
     });
-    this.configMaps = this.group.add({
+    this.#configMaps = this.group.add({
       collection: configMapsIn(namespace),
       onChange: (before, after) => this.#fileStored(before, after),
     });
@@ -69,15 +70,20 @@ export class GateCaches {
     });
     let last = '';
     this.group.onHealth(() => {
-      const now = [this.#pods, this.configMaps, this.#nodes, this.#profiles, this.#tuneds].map(stateOf).join();
+      const now = [this.#pods, this.#configMaps, this.#nodes, this.#profiles, this.#tuneds].map(stateOf).join();
       if (now !== last) this.#wakeAll();
       last = now;
     });
   }
 
+  /** To be told of our own writes. */
+  get configMaps(): Pick<Store<Stored>, 'written' | 'deleted'> {
+    return this.#configMaps.store;
+  }
+
   /** Whether `podOf` and `storedFor` are the truth. */
   get seesPods(): boolean {
-    return [this.#pods, this.configMaps].every(({ health }) => health.phase === 'current');
+    return [this.#pods, this.#configMaps].every(({ health }) => health.phase === 'current');
   }
 
   /** Calls back with every key now, and with each that changes. It replaces the last listener. */
@@ -148,7 +154,7 @@ export class GateCaches {
 
   #wakeAll(): void {
     for (const key of this.#podsByKey.keys()) this.#wake(key);
-    for (const stored of this.configMaps.store.values()) this.#wake(podKeyOf(stored, stored.podUid));
+    for (const stored of this.#configMaps.store.values()) this.#wake(podKeyOf(stored, stored.podUid));
   }
 }
 

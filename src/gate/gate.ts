@@ -15,10 +15,10 @@ import { Notices } from './notices.js';
 import type { GatedPod } from './pod.js';
 
 export interface GateOptions {
-  readonly client: KubeClient;
+  readonly client: Pick<KubeClient, 'get' | 'create' | 'replace' | 'delete'>;
   readonly clock: Clock;
   readonly logger: Logger;
-  readonly caches: GateCaches;
+  readonly caches: Omit<GateCaches, 'group'>;
   readonly events: Pick<EventRecorder, 'record'>;
   readonly nodePoolLabel: string;
   readonly observer?: QueueObserver;
@@ -136,7 +136,7 @@ export class Gate implements Service {
     const written = await (present === undefined || present.isImmutable
       ? client.create(into, wanted)
       : replace(present));
-    if (written !== undefined) caches.configMaps.store.written(written);
+    if (written !== undefined) caches.configMaps.written(written);
     const blocking = clearance.blocking.map(({ reason }) => reason);
     logger.info(
       { pod: `${pod.namespace}/${pod.name}`, blocking },
@@ -147,7 +147,7 @@ export class Gate implements Service {
   async #delete(stored: Stored): Promise<void> {
     const { client, caches } = this.#options;
     await unless('not-found', client.delete(configMapsIn(stored.namespace), stored));
-    caches.configMaps.store.deleted(stored);
+    caches.configMaps.deleted(stored);
   }
 
   #failed(key: string, error: unknown): Result {

@@ -1,10 +1,8 @@
 import { expect, it } from 'vitest';
-import type { GateCaches } from '../../../src/gate/caches.js';
 import { configMapsIn, type Stored } from '../../../src/gate/configmap.js';
 import type { Facts } from '../../../src/gate/facts.js';
 import { Gate } from '../../../src/gate/gate.js';
 import { Notices } from '../../../src/gate/notices.js';
-import type { KubeClient } from '../../../src/kube/client.js';
 import { ApiError } from '../../../src/kube/errors.js';
 import { settleMs } from '../../../src/nodes/settle.js';
 import { createLogger } from '../../../src/runtime/logger.js';
@@ -15,12 +13,12 @@ const db = tuned('db', { priority: 10 });
 const started = pod('db', [running('db', 'c://1')]);
 
 /** For what a real server cannot show at will: a watch that lags, and the passing of time. */
-function rig(cached: Facts | 'filling' | 'failed', fresh = cached, refusal?: ApiError) {
+function rig(cached: Facts | 'filling' | 'failed', fresh?: Facts, refusal?: ApiError) {
   const clock = new FakeClock();
   const written: string[][] = [];
   const said: string[] = [];
   let stored: Stored | undefined;
-  const write = async (_: unknown, object: any) => {
+  const write = async (_: unknown, object: any): Promise<undefined> => {
     if (refusal) throw refusal;
     written.push(JSON.parse(object.data['gate.json']).blocking.map(({ reason }: any) => reason));
     const metadata = { ...object.metadata, uid: 'u', resourceVersion: '1' };
@@ -32,9 +30,10 @@ function rig(cached: Facts | 'filling' | 'failed', fresh = cached, refusal?: Api
     podOf: () => started,
     storedFor: () => (stored ? [stored] : []),
     factsOf: () => cached,
-    freshFactsOf: async () => fresh,
-  } as unknown as GateCaches;
-  const client = { get: async () => undefined, create: write, replace: write } as unknown as KubeClient;
+    freshFactsOf: async () => fresh ?? (typeof cached === 'string' ? { tuneds: [] } : cached),
+    configMaps: { written() {}, deleted() {} },
+  };
+  const client = { get: async () => undefined, create: write, replace: write, delete: async () => {} };
   const events = { record: ({ message }: { message: string }) => void said.push(message) };
   const gate = new Gate({ client, clock, caches, events, logger: createLogger('silent'), nodePoolLabel: 'pool' });
   gate.start();
