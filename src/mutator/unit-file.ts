@@ -1,5 +1,6 @@
 import { diffArrays } from 'diff';
 import isEqual from 'lodash/isEqual.js';
+import takeWhile from 'lodash/takeWhile.js';
 import { quote } from '../source/findings.js';
 import type { UnitOption } from './ensurer.js';
 
@@ -32,8 +33,9 @@ export function writeUnit(text: string, options: readonly UnitOption[]): string 
 
 /** Options are paired by name first, so that a changed one keeps its place, its comments and its layout. */
 function edited(statements: readonly Statement[], wanted: UnitOption[], eol: string): Statement[] {
-  const rest = [...statements];
-  const result: Statement[] = [];
+  // What precedes the first header stays there, where systemd ignores it.
+  const result = takeWhile(statements, ({ header }) => header === undefined);
+  const rest = statements.slice(result.length);
   const upToOption = (): number => rest.findIndex(({ option }, index) => option ?? index === rest.length - 1);
   const present = statements.flatMap(({ option }) => option ?? []);
   for (const [before, after] of pairs(present, wanted)) {

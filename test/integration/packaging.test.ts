@@ -1,9 +1,21 @@
-import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { mustRun } from '../../hack/lib/child.js';
-import { newPair, REPO_ROOT, runProcess, tempFolder, tunedText } from '../support/index.js';
+import {
+  eventually,
+  freePort,
+  management,
+  newPair,
+  REPO_ROOT,
+  runProcess,
+  startProcess,
+  tempFolder,
+  tunedText,
+} from '../support/index.js';
+import { deployment, patched, reviewFor } from '../support/mutator.js';
+import { newServing, send } from '../support/webhook.js';
 
 const timeout = 600_000;
 
@@ -16,7 +28,7 @@ function copyOfSources(): string {
   return copy;
 }
 
-async function expectSyncToWork(packageSpec: string): Promise<void> {
+async function expectSyncToWork(packageSpec: string): Promise<string> {
   const project = join(tempFolder('install'), 'project');
   mkdirSync(project);
   writeFileSync(join(project, 'package.json'), '{}');
@@ -31,14 +43,34 @@ async function expectSyncToWork(packageSpec: string): Promise<void> {
   });
   expect(outcome.code).toBe(0);
   expect(Object.values(await pair.values())).toEqual(['4096']);
+  return project;
 }
 
-test('sync works when installed from npm pack', { timeout }, async () => {
+async function expectProviderExampleToWork(cwd: string): Promise<void> {
+  const [, example = ''] = /```ts\n([^]*?)```/.exec(readFileSync(join(REPO_ROOT, 'docs/mutator.md'), 'utf8')) ?? [];
+  const [port, { ca, folder }] = [await freePort(), await newServing()];
+  const local = example.replace("certDir: '/etc/tls'", `certDir: '${folder}', port: ${port}, bindAddress: '127.0.0.1'`);
+  expect(local).not.toBe(example);
+  writeFileSync(join(cwd, 'provider.mts'), local);
+  const options = ['--strict', '--skipLibCheck', '--module', 'nodenext', '--target', 'es2023', '--types', 'node'];
+  await mustRun(join(REPO_ROOT, 'node_modules/.bin/tsc'), [...options, 'provider.mts'], { cwd });
+
+  const KUBECONFIG = management.kubeconfigFile({ token: management.tokens.admin });
+  const provider = startProcess(process.execPath, ['provider.mjs'], { cwd, env: { KUBECONFIG } });
+  const object = deployment('kube-scheduler');
+  const ask = () => send({ port, ca, path: '/mutate-controlplane' }, reviewFor(object));
+  const { response } = JSON.parse((await eventually(ask, { timeoutMs: 60_000 })).body);
+  expect(patched(object, response).spec.template.spec.priorityClassName).toBe('control-plane');
+  provider.signal('SIGTERM');
+  expect(await provider.exited).toBe(0);
+}
+
+test("sync and a provider's ensurer work when installed from npm pack", { timeout }, async () => {
   const cwd = copyOfSources();
   const packed = tempFolder('packed');
   symlinkSync(join(REPO_ROOT, 'node_modules'), join(cwd, 'node_modules'));
   await mustRun('npm', ['pack', '--pack-destination', packed], { cwd });
-  await expectSyncToWork(join(packed, readdirSync(packed)[0] ?? ''));
+  await expectProviderExampleToWork(await expectSyncToWork(join(packed, readdirSync(packed)[0] ?? '')));
 });
 
 test('sync works when installed from a git URL', { timeout }, async () => {

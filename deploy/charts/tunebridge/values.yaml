@@ -72,3 +72,10 @@ webhook:
   openshift: false
   # The names of rules to switch off.
   ignore: []
+  # Changes Gardener's control planes and OperatingSystemConfigs. While no replica answers, those cannot be written.
+  mutator:
+    enabled: false
+    # With matchLabels or matchExpressions. It must name a label that a namespace has.
+    namespaceSelector: {}
+    # The text of an EnsurerConfig. Pass it with --set-file.
+    ensurerConfig: ""

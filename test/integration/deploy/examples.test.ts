@@ -52,6 +52,7 @@ async function expectTuningToArrive(example: string, cluster = 'example'): Promi
 it('has a test for each example', () => {
   expect(readdirSync(join(DEPLOY, 'examples')).toSorted()).toEqual([
     'cluster-api',
+    'gardener',
     'gate',
     'hypershift',
     'kamaji',

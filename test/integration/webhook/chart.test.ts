@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { renderChart, type Values } from '../../../hack/lib/manifests.js';
 import { type Manifest, management, needProgram, uniqueName } from '../../support/index.js';
@@ -65,6 +66,25 @@ it('mounts the certificate that it asks of cert-manager, and has its authority i
   });
 });
 
+it('has a mutator only if it is asked for, which fails closed and restarts for a new config', async () => {
+  expect((await render({ webhook: given })).one('MutatingWebhookConfiguration')).toBeUndefined();
+  const term = { key: 'a', operator: 'Exists' };
+  const mutator = { enabled: true, namespaceSelector: { matchExpressions: [term] }, ensurerConfig: 'text' };
+  const { one } = await render({ watchNamespace: 'shoot', webhook: { ...given, failurePolicy: 'Ignore', mutator } });
+  const matchExpressions = [{ operator: 'NotIn', values: ['tunebridge'] }, { operator: 'In', values: ['shoot'] }, term];
+  expect(one('MutatingWebhookConfiguration').webhooks).toMatchObject([
+    {
+      failurePolicy: 'Fail',
+      sideEffects: 'None',
+      timeoutSeconds: 10,
+      reinvocationPolicy: 'IfNeeded',
+      namespaceSelector: { matchExpressions },
+    },
+  ]);
+  const checksum = createHash('sha256').update('text').digest('hex');
+  expect(one('Deployment').spec.template.metadata.annotations).toEqual({ 'checksum/ensurer-config': checksum });
+});
+
 it.for([pem, btoa(pem)])('takes the authority as PEM or in base64 (%#)', async (caBundle) => {
   const { one } = await render({ webhook: { ...given, caBundle } });
   expect(one('ValidatingWebhookConfiguration').webhooks[0].clientConfig.caBundle).toBe(btoa(pem));
@@ -76,6 +96,15 @@ it.for<[Values, string]>([
   [{ ...given, certManager: true }, 'set either it'],
   [{ ...given, caBundle: './ca.crt' }, 'caBundle'],
   [{ ...given, failurePolicy: 'Deny' }, 'failurePolicy'],
+  [{ mutator: { enabled: true } }, 'set webhook.enabled too'],
+  [{ ...given, mutator: { enabled: true } }, 'every namespace'],
+  [
+    {
+      ...given,
+      mutator: { enabled: true, namespaceSelector: { matchExpressions: [{ key: 'a', operator: 'DoesNotExist' }] } },
+    },
+    'every namespace',
+  ],
 ])('refuses values that cannot work (%#)', async ([webhook, message]) => {
   await expect(render({ webhook })).rejects.toThrow(message);
 });

@@ -35,3 +35,20 @@
 {{- fail "the webhook needs Kubernetes 1.28: an older one drops matchConditions, and unrelated ConfigMaps would depend on it" -}}
 {{- end -}}
 {{- end -}}
+
+{{- define "tunebridge.mutator.checkValues" -}}
+{{- $selector := .Values.webhook.mutator.namespaceSelector -}}
+{{- if not .Values.webhook.enabled -}}
+{{- fail "the webhook serves the mutator; set webhook.enabled too" -}}
+{{- end -}}
+{{- $isNarrow := or $selector.matchLabels .Values.watchNamespace -}}
+{{- range $selector.matchExpressions -}}
+{{- $isNarrow = or $isNarrow (has .operator (list "In" "Exists")) -}}
+{{- end -}}
+{{- if not $isNarrow -}}
+{{- fail "the mutator would act in every namespace; give webhook.mutator.namespaceSelector a label that a namespace must have" -}}
+{{- end -}}
+{{- if eq .Values.watchNamespace .Release.Namespace -}}
+{{- fail "the mutator never acts in the release's namespace, which is all that watchNamespace allows; install it in another" -}}
+{{- end -}}
+{{- end -}}

@@ -4,6 +4,12 @@
 {{- $name := printf "%s-webhook" (include "tunebridge.name" .) }}
 {{- $selector := include "tunebridge.webhook.selector" . }}
 {{- $labels := include "tunebridge.webhook.labels" . }}
+{{- $config := ternary $values.webhook.mutator.ensurerConfig "" $values.webhook.mutator.enabled }}
+{{- $annotations := deepCopy ($values.podAnnotations | default dict) }}
+{{- if $config }}
+{{- /* The file is read once, so a change must replace the pods. */}}
+{{- $_ := set $annotations "checksum/ensurer-config" (sha256sum $config) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,7 +23,7 @@ spec:
   template:
     metadata:
       labels: {{- mergeOverwrite (deepCopy ($values.podLabels | default dict)) (fromYaml $labels) | toYaml | nindent 8 }}
-      {{- with $values.podAnnotations }}
+      {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -44,6 +50,9 @@ spec:
             {{- end }}
             {{- with $values.webhook.ignore }}
             - --ignore={{ join "," . }}
+            {{- end }}
+            {{- if $config }}
+            - --ensurer-config=/etc/tunebridge/ensurer/ensurer.yaml
             {{- end }}
             - --log-level={{ $values.logLevel }}
             - --health-probe-bind-address=:8081
@@ -90,10 +99,20 @@ spec:
             - name: tls
               mountPath: /etc/tunebridge/tls
               readOnly: true
+            {{- if $config }}
+            - name: ensurer
+              mountPath: /etc/tunebridge/ensurer
+              readOnly: true
+            {{- end }}
       volumes:
         - name: tls
           secret:
             secretName: {{ $values.webhook.secretName | default (printf "%s-tls" $name) | quote }}
+        {{- if $config }}
+        - name: ensurer
+          configMap:
+            name: {{ $name }}-ensurer
+        {{- end }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
