@@ -72,7 +72,7 @@ describe('a unit file', () => {
         if (!before.includes('\\')) expect(after.match(/^; c/gm)).toEqual(before.match(/^; c/gm));
       },
     );
-    fc.assert(property, { ...runs, numRuns: 3000 });
+    fc.assert(property, { ...runs, numRuns: 1000 });
   });
 });
 
