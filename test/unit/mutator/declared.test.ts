@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { declaredEnsurer } from '../../../src/mutator/declared.js';
 import { readEnsurerConfig } from '../../../src/mutator/ensurer-config.js';

@@ -1,5 +1,5 @@
 import { gzipSync } from 'node:zlib';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { inlineEncodings, maxUnpackedBytes } from '../../../src/api/inline-content.js';
 import type { Ensurer, HookContext } from '../../../src/mutator/ensurer.js';
