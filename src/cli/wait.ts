@@ -26,7 +26,9 @@ export async function wait(flags: WaitFlags, io: Io): Promise<ExitCode> {
   const isSidecar = readyFile !== undefined;
   const shutdown = shutdownSignal();
   await keepFile(readyFile, undefined);
-  const here = await readWhereabouts(new HostRoot(flags.hostRoot), isSidecar);
+  const found = await readWhereabouts(new HostRoot(flags.hostRoot), isSidecar);
+  // Outside a pod, process 1 says nothing about any container.
+  const here = io.env.KUBERNETES_SERVICE_HOST ? found : { ...found, startedAtMs: undefined };
   const access = await loadAccess(flags, io.env);
   const client = new KubeClient(access.endpoint, { clock });
   const over = new AbortController();

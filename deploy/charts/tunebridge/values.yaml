@@ -79,3 +79,5 @@ webhook:
     namespaceSelector: {}
     # The text of an EnsurerConfig. Pass it with --set-file.
     ensurerConfig: ""
+    # Let nodes boot with keys that name a program, as the agent's value of this name does.
+    allowProgramKeys: false

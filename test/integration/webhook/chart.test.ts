@@ -69,7 +69,12 @@ it('mounts the certificate that it asks of cert-manager, and has its authority i
 it('has a mutator only if it is asked for, which fails closed and restarts for a new config', async () => {
   expect((await render({ webhook: given })).one('MutatingWebhookConfiguration')).toBeUndefined();
   const term = { key: 'a', operator: 'Exists' };
-  const mutator = { enabled: true, namespaceSelector: { matchExpressions: [term] }, ensurerConfig: 'text' };
+  const mutator = {
+    enabled: true,
+    namespaceSelector: { matchExpressions: [term] },
+    ensurerConfig: 'text',
+    allowProgramKeys: true,
+  };
   const { one } = await render({ watchNamespace: 'shoot', webhook: { ...given, failurePolicy: 'Ignore', mutator } });
   const matchExpressions = [{ operator: 'NotIn', values: ['tunebridge'] }, { operator: 'In', values: ['shoot'] }, term];
   expect(one('MutatingWebhookConfiguration').webhooks).toMatchObject([
@@ -82,6 +87,7 @@ it('has a mutator only if it is asked for, which fails closed and restarts for a
     },
   ]);
   const checksum = createHash('sha256').update('text').digest('hex');
+  expect(one('Deployment').spec.template.spec.containers[0].args).toContain('--allow-program-keys');
   expect(one('Deployment').spec.template.metadata.annotations).toEqual({ 'checksum/ensurer-config': checksum });
 });
 

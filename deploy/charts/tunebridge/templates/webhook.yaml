@@ -54,6 +54,9 @@ spec:
             {{- if $config }}
             - --ensurer-config=/etc/tunebridge/ensurer/ensurer.yaml
             {{- end }}
+            {{- if $values.webhook.mutator.allowProgramKeys }}
+            - --allow-program-keys
+            {{- end }}
             - --log-level={{ $values.logLevel }}
             - --health-probe-bind-address=:8081
           ports:
