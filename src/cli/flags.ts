@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { parseDuration } from '../api/duration.js';
 import { type DiscoveryKind, discoveryKinds, type Mode, modes } from '../api/modes.js';
 import { defaultNodePoolLabel, defaultTargetNamespace } from '../api/names.js';
 import { isLabelKey, parseSelector, type Selector } from '../api/selector.js';
 import { isLabelValue, isNamespaceName } from '../api/syntax.js';
 import { type PrunePolicy, prunePolicies } from '../plan/model.js';
-import { parseDuration } from '../runtime/duration.js';
 import type { BindAddress } from '../runtime/listeners.js';
 
 export type OutputFormat = 'json' | 'yaml';

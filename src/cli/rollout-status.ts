@@ -1,8 +1,8 @@
+import { formatDuration } from '../api/duration.js';
 import { type FleetTuningObject, fleetTunings } from '../fleet/layer-objects.js';
 import type { KubeClient } from '../kube/client.js';
 import { InformerGroup } from '../kube/informer-group.js';
 import { systemClock as clock, sleep } from '../runtime/clock.js';
-import { formatDuration } from '../runtime/duration.js';
 import { createLogger } from '../runtime/logger.js';
 import { type ExitCode, exit, type Io } from './io.js';
 import { withManagement } from './management.js';

@@ -1,8 +1,8 @@
 import type { Condition } from '../api/conditions.js';
+import { formatDuration, parseDuration } from '../api/duration.js';
 import { type Progress, type Summary, standings } from '../api/fleet-tuning.js';
 import type { FleetTuningObject } from '../fleet/layer-objects.js';
 import { planOf } from '../rollout/plan.js';
-import { formatDuration, parseDuration } from '../runtime/duration.js';
 import { type Cell, type Colour, type Paint, table } from './terminal.js';
 import { visible } from './visible.js';
 

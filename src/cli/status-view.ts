@@ -1,8 +1,8 @@
 import sortBy from 'lodash/sortBy.js';
+import { formatDuration } from '../api/duration.js';
 import { isError } from '../api/problem.js';
 import { type ClusterStatus, clusterStates } from '../api/status.js';
 import { keyOf } from '../kube/resource.js';
-import { formatDuration } from '../runtime/duration.js';
 import { printable } from '../runtime/errors.js';
 import { layersView } from './status-layers.js';
 import { nodeCells, nodeHeaders, nodeReasons, nodesCell } from './status-nodes.js';

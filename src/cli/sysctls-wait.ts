@@ -1,6 +1,7 @@
 import groupBy from 'lodash/groupBy.js';
 import sumBy from 'lodash/sumBy.js';
 import uniqBy from 'lodash/uniqBy.js';
+import { formatDuration } from '../api/duration.js';
 import { generatorAnnotation } from '../api/names.js';
 import { type ClusterStatus, parseStatus } from '../api/status.js';
 import { clusterNameIn, statusesIn } from '../controller/status/configmap.js';
@@ -8,7 +9,6 @@ import { type GeneratedObject, generatedIn, scopeObjectsIn } from '../fleet/laye
 import { InformerGroup } from '../kube/informer-group.js';
 import { isHeldAt, leasesIn } from '../kube/lease.js';
 import { systemClock as clock, sleep } from '../runtime/clock.js';
-import { formatDuration } from '../runtime/duration.js';
 import { createLogger } from '../runtime/logger.js';
 import { type Arrival, arrivalAt } from '../scopes/arrival.js';
 import { scopesIn } from '../scopes/namespace.js';

@@ -1,4 +1,5 @@
 import { rm } from 'node:fs/promises';
+import { formatDuration } from '../api/duration.js';
 import { Lookout } from '../gate/lookout.js';
 import { readWhereabouts } from '../gate/whereabouts.js';
 import { writeAtomically } from '../host/atomic.js';
@@ -6,7 +7,6 @@ import { HostRoot } from '../host/root.js';
 import { KubeClient } from '../kube/client.js';
 import { type KubeconfigChoice, loadAccess } from '../kube/kubeconfig.js';
 import { systemClock as clock } from '../runtime/clock.js';
-import { formatDuration } from '../runtime/duration.js';
 import { messageOf, printable, UsageError } from '../runtime/errors.js';
 import { shutdownSignal } from '../runtime/shutdown.js';
 import { type ExitCode, exit, type Io } from './io.js';

@@ -1,10 +1,10 @@
+import { formatDuration } from '../api/duration.js';
 import type { Problem } from '../api/problem.js';
 import type { KubeClient } from '../kube/client.js';
 import { asApiError } from '../kube/errors.js';
 import { namespaces } from '../kube/namespaces.js';
 import type { Delete } from '../plan/model.js';
 import type { Clock } from '../runtime/clock.js';
-import { formatDuration } from '../runtime/duration.js';
 import type { Hold } from './hold.js';
 
 export interface PruneGateOptions {

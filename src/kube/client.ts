@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { formatDuration } from '../api/duration.js';
 import type { Clock } from '../runtime/clock.js';
-import { formatDuration } from '../runtime/duration.js';
 import { parseJson, readLines, readText } from './body.js';
 import { Connection, type ConnectionTimings } from './connection.js';
 import type { Endpoint } from './endpoint.js';

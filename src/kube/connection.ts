@@ -1,5 +1,5 @@
+import { formatDuration } from '../api/duration.js';
 import type { Clock } from '../runtime/clock.js';
-import { formatDuration } from '../runtime/duration.js';
 import { messageOf } from '../runtime/errors.js';
 import type { Credentials, Endpoint } from './endpoint.js';
 import { ApiError } from './errors.js';

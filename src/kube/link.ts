@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
+import { formatDuration } from '../api/duration.js';
 import type { Cancel, Clock } from '../runtime/clock.js';
-import { formatDuration } from '../runtime/duration.js';
 import { dial } from './dial.js';
 import type { Endpoint } from './endpoint.js';
 import { ApiError } from './errors.js';

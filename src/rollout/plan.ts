@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
+import { parseDuration } from '../api/duration.js';
 import type { FleetTuningSpec, LabelSelector, Revision, Wish } from '../api/fleet-tuning.js';
 import { meaningOf } from '../api/meaning.js';
 import { isError } from '../api/problem.js';
 import { type Selector, selects } from '../api/selector.js';
 import type { StringMap } from '../api/tuned.js';
 import { checkFleetSpec, type WaveSize, waveSizeOf } from '../layers/fleet-spec.js';
-import { parseDuration } from '../runtime/duration.js';
 import type { Content } from './ledger.js';
 
 /** A FleetTuning's spec, checked. */

@@ -1,5 +1,5 @@
+import { formatDuration } from '../api/duration.js';
 import type { Progress, Standing } from '../api/fleet-tuning.js';
-import { formatDuration } from '../runtime/duration.js';
 import type { Memory } from './holding.js';
 import type { Trial } from './ledger.js';
 import { isOnTrial, membersOf, type Site, type Subject } from './members.js';

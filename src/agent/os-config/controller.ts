@@ -1,3 +1,4 @@
+import { formatDuration, parseDuration } from '../../api/duration.js';
 import * as names from '../../api/os-config.js';
 import { filesOf } from '../../host/files.js';
 import { systemdOf } from '../../host/systemd.js';
@@ -5,7 +6,6 @@ import type { KubeClient } from '../../kube/client.js';
 import { EventRecorder } from '../../kube/events.js';
 import { type Health, Informer } from '../../kube/informer.js';
 import { sleep } from '../../runtime/clock.js';
-import { formatDuration, parseDuration } from '../../runtime/duration.js';
 import { messageOf, UsageError } from '../../runtime/errors.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { AgentContext } from '../context.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { formatDuration, parseDuration } from '../../../src/api/duration.js';
 import { sleep } from '../../../src/runtime/clock.js';
-import { formatDuration, parseDuration } from '../../../src/runtime/duration.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
 test.each(Object.entries({ 0: 0, '250ms': 250, '30s': 30_000, '1m30s': 90_000, '1.5h': 5_400_000, '.5s': 500 }))(
