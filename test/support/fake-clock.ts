@@ -25,6 +25,12 @@ export class FakeClock implements Clock {
     return () => void this.#timers.delete(timer);
   }
 
+  /** Moves the time at once, for code that reads it and sets no timer. */
+  skip(byMs: number): void {
+    if (this.#timers.size > 0) throw new Error('no timer was expected');
+    this.#nowMs += byMs;
+  }
+
   /** Fires the timers that fall due, in order, and lets promises settle around each. */
   async advance(byMs = 0): Promise<void> {
     const endMs = this.#nowMs + byMs;

@@ -3,22 +3,22 @@ import { expect, it } from 'vitest';
 import { tunedText } from '../../../hack/lib/tuning.js';
 import { Parser } from '../../../src/controller/parser.js';
 import { readTuning, type TuningReading } from '../../../src/source/tuning.js';
-import { ManualClock } from './manual-clock.js';
+import { FakeClock } from '../../support/fake-clock.js';
 
 // The worker thread runs built code, so the integration tests cover it.
 const text = tunedText();
 const longText = `${text}#${'x'.repeat(5000)}`;
 
 /** Every parse seems to take 3 ms. */
-class SlowClock extends ManualClock {
+class SlowClock extends FakeClock {
   override elapsedMs(): number {
-    this.nowMs += 3;
-    return this.nowMs;
+    this.skip(3);
+    return super.elapsedMs();
   }
 }
 
 it('a short text is read at once, and a long one is not', () => {
-  const parser = new Parser(new ManualClock());
+  const parser = new Parser(new FakeClock());
   expect(parser.now(text)).toEqual(readTuning(text));
   expect(parser.now(longText)).toBeUndefined();
 });
@@ -43,7 +43,7 @@ it('texts that wait are all read, in order, with other work in between', async (
 });
 
 it('a text that is no longer wanted is not reported', async () => {
-  const parser = new Parser(new ManualClock());
+  const parser = new Parser(new FakeClock());
   const readings: TuningReading[] = [];
   const note = (reading: TuningReading) => readings.push(reading);
   let wanted = true;

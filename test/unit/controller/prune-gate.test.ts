@@ -1,18 +1,18 @@
 import { expect, it } from 'vitest';
 import { PruneGate } from '../../../src/controller/prune-gate.js';
 import type { Delete } from '../../../src/plan/model.js';
+import { FakeClock } from '../../support/fake-clock.js';
 import { present } from '../plan/world.js';
-import { ManualClock } from './manual-clock.js';
 
 const deleteOf = (name: string, uid = name): Delete => ({ verb: 'delete', name, present: present(name, { uid }) });
 const net = deleteOf('net');
 
 function gateWith(delayMs: number) {
-  const clock = new ManualClock();
+  const clock = new FakeClock();
   const management = { get: () => Promise.reject(new Error('the delay needs no server')) };
   const gate = new PruneGate({ management, sourceNamespace: 'cp', sourcesAreCurrent: () => true, delayMs, clock });
   const waitsAfter = (elapsedMs: number, deletes: readonly Delete[], key = 'pool') => {
-    clock.nowMs += elapsedMs;
+    clock.skip(elapsedMs);
     gate.track(key, deletes);
     return deletes.map((change) => gate.delayOn(key, change)?.requeueAfterMs);
   };

@@ -2,8 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { tunedText } from '../../../hack/lib/tuning.js';
 import { WriteHistory } from '../../../src/controller/write-history.js';
 import type { Change } from '../../../src/plan/model.js';
+import { FakeClock } from '../../support/fake-clock.js';
 import { onlyChange, source } from '../plan/world.js';
-import { ManualClock } from './manual-clock.js';
 
 const writeOf = (text: string) => onlyChange({ sources: [source('a', 'workers', text)] });
 const write = writeOf(tunedText());
@@ -11,7 +11,7 @@ const edited = writeOf(tunedText({ value: 1 }));
 const everyName = () => true;
 
 function historyAfter(changes: readonly Change[]) {
-  const clock = new ManualClock();
+  const clock = new FakeClock();
   const history = new WriteHistory(clock);
   for (const change of changes) history.attempted(change);
   return { clock, history };
@@ -28,7 +28,7 @@ describe('a refused write', () => {
 
   it('is held, with no time to retry, until its content changes', () => {
     const { clock, history } = refused();
-    clock.nowMs += 86_400_000;
+    clock.skip(86_400_000);
     expect(history.holdOn(write)).toEqual({ problem: expect.objectContaining({ reason: 'TunedRefused' }) });
     expect(history.holdOn(edited)).toBeUndefined();
   });
@@ -58,7 +58,7 @@ describe('a repeated write', () => {
     const waitsMs = times(20).map((change) => {
       history.attempted(change);
       const waitMs = history.holdOn(change)?.requeueAfterMs ?? 0;
-      clock.nowMs += Math.ceil(waitMs);
+      clock.skip(Math.ceil(waitMs));
       expect(history.holdOn(change)).toBeUndefined();
       return waitMs;
     });
@@ -79,7 +79,7 @@ describe('a repeated write', () => {
 
   it('is no longer a fight once it has stood for a minute', () => {
     const { clock, history } = historyAfter(times(20));
-    clock.nowMs += 60_000;
+    clock.skip(60_000);
     expect(history.fights(everyName)).toEqual([]);
     history.attempted(write);
     expect(history.holdOn(write)).toBeUndefined();
