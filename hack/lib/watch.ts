@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 import { ApiError } from './connection.js';
 import type { KubeObject } from './objects.js';
 
-export interface WatchEvent {
+interface WatchEvent {
   readonly type: 'ADDED' | 'MODIFIED' | 'DELETED';
   readonly object: KubeObject;
 }

@@ -11,7 +11,7 @@ import { type Enforcement, failure } from './remarks.js';
 import type { Memory } from './state.js';
 
 /** TuneD's own file, so that either can take over from the other. */
-export const moduleFile = '/etc/modprobe.d/tuned.conf';
+const moduleFile = '/etc/modprobe.d/tuned.conf';
 const heading = '# Written by the tunebridge agent, which undoes any edit.\n';
 const modprobeTimeoutMs = 30_000;
 

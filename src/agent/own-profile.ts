@@ -3,7 +3,7 @@ import { type Condition, conditionSchema } from '../api/conditions.js';
 import { type StringMap, tunedApiVersion } from '../api/tuned.js';
 import { type Collection, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
 
-export interface ProfileStatus {
+interface ProfileStatus {
   readonly tunedProfile?: string;
   readonly observedGeneration?: number;
   readonly conditions?: readonly Condition[];

@@ -2,8 +2,8 @@
 import { z } from 'zod';
 import { inlineEncodings } from './inline-content.js';
 
-export const osConfigApiVersion = 'extensions.gardener.cloud/v1alpha1';
-export const osConfigKind = 'OperatingSystemConfig';
+const osConfigApiVersion = 'extensions.gardener.cloud/v1alpha1';
+const osConfigKind = 'OperatingSystemConfig';
 
 export const osConfigNamespace = 'kube-system';
 export const osConfigKey = 'osc.yaml';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 
 /** A node's health as a rollout sees it. Only `healthy` and `degraded` speak of the current layers. */
-export const healths = ['healthy', 'degraded', 'behind', 'notReady', 'noProfile'] as const;
+const healths = ['healthy', 'degraded', 'behind', 'notReady', 'noProfile'] as const;
 
 const groupSchema = z.object({
   /** As the nodes' label names it. */

@@ -51,7 +51,7 @@ export interface KubeconfigSecret extends Registrant {
   readonly data: StringMap;
 }
 
-export const secretSchema = z.object({ metadata: metadataSchema, data: stringMap });
+const secretSchema = z.object({ metadata: metadataSchema, data: stringMap });
 
 export function registrantOf({
   namespace,

@@ -24,7 +24,7 @@ export interface CacheOptions {
 }
 
 /** A pod goes by its UID, so that one made anew under its name inherits nothing. */
-export function podKeyOf({ namespace }: Versioned, podUid: string): string {
+function podKeyOf({ namespace }: Versioned, podUid: string): string {
   return `${namespace}/${podUid}`;
 }
 

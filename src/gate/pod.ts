@@ -3,7 +3,7 @@ import { overrideAnnotation, waitLabel } from '../api/gate.js';
 import { metadataSchema, parseReply, type Resource, type Versioned } from '../kube/resource.js';
 
 /** The latest run of a container. */
-export interface Run {
+interface Run {
   readonly name: string;
   readonly id?: string;
   readonly state: 'waiting' | 'running' | 'ended';

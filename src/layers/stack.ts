@@ -39,7 +39,7 @@ export function describeLayer(layer: string): string {
   return layer === globalLayer ? 'the global scope' : "the pool's scope";
 }
 
-export function covers({ nodePools }: Pick<Layer, 'nodePools'>, pool: string): boolean {
+function covers({ nodePools }: Pick<Layer, 'nodePools'>, pool: string): boolean {
   return nodePools === undefined || (pool !== allPools && nodePools.includes(pool));
 }
 

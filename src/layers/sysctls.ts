@@ -11,7 +11,7 @@ export interface KeyFinding extends Finding {
   readonly key?: string;
 }
 
-export const maxSysctls = 500;
+const maxSysctls = 500;
 const maxKeyLength = 253;
 const maxValueLength = 1024;
 /** With at least one dot, which none of the keys that steer a TuneD section has. No part is `.` or `..` as a path. */

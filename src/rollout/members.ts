@@ -25,7 +25,7 @@ export interface Site extends Labelled {
 }
 
 /** What a revision does to one pool, against the cluster's stable content. */
-export interface Change {
+interface Change {
   /** Keys whose value on the nodes changes. */
   readonly effective: readonly string[];
   /** Keys that it changes, and that another layer decides. */

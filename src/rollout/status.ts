@@ -22,7 +22,7 @@ export interface StatusInput {
 }
 
 /** How it stands, in kstatus's terms. */
-export interface Headline {
+interface Headline {
   readonly state: 'Ready' | 'Reconciling' | 'Stalled' | 'Paused';
   readonly reason: string;
   readonly message: string;

@@ -9,7 +9,7 @@ export interface Clock {
 }
 
 /** Node fires a longer timer at once. */
-export const maxDelayMs = 2 ** 31 - 1;
+const maxDelayMs = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   elapsedMs: () => performance.now(),

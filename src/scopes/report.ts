@@ -5,7 +5,7 @@ import { bareKey, type Sysctls } from '../layers/sysctls.js';
 import { layerOfScope, type Scope } from './scope.js';
 
 /** The global scope's name in a report. No pool can have it. */
-export const globalName = '--global';
+const globalName = '--global';
 
 /** Each pool's map, where `undefined` is the global scope. With `isStored`, a pool has only what it owns. */
 export function reportOn(

@@ -7,7 +7,7 @@ import { splitDocuments } from './split.js';
 import { parseChunk } from './syntax.js';
 import { isNull, type Node, type Size, TreeBuilder } from './tree.js';
 
-export type Path = readonly (string | number)[];
+type Path = readonly (string | number)[];
 
 export interface Document {
   /** Plain data. An integer that a `number` would round is a bigint. */

@@ -14,7 +14,7 @@ export interface ManifestLines {
   readonly rules: readonly RuleLines[];
 }
 
-export interface ProfileLines {
+interface ProfileLines {
   readonly item: number;
   readonly data?: number;
   /** The first line of the text. Only a literal block (`|`) has one, since only there do lines map one to one. */

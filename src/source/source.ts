@@ -50,7 +50,7 @@ export interface HostedTuned {
   readonly manifest: Manifest;
 }
 
-export type Reading =
+type Reading =
   | { readonly state: 'read'; readonly pool: string; readonly tuneds: readonly HostedTuned[] }
   /** It cannot be read, or has not been yet. `names` are those that its text seems to declare. */
   | { readonly state: 'unreadable' | 'unread'; readonly pool?: string; readonly names: readonly string[] };

@@ -18,13 +18,13 @@ export interface ScalarNode {
   readonly textLine?: number;
 }
 
-export interface ListNode {
+interface ListNode {
   readonly type: 'list';
   readonly line: number;
   readonly items: readonly Node[];
 }
 
-export interface MappingNode {
+interface MappingNode {
   readonly type: 'mapping';
   readonly line: number;
   readonly fields: ReadonlyMap<string, Node>;

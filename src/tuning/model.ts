@@ -1,7 +1,7 @@
 import { z } from 'zod';
 
 /** Something that the agent tells the admin. An error makes the node Degraded. */
-export const remarkSchema = z.object({
+const remarkSchema = z.object({
   severity: z.enum(['error', 'warning']),
   /** It names the key, section or include, and the fix. */
   message: z.string(),

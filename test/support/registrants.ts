@@ -6,7 +6,7 @@ import type { Pair } from './pair.js';
 type Strings = Readonly<Record<string, string>>;
 
 export const CAPI_CLUSTER: CrdName = { group: 'cluster.x-k8s.io', version: 'v1beta1', kind: 'Cluster' };
-export const HOSTED_CLUSTER: CrdName = { ...HOSTED_CONTROL_PLANE, kind: 'HostedCluster' };
+const HOSTED_CLUSTER: CrdName = { ...HOSTED_CONTROL_PLANE, kind: 'HostedCluster' };
 export const SERVICE_NETWORK_SECRET = 'service-network-admin-kubeconfig';
 const hyperShiftApi = 'hypershift.openshift.io/v1beta1';
 

@@ -12,7 +12,7 @@ const ownPaths: readonly string[] = [journalPath, lastAppliedPath, statePath];
 const unitName =
   /^[\w:\\][\w:.\\-]*(@[\w:.@\\-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$/;
 
-export function isUnitName(name: string): boolean {
+function isUnitName(name: string): boolean {
   return name.length <= 253 && unitName.test(name);
 }
 

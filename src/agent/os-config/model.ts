@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { InlineContent } from '../../api/inline-content.js';
 
-export const unitFolder = '/etc/systemd/system';
+const unitFolder = '/etc/systemd/system';
 export const gardenerUnit = 'gardener-node-agent.service';
 /** Gardener's agent plans against this file, so keeping it current lets either agent take over from the other. */
 export const lastAppliedPath = '/var/lib/gardener-node-agent/last-applied-osc.yaml';

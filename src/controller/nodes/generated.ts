@@ -5,7 +5,7 @@ import { digestOfLayers, layeredKeysOf } from '../../layers/tuned.js';
 import type { ClusterView } from '../../plan/cluster-view.js';
 import type { HostedTuned } from '../../source/source.js';
 
-export interface GeneratedTuned {
+interface GeneratedTuned {
   readonly tuned: HostedTuned;
   readonly keys: readonly LayeredKey[];
 }

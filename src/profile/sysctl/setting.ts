@@ -24,7 +24,7 @@ export function fieldsOf(text: string): string[] {
 const maxNumberLength = 32;
 
 /** A number as the kernel reads it: no plus sign, `0x` for hexadecimal and a leading zero for octal. */
-export function parseInteger(field: string): bigint | undefined {
+function parseInteger(field: string): bigint | undefined {
   if (field.length > maxNumberLength) return undefined;
   const [, sign, digits] = /^(-?)(0x[\da-f]+|0[0-7]*|[1-9]\d*)$/i.exec(field) ?? [];
   if (digits === undefined) return undefined;

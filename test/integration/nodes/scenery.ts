@@ -12,7 +12,7 @@ import { type Fleet, newFleet, type Registering, until } from '../../support/fle
 import { type ApiEndpoint, defer, type KubeObject, type Pair, uniqueName } from '../../support/index.js';
 
 /** Real time, which a test can skip. Short timers keep their pace, so that no request or ping times out in a skip. */
-export class SkippingClock implements Clock {
+class SkippingClock implements Clock {
   readonly #long = new Set<() => void>();
   #skippedMs = 0;
 

@@ -30,7 +30,7 @@ export const drafts: fc.Arbitrary<Draft[]> = fc.uniqueArray(draft, { selector: (
 
 const parsed = memoize(readTuning);
 
-export function textOf({ tuneds }: Draft): string {
+function textOf({ tuneds }: Draft): string {
   return tuneds.map((tuned) => withMetadata(tuned.metadata, tunedText(tuned))).join('---\n');
 }
 
