@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { parseStored } from './stored.js';
 
 export const profileKind = 'Profile';
 
@@ -38,9 +39,6 @@ const reportSchema = z.object({
 export type NodeReport = Readonly<z.infer<typeof reportSchema>>;
 
 export function parseReport(text: string | undefined): NodeReport | undefined {
-  try {
-    return reportSchema.safeParse(JSON.parse(text ?? '')).data;
-  } catch {
-    return undefined;
-  }
+  const report = parseStored(reportSchema, reportVersion, text);
+  return typeof report === 'string' ? undefined : report;
 }
