@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import sortBy from 'lodash/sortBy.js';
+import { shortDigest } from './digest.js';
 import { acceptAnnotation, deferredAnnotation } from './names.js';
 import type { StringMap } from './tuned.js';
 
@@ -32,5 +32,5 @@ export function depsOf(tuneds: readonly { readonly name: string; readonly genera
 }
 
 function shortHash(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 16);
+  return shortDigest(JSON.stringify(value), 16);
 }

@@ -1,10 +1,10 @@
-import { createHash } from 'node:crypto';
+import { shortDigest } from './digest.js';
 
 /** A valid object name. A text that cannot end one as it is gets a hash, so that two texts never share a name. */
 export function objectNameFor(prefix: string, text: string): string {
   const name = prefix + text;
   if (name.length <= 253 && name.split('.').every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part))) return name;
-  const digest = createHash('sha256').update(text).digest('hex').slice(0, 10);
+  const digest = shortDigest(text, 10);
   const plain = text.toLowerCase().replace(/[^a-z0-9]/g, '-');
   return `${prefix}${plain.slice(0, 200)}-${digest}`;
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { shortDigest } from '../api/digest.js';
 import { hostedPoolLabel } from '../api/names.js';
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../api/tuned.js';
 import { hostedName } from '../source/hosted-name.js';
@@ -74,5 +74,5 @@ export function digestOfLayers(pools: ReadonlyMap<string, readonly LayeredKey[]>
   const lines = [...pools].flatMap(([pool, keys]) =>
     keys.map((one) => JSON.stringify([pool, one.key, one.value, one.isOptional, one.layer])),
   );
-  return createHash('sha256').update(lines.toSorted().join('\n')).digest('hex').slice(0, 16);
+  return shortDigest(lines.toSorted().join('\n'), 16);
 }

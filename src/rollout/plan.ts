@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { shortDigest } from '../api/digest.js';
 import { parseDuration } from '../api/duration.js';
 import type { FleetTuningSpec, LabelSelector, Revision, Wish } from '../api/fleet-tuning.js';
 import { meaningOf } from '../api/meaning.js';
@@ -92,8 +92,5 @@ export function selectorOf({ matchLabels = {}, matchExpressions = [] }: LabelSel
 }
 
 function hashOf(value: unknown): string {
-  return createHash('sha256')
-    .update(JSON.stringify(meaningOf(value)))
-    .digest('hex')
-    .slice(0, 10);
+  return shortDigest(JSON.stringify(meaningOf(value)), 10);
 }
