@@ -1,3 +1,4 @@
+import sum from 'lodash/sum.js';
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
 import { clusterStates, nodeStates } from '../api/status.js';
 import type { FleetTuningObject } from '../fleet/layer-objects.js';
@@ -124,7 +125,7 @@ export class Metrics implements Telemetry {
     const agesMs = this.#watchdog.agesMs();
     this.#active.set(controller, agesMs.length);
     this.#longest.set(queue, (agesMs[0] ?? 0) / 1000);
-    this.#unfinished.set(queue, agesMs.reduce((sum, ageMs) => sum + ageMs, 0) / 1000);
+    this.#unfinished.set(queue, sum(agesMs) / 1000);
     return { body: await this.#registry.metrics(), contentType: this.#registry.contentType };
   }
 

@@ -110,5 +110,5 @@ function rulesIn(tuneds: readonly SeenTuned[]): Rule[] | undefined {
 }
 
 function sizeOf(items: readonly { readonly match?: readonly Match[] }[]): number {
-  return items.reduce((size, { match = [] }) => size + 1 + sizeOf(match), 0);
+  return sumBy(items, ({ match = [] }) => 1 + sizeOf(match));
 }

@@ -1,5 +1,6 @@
 import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
+import sumBy from 'lodash/sumBy.js';
 import { allPools } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { reasons } from '../api/profile.js';
@@ -30,7 +31,7 @@ export function tally(nodes: readonly Judged[]): PoolNodes {
 }
 
 export function countsIn(pools: readonly PoolStatus[]): NodeCounts {
-  return countsBy((state) => pools.reduce((sum, { nodes }) => sum + (nodes?.[state] ?? 0), 0));
+  return countsBy((state) => sumBy(pools, ({ nodes }) => nodes?.[state] ?? 0));
 }
 
 function countsBy(count: (state: NodeState) => number): NodeCounts {
@@ -44,7 +45,7 @@ function countsBy(count: (state: NodeState) => number): NodeCounts {
 }
 
 export function totalOf(counts: NodeCounts): number {
-  return nodeStates.reduce((sum, state) => sum + counts[state], 0);
+  return sumBy(nodeStates, (state) => counts[state]);
 }
 
 export function describeNodes({ names, count, message }: PoolNodes['reasons'][number]): string {
