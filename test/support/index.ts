@@ -12,6 +12,14 @@ export { freePort } from '../../hack/lib/ports.js';
 export { type IsolatedProcess, type LogEntry, REPO_ROOT } from '../../hack/lib/tunebridge.js';
 export { sourceConfigMap, tunedText, valueIn } from '../../hack/lib/tuning.js';
 export { newPair, Pair } from './pair.js';
-export { needProgram, type Outcome, runProcess, startProcess, startTunebridge, tunebridge } from './processes.js';
+export {
+  needProgram,
+  type Outcome,
+  runProcess,
+  startControllerManager,
+  startProcess,
+  startTunebridge,
+  tunebridge,
+} from './processes.js';
 export { defer } from './scope.js';
 export { hosted, management, ownServer, relayTo, uniqueName, uniqueNamespace, withNodes } from './servers.js';

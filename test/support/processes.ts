@@ -1,3 +1,4 @@
+import type { ApiServer } from '../../hack/lib/api-server.js';
 import type { ChildOptions } from '../../hack/lib/child.js';
 import { redactCredentials } from '../../hack/lib/credentials.js';
 import { getProgram, MissingProgram, type Program } from '../../hack/lib/programs.js';
@@ -61,4 +62,13 @@ export async function needProgram(program: Program): Promise<string> {
     console.warn(`Skipped: ${error.message}`);
     return test.skip(`needs ${program}`);
   }
+}
+
+/** Runs Kubernetes' own controllers against a server until the test ends. Name them with `--controllers`. */
+export async function startControllerManager(
+  server: Pick<ApiServer, 'kubeconfigFile'>,
+  flags: readonly string[],
+): Promise<void> {
+  const common = [`--kubeconfig=${server.kubeconfigFile()}`, '--leader-elect=false', '--secure-port=0'];
+  startProcess(await needProgram('kube-controller-manager'), [...common, ...flags]);
 }

@@ -10,7 +10,7 @@ import {
   noteCredential,
   ownServer,
   runProcess,
-  startProcess,
+  startControllerManager,
   tempFolder,
   valueIn,
 } from '../../support/index.js';
@@ -89,13 +89,10 @@ it('tunes a Kamaji cluster through its Service', async () => {
 it('tunes a cluster with the token that Kubernetes issues for the hosted account', async () => {
   const caFile = join(tempFolder('ca'), 'ca.crt');
   writeFileSync(caFile, server.ca);
-  startProcess(await needProgram('kube-controller-manager'), [
-    `--kubeconfig=${server.kubeconfigFile()}`,
+  await startControllerManager(server, [
     '--controllers=serviceaccount-token',
     `--service-account-private-key-file=${join(server.details.folder, 'service-accounts.key')}`,
     `--root-ca-file=${caFile}`,
-    '--leader-elect=false',
-    '--secure-port=0',
   ]);
   await kubectl('apply', '-f', 'hosted/account.yaml', '-f', 'hosted/role-write.yaml');
   const issued = await soon(async () => {

@@ -4,7 +4,7 @@ import { Admin } from '../../../hack/lib/admin.js';
 import { filesSecret } from '../../../hack/lib/os-config-secret.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { newNode, type TestNode } from '../../support/agent.js';
-import { type ApiServer, defer, freePort, needProgram, ownServer, startProcess } from '../../support/index.js';
+import { type ApiServer, defer, freePort, ownServer, startControllerManager } from '../../support/index.js';
 import { AGENT, deploy, deployAgent, helm, podOn, runPodOn, userIn } from './hosted-release.js';
 import { deployFile, RESTRICTED, soon } from './release.js';
 
@@ -68,8 +68,7 @@ it('gets a pod for every Linux node, whatever its taints', async () => {
     const metadata = { name: `tainted-${os}`, labels: { 'kubernetes.io/os': os } };
     await server.admin.create({ apiVersion: 'v1', kind: 'Node', metadata, spec: { taints } });
   }
-  const flags = ['--controllers=daemonset', '--leader-elect=false', '--secure-port=0'];
-  startProcess(await needProgram('kube-controller-manager'), [...flags, `--kubeconfig=${server.kubeconfigFile()}`]);
+  await startControllerManager(server, ['--controllers=daemonset']);
   await soon(async () => {
     const { status } = await server.admin.get('DaemonSet', `${namespace}/${AGENT}`);
     expect(status.desiredNumberScheduled).toBe(2);

@@ -10,11 +10,10 @@ import {
   defer,
   installCrds,
   management,
-  needProgram,
   ownServer,
   Pair,
   relayTo,
-  startProcess,
+  startControllerManager,
   startTunebridge,
   tempFolder,
   tunedText,
@@ -165,13 +164,8 @@ it('repairs hand edits, writes nothing at a restart, and deletes what no pod wan
 });
 
 it('makes room in a full quota, and leaves the ConfigMap to be collected with its pod', async () => {
-  const flags = [
-    '--controllers=garbagecollector,resourcequota',
-    '--leader-elect=false',
-    '--secure-port=0',
-    '--kube-api-qps=500',
-  ];
-  startProcess(await needProgram('kube-controller-manager'), [...flags, `--kubeconfig=${server.kubeconfigFile()}`]);
+  const flags = ['--controllers=garbagecollector,resourcequota', '--kube-api-qps=500'];
+  await startControllerManager(server, flags);
   const db = await newWorkload(node);
   const place = { namespace: db.namespace, name: 'one' };
   const labels = { 'app.kubernetes.io/managed-by': 'tunebridge', 'tunebridge.dev/pod-uid': db.uid };
