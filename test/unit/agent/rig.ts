@@ -12,6 +12,8 @@ import { generatedTuned } from '../../support/generated.js';
 
 const versioned = { namespace: '', uid: 'uid', resourceVersion: '1' };
 
+export const sysctls = (...lines: string[]) => ['[sysctl]', ...lines].join('\n');
+
 export interface Wish {
   /** The global scope, in the generated Tuned of `ALL`. */
   readonly layers?: Sysctls;

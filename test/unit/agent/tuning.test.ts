@@ -1,11 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { mustRun } from '../../../hack/lib/child.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { revert } from '../../../src/agent/revert.js';
-import { startTuner } from './rig.js';
-
-const sysctls = (...lines: string[]) => ['[sysctl]', ...lines].join('\n');
+import { startTuner, sysctls } from './rig.js';
 
 describe('writing', () => {
   test('an edit writes only the key that changed, and a removed key gets its original back', async () => {
@@ -165,105 +162,6 @@ describe('other writers', () => {
   });
 });
 
-describe('memory', () => {
-  test('a restart writes nothing, and keeps the originals', async () => {
-    const host = new ScratchHost({ 'vm.a': 7 });
-    await (await startTuner(host)).tune(sysctls('vm.a=1'));
-    const { tune, writes } = await startTuner(host);
-    await tune(sysctls('vm.a=1'));
-    expect(writes()).toEqual([]);
-    await tune(undefined);
-    expect(host.read('vm.a')).toBe('7');
-  });
-
-  test('after a reboot the last good tuning is applied unasked, over new originals', async () => {
-    const host = new ScratchHost({ 'vm.a': 7 });
-    await (await startTuner(host)).tune(sysctls('vm.a=1'));
-    host.reboot({ 'vm.a': 8 });
-    const { tune, offline } = await startTuner(host);
-    await offline();
-    expect(host.read('vm.a')).toBe('1');
-    await tune(undefined);
-    expect(host.read('vm.a')).toBe('8');
-  });
-
-  test.each(['[main]\ninclude=bsae\n[sysctl]\nvm.a=2', 'vm.a: 2'])(
-    'the last good tuning is enforced in place of %j',
-    async (text) => {
-      const host = new ScratchHost({ 'vm.a': 7 });
-      await (await startTuner(host)).tune(sysctls('vm.a=1'));
-      host.write('vm.a', 5);
-      expect(await (await startTuner(host)).tune(text, { profile: 'q' })).toMatchObject({
-        profile: 'p',
-        failed: 'q',
-        cmdline: undefined,
-      });
-      expect(host.read('vm.a')).toBe('1');
-    },
-  );
-
-  test('while the state cannot be saved, no new key is written and the old ones are enforced', async () => {
-    const host = new ScratchHost({ 'vm.a': 7 });
-    const { tune } = await startTuner(host);
-    const text = sysctls('vm.a=1', 'vm.late=1');
-    await tune(text);
-    host.write('/var/lib/tunebridge/.state.json.tunebridge-draft/blocker', '');
-    host.write('vm.a', 5);
-    host.write('vm.late', 0);
-    expect((await tune(text)).errors).toContainEqual(
-      expect.stringContaining('cannot save /var/lib/tunebridge/state.json'),
-    );
-    expect([host.read('vm.a'), host.read('vm.late')]).toEqual(['1', '0']);
-    expect(await tune(sysctls('vm.a=2'))).toMatchObject({ failed: 'p' });
-    host.remove('/var/lib/tunebridge/.state.json.tunebridge-draft');
-    expect((await tune(text)).errors).toEqual([]);
-  });
-
-  test.each([
-    ['{"version": 2}', 'a newer agent'],
-    ['{"version": 1, "fi', 'JSON'],
-  ])('the state file %s stops the agent, and is left as it is', async (text, cause) => {
-    const host = new ScratchHost({ '/var/lib/tunebridge/state.json': text });
-    await expect(startTuner(host)).rejects.toThrow(cause);
-    expect(host.read('/var/lib/tunebridge/state.json')).toBe(text);
-  });
-
-  test('a revert restores everything and leaves nothing', async () => {
-    const host = new ScratchHost({ 'vm.a': 7 });
-    await (await startTuner(host)).tune(`${sysctls('vm.a=1')}\n[modules]\nkvm=nested=1`);
-    const { context, memory } = await startTuner(host);
-    expect((await revert(context, memory)).remarks).toEqual([]);
-    expect(host.read('vm.a')).toBe('7');
-    expect([readdirSync(host.path('/var/lib')), readdirSync(host.path('/etc/modprobe.d'))]).toEqual([[], []]);
-  });
-
-  test('a revert that cannot restore a key says so, and keeps its original', async () => {
-    const host = new ScratchHost({ 'vm.a': 7 });
-    await (await startTuner(host)).tune(sysctls('vm.a=1'));
-    host.write('vm.a', 'two\nlines');
-    const { context, memory } = await startTuner(host);
-    expect((await revert(context, memory)).remarks).toMatchObject([{ key: 'vm.a' }]);
-    expect((await startTuner(host)).memory.state.files['/proc/sys/vm/a']?.original).toBe('7');
-  });
-
-  test('a dry run tells wanted from actual, and changes nothing', async () => {
-    const host = new ScratchHost({ 'vm.a': 7, 'vm.b': 2 });
-    const { tune } = await startTuner(host, { dryRun: true });
-    const { differences, cmdline } = await tune(`${sysctls('vm.a=1', 'vm.b=2')}\n[modules]\nkvm=+r nested=1`);
-    expect(differences).toEqual([
-      expect.stringContaining('modprobe.d'),
-      expect.stringContaining('kvm'),
-      'vm.a: wanted "1", found "7"',
-    ]);
-    expect([host.read('vm.a'), cmdline, existsSync(host.path('/var')), existsSync(host.path('/etc'))]).toEqual([
-      '7',
-      undefined,
-      false,
-      false,
-    ]);
-  });
-});
-
 describe('deferral', () => {
   const deferred = (mode: string, profile = 'p') => ({ profile, annotations: { 'tuned.openshift.io/deferred': mode } });
 
@@ -305,73 +203,5 @@ describe('deferral', () => {
     });
     host.reboot({ '/proc/cmdline': 'ro hugepages=5 "dyndbg=file a.c +p" quiet' });
     expect((await tune(text)).awaitsReboot).toBeUndefined();
-  });
-});
-
-describe('modules', () => {
-  const file = '/etc/modprobe.d/tuned.conf';
-  /** Records each call, in place of running it. */
-  const recorder = (host: ScratchHost) => ({ hostExec: ['sh', '-c', 'echo "$@" >> "$0"', host.path('/calls')] });
-
-  test('options are written, repaired, and replaced by what the file held before', async () => {
-    const host = new ScratchHost({ [file]: '# from the package' });
-    const { tune } = await startTuner(host);
-    await tune('[modules]\nkvm=nested=1\nloop=');
-    host.write(file, 'edited');
-    await tune('[modules]\nkvm=nested=1\nloop=');
-    expect(host.read(file)?.split('\n').slice(1)).toEqual(['options kvm nested=1']);
-    await tune('[modules]\nkvm=nested=${f:exec:true}');
-    expect(host.read(file)).toContain('options kvm nested=1');
-    host.reboot();
-    await tune(undefined);
-    expect(host.read(file)).toBe('# from the package');
-  });
-
-  test('+r reloads a module once for each change of its options, and a reload that failed is not forgotten', async () => {
-    const host = new ScratchHost({ '/sys/module/kvm_intel/refcnt': 0 });
-    const failing = await startTuner(host);
-    expect((await failing.tune('[modules]\nkvm-intel=+r nested=1')).errors).toEqual([
-      expect.stringContaining('kvm-intel'),
-    ]);
-    const { tune } = await startTuner(host, recorder(host));
-    await tune('[modules]\nkvm-intel=+r nested=1');
-    await tune('[modules]\nkvm-intel=+r nested=1');
-    expect(host.read('/calls')).toBe('modprobe --remove -- kvm-intel\nmodprobe -- kvm-intel');
-  });
-
-  test('+r reloads a module whose options were written before it was added', async () => {
-    const host = new ScratchHost({ '/sys/module/kvm/refcnt': 0 });
-    const { tune } = await startTuner(host, recorder(host));
-    await tune('[modules]\nkvm=nested=1');
-    expect(host.read('/calls')).toBeUndefined();
-    await tune('[modules]\nkvm=+r nested=1');
-    expect(host.read('/calls')).toBe('modprobe --remove -- kvm\nmodprobe -- kvm');
-  });
-
-  test('an options file that is masked by a link is reported, and what it leads to is left alone', async () => {
-    const host = new ScratchHost({ '/dev/null': '', '/etc/modprobe.d/other.conf': '' });
-    symlinkSync('/dev/null', host.path(file));
-    const { tune } = await startTuner(host);
-    const { errors } = await tune('[modules]\nkvm=nested=1');
-    expect([host.read('/dev/null'), errors]).toEqual(['', [expect.stringContaining('it is a link to /dev/null')]]);
-    expect((await tune('[modules]\nloop=')).errors).toEqual([]);
-  });
-
-  test('an index of modules that cannot be read does not hold back the keys', async () => {
-    const host = new ScratchHost({ 'vm.a': 7, 'kernel.osrelease': '6.1', '/lib/modules/6.1/modules.dep/odd': '' });
-    const { errors } = await (await startTuner(host)).tune(`${sysctls('vm.a=1')}\n[modules]\nkvm=nested=1`);
-    expect([host.read('vm.a'), errors]).toEqual(['1', [expect.stringMatching(/^\[modules\]: /)]]);
-  });
-
-  test('a module that the kernel lacks is an error, and the others apply', async () => {
-    const host = new ScratchHost({
-      'kernel.osrelease': '6.1',
-      '/lib/modules/6.1/modules.dep': 'kernel/net/br_netfilter.ko.xz: kernel/bridge.ko.xz',
-    });
-    const { errors } = await (await startTuner(host, recorder(host))).tune(
-      '[modules]\nbr_netfilter=+r\nbr_netfliter=+r a=1',
-    );
-    expect(errors).toEqual([expect.stringMatching(/^br_netfliter: .*no such module/)]);
-    expect([host.read('/calls'), host.read(file)]).toEqual(['modprobe -- br_netfilter', undefined]);
   });
 });
