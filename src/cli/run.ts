@@ -4,7 +4,7 @@ import { formatSelector } from '../api/selector.js';
 import type { Context, Telemetry } from '../controller/context.js';
 import { Controller } from '../controller/controller.js';
 import { LayerCaches } from '../controller/layers/caches.js';
-import { Driver } from '../controller/layers/driver.js';
+import { LayersController } from '../controller/layers/controller.js';
 import { wholeFleet } from '../controller/layers/rollouts.js';
 import { KubeClient } from '../kube/client.js';
 import { Elector } from '../kube/elector.js';
@@ -75,7 +75,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
     layers === undefined || records === undefined
       ? []
       : [
-          new Driver({
+          new LayersController({
             // The queue's metrics are about pools.
             context: { ...context, ...apart, telemetry: { queue: watchdog } },
             roster,

@@ -26,7 +26,7 @@ export interface Step {
   readonly dueAtMs?: number;
 }
 
-/** How long a new driver waits for statuses to catch up, and a cluster for nodes that are behind. */
+/** How long a new leader waits for statuses to catch up, and a cluster for nodes that are behind. */
 const graceMs = 30_000;
 const none: Step['grants'] = new Map();
 

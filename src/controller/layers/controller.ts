@@ -16,7 +16,7 @@ import { Generator } from './generator.js';
 import { Inputs } from './inputs.js';
 import { Rollouts } from './rollouts.js';
 
-export interface DriverOptions {
+export interface LayersControllerOptions {
   readonly context: Context;
   readonly roster: Roster;
   readonly layers: LayerCaches;
@@ -34,8 +34,8 @@ const batchMs = 500;
 const conflictsExcused = 5;
 
 /** While it is started, generates every cluster's layers and drives every rollout. Only one process of a fleet may start it. */
-export class Driver implements Service {
-  readonly #options: DriverOptions;
+export class LayersController implements Service {
+  readonly #options: LayersControllerOptions;
   readonly #generator: Generator;
   readonly #rollouts: Rollouts;
   readonly #scopeProblems = new Map<string, readonly Problem[]>();
@@ -45,7 +45,7 @@ export class Driver implements Service {
   #awakeSinceMs = 0;
   #cancelBatch: Cancel | undefined;
 
-  constructor(options: DriverOptions) {
+  constructor(options: LayersControllerOptions) {
     const { context, roster, layers: caches, records, signal } = options;
     this.#options = options;
     const onChange = (key?: string): void => (key === undefined ? this.#touchAll() : this.#touch(key));
