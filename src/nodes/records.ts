@@ -102,7 +102,7 @@ export const profileSchema = z
     const signal = (type: string): Signal | undefined => {
       const found = status?.conditions?.find((condition) => condition.type === type);
       return (
-        found && { status: found.status, reason: found.reason, message: oneLine(found.message ?? '') || undefined }
+        found && { status: found.status, reason: found.reason, message: keptMessage(found.message ?? '') || undefined }
       );
     };
     return {
@@ -134,7 +134,7 @@ function withoutVersion(deps: string | undefined): string | undefined {
   return deps?.replace(/^[^:,]*(?:,|$)/, '');
 }
 
-function oneLine(text: string): string {
+function keptMessage(text: string): string {
   const line = text.slice(0, maxMessageLength).replace(/[\p{Cc}\p{Cf}\p{Cs}\s]+/gu, ' ');
   // A slice would keep the whole text alive, where a copy does not.
   return Buffer.from(line.trim() + (text.length > maxMessageLength ? '…' : '')).toString();

@@ -4,9 +4,10 @@ import type { ApiError } from '../../kube/errors.js';
 import { type NodeRecord, nodeSchema, type ProfileRecord, profileSchema } from '../../nodes/records.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
-import { Followed, type FollowedOptions } from './followed.js';
+import { RecordWatch, type RecordWatchOptions } from './record-watch.js';
 
-export interface NodeWatchOptions extends Pick<FollowedOptions<never>, 'client' | 'clock' | 'onChange' | 'onHealth'> {
+export interface NodeWatchOptions
+  extends Pick<RecordWatchOptions<never>, 'client' | 'clock' | 'onChange' | 'onHealth'> {
   readonly targetNamespace: string;
 }
 
@@ -17,15 +18,15 @@ const floodMemoryMs = 60_000;
 /** One hosted cluster's Nodes and, once it has any, its Profiles. */
 export class NodeWatch {
   readonly #options: NodeWatchOptions;
-  readonly #meter: FollowedOptions<never>['meter'];
-  readonly #nodes: Followed<NodeRecord>;
-  #profiles: Followed<ProfileRecord> | undefined;
+  readonly #meter: RecordWatchOptions<never>['meter'];
+  readonly #nodes: RecordWatch<NodeRecord>;
+  #profiles: RecordWatch<ProfileRecord> | undefined;
   #cancelFlood: Cancel | undefined;
 
   constructor(options: NodeWatchOptions) {
     this.#options = options;
     this.#meter = { budget: new TokenBucket(eventRate, options.clock), onFlood: () => this.#flooded() };
-    this.#nodes = new Followed({
+    this.#nodes = new RecordWatch({
       ...options,
       apiVersion: 'v1',
       plural: 'nodes',
@@ -82,7 +83,7 @@ export class NodeWatch {
 
   #followProfiles(): void {
     if (this.#profiles !== undefined || this.#nodes.isEmpty) return;
-    this.#profiles = new Followed({
+    this.#profiles = new RecordWatch({
       ...this.#options,
       apiVersion: tunedApiVersion,
       plural: 'profiles',

@@ -9,7 +9,7 @@ import type { Cancel, Clock } from '../../runtime/clock.js';
 
 type Held<T> = Versioned & { readonly record: T };
 
-export interface FollowedOptions<T> {
+export interface RecordWatchOptions<T> {
   readonly client: KubeClient;
   readonly clock: Clock;
   readonly apiVersion: string;
@@ -31,15 +31,18 @@ const maxRetryDelayMs = 60_000;
 
 const versionSchema = z.object({ metadata: z.object({ uid: z.string(), resourceVersion: z.string() }) });
 
-/** A watch of a hosted collection that the bridge can do without, as small records by name. It starts at once. */
-export class Followed<T extends { readonly name: string }> {
-  readonly #options: FollowedOptions<T>;
+/**
+ * A watch of a hosted collection that the bridge can do without, as small records by name. It starts at once.
+ * A missing CRD is a failure here, where an `OptionalWatch` takes it for an empty collection.
+ */
+export class RecordWatch<T extends { readonly name: string }> {
+  readonly #options: RecordWatchOptions<T>;
   #informer: Informer<Held<T>> | undefined;
   #stop: Cancel | undefined;
   #failure: ApiError | undefined;
   #refusals = 0;
 
-  constructor(options: FollowedOptions<T>) {
+  constructor(options: RecordWatchOptions<T>) {
     this.#options = options;
     this.#start();
   }
