@@ -16,10 +16,18 @@ const journalSchema = z.object({
   files: z.array(z.string()),
   /** By path, what an image gave, so that drift shows without a pull and is repaired with the same bytes. */
   pulled: z.record(z.string(), z.object({ identity: z.string(), sha256: z.string(), digest: z.string().optional() })),
-  /** Every unit that may be on the disk. `installed` says that its files have matched its fingerprint. */
+  /**
+   * Every unit that may be on the disk. `installed` says that its files have matched its fingerprint, and `ownsFile`
+   * that a config gave it its unit file. Any other unit is the node's, and a config has only added to it.
+   */
   units: z.record(
     z.string(),
-    z.object({ fingerprint: z.string(), dropIns: z.array(z.string()), installed: z.boolean() }),
+    z.object({
+      fingerprint: z.string(),
+      dropIns: z.array(z.string()),
+      installed: z.boolean(),
+      ownsFile: z.boolean().default(false),
+    }),
   ),
   /** The units that have yet to be restarted or stopped. */
   due: z.array(z.string()),

@@ -69,6 +69,10 @@ export function dropInsOf({ name, files }: WantedUnit): string[] {
   return files.map(({ path }) => path).filter((path) => path !== unitPath(name));
 }
 
+export function hasUnitFile({ name, files }: WantedUnit): boolean {
+  return files.some(({ path }) => path === unitPath(name));
+}
+
 export function allFilesOf({ files, units }: Wanted): WantedFile[] {
   return [...files, ...units.flatMap((unit) => unit.files)];
 }

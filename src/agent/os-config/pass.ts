@@ -4,7 +4,7 @@ import { messageOf } from '../../runtime/errors.js';
 import type { Host, Survey } from './host.js';
 import type { JournalFile } from './journal.js';
 import type { Notice, Wanted, WantedFile, WantedUnit } from './model.js';
-import { dropInFolder, dropInsOf, isTemplate, unitPath } from './model.js';
+import { dropInFolder, dropInsOf, hasUnitFile, isTemplate, unitPath } from './model.js';
 import { isMisenabled, type Plan } from './plan.js';
 
 export interface PassOptions {
@@ -116,7 +116,8 @@ export class Pass {
     const { name, files, filePaths, fingerprint } = unit;
     if (filePaths.some((path) => this.#failedPaths.has(path))) return false;
     const dropIns = dropInsOf(unit);
-    const record = journal.current.units[name] ?? { fingerprint, dropIns, installed: false };
+    const known = journal.current.units[name] ?? { fingerprint, dropIns, installed: false, ownsFile: false };
+    const record = { ...known, ownsFile: known.ownsFile || hasUnitFile(unit) };
     const enter = (): Promise<void> => journal.update(({ units }) => ({ units: { ...units, [name]: record } }));
     if (!(await this.#attempt(`install the unit ${name}`, enter))) return false;
     for (const file of files) await this.#put(file);
@@ -127,7 +128,9 @@ export class Pass {
       await this.#oweReload();
       if (dropIns.length === 0) await this.#removeDropIns(name);
       else for (const path of record.dropIns) await this.#remove(path);
-      await journal.update(({ units }) => ({ units: { ...units, [name]: { fingerprint, dropIns, installed: true } } }));
+      await journal.update(({ units }) => ({
+        units: { ...units, [name]: { ...record, fingerprint, dropIns, installed: true } },
+      }));
     });
   }
 
@@ -150,8 +153,18 @@ export class Pass {
     }
   }
 
+  /** A unit of the node's own, such as containerd's, loses only the drop-ins that a config gave it. */
   async #uninstall(name: string): Promise<void> {
-    const { host, journal, ownUnit } = this.#options;
+    const { journal } = this.#options;
+    const { ownsFile = false, dropIns = [] } = journal.current.units[name] ?? {};
+    if (ownsFile) await this.#removeUnit(name);
+    else for (const path of dropIns) await this.#remove(path);
+    await journal.update(({ units }) => ({ units: without(units, name) }));
+    if (ownsFile) this.#changes.push(`removed the unit ${name}`);
+  }
+
+  async #removeUnit(name: string): Promise<void> {
+    const { host, ownUnit } = this.#options;
     const state = await host.files.inspect(unitPath(name));
     // A link here is an alias or a mask, which no config has made.
     if (state?.sha256 !== undefined) {
@@ -164,8 +177,6 @@ export class Pass {
     }
     await this.#oweReload();
     await this.#removeDropIns(name);
-    await journal.update(({ units }) => ({ units: without(units, name) }));
-    this.#changes.push(`removed the unit ${name}`);
   }
 
   async #reload(): Promise<void> {

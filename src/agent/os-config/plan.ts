@@ -2,7 +2,15 @@ import mapValues from 'lodash/mapValues.js';
 import union from 'lodash/union.js';
 import type { FileState } from '../../host/files.js';
 import type { Journal } from './journal.js';
-import { allFilesOf, bootstrapPaths, dropInsOf, type Wanted, type WantedFile, type WantedUnit } from './model.js';
+import {
+  allFilesOf,
+  bootstrapPaths,
+  dropInsOf,
+  hasUnitFile,
+  type Wanted,
+  type WantedFile,
+  type WantedUnit,
+} from './model.js';
 
 /** By path. A file that is missing has no entry. */
 export type Disk = ReadonlyMap<string, FileState>;
@@ -40,7 +48,7 @@ export function plan(wanted: Wanted, before: Journal, disk: Disk): Plan {
     if (record === undefined) continue;
     const dropIns = union(record.dropIns, dropInsOf(unit));
     const installed = record.installed && !isChanged(unit);
-    units[unit.name] = { fingerprint: unit.fingerprint, dropIns, installed };
+    units[unit.name] = { ...record, fingerprint: unit.fingerprint, dropIns, installed };
   }
 
   const paths = wanted.files.map(({ path }) => path);
@@ -66,7 +74,8 @@ export function adopted(applied: Wanted, before: Journal, disk: Disk): Journal {
   const units = { ...before.units };
   for (const unit of applied.units) {
     const dropIns = union(units[unit.name]?.dropIns, dropInsOf(unit));
-    units[unit.name] = { fingerprint: unit.fingerprint, dropIns, installed: true };
+    const ownsFile = hasUnitFile(unit) || (units[unit.name]?.ownsFile ?? false);
+    units[unit.name] = { fingerprint: unit.fingerprint, dropIns, installed: true, ownsFile };
   }
   const paths = applied.files.map(({ path }) => path);
   return { ...before, files: union(before.files, paths), pulled, units };

@@ -12,10 +12,14 @@ export async function preview(wanted: Wanted, plan: Plan, systemd: Systemd): Pro
     return wrong.map(({ name, enabled }) => `would ${enabled ? 'enable' : 'disable'} ${name}`);
   };
   const unknown = (error: unknown): string[] => [`cannot see which units are enabled: ${messageOf(error)}`];
+  const removalOf = (name: string): string[] => {
+    const { ownsFile = false, dropIns = [] } = plan.journal.units[name] ?? {};
+    return ownsFile ? [`would remove the unit ${name}`] : dropIns.map((path) => `would remove ${path}`);
+  };
   return [
     ...[...plan.stale].map(([path, what]) => `would ${what === 'content' ? 'write' : 'set the mode of'} ${path}`),
     ...(units.length === 0 ? [] : await enablement().catch(unknown)),
-    ...plan.removedUnits.map((name) => `would remove the unit ${name}`),
+    ...plan.removedUnits.flatMap(removalOf),
     ...units.filter(({ name }) => plan.journal.due.includes(name)).map(({ name, action }) => `would ${action} ${name}`),
     ...plan.removedFiles.map((path) => `would remove ${path}`),
   ];

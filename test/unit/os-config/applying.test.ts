@@ -170,6 +170,22 @@ test('a dropped unit that we only added to keeps running, and a file that we can
   expect(steps).toEqual([`remove ${system}/os.service.d/1.conf`, 'reload', `write ${lastAppliedPath}`]);
 });
 
+test.each(['our agent', "Gardener's agent"])(
+  "dropping a unit that %s only added to leaves the node's own unit file and drop-ins",
+  async (author) => {
+    const node = new ModelNode();
+    const own = [`${system}/containerd.service`, `${system}/containerd.service.d/proxy.conf`];
+    for (const path of own) node.disk.set(path, { text: 'from the machine image', mode: 0o644 });
+    await node.apply(osConfig({ units: [{ name: 'containerd.service', ...dropIns('1.conf') }] }));
+    if (author !== 'our agent') node.disk.delete(journalPath);
+    expect((await node.apply(osConfig({}))).steps).toEqual([
+      `remove ${system}/containerd.service.d/1.conf`,
+      'reload',
+      `write ${lastAppliedPath}`,
+    ]);
+  },
+);
+
 test('a template is written and not run, and a deleted bootstrap file does not come back', async () => {
   const bootstrap = '/var/lib/kubelet/kubeconfig-bootstrap';
   const config = osConfig({ files: [inline(bootstrap, '')], units: [unit('t@')] });
