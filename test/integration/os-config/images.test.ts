@@ -54,6 +54,17 @@ test.each(['oci', 'docker'] as const)('an index of %s types leads to the image f
   await expect(read(`${repository.name}:other`)).rejects.toThrow('only for: linux/mips');
 });
 
+test("an index's entries that are no images are passed over", async () => {
+  const { repository, read } = await scene();
+  const [note, image] = [
+    await repository.image('note', [{ note: '' }]),
+    await repository.image('image', [{ tool: 'x' }]),
+  ];
+  const manifests = [{ ...note.descriptor, mediaType: 'application/vnd.example.note+json' }, image.descriptor];
+  await repository.manifest('latest', mediaTypes.oci.index, { manifests });
+  expect(await read(repository.name)).toBe('x');
+});
+
 test('a file is found as a container would see it, through layers, whiteouts and links', async () => {
   const { repository, read, images, root } = await scene();
   const symlink = (linkname: string) => ({ type: 'symlink', linkname }) as const;

@@ -5,12 +5,12 @@ import { printable } from '../../../runtime/errors.js';
 import { digestPattern } from './reference.js';
 import { parseDocument, type Registry, readDocument } from './registry.js';
 
-const accept = [
+const documentTypes = [
   'application/vnd.oci.image.index.v1+json',
   'application/vnd.oci.image.manifest.v1+json',
   'application/vnd.docker.distribution.manifest.list.v2+json',
   'application/vnd.docker.distribution.manifest.v2+json',
-].join(', ');
+];
 const maxDepth = 4;
 
 const descriptorSchema = z.object({
@@ -55,7 +55,7 @@ export async function fetchManifest(
   signal: AbortSignal,
   depth = 1,
 ): Promise<Manifest> {
-  const reply = await registry.get(`manifests/${version}`, accept, signal);
+  const reply = await registry.get(`manifests/${version}`, documentTypes.join(', '), signal);
   const bytes = await readDocument(reply);
   const claims = [version, String(reply.headers['docker-content-digest'])];
   const digest = claims.find((it) => digestPattern.test(it)) ?? `sha256:${hashFor('').update(bytes).digest('hex')}`;
@@ -68,7 +68,9 @@ export async function fetchManifest(
   return { digest, layers };
 }
 
-function choose(manifests: readonly Descriptor[]): Descriptor {
+function choose(entries: readonly Descriptor[]): Descriptor {
+  // An index may also point to things that are no images, such as signatures.
+  const manifests = entries.filter(({ mediaType }) => mediaType === '' || documentTypes.includes(mediaType));
   const architecture = ownArchitecture();
   const fitting = manifests.filter(
     ({ platform }) => platform?.os === 'linux' && platform.architecture === architecture,
