@@ -1,9 +1,11 @@
+import sortBy from 'lodash/sortBy.js';
 import type { StringMap } from '../api/tuned.js';
 import type { KubeClient } from '../kube/client.js';
 import { type Namespace, namespaces } from '../kube/namespaces.js';
 import { OptionalWatch } from '../kube/optional.js';
 import { keyOf, type Versioned } from '../kube/resource.js';
 import type { Clock } from '../runtime/clock.js';
+import { printable } from '../runtime/errors.js';
 import { MultiMap } from '../runtime/multi-map.js';
 import type { Cluster, Roster } from './cluster.js';
 import { controlPlaneNamespaceOf, hostedClusters } from './hypershift.js';
@@ -32,6 +34,9 @@ export class Directory {
   /** Both by the HostedCluster's `namespace/name`, and by its control plane's namespace. */
   readonly #hostedClusterIndex = new MultiMap<string, Registrant>();
   readonly #nodePoolIndex = new MultiMap<string, NodePool>();
+  /** For each cluster that names a HostedCluster, that one's key, and the reverse. */
+  readonly #owners = new Map<string, string>();
+  readonly #byOwner = new MultiMap<string, string>();
 
   constructor(options: DirectoryOptions) {
     const { client, clock, roster, onChange } = options;
@@ -39,15 +44,21 @@ export class Directory {
     const tell = (namespace: string): void => {
       for (const name of roster.namesIn(namespace)) onChange(keyOf({ namespace, name }));
     };
+    const tellOf = (owner: Pick<Versioned, 'namespace' | 'name'>): void => {
+      tell(controlPlaneNamespaceOf(owner));
+      for (const key of this.#byOwner.get(keyOf(owner))) onChange(key);
+    };
     const indexing =
       <T>(index: MultiMap<string, T>, ownerOf: (item: T) => Pick<Versioned, 'namespace' | 'name'>) =>
       (before: T | undefined, after: T | undefined): void => {
         const keysOf = (item: T): string[] => [keyOf(ownerOf(item)), controlPlaneNamespaceOf(ownerOf(item))];
         if (before !== undefined) for (const key of keysOf(before)) index.delete(key, before);
         if (after !== undefined) for (const key of keysOf(after)) index.add(key, after);
-        for (const item of [before, after]) if (item !== undefined) this.#tellOf(ownerOf(item), tell);
+        for (const item of [before, after]) if (item !== undefined) tellOf(ownerOf(item));
       };
     this.#options = options;
+    for (const cluster of roster.all()) this.#noteOwner(keyOf(cluster));
+    roster.onChange((namespace, name) => this.#noteOwner(keyOf({ namespace, name })));
     this.#namespaces = new OptionalWatch({
       ...common,
       collection: namespaces,
@@ -67,7 +78,11 @@ export class Directory {
 
   /** Why some labels are unknown, if waiting may not help. */
   get labelFailure(): string | undefined {
-    return failureOf(this.#namespaces, 'Namespaces') ?? failureOf(this.#hostedClusters, 'HostedClusters');
+    return (
+      failureOf(this.#namespaces, 'Namespaces') ??
+      failureOf(this.#hostedClusters, 'HostedClusters') ??
+      this.#orphanFailure()
+    );
   }
 
   get poolFailure(): string | undefined {
@@ -79,6 +94,8 @@ export class Directory {
     if (!isControlPlane(cluster)) return own;
     if (!this.#knows(this.#hostedClusters)) return undefined;
     const [hostedCluster] = this.#hostedClusterIndex.get(cluster.hostedCluster ?? cluster.namespace);
+    // Its own labels alone would deselect it, and so take its tuning away.
+    if (hostedCluster === undefined && cluster.hostedCluster !== undefined) return undefined;
     return { ...own, ...hostedCluster?.labels };
   }
 
@@ -97,12 +114,21 @@ export class Directory {
     return watch.isKnown;
   }
 
-  /** A control plane is nearly always where HyperShift puts it, which spares a search of the fleet. */
-  #tellOf(owner: Pick<Versioned, 'namespace' | 'name'>, tell: (namespace: string) => void): void {
-    const { roster } = this.#options;
-    const usual = controlPlaneNamespaceOf(owner);
-    if (roster.namesIn(usual).length > 0) return tell(usual);
-    for (const cluster of roster.all()) if (cluster.hostedCluster === keyOf(owner)) tell(cluster.namespace);
+  #noteOwner(key: string): void {
+    const owner = this.#options.roster.registered(key)?.hostedCluster;
+    this.#byOwner.move(key, this.#owners.get(key), owner);
+    if (owner === undefined) this.#owners.delete(key);
+    else this.#owners.set(key, owner);
+  }
+
+  #orphanFailure(): string | undefined {
+    if (!this.#hostedClusters.isKnown) return undefined;
+    const orphans = [...this.#owners].filter(([, owner]) => this.#hostedClusterIndex.get(owner).size === 0);
+    const [first, ...others] = sortBy(orphans, 0);
+    if (first === undefined) return undefined;
+    const [key, owner] = first;
+    const more = others.length === 0 ? '' : ` (and so it is with ${others.length} more)`;
+    return `the HostedControlPlane ${key} keeps its tuning as it is, because its HostedCluster ${printable(owner)} is missing${more}; restore that, or delete the control plane`;
   }
 }
 

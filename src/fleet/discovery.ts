@@ -162,13 +162,22 @@ export class Discovery implements Roster {
 
   #entryOf(registration: Registration, shadowed: readonly Registration[], before: Entry | undefined): Entry {
     const { defaults, shardSelector = [] } = this.#options;
-    const { apiVersion, object, labels, kubeconfig, hasOtherBridge } = registration;
+    const { apiVersion, object, labels, kubeconfig, hostedCluster, hasOtherBridge } = registration;
     const isOurs = selects(shardSelector, labels);
     const warnings = shadowed.map(({ kind }): Problem => {
       const message = `the ${kind} ${object.name} registers no cluster, because this ${registration.kind} has the same name; rename or unlabel it`;
       return { severity: 'warning', reason: 'InvalidRegistration', message };
     });
-    const inputs = [apiVersion, object.uid, object.annotations, kubeconfig, hasOtherBridge, isOurs, warnings];
+    const inputs = [
+      apiVersion,
+      object.uid,
+      object.annotations,
+      kubeconfig,
+      hostedCluster,
+      hasOtherBridge,
+      isOurs,
+      warnings,
+    ];
     const digest = createHash('sha256').update(JSON.stringify(inputs)).digest('base64');
     if (digest === before?.digest) return before;
     const cluster = resolve(registration, defaults);

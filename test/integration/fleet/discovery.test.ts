@@ -1,9 +1,15 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it, vi } from 'vitest';
+import { Directory } from '../../../src/fleet/directory.js';
+import { Discovery } from '../../../src/fleet/discovery.js';
+import { InformerGroup } from '../../../src/kube/informer-group.js';
+import { systemClock } from '../../../src/runtime/clock.js';
+import { createLogger } from '../../../src/runtime/logger.js';
 import { holds, logged, NET, newFleet, until } from '../../support/fleet.js';
 import { newIdentity, openWatches } from '../../support/identities.js';
 import {
+  defer,
   hosted,
   installOtherCrd,
   management,
@@ -13,6 +19,7 @@ import {
   tempFolder,
   uniqueName,
 } from '../../support/index.js';
+import { clientFor } from '../../support/kube-client.js';
 import {
   CAPI_CLUSTER,
   createCapiCluster,
@@ -214,5 +221,57 @@ describe.concurrent('discovery', () => {
     const heap = readFileSync(join(cwd, readdirSync(cwd).join()), 'latin1');
     const found = [btoa(unrelated), btoa(authority), applied, btoa(held)].filter((text) => heap.includes(text));
     expect(found).toEqual([btoa(held)]);
+  });
+});
+
+describe.concurrent('the directory', () => {
+  const hyperShiftApi = 'hypershift.openshift.io/v1beta1';
+
+  /** The control plane `blue`, whose HostedCluster lies where HyperShift would not put it. */
+  async function scene() {
+    const [fleet, client] = await Promise.all([newFleet(), clientFor(management.kubeconfigFile())]);
+    const annotations = { 'hypershift.openshift.io/cluster': fleet.key('owner') };
+    await putHostedCluster(fleet, 'owner', { tier: 'gold' });
+    await createControlPlane(fleet, 'blue', await fleet.newTarget(), { annotations });
+    const common = { client, clock: systemClock };
+    const caches = new InformerGroup(client, systemClock, createLogger('silent'));
+    const defaults = { targetNamespace: 'unused', mode: 'auto', prune: 'all' } as const;
+    const roster = new Discovery({ ...common, caches, defaults, kinds: ['hypershift'], namespace: fleet.namespace });
+    const [stop, onChange] = [new AbortController(), vi.fn<(key?: string) => void>()];
+    const directory = new Directory({ ...common, roster, signal: stop.signal, onChange });
+    defer(() => stop.abort());
+    caches.start(stop.signal);
+    const hasLabels = (labels: object | undefined) =>
+      until(() => expect(roster.served().map((cluster) => directory.labelsOf(cluster))).toEqual([labels]));
+    await hasLabels({ tier: 'gold' });
+    return { fleet, roster, directory, onChange, hasLabels };
+  }
+
+  it('does not know the labels of a control plane whose HostedCluster is missing, and names it', async () => {
+    const { fleet, directory, onChange, hasLabels } = await scene();
+    onChange.mockClear();
+    await management.admin.delete(`${hyperShiftApi}/HostedCluster`, fleet.key('owner'));
+    await hasLabels(undefined);
+    expect(directory.labelFailure).toMatch(new RegExp(`${fleet.key('blue')} .* ${fleet.key('owner')} is missing`));
+    expect(onChange).toHaveBeenCalledWith(fleet.key('blue'));
+
+    await putHostedCluster(fleet, 'owner', { tier: 'silver' });
+    await hasLabels({ tier: 'silver' });
+    expect(directory.labelFailure).toBeUndefined();
+  });
+
+  it('follows a control plane to another HostedCluster, with no search of the fleet', async () => {
+    const { fleet, roster, onChange, hasLabels } = await scene();
+    const searches = vi.spyOn(roster, 'all');
+    await putHostedCluster(fleet, 'heir', { tier: 'silver' });
+    const metadata = { annotations: { 'hypershift.openshift.io/cluster': fleet.key('heir') } };
+    await management.admin.mergePatch(`${hyperShiftApi}/HostedControlPlane`, fleet.key('blue'), { metadata });
+    await hasLabels({ tier: 'silver' });
+
+    onChange.mockClear();
+    await putHostedCluster(fleet, 'heir', { tier: 'bronze' });
+    await hasLabels({ tier: 'bronze' });
+    expect(onChange).toHaveBeenCalledWith(fleet.key('blue'));
+    expect(searches).not.toHaveBeenCalled();
   });
 });
