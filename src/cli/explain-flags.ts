@@ -2,12 +2,11 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isLabelKey } from '../api/selector.js';
 import { isLabelValue } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
+import { clusterName, collect, objectName } from './flag-values.js';
 import {
+  addClusterFlags,
   addInputFlags,
-  addManagementFlags,
   type BridgeFlags,
-  clusterName,
-  collect,
   discoverOption,
   type InputFlags,
   nodePoolLabelOption,
@@ -15,6 +14,7 @@ import {
   outputOption,
   targetNamespaceOption,
 } from './flags.js';
+import { addCommand, type Registry } from './registry.js';
 
 export interface ExplainFlags extends InputFlags, Omit<BridgeFlags, 'mode' | 'prune'> {
   readonly filename?: readonly string[];
@@ -23,9 +23,22 @@ export interface ExplainFlags extends InputFlags, Omit<BridgeFlags, 'mode' | 'pr
   readonly output?: OutputFormat;
 }
 
-export function addExplainFlags(command: Command): Command {
+export function addExplainCommand({ program, io, finish }: Registry): void {
+  const explain = addCommand(
+    program,
+    'explain',
+    'show which profile a node gets, and where each value comes from',
+    '-f tuning/ --nodepool workers --node-label gpu=true',
+    '-n cp --cluster blue --node worker-1',
+  );
+  addExplainFlags(explain).action(async (flags: ExplainFlags) =>
+    finish(await (await import('./explain.js')).explain(flags, io)),
+  );
+}
+
+function addExplainFlags(command: Command): Command {
   command.option(
-    '-f, --filename <file>',
+    '-f, --filename <path>',
     'a file or folder of tuning, or "-" for standard input; may be repeated',
     collect,
   );
@@ -34,7 +47,7 @@ export function addExplainFlags(command: Command): Command {
     .option('--cluster <name>', "the node's cluster; sources that are narrowed to it count", clusterName)
     .addOption(
       new Option('--node <name>', 'read this Node and its Tuneds from the cluster, in place of files')
-        .argParser(nodeName)
+        .argParser(objectName('Node'))
         .conflicts(['filename', 'nodepool']),
     )
     .addOption(
@@ -46,9 +59,11 @@ export function addExplainFlags(command: Command): Command {
     .addOption(targetNamespaceOption())
     .addOption(nodePoolLabelOption())
     .addOption(discoverOption());
-  return addManagementFlags(command, "the sources' namespace (default: with --node, the context's)").addOption(
-    outputOption(),
-  );
+  return addClusterFlags(
+    command,
+    'management',
+    "the sources' namespace (default: with --node, the context's)",
+  ).addOption(outputOption());
 }
 
 function nodeLabel(text: string, earlier: StringMap = {}): StringMap {
@@ -56,9 +71,4 @@ function nodeLabel(text: string, earlier: StringMap = {}): StringMap {
   if (isLabelKey(key) && (value === '' || isLabelValue(value)) && rest.length === 0)
     return { ...earlier, [key]: value };
   throw new InvalidArgumentError('Write one label as key=value, or as key alone for an empty value.');
-}
-
-function nodeName(text: string): string {
-  if (/^[a-z0-9][-a-z0-9.]{0,252}$/.test(text)) return text;
-  throw new InvalidArgumentError('A node\'s name is up to 253 lower-case letters, digits, "-" and ".".');
 }

@@ -1,14 +1,11 @@
-import type { Severity } from '../api/problem.js';
 import type { FileFinding } from '../validate/files/report.js';
 import type { Io } from './io.js';
-import { type Colour, type Paint, painterFor } from './terminal.js';
-
-const colours: Readonly<Record<Severity, Colour>> = { error: 'red', warning: 'yellow', note: 'cyan' };
+import { type Paint, painterFor, say, severityLabel } from './terminal.js';
 
 /** As a compiler prints it, so that editors can jump to the place. */
 export function findingText({ file, line, severity, rule, message, text }: FileFinding, paint: Paint): string {
   const place = paint('bold', `${visible(file)}:${line}:`);
-  const head = `${place} ${paint(colours[severity], `${severity}:`)} ${visible(message)} ${paint('dim', `[${rule}]`)}\n`;
+  const head = `${place} ${severityLabel(severity, paint)} ${visible(message)} ${paint('dim', `[${rule}]`)}\n`;
   return text === '' ? head : `${head}${paint('dim', `${String(line).padStart(6)} |`)} ${visible(text)}\n`;
 }
 
@@ -19,7 +16,7 @@ export function complain(findings: readonly FileFinding[], io: Io): void {
 }
 
 export function remark(text: string, io: Io): void {
-  io.stderr.write(`${painterFor(io.stderr, io.env)('yellow', 'warning:')} ${visible(text)}\n`);
+  say(io, 'warning', visible(text));
 }
 
 export function counted(count: number, noun: string): string {

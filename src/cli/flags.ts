@@ -1,11 +1,18 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { parseDuration } from '../api/duration.js';
 import { type DiscoveryKind, discoveryKinds, type Mode, modes } from '../api/modes.js';
 import { defaultNodePoolLabel, defaultTargetNamespace } from '../api/names.js';
-import { isLabelKey, parseSelector, type Selector } from '../api/selector.js';
-import { isLabelValue, isNamespaceName } from '../api/syntax.js';
+import type { Selector } from '../api/selector.js';
 import { type PrunePolicy, prunePolicies } from '../plan/model.js';
-import type { BindAddress } from '../runtime/listeners.js';
+import {
+  bindAddress,
+  clusterName,
+  collect,
+  duration,
+  labelKey,
+  namespaceName,
+  poolName,
+  selector,
+} from './flag-values.js';
 
 export type OutputFormat = 'json' | 'yaml';
 
@@ -40,20 +47,24 @@ export interface InputFlags {
 
 const defaultKinds: readonly DiscoveryKind[] = ['secrets'];
 
-export function addManagementFlags(
-  command: Command,
-  namespaceHelp = "the sources' namespace (default: all; with --hosted-kubeconfig, the context's)",
-): Command {
-  const levels = ['debug', 'info', 'warn', 'error', 'silent'];
+type Side = 'management' | 'hosted';
+
+export function addKubeconfigFlags(command: Command, side: Side): Command {
   return command
-    .option('--kubeconfig <file>', "the management cluster's kubeconfig (default: as kubectl finds it)")
-    .option('--context <name>', "the management cluster's context")
-    .option('-n, --namespace <name>', namespaceHelp, namespaceName)
-    .addOption(new Option('--log-level <level>', 'the least severe log line to write').choices(levels));
+    .option('--kubeconfig <file>', `the ${side} cluster's kubeconfig (default: as kubectl finds it)`)
+    .option('--context <name>', `the ${side} cluster's context (default: the current one)`);
+}
+
+export function addClusterFlags(command: Command, side: Side, namespaceHelp: string): Command {
+  return addKubeconfigFlags(command, side).addOption(namespaceOption(namespaceHelp)).addOption(logLevelOption());
 }
 
 export function addBridgeFlags(command: Command): Command {
-  return addManagementFlags(command)
+  return addClusterFlags(
+    command,
+    'management',
+    "the sources' namespace (default: all; with --hosted-kubeconfig, the context's)",
+  )
     .option('--hosted-kubeconfig <file>', 'serve this one cluster, in place of the fleet')
     .option('--cluster <name>', 'with --hosted-kubeconfig, the name that sources are narrowed to', clusterName)
     .addOption(targetNamespaceOption())
@@ -81,21 +92,21 @@ export function addBridgeFlags(command: Command): Command {
 
 export function addRunFlags(command: Command): Command {
   const adoption = 'how long after its first source a newly registered cluster keeps the Tuneds that it came with';
-  return command
+  return addElectionFlags(command)
     .addOption(fleetOption('--adoption-delay <duration>', adoption).argParser(duration).default(300_000, '5m'))
     .addOption(nodePoolLabelOption())
     .option('--machine-configs', "write each pool's kernel arguments for HyperShift, which then reboots the pool")
+    .option('--metrics-bind-address <address>', 'serve /metrics here, such as :8080 (default: off)', bindAddress)
+    .addOption(probeOption());
+}
+
+export function addElectionFlags(command: Command): Command {
+  return command
     .option('--leader-elect', 'write only while holding a Lease, so that replicas can stand by')
     .option(
       '--leader-election-namespace <name>',
       "the Lease's namespace (default: the pod's or the context's)",
       namespaceName,
-    )
-    .option('--metrics-bind-address <address>', 'serve /metrics here, such as :8080 (default: off)', bindAddress)
-    .option(
-      '--health-probe-bind-address <address>',
-      'serve /healthz and /readyz here, such as :8081 (default: off)',
-      bindAddress,
     );
 }
 
@@ -112,7 +123,7 @@ export function addWriteFlags(command: Command): Command {
 export function addInputFlags(command: Command): Command {
   return command
     .option('--nodepool <name>', 'the pool of Tuneds whose own is not known', poolName)
-    .option('--openshift', 'count the Tuned "default" that OpenShift puts in every cluster')
+    .addOption(openshiftOption())
     .option(
       '--profile-dir <folder>',
       "a folder of TuneD's stock profiles, such as /usr/lib/tuned; may be repeated",
@@ -120,12 +131,38 @@ export function addInputFlags(command: Command): Command {
     );
 }
 
-export function outputOption(): Option {
-  return new Option('-o, --output <format>', 'print data in place of text').choices(['json', 'yaml']);
+export function namespaceOption(help: string): Option {
+  return new Option('-n, --namespace <name>', help).argParser(namespaceName);
 }
 
-export function collect(value: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, value];
+export function logLevelOption(): Option {
+  const levels = ['debug', 'info', 'warn', 'error', 'silent'];
+  return new Option('--log-level <level>', 'the least severe log line to write').choices(levels);
+}
+
+export function probeOption(paths = '/healthz and /readyz'): Option {
+  return new Option(
+    '--health-probe-bind-address <address>',
+    `serve ${paths} here, such as :8081 (default: off)`,
+  ).argParser(bindAddress);
+}
+
+export function timeoutOption(what: string): Option {
+  return new Option('--timeout <duration>', `exit 1 unless ${what} by then; 0 is no limit`)
+    .argParser(duration)
+    .default(0, '0');
+}
+
+export function openshiftOption(): Option {
+  return new Option('--openshift', 'count the Tuned "default" that OpenShift puts in every cluster');
+}
+
+export function ignoreOption(): Option {
+  return new Option('--ignore <rules>', 'rules to switch off, separated by commas; may be repeated').argParser(collect);
+}
+
+export function outputOption(...further: string[]): Option {
+  return new Option('-o, --output <format>', 'print data in place of text').choices(['json', 'yaml', ...further]);
 }
 
 export function targetNamespaceOption(): Option {
@@ -141,7 +178,8 @@ export function nodePoolLabelOption(): Option {
 }
 
 export function discoverOption(): Option {
-  return fleetOption('--discover <kinds>', `how clusters register: any of ${discoveryKinds.join(', ')}`)
+  return fleetOption('--discover <kinds>', 'how clusters register, separated by commas')
+    .choices(discoveryKinds)
     .argParser(kinds)
     .default(defaultKinds, 'secrets');
 }
@@ -154,44 +192,4 @@ function kinds(text: string, earlier: readonly DiscoveryKind[]): DiscoveryKind[]
   const named = text.split(',').map((name) => discoveryKinds.find((kind) => kind === name.trim()));
   if (named.every((kind) => kind !== undefined)) return earlier === defaultKinds ? named : [...earlier, ...named];
   throw new InvalidArgumentError(`List any of ${discoveryKinds.join(', ')}, separated by commas.`);
-}
-
-function selector(text: string): Selector {
-  const parsed = parseSelector(text);
-  if (parsed !== undefined) return parsed;
-  throw new InvalidArgumentError('Write a label selector, such as "env=prod,shard in (a,b),!legacy".');
-}
-
-function labelKey(text: string): string {
-  if (isLabelKey(text)) return text;
-  throw new InvalidArgumentError("Write a label's key, such as example.com/pool.");
-}
-
-export function bindAddress(text: string): BindAddress | false {
-  if (text === '0') return false;
-  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
-  if (port !== undefined && Number(port) < 65_536)
-    return { host: bracketed ?? (plain || undefined), port: Number(port) };
-  throw new InvalidArgumentError('Write host:port or :port, or 0 for none.');
-}
-
-export function duration(text: string): number {
-  const parsed = parseDuration(text);
-  if (parsed === undefined) throw new InvalidArgumentError('Write a duration with its unit, such as 30s or 1m30s.');
-  return parsed;
-}
-
-export function namespaceName(text: string): string {
-  if (isNamespaceName(text)) return text;
-  throw new InvalidArgumentError('A namespace is up to 63 lower-case letters, digits and "-".');
-}
-
-export function poolName(text: string): string {
-  if (isLabelValue(text)) return text;
-  throw new InvalidArgumentError('A pool\'s name is up to 63 letters, digits, "-", "_" and ".".');
-}
-
-export function clusterName(text: string): string {
-  if (isLabelValue(text)) return text;
-  throw new InvalidArgumentError('A cluster\'s name is up to 63 letters, digits, "-", "_" and ".".');
 }

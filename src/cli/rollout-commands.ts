@@ -1,11 +1,18 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { Registry } from './file-commands.js';
-import { addManagementFlags, duration, type ManagementFlags, type OutputFormat, outputOption } from './flags.js';
-import type { Io } from './io.js';
+import {
+  addKubeconfigFlags,
+  logLevelOption,
+  type ManagementFlags,
+  namespaceOption,
+  type OutputFormat,
+  outputOption,
+  timeoutOption,
+} from './flags.js';
+import { addCommand, type Registry } from './registry.js';
 
 export interface RolloutStatusFlags extends ManagementFlags {
   readonly watch: boolean;
-  readonly timeout?: number;
+  readonly timeout: number;
   readonly output?: OutputFormat;
 }
 
@@ -16,33 +23,40 @@ const verbs = [
 ] as const;
 
 /** Declares `rollout` and its verbs. */
-export function addRolloutCommands({ command, finish }: Registry, io: Io): void {
-  const rollout = command(
+export function addRolloutCommands({ program, io, finish }: Registry): void {
+  const rollout = addCommand(
+    program,
     'rollout',
     "follow and steer a FleetTuning's rollout",
     'status baseline --timeout 1h',
     'undo fleettuning/baseline',
-  );
-  const verb = (name: string, description: string): Command =>
-    addManagementFlags(
-      rollout.command(name).description(description),
-      'ignored, since a FleetTuning is in no namespace',
-    );
+  ).helpCommand(false);
+  // A FleetTuning is in no namespace. As in kubectl, a habitual -n does no harm.
+  const verb = (name: string, job: string, ...examples: [string, ...string[]]): Command =>
+    addKubeconfigFlags(addCommand(rollout, name, job, ...examples), 'management')
+      .addOption(namespaceOption('ignored').hideHelp())
+      .addOption(logLevelOption());
   const nameHelp = 'NAME or fleettuning/NAME';
 
-  verb('status', 'show progress by wave until the rollout ends, or list them all')
+  verb(
+    'status',
+    'show progress by wave until the rollout ends, or list them all',
+    '',
+    'baseline --timeout 1h',
+    'baseline --watch=false -o json',
+  )
     .argument('[name]', nameHelp, fleetTuningName)
     .option('-w, --watch', 'follow it to its end', true)
     // An optional value would swallow the name in `--watch NAME`.
     .addOption(new Option('--watch=false', 'show it once').implies({ watch: false }))
     .addOption(new Option('--watch=true').hideHelp())
-    .option('--timeout <duration>', 'how long to follow it (default: for ever)', duration)
+    .addOption(timeoutOption('the rollout has ended'))
     .addOption(outputOption())
     .action(async (name: string | undefined, flags: RolloutStatusFlags) =>
       finish(await (await import('./rollout-status.js')).rolloutStatus(name, flags, io)),
     );
   for (const [action, description] of verbs) {
-    verb(action, description)
+    verb(action, description, 'baseline')
       .argument('<name>', nameHelp, fleetTuningName)
       .action(async (name: string, flags: ManagementFlags) =>
         finish(await (await import('./rollout.js')).steer(action, name, flags, io)),

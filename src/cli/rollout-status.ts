@@ -10,7 +10,7 @@ import { formatData } from './output.js';
 import { allFleetTunings, find } from './rollout.js';
 import type { RolloutStatusFlags } from './rollout-commands.js';
 import { hasEnded, type Rollout, rolloutOf, rolloutsView, rolloutView } from './rollout-view.js';
-import { painterFor } from './terminal.js';
+import { painterFor, say } from './terminal.js';
 
 const redrawMs = 250;
 
@@ -41,7 +41,7 @@ export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlag
     const { last, fault } =
       flags.watch && !hasEnded(first) ? await follow(client, tuning, flags, show) : { last: first, fault: undefined };
     if (output !== undefined) io.stdout.write(formatData({ rollouts: [last] }, output));
-    if (fault !== undefined) io.stderr.write(`error: ${fault}\n`);
+    if (fault !== undefined) say(io, 'error', fault);
     return fault !== undefined || hasFailed(last) ? exit.findings : exit.fine;
   });
 }
@@ -54,7 +54,7 @@ function hasFailed({ state, reason }: Rollout): boolean {
 async function follow(
   client: KubeClient,
   tuning: FleetTuningObject,
-  { timeout = 0, logLevel = 'error' }: RolloutStatusFlags,
+  { timeout, logLevel = 'error' }: RolloutStatusFlags,
   show: (rollout: Rollout) => void,
 ): Promise<{ last: Rollout; fault?: string }> {
   const { name, uid } = tuning;
@@ -77,7 +77,7 @@ async function follow(
       show(last);
       if (hasEnded(last)) return { last };
       if (clock.elapsedMs() >= deadlineMs)
-        return { last, fault: `the rollout of ${name} has not ended after ${formatDuration(timeout)}` };
+        return { last, fault: `timed out after ${formatDuration(timeout)}: the rollout of ${name} has not ended` };
       await sleep(clock, Math.min(redrawMs, deadlineMs - clock.elapsedMs()));
     }
   } finally {

@@ -68,7 +68,7 @@ export function rolloutView(rollout: Rollout, now: Date, paint: Paint): string {
     const notable = summary.notable.map((one) => [one.cluster, one.standing, one.message].map(visible));
     if (counts.length > 0)
       parts.push(`${table(['WAVE', 'CLUSTERS', 'STATE'], waves, paint)}Clusters: ${counts.join(', ')}\n`);
-    if (notable.length > 0) parts.push(table(['CLUSTER', 'STANDING', 'WHY'], notable, paint));
+    if (notable.length > 0) parts.push(table(['CLUSTER', 'STANDING', 'MESSAGE'], notable, paint));
   }
   if (conflicts !== undefined) parts.push(`${paint('yellow', 'conflict:')} ${visible(conflicts)}\n`);
   return parts.join('\n');

@@ -9,12 +9,13 @@ import { type ExitCode, exit, type Io } from './io.js';
 import { retrying, withManagement } from './management.js';
 import { steerings } from './rollout-steering.js';
 import { unreadable } from './rollout-view.js';
+import { say } from './terminal.js';
 import { visible } from './visible.js';
 
 export function steer(verb: keyof typeof steerings, name: string, flags: ManagementFlags, io: Io): Promise<ExitCode> {
   const title = `fleettuning.tunebridge.dev/${name}`;
   const refuse = (why: string): ExitCode => {
-    io.stderr.write(`error: cannot ${verb} ${title}: ${why}\n`);
+    say(io, 'error', `cannot ${verb} ${title}: ${why}`);
     return exit.findings;
   };
   return withManagement(flags, io, ({ client }) => {
@@ -54,6 +55,6 @@ export async function find(client: KubeClient, name: string, io: Io): Promise<Fl
     (await allFleetTunings(client)).map((one) => one.name),
   );
   const fix = meant === undefined ? 'run "tunebridge rollout status" for the list' : `did you mean "${meant}"?`;
-  io.stderr.write(`error: there is no FleetTuning named "${name}"; ${fix}\n`);
+  say(io, 'error', `there is no FleetTuning named "${name}"; ${fix}`);
   return undefined;
 }

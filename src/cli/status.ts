@@ -14,7 +14,7 @@ import type { ManagementFlags, OutputFormat } from './flags.js';
 import { type ExitCode, exit, type Io } from './io.js';
 import { formatData } from './output.js';
 import { clusterView, fleetView, isFaulty, type Liveness, problemsFirst, type Standing } from './status-view.js';
-import { painterFor } from './terminal.js';
+import { painterFor, say } from './terminal.js';
 
 export interface StatusFlags extends ManagementFlags {
   readonly cluster?: string;
@@ -56,7 +56,7 @@ export async function status(flags: StatusFlags, io: Io): Promise<ExitCode> {
         [...store.values()].map(statusIn).flatMap((one) => [one.name, keyOf(one)]),
       );
       const fix = meant === undefined ? 'run "tunebridge status" for the list' : `did you mean "${meant}"?`;
-      io.stderr.write(`error: no cluster named "${flags.cluster}" has a status; ${fix}\n`);
+      say(io, 'error', `no cluster named "${flags.cluster}" has a status; ${fix}`);
       if (!flags.watch) return exit.findings;
     }
     if (flags.watch) standings = await follow(read, caches, flags, io);

@@ -1,15 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { allPools } from '../api/names.js';
-import type { Registry } from './file-commands.js';
-import {
-  addManagementFlags,
-  duration,
-  type ManagementFlags,
-  type OutputFormat,
-  outputOption,
-  poolName,
-} from './flags.js';
-import type { Io } from './io.js';
+import { poolName } from './flag-values.js';
+import { addClusterFlags, type ManagementFlags, type OutputFormat, outputOption, timeoutOption } from './flags.js';
+import { addCommand, type Registry } from './registry.js';
+import { say } from './terminal.js';
 import { visible } from './visible.js';
 
 export interface ScopeFlags extends ManagementFlags {
@@ -37,29 +31,32 @@ KEY= removes a key, and 'KEY=""' stores the empty value.
 A key with a leading "-" is optional: a kernel that lacks it is no fault. It goes after "--".`;
 
 /** Declares `sysctls` and its verbs. */
-export function addSysctlsCommands({ command, finish }: Registry, argv: readonly string[], io: Io): void {
-  const sysctls = command(
+export function addSysctlsCommands({ program, io, finish }: Registry, argv: readonly string[]): void {
+  const sysctls = addCommand(
+    program,
     'sysctls',
-    "set sysctls for a namespace's clusters, or for one pool, without a manifest",
+    'set sysctls for a namespace or a pool, without a manifest',
     'set -n cp vm.max_map_count=262144',
-    'set -n cp --nodepool workers --from-file sysctl.conf --wait',
-    'set -n cp -- -net.ipv4.tcp_ecn=1',
     'report -n cp --stored -o json',
-  ).configureOutput({ outputError: (text, write) => write(keyTakenForFlag(argv) ?? text) });
-  const verb = (name: string, description: string, globalHelp: string): Command =>
-    addManagementFlags(sysctls.command(name).description(description), "the scopes' namespace (default: the context's)")
+  ).helpCommand(false);
+  const misread = keyTakenForFlag(argv);
+  if (misread !== undefined) sysctls.configureOutput({ outputError: () => say(io, 'error', misread) });
+  const verb = (command: Command, globalHelp: string): Command =>
+    addClusterFlags(command, 'management', "the scopes' namespace (default: the context's)")
       .addOption(new Option('--global', globalHelp).conflicts('nodepool'))
       .option('--nodepool <name>', "one pool's scope", realPool);
-  const edit = (name: string, description: string): Command =>
-    verb(name, description, 'the scope of every pool (the default)')
+  const edit = (name: string, job: string, ...examples: [string, ...string[]]): Command =>
+    verb(addCommand(sysctls, name, job, ...examples), 'the scope of every pool (the default)')
       .option('--wait', 'follow the change to the nodes')
-      .addOption(
-        new Option('--timeout <duration>', 'how long --wait waits; 0 is for ever')
-          .argParser(duration)
-          .default(300_000, '5m'),
-      );
+      .addOption(timeoutOption('--wait has seen it arrive').default(300_000, '5m'));
 
-  edit('set', 'store keys in a scope')
+  edit(
+    'set',
+    'store keys in a scope',
+    '-n cp vm.max_map_count=262144',
+    '-n cp --nodepool workers --from-file sysctl.conf --wait',
+    '-n cp -- -net.ipv4.tcp_ecn=1',
+  )
     .argument('[KEY=VALUE...]')
     .option('--replace', "remove the scope's other keys")
     .option('--from-file <file>', 'take the keys from a sysctl.conf, or "-" for standard input')
@@ -67,15 +64,18 @@ export function addSysctlsCommands({ command, finish }: Registry, argv: readonly
     .action(async (pairs: string[], flags: SetFlags) =>
       finish(await (await import('./sysctls.js')).set(pairs, flags, io)),
     );
-  edit('unset', 'remove keys from a scope')
+  edit('unset', 'remove keys from a scope', '-n cp --nodepool workers vm.swappiness')
     .argument('<KEY...>')
     .action(async (keys: string[], flags: EditFlags) =>
       finish(await (await import('./sysctls.js')).unset(keys, flags, io)),
     );
-  edit('clear', 'empty a scope; a pool still inherits the global one').action(async (flags: EditFlags) =>
-    finish(await (await import('./sysctls.js')).clear(flags, io)),
+  edit('clear', 'empty a scope; a pool still inherits the global one', '-n cp --nodepool workers').action(
+    async (flags: EditFlags) => finish(await (await import('./sysctls.js')).clear(flags, io)),
   );
-  verb('report', 'show what each scope resolves to', 'only the global scope')
+  verb(
+    addCommand(sysctls, 'report', 'show what each scope resolves to', '-n cp', '-n cp --stored -o json'),
+    'only the global scope',
+  )
     .option('--stored', 'show only what each scope owns')
     .addOption(outputOption())
     .action(async (flags: ReportFlags) => finish(await (await import('./sysctls-report.js')).report(flags, io)));
@@ -91,5 +91,5 @@ function keyTakenForFlag(argv: readonly string[]): string | undefined {
   const end = argv.indexOf('--');
   const key = (end === -1 ? argv : argv.slice(0, end)).find((word) => /^-[a-z]\w*[./]/.test(word));
   if (key === undefined) return undefined;
-  return `error: "${visible(key)}" was taken for a flag; put the flags first, then "--", then the optional keys\n`;
+  return `"${visible(key)}" was taken for a flag; put the flags first, then "--", then the optional keys`;
 }

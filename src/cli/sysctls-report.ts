@@ -8,7 +8,7 @@ import { knownPools, unknownPool } from './known-pools.js';
 import { retrying, withManagement } from './management.js';
 import { formatData } from './output.js';
 import type { ReportFlags } from './sysctls-commands.js';
-import { painterFor, problemLine, table } from './terminal.js';
+import { painterFor, problemLine, say, table } from './terminal.js';
 
 export function report(flags: ReportFlags, io: Io): Promise<ExitCode> {
   return withManagement(flags, io, async (management) => {
@@ -23,7 +23,7 @@ export function report(flags: ReportFlags, io: Io): Promise<ExitCode> {
     const others = flags.global ? [] : await retrying(() => knownPools(management));
     const known = [...others, ...scopes.flatMap(({ pool }) => pool ?? [])];
     const doubt = flags.nodepool && unknownPool(flags.nodepool, known, namespace);
-    if (doubt) io.stderr.write(`${paint('yellow', 'warning:')} ${doubt}\n`);
+    if (doubt) say(io, 'warning', doubt);
 
     const isNarrowed = flags.global === true || flags.nodepool !== undefined;
     const maps = reportOn(scopes, isNarrowed ? [flags.nodepool] : [undefined, ...known], flags.stored === true);
@@ -33,7 +33,7 @@ export function report(flags: ReportFlags, io: Io): Promise<ExitCode> {
     });
     io.stdout.write(
       flags.output === undefined
-        ? table(['SCOPE', 'SYSCTL', 'VALUE'], rows, painterFor(io.stdout, io.env))
+        ? table(['SCOPE', 'KEY', 'VALUE'], rows, painterFor(io.stdout, io.env))
         : formatData(Object.fromEntries(maps), flags.output),
     );
     return exit.fine;

@@ -16,7 +16,7 @@ import type { Scope } from '../scopes/scope.js';
 import { type ExitCode, exit, type Io } from './io.js';
 import type { Management } from './management.js';
 import type { EditFlags } from './sysctls-commands.js';
-import { painterFor } from './terminal.js';
+import { say } from './terminal.js';
 import { visible } from './visible.js';
 
 /** A scope as a command left it, and the keys that the command set or removed, without their `-`. */
@@ -44,7 +44,6 @@ export async function awaitNodes(management: Management, change: Written, flags:
     return arrival.state === 'waiting' ? arrival : ((await lapsed(management, [...statuses.values()])) ?? arrival);
   };
 
-  const paint = painterFor(io.stderr, io.env);
   const deadlineMs = clock.elapsedMs() + (flags.timeout || Infinity);
   const watching = new AbortController();
   await caches.fill();
@@ -54,18 +53,18 @@ export async function awaitNodes(management: Management, change: Written, flags:
       const arrival = await look();
       if (arrival.state === 'arrived') {
         const idle = arrival.idle.filter((key) => change.keys.includes(key));
-        const warn = (text: string): boolean => io.stderr.write(`${paint('yellow', 'warning:')} ${text}\n`);
         if (idle.length > 0)
-          warn(`some nodes skip, defer or override ${idle.join(', ')}; see "tunebridge explain" for why`);
-        if (arrival.nodes === 0) warn('every cluster has the change, but none reports a node in this scope');
+          say(io, 'warning', `some nodes skip, defer or override ${idle.join(', ')}; see "tunebridge explain" for why`);
+        if (arrival.nodes === 0)
+          say(io, 'warning', 'every cluster has the change, but none reports a node in this scope');
         else io.stdout.write(`${arrival.nodes === 1 ? '1 node has' : `${arrival.nodes} nodes have`} the change\n`);
         return exit.fine;
       }
       const why = visible(arrival.why);
       if (arrival.state === 'untraceable' && change.keys.length === 0) return exit.fine;
       if (arrival.state !== 'waiting' || clock.elapsedMs() >= deadlineMs) {
-        const late = arrival.state !== 'waiting' ? '' : `gave up after ${formatDuration(flags.timeout)}: `;
-        io.stderr.write(`${paint('red', 'error:')} ${late}${why}\nThe change stays stored.\n`);
+        const late = arrival.state !== 'waiting' ? '' : `timed out after ${formatDuration(flags.timeout)}: `;
+        say(io, 'error', `${late}${why}\nThe change stays stored.`);
         return exit.findings;
       }
       if (why !== shown) io.stderr.write(`waiting: ${why}\n`);

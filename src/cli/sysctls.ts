@@ -18,7 +18,7 @@ import { knownPools, unknownPool } from './known-pools.js';
 import { type Management, replacing, retrying, withManagement } from './management.js';
 import type { EditFlags, SetFlags } from './sysctls-commands.js';
 import { awaitNodes } from './sysctls-wait.js';
-import { painterFor, problemLine } from './terminal.js';
+import { painterFor, problemLine, say } from './terminal.js';
 import { visible } from './visible.js';
 
 /** `stored` is the namespace's scopes as the change left them. */
@@ -53,7 +53,7 @@ async function change({ edit, findings }: Request, flags: EditFlags, io: Io): Pr
   const tell = (problems: readonly Problem[]): void => {
     for (const problem of problems) if (problem.severity !== 'note') io.stderr.write(problemLine(problem, paint));
   };
-  const warn = (text: string): void => void io.stderr.write(`${paint('yellow', 'warning:')} ${visible(text)}\n`);
+  const warn = (text: string): void => say(io, 'warning', visible(text));
   const refuse = (): ExitCode => {
     io.stderr.write('Nothing was written.\n');
     return exit.findings;

@@ -1,6 +1,7 @@
-import { describeProblem, type Problem } from '../api/problem.js';
+import { describeProblem, type Problem, type Severity } from '../api/problem.js';
 import type { ClusterState } from '../api/status.js';
 import { printable } from '../runtime/errors.js';
+import type { Io } from './io.js';
 
 const codes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
 export type Colour = keyof typeof codes;
@@ -41,8 +42,19 @@ export function table(header: readonly string[], rows: readonly (readonly Cell[]
   return lines.map((line) => `${line.trimEnd()}\n`).join('');
 }
 
+const severityColours: Readonly<Record<Severity, Colour>> = { error: 'red', warning: 'yellow', note: 'cyan' };
+
+export function severityLabel(severity: Severity, paint: Paint): string {
+  return paint(severityColours[severity], `${severity}:`);
+}
+
+/** Writes to standard error. The caller makes untrusted text safe. */
+export function say({ stderr, env }: Io, severity: Severity, text: string): void {
+  stderr.write(`${severityLabel(severity, painterFor(stderr, env))} ${text}\n`);
+}
+
 export function problemLine(problem: Problem, paint: Paint): string {
-  return `${paint(problem.severity === 'error' ? 'red' : 'yellow', `${problem.severity}:`)} ${printable(describeProblem(problem), 2000)}\n`;
+  return `${severityLabel(problem.severity, paint)} ${printable(describeProblem(problem), 2000)}\n`;
 }
 
 export interface ProgressBar {

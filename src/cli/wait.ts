@@ -10,11 +10,12 @@ import { systemClock as clock } from '../runtime/clock.js';
 import { messageOf, printable, UsageError } from '../runtime/errors.js';
 import { shutdownSignal } from '../runtime/shutdown.js';
 import { type ExitCode, exit, type Io } from './io.js';
+import { say } from './terminal.js';
 
 export interface WaitFlags extends KubeconfigChoice {
   readonly namespace?: string;
   readonly pod: string;
-  readonly timeout?: number;
+  readonly timeout: number;
   readonly readyFile?: string;
   readonly hostRoot: string;
 }
@@ -32,12 +33,12 @@ export async function wait(flags: WaitFlags, io: Io): Promise<ExitCode> {
   const access = await loadAccess(flags, io.env);
   const client = new KubeClient(access.endpoint, { clock });
   const over = new AbortController();
-  const cancelTimeout = timeout === undefined ? undefined : clock.after(timeout, () => over.abort());
+  const cancelTimeout = timeout === 0 ? undefined : clock.after(timeout, () => over.abort());
   const signal = AbortSignal.any([shutdown, over.signal]);
   const namespace = flags.namespace ?? access.namespace;
   const lookout = new Lookout({ client, clock, namespace, name: flags.pod, here, signal });
   const fail = (words: string): ExitCode => {
-    io.stderr.write(`error: ${printable(words, maxLineLength)}\n`);
+    say(io, 'error', printable(words, maxLineLength));
     return exit.findings;
   };
 
@@ -55,7 +56,7 @@ export async function wait(flags: WaitFlags, io: Io): Promise<ExitCode> {
       if (isOpen && !isSidecar) return exit.fine;
       if (isOpen) cancelTimeout?.();
     }
-    if (!shutdown.aborted) return fail(`timed out after ${formatDuration(timeout ?? 0)}: ${reason}`);
+    if (!shutdown.aborted) return fail(`timed out after ${formatDuration(timeout)}: ${reason}`);
     return isSidecar ? exit.fine : fail(`stopped while waiting: ${reason}`);
   } finally {
     cancelTimeout?.();

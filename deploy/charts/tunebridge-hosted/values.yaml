@@ -10,7 +10,7 @@ image:
 # Where the bridge puts Tuneds. The agents run there too.
 targetNamespace: openshift-cluster-node-tuning-operator
 # The Node label that names a node's pool.
-nodePoolLabel: hypershift.openshift.io/nodePool
+nodepoolLabel: hypershift.openshift.io/nodePool
 # Install the Tuned and Profile CRDs where they are missing. `helm template` cannot see whether they are.
 installCrds: true
 logLevel: info

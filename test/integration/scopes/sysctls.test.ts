@@ -42,7 +42,7 @@ describe.concurrent('sysctls', () => {
     expect(await report('--stored', '--nodepool', 'workers')).toEqual({ workers: {} });
     expect(parse((await sysctls('report', '--global', '-o', 'yaml')).stdout)).toEqual({ '--global': global });
     expect((await sysctls('report', '--stored')).stdout.split('\n')).toEqual([
-      'SCOPE      SYSCTL              VALUE',
+      'SCOPE      KEY                 VALUE',
       '--global   -net.ipv4.tcp_ecn   1',
       '--global   vm.swappiness       10',
       'db         vm.swappiness       1',

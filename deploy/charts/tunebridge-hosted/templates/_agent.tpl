@@ -36,7 +36,7 @@ args:
   {{- if $agent.revert }}
   - --revert
   {{- else }}
-  - --nodepool-label={{ .Values.nodePoolLabel }}
+  - --nodepool-label={{ .Values.nodepoolLabel }}
   - --verify-interval={{ $agent.verifyInterval }}
   - --health-probe-bind-address=127.0.0.1:{{ int $agent.healthPort }}
   {{- if $agent.dryRun }}

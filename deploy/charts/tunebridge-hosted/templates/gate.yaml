@@ -26,7 +26,7 @@ spec:
           args:
             - gate
             - --target-namespace={{ .Values.targetNamespace }}
-            - --nodepool-label={{ .Values.nodePoolLabel }}
+            - --nodepool-label={{ .Values.nodepoolLabel }}
             - --leader-elect
             - --log-level={{ .Values.logLevel }}
             - --health-probe-bind-address=:8081
