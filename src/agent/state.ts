@@ -39,7 +39,7 @@ const seedSchema = z.object({
   isDue: z.literal(true).optional(),
 });
 
-const stateSchema = z.object({
+export const stateSchema = z.object({
   version: z.literal(stateVersion),
   bootId: z.string().optional(),
   /** The last good tuning, which is the one in force. */

@@ -24,7 +24,7 @@ const blockSchema = z.object({
 });
 export type Block = Readonly<z.infer<typeof blockSchema>>;
 
-const clearanceSchema = z.object({
+export const clearanceSchema = z.object({
   version: z.literal(clearanceVersion),
   container: z.string(),
   containerId: z.string().optional(),

@@ -25,7 +25,7 @@ export const reasons = {
 /** The version of the report annotation. Fields may be added within a version. */
 export const reportVersion = 1;
 
-const reportSchema = z.object({
+export const reportSchema = z.object({
   version: z.literal(reportVersion),
   /** The stamp of each Tuned that the status is about. */
   tuneds: z.record(z.string(), z.string()),

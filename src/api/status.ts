@@ -66,7 +66,7 @@ export const problemSchema = z.object({
   detail: z.string().optional(),
 });
 
-const statusSchema = z.object({
+export const statusSchema = z.object({
   version: z.literal(statusVersion),
   namespace: z.string(),
   name: z.string(),

@@ -117,7 +117,7 @@ const unit = strict({
   filePaths: z.array(name).optional(),
 });
 
-const configSchema = strict({
+export const configSchema = strict({
   apiVersion: z.literal('tunebridge.dev/v1alpha1'),
   kind: z.literal('EnsurerConfig'),
   kubeApiServerService: objectPatch.optional(),

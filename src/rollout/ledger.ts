@@ -33,7 +33,7 @@ const holdingSchema = z.object({
   trial: trialSchema.optional(),
 });
 
-const ledgerSchema = z.object({
+export const ledgerSchema = z.object({
   version: z.literal(ledgerVersion),
   cluster: z.string(),
   /** By the FleetTuning's name. */

@@ -6,7 +6,7 @@ import { stateFolder } from '../context.js';
 
 export const journalPath = `${stateFolder}/os-config.json`;
 
-const journalSchema = z.object({
+export const journalSchema = z.object({
   version: z.literal(1),
   /** The config that was last accepted. It is enforced whatever becomes of the Secret. */
   config: z.object({ text: z.string(), hostName: z.string() }).optional(),

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { completionOf } from '../../../src/cli/completion.js';
+import { runProgram } from '../../../src/cli/program.js';
 import { pathOf } from '../../../src/cli/registry.js';
 import { inertCommands } from '../../support/command-tree.js';
 
@@ -64,3 +65,18 @@ it.for([
   const lines = completionOf(inertCommands().program, line.split(' ')).trimEnd().split('\n');
   expect(lines.map((one) => one.split('\t')[0]).join(' ')).toBe(offers);
 });
+
+it.for([[['synk']], [['sysctls', 'set', '-net.core.somaxconn=1']], [['completion', 'csh']]])(
+  'refuses %j with exit 2, in red on a terminal unless NO_COLOR is set',
+  async ([args = []]) => {
+    for (const [env, start] of [
+      [{}, '\x1b[31merror:\x1b[0m '],
+      [{ NO_COLOR: '1' }, 'error: '],
+    ] as const) {
+      let text = '';
+      const io: any = { stderr: { isTTY: true, write: (more: string) => (text += more) }, stdout: {}, env };
+      expect(await runProgram(['node', 'tunebridge', ...args], io)).toBe(2);
+      expect(text.slice(0, start.length)).toBe(start);
+    }
+  },
+);

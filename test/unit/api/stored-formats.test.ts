@@ -1,0 +1,68 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { z } from 'zod';
+import { journalSchema } from '../../../src/agent/os-config/journal.js';
+import { stateSchema } from '../../../src/agent/state.js';
+import * as fleetTuning from '../../../src/api/fleet-tuning.js';
+import { clearanceSchema } from '../../../src/api/gate.js';
+import { reportSchema } from '../../../src/api/profile.js';
+import { statusSchema } from '../../../src/api/status.js';
+import { configSchema, readEnsurerConfig } from '../../../src/mutator/ensurer-config.js';
+import { ledgerSchema } from '../../../src/rollout/ledger.js';
+import { readScope } from '../../../src/scopes/scope.js';
+
+const fixture = (name: string): string => readFileSync(new URL(`../../fixtures/${name}`, import.meta.url), 'utf8');
+const fleetTuningSchema = z.looseObject({ spec: fleetTuning.specSchema, status: fleetTuning.statusSchema });
+
+/** The fields that no document has. A part that stands in several places need be filled in only one. */
+function unusedFields(root: z.ZodType, documents: readonly unknown[]): string[] {
+  const paths = new Map<unknown, string>();
+  const used = new Set<unknown>();
+  const walk = (schema: unknown, values: any[], path: string): void => {
+    if (schema instanceof z.ZodObject) {
+      for (const [key, field] of Object.entries(schema.shape)) {
+        const present = values.map((value) => value[key]).filter((value) => value !== undefined);
+        paths.set(field, `${path}.${key}`);
+        if (present.length > 0) used.add(field);
+        walk(field, present, `${path}.${key}`);
+      }
+    } else if (schema instanceof z.ZodArray) walk(schema.element, values.flat(), path);
+    else if (schema instanceof z.ZodRecord) walk(schema.valueType, values.flatMap(Object.values), path);
+    else if (schema instanceof z.ZodType && 'innerType' in schema.def) walk(schema.def.innerType, values, path);
+  };
+  walk(root, [...documents], '');
+  return [...paths].flatMap(([field, path]) => (used.has(field) ? [] : path));
+}
+
+describe.for<[string, z.ZodType, string[]]>([
+  ['a status', statusSchema, ['status-v1.json', 'status-v1-nodes.json']],
+  ['a ledger', ledgerSchema, ['ledger-v1.json', 'ledger-v1-problem.json']],
+  ['a FleetTuning', fleetTuningSchema, ['fleet-tuning-v1alpha1.json', 'fleet-tuning-v1alpha1-failed.json']],
+  ["the agent's state", stateSchema, ['agent-state-v1.json', 'agent-state-v1-layers.json']],
+  ["a Profile's report", reportSchema, ['report-v1.json']],
+  ['the journal', journalSchema, ['os-config-v1.json', 'os-config-v1-applied.json']],
+  ["the gate's ConfigMap", clearanceSchema, ['gate-v1.json']],
+  ['an EnsurerConfig', configSchema, ['ensurer-config-v1alpha1.yaml']],
+])('the fixtures of %s', ([, schema, names]) => {
+  const documents = names.map((name) => parse(fixture(name)));
+
+  it('open with nothing lost', () => {
+    for (const document of documents) expect(schema.parse(document)).toMatchObject(document);
+  });
+
+  it('have every field between them', () => {
+    expect(unusedFields(schema, documents)).toEqual([]);
+  });
+});
+
+it("opens an EnsurerConfig with Kubernetes' reading of YAML", () => {
+  const { files } = readEnsurerConfig('ensurer.yaml', fixture('ensurer-config-v1alpha1.yaml'));
+  expect(files.map(({ permissions }) => permissions)).toEqual([0o644, 0o600, 0o755]);
+});
+
+it('the fixtures of a scope open, and have every field between them', () => {
+  const scopes = parseAllDocuments(fixture('scopes-v1.yaml')).map((document) => document.toJS().data);
+  expect(scopes.map((data) => readScope(data).state)).toEqual(['read', 'read']);
+  expect(new Set(scopes.flatMap(Object.keys))).toEqual(new Set(['version', 'scope', 'nodepool', 'sysctls']));
+});
