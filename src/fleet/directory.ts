@@ -99,6 +99,12 @@ export class Directory {
     return { ...own, ...hostedCluster?.labels };
   }
 
+  /** Its labels are unknown for a reason of its own, which says nothing of other clusters. */
+  isOrphan({ hostedCluster }: Cluster): boolean {
+    if (hostedCluster === undefined || !this.#hostedClusters.isKnown) return false;
+    return this.#hostedClusterIndex.get(hostedCluster).size === 0;
+  }
+
   namespaceLabelsOf({ namespace }: Cluster): StringMap | undefined {
     return this.#knows(this.#namespaces) ? this.#namespaces.store.get(namespace)?.labels : undefined;
   }

@@ -19,6 +19,8 @@ export interface StatusInput {
   readonly step: Step;
   readonly stored: FleetTuningStatus;
   readonly now: Date;
+  /** Why some clusters are not among the sites. */
+  readonly caveat?: string;
 }
 
 /** How it stands, in kstatus's terms. */
@@ -38,7 +40,9 @@ export function statusOf(input: StatusInput): FleetTuningStatus {
   const summary = step.survey === undefined ? (isSameAttempt ? stored.summary : undefined) : summaryOf(step.survey);
   const conflicts = conflictsOf(name, sites);
   const conflicted = { type: 'Conflicted', status: 'True', reason: 'KeySetTwice', message: conflicts.join('; ') };
-  const conditions = [...conditionsOf(headlineOf(input, summary)), ...(conflicts.length > 0 ? [conflicted] : [])];
+  const headline = headlineOf(input, summary);
+  const message = input.caveat === undefined ? headline.message : `${headline.message}; ${input.caveat}`;
+  const conditions = [...conditionsOf({ ...headline, message }), ...(conflicts.length > 0 ? [conflicted] : [])];
   return {
     ...step.memory,
     controller,

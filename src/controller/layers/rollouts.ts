@@ -1,12 +1,12 @@
 import uniqBy from 'lodash/uniqBy.js';
 import { type FleetTuningStatus, fleetTuningApiVersion, fleetTuningKind } from '../../api/fleet-tuning.js';
 import { isSameData } from '../../api/stored.js';
-import type { Roster } from '../../fleet/cluster.js';
+import type { Cluster, Roster } from '../../fleet/cluster.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import { unless } from '../../kube/errors.js';
 import { isHeldAt, leasesIn } from '../../kube/lease.js';
 import type { Trial } from '../../rollout/ledger.js';
-import type { Site } from '../../rollout/members.js';
+import { isOnTrial, type Site } from '../../rollout/members.js';
 import { type Plan, planOf, selectsCluster } from '../../rollout/plan.js';
 import { blockedStatus, statusOf } from '../../rollout/status.js';
 import { step } from '../../rollout/step.js';
@@ -83,12 +83,14 @@ export class Rollouts {
     const plan = spec === undefined ? unreadableSpec : planOf(spec);
     const hasLapsed = (shard: { readonly name: string }): boolean => shards.get(shard.name) === false;
     const from = { ...this.#options, hasLapsed };
-    const found = roster.all().map((cluster) => siteOf(tuning, cluster, from));
+    const clusters = roster.all();
+    const found = clusters.map((cluster) => siteOf(tuning, cluster, from));
     const sites = found.filter((site) => site !== undefined);
     if (!this.#drives(tuning, plan, sites)) return {};
-    if (sites.length < found.length) {
-      const failure = inputs.directory.labelFailure;
-      if (failure !== undefined) await this.#store(tuning, blockedStatus(stored, generation, failure, now));
+    const unknown = clusters.filter((_, index) => found[index] === undefined);
+    const caveat = unknown.length > 0 ? inputs.directory.labelFailure : undefined;
+    if (unknown.length > 0 && !this.#canLeaveOut(unknown, plan, sites)) {
+      if (caveat !== undefined) await this.#store(tuning, blockedStatus(stored, generation, caveat, now));
       return {};
     }
 
@@ -96,13 +98,20 @@ export class Rollouts {
     const memory = { lastGood, previous, progress };
     const usable = Array.isArray(plan) ? undefined : plan;
     const next = step({ name, uid, memory, plan: usable, sites, nowMs: now.getTime(), awakeSinceMs: awakeSinceMs() });
-    await this.#store(tuning, statusOf({ name, generation, controller, plan, sites, step: next, stored, now }));
+    await this.#store(tuning, statusOf({ name, generation, controller, plan, sites, step: next, stored, now, caveat }));
     this.#grants.set(uid, { generation, byCluster: next.grants });
     for (const key of next.grants.keys()) onGrant(key);
 
     if (!isSameData(next.memory, memory)) return { requeueAfterMs: 0 };
     const waitMs = Math.min((next.dueAtMs ?? Infinity) - now.getTime(), shards.size > 0 ? leaseCheckMs : Infinity);
     return waitMs === Infinity ? {} : { requeueAfterMs: Math.max(1, waitMs) };
+  }
+
+  /** With no other cluster to try it on, a revision would become the last good one unproven. */
+  #canLeaveOut(unknown: readonly Cluster[], plan: Plan | string[], sites: readonly Site[]): boolean {
+    const hasOthers =
+      Array.isArray(plan) || sites.some((site) => isOnTrial(site) || selectsCluster(plan.revision, site));
+    return hasOthers && unknown.every((cluster) => this.#options.inputs.directory.isOrphan(cluster));
   }
 
   /** Two controllers that each cover a part of the fleet must not both keep one FleetTuning's progress. */

@@ -15,7 +15,7 @@ import {
   uniqueName,
   withNodes,
 } from '../../support/index.js';
-import { createControlPlane, putSecret, SERVICE_NETWORK_SECRET } from '../../support/registrants.js';
+import { createControlPlane, putHostedCluster, putSecret, SERVICE_NETWORK_SECRET } from '../../support/registrants.js';
 import { testOutages } from './outages.js';
 import { FLEET_TUNING, KEY, newScene, rolloutServer } from './scene.js';
 
@@ -25,7 +25,9 @@ let server: ApiServer;
 beforeAll(async () => {
   server = await rolloutServer();
   await Promise.all(
-    ['HostedControlPlane', 'NodePool'].map((kind) => installOtherCrd(server, { ...HOSTED_CONTROL_PLANE, kind })),
+    ['HostedControlPlane', 'HostedCluster', 'NodePool'].map((kind) =>
+      installOtherCrd(server, { ...HOSTED_CONTROL_PLANE, kind }),
+    ),
   );
 });
 
@@ -262,6 +264,27 @@ describe.concurrent('rollouts', () => {
     await scene.shows('Ready', 'every wave passed');
     expect(await a.keys()).toEqual({ [KEY]: '10' });
     await until(async () => expect(reasonsIn((await scene.fleet.status('a'))!)).not.toContain('LayersUndelivered'));
+  });
+
+  it('go on without a control plane whose HostedCluster is missing, which keeps its keys and is named', async () => {
+    const scene = await newScene(server);
+    const { fleet } = scene;
+    const other = await scene.addCluster('a');
+    await putHostedCluster(fleet, 'blue', { scene: scene.name });
+    await putSecret(fleet, SERVICE_NETWORK_SECRET, { kubeconfig: server.kubeconfig() });
+    const annotations = { 'hypershift.openshift.io/cluster': fleet.key('blue') };
+    await createControlPlane(fleet, 'blue', await fleet.newTarget(), { annotations });
+    const values = async () =>
+      (await scene.generated('source')).map(({ data }) => String(/swappiness=(\d+)/.exec(data.tuning)?.[1])).toSorted();
+    fleet.run('--discover', 'secrets,hypershift');
+    await scene.rollOut({ [KEY]: '10' });
+    await until(async () => expect(await values()).toEqual(['10', '10']));
+
+    await server.admin.delete('hypershift.openshift.io/v1beta1/HostedCluster', fleet.key('blue'));
+    await scene.shows('Ready', `HostedCluster ${fleet.key('blue')} is missing`);
+    await scene.rollOut({ [KEY]: '20' });
+    await other.gets({ [KEY]: '20' });
+    expect(await values()).toEqual(['10', '20']);
   });
 
   it('give an observed control plane a source for each of its NodePools, and none for ALL', async () => {
