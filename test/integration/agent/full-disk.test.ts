@@ -1,0 +1,36 @@
+import { expect, test } from 'vitest';
+import { NoPrivateKernel } from '../../../hack/lib/private-kernel.js';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { mountSmallDisk } from '../../../hack/lib/small-disk.js';
+import { MAIN } from '../../../hack/lib/tunebridge.js';
+import { newNode } from '../../support/agent.js';
+import { startProcess } from '../../support/index.js';
+import { defer } from '../../support/scope.js';
+
+test('on a full disk the agent repairs drift, takes on no new key, and loses no original', async ({ skip }) => {
+  const host = new ScratchHost({ 'net.core.somaxconn': 128, 'vm.swappiness': 60 });
+  const disk = await mountSmallDisk(host).catch((error: unknown) => {
+    if (!(error instanceof NoPrivateKernel) || process.env.CI === 'true') throw error;
+    return skip(error.message);
+  });
+  defer(() => disk.stop());
+  const node = await newNode(host);
+  const start = (...flags: string[]) => startProcess(...disk.inside(process.execPath, MAIN, ...node.args(...flags)));
+  await node.tune('[sysctl]\nnet.core.somaxconn=4096');
+  const agent = start();
+  await node.reports('Applied=True/AsExpected Degraded=False');
+
+  disk.fill();
+  await node.tune('[sysctl]\nnet.core.somaxconn=4096\nvm.swappiness=10');
+  await node.reports('Degraded=True', 'no space left on device');
+  host.write('net.core.somaxconn', 1);
+  await node.holds('net.core.somaxconn', 4096);
+  expect(host.read('vm.swappiness')).toBe('60');
+
+  disk.free();
+  await node.holds('vm.swappiness', 10);
+  await agent.kill();
+  expect(await start('--revert').exited).toBe(0);
+  expect([host.read('net.core.somaxconn'), host.read('vm.swappiness')]).toEqual(['128', '60']);
+  expect(disk.files()).toEqual([]);
+});
