@@ -127,7 +127,7 @@ export class StateFile implements Memory {
   }
 }
 
-function parseState(text: string): State {
+export function parseState(text: string): State {
   const parsed = stateSchema.safeParse(JSON.parse(text));
   if (parsed.success) return parsed.data;
   const field = parsed.error.issues[0]?.path.join('.');

@@ -2,6 +2,7 @@ import { get as getHttp, type IncomingMessage } from 'node:http';
 import { get as getHttps } from 'node:https';
 import { z } from 'zod';
 import { codeOf } from '../../../host/root.js';
+import { parseChallenge } from './challenge.js';
 import { atMost } from './flow.js';
 import { isLoopback, mayFollow, type Reference } from './reference.js';
 
@@ -36,15 +37,8 @@ export class Registry {
   }
 
   async #fetchToken(challenge: string, signal: AbortSignal): Promise<string> {
-    const pairs = [...challenge.matchAll(/(\w+)=(?:"([^"]*)"|([^\s,]*))/g)];
-    const fields = new Map(pairs.map(([, key = '', quoted, bare]) => [key.toLowerCase(), quoted ?? bare ?? '']));
-    const realm = fields.get('realm') ?? '';
-    if (!/^bearer\s/i.test(challenge) || !URL.canParse(realm)) {
-      throw new Error('the registry wants credentials, and the agent pulls anonymously');
-    }
-    const url = new URL(realm);
-    const service = fields.get('service');
-    if (service !== undefined) url.searchParams.set('service', service);
+    const url = parseChallenge(challenge);
+    if (url === undefined) throw new Error('the registry wants credentials, and the agent pulls anonymously');
     url.searchParams.set('scope', `repository:${this.#base.pathname.slice('/v2/'.length, -1)}:pull`);
     const reply = accepted(await this.#follow(url, 'application/json', signal), 'an anonymous token');
     const { token, access_token } = parseDocument(tokenSchema, await readDocument(reply), 'token');
