@@ -17,6 +17,9 @@ const forms = [
   new RegExp(String.raw`^${key}\s+(?<not>not)?in\s*\((?<values>[^()]*)\)$`),
 ];
 
+/** Splitting takes quadratic time. */
+const maxLength = 16 * 1024;
+
 const wholeKey = new RegExp(`^${key}$`);
 
 export function isLabelKey(text: string): boolean {
@@ -27,6 +30,7 @@ export function isLabelKey(text: string): boolean {
 /** Reads a label selector as kubectl's `-l` takes it: `a`, `!a`, `a=1`, `a!=1`, `a in (1,2)`, `a notin (1,2)`. */
 export function parseSelector(text: string): Selector | undefined {
   if (text.trim() === '') return [];
+  if (text.length > maxLength) return undefined;
   const requirements = text.split(/,(?![^(]*\))/).map((part) => parseRequirement(part.trim()));
   return requirements.every((requirement) => requirement !== undefined) ? requirements : undefined;
 }

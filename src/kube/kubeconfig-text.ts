@@ -7,8 +7,8 @@ import {
   newUsers,
   type User,
 } from '@kubernetes/client-node/dist/config_types.js';
-import { parse, YAMLParseError } from 'yaml';
 import { z } from 'zod';
+import { parsePlainYaml } from '../api/plain-yaml.js';
 import { printable } from '../runtime/errors.js';
 import { KubeconfigError } from './endpoint.js';
 
@@ -103,12 +103,13 @@ export function parseKubeconfig(source: string): Kubeconfig {
 }
 
 function parseYaml(source: string): unknown {
+  const yaml = parsePlainYaml(source, { uniqueKeys: false, merge: true });
+  if (yaml.state === 'invalid') throw new KubeconfigError(`it is not valid YAML (line ${yaml.line})`);
   try {
-    return parse(source, { logLevel: 'error', uniqueKeys: false, merge: true });
-  } catch (error) {
+    return yaml.document.toJS();
+  } catch {
     // The parser's own message quotes the text, and the text holds credentials.
-    const line = error instanceof YAMLParseError ? error.linePos?.[0].line : undefined;
-    throw new KubeconfigError(`it is not valid YAML${line === undefined ? '' : ` (line ${line})`}`);
+    throw new KubeconfigError('it is not valid YAML');
   }
 }
 

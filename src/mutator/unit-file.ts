@@ -11,6 +11,8 @@ interface Statement {
   readonly option?: UnitOption;
 }
 
+/** Editing takes quadratic time. */
+const maxLines = 5000;
 const comment = /^[ \t]*[#;]/;
 /** A backslash that ends a line, and the comments that systemd skips after it. */
 const continuation = /\\\r?\n(?:[ \t]*[#;][^\n]*\n)*/g;
@@ -22,6 +24,7 @@ export function readUnit(text: string): UnitOption[] {
 
 /** Edits `text` until it has these options. All that need not change stays byte for byte. */
 export function writeUnit(text: string, options: readonly UnitOption[]): string {
+  if (text.split('\n').length > maxLines) throw new Error(`the unit is over the limit of ${maxLines} lines; shorten it`);
   const wanted = options.map(({ section, name, value }) => ({ section, name, value: value.trim() }));
   const faulty = wanted.find((option) => !isEqual(readUnit(`[${option.section}]\n${lineOf(option)}\n`), [option]));
   if (faulty)

@@ -1,6 +1,6 @@
-import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import * as api from '../../api/os-config.js';
+import { parsePlainYaml } from '../../api/plain-yaml.js';
 import { printable } from '../../runtime/errors.js';
 import type { Reading } from './model.js';
 
@@ -8,14 +8,12 @@ import type { Reading } from './model.js';
 const bookkeeping =
   'cloudConfig command conditions files lastError lastOperation observedGeneration providerStatus resources state units';
 
-/** The parser's own messages quote the text, so only its code and line are passed on. */
 export function parseYaml(text: string): Reading<unknown> {
   // Kubernetes reads YAML 1.1, in which 0644 is octal.
-  const document = parseDocument(text, { version: '1.1', logLevel: 'error' });
-  const [error] = document.errors;
-  if (error !== undefined) return invalid([`line ${error.linePos?.[0].line ?? 1} is not valid YAML (${error.code})`]);
+  const yaml = parsePlainYaml(text, { version: '1.1', uniqueKeys: true });
+  if (yaml.state === 'invalid') return invalid([`line ${yaml.line} is not valid YAML (${yaml.code})`]);
   try {
-    return { state: 'read', value: document.toJS() };
+    return { state: 'read', value: yaml.document.toJS() };
   } catch {
     return invalid(['its YAML aliases do not resolve, or expand too far']);
   }

@@ -44,7 +44,7 @@ export function damaged(valid: string): fc.Arbitrary<string> {
   return fc.oneof({ arbitrary: slips, weight: 8 }, fc.string({ unit: mark }), fc.string({ unit: 'binary' }));
 }
 
-/** A text with one part repeated to a length. A `§` in the part becomes a count, so that the repeats differ. */
+/** A text with one part repeated to a length. A `№` in the part becomes a count, so that the repeats differ. */
 export interface Swelling {
   readonly before: string;
   readonly part: string;
@@ -54,9 +54,10 @@ export interface Swelling {
 
 export function swollen({ before, part, after, length }: Swelling): string {
   const room = length - before.length - after.length;
+  if (!part.includes('№')) return before + part.repeat(Math.max(0, room / part.length)) + after;
   let middle = '';
   for (let count = 0; ; count++) {
-    const next = part.replaceAll('§', String(count));
+    const next = part.replaceAll('№', String(count));
     if (middle.length + next.length > room) return before + middle + after;
     middle += next;
   }
@@ -78,6 +79,6 @@ export function swellings(valid: string, maxLength: number): fc.Arbitrary<Swelli
   return fc.oneof(
     repeating(words, () => fc.string({ unit: mark, minLength: 1, maxLength: 2 })),
     repeating(words, (word) => fc.constantFrom(word, `${word}1`, ' ', 'a', '1')),
-    repeating(lines, (line) => fc.constantFrom(line, line.replace(/\w\b/, '$&§'))),
+    repeating(lines, (line) => fc.constantFrom(line, line.replace(/\w\b/, '$&№'))),
   );
 }
