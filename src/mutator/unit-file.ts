@@ -24,7 +24,8 @@ export function readUnit(text: string): UnitOption[] {
 
 /** Edits `text` until it has these options. All that need not change stays byte for byte. */
 export function writeUnit(text: string, options: readonly UnitOption[]): string {
-  if (text.split('\n').length > maxLines) throw new Error(`the unit is over the limit of ${maxLines} lines; shorten it`);
+  if (text.split('\n').length > maxLines)
+    throw new Error(`the unit is over the limit of ${maxLines} lines; shorten it`);
   const wanted = options.map(({ section, name, value }) => ({ section, name, value: value.trim() }));
   const faulty = wanted.find((option) => !isEqual(readUnit(`[${option.section}]\n${lineOf(option)}\n`), [option]));
   if (faulty)

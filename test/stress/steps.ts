@@ -19,7 +19,11 @@ export function stepsFor({ nodes, services, relays }: World, editor: Editor, ref
     coin.map((has) => ({ name: `edit the scope, with ${has ? 2 : 1} keys`, take: () => editor.editScope(has) })),
     coin.map((inSyntax) => ({ name: 'make a typo', take: () => editor.makeTypo(inSyntax) })),
     nodes.map((node) => ({ name: `restart containers by ${node.name}`, take: () => referee.restartContainers(node) })),
-    nodes.map(({ name, disk }) => ({ name: `fill the disk of ${name}`, take: () => disk.fill(), undo: () => disk.free() })),
+    nodes.map(({ name, disk }) => ({
+      name: `fill the disk of ${name}`,
+      take: () => disk.fill(),
+      undo: () => disk.free(),
+    })),
     services.flatMap((service) =>
       (['SIGKILL', 'SIGTERM'] as const).map((signal) => ({
         name: `${signal} to ${service.name}`,

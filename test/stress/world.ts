@@ -50,7 +50,11 @@ export interface World {
 /** Two controllers, and two hosted clusters with a gate and an agent each. All of it ends with this process. */
 export async function buildWorld(): Promise<World> {
   const etcd = await startEtcd();
-  const [management, blue, green] = await Promise.all([startApiServer(etcd), startApiServer(etcd), startApiServer(etcd)]);
+  const [management, blue, green] = await Promise.all([
+    startApiServer(etcd),
+    startApiServer(etcd),
+    startApiServer(etcd),
+  ]);
   await Promise.all([installFleetTuningCrd(management), management.admin.createNamespace(NAMESPACE)]);
 
   const relays = new Map<string, Relay>();

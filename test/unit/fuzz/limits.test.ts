@@ -28,7 +28,9 @@ const atLimits: Case[] = [
   ),
   ...atAndPast(limits.maxDocuments, (count) => repeated('source', '', 'a: 1\n---\n', count)),
   ...atAndPast(limits.maxDepth, (depth) => repeated('source', '', '[', depth, ']'.repeat(depth))),
-  ...atAndPast(limits.maxAliasNodes / 1000, (count) => repeated('source', `- &a [${'1,'.repeat(999)}]\n`, '- *a\n', count)),
+  ...atAndPast(limits.maxAliasNodes / 1000, (count) =>
+    repeated('source', `- &a [${'1,'.repeat(999)}]\n`, '- *a\n', count),
+  ),
   ...atAndPast(profileLimits.maxCpu, (cpu) => repeated('CPU list', '', `0-${cpu},`, 10)),
   ...atAndPast(profileLimits.maxValueLength, (length) =>
     repeated('profile', '[sysctl]\nkernel.core_pattern=${a}\n[variables]\na=', 'a', length),
@@ -59,7 +61,9 @@ const drawn: Case[] = Object.entries(parsers).flatMap(([parser, { valid, maxLeng
     .map((swelling) => ({ parser, ...swelling })),
 );
 
-it(`reads texts at and past each limit within a cap on memory and time (SEED=${seed})`, { timeout: 120_000 * scale }, async () => {
+it(`reads texts at and past each limit within a cap on memory and time (SEED=${seed})`, {
+  timeout: 120_000 * scale,
+}, async () => {
   const job: Job = { capMs: CAP_MS, cases: [...atLimits, ...awkward, ...drawn] };
   const flags = [`--max-old-space-size=${CAP_MIB}`, '--import', 'tsx'];
   const child = new Child(process.execPath, [...flags, program], { input: JSON.stringify(job) });

@@ -8,8 +8,9 @@ export const scale = Number(process.env.FUZZ_SCALE ?? 1);
 /** What means something in one of our formats, or to JavaScript. */
 const marks = [
   ...' \t\n\r\0\\"\'`[]{}()<>*?!&|^#;:=,.-+/@%$_01a\u00a0\u2028\ufeff\ud800'.split(''),
-  ...['${', '${f:', '\\\n', '\r\n', '\n---\n', '\n  ', '- ', ': ', '? ', '<<: ', '&a ', '*a', '!!binary ', '!!set '],
-  ...['0x', '1e999', '9'.repeat(400), '__proto__', 'constructor', 'null', '\n# BEGIN tunebridge\n', '\n# END tunebridge\n'],
+  ...'${|${f:|\\\n|\r\n|\n---\n|\n  |- |: |? |<<: |&a |*a|!!binary |!!set '.split('|'),
+  ...'0x|1e999|__proto__|constructor|null|\n# BEGIN tunebridge\n|\n# END tunebridge\n'.split('|'),
+  '9'.repeat(400),
 ];
 const mark = fc.constantFrom(...marks);
 const place = fc.noBias(fc.nat(2 ** 20));
@@ -29,7 +30,10 @@ function atPiece(separator: RegExp): fc.Arbitrary<Mutation> {
 
 /** Gives one key or value of a YAML or JSON text another type, and keeps the syntax sound. */
 const atNode: fc.Arbitrary<Mutation> = fc
-  .tuple(place, fc.oneof(mark, fc.constantFrom(null, true, -1, 2 ** 53, 0.5, [], [null], {}), fc.jsonValue({ maxDepth: 2 })))
+  .tuple(
+    place,
+    fc.oneof(mark, fc.constantFrom(null, true, -1, 2 ** 53, 0.5, [], [null], {}), fc.jsonValue({ maxDepth: 2 })),
+  )
   .map(([at, value]) => (text) => {
     const ranges: (readonly number[])[] = [];
     visit(parseDocument(text), { Node: (_, { range }) => void ranges.push(range ?? []) });
@@ -40,7 +44,9 @@ const atNode: fc.Arbitrary<Mutation> = fc
 /** Mostly a valid text with a few slips in its characters, words, lines or values; sometimes noise. */
 export function damaged(valid: string): fc.Arbitrary<string> {
   const mutation = fc.oneof(atPiece(/(?:)/), atPiece(/\b/), atPiece(/(?<=\n)/), atNode);
-  const slips = fc.array(mutation, { minLength: 1, maxLength: 3 }).map((all) => all.reduce((text, slip) => slip(text), valid));
+  const slips = fc
+    .array(mutation, { minLength: 1, maxLength: 3 })
+    .map((all) => all.reduce((text, slip) => slip(text), valid));
   return fc.oneof({ arbitrary: slips, weight: 8 }, fc.string({ unit: mark }), fc.string({ unit: 'binary' }));
 }
 

@@ -94,7 +94,10 @@ export const parsers: Readonly<Record<string, Parser>> = {
     },
   },
   'sysctl.conf': { valid: samples.sysctlConf, read: (text) => parseSysctlConf(text).length > 0 },
-  scope: { valid: samples.sysctlConf, read: (sysctls) => readScope({ version: '1', scope: 'global', sysctls }).state === 'read' },
+  scope: {
+    valid: samples.sysctlConf,
+    read: (sysctls) => readScope({ version: '1', scope: 'global', sysctls }).state === 'read',
+  },
   selector: {
     valid: 'a,!b,example.com/c=1,d!=2,e in (1,2),f notin (3)',
     maxLength: 16 * 1024,
@@ -200,5 +203,8 @@ export const parsers: Readonly<Record<string, Parser>> = {
   clearance: stored('gate-v1.json', parseClearance),
   journal: stored('os-config-v1.json', parseJournal, /is damaged/),
   "agent's state": stored('agent-state-v1.json', parseState, /^(?:it is not|its field)|JSON/),
-  "node's report": { valid: '{"version":1,"tuneds":{"a":"b"},"idle":["c"]}', read: (text) => Boolean(parseReport(text)) },
+  "node's report": {
+    valid: '{"version":1,"tuneds":{"a":"b"},"idle":["c"]}',
+    read: (text) => Boolean(parseReport(text)),
+  },
 };

@@ -38,10 +38,13 @@ export function tunedWith(data: string): string {
 
 export const source = `${tunedText()}    match: &m [{label: a, match: [{label: b}]}]\n  - {priority: 1, profile: net, match: *m}\n`;
 export const sourceFile = stringify(sourceConfigMap({ namespace: 'cp' }));
-export const sysctlConf = '# a\nvm.swappiness = 10\n-net/ipv4/tcp_rmem = 4096 87380 6291456\nkernel.core_pattern=core\n';
+export const sysctlConf =
+  '# a\nvm.swappiness = 10\n-net/ipv4/tcp_rmem = 4096 87380 6291456\nkernel.core_pattern=core\n';
 export const bootBlock = 'vm.swappiness = 1\n# BEGIN tunebridge\nvm.swappiness = 10\n# END tunebridge\n';
-export const unit = '[Unit]\nAfter=a.service\n[Service]\nExecStart=/bin/kubelet \\\n# why\n  --v=2 "--a=b c"\nRestart=always\n';
-export const kubeletConfig = 'kind: KubeletConfiguration\nmaxPods: 110 # why\nfeatureGates: {A: true}\nclusterDNS:\n- a\n';
+export const unit =
+  '[Unit]\nAfter=a.service\n[Service]\nExecStart=/bin/kubelet \\\n# why\n  --v=2 "--a=b c"\nRestart=always\n';
+export const kubeletConfig =
+  'kind: KubeletConfiguration\nmaxPods: 110 # why\nfeatureGates: {A: true}\nclusterDNS:\n- a\n';
 
 export const kubeconfig = `current-context: a
 contexts: [{name: a, context: {cluster: a, user: a}}]
