@@ -20,7 +20,7 @@ import {
 } from '../api/names.js';
 import { objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
-import { type Collection, metadataSchema, parseReply, stringMap, type Versioned } from '../kube/resource.js';
+import { type Collection, configMapSchema, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
 import type { LayeredKey } from '../layers/stack.js';
 import { layeredKeysIn, layersManifest } from '../layers/tuned.js';
 import { type Ledger, parseLedger } from '../rollout/ledger.js';
@@ -56,8 +56,6 @@ export interface FleetTuningObject extends Versioned {
   readonly spec: FleetTuningSpec | undefined;
   readonly status: FleetTuningStatus | undefined;
 }
-
-const configMapSchema = z.object({ metadata: metadataSchema, data: stringMap });
 
 function configMapsIn<T>(
   namespace: string | undefined,

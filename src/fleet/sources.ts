@@ -1,13 +1,10 @@
-import { z } from 'zod';
 import { sourceLabel } from '../api/names.js';
-import { type Collection, metadataSchema, parseReply, stringMap, type Versioned } from '../kube/resource.js';
+import { type Collection, configMapSchema, parseReply, type Versioned } from '../kube/resource.js';
 import { type Envelope, envelopeOf } from '../source/source.js';
 
 export interface SourceObject extends Versioned {
   readonly envelope: Envelope;
 }
-
-const configMapSchema = z.object({ metadata: metadataSchema, data: stringMap });
 
 export function sourcesIn(namespace: string | undefined): Collection<SourceObject> {
   const decode = (raw: unknown): SourceObject => {

@@ -44,6 +44,8 @@ export const metadataSchema = z.object({
   deletionTimestamp: z.string().nullish(),
 });
 
+export const configMapSchema = z.object({ metadata: metadataSchema, data: stringMap });
+
 /** Parses part of a reply. The error names a field and never a value. */
 export function parseReply<T>(schema: z.ZodType<T>, raw: unknown): T {
   const parsed = schema.safeParse(raw);

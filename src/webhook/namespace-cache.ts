@@ -1,7 +1,6 @@
-import { z } from 'zod';
 import { clusterLabel, generatedLabel, ledgerKey, statusLabel } from '../api/names.js';
 import type { InformerGroup } from '../kube/informer-group.js';
-import { type Collection, metadataSchema, parseReply, stringMap, type Versioned } from '../kube/resource.js';
+import { type Collection, configMapSchema, parseReply, type Versioned } from '../kube/resource.js';
 import { type ClusterInputs, inputsOf } from '../mutator/tuning/pool-inputs.js';
 import { MultiMap } from '../runtime/multi-map.js';
 import type { Siblings } from './siblings.js';
@@ -12,8 +11,6 @@ interface Trace extends Versioned {
   /** A ledger's text, unread. */
   readonly ledger?: string;
 }
-
-const configMapSchema = z.object({ metadata: metadataSchema, data: stringMap });
 
 function ledgersIn(namespace: string | undefined): Collection<Trace> {
   const decode = (raw: unknown): Trace => {

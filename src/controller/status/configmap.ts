@@ -1,13 +1,11 @@
 import type { V1ConfigMap } from '@kubernetes/client-node';
-import { z } from 'zod';
 import { managedByLabel, statusKey, statusLabel } from '../../api/names.js';
 import type { ClusterStatus } from '../../api/status.js';
 import { objectNameFor } from '../../api/syntax.js';
 import type { ObjectReference } from '../../kube/events.js';
-import { type Collection, metadataSchema, parseReply, stringMap, type Versioned } from '../../kube/resource.js';
+import { type Collection, configMapSchema, parseReply, type Versioned } from '../../kube/resource.js';
 
 const prefix = 'tunebridge-status-';
-const schema = z.object({ metadata: metadataSchema, data: stringMap });
 
 export function statusNameFor(cluster: string): string {
   return objectNameFor(prefix, cluster);
@@ -19,7 +17,7 @@ export function statusesIn<T>(
   keep: (text: string | undefined, name: string) => T,
 ): Collection<Versioned & T> {
   const decode = (raw: unknown): Versioned & T => {
-    const { metadata, data } = parseReply(schema, raw);
+    const { metadata, data } = parseReply(configMapSchema, raw);
     const { name, uid, resourceVersion } = metadata;
     return { namespace: metadata.namespace, name, uid, resourceVersion, ...keep(data[statusKey], name) };
   };
