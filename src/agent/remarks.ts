@@ -1,5 +1,4 @@
-import { codeOf } from '../host/root.js';
-import { messageOf } from '../runtime/errors.js';
+import { codeOf, messageOf } from '../runtime/errors.js';
 import { printable } from '../source/findings.js';
 import type { Remark } from '../tuning/model.js';
 

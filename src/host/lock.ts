@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { stat } from 'node:fs/promises';
 import { createServer } from 'node:net';
-import { UsageError } from '../runtime/errors.js';
-import { codeOf, type HostRoot } from './root.js';
+import { codeOf, UsageError } from '../runtime/errors.js';
+import { type HostRoot } from './root.js';
 
 /**
  * Makes this the only agent that writes to a host, until the process ends. Two would take each other's values for

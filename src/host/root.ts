@@ -1,12 +1,9 @@
 import { readFile, readlink } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { codeOf } from '../runtime/errors.js';
 
 /** As the kernel allows. */
 const maxLinks = 40;
-
-export function codeOf(error: unknown): string | undefined {
-  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
-}
 
 /** Resolves to `undefined` where the file, or a folder above it, does not exist. */
 export async function ifPresent<T>(work: Promise<T>): Promise<T | undefined> {

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { z } from 'zod';
-import { messageOf } from '../runtime/errors.js';
+import { codeOf, messageOf } from '../runtime/errors.js';
 import {
   basic,
   bearer,
@@ -65,7 +65,7 @@ async function readNamedFile(field: string, file: string): Promise<string> {
     return await readFile(file, 'utf8');
   } catch (error) {
     // Node's message quotes the path, and a token or a key is easily pasted where its path belongs.
-    const code = error instanceof Error && 'code' in error ? String(error.code) : 'unknown error';
+    const code = codeOf(error) ?? 'unknown error';
     throw new KubeconfigError(`the file that the kubeconfig names in "${field}" cannot be read (${code})`);
   }
 }

@@ -1,7 +1,7 @@
 import { get as getHttp, type IncomingMessage } from 'node:http';
 import { get as getHttps } from 'node:https';
 import { z } from 'zod';
-import { codeOf } from '../../../host/root.js';
+import { codeOf } from '../../../runtime/errors.js';
 import { parseChallenge } from './challenge.js';
 import { atMost } from './flow.js';
 import { isLoopback, mayFollow, type Reference } from './reference.js';
