@@ -3,7 +3,7 @@ import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
 import type { Content } from '../api/content.js';
 import { digestOf } from '../api/meaning.js';
-import { allPools, defaultPool, defaultTunedName, hostedPoolLabel } from '../api/names.js';
+import { allPools, defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { type StringMap, type TunedSpec, tunedApiVersion } from '../api/tuned.js';
 import { specOf } from '../explain/hosted.js';
 import type { KubeClient } from '../kube/client.js';
@@ -11,6 +11,7 @@ import type { Informer } from '../kube/informer.js';
 import { InformerGroup } from '../kube/informer-group.js';
 import { type Collection, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
 import { agentTuneds } from '../layers/node.js';
+import { poolOf } from '../nodes/records.js';
 import type { AgentContext } from './context.js';
 import { nodeNamed, type OwnNode } from './own-node.js';
 
@@ -57,7 +58,7 @@ export class Sight {
     this.node = this.#caches.add({
       collection: nodeNamed(nodeName),
       onChange: (before, after) => {
-        if (after !== undefined) this.#follow(after.labels[options.nodePoolLabel] || defaultPool);
+        if (after !== undefined) this.#follow(poolOf(after, options.nodePoolLabel));
         if (before?.uid !== after?.uid || !isEqual(before?.labels, after?.labels)) this.#changed();
         for (const listener of this.#nodeListeners) listener();
       },
