@@ -4,7 +4,7 @@ import union from 'lodash/union.js';
 import without from 'lodash/without.js';
 import { writeAtomically } from '../host/atomic.js';
 import { type HostRoot, ifPresent } from '../host/root.js';
-import { printable } from '../source/findings.js';
+import { excerpt } from '../source/findings.js';
 import type { Module, Remark } from '../tuning/model.js';
 import type { AgentContext } from './context.js';
 import { type Enforcement, failure } from './remarks.js';
@@ -66,7 +66,7 @@ async function writeOptions(
     const target = await root.resolve(moduleFile);
     // A link to /dev/null is how a file is masked, and replacing that would break the node.
     if (dirname(target) !== (await root.resolve(dirname(moduleFile))) || basename(target) !== basename(moduleFile))
-      throw new Error(`it is a link to ${printable(target, 200)}; remove the link`);
+      throw new Error(`it is a link to ${excerpt(target, 200)}; remove the link`);
     // Those without `+r` too, since it may be added later.
     const changed = modules.filter(({ name }) => lineIn(found, name) !== lineIn(wanted, name));
     await memory.save({

@@ -1,5 +1,5 @@
 import { codeOf, messageOf } from '../runtime/errors.js';
-import { printable } from '../source/findings.js';
+import { excerpt } from '../source/findings.js';
 import type { Remark } from '../tuning/model.js';
 
 const noPermission = 'permission is denied; the key is read-only, or the agent is not privileged';
@@ -12,7 +12,7 @@ const causes: Readonly<Record<string, string>> = {
 };
 
 export function warning(key: string, text: string): Remark {
-  return { severity: 'warning', key, message: `${printable(key, 200)}: ${text}` };
+  return { severity: 'warning', key, message: `${excerpt(key, 200)}: ${text}` };
 }
 
 /** `cause` is something thrown, or words. */

@@ -7,7 +7,7 @@ import { type BootLine, readSysctlFiles } from '../host/sysctl-files.js';
 import { layersTunedFor } from '../layers/node.js';
 import { layeredKeysOf } from '../layers/tuned.js';
 import { messageOf } from '../runtime/errors.js';
-import { printable } from '../source/findings.js';
+import { excerpt } from '../source/findings.js';
 import { choose, deferralOf } from '../tuning/choose.js';
 import { layersFrom, namingLayers, noLayers, overlay } from '../tuning/layers.js';
 import type { Choice, Remark, Tuning } from '../tuning/model.js';
@@ -188,5 +188,5 @@ function missingArguments({ cmdline = '' }: Tuning, host: HostFacts): string | u
   const missing = difference(bare(cmdline), bare(host.cmdline));
   return missing.length === 0
     ? undefined
-    : `the node awaits a reboot with the kernel arguments ${printable(missing.join(' '), 1000)}`;
+    : `the node awaits a reboot with the kernel arguments ${excerpt(missing.join(' '), 1000)}`;
 }

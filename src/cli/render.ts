@@ -5,7 +5,7 @@ import { keyOfSource, type Wanted } from '../plan/model.js';
 import { objectFor, type TunedObject } from '../plan/objects.js';
 import { wantedBy } from '../plan/wanted.js';
 import { UsageError } from '../runtime/errors.js';
-import { printable } from '../source/findings.js';
+import { excerpt } from '../source/findings.js';
 import { type Source, sourceOf } from '../source/source.js';
 import { holdsLayer } from '../validate/files/model.js';
 import { placed } from '../validate/files/report.js';
@@ -63,7 +63,7 @@ function isChosen(input: FileInput, { namespace, nodepool, cluster }: RenderFlag
     return false;
   }
   if (pools.length === 0 && input.manifests.length > 0)
-    throw new UsageError(`${printable(file, 1000)} holds Tuneds whose pool is not known; pass --nodepool`);
+    throw new UsageError(`${excerpt(file, 1000)} holds Tuneds whose pool is not known; pass --nodepool`);
   if (nodepool !== undefined && !pools.includes(nodepool)) return false;
   if (input.cluster !== undefined && cluster === undefined)
     remark(`${name} is left out, because it is only for one cluster; pass --cluster ${input.cluster}`, io);

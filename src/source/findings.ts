@@ -24,13 +24,13 @@ export function warning(reason: WarningReason, line: number, message: string): F
 }
 
 /** Someone else's text, made fit for a message: short, on one line, and with nothing invisible. */
-export function printable(text: string, maxLength: number = maxQuotedLength): string {
+export function excerpt(text: string, maxLength: number = maxQuotedLength): string {
   const shown = text.slice(0, maxLength).replace(/(?! )[\p{C}\p{Z}]/gu, (character) => `<${codePointOf(character)}>`);
   return text.length > maxLength ? `${shown}...` : shown;
 }
 
 export function quote(text: string): string {
-  return `"${printable(text)}"`;
+  return `"${excerpt(text)}"`;
 }
 
 export function codePointOf(character: string): string {

@@ -1,5 +1,5 @@
 import { Composer, type CST, type ErrorCode, type ParsedNode, Parser } from 'yaml';
-import { codePointOf, error, printable, Refusal } from './findings.js';
+import { codePointOf, error, excerpt, Refusal } from './findings.js';
 import { lexemesOf } from './lexemes.js';
 import { limits, tooDeep } from './limits.js';
 import type { Chunk } from './split.js';
@@ -114,6 +114,6 @@ function explainCode(code: ErrorCode, message: string): string {
     default:
       return message.startsWith('Implicit map keys need')
         ? explainCode('MULTILINE_IMPLICIT_KEY', message)
-        : `this is not valid YAML or JSON (${printable(message, 100)}); check the indentation, quotes and commas here and just above`;
+        : `this is not valid YAML or JSON (${excerpt(message, 100)}); check the indentation, quotes and commas here and just above`;
   }
 }

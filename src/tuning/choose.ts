@@ -6,7 +6,7 @@ import type { HostFacts } from '../profile/host.js';
 import type { Origin, ProfileFile } from '../profile/model.js';
 import { type Rule, rulesOf } from '../profile/pool.js';
 import { select } from '../profile/select.js';
-import { printable } from '../source/findings.js';
+import { excerpt } from '../source/findings.js';
 import type { Choice, Deferral, Remark } from './model.js';
 import { AgentProfiles } from './profiles.js';
 import type { Translation } from './sections.js';
@@ -67,7 +67,7 @@ function remarkOf({ severity, kind, origin, message, key }: JudgedSkip, winner: 
 
 export function placeOf({ tuned, profile, source, line }: Origin): string {
   const text = tuned === undefined ? (source ?? profile) : `Tuned ${tuned}, profile ${profile}`;
-  return `${printable(text, 500)}${line === undefined ? '' : `, line ${line}`}`;
+  return `${excerpt(text, 500)}${line === undefined ? '' : `, line ${line}`}`;
 }
 
 export function deferralOf(tuned: Pick<NodeTuned, 'annotations'> | undefined): Deferral {

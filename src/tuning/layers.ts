@@ -1,6 +1,6 @@
 import { describeLayer, type LayeredKey } from '../layers/stack.js';
 import { unquote } from '../profile/text.js';
-import { printable } from '../source/findings.js';
+import { excerpt } from '../source/findings.js';
 import { sysctlTarget } from './keys.js';
 import type { Assignment, Layers, Remark, Tuning } from './model.js';
 import { refusalOf } from './refusals.js';
@@ -53,5 +53,5 @@ export function namingLayers(remarks: readonly Remark[], assignments: readonly A
 }
 
 function ofLayer(remark: Remark, layer: string): Remark {
-  return { ...remark, layer, message: `${printable(describeLayer(layer), 300)}: ${remark.message}` };
+  return { ...remark, layer, message: `${excerpt(describeLayer(layer), 300)}: ${remark.message}` };
 }

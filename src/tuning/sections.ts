@@ -2,7 +2,7 @@ import type { HostFacts } from '../profile/host.js';
 import type { Origin, Resolution, Section, Setting } from '../profile/model.js';
 import { bootloaderAmong, inOrderOfApplying, isCmdlineKey } from '../profile/resolve.js';
 import { unquote } from '../profile/text.js';
-import { printable, quote } from '../source/findings.js';
+import { excerpt, quote } from '../source/findings.js';
 import { nearest } from '../source/nearest.js';
 import { entryFor } from './accept.js';
 import { hugePagesFile, locators, type TargetFile } from './keys.js';
@@ -96,7 +96,7 @@ class Translator {
 
   #controls({ name, controls }: Section): void {
     for (const [key, control] of controls) {
-      const subject = `${key} in [${printable(name)}]`;
+      const subject = `${key} in [${excerpt(name)}]`;
       if (key === 'script_pre' || key === 'script_post')
         this.#skipKey(key, control, `${subject} is skipped: the agent runs no script; remove it`);
       else if (key === 'devices_udev_regex' || (key === 'devices' && control.value !== '*'))
@@ -168,7 +168,7 @@ class Translator {
   }
 
   #skipSection(section: Section, why: string): void {
-    const message = `[${printable(section.name)}] is skipped: ${why}`;
+    const message = `[${excerpt(section.name)}] is skipped: ${why}`;
     for (const origin of authorsOf(section))
       this.skips.push({
         kind: 'section',

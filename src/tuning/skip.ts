@@ -3,7 +3,7 @@ import { acceptAnnotation, defaultTunedName } from '../api/names.js';
 import type { StringMap } from '../api/tuned.js';
 import type { Origin } from '../profile/model.js';
 import type { PoolTuned } from '../profile/pool.js';
-import { printable } from '../source/findings.js';
+import { excerpt } from '../source/findings.js';
 import { entriesIn } from './accept.js';
 import type { Remark } from './model.js';
 
@@ -30,7 +30,7 @@ export interface JudgedSkip extends Skip {
 
 /** Unlike `quote`, it leaves room for a whole path under /sys. */
 export function named(name: string): string {
-  return `"${printable(name, 250)}"`;
+  return `"${excerpt(name, 250)}"`;
 }
 
 /** Gives each skip its severity. `winner` is the Tuned whose rule won. */
@@ -54,7 +54,7 @@ export function judge(
     if (acceptor !== undefined)
       return { ...skip, severity: 'warning', message: `${message} (the Tuned ${acceptor.name} accepts this)` };
     const annotated = isOwn ? 'the Tuned' : 'the Tuned whose rule wins';
-    const advice = `to accept this, add "${printable(entry, 1000)}" to the annotation ${acceptAnnotation} of ${annotated}`;
+    const advice = `to accept this, add "${excerpt(entry, 1000)}" to the annotation ${acceptAnnotation} of ${annotated}`;
     return { ...skip, severity: 'error', message: `${message}; ${advice}` };
   });
 }

@@ -1,6 +1,6 @@
 import omitBy from 'lodash/omitBy.js';
 import { readSetting } from '../../profile/sysctl/setting.js';
-import { printable, quote } from '../../source/findings.js';
+import { excerpt, quote } from '../../source/findings.js';
 import type { Assignment, Remark } from '../../tuning/model.js';
 import { sysctlAt } from '../../tuning/sysctl-conf.js';
 import type { AgentContext } from '../context.js';
@@ -103,7 +103,7 @@ class Pass {
 
   describe(readings: readonly Reading[]): void {
     for (const { key, value, found, differs } of readings) {
-      if (differs) this.differences.push(`${printable(key, 200)}: wanted ${quote(value)}, found ${quote(tidy(found))}`);
+      if (differs) this.differences.push(`${excerpt(key, 200)}: wanted ${quote(value)}, found ${quote(tidy(found))}`);
     }
   }
 
@@ -202,7 +202,7 @@ class Pass {
     if (found === undefined || meansTheSame(original, found)) return;
     if (dryRun) {
       this.differences.push(
-        `${printable(key, 200)}: wanted its original ${quote(tidy(original))}, found ${quote(tidy(found))}`,
+        `${excerpt(key, 200)}: wanted its original ${quote(tidy(original))}, found ${quote(tidy(found))}`,
       );
       return;
     }

@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import { type FileHandle, open, readdir } from 'node:fs/promises';
 import { type HostRoot, ifPresent } from '../../host/root.js';
-import { printable } from '../../source/findings.js';
+import { excerpt } from '../../source/findings.js';
 import { hasWildcard, wildcardPattern } from '../../tuning/wildcard.js';
 import { valueIn } from './values.js';
 
@@ -77,7 +77,7 @@ export class KernelFiles implements Kernel {
   async #confine(path: string, tree: string): Promise<string> {
     const real = await this.#root.resolve(path);
     if (real.startsWith(tree)) return real;
-    throw new Error(`it leads to ${printable(real, 200)}, which is outside ${tree.slice(0, -1)}`);
+    throw new Error(`it leads to ${excerpt(real, 200)}, which is outside ${tree.slice(0, -1)}`);
   }
 }
 

@@ -1,6 +1,6 @@
 import omitBy from 'lodash/omitBy.js';
 import { type BootLine, lineFor } from '../../host/sysctl-files.js';
-import { printable, quote } from '../../source/findings.js';
+import { excerpt, quote } from '../../source/findings.js';
 import type { Remark } from '../../tuning/model.js';
 import { pathOfSysctl, sysctlAt } from '../../tuning/sysctl-conf.js';
 import type { AgentContext } from '../context.js';
@@ -121,7 +121,7 @@ export class Seeds {
           this.#seeds.set(path, { original: found, isDue: true });
         } else if (dryRun) {
           differences.push(
-            `${printable(key, 200)}: wanted the host's ${quote(tidy(wish.value))}, found ${quote(tidy(found))}`,
+            `${excerpt(key, 200)}: wanted the host's ${quote(tidy(wish.value))}, found ${quote(tidy(found))}`,
           );
         } else {
           await this.#restore(wish.path, wish.value);

@@ -1,5 +1,5 @@
 import type { Finding, Severity } from '../../api/problem.js';
-import { printable } from '../../source/findings.js';
+import { excerpt } from '../../source/findings.js';
 
 const severities = {
   UnknownSysctl: 'warning',
@@ -20,5 +20,5 @@ export function finding(reason: keyof typeof severities, message: string): Findi
 
 /** Like `quote`, with room for the longest real key. */
 export function quoteKey(key: string): string {
-  return `"${printable(key, 80)}"`;
+  return `"${excerpt(key, 80)}"`;
 }

@@ -4,7 +4,7 @@ import { type Finding, isError } from '../../api/problem.js';
 import { checkFleetSpec } from '../../layers/fleet-spec.js';
 import { fleetLayer } from '../../layers/stack.js';
 import { bareKey } from '../../layers/sysctls.js';
-import { printable, quote } from '../../source/findings.js';
+import { excerpt, quote } from '../../source/findings.js';
 import { nearest } from '../../source/nearest.js';
 import { nodeAt, textAt } from '../../source/objects.js';
 import { isNull, type Node } from '../../source/tree.js';
@@ -31,7 +31,7 @@ export function draftOfFleetTuning({ object, findings: read }: FiledObject): Dra
     ...read,
     ...unknownFieldsIn(object, manifestSchema, []),
     ...(parsed.error?.issues ?? []).map((issue) =>
-      finding('InvalidFleetTuning', lineOf(issue.path), `${printable(issue.path.join('.'), 300)}: ${fixFor(issue)}`),
+      finding('InvalidFleetTuning', lineOf(issue.path), `${excerpt(issue.path.join('.'), 300)}: ${fixFor(issue)}`),
     ),
     ...(spec === undefined ? [] : checkFleetSpec(spec)).map(({ path, ...found }) => ({
       ...found,
