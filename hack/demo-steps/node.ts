@@ -1,19 +1,55 @@
 import assert from 'node:assert/strict';
+import type { ApiServer } from '../lib/api-server.js';
 import { eventually } from '../lib/eventually.js';
-import { NoPrivateKernel, startPrivateKernel } from '../lib/private-kernel.js';
+import { NoPrivateKernel, type PrivateKernel, startPrivateKernel } from '../lib/private-kernel.js';
 import { ScratchHost } from '../lib/scratch-host.js';
 import { createNode } from '../lib/stand-in-agent.js';
 import { IsolatedProcess, MAIN } from '../lib/tunebridge.js';
-import { heading, NAMESPACE, PATIENCE, type Stage, say, show } from './stage.js';
+import { PATIENCE } from './stage.js';
 
-const KEY = 'net.core.somaxconn';
-const NODE = 'worker-1';
+export const BACKLOG = 'net.core.somaxconn';
+export const KEEPALIVE = 'net.ipv4.tcp_keepalive_time';
+export const FIN_TIMEOUT = 'net.ipv4.tcp_fin_timeout';
 
-interface Place {
+interface Place extends Pick<PrivateKernel, 'host' | 'inside'> {
   readonly description: string;
-  readonly host: ScratchHost;
-  inside(command: string, ...args: string[]): [string, string[]];
   sysctl(key: string): Promise<string | undefined>;
+}
+
+export interface DemoNode extends Place {
+  readonly name: string;
+  /** Starts a command on the node, under its host root. */
+  run(line: string): IsolatedProcess;
+  startAgent(): void;
+  holds(key: string, value: string | undefined): Promise<void>;
+}
+
+/** Adds a Node to the pool `workers`. It has no agent yet. */
+export async function joinNode(cluster: ApiServer, name: string): Promise<DemoNode> {
+  const place = await findPlace(cluster.port);
+  await createNode(cluster.admin, name);
+  const status = { nodeInfo: { bootID: await place.sysctl('kernel.random.boot_id') } };
+  await cluster.admin.mergePatch('Node', name, { status }, { subresource: 'status' });
+
+  const run = (line: string): IsolatedProcess =>
+    new IsolatedProcess(...place.inside(process.execPath, MAIN, ...line.split(' '), '--host-root', place.host.root), {
+      env: { KUBECONFIG: cluster.kubeconfigFile() },
+      keepChars: 100_000,
+    });
+  let agent: IsolatedProcess | undefined;
+  return {
+    ...place,
+    name,
+    run,
+    startAgent() {
+      agent = run(`agent --node-name ${name}`);
+    },
+    async holds(key, value) {
+      await eventually(async () => (await place.sysctl(key)) === value, PATIENCE).catch(() =>
+        assert.fail(`${key} did not become ${value} on ${name}. Its agent said:\n${agent?.lastLines()}`),
+      );
+    },
+  };
 }
 
 async function findPlace(port: number): Promise<Place> {
@@ -21,39 +57,8 @@ async function findPlace(port: number): Promise<Place> {
     return { ...(await startPrivateKernel(port)), description: 'the real /proc/sys of a private namespace' };
   } catch (error) {
     if (!(error instanceof NoPrivateKernel)) throw error;
-    say(`This machine ${error.message}`);
-    const host = new ScratchHost({ [KEY]: 4096 });
-    const description = 'a scratch host root, where /proc/sys is ordinary files';
+    const host = new ScratchHost({ [BACKLOG]: 4096, [KEEPALIVE]: 7200, [FIN_TIMEOUT]: 60 });
+    const description = `a folder of ordinary files, since this machine ${error.message}`;
     return { description, host, inside: (command, ...args) => [command, args], sysctl: async (key) => host.read(key) };
   }
-}
-
-/** Gives a command that reads the node's sysctl. */
-export async function tuneNode(stage: Stage): Promise<string> {
-  const { management, hosted } = stage;
-  heading('8. Kernel: a node joins blue, and its agent applies the tuning');
-  const place = await findPlace(hosted.blue.port);
-  const holds = (value: string) => eventually(async () => (await place.sysctl(KEY)) === value, PATIENCE);
-  say(`The node is ${place.description}. This machine's own sysctls do not change.`);
-  say(`before: ${KEY} = ${await place.sysctl(KEY)}`);
-
-  await createNode(hosted.blue.admin, NODE);
-  const status = { nodeInfo: { bootID: await place.sysctl('kernel.random.boot_id') } };
-  await hosted.blue.admin.mergePatch('Node', NODE, { status }, { subresource: 'status' });
-  const args = ['agent', '--node-name', NODE, '--host-root', place.host.root];
-  say(`$ tunebridge ${args.join(' ')} &`);
-  const env = { KUBECONFIG: hosted.blue.kubeconfigFile() };
-  const agent = new IsolatedProcess(...place.inside(process.execPath, MAIN, ...args), { env, keepChars: 100_000 });
-  await holds('16384').catch(() => assert.fail(`the agent did not tune the node:\n${agent.lastLines()}`));
-  say(`after:  ${KEY} = ${await place.sysctl(KEY)}`);
-
-  heading('9. Status: the node is current');
-  await eventually(async () => {
-    const { data } = await management.admin.get('ConfigMap', `${NAMESPACE}/tunebridge-status-blue`);
-    const { state, pools } = JSON.parse(data['status.json']);
-    return state === 'Synced' && pools[0]?.nodes?.current === 1;
-  }, PATIENCE);
-  assert.match(await show(stage, ['status', '--cluster', 'blue'], 0), /workers +Synced +1 +1 /);
-  say(`\nok: ${KEY} = ${await place.sysctl(KEY)}, read back from ${place.description}`);
-  return place.inside('cat', place.host.path(KEY)).flat().join(' ');
 }

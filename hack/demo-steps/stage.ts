@@ -1,7 +1,7 @@
 import { type ApiServer, startApiServer } from '../lib/api-server.js';
 import { installCrds } from '../lib/crds.js';
 import { startEtcd } from '../lib/etcd.js';
-import { spawnTunebridge } from '../lib/tunebridge.js';
+import { type IsolatedProcess, spawnTunebridge } from '../lib/tunebridge.js';
 
 export const NAMESPACE = 'fleet';
 export const TARGET_NAMESPACE = 'openshift-cluster-node-tuning-operator';
@@ -32,19 +32,25 @@ export async function setStage(): Promise<Stage> {
   return { management, hosted: { blue, green, red }, kubeconfig: management.kubeconfigFile({ namespace: NAMESPACE }) };
 }
 
+/** Shows a command line, and starts it. */
+export function start(kubeconfig: string, line: string): IsolatedProcess {
+  say(`$ tunebridge ${line} &`);
+  return spawnTunebridge(line.split(' '), { env: { KUBECONFIG: kubeconfig }, keepChars: 100_000 });
+}
+
 /** Runs a command as an admin would, shows its output, and throws unless it exits as it should. */
-export async function show(
-  stage: Stage,
-  args: readonly string[],
-  expectedCode: number,
-  input?: string,
-): Promise<string> {
-  say(`$ tunebridge ${args.join(' ')}`);
-  const child = spawnTunebridge(args, { env: { KUBECONFIG: stage.kubeconfig }, input });
+export async function show({ kubeconfig }: Stage, line: string, expectedCode: number): Promise<string> {
+  say(`$ tunebridge ${line}`);
+  const child = spawnTunebridge(line.split(' '), { env: { KUBECONFIG: kubeconfig } });
   const code = await child.exited;
   say(child.stdout.trimEnd());
   if (code !== expectedCode) throw new Error(`it exited ${code}, not ${expectedCode}:\n${child.stderr}`);
   return child.stdout;
+}
+
+/** Says something that the step has just checked. */
+export function confirm(text: string): void {
+  say(`✓ ${text}`);
 }
 
 export function heading(text: string): void {
