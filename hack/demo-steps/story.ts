@@ -127,12 +127,19 @@ async function gatePod({ hosted: { blue } }: Stage): Promise<void> {
   const line = 'wait -n default --pod db-0 --timeout 1m';
   say(`$ tunebridge ${line}`);
   const wait = node.run(line);
-  say(await eventually(() => /^waiting: .*blue-2.*\n/m.exec(wait.stdout)?.[0].trimEnd() ?? false, PATIENCE));
+  const lastWords = () => wait.stdout.trimEnd().split('\n').at(-1) ?? '';
+  await eventually(async () => {
+    const [clearance] = await blue.admin.list('ConfigMap', 'default', { labelSelector: 'tunebridge.dev/pod-uid' });
+    const [block] = JSON.parse(clearance?.data['gate.json']).blocking;
+    assert.equal(block.reason, 'NoProfile');
+    assert.ok(lastWords().includes(block.message), wait.lastLines());
+  }, PATIENCE);
+  say(lastWords());
   assert.ok(wait.running);
   say('The agent starts on blue-2.');
   node.startAgent();
   assert.equal(await wait.exited, 0, wait.lastLines());
-  say(wait.stdout.trimEnd().split('\n').at(-1) ?? '');
+  say(lastWords());
   assert.equal(await node.sysctl(BACKLOG), '16384');
   confirm(`the pod goes on, and ${BACKLOG} is already 16384`);
 }
