@@ -4,7 +4,7 @@ import type { Memory } from './holding.js';
 import type { Trial } from './ledger.js';
 import { isOnTrial, membersOf, type Site, type Subject } from './members.js';
 import type { Plan } from './plan.js';
-import { type Entry, type Survey, survey } from './survey.js';
+import { type Entry, type Survey, survey, withoutGrants } from './survey.js';
 import { nodesInScope } from './verdict.js';
 
 export interface StepInput extends Subject {
@@ -75,7 +75,10 @@ function advance(input: StepInput, plan: Plan, progress: Progress): Step {
   });
   const wait = (): Progress => withClock(progress, { waitingSince: timeOf(nowMs) });
   const fail = (outcome: string): Step =>
-    to({ ...withClock(progress, {}), phase: plan.rollsBack ? 'RollingBack' : 'Halted', outcome });
+    to(
+      { ...withClock(progress, {}), phase: plan.rollsBack ? 'RollingBack' : 'Halted', outcome },
+      { survey: withoutGrants(found) },
+    );
 
   const deadlineMs = waitingFromMs + plan.timeoutMs;
   // A cluster that is only now being given the revision has had no time to answer.

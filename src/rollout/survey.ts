@@ -47,6 +47,15 @@ export function survey(members: readonly Member[], plan: Plan, progress: Progres
   return { sizes, entries };
 }
 
+/** For a wave that has failed: the clusters that were about to get the revision no longer will. */
+export function withoutGrants({ sizes, entries }: Survey): Survey {
+  const withhold = (entry: Entry): Entry =>
+    entry.grant === undefined || entry.member.obstacle !== undefined
+      ? entry
+      : { member: entry.member, standing: 'Pending', message: 'the wave failed before its turn' };
+  return { sizes, entries: entries.map(withhold) };
+}
+
 function takesPlace(verdict: Verdict | undefined): boolean {
   return verdict?.standing === 'Passed' || verdict?.standing === 'Waiting';
 }

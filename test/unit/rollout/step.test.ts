@@ -81,6 +81,11 @@ describe('failure', () => {
     expect(world.given).not.toContain('ns/c0002');
   });
 
+  test('a cluster that was next in line is not said to be getting the revision', () => {
+    const { status } = new World(['fragile', ...sound(2)]).set('1').finish();
+    expect(status.summary?.notable).toMatchObject([{ cluster: 'ns/c0000', standing: 'Failed' }]);
+  });
+
   test('returns to the last good revision, and is tried again only when the spec changes', () => {
     const world = new World(['fragile', 'sound']).set('10').finish().set('1').finish();
     const tries = world.given.length;
