@@ -1,4 +1,3 @@
-import { PassThrough, Readable } from 'node:stream';
 import type { Command } from 'commander';
 import { parse as parseShell } from 'shell-quote';
 import { describe, expect, it } from 'vitest';
@@ -30,6 +29,7 @@ function callsIn(line: string): string[][] {
 }
 
 function disarm(command: Command): void {
+  command.configureOutput({ writeOut() {}, outputError() {} });
   if (command.commands.length === 0) command.action(() => {});
   command.commands.forEach(disarm);
 }
@@ -37,8 +37,7 @@ function disarm(command: Command): void {
 /** Why the real command tree refuses these arguments, if it does. No command runs. */
 async function refusalOf(args: readonly string[]): Promise<string | undefined> {
   const argv = ['node', 'tunebridge', ...args];
-  const io = { stdin: Readable.from([]), stdout: new PassThrough(), stderr: new PassThrough(), env: {} };
-  const program = commandTree('tunebridge', argv, io, () => {});
+  const program = commandTree('tunebridge', argv, process, () => {});
   disarm(program);
   return program.parseAsync(argv).then(
     () => undefined,
@@ -60,9 +59,12 @@ describe('command lines', () => {
     );
   });
 
-  it.for(['status --clutser blue', 'run --prune some', 'rollout stop baseline'])('would not pass as "%s"', async (line) => {
-    expect(await refusalOf(line.split(' '))).toBeDefined();
-  });
+  it.for(['status --clutser blue', 'run --prune some', 'rollout stop baseline'])(
+    'would not pass as "%s"',
+    async (line) => {
+      expect(await refusalOf(line.split(' '))).toBeDefined();
+    },
+  );
 
   it.for(calls)('$page: $line', async ({ args }) => {
     expect(await refusalOf(args)).toBeUndefined();
@@ -86,10 +88,13 @@ describe('manifests', () => {
     for (const found of [tunings, osConfigs, ensurerConfigs]) expect(found).not.toEqual([]);
   });
 
-  it.for(tunings)('$page: validate faults the tuning only if it is marked as a mistake', async ({ text, isMistake }) => {
-    const faults = (await findingsIn(text, { target: 'agent' })).filter(({ severity }) => severity !== 'note');
-    expect(faults.length > 0, faults.map(({ message }) => message).join('\n')).toBe(isMistake);
-  });
+  it.for(tunings)(
+    '$page: validate faults the tuning only if it is marked as a mistake',
+    async ({ text, isMistake }) => {
+      const faults = (await findingsIn(text, { target: 'agent' })).filter(({ severity }) => severity !== 'note');
+      expect(faults.length > 0, faults.map(({ message }) => message).join('\n')).toBe(isMistake);
+    },
+  );
 
   it.for(osConfigs)('$page: the agent knows every field of the OperatingSystemConfig', ({ text }) => {
     const reading = readOsConfig(text);

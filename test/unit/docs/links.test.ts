@@ -9,7 +9,9 @@ const exists = (path: string) => existsSync(join(REPO_ROOT, path));
 function resolves(from: string, link: string): boolean {
   const [file, anchor] = link.split('#');
   const path = file ? join(dirname(from), file) : from;
-  return anchor === undefined ? exists(path) : pages.some((page) => page.path === path && page.anchors.includes(anchor));
+  return anchor === undefined
+    ? exists(path)
+    : pages.some((page) => page.path === path && page.anchors.includes(anchor));
 }
 
 it('every relative link leads to a file, and every anchor to a heading', () => {
