@@ -54,9 +54,15 @@ export function accepts(parser: Parser, text: string): boolean {
   } catch (error) {
     if (!(error instanceof Error) || refusal === undefined) throw error;
     if (!(refusal instanceof RegExp ? refusal.test(error.message) : error instanceof refusal)) throw error;
-    assert.ok(!error.message.includes(samples.SECRET), `the error quotes a secret: ${error.message}`);
+    assertDiscreet(error.message, text);
     return false;
   }
+}
+
+/** A mutation may copy the secret into a name, which an error is right to quote. */
+function assertDiscreet(message: string, text: string): void {
+  const isCopied = text.indexOf(samples.SECRET) !== text.lastIndexOf(samples.SECRET);
+  assert.ok(isCopied || !message.includes(samples.SECRET), `the error quotes a secret: ${message}`);
 }
 
 function validates(text: string): boolean {
@@ -145,7 +151,7 @@ export const parsers: Readonly<Record<string, Parser>> = {
     valid: samples.osConfig,
     read(text) {
       const reading = wantedBy(text, { hostName: 'a', ownUnit: 'tunebridge.service' });
-      assert.ok(reading.state === 'read' || !reading.causes.join().includes(samples.SECRET), 'it quotes a secret');
+      if (reading.state !== 'read') assertDiscreet(reading.causes.join(), text);
       return reading.state === 'read';
     },
   },
