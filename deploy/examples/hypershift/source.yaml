@@ -1,5 +1,5 @@
 # Tuning for the NodePool clusters/workers of the HostedCluster clusters/example. It goes in the control plane's
-# namespace. Tuning that a NodePool lists in spec.tuningConfig needs no such object: HyperShift makes one.
+# namespace. HyperShift makes such an object from a NodePool's spec.tuningConfig, unless NodeTuning is disabled.
 apiVersion: v1
 kind: ConfigMap
 metadata:
