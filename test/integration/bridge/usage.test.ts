@@ -63,5 +63,7 @@ describe.concurrent('exit 1, with the cause, follows a hosted cluster that', () 
 });
 
 test('--help names the commands on standard output, and exits 0', async () => {
-  expect(await tunebridge(['--help'])).toMatchObject({ code: 0, stdout: expect.stringMatching(/run.*sync.*diff/s) });
+  const { code, stdout } = await tunebridge(['--help']);
+  expect(code).toBe(0);
+  expect(stdout.match(/(?<=^ {2})[a-z]+/gm)).toEqual(expect.arrayContaining(['run', 'sync', 'diff']));
 });
