@@ -83,6 +83,37 @@ describe.concurrent('a MachineConfig', () => {
     await says(running, 'only HyperShift reads');
   });
 
+  it('that a quota refuses is reported, and is written once there is room', async () => {
+    const scene = await newScene(hosted);
+    const { namespace } = scene.fleet;
+    const running = await scene.start(on);
+    const nodes = await scene.addNodes(['a']);
+    await scene.deliver(textWith('a=1'));
+    const { admin } = management;
+    await admin.create({ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { namespace, name: 'few' } });
+    const quota = `/api/v1/namespaces/${namespace}/resourcequotas/few/status`;
+    const allow = (configmaps: string) =>
+      admin.request('PUT', quota, {
+        body: { metadata: { name: 'few' }, status: { hard: { configmaps }, used: { configmaps: '1' } } },
+      });
+    await allow('1');
+    const probe = { body: { metadata: { name: 'probe' } } };
+    await until(() =>
+      expect(admin.request('POST', `/api/v1/namespaces/${namespace}/configmaps?dryRun=All`, probe)).rejects.toThrow(
+        'exceeded quota',
+      ),
+    );
+
+    await report(hosted.admin, scene.target.namespace, nodes, { cmdline: 'a=1' });
+    await says(running, 'quotas');
+    expect((await running.verdict()).problems).toContainEqual(
+      expect.objectContaining({ reason: 'MachineConfigFailed', detail: expect.stringContaining('exceeded quota') }),
+    );
+    await allow('9');
+    await holds(scene, ['a=1']);
+    await says(running, 'quotas', false);
+  });
+
   it('gets no write as the operator left it, and its neighbours with the same labels are never touched', async () => {
     const scene = await newScene(hosted);
     const { fleet, target, pool, clock } = scene;
