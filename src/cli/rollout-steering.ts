@@ -2,7 +2,7 @@ import type { FleetTuningSpec, FleetTuningStatus, Wish } from '../api/fleet-tuni
 import { planOf, revisionOf } from '../rollout/plan.js';
 import { replacing } from './management.js';
 
-export type Steering =
+type Steering =
   | { readonly refusal: string }
   /** `patch` is a merge patch for the spec. */
   | { readonly said: string; readonly patch?: unknown; readonly notes?: readonly string[] };

@@ -6,7 +6,7 @@ import { addCommand, type Registry } from './registry.js';
 import { say } from './terminal.js';
 import { visible } from './visible.js';
 
-export interface ScopeFlags extends ManagementFlags {
+interface ScopeFlags extends ManagementFlags {
   readonly global?: boolean;
   readonly nodepool?: string;
 }

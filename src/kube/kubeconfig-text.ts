@@ -58,7 +58,7 @@ const documentSchema = z.object({
 });
 
 export type ExecConfig = z.infer<typeof execFields>;
-export type KubeconfigUser = Omit<User, 'exec'> & { readonly tokenFile?: string; readonly exec?: ExecConfig | null };
+type KubeconfigUser = Omit<User, 'exec'> & { readonly tokenFile?: string; readonly exec?: ExecConfig | null };
 /** `pluginConfig` is what the cluster's entry has to say to an exec plugin. */
 export type KubeconfigCluster = Cluster & { readonly pluginConfig?: unknown };
 
