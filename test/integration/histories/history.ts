@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
-import { eventually, type KubeObject, type Manifest, newPair, type Pair } from '../support/index.js';
+import { expect } from 'vitest';
+import { type KubeObject, type Manifest, newPair, type Pair } from '../../support/index.js';
 
 // Model-written histories. Each result is what the Node Tuning Operator (commit d2394aa8) left on
 // Kubernetes 1.34, unless `differs` says why ours is another.
@@ -18,9 +18,11 @@ interface Step {
   restart?: true;
 }
 
-const histories: History[] = JSON.parse(readFileSync(new URL('../fixtures/sync.json', import.meta.url), 'utf8'));
+export const histories: History[] = JSON.parse(
+  readFileSync(new URL('../../fixtures/sync.json', import.meta.url), 'utf8'),
+);
 
-async function begin(history: History) {
+export async function begin(history: History) {
   const pair = await newPair();
   const stock = await pair.createTuned({
     metadata: { name: 'default' },
@@ -54,34 +56,3 @@ async function held(pair: Pair) {
     return { name, labels, spec, annotations: own.length > 0 ? Object.fromEntries(own) : undefined };
   });
 }
-
-test('the fixture holds all its histories', () => {
-  expect(histories).toHaveLength(53);
-});
-
-describe.concurrent.for(histories)('$name', (history) => {
-  test('ends as recorded under run', async () => {
-    const { pair, play, check } = await begin(history);
-    let controller = pair.run();
-    for (const step of history.steps) {
-      await play(step);
-      if (step.restart) {
-        await controller.kill();
-        controller = pair.run();
-      }
-      await pair.settle();
-    }
-    await eventually(check);
-    await pair.settle();
-    await check();
-  });
-
-  test('ends as recorded under sync', async () => {
-    const { pair, play, check } = await begin(history);
-    for (const step of history.steps) {
-      await play(step);
-      expect((await pair.sync()).code).toBeOneOf([0, 1]);
-    }
-    await check();
-  });
-});
