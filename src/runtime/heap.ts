@@ -3,9 +3,11 @@ import { setFlagsFromString } from 'node:v8';
 /**
  * Left alone, V8 lets the heap grow to four times what is live before it collects, and a burst of
  * edits then sets the process's peak. A controller is sized by its peak, so it collects sooner.
+ * Nor may V8 guess from the start, when the caches fill, that whatever the same code makes later will last too.
  */
 export function keepHeapSmall(): void {
-  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--heap-growing-percent=20');
+  setFlagsFromString('--no-allocation-site-pretenuring');
 }
 
 /**
