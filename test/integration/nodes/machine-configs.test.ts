@@ -91,18 +91,13 @@ describe.concurrent('a MachineConfig', () => {
     await scene.deliver(textWith('a=1'));
     const { admin } = management;
     await admin.create({ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { namespace, name: 'few' } });
-    const quota = `/api/v1/namespaces/${namespace}/resourcequotas/few/status`;
-    const allow = (configmaps: string) =>
-      admin.request('PUT', quota, {
-        body: { metadata: { name: 'few' }, status: { hard: { configmaps }, used: { configmaps: '1' } } },
-      });
+    const allow = (configmaps: string) => {
+      const status = { hard: { configmaps }, used: { configmaps: '1' } };
+      return admin.mergePatch('v1/ResourceQuota', `${namespace}/few`, { status }, { subresource: 'status' });
+    };
     await allow('1');
-    const probe = { body: { metadata: { name: 'probe' } } };
-    await until(() =>
-      expect(admin.request('POST', `/api/v1/namespaces/${namespace}/configmaps?dryRun=All`, probe)).rejects.toThrow(
-        'exceeded quota',
-      ),
-    );
+    const probe = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name: 'probe' } };
+    await until(() => expect(admin.create(probe, { dryRun: 'All' })).rejects.toThrow('exceeded quota'));
 
     await report(hosted.admin, scene.target.namespace, nodes, { cmdline: 'a=1' });
     await says(running, 'quotas');
