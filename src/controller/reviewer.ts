@@ -10,6 +10,8 @@ import { type Review, review } from '../validate/review.js';
 /** Reviews wait this long, so that they never hold up the write of an edit, and a burst of edits makes one. */
 const batchMs = 300;
 const maxInlineLength = 4096;
+/** Of the time that other work takes. With one review for each turn of the event loop, long turns would starve them. */
+const share = 0.25;
 
 /** Runs the checks of every namespace's tuning, in the background: small ones between other work, the rest on a thread. */
 export class Reviewer {
@@ -20,6 +22,7 @@ export class Reviewer {
   readonly #large = new PQueue({ concurrency: 1 });
   readonly #thread: WorkerThread<Review, Map<string, Finding[]>>;
   #cancelBatch: Cancel | undefined;
+  #sliceEndsAtMs = -Infinity;
 
   constructor(clock: Clock, logger: Logger) {
     this.#clock = clock;
@@ -38,7 +41,7 @@ export class Reviewer {
     const size = sizeOf(question);
     const small = size <= maxInlineLength;
     const task = async (): Promise<void> => {
-      await nextTurn();
+      await this.#giveWay();
       if (!isWanted()) return;
       let found = new Map<string, Finding[]>();
       try {
@@ -61,6 +64,14 @@ export class Reviewer {
   close(): void {
     this.#cancelBatch?.();
     this.#thread.close();
+  }
+
+  async #giveWay(): Promise<void> {
+    const fromMs = this.#clock.elapsedMs();
+    if (fromMs < this.#sliceEndsAtMs) return;
+    await nextTurn();
+    const nowMs = this.#clock.elapsedMs();
+    this.#sliceEndsAtMs = nowMs + (nowMs - fromMs) * share;
   }
 
   #release(): void {
