@@ -249,7 +249,7 @@ spec:
               memory: 768Mi
             requests:
               cpu: 100m
-              memory: 384Mi
+              memory: 448Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -239,7 +239,7 @@ spec:
               memory: 768Mi
             requests:
               cpu: 100m
-              memory: 384Mi
+              memory: 448Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -41,7 +41,7 @@ replicas: 2
 resources:
   requests:
     cpu: 100m
-    memory: 384Mi
+    memory: 448Mi
   limits:
     memory: 768Mi
 nodeSelector: {}
