@@ -65,7 +65,9 @@ export function rolloutView(rollout: Rollout, now: Date, paint: Paint): string {
   if (progress !== undefined && summary !== undefined) {
     const waves = summary.waves.map((size, at) => [`${at + 1}`, `${size}`, waveCell(at + 1, progress, rollout, now)]);
     const counts = standings.flatMap((one) => (summary.clusters[one] ? `${summary.clusters[one]} ${one}` : []));
-    const notable = summary.notable.map((one) => [one.cluster, one.standing, one.message].map(visible));
+    const notable = summary.notable.map(({ cluster, standing, message: why }) =>
+      [cluster, standing, message.includes(`${cluster}: ${why}`) ? 'as above' : why].map(visible),
+    );
     if (counts.length > 0)
       parts.push(`${table(['WAVE', 'CLUSTERS', 'STATE'], waves, paint)}Clusters: ${counts.join(', ')}\n`);
     if (notable.length > 0) parts.push(table(['CLUSTER', 'STANDING', 'MESSAGE'], notable, paint));
