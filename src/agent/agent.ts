@@ -3,6 +3,7 @@ import type { KubeClient } from '../kube/client.js';
 import { asApiError } from '../kube/errors.js';
 import type { Informer } from '../kube/informer.js';
 import { InformerGroup } from '../kube/informer-group.js';
+import type { Service } from '../kube/leadership.js';
 import { KeyedQueue, type QueueObserver, type Result } from '../runtime/keyed-queue.js';
 import type { AgentContext } from './context.js';
 import { type OwnProfile, profileNamed } from './own-profile.js';
@@ -22,10 +23,11 @@ export interface AgentOptions {
 }
 
 /** The agent's loop. Tuning and reporting are separate keys, so that a silent API server never delays a repair. */
-export class Agent {
+export class Agent implements Service {
   readonly #options: AgentOptions;
   readonly #queue: KeyedQueue;
   readonly #caches: InformerGroup;
+  readonly #watching = new AbortController();
   readonly #profiles: Informer<OwnProfile>;
   readonly #reporter: Reporter;
   #outcome: Outcome | undefined;
@@ -57,14 +59,19 @@ export class Agent {
     sight.onView(() => this.#queue.add('tune'));
   }
 
-  start(signal: AbortSignal): void {
+  start(): void {
     this.#queue.add('tune');
-    this.#caches.start(signal);
+    this.#caches.start(this.#watching.signal);
   }
 
   /** Lets the pass that is under way finish. It undoes nothing. */
   drain(): Promise<void> {
     return this.#queue.close();
+  }
+
+  stop(): void {
+    void this.drain();
+    this.#watching.abort();
   }
 
   async #tune(): Promise<Result> {

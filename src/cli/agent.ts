@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { Agent } from '../agent/agent.js';
 import type { AgentContext } from '../agent/context.js';
-import type { OsConfigController } from '../agent/os-config/controller.js';
+import type { OsConfigController, OsConfigOptions } from '../agent/os-config/controller.js';
 import { withdrawReports } from '../agent/reporter.js';
 import { revert } from '../agent/revert.js';
 import { Sight } from '../agent/sight.js';
@@ -14,17 +14,16 @@ import { HostRoot, ifPresent } from '../host/root.js';
 import { readStockProfiles } from '../host/stock.js';
 import { KubeClient } from '../kube/client.js';
 import { loadAccess } from '../kube/kubeconfig.js';
-import { systemClock as clock, sleep } from '../runtime/clock.js';
+import { lead } from '../kube/leadership.js';
+import { systemClock as clock } from '../runtime/clock.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import { keepHeapSmall } from '../runtime/heap.js';
 import { listen, probe } from '../runtime/listeners.js';
 import { createLogger } from '../runtime/logger.js';
-import { aborted, shutdownSignal } from '../runtime/shutdown.js';
+import { shutdownSignal } from '../runtime/shutdown.js';
 import { Watchdog } from '../runtime/watchdog.js';
 import type { AgentFlags } from './agent-flags.js';
 import { type ExitCode, exit, type Io } from './io.js';
-
-const drainMs = 5000;
 
 export async function agent(flags: AgentFlags, io: Io): Promise<ExitCode> {
   keepHeapSmall();
@@ -45,7 +44,13 @@ async function serve(flags: AgentFlags, io: Io, context: AgentContext, memory: S
 
   const watchdog = new Watchdog(clock);
   const sight = new Sight({ ...context, client, nodeName, namespace, nodePoolLabel: flags.nodepoolLabel });
-  const osConfig = await osConfigOf(flags, { context, client, nodeName, sight });
+  const osConfig = await osConfigOf(flags, {
+    context,
+    client,
+    nodeName,
+    sight,
+    onOwnRestart: () => ownRestart.abort(),
+  });
   const tuner = new Tuner(context, memory, profileDir);
   const loop = new Agent({
     context,
@@ -57,16 +62,14 @@ async function serve(flags: AgentFlags, io: Io, context: AgentContext, memory: S
     verifyIntervalMs: flags.verifyInterval,
     observer: watchdog,
   });
-  const closeListeners = await listen(
-    probeAddress ? [probe(probeAddress, '/healthz', () => (watchdog.isStuck ? 'a pass is stuck' : undefined))] : [],
-  );
+  const closeListeners = await listen(probeAddress ? [probe(probeAddress, '/healthz', () => watchdog.fault)] : []);
 
-  sight.start(shutdown);
-  loop.start(shutdown);
-  const applying = osConfig?.run(shutdown).then(() => ownRestart.abort());
-  context.logger.info({ node: nodeName, hostRoot: context.root.folder, dryRun: context.dryRun }, 'started');
-  await aborted(shutdown);
-  await Promise.race([Promise.all([loop.drain(), applying]), sleep(clock, drainMs)]);
+  const watching = new AbortController();
+  sight.start(watching.signal);
+  const logger = context.logger.child({ node: nodeName, hostRoot: context.root.folder, dryRun: context.dryRun });
+  await lead({ context: { clock, logger }, services: osConfig ? [loop, osConfig] : [loop] }, shutdown);
+
+  watching.abort();
   closeListeners();
   client.close();
   return exit.fine;
@@ -75,7 +78,7 @@ async function serve(flags: AgentFlags, io: Io, context: AgentContext, memory: S
 /** Its code is loaded only when it is asked for, to keep the agent small. */
 async function osConfigOf(
   { configSecret: secretName, ownUnit, kubernetesVersion, verifyInterval: verifyIntervalMs }: AgentFlags,
-  { sight, ...shared }: { context: AgentContext; client: KubeClient; nodeName: string; sight: Sight },
+  { sight, ...shared }: Pick<OsConfigOptions, 'context' | 'client' | 'nodeName' | 'onOwnRestart'> & { sight: Sight },
 ): Promise<OsConfigController | undefined> {
   if (secretName === undefined) return undefined;
   const { OsConfigController: Controller } = await import('../agent/os-config/controller.js');

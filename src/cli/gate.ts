@@ -47,7 +47,7 @@ export async function gate(flags: GateFlags, io: Io): Promise<ExitCode> {
   const closeListeners = await listen(
     address
       ? [
-          probe(address, '/healthz', () => (watchdog.isStuck ? 'a pass is stuck' : undefined)),
+          probe(address, '/healthz', () => watchdog.fault),
           probe(address, '/readyz', () => (caches.group.isFilled ? undefined : 'the caches are not filled')),
         ]
       : [],
@@ -58,7 +58,7 @@ export async function gate(flags: GateFlags, io: Io): Promise<ExitCode> {
   const services = [new Gate({ ...context, caches, events, nodePoolLabel, observer: watchdog })];
   // A process that cannot see must not take the Lease from one that can.
   if (elector !== undefined) await caches.group.filled(shutdown);
-  await lead({ context, caches: caches.group, elector, services }, shutdown);
+  await lead({ context, services, election: elector && { elector, caches: caches.group } }, shutdown);
 
   watching.abort();
   closeListeners();

@@ -10,7 +10,7 @@ import { KubeClient } from '../kube/client.js';
 import { Elector } from '../kube/elector.js';
 import { EventRecorder } from '../kube/events.js';
 import { type Access, loadAccess } from '../kube/kubeconfig.js';
-import { lead } from '../kube/leadership.js';
+import { lead, showAlive } from '../kube/leadership.js';
 import { systemClock as clock } from '../runtime/clock.js';
 import { keepHeapSmall } from '../runtime/heap.js';
 import { type BindAddress, listen, probe, type Route } from '../runtime/listeners.js';
@@ -51,6 +51,8 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const electorOf = (lease: string): Elector =>
     new Elector({ client, clock, logger, name: lease, identity, namespace: leaseNamespace });
   const elector = elects ? electorOf(name) : undefined;
+  // A rollout must not take the last report of a shard that has died for news.
+  const heartbeat = name === fleetName || elects || flags.dryRun ? undefined : electorOf(name);
 
   const assembly = await assemble(flags, access, {
     command: 'run',
@@ -65,7 +67,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const controller = new Controller({
     ...assembly,
     layers,
-    identity: { name, leaseNamespace: elects ? leaseNamespace : undefined },
+    identity: { name, leaseNamespace: (elector ?? heartbeat) && leaseNamespace },
   });
 
   // Shards always elect the one that drives, whether or not each has replicas. That needs no lead in its own shard.
@@ -90,7 +92,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const routes: Route[] = [];
   if (flags.healthProbeBindAddress) {
     routes.push(
-      probe(flags.healthProbeBindAddress, '/healthz', () => (watchdog.isStuck ? 'a pass is stuck' : undefined)),
+      probe(flags.healthProbeBindAddress, '/healthz', () => watchdog.fault),
       probe(flags.healthProbeBindAddress, '/readyz', () =>
         caches.isFilled ? undefined : 'the management caches are not filled',
       ),
@@ -110,14 +112,15 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   layers?.fleetTunings.start(watching.signal);
   await caches.filled(shutdown);
   await Promise.race([roster.complete(), aborted(shutdown)]);
+  const services = apart ? [controller] : [controller, ...drivers];
   await Promise.all([
-    lead({ context, caches, elector, services: apart ? [controller] : [controller, ...drivers] }, shutdown),
+    heartbeat && showAlive(heartbeat, shutdown),
+    lead({ context, election: elector && { elector, caches }, services }, shutdown),
     apart &&
       lead(
         {
           context: { ...context, logger: logger.child({ lease: 'layers' }) },
-          caches,
-          elector: layersElector,
+          election: { elector: layersElector, caches },
           services: drivers,
         },
         shutdown,

@@ -4,7 +4,7 @@ import { aborted } from '../runtime/shutdown.js';
 import type { Elector } from './elector.js';
 import type { InformerGroup } from './informer-group.js';
 
-/** Work that only a leader does. It can be started again after it has stopped. */
+/** The shape of every controller. One that runs under a Lease can be started again after it has stopped. */
 export interface Service {
   start(): void;
   /** Lets writes in flight finish, and starts no other. */
@@ -15,9 +15,8 @@ export interface Service {
 export interface LeadOptions {
   readonly context: { readonly clock: Clock; readonly logger: Logger };
   readonly services: readonly Service[];
-  readonly caches: InformerGroup;
   /** Without one, this process always leads. */
-  readonly elector: Elector | undefined;
+  readonly election?: { readonly elector: Elector; readonly caches: Pick<InformerGroup, 'isHealthy'> };
 }
 
 /** Together they leave room to exit within 10 s of SIGTERM. */
@@ -25,13 +24,23 @@ const drainMs = 6000;
 const releaseMs = 2000;
 const healthPollMs = 200;
 
+/** Holds a Lease that guards nothing, until the signal aborts, so that others can tell that this process runs. */
+export async function showAlive(elector: Elector, shutdown: AbortSignal): Promise<void> {
+  while (!shutdown.aborted) {
+    await elector.acquire(shutdown);
+    await elector.hold(shutdown);
+  }
+  await elector.release(AbortSignal.timeout(releaseMs));
+}
+
 /** Runs the services whenever this process leads, until the signal aborts. A lost Lease makes it a standby again. */
 export async function lead(
-  { context: { clock, logger }, services, caches, elector }: LeadOptions,
+  { context: { clock, logger }, services, election }: LeadOptions,
   shutdown: AbortSignal,
 ): Promise<void> {
+  const elector = election?.elector;
   // A process whose caches are stale must not take over, or it could undo what the last leader wrote.
-  const isStale = (): boolean => elector !== undefined && !caches.isHealthy;
+  const isStale = (): boolean => election?.caches.isHealthy === false;
   while (!shutdown.aborted) {
     while (isStale() && !shutdown.aborted) await sleep(clock, healthPollMs, shutdown);
     await elector?.acquire(shutdown);

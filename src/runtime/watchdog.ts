@@ -14,8 +14,9 @@ export class Watchdog implements QueueObserver {
     this.#clock = clock;
   }
 
-  get isStuck(): boolean {
-    return (this.agesMs()[0] ?? 0) > stuckAfterMs;
+  /** For the liveness probe. */
+  get fault(): string | undefined {
+    return (this.agesMs()[0] ?? 0) > stuckAfterMs ? 'a pass is stuck' : undefined;
   }
 
   /** Of the passes that are running, longest first. */

@@ -5,7 +5,7 @@ import { systemdOf } from '../../host/systemd.js';
 import type { KubeClient } from '../../kube/client.js';
 import { EventRecorder } from '../../kube/events.js';
 import { type Health, Informer } from '../../kube/informer.js';
-import { sleep } from '../../runtime/clock.js';
+import type { Service } from '../../kube/leadership.js';
 import { messageOf, UsageError } from '../../runtime/errors.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { AgentContext } from '../context.js';
@@ -30,15 +30,16 @@ export interface OsConfigOptions {
   /** For the Node's label, where the config gives no version. */
   readonly kubernetesVersion?: string;
   readonly verifyIntervalMs: number;
+  /** Our own unit has changed. Nothing more is applied, and the process must exit. */
+  readonly onOwnRestart: () => void;
 }
 
 const key = 'os-config';
 /** How often to look whether a watch has caught up. */
 const pollMs = 200;
-const maxFlushMs = 5000;
 
 /** Chooses the config that the node should have, has it applied, and tells the Node. */
-export class OsConfigController {
+export class OsConfigController implements Service {
   readonly #options: OsConfigOptions;
   readonly #stop = new AbortController();
   readonly #host: Host;
@@ -107,15 +108,20 @@ export class OsConfigController {
     this.#nodeGist = gist;
   }
 
-  /** Resolves when the signal aborts, or when our own unit has changed and the process must exit. */
-  async run(signal: AbortSignal): Promise<void> {
-    if (signal.aborted) return;
-    signal.addEventListener('abort', () => this.#stop.abort(), { once: true });
-    await this.#secrets.run(this.#stop.signal);
+  start(): void {
+    void this.#secrets.run(this.#stop.signal);
+  }
+
+  /** A pass may wait minutes for a unit, so it is cut short, and the journal lets the next process finish it. */
+  async drain(): Promise<void> {
+    this.#stop.abort();
     await this.#queue.close();
-    const flushed = new AbortController();
-    await Promise.race([this.#events.flush(), sleep(this.#options.context.clock, maxFlushMs, flushed.signal)]);
-    flushed.abort();
+    await this.#events.flush();
+  }
+
+  stop(): void {
+    this.#stop.abort();
+    void this.#queue.close();
     void this.#events.close();
   }
 
@@ -218,7 +224,7 @@ export class OsConfigController {
 
   /** Resolves to whether nothing failed. */
   async #apply(config: Config, wanted: Wanted, journal: Journal): Promise<boolean> {
-    const { context, ownUnit } = this.#options;
+    const { context, ownUnit, onOwnRestart } = this.#options;
     const checksum = sha256(config.text);
     const { changes, failures, ownRestartDue } = await this.#keeper.apply(config, wanted, journal);
     this.#faults.push(...failures);
@@ -230,6 +236,7 @@ export class OsConfigController {
       context.logger.info(`${ownUnit} has changed; exiting, so that systemd starts the agent again`);
       this.#reporter.warn(this.#faults, checksum);
       this.#stop.abort();
+      onOwnRestart();
     } else if (failures.length === 0) await this.#announce(checksum, wanted);
     return failures.length === 0;
   }

@@ -8,6 +8,7 @@ import { nodeNamed } from '../../../src/agent/own-node.js';
 import { HostPrograms } from '../../../src/host/programs.js';
 import { HostRoot } from '../../../src/host/root.js';
 import { Informer } from '../../../src/kube/informer.js';
+import { lead } from '../../../src/kube/leadership.js';
 import { defer, eventually, relayTo, tempFolder, withNodes } from '../../support/index.js';
 import { CountingClock, clientFor } from '../../support/kube-client.js';
 import { contentsOf, hexOf, inline, osConfig, put } from '../../support/os-config.js';
@@ -42,9 +43,13 @@ async function start(
     secretName: name,
     ownUnit: 'tunebridge-agent.service',
     verifyIntervalMs: 20,
+    onOwnRestart: () => abort.abort(),
   });
   const abort = new AbortController();
-  const running = Promise.all([nodes.run(abort.signal), controller.run(abort.signal)]);
+  const running = Promise.all([
+    nodes.run(abort.signal),
+    lead({ context: { clock, logger }, services: [controller] }, abort.signal),
+  ]);
   const stop = async () => {
     abort.abort();
     await running;

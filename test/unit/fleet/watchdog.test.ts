@@ -16,16 +16,16 @@ it('finds the controller stuck only while a pass has been running for minutes', 
     onError: () => {},
   });
   nowMs += 3_600_000;
-  expect(watchdog.isStuck).toBe(false);
+  expect(watchdog.fault).toBeUndefined();
 
   queue.add('pool');
   await vi.waitUntil(() => finish);
   nowMs += 90_000;
-  expect(watchdog.isStuck).toBe(false);
+  expect(watchdog.fault).toBeUndefined();
   nowMs += 91_000;
-  expect(watchdog.isStuck).toBe(true);
+  expect(watchdog.fault).toBe('a pass is stuck');
 
   finish?.();
   await queue.idle();
-  expect(watchdog.isStuck).toBe(false);
+  expect(watchdog.fault).toBeUndefined();
 });
