@@ -61,6 +61,8 @@ const progressSchema = z.object({
   soakingSince: z.iso.datetime().optional(),
   /** Failed or silent clusters that `maxFailedClusters` has let it leave behind. */
   passedOver: z.array(z.string()).readonly().optional(),
+  /** There is no last good revision, and no cluster had keys from an earlier FleetTuning of this name. */
+  fromNothing: z.boolean().optional(),
   /** How it ended. */
   outcome: z.string().optional(),
 });

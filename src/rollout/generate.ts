@@ -10,7 +10,7 @@ import {
   poolsNamedBy,
   sysctlsOf,
 } from '../layers/stack.js';
-import type { Holdings } from './ledger.js';
+import { type Holdings, unknownUid } from './ledger.js';
 
 /** A cluster's generated sources, by pool. */
 export type Generated = ReadonlyMap<string, readonly LayeredKey[]>;
@@ -21,6 +21,17 @@ export type Generated = ReadonlyMap<string, readonly LayeredKey[]>;
  */
 export function generate(layers: readonly Layer[], pools: readonly string[] = poolsNamedBy(layers)): Generated {
   return new Map(pools.map((pool) => [pool, flatten(layers, pool)] as const).filter(([, keys]) => keys.length > 0));
+}
+
+/**
+ * For a cluster in which no Tuned may be deleted. A pool that has a source keeps it, with no key if need be, so that
+ * layers can still be taken back.
+ */
+export function generateKeeping(layers: readonly Layer[], present: Generated): Generated {
+  return new Map([
+    ...Array.from(present.keys(), (pool) => [pool, flatten(layers, pool)] as const),
+    ...generate(layers),
+  ]);
 }
 
 /** The scopes as the sources last had them, for as long as a scope cannot be read. Rollbacks must not wait for it. */
@@ -50,7 +61,10 @@ export function holdingsBehind(sources: Generated): Holdings {
       const pools = [...new Set(own.map(({ pool }) => pool))].toSorted();
       return [
         name,
-        { uid: '', stable: { sysctls: sysctlsOf(own), nodePools: pools.includes(allPools) ? undefined : pools } },
+        {
+          uid: unknownUid,
+          stable: { sysctls: sysctlsOf(own), nodePools: pools.includes(allPools) ? undefined : pools },
+        },
       ];
     }),
   );

@@ -1,5 +1,5 @@
 import type { FleetTuningStatus } from '../api/fleet-tuning.js';
-import { type Holding, isSameContent, type Trial } from './ledger.js';
+import { type Holding, isSameContent, type Trial, unknownUid } from './ledger.js';
 import { contentFor, type Labelled } from './plan.js';
 
 /** All that a rollout remembers, apart from the clusters' ledgers. */
@@ -16,7 +16,8 @@ export function holdingFor(
   held: Holding | undefined,
   grant?: Trial,
 ): Holding | undefined {
-  const own: Holding = held ?? { uid };
+  // Where nothing was there before, the keys of a lost ledger can only have been on trial.
+  const own: Holding = held === undefined || (held.uid === unknownUid && progress?.fromNothing) ? { uid } : held;
   const stable = lastGood === undefined ? own.stable : contentFor(lastGood, cluster);
   const phase = progress?.phase ?? 'Halted';
   // A second grant of the same content would only replace the witnesses.

@@ -10,6 +10,9 @@ import { checkSysctls } from '../layers/sysctls.js';
 /** Fields may be added within a version. */
 export const ledgerVersion = 1;
 
+/** The `uid` of a holding that was worked out from the sources, which do not show whether its content is on trial. */
+export const unknownUid = '';
+
 const contentSchema = z.object({
   sysctls: z.record(z.string(), z.string()),
   /** Absent for every pool. */

@@ -49,7 +49,8 @@ export function step(input: StepInput): Step {
     const start = { attempt: plan.attempt, revision: plan.revision.id, wave: 1 };
     if (plan.revision.id === lastGood?.id)
       return to({ ...start, phase: 'Complete', outcome: 'this is the last good revision' });
-    return to({ ...start, phase: 'Progressing', waitingSince: timeOf(nowMs) });
+    const fromNothing = lastGood === undefined && (progress?.fromNothing ?? sites.every(inheritsNothing));
+    return to({ ...start, phase: 'Progressing', waitingSince: timeOf(nowMs), ...(fromNothing && { fromNothing }) });
   }
   if (progress.phase !== 'Progressing') return stay;
   if ((progress.waitingSince ?? progress.soakingSince) === undefined)
@@ -101,7 +102,7 @@ function advance(input: StepInput, plan: Plan, progress: Progress): Step {
   }
 
   const complete = (outcome: string): Step => {
-    const done: Progress = { ...withClock(progress, {}), phase: 'Complete', outcome };
+    const done: Progress = { ...withClock(progress, {}), phase: 'Complete', fromNothing: undefined, outcome };
     return to(done, { memory: { progress: done, lastGood: plan.revision, previous: memory.lastGood } });
   };
   if (having('Passed').length === 0) {
@@ -119,6 +120,11 @@ function advance(input: StepInput, plan: Plan, progress: Progress): Step {
   if (having('Pending').length === 0) return complete('every wave passed');
   const size = found.sizes[progress.wave - 1] ?? 0;
   return to({ ...wait(), wave: found.sizes.findIndex((next) => next > size) + 1 });
+}
+
+/** A ledger that cannot be read may hold anything. */
+function inheritsNothing({ holding, obstacle }: Site): boolean {
+  return holding?.stable === undefined && obstacle === undefined;
 }
 
 /** No cluster could be judged, and there are nodes, none of which has said anything of this revision. */

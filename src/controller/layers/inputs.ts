@@ -7,7 +7,7 @@ import { type Directory, isControlPlane } from '../../fleet/directory.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { keyOf } from '../../kube/resource.js';
 import { type Layer, poolsNamedBy } from '../../layers/stack.js';
-import { type Generated, generate, holdingsBehind, scopesBehind } from '../../rollout/generate.js';
+import { type Generated, generate, generateKeeping, holdingsBehind, scopesBehind } from '../../rollout/generate.js';
 import { type Holdings, layersOf } from '../../rollout/ledger.js';
 import { type Labelled, selectorOf } from '../../rollout/plan.js';
 import { layerOfScope } from '../../scopes/scope.js';
@@ -49,7 +49,9 @@ export class Inputs {
 
   wantedFor(cluster: Cluster, holdings: Holdings): Wanted {
     const layers = [...layersOf(holdings), ...this.scopeLayersOf(cluster)];
-    const generated = generate(layers);
+    const { mode, prune } = cluster.settings;
+    const generated =
+      mode === 'write' && prune === 'none' ? generateKeeping(layers, this.presentSources(cluster)) : generate(layers);
     if (generated.size === 0) return { sources: generated, problems: [] };
     const problem = (severity: Problem['severity'], message: string): Problem[] => [
       { severity, reason: undelivered, message },
@@ -62,7 +64,7 @@ export class Inputs {
         ),
       };
     }
-    if (cluster.settings.mode === 'write') return { sources: generated, problems: [] };
+    if (mode === 'write') return { sources: generated, problems: [] };
 
     if (!isControlPlane(cluster)) {
       const message =

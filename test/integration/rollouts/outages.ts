@@ -4,28 +4,10 @@ import { layersTunedOf } from '../../../src/layers/tuned.js';
 import { until } from '../../support/fleet.js';
 import { type ApiServer, defer, tunebridge } from '../../support/index.js';
 import { type Intercepted, intercept } from '../bridge/interceptor.js';
-import { KEY, newScene } from './scene.js';
-
-const RATIO = 'vm.dirty_ratio';
+import { KEY, newScene, RATIO } from './scene.js';
 
 /** They run beside the other rollout tests, which saves starting a server. */
 export function testOutages(serverOf: () => ApiServer): void {
-  it('take the last report of a shard whose Lease has lapsed for silence', async () => {
-    const server = serverOf();
-    const scene = await newScene(server);
-    const [a, b] = await Promise.all([scene.addCluster('a', { shard: 'a' }), scene.addCluster('b', { shard: 'b' })]);
-    const runShard = (shard: string) => scene.fleet.run('--leader-elect', '--shard-selector', `shard=${shard}`);
-    runShard('b');
-    const ofA = runShard('a');
-    await scene.rollOut({ [KEY]: '10' });
-    await ofA.stop();
-
-    await scene.apply({ [KEY]: '20' }, { rollout: { timeout: '1s' } });
-    const { status } = await scene.shows('Stalled', 'RolledBack');
-    expect(status.progress.outcome).toMatch(/wave 1 failed: .*\/a: silent .* its controller, .*, is not running/);
-    expect([await a.keys(), await b.keys()]).toEqual([{ [KEY]: '10' }, { [KEY]: '10' }]);
-  });
-
   it('stand still, and remove nothing, while the labels that they select by are unknown', async () => {
     const server = serverOf();
     const scene = await newScene(server);

@@ -1,6 +1,5 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { sourceDraft } from '../../../src/fleet/layer-objects.js';
 import { newNode } from '../../support/agent.js';
 import { reasonsIn, until } from '../../support/fleet.js';
 import { newIdentity } from '../../support/identities.js';
@@ -16,10 +15,11 @@ import {
   withNodes,
 } from '../../support/index.js';
 import { createControlPlane, putHostedCluster, putSecret, SERVICE_NETWORK_SECRET } from '../../support/registrants.js';
+import { testLedgers } from './ledgers.js';
 import { testOutages } from './outages.js';
-import { FLEET_TUNING, KEY, newScene, rolloutServer } from './scene.js';
+import { FLEET_TUNING, KEY, newScene, RATIO, rolloutServer } from './scene.js';
+import { testShards } from './shards.js';
 
-const RATIO = 'vm.dirty_ratio';
 let server: ApiServer;
 
 beforeAll(async () => {
@@ -137,31 +137,7 @@ describe.concurrent('rollouts', () => {
     expect((await scene.tuning()).status.progress).toMatchObject({ phase: 'Complete', wave: 3 });
   });
 
-  testOutages(() => server);
-
-  it('are driven across shards by the holder of one Lease, and then by the next', async () => {
-    const scene = await newScene(server);
-    const tenants = await Promise.all(['a', 'b'].map((shard) => scene.addCluster(shard, { shard })));
-    const runShard = (shard: string) => scene.fleet.run('--shard-selector', `shard=${shard}`);
-    const leads = { lease: 'layers', msg: 'leading' };
-    const first = runShard('a');
-    await until(() => expect(first.logs()).toContainEqual(expect.objectContaining(leads)));
-    const second = runShard('b');
-    await scene.rollOut({ [KEY]: '10' });
-    await Promise.all(tenants.map((one) => one.gets({ [KEY]: '10' })));
-    expect((await scene.tuning()).status.summary.clusters).toEqual({ Passed: 2 });
-    expect(
-      second
-        .logs()
-        .filter((entry) => entry.lease ?? entry.fleetTuning)
-        .map(({ msg }) => msg),
-    ).not.toContain('leading');
-
-    await first.stop();
-    await scene.putScope(`${RATIO} = 5`);
-    await tenants[1]?.gets({ [KEY]: '10', [RATIO]: '5' });
-    expect(await server.admin.list('Lease', scene.name)).toHaveLength(1);
-  });
+  for (const group of [testOutages, testShards, testLedgers]) group(() => server);
 
   it('follow labels and selectors, report conflicts, and leave orphans that an empty FleetTuning removes', async () => {
     const scene = await newScene(server);
@@ -194,76 +170,6 @@ describe.concurrent('rollouts', () => {
     await server.admin.delete(FLEET_TUNING, scene.name);
     await Promise.all([a, b].map((one) => one.gets({ [KEY]: '20' })));
     await until(async () => expect(reasonsIn((await scene.fleet.status('a'))!)).not.toContain('OrphanedTuning'));
-  });
-
-  it('roll back past an unreadable scope, and mend ledgers and sources that are lost or edited', async () => {
-    const scene = await newScene(server);
-    const a = await scene.addCluster('a');
-    await scene.putScope(`${RATIO} = 5`);
-    scene.fleet.run();
-    await scene.rollOut({ [KEY]: '10' });
-    await scene.putScope('vm.dirty_ratio 6');
-    await scene.reports('a', 'InvalidScope');
-    a.answer('nothing');
-    await scene.apply({ [KEY]: '20' });
-    await a.gets({ [KEY]: '20', [RATIO]: '5' });
-    a.answer('error');
-    await scene.shows('Stalled', 'RolledBack');
-    await a.gets({ [KEY]: '10', [RATIO]: '5' });
-    await scene.putScope(`${RATIO} = 6`);
-    await a.gets({ [KEY]: '10', [RATIO]: '6' });
-
-    for (const kind of ['source', 'ledger'] as const) {
-      const { metadata, data } = (await scene.generated(kind))[0]!;
-      const key = scene.fleet.key(metadata.name);
-      const isMended = () => until(async () => expect((await server.admin.get('ConfigMap', key)).data).toEqual(data));
-      await server.admin.mergePatch('ConfigMap', key, {
-        data: JSON.parse(JSON.stringify(data).replace(/(swappiness\W+)10/, '$199')),
-      });
-      await isMended();
-      await server.admin.delete('ConfigMap', key);
-      await isMended();
-    }
-
-    const ledger = scene.fleet.key('tunebridge-ledger-a');
-    await server.admin.mergePatch('ConfigMap', ledger, { data: { 'ledger.json': '{"version": 2}' } });
-    await scene.reports('a', 'InvalidLedger');
-    await server.admin.delete(FLEET_TUNING, scene.name);
-    await server.admin.delete('ConfigMap', ledger);
-    await scene.reports('a', 'OrphanedTuning');
-    await a.gets({ [KEY]: '10', [RATIO]: '6' });
-  });
-
-  it("leave alone a ConfigMap that has a ledger's or a source's name, and say so", async () => {
-    const scene = await newScene(server);
-    const a = await scene.addCluster('a');
-    const occupy = (name: string) =>
-      scene.fleet.sources.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { mine: 'yes' } });
-    const vacate = async ({ metadata }: Awaited<ReturnType<typeof occupy>>) => {
-      const key = scene.fleet.key(metadata.name);
-      await until(async () =>
-        (await scene.fleet.sources.events()).some(({ involvedObject }) => involvedObject.uid === metadata.uid),
-      );
-      expect((await server.admin.get('ConfigMap', key)).metadata.resourceVersion).toBe(metadata.resourceVersion);
-      await server.admin.delete('ConfigMap', key);
-    };
-    const ofLedger = await occupy('tunebridge-ledger-a');
-    const ofSource = await occupy(sourceDraft({ cluster: 'a', generator: undefined }, 'ALL', []).name);
-    scene.fleet.run();
-    await scene.apply({ [KEY]: '10' });
-    await until(async () =>
-      expect((await scene.tuning()).status.summary.notable[0].message).toContain(
-        'tunebridge-ledger-a was not generated',
-      ),
-    );
-    await vacate(ofLedger);
-    expect(await scene.reports('a', 'LayersUndelivered')).toMatchObject({
-      source: scene.fleet.key(ofSource.metadata.name),
-    });
-    await vacate(ofSource);
-    await scene.shows('Ready', 'every wave passed');
-    expect(await a.keys()).toEqual({ [KEY]: '10' });
-    await until(async () => expect(reasonsIn((await scene.fleet.status('a'))!)).not.toContain('LayersUndelivered'));
   });
 
   it('go on without a control plane whose HostedCluster is missing, which keeps its keys and is named', async () => {

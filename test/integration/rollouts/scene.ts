@@ -12,6 +12,7 @@ type Strings = Readonly<Record<string, string>>;
 
 export const FLEET_TUNING = 'tunebridge.dev/v1alpha1/FleetTuning';
 export const KEY = 'vm.swappiness';
+export const RATIO = 'vm.dirty_ratio';
 const SHARED_NODE = 'worker';
 
 /** It plays the management cluster and every hosted one. Those share a Node, and each has its own Profile for it. */

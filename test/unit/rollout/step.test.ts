@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { generate, holdingsBehind } from '../../../src/rollout/generate.js';
+import { layersOf } from '../../../src/rollout/ledger.js';
 import { KEY, type Kind, SimCluster, World } from './world.js';
 
 const sound = (count: number): Kind[] => Array.from({ length: count }, () => 'sound');
@@ -194,6 +196,23 @@ describe('changes under way', () => {
     const world = new World(['fragile', 'sound']).set('10').finish();
     Object.assign(world, { uid: 'second', status: {} });
     expect([world.set('1').finish().conditions, world.values]).toEqual([rolledBack, ['10', '10']]);
+  });
+
+  test('keys whose ledger is lost in a first rollout are still rolled back, unless they are orphans', () => {
+    const loseLedger = ({ clusters: [first] }: World) => {
+      first!.holding = holdingsBehind(generate(layersOf({ baseline: first!.holding! }))).baseline;
+    };
+    const fresh = new World(['fragile', 'sound']).set('1');
+    loseLedger(fresh.until(() => fresh.values[0] === '1'));
+    // The generator hears of the loss first.
+    fresh.write(fresh.clusters[0]!);
+    expect([fresh.finish().conditions, fresh.values]).toEqual([rolledBack, [none, none]]);
+
+    const heir = new World(['fragile', 'sound']).set('10').finish();
+    Object.assign(heir, { uid: 'second', status: {} });
+    heir.set('1').decide();
+    loseLedger(heir);
+    expect([heir.finish().conditions, heir.values]).toEqual([rolledBack, ['10', '10']]);
   });
 
   test('what its namesake never proved is still on trial', () => {

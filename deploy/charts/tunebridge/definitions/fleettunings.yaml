@@ -422,6 +422,9 @@ spec:
                       type: array
                       items:
                         type: string
+                    fromNothing:
+                      description: There is no last good revision, and no cluster had keys from an earlier FleetTuning of this name.
+                      type: boolean
                     outcome:
                       description: How it ended.
                       type: string
