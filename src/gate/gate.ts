@@ -1,4 +1,4 @@
-import { type Block, type Clearance, clearanceNameOf } from '../api/gate.js';
+import { type Block, type Clearance, clearanceNameOf, overrideAnnotation } from '../api/gate.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, unless } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';
@@ -35,6 +35,11 @@ interface Memory {
 const blind: Block = {
   reason: 'NodeUnseen',
   message: "the gate cannot watch Nodes, Profiles or Tuneds; see the gate's log",
+};
+
+const held: Block = {
+  reason: 'Held',
+  message: `the pod is annotated ${overrideAnnotation}=closed; remove that to let it go on`,
 };
 
 /** Keeps one ConfigMap for each pod that opted in, which says how its node stands. */
@@ -91,7 +96,8 @@ export class Gate implements Service {
   async #keep(pod: GatedPod, nodeName: string, stored: Stored | undefined, memory: Memory): Promise<Result> {
     const { caches, clock } = this.#options;
     const last = typeof stored?.clearance === 'object' ? stored.clearance : undefined;
-    if (last !== undefined) memory.notices.saw(last);
+    const isHeld = pod.override === 'closed';
+    if (last !== undefined && !isHeld) memory.notices.saw(last);
     const facts = caches.factsOf(nodeName);
     if (typeof facts === 'string') {
       memory.sighting = undefined;
@@ -112,7 +118,7 @@ export class Gate implements Service {
     memory.hasJudged = true;
     if (!holds(stored, clearance)) {
       await this.#write(pod, stored, clearance);
-      memory.notices.waits(pod, clearance.blocking);
+      memory.notices.waits(pod, isHeld ? [held, ...clearance.blocking] : clearance.blocking);
     }
     return result;
   }

@@ -13,7 +13,7 @@ const db = tuned('db', { priority: 10 });
 const started = pod('db', [running('db', 'c://1')]);
 
 /** For what a real server cannot show at will: a watch that lags, and the passing of time. */
-function rig(cached: Facts | 'filling' | 'failed', fresh?: Facts, refusal?: ApiError) {
+function rig(cached: Facts | 'filling' | 'failed', fresh?: Facts, refusal?: ApiError, gated = started) {
   const clock = new FakeClock();
   const written: string[][] = [];
   const said: string[] = [];
@@ -27,7 +27,7 @@ function rig(cached: Facts | 'filling' | 'failed', fresh?: Facts, refusal?: ApiE
   const caches = {
     seesPods: true,
     follow: (wake: (key: string) => void) => wake('key'),
-    podOf: () => started,
+    podOf: () => gated,
     storedFor: () => (stored ? [stored] : []),
     factsOf: () => cached,
     freshFactsOf: async () => fresh ?? (typeof cached === 'string' ? { tuneds: [] } : cached),
@@ -74,6 +74,14 @@ it('gives up in a namespace that is being terminated', async () => {
   const { clock, said } = rig(reported([db]), undefined, refusal);
   await clock.advance();
   expect([...clock.pendingMs, ...said]).toEqual([]);
+});
+
+it('says why a pod that is annotated closed waits on a tuned node', async () => {
+  const held = pod('db', [running('db', 'c://1')], { annotations: { 'tunebridge.dev/gate': 'closed' } });
+  const { clock, written, said } = rig(reported([db]), undefined, undefined, held);
+  await clock.advance();
+  expect(written).toEqual([[]]);
+  expect(said).toEqual([expect.stringContaining('tunebridge.dev/gate=closed')]);
 });
 
 it('bounds the Events of a run, and has none for a container that has gone on', () => {
