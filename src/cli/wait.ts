@@ -27,7 +27,7 @@ export async function wait(flags: WaitFlags, io: Io): Promise<ExitCode> {
   const isSidecar = readyFile !== undefined;
   const shutdown = shutdownSignal();
   await keepFile(readyFile, undefined);
-  const found = await readWhereabouts(new HostRoot(flags.hostRoot), isSidecar);
+  const found = await readWhereabouts(new HostRoot(flags.hostRoot), isSidecar, clock.date().getTime());
   // Outside a pod, process 1 says nothing about any container.
   const here = io.env.KUBERNETES_SERVICE_HOST ? found : { ...found, startedAtMs: undefined };
   const access = await loadAccess(flags, io.env);

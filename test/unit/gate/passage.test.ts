@@ -54,17 +54,22 @@ it.each([
 });
 
 it("does not take the last run's status and ConfigMap for those of a restarted container", async () => {
-  const isOpenIfStarted = async (seconds: number, isSidecar = false) => {
+  const isOpenIfStarted = async (seconds: number, isSidecar = false, uptime = '') => {
     const host = new ScratchHost({
       '/proc/stat': `cpu 1\nbtime ${Date.UTC(2025, 0, 1) / 1000}\nprocesses 1`,
+      '/proc/uptime': uptime,
       '/proc/1/stat': `1 (a) b) S ${'0 '.repeat(18)}${seconds * 100} 7 7`,
     });
-    const found = await readWhereabouts(new HostRoot(host.root), isSidecar);
+    const found = await readWhereabouts(new HostRoot(host.root), isSidecar, Date.UTC(2025, 0, 1, 0, 0, 20));
     return passageOf(db, [stored({ bootId: host.bootId })], found).isOpen;
   };
   expect(await isOpenIfStarted(10.5)).toBe(true);
   expect(await isOpenIfStarted(11)).toBe(false);
   expect(await isOpenIfStarted(11, true)).toBe(true);
+  // The kernel booted 0.9 s into the second that btime names.
+  expect(await isOpenIfStarted(10, false, '19.10 7.00')).toBe(true);
+  expect(await isOpenIfStarted(10.5, false, '19.10 7.00')).toBe(false);
+  expect(await isOpenIfStarted(10.5, false, '3.00 1.00')).toBe(true);
 });
 
 it('lets a running init container stand in for a later container, though not for a sidecar', () => {
