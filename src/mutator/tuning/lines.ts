@@ -28,7 +28,11 @@ export function obstacleTo(key: string, value: string): string | undefined {
   if (/^'|"|(?!\t)\p{C}/u.test(value)) return 'its value has a quote or an invisible character';
   if (Buffer.byteLength(key + value) > maxLineBytes) return 'its value is too long for sysctl';
   if (key === 'kernel.modules_disabled') return 'at boot it would stop the node from loading its modules';
-  return checkSysctl(key, value).find(isError)?.message;
+  const findings = checkSysctl(key, value);
+  // The keys under `net.` are kube-proxy's, which starts whatever it finds.
+  if (!key.startsWith('net.') && findings.some(({ reason }) => reason === 'KubernetesOwnsSysctl'))
+    return 'with this value at boot, the kubelet would reset it or refuse to start';
+  return findings.find(isError)?.message;
 }
 
 /** The block's lines, in an order that depends on the keys alone. */

@@ -57,11 +57,16 @@ describe('the lines', () => {
     [sysctls('vm.swappiness=1', '  2'), 'several lines'],
     [sysctls('kernel.modprobe=/bin/x'), '--allow-program-keys'],
     [sysctls('kernel.modules_disabled=1'), 'loading its modules'],
+    [sysctls('vm.overcommit_memory=2'), 'the kubelet would'],
     [sysctls('net.ipv4.ip_local_reserved_ports='), 'empty value'],
     [sysctls("kernel.domainname='a'"), 'a quote'],
     ['[main]\ninclude=throughput-performance', 'stock profile throughput-performance'],
   ])('leave out %j, with a warning', async (data, words) => {
     expect(await ofProfile(data)).toMatchObject({ file: '', warnings: [expect.stringContaining(words)] });
+  });
+
+  it("have a key of the kubelet's with the value that it needs", async () => {
+    expect((await ofProfile(sysctls('vm.overcommit_memory=1'))).lines).toEqual(['vm.overcommit_memory = 1']);
   });
 
   it('never have a glob', async () => {
