@@ -1,3 +1,4 @@
+import { generatedLabel } from '../api/names.js';
 import { identityOf, isError, type Problem } from '../api/problem.js';
 import { openShiftDefault } from '../profile/pool.js';
 import { readScope } from '../scopes/scope.js';
@@ -31,6 +32,11 @@ export interface Judgement {
 /** Judges the subject alone first, so that there is an answer even if its siblings take too long. */
 export function* judge({ subject, siblings, settings }: Case): Generator<Judgement> {
   const own = inputOf(subject.envelope, readingOf(subject));
+  if (own.isGenerated) {
+    const message = `the label ${generatedLabel} is reserved for the sources that the controller writes, and it deletes any other; remove the label`;
+    yield { problems: [{ severity: 'error', reason: 'ReservedName', source: own.id, message }], isFinal: true };
+    return;
+  }
   const isFinal = siblings.length === 0 || own.manifests.length === 0;
   yield { problems: problemsOf([own], settings), isFinal };
   if (isFinal) return;

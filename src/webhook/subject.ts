@@ -2,6 +2,7 @@ import isEqual from 'lodash/isEqual.js';
 import { z } from 'zod';
 import { scopeLabel, sourceLabel, tuningKey } from '../api/names.js';
 import type { StringMap } from '../api/tuned.js';
+import { sourceDraft } from '../fleet/layer-objects.js';
 import { stringMap } from '../kube/resource.js';
 import { type Envelope, envelopeOf } from '../source/source.js';
 import { type AdmissionRequest, parsePart } from './review.js';
@@ -44,14 +45,20 @@ function read(request: AdmissionRequest, field: 'object' | 'oldObject'): Subject
   if (isScope) return { form: 'scope', envelope: { namespace, name, findings: [] }, data };
   const envelope = envelopeOf({ ...metadata, namespace, name, data });
   // Nothing may stand in the way of a rollback.
-  if (isSource) return envelope.isGenerated ? undefined : { form: 'source', envelope };
+  if (isSource) return isControllers(envelope) ? undefined : { form: 'source', envelope };
   // NodePools say which pools it serves, and we do not read those.
   return { form: 'admin', envelope: { namespace, name, text: envelope.text, ignore: envelope.ignore, findings: [] } };
+}
+
+/** A copy has the labels too, but not the name that follows from its cluster and its pool. */
+function isControllers({ isGenerated, name, cluster = '', pool = '' }: Envelope): boolean {
+  return isGenerated === true && name === sourceDraft({ cluster, generator: undefined }, pool, []).name;
 }
 
 /** Gaining the label ships a text that was not shipped before, so that counts as a change. */
 function isUnchanged(before: Subject, after: Subject): boolean {
   if (after.form === 'scope') return before.form === 'scope' && isEqual(before.data, after.data);
   if (before.envelope.text !== after.envelope.text) return false;
+  if (after.form === 'source' && before.envelope.isGenerated !== after.envelope.isGenerated) return false;
   return after.form === 'admin' || (before.form === 'source' && before.envelope.pool === after.envelope.pool);
 }

@@ -98,6 +98,12 @@ it('refuses an invalid scope and the pool ALL, and admits a generated source', a
   await tryOut(generatedSource('ALL', namespace));
 });
 
+it('refuses a copy of a generated source', async () => {
+  const { metadata, ...rest } = generatedSource('workers', await newNamespace());
+  for (const name of ['mine', metadata.name.replace('workers', 'db')])
+    await expect(tryOut({ ...rest, metadata: { ...metadata, name } })).rejects.toThrow('remove the label');
+});
+
 it.for<[string, string, RegExp]>([
   ['bad YAML', badYaml, /\/mine, line \d: .*\[InvalidSyntax]/],
   ['an unparsable value', tunedText({ value: '4,096' }), /\/mine, line 10: .*4096.*\[InvalidSysctlValue]/],
@@ -173,6 +179,7 @@ it("uses each of the chart's permissions, and no other", async () => {
 it('holds up only changes to tuning while it is down', async () => {
   expect(await (await install(await needProgram('helm'))).stop()).toBe(0);
   await expect(tryOut(source('before'))).rejects.toThrow('failed calling webhook');
+  await tryOut(generatedSource('ALL', 'before'));
   await tryOut(unlabelled('before', { other: 'text' }));
   await tryOut({ ...unlabelled('before', {}), data: undefined });
   await server.admin.mergePatch('ConfigMap', 'before/second', { metadata: { labels: { team: 'a' } } });

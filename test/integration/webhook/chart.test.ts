@@ -53,7 +53,7 @@ it('is accepted with every option, and its pod under the restricted level', asyn
     },
     namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
   };
-  expect(one('ValidatingWebhookConfiguration').webhooks).toMatchObject([hook, hook, hook]);
+  expect(one('ValidatingWebhookConfiguration').webhooks).toMatchObject([hook, hook, hook, hook]);
 });
 
 it('mounts the certificate that it asks of cert-manager, and has its authority injected', async () => {

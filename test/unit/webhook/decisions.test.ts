@@ -5,6 +5,7 @@ import { judge, type Settings } from '../../../src/webhook/judge.js';
 import type { AdmissionRequest } from '../../../src/webhook/review.js';
 import { type Subject, subjectOf } from '../../../src/webhook/subject.js';
 import { verdictOf } from '../../../src/webhook/verdict.js';
+import { generatedSource } from '../../support/generated.js';
 
 const source = (options = {}) => sourceConfigMap({ namespace: 'cp', name: 'mine', ...options });
 const unlabelled = (data: object) => ({ metadata: { namespace: 'cp', name: 'mine' }, data });
@@ -16,6 +17,7 @@ function request(object: unknown, oldObject?: unknown): AdmissionRequest {
 
 describe('what is judged', () => {
   const plain = unlabelled({ tuning: tunedText() });
+  const copy = source({ labels: { 'tunebridge.dev/generated': 'source', 'tunebridge.dev/cluster': 'blue' } });
 
   it.for<[string, AdmissionRequest, Subject['form']?]>([
     ['a new source', request(source()), 'source'],
@@ -24,6 +26,9 @@ describe('what is judged', () => {
     ['gaining the label', request(source(), withMetadata({ labels: {} })), 'source'],
     ["an admin's ConfigMap", request(plain), 'admin'],
     ['gaining the key', request(plain, unlabelled({})), 'admin'],
+    ["gaining a generated source's labels", request(copy, source()), 'source'],
+    ["losing a generated source's labels", request(source(), copy), 'source'],
+    ['a generated source', request(generatedSource('workers'))],
     ['a delete', { ...request(null, source()), operation: 'DELETE' }],
     ['an object that is being deleted', request(withMetadata({ deletionTimestamp: '2025-01-01T00:00:00Z' }))],
     ['an unrelated ConfigMap', request(unlabelled({ tuned: '[' }))],

@@ -13,16 +13,18 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
   {{- end }}
 webhooks:
-  {{- range $form := list "sources" "admin-configmaps" "scopes" }}
+  {{- range $form := list "sources" "admin-configmaps" "scopes" "generated" }}
   {{- $isSource := eq $form "sources" }}
   {{- $isScope := eq $form "scopes" }}
   {{- $isAdmins := eq $form "admin-configmaps" }}
+  {{- $isGenerated := eq $form "generated" }}
   - name: {{ $form }}.tunebridge.dev
     admissionReviewVersions: [v1]
     sideEffects: None
     {{- /* The controller acts on no invalid scope, so `sysctls set` need not wait for a webhook that is down. */}}
-    failurePolicy: {{ ternary "Ignore" $hook.failurePolicy $isScope }}
-    timeoutSeconds: 10
+    {{- /* Nor must a rollback. Only the webhook can tell a copy of a generated source, by the hash in its name. */}}
+    failurePolicy: {{ ternary "Ignore" $hook.failurePolicy (or $isScope $isGenerated) }}
+    timeoutSeconds: {{ ternary 3 10 $isGenerated }}
     clientConfig:
       service:
         name: {{ $name }}
@@ -52,6 +54,9 @@ webhooks:
     objectSelector:
       matchLabels:
         {{ ternary "tunebridge.dev/sysctls" $label $isScope }}: "true"
+        {{- if $isGenerated }}
+        tunebridge.dev/generated: source
+        {{- end }}
     {{- end }}
     {{- /* The webhook would admit all that these leave out. Here, that holds while it is down too. */}}
     matchConditions:
@@ -69,8 +74,15 @@ webhooks:
       - name: has-tuning-and-no-label
         expression: >-
           has(object.data) && 'tuning' in object.data && !('true' in {{ $labelValue }})
+      {{- else if $isGenerated }}
+      - name: is-not-the-controller
+        expression: request.userInfo.username != 'system:serviceaccount:{{ $.Release.Namespace }}:{{ include "tunebridge.name" $ }}'
+      - name: is-generated
+        expression: >-
+          has(object.metadata.labels) && 'tunebridge.dev/cluster' in object.metadata.labels
+          && 'source' in {{ include "tunebridge.webhook.entry" (list "object.metadata.labels" "tunebridge.dev/generated") }}
       {{- end }}
-      {{- if not $isScope }}
+      {{- if or $isSource $isAdmins }}
       - name: changes-tuning
         expression: >-
           request.operation == 'CREATE'
