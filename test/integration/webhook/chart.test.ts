@@ -91,6 +91,21 @@ it('has a mutator only if it is asked for, which fails closed and restarts for a
   expect(one('Deployment').spec.template.metadata.annotations).toEqual({ 'checksum/ensurer-config': checksum });
 });
 
+it.for<[Values, string, string]>([
+  [{}, '768Mi', '1536Mi'],
+  [{ limits: { memory: '1Gi' } }, '1Gi', '1Gi'],
+])("makes room for the mutator's threads, unless a limit is given (%#)", async ([resources, ...limits]) => {
+  const { all } = await render({
+    resources,
+    watchNamespace: 'shoot',
+    webhook: { ...given, mutator: { enabled: true } },
+  });
+  const containers = all
+    .filter(({ kind }) => kind === 'Deployment')
+    .map(({ spec }) => spec.template.spec.containers[0]);
+  expect(containers.map((container) => container.resources.limits.memory)).toEqual(limits);
+});
+
 it.for([pem, btoa(pem)])('takes the authority as PEM or in base64 (%#)', async (caBundle) => {
   const { one } = await render({ webhook: { ...given, caBundle } });
   expect(one('ValidatingWebhookConfiguration').webhooks[0].clientConfig.caBundle).toBe(btoa(pem));

@@ -10,6 +10,11 @@
 {{- /* The file is read once, so a change must replace the pods. */}}
 {{- $_ := set $annotations "checksum/ensurer-config" (sha256sum $config) }}
 {{- end }}
+{{- $resources := deepCopy ($values.resources | default dict) }}
+{{- if and $values.webhook.mutator.enabled (eq (dig "limits" "memory" "" $resources | toString) "768Mi") }}
+{{- /* The default limit has room for three threads at their heap limit, and the mutator brings three more. */}}
+{{- $_ := set $resources.limits "memory" "1536Mi" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -89,7 +94,7 @@ spec:
               sleep:
                 seconds: 5
           {{- end }}
-          {{- with $values.resources }}
+          {{- with $resources }}
           resources: {{- toYaml . | nindent 12 }}
           {{- end }}
           securityContext:
