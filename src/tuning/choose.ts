@@ -45,7 +45,10 @@ export function choose({ tuneds, nodeLabels, stock, host, allowsProgramKeys }: C
   const deferral = deferralOf(winner);
   if (judged.some(isFatal))
     return { state: 'unresolved', profile, remarks: remarksOf(judged.filter(isFatal)), deferral };
-  return { state: 'resolved', tuning: { profile, ...content, remarks: remarksOf(judged) }, deferral };
+  // To offer the arguments that a typo has left would reboot the pool.
+  const isInDoubt = judged.some(({ mayHideArguments, severity }) => mayHideArguments && severity === 'error');
+  const cmdline = isInDoubt ? undefined : content.cmdline;
+  return { state: 'resolved', tuning: { profile, ...content, cmdline, remarks: remarksOf(judged) }, deferral };
 }
 
 /** For a rule that would win if a pod on the node had some label. */

@@ -8,6 +8,7 @@ import { isStockProfile, openShiftBases } from '../profile/stock.js';
 import { loadingSkips } from './includes.js';
 import { type Circumstances, type Translation, translate } from './sections.js';
 import { type NodeTuned, named, type Skip } from './skip.js';
+import { straySkips } from './strays.js';
 
 /** The profiles that an agent can load, on a node or as foreseen away from one. */
 export class AgentProfiles {
@@ -40,6 +41,7 @@ export class AgentProfiles {
       ...droppedNames(names),
       ...loadingSkips(resolution, this.#library),
       ...this.#conflicts(resolution),
+      ...resolution.files.flatMap(straySkips),
       ...unevaluatedVariables(resolution),
       ...translation.skips,
       // Away from a node, these have a rule of their own.

@@ -9,6 +9,7 @@ import { hugePagesFile, locators, type TargetFile } from './keys.js';
 import type { Assignment, Module, Tuning } from './model.js';
 import { lineBreakIn, refusalOf } from './refusals.js';
 import { named, type Skip } from './skip.js';
+import { mayBringArguments } from './strays.js';
 import { culpritOf, doubtOf, type Expanded } from './values.js';
 
 export interface Circumstances {
@@ -55,7 +56,9 @@ class Translator {
     this.#controls(section);
     for (const [key, setting] of settings) {
       const target = locators.get(type)?.(key, setting.value);
-      if (target === undefined) {
+      if (type !== 'bootloader' && isCmdlineKey(key))
+        this.#skipKey(key, setting, `${named(key)} is skipped: it is not in [bootloader]; put that header above it`);
+      else if (target === undefined) {
         if (type === 'modules') this.#module(key, setting, undecided === undefined);
         else if (!isCmdlineKey(key))
           this.#skipKey(
@@ -159,7 +162,8 @@ class Translator {
     message: string,
     weight: Skip['weight'] = 'degrading',
   ): void {
-    this.skips.push({ kind: 'setting', weight, origin, key, message, entry: entryFor('key', key) });
+    const mayHideArguments = mayBringArguments(key);
+    this.skips.push({ kind: 'setting', weight, origin, key, message, entry: entryFor('key', key), mayHideArguments });
   }
 
   #refuse(key: string, setting: Setting, why: string, refuse: (value: string) => string | undefined): void {
@@ -169,6 +173,8 @@ class Translator {
 
   #skipSection(section: Section, why: string): void {
     const message = `[${excerpt(section.name)}] is skipped: ${why}`;
+    const mayHideArguments =
+      nearest(section.type, ['variables']) !== undefined || [...section.settings.keys()].some(mayBringArguments);
     for (const origin of authorsOf(section))
       this.skips.push({
         kind: 'section',
@@ -176,6 +182,7 @@ class Translator {
         origin,
         message,
         entry: entryFor('section', section.name),
+        mayHideArguments,
       });
   }
 }

@@ -22,6 +22,8 @@ export interface Skip {
   readonly key?: string;
   /** The entry of the accept annotation that makes it harmless, if any can. */
   readonly entry?: string;
+  /** It may be a slip that has cost the profile kernel arguments. While it is an error, they are unknown. */
+  readonly mayHideArguments?: boolean;
 }
 
 export interface JudgedSkip extends Skip {

@@ -58,6 +58,35 @@ describe('what is skipped', () => {
     expect(remarks.map(({ severity }) => severity)).toEqual(['warning', 'error']);
   });
 
+  it.for([
+    ['[main]\nvm.swappiness=10', /^error: .*line 2: "vm.swappiness" is skipped: .*\[main\]; put the header/],
+    ['[variables]\nvm.swappiness=10', /^error: .*"vm.swappiness" is skipped: .*\[variables\]/],
+    ['[main]\nincludes=s', /^error: .*did you mean "include"\?/],
+    ['[main]\nsummary=x\nauthor=me', /^warning: .*"author" is skipped/],
+  ] as const)('includes the stray key in %j', ([text, remark]) => {
+    expect(said(choiceOf(text))).toEqual([expect.stringMatching(remark)]);
+  });
+
+  it('does not include a key that [DEFAULT] gives to [main]', () => {
+    expect(said(choiceOf('[DEFAULT]\nvm.a=1\n[main]\n[sysctl]'))).toEqual([]);
+  });
+
+  it.for([
+    ['[bootloadr]\ncmdline_a=x', undefined],
+    ['[bootloader]\ncmd_line_a=x', undefined],
+    ['cmdline_a=x', undefined],
+    ['includes=other', undefined],
+    ['[sysctl]\ncmdline=x', undefined],
+    ['[Main]\ninclude=other', undefined],
+    ['[varaibles]\npages=9', undefined],
+    [cpu, 'nosmt'],
+    ['[bootloader]\ninitrd_add_dir=/x', 'nosmt'],
+  ])('in %j leaves the kernel arguments %s, until it is accepted', ([slip, cmdline]) => {
+    const profiles = { p: `[main]\ninclude=s\n${slip}`, s: '[bootloader]\ncmdline=nosmt' };
+    expect(tuningOf([nodeTuned(profiles)]).cmdline).toBe(cmdline);
+    expect(tuningOf([nodeTuned(profiles, { accept: 'all' })]).cmdline).toBe('nosmt');
+  });
+
   it('leaves out a pod match that could not have won', () => {
     const recommend = [
       { profile: 'p', priority: 5 },
