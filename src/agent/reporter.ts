@@ -70,12 +70,16 @@ export class Reporter {
   }
 
   async #annotateNode(node: OwnNode, { view, cmdline }: Outcome): Promise<void> {
-    if (cmdline === undefined) return;
-    await this.#annotate(nodeNamed(node.name), this.#options.nodes, node, {
-      [cmdlineAnnotation]: cmdline,
-      [cmdlineDepsAnnotation]: depsOf(poolTuneds(view.tuneds, view.pool)),
-      [contentHashAnnotation]: contentHashOf(view.tuneds),
-    });
+    const hash = contentHashOf(view.tuneds);
+    const annotate = (wanted: Annotations): Promise<void> =>
+      this.#annotate(nodeNamed(node.name), this.#options.nodes, node, wanted);
+    if (cmdline !== undefined) {
+      const deps = depsOf(poolTuneds(view.tuneds, view.pool));
+      await annotate({ [cmdlineAnnotation]: cmdline, [cmdlineDepsAnnotation]: deps, [contentHashAnnotation]: hash });
+    } else if (!this.#options.dryRun && node.annotations[contentHashAnnotation] === hash) {
+      // The same Tuneds gave arguments before, as under other labels. Those must not pass for the present ones.
+      await annotate({ [cmdlineDepsAnnotation]: undefined, [contentHashAnnotation]: undefined });
+    }
   }
 
   /** The annotations come last, so that nobody takes an old status for that of new content. */

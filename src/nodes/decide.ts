@@ -7,7 +7,7 @@ import { reasons } from '../api/profile.js';
 import type { Rule } from '../profile/pool.js';
 import { isPoolWide, select } from '../profile/select.js';
 import type { Delivery, PoolContent } from './content.js';
-import { rulesFor } from './judge.js';
+import { maySelect, rulesFor } from './judge.js';
 import type { MachineConfig } from './machine-config.js';
 import type { NodeRecord, ProfileRecord } from './records.js';
 
@@ -117,6 +117,8 @@ function askNodes({ nodes, content }: Situation, rules: readonly Rule[]): string
 
 function speaksOf(content: PoolContent, { node, profile }: Witness): boolean {
   if (node.cmdline === undefined) return false;
+  // A change of labels selects another profile under the same hash.
+  if (profile?.evidence.by === 'agent' && !maySelect(content.rules, node, profile.inForce)) return false;
   // The operator leaves our hash on a Node that it takes over.
   const isOperators = profile?.evidence.by === 'operator';
   if (node.contentHash !== undefined && !isOperators) {

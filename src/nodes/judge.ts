@@ -64,7 +64,7 @@ export function rulesFor(profile: ProfileRecord | undefined, content: PoolConten
 }
 
 /** A rule that depends on the node's pods may win or not. */
-function maySelect(rules: PoolContent['rules'], node: NodeRecord, name: string): boolean {
+export function maySelect(rules: PoolContent['rules'], node: NodeRecord, name: string): boolean {
   if (rules === undefined) return true;
   const { winner, verdicts } = select(rules, node.labels);
   return (

@@ -118,6 +118,19 @@ describe.concurrent('the agent', () => {
     expect(agent.logs().filter(({ msg }) => msg === 'restored a key')).toEqual([]);
   });
 
+  test("stops vouching for its kernel arguments when a label's loss leaves them unknown", async () => {
+    const node = await newNode(new ScratchHost());
+    const relabel = (labels: object) => withNodes.admin.mergePatch('Node', node.name, { metadata: { labels } });
+    await relabel({ gpu: 'yes' });
+    await node.tune('[bootloader]\ncmdline=quiet', { name: 'gpu', priority: 10, match: [{ label: 'gpu' }] });
+    await node.tune('[bootloader]\ncmdline=${f:exec:true}');
+    node.start();
+    await node.reports(healthy);
+    await relabel({ gpu: null });
+    await node.reports('leaves the kernel arguments unknown');
+    expect((await node.node()).metadata.annotations).toEqual({ 'tuned.openshift.io/bootcmdline': 'quiet' });
+  });
+
   test("takes over the Node Tuning Operator's Profile, and reports a deferred change and a typo with its reasons", async () => {
     const node = await newNode(new ScratchHost({ 'vm.swappiness': 60 }));
     await withNodes.admin.create({

@@ -225,12 +225,13 @@ describe('a MachineConfig', () => {
     ['have not been applied', [edited], [edited]],
     ['are being removed', [], [own]],
   ])('is not held by layers that %s', ([, sources, arrived]) => {
-    const decision = decisionOf([late, ...sources], [late, ...arrived], witness([late, own]));
+    const decision = decisionOf([late, ...sources], [late, ...arrived], witness([late, own], { selected: 'own' }));
     expect(decision).toEqual({ verb: 'update', kernelArguments: ['quiet'], waits: false });
   });
 
   it("is held by a node that has not seen an admin's edit", () => {
-    expect(decisionOf([late, own], [late, own], witness([plain, own]))).toMatchObject({ cause: 'behind' });
+    const node = witness([plain, own], { selected: 'own' });
+    expect(decisionOf([late, own], [late, own], node)).toMatchObject({ cause: 'behind' });
   });
 
   it('is not changed where the generated rule wins under NTO', () => {

@@ -57,6 +57,7 @@ const tuned = (name: string, ...recommend: Recommendation[]) => {
 const content = contentOf([tuned('t', wide, gpu)]);
 const holding = (...kernelArguments: string[]) => ({ kernelArguments, isPlain: true });
 const operators: ProfileRecord = { name: 'n', selected: 'p', inForce: 'p', evidence: { by: 'operator', texts: [] } };
+const ofGpu: ProfileRecord = { name: 'n', selected: 'p', inForce: 'gpu', evidence: { by: 'agent', dryRun: false } };
 
 function says(cmdline: string | undefined, more: Partial<NodeRecord> = {}, profile?: ProfileRecord): Witness {
   return {
@@ -110,6 +111,7 @@ it.for<[string, string, Partial<Situation>]>([
   ['unseen', 'Nodes cannot be seen', { nodes: undefined }],
   ['match', 'a rule with a match wins on a node', { nodes: [says('c'), says('c', { labels: { gpu: '' } })] }],
   ['behind', 'a node has not spoken', { nodes: [says('c'), says(undefined)] }],
+  ['behind', 'a node has the arguments of a label that it has lost', { nodes: [says('c', {}, ofGpu)] }],
   ['behind', 'deps repeat for other content', { nodes: [says('c', { contentHash: 'old' })] }],
   ['behind', "the operator's deps are old", { nodes: [says('c', { contentHash: undefined, deps: 't:0' })] }],
   [
