@@ -142,7 +142,8 @@ export class Pass {
       const verb = enabled ? 'enable' : 'disable';
       const isWrong = isMisenabled(unit, states.get(name));
       // One link makes a unit count as enabled, and its new text may ask for more.
-      const mayLackLinks = states.get(name) === 'enabled' && journal.current.due.includes(name);
+      // An indirect one is enabled through the units that its `Also=` names, which its state says nothing of.
+      const mayLackLinks = /^(?:enabled|indirect)$/.test(states.get(name) ?? '') && journal.current.due.includes(name);
       if (!isWrong && !mayLackLinks) continue;
       await this.#attempt(`${verb} the unit ${name}`, async () => {
         await host.systemd[verb](name);

@@ -60,12 +60,15 @@ test('units are started, changed, repaired and removed, and only those that chan
       ],
     });
   const dropIns = [{ name: 'word.conf', content: '[Service]\nEnvironment=WORD=dropped-in\n' }];
-  const first = config('one', unit('word', 'printenv WORD', { dropIns }), unit('off'));
+  put(sandbox.root, `${system}/helper.service`, unit('helper').content);
+  const indirect = unit('indirect');
+  indirect.content = indirect.content.replace(/WantedBy=.*/, 'Also=helper.service');
+  const first = config('one', unit('word', 'printenv WORD', { dropIns }), unit('off'), indirect);
   await objects.publish(first);
   startAgent(objects, sandbox);
   await objects.applied(first);
   expect([startsOf(sandbox, 'word'), await stateOf('word')]).toEqual([['dropped-in'], 'enabled active']);
-  expect(await stateOf('each@one')).toBe('enabled active');
+  expect([await stateOf('each@one'), await stateOf('helper')]).toEqual(['enabled active', 'enabled inactive']);
   await objects.told(/^Normal SystemDUnitRestart: restarted the unit word.service$/);
 
   const second = config('two', unit('off', undefined, { enable: false }));
