@@ -18,6 +18,8 @@ const recordSchema = z.object({
   key: z.string(),
   /** What the file held when a profile first named it, in this boot. */
   original: z.string(),
+  /** Originals that were read in one pass share this number, and later ones have a higher one. Absent for 0. */
+  round: z.number().optional(),
   /** Set before our first write. A file that we never wrote to is not ours to restore. */
   isWritten: z.boolean(),
   /** The file first held a value from our block in sysctl.d, so `original` is not the true one. */

@@ -1,3 +1,4 @@
+import groupBy from 'lodash/groupBy.js';
 import omitBy from 'lodash/omitBy.js';
 import { readSetting } from '../../profile/sysctl/setting.js';
 import { excerpt, quote } from '../../source/findings.js';
@@ -73,8 +74,10 @@ class Pass {
     const unnamed = omitBy(this.#files, (record, path) => isNamed(path, record));
     const restorable = await this.#seeds.release(unnamed);
     const due = new Map(Object.entries(restorable).toReversed());
-    // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that.
-    for (const [path, record] of dryRun ? [...due] : [...due, ...due]) {
+    // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that, but only
+    // among originals that were read together: one that was read later may be the broad key's work.
+    const rounds = Object.values(groupBy([...due], ([, { round = 0 }]) => round)).toReversed();
+    for (const [path, record] of rounds.flatMap((some) => (dryRun ? some : [...some, ...some]))) {
       try {
         if (due.has(path)) await this.#putBack(path, record);
       } catch (error) {
@@ -154,8 +157,9 @@ class Pass {
   async #recordsFor(readings: readonly Reading[]): Promise<Record<string, FileRecord>> {
     const { kernel, clock, logger } = this.#options;
     const files = { ...this.#files };
+    const round = Object.values(files).reduce((next, one) => Math.max(next, (one.round ?? 0) + 1), 0) || undefined;
     for (const { key, path, value, found, differs, layered } of readings) {
-      const record: FileRecord = files[path] ?? this.#seeds.firstRecord(key, path, found, layered);
+      const record: FileRecord = files[path] ?? { ...this.#seeds.firstRecord(key, path, found, layered), round };
       const isSameWish = record.held === value;
       const hasDrifted = differs && isSameWish && !this.#hasRestored;
       if (hasDrifted) logger.warn({ key, wanted: value, found }, 'another writer has changed a key');
@@ -173,7 +177,9 @@ class Pass {
       const original = files[partner]?.original ?? (await kernel.read(partner).catch(() => undefined));
       if (original === undefined) continue;
       const other = files[partner] ?? this.#seeds.firstRecord(sysctlAt(partner) ?? partner, partner, original);
-      files[partner] = { ...other, isWritten: differs || other.isWritten };
+      // What we zero ourselves is no drift, if it is asked for again.
+      const isWanted = readings.some((one) => one.path === partner);
+      files[partner] = { ...other, isWritten: differs || other.isWritten, held: isWanted ? other.held : undefined };
     }
     return files;
   }

@@ -81,6 +81,20 @@ test("a key that another key's write changes is set again, and restored", async 
   expect(machine.values).toEqual({ [all]: '0', [one]: '2' });
 });
 
+test('an exception that was added to a broad key leaves nothing of that key behind', async () => {
+  const machine = new Machine({ [all]: '0', [one]: '0' });
+  await machine.run({ [all]: '1' });
+  await machine.run({ [all]: '1', [one]: '0' });
+  await machine.run({});
+  expect(machine.values).toEqual({ [all]: '0', [one]: '0' });
+});
+
+test('a ratio that our own dirty_bytes zeroed is not blamed on another writer', async () => {
+  const machine = new Machine(atBoot);
+  for (const wanted of [{ [ratio]: '30' }, { [bytes]: '65536' }, { [ratio]: '30' }]) await machine.run(wanted);
+  expect([machine.values[ratio], machine.state.files[ratio]?.drift]).toEqual(['30', undefined]);
+});
+
 test('a key that a later write undoes is set again in the same pass', async () => {
   const machine = new Machine({ [all]: '0', [one]: '0' });
   expect((await machine.run({ [one]: '2', [all]: '1' })).remarks).toEqual([]);
