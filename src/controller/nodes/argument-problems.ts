@@ -32,7 +32,8 @@ function dependsOnMatch(pools: Pools, pool: string): boolean {
 
 const causes: Readonly<Record<Leave['cause'], string>> = {
   unreadable: 'a source cannot be read; correct it',
-  doubtful: 'a source has an error or goes nowhere, so arguments may be missing by mistake; correct it',
+  doubtful:
+    "a source has an error, goes nowhere or misspells the pool's name, so arguments may be missing by mistake; correct it",
   pending: 'the hosted Tuneds do not yet match the sources',
   undeclared: 'the hosted cluster keeps Tuneds of this pool that no source declares; remove them',
   rules: "the pool's hosted Tuneds have rules that cannot be read, or too many",

@@ -1,5 +1,6 @@
 import { isError, type Problem } from '../../api/problem.js';
 import type { Cluster } from '../../fleet/cluster.js';
+import type { MachineConfig } from '../../nodes/machine-config.js';
 import type { Logger } from '../../runtime/logger.js';
 import type { Catalog } from '../catalog.js';
 import type { Context } from '../context.js';
@@ -81,10 +82,15 @@ export class KernelArguments {
   }
 
   #isDoubtful(pools: Pools, pool: string): boolean {
-    const { cluster, catalog } = this.#options;
+    const { cluster, catalog, context } = this.#options;
     const sources = catalog.sourcesOf(cluster.namespace);
+    const configOf = (name: string): MachineConfig | undefined => context.machineConfigs?.get(cluster.namespace, name);
+    // A pool with a MachineConfig has had nodes, so its name is no slip.
+    const isMisspelt = pools.misspellingsOf(pool, configOf(pool)?.tuneds ?? []).some((other) => !configOf(other));
     return (
-      pools.mayLackSource(pool) || pools.sourcesOf(pool).some(({ name }) => sources.problemsOf(name).some(isError))
+      isMisspelt ||
+      pools.mayLackSource(pool) ||
+      pools.sourcesOf(pool).some(({ name }) => sources.problemsOf(name).some(isError))
     );
   }
 }

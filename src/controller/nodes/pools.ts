@@ -1,3 +1,4 @@
+import difference from 'lodash/difference.js';
 import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
@@ -11,7 +12,8 @@ import { type Addressed, type ClusterView, keyOfTuned } from '../../plan/cluster
 import type { PresentTuned } from '../../plan/model.js';
 import { isUpToDate } from '../../plan/objects.js';
 import { keptReason } from '../../plan/plan.js';
-import { poolHash } from '../../source/hosted-name.js';
+import { hostedName, poolHash } from '../../source/hosted-name.js';
+import { nearest } from '../../source/nearest.js';
 import type { HostedTuned, Source } from '../../source/source.js';
 import { type Generated, generatedIn } from './generated.js';
 
@@ -65,6 +67,18 @@ export class Pools {
   /** Whether a source that goes nowhere may be meant for the pool. */
   mayLackSource(pool: string): boolean {
     return this.#strays.has(pool) || this.#strays.has(undefined);
+  }
+
+  /** Pools with no node and nearly this one's name, which now have a Tuned that this one had and has lost. */
+  misspellingsOf(pool: string, earlier: readonly string[]): string[] {
+    const lost = difference(earlier, this.declaredIn(pool));
+    if (lost.length === 0) return [];
+    return this.names().filter(
+      (other) =>
+        this.nodesOf(other).length === 0 &&
+        nearest(other, [pool]) !== undefined &&
+        this.#declared(other).some(({ manifest }) => lost.includes(hostedName(manifest.name, pool))),
+    );
   }
 
   /** The hosted names of the Tuneds in its sources. */

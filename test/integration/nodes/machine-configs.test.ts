@@ -150,6 +150,19 @@ describe.concurrent('a MachineConfig', () => {
     expect(await writesTo(scene)).toEqual(['create']);
   });
 
+  it("survives a slip in its source's pool name, until a node shows that there is such a pool", async () => {
+    const scene = await newScene(hosted);
+    const { running } = await established(scene);
+    const slip = `${scene.pool}x`;
+    await scene.fleet.sources.putSource({ name: 'source', pool: slip, text: textWith('a=1 b') });
+    await says(running, "misspells the pool's name");
+    scene.clock.skip(90_000);
+    await scene.fleet.settle(scene.target);
+    expect(await writesTo(scene)).toEqual(['create']);
+    await scene.addNodes(['c'], { pool: slip });
+    await says(running, 'will be deleted');
+  });
+
   it('is shortened after a minute, which is counted again after a restart and after an outage', async () => {
     const relay = await relayTo(hosted);
     const scene = await newScene(hosted, { kubeconfig: hosted.kubeconfig({ server: relay.url }) });
