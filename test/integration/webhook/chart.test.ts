@@ -93,12 +93,12 @@ it('has a mutator only if it is asked for, which fails closed and restarts for a
 
 it.for<[Values, string, string]>([
   [{}, '768Mi', '1536Mi'],
-  [{ limits: { memory: '1Gi' } }, '1Gi', '1Gi'],
-])("makes room for the mutator's threads, unless a limit is given (%#)", async ([resources, ...limits]) => {
+  [{ memoryLimit: '2Gi' }, '768Mi', '2Gi'],
+  [{ memoryLimit: '' }, '768Mi', '768Mi'],
+])("makes room for the mutator's threads in the webhook alone (%#)", async ([mutator, ...limits]) => {
   const { all } = await render({
-    resources,
     watchNamespace: 'shoot',
-    webhook: { ...given, mutator: { enabled: true } },
+    webhook: { ...given, mutator: { enabled: true, ...mutator } },
   });
   const containers = all
     .filter(({ kind }) => kind === 'Deployment')

@@ -11,9 +11,8 @@
 {{- $_ := set $annotations "checksum/ensurer-config" (sha256sum $config) }}
 {{- end }}
 {{- $resources := deepCopy ($values.resources | default dict) }}
-{{- if and $values.webhook.mutator.enabled (eq (dig "limits" "memory" "" $resources | toString) "768Mi") }}
-{{- /* The default limit has room for three threads at their heap limit, and the mutator brings three more. */}}
-{{- $_ := set $resources.limits "memory" "1536Mi" }}
+{{- if and $values.webhook.mutator.enabled $values.webhook.mutator.memoryLimit }}
+{{- $_ := mergeOverwrite $resources (dict "limits" (dict "memory" $values.webhook.mutator.memoryLimit)) }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
