@@ -5,7 +5,11 @@ export default defineConfig({
     maxWorkers: 2,
     setupFiles: ['test/support/setup.ts'],
     projects: [
-      { extends: true, test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
+      {
+        extends: true,
+        // Loading the source anew for each file would take longer than the tests. So they must restore what they mock.
+        test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000, isolate: false },
+      },
       {
         extends: true,
         test: {
