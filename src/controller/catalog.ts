@@ -41,7 +41,7 @@ export class Catalog {
     this.#context = context;
     this.#roster = roster;
     this.#parser = new Parser(context.clock);
-    this.#reviewer = new Reviewer(context.clock, context.logger);
+    this.#reviewer = new Reviewer(context.clock, context.rush, context.logger);
     this.#informer = caches.add({
       collection: sourcesIn(namespace),
       onChange: (before, after) => (after === undefined ? before && this.delete(before) : this.set(after)),

@@ -4,10 +4,11 @@ import PQueue from 'p-queue';
 import type { Finding } from '../api/problem.js';
 import type { Cancel, Clock } from '../runtime/clock.js';
 import type { Logger } from '../runtime/logger.js';
+import type { Rush } from '../runtime/rush.js';
 import { WorkerThread } from '../runtime/worker-thread.js';
 import { type Review, review } from '../validate/review.js';
 
-/** Reviews wait this long, so that they never hold up the write of an edit, and a burst of edits makes one. */
+/** Reviews wait this long, and wait out a rush, so that they hold up no edit's write and a burst makes one. */
 const batchMs = 300;
 const maxInlineLength = 4096;
 /** Of the time that other work takes. With one review for each turn of the event loop, long turns would starve them. */
@@ -16,6 +17,7 @@ const share = 0.25;
 /** Runs the checks of every namespace's tuning, in the background: small ones between other work, the rest on a thread. */
 export class Reviewer {
   readonly #clock: Clock;
+  readonly #rush: Rush;
   readonly #logger: Logger;
   readonly #due = new Set<() => void>();
   readonly #small = new PQueue({ concurrency: 1 });
@@ -24,8 +26,9 @@ export class Reviewer {
   #cancelBatch: Cancel | undefined;
   #sliceEndsAtMs = -Infinity;
 
-  constructor(clock: Clock, logger: Logger) {
+  constructor(clock: Clock, rush: Rush, logger: Logger) {
     this.#clock = clock;
+    this.#rush = rush;
     this.#logger = logger;
     this.#thread = new WorkerThread(new URL('./review-worker.js', import.meta.url), clock);
   }
@@ -33,7 +36,7 @@ export class Reviewer {
   /** Calls back once with the next batch, however often it is asked to. */
   soon(begin: () => void): void {
     this.#due.add(begin);
-    this.#cancelBatch ??= this.#clock.after(batchMs, () => this.#release());
+    this.#cancelBatch ??= this.#rush.after(batchMs, () => this.#release());
   }
 
   /** Calls back with the findings, unless they are no longer wanted. A review that fails finds nothing. */

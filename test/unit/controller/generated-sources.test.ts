@@ -4,12 +4,13 @@ import { Reviewer } from '../../../src/controller/reviewer.js';
 import { type Recipient, SourceSet } from '../../../src/controller/source-set.js';
 import { sourceDraft } from '../../../src/fleet/layer-objects.js';
 import { createLogger } from '../../../src/runtime/logger.js';
+import { Rush } from '../../../src/runtime/rush.js';
 import { envelopeOf } from '../../../src/source/source.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
 it("gives a generated source to its own cluster alone, unreviewed, and takes no unknown cluster's for a typo", () => {
   const [clock, logger] = [new FakeClock(), createLogger('silent')];
-  const reviewer = new Reviewer(clock, logger);
+  const reviewer = new Reviewer(clock, new Rush(clock), logger);
   const soon = vi.spyOn(reviewer, 'soon');
   const known = { isKnownCluster: (name: string) => name === 'blue', clusterNames: () => ['blue'] };
   const sources = new SourceSet({ ...known, logger, reviewer, parser: new Parser(clock) });
