@@ -82,6 +82,11 @@ export function isTemplate(name: string): boolean {
   return /@\.[a-z]+$/.test(name);
 }
 
+/** `a@.service` for `a@one.service`. Only an instance has one. */
+export function templateOf(name: string): string | undefined {
+  return name.includes('@') && !isTemplate(name) ? name.replace(/@.*\./, '@.') : undefined;
+}
+
 export function sha256(content: string | Uint8Array): string {
   return createHash('sha256').update(content).digest('hex');
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../../runtime/errors.js';
 import type { Host, Survey } from './host.js';
 import type { JournalFile } from './journal.js';
 import type { Notice, Wanted, WantedFile, WantedUnit } from './model.js';
-import { dropInFolder, dropInsOf, hasUnitFile, isTemplate, unitPath } from './model.js';
+import { dropInFolder, dropInsOf, hasUnitFile, isTemplate, templateOf, unitPath } from './model.js';
 import { isMisenabled, type Plan } from './plan.js';
 
 export interface PassOptions {
@@ -158,6 +158,8 @@ export class Pass {
   async #uninstall(name: string): Promise<void> {
     const { journal } = this.#options;
     const { ownsFile = false, dropIns = [] } = journal.current.units[name] ?? {};
+    const isOurInstance = journal.current.units[templateOf(name) ?? '']?.ownsFile === true;
+    if (isOurInstance && !ownsFile) await this.#retire(name);
     if (ownsFile) await this.#removeUnit(name);
     else for (const path of dropIns) await this.#remove(path);
     await journal.update(({ units }) => ({ units: without(units, name) }));
@@ -165,19 +167,22 @@ export class Pass {
   }
 
   async #removeUnit(name: string): Promise<void> {
-    const { host, ownUnit } = this.#options;
-    const state = await host.files.inspect(unitPath(name));
+    const state = await this.#options.host.files.inspect(unitPath(name));
     // A link here is an alias or a mask, which no config has made.
     if (state?.sha256 !== undefined) {
-      await host.systemd.disable(name);
-      if (name !== ownUnit && !isTemplate(name)) {
-        await host.systemd.stop(name);
-        this.#tell('stop', name);
-      }
+      await this.#retire(name);
       await this.#remove(unitPath(name));
     }
     await this.#oweReload();
     await this.#removeDropIns(name);
+  }
+
+  async #retire(name: string): Promise<void> {
+    const { host, ownUnit } = this.#options;
+    await host.systemd.disable(name);
+    if (name === ownUnit || isTemplate(name)) return;
+    await host.systemd.stop(name);
+    this.#tell('stop', name);
   }
 
   async #reload(): Promise<void> {

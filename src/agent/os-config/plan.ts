@@ -1,4 +1,5 @@
 import mapValues from 'lodash/mapValues.js';
+import sortBy from 'lodash/sortBy.js';
 import union from 'lodash/union.js';
 import type { FileState } from '../../host/files.js';
 import type { Journal } from './journal.js';
@@ -7,6 +8,7 @@ import {
   bootstrapPaths,
   dropInsOf,
   hasUnitFile,
+  isTemplate,
   type Wanted,
   type WantedFile,
   type WantedUnit,
@@ -23,6 +25,7 @@ export interface Plan {
   readonly journal: Journal;
   /** By path, the files, unit files and drop-ins that are not as wanted. */
   readonly stale: ReadonlyMap<string, 'content' | 'mode'>;
+  /** Templates come last: their instances cannot be disabled without them. */
   readonly removedUnits: readonly string[];
   readonly removedFiles: readonly string[];
 }
@@ -56,10 +59,11 @@ export function plan(wanted: Wanted, before: Journal, disk: Disk): Plan {
   const due = wanted.units.filter((unit) => isNewlyDue(unit) || before.due.includes(unit.name)).map(({ name }) => name);
   const settled = new Set(wanted.units.filter((unit) => !isNewlyDue(unit)).map(({ name }) => name));
   const restarting = Object.fromEntries(Object.entries(before.restarting).filter(([name]) => settled.has(name)));
+  const dropped = Object.keys(before.units).filter((name) => !wanted.units.some((unit) => unit.name === name));
   return {
     journal: { ...before, files: union(before.files, inPlace), units, due, restarting },
     stale,
-    removedUnits: Object.keys(before.units).filter((name) => !wanted.units.some((unit) => unit.name === name)),
+    removedUnits: sortBy(dropped, isTemplate),
     removedFiles: before.files.filter((path) => !paths.includes(path) && !wanted.skippedPaths.includes(path)),
   };
 }

@@ -88,6 +88,43 @@ test('units are started, changed, repaired and removed, and only those that chan
   expect(labels).toEqual({ 'worker.gardener.cloud/kubernetes-version': '1.34.2' });
 });
 
+test('a dropped instance of our template is stopped, whether the template stays or goes', async () => {
+  const { sandbox, objects, stateOf } = await scene();
+  const apply = async (...units: object[]) => {
+    await objects.publish(osConfig({ units }));
+    await objects.applied(osConfig({ units }));
+  };
+  put(sandbox.root, `${system}/own@.service`, unit('own@').content);
+  startAgent(objects, sandbox);
+  await apply(unit('each@'), { name: 'each@a.service' }, { name: 'each@b.c.service' }, { name: 'own@a.service' });
+  await apply(unit('each@'), { name: 'each@b.c.service' });
+  expect(await Promise.all(['each@a', 'each@b.c.service', 'own@a'].map(stateOf))).toEqual([
+    'disabled inactive',
+    'enabled active',
+    'enabled active',
+  ]);
+  await apply();
+  expect(await sandbox.run('systemctl', 'is-active', 'each@b.c.service')).toBe('inactive');
+  expect(readdirSync(join(sandbox.root, system, 'multi-user.target.wants'))).toEqual(['own@a.service']);
+});
+
+test('a socket is changed while a service that requires it runs, and both are up afterwards', async () => {
+  const { sandbox, objects, stateOf } = await scene();
+  const config = (path: string) => {
+    const content = `[Socket]\nListenStream=${path}\n[Install]\nWantedBy=sockets.target\n`;
+    const dropIns = [{ name: 'socket.conf', content: '[Unit]\nRequires=served.socket\n' }];
+    return osConfig({ units: [unit('served', undefined, { dropIns }), { name: 'served.socket', content }] });
+  };
+  startAgent(objects, sandbox);
+  for (const path of ['/tmp/first.sock', '/tmp/second.sock']) {
+    await objects.publish(config(path));
+    await objects.applied(config(path));
+    await eventually(async () => expect(await stateOf('served')).toBe('enabled active'));
+    expect(await stateOf('served.socket')).toBe('enabled active');
+    expect(existsSync(join(sandbox.root, path))).toBe(true);
+  }
+});
+
 test('a failing unit is retried alone, also after a kill, through a wrapper on PATH', async () => {
   const { sandbox, objects } = await scene();
   const config = osConfig({ units: [unit('bad', 'echo tried >>/tmp/bad; cat /tmp/mended'), unit('good')] });
