@@ -1,9 +1,9 @@
 import { contentHashOf, depsOf, stampOf } from '../../src/api/content.js';
 import { digestOf } from '../../src/api/meaning.js';
-import { agentTuneds, poolTuneds } from '../../src/layers/node.js';
-import { isLayersTuned } from '../../src/layers/tuned.js';
-import { rulesOf } from '../../src/profile/pool.js';
-import { select } from '../../src/profile/select.js';
+import { agentTuneds, poolTuneds } from '../../src/tuned/layers/node.js';
+import { isLayersTuned } from '../../src/tuned/layers/tuned.js';
+import { rulesOf } from '../../src/tuned/selection/pool.js';
+import { select } from '../../src/tuned/selection/select.js';
 import type { Admin } from './admin.js';
 import type { KubeObject } from './objects.js';
 

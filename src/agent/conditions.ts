@@ -2,7 +2,7 @@ import partition from 'lodash/partition.js';
 import uniq from 'lodash/uniq.js';
 import { type Condition, keepingTimes } from '../api/conditions.js';
 import { reasons } from '../api/profile.js';
-import { quote } from '../source/findings.js';
+import { quote } from '../text/findings.js';
 import type { Enforcement } from './remarks.js';
 
 /** How a node stands after a pass. */

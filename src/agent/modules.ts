@@ -4,7 +4,7 @@ import union from 'lodash/union.js';
 import without from 'lodash/without.js';
 import { writeAtomically } from '../host/atomic.js';
 import { type HostRoot, ifPresent } from '../host/root.js';
-import { excerpt } from '../source/findings.js';
+import { excerpt } from '../text/findings.js';
 import type { Module, Remark } from '../tuning/model.js';
 import type { AgentContext } from './context.js';
 import { type Enforcement, failure } from './remarks.js';

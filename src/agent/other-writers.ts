@@ -1,7 +1,7 @@
 import { type BootLine, lineFor } from '../host/sysctl-files.js';
-import { quote } from '../source/findings.js';
+import { quote } from '../text/findings.js';
+import { sysctlAt } from '../tuned/sysctl/conf.js';
 import type { Remark } from '../tuning/model.js';
-import { sysctlAt } from '../tuning/sysctl-conf.js';
 import { compare, meansTheSame, tidy } from './kernel/values.js';
 import { warning } from './remarks.js';
 import type { State } from './state.js';

@@ -1,5 +1,5 @@
 import { codeOf, messageOf } from '../runtime/errors.js';
-import { excerpt } from '../source/findings.js';
+import { excerpt } from '../text/findings.js';
 import type { Remark } from '../tuning/model.js';
 
 const noPermission = 'permission is denied; the key is read-only, or the agent is not privileged';

@@ -10,8 +10,8 @@ import type { KubeClient } from '../kube/client.js';
 import type { Informer } from '../kube/informer.js';
 import { InformerGroup } from '../kube/informer-group.js';
 import { type Collection, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
-import { agentTuneds } from '../layers/node.js';
 import { poolOf } from '../nodes/records.js';
+import { agentTuneds } from '../tuned/layers/node.js';
 import type { AgentContext } from './context.js';
 import { nodeNamed, type OwnNode } from './own-node.js';
 

@@ -1,10 +1,10 @@
-import type { DiffFlags } from './diff.js';
-import { collect } from './flag-values.js';
-import { addBridgeFlags, addClusterFlags, addRunFlags, addWriteFlags, outputOption } from './flags.js';
-import { addCommand, type Registry } from './registry.js';
-import type { RunFlags } from './run.js';
-import type { StatusFlags } from './status.js';
-import type { SyncFlags } from './sync.js';
+import { collect } from './common/flag-values.js';
+import { addBridgeFlags, addClusterFlags, addRunFlags, addWriteFlags, outputOption } from './common/flags.js';
+import { addCommand, type Registry } from './common/registry.js';
+import type { DiffFlags } from './diff/diff.js';
+import type { RunFlags } from './run/run.js';
+import type { StatusFlags } from './status/status.js';
+import type { SyncFlags } from './sync/sync.js';
 
 /** Declares `diff`, `sync` and `run`, which share one planner. */
 export function addBridgeCommands({ program, io, finish }: Registry): void {
@@ -18,12 +18,12 @@ export function addBridgeCommands({ program, io, finish }: Registry): void {
       collect,
     )
     .addOption(outputOption())
-    .action(async (flags: DiffFlags) => finish(await (await import('./diff.js')).diff(flags, io)));
+    .action(async (flags: DiffFlags) => finish(await (await import('./diff/diff.js')).diff(flags, io)));
 
   const sync = addCommand(program, 'sync', 'make one pass, and exit', '--dry-run', oneCluster);
   addWriteFlags(addBridgeFlags(sync))
     .addOption(outputOption())
-    .action(async (flags: SyncFlags) => finish(await (await import('./sync.js')).sync(flags, io)));
+    .action(async (flags: SyncFlags) => finish(await (await import('./sync/sync.js')).sync(flags, io)));
 
   const run = addCommand(
     program,
@@ -33,7 +33,7 @@ export function addBridgeCommands({ program, io, finish }: Registry): void {
     oneCluster,
   );
   addRunFlags(addWriteFlags(addBridgeFlags(run))).action(async (flags: RunFlags) =>
-    finish(await (await import('./run.js')).run(flags, io)),
+    finish(await (await import('./run/run.js')).run(flags, io)),
   );
 }
 
@@ -49,5 +49,5 @@ export function addStatusCommand({ program, io, finish }: Registry): void {
     .option('--cluster <name>', 'show one cluster in full, by name or namespace/name')
     .option('-w, --watch', 'keep showing changes')
     .addOption(outputOption())
-    .action(async (flags: StatusFlags) => finish(await (await import('./status.js')).status(flags, io)));
+    .action(async (flags: StatusFlags) => finish(await (await import('./status/status.js')).status(flags, io)));
 }

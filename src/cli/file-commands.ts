@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander';
-import { clusterName, collect, poolName } from './flag-values.js';
-import { addInputFlags, ignoreOption, namespaceOption, outputOption, targetNamespaceOption } from './flags.js';
-import type { ImportFlags } from './import.js';
-import type { ExitCode } from './io.js';
-import { addCommand, type Registry } from './registry.js';
-import type { RenderFlags } from './render.js';
-import type { ValidateFlags } from './validate.js';
+import { clusterName, collect, poolName } from './common/flag-values.js';
+import { addInputFlags, ignoreOption, namespaceOption, outputOption, targetNamespaceOption } from './common/flags.js';
+import type { ExitCode } from './common/io.js';
+import { addCommand, type Registry } from './common/registry.js';
+import type { ImportFlags } from './import/import.js';
+import type { RenderFlags } from './render/render.js';
+import type { ValidateFlags } from './validate/validate.js';
 
 /** Declares `validate`, `render` and `import`, which read files and need no cluster. */
 export function addFileCommands({ program, io, finish }: Registry): void {
@@ -28,7 +28,12 @@ export function addFileCommands({ program, io, finish }: Registry): void {
     .addOption(ignoreOption())
     .addOption(outputOption('sarif'));
   onFiles(validate, finish, async (paths) =>
-    (await import('./validate.js')).validate(paths, validate.opts<ValidateFlags>(), io, program.version() ?? ''),
+    (await import('./validate/validate.js')).validate(
+      paths,
+      validate.opts<ValidateFlags>(),
+      io,
+      program.version() ?? '',
+    ),
   );
 
   const render = addCommand(
@@ -42,7 +47,9 @@ export function addFileCommands({ program, io, finish }: Registry): void {
     .option('--cluster <name>', 'also use the sources that are narrowed to this cluster', clusterName)
     .addOption(targetNamespaceOption())
     .addOption(formatOption());
-  onFiles(render, finish, async (paths) => (await import('./render.js')).render(paths, render.opts<RenderFlags>(), io));
+  onFiles(render, finish, async (paths) =>
+    (await import('./render/render.js')).render(paths, render.opts<RenderFlags>(), io),
+  );
 
   const wrap = addCommand(
     program,
@@ -54,7 +61,7 @@ export function addFileCommands({ program, io, finish }: Registry): void {
     .addOption(namespaceOption("the sources' namespace (default: left to kubectl)"))
     .addOption(formatOption());
   onFiles(wrap, finish, async (paths) =>
-    (await import('./import.js')).importTuneds(paths, wrap.opts<ImportFlags>(), io),
+    (await import('./import/import.js')).importTuneds(paths, wrap.opts<ImportFlags>(), io),
   );
 }
 

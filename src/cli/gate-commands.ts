@@ -1,5 +1,5 @@
 import { favourMemoryOverSpeed } from '../runtime/heap.js';
-import { objectName } from './flag-values.js';
+import { objectName } from './common/flag-values.js';
 import {
   addClusterFlags,
   addElectionFlags,
@@ -9,10 +9,10 @@ import {
   probeOption,
   targetNamespaceOption,
   timeoutOption,
-} from './flags.js';
-import type { GateFlags } from './gate.js';
-import { addCommand, type Registry } from './registry.js';
-import type { WaitFlags } from './wait.js';
+} from './common/flags.js';
+import { addCommand, type Registry } from './common/registry.js';
+import type { GateFlags } from './gate/gate.js';
+import type { WaitFlags } from './wait/wait.js';
 
 /** Declares `gate` and `wait`, which both run in a hosted cluster. */
 export function addGateCommands({ program, io, finish }: Registry): void {
@@ -27,7 +27,7 @@ export function addGateCommands({ program, io, finish }: Registry): void {
     .addOption(targetNamespaceOption())
     .addOption(nodePoolLabelOption())
     .addOption(probeOption())
-    .action(async (flags: GateFlags) => finish(await (await import('./gate.js')).gate(flags, io)));
+    .action(async (flags: GateFlags) => finish(await (await import('./gate/gate.js')).gate(flags, io)));
 
   const wait = addCommand(
     program,
@@ -44,6 +44,6 @@ export function addGateCommands({ program, io, finish }: Registry): void {
     .option('--host-root <folder>', 'where /proc is, which is only read', '/')
     .action(async (flags: WaitFlags) => {
       favourMemoryOverSpeed();
-      finish(await (await import('./wait.js')).wait(flags, io));
+      finish(await (await import('./wait/wait.js')).wait(flags, io));
     });
 }

@@ -1,18 +1,18 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { UsageError } from '../runtime/errors.js';
-import { addAgentCommand } from './agent-flags.js';
+import { addAgentCommand } from './agent/command.js';
 import { addBridgeCommands, addStatusCommand } from './bridge-commands.js';
-import { addCompletionCommand, completeVerb, completionOf } from './completion.js';
-import { addExplainCommand } from './explain-flags.js';
+import { type ExitCode, exit, type Io } from './common/io.js';
+import { addExamples, type Registry } from './common/registry.js';
+import { say } from './common/terminal.js';
+import { addCompletionCommand, completeVerb, completionOf } from './completion/command.js';
+import { addExplainCommand } from './explain/command.js';
 import { addFileCommands } from './file-commands.js';
 import { addGateCommands } from './gate-commands.js';
-import { type ExitCode, exit, type Io } from './io.js';
-import { addExamples, type Registry } from './registry.js';
-import { addRolloutCommands } from './rollout-commands.js';
-import { addSysctlsCommands } from './sysctls-commands.js';
-import { say } from './terminal.js';
-import { addWebhookCommand } from './webhook-flags.js';
+import { addRolloutCommands } from './rollout/command.js';
+import { addSysctlsCommands } from './sysctls/command.js';
+import { addWebhookCommand } from './webhook/command.js';
 
 export type ProgramName = 'tunebridge' | 'kubectl tunebridge';
 

@@ -1,8 +1,8 @@
 import { formatDuration } from '../api/duration.js';
 import { notes } from '../api/names.js';
-import { isLayersTuned } from '../layers/tuned.js';
 import type { Change, PresentTuned } from '../plan/model.js';
 import type { Clock } from '../runtime/clock.js';
+import { isLayersTuned } from '../tuned/layers/tuned.js';
 import type { Hold } from './hold.js';
 
 export interface AdoptionOptions {

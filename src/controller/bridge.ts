@@ -8,7 +8,7 @@ import { type Addressed, ClusterView } from '../plan/cluster-view.js';
 import type { Change } from '../plan/model.js';
 import { KeyedQueue, type Result } from '../runtime/keyed-queue.js';
 import type { Logger } from '../runtime/logger.js';
-import type { Catalog } from './catalog.js';
+import { type Audience, announce } from './announce.js';
 import type { Context } from './context.js';
 import { type Hold, type Pass, resultOf } from './hold.js';
 import { HostedCluster } from './hosted-cluster.js';
@@ -17,9 +17,9 @@ import { digestOfGenerated, generatedIn, withLayers } from './nodes/generated.js
 import { NodeSide } from './nodes/node-side.js';
 import { fieldsOf } from './onlookers.js';
 import { PoolReports } from './pool-reports.js';
-import { type Audience, announce } from './reporter.js';
 import type { Demand } from './rollout-demand.js';
-import type { Recipient } from './source-set.js';
+import type { Catalog } from './sources/catalog.js';
+import type { Recipient } from './sources/source-set.js';
 import { observeSettleMs, type Strategy, strategyFor } from './strategy.js';
 import type { Outcome } from './writer.js';
 

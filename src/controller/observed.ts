@@ -2,7 +2,7 @@ import { annotationPrefix, clusterLabel, defaultTargetNamespace } from '../api/n
 import type { Problem } from '../api/problem.js';
 import type { Cluster } from '../fleet/cluster.js';
 import { keyOfSource } from '../plan/model.js';
-import type { Narrowed } from './catalog.js';
+import type { Narrowed } from './sources/catalog.js';
 
 /** Which of our settings do nothing for a cluster that the Node Tuning Operator writes to. */
 export function ignoredSettings({ settings }: Cluster, pruneDelayMs: number, narrowed: readonly Narrowed[]): Problem[] {

@@ -4,8 +4,8 @@ import { isError, type Problem } from '../api/problem.js';
 import type { PoolStatus } from '../api/status.js';
 import type { Addressed } from '../plan/cluster-view.js';
 import { keyOfSource } from '../plan/model.js';
+import { type Audience, announce } from './announce.js';
 import type { Pass } from './hold.js';
-import { type Audience, announce } from './reporter.js';
 
 interface Report {
   readonly pools: readonly PoolStatus[];

@@ -1,8 +1,8 @@
 import { notes } from '../api/names.js';
-import { isLayersTuned } from '../layers/tuned.js';
 import { type ClusterView, keyOfTuned } from '../plan/cluster-view.js';
 import { awaitsHandover } from '../plan/handover.js';
 import type { Change, Delete } from '../plan/model.js';
+import { isLayersTuned } from '../tuned/layers/tuned.js';
 import { writeProblem } from './failures.js';
 import type { Hold, Pass } from './hold.js';
 import type { PruneGate } from './prune-gate.js';

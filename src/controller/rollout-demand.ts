@@ -1,4 +1,4 @@
-import type { LayerCaches } from './layers/caches.js';
+import type { LayerCaches } from './generator/caches.js';
 
 /** What FleetTunings ask of every cluster's status: no roll call, one, or one without delay. */
 export type Demand = 'unknown' | 'none' | 'standing' | 'urgent';

@@ -1,12 +1,12 @@
 import memoize from 'lodash/memoize.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { defaultTunedName } from '../api/names.js';
-import type { LayeredKey } from '../layers/stack.js';
-import { Budget } from '../profile/budget.js';
-import type { Resolution } from '../profile/model.js';
-import { libraryOf, type PoolTuned, profilesOf, type Rule, rulesOf } from '../profile/pool.js';
-import { resolveProfile } from '../profile/resolve.js';
-import { isPoolWide } from '../profile/select.js';
+import type { LayeredKey } from '../tuned/layers/stack.js';
+import { Budget } from '../tuned/loader/budget.js';
+import type { Resolution } from '../tuned/loader/model.js';
+import { resolveProfile } from '../tuned/loader/resolve.js';
+import { libraryOf, type PoolTuned, profilesOf, type Rule, rulesOf } from '../tuned/selection/pool.js';
+import { isPoolWide } from '../tuned/selection/select.js';
 import { fileOf } from './layers.js';
 import { describeMatch } from './rules.js';
 

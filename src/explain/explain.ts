@@ -1,10 +1,10 @@
 import { splitArguments } from '../api/kernel-arguments.js';
 import { isError, type Problem } from '../api/problem.js';
-import type { Include, Origin, Resolution, Setting } from '../profile/model.js';
-import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../profile/pool.js';
-import { hostConditionOf, resolveProfile } from '../profile/resolve.js';
-import { select } from '../profile/select.js';
-import { quote } from '../source/findings.js';
+import { quote } from '../text/findings.js';
+import type { Include, Origin, Resolution, Setting } from '../tuned/loader/model.js';
+import { hostConditionOf, resolveProfile } from '../tuned/loader/resolve.js';
+import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
+import { select } from '../tuned/selection/select.js';
 import { withLayers } from './layers.js';
 import type { Explanation, Question, ShownInclude, ShownOrigin, ShownRule, ShownSettings } from './model.js';
 import { reasonFor } from './rules.js';

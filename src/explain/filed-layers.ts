@@ -1,8 +1,8 @@
 import { allPools } from '../api/names.js';
-import { flatten, weakestFirst } from '../layers/stack.js';
-import { layeredKeysOf, layersManifest, layersTunedOf } from '../layers/tuned.js';
-import type { PoolTuned } from '../profile/pool.js';
 import { readTuning } from '../source/tuning.js';
+import { flatten, weakestFirst } from '../tuned/layers/stack.js';
+import { layeredKeysOf, layersManifest, layersTunedOf } from '../tuned/layers/tuned.js';
+import type { PoolTuned } from '../tuned/selection/pool.js';
 import type { FileInput } from '../validate/files/model.js';
 import type { PlacedKey } from './model.js';
 

@@ -1,12 +1,12 @@
 import sortBy from 'lodash/sortBy.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
-import { layersTunedFor } from '../layers/node.js';
-import { isLayersTuned, layeredKeysOf, layersTunedOf } from '../layers/tuned.js';
 import { keyOfSource, type PresentTuned, placeOf } from '../plan/model.js';
 import { wantedBy } from '../plan/wanted.js';
-import type { PoolTuned } from '../profile/pool.js';
 import type { Source } from '../source/source.js';
+import { layersTunedFor } from '../tuned/layers/node.js';
+import { isLayersTuned, layeredKeysOf, layersTunedOf } from '../tuned/layers/tuned.js';
+import type { PoolTuned } from '../tuned/selection/pool.js';
 import { reaches, specOf } from './hosted.js';
 import type { PlacedKey, Question } from './model.js';
 

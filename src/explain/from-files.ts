@@ -1,7 +1,7 @@
 import { allPools, defaultNodePoolLabel, defaultPool } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
-import { quote } from '../source/findings.js';
+import { quote } from '../text/findings.js';
 import { type FileInput, holdsLayer } from '../validate/files/model.js';
 import type { Surroundings } from '../validate/model.js';
 import { tunedsOf } from '../validate/pool.js';

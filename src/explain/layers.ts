@@ -1,8 +1,8 @@
 import { defaultPool } from '../api/names.js';
-import { idleUnderNto } from '../layers/nto.js';
-import { describeLayer } from '../layers/stack.js';
-import { layersProfileOf } from '../layers/tuned.js';
-import { checkSysctlsTogether } from '../profile/sysctl/check.js';
+import { idleUnderNto } from '../tuned/layers/nto.js';
+import { describeLayer } from '../tuned/layers/stack.js';
+import { layersProfileOf } from '../tuned/layers/tuned.js';
+import { checkSysctlsTogether } from '../tuned/sysctl/check.js';
 import { locators } from '../tuning/keys.js';
 import type { Explanation, PlacedKey, Question, ShownLayerKey, ShownOrigin, ShownSetting } from './model.js';
 

@@ -1,9 +1,9 @@
 import type { Problem } from '../api/problem.js';
 import type { Match, StringMap } from '../api/tuned.js';
-import type { LayeredKey } from '../layers/stack.js';
-import type { Fault, Include, ProfileFile } from '../profile/model.js';
-import type { PoolTuned } from '../profile/pool.js';
-import type { Verdict } from '../profile/select.js';
+import type { LayeredKey } from '../tuned/layers/stack.js';
+import type { Fault, Include, ProfileFile } from '../tuned/loader/model.js';
+import type { PoolTuned } from '../tuned/selection/pool.js';
+import type { Verdict } from '../tuned/selection/select.js';
 
 /** Where an admin finds something. With none of these, it comes with the platform. */
 export interface Place {

@@ -1,9 +1,9 @@
 import { allPools, hostedPoolLabel } from '../api/names.js';
-import { agentTuneds, poolTuneds } from '../layers/node.js';
-import type { LayeredKey } from '../layers/stack.js';
-import { isLayersTuned, layeredKeysOf } from '../layers/tuned.js';
 import type { Change, PresentTuned } from '../plan/model.js';
-import type { PoolTuned } from '../profile/pool.js';
+import { agentTuneds, poolTuneds } from '../tuned/layers/node.js';
+import type { LayeredKey } from '../tuned/layers/stack.js';
+import { isLayersTuned, layeredKeysOf } from '../tuned/layers/tuned.js';
+import type { PoolTuned } from '../tuned/selection/pool.js';
 import { type Effect, effectsOn } from './effects.js';
 import { specOf } from './hosted.js';
 

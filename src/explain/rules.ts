@@ -1,5 +1,5 @@
 import type { Match, StringMap } from '../api/tuned.js';
-import { isPoolWide, type Selection, type Verdict } from '../profile/select.js';
+import { isPoolWide, type Selection, type Verdict } from '../tuned/selection/select.js';
 
 /** Such as `gpu or (zone=a and ssd)`. */
 export function describeMatch(matches: readonly Match[]): string {

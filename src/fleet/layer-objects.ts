@@ -21,10 +21,10 @@ import {
 import { objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
 import { type Collection, configMapSchema, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
-import type { LayeredKey } from '../layers/stack.js';
-import { layeredKeysIn, layersManifest } from '../layers/tuned.js';
 import { type Ledger, parseLedger } from '../rollout/ledger.js';
 import { readScope, type ScopeReading } from '../scopes/scope.js';
+import type { LayeredKey } from '../tuned/layers/stack.js';
+import { layeredKeysIn, layersManifest } from '../tuned/layers/tuned.js';
 
 /** The parts of a ConfigMap that we write. */
 export interface Draft {

@@ -7,7 +7,7 @@ import { type Endpoint, KubeconfigError, parseServerUrl } from '../kube/endpoint
 import { inlineEndpoint } from '../kube/inline-kubeconfig.js';
 import { type PrunePolicy, prunePolicies } from '../plan/model.js';
 import { printable } from '../runtime/errors.js';
-import { nearest } from '../source/nearest.js';
+import { nearest } from '../text/nearest.js';
 import type { Cluster, ClusterSettings } from './cluster.js';
 import type { Registration } from './registration.js';
 

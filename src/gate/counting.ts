@@ -1,11 +1,11 @@
 import { defaultTunedName } from '../api/names.js';
 import type { NodeRecord, ProfileRecord } from '../nodes/records.js';
-import { Budget } from '../profile/budget.js';
-import { load } from '../profile/load.js';
-import type { Include } from '../profile/model.js';
-import { libraryOf, type Rule, type TunedProfileFile } from '../profile/pool.js';
-import { select } from '../profile/select.js';
-import { isStockProfile } from '../profile/stock.js';
+import { Budget } from '../tuned/loader/budget.js';
+import { load } from '../tuned/loader/load.js';
+import type { Include } from '../tuned/loader/model.js';
+import { isStockProfile } from '../tuned/loader/stock.js';
+import { libraryOf, type Rule, type TunedProfileFile } from '../tuned/selection/pool.js';
+import { select } from '../tuned/selection/select.js';
 import type { GateTuned } from './facts.js';
 
 /** The Tuneds that a node's winning profile comes from. If the rules cannot be read, any may win. */

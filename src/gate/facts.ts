@@ -7,7 +7,7 @@ import { specOf } from '../explain/hosted.js';
 import { metadataSchema, parseReply, type Resource, type Versioned } from '../kube/resource.js';
 import { outlineOf, type SeenTuned } from '../nodes/content.js';
 import { type NodeRecord, nodeSchema, type ProfileRecord, profileSchema } from '../nodes/records.js';
-import { profilesOf, type TunedProfileFile } from '../profile/pool.js';
+import { profilesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 
 export interface GateTuned extends Versioned, SeenTuned {
   readonly labels: StringMap;

@@ -1,7 +1,7 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { machine } from 'node:os';
 import { join } from 'node:path';
-import { type HostFacts, variablesFolder } from '../profile/host.js';
+import { type HostFacts, variablesFolder } from '../tuned/loader/host.js';
 import { type HostRoot, ifPresent } from './root.js';
 
 export type { HostFacts };

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { ProfileFile } from '../profile/model.js';
-import { stockProfile } from '../profile/pool.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
+import type { ProfileFile } from '../tuned/loader/model.js';
+import { stockProfile } from '../tuned/selection/pool.js';
 import { type HostRoot, ifPresent } from './root.js';
 
 /** The admin's outranks the package's. */

@@ -1,6 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import sortBy from 'lodash/sortBy.js';
-import { type ConfEntry, parseSysctlConf, pathOfSysctl } from '../tuning/sysctl-conf.js';
+import { type ConfEntry, parseSysctlConf, pathOfSysctl } from '../tuned/sysctl/conf.js';
 import { hasWildcard, wildcardPattern } from '../tuning/wildcard.js';
 import type { HostRoot } from './root.js';
 

@@ -8,8 +8,8 @@ import {
   type User,
 } from '@kubernetes/client-node/dist/config_types.js';
 import { z } from 'zod';
-import { parsePlainYaml } from '../api/plain-yaml.js';
 import { printable } from '../runtime/errors.js';
+import { parsePlainYaml } from '../text/yaml/plain.js';
 import { KubeconfigError } from './endpoint.js';
 
 const text = z.string().nullish();

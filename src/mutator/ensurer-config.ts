@@ -3,9 +3,9 @@ import { z } from 'zod';
 import { decodeInline, inlineEncodings } from '../api/inline-content.js';
 import { isError } from '../api/problem.js';
 import { UsageError } from '../runtime/errors.js';
-import { type Document, readDocuments } from '../source/documents.js';
-import { quote } from '../source/findings.js';
-import { nearest } from '../source/nearest.js';
+import { quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
+import { type Document, readDocuments } from '../text/yaml/documents.js';
 import { flagName } from './flags.js';
 import { cloudProviderPath, kernelSettingsPath, kubeletConfigPath, kubeletUnit } from './os-config.js';
 

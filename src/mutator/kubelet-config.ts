@@ -1,7 +1,7 @@
 import isEqual from 'lodash/isEqual.js';
 import { createPatch } from 'rfc6902';
 import { isError } from '../api/problem.js';
-import { readDocuments } from '../source/documents.js';
+import { readDocuments } from '../text/yaml/documents.js';
 import { ifReadable } from './chain.js';
 import type { Fields } from './ensurer.js';
 import { isFields } from './fields.js';

@@ -1,7 +1,7 @@
 import { diffArrays } from 'diff';
 import isEqual from 'lodash/isEqual.js';
 import takeWhile from 'lodash/takeWhile.js';
-import { quote } from '../source/findings.js';
+import { quote } from '../text/findings.js';
 import type { UnitOption } from './ensurer.js';
 
 /** A line with its continuations. One that is neither a header nor an option means nothing to systemd, and is kept. */

@@ -1,7 +1,7 @@
 /** Changes one value in YAML or JSON by splicing the text, since printing a parsed document would restyle all of it. */
 import { type Operation, Pointer } from 'rfc6902';
 import { isCollection, isMap, isScalar, type ParsedNode, parseDocument, type YAMLMap, type YAMLSeq } from 'yaml';
-import { resolvePlain } from '../source/scalars.js';
+import { resolvePlain } from '../text/yaml/scalars.js';
 import { isFields } from './fields.js';
 
 type Collection = YAMLMap.Parsed | YAMLSeq.Parsed;

@@ -3,8 +3,8 @@ import sumBy from 'lodash/sumBy.js';
 import { z } from 'zod';
 import { type Content, contentHashOf, depsOf, stampOf } from '../api/content.js';
 import type { Match, Recommendation, StringMap } from '../api/tuned.js';
-import { layersTunedName } from '../layers/tuned.js';
-import { type Rule, rulesOf } from '../profile/pool.js';
+import { layersTunedName } from '../tuned/layers/tuned.js';
+import { type Rule, rulesOf } from '../tuned/selection/pool.js';
 
 /** As much of a Tuned's spec as it takes to judge nodes. */
 export interface Outline {

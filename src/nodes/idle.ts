@@ -2,7 +2,7 @@ import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
 import { allPools } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
-import type { LayeredKey } from '../layers/stack.js';
+import type { LayeredKey } from '../tuned/layers/stack.js';
 import type { Verdict } from './judge.js';
 import type { ProfileRecord } from './records.js';
 import { nodesOfPool } from './tally.js';

@@ -1,6 +1,6 @@
 import { reasons } from '../api/profile.js';
 import type { NodeState } from '../api/status.js';
-import { select } from '../profile/select.js';
+import { select } from '../tuned/selection/select.js';
 import type { PoolContent } from './content.js';
 import type { NodeRecord, ProfileRecord } from './records.js';
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { meaningOf } from '../api/meaning.js';
 import { sourcePoolAnnotation, sourcePoolLabel } from '../api/names.js';
 import type { StringMap } from '../api/tuned.js';
-import { readDocuments } from '../source/documents.js';
+import { readDocuments } from '../text/yaml/documents.js';
 
 /** HyperShift gives a pool's nodes the MachineConfig in every ConfigMap that has this label and the pool's. */
 export const machineConfigLabel = 'hypershift.openshift.io/nto-generated-machine-config';

@@ -1,5 +1,5 @@
 import { allPools } from '../api/names.js';
-import { isLayersTuned, layersTunedOf } from '../layers/tuned.js';
+import { isLayersTuned, layersTunedOf } from '../tuned/layers/tuned.js';
 import { type ClusterView, keyOfTuned } from './cluster-view.js';
 import type { Change } from './model.js';
 

@@ -1,8 +1,8 @@
 import sortBy from 'lodash/sortBy.js';
 import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
-import { isLayersTuned } from '../layers/tuned.js';
 import type { Source } from '../source/source.js';
+import { isLayersTuned } from '../tuned/layers/tuned.js';
 import { Claim, outranks } from './claims.js';
 import { type Change, type Plan, type PlanInput, type PresentTuned, placeOf, type Wanted } from './model.js';
 import { isUpToDate } from './objects.js';

@@ -1,5 +1,5 @@
-import { describeLayer, flatten, fleetLayer, fleetTuningOf, poolsNamedBy } from '../layers/stack.js';
-import { quote } from '../source/findings.js';
+import { quote } from '../text/findings.js';
+import { describeLayer, flatten, fleetLayer, fleetTuningOf, poolsNamedBy } from '../tuned/layers/stack.js';
 import { inForce, layerOf } from './ledger.js';
 import type { Site } from './members.js';
 

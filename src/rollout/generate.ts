@@ -9,7 +9,7 @@ import {
   poolLayer,
   poolsNamedBy,
   sysctlsOf,
-} from '../layers/stack.js';
+} from '../tuned/layers/stack.js';
 import { type Holdings, unknownUid } from './ledger.js';
 
 /** A cluster's generated sources, by pool. */

@@ -4,8 +4,8 @@ import { isError } from '../api/problem.js';
 import { problemSchema } from '../api/status.js';
 import { parseStored } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
-import { fleetLayer, type Layer } from '../layers/stack.js';
-import { checkSysctls } from '../layers/sysctls.js';
+import { fleetLayer, type Layer } from '../tuned/layers/stack.js';
+import { checkSysctls } from '../tuned/layers/sysctls.js';
 
 /** Fields may be added within a version. */
 export const ledgerVersion = 1;

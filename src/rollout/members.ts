@@ -1,7 +1,7 @@
 import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
 import type { NodeGroup } from '../api/roll-call.js';
-import { flatten, type Layer, type LayeredKey, poolsNamedBy } from '../layers/stack.js';
+import { flatten, type Layer, type LayeredKey, poolsNamedBy } from '../tuned/layers/stack.js';
 import { holdingFor, type Memory } from './holding.js';
 import { type Content, type Holding, isSameContent, layerOf, type Trial } from './ledger.js';
 import { contentFor, type Labelled, type Plan } from './plan.js';

@@ -5,8 +5,8 @@ import { meaningOf } from '../api/meaning.js';
 import { isError } from '../api/problem.js';
 import { type Selector, selects } from '../api/selector.js';
 import type { StringMap } from '../api/tuned.js';
-import { checkFleetSpec, type WaveSize, waveSizeOf } from '../layers/fleet-spec.js';
 import type { Content } from './ledger.js';
+import { checkFleetSpec, type WaveSize, waveSizeOf } from './spec.js';
 
 /** A FleetTuning's spec, checked. */
 export interface Plan {

@@ -4,8 +4,8 @@ import sumBy from 'lodash/sumBy.js';
 import { allPools } from '../api/names.js';
 import { idsIn, type NodeGroup } from '../api/roll-call.js';
 import type { ClusterStatus } from '../api/status.js';
-import { flatten, fleetTuningOf, type LayeredKey, poolsNamedBy } from '../layers/stack.js';
-import { digestOfLayers } from '../layers/tuned.js';
+import { flatten, fleetTuningOf, type LayeredKey, poolsNamedBy } from '../tuned/layers/stack.js';
+import { digestOfLayers } from '../tuned/layers/tuned.js';
 import { layerOfScope, type Scope } from './scope.js';
 
 export interface Destination {

@@ -1,8 +1,8 @@
 import sortBy from 'lodash/sortBy.js';
 import { isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
-import { bareKey, type Sysctls } from '../layers/sysctls.js';
-import { parseSysctlConf } from '../tuning/sysctl-conf.js';
+import { bareKey, type Sysctls } from '../tuned/layers/sysctls.js';
+import { parseSysctlConf } from '../tuned/sysctl/conf.js';
 import type { Edit } from './request.js';
 import { faultIn, invalid, isPoolName, readSysctls, scopeConfigMap, scopeNameFor, scopeVersion } from './scope.js';
 

@@ -1,7 +1,7 @@
 import sortBy from 'lodash/sortBy.js';
 import { allPools } from '../api/names.js';
-import { flatten, sysctlsOf } from '../layers/stack.js';
-import { bareKey, type Sysctls } from '../layers/sysctls.js';
+import { flatten, sysctlsOf } from '../tuned/layers/stack.js';
+import { bareKey, type Sysctls } from '../tuned/layers/sysctls.js';
 import { layerOfScope, type Scope } from './scope.js';
 
 /** The global scope's name in a report. No pool can have it. */

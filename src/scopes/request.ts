@@ -1,11 +1,11 @@
 import sortBy from 'lodash/sortBy.js';
 import { type Finding, isError } from '../api/problem.js';
-import { bareKey, checkSysctls, type Sysctls } from '../layers/sysctls.js';
-import { isKnownSysctl } from '../profile/sysctl/check.js';
-import { checkKeySyntax } from '../profile/sysctl/key.js';
-import { decodeText } from '../source/encoding.js';
-import { quote } from '../source/findings.js';
-import { type ConfEntry, dottedKey, parseSysctlConf } from '../tuning/sysctl-conf.js';
+import { decodeWithinLimit } from '../text/encoding.js';
+import { quote } from '../text/findings.js';
+import { bareKey, checkSysctls, type Sysctls } from '../tuned/layers/sysctls.js';
+import { isKnownSysctl } from '../tuned/sysctl/check.js';
+import { type ConfEntry, dottedKey, parseSysctlConf } from '../tuned/sysctl/conf.js';
+import { checkKeySyntax } from '../tuned/sysctl/key.js';
 import { invalid, readEntries } from './scope.js';
 
 /** What a command asks of one scope. */
@@ -66,7 +66,7 @@ function withDokkuForms(words: readonly string[]): readonly string[] {
 /** Reads a sysctl.conf. There, as on a node, `key =` gives the empty value and removes nothing. */
 export function requestOfFile(bytes: Buffer, replaces: boolean): Request {
   const remove = replaces ? 'others' : [];
-  const decoded = decodeText(withCommentsInUtf8(bytes));
+  const decoded = decodeWithinLimit(withCommentsInUtf8(bytes));
   if (decoded.state === 'unreadable') return { edit: { set: {}, remove }, findings: decoded.findings };
   const entries = parseSysctlConf(decoded.text).map(withoutComment);
   const { sysctls, findings } = readEntries(entries);

@@ -2,11 +2,11 @@ import { allPools, managedByLabel, scopeLabel } from '../api/names.js';
 import { type Finding, isError } from '../api/problem.js';
 import { isLabelValue, objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
-import { globalLayer, type Layer, poolLayer } from '../layers/stack.js';
-import { bareKey, checkSysctls, type Sysctls } from '../layers/sysctls.js';
-import { quote } from '../source/findings.js';
-import { nearest } from '../source/nearest.js';
-import { type ConfEntry, parseSysctlConf } from '../tuning/sysctl-conf.js';
+import { quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
+import { globalLayer, type Layer, poolLayer } from '../tuned/layers/stack.js';
+import { bareKey, checkSysctls, type Sysctls } from '../tuned/layers/sysctls.js';
+import { type ConfEntry, parseSysctlConf } from '../tuned/sysctl/conf.js';
 
 export const scopeVersion = '1';
 const fields = ['version', 'scope', 'nodepool', 'sysctls'];

@@ -2,13 +2,13 @@ import { deprecatedTuningKey, sourceLabel, tuningKey } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
 import { isNamespaceName } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
-import { readDocuments } from './documents.js';
-import { decodeText } from './encoding.js';
-import { error, quote, summarise } from './findings.js';
-import { nearest } from './nearest.js';
+import { decodeWithinLimit } from '../text/encoding.js';
+import { error, quote, summarise } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
+import { readDocuments } from '../text/yaml/documents.js';
+import { isNull, type Node } from '../text/yaml/tree.js';
 import { nodeAt, objectsIn, textAt } from './objects.js';
 import { type ConfigMapFields, type Envelope, envelopeOf } from './source.js';
-import { isNull, type Node } from './tree.js';
 
 export interface FiledConfigMap {
   readonly fields: ConfigMapFields;
@@ -25,7 +25,7 @@ export type ConfigMapFile =
 
 /** Finds the ConfigMaps in a file that `kubectl apply` could be given. Other kinds are passed over. */
 export function readConfigMapFile(bytes: Uint8Array, defaultNamespace: string): ConfigMapFile {
-  const decoded = decodeText(bytes);
+  const decoded = decodeWithinLimit(bytes);
   const parsed = decoded.state === 'read' ? readDocuments(decoded.text) : decoded;
   if (parsed.state === 'unreadable') return parsed;
 

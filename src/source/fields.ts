@@ -1,9 +1,9 @@
 import type { Finding } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
-import { error, quote } from './findings.js';
-import { spell } from './scalars.js';
+import { error, quote } from '../text/findings.js';
+import { spell } from '../text/yaml/scalars.js';
+import { isNull, type Node, respelt } from '../text/yaml/tree.js';
 import { type Shape, type ShapeName, shapes } from './shapes.js';
-import { isNull, type Node, respelt } from './tree.js';
 import { fieldOf, judgeUnknownField, type Level } from './unknown-fields.js';
 
 /** Typed access to one mapping. A field that is absent, null or of the wrong type gives undefined. */

@@ -1,4 +1,4 @@
-import type { Node } from './tree.js';
+import type { Node } from '../text/yaml/tree.js';
 import { fieldOf } from './unknown-fields.js';
 
 /** Where a manifest's parts were written, for findings that come after the reading. */

@@ -1,10 +1,10 @@
 import type { Finding } from '../api/problem.js';
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../api/tuned.js';
+import { error, quote, warning } from '../text/findings.js';
+import type { Node } from '../text/yaml/tree.js';
 import { describe, Fields } from './fields.js';
-import { error, quote, warning } from './findings.js';
 import { linesOf, type ManifestLines } from './manifest-lines.js';
 import { readSpec } from './spec.js';
-import type { Node } from './tree.js';
 import { fieldOf } from './unknown-fields.js';
 
 /** One Tuned as its author wrote it, without what a server sets. */

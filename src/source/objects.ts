@@ -1,4 +1,4 @@
-import type { Node } from './tree.js';
+import type { Node } from '../text/yaml/tree.js';
 import { fieldOf } from './unknown-fields.js';
 
 export function nodeAt(node: Node | undefined, ...path: readonly string[]): Node | undefined {

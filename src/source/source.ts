@@ -12,8 +12,8 @@ import {
 import type { Finding } from '../api/problem.js';
 import { isLabelValue } from '../api/syntax.js';
 import type { StringMap, TunedSpec } from '../api/tuned.js';
+import { nearest } from '../text/nearest.js';
 import { hostedName } from './hosted-name.js';
-import { nearest } from './nearest.js';
 import { type Manifest, readTuning, type TuningReading } from './tuning.js';
 
 export interface ConfigMapFields {

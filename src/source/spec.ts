@@ -1,6 +1,6 @@
 import type { Match, Operand, Recommendation, TunedProfile, TunedSpec } from '../api/tuned.js';
+import { error } from '../text/findings.js';
 import type { Fields } from './fields.js';
-import { error } from './findings.js';
 import { fieldOf } from './unknown-fields.js';
 
 export function readSpec(spec: Fields): TunedSpec {

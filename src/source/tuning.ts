@@ -1,9 +1,9 @@
 import { type Finding, isError } from '../api/problem.js';
-import { readDocuments } from './documents.js';
-import { summarise } from './findings.js';
-import { limits, tooManyDocuments } from './limits.js';
+import { summarise } from '../text/findings.js';
+import { limits, tooManyDocuments } from '../text/limits.js';
+import { readDocuments } from '../text/yaml/documents.js';
+import type { Node } from '../text/yaml/tree.js';
 import { type Manifest, readManifest, unwrapList } from './manifest.js';
-import type { Node } from './tree.js';
 
 export type { Manifest };
 

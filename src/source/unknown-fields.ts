@@ -1,8 +1,8 @@
 import type { Finding } from '../api/problem.js';
-import { error, quote, warning } from './findings.js';
-import { nearest } from './nearest.js';
+import { error, quote, warning } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
+import { isNull, type Node } from '../text/yaml/tree.js';
 import { type Shape, shapes } from './shapes.js';
-import { isNull, type Node } from './tree.js';
 
 /** A mapping of a manifest. It has no node where the manifest leaves it out. */
 export interface Level {

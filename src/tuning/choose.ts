@@ -1,12 +1,12 @@
 import uniqBy from 'lodash/uniqBy.js';
 import { deferredAnnotation } from '../api/names.js';
 import type { StringMap } from '../api/tuned.js';
-import { Budget } from '../profile/budget.js';
-import type { HostFacts } from '../profile/host.js';
-import type { Origin, ProfileFile } from '../profile/model.js';
-import { type Rule, rulesOf } from '../profile/pool.js';
-import { select } from '../profile/select.js';
-import { excerpt } from '../source/findings.js';
+import { excerpt } from '../text/findings.js';
+import { Budget } from '../tuned/loader/budget.js';
+import type { HostFacts } from '../tuned/loader/host.js';
+import type { Origin, ProfileFile } from '../tuned/loader/model.js';
+import { type Rule, rulesOf } from '../tuned/selection/pool.js';
+import { select } from '../tuned/selection/select.js';
 import type { Choice, Deferral, Remark } from './model.js';
 import { AgentProfiles } from './profiles.js';
 import type { Translation } from './sections.js';

@@ -1,6 +1,6 @@
-import type { Fault, Library, Origin, Provenance, Resolution, Unread } from '../profile/model.js';
-import { isStockProfile, openShiftBases, stockProfiles } from '../profile/stock.js';
-import { nearest } from '../source/nearest.js';
+import { nearest } from '../text/nearest.js';
+import type { Fault, Library, Origin, Provenance, Resolution, Unread } from '../tuned/loader/model.js';
+import { isStockProfile, openShiftBases, stockProfiles } from '../tuned/loader/stock.js';
 import { entryFor } from './accept.js';
 import { named, type Skip } from './skip.js';
 

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
-import { checkKeySyntax } from '../profile/sysctl/key.js';
-import { sysctlPath } from '../profile/sysctl/path.js';
-import { quote } from '../source/findings.js';
-import { nearest } from '../source/nearest.js';
+import { quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
+import { checkKeySyntax } from '../tuned/sysctl/key.js';
+import { sysctlPath } from '../tuned/sysctl/path.js';
 import { named } from './skip.js';
 
 /** The file that a key leads to, or the message for one that leads to none. */

@@ -1,6 +1,6 @@
-import { describeLayer, type LayeredKey } from '../layers/stack.js';
-import { unquote } from '../profile/text.js';
-import { excerpt } from '../source/findings.js';
+import { excerpt } from '../text/findings.js';
+import { describeLayer, type LayeredKey } from '../tuned/layers/stack.js';
+import { unquote } from '../tuned/loader/text.js';
 import { sysctlTarget } from './keys.js';
 import type { Assignment, Layers, Remark, Tuning } from './model.js';
 import { refusalOf } from './refusals.js';

@@ -1,10 +1,10 @@
 import groupBy from 'lodash/groupBy.js';
-import type { Budget } from '../profile/budget.js';
-import { isProfileName } from '../profile/load.js';
-import type { Library, Origin, ProfileFile, Provenance, Resolution } from '../profile/model.js';
-import { libraryOf, profilesOf, type TunedProfileFile } from '../profile/pool.js';
-import { resolveProfile } from '../profile/resolve.js';
-import { isStockProfile, openShiftBases } from '../profile/stock.js';
+import type { Budget } from '../tuned/loader/budget.js';
+import { isProfileName } from '../tuned/loader/load.js';
+import type { Library, Origin, ProfileFile, Provenance, Resolution } from '../tuned/loader/model.js';
+import { resolveProfile } from '../tuned/loader/resolve.js';
+import { isStockProfile, openShiftBases } from '../tuned/loader/stock.js';
+import { libraryOf, profilesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { loadingSkips } from './includes.js';
 import { type Circumstances, type Translation, translate } from './sections.js';
 import { type NodeTuned, named, type Skip } from './skip.js';

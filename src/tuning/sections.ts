@@ -1,9 +1,9 @@
-import type { HostFacts } from '../profile/host.js';
-import type { Origin, Resolution, Section, Setting } from '../profile/model.js';
-import { bootloaderAmong, inOrderOfApplying, isCmdlineKey } from '../profile/resolve.js';
-import { unquote } from '../profile/text.js';
-import { excerpt, quote } from '../source/findings.js';
-import { nearest } from '../source/nearest.js';
+import { excerpt, quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
+import type { HostFacts } from '../tuned/loader/host.js';
+import type { Origin, Resolution, Section, Setting } from '../tuned/loader/model.js';
+import { bootloaderAmong, inOrderOfApplying, isCmdlineKey } from '../tuned/loader/resolve.js';
+import { unquote } from '../tuned/loader/text.js';
 import { entryFor } from './accept.js';
 import { hugePagesFile, locators, type TargetFile } from './keys.js';
 import type { Assignment, Module, Tuning } from './model.js';

@@ -1,9 +1,9 @@
 import memoize from 'lodash/memoize.js';
 import { acceptAnnotation, defaultTunedName } from '../api/names.js';
 import type { StringMap } from '../api/tuned.js';
-import type { Origin } from '../profile/model.js';
-import type { PoolTuned } from '../profile/pool.js';
-import { excerpt } from '../source/findings.js';
+import { excerpt } from '../text/findings.js';
+import type { Origin } from '../tuned/loader/model.js';
+import type { PoolTuned } from '../tuned/selection/pool.js';
 import { entriesIn } from './accept.js';
 import type { Remark } from './model.js';
 

@@ -1,6 +1,6 @@
-import type { IniEntry } from '../profile/ini.js';
-import type { ProfileFile } from '../profile/model.js';
-import { nearest } from '../source/nearest.js';
+import { nearest } from '../text/nearest.js';
+import type { IniEntry } from '../tuned/loader/ini.js';
+import type { ProfileFile } from '../tuned/loader/model.js';
 import { entryFor } from './accept.js';
 import { named, type Skip } from './skip.js';
 

@@ -1,5 +1,5 @@
-import type { Origin, Setting } from '../profile/model.js';
-import { leftoverIn } from '../profile/text.js';
+import type { Origin, Setting } from '../tuned/loader/model.js';
+import { leftoverIn } from '../tuned/loader/text.js';
 
 export type Expanded = Pick<Setting, 'text' | 'value' | 'unresolved' | 'unknowable'>;
 

@@ -1,8 +1,8 @@
 import { acceptAnnotation } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
-import { quote } from '../source/findings.js';
-import { nearest } from '../source/nearest.js';
 import type { Manifest } from '../source/tuning.js';
+import { quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
 import { bareEntries, entriesIn, namedEntries } from '../tuning/accept.js';
 import { finding } from './model.js';
 

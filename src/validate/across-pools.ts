@@ -1,6 +1,6 @@
 import sortBy from 'lodash/sortBy.js';
 import type { Finding } from '../api/problem.js';
-import { quote } from '../source/findings.js';
+import { quote } from '../text/findings.js';
 import { finding, type Input } from './model.js';
 
 interface Definition {

@@ -1,9 +1,9 @@
 import memoize from 'lodash/memoize.js';
 import type { StringMap } from '../api/tuned.js';
-import { Budget } from '../profile/budget.js';
-import type { ProfileFile } from '../profile/model.js';
-import { type PoolTuned, type Rule, rulesOf } from '../profile/pool.js';
-import { alternativesOf, select } from '../profile/select.js';
+import { Budget } from '../tuned/loader/budget.js';
+import type { ProfileFile } from '../tuned/loader/model.js';
+import { type PoolTuned, type Rule, rulesOf } from '../tuned/selection/pool.js';
+import { alternativesOf, select } from '../tuned/selection/select.js';
 import { placeOf, podMatchSkip } from '../tuning/choose.js';
 import { AgentProfiles } from '../tuning/profiles.js';
 import { judge, type NodeTuned, type Skip } from '../tuning/skip.js';

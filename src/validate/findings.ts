@@ -1,7 +1,7 @@
 import { ignoreAnnotation } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
-import { quote } from '../source/findings.js';
-import { nearest } from '../source/nearest.js';
+import { quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
 import { finding, type Input } from './model.js';
 import { ruleNamed, ruleNamesIn, rules } from './rules.js';
 

@@ -1,9 +1,9 @@
 import { allPools } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
-import { layersBase, layersPriority, layersProfileOf, layersTunedName } from '../layers/tuned.js';
-import { type PoolTuned, profilesOf, rulesOf, type TunedProfileFile } from '../profile/pool.js';
-import { splitList } from '../profile/text.js';
-import { quote } from '../source/findings.js';
+import { quote } from '../text/findings.js';
+import { layersBase, layersPriority, layersProfileOf, layersTunedName } from '../tuned/layers/tuned.js';
+import { splitList } from '../tuned/loader/text.js';
+import { type PoolTuned, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { finding, type Input } from './model.js';
 
 export interface LayersContext {

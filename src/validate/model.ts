@@ -1,8 +1,8 @@
 import type { Finding, Severity } from '../api/problem.js';
-import type { ProfileFile } from '../profile/model.js';
-import type { PoolTuned } from '../profile/pool.js';
 import { hostedName } from '../source/hosted-name.js';
 import type { Manifest } from '../source/tuning.js';
+import type { ProfileFile } from '../tuned/loader/model.js';
+import type { PoolTuned } from '../tuned/selection/pool.js';
 import { type RuleName, rules } from './rules.js';
 
 /** Tuneds that were written together: a ConfigMap's, or the bare ones of a file. Plain data. */

@@ -1,12 +1,12 @@
 import type { Finding } from '../api/problem.js';
-import type { IniEntry, IniSection } from '../profile/ini.js';
-import { describeIniFault, isProfileName } from '../profile/load.js';
-import { controlKeys } from '../profile/merge.js';
-import type { TunedProfileFile } from '../profile/pool.js';
-import { pluginNames } from '../profile/stock.js';
-import { isTrue } from '../profile/text.js';
-import { quote } from '../source/findings.js';
-import { nearest } from '../source/nearest.js';
+import { quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
+import type { IniEntry, IniSection } from '../tuned/loader/ini.js';
+import { describeIniFault, isProfileName } from '../tuned/loader/load.js';
+import { controlKeys } from '../tuned/loader/merge.js';
+import { pluginNames } from '../tuned/loader/stock.js';
+import { isTrue } from '../tuned/loader/text.js';
+import type { TunedProfileFile } from '../tuned/selection/pool.js';
 import { finding } from './model.js';
 import { checkSetting } from './settings.js';
 

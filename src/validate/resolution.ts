@@ -1,11 +1,11 @@
 import type { Finding } from '../api/problem.js';
-import { functionNames } from '../profile/functions.js';
-import { isProfileName } from '../profile/load.js';
-import type { Fault, Leftover, Library, Origin, Resolution } from '../profile/model.js';
-import { stockProfiles } from '../profile/stock.js';
-import { checkSysctlsTogether } from '../profile/sysctl/check.js';
-import { quote } from '../source/findings.js';
-import { nearest } from '../source/nearest.js';
+import { quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
+import { functionNames } from '../tuned/loader/functions.js';
+import { isProfileName } from '../tuned/loader/load.js';
+import type { Fault, Leftover, Library, Origin, Resolution } from '../tuned/loader/model.js';
+import { stockProfiles } from '../tuned/loader/stock.js';
+import { checkSysctlsTogether } from '../tuned/sysctl/check.js';
 import { isLayersProfile } from './layers.js';
 import { finding } from './model.js';
 import { checkSetting } from './settings.js';

@@ -1,5 +1,5 @@
 import type { Finding } from '../api/problem.js';
-import { openShiftDefault } from '../profile/pool.js';
+import { openShiftDefault } from '../tuned/selection/pool.js';
 import { Findings } from './findings.js';
 import { checkGroup, type Group } from './pool.js';
 

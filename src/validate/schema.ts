@@ -2,8 +2,8 @@ import type { Finding } from '../api/problem.js';
 import { isLabelKey } from '../api/selector.js';
 import { isLabelValue } from '../api/syntax.js';
 import type { Match } from '../api/tuned.js';
-import { quote } from '../source/findings.js';
 import type { Manifest } from '../source/tuning.js';
+import { quote } from '../text/findings.js';
 import { finding } from './model.js';
 
 /** A hosted name is nine characters longer, and may have 253. */

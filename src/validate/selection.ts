@@ -1,9 +1,9 @@
 import type { Finding } from '../api/problem.js';
 import type { Match } from '../api/tuned.js';
-import type { Resolution } from '../profile/model.js';
-import type { PoolTuned, Rule } from '../profile/pool.js';
-import { alternativesOf, isPoolWide } from '../profile/select.js';
-import { quote } from '../source/findings.js';
+import { quote } from '../text/findings.js';
+import type { Resolution } from '../tuned/loader/model.js';
+import type { PoolTuned, Rule } from '../tuned/selection/pool.js';
+import { alternativesOf, isPoolWide } from '../tuned/selection/select.js';
 import { isLayersProfile } from './layers.js';
 import { finding } from './model.js';
 

@@ -1,8 +1,8 @@
 import type { Finding } from '../api/problem.js';
-import { checkSysctl, isKnownSysctl } from '../profile/sysctl/check.js';
-import { unquote } from '../profile/text.js';
-import { quote } from '../source/findings.js';
-import { nearest } from '../source/nearest.js';
+import { quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
+import { unquote } from '../tuned/loader/text.js';
+import { checkSysctl, isKnownSysctl } from '../tuned/sysctl/check.js';
 import { finding } from './model.js';
 
 const hugePageModes = ['always', 'never', 'madvise'];

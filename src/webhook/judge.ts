@@ -1,9 +1,9 @@
 import { generatedLabel } from '../api/names.js';
 import { identityOf, isError, type Problem } from '../api/problem.js';
-import { openShiftDefault } from '../profile/pool.js';
 import { readScope } from '../scopes/scope.js';
 import type { Envelope } from '../source/source.js';
 import { readTuning, type TuningReading } from '../source/tuning.js';
+import { openShiftDefault } from '../tuned/selection/pool.js';
 import { readAdminTuning } from '../validate/admin-configmap.js';
 import { inputOf } from '../validate/from-source.js';
 import { type ReadInput, validate } from '../validate/validate.js';

@@ -1,7 +1,7 @@
 import { clusterLabel, generatedLabel, ledgerKey, statusLabel } from '../api/names.js';
 import type { InformerGroup } from '../kube/informer-group.js';
 import { type Collection, configMapSchema, parseReply, type Versioned } from '../kube/resource.js';
-import { type ClusterInputs, inputsOf } from '../mutator/tuning/pool-inputs.js';
+import { type ClusterInputs, inputsOf } from '../mutator/boot-tuning/pool-inputs.js';
 import { MultiMap } from '../runtime/multi-map.js';
 import type { Siblings } from './siblings.js';
 

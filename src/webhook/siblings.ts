@@ -3,8 +3,8 @@ import { type SourceObject, sourcesIn } from '../fleet/sources.js';
 import type { Informer } from '../kube/informer.js';
 import type { InformerGroup } from '../kube/informer-group.js';
 import { MultiMap } from '../runtime/multi-map.js';
-import { isTooLarge } from '../source/limits.js';
 import type { Envelope } from '../source/source.js';
+import { isTooLarge } from '../text/limits.js';
 
 /** The text is copied to another thread, on the one that serves every request. */
 const maxTotalLength = 4 * 2 ** 20;

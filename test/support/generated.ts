@@ -1,11 +1,11 @@
 import { hostedPoolLabel } from '../../src/api/names.js';
 import type { TunedSpec } from '../../src/api/tuned.js';
 import { sourceDraft } from '../../src/fleet/layer-objects.js';
-import { flatten } from '../../src/layers/stack.js';
-import type { Sysctls } from '../../src/layers/sysctls.js';
-import { layersManifest, layersTunedOf } from '../../src/layers/tuned.js';
 import { scopeConfigMap as partsOfScope, scopeNameFor } from '../../src/scopes/scope.js';
 import { readTuning } from '../../src/source/tuning.js';
+import { flatten } from '../../src/tuned/layers/stack.js';
+import type { Sysctls } from '../../src/tuned/layers/sysctls.js';
+import { layersManifest, layersTunedOf } from '../../src/tuned/layers/tuned.js';
 
 /** A generated Tuned as a hosted cluster has it, from the global scope and the pool's. Nothing is checked on the way. */
 export function generatedTuned(pool: string, global: Sysctls, own: Sysctls = {}) {

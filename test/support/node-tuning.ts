@@ -1,7 +1,7 @@
 import { acceptAnnotation } from '../../src/api/names.js';
 import type { Recommendation } from '../../src/api/tuned.js';
-import type { HostFacts } from '../../src/profile/host.js';
-import { stockProfile } from '../../src/profile/pool.js';
+import type { HostFacts } from '../../src/tuned/loader/host.js';
+import { stockProfile } from '../../src/tuned/selection/pool.js';
 import { type ChoiceInput, choose, type NodeTuned } from '../../src/tuning/choose.js';
 import type { Choice, Tuning } from '../../src/tuning/model.js';
 

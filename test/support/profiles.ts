@@ -1,5 +1,5 @@
-import { libraryOf, profilesOf, stockProfile } from '../../src/profile/pool.js';
-import { resolveProfile } from '../../src/profile/resolve.js';
+import { resolveProfile } from '../../src/tuned/loader/resolve.js';
+import { libraryOf, profilesOf, stockProfile } from '../../src/tuned/selection/pool.js';
 
 type Texts = Readonly<Record<string, string>>;
 

@@ -1,9 +1,9 @@
 import groupBy from 'lodash/groupBy.js';
 import omitBy from 'lodash/omitBy.js';
-import { readSetting } from '../../profile/sysctl/setting.js';
-import { excerpt, quote } from '../../source/findings.js';
+import { excerpt, quote } from '../../text/findings.js';
+import { sysctlAt } from '../../tuned/sysctl/conf.js';
+import { readSetting } from '../../tuned/sysctl/setting.js';
 import type { Assignment, Remark } from '../../tuning/model.js';
-import { sysctlAt } from '../../tuning/sysctl-conf.js';
 import type { AgentContext } from '../context.js';
 import { causeOf, type Enforcement, failure, warning } from '../remarks.js';
 import type { FileRecord } from '../state.js';

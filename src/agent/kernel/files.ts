@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import { type FileHandle, open, readdir } from 'node:fs/promises';
 import { type HostRoot, ifPresent } from '../../host/root.js';
-import { excerpt } from '../../source/findings.js';
+import { excerpt } from '../../text/findings.js';
 import { hasWildcard, wildcardPattern } from '../../tuning/wildcard.js';
 import { valueIn } from './values.js';
 

@@ -1,8 +1,8 @@
 import omitBy from 'lodash/omitBy.js';
 import { type BootLine, lineFor } from '../../host/sysctl-files.js';
-import { excerpt, quote } from '../../source/findings.js';
+import { excerpt, quote } from '../../text/findings.js';
+import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
 import type { Remark } from '../../tuning/model.js';
-import { pathOfSysctl, sysctlAt } from '../../tuning/sysctl-conf.js';
 import type { AgentContext } from '../context.js';
 import { causeOf, type Enforcement, warning } from '../remarks.js';
 import type { FileRecord, Memory, Seed, State } from '../state.js';

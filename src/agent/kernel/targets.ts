@@ -1,7 +1,7 @@
-import { checkSysctlsTogether, zeroedBy } from '../../profile/sysctl/cancelling.js';
+import { checkSysctlsTogether, zeroedBy } from '../../tuned/sysctl/cancelling.js';
+import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
 import type { Assignment, Remark } from '../../tuning/model.js';
 import { refusalOf } from '../../tuning/refusals.js';
-import { pathOfSysctl, sysctlAt } from '../../tuning/sysctl-conf.js';
 import { failure, warning } from '../remarks.js';
 import type { FileRecord } from '../state.js';
 import type { Kernel } from './files.js';

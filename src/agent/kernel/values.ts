@@ -1,6 +1,6 @@
 import isEqual from 'lodash/isEqual.js';
-import { fieldsOf, parseIntegers, readSetting, singleInteger } from '../../profile/sysctl/setting.js';
-import { quote } from '../../source/findings.js';
+import { quote } from '../../text/findings.js';
+import { fieldsOf, parseIntegers, readSetting, singleInteger } from '../../tuned/sysctl/setting.js';
 
 export type Comparison =
   | { readonly state: 'holds' }

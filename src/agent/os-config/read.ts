@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import * as api from '../../api/os-config.js';
-import { parsePlainYaml } from '../../api/plain-yaml.js';
 import { printable } from '../../runtime/errors.js';
+import { parsePlainYaml } from '../../text/yaml/plain.js';
 import type { Reading } from './model.js';
 
 /** What Gardener's controllers tell each other. None of it asks anything of a node. */

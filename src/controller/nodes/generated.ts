@@ -1,9 +1,9 @@
 import { allPools } from '../../api/names.js';
 import type { PoolStatus } from '../../api/status.js';
-import type { LayeredKey } from '../../layers/stack.js';
-import { digestOfLayers, layeredKeysOf } from '../../layers/tuned.js';
 import type { ClusterView } from '../../plan/cluster-view.js';
 import type { HostedTuned } from '../../source/source.js';
+import type { LayeredKey } from '../../tuned/layers/stack.js';
+import { digestOfLayers, layeredKeysOf } from '../../tuned/layers/tuned.js';
 
 interface GeneratedTuned {
   readonly tuned: HostedTuned;

@@ -2,9 +2,6 @@ import difference from 'lodash/difference.js';
 import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
-import { layersTunedFor } from '../../layers/node.js';
-import { idleUnderNto } from '../../layers/nto.js';
-import { isLayersTuned, layersTunedOf } from '../../layers/tuned.js';
 import { contentOf, type Delivery, type PoolContent } from '../../nodes/content.js';
 import type { Idle, PoolLayers } from '../../nodes/idle.js';
 import { type NodeRecord, poolOf } from '../../nodes/records.js';
@@ -13,8 +10,11 @@ import type { PresentTuned } from '../../plan/model.js';
 import { isUpToDate } from '../../plan/objects.js';
 import { keptReason } from '../../plan/plan.js';
 import { hostedName, poolHash } from '../../source/hosted-name.js';
-import { nearest } from '../../source/nearest.js';
 import type { HostedTuned, Source } from '../../source/source.js';
+import { nearest } from '../../text/nearest.js';
+import { layersTunedFor } from '../../tuned/layers/node.js';
+import { idleUnderNto } from '../../tuned/layers/nto.js';
+import { isLayersTuned, layersTunedOf } from '../../tuned/layers/tuned.js';
 import { type Generated, generatedIn } from './generated.js';
 
 /** One cluster's sources, Tuneds and nodes by pool, at one moment. Each is sorted out only when first asked for. */

@@ -2,13 +2,13 @@ import { defaultTunedName, hostedPoolLabel } from '../../api/names.js';
 import { type Finding, isError } from '../../api/problem.js';
 import { isLabelValue } from '../../api/syntax.js';
 import { tunedKind } from '../../api/tuned.js';
-import { layersTunedOf } from '../../layers/tuned.js';
-import { summarise } from '../../source/findings.js';
 import { hashIn, poolHash } from '../../source/hosted-name.js';
 import { type Manifest, readManifest } from '../../source/manifest.js';
-import { nearest } from '../../source/nearest.js';
 import { nodeAt, textAt } from '../../source/objects.js';
-import type { Node } from '../../source/tree.js';
+import { summarise } from '../../text/findings.js';
+import { nearest } from '../../text/nearest.js';
+import type { Node } from '../../text/yaml/tree.js';
+import { layersTunedOf } from '../../tuned/layers/tuned.js';
 import { type Draft, draftAt } from './model.js';
 
 export interface FiledObject {

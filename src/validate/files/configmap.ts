@@ -1,13 +1,13 @@
 import { scopeLabel, sourceLabel, sourcePoolAnnotation, tuningKey } from '../../api/names.js';
 import type { Finding } from '../../api/problem.js';
 import type { FiledConfigMap } from '../../source/configmap-file.js';
-import { quote, warning } from '../../source/findings.js';
-import { nearest } from '../../source/nearest.js';
 import { nodeAt } from '../../source/objects.js';
 import { shapes } from '../../source/shapes.js';
 import type { ConfigMapFields } from '../../source/source.js';
-import type { Node } from '../../source/tree.js';
 import { readTuning } from '../../source/tuning.js';
+import { quote, warning } from '../../text/findings.js';
+import { nearest } from '../../text/nearest.js';
+import type { Node } from '../../text/yaml/tree.js';
 import { readAdminTuning } from '../admin-configmap.js';
 import { inputOf } from '../from-source.js';
 import { finding } from '../model.js';

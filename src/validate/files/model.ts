@@ -1,5 +1,5 @@
 import type { Finding } from '../../api/problem.js';
-import type { Layer } from '../../layers/stack.js';
+import type { Layer } from '../../tuned/layers/stack.js';
 import type { ReadInput } from '../validate.js';
 
 /**

@@ -1,13 +1,13 @@
 import { fleetTuningKind } from '../../api/fleet-tuning.js';
 import type { Finding } from '../../api/problem.js';
 import { readConfigMap } from '../../source/configmap-file.js';
-import { readDocuments } from '../../source/documents.js';
-import { decodeAnySize } from '../../source/encoding.js';
-import { error, quote, summarise } from '../../source/findings.js';
-import { limits, tooManyDocuments } from '../../source/limits.js';
-import { withUnixLineEnds } from '../../source/lines.js';
 import { nodeAt, objectsIn, textAt } from '../../source/objects.js';
-import type { Node } from '../../source/tree.js';
+import { decodeText } from '../../text/encoding.js';
+import { error, quote, summarise } from '../../text/findings.js';
+import { limits, tooManyDocuments } from '../../text/limits.js';
+import { withUnixLineEnds } from '../../text/lines.js';
+import { readDocuments } from '../../text/yaml/documents.js';
+import type { Node } from '../../text/yaml/tree.js';
 import { draftsOfTuneds, type FiledObject, isMeantAsTuned } from './bare-tuneds.js';
 import { draftOfConfigMap, unknownFieldsOf } from './configmap.js';
 import { draftOfFleetTuning } from './fleet-tuning.js';
@@ -26,7 +26,7 @@ export interface File {
 
 /** Finds the tuning and the NodePools in one file. One that cannot be read is an input with errors. Never throws. */
 export function readFile(file: File): FileContents {
-  const decoded = file.bytes.length > maxStreamBytes ? tooLarge() : decodeAnySize(file.bytes);
+  const decoded = file.bytes.length > maxStreamBytes ? tooLarge() : decodeText(file.bytes);
   const text = decoded.state === 'read' ? withUnixLineEnds(decoded.text) : '';
   const parsed = decoded.state === 'read' ? readDocuments(withoutUnrelated(text)) : decoded;
   const objects = parsed.state === 'read' ? parsed.documents.flatMap(({ root }) => objectsIn(root)) : [];

@@ -1,8 +1,8 @@
 import { layerOfScope, readScope } from '../../scopes/scope.js';
 import { nodeAt } from '../../source/objects.js';
 import type { ConfigMapFields } from '../../source/source.js';
-import type { Node } from '../../source/tree.js';
-import { parseSysctlConf } from '../../tuning/sysctl-conf.js';
+import type { Node } from '../../text/yaml/tree.js';
+import { parseSysctlConf } from '../../tuned/sysctl/conf.js';
 import { finding } from '../model.js';
 import { type Draft, draftAt, type FileInput } from './model.js';
 

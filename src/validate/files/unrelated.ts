@@ -1,4 +1,4 @@
-import { nearest } from '../../source/nearest.js';
+import { nearest } from '../../text/nearest.js';
 
 const ownKinds = ['Tuned', 'NodePool', 'FleetTuning'];
 

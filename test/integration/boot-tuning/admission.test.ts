@@ -5,10 +5,10 @@ import { spawnTunebridge } from '../../../hack/lib/tunebridge.js';
 import { clusterLabel, statusLabel } from '../../../src/api/names.js';
 import { statusNameFor } from '../../../src/controller/status/configmap.js';
 import { type Draft, ledgerDraft, sourceDraft } from '../../../src/fleet/layer-objects.js';
-import { flatten } from '../../../src/layers/stack.js';
-import { joinFile } from '../../../src/mutator/tuning/block.js';
-import { workerPoolLabel } from '../../../src/mutator/tuning/winners.js';
+import { joinFile } from '../../../src/mutator/boot-tuning/block.js';
+import { workerPoolLabel } from '../../../src/mutator/boot-tuning/winners.js';
 import { type Holding, layersOf } from '../../../src/rollout/ledger.js';
+import { flatten } from '../../../src/tuned/layers/stack.js';
 import {
   type ApiServer,
   freePort,

@@ -1,7 +1,7 @@
 import { existsSync, readlinkSync } from 'node:fs';
 import { delimiter } from 'node:path';
 import { expect, it } from 'vitest';
-import { parseSysctlConf } from '../../../src/tuning/sysctl-conf.js';
+import { parseSysctlConf } from '../../../src/tuned/sysctl/conf.js';
 import { needPrivateKernel } from '../../support/agent.js';
 import { tuned } from '../../support/tuning-files.js';
 import { admit, sourceOf } from '../../unit/boot-tuning/rig.js';

@@ -1,10 +1,10 @@
 import { expect } from 'vitest';
 import { createNode, type NodeOptions, POOL_LABEL } from '../../../hack/lib/stand-in-agent.js';
 import type { PoolNodes } from '../../../src/api/status.js';
-import { assemble } from '../../../src/cli/assemble.js';
-import type { BridgeFlags } from '../../../src/cli/flags.js';
+import { assemble } from '../../../src/cli/common/assemble.js';
+import type { BridgeFlags } from '../../../src/cli/common/flags.js';
 import { Controller } from '../../../src/controller/controller.js';
-import { LayerCaches } from '../../../src/controller/layers/caches.js';
+import { LayerCaches } from '../../../src/controller/generator/caches.js';
 import { loadAccess } from '../../../src/kube/kubeconfig.js';
 import { type Cancel, type Clock, systemClock } from '../../../src/runtime/clock.js';
 import { createLogger } from '../../../src/runtime/logger.js';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { layersTunedOf } from '../../../src/layers/tuned.js';
+import { layersTunedOf } from '../../../src/tuned/layers/tuned.js';
 import { until } from '../../support/fleet.js';
 import { type ApiServer, defer, tunebridge } from '../../support/index.js';
 import { type Intercepted, intercept } from '../bridge/interceptor.js';

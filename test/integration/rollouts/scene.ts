@@ -3,8 +3,8 @@ import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
 import { createNode, type ReportOptions, report } from '../../../hack/lib/stand-in-agent.js';
 import { followTuneds } from '../../../hack/lib/stand-in-fleet.js';
 import type { Problem } from '../../../src/api/problem.js';
-import { sysctlsOf } from '../../../src/layers/stack.js';
-import { layeredKeysOf } from '../../../src/layers/tuned.js';
+import { sysctlsOf } from '../../../src/tuned/layers/stack.js';
+import { layeredKeysOf } from '../../../src/tuned/layers/tuned.js';
 import { type Fleet, newFleet, until } from '../../support/fleet.js';
 import { type ApiEndpoint, type ApiServer, defer, type KubeObject, ownServer, type Pair } from '../../support/index.js';
 

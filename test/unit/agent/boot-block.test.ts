@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { revert } from '../../../src/agent/revert.js';
 import { statePath } from '../../../src/agent/state.js';
-import { joinFile } from '../../../src/mutator/tuning/block.js';
+import { joinFile } from '../../../src/mutator/boot-tuning/block.js';
 import { startTuner } from './rig.js';
 
 const file = '/etc/sysctl.d/99-k8s-general.conf';

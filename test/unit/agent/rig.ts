@@ -6,7 +6,7 @@ import { Tuner } from '../../../src/agent/tuner.js';
 import { hostedPoolLabel } from '../../../src/api/names.js';
 import { HostPrograms } from '../../../src/host/programs.js';
 import { HostRoot } from '../../../src/host/root.js';
-import type { Sysctls } from '../../../src/layers/sysctls.js';
+import type { Sysctls } from '../../../src/tuned/layers/sysctls.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { generatedTuned } from '../../support/generated.js';
 

@@ -5,7 +5,7 @@ import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { REPO_ROOT } from '../../../hack/lib/tunebridge.js';
 import { annotationPrefix, registrationSettings } from '../../../src/api/names.js';
-import { pathOf } from '../../../src/cli/registry.js';
+import { pathOf } from '../../../src/cli/common/registry.js';
 import { Metrics } from '../../../src/controller/metrics.js';
 import { systemClock } from '../../../src/runtime/clock.js';
 import { Watchdog } from '../../../src/runtime/watchdog.js';

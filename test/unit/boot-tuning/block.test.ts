@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { joinFile, splitFile } from '../../../src/mutator/tuning/block.js';
+import { joinFile, splitFile } from '../../../src/mutator/boot-tuning/block.js';
 import { tuned } from '../../support/tuning-files.js';
 import { admit, sourceOf } from './rig.js';
 

@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { deferredAnnotation } from '../../../src/api/names.js';
-import { flatten, type Layer } from '../../../src/layers/stack.js';
-import { layersManifest } from '../../../src/layers/tuned.js';
-import { joinFile } from '../../../src/mutator/tuning/block.js';
-import { workerPoolLabel } from '../../../src/mutator/tuning/winners.js';
+import { joinFile } from '../../../src/mutator/boot-tuning/block.js';
+import { workerPoolLabel } from '../../../src/mutator/boot-tuning/winners.js';
 import type { Envelope } from '../../../src/source/source.js';
+import { flatten, type Layer } from '../../../src/tuned/layers/stack.js';
+import { layersManifest } from '../../../src/tuned/layers/tuned.js';
 import { tuned } from '../../support/tuning-files.js';
 import { type Admission, admit, sourceOf } from './rig.js';
 

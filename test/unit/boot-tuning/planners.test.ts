@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { Planners } from '../../../src/mutator/tuning/planners.js';
+import { Planners } from '../../../src/mutator/boot-tuning/planners.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { defer } from '../../support/scope.js';
 

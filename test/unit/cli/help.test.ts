@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { completionOf } from '../../../src/cli/completion.js';
+import { pathOf } from '../../../src/cli/common/registry.js';
+import { completionOf } from '../../../src/cli/completion/command.js';
 import { runProgram } from '../../../src/cli/program.js';
-import { pathOf } from '../../../src/cli/registry.js';
 import { inertCommands } from '../../support/command-tree.js';
 
 describe.for(['tunebridge', 'kubectl tunebridge'] as const)('as %s', (name) => {

@@ -1,16 +1,16 @@
 import { Readable } from 'node:stream';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { readInput } from '../../../src/cli/input.js';
-import { formatData } from '../../../src/cli/output.js';
-import { decodeText } from '../../../src/source/encoding.js';
+import { readInput } from '../../../src/cli/common/input.js';
+import { formatData } from '../../../src/cli/common/output.js';
+import { decodeWithinLimit } from '../../../src/text/encoding.js';
 
 function* endless() {
   for (;;) yield Buffer.alloc(65_536, 'a');
 }
 
 it('endless input is cut off, and refused by the name of the limit', async () => {
-  expect(decodeText(await readInput('-', Readable.from(endless())))).toMatchObject({
+  expect(decodeWithinLimit(await readInput('-', Readable.from(endless())))).toMatchObject({
     findings: [{ message: expect.stringContaining('512 KiB') }],
   });
 });

@@ -2,7 +2,7 @@ import { applyPatch, parsePatch } from 'diff';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { tunedText } from '../../../hack/lib/tuning.js';
-import { unifiedDiff } from '../../../src/cli/unified-diff.js';
+import { unifiedDiff } from '../../../src/cli/diff/unified-diff.js';
 import type { PresentTuned } from '../../../src/plan/model.js';
 import { applied, onlyChange, present, source, targetNamespace, withMetadata } from '../plan/world.js';
 

@@ -1,7 +1,7 @@
 import { expect, it, vi } from 'vitest';
-import { Parser } from '../../../src/controller/parser.js';
-import { Reviewer } from '../../../src/controller/reviewer.js';
-import { type Recipient, SourceSet } from '../../../src/controller/source-set.js';
+import { Parser } from '../../../src/controller/sources/parser.js';
+import { Reviewer } from '../../../src/controller/sources/reviewer.js';
+import { type Recipient, SourceSet } from '../../../src/controller/sources/source-set.js';
 import { sourceDraft } from '../../../src/fleet/layer-objects.js';
 import { createLogger } from '../../../src/runtime/logger.js';
 import { Rush } from '../../../src/runtime/rush.js';

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { tunedText } from '../../../hack/lib/tuning.js';
-import { Parser } from '../../../src/controller/parser.js';
+import { Parser } from '../../../src/controller/sources/parser.js';
 import { readTuning, type TuningReading } from '../../../src/source/tuning.js';
 import { FakeClock } from '../../support/fake-clock.js';
 

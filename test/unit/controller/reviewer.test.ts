@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { Reviewer } from '../../../src/controller/reviewer.js';
+import { Reviewer } from '../../../src/controller/sources/reviewer.js';
 import { createLogger } from '../../../src/runtime/logger.js';
 import { Rush } from '../../../src/runtime/rush.js';
 import { FakeClock } from '../../support/fake-clock.js';

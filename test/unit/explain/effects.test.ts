@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { effectsOn } from '../../../src/explain/effects.js';
 import { specOf } from '../../../src/explain/hosted.js';
-import { openShiftDefault } from '../../../src/profile/pool.js';
+import { openShiftDefault } from '../../../src/tuned/selection/pool.js';
 import { tuned } from './questions.js';
 
 const pool = (text: string | undefined) => [openShiftDefault, ...(text === undefined ? [] : [tuned({ p: text })])];

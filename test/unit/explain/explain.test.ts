@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { explanationView } from '../../../src/cli/explain-view.js';
-import { formatData } from '../../../src/cli/output.js';
+import { formatData } from '../../../src/cli/common/output.js';
+import { explanationView } from '../../../src/cli/explain/view.js';
 import { isFailure } from '../../../src/explain/explain.js';
 import type { Explanation } from '../../../src/explain/model.js';
 import { asJson, explained, tuned } from './questions.js';

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { describe, expect, it } from 'vitest';
-import { explanationView } from '../../../src/cli/explain-view.js';
-import { loadInputs } from '../../../src/cli/load-inputs.js';
+import { loadInputs } from '../../../src/cli/common/load-inputs.js';
+import { explanationView } from '../../../src/cli/explain/view.js';
 import { explain } from '../../../src/explain/explain.js';
 import { fromCluster } from '../../../src/explain/from-cluster.js';
 import { fromFiles } from '../../../src/explain/from-files.js';

@@ -1,7 +1,7 @@
-import { formatData } from '../../../src/cli/output.js';
+import { formatData } from '../../../src/cli/common/output.js';
 import { explain } from '../../../src/explain/explain.js';
 import type { Question } from '../../../src/explain/model.js';
-import type { PoolTuned } from '../../../src/profile/pool.js';
+import type { PoolTuned } from '../../../src/tuned/selection/pool.js';
 
 type Rules = NonNullable<PoolTuned['spec']['recommend']>;
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { isFailure } from '../../../src/explain/explain.js';
-import { openShiftDefault, stockProfile } from '../../../src/profile/pool.js';
+import { openShiftDefault, stockProfile } from '../../../src/tuned/selection/pool.js';
 import { asJson, explained, tuned } from './questions.js';
 
 const fixture = (name: string): any[] =>

@@ -1,7 +1,7 @@
 import { stampOf } from '../../../src/api/content.js';
 import { type Facts, type GateTuned, nodes, profiles, tuneds } from '../../../src/gate/facts.js';
 import { podOf } from '../../../src/gate/pod.js';
-import { layersTunedOf } from '../../../src/layers/tuned.js';
+import { layersTunedOf } from '../../../src/tuned/layers/tuned.js';
 
 const place = (name: string) => ({ name, uid: `uid-${name}`, resourceVersion: '1' });
 

@@ -5,9 +5,6 @@ import { idsIn, nodeIdOf } from '../../../src/api/roll-call.js';
 import { noCensus, takeCensus } from '../../../src/controller/nodes/census.js';
 import { Pools } from '../../../src/controller/nodes/pools.js';
 import { sourceDraft } from '../../../src/fleet/layer-objects.js';
-import { agentTuneds, poolTuneds } from '../../../src/layers/node.js';
-import { flatten } from '../../../src/layers/stack.js';
-import type { Sysctls } from '../../../src/layers/sysctls.js';
 import { outlineOf } from '../../../src/nodes/content.js';
 import { decide } from '../../../src/nodes/decide.js';
 import { verdictOf } from '../../../src/nodes/judge.js';
@@ -17,6 +14,9 @@ import { settleMs } from '../../../src/nodes/settle.js';
 import { ClusterView } from '../../../src/plan/cluster-view.js';
 import type { PresentTuned, PrunePolicy } from '../../../src/plan/model.js';
 import { envelopeOf, readSource, type Source } from '../../../src/source/source.js';
+import { agentTuneds, poolTuneds } from '../../../src/tuned/layers/node.js';
+import { flatten } from '../../../src/tuned/layers/stack.js';
+import type { Sysctls } from '../../../src/tuned/layers/sysctls.js';
 import { source } from '../plan/world.js';
 
 function generated(pool: string, sysctls: Sysctls = { 'vm.a': '1', '-vm.b': '2' }): Source {

@@ -1,12 +1,12 @@
 import { type FleetTuningStatus, specSchema } from '../../../src/api/fleet-tuning.js';
 import type { NodeGroup } from '../../../src/api/roll-call.js';
-import type { Layer } from '../../../src/layers/stack.js';
 import { holdingFor } from '../../../src/rollout/holding.js';
 import { type Content, type Holding, inForce, isSameContent, type Trial } from '../../../src/rollout/ledger.js';
 import type { Sight, Site } from '../../../src/rollout/members.js';
 import { planOf } from '../../../src/rollout/plan.js';
 import { statusOf } from '../../../src/rollout/status.js';
 import { step } from '../../../src/rollout/step.js';
+import type { Layer } from '../../../src/tuned/layers/stack.js';
 
 /** The key whose value "1" hurts the clusters that are `fragile` or `crashing`. */
 export const KEY = 'vm.swappiness';

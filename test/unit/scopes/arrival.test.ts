@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import type { NodeGroup } from '../../../src/api/roll-call.js';
-import { digestOfLayers } from '../../../src/layers/tuned.js';
 import { generate } from '../../../src/rollout/generate.js';
 import { arrivalAt, type Destination } from '../../../src/scopes/arrival.js';
 import { layerOfScope, type Scope } from '../../../src/scopes/scope.js';
+import { digestOfLayers } from '../../../src/tuned/layers/tuned.js';
 
 const before: Scope[] = [{ sysctls: { 'a.b': '1' } }];
 const after: Scope[] = [...before, { pool: 'db', sysctls: { 'a.b': '2' } }];

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { Finding } from '../../../src/api/problem.js';
-import { type Document, readDocuments } from '../../../src/source/documents.js';
+import { type Document, readDocuments } from '../../../src/text/yaml/documents.js';
 
 function documentsOf(text: string): readonly Document[] {
   const result = readDocuments(text);

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { decodeText } from '../../../src/source/encoding.js';
-import { limits } from '../../../src/source/limits.js';
+import { decodeWithinLimit } from '../../../src/text/encoding.js';
+import { limits } from '../../../src/text/limits.js';
 
 const text = 'a: é\r\nb: 😀\uFFFD\n';
 
@@ -16,11 +16,11 @@ it.each([
   ['UTF-16BE', utf16(text).swap16()],
   ['UTF-16BE with a mark', utf16(`\uFEFF${text}`).swap16()],
 ])('decodes %s', (_, bytes) => {
-  expect(decodeText(bytes)).toEqual({ state: 'read', text });
+  expect(decodeWithinLimit(bytes)).toEqual({ state: 'read', text });
 });
 
 it('decodes an empty file', () => {
-  expect(decodeText(new Uint8Array())).toEqual({ state: 'read', text: '' });
+  expect(decodeWithinLimit(new Uint8Array())).toEqual({ state: 'read', text: '' });
 });
 
 it.each([
@@ -30,11 +30,14 @@ it.each([
   ['UTF-16 appended to UTF-8', Buffer.concat([Buffer.from('a: 1\n'), utf16('b: 2\n')]), 2],
   ['UTF-32', Buffer.from([0xff, 0xfe, 0, 0, 0x61, 0, 0, 0]), 1],
 ])('refuses %s, with the line', (_, bytes, line) => {
-  expect(decodeText(bytes)).toMatchObject({ state: 'unreadable', findings: [{ reason: 'InvalidEncoding', line }] });
+  expect(decodeWithinLimit(bytes)).toMatchObject({
+    state: 'unreadable',
+    findings: [{ reason: 'InvalidEncoding', line }],
+  });
 });
 
 it('applies the size limit to the text, whatever its encoding', () => {
   const full = 'a'.repeat(limits.maxBytes);
-  expect(decodeText(utf16(`\uFEFF${full}`)).state).toBe('read');
-  expect(decodeText(Buffer.from(`${full}a`))).toMatchObject({ findings: [{ reason: 'LimitExceeded' }] });
+  expect(decodeWithinLimit(utf16(`\uFEFF${full}`)).state).toBe('read');
+  expect(decodeWithinLimit(Buffer.from(`${full}a`))).toMatchObject({ findings: [{ reason: 'LimitExceeded' }] });
 });

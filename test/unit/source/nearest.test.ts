@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { nearest } from '../../../src/source/nearest.js';
+import { nearest } from '../../../src/text/nearest.js';
 
 const known = ['spec', 'kind', 'tuned', 'tuning', 'recommend', 'machineConfigLabels'];
 

@@ -2,9 +2,9 @@ import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { isError } from '../../../src/api/problem.js';
-import { readDocuments } from '../../../src/source/documents.js';
-import { decodeText } from '../../../src/source/encoding.js';
 import { readTuning } from '../../../src/source/tuning.js';
+import { decodeWithinLimit } from '../../../src/text/encoding.js';
+import { readDocuments } from '../../../src/text/yaml/documents.js';
 
 const runs = { seed: 1729, numRuns: 2000 };
 
@@ -76,7 +76,7 @@ it('reads back any data written as JSON or YAML', () => {
 
 it('answers arbitrary bytes with text or an error', () => {
   const property = fc.property(fc.uint8Array(), (bytes) => {
-    const decoded = decodeText(bytes);
+    const decoded = decodeWithinLimit(bytes);
     return decoded.state === 'read' || decoded.findings.some(isError);
   });
   fc.assert(property, runs);

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { deferredAnnotation } from '../../../src/api/names.js';
-import { stockProfile } from '../../../src/profile/pool.js';
+import { stockProfile } from '../../../src/tuned/selection/pool.js';
 import { choose } from '../../../src/tuning/choose.js';
 import { type Choice, tuningSchema } from '../../../src/tuning/model.js';
 import { choiceOf, nodeTuned, remarksOf, tuningOf, twoSockets, writesOf } from '../../support/node-tuning.js';

@@ -1,0 +1,133 @@
+import { stat } from 'node:fs/promises';
+import { Agent } from '../../agent/agent.js';
+import type { AgentContext } from '../../agent/context.js';
+import type { OsConfigController, OsConfigOptions } from '../../agent/os-config/controller.js';
+import { withdrawReports } from '../../agent/reporter.js';
+import { revert } from '../../agent/revert.js';
+import { Sight } from '../../agent/sight.js';
+import { StateFile, statePath } from '../../agent/state.js';
+import { Tuner } from '../../agent/tuner.js';
+import { defaultTargetNamespace } from '../../api/names.js';
+import { lockHost } from '../../host/lock.js';
+import { HostPrograms } from '../../host/programs.js';
+import { HostRoot, ifPresent } from '../../host/root.js';
+import { readStockProfiles } from '../../host/stock.js';
+import { KubeClient } from '../../kube/client.js';
+import { loadAccess } from '../../kube/kubeconfig.js';
+import { lead } from '../../kube/leadership.js';
+import { systemClock as clock } from '../../runtime/clock.js';
+import { messageOf, UsageError } from '../../runtime/errors.js';
+import { keepHeapSmall } from '../../runtime/heap.js';
+import { listen, probe } from '../../runtime/listeners.js';
+import { createLogger } from '../../runtime/logger.js';
+import { shutdownSignal } from '../../runtime/shutdown.js';
+import { Watchdog } from '../../runtime/watchdog.js';
+import { type ExitCode, exit, type Io } from '../common/io.js';
+import type { AgentFlags } from './command.js';
+
+export async function agent(flags: AgentFlags, io: Io): Promise<ExitCode> {
+  keepHeapSmall();
+  const context = await contextOf(flags);
+  if (!context.dryRun) await lockHost(context.root);
+  const memory = await StateFile.open(context);
+  return flags.revert ? revertNode(flags, io, context, memory) : serve(flags, io, context, memory);
+}
+
+async function serve(flags: AgentFlags, io: Io, context: AgentContext, memory: StateFile): Promise<ExitCode> {
+  const ownRestart = new AbortController();
+  const shutdown = AbortSignal.any([shutdownSignal(), ownRestart.signal]);
+  const { nodeName, profileDir = [], healthProbeBindAddress: probeAddress } = flags;
+  if (nodeName === undefined) throw new UsageError("name this node's Node, with --node-name or NODE_NAME");
+  // A wrong --profile-dir is a mistake in the command line, and is better told now than in a Profile.
+  if (profileDir.length > 0) await readStockProfiles(context.root, profileDir);
+  const { client, namespace } = await connect(flags, io);
+
+  const watchdog = new Watchdog(clock);
+  const sight = new Sight({ ...context, client, nodeName, namespace, nodePoolLabel: flags.nodepoolLabel });
+  const osConfig = await osConfigOf(flags, {
+    context,
+    client,
+    nodeName,
+    sight,
+    onOwnRestart: () => ownRestart.abort(),
+  });
+  const tuner = new Tuner(context, memory, profileDir);
+  const loop = new Agent({
+    context,
+    client,
+    nodeName,
+    namespace,
+    sight,
+    tuner,
+    verifyIntervalMs: flags.verifyInterval,
+    observer: watchdog,
+  });
+  const closeListeners = await listen(probeAddress ? [probe(probeAddress, '/healthz', () => watchdog.fault)] : []);
+
+  const watching = new AbortController();
+  sight.start(watching.signal);
+  const logger = context.logger.child({ node: nodeName, hostRoot: context.root.folder, dryRun: context.dryRun });
+  await lead({ context: { clock, logger }, services: osConfig ? [loop, osConfig] : [loop] }, shutdown);
+
+  watching.abort();
+  closeListeners();
+  client.close();
+  return exit.fine;
+}
+
+/** Its code is loaded only when it is asked for, to keep the agent small. */
+async function osConfigOf(
+  { configSecret: secretName, ownUnit, kubernetesVersion, verifyInterval: verifyIntervalMs }: AgentFlags,
+  { sight, ...shared }: Pick<OsConfigOptions, 'context' | 'client' | 'nodeName' | 'onOwnRestart'> & { sight: Sight },
+): Promise<OsConfigController | undefined> {
+  if (secretName === undefined) return undefined;
+  const { OsConfigController: Controller } = await import('../../agent/os-config/controller.js');
+  const options = { secretName, ownUnit, kubernetesVersion, verifyIntervalMs };
+  const controller = new Controller({ ...shared, ...options, nodes: sight.node });
+  await controller.checkAlone();
+  sight.onNode(() => controller.nodeChanged());
+  return controller;
+}
+
+/** The host comes first, and needs no API server. */
+async function revertNode(flags: AgentFlags, io: Io, context: AgentContext, memory: StateFile): Promise<ExitCode> {
+  const hasState = (await context.root.readText(statePath)) !== undefined;
+  const { remarks, differences } = await revert(context, memory);
+  for (const line of [...differences, ...remarks.map(({ message }) => message)]) io.stdout.write(`${line}\n`);
+  if (remarks.length > 0) return exit.findings;
+  if (context.dryRun) return exit.fine;
+  io.stdout.write(
+    hasState
+      ? 'Every original is restored.\n'
+      : `Nothing is restored, as there is no ${statePath} under ${context.root.folder}. If this node is still tuned, check --host-root.\n`,
+  );
+  try {
+    if (flags.nodeName === undefined) throw new Error('there is no --node-name');
+    const { client, namespace } = await connect(flags, io);
+    await withdrawReports(client, namespace, flags.nodeName).finally(() => client.close());
+  } catch (error) {
+    context.logger.warn(`the node's Profile is left, and no longer true, so delete it: ${messageOf(error)}`);
+  }
+  return exit.fine;
+}
+
+async function contextOf(flags: AgentFlags): Promise<AgentContext> {
+  const root = new HostRoot(flags.hostRoot);
+  if (!(await ifPresent(stat(root.folder)))?.isDirectory())
+    throw new UsageError(`--host-root ${root.folder} is not a folder`);
+  return {
+    root,
+    programs: new HostPrograms(root, flags.hostExec),
+    dryRun: flags.dryRun === true,
+    allowsProgramKeys: flags.allowProgramKeys === true,
+    clock,
+    logger: createLogger(flags.logLevel ?? 'info'),
+  };
+}
+
+async function connect(flags: AgentFlags, io: Io): Promise<{ client: KubeClient; namespace: string }> {
+  const { endpoint, namespace: ofContext } = await loadAccess(flags, io.env);
+  const namespace =
+    flags.targetNamespace ?? flags.namespace ?? (ofContext === 'default' ? defaultTargetNamespace : ofContext);
+  return { client: new KubeClient(endpoint, { clock }), namespace };
+}

@@ -1,0 +1,100 @@
+import type { Context } from '../../controller/context.js';
+import { MachineConfigs } from '../../controller/nodes/machine-configs.js';
+import { Peers } from '../../controller/peers.js';
+import { Catalog } from '../../controller/sources/catalog.js';
+import { StatusRecords } from '../../controller/status/records.js';
+import type { Roster } from '../../fleet/cluster.js';
+import { Discovery } from '../../fleet/discovery.js';
+import { singleRoster, unnamedCluster } from '../../fleet/single.js';
+import { KubeClient } from '../../kube/client.js';
+import { EventRecorder } from '../../kube/events.js';
+import { InformerGroup } from '../../kube/informer-group.js';
+import { type Access, loadRotatingEndpoint } from '../../kube/kubeconfig.js';
+import { TlsContexts } from '../../kube/tls-contexts.js';
+import { systemClock } from '../../runtime/clock.js';
+import { UsageError } from '../../runtime/errors.js';
+import { Rush } from '../../runtime/rush.js';
+import type { BridgeFlags } from './flags.js';
+
+/** The parts that `run`, `sync` and `diff` share, built and not yet started. */
+export interface Assembly {
+  readonly context: Context;
+  readonly caches: InformerGroup;
+  readonly roster: Roster;
+  readonly catalog: Catalog;
+  readonly peers: Peers;
+  /** Absent for a single pass over a single cluster, which has no use for them. */
+  readonly records: StatusRecords | undefined;
+  /** The one namespace that is covered, if it is not all of them. */
+  readonly namespace: string | undefined;
+  close(): Promise<void>;
+}
+
+export async function assemble(
+  flags: BridgeFlags,
+  access: Access,
+  base: Pick<Context, 'command' | 'logger' | 'telemetry' | 'mayWrite'> & Partial<Pick<Context, 'clock'>>,
+): Promise<Assembly> {
+  const { command, logger, mayWrite, telemetry, clock = systemClock } = base;
+  const { hostedKubeconfig, targetNamespace, prune, mode, nodepoolLabel: nodePoolLabel } = flags;
+  if (hostedKubeconfig === undefined && flags.cluster !== undefined) {
+    throw new UsageError(
+      '--cluster names the cluster of --hosted-kubeconfig; to cover part of the fleet, use -n or --shard-selector',
+    );
+  }
+  const tlsContexts = new TlsContexts();
+  const management = new KubeClient(access.endpoint, {
+    clock,
+    tlsContexts,
+    mayWrite,
+    onRequest: (method, code) => telemetry?.requested?.('management', method, code),
+  });
+  const dryRun = command === 'diff' || flags.dryRun === true;
+  const maxAttempts = command === 'run' ? 20 : 1;
+  const events = dryRun ? undefined : new EventRecorder({ client: management, clock, logger, maxAttempts });
+  const delays = { pruneDelayMs: flags.pruneDelay ?? 0, adoptionDelayMs: flags.adoptionDelay ?? 0 };
+  const caches = new InformerGroup(management, clock, logger);
+
+  const namespace = hostedKubeconfig === undefined ? flags.namespace : (flags.namespace ?? access.namespace);
+  const roster =
+    hostedKubeconfig === undefined
+      ? new Discovery({
+          ...flags,
+          client: management,
+          caches,
+          clock,
+          kinds: flags.discover,
+          defaults: { targetNamespace, prune, mode, nodePoolLabel },
+        })
+      : singleRoster(
+          {
+            namespace: flags.namespace ?? access.namespace,
+            name: flags.cluster ?? unnamedCluster,
+            settings: { targetNamespace, prune, mode: mode === 'auto' ? 'write' : mode, paused: false, nodePoolLabel },
+            endpoint: await loadRotatingEndpoint(hostedKubeconfig),
+            problems: [],
+          },
+          flags.cluster !== undefined,
+        );
+  const machineConfigs = flags.machineConfigs ? new MachineConfigs(management, caches, roster, namespace) : undefined;
+  const context = {
+    ...base,
+    ...delays,
+    dryRun,
+    management,
+    tlsContexts,
+    clock,
+    rush: new Rush(clock),
+    events,
+    machineConfigs,
+  };
+  const catalog = new Catalog(context, caches, roster, namespace);
+  const records =
+    command === 'run' || hostedKubeconfig === undefined ? new StatusRecords(caches, namespace) : undefined;
+  const close = async (): Promise<void> => {
+    catalog.close();
+    management.close();
+    await Promise.all([events?.close(), roster.close()]);
+  };
+  return { context, caches, roster, catalog, records, peers: new Peers(roster, records), namespace, close };
+}

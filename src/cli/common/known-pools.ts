@@ -1,0 +1,51 @@
+import { generatedLabel, sourceLabel } from '../../api/names.js';
+import { type ClusterStatus, parseStatus } from '../../api/status.js';
+import { statusesIn } from '../../controller/status/configmap.js';
+import { controlPlaneNamespaceOf } from '../../fleet/hypershift.js';
+import { hostedClusterOf, nodePools } from '../../fleet/node-pools.js';
+import { sourcesIn } from '../../fleet/sources.js';
+import { ApiError } from '../../kube/errors.js';
+import { list } from '../../kube/list.js';
+import type { Collection } from '../../kube/resource.js';
+import { totalOf } from '../../nodes/tally.js';
+import { isPoolName } from '../../scopes/scope.js';
+import { nearest } from '../../text/nearest.js';
+import type { Management } from './management.js';
+
+/**
+ * The pools that a namespace's sources, statuses and NodePools name, as far as the user may list those. What was
+ * generated from a scope does not count, or a misspelt pool would vouch for itself.
+ */
+export async function knownPools({ client, namespace }: Management): Promise<string[]> {
+  const itemsOf = <T>(collection: Collection<T>): Promise<readonly T[]> =>
+    list(client, collection).then(
+      ({ items }) => items,
+      (error: unknown) => {
+        if (error instanceof ApiError && (error.kind === 'forbidden' || error.kind === 'not-found')) return [];
+        throw error;
+      },
+    );
+  const [sources, statuses, everyNodePool] = await Promise.all([
+    itemsOf({ ...sourcesIn(namespace), labelSelector: `${sourceLabel}=true,!${generatedLabel}` }),
+    itemsOf(statusesIn(namespace, (text) => ({ pools: poolsIn(parseStatus(text)) }))),
+    itemsOf(nodePools),
+  ]);
+  const named = [...sources.flatMap(({ envelope }) => envelope.pool ?? []), ...statuses.flatMap(({ pools }) => pools)];
+  const ours = everyNodePool.filter((pool) =>
+    [pool.namespace, controlPlaneNamespaceOf(hostedClusterOf(pool))].includes(namespace),
+  );
+  return [...new Set([...named, ...ours.map(({ name }) => name)])].filter(isPoolName).toSorted();
+}
+
+export function unknownPool(pool: string, known: readonly string[], namespace: string): string | undefined {
+  if (known.includes(pool)) return undefined;
+  const meant = nearest(pool, known);
+  const fix = meant === undefined ? 'check its name, unless it is yet to be made' : `did you mean "${meant}"?`;
+  return `nothing else in the namespace ${namespace} knows the pool "${pool}"; ${fix}`;
+}
+
+function poolsIn(status: ClusterStatus | string): string[] {
+  if (typeof status === 'string') return [];
+  const manned = status.pools.filter(({ nodes }) => nodes !== undefined && totalOf(nodes) > 0);
+  return [...manned.map(({ name }) => name), ...(status.rollCall?.nodes ?? []).map(({ pool }) => pool)];
+}

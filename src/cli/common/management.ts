@@ -1,0 +1,60 @@
+import { KubeClient } from '../../kube/client.js';
+import { ApiError } from '../../kube/errors.js';
+import { loadAccess } from '../../kube/kubeconfig.js';
+import { backoffMs } from '../../runtime/backoff.js';
+import { systemClock as clock, sleep } from '../../runtime/clock.js';
+import { UsageError } from '../../runtime/errors.js';
+import type { ManagementFlags } from './flags.js';
+import type { Io } from './io.js';
+
+export interface Management {
+  readonly client: KubeClient;
+  /** From `-n`, or else the context's. */
+  readonly namespace: string;
+}
+
+const maxAttempts = 40;
+const maxRetryDelayMs = 1000;
+
+/** Lends a command the management cluster, and words that server's refusals for the user. */
+export async function withManagement<T>(
+  flags: ManagementFlags,
+  io: Io,
+  use: (management: Management) => Promise<T>,
+): Promise<T> {
+  const access = await loadAccess(flags, io.env);
+  const client = new KubeClient(access.endpoint, { clock });
+  try {
+    return await use({ client, namespace: flags.namespace ?? access.namespace });
+  } catch (error) {
+    throw error instanceof ApiError ? new UsageError(`a request to ${client.server} failed: ${error.message}`) : error;
+  } finally {
+    client.close();
+  }
+}
+
+/** Repeats a read and the write that follows from it, for as long as others write in between. */
+export async function retrying<T>(attempt: () => Promise<T>): Promise<T> {
+  for (let failures = 1; ; failures++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      const isPassing = error instanceof ApiError && (error.kind === 'conflict' || error.kind === 'throttled');
+      if (!isPassing || failures === maxAttempts) throw error;
+      await sleep(clock, error.retryAfterMs ?? backoffMs(failures, maxRetryDelayMs));
+    }
+  }
+}
+
+/** A merge patch that makes `from` into `to`, leaving nothing of the maps that were there. */
+export function replacing(from: unknown, to: unknown): unknown {
+  if (!isMap(from) || !isMap(to)) return to ?? null;
+  const [old, wanted] = [new Map(Object.entries(from)), new Map(Object.entries(to))];
+  return Object.fromEntries(
+    [...old.keys(), ...wanted.keys()].map((key) => [key, replacing(old.get(key), wanted.get(key))]),
+  );
+}
+
+function isMap(value: unknown): value is object {
+  return value instanceof Object && !Array.isArray(value);
+}

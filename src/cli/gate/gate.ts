@@ -1,0 +1,69 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { GateCaches } from '../../gate/caches.js';
+import { Gate } from '../../gate/gate.js';
+import { KubeClient } from '../../kube/client.js';
+import { Elector } from '../../kube/elector.js';
+import { EventRecorder } from '../../kube/events.js';
+import { loadAccess } from '../../kube/kubeconfig.js';
+import { lead } from '../../kube/leadership.js';
+import { systemClock as clock } from '../../runtime/clock.js';
+import { keepHeapSmall } from '../../runtime/heap.js';
+import { type BindAddress, listen, probe } from '../../runtime/listeners.js';
+import { createLogger } from '../../runtime/logger.js';
+import { shutdownSignal } from '../../runtime/shutdown.js';
+import { Watchdog } from '../../runtime/watchdog.js';
+import type { ManagementFlags } from '../common/flags.js';
+import { type ExitCode, exit, type Io } from '../common/io.js';
+
+export interface GateFlags extends ManagementFlags {
+  readonly targetNamespace: string;
+  readonly nodepoolLabel: string;
+  readonly leaderElect?: boolean;
+  readonly leaderElectionNamespace?: string;
+  readonly healthProbeBindAddress?: BindAddress | false;
+}
+
+export async function gate(flags: GateFlags, io: Io): Promise<ExitCode> {
+  keepHeapSmall();
+  const { namespace, targetNamespace, nodepoolLabel: nodePoolLabel, healthProbeBindAddress: address } = flags;
+  const shutdown = shutdownSignal();
+  const logger = createLogger(flags.logLevel ?? 'info');
+  const access = await loadAccess(flags, io.env);
+
+  // The Lease has its own connection, so that no burst of other work delays a renewal.
+  const leaseClient = new KubeClient(access.endpoint, { clock });
+  const lease = {
+    name: namespace === undefined ? 'tunebridge-gate' : `tunebridge-gate-${namespace}`,
+    namespace: flags.leaderElectionNamespace ?? access.namespace,
+    identity: `${hostname()}_${randomUUID()}`,
+  };
+  const elector = flags.leaderElect ? new Elector({ ...lease, client: leaseClient, clock, logger }) : undefined;
+  const client = new KubeClient(access.endpoint, { clock, mayWrite: elector && (() => elector.isLeader) });
+  const context = { client, clock, logger };
+  const caches = new GateCaches({ ...context, namespace, targetNamespace });
+  const events = new EventRecorder({ ...context, maxAttempts: 20 });
+  const watchdog = new Watchdog(clock);
+  const closeListeners = await listen(
+    address
+      ? [
+          probe(address, '/healthz', () => watchdog.fault),
+          probe(address, '/readyz', () => (caches.group.isFilled ? undefined : 'the caches are not filled')),
+        ]
+      : [],
+  );
+
+  const watching = new AbortController();
+  caches.group.start(watching.signal);
+  const services = [new Gate({ ...context, caches, events, nodePoolLabel, observer: watchdog })];
+  // A process that cannot see must not take the Lease from one that can.
+  if (elector !== undefined) await caches.group.filled(shutdown);
+  await lead({ context, services, election: elector && { elector, caches: caches.group } }, shutdown);
+
+  watching.abort();
+  closeListeners();
+  leaseClient.close();
+  client.close();
+  await events.close();
+  return exit.fine;
+}

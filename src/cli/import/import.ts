@@ -1,0 +1,111 @@
+import { meaningOf } from '../../api/meaning.js';
+import { hostedPoolLabel, sourceLabel, sourcePoolAnnotation, sourcePoolLabel, tuningKey } from '../../api/names.js';
+import { type Finding, isError } from '../../api/problem.js';
+import { type StringMap, tunedApiVersion, tunedKind } from '../../api/tuned.js';
+import { withoutNotes } from '../../plan/objects.js';
+import { hostedName, poolHash } from '../../source/hosted-name.js';
+import { type Manifest, readTuning } from '../../source/tuning.js';
+import { quote } from '../../text/findings.js';
+import { withoutHash } from '../../validate/files/bare-tuneds.js';
+import { placed } from '../../validate/files/report.js';
+import { finding } from '../../validate/model.js';
+import { checkMetadata } from '../../validate/schema.js';
+import { complain, counted, remark } from '../common/finding-view.js';
+import type { OutputFormat } from '../common/flags.js';
+import { type ExitCode, exit, type Io } from '../common/io.js';
+import { type FileInput, loadInputs } from '../common/load-inputs.js';
+import { checkReadable, formatObjects } from '../common/manifests.js';
+import { toYaml } from '../common/output.js';
+
+export interface ImportFlags {
+  readonly nodepool: string;
+  readonly namespace?: string;
+  readonly output?: OutputFormat;
+}
+
+const lastApplied = 'kubectl.kubernetes.io/last-applied-configuration';
+
+/** Each Tuned gets a source of its own, so that no number of them passes a source's limits. */
+export async function importTuneds(paths: string[], flags: ImportFlags, io: Io): Promise<ExitCode> {
+  const { inputs } = await loadInputs(paths, { stdin: io.stdin });
+  const bare = inputs.filter((input) => isForPool(input, flags.nodepool, io));
+  let isWhole = checkReadable(bare, io);
+
+  const texts = new Map<string, string>();
+  for (const input of bare) {
+    for (const read of input.manifests) {
+      // One with a pool label has lost its hash already.
+      const manifest = input.pools.length > 0 ? read : withoutHash(read, flags.nodepool);
+      const text = textOf(manifest);
+      const faults = faultsOf(manifest, text, texts.get(manifest.name));
+      complain(
+        faults.map((one) => placed(input, one)),
+        io,
+      );
+      isWhole &&= faults.length === 0;
+      texts.set(manifest.name, text);
+    }
+  }
+  if (!isWhole) return exit.findings;
+  if (texts.size === 0) remark('there is no Tuned to import', io);
+  const sources = Array.from(texts, ([name, text]) => sourceFor(name, text, flags));
+  io.stdout.write(formatObjects(sources, flags.output));
+  return texts.size === 0 ? exit.findings : exit.fine;
+}
+
+/** Says why, where leaving an input out may come as a surprise. */
+function isForPool(
+  { role, name, file, pools: [pool], manifests, isGenerated }: FileInput,
+  nodepool: string,
+  io: Io,
+): boolean {
+  if (role === 'builtin' || role === 'fleettuning') return false;
+  if (isGenerated) {
+    remark(`${file}: left out the Tuned that is generated from scopes and FleetTunings`, io);
+    return false;
+  }
+  if (role !== 'tuneds' && role !== 'file') {
+    remark(`${quote(name)} in ${file} is left out, because it is a ConfigMap already`, io);
+    return false;
+  }
+  if (pool === undefined || pool === nodepool) return true;
+  const names = manifests.slice(0, 5).map((manifest) => hostedName(manifest.name, pool));
+  const which = `${counted(manifests.length, 'Tuned')} of the pool "${pool}" (${names.join(', ')})`;
+  remark(`${file}: left out ${which}; run import again with --nodepool ${pool}`, io);
+  return false;
+}
+
+function textOf({ name, labels, annotations, spec }: Manifest): string {
+  const unlessEmpty = (map: StringMap): StringMap | undefined => (Object.keys(map).length > 0 ? map : undefined);
+  const metadata = {
+    name,
+    labels: unlessEmpty(Object.fromEntries(Object.entries(labels).filter(([key]) => key !== hostedPoolLabel))),
+    annotations: unlessEmpty(withoutNotes(annotations, [lastApplied])),
+  };
+  return toYaml({ apiVersion: tunedApiVersion, kind: tunedKind, metadata, spec: meaningOf(spec) });
+}
+
+function faultsOf(manifest: Manifest, text: string, earlierText: string | undefined): Finding[] {
+  const { name, lines } = manifest;
+  const unreadable = readTuning(text).findings.filter(isError);
+  const faults = [...checkMetadata(manifest), ...unreadable.map((one) => ({ ...one, line: manifest.line }))];
+  if (earlierText === undefined || earlierText === text) return faults;
+  const message = `an earlier Tuned would also be named ${quote(name)}, and is not the same; rename or remove one`;
+  return [...faults, finding('DuplicateTuned', lines.name, message)];
+}
+
+function sourceFor(tuned: string, text: string, { nodepool, namespace }: ImportFlags): unknown {
+  const stem = tuned.length > 200 ? `${tuned.slice(0, 200).replace(/\.$/, '')}-${poolHash(tuned)}` : tuned;
+  return {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: {
+      // HyperShift owns the names that start with `tuned-`.
+      name: `tuning-${hostedName(stem, nodepool)}`,
+      namespace,
+      labels: { [sourceLabel]: 'true', [sourcePoolLabel]: nodepool },
+      annotations: { [sourcePoolAnnotation]: nodepool },
+    },
+    data: { [tuningKey]: text },
+  };
+}

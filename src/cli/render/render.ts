@@ -1,0 +1,94 @@
+import sortBy from 'lodash/sortBy.js';
+import { notes } from '../../api/names.js';
+import { isError } from '../../api/problem.js';
+import { keyOfSource, type Wanted } from '../../plan/model.js';
+import { objectFor, type TunedObject } from '../../plan/objects.js';
+import { wantedBy } from '../../plan/wanted.js';
+import { UsageError } from '../../runtime/errors.js';
+import { type Source, sourceOf } from '../../source/source.js';
+import { excerpt } from '../../text/findings.js';
+import { holdsLayer } from '../../validate/files/model.js';
+import { placed } from '../../validate/files/report.js';
+import { complain, remark } from '../common/finding-view.js';
+import type { OutputFormat } from '../common/flags.js';
+import { type ExitCode, exit, type Io } from '../common/io.js';
+import { type FileInput, loadInputs } from '../common/load-inputs.js';
+import { checkReadable, formatObjects } from '../common/manifests.js';
+
+export interface RenderFlags {
+  readonly nodepool?: string;
+  readonly namespace?: string;
+  readonly cluster?: string;
+  readonly targetNamespace: string;
+  readonly output?: OutputFormat;
+}
+
+export async function render(paths: string[], flags: RenderFlags, io: Io): Promise<ExitCode> {
+  const { inputs } = await loadInputs(paths, { ...flags, stdin: io.stdin });
+  // `kubectl apply --prune` would take a partial set for the whole.
+  if (!checkReadable(inputs, io)) return exit.findings;
+
+  if (inputs.some(holdsLayer)) remark('scopes and FleetTunings are left out; run explain to see what they set', io);
+
+  const origins = new Map<Source, FileInput>();
+  for (const input of inputs.filter((one) => isChosen(one, flags, io))) {
+    for (const pool of input.pools.filter((one) => one === (flags.nodepool ?? one)))
+      origins.set(sourceFor(input, pool), input);
+  }
+  const sources = sortBy([...origins.keys()], 'name');
+  const { wanted, problems } = wantedBy(sources, flags.targetNamespace);
+  checkOneCluster(sources, wanted, io);
+
+  const byKey = new Map(Array.from(origins, ([source, input]) => [keyOfSource(source), input]));
+  for (const problem of problems) {
+    const input = byKey.get(problem.source ?? '');
+    if (input !== undefined) complain([placed(input, problem)], io);
+  }
+  const objects = sortBy([...wanted.values()], 'tuned.name').map((one) =>
+    objectOf(one, flags.targetNamespace, origins.get(one.source)?.role === 'source'),
+  );
+  if (objects.length === 0) remark('there is no Tuned to render', io);
+  io.stdout.write(formatObjects(objects, flags.output));
+  return problems.some(isError) ? exit.findings : exit.fine;
+}
+
+/** Says why, where leaving an input out may come as a surprise. */
+function isChosen(input: FileInput, { namespace, nodepool, cluster }: RenderFlags, io: Io): boolean {
+  const { role, name, file, pools, hostedClusters } = input;
+  if (role !== 'source' && role !== 'admin' && role !== 'tuneds') return false;
+  if (namespace !== undefined && input.namespace !== namespace) return false;
+  if (cluster !== undefined && hostedClusters?.includes(cluster) === false) return false;
+  if (input.replaced !== undefined) {
+    remark(`${name} in ${file} is left out, because a later ConfigMap has its name`, io);
+    return false;
+  }
+  if (pools.length === 0 && input.manifests.length > 0)
+    throw new UsageError(`${excerpt(file, 1000)} holds Tuneds whose pool is not known; pass --nodepool`);
+  if (nodepool !== undefined && !pools.includes(nodepool)) return false;
+  if (input.cluster !== undefined && cluster === undefined)
+    remark(`${name} is left out, because it is only for one cluster; pass --cluster ${input.cluster}`, io);
+  return input.cluster === undefined || input.cluster === cluster;
+}
+
+function sourceFor({ namespace, name, manifests }: FileInput, pool: string): Source {
+  return sourceOf({ namespace, name, pool, text: '', findings: [] }, { state: 'read', manifests, findings: [] });
+}
+
+/** The sources of two namespaces never meet, so neither can outrank the other. */
+function checkOneCluster(sources: readonly Source[], wanted: ReadonlyMap<string, Wanted>, io: Io): void {
+  const namespaces = [...new Set(sources.map(({ namespace }) => namespace))];
+  if (namespaces.length < 2) return;
+  const message = `the sources are in several namespaces (${namespaces.slice(0, 5).join(', ')}), and a cluster gets those of one; pass -n`;
+  const clashes = ({ namespace, reading }: Source): boolean =>
+    reading.state === 'read' && reading.tuneds.some(({ name }) => wanted.get(name)?.source.namespace !== namespace);
+  if (sources.some(clashes)) throw new UsageError(message);
+  remark(message, io);
+}
+
+/** Only a labelled ConfigMap has a name that the bridge would note. */
+function objectOf(wanted: Wanted, namespace: string, isFromSource: boolean): TunedObject {
+  const object = objectFor({ ...wanted, verb: 'create', name: wanted.tuned.name }, namespace);
+  if (isFromSource) return object;
+  const annotations = Object.entries(object.metadata.annotations).filter(([key]) => key !== notes.source);
+  return { ...object, metadata: { ...object.metadata, annotations: Object.fromEntries(annotations) } };
+}

@@ -1,0 +1,86 @@
+import { formatDuration } from '../../api/duration.js';
+import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
+import type { KubeClient } from '../../kube/client.js';
+import { InformerGroup } from '../../kube/informer-group.js';
+import { systemClock as clock, sleep } from '../../runtime/clock.js';
+import { createLogger } from '../../runtime/logger.js';
+import { type ExitCode, exit, type Io } from '../common/io.js';
+import { withManagement } from '../common/management.js';
+import { formatData } from '../common/output.js';
+import { painterFor, say } from '../common/terminal.js';
+import type { RolloutStatusFlags } from './command.js';
+import { allFleetTunings, find } from './rollout.js';
+import { hasEnded, type Rollout, rolloutOf, rolloutsView, rolloutView } from './view.js';
+
+const redrawMs = 250;
+
+export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlags, io: Io): Promise<ExitCode> {
+  const { output } = flags;
+  const paint = painterFor(io.stdout, io.env);
+  return withManagement(flags, io, async ({ client }) => {
+    if (name === undefined) {
+      const rollouts = (await allFleetTunings(client)).map(rolloutOf);
+      io.stdout.write(output ? formatData({ rollouts }, output) : rolloutsView(rollouts, paint));
+      return rollouts.some(hasFailed) ? exit.findings : exit.fine;
+    }
+    const tuning = await find(client, name, io);
+    if (tuning === undefined) return exit.findings;
+
+    const redraws = io.stdout.isTTY && flags.watch;
+    let shown: string | undefined;
+    const show = (rollout: Rollout): void => {
+      const view = rolloutView(rollout, clock.date(), paint);
+      // The soak's time moves on a terminal. In a pipe it would make every second a change.
+      const content = redraws ? view : JSON.stringify(rollout);
+      if (output !== undefined || content === shown) return;
+      io.stdout.write((shown === undefined ? '' : redraws ? '\x1b[H\x1b[2J' : '\n') + view);
+      shown = content;
+    };
+    const first = rolloutOf(tuning);
+    show(first);
+    const { last, fault } =
+      flags.watch && !hasEnded(first) ? await follow(client, tuning, flags, show) : { last: first, fault: undefined };
+    if (output !== undefined) io.stdout.write(formatData({ rollouts: [last] }, output));
+    if (fault !== undefined) say(io, 'error', fault);
+    return fault !== undefined || hasFailed(last) ? exit.findings : exit.fine;
+  });
+}
+
+function hasFailed({ state, reason }: Rollout): boolean {
+  return state === 'Stalled' || reason === 'Unreadable';
+}
+
+/** `fault` says why it stopped before the rollout ended. */
+async function follow(
+  client: KubeClient,
+  tuning: FleetTuningObject,
+  { timeout, logLevel = 'error' }: RolloutStatusFlags,
+  show: (rollout: Rollout) => void,
+): Promise<{ last: Rollout; fault?: string }> {
+  const { name, uid } = tuning;
+  const caches = new InformerGroup(client, clock, createLogger(logLevel));
+  const informer = caches.add({
+    collection: { ...fleetTunings, fieldSelector: `metadata.name=${name}` },
+    optional: true,
+  });
+  const deadlineMs = clock.elapsedMs() + (timeout || Infinity);
+  const watching = new AbortController();
+  await caches.fill();
+  caches.start(watching.signal);
+  try {
+    for (let last = rolloutOf(tuning); ; ) {
+      const { health, store } = informer;
+      const current = store.get(name);
+      if (current?.uid !== uid || (health.phase === 'failed' && health.error.kind === 'not-found'))
+        return { last, fault: `the FleetTuning ${name} was deleted; the clusters keep the keys that they have` };
+      last = rolloutOf(current);
+      show(last);
+      if (hasEnded(last)) return { last };
+      if (clock.elapsedMs() >= deadlineMs)
+        return { last, fault: `timed out after ${formatDuration(timeout)}: the rollout of ${name} has not ended` };
+      await sleep(clock, Math.min(redrawMs, deadlineMs - clock.elapsedMs()));
+    }
+  } finally {
+    watching.abort();
+  }
+}

@@ -1,0 +1,160 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { formatSelector } from '../../api/selector.js';
+import type { Context, Telemetry } from '../../controller/context.js';
+import { Controller } from '../../controller/controller.js';
+import { LayerCaches } from '../../controller/generator/caches.js';
+import { LayersController } from '../../controller/generator/controller.js';
+import { wholeFleet } from '../../controller/generator/rollouts.js';
+import { KubeClient } from '../../kube/client.js';
+import { Elector } from '../../kube/elector.js';
+import { EventRecorder } from '../../kube/events.js';
+import { type Access, loadAccess } from '../../kube/kubeconfig.js';
+import { lead, showAlive } from '../../kube/leadership.js';
+import { systemClock as clock } from '../../runtime/clock.js';
+import { keepHeapSmall } from '../../runtime/heap.js';
+import { type BindAddress, listen, probe, type Route } from '../../runtime/listeners.js';
+import { createLogger } from '../../runtime/logger.js';
+import { aborted, shutdownSignal } from '../../runtime/shutdown.js';
+import { Watchdog } from '../../runtime/watchdog.js';
+import { assemble } from '../common/assemble.js';
+import type { BridgeFlags } from '../common/flags.js';
+import { type ExitCode, exit, type Io } from '../common/io.js';
+
+export interface RunFlags extends BridgeFlags {
+  readonly leaderElect?: boolean;
+  readonly leaderElectionNamespace?: string;
+  /** `false` is a listener that was turned off with `0`. */
+  readonly metricsBindAddress?: BindAddress | false;
+  readonly healthProbeBindAddress?: BindAddress | false;
+}
+
+export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
+  keepHeapSmall();
+  const shutdown = shutdownSignal();
+  const logger = createLogger(flags.logLevel ?? 'info');
+  const access = await loadAccess(flags, io.env);
+  const watchdog = new Watchdog(clock);
+  const metrics = flags.metricsBindAddress
+    ? new (await import('../../controller/metrics.js')).Metrics(watchdog)
+    : undefined;
+  const telemetry: Telemetry = metrics ?? { queue: watchdog };
+
+  // A dry run that held the Lease would keep the real controller from working.
+  const elects = flags.leaderElect === true && !flags.dryRun;
+  const name = controllerName(flags, access.namespace);
+  const fleetName = controllerName({ ...flags, shardSelector: undefined }, access.namespace);
+  const leaseNamespace = flags.leaderElectionNamespace ?? access.namespace;
+  // Leases have their own connection, so that no burst of other work delays a renewal.
+  const client = new KubeClient(access.endpoint, { clock });
+  const identity = `${hostname()}_${randomUUID()}`;
+  const electorOf = (lease: string): Elector =>
+    new Elector({ client, clock, logger, name: lease, identity, namespace: leaseNamespace });
+  const elector = elects ? electorOf(name) : undefined;
+  // A rollout must not take the last report of a shard that has died for news.
+  const heartbeat = name === fleetName || elects || flags.dryRun ? undefined : electorOf(name);
+
+  const assembly = await assemble(flags, access, {
+    command: 'run',
+    logger,
+    telemetry,
+    mayWrite: elector && (() => elector.isLeader),
+  });
+  const { context, caches, roster, records } = assembly;
+  const watching = new AbortController();
+  // A dry run generates nothing, and so needs no permission for FleetTunings.
+  const layers = context.dryRun ? undefined : new LayerCaches(context, caches, assembly.namespace);
+  const controller = new Controller({
+    ...assembly,
+    layers,
+    identity: { name, leaseNamespace: (elector ?? heartbeat) && leaseNamespace },
+  });
+
+  // Shards always elect the one that drives, whether or not each has replicas. That needs no lead in its own shard.
+  const layersElector = name === fleetName ? undefined : electorOf(`${fleetName}-layers`);
+  const apart = layers && layersElector && writersUnder(layersElector, access, context);
+  const drivers =
+    layers === undefined || records === undefined
+      ? []
+      : [
+          new LayersController({
+            // The queue's metrics are about pools.
+            context: { ...context, ...apart, telemetry: { queue: watchdog } },
+            roster,
+            layers,
+            records,
+            name: fleetName,
+            shardName: name,
+            signal: watching.signal,
+          }),
+        ];
+
+  const routes: Route[] = [];
+  if (flags.healthProbeBindAddress) {
+    routes.push(
+      probe(flags.healthProbeBindAddress, '/healthz', () => watchdog.fault),
+      probe(flags.healthProbeBindAddress, '/readyz', () =>
+        caches.isFilled ? undefined : 'the management caches are not filled',
+      ),
+    );
+  }
+  if (flags.metricsBindAddress && metrics !== undefined) {
+    const answer: Route['answer'] = async () => {
+      const election = elector && { name, isLeader: elector.isLeader };
+      const managementIsHealthy = caches.isFilled && caches.isHealthy;
+      return { code: 200, ...(await metrics.scrape({ members: controller.members(), managementIsHealthy, election })) };
+    };
+    routes.push({ address: flags.metricsBindAddress, path: '/metrics', answer });
+  }
+  const closeListeners = await listen(routes);
+
+  caches.start(watching.signal);
+  layers?.fleetTunings.start(watching.signal);
+  await caches.filled(shutdown);
+  await Promise.race([roster.complete(), aborted(shutdown)]);
+  const services = apart ? [controller] : [controller, ...drivers];
+  await Promise.all([
+    heartbeat && showAlive(heartbeat, shutdown),
+    lead({ context, election: elector && { elector, caches }, services }, shutdown),
+    apart &&
+      lead(
+        {
+          context: { ...context, logger: logger.child({ lease: 'layers' }) },
+          election: { elector: layersElector, caches },
+          services: drivers,
+        },
+        shutdown,
+      ),
+  ]);
+
+  watching.abort();
+  closeListeners();
+  client.close();
+  apart?.management.close();
+  await Promise.all([apart?.events.close(), assembly.close()]);
+  return exit.fine;
+}
+
+/** What writes while this Lease is held, whoever leads the shard. */
+function writersUnder(
+  elector: Elector,
+  { endpoint }: Access,
+  { logger, telemetry }: Context,
+): { management: KubeClient; events: EventRecorder } {
+  const management = new KubeClient(endpoint, {
+    clock,
+    mayWrite: () => elector.isLeader,
+    onRequest: (method, code) => telemetry?.requested?.('management', method, code),
+  });
+  return { management, events: new EventRecorder({ client: management, clock, logger, maxAttempts: 20 }) };
+}
+
+/** Names the Lease too. Processes that cover the same clusters get the same name, and so take turns. */
+function controllerName(flags: RunFlags, contextNamespace: string): string {
+  const single =
+    flags.hostedKubeconfig === undefined ? '' : `${flags.namespace ?? contextNamespace}/${flags.cluster ?? ''}`;
+  const selectors = [flags.shardSelector, flags.namespaceSelector].map((selector = []) => formatSelector(selector));
+  const scope = [single || (flags.namespace ?? ''), ...selectors];
+  if (scope.every((part) => part === '')) return wholeFleet;
+  return `tunebridge-${createHash('sha256').update(scope.join('\n')).digest('hex').slice(0, 10)}`;
+}

@@ -1,0 +1,48 @@
+import { loadAccess } from '../../kube/kubeconfig.js';
+import { keyOf } from '../../kube/resource.js';
+import { createLogger } from '../../runtime/logger.js';
+import { assemble } from '../common/assemble.js';
+import type { BridgeFlags, OutputFormat } from '../common/flags.js';
+import { type ExitCode, exit, type Io } from '../common/io.js';
+import { formatData } from '../common/output.js';
+import { dataOf, hasFailed, passWithProgress, problemLines, type Summary, summaryTable } from '../common/results.js';
+import { type Paint, painterFor } from '../common/terminal.js';
+
+export interface SyncFlags extends BridgeFlags {
+  readonly output?: OutputFormat;
+}
+
+export async function sync(flags: SyncFlags, io: Io): Promise<ExitCode> {
+  // On a terminal the log would only say what the summary does, across the progress bar.
+  const logger = createLogger(flags.logLevel ?? (io.stderr.isTTY ? 'silent' : 'warn'));
+  const assembly = await assemble(flags, await loadAccess(flags, io.env), { command: 'sync', logger });
+  try {
+    await assembly.caches.fill();
+    const results = await passWithProgress(assembly, io);
+    await assembly.context.events?.flush();
+
+    const summaries = results.map((result): Summary => {
+      const planned = result.cluster.settings.mode === 'write' ? result.planned : [];
+      return { result, problems: result.problems, changes: flags.dryRun ? planned : result.written };
+    });
+    const paint = painterFor(io.stdout, io.env);
+    io.stdout.write(
+      flags.output ? formatData(dataOf(summaries), flags.output) : text(summaries, flags.dryRun === true, paint),
+    );
+    const unfinished =
+      !flags.dryRun && results.some((one) => one.cluster.settings.mode === 'write' && one.planned.length > 0);
+    return unfinished || summaries.some(hasFailed) ? exit.findings : exit.fine;
+  } finally {
+    await assembly.close();
+  }
+}
+
+function text(summaries: readonly Summary[], dryRun: boolean, paint: Paint): string {
+  const changes = summaries.flatMap(({ result, changes: made }) =>
+    made.map(({ verb, name }) => `${keyOf(result.cluster)}: ${dryRun ? `would ${verb}` : `${verb}d`} ${name}\n`),
+  );
+  const verbs = dryRun ? ['CREATE', 'UPDATE', 'DELETE'] : ['CREATED', 'UPDATED', 'DELETED'];
+  return [changes.join(''), problemLines(summaries, paint), summaryTable(summaries, verbs, paint)]
+    .filter(Boolean)
+    .join('\n');
+}

@@ -1,0 +1,41 @@
+import { isError } from '../../api/problem.js';
+import { scopeObjectsIn } from '../../fleet/layer-objects.js';
+import { list } from '../../kube/list.js';
+import { scopesIn } from '../../scopes/namespace.js';
+import { reportOn } from '../../scopes/report.js';
+import { type ExitCode, exit, type Io } from '../common/io.js';
+import { knownPools, unknownPool } from '../common/known-pools.js';
+import { retrying, withManagement } from '../common/management.js';
+import { formatData } from '../common/output.js';
+import { painterFor, problemLine, say, table } from '../common/terminal.js';
+import type { ReportFlags } from './command.js';
+
+export function report(flags: ReportFlags, io: Io): Promise<ExitCode> {
+  return withManagement(flags, io, async (management) => {
+    const { client, namespace } = management;
+    const { items } = await retrying(() => list(client, scopeObjectsIn(namespace)));
+    const { scopes, problems } = scopesIn(items);
+    const paint = painterFor(io.stderr, io.env);
+    for (const problem of problems.filter(isError)) io.stderr.write(problemLine(problem, paint));
+    // A tool that converges on the report would take a missing scope for an empty one.
+    if (scopes === undefined) return exit.findings;
+
+    const others = flags.global ? [] : await retrying(() => knownPools(management));
+    const known = [...others, ...scopes.flatMap(({ pool }) => pool ?? [])];
+    const doubt = flags.nodepool && unknownPool(flags.nodepool, known, namespace);
+    if (doubt) say(io, 'warning', doubt);
+
+    const isNarrowed = flags.global === true || flags.nodepool !== undefined;
+    const maps = reportOn(scopes, isNarrowed ? [flags.nodepool] : [undefined, ...known], flags.stored === true);
+    const rows = maps.flatMap(([name, sysctls]) => {
+      const own = Object.entries(sysctls).map(([key, value]) => [name, key, value.replaceAll('\t', ' ') || '""']);
+      return own.length > 0 ? own : [[name, '<none>', '']];
+    });
+    io.stdout.write(
+      flags.output === undefined
+        ? table(['SCOPE', 'KEY', 'VALUE'], rows, painterFor(io.stdout, io.env))
+        : formatData(Object.fromEntries(maps), flags.output),
+    );
+    return exit.fine;
+  });
+}

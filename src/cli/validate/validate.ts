@@ -1,0 +1,50 @@
+import type { Severity } from '../../api/problem.js';
+import { holdsLayer } from '../../validate/files/model.js';
+import { validateFiles } from '../../validate/files/report.js';
+import { counted, findingText } from '../common/finding-view.js';
+import type { InputFlags, OutputFormat } from '../common/flags.js';
+import { ignoredRules } from '../common/ignored-rules.js';
+import { type ExitCode, exit, type Io } from '../common/io.js';
+import { loadInputs } from '../common/load-inputs.js';
+import { formatData } from '../common/output.js';
+import { painterFor } from '../common/terminal.js';
+import { sarifOf } from './sarif.js';
+
+export interface ValidateFlags extends InputFlags {
+  readonly namespace?: string;
+  readonly targetNamespace: string;
+  readonly target?: 'agent';
+  readonly strict?: boolean;
+  readonly ignore?: readonly string[];
+  readonly output?: OutputFormat | 'sarif';
+}
+
+export async function validate(paths: string[], flags: ValidateFlags, io: Io, version: string): Promise<ExitCode> {
+  const ignore = ignoredRules(flags.ignore);
+  const { inputs, surroundings } = await loadInputs(paths, {
+    ...flags,
+    stdin: io.stdin,
+    profileDirs: flags.profileDir,
+  });
+  const findings = validateFiles(inputs, { ...surroundings, targetNamespace: flags.targetNamespace, ignore });
+
+  const count = (severity: Severity): number => findings.filter((one) => one.severity === severity).length;
+  const summary = {
+    files: new Set(inputs.map(({ file }) => file)).size,
+    tuneds: inputs.reduce((sum, { manifests }) => sum + manifests.length, 0),
+    errors: count('error'),
+    warnings: count('warning'),
+    notes: count('note'),
+  };
+  if (flags.output === 'sarif') io.stdout.write(formatData(sarifOf(findings, version), 'json'));
+  else if (flags.output) io.stdout.write(formatData({ findings, summary }, flags.output));
+  else {
+    const paint = painterFor(io.stdout, io.env);
+    io.stdout.write(findings.map((one) => findingText(one, paint)).join(''));
+    const counts = (['error', 'warning', 'note'] as const).filter(count).map((one) => counted(count(one), one));
+    const layers = inputs.filter(holdsLayer).length;
+    const checked = `${counted(summary.tuneds, 'Tuned')}${layers === 0 ? '' : ` and ${counted(layers, 'layer')}`} in ${counted(summary.files, 'file')}`;
+    io.stdout.write(inputs.length === 0 ? 'no tuning found\n' : `${checked}: ${counts.join(', ') || 'fine'}\n`);
+  }
+  return summary.errors > 0 || (flags.strict && summary.warnings > 0) ? exit.findings : exit.fine;
+}

@@ -1,0 +1,68 @@
+import sortBy from 'lodash/sortBy.js';
+import { allPools } from '../../api/names.js';
+import { isError } from '../../api/problem.js';
+import { wantedBy } from '../../plan/wanted.js';
+import { scopesBehind } from '../../rollout/generate.js';
+import { layersOf, parseLedger } from '../../rollout/ledger.js';
+import { type Envelope, type HostedTuned, readSource } from '../../source/source.js';
+import { flatten, fleetTuningOf, type LayeredKey } from '../../tuned/layers/stack.js';
+import { isLayersTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
+import type { NodeTuned } from '../../tuning/skip.js';
+
+/** What one cluster of the namespace has for a pool. It is plain data, and no text in it has been read. */
+export interface ClusterInputs {
+  readonly name: string;
+  /** Those that may be the pool's. */
+  readonly sources: readonly Envelope[];
+  /** The pool's generated source, or else that of `ALL`. */
+  readonly generated?: Envelope;
+  readonly ledger?: string;
+}
+
+/** The pool's tuning cannot be known just now. The message says why, and how to mend that. */
+export class NotKnown extends Error {}
+
+/** Picks a cluster's share of its namespace's sources. */
+export function inputsOf(name: string, pool: string, all: readonly Envelope[], ledger?: string): ClusterInputs {
+  const own = sortBy(
+    all.filter(({ cluster = name }) => cluster === name),
+    'name',
+  );
+  const generatedFor = (one: string): Envelope | undefined =>
+    own.find((source) => source.isGenerated && source.pool === one);
+  return {
+    name,
+    sources: own.filter((source) => source.pool === undefined || (source.pool === pool && !source.isGenerated)),
+    generated: generatedFor(pool) ?? generatedFor(allPools),
+    ledger,
+  };
+}
+
+/** The Tuneds that the pool's agents choose from. */
+export function tunedsOf({ sources }: ClusterInputs): NodeTuned[] {
+  return hostedTunedsOf(sources)
+    .filter((tuned) => !isLayersTuned(tuned))
+    .map(({ name, manifest, spec, annotations }) => ({ name: manifest.name, hostedName: name, spec, annotations }));
+}
+
+/** The pool's layers as they are if every unfinished rollout is taken back. */
+export function stableLayersOf({ name, generated, ledger: text }: ClusterInputs, pool: string): LayeredKey[] {
+  const keys = hostedTunedsOf(generated === undefined ? [] : [generated]).flatMap(({ spec }) => layeredKeysOf(spec));
+  const ledger = text === undefined ? undefined : parseLedger(text);
+  if (typeof ledger === 'string')
+    throw new NotKnown(`the ledger of the cluster ${name} cannot be read (${ledger}); restore it, or delete it`);
+  if (ledger === undefined && keys.some(({ layer }) => fleetTuningOf(layer) !== undefined))
+    throw new NotKnown(
+      `the cluster ${name} has a FleetTuning's keys and no ledger; check that the controller is running`,
+    );
+  const finished = layersOf(ledger?.holdings ?? {}, ({ stable }) => stable);
+  return flatten([...finished, ...scopesBehind(new Map([[pool, keys]]))], pool);
+}
+
+function hostedTunedsOf(envelopes: readonly Envelope[]): HostedTuned[] {
+  const sources = envelopes.map(readSource);
+  const broken = sources.find(({ reading }) => reading.state !== 'read');
+  if (broken !== undefined)
+    throw new NotKnown(`the source ${broken.name} cannot be read: ${broken.findings.find(isError)?.message}`);
+  return Array.from(wantedBy(sources, '').wanted.values(), ({ tuned }) => tuned);
+}

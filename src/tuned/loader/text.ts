@@ -1,0 +1,41 @@
+import { quote } from '../../text/findings.js';
+
+/** Python's whitespace, which TuneD trims. Unlike JavaScript's it has U+001C to U+001F and U+0085, and no U+FEFF. */
+export function isSpace(character: string | undefined): boolean {
+  if (character === undefined || character === '\uFEFF') return false;
+  return character.trim() === '' || character === '\u0085' || (character >= '\x1c' && character <= '\x1f');
+}
+
+export function indentOf(text: string): number {
+  let start = 0;
+  while (isSpace(text[start])) start++;
+  return start;
+}
+
+export function strip(text: string): string {
+  const start = indentOf(text);
+  let end = text.length;
+  while (end > start && isSpace(text[end - 1])) end--;
+  return text.slice(start, end);
+}
+
+/** A list as `include` and `drop` take it: separated by commas or semicolons, never by spaces. */
+export function splitList(text: string): string[] {
+  return text.split(/[,;]/).map(strip);
+}
+
+/** TuneD removes one enclosing pair of double quotes, and no other kind. */
+export function unquote(text: string): string {
+  return text.length > 1 && text.startsWith('"') && text.endsWith('"') ? text.slice(1, -1) : text;
+}
+
+/** Any other spelling, `yes` included, is false. */
+export function isTrue(text: string): boolean {
+  return text === 'true' || text === 'True' || text === '1';
+}
+
+/** The first `${…}` that stayed in a value although its text did not escape it, quoted for a message. */
+export function leftoverIn({ text, value }: { readonly text: string; readonly value: string }): string | undefined {
+  const stayed = value.match(/\$\{[^}]{0,200}\}?/g)?.find((call) => !text.includes(`\\${call}`));
+  return stayed === undefined ? undefined : quote(stayed);
+}

@@ -1,0 +1,92 @@
+import once from 'lodash/once.js';
+import sortBy from 'lodash/sortBy.js';
+import { defaultTunedName } from '../../api/names.js';
+import type { Recommendation, TunedSpec } from '../../api/tuned.js';
+import type { ManifestLines, RuleLines } from '../../source/manifest-lines.js';
+import { parseIni } from '../loader/ini.js';
+import type { Library, Origin, ProfileFile } from '../loader/model.js';
+import { isStockProfile } from '../loader/stock.js';
+
+/** One of the Tuneds that a node sees. */
+export interface PoolTuned {
+  /** As its author named it. */
+  readonly name: string;
+  /** In the hosted cluster. Ties between rules go by this. */
+  readonly hostedName: string;
+  readonly spec: TunedSpec;
+  /** The caller's name for the text or file that `lines` count in. */
+  readonly source?: string;
+  readonly lines?: ManifestLines;
+}
+
+export interface TunedProfileFile extends ProfileFile {
+  readonly text: string;
+  readonly tuned: PoolTuned;
+  /** Of its item in `spec.profile`. */
+  readonly line?: number;
+}
+
+export interface Rule extends Recommendation {
+  readonly profile: string;
+  readonly priority: number;
+  readonly tuned: PoolTuned;
+  readonly lines?: RuleLines;
+}
+
+/** The rules of the Tuned that OpenShift puts in every cluster. */
+export const openShiftDefault: PoolTuned = {
+  name: defaultTunedName,
+  hostedName: defaultTunedName,
+  spec: {
+    recommend: [
+      {
+        profile: 'openshift-control-plane',
+        priority: 30,
+        match: [{ label: 'node-role.kubernetes.io/control-plane' }, { label: 'node-role.kubernetes.io/infra' }],
+      },
+      { profile: 'openshift-node', priority: 40 },
+    ],
+  },
+};
+
+export function profilesOf(tuned: PoolTuned): TunedProfileFile[] {
+  return (tuned.spec.profile ?? []).flatMap(({ name, data: text }, index) => {
+    if (name === undefined || text === undefined) return [];
+    const lines = tuned.lines?.profiles[index];
+    const originAt = (line: number): Origin => ({
+      profile: name,
+      tuned: tuned.name,
+      source: tuned.source,
+      line: lines?.text === undefined ? lines?.data : lines.text + line - 1,
+    });
+    return { name, text, tuned, line: lines?.item, originAt, ini: once(() => parseIni(text)) };
+  });
+}
+
+/** A profile from one of TuneD's own folders. */
+export function stockProfile(name: string, text: string, source: string): ProfileFile {
+  return { name, ini: once(() => parseIni(text)), originAt: (line) => ({ profile: name, source, line }) };
+}
+
+/** Where one name has two texts, which is a fault, the first Tuned by hosted name is used. */
+export function libraryOf(profiles: readonly TunedProfileFile[], stock: readonly ProfileFile[] = []): Library {
+  const byName = <T extends ProfileFile>(files: readonly T[]): Map<string, T> =>
+    new Map(files.toReversed().map((file) => [file.name, file]));
+  return {
+    custom: byName(sortBy(profiles, (file) => file.tuned.hostedName)),
+    stock: byName(stock),
+    isOnHost: isStockProfile,
+  };
+}
+
+/** In the order in which they are tried: lowest priority number, then Tuned name, then as written. */
+export function rulesOf(tuneds: readonly PoolTuned[]): Rule[] {
+  const rules = tuneds.flatMap((tuned) =>
+    (tuned.spec.recommend ?? []).flatMap(({ profile, priority, ...rest }, index) =>
+      profile === undefined || priority === undefined
+        ? []
+        : { ...rest, profile, priority, tuned, lines: tuned.lines?.rules[index] },
+    ),
+  );
+  return sortBy(rules, 'priority', (rule) => rule.tuned.hostedName);
+}

@@ -1,0 +1,58 @@
+import type { Match, StringMap } from '../../api/tuned.js';
+import type { Rule } from './pool.js';
+
+export interface Verdict {
+  readonly rule: Rule;
+  /** `outranked`: it matches, or may, but an earlier rule wins. `unresolved`: it depends on the node's pods. */
+  readonly outcome: 'wins' | 'outranked' | 'no-match' | 'unresolved';
+  /** For `no-match`, a condition that fails in each of its alternatives. */
+  readonly unmet: readonly Match[];
+}
+
+export interface Selection {
+  /** It wins unless an earlier rule, marked `unresolved`, turns out to match. */
+  readonly winner?: Rule;
+  readonly verdicts: readonly Verdict[];
+}
+
+/** `true`, `undefined` if it depends on pods, or else the conditions that fail. */
+type Fit = true | undefined | Match[];
+
+/** Picks a node's profile as the Node Tuning Operator does in a hosted cluster, where `machineConfigLabels` play no part. */
+export function select(rules: readonly Rule[], nodeLabels: StringMap): Selection {
+  let winner: Rule | undefined;
+  const verdicts = rules.map((rule): Verdict => {
+    const fit = fitOfAny(rule.match, nodeLabels);
+    if (Array.isArray(fit)) return { rule, outcome: 'no-match', unmet: fit };
+    if (winner !== undefined) return { rule, outcome: 'outranked', unmet: [] };
+    if (fit === true) winner = rule;
+    return { rule, outcome: fit === true ? 'wins' : 'unresolved', unmet: [] };
+  });
+  return { winner, verdicts };
+}
+
+export function isPoolWide({ match }: Pick<Rule, 'match'>): boolean {
+  return match === undefined || match.length === 0;
+}
+
+/** Each way in which a `match` can hold, as the conditions that must all be met. */
+export function alternativesOf(matches: readonly Match[] | undefined): Match[][] {
+  if (matches === undefined || matches.length === 0) return [[]];
+  return matches.flatMap((match) => alternativesOf(match.match).map((rest) => [match, ...rest]));
+}
+
+/** Siblings are alternatives, and a nested `match` must hold as well as its parent. */
+function fitOfAny(matches: readonly Match[] | undefined, labels: StringMap): Fit {
+  if (matches === undefined || matches.length === 0) return true;
+  const fits = matches.map((match) => fitOf(match, labels));
+  if (fits.includes(true)) return true;
+  return fits.includes(undefined) ? undefined : fits.flatMap((fit) => (Array.isArray(fit) ? fit : []));
+}
+
+function fitOf(match: Match, labels: StringMap): Fit {
+  const { label = '', value, type } = match;
+  const holds = Object.hasOwn(labels, label) && (value === undefined || labels[label] === value);
+  if (type !== 'pod' && !holds) return [match];
+  const nested = fitOfAny(match.match, labels);
+  return type === 'pod' && nested === true ? undefined : nested;
+}
