@@ -5,7 +5,8 @@ import { ApiError } from '../../src/kube/errors.js';
 import { type Health, Informer, type InformerOptions } from '../../src/kube/informer.js';
 import { loadRotatingEndpoint } from '../../src/kube/kubeconfig.js';
 import type { Collection, Versioned } from '../../src/kube/resource.js';
-import { type Cancel, type Clock, systemClock } from '../../src/runtime/clock.js';
+import { systemClock } from '../../src/runtime/clock.js';
+import { FakeClock } from './fake-clock.js';
 import { defer } from './scope.js';
 
 export interface ConfigMap extends Versioned {
@@ -23,47 +24,13 @@ export function configMap(namespace: string, name: string, value = '', metadata:
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name, ...metadata }, data: { value } };
 }
 
-/** Real timers, counted. Skipping ahead ages what is cached, and fires nothing. */
-export class CountingClock implements Clock {
-  readonly #timers = new Set<Cancel>();
-  #skippedMs = 0;
-
-  get timers(): number {
-    return this.#timers.size;
-  }
-
-  skip(byMs: number): void {
-    this.#skippedMs += byMs;
-  }
-
-  elapsedMs(): number {
-    return systemClock.elapsedMs() + this.#skippedMs;
-  }
-
-  date(): Date {
-    return systemClock.date();
-  }
-
-  after(delayMs: number, callback: () => void): Cancel {
-    const cancel = systemClock.after(delayMs, () => {
-      this.#timers.delete(cancel);
-      callback();
-    });
-    this.#timers.add(cancel);
-    return () => {
-      this.#timers.delete(cancel);
-      cancel();
-    };
-  }
-}
-
 /** The client is closed when the test ends, and the test fails if that leaves a timer. */
 export async function clientFor(kubeconfigFile: string, options: Partial<ClientOptions> = {}): Promise<KubeClient> {
-  const clock = new CountingClock();
+  const clock = new FakeClock({ ticks: true });
   const client = new KubeClient(await loadRotatingEndpoint(kubeconfigFile), { clock, ...options });
   defer(async () => {
     client.close();
-    await eventually(() => expect(clock.timers, 'timers left after close').toBe(0), { timeoutMs: 5000 });
+    await eventually(() => expect(clock.pendingMs, 'timers left after close').toEqual([]), { timeoutMs: 5000 });
   });
   return client;
 }

@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { FakeClock } from '../../support/fake-clock.js';
 import { event, fakeServer, forward, page, send } from '../../support/fake-server.js';
 import { eventually, hosted, management, tempFolder, uniqueNamespace } from '../../support/index.js';
-import { CountingClock, clientFor, configMap, configMaps, failureOf, inform } from '../../support/kube-client.js';
+import { clientFor, configMap, configMaps, failureOf, inform } from '../../support/kube-client.js';
 
 const { admin: oldToken, tunebridge: newToken } = management.tokens;
 const aMinuteMs = 61_000;
@@ -44,7 +44,7 @@ describe.each(['HTTP/2', 'HTTP/1.1'] as const)('over %s', (protocol) => {
 test('a token file is read again each minute, and the last token stands while it is empty or gone', async () => {
   const server = await fakeServer('HTTP/2', (call) => send(call, 200, page(1)));
   const tokenFile = fileWith('first');
-  const clock = new CountingClock();
+  const clock = new FakeClock({ ticks: true });
   const client = await clientFor(server.kubeconfigFile({ user: { tokenFile } }), { clock });
   const changes = [() => {}, () => writeFileSync(tokenFile, ''), () => rmSync(tokenFile)];
   for (const change of [...changes, () => writeFileSync(tokenFile, 'second')]) {
@@ -62,7 +62,7 @@ test('a rotated client certificate moves the watch, with no failure', async () =
   const textFor = async (name: string) =>
     management.kubeconfig({ user: (await management.clientCertificate(name)).user });
   const file = fileWith(await textFor('first'));
-  const clock = new CountingClock();
+  const clock = new FakeClock({ ticks: true });
   const client = await clientFor(file, { clock });
   const cache = inform(client, configMaps(namespace));
   await cache.holds();
@@ -78,7 +78,7 @@ test('a rotated kubeconfig that names another server is followed there', async (
   const namespace = await uniqueNamespace(management, hosted);
   await hosted.admin.create(configMap(namespace, 'there'));
   const file = fileWith(management.kubeconfig());
-  const clock = new CountingClock();
+  const clock = new FakeClock({ ticks: true });
   const client = await clientFor(file, { clock });
   const cache = inform(client, configMaps(namespace));
   await cache.holds();
@@ -130,7 +130,7 @@ describe('an exec plugin', () => {
     const extensions = [{ name: 'client.authentication.k8s.io/exec', extension: { shoot: 'a' } }];
     const exec = { args: ['a b', '$HOME'], provideClusterInfo: true };
     const { file, runs } = plugin(print({ token: newToken }), exec, { extensions });
-    const clock = new CountingClock();
+    const clock = new FakeClock({ ticks: true });
     const client = await clientFor(file, { clock });
     await Promise.all([client.page(configMaps(), 1), client.page(configMaps(), 1)]);
     clock.skip(aMinuteMs);

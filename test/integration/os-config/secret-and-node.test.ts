@@ -9,8 +9,9 @@ import { HostPrograms } from '../../../src/host/programs.js';
 import { HostRoot } from '../../../src/host/root.js';
 import { Informer } from '../../../src/kube/informer.js';
 import { lead } from '../../../src/kube/leadership.js';
+import { FakeClock } from '../../support/fake-clock.js';
 import { defer, eventually, relayTo, tempFolder, withNodes } from '../../support/index.js';
-import { CountingClock, clientFor } from '../../support/kube-client.js';
+import { clientFor } from '../../support/kube-client.js';
 import { contentsOf, hexOf, inline, osConfig, put } from '../../support/os-config.js';
 import { Objects } from './scene.js';
 
@@ -31,7 +32,7 @@ async function start(
   const [lines, methods]: [string[], string[]] = [[], []];
   const root = new HostRoot(folder);
   const programs = new NotedPrograms(root, ['noted']);
-  const clock = new CountingClock();
+  const clock = new FakeClock({ ticks: true });
   const logger = pino({}, { write: (line) => void lines.push(line) });
   const client = await clientFor(kubeconfig, { onRequest: (method) => void methods.push(method) });
   const nodes = new Informer({ client, clock, collection: nodeNamed(name), onChange: () => controller.nodeChanged() });
