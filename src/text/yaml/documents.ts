@@ -32,6 +32,7 @@ export type Documents =
 /** Reads YAML or JSON as Kubernetes does, leaving out empty documents. Never throws. */
 export function readDocuments(text: string): Documents {
   if (isTooLarge(text)) return { state: 'unreadable', findings: [tooLarge()] };
+  // A ConfigMap that was made from a file keeps that file's byte order mark in its text.
   const normalised = withUnixLineEnds(text.replace(/^\uFEFF/, ''));
   const documents: Document[] = [];
   const findings: Finding[] = [];

@@ -12,7 +12,7 @@ import { draftsOfTuneds, type FiledObject, isMeantAsTuned } from './bare-tuneds.
 import { draftOfConfigMap, unknownFieldsOf } from './configmap.js';
 import { draftOfFleetTuning } from './fleet-tuning.js';
 import { type Draft, draftAt, type FileContents, type NodePool } from './model.js';
-import { mentionsTuning, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
+import { mentionsTuning, namesTuning, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
 
 /** Of a file with everything in it. What is left once unrelated documents are passed over has a source's limits. */
 export const maxStreamBytes: number = 16 * 1024 * 1024;
@@ -34,7 +34,7 @@ export function readFile(file: File): FileContents {
 
   let drafts: Draft[] = [];
   if (parsed.state === 'read' && excess === undefined) drafts = draftsOf(withFindings(objects, parsed.findings), file);
-  else if (!file.isIncidental || seemsToHoldTuning(text || asciiIn(file.bytes)))
+  else if (!file.isIncidental || (decoded.state === 'read' ? seemsToHoldTuning(text) : namesTuning(file.bytes)))
     drafts = [draftAt('file', file.name, 1, excess ? [tooManyDocuments(excess.line)] : parsed.findings)];
 
   if (decoded.state === 'read' && text.trim() === '' && !file.isIncidental) {
@@ -53,11 +53,6 @@ export function readFile(file: File): FileContents {
 function tooLarge(): { state: 'unreadable'; findings: Finding[] } {
   const message = `the file is over the limit of ${maxStreamBytes / 1024 / 1024} MiB, of which ${limits.maxBytes / 1024} KiB may be tuning; split it up`;
   return { state: 'unreadable', findings: [error('LimitExceeded', 1, message)] };
-}
-
-/** Enough of any encoding to look for words in. */
-function asciiIn(bytes: Uint8Array): string {
-  return Buffer.from(bytes).toString('latin1').replaceAll('\0', '');
 }
 
 function withFindings(objects: readonly Node[], findings: readonly Finding[]): FiledObject[] {

@@ -14,6 +14,13 @@ export function seemsToHoldTuning(text: string): boolean {
   );
 }
 
+/** For a file that is refused as text: whether it has a word that only tuning has, in one or two bytes a letter. */
+export function namesTuning(bytes: Uint8Array): boolean {
+  const file = Buffer.from(bytes);
+  const words = ['tuned.openshift.io', 'tuned-config', 'tunebridge.dev', 'tuning:', 'tuningConfig', '[sysctl]'];
+  return words.some((word) => file.includes(word) || file.includes(word, 'utf16le'));
+}
+
 /**
  * Empties the YAML documents that plainly hold something else, so that they are not parsed and count
  * towards no limit. Every line keeps its number. The text must have Unix line ends.

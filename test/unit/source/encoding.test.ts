@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { decodeWithinLimit } from '../../../src/text/encoding.js';
+import { decodeText, decodeWithinLimit } from '../../../src/text/encoding.js';
 import { limits } from '../../../src/text/limits.js';
 
 const text = 'a: é\r\nb: 😀\uFFFD\n';
@@ -11,9 +11,7 @@ function utf16(content: string): Buffer {
 it.each([
   ['UTF-8', Buffer.from(text)],
   ['UTF-8 with a mark', Buffer.from(`\uFEFF${text}`)],
-  ['UTF-16LE', utf16(text)],
   ['UTF-16LE with a mark', utf16(`\uFEFF${text}`)],
-  ['UTF-16BE', utf16(text).swap16()],
   ['UTF-16BE with a mark', utf16(`\uFEFF${text}`).swap16()],
 ])('decodes %s', (_, bytes) => {
   expect(decodeWithinLimit(bytes)).toEqual({ state: 'read', text });
@@ -24,15 +22,18 @@ it('decodes an empty file', () => {
 });
 
 it.each([
-  ['Latin-1', Buffer.from('a: 1\r\nb: é\nc: 3\n', 'latin1'), 2],
-  ['UTF-8 cut inside a character', Buffer.from('a\nb\né').subarray(0, -1), 3],
-  ['half a surrogate pair', utf16('\uFEFFa\n\uD83Db\n'), 2],
-  ['UTF-16 appended to UTF-8', Buffer.concat([Buffer.from('a: 1\n'), utf16('b: 2\n')]), 2],
-  ['UTF-32', Buffer.from([0xff, 0xfe, 0, 0, 0x61, 0, 0, 0]), 1],
-])('refuses %s, with the line', (_, bytes, line) => {
-  expect(decodeWithinLimit(bytes)).toMatchObject({
+  ['Latin-1', Buffer.from('a: 1\r\nb: é\nc: 3\n', 'latin1'), 'not valid UTF-8'],
+  ['UTF-8 cut inside a character', Buffer.from('a\nb\né').subarray(0, -1), 'not valid UTF-8'],
+  ['half a surrogate pair', utf16('\uFEFFa\n\uD83Db\n'), 'not valid UTF-16LE'],
+  ['UTF-16LE without a mark', utf16('a: 1\n'), 'UTF-16 without a byte order mark'],
+  ['UTF-16BE without a mark', utf16('a: 1\n').swap16(), 'UTF-16 without a byte order mark'],
+  ['UTF-16 without a mark that is not ASCII', utf16(text), 'UTF-16 with a byte order mark'],
+  ['UTF-16 appended to UTF-8', Buffer.concat([Buffer.from('a: 1\n'), utf16('b: 2\n')]), 'NUL'],
+  ['UTF-32', Buffer.from([0xff, 0xfe, 0, 0, 0x61, 0, 0, 0]), 'UTF-32'],
+])('refuses %s, with the cause', (_, bytes, cause) => {
+  expect(decodeText(bytes)).toMatchObject({
     state: 'unreadable',
-    findings: [{ reason: 'InvalidEncoding', line }],
+    findings: [{ reason: 'InvalidEncoding', message: expect.stringContaining(cause) }],
   });
 });
 

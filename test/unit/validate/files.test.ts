@@ -59,6 +59,15 @@ describe('a folder', () => {
     expect(findings.map(({ file }) => relative(folder, file))).toEqual(['a/b/one.yml', 'two.json']);
   });
 
+  it.for(['latin1', 'utf16le'] as const)(
+    'refuses tuning in %s without a mark, and skips the rest',
+    async (encoding) => {
+      const saved = (object: object) => Buffer.from(`# café\n${yamlOf(object)}`, encoding);
+      const folder = folderWith({ 'a.yaml': saved(good), 'b.yaml': saved(secret) });
+      expect(await findingsAt([folder])).toMatchObject([{ file: join(folder, 'a.yaml'), rule: 'InvalidEncoding' }]);
+    },
+  );
+
   it('does not hide a broken file that declares tuning', async () => {
     const folder = folderWith({ 'a.yaml': `${yamlOf(source('a', 'workers', good))}oops: [\n` });
     expect(verdicts(await findingsAt([folder]))).toEqual(['error InvalidSyntax']);
