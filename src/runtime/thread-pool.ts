@@ -1,117 +1,93 @@
-import { Worker } from 'node:worker_threads';
-import pull from 'lodash/pull.js';
 import PQueue from 'p-queue';
+import type { Piscina } from 'piscina';
 import type { Clock } from './clock.js';
-import { codeOf, messageOf } from './errors.js';
+import { codeOf } from './errors.js';
 
 export interface ThreadPoolOptions {
   readonly clock: Clock;
-  readonly script: URL;
-  /** For one question, its wait for a thread included. */
-  readonly timeoutMs: number;
-  /** Keeps a spare thread, which has begun to load its script by the time it is needed. Else none starts until then. */
-  readonly isEager?: boolean;
+  /** The threads call the function `name` of this module. It takes and returns plain data. */
+  readonly module: URL;
+  readonly name: string;
+  /** Past this a thread dies, where the whole process would otherwise be killed. */
+  readonly heapLimitMb?: number;
+  /** For one call, its wait for a thread included. By default there is none. */
+  readonly timeoutMs?: number;
+  /** Keeps threads that have the module loaded. Else they start on need, and end when they have been idle. */
+  readonly isWarm?: boolean;
 }
 
-export interface CutShort {
-  readonly by: 'time' | 'memory' | 'fault';
-  readonly cause: string;
-}
+/** A call was ended by force. Its message can follow "because". */
+export class ThreadLimitError extends Error {
+  readonly limit: 'time' | 'memory';
 
-export type Reply<Answer> =
-  | { readonly answer: Answer; readonly cutShort?: undefined }
-  /** With the last answer that was reached. */
-  | { readonly answer?: Answer; readonly cutShort: CutShort };
+  constructor(limit: 'time' | 'memory', message: string) {
+    super(message);
+    this.limit = limit;
+  }
+}
 
 const maxThreads = 3;
-const heapLimitMb = 192;
-/** Questions with more text than this take turns on one thread, which leaves the others to ordinary ones. */
+const idleMs = 10_000;
+/** Inputs with more text than this take turns on one thread, which leaves the others to ordinary ones. */
 const largeLength = 64 * 1024;
 
-/** Answers questions on other threads, each within a deadline and a memory limit. */
-export class ThreadPool<Question, Answer> {
-  readonly #options: ThreadPoolOptions;
+/** Calls one function on other threads, within a deadline and a memory limit. */
+export class ThreadPool<Input, Output> {
+  readonly #options: ThreadPoolOptions & { readonly heapLimitMb: number };
   readonly #small = new PQueue({ concurrency: maxThreads - 1 });
   readonly #large = new PQueue({ concurrency: 1 });
-  readonly #threads = new Set<Worker>();
-  readonly #idle: Worker[] = [];
+  #threads: Promise<Piscina<Input, Output>> | undefined;
 
-  constructor(options: ThreadPoolOptions) {
-    this.#options = options;
-    this.#keepSpare();
+  constructor({ heapLimitMb = 192, ...options }: ThreadPoolOptions) {
+    this.#options = { ...options, heapLimitMb };
+    if (options.isWarm) this.#threads = this.#start();
   }
 
-  /** Never rejects. Questions with less text go first. A thread may send several answers, until one `isFinal`. */
-  async ask(
-    question: Question,
-    length: number,
-    isFinal: (answer: Answer) => boolean = () => true,
-  ): Promise<Reply<Answer>> {
-    const { clock, timeoutMs } = this.#options;
+  /** Inputs with less text go first. Calls with one `startMs` share a deadline. */
+  async run(input: Input, length: number, startMs: number = this.#options.clock.elapsedMs()): Promise<Output> {
+    const { clock, module, name, timeoutMs, heapLimitMb } = this.#options;
     const deadline = new AbortController();
     const { signal } = deadline;
-    const cancel = clock.after(timeoutMs, () => deadline.abort());
-    let last: Answer | undefined;
-    const hear = (answer: Answer): boolean => {
-      last = answer;
-      return isFinal(answer);
+    const cancel =
+      timeoutMs === undefined
+        ? undefined
+        : clock.after(Math.max(startMs + timeoutMs - clock.elapsedMs(), 0), () =>
+            deadline.abort(new ThreadLimitError('time', `it took over ${timeoutMs / 1000}s`)),
+          );
+    const call = async (): Promise<Output> => {
+      this.#threads ??= this.#start();
+      return (await this.#threads).run(input, { filename: module.href, name, signal });
     };
     try {
-      const queue = length > largeLength ? this.#large : this.#small;
-      return { answer: await queue.add(() => this.#run(question, signal, hear), { signal, priority: -length }) };
+      return await (length > largeLength ? this.#large : this.#small).add(call, { signal, priority: -length });
     } catch (error) {
-      const cutShort: CutShort = signal.aborted
-        ? { by: 'time', cause: `it took over ${timeoutMs / 1000}s` }
-        : failureOf(error);
-      return { answer: last, cutShort };
+      signal.throwIfAborted();
+      if (codeOf(error) !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
+      throw new ThreadLimitError('memory', `it needed over ${heapLimitMb} MiB`);
     } finally {
-      cancel();
+      cancel?.();
     }
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#threads].map((thread) => thread.terminate()));
+    await (await this.#threads)?.destroy();
   }
 
-  async #run(question: Question, signal: AbortSignal, isFinal: (answer: Answer) => boolean): Promise<Answer> {
-    const thread = this.#idle.pop() ?? this.#spawn();
-    this.#keepSpare();
-    try {
-      const final = await new Promise<Answer>((resolve, reject) => {
-        signal.addEventListener('abort', () => reject(signal.reason));
-        thread.once('error', reject).on('message', (answer: Answer) => {
-          if (!isFinal(answer)) return;
-          thread.off('error', reject).removeAllListeners('message');
-          resolve(answer);
-        });
-        thread.postMessage(question);
-      });
-      this.#idle.push(thread);
-      return final;
-    } catch (error) {
-      void thread.terminate();
-      throw error;
-    }
+  async #start(): Promise<Piscina<Input, Output>> {
+    const { module, name, isWarm, heapLimitMb } = this.#options;
+    // It takes megabytes, and most controllers never need a thread.
+    const { Piscina } = await import('piscina');
+    const threads = new Piscina<Input, Output>({
+      // Two, so that one is ready while a large input has the other.
+      ...(isWarm ? { filename: module.href, name, minThreads: 2 } : { minThreads: 0 }),
+      maxThreads,
+      idleTimeout: idleMs,
+      resourceLimits: { maxOldGenerationSizeMb: heapLimitMb },
+      // A thread that waits on atomics blocks its event loop, and so collects no garbage while it is idle.
+      atomics: 'disabled',
+      recordTiming: false,
+    });
+    // This is the death of a thread that had no call. The next call starts another.
+    return threads.on('error', () => {});
   }
-
-  #keepSpare(): void {
-    if (this.#options.isEager && this.#idle.length === 0 && this.#threads.size < maxThreads)
-      this.#idle.push(this.#spawn());
-  }
-
-  #spawn(): Worker {
-    const thread = new Worker(this.#options.script, { resourceLimits: { maxOldGenerationSizeMb: heapLimitMb } });
-    const forget = (): void => {
-      this.#threads.delete(thread);
-      pull(this.#idle, thread);
-    };
-    this.#threads.add(thread);
-    return thread.on('error', forget).on('exit', forget);
-  }
-}
-
-function failureOf(error: unknown): CutShort {
-  return codeOf(error) === 'ERR_WORKER_OUT_OF_MEMORY'
-    ? { by: 'memory', cause: `it needed over ${heapLimitMb} MiB` }
-    : { by: 'fault', cause: messageOf(error) };
 }

@@ -6,18 +6,11 @@ import { type Clock, sleep } from '../runtime/clock.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import type { Logger } from '../runtime/logger.js';
 
-/** Both in PEM. */
+/** Both in PEM, with the folder that they were read from. */
 export interface KeyPair {
+  readonly folder: string;
   readonly cert: string;
   readonly key: string;
-}
-
-export interface FollowOptions {
-  readonly folder: string;
-  readonly current: KeyPair;
-  readonly clock: Clock;
-  readonly logger: Logger;
-  readonly onChange: (pair: KeyPair) => void;
 }
 
 const pollMs = 1000;
@@ -29,20 +22,23 @@ export async function readKeyPair(folder: string): Promise<KeyPair> {
     const key = await readFile(join(folder, 'tls.key'), 'utf8');
     if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))) throw new Error('they are not a pair');
     createSecureContext({ cert, key });
-    return { cert, key };
+    return { folder, cert, key };
   } catch (error) {
     throw new UsageError(`cannot use tls.crt and tls.key in ${folder}: ${messageOf(error)}`);
   }
 }
 
 /** Reports each new pair until the signal aborts. It polls, since a file watch misses the kubelet's swap of symlinks. */
-export async function followKeyPair(options: FollowOptions, signal: AbortSignal): Promise<void> {
-  const { folder, clock, logger, onChange } = options;
-  let { current } = options;
+export async function followKeyPair(
+  { keyPair, clock, logger }: { readonly keyPair: KeyPair; readonly clock: Clock; readonly logger: Logger },
+  signal: AbortSignal,
+  onChange: (pair: KeyPair) => void,
+): Promise<void> {
+  let current = keyPair;
   let lastFault: string | undefined;
   while (!signal.aborted) {
     try {
-      const latest = await readKeyPair(folder);
+      const latest = await readKeyPair(current.folder);
       lastFault = undefined;
       if (latest.cert !== current.cert || latest.key !== current.key) {
         onChange(latest);

@@ -6,10 +6,10 @@ import type { Ensurer, Fields } from '../mutator/ensurer.js';
 import { isFields } from '../mutator/fields.js';
 import { mutate } from '../mutator/mutate.js';
 import type { Clock } from '../runtime/clock.js';
-import { messageOf } from '../runtime/errors.js';
+import { messageOf, printable } from '../runtime/errors.js';
 import type { Logger } from '../runtime/logger.js';
-import type { Reviewer, Verdict } from './review.js';
-import { oneLine, warningsOf } from './verdict.js';
+import { responseOf } from './response.js';
+import type { AdmissionHandler } from './review.js';
 
 export interface MutatorParts {
   readonly ensurers: readonly Ensurer[];
@@ -29,7 +29,7 @@ const clusters: Resource<Fields> = {
   decode: (raw) => (isFields(raw) ? raw : undefined),
 };
 
-export function controlPlaneMutator({ ensurers, client, clock, logger }: MutatorParts): Reviewer {
+export function controlPlaneMutator({ ensurers, client, clock, logger }: MutatorParts): AdmissionHandler {
   return async ({ operation, kind, subResource, namespace, name, object, oldObject }) => {
     if (kind === undefined || subResource || (operation !== 'CREATE' && operation !== 'UPDATE'))
       return { allowed: true };
@@ -38,21 +38,19 @@ export function controlPlaneMutator({ ensurers, client, clock, logger }: Mutator
     const patching = mutate(
       ensurers,
       { ...kind, namespace, object, oldObject },
-      { cluster: async () => structuredClone(await cluster()), warn: (message) => void warnings.add(oneLine(message)) },
+      { cluster: async () => structuredClone(await cluster()), warn: (message) => void warnings.add(message) },
     );
     const late = `${kind.kind} ${namespace}/${name}: the hooks did not finish within ${hookTimeoutMs / 1000}s; try again`;
-    const verdict = await inTime(clock, patching, late).then(admitting, (error: unknown): Verdict => {
-      const message = oneLine(messageOf(error));
-      logger.warn(`denied ${message}`);
-      return { allowed: false, status: { code: 400, reason: 'BadRequest', message } };
-    });
-    return warnings.size === 0 ? verdict : { ...verdict, warnings: warningsOf([...warnings]) };
+    try {
+      const patch = await inTime(clock, patching, late);
+      const response = responseOf({ warnings });
+      if (patch.length === 0) return response;
+      return { ...response, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
+    } catch (error) {
+      logger.warn(`denied ${printable(messageOf(error), 1200)}`);
+      return responseOf({ errors: [messageOf(error)], warnings });
+    }
   };
-}
-
-function admitting(patch: readonly object[]): Verdict {
-  if (patch.length === 0) return { allowed: true };
-  return { allowed: true, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
 }
 
 function inTime<T>(clock: Clock, work: Promise<T>, message: string): Promise<T> {

@@ -17,8 +17,8 @@ const reviewSchema = z.object({ apiVersion: z.literal(apiVersion), kind: z.liter
 
 export type AdmissionRequest = z.infer<typeof requestSchema>;
 
-/** An AdmissionResponse, but for its `uid`. */
-export interface Verdict {
+/** The server adds the `uid`. */
+export interface AdmissionResponse {
   readonly allowed: boolean;
   readonly status?: { readonly code: number; readonly reason: string; readonly message: string };
   readonly warnings?: readonly string[];
@@ -28,9 +28,9 @@ export interface Verdict {
 }
 
 /** What serves one path. It may throw a `RequestError`. */
-export type Reviewer = (request: AdmissionRequest) => Promise<Verdict>;
+export type AdmissionHandler = (request: AdmissionRequest) => Promise<AdmissionResponse>;
 
-/** A request that gets an HTTP error, and no verdict. */
+/** A request that gets an HTTP error, and no AdmissionResponse. */
 export class RequestError extends Error {
   readonly code: number;
 
@@ -53,8 +53,8 @@ export function parsePart<T>(schema: z.ZodType<T>, raw: unknown, path: readonly 
   throw new RequestError(400, `the body is not an ${kind} of ${apiVersion}: ${cause}`);
 }
 
-export function formatReview({ uid }: AdmissionRequest, verdict: Verdict): string {
-  return JSON.stringify({ apiVersion, kind, response: { uid, ...verdict } });
+export function formatReview({ uid }: AdmissionRequest, response: AdmissionResponse): string {
+  return JSON.stringify({ apiVersion, kind, response: { uid, ...response } });
 }
 
 function parseJson(body: string): unknown {

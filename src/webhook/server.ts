@@ -6,18 +6,23 @@ import { type Clock, sleep } from '../runtime/clock.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import type { Answer, BindAddress } from '../runtime/listeners.js';
 import type { Logger } from '../runtime/logger.js';
-import { Bodies } from './bodies.js';
-import type { KeyPair } from './certificate.js';
-import { formatReview, parseReview, RequestError, type Reviewer } from './review.js';
+import { followKeyPair, type KeyPair } from './certificate.js';
+import { type AdmissionHandler, formatReview, parseReview, RequestError } from './review.js';
 
 export interface ServerOptions {
   /** By path. */
-  readonly reviewers: ReadonlyMap<string, Reviewer>;
+  readonly handlers: ReadonlyMap<string, AdmissionHandler>;
+  /** Its folder is read again while the server listens. */
   readonly keyPair: KeyPair;
   readonly clock: Clock;
   readonly logger: Logger;
 }
 
+/** An update carries two objects, and the API server takes up to 3 MiB for one. */
+export const maxBodyBytes = 7 * 2 ** 20;
+const maxHeldBytes = 32 * 2 ** 20;
+/** A body this small is let in however much the large ones hold. */
+const smallBodyBytes = 256 * 1024;
 /** For each of the handshake, the headers and the body. */
 export const arrivalTimeoutMs = 10_000;
 /** Longer than the API server keeps an idle connection, so that we never close one that it is about to use. */
@@ -29,12 +34,13 @@ const maxDrainMs = 20_000;
 export class AdmissionServer {
   readonly #options: ServerOptions;
   readonly #server: Server;
-  readonly #bodies: Bodies;
   readonly #inFlight = new Set<Promise<void>>();
+  readonly #listening = new AbortController();
+  /** By the large requests in flight. */
+  #heldBytes = 0;
 
   constructor(options: ServerOptions) {
     this.#options = options;
-    this.#bodies = new Bodies(options.clock, arrivalTimeoutMs);
     const timeouts = {
       handshakeTimeout: arrivalTimeoutMs,
       headersTimeout: arrivalTimeoutMs,
@@ -55,15 +61,13 @@ export class AdmissionServer {
     } catch (error) {
       throw new UsageError(`cannot listen on ${address.host ?? ''}:${address.port}: ${messageOf(error)}`);
     }
-  }
-
-  /** For new connections. Those that are open go on. */
-  useKeyPair(keyPair: KeyPair): void {
-    this.#server.setSecureContext(keyPair);
+    // A new pair is for new connections. Those that are open go on.
+    void followKeyPair(this.#options, this.#listening.signal, (pair) => this.#server.setSecureContext(pair));
   }
 
   /** Takes no more connections, and resolves once the requests in flight are answered. */
   async close(): Promise<void> {
+    this.#listening.abort();
     this.#server.close();
     const drained = new AbortController();
     const drain = async (): Promise<void> => {
@@ -85,26 +89,68 @@ export class AdmissionServer {
   }
 
   async #answer(request: IncomingMessage): Promise<Answer> {
+    let heldBytes = 0;
     try {
-      const reviewer = this.#reviewerFor(request);
-      return await this.#bodies.with(request, async (body) => {
-        const review = parseReview(body);
-        return { code: 200, contentType: 'application/json', body: formatReview(review, await reviewer(review)) };
-      });
+      const handler = this.#handlerFor(request);
+      heldBytes = this.#holdRoomFor(request);
+      const review = parseReview(await readBody(request, this.#options.clock));
+      return { code: 200, contentType: 'application/json', body: formatReview(review, await handler(review)) };
     } catch (error) {
       if (error instanceof RequestError) return { code: error.code, body: `${error.message}\n` };
       this.#options.logger.error(`cannot answer a review: ${messageOf(error)}`);
       return { code: 500, body: 'the webhook failed; its log says why\n' };
+    } finally {
+      this.#heldBytes -= heldBytes;
     }
   }
 
-  #reviewerFor({ url = '', method, headers }: IncomingMessage): Reviewer {
-    const { reviewers } = this.#options;
-    const reviewer = reviewers.get(url.split('?')[0] ?? '');
-    if (reviewer === undefined) throw new RequestError(404, `not found; use ${[...reviewers.keys()].join(' or ')}`);
+  #holdRoomFor({ headers }: IncomingMessage): number {
+    const bytes = Number(headers['content-length'] ?? maxBodyBytes);
+    if (bytes > maxBodyBytes) throw tooLarge();
+    if (bytes <= smallBodyBytes) return 0;
+    if (this.#heldBytes + bytes > maxHeldBytes) throw new RequestError(503, 'too many large requests; try again');
+    this.#heldBytes += bytes;
+    return bytes;
+  }
+
+  #handlerFor({ url = '', method, headers }: IncomingMessage): AdmissionHandler {
+    const { handlers } = this.#options;
+    const handler = handlers.get(url.split('?')[0] ?? '');
+    if (handler === undefined) throw new RequestError(404, `not found; use ${[...handlers.keys()].join(' or ')}`);
     if (method !== 'POST') throw new RequestError(405, 'use POST');
     if (!/^application\/json\s*(;|$)/i.test(headers['content-type'] ?? ''))
       throw new RequestError(415, 'send the content type application/json');
-    return reviewer;
+    return handler;
   }
+}
+
+function readBody(request: IncomingMessage, clock: Clock): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    const fail = (error: RequestError): void => {
+      cancel();
+      request.off('data', onData);
+      chunks.length = 0;
+      reject(error);
+    };
+    const onData = (chunk: Buffer): void => {
+      bytes += chunk.length;
+      if (bytes > maxBodyBytes) fail(tooLarge());
+      else chunks.push(chunk);
+    };
+    const cancel = clock.after(arrivalTimeoutMs, () =>
+      fail(new RequestError(408, `the body did not arrive within ${arrivalTimeoutMs / 1000}s`)),
+    );
+    request.on('data', onData);
+    request.on('error', () => fail(new RequestError(400, 'the body was cut off')));
+    request.on('end', () => {
+      cancel();
+      resolve(Buffer.concat(chunks.splice(0)).toString());
+    });
+  });
+}
+
+function tooLarge(): RequestError {
+  return new RequestError(413, `the body is over the limit of ${maxBodyBytes / 2 ** 20} MiB`);
 }

@@ -3,8 +3,8 @@ import { KubeconfigError } from '../kube/endpoint.js';
 import { loadAccess } from '../kube/kubeconfig.js';
 import type { Ensurer } from '../mutator/ensurer.js';
 import { systemClock as clock } from '../runtime/clock.js';
-import { createLogger, type Logger } from '../runtime/logger.js';
-import { followKeyPair, readKeyPair } from './certificate.js';
+import { createLogger } from '../runtime/logger.js';
+import { readKeyPair } from './certificate.js';
 import { controlPlaneMutator, mutatorPath } from './mutate-controlplane.js';
 import { AdmissionServer } from './server.js';
 
@@ -28,33 +28,34 @@ export interface RunningMutator {
 
 /** Serves `/mutate-controlplane` over HTTPS, and resolves once it listens. It logs to standard error, and handles no signal. */
 export async function startMutator(options: MutatorOptions): Promise<RunningMutator> {
-  const { ensurers, certDir: folder, port = 9443, bindAddress: host, kubeconfig } = options;
+  const { ensurers, certDir, port = 9443, bindAddress: host, kubeconfig } = options;
   const logger = createLogger('info');
-  const keyPair = await readKeyPair(folder);
-  const client = await connect(kubeconfig, logger);
-  const reviewers = new Map([[mutatorPath, controlPlaneMutator({ ensurers, client, clock, logger })]]);
-  const server = new AdmissionServer({ reviewers, keyPair, clock, logger });
-  await server.listen({ host, port });
-  const serving = new AbortController();
-  void followKeyPair(
-    { folder, current: keyPair, clock, logger, onChange: (pair) => server.useKeyPair(pair) },
-    serving.signal,
+  const keyPair = await readKeyPair(certDir);
+  const client = await optionalClient({ kubeconfig }, process.env, (why) =>
+    logger.warn(`hooks cannot read a Cluster: ${why}`),
   );
+  const handlers = new Map([[mutatorPath, controlPlaneMutator({ ensurers, client, clock, logger })]]);
+  const server = new AdmissionServer({ handlers, keyPair, clock, logger });
+  await server.listen({ host, port });
   return {
     async close() {
-      serving.abort();
       await server.close();
       client?.close();
     },
   };
 }
 
-async function connect(kubeconfig: string | undefined, logger: Logger): Promise<KubeClient | undefined> {
+/** A cluster is optional, but one that was asked for must be usable. */
+export async function optionalClient(
+  flags: Pick<MutatorOptions, 'kubeconfig'> & { readonly context?: string },
+  env: NodeJS.ProcessEnv,
+  onNone: (why: string) => void,
+): Promise<KubeClient | undefined> {
   try {
-    return new KubeClient((await loadAccess({ kubeconfig }, process.env)).endpoint, { clock });
+    return new KubeClient((await loadAccess(flags, env)).endpoint, { clock });
   } catch (error) {
-    if (!(error instanceof KubeconfigError) || kubeconfig) throw error;
-    logger.warn(`hooks cannot read a Cluster: ${error.message}`);
+    if (!(error instanceof KubeconfigError) || flags.kubeconfig || flags.context) throw error;
+    onNone(error.message);
     return undefined;
   }
 }

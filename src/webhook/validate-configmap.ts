@@ -1,32 +1,138 @@
-import { keyOf } from '../kube/resource.js';
-import { printable } from '../runtime/errors.js';
+import isEqual from 'lodash/isEqual.js';
+import sumBy from 'lodash/sumBy.js';
+import { z } from 'zod';
+import { scopeLabel, sourceLabel, tuningKey } from '../api/names.js';
+import { describeProblem, isError, type Problem } from '../api/problem.js';
+import { sourceDraft } from '../fleet/layer-objects.js';
+import { keyOf, stringMap } from '../kube/resource.js';
+import type { Clock } from '../runtime/clock.js';
+import { messageOf, printable } from '../runtime/errors.js';
 import type { Logger } from '../runtime/logger.js';
-import type { Settings } from './judge.js';
-import type { Judges } from './judges.js';
-import type { Reviewer } from './review.js';
-import type { Siblings } from './siblings.js';
-import { subjectOf } from './subject.js';
-import { verdictOf } from './verdict.js';
+import { ThreadLimitError, ThreadPool } from '../runtime/thread-pool.js';
+import { type Envelope, envelopeOf } from '../source/source.js';
+import type { CheckRequest, CheckSettings, TuningConfigMap } from './check.js';
+import { responseOf } from './response.js';
+import { type AdmissionHandler, type AdmissionRequest, type AdmissionResponse, parsePart } from './review.js';
+import type { SourceCache } from './source-cache.js';
+
+export type CheckThreads = ThreadPool<CheckRequest, Problem[]>;
 
 export interface ValidatorOptions {
-  readonly judges: Judges;
+  readonly threads: Pick<CheckThreads, 'run'>;
   /** Absent where there is no cluster to read. */
-  readonly siblings: Siblings | undefined;
-  readonly settings: Settings;
+  readonly cache: Pick<SourceCache, 'othersInPool'> | undefined;
+  readonly settings: CheckSettings;
+  readonly clock: Clock;
   readonly logger: Logger;
 }
 
+const configMapSchema = z.object({
+  metadata: z.object({
+    namespace: z.string().optional(),
+    name: z.string().optional(),
+    labels: stringMap,
+    annotations: stringMap,
+    deletionTimestamp: z.string().nullish(),
+  }),
+  data: stringMap,
+});
+
+const unchecked = {
+  time: { code: 504, reason: 'Timeout', fix: 'try again, or split it up' },
+  memory: { code: 400, reason: 'BadRequest', fix: 'split it up' },
+  fault: { code: 500, reason: 'InternalError', fix: 'try again, and report this if it lasts' },
+} as const;
+
+/** They are kept warm, as a thread is slow to load the rules. */
+export function startCheckThreads(clock: Clock, timeoutMs: number): CheckThreads {
+  const name: keyof typeof import('./check.js') = 'checkConfigMap';
+  return new ThreadPool({ clock, timeoutMs, module: new URL('./check.js', import.meta.url), name, isWarm: true });
+}
+
 /** Serves `/validate-configmap`. */
-export function configMapValidator({ judges, siblings, settings, logger }: ValidatorOptions): Reviewer {
+export function configMapValidator(options: ValidatorOptions): AdmissionHandler {
   return async (request) => {
-    const subject = subjectOf(request);
-    if (subject === undefined) return { allowed: true };
-    const source = printable(keyOf(subject.envelope));
-    const outcome = await judges.judge({ subject, settings, siblings: siblings?.of(subject.envelope) ?? [] });
-    if (outcome.cutShort !== undefined) logger.warn({ source }, `a check was cut short: ${outcome.cutShort.cause}`);
-    const verdict = verdictOf(source, outcome);
-    if (verdict.allowed) logger.debug({ source }, 'admitted');
-    else logger.info({ source }, `denied: ${printable(verdict.status?.message ?? '')}`);
-    return verdict;
+    const configMap = configMapToCheck(request);
+    if (configMap === undefined) return { allowed: true };
+    const source = printable(keyOf(configMap.envelope));
+    const response = await check(configMap, source, options);
+    if (response.allowed) options.logger.debug({ source }, 'admitted');
+    else options.logger.info({ source }, `denied: ${printable(response.status?.message ?? '')}`);
+    return response;
   };
+}
+
+/** Alone first, so that there is an answer even if its pool takes too long. No text gets in unchecked by being slow. */
+async function check(
+  configMap: TuningConfigMap,
+  source: string,
+  { threads, cache, settings, clock, logger }: ValidatorOptions,
+): Promise<AdmissionResponse> {
+  const startMs = clock.elapsedMs();
+  const checkWith = (others: readonly Envelope[]): Promise<Problem[]> => {
+    const length = sumBy([configMap.envelope, ...others], ({ text = '' }) => text.length);
+    return threads.run({ configMap, others, settings }, length, startMs);
+  };
+  let alone: Problem[] | undefined;
+  try {
+    alone = await checkWith([]);
+    const others = cache?.othersInPool(configMap.envelope) ?? [];
+    return responseTo(others.length === 0 ? alone : await checkWith(others));
+  } catch (error) {
+    const cause = messageOf(error);
+    logger.warn({ source }, `a check was cut short: ${cause}`);
+    if (alone !== undefined) {
+      const caveat = `${source}: it was checked without the other sources of its pool (with them, ${cause}); run "tunebridge validate" on them all`;
+      return responseTo(alone, caveat);
+    }
+    const { fix, ...status } = unchecked[error instanceof ThreadLimitError ? error.limit : 'fault'];
+    return responseOf({ status, errors: [`${source}: the tuning could not be checked (${cause}); ${fix}`] });
+  }
+}
+
+function responseTo(problems: readonly Problem[], ...caveats: string[]): AdmissionResponse {
+  const describe = (problem: Problem): string => `${describeProblem(problem)} [${problem.reason}]`;
+  return responseOf({
+    errors: problems.filter(isError).map(describe),
+    warnings: [...caveats, ...problems.filter(({ severity }) => severity === 'warning').map(describe)],
+  });
+}
+
+/** The tuning that a request adds or changes. A request with none is allowed. */
+export function configMapToCheck(request: AdmissionRequest): TuningConfigMap | undefined {
+  const { operation, kind, oldObject } = request;
+  if (operation !== 'CREATE' && operation !== 'UPDATE') return undefined;
+  if (kind !== undefined && (kind.group !== '' || kind.kind !== 'ConfigMap')) return undefined;
+  const after = read(request, 'object');
+  if (after === undefined || operation === 'CREATE' || !oldObject) return after;
+  const before = read(request, 'oldObject');
+  return before !== undefined && isUnchanged(before, after) ? undefined : after;
+}
+
+function read(request: AdmissionRequest, field: 'object' | 'oldObject'): TuningConfigMap | undefined {
+  const { metadata, data } = parsePart(configMapSchema, request[field], ['request', field]);
+  const isSource = metadata.labels[sourceLabel] === 'true';
+  const isScope = metadata.labels[scopeLabel] === 'true';
+  if (metadata.deletionTimestamp || !(isSource || isScope || tuningKey in data)) return undefined;
+  const namespace = metadata.namespace || request.namespace;
+  const name = metadata.name || request.name;
+  if (isScope) return { form: 'scope', envelope: { namespace, name, findings: [] }, data };
+  const envelope = envelopeOf({ ...metadata, namespace, name, data });
+  // Nothing may stand in the way of a rollback.
+  if (isSource) return isControllers(envelope) ? undefined : { form: 'source', envelope };
+  // NodePools say which pools it serves, and we do not read those.
+  return { form: 'admin', envelope: { namespace, name, text: envelope.text, ignore: envelope.ignore, findings: [] } };
+}
+
+/** A copy has the labels too, but not the name that follows from its cluster and its pool. */
+function isControllers({ isGenerated, name, cluster = '', pool = '' }: Envelope): boolean {
+  return isGenerated === true && name === sourceDraft({ cluster, generator: undefined }, pool, []).name;
+}
+
+/** Gaining the label ships a text that was not shipped before, so that counts as a change. */
+function isUnchanged(before: TuningConfigMap, after: TuningConfigMap): boolean {
+  if (after.form === 'scope') return before.form === 'scope' && isEqual(before.data, after.data);
+  if (before.envelope.text !== after.envelope.text) return false;
+  if (after.form === 'source' && before.envelope.isGenerated !== after.envelope.isGenerated) return false;
+  return after.form === 'admin' || (before.form === 'source' && before.envelope.pool === after.envelope.pool);
 }

@@ -1,5 +1,6 @@
 import sumBy from 'lodash/sumBy.js';
 import type { Clock } from '../../runtime/clock.js';
+import { messageOf } from '../../runtime/errors.js';
 import { ThreadPool } from '../../runtime/thread-pool.js';
 import type { Plan, Question } from './plan.js';
 
@@ -7,7 +8,7 @@ export interface PlannersOptions {
   readonly clock: Clock;
   /** For one pool, its wait for a thread included. */
   readonly timeoutMs: number;
-  readonly script?: URL;
+  readonly module?: URL;
 }
 
 /** The text is copied to the other thread on the one that serves every request. */
@@ -17,8 +18,9 @@ const maxLength = 8 * 2 ** 20;
 export class Planners {
   readonly #threads: ThreadPool<Question, Plan>;
 
-  constructor({ script = new URL('./plan-worker.js', import.meta.url), ...options }: PlannersOptions) {
-    this.#threads = new ThreadPool({ ...options, script });
+  constructor({ module = new URL('./plan.js', import.meta.url), ...options }: PlannersOptions) {
+    const name: keyof typeof import('./plan.js') = 'planBlock';
+    this.#threads = new ThreadPool({ ...options, module, name });
   }
 
   /** Never rejects. */
@@ -26,10 +28,10 @@ export class Planners {
     const length = lengthOf(question);
     if (length > maxLength)
       return { state: 'unknown', why: `its sources are over ${maxLength / 2 ** 20} MiB in all; remove some` };
-    const reply = await this.#threads.ask(question, length);
-    if (reply.cutShort === undefined) return reply.answer;
-    const { cause } = reply.cutShort;
-    return { state: 'unknown', why: `its sources could not be resolved (${cause}); if this lasts, simplify them` };
+    return this.#threads.run(question, length).catch((error: unknown): Plan => {
+      const why = `its sources could not be resolved (${messageOf(error)}); if this lasts, simplify them`;
+      return { state: 'unknown', why };
+    });
   }
 
   close(): Promise<void> {

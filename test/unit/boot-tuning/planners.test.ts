@@ -1,22 +1,20 @@
 import { expect, it } from 'vitest';
 import { Planners } from '../../../src/mutator/boot-tuning/planners.js';
 import { FakeClock } from '../../support/fake-clock.js';
+import { moduleOf } from '../../support/module.js';
 import { defer } from '../../support/scope.js';
 
 /** Does what the pool's name says. */
-const script = new URL(
-  `data:text/javascript,${encodeURIComponent(`
-    import { parentPort } from 'node:worker_threads';
-    parentPort.on('message', ({ pool }) => {
-      if (pool === 'hangs') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
-      if (pool !== 'answers') throw new Error('it broke');
-      parentPort.postMessage({ state: 'known' });
-    });`)}`,
-);
+const code = `
+  export function planBlock({ pool }) {
+    if (pool === 'hangs') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+    if (pool !== 'answers') throw new Error('it broke');
+    return { state: 'known' };
+  }`;
 
 it('answers for others while heavy pools hang, and gives up on those at the deadline', async () => {
   const clock = new FakeClock();
-  const planners = new Planners({ clock, script, timeoutMs: 5000 });
+  const planners = new Planners({ clock, module: moduleOf(code), timeoutMs: 5000 });
   defer(() => planners.close());
   const ask = (pool: string, length = 0) => {
     const clusters = [{ name: 'blue', sources: [], ledger: 'x'.repeat(length) }];

@@ -1,10 +1,17 @@
 import { describe, expect, it } from 'vitest';
 import { sourceConfigMap, tunedText } from '../../../hack/lib/tuning.js';
 import type { Problem } from '../../../src/api/problem.js';
-import { judge, type Settings } from '../../../src/webhook/judge.js';
+import { createLogger } from '../../../src/runtime/logger.js';
+import { ThreadLimitError } from '../../../src/runtime/thread-pool.js';
+import {
+  type CheckRequest,
+  type CheckSettings,
+  checkConfigMap,
+  type TuningConfigMap,
+} from '../../../src/webhook/check.js';
 import type { AdmissionRequest } from '../../../src/webhook/review.js';
-import { type Subject, subjectOf } from '../../../src/webhook/subject.js';
-import { verdictOf } from '../../../src/webhook/verdict.js';
+import { configMapToCheck, configMapValidator } from '../../../src/webhook/validate-configmap.js';
+import { FakeClock } from '../../support/fake-clock.js';
 import { generatedSource } from '../../support/generated.js';
 
 const source = (options = {}) => sourceConfigMap({ namespace: 'cp', name: 'mine', ...options });
@@ -15,11 +22,11 @@ function request(object: unknown, oldObject?: unknown): AdmissionRequest {
   return { uid: '1', namespace: 'cp', name: 'mine', operation: oldObject ? 'UPDATE' : 'CREATE', object, oldObject };
 }
 
-describe('what is judged', () => {
+describe('what is checked', () => {
   const plain = unlabelled({ tuning: tunedText() });
   const copy = source({ labels: { 'tunebridge.dev/generated': 'source', 'tunebridge.dev/cluster': 'blue' } });
 
-  it.for<[string, AdmissionRequest, Subject['form']?]>([
+  it.for<[string, AdmissionRequest, TuningConfigMap['form']?]>([
     ['a new source', request(source()), 'source'],
     ['a new text', request(source({ text: '' }), source()), 'source'],
     ['a new pool', request(source({ pool: 'other' }), source()), 'source'],
@@ -41,18 +48,17 @@ describe('what is judged', () => {
       request(withMetadata({ annotations: { 'hypershift.openshift.io/nodePool': 'workers' } }), source()),
     ],
   ])('%s', ([, given, form]) => {
-    expect(subjectOf(given)?.form).toBe(form);
+    expect(configMapToCheck(given)?.form).toBe(form);
   });
 });
 
-describe('a judgement', () => {
-  function found(object: object, siblings: object[] = [], settings: Partial<Settings> = {}): string[] {
-    const judgements = judge({
-      subject: subjectOf(request(object))!,
-      siblings: siblings.map((sibling) => subjectOf(request(sibling))!.envelope),
+describe('a check', () => {
+  function found(object: object, siblings: object[] = [], settings: Partial<CheckSettings> = {}): string[] {
+    const problems = checkConfigMap({
+      configMap: configMapToCheck(request(object))!,
+      others: siblings.map((sibling) => configMapToCheck(request(sibling))!.envelope),
       settings: { targetNamespace: 'target', ...settings },
     });
-    const { problems } = [...judgements].at(-1)!;
     return problems.filter((p) => p.severity !== 'note').map((p) => `${p.severity} ${p.source} ${p.reason}`);
   }
   const rival = tunedText({ value: 1024 }).replace('  name: net', '  name: rival');
@@ -100,7 +106,7 @@ describe('a judgement', () => {
   });
 });
 
-describe('a verdict', () => {
+describe('a response', () => {
   const problem = (severity: Problem['severity'], message: string, line = 3): Problem => ({
     severity,
     message,
@@ -108,36 +114,49 @@ describe('a verdict', () => {
     reason: 'Rule',
     source: 'cp/mine',
   });
-  const verdict = (...problems: Problem[]) => verdictOf('cp/mine', { judgement: { problems, isFinal: true } });
+  const respond = (run: (check: CheckRequest) => Promise<Problem[]>) =>
+    configMapValidator({
+      threads: { run },
+      cache: { othersInPool: (own) => [{ ...own, name: 'other' }] },
+      settings: { targetNamespace: 'target' },
+      clock: new FakeClock(),
+      logger: createLogger('silent'),
+    })(request(source()));
+  const responseTo = (...problems: Problem[]) => respond(async () => problems);
 
-  it('returns no note', () => {
-    expect(verdict(problem('note', 'so you know'))).toEqual({ allowed: true });
+  it('returns no note', async () => {
+    expect(await responseTo(problem('note', 'so you know'))).toEqual({ allowed: true });
   });
 
-  it('continues a long warning in the next one, with its fix whole', () => {
-    const { warnings = [] } = verdict(problem('warning', `${'cause '.repeat(35)}ends; write this in its place`));
+  it('continues a long warning in the next one, with its fix whole', async () => {
+    const { warnings = [] } = await responseTo(
+      problem('warning', `${'cause '.repeat(35)}ends; write this in its place`),
+    );
     expect(warnings).toEqual([
       expect.stringMatching(/^cp\/mine, line 3: .*ends;…$/),
       '…write this in its place [Rule]',
     ]);
   });
 
-  it.for(['x', '😀', 'a b', '\n\u0085\ud800'])('keeps within the limits on size and characters with %j', (piece) => {
-    const many = (severity: Problem['severity']) =>
-      Array.from({ length: 100 }, (_, line) => problem(severity, `${piece.repeat(2000)}; the fix`, line));
-    const { warnings = [], status } = verdict(...many('warning'), ...many('error'));
-    expect(Math.max(...warnings.map(({ length }) => length))).toBeLessThanOrEqual(256);
-    expect(warnings.join('').length).toBeLessThanOrEqual(4096);
-    expect(warnings.join(' ')).not.toMatch(/[\p{Cc}\p{Cs}]/u);
-    expect(warnings.at(-1)).toMatch(/^and \d+ more warnings/);
-    expect(status?.message.length).toBeLessThanOrEqual(4096);
-    expect(status?.message).toMatch(/the fix \[Rule]\nand \d+ more errors/);
-  });
+  it.for(['x', '😀', 'a b', '\n\u0085\ud800'])(
+    'keeps within the limits on size and characters with %j',
+    async (piece) => {
+      const many = (severity: Problem['severity']) =>
+        Array.from({ length: 100 }, (_, line) => problem(severity, `${piece.repeat(2000)}; the fix`, line));
+      const { warnings = [], status } = await responseTo(...many('warning'), ...many('error'));
+      expect(Math.max(...warnings.map(({ length }) => length))).toBeLessThanOrEqual(256);
+      expect(warnings.join('').length).toBeLessThanOrEqual(4096);
+      expect(warnings.join(' ')).not.toMatch(/[\p{Cc}\p{Cs}]/u);
+      expect(warnings.at(-1)).toMatch(/^and \d+ more warnings/);
+      expect(status?.message.length).toBeLessThanOrEqual(4096);
+      expect(status?.message).toMatch(/the fix \[Rule]\nand \d+ more errors/);
+    },
+  );
 
-  it('denies what could not be checked, and admits what was checked only alone', () => {
-    const cutShort = { by: 'time', cause: 'it took over 8s' } as const;
-    expect(verdictOf('cp/mine', { cutShort })).toMatchObject({ allowed: false, status: { code: 504 } });
-    expect(verdictOf('cp/mine', { cutShort, judgement: { problems: [], isFinal: false } })).toEqual({
+  it('denies what could not be checked, and admits what was checked only alone', async () => {
+    const late = () => Promise.reject(new ThreadLimitError('time', 'it took over 8s'));
+    expect(await respond(late)).toMatchObject({ allowed: false, status: { code: 504 } });
+    expect(await respond(async ({ others }) => (others.length === 0 ? [] : late()))).toEqual({
       allowed: true,
       warnings: [expect.stringContaining('without the other sources of its pool')],
     });

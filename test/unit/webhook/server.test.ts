@@ -3,17 +3,16 @@ import type { RequestOptions } from 'node:https';
 import { expect, it } from 'vitest';
 import { freePort, LOOPBACK } from '../../../hack/lib/ports.js';
 import { createLogger } from '../../../src/runtime/logger.js';
-import { maxBodyBytes } from '../../../src/webhook/bodies.js';
-import { AdmissionServer, arrivalTimeoutMs } from '../../../src/webhook/server.js';
+import { AdmissionServer, arrivalTimeoutMs, maxBodyBytes } from '../../../src/webhook/server.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { defer } from '../../support/scope.js';
 import { begin, newServing, reviewOf, send } from '../../support/webhook.js';
 
 async function start() {
-  const { ca, cert, key } = await newServing();
+  const { ca, ...keyPair } = await newServing();
   const clock = new FakeClock();
-  const reviewers = new Map([['/validate-configmap', async () => ({ allowed: true })]]);
-  const server = new AdmissionServer({ reviewers, clock, keyPair: { cert, key }, logger: createLogger('silent') });
+  const handlers = new Map([['/validate-configmap', async () => ({ allowed: true })]]);
+  const server = new AdmissionServer({ handlers, clock, keyPair, logger: createLogger('silent') });
   const port = await freePort();
   await server.listen({ host: LOOPBACK, port });
   defer(() => server.close());

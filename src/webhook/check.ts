@@ -1,0 +1,56 @@
+/** What the webhook's threads run. */
+import { generatedLabel } from '../api/names.js';
+import { identityOf, isError, type Problem } from '../api/problem.js';
+import type { StringMap } from '../api/tuned.js';
+import { readScope } from '../scopes/scope.js';
+import type { Envelope } from '../source/source.js';
+import { readTuning, type TuningReading } from '../source/tuning.js';
+import { openShiftDefault } from '../tuned/selection/pool.js';
+import { readAdminTuning } from '../validate/admin-configmap.js';
+import { inputOf } from '../validate/from-source.js';
+import { type ReadInput, validate } from '../validate/validate.js';
+
+/** A labelled source, a ConfigMap that a HyperShift admin lists in a NodePool, or a scope. */
+export type TuningConfigMap = { readonly envelope: Envelope } & (
+  | { readonly form: 'source' | 'admin' }
+  | { readonly form: 'scope'; readonly data: StringMap }
+);
+
+export interface CheckSettings {
+  readonly targetNamespace: string;
+  readonly openshift?: boolean;
+  readonly ignore?: readonly string[];
+}
+
+export interface CheckRequest {
+  readonly configMap: TuningConfigMap;
+  /** The other sources of its pool. */
+  readonly others: readonly Envelope[];
+  readonly settings: CheckSettings;
+}
+
+/** The ConfigMap's own problems. With no error among them, also the errors that it causes in the others, as warnings. */
+export function checkConfigMap({ configMap, others, settings }: CheckRequest): Problem[] {
+  const own = inputOf(configMap.envelope, readingOf(configMap));
+  if (own.isGenerated) {
+    const message = `the label ${generatedLabel} is reserved for the sources that the controller writes, and it deletes any other; remove the label`;
+    return [{ severity: 'error', reason: 'ReservedName', source: own.id, message }];
+  }
+  const rest = own.manifests.length === 0 ? [] : others.map((other) => inputOf(other, readTuning(other.text ?? '')));
+  const all = problemsOf([own, ...rest], settings);
+  const problems = all.filter(({ source }) => source === own.id);
+  if (problems.some(isError) || !all.some(isError)) return problems;
+  const theirOwn = new Set(problemsOf(rest, settings).map(identityOf));
+  const caused = all.filter((problem) => isError(problem) && !theirOwn.has(identityOf(problem)));
+  return [...caused.map((error): Problem => ({ ...error, severity: 'warning' })), ...problems];
+}
+
+function readingOf(configMap: TuningConfigMap): TuningReading {
+  if (configMap.form === 'scope') return { state: 'read', manifests: [], findings: readScope(configMap.data).findings };
+  return (configMap.form === 'admin' ? readAdminTuning : readTuning)(configMap.envelope.text ?? '');
+}
+
+function problemsOf(inputs: readonly ReadInput[], { openshift, ...options }: CheckSettings): Problem[] {
+  const found = validate(inputs, { ...options, defaultTuned: openshift ? openShiftDefault : undefined });
+  return [...found].flatMap(([source, findings]) => findings.map((finding) => ({ ...finding, source })));
+}

@@ -1,0 +1,99 @@
+import sortBy from 'lodash/sortBy.js';
+import { clusterLabel, generatedLabel, ledgerKey, statusLabel } from '../api/names.js';
+import { type SourceObject, sourcesIn } from '../fleet/sources.js';
+import type { InformerGroup } from '../kube/informer-group.js';
+import { type Collection, configMapSchema, parseReply, type Versioned } from '../kube/resource.js';
+import { type ClusterInputs, inputsOf } from '../mutator/boot-tuning/pool-inputs.js';
+import { MultiMap } from '../runtime/multi-map.js';
+import type { Envelope } from '../source/source.js';
+import { isTooLarge } from '../text/limits.js';
+
+/** A ConfigMap that the controller keeps for one registered cluster. */
+interface ClusterConfigMap extends Versioned {
+  readonly cluster: string;
+  /** A ledger's text, unread. */
+  readonly ledger?: string;
+}
+
+/** Gives a namespace's objects, or nothing while the watch is not current: old news must decide nothing. */
+type Lister<T> = (namespace: string) => T[] | undefined;
+
+/** The text is copied to another thread, on the one that serves every request. */
+const maxPoolLength = 4 * 2 ** 20;
+
+/** What each namespace holds for its pools, as watches last told of it. The texts are kept unread. */
+export class SourceCache {
+  readonly #watched: string | undefined;
+  readonly #sources: Lister<SourceObject>;
+  readonly #ledgers: Lister<ClusterConfigMap>;
+  readonly #statuses: Lister<ClusterConfigMap>;
+
+  constructor(informers: InformerGroup, watched: string | undefined) {
+    this.#watched = watched;
+    this.#sources = listerOf(informers, sourcesIn(watched));
+    this.#ledgers = listerOf(informers, ledgersIn(watched));
+    this.#statuses = listerOf(informers, statusesIn(watched));
+  }
+
+  /** The other sources of its pool, shortest first. */
+  othersInPool({ namespace, name, pool }: Envelope): Envelope[] {
+    const others = (this.#sources(namespace) ?? [])
+      .map(({ envelope }) => envelope)
+      .filter((other) => pool !== undefined && other.pool === pool && other.name !== name);
+    let length = 0;
+    return sortBy(others, ({ text = '' }) => text.length).filter(({ text = '' }) => {
+      length += text.length;
+      return length <= maxPoolLength && !isTooLarge(text);
+    });
+  }
+
+  /**
+   * The inputs of each cluster that the pool may belong to, or why they are not known. The webhook may not read the
+   * Secrets that register clusters, so it knows a cluster by what the controller keeps for it.
+   */
+  inputsFor(namespace: string, pool: string): ClusterInputs[] | string {
+    if (this.#watched !== undefined && this.#watched !== namespace)
+      return `the webhook reads only the namespace ${this.#watched}; start it without --namespace`;
+    const sources = this.#sources(namespace)?.map(({ envelope }) => envelope);
+    const ledgers = this.#ledgers(namespace);
+    const statuses = this.#statuses(namespace);
+    if (!sources || !ledgers || !statuses)
+      return "the webhook's cache of ConfigMaps is not current; if this lasts, see its log";
+    const generated = sources.filter(({ isGenerated }) => isGenerated);
+    const names = new Set([...ledgers, ...statuses, ...generated].flatMap(({ cluster }) => cluster ?? []));
+    // Gardener names a cluster like its namespace.
+    return (names.size === 0 ? [namespace] : [...names].toSorted()).map((name) =>
+      inputsOf(name, pool, sources, ledgers.find(({ cluster }) => cluster === name)?.ledger),
+    );
+  }
+}
+
+function listerOf<T extends Versioned>(informers: InformerGroup, collection: Collection<T>): Lister<T> {
+  const byNamespace = new MultiMap<string, T>();
+  const informer = informers.add({
+    collection,
+    onChange: (before, after) => {
+      if (before !== undefined) byNamespace.delete(before.namespace, before);
+      if (after !== undefined) byNamespace.add(after.namespace, after);
+    },
+  });
+  return (namespace) => (informer.health.phase === 'current' ? [...byNamespace.get(namespace)] : undefined);
+}
+
+function ledgersIn(namespace: string | undefined): Collection<ClusterConfigMap> {
+  const decode = (raw: unknown): ClusterConfigMap => {
+    const { metadata, data } = parseReply(configMapSchema, raw);
+    return { ...metadata, cluster: metadata.annotations[clusterLabel] ?? '', ledger: data[ledgerKey] ?? '' };
+  };
+  const resource = { apiVersion: 'v1', plural: 'configmaps', decode };
+  return { resource, namespace, labelSelector: `${generatedLabel}=ledger` };
+}
+
+function statusesIn(namespace: string | undefined): Collection<ClusterConfigMap> {
+  const decode = (raw: unknown): ClusterConfigMap => {
+    const { metadata } = parseReply(configMapSchema, raw);
+    return { ...metadata, cluster: metadata.name.replace(/^tunebridge-status-/, '') };
+  };
+  const resource = { apiVersion: 'v1', plural: 'configmaps', metadataOnly: true, decode };
+  return { resource, namespace, labelSelector: `${statusLabel}=true` };
+}
