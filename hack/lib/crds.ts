@@ -34,8 +34,8 @@ export async function installCrds(server: ApiEndpoint): Promise<void> {
 }
 
 /** For a management server that the caller has to itself: every controller on a server drives its FleetTunings. */
-export function installFleetTuningCrd(server: ApiEndpoint): Promise<void> {
-  return serve(server, parse(readFileSync(join(OWN_CRDS, 'fleettunings.yaml'), 'utf8')));
+export function installFleetTuningCrd(server: ApiEndpoint, folder = OWN_CRDS): Promise<void> {
+  return serve(server, parse(readFileSync(join(folder, 'fleettunings.yaml'), 'utf8')));
 }
 
 /**

@@ -4,8 +4,9 @@ import type { KubeObject } from '../../hack/lib/objects.js';
 import { NoPrivateKernel, type PrivateKernel, startPrivateKernel } from '../../hack/lib/private-kernel.js';
 import type { ScratchHost } from '../../hack/lib/scratch-host.js';
 import { startTunebridge } from './processes.js';
-import { currentScope, defer } from './scope.js';
+import { defer } from './scope.js';
 import { uniqueName, uniqueNamespace, withNodes } from './servers.js';
+import { orSkip } from './skip.js';
 
 const POOL_LABEL = 'hypershift.openshift.io/nodePool';
 
@@ -118,14 +119,7 @@ export async function newNode(host: ScratchHost, options: NodeOptions = {}): Pro
 
 /** If the machine allows none, the calling test is skipped; under CI=true, it fails. */
 export async function needPrivateKernel(server: ApiEndpoint = withNodes): Promise<PrivateKernel> {
-  try {
-    const kernel = await startPrivateKernel(server.port);
-    defer(() => kernel.stop());
-    return kernel;
-  } catch (error) {
-    const { test } = currentScope();
-    if (!(error instanceof NoPrivateKernel) || process.env.CI === 'true' || test === undefined) throw error;
-    console.warn(`Skipped: ${error.message}`);
-    return test.skip('needs a private namespace');
-  }
+  const kernel = await orSkip(startPrivateKernel(server.port), NoPrivateKernel, 'needs a private namespace');
+  defer(() => kernel.stop());
+  return kernel;
 }

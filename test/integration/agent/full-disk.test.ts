@@ -6,13 +6,11 @@ import { MAIN } from '../../../hack/lib/tunebridge.js';
 import { newNode } from '../../support/agent.js';
 import { startProcess } from '../../support/index.js';
 import { defer } from '../../support/scope.js';
+import { orSkip } from '../../support/skip.js';
 
-test('on a full disk the agent repairs drift, takes on no new key, and loses no original', async ({ skip }) => {
+test('on a full disk the agent repairs drift, takes on no new key, and loses no original', async () => {
   const host = new ScratchHost({ 'net.core.somaxconn': 128, 'vm.swappiness': 60 });
-  const disk = await mountSmallDisk(host).catch((error: unknown) => {
-    if (!(error instanceof NoPrivateKernel) || process.env.CI === 'true') throw error;
-    return skip(error.message);
-  });
+  const disk = await orSkip(mountSmallDisk(host), NoPrivateKernel, 'needs a private namespace');
   defer(() => disk.stop());
   const node = await newNode(host);
   const start = (...flags: string[]) => startProcess(...disk.inside(process.execPath, MAIN, ...node.args(...flags)));
