@@ -1,18 +1,22 @@
-import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { UsageError } from '../runtime/errors.js';
-import { addAgentCommand } from './agent/command.js';
-import { addBridgeCommands, addStatusCommand } from './bridge-commands.js';
-import { type ExitCode, exit, type Io } from './common/io.js';
-import { addExamples, type Registry } from './common/registry.js';
-import { say } from './common/terminal.js';
-import { addCompletionCommand, completeVerb, completionOf } from './completion/command.js';
-import { addExplainCommand } from './explain/command.js';
-import { addFileCommands } from './file-commands.js';
-import { addGateCommands } from './gate-commands.js';
-import { addRolloutCommands } from './rollout/command.js';
-import { addSysctlsCommands } from './sysctls/command.js';
-import { addWebhookCommand } from './webhook/command.js';
+import { agentCommand } from './agent/command.js';
+import { type ExitCode, exit, type Io, packageVersion, type Subcommand } from './common/io.js';
+import { addExamples, type CommandLine, refuseUsage, register } from './common/registry.js';
+import { completeVerb, completionCommand, completionOf } from './completion/command.js';
+import { diffCommand } from './diff/command.js';
+import { explainCommand } from './explain/command.js';
+import { gateCommand } from './gate/command.js';
+import { importCommand } from './import/command.js';
+import { renderCommand } from './render/command.js';
+import { rolloutCommand } from './rollout/command.js';
+import { runCommand } from './run/command.js';
+import { statusCommand } from './status/command.js';
+import { syncCommand } from './sync/command.js';
+import { sysctlsCommand } from './sysctls/command.js';
+import { validateCommand } from './validate/command.js';
+import { waitCommand } from './wait/command.js';
+import { webhookCommand } from './webhook/command.js';
 
 export type ProgramName = 'tunebridge' | 'kubectl tunebridge';
 
@@ -23,62 +27,47 @@ const exitCodes =
 export async function runProgram(argv: readonly string[], io: Io, name: ProgramName = 'tunebridge'): Promise<ExitCode> {
   let code: ExitCode = exit.fine;
   const program = commandTree(name, argv, io, (result) => (code = result));
-  // The words are half typed, so the parser must not see them.
-  if (argv[2] === completeVerb) {
-    io.stdout.write(completionOf(program, argv.slice(3)));
-    return exit.fine;
-  }
   try {
-    await program.parseAsync(argv);
+    // The words to complete are half typed, so the parser must not see them.
+    if (argv[2] === completeVerb) io.stdout.write(completionOf(program, argv.slice(3)));
+    else await program.parseAsync(argv);
     return code;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? exit.fine : exit.cannotRun;
     const text = error instanceof UsageError ? error.message : error instanceof Error ? error.stack : undefined;
-    say(io, 'error', text ?? String(error));
+    (await import('./common/terminal.js')).say(io, 'error', text ?? String(error));
     return exit.cannotRun;
   }
 }
 
-/** Each command's code is loaded only when it runs, which keeps help and completion quick. */
-export function commandTree(name: ProgramName, argv: readonly string[], io: Io, finish: Registry['finish']): Command {
+export function commandTree(
+  name: ProgramName,
+  argv: readonly string[],
+  io: Io,
+  finish: CommandLine['finish'],
+): Command {
+  const groups: Record<string, Subcommand[]> = {
+    'Work on tuning before it ships:': [validateCommand, renderCommand, importCommand, explainCommand],
+    'Look at the fleet, and steer it:': [statusCommand, sysctlsCommand, rolloutCommand],
+    'Carry tuning from the management cluster:': [diffCommand, syncCommand, runCommand, webhookCommand],
+    'Run in a hosted cluster:': [agentCommand, gateCommand, waitCommand],
+    // As a plugin, it is completed through kubectl's own script.
+    'Other commands:': name === 'tunebridge' ? [completionCommand] : [],
+  };
   const program = new Command(name)
     .description('Carries kernel tuning from a management cluster to hosted clusters and their nodes.')
-    .version(version(), '-V, --version', 'print the version')
+    .version(packageVersion(), '-V, --version', 'print the version')
     .helpOption('-h, --help', 'print this help')
     .configureOutput({
       writeOut: (text) => io.stdout.write(text),
       writeErr: (text) => io.stderr.write(text),
-      outputError: (text) => say(io, 'error', text.replace(/^error: /, '').trimEnd()),
+      outputError: refuseUsage,
     })
     .exitOverride();
-  addExamples(program, ['validate tuning/', 'diff -n cp -f workers.yaml', 'status --watch']);
-  program.addHelpText('after', `\n${exitCodes}`);
-  const registry: Registry = { program, io, finish };
-
-  program.commandsGroup('Work on tuning before it ships:');
-  addFileCommands(registry);
-  addExplainCommand(registry);
-
-  program.commandsGroup('Look at the fleet, and steer it:');
-  addStatusCommand(registry);
-  addSysctlsCommands(registry, argv);
-  addRolloutCommands(registry);
-
-  program.commandsGroup('Carry tuning from the management cluster:');
-  addBridgeCommands(registry);
-  addWebhookCommand(registry);
-
-  program.commandsGroup('Run in a hosted cluster:');
-  addAgentCommand(registry);
-  addGateCommands(registry);
-
-  program.commandsGroup('Other commands:');
-  // As a plugin, it is completed through kubectl's own script.
-  if (name === 'tunebridge') addCompletionCommand(registry);
+  addExamples(program, ['validate tuning/', 'diff -n cp -f workers.yaml', 'status --watch'], exitCodes);
+  for (const [heading, commands] of Object.entries(groups)) {
+    program.commandsGroup(heading);
+    for (const command of commands) register(program, command, { argv, io, finish });
+  }
   return program.helpCommand('help [command]', "print a command's help");
-}
-
-function version(): string {
-  const manifest: unknown = createRequire(import.meta.url)('../../package.json');
-  return manifest instanceof Object && 'version' in manifest ? String(manifest.version) : 'unknown';
 }

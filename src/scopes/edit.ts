@@ -4,28 +4,28 @@ import type { StringMap } from '../api/tuned.js';
 import { bareKey, type Sysctls } from '../tuned/layers/sysctls.js';
 import { parseSysctlConf } from '../tuned/sysctl/conf.js';
 import type { Edit } from './request.js';
-import { faultIn, invalid, isPoolName, readSysctls, scopeConfigMap, scopeNameFor, scopeVersion } from './scope.js';
+import { faultIn, invalidScope, isPoolName, readSysctls, scopeConfigMap, scopeNameFor, scopeVersion } from './scope.js';
 
-export interface ScopeData {
+interface ScopeData {
   readonly namespace: string;
   readonly name: string;
   readonly data: StringMap;
 }
 
-export interface Change<T> {
+export interface PlannedEdit<T> {
   readonly state: 'planned';
   /** The ConfigMap that holds the scope, if there is one yet. */
   readonly target: T | undefined;
   /** Its new data. Absent if it needs no write. */
   readonly data: StringMap | undefined;
   /** Further ConfigMaps of the same scope, to be deleted. */
-  readonly twins: readonly T[];
+  readonly duplicates: readonly T[];
   readonly before: Sysctls;
   readonly after: Sysctls;
   readonly warnings: readonly Problem[];
 }
 
-export interface Refusal {
+export interface RefusedEdit {
   readonly state: 'refused';
   readonly problems: readonly Problem[];
 }
@@ -37,30 +37,34 @@ export function planEdit<T extends ScopeData>(
   stored: readonly T[],
   pool: string | undefined,
   edit: Edit,
-): Change<T> | Refusal {
+): PlannedEdit<T> | RefusedEdit {
   const isOurs = ({ name }: T): boolean => name === scopeNameFor(pool);
   const placed = stored.filter((one) => {
     const place = placeOf(one.data);
     return place === undefined ? isOurs(one) : place.pool === pool;
   });
   // GitOps would bring back a ConfigMap of its own, so ours is the one to go.
-  const [target, ...twins] = sortBy(placed, isOurs, 'name');
+  const [target, ...duplicates] = sortBy(placed, isOurs, 'name');
   const statesAll = edit.remove === 'others';
 
   const newer = placed.find(({ data }) => (data.version ?? scopeVersion) !== scopeVersion);
-  if (newer !== undefined) return refuse(newer, `${faultIn(newer.data)}; use the release of tunebridge that wrote it`);
-  const [twin] = twins;
-  if (twin !== undefined && !statesAll)
-    return refuse(twin, `it holds the same scope as ${target?.name}; merge the two, or keep one with ${outright}`);
+  if (newer !== undefined)
+    return refusedEdit(newer, `${faultIn(newer.data)}; use the release of tunebridge that wrote it`);
+  const [duplicate] = duplicates;
+  if (duplicate !== undefined && !statesAll)
+    return refusedEdit(
+      duplicate,
+      `it holds the same scope as ${target?.name}; merge the two, or keep one with ${outright}`,
+    );
   const fault = target && faultIn(target.data);
   if (target !== undefined && fault !== undefined && !statesAll)
-    return refuse(target, `${fault}. Or write it anew with ${outright}`);
+    return refusedEdit(target, `${fault}. Or write it anew with ${outright}`);
 
   const oldText = target?.data.sysctls ?? '';
   const text = editText(oldText, edit);
-  const stray = stored.find((one) => placeOf(one.data) === undefined);
-  if (target === undefined && text !== '' && stray !== undefined)
-    return refuse(stray, `it may hold this scope, but ${faultIn(stray.data)}`);
+  const doubtful = stored.find((one) => placeOf(one.data) === undefined);
+  if (target === undefined && text !== '' && doubtful !== undefined)
+    return refusedEdit(doubtful, `it may hold this scope, but ${faultIn(doubtful.data)}`);
 
   const [before, after] = [readSysctls(oldText), readSysctls(text)];
   const source = target && `${target.namespace}/${target.name}`;
@@ -70,29 +74,28 @@ export function planEdit<T extends ScopeData>(
   if (errors.length > 0 && !mends) {
     const fix = `remove what is wrong with "tunebridge sysctls unset", or write the scope anew with ${outright}`;
     const found = before.findings.filter(isError).map((finding) => ({ ...finding, source }));
-    return { state: 'refused', problems: found.length === 0 ? errors : [...found, { ...invalid(fix), source }] };
+    return { state: 'refused', problems: found.length === 0 ? errors : [...found, { ...invalidScope(fix), source }] };
   }
 
-  const rewritten: Problem[] =
-    fault === undefined ? [] : [{ ...invalid(`it is written anew, and was unreadable: ${fault}`), source }];
+  const warnings: Problem[] = after.findings
+    .filter((finding) => finding.severity === 'warning' && isNew(finding))
+    .map(({ line: _line, ...finding }) => finding);
+  if (fault !== undefined)
+    warnings.unshift({
+      ...invalidScope(`it is written anew, and was unreadable: ${fault}`),
+      severity: 'warning',
+      source,
+    });
+  const lost = duplicates.flatMap(({ data }) => Object.entries(readSysctls(data.sysctls ?? '').sysctls));
   const needsWrite = text !== oldText || fault !== undefined;
   return {
     state: 'planned',
     target,
-    twins,
+    duplicates,
     data: needsWrite ? { ...scopeConfigMap({ pool, sysctls: {} }).data, sysctls: text } : undefined,
-    before: Object.fromEntries(
-      [...twins, ...(target ? [target] : [])].flatMap(({ data }) =>
-        Object.entries(readSysctls(data.sysctls ?? '').sysctls),
-      ),
-    ),
+    before: { ...Object.fromEntries(lost), ...before.sysctls },
     after: after.sysctls,
-    warnings: [
-      ...rewritten.map((problem): Problem => ({ ...problem, severity: 'warning' })),
-      ...after.findings
-        .filter((finding) => finding.severity === 'warning' && isNew(finding))
-        .map(({ line: _line, ...finding }) => finding),
-    ],
+    warnings,
   };
 }
 
@@ -128,6 +131,6 @@ function placeOf({ scope, nodepool }: StringMap): { readonly pool: string | unde
   return nodepool !== undefined && isPoolName(nodepool) ? { pool: nodepool } : undefined;
 }
 
-function refuse({ namespace, name }: ScopeData, message: string): Refusal {
-  return { state: 'refused', problems: [{ ...invalid(message), source: `${namespace}/${name}` }] };
+export function refusedEdit({ namespace, name }: ScopeData, message: string): RefusedEdit {
+  return { state: 'refused', problems: [{ ...invalidScope(message), source: `${namespace}/${name}` }] };
 }

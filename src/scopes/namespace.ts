@@ -1,9 +1,8 @@
-import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
 import { isError, type Problem } from '../api/problem.js';
-import type { Scope, ScopeReading } from './scope.js';
+import { invalidScope, type Scope, type ScopeReading } from './scope.js';
 
-export interface StoredScope {
+interface StoredScope {
   readonly namespace: string;
   readonly name: string;
   readonly reading: ScopeReading;
@@ -17,27 +16,18 @@ export interface Scopes {
 
 /** One namespace's scopes, taken together. */
 export function scopesIn(stored: readonly StoredScope[]): Scopes {
-  const sorted = sortBy(stored, 'name');
-  const read = sorted.flatMap(({ reading, ...place }) =>
-    reading.state === 'read' ? { ...place, scope: reading.scope } : [],
-  );
-  const twins = Object.values(groupBy(read, ({ scope }) => `/${scope.pool ?? ''}`)).flatMap(([first, ...rest]) =>
-    rest.map(
-      ({ namespace, name }): Problem => ({
-        severity: 'error',
-        reason: 'InvalidScope',
-        source: `${namespace}/${name}`,
-        message: `it holds the same scope as ${first?.name}; merge the two`,
-      }),
-    ),
-  );
-  const problems = [
-    ...sorted.flatMap(({ namespace, name, reading }) =>
-      reading.findings
-        .filter(({ severity }) => severity !== 'note')
-        .map((finding) => ({ ...finding, source: `${namespace}/${name}` })),
-    ),
-    ...twins,
-  ];
-  return { scopes: problems.some(isError) ? undefined : read.map(({ scope }) => scope), problems };
+  const scopes: Scope[] = [];
+  const problems: Problem[] = [];
+  const holders = new Map<string | undefined, string>();
+  for (const { namespace, name, reading } of sortBy(stored, 'name')) {
+    const findings = reading.findings.filter(({ severity }) => severity !== 'note');
+    if (reading.state === 'read') {
+      const holder = holders.get(reading.scope.pool);
+      if (holder === undefined) holders.set(reading.scope.pool, name);
+      else findings.push(invalidScope(`it holds the same scope as ${holder}; merge the two`));
+      scopes.push(reading.scope);
+    }
+    problems.push(...findings.map((finding) => ({ ...finding, source: `${namespace}/${name}` })));
+  }
+  return { scopes: problems.some(isError) ? undefined : scopes, problems };
 }

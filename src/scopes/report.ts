@@ -22,21 +22,14 @@ export function reportOn(
 /** For each key that a scope has lost, what becomes of its value on the nodes. */
 export function removalNotices(before: Sysctls, { pool, sysctls }: Scope, others: readonly Scope[]): string[] {
   const kept = new Set(Object.keys(sysctls).map(bareKey));
-  const removed = new Set(Object.keys(before).map(bareKey));
-  const valueIn = (scope: Scope | undefined, key: string): string | undefined =>
-    scope?.sysctls[key] ?? scope?.sysctls[`-${key}`];
-  const global = others.find((scope) => scope.pool === undefined);
-  return [...removed]
-    .filter((key) => !kept.has(key))
-    .toSorted()
-    .map((key) => {
-      const inherited = pool === undefined ? undefined : valueIn(global, key);
-      if (inherited !== undefined) return `removed ${key}: the global scope's value, "${inherited}", takes over`;
-      const owners =
-        pool === undefined
-          ? others.flatMap((scope) => (valueIn(scope, key) === undefined ? [] : (scope.pool ?? [])))
-          : [];
-      const except = owners.length === 0 ? '' : ` (it stays set in the scope of ${owners.toSorted().join(', ')})`;
-      return `removed ${key}: a FleetTuning or the node's profile takes over if one sets it, and otherwise the agent restores the node's original value${except}`;
-    });
+  const removed = [...new Set(Object.keys(before).map(bareKey))].filter((key) => !kept.has(key));
+  return removed.toSorted().map((key) => {
+    const valueIn = (scope: Scope): string | undefined => scope.sysctls[key] ?? scope.sysctls[`-${key}`];
+    const setters = others.filter((scope) => valueIn(scope) !== undefined);
+    const global = setters.find((scope) => scope.pool === undefined);
+    if (global !== undefined) return `removed ${key}: the global scope's value, "${valueIn(global)}", takes over`;
+    const pools = pool === undefined ? setters.flatMap((scope) => scope.pool ?? []).toSorted() : [];
+    const except = pools.length === 0 ? '' : ` (it stays set in the scope of ${pools.join(', ')})`;
+    return `removed ${key}: a FleetTuning or the node's profile takes over if one sets it, and otherwise the agent restores the node's original value${except}`;
+  });
 }

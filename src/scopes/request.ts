@@ -1,12 +1,12 @@
 import sortBy from 'lodash/sortBy.js';
-import { type Finding, isError } from '../api/problem.js';
+import type { Finding } from '../api/problem.js';
 import { decodeWithinLimit } from '../text/encoding.js';
 import { quote } from '../text/findings.js';
 import { bareKey, checkSysctls, type Sysctls } from '../tuned/layers/sysctls.js';
 import { isKnownSysctl } from '../tuned/sysctl/check.js';
 import { type ConfEntry, dottedKey, parseSysctlConf } from '../tuned/sysctl/conf.js';
 import { checkKeySyntax } from '../tuned/sysctl/key.js';
-import { invalid, readEntries } from './scope.js';
+import { invalidScope, readEntries } from './scope.js';
 
 /** What a command asks of one scope. */
 export interface Edit {
@@ -16,19 +16,26 @@ export interface Edit {
 }
 
 /** With an error among the findings, the edit must not be made. */
-export interface Request {
+export interface EditRequest {
   readonly edit: Edit;
   readonly findings: readonly Finding[];
 }
 
 /** A key as it was typed, in our spelling. It keeps its `-`. */
-export function keyFrom(typed: string): string {
+function keyFrom(typed: string): string {
   const key = typed.trim();
   return (key.startsWith('-') ? '-' : '') + dottedKey(bareKey(key).trim());
 }
 
+/** Reads the arguments of `unset`. */
+export function requestOfKeys(words: readonly string[]): EditRequest {
+  const pairs = words.filter((word) => word.includes('='));
+  const findings = pairs.map((word) => invalidScope(`"${word}" has an "="; give unset the key alone`));
+  return { edit: { set: {}, remove: words.map((word) => bareKey(keyFrom(word))) }, findings };
+}
+
 /** Reads the arguments of `set`. `KEY=` removes a key, and `KEY=""` gives it the empty value. */
-export function requestOfPairs(words: readonly string[], replaces: boolean): Request {
+export function requestOfPairs(words: readonly string[], replaces: boolean): EditRequest {
   const findings: Finding[] = [];
   const pairs = new Map<string, { readonly key: string; readonly value: string }>();
   for (const word of replaces ? words : withDokkuForms(words)) {
@@ -36,11 +43,13 @@ export function requestOfPairs(words: readonly string[], replaces: boolean): Req
     const [key, value] = [keyFrom(word.slice(0, equals)), word.slice(equals + 1).trim()];
     const earlier = pairs.get(bareKey(key));
     if (equals === -1) {
-      findings.push(invalid(`${quote(word)} has no "="; write KEY=VALUE, and quote a pair whose value has spaces`));
+      findings.push(
+        invalidScope(`${quote(word)} has no "="; write KEY=VALUE, and quote a pair whose value has spaces`),
+      );
     } else if (bareKey(key) === '') {
-      findings.push(invalid(`${quote(word)} has no key; write KEY=VALUE`));
+      findings.push(invalidScope(`${quote(word)} has no key; write KEY=VALUE`));
     } else if (earlier !== undefined && (replaces || earlier.key !== key || earlier.value !== value)) {
-      findings.push(invalid(`${quote(bareKey(key))} is given twice; keep one`));
+      findings.push(invalidScope(`${quote(bareKey(key))} is given twice; keep one`));
     } else {
       pairs.set(bareKey(key), { key, value });
     }
@@ -64,20 +73,15 @@ function withDokkuForms(words: readonly string[]): readonly string[] {
 }
 
 /** Reads a sysctl.conf. There, as on a node, `key =` gives the empty value and removes nothing. */
-export function requestOfFile(bytes: Buffer, replaces: boolean): Request {
+export function requestOfFile(bytes: Buffer, replaces: boolean): EditRequest {
   const remove = replaces ? 'others' : [];
-  const decoded = decodeWithinLimit(withCommentsInUtf8(bytes));
+  const decoded = decodeWithinLimit(bytes);
   if (decoded.state === 'unreadable') return { edit: { set: {}, remove }, findings: decoded.findings };
   const entries = parseSysctlConf(decoded.text).map(withoutComment);
   const { sysctls, findings } = readEntries(entries);
-  const isEmpty = entries.length === 0 && !findings.some(isError);
-  const empty = isEmpty ? [invalid('it has no sysctls; to empty a scope, use "tunebridge sysctls clear"')] : [];
-  return { edit: { set: sysctls, remove }, findings: sortBy([...empty, ...findings, ...shadowed(entries)], 'line') };
-}
-
-/** Old files have Latin-1 in their comments. Anywhere else the checks refuse it, so the guess cannot change a value. */
-function withCommentsInUtf8(bytes: Buffer): Buffer {
-  return bytes.includes(0) ? bytes : Buffer.from(bytes.toString('utf8'));
+  if (entries.length === 0)
+    findings.push(invalidScope('it has no sysctls; to empty a scope, use "tunebridge sysctls clear"'));
+  return { edit: { set: sysctls, remove }, findings: sortBy([...findings, ...shadowed(entries)], 'line') };
 }
 
 /** sysctl has no trailing comments, but people write them. After more than plain words, one could be part of the value. */

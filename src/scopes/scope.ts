@@ -30,7 +30,7 @@ export function isPoolName(text: string): boolean {
 /** Reads the data of a scope's ConfigMap. A finding's line counts in its key `sysctls`. */
 export function readScope(data: StringMap): ScopeReading {
   const fault = faultIn(data);
-  if (fault !== undefined) return { state: 'unreadable', findings: [invalid(fault)] };
+  if (fault !== undefined) return { state: 'unreadable', findings: [invalidScope(fault)] };
   const { sysctls, findings } = readSysctls(data.sysctls ?? '');
   if (findings.some(isError)) return { state: 'unreadable', findings };
   return { state: 'read', scope: { pool: data.nodepool, sysctls }, findings };
@@ -49,7 +49,7 @@ export function readEntries(entries: readonly ConfEntry[]): { sysctls: Sysctls; 
   const unpaired = entries
     .filter(({ value }) => value === undefined)
     .map(({ key, line }) => ({
-      ...invalid(`${quote(key)} has no "="; write key = value, or start the line with "#"`),
+      ...invalidScope(`${quote(key)} has no "="; write key = value, or start the line with "#"`),
       line,
     }));
   const checked = checkSysctls(sysctls).map(({ key = '', ...finding }) => ({
@@ -103,6 +103,6 @@ export function faultIn(data: StringMap): string | undefined {
     : `the data key "nodepool" must name a pool, and "${allPools}" is reserved`;
 }
 
-export function invalid(message: string): Finding {
+export function invalidScope(message: string): Finding {
   return { severity: 'error', reason: 'InvalidScope', message };
 }

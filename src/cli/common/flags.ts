@@ -1,195 +1,181 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { type DiscoveryKind, discoveryKinds, type Mode, modes } from '../../api/modes.js';
+import { Argument, InvalidArgumentError } from 'commander';
+import { parseDuration } from '../../api/duration.js';
+import { type DiscoveryKind, discoveryKinds, modes } from '../../api/modes.js';
 import { defaultNodePoolLabel, defaultTargetNamespace } from '../../api/names.js';
-import type { Selector } from '../../api/selector.js';
-import { type PrunePolicy, prunePolicies } from '../../plan/model.js';
-import {
-  bindAddress,
-  clusterName,
-  collect,
-  duration,
-  labelKey,
-  namespaceName,
-  poolName,
-  selector,
-} from './flag-values.js';
+import { isLabelKey, parseSelector, type Selector } from '../../api/selector.js';
+import { isLabelValue, isNamespaceName } from '../../api/syntax.js';
+import { prunePolicies } from '../../plan/model.js';
+import type { BindAddress } from '../../runtime/listeners.js';
+import { type Flag, type FlagValues, newFlag } from './io.js';
 
-export type OutputFormat = 'json' | 'yaml';
+// The values of flags.
 
-export interface ManagementFlags {
-  readonly kubeconfig?: string;
-  readonly context?: string;
-  readonly namespace?: string;
-  readonly logLevel?: string;
+/** Refuses a value by saying how to write it. */
+export function invalidValue(hint: string): never {
+  throw new InvalidArgumentError(hint);
 }
 
-export interface BridgeFlags extends ManagementFlags {
-  readonly hostedKubeconfig?: string;
-  readonly cluster?: string;
-  readonly targetNamespace: string;
-  readonly nodepoolLabel?: string;
-  readonly prune: PrunePolicy;
-  readonly pruneDelay?: number;
-  readonly adoptionDelay?: number;
-  readonly machineConfigs?: boolean;
-  readonly dryRun?: boolean;
-  readonly mode: Mode;
-  readonly discover: readonly DiscoveryKind[];
-  readonly namespaceSelector?: Selector;
-  readonly shardSelector?: Selector;
+export function matching(isValid: (text: string) => boolean, hint: string): (text: string) => string {
+  return (text) => (isValid(text) ? text : invalidValue(hint));
 }
 
-export interface InputFlags {
-  readonly nodepool?: string;
-  readonly openshift?: boolean;
-  readonly profileDir?: readonly string[];
+export const namespaceName = matching(isNamespaceName, 'A namespace is up to 63 lower-case letters, digits and "-".');
+export const poolName = matching(isLabelValue, `A pool's name is up to 63 letters, digits, "-", "_" and ".".`);
+export const clusterName = matching(isLabelValue, `A cluster's name is up to 63 letters, digits, "-", "_" and ".".`);
+
+export function objectName(kind: string): (text: string) => string {
+  const hint = `A ${kind}'s name is up to 253 lower-case letters, digits, "-" and ".".`;
+  return matching((text) => /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(text), hint);
 }
 
-const defaultKinds: readonly DiscoveryKind[] = ['secrets'];
-
-type Side = 'management' | 'hosted';
-
-export function addKubeconfigFlags(command: Command, side: Side): Command {
-  return command
-    .option('--kubeconfig <file>', `the ${side} cluster's kubeconfig (default: as kubectl finds it)`)
-    .option('--context <name>', `the ${side} cluster's context (default: the current one)`);
+export function collect(value: string, earlier: readonly string[] = []): readonly string[] {
+  return [...earlier, value];
 }
 
-export function addClusterFlags(command: Command, side: Side, namespaceHelp: string): Command {
-  return addKubeconfigFlags(command, side).addOption(namespaceOption(namespaceHelp)).addOption(logLevelOption());
+export function duration(text: string): number {
+  return parseDuration(text) ?? invalidValue('Write a duration with its unit, such as 30s or 1m30s.');
 }
 
-export function addBridgeFlags(command: Command): Command {
-  return addClusterFlags(
-    command,
-    'management',
-    "the sources' namespace (default: all; with --hosted-kubeconfig, the context's)",
-  )
-    .option('--hosted-kubeconfig <file>', 'serve this one cluster, in place of the fleet')
-    .option('--cluster <name>', 'with --hosted-kubeconfig, the name that sources are narrowed to', clusterName)
-    .addOption(targetNamespaceOption())
-    .addOption(
-      new Option('--prune <policy>', 'which undeclared Tuneds to delete; managed means those with a pool label')
-        .choices(prunePolicies)
-        .default('all'),
-    )
-    .addOption(
-      new Option('--mode <mode>', 'write Tuneds, or only observe; auto observes where the Node Tuning Operator writes')
-        .choices(modes)
-        .default('auto'),
-    )
-    .addOption(discoverOption())
-    .addOption(
-      fleetOption(
-        '--namespace-selector <selector>',
-        'the labels of namespaces in which clusters may register',
-      ).argParser(selector),
-    )
-    .addOption(
-      fleetOption('--shard-selector <selector>', 'the labels of the registering objects to serve').argParser(selector),
-    );
+export function positiveDuration(text: string): number {
+  return duration(text) || invalidValue('Write a duration above zero, such as 30s.');
 }
 
-export function addRunFlags(command: Command): Command {
-  const adoption = 'how long after its first source a newly registered cluster keeps the Tuneds that it came with';
-  return addElectionFlags(command)
-    .addOption(fleetOption('--adoption-delay <duration>', adoption).argParser(duration).default(300_000, '5m'))
-    .addOption(nodePoolLabelOption())
-    .option('--machine-configs', "write each pool's kernel arguments for HyperShift, which then reboots the pool")
-    .option('--metrics-bind-address <address>', 'serve /metrics here, such as :8080 (default: off)', bindAddress)
-    .addOption(probeOption());
+/** `false` is a listener that was turned off with `0`. */
+export function bindAddress(text: string): BindAddress | false {
+  if (text === '0') return false;
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535) invalidValue('Write host:port or :port, or 0 for none.');
+  return { host: bracketed ?? (plain || undefined), port: Number(port) };
 }
 
-export function addElectionFlags(command: Command): Command {
-  return command
-    .option('--leader-elect', 'write only while holding a Lease, so that replicas can stand by')
-    .option(
-      '--leader-election-namespace <name>',
-      "the Lease's namespace (default: the pod's or the context's)",
-      namespaceName,
-    );
-}
-
-export function addWriteFlags(command: Command): Command {
-  return command
-    .option(
-      '--prune-delay <duration>',
-      'how long a Tuned stays undeclared before it is deleted (default: 0s)',
-      duration,
-    )
-    .option('--dry-run', 'say what would change, and write nothing');
-}
-
-export function addInputFlags(command: Command): Command {
-  return command
-    .option('--nodepool <name>', 'the pool of Tuneds whose own is not known', poolName)
-    .addOption(openshiftOption())
-    .option(
-      '--profile-dir <folder>',
-      "a folder of TuneD's stock profiles, such as /usr/lib/tuned; may be repeated",
-      collect,
-    );
-}
-
-export function namespaceOption(help: string): Option {
-  return new Option('-n, --namespace <name>', help).argParser(namespaceName);
-}
-
-export function logLevelOption(): Option {
-  const levels = ['debug', 'info', 'warn', 'error', 'silent'];
-  return new Option('--log-level <level>', 'the least severe log line to write').choices(levels);
-}
-
-export function probeOption(paths = '/healthz and /readyz'): Option {
-  return new Option(
-    '--health-probe-bind-address <address>',
-    `serve ${paths} here, such as :8081 (default: off)`,
-  ).argParser(bindAddress);
-}
-
-export function timeoutOption(what: string): Option {
-  return new Option('--timeout <duration>', `exit 1 unless ${what} by then; 0 is no limit`)
-    .argParser(duration)
-    .default(0, '0');
-}
-
-export function openshiftOption(): Option {
-  return new Option('--openshift', 'count the Tuned "default" that OpenShift puts in every cluster');
-}
-
-export function ignoreOption(): Option {
-  return new Option('--ignore <rules>', 'rules to switch off, separated by commas; may be repeated').argParser(collect);
-}
-
-export function outputOption(...further: string[]): Option {
-  return new Option('-o, --output <format>', 'print data in place of text').choices(['json', 'yaml', ...further]);
-}
-
-export function targetNamespaceOption(): Option {
-  return new Option('--target-namespace <name>', 'where Tuneds go in a hosted cluster')
-    .argParser(namespaceName)
-    .default(defaultTargetNamespace);
-}
-
-export function nodePoolLabelOption(): Option {
-  return new Option('--nodepool-label <key>', "the Node label that names a node's pool")
-    .argParser(labelKey)
-    .default(defaultNodePoolLabel);
-}
-
-export function discoverOption(): Option {
-  return fleetOption('--discover <kinds>', 'how clusters register, separated by commas')
-    .choices(discoveryKinds)
-    .argParser(kinds)
-    .default(defaultKinds, 'secrets');
-}
-
-function fleetOption(flags: string, description: string): Option {
-  return new Option(flags, description).conflicts('hostedKubeconfig');
-}
-
-function kinds(text: string, earlier: readonly DiscoveryKind[]): DiscoveryKind[] {
+function kinds(text: string, earlier: readonly DiscoveryKind[] = []): readonly DiscoveryKind[] {
   const named = text.split(',').map((name) => discoveryKinds.find((kind) => kind === name.trim()));
-  if (named.every((kind) => kind !== undefined)) return earlier === defaultKinds ? named : [...earlier, ...named];
-  throw new InvalidArgumentError(`List any of ${discoveryKinds.join(', ')}, separated by commas.`);
+  if (named.every((kind) => kind !== undefined)) return [...earlier, ...named];
+  return invalidValue(`List any of ${discoveryKinds.join(', ')}, separated by commas.`);
 }
+
+// The flags that several commands take. One that a command describes in its own words gets them from `described`.
+
+export function described<F>(shared: F, help: string): F {
+  return { ...shared, help };
+}
+
+export const namespaceFlag = newFlag('-n, --namespace <name>', '', { parse: namespaceName });
+export const poolFlag = newFlag('--nodepool <name>', 'the pool of Tuneds whose own is not known', { parse: poolName });
+export const clusterFlag = newFlag('--cluster <name>', '', { parse: clusterName });
+export const timeoutFlag = newFlag('--timeout <duration>', '', { parse: duration, default: '0' });
+export const hostRootFlag = newFlag('--host-root <folder>', '', { default: '/' });
+export const allowProgramKeysFlag = newFlag('--allow-program-keys', '');
+export const openshiftFlag = newFlag('--openshift', 'count the Tuned "default" that OpenShift puts in every cluster');
+export const ignoreFlag = newFlag('--ignore <rules>', 'rules to switch off, separated by commas; may be repeated', {
+  parse: collect,
+});
+export const outputFlag = newFlag('-o, --output <format>', 'print data in place of text', {
+  choices: ['json', 'yaml'],
+});
+export const manifestFormatFlag = { ...outputFlag, help: 'YAML documents, or a List in JSON', default: 'yaml' };
+export type OutputFormat = (typeof outputFlag.choices)[number];
+
+export const pathsOperand = new Argument('[paths...]', 'files, folders, or "-" for standard input');
+export const filenameFlag = newFlag('-f, --filename <path>', 'the same as giving the path alone; may be repeated', {
+  parse: collect,
+});
+export const profileDirFlag = newFlag(
+  '--profile-dir <folder>',
+  "a folder of TuneD's stock profiles, such as /usr/lib/tuned; may be repeated",
+  { parse: collect },
+);
+export const targetNamespaceFlag = newFlag('--target-namespace <name>', 'where Tuneds go in a hosted cluster', {
+  parse: namespaceName,
+  default: defaultTargetNamespace,
+});
+export const nodePoolLabelFlag = newFlag('--nodepool-label <key>', "the Node label that names a node's pool", {
+  parse: matching(isLabelKey, "Write a label's key, such as example.com/pool."),
+  default: defaultNodePoolLabel,
+});
+export const probeFlag = newFlag(
+  '--health-probe-bind-address <address>',
+  'serve /healthz and /readyz here, such as :8081 (default: off)',
+  { parse: bindAddress },
+);
+export const logLevelFlag = newFlag('--log-level <level>', 'the least severe log line to write', {
+  choices: ['debug', 'info', 'warn', 'error', 'silent'],
+});
+export const electionFlags = [
+  newFlag('--leader-elect', 'write only while holding a Lease, so that replicas can stand by'),
+  newFlag('--leader-election-namespace <name>', "the Lease's namespace (default: the pod's or the context's)", {
+    parse: namespaceName,
+  }),
+];
+
+type ConnectionFlags = readonly [Flag<'--kubeconfig <file>'>, Flag<'--context <name>'>, typeof namespaceFlag];
+
+export function connectionFlags(side: 'management' | 'hosted', namespaceHelp: string): ConnectionFlags {
+  return [
+    newFlag('--kubeconfig <file>', `the ${side} cluster's kubeconfig (default: as kubectl finds it)`),
+    newFlag('--context <name>', `the ${side} cluster's context (default: the current one)`),
+    described(namespaceFlag, namespaceHelp),
+  ];
+}
+
+export type ManagementFlags = FlagValues<[...ConnectionFlags, typeof logLevelFlag]>;
+
+// The flags of `run`, `sync` and `diff`, which share one planner.
+
+const fleetOnly = { conflicts: ['hostedKubeconfig'] };
+const selector = (text: string): Selector =>
+  parseSelector(text) ?? invalidValue('Write a label selector, such as "env=prod,shard in (a,b),!legacy".');
+
+export const hostedKubeconfigFlag = newFlag(
+  '--hosted-kubeconfig <file>',
+  'serve this one cluster, in place of the fleet',
+);
+export const discoverFlag = newFlag('--discover <kinds>', 'how clusters register, separated by commas', {
+  ...fleetOnly,
+  choices: discoveryKinds,
+  parse: kinds,
+  default: 'secrets',
+});
+export const bridgeFlags = [
+  ...connectionFlags('management', "the sources' namespace (default: all; with --hosted-kubeconfig, the context's)"),
+  logLevelFlag,
+  hostedKubeconfigFlag,
+  described(clusterFlag, 'with --hosted-kubeconfig, the name that sources are narrowed to'),
+  targetNamespaceFlag,
+  newFlag('--prune <policy>', 'which undeclared Tuneds to delete; managed means those with a pool label', {
+    choices: prunePolicies,
+    default: 'all',
+  }),
+  newFlag('--mode <mode>', 'write Tuneds, or only observe; auto observes where the Node Tuning Operator writes', {
+    choices: modes,
+    default: 'auto',
+  }),
+  discoverFlag,
+  newFlag('--namespace-selector <selector>', 'the labels of namespaces in which clusters may register', {
+    ...fleetOnly,
+    parse: selector,
+  }),
+  newFlag('--shard-selector <selector>', 'the labels of the registering objects to serve', {
+    ...fleetOnly,
+    parse: selector,
+  }),
+];
+export const writeFlags = [
+  newFlag('--prune-delay <duration>', 'how long a Tuned stays undeclared before it is deleted (default: 0s)', {
+    parse: duration,
+  }),
+  newFlag('--dry-run', 'say what would change, and write nothing'),
+];
+/** Those that need a process that keeps running. */
+export const controllerFlags = [
+  newFlag(
+    '--adoption-delay <duration>',
+    'how long after its first source a newly registered cluster keeps the Tuneds that it came with',
+    { ...fleetOnly, parse: duration, default: '5m' },
+  ),
+  nodePoolLabelFlag,
+  newFlag('--machine-configs', "write each pool's kernel arguments for HyperShift, which then reboots the pool"),
+];
+
+export type BridgeFlags = FlagValues<typeof bridgeFlags> &
+  Partial<FlagValues<typeof writeFlags | typeof controllerFlags>>;

@@ -1,5 +1,6 @@
 import { KubeClient } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
+import type { InformerGroup } from '../../kube/informer-group.js';
 import { loadAccess } from '../../kube/kubeconfig.js';
 import { backoffMs } from '../../runtime/backoff.js';
 import { systemClock as clock, sleep } from '../../runtime/clock.js';
@@ -15,6 +16,7 @@ export interface Management {
 
 const maxAttempts = 40;
 const maxRetryDelayMs = 1000;
+const pollIntervalMs = 500;
 
 /** Lends a command the management cluster, and words that server's refusals for the user. */
 export async function withManagement<T>(
@@ -43,6 +45,28 @@ export async function retrying<T>(attempt: () => Promise<T>): Promise<T> {
       if (!isPassing || failures === maxAttempts) throw error;
       await sleep(clock, error.retryAfterMs ?? backoffMs(failures, maxRetryDelayMs));
     }
+  }
+}
+
+/** Keeps filled caches current and looks at them, until a look gives a result. A timeout of 0 is no limit. */
+export async function poll<T>(
+  caches: InformerGroup,
+  { timeoutMs, signal }: { readonly timeoutMs?: number; readonly signal?: AbortSignal },
+  look: () => Promise<T | undefined>,
+): Promise<T | undefined> {
+  const deadlineMs = clock.elapsedMs() + (timeoutMs || Infinity);
+  const watching = new AbortController();
+  caches.start(watching.signal);
+  try {
+    for (;;) {
+      const result = await look();
+      const leftMs = deadlineMs - clock.elapsedMs();
+      if (result !== undefined || leftMs <= 0) return result;
+      await sleep(clock, Math.min(pollIntervalMs, leftMs), signal);
+      if (signal?.aborted) return undefined;
+    }
+  } finally {
+    watching.abort();
   }
 }
 

@@ -1,21 +1,54 @@
-import type { Command } from 'commander';
-import type { ExitCode, Io } from './io.js';
+import { type Command, Option } from 'commander';
+import { UsageError } from '../../runtime/errors.js';
+import type { ExitCode, Flag, Io, Subcommand } from './io.js';
 
-/** What a file that declares commands is given. */
-export interface Registry {
-  readonly program: Command;
+/** One command line, and where its exit code goes. */
+export interface CommandLine {
+  readonly argv: readonly string[];
   readonly io: Io;
   readonly finish: (code: ExitCode) => void;
 }
 
-/** Each example is what follows the command's name. */
-export function addCommand(parent: Command, name: string, job: string, ...examples: [string, ...string[]]): Command {
-  return addExamples(parent.command(name).description(job), examples);
+/** Gives a declared command, and its verbs, to the parser. */
+export function register<Flags extends object, Operand>(
+  parent: Command,
+  { name, summary, examples, footnote, operand, flags = [], verbs = [], diagnose, load }: Subcommand<Flags, Operand>,
+  line: CommandLine,
+): void {
+  const { argv, io, finish } = line;
+  const command = parent.command(name).description(summary).helpCommand(false);
+  addExamples(command, examples, footnote);
+  for (const one of flags) command.addOption(optionOf(one));
+  if (operand) command.addArgument(operand);
+  if (load) command.action(async (given: Operand) => finish(await (await load())(command.opts<Flags>(), io, given)));
+  const diagnosis = diagnose?.(argv);
+  if (diagnosis !== undefined) command.configureOutput({ outputError: () => refuseUsage(diagnosis) });
+  for (const verb of verbs) register(command, verb, line);
 }
 
-export function addExamples(command: Command, examples: readonly string[]): Command {
+/** Takes the place of the parser's own printing, so that every error leaves the program by one road. */
+export function refuseUsage(why: string): never {
+  throw new UsageError(why.replace(/^error: /, '').trimEnd());
+}
+
+function optionOf(flag: Flag): Option {
+  const { usage, help, choices, default: typed, required = false, env, conflicts = [], implies } = flag;
+  const option = new Option(usage, help)
+    .hideHelp(help === '')
+    .makeOptionMandatory(required)
+    .conflicts(conflicts);
+  const fallback = typeof typed === 'string' && flag.parse ? flag.parse(typed) : typed;
+  if (typed !== undefined) option.default(fallback, fallback === typed ? undefined : String(typed));
+  if (choices) option.choices(choices);
+  // The first use of a flag replaces its default, and does not add to it.
+  if (flag.parse) option.argParser((text, earlier) => flag.parse?.(text, earlier === fallback ? undefined : earlier));
+  if (env) option.env(env);
+  return implies ? option.implies(implies) : option;
+}
+
+export function addExamples(command: Command, examples: readonly string[], footnote?: string): void {
   const lines = examples.map((example) => `  ${pathOf(command)} ${example}`.trimEnd());
-  return command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
+  command.addHelpText('after', ['', 'Examples:', ...lines, ...(footnote ? ['', footnote] : [])].join('\n'));
 }
 
 /** Such as `tunebridge rollout undo`. */

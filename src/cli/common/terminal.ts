@@ -12,7 +12,7 @@ export function painterFor(stream: { readonly isTTY?: boolean }, env: NodeJS.Pro
   return (colour, text) => (coloured && colour !== undefined ? `\x1b[${codes[colour]}m${text}\x1b[0m` : text);
 }
 
-export type Cell = string | { readonly text: string; readonly colour: Colour | undefined };
+export type Cell = string | { readonly text: string; readonly colour?: Colour };
 
 const stateColours: Readonly<Record<ClusterState, Colour>> = {
   Unknown: 'red',
@@ -28,18 +28,11 @@ export function stateCell(state: ClusterState): Cell {
 
 /** Columns as kubectl prints them. */
 export function table(header: readonly string[], rows: readonly (readonly Cell[])[], paint: Paint): string {
-  const all = [header, ...rows].map((row) =>
-    row.map((cell) => (typeof cell === 'string' ? { text: cell, colour: undefined } : cell)),
-  );
-  const widths = header.map((_, column) =>
-    all.reduce((widest, row) => Math.max(widest, row[column]?.text.length ?? 0), 0),
-  );
-  const lines = all.map((row) =>
-    row
-      .map(({ text, colour }, column) => paint(colour, text) + ' '.repeat((widths[column] ?? 0) - text.length))
-      .join('   '),
-  );
-  return lines.map((line) => `${line.trimEnd()}\n`).join('');
+  const all = [header, ...rows].map((row) => row.map((cell) => (typeof cell === 'string' ? { text: cell } : cell)));
+  const widths = header.map((_, at) => all.reduce((widest, row) => Math.max(widest, row[at]?.text.length ?? 0), 0));
+  const pad = ({ text, colour }: Exclude<Cell, string>, at: number): string =>
+    paint(colour, text) + ' '.repeat((widths[at] ?? 0) - text.length);
+  return all.map((row) => `${row.map(pad).join('   ').trimEnd()}\n`).join('');
 }
 
 const severityColours: Readonly<Record<Severity, Colour>> = { error: 'red', warning: 'yellow', note: 'cyan' };
@@ -48,22 +41,43 @@ export function severityLabel(severity: Severity, paint: Paint): string {
   return paint(severityColours[severity], `${severity}:`);
 }
 
+const maxLineLength = 2000;
+
+/** Makes text safe for one line of a terminal. Unlike `printable` it hides nothing: what cannot be seen is escaped. */
+export function visible(text: string): string {
+  const escaped = text.slice(0, maxLineLength).replace(/(?! )[\p{C}\p{Z}]/gu, (character) => {
+    if (character === '\n') return '\\n';
+    return character === '\t' ? '\\t' : `\\u{${character.codePointAt(0)?.toString(16)}}`;
+  });
+  return text.length > maxLineLength ? `${escaped}…` : escaped;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
 /** Writes to standard error. The caller makes untrusted text safe. */
 export function say({ stderr, env }: Io, severity: Severity, text: string): void {
   stderr.write(`${severityLabel(severity, painterFor(stderr, env))} ${text}\n`);
 }
 
-export function problemLine(problem: Problem, paint: Paint): string {
-  return `${severityLabel(problem.severity, paint)} ${printable(describeProblem(problem), 2000)}\n`;
+export function warn(io: Io, text: string): void {
+  say(io, 'warning', visible(text));
 }
 
-export interface ProgressBar {
-  readonly update: (done: number, total: number) => void;
-  clear(): void;
+export function problemLine(problem: Problem, paint: Paint): string {
+  return `${severityLabel(problem.severity, paint)} ${printable(describeProblem(problem), maxLineLength)}\n`;
+}
+
+export function sayProblems(io: Io, problems: readonly Problem[]): void {
+  for (const problem of problems) io.stderr.write(problemLine(problem, painterFor(io.stderr, io.env)));
 }
 
 /** Draws only on a terminal, and only for more than one cluster. */
-export function progressBar(stream: NodeJS.WriteStream): ProgressBar {
+export function progressBar(stream: NodeJS.WriteStream): {
+  update: (done: number, total: number) => void;
+  clear(): void;
+} {
   const width = 30;
   let drawn = false;
   return {

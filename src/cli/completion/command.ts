@@ -1,86 +1,58 @@
 import { Argument, type Command, type Option } from 'commander';
-import { addCommand, type Registry } from '../common/registry.js';
-import { completionScripts, shells } from './scripts.js';
+import type { Subcommand } from '../common/io.js';
+import type { Shell } from './scripts.js';
 
 /** The hidden first word with which a shell, or kubectl, asks for completions. */
 export const completeVerb = '__complete';
 
 /** What the shell offers beside our words, in Cobra's numbers, which kubectl expects of a plugin. */
-const directives = { files: 0, nothing: 4, folders: 16 } as const;
+const directives = { files: ':0\n', nothing: ':4\n', folders: ':16\n' };
 
-interface Offer {
-  readonly words: readonly { readonly word: string; readonly help?: string }[];
-  readonly beside: keyof typeof directives;
-}
+type Word = readonly [word: string, help?: string];
 
-export function addCompletionCommand({ program, io }: Registry): void {
-  addCommand(
-    program,
-    'completion',
-    'print a script with which a shell completes commands and flags',
+export const completionCommand: Subcommand<object, Shell> = {
+  name: 'completion',
+  summary: 'print a script with which a shell completes commands and flags',
+  examples: [
     'bash > ~/.local/share/bash-completion/completions/tunebridge',
     'zsh > "${fpath[1]}/_tunebridge"',
     'fish > ~/.config/fish/completions/tunebridge.fish',
-  )
-    .addArgument(new Argument('<shell>', 'the shell').choices(shells))
-    .action((shell: (typeof shells)[number]) => void io.stdout.write(completionScripts[shell]));
-}
+  ],
+  operand: new Argument('<shell>', 'the shell').choices(['bash', 'zsh', 'fish'] satisfies Shell[]),
+  load: async () => (await import('./scripts.js')).printScript,
+};
 
 /** A line for each way to finish the last word, and then the directive. After `--flag=`, only the value is given. */
-export function completionOf(program: Command, typed: readonly string[]): string {
-  const { words, beside } = offerFor(program, typed.slice(0, -1), typed.at(-1) ?? '');
-  const lines = words.map(({ word, help }) => (help ? `${word}\t${help}\n` : `${word}\n`));
-  return `${lines.join('')}:${directives[beside]}\n`;
-}
+export function completionOf(command: Command, typed: readonly string[]): string {
+  const [before, last = ''] = [typed.slice(0, -1), typed.at(-1)];
+  const verb = command.commands.find((one) => one.name() === before[0]);
+  if (verb !== undefined) return completionOf(verb, typed.slice(1));
+  const help = command.createHelp();
 
-function offerFor(command: Command, before: readonly string[], last: string): Offer {
-  const [first, ...rest] = before;
-  const child = command.commands.find((one) => one.name() === first);
-  if (child !== undefined) return offerFor(child, rest, last);
-  if (before.includes('--')) return operandsOf(command, last);
-
-  const takingValue = (flag: string | undefined): Option | undefined =>
-    command.options.find(({ required, long, short }) => required && flag !== undefined && [long, short].includes(flag));
-  const pending = takingValue(before.at(-1));
-  if (pending !== undefined) return valuesOf(pending, last);
-  const [, flag, value = ''] = /^(--[^=]+)=(.*)$/.exec(last) ?? [];
-  if (flag !== undefined) {
-    const joined = takingValue(flag);
-    return joined === undefined ? { words: [], beside: 'nothing' } : valuesOf(joined, value);
+  if (!before.includes('--')) {
+    const takingValue = (flag = ''): Option | undefined =>
+      command.options.find(({ required, long, short }) => required && [long, short].includes(flag));
+    const pending = takingValue(before.at(-1));
+    const [, joined, value = last] = (!pending && /^(--[^=]+)=(.*)$/.exec(last)) || [];
+    const { flags = '', argChoices } = pending ?? takingValue(joined) ?? {};
+    if (pending || joined) return valuesOf(/<(.*)>/.exec(flags)?.[1] ?? '', argChoices, value);
+    const names = help.visibleOptions(command).map(({ long = '', description }): Word => [long, description]);
+    if (last.startsWith('-')) return offer(names, last);
   }
-  if (!last.startsWith('-')) return operandsOf(command, last);
-  const flags = command.createHelp().visibleOptions(command);
-  return starting(
-    last,
-    flags.map(({ long = '', description }) => ({ word: long, help: description })),
-  );
-}
-
-function operandsOf(command: Command, last: string): Offer {
-  const [argument] = command.registeredArguments;
-  if (argument !== undefined) return byPlaceholder(argument.name(), argument.argChoices, last);
-  const children = command.createHelp().visibleCommands(command);
-  return starting(
-    last,
-    children.map((child) => ({ word: child.name(), help: child.description() })),
-  );
-}
-
-function valuesOf({ flags, argChoices }: Option, last: string): Offer {
-  return byPlaceholder(/<(.*)>/.exec(flags)?.[1] ?? '', argChoices, last);
+  const [operand] = command.registeredArguments;
+  const verbs = help.visibleCommands(command).map((one): Word => [one.name(), one.description()]);
+  return operand === undefined ? offer(verbs, last) : valuesOf(operand.name(), operand.argChoices, last);
 }
 
 /** The placeholder in the help says what a value is. A plural one is a list with commas. */
-function byPlaceholder(placeholder: string, choices: readonly string[] | undefined, last: string): Offer {
-  if (['file', 'path', 'paths'].includes(placeholder)) return { words: [], beside: 'files' };
-  if (placeholder === 'folder') return { words: [], beside: 'folders' };
+function valuesOf(placeholder: string, choices: readonly string[] | undefined, last: string): string {
+  if (['file', 'path', 'paths'].includes(placeholder)) return directives.files;
+  if (placeholder === 'folder') return directives.folders;
   const listed = placeholder.endsWith('s') ? last.slice(0, last.lastIndexOf(',') + 1) : '';
-  return starting(
-    last,
-    (choices ?? []).map((choice) => ({ word: listed + choice })),
-  );
+  return offer(choices?.map((choice) => [listed + choice]) ?? [], last);
 }
 
-function starting(prefix: string, words: Offer['words']): Offer {
-  return { words: words.filter(({ word }) => word.startsWith(prefix)), beside: 'nothing' };
+function offer(words: readonly Word[], prefix: string): string {
+  const lines = words.filter(([word]) => word.startsWith(prefix)).map((parts) => `${parts.join('\t')}\n`);
+  return lines.join('') + directives.nothing;
 }

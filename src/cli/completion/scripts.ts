@@ -1,6 +1,4 @@
-/** Each script asks the program at every Tab, so an upgrade never outdates an installed one. */
-
-export const shells = ['bash', 'zsh', 'fish'] as const;
+import { type ExitCode, exit, type Io } from '../common/io.js';
 
 const bash = `_tunebridge() {
   local line=\${COMP_LINE:0:COMP_POINT} words reply
@@ -57,4 +55,11 @@ end
 complete -c tunebridge -f -a '(__tunebridge_complete)'
 `;
 
-export const completionScripts = { bash, zsh, fish };
+/** Each asks the program at every Tab, so an upgrade never outdates an installed one. */
+const scripts = { bash, zsh, fish };
+export type Shell = keyof typeof scripts;
+
+export function printScript(_flags: object, io: Io, shell: Shell): ExitCode {
+  io.stdout.write(scripts[shell]);
+  return exit.fine;
+}

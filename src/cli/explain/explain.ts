@@ -1,22 +1,22 @@
 import { defaultNodePoolLabel } from '../../api/names.js';
-import { explain as explanationOf, isFailure } from '../../explain/explain.js';
+import { explain, isFailure } from '../../explain/explain.js';
 import { fromFiles } from '../../explain/from-files.js';
 import type { Question } from '../../explain/model.js';
+import { stockProfilesIn } from '../../host/stock.js';
 import { printable, UsageError } from '../../runtime/errors.js';
 import { type ExitCode, exit, type Io } from '../common/io.js';
-import { loadInputs, stockProfilesIn } from '../common/load-inputs.js';
+import { loadInputs } from '../common/load-inputs.js';
 import { formatData } from '../common/output.js';
-import { painterFor, problemLine } from '../common/terminal.js';
+import { painterFor, sayProblems } from '../common/terminal.js';
 import type { ExplainFlags } from './command.js';
 import { explanationView } from './view.js';
 
-export async function explain(flags: ExplainFlags, io: Io): Promise<ExitCode> {
+export async function explainNode(flags: ExplainFlags, io: Io): Promise<ExitCode> {
   const question = await (flags.node === undefined ? askFiles(flags, io) : askCluster(flags.node, flags, io));
-  const explanation = explanationOf(question);
+  const explanation = explain(question);
   if (flags.output) io.stdout.write(formatData(explanation, flags.output));
   else io.stdout.write(explanationView(explanation, painterFor(io.stdout, io.env)));
-  const paintErrors = painterFor(io.stderr, io.env);
-  for (const problem of explanation.problems) io.stderr.write(problemLine(problem, paintErrors));
+  sayProblems(io, explanation.problems);
   return isFailure(explanation) ? exit.findings : exit.fine;
 }
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { allPools, defaultNodePoolLabel } from '../../api/names.js';
+import { allPools } from '../../api/names.js';
 import { describeProblem, isError } from '../../api/problem.js';
 import type { StringMap } from '../../api/tuned.js';
 import { accessProblem } from '../../controller/failures.js';
@@ -13,7 +13,7 @@ import { sourcesIn } from '../../fleet/sources.js';
 import { KubeClient } from '../../kube/client.js';
 import { asApiError } from '../../kube/errors.js';
 import { InformerGroup } from '../../kube/informer-group.js';
-import { loadAccess, loadRotatingEndpoint } from '../../kube/kubeconfig.js';
+import { loadRotatingEndpoint } from '../../kube/kubeconfig.js';
 import { list } from '../../kube/list.js';
 import { type Collection, keyOf, metadataSchema, parseReply } from '../../kube/resource.js';
 import { poolOf } from '../../nodes/records.js';
@@ -24,38 +24,28 @@ import { createLogger } from '../../runtime/logger.js';
 import { readSource, type Source } from '../../source/source.js';
 import { nearest } from '../../text/nearest.js';
 import type { Io } from '../common/io.js';
+import { type Management, withManagement } from '../common/management.js';
 import type { ExplainFlags } from './command.js';
 
 const nodeSchema = z.object({ metadata: metadataSchema });
-const nodeLabels: Collection<StringMap> = {
+const labelsOfNodes: Collection<StringMap> = {
   resource: { apiVersion: 'v1', plural: 'nodes', decode: (raw) => parseReply(nodeSchema, raw).metadata.labels },
 };
 
 /** Reads a node, its Tuneds and their sources. It writes nothing to either cluster. */
-export async function liveQuestion(node: string, flags: ExplainFlags, io: Io): Promise<Question> {
-  const access = await loadAccess(flags, io.env);
-  const namespace = flags.namespace ?? access.namespace;
-  const management = new KubeClient(access.endpoint, { clock });
-  try {
-    const cluster = await findCluster(management, namespace, flags);
-    const hosted = await readHosted(cluster, node);
-    const labels = { ...hosted.labels, ...flags.nodeLabel };
-    const pool = poolOf({ labels }, cluster.settings.nodePoolLabel ?? flags.nodepoolLabel ?? defaultNodePoolLabel);
-    const sources = await readSources(management, cluster, pool);
+export function liveQuestion(node: string, flags: ExplainFlags, io: Io): Promise<Question> {
+  return withManagement(flags, io, async (management) => {
+    const cluster = await findCluster(management, flags);
+    const { labels, present } = await readHosted(cluster, node);
+    const nodeLabels = { ...labels, ...flags.nodeLabel };
+    const pool = poolOf({ labels: nodeLabels }, cluster.settings.nodePoolLabel ?? flags.nodepoolLabel);
+    const sources = await readSources(management.client, cluster, pool);
     const isNto = flags.openshift === true || cluster.settings.mode === 'observe';
-    return {
-      cluster: keyOf(cluster),
-      node,
-      pool,
-      nodeLabels: labels,
-      ...fromCluster(pool, hosted.present, sources, isNto),
-    };
-  } finally {
-    management.close();
-  }
+    return { cluster: keyOf(cluster), node, pool, nodeLabels, ...fromCluster(pool, present, sources, isNto) };
+  });
 }
 
-async function findCluster(client: KubeClient, namespace: string, flags: ExplainFlags): Promise<Cluster> {
+async function findCluster({ client, namespace }: Management, flags: ExplainFlags): Promise<Cluster> {
   const { cluster: name = unnamedCluster, hostedKubeconfig, targetNamespace, discover: kinds } = flags;
   const defaults = { targetNamespace, mode: 'auto', prune: 'none' } as const;
   if (hostedKubeconfig !== undefined) {
@@ -79,9 +69,7 @@ async function findCluster(client: KubeClient, namespace: string, flags: Explain
 
 /** Those that are for this cluster and pool, or that name no pool and so may be. */
 async function readSources(client: KubeClient, { namespace, name }: Cluster, pool: string): Promise<Source[]> {
-  const { items } = await list(client, sourcesIn(namespace)).catch((error: unknown) => {
-    throw new UsageError(`cannot list configmaps at ${client.server}: ${asApiError(error).message}`);
-  });
+  const { items } = await list(client, sourcesIn(namespace));
   return items
     .filter(({ envelope }) => (envelope.cluster ?? name) === name)
     .filter(({ envelope }) => (envelope.pool ?? pool) === pool || (envelope.isGenerated && envelope.pool === allPools))
@@ -101,7 +89,7 @@ async function readHosted(
   const fail = (thrown: unknown): never =>
     refuse(describeProblem(accessProblem(asApiError(thrown), client.server, targetNamespace)));
   try {
-    const labels = await client.get(nodeLabels, node).catch((thrown: unknown) => {
+    const labels = await client.get(labelsOfNodes, node).catch((thrown: unknown) => {
       const { kind } = asApiError(thrown);
       if (kind === 'not-found') return refuse(`there is no Node "${node}"; check its name`);
       if (kind !== 'forbidden') return fail(thrown);

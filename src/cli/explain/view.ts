@@ -7,13 +7,12 @@ import type {
   ShownSettings,
 } from '../../explain/model.js';
 import { describeLayer } from '../../tuned/layers/stack.js';
-import type { Colour, Paint } from '../common/terminal.js';
-import { visible } from '../common/visible.js';
+import { type Colour, type Paint, visible } from '../common/terminal.js';
 
 /** Its text may hold anything. It is made safe in one place, as it is printed. */
 type Line = readonly [depth: number, text: string, colour?: Colour];
 
-const verdicts: Readonly<Record<ShownRule['outcome'], readonly [word: string, colour?: Colour]>> = {
+const outcomes: Readonly<Record<ShownRule['outcome'], readonly [word: string, colour?: Colour]>> = {
   wins: ['wins', 'green'],
   outranked: ['loses'],
   'no-match': ['loses'],
@@ -96,7 +95,7 @@ function layerLines({ key, value, layer, optional, why, origin }: ShownLayerKey)
 }
 
 function ruleLines({ profile, priority, outcome, why, origin }: ShownRule): Line[] {
-  const [word, colour] = verdicts[outcome];
+  const [word, colour] = outcomes[outcome];
   return [
     [1, `${profile}, at priority ${priority}, ${word}: ${why}`, colour],
     [3, `from ${describeOrigin(origin)}`, 'dim'],

@@ -7,27 +7,21 @@ import { hostedName, poolHash } from '../../source/hosted-name.js';
 import { type Manifest, readTuning } from '../../source/tuning.js';
 import { quote } from '../../text/findings.js';
 import { withoutHash } from '../../validate/files/bare-tuneds.js';
+import type { FileInput } from '../../validate/files/model.js';
 import { placed } from '../../validate/files/report.js';
 import { finding } from '../../validate/model.js';
 import { checkMetadata } from '../../validate/schema.js';
-import { complain, counted, remark } from '../common/finding-view.js';
-import type { OutputFormat } from '../common/flags.js';
 import { type ExitCode, exit, type Io } from '../common/io.js';
-import { type FileInput, loadInputs } from '../common/load-inputs.js';
-import { checkReadable, formatObjects } from '../common/manifests.js';
-import { toYaml } from '../common/output.js';
-
-export interface ImportFlags {
-  readonly nodepool: string;
-  readonly namespace?: string;
-  readonly output?: OutputFormat;
-}
+import { checkReadable, leaveOut, loadInputs, sayFindings } from '../common/load-inputs.js';
+import { formatObjects, toYaml } from '../common/output.js';
+import { counted, warn } from '../common/terminal.js';
+import type { ImportFlags } from './command.js';
 
 const lastApplied = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** Each Tuned gets a source of its own, so that no number of them passes a source's limits. */
-export async function importTuneds(paths: string[], flags: ImportFlags, io: Io): Promise<ExitCode> {
-  const { inputs } = await loadInputs(paths, { stdin: io.stdin });
+export async function importTuneds(flags: ImportFlags, io: Io, paths: readonly string[]): Promise<ExitCode> {
+  const { inputs } = await loadInputs([...(flags.filename ?? []), ...paths], { stdin: io.stdin });
   const bare = inputs.filter((input) => isForPool(input, flags.nodepool, io));
   let isWhole = checkReadable(bare, io);
 
@@ -37,42 +31,29 @@ export async function importTuneds(paths: string[], flags: ImportFlags, io: Io):
       // One with a pool label has lost its hash already.
       const manifest = input.pools.length > 0 ? read : withoutHash(read, flags.nodepool);
       const text = textOf(manifest);
-      const faults = faultsOf(manifest, text, texts.get(manifest.name));
-      complain(
-        faults.map((one) => placed(input, one)),
-        io,
-      );
+      const faults = faultsOf(manifest, text, texts.get(manifest.name)).map((one) => placed(input, one));
+      sayFindings(io, faults);
       isWhole &&= faults.length === 0;
       texts.set(manifest.name, text);
     }
   }
   if (!isWhole) return exit.findings;
-  if (texts.size === 0) remark('there is no Tuned to import', io);
+  if (texts.size === 0) warn(io, 'there is no Tuned to import');
   const sources = Array.from(texts, ([name, text]) => sourceFor(name, text, flags));
   io.stdout.write(formatObjects(sources, flags.output));
   return texts.size === 0 ? exit.findings : exit.fine;
 }
 
-/** Says why, where leaving an input out may come as a surprise. */
-function isForPool(
-  { role, name, file, pools: [pool], manifests, isGenerated }: FileInput,
-  nodepool: string,
-  io: Io,
-): boolean {
+function isForPool({ role, name, file, pools, manifests, isGenerated }: FileInput, nodepool: string, io: Io): boolean {
+  const [pool = nodepool] = pools;
   if (role === 'builtin' || role === 'fleettuning') return false;
-  if (isGenerated) {
-    remark(`${file}: left out the Tuned that is generated from scopes and FleetTunings`, io);
-    return false;
-  }
-  if (role !== 'tuneds' && role !== 'file') {
-    remark(`${quote(name)} in ${file} is left out, because it is a ConfigMap already`, io);
-    return false;
-  }
-  if (pool === undefined || pool === nodepool) return true;
+  if (isGenerated) return leaveOut(io, `${file}: left out the Tuned that is generated from scopes and FleetTunings`);
+  if (role !== 'tuneds' && role !== 'file')
+    return leaveOut(io, `${quote(name)} in ${file} is left out, because it is a ConfigMap already`);
+  if (pool === nodepool) return true;
   const names = manifests.slice(0, 5).map((manifest) => hostedName(manifest.name, pool));
   const which = `${counted(manifests.length, 'Tuned')} of the pool "${pool}" (${names.join(', ')})`;
-  remark(`${file}: left out ${which}; run import again with --nodepool ${pool}`, io);
-  return false;
+  return leaveOut(io, `${file}: left out ${which}; run import again with --nodepool ${pool}`);
 }
 
 function textOf({ name, labels, annotations, spec }: Manifest): string {

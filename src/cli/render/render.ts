@@ -7,28 +7,20 @@ import { wantedBy } from '../../plan/wanted.js';
 import { UsageError } from '../../runtime/errors.js';
 import { type Source, sourceOf } from '../../source/source.js';
 import { excerpt } from '../../text/findings.js';
-import { holdsLayer } from '../../validate/files/model.js';
+import { type FileInput, holdsLayer } from '../../validate/files/model.js';
 import { placed } from '../../validate/files/report.js';
-import { complain, remark } from '../common/finding-view.js';
-import type { OutputFormat } from '../common/flags.js';
 import { type ExitCode, exit, type Io } from '../common/io.js';
-import { type FileInput, loadInputs } from '../common/load-inputs.js';
-import { checkReadable, formatObjects } from '../common/manifests.js';
+import { checkReadable, leaveOut, loadInputs, sayFindings } from '../common/load-inputs.js';
+import { formatObjects } from '../common/output.js';
+import { warn } from '../common/terminal.js';
+import type { RenderFlags } from './command.js';
 
-export interface RenderFlags {
-  readonly nodepool?: string;
-  readonly namespace?: string;
-  readonly cluster?: string;
-  readonly targetNamespace: string;
-  readonly output?: OutputFormat;
-}
-
-export async function render(paths: string[], flags: RenderFlags, io: Io): Promise<ExitCode> {
-  const { inputs } = await loadInputs(paths, { ...flags, stdin: io.stdin });
+export async function render(flags: RenderFlags, io: Io, paths: readonly string[]): Promise<ExitCode> {
+  const { inputs } = await loadInputs([...(flags.filename ?? []), ...paths], { ...flags, stdin: io.stdin });
   // `kubectl apply --prune` would take a partial set for the whole.
   if (!checkReadable(inputs, io)) return exit.findings;
 
-  if (inputs.some(holdsLayer)) remark('scopes and FleetTunings are left out; run explain to see what they set', io);
+  if (inputs.some(holdsLayer)) warn(io, 'scopes and FleetTunings are left out; run explain to see what they set');
 
   const origins = new Map<Source, FileInput>();
   for (const input of inputs.filter((one) => isChosen(one, flags, io))) {
@@ -42,31 +34,27 @@ export async function render(paths: string[], flags: RenderFlags, io: Io): Promi
   const byKey = new Map(Array.from(origins, ([source, input]) => [keyOfSource(source), input]));
   for (const problem of problems) {
     const input = byKey.get(problem.source ?? '');
-    if (input !== undefined) complain([placed(input, problem)], io);
+    if (input !== undefined) sayFindings(io, [placed(input, problem)]);
   }
   const objects = sortBy([...wanted.values()], 'tuned.name').map((one) =>
     objectOf(one, flags.targetNamespace, origins.get(one.source)?.role === 'source'),
   );
-  if (objects.length === 0) remark('there is no Tuned to render', io);
+  if (objects.length === 0) warn(io, 'there is no Tuned to render');
   io.stdout.write(formatObjects(objects, flags.output));
   return problems.some(isError) ? exit.findings : exit.fine;
 }
 
-/** Says why, where leaving an input out may come as a surprise. */
 function isChosen(input: FileInput, { namespace, nodepool, cluster }: RenderFlags, io: Io): boolean {
   const { role, name, file, pools, hostedClusters } = input;
   if (role !== 'source' && role !== 'admin' && role !== 'tuneds') return false;
   if (namespace !== undefined && input.namespace !== namespace) return false;
   if (cluster !== undefined && hostedClusters?.includes(cluster) === false) return false;
-  if (input.replaced !== undefined) {
-    remark(`${name} in ${file} is left out, because a later ConfigMap has its name`, io);
-    return false;
-  }
+  if (input.replaced) return leaveOut(io, `${name} in ${file} is left out, because a later ConfigMap has its name`);
   if (pools.length === 0 && input.manifests.length > 0)
     throw new UsageError(`${excerpt(file, 1000)} holds Tuneds whose pool is not known; pass --nodepool`);
   if (nodepool !== undefined && !pools.includes(nodepool)) return false;
   if (input.cluster !== undefined && cluster === undefined)
-    remark(`${name} is left out, because it is only for one cluster; pass --cluster ${input.cluster}`, io);
+    return leaveOut(io, `${name} is left out, because it is only for one cluster; pass --cluster ${input.cluster}`);
   return input.cluster === undefined || input.cluster === cluster;
 }
 
@@ -82,7 +70,7 @@ function checkOneCluster(sources: readonly Source[], wanted: ReadonlyMap<string,
   const clashes = ({ namespace, reading }: Source): boolean =>
     reading.state === 'read' && reading.tuneds.some(({ name }) => wanted.get(name)?.source.namespace !== namespace);
   if (sources.some(clashes)) throw new UsageError(message);
-  remark(message, io);
+  warn(io, message);
 }
 
 /** Only a labelled ConfigMap has a name that the bridge would note. */

@@ -1,104 +1,94 @@
+import sortBy from 'lodash/sortBy.js';
 import { statusKey } from '../../api/names.js';
-import { type ClusterStatus, parseStatus, statusVersion } from '../../api/status.js';
-import { clusterNameIn, statusesIn } from '../../controller/status/configmap.js';
-import { KubeClient } from '../../kube/client.js';
+import { isError } from '../../api/problem.js';
+import { type ClusterStatus, clusterStates, statusVersion } from '../../api/status.js';
+import { clusterNameIn } from '../../controller/status/configmap.js';
 import { InformerGroup } from '../../kube/informer-group.js';
-import { loadAccess } from '../../kube/kubeconfig.js';
-import { isHeldAt, leasesIn } from '../../kube/lease.js';
-import { keyOf, type Versioned } from '../../kube/resource.js';
-import { systemClock as clock, sleep } from '../../runtime/clock.js';
+import { keyOf } from '../../kube/resource.js';
+import { systemClock as clock } from '../../runtime/clock.js';
 import { createLogger } from '../../runtime/logger.js';
 import { shutdownSignal } from '../../runtime/shutdown.js';
 import { nearest } from '../../text/nearest.js';
-import type { ManagementFlags, OutputFormat } from '../common/flags.js';
 import { type ExitCode, exit, type Io } from '../common/io.js';
+import { poll, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
+import { livenessReader, type StatusObject, statusObjectsIn } from '../common/statuses.js';
 import { painterFor, say } from '../common/terminal.js';
-import { clusterView, fleetView, isFaulty, type Liveness, problemsFirst, type Standing } from './view.js';
+import type { StatusFlags } from './command.js';
+import { clusterView, fleetView, type ShownStatus } from './view.js';
 
-export interface StatusFlags extends ManagementFlags {
-  readonly cluster?: string;
-  readonly watch?: boolean;
-  readonly output?: OutputFormat;
-}
+/** Shows the statuses as the controller stored them. It adds only whether that controller is alive. */
+export function status(flags: StatusFlags, io: Io): Promise<ExitCode> {
+  const { cluster } = flags;
+  return withManagement(flags, io, async ({ client }) => {
+    const caches = new InformerGroup(client, clock, createLogger(flags.logLevel ?? 'error'));
+    const { store } = caches.add({ collection: statusObjectsIn(flags.namespace) });
+    const livenessOf = livenessReader(client);
+    const withLiveness = async (one: ClusterStatus): Promise<ShownStatus> => {
+      // While our own watch is broken, what we hold may be old however alive the controller is.
+      const liveness = caches.isHealthy ? await livenessOf(one) : 'unknown';
+      return { ...one, controller: { ...one.controller, liveness } };
+    };
+    const stored = (): ClusterStatus[] => Array.from(store.values(), statusIn);
+    const isAsked = (one: ClusterStatus): boolean => cluster === undefined || namesOf(one).includes(cluster);
+    const read = async (): Promise<ShownStatus[]> =>
+      problemsFirst(await Promise.all(stored().filter(isAsked).map(withLiveness)));
 
-type Stored = Versioned & { readonly status: ClusterStatus | string };
-
-const redrawMs = 500;
-const leasePollMs = 2000;
-
-export async function status(flags: StatusFlags, io: Io): Promise<ExitCode> {
-  const client = new KubeClient((await loadAccess(flags, io.env)).endpoint, { clock });
-  const caches = new InformerGroup(client, clock, createLogger(flags.logLevel ?? 'error'));
-  const { store } = caches.add({ collection: statusesIn(flags.namespace, (text) => ({ status: parseStatus(text) })) });
-  const leases = new Leases(client);
-  const read = async (): Promise<Standing[]> => {
-    const statuses = [...store.values()].map(statusIn);
-    const wanted = statuses.filter(
-      (one) => flags.cluster === undefined || [one.name, keyOf(one)].includes(flags.cluster),
-    );
-    // While our own watch is broken, what we hold may be old however alive the controller is.
-    const livenessOf = (one: ClusterStatus): Promise<Liveness> =>
-      caches.isHealthy ? leases.liveness(one) : Promise.resolve('unknown');
-    return problemsFirst(
-      await Promise.all(
-        wanted.map(async (one) => ({ ...one, controller: { ...one.controller, liveness: await livenessOf(one) } })),
-      ),
-    );
-  };
-
-  try {
     await caches.fill();
-    let standings = await read();
-    if (flags.cluster !== undefined && standings.length === 0) {
-      const meant = nearest(
-        flags.cluster,
-        [...store.values()].map(statusIn).flatMap((one) => [one.name, keyOf(one)]),
-      );
+    if (cluster !== undefined && !stored().some(isAsked)) {
+      const meant = nearest(cluster, stored().flatMap(namesOf));
       const fix = meant === undefined ? 'run "tunebridge status" for the list' : `did you mean "${meant}"?`;
-      say(io, 'error', `no cluster named "${flags.cluster}" has a status; ${fix}`);
+      say(io, 'error', `no cluster named "${cluster}" has a status; ${fix}`);
       if (!flags.watch) return exit.findings;
     }
-    if (flags.watch) standings = await follow(read, caches, flags, io);
-    else io.stdout.write(render(standings, flags, io));
-    return standings.some(isFaulty) ? exit.findings : exit.fine;
-  } finally {
-    client.close();
-  }
+    let statuses = await read();
+    if (flags.watch) {
+      const show = changePrinter(flags, io);
+      await poll(caches, { signal: shutdownSignal() }, async () => show((statuses = await read())));
+    } else io.stdout.write(textOf(statuses, flags, io));
+    return statuses.some(isFaulty) ? exit.findings : exit.fine;
+  });
 }
 
-/** Prints each change until it is interrupted. Returns what it last printed. */
-async function follow(
-  read: () => Promise<Standing[]>,
-  caches: InformerGroup,
-  flags: StatusFlags,
-  io: Io,
-): Promise<Standing[]> {
-  const interrupted = shutdownSignal();
+function changePrinter(flags: StatusFlags, io: Io): (statuses: readonly ShownStatus[]) => void {
   const redraws = io.stdout.isTTY && flags.output === undefined;
-  const separator = redraws ? '\x1b[H\x1b[2J' : flags.output === 'yaml' ? '---\n' : flags.output ? '' : '\n';
-  caches.start(interrupted);
-  let standings: Standing[] = [];
+  const separator = redraws ? '\x1b[H\x1b[2J' : { text: '\n', yaml: '---\n', json: '' }[flags.output ?? 'text'];
   let shown: string | undefined;
-  while (!interrupted.aborted) {
-    standings = await read();
+  return (statuses) => {
     // Ages move on a terminal. In a pipe they would make every second a change.
-    const content = redraws ? render(standings, flags, io) : JSON.stringify(standings);
-    if (content !== shown) io.stdout.write(separator + render(standings, flags, io));
+    const content = redraws ? textOf(statuses, flags, io) : JSON.stringify(statuses);
+    if (content !== shown) io.stdout.write(separator + textOf(statuses, flags, io));
     shown = content;
-    await sleep(clock, redrawMs, interrupted);
-  }
-  return standings;
+  };
 }
 
-function render(standings: readonly Standing[], flags: StatusFlags, io: Io): string {
-  if (flags.output !== undefined) return formatData({ clusters: standings }, flags.output);
+function textOf(clusters: readonly ShownStatus[], { cluster, output }: StatusFlags, io: Io): string {
+  if (output !== undefined) return formatData({ clusters }, output);
   const paint = painterFor(io.stdout, io.env);
-  if (flags.cluster === undefined) return fleetView(standings, clock.date(), paint);
-  return standings.map((standing) => clusterView(standing, clock.date(), paint)).join('\n');
+  if (cluster === undefined) return fleetView(clusters, clock.date(), paint);
+  return clusters.map((one) => clusterView(one, clock.date(), paint)).join('\n');
 }
 
-function statusIn({ namespace, name, status: stored }: Stored): ClusterStatus {
+function namesOf(one: ClusterStatus): string[] {
+  return [one.name, keyOf(one)];
+}
+
+function isFaulty({ state, problems, controller }: ShownStatus): boolean {
+  return state === 'Unknown' || problems.some(isError) || controller.liveness === 'lapsed';
+}
+
+function problemsFirst(statuses: readonly ShownStatus[]): ShownStatus[] {
+  return sortBy(
+    statuses,
+    (one) => !isFaulty(one),
+    (one) => one.problems.length === 0,
+    (one) => clusterStates.indexOf(one.state),
+    keyOf,
+  );
+}
+
+/** A status that cannot be read is shown as any other is: as an Unknown cluster with a problem. */
+function statusIn({ namespace, name, status: stored }: StatusObject): ClusterStatus {
   if (typeof stored !== 'string') return { ...stored, namespace };
   const message = `${statusKey} in the ConfigMap ${name} cannot be read: ${stored}; use the controller's release of tunebridge, or delete the ConfigMap`;
   return {
@@ -113,27 +103,4 @@ function statusIn({ namespace, name, status: stored }: Stored): ClusterStatus {
     pools: [],
     problems: [{ severity: 'error', reason: 'StatusUnreadable', message }],
   };
-}
-
-/** Reads each Lease once for all its clusters, and again when the reading is old. */
-class Leases {
-  readonly #client: KubeClient;
-  readonly #readings = new Map<string, { readonly atMs: number; readonly liveness: Promise<Liveness> }>();
-
-  constructor(client: KubeClient) {
-    this.#client = client;
-  }
-
-  liveness({ controller: { name, leaseNamespace } }: ClusterStatus): Promise<Liveness> {
-    if (leaseNamespace === undefined) return Promise.resolve('unknown');
-    const key = keyOf({ namespace: leaseNamespace, name });
-    const known = this.#readings.get(key);
-    if (known !== undefined && clock.elapsedMs() - known.atMs < leasePollMs) return known.liveness;
-    const liveness = this.#client.get(leasesIn(leaseNamespace), name).then(
-      (lease): Liveness => (lease !== undefined && isHeldAt(lease, clock.date()) ? 'alive' : 'lapsed'),
-      (): Liveness => 'unknown',
-    );
-    this.#readings.set(key, { atMs: clock.elapsedMs(), liveness });
-    return liveness;
-  }
 }

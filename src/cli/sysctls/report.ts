@@ -4,26 +4,24 @@ import { list } from '../../kube/list.js';
 import { scopesIn } from '../../scopes/namespace.js';
 import { reportOn } from '../../scopes/report.js';
 import { type ExitCode, exit, type Io } from '../common/io.js';
-import { knownPools, unknownPool } from '../common/known-pools.js';
 import { retrying, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
-import { painterFor, problemLine, say, table } from '../common/terminal.js';
+import { painterFor, sayProblems, table } from '../common/terminal.js';
 import type { ReportFlags } from './command.js';
+import { knownPools, warnOfUnknownPool } from './known-pools.js';
 
-export function report(flags: ReportFlags, io: Io): Promise<ExitCode> {
+export function reportScopes(flags: ReportFlags, io: Io): Promise<ExitCode> {
   return withManagement(flags, io, async (management) => {
     const { client, namespace } = management;
     const { items } = await retrying(() => list(client, scopeObjectsIn(namespace)));
     const { scopes, problems } = scopesIn(items);
-    const paint = painterFor(io.stderr, io.env);
-    for (const problem of problems.filter(isError)) io.stderr.write(problemLine(problem, paint));
+    sayProblems(io, problems.filter(isError));
     // A tool that converges on the report would take a missing scope for an empty one.
     if (scopes === undefined) return exit.findings;
 
-    const others = flags.global ? [] : await retrying(() => knownPools(management));
+    const others = flags.global ? [] : await knownPools(management);
     const known = [...others, ...scopes.flatMap(({ pool }) => pool ?? [])];
-    const doubt = flags.nodepool && unknownPool(flags.nodepool, known, namespace);
-    if (doubt) say(io, 'warning', doubt);
+    warnOfUnknownPool(io, flags.nodepool, known, namespace);
 
     const isNarrowed = flags.global === true || flags.nodepool !== undefined;
     const maps = reportOn(scopes, isNarrowed ? [flags.nodepool] : [undefined, ...known], flags.stored === true);

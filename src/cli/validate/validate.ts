@@ -1,30 +1,21 @@
 import type { Severity } from '../../api/problem.js';
 import { holdsLayer } from '../../validate/files/model.js';
 import { validateFiles } from '../../validate/files/report.js';
-import { counted, findingText } from '../common/finding-view.js';
-import type { InputFlags, OutputFormat } from '../common/flags.js';
 import { ignoredRules } from '../common/ignored-rules.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
-import { loadInputs } from '../common/load-inputs.js';
+import { type ExitCode, exit, type Io, packageVersion } from '../common/io.js';
+import { findingsView, loadInputs } from '../common/load-inputs.js';
 import { formatData } from '../common/output.js';
-import { painterFor } from '../common/terminal.js';
+import { counted, painterFor } from '../common/terminal.js';
+import type { ValidateFlags } from './command.js';
 import { sarifOf } from './sarif.js';
 
-export interface ValidateFlags extends InputFlags {
-  readonly namespace?: string;
-  readonly targetNamespace: string;
-  readonly target?: 'agent';
-  readonly strict?: boolean;
-  readonly ignore?: readonly string[];
-  readonly output?: OutputFormat | 'sarif';
-}
-
-export async function validate(paths: string[], flags: ValidateFlags, io: Io, version: string): Promise<ExitCode> {
+export async function validatePaths(flags: ValidateFlags, io: Io, paths: readonly string[]): Promise<ExitCode> {
+  const { filename = [], profileDir: profileDirs } = flags;
   const ignore = ignoredRules(flags.ignore);
-  const { inputs, surroundings } = await loadInputs(paths, {
+  const { inputs, surroundings } = await loadInputs([...filename, ...paths], {
     ...flags,
+    profileDirs,
     stdin: io.stdin,
-    profileDirs: flags.profileDir,
   });
   const findings = validateFiles(inputs, { ...surroundings, targetNamespace: flags.targetNamespace, ignore });
 
@@ -36,11 +27,10 @@ export async function validate(paths: string[], flags: ValidateFlags, io: Io, ve
     warnings: count('warning'),
     notes: count('note'),
   };
-  if (flags.output === 'sarif') io.stdout.write(formatData(sarifOf(findings, version), 'json'));
+  if (flags.output === 'sarif') io.stdout.write(formatData(sarifOf(findings, packageVersion()), 'json'));
   else if (flags.output) io.stdout.write(formatData({ findings, summary }, flags.output));
   else {
-    const paint = painterFor(io.stdout, io.env);
-    io.stdout.write(findings.map((one) => findingText(one, paint)).join(''));
+    io.stdout.write(findingsView(findings, painterFor(io.stdout, io.env)));
     const counts = (['error', 'warning', 'note'] as const).filter(count).map((one) => counted(count(one), one));
     const layers = inputs.filter(holdsLayer).length;
     const checked = `${counted(summary.tuneds, 'Tuned')}${layers === 0 ? '' : ` and ${counted(layers, 'layer')}`} in ${counted(summary.files, 'file')}`;

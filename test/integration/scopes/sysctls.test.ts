@@ -107,6 +107,30 @@ describe.concurrent('sysctls', () => {
     expect(writes.filter(({ verb }) => verb === 'patch')).toHaveLength(1);
   });
 
+  it('keeps what it does not know in a scope', async () => {
+    const { sysctls, namespace } = await scene();
+    const metadata = {
+      namespace,
+      name: 'from-git',
+      labels: { 'tunebridge.dev/sysctls': 'true', 'tunebridge.dev/later': 'a' },
+      annotations: { 'tunebridge.dev/later': 'b' },
+    };
+    const data = { version: '1', scope: 'global', sysctls: 'vm.swappiness = 1\n' };
+    const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata, binaryData: { later: 'AAE=' } };
+    await admin.create({ ...object, data });
+    const stored = () => admin.get('ConfigMap', `${namespace}/from-git`);
+    await sysctls('set', 'vm.dirty_ratio=20');
+    await sysctls('unset', 'vm.swappiness');
+    expect(await stored()).toMatchObject({ ...object, data: { ...data, sysctls: 'vm.dirty_ratio = 20\n' } });
+
+    await admin.mergePatch('ConfigMap', `${namespace}/from-git`, { data: { later: 'c' } });
+    const before = await stored();
+    const refusal = { code: 1, stderr: having('the data key "later" is unknown') };
+    expect(await sysctls('set', 'vm.swappiness=2')).toMatchObject(refusal);
+    expect(await sysctls('unset', 'vm.dirty_ratio')).toMatchObject(refusal);
+    expect(await stored()).toEqual(before);
+  });
+
   it('reports a duplicated scope, and mends it only when told the whole scope', async () => {
     const { sysctls, put, names } = await scene();
     await Promise.all([put('tunebridge-sysctls-global', 'vm.swappiness=1'), put('z-git', '')]);

@@ -3,10 +3,10 @@ import { describe, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { editText, planEdit } from '../../../src/scopes/edit.js';
 import { removalNotices, reportOn } from '../../../src/scopes/report.js';
-import { type Edit, type Request, requestOfFile, requestOfPairs } from '../../../src/scopes/request.js';
+import { type Edit, type EditRequest, requestOfFile, requestOfPairs } from '../../../src/scopes/request.js';
 import { readScope } from '../../../src/scopes/scope.js';
 
-const errorsOf = ({ findings }: Request) => findings.filter(({ severity }) => severity === 'error');
+const errorsOf = ({ findings }: EditRequest) => findings.filter(({ severity }) => severity === 'error');
 const setting = (set: Edit['set']): Edit => ({ set, remove: [] });
 const clearing: Edit = { set: {}, remove: 'others' };
 const stored = (name: string, data: Record<string, string>) => ({
@@ -55,11 +55,16 @@ describe('a sysctl.conf', () => {
     ['UTF-8', Buffer.from(text)],
     ['a BOM and CRLF', Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`)],
     ['UTF-16', Buffer.from(`\ufeff${text}`, 'utf16le')],
-    ['Latin-1', Buffer.from(text, 'latin1')],
   ])('is read in %s', (_, bytes) => {
     const request = requestOfFile(bytes, false);
     expect(request.edit.set).toEqual({ 'vm.swappiness': '10', 'net.ipv4.ip_forward': '1', '-net.ipv4.tcp_ecn': '1' });
     expect(errorsOf(request)).toEqual([]);
+  });
+
+  it('is refused in Latin-1, with the line and the cause', () => {
+    expect(requestOfFile(Buffer.from(text, 'latin1'), false).findings).toMatchObject([
+      { severity: 'error', line: 1, message: expect.stringContaining('not valid UTF-8') },
+    ]);
   });
 
   it('has each line that cannot be carried over named', () => {

@@ -8,28 +8,46 @@ import { flatten, fleetTuningOf, type LayeredKey, poolsNamedBy } from '../tuned/
 import { digestOfLayers } from '../tuned/layers/tuned.js';
 import { layerOfScope, type Scope } from './scope.js';
 
-export interface Destination {
+export interface ClusterLayers {
   /** Its generated sources, by pool. */
   readonly sources: ReadonlyMap<string, readonly LayeredKey[]>;
   /** Or why there is none to go by. */
   readonly status: Pick<ClusterStatus, 'state' | 'mode' | 'rollCall' | 'pools'> | string;
 }
 
-export type Arrival =
+export type ScopeProgress =
   /** `untraceable` means that nothing will ever say how the nodes took it. */
   | { readonly state: 'waiting' | 'failed' | 'untraceable'; readonly why: string }
   /** `idle` are the layers' keys that are not in effect on some of the nodes. */
   | { readonly state: 'arrived'; readonly nodes: number; readonly idle: readonly string[] };
 
-const waiting = (why: string): Arrival => ({ state: 'waiting', why });
+const maxNamedClusters = 3;
+const waiting = (why: string): ScopeProgress => ({ state: 'waiting', why });
 const lateness = { behind: 'yet to apply it', notReady: 'not Ready', noProfile: 'not reporting' } as const;
 
-/** How far the scopes have come in one cluster, on the nodes of `pool` or on all. */
-export function arrivalAt(
-  { sources, status }: Destination,
+/** How far the scopes have come in these clusters, which is as far as in the one that is furthest from done. */
+export function progressInAll(
+  named: readonly (readonly [name: string, cluster: ClusterLayers])[],
   scopes: readonly Scope[],
   pool: string | undefined,
-): Arrival {
+): ScopeProgress {
+  if (named.length === 0) return waiting('no cluster in this namespace has a status; check that a controller runs');
+  const all = named.map(([name, cluster]) => ({ name, ...progressIn(cluster, scopes, pool) }));
+  for (const state of ['failed', 'waiting', 'untraceable'] as const) {
+    const whys = all.flatMap((one) => (one.state === state ? `${one.name}: ${one.why}` : [])).toSorted();
+    const more = whys.length > maxNamedClusters ? [`and ${whys.length - maxNamedClusters} more clusters`] : [];
+    if (whys.length > 0) return { state, why: [...whys.slice(0, maxNamedClusters), ...more].join('; ') };
+  }
+  const arrived = all.filter((one) => one.state === 'arrived');
+  return { state: 'arrived', nodes: sumBy(arrived, 'nodes'), idle: [...new Set(arrived.flatMap(({ idle }) => idle))] };
+}
+
+/** How far the scopes have come in one cluster, on the nodes of `pool` or on all. */
+export function progressIn(
+  { sources, status }: ClusterLayers,
+  scopes: readonly Scope[],
+  pool: string | undefined,
+): ScopeProgress {
   if (typeof status === 'string') return waiting(status);
   const { rollCall, state, mode } = status;
   const layers = scopes.map(layerOfScope);
@@ -66,7 +84,7 @@ export function arrivalAt(
 }
 
 /** A cluster whose last layer is gone has no roll call. Its status counts only the nodes of pools that have sources. */
-function withoutLayers({ pools }: Pick<ClusterStatus, 'pools'>, pool: string | undefined): Arrival {
+function withoutLayers({ pools }: Pick<ClusterStatus, 'pools'>, pool: string | undefined): ScopeProgress {
   const counted = pools.find(({ name }) => name === pool);
   if (counted === undefined)
     return { state: 'untraceable', why: 'it has no layers left, so its status does not say how these nodes stand' };

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import type { NodeGroup } from '../../../src/api/roll-call.js';
 import { generate } from '../../../src/rollout/generate.js';
-import { arrivalAt, type Destination } from '../../../src/scopes/arrival.js';
+import { type ClusterLayers, progressIn } from '../../../src/scopes/progress.js';
 import { layerOfScope, type Scope } from '../../../src/scopes/scope.js';
 import { digestOfLayers } from '../../../src/tuned/layers/tuned.js';
 
@@ -15,7 +15,7 @@ const group = (pool: string, health: NodeGroup['health'], idle?: string[]): Node
   ids: 'x y',
 });
 
-function cluster(sources: Destination['sources'], nodes: NodeGroup[] | undefined, more: object = {}): Destination {
+function cluster(sources: ClusterLayers['sources'], nodes: NodeGroup[] | undefined, more: object = {}): ClusterLayers {
   const rollCall = { about: digestOfLayers(sources), nodes };
   return { sources, status: { state: 'Synced', mode: 'write', pools: [], rollCall, ...more } };
 }
@@ -35,24 +35,24 @@ describe('a change to a scope', () => {
     ['2 nodes of db are yet to apply', cluster(sourcesOf(after), [...healthy, group('db', 'behind')])],
     ['not reporting', cluster(sourcesOf(after), [group('db', 'noProfile')])],
   ])('is waited for: %s', (why, destination) => {
-    expect(arrivalAt(destination, after, 'db')).toEqual({ state: 'waiting', why: expect.stringContaining(why) });
+    expect(progressIn(destination, after, 'db')).toEqual({ state: 'waiting', why: expect.stringContaining(why) });
   });
 
   it('is judged by the nodes in its scope alone', () => {
     const mixed = cluster(sourcesOf(after), [group('db', 'healthy', ['a.b']), group('web', 'degraded')]);
-    expect(arrivalAt(mixed, after, 'db')).toEqual({ state: 'arrived', nodes: 2, idle: ['a.b'] });
-    expect(arrivalAt(mixed, after, undefined).state).toBe('failed');
+    expect(progressIn(mixed, after, 'db')).toEqual({ state: 'arrived', nodes: 2, idle: ['a.b'] });
+    expect(progressIn(mixed, after, undefined).state).toBe('failed');
   });
 
   it('needs no source for all pools in a cluster that is observed', () => {
-    expect(arrivalAt(cluster(sourcesOf(after, ['db']), healthy, { mode: 'observe' }), after, undefined).state).toBe(
+    expect(progressIn(cluster(sourcesOf(after, ['db']), healthy, { mode: 'observe' }), after, undefined).state).toBe(
       'arrived',
     );
   });
 
   it('that removes the last layer waits for the roll call to go, and for the counts', () => {
     const nodes = { current: 1, behind: 0, degraded: 0, awaitingReboot: 0, silent: 0, reasons: [] };
-    const stateWith = (more: object) => arrivalAt(cluster(new Map(), [], more), [], 'db').state;
+    const stateWith = (more: object) => progressIn(cluster(new Map(), [], more), [], 'db').state;
     expect(stateWith({ rollCall: undefined })).toBe('untraceable');
     expect(stateWith({ rollCall: older })).toBe('waiting');
     expect(stateWith({ rollCall: undefined, pools: [{ name: 'db', nodes: { ...nodes, behind: 1 } }] })).toBe('waiting');

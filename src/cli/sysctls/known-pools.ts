@@ -1,6 +1,4 @@
 import { generatedLabel, sourceLabel } from '../../api/names.js';
-import { type ClusterStatus, parseStatus } from '../../api/status.js';
-import { statusesIn } from '../../controller/status/configmap.js';
 import { controlPlaneNamespaceOf } from '../../fleet/hypershift.js';
 import { hostedClusterOf, nodePools } from '../../fleet/node-pools.js';
 import { sourcesIn } from '../../fleet/sources.js';
@@ -10,7 +8,10 @@ import type { Collection } from '../../kube/resource.js';
 import { totalOf } from '../../nodes/tally.js';
 import { isPoolName } from '../../scopes/scope.js';
 import { nearest } from '../../text/nearest.js';
-import type { Management } from './management.js';
+import type { Io } from '../common/io.js';
+import { type Management, retrying } from '../common/management.js';
+import { type StatusObject, statusObjectsIn } from '../common/statuses.js';
+import { warn } from '../common/terminal.js';
 
 /**
  * The pools that a namespace's sources, statuses and NodePools name, as far as the user may list those. What was
@@ -18,7 +19,7 @@ import type { Management } from './management.js';
  */
 export async function knownPools({ client, namespace }: Management): Promise<string[]> {
   const itemsOf = <T>(collection: Collection<T>): Promise<readonly T[]> =>
-    list(client, collection).then(
+    retrying(() => list(client, collection)).then(
       ({ items }) => items,
       (error: unknown) => {
         if (error instanceof ApiError && (error.kind === 'forbidden' || error.kind === 'not-found')) return [];
@@ -27,25 +28,25 @@ export async function knownPools({ client, namespace }: Management): Promise<str
     );
   const [sources, statuses, everyNodePool] = await Promise.all([
     itemsOf({ ...sourcesIn(namespace), labelSelector: `${sourceLabel}=true,!${generatedLabel}` }),
-    itemsOf(statusesIn(namespace, (text) => ({ pools: poolsIn(parseStatus(text)) }))),
+    itemsOf(statusObjectsIn(namespace)),
     itemsOf(nodePools),
   ]);
-  const named = [...sources.flatMap(({ envelope }) => envelope.pool ?? []), ...statuses.flatMap(({ pools }) => pools)];
+  const named = [...sources.flatMap(({ envelope }) => envelope.pool ?? []), ...statuses.flatMap(poolsWithNodes)];
   const ours = everyNodePool.filter((pool) =>
     [pool.namespace, controlPlaneNamespaceOf(hostedClusterOf(pool))].includes(namespace),
   );
   return [...new Set([...named, ...ours.map(({ name }) => name)])].filter(isPoolName).toSorted();
 }
 
-export function unknownPool(pool: string, known: readonly string[], namespace: string): string | undefined {
-  if (known.includes(pool)) return undefined;
+export function warnOfUnknownPool(io: Io, pool: string | undefined, known: readonly string[], namespace: string): void {
+  if (pool === undefined || known.includes(pool)) return;
   const meant = nearest(pool, known);
   const fix = meant === undefined ? 'check its name, unless it is yet to be made' : `did you mean "${meant}"?`;
-  return `nothing else in the namespace ${namespace} knows the pool "${pool}"; ${fix}`;
+  warn(io, `nothing else in the namespace ${namespace} knows the pool "${pool}"; ${fix}`);
 }
 
-function poolsIn(status: ClusterStatus | string): string[] {
+function poolsWithNodes({ status }: StatusObject): string[] {
   if (typeof status === 'string') return [];
-  const manned = status.pools.filter(({ nodes }) => nodes !== undefined && totalOf(nodes) > 0);
-  return [...manned.map(({ name }) => name), ...(status.rollCall?.nodes ?? []).map(({ pool }) => pool)];
+  const populated = status.pools.filter(({ nodes }) => nodes !== undefined && totalOf(nodes) > 0);
+  return [...populated.map(({ name }) => name), ...(status.rollCall?.nodes ?? []).map(({ pool }) => pool)];
 }

@@ -1,0 +1,35 @@
+import { type ClusterStatus, parseStatus } from '../../api/status.js';
+import { statusesIn } from '../../controller/status/configmap.js';
+import type { KubeClient } from '../../kube/client.js';
+import { isHeldAt, leasesIn } from '../../kube/lease.js';
+import type { Collection, Versioned } from '../../kube/resource.js';
+import { systemClock as clock } from '../../runtime/clock.js';
+
+/** A status ConfigMap. `status` is a string if it cannot be read, and then says why. */
+export type StatusObject = Versioned & { readonly status: ClusterStatus | string };
+
+/** `lapsed`: its Lease has run out or was released. `unknown`: it has no Lease, or the Lease cannot be read. */
+export type Liveness = 'alive' | 'lapsed' | 'unknown';
+
+const leaseMaxAgeMs = 2000;
+
+export function statusObjectsIn(namespace: string | undefined): Collection<StatusObject> {
+  return statusesIn(namespace, (text) => ({ status: parseStatus(text) }));
+}
+
+/** Tells whether a status is still kept true. It reads a Lease once for all its clusters, until that reading is old. */
+export function livenessReader(client: KubeClient): (status: ClusterStatus) => Promise<Liveness> {
+  const readings = new Map<string, { readonly atMs: number; readonly liveness: Promise<Liveness> }>();
+  return async ({ controller: { name, leaseNamespace } }) => {
+    if (leaseNamespace === undefined) return 'unknown';
+    const key = `${leaseNamespace}/${name}`;
+    const known = readings.get(key);
+    if (known !== undefined && clock.elapsedMs() - known.atMs < leaseMaxAgeMs) return known.liveness;
+    const liveness = client.get(leasesIn(leaseNamespace), name).then(
+      (lease): Liveness => (lease !== undefined && isHeldAt(lease, clock.date()) ? 'alive' : 'lapsed'),
+      (): Liveness => 'unknown',
+    );
+    readings.set(key, { atMs: clock.elapsedMs(), liveness });
+    return liveness;
+  };
+}

@@ -1,0 +1,19 @@
+import * as shared from '../common/flags.js';
+import type { FlagValues, Subcommand } from '../common/io.js';
+
+const flags = [
+  ...shared.connectionFlags('hosted', "the pods' namespace (default: all)"),
+  shared.logLevelFlag,
+  ...shared.electionFlags,
+  shared.targetNamespaceFlag,
+  shared.nodePoolLabelFlag,
+  shared.probeFlag,
+];
+
+export const gateCommand: Subcommand<FlagValues<typeof flags>> = {
+  name: 'gate',
+  summary: 'tell pods that opted in whether their node is tuned',
+  examples: ['--leader-elect', '-n databases'],
+  flags,
+  load: async () => (await import('./gate.js')).gate,
+};

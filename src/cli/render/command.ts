@@ -1,0 +1,21 @@
+import * as shared from '../common/flags.js';
+import type { FlagValues, Subcommand } from '../common/io.js';
+
+const flags = [
+  shared.described(shared.poolFlag, 'print only this pool, which also gets the Tuneds whose own is not known'),
+  shared.described(shared.namespaceFlag, 'use only the sources of this namespace, and those that name none'),
+  shared.described(shared.clusterFlag, 'also use the sources that are narrowed to this cluster'),
+  shared.targetNamespaceFlag,
+  shared.manifestFormatFlag,
+  shared.filenameFlag,
+];
+export type RenderFlags = FlagValues<typeof flags>;
+
+export const renderCommand: Subcommand<RenderFlags, string[]> = {
+  name: 'render',
+  summary: 'print the Tuneds that the bridge would write',
+  examples: ['--nodepool workers manifests/'],
+  operand: shared.pathsOperand,
+  flags,
+  load: async () => (await import('./render.js')).render,
+};

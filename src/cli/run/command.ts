@@ -1,0 +1,21 @@
+import * as shared from '../common/flags.js';
+import { type FlagValues, newFlag, type Subcommand } from '../common/io.js';
+
+const flags = [
+  ...shared.bridgeFlags,
+  ...shared.writeFlags,
+  ...shared.electionFlags,
+  ...shared.controllerFlags,
+  newFlag('--metrics-bind-address <address>', 'serve /metrics here, such as :8080 (default: off)', {
+    parse: shared.bindAddress,
+  }),
+  shared.probeFlag,
+];
+
+export const runCommand: Subcommand<FlagValues<typeof flags>> = {
+  name: 'run',
+  summary: 'keep hosted clusters equal to their sources',
+  examples: ['--discover secrets,cluster-api --leader-elect', '-n cp --hosted-kubeconfig hosted.yaml'],
+  flags,
+  load: async () => (await import('./run.js')).run,
+};

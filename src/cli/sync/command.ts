@@ -1,0 +1,12 @@
+import * as shared from '../common/flags.js';
+import type { FlagValues, Subcommand } from '../common/io.js';
+
+const flags = [...shared.bridgeFlags, ...shared.writeFlags, shared.outputFlag];
+
+export const syncCommand: Subcommand<FlagValues<typeof flags>> = {
+  name: 'sync',
+  summary: 'make one pass, and exit',
+  examples: ['--dry-run', '-n cp --hosted-kubeconfig hosted.yaml'],
+  flags,
+  load: async () => (await import('./sync.js')).sync,
+};
