@@ -36,7 +36,7 @@ export function encodeInline(bytes: Uint8Array, encoding: InlineEncoding): Inlin
 }
 
 /** As strict as Go, which allows line ends and demands padding. Buffer alone skips whatever it does not know. */
-function fromBase64(text: string): Buffer | undefined {
+export function fromBase64(text: string): Buffer | undefined {
   const joined = text.replace(/[\r\n]/g, '');
   return joined.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(joined) ? Buffer.from(joined, 'base64') : undefined;
 }

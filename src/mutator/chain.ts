@@ -1,5 +1,6 @@
+import isPlainObject from 'lodash/isPlainObject.js';
 import { messageOf } from '../runtime/errors.js';
-import type { Context, Ensurer, Hook } from './ensurer.js';
+import type { Context, Ensurer, Fields, Hook } from './ensurer.js';
 
 type HookName = Exclude<keyof Ensurer, 'shouldProvisionKubeletCloudProviderConfig'>;
 type Values = { [Name in HookName]: NonNullable<Ensurer[Name]> extends Hook<infer T> ? T : never };
@@ -63,4 +64,8 @@ export function ifReadable<T>(read: () => T): T | undefined {
   } catch {
     return undefined;
   }
+}
+
+export function isFields(value: unknown): value is Fields {
+  return isPlainObject(value);
 }

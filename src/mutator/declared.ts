@@ -1,8 +1,8 @@
 import type { V1Deployment } from '@kubernetes/client-node';
 import isEqual from 'lodash/isEqual.js';
-import type { Ensurer, Hook, UnitOption } from './ensurer.js';
-import type { Component, EnsurerConfig, UnitOptionChanges } from './ensurer-config.js';
-import { merged } from './fields.js';
+import { isFields } from './chain.js';
+import type { Ensurer, Fields, Hook, UnitOption } from './ensurer.js';
+import { type Component, type EnsurerConfig, optionKeyOf, type UnitOptionChanges } from './ensurer-config.js';
 import { type FlagChanges, withCommandFlags, withContainerFlags } from './flags.js';
 
 /** The ensurer that a config file describes. It has only the hooks that the file needs. */
@@ -53,15 +53,13 @@ function containerHook(component: Component | undefined): Hook<V1Deployment> | u
 
 function unitHook(changes: UnitOptionChanges | undefined, flags: FlagChanges | undefined): Hook<UnitOption[]> {
   const { set = [], add = [], remove = [] } = changes ?? {};
-  const keyOf = ({ section, name }: Omit<UnitOption, 'value'>): string => `${section}]${name}`;
-  const isCommand = (option: UnitOption): boolean => keyOf(option) === 'Service]ExecStart' && option.value !== '';
+  const isCommand = (option: UnitOption): boolean =>
+    optionKeyOf(option) === '[Service] ExecStart' && option.value !== '';
+  const removed = remove.map(optionKeyOf);
   return (present, { namespace, name, warn }) => {
-    const kept = present.filter((option) => !remove.map(keyOf).includes(keyOf(option)));
-    const options = replacedBy(
-      keyOf,
-      kept,
-      set.filter((option) => kept.map(keyOf).includes(keyOf(option))),
-    );
+    const kept = present.filter((option) => !removed.includes(optionKeyOf(option)));
+    const changed = set.filter((option) => kept.map(optionKeyOf).includes(optionKeyOf(option)));
+    const options = replacedBy(optionKeyOf, kept, changed);
     for (const option of [...set, ...add]) {
       if (options.some((other) => isEqual(other, option))) continue;
       const last = options.findLastIndex(({ section }) => section === option.section);
@@ -90,4 +88,14 @@ function replacedBy<T>(
     },
     [...present],
   );
+}
+
+/** A JSON Merge Patch (RFC 7386): objects merge, `null` removes, and all else replaces. */
+export function merged(target: unknown, patch: Fields): Fields {
+  const result = new Map(Object.entries(isFields(target) ? target : {}));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) result.delete(key);
+    else result.set(key, isFields(value) ? merged(result.get(key), value) : value);
+  }
+  return Object.fromEntries(result);
 }

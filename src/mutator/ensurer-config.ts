@@ -3,9 +3,11 @@ import { z } from 'zod';
 import { decodeInline, inlineEncodings } from '../api/inline-content.js';
 import { isError } from '../api/problem.js';
 import { UsageError } from '../runtime/errors.js';
+import { lineAt } from '../source/objects.js';
 import { quote } from '../text/findings.js';
 import { nearest } from '../text/nearest.js';
-import { type Document, readDocuments } from '../text/yaml/documents.js';
+import { readDocuments } from '../text/yaml/documents.js';
+import type { Node } from '../text/yaml/tree.js';
 import { flagName } from './flags.js';
 import { cloudProviderPath, kernelSettingsPath, kubeletConfigPath, kubeletUnit } from './os-config.js';
 
@@ -25,10 +27,13 @@ function list<Item extends z.ZodType>(item: Item): z.ZodDefault<z.ZodArray<Item>
   return z.array(item).default([]);
 }
 
-function refuseRepeats(context: z.RefinementCtx, names: readonly string[]): void {
-  const repeated = names.find((name, index) => names.indexOf(name) !== index);
-  if (repeated !== undefined)
-    context.addIssue({ code: 'custom', message: `${quote(repeated)} is named twice; keep one` });
+/** A check that no two of the names in a value are the same. */
+function distinct<T>(namesIn: (value: T) => readonly string[]): (value: T, context: z.RefinementCtx) => void {
+  return (value, context) => {
+    const repeated = namesIn(value).find((name, index, names) => names.indexOf(name) !== index);
+    if (repeated !== undefined)
+      context.addIssue({ code: 'custom', message: `${quote(repeated)} is named twice; keep one` });
+  };
 }
 
 const name = z.string().min(1);
@@ -42,7 +47,7 @@ const objectPatch = strict({
 const flags = strict({
   set: list(z.string().regex(/^--?[A-Za-z][\w.-]*=.*$/, 'write a flag as --name=value, and a switch as --name=true')),
   remove: list(z.string().regex(/^--?[A-Za-z][\w.-]*$/, 'write a flag to remove as --name, with no value')),
-}).superRefine(({ set, remove }, context) => refuseRepeats(context, [...new Set(set.map(flagName)), ...remove]));
+}).superRefine(distinct(({ set, remove }) => [...new Set(set.map(flagName)), ...remove]));
 
 const keyRef = strict({ name, key: name, optional: z.boolean().optional() });
 const variable = strict({
@@ -64,12 +69,13 @@ const component = strict({
   container: name.optional(),
   flags: flags.optional(),
   env: strict({ set: list(variable), remove: list(name) })
-    .superRefine(({ set, remove }, context) => refuseRepeats(context, [...set.map((it) => it.name), ...remove]))
+    .superRefine(distinct(({ set, remove }) => [...set.map((it) => it.name), ...remove]))
     .optional(),
 });
 
 const optionName = z.string().regex(/^[A-Za-z][\w-]*$/, 'use letters, digits and dashes, as in Service or ExecStart');
 const optionKey = { section: optionName, name: optionName };
+export const optionKeyOf = (it: { section: string; name: string }): string => `[${it.section}] ${it.name}`;
 const option = strict({
   ...optionKey,
   value: z
@@ -81,10 +87,13 @@ const unitOptions = strict({
   set: list(option),
   add: list(option.refine((it) => it.name !== 'ExecStart', 'a service has one ExecStart; put it under set')),
   remove: list(strict(optionKey)),
-}).superRefine(({ set, add, remove }, context) => {
-  const keyOf = (it: { section: string; name: string }): string => `[${it.section}] ${it.name}`;
-  refuseRepeats(context, [...set.map(keyOf), ...new Set(add.map(keyOf)), ...remove.map(keyOf)]);
-});
+}).superRefine(
+  distinct(({ set, add, remove }) => [
+    ...set.map(optionKeyOf),
+    ...new Set(add.map(optionKeyOf)),
+    ...remove.map(optionKeyOf),
+  ]),
+);
 
 const ownPaths = [kubeletConfigPath, kernelSettingsPath, cloudProviderPath];
 const file = strict({
@@ -132,18 +141,8 @@ export const configSchema = strict({
     config: patch.optional(),
     cloudProviderConfig: z.string().optional(),
   }).optional(),
-  files: list(file).superRefine((all, context) =>
-    refuseRepeats(
-      context,
-      all.map((it) => it.path),
-    ),
-  ),
-  units: list(unit).superRefine((all, context) =>
-    refuseRepeats(
-      context,
-      all.map((it) => it.name),
-    ),
-  ),
+  files: list(file).superRefine(distinct((all) => all.map((it) => it.path))),
+  units: list(unit).superRefine(distinct((all) => all.map((it) => it.name))),
 });
 
 export type EnsurerConfig = z.infer<typeof configSchema>;
@@ -161,13 +160,15 @@ export function readEnsurerConfig(fileName: string, text: string): EnsurerConfig
     throw refuse([{ line: extra?.root.line, message: 'the file must hold one EnsurerConfig' }]);
   const parsed = configSchema.safeParse(document.value);
   if (parsed.success) return parsed.data;
-  throw refuse(parsed.error.issues.flatMap((issue) => faultsOf(issue, document)).toSorted((a, b) => a.line - b.line));
+  throw refuse(
+    parsed.error.issues.flatMap((issue) => faultsOf(issue, document.root)).toSorted((a, b) => a.line - b.line),
+  );
 }
 
-function faultsOf(issue: z.core.$ZodIssue, document: Document): { line: number; message: string }[] {
+function faultsOf(issue: z.core.$ZodIssue, root: Node): { line: number; message: string }[] {
   const path = issue.path.filter((step) => typeof step !== 'symbol');
   const place = path.length === 0 ? '' : `${z.core.toDotPath(path)}: `;
-  if (issue.code !== 'unrecognized_keys') return [{ line: document.lineOf(path), message: place + issue.message }];
+  if (issue.code !== 'unrecognized_keys') return [{ line: lineAt(root, ...path), message: place + issue.message }];
   const messages = issue.message.split('\n');
-  return issue.keys.map((key, index) => ({ line: document.lineOf([...path, key]), message: place + messages[index] }));
+  return issue.keys.map((key, index) => ({ line: lineAt(root, ...path, key), message: place + messages[index] }));
 }

@@ -1,13 +1,13 @@
+import type { V1Deployment } from '@kubernetes/client-node';
 import isEqual from 'lodash/isEqual.js';
+import pick from 'lodash/pick.js';
 import { createPatch, type Operation } from 'rfc6902';
 import { z } from 'zod';
-import { at, Chain } from './chain.js';
+import { at, Chain, isFields } from './chain.js';
 import type { Context, Ensurer, Fields } from './ensurer.js';
-import { isFields } from './fields.js';
-import { withoutHostPorts } from './konnectivity.js';
 import { mutateOsConfig } from './os-config.js';
 
-export interface Admitted {
+interface Admitted {
   readonly group: string;
   readonly kind: string;
   readonly namespace: string;
@@ -29,6 +29,8 @@ const steps: Readonly<Record<string, Step>> = {
   'druid.gardener.cloud/Etcd/etcd-events': (chain, ...both) => chain.call('ensureEtcd', ...both),
   'extensions.gardener.cloud/OperatingSystemConfig/*': mutateOsConfig,
 };
+
+const konnectivityPorts = new Set(['server', 'agent', 'admin', 'health']);
 
 const headSchema = z.object({
   metadata: z.object({
@@ -53,6 +55,19 @@ export async function mutate(
   return at(`${kind} ${namespace}/${name}`, async () =>
     patchBetween(object, await step(chain, object, isFields(oldObject) ? oldObject : undefined)),
   );
+}
+
+/** Host ports would keep two control planes from sharing a node. */
+function withoutHostPorts(deployment: V1Deployment): V1Deployment {
+  const result = structuredClone(deployment);
+  for (const container of result.spec?.template?.spec?.containers ?? []) {
+    if (container.name !== 'konnectivity-server') continue;
+    container.ports &&= container.ports.map((port) =>
+      konnectivityPorts.has(port.name ?? '') ? pick(port, 'name', 'protocol', 'containerPort') : port,
+    );
+    delete container.livenessProbe?.httpGet?.host;
+  }
+  return result;
 }
 
 /** An integer past 2^53 was rounded when the request was read. It is safe where it stays, and no patch may carry one. */

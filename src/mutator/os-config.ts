@@ -1,8 +1,9 @@
+import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
-import { at, type Chain, ifReadable } from './chain.js';
+import { decodeInline, encodeInline, type InlineEncoding, inlineEncodings } from '../api/inline-content.js';
+import { inlineSchema } from '../api/os-config.js';
+import { at, type Chain, ifReadable, isFields } from './chain.js';
 import type { Fields, FileEntry, UnitEntry } from './ensurer.js';
-import { isFields } from './fields.js';
-import { isInline, newFile, oldTextOf, textOf, withText } from './inline-file.js';
 import { readKubeletConfig, writeKubeletConfig } from './kubelet-config.js';
 import { readUnit, writeUnit } from './unit-file.js';
 
@@ -11,17 +12,12 @@ export const kubeletConfigPath = '/var/lib/kubelet/config/kubelet';
 export const kernelSettingsPath = '/etc/sysctl.d/99-k8s-general.conf';
 export const cloudProviderPath = '/var/lib/kubelet/cloudprovider.conf';
 
-/** Entries stay as they were sent: judging them is for Gardener, which may know fields and values that we do not. */
-const listsSchema = z.object({
-  files: z
-    .array(z.custom<FileEntry>(isFields))
-    .nullish()
-    .transform((files) => files ?? []),
-  units: z
-    .array(z.custom<UnitEntry>(isFields))
-    .nullish()
-    .transform((units) => units ?? []),
-});
+/** Entries stay as they were sent: checking them is for Gardener, which may know fields and values that we do not. */
+const listsSchema = z.object({ files: entries<FileEntry>(), units: entries<UnitEntry>() });
+
+function entries<T>(): z.ZodType<T[]> {
+  return z.preprocess((list) => list ?? [], z.array(z.custom<T>(isFields)));
+}
 
 type Edit = (text: string, old: string | undefined) => Promise<string>;
 
@@ -81,18 +77,24 @@ async function ensureCloudProvider(chain: Chain, files: FileEntry[], oldFiles: F
   if (!chain.has('ensureKubeletCloudProviderConfig')) return files;
   const present = counterpart({ path: cloudProviderPath }, files);
   const old = counterpart({ path: cloudProviderPath }, oldFiles);
-  const before = isInline(present) ? textOf(present) : undefined;
+  const before = isInline(present) ? read(present).bytes.toString() : undefined;
   const text = await chain.call('ensureKubeletCloudProviderConfig', before ?? '', oldTextOf(old));
   if (text === before) return files;
   const file = { ...present, ...newFile(cloudProviderPath, text, 'b64', old) };
   return present ? files.with(files.indexOf(present), file) : [...files, file];
 }
 
+/** A file keeps its encoding and, since it is edited and not only read, any byte order mark. */
 function editFiles(path: string, files: FileEntry[], oldFiles: FileEntry[], edit: Edit): Promise<FileEntry[]> {
   return inTurn(files, async (file) => {
     if (file.path !== path || !isInline(file)) return file;
     const old = counterpart(file, oldFiles);
-    return withText(file, await edit(textOf(file), oldTextOf(old)), old);
+    const { bytes, encoding } = read(file);
+    const text = await edit(bytes.toString(), oldTextOf(old));
+    if (text === bytes.toString()) return file;
+    if (!isUtf8(bytes)) throw new Error('it is not UTF-8, so a change would damage it');
+    const inline = { ...file.content.inline, data: encode(text, encoding, old) };
+    return { ...file, content: { ...file.content, inline } };
   });
 }
 
@@ -105,4 +107,33 @@ async function inTurn<T>(items: readonly T[], change: (item: T) => Promise<T>): 
   const changed: T[] = [];
   for (const item of items) changed.push(await change(item));
   return changed;
+}
+
+function isInline(file: FileEntry | undefined): file is FileEntry {
+  return Boolean(file?.content?.inline);
+}
+
+function oldTextOf(file: FileEntry | undefined): string | undefined {
+  return file && ifReadable(() => read(file).bytes.toString());
+}
+
+function newFile(path: string, text: string, encoding: InlineEncoding, old: FileEntry | undefined): FileEntry {
+  const data = encode(text, encoding, old);
+  return { path, permissions: 0o644, content: { inline: encoding === '' ? { data } : { encoding, data } } };
+}
+
+/** Another zlib may pack the same text differently, and any difference rolls out to every node. So old bytes are reused. */
+function encode(text: string, encoding: InlineEncoding, old: FileEntry | undefined): string {
+  const bytes = Buffer.from(text);
+  const stored = old && ifReadable(() => read(old));
+  return stored?.encoding === encoding && stored.bytes.equals(bytes) ? stored.data : encodeInline(bytes, encoding).data;
+}
+
+function read(file: FileEntry): { encoding: InlineEncoding; data: string; bytes: Buffer } {
+  const inline = inlineSchema.safeParse(file.content.inline).data;
+  if (inline === undefined)
+    throw new Error(`its inline content needs data, with no encoding or one of ${inlineEncodings.slice(1).join(', ')}`);
+  const decoded = decodeInline(inline);
+  if (decoded.state === 'unreadable') throw new Error(`its data ${decoded.cause}`);
+  return { encoding: inline.encoding, data: inline.data, bytes: decoded.bytes };
 }

@@ -3,11 +3,11 @@ import type { Finding } from '../api/problem.js';
 import { isNamespaceName } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
 import { decodeWithinLimit } from '../text/encoding.js';
-import { error, quote, summarise } from '../text/findings.js';
+import { error, quote, type Unreadable, unreadable } from '../text/findings.js';
 import { nearest } from '../text/nearest.js';
 import { readDocuments } from '../text/yaml/documents.js';
 import { isNull, type Node } from '../text/yaml/tree.js';
-import { nodeAt, objectsIn, textAt } from './objects.js';
+import { nodeAt, objectsIn, textAt, textLineAt } from './objects.js';
 import { type ConfigMapFields, type Envelope, envelopeOf } from './source.js';
 
 export interface FiledConfigMap {
@@ -19,9 +19,7 @@ export interface FiledConfigMap {
   readonly fileLineOf: (textLine: number | undefined) => number;
 }
 
-export type ConfigMapFile =
-  | { readonly state: 'read'; readonly configMaps: readonly FiledConfigMap[] }
-  | { readonly state: 'unreadable'; readonly findings: readonly Finding[] };
+export type ConfigMapFile = { readonly state: 'read'; readonly configMaps: readonly FiledConfigMap[] } | Unreadable;
 
 /** Finds the ConfigMaps in a file that `kubectl apply` could be given. Other kinds are passed over. */
 export function readConfigMapFile(bytes: Uint8Array, defaultNamespace: string): ConfigMapFile {
@@ -37,7 +35,7 @@ export function readConfigMapFile(bytes: Uint8Array, defaultNamespace: string): 
     const message = `it holds no ConfigMap; put Tuneds under the key "${tuningKey}" of a labelled ConfigMap`;
     findings.push({ severity: 'error', reason: 'WrongKind', message });
   }
-  return findings.length > 0 ? { state: 'unreadable', findings: summarise(findings) } : { state: 'read', configMaps };
+  return findings.length > 0 ? unreadable(findings) : { state: 'read', configMaps };
 }
 
 /** Gives nothing for another kind, or after adding to `findings` the errors for which a server would refuse it. */
@@ -83,21 +81,21 @@ export function readConfigMap(object: Node, defaultNamespace: string, findings: 
     annotations: strings('metadata', 'annotations'),
     data: strings('data'),
   };
-  return findings.length > before ? undefined : filed(fields, object);
-}
-
-function filed(fields: ConfigMapFields, object: Node): FiledConfigMap {
-  const text = nodeAt(object, 'data', tuningKey in fields.data ? tuningKey : deprecatedTuningKey);
-  const firstTextLine = text?.type === 'scalar' ? text.textLine : undefined;
-  const ownLine = object.line;
-  const keyLine = text?.line ?? ownLine;
+  if (findings.length > before) return undefined;
   return {
     fields,
     envelope: envelopeOf(fields),
     labelled: fields.labels[sourceLabel] === 'true',
-    fileLineOf: (textLine) => {
-      if (textLine === undefined) return ownLine;
-      return firstTextLine === undefined ? keyLine : firstTextLine + textLine - 1;
-    },
+    fileLineOf: fileLinesOf(object, tuningKey in fields.data ? tuningKey : deprecatedTuningKey, object.line),
+  };
+}
+
+/** Maps the lines of the text under a ConfigMap's `key` to the file's. Without a line, it gives `ownLine`. */
+export function fileLinesOf(configMap: Node, key: string, ownLine: number): FiledConfigMap['fileLineOf'] {
+  const firstLine = textLineAt(configMap, 'data', key);
+  const keyLine = nodeAt(configMap, 'data', key)?.line ?? ownLine;
+  return (line) => {
+    if (line === undefined) return ownLine;
+    return firstLine === undefined ? keyLine : firstLine + line - 1;
   };
 }

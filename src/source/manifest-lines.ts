@@ -1,5 +1,5 @@
 import type { Node } from '../text/yaml/tree.js';
-import { fieldOf } from './unknown-fields.js';
+import { itemsAt, lineAt, nodeAt, textAt, textLineAt } from './objects.js';
 
 /** Where a manifest's parts were written, for findings that come after the reading. */
 export interface ManifestLines {
@@ -29,30 +29,25 @@ export interface RuleLines {
   readonly machineConfigLabels?: number;
 }
 
-export function linesOf(root: Node): ManifestLines {
-  const metadata = fieldOf(root, 'metadata');
-  const spec = fieldOf(root, 'spec');
-  const resourceVersion = fieldOf(metadata, 'resourceVersion');
+export function manifestLinesOf(root: Node): ManifestLines {
+  const metadata = nodeAt(root, 'metadata');
   return {
-    name: (fieldOf(metadata, 'name') ?? root).line,
-    labels: fieldOf(metadata, 'labels')?.line,
-    annotations: fieldOf(metadata, 'annotations')?.line,
-    resourceVersion: resourceVersion?.type === 'scalar' && resourceVersion.written ? resourceVersion.line : undefined,
-    managementState: fieldOf(spec, 'managementState')?.line,
-    profiles: itemsOf(fieldOf(spec, 'profile')).map((item) => {
-      const data = fieldOf(item, 'data');
-      return { item: item.line, data: data?.line, text: data?.type === 'scalar' ? data.textLine : undefined };
-    }),
-    rules: itemsOf(fieldOf(spec, 'recommend')).map((item) => ({
+    name: lineAt(root, 'metadata', 'name'),
+    labels: nodeAt(metadata, 'labels')?.line,
+    annotations: nodeAt(metadata, 'annotations')?.line,
+    resourceVersion: textAt(metadata, 'resourceVersion') ? nodeAt(metadata, 'resourceVersion')?.line : undefined,
+    managementState: nodeAt(root, 'spec', 'managementState')?.line,
+    profiles: itemsAt(root, 'spec', 'profile').map((item) => ({
       item: item.line,
-      profile: fieldOf(item, 'profile')?.line,
-      priority: fieldOf(item, 'priority')?.line,
-      match: fieldOf(item, 'match')?.line,
-      machineConfigLabels: fieldOf(item, 'machineConfigLabels')?.line,
+      data: nodeAt(item, 'data')?.line,
+      text: textLineAt(item, 'data'),
+    })),
+    rules: itemsAt(root, 'spec', 'recommend').map((item) => ({
+      item: item.line,
+      profile: nodeAt(item, 'profile')?.line,
+      priority: nodeAt(item, 'priority')?.line,
+      match: nodeAt(item, 'match')?.line,
+      machineConfigLabels: nodeAt(item, 'machineConfigLabels')?.line,
     })),
   };
-}
-
-function itemsOf(node: Node | undefined): readonly Node[] {
-  return node?.type === 'list' ? node.items : [];
 }

@@ -1,18 +1,42 @@
-import type { Finding } from '../api/problem.js';
-import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../api/tuned.js';
+import { type Finding, isError } from '../api/problem.js';
+import {
+  type Match,
+  type Operand,
+  type Recommendation,
+  type StringMap,
+  type TunedProfile,
+  type TunedSpec,
+  tunedApiVersion,
+  tunedKind,
+} from '../api/tuned.js';
 import { error, quote, warning } from '../text/findings.js';
 import type { Node } from '../text/yaml/tree.js';
-import { describe, Fields } from './fields.js';
-import { linesOf, type ManifestLines } from './manifest-lines.js';
-import { readSpec } from './spec.js';
-import { fieldOf } from './unknown-fields.js';
+import { type ManifestLines, manifestLinesOf } from './manifest-lines.js';
+import { lineAt, nodeAt, textAt, textLineAt } from './objects.js';
+import {
+  booleanField,
+  describeNode,
+  type FieldType,
+  integerField,
+  itemsField,
+  type Level,
+  listField,
+  mappingField,
+  readShape,
+  type Shape,
+  stringField,
+  stringMapField,
+} from './shape.js';
 
-/** One Tuned as its author wrote it, without what a server sets. */
-export interface Manifest {
+interface Metadata {
   readonly name: string;
   readonly namespace?: string;
   readonly labels: StringMap;
   readonly annotations: StringMap;
+}
+
+/** One Tuned as its author wrote it, without what a server sets. */
+export interface Manifest extends Metadata {
   readonly spec: TunedSpec;
   /** Where its document or List item starts. */
   readonly line: number;
@@ -20,73 +44,141 @@ export interface Manifest {
   readonly lines: ManifestLines;
 }
 
-type Metadata = Omit<Manifest, 'spec' | 'line' | 'lines'>;
+const tuned: Shape<{ apiVersion: string; kind: string; metadata: Partial<Metadata>; spec: TunedSpec }> = {
+  place: 'the top level of a Tuned',
+  fields: {
+    apiVersion: typeField(tunedApiVersion),
+    kind: typeField(tunedKind),
+    metadata: mappingField(() => metadataShape),
+    spec: mappingField(() => spec),
+  },
+  dropped: ['status'],
+};
+
+export const metadataShape: Shape<Metadata> = {
+  place: '"metadata"',
+  fields: { name: stringField, namespace: stringField, labels: stringMapField, annotations: stringMapField },
+  dropped: [
+    'clusterName',
+    'creationTimestamp',
+    'deletionGracePeriodSeconds',
+    'deletionTimestamp',
+    'finalizers',
+    'generateName',
+    'generation',
+    'managedFields',
+    'ownerReferences',
+    'resourceVersion',
+    'selfLink',
+    'uid',
+  ],
+  isGeneric: true,
+  check: ({ node }) =>
+    ['ownerReferences', 'finalizers'].flatMap((name) => {
+      const field = nodeAt(node, name);
+      if (field === undefined || (field.type === 'list' && field.items.length === 0)) return [];
+      return warning('IgnoredField', field.line, `"${name}" is not carried to the hosted cluster; remove it`);
+    }),
+};
+
+const spec: Shape<TunedSpec> = {
+  place: '"spec"',
+  fields: { managementState: stringField, profile: listField(() => profile), recommend: listField(() => recommend) },
+};
+
+const profile: Shape<TunedProfile> = {
+  place: 'an item of "profile"',
+  fields: { name: stringField, data: stringField },
+  check: checkSwallowedRecommend,
+};
+
+const recommend: Shape<Recommendation> = {
+  place: 'an item of "recommend"',
+  fields: {
+    profile: stringField,
+    priority: integerField,
+    match: listField(() => match),
+    machineConfigLabels: stringMapField,
+    operand: mappingField(() => operand),
+  },
+};
+
+const match: Shape<Match> = {
+  place: 'an item of "match"',
+  fields: { label: stringField, value: stringField, type: stringField, match: listField(() => match) },
+};
+
+const operand: Shape<Operand> = {
+  place: '"operand"',
+  fields: { debug: booleanField, verbosity: integerField, tunedConfig: mappingField(() => tunedConfig) },
+};
+
+const tunedConfig: Shape<{ reapply_sysctl: boolean }> = {
+  place: '"tunedConfig"',
+  fields: { reapply_sysctl: booleanField },
+};
 
 /** A List's items, or else the document itself. */
 export function unwrapList(root: Node, findings: Finding[]): readonly Node[] {
-  const kind = fieldOf(root, 'kind');
-  if (root.type !== 'mapping' || kind?.type !== 'scalar') return [root];
-  if (kind.value !== 'List' && kind.value !== `${tunedKind}List`) return [root];
-  const list = new Fields('list', root, findings);
-  checkTypeField(list, 'apiVersion', kind.value === 'List' ? 'v1' : tunedApiVersion);
-  if (!root.fields.has('items')) {
-    const message = `a ${kind.value} needs "items"; add them, or write "kind: ${tunedKind}"`;
-    findings.push(error('WrongKind', kind.line, message));
-  }
-  const message = `the Node Tuning Operator does not read a ${kind.value}; write its items as documents separated by "---"`;
-  findings.push(warning('ListNotPortable', kind.line, message));
-  return list.items('items') ?? [];
+  const kind = textAt(root, 'kind');
+  if (root.type !== 'mapping' || (kind !== 'List' && kind !== `${tunedKind}List`)) return [root];
+  const apiVersion = typeField(kind === 'List' ? 'v1' : tunedApiVersion);
+  const list: Shape<{ apiVersion: string; kind: string; items: readonly Node[] }> = {
+    place: 'a List',
+    fields: { apiVersion, kind: stringField, items: { ...itemsField, shape: () => tuned } },
+    dropped: ['metadata'],
+  };
+  const { items = [] } = readShape(list, root, findings);
+  const line = lineAt(root, 'kind');
+  if (!root.fields.has('items'))
+    findings.push(error('WrongKind', line, `a ${kind} needs "items"; add them, or write "kind: ${tunedKind}"`));
+  const message = `the Node Tuning Operator does not read a ${kind}; write its items as documents separated by "---"`;
+  findings.push(warning('ListNotPortable', line, message));
+  return items;
 }
 
 /** The result is complete only if no error was added to `findings`. */
 export function readManifest(node: Node, findings: Finding[]): Manifest | undefined {
   if (node.type !== 'mapping') {
-    const message = `a manifest must be a mapping, not ${describe(node)}; write a Tuned, with "metadata" and "spec"`;
-    findings.push(error('WrongType', node.line, message));
-    return undefined;
+    const message = `a manifest must be a mapping, not ${describeNode(node)}; write a Tuned, with "metadata" and "spec"`;
+    return void findings.push(error('WrongType', node.line, message));
   }
-  const kind = fieldOf(node, 'kind');
+  const kind = textAt(node, 'kind');
   // The fields of some other kind would only bury this finding.
-  if (kind?.type === 'scalar' && kind.value !== tunedKind && kind.value !== '') {
-    const message = `the kind is ${quote(kind.written)}; write "kind: ${tunedKind}", or move this document elsewhere`;
-    findings.push(error('WrongKind', kind.line, message));
+  if (kind && kind !== tunedKind) {
+    const message = `the kind is ${quote(kind)}; write "kind: ${tunedKind}", or move this document elsewhere`;
+    return void findings.push(error('WrongKind', lineAt(node, 'kind'), message));
+  }
+  const before = findings.length;
+  const read = readShape(tuned, node, findings);
+  const { name, namespace, labels = {}, annotations = {} } = read.metadata ?? {};
+  if (!name) {
+    // Another error, such as a misspelt "name", may be the cause.
+    const message = 'this Tuned has no name; add "name" under "metadata"';
+    if (!findings.slice(before).some(isError)) findings.push(error('MissingName', lineAt(node, 'metadata'), message));
     return undefined;
   }
-
-  const before = findings.length;
-  const tuned = new Fields('tuned', node, findings);
-  checkTypeField(tuned, 'kind', tunedKind);
-  checkTypeField(tuned, 'apiVersion', tunedApiVersion);
-  const metadata = tuned.mapping('metadata', 'metadata', readMetadata);
-  const isExplained = findings.slice(before).some(({ severity }) => severity === 'error');
-  const spec = tuned.mapping('spec', 'spec', readSpec) ?? {};
-  if (metadata !== undefined && metadata.name !== '')
-    return { ...metadata, spec, line: node.line, lines: linesOf(node) };
-  if (!isExplained) {
-    const line = (node.fields.get('metadata') ?? node).line;
-    findings.push(error('MissingName', line, 'this Tuned has no name; add "name" under "metadata"'));
-  }
-  return undefined;
+  const place = namespace ? { namespace, namespaceLine: lineAt(node, 'metadata', 'namespace') } : {};
+  return { name, ...place, labels, annotations, spec: read.spec ?? {}, line: node.line, lines: manifestLinesOf(node) };
 }
 
-function checkTypeField(fields: Fields, name: string, wanted: string): void {
-  const found = fields.string(name) ?? '';
-  if (found === '' || found === wanted) return;
-  const line = (fields.get(name) ?? fields.node).line;
-  fields.report(error('WrongKind', line, `the ${name} is ${quote(found)}; write "${name}: ${wanted}"`));
-}
-
-function readMetadata(metadata: Fields): Metadata {
-  for (const name of ['ownerReferences', 'finalizers']) {
-    const node = metadata.get(name);
-    if (node === undefined || (node.type === 'list' && node.items.length === 0)) continue;
-    metadata.report(warning('IgnoredField', node.line, `"${name}" is not carried to the hosted cluster; remove it`));
-  }
-  const namespace = metadata.string('namespace') ?? '';
+/** `apiVersion` or `kind`, which may be left out but not wrong. */
+function typeField(wanted: string): FieldType<string> {
   return {
-    name: metadata.string('name') ?? '',
-    ...(namespace === '' ? {} : { namespace, namespaceLine: metadata.get('namespace')?.line }),
-    labels: metadata.stringMap('labels') ?? {},
-    annotations: metadata.stringMap('annotations') ?? {},
+    read(node, name, level) {
+      const found = stringField.read(node, name, level);
+      if (!found || found === wanted) return found;
+      const message = `the ${name} is ${quote(found)}; write "${name}: ${wanted}"`;
+      return void level.findings.push(error('WrongKind', node.line, message));
+    },
   };
+}
+
+/** Indented far enough, `recommend:` and its rules become valid YAML again, as part of the profile's text. */
+function checkSwallowedRecommend({ node, parent }: Level): Finding[] {
+  const firstLine = textLineAt(node, 'data');
+  if (firstLine === undefined || nodeAt(parent?.node, 'recommend') !== undefined) return [];
+  const index = (textAt(node, 'data') ?? '').split('\n').findIndex((line) => line.trim() === 'recommend:');
+  const message = '"recommend" is in the text of a profile but belongs in "spec"; correct its indentation';
+  return index === -1 ? [] : [error('MisplacedField', firstLine + index, message)];
 }

@@ -1,9 +1,9 @@
 import { type Finding, isError } from '../api/problem.js';
-import { summarise } from '../text/findings.js';
-import { limits, tooManyDocuments } from '../text/limits.js';
+import { summarise, type Unreadable, unreadable } from '../text/findings.js';
+import { limits, overLimit } from '../text/limits.js';
 import { readDocuments } from '../text/yaml/documents.js';
-import type { Node } from '../text/yaml/tree.js';
 import { type Manifest, readManifest, unwrapList } from './manifest.js';
+import { textAt } from './objects.js';
 
 export type { Manifest };
 
@@ -14,45 +14,40 @@ export type TuningReading =
       /** Warnings only. */
       readonly findings: readonly Finding[];
     }
-  | {
-      readonly state: 'unreadable';
-      /** At least one is an error. */
-      readonly findings: readonly Finding[];
-      /** Every `name:` that the text seems to hold. A guess: it may have too many or too few. */
-      readonly names: readonly string[];
-    };
+  /** `names` has every `name:` that the text seems to hold. A guess: it may have too many or too few. */
+  | (Unreadable & { readonly names: readonly string[] });
 
 const maxNames = 4 * limits.maxDocuments;
 
 /** Reads a source's text into Tuneds, all or none. Never throws. */
 export function readTuning(text: string): TuningReading {
-  return readTuningExcept(text, () => undefined);
-}
-
-/** As `readTuning`, but a document for which `excuse` gives a finding is not read as a Tuned. */
-export function readTuningExcept(text: string, excuse: (document: Node) => Finding | undefined): TuningReading {
   // V8's substrings keep their whole parent alive. A clone's do not, so a cached reading costs only its own size.
-  return structuredClone(read(text, excuse));
+  return structuredClone(read(text, readManifest));
 }
 
-function read(text: string, excuse: (document: Node) => Finding | undefined): TuningReading {
+/** Reads the text of a ConfigMap that a HyperShift admin lists in a NodePool. It may hold a PerformanceProfile. */
+export function readAdminTuning(text: string): TuningReading {
+  return read(text, (node, findings) => {
+    const isProfile =
+      textAt(node, 'kind') === 'PerformanceProfile' &&
+      textAt(node, 'apiVersion')?.startsWith('performance.openshift.io/');
+    if (!isProfile) return readManifest(node, findings);
+    const message = 'this PerformanceProfile is not checked; HyperShift judges it';
+    return void findings.push({ severity: 'note', reason: 'NotChecked', message, line: node.line });
+  });
+}
+
+function read(text: string, readOne: typeof readManifest): TuningReading {
   const parsed = readDocuments(text);
   if (parsed.state === 'unreadable') return { ...parsed, names: guessNames(text, []) };
 
   const findings = [...parsed.findings];
   const nodes = parsed.documents.flatMap(({ root }) => unwrapList(root, findings));
   const excess = nodes[limits.maxDocuments];
-  if (excess !== undefined) {
-    return { state: 'unreadable', findings: [tooManyDocuments(excess.line)], names: guessNames(text, []) };
-  }
-  const manifests = nodes.flatMap((node) => {
-    const excused = excuse(node);
-    if (excused === undefined) return readManifest(node, findings) ?? [];
-    findings.push(excused);
-    return [];
-  });
+  if (excess) return { ...unreadable([overLimit('maxDocuments', excess.line).finding]), names: guessNames(text, []) };
+  const manifests = nodes.flatMap((node) => readOne(node, findings) ?? []);
   return findings.some(isError)
-    ? { state: 'unreadable', findings: summarise(findings), names: guessNames(text, manifests) }
+    ? { ...unreadable(findings), names: guessNames(text, manifests) }
     : { state: 'read', manifests, findings: summarise(findings) };
 }
 

@@ -1,10 +1,7 @@
-import type { Finding } from '../api/problem.js';
-import { error } from './findings.js';
-import { isTooLarge, limits, tooLarge } from './limits.js';
+import { error, type Unreadable, unreadable } from './findings.js';
+import { isTooLarge, limits, overLimit } from './limits.js';
 
-export type Decoded =
-  | { readonly state: 'read'; readonly text: string }
-  | { readonly state: 'unreadable'; readonly findings: readonly Finding[] };
+export type Decoded = { readonly state: 'read'; readonly text: string } | Unreadable;
 
 /** The largest file whose text can be within the limit: ASCII as UTF-16, after a byte order mark. */
 export const maxFileBytes: number = 2 * limits.maxBytes + 2;
@@ -12,24 +9,21 @@ export const maxFileBytes: number = 2 * limits.maxBytes + 2;
 /** A file's text, without its byte order mark. The mark picks the decoder, and with none it is UTF-8. */
 export function decodeText(bytes: Uint8Array): Decoded {
   const encoding = { fffe: 'UTF-16LE', feff: 'UTF-16BE' }[Buffer.from(bytes.subarray(0, 2)).toString('hex')] ?? 'UTF-8';
-  const fix = 'save it as UTF-8, or as UTF-16 with a byte order mark';
+  const refuse = (message: string): Decoded => unreadable([error('InvalidEncoding', 1, message)]);
   try {
     const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
     if (!text.includes('\0')) return { state: 'read', text };
-    const cause = 'the file has NUL characters, so it is binary, UTF-32, or UTF-16 without a byte order mark';
-    return refuse(error('InvalidEncoding', 1, `${cause}; save it as UTF-8`));
+    return refuse(
+      'the file has NUL characters, so it is binary, UTF-32, or UTF-16 without a byte order mark; save it as UTF-8',
+    );
   } catch {
-    return refuse(error('InvalidEncoding', 1, `the file is not valid ${encoding}; ${fix}`));
+    return refuse(`the file is not valid ${encoding}; save it as UTF-8, or as UTF-16 with a byte order mark`);
   }
 }
 
 /** `decodeText` for a file that may be no larger than a source. */
 export function decodeWithinLimit(bytes: Uint8Array): Decoded {
-  if (bytes.length > maxFileBytes) return refuse(tooLarge());
   const decoded = decodeText(bytes);
-  return decoded.state === 'read' && isTooLarge(decoded.text) ? refuse(tooLarge()) : decoded;
-}
-
-function refuse(finding: Finding): Decoded {
-  return { state: 'unreadable', findings: [finding] };
+  const isOver = bytes.length > maxFileBytes || (decoded.state === 'read' && isTooLarge(decoded.text));
+  return isOver ? unreadable([overLimit('maxBytes').finding]) : decoded;
 }

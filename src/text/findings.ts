@@ -37,14 +37,24 @@ export function codePointOf(character: string): string {
   return `U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}`;
 }
 
-/** Ends the reading of one document. It never leaves `src/source`. */
-export class Refusal extends Error {
+/** Ends the reading of a text. `readDocuments` turns it into its finding. */
+export class ParseError extends Error {
   readonly finding: Finding;
 
-  constructor(finding: Finding) {
-    super(finding.message);
-    this.finding = finding;
+  constructor(line: number, message: string, reason: ErrorReason = 'InvalidSyntax') {
+    super(message);
+    this.finding = error(reason, line, message);
   }
+}
+
+export interface Unreadable {
+  readonly state: 'unreadable';
+  /** At least one is an error. */
+  readonly findings: readonly Finding[];
+}
+
+export function unreadable(findings: readonly Finding[]): Unreadable {
+  return { state: 'unreadable', findings: summarise(findings) };
 }
 
 /** The findings to show: errors first, each once, and past a screenful only a count of the rest. */

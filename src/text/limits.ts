@@ -1,5 +1,4 @@
-import type { Finding } from '../api/problem.js';
-import { error } from './findings.js';
+import { ParseError } from './findings.js';
 
 /** What one source or one file may hold. */
 export const limits = {
@@ -14,28 +13,18 @@ export const limits = {
   maxAliasBytes: 1024 * 1024,
 } as const;
 
+const messages: Readonly<Record<keyof typeof limits, string>> = {
+  maxBytes: `the text is over the limit of ${limits.maxBytes / 1024} KiB; split it up`,
+  maxDocuments: `the text is over the limit of ${limits.maxDocuments} documents; split it up`,
+  maxDepth: `the nesting is over the limit of ${limits.maxDepth} levels; flatten it`,
+  maxAliasNodes: `aliases expand past the limit of ${limits.maxAliasNodes} values; use fewer aliases`,
+  maxAliasBytes: `aliases expand past the limit of ${limits.maxAliasBytes / 1024} KiB; use fewer aliases`,
+};
+
 export function isTooLarge(text: string): boolean {
   return text.length > limits.maxBytes || Buffer.byteLength(text) > limits.maxBytes;
 }
 
-export function tooLarge(): Finding {
-  return error('LimitExceeded', 1, `the text is over the limit of ${limits.maxBytes / 1024} KiB; split it up`);
-}
-
-export function tooManyDocuments(line: number): Finding {
-  return error('LimitExceeded', line, `the text is over the limit of ${limits.maxDocuments} documents; split it up`);
-}
-
-export function tooDeep(line: number): Finding {
-  return error('LimitExceeded', line, `the nesting is over the limit of ${limits.maxDepth} levels; flatten it`);
-}
-
-export function tooManyAliasNodes(line: number): Finding {
-  const message = `aliases expand past the limit of ${limits.maxAliasNodes} values; use fewer aliases`;
-  return error('LimitExceeded', line, message);
-}
-
-export function tooManyAliasBytes(line: number): Finding {
-  const message = `aliases expand past the limit of ${limits.maxAliasBytes / 1024} KiB; use fewer aliases`;
-  return error('LimitExceeded', line, message);
+export function overLimit(limit: keyof typeof limits, line = 1): ParseError {
+  return new ParseError(line, messages[limit], 'LimitExceeded');
 }

@@ -11,24 +11,24 @@ const severities = ['error', 'warning', 'note'];
 
 /** Gathers each input's findings: without repeats or those that are switched off, and no more than can be read. */
 export class Findings {
-  readonly #ledgers = new Map<string, Ledger>();
+  readonly #byInput = new Map<string, InputFindings>();
 
   constructor(inputs: readonly Input[], ignored: readonly string[] = []) {
-    for (const input of inputs) this.#ledgers.set(input.id, new Ledger(input, ignored));
+    for (const input of inputs) this.#byInput.set(input.id, new InputFindings(input, ignored));
   }
 
   /** A finding for an input that is not ours, such as a stock profile, is dropped. */
   add(input: string | undefined, found: Finding): void {
-    this.#ledgers.get(input ?? '')?.add(found);
+    this.#byInput.get(input ?? '')?.add(found);
   }
 
   /** In order of line. Every input has an entry. */
   byInput(): Map<string, Finding[]> {
-    return new Map([...this.#ledgers].map(([id, ledger]) => [id, ledger.list()]));
+    return new Map([...this.#byInput].map(([id, found]) => [id, found.list()]));
   }
 }
 
-class Ledger {
+class InputFindings {
   readonly #input: Input;
   readonly #ignored: ReadonlySet<string>;
   readonly #found = new Map<string, Finding>();

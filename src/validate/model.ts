@@ -1,6 +1,7 @@
 import type { Finding, Severity } from '../api/problem.js';
-import { hostedName } from '../source/hosted-name.js';
-import type { Manifest } from '../source/tuning.js';
+import type { Manifest } from '../source/manifest.js';
+import type { Envelope } from '../source/source.js';
+import type { TuningReading } from '../source/tuning.js';
 import type { ProfileFile } from '../tuned/loader/model.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import { type RuleName, rules } from './rules.js';
@@ -13,7 +14,7 @@ export interface Input {
   readonly name: string;
   /** Only inputs of one namespace can meet. */
   readonly namespace: string;
-  /** With none, it is judged alone. An admin's ConfigMap can be listed by several. */
+  /** With none, it is checked alone. An admin's ConfigMap can be listed by several. */
   readonly pools: readonly string[];
   /** The one cluster that it is narrowed to. */
   readonly cluster?: string;
@@ -21,9 +22,14 @@ export interface Input {
   readonly hostedClusters?: readonly string[];
   /** The value of its annotation that switches rules off. */
   readonly ignore?: string;
-  /** The controller made it from scopes and FleetTunings. It is not judged, and nothing is judged against it. */
+  /** The controller made it from scopes and FleetTunings. It is not checked, and nothing is checked against it. */
   readonly isGenerated?: true;
   readonly manifests: readonly Manifest[];
+}
+
+export interface ReadInput extends Input {
+  /** What its reader found. If that could not read it, it has no manifests. */
+  readonly findings: readonly Finding[];
 }
 
 export interface Surroundings {
@@ -38,7 +44,33 @@ export function finding(rule: RuleName, line: number | undefined, message: strin
   return { severity: severity ?? rules[rule].severity, reason: rule, message, line };
 }
 
-/** Without a pool there is no hash, and a stand-in for one keeps the order of names. */
-export function poolTunedOf({ name, spec, lines }: Manifest, input: Input, pool: string | undefined): PoolTuned {
-  return { name, spec, lines, source: input.id, hostedName: hostedName(name, pool ?? '') };
+/** A source ConfigMap as an input. Its id is `namespace/name`, and its lines count in its tuning text. */
+export function inputOf(
+  { namespace, name, pool, cluster, ignore, isGenerated, findings }: Envelope,
+  tuning: TuningReading,
+): ReadInput {
+  return {
+    id: `${namespace}/${name}`,
+    name,
+    namespace,
+    pools: pool === undefined ? [] : [pool],
+    cluster,
+    ignore,
+    isGenerated,
+    manifests: tuning.state === 'read' ? tuning.manifests : [],
+    findings: [...findings, ...tuning.findings],
+  };
+}
+
+/** Each item under each of its keys, in order. */
+export function indexBy<T>(items: Iterable<T>, keysOf: (item: T) => readonly string[]): Map<string, [T, ...T[]]> {
+  const index = new Map<string, [T, ...T[]]>();
+  for (const item of items) {
+    for (const key of new Set(keysOf(item))) {
+      const earlier = index.get(key);
+      if (earlier) earlier.push(item);
+      else index.set(key, [item]);
+    }
+  }
+  return index;
 }

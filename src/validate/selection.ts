@@ -1,7 +1,7 @@
 import type { Finding } from '../api/problem.js';
 import type { Match } from '../api/tuned.js';
 import { quote } from '../text/findings.js';
-import type { Resolution } from '../tuned/loader/model.js';
+import type { Include, Resolution } from '../tuned/loader/model.js';
 import type { PoolTuned, Rule } from '../tuned/selection/pool.js';
 import { alternativesOf, isPoolWide } from '../tuned/selection/select.js';
 import { isLayersProfile } from './layers.js';
@@ -10,21 +10,17 @@ import { finding } from './model.js';
 /** Rules are compared in pairs, so only this many alternatives of the earliest rules are held against a later one. */
 const maxCompared = 200;
 
-export interface SelectionContext {
-  readonly defaultTuned: PoolTuned | undefined;
-  resolutionOf(rule: Rule): Resolution | undefined;
-}
-
 interface Alternative {
   readonly rule: Rule;
   readonly conditions: readonly Match[];
 }
 
-/** `rules` are in the order in which they are tried. */
+/** `rules` are in the order in which they are tried, and `resolutions` are by the profile that a rule names. */
 export function* checkSelection(
   rules: readonly Rule[],
-  context: SelectionContext,
-): Generator<{ rule: Rule; finding: Finding }> {
+  resolutions: ReadonlyMap<string, Resolution>,
+  defaultTuned: PoolTuned | undefined,
+): Generator<[Rule, Finding]> {
   const earlier: Alternative[] = [];
   let poolWide: Rule | undefined;
   for (const rule of rules) {
@@ -32,9 +28,9 @@ export function* checkSelection(
     const winner = poolWide ?? coveringRule(alternatives, earlier);
     const found =
       winner === undefined
-        ? [...checkTie(rule, alternatives, earlier), ...checkWinner(rule, context)]
+        ? [...checkTie(rule, alternatives, earlier), ...checkWinner(rule, resolutions.get(rule.profile), defaultTuned)]
         : checkLoser(rule, winner);
-    for (const one of [...checkLabels(rule), ...found]) yield { rule, finding: one };
+    for (const one of [...checkLabels(rule), ...found]) yield [rule, one];
 
     if (isPoolWide(rule)) poolWide ??= rule;
     for (const conditions of alternatives.slice(0, maxCompared - earlier.length)) earlier.push({ rule, conditions });
@@ -87,25 +83,24 @@ function checkTie(rule: Rule, alternatives: readonly Match[][], earlier: readonl
   return [finding('PriorityTie', rule.lines?.priority, message)];
 }
 
-function checkWinner(rule: Rule, context: SelectionContext): Finding[] {
-  const resolution = context.resolutionOf(rule);
-  if (resolution === undefined) return [];
-  const found: Finding[] = [];
-  const base = context.defaultTuned?.spec.recommend?.find(isPoolWide)?.profile;
-  const isOwn = resolution.includes.every(({ state }) => state === 'loaded');
+function* checkWinner(rule: Rule, resolution: Resolution | undefined, defaultTuned?: PoolTuned): Generator<Finding> {
+  if (resolution === undefined) return;
+  const base = defaultTuned?.spec.recommend?.find(isPoolWide)?.profile;
   if (
     base !== undefined &&
-    rule.tuned !== context.defaultTuned &&
-    isOwn &&
-    !reachesOutside(resolution.includes, base)
+    rule.tuned !== defaultTuned &&
+    resolution.includes.every(({ state }) => state === 'loaded')
   ) {
-    found.push(baseLost(rule, base, reachesLayers(resolution.includes)));
+    const includes = allIncludes(resolution);
+    const hasLayers = includes.some(({ name, state }) => state === 'absent' && isLayersProfile(name));
+    // Choosing another base is no accident.
+    if (!includes.some((include) => include.name === base || isOutsidePool(include)))
+      yield baseLost(rule, base, hasLayers);
   }
   if (!isPoolWide(rule) && resolution.cmdline?.value) {
     const message = `${quote(rule.profile)} has kernel arguments, but no MachineConfig will carry them, because this rule has a match; give these nodes a pool of their own, and remove the match`;
-    found.push(finding('BootArgumentsNotCarried', rule.lines?.match, message));
+    yield finding('BootArgumentsNotCarried', rule.lines?.match, message);
   }
-  return found;
 }
 
 /** The layers' profile includes the base, but is there only while the pool has layers. */
@@ -116,22 +111,12 @@ function baseLost({ profile, lines }: Rule, base: string, hasLayers: boolean): F
   return finding('BaseProfileLost', lines?.profile, message, hasLayers ? 'note' : 'warning');
 }
 
-function reachesLayers(includes: Resolution['includes']): boolean {
-  return includes.some(
-    ({ name, state, includes: nested }) => (state === 'absent' && isLayersProfile(name)) || reachesLayers(nested),
-  );
+export function allIncludes({ includes }: Pick<Include, 'includes'>): Include[] {
+  return includes.flatMap((include) => [include, ...allIncludes(include)]);
 }
 
-/** Whether the chain has the base, or any profile that is not the pool's own: choosing another base is no accident. */
-function reachesOutside(includes: Resolution['includes'], base: string): boolean {
-  return includes.some(
-    ({ name, state, origin, includes: nested }) =>
-      name === base ||
-      state === 'unresolved' ||
-      state === 'missing' ||
-      (state === 'loaded' && origin?.tuned === undefined) ||
-      reachesOutside(nested, base),
-  );
+function isOutsidePool({ state, origin }: Include): boolean {
+  return state === 'unresolved' || state === 'missing' || (state === 'loaded' && origin?.tuned === undefined);
 }
 
 function checkLabels(rule: Rule): Finding[] {

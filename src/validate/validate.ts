@@ -2,20 +2,15 @@ import type { Finding } from '../api/problem.js';
 import { checkAcceptance } from './acceptance.js';
 import { checkAcrossPools } from './across-pools.js';
 import { Findings } from './findings.js';
-import type { Input, Surroundings } from './model.js';
+import { type Input, indexBy, type ReadInput, type Surroundings } from './model.js';
 import { checkGroup, type Group } from './pool.js';
 import { checkSchema } from './schema.js';
-
-export interface ReadInput extends Input {
-  /** What its reader found. If that could not read it, it has no manifests. */
-  readonly findings: readonly Finding[];
-}
 
 export interface ValidateOptions extends Surroundings {
   readonly targetNamespace: string;
   /** The names of rules to switch off. */
   readonly ignore?: readonly string[];
-  /** The ids of the inputs to judge. The others are only their context. By default, all. */
+  /** The ids of the inputs to check. The others are only their context. By default, all. */
   readonly only?: readonly string[];
 }
 
@@ -29,9 +24,9 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
   for (const { id, findings: read, manifests } of wanted) {
     for (const found of read)
       findings.add(id, strictReasons.includes(found.reason) ? { ...found, severity: 'error' } : found);
-    for (const found of manifests.flatMap((manifest) => checkSchema(manifest, options.targetNamespace)))
-      findings.add(id, found);
-    for (const found of manifests.flatMap(checkAcceptance)) findings.add(id, found);
+    for (const manifest of manifests)
+      for (const found of [...checkSchema(manifest, options.targetNamespace), ...checkAcceptance(manifest)])
+        findings.add(id, found);
   }
   const isWanted = new Set<Input>(wanted);
   for (const group of groupsOf(inputs)) {
@@ -42,21 +37,18 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
   return findings.byInput();
 }
 
-/** A narrowed source is judged with its pool's common sources, and those are judged without it. */
+/** A narrowed source is checked with its pool's common sources, and those are checked without it. */
 export function groupsOf(inputs: readonly Input[]): Group[] {
-  const members = new Map<string, { pool: string; commonKey: string; judged: Input[] }>();
-  for (const input of inputs) {
-    for (const pool of new Set(input.pools)) {
-      const commonKey = `${input.namespace}/${pool}`;
-      const key = input.cluster === undefined ? commonKey : `${commonKey}/${input.cluster}`;
-      const entry = members.get(key) ?? { pool, commonKey, judged: [] };
-      entry.judged.push(input);
-      members.set(key, entry);
-    }
-  }
-  const pooled = [...members].map(([key, { pool, commonKey, judged }]): Group => {
-    const common = key === commonKey ? [] : (members.get(commonKey)?.judged ?? []);
-    return { pool, judged, inputs: [...common, ...judged] };
+  const memberships = inputs.flatMap((input) =>
+    [...new Set(input.pools)].map((pool) => ({ input, pool, key: `${input.namespace}/${pool}` })),
+  );
+  const index = indexBy(memberships, ({ key, input }) => [
+    input.cluster === undefined ? key : `${key}/${input.cluster}`,
+  ]);
+  const pooled = Array.from(index.values(), (own): Group => {
+    const [{ input: first, pool, key }] = own;
+    const common = (first.cluster !== undefined && index.get(key)) || [];
+    return { pool, judged: own.map(({ input }) => input), inputs: [...common, ...own].map(({ input }) => input) };
   });
   const alone = inputs
     .filter(({ pools }) => pools.length === 0)

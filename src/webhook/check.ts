@@ -4,11 +4,10 @@ import { identityOf, isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { readScope } from '../scopes/scope.js';
 import type { Envelope } from '../source/source.js';
-import { readTuning, type TuningReading } from '../source/tuning.js';
+import { readAdminTuning, readTuning, type TuningReading } from '../source/tuning.js';
 import { openShiftDefault } from '../tuned/selection/pool.js';
-import { readAdminTuning } from '../validate/admin-configmap.js';
-import { inputOf } from '../validate/from-source.js';
-import { type ReadInput, validate } from '../validate/validate.js';
+import { inputOf, type ReadInput } from '../validate/model.js';
+import { validate } from '../validate/validate.js';
 
 /** A labelled source, a ConfigMap that a HyperShift admin lists in a NodePool, or a scope. */
 export type TuningConfigMap = { readonly envelope: Envelope } & (

@@ -1,9 +1,8 @@
 import once from 'lodash/once.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Resource } from '../kube/resource.js';
-import { at } from '../mutator/chain.js';
+import { at, isFields } from '../mutator/chain.js';
 import type { Ensurer, Fields } from '../mutator/ensurer.js';
-import { isFields } from '../mutator/fields.js';
 import { mutate } from '../mutator/mutate.js';
 import type { Clock } from '../runtime/clock.js';
 import { messageOf, printable } from '../runtime/errors.js';

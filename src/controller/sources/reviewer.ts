@@ -5,7 +5,7 @@ import { BackgroundQueue, maxInlineLength } from '../../runtime/background-queue
 import type { Cancel, Clock } from '../../runtime/clock.js';
 import type { Logger } from '../../runtime/logger.js';
 import type { Rush } from '../../runtime/rush.js';
-import { type Review, review } from '../../validate/review.js';
+import { type Review, review } from '../../validate/pool.js';
 
 /** Reviews wait this long, and wait out a rush, so that they hold up no edit's write and a burst makes one. */
 const batchMs = 300;
@@ -26,7 +26,7 @@ export class Reviewer {
     this.#rush = rush;
     this.#queue = new BackgroundQueue({
       clock,
-      module: new URL('../../validate/review.js', import.meta.url),
+      module: new URL('../../validate/pool.js', import.meta.url),
       name: review.name,
       run: review,
       giveWay: () => this.#giveWay(),

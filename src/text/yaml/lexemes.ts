@@ -1,6 +1,6 @@
 import { CST, Lexer } from 'yaml';
-import { error, Refusal } from '../findings.js';
-import { limits, tooDeep } from '../limits.js';
+import { ParseError } from '../findings.js';
+import { limits, overLimit } from '../limits.js';
 import type { Chunk } from './split.js';
 
 interface Lexeme {
@@ -28,6 +28,10 @@ export function* lexemesOf(chunk: Chunk): Generator<string> {
   // Held back until the brackets close, or the parser would trip over some later line first.
   let held: Lexeme[] = [];
   for (const lexeme of joinBlankLines(lexLeniently(chunk.text))) {
+    if (lexeme.type === 'directive-line') {
+      const message = 'Kubernetes does not read directives such as "%YAML"; remove this line';
+      throw new ParseError(chunk.lineAt(lexeme.offset), message);
+    }
     if (isQuoted(lexeme)) checkQuote(lexeme, chunk);
     else trackBrackets(lexeme, open, chunk);
     held.push(lexeme);
@@ -106,12 +110,12 @@ function* joinBlankLines(lexemes: Iterable<Lexeme>): Generator<Lexeme> {
 
 function trackBrackets(lexeme: Lexeme, open: Lexeme[], chunk: Chunk): void {
   if (isOpener(lexeme)) {
-    if (open.push(lexeme) > limits.maxDepth) throw new Refusal(tooDeep(chunk.lineAt(lexeme.offset)));
+    if (open.push(lexeme) > limits.maxDepth) throw overLimit('maxDepth', chunk.lineAt(lexeme.offset));
   } else if (lexeme.type === 'flow-map-end' || lexeme.type === 'flow-seq-end') {
     const opener = open.pop();
     if (opener === undefined) {
       const message = `this "${lexeme.source}" closes nothing; remove it, or put the value in quotes`;
-      throw new Refusal(error('InvalidSyntax', chunk.lineAt(lexeme.offset), message));
+      throw new ParseError(chunk.lineAt(lexeme.offset), message);
     }
     if (closerOf(opener) !== lexeme.source) throw notClosed(opener, chunk);
   }
@@ -121,9 +125,9 @@ function closerOf(opener: Lexeme): string {
   return opener.source === '[' ? ']' : '}';
 }
 
-function notClosed(opener: Lexeme, chunk: Chunk): Refusal {
+function notClosed(opener: Lexeme, chunk: Chunk): ParseError {
   const message = `the "${opener.source}" on this line is never closed; add "${closerOf(opener)}", or put the value in quotes`;
-  return new Refusal(error('InvalidSyntax', chunk.lineAt(opener.offset), message));
+  return new ParseError(chunk.lineAt(opener.offset), message);
 }
 
 /** An unclosed quote runs to the end of the text, or up to the quote that opens some later value. */
@@ -132,5 +136,5 @@ function checkQuote({ source, offset }: Lexeme, chunk: Chunk): void {
   const next = chunk.text.charAt(offset + source.length);
   if (next !== '' && ' \t\n#,]}'.includes(next)) return;
   const message = `the quote on this line is never closed; add ${source.charAt(0)} at the end of the value`;
-  throw new Refusal(error('InvalidSyntax', chunk.lineAt(offset), message));
+  throw new ParseError(chunk.lineAt(offset), message);
 }

@@ -1,3 +1,6 @@
+import { isUtf8 } from 'node:buffer';
+import { fromBase64 } from '../../api/inline-content.js';
+
 /** An integer is a bigint, so that it is never rounded. A `number` was written as a float. */
 export type ScalarValue = string | bigint | number | boolean | null;
 
@@ -45,18 +48,13 @@ export function resolveTagged(tag: string, text: string): ScalarValue | undefine
       return typeof value === 'bigint' ? value : undefined;
     case `${standardTagPrefix}float`:
       return typeof value === 'bigint' || typeof value === 'number' ? Number(value) : undefined;
-    case `${standardTagPrefix}binary`:
-      return decodeBase64(text.replaceAll('\n', ''));
+    case `${standardTagPrefix}binary`: {
+      const bytes = fromBase64(text);
+      return bytes && isUtf8(bytes) ? bytes.toString() : undefined;
+    }
     default:
       return text;
   }
-}
-
-function decodeBase64(text: string): string | undefined {
-  if (text.length % 4 !== 0 || !/^[A-Za-z\d+/]*={0,2}$/.test(text)) return undefined;
-  const bytes = Buffer.from(text, 'base64');
-  const decoded = bytes.toString();
-  return bytes.equals(Buffer.from(decoded)) ? decoded : undefined;
 }
 
 /** The string that Kubernetes makes of a scalar where a string is wanted. */

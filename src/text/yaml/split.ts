@@ -1,6 +1,9 @@
-import { error, Refusal } from '../findings.js';
-import { limits, tooDeep, tooManyDocuments } from '../limits.js';
-import type { LineAt } from '../lines.js';
+import sortedLastIndex from 'lodash/sortedLastIndex.js';
+import { ParseError } from '../findings.js';
+import { limits, overLimit } from '../limits.js';
+
+/** The line, counted from 1, of an offset in some text. */
+export type LineAt = (offset: number) => number;
 
 /** The text of one document. Its `lineAt` takes offsets in that text and gives lines of the whole. */
 export interface Chunk {
@@ -13,10 +16,11 @@ export interface Chunk {
  * Cuts text into documents before any is parsed, as Kubernetes does: JSON objects while there are any,
  * then YAML between `---` lines. Blank and comment-only documents are left out.
  */
-export function splitDocuments(text: string, lineAt: LineAt): readonly Chunk[] {
+export function splitDocuments(text: string): readonly Chunk[] {
+  const lineAt = indexLines(text);
   const chunks: Chunk[] = [];
   const add = (format: Chunk['format'], start: number, body: string): void => {
-    if (chunks.length === limits.maxDocuments) throw new Refusal(tooManyDocuments(lineAt(start)));
+    if (chunks.length === limits.maxDocuments) throw overLimit('maxDocuments', lineAt(start));
     chunks.push({ format, text: body, lineAt: (offset) => lineAt(start + Math.min(offset, body.length - 1)) });
   };
 
@@ -32,7 +36,7 @@ export function splitDocuments(text: string, lineAt: LineAt): readonly Chunk[] {
   const rest = skipSpace(text, position);
   if (chunks.length > 1 && rest < text.length) {
     const message = 'what starts here follows JSON objects but is not valid JSON; fix it, or put "---" between all';
-    throw new Refusal(error('InvalidSyntax', lineAt(rest), message));
+    throw new ParseError(lineAt(rest), message);
   }
 
   for (const [start, end] of yamlRanges(text, position, lineAt)) {
@@ -44,33 +48,26 @@ export function splitDocuments(text: string, lineAt: LineAt): readonly Chunk[] {
   return chunks;
 }
 
+function indexLines(text: string): LineAt {
+  // A final line end starts no line, so a fault at the very end is on a line that the reader can find.
+  const starts = [0, ...Array.from(text.matchAll(/\n(?!$)/g), ({ index }) => index + 1)];
+  return (offset) => sortedLastIndex(starts, offset);
+}
+
 function skipSpace(text: string, from: number): number {
-  let position = from;
-  while (text[position] === ' ' || text[position] === '\n' || text[position] === '\t') position += 1;
-  return position;
+  return from + text.slice(from).search(/[^ \n\t]|$/);
 }
 
 function jsonObjectAt(text: string, start: number, lineAt: LineAt): string | undefined {
   if (text[start] !== '{') return undefined;
   let depth = 0;
-  let inString = false;
-  for (let position = start; position < text.length; position += 1) {
-    const character = text.charAt(position);
-    if (inString) {
-      if (character === '\\') position += 1;
-      else if (character === '"') inString = false;
-    } else if (character === '"') {
-      inString = true;
-    } else if (character === '{' || character === '[') {
-      depth += 1;
-      if (depth > limits.maxDepth) throw new Refusal(tooDeep(lineAt(position)));
-    } else if (character === '}' || character === ']') {
-      depth -= 1;
-      if (depth === 0) return ifJson(text.slice(start, position + 1));
-    } else if (character === "'" || character === '#') {
-      // This is YAML, whose quotes and comments may hold brackets that must not be counted.
-      return undefined;
-    }
+  for (const { 0: token, index } of text.slice(start).matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"?|[{}[\]'#]/gs)) {
+    // This is YAML, whose quotes and comments may hold brackets that must not be counted.
+    if (token === "'" || token === '#') break;
+    if (token === '{' || token === '[') depth += 1;
+    if (token === '}' || token === ']') depth -= 1;
+    if (depth > limits.maxDepth) throw overLimit('maxDepth', lineAt(start + index));
+    if (depth === 0) return ifJson(text.slice(start, start + index + 1));
   }
   return undefined;
 }
@@ -92,7 +89,7 @@ function* yamlRanges(text: string, from: number, lineAt: LineAt): Generator<read
     const trailer = (match[1] ?? '').trim();
     if (trailer !== '' && !trailer.startsWith('#')) {
       const message = 'only a comment may follow the separator "---"; move the rest to the next line, or remove it';
-      throw new Refusal(error('InvalidSyntax', lineAt(match.index), message));
+      throw new ParseError(lineAt(match.index), message);
     }
     yield [start, match.index];
     start = match.index + match[0].length;

@@ -1,9 +1,9 @@
 import { type Alias, isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
 import type { Finding } from '../../api/problem.js';
-import { error, quote, Refusal, warning } from '../findings.js';
-import { limits, tooDeep, tooManyAliasBytes, tooManyAliasNodes } from '../limits.js';
-import type { LineAt } from '../lines.js';
+import { ParseError, quote, warning } from '../findings.js';
+import { limits, overLimit } from '../limits.js';
 import { resolvePlain, resolveTagged, type ScalarValue, spell, standardTagPrefix } from './scalars.js';
+import type { LineAt } from './split.js';
 
 /** A value with its line: that of its key, if it has one. Aliases and merge keys are already resolved. */
 export type Node = ScalarNode | ListNode | MappingNode;
@@ -88,7 +88,7 @@ export class TreeBuilder {
   }
 
   #reach(depth: number, line: number): void {
-    if (depth > limits.maxDepth) throw new Refusal(tooDeep(line));
+    if (depth > limits.maxDepth) throw overLimit('maxDepth', line);
     this.#deepest = Math.max(this.#deepest, depth);
   }
 
@@ -97,18 +97,18 @@ export class TreeBuilder {
     const anchored = this.#anchors.get(name);
     if (anchored === undefined) {
       const fix = 'define the anchor earlier in the same document, or put the value in quotes';
-      throw new Refusal(error('InvalidSyntax', line, `the alias ${quote(`*${name}`)} has no anchor; ${fix}`));
+      throw new ParseError(line, `the alias ${quote(`*${name}`)} has no anchor; ${fix}`);
     }
     if (anchored === 'unfinished') {
       const message = `the alias ${quote(`*${name}`)} is inside its own anchor, so it expands without limit; remove it`;
-      throw new Refusal(error('LimitExceeded', line, message));
+      throw new ParseError(line, message, 'LimitExceeded');
     }
     for (const total of [this.#size, this.#aliased]) {
       total.nodes += anchored.nodes;
       total.bytes += anchored.bytes;
     }
-    if (this.#aliased.nodes > limits.maxAliasNodes) throw new Refusal(tooManyAliasNodes(line));
-    if (this.#aliased.bytes > limits.maxAliasBytes) throw new Refusal(tooManyAliasBytes(line));
+    if (this.#aliased.nodes > limits.maxAliasNodes) throw overLimit('maxAliasNodes', line);
+    if (this.#aliased.bytes > limits.maxAliasBytes) throw overLimit('maxAliasBytes', line);
     this.#reach(depth + anchored.height, line);
     return anchored.node;
   }
@@ -118,7 +118,7 @@ export class TreeBuilder {
     this.#size.bytes += Buffer.byteLength(written);
     if (/\p{Surrogate}/u.test(written)) {
       const message = 'this value holds half of a surrogate pair, which is no character; complete or remove the escape';
-      throw new Refusal(error('InvalidEncoding', line, message));
+      throw new ParseError(line, message, 'InvalidEncoding');
     }
     const untagged = source.type === 'PLAIN' ? resolvePlain(written) : written;
     const value = source.tag === undefined ? untagged : this.#tagged(source.tag, written, line);
@@ -132,7 +132,7 @@ export class TreeBuilder {
     const name = quote(tag.replace(standardTagPrefix, '!!'));
     if (value === undefined) {
       const message = `${quote(written)} does not fit its tag ${name}; correct the value, or remove the tag`;
-      throw new Refusal(error('InvalidSyntax', line, message));
+      throw new ParseError(line, message);
     }
     if (!tag.startsWith(standardTagPrefix)) {
       const message = `${name} is read as a YAML tag and dropped; if it is part of the value, put the value in quotes`;
@@ -169,7 +169,7 @@ export class TreeBuilder {
         key.type === 'scalar'
           ? 'a key is empty or null; give it a name, or put it in quotes'
           : 'a list or mapping is used as a key; fill in any "{{ template }}", or put the text in quotes';
-      throw new Refusal(error('InvalidSyntax', key.line, message));
+      throw new ParseError(key.line, message);
     }
     const name = spell(key.value);
     if (name !== key.written) this.warnings.push(respelt(key, name));
@@ -191,7 +191,7 @@ function refuseJoinedObjects(earlier: Node, later: Node, key: Node, depth: numbe
   if (first === undefined || second === undefined || first === second) return;
   const [place, fix] = depth === 1 ? ['document', 'put "---" between them'] : ['item', 'start the second with "- "'];
   const message = `${quote(first)} and ${quote(second)} are in one ${place}, so the first would be lost; ${fix}`;
-  throw new Refusal(error('InvalidSyntax', key.line, message));
+  throw new ParseError(key.line, message);
 }
 
 function replaced(name: string, earlier: Node, key: Node, isMerge: boolean): Finding {
@@ -212,7 +212,7 @@ function mergedFields(value: Node): ReadonlyMap<string, Node> {
   for (const mapping of value.type === 'list' ? value.items.toReversed() : [value]) {
     if (mapping.type !== 'mapping') {
       const message = '"<<" merges only mappings; give it an alias of one, or a list of such aliases';
-      throw new Refusal(error('InvalidSyntax', value.line, message));
+      throw new ParseError(value.line, message);
     }
     for (const [name, node] of mapping.fields) fields.set(name, node);
   }

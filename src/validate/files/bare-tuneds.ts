@@ -9,6 +9,7 @@ import { summarise } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
 import type { Node } from '../../text/yaml/tree.js';
 import { layersTunedOf } from '../../tuned/layers/tuned.js';
+import { indexBy } from '../model.js';
 import { type Draft, draftAt } from './model.js';
 
 export interface FiledObject {
@@ -38,23 +39,20 @@ export function withoutHash(manifest: Manifest, pool: string): Manifest {
 
 /** One input for each pool that the Tuneds' labels name, one for those without, and one for each built-in or generated Tuned. */
 export function draftsOfTuneds(tuneds: readonly FiledObject[], file: string): Draft[] {
-  const groups = new Map<string, { pool?: string; isBuiltin: boolean; isGenerated?: true; members: FiledObject[] }>();
-  for (const tuned of tuneds) {
+  const placed = tuneds.map((tuned) => {
     const label = textAt(tuned.object, 'metadata', 'labels', hostedPoolLabel) ?? '';
     const name = textAt(tuned.object, 'metadata', 'name') ?? '';
     const isBuiltin = builtinNames.includes(name);
     const pool = isLabelValue(label) && !isBuiltin ? label : undefined;
     const isGenerated = (pool !== undefined && name === layersTunedOf(pool)) || undefined;
-    const key = isBuiltin || isGenerated ? `/${name}` : (pool ?? '');
-    const group = groups.get(key) ?? { pool, isBuiltin, isGenerated, members: [] };
-    group.members.push(tuned);
-    groups.set(key, group);
-  }
-  return Array.from(groups.values(), ({ pool, isBuiltin, isGenerated, members }) => {
+    return { ...tuned, pool, isBuiltin, isGenerated, key: isBuiltin || isGenerated ? `/${name}` : (pool ?? '') };
+  });
+  return Array.from(indexBy(placed, ({ key }) => [key]).values(), (members) => {
+    const [{ object: first, pool, isBuiltin, isGenerated }] = members;
     const findings = members.flatMap((member) => member.findings);
     const manifests = members.flatMap(({ object }) => readManifest(object, findings) ?? []);
     return {
-      ...draftAt(isBuiltin ? 'builtin' : 'tuneds', file, members[0]?.object.line ?? 1, summarise(findings)),
+      ...draftAt(isBuiltin ? 'builtin' : 'tuneds', file, first.line, summarise(findings)),
       isGenerated,
       pools: pool === undefined ? [] : [pool],
       manifests: findings.some(isError) ? [] : manifests.map((one) => (pool ? withoutHash(one, pool) : one)),

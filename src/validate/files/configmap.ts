@@ -1,21 +1,21 @@
 import { scopeLabel, sourceLabel, sourcePoolAnnotation, tuningKey } from '../../api/names.js';
 import type { Finding } from '../../api/problem.js';
-import type { FiledConfigMap } from '../../source/configmap-file.js';
+import { layerOfScope, readScope } from '../../scopes/scope.js';
+import { type FiledConfigMap, fileLinesOf } from '../../source/configmap-file.js';
+import { metadataShape } from '../../source/manifest.js';
 import { nodeAt } from '../../source/objects.js';
-import { shapes } from '../../source/shapes.js';
 import type { ConfigMapFields } from '../../source/source.js';
-import { readTuning } from '../../source/tuning.js';
+import { readAdminTuning, readTuning } from '../../source/tuning.js';
 import { quote, warning } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
 import type { Node } from '../../text/yaml/tree.js';
-import { readAdminTuning } from '../admin-configmap.js';
-import { inputOf } from '../from-source.js';
-import { finding } from '../model.js';
-import type { Draft } from './model.js';
-import { draftOfScope } from './scope.js';
+import { parseSysctlConf } from '../../tuned/sysctl/conf.js';
+import { finding, inputOf } from '../model.js';
+import { type Draft, draftAt } from './model.js';
+import { holdsManifest } from './unrelated.js';
 
 const topFields = ['apiVersion', 'kind', 'metadata', 'data', 'binaryData', 'immutable'];
-const metadataFields = [...shapes.metadata.fields, ...(shapes.metadata.dropped ?? [])];
+const metadataFields = [...Object.keys(metadataShape.fields), ...(metadataShape.dropped ?? [])];
 
 /** Gives nothing for a ConfigMap that has nothing to do with tuning. */
 export function draftOfConfigMap(filed: FiledConfigMap, object: Node): Draft | undefined {
@@ -34,33 +34,48 @@ export function draftOfConfigMap(filed: FiledConfigMap, object: Node): Draft | u
   const text = envelope.text ?? '';
   if (labelled) return { ...inputOf(envelope, readTuning(text)), role: 'source', fileLineOf, ruleLines };
 
-  const unlabelled = (role: Draft['role'], findings: readonly Finding[]): Draft => ({
-    ...inputOf(
-      { ...envelope, pool: undefined, cluster: undefined, isGenerated: undefined, findings },
-      readAdminTuning(text),
-    ),
-    role,
-    fileLineOf,
-    ruleLines,
-  });
-  const fix = labelFix(fields);
-  if (fix !== undefined) {
-    const message = `${quote(fields.name)} looks like a source, but is none, so its tuning goes nowhere; ${fix}`;
-    return unlabelled('stray', [finding('NotASource', undefined, message)]);
-  }
-  if (scopeLabel in fields.labels || scopeLabel in fields.annotations) {
-    const message = `${quote(fields.name)} looks like a scope, but is none, so its sysctls go nowhere; give it the label ${scopeLabel}: "true"`;
-    return unlabelled('stray', [finding('NotASource', undefined, message)]);
-  }
-  if (tuningKey in fields.data) return unlabelled('admin', []);
-  const key = Object.keys(fields.data).find((one) => holdsTuning(fields.data[one] ?? ''));
-  if (key === undefined) return undefined;
-  const keyLine = nodeAt(object, 'data', key)?.line;
-  const message = `${quote(fields.name)} holds tuning under the key ${quote(key)}, where nothing reads it; rename the key to "${tuningKey}"`;
+  const stray = strayOf(fields);
+  if (stray === undefined && !(tuningKey in fields.data)) return undefined;
+  const { namespace, name, ignore } = envelope;
+  const findings = stray ? [finding('NotASource', undefined, `${quote(name)} ${stray.fault}`)] : [];
+  const input = { ...inputOf({ namespace, name, ignore, findings }, readAdminTuning(text)), fileLineOf, ruleLines };
+  if (stray?.key === undefined) return { ...input, role: stray ? 'stray' : 'admin' };
+  const line = nodeAt(object, 'data', stray.key)?.line;
   return {
-    ...unlabelled('stray', [finding('NotASource', undefined, message)]),
+    ...input,
+    role: 'stray',
     hasWrongKey: true,
-    ruleLines: { ...ruleLines, NotASource: keyLine, MissingKey: keyLine },
+    ruleLines: { ...ruleLines, NotASource: line, MissingKey: line },
+  };
+}
+
+/** A scope's ConfigMap. Its lines count in the key `sysctls`. */
+function draftOfScope({ namespace, name, data }: ConfigMapFields, object: Node): Draft {
+  const reading = readScope(data);
+  const ownLine = nodeAt(object, 'data')?.line ?? object.line;
+  const keyLines = new Map(parseSysctlConf(data.sysctls ?? '').map(({ key, line }) => [key, line]));
+  return {
+    ...draftAt('scope', name, ownLine, reading.findings),
+    namespace,
+    layer: reading.state === 'read' ? { ...layerOfScope(reading.scope), keyLines } : undefined,
+    fileLineOf: fileLinesOf(object, 'sysctls', ownLine),
+  };
+}
+
+/** Why nothing will read a ConfigMap that was meant to tune, with the `key` that is to blame, if one is. */
+function strayOf(fields: ConfigMapFields): { fault: string; key?: string } | undefined {
+  const { labels, annotations, data } = fields;
+  const fix = labelFix(fields);
+  if (fix !== undefined) return { fault: `looks like a source, but is none, so its tuning goes nowhere; ${fix}` };
+  if (scopeLabel in labels || scopeLabel in annotations)
+    return {
+      fault: `looks like a scope, but is none, so its sysctls go nowhere; give it the label ${scopeLabel}: "true"`,
+    };
+  const key = Object.keys(data).find((one) => holdsManifest(data[one] ?? ''));
+  if (key === undefined || tuningKey in data) return undefined;
+  return {
+    key,
+    fault: `holds tuning under the key ${quote(key)}, where nothing reads it; rename the key to "${tuningKey}"`,
   };
 }
 
@@ -90,10 +105,6 @@ function labelFix({ labels, annotations, data }: ConfigMapFields): string | unde
   // HyperShift puts this annotation on ConfigMaps of other sorts too.
   const hasPool = nearest(sourcePoolAnnotation, Object.keys(annotations)) !== undefined;
   const isGenerated = Object.keys(labels).some((key) => /^hypershift\.openshift\.io\/.*config$/.test(key));
-  const hasTuning = tuningKey in data || Object.values(data).some(holdsTuning);
+  const hasTuning = tuningKey in data || Object.values(data).some(holdsManifest);
   return hasPool && hasTuning && !isGenerated ? `add the label ${wanted}` : undefined;
-}
-
-function holdsTuning(text: string): boolean {
-  return /(?:^kind|"kind"): *["']?(?:Tuned|PerformanceProfile)\b/m.test(text);
 }

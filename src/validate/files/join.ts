@@ -1,6 +1,5 @@
-import { finding } from '../model.js';
-import type { FileContents, FileInput, NodePool } from './model.js';
-import { withTwinsFaulted } from './scope.js';
+import { finding, indexBy } from '../model.js';
+import type { FileContents, FiledNodePool, FileInput } from './model.js';
 
 export interface Defaults {
   /** For inputs whose pool is not known. */
@@ -16,13 +15,7 @@ export function joinFiles(files: readonly FileContents[], defaults: Defaults): F
   const named = new Set([...drafts, ...nodePools].map(({ namespace }) => namespace).filter(Boolean));
   const fallback = defaults.namespace ?? (named.size === 1 ? [...named].join('') : 'default');
 
-  const listers = new Map<string, NodePool[]>();
-  for (const pool of nodePools) {
-    for (const name of new Set(pool.configMaps)) {
-      const key = `${pool.namespace || fallback}/${name}`;
-      listers.set(key, [...(listers.get(key) ?? []), pool]);
-    }
-  }
+  const listers = indexBy(nodePools, (pool) => pool.configMaps.map((name) => `${pool.namespace || fallback}/${name}`));
   const inputs = drafts.map((draft): FileInput => {
     const input = { ...draft, namespace: draft.namespace || fallback };
     const isUnlabelled = input.role === 'admin' || input.role === 'stray';
@@ -35,7 +28,7 @@ export function joinFiles(files: readonly FileContents[], defaults: Defaults): F
 }
 
 /** A listed ConfigMap needs no label, and HyperShift refuses one that lacks the key. */
-function listedBy(nodePools: readonly NodePool[], input: FileInput): FileInput {
+function listedBy(nodePools: readonly FiledNodePool[], input: FileInput): FileInput {
   const findings = input.findings.flatMap((found) => {
     if (found.reason !== 'NotASource') return found;
     return input.hasWrongKey ? finding('MissingKey', undefined, found.message) : [];
@@ -56,5 +49,20 @@ function withLastVersions(inputs: readonly FileInput[]): FileInput[] {
   return inputs.map((input) => {
     const last = lasts.get(objectKeyOf(input)) ?? input;
     return last === input ? input : { ...input, pools: [], replaced: { by: last.id, pools: input.pools } };
+  });
+}
+
+/** Faults each ConfigMap that holds the same scope as an earlier one of its namespace. */
+function withTwinsFaulted(inputs: readonly FileInput[]): FileInput[] {
+  const firsts = new Map<string, string>();
+  return inputs.map((input) => {
+    const { role, layer, replaced, namespace, name, findings } = input;
+    if (role !== 'scope' || layer === undefined || replaced !== undefined) return input;
+    const key = `${namespace}/${layer.nodePools?.join() ?? ''}`;
+    const first = firsts.get(key) ?? name;
+    firsts.set(key, first);
+    if (first === name) return input;
+    const twin = finding('InvalidScope', undefined, `it holds the same scope as ${first}; merge the two`);
+    return { ...input, layer: undefined, findings: [...findings, twin] };
   });
 }

@@ -1,6 +1,6 @@
 import type { Finding } from '../../api/problem.js';
 import type { Layer } from '../../tuned/layers/stack.js';
-import type { ReadInput } from '../validate.js';
+import type { ReadInput } from '../model.js';
 
 /**
  * `source`: a labelled ConfigMap. `admin`: an unlabelled one with the key `tuning`. `stray`: one that was meant
@@ -29,7 +29,8 @@ export interface FileInput extends ReadInput {
 /** An input before it has met the other files. Its namespace is empty if it names none. */
 export type Draft = Omit<FileInput, 'id' | 'file' | 'textOn'>;
 
-export interface NodePool {
+/** A HyperShift NodePool, with the names in its `spec.tuningConfig`. */
+export interface FiledNodePool {
   readonly namespace: string;
   readonly name: string;
   readonly cluster: string;
@@ -38,7 +39,7 @@ export interface NodePool {
 
 export interface FileContents {
   readonly inputs: readonly FileInput[];
-  readonly nodePools: readonly NodePool[];
+  readonly nodePools: readonly FiledNodePool[];
 }
 
 export function holdsLayer({ role }: Pick<FileInput, 'role'>): boolean {

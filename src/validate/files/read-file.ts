@@ -3,21 +3,23 @@ import type { Finding } from '../../api/problem.js';
 import { readConfigMap } from '../../source/configmap-file.js';
 import { nodeAt, objectsIn, textAt } from '../../source/objects.js';
 import { decodeText } from '../../text/encoding.js';
-import { error, quote, summarise } from '../../text/findings.js';
-import { limits, tooManyDocuments } from '../../text/limits.js';
-import { withUnixLineEnds } from '../../text/lines.js';
-import { readDocuments } from '../../text/yaml/documents.js';
+import { error, quote, summarise, unreadable } from '../../text/findings.js';
+import { limits, overLimit } from '../../text/limits.js';
+import { readDocuments, withUnixLineEnds } from '../../text/yaml/documents.js';
 import type { Node } from '../../text/yaml/tree.js';
 import { draftsOfTuneds, type FiledObject, isMeantAsTuned } from './bare-tuneds.js';
 import { draftOfConfigMap, unknownFieldsOf } from './configmap.js';
 import { draftOfFleetTuning } from './fleet-tuning.js';
-import { type Draft, draftAt, type FileContents, type NodePool } from './model.js';
-import { mentionsTuning, namesTuning, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
+import { type Draft, draftAt, type FileContents, type FiledNodePool } from './model.js';
+import { hasTuningData, hasTuningWords, namesTuning, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
 
 /** Of a file with everything in it. What is left once unrelated documents are passed over has a source's limits. */
 export const maxStreamBytes: number = 16 * 1024 * 1024;
 
-export interface File {
+const tooLargeMessage = `the file is over the limit of ${maxStreamBytes / 1024 / 1024} MiB, of which ${limits.maxBytes / 1024} KiB may be tuning; split it up`;
+const tooLarge = unreadable([error('LimitExceeded', 1, tooLargeMessage)]);
+
+export interface ManifestFile {
   readonly name: string;
   readonly bytes: Uint8Array;
   /** It was only met in a folder, so it may well be no manifest at all. */
@@ -25,22 +27,23 @@ export interface File {
 }
 
 /** Finds the tuning and the NodePools in one file. One that cannot be read is an input with errors. Never throws. */
-export function readFile(file: File): FileContents {
-  const decoded = file.bytes.length > maxStreamBytes ? tooLarge() : decodeText(file.bytes);
+export function readFile(file: ManifestFile): FileContents {
+  const decoded = file.bytes.length > maxStreamBytes ? tooLarge : decodeText(file.bytes);
   const text = decoded.state === 'read' ? withUnixLineEnds(decoded.text) : '';
   const parsed = decoded.state === 'read' ? readDocuments(withoutUnrelated(text)) : decoded;
   const objects = parsed.state === 'read' ? parsed.documents.flatMap(({ root }) => objectsIn(root)) : [];
   const excess = objects[limits.maxDocuments];
 
-  let drafts: Draft[] = [];
-  if (parsed.state === 'read' && excess === undefined) drafts = draftsOf(withFindings(objects, parsed.findings), file);
-  else if (!file.isIncidental || (decoded.state === 'read' ? seemsToHoldTuning(text) : namesTuning(file.bytes)))
-    drafts = [draftAt('file', file.name, 1, excess ? [tooManyDocuments(excess.line)] : parsed.findings)];
+  let faults: readonly Finding[] | undefined;
+  if (parsed.state === 'unreadable') faults = parsed.findings;
+  else if (excess) faults = [overLimit('maxDocuments', excess.line).finding];
+  else if (text.trim() === '')
+    faults = [error('WrongKind', 1, 'this is empty; check the command that was to write it')];
 
-  if (decoded.state === 'read' && text.trim() === '' && !file.isIncidental) {
-    const message = 'this is empty; check the command that was to write it';
-    drafts = [draftAt('file', file.name, 1, [error('WrongKind', 1, message)])];
-  }
+  let drafts: Draft[] = [];
+  if (faults === undefined) drafts = draftsOf(withFindings(objects, parsed.findings), file);
+  else if (!file.isIncidental || (decoded.state === 'read' ? seemsToHoldTuning(text) : namesTuning(file.bytes)))
+    drafts = [draftAt('file', file.name, 1, faults)];
 
   let lines: string[] | undefined;
   const textOn = (line: number): string | undefined => (lines ??= text.split('\n'))[line - 1];
@@ -50,11 +53,6 @@ export function readFile(file: File): FileContents {
   };
 }
 
-function tooLarge(): { state: 'unreadable'; findings: Finding[] } {
-  const message = `the file is over the limit of ${maxStreamBytes / 1024 / 1024} MiB, of which ${limits.maxBytes / 1024} KiB may be tuning; split it up`;
-  return { state: 'unreadable', findings: [error('LimitExceeded', 1, message)] };
-}
-
 function withFindings(objects: readonly Node[], findings: readonly Finding[]): FiledObject[] {
   return objects.map((object, index) => {
     const end = objects[index + 1]?.line ?? Infinity;
@@ -62,7 +60,7 @@ function withFindings(objects: readonly Node[], findings: readonly Finding[]): F
   });
 }
 
-function draftsOf(objects: readonly FiledObject[], { name, isIncidental }: File): Draft[] {
+function draftsOf(objects: readonly FiledObject[], { name, isIncidental }: ManifestFile): Draft[] {
   const drafts: Draft[] = [];
   const faults: Finding[] = [];
   for (const { object, findings } of objects.filter((one) => !isMeantAsTuned(one.object))) {
@@ -79,14 +77,14 @@ function draftsOf(objects: readonly FiledObject[], { name, isIncidental }: File)
         const message = `a ${quote(kind)} is never read for tuning; write "kind: ConfigMap"`;
         errors.push(error('WrongKind', nodeAt(object, 'kind')?.line ?? object.line, message));
       }
-      const matters = kind === undefined ? !isIncidental || holdsTuning : errors.length > 0 && mentions(object);
+      const matters = kind === undefined ? !isIncidental || holdsTuning : errors.length > 0 && hasTuningWords(object);
       if (matters) faults.push(...summarise(errors));
       continue;
     }
     const draft = draftOfConfigMap(filed, object);
     if (draft !== undefined) drafts.push(draft);
     const outer = [...findings, ...unknownFieldsOf(object)];
-    if (outer.length > 0 && mentions(object))
+    if (outer.length > 0 && hasTuningWords(object))
       drafts.push({ ...draftAt('file', name, object.line, summarise(outer)), ignore: draft?.ignore });
   }
   const tuneds = objects.filter(({ object }) => isMeantAsTuned(object));
@@ -94,20 +92,7 @@ function draftsOf(objects: readonly FiledObject[], { name, isIncidental }: File)
   return [...drafts, ...draftsOfTuneds(tuneds, name), ...faulty];
 }
 
-function hasTuningData(object: Node): boolean {
-  const text = textAt(object, 'data', 'tuning') ?? '';
-  return nodeAt(object, 'metadata') !== undefined && text.includes(':') && mentionsTuning(text);
-}
-
-function mentions(node: Node): boolean {
-  if (node.type === 'scalar') return node.written.includes('tuned.openshift.io');
-  if (node.type === 'list') return node.items.some(mentions);
-  return [...node.fields].some(
-    ([key, value]) => /^tun(?:ing|ed)$|\/tuned-config$|^tunebridge\.dev\/sysctls$/.test(key) || mentions(value),
-  );
-}
-
-function nodePoolOf(object: Node): NodePool[] {
+function nodePoolOf(object: Node): FiledNodePool[] {
   const name = textAt(object, 'metadata', 'name');
   const listed = nodeAt(object, 'spec', 'tuningConfig');
   if (textAt(object, 'kind') !== 'NodePool' || name === undefined || listed?.type !== 'list') return [];

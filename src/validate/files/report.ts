@@ -1,4 +1,5 @@
 import type { Finding, Severity } from '../../api/problem.js';
+import { indexBy } from '../model.js';
 import { type ValidateOptions, validate } from '../validate.js';
 import { objectKeyOf } from './join.js';
 import type { FileInput } from './model.js';
@@ -47,12 +48,10 @@ export function placed(input: FileInput, { severity, reason, message, line }: Fi
 }
 
 export function inFileOrder(findings: readonly FileFinding[]): FileFinding[] {
-  const files = new Map<string, Map<string, FileFinding>>();
-  for (const one of findings) {
-    const distinct = files.get(one.file) ?? new Map<string, FileFinding>();
-    files.set(one.file, distinct.set(`${one.line} ${one.message}`, one));
-  }
-  return [...files.values()].flatMap((distinct) => [...distinct.values()].toSorted((a, b) => a.line - b.line));
+  return [...indexBy(findings, ({ file }) => [file]).values()].flatMap((ofFile) => {
+    const distinct = new Map(ofFile.map((one) => [`${one.line} ${one.message}`, one]));
+    return [...distinct.values()].toSorted((a, b) => a.line - b.line);
+  });
 }
 
 /** For a replaced ConfigMap, one version of each other input of its pools: that in its own folder, else the last. */
@@ -60,14 +59,7 @@ function poolMates(inputs: readonly FileInput[]): (input: FileInput) => FileInpu
   const keysOf = ({ namespace, pools, replaced }: FileInput): string[] =>
     (replaced?.pools ?? pools).map((pool) => `${namespace}/${pool}`);
   const folderOf = ({ file }: FileInput): string => file.replace(/[^/\\]*$/, '');
-  const lasts = new Map<string, FileInput[]>();
-  for (const input of inputs.filter(({ replaced }) => replaced === undefined)) {
-    for (const key of keysOf(input)) {
-      const members = lasts.get(key) ?? [];
-      members.push(input);
-      lasts.set(key, members);
-    }
-  }
+  const lasts = indexBy(inputs, (input) => (input.replaced ? [] : keysOf(input)));
   const byFolder = new Map(inputs.map((input) => [`${folderOf(input)} ${objectKeyOf(input)}`, input]));
   return (input) =>
     [...new Set(keysOf(input).flatMap((key) => lasts.get(key) ?? []))]

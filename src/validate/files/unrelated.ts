@@ -1,9 +1,12 @@
+/** Tells tuning from all else in a repository, where it may be too broken to be read as what it is. */
+import { nodeAt, textAt } from '../../source/objects.js';
 import { nearest } from '../../text/nearest.js';
+import type { Node } from '../../text/yaml/tree.js';
 
 const ownKinds = ['Tuned', 'NodePool', 'FleetTuning'];
 
 /** Text without any of these words holds no tuning, however it is misspelt or broken. */
-export function mentionsTuning(text: string): boolean {
+function mentionsTuning(text: string): boolean {
   return /tuned|tuning|tunebridge\.dev\/sysctls|hypershift|PerformanceProfile|\[sysctl\]|recommend["']?:/i.test(text);
 }
 
@@ -19,6 +22,23 @@ export function namesTuning(bytes: Uint8Array): boolean {
   const file = Buffer.from(bytes);
   const words = ['tuned.openshift.io', 'tuned-config', 'tunebridge.dev', 'tuning:', 'tuningConfig', '[sysctl]'];
   return words.some((word) => file.includes(word) || file.includes(word, 'utf16le'));
+}
+
+export function holdsManifest(text: string): boolean {
+  return /(?:^kind|"kind"): *["']?(?:Tuned|PerformanceProfile)\b/m.test(text);
+}
+
+export function hasTuningData(object: Node): boolean {
+  const text = textAt(object, 'data', 'tuning') ?? '';
+  return nodeAt(object, 'metadata') !== undefined && text.includes(':') && mentionsTuning(text);
+}
+
+export function hasTuningWords(node: Node): boolean {
+  if (node.type === 'scalar') return node.written.includes('tuned.openshift.io');
+  if (node.type === 'list') return node.items.some(hasTuningWords);
+  return [...node.fields].some(
+    ([key, value]) => /^tun(?:ing|ed)$|\/tuned-config$|^tunebridge\.dev\/sysctls$/.test(key) || hasTuningWords(value),
+  );
 }
 
 /**

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { merged } from '../../../src/mutator/fields.js';
+import { merged } from '../../../src/mutator/declared.js';
 import { readKubeletConfig, writeKubeletConfig } from '../../../src/mutator/kubelet-config.js';
 import { readUnit, writeUnit } from '../../../src/mutator/unit-file.js';
 import { runs } from './rig.js';

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { Finding } from '../../../src/api/problem.js';
+import { lineAt, textLineAt } from '../../../src/source/objects.js';
 import { type Document, readDocuments } from '../../../src/text/yaml/documents.js';
 
 function documentsOf(text: string): readonly Document[] {
@@ -66,16 +67,16 @@ describe('lines', () => {
 
   it('counts from the start of the whole text, and falls back on the nearest ancestor', () => {
     const paths = [[], ['b', 0], ['b', 1, 'folded'], ['b', 1, 'none', 3]];
-    expect(paths.map((path) => documentsOf(text)[1]?.lineOf(path))).toEqual([4, 7, 10, 8]);
+    expect(paths.map((path) => lineAt(documentsOf(text)[1]!.root, ...path))).toEqual([4, 7, 10, 8]);
   });
 
   it('gives a text line for literal blocks only', () => {
     const paths = [['text'], ['folded'], ['text', 'x']].map((path) => ['b', 1, ...path]);
-    expect(paths.map((path) => documentsOf(text)[1]?.textLineOf(path))).toEqual([9, undefined, undefined]);
+    expect(paths.map((path) => textLineAt(documentsOf(text)[1]?.root, ...path))).toEqual([9, undefined, undefined]);
   });
 
   it('knows the lines of JSON', () => {
-    expect(documentsOf('{}\n{\n"a": [\n1]}')[1]?.lineOf(['a', 0])).toBe(4);
+    expect(lineAt(documentsOf('{}\n{\n"a": [\n1]}')[1]!.root, 'a', 0)).toBe(4);
   });
 });
 
