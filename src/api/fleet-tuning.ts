@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { conditionSchema } from './conditions.js';
+import { type Condition, conditionSchema } from './conditions.js';
 
 export const fleetTuningApiVersion = 'tunebridge.dev/v1alpha1';
 export const fleetTuningKind = 'FleetTuning';
@@ -20,15 +20,15 @@ const labelSelectorSchema = z.object({
 });
 
 /** What is set, and where. A change to any of it is a new revision. */
-const wishSchema = z.object({
+const revisionSpecSchema = z.object({
   clusterSelector: labelSelectorSchema.optional(),
   namespaceSelector: labelSelectorSchema.optional(),
   nodePools: z.array(z.string()).readonly().optional(),
   sysctls: stringMap.default({}),
 });
 
-/** The defaults are the CRD's too. */
-export const specSchema = wishSchema.extend({
+/** The defaults are the CRD's too. They are hashed into `attempt`, so a field that is added must have none. */
+export const specSchema = revisionSpecSchema.extend({
   rollout: z
     .object({
       waves: z
@@ -46,7 +46,7 @@ export const specSchema = wishSchema.extend({
   resumeCount: z.number().default(0),
 });
 
-const revisionSchema = wishSchema.extend({ id: z.string() });
+const revisionSchema = revisionSpecSchema.extend({ id: z.string() });
 
 const progressSchema = z.object({
   /** A hash of the spec, without `paused`. */
@@ -67,17 +67,26 @@ const progressSchema = z.object({
   outcome: z.string().optional(),
 });
 
-export const standings = ['Failed', 'PassedOver', 'Waiting', 'Unproven', 'Passed', 'Pending'] as const;
-export type Standing = (typeof standings)[number];
+/** How a cluster that the revision changes can stand, worst first. */
+export const targetStates = ['Failed', 'PassedOver', 'Waiting', 'Unproven', 'Passed', 'Pending'] as const;
+export type TargetState = (typeof targetStates)[number];
+const count = z.number().optional();
 
 /** What is shown, and never read back. It stands as it was when the rollout ended. */
 const summarySchema = z.object({
   /** The size of each wave in clusters, cumulative. */
   waves: z.array(z.number()).readonly(),
   /** Of the clusters that this revision changes, how many have each standing. */
-  clusters: z.partialRecord(z.enum(standings), z.number()),
+  clusters: z.object({
+    Failed: count,
+    PassedOver: count,
+    Waiting: count,
+    Unproven: count,
+    Passed: count,
+    Pending: count,
+  }),
   /** The first few that have not simply passed. */
-  notable: z.array(z.object({ cluster: z.string(), standing: z.enum(standings), message: z.string() })).readonly(),
+  notable: z.array(z.object({ cluster: z.string(), standing: z.enum(targetStates), message: z.string() })).readonly(),
 });
 
 export const statusSchema = z.object({
@@ -98,9 +107,13 @@ export const statusSchema = z.object({
 });
 
 export type LabelSelector = Readonly<z.infer<typeof labelSelectorSchema>>;
-export type Wish = Readonly<z.infer<typeof wishSchema>>;
+export type RevisionSpec = Readonly<z.infer<typeof revisionSpecSchema>>;
 export type FleetTuningSpec = Readonly<z.infer<typeof specSchema>>;
 export type Revision = Readonly<z.infer<typeof revisionSchema>>;
 export type Progress = Readonly<z.infer<typeof progressSchema>>;
-export type Summary = Readonly<z.infer<typeof summarySchema>>;
+export type RolloutSummary = Readonly<z.infer<typeof summarySchema>>;
 export type FleetTuningStatus = Readonly<z.infer<typeof statusSchema>>;
+
+export function conditionOf({ conditions }: FleetTuningStatus, type: string): Condition | undefined {
+  return conditions?.find((condition) => condition.type === type);
+}

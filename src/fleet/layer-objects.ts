@@ -3,7 +3,6 @@ import {
   type FleetTuningSpec,
   type FleetTuningStatus,
   fleetTuningApiVersion,
-  specSchema,
   statusSchema,
 } from '../api/fleet-tuning.js';
 import {
@@ -18,10 +17,12 @@ import {
   sourcePoolLabel,
   tuningKey,
 } from '../api/names.js';
+import { isSameData } from '../api/stored.js';
 import { objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
 import { type Collection, configMapSchema, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
-import { type Ledger, parseLedger } from '../rollout/ledger.js';
+import { formatLedger, type Ledger, ledgerVersion, parseLedger } from '../rollout/ledger.js';
+import { readFleetSpec } from '../rollout/plan.js';
 import { readScope, type ScopeReading } from '../scopes/scope.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
 import { layeredKeysIn, layersManifest } from '../tuned/layers/tuned.js';
@@ -38,33 +39,46 @@ export interface ScopeObject extends Versioned, Draft {
   readonly reading: ScopeReading;
 }
 
-interface Made extends Versioned, Draft {
+interface GeneratedConfigMap extends Versioned, Draft {
   readonly cluster: string;
+  /** What others may have added, and a replace would drop. */
+  readonly others: z.infer<typeof othersSchema>;
 }
-export type GeneratedSource = Made & {
+export type GeneratedSource = GeneratedConfigMap & {
   readonly kind: 'source';
   readonly pool: string;
   readonly keys: readonly LayeredKey[];
 };
 /** `ledger` is a string if it cannot be read, and then says why. */
-export type LedgerObject = Made & { readonly kind: 'ledger'; readonly ledger: Ledger | string };
+export type LedgerObject = GeneratedConfigMap & { readonly kind: 'ledger'; readonly ledger: Ledger | string };
 export type GeneratedObject = GeneratedSource | LedgerObject;
 
 export interface FleetTuningObject extends Versioned {
   readonly generation: number;
-  /** Each is absent if this release cannot read it. */
-  readonly spec: FleetTuningSpec | undefined;
+  /** Or why this release must not act on it. */
+  readonly spec: FleetTuningSpec | string;
+  /** Known whatever else the spec holds. */
+  readonly paused: boolean;
+  /** Absent if this release cannot read it. */
   readonly status: FleetTuningStatus | undefined;
+  /** With the fields that this release does not know. */
+  readonly rawStatus: unknown;
 }
+
+const anything = z.unknown().optional();
+const othersSchema = z.object({
+  metadata: z.object({ ownerReferences: anything, finalizers: anything }),
+  binaryData: anything,
+});
 
 function configMapsIn<T>(
   namespace: string | undefined,
   labelSelector: string,
-  extend: (object: Versioned & Draft) => T,
+  extend: (object: Versioned & Draft, raw: unknown) => T,
 ): Collection<T> {
   const decode = (raw: unknown): T => {
     const { metadata, data } = parseReply(configMapSchema, raw);
-    return extend({ ...metadata, data });
+    return extend({ ...metadata, data }, raw);
   };
   return { resource: { apiVersion: 'v1', plural: 'configmaps', decode }, namespace, labelSelector };
 }
@@ -74,13 +88,13 @@ export function scopeObjectsIn(namespace: string | undefined): Collection<ScopeO
 }
 
 export function generatedIn(namespace: string | undefined): Collection<GeneratedObject> {
-  return configMapsIn(namespace, `${generatedLabel} in (source,ledger)`, (object): GeneratedObject => {
-    const { labels, annotations, data } = object;
+  return configMapsIn(namespace, `${generatedLabel} in (source,ledger)`, (read, raw): GeneratedObject => {
+    const { labels, annotations, data } = read;
     const cluster = annotations[clusterLabel] ?? labels[clusterLabel] ?? '';
-    if (labels[generatedLabel] === 'ledger')
-      return { ...object, cluster, kind: 'ledger', ledger: parseLedger(data[ledgerKey]) };
+    const object = { ...read, cluster, others: parseReply(othersSchema, raw) };
+    if (labels[generatedLabel] === 'ledger') return { ...object, kind: 'ledger', ledger: parseLedger(data[ledgerKey]) };
     const pool = labels[sourcePoolLabel] ?? annotations[sourcePoolAnnotation] ?? '';
-    return { ...object, cluster, kind: 'source', pool, keys: layeredKeysIn(data[tuningKey] ?? '') };
+    return { ...object, kind: 'source', pool, keys: layeredKeysIn(data[tuningKey] ?? '') };
   });
 }
 
@@ -93,8 +107,8 @@ export function configMapNamed(namespace: string, name: string): Collection<Vers
 
 const fleetTuningSchema = z.object({
   metadata: metadataSchema.extend({ generation: z.number() }),
-  spec: z.unknown().optional(),
-  status: z.unknown().optional(),
+  spec: z.looseObject({}).default({}),
+  status: z.unknown().default({}),
 });
 
 export const fleetTunings: Collection<FleetTuningObject> = {
@@ -102,29 +116,26 @@ export const fleetTunings: Collection<FleetTuningObject> = {
     apiVersion: fleetTuningApiVersion,
     plural: 'fleettunings',
     decode(raw) {
-      const { metadata, spec = {}, status = {} } = parseReply(fleetTuningSchema, raw);
+      const { metadata, spec, status } = parseReply(fleetTuningSchema, raw);
       const { name, uid, resourceVersion, generation } = metadata;
-      return {
-        namespace: '',
-        name,
-        uid,
-        resourceVersion,
-        generation,
-        spec: specSchema.safeParse(spec).data,
+      const parts = {
+        spec: readFleetSpec(spec),
+        paused: spec.paused === true,
         status: statusSchema.safeParse(status).data,
       };
+      return { namespace: '', name, uid, resourceVersion, generation, ...parts, rawStatus: status };
     },
   },
 };
 
 /** Whom an object is made for. Without a `generator`, it is kept even once its cluster is unregistered. */
-export interface Addressee {
+export interface GeneratedFor {
   readonly cluster: string;
   readonly generator: string | undefined;
 }
 
 /** The pool's label lets HyperShift delete it with its pool. */
-export function sourceDraft(to: Addressee, pool: string, keys: readonly LayeredKey[]): Draft {
+export function sourceDraft(to: GeneratedFor, pool: string, keys: readonly LayeredKey[]): Draft {
   return {
     name: objectNameFor('tunebridge-layers-', `${to.cluster}/${pool}`),
     labels: { ...labelsOf('source'), [sourceLabel]: 'true', [sourcePoolLabel]: pool, [clusterLabel]: to.cluster },
@@ -137,15 +148,22 @@ export function ledgerNameFor(cluster: string): string {
   return objectNameFor('tunebridge-ledger-', cluster);
 }
 
-export function ledgerDraft(to: Addressee, ledger: Ledger): Draft {
-  const data = { [ledgerKey]: `${JSON.stringify(ledger, undefined, 2)}\n` };
+/** It keeps whatever the `stored` one has that this release does not know. */
+export function ledgerDraft(to: GeneratedFor, ledger: Ledger, stored?: LedgerObject): Draft {
+  const data = { ...stored?.data, [ledgerKey]: formatLedger(ledger, stored?.data[ledgerKey]) };
   return { name: ledgerNameFor(to.cluster), labels: labelsOf('ledger'), annotations: annotationsOf(to), data };
+}
+
+/** Whether deleting it would lose nothing, known or unknown. */
+export function isEmptyLedger({ cluster }: GeneratedFor, { data }: Draft): boolean {
+  const empty: Ledger = { version: ledgerVersion, cluster, holdings: {}, problems: [] };
+  return Object.keys(data).length === 1 && isSameData(JSON.parse(data[ledgerKey] ?? ''), empty);
 }
 
 function labelsOf(kind: GeneratedObject['kind']): StringMap {
   return { [generatedLabel]: kind, [managedByLabel]: 'tunebridge' };
 }
 
-function annotationsOf({ cluster, generator = '' }: Addressee): StringMap {
+function annotationsOf({ cluster, generator = '' }: GeneratedFor): StringMap {
   return { [clusterLabel]: cluster, [generatorAnnotation]: generator };
 }

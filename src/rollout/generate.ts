@@ -1,5 +1,8 @@
 import groupBy from 'lodash/groupBy.js';
+import mapValues from 'lodash/mapValues.js';
 import { allPools } from '../api/names.js';
+import type { Problem } from '../api/problem.js';
+import { isLabelValue } from '../api/syntax.js';
 import {
   flatten,
   fleetTuningOf,
@@ -10,70 +13,86 @@ import {
   poolsNamedBy,
   sysctlsOf,
 } from '../tuned/layers/stack.js';
-import { type Holdings, unknownUid } from './ledger.js';
+import { type Holdings, layersOf, unknownUid } from './ledger.js';
 
-/** A cluster's generated sources, by pool. */
-export type Generated = ReadonlyMap<string, readonly LayeredKey[]>;
+/** A cluster's generated sources. */
+export type SourcesByPool = ReadonlyMap<string, readonly LayeredKey[]>;
 
-/**
- * One source for each pool that a layer names, and one for all the others. Where the Node Tuning Operator reads them,
- * pass the cluster's own pools, since it knows no `ALL`. A pool with no key gets none.
- */
-export function generate(layers: readonly Layer[], pools: readonly string[] = poolsNamedBy(layers)): Generated {
+/** Who carries a cluster's sources to it, which decides the pools that get one. */
+export type Delivery =
+  /** The bridge. Without `mayPrune` it deletes no Tuned. */
+  | { readonly by: 'bridge'; readonly mayPrune: boolean }
+  /** The Node Tuning Operator, which knows no `ALL`, for a cluster that has no NodePools. */
+  | { readonly by: 'operator' }
+  /** The same, for a control plane. `pools` is absent while they are unknown, and `failure` may say why. */
+  | { readonly by: 'hypershift'; readonly pools?: readonly string[]; readonly failure?: string };
+
+/** What one cluster has in the management cluster. */
+export interface ClusterLayers {
+  readonly name: string;
+  readonly holdings: Holdings;
+  readonly scopes: readonly Layer[];
+  readonly sources: SourcesByPool;
+  readonly delivery: Delivery;
+  readonly scopeProblems: readonly Problem[];
+  /** The problems in its ledger. */
+  readonly reported: readonly Problem[];
+}
+
+export const layersUndelivered = 'LayersUndelivered';
+
+/** The sources that a cluster's holdings and scopes call for. They are absent while they cannot be known. */
+export function desiredSources(cluster: ClusterLayers): { sources?: SourcesByPool; problems: Problem[] } {
+  const { name, delivery } = cluster;
+  const layers = [...layersOf(cluster.holdings), ...cluster.scopes];
+  const problem = (severity: Problem['severity'], message: string): Problem[] => [
+    { severity, reason: layersUndelivered, message },
+  ];
+  // Where no Tuned may be deleted, a pool keeps its source, with no key if need be, so that layers can be taken back.
+  const kept = delivery.by === 'bridge' && !delivery.mayPrune ? [...cluster.sources.keys()] : [];
+  const sources = new Map([...kept.map((pool) => [pool, flatten(layers, pool)] as const), ...generate(layers)]);
+  if (sources.size === 0) return { sources, problems: [] };
+  if (!isLabelValue(name)) {
+    const fix = 'register it under one of up to 63 characters';
+    return { problems: problem('error', `it gets no layers, because its name cannot be a label; ${fix}`) };
+  }
+  if (delivery.by === 'bridge') return { sources, problems: [] };
+  if (delivery.by === 'operator') {
+    const message =
+      'layers for every pool reach only those that some layer names, since it is observed and has no NodePools; give each pool a scope';
+    const hadAll = sources.delete(allPools);
+    return { sources, problems: hadAll ? problem('warning', message) : [] };
+  }
+  const { pools, failure } = delivery;
+  if (pools !== undefined) return { sources: generate(layers, pools.filter(isLabelValue)), problems: [] };
+  return { problems: failure === undefined ? [] : problem('error', `its layers stay as they are, because ${failure}`) };
+}
+
+/** By default, one source for each pool that a layer names, and one for all the others. A pool with no key gets none. */
+export function generate(layers: readonly Layer[], pools: readonly string[] = poolsNamedBy(layers)): SourcesByPool {
   return new Map(pools.map((pool) => [pool, flatten(layers, pool)] as const).filter(([, keys]) => keys.length > 0));
 }
 
-/**
- * For a cluster in which no Tuned may be deleted. A pool that has a source keeps it, with no key if need be, so that
- * layers can still be taken back.
- */
-export function generateKeeping(layers: readonly Layer[], present: Generated): Generated {
-  return new Map([
-    ...Array.from(present.keys(), (pool) => [pool, flatten(layers, pool)] as const),
-    ...generate(layers),
-  ]);
-}
-
 /** The scopes as the sources last had them, for as long as a scope cannot be read. Rollbacks must not wait for it. */
-export function scopesBehind(sources: Generated): Layer[] {
-  const keysOf = (keys: readonly LayeredKey[], name: string): LayeredKey[] =>
-    keys.filter(({ layer }) => layer === name);
-  const global = sysctlsOf(keysOf([...sources.values()].flat(), globalLayer));
-  const pools = Array.from(sources, ([pool, keys]) => ({
-    name: poolLayer,
-    nodePools: [pool],
-    sysctls: sysctlsOf(keysOf(keys, poolLayer)),
-  }));
-  return [{ name: globalLayer, sysctls: global }, ...pools].filter(({ sysctls }) => Object.keys(sysctls).length > 0);
+export function scopesBehind(sources: SourcesByPool): Layer[] {
+  const read = (name: string, keys: readonly LayeredKey[]): Layer => ({
+    name,
+    sysctls: sysctlsOf(keys.filter(({ layer }) => layer === name)),
+  });
+  return [
+    read(globalLayer, [...sources.values()].flat()),
+    ...Array.from(sources, ([pool, keys]) => ({ ...read(poolLayer, keys), nodePools: [pool] })),
+  ].filter(({ sysctls }) => Object.keys(sysctls).length > 0);
 }
 
 /** What a ledger that has been lost must have held, as far as the sources show. Losing it must not remove tuning. */
-export function holdingsBehind(sources: Generated): Holdings {
-  const keys = [...sources].flatMap(([pool, some]) =>
-    some.map((key) => ({ ...key, pool, owner: fleetTuningOf(key.layer) })),
-  );
-  const byOwner = groupBy(
-    keys.filter(({ owner }) => owner !== undefined),
-    'owner',
-  );
-  return Object.fromEntries(
-    Object.entries(byOwner).map(([name, own]) => {
-      const pools = [...new Set(own.map(({ pool }) => pool))].toSorted();
-      return [
-        name,
-        {
-          uid: unknownUid,
-          stable: { sysctls: sysctlsOf(own), nodePools: pools.includes(allPools) ? undefined : pools },
-        },
-      ];
-    }),
-  );
-}
-
-/** Whether some pool would lose a key, or have one fall back on a weaker layer. */
-export function takesAway(before: Generated, after: Generated): boolean {
-  return [...before].some(([pool, keys]) => {
-    const kept = new Set((after.get(pool) ?? []).map(({ key, layer }) => `${layer} ${key}`));
-    return keys.some(({ key, layer }) => !kept.has(`${layer} ${key}`));
+export function holdingsBehind(sources: SourcesByPool): Holdings {
+  const keys = [...sources]
+    .flatMap(([pool, some]) => some.map((key) => ({ ...key, pool, owner: fleetTuningOf(key.layer) })))
+    .filter(({ owner }) => owner !== undefined);
+  return mapValues(groupBy(keys, 'owner'), (own) => {
+    const pools = [...new Set(own.map(({ pool }) => pool))].toSorted();
+    const nodePools = pools.includes(allPools) ? undefined : pools;
+    return { uid: unknownUid, stable: { sysctls: sysctlsOf(own), nodePools } };
   });
 }

@@ -2,7 +2,7 @@ import isEqual from 'lodash/isEqual.js';
 import { z } from 'zod';
 import { isError } from '../api/problem.js';
 import { problemSchema } from '../api/status.js';
-import { parseStored } from '../api/stored.js';
+import { isSameData, keepUnknownFields, parseStored, unknownFields } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
 import { fleetLayer, type Layer } from '../tuned/layers/stack.js';
 import { checkSysctls } from '../tuned/layers/sysctls.js';
@@ -45,8 +45,10 @@ export const ledgerSchema = z.object({
   problems: z.array(problemSchema).readonly(),
 });
 
+const storedHoldingsSchema = z.object({ holdings: z.record(z.string(), z.looseObject({})).default({}) });
+
 /** What one FleetTuning sets in one cluster. */
-export type Content = Readonly<z.infer<typeof contentSchema>>;
+export type LayerContent = Readonly<z.infer<typeof contentSchema>>;
 export type Trial = Readonly<z.infer<typeof trialSchema>>;
 export type Holding = Readonly<z.infer<typeof holdingSchema>>;
 export type Holdings = Readonly<Record<string, Holding>>;
@@ -61,19 +63,31 @@ export function parseLedger(text: string | undefined): Ledger | string {
   return contents.flatMap((content) => checkSysctls(content?.sysctls ?? {})).find(isError)?.message ?? ledger;
 }
 
-export function inForce(holding: Holding | undefined): Content | undefined {
+/** The text that replaces a readable ledger's, keeping its unknown fields. It is the same text if it means the same. */
+export function formatLedger(ledger: Ledger, storedText = '{}'): string {
+  const stored: unknown = JSON.parse(storedText);
+  // A holding that sets nothing may still record something for a newer release.
+  const emptied = Object.entries(storedHoldingsSchema.parse(stored).holdings)
+    .filter(([, holding]) => unknownFields(holdingSchema, holding).some(({ path }) => path.length === 1))
+    .map(([name, { uid }]) => [name, { uid }] as const);
+  const holdings = { ...Object.fromEntries(emptied), ...ledger.holdings };
+  const next = keepUnknownFields(ledgerSchema, stored, { ...ledger, holdings });
+  return isSameData(next, stored) ? storedText : `${JSON.stringify(next, undefined, 2)}\n`;
+}
+
+export function inForce(holding: Holding | undefined): LayerContent | undefined {
   return holding?.trial === undefined ? holding?.stable : holding.trial.content;
 }
 
 /** `pick` chooses between a holding's contents. */
-export function layersOf(holdings: Holdings, pick: (holding: Holding) => Content | undefined = inForce): Layer[] {
+export function layersOf(holdings: Holdings, pick: (holding: Holding) => LayerContent | undefined = inForce): Layer[] {
   return Object.entries(holdings).flatMap(([name, holding]) => layerOf(name, pick(holding)));
 }
 
-export function layerOf(name: string, content: Content | undefined): Layer[] {
+export function layerOf(name: string, content: LayerContent | undefined): Layer[] {
   return content === undefined ? [] : [{ name: fleetLayer(name), ...content }];
 }
 
-export function isSameContent(a: Content | undefined, b: Content | undefined): boolean {
+export function isSameContent(a: LayerContent | undefined, b: LayerContent | undefined): boolean {
   return isEqual([a?.sysctls, a?.nodePools?.toSorted()], [b?.sysctls, b?.nodePools?.toSorted()]);
 }

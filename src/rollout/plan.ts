@@ -1,96 +1,105 @@
-import { shortDigest } from '../api/digest.js';
 import { parseDuration } from '../api/duration.js';
-import type { FleetTuningSpec, LabelSelector, Revision, Wish } from '../api/fleet-tuning.js';
-import { meaningOf } from '../api/meaning.js';
-import { isError } from '../api/problem.js';
-import { type Selector, selects } from '../api/selector.js';
-import type { StringMap } from '../api/tuned.js';
-import type { Content } from './ledger.js';
-import { checkFleetSpec, type WaveSize, waveSizeOf } from './spec.js';
+import { type FleetTuningSpec, type Revision, specSchema } from '../api/fleet-tuning.js';
+import { allPools } from '../api/names.js';
+import { type Finding, isError } from '../api/problem.js';
+import { unknownFields } from '../api/stored.js';
+import { isLabelValue } from '../api/syntax.js';
+import { excerpt, quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
+import { checkSysctls } from '../tuned/layers/sysctls.js';
+import { revisionOf, specHash } from './revision.js';
+
+type WaveSize = { readonly count: number } | { readonly percent: number };
 
 /** A FleetTuning's spec, checked. */
-export interface Plan {
+export interface RolloutPlan extends Pick<FleetTuningSpec['rollout'], 'onFailure' | 'maxFailedClusters'> {
   readonly revision: Revision;
   readonly attempt: string;
   /** The last is always the whole fleet. */
   readonly waves: readonly WaveSize[];
   readonly soakMs: number;
   readonly timeoutMs: number;
-  readonly rollsBack: boolean;
-  readonly maxFailedClusters: number;
-  readonly isPaused: boolean;
-  /** From `validate`'s checks. */
+  readonly paused: boolean;
   readonly warnings: readonly string[];
 }
 
-export interface Labelled {
-  readonly labels: StringMap;
-  readonly namespaceLabels: StringMap;
+/** `path` is below `spec`. */
+type SpecFinding = Finding & { readonly path: readonly string[] };
+
+/** Returns the spec, or why this release does not understand all of it. Acting on a part could skip a safeguard. */
+export function readFleetSpec(raw: unknown): FleetTuningSpec | string {
+  const unknown = unknownFields(specSchema, raw).slice(0, 5);
+  const faults = unknown.map(({ path, known }) => {
+    const meant = nearest(path.at(-1) ?? '', known);
+    const fix = meant === undefined ? 'upgrade tunebridge, or remove it' : `did you mean "${meant}"?`;
+    return `spec.${excerpt(path.join('.'), 200)}: this release does not know this field; ${fix}`;
+  });
+  if (faults.length > 0) return faults.join('; ');
+  const { data, error } = specSchema.safeParse(raw);
+  const field = ['spec', ...(error?.issues[0]?.path ?? [])].join('.');
+  return data ?? `${field}: this release cannot read this value; install its own CRD, and apply the spec again`;
 }
 
 /** Returns the plan, or all that is wrong with the spec. */
-export function planOf({ paused, ...spec }: FleetTuningSpec): Plan | string[] {
-  const { rollout } = spec;
+export function planOf(spec: FleetTuningSpec | string): RolloutPlan | string {
+  if (typeof spec === 'string') return spec;
   const findings = checkFleetSpec(spec);
-  const waves = rollout.waves.map(waveSizeOf);
-  const [soakMs, timeoutMs] = [parseDuration(rollout.soak), parseDuration(rollout.timeout)];
   const faults = findings.filter(isError).map(({ message }) => message);
-  if (faults.length > 0 || soakMs === undefined || !timeoutMs) return faults;
+  if (faults.length > 0) return faults.join('; ');
 
-  const sizes = waves.filter((size) => size !== undefined);
-  const last = sizes.at(-1);
+  const { rollout, paused, resumeCount } = spec;
+  const revision = revisionOf(spec);
+  const waves = rollout.waves.flatMap((written) => waveSizeOf(written) ?? []);
   return {
-    revision: revisionOf(spec),
-    attempt: hashOf([revisionOf(spec).id, rollout, spec.resumeCount]),
-    waves: last !== undefined && 'percent' in last && last.percent === 100 ? sizes : [...sizes, { percent: 100 }],
-    soakMs,
-    timeoutMs,
-    rollsBack: rollout.onFailure === 'Rollback',
+    revision,
+    attempt: specHash([revision.id, rollout, resumeCount]),
+    waves: rollout.waves.at(-1) === '100%' ? waves : [...waves, { percent: 100 }],
+    soakMs: parseDuration(rollout.soak) ?? 0,
+    timeoutMs: parseDuration(rollout.timeout) ?? 0,
+    onFailure: rollout.onFailure,
     maxFailedClusters: rollout.maxFailedClusters,
-    isPaused: paused,
+    paused,
     warnings: findings.filter(({ severity }) => severity === 'warning').map(({ message }) => message),
   };
 }
 
-export function revisionOf({ clusterSelector, namespaceSelector, nodePools, sysctls }: Wish): Revision {
-  const wish = { clusterSelector, namespaceSelector, nodePools: nodePools?.toSorted(), sysctls };
-  return { id: hashOf(wish), ...wish };
+/** All that is wrong with a FleetTuning's spec, beyond its types. An error's message starts with its field. */
+export function checkFleetSpec({ rollout, sysctls, nodePools = [] }: FleetTuningSpec): SpecFinding[] {
+  const invalid = (field: string, fix: string): SpecFinding => ({
+    severity: 'error',
+    reason: 'InvalidFleetTuning',
+    message: `spec.${field}: ${fix}`,
+    path: field.split('.'),
+  });
+  return [
+    ...checkSysctls(sysctls).map(({ key, ...found }) => ({
+      ...found,
+      message: found.severity === 'error' ? `spec.sysctls: ${found.message}` : found.message,
+      path: key === undefined ? ['sysctls'] : ['sysctls', key],
+    })),
+    ...nodePools
+      .filter((pool) => pool === allPools || !isLabelValue(pool))
+      .map((pool) => invalid('nodePools', `${quote(pool)} cannot name a pool; for every pool, leave the field out`)),
+    ...(rollout.waves.every(waveSizeOf)
+      ? []
+      : [invalid('rollout.waves', 'write each as a number of clusters from 1, or as a share from 1% to 100%')]),
+    ...(parseDuration(rollout.soak) === undefined ? [invalid('rollout.soak', 'write a duration such as 10m')] : []),
+    ...(parseDuration(rollout.timeout) ? [] : [invalid('rollout.timeout', 'write a duration above zero, such as 15m')]),
+  ];
+}
+
+function waveSizeOf(written: number | string): WaveSize | undefined {
+  const [, digits, percent] = /^([1-9]\d{0,8})(%?)$/.exec(String(written)) ?? [];
+  if (digits === undefined) return undefined;
+  if (percent === '') return { count: Number(digits) };
+  return Number(digits) <= 100 ? { percent: Number(digits) } : undefined;
 }
 
 /** In clusters, and never smaller than the wave before. */
-export function waveSizes({ waves }: Pick<Plan, 'waves'>, total: number): number[] {
+export function waveSizes({ waves }: RolloutPlan, total: number): number[] {
   let size = 0;
   return waves.map((wave) => {
     size = Math.min(total, Math.max(size, 'count' in wave ? wave.count : Math.ceil((total * wave.percent) / 100)));
     return size;
   });
-}
-
-export function selectsCluster({ clusterSelector, namespaceSelector }: Wish, cluster: Labelled): boolean {
-  return (
-    selects(selectorOf(clusterSelector), cluster.labels) &&
-    selects(selectorOf(namespaceSelector), cluster.namespaceLabels)
-  );
-}
-
-/** What a revision sets in one cluster, if anything. */
-export function contentFor(wish: Wish, cluster: Labelled): Content | undefined {
-  const { sysctls, nodePools } = wish;
-  if (Object.keys(sysctls).length === 0 || !selectsCluster(wish, cluster)) return undefined;
-  return nodePools?.length ? { sysctls, nodePools } : { sysctls };
-}
-
-export function selectorOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): Selector {
-  return [
-    ...Object.entries(matchLabels).map(([key, value]) => ({ key, negated: false, values: [value] })),
-    ...matchExpressions.map(({ key, operator, values = [] }) => ({
-      key,
-      negated: operator === 'NotIn' || operator === 'DoesNotExist',
-      values: operator === 'In' || operator === 'NotIn' ? values : undefined,
-    })),
-  ];
-}
-
-function hashOf(value: unknown): string {
-  return shortDigest(JSON.stringify(meaningOf(value)), 10);
 }

@@ -1,163 +1,112 @@
 import countBy from 'lodash/countBy.js';
 import sortBy from 'lodash/sortBy.js';
 import { type Condition, keepingTimes } from '../api/conditions.js';
-import { type FleetTuningStatus, type Progress, type Summary, standings } from '../api/fleet-tuning.js';
+import { type FleetTuningStatus, type Progress, type RolloutSummary, targetStates } from '../api/fleet-tuning.js';
 import { conflictsOf } from './conflicts.js';
 import { inForce, isSameContent } from './ledger.js';
-import { isOnTrial, type Site } from './members.js';
-import { contentFor, type Plan, selectsCluster } from './plan.js';
-import type { Step } from './step.js';
-import type { Survey } from './survey.js';
-
-export interface StatusInput {
-  readonly name: string;
-  readonly generation: number;
-  readonly controller: string;
-  /** Or what is wrong with the spec. */
-  readonly plan: Plan | string[];
-  readonly sites: readonly Site[];
-  readonly step: Step;
-  readonly stored: FleetTuningStatus;
-  readonly now: Date;
-  /** Why some clusters are not among the sites. */
-  readonly caveat?: string;
-}
+import { contentFor, selectsCluster } from './revision.js';
+import type { RolloutInput, RolloutStep } from './step.js';
+import { isOnTrial, type RolloutCluster } from './targets.js';
+import type { WaveStatus } from './wave.js';
 
 /** How it stands, in kstatus's terms. */
-interface Headline {
-  readonly state: 'Ready' | 'Reconciling' | 'Stalled' | 'Paused';
-  readonly reason: string;
-  readonly message: string;
-}
+type Readiness = readonly [state: 'Ready' | 'Reconciling' | 'Stalled' | 'Paused', reason: string, message: string];
 
+const ownConditions = ['Ready', 'Reconciling', 'Stalled', 'Conflicted'];
 const maxNotable = 10;
 const maxMessageLength = 2000;
 
-/** Its size does not grow with the fleet, and the same facts always give the same status. */
-export function statusOf(input: StatusInput): FleetTuningStatus {
-  const { name, generation, controller, plan, sites, step, stored, now } = input;
-  const isSameAttempt = step.memory.progress?.attempt === stored.progress?.attempt;
-  const summary = step.survey === undefined ? (isSameAttempt ? stored.summary : undefined) : summaryOf(step.survey);
-  const conflicts = conflictsOf(name, sites);
-  const conflicted = { type: 'Conflicted', status: 'True', reason: 'KeySetTwice', message: conflicts.join('; ') };
-  const headline = headlineOf(input, summary);
-  const message = input.caveat === undefined ? headline.message : `${headline.message}; ${input.caveat}`;
-  const conditions = [...conditionsOf({ ...headline, message }), ...(conflicts.length > 0 ? [conflicted] : [])];
-  return {
-    ...step.memory,
-    controller,
-    summary,
-    selected: Array.isArray(plan) ? undefined : sites.filter((site) => selectsCluster(plan.revision, site)).length,
-    ...observed(conditions, generation, stored, now),
-  };
-}
-
-/** For a FleetTuning whose clusters cannot be told apart just now. Its progress stands. */
-export function blockedStatus(
-  stored: FleetTuningStatus,
-  generation: number,
-  message: string,
-  now: Date,
-): FleetTuningStatus {
-  return {
-    ...stored,
-    ...observed(conditionsOf({ state: 'Reconciling', reason: 'LabelsUnknown', message }), generation, stored, now),
-  };
-}
-
-function observed(
-  conditions: readonly Condition[],
-  observedGeneration: number,
-  stored: FleetTuningStatus,
-  now: Date,
-): FleetTuningStatus {
-  const timed = keepingTimes(conditions, stored.conditions ?? [], now);
-  return { observedGeneration, conditions: timed.map((condition) => ({ ...condition, observedGeneration })) };
-}
-
-/** `Reconciling` and `Stalled` are there only while they are true. */
-function conditionsOf({ state, reason, message: whole }: Headline): Condition[] {
-  const message = whole.slice(0, maxMessageLength);
-  const ready = { type: 'Ready', status: state === 'Ready' ? 'True' : 'False', reason, message };
-  return state === 'Reconciling' || state === 'Stalled'
-    ? [ready, { type: state, status: 'True', reason, message }]
-    : [ready];
-}
-
-function headlineOf({ plan, sites, step }: StatusInput, summary: Summary | undefined): Headline {
-  if (Array.isArray(plan)) return { state: 'Stalled', reason: 'InvalidSpec', message: plan.join('; ') };
-  const { progress } = step.memory;
-  const isCurrent = progress?.attempt === plan.attempt;
-  if (plan.isPaused && (!isCurrent || progress.phase === 'Progressing')) {
-    return { state: 'Paused', reason: 'Paused', message: 'it is paused; go on with "tunebridge rollout resume"' };
+/**
+ * The status after a step. Its size does not grow with the fleet, and the same facts always give the same status.
+ * With no step, the progress stands.
+ */
+export function rolloutStatusOf(input: RolloutInput, step: RolloutStep | undefined): FleetTuningStatus {
+  const { tuning, controller, plan, clusters, leftOut } = input;
+  const stored = tuning.status;
+  if (step === undefined) {
+    if (leftOut?.why === undefined) return stored;
+    return { ...stored, ...conditionsOf(input, ['Reconciling', 'LabelsUnknown', leftOut.why], []) };
   }
-  if (!isCurrent)
-    return { state: 'Reconciling', reason: 'RollingBack', message: 'it starts once the last revision is rolled back' };
+  const { lastGood, previous, progress, wave } = step;
+  const summary = wave ? summaryOf(wave) : progress?.attempt === stored.progress?.attempt ? stored.summary : undefined;
+  const [state, reason, message] = readinessOf(input, progress, summary);
+  const whole = leftOut?.why === undefined ? message : `${message}; ${leftOut.why}`;
+  return {
+    controller,
+    ...conditionsOf(input, [state, reason, whole], conflictsOf(tuning.name, clusters)),
+    lastGood,
+    previous,
+    progress,
+    summary,
+    selected:
+      typeof plan === 'string' ? undefined : clusters.filter((one) => selectsCluster(plan.revision, one)).length,
+  };
+}
 
+/** All but `Ready` are there only while they are true. Those of types that are not ours stay. */
+function conditionsOf(input: RolloutInput, [state, reason, whole]: Readiness, conflicts: string[]): FleetTuningStatus {
+  const { generation: observedGeneration, status } = input.tuning;
+  const message = whole.slice(0, maxMessageLength);
+  const own: Condition[] = [{ type: 'Ready', status: state === 'Ready' ? 'True' : 'False', reason, message }];
+  if (state === 'Reconciling' || state === 'Stalled') own.push({ type: state, status: 'True', reason, message });
+  if (conflicts.length > 0)
+    own.push({ type: 'Conflicted', status: 'True', reason: 'KeySetTwice', message: conflicts.join('; ') });
+  const before = status.conditions ?? [];
+  const timed = keepingTimes(own, before, new Date(input.nowMs)).map((one) => ({ ...one, observedGeneration }));
+  return { observedGeneration, conditions: [...timed, ...before.filter(({ type }) => !ownConditions.includes(type))] };
+}
+
+function readinessOf({ plan, clusters }: RolloutInput, progress?: Progress, summary?: RolloutSummary): Readiness {
+  if (typeof plan === 'string') return ['Stalled', 'InvalidSpec', plan];
+  const isCurrent = progress?.attempt === plan.attempt;
+  if (plan.paused && (!isCurrent || progress.phase === 'Progressing'))
+    return ['Paused', 'Paused', 'it is paused; go on with "tunebridge rollout resume"'];
+  if (!isCurrent) return ['Reconciling', 'RollingBack', 'it starts once the last revision is rolled back'];
+
+  const { phase, outcome, wave, soakingSince } = progress;
+  const { Passed = 0, Waiting = 0, Unproven = 0, PassedOver = 0 } = summary?.clusters ?? {};
+  const onTrial = clusters.filter(isOnTrial);
   const again = 'change the spec, or try again with "tunebridge rollout resume"';
-  const stalled = (what: string): Headline => ({
-    state: 'Stalled',
-    reason: progress.phase,
-    message: `${progress.outcome}; ${what}`,
-  });
-  switch (progress.phase) {
-    case 'Progressing':
-      return { state: 'Reconciling', ...progressOf(progress, summary) };
+  switch (phase) {
+    case 'Progressing': {
+      const silence = 'every cluster has this revision, and no node has reported it; check that the agents run';
+      const place = `wave ${wave}${summary === undefined ? '' : ` of ${summary.waves.length}`}`;
+      if (Passed + Waiting === 0 && Unproven > 0) return ['Reconciling', 'Unproven', silence];
+      if (soakingSince) return ['Reconciling', 'Soaking', `${place} has been healthy since ${soakingSince}`];
+      return ['Reconciling', 'Progressing', `${place}: ${Passed} passed, ${Waiting} waiting`];
+    }
     case 'RollingBack':
-      return stalled(['it is being rolled back', ...obstructed(sites.filter(isOnTrial), 'rolled back')].join('; '));
+      return ['Stalled', phase, `${outcome}; it is being rolled back${unwritable(onTrial, 'rolled back')}`];
     case 'RolledBack':
-      return stalled(`it is rolled back, so ${again}`);
+      return ['Stalled', phase, `${outcome}; it is rolled back, so ${again}`];
     case 'Halted':
-      return stalled(`the clusters that have it keep it, so undo it, ${again}`);
+      return ['Stalled', phase, `${outcome}; the clusters that have it keep it, so undo it, ${again}`];
     case 'Complete': {
-      const lagging = sites.filter((site) => !isSameContent(inForce(site.holding), contentFor(plan.revision, site)));
+      const lagging = clusters.filter((one) => !isSameContent(inForce(one.holding), contentFor(plan.revision, one)));
       // Whoever waits for Ready may delete the FleetTuning next, and a trial that it left would count as unproven.
-      if ([...lagging, ...sites.filter(isOnTrial)].some(({ obstacle }) => obstacle === undefined))
-        return {
-          state: 'Reconciling',
-          reason: 'Converging',
-          message: 'some clusters are being given the last good revision',
-        };
-      const warnings = plan.warnings.map((warning) => `warning: ${warning}`);
-      const notes = [progress.outcome, ...leftOut(summary), ...obstructed(lagging, 'given it'), ...warnings];
-      return { state: 'Ready', reason: 'RolledOut', message: notes.join('; ') };
+      if ([...lagging, ...onTrial].some(({ writeError }) => writeError === undefined))
+        return ['Reconciling', 'Converging', 'some clusters are being given the last good revision'];
+      const counts = `${PassedOver ? `; ${PassedOver} passed over` : ''}${Unproven ? `; ${Unproven} unproven` : ''}`;
+      const warnings = plan.warnings.map((warning) => `; warning: ${warning}`).join('');
+      return ['Ready', 'RolledOut', `${outcome}${counts}${unwritable(lagging, 'given it')}${warnings}`];
     }
   }
 }
 
-function progressOf({ wave, soakingSince }: Progress, summary: Summary | undefined): Omit<Headline, 'state'> {
-  const { Passed = 0, Waiting = 0, Unproven = 0 } = summary?.clusters ?? {};
-  if (Passed + Waiting === 0 && Unproven > 0) {
-    return {
-      reason: 'Unproven',
-      message: 'every cluster has this revision, and no node has reported it; check that the agents run',
-    };
-  }
-  const place = `wave ${wave}${summary === undefined ? '' : ` of ${summary.waves.length}`}`;
-  if (soakingSince !== undefined)
-    return { reason: 'Soaking', message: `${place} has been healthy since ${soakingSince}` };
-  return { reason: 'Progressing', message: `${place}: ${Passed} passed, ${Waiting} waiting` };
-}
-
-function leftOut(summary: Summary | undefined): string[] {
-  const { PassedOver, Unproven } = summary?.clusters ?? {};
-  return [...(PassedOver ? [`${PassedOver} passed over`] : []), ...(Unproven ? [`${Unproven} unproven`] : [])];
-}
-
 /** One tenant's full quota must not hold up the whole fleet, so it is only named. */
-function obstructed(sites: readonly Site[], what: string): string[] {
-  const stuck = sites.filter(({ obstacle }) => obstacle !== undefined);
+function unwritable(clusters: readonly RolloutCluster[], what: string): string {
+  const stuck = clusters.filter(({ writeError }) => writeError !== undefined);
   const [first] = sortBy(stuck, 'key');
-  return first === undefined ? [] : [`${stuck.length} cannot be ${what} (${first.key}: ${first.obstacle})`];
+  return first === undefined ? '' : `; ${stuck.length} cannot be ${what} (${first.key}: ${first.writeError})`;
 }
 
-function summaryOf({ sizes, entries }: Survey): Summary {
-  const notable = entries.filter(({ standing }) => standing !== 'Passed' && standing !== 'Pending');
+function summaryOf({ sizes, targets }: WaveStatus): RolloutSummary {
+  const notable = targets.filter(({ state }) => state !== 'Passed' && state !== 'Pending');
   return {
     waves: sizes,
-    clusters: countBy(entries, 'standing'),
-    notable: sortBy(notable, ({ standing }) => standings.indexOf(standing))
+    clusters: countBy(targets, 'state'),
+    notable: sortBy(notable, ({ state }) => targetStates.indexOf(state))
       .slice(0, maxNotable)
-      .map(({ member, standing, message }) => ({ cluster: member.key, standing, message: message.slice(0, 500) })),
+      .map(({ target, state, message }) => ({ cluster: target.key, standing: state, message: message.slice(0, 500) })),
   };
 }

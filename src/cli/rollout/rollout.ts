@@ -1,37 +1,44 @@
+import { type FleetTuningStatus, type RevisionSpec, statusSchema } from '../../api/fleet-tuning.js';
+import { unknownFields } from '../../api/stored.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
-import type { KubeClient } from '../../kube/client.js';
-import { unless } from '../../kube/errors.js';
-import { list } from '../../kube/list.js';
-import { UsageError } from '../../runtime/errors.js';
-import { nearest } from '../../text/nearest.js';
+import { planOf } from '../../rollout/plan.js';
+import { revisionOf } from '../../rollout/revision.js';
 import type { ManagementFlags } from '../common/flags.js';
 import { type ExitCode, exit, type Io } from '../common/io.js';
-import { retrying, withManagement } from '../common/management.js';
+import { replacing, retrying, withManagement } from '../common/management.js';
 import { say } from '../common/terminal.js';
 import { visible } from '../common/visible.js';
-import { steerings } from './steering.js';
-import { unreadable } from './view.js';
+import { findFleetTuning } from './status.js';
+import { unreadableStatus } from './view.js';
 
-export function steer(verb: keyof typeof steerings, name: string, flags: ManagementFlags, io: Io): Promise<ExitCode> {
+/** `patch` is a merge patch for the spec, so every field that it does not name stays. */
+interface SpecEdit {
+  readonly said: string;
+  readonly patch?: unknown;
+  readonly notes?: readonly string[];
+}
+
+/** Returns the edit, or why there can be none. */
+type Verb = (tuning: FleetTuningObject, status: FleetTuningStatus) => SpecEdit | string;
+
+export function steer(verb: keyof typeof verbs, name: string, flags: ManagementFlags, io: Io): Promise<ExitCode> {
   const title = `fleettuning.tunebridge.dev/${name}`;
-  const refuse = (why: string): ExitCode => {
-    say(io, 'error', `cannot ${verb} ${title}: ${why}`);
-    return exit.findings;
-  };
   return withManagement(flags, io, ({ client }) => {
-    let first: FleetTuningObject | undefined;
+    let firstGeneration: number | undefined;
     return retrying(async () => {
-      const tuning = await find(client, name, io);
+      const tuning = await findFleetTuning(client, name, io);
       if (tuning === undefined) return exit.findings;
-      first ??= tuning;
-      const { spec, status, resourceVersion, generation } = tuning;
-      if (spec === undefined || status === undefined) return refuse(unreadable);
+      const { status, resourceVersion, generation } = tuning;
+      firstGeneration ??= generation;
+      let edit = status === undefined ? unreadableStatus : verbs[verb](tuning, status);
       // A new status is no reason to stop, but a second undo on top of someone's edit would take back the wrong thing.
-      if (verb === 'undo' && generation !== first.generation)
-        return refuse('someone has just changed its spec; look at it, and try again');
-      const steering = steerings[verb](spec, status);
-      if ('refusal' in steering) return refuse(steering.refusal);
-      const { said, patch, notes = [] } = steering;
+      if (verb === 'undo' && generation !== firstGeneration)
+        edit = 'someone has just changed its spec; look at it, and try again';
+      if (typeof edit === 'string') {
+        say(io, 'error', `cannot ${verb} ${title}: ${visible(edit)}`);
+        return exit.findings;
+      }
+      const { said, patch, notes = [] } = edit;
       if (patch !== undefined) await client.patch(fleetTunings, tuning, { metadata: { resourceVersion }, spec: patch });
       io.stdout.write(`${title} ${said}\n`);
       for (const note of notes) io.stderr.write(`${visible(note)}\n`);
@@ -40,21 +47,50 @@ export function steer(verb: keyof typeof steerings, name: string, flags: Managem
   });
 }
 
-export async function allFleetTunings(client: KubeClient): Promise<readonly FleetTuningObject[]> {
-  const listing = await retrying(() => unless('not-found', list(client, fleetTunings)));
-  if (listing !== undefined) return listing.items;
-  throw new UsageError(`${client.server} has no FleetTuning CRD; apply deploy/crds/fleettunings.yaml there`);
-}
+const pause: Verb = ({ paused }) => (paused ? { said: 'already paused' } : { said: 'paused', patch: { paused: true } });
 
-/** Tells the user if there is none of that name. */
-export async function find(client: KubeClient, name: string, io: Io): Promise<FleetTuningObject | undefined> {
-  const tuning = await retrying(() => unless('not-found', client.get(fleetTunings, name)));
-  if (tuning !== undefined) return tuning;
-  const meant = nearest(
-    name,
-    (await allFleetTunings(client)).map((one) => one.name),
+const resume: Verb = ({ spec, paused }, { progress }) => {
+  const unpause = { said: 'resumed', patch: { paused: false } };
+  if (typeof spec === 'string') return paused ? unpause : spec;
+  const plan = planOf(spec);
+  // Once the count is raised the failure is another attempt's, so a second resume changes nothing.
+  const isCurrent = typeof plan !== 'string' && progress?.attempt === plan.attempt;
+  if (isCurrent && ['RollingBack', 'RolledBack', 'Halted'].includes(progress.phase)) {
+    const patch = { paused: false, resumeCount: spec.resumeCount + 1 };
+    return { said: 'resumed', patch, notes: ['Its rollout had failed, so the same revision is tried again.'] };
+  }
+  return paused ? unpause : { said: 'already resumed' };
+};
+
+const undo: Verb = ({ spec, rawStatus }, status) => {
+  if (typeof spec === 'string') return spec;
+  if (spec.paused) return 'it is paused; run "tunebridge rollout resume" first, and try again';
+  const backTo = (revision: RevisionSpec, note: string): SpecEdit => ({
+    said: 'rolled back',
+    patch: replacing(revisionSpecOf(spec), revisionSpecOf(revision)),
+    notes: [note, 'If GitOps keeps this FleetTuning, it will put the spec back: revert the change there too.'],
+  });
+  const which = revisionOf(spec).id === status.lastGood?.id ? 'previous' : 'lastGood';
+  const revision = status[which];
+  if (revision !== undefined) {
+    // An unknown field is part of the revision if the id cannot be had without it.
+    const unknown = unknownFields(statusSchema, rawStatus).find(({ path }) => path[0] === which);
+    if (unknown === undefined || revisionOf(revision).id === revision.id)
+      return backTo(revision, `Its spec is now revision ${revision.id}.`);
+    return `this release does not know status.${unknown.path.join('.')}, so it cannot restore that revision; upgrade tunebridge`;
+  }
+  const pairs = Object.entries(spec.sysctls).map(([key, value]) => `${key}=${value}`);
+  if (pairs.length === 0) return 'it has no earlier revision, and sets no sysctls; there is nothing to undo';
+  if (status.lastGood !== undefined || status.progress === undefined)
+    return 'it has no earlier revision; to remove its keys in waves, edit it to have no spec.sysctls';
+  return backTo(
+    { ...spec, sysctls: {} },
+    `No revision ever passed, so it now sets nothing. It had ${pairs.join(', ')}`,
   );
-  const fix = meant === undefined ? 'run "tunebridge rollout status" for the list' : `did you mean "${meant}"?`;
-  say(io, 'error', `there is no FleetTuning named "${name}"; ${fix}`);
-  return undefined;
+};
+
+const verbs = { pause, resume, undo };
+
+function revisionSpecOf({ sysctls, clusterSelector, namespaceSelector, nodePools }: RevisionSpec): RevisionSpec {
+  return { sysctls, clusterSelector, namespaceSelector, nodePools };
 }

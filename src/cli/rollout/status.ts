@@ -1,16 +1,19 @@
 import { formatDuration } from '../../api/duration.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import type { KubeClient } from '../../kube/client.js';
+import { unless } from '../../kube/errors.js';
 import { InformerGroup } from '../../kube/informer-group.js';
+import { list } from '../../kube/list.js';
 import { systemClock as clock, sleep } from '../../runtime/clock.js';
+import { UsageError } from '../../runtime/errors.js';
 import { createLogger } from '../../runtime/logger.js';
+import { nearest } from '../../text/nearest.js';
 import { type ExitCode, exit, type Io } from '../common/io.js';
-import { withManagement } from '../common/management.js';
+import { retrying, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
 import { painterFor, say } from '../common/terminal.js';
 import type { RolloutStatusFlags } from './command.js';
-import { allFleetTunings, find } from './rollout.js';
-import { hasEnded, type Rollout, rolloutOf, rolloutsView, rolloutView } from './view.js';
+import { hasEnded, type RolloutReport, rolloutReportOf, rolloutsView, rolloutView } from './view.js';
 
 const redrawMs = 250;
 
@@ -19,16 +22,16 @@ export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlag
   const paint = painterFor(io.stdout, io.env);
   return withManagement(flags, io, async ({ client }) => {
     if (name === undefined) {
-      const rollouts = (await allFleetTunings(client)).map(rolloutOf);
+      const rollouts = (await allFleetTunings(client)).map(rolloutReportOf);
       io.stdout.write(output ? formatData({ rollouts }, output) : rolloutsView(rollouts, paint));
       return rollouts.some(hasFailed) ? exit.findings : exit.fine;
     }
-    const tuning = await find(client, name, io);
+    const tuning = await findFleetTuning(client, name, io);
     if (tuning === undefined) return exit.findings;
 
     const redraws = io.stdout.isTTY && flags.watch;
     let shown: string | undefined;
-    const show = (rollout: Rollout): void => {
+    const show = (rollout: RolloutReport): void => {
       const view = rolloutView(rollout, clock.date(), paint);
       // The soak's time moves on a terminal. In a pipe it would make every second a change.
       const content = redraws ? view : JSON.stringify(rollout);
@@ -36,7 +39,7 @@ export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlag
       io.stdout.write((shown === undefined ? '' : redraws ? '\x1b[H\x1b[2J' : '\n') + view);
       shown = content;
     };
-    const first = rolloutOf(tuning);
+    const first = rolloutReportOf(tuning);
     show(first);
     const { last, fault } =
       flags.watch && !hasEnded(first) ? await follow(client, tuning, flags, show) : { last: first, fault: undefined };
@@ -46,7 +49,28 @@ export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlag
   });
 }
 
-function hasFailed({ state, reason }: Rollout): boolean {
+/** Tells the user if there is none of that name. */
+export async function findFleetTuning(
+  client: KubeClient,
+  name: string,
+  io: Io,
+): Promise<FleetTuningObject | undefined> {
+  const tuning = await retrying(() => unless('not-found', client.get(fleetTunings, name)));
+  if (tuning !== undefined) return tuning;
+  const names = (await allFleetTunings(client)).map((one) => one.name);
+  const meant = nearest(name, names);
+  const fix = meant === undefined ? 'run "tunebridge rollout status" for the list' : `did you mean "${meant}"?`;
+  say(io, 'error', `there is no FleetTuning named "${name}"; ${fix}`);
+  return undefined;
+}
+
+async function allFleetTunings(client: KubeClient): Promise<readonly FleetTuningObject[]> {
+  const listing = await retrying(() => unless('not-found', list(client, fleetTunings)));
+  if (listing !== undefined) return listing.items;
+  throw new UsageError(`${client.server} has no FleetTuning CRD; apply deploy/crds/fleettunings.yaml there`);
+}
+
+function hasFailed({ state, reason }: RolloutReport): boolean {
   return state === 'Stalled' || reason === 'Unreadable';
 }
 
@@ -55,8 +79,8 @@ async function follow(
   client: KubeClient,
   tuning: FleetTuningObject,
   { timeout, logLevel = 'error' }: RolloutStatusFlags,
-  show: (rollout: Rollout) => void,
-): Promise<{ last: Rollout; fault?: string }> {
+  show: (rollout: RolloutReport) => void,
+): Promise<{ last: RolloutReport; fault?: string }> {
   const { name, uid } = tuning;
   const caches = new InformerGroup(client, clock, createLogger(logLevel));
   const informer = caches.add({
@@ -68,12 +92,12 @@ async function follow(
   await caches.fill();
   caches.start(watching.signal);
   try {
-    for (let last = rolloutOf(tuning); ; ) {
+    for (let last = rolloutReportOf(tuning); ; ) {
       const { health, store } = informer;
       const current = store.get(name);
       if (current?.uid !== uid || (health.phase === 'failed' && health.error.kind === 'not-found'))
         return { last, fault: `the FleetTuning ${name} was deleted; the clusters keep the keys that they have` };
-      last = rolloutOf(current);
+      last = rolloutReportOf(current);
       show(last);
       if (hasEnded(last)) return { last };
       if (clock.elapsedMs() >= deadlineMs)

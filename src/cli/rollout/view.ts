@@ -1,25 +1,24 @@
-import type { Condition } from '../../api/conditions.js';
-import { formatDuration, parseDuration } from '../../api/duration.js';
-import { type Progress, type Summary, standings } from '../../api/fleet-tuning.js';
+import { formatDuration } from '../../api/duration.js';
+import { conditionOf, type Progress, type RolloutSummary, targetStates } from '../../api/fleet-tuning.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { planOf } from '../../rollout/plan.js';
 import { type Cell, type Colour, type Paint, table } from '../common/terminal.js';
 import { visible } from '../common/visible.js';
 
 /** How a rollout stands. It holds nothing from a status that is about an older spec. This is what `-o json` prints. */
-export interface Rollout {
+export interface RolloutReport {
   readonly name: string;
   readonly state: 'Ready' | 'Reconciling' | 'Paused' | 'Stalled' | 'Unknown';
   readonly reason: string;
   readonly message: string;
   readonly progress?: Progress;
-  readonly summary?: Summary;
+  readonly summary?: RolloutSummary;
   readonly soakEndsAt?: string;
   readonly conflicts?: string;
 }
 
-export const unreadable = "this release cannot read it; use the controller's release of tunebridge";
-const colours: Readonly<Record<Rollout['state'], Colour>> = {
+export const unreadableStatus = "this release cannot read it; use the controller's release of tunebridge";
+const colours: Readonly<Record<RolloutReport['state'], Colour>> = {
   Ready: 'green',
   Reconciling: 'yellow',
   Paused: 'yellow',
@@ -27,44 +26,41 @@ const colours: Readonly<Record<Rollout['state'], Colour>> = {
   Unknown: 'red',
 };
 
-export function rolloutOf({ name, generation, spec, status }: FleetTuningObject): Rollout {
-  if (status === undefined) return { name, state: 'Unknown', reason: 'Unreadable', message: unreadable };
-  const condition = (type: string): Condition | undefined => status.conditions?.find((one) => one.type === type);
-  const ready = condition('Ready');
-  if (status.observedGeneration !== generation || ready === undefined) {
-    const message = `no controller has seen generation ${generation} yet; if this lasts, check that one runs and covers its clusters`;
-    return { name, state: 'Unknown', reason: 'Unobserved', message };
+export function rolloutReportOf({ name, generation, spec, status }: FleetTuningObject): RolloutReport {
+  const unknown = (reason: string, message: string): RolloutReport => ({ name, state: 'Unknown', reason, message });
+  if (status === undefined) return unknown('Unreadable', unreadableStatus);
+  const ready = status.observedGeneration === generation ? conditionOf(status, 'Ready') : undefined;
+  // A controller of another release may have understood the spec, or have ignored a part of it.
+  if (typeof spec === 'string' && ready?.reason !== 'InvalidSpec') return unknown('Unreadable', spec);
+  if (ready === undefined) {
+    const fix = 'if this lasts, check that one runs and covers its clusters';
+    return unknown('Unobserved', `no controller has seen generation ${generation} yet; ${fix}`);
   }
   const { reason = '', message = '' } = ready;
-  const unready = condition('Stalled')?.status === 'True' ? 'Stalled' : reason === 'Paused' ? 'Paused' : 'Reconciling';
+  const isStalled = conditionOf(status, 'Stalled')?.status === 'True';
+  const state =
+    ready.status === 'True' ? 'Ready' : isStalled ? 'Stalled' : reason === 'Paused' ? 'Paused' : 'Reconciling';
+  const conflicts = conditionOf(status, 'Conflicted')?.message;
+  const { progress, summary } = status;
+  const plan = planOf(spec);
   // While the spec is paused or invalid, the progress can be an earlier attempt's.
-  const plan = spec && planOf(spec);
-  const isCurrent = plan !== undefined && !Array.isArray(plan) && plan.attempt === status.progress?.attempt;
-  const { progress, summary } = isCurrent ? status : {};
-  const soakMs = parseDuration(spec?.rollout.soak ?? '') ?? 0;
-  return {
-    name,
-    state: ready.status === 'True' ? 'Ready' : unready,
-    reason,
-    message,
-    progress,
-    summary,
-    soakEndsAt: progress?.soakingSince && new Date(Date.parse(progress.soakingSince) + soakMs).toISOString(),
-    conflicts: condition('Conflicted')?.message,
-  };
+  if (typeof plan === 'string' || plan.attempt !== progress?.attempt)
+    return { name, state, reason, message, conflicts };
+  const soakEndsAt = progress.soakingSince && new Date(Date.parse(progress.soakingSince) + plan.soakMs).toISOString();
+  return { name, state, reason, message, progress, summary, soakEndsAt, conflicts };
 }
 
 /** A failure is not over until its rollback is. */
-export function hasEnded({ state, reason }: Rollout): boolean {
+export function hasEnded({ state, reason }: RolloutReport): boolean {
   return state === 'Ready' || reason === 'Unreadable' || (state === 'Stalled' && reason !== 'RollingBack');
 }
 
-export function rolloutView(rollout: Rollout, now: Date, paint: Paint): string {
+export function rolloutView(rollout: RolloutReport, now: Date, paint: Paint): string {
   const { name, state, message, progress, summary, conflicts } = rollout;
   const parts = [`fleettuning/${name}: ${paint(colours[state], state)}: ${visible(message)}\n`];
   if (progress !== undefined && summary !== undefined) {
     const waves = summary.waves.map((size, at) => [`${at + 1}`, `${size}`, waveCell(at + 1, progress, rollout, now)]);
-    const counts = standings.flatMap((one) => (summary.clusters[one] ? `${summary.clusters[one]} ${one}` : []));
+    const counts = targetStates.flatMap((one) => (summary.clusters[one] ? `${summary.clusters[one]} ${one}` : []));
     const notable = summary.notable.map(({ cluster, standing, message: why }) =>
       [cluster, standing, message.includes(`${cluster}: ${why}`) ? 'as above' : why].map(visible),
     );
@@ -76,7 +72,7 @@ export function rolloutView(rollout: Rollout, now: Date, paint: Paint): string {
   return parts.join('\n');
 }
 
-function waveCell(wave: number, progress: Progress, { state, soakEndsAt }: Rollout, now: Date): Cell {
+function waveCell(wave: number, progress: Progress, { state, soakEndsAt }: RolloutReport, now: Date): Cell {
   if (progress.phase === 'Complete' || wave < progress.wave) return { text: 'passed', colour: 'green' };
   if (wave > progress.wave) return state === 'Stalled' ? 'not started' : 'pending';
   if (progress.phase !== 'Progressing') return { text: 'failed', colour: 'red' };
@@ -86,7 +82,7 @@ function waveCell(wave: number, progress: Progress, { state, soakEndsAt }: Rollo
   return { text: late ?? `soaking, ${formatDuration(Math.max(0, leftMs))} left`, colour: 'yellow' };
 }
 
-export function rolloutsView(rollouts: readonly Rollout[], paint: Paint): string {
+export function rolloutsView(rollouts: readonly RolloutReport[], paint: Paint): string {
   if (rollouts.length === 0) return 'There are no FleetTunings.\n';
   const rows = rollouts.map(({ name, state, message, progress, summary }) => [
     name,
@@ -98,6 +94,6 @@ export function rolloutsView(rollouts: readonly Rollout[], paint: Paint): string
 }
 
 /** In a small fleet the later waves may be empty, and a rollout ends without entering them. */
-function wavesOf({ phase, wave }: Progress, { waves }: Summary): string {
+function wavesOf({ phase, wave }: Progress, { waves }: RolloutSummary): string {
   return `${phase === 'Complete' ? waves.length : wave}/${waves.length}`;
 }

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import type { Problem } from '../../api/problem.js';
 import {
   type FleetTuningObject,
@@ -10,26 +11,46 @@ import {
   type ScopeObject,
   scopeObjectsIn,
 } from '../../fleet/layer-objects.js';
+import type { KubeClient } from '../../kube/client.js';
+import type { EventRecorder, ObjectReference } from '../../kube/events.js';
 import type { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import { OptionalWatch } from '../../kube/optional.js';
-import { keyOf } from '../../kube/resource.js';
+import { keyOf, type Versioned } from '../../kube/resource.js';
 import { generate } from '../../rollout/generate.js';
 import { layersOf } from '../../rollout/ledger.js';
+import type { Clock } from '../../runtime/clock.js';
+import type { QueueObserver } from '../../runtime/keyed-queue.js';
+import type { Logger } from '../../runtime/logger.js';
 import { MultiMap } from '../../runtime/multi-map.js';
 import { type Scopes, scopesIn } from '../../scopes/namespace.js';
 import { layerOfScope } from '../../scopes/scope.js';
-import type { Context } from '../context.js';
 
-export type LayerEvent =
-  | { readonly kind: 'scope'; readonly namespace: string }
-  /** A cluster's ledger or generated sources, by the cluster's key. */
+export interface LayersContext {
+  readonly management: KubeClient;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly events?: EventRecorder;
+  readonly telemetry?: { readonly queue: QueueObserver };
+}
+
+type ClusterName = Pick<Versioned, 'namespace' | 'name'>;
+
+interface LayerEvents {
+  scope: [namespace: string];
+  /** A cluster's ledger or generated sources have changed. */
+  generated: [clusterKey: string];
+  fleetTuning: [before: FleetTuningObject | undefined, after: FleetTuningObject | undefined];
+  health: [];
+}
+
+type LayerEvent =
   | { readonly kind: 'generated'; readonly key: string }
   | { readonly kind: 'fleetTuning'; readonly before?: FleetTuningObject; readonly after?: FleetTuningObject }
   | { readonly kind: 'health' };
 
 /** The scopes, the FleetTunings and what was generated from them. Every shard has these, and one shard acts on them. */
-export class LayerCaches {
+export class LayerCaches extends EventEmitter<LayerEvents> {
   readonly fleetTunings: OptionalWatch<FleetTuningObject>;
   readonly generated: Informer<GeneratedObject>;
   readonly #scopes: Informer<ScopeObject>;
@@ -37,9 +58,9 @@ export class LayerCaches {
   readonly #scopesByNamespace = new MultiMap<string, ScopeObject>();
   readonly #read = new Map<string, Scopes>();
   readonly #byCluster = new MultiMap<string, GeneratedObject>();
-  readonly #listeners = new Set<(event: LayerEvent) => void>();
 
-  constructor({ management: client, clock, logger }: Context, caches: InformerGroup, namespace: string | undefined) {
+  constructor({ management, clock, logger }: LayersContext, caches: InformerGroup, namespace: string | undefined) {
+    super();
     this.#caches = caches;
     this.#scopes = caches.add({
       collection: scopeObjectsIn(namespace),
@@ -48,7 +69,7 @@ export class LayerCaches {
         if (before !== undefined) this.#scopesByNamespace.delete(changed, before);
         if (after !== undefined) this.#scopesByNamespace.add(changed, after);
         this.#read.delete(changed);
-        this.#tell({ kind: 'scope', namespace: changed });
+        this.emit('scope', changed);
       },
     });
     this.generated = caches.add({
@@ -56,25 +77,24 @@ export class LayerCaches {
       onChange: (before, after) => {
         if (before !== undefined) this.#byCluster.delete(clusterKeyOf(before), before);
         if (after !== undefined) this.#byCluster.add(clusterKeyOf(after), after);
-        for (const one of [before, after])
-          if (one !== undefined) this.#tell({ kind: 'generated', key: clusterKeyOf(one) });
+        for (const one of [before, after]) if (one !== undefined) this.emit('generated', clusterKeyOf(one));
       },
     });
     this.fleetTunings = new OptionalWatch({
-      client,
+      client: management,
       clock,
       collection: fleetTunings,
-      onChange: (before, after) => this.#tell({ kind: 'fleetTuning', before, after }),
+      onChange: (before, after) => this.emit('fleetTuning', before, after),
       onHealth: () => {
         const { failure } = this.fleetTunings;
         // A controller for one namespace is not expected to have this permission.
         const level = namespace !== undefined && failure?.kind === 'forbidden' ? 'debug' : 'warn';
         if (failure !== undefined)
           logger[level](`no FleetTuning is rolled out while they cannot be watched: ${failure.message}`);
-        this.#tell({ kind: 'health' });
+        this.emit('health');
       },
     });
-    caches.onHealth(() => this.#tell({ kind: 'health' }));
+    caches.onHealth(() => this.emit('health'));
   }
 
   /** Whether the registrations, statuses, scopes and generated objects can be acted on. */
@@ -83,10 +103,14 @@ export class LayerCaches {
     return isFresh && this.#caches.isFilled && this.#caches.isHealthy;
   }
 
-  /** Returns what ends the calls. */
-  listen(listener: (event: LayerEvent) => void): () => void {
-    this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
+  listen(listener: (event: LayerEvent) => void): void {
+    this.on('generated', (key) => listener({ kind: 'generated', key }));
+    this.on('fleetTuning', (before, after) => listener({ kind: 'fleetTuning', before, after }));
+    this.on('health', () => listener({ kind: 'health' }));
+  }
+
+  tunings(): FleetTuningObject[] {
+    return [...this.fleetTunings.store.values()];
   }
 
   scopeObjectsIn(namespace: string): ScopeObject[] {
@@ -108,13 +132,13 @@ export class LayerCaches {
     return this.objectsOf(clusterKey).filter((object) => object.kind === 'source');
   }
 
-  ledgerOf({ namespace, name }: { readonly namespace: string; readonly name: string }): LedgerObject | undefined {
+  ledgerOf({ namespace, name }: ClusterName): LedgerObject | undefined {
     const object = this.generated.store.get(keyOf({ namespace, name: ledgerNameFor(name) }));
     return object?.kind === 'ledger' ? object : undefined;
   }
 
   /** Whether the cluster's ledger or scopes call for a source for this pool. An unreadable ledger may. */
-  callsFor(cluster: { readonly namespace: string; readonly name: string }, pool: string): boolean {
+  callsFor(cluster: ClusterName, pool: string): boolean {
     const ledger = this.ledgerOf(cluster)?.ledger;
     if (typeof ledger === 'string') return true;
     const { scopes = [] } = this.scopesIn(cluster.namespace);
@@ -122,17 +146,17 @@ export class LayerCaches {
   }
 
   /** What the generator has to say in a cluster's status. */
-  problemsOf(cluster: { readonly namespace: string; readonly name: string }): readonly Problem[] {
+  problemsOf(cluster: ClusterName): readonly Problem[] {
     const object = this.ledgerOf(cluster);
     if (object === undefined) return [];
     if (typeof object.ledger !== 'string') return object.ledger.problems;
     const message = `the cluster's layers stay as they are, because ${object.ledger}; unless a newer release wrote it, delete it and it is made again`;
     return [{ severity: 'error', reason: 'InvalidLedger', source: keyOf(object), message }];
   }
+}
 
-  #tell(event: LayerEvent): void {
-    for (const listener of this.#listeners) listener(event);
-  }
+export function configMapReference({ namespace, name, uid, resourceVersion }: Versioned): ObjectReference {
+  return { apiVersion: 'v1', kind: 'ConfigMap', namespace, name, uid, resourceVersion };
 }
 
 export function clusterKeyOf({ namespace, cluster }: GeneratedObject): string {

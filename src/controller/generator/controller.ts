@@ -1,6 +1,5 @@
 import type { Problem } from '../../api/problem.js';
 import { isSameData } from '../../api/stored.js';
-import type { Roster } from '../../fleet/cluster.js';
 import { Directory } from '../../fleet/directory.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { asApiError } from '../../kube/errors.js';
@@ -9,21 +8,11 @@ import { keyOf } from '../../kube/resource.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { announce } from '../announce.js';
-import type { Context } from '../context.js';
-import type { StatusRecords } from '../status/records.js';
-import { clusterKeyOf, type LayerCaches, type LayerEvent } from './caches.js';
+import { clusterKeyOf, configMapReference } from './caches.js';
 import { Generator } from './generator.js';
-import { Inputs } from './inputs.js';
-import { Rollouts } from './rollouts.js';
+import { type Grants, RolloutDriver, type RolloutDriverOptions } from './rollouts.js';
 
-export interface LayersControllerOptions {
-  readonly context: Context;
-  readonly roster: Roster;
-  readonly layers: LayerCaches;
-  readonly records: StatusRecords;
-  /** This controller's name in FleetTunings and in what it generates. Shards share it. */
-  readonly name: string;
-  readonly shardName: string;
+export interface LayersControllerOptions extends Omit<RolloutDriverOptions, 'directory' | 'writeErrors'> {
   /** Ends the watches that it starts. */
   readonly signal: AbortSignal;
 }
@@ -33,69 +22,59 @@ const batchMs = 500;
 /** A conflict passes once the cache has caught up, so only a run of them is reported. */
 const conflictsExcused = 5;
 
-/** While it is started, generates every cluster's layers and drives every rollout. Only one process of a fleet may start it. */
+/**
+ * While it is started, generates every cluster's layers and drives every rollout. Only one process of a fleet may start
+ * it. The two halves never call each other: it carries grants from the rollouts to the generator, and write errors back.
+ */
 export class LayersController implements Service {
   readonly #options: LayersControllerOptions;
   readonly #generator: Generator;
-  readonly #rollouts: Rollouts;
+  readonly #driver: RolloutDriver;
   readonly #scopeProblems = new Map<string, readonly Problem[]>();
-  /** By cluster, why its layers cannot be written. */
-  readonly #failures = new Map<string, string>();
+  readonly #writeErrors = new Map<string, string>();
   #queues: { readonly clusters: KeyedQueue; readonly rollouts: KeyedQueue } | undefined;
-  #awakeSinceMs = 0;
+  /** Replaced after a start or an outage: nothing that was decided before is acted on, and no silence so far counts. */
+  #awake = { sinceMs: 0, grants: new Map<string, Grants>() };
   #cancelBatch: Cancel | undefined;
 
   constructor(options: LayersControllerOptions) {
-    const { context, roster, layers: caches, records, signal } = options;
+    const { context, roster, layers, records, signal } = options;
+    const onChange = (key?: string): void => (key === undefined ? this.#enqueueAll() : this.#enqueue(key));
+    const directory = new Directory({ client: context.management, clock: context.clock, roster, signal, onChange });
     this.#options = options;
-    const onChange = (key?: string): void => (key === undefined ? this.#touchAll() : this.#touch(key));
-    const inputs = new Inputs(
-      caches,
-      new Directory({ client: context.management, clock: context.clock, roster, signal, onChange }),
-    );
-    this.#rollouts = new Rollouts({
-      ...options,
-      caches,
-      inputs,
-      awakeSinceMs: () => this.#awakeSinceMs,
-      failureOf: (key) => this.#failures.get(key),
-      onGrant: (key) => this.#queues?.clusters.add(key),
+    this.#generator = new Generator({ ...options, directory });
+    this.#driver = new RolloutDriver({ ...options, directory, writeErrors: this.#writeErrors });
+
+    roster.onChange((namespace, name) => this.#enqueue(keyOf({ namespace, name })));
+    roster.onRelabel((key) => this.#enqueue(key));
+    layers.on('health', () => this.#wake());
+    layers.on('generated', (key) => this.#enqueue(key));
+    layers.on('scope', (namespace) => {
+      for (const name of roster.namesIn(namespace)) this.#enqueue(keyOf({ namespace, name }));
+      this.#announceScopes(namespace);
     });
-    this.#generator = new Generator({
-      ...options,
-      caches,
-      inputs,
-      grantFor: (tuning, key) => this.#rollouts.grantFor(tuning, key),
+    layers.on('fleetTuning', (before, after) => {
+      const name = (after ?? before)?.name ?? '';
+      if (after?.generation !== before?.generation) this.#queues?.rollouts.add(name);
+      if (isSameData(decisionsOf(before), decisionsOf(after))) this.#stepSoon();
+      else this.#enqueueAll();
     });
-    roster.onChange((namespace, name) => this.#touch(keyOf({ namespace, name })));
-    roster.onRelabel((key) => this.#touch(key));
-    caches.listen((event) => this.#hear(event));
     records.onChange(() => {
-      if ([...caches.fleetTunings.store.values()].some(({ status }) => status?.progress?.phase === 'Progressing'))
-        this.#stepSoon();
+      if (layers.tunings().some(({ status }) => status?.progress?.phase === 'Progressing')) this.#stepSoon();
     });
   }
 
   start(): void {
     const { logger } = this.#options.context;
-    const generate = async (key: string): Promise<Result> => {
-      const result = await this.#generator.reconcile(key);
-      if (this.#failures.delete(key)) this.#stepSoon();
-      return result;
-    };
-    this.#queues = {
-      clusters: this.#queueOf(8, generate, (cluster, why) => {
-        logger.error({ cluster }, `cannot write the cluster's layers, and will keep trying: ${why}`);
-        this.#failures.set(cluster, `its layers cannot be written: ${why}`);
-        this.#stepSoon();
-      }),
-      rollouts: this.#queueOf(
-        2,
-        (name) => this.#rollouts.reconcile(name),
-        (fleetTuning, why) =>
-          logger.error({ fleetTuning }, `cannot store the rollout's progress, and will keep trying: ${why}`),
-      ),
-    };
+    const clusters = this.#newQueue(8, this.#generate, (cluster, why) => {
+      logger.error({ cluster }, `cannot write the cluster's layers, and will keep trying: ${why}`);
+      this.#writeErrors.set(cluster, `its layers cannot be written: ${why}`);
+      this.#stepSoon();
+    });
+    const rollouts = this.#newQueue(2, this.#step, (fleetTuning, why) => {
+      logger.error({ fleetTuning }, `cannot store the rollout's progress, and will keep trying: ${why}`);
+    });
+    this.#queues = { clusters, rollouts };
     this.#wake();
   }
 
@@ -111,66 +90,47 @@ export class LayersController implements Service {
     void this.drain();
   }
 
-  #hear(event: LayerEvent): void {
-    if (this.#queues === undefined) return;
-    switch (event.kind) {
-      case 'health':
-        return this.#wake();
-      case 'generated':
-        return this.#touch(event.key);
-      case 'scope':
-        return this.#scopeChanged(event.namespace);
-      case 'fleetTuning': {
-        const { before, after } = event;
-        if (before !== undefined && before.uid !== after?.uid) this.#rollouts.revoke(before.uid);
-        if (after !== undefined && after.generation !== before?.generation) this.#queues.rollouts.add(after.name);
-        if (isSameData(ordersOf(before), ordersOf(after))) this.#stepSoon();
-        else this.#touchAll();
-      }
-    }
-  }
+  readonly #generate = async (key: string): Promise<Result> => {
+    const result = await this.#generator.reconcile(key, this.#awake.grants);
+    if (this.#writeErrors.delete(key)) this.#stepSoon();
+    return result;
+  };
 
-  /** After a start or an outage, nothing that was decided before is acted on, and no silence so far counts. */
+  /** The step may fail the wave, so the last one's grants end before it begins. */
+  readonly #step = async (name: string): Promise<Result> => {
+    const awake = this.#awake;
+    awake.grants.delete(name);
+    const { grants, ...result } = await this.#driver.reconcile(name, awake.sinceMs);
+    if (grants !== undefined) awake.grants.set(name, grants);
+    for (const key of grants?.byCluster.keys() ?? []) this.#queues?.clusters.add(key);
+    return result;
+  };
+
   #wake(): void {
     const { context, roster } = this.#options;
-    this.#awakeSinceMs = context.clock.date().getTime();
-    this.#rollouts.revoke();
+    this.#awake = { sinceMs: context.clock.date().getTime(), grants: new Map() };
     for (const namespace of new Set(roster.all().map((cluster) => cluster.namespace))) this.#announceScopes(namespace);
-    this.#touchAll();
-  }
-
-  #scopeChanged(namespace: string): void {
-    for (const name of this.#options.roster.namesIn(namespace)) this.#touch(keyOf({ namespace, name }));
-    this.#announceScopes(namespace);
+    this.#enqueueAll();
   }
 
   #announceScopes(namespace: string): void {
     const { context, layers } = this.#options;
+    if (this.#queues === undefined) return;
+    const scopes = layers.scopeObjectsIn(namespace);
     const announced = announce(this.#scopeProblems.get(namespace) ?? [], layers.scopesIn(namespace).problems, {
       ...context,
-      subjectsOf: ({ source }) =>
-        layers
-          .scopeObjectsIn(namespace)
-          .filter((object) => keyOf(object) === source)
-          .map(({ name, uid, resourceVersion }) => ({
-            apiVersion: 'v1',
-            kind: 'ConfigMap',
-            namespace,
-            name,
-            uid,
-            resourceVersion,
-          })),
+      subjectsOf: ({ source }) => scopes.filter((scope) => keyOf(scope) === source).map(configMapReference),
     });
     if (announced.length > 0) this.#scopeProblems.set(namespace, announced);
     else this.#scopeProblems.delete(namespace);
   }
 
-  #touch(key: string): void {
+  #enqueue(key: string): void {
     this.#queues?.clusters.add(key);
     this.#stepSoon();
   }
 
-  #touchAll(): void {
+  #enqueueAll(): void {
     const { roster, layers } = this.#options;
     if (this.#queues === undefined) return;
     for (const key of [...roster.all().map(keyOf), ...Array.from(layers.generated.store.values(), clusterKeyOf)])
@@ -183,12 +143,12 @@ export class LayersController implements Service {
     if (this.#queues === undefined) return;
     this.#cancelBatch ??= context.clock.after(batchMs, () => {
       this.#cancelBatch = undefined;
-      for (const { name } of layers.fleetTunings.store.values()) this.#queues?.rollouts.add(name);
+      for (const { name } of layers.tunings()) this.#queues?.rollouts.add(name);
     });
   }
 
   /** Its keys wait while the caches are stale, and return with the next change of health. A run of failures is told once. */
-  #queueOf(
+  #newQueue(
     concurrency: number,
     reconcile: (key: string) => Promise<Result>,
     onFailing: (key: string, why: string) => void,
@@ -219,7 +179,7 @@ export class LayersController implements Service {
 }
 
 /** The part of a FleetTuning from which every cluster's holding follows. */
-function ordersOf(tuning: FleetTuningObject | undefined): object {
+function decisionsOf(tuning: FleetTuningObject | undefined): unknown[] {
   const { controller, lastGood, progress } = tuning?.status ?? {};
-  return { uid: tuning?.uid, controller, lastGood: lastGood?.id, phase: progress?.phase };
+  return [tuning?.uid, typeof tuning?.spec, controller, lastGood?.id, progress?.phase];
 }

@@ -1,41 +1,43 @@
 import uniqBy from 'lodash/uniqBy.js';
-import { type FleetTuningStatus, fleetTuningApiVersion, fleetTuningKind } from '../../api/fleet-tuning.js';
-import { isSameData } from '../../api/stored.js';
+import {
+  conditionOf,
+  type FleetTuningStatus,
+  fleetTuningApiVersion,
+  fleetTuningKind,
+  statusSchema,
+} from '../../api/fleet-tuning.js';
+import { isSameData, keepUnknownFields } from '../../api/stored.js';
 import type { Cluster, Roster } from '../../fleet/cluster.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import { unless } from '../../kube/errors.js';
 import { isHeldAt, leasesIn } from '../../kube/lease.js';
-import type { Trial } from '../../rollout/ledger.js';
-import { isOnTrial, type Site } from '../../rollout/members.js';
-import { type Plan, planOf, selectsCluster } from '../../rollout/plan.js';
-import { blockedStatus, statusOf } from '../../rollout/status.js';
-import { step } from '../../rollout/step.js';
+import { keyOf } from '../../kube/resource.js';
+import { layersOf, type Trial } from '../../rollout/ledger.js';
+import { planOf } from '../../rollout/plan.js';
+import { selectsCluster } from '../../rollout/revision.js';
+import { rolloutStatusOf } from '../../rollout/status.js';
+import { type RolloutInput, stepRollout } from '../../rollout/step.js';
+import type { RolloutCluster } from '../../rollout/targets.js';
 import type { Result } from '../../runtime/keyed-queue.js';
-import type { Context } from '../context.js';
+import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { StatusRecords } from '../status/records.js';
-import type { LayerCaches } from './caches.js';
-import type { Inputs } from './inputs.js';
-import { siteOf } from './sites.js';
+import type { LayersContext } from './caches.js';
+import { type FleetCaches, observeLabels, observeLayers, observeNodes } from './observe.js';
 
-export interface RolloutsOptions {
-  readonly context: Context;
+export interface RolloutDriverOptions extends FleetCaches {
+  readonly context: LayersContext;
   readonly roster: Roster;
-  readonly caches: LayerCaches;
-  readonly inputs: Inputs;
   readonly records: StatusRecords;
-  /** This controller's name in FleetTunings. Shards share it. */
+  /** This controller's name in FleetTunings and in what it generates. Shards share it. */
   readonly name: string;
   /** This shard's name in statuses. */
   readonly shardName: string;
-  readonly awakeSinceMs: () => number;
-  /** Why the generator's last pass over a cluster failed. */
-  readonly failureOf: (clusterKey: string) => string | undefined;
-  /** A cluster may now be given a revision. */
-  readonly onGrant: (clusterKey: string) => void;
+  /** By cluster, why the generator's last pass over it failed. */
+  readonly writeErrors: ReadonlyMap<string, string>;
 }
 
-interface Grants {
-  readonly generation: number;
+/** What a stored step lets clusters have. It is void once the FleetTuning has been edited or replaced. */
+export interface Grants extends Pick<FleetTuningObject, 'uid' | 'generation'> {
   readonly byCluster: ReadonlyMap<string, Trial>;
 }
 
@@ -43,130 +45,115 @@ interface Grants {
 export const wholeFleet = 'tunebridge';
 /** A Lease lapses with no event. */
 const leaseCheckMs = 10_000;
-const unreadableSpec = [
-  'the spec has a field that this release cannot read; install its own CRD, and apply the spec again',
-];
+const unreadableLedger = 'its ledger cannot be read; see its status';
 
-/** The shell around `step`: it gathers the facts, stores the outcome, and only then lets clusters have anything. */
-export class Rollouts {
-  readonly #options: RolloutsOptions;
-  /** By the FleetTuning's UID. */
-  readonly #grants = new Map<string, Grants>();
-  readonly #foreign = new Set<string>();
+/** The shell around `stepRollout`. It writes only the FleetTuning's status, and returns what clusters may then have. */
+export class RolloutDriver {
+  readonly #options: RolloutDriverOptions;
+  /** The UIDs of other controllers' FleetTunings that have been warned of. */
+  readonly #warned = new Set<string>();
 
-  constructor(options: RolloutsOptions) {
+  constructor(options: RolloutDriverOptions) {
     this.#options = options;
   }
 
-  grantFor({ uid, generation }: FleetTuningObject, clusterKey: string): Trial | undefined {
-    const grants = this.#grants.get(uid);
-    return grants?.generation === generation ? grants.byCluster.get(clusterKey) : undefined;
-  }
-
-  /** Takes back the grants of one FleetTuning, or of all. */
-  revoke(uid?: string): void {
-    if (uid === undefined) this.#grants.clear();
-    else this.#grants.delete(uid);
-  }
-
-  async reconcile(name: string): Promise<Result> {
-    const { context, roster, caches, inputs, name: controller, awakeSinceMs, onGrant } = this.#options;
-    const isUnderWay = caches.fleetTunings.store.get(name)?.status?.progress?.phase === 'Progressing';
-    const shards = isUnderWay ? await this.#otherShards() : new Map<string, boolean>();
-    const tuning = caches.fleetTunings.store.get(name);
+  async reconcile(name: string, awakeSinceMs: number): Promise<Result & { grants?: Grants }> {
+    const { layers } = this.#options;
+    const isUnderWay = layers.fleetTunings.store.get(name)?.status?.progress?.phase === 'Progressing';
+    const liveShards = isUnderWay ? await this.#readShardLeases() : new Map<string, boolean>();
+    const tuning = layers.fleetTunings.store.get(name);
     // A status that a newer release wrote is not ours to replace.
-    if (tuning?.status === undefined || !caches.fleetTunings.isKnown || !caches.isCurrent) return {};
-    const { uid, generation, spec, status: stored } = tuning;
-    this.revoke(uid);
+    if (tuning?.status === undefined || !layers.fleetTunings.isKnown || !layers.isCurrent) return {};
+    const stored = tuning.status;
+    const input = { ...this.#observe(tuning, liveShards), tuning: { ...tuning, status: stored }, awakeSinceMs };
+    if (!this.#drives(input)) return {};
 
-    const now = context.clock.date();
-    const plan = spec === undefined ? unreadableSpec : planOf(spec);
-    const hasLapsed = (shard: { readonly name: string }): boolean => shards.get(shard.name) === false;
-    const from = { ...this.#options, hasLapsed };
-    const clusters = roster.all();
-    const found = clusters.map((cluster) => siteOf(tuning, cluster, from));
-    const sites = found.filter((site) => site !== undefined);
-    if (!this.#drives(tuning, plan, sites)) return {};
-    const unknown = clusters.filter((_, index) => found[index] === undefined);
-    const caveat = unknown.length > 0 ? inputs.directory.labelFailure : undefined;
-    if (unknown.length > 0 && !this.#canLeaveOut(unknown, plan, sites)) {
-      if (caveat !== undefined) await this.#store(tuning, blockedStatus(stored, generation, caveat, now));
-      return {};
-    }
+    const step = stepRollout(input);
+    await this.#writeStatus(tuning, rolloutStatusOf(input, step));
+    if (step === undefined) return {};
 
-    const { lastGood, previous, progress } = stored;
-    const memory = { lastGood, previous, progress };
-    const usable = Array.isArray(plan) ? undefined : plan;
-    const next = step({ name, uid, memory, plan: usable, sites, nowMs: now.getTime(), awakeSinceMs: awakeSinceMs() });
-    await this.#store(tuning, statusOf({ name, generation, controller, plan, sites, step: next, stored, now, caveat }));
-    this.#grants.set(uid, { generation, byCluster: next.grants });
-    for (const key of next.grants.keys()) onGrant(key);
-
-    if (!isSameData(next.memory, memory)) return { requeueAfterMs: 0 };
-    const waitMs = Math.min((next.dueAtMs ?? Infinity) - now.getTime(), shards.size > 0 ? leaseCheckMs : Infinity);
-    return waitMs === Infinity ? {} : { requeueAfterMs: Math.max(1, waitMs) };
+    const grants = step.grants && { uid: tuning.uid, generation: tuning.generation, byCluster: step.grants };
+    if (!isSameData(step.progress, stored.progress)) return { requeueAfterMs: 0 };
+    const waitMs = Math.min((step.dueAtMs ?? Infinity) - input.nowMs, liveShards.size > 0 ? leaseCheckMs : Infinity);
+    return { grants, requeueAfterMs: waitMs === Infinity ? undefined : Math.max(1, waitMs) };
   }
 
-  /** With no other cluster to try it on, a revision would become the last good one unproven. */
-  #canLeaveOut(unknown: readonly Cluster[], plan: Plan | string[], sites: readonly Site[]): boolean {
-    const hasOthers =
-      Array.isArray(plan) || sites.some((site) => isOnTrial(site) || selectsCluster(plan.revision, site));
-    return hasOthers && unknown.every((cluster) => this.#options.inputs.directory.isOrphan(cluster));
+  /** Whether each other shard that has a Lease still holds it, by name. */
+  async #readShardLeases(): Promise<Map<string, boolean>> {
+    const { context, records, shardName } = this.#options;
+    const controllers = [...records.store.values()].flatMap(({ head }) => head?.controller ?? []);
+    const isLive = new Map<string, boolean>();
+    for (const { name, leaseNamespace } of uniqBy(controllers, 'name')) {
+      if (name === shardName || leaseNamespace === undefined) continue;
+      const request = context.management.get(leasesIn(leaseNamespace), name);
+      const lease = await unless('forbidden', unless('not-found', request));
+      isLive.set(name, lease !== undefined && isHeldAt(lease, context.clock.date()));
+    }
+    return isLive;
+  }
+
+  #observe(tuning: FleetTuningObject, liveShards: Map<string, boolean>): Omit<RolloutInput, 'tuning' | 'awakeSinceMs'> {
+    const { context, roster, directory, records, writeErrors, name: controller } = this.#options;
+    const isUnderWay = tuning.status?.progress?.phase === 'Progressing';
+    const unlabelled: Cluster[] = [];
+    const clusters = roster.all().flatMap((cluster): RolloutCluster | [] => {
+      const labels = observeLabels(cluster, tuning, directory);
+      if (labels === undefined) {
+        unlabelled.push(cluster);
+        return [];
+      }
+      const key = keyOf(cluster);
+      const layers = observeLayers(cluster, this.#options);
+      if (layers === undefined)
+        return { ...labels, key, otherLayers: [], nodes: unreadableLedger, writeError: unreadableLedger };
+      const holding = Object.hasOwn(layers.holdings, tuning.name) ? layers.holdings[tuning.name] : undefined;
+      const otherLayers = layersOf(layers.holdings).filter(({ name }) => name !== fleetLayer(tuning.name));
+      const writeError = writeErrors.get(key);
+      const seen = isUnderWay ? observeNodes(layers, records.recall(cluster), liveShards) : 'no rollout is under way';
+      const nodes = typeof seen === 'string' ? (writeError ?? seen) : seen;
+      return { ...labels, key, holding, otherLayers: [...otherLayers, ...layers.scopes], nodes, writeError };
+    });
+    const isIsolated = unlabelled.every((cluster) => directory.isOrphan(cluster));
+    return {
+      controller,
+      plan: planOf(tuning.spec),
+      clusters,
+      leftOut: unlabelled.length > 0 ? { why: directory.labelFailure, isIsolated } : undefined,
+      nowMs: context.clock.date().getTime(),
+    };
   }
 
   /** Two controllers that each cover a part of the fleet must not both keep one FleetTuning's progress. */
-  #drives({ name, uid, status }: FleetTuningObject, plan: Plan | string[], sites: readonly Site[]): boolean {
-    const { context, name: ours } = this.#options;
-    const theirs = status?.controller;
+  #drives({ tuning, plan, clusters, controller: ours }: RolloutInput): boolean {
+    const theirs = tuning.status.controller;
     if (ours === wholeFleet || ours === theirs) return true;
-    const concernsUs = Array.isArray(plan) || sites.some((site) => selectsCluster(plan.revision, site));
-    if (theirs !== undefined && concernsUs && !this.#foreign.has(uid)) {
-      this.#foreign.add(uid);
-      context.logger.warn(
-        { fleetTuning: name },
+    const concernsUs = typeof plan === 'string' || clusters.some((cluster) => selectsCluster(plan.revision, cluster));
+    if (theirs !== undefined && concernsUs && !this.#warned.has(tuning.uid)) {
+      this.#warned.add(tuning.uid);
+      this.#options.context.logger.warn(
+        { fleetTuning: tuning.name },
         `the controller ${theirs} drives it, so it may not reach our clusters; run one controller for the whole fleet, or clear its status.controller`,
       );
     }
     return theirs === undefined && concernsUs;
   }
 
-  /** Whether each other shard that has a Lease still holds it, by name. */
-  async #otherShards(): Promise<Map<string, boolean>> {
-    const { context, records, shardName } = this.#options;
-    const controllers = uniqBy(
-      [...records.store.values()].flatMap(({ head }) => head?.controller ?? []),
-      'name',
-    );
-    const isAlive = new Map<string, boolean>();
-    for (const { name, leaseNamespace } of controllers) {
-      if (name === shardName || leaseNamespace === undefined) continue;
-      const lease = await unless(
-        'forbidden',
-        unless('not-found', context.management.get(leasesIn(leaseNamespace), name)),
-      );
-      isAlive.set(name, lease !== undefined && isHeldAt(lease, context.clock.date()));
-    }
-    return isAlive;
-  }
-
-  async #store(
-    { name, uid, resourceVersion, status: before = {} }: FleetTuningObject,
-    status: FleetTuningStatus,
-  ): Promise<void> {
+  /** Each change of reason or wave is also logged, and is an Event. */
+  async #writeStatus(tuning: FleetTuningObject, status: FleetTuningStatus): Promise<void> {
+    const { context, layers } = this.#options;
+    const { name, uid, resourceVersion, status: before = {} } = tuning;
     if (isSameData(status, before)) return;
-    const { context, caches } = this.#options;
-    const [apiVersion, kind] = [fleetTuningApiVersion, fleetTuningKind];
-    const object = { apiVersion, kind, metadata: { name, uid, resourceVersion }, status };
+    const type = { apiVersion: fleetTuningApiVersion, kind: fleetTuningKind };
+    const whole = keepUnknownFields(statusSchema, tuning.rawStatus, status, ['id', 'type', 'cluster']);
+    const object = { ...type, metadata: { name, uid, resourceVersion }, status: whole };
     const written = await context.management.replaceStatus(fleetTunings, object);
-    if (written !== undefined) caches.fleetTunings.store.written(written);
+    if (written !== undefined) layers.fleetTunings.store.written(written);
 
-    const [last, ready] = [before, status].map(({ conditions }) => conditions?.find(({ type }) => type === 'Ready'));
-    if (ready === undefined || (ready.reason === last?.reason && status.progress?.wave === before.progress?.wave))
-      return;
-    const { reason = '', message = '' } = ready;
-    const isStalled = status.conditions?.some(({ type }) => type === 'Stalled');
+    const { reason = '', message = '' } = conditionOf(status, 'Ready') ?? {};
+    if (reason === conditionOf(before, 'Ready')?.reason && status.progress?.wave === before.progress?.wave) return;
+    const isStalled = conditionOf(status, 'Stalled') !== undefined;
     context.logger[isStalled ? 'error' : 'info']({ fleetTuning: name, reason }, message);
-    const about = { apiVersion, kind, namespace: '', name, uid, resourceVersion };
+    const about = { ...type, namespace: '', name, uid, resourceVersion };
     context.events?.record({ about, reason, message, identity: reason }, isStalled ? 'Warning' : 'Normal');
   }
 }

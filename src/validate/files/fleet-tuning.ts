@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { fleetTuningApiVersion, specSchema } from '../../api/fleet-tuning.js';
-import { type Finding, isError } from '../../api/problem.js';
-import { checkFleetSpec } from '../../rollout/spec.js';
-import { nodeAt, textAt } from '../../source/objects.js';
+import { isError } from '../../api/problem.js';
+import { type UnknownField, unknownFields } from '../../api/stored.js';
+import { checkFleetSpec } from '../../rollout/plan.js';
+import { textAt } from '../../source/objects.js';
 import { excerpt, quote } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
 import { isNull, type Node } from '../../text/yaml/tree.js';
@@ -23,13 +24,14 @@ const manifestSchema = z.object({
 /** A FleetTuning, checked as its API server and the controller would. */
 export function draftOfFleetTuning({ object, findings: read }: FiledObject): Draft {
   const name = textAt(object, 'metadata', 'name') ?? '';
-  const lineOf = (path: readonly PropertyKey[]): number =>
-    nodeAt(object, ...path.map(String))?.line ?? lineOf(path.slice(0, -1));
-  const parsed = manifestSchema.safeParse(storedValueOf(object));
+  const lineOf = (path: readonly PropertyKey[]): number => path.reduce(childOrSelf, object).line;
+  // An API server drops a known field that is null, and keeps an unknown one.
+  const unknown = unknownFields(manifestSchema, valueOf(object));
+  const parsed = manifestSchema.safeParse(valueOf(object, (field) => !isNull(field)));
   const spec = parsed.data?.spec;
   const findings = [
     ...read,
-    ...unknownFieldsIn(object, manifestSchema, []),
+    ...unknown.map((field) => finding('UnknownField', lineOf(field.path), describeUnknown(field))),
     ...(parsed.error?.issues ?? []).map((issue) =>
       finding('InvalidFleetTuning', lineOf(issue.path), `${excerpt(issue.path.join('.'), 300)}: ${fixFor(issue)}`),
     ),
@@ -60,27 +62,22 @@ function fixFor(issue: z.core.$ZodIssue): string {
   return `it must be ${wanted[issue.expected] ?? 'a mapping'}`;
 }
 
-/** An API server drops a field that is null. */
-function storedValueOf(node: Node): unknown {
-  if (node.type === 'list') return node.items.map(storedValueOf);
-  if (node.type === 'scalar') return typeof node.value === 'bigint' ? Number(node.value) : node.value;
-  const fields = [...node.fields].filter(([, child]) => !isNull(child));
-  return Object.fromEntries(fields.map(([name, child]) => [name, storedValueOf(child)]));
+function childOrSelf(node: Node, key: PropertyKey): Node {
+  if (node.type === 'scalar') return node;
+  return (node.type === 'list' ? node.items[Number(key)] : node.fields.get(String(key))) ?? node;
 }
 
-/** A server would drop these, and a misspelt selector then selects every cluster. */
-function unknownFieldsIn(node: Node, schema: unknown, path: readonly string[]): Finding[] {
-  if (schema instanceof z.ZodArray)
-    return node.type === 'list' ? node.items.flatMap((item) => unknownFieldsIn(item, schema.element, path)) : [];
-  if (schema instanceof z.ZodOptional || schema instanceof z.ZodPrefault)
-    return unknownFieldsIn(node, schema.unwrap(), path);
-  if (!(schema instanceof z.ZodObject) || schema.def.catchall !== undefined || node.type !== 'mapping') return [];
-  const known = new Map<string, unknown>(Object.entries(schema.shape));
-  return [...node.fields].flatMap(([name, child]) => {
-    if (known.has(name)) return unknownFieldsIn(child, known.get(name), [...path, name]);
-    const meant = nearest(name, [...known.keys()]);
-    const fix = meant === undefined ? 'correct its indentation, or remove it' : `did you mean "${meant}"?`;
-    const place = path.length === 0 ? 'at the top of a FleetTuning' : `in "${path.join('.')}"`;
-    return finding('UnknownField', child.line, `${quote(name)} is not a field ${place}; ${fix}`);
-  });
+function valueOf(node: Node, keeps: (field: Node) => boolean = () => true): unknown {
+  if (node.type === 'list') return node.items.map((item) => valueOf(item, keeps));
+  if (node.type === 'scalar') return typeof node.value === 'bigint' ? Number(node.value) : node.value;
+  const fields = [...node.fields].filter(([, field]) => keeps(field));
+  return Object.fromEntries(fields.map(([name, field]) => [name, valueOf(field, keeps)]));
+}
+
+function describeUnknown({ path, known }: UnknownField): string {
+  const name = path.at(-1) ?? '';
+  const meant = nearest(name, known);
+  const fix = meant === undefined ? 'correct its indentation, or remove it' : `did you mean "${meant}"?`;
+  const place = path.length === 1 ? 'at the top of a FleetTuning' : `in "${path.slice(0, -1).join('.')}"`;
+  return `${quote(name)} is not a field ${place}; ${fix}`;
 }

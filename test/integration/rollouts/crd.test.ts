@@ -49,6 +49,15 @@ it.for([
   expect(fieldsOf(inCrd)).toEqual(fieldsOf(z.toJSONSchema(known, { io: 'input' })));
 });
 
+it('prunes no field, at any level of the spec or the status', () => {
+  const pruning = (schema: Record<string, any>, path: string): string[] => [
+    ...(schema.properties && !schema['x-kubernetes-preserve-unknown-fields'] ? [path] : []),
+    ...(schema.items ? pruning(schema.items, `${path}[]`) : []),
+    ...Object.entries<object>(schema.properties ?? {}).flatMap(([name, one]) => pruning(one, `${path}.${name}`)),
+  ];
+  expect([...pruning(specInCrd, 'spec'), ...pruning(statusInCrd, 'status')]).toEqual([]);
+});
+
 it("has the controller's defaults, and a status that nobody can take for current", async () => {
   const { spec, status } = await create();
   expect(spec).toEqual(specSchema.parse({}));

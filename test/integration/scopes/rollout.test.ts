@@ -1,7 +1,8 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
 import { specSchema } from '../../../src/api/fleet-tuning.js';
-import { planOf, revisionOf } from '../../../src/rollout/plan.js';
+import { planOf } from '../../../src/rollout/plan.js';
+import { revisionOf } from '../../../src/rollout/revision.js';
 import { type ApiServer, eventually, installOtherCrd, ownServer, uniqueName } from '../../support/index.js';
 import { start } from './command.js';
 
@@ -28,7 +29,7 @@ async function tuning(spec: object = { sysctls: { 'vm.swappiness': '1' } }) {
   const reach = async (phase: string, progress: object = {}) => {
     const { metadata, spec: current } = await admin.get(kind, name);
     const plan = planOf(specSchema.parse(current));
-    if (Array.isArray(plan)) throw new Error(plan.join());
+    if (typeof plan === 'string') throw new Error(plan);
     const condition = (type: string, isTrue: boolean, message = `it is ${phase}`) => ({
       type,
       status: isTrue ? 'True' : 'False',

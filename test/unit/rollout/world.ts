@@ -1,11 +1,11 @@
 import { type FleetTuningStatus, specSchema } from '../../../src/api/fleet-tuning.js';
 import type { NodeGroup } from '../../../src/api/roll-call.js';
-import { holdingFor } from '../../../src/rollout/holding.js';
-import { type Content, type Holding, inForce, isSameContent, type Trial } from '../../../src/rollout/ledger.js';
-import type { Sight, Site } from '../../../src/rollout/members.js';
+import { nextHolding } from '../../../src/rollout/holdings.js';
+import { type Holding, inForce, isSameContent, type LayerContent, type Trial } from '../../../src/rollout/ledger.js';
 import { planOf } from '../../../src/rollout/plan.js';
-import { statusOf } from '../../../src/rollout/status.js';
-import { step } from '../../../src/rollout/step.js';
+import { rolloutStatusOf } from '../../../src/rollout/status.js';
+import { stepRollout } from '../../../src/rollout/step.js';
+import type { RolloutCluster } from '../../../src/rollout/targets.js';
 import type { Layer } from '../../../src/tuned/layers/stack.js';
 
 /** The key whose value "1" hurts the clusters that are `fragile` or `crashing`. */
@@ -29,9 +29,9 @@ export type Kind =
 export class SimCluster {
   holding: Holding | undefined;
   /** What its status is about. */
-  reported: Content | undefined;
+  reported: LayerContent | undefined;
   /** What its nodes had applied when the agent last spoke. */
-  applied: Content | undefined;
+  applied: LayerContent | undefined;
   labels: Record<string, string> = {};
 
   constructor(
@@ -48,7 +48,7 @@ export class SimCluster {
     if (this.kind !== 'mute') this.applied = this.reported;
   }
 
-  site(): Site {
+  observe(): RolloutCluster {
     const otherLayers: Layer[] = this.kind === 'overridden' ? [{ name: 'global', sysctls: { [KEY]: '99' } }] : [];
     return {
       key: this.key,
@@ -56,14 +56,14 @@ export class SimCluster {
       namespaceLabels: {},
       holding: this.holding,
       otherLayers,
-      obstacle: this.kind === 'blocked' ? 'its quota is spent' : undefined,
-      sight: this.#sight(),
+      writeError: this.kind === 'blocked' ? 'its quota is spent' : undefined,
+      nodes: this.#nodes(),
     };
   }
 
-  #sight(): Sight {
-    if (this.kind === 'unreachable') return { state: 'unseen', why: 'it cannot be reached' };
-    if (!isSameContent(this.reported, inForce(this.holding))) return { state: 'unseen', why: 'its status is old' };
+  #nodes(): RolloutCluster['nodes'] {
+    if (this.kind === 'unreachable') return 'it cannot be reached';
+    if (!isSameContent(this.reported, inForce(this.holding))) return 'its status is old';
     const group = (health: NodeGroup['health'], ids = 'a', idle?: string[]): NodeGroup => ({
       pool: 'workers',
       health,
@@ -71,7 +71,7 @@ export class SimCluster {
       idle,
     });
     const isHurt = this.applied?.sysctls[KEY] === '1';
-    const nodes = {
+    return {
       sound: [group('healthy'), group('degraded', 'old')],
       fragile: [group('healthy', 'b'), group(isHurt ? 'degraded' : 'healthy')],
       crashing: [group(isHurt ? 'notReady' : 'healthy')],
@@ -83,7 +83,6 @@ export class SimCluster {
       skipping: [group('healthy', 'a', [KEY])],
       overridden: [group('healthy')],
     }[this.kind];
-    return { state: 'seen', nodes };
   }
 }
 
@@ -132,34 +131,27 @@ export class World {
   }
 
   decide(): void {
-    const plan = planOf(specSchema.parse(this.#spec));
-    const { lastGood, previous, progress } = this.status;
-    const sites = this.clusters.map((cluster) => cluster.site());
-    const subject = { name: 'baseline', uid: this.uid, memory: { lastGood, previous, progress } };
-    const next = step({
-      ...subject,
-      plan: Array.isArray(plan) ? undefined : plan,
-      sites,
+    const input = {
+      tuning: this.#tuning(),
+      controller: 'c',
+      plan: planOf(specSchema.parse(this.#spec)),
+      clusters: this.clusters.map((cluster) => cluster.observe()),
       nowMs: this.nowMs,
       awakeSinceMs: this.#awakeSinceMs,
-    });
-    const status = statusOf({
-      name: 'baseline',
-      generation: this.#generation,
-      controller: 'c',
-      plan,
-      sites,
-      step: next,
-      stored: this.status,
-      now: new Date(this.nowMs),
-    });
-    this.status = JSON.parse(JSON.stringify(status));
-    this.#grants = next.grants;
+    };
+    const step = stepRollout(input);
+    this.status = JSON.parse(JSON.stringify(rolloutStatusOf(input, step)));
+    this.#grants = step?.grants ?? new Map();
+  }
+
+  #tuning() {
+    return { name: 'baseline', uid: this.uid, generation: this.#generation, status: this.status };
   }
 
   write(cluster: SimCluster): void {
     if (cluster.kind === 'blocked') return;
-    const holding = holdingFor(this.uid, this.status, cluster.site(), cluster.holding, this.#grants.get(cluster.key));
+    const grant = this.#grants.get(cluster.key);
+    const holding = nextHolding(cluster.holding, { tuning: this.#tuning(), labels: cluster.observe(), grant });
     if (holding?.trial !== undefined && holding.trial !== cluster.holding?.trial) this.given.push(cluster.key);
     cluster.holding = holding;
   }

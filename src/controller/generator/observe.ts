@@ -1,0 +1,75 @@
+import type { RevisionSpec } from '../../api/fleet-tuning.js';
+import type { Cluster } from '../../fleet/cluster.js';
+import { type Directory, isControlPlane } from '../../fleet/directory.js';
+import type { FleetTuningObject } from '../../fleet/layer-objects.js';
+import { keyOf } from '../../kube/resource.js';
+import {
+  type ClusterLayers,
+  type Delivery,
+  desiredSources,
+  holdingsBehind,
+  scopesBehind,
+} from '../../rollout/generate.js';
+import { type ClusterLabels, selectorOf } from '../../rollout/revision.js';
+import type { RolloutCluster } from '../../rollout/targets.js';
+import { layerOfScope } from '../../scopes/scope.js';
+import { digestOfLayers } from '../../tuned/layers/tuned.js';
+import type { StatusHead } from '../status/records.js';
+import type { LayerCaches } from './caches.js';
+
+/** The generator and the rollouts read these in the same way, so that they agree on what a cluster should have. */
+export interface FleetCaches {
+  readonly layers: LayerCaches;
+  readonly directory: Directory;
+}
+
+/** `undefined` if its ledger cannot be read. */
+export function observeLayers(cluster: Cluster, { layers, directory }: FleetCaches): ClusterLayers | undefined {
+  const ledger = layers.ledgerOf(cluster)?.ledger;
+  if (typeof ledger === 'string') return undefined;
+  const sources = new Map(layers.sourcesOf(keyOf(cluster)).map(({ pool, keys }) => [pool, keys]));
+  const { holdings = holdingsBehind(sources), problems: reported = [] } = ledger ?? {};
+  const { scopes: read, problems: scopeProblems } = layers.scopesIn(cluster.namespace);
+  const scopes = read?.map(layerOfScope) ?? scopesBehind(sources);
+
+  const { mode, prune } = cluster.settings;
+  let delivery: Delivery = mode === 'write' ? { by: 'bridge', mayPrune: prune !== 'none' } : { by: 'operator' };
+  if (mode !== 'write' && isControlPlane(cluster)) {
+    // Asking starts a watch, which a fleet with no layers must not need.
+    const mayHaveLayers = scopes.length + Object.keys(holdings).length + layers.tunings().length > 0;
+    const pools = mayHaveLayers ? directory.nodePoolsOf(cluster) : [];
+    delivery = { by: 'hypershift', pools, failure: directory.poolFailure };
+  }
+  return { name: cluster.name, holdings, scopes, sources, delivery, scopeProblems, reported };
+}
+
+/** The labels that a FleetTuning's selectors look at, or `undefined` while those are unknown. */
+export function observeLabels(
+  cluster: Cluster,
+  tuning: FleetTuningObject,
+  directory: Directory,
+): ClusterLabels | undefined {
+  const revisions = [typeof tuning.spec === 'string' ? undefined : tuning.spec, tuning.status?.lastGood];
+  const uses = (field: 'clusterSelector' | 'namespaceSelector'): boolean =>
+    revisions.some((revision: RevisionSpec | undefined) => selectorOf(revision?.[field]).length > 0);
+  const labels = uses('clusterSelector') ? directory.labelsOf(cluster) : {};
+  const namespaceLabels = uses('namespaceSelector') ? directory.namespaceLabelsOf(cluster) : {};
+  return labels && namespaceLabels && { labels, namespaceLabels };
+}
+
+/** A cluster's nodes as its status has them, or why that says nothing of its current layers. */
+export function observeNodes(
+  layers: ClusterLayers,
+  status: StatusHead | undefined,
+  liveShards: ReadonlyMap<string, boolean>,
+): RolloutCluster['nodes'] {
+  if (status === undefined) return 'no controller has reported on it';
+  const { controller, state, rollCall } = status;
+  if (liveShards.get(controller.name) === false) return `its controller, ${controller.name}, is not running`;
+  if (state === 'Unknown') return 'it cannot be reached';
+  if (state === 'Paused') return 'it is paused';
+  const { sources } = desiredSources(layers);
+  if (sources === undefined) return 'its layers cannot be generated; see its status';
+  if (rollCall?.about !== digestOfLayers(sources)) return 'its status is not yet about its current layers';
+  return rollCall.nodes ?? 'its nodes cannot be seen; see its status';
+}

@@ -1,0 +1,91 @@
+import sortBy from 'lodash/sortBy.js';
+import type { FleetTuningStatus } from '../api/fleet-tuning.js';
+import type { Problem } from '../api/problem.js';
+import { type ClusterLayers, desiredSources, type SourcesByPool } from './generate.js';
+import { type Holding, type Holdings, inForce, isSameContent, type Trial, unknownUid } from './ledger.js';
+import { type ClusterLabels, contentFor } from './revision.js';
+
+const orphanedTuning = 'OrphanedTuning';
+
+/** A FleetTuning, with its status as stored. */
+export interface RolloutOwner {
+  readonly name: string;
+  readonly uid: string;
+  readonly status: FleetTuningStatus;
+}
+
+/** A FleetTuning that decides what one cluster holds of it. */
+export interface HoldingInput {
+  readonly tuning: RolloutOwner;
+  readonly labels: ClusterLabels;
+  /** What the rollout's last step lets the cluster have. */
+  readonly grant?: Trial;
+}
+
+/** What one pass over a cluster is to write. `sources` is absent while they cannot be known. */
+export interface LayersPlan {
+  readonly holdings: Holdings;
+  readonly sources?: SourcesByPool;
+  readonly problems: readonly Problem[];
+  /** Whether writing it takes any tuning from the cluster. */
+  readonly isLoss: boolean;
+}
+
+/**
+ * The generator's every decision. What a FleetTuning that is not among the `inputs` has given stays as it is.
+ * `existing` is every FleetTuning, or absent while they cannot be watched.
+ */
+export function planLayers(
+  cluster: ClusterLayers,
+  inputs: readonly HoldingInput[],
+  existing: readonly { readonly name: string }[] | undefined,
+): LayersPlan {
+  const held = new Map(Object.entries(cluster.holdings));
+  for (const input of inputs) {
+    const holding = nextHolding(held.get(input.tuning.name), input);
+    if (holding === undefined) held.delete(input.tuning.name);
+    else held.set(input.tuning.name, holding);
+  }
+  const sorted = sortBy([...held], 0);
+  const holdings = Object.fromEntries(sorted);
+  const { sources, problems } = desiredSources({ ...cluster, holdings });
+  const orphans = existing
+    ? sorted.filter(([name]) => !existing.some((tuning) => tuning.name === name)).flatMap(describeOrphan)
+    : cluster.reported.filter(({ reason }) => reason === orphanedTuning);
+  const isLoss = sources !== undefined && takesAway(cluster.sources, sources);
+  return { holdings, sources, problems: [...cluster.scopeProblems, ...problems, ...orphans], isLoss };
+}
+
+/**
+ * What a cluster should hold of one FleetTuning. Finishing, rolling back and joining all follow from the stored
+ * progress alone, so they go on after a restart. Only a `grant` gives a cluster anything unproven.
+ */
+export function nextHolding(held: Holding | undefined, { tuning, labels, grant }: HoldingInput): Holding | undefined {
+  const { lastGood, progress } = tuning.status;
+  // Where nothing was there before, the keys of a lost ledger can only have been on trial.
+  const own = held?.uid === unknownUid && progress?.fromNothing ? undefined : held;
+  const stable = lastGood === undefined ? own?.stable : contentFor(lastGood, labels);
+  const phase = progress?.phase ?? 'Halted';
+  let trial = phase === 'Progressing' || phase === 'Halted' ? own?.trial : undefined;
+  // A second grant of the same content would only replace the witnesses.
+  if (phase === 'Progressing' && grant && !(trial && isSameContent(trial.content, grant.content))) trial = grant;
+  if (trial && isSameContent(trial.content, stable)) trial = undefined;
+  return stable === undefined && trial === undefined ? undefined : { uid: tuning.uid, stable, trial };
+}
+
+function describeOrphan([name, holding]: [string, Holding]): Problem | [] {
+  const keys = Object.keys(inForce(holding)?.sysctls ?? {});
+  if (keys.length === 0) return [];
+  const shown = keys.length > 5 ? `${keys.slice(0, 5).join(', ')} and ${keys.length - 5} more` : keys.join(', ');
+  const fix = 'to remove them, create a FleetTuning of that name with no sysctls, and delete it once it is Ready';
+  const message = `the FleetTuning ${name} is gone, and its orphaned keys stay in place (${shown}); ${fix}`;
+  return { severity: 'warning', reason: orphanedTuning, message };
+}
+
+/** Whether some pool would lose a key, or have one fall back on a weaker layer. */
+function takesAway(before: SourcesByPool, after: SourcesByPool): boolean {
+  return [...before].some(([pool, keys]) => {
+    const kept = new Set((after.get(pool) ?? []).map(({ key, layer }) => `${layer} ${key}`));
+    return keys.some(({ key, layer }) => !kept.has(`${layer} ${key}`));
+  });
+}

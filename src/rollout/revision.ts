@@ -1,0 +1,47 @@
+import { shortDigest } from '../api/digest.js';
+import type { LabelSelector, Revision, RevisionSpec } from '../api/fleet-tuning.js';
+import { meaningOf } from '../api/meaning.js';
+import { type Selector, selects } from '../api/selector.js';
+import type { StringMap } from '../api/tuned.js';
+import type { LayerContent } from './ledger.js';
+
+/** What a FleetTuning's selectors look at. */
+export interface ClusterLabels {
+  readonly labels: StringMap;
+  readonly namespaceLabels: StringMap;
+}
+
+export function revisionOf({ clusterSelector, namespaceSelector, nodePools, sysctls }: RevisionSpec): Revision {
+  const spec = { clusterSelector, namespaceSelector, nodePools: nodePools?.toSorted(), sysctls };
+  return { id: specHash(spec), ...spec };
+}
+
+/** Statuses hold these, so a spec must hash alike in every release, or an upgrade would roll it out again. */
+export function specHash(value: unknown): string {
+  return shortDigest(JSON.stringify(meaningOf(value)), 10);
+}
+
+export function selectsCluster({ clusterSelector, namespaceSelector }: RevisionSpec, cluster: ClusterLabels): boolean {
+  return (
+    selects(selectorOf(clusterSelector), cluster.labels) &&
+    selects(selectorOf(namespaceSelector), cluster.namespaceLabels)
+  );
+}
+
+/** What a revision sets in one cluster, if anything. */
+export function contentFor(revision: RevisionSpec, cluster: ClusterLabels): LayerContent | undefined {
+  const { sysctls, nodePools } = revision;
+  if (Object.keys(sysctls).length === 0 || !selectsCluster(revision, cluster)) return undefined;
+  return nodePools?.length ? { sysctls, nodePools } : { sysctls };
+}
+
+export function selectorOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): Selector {
+  return [
+    ...Object.entries(matchLabels).map(([key, value]) => ({ key, negated: false, values: [value] })),
+    ...matchExpressions.map(({ key, operator, values = [] }) => ({
+      key,
+      negated: operator === 'NotIn' || operator === 'DoesNotExist',
+      values: operator === 'In' || operator === 'NotIn' ? values : undefined,
+    })),
+  ];
+}
