@@ -1,4 +1,5 @@
 # For the management cluster. Deleting it deletes every FleetTuning, and leaves their keys in place.
+# Unknown fields are preserved at every level. Pruned, they would vanish before the controller could report or keep them.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -58,11 +59,13 @@ spec:
             spec:
               description: What is set, where, and how a change is rolled out.
               type: object
+              x-kubernetes-preserve-unknown-fields: true
               default: {}
               properties:
                 clusterSelector:
                   description: Selects clusters by their registration's labels, and for HyperShift by the HostedCluster's too. By default all.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-map-type: atomic
                   properties:
                     matchLabels:
@@ -76,6 +79,7 @@ spec:
                       maxItems: 64
                       items:
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                         required: [key, operator]
                         x-kubernetes-validations:
                           - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
@@ -97,6 +101,7 @@ spec:
                 namespaceSelector:
                   description: Selects clusters by the labels of the namespace that they are registered in. By default all.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-map-type: atomic
                   properties:
                     matchLabels:
@@ -110,6 +115,7 @@ spec:
                       maxItems: 64
                       items:
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                         required: [key, operator]
                         x-kubernetes-validations:
                           - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
@@ -152,6 +158,7 @@ spec:
                 rollout:
                   description: How a change to the fields above reaches the clusters.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   default: {}
                   properties:
                     waves:
@@ -204,6 +211,7 @@ spec:
             status:
               description: The rollout's progress, which the controller reads back after a restart.
               type: object
+              x-kubernetes-preserve-unknown-fields: true
               default:
                 observedGeneration: -1
               properties:
@@ -218,6 +226,7 @@ spec:
                   x-kubernetes-list-map-keys: [type]
                   items:
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                     required: [type, status]
                     properties:
                       type:
@@ -246,6 +255,7 @@ spec:
                 lastGood:
                   description: The last revision whose every wave passed. A rollback returns to it, and a cluster that joins gets it.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   required: [id]
                   properties:
                     id:
@@ -254,6 +264,7 @@ spec:
                     clusterSelector:
                       description: As in the spec.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       properties:
                         matchLabels:
                           description: Labels that must all have these values.
@@ -265,6 +276,7 @@ spec:
                           type: array
                           items:
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             required: [key, operator]
                             properties:
                               key:
@@ -282,6 +294,7 @@ spec:
                     namespaceSelector:
                       description: As in the spec.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       properties:
                         matchLabels:
                           description: Labels that must all have these values.
@@ -293,6 +306,7 @@ spec:
                           type: array
                           items:
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             required: [key, operator]
                             properties:
                               key:
@@ -320,6 +334,7 @@ spec:
                 previous:
                   description: The good revision before lastGood.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   required: [id]
                   properties:
                     id:
@@ -328,6 +343,7 @@ spec:
                     clusterSelector:
                       description: As in the spec.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       properties:
                         matchLabels:
                           description: Labels that must all have these values.
@@ -339,6 +355,7 @@ spec:
                           type: array
                           items:
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             required: [key, operator]
                             properties:
                               key:
@@ -356,6 +373,7 @@ spec:
                     namespaceSelector:
                       description: As in the spec.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       properties:
                         matchLabels:
                           description: Labels that must all have these values.
@@ -367,6 +385,7 @@ spec:
                           type: array
                           items:
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             required: [key, operator]
                             properties:
                               key:
@@ -394,6 +413,7 @@ spec:
                 progress:
                   description: The latest rollout.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   required: [attempt, revision, phase, wave]
                   properties:
                     attempt:
@@ -431,6 +451,7 @@ spec:
                 summary:
                   description: How the clusters stand, or stood when the rollout ended.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   required: [waves, clusters, notable]
                   properties:
                     waves:
@@ -441,6 +462,7 @@ spec:
                     clusters:
                       description: Of the clusters that the revision changes, how many have each standing.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       properties:
                         Failed:
                           description: A node that was healthy is Degraded or not Ready.
@@ -465,6 +487,7 @@ spec:
                       type: array
                       items:
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                         required: [cluster, standing, message]
                         properties:
                           cluster:
