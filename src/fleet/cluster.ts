@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import type { Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import type { Endpoint } from '../kube/endpoint.js';
@@ -38,27 +39,66 @@ export function keyInNote(note: string): string {
   return note.split('/', 2).join('/');
 }
 
+export interface FleetEntry {
+  readonly cluster: Cluster;
+  /** It is in this process's shard. */
+  readonly isOurs: boolean;
+  labels: StringMap;
+}
+
+interface FleetEvents {
+  change: [namespace: string, name: string];
+  /** A change to a cluster's labels disturbs no bridge, so it is no `change`. */
+  relabel: [key: string];
+}
+
 /** The hosted clusters that there are, by `namespace/name`. */
-export interface Roster {
+export abstract class Roster<Entry extends FleetEntry = FleetEntry> extends EventEmitter<FleetEvents> {
+  protected readonly entries = new Map<string, Entry>();
+
   /** This process's share of them. */
-  served(): Cluster[];
+  served(): Cluster[] {
+    return [...this.entries.values()].filter((entry) => entry.isOurs).map((entry) => entry.cluster);
+  }
+
   /** `undefined` for a cluster that is unregistered, or in another shard. */
-  serving(key: string): Cluster | undefined;
+  serving(key: string): Cluster | undefined {
+    const entry = this.entries.get(key);
+    return entry?.isOurs ? entry.cluster : undefined;
+  }
+
   /** In any shard. */
-  registered(key: string): Cluster | undefined;
+  registered(key: string): Cluster | undefined {
+    return this.entries.get(key)?.cluster;
+  }
+
   /** In every shard. */
-  all(): Cluster[];
-  /** Its registering object's. A change to them disturbs no bridge, so only `onRelabel` tells of it. */
-  labelsOf(key: string): StringMap;
-  onRelabel(listener: (key: string) => void): void;
+  all(): Cluster[] {
+    return Array.from(this.entries.values(), (entry) => entry.cluster);
+  }
+
+  /** Its registering object's. */
+  labelsOf(key: string): StringMap {
+    return this.entries.get(key)?.labels ?? {};
+  }
+
+  onChange(listener: (namespace: string, name: string) => void): void {
+    this.on('change', listener);
+  }
+
+  onRelabel(listener: (key: string) => void): void {
+    this.on('relabel', listener);
+  }
+
   /** Whether a registration of this key may exist beyond the namespaces that this process covers. */
-  mayBeOutside(key: string): boolean;
+  abstract mayBeOutside(key: string): boolean;
   /** Whether a source that is narrowed to this name is meant for a real cluster. */
-  isKnown(namespace: string, name: string): boolean;
+  abstract isKnown(namespace: string, name: string): boolean;
   /** The clusters of a namespace, in order. */
-  namesIn(namespace: string): string[];
-  onChange(listener: (namespace: string, name: string) => void): void;
-  /** Once the caches are filled, resolves when whatever else the roster must fetch has been tried. */
-  complete(): Promise<void>;
-  close(): Promise<void>;
+  abstract namesIn(namespace: string): string[];
+  /** The keys of the clusters that name this HostedCluster as theirs. */
+  abstract controlPlanesOf(hostedCluster: string): string[];
+  /** Once the caches are filled, resolves when whatever else must be fetched has been tried. */
+  async complete(): Promise<void> {}
+  async close(): Promise<void> {}
 }

@@ -1,24 +1,27 @@
 import { createHash } from 'node:crypto';
 import isEqual from 'lodash/isEqual.js';
-import { type DiscoveryKind, discoveryKinds } from '../api/modes.js';
+import type { DiscoveryKind } from '../api/modes.js';
 import type { Problem } from '../api/problem.js';
 import { formatSelector, type Selector, selects } from '../api/selector.js';
-import type { StringMap } from '../api/tuned.js';
 import type { KubeClient } from '../kube/client.js';
 import type { InformerGroup } from '../kube/informer-group.js';
 import { type Namespace, namespaces } from '../kube/namespaces.js';
 import { keyOf } from '../kube/resource.js';
-import type { Store } from '../kube/store.js';
+import { onLatest, type Store } from '../kube/store.js';
 import type { Clock } from '../runtime/clock.js';
 import { MultiMap } from '../runtime/multi-map.js';
-import type { Cluster, Roster } from './cluster.js';
-import { discoverClusterApi } from './cluster-api.js';
+import { type FleetEntry, Roster } from './cluster.js';
 import { HyperShift } from './hypershift.js';
-import { byName, type Discoverer, type Registration } from './registration.js';
-import { type Defaults, resolve } from './resolve.js';
-import { discoverSecrets } from './secrets.js';
+import {
+  type Discoverer,
+  discoverClusterApi,
+  discoverSecrets,
+  type ObjectName,
+  type Registration,
+} from './registration.js';
+import { type ClusterDefaults, clusterOf } from './resolve.js';
 
-export interface DiscoveryOptions {
+interface DiscoveryOptions {
   readonly client: KubeClient;
   readonly caches: InformerGroup;
   readonly clock: Clock;
@@ -26,78 +29,43 @@ export interface DiscoveryOptions {
   readonly namespace?: string;
   readonly namespaceSelector?: Selector;
   readonly shardSelector?: Selector;
-  readonly defaults: Defaults;
+  readonly defaults: ClusterDefaults;
 }
 
-interface Entry {
-  readonly cluster: Cluster;
-  readonly isOurs: boolean;
+interface Entry extends FleetEntry {
   /** Of everything that the entry was made from. An object that changes in other ways disturbs no bridge. */
   readonly digest: string;
 }
 
 /** The fleet, as the management cluster registers it. Every shard knows all of it, and serves its own share. */
-export class Discovery implements Roster {
+export class Discovery extends Roster<Entry> {
   readonly #options: DiscoveryOptions;
-  readonly #discoverers: readonly Discoverer[];
+  /** Where several register one name, the first wins. */
+  readonly #discoverers: Discoverer[] = [];
   readonly #hyperShift: HyperShift | undefined;
   readonly #allowedNamespaces: Store<Namespace> | undefined;
-  readonly #entries = new Map<string, Entry>();
   /** The name of every registering object, also of those that do not count. */
   readonly #candidates = new MultiMap<string, string>();
-  readonly #listeners: ((namespace: string, name: string) => void)[] = [];
-  readonly #labels = new Map<string, StringMap>();
-  readonly #relabelListeners: ((key: string) => void)[] = [];
 
   constructor(options: DiscoveryOptions) {
+    super();
     const { caches, kinds, namespace, namespaceSelector, shardSelector } = options;
     this.#options = options;
     const onNamespace = (changed: string): void => {
-      for (const name of Array.from(this.#candidates.get(changed))) this.#refresh(changed, name);
+      for (const name of Array.from(this.#candidates.get(changed))) this.#refresh({ namespace: changed, name });
     };
-    const common = { ...options, namespace, onChange: (changed: string, name: string) => this.#refresh(changed, name) };
+    const common = { ...options, namespace, onChange: (cluster: ObjectName) => this.#refresh(cluster) };
     if (kinds.includes('hypershift')) {
       this.#hyperShift = new HyperShift({ ...common, onNamespace, needsLabels: shardSelector !== undefined });
+      this.#discoverers.push((key) => this.#hyperShift?.find(key));
     }
-    const make: Record<DiscoveryKind, () => Discoverer | undefined> = {
-      hypershift: () => this.#hyperShift,
-      'cluster-api': () => discoverClusterApi(common, kinds.includes('hypershift')),
-      secrets: () => discoverSecrets(common),
-    };
-    this.#discoverers = discoveryKinds
-      .filter((kind) => kinds.includes(kind))
-      .map((kind) => make[kind]())
-      .filter((discoverer) => discoverer !== undefined);
+    if (kinds.includes('cluster-api')) this.#discoverers.push(discoverClusterApi(common, kinds.includes('hypershift')));
+    if (kinds.includes('secrets')) this.#discoverers.push(discoverSecrets(common));
     if (namespaceSelector === undefined) return;
     this.#allowedNamespaces = caches.add({
       collection: { ...namespaces, labelSelector: formatSelector(namespaceSelector) },
-      onChange: byName((_, name) => onNamespace(name)),
+      onChange: onLatest(({ name }) => onNamespace(name)),
     }).store;
-  }
-
-  served(): Cluster[] {
-    return [...this.#entries.values()].filter((entry) => entry.isOurs).map((entry) => entry.cluster);
-  }
-
-  serving(key: string): Cluster | undefined {
-    const entry = this.#entries.get(key);
-    return entry?.isOurs ? entry.cluster : undefined;
-  }
-
-  registered(key: string): Cluster | undefined {
-    return this.#entries.get(key)?.cluster;
-  }
-
-  all(): Cluster[] {
-    return Array.from(this.#entries.values(), (entry) => entry.cluster);
-  }
-
-  labelsOf(key: string): StringMap {
-    return this.#labels.get(key) ?? {};
-  }
-
-  onRelabel(listener: (key: string) => void): void {
-    this.#relabelListeners.push(listener);
   }
 
   mayBeOutside(key: string): boolean {
@@ -107,47 +75,44 @@ export class Discovery implements Roster {
   }
 
   isKnown(namespace: string, name: string): boolean {
-    return this.#entries.has(keyOf({ namespace, name }));
+    return this.entries.has(keyOf({ namespace, name }));
   }
 
   namesIn(namespace: string): string[] {
     return [...this.#candidates.get(namespace)].filter((name) => this.isKnown(namespace, name)).toSorted();
   }
 
-  onChange(listener: (namespace: string, name: string) => void): void {
-    this.#listeners.push(listener);
+  controlPlanesOf(hostedCluster: string): string[] {
+    const keys = Array.from(this.#hyperShift?.byHostedCluster.get(hostedCluster) ?? [], keyOf);
+    return keys.filter((key) => this.entries.has(key));
   }
 
-  async complete(): Promise<void> {
-    await this.#hyperShift?.fallbacks.idle();
+  override async complete(): Promise<void> {
+    await this.#hyperShift?.fetches.idle();
   }
 
-  async close(): Promise<void> {
-    await this.#hyperShift?.fallbacks.close();
+  override async close(): Promise<void> {
+    await this.#hyperShift?.fetches.close();
   }
 
-  #refresh(namespace: string, name: string): void {
+  #refresh({ namespace, name }: ObjectName): void {
     const key = keyOf({ namespace, name });
-    const found = this.#discoverers.flatMap((discoverer) => discoverer.find(key) ?? []);
+    const found = this.#discoverers.flatMap((find) => find(key) ?? []);
     this.#candidates.move(name, namespace, found.length > 0 ? namespace : undefined);
     const [first, ...shadowed] = found.filter((registration) => this.#counts(registration));
     // Until its kubeconfig has been fetched, a cluster stays as it was.
     if (first?.kubeconfig.state === 'pending') return;
 
-    this.#relabel(key, first?.labels);
-    const before = this.#entries.get(key);
+    const before = this.entries.get(key);
+    if (before && first && !isEqual(before.labels, first.labels)) {
+      before.labels = first.labels;
+      this.emit('relabel', key);
+    }
     const after = first && this.#entryOf(first, shadowed, before);
     if (after === before) return;
-    if (after === undefined) this.#entries.delete(key);
-    else this.#entries.set(key, after);
-    for (const listener of this.#listeners) listener(namespace, name);
-  }
-
-  #relabel(key: string, labels: StringMap | undefined): void {
-    const before = this.#labels.get(key);
-    if (labels === undefined) this.#labels.delete(key);
-    else this.#labels.set(key, labels);
-    if (before && labels && !isEqual(before, labels)) for (const listener of this.#relabelListeners) listener(key);
+    if (after === undefined) this.entries.delete(key);
+    else this.entries.set(key, after);
+    this.emit('change', namespace, name);
   }
 
   #isAllowed(namespace: string): boolean {
@@ -157,7 +122,7 @@ export class Discovery implements Roster {
   #counts({ kind, object: { namespace } }: Registration): boolean {
     if (!this.#isAllowed(namespace)) return false;
     // HyperShift makes a Cluster API Cluster, under another name, beside each control plane.
-    return !(kind === 'Cluster' && this.#hyperShift?.hasControlPlaneIn(namespace));
+    return !(kind === 'Cluster' && this.#hyperShift?.byNamespace.get(namespace).size);
   }
 
   #entryOf(registration: Registration, shadowed: readonly Registration[], before: Entry | undefined): Entry {
@@ -168,19 +133,12 @@ export class Discovery implements Roster {
       const message = `the ${kind} ${object.name} registers no cluster, because this ${registration.kind} has the same name; rename or unlabel it`;
       return { severity: 'warning', reason: 'InvalidRegistration', message };
     });
-    const inputs = [
-      apiVersion,
-      object.uid,
-      object.annotations,
-      kubeconfig,
-      hostedCluster,
-      hasOtherBridge,
-      isOurs,
-      warnings,
-    ];
-    const digest = createHash('sha256').update(JSON.stringify(inputs)).digest('base64');
+    const inputs = [apiVersion, object.uid, object.annotations, kubeconfig, hostedCluster, hasOtherBridge];
+    const digest = createHash('sha256')
+      .update(JSON.stringify([inputs, isOurs, warnings]))
+      .digest('base64');
     if (digest === before?.digest) return before;
-    const cluster = resolve(registration, defaults);
-    return { cluster: { ...cluster, problems: [...cluster.problems, ...warnings] }, isOurs, digest };
+    const cluster = clusterOf(registration, defaults);
+    return { cluster: { ...cluster, problems: [...cluster.problems, ...warnings] }, isOurs, labels, digest };
   }
 }

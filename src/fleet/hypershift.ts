@@ -1,19 +1,20 @@
 import { z } from 'zod';
 import type { KubeClient } from '../kube/client.js';
-import { type Collection, keyOf, metadataSchema, parseReply } from '../kube/resource.js';
-import type { Store } from '../kube/store.js';
+import { asApiError, unless } from '../kube/errors.js';
+import type { Informer } from '../kube/informer.js';
+import { type Collection, keyOf, metadataSchema, objectSchema, parseReply, type Versioned } from '../kube/resource.js';
+import { type Index, onLatest, type Store } from '../kube/store.js';
 import type { Clock } from '../runtime/clock.js';
-import { MultiMap } from '../runtime/multi-map.js';
-import { NamedSecrets } from './named-secrets.js';
+import { KeyedQueue, type Result } from '../runtime/keyed-queue.js';
 import {
-  byName,
-  type Discoverer,
   type DiscovererOptions,
-  decodeSecret,
   type KubeconfigLookup,
   type KubeconfigSecret,
   keysFor,
-  lookUp,
+  kubeconfigIn,
+  kubeconfigSecrets,
+  missing,
+  type ObjectName,
   type Registrant,
   type Registration,
   registrantOf,
@@ -26,13 +27,20 @@ interface ControlPlane extends Registrant {
   readonly kubeConfig?: { readonly name: string; readonly key: string };
 }
 
-export interface HyperShiftOptions extends DiscovererOptions {
+interface HyperShiftOptions extends DiscovererOptions {
   readonly client: KubeClient;
   readonly clock: Clock;
   /** HostedClusters lie in other namespaces, so they are watched only when their labels matter. */
   readonly needsLabels: boolean;
   /** A namespace has gained or lost a control plane. */
   readonly onNamespace: (namespace: string) => void;
+}
+
+/** The Secret that a control plane's status names, for one that has none for the service network. */
+interface Fallback {
+  readonly name: string;
+  /** The Secret, or why it could not be fetched. */
+  fetched?: KubeconfigSecret | string;
 }
 
 export const apiVersion = 'hypershift.openshift.io/v1beta1';
@@ -45,133 +53,151 @@ const controlPlaneSchema = z.object({
     .object({ kubeConfig: z.object({ name: z.string(), key: z.string() }).optional().catch(undefined) })
     .nullish(),
 });
-const hostedClusterSchema = z.object({ metadata: metadataSchema });
+const secretNameSchema = z.object({
+  metadata: metadataSchema.pick({ namespace: true, name: true, resourceVersion: true }),
+});
 
 export const hostedClusters: Collection<Registrant> = {
   resource: {
     apiVersion,
     plural: 'hostedclusters',
     metadataOnly: true,
-    decode: (raw) => registrantOf(parseReply(hostedClusterSchema, raw).metadata),
+    decode: (raw) => registrantOf(parseReply(objectSchema, raw).metadata),
   },
 };
 
 /** The namespace that HyperShift makes for a HostedCluster's control plane. */
-export function controlPlaneNamespaceOf({ namespace, name }: Pick<Registrant, 'namespace' | 'name'>): string {
+export function controlPlaneNamespaceOf({ namespace, name }: ObjectName): string {
   return `${namespace}-${name.replaceAll('.', '-')}`;
 }
 
 /** A `HostedControlPlane` is a cluster. */
-export class HyperShift implements Discoverer {
-  readonly fallbacks: NamedSecrets;
+export class HyperShift {
+  /** Control planes, by their namespace and by their HostedCluster's key. */
+  readonly byNamespace: Index<ControlPlane>;
+  readonly byHostedCluster: Index<ControlPlane>;
+  /** Fetches the fallbacks. Both go by their control plane's key. */
+  readonly fetches: KeyedQueue;
+  readonly #fallbacks = new Map<string, Fallback>();
   readonly #options: HyperShiftOptions;
   readonly #controlPlanes: Store<ControlPlane>;
-  readonly #secrets: Store<KubeconfigSecret>;
+  readonly #secrets: Informer<KubeconfigSecret>;
   readonly #hostedClusters: Store<Registrant> | undefined;
-  readonly #namesByNamespace = new MultiMap<string, string>();
-  /** Control planes' keys, by their HostedCluster's. */
-  readonly #byHostedCluster = new MultiMap<string, string>();
   /** HostedClusters, by the namespace that HyperShift makes for each. */
-  readonly #byConvention = new Map<string, Registrant>();
-  #secretsAreListed = false;
+  readonly #byConvention: Index<Registrant> | undefined;
+  #secretNames: Informer<Versioned> | undefined;
 
   constructor(options: HyperShiftOptions) {
-    const { caches, namespace, needsLabels } = options;
+    const { caches, clock, namespace, needsLabels, onChange, onNamespace } = options;
+    const changed = (objects: Iterable<ControlPlane>): void => {
+      for (const object of objects) onChange(object);
+    };
     this.#options = options;
-    this.fallbacks = new NamedSecrets({ ...options, onChange: (key) => this.#changed(key) });
+    this.fetches = new KeyedQueue({
+      concurrency: 8,
+      clock,
+      reconcile: (key) => this.#fetch(key),
+      onError: (error, key) => this.#failed(key, error),
+    });
     this.#controlPlanes = caches.add({
       collection: { resource: { apiVersion, plural: 'hostedcontrolplanes', decode: decodeControlPlane }, namespace },
       optional: true,
-      onChange: (before, after) => this.#controlPlaneChanged(before, after),
-    }).store;
-    const secrets = caches.add({
-      collection: {
-        resource: { apiVersion: 'v1', plural: 'secrets', decode: decodeSecret },
-        namespace,
-        fieldSelector: `metadata.name=${serviceNetworkSecret}`,
+      keepIfAbsent: true,
+      onChange: (before, after) => {
+        const object = after ?? before;
+        if (object !== undefined) onChange(object);
+        if (object !== undefined && !(before && after)) onNamespace(object.namespace);
       },
-      onChange: byName((changed) => this.#changedIn(changed)),
-    });
-    this.#secrets = secrets.store;
-    caches.onHealth(() => {
-      if (this.#secretsAreListed || secrets.health.phase !== 'current') return;
-      this.#secretsAreListed = true;
-      for (const object of this.#controlPlanes.values()) options.onChange(object.namespace, object.name);
+    }).store;
+    this.byNamespace = this.#controlPlanes.index((object) => object.namespace);
+    this.byHostedCluster = this.#controlPlanes.index((object) => object.hostedCluster);
+    this.#secrets = caches.add({
+      collection: { resource: kubeconfigSecrets(), namespace, fieldSelector: `metadata.name=${serviceNetworkSecret}` },
+      onChange: onLatest((secret) => changed(this.byNamespace.get(secret.namespace))),
+      onTransition: () => this.#secrets.isKnown && changed(this.#controlPlanes.values()),
     });
     if (!needsLabels) return;
     this.#hostedClusters = caches.add({
       collection: hostedClusters,
       optional: true,
-      onChange: (before, after) => this.#hostedClusterChanged(after ?? before, after),
+      keepIfAbsent: true,
+      onChange: onLatest((owner) => {
+        changed(this.byNamespace.get(controlPlaneNamespaceOf(owner)));
+        changed(this.byHostedCluster.get(keyOf(owner)));
+      }),
     }).store;
-  }
-
-  hasControlPlaneIn(namespace: string): boolean {
-    return this.#namesByNamespace.get(namespace).size > 0;
+    this.#byConvention = this.#hostedClusters.index(controlPlaneNamespaceOf);
   }
 
   find(key: string): Registration | undefined {
     const object = this.#controlPlanes.get(key);
-    const kubeconfig = this.#kubeconfigOf(key, object);
+    const secret = object && this.#secrets.store.get(`${object.namespace}/${serviceNetworkSecret}`);
+    if (secret !== undefined || object?.kubeConfig === undefined) this.#fallbacks.delete(key);
     if (object === undefined) return undefined;
-    const hostedCluster =
-      this.#hostedClusters?.get(object.hostedCluster ?? '') ?? this.#byConvention.get(object.namespace);
+    const [conventional] = this.#byConvention?.get(object.namespace) ?? [];
+    const hostedCluster = this.#hostedClusters?.get(object.hostedCluster ?? '') ?? conventional;
     return {
       apiVersion,
       kind: 'HostedControlPlane',
       object,
       labels: { ...object.labels, ...hostedCluster?.labels },
-      kubeconfig,
+      kubeconfig: this.#kubeconfigOf(key, object, secret),
       hostedCluster: object.hostedCluster,
       rehost: { from: 'kube-apiserver', to: `kube-apiserver.${object.namespace}.svc` },
       hasOtherBridge: object.runsNodeTuning,
     };
   }
 
-  #kubeconfigOf(key: string, object: ControlPlane | undefined): KubeconfigLookup {
+  #kubeconfigOf(key: string, object: ControlPlane, secret: KubeconfigSecret | undefined): KubeconfigLookup {
     // Before that list every Secret seems absent, and the whole fleet would fetch its fallback.
-    if (!this.#secretsAreListed) return { state: 'pending' };
-    const preferred = object && this.#secrets.get(`${object.namespace}/${serviceNetworkSecret}`);
-    const named = preferred === undefined ? object?.kubeConfig : undefined;
-    const fallback = this.fallbacks.want(key, named && `${object?.namespace}/${named.name}`);
-    if (object !== undefined && preferred !== undefined) return lookUp(preferred, keysFor(object, ['kubeconfig']));
-    if (object === undefined || named === undefined) {
+    if (!this.#secrets.hasSynced) return { state: 'pending' };
+    if (secret !== undefined) return kubeconfigIn(secret, keysFor(object, ['kubeconfig']));
+    const named = object.kubeConfig;
+    if (named === undefined) {
       const why = `there is no Secret ${serviceNetworkSecret}, and status.kubeConfig names no other; wait for the control plane`;
-      return { state: 'missing', why };
+      return missing(why);
     }
-    if (fallback === undefined) return { state: 'pending' };
-    if (typeof fallback === 'object') return lookUp(fallback, keysFor(object, [named.key]));
-    return {
-      state: 'missing',
-      why: `the Secret ${named.name}, which status.kubeConfig names, cannot be read: ${fallback}`,
-    };
+    if (this.#fallbacks.get(key)?.name !== named.name) {
+      this.#fallbacks.set(key, { name: named.name });
+      this.#secretNames ??= this.#watchSecretNames();
+      this.fetches.add(key);
+    }
+    const fetched = this.#fallbacks.get(key)?.fetched;
+    if (fetched === undefined) return { state: 'pending' };
+    if (typeof fetched === 'object') return kubeconfigIn(fetched, keysFor(object, [named.key]));
+    return missing(`the Secret ${named.name}, which status.kubeConfig names, cannot be read: ${fetched}`);
   }
 
-  #controlPlaneChanged(before: ControlPlane | undefined, after: ControlPlane | undefined): void {
-    const object = after ?? before;
-    if (object === undefined) return;
-    this.#namesByNamespace.move(object.name, before?.namespace, after?.namespace);
-    this.#byHostedCluster.move(keyOf(object), before?.hostedCluster, after?.hostedCluster);
-    this.#options.onChange(object.namespace, object.name);
-    if (before === undefined || after === undefined) this.#options.onNamespace(object.namespace);
+  /** No selector can find the fallbacks, so this holds the name and version of every Secret, to see when one changes. */
+  #watchSecretNames(): Informer<Versioned> {
+    const { caches, namespace } = this.#options;
+    const decode = (raw: unknown): Versioned => ({ ...parseReply(secretNameSchema, raw).metadata, uid: '' });
+    return caches.add({
+      collection: { resource: { apiVersion: 'v1', plural: 'secrets', metadataOnly: true, decode }, namespace },
+      onChange: onLatest((secret) => {
+        for (const object of this.byNamespace.get(secret.namespace)) {
+          if (this.#fallbacks.get(keyOf(object))?.name === secret.name) this.fetches.add(keyOf(object));
+        }
+      }),
+    });
   }
 
-  #hostedClusterChanged(object: Registrant | undefined, after: Registrant | undefined): void {
-    if (object === undefined) return;
-    const namespace = controlPlaneNamespaceOf(object);
-    if (after === undefined) this.#byConvention.delete(namespace);
-    else this.#byConvention.set(namespace, after);
-    this.#changedIn(namespace);
-    for (const key of this.#byHostedCluster.get(keyOf(object))) this.#changed(key);
+  async #fetch(key: string): Promise<Result> {
+    const [object, fallback] = [this.#controlPlanes.get(key), this.#fallbacks.get(key)];
+    if (object === undefined || fallback === undefined) return {};
+    const from = { resource: kubeconfigSecrets(), namespace: object.namespace };
+    fallback.fetched =
+      (await unless('not-found', this.#options.client.get(from, fallback.name))) ?? 'it does not exist';
+    this.#options.onChange(object);
+    return {};
   }
 
-  #changedIn(namespace: string): void {
-    for (const name of this.#namesByNamespace.get(namespace)) this.#options.onChange(namespace, name);
-  }
-
-  #changed(key: string): void {
-    const object = this.#controlPlanes.get(key);
-    if (object !== undefined) this.#options.onChange(object.namespace, object.name);
+  /** A failed fetch does not displace a Secret that was fetched before. */
+  #failed(key: string, error: unknown): void {
+    const [object, fallback] = [this.#controlPlanes.get(key), this.#fallbacks.get(key)];
+    if (object === undefined || fallback === undefined || typeof fallback.fetched === 'object') return;
+    fallback.fetched = asApiError(error).message;
+    this.#options.onChange(object);
   }
 }
 

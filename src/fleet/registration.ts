@@ -1,9 +1,10 @@
 import pickBy from 'lodash/pickBy.js';
 import { z } from 'zod';
-import { annotationPrefix } from '../api/names.js';
+import { annotationPrefix, kubeconfigLabel } from '../api/names.js';
 import type { StringMap } from '../api/tuned.js';
 import type { InformerGroup } from '../kube/informer-group.js';
-import { metadataSchema, parseReply, stringMap, type Versioned } from '../kube/resource.js';
+import { configMapSchema, metadataSchema, parseReply, type Resource, type Versioned } from '../kube/resource.js';
+import { onLatest } from '../kube/store.js';
 
 /** An object that registers a cluster, as far as we keep it. */
 export interface Registrant extends Versioned {
@@ -13,7 +14,7 @@ export interface Registrant extends Versioned {
 }
 
 export type KubeconfigLookup =
-  | { readonly state: 'found'; readonly text: string; readonly place: string }
+  | { readonly state: 'found'; readonly base64: string; readonly place: string }
   | { readonly state: 'missing'; readonly why: string }
   /** It is being fetched. */
   | { readonly state: 'pending' };
@@ -33,41 +34,39 @@ export interface Registration {
   readonly hasOtherBridge: boolean;
 }
 
+export type ObjectName = Pick<Versioned, 'namespace' | 'name'>;
+
 export interface DiscovererOptions {
   readonly caches: InformerGroup;
   /** Absent for all namespaces. */
   readonly namespace: string | undefined;
-  /** What `find` returns for this cluster may have changed. */
-  readonly onChange: (namespace: string, name: string) => void;
+  /** What is found for this cluster may have changed. */
+  readonly onChange: (cluster: ObjectName) => void;
 }
 
 /** One kind of discovery. It adds a fixed number of watches to the caches, whatever the size of the fleet. */
-export interface Discoverer {
-  find(key: string): Registration | undefined;
-}
+export type Discoverer = (key: string) => Registration | undefined;
 
 export interface KubeconfigSecret extends Registrant {
   /** Still in base64. */
   readonly data: StringMap;
 }
 
-const secretSchema = z.object({ metadata: metadataSchema, data: stringMap });
-
-export function registrantOf({
-  namespace,
-  name,
-  uid,
-  resourceVersion,
-  labels,
-  annotations,
-}: z.infer<typeof metadataSchema>): Registrant {
+export function registrantOf(metadata: z.infer<typeof metadataSchema>): Registrant {
+  const { namespace, name, uid, resourceVersion, labels, annotations } = metadata;
   const ours = pickBy(annotations, (_, key) => key.startsWith(annotationPrefix));
   return { namespace, name, uid, resourceVersion, labels, annotations: ours };
 }
 
-export function decodeSecret(raw: unknown): KubeconfigSecret {
-  const { metadata, data } = parseReply(secretSchema, raw);
-  return { ...registrantOf(metadata), data };
+/** `keep` gives the part of a Secret that may be held, if any. */
+export function kubeconfigSecrets(
+  keep: (secret: KubeconfigSecret) => KubeconfigSecret | undefined = (secret) => secret,
+): Resource<KubeconfigSecret> {
+  const decode = (raw: unknown): KubeconfigSecret | undefined => {
+    const { metadata, data } = parseReply(configMapSchema, raw);
+    return keep({ ...registrantOf(metadata), data });
+  };
+  return { apiVersion: 'v1', plural: 'secrets', decode };
 }
 
 /** The key that the registrant's annotation names, else the usual ones. */
@@ -76,26 +75,80 @@ export function keysFor(registrant: Registrant, usual: readonly string[]): reado
   return named === undefined ? usual : [named];
 }
 
-export function lookUp(secret: KubeconfigSecret, keys: readonly string[]): KubeconfigLookup {
-  const key = keys.find((candidate) => Object.hasOwn(secret.data, candidate));
+export function kubeconfigIn({ name, data }: KubeconfigSecret, keys: readonly string[]): KubeconfigLookup {
+  const key = keys.find((candidate) => Object.hasOwn(data, candidate));
   if (key !== undefined) {
-    const text = Buffer.from(secret.data[key] ?? '', 'base64').toString();
-    return { state: 'found', text, place: `the key "${key}" of the Secret ${secret.name}` };
+    return { state: 'found', base64: data[key] ?? '', place: `the key "${key}" of the Secret ${name}` };
   }
   const quoted = keys.map((one) => JSON.stringify(one.slice(0, 253))).join(', ');
   const fix = `add it, or name the right one in the annotation ${annotationPrefix}kubeconfig-key`;
-  return {
-    state: 'missing',
-    why: `the Secret ${secret.name} has no key ${keys.length > 1 ? 'among ' : ''}${quoted}; ${fix}`,
+  return missing(`the Secret ${name} has no key ${keys.length > 1 ? 'among ' : ''}${quoted}; ${fix}`);
+}
+
+export function missing(why: string): KubeconfigLookup {
+  return { state: 'missing', why };
+}
+
+/** As Gardener, Cluster API and k0smotron, Kamaji, and vCluster write them. */
+const usualKeys = ['kubeconfig', 'value', 'admin.conf', 'config'];
+
+/** A labelled Secret is a cluster. */
+export function discoverSecrets({ caches, namespace, onChange }: DiscovererOptions): Discoverer {
+  const resource = kubeconfigSecrets((secret) => {
+    const keys = keysFor(secret, usualKeys);
+    return { ...secret, data: pickBy(secret.data, (_, key) => keys.includes(key)) };
+  });
+  const collection = { resource, namespace, labelSelector: `${kubeconfigLabel}=true` };
+  const { store } = caches.add({ collection, onChange: onLatest(onChange) });
+  return (key) => {
+    const object = store.get(key);
+    if (object === undefined) return undefined;
+    const kubeconfig = kubeconfigIn(object, keysFor(object, usualKeys));
+    return { apiVersion: 'v1', kind: 'Secret', object, labels: object.labels, kubeconfig, hasOtherBridge: false };
   };
 }
 
-/** Adapts a handler of names to the changes of a cache. */
-export function byName<T extends Versioned>(
-  handle: (namespace: string, name: string) => void,
-): (before: T | undefined, after: T | undefined) => void {
-  return (before, after) => {
-    const object = after ?? before;
-    if (object !== undefined) handle(object.namespace, object.name);
+interface CapiCluster extends Registrant {
+  readonly apiVersion: string;
+  readonly isHyperShift: boolean;
+}
+
+/** A server may serve either or both. The first that has the cluster is used. */
+const apiVersions = ['cluster.x-k8s.io/v1beta2', 'cluster.x-k8s.io/v1beta1'];
+const nameLabel = 'cluster.x-k8s.io/cluster-name';
+const secretSuffix = '-kubeconfig';
+
+const clusterSchema = z.object({
+  metadata: metadataSchema,
+  spec: z.object({ controlPlaneRef: z.object({ kind: z.string().optional() }).nullish() }).nullish(),
+});
+
+/** A Cluster API `Cluster` is a cluster. Those of HyperShift are left to its own discovery, when that is on. */
+export function discoverClusterApi(options: DiscovererOptions, skipHyperShift: boolean): Discoverer {
+  const { caches, namespace, onChange } = options;
+  const stores = apiVersions.map((apiVersion) => {
+    const decode = (raw: unknown): CapiCluster | undefined => {
+      const { metadata, spec } = parseReply(clusterSchema, raw);
+      const isHyperShift = spec?.controlPlaneRef?.kind === 'HostedControlPlane';
+      return isHyperShift && skipHyperShift ? undefined : { ...registrantOf(metadata), apiVersion, isHyperShift };
+    };
+    const collection = { resource: { apiVersion, plural: 'clusters', decode }, namespace };
+    return caches.add({ collection, optional: true, keepIfAbsent: true, onChange: onLatest(onChange) }).store;
+  });
+  // The label is also on a cluster's CA keys and bootstrap data, which must not be held.
+  const resource = kubeconfigSecrets((it) => (it.name === it.labels[nameLabel] + secretSuffix ? it : undefined));
+  const secrets = caches.add({
+    collection: { resource, namespace, labelSelector: nameLabel },
+    onChange: onLatest((it) => onChange({ namespace: it.namespace, name: it.name.slice(0, -secretSuffix.length) })),
+  }).store;
+
+  return (key) => {
+    const object = stores.map((store) => store.get(key)).find(Boolean);
+    if (object === undefined) return undefined;
+    const secret = secrets.get(key + secretSuffix);
+    const why = `there is no Secret ${object.name}${secretSuffix} with the label ${nameLabel}; wait for the control plane, or label it`;
+    const kubeconfig = secret ? kubeconfigIn(secret, keysFor(object, ['value'])) : missing(why);
+    const { apiVersion, labels, isHyperShift } = object;
+    return { apiVersion, kind: 'Cluster', object, labels, kubeconfig, hasOtherBridge: isHyperShift };
   };
 }

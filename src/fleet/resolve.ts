@@ -5,6 +5,7 @@ import { isLabelKey } from '../api/selector.js';
 import { isNamespaceName } from '../api/syntax.js';
 import { type Endpoint, KubeconfigError, parseServerUrl } from '../kube/endpoint.js';
 import { inlineEndpoint } from '../kube/inline-kubeconfig.js';
+import { kubeconfigText } from '../kube/kubeconfig-text.js';
 import { type PrunePolicy, prunePolicies } from '../plan/model.js';
 import { printable } from '../runtime/errors.js';
 import { nearest } from '../text/nearest.js';
@@ -12,7 +13,7 @@ import type { Cluster, ClusterSettings } from './cluster.js';
 import type { Registration } from './registration.js';
 
 /** The flags, which a registration's annotations override. */
-export interface Defaults {
+export interface ClusterDefaults {
   readonly targetNamespace: string;
   readonly mode: Mode;
   readonly prune: PrunePolicy;
@@ -25,7 +26,7 @@ type Setting = (typeof registrationSettings)[number];
  * Turns a registration into a cluster. A setting that cannot be read makes the cluster unusable:
  * falling back on the default could prune where someone asked for a pause.
  */
-export function resolve(registration: Registration, defaults: Defaults): Cluster {
+export function clusterOf(registration: Registration, defaults: ClusterDefaults): Cluster {
   const { apiVersion, kind, object } = registration;
   const { namespace, name, uid } = object;
   const problems = unknownAnnotations(registration);
@@ -42,16 +43,9 @@ export function resolve(registration: Registration, defaults: Defaults): Cluster
   };
 }
 
-function settingsOf(
-  { object, hasOtherBridge }: Registration,
-  defaults: Defaults,
-  problems: Problem[],
-): ClusterSettings {
-  const read = <T extends string>(
-    setting: Setting,
-    wanted: string,
-    parse: (text: string) => T | undefined,
-  ): T | undefined => {
+function settingsOf(registration: Registration, defaults: ClusterDefaults, problems: Problem[]): ClusterSettings {
+  const { object, hasOtherBridge } = registration;
+  const read = <T>(setting: Setting, wanted: string, parse: (text: string) => T | undefined): T | undefined => {
     const text = object.annotations[annotationPrefix + setting];
     const value = text === undefined ? undefined : parse(text);
     if (text !== undefined && value === undefined) {
@@ -89,7 +83,7 @@ function endpointOf({ object, kubeconfig, rehost }: Registration, problems: Prob
     return url.href;
   };
   try {
-    return inlineEndpoint(kubeconfig.text, serverFor);
+    return inlineEndpoint(kubeconfigText(Buffer.from(kubeconfig.base64, 'base64')), serverFor);
   } catch (error) {
     if (!(error instanceof KubeconfigError)) throw error;
     const message = `the kubeconfig in ${kubeconfig.place} cannot be used: ${error.message}`;

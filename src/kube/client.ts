@@ -1,19 +1,13 @@
 import { z } from 'zod';
 import { formatDuration } from '../api/duration.js';
 import type { Clock } from '../runtime/clock.js';
-import { parseJson, readLines, readText } from './body.js';
-import { Connection, type ConnectionTimings } from './connection.js';
+import { Connection } from './connection.js';
 import type { Endpoint } from './endpoint.js';
 import { ApiError, asApiError, refusal } from './errors.js';
-import { type Collection, parseReply, pathOf, queryOf } from './resource.js';
+import type { Timings } from './link.js';
+import { type Collection, parseReply } from './resource.js';
 import { TlsContexts } from './tls-contexts.js';
-import { type Reply, Retired, type WireRequest } from './transport.js';
-
-export interface Timings extends ConnectionTimings {
-  readonly requestTimeoutMs: number;
-  /** A watch is renewed after one to two times this, which bounds how long a silent gateway can hide changes. */
-  readonly watchTimeoutMs: number;
-}
+import { parseJson, Retired, readLines, readText, type WireReply, type WireRequest } from './transport.js';
 
 const defaultTimings: Timings = {
   connectTimeoutMs: 10_000,
@@ -33,15 +27,18 @@ export interface ClientOptions {
   readonly onRequest?: (method: string, code: number | undefined) => void;
 }
 
-export interface Page {
+interface Page {
   readonly items: readonly unknown[];
   readonly resourceVersion: string;
   readonly next?: string;
 }
 
+/** Pausing it holds its events back. */
+export type WatchStream = { pause(): void; resume(): void };
+
 export interface WatchHandlers {
-  /** The server has accepted the watch. Pausing the stream holds its events back. */
-  onOpen(stream: { pause(): void; resume(): void }): void;
+  /** The server has accepted the watch. */
+  onOpen(stream: WatchStream): void;
   onEvent(event: unknown, bytes: number): void;
 }
 
@@ -55,10 +52,6 @@ const pageSchema = z.object({
 
 interface Replacement {
   readonly metadata: { readonly name: string; readonly resourceVersion: string; [field: string]: unknown };
-}
-
-interface Deadline {
-  extend(timeoutMs: number): void;
 }
 
 /** The verbs of one API server. Each call is one attempt with a deadline, and fails only with an `ApiError`. */
@@ -133,15 +126,10 @@ export class KubeClient {
   watch(of: Collection<unknown>, resourceVersion: string, handlers: WatchHandlers, signal: AbortSignal): Promise<void> {
     const { watchTimeoutMs, requestTimeoutMs } = this.#timings;
     const seconds = Math.ceil((watchTimeoutMs * (1 + Math.random())) / 1000);
-    const path = queryOf(of, {
-      watch: '1',
-      allowWatchBookmarks: 'true',
-      resourceVersion,
-      timeoutSeconds: `${seconds}`,
-    });
+    const query = { watch: '1', allowWatchBookmarks: 'true', resourceVersion, timeoutSeconds: `${seconds}` };
     const as = of.resource.metadataOnly ? 'PartialObjectMetadata' : undefined;
-    return this.#exchange(read(path, as), signal, (reply, deadline) => {
-      deadline.extend(seconds * 1000 + requestTimeoutMs);
+    return this.#exchange(read(queryOf(of, query), as), signal, (reply, extendDeadline) => {
+      extendDeadline(seconds * 1000 + requestTimeoutMs);
       handlers.onOpen(reply.body);
       return readLines(reply, maxReplyBytes, (line) => handlers.onEvent(parseJson(line), line.length)).catch(
         (error: unknown) => {
@@ -168,7 +156,7 @@ export class KubeClient {
   #exchange<T>(
     request: WireRequest,
     signal: AbortSignal | undefined,
-    readReply: (reply: Reply, deadline: Deadline) => Promise<T>,
+    readReply: (reply: WireReply, extendDeadline: (timeoutMs: number) => void) => Promise<T>,
   ): Promise<T> {
     return new Promise((resolve, reject) => {
       const attempt = new AbortController();
@@ -199,7 +187,7 @@ export class KubeClient {
         .then(
           (reply) => {
             this.#onRequest?.(request.method, reply.code);
-            return reply.code >= 200 && reply.code < 300 ? readReply(reply, { extend }) : this.#refuse(reply);
+            return reply.code >= 200 && reply.code < 300 ? readReply(reply, extend) : this.#refuse(reply);
           },
           (error: unknown) => {
             this.#onRequest?.(request.method, undefined);
@@ -213,7 +201,7 @@ export class KubeClient {
     });
   }
 
-  async #refuse(reply: Reply): Promise<never> {
+  async #refuse(reply: WireReply): Promise<never> {
     const status = statusIn(await readText(reply, maxReplyBytes));
     const error = refusal(status, reply, (text) => this.#connection.redact(text));
     if (error.kind === 'unauthorised') this.#connection.refused(error);
@@ -228,6 +216,20 @@ function statusIn(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+function pathOf({ resource, namespace }: Collection<unknown>, name?: string): string {
+  const group = resource.apiVersion.includes('/') ? 'apis' : 'api';
+  const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
+  const object = name === undefined ? '' : `/${encodeURIComponent(name)}`;
+  return `/${group}/${resource.apiVersion}${scope}/${resource.plural}${object}`;
+}
+
+function queryOf(collection: Collection<unknown>, parameters: Readonly<Record<string, string>>): string {
+  const query = new URLSearchParams(parameters);
+  if (collection.labelSelector) query.set('labelSelector', collection.labelSelector);
+  if (collection.fieldSelector) query.set('fieldSelector', collection.fieldSelector);
+  return `${pathOf(collection)}?${query.toString()}`;
 }
 
 function read(path: string, as?: string): WireRequest {

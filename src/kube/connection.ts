@@ -1,34 +1,23 @@
+import { isDeepStrictEqual } from 'node:util';
 import { formatDuration } from '../api/duration.js';
 import type { Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import type { Credentials, Endpoint } from './endpoint.js';
 import { ApiError } from './errors.js';
-import { Link, type LinkTimings } from './link.js';
+import { Link, type Timings } from './link.js';
 import type { TlsContexts } from './tls-contexts.js';
-import { type Reply, Unprocessed, type WireRequest } from './transport.js';
+import { pathPrefixOf, Unprocessed, type WireReply, type WireRequest } from './transport.js';
 
 /** How soon a replaced token file or certificate is noticed when the server still accepts the old one. */
 const credentialsLifetimeMs = 60_000;
 /** How often to send a request that the server turns away unread. */
 const maxSends = 5;
 
-export interface ConnectionTimings extends LinkTimings {
-  /** Longer than a request may take, since a plugin may be waiting for a login in a browser. */
-  readonly credentialsTimeoutMs: number;
-}
-
-/** Credentials, with the address that they were issued for. */
-interface Identity {
-  readonly credentials: Credentials;
-  readonly endpoint: Endpoint;
-  readonly pathPrefix: string;
-}
-
-export interface ConnectionOptions {
+interface ConnectionOptions {
   readonly endpoint: Endpoint;
   readonly clock: Clock;
   readonly tlsContexts: TlsContexts;
-  readonly timings: ConnectionTimings;
+  readonly timings: Timings;
   /** Asked at the last moment before each write leaves. A leader whose Lease has run out says no. */
   readonly mayWrite?: () => boolean;
 }
@@ -38,11 +27,11 @@ export class Connection {
   readonly #options: ConnectionOptions;
   readonly #links = new Set<Link>();
   #link: Link | undefined;
-  #identity: Identity | undefined;
+  #credentials: Credentials | undefined;
   /** A watch can outlive the token that opened it. */
   #formerAuthorization: string | undefined;
   #credentialsExpireAtMs = 0;
-  #loading: Promise<Identity> | undefined;
+  #loading: Promise<Credentials> | undefined;
   #abortLoading: ((cause: ApiError) => void) | undefined;
   #refused = false;
   #closedBy: ApiError | undefined;
@@ -53,21 +42,22 @@ export class Connection {
     this.#options = options;
   }
 
-  async send(request: WireRequest, signal: AbortSignal): Promise<Reply> {
+  async send(request: WireRequest, signal: AbortSignal): Promise<WireReply> {
     const veto = request.method === 'GET' ? undefined : this.#veto;
     for (let sends = 1; ; sends++) {
-      const fresh = this.#options.clock.elapsedMs() < this.#credentialsExpireAtMs ? this.#identity : undefined;
-      const identity = fresh ?? (await this.#loadIdentity());
+      const fresh = this.#options.clock.elapsedMs() < this.#credentialsExpireAtMs ? this.#credentials : undefined;
+      const credentials = fresh ?? (await this.#loadCredentials());
       signal.throwIfAborted();
       if (this.#closedBy !== undefined) throw this.#closedBy;
-      const link = this.#link?.takesRequests ? this.#link : this.#dial(identity);
+      const link = this.#link?.takesRequests ? this.#link : this.#dial(credentials);
       await link.opened();
       const objection = veto?.();
       if (objection !== undefined) throw objection;
 
-      const headers = { ...request.headers, ...identity.credentials.headers };
+      const headers = { ...request.headers, ...credentials.headers };
+      const path = pathPrefixOf(credentials.address.server) + request.path;
       try {
-        return await link.send({ ...request, path: identity.pathPrefix + request.path, headers, veto }, signal);
+        return await link.send({ ...request, path, headers, veto }, signal);
       } catch (error) {
         if (!(error instanceof Unprocessed) || sends === maxSends) throw error;
       }
@@ -88,7 +78,7 @@ export class Connection {
 
   /** Removes our own credential from a server's words, since a gateway may quote the request. */
   redact(text: string): string {
-    return [this.#identity?.credentials.headers.authorization, this.#formerAuthorization].reduce<string>(
+    return [this.#credentials?.headers.authorization, this.#formerAuthorization].reduce<string>(
       (rest, header) => (header ? rest.replaceAll(header.replace(/^\w+ /, ''), '[redacted]') : rest),
       text,
     );
@@ -100,14 +90,14 @@ export class Connection {
     this.#dropLinks(this.#closedBy);
   }
 
-  #loadIdentity(): Promise<Identity> {
+  #loadCredentials(): Promise<Credentials> {
     if (this.#closedBy !== undefined) throw this.#closedBy;
     this.#loading ??= this.#askForCredentials()
       .then(
         (credentials) => this.#adopt(credentials),
         (error: unknown) => {
           // A file may be in the middle of being replaced. What the server still accepts will do until next time.
-          if (this.#identity !== undefined && !this.#refused) return this.#keep(this.#identity);
+          if (this.#credentials !== undefined && !this.#refused) return this.#keep(this.#credentials);
           throw error instanceof ApiError ? error : new ApiError('unauthorised', messageOf(error));
         },
       )
@@ -136,33 +126,30 @@ export class Connection {
     });
   }
 
-  #adopt(credentials: Credentials): Identity {
-    const source = this.#options.endpoint;
-    const { server, proxy, serverName, insecure } = source;
-    const endpoint = { server, proxy, serverName, insecure, credentials: source.credentials.bind(source) };
-    const identity = { credentials, endpoint, pathPrefix: server.pathname.replace(/\/$/, '') };
-    const old = this.#identity;
-    if (old !== undefined && !mayShareLink(old, identity)) {
+  #adopt(credentials: Credentials): Credentials {
+    const old = this.#credentials;
+    if (old !== undefined && !isDeepStrictEqual(handshakeOf(old), handshakeOf(credentials))) {
       this.#dropLinks(new ApiError('expired', 'the certificates or the address have changed'));
     }
-    const authorization = old?.credentials.headers.authorization;
+    const authorization = old?.headers.authorization;
     if (authorization !== credentials.headers.authorization) this.#formerAuthorization = authorization;
     this.#refused = false;
-    return this.#keep(identity);
+    return this.#keep(credentials);
   }
 
-  #keep(identity: Identity): Identity {
+  #keep(credentials: Credentials): Credentials {
     const { clock } = this.#options;
-    const leftMs = (identity.credentials.expiresAt?.getTime() ?? Infinity) - clock.date().getTime();
+    const leftMs = (credentials.expiresAt?.getTime() ?? Infinity) - clock.date().getTime();
     this.#credentialsExpireAtMs = clock.elapsedMs() + Math.min(credentialsLifetimeMs, leftMs);
-    this.#identity = identity;
-    return identity;
+    this.#credentials = credentials;
+    return credentials;
   }
 
-  #dial({ endpoint, credentials }: Identity): Link {
+  #dial(credentials: Credentials): Link {
     const { clock, timings, tlsContexts } = this.#options;
+    const { address } = credentials;
     const secureContext = tlsContexts.for(credentials);
-    this.#link = new Link({ endpoint, clock, timings, secureContext, onClosed: (link) => this.#links.delete(link) });
+    this.#link = new Link({ address, clock, timings, secureContext, onClosed: (link) => this.#links.delete(link) });
     this.#links.add(this.#link);
     return this.#link;
   }
@@ -172,16 +159,7 @@ export class Connection {
   }
 }
 
-function mayShareLink(one: Identity, other: Identity): boolean {
-  const factsOf = ({ credentials: { ca, cert, key }, endpoint }: Identity): unknown[] => [
-    ca,
-    cert,
-    key,
-    endpoint.server.href,
-    endpoint.proxy?.href,
-    endpoint.serverName,
-    endpoint.insecure,
-  ];
-  const others = factsOf(other);
-  return factsOf(one).every((fact, index) => fact === others[index]);
+/** What a link was opened with. Credentials that differ in anything else can share it. */
+function handshakeOf({ ca, cert, key, address: { server, proxy, serverName, insecure } }: Credentials): unknown[] {
+  return [ca, cert, key, server.href, proxy?.href, serverName, insecure];
 }

@@ -12,57 +12,65 @@ import {
   parseProxyUrl,
   parseServerUrl,
 } from './endpoint.js';
-import { runExecPlugin } from './exec-plugin.js';
-import type { Selection } from './kubeconfig-text.js';
+import { type ExecCredential, runExecPlugin } from './exec-plugin.js';
+import { type KubeContext, kubeconfigText } from './kubeconfig-text.js';
 
-/** Reads whatever files, and runs whatever plugin, the selection names. Vet an untrusted one first. */
-export function endpointOf(selection: Selection): Endpoint {
-  const { cluster, user } = selection;
+/** Reads whatever files, and runs whatever plugin, the context names. Vet an untrusted one first. */
+export function endpointOf(context: KubeContext): Endpoint {
+  const { cluster, user } = context;
   let provider: KubeConfig | undefined;
-  let issued: Credentials | undefined;
-  return {
-    server: parseServerUrl(cluster.server),
-    proxy: cluster.proxyUrl ? parseProxyUrl(cluster.proxyUrl) : undefined,
-    serverName: cluster.tlsServerName || undefined,
-    insecure: cluster.skipTLSVerify,
+  let issued: ExecCredential | undefined;
+  const endpoint: Endpoint = {
+    server: parseServerUrl((cluster.server ?? '').replace(/\/$/, '')),
+    proxy: cluster['proxy-url'] ? parseProxyUrl(cluster['proxy-url']) : undefined,
+    serverName: cluster['tls-server-name'] || undefined,
+    insecure: cluster['insecure-skip-tls-verify'] === true,
     async credentials(refused, signal) {
-      const own = await readCredentials(selection);
+      const own = await readCredentials(context, endpoint);
       if (user.exec) {
         if (issued === undefined || refused || (issued.expiresAt?.getTime() ?? Infinity) <= Date.now()) {
           issued = await runExecPlugin(user.exec, cluster, own.ca, signal);
         }
         const { cert = own.cert, key = own.key, expiresAt } = issued;
-        return { ca: own.ca, cert, key, expiresAt, headers: { ...issued.headers, ...own.headers } };
+        return { ...own, cert, key, expiresAt, headers: { ...issued.headers, ...own.headers } };
       }
-      if (!user.authProvider) return own;
-      if (provider === undefined || refused) provider = await loadProvider(selection);
+      if (!user['auth-provider']) return own;
+      if (provider === undefined || refused) provider = await loadProvider(user, endpoint);
       return withProvider(own, provider);
     },
   };
+  return endpoint;
 }
 
-async function readCredentials({ cluster, user }: Selection): Promise<Credentials> {
+async function readCredentials({ cluster, user }: KubeContext, address: Endpoint): Promise<Credentials> {
+  const tokenFile = user.tokenFile || user['token-file'];
+  const token = tokenFile ? kubeconfigText(await readNamedFile('tokenFile', tokenFile), '"tokenFile", ') : user.token;
   const headers: Record<string, string> = {};
-  if (user.tokenFile) headers.authorization = bearer(await readNamedFile('tokenFile', user.tokenFile));
-  else if (user.token) headers.authorization = bearer(user.token);
+  if (tokenFile || token) headers.authorization = bearer(token ?? '');
   else if (user.username) headers.authorization = basic(user.username, user.password ?? '');
-  if (user.impersonateUser) headers['impersonate-user'] = user.impersonateUser;
+  if (user.as) headers['impersonate-user'] = user.as;
   return {
+    address,
     headers,
-    ca: await pem('certificate-authority', cluster.caData, cluster.caFile),
-    cert: await pem('client-certificate', user.certData, user.certFile),
-    key: await pem('client-key', user.keyData, user.keyFile),
+    ca: await pem(cluster, 'certificate-authority'),
+    cert: await pem(user, 'client-certificate'),
+    key: await pem(user, 'client-key'),
   };
 }
 
-async function pem(field: string, base64: string | undefined, file: string | undefined): Promise<string | undefined> {
+/** From the field's inline twin, else from the file that it names. Only the ASCII between PEM's markers counts. */
+async function pem<Field extends string>(
+  entry: Partial<Record<NoInfer<Field | `${Field}-data`>, string | null>>,
+  field: Field,
+): Promise<string | undefined> {
+  const [base64, file] = [entry[`${field}-data`], entry[field]];
   if (base64) return Buffer.from(base64, 'base64').toString();
-  return file ? readNamedFile(field, file) : undefined;
+  return file ? (await readNamedFile(field, file)).toString() : undefined;
 }
 
-async function readNamedFile(field: string, file: string): Promise<string> {
+async function readNamedFile(field: string, file: string): Promise<Buffer> {
   try {
-    return await readFile(file, 'utf8');
+    return await readFile(file);
   } catch (error) {
     // Node's message quotes the path, and a token or a key is easily pasted where its path belongs.
     const code = codeOf(error) ?? 'unknown error';
@@ -71,9 +79,12 @@ async function readNamedFile(field: string, file: string): Promise<string> {
 }
 
 /** The whole of client-node takes half a second and 60 MB to load, and only an `auth-provider` needs it. */
-async function loadProvider({ cluster, user }: Selection): Promise<KubeConfig> {
+async function loadProvider(user: KubeContext['user'], { server }: Endpoint): Promise<KubeConfig> {
   const config = new (await import('@kubernetes/client-node')).KubeConfig();
-  config.loadFromClusterAndUser({ ...cluster, skipTLSVerify: true }, user);
+  config.loadFromClusterAndUser(
+    { name: 'cluster', server: server.href, skipTLSVerify: true },
+    { name: 'user', authProvider: user['auth-provider'], token: user.token ?? undefined },
+  );
   return config;
 }
 
@@ -93,7 +104,7 @@ async function withProvider(own: Credentials, provider: KubeConfig): Promise<Cre
     const cause = error instanceof SyntaxError ? 'its output is not JSON' : messageOf(error);
     throw new KubeconfigError(`the kubeconfig's credential plugin failed: ${cause}`);
   }
-  const { headers, cert, key } = pluginOutput.parse(options);
+  const { headers, cert = own.cert, key = own.key } = pluginOutput.parse(options);
   const token = headers?.Authorization?.replace(/^Bearer /, '');
-  return { ca: own.ca, cert, key, headers: token ? { ...own.headers, authorization: bearer(token) } : own.headers };
+  return { ...own, cert, key, headers: token ? { ...own.headers, authorization: bearer(token) } : own.headers };
 }

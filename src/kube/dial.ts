@@ -3,7 +3,7 @@ import { type IncomingMessage, request } from 'node:http';
 import net, { type Socket } from 'node:net';
 import tls, { type SecureContext } from 'node:tls';
 import type { SocksClient } from 'socks';
-import { basic, type Endpoint } from './endpoint.js';
+import { basic, type ServerAddress } from './endpoint.js';
 
 const keepAliveMs = 30_000;
 
@@ -12,12 +12,12 @@ const keepAliveMs = 30_000;
  * Aborting the signal gives up the attempt, and has no effect afterwards.
  */
 export async function dial(
-  endpoint: Endpoint,
+  address: ServerAddress,
   secureContext: SecureContext,
   protocols: readonly string[],
   signal: AbortSignal,
 ): Promise<Socket> {
-  const { server, proxy } = endpoint;
+  const { server, proxy } = address;
   // Loaded before any socket is open, since the library would not notice one that closed in the meantime.
   const socks = proxy?.protocol === 'socks5:' ? (await import('socks')).SocksClient : undefined;
   const opened: Socket[] = [];
@@ -32,20 +32,20 @@ export async function dial(
   };
   const connect = (url: URL): Promise<Socket> =>
     url.protocol === 'https:'
-      ? open(tls.connect({ ...addressOf(url), servername: sni(addressOf(url).host) }), 'secureConnect')
-      : open(net.connect(addressOf(url)), 'connect');
+      ? open(tls.connect({ ...hostAndPort(url), servername: sni(hostAndPort(url).host) }), 'secureConnect')
+      : open(net.connect(hostAndPort(url)), 'connect');
 
   try {
     const tunnel = proxy && (await tunnelThrough(await connect(proxy), proxy, server, signal, socks));
     if (server.protocol === 'http:') return tunnel ?? (await connect(server));
-    const name = endpoint.serverName ?? addressOf(server).host;
+    const name = address.serverName ?? hostAndPort(server).host;
     const secured = tls.connect({
-      ...addressOf(server),
+      ...hostAndPort(server),
       socket: tunnel,
       secureContext,
       ALPNProtocols: [...protocols],
       servername: sni(name),
-      rejectUnauthorized: !endpoint.insecure,
+      rejectUnauthorized: !address.insecure,
       checkServerIdentity: (_, certificate) => tls.checkServerIdentity(name, certificate),
     });
     return await open(secured, 'secureConnect');
@@ -57,7 +57,7 @@ export async function dial(
 
 const defaultPorts: Readonly<Record<string, number>> = { 'https:': 443, 'http:': 80, 'socks5:': 1080 };
 
-function addressOf(url: URL): { host: string; port: number } {
+function hostAndPort(url: URL): { host: string; port: number } {
   return { host: url.hostname.replace(/^\[|\]$/g, ''), port: Number(url.port || defaultPorts[url.protocol]) };
 }
 
@@ -81,11 +81,11 @@ async function tunnelThrough(
       await socks.createConnection({
         command: 'connect',
         existing_socket: socket,
-        destination: addressOf(server),
-        proxy: { ...addressOf(proxy), type: 5, userId: user || undefined, password: password || undefined },
+        destination: hostAndPort(server),
+        proxy: { ...hostAndPort(proxy), type: 5, userId: user || undefined, password: password || undefined },
       });
     } else {
-      const target = `${server.hostname}:${addressOf(server).port}`;
+      const target = `${server.hostname}:${hostAndPort(server).port}`;
       const headers = { host: target, ...(user === '' ? {} : { 'proxy-authorization': basic(user, password) }) };
       const { statusCode } = await new Promise<IncomingMessage>((resolve, reject) => {
         request({ method: 'CONNECT', path: target, headers, createConnection: () => socket })

@@ -1,6 +1,16 @@
 import { UsageError } from '../runtime/errors.js';
 
+/** Where an API server is, and how it is reached. */
+export interface ServerAddress {
+  readonly server: URL;
+  readonly proxy?: URL;
+  readonly serverName?: string;
+  readonly insecure: boolean;
+}
+
 export interface Credentials {
+  /** The server that they are for. It travels with them, so that one server's token is never sent to another. */
+  readonly address: ServerAddress;
   readonly headers: Readonly<Record<string, string>>;
   /** PEM. The CA is here too, because a file that holds one can be replaced like any other. */
   readonly ca?: string;
@@ -10,12 +20,8 @@ export interface Credentials {
   readonly expiresAt?: Date;
 }
 
-/** Where an API server is, and how to prove who we are. The address may change with each call of `credentials`. */
-export interface Endpoint {
-  readonly server: URL;
-  readonly proxy?: URL;
-  readonly serverName?: string;
-  readonly insecure: boolean;
+/** An API server, and how to prove who we are. */
+export interface Endpoint extends ServerAddress {
   /** Called again from time to time, and with `refused` after a 401, when nothing cached may be returned. */
   credentials(refused: boolean, signal?: AbortSignal): Promise<Credentials>;
 }

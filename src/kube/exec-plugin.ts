@@ -1,7 +1,9 @@
 import { spawn } from 'node:child_process';
 import { z } from 'zod';
 import { bearer, type Credentials, KubeconfigError } from './endpoint.js';
-import type { ExecConfig, KubeconfigCluster } from './kubeconfig-text.js';
+import type { ExecConfig, KubeContext } from './kubeconfig-text.js';
+
+export type ExecCredential = Omit<Credentials, 'address' | 'ca'>;
 
 const maxOutputChars = 2 ** 20;
 
@@ -22,10 +24,10 @@ const outputSchema = z.object({
  */
 export async function runExecPlugin(
   exec: ExecConfig,
-  cluster: KubeconfigCluster,
+  cluster: KubeContext['cluster'],
   ca: string | undefined,
   signal?: AbortSignal,
-): Promise<Credentials> {
+): Promise<ExecCredential> {
   const env = {
     ...process.env,
     ...Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value])),
@@ -46,14 +48,14 @@ export async function runExecPlugin(
   };
 }
 
-function execInfo(exec: ExecConfig, cluster: KubeconfigCluster, ca: string | undefined): object {
+function execInfo(exec: ExecConfig, cluster: KubeContext['cluster'], ca: string | undefined): object {
   const about = {
     server: cluster.server,
-    'tls-server-name': cluster.tlsServerName,
-    'insecure-skip-tls-verify': cluster.skipTLSVerify,
+    'tls-server-name': cluster['tls-server-name'],
+    'insecure-skip-tls-verify': cluster['insecure-skip-tls-verify'] === true,
     'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
-    'proxy-url': cluster.proxyUrl,
-    config: cluster.pluginConfig,
+    'proxy-url': cluster['proxy-url'],
+    config: cluster.extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension,
   };
   const spec = { interactive: false, cluster: exec.provideClusterInfo ? about : undefined };
   return { apiVersion: exec.apiVersion, kind: 'ExecCredential', spec };

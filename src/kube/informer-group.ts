@@ -1,39 +1,24 @@
-import { setMaxListeners } from 'node:events';
+import { EventEmitter, once, setMaxListeners } from 'node:events';
 import type { Clock } from '../runtime/clock.js';
 import { UsageError } from '../runtime/errors.js';
 import type { Logger } from '../runtime/logger.js';
-import { aborted } from '../runtime/shutdown.js';
 import type { KubeClient } from './client.js';
-import { type ApiError, asApiError } from './errors.js';
-import { type Health, Informer } from './informer.js';
-import type { Collection, Versioned } from './resource.js';
-import type { ChangeHandler } from './store.js';
+import { asApiError } from './errors.js';
+import { type Health, Informer, type InformerOptions } from './informer.js';
+import type { Versioned } from './resource.js';
 
-export interface MemberOptions<T> {
-  readonly collection: Collection<T>;
-  readonly onChange?: ChangeHandler<T>;
-  /** Its CRD may be absent. It then counts as empty, and is waited for. */
-  readonly optional?: boolean;
-}
-
-interface Member {
-  readonly informer: Pick<Informer<Versioned>, 'fill' | 'run'>;
-  readonly plural: string;
-  readonly optional: boolean;
-  filled: boolean;
-  failure: ApiError['kind'] | undefined;
-}
+type AnyInformer = Omit<Informer<Versioned>, 'store'>;
 
 /** The caches of one server, which start, fill and stop together. It logs when each is lost and when it is back. */
-export class InformerGroup {
+export class InformerGroup extends EventEmitter<{ health: [] }> {
   readonly #client: KubeClient;
   readonly #clock: Clock;
   readonly #logger: Logger;
-  readonly #members: Member[] = [];
-  readonly #listeners = new Set<() => void>();
+  readonly #members: { readonly informer: AnyInformer; readonly plural: string }[] = [];
   #signal: AbortSignal | undefined;
 
   constructor(client: KubeClient, clock: Clock, logger: Logger) {
+    super();
     this.#client = client;
     this.#clock = clock;
     this.#logger = logger;
@@ -41,44 +26,47 @@ export class InformerGroup {
 
   /** Whether every cache has been filled at least once. */
   get isFilled(): boolean {
-    return this.#members.every((member) => member.filled);
+    return this.#members.every(({ informer }) => informer.hasSynced);
   }
 
   /** Whether no cache is failing now. */
   get isHealthy(): boolean {
-    return this.#members.every(
-      ({ failure, optional }) => failure === undefined || (optional && failure === 'not-found'),
-    );
+    return this.#members.every(({ informer }) => informer.failure === undefined);
   }
 
   /** In a group that is already running, the informer starts at once. */
-  add<T extends Versioned>({ collection, onChange, optional = false }: MemberOptions<T>): Informer<T> {
-    const onHealth = (health: Health): void => this.#observe(member, health);
-    const informer = new Informer({ client: this.#client, clock: this.#clock, collection, onChange, onHealth });
-    const member: Member = {
-      informer,
-      optional,
-      plural: collection.resource.plural,
-      filled: false,
-      failure: undefined,
-    };
-    this.#members.push(member);
-    if (this.#signal !== undefined) void informer.run(this.#signal);
+  add<T extends Versioned>(options: Omit<InformerOptions<T>, 'client' | 'clock' | 'onHealth'>): Informer<T> {
+    const { plural } = options.collection.resource;
+    const informer: Informer<T> = new Informer({
+      ...options,
+      client: this.#client,
+      clock: this.#clock,
+      onHealth: () => this.emit('health'),
+      onTransition: (before) => {
+        this.#log(plural, before, informer);
+        options.onTransition?.(before);
+      },
+    });
+    this.#members.push({ informer, plural });
+    if (this.#signal !== undefined) informer.start(this.#signal);
     return informer;
   }
 
-  /** Calls back whenever a cache's health changes. */
   onHealth(listener: () => void): void {
-    this.#listeners.add(listener);
+    this.on('health', listener);
   }
 
   /** Lists everything once, for a command that does not watch. */
   async fill(): Promise<void> {
     // A cache can be added while the others fill.
     for (let next = 0; next < this.#members.length; ) {
-      const batch = this.#members.slice(next);
-      next = this.#members.length;
-      await Promise.all(batch.map((member) => this.#fillOne(member)));
+      const fills = this.#members.slice(next).map(({ informer, plural }) =>
+        informer.fill().catch((error: unknown) => {
+          throw new UsageError(`cannot list ${plural} at ${this.#client.server}: ${asApiError(error).message}`);
+        }),
+      );
+      next += fills.length;
+      await Promise.all(fills);
     }
   }
 
@@ -86,39 +74,18 @@ export class InformerGroup {
   start(signal: AbortSignal): void {
     setMaxListeners(0, signal);
     this.#signal = signal;
-    for (const { informer } of this.#members) void informer.run(signal);
+    for (const { informer } of this.#members) informer.start(signal);
   }
 
   /** Resolves when every cache is filled, or when the signal aborts. */
   async filled(signal: AbortSignal): Promise<void> {
-    const filled = new Promise<void>((resolve) => this.onHealth(() => this.isFilled && resolve()));
-    if (!this.isFilled) await Promise.race([filled, aborted(signal)]);
+    while (!this.isFilled && !signal.aborted) await once(this, 'health', { signal }).catch(() => {});
   }
 
-  async #fillOne(member: Member): Promise<void> {
-    try {
-      await member.informer.fill();
-    } catch (thrown) {
-      const error = asApiError(thrown);
-      if (member.optional && error.kind === 'not-found') return this.#observe(member, { phase: 'failed', error });
-      throw new UsageError(`cannot list ${member.plural} at ${this.#client.server}: ${error.message}`);
-    }
-  }
-
-  #observe(member: Member, health: Health): void {
-    const { plural, optional, failure } = member;
+  #log(plural: string, before: Health, { health, failure }: AnyInformer): void {
     const where = `${plural} at ${this.#client.server}`;
-    if (health.phase === 'current') {
-      if (failure !== undefined) this.#logger.info(`watching ${where}`);
-      member.filled = true;
-      member.failure = undefined;
-    } else if (health.phase === 'failed' && health.error.kind !== failure) {
-      const absent = optional && health.error.kind === 'not-found';
-      if (absent) this.#logger.warn(`there are no ${where}, because their CRD is not installed`);
-      else this.#logger.error(`cannot watch ${where}, and will keep trying: ${health.error.message}`);
-      member.filled ||= absent;
-      member.failure = health.error.kind;
-    }
-    for (const listener of this.#listeners) listener();
+    if (failure !== undefined) this.#logger.error(`cannot watch ${where}, and will keep trying: ${failure.message}`);
+    else if (health.phase === 'failed') this.#logger.warn(`there are no ${where}, because their CRD is not installed`);
+    else if (before.phase === 'failed') this.#logger.info(`watching ${where}`);
   }
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { backoffMs } from '../runtime/backoff.js';
 import { type Cancel, type Clock, sleep } from '../runtime/clock.js';
 import type { TokenBucket } from '../runtime/token-bucket.js';
-import type { KubeClient } from './client.js';
+import type { KubeClient, WatchStream } from './client.js';
 import { type ApiError, asApiError } from './errors.js';
 import { type Capacity, checkCapacity, list } from './list.js';
 import { type Collection, keyOf, parseReply, type Versioned } from './resource.js';
@@ -19,7 +19,14 @@ export interface InformerOptions<T> {
   readonly collection: Collection<T>;
   readonly clock: Clock;
   readonly onChange?: ChangeHandler<T>;
+  /** Told of each change of phase, and of each failure. */
   readonly onHealth?: (health: Health) => void;
+  /** As `onHealth`, but a run of failures of one kind counts once. */
+  readonly onTransition?: (before: Health) => void;
+  /** Its CRD may be absent. It is then known to be empty, and is waited for. */
+  readonly optional?: boolean;
+  /** An optional cache keeps what it had. A gateway's 404 looks just like an absent CRD. */
+  readonly keepIfAbsent?: boolean;
   readonly capacity?: Capacity<T>;
   /** Meters the watch. When the budget is spent the stream rests, and `onFlood` is told. */
   readonly meter?: { readonly budget: TokenBucket; readonly onFlood: () => void };
@@ -50,6 +57,8 @@ export class Informer<T extends Versioned> {
   #health: Health = { phase: 'filling' };
   #heldBytes = 0;
   #failures = 0;
+  #hasSynced = false;
+  #isStarted = false;
 
   constructor(options: InformerOptions<T>) {
     this.#options = options;
@@ -62,6 +71,28 @@ export class Informer<T extends Versioned> {
 
   get health(): Health {
     return this.#health;
+  }
+
+  /** Whether `store` is the truth. */
+  get isKnown(): boolean {
+    return this.#health.phase !== 'filling' && this.failure === undefined;
+  }
+
+  /** Why it is not, once that is known. */
+  get failure(): ApiError | undefined {
+    const error = this.#health.phase === 'failed' ? this.#health.error : undefined;
+    return this.#options.optional && error?.kind === 'not-found' ? undefined : error;
+  }
+
+  /** Whether it has ever been known. */
+  get hasSynced(): boolean {
+    return this.#hasSynced;
+  }
+
+  /** Runs in the background until the signal aborts. Only the first call counts. */
+  start(signal: AbortSignal): void {
+    if (!this.#isStarted) void this.run(signal);
+    this.#isStarted = true;
   }
 
   /** For a single pass, in place of `run`: lists once, and rejects if that fails. */
@@ -77,6 +108,7 @@ export class Informer<T extends Versioned> {
           continue;
         }
         this.#setHealth({ phase: 'failed', error });
+        if (this.isKnown) return;
         throw error;
       }
     }
@@ -110,31 +142,24 @@ export class Informer<T extends Versioned> {
     const { client, collection, clock, meter } = this.#options;
     const from = this.store.resourceVersion;
     let openedAtMs = Infinity;
-    let holdBack = (_restMs: number): void => {};
+    let stream: WatchStream | undefined;
     let cancelHold: Cancel | undefined;
+    const onOpen = (opened: WatchStream): void => {
+      stream = opened;
+      openedAtMs = clock.elapsedMs();
+      this.#setHealth({ phase: 'current' });
+    };
+    const onEvent = (event: unknown, bytes: number): void => {
+      this.#receive(event);
+      const restMs = meter?.budget.spend(1 + bytes / bytesPerToken) ?? 0;
+      if (restMs <= 0) return;
+      stream?.pause();
+      cancelHold?.();
+      cancelHold = clock.after(restMs, () => stream?.resume());
+      meter?.onFlood();
+    };
     try {
-      await client.watch(
-        collection,
-        from,
-        {
-          onOpen: (stream) => {
-            openedAtMs = clock.elapsedMs();
-            holdBack = (restMs) => {
-              stream.pause();
-              cancelHold?.();
-              cancelHold = clock.after(restMs, () => stream.resume());
-              meter?.onFlood();
-            };
-            this.#setHealth({ phase: 'current' });
-          },
-          onEvent: (event, bytes) => {
-            this.#receive(event);
-            const restMs = meter?.budget.spend(1 + bytes / bytesPerToken) ?? 0;
-            if (restMs > 0) holdBack(restMs);
-          },
-        },
-        signal,
-      );
+      await client.watch(collection, from, { onOpen, onEvent }, signal);
     } finally {
       cancelHold?.();
       if (clock.elapsedMs() - openedAtMs >= steadyAfterMs) this.#failures = 0;
@@ -168,10 +193,19 @@ export class Informer<T extends Versioned> {
   }
 
   #setHealth(health: Health): void {
-    if (health.phase === this.#health.phase && health.phase !== 'failed') return;
+    const { onHealth, onTransition, keepIfAbsent } = this.#options;
+    const before = this.#health;
     this.#health = health;
-    this.#options.onHealth?.(health);
+    this.#hasSynced ||= this.isKnown;
+    if (health.phase === 'failed' && this.isKnown && !keepIfAbsent) this.store.listed([], '');
+    const isNews = stateOf(health) !== stateOf(before);
+    if (isNews) onTransition?.(before);
+    if (isNews || health.phase === 'failed') onHealth?.(health);
   }
+}
+
+function stateOf(health: Health): string {
+  return health.phase === 'failed' ? health.error.kind : health.phase;
 }
 
 /** A healthy server answers so now and then, for instance while its watch cache fills. */

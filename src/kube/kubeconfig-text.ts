@@ -1,30 +1,33 @@
-import {
-  ActionOnInvalid,
-  type Cluster,
-  type Context,
-  newClusters,
-  newContexts,
-  newUsers,
-  type User,
-} from '@kubernetes/client-node/dist/config_types.js';
 import { z } from 'zod';
 import { printable } from '../runtime/errors.js';
+import { decodeText } from '../text/encoding.js';
 import { parsePlainYaml } from '../text/yaml/plain.js';
 import { KubeconfigError } from './endpoint.js';
 
 const text = z.string().nullish();
 
-const clusterFields = z.object({
+/** The fields that hold their own values, and name no file or program. */
+export const inlineClusterSchema = z.object({
   server: text,
-  'certificate-authority': text,
   'certificate-authority-data': text,
   'insecure-skip-tls-verify': z.boolean().nullish(),
   'tls-server-name': text,
   'proxy-url': text,
-  extensions: z.array(z.object({ name: text, extension: z.unknown().optional() })).nullish(),
+});
+export const inlineUserSchema = z.object({
+  token: text,
+  username: text,
+  password: text,
+  as: text,
+  'client-certificate-data': text,
+  'client-key-data': text,
 });
 
-const execFields = z.object({
+const clusterSchema = inlineClusterSchema.extend({
+  'certificate-authority': text,
+  extensions: z.array(z.object({ name: text, extension: z.unknown().optional() })).nullish(),
+});
+const execSchema = z.object({
   apiVersion: text,
   command: z.string(),
   args: z.array(z.string()).nullish(),
@@ -32,74 +35,46 @@ const execFields = z.object({
   installHint: text,
   provideClusterInfo: z.boolean().nullish(),
 });
-
-const userFields = z.object({
-  token: text,
+const userSchema = inlineUserSchema.extend({
   tokenFile: text,
   'token-file': text,
-  username: text,
-  password: text,
-  as: text,
   'client-certificate': text,
-  'client-certificate-data': text,
   'client-key': text,
-  'client-key-data': text,
-  exec: execFields.nullish(),
+  exec: execSchema.nullish(),
   'auth-provider': z.looseObject({}).nullish(),
 });
+const contextSchema = z.object({ cluster: text, user: text, namespace: text });
 
-const documentSchema = z.object({
+const kubeconfigSchema = z.object({
   'current-context': text,
-  clusters: z.array(z.object({ name: z.string(), cluster: clusterFields.nullish() })).nullish(),
-  users: z.array(z.object({ name: z.string(), user: userFields.nullish() })).nullish(),
-  contexts: z
-    .array(z.object({ name: z.string(), context: z.object({ cluster: text, user: text, namespace: text }).nullish() }))
-    .nullish(),
+  clusters: z.array(z.object({ name: z.string(), cluster: clusterSchema.nullish() })).nullish(),
+  users: z.array(z.object({ name: z.string(), user: userSchema.nullish() })).nullish(),
+  contexts: z.array(z.object({ name: z.string(), context: contextSchema.nullish() })).nullish(),
 });
 
-export type ExecConfig = z.infer<typeof execFields>;
-type KubeconfigUser = Omit<User, 'exec'> & { readonly tokenFile?: string; readonly exec?: ExecConfig | null };
-/** `pluginConfig` is what the cluster's entry has to say to an exec plugin. */
-export type KubeconfigCluster = Cluster & { readonly pluginConfig?: unknown };
+export type Kubeconfig = z.infer<typeof kubeconfigSchema>;
+export type ExecConfig = z.infer<typeof execSchema>;
 
-export interface Kubeconfig {
-  readonly currentContext?: string;
-  readonly clusters: readonly KubeconfigCluster[];
-  readonly users: readonly KubeconfigUser[];
-  readonly contexts: readonly Context[];
-}
-
-export interface Selection {
-  readonly cluster: KubeconfigCluster;
-  readonly user: KubeconfigUser;
+/** A context, with the entries that it names. */
+export interface KubeContext {
+  readonly cluster: z.infer<typeof clusterSchema>;
+  readonly user: z.infer<typeof userSchema>;
   readonly namespace?: string;
 }
 
-/** Reads a kubeconfig into client-node's types. It opens no file and runs nothing, whatever the text says. */
+/** The text of a kubeconfig, or of a token's file, which `what` then names. */
+export function kubeconfigText(bytes: Uint8Array, what = ''): string {
+  const decoded = decodeText(bytes);
+  if (decoded.state === 'read') return decoded.text;
+  throw new KubeconfigError(what + decoded.findings.map(({ line, message }) => `line ${line}: ${message}`).join('; '));
+}
+
+/** It opens no file and runs nothing, whatever the text says. */
 export function parseKubeconfig(source: string): Kubeconfig {
-  const parsed = documentSchema.safeParse(parseYaml(source) ?? {});
-  if (!parsed.success) {
-    const field = parsed.error.issues[0]?.path.join('.');
-    throw new KubeconfigError(field ? `"${field}" is missing or has the wrong type` : 'it is not a kubeconfig');
-  }
-  const { clusters, users, contexts } = parsed.data;
-  const skipIncomplete = { onInvalidEntry: ActionOnInvalid.FILTER };
-  return {
-    currentContext: parsed.data['current-context'] || undefined,
-    clusters: (clusters ?? []).flatMap((named) => {
-      const forPlugin = named.cluster?.extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec');
-      return newClusters([named], skipIncomplete).map((read) => ({ ...read, pluginConfig: forPlugin?.extension }));
-    }),
-    contexts: newContexts(contexts, skipIncomplete),
-    users: (users ?? []).flatMap(({ name, user }) => {
-      // client-node would read `token-file` here and now, and does not know kubectl's `tokenFile`.
-      const { tokenFile, 'token-file': otherSpelling, ...fields } = user ?? {};
-      return newUsers([{ name, user: fields }], skipIncomplete).map((read) => ({
-        ...read,
-        tokenFile: tokenFile || otherSpelling || undefined,
-      }));
-    }),
-  };
+  const parsed = kubeconfigSchema.safeParse(parseYaml(source) ?? {});
+  if (parsed.success) return parsed.data;
+  const field = parsed.error.issues[0]?.path.join('.');
+  throw new KubeconfigError(field ? `"${field}" is missing or has the wrong type` : 'it is not a kubeconfig');
 }
 
 function parseYaml(source: string): unknown {
@@ -113,15 +88,19 @@ function parseYaml(source: string): unknown {
   }
 }
 
-/** Picks a context's cluster and user. Where names repeat the first wins, as in kubectl. */
-export function selectContext(config: Kubeconfig, wanted?: string): Selection {
-  const name = wanted ?? config.currentContext ?? (config.contexts.length === 1 ? config.contexts[0]?.name : undefined);
-  if (name === undefined) throw new KubeconfigError('it has no "current-context"');
-  const context = entry(config.contexts, 'context', name);
+/** Picks a context from merged files. An incomplete entry is passed over, and of the rest the first wins, as in kubectl. */
+export function selectContext(configs: readonly Kubeconfig[], wanted?: string): KubeContext {
+  const contexts = configs.flatMap((config) => config.contexts ?? []).filter(({ context }) => context?.cluster);
+  const clusters = configs.flatMap((config) => config.clusters ?? []).filter(({ cluster }) => cluster?.server);
+  const users = configs.flatMap((config) => config.users ?? []);
+  const current = configs.map((config) => config['current-context']).find(Boolean);
+  const name = wanted || current || (contexts.length === 1 && contexts[0]?.name);
+  if (!name) throw new KubeconfigError('it has no "current-context"');
+  const { cluster, user, namespace } = entry(contexts, 'context', name).context ?? {};
   return {
-    cluster: entry(config.clusters, 'cluster', context.cluster),
-    user: context.user ? entry(config.users, 'user', context.user) : { name: '' },
-    namespace: context.namespace,
+    cluster: entry(clusters, 'cluster', cluster ?? '').cluster ?? {},
+    user: (user && entry(users, 'user', user).user) || {},
+    namespace: namespace || undefined,
   };
 }
 

@@ -6,7 +6,13 @@ import path from 'node:path';
 import { messageOf } from '../runtime/errors.js';
 import { endpointOf } from './credentials.js';
 import { type Endpoint, KubeconfigError } from './endpoint.js';
-import { type Kubeconfig, parseKubeconfig, type Selection, selectContext } from './kubeconfig-text.js';
+import {
+  type KubeContext,
+  type Kubeconfig,
+  kubeconfigText,
+  parseKubeconfig,
+  selectContext,
+} from './kubeconfig-text.js';
 
 const serviceAccountDir = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -27,43 +33,40 @@ export interface Access {
  */
 export async function loadAccess(choice: KubeconfigChoice, env: NodeJS.ProcessEnv): Promise<Access> {
   const files = choice.kubeconfig ? [choice.kubeconfig] : defaultFiles(env);
-  if (files.length === 0) {
-    if (choice.context)
-      throw new KubeconfigError(`no kubeconfig to find the context "${choice.context}" in; pass --kubeconfig`);
-    const selection = await inCluster(env);
-    return { endpoint: endpointOf(selection), namespace: selection.namespace ?? 'default' };
+  if (files.length === 0 && choice.context) {
+    throw new KubeconfigError(`no kubeconfig to find the context "${choice.context}" in; pass --kubeconfig`);
   }
-  const configs = await Promise.all(files.map((file) => naming(file, async () => readKubeconfig(file))));
-  return naming(files.join(path.delimiter), async () => {
-    const selection = selectContext(merge(configs), choice.context || undefined);
-    return { endpoint: endpointOf(selection), namespace: selection.namespace ?? 'default' };
-  });
+  if (files.length === 0) return accessOf(await inCluster(env));
+  const configs = await Promise.all(files.map((file) => naming(file, () => readKubeconfig(file))));
+  return naming(files.join(path.delimiter), async () => accessOf(selectContext(configs, choice.context)));
+}
+
+function accessOf(context: KubeContext): Access {
+  return { endpoint: endpointOf(context), namespace: context.namespace ?? 'default' };
 }
 
 /** Like `loadAccess` for one file, which is read again whenever credentials are, so that a mounted Secret can rotate. */
 export async function loadRotatingEndpoint(file: string): Promise<Endpoint> {
   const load = (): Promise<{ endpoint: Endpoint; fingerprint: string }> =>
     naming(file, async () => {
-      const selection = selectContext(await readKubeconfig(file));
-      return { endpoint: endpointOf(selection), fingerprint: JSON.stringify(selection) };
+      const context = selectContext([await readKubeconfig(file)]);
+      return { endpoint: endpointOf(context), fingerprint: JSON.stringify(context) };
     });
   let current = await load();
   // A pipe can be read only once, and opening it again may block for ever.
   if (!(await stat(file)).isFile()) return current.endpoint;
-  const rotating: Endpoint = {
+  return {
     ...current.endpoint,
+    get server() {
+      return current.endpoint.server;
+    },
     async credentials(refused, signal) {
       // The file may be half written: the last good reading then stands.
       const latest = await load().catch(() => current);
       if (latest.fingerprint !== current.fingerprint) current = latest;
-      const credentials = await current.endpoint.credentials(refused, signal);
-      // The address moves with the credentials, so that one server's token is never sent to another.
-      const { server, proxy, serverName, insecure } = current.endpoint;
-      Object.assign(rotating, { server, proxy, serverName, insecure });
-      return credentials;
+      return current.endpoint.credentials(refused, signal);
     },
   };
-  return rotating;
 }
 
 function defaultFiles(env: NodeJS.ProcessEnv): string[] {
@@ -87,37 +90,24 @@ function looksLikeContent(file: string): boolean {
   return /[\n{]|^[\w+/=]{256,}$/.test(file) && !existsSync(file);
 }
 
+/** A relative path in it starts at its own folder. */
 async function readKubeconfig(file: string): Promise<Kubeconfig> {
-  const bytes = await readFile(file);
-  // PowerShell's `>` saves UTF-16.
-  const config = parseKubeconfig(bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8'));
-  const beside = (named: string | undefined): string | undefined => named && path.resolve(path.dirname(file), named);
-  return {
-    ...config,
-    clusters: config.clusters.map((cluster) => ({ ...cluster, caFile: beside(cluster.caFile) })),
-    users: config.users.map((user) => ({
-      ...user,
-      certFile: beside(user.certFile),
-      keyFile: beside(user.keyFile),
-      tokenFile: beside(user.tokenFile),
-      // A bare name is looked up in PATH.
-      exec: user.exec?.command.includes(path.sep)
-        ? { ...user.exec, command: path.resolve(path.dirname(file), user.exec.command) }
-        : user.exec,
-    })),
-  };
+  const config = parseKubeconfig(kubeconfigText(await readFile(file)));
+  const beside = (named: string): string => path.resolve(path.dirname(file), named);
+  for (const { cluster } of config.clusters ?? []) {
+    if (cluster?.['certificate-authority']) cluster['certificate-authority'] = beside(cluster['certificate-authority']);
+  }
+  for (const { user } of config.users ?? []) {
+    for (const field of ['client-certificate', 'client-key', 'tokenFile', 'token-file'] as const) {
+      if (user?.[field]) user[field] = beside(user[field]);
+    }
+    // A bare name is looked up in PATH.
+    if (user?.exec?.command.includes(path.sep)) user.exec.command = beside(user.exec.command);
+  }
+  return config;
 }
 
-function merge(configs: readonly Kubeconfig[]): Kubeconfig {
-  return {
-    currentContext: configs.find((config) => config.currentContext !== undefined)?.currentContext,
-    clusters: configs.flatMap((config) => config.clusters),
-    users: configs.flatMap((config) => config.users),
-    contexts: configs.flatMap((config) => config.contexts),
-  };
-}
-
-async function inCluster(env: NodeJS.ProcessEnv): Promise<Selection> {
+async function inCluster(env: NodeJS.ProcessEnv): Promise<KubeContext> {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   const tokenFile = path.join(serviceAccountDir, 'token');
   if (!host || !port || !existsSync(tokenFile)) {
@@ -128,12 +118,10 @@ async function inCluster(env: NodeJS.ProcessEnv): Promise<Selection> {
   }
   return {
     cluster: {
-      name: 'in-cluster',
       server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
-      caFile: path.join(serviceAccountDir, 'ca.crt'),
-      skipTLSVerify: false,
+      'certificate-authority': path.join(serviceAccountDir, 'ca.crt'),
     },
-    user: { name: 'service-account', tokenFile },
+    user: { tokenFile },
     namespace: (await readFile(path.join(serviceAccountDir, 'namespace'), 'utf8')).trim(),
   };
 }

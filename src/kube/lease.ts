@@ -24,7 +24,7 @@ export function leasesIn(namespace: string): Collection<Lease> {
   return { resource: { apiVersion: leaseApiVersion, plural: 'leases', decode }, namespace };
 }
 
-/** For an onlooker, who has only its own wall clock to go by. */
+/** For a process that is no candidate, and so has only its own wall clock to go by. */
 export function isHeldAt({ spec }: Lease, now: Date): boolean {
   const endsAtMs = Date.parse(spec.renewTime ?? '') + (spec.leaseDurationSeconds ?? 0) * 1000;
   return Boolean(spec.holderIdentity) && now.getTime() < endsAtMs;

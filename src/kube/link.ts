@@ -3,23 +3,28 @@ import { type SecureContext, TLSSocket } from 'node:tls';
 import { formatDuration } from '../api/duration.js';
 import type { Cancel, Clock } from '../runtime/clock.js';
 import { dial } from './dial.js';
-import type { Endpoint } from './endpoint.js';
+import type { ServerAddress } from './endpoint.js';
 import { ApiError } from './errors.js';
-import { type Reply, Retired, type Transport, type TransportEvents, type WireRequest } from './transport.js';
+import { Retired, type Transport, type TransportEvents, type WireReply, type WireRequest } from './transport.js';
 import { Http1Transport } from './transport-http1.js';
 import { Http2Transport } from './transport-http2.js';
 
-export interface LinkTimings {
+export interface Timings {
   readonly connectTimeoutMs: number;
+  /** Longer than a request may take, since a plugin may be waiting for a login in a browser. */
+  readonly credentialsTimeoutMs: number;
+  readonly requestTimeoutMs: number;
   readonly pingIntervalMs: number;
   readonly pingTimeoutMs: number;
+  /** A watch is renewed after one to two times this, which bounds how long a silent gateway can hide changes. */
+  readonly watchTimeoutMs: number;
 }
 
-export interface LinkOptions {
-  readonly endpoint: Endpoint;
+interface LinkOptions {
+  readonly address: ServerAddress;
   readonly secureContext: SecureContext;
   readonly clock: Clock;
-  readonly timings: LinkTimings;
+  readonly timings: Timings;
   readonly onClosed: (link: Link) => void;
 }
 
@@ -52,7 +57,7 @@ export class Link {
     await this.#opening;
   }
 
-  async send(request: WireRequest, signal: AbortSignal): Promise<Reply> {
+  async send(request: WireRequest, signal: AbortSignal): Promise<WireReply> {
     const transport = this.#transport ?? (await this.#opening);
     if (this.#closedBy !== undefined) throw this.#closedBy;
     return transport.send(request, signal);
@@ -61,11 +66,10 @@ export class Link {
   /** Asks the server for a sign of life now. */
   check(): void {
     if (this.#pinging || this.#transport === undefined || !this.takesRequests) return;
-    const { clock, timings } = this.#options;
+    const { pingTimeoutMs } = this.#options.timings;
     this.#pinging = true;
-    this.#cancelTimer?.();
-    this.#cancelTimer = clock.after(timings.pingTimeoutMs, () =>
-      this.close(new ApiError('unreachable', `no answer to a ping within ${formatDuration(timings.pingTimeoutMs)}`)),
+    this.#setTimer(pingTimeoutMs, () =>
+      this.close(new ApiError('unreachable', `no answer to a ping within ${formatDuration(pingTimeoutMs)}`)),
     );
     this.#transport.ping(() => this.#rest());
   }
@@ -80,7 +84,7 @@ export class Link {
   }
 
   async #open(): Promise<Transport> {
-    const { server } = this.#options.endpoint;
+    const { server } = this.#options.address;
     const socket = await this.#dial(['h2', 'http/1.1']);
     const events: TransportEvents = {
       onDraining: () => this.#drain(),
@@ -96,14 +100,14 @@ export class Link {
   }
 
   async #dial(protocols: readonly string[]): Promise<Socket> {
-    const { endpoint, secureContext, clock, timings } = this.#options;
+    const { address, secureContext, clock, timings } = this.#options;
     const attempt = new AbortController();
     const cancelDeadline = clock.after(timings.connectTimeoutMs, () =>
       attempt.abort(new ApiError('unreachable', `no connection within ${formatDuration(timings.connectTimeoutMs)}`)),
     );
     this.#dialling.add(attempt);
     try {
-      return await dial(endpoint, secureContext, protocols, attempt.signal);
+      return await dial(address, secureContext, protocols, attempt.signal);
     } finally {
       cancelDeadline();
       this.#dialling.delete(attempt);
@@ -113,17 +117,19 @@ export class Link {
   /** After GOAWAY Node sends no ping, so the link gets only as long as a frozen one would go unnoticed. */
   #drain(): void {
     if (!this.takesRequests) return;
-    const { clock, timings } = this.#options;
+    const { pingIntervalMs, pingTimeoutMs } = this.#options.timings;
     this.#draining = true;
-    this.#cancelTimer?.();
-    this.#cancelTimer = clock.after(timings.pingIntervalMs + timings.pingTimeoutMs, () => this.close(new Retired()));
+    this.#setTimer(pingIntervalMs + pingTimeoutMs, () => this.close(new Retired()));
   }
 
   #rest(): void {
     if (!this.takesRequests) return;
-    const { clock, timings } = this.#options;
     this.#pinging = false;
+    this.#setTimer(this.#options.timings.pingIntervalMs, () => this.check());
+  }
+
+  #setTimer(delayMs: number, callback: () => void): void {
     this.#cancelTimer?.();
-    this.#cancelTimer = clock.after(timings.pingIntervalMs, () => this.check());
+    this.#cancelTimer = this.#options.clock.after(delayMs, callback);
   }
 }

@@ -12,17 +12,12 @@ export interface Capacity<T> {
   bytesOf(item: T): number;
 }
 
-export interface Listing<T> {
-  readonly items: readonly T[];
-  readonly resourceVersion: string;
-}
-
 /** One consistent, complete list. Any failure on any page fails the whole, so a part is never taken for all. */
 export async function list<T>(
   client: KubeClient,
   collection: Collection<T>,
   { signal, capacity }: { readonly signal?: AbortSignal; readonly capacity?: Capacity<T> } = {},
-): Promise<Listing<T>> {
+): Promise<{ readonly items: readonly T[]; readonly resourceVersion: string }> {
   const items: T[] = [];
   let bytes = 0;
   let pageSize = firstPageSize;

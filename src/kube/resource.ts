@@ -44,6 +44,8 @@ export const metadataSchema = z.object({
   deletionTimestamp: z.string().nullish(),
 });
 
+export const objectSchema = z.object({ metadata: metadataSchema });
+/** A Secret has this shape too, with its values in base64. */
 export const configMapSchema = z.object({ metadata: metadataSchema, data: stringMap });
 
 /** Parses part of a reply. The error names a field and never a value. */
@@ -53,22 +55,13 @@ export function parseReply<T>(schema: z.ZodType<T>, raw: unknown): T {
   throw new ApiError('server', `the reply has no valid "${parsed.error.issues[0]?.path.join('.')}"`);
 }
 
+/** The part of an object's metadata that every cache keeps. */
+export function versionOf({ namespace, name, uid, resourceVersion }: Versioned): Versioned {
+  return { namespace, name, uid, resourceVersion };
+}
+
 export function keyOf(object: { readonly namespace: string; readonly name: string }): string {
   return object.namespace === '' ? object.name : `${object.namespace}/${object.name}`;
-}
-
-export function pathOf({ resource, namespace }: Collection<unknown>, name?: string): string {
-  const group = resource.apiVersion.includes('/') ? 'apis' : 'api';
-  const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
-  const object = name === undefined ? '' : `/${encodeURIComponent(name)}`;
-  return `/${group}/${resource.apiVersion}${scope}/${resource.plural}${object}`;
-}
-
-export function queryOf(collection: Collection<unknown>, parameters: Readonly<Record<string, string>>): string {
-  const query = new URLSearchParams(parameters);
-  if (collection.labelSelector) query.set('labelSelector', collection.labelSelector);
-  if (collection.fieldSelector) query.set('fieldSelector', collection.fieldSelector);
-  return `${pathOf(collection)}?${query.toString()}`;
 }
 
 /** Whether one resourceVersion of a resource is known to come after another. They are decimal counters. */

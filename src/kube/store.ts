@@ -1,6 +1,25 @@
+import { MultiMap } from '../runtime/multi-map.js';
 import { isNewer, keyOf, type Versioned } from './resource.js';
 
 export type ChangeHandler<T> = (before: T | undefined, after: T | undefined) => void;
+
+export type Index<T> = Pick<MultiMap<string, T>, 'get'>;
+
+/** For a handler that cares which object has changed, and not how. It gets the latest version. */
+export function onLatest<T>(handle: (item: T) => void): ChangeHandler<T> {
+  return (before, after) => {
+    const item = after ?? before;
+    if (item !== undefined) handle(item);
+  };
+}
+
+/** For a handler that maps an object to keys, which a change may move. It gets the old version and the new. */
+export function onEach<T>(handle: (item: T) => void): ChangeHandler<T> {
+  return (before, after) => {
+    if (before !== undefined) handle(before);
+    if (after !== undefined) handle(after);
+  };
+}
 
 /**
  * The objects of one collection as last heard of. News comes from lists, from the watch and from
@@ -8,7 +27,7 @@ export type ChangeHandler<T> = (before: T | undefined, after: T | undefined) => 
  */
 export class Store<T extends Versioned> {
   readonly #items = new Map<string, T>();
-  readonly #onChange: ChangeHandler<T>;
+  #onChange: ChangeHandler<T>;
   /** The last versions of objects that we deleted before the watch had told of those versions. */
   readonly #buried = new Map<string, string>();
   /** How far the list and the watch have come. */
@@ -24,6 +43,18 @@ export class Store<T extends Versioned> {
 
   values(): IterableIterator<T> {
     return this.#items.values();
+  }
+
+  /** Files each object under its key, if it has one, before anyone hears of a change. Call it while the store is empty. */
+  index(keyFor: (item: T) => string | undefined): Index<T> {
+    const index = new MultiMap<string, T>();
+    const tell = this.#onChange;
+    this.#onChange = (before, after) => {
+      if (before !== undefined) index.move(before, keyFor(before), undefined);
+      if (after !== undefined) index.move(after, undefined, keyFor(after));
+      tell(before, after);
+    };
+    return index;
   }
 
   /** A list is the whole truth, even where its versions are older: the server may have been restored. */

@@ -1,7 +1,14 @@
 import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { asApiError } from './errors.js';
-import { type Reply, type Transport, type TransportEvents, Unprocessed, type WireRequest } from './transport.js';
+import {
+  pathPrefixOf,
+  type Transport,
+  type TransportEvents,
+  Unprocessed,
+  type WireReply,
+  type WireRequest,
+} from './transport.js';
 
 /** For `kubectl proxy` and gateways without HTTP/2: a pool of kept sockets, of which each watch holds one. */
 export class Http1Transport implements Transport {
@@ -27,7 +34,7 @@ export class Http1Transport implements Transport {
     });
   }
 
-  send({ method, path, headers, body, veto }: WireRequest, signal?: AbortSignal): Promise<Reply> {
+  send({ method, path, headers, body, veto }: WireRequest, signal?: AbortSignal): Promise<WireReply> {
     return new Promise((resolve, reject) => {
       // Node would send the body of a DELETE with no length, and the server would not see its preconditions.
       const length = body === undefined ? {} : { 'content-length': Buffer.byteLength(body) };
@@ -59,7 +66,7 @@ export class Http1Transport implements Transport {
   /** HTTP/1.1 has no PING. Any answer to a cheap request, even a refusal, stands in for one. */
   ping(onAnswer: () => void): void {
     if (this.#closed) return;
-    this.send({ method: 'GET', path: `${this.#server.pathname.replace(/\/$/, '')}/version`, headers: {} }).then(
+    this.send({ method: 'GET', path: `${pathPrefixOf(this.#server)}/version`, headers: {} }).then(
       (reply) => reply.body.once('end', onAnswer).resume(),
       (error: unknown) => (error instanceof Unprocessed ? this.ping(onAnswer) : this.close(asApiError(error))),
     );

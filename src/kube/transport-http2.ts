@@ -1,6 +1,6 @@
 import http2, { type ClientHttp2Session } from 'node:http2';
 import type { Socket } from 'node:net';
-import { type Reply, type Transport, type TransportEvents, Unprocessed, type WireRequest } from './transport.js';
+import { type Transport, type TransportEvents, Unprocessed, type WireReply, type WireRequest } from './transport.js';
 
 const windowBytes = 1 << 20;
 
@@ -28,7 +28,7 @@ export class Http2Transport implements Transport {
       .once('close', () => events.onClosed());
   }
 
-  send({ method, path, headers, body }: WireRequest, signal: AbortSignal): Promise<Reply> {
+  send({ method, path, headers, body }: WireRequest, signal: AbortSignal): Promise<WireReply> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       const stream = this.#session.request(

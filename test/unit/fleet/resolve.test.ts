@@ -1,18 +1,22 @@
 import { describe, expect, it } from 'vitest';
-import { resolve } from '../../../src/fleet/resolve.js';
+import { clusterOf } from '../../../src/fleet/resolve.js';
 
-function resolved(server: string, annotations: Record<string, string> = {}) {
+function resolved(
+  server: string,
+  annotations: Record<string, string> = {},
+  encode = (text: string) => Buffer.from(text),
+) {
   const text = JSON.stringify({
     contexts: [{ name: 'only', context: { cluster: 'only' } }],
     clusters: [{ name: 'only', cluster: { server } }],
   });
-  return resolve(
+  return clusterOf(
     {
       apiVersion: 'hypershift.openshift.io/v1beta1',
       kind: 'HostedControlPlane',
       object: { namespace: 'cp', name: 'blue', uid: 'uid', resourceVersion: '1', labels: {}, annotations },
       labels: {},
-      kubeconfig: { state: 'found', text, place: 'the Secret' },
+      kubeconfig: { state: 'found', base64: encode(text).toString('base64'), place: 'the Secret' },
       rehost: { from: 'kube-apiserver', to: 'kube-apiserver.cp.svc' },
       hasOtherBridge: true,
     },
@@ -41,5 +45,17 @@ describe("a registration's mode", () => {
   it('is the annotation where there is one, else observe beside another bridge', () => {
     expect(resolved('https://kube-apiserver').settings.mode).toBe('observe');
     expect(resolved('https://kube-apiserver', { 'tunebridge.dev/mode': 'write' }).settings.mode).toBe('write');
+  });
+});
+
+describe("a registration's kubeconfig", () => {
+  it('may be UTF-16', () => {
+    const cluster = resolved('https://api.example.test', {}, (text) => Buffer.from(`\ufeff${text}`, 'utf16le'));
+    expect(cluster.endpoint?.server.host).toBe('api.example.test');
+  });
+
+  it('is refused, with the cause, if it is no text', () => {
+    const { problems } = resolved('https://api.example.test', {}, (text) => Buffer.from(`${text} #\xe9\n`, 'latin1'));
+    expect(problems).toMatchObject([{ reason: 'KubeconfigRefused', message: expect.stringContaining('UTF-8') }]);
   });
 });

@@ -59,6 +59,7 @@ test('a relative path starts at the file that holds it', async () => {
   for (const name of ['sub/token', 'cert', 'key', 'ca']) save(name, join(dirname(file), name));
   const { endpoint } = await loadAccess({ context: 'b' }, { KUBECONFIG: [save(text('a')), file].join(delimiter) });
   expect(await endpoint.credentials(false)).toEqual({
+    address: endpoint,
     headers: { authorization: 'Bearer sub/token' },
     ca: 'ca',
     cert: 'cert',
@@ -71,10 +72,31 @@ test.each(['utf8', 'utf16le'] as const)('a file in %s with a BOM and CRLF is rea
   expect(await chosen({ kubeconfig }, {})).toEqual(access('a'));
 });
 
+test('a kubeconfig and its token file may be UTF-16 of either byte order', async () => {
+  const tokenFile = save(Buffer.from('\ufeffa\r\n', 'utf16le'));
+  const kubeconfig = save(Buffer.from(`\ufeff${text('a', { tokenFile })}`, 'utf16le').swap16());
+  expect(await chosen({ kubeconfig }, {})).toEqual(access('a'));
+});
+
+test('an incomplete entry gives way to a later one of its name', async () => {
+  const files = [save(text('a', { token: 'a' }, { server: '' })), save(text('a', { token: 'late' }))];
+  expect(await chosen({}, { KUBECONFIG: files.join(delimiter) })).toEqual(access('a'));
+});
+
+test("an auth-provider's token is used, beside the user's own certificate", async () => {
+  const provider = { name: 'gcp', config: { 'access-token': 'issued', expiry: '2999-01-01T00:00:00Z' } };
+  const kubeconfig = save(text('a', { 'auth-provider': provider, 'client-certificate-data': btoa('cert') }));
+  const { endpoint } = await loadAccess({ kubeconfig }, {});
+  expect(await endpoint.credentials(false)).toMatchObject({
+    headers: { authorization: 'Bearer issued' },
+    cert: 'cert',
+  });
+}, 60_000);
+
 test('parsing opens no file that the text names', () => {
   const file = save(secret);
   const { users } = parseKubeconfig(text('a', { 'token-file': file }));
-  expect(users).toMatchObject([{ token: undefined, tokenFile: file }]);
+  expect(users).toEqual([{ name: 'a', user: { 'token-file': file } }]);
 });
 
 test('the last good reading stands while a rotating file is half written', async () => {
@@ -95,6 +117,7 @@ describe('an error names the place and holds no credential', () => {
   test.each([
     ['broken YAML', `users:\n- user:\n    token: ${secret}: [\n`, 'not valid YAML (line 3)'],
     ['an unknown alias', `token: *${secret}`, 'not valid YAML'],
+    ['bytes that are no text', Buffer.from(`a: b\ntoken: ${secret}\xe9\n`, 'latin1'), 'line 2: '],
     ['a bare token', secret, 'not a kubeconfig'],
     ['a wrong type', text('a', { token: [secret] }), 'users.0.user.token'],
     ['a token of two lines', text('a', { token: `${secret}\nmore` }), 'HTTP cannot carry'],

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
-import { parseJson, readLines } from '../../../src/kube/body.js';
 import { refusal } from '../../../src/kube/errors.js';
+import { parseJson, readLines } from '../../../src/kube/transport.js';
 
 test.each([1, 3, 4096])('lines that arrive %i bytes at a time are put together', async (size) => {
   const lines = ['😀é\u2028'.repeat(1000), 'b', 'c'.repeat(3000)];
