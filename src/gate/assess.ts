@@ -1,37 +1,43 @@
 import { stampOf } from '../api/content.js';
 import { type Block, type Clearance, clearanceVersion, neverBlocksAnnotation, waitLabel } from '../api/gate.js';
-import { hostedPoolLabel } from '../api/names.js';
+import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { reasons } from '../api/profile.js';
 import { contentOf, type PoolContent } from '../nodes/content.js';
 import { judge, rulesFor, type Verdict, verdictOf } from '../nodes/judge.js';
-import { type NodeRecord, poolOf } from '../nodes/records.js';
+import { type NodeRecord, type ProfileRecord, poolOf } from '../nodes/records.js';
 import { type Sighting, settle } from '../nodes/settle.js';
 import { layersTunedFor, poolTuneds } from '../tuned/layers/node.js';
-import { behindWinner } from './counting.js';
-import type { Facts, GateProfile, GateTuned } from './facts.js';
+import { Budget } from '../tuned/loader/budget.js';
+import { load } from '../tuned/loader/load.js';
+import type { Include } from '../tuned/loader/model.js';
+import { isStockProfile } from '../tuned/loader/stock.js';
+import { libraryOf, type Rule, type TunedProfileFile } from '../tuned/selection/pool.js';
+import { select } from '../tuned/selection/select.js';
+import type { GateProfile, GateTuned, NodeObjects } from './node-objects.js';
 import type { GatedPod } from './pod.js';
 
 /** How a node stands, for every pod on it. */
-export interface Assessment extends Pick<Clearance, 'bootId' | 'tuneds' | 'blocking'> {
+interface Assessment extends Pick<Clearance, 'bootId' | 'tuneds' | 'blocking'> {
   /** To be passed to the next assessment of this node. */
   readonly sighting?: Sighting;
 }
 
-export interface Occasion {
+interface AssessOptions {
   readonly nodePoolLabel: string;
   readonly nowMs: number;
+  /** From the last assessment of this node. */
   readonly last?: Sighting;
 }
 
 const noNode: Block = { reason: 'NoNode', message: "the pod's Node does not exist, so its tuning is not known" };
 
-export function assess(facts: Facts, { nodePoolLabel, nowMs, last }: Occasion): Assessment {
-  if (facts.node === undefined) return { tuneds: [], blocking: [noNode] };
-  const { profile } = facts;
-  const node = facts.node.record;
+export function assess(objects: NodeObjects, { nodePoolLabel, nowMs, last }: AssessOptions): Assessment {
+  if (objects.node === undefined) return { tuneds: [], blocking: [noNode] };
+  const { profile } = objects;
+  const node = objects.node.record;
   const pool = poolOf(node, nodePoolLabel);
-  const layers = layersTunedFor(facts.tuneds, pool);
-  const own = poolTuneds(facts.tuneds, pool);
+  const layers = layersTunedFor(objects.tuneds, pool);
+  const own = poolTuneds(objects.tuneds, pool);
   const ordinary = own.filter((tuned) => tuned !== layers);
   const content = contentOf(
     ordinary,
@@ -43,8 +49,8 @@ export function assess(facts: Facts, { nodePoolLabel, nowMs, last }: Occasion): 
   // To the Node Tuning Operator the layers are a Tuned like any other, which may lose.
   const counted =
     evidence?.by === 'operator'
-      ? behindWinner(own, rules, node, profile?.record)
-      : [...behindWinner(ordinary, rules, node, profile?.record), ...(layers === undefined ? [] : [layers])];
+      ? tunedsOfWinner(own, rules, node, profile?.record)
+      : [...tunedsOfWinner(ordinary, rules, node, profile?.record), ...(layers === undefined ? [] : [layers])];
   const tuneds = counted.map(({ name }) => name).toSorted();
   const binding = counted.filter(({ annotations }) => annotations[neverBlocksAnnotation] !== 'true');
   if (binding.length === 0) return { tuneds, blocking: [] };
@@ -100,4 +106,58 @@ export function clearanceOf({ named = '', run }: GatedPod, { bootId, tuneds, blo
     tuneds,
     blocking: run === undefined ? [misnamed, ...blocking] : blocking,
   };
+}
+
+/** The Tuneds that a node's winning profile comes from. If the rules cannot be read, any may win. */
+function tunedsOfWinner(
+  tuneds: readonly GateTuned[],
+  rules: readonly Rule[] | undefined,
+  node: NodeRecord,
+  profile: ProfileRecord | undefined,
+): GateTuned[] {
+  const candidates = tuneds.filter(({ name }) => name !== defaultTunedName);
+  if (rules === undefined) return candidates;
+  const winners = winnersOf(rules, node, profile);
+  const reached = reachedFrom(
+    winners.map((rule) => rule.profile),
+    tuneds.flatMap(({ files }) => files),
+  );
+  return candidates.filter(
+    ({ name, files }) =>
+      winners.some(({ tuned }) => tuned.name === name) || files.some((file) => reached.has(file.name)),
+  );
+}
+
+/** Only the Node Tuning Operator follows a rule about pods, and only its Profile shows whether one has won. */
+function winnersOf(rules: readonly Rule[], node: NodeRecord, profile: ProfileRecord | undefined): Rule[] {
+  const { winner, verdicts } = select(rules, node.labels);
+  const certain = winner === undefined ? [] : [winner];
+  const possible = verdicts.filter(({ outcome }) => outcome === 'unresolved').map(({ rule }) => rule);
+  if (profile === undefined) return [...possible, ...certain];
+  const chosen = possible.find((rule) => profile.evidence.by === 'operator' && rule.profile === profile.selected);
+  return chosen === undefined ? certain : [chosen];
+}
+
+/** The names of the profiles that these load, or may load on the node. */
+function reachedFrom(starts: readonly string[], files: readonly TunedProfileFile[]): Set<string> {
+  const library = libraryOf(files);
+  const names = [...library.custom.keys()];
+  const reached = new Set<string>();
+  const visit = ({ name, state, includes }: Include): void => {
+    if (state === 'loaded') reached.add(name);
+    else if (state !== 'repeated') for (const one of names.filter(mayLeadTo(name))) roots.add(one);
+    includes.forEach(visit);
+  };
+  const roots = new Set(starts);
+  for (const root of roots) if (!reached.has(root)) load(root, library, new Budget()).includes.forEach(visit);
+  return reached;
+}
+
+/**
+ * For an include that only the node can follow. A function may complete a name in any way, and a profile on the host
+ * may include a stock one, which a Tuned of the same name replaces.
+ */
+function mayLeadTo(include: string): (name: string) => boolean {
+  const [start = '', call] = include.replace(/^-/, '').split('${');
+  return (name) => isStockProfile(name) || (call === undefined ? name === start : name.startsWith(start));
 }

@@ -1,38 +1,42 @@
+import type { EventEmitter } from 'node:events';
 import { type Block, type Clearance, clearanceNameOf, overrideAnnotation } from '../api/gate.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, unless } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { Service } from '../kube/leadership.js';
+import { keyOf } from '../kube/resource.js';
 import type { Sighting } from '../nodes/settle.js';
 import type { Clock } from '../runtime/clock.js';
 import { KeyedQueue, type QueueObserver, type Result } from '../runtime/keyed-queue.js';
 import type { Logger } from '../runtime/logger.js';
 import { assess, clearanceOf } from './assess.js';
 import type { GateCaches } from './caches.js';
-import { configMapOf, configMapsIn, holds, type Stored } from './configmap.js';
-import type { Facts } from './facts.js';
-import { Notices } from './notices.js';
+import { configMapOf, configMapsIn, holds, type PodConfigMap } from './configmap.js';
+import type { NodeObjects } from './node-objects.js';
 import type { GatedPod } from './pod.js';
+import { PodEvents } from './pod-events.js';
 
-export interface GateOptions {
+interface GateOptions {
   readonly client: Pick<KubeClient, 'get' | 'create' | 'replace' | 'delete'>;
   readonly clock: Clock;
   readonly logger: Logger;
-  readonly caches: Omit<GateCaches, 'group'>;
+  readonly caches: Omit<GateCaches, 'group' | keyof EventEmitter> & {
+    on(event: 'change', listener: (key: string) => void): void;
+  };
   readonly events: Pick<EventRecorder, 'record'>;
   readonly nodePoolLabel: string;
   readonly observer?: QueueObserver;
 }
 
-/** What is remembered of a pod between two passes. */
-interface Memory {
-  readonly notices: Notices;
+/** What is remembered of a pod between two reconciles. */
+interface PodState {
+  readonly events: PodEvents;
   sighting?: Sighting;
-  /** The gate has come to a verdict of its own, and no longer relies on the last leader's. */
-  hasJudged?: true;
+  /** The gate has assessed its node itself, and no longer relies on the last leader's word. */
+  isAssessed?: true;
 }
 
-const blind: Block = {
+const nodeUnseen: Block = {
   reason: 'NodeUnseen',
   message: "the gate cannot watch Nodes, Profiles or Tuneds; see the gate's log",
 };
@@ -45,24 +49,24 @@ const held: Block = {
 /** Keeps one ConfigMap for each pod that opted in, which says how its node stands. */
 export class Gate implements Service {
   readonly #options: GateOptions;
-  readonly #memories = new Map<string, Memory>();
+  readonly #states = new Map<string, PodState>();
   #queue: KeyedQueue | undefined;
 
   constructor(options: GateOptions) {
     this.#options = options;
+    options.caches.on('change', (key) => this.#queue?.add(key));
   }
 
   start(): void {
     const { clock, logger, caches, observer } = this.#options;
-    const queue = new KeyedQueue({
+    this.#queue = new KeyedQueue({
       concurrency: 8,
       clock,
       observer,
       reconcile: (key) => this.#reconcile(key).catch((error: unknown) => this.#failed(key, error)),
       onError: (err, key) => logger.error({ err, key }, 'a pass failed'),
     });
-    this.#queue = queue;
-    caches.follow((key) => queue.add(key));
+    caches.resync();
   }
 
   async drain(): Promise<void> {
@@ -71,86 +75,79 @@ export class Gate implements Service {
 
   stop(): void {
     void this.drain();
-    this.#memories.clear();
+    this.#states.clear();
   }
 
   async #reconcile(key: string): Promise<Result> {
-    const { caches, events } = this.#options;
+    const { caches, clock, events, nodePoolLabel } = this.#options;
     if (!caches.seesPods) return {};
     const pod = caches.podOf(key);
     const isWanted = pod?.nodeName !== undefined && pod.phase !== 'finished';
-    const all = caches.storedFor(key);
+    const all = caches.configMapsOf(key);
     const stored = all.find(({ name, isImmutable }) => isWanted && name === clearanceNameOf(pod.uid) && !isImmutable);
-    // These go first, since they may hold the quota that the wanted one needs.
+
+    // Prune first, since the surplus may hold the quota that the wanted one needs.
     for (const surplus of all) if (surplus !== stored) await this.#delete(surplus);
     // A terminating pod starts no container, and its ConfigMap is the garbage collector's.
     if (!isWanted || pod.phase === 'terminating') {
-      this.#memories.delete(key);
+      this.#states.delete(key);
       return {};
     }
-    const memory = this.#memories.get(key) ?? { notices: new Notices(events) };
-    this.#memories.set(key, memory);
-    return this.#keep(pod, pod.nodeName, stored, memory);
-  }
 
-  async #keep(pod: GatedPod, nodeName: string, stored: Stored | undefined, memory: Memory): Promise<Result> {
-    const { caches, clock } = this.#options;
+    // Observe.
+    const state = this.#states.get(key) ?? { events: new PodEvents(events) };
+    this.#states.set(key, state);
     const last = typeof stored?.clearance === 'object' ? stored.clearance : undefined;
     const isHeld = pod.override === 'closed';
-    if (last !== undefined && !isHeld) memory.notices.saw(last);
-    const facts = caches.factsOf(nodeName);
-    if (typeof facts === 'string') {
-      memory.sighting = undefined;
-      if (facts === 'failed') memory.notices.waits(pod, [blind]);
+    if (last !== undefined && !isHeld) state.events.observe(last);
+    const cached = caches.objectsOf(pod.nodeName);
+    if (typeof cached === 'string') {
+      state.sighting = undefined;
+      if (cached === 'failed') state.events.waiting(pod, [nodeUnseen]);
       return {};
     }
 
-    let clearance = this.#judge(pod, facts, memory);
-    // Whatever lets a container go on rests on a reading that is newer than its ID.
-    if (clearance.blocking.length === 0 && pod.run?.state !== 'ended' && !holds(stored, clearance)) {
-      clearance = this.#judge(pod, await caches.freshFactsOf(nodeName), memory);
-    }
-    const settlesInMs = (memory.sighting?.believedFromMs ?? 0) - clock.elapsedMs();
+    // Assess. Whatever lets a container go on rests on a reading that is newer than its ID.
+    const clearanceFrom = (objects: NodeObjects): Clearance => {
+      const assessment = assess(objects, { nodePoolLabel, nowMs: clock.elapsedMs(), last: state.sighting });
+      state.sighting = assessment.sighting;
+      return clearanceOf(pod, assessment);
+    };
+    const tentative = clearanceFrom(cached);
+    const wouldOpen = tentative.blocking.length === 0 && pod.run?.state !== 'ended' && !holds(stored, tentative);
+    const clearance = wouldOpen ? clearanceFrom(await caches.fetchObjectsOf(pod.nodeName)) : tentative;
     const isSettling = clearance.blocking.some(({ reason }) => reason === 'Settling');
-    const result = isSettling ? { requeueAfterMs: settlesInMs } : {};
+    const result = isSettling ? { requeueAfterMs: (state.sighting?.believedFromMs ?? 0) - clock.elapsedMs() } : {};
     // A new leader has timed nothing yet, which is no news about the node.
-    if (isSettling && !memory.hasJudged && last !== undefined && last.containerId === pod.run?.id) return result;
-    memory.hasJudged = true;
-    if (!holds(stored, clearance)) {
-      await this.#write(pod, stored, clearance);
-      memory.notices.waits(pod, isHeld ? [held, ...clearance.blocking] : clearance.blocking);
-    }
+    if (isSettling && !state.isAssessed && last !== undefined && last.containerId === pod.run?.id) return result;
+    state.isAssessed = true;
+
+    // Write, and say why the pod waits.
+    if (holds(stored, clearance)) return result;
+    await this.#write(pod, stored, clearance);
+    state.events.waiting(pod, isHeld ? [held, ...clearance.blocking] : clearance.blocking);
     return result;
   }
 
-  #judge(pod: GatedPod, facts: Facts, memory: Memory): Clearance {
-    const { nodePoolLabel, clock } = this.#options;
-    const assessment = assess(facts, { nodePoolLabel, nowMs: clock.elapsedMs(), last: memory.sighting });
-    memory.sighting = assessment.sighting;
-    return clearanceOf(pod, assessment);
-  }
-
-  async #write(pod: GatedPod, stored: Stored | undefined, clearance: Clearance): Promise<void> {
+  async #write(pod: GatedPod, stored: PodConfigMap | undefined, clearance: Clearance): Promise<void> {
     const { client, caches, logger } = this.#options;
     const into = configMapsIn(pod.namespace);
-    const wanted = configMapOf(pod, clearance);
-    const replace = ({ resourceVersion }: Stored): Promise<Stored | undefined> =>
-      client.replace(into, { ...wanted, metadata: { ...wanted.metadata, resourceVersion } });
     // One that has lost its labels is in no cache, and still holds the name and its share of the quota.
-    const present = stored ?? (await unless('not-found', client.get(into, wanted.metadata.name)));
+    const present = stored ?? (await unless('not-found', client.get(into, clearanceNameOf(pod.uid))));
     if (present?.isImmutable) await this.#delete(present);
+    const wanted = configMapOf(pod, clearance, present);
     const written = await (present === undefined || present.isImmutable
       ? client.create(into, wanted)
-      : replace(present));
+      : client.replace(into, {
+          ...wanted,
+          metadata: { ...wanted.metadata, resourceVersion: present.resourceVersion },
+        }));
     if (written !== undefined) caches.configMaps.written(written);
     const blocking = clearance.blocking.map(({ reason }) => reason);
-    logger.info(
-      { pod: `${pod.namespace}/${pod.name}`, blocking },
-      blocking.length === 0 ? 'nothing blocks' : 'blocked',
-    );
+    logger.info({ pod: keyOf(pod), blocking }, blocking.length === 0 ? 'nothing blocks' : 'blocked');
   }
 
-  async #delete(stored: Stored): Promise<void> {
+  async #delete(stored: PodConfigMap): Promise<void> {
     const { client, caches } = this.#options;
     await unless('not-found', client.delete(configMapsIn(stored.namespace), stored));
     caches.configMaps.deleted(stored);
@@ -165,9 +162,9 @@ export class Gate implements Service {
     if (kind === 'conflict' || kind === 'cancelled') return { retry: true };
     const pod = this.#options.caches.podOf(key);
     const words = `the gate cannot keep the pod's ConfigMap, and will try again: ${message}`;
-    this.#options.logger.warn({ pod: pod === undefined ? key : `${pod.namespace}/${pod.name}` }, words);
+    this.#options.logger.warn({ pod: pod === undefined ? key : keyOf(pod) }, words);
     if (pod !== undefined && (kind === 'forbidden' || kind === 'invalid')) {
-      this.#memories.get(key)?.notices.waits(pod, [{ reason: 'Refused', message: words }]);
+      this.#states.get(key)?.events.waiting(pod, [{ reason: 'Refused', message: words }]);
     }
     return { retry: true };
   }

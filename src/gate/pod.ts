@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { overrideAnnotation, waitLabel } from '../api/gate.js';
-import { metadataSchema, parseReply, type Resource, type Versioned } from '../kube/resource.js';
+import { metadataSchema, parseReply, type Resource, type Versioned, versionOf } from '../kube/resource.js';
 
 /** The latest run of a container. */
 interface Run {
@@ -52,14 +52,11 @@ export const pods: Resource<GatedPod> = { apiVersion: 'v1', plural: 'pods', deco
 
 export function podOf(raw: unknown): GatedPod {
   const pod = parseReply(podSchema, raw);
-  const { namespace, name, uid, resourceVersion, labels, annotations, deletionTimestamp } = pod.metadata;
+  const { labels, annotations, deletionTimestamp } = pod.metadata;
   const isFinished = pod.status.phase === 'Succeeded' || pod.status.phase === 'Failed';
   const override = annotations[overrideAnnotation];
   return {
-    namespace,
-    name,
-    uid,
-    resourceVersion,
+    ...versionOf(pod.metadata),
     nodeName: pod.spec.nodeName || undefined,
     phase: isFinished ? 'finished' : deletionTimestamp ? 'terminating' : 'live',
     named: labels[waitLabel],

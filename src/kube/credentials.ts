@@ -44,7 +44,7 @@ export function endpointOf(context: KubeContext): Endpoint {
 
 async function readCredentials({ cluster, user }: KubeContext, address: Endpoint): Promise<Credentials> {
   const tokenFile = user.tokenFile || user['token-file'];
-  const token = tokenFile ? kubeconfigText(await readNamedFile('tokenFile', tokenFile), '"tokenFile", ') : user.token;
+  const token = tokenFile ? kubeconfigText(await readNamedFile('tokenFile', tokenFile), '"tokenFile": ') : user.token;
   const headers: Record<string, string> = {};
   if (tokenFile || token) headers.authorization = bearer(token ?? '');
   else if (user.username) headers.authorization = basic(user.username, user.password ?? '');

@@ -66,7 +66,7 @@ export interface KubeContext {
 export function kubeconfigText(bytes: Uint8Array, what = ''): string {
   const decoded = decodeText(bytes);
   if (decoded.state === 'read') return decoded.text;
-  throw new KubeconfigError(what + decoded.findings.map(({ line, message }) => `line ${line}: ${message}`).join('; '));
+  throw new KubeconfigError(what + decoded.findings.map(({ message }) => message).join('; '));
 }
 
 /** It opens no file and runs nothing, whatever the text says. */

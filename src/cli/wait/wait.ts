@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { formatDuration } from '../../api/duration.js';
-import { Lookout } from '../../gate/lookout.js';
-import { readWhereabouts } from '../../gate/whereabouts.js';
+import { readOwnContainer } from '../../gate/own-container.js';
+import { watchGate } from '../../gate/wait.js';
 import { writeAtomically } from '../../host/atomic.js';
 import { HostRoot } from '../../host/root.js';
 import { KubeClient } from '../../kube/client.js';
@@ -27,16 +27,16 @@ export async function wait(flags: WaitFlags, io: Io): Promise<ExitCode> {
   const isSidecar = readyFile !== undefined;
   const shutdown = shutdownSignal();
   await keepFile(readyFile, undefined);
-  const found = await readWhereabouts(new HostRoot(flags.hostRoot), isSidecar, clock.date().getTime());
+  const found = await readOwnContainer(new HostRoot(flags.hostRoot), isSidecar, clock.date().getTime());
   // Outside a pod, process 1 says nothing about any container.
-  const here = io.env.KUBERNETES_SERVICE_HOST ? found : { ...found, startedAtMs: undefined };
+  const own = io.env.KUBERNETES_SERVICE_HOST ? found : { ...found, startedAtMs: undefined };
   const access = await loadAccess(flags, io.env);
   const client = new KubeClient(access.endpoint, { clock });
   const over = new AbortController();
   const cancelTimeout = timeout === 0 ? undefined : clock.after(timeout, () => over.abort());
   const signal = AbortSignal.any([shutdown, over.signal]);
   const namespace = flags.namespace ?? access.namespace;
-  const lookout = new Lookout({ client, clock, namespace, name: flags.pod, here, signal });
+  const states = watchGate({ client, clock, namespace, name: flags.pod, own, signal });
   const fail = (words: string): ExitCode => {
     say(io, 'error', printable(words, maxLineLength));
     return exit.findings;
@@ -45,7 +45,7 @@ export async function wait(flags: WaitFlags, io: Io): Promise<ExitCode> {
   let reason = `${client.server} has not answered`;
   let written: string | undefined;
   try {
-    for await (const { isOpen, why, containerId = '', isFinal } of lookout.outlooks()) {
+    for await (const { isOpen, why, containerId = '', isFinal } of states) {
       if (isFinal) return fail(why);
       // Once for each opening and each run, so that a container may take the file as it goes on.
       const content = isOpen ? `${containerId}\n` : undefined;

@@ -37,7 +37,8 @@ it("wakes only a node's own pods when it or its Profile changes", async () => {
   const caches = await watch(db.namespace, namespace);
   await eventually(() => caches.group.isFilled);
   const woken: (string | undefined)[] = [];
-  caches.follow((key) => woken.push(caches.podOf(key)?.name));
+  caches.on('change', (key) => woken.push(caches.podOf(key)?.name));
+  caches.resync();
   expect(woken.splice(0)).toHaveLength(2);
 
   const profile = { metadata: { namespace, name: node.name }, spec: { config: { tunedProfile: 'main' } } };
@@ -51,8 +52,8 @@ it('does not take a refused watch for an empty one', async () => {
   const node = await newNode(new ScratchHost());
   const db = await newWorkload(node);
   const caches = await watch(db.namespace, node.namespace, db.token);
-  expect(caches.factsOf(node.name)).toBe('filling');
-  await eventually(() => expect([caches.seesPods, caches.factsOf(node.name)]).toEqual([true, 'failed']));
+  expect(caches.objectsOf(node.name)).toBe('filling');
+  await eventually(() => expect([caches.seesPods, caches.objectsOf(node.name)]).toEqual([true, 'failed']));
 });
 
 it('never exits 0 on a signal unless it is a sidecar, and exits 2 without a boot ID', async () => {

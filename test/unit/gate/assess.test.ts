@@ -1,13 +1,13 @@
 import { describe, expect, it } from 'vitest';
 import { assess, clearanceOf } from '../../../src/gate/assess.js';
-import type { Facts } from '../../../src/gate/facts.js';
+import type { NodeObjects } from '../../../src/gate/node-objects.js';
 import { settleMs } from '../../../src/nodes/settle.js';
 import { layers, node, operated, pod, reported, tuned } from './objects.js';
 
-const occasion = { nodePoolLabel: 'pool', nowMs: 0 };
-const settled = (facts: Facts) =>
-  assess(facts, { ...occasion, nowMs: settleMs, last: assess(facts, occasion).sighting });
-const blocks = (facts: Facts) => settled(facts).blocking.map((block) => `${block.tuned} ${block.reason}`);
+const options = { nodePoolLabel: 'pool', nowMs: 0 };
+const settled = (objects: NodeObjects) =>
+  assess(objects, { ...options, nowMs: settleMs, last: assess(objects, options).sighting });
+const blocks = (objects: NodeObjects) => settled(objects).blocking.map((block) => `${block.tuned} ${block.reason}`);
 
 const db = tuned('db', { priority: 10, include: 'base' });
 const base = tuned('base');
@@ -15,7 +15,7 @@ const loser = tuned('loser', { priority: 20 });
 const top = layers();
 
 describe('the Tuneds that count', () => {
-  const counted = (...all: Facts['tuneds']) => settled(reported(all)).tuneds;
+  const counted = (...all: NodeObjects['tuneds']) => settled(reported(all)).tuneds;
 
   it("are the winner, what it includes and the layers, and no loser, default or other pool's", () => {
     const includer = tuned('db', { priority: 10, include: 'base,default' });
@@ -32,15 +32,15 @@ describe('the Tuneds that count', () => {
 
   it('may be none, and the pod then needs no Profile and no boot ID', () => {
     const all = [tuned('default', { priority: 40 }), tuned('gpu', { priority: 1, match: [{ label: 'gpu' }] })];
-    for (const facts of [reported(all), { node: node(), tuneds: all }])
-      expect(settled(facts)).toEqual({ tuneds: [], blocking: [] });
+    for (const objects of [reported(all), { node: node(), tuneds: all }])
+      expect(settled(objects)).toEqual({ tuneds: [], blocking: [] });
   });
 });
 
 describe('with our agent', () => {
   it('clears a current node, even one that is not Ready or has idle keys', () => {
-    const facts = { ...reported([db, base, top], { report: { idle: ['a.b'] } }), node: node('False') };
-    expect(settled(facts)).toMatchObject({ bootId: 'boot', blocking: [] });
+    const objects = { ...reported([db, base, top], { report: { idle: ['a.b'] } }), node: node('False') };
+    expect(settled(objects)).toMatchObject({ bootId: 'boot', blocking: [] });
   });
 
   it.each([
@@ -65,7 +65,7 @@ describe('with our agent', () => {
   });
 
   it('blocks only for an unreported edit of a Tuned that counts and may block', () => {
-    const after = (...all: Facts['tuneds']) => blocks({ ...reported([db, base, loser]), tuneds: all });
+    const after = (...all: NodeObjects['tuneds']) => blocks({ ...reported([db, base, loser]), tuneds: all });
     expect(after(db, base, tuned('loser', { priority: 20, value: 2 }), tuned('new'))).toEqual([]);
     expect(after(db, tuned('base', { value: 2 }))).toEqual(['base OlderContent']);
     expect(after(db, tuned('base', { value: 2, neverBlocks: true }))).toEqual([]);
@@ -82,11 +82,11 @@ describe('with our agent', () => {
 
 describe('with the Node Tuning Operator', () => {
   it('believes a Profile only once it has settled, and gives no boot ID', () => {
-    const facts = operated([db, base]);
-    expect(assess(facts, occasion).blocking[0]?.reason).toBe('Settling');
-    expect(settled(facts)).toMatchObject({ blocking: [] });
-    expect(settled(facts).bootId).toBeUndefined();
-    expect(blocks({ ...facts, tuneds: [db, tuned('base', { value: 2 })] })).toContain('base OlderContent');
+    const objects = operated([db, base]);
+    expect(assess(objects, options).blocking[0]?.reason).toBe('Settling');
+    expect(settled(objects)).toMatchObject({ blocking: [] });
+    expect(settled(objects).bootId).toBeUndefined();
+    expect(blocks({ ...objects, tuneds: [db, tuned('base', { value: 2 })] })).toContain('base OlderContent');
   });
 
   it('counts the layers only where they are loaded, and excuses their faults where they stand alone', () => {

@@ -1,8 +1,9 @@
+import { EventEmitter } from 'node:events';
 import { expect, it } from 'vitest';
-import { configMapsIn, type Stored } from '../../../src/gate/configmap.js';
-import type { Facts } from '../../../src/gate/facts.js';
+import { configMapOf, configMapsIn, type PodConfigMap } from '../../../src/gate/configmap.js';
 import { Gate } from '../../../src/gate/gate.js';
-import { Notices } from '../../../src/gate/notices.js';
+import type { NodeObjects } from '../../../src/gate/node-objects.js';
+import { PodEvents } from '../../../src/gate/pod-events.js';
 import { ApiError } from '../../../src/kube/errors.js';
 import { settleMs } from '../../../src/nodes/settle.js';
 import { createLogger } from '../../../src/runtime/logger.js';
@@ -13,31 +14,38 @@ const db = tuned('db', { priority: 10 });
 const started = pod('db', [running('db', 'c://1')]);
 
 /** For what a real server cannot show at will: a watch that lags, and the passing of time. */
-function rig(cached: Facts | 'filling' | 'failed', fresh?: Facts, refusal?: ApiError, gated = started) {
+function rig(cached: NodeObjects | 'filling' | 'failed', fresh?: NodeObjects, refusal?: ApiError, gated = started) {
   const clock = new FakeClock();
   const written: string[][] = [];
+  const documents: unknown[] = [];
   const said: string[] = [];
-  let stored: Stored | undefined;
+  let stored: PodConfigMap | undefined;
   const write = async (_: unknown, object: any): Promise<undefined> => {
     if (refusal) throw refusal;
+    documents.push(JSON.parse(object.data['gate.json']));
     written.push(JSON.parse(object.data['gate.json']).blocking.map(({ reason }: any) => reason));
+    store(object);
+  };
+  const store = (object: any): void => {
     const metadata = { ...object.metadata, uid: 'u', resourceVersion: '1' };
     stored = configMapsIn('ns').resource.decode({ ...object, metadata });
   };
+  const changes = new EventEmitter();
   const caches = {
     seesPods: true,
-    follow: (wake: (key: string) => void) => wake('key'),
+    on: changes.on.bind(changes),
+    resync: () => void changes.emit('change', 'key'),
     podOf: () => gated,
-    storedFor: () => (stored ? [stored] : []),
-    factsOf: () => cached,
-    freshFactsOf: async () => fresh ?? (typeof cached === 'string' ? { tuneds: [] } : cached),
+    configMapsOf: () => (stored ? [stored] : []),
+    objectsOf: () => cached,
+    fetchObjectsOf: async () => fresh ?? (typeof cached === 'string' ? { tuneds: [] } : cached),
     configMaps: { written() {}, deleted() {} },
   };
   const client = { get: async () => undefined, create: write, replace: write, delete: async () => {} };
   const events = { record: ({ message }: { message: string }) => void said.push(message) };
   const gate = new Gate({ client, clock, caches, events, logger: createLogger('silent'), nodePoolLabel: 'pool' });
   gate.start();
-  return { gate, clock, written, said };
+  return { gate, clock, written, documents, said, store };
 }
 
 it('does not clear a container on the word of a cache that lags', async () => {
@@ -66,6 +74,22 @@ it("opens once the Node Tuning Operator's report has settled, and writes nothing
   expect(written).toHaveLength(2);
 });
 
+it("keeps a later release's fields, at any depth, and does not write because of them", async () => {
+  const { gate, clock, documents, store } = rig(operated([db]));
+  const blocking = [{ tuned: 'db', reason: 'Settling', message: 'in other words', since: 5 }];
+  const later = { version: 1 as const, container: 'db', tuneds: [], blocking, later: { a: [1] } };
+  store(configMapOf(started, later));
+  await clock.advance(settleMs);
+  expect(documents).toMatchObject([
+    { containerId: 'c://1', later: { a: [1] }, blocking: [{ reason: 'Settling', since: 5 }] },
+    { containerId: 'c://1', later: { a: [1] }, blocking: [] },
+  ]);
+  gate.stop();
+  gate.start();
+  await clock.advance(2 * settleMs);
+  expect(documents).toHaveLength(2);
+});
+
 it('gives up in a namespace that is being terminated', async () => {
   const refusal = new ApiError(
     'forbidden',
@@ -86,10 +110,10 @@ it('says why a pod that is annotated closed waits on a tuned node', async () => 
 
 it('bounds the Events of a run, and has none for a container that has gone on', () => {
   let count = 0;
-  const notices = new Notices({ record: () => count++ });
-  for (let round = 0; round < 50; round++) notices.waits(started, [{ reason: `R${round >> 1}`, message: '' }]);
+  const events = new PodEvents({ record: () => count++ });
+  for (let round = 0; round < 50; round++) events.waiting(started, [{ reason: `R${round >> 1}`, message: '' }]);
   expect(count).toBe(10);
-  notices.saw({ version: 1, container: 'db', containerId: 'c://2', tuneds: [], blocking: [] });
-  notices.waits(pod('db', [running('db', 'c://2')]), [{ reason: 'Late', message: '' }]);
+  events.observe({ version: 1, container: 'db', containerId: 'c://2', tuneds: [], blocking: [] });
+  events.waiting(pod('db', [running('db', 'c://2')]), [{ reason: 'Late', message: '' }]);
   expect(count).toBe(10);
 });

@@ -1,5 +1,5 @@
 import { stampOf } from '../../../src/api/content.js';
-import { type Facts, type GateTuned, nodes, profiles, tuneds } from '../../../src/gate/facts.js';
+import { type GateTuned, type NodeObjects, nodes, profiles, tuneds } from '../../../src/gate/node-objects.js';
 import { podOf } from '../../../src/gate/pod.js';
 import { layersTunedOf } from '../../../src/tuned/layers/tuned.js';
 
@@ -52,7 +52,7 @@ function statusOf({ selected = 'db', applied = 'True/AsExpected', degraded = 'Fa
 }
 
 /** A node whose agent has reported on exactly these Tuneds. */
-export function reported(all: readonly GateTuned[], said: Said = {}): Facts {
+export function reported(all: readonly GateTuned[], said: Said = {}): NodeObjects {
   const report = { version: 1, tuneds: Object.fromEntries(all.map((one) => [one.name, stampOf(one)])), ...said.report };
   const annotations = {
     'tunebridge.dev/report': JSON.stringify(report),
@@ -66,7 +66,7 @@ export function reported(all: readonly GateTuned[], said: Said = {}): Facts {
 }
 
 /** The same, under the Node Tuning Operator. */
-export function operated(all: readonly GateTuned[], said: Said = {}): Facts {
+export function operated(all: readonly GateTuned[], said: Said = {}): NodeObjects {
   const texts = all.flatMap(({ files }) => files.map(({ name, text }) => ({ name, data: text })));
   const status = statusOf(said);
   const spec = { config: { tunedProfile: status.tunedProfile }, profile: texts };

@@ -117,7 +117,7 @@ describe('an error names the place and holds no credential', () => {
   test.each([
     ['broken YAML', `users:\n- user:\n    token: ${secret}: [\n`, 'not valid YAML (line 3)'],
     ['an unknown alias', `token: *${secret}`, 'not valid YAML'],
-    ['bytes that are no text', Buffer.from(`a: b\ntoken: ${secret}\xe9\n`, 'latin1'), 'line 2: '],
+    ['bytes that are no text', Buffer.from(`a: b\ntoken: ${secret}\xe9\n`, 'latin1'), 'not valid UTF-8'],
     ['a bare token', secret, 'not a kubeconfig'],
     ['a wrong type', text('a', { token: [secret] }), 'users.0.user.token'],
     ['a token of two lines', text('a', { token: `${secret}\nmore` }), 'HTTP cannot carry'],

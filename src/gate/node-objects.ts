@@ -4,7 +4,7 @@ import { reportAnnotation } from '../api/names.js';
 import { type NodeReport, parseReport } from '../api/profile.js';
 import { type StringMap, tunedApiVersion } from '../api/tuned.js';
 import { specOf } from '../explain/hosted.js';
-import { metadataSchema, parseReply, type Resource, type Versioned } from '../kube/resource.js';
+import { metadataSchema, parseReply, type Resource, type Versioned, versionOf } from '../kube/resource.js';
 import { outlineOf, type SeenTuned } from '../nodes/content.js';
 import { type NodeRecord, nodeSchema, type ProfileRecord, profileSchema } from '../nodes/records.js';
 import { profilesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
@@ -24,35 +24,31 @@ export interface GateProfile extends Versioned {
 }
 
 /** All that decides whether one node is tuned. What is absent is known not to exist. */
-export interface Facts {
+export interface NodeObjects {
   readonly node?: GateNode;
   readonly profile?: GateProfile;
   /** Of every pool. */
   readonly tuneds: readonly GateTuned[];
 }
 
-const objectSchema = z.object({
+const withSpecSchema = z.object({
   metadata: metadataSchema.extend({ generation: z.number().optional() }),
   spec: z.unknown().optional(),
 });
 
-function placeOf({ namespace, name, uid, resourceVersion }: Versioned): Versioned {
-  return { namespace, name, uid, resourceVersion };
-}
-
 export const nodes: Resource<GateNode> = {
   apiVersion: 'v1',
   plural: 'nodes',
-  decode: (raw) => ({ ...placeOf(parseReply(objectSchema, raw).metadata), record: parseReply(nodeSchema, raw) }),
+  decode: (raw) => ({ ...versionOf(parseReply(withSpecSchema, raw).metadata), record: parseReply(nodeSchema, raw) }),
 };
 
 export const profiles: Resource<GateProfile> = {
   apiVersion: tunedApiVersion,
   plural: 'profiles',
   decode(raw) {
-    const { metadata } = parseReply(objectSchema, raw);
+    const { metadata } = parseReply(withSpecSchema, raw);
     const report = parseReport(metadata.annotations[reportAnnotation]);
-    return { ...placeOf(metadata), record: parseReply(profileSchema, raw), report };
+    return { ...versionOf(metadata), record: parseReply(profileSchema, raw), report };
   },
 };
 
@@ -60,7 +56,7 @@ export const tuneds: Resource<GateTuned> = {
   apiVersion: tunedApiVersion,
   plural: 'tuneds',
   decode(raw) {
-    const { metadata, spec } = parseReply(objectSchema, raw);
+    const { metadata, spec } = parseReply(withSpecSchema, raw);
     const { name } = metadata;
     const files = profilesOf({ name, hostedName: name, spec: specOf({ spec }) ?? {} });
     return { ...metadata, digest: digestOf(spec), outline: outlineOf(spec), files };

@@ -3,8 +3,8 @@ import { expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { parseClearance } from '../../../src/api/gate.js';
 import { configMapOf, configMapsIn } from '../../../src/gate/configmap.js';
-import { passageOf } from '../../../src/gate/passage.js';
-import { readWhereabouts } from '../../../src/gate/whereabouts.js';
+import { readOwnContainer } from '../../../src/gate/own-container.js';
+import { gateStateOf } from '../../../src/gate/wait.js';
 import { HostRoot } from '../../../src/host/root.js';
 import { pod, running } from './objects.js';
 
@@ -33,8 +33,8 @@ it('reads format version 1', () => {
 });
 
 it('opens for this run and this boot, or where no boot ID is reported', () => {
-  expect(passageOf(db, [stored()], here).isOpen).toBe(true);
-  expect(passageOf(db, [stored({ bootId: undefined })], here).isOpen).toBe(true);
+  expect(gateStateOf(db, [stored()], here).isOpen).toBe(true);
+  expect(gateStateOf(db, [stored({ bootId: undefined })], here).isOpen).toBe(true);
 });
 
 it.each([
@@ -50,7 +50,7 @@ it.each([
   ["none of the pod's containers", pod('typo'), [stored()]],
   ['terminating', { ...db, phase: 'terminating' as const }, [stored()]],
 ])('stays closed, and says "%s"', (words, which, configMaps) => {
-  expect(passageOf(which, configMaps, here)).toEqual({ isOpen: false, why: expect.stringContaining(words) });
+  expect(gateStateOf(which, configMaps, here)).toEqual({ isOpen: false, why: expect.stringContaining(words) });
 });
 
 it("does not take the last run's status and ConfigMap for those of a restarted container", async () => {
@@ -60,8 +60,8 @@ it("does not take the last run's status and ConfigMap for those of a restarted c
       '/proc/uptime': uptime,
       '/proc/1/stat': `1 (a) b) S ${'0 '.repeat(18)}${seconds * 100} 7 7`,
     });
-    const found = await readWhereabouts(new HostRoot(host.root), isSidecar, Date.UTC(2025, 0, 1, 0, 0, 20));
-    return passageOf(db, [stored({ bootId: host.bootId })], found).isOpen;
+    const found = await readOwnContainer(new HostRoot(host.root), isSidecar, Date.UTC(2025, 0, 1, 0, 0, 20));
+    return gateStateOf(db, [stored({ bootId: host.bootId })], found).isOpen;
   };
   expect(await isOpenIfStarted(10.5)).toBe(true);
   expect(await isOpenIfStarted(11)).toBe(false);
@@ -74,7 +74,7 @@ it("does not take the last run's status and ConfigMap for those of a restarted c
 
 it('lets a running init container stand in for a later container, though not for a sidecar', () => {
   const initialising = pod('db', [running('side', 'c://0'), running('init', 'c://1')]);
-  expect(passageOf(initialising, [stored()], here).isOpen).toBe(true);
-  expect(passageOf(initialising, [stored()], { ...here, isSidecar: true }).isOpen).toBe(false);
+  expect(gateStateOf(initialising, [stored()], here).isOpen).toBe(true);
+  expect(gateStateOf(initialising, [stored()], { ...here, isSidecar: true }).isOpen).toBe(false);
   expect(pod('db', [running('side', 'c://0')]).run).toMatchObject({ name: 'db', id: undefined });
 });

@@ -1,13 +1,21 @@
 import type { HostRoot } from '../host/root.js';
 import { UsageError } from '../runtime/errors.js';
-import type { Whereabouts } from './passage.js';
+
+/** What a waiting process knows of itself. */
+export interface OwnContainer {
+  readonly bootId: string;
+  /** It waits on behalf of another container. */
+  readonly isSidecar: boolean;
+  /** When its own container began, if that is known. */
+  readonly startedAtMs?: number;
+}
 
 const bootIdPath = '/proc/sys/kernel/random/boot_id';
 /** Linux shows programs 100 ticks a second, whatever its own rate. */
 const tickMs = 10;
 
 /** `nowMs` must not be later than the call. */
-export async function readWhereabouts(root: HostRoot, isSidecar: boolean, nowMs: number): Promise<Whereabouts> {
+export async function readOwnContainer(root: HostRoot, isSidecar: boolean, nowMs: number): Promise<OwnContainer> {
   const read = (path: string): Promise<string | undefined> => root.readText(path).catch(() => undefined);
   const [uptime, bootId, system, first] = await Promise.all(
     ['/proc/uptime', bootIdPath, '/proc/stat', '/proc/1/stat'].map(read),

@@ -6,7 +6,7 @@ import type { GatedPod } from './pod.js';
 const maxEvents = 10;
 
 /** One pod's Events: one for each cause, and none once its container has gone on. */
-export class Notices {
+export class PodEvents {
   readonly #events: Pick<EventRecorder, 'record'>;
   readonly #said = new Set<string>();
   #containerId: string | undefined;
@@ -17,11 +17,11 @@ export class Notices {
   }
 
   /** Takes what the pod's ConfigMap holds. */
-  saw({ containerId, blocking }: Clearance): void {
+  observe({ containerId, blocking }: Clearance): void {
     if (blocking.length === 0) this.#clearedId = containerId;
   }
 
-  waits({ namespace, name, uid, run, override }: GatedPod, blocking: readonly Block[]): void {
+  waiting({ namespace, name, uid, run, override }: GatedPod, blocking: readonly Block[]): void {
     const hasGoneOn = run?.state === 'ended' || (run?.id !== undefined && run.id === this.#clearedId);
     if (blocking.length === 0 || override === 'open' || hasGoneOn) return;
     if (run?.id !== this.#containerId) this.#said.clear();

@@ -1,0 +1,120 @@
+import { describeBlocks, overrideAnnotation, waitLabel } from '../api/gate.js';
+import type { KubeClient } from '../kube/client.js';
+import type { ApiError } from '../kube/errors.js';
+import { Informer } from '../kube/informer.js';
+import { type Collection, keyOf, type Versioned } from '../kube/resource.js';
+import type { Clock } from '../runtime/clock.js';
+import { configMapsIn, type PodConfigMap } from './configmap.js';
+import type { OwnContainer } from './own-container.js';
+import { type GatedPod, pods } from './pod.js';
+
+interface WatchOptions {
+  readonly client: KubeClient;
+  readonly clock: Clock;
+  readonly namespace: string;
+  readonly name: string;
+  readonly own: OwnContainer;
+  readonly signal: AbortSignal;
+}
+
+export interface GateState {
+  readonly isOpen: boolean;
+  readonly why: string;
+  readonly containerId?: string;
+  /** It will never open. */
+  readonly isFinal?: true;
+}
+
+/** A status gives its times in whole seconds, rounded down. */
+const statusPrecisionMs = 1000;
+
+/**
+ * Watches one pod and its ConfigMaps, from inside that pod, until the signal aborts. Gives the gate's state whenever
+ * it may have changed, and none while a cache fills. A slow reader gets the latest, and no backlog.
+ */
+export async function* watchGate(options: WatchOptions): AsyncGenerator<GateState> {
+  const { client, clock, namespace, name, own, signal } = options;
+  const key = keyOf(options);
+  let wake = (): void => {};
+  const watch = <T extends Versioned>(collection: Collection<T>): Informer<T> => {
+    const informer = new Informer({ client, clock, collection, onChange: () => wake(), onHealth: () => wake() });
+    informer.start(signal);
+    return informer;
+  };
+  signal.addEventListener('abort', () => wake());
+  const podCache = watch({ resource: pods, namespace, fieldSelector: `metadata.name=${name}` });
+  // The first pod seen under the name is the one that this process is in.
+  let first: { readonly uid: string; readonly cache: Informer<PodConfigMap> } | undefined;
+
+  const stateNow = (): GateState | undefined => {
+    const pod = podCache.store.get(key);
+    first ??= pod && { uid: pod.uid, cache: watch(configMapsIn(namespace, pod.uid)) };
+    if (pod !== undefined && pod.uid !== first?.uid) {
+      return { ...closed(`the pod ${key} has been replaced by another of its name`), isFinal: true };
+    }
+    const containerId = pod?.run?.id;
+    // The pod's own word needs no gate.
+    if (pod?.override !== undefined) {
+      const why = `the pod is annotated ${overrideAnnotation}=${pod.override}`;
+      return { isOpen: pod.override === 'open', why, containerId };
+    }
+    if (!podCache.isKnown) return podCache.failure && unwatched('pods', podCache.failure);
+    if (first?.cache.isKnown === false) return first.cache.failure && unwatched('ConfigMaps', first.cache.failure);
+    if (pod === undefined) return closed(`there is no pod ${key}; check --namespace and --pod`);
+    return { ...gateStateOf(pod, [...(first?.cache.store.values() ?? [])], own), containerId };
+  };
+  while (!signal.aborted) {
+    const changed = new Promise<void>((resolve) => (wake = resolve));
+    const state = stateNow();
+    if (state !== undefined) yield state;
+    await changed;
+  }
+}
+
+/** Whether the container may go on, given its pod and all the ConfigMaps that are labelled with the pod's UID. */
+export function gateStateOf(pod: GatedPod, configMaps: readonly PodConfigMap[], own: OwnContainer): GateState {
+  const { named, run, phase } = pod;
+  if (named === undefined)
+    return closed(`the pod has no label ${waitLabel}; set it to the name of the container that waits`);
+  if (run === undefined)
+    return closed(`the label ${waitLabel} names "${named}", which is none of the pod's containers; correct it`);
+  if (phase !== 'live') return closed(`the pod is ${phase}`);
+  if (run.id === undefined || run.state !== 'running' || (own.isSidecar && run.name !== named)) {
+    return closed(`the pod's status does not show the container "${named}" running yet`);
+  }
+  // After a restart, the status and the ConfigMap may still agree with each other about the last run.
+  if (!own.isSidecar && (run.startedAtMs ?? Infinity) + statusPrecisionMs <= (own.startedAtMs ?? 0)) {
+    return closed(
+      `the pod's status shows a run of "${run.name}" that began before this container; if this is another container, use --ready-file`,
+    );
+  }
+
+  const [stored, ...others] = configMaps;
+  if (stored === undefined)
+    return closed("the pod has no ConfigMap yet; if this lasts, check the pod's Events and that the gate runs");
+  if (others.length > 0)
+    return closed(`the pod has ${configMaps.length} ConfigMaps, until the gate deletes the surplus`);
+  const { name, clearance } = stored;
+  if (typeof clearance === 'string') {
+    return closed(
+      `the ConfigMap ${name} cannot be read, because ${clearance}; run the gate's release of tunebridge here`,
+    );
+  }
+  if (clearance.containerId !== run.id)
+    return closed(`the gate has not yet judged this run of the container "${run.name}"`);
+  if (clearance.blocking.length > 0) return closed(describeBlocks(clearance.blocking));
+  if (clearance.bootId !== undefined && clearance.bootId !== own.bootId) {
+    return closed("the node's agent has not reported since this kernel booted");
+  }
+  const names = clearance.tuneds.join(', ');
+  return { isOpen: true, why: names === '' ? 'no Tuned counts for this node' : `nothing blocks, of Tuned ${names}` };
+}
+
+function closed(why: string): GateState {
+  return { isOpen: false, why };
+}
+
+function unwatched(what: string, { kind, message }: ApiError): GateState {
+  const fix = kind === 'forbidden' ? "give the pod's ServiceAccount a Role to list and watch them" : 'still trying';
+  return closed(`cannot watch ${what}: ${message}; ${fix}`);
+}
