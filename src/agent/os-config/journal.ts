@@ -1,15 +1,24 @@
 import isEqual from 'lodash/isEqual.js';
 import PQueue from 'p-queue';
 import { z } from 'zod';
+import { keepUnknownFields } from '../../api/stored.js';
 import type { HostFiles } from '../../host/files.js';
 import { stateFolder } from '../context.js';
 
 export const journalPath = `${stateFolder}/os-config.json`;
 
+const configSchema = z.object({
+  text: z.string(),
+  hostName: z.string(),
+  /** The Secret's checksum, where decoding has made that of the text another. */
+  checksum: z.string().optional(),
+});
+export type AcceptedConfig = z.infer<typeof configSchema>;
+
 export const journalSchema = z.object({
   version: z.literal(1),
   /** The config that was last accepted. It is enforced whatever becomes of the Secret. */
-  config: z.object({ text: z.string(), hostName: z.string() }).optional(),
+  config: configSchema.optional(),
   /** The SHA-256 of the last-applied file as we last read or wrote it. Any other shows the work of Gardener's agent. */
   lastApplied: z.string().optional(),
   /** Every declared file that may be on the disk. */
@@ -39,7 +48,7 @@ export const journalSchema = z.object({
 /** What the disk cannot tell. A debt is entered before the change that causes it, and struck out once it is paid. */
 export type Journal = Readonly<z.infer<typeof journalSchema>>;
 
-export const emptyJournal: Journal = {
+const emptyJournal: Journal = {
   version: 1,
   files: [],
   pulled: {},
@@ -49,9 +58,10 @@ export const emptyJournal: Journal = {
   reloadDue: false,
 };
 
-export function parseJournal(text: string): Journal {
+export function parseJournal(text: string): { readonly journal: Journal; readonly stored: unknown } {
   try {
-    return journalSchema.parse(JSON.parse(text));
+    const stored: unknown = JSON.parse(text);
+    return { journal: journalSchema.parse(stored), stored };
   } catch {
     // The parser's words would quote the config.
     throw new Error(
@@ -60,28 +70,34 @@ export function parseJournal(text: string): Journal {
   }
 }
 
-/** The journal on the node. */
+/** The journal on the node. Fields of a later release outlast every write. */
 export class JournalFile {
+  /** What is set here is stored with the next update. */
+  current: Journal;
   readonly #files: HostFiles;
   readonly #writes = new PQueue({ concurrency: 1 });
-  #current: Journal;
+  #stored: unknown;
 
-  constructor(files: HostFiles, current: Journal) {
-    this.#files = files;
-    this.#current = current;
+  static async open(files: HostFiles): Promise<JournalFile> {
+    return new JournalFile(files, await files.readText(journalPath));
   }
 
-  get current(): Journal {
-    return this.#current;
+  private constructor(files: HostFiles, text: string | undefined) {
+    this.#files = files;
+    const { journal, stored } = text === undefined ? { journal: emptyJournal, stored: {} } : parseJournal(text);
+    this.current = journal;
+    this.#stored = stored;
   }
 
   /** Resolves once the change is on the disk. A change that changes nothing writes nothing. */
   update(change: (journal: Journal) => Partial<Journal>): Promise<void> {
     return this.#writes.add(async () => {
-      const next = { ...this.#current, ...change(this.#current) };
-      if (isEqual(next, this.#current)) return;
-      await this.#files.write(journalPath, `${JSON.stringify(next)}\n`, 0o600);
-      this.#current = next;
+      const next = { ...this.current, ...change(this.current) };
+      if (isEqual(next, this.current)) return;
+      const stored = keepUnknownFields(journalSchema, this.#stored, next);
+      await this.#files.write(journalPath, `${JSON.stringify(stored)}\n`, 0o600);
+      this.#stored = stored;
+      this.current = next;
     });
   }
 }

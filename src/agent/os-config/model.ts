@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { InlineContent } from '../../api/inline-content.js';
+import type { ImageSource } from './image/images.js';
 
 const unitFolder = '/etc/systemd/system';
 export const gardenerUnit = 'gardener-node-agent.service';
@@ -11,12 +12,7 @@ export const bootstrapPaths: readonly string[] = [
   '/var/lib/gardener-node-agent/credentials/bootstrap-token',
 ];
 
-export interface ImageSource {
-  readonly image: string;
-  readonly pathInImage: string;
-}
-
-export interface WantedFile {
+export interface DesiredFile {
   readonly path: string;
   readonly mode: number;
   /** Inline content stays encoded until it is written. */
@@ -25,21 +21,21 @@ export interface WantedFile {
   readonly identity: string;
 }
 
-export interface WantedUnit {
+export interface DesiredUnit {
   readonly name: string;
   readonly enabled: boolean;
   readonly action: 'restart' | 'stop';
   /** Its unit file and its drop-ins. */
-  readonly files: readonly WantedFile[];
+  readonly files: readonly DesiredFile[];
   readonly filePaths: readonly string[];
   /** Changes with any field of the unit, and with any file that it depends on. */
   readonly fingerprint: string;
 }
 
 /** One config as it applies to one node. */
-export interface Wanted {
-  readonly files: readonly WantedFile[];
-  readonly units: readonly WantedUnit[];
+export interface DesiredState {
+  readonly files: readonly DesiredFile[];
+  readonly units: readonly DesiredUnit[];
   /** Declared, but with content that we cannot get. What is there stays. */
   readonly skippedPaths: readonly string[];
   /** What the config asks for and does not get, by name. */
@@ -52,7 +48,7 @@ export type Reading<T> =
   { readonly state: 'read'; readonly value: T } | { readonly state: 'invalid'; readonly causes: readonly string[] };
 
 /** Something worth a log line and an Event. */
-export interface Notice {
+export interface NodeEvent {
   readonly reason: string;
   readonly message: string;
 }
@@ -65,15 +61,15 @@ export function dropInFolder(name: string): string {
   return `${unitPath(name)}.d`;
 }
 
-export function dropInsOf({ name, files }: WantedUnit): string[] {
+export function dropInsOf({ name, files }: DesiredUnit): string[] {
   return files.map(({ path }) => path).filter((path) => path !== unitPath(name));
 }
 
-export function hasUnitFile({ name, files }: WantedUnit): boolean {
+export function hasUnitFile({ name, files }: DesiredUnit): boolean {
   return files.some(({ path }) => path === unitPath(name));
 }
 
-export function allFilesOf({ files, units }: Wanted): WantedFile[] {
+export function allFilesOf({ files, units }: DesiredState): DesiredFile[] {
   return [...files, ...units.flatMap((unit) => unit.files)];
 }
 

@@ -1,23 +1,34 @@
 import mapValues from 'lodash/mapValues.js';
 import sortBy from 'lodash/sortBy.js';
 import union from 'lodash/union.js';
-import type { FileState } from '../../host/files.js';
-import type { Journal } from './journal.js';
+import type { FileState, HostFiles } from '../../host/files.js';
+import type { Systemd } from '../../host/systemd.js';
+import { messageOf } from '../../runtime/errors.js';
+import type { AcceptedConfig, Journal } from './journal.js';
 import {
   allFilesOf,
   bootstrapPaths,
+  type DesiredFile,
+  type DesiredState,
+  type DesiredUnit,
   dropInsOf,
-  hasUnitFile,
   isTemplate,
-  type Wanted,
-  type WantedFile,
-  type WantedUnit,
 } from './model.js';
 
-/** By path. A file that is missing has no entry. */
-export type Disk = ReadonlyMap<string, FileState>;
+/** What is at a config's paths. */
+export interface Disk {
+  /** By path. A file that is missing has no entry. */
+  readonly files: ReadonlyMap<string, FileState>;
+  /** Where the desired files are, with links followed. Nothing that is removed may be among them. */
+  readonly places: ReadonlySet<string>;
+  /** By path, why a file must be left alone. */
+  readonly obstacles: ReadonlyMap<string, string>;
+}
 
-export interface Plan {
+export interface OsConfigPlan {
+  readonly config: AcceptedConfig;
+  readonly desired: DesiredState;
+  readonly disk: Disk;
   /**
    * To be stored before anything else changes. A new file or unit is entered only as it is written, so that
    * withdrawing a config that failed does not remove what the node had in its place.
@@ -30,23 +41,42 @@ export interface Plan {
   readonly removedFiles: readonly string[];
 }
 
-/** Compares with the disk and with all that earlier configs may have left, so a pass need not know how the last one ended. */
-export function plan(wanted: Wanted, before: Journal, disk: Disk): Plan {
+export async function inspectDisk(desired: DesiredState, files: HostFiles): Promise<Disk> {
+  const states = new Map<string, FileState>();
+  const owners = new Map<string, string>();
+  const obstacles = new Map<string, string>();
+  for (const path of [...allFilesOf(desired).map((file) => file.path), ...desired.skippedPaths]) {
+    try {
+      const place = await files.placeOf(path);
+      const owner = owners.get(place);
+      if (owner === undefined) owners.set(place, path);
+      else obstacles.set(path, `a link makes it the same file as ${owner}; keep one`);
+      const state = await files.inspect(path);
+      if (state !== undefined) states.set(path, state);
+    } catch (error) {
+      obstacles.set(path, messageOf(error));
+    }
+  }
+  return { files: states, places: new Set(owners.keys()), obstacles };
+}
+
+/** Compares with the disk and with all that earlier configs may have left, so it need not know how the last attempt ended. */
+export function planOsConfig(config: AcceptedConfig, desired: DesiredState, disk: Disk, before: Journal): OsConfigPlan {
   const stale = new Map<string, 'content' | 'mode'>();
-  for (const file of allFilesOf(wanted)) {
-    const state = disk.get(file.path);
+  for (const file of allFilesOf(desired)) {
+    const state = disk.files.get(file.path);
     if (state === undefined && isSpent(file, before)) continue;
     if (state?.sha256 === undefined || state.sha256 !== expectedHash(file, before)) stale.set(file.path, 'content');
     else if (state.mode !== file.mode) stale.set(file.path, 'mode');
   }
 
-  const isChanged = ({ name, fingerprint }: WantedUnit): boolean => before.units[name]?.fingerprint !== fingerprint;
-  const isNewlyDue = (unit: WantedUnit): boolean =>
+  const isChanged = ({ name, fingerprint }: DesiredUnit): boolean => before.units[name]?.fingerprint !== fingerprint;
+  const isNewlyDue = (unit: DesiredUnit): boolean =>
     isChanged(unit) ||
     [...unit.filePaths, ...unit.files.map(({ path }) => path)].some((path) => stale.get(path) === 'content');
   // A unit that is half removed must count as changed if it comes back.
   const units = mapValues(before.units, (record) => ({ ...record, fingerprint: '' }));
-  for (const unit of wanted.units) {
+  for (const unit of desired.units) {
     const record = before.units[unit.name];
     if (record === undefined) continue;
     const dropIns = union(record.dropIns, dropInsOf(unit));
@@ -54,48 +84,58 @@ export function plan(wanted: Wanted, before: Journal, disk: Disk): Plan {
     units[unit.name] = { ...record, fingerprint: unit.fingerprint, dropIns, installed };
   }
 
-  const paths = wanted.files.map(({ path }) => path);
-  const inPlace = paths.filter((path) => disk.has(path) && stale.get(path) !== 'content');
-  const due = wanted.units.filter((unit) => isNewlyDue(unit) || before.due.includes(unit.name)).map(({ name }) => name);
-  const settled = new Set(wanted.units.filter((unit) => !isNewlyDue(unit)).map(({ name }) => name));
+  const paths = desired.files.map(({ path }) => path);
+  const inPlace = paths.filter((path) => disk.files.has(path) && stale.get(path) !== 'content');
+  const due = desired.units
+    .filter((unit) => isNewlyDue(unit) || before.due.includes(unit.name))
+    .map(({ name }) => name);
+  const settled = new Set(desired.units.filter((unit) => !isNewlyDue(unit)).map(({ name }) => name));
   const restarting = Object.fromEntries(Object.entries(before.restarting).filter(([name]) => settled.has(name)));
-  const dropped = Object.keys(before.units).filter((name) => !wanted.units.some((unit) => unit.name === name));
+  const dropped = Object.keys(before.units).filter((name) => !desired.units.some((unit) => unit.name === name));
   return {
-    journal: { ...before, files: union(before.files, inPlace), units, due, restarting },
+    config,
+    desired,
+    disk,
+    journal: { ...before, config, files: union(before.files, inPlace), units, due, restarting },
     stale,
     removedUnits: sortBy(dropped, isTemplate),
-    removedFiles: before.files.filter((path) => !paths.includes(path) && !wanted.skippedPaths.includes(path)),
+    removedFiles: before.files.filter((path) => !paths.includes(path) && !desired.skippedPaths.includes(path)),
   };
 }
 
-/** The journal of a node on which someone else applied this config in full. Files from images are taken as found. */
-export function adopted(applied: Wanted, before: Journal, disk: Disk): Journal {
-  const pulled = { ...before.pulled };
-  for (const { path, source, identity } of applied.files) {
-    const sha256 = disk.get(path)?.sha256;
-    if ('image' in source && sha256 !== undefined) pulled[path] = { identity, sha256 };
-  }
-  const units = { ...before.units };
-  for (const unit of applied.units) {
-    const dropIns = union(units[unit.name]?.dropIns, dropInsOf(unit));
-    const ownsFile = hasUnitFile(unit) || (units[unit.name]?.ownsFile ?? false);
-    units[unit.name] = { fingerprint: unit.fingerprint, dropIns, installed: true, ownsFile };
-  }
-  const paths = applied.files.map(({ path }) => path);
-  return { ...before, files: union(before.files, paths), pulled, units };
+/** What applying it would do, in its order. It only reads. */
+export async function describePlan(plan: OsConfigPlan, systemd: Systemd): Promise<string[]> {
+  const units = plan.desired.units.filter(({ name }) => !isTemplate(name));
+  const enablement = async (): Promise<string[]> => {
+    const states = await systemd.fileStates(units.map(({ name }) => name));
+    const wrong = units.filter((unit) => isMisenabled(unit, states.get(unit.name)));
+    return wrong.map(({ name, enabled }) => `would ${enabled ? 'enable' : 'disable'} ${name}`);
+  };
+  const unknown = (error: unknown): string[] => [`cannot see which units are enabled: ${messageOf(error)}`];
+  const removalOf = (name: string): string[] => {
+    const { ownsFile = false, dropIns = [] } = plan.journal.units[name] ?? {};
+    return ownsFile ? [`would remove the unit ${name}`] : dropIns.map((path) => `would remove ${path}`);
+  };
+  return [
+    ...[...plan.stale].map(([path, what]) => `would ${what === 'content' ? 'write' : 'set the mode of'} ${path}`),
+    ...(units.length === 0 ? [] : await enablement().catch(unknown)),
+    ...plan.removedUnits.flatMap(removalOf),
+    ...units.filter(({ name }) => plan.journal.due.includes(name)).map(({ name, action }) => `would ${action} ${name}`),
+    ...plan.removedFiles.map((path) => `would remove ${path}`),
+  ];
 }
 
 /** Whether systemd's word for a unit's file calls for `enable` or `disable`. Other states cannot be changed by either. */
-export function isMisenabled({ enabled }: WantedUnit, state: string | undefined): boolean {
+export function isMisenabled({ enabled }: DesiredUnit, state: string | undefined): boolean {
   return enabled ? state === undefined || /^(disabled|masked|linked|enabled-runtime)/.test(state) : state === 'enabled';
 }
 
-function expectedHash({ path, source, identity }: WantedFile, { pulled }: Journal): string | undefined {
+function expectedHash({ path, source, identity }: DesiredFile, { pulled }: Journal): string | undefined {
   if (!('image' in source)) return identity;
   return pulled[path]?.identity === identity ? pulled[path].sha256 : undefined;
 }
 
 /** A bootstrap credential is deleted on purpose once the node has joined, which is no drift. */
-function isSpent({ path }: WantedFile, { files, lastApplied }: Journal): boolean {
+function isSpent({ path }: DesiredFile, { files, lastApplied }: Journal): boolean {
   return bootstrapPaths.includes(path) && files.includes(path) && lastApplied !== undefined;
 }

@@ -1,22 +1,21 @@
-import { isUtf8 } from 'node:buffer';
-import { z } from 'zod';
 import { osConfigKey, osConfigNamespace, secretChecksumAnnotation } from '../../api/os-config.js';
-import { type Collection, metadataSchema, parseReply, stringMap, type Versioned } from '../../kube/resource.js';
+import { type Collection, configMapSchema, parseReply, type Versioned, versionOf } from '../../kube/resource.js';
+import { decodeText } from '../../text/encoding.js';
 import { type Reading, sha256 } from './model.js';
 
 export interface ConfigSecret extends Versioned {
   /** The config's text, if its checksum holds. */
   readonly text: Reading<string>;
+  /** Empty if it does not. */
+  readonly checksum: string;
 }
-
-const secretSchema = z.object({ metadata: metadataSchema, data: stringMap });
 
 export function secretNamed(name: string): Collection<ConfigSecret> {
   const decode = (raw: unknown): ConfigSecret => {
-    const { metadata, data } = parseReply(secretSchema, raw);
-    const { namespace, uid, resourceVersion, annotations } = metadata;
-    const text = verified(data[osConfigKey], annotations[secretChecksumAnnotation]);
-    return { namespace, name, uid, resourceVersion, text };
+    const { metadata, data } = parseReply(configMapSchema, raw);
+    const checksum = metadata.annotations[secretChecksumAnnotation];
+    const text = verified(data[osConfigKey], checksum);
+    return { ...versionOf(metadata), text, checksum: text.state === 'read' ? (checksum ?? '').toLowerCase() : '' };
   };
   return {
     resource: { apiVersion: 'v1', plural: 'secrets', decode },
@@ -33,5 +32,7 @@ export function verified(base64: string | undefined, checksum: string | undefine
     const fault = checksum === undefined ? 'is missing' : 'does not match';
     return invalid(`its annotation ${secretChecksumAnnotation} ${fault}; it must be the SHA-256 of ${osConfigKey}`);
   }
-  return isUtf8(bytes) ? { state: 'read', value: bytes.toString() } : invalid(`${osConfigKey} is not UTF-8`);
+  const decoded = decodeText(bytes);
+  if (decoded.state === 'read') return { state: 'read', value: decoded.text };
+  return { state: 'invalid', causes: decoded.findings.map(({ message }) => `${osConfigKey}: ${message}`) };
 }

@@ -1,16 +1,20 @@
+import { posix } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
 import { z } from 'zod';
 import { decodeInline } from '../../api/inline-content.js';
 import type { OsFile, OsUnit } from '../../api/os-config.js';
 import { isLabelValue } from '../../api/syntax.js';
 import { printable } from '../../runtime/errors.js';
-import { cleanPath, faultsOf } from './faults.js';
-import type { Reading, Wanted, WantedFile, WantedUnit } from './model.js';
-import { dropInFolder, gardenerUnit, sha256, unitPath } from './model.js';
+import { decodeText } from '../../text/encoding.js';
+import { statePath } from '../state.js';
+import { parseReference } from './image/reference.js';
+import { journalPath } from './journal.js';
+import type { DesiredFile, DesiredState, DesiredUnit, Reading } from './model.js';
+import { dropInFolder, gardenerUnit, lastAppliedPath, sha256, unitPath } from './model.js';
 import { parseYaml, readOsConfig, unknownFields } from './read.js';
 
 /** What a config's meaning depends on, besides its text. */
-export interface Whose {
+interface NodeIdentity {
   readonly hostName: string;
   /** The unit that runs this agent. */
   readonly ownUnit: string;
@@ -18,34 +22,36 @@ export interface Whose {
 
 const defaultMode = 0o600;
 /** The second installs and starts the first. */
-const rivalUnits: readonly string[] = [gardenerUnit, 'gardener-node-init.service'];
+const gardenerUnits: readonly string[] = [gardenerUnit, 'gardener-node-init.service'];
 
-export function wantedBy(text: string, { hostName, ownUnit }: Whose): Reading<Wanted> {
+export function wantedBy(text: string, { hostName, ownUnit }: NodeIdentity): Reading<DesiredState> {
   const reading = readOsConfig(text);
   if (reading.state === 'invalid') return reading;
   const { spec, status } = reading.value;
   const declared = [...(spec.files ?? []), ...(status?.extensionFiles ?? [])];
   const units = merged([...(spec.units ?? []), ...(status?.extensionUnits ?? [])]);
   const ours = declared.filter((file) => !file.hostName || file.hostName.toLowerCase() === hostName.toLowerCase());
-  const readings = ours.flatMap((file) => wantedFile(file) ?? []);
+  const readings = ours.flatMap((file) => desiredFile(file) ?? []);
   const causes = [...faultsOf(declared, units), ...readings.flatMap((it) => (it.state === 'invalid' ? it.causes : []))];
   if (causes.length > 0) return { state: 'invalid', causes };
 
   const files = readings.flatMap((it) => (it.state === 'read' ? [it.value] : []));
-  const isRival = ({ name }: OsUnit): boolean => name !== ownUnit && rivalUnits.includes(name);
+  const isGardeners = ({ name }: OsUnit): boolean => name !== ownUnit && gardenerUnits.includes(name);
   const pathsWith = (field: string): string[] => ours.filter((it) => it.content[field]).map((it) => cleanPath(it.path));
-  const value: Wanted = {
+  const value: DesiredState = {
     files,
     units: units.map((unit) => {
-      if (unit.name === ownUnit) return wantedUnit({ ...unit, enable: true, command: 'restart' }, files);
-      return wantedUnit(isRival(unit) ? { ...unit, enable: false } : unit, files);
+      if (unit.name === ownUnit) return desiredUnit({ ...unit, enable: true, command: 'restart' }, files);
+      return desiredUnit(isGardeners(unit) ? { ...unit, enable: false } : unit, files);
     }),
     skippedPaths: pathsWith('secretRef'),
     unapplied: [
       ...unknownFields(reading.value),
       ...pathsWith('secretRef').map((path) => `content.secretRef of the file ${path} (not written; inline it)`),
       ...pathsWith('transmitUnencoded').map((path) => `content.transmitUnencoded of the file ${path} (written as is)`),
-      ...units.filter(isRival).map(({ name }) => `the unit ${name} (kept disabled, since tunebridge does its work)`),
+      ...units
+        .filter(isGardeners)
+        .map(({ name }) => `the unit ${name} (kept disabled, since tunebridge does its work)`),
     ],
     kubernetesVersion: kubernetesVersionIn(files),
   };
@@ -66,7 +72,7 @@ function merged(units: readonly OsUnit[]): OsUnit[] {
   );
 }
 
-function wantedFile({ path, permissions, content: { inline, imageRef } }: OsFile): Reading<WantedFile> | undefined {
+function desiredFile({ path, permissions, content: { inline, imageRef } }: OsFile): Reading<DesiredFile> | undefined {
   const file = { path: cleanPath(path), mode: permissions ?? defaultMode };
   if (imageRef) {
     const source = { image: imageRef.image, pathInImage: imageRef.filePathInImage };
@@ -81,12 +87,17 @@ function wantedFile({ path, permissions, content: { inline, imageRef } }: OsFile
   return { state: 'read', value: { ...file, source, identity: sha256(decoded.bytes) } };
 }
 
-function wantedUnit(unit: OsUnit, declared: readonly WantedFile[]): WantedUnit {
+function desiredUnit(unit: OsUnit, declared: readonly DesiredFile[]): DesiredUnit {
   const { name, enable, command, content, dropIns } = unit;
   const texts = new Map((dropIns ?? []).map((dropIn) => [`${dropInFolder(name)}/${dropIn.name}`, dropIn.content]));
   if (typeof content === 'string') texts.set(unitPath(name), content);
   const files = [...texts].map(
-    ([path, data]): WantedFile => ({ path, mode: defaultMode, source: { encoding: '', data }, identity: sha256(data) }),
+    ([path, data]): DesiredFile => ({
+      path,
+      mode: defaultMode,
+      source: { encoding: '', data },
+      identity: sha256(data),
+    }),
   );
   const filePaths = (unit.filePaths ?? []).map(cleanPath);
   const inputs = [...files, ...declared.filter(({ path }) => filePaths.includes(path))];
@@ -102,10 +113,70 @@ const gardenerSettings = z.object({
 });
 
 /** Gardener's agent takes the version from its own settings, which are one of the config's files. */
-function kubernetesVersionIn(files: readonly WantedFile[]): string | undefined {
+function kubernetesVersionIn(files: readonly DesiredFile[]): string | undefined {
   const source = files.find(({ path }) => /^\/var\/lib\/gardener-node-agent\/config[^/]*\.yaml$/.test(path))?.source;
   const decoded = source === undefined || 'image' in source ? undefined : decodeInline(source);
-  const yaml = decoded?.state === 'read' ? parseYaml(decoded.bytes.toString()) : undefined;
+  const text = decoded?.state === 'read' ? decodeText(decoded.bytes) : undefined;
+  const yaml = text?.state === 'read' ? parseYaml(text.text) : undefined;
   if (yaml?.state !== 'read') return undefined;
   return gardenerSettings.safeParse(yaml.value).data?.controllers.operatingSystemConfig.kubernetesVersion;
+}
+
+const ownPaths: readonly string[] = [journalPath, lastAppliedPath, statePath];
+
+const unitName =
+  /^[\w:\\][\w:.\\-]*(@[\w:.@\\-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$/;
+
+function isUnitName(name: string): boolean {
+  return name.length <= 253 && unitName.test(name);
+}
+
+/** `..` goes no higher than the root. */
+function cleanPath(path: string): string {
+  return posix.resolve('/', path);
+}
+
+/** Why a config must not be applied. The units are already merged. */
+function faultsOf(files: readonly OsFile[], units: readonly OsUnit[]): string[] {
+  const declared = new Set(files.map(({ path }) => cleanPath(path)));
+  return [
+    ...files.flatMap((file) => fileFaults(file).map((fault) => `the file ${printable(file.path)} ${fault}`)),
+    ...Object.entries(groupBy(files, ({ path }) => cleanPath(path)))
+      .filter(([, same]) => same.length > 1 && !isOneForEachHost(same))
+      .map(([path]) => `the file ${printable(path)} is declared more than once; keep one`),
+    ...units.flatMap((unit) => unitFaults(unit, declared).map((fault) => `the unit ${printable(unit.name)} ${fault}`)),
+  ];
+}
+
+function isOneForEachHost(files: readonly OsFile[]): boolean {
+  return new Set(files.map(({ hostName }) => hostName).filter(Boolean)).size === files.length;
+}
+
+function fileFaults({ path, content: { inline, imageRef, secretRef } }: OsFile): string[] {
+  const faults: string[] = [];
+  if (!path.startsWith('/') || /\p{Cc}|\/\.{0,2}$/u.test(path)) faults.push('needs an absolute path that names a file');
+  if (ownPaths.includes(cleanPath(path))) faults.push("is the agent's own; choose another path");
+  if ([inline, imageRef, secretRef].filter(Boolean).length !== 1) {
+    faults.push('needs exactly one of content.inline, content.imageRef and content.secretRef');
+  }
+  if (imageRef && parseReference(imageRef.image) === undefined) {
+    faults.push('has an image that is not of the form [registry/]repository[:tag][@digest]');
+  }
+  return faults;
+}
+
+function unitFaults({ name, content, dropIns, filePaths }: OsUnit, declared: ReadonlySet<string>): string[] {
+  if (!isUnitName(name)) return ['needs a name that systemd accepts, such as example.service'];
+  const dropInNames = (dropIns ?? []).map((dropIn) => dropIn.name);
+  const written = dropInNames.map((dropIn) => `${dropInFolder(name)}/${dropIn}`);
+  if (typeof content === 'string') written.push(unitPath(name));
+  return [
+    ...dropInNames
+      .filter((dropIn) => !/^[^./\p{Cc}][^/\p{Cc}]{0,254}$/u.test(dropIn))
+      .map((dropIn) => `has the drop-in "${printable(dropIn)}", which needs a plain file name such as 10-limits.conf`),
+    ...(filePaths ?? [])
+      .filter((path) => !declared.has(cleanPath(path)))
+      .map((path) => `lists ${printable(path)} in filePaths, which is not a declared file`),
+    ...written.filter((path) => declared.has(path)).map((path) => `writes ${path}, which is also a file; keep one`),
+  ];
 }

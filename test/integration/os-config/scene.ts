@@ -25,7 +25,7 @@ export class Objects {
     defer(() => withNodes.admin.delete('Node', this.name));
   }
 
-  async publish(text: string, checksum = hexOf(text)): Promise<void> {
+  async publish(text: string | Buffer, checksum = hexOf(text)): Promise<void> {
     const metadata = { namespace: 'kube-system', name: this.name, annotations: { 'checksum/data-script': checksum } };
     const data = { 'osc.yaml': Buffer.from(text).toString('base64') };
     await withNodes.admin.apply({ apiVersion: 'v1', kind: 'Secret', metadata, data });
@@ -35,7 +35,7 @@ export class Objects {
     return (await withNodes.admin.get('Node', this.name)).metadata.annotations?.['checksum/cloud-config-data'];
   }
 
-  async applied(text: string): Promise<void> {
+  async applied(text: string | Buffer): Promise<void> {
     await eventually(async () => (await this.checksum()) === hexOf(text));
   }
 

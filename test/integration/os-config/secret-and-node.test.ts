@@ -134,6 +134,21 @@ test('drift is repaired after a restart with the API server away', async () => {
   await (await start(objects, { folder: first.folder, kubeconfig })).holds('one');
 });
 
+test.each(['utf8', 'utf16le'] as const)(
+  "a config in %s with a byte order mark gives the Node the Secret's checksum, also once the Secret is gone",
+  async (encoding) => {
+    const objects = new Objects();
+    const bytes = Buffer.from(`\ufeff${saying('one')}`, encoding);
+    await objects.publish(bytes);
+    const agent = await start(objects);
+    await agent.holds('one');
+    await withNodes.admin.delete('Secret', `kube-system/${objects.name}`);
+    await eventually(() => agent.log().includes('does not exist'));
+    await objects.createNode();
+    await objects.applied(bytes);
+  },
+);
+
 test("an update waits for the Node's delay, and the first config does not", async () => {
   const objects = new Objects();
   await objects.createNode({ annotations: { 'node-agent.gardener.cloud/reconciliation-delay': '1h0m0s' } });

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import memoize from 'lodash/memoize.js';
+import merge from 'lodash/merge.js';
 import { expect, test } from 'vitest';
 import { tempFolder } from '../../../hack/lib/owned.js';
 import { journalPath } from '../../../src/agent/os-config/journal.js';
@@ -210,6 +211,27 @@ test('a journal of version 1 is resumed, and any other is refused without being 
     node.disk.set(journalPath, { text: other, mode: 0o600 });
     await expect(node.apply(version(1))).rejects.toThrow(/^\S+ is damaged, or a newer tunebridge wrote it; [a-z ,]+$/);
   }
+});
+
+test("a later release's fields outlast an update and a takeover, at any depth, and cause no write", async () => {
+  const node = await nodeWith(version(1));
+  const read = () => JSON.parse(node.disk.get(journalPath)?.text ?? '');
+  const later = {
+    later: { a: [1] },
+    config: { later: 2 },
+    pulled: { '/etc/b': { later: 3 } },
+    units: { 'a.service': { later: 4 }, 'same.service': { later: 5 } },
+  };
+  node.disk.set(journalPath, { text: JSON.stringify(merge(read(), later)), mode: 0o600 });
+  const steps = node.steps.length;
+  await node.apply(version(1));
+  expect(node.steps).toHaveLength(steps);
+
+  await node.apply(version(2));
+  expect(read()).toMatchObject(merge({ config: { text: version(2) } }, later));
+  node.disk.set(lastAppliedPath, { text: version(3), mode: 0o600 });
+  await node.apply(version(3));
+  expect(read()).toMatchObject(merge({ config: { text: version(3) } }, later));
 });
 
 function onDisk() {

@@ -1,8 +1,10 @@
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import memoize from 'lodash/memoize.js';
-import type { Host } from '../../../src/agent/os-config/host.js';
-import { Keeper } from '../../../src/agent/os-config/keeper.js';
+import { OsConfigApplier, type OsHost } from '../../../src/agent/os-config/apply.js';
+import { JournalFile } from '../../../src/agent/os-config/journal.js';
+import { inspectDisk, planOsConfig } from '../../../src/agent/os-config/plan.js';
+import { withLastApplied } from '../../../src/agent/os-config/takeover.js';
 import { wantedBy } from '../../../src/agent/os-config/wanted.js';
 import type { HostFiles } from '../../../src/host/files.js';
 import type { Systemd } from '../../../src/host/systemd.js';
@@ -29,11 +31,14 @@ export class ModelNode {
   /** One pass of a newly started agent. `steps` leaves the journal's writes out. */
   async apply(text: string) {
     const from = this.steps.length;
-    const keeper = new Keeper({ host: this.#host(), ownUnit, onCommand: () => {}, warn: () => {} });
-    const config = { text, hostName: 'a' };
+    const host = this.#host();
     const reading = read(text);
     if (reading.state === 'invalid') throw new Error(reading.causes.join());
-    const result = await keeper.apply(config, reading.value, await keeper.recall('a'));
+    const journal = await JournalFile.open(host.files);
+    journal.current = await withLastApplied(journal.current, host.files, read, () => {});
+    const disk = await inspectDisk(reading.value, host.files);
+    const plan = planOsConfig({ text, hostName: 'a' }, reading.value, disk, journal.current);
+    const result = await new OsConfigApplier({ host, journal, plan, ownUnit, onCommand: () => {} }).run();
     return { ...result, steps: this.steps.slice(from).filter((step) => !step.endsWith('os-config.json')) };
   }
 
@@ -50,7 +55,7 @@ export class ModelNode {
     change();
   }
 
-  #host(): Host {
+  #host(): OsHost {
     const open = async ({ image }: { image: string }, pinned?: string) => {
       await this.#step(`pull ${image}${pinned ? ' pinned' : ''}`, () => {});
       return { digest: 'sha256:1', content: Readable.from([Buffer.from(`from ${image}`)]) };
@@ -58,7 +63,7 @@ export class ModelNode {
     return { files: this.files ?? this.#files(), systemd: this.#systemd(), images: { open, release: async () => {} } };
   }
 
-  #files(): HostFiles {
+  #files(): OsHostFiles {
     const { disk } = this;
     return {
       placeOf: async (path) => path,

@@ -125,6 +125,10 @@ test('a Secret counts only with its key and the right checksum', () => {
   expect(verified(btoa('a'), hexOf('a'))).toEqual({ state: 'read', value: 'a' });
   expect(verified(btoa('a'), hexOf('b'))).toMatchObject({ causes: [expect.stringContaining('does not match')] });
   expect(verified(btoa('a'), undefined)).toMatchObject({ causes: [expect.stringContaining('is missing')] });
+  const latin1 = Buffer.from('# caf\xe9\n', 'latin1');
+  expect(verified(latin1.toString('base64'), hexOf(latin1))).toMatchObject({
+    causes: [expect.stringContaining('UTF-8')],
+  });
   expect(verified(undefined, hexOf(''))).toMatchObject({ causes: ['it has no key osc.yaml'] });
 });
 

@@ -5,14 +5,17 @@ import { backoffMs } from '../../../runtime/backoff.js';
 import type { Clock } from '../../../runtime/clock.js';
 import { messageOf, printable } from '../../../runtime/errors.js';
 import { stateFolder } from '../../context.js';
-import type { ImageSource } from '../model.js';
-import { fetchLayer, type Layer } from './layer.js';
+import { fetchLayer, findFile, type LazyLayer } from './layer.js';
 import { fetchManifest } from './manifest.js';
 import { parseReference } from './reference.js';
-import { Registry } from './registry.js';
-import { findFile, type LazyLayer } from './tree.js';
+import { RegistryClient } from './registry.js';
 
-export interface ImageFile {
+export interface ImageSource {
+  readonly image: string;
+  readonly pathInImage: string;
+}
+
+interface ImageFile {
   /** Pins the image, whatever becomes of its tag. */
   readonly digest: string;
   readonly content: AsyncIterable<Uint8Array>;
@@ -28,7 +31,7 @@ export interface Images {
 interface Image {
   readonly key: string;
   readonly digest: string;
-  readonly layers: readonly LazyLayer<Layer>[];
+  readonly layers: readonly LazyLayer[];
 }
 
 const layerFolder = `${stateFolder}/layers`;
@@ -91,7 +94,7 @@ export class RegistryImages implements Images {
     if (this.#latest?.key === key) return this.#latest;
     const reference = parseReference(image);
     if (reference === undefined) throw new Error('its name is not valid');
-    const registry = new Registry(reference);
+    const registry = new RegistryClient(reference);
     const folder = await this.#root.locate(layerFolder);
     const { digest, layers } = await fetchManifest(registry, pinned ?? reference.version, this.#deadline.signal);
     const lazy = layers.map((layer) => once(() => fetchLayer(registry, layer, folder, this.#deadline.signal)));

@@ -3,7 +3,7 @@ import { endianness } from 'node:os';
 import { z } from 'zod';
 import { printable } from '../../../runtime/errors.js';
 import { digestPattern } from './reference.js';
-import { parseDocument, type Registry, readDocument } from './registry.js';
+import { parseDocument, type RegistryClient, readDocument } from './registry.js';
 
 const documentTypes = [
   'application/vnd.oci.image.index.v1+json',
@@ -26,7 +26,7 @@ const documentSchema = z.union([
 
 export type Descriptor = z.infer<typeof descriptorSchema>;
 
-export interface Manifest {
+interface Manifest {
   /** Of the document that was asked for, which may be an index. */
   readonly digest: string;
   /** Lowest first. */
@@ -50,7 +50,7 @@ export function checkDigest(hash: Hash, digest: string, what: string): void {
 
 /** Follows a tag or a digest to the image for Linux on this architecture, and verifies each document on the way. */
 export async function fetchManifest(
-  registry: Registry,
+  registry: RegistryClient,
   version: string,
   signal: AbortSignal,
   depth = 1,

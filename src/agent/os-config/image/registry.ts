@@ -1,9 +1,11 @@
 import { get as getHttp, type IncomingMessage } from 'node:http';
 import { get as getHttps } from 'node:https';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import once from 'lodash/once.js';
 import { z } from 'zod';
 import { codeOf } from '../../../runtime/errors.js';
 import { parseChallenge } from './challenge.js';
-import { atMost } from './flow.js';
 import { isLoopback, mayFollow, type Reference } from './reference.js';
 
 const maxRedirects = 5;
@@ -11,7 +13,7 @@ const maxDocumentBytes = 4 * 2 ** 20;
 const tokenSchema = z.object({ token: z.string().optional(), access_token: z.string().optional() });
 
 /** Anonymous reads from one repository, by the OCI distribution protocol. No error quotes a token or a signed address. */
-export class Registry {
+export class RegistryClient {
   readonly #base: URL;
   #token: string | undefined;
 
@@ -87,5 +89,30 @@ export function parseDocument<T>(schema: z.ZodType<T>, bytes: Buffer, what: stri
     return schema.parse(JSON.parse(bytes.toString()));
   } catch {
     throw new Error(`the registry's answer is not a valid ${what}`);
+  }
+}
+
+const sweepEveryBytes = 2 ** 18;
+
+const collector = once((): unknown => {
+  setFlagsFromString('--expose-gc');
+  return runInNewContext('gc');
+});
+
+/**
+ * Passes chunks on until there are too many. Left alone, V8 lets some 60 MiB of spent chunks pile up before it
+ * collects, and the allocator never gives that back, so young objects are swept as the bytes go by.
+ */
+export async function* atMost(chunks: AsyncIterable<Buffer>, maxBytes: number, what: string): AsyncGenerator<Buffer> {
+  let bytes = 0;
+  let sweptAtBytes = 0;
+  for await (const chunk of chunks) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) throw new Error(`${what} is larger than ${maxBytes} bytes`);
+    yield chunk;
+    if (bytes - sweptAtBytes < sweepEveryBytes) continue;
+    sweptAtBytes = bytes;
+    const collect = collector();
+    if (typeof collect === 'function') Reflect.apply(collect, undefined, [{ type: 'minor' }]);
   }
 }

@@ -1,28 +1,43 @@
 import { decodeInline } from '../../api/inline-content.js';
-import type { FileContent } from '../../host/files.js';
+import type { FileContent, HostFiles } from '../../host/files.js';
+import type { Systemd } from '../../host/systemd.js';
 import { messageOf } from '../../runtime/errors.js';
-import type { Host, Survey } from './host.js';
+import type { Images } from './image/images.js';
 import type { JournalFile } from './journal.js';
-import type { Notice, Wanted, WantedFile, WantedUnit } from './model.js';
-import { dropInFolder, dropInsOf, hasUnitFile, isTemplate, templateOf, unitPath } from './model.js';
-import { isMisenabled, type Plan } from './plan.js';
+import type { DesiredFile, DesiredUnit, NodeEvent } from './model.js';
+import {
+  dropInFolder,
+  dropInsOf,
+  hasUnitFile,
+  isTemplate,
+  lastAppliedPath,
+  sha256,
+  templateOf,
+  unitPath,
+} from './model.js';
+import { isMisenabled, type OsConfigPlan } from './plan.js';
 
-export interface PassOptions {
-  readonly host: Host;
-  readonly journal: JournalFile;
-  readonly wanted: Wanted;
-  readonly survey: Survey;
-  readonly plan: Plan;
-  readonly ownUnit: string;
-  /** Told as soon as a unit has been restarted or stopped. */
-  readonly onCommand: (notice: Notice) => void;
+/** Everything through which a config reaches the node. */
+export interface OsHost {
+  readonly files: HostFiles;
+  readonly systemd: Systemd;
+  readonly images: Images;
 }
 
-export interface PassResult {
+interface ApplyOptions {
+  readonly host: OsHost;
+  readonly journal: JournalFile;
+  readonly plan: OsConfigPlan;
+  readonly ownUnit: string;
+  /** Told as soon as a unit has been restarted or stopped. */
+  readonly onCommand: (event: NodeEvent) => void;
+}
+
+interface ApplyResult {
   /** What was changed on the disk, such as `wrote /etc/motd`. */
   readonly changes: readonly string[];
-  readonly failures: readonly Notice[];
-  /** Our own unit has changed, and all is ready for it to start again. */
+  readonly failures: readonly NodeEvent[];
+  /** Our own unit has changed, and all is ready. The caller must exit: the journal no longer asks for it. */
   readonly ownRestartDue: boolean;
 }
 
@@ -32,24 +47,25 @@ const commands = {
 } as const;
 
 /** Carries out one plan, in Gardener's order. A failure holds back only what depends on it. */
-export class Pass {
-  readonly #options: PassOptions;
+export class OsConfigApplier {
+  readonly #options: ApplyOptions;
   readonly #changes: string[] = [];
-  readonly #failures: Notice[] = [];
+  readonly #failures: NodeEvent[] = [];
   readonly #failedPaths = new Set<string>();
 
-  constructor(options: PassOptions) {
+  constructor(options: ApplyOptions) {
     this.#options = options;
   }
 
-  async run(): Promise<PassResult> {
-    const { host, journal, wanted, plan, ownUnit } = this.#options;
+  async run(): Promise<ApplyResult> {
+    const { host, journal, plan, ownUnit } = this.#options;
+    const { config, desired } = plan;
     await journal.update(() => plan.journal);
 
-    for (const file of wanted.files) await this.#put(file);
+    for (const file of desired.files) await this.#put(file);
     await this.#attempt('clear the downloaded layers', () => host.images.release());
-    const ready: WantedUnit[] = [];
-    for (const unit of wanted.units) if (await this.#install(unit)) ready.push(unit);
+    const ready: DesiredUnit[] = [];
+    for (const unit of desired.units) if (await this.#install(unit)) ready.push(unit);
     const runnable = ready.filter(({ name }) => !isTemplate(name));
     if (runnable.length > 0) await this.#attempt('see which units are enabled', () => this.#setEnablement(runnable));
     for (const name of plan.removedUnits) await this.#attempt(`remove the unit ${name}`, () => this.#uninstall(name));
@@ -61,15 +77,22 @@ export class Pass {
     // A unit that is held back may still be using a file that the config has dropped.
     const removable = this.#failures.length === 0 ? plan.removedFiles : [];
     for (const path of removable) await this.#attempt(`remove the file ${path}`, () => this.#discard(path));
+
+    const lastApplied = sha256(config.text);
+    if (this.#failures.length === 0 && journal.current.lastApplied !== lastApplied) {
+      await host.files.write(lastAppliedPath, config.text, 0o600);
+      await journal.update(() => ({ lastApplied }));
+    }
     const ownRestartDue = due.some(({ name }) => name === ownUnit);
+    if (ownRestartDue) await journal.update((now) => ({ due: now.due.filter((name) => name !== ownUnit) }));
     return { changes: this.#changes, failures: this.#failures, ownRestartDue };
   }
 
-  async #put(file: WantedFile): Promise<void> {
-    const { host, survey, plan } = this.#options;
+  async #put(file: DesiredFile): Promise<void> {
+    const { host, plan } = this.#options;
     const { path, mode } = file;
     const done = await this.#attempt(`write the file ${path}`, async () => {
-      const obstacle = survey.obstacles.get(path);
+      const obstacle = plan.disk.obstacles.get(path);
       if (obstacle !== undefined) throw new Error(obstacle);
       if (plan.stale.get(path) === 'content') await this.#write(file);
       if (plan.stale.get(path) !== 'mode') return;
@@ -79,15 +102,15 @@ export class Pass {
     if (!done) this.#failedPaths.add(path);
   }
 
-  async #write({ path, mode, source, identity }: WantedFile): Promise<void> {
+  async #write({ path, mode, source, identity }: DesiredFile): Promise<void> {
     const { host, journal } = this.#options;
     if ('image' in source) {
       const earlier = journal.current.pulled[path];
       const pinned = earlier?.identity === identity ? earlier.digest : undefined;
       const { content, digest } = await host.images.open(source, pinned);
       await this.#replace(path, content, mode);
-      const sha256 = (await host.files.inspect(path))?.sha256 ?? '';
-      await journal.update(({ pulled }) => ({ pulled: { ...pulled, [path]: { identity, sha256, digest } } }));
+      const record = { identity, sha256: (await host.files.inspect(path))?.sha256 ?? '', digest };
+      await journal.update(({ pulled }) => ({ pulled: { ...pulled, [path]: record } }));
     } else {
       const decoded = decodeInline(source);
       if (decoded.state === 'unreadable') throw new Error(`its content ${decoded.cause}`);
@@ -98,8 +121,8 @@ export class Pass {
 
   /** A file that could not be written is not ours to remove. */
   async #replace(path: string, content: FileContent, mode: number): Promise<void> {
-    const { host, journal, wanted } = this.#options;
-    const isNew = wanted.files.some((file) => file.path === path) && !journal.current.files.includes(path);
+    const { host, journal, plan } = this.#options;
+    const isNew = plan.desired.files.some((file) => file.path === path) && !journal.current.files.includes(path);
     await this.#beforeChanging(path);
     if (isNew) await journal.update(({ files }) => ({ files: [...files, path] }));
     try {
@@ -111,7 +134,7 @@ export class Pass {
   }
 
   /** Resolves to whether the unit has all its files. */
-  async #install(unit: WantedUnit): Promise<boolean> {
+  async #install(unit: DesiredUnit): Promise<boolean> {
     const { journal } = this.#options;
     const { name, files, filePaths, fingerprint } = unit;
     if (filePaths.some((path) => this.#failedPaths.has(path))) return false;
@@ -134,7 +157,7 @@ export class Pass {
     });
   }
 
-  async #setEnablement(units: readonly WantedUnit[]): Promise<void> {
+  async #setEnablement(units: readonly DesiredUnit[]): Promise<void> {
     const { host, journal } = this.#options;
     const states = await host.systemd.fileStates(units.map(({ name }) => name));
     for (const unit of units) {
@@ -192,7 +215,7 @@ export class Pass {
     await journal.update(() => ({ reloadDue: false }));
   }
 
-  async #command({ name, action }: WantedUnit): Promise<void> {
+  async #command({ name, action }: DesiredUnit): Promise<void> {
     const { host, journal } = this.#options;
     const command = async (): Promise<void> => {
       if (!isTemplate(name)) {
@@ -227,15 +250,15 @@ export class Pass {
   }
 
   async #remove(path: string): Promise<void> {
-    const { host, survey } = this.#options;
-    if (survey.places.has(await host.files.placeOf(path))) return;
+    const { host, plan } = this.#options;
+    if (plan.disk.places.has(await host.files.placeOf(path))) return;
     await this.#beforeChanging(path);
     await host.files.remove(path);
     this.#changes.push(`removed ${path}`);
   }
 
   #removeDropIns(name: string): Promise<void> {
-    return this.#options.host.files.removeFolder(dropInFolder(name), this.#options.survey.places);
+    return this.#options.host.files.removeFolder(dropInFolder(name), this.#options.plan.disk.places);
   }
 
   async #beforeChanging(path: string): Promise<void> {
@@ -246,7 +269,7 @@ export class Pass {
     return this.#options.journal.update(() => ({ reloadDue: true }));
   }
 
-  #tell(action: WantedUnit['action'], name: string): void {
+  #tell(action: DesiredUnit['action'], name: string): void {
     const { reason, done } = commands[action];
     this.#options.onCommand({ reason, message: `${done} the unit ${name}` });
   }
