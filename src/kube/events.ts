@@ -26,7 +26,7 @@ export interface Warning {
 
 interface Entry {
   readonly type: 'Normal' | 'Warning';
-  readonly notice: Warning;
+  readonly event: Warning;
   attempts: number;
 }
 
@@ -63,12 +63,12 @@ export class EventRecorder {
     });
   }
 
-  record(notice: Warning, type: Entry['type'] = 'Warning'): void {
+  record(event: Warning, type: Entry['type'] = 'Warning'): void {
     if (this.#backlog.size >= maxBacklog) return;
-    const { name, uid, resourceVersion } = notice.about;
-    const digest = createHash('sha256').update(`${uid}\n${resourceVersion}\n${notice.identity}`).digest('hex');
+    const { name, uid, resourceVersion } = event.about;
+    const digest = createHash('sha256').update(`${uid}\n${resourceVersion}\n${event.identity}`).digest('hex');
     const eventName = `${name.slice(0, 200).replace(/[.-]+$/, '')}.${digest.slice(0, 16)}`;
-    this.#backlog.set(eventName, { type, notice, attempts: 0 });
+    this.#backlog.set(eventName, { type, event, attempts: 0 });
     this.#queue.add(eventName);
   }
 
@@ -85,7 +85,7 @@ export class EventRecorder {
     const { client, clock, logger, maxAttempts } = this.#options;
     const entry = this.#backlog.get(name);
     if (entry === undefined) return {};
-    const into = { resource: events, namespace: namespaceFor(entry.notice.about) };
+    const into = { resource: events, namespace: namespaceFor(entry.event.about) };
     try {
       const exists = await unless('forbidden', unless('not-found', client.get(into, name)));
       if (!exists) await unless('conflict', client.create(into, eventOf(name, entry, clock.date())));
@@ -107,7 +107,7 @@ function namespaceFor(about: ObjectReference): string {
   return about.namespace || 'default';
 }
 
-function eventOf(name: string, { type, notice: { about, reason, message } }: Entry, now: Date): CoreV1Event {
+function eventOf(name: string, { type, event: { about, reason, message } }: Entry, now: Date): CoreV1Event {
   return {
     apiVersion: 'v1',
     kind: 'Event',

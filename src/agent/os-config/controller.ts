@@ -13,7 +13,7 @@ import { type DesiredState, type NodeEvent, type Reading, sha256 } from './model
 import { inBatches, NodeReporter, type NodeReporterOptions } from './node-reporter.js';
 import { describePlan, inspectDisk, type OsConfigPlan, planOsConfig } from './plan.js';
 import { type ConfigSecret, secretNamed } from './secret.js';
-import { adopt, gardenerConflict, withLastApplied } from './takeover.js';
+import { adoptApplied, gardenerConflict, withLastApplied } from './takeover.js';
 import { wantedBy } from './wanted.js';
 
 export interface OsConfigOptions extends NodeReporterOptions {
@@ -151,7 +151,8 @@ export class OsConfigController implements Service {
     const desired = reading.value;
     for (const batch of inBatches(desired.unapplied)) warn('OSCUnsupported', `not applied: ${batch}`);
     const isOnNode = reporter.node?.annotations[names.appliedChecksumAnnotation] === checksumOf(config);
-    if (isOnNode && !inForce && !lastApplied) journal.current = await adopt(desired, journal.current, host.files);
+    if (isOnNode && !inForce && !lastApplied)
+      journal.current = await adoptApplied(desired, journal.current, host.files);
     const plan = planOsConfig(config, desired, await inspectDisk(desired, host.files), journal.current);
     if (context.dryRun) return this.#preview(plan);
 

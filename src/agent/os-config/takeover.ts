@@ -52,13 +52,13 @@ export async function withLastApplied(
   if (lastApplied === journal.lastApplied || text === journal.config?.text) return { ...journal, lastApplied };
 
   const reading = read(text);
-  if (reading.state === 'read') return { ...(await adopt(reading.value, journal, files)), lastApplied };
+  if (reading.state === 'read') return { ...(await adoptApplied(reading.value, journal, files)), lastApplied };
   warn(`cannot take over from ${lastAppliedPath}, so its units count as new: ${reading.causes.join('; ')}`);
   return { ...journal, lastApplied };
 }
 
 /** The journal of a node on which someone else applied this config in full. Files from images are taken as found. */
-export async function adopt(applied: DesiredState, before: Journal, files: HostFiles): Promise<Journal> {
+export async function adoptApplied(applied: DesiredState, before: Journal, files: HostFiles): Promise<Journal> {
   const disk = await inspectDisk(applied, files);
   const pulled = { ...before.pulled };
   for (const { path, source, identity } of applied.files) {

@@ -63,7 +63,7 @@ export class ModelNode {
     return { files: this.files ?? this.#files(), systemd: this.#systemd(), images: { open, release: async () => {} } };
   }
 
-  #files(): OsHostFiles {
+  #files(): HostFiles {
     const { disk } = this;
     return {
       placeOf: async (path) => path,
