@@ -85,7 +85,7 @@ export class HyperShift {
   readonly #hostedClusters: Store<Registrant> | undefined;
   /** HostedClusters, by the namespace that HyperShift makes for each. */
   readonly #byConvention: Index<Registrant> | undefined;
-  #secretNames: Informer<Versioned> | undefined;
+  #watchesSecretNames = false;
 
   constructor(options: HyperShiftOptions) {
     const { caches, clock, namespace, needsLabels, onChange, onNamespace } = options;
@@ -159,7 +159,7 @@ export class HyperShift {
     }
     if (this.#fallbacks.get(key)?.name !== named.name) {
       this.#fallbacks.set(key, { name: named.name });
-      this.#secretNames ??= this.#watchSecretNames();
+      if (!this.#watchesSecretNames) this.#watchSecretNames();
       this.fetches.add(key);
     }
     const fetched = this.#fallbacks.get(key)?.fetched;
@@ -169,10 +169,11 @@ export class HyperShift {
   }
 
   /** No selector can find the fallbacks, so this holds the name and version of every Secret, to see when one changes. */
-  #watchSecretNames(): Informer<Versioned> {
+  #watchSecretNames(): void {
     const { caches, namespace } = this.#options;
     const decode = (raw: unknown): Versioned => ({ ...parseReply(secretNameSchema, raw).metadata, uid: '' });
-    return caches.add({
+    this.#watchesSecretNames = true;
+    caches.add({
       collection: { resource: { apiVersion: 'v1', plural: 'secrets', metadataOnly: true, decode }, namespace },
       onChange: onLatest((secret) => {
         for (const object of this.byNamespace.get(secret.namespace)) {

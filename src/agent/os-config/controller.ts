@@ -182,8 +182,10 @@ export class OsConfigController implements Service {
     }
     if (!isKnown || this.#options.nodes.health.phase !== 'current') return undefined;
     const [secret] = store.values();
-    if (secret === undefined)
-      return void warn('OSCMissing', `${what} does not exist; files and units stay as they are`);
+    if (secret === undefined) {
+      warn('OSCMissing', `${what} does not exist; files and units stay as they are`);
+      return undefined;
+    }
     const { text, checksum } = secret;
     const reading = text.state === 'read' ? this.#read(text.value, hostName) : text;
     if (reading.state === 'invalid') {
