@@ -19,7 +19,7 @@ import { type Holdings, layersOf, unknownUid } from './ledger.js';
 export type SourcesByPool = ReadonlyMap<string, readonly LayeredKey[]>;
 
 /** Who carries a cluster's sources to it, which decides the pools that get one. */
-export type Delivery =
+export type SourceDelivery =
   /** The bridge. Without `mayPrune` it deletes no Tuned. */
   | { readonly by: 'bridge'; readonly mayPrune: boolean }
   /** The Node Tuning Operator, which knows no `ALL`, for a cluster that has no NodePools. */
@@ -28,21 +28,23 @@ export type Delivery =
   | { readonly by: 'hypershift'; readonly pools?: readonly string[]; readonly failure?: string };
 
 /** What one cluster has in the management cluster. */
-export interface ClusterLayers {
+export interface ObservedLayers {
   readonly name: string;
+  /** If its ledger cannot be read, `holdings` is empty and says nothing. */
+  readonly isReadable: boolean;
   readonly holdings: Holdings;
-  readonly scopes: readonly Layer[];
-  readonly sources: SourcesByPool;
-  readonly delivery: Delivery;
-  readonly scopeProblems: readonly Problem[];
   /** The problems in its ledger. */
   readonly reported: readonly Problem[];
+  readonly scopes: readonly Layer[];
+  readonly scopeProblems: readonly Problem[];
+  readonly sources: SourcesByPool;
+  readonly delivery: SourceDelivery;
 }
 
 export const layersUndelivered = 'LayersUndelivered';
 
 /** The sources that a cluster's holdings and scopes call for. They are absent while they cannot be known. */
-export function desiredSources(cluster: ClusterLayers): { sources?: SourcesByPool; problems: Problem[] } {
+export function desiredSources(cluster: ObservedLayers): { sources?: SourcesByPool; problems: Problem[] } {
   const { name, delivery } = cluster;
   const layers = [...layersOf(cluster.holdings), ...cluster.scopes];
   const problem = (severity: Problem['severity'], message: string): Problem[] => [

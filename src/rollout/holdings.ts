@@ -1,7 +1,7 @@
 import sortBy from 'lodash/sortBy.js';
 import type { FleetTuningStatus } from '../api/fleet-tuning.js';
 import type { Problem } from '../api/problem.js';
-import { type ClusterLayers, desiredSources, type SourcesByPool } from './generate.js';
+import { desiredSources, type ObservedLayers, type SourcesByPool } from './generate.js';
 import { type Holding, type Holdings, inForce, isSameContent, type Trial, unknownUid } from './ledger.js';
 import { type ClusterLabels, contentFor } from './revision.js';
 
@@ -23,7 +23,7 @@ export interface HoldingInput {
 }
 
 /** What one pass over a cluster is to write. `sources` is absent while they cannot be known. */
-export interface LayersPlan {
+interface LayersPlan {
   readonly holdings: Holdings;
   readonly sources?: SourcesByPool;
   readonly problems: readonly Problem[];
@@ -36,7 +36,7 @@ export interface LayersPlan {
  * `existing` is every FleetTuning, or absent while they cannot be watched.
  */
 export function planLayers(
-  cluster: ClusterLayers,
+  cluster: ObservedLayers,
   inputs: readonly HoldingInput[],
   existing: readonly { readonly name: string }[] | undefined,
 ): LayersPlan {

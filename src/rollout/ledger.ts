@@ -65,6 +65,8 @@ export function parseLedger(text: string | undefined): Ledger | string {
 
 /** The text that replaces a readable ledger's, keeping its unknown fields. It is the same text if it means the same. */
 export function formatLedger(ledger: Ledger, storedText = '{}'): string {
+  const format = (value: unknown): string => `${JSON.stringify(value, undefined, 2)}\n`;
+  if (format(ledger) === storedText) return storedText;
   const stored: unknown = JSON.parse(storedText);
   // A holding that sets nothing may still record something for a newer release.
   const emptied = Object.entries(storedHoldingsSchema.parse(stored).holdings)
@@ -72,7 +74,7 @@ export function formatLedger(ledger: Ledger, storedText = '{}'): string {
     .map(([name, { uid }]) => [name, { uid }] as const);
   const holdings = { ...Object.fromEntries(emptied), ...ledger.holdings };
   const next = keepUnknownFields(ledgerSchema, stored, { ...ledger, holdings });
-  return isSameData(next, stored) ? storedText : `${JSON.stringify(next, undefined, 2)}\n`;
+  return isSameData(next, stored) ? storedText : format(next);
 }
 
 export function inForce(holding: Holding | undefined): LayerContent | undefined {

@@ -12,7 +12,7 @@ export interface RolloutCluster extends ClusterLabels {
   /** `namespace/name`, which is also the order of the waves. */
   readonly key: string;
   /** As its ledger has it. */
-  readonly holding?: Holding;
+  readonly holding: Holding | undefined;
   /** The scopes, and the other FleetTunings. */
   readonly otherLayers: readonly Layer[];
   /** From a status that is about the layers that the cluster should have now, or else why there is none. */

@@ -31,18 +31,18 @@ export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlag
 
     const redraws = io.stdout.isTTY && flags.watch;
     let shown: string | undefined;
-    const show = (rollout: RolloutReport): void => {
-      const view = rolloutView(rollout, clock.date(), paint);
+    let last = rolloutReportOf(tuning);
+    const show = (current: FleetTuningObject): boolean => {
+      last = rolloutReportOf(current);
+      const view = rolloutView(last, clock.date(), paint);
       // The soak's time moves on a terminal. In a pipe it would make every second a change.
-      const content = redraws ? view : JSON.stringify(rollout);
-      if (output !== undefined || content === shown) return;
-      io.stdout.write((shown === undefined ? '' : redraws ? '\x1b[H\x1b[2J' : '\n') + view);
+      const content = redraws ? view : JSON.stringify(last);
+      if (output === undefined && content !== shown)
+        io.stdout.write((shown === undefined ? '' : redraws ? '\x1b[H\x1b[2J' : '\n') + view);
       shown = content;
+      return hasEnded(last);
     };
-    const first = rolloutReportOf(tuning);
-    show(first);
-    const { last, fault } =
-      flags.watch && !hasEnded(first) ? await follow(client, tuning, flags, show) : { last: first, fault: undefined };
+    const fault = show(tuning) || !flags.watch ? undefined : await follow(client, tuning, flags, show);
     if (output !== undefined) io.stdout.write(formatData({ rollouts: [last] }, output));
     if (fault !== undefined) say(io, 'error', fault);
     return fault !== undefined || hasFailed(last) ? exit.findings : exit.fine;
@@ -74,14 +74,13 @@ function hasFailed({ state, reason }: RolloutReport): boolean {
   return state === 'Stalled' || reason === 'Unreadable';
 }
 
-/** `fault` says why it stopped before the rollout ended. */
+/** Goes on until `show` says that the rollout has ended, or else returns why it stopped. */
 async function follow(
   client: KubeClient,
-  tuning: FleetTuningObject,
+  { name, uid }: FleetTuningObject,
   { timeout, logLevel = 'error' }: RolloutStatusFlags,
-  show: (rollout: RolloutReport) => void,
-): Promise<{ last: RolloutReport; fault?: string }> {
-  const { name, uid } = tuning;
+  show: (current: FleetTuningObject) => boolean,
+): Promise<string | undefined> {
   const caches = new InformerGroup(client, clock, createLogger(logLevel));
   const informer = caches.add({
     collection: { ...fleetTunings, fieldSelector: `metadata.name=${name}` },
@@ -92,16 +91,14 @@ async function follow(
   await caches.fill();
   caches.start(watching.signal);
   try {
-    for (let last = rolloutReportOf(tuning); ; ) {
+    for (;;) {
       const { health, store } = informer;
       const current = store.get(name);
       if (current?.uid !== uid || (health.phase === 'failed' && health.error.kind === 'not-found'))
-        return { last, fault: `the FleetTuning ${name} was deleted; the clusters keep the keys that they have` };
-      last = rolloutReportOf(current);
-      show(last);
-      if (hasEnded(last)) return { last };
+        return `the FleetTuning ${name} was deleted; the clusters keep the keys that they have`;
+      if (show(current)) return undefined;
       if (clock.elapsedMs() >= deadlineMs)
-        return { last, fault: `timed out after ${formatDuration(timeout)}: the rollout of ${name} has not ended` };
+        return `timed out after ${formatDuration(timeout)}: the rollout of ${name} has not ended`;
       await sleep(clock, Math.min(redrawMs, deadlineMs - clock.elapsedMs()));
     }
   } finally {

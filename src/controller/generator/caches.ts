@@ -26,7 +26,7 @@ import { MultiMap } from '../../runtime/multi-map.js';
 import { type Scopes, scopesIn } from '../../scopes/namespace.js';
 import { layerOfScope } from '../../scopes/scope.js';
 
-export interface LayersContext {
+export interface GeneratorContext {
   readonly management: KubeClient;
   readonly clock: Clock;
   readonly logger: Logger;
@@ -59,7 +59,7 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
   readonly #read = new Map<string, Scopes>();
   readonly #byCluster = new MultiMap<string, GeneratedObject>();
 
-  constructor({ management, clock, logger }: LayersContext, caches: InformerGroup, namespace: string | undefined) {
+  constructor({ management, clock, logger }: GeneratorContext, caches: InformerGroup, namespace: string | undefined) {
     super();
     this.#caches = caches;
     this.#scopes = caches.add({

@@ -9,10 +9,10 @@ import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { announce } from '../announce.js';
 import { clusterKeyOf, configMapReference } from './caches.js';
-import { Generator } from './generator.js';
+import { LayerGenerator } from './generator.js';
 import { type Grants, RolloutDriver, type RolloutDriverOptions } from './rollouts.js';
 
-export interface LayersControllerOptions extends Omit<RolloutDriverOptions, 'directory' | 'writeErrors'> {
+interface LayersControllerOptions extends Omit<RolloutDriverOptions, 'directory' | 'writeErrors'> {
   /** Ends the watches that it starts. */
   readonly signal: AbortSignal;
 }
@@ -28,7 +28,7 @@ const conflictsExcused = 5;
  */
 export class LayersController implements Service {
   readonly #options: LayersControllerOptions;
-  readonly #generator: Generator;
+  readonly #generator: LayerGenerator;
   readonly #driver: RolloutDriver;
   readonly #scopeProblems = new Map<string, readonly Problem[]>();
   readonly #writeErrors = new Map<string, string>();
@@ -42,7 +42,7 @@ export class LayersController implements Service {
     const onChange = (key?: string): void => (key === undefined ? this.#enqueueAll() : this.#enqueue(key));
     const directory = new Directory({ client: context.management, clock: context.clock, roster, signal, onChange });
     this.#options = options;
-    this.#generator = new Generator({ ...options, directory });
+    this.#generator = new LayerGenerator({ ...options, directory });
     this.#driver = new RolloutDriver({ ...options, directory, writeErrors: this.#writeErrors });
 
     roster.onChange((namespace, name) => this.#enqueue(keyOf({ namespace, name })));

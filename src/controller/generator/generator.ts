@@ -25,7 +25,7 @@ type GeneratorOptions = Pick<RolloutDriverOptions, 'context' | 'roster' | 'layer
 const retireAfterMs = 300_000;
 
 /** Keeps one cluster's ledger equal to what the rollouts have decided, and its sources equal to that and the scopes. */
-export class Generator {
+export class LayerGenerator {
   readonly #options: GeneratorOptions;
   readonly #writer: GeneratedWriter;
   readonly #unregisteredAtMs = new Map<string, number>();
@@ -42,7 +42,8 @@ export class Generator {
     if (cluster === undefined) return this.#retire(key);
     this.#unregisteredAtMs.delete(key);
     const present = observeLayers(cluster, this.#options);
-    if (present === undefined) return {};
+    if (!present.isReadable) return {};
+
     const existing = layers.fleetTunings.isKnown ? layers.tunings() : undefined;
     const inputs = (existing ?? []).flatMap((tuning) => this.#inputFrom(tuning, cluster, grants.get(tuning.name)));
     const { holdings, sources, problems, isLoss } = planLayers(present, inputs, existing);

@@ -4,10 +4,10 @@ import { type Directory, isControlPlane } from '../../fleet/directory.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { keyOf } from '../../kube/resource.js';
 import {
-  type ClusterLayers,
-  type Delivery,
   desiredSources,
   holdingsBehind,
+  type ObservedLayers,
+  type SourceDelivery,
   scopesBehind,
 } from '../../rollout/generate.js';
 import { type ClusterLabels, selectorOf } from '../../rollout/revision.js';
@@ -23,24 +23,24 @@ export interface FleetCaches {
   readonly directory: Directory;
 }
 
-/** `undefined` if its ledger cannot be read. */
-export function observeLayers(cluster: Cluster, { layers, directory }: FleetCaches): ClusterLayers | undefined {
+export function observeLayers(cluster: Cluster, { layers, directory }: FleetCaches): ObservedLayers {
   const ledger = layers.ledgerOf(cluster)?.ledger;
-  if (typeof ledger === 'string') return undefined;
+  const isReadable = typeof ledger !== 'string';
   const sources = new Map(layers.sourcesOf(keyOf(cluster)).map(({ pool, keys }) => [pool, keys]));
-  const { holdings = holdingsBehind(sources), problems: reported = [] } = ledger ?? {};
+  const holdings = isReadable ? (ledger?.holdings ?? holdingsBehind(sources)) : {};
   const { scopes: read, problems: scopeProblems } = layers.scopesIn(cluster.namespace);
   const scopes = read?.map(layerOfScope) ?? scopesBehind(sources);
 
   const { mode, prune } = cluster.settings;
-  let delivery: Delivery = mode === 'write' ? { by: 'bridge', mayPrune: prune !== 'none' } : { by: 'operator' };
+  let delivery: SourceDelivery = mode === 'write' ? { by: 'bridge', mayPrune: prune !== 'none' } : { by: 'operator' };
   if (mode !== 'write' && isControlPlane(cluster)) {
     // Asking starts a watch, which a fleet with no layers must not need.
     const mayHaveLayers = scopes.length + Object.keys(holdings).length + layers.tunings().length > 0;
     const pools = mayHaveLayers ? directory.nodePoolsOf(cluster) : [];
     delivery = { by: 'hypershift', pools, failure: directory.poolFailure };
   }
-  return { name: cluster.name, holdings, scopes, sources, delivery, scopeProblems, reported };
+  const reported = layers.problemsOf(cluster);
+  return { name: cluster.name, isReadable, holdings, reported, scopes, scopeProblems, sources, delivery };
 }
 
 /** The labels that a FleetTuning's selectors look at, or `undefined` while those are unknown. */
@@ -59,7 +59,7 @@ export function observeLabels(
 
 /** A cluster's nodes as its status has them, or why that says nothing of its current layers. */
 export function observeNodes(
-  layers: ClusterLayers,
+  layers: ObservedLayers,
   status: StatusHead | undefined,
   liveShards: ReadonlyMap<string, boolean>,
 ): RolloutCluster['nodes'] {
@@ -68,7 +68,7 @@ export function observeNodes(
   if (liveShards.get(controller.name) === false) return `its controller, ${controller.name}, is not running`;
   if (state === 'Unknown') return 'it cannot be reached';
   if (state === 'Paused') return 'it is paused';
-  const { sources } = desiredSources(layers);
+  const sources = layers.isReadable ? desiredSources(layers).sources : undefined;
   if (sources === undefined) return 'its layers cannot be generated; see its status';
   if (rollCall?.about !== digestOfLayers(sources)) return 'its status is not yet about its current layers';
   return rollCall.nodes ?? 'its nodes cannot be seen; see its status';

@@ -21,11 +21,11 @@ import type { RolloutCluster } from '../../rollout/targets.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { StatusRecords } from '../status/records.js';
-import type { LayersContext } from './caches.js';
+import type { GeneratorContext } from './caches.js';
 import { type FleetCaches, observeLabels, observeLayers, observeNodes } from './observe.js';
 
 export interface RolloutDriverOptions extends FleetCaches {
-  readonly context: LayersContext;
+  readonly context: GeneratorContext;
   readonly roster: Roster;
   readonly records: StatusRecords;
   /** This controller's name in FleetTunings and in what it generates. Shards share it. */
@@ -45,7 +45,6 @@ export interface Grants extends Pick<FleetTuningObject, 'uid' | 'generation'> {
 export const wholeFleet = 'tunebridge';
 /** A Lease lapses with no event. */
 const leaseCheckMs = 10_000;
-const unreadableLedger = 'its ledger cannot be read; see its status';
 
 /** The shell around `stepRollout`. It writes only the FleetTuning's status, and returns what clusters may then have. */
 export class RolloutDriver {
@@ -104,11 +103,9 @@ export class RolloutDriver {
       }
       const key = keyOf(cluster);
       const layers = observeLayers(cluster, this.#options);
-      if (layers === undefined)
-        return { ...labels, key, otherLayers: [], nodes: unreadableLedger, writeError: unreadableLedger };
       const holding = Object.hasOwn(layers.holdings, tuning.name) ? layers.holdings[tuning.name] : undefined;
       const otherLayers = layersOf(layers.holdings).filter(({ name }) => name !== fleetLayer(tuning.name));
-      const writeError = writeErrors.get(key);
+      const writeError = layers.isReadable ? writeErrors.get(key) : 'its ledger cannot be read; see its status';
       const seen = isUnderWay ? observeNodes(layers, records.recall(cluster), liveShards) : 'no rollout is under way';
       const nodes = typeof seen === 'string' ? (writeError ?? seen) : seen;
       return { ...labels, key, holding, otherLayers: [...otherLayers, ...layers.scopes], nodes, writeError };

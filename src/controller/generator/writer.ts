@@ -8,14 +8,14 @@ import { list } from '../../kube/list.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Store } from '../../kube/store.js';
 import { layersUndelivered as reason } from '../../rollout/generate.js';
-import { configMapReference, type LayersContext } from './caches.js';
+import { configMapReference, type GeneratorContext } from './caches.js';
 
 /** Writes generated ConfigMaps where they differ from the cache, and never touches one that it did not generate. */
 export class GeneratedWriter {
-  readonly #context: LayersContext;
+  readonly #context: GeneratorContext;
   readonly #store: Store<GeneratedObject>;
 
-  constructor(context: LayersContext, store: Store<GeneratedObject>) {
+  constructor(context: GeneratorContext, store: Store<GeneratedObject>) {
     this.#context = context;
     this.#store = store;
   }
