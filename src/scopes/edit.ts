@@ -51,11 +51,8 @@ export function planEdit<T extends ScopeData>(
   if (newer !== undefined)
     return refusedEdit(newer, `${faultIn(newer.data)}; use the release of tunebridge that wrote it`);
   const [duplicate] = duplicates;
-  if (duplicate !== undefined && !statesAll)
-    return refusedEdit(
-      duplicate,
-      `it holds the same scope as ${target?.name}; merge the two, or keep one with ${outright}`,
-    );
+  const merge = `merge the two, or keep one with ${outright}`;
+  if (duplicate && !statesAll) return refusedEdit(duplicate, `it holds the same scope as ${target?.name}; ${merge}`);
   const fault = target && faultIn(target.data);
   if (target !== undefined && fault !== undefined && !statesAll)
     return refusedEdit(target, `${fault}. Or write it anew with ${outright}`);
@@ -80,12 +77,10 @@ export function planEdit<T extends ScopeData>(
   const warnings: Problem[] = after.findings
     .filter((finding) => finding.severity === 'warning' && isNew(finding))
     .map(({ line: _line, ...finding }) => finding);
-  if (fault !== undefined)
-    warnings.unshift({
-      ...invalidScope(`it is written anew, and was unreadable: ${fault}`),
-      severity: 'warning',
-      source,
-    });
+  if (fault !== undefined) {
+    const rewritten = invalidScope(`it is written anew, and was unreadable: ${fault}`);
+    warnings.unshift({ ...rewritten, severity: 'warning', source });
+  }
   const lost = duplicates.flatMap(({ data }) => Object.entries(readSysctls(data.sysctls ?? '').sysctls));
   const needsWrite = text !== oldText || fault !== undefined;
   return {

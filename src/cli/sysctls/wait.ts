@@ -52,11 +52,8 @@ export async function awaitNodes(management: Management, change: Written, flags:
     shown = progress.why;
     return undefined;
   });
-  return conclude(
-    end ?? { state: 'failed', why: `timed out after ${formatDuration(flags.timeout)}: ${shown}` },
-    change,
-    io,
-  );
+  const timedOut = `timed out after ${formatDuration(flags.timeout)}: ${shown}`;
+  return conclude(end ?? { state: 'failed', why: timedOut }, change, io);
 }
 
 function conclude(end: ScopeProgress, { keys }: Written, io: Io): ExitCode {

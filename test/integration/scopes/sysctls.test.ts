@@ -116,7 +116,7 @@ describe.concurrent('sysctls', () => {
       annotations: { 'tunebridge.dev/later': 'b' },
     };
     const data = { version: '1', scope: 'global', sysctls: 'vm.swappiness = 1\n' };
-    const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata, binaryData: { later: 'AAE=' } };
+    const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata, binaryData: { blob: 'AAE=' } };
     await admin.create({ ...object, data });
     const stored = () => admin.get('ConfigMap', `${namespace}/from-git`);
     await sysctls('set', 'vm.dirty_ratio=20');
