@@ -6,18 +6,18 @@ import { InformerGroup } from '../kube/informer-group.js';
 import type { Service } from '../kube/leadership.js';
 import { KeyedQueue, type QueueObserver, type Result } from '../runtime/keyed-queue.js';
 import type { AgentContext } from './context.js';
-import { type OwnProfile, profileNamed } from './own-profile.js';
-import { Reporter } from './reporter.js';
-import type { Sight } from './sight.js';
-import type { Outcome, Tuner } from './tuner.js';
+import type { NodeReconciler } from './reconciler.js';
+import type { AgentSnapshot } from './snapshot.js';
+import { type OwnProfile, ProfileWriter, profileNamed } from './status-writer.js';
+import type { NodeWatcher } from './watcher.js';
 
-export interface AgentOptions {
+interface AgentOptions {
   readonly context: AgentContext;
   readonly client: KubeClient;
   readonly nodeName: string;
   readonly namespace: string;
-  readonly sight: Sight;
-  readonly tuner: Tuner;
+  readonly watcher: NodeWatcher;
+  readonly reconciler: NodeReconciler;
   readonly verifyIntervalMs: number;
   readonly observer?: QueueObserver;
 }
@@ -29,12 +29,12 @@ export class Agent implements Service {
   readonly #caches: InformerGroup;
   readonly #watching = new AbortController();
   readonly #profiles: Informer<OwnProfile>;
-  readonly #reporter: Reporter;
-  #outcome: Outcome | undefined;
+  readonly #writer: ProfileWriter;
+  #snapshot: AgentSnapshot | undefined;
   #lastFailure: string | undefined;
 
   constructor(options: AgentOptions) {
-    const { context, client, nodeName, namespace, sight, observer } = options;
+    const { context, client, nodeName, namespace, watcher, observer } = options;
     const { clock, logger } = context;
     this.#options = options;
     this.#queue = new KeyedQueue({
@@ -47,16 +47,16 @@ export class Agent implements Service {
     const report = (): void => this.#queue.add('report');
     this.#caches = new InformerGroup(client, clock, logger);
     this.#profiles = this.#caches.add({ collection: profileNamed(namespace, nodeName), onChange: report });
-    this.#reporter = new Reporter({
+    this.#writer = new ProfileWriter({
       ...context,
       client,
       namespace,
-      nodes: sight.node.store,
+      nodes: watcher.node.store,
       profiles: this.#profiles.store,
     });
     this.#caches.onHealth(report);
-    sight.onNode(report);
-    sight.onView(() => this.#queue.add('tune'));
+    watcher.on('node', report);
+    watcher.on('inputs', () => this.#queue.add('tune'));
   }
 
   start(): void {
@@ -75,19 +75,18 @@ export class Agent implements Service {
   }
 
   async #tune(): Promise<Result> {
-    const { tuner, sight, verifyIntervalMs } = this.#options;
-    const outcome = await tuner.pass(sight.view);
-    const isSame =
-      outcome !== undefined && this.#outcome !== undefined && isSameData(gistOf(outcome), gistOf(this.#outcome));
-    if (!isSame) this.#outcome = outcome;
+    const { reconciler, watcher, verifyIntervalMs } = this.#options;
+    const snapshot = await reconciler.reconcile(watcher.inputs);
+    // The writer knows a repair by its being given the same snapshot again.
+    if (!isSameData(snapshot && gistOf(snapshot), this.#snapshot && gistOf(this.#snapshot))) this.#snapshot = snapshot;
     this.#queue.add('report');
     return { requeueAfterMs: verifyIntervalMs };
   }
 
   async #report(): Promise<Result> {
-    if (this.#outcome === undefined || this.#profiles.health.phase !== 'current') return {};
+    if (this.#snapshot === undefined || this.#profiles.health.phase !== 'current') return {};
     try {
-      const result = await this.#reporter.report(this.#outcome);
+      const result = await this.#writer.write(this.#snapshot);
       this.#lastFailure = undefined;
       return result;
     } catch (error) {
@@ -101,6 +100,6 @@ export class Agent implements Service {
 }
 
 /** Without the Node's version, which our own reports change. */
-function gistOf({ view, ...rest }: Outcome): object {
-  return { ...rest, tuneds: view.tuneds.map(({ name, resourceVersion }) => [name, resourceVersion]) };
+function gistOf({ inputs, ...rest }: AgentSnapshot): object {
+  return { ...rest, tuneds: inputs.tuneds.map(({ name, resourceVersion }) => [name, resourceVersion]) };
 }

@@ -1,13 +1,16 @@
 import memoize from 'lodash/memoize.js';
 import uniqBy from 'lodash/uniqBy.js';
+import { splitArguments } from '../api/kernel-arguments.js';
 import { defaultTunedName } from '../api/names.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
 import { Budget } from '../tuned/loader/budget.js';
 import type { Resolution } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
+import { builtInPlugins } from '../tuned/plugins/registry.js';
+import { sysctl } from '../tuned/plugins/sysctl.js';
 import { libraryOf, type PoolTuned, profilesOf, type Rule, rulesOf } from '../tuned/selection/pool.js';
 import { isPoolWide } from '../tuned/selection/select.js';
-import { fileOf } from './layers.js';
+import { targetOf } from './layers.js';
 import { describeMatch } from './rules.js';
 
 /** A side that is absent was, or will be, unset. */
@@ -101,7 +104,7 @@ function compare(
 
 /** As a MachineConfig holds them, for which the spacing between arguments is no change. */
 function argumentsOf({ cmdline }: Resolution): string {
-  return cmdline?.value.match(/(?:"[^"]*"?|[^\s"])+/g)?.join(' ') ?? '';
+  return splitArguments(cmdline?.value ?? '').join(' ');
 }
 
 /** All that goes into the kernel arguments of profiles that only the node has. */
@@ -130,7 +133,9 @@ interface Value {
 }
 
 function valuesOf(resolution: Resolution | undefined, layers: readonly LayeredKey[] = []): Map<string, Value> {
-  const layered = new Set(layers.flatMap(({ key }) => fileOf('sysctl', key) ?? []));
+  const layered = new Set(layers.flatMap(({ key }) => targetOf(sysctl.type, key, '', builtInPlugins) ?? []));
+  const isCmdlineKey = (type: string, key: string): boolean =>
+    builtInPlugins.some((plugin) => plugin.type === type && plugin.cmdlineIn !== undefined && plugin.claims?.(key));
   const values = new Map<string, Value>();
   const add = (section: string, key: string, value: string, isCmdline = false): void =>
     void values.set(`${section}\n${key}`, { section, key, value, isCmdline });
@@ -138,10 +143,10 @@ function valuesOf(resolution: Resolution | undefined, layers: readonly LayeredKe
   for (const { name, type, controls, settings } of resolution?.sections.values() ?? []) {
     if (type !== name) add(name, 'type', type);
     for (const [key, { value }] of [...controls, ...settings]) {
-      const isOverridden = layered.size > 0 && layered.has(fileOf(type, key, value) ?? '');
-      if (!isOverridden) add(name, key, value, type === 'bootloader' && key.startsWith('cmdline'));
+      const isOverridden = layered.size > 0 && layered.has(targetOf(type, key, value, builtInPlugins) ?? '');
+      if (!isOverridden) add(name, key, value, isCmdlineKey(type, key));
     }
   }
-  for (const { key, value } of layers) add('sysctl', key, value);
+  for (const { key, value } of layers) add(sysctl.type, key, value);
   return values;
 }

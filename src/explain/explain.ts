@@ -1,8 +1,9 @@
 import { splitArguments } from '../api/kernel-arguments.js';
 import { isError, type Problem } from '../api/problem.js';
 import { quote } from '../text/findings.js';
+import { hostConditionOf } from '../tuned/loader/conditions.js';
 import type { Include, Origin, Resolution, Setting } from '../tuned/loader/model.js';
-import { hostConditionOf, resolveProfile } from '../tuned/loader/resolve.js';
+import { resolveProfile } from '../tuned/loader/resolve.js';
 import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { select } from '../tuned/selection/select.js';
 import { withLayers } from './layers.js';
@@ -13,6 +14,8 @@ type Show = (origin: Partial<Origin>) => ShownOrigin;
 
 const nothing: Resolution = {
   includes: [],
+  files: [],
+  unread: [],
   sections: new Map(),
   variables: new Map(),
   gaps: [],
@@ -22,7 +25,7 @@ const nothing: Resolution = {
 
 /** What a node gets, and why. It is pure, and never throws. */
 export function explain(question: Question): Explanation {
-  const { cluster, node, pool, nodeLabels, tuneds, stock } = question;
+  const { cluster, node, pool, nodeLabels, tuneds, stock, plugins } = question;
   const show: Show = ({ tuned, profile, source, line }) => {
     if (source === undefined) return { tuned, profile };
     return { tuned, profile, ...(tuned === undefined ? { file: source, line } : question.locate(source, line)) };
@@ -30,7 +33,8 @@ export function explain(question: Question): Explanation {
   const profiles = tuneds.flatMap(profilesOf);
   const selection = select(rulesOf(tuneds), nodeLabels);
   const { winner } = selection;
-  const resolution = winner === undefined ? nothing : resolveProfile(winner.profile, libraryOf(profiles, stock));
+  const resolution =
+    winner === undefined ? nothing : resolveProfile(winner.profile, libraryOf(profiles, stock, plugins));
   const rules = selection.verdicts.map((verdict): ShownRule => {
     const { profile, priority, match, tuned, lines } = verdict.rule;
     const origin = show({ tuned: tuned.name, source: tuned.source, line: lines?.item });

@@ -2,16 +2,18 @@ import { defaultPool } from '../api/names.js';
 import { idleUnderNto } from '../tuned/layers/nto.js';
 import { describeLayer } from '../tuned/layers/stack.js';
 import { layersProfileOf } from '../tuned/layers/tuned.js';
+import { addressKey, type Plugin } from '../tuned/plugins/plugin.js';
+import { addressOf, builtInPlugins } from '../tuned/plugins/registry.js';
+import { sysctl } from '../tuned/plugins/sysctl.js';
 import { checkSysctlsTogether } from '../tuned/sysctl/check.js';
-import { locators } from '../tuning/keys.js';
 import type { Explanation, PlacedKey, Question, ShownLayerKey, ShownOrigin, ShownSetting } from './model.js';
 
 type Sections = Pick<Explanation, 'sections' | 'types'>;
 
-/** The file that a setting leads to, which `dirty_ratio` in `[vm]` and `vm.dirty_ratio` in `[sysctl]` share. */
-export function fileOf(type: string, key: string, value = ''): string | undefined {
-  const target = locators.get(type)?.(key, value);
-  return target === undefined || 'fault' in target ? undefined : target.path;
+/** Equal for settings that are written to one place, and absent for one that is written nowhere. */
+export function targetOf(type: string, key: string, value: string, plugins: readonly Plugin[]): string | undefined {
+  const address = addressOf(type, key, value, plugins);
+  return address && addressKey(address);
 }
 
 /** Puts the layers into the winning profile's sections, and says of each of their keys whether it is in effect. */
@@ -20,7 +22,7 @@ export function withLayers(
   winner: string | undefined,
   profile: Sections,
 ): Sections & Pick<Explanation, 'layers'> {
-  const { layers = [], tuneds, pool = defaultPool, isNto } = question;
+  const { layers = [], tuneds, pool = defaultPool, isNto, plugins = builtInPlugins } = question;
   const strongest = new Map(layers.map((one) => [one.key, one]));
   const ranked = layers.filter((one) => strongest.get(one.key) === one);
   const idle = new Map([
@@ -39,7 +41,7 @@ export function withLayers(
       .map((one) => ({ text: one.value, origin: originOf(one) }));
   const sections = isNto
     ? traced(profile, strongest, weakerThan, layersProfileOf(pool))
-    : overlaid(profile, ranked, weakerThan);
+    : overlaid(profile, ranked, weakerThan, plugins);
   return { ...sections, layers: shown };
 }
 
@@ -49,11 +51,16 @@ function originOf({ layer, place }: PlacedKey): ShownOrigin {
   return { layer, ...place };
 }
 
-/** As our agent has it: each key displaces the profile's settings for the same file. */
-function overlaid({ sections, types }: Sections, keys: readonly PlacedKey[], weakerThan: Weaker): Sections {
+/** As our agent has it: each key displaces the profile's settings for the same place. */
+function overlaid(
+  { sections, types }: Sections,
+  keys: readonly PlacedKey[],
+  weakerThan: Weaker,
+  plugins: readonly Plugin[],
+): Sections {
   if (keys.length === 0) return { sections, types };
   const displaced = new Map<string | undefined, ShownSetting['overrides'][number][]>(
-    keys.map(({ key }) => [fileOf('sysctl', key), []]),
+    keys.map(({ key }) => [targetOf(sysctl.type, key, '', plugins), []]),
   );
   displaced.delete(undefined);
   const rest = new Map<string, [string, ShownSetting][]>();
@@ -61,14 +68,14 @@ function overlaid({ sections, types }: Sections, keys: readonly PlacedKey[], wea
     const kept: [string, ShownSetting][] = [];
     for (const [key, setting] of Object.entries(settings)) {
       const { value, text = value, origin, overrides } = setting;
-      const under = displaced.get(fileOf(types[name] ?? name, key, value));
+      const under = displaced.get(targetOf(types[name] ?? name, key, value, plugins));
       if (under === undefined) kept.push([key, setting]);
       else under.push(...overrides, { text, origin });
     }
     rest.set(name, kept);
   }
   const own = keys.map((one): [string, ShownSetting] => {
-    const overrides = [...(displaced.get(fileOf('sysctl', one.key)) ?? []), ...weakerThan(one)];
+    const overrides = [...(displaced.get(targetOf(sysctl.type, one.key, '', plugins)) ?? []), ...weakerThan(one)];
     return [one.key, { value: one.value, origin: originOf(one), overrides }];
   });
   rest.set('sysctl', [...(rest.get('sysctl') ?? []), ...own]);
@@ -96,8 +103,8 @@ function traced(
       : { ...setting, overrides };
   };
   if (sections.sysctl === undefined) return { sections, types };
-  const sysctl = Object.fromEntries(
+  const settings = Object.fromEntries(
     Object.entries(sections.sysctl).map(([key, setting]) => [key, trace(key, setting)]),
   );
-  return { sections: { ...sections, sysctl }, types };
+  return { sections: { ...sections, sysctl: settings }, types };
 }

@@ -2,6 +2,7 @@ import type { Problem } from '../api/problem.js';
 import type { Match, StringMap } from '../api/tuned.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
 import type { Fault, Include, ProfileFile } from '../tuned/loader/model.js';
+import type { Plugin } from '../tuned/plugins/plugin.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import type { Verdict } from '../tuned/selection/select.js';
 
@@ -31,6 +32,8 @@ export interface Question {
   /** The Node Tuning Operator tunes it. Only then is the generated Tuned among `tuneds`. */
   readonly isNto?: boolean;
   readonly stock?: readonly ProfileFile[];
+  /** By default, the built-in ones. */
+  readonly plugins?: readonly Plugin[];
   /** What went wrong in gathering the Tuneds. An error means that some may be missing. */
   readonly problems: readonly Problem[];
   /** Takes a Tuned's `source`, and a line as its `lines` count. */

@@ -1,10 +1,9 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { machine } from 'node:os';
 import { join } from 'node:path';
-import { type HostFacts, variablesFolder } from '../tuned/loader/host.js';
+import { decodeText } from '../text/encoding.js';
+import { type HostFacts, type VariableFile, variablesFolder } from '../tuned/loader/host.js';
 import { type HostRoot, ifPresent } from './root.js';
-
-export type { HostFacts };
 
 const cpuFolder = '/sys/devices/system/cpu';
 const maxVariableFiles = 256;
@@ -54,7 +53,7 @@ async function readProcessors(root: HostRoot): Promise<Pick<HostFacts, 'cpuinfo'
 }
 
 async function readSockets(root: HostRoot): Promise<number[][] | undefined> {
-  const names = await namesIn(root, cpuFolder).catch(() => []);
+  const names = await root.namesIn(cpuFolder).catch(() => []);
   const cpus = names.filter((name) => /^cpu\d+$/.test(name)).map((name) => Number(name.slice(3)));
   const sockets = new Map<string, number[]>();
   for (const cpu of cpus.toSorted((a, b) => a - b)) {
@@ -83,12 +82,8 @@ async function readIsVirtual(root: HostRoot, cpuinfo: string): Promise<boolean |
   return vendor === undefined && product === undefined ? undefined : virtualFirmware.test(`${vendor} ${product}`);
 }
 
-async function namesIn(root: HostRoot, folder: string): Promise<string[]> {
-  return (await ifPresent(readdir(await root.locate(folder)))) ?? [];
-}
-
 async function readVariableFiles(root: HostRoot): Promise<HostFacts['variableFiles']> {
-  const files: Record<string, string | null> = {};
+  const files: Record<string, VariableFile> = {};
   // It grows as folders are opened, so that the limit falls on the deepest files.
   const paths = [variablesFolder];
   for (const [index, path] of paths.entries()) {
@@ -100,12 +95,14 @@ async function readVariableFiles(root: HostRoot): Promise<HostFacts['variableFil
 }
 
 /** A file's text or a folder's names. It is `null` for what must not be read, and absent for what does not exist. */
-async function readEntry(root: HostRoot, path: string): Promise<string | string[] | null | undefined> {
+async function readEntry(root: HostRoot, path: string): Promise<VariableFile | string[] | undefined> {
   const target = await root.resolve(path);
   if (!`${target}/`.startsWith(`${variablesFolder}/`)) return null;
   const local = join(root.folder, target);
   const entry = await ifPresent(stat(local));
   if (entry === undefined) return undefined;
   if (entry.isDirectory()) return (await readdir(local)).toSorted();
-  return entry.isFile() && entry.size <= maxVariableFileBytes ? readFile(local, 'utf8') : null;
+  if (!entry.isFile() || entry.size > maxVariableFileBytes) return null;
+  const decoded = decodeText(await readFile(local));
+  return decoded.state === 'read' ? decoded.text : { fault: decoded.findings.map(({ message }) => message).join('; ') };
 }

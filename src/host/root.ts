@@ -1,4 +1,4 @@
-import { readFile, readlink } from 'node:fs/promises';
+import { readdir, readFile, readlink } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { codeOf } from '../runtime/errors.js';
 
@@ -48,6 +48,16 @@ export class HostRoot {
   /** The local path of what a host path leads to. */
   async locate(path: string): Promise<string> {
     return join(this.folder, await this.resolve(path));
+  }
+
+  /** For what users wrote, which becomes text through `decodeText`. */
+  async readBytes(path: string): Promise<Buffer | undefined> {
+    return ifPresent(readFile(await this.locate(path)));
+  }
+
+  /** A folder that does not exist has none. */
+  async namesIn(folder: string): Promise<string[]> {
+    return (await ifPresent(readdir(await this.locate(folder))))?.toSorted() ?? [];
   }
 
   async readText(path: string): Promise<string | undefined> {

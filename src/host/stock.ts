@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import type { ProfileFile } from '../tuned/loader/model.js';
@@ -24,11 +24,9 @@ export async function readStockProfiles(root: HostRoot, profileDirs: readonly st
   const profiles: ProfileFile[] = [];
   for (const folder of hostFolders.flatMap(layoutsOf)) {
     try {
-      const names = await ifPresent(readdir(await root.locate(folder)));
-      for (const { name, path } of candidatesIn(folder, names ?? [])) {
+      for (const { name, path } of candidatesIn(folder, await root.namesIn(folder))) {
         const local = await root.locate(path);
-        if ((await ifPresent(stat(local)))?.isFile())
-          profiles.push(stockProfile(name, await readFile(local, 'utf8'), path));
+        if ((await ifPresent(stat(local)))?.isFile()) profiles.push(stockProfile(name, await readFile(local), path));
       }
     } catch (error) {
       throw new Error(`cannot read the profiles in the node's ${folder}: ${messageOf(error)}`, { cause: error });
@@ -45,7 +43,7 @@ export function stockProfilesIn(folder: string): ProfileFile[] {
       .filter((one) => one === folder || existsSync(one))
       .flatMap((one) => candidatesIn(one, readdirSync(one)))
       .filter(({ path }) => existsSync(path))
-      .map(({ name, path }) => stockProfile(name, readFileSync(path, 'utf8'), path));
+      .map(({ name, path }) => stockProfile(name, readFileSync(path), path));
   } catch (error) {
     throw new UsageError(`cannot read the profiles in ${folder}: ${messageOf(error)}`);
   }

@@ -1,5 +1,5 @@
-import { readdir } from 'node:fs/promises';
 import sortBy from 'lodash/sortBy.js';
+import { decodeText } from '../text/encoding.js';
 import { type ConfEntry, parseSysctlConf, pathOfSysctl } from '../tuned/sysctl/conf.js';
 import { hasWildcard, wildcardPattern } from '../tuning/wildcard.js';
 import type { HostRoot } from './root.js';
@@ -11,19 +11,33 @@ export interface BootLine extends ConfEntry {
   readonly file: string;
 }
 
-/** The lines that the node applies at boot, in their order. A file that cannot be read counts as empty. */
-export async function readSysctlFiles(root: HostRoot): Promise<BootLine[]> {
+export interface SysctlFiles {
+  /** Those that the node applies at boot, in their order. */
+  readonly lines: readonly BootLine[];
+  /** A message for each file whose bytes are not text. */
+  readonly faults: readonly string[];
+}
+
+/** A file that cannot be opened counts as empty. */
+export async function readSysctlFiles(root: HostRoot): Promise<SysctlFiles> {
   const byName = new Map<string, string>();
   for (const folder of folders.toReversed()) {
-    const names = await root
-      .locate(folder)
-      .then((local) => readdir(local))
-      .catch(() => []);
+    const names = await root.namesIn(folder).catch(() => []);
     for (const name of names.filter((one) => one.endsWith('.conf'))) byName.set(name, `${folder}/${name}`);
   }
-  const files = [...sortBy([...byName], ([name]) => name).map(([, file]) => file), '/etc/sysctl.conf'];
-  const texts = await Promise.all(files.map((file) => root.readText(file).catch(() => undefined)));
-  return files.flatMap((file, index) => parseSysctlConf(texts[index] ?? '').map((entry) => ({ ...entry, file })));
+  const paths = [...sortBy([...byName], ([name]) => name).map(([, file]) => file), '/etc/sysctl.conf'];
+  const files = await Promise.all(paths.map((path) => readSysctlFile(root, path)));
+  return { lines: files.flatMap(({ lines }) => lines), faults: files.flatMap(({ faults }) => faults) };
+}
+
+async function readSysctlFile(root: HostRoot, file: string): Promise<SysctlFiles> {
+  const bytes = (await root.readBytes(file).catch(() => undefined)) ?? Buffer.alloc(0);
+  const linesIn = (text: string): BootLine[] => parseSysctlConf(text).map((entry) => ({ ...entry, file }));
+  const decoded = decodeText(bytes);
+  if (decoded.state === 'read') return { lines: linesIn(decoded.text), faults: [] };
+  // sysctl applies the file's ASCII lines all the same. Were our block among them to seem gone, its values would be undone.
+  const ascii = bytes.toString('latin1').replace(/^.*[^\t\n\r -~].*$/gm, '');
+  return { lines: linesIn(ascii), faults: decoded.findings.map(({ message }) => `${file}: ${message}`) };
 }
 
 /** The line that has the last word on a sysctl. One that names it outranks any glob. */
@@ -31,6 +45,7 @@ export function lineFor(key: string, lines: readonly BootLine[]): (BootLine & { 
   const named = lines.filter((line) => line.key === key);
   const matches = (line: BootLine): boolean =>
     hasWildcard(line.key) && wildcardPattern(pathOfSysctl(line.key)).test(pathOfSysctl(key));
-  const line = (named.length > 0 ? named : lines.filter(matches)).findLast(({ value }) => value !== undefined);
-  return line?.value === undefined ? undefined : { ...line, value: line.value };
+  return (named.length > 0 ? named : lines.filter(matches)).findLast(
+    (line): line is BootLine & { readonly value: string } => line.value !== undefined,
+  );
 }

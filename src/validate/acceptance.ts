@@ -3,7 +3,7 @@ import type { Finding } from '../api/problem.js';
 import type { Manifest } from '../source/tuning.js';
 import { quote } from '../text/findings.js';
 import { nearest } from '../text/nearest.js';
-import { bareEntries, entriesIn, namedEntries } from '../tuning/accept.js';
+import { bareEntries, entriesIn, namedEntries } from '../tuned/desired/skips.js';
 import { finding } from './model.js';
 
 /** More than an input shows. */

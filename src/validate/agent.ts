@@ -1,12 +1,13 @@
 import memoize from 'lodash/memoize.js';
 import type { StringMap } from '../api/tuned.js';
+import { AgentProfiles, podMatchSkip } from '../tuned/desired/choose.js';
+import { describeOrigin, type NodeTuned, type Skip, withSeverities } from '../tuned/desired/skips.js';
 import { Budget } from '../tuned/loader/budget.js';
 import type { ProfileFile } from '../tuned/loader/model.js';
+import type { Plugin } from '../tuned/plugins/plugin.js';
+import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { type PoolTuned, type Rule, rulesOf } from '../tuned/selection/pool.js';
-import { alternativesOf, select } from '../tuned/selection/select.js';
-import { placeOf, podMatchSkip } from '../tuning/choose.js';
-import { AgentProfiles } from '../tuning/profiles.js';
-import { judge, type NodeTuned, type Skip } from '../tuning/skip.js';
+import { alternativesOf, fewestLabelsFor, select } from '../tuned/selection/select.js';
 import type { Findings } from './findings.js';
 import { finding, type Input } from './model.js';
 import type { RuleName } from './rules.js';
@@ -27,24 +28,27 @@ export function checkForAgent(
   inputs: readonly Input[],
   stock: readonly ProfileFile[],
   findings: Findings,
+  plugins: readonly Plugin[] = builtInPlugins,
 ): void {
   const tuneds = pool.map((tuned): NodeTuned => ({ ...tuned, annotations: annotationsOf(tuned, inputs) }));
-  const profiles = new AgentProfiles(tuneds, stock, { allowsProgramKeys: false });
+  const profiles = new AgentProfiles(tuneds, stock, { plugins, allowsProgramKeys: false });
   const budgetOf = memoize((_source: string | undefined) => new Budget());
   const skipsOf = memoize(
     ({ profile, tuned }: Rule) =>
-      budgetOf(tuned.source).isSpent ? [] : profiles.read(profile, budgetOf(tuned.source)).skips,
+      budgetOf(tuned.source).isSpent
+        ? []
+        : profiles.read(profile, profiles.resolve(profile, budgetOf(tuned.source))).skips,
     ({ profile }) => profile,
   );
 
   const report = (rule: Rule, skips: readonly Skip[], winner: Rule | undefined): void => {
     const winning = tuneds.find((tuned) => tuned === winner?.tuned);
-    for (const { kind, origin, message, severity } of judge(skips, tuneds, winning)) {
+    for (const { kind, origin, message, severity } of withSeverities(skips, tuneds, winning)) {
       const isStock = origin !== undefined && origin.tuned === undefined;
       // In a Tuned's text, these have rules of their own.
       if (kind === 'fault' && !isStock) continue;
       const place = origin === undefined || isStock ? { source: rule.tuned.source, line: rule.lines?.profile } : origin;
-      const text = isStock ? `${placeOf(origin)}: ${message}` : message;
+      const text = isStock ? `${describeOrigin(origin)}: ${message}` : message;
       findings.add(place.source, finding(ruleNames[kind], place.line, text, severity));
     }
   };
@@ -52,8 +56,8 @@ export function checkForAgent(
   const rules = rulesOf(tuneds);
   for (const rule of rules) {
     report(rule, skipsOf(rule), rule);
-    for (const labels of nodesWithPodsFor(rule)) {
-      const { winner, verdicts } = select(rules, labels);
+    for (const conditions of alternativesOf(rule.match).filter((all) => all.some(({ type }) => type === 'pod'))) {
+      const { winner, verdicts } = select(rules, fewestLabelsFor(conditions.filter(({ type }) => type !== 'pod')));
       if (verdicts.some((one) => one.rule === rule && one.outcome === 'unresolved'))
         report(rule, [podMatchSkip(rule)], winner);
     }
@@ -62,19 +66,4 @@ export function checkForAgent(
 
 function annotationsOf({ name, source }: PoolTuned, inputs: readonly Input[]): StringMap {
   return inputs.find(({ id }) => id === source)?.manifests.find((one) => one.name === name)?.annotations ?? {};
-}
-
-/** No label can have this value, so a rule that asks for a certain one does not match it. */
-const anyValue = '*';
-
-/** For each way in which a rule can match through a pod, the fewest labels that its node needs. */
-function nodesWithPodsFor({ match }: Rule): StringMap[] {
-  return alternativesOf(match)
-    .filter((conditions) => conditions.some(({ type }) => type === 'pod'))
-    .map((conditions) => {
-      const labels = new Map<string, string>();
-      for (const { type, label = '', value } of conditions)
-        if (type !== 'pod') labels.set(label, value ?? labels.get(label) ?? anyValue);
-      return Object.fromEntries(labels);
-    });
 }

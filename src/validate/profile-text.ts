@@ -6,14 +6,17 @@ import { describeIniFault, isProfileName } from '../tuned/loader/load.js';
 import { controlKeys } from '../tuned/loader/merge.js';
 import { pluginNames } from '../tuned/loader/stock.js';
 import { isTrue } from '../tuned/loader/text.js';
+import type { Plugin } from '../tuned/plugins/plugin.js';
+import { builtInPlugins, pluginFor } from '../tuned/plugins/registry.js';
 import type { TunedProfileFile } from '../tuned/selection/pool.js';
 import { finding } from './model.js';
 import { checkSetting } from './settings.js';
 
-const sectionNames = ['main', 'variables', ...pluginNames];
-
-/** What can be told from one profile's text alone. Values with a `${…}` are judged once they are resolved. */
-export function* checkProfileText(profile: TunedProfileFile): Generator<Finding> {
+/** What can be told from one profile's text alone. Values with a `${…}` are checked once they are resolved. */
+export function* checkProfileText(
+  profile: TunedProfileFile,
+  plugins: readonly Plugin[] = builtInPlugins,
+): Generator<Finding> {
   if (profile.name !== '' && !isProfileName(profile.name)) {
     const message = `TuneD cannot load a profile named ${quote(profile.name)}; use only letters, digits, "_", "." and "-"`;
     yield finding('InvalidProfileName', profile.line, message);
@@ -21,13 +24,14 @@ export function* checkProfileText(profile: TunedProfileFile): Generator<Finding>
   const { sections, faults } = profile.ini();
   const inSource = (found: Finding): Finding => ({ ...found, line: profile.originAt(found.line ?? 1).line });
   for (const fault of faults) yield inSource(finding('ProfileSyntax', fault.line, describeIniFault(fault)));
-  for (const section of sections.values()) for (const found of checkSection(section)) yield inSource(found);
+  for (const section of sections.values()) for (const found of checkSection(section, plugins)) yield inSource(found);
 }
 
-function* checkSection(section: IniSection): Generator<Finding> {
+function* checkSection(section: IniSection, plugins: readonly Plugin[]): Generator<Finding> {
   const { name, entries, replaced } = section;
   const typed = entries.get('type');
   const type = typed?.value ?? name;
+  const sectionNames = ['main', 'variables', ...pluginNames, ...plugins.map((plugin) => plugin.type)];
   if (!sectionNames.includes(type)) {
     const meant = nearest(type.trim(), sectionNames);
     const fix = meant === undefined ? 'name a plugin, or add a line such as "type=sysctl"' : `did you mean "${meant}"?`;
@@ -45,7 +49,7 @@ function* checkSection(section: IniSection): Generator<Finding> {
   }
   const isEnabled = isTrue(entries.get('enabled')?.value ?? 'true');
   for (const entry of entries.values()) {
-    const joined = swallowedLine(type, entry);
+    const joined = swallowedLine(type === 'variables' || pluginFor(type, plugins)?.hasPairsInValues, entry);
     if (joined !== undefined) {
       const cause = `this line is indented deeper than ${quote(entry.key)}, so TuneD reads it as part of that value`;
       yield finding(
@@ -56,15 +60,17 @@ function* checkSection(section: IniSection): Generator<Finding> {
     } else if (controlKeys.includes(entry.key)) yield* checkControl(entry);
     else if (isEnabled) {
       const value = entry.value.includes('${') ? undefined : entry.value;
-      for (const found of checkSetting(type, entry.key, value)) yield { ...found, line: entry.line };
+      for (const found of checkSetting(type, entry.key, value, plugins)) yield { ...found, line: entry.line };
     }
   }
 }
 
 /** A continuation line that was surely meant to stand alone. A command line or a summary may well go on over several. */
-function swallowedLine(type: string, { key, continuations }: IniEntry): IniEntry['continuations'][number] | undefined {
-  const mayHoldPairs =
-    type === 'bootloader' || type === 'modules' || type === 'variables' || key === 'summary' || key === 'description';
+function swallowedLine(
+  hasPairs: boolean | undefined,
+  { key, continuations }: IniEntry,
+): IniEntry['continuations'][number] | undefined {
+  const mayHoldPairs = hasPairs || key === 'summary' || key === 'description';
   const standalone = mayHoldPairs
     ? /^(?:\[[\w-]+\]$|(?:cmdline\w*|include) ?=)/
     : /^(?:\[[\w-]+\]$|[\w./*-]{1,300} ?=)/;

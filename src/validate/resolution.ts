@@ -5,12 +5,15 @@ import { functionNames } from '../tuned/loader/functions.js';
 import { isProfileName } from '../tuned/loader/load.js';
 import type { Fault, Leftover, Library, Origin, Resolution } from '../tuned/loader/model.js';
 import { stockProfiles } from '../tuned/loader/stock.js';
+import type { Plugin } from '../tuned/plugins/plugin.js';
+import { builtInPlugins } from '../tuned/plugins/registry.js';
+import { sysctl } from '../tuned/plugins/sysctl.js';
 import { checkSysctlsTogether } from '../tuned/sysctl/check.js';
 import { isLayersProfile } from './layers.js';
 import { finding } from './model.js';
 import { checkSetting } from './settings.js';
 
-export interface Placed {
+interface PlacedFinding {
   /** Absent for a fault of the top-level name, which belongs to whatever asked for it. */
   readonly origin: Origin | undefined;
   readonly finding: Finding;
@@ -20,7 +23,11 @@ export interface Placed {
 const maxExplained = 101;
 
 /** What shows only once a profile's includes are followed and its values expanded. */
-export function* checkResolution(resolution: Resolution, library: Library): Generator<Placed> {
+export function* checkResolution(
+  resolution: Resolution,
+  library: Library,
+  plugins: readonly Plugin[] = builtInPlugins,
+): Generator<PlacedFinding> {
   const { faults, leftovers, sections, variables } = resolution;
   for (const fault of faults.slice(0, maxExplained)) {
     const found = faultFinding(fault, library);
@@ -36,17 +43,16 @@ export function* checkResolution(resolution: Resolution, library: Library): Gene
   for (const { type, settings } of sections.values()) {
     for (const [key, { text, value, origin, unresolved }] of settings) {
       if (!text.includes('${') || value.includes('${') || unresolved !== undefined) continue;
-      for (const found of checkSetting(type, key, value)) yield { origin, finding: found };
+      for (const found of checkSetting(type, key, value, plugins)) yield { origin, finding: found };
     }
   }
 
-  const sysctls = [...sections.values()].filter(({ type, controls }) => type === 'sysctl' && controls.size === 0);
-  const settings = new Map(sysctls.flatMap((section) => [...section.settings]));
-  for (const { key, finding: found } of checkSysctlsTogether(
-    [...settings].map(([name, { value }]) => ({ key: name, value })),
-  )) {
+  // A section with controls may not apply beside the others.
+  const plain = [...sections.values()].filter(({ type, controls }) => type === sysctl.type && controls.size === 0);
+  const settings = new Map(plain.flatMap((section) => [...section.settings]));
+  const pairs = Array.from(settings, ([key, { value }]) => ({ key, value }));
+  for (const { key, finding: found } of checkSysctlsTogether(pairs))
     yield { origin: settings.get(key)?.origin, finding: found };
-  }
 }
 
 function faultFinding({ kind, name = '', message, origin }: Fault, library: Library): Finding | undefined {

@@ -1,9 +1,11 @@
 import { acceptAnnotation } from '../../src/api/names.js';
 import type { Recommendation } from '../../src/api/tuned.js';
+import { type Choice, type ChoiceInput, choose } from '../../src/tuned/desired/choose.js';
+import type { NodeTuned } from '../../src/tuned/desired/skips.js';
+import type { Tuning } from '../../src/tuned/desired/tuning.js';
 import type { HostFacts } from '../../src/tuned/loader/host.js';
+import { builtInPlugins } from '../../src/tuned/plugins/registry.js';
 import { stockProfile } from '../../src/tuned/selection/pool.js';
-import { type ChoiceInput, choose, type NodeTuned } from '../../src/tuning/choose.js';
-import type { Choice, Tuning } from '../../src/tuning/model.js';
 
 type Texts = Readonly<Record<string, string>>;
 
@@ -48,6 +50,7 @@ export function choiceOf(given: string | readonly NodeTuned[], { stock = {}, ...
     tuneds: typeof given === 'string' ? [nodeTuned({ p: given })] : given,
     stock: Object.entries(stock).map(([name, text]) => stockProfile(name, text, `/stock/${name}/tuned.conf`)),
     nodeLabels: {},
+    plugins: builtInPlugins,
     host: twoSockets,
     allowsProgramKeys: false,
     ...rest,
@@ -57,14 +60,14 @@ export function choiceOf(given: string | readonly NodeTuned[], { stock = {}, ...
 export function tuningOf(given: string | readonly NodeTuned[], around?: Around): Tuning {
   const choice = choiceOf(given, around);
   if (choice.state === 'resolved') return choice.tuning;
-  throw new Error(`it does not resolve: ${JSON.stringify(choice.remarks)}`);
+  throw new Error(`it does not resolve: ${JSON.stringify(choice.diagnostics)}`);
 }
 
-/** Each as `path=value`, or as the path alone if it has no value. */
+/** Each as `id=value`, or as the id alone if it has no value. */
 export function writesOf({ assignments }: Tuning): string[] {
-  return assignments.map(({ path, value }) => (value === undefined ? path : `${path}=${value}`));
+  return assignments.map(({ id, value }) => (value === undefined ? id : `${id}=${value}`));
 }
 
-export function remarksOf({ remarks }: Pick<Tuning, 'remarks'>): string[] {
-  return remarks.map(({ severity, message }) => `${severity}: ${message}`);
+export function diagnosticsOf({ diagnostics }: Pick<Tuning, 'diagnostics'>): string[] {
+  return diagnostics.map(({ severity, message }) => `${severity}: ${message}`);
 }

@@ -2,11 +2,10 @@ import { stat } from 'node:fs/promises';
 import { Agent } from '../../agent/agent.js';
 import type { AgentContext } from '../../agent/context.js';
 import type { OsConfigController, OsConfigOptions } from '../../agent/os-config/controller.js';
-import { withdrawReports } from '../../agent/reporter.js';
-import { revert } from '../../agent/revert.js';
-import { Sight } from '../../agent/sight.js';
+import { NodeReconciler } from '../../agent/reconciler.js';
 import { StateFile, statePath } from '../../agent/state.js';
-import { Tuner } from '../../agent/tuner.js';
+import { withdrawReports } from '../../agent/status-writer.js';
+import { NodeWatcher } from '../../agent/watcher.js';
 import { defaultTargetNamespace } from '../../api/names.js';
 import { lockHost } from '../../host/lock.js';
 import { HostPrograms } from '../../host/programs.js';
@@ -29,11 +28,12 @@ export async function agent(flags: AgentFlags, io: Io): Promise<ExitCode> {
   keepHeapSmall();
   const context = await contextOf(flags);
   if (!context.dryRun) await lockHost(context.root);
-  const memory = await StateFile.open(context);
-  return flags.revert ? revertNode(flags, io, context, memory) : serve(flags, io, context, memory);
+  const store = await StateFile.open(context);
+  const reconciler = new NodeReconciler({ ...context, store, profileDirs: flags.profileDir });
+  return flags.revert ? revertNode(flags, io, context, reconciler) : serve(flags, io, context, reconciler);
 }
 
-async function serve(flags: AgentFlags, io: Io, context: AgentContext, memory: StateFile): Promise<ExitCode> {
+async function serve(flags: AgentFlags, io: Io, context: AgentContext, reconciler: NodeReconciler): Promise<ExitCode> {
   const ownRestart = new AbortController();
   const shutdown = AbortSignal.any([shutdownSignal(), ownRestart.signal]);
   const { nodeName, profileDir = [], healthProbeBindAddress: probeAddress } = flags;
@@ -43,29 +43,14 @@ async function serve(flags: AgentFlags, io: Io, context: AgentContext, memory: S
   const { client, namespace } = await connect(flags, io);
 
   const watchdog = new Watchdog(clock);
-  const sight = new Sight({ ...context, client, nodeName, namespace, nodePoolLabel: flags.nodepoolLabel });
-  const osConfig = await osConfigOf(flags, {
-    context,
-    client,
-    nodeName,
-    sight,
-    onOwnRestart: () => ownRestart.abort(),
-  });
-  const tuner = new Tuner(context, memory, profileDir);
-  const loop = new Agent({
-    context,
-    client,
-    nodeName,
-    namespace,
-    sight,
-    tuner,
-    verifyIntervalMs: flags.verifyInterval,
-    observer: watchdog,
-  });
+  const watcher = new NodeWatcher({ ...context, client, nodeName, namespace, nodePoolLabel: flags.nodepoolLabel });
+  const shared = { context, client, nodeName, watcher, verifyIntervalMs: flags.verifyInterval };
+  const osConfig = await osConfigOf(flags, { ...shared, onOwnRestart: () => ownRestart.abort() });
+  const loop = new Agent({ ...shared, namespace, reconciler, observer: watchdog });
   const closeListeners = await listen(probeAddress ? [probe(probeAddress, '/healthz', () => watchdog.fault)] : []);
 
   const watching = new AbortController();
-  sight.start(watching.signal);
+  watcher.start(watching.signal);
   const logger = context.logger.child({ node: nodeName, hostRoot: context.root.folder, dryRun: context.dryRun });
   await lead({ context: { clock, logger }, services: osConfig ? [loop, osConfig] : [loop] }, shutdown);
 
@@ -77,24 +62,33 @@ async function serve(flags: AgentFlags, io: Io, context: AgentContext, memory: S
 
 /** Its code is loaded only when it is asked for, to keep the agent small. */
 async function osConfigOf(
-  { configSecret: secretName, ownUnit, kubernetesVersion, verifyInterval: verifyIntervalMs }: AgentFlags,
-  { sight, ...shared }: Pick<OsConfigOptions, 'context' | 'client' | 'nodeName' | 'onOwnRestart'> & { sight: Sight },
+  { configSecret: secretName, ownUnit, kubernetesVersion }: AgentFlags,
+  {
+    watcher,
+    ...shared
+  }: Pick<OsConfigOptions, 'context' | 'client' | 'nodeName' | 'verifyIntervalMs' | 'onOwnRestart'> & {
+    watcher: NodeWatcher;
+  },
 ): Promise<OsConfigController | undefined> {
   if (secretName === undefined) return undefined;
   const { OsConfigController: Controller } = await import('../../agent/os-config/controller.js');
-  const options = { secretName, ownUnit, kubernetesVersion, verifyIntervalMs };
-  const controller = new Controller({ ...shared, ...options, nodes: sight.node });
+  const controller = new Controller({ ...shared, secretName, ownUnit, kubernetesVersion, nodes: watcher.node });
   await controller.checkAlone();
-  sight.onNode(() => controller.nodeChanged());
+  watcher.on('node', () => controller.nodeChanged());
   return controller;
 }
 
 /** The host comes first, and needs no API server. */
-async function revertNode(flags: AgentFlags, io: Io, context: AgentContext, memory: StateFile): Promise<ExitCode> {
+async function revertNode(
+  flags: AgentFlags,
+  io: Io,
+  context: AgentContext,
+  reconciler: NodeReconciler,
+): Promise<ExitCode> {
   const hasState = (await context.root.readText(statePath)) !== undefined;
-  const { remarks, differences } = await revert(context, memory);
-  for (const line of [...differences, ...remarks.map(({ message }) => message)]) io.stdout.write(`${line}\n`);
-  if (remarks.length > 0) return exit.findings;
+  const { diagnostics, differences } = await reconciler.revert();
+  for (const line of [...differences, ...diagnostics.map(({ message }) => message)]) io.stdout.write(`${line}\n`);
+  if (diagnostics.length > 0) return exit.findings;
   if (context.dryRun) return exit.fine;
   io.stdout.write(
     hasState

@@ -1,12 +1,11 @@
-import { Budget } from '../../tuned/loader/budget.js';
-import type { Provenance, Resolution } from '../../tuned/loader/model.js';
-import { hostConditionOf } from '../../tuned/loader/resolve.js';
+import type { AgentProfiles } from '../../tuned/desired/choose.js';
+import { isFatal, type NodeTuned, withSeverities } from '../../tuned/desired/skips.js';
+import { type Assignment, type Demands, overlay } from '../../tuned/desired/tuning.js';
+import { hostConditionOf } from '../../tuned/loader/conditions.js';
+import type { Resolution } from '../../tuned/loader/model.js';
+import { quoteName } from '../../tuned/loader/text.js';
 import { checkSysctlsTogether, zeroedBy } from '../../tuned/sysctl/cancelling.js';
 import { sysctlAt } from '../../tuned/sysctl/conf.js';
-import { overlay } from '../../tuning/layers.js';
-import type { Assignment, Layers } from '../../tuning/model.js';
-import type { AgentProfiles } from '../../tuning/profiles.js';
-import { isFatal, judge, type NodeTuned, named } from '../../tuning/skip.js';
 import { type BootKey, isZero, obstacleTo } from './lines.js';
 import { NotKnown } from './pool-inputs.js';
 
@@ -33,11 +32,10 @@ export function foresee(
   tuneds: readonly NodeTuned[],
   winner: NodeTuned | undefined,
 ): Foreseen {
-  const budget = new Budget();
-  const resolution = withoutGuesses(profiles.resolve(profile, budget));
-  const { assignments, skips } = profiles.translate(profile, resolution);
-  const fatal = judge(skips, tuneds, winner).find(isFatal);
-  if (fatal !== undefined) throw new NotKnown(`the profile ${named(profile)} does not resolve: ${fatal.message}`);
+  const resolution = withoutGuesses(profiles.resolve(profile));
+  const { assignments, skips } = profiles.read(profile, resolution);
+  const fatal = withSeverities(skips, tuneds, winner).find(isFatal);
+  if (fatal !== undefined) throw new NotKnown(`the profile ${quoteName(profile)} does not resolve: ${fatal.message}`);
 
   const doubts = new Map<string, string>();
   for (const { settings, undecided } of resolution.sections.values()) {
@@ -50,7 +48,7 @@ export function foresee(
 }
 
 /** Away from a node the resolver lets a section apply that only some nodes match. */
-function withoutGuesses(resolution: Resolution & Provenance): Resolution & Provenance {
+function withoutGuesses(resolution: Resolution): Resolution {
   const sections = Array.from(resolution.sections, ([name, section]) => {
     const undecided = section.undecided ?? hostConditionOf(section) ?? section.controls.get('priority')?.unresolved;
     return [name, { ...section, undecided }] as const;
@@ -58,11 +56,11 @@ function withoutGuesses(resolution: Resolution & Provenance): Resolution & Prove
   return { ...resolution, sections: new Map(sections) };
 }
 
-export function nodeKeysOf({ assignments, doubts, warnings: ofProfile }: Foreseen, layers: Layers): NodeKeys {
-  const tuning = overlay({ profile: '', assignments, modules: [], remarks: [] }, layers);
+export function nodeKeysOf({ assignments, doubts, warnings: ofProfile }: Foreseen, layers: Demands): NodeKeys {
+  const tuning = overlay({ assignments, diagnostics: [] }, layers);
   const last = new Map<string, Assignment>();
   for (const assignment of tuning.assignments) {
-    const key = sysctlAt(assignment.path);
+    const key = sysctlAt(assignment.id);
     if (key === undefined) continue;
     last.delete(key);
     last.set(key, assignment);
@@ -72,7 +70,7 @@ export function nodeKeysOf({ assignments, doubts, warnings: ofProfile }: Foresee
   for (const { cancelled } of rivals) last.delete(cancelled);
 
   const keys = new Map<string, BootKey>();
-  const warnings = [...ofProfile, ...tuning.remarks.map(({ message }) => message)];
+  const warnings = [...ofProfile, ...tuning.diagnostics.map(({ message }) => message)];
   for (const [key, { key: written, value: untrimmed, isOptional = false }] of last) {
     const value = untrimmed?.trim();
     const obstacle = value === undefined ? undefined : obstacleTo(key, value);
@@ -90,5 +88,5 @@ function isImplied(key: string, value: string, all: ReadonlyMap<string, Assignme
 }
 
 export function leftToAgent(key: string, why: string): string {
-  return `${named(key)} is left to the agent: ${why}`;
+  return `${quoteName(key)} is left to the agent: ${why}`;
 }

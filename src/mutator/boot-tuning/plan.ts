@@ -1,10 +1,10 @@
 import uniqBy from 'lodash/uniqBy.js';
 import { deferredAnnotation } from '../../api/names.js';
+import { AgentProfiles, deferralOf } from '../../tuned/desired/choose.js';
+import { layersFrom } from '../../tuned/desired/tuning.js';
+import { builtInPlugins } from '../../tuned/plugins/registry.js';
 import { openShiftDefault, rulesOf } from '../../tuned/selection/pool.js';
 import { parseSysctlConf } from '../../tuned/sysctl/conf.js';
-import { deferralOf } from '../../tuning/choose.js';
-import { layersFrom } from '../../tuning/layers.js';
-import { AgentProfiles } from '../../tuning/profiles.js';
 import { type BootKey, linesOf } from './lines.js';
 import { foresee, leftToAgent, type NodeKeys, nodeKeysOf, noProfile } from './node-keys.js';
 import { type ClusterInputs, NotKnown, stableLayersOf, tunedsOf } from './pool-inputs.js';
@@ -56,7 +56,7 @@ export function planBlock(question: Question): Plan {
 function prospectsIn(cluster: ClusterInputs, { pool, allowsProgramKeys, openshift }: Question): Prospect[] {
   const tuneds = [...tunedsOf(cluster), ...(openshift ? [{ ...openShiftDefault, annotations: {} }] : [])];
   const layers = layersFrom(stableLayersOf(cluster, pool), allowsProgramKeys);
-  const profiles = new AgentProfiles(tuneds, [], { allowsProgramKeys });
+  const profiles = new AgentProfiles(tuneds, [], { plugins: builtInPlugins, allowsProgramKeys });
   const winners = uniqBy(
     possibleWinners(rulesOf(tuneds), pool),
     (rule) => `${rule?.tuned.hostedName} ${rule?.profile}`,

@@ -5,9 +5,9 @@ import { wantedBy } from '../../plan/wanted.js';
 import { scopesBehind } from '../../rollout/generate.js';
 import { layersOf, parseLedger } from '../../rollout/ledger.js';
 import { type Envelope, type HostedTuned, readSource } from '../../source/source.js';
+import type { NodeTuned } from '../../tuned/desired/skips.js';
 import { flatten, fleetTuningOf, type LayeredKey } from '../../tuned/layers/stack.js';
 import { isLayersTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
-import type { NodeTuned } from '../../tuning/skip.js';
 
 /** What one cluster of the namespace has for a pool. It is plain data, and no text in it has been read. */
 export interface ClusterInputs {

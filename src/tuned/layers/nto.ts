@@ -1,7 +1,9 @@
 import { quote } from '../../text/findings.js';
 import type { Section } from '../loader/model.js';
 import { inOrderOfApplying, resolveProfile } from '../loader/resolve.js';
+import { addressOf, builtInPlugins } from '../plugins/registry.js';
 import { libraryOf, type PoolTuned, profilesOf } from '../selection/pool.js';
+import { sysctlAt } from '../sysctl/conf.js';
 import type { LayeredKey } from './stack.js';
 import { layeredKeysOf, layersProfileOf, layersTunedOf } from './tuned.js';
 
@@ -35,8 +37,10 @@ export function idleUnderNto(tuneds: readonly PoolTuned[], pool: string, winner:
   });
 }
 
-/** Each sysctl that a section sets, with the profile that wrote it. `[vm]` has a few under shorter names. */
-function authorsIn({ type, settings }: Section): [key: string, profile: string][] {
-  if (type !== 'sysctl' && type !== 'vm') return [];
-  return Array.from(settings, ([key, { origin }]) => [type === 'vm' ? `vm.${key}` : key, origin.profile]);
+/** Each sysctl that a section sets, under whatever name, with the profile that wrote it. */
+function authorsIn({ type, settings }: Section): [key: string | undefined, profile: string][] {
+  return Array.from(settings, ([key, { value, origin }]) => [
+    sysctlAt(addressOf(type, key, value, builtInPlugins)?.id ?? ''),
+    origin.profile,
+  ]);
 }

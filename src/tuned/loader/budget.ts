@@ -8,7 +8,7 @@ export const profileLimits = {
   maxRegexLength: 1024,
 } as const;
 
-/** Ends the reading of one value or profile. It never leaves `src/profile`. */
+/** Ends the reading of one value or profile. It never leaves the loader. */
 export class Abort extends Error {
   readonly kind: 'limit' | 'assertion';
 

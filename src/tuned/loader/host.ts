@@ -13,9 +13,12 @@ export interface HostFacts {
   readonly isVirtual?: boolean;
   /** What the kernel was booted with. It is empty if that cannot be read. */
   readonly cmdline: string;
-  /** All that `variablesFolder` holds, by host path. `null` marks a file or a folder that was not read. */
-  readonly variableFiles: Readonly<Record<string, string | null>>;
+  /** All that `variablesFolder` holds, by host path. */
+  readonly variableFiles: Readonly<Record<string, VariableFile>>;
 }
+
+/** A text, or why the bytes are none. `null` marks a file or a folder that was not read. */
+export type VariableFile = string | { readonly fault: string } | null;
 
 /** The only folder that `[variables] include=` can read from, so that a Tuned cannot copy out the node's secrets. */
 export const variablesFolder = '/etc/tuned';
@@ -25,7 +28,7 @@ export function isVariablesPath(written: string): boolean {
 }
 
 /** `undefined` if the node has no such file, and `null` if it may have one that was not read. */
-export function variableFileAt(written: string, { variableFiles }: HostFacts): string | null | undefined {
+export function variableFileAt(written: string, { variableFiles }: HostFacts): VariableFile | undefined {
   if (!isVariablesPath(written)) return null;
   const path = posix.normalize(written);
   const isHidden = Object.entries(variableFiles).some(([one, text]) => text === null && path.startsWith(`${one}/`));

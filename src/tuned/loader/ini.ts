@@ -19,7 +19,8 @@ export interface IniSection {
 }
 
 export interface IniFault {
-  readonly kind: 'no-section' | 'no-equals' | 'no-key';
+  readonly kind: 'no-section' | 'no-equals' | 'no-key' | 'encoding';
+  /** The line, or for `encoding` the cause and the fix. */
   readonly text: string;
   readonly line: number;
 }

@@ -7,12 +7,12 @@ import type { Fault, Include, Library, Origin, ProfileFile, Unread } from './mod
 import { splitList } from './text.js';
 
 /** One step of a merge: a profile, or the place of one that only the node has. */
-export type Layer = { readonly file: ProfileFile } | { readonly gap: string };
+export type MergeStep = { readonly file: ProfileFile } | { readonly gap: string };
 
 export interface Loaded {
   readonly includes: readonly Include[];
   /** In the order of merging: the last wins. */
-  readonly layers: readonly Layer[];
+  readonly layers: readonly MergeStep[];
   readonly faults: readonly Fault[];
   readonly unread: readonly Unread[];
 }
@@ -34,7 +34,7 @@ export function load(names: string, library: Library, budget: Budget, host?: Hos
 }
 
 class Loader {
-  readonly layers: Layer[] = [];
+  readonly layers: MergeStep[] = [];
   readonly faults: Fault[] = [];
   readonly unread: Unread[] = [];
   readonly #library: Library;
@@ -137,6 +137,7 @@ function splitOutsideCalls(text: string): string[] {
 }
 
 export function describeIniFault({ kind, text }: IniFault): string {
+  if (kind === 'encoding') return text;
   const refusal = `TuneD refuses the whole profile, because ${quote(text)}`;
   if (text.startsWith('[')) return `${refusal} is not a section header; write a name between "[" and "]"`;
   if (text.startsWith('\uFEFF')) return `${refusal} starts with a byte order mark; remove that invisible character`;

@@ -1,6 +1,6 @@
 import type { Budget } from './budget.js';
 import type { IniSection } from './ini.js';
-import type { Layer } from './load.js';
+import type { MergeStep } from './load.js';
 import type { Origin, ProfileFile, Written } from './model.js';
 import { isTrue, splitList } from './text.js';
 
@@ -36,7 +36,7 @@ export const controlKeys: readonly string[] = [
 const uninherited = ['type', 'enabled', 'devices', 'replace', 'drop', 'prepend'];
 
 /** Merges sections by name. It throws `Abort` when the budget is spent. */
-export function merge(layers: readonly Layer[], into: Map<string, MergedSection>, budget: Budget): void {
+export function merge(layers: readonly MergeStep[], into: Map<string, MergedSection>, budget: Budget): void {
   for (const [index, layer] of layers.entries()) {
     if (!('file' in layer)) continue;
     for (const section of layer.file.ini().sections.values()) {

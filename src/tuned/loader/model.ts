@@ -1,3 +1,4 @@
+import type { Budget } from './budget.js';
 import type { Ini } from './ini.js';
 
 /** Where something was written. */
@@ -26,6 +27,23 @@ export interface Library {
   readonly shadowed?: ReadonlyMap<string, readonly ProfileFile[]>;
   /** Whether nodes have a profile of this name, though its text is not in `stock`. */
   isOnHost(name: string): boolean;
+  readonly plugins: readonly LoaderPlugin[];
+}
+
+/** What the loader needs of a plugin. */
+export interface LoaderPlugin {
+  /** A section's `type`, which by default is its name. */
+  readonly type: string;
+  /**
+   * Finds the kernel arguments among its own sections, which come in the order of applying. TuneD folds their parts
+   * into one text before it expands that, so it cannot wait until the profile is loaded.
+   */
+  cmdlineIn?(sections: readonly Section[]): (CmdlineParts & { fold(budget: Budget): string }) | undefined;
+}
+
+interface CmdlineParts {
+  readonly section: Section;
+  readonly parts: readonly (readonly [key: string, setting: Setting])[];
 }
 
 export interface Written {
@@ -96,20 +114,16 @@ export type Unread = { readonly name: string; readonly origin?: Origin } & (
   | { readonly kind: 'variables'; readonly why: string }
 );
 
-/** Which texts went into a resolution, and which did not. */
-export interface Provenance {
-  /** In the order of merging. */
-  readonly files: readonly ProfileFile[];
-  readonly unread: readonly Unread[];
-}
-
 export interface Resolution {
   readonly includes: readonly Include[];
+  /** The texts that went into it, in the order of merging, and those that did not. */
+  readonly files: readonly ProfileFile[];
+  readonly unread: readonly Unread[];
   /** The enabled ones that the host, if there is one, does not rule out, without `[main]` and `[variables]`. */
   readonly sections: ReadonlyMap<string, Section>;
   readonly variables: ReadonlyMap<string, Setting>;
-  /** The kernel arguments, if there is a `[bootloader]` section. */
-  readonly cmdline?: Pick<Setting, 'value' | 'unresolved' | 'unknowable'>;
+  /** The kernel arguments, if there is a section for them. */
+  readonly cmdline?: CmdlineParts & Pick<Setting, 'value' | 'unresolved' | 'unknowable'>;
   /** What only the node knows, and may add to or override all this. */
   readonly gaps: readonly string[];
   /** With any of these, the rest is what would hold if they were mended. */

@@ -1,15 +1,12 @@
 import { Abort, Budget } from './budget.js';
-import { foldCmdline } from './cmdline.js';
 import { appliesTo, hostConditionOf } from './conditions.js';
 import { type Expansion, expand } from './expand.js';
 import { type HostFacts, isVariablesPath, variableFileAt, variablesFolder } from './host.js';
 import { parseIni } from './ini.js';
 import { type Loaded, load } from './load.js';
 import { type Merged, type MergedSection, merge } from './merge.js';
-import type { Fault, Leftover, Library, Origin, Provenance, Resolution, Section, Setting, Unread } from './model.js';
-import { isTrue, unquote } from './text.js';
-
-export { hostConditionOf };
+import type { Fault, Leftover, Library, LoaderPlugin, Origin, Resolution, Section, Setting, Unread } from './model.js';
+import { isTrue } from './text.js';
 
 /**
  * What TuneD's loader makes of one or more profile names, as far as that can be known from the host's facts, or
@@ -20,7 +17,7 @@ export function resolveProfile(
   library: Library,
   budget: Budget = new Budget(),
   host?: HostFacts,
-): Resolution & Provenance {
+): Resolution {
   const loaded = load(names, library, budget, host);
   const { includes, layers } = loaded;
   const resolver = new Resolver(loaded, budget, host);
@@ -34,7 +31,7 @@ export function resolveProfile(
     const resolved = name !== 'variables' && isEnabled ? resolver.section(name, section) : undefined;
     if (resolved !== undefined) sections.set(name, resolved);
   }
-  const cmdline = resolver.cmdline(bootloaderAmong(sections.values()));
+  const cmdline = resolver.cmdline(inOrderOfApplying(sections.values()), library.plugins);
   const files = layers.flatMap((layer) => ('file' in layer ? layer.file : []));
   const { unread, variables, gaps, faults, leftovers } = resolver;
   return { includes, files, unread, sections, variables, cmdline, gaps, faults, leftovers };
@@ -44,20 +41,6 @@ export function resolveProfile(
 export function inOrderOfApplying(sections: Iterable<Section>): Section[] {
   const priorityOf = ({ controls }: Section): number => Number(controls.get('priority')?.value) || 0;
   return [...sections].toSorted((a, b) => priorityOf(a) - priorityOf(b));
-}
-
-/** Each section of this type that has arguments writes the whole command line, so the last to be applied wins. */
-export function bootloaderAmong(sections: Iterable<Section>): Section | undefined {
-  const all = inOrderOfApplying(sections).filter(({ type }) => type === 'bootloader');
-  return all.findLast((section) => cmdlinePartsOf(section).some(({ text }) => text !== '')) ?? all[0];
-}
-
-export function isCmdlineKey(key: string): boolean {
-  return key.startsWith('cmdline');
-}
-
-function cmdlinePartsOf({ settings }: Section): Setting[] {
-  return [...settings].filter(([key]) => isCmdlineKey(key)).map(([, setting]) => setting);
 }
 
 /** Controls that have done their work once the sections are merged. */
@@ -111,8 +94,9 @@ class Resolver {
     const skip = (why: string): void => void this.unread.push({ kind: 'variables', name: path, origin, why });
     const text = this.#host === undefined ? null : variableFileAt(path, this.#host);
     if (text === undefined) return skip('the node has no such file');
-    if (text === null) {
-      if (!isVariablesPath(path)) skip(`the agent reads such files only under ${variablesFolder}`);
+    if (typeof text !== 'string') {
+      if (text !== null) skip(text.fault);
+      else if (!isVariablesPath(path)) skip(`the agent reads such files only under ${variablesFolder}`);
       else if (this.#host !== undefined) skip(`it is unreadable, too large, or leads out of ${variablesFolder}`);
       return this.#openGap(`the node's file ${path}`);
     }
@@ -148,22 +132,16 @@ class Resolver {
     return { ...bare, settings: expandAll(settings), undecided: applies === true ? undefined : applies };
   }
 
-  cmdline(bootloader: Section | undefined): Resolution['cmdline'] {
-    if (bootloader === undefined) return undefined;
-    const parts = cmdlinePartsOf(bootloader);
-    const expansion = this.attempt(parts[0]?.origin, () =>
-      this.#expand(
-        unquote(
-          foldCmdline(
-            parts.map(({ text }) => text),
-            this.#budget,
-          ),
-        ),
-      ),
-    );
-    const condition = this.#host === undefined ? hostConditionOf(bootloader) : bootloader.undecided;
+  cmdline(sections: readonly Section[], plugins: readonly LoaderPlugin[]): Resolution['cmdline'] {
+    const [found] = plugins.flatMap((one) => one.cmdlineIn?.(sections.filter(({ type }) => type === one.type)) ?? []);
+    if (found === undefined) return undefined;
+    const { section, parts } = found;
+    const expansion = this.attempt(parts[0]?.[1].origin, () => this.#expand(found.fold(this.#budget)));
+    const condition = this.#host === undefined ? hostConditionOf(section) : section.undecided;
     const inherited = this.#lastGap && `${this.#lastGap.gap} may add arguments`;
     return {
+      section,
+      parts,
       value: expansion?.value ?? '',
       unresolved: expansion === undefined ? unexpanded : (expansion.unresolved ?? condition ?? inherited),
       unknowable: expansion?.unknowable,

@@ -26,6 +26,8 @@ export const pluginNames: readonly string[] = words(`
   scsi_host selinux service sysctl sysfs systemd uncore usb video vm
 `);
 
+export const mainKeys: readonly string[] = ['include', 'summary', 'description'];
+
 /** The `${f:…}` functions that only a node can evaluate: they inspect it, run something or write to its log. */
 export const hostFunctions: readonly string[] = words(`
   calc_isolated_cores check_net_queue_count cpuinfo_check cpulist2devs cpulist2hex_invert cpulist_invert

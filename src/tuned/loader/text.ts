@@ -1,4 +1,4 @@
-import { quote } from '../../text/findings.js';
+import { excerpt, quote } from '../../text/findings.js';
 
 /** Python's whitespace, which TuneD trims. Unlike JavaScript's it has U+001C to U+001F and U+0085, and no U+FEFF. */
 export function isSpace(character: string | undefined): boolean {
@@ -32,6 +32,11 @@ export function unquote(text: string): string {
 /** Any other spelling, `yes` included, is false. */
 export function isTrue(text: string): boolean {
   return text === 'true' || text === 'True' || text === '1';
+}
+
+/** Unlike `quote`, it leaves room for a whole path under /sys. */
+export function quoteName(name: string): string {
+  return `"${excerpt(name, 250)}"`;
 }
 
 /** The first `${…}` that stayed in a value although its text did not escape it, quoted for a message. */

@@ -3,9 +3,11 @@ import sortBy from 'lodash/sortBy.js';
 import { defaultTunedName } from '../../api/names.js';
 import type { Recommendation, TunedSpec } from '../../api/tuned.js';
 import type { ManifestLines, RuleLines } from '../../source/manifest-lines.js';
-import { parseIni } from '../loader/ini.js';
-import type { Library, Origin, ProfileFile } from '../loader/model.js';
+import { decodeText } from '../../text/encoding.js';
+import { type Ini, parseIni } from '../loader/ini.js';
+import type { Library, LoaderPlugin, Origin, ProfileFile } from '../loader/model.js';
 import { isStockProfile } from '../loader/stock.js';
+import { builtInPlugins } from '../plugins/registry.js';
 
 /** One of the Tuneds that a node sees. */
 export interface PoolTuned {
@@ -63,19 +65,34 @@ export function profilesOf(tuned: PoolTuned): TunedProfileFile[] {
   });
 }
 
-/** A profile from one of TuneD's own folders. */
-export function stockProfile(name: string, text: string, source: string): ProfileFile {
-  return { name, ini: once(() => parseIni(text)), originAt: (line) => ({ profile: name, source, line }) };
+/** A profile from one of TuneD's own folders. Bytes that are no text are a fault only to a profile that loads them. */
+export function stockProfile(name: string, content: string | Uint8Array, source: string): ProfileFile {
+  const ini = (): Ini => {
+    const decoded = decodeText(Buffer.from(content));
+    if (decoded.state === 'read') return parseIni(decoded.text);
+    const faults = decoded.findings.map(({ message, line = 1 }) => ({
+      kind: 'encoding' as const,
+      text: message,
+      line,
+    }));
+    return { sections: new Map(), faults };
+  };
+  return { name, ini: once(ini), originAt: (line) => ({ profile: name, source, line }) };
 }
 
 /** Where one name has two texts, which is a fault, the first Tuned by hosted name is used. */
-export function libraryOf(profiles: readonly TunedProfileFile[], stock: readonly ProfileFile[] = []): Library {
+export function libraryOf(
+  profiles: readonly TunedProfileFile[],
+  stock: readonly ProfileFile[] = [],
+  plugins: readonly LoaderPlugin[] = builtInPlugins,
+): Library {
   const byName = <T extends ProfileFile>(files: readonly T[]): Map<string, T> =>
     new Map(files.toReversed().map((file) => [file.name, file]));
   return {
     custom: byName(sortBy(profiles, (file) => file.tuned.hostedName)),
     stock: byName(stock),
     isOnHost: isStockProfile,
+    plugins,
   };
 }
 

@@ -41,6 +41,13 @@ export function alternativesOf(matches: readonly Match[] | undefined): Match[][]
   return matches.flatMap((match) => alternativesOf(match.match).map((rest) => [match, ...rest]));
 }
 
+/** The labels of a node that just meets these conditions. No label can be `*`, so that meets only one with no value. */
+export function fewestLabelsFor(conditions: readonly Match[]): StringMap {
+  const labels = new Map<string, string>();
+  for (const { label = '', value } of conditions) labels.set(label, value ?? labels.get(label) ?? '*');
+  return Object.fromEntries(labels);
+}
+
 /** Siblings are alternatives, and a nested `match` must hold as well as its parent. */
 function fitOfAny(matches: readonly Match[] | undefined, labels: StringMap): Fit {
   if (matches === undefined || matches.length === 0) return true;

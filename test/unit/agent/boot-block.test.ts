@@ -1,9 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { revert } from '../../../src/agent/revert.js';
 import { statePath } from '../../../src/agent/state.js';
 import { joinFile } from '../../../src/mutator/boot-tuning/block.js';
-import { startTuner } from './rig.js';
+import { startAgent } from './rig.js';
 
 const file = '/etc/sysctl.d/99-k8s-general.conf';
 const key = 'vm.swappiness';
@@ -21,7 +20,7 @@ function applyBlock(host: ScratchHost, values: Record<string, number>, own = '')
 async function booted(own = '') {
   const host = new ScratchHost();
   applyBlock(host, { [key]: 10 }, own);
-  return { host, ...(await startTuner(host)) };
+  return { host, ...(await startAgent(host)) };
 }
 
 describe('a key whose value came from the block', () => {
@@ -40,7 +39,7 @@ describe('a key whose value came from the block', () => {
     await tune(setting(10));
     await tune(setting(20));
     applyBlock(host, {}, 'vm.swap* = 35\n');
-    await (await startTuner(host)).tune(nothing);
+    await (await startAgent(host)).tune(nothing);
     expect(host.read(key)).toBe('35');
   });
 
@@ -49,7 +48,7 @@ describe('a key whose value came from the block', () => {
     await tune(setting(20));
     applyBlock(host, {});
     expect((await tune(nothing)).warnings).toEqual(stays(20));
-    const again = await startTuner(host);
+    const again = await startAgent(host);
     expect((await again.tune(nothing)).warnings).toEqual(stays(20));
     host.reboot({ [key]: 60 });
     expect((await again.tune(nothing)).warnings).toEqual([]);
@@ -101,7 +100,7 @@ describe('a key whose value came from the block', () => {
 
   it('is known as such if the block is applied just before the agent sees the key', async () => {
     const host = new ScratchHost({ [key]: 60 });
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     await tune(nothing);
     applyBlock(host, { [key]: 10 });
     await tune(setting(10));
@@ -118,7 +117,7 @@ describe('a key whose value came from the block', () => {
   it("gives way to the host's line for the key that it zeroed", async () => {
     const host = new ScratchHost({ 'vm.dirty_ratio': 0 });
     applyBlock(host, { 'vm.dirty_bytes': 8192 }, 'vm.dirty_ratio = 15\n');
-    const { tune, writes } = await startTuner(host);
+    const { tune, writes } = await startAgent(host);
     await tune('[vm]\ndirty_bytes=8192');
     expect((await tune(nothing)).warnings).toEqual([]);
     expect(writes()).toEqual(['vm.dirty_ratio=15']);
@@ -128,7 +127,7 @@ describe('a key whose value came from the block', () => {
 describe('a true original', () => {
   it("outranks the host's lines, also when a stale block is applied again", async () => {
     const host = new ScratchHost({ [key]: 60 });
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     await tune(setting(10));
     for (const _ of ['removed', 'applied again']) {
       applyBlock(host, { [key]: 10 }, `${key} = 30\n`);
@@ -139,7 +138,7 @@ describe('a true original', () => {
 
   it('is restored where only the block wrote over it', async () => {
     const host = new ScratchHost({ [key]: 60 });
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     await tune(setting(60));
     applyBlock(host, { [key]: 10 });
     await tune(setting(10));
@@ -150,7 +149,7 @@ describe('a true original', () => {
 
   it('is what the kernel holds while the block has not been applied', async () => {
     const host = new ScratchHost({ [key]: 60, [file]: joinFile('', [`${key} = 10`]) });
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     await tune(setting(10));
     expect((await tune(nothing)).warnings).toEqual([]);
     expect(host.read(key)).toBe('60');
@@ -159,11 +158,11 @@ describe('a true original', () => {
 
 describe('--revert', () => {
   it("restores the host's line, even for a key that no Tuned named, and a dry run only says so", async () => {
-    const { host, context, memory } = await booted(`${key} = 30\n`);
-    const dry = await startTuner(host, { dryRun: true });
-    expect((await revert(dry.context, dry.memory)).differences).toEqual([`${key}: wanted the host's "30", found "10"`]);
+    const { host, revert } = await booted(`${key} = 30\n`);
+    const dry = await startAgent(host, { dryRun: true });
+    expect((await dry.revert()).differences).toEqual([`${key}: wanted the host's "30", found "10"`]);
     expect(host.read(key)).toBe('10');
-    expect((await revert(context, memory)).remarks).toEqual([]);
+    expect((await revert()).diagnostics).toEqual([]);
     expect([host.read(key), host.read(statePath)]).toEqual(['30', undefined]);
   });
 
@@ -172,8 +171,8 @@ describe('--revert', () => {
     await tune(setting(10));
     applyBlock(host, {});
     for (const _ of ['first', 'second']) {
-      const { context, memory } = await startTuner(host);
-      expect((await revert(context, memory)).remarks.map(({ message }) => message)).toEqual(stays(10));
+      const { revert } = await startAgent(host);
+      expect((await revert()).diagnostics.map(({ message }) => message)).toEqual(stays(10));
     }
   });
 });

@@ -1,21 +1,31 @@
 import * as fc from 'fast-check';
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
-import { enforce } from '../../../src/agent/kernel/enforce.js';
-import { emptyState, type State } from '../../../src/agent/state.js';
+import { KernelFileBackend } from '../../../src/agent/backends/kernel-file.js';
+import { enforce } from '../../../src/agent/engine/engine.js';
+import { type EngineState, recordsOf } from '../../../src/agent/engine/records.js';
+import { HostPrograms } from '../../../src/host/programs.js';
+import { HostRoot } from '../../../src/host/root.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
 const [bytes, ratio] = ['/proc/sys/vm/dirty_bytes', '/proc/sys/vm/dirty_ratio'];
 const [all, one] = ['/proc/sys/net/all', '/proc/sys/net/one'];
 const atBoot = { '/proc/sys/vm/a': '1', '/proc/sys/vm/b': '2', [bytes]: '0', [ratio]: '20' };
 
+/** Never opened, since each machine stands in for all of the back end's reads and writes. */
+const root = new HostRoot('/nonexistent');
+
 /** A kernel and a disk, which outlive each agent. After `steps` changes to either, the agent is dead and changes nothing. */
 class Machine {
   readonly values: Record<string, string>;
-  state: State = emptyState;
+  state: EngineState = { backends: {}, bootValues: {}, staleModules: [] };
 
   constructor(values: Record<string, string>) {
     this.values = { ...values };
+  }
+
+  get records() {
+    return recordsOf(this.state, 'kernel-file');
   }
 
   async run(wanted: Record<string, string>, steps = Infinity) {
@@ -24,16 +34,18 @@ class Machine {
       if (left-- <= 0) throw new Error('killed');
     };
     const read = () => this.state;
-    const memory = {
+    const store = {
       get state() {
         return read();
       },
-      save: async (change: Partial<State>) => {
+      save: async (change: Partial<EngineState>) => {
         step();
         this.state = { ...this.state, ...change };
       },
     };
-    const kernel = {
+    const logger = pino({ level: 'silent' });
+    const context = { root, programs: new HostPrograms(root, ['false']), store, logger, dryRun: false };
+    const kernel = Object.assign(new KernelFileBackend({ ...context, allowsProgramKeys: false }), {
       find: async (path: string) => [path],
       read: async (path: string) => this.values[path],
       write: async (path: string, value: string) => {
@@ -43,18 +55,10 @@ class Machine {
         if (path === all) this.values[one] = value;
         this.values[path] = value;
       },
-    };
-    const assignments = Object.entries(wanted).map(([path, value]) => ({ key: path, path, value }));
-    const logger = pino({ level: 'silent' });
-    return enforce(assignments, {
-      kernel,
-      memory,
-      logger,
-      readBootLines: async () => [],
-      clock: new FakeClock(),
-      dryRun: false,
-      allowsProgramKeys: false,
     });
+    Object.assign(kernel, { presets: undefined });
+    const assignments = Object.entries(wanted).map(([id, value]) => ({ key: id, backend: kernel.name, id, value }));
+    return enforce(assignments, { ...context, backends: [kernel], clock: new FakeClock() });
   }
 }
 
@@ -65,9 +69,9 @@ test('kills at any steps of any edits lose no original', async () => {
     fc.asyncProperty(fc.array(fc.tuple(wish, fc.nat(9)), { maxLength: 8 }), async (history) => {
       const machine = new Machine(atBoot);
       for (const [wanted, steps] of history) await machine.run(wanted, steps);
-      expect((await machine.run({})).remarks).toEqual([]);
+      expect((await machine.run({})).diagnostics).toEqual([]);
       expect(machine.values).toEqual(atBoot);
-      expect(machine.state.files).toEqual({});
+      expect(machine.records).toEqual({});
     }),
     { seed: 1, numRuns: 1500 },
   );
@@ -75,7 +79,7 @@ test('kills at any steps of any edits lose no original', async () => {
 
 test("a key that another key's write changes is set again, and restored", async () => {
   const machine = new Machine({ [all]: '0', [one]: '2' });
-  expect((await machine.run({ [all]: '1', [one]: '2' })).remarks).toEqual([]);
+  expect((await machine.run({ [all]: '1', [one]: '2' })).diagnostics).toEqual([]);
   expect(machine.values).toEqual({ [all]: '1', [one]: '2' });
   await machine.run({});
   expect(machine.values).toEqual({ [all]: '0', [one]: '2' });
@@ -92,12 +96,12 @@ test('an exception that was added to a broad key leaves nothing of that key behi
 test('a ratio that our own dirty_bytes zeroed is not blamed on another writer', async () => {
   const machine = new Machine(atBoot);
   for (const wanted of [{ [ratio]: '30' }, { [bytes]: '65536' }, { [ratio]: '30' }]) await machine.run(wanted);
-  expect([machine.values[ratio], machine.state.files[ratio]?.drift]).toEqual(['30', undefined]);
+  expect([machine.values[ratio], machine.records[ratio]?.drift]).toEqual(['30', undefined]);
 });
 
 test('a key that a later write undoes is set again in the same pass', async () => {
   const machine = new Machine({ [all]: '0', [one]: '0' });
-  expect((await machine.run({ [one]: '2', [all]: '1' })).remarks).toEqual([]);
+  expect((await machine.run({ [one]: '2', [all]: '1' })).diagnostics).toEqual([]);
   expect(machine.values).toEqual({ [all]: '1', [one]: '2' });
 });
 
@@ -105,5 +109,5 @@ test('what our own restoring undoes is not blamed on another writer', async () =
   const machine = new Machine({ [all]: '0', [one]: '0' });
   await machine.run({ [all]: '1', [one]: '2' });
   await machine.run({ [one]: '2' });
-  expect([machine.values[one], machine.state.files[one]?.drift]).toEqual(['2', undefined]);
+  expect([machine.values[one], machine.records[one]?.drift]).toEqual(['2', undefined]);
 });

@@ -1,7 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { revert } from '../../../src/agent/revert.js';
-import { startTuner } from './rig.js';
+import { startAgent } from './rig.js';
 
 const sysctls = (...lines: string[]) => ['[sysctl]', ...lines].join('\n');
 const broken = '[main]\ninclude=nowhere';
@@ -9,10 +8,10 @@ const annotations = { 'tuned.openshift.io/deferred': 'always' };
 
 describe('layers', () => {
   test("lie over the profile, and a rollback gives the profile's value or the original", async () => {
-    const { tune, writes } = await startTuner(new ScratchHost({ 'vm.a': 7, 'vm.b': 8, 'vm.c': 9 }));
+    const { tune, writes } = await startAgent(new ScratchHost({ 'vm.a': 7, 'vm.b': 8, 'vm.c': 9 }));
     const text = sysctls('vm.a=1', 'vm.b=1');
     const layered = await tune(text, { layers: { 'vm.b': '2', 'vm.c': '2' } });
-    expect(layered).toMatchObject({ profile: 'p', remarks: [], idle: [], onlyLayersFail: false });
+    expect(layered).toMatchObject({ profile: 'p', diagnostics: [], idle: [], onlyLayersFail: false });
     expect(writes()).toEqual(['vm.a=1', 'vm.b=2', 'vm.c=2']);
     await tune(text);
     expect(writes()).toEqual(['vm.c=9', 'vm.b=1']);
@@ -20,10 +19,10 @@ describe('layers', () => {
 
   test('apply alone where no rule wins, and a revert undoes them', async () => {
     const host = new ScratchHost({ 'vm.a': 7 });
-    const { tune, context, memory } = await startTuner(host);
-    expect(await tune(undefined, { layers: { 'vm.a': '2' } })).toMatchObject({ profile: '', remarks: [] });
+    const { tune, revert } = await startAgent(host);
+    expect(await tune(undefined, { layers: { 'vm.a': '2' } })).toMatchObject({ profile: '', diagnostics: [] });
     expect(host.read('vm.a')).toBe('2');
-    await revert(context, memory);
+    await revert();
     expect(host.read('vm.a')).toBe('7');
   });
 
@@ -33,8 +32,8 @@ describe('layers', () => {
     ['a value that cannot be known', 'vm.a=${nothing}', '7'],
   ])('are rolled back in one write under %s', async ([, line = '', value]) => {
     const host = new ScratchHost({ 'vm.a': 7 });
-    const { tune, writes } = await startTuner(host);
-    expect((await tune(sysctls(line), { layers: { 'vm.a': '100' } })).remarks).toEqual([]);
+    const { tune, writes } = await startAgent(host);
+    expect((await tune(sysctls(line), { layers: { 'vm.a': '100' } })).diagnostics).toEqual([]);
     writes();
     await tune(sysctls(line));
     host.write('vm.a', 200);
@@ -43,31 +42,31 @@ describe('layers', () => {
   });
 
   test('return from one floor to a lower one', async () => {
-    const { tune, writes } = await startTuner(new ScratchHost({ 'vm.a': 7 }));
+    const { tune, writes } = await startAgent(new ScratchHost({ 'vm.a': 7 }));
     for (const floor of ['>10', '>90', '>10', '>10']) await tune(undefined, { layers: { 'vm.a': floor } });
     expect(writes()).toEqual(['vm.a=10', 'vm.a=90', 'vm.a=10']);
   });
 
   test("hold against a profile's key that cancels theirs", async () => {
-    const { tune, writes } = await startTuner(new ScratchHost({ 'vm.dirty_ratio': 20, 'vm.dirty_bytes': 0 }));
+    const { tune, writes } = await startAgent(new ScratchHost({ 'vm.dirty_ratio': 20, 'vm.dirty_bytes': 0 }));
     const { errors } = await tune(sysctls('vm.dirty_ratio=10'), { layers: { 'vm.dirty_bytes': '8192' } });
     expect([errors, writes()]).toEqual([[], ['vm.dirty_bytes=8192']]);
   });
 
   test('skip an optional key until it appears, and fault a value that does not hold', async () => {
     const host = new ScratchHost({});
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     const layers = { '-vm.a': '>1' };
-    expect(await tune(undefined, { layers })).toMatchObject({ remarks: [], idle: ['vm.a'] });
+    expect(await tune(undefined, { layers })).toMatchObject({ diagnostics: [], idle: ['vm.a'] });
     host.write('vm.a', 0);
-    expect(await tune(undefined, { layers })).toMatchObject({ remarks: [], idle: [] });
+    expect(await tune(undefined, { layers })).toMatchObject({ diagnostics: [], idle: [] });
     expect(host.read('vm.a')).toBe('1');
     host.write('vm.a', 'junk');
     expect(await tune(undefined, { layers })).toMatchObject({ idle: [], onlyLayersFail: true });
   });
 
   test("are named in their faults, which are told from the profile's", async () => {
-    const { tune } = await startTuner(new ScratchHost({}));
+    const { tune } = await startAgent(new ScratchHost({}));
     const layers = { 'vm.a': '1' };
     expect(await tune(sysctls('vm.a=2'), { layers })).toMatchObject({
       errors: [expect.stringMatching(/^the global scope: vm.a: .*no such key/)],
@@ -78,7 +77,7 @@ describe('layers', () => {
   });
 
   test('are data, and are refused as a profile is', async () => {
-    const { tune, writes } = await startTuner(new ScratchHost({ 'kernel.core_pattern': 'core', 'vm.a': 7 }));
+    const { tune, writes } = await startAgent(new ScratchHost({ 'kernel.core_pattern': 'core', 'vm.a': 7 }));
     const layers = { 'kernel.core_pattern': '"|/bin/x"', 'vm.//.//.x': '1', 'vm.a': '${f:strip: 1}' };
     const { errors } = await tune(sysctls('kernel.core_pattern=ours'), { layers });
     expect(errors).toEqual([
@@ -90,17 +89,21 @@ describe('layers', () => {
 
   test('move while the profile does not resolve, and outlast a reboot with no server', async () => {
     const host = new ScratchHost({ 'vm.a': 7, 'vm.b': 8 });
-    const { tune, writes } = await startTuner(host);
+    const { tune, writes } = await startAgent(host);
     await tune(sysctls('vm.a=1'), { layers: { 'vm.a': '2' } });
-    expect(await tune(broken, { layers: { 'vm.b': '3' } })).toMatchObject({ failed: 'p', onlyLayersFail: false });
+    expect(await tune(broken, { layers: { 'vm.b': '3' } })).toMatchObject({
+      selected: 'p',
+      isResolved: false,
+      onlyLayersFail: false,
+    });
     expect(writes()).toEqual(['vm.a=2', 'vm.a=1', 'vm.b=3']);
     host.reboot();
-    await (await startTuner(host)).offline();
+    await (await startAgent(host)).offline();
     expect([host.read('vm.a'), host.read('vm.b')]).toEqual(['1', '3']);
   });
 
   test('are all idle under a dry run', async () => {
-    const { tune, writes } = await startTuner(new ScratchHost({ 'vm.a': 7 }), { dryRun: true });
+    const { tune, writes } = await startAgent(new ScratchHost({ 'vm.a': 7 }), { dryRun: true });
     expect([(await tune(undefined, { layers: { 'vm.a': '1' } })).idle, writes()]).toEqual([['vm.a'], []]);
   });
 });
@@ -110,7 +113,7 @@ describe('a deferral', () => {
 
   test.for(['', broken])('holds layers until a reboot, but not their withdrawal before it (%#)', async (text) => {
     const host = new ScratchHost({ 'vm.a': 7 });
-    const { tune, writes } = await startTuner(host);
+    const { tune, writes } = await startAgent(host);
     const held = { idle: ['vm.a'], awaitsReboot: expect.stringContaining('deferred'), onlyLayersFail: text === '' };
     expect(await tune(text, { annotations, layers })).toMatchObject(held);
     expect(await tune(text, { annotations })).toMatchObject({ idle: [], awaitsReboot: undefined });
@@ -124,7 +127,7 @@ describe('a deferral', () => {
   });
 
   test('does not hold the removal of a key that failed', async () => {
-    const { tune } = await startTuner(new ScratchHost({}));
+    const { tune } = await startAgent(new ScratchHost({}));
     expect((await tune('', { layers })).errors).toHaveLength(1);
     expect(await tune('', { annotations })).toMatchObject({ errors: [], awaitsReboot: undefined });
   });

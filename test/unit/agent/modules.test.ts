@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { startTuner, sysctls } from './rig.js';
+import { startAgent, sysctls } from './rig.js';
 
 describe('modules', () => {
   const file = '/etc/modprobe.d/tuned.conf';
@@ -10,7 +10,7 @@ describe('modules', () => {
 
   test('options are written, repaired, and replaced by what the file held before', async () => {
     const host = new ScratchHost({ [file]: '# from the package' });
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     await tune('[modules]\nkvm=nested=1\nloop=');
     host.write(file, 'edited');
     await tune('[modules]\nkvm=nested=1\nloop=');
@@ -24,11 +24,11 @@ describe('modules', () => {
 
   test('+r reloads a module once for each change of its options, and a reload that failed is not forgotten', async () => {
     const host = new ScratchHost({ '/sys/module/kvm_intel/refcnt': 0 });
-    const failing = await startTuner(host);
+    const failing = await startAgent(host);
     expect((await failing.tune('[modules]\nkvm-intel=+r nested=1')).errors).toEqual([
       expect.stringContaining('kvm-intel'),
     ]);
-    const { tune } = await startTuner(host, recorder(host));
+    const { tune } = await startAgent(host, recorder(host));
     await tune('[modules]\nkvm-intel=+r nested=1');
     await tune('[modules]\nkvm-intel=+r nested=1');
     expect(host.read('/calls')).toBe('modprobe --remove -- kvm-intel\nmodprobe -- kvm-intel');
@@ -36,17 +36,30 @@ describe('modules', () => {
 
   test('+r reloads a module whose options were written before it was added', async () => {
     const host = new ScratchHost({ '/sys/module/kvm/refcnt': 0 });
-    const { tune } = await startTuner(host, recorder(host));
+    const { tune } = await startAgent(host, recorder(host));
     await tune('[modules]\nkvm=nested=1');
     expect(host.read('/calls')).toBeUndefined();
     await tune('[modules]\nkvm=+r nested=1');
     expect(host.read('/calls')).toBe('modprobe --remove -- kvm\nmodprobe -- kvm');
   });
 
+  test('of two spellings of a module the later holds', async () => {
+    const host = new ScratchHost();
+    await (await startAgent(host)).tune('[modules]\nnf-conntrack=a=1\n[more]\ntype=modules\nnf_conntrack=b=2');
+    expect(host.read(file)?.split('\n').slice(1)).toEqual(['options nf_conntrack b=2']);
+  });
+
+  test('no module is reloaded while its options cannot be written', async () => {
+    const blocker = '/etc/modprobe.d/.tuned.conf.tunebridge-draft/blocker';
+    const host = new ScratchHost({ '/sys/module/kvm/refcnt': 0, [blocker]: '' });
+    const { errors } = await (await startAgent(host, recorder(host))).tune('[modules]\nkvm=+r nested=1');
+    expect([errors[0], host.read('/calls')]).toEqual([expect.stringContaining(file), undefined]);
+  });
+
   test('an options file that is masked by a link is reported, and what it leads to is left alone', async () => {
     const host = new ScratchHost({ '/dev/null': '', '/etc/modprobe.d/other.conf': '' });
     symlinkSync('/dev/null', host.path(file));
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     const { errors } = await tune('[modules]\nkvm=nested=1');
     expect([host.read('/dev/null'), errors]).toEqual(['', [expect.stringContaining('it is a link to /dev/null')]]);
     expect((await tune('[modules]\nloop=')).errors).toEqual([]);
@@ -54,7 +67,7 @@ describe('modules', () => {
 
   test('an index of modules that cannot be read does not hold back the keys', async () => {
     const host = new ScratchHost({ 'vm.a': 7, 'kernel.osrelease': '6.1', '/lib/modules/6.1/modules.dep/odd': '' });
-    const { errors } = await (await startTuner(host)).tune(`${sysctls('vm.a=1')}\n[modules]\nkvm=nested=1`);
+    const { errors } = await (await startAgent(host)).tune(`${sysctls('vm.a=1')}\n[modules]\nkvm=nested=1`);
     expect([host.read('vm.a'), errors]).toEqual(['1', [expect.stringMatching(/^\[modules\]: /)]]);
   });
 
@@ -63,7 +76,7 @@ describe('modules', () => {
       'kernel.osrelease': '6.1',
       '/lib/modules/6.1/modules.dep': 'kernel/net/br_netfilter.ko.xz: kernel/bridge.ko.xz',
     });
-    const { errors } = await (await startTuner(host, recorder(host))).tune(
+    const { errors } = await (await startAgent(host, recorder(host))).tune(
       '[modules]\nbr_netfilter=+r\nbr_netfliter=+r a=1',
     );
     expect(errors).toEqual([expect.stringMatching(/^br_netfliter: .*no such module/)]);

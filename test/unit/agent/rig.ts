@@ -1,8 +1,7 @@
 import { pino } from 'pino';
 import type { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import type { AgentContext } from '../../../src/agent/context.js';
+import { NodeReconciler, type NodeReconcilerOptions } from '../../../src/agent/reconciler.js';
 import { StateFile } from '../../../src/agent/state.js';
-import { Tuner } from '../../../src/agent/tuner.js';
 import { hostedPoolLabel } from '../../../src/api/names.js';
 import { HostPrograms } from '../../../src/host/programs.js';
 import { HostRoot } from '../../../src/host/root.js';
@@ -14,7 +13,7 @@ const versioned = { namespace: '', uid: 'uid', resourceVersion: '1' };
 
 export const sysctls = (...lines: string[]) => ['[sysctl]', ...lines].join('\n');
 
-export interface Wish {
+export interface TuneOptions {
   /** The global scope, in the generated Tuned of `ALL`. */
   readonly layers?: Sysctls;
   readonly profile?: string;
@@ -22,7 +21,10 @@ export interface Wish {
 }
 
 /** One run of an agent, without its API server. */
-export async function startTuner(host: ScratchHost, overrides: Partial<AgentContext> & { hostExec?: string[] } = {}) {
+export async function startAgent(
+  host: ScratchHost,
+  overrides: Partial<NodeReconcilerOptions> & { hostExec?: string[] } = {},
+) {
   const root = new HostRoot(host.root);
   const clock = new FakeClock();
   const lines: Record<string, string>[] = [];
@@ -30,25 +32,24 @@ export async function startTuner(host: ScratchHost, overrides: Partial<AgentCont
   // `false` stands in for the host's programs, so that no test can reach this machine's.
   const programs = new HostPrograms(root, overrides.hostExec ?? ['false']);
   const context = { root, programs, clock, logger, dryRun: false, allowsProgramKeys: false, ...overrides };
-  const memory = await StateFile.open(context);
-  const tuner = new Tuner(context, memory, []);
+  const store = await StateFile.open(context);
+  const reconciler = new NodeReconciler({ ...context, store });
 
   /** `undefined` is no Tuned at all. */
-  const tune = async (data: string | undefined, { profile = 'p', annotations = {}, layers }: Wish = {}) => {
+  const tune = async (data: string | undefined, { profile = 'p', annotations = {}, layers }: TuneOptions = {}) => {
     const spec = { profile: [{ name: profile, data }], recommend: [{ profile, priority: 20 }] };
     const tuneds = [
       ...(data === undefined ? [] : [{ name: 't', labels: { [hostedPoolLabel]: 'w' }, annotations, spec }]),
       ...(layers === undefined ? [] : [{ ...generatedTuned('ALL', layers), annotations: {} }]),
     ].map((tuned) => ({ ...versioned, generation: 1, digest: '', ...tuned }));
-    const outcome = (await tuner.pass({
+    const snapshot = (await reconciler.reconcile({
       node: { ...versioned, name: 'n', labels: {}, annotations: {} },
       pool: 'w',
       tuneds,
     }))!;
     const said = (severity: string) =>
-      outcome.standing.remarks.filter((one) => one.severity === severity).map((one) => one.message);
-    const { cmdline, idle, onlyLayersFail } = outcome;
-    return { ...outcome.standing, cmdline, idle, onlyLayersFail, errors: said('error'), warnings: said('warning') };
+      snapshot.diagnostics.filter((one) => one.severity === severity).map((one) => one.message);
+    return { ...snapshot, errors: said('error'), warnings: said('warning') };
   };
   /** The keys written or restored since the last call. */
   const writes = () =>
@@ -56,5 +57,12 @@ export async function startTuner(host: ScratchHost, overrides: Partial<AgentCont
       .splice(0)
       .filter(({ msg }) => /^(wrote|restored) a key/.test(msg ?? ''))
       .map(({ key, to }) => `${key}=${to}`);
-  return { context, memory, clock, tune, writes, offline: () => tuner.pass(undefined) };
+  return {
+    store,
+    revert: () => reconciler.revert(),
+    clock,
+    tune,
+    writes,
+    offline: () => reconciler.reconcile(undefined),
+  };
 }

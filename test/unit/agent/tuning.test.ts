@@ -2,39 +2,39 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { mustRun } from '../../../hack/lib/child.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { startTuner, sysctls } from './rig.js';
+import { startAgent, sysctls } from './rig.js';
 
 describe('writing', () => {
   test('an edit writes only the key that changed, and a removed key gets its original back', async () => {
     const host = new ScratchHost({ 'vm.a': 7, 'vm.b': 8 });
-    const { tune, writes } = await startTuner(host);
+    const { tune, writes } = await startAgent(host);
     await tune(sysctls('vm.a=1', 'vm.b=2'));
     expect(writes()).toEqual(['vm.a=1', 'vm.b=2']);
     await tune(sysctls('vm.a=1', 'vm.b=3'));
     expect(writes()).toEqual(['vm.b=3']);
     await tune(sysctls('vm.a=1'));
     expect([host.read('vm.a'), host.read('vm.b')]).toEqual(['1', '8']);
-    expect(await tune(undefined)).toMatchObject({ profile: '', remarks: [], cmdline: '' });
+    expect(await tune(undefined)).toMatchObject({ profile: '', diagnostics: [], cmdline: '' });
     expect(host.read('vm.a')).toBe('7');
   });
 
   test('a floor that is met is never written, not even when it is removed', async () => {
     const host = new ScratchHost({ 'kernel.pid_max': 4194304 });
-    const { tune, writes } = await startTuner(host);
-    expect((await tune(sysctls('kernel.pid_max=>131072'))).remarks).toEqual([]);
+    const { tune, writes } = await startAgent(host);
+    expect((await tune(sysctls('kernel.pid_max=>131072'))).diagnostics).toEqual([]);
     host.write('kernel.pid_max', 200000);
     await tune(undefined);
     expect(writes()).toEqual([]);
   });
 
   test('a floor over an unreadable value is an error', async () => {
-    const { tune } = await startTuner(new ScratchHost({ 'kernel.pid_max': 'junk' }));
+    const { tune } = await startAgent(new ScratchHost({ 'kernel.pid_max': 'junk' }));
     expect((await tune(sysctls('kernel.pid_max=>131072'))).errors).toEqual([expect.stringContaining('kernel.pid_max')]);
   });
 
   test('a missing key is reported, not created, and applied once it appears', async () => {
     const host = new ScratchHost({ 'vm.a': 7 });
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     const text = sysctls('vm.missing=1', 'vm.a=1');
     expect((await tune(text)).errors).toEqual([expect.stringMatching(/^vm.missing: .*no such key/)]);
     expect([host.read('vm.a'), host.read('vm.missing')]).toEqual(['1', undefined]);
@@ -45,7 +45,7 @@ describe('writing', () => {
 
   test('removing dirty_bytes writes the ratio back, and never a 0', async () => {
     const host = new ScratchHost({ 'vm.dirty_ratio': 20, 'vm.dirty_bytes': 0 });
-    const { tune, writes } = await startTuner(host);
+    const { tune, writes } = await startAgent(host);
     await tune(sysctls('vm.dirty_bytes=65536'));
     host.write('vm.dirty_ratio', 0);
     await tune(sysctls('vm.dirty_bytes=65536'));
@@ -55,7 +55,7 @@ describe('writing', () => {
 
   test('a ratio that follows dirty_bytes is restored to the first ratio, not to the 0 between', async () => {
     const host = new ScratchHost({ 'vm.dirty_ratio': 20, 'vm.dirty_bytes': 0 });
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     await tune(sysctls('vm.dirty_bytes=65536'));
     host.write('vm.dirty_ratio', 0);
     await tune(sysctls('vm.dirty_ratio=30'));
@@ -64,7 +64,7 @@ describe('writing', () => {
   });
 
   test('of two keys that cancel each other only the later is enforced', async () => {
-    const { tune, writes } = await startTuner(new ScratchHost({ 'vm.dirty_ratio': 20, 'vm.dirty_bytes': 0 }));
+    const { tune, writes } = await startAgent(new ScratchHost({ 'vm.dirty_ratio': 20, 'vm.dirty_bytes': 0 }));
     const { warnings } = await tune(sysctls('vm.dirty_ratio=40', 'vm.dirty_bytes=65536'));
     expect(writes()).toEqual(['vm.dirty_bytes=65536']);
     expect(warnings).toEqual([expect.stringMatching(/^vm.dirty_ratio: it is skipped/)]);
@@ -79,7 +79,7 @@ describe('writing', () => {
     });
     mkdirSync(host.path('/sys/block'));
     for (const disk of ['sda', 'sdb', 'vda']) symlinkSync(`../devices/${disk}`, host.path(`/sys/block/${disk}`));
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     await tune(`[sysfs]\n/sys/block/sd[a-z]/sched*=kyber\n${file('sdb')}=none`);
     expect(['sda', 'sdb', 'vda'].map((disk) => host.read(file(disk)))).toEqual(['kyber', 'none', '[none]']);
     await tune(undefined);
@@ -88,7 +88,7 @@ describe('writing', () => {
 
   test('a value that comes to need exec is neither written nor restored', async () => {
     const host = new ScratchHost({ 'vm.a': 7 });
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     await tune(sysctls('vm.a=1'));
     expect((await tune(sysctls('vm.a=${f:exec:echo:2}'))).errors).toEqual([expect.stringContaining('vm.a')]);
     expect(host.read('vm.a')).toBe('1');
@@ -109,7 +109,7 @@ describe('confinement', () => {
     await mustRun('mkfifo', [host.path('vm.pipe')]);
     const keys = ['vm.absolute', 'vm.relative', 'vm.foreign', 'vm.loop', 'vm.pipe', 'vm', '//.//.etc.target'];
     const paths = ['/sys/../etc/target', '/sys/kernel/etc/target', '/sys/kernel/*/target', '/etc/target'];
-    const { tune, writes } = await startTuner(host);
+    const { tune, writes } = await startAgent(host);
     const { errors } = await tune(
       [sysctls(...keys.map((key) => `${key}=x`)), '[sysfs]', ...paths.map((path) => `${path}=x`)].join('\n'),
     );
@@ -121,11 +121,11 @@ describe('confinement', () => {
   test('a glob cannot hide a key that names a program', async () => {
     const host = new ScratchHost({ '/sys/kernel/uevent_helper': '' });
     const text = '[sysfs]\n/sys/kernel/uevent_*=/tmp/x';
-    expect((await (await startTuner(host)).tune(text)).errors).toEqual([
+    expect((await (await startAgent(host)).tune(text)).errors).toEqual([
       expect.stringContaining('--allow-program-keys'),
     ]);
     expect(host.read('/sys/kernel/uevent_helper')).toBe('');
-    await (await startTuner(host, { allowsProgramKeys: true })).tune(text);
+    await (await startAgent(host, { allowsProgramKeys: true })).tune(text);
     expect(host.read('/sys/kernel/uevent_helper')).toBe('/tmp/x');
   });
 });
@@ -134,7 +134,7 @@ describe('other writers', () => {
   test('drift is repaired, with a warning that names the likely writer and fades', async () => {
     const key = 'net.netfilter.nf_conntrack_max';
     const host = new ScratchHost({ [key]: 1 });
-    const { tune, clock } = await startTuner(host);
+    const { tune, clock } = await startAgent(host);
     await tune(sysctls(`${key}=5`));
     host.write(key, 9);
     expect(await tune(sysctls(`${key}=5`))).toMatchObject({
@@ -154,7 +154,7 @@ describe('other writers', () => {
       '/usr/lib/sysctl.d/50-vendor.conf': 'vm.c=9',
       '/etc/sysctl.d/99-k8s-general.conf': '# BEGIN tunebridge\nvm.d = 9\n# END tunebridge',
     });
-    const { warnings } = await (await startTuner(host)).tune(sysctls('vm.a=1', 'vm.b=1', 'vm.c=1', 'vm.d=1'));
+    const { warnings } = await (await startAgent(host)).tune(sysctls('vm.a=1', 'vm.b=1', 'vm.c=1', 'vm.d=1'));
     expect(warnings).toEqual([
       expect.stringMatching(/^vm.a: wanted "1", found "9", in \/etc\/sysctl.d\/50-x.conf, line 2/),
     ]);
@@ -167,11 +167,11 @@ describe('deferral', () => {
 
   test('"always" holds a change over a restart, until a reboot', async () => {
     const host = new ScratchHost({ 'vm.a': 7 });
-    const first = await startTuner(host);
+    const first = await startAgent(host);
     await first.tune(sysctls('vm.a=1'));
     expect((await first.tune(sysctls('vm.a=1'), deferred('always'))).awaitsReboot).toBeUndefined();
     await first.tune(sysctls('vm.a=2'), deferred('always', 'q'));
-    const held = await (await startTuner(host)).tune(sysctls('vm.a=2'), deferred('always', 'q'));
+    const held = await (await startAgent(host)).tune(sysctls('vm.a=2'), deferred('always', 'q'));
     expect([host.read('vm.a'), held.awaitsReboot, held.cmdline]).toEqual([
       '1',
       expect.stringContaining('deferred'),
@@ -179,13 +179,13 @@ describe('deferral', () => {
     ]);
 
     host.reboot({ 'vm.a': 7 });
-    const after = await (await startTuner(host)).tune(sysctls('vm.a=2'), deferred('always', 'q'));
+    const after = await (await startAgent(host)).tune(sysctls('vm.a=2'), deferred('always', 'q'));
     expect([host.read('vm.a'), after.awaitsReboot]).toEqual(['2', undefined]);
   });
 
   test('"update" applies a switch and holds an edit, and removing it applies that', async () => {
     const host = new ScratchHost({ 'vm.a': 7 });
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     await tune(sysctls('vm.a=1'), deferred('update'));
     await tune(sysctls('vm.a=2'), deferred('update'));
     expect(host.read('vm.a')).toBe('1');
@@ -195,7 +195,7 @@ describe('deferral', () => {
 
   test('kernel arguments await a reboot until /proc/cmdline has them', async () => {
     const host = new ScratchHost();
-    const { tune } = await startTuner(host);
+    const { tune } = await startAgent(host);
     const text = '[bootloader]\ncmdline_a=quiet dyndbg="file a.c +p" hugepages=5';
     expect(await tune(text)).toMatchObject({
       cmdline: 'quiet dyndbg="file a.c +p" hugepages=5',

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { compare, valueIn } from '../../../src/agent/kernel/values.js';
+import { valueIn } from '../../../src/agent/backends/kernel-file.js';
+import { compare } from '../../../src/agent/engine/values.js';
 
 test.each([
   ['4096 87380 6291456', '4096\t87380\t6291456'],

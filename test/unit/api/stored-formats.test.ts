@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { journalSchema } from '../../../src/agent/os-config/journal.js';
-import { stateSchema } from '../../../src/agent/state.js';
+import { stateSchema } from '../../../src/agent/state-format.js';
 import * as fleetTuning from '../../../src/api/fleet-tuning.js';
 import { clearanceSchema } from '../../../src/api/gate.js';
 import { reportSchema } from '../../../src/api/profile.js';
@@ -39,7 +39,11 @@ describe.for<[string, z.ZodType, string[]]>([
   ['a status', statusSchema, ['status-v1.json', 'status-v1-nodes.json']],
   ['a ledger', ledgerSchema, ['ledger-v1.json', 'ledger-v1-problem.json']],
   ['a FleetTuning', fleetTuningSchema, ['fleet-tuning-v1alpha1.json', 'fleet-tuning-v1alpha1-failed.json']],
-  ["the agent's state", stateSchema, ['agent-state-v1.json', 'agent-state-v1-layers.json']],
+  [
+    "the agent's state",
+    stateSchema,
+    ['agent-state-v1.json', 'agent-state-v1-layers.json', 'agent-state-v1-backends.json'],
+  ],
   ["a Profile's report", reportSchema, ['report-v1.json']],
   ['the journal', journalSchema, ['os-config-v1.json', 'os-config-v1-applied.json']],
   ["the gate's ConfigMap", clearanceSchema, ['gate-v1.json']],

@@ -1,0 +1,55 @@
+import { isSameData } from '../api/stored.js';
+import type { Choice } from '../tuned/desired/choose.js';
+import { type Assignment, type Demands, noLayers, noTuning, overlay, type Tuning } from '../tuned/desired/tuning.js';
+import { addressKey } from '../tuned/plugins/plugin.js';
+import { recordsOf } from './engine/records.js';
+import type { AgentState } from './state-format.js';
+
+/**
+ * What is in force after a choice, and what waits for a reboot. The layers follow their Tuned even while the profile
+ * does not resolve, so that a rollback reaches such a node.
+ */
+export function adopt(state: AgentState, choice: Choice, wantedLayers: Demands): Partial<AgentState> {
+  const { tuning: current = noTuning, layers = noLayers } = state;
+  const wanted = choice.state === 'resolved' ? choice.tuning : current;
+  const defers =
+    (choice.deferral === 'always' || (choice.deferral === 'update' && choice.profile === current.profile)) &&
+    !hasSameEffect(overlay(current, layers), overlay(wanted, wantedLayers));
+
+  const kept = withoutFailed(layers, wantedLayers, state);
+  const holdsLayers = defers && keysThatDiffer(kept, wantedLayers).length > 0;
+  const ofLayers = holdsLayers
+    ? { layers: unlessEmpty(kept), pendingLayers: wantedLayers }
+    : { layers: unlessEmpty(wantedLayers), pendingLayers: undefined };
+  if (choice.state !== 'resolved') return ofLayers;
+  return defers && !hasSameEffect(current, wanted)
+    ? { pending: wanted, ...ofLayers }
+    : { tuning: wanted, pending: undefined, ...ofLayers };
+}
+
+/** The keys that one has and the other lacks, or has with another value. */
+export function keysThatDiffer(a: Demands, b: Demands): string[] {
+  const [before, after] = [a, b].map(({ assignments }) => new Map(assignments.map(({ key, value }) => [key, value])));
+  const keys = new Set([...a.assignments, ...b.assignments].map(({ key }) => key));
+  return [...keys].filter((key) => before?.get(key) !== after?.get(key));
+}
+
+/** Without the keys that are no longer wanted and do not hold. Removing those changes nothing that a deferral protects. */
+function withoutFailed(layers: Demands, wanted: Demands, state: AgentState): Demands {
+  const addresses = new Set(wanted.assignments.map(addressKey));
+  const stays = (one: Assignment): boolean =>
+    addresses.has(addressKey(one)) || recordsOf(state, one.backend)[one.id]?.held === one.value;
+  return { assignments: layers.assignments.filter(stays), diagnostics: wanted.diagnostics };
+}
+
+function unlessEmpty(layers: Demands): Demands | undefined {
+  return layers.assignments.length + layers.diagnostics.length === 0 ? undefined : layers;
+}
+
+function hasSameEffect(a: Tuning, b: Tuning): boolean {
+  const effectOf = ({ assignments, cmdline }: Tuning): object => ({
+    values: Object.fromEntries(assignments.map((one) => [addressKey(one), [one.value, one.reload]])),
+    cmdline,
+  });
+  return isSameData(effectOf(a), effectOf(b));
+}

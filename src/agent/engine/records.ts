@@ -1,0 +1,61 @@
+import { z } from 'zod';
+
+/** What the engine remembers of one id of one back end. */
+export const valueRecordSchema = z.object({
+  /** As the profile wrote it. */
+  key: z.string(),
+  /** What it held when a profile first named it. */
+  original: z.string(),
+  /** Originals that were read in one pass share this number, and later ones have a higher one. Absent for 0. */
+  round: z.number().optional(),
+  /** Set before our first write. What we never wrote to is not ours to restore. */
+  isWritten: z.boolean(),
+  /** It first held a value from our block in sysctl.d, so `original` is not the true one. */
+  isSeeded: z.literal(true).optional(),
+  /** The wanted value that was last seen to hold. Finding another while that is still wanted is drift. */
+  held: z.string().optional(),
+  /** The layer's value for which we wrote to it, until another value has held. */
+  layered: z.string().optional(),
+  /** What another writer last put there, and when. */
+  drift: z.object({ found: z.string(), at: z.iso.datetime() }).optional(),
+});
+
+export const backendStateSchema = z.object({
+  /** A reboot resets these values, so it ends the records. Stored, so that any release can tell. */
+  isPerBoot: z.literal(true).optional(),
+  /** By id, in the order in which they were first named. */
+  records: z.record(z.string(), valueRecordSchema),
+});
+
+/** A key that our block in sysctl.d has, or had in this boot. */
+export const bootValueSchema = z.object({
+  /** What the file held when the block, or we in its place, last wrote to it. */
+  ours: z.string().optional(),
+  /** What it held before, if that was seen. */
+  original: z.string().optional(),
+  /** The tuning has given the key up, so the block no longer speaks for it. */
+  isDue: z.literal(true).optional(),
+});
+
+export type ValueRecord = Readonly<z.infer<typeof valueRecordSchema>>;
+export type ValueRecords = Readonly<Record<string, ValueRecord>>;
+export type BootValue = Readonly<z.infer<typeof bootValueSchema>>;
+
+export interface EngineState {
+  /** By the back end's name. */
+  readonly backends: Readonly<Record<string, z.infer<typeof backendStateSchema>>>;
+  /** By path, the boot block's keys that have no record. */
+  readonly bootValues: Readonly<Record<string, BootValue>>;
+  /** Modules whose options have changed since they were loaded. */
+  readonly staleModules: readonly string[];
+}
+
+/** `state` never holds a change that failed to be saved. */
+export interface EngineStore {
+  readonly state: EngineState;
+  save(change: Partial<EngineState>): Promise<void>;
+}
+
+export function recordsOf({ backends }: EngineState, backend: string): ValueRecords {
+  return backends[backend]?.records ?? {};
+}

@@ -1,0 +1,85 @@
+import isEqual from 'lodash/isEqual.js';
+import { quote } from '../../text/findings.js';
+import { fieldsOf, parseIntegers, readSetting, singleInteger } from '../../tuned/sysctl/setting.js';
+
+export type Comparison =
+  | { readonly state: 'holds' }
+  | { readonly state: 'differs'; readonly write: string }
+  | { readonly state: 'incomparable'; readonly why: string };
+
+/** What must be written for `wanted` to hold. `>N` only ever raises a value, and `<N` only lowers it. */
+export function compare(wanted: string, found: string, isSame = meansTheSame): Comparison {
+  const setting = readSetting(wanted);
+  if (setting.operator === '') return isSame(wanted, found) ? { state: 'holds' } : { state: 'differs', write: wanted };
+
+  const [bound, current] = [singleInteger(setting), singleInteger(readSetting(found))];
+  if (bound === undefined || current === undefined) {
+    const odd = quote(bound === undefined ? setting.operand : tidy(found));
+    return {
+      state: 'incomparable',
+      why: `"${setting.operator}" compares whole numbers, and ${odd} is not one; write a plain value`,
+    };
+  }
+  const holds = setting.operator === '>' ? current >= bound : current <= bound;
+  return holds ? { state: 'holds' } : { state: 'differs', write: setting.operand.trim() };
+}
+
+/** With single spaces in place of the kernel's tabs. */
+export function tidy(value: string): string {
+  return fieldsOf(value).join(' ');
+}
+
+/** Whether the kernel could answer `found` after `written` was written. */
+export function meansTheSame(written: string, found: string): boolean {
+  const [a, b] = [tidy(written), tidy(found)];
+  return a === b || spellings.some((isSame) => isSame(a, b));
+}
+
+const rangeList = /^\d+(?:-\d+)?(?:,\d+(?:-\d+)?)*$/;
+/** Padded, or with a letter: a number that the kernel has not printed in decimal. */
+const printedMask = /^(?=0\d|.*[a-f]|.*,)[\da-f]{1,8}(?:,[\da-f]{8})*$/;
+/** As `cpulist2hex` writes one. Its zeros are padding, and do not make it octal. */
+const writtenMask = /^(?=0|.*,)[\da-f]{8}(?:,[\da-f]{8})*$/;
+
+const spellings: readonly ((written: string, found: string) => boolean)[] = [
+  function asNumbers(written, found) {
+    const numbers = parseIntegers(written);
+    // Writing the start of a vector leaves the rest as it is.
+    return (
+      numbers !== undefined &&
+      !isMask(written, found) &&
+      isEqual(numbers, parseIntegers(found)?.slice(0, numbers.length))
+    );
+  },
+  function asMasks(written, found) {
+    const digitsOf = (mask: string): string =>
+      mask
+        .toLowerCase()
+        .replace(/^0x|,/g, '')
+        .replace(/^0+(?=.)/, '');
+    return isMask(written, found) && digitsOf(written) === digitsOf(found);
+  },
+  function asRanges(written, found) {
+    const isList = /[-,]/.test(written + found);
+    return isList && rangeList.test(written) && rangeList.test(found) && isEqual(rangesIn(written), rangesIn(found));
+  },
+  function asSwitches(written, found) {
+    return (found === 'Y' && /^(?:1|y|on)$/i.test(written)) || (found === 'N' && /^(?:0|n|off)$/i.test(written));
+  },
+];
+
+function isMask(written: string, found: string): boolean {
+  return writtenMask.test(written) || printedMask.test(found);
+}
+
+/** Sorted and joined, as the kernel prints `ip_local_reserved_ports`. */
+function rangesIn(list: string): number[][] {
+  const ranges = list.split(',').map((range) => range.split('-').map(Number));
+  const joined: [first: number, last: number][] = [];
+  for (const [first = 0, last = first] of ranges.toSorted(([a = 0], [b = 0]) => a - b)) {
+    const previous = joined.at(-1);
+    if (previous !== undefined && first <= previous[1] + 1) previous[1] = Math.max(previous[1], last);
+    else joined.push([first, last]);
+  }
+  return joined;
+}

@@ -1,0 +1,138 @@
+import difference from 'lodash/difference.js';
+import { readHostFacts } from '../host/facts.js';
+import { readStockProfiles } from '../host/stock.js';
+import { messageOf } from '../runtime/errors.js';
+import { type Choice, choose, deferralOf } from '../tuned/desired/choose.js';
+import { layersFrom, noLayers, noTuning, overlay } from '../tuned/desired/tuning.js';
+import { layersTunedFor } from '../tuned/layers/node.js';
+import { layeredKeysOf } from '../tuned/layers/tuned.js';
+import type { HostFacts } from '../tuned/loader/host.js';
+import type { Plugin } from '../tuned/plugins/plugin.js';
+import { builtInPlugins } from '../tuned/plugins/registry.js';
+import { KernelFileBackend } from './backends/kernel-file.js';
+import { ModulesBackend } from './backends/modules.js';
+import type { AgentContext } from './context.js';
+import { adopt } from './deferral.js';
+import type { Backend, BackendContext, PassReport } from './engine/backend.js';
+import { type EngineOptions, enforce } from './engine/engine.js';
+import { type AgentSnapshot, snapshotOf } from './snapshot.js';
+import { type StateFile, statePath } from './state.js';
+import type { AgentInputs, WatchedTuned } from './watcher.js';
+
+/** In the order of writing. Modules come first, because some keys exist only once theirs is loaded. */
+export function builtInBackends(context: BackendContext): Backend[] {
+  return [new ModulesBackend(context), new KernelFileBackend(context)];
+}
+
+export interface NodeReconcilerOptions extends AgentContext {
+  readonly store: StateFile;
+  /** Local folders of stock profiles, in place of the host's. */
+  readonly profileDirs?: readonly string[];
+  readonly plugins?: readonly Plugin[];
+  readonly backends?: typeof builtInBackends;
+}
+
+/** Takes up what the Tuneds ask for, and holds the host to the last good tuning. */
+export class NodeReconciler {
+  readonly #options: NodeReconcilerOptions;
+  readonly #engine: EngineOptions;
+  #host: HostFacts | undefined;
+  #logged: readonly string[] = [];
+
+  constructor(options: NodeReconcilerOptions) {
+    this.#options = options;
+    this.#engine = { ...options, backends: (options.backends ?? builtInBackends)(options) };
+  }
+
+  /** Without inputs it only enforces, and has nothing to report. */
+  async reconcile(inputs: AgentInputs | undefined): Promise<AgentSnapshot | undefined> {
+    const { root, store, dryRun } = this.#options;
+    const bootId = await store.enterBoot();
+    const host = await readHostFacts(root, this.#host);
+    this.#host = host;
+
+    const choice = inputs && (await this.#takeUp(inputs, host));
+
+    const { tuning = noTuning, pending, layers = noLayers, pendingLayers = layers } = store.state;
+    const inForce = overlay(tuning, layers);
+    const enforced = await enforce(inForce.assignments, this.#engine);
+
+    const diagnostics = [
+      ...(choice?.state === 'unresolved' ? choice.diagnostics : []),
+      ...inForce.diagnostics,
+      ...enforced.diagnostics,
+      ...(pending === undefined ? [] : overlay(pending, pendingLayers).diagnostics),
+    ];
+    const report = { ...enforced, diagnostics };
+    this.#log(report);
+    return inputs && choice && snapshotOf({ inputs, choice, state: store.state, report, host, bootId, dryRun });
+  }
+
+  /** Restores every original. The state file goes only once it holds none, so a revert that fails can be run again. */
+  async revert(): Promise<PassReport> {
+    const { store, dryRun } = this.#options;
+    await store.enterBoot();
+    const report = await enforce([], { ...this.#engine, isReverting: true });
+    for (const field of store.unknownFields) {
+      const message = `${statePath} is kept, since its field "${field}" may hold originals; revert with the newer agent that wrote it`;
+      report.diagnostics.push({ severity: 'warning', message });
+    }
+    if (!dryRun && report.diagnostics.length === 0) await store.remove();
+    return report;
+  }
+
+  /** Chooses a tuning, and saves it as the one in force or as deferred. One that cannot be saved does not resolve. */
+  async #takeUp(inputs: AgentInputs, host: HostFacts): Promise<Choice> {
+    const { store, allowsProgramKeys, dryRun } = this.#options;
+    const { state } = store;
+    const generated = layersTunedFor(inputs.tuneds, inputs.pool);
+    const layers =
+      generated !== undefined && generated.spec === undefined
+        ? (state.pendingLayers ?? state.layers ?? noLayers)
+        : layersFrom(layeredKeysOf(generated?.spec ?? {}), allowsProgramKeys);
+    const choice = await this.#choose(inputs, generated, host).catch((error: unknown) =>
+      failedChoice('', inputs, error),
+    );
+    try {
+      await store.save(adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers));
+      return choice;
+    } catch (error) {
+      return failedChoice(choice.profile, inputs, error);
+    }
+  }
+
+  /** The generated Tuned's rule and profile are for the Node Tuning Operator, and never count here. */
+  async #choose({ node, tuneds }: AgentInputs, generated: WatchedTuned | undefined, host: HostFacts): Promise<Choice> {
+    const { root, allowsProgramKeys, profileDirs = [], plugins = builtInPlugins } = this.#options;
+    return choose({
+      tuneds: tuneds.flatMap(({ name, spec, annotations }) => {
+        if (spec === undefined)
+          throw new Error(`the Tuned ${name} has a field of the wrong type, or nests too deeply; correct it`);
+        return name === generated?.name ? [] : { name, hostedName: name, spec, annotations };
+      }),
+      nodeLabels: node.labels,
+      stock: await readStockProfiles(root, profileDirs),
+      host,
+      plugins,
+      allowsProgramKeys,
+    });
+  }
+
+  /** Each thing is said once, and again only if it went away and came back. */
+  #log({ diagnostics, differences }: PassReport): void {
+    const { logger } = this.#options;
+    const said = new Set(this.#logged);
+    for (const { severity, key, message } of diagnostics) {
+      if (!said.has(message)) logger[severity === 'error' ? 'error' : 'warn']({ key }, message);
+      said.add(message);
+    }
+    for (const message of difference(differences, this.#logged)) logger.info(`dry run: ${message}`);
+    this.#logged = [...diagnostics.map(({ message }) => message), ...differences];
+  }
+}
+
+/** With no winner known, any Tuned that defers counts. */
+function failedChoice(profile: string, { tuneds }: AgentInputs, error: unknown): Choice {
+  const deferral = tuneds.some((tuned) => deferralOf(tuned) !== 'never') ? 'always' : 'never';
+  return { state: 'unresolved', profile, deferral, diagnostics: [{ severity: 'error', message: messageOf(error) }] };
+}

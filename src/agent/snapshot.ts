@@ -1,0 +1,134 @@
+import difference from 'lodash/difference.js';
+import partition from 'lodash/partition.js';
+import union from 'lodash/union.js';
+import uniq from 'lodash/uniq.js';
+import { type Condition, keepingTimes } from '../api/conditions.js';
+import { splitArguments } from '../api/kernel-arguments.js';
+import { reasons } from '../api/profile.js';
+import { excerpt, quote } from '../text/findings.js';
+import type { Choice } from '../tuned/desired/choose.js';
+import { noLayers, noTuning, type Tuning } from '../tuned/desired/tuning.js';
+import type { HostFacts } from '../tuned/loader/host.js';
+import { keysThatDiffer } from './deferral.js';
+import type { PassReport } from './engine/backend.js';
+import type { AgentState } from './state-format.js';
+import type { AgentInputs } from './watcher.js';
+
+/** How a node stands after a pass. */
+export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differences'> {
+  /** The content that it is about. */
+  readonly inputs: AgentInputs;
+  readonly bootId?: string;
+  /** The profile that this content selects, and whether it could be taken up. */
+  readonly selected: string;
+  readonly isResolved: boolean;
+  /** The profile in force. */
+  readonly profile: string;
+  /** Whether any layer's key is in force. */
+  readonly hasLayers: boolean;
+  /** What only a reboot can bring. */
+  readonly awaitsReboot?: string;
+  /** The layers' keys that are not in effect, through no fault. */
+  readonly idle: readonly string[];
+  /** The node is Degraded, and only by keys that layers set. */
+  readonly onlyLayersFail: boolean;
+  /** Absent unless the kernel arguments of this very content are known, and it is in force. */
+  readonly cmdline?: string;
+}
+
+interface FinishedPass extends Pick<AgentSnapshot, 'inputs' | 'bootId'> {
+  readonly choice: Choice;
+  readonly state: AgentState;
+  readonly report: PassReport;
+  readonly host: HostFacts;
+  readonly dryRun: boolean;
+}
+
+const maxMessageLength = 16_000;
+const deferredMessage =
+  'a change is deferred until the node reboots; to apply it now, remove tuned.openshift.io/deferred from the Tuned';
+
+export function snapshotOf({ inputs, bootId, choice, state, report, host, dryRun }: FinishedPass): AgentSnapshot {
+  const { tuning = noTuning, pending, layers = noLayers, pendingLayers } = state;
+  const { diagnostics, differences } = report;
+  const isResolved = choice.state === 'resolved';
+  const profileAwaits = pending === undefined ? missingArguments(tuning, host) : deferredMessage;
+  const deferred = keysThatDiffer(layers, pendingLayers ?? layers);
+  const skipped = layers.assignments.map(({ key }) => key).filter((key) => dryRun || report.skipped.includes(key));
+  const errors = diagnostics.filter(({ severity }) => severity === 'error');
+  const layersFail = errors.length + deferred.length > 0;
+  return {
+    inputs,
+    bootId,
+    selected: choice.profile,
+    isResolved,
+    profile: tuning.profile,
+    hasLayers: layers.assignments.length > 0,
+    awaitsReboot: profileAwaits ?? (pendingLayers && deferredMessage),
+    diagnostics,
+    differences,
+    idle: union(deferred, skipped).toSorted(),
+    onlyLayersFail: layersFail && profileAwaits === undefined && errors.every(({ layer }) => layer !== undefined),
+    cmdline: isResolved && pending === undefined && !dryRun ? tuning.cmdline : undefined,
+  };
+}
+
+function missingArguments({ cmdline = '' }: Tuning, host: HostFacts): string | undefined {
+  // A boot loader may move or drop the quotes.
+  const bare = (text: string): string[] => splitArguments(text).map((argument) => argument.replaceAll('"', ''));
+  const missing = difference(bare(cmdline), bare(host.cmdline));
+  return missing.length === 0
+    ? undefined
+    : `the node awaits a reboot with the kernel arguments ${excerpt(missing.join(' '), 1000)}`;
+}
+
+/** The Node Tuning Operator's two conditions. */
+export function profileConditions(snapshot: AgentSnapshot, before: readonly Condition[], now: Date): Condition[] {
+  return keepingTimes([appliedOf(snapshot), degradedOf(snapshot)], before, now);
+}
+
+function appliedOf({ profile, hasLayers, selected, isResolved, awaitsReboot, differences }: AgentSnapshot): Condition {
+  const not = (reason: string, message: string): Condition => ({ type: 'Applied', status: 'False', reason, message });
+  if (!isResolved) {
+    const bare = hasLayers ? 'the node has only the layers' : 'the node is left as it is';
+    const kept =
+      profile === ''
+        ? bare
+        : `the last good tuning, from ${quote(profile)}, stays${hasLayers ? ' under the layers' : ''}`;
+    const subject = selected === '' ? 'the tuning' : `the profile ${quote(selected)}`;
+    return not(reasons.failed, `${subject} cannot be applied, so ${kept}`);
+  }
+  if (differences.length > 0) return not(reasons.dryRun, `dry run, so nothing is written. ${listOf(differences)}`);
+  if (awaitsReboot !== undefined) return not(reasons.deferred, awaitsReboot);
+  const message = profile === '' ? 'no rule matches this node' : `the profile ${quote(profile)} is applied`;
+  const layers = profile === '' ? ', so it has only the layers' : ', under the layers';
+  return { type: 'Applied', status: 'True', reason: reasons.fine, message: hasLayers ? message + layers : message };
+}
+
+function degradedOf({ diagnostics, awaitsReboot }: AgentSnapshot): Condition {
+  const [errors = [], warnings = []] = partition(diagnostics, ({ severity }) => severity === 'error').map((some) =>
+    uniq(some.map(({ message }) => message)),
+  );
+  const degraded = (status: string, reason: string, ...messages: string[]): Condition => ({
+    type: 'Degraded',
+    status,
+    reason,
+    message: listOf(messages),
+  });
+  const besides = warnings.map((message) => `warning: ${message}`);
+  if (errors.length > 0) return degraded('True', reasons.error, ...errors, ...besides);
+  if (awaitsReboot !== undefined) return degraded('True', reasons.deferredUpdate, awaitsReboot, ...besides);
+  if (warnings.length > 0) return degraded('False', reasons.warning, ...warnings);
+  return degraded('False', reasons.fine, 'nothing is wrong');
+}
+
+/** One on each line. The agent's log has those that do not fit. */
+function listOf(messages: readonly string[]): string {
+  let length = 0;
+  const shown = messages.filter((message) => {
+    length += message.length + 1;
+    return length <= maxMessageLength;
+  });
+  const rest = messages.length - shown.length;
+  return [...shown, ...(rest > 0 ? [`and ${rest} more, in the agent's log`] : [])].join('\n');
+}

@@ -1,0 +1,163 @@
+import isEmpty from 'lodash/isEmpty.js';
+import mapValues from 'lodash/mapValues.js';
+import omitBy from 'lodash/omitBy.js';
+import pickBy from 'lodash/pickBy.js';
+import uniqBy from 'lodash/uniqBy.js';
+import { z } from 'zod';
+import type { Assignment, Demands, Tuning } from '../tuned/desired/tuning.js';
+import { kernelName, modulesBackend } from '../tuned/plugins/modules.js';
+import { kernelFileBackend } from '../tuned/plugins/plugin.js';
+import { noFile, optionsFile } from './backends/modules.js';
+import { backendStateSchema, bootValueSchema, type EngineState, valueRecordSchema } from './engine/records.js';
+
+/** What the agent remembers. */
+export interface AgentState extends EngineState {
+  readonly bootId?: string;
+  /** The last good tuning, which is the one in force. */
+  readonly tuning?: Tuning;
+  /** A deferred tuning, which comes into force at the next boot. */
+  readonly pending?: Tuning;
+  /** The layers that are in force, and deferred ones. They are kept apart, because they move while a profile is stuck. */
+  readonly layers?: Demands;
+  readonly pendingLayers?: Demands;
+}
+
+/**
+ * Fields may be added within a version. Kernel files and modules have fields of their own, which every release
+ * reads, so that an agent can be rolled back. Any other back end uses `otherAssignments` and `backends`.
+ */
+export const stateVersion = 1;
+
+const text = z.string();
+const flag = z.literal(true).optional();
+const listOf = <T extends z.ZodRawShape>(shape: T): z.ZodReadonly<z.ZodArray<z.ZodObject<T>>> =>
+  z.array(z.object(shape)).readonly();
+const assignment = { key: text, value: text.optional(), layer: text.optional(), isOptional: flag };
+
+const layersSchema = z.object({
+  assignments: listOf({ ...assignment, path: text }),
+  otherAssignments: listOf({ ...assignment, backend: text, id: text, reload: flag }).optional(),
+  remarks: listOf({
+    severity: z.enum(['error', 'warning']),
+    message: text,
+    key: text.optional(),
+    layer: text.optional(),
+  }),
+});
+
+const tuningSchema = layersSchema.extend({
+  profile: text,
+  modules: listOf({ name: text, options: text.optional(), reload: z.boolean() }),
+  cmdline: text.optional(),
+});
+
+export const stateSchema = z.object({
+  version: z.literal(stateVersion),
+  bootId: text.optional(),
+  tuning: tuningSchema.optional(),
+  pending: tuningSchema.optional(),
+  layers: layersSchema.optional(),
+  pendingLayers: layersSchema.optional(),
+  files: z.record(text, valueRecordSchema),
+  seeds: z.record(text, bootValueSchema).optional(),
+  /** `null` if there was no file. */
+  moduleFile: z.object({ original: text.nullable() }).optional(),
+  reloads: z.array(text).readonly(),
+  backends: z.record(text, backendStateSchema).optional(),
+});
+
+export type StateDocument = z.infer<typeof stateSchema>;
+type StoredLayers = z.infer<typeof layersSchema>;
+type StoredTuning = z.infer<typeof tuningSchema>;
+
+/** The fields by which an item of a list is found again. */
+export const itemIdentity: readonly string[] = ['path', 'name', 'backend', 'id', 'message'];
+
+/** A new boot has new originals, and ends a deferral. All else stays, whether this release knows it or not. */
+export function afterReboot({ pending, pendingLayers, ...document }: StateDocument): StateDocument {
+  return {
+    ...document,
+    tuning: pending ?? document.tuning,
+    layers: pendingLayers ?? document.layers,
+    files: {},
+    // The node may have booted with a block that still has a key which the tuning has given up.
+    seeds: mapValues(pickBy(document.seeds, 'isDue'), (seed) => ({ ...seed, ours: undefined, original: undefined })),
+    reloads: [],
+    backends: omitBy(document.backends, 'isPerBoot'),
+  };
+}
+
+export function decodeState(document: StateDocument): AgentState {
+  const { bootId, tuning, pending, layers, pendingLayers, files, seeds = {}, moduleFile, reloads } = document;
+  const options = moduleFile && { key: optionsFile, original: moduleFile.original ?? noFile, isWritten: true };
+  return {
+    bootId,
+    tuning: tuning && decodeTuning(tuning),
+    pending: pending && decodeTuning(pending),
+    layers: layers && decodeDemands(layers),
+    pendingLayers: pendingLayers && decodeDemands(pendingLayers),
+    backends: {
+      ...document.backends,
+      [kernelFileBackend]: { isPerBoot: true, records: files },
+      [modulesBackend]: { records: options ? { [optionsFile]: options } : {} },
+    },
+    bootValues: seeds,
+    staleModules: reloads,
+  };
+}
+
+export function encodeState(state: AgentState): StateDocument {
+  const { bootId, tuning, pending, layers, pendingLayers, bootValues, staleModules } = state;
+  const { [kernelFileBackend]: kernel, [modulesBackend]: modules, ...others } = state.backends;
+  const options = modules?.records[optionsFile];
+  return {
+    version: stateVersion,
+    bootId,
+    tuning: tuning && encodeTuning(tuning),
+    pending: pending && encodeTuning(pending),
+    layers: layers && encodeDemands(layers),
+    pendingLayers: pendingLayers && encodeDemands(pendingLayers),
+    files: kernel?.records ?? {},
+    seeds: unlessEmpty(bootValues),
+    moduleFile: options?.isWritten ? { original: options.original === noFile ? null : options.original } : undefined,
+    reloads: staleModules,
+    backends: unlessEmpty(others),
+  };
+}
+
+function decodeDemands({ assignments, otherAssignments = [], remarks }: StoredLayers): Demands {
+  const files = assignments.map(({ path, ...rest }) => ({ ...rest, backend: kernelFileBackend, id: path }));
+  return { assignments: [...files, ...otherAssignments], diagnostics: remarks };
+}
+
+function encodeDemands({ assignments, diagnostics }: Demands): StoredLayers {
+  return {
+    assignments: assignments.flatMap(({ backend, key, id, value, layer, isOptional }) =>
+      backend === kernelFileBackend ? { key, path: id, value, layer, isOptional } : [],
+    ),
+    otherAssignments: unlessEmpty(
+      assignments.filter(({ backend }) => ![kernelFileBackend, modulesBackend].includes(backend)),
+    ),
+    remarks: diagnostics,
+  };
+}
+
+function decodeTuning({ profile, cmdline, modules, ...stored }: StoredTuning): Tuning {
+  const { assignments, diagnostics } = decodeDemands(stored);
+  const ofModules = modules.map(({ name, options, reload }): Assignment => {
+    return { key: name, backend: modulesBackend, id: kernelName(name), value: options, reload: reload || undefined };
+  });
+  return { profile, cmdline, assignments: [...assignments, ...ofModules], diagnostics };
+}
+
+function encodeTuning(tuning: Tuning): StoredTuning {
+  const all = tuning.assignments.filter(({ backend }) => backend === modulesBackend);
+  const modules = uniqBy(all.toReversed(), 'id')
+    .toReversed()
+    .map(({ key, value, reload }) => ({ name: key, options: value, reload: reload === true }));
+  return { profile: tuning.profile, ...encodeDemands(tuning), modules, cmdline: tuning.cmdline };
+}
+
+function unlessEmpty<T extends object>(value: T): T | undefined {
+  return isEmpty(value) ? undefined : value;
+}

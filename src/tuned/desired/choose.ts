@@ -1,0 +1,127 @@
+import groupBy from 'lodash/groupBy.js';
+import uniqBy from 'lodash/uniqBy.js';
+import { deferredAnnotation } from '../../api/names.js';
+import type { StringMap } from '../../api/tuned.js';
+import { Budget } from '../loader/budget.js';
+import type { HostFacts } from '../loader/host.js';
+import type { Library, Origin, ProfileFile, Resolution } from '../loader/model.js';
+import { resolveProfile } from '../loader/resolve.js';
+import { isStockProfile, openShiftBases } from '../loader/stock.js';
+import { quoteName } from '../loader/text.js';
+import { libraryOf, profilesOf, type Rule, rulesOf, type TunedProfileFile } from '../selection/pool.js';
+import { select } from '../selection/select.js';
+import { loadingSkips, straySkips, undefinedVariables, unevaluatedVariables } from './loading.js';
+import { describeOrigin, isFatal, type NodeTuned, type RatedSkip, type Skip, withSeverities } from './skips.js';
+import { type TranslateOptions, type Translation, translate } from './translate.js';
+import { type Diagnostic, noTuning, type Tuning } from './tuning.js';
+
+export interface ChoiceInput extends TranslateOptions {
+  readonly tuneds: readonly NodeTuned[];
+  readonly nodeLabels: StringMap;
+  /** Of two with one name, the first outranks. */
+  readonly stock: readonly ProfileFile[];
+  readonly host: HostFacts;
+}
+
+export type Deferral = 'always' | 'update' | 'never';
+
+/** What a node's Tuneds come to. A profile that does not resolve is not an empty one. */
+export type Choice = {
+  readonly profile: string;
+  /** From the Tuned whose rule won. */
+  readonly deferral: Deferral;
+} & (
+  | { readonly state: 'resolved'; readonly tuning: Tuning }
+  | { readonly state: 'unresolved'; readonly diagnostics: readonly Diagnostic[] }
+);
+
+/** What a node should hold. It is pure, and never throws. */
+export function choose({ tuneds, nodeLabels, stock, ...options }: ChoiceInput): Choice {
+  const { winner: rule, verdicts } = select(rulesOf(tuneds), nodeLabels);
+  const winner = tuneds.find((tuned) => tuned === rule?.tuned);
+  const [profile, deferral] = [rule?.profile ?? '', deferralOf(winner)];
+  const { assignments, cmdline, skips } =
+    rule === undefined ? { ...noTuning, skips: [] } : new AgentProfiles(tuneds, stock, options).read(profile);
+  const passedOver = verdicts.filter(({ outcome }) => outcome === 'unresolved').map((one) => podMatchSkip(one.rule));
+  const rated = withSeverities([...passedOver, ...skips], tuneds, winner);
+
+  const fatal = rated.filter(isFatal);
+  const told = (fatal.length > 0 ? fatal : rated).map((skip) => diagnosticOf(skip, winner));
+  const diagnostics = uniqBy(told, 'message');
+  if (fatal.length > 0) return { state: 'unresolved', profile, deferral, diagnostics };
+  // To offer the arguments that a typo has left would reboot the pool.
+  const isInDoubt = rated.some(({ mayHideArguments, severity }) => mayHideArguments && severity === 'error');
+  const tuning = { profile, assignments, cmdline: isInDoubt ? undefined : cmdline, diagnostics };
+  return { state: 'resolved', profile, deferral, tuning };
+}
+
+/** For a rule that would win if a pod on the node had some label. */
+export function podMatchSkip({ profile, tuned, lines }: Rule): Skip {
+  return {
+    kind: 'pod-match',
+    weight: 'degrading',
+    origin: { profile, tuned: tuned.name, source: tuned.source, line: lines?.profile },
+    message: `the rule for ${quoteName(profile)} is skipped: it matches a pod label, and the agent does not watch pods; match a node label`,
+    entry: 'pod-match',
+  };
+}
+
+function diagnosticOf({ severity, kind, origin, message, key }: RatedSkip, winner: NodeTuned | undefined): Diagnostic {
+  const place =
+    origin === undefined || kind === 'pod-match' ? `Tuned ${origin?.tuned ?? winner?.name}` : describeOrigin(origin);
+  return { severity, message: `${place}: ${message}`, ...(key === undefined ? {} : { key }) };
+}
+
+export function deferralOf(tuned: Pick<NodeTuned, 'annotations'> | undefined): Deferral {
+  const asked = tuned?.annotations[deferredAnnotation];
+  return asked === 'always' || asked === 'update' ? asked : 'never';
+}
+
+/** The profiles that an agent can load, on a node or as foreseen away from one. */
+export class AgentProfiles {
+  readonly #custom: readonly TunedProfileFile[];
+  readonly #library: Library;
+  readonly #options: TranslateOptions;
+
+  constructor(tuneds: readonly NodeTuned[], stock: readonly ProfileFile[], options: TranslateOptions) {
+    this.#custom = tuneds.flatMap(profilesOf).map(withLines);
+    this.#options = options;
+    this.#library = {
+      ...libraryOf(this.#custom, stock, options.plugins),
+      shadowed: new Map(Object.entries(groupBy(stock, 'name')).map(([name, files]) => [name, files.slice(1)])),
+      isOnHost: (name) => options.host === undefined && isStockProfile(name) && !openShiftBases.includes(name),
+    };
+  }
+
+  resolve(names: string, budget: Budget = new Budget()): Resolution {
+    return resolveProfile(names, this.#library, budget, this.#options.host);
+  }
+
+  /** What a rule's `profile` comes to. With a fatal skip, the rest is what would hold if that were mended. */
+  read(names: string, resolution: Resolution = this.resolve(names)): Translation {
+    const translation = translate(resolution, this.#options);
+    const skips = [
+      ...loadingSkips(names, resolution, this.#library),
+      ...this.#custom.filter((file) => resolution.files.includes(file)).flatMap((file) => this.#conflictsOf(file)),
+      ...resolution.files.flatMap(straySkips),
+      ...unevaluatedVariables(resolution),
+      ...translation.skips,
+      // Away from a node, these have a rule of their own.
+      ...(this.#options.host === undefined ? [] : undefinedVariables(resolution, translation.skips)),
+    ];
+    return { ...translation, skips };
+  }
+
+  #conflictsOf(file: TunedProfileFile): Skip[] {
+    const other = this.#custom.find(({ name, text }) => name === file.name && text !== file.text);
+    if (other === undefined) return [];
+    const message = `the profile ${quoteName(file.name)} has another text in the Tuned ${other.tuned.name}; rename one, or make them equal`;
+    return [{ kind: 'fault', weight: 'fatal', origin: file.originAt(1), message }];
+  }
+}
+
+/** A Tuned from a server has no file, so its lines count in each profile's own text. */
+function withLines(file: TunedProfileFile): TunedProfileFile {
+  if (file.tuned.lines !== undefined) return file;
+  return { ...file, originAt: (line): Origin => ({ ...file.originAt(line), line }) };
+}

@@ -1,0 +1,95 @@
+import { excerpt } from '../../text/findings.js';
+import { describeLayer, type LayeredKey } from '../layers/stack.js';
+import { quoteName, unquote } from '../loader/text.js';
+import { type Address, addressKey } from '../plugins/plugin.js';
+import { sysctlOption } from '../plugins/sysctl.js';
+
+/** Something that the agent tells the admin. An error makes the node Degraded. */
+export interface Diagnostic {
+  readonly severity: 'error' | 'warning';
+  /** It names the key, section or include, and the fix. */
+  readonly message: string;
+  /** The key that it is about, as written. */
+  readonly key?: string;
+  /** The layer that set that key. */
+  readonly layer?: string;
+}
+
+/** A value for an address, which has not been checked against any node. */
+export interface Assignment extends Address {
+  /** As written, for messages. */
+  readonly key: string;
+  /**
+   * Expanded and unquoted, with its `>` or `<` if it has one. It is absent if the value is refused or cannot be known.
+   * The key is then neither written nor restored, and a diagnostic says why.
+   */
+  readonly value?: string;
+  /** Whatever reads the value must read it again after a change. */
+  readonly reload?: true;
+  /** Absent for a profile's own. */
+  readonly layer?: string;
+  /** It is no fault if the node lacks it. */
+  readonly isOptional?: true;
+}
+
+/** What a profile, or the layers on top of it, ask of a node. */
+export interface Demands {
+  /** In the order of writing. Where two have one address, the later wins. */
+  readonly assignments: readonly Assignment[];
+  /** What was skipped or refused on the way here. */
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+/** All that a node should hold. It is plain data, because the agent stores it as its last good tuning. */
+export interface Tuning extends Demands {
+  /** What the winning rule recommends. It is empty if no rule matches. */
+  readonly profile: string;
+  /** It is empty without `[bootloader]`, and absent if it cannot be known. */
+  readonly cmdline?: string;
+}
+
+export const noLayers: Demands = { assignments: [], diagnostics: [] };
+export const noTuning: Tuning = { ...noLayers, profile: '', cmdline: '' };
+
+/**
+ * What a generated Tuned's keys ask of a node. Anyone in the hosted cluster may have written them, so nothing in them
+ * is expanded, and they are refused as a profile's are. A refused key overrides nothing.
+ */
+export function layersFrom(keys: readonly LayeredKey[], allowsProgramKeys: boolean): Demands {
+  const assignments: Assignment[] = [];
+  const diagnostics: Diagnostic[] = [];
+  for (const { key, value: written, isOptional, layer } of keys) {
+    const fail = (message: string): void => void diagnostics.push(ofLayer({ severity: 'error', key, message }, layer));
+    const [option, value] = [sysctlOption(key), unquote(written.trim())];
+    if ('fault' in option) {
+      fail(option.fault);
+      continue;
+    }
+    const { backend, id } = option;
+    const refusal = option.refuse?.(value, allowsProgramKeys);
+    if (refusal !== undefined) fail(`${quoteName(key)} is refused: ${refusal}`);
+    else assignments.push({ key, backend, id, value, layer, ...(isOptional ? { isOptional } : {}) });
+  }
+  return { assignments, diagnostics };
+}
+
+/**
+ * A profile's tuning with the layers on top. A key that they override is gone, with all that was said of it. Theirs
+ * come last, so that they hold where two keys cancel each other.
+ */
+export function overlay<T extends Demands>(tuning: T, layers: Demands): T {
+  const taken = new Set(layers.assignments.map(addressKey));
+  const isOverridden = (assignment: Assignment): boolean => taken.has(addressKey(assignment));
+  const gone = new Set<string | undefined>(tuning.assignments.filter(isOverridden).map(({ key }) => key));
+  return {
+    ...tuning,
+    assignments: [...tuning.assignments.filter((one) => !isOverridden(one)), ...layers.assignments],
+    diagnostics: [...tuning.diagnostics.filter(({ key }) => !gone.has(key)), ...layers.diagnostics],
+  };
+}
+
+/** Names the layer in a diagnostic about one of its keys. */
+export function ofLayer(diagnostic: Diagnostic, layer: string | undefined): Diagnostic {
+  if (layer === undefined) return diagnostic;
+  return { ...diagnostic, layer, message: `${excerpt(describeLayer(layer), 300)}: ${diagnostic.message}` };
+}

@@ -1,0 +1,5 @@
+export { bootloader } from './bootloader.js';
+export { modules } from './modules.js';
+export { sysctl } from './sysctl.js';
+export { sysfs } from './sysfs.js';
+export { vm } from './vm.js';

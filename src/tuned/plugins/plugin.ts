@@ -1,0 +1,84 @@
+import type { Finding } from '../../api/problem.js';
+import { quote } from '../../text/findings.js';
+import { nearest } from '../../text/nearest.js';
+import { refusalOf } from '../../tuning/refusals.js';
+import type { HostFacts } from '../loader/host.js';
+import type { LoaderPlugin } from '../loader/model.js';
+import { quoteName } from '../loader/text.js';
+
+/** One type of section. A plugin only describes: it reads nothing and writes nothing. */
+export interface Plugin extends LoaderPlugin {
+  /** By key. A function serves a key whose value decides where it goes, and gets the value as far as it is known. */
+  readonly options?: Readonly<Record<string, Option | ((value: string) => Option)>>;
+  /** For any other key, such as a path or a module's name. It gives `undefined` for one that writes nothing itself. */
+  otherKey?(key: string): Option | Unsupported | undefined;
+  /** Whether a key that stands in another section belongs in this one. */
+  claims?(key: string): boolean;
+  /** Its values are lists of `name=value`, so such a line that continues one is no slip of indentation. */
+  readonly hasPairsInValues?: boolean;
+  /** What `validate` finds in a setting, in place of the checks that follow from the options. */
+  check?(key: string, value: string | undefined): Finding[];
+}
+
+/** Something on a node that holds a value, and the back end of the agent's that reads and writes it. */
+export interface Address {
+  readonly backend: string;
+  readonly id: string;
+}
+
+/** Where a key's value goes, and what it may be. Values are expanded, and have lost their quotes. */
+export interface Option extends Address {
+  /** Without it, any value is written as it is. */
+  readonly parse?: (value: string) => ParsedValue;
+  /** Why a value is too dangerous to write. No annotation can accept that. */
+  readonly refuse?: (value: string, allowsProgramKeys: boolean) => string | undefined;
+  /** Why the key is passed over on a node, through no fault. */
+  readonly skipOn?: (host: HostFacts) => string | undefined;
+  /** TuneD takes quotes for part of this value, though the agent does not. */
+  readonly keepsQuotes?: boolean;
+}
+
+/** What to write, or else the fix. With `reload`, whatever reads the value must read it again after a change. */
+export type ParsedValue = { readonly value: string; readonly reload?: boolean } | { readonly fix: string };
+
+/** A key that the agent cannot act on. */
+export interface Unsupported {
+  /** The cause and the fix. */
+  readonly fault: string;
+  /** For `validate`, if TuneD cannot act on it either. */
+  readonly finding?: { readonly reason: 'UnknownSetting' | 'InvalidSetting'; readonly message: string };
+}
+
+export const kernelFileBackend = 'kernel-file';
+
+/** A file below `/proc/sys/`, or below `/sys/`, where the path may hold globs. */
+export function kernelFile(path: string, parse?: Option['parse']): Option {
+  return { backend: kernelFileBackend, id: path, parse, refuse: (value, allows) => refusalOf(path, value, allows) };
+}
+
+export function oneOf(...names: readonly string[]): Option['parse'] {
+  return (value) => {
+    const meant = nearest(value, names);
+    if (meant === value) return { value };
+    return { fix: `write ${meant === undefined ? `one of ${names.join(', ')}` : quote(meant)}` };
+  };
+}
+
+export function optionOf(plugin: Plugin, key: string, value = ''): Option | Unsupported | undefined {
+  const { type, options = {} } = plugin;
+  const option = Object.hasOwn(options, key) ? options[key] : undefined;
+  if (option !== undefined) return typeof option === 'function' ? option(value) : option;
+  if (plugin.otherKey !== undefined) return plugin.otherKey(key);
+
+  const unknown = `[${type}] has no key ${quoteName(key)}`;
+  const meant = nearest(key, Object.keys(options));
+  // TuneD's plugin may have keys that ours lacks, so only a near miss is surely a mistake.
+  if (meant === undefined) return { fault: `${unknown}; remove it, or set its file in [sysctl] or [sysfs]` };
+  const message = `${unknown}; did you mean ${quote(meant)}?`;
+  return { fault: message, finding: { reason: 'UnknownSetting', message } };
+}
+
+/** Equal for all that lead to one place, as `dirty_ratio` in `[vm]` and `vm.dirty_ratio` in `[sysctl]` do. */
+export function addressKey({ backend, id }: Address): string {
+  return `${backend} ${id}`;
+}

@@ -1,0 +1,40 @@
+import { kernelFile, type Option, oneOf, type Plugin } from './plugin.js';
+
+const folder = '/sys/kernel/mm/transparent_hugepage';
+const modes = ['always', 'madvise', 'never'];
+
+const hugePages: Option = {
+  ...kernelFile(`${folder}/enabled`, oneOf(...modes)),
+  keepsQuotes: true,
+  skipOn: ({ cmdline }) =>
+    /(?:^|\s)transparent_hugepage=/.test(cmdline)
+      ? 'the node was booted with transparent_hugepage=; set it in one place only'
+      : undefined,
+};
+
+export const vm: Plugin = {
+  type: 'vm',
+  options: {
+    transparent_hugepages: hugePages,
+    transparent_hugepage: hugePages,
+    'transparent_hugepage.defrag': kernelFile(`${folder}/defrag`, oneOf(...modes, 'defer', 'defer+madvise')),
+    dirty_bytes: (value) => bytesOrRatio('dirty', value),
+    dirty_background_bytes: (value) => bytesOrRatio('dirty_background', value),
+    dirty_ratio: ratio('dirty'),
+    dirty_background_ratio: ratio('dirty_background'),
+  },
+};
+
+function ratio(stem: string): Option {
+  return kernelFile(`/proc/sys/vm/${stem}_ratio`, (value) => {
+    const percent = Number(/^(\d+)\s*%?$/.exec(value)?.[1]);
+    return percent <= 100 ? { value: String(percent) } : { fix: 'write a percentage from 0 to 100' };
+  });
+}
+
+function bytesOrRatio(stem: string, written: string): Option {
+  if (/%"?$/.test(written)) return ratio(stem);
+  return kernelFile(`/proc/sys/vm/${stem}_bytes`, (value) =>
+    /^\d+$/.test(value) ? { value } : { fix: 'write a number of bytes, or a percentage such as "10%"' },
+  );
+}

@@ -1,0 +1,107 @@
+import { describe, expect, it } from 'vitest';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import type { Backend } from '../../../src/agent/engine/backend.js';
+import { builtInBackends } from '../../../src/agent/reconciler.js';
+import { kernelFile, oneOf, type Plugin } from '../../../src/tuned/plugins/plugin.js';
+import { builtInPlugins } from '../../../src/tuned/plugins/registry.js';
+import { profilesOf } from '../../../src/tuned/selection/pool.js';
+import { checkForAgent } from '../../../src/validate/agent.js';
+import { Findings } from '../../../src/validate/findings.js';
+import { checkProfileText } from '../../../src/validate/profile-text.js';
+import { startAgent } from '../agent/rig.js';
+import { explained, tuned } from '../explain/questions.js';
+
+/** The example in docs/plugins.md. */
+const ksm: Plugin = {
+  type: 'ksm',
+  options: {
+    run: kernelFile('/sys/kernel/mm/ksm/run', oneOf('0', '1', '2')),
+    pages_to_scan: kernelFile('/sys/kernel/mm/ksm/pages_to_scan', (value) =>
+      /^\d+$/.test(value) ? { value } : { fix: 'write a number of pages' },
+    ),
+  },
+};
+
+function validated(text: string, plugins: readonly Plugin[]): string[] {
+  const one = { ...tuned({ p: text }), source: 'file' };
+  const input = { id: 'file', name: 'file', namespace: '', pools: [], manifests: [] };
+  const findings = new Findings([input]);
+  for (const profile of profilesOf(one))
+    for (const found of checkProfileText(profile, plugins)) findings.add('file', found);
+  checkForAgent([one], [input], [], findings, plugins);
+  return (findings.byInput().get('file') ?? []).map(({ reason, message }) => `${reason}: ${message}`);
+}
+
+describe('a plugin that is only added to the list', () => {
+  const plugins = [...builtInPlugins, ksm];
+  const text = '[ksm]\nrun=1';
+  const file = '/sys/kernel/mm/ksm/run';
+
+  it('is checked by validate', () => {
+    expect(validated(text, builtInPlugins)).toContainEqual(expect.stringMatching(/^AgentSkipsSection/));
+    expect(validated(text, plugins)).toEqual([]);
+    expect(validated('[ksm]\npages_to_scan=many', plugins)).toEqual([
+      'InvalidSetting: pages_to_scan is "many"; write a number of pages',
+      expect.stringMatching(/^AgentSkipsSetting: "pages_to_scan" is not written/),
+    ]);
+    expect(validated('[ksm]\nrnu=1', plugins)).toContain('UnknownSetting: [ksm] has no key "rnu"; did you mean "run"?');
+  });
+
+  it('is shown by explain, which knows where its keys lead', () => {
+    const swap: Plugin = { type: 'swap', options: { eagerness: kernelFile('/proc/sys/vm/swappiness') } };
+    const layers = [{ key: 'vm.swappiness', value: '1', layer: 'global', isOptional: false, place: {} }];
+    const { sections } = explained([tuned({ p: `${text}\n[swap]\neagerness=5` })], {
+      layers,
+      plugins: [...plugins, swap],
+    });
+    expect(sections.ksm).toMatchObject({ run: { value: '1' } });
+    expect(sections.swap).toEqual({});
+    expect(sections.sysctl).toMatchObject({ 'vm.swappiness': { value: '1', overrides: [{ text: '5' }] } });
+  });
+
+  it('is applied, repaired and restored by the agent', async () => {
+    const host = new ScratchHost({ [file]: 0 });
+    const { tune } = await startAgent(host, { plugins });
+    expect([(await tune(text)).diagnostics, host.read(file)]).toEqual([[], '1']);
+    host.write(file, 2);
+    expect([(await tune(text)).warnings, host.read(file)]).toEqual([[expect.stringContaining('found "2"')], '1']);
+    await (await startAgent(host, { plugins })).tune(undefined);
+    expect(host.read(file)).toBe('0');
+  });
+});
+
+it('a back end that only reads and writes gets all that kernel files have', async () => {
+  const rings = new Map([['eth0', '512']]);
+  const backend: Backend = {
+    name: 'ring',
+    isPerBoot: true,
+    read: async (id) => rings.get(id),
+    write: async (id, value) => void rings.set(id, value),
+  };
+  const host = new ScratchHost();
+  const start = () =>
+    startAgent(host, {
+      plugins: [{ type: 'rings', otherKey: (id) => ({ backend: backend.name, id }) }],
+      backends: (context) => [...builtInBackends(context), backend],
+    });
+  const text = '[rings]\neth0=>1024';
+  const { tune } = await start();
+  expect([(await tune(text)).diagnostics, rings.get('eth0')]).toEqual([[], '1024']);
+  rings.set('eth0', '64');
+  expect([(await tune(text)).warnings, rings.get('eth0')]).toEqual([[expect.stringContaining('found "64"')], '1024']);
+
+  host.reboot();
+  rings.set('eth0', '256');
+  await (await start()).offline();
+  expect(rings.get('eth0')).toBe('1024');
+  expect([(await (await start()).revert()).diagnostics, rings.get('eth0')]).toEqual([[], '256']);
+});
+
+it.for([
+  ['[vm]\ndirty_bytes=1G', 'InvalidSetting: dirty_bytes is "1G"; write a number of bytes'],
+  ['[vm]\ntransparent_hugepages="never"', 'without its quotes'],
+  ['[vm]\ncmdline=quiet', 'UnknownSetting: "cmdline" has no effect in [vm]; move it to [bootloader]'],
+  ['[sysfs]\nvm.swappiness=1', 'UnknownSetting: "vm.swappiness" has no effect in [sysfs]; move it to [sysctl]'],
+])("validate finds %j by its plugin's options", ([text = '', words = '']) => {
+  expect(validated(text, builtInPlugins)[0]).toContain(words);
+});
