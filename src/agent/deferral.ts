@@ -1,6 +1,6 @@
 import { isSameData } from '../api/stored.js';
 import type { Choice } from '../tuned/desired/choose.js';
-import { type Assignment, type Demands, noLayers, noTuning, overlay, type Tuning } from '../tuned/desired/tuning.js';
+import { type Assignment, noLayers, noTuning, overlay, type Tuning, type TuningPart } from '../tuned/desired/tuning.js';
 import { addressKey } from '../tuned/plugins/plugin.js';
 import { recordsOf } from './engine/records.js';
 import type { AgentState } from './state-format.js';
@@ -9,7 +9,7 @@ import type { AgentState } from './state-format.js';
  * What is in force after a choice, and what waits for a reboot. The layers follow their Tuned even while the profile
  * does not resolve, so that a rollback reaches such a node.
  */
-export function adopt(state: AgentState, choice: Choice, wantedLayers: Demands): Partial<AgentState> {
+export function adopt(state: AgentState, choice: Choice, wantedLayers: TuningPart): Partial<AgentState> {
   const { tuning: current = noTuning, layers = noLayers } = state;
   const wanted = choice.state === 'resolved' ? choice.tuning : current;
   const defers =
@@ -28,21 +28,21 @@ export function adopt(state: AgentState, choice: Choice, wantedLayers: Demands):
 }
 
 /** The keys that one has and the other lacks, or has with another value. */
-export function keysThatDiffer(a: Demands, b: Demands): string[] {
+export function keysThatDiffer(a: TuningPart, b: TuningPart): string[] {
   const [before, after] = [a, b].map(({ assignments }) => new Map(assignments.map(({ key, value }) => [key, value])));
   const keys = new Set([...a.assignments, ...b.assignments].map(({ key }) => key));
   return [...keys].filter((key) => before?.get(key) !== after?.get(key));
 }
 
 /** Without the keys that are no longer wanted and do not hold. Removing those changes nothing that a deferral protects. */
-function withoutFailed(layers: Demands, wanted: Demands, state: AgentState): Demands {
+function withoutFailed(layers: TuningPart, wanted: TuningPart, state: AgentState): TuningPart {
   const addresses = new Set(wanted.assignments.map(addressKey));
   const stays = (one: Assignment): boolean =>
     addresses.has(addressKey(one)) || recordsOf(state, one.backend)[one.id]?.held === one.value;
   return { assignments: layers.assignments.filter(stays), diagnostics: wanted.diagnostics };
 }
 
-function unlessEmpty(layers: Demands): Demands | undefined {
+function unlessEmpty(layers: TuningPart): TuningPart | undefined {
   return layers.assignments.length + layers.diagnostics.length === 0 ? undefined : layers;
 }
 

@@ -4,7 +4,7 @@ import omitBy from 'lodash/omitBy.js';
 import pickBy from 'lodash/pickBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
-import type { Assignment, Demands, Tuning } from '../tuned/desired/tuning.js';
+import type { Assignment, Tuning, TuningPart } from '../tuned/desired/tuning.js';
 import { kernelName, modulesBackend } from '../tuned/plugins/modules.js';
 import { kernelFileBackend } from '../tuned/plugins/plugin.js';
 import { noFile, optionsFile } from './backends/modules.js';
@@ -18,8 +18,8 @@ export interface AgentState extends EngineState {
   /** A deferred tuning, which comes into force at the next boot. */
   readonly pending?: Tuning;
   /** The layers that are in force, and deferred ones. They are kept apart, because they move while a profile is stuck. */
-  readonly layers?: Demands;
-  readonly pendingLayers?: Demands;
+  readonly layers?: TuningPart;
+  readonly pendingLayers?: TuningPart;
 }
 
 /**
@@ -94,8 +94,8 @@ export function decodeState(document: StateDocument): AgentState {
     bootId,
     tuning: tuning && decodeTuning(tuning),
     pending: pending && decodeTuning(pending),
-    layers: layers && decodeDemands(layers),
-    pendingLayers: pendingLayers && decodeDemands(pendingLayers),
+    layers: layers && decodePart(layers),
+    pendingLayers: pendingLayers && decodePart(pendingLayers),
     backends: {
       ...document.backends,
       [kernelFileBackend]: { isPerBoot: true, records: files },
@@ -115,8 +115,8 @@ export function encodeState(state: AgentState): StateDocument {
     bootId,
     tuning: tuning && encodeTuning(tuning),
     pending: pending && encodeTuning(pending),
-    layers: layers && encodeDemands(layers),
-    pendingLayers: pendingLayers && encodeDemands(pendingLayers),
+    layers: layers && encodePart(layers),
+    pendingLayers: pendingLayers && encodePart(pendingLayers),
     files: kernel?.records ?? {},
     seeds: unlessEmpty(bootValues),
     moduleFile: options?.isWritten ? { original: options.original === noFile ? null : options.original } : undefined,
@@ -125,12 +125,12 @@ export function encodeState(state: AgentState): StateDocument {
   };
 }
 
-function decodeDemands({ assignments, otherAssignments = [], remarks }: StoredLayers): Demands {
+function decodePart({ assignments, otherAssignments = [], remarks }: StoredLayers): TuningPart {
   const files = assignments.map(({ path, ...rest }) => ({ ...rest, backend: kernelFileBackend, id: path }));
   return { assignments: [...files, ...otherAssignments], diagnostics: remarks };
 }
 
-function encodeDemands({ assignments, diagnostics }: Demands): StoredLayers {
+function encodePart({ assignments, diagnostics }: TuningPart): StoredLayers {
   return {
     assignments: assignments.flatMap(({ backend, key, id, value, layer, isOptional }) =>
       backend === kernelFileBackend ? { key, path: id, value, layer, isOptional } : [],
@@ -143,7 +143,7 @@ function encodeDemands({ assignments, diagnostics }: Demands): StoredLayers {
 }
 
 function decodeTuning({ profile, cmdline, modules, ...stored }: StoredTuning): Tuning {
-  const { assignments, diagnostics } = decodeDemands(stored);
+  const { assignments, diagnostics } = decodePart(stored);
   const ofModules = modules.map(({ name, options, reload }): Assignment => {
     return { key: name, backend: modulesBackend, id: kernelName(name), value: options, reload: reload || undefined };
   });
@@ -155,7 +155,7 @@ function encodeTuning(tuning: Tuning): StoredTuning {
   const modules = uniqBy(all.toReversed(), 'id')
     .toReversed()
     .map(({ key, value, reload }) => ({ name: key, options: value, reload: reload === true }));
-  return { profile: tuning.profile, ...encodeDemands(tuning), modules, cmdline: tuning.cmdline };
+  return { profile: tuning.profile, ...encodePart(tuning), modules, cmdline: tuning.cmdline };
 }
 
 function unlessEmpty<T extends object>(value: T): T | undefined {

@@ -30,13 +30,13 @@ type Difference =
 export type Effect = Difference & { readonly pool: string; readonly match?: string };
 
 /** What one kind of node gets. */
-interface Outcome {
+interface ResolvedRule {
   readonly rule: Rule;
   readonly resolution: Resolution;
 }
 
 /** The keys that lie on top of every profile of the pool. */
-export interface LayersChange {
+interface LayersChange {
   readonly before: readonly LayeredKey[];
   readonly after: readonly LayeredKey[];
 }
@@ -52,7 +52,7 @@ export function effectsOn(
   after: readonly PoolTuned[],
   layers: LayersChange = { before: [], after: [] },
 ): Effect[] {
-  const [old, next] = [outcomesOf(before), outcomesOf(after)];
+  const [old, next] = [winningRulesOf(before), winningRulesOf(after)];
   return [...new Set([undefined, ...old.keys(), ...next.keys()])].flatMap((match) => {
     const [from, to] = [old.get(match), next.get(match)];
     // That a pool's own rule starts or stops outranking the platform's shows in the pool-wide lines.
@@ -64,7 +64,7 @@ export function effectsOn(
 }
 
 /** The rules that can win, by their `match` in words. Nothing after the first pool-wide rule can. */
-function outcomesOf(tuneds: readonly PoolTuned[]): Map<string | undefined, Outcome> {
+function winningRulesOf(tuneds: readonly PoolTuned[]): Map<string | undefined, ResolvedRule> {
   const library = libraryOf(tuneds.flatMap(profilesOf));
   const budget = new Budget();
   const resolve = memoize((names: string) => resolveProfile(names, library, budget));
@@ -75,13 +75,13 @@ function outcomesOf(tuneds: readonly PoolTuned[]): Map<string | undefined, Outco
 }
 
 function compare(
-  from: Outcome | undefined,
-  to: Outcome | undefined,
+  from: ResolvedRule | undefined,
+  to: ResolvedRule | undefined,
   poolWide: boolean,
   layers: LayersChange,
 ): Difference[] {
-  const changed = (kind: 'profile' | 'includes' | 'cmdline', read: (outcome: Outcome) => string): Difference[] => {
-    const [before, after] = [from, to].map((outcome) => (outcome && read(outcome)) || undefined);
+  const changed = (kind: 'profile' | 'includes' | 'cmdline', read: (side: ResolvedRule) => string): Difference[] => {
+    const [before, after] = [from, to].map((side) => (side && read(side)) || undefined);
     return before === after ? [] : [{ kind, before, after }];
   };
   const settings = changedSettings(valuesOf(from?.resolution, layers.before), valuesOf(to?.resolution, layers.after));

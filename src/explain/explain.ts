@@ -6,7 +6,7 @@ import type { Include, Origin, Resolution, Setting } from '../tuned/loader/model
 import { resolveProfile } from '../tuned/loader/resolve.js';
 import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { select } from '../tuned/selection/select.js';
-import { withLayers } from './layers.js';
+import { explainLayers } from './layers.js';
 import type { Explanation, Question, ShownInclude, ShownOrigin, ShownRule, ShownSettings } from './model.js';
 import { reasonFor } from './rules.js';
 
@@ -35,17 +35,10 @@ export function explain(question: Question): Explanation {
   const { winner } = selection;
   const resolution =
     winner === undefined ? nothing : resolveProfile(winner.profile, libraryOf(profiles, stock, plugins));
-  const rules = selection.verdicts.map((verdict): ShownRule => {
-    const { profile, priority, match, tuned, lines } = verdict.rule;
+  const rules = selection.verdicts.map((result): ShownRule => {
+    const { profile, priority, match, tuned, lines } = result.rule;
     const origin = show({ tuned: tuned.name, source: tuned.source, line: lines?.item });
-    return {
-      profile,
-      priority,
-      match,
-      outcome: verdict.outcome,
-      why: reasonFor(verdict, selection, nodeLabels),
-      origin,
-    };
+    return { profile, priority, match, outcome: result.outcome, why: reasonFor(result, selection, nodeLabels), origin };
   });
   const sections = [...resolution.sections.values()];
   const ruleOrigin = { tuned: winner?.tuned.name, source: winner?.tuned.source, line: winner?.lines?.profile };
@@ -59,7 +52,7 @@ export function explain(question: Question): Explanation {
     rules,
     includes: resolution.includes.map((include) => showInclude(include, show)),
     variables: showSettings(resolution.variables, show),
-    ...withLayers(question, winner?.profile, {
+    ...explainLayers(question, winner?.profile, {
       sections: Object.fromEntries(sections.map(({ name, settings }) => [name, showSettings(settings, show)])),
       types: Object.fromEntries(sections.map(({ name, type }) => [name, type])),
     }),

@@ -1,13 +1,14 @@
 import sortBy from 'lodash/sortBy.js';
+import union from 'lodash/union.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import { keyOfSource, type PresentTuned, placeOf } from '../plan/model.js';
 import { wantedBy } from '../plan/wanted.js';
 import type { Source } from '../source/source.js';
-import { layersTunedFor } from '../tuned/layers/node.js';
+import { layersTunedFor, poolTuneds } from '../tuned/layers/node.js';
 import { isLayersTuned, layeredKeysOf, layersTunedOf } from '../tuned/layers/tuned.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
-import { reaches, specOf } from './hosted.js';
+import { specOf } from './hosted.js';
 import type { PlacedKey, Question } from './model.js';
 
 /** It cannot be a source's key, which has a slash. */
@@ -29,7 +30,7 @@ export function fromCluster(
     void problems.push({ ...place, severity: 'warning', reason, message });
 
   const generated = isNto ? present.find(({ name }) => name === layersTunedOf(pool)) : layersTunedFor(present, pool);
-  const seen = present.filter((tuned) => reaches(tuned, pool) || tuned === generated);
+  const seen = union(poolTuneds(present, pool), generated === undefined ? [] : [generated]);
   const tuneds = seen.flatMap((tuned): PoolTuned | [] => {
     const { name: hostedName } = tuned;
     const declared = wanted.get(hostedName);

@@ -1,14 +1,17 @@
 import { allPools, defaultNodePoolLabel, defaultPool } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
+import { readTuning } from '../source/tuning.js';
 import { quote } from '../text/findings.js';
+import { flatten, weakestFirst } from '../tuned/layers/stack.js';
+import { layeredKeysOf, layersManifest, layersTunedOf } from '../tuned/layers/tuned.js';
+import type { PoolTuned } from '../tuned/selection/pool.js';
 import { type FileInput, holdsLayer } from '../validate/files/model.js';
 import type { Surroundings } from '../validate/model.js';
 import { tunedsOf } from '../validate/pool.js';
-import { generatedFrom, layersAmong } from './filed-layers.js';
-import type { Place, Question } from './model.js';
+import type { Place, PlacedKey, Question } from './model.js';
 
-export interface Choice {
+interface NodeSelection {
   readonly pool?: string;
   readonly namespace?: string;
   readonly cluster?: string;
@@ -18,7 +21,7 @@ export interface Choice {
 }
 
 /** The inputs describe several nodes, and one of these must be named. */
-export interface Ambiguity {
+interface Ambiguity {
   readonly choose: 'pool' | 'namespace';
   readonly among: readonly string[];
 }
@@ -27,7 +30,7 @@ export interface Ambiguity {
 export function fromFiles(
   inputs: readonly FileInput[],
   { defaultTuned, stock }: Surroundings,
-  choice: Choice,
+  choice: NodeSelection,
 ): Question | Ambiguity {
   const current = inputs.filter(
     (input) => !input.replaced && (!isConfigMap(input) || input.namespace === (choice.namespace ?? input.namespace)),
@@ -95,6 +98,30 @@ export function fromFiles(
     problems,
     locate,
   };
+}
+
+/** A pool's keys, weakest first, from the scopes and FleetTunings among the inputs, or else from a generated source. */
+function layersAmong(inputs: readonly FileInput[], pool: string): PlacedKey[] {
+  const layers = inputs.flatMap((input) => (input.layer === undefined ? [] : { ...input.layer, input }));
+  if (layers.length > 0) {
+    return weakestFirst(layers).flatMap(({ input: { file, fileLineOf }, ...layer }) =>
+      flatten([layer], pool).map((one) => ({ ...one, place: { file, line: fileLineOf(layer.keyLines.get(one.key)) } })),
+    );
+  }
+  const generatedFor = (one: string): FileInput | undefined =>
+    inputs.find(({ isGenerated, pools }) => isGenerated && pools.includes(one));
+  const input = generatedFor(pool) ?? generatedFor(allPools);
+  if (input === undefined) return [];
+  const place = { file: input.file, line: input.fileLineOf(undefined) };
+  return input.manifests.flatMap(({ spec }) => layeredKeysOf(spec).map((one) => ({ ...one, place })));
+}
+
+/** The Tuned that the controller would generate from these keys for the Node Tuning Operator, if any. */
+function generatedFrom(keys: readonly PlacedKey[], pool: string): PoolTuned[] {
+  const strongest = [...new Map(keys.map((one) => [one.key, one])).values()];
+  const reading = readTuning(keys.length === 0 ? '' : layersManifest(pool, strongest));
+  const manifests = reading.state === 'read' ? reading.manifests : [];
+  return manifests.map(({ name, spec }) => ({ name, spec, hostedName: layersTunedOf(pool) }));
 }
 
 function isConfigMap({ role }: FileInput): boolean {

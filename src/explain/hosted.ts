@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import type { TunedSpec } from '../api/tuned.js';
 import { profilesSchema, recommendSchema } from '../nodes/content.js';
 import type { PresentTuned } from '../plan/model.js';
@@ -9,9 +8,4 @@ const specSchema = z.object({ profile: profilesSchema.optional(), recommend: rec
 /** The profiles and rules of a hosted Tuned, or `undefined` if they have the wrong types. */
 export function specOf({ spec }: Pick<PresentTuned, 'spec'>): TunedSpec | undefined {
   return specSchema.safeParse(spec ?? {}).data;
-}
-
-/** A node sees the Tuneds that are labelled with its pool, and `default`. */
-export function reaches({ name, labels }: Pick<PresentTuned, 'name' | 'labels'>, pool: string): boolean {
-  return name === defaultTunedName || labels[hostedPoolLabel] === pool;
 }

@@ -17,7 +17,7 @@ export function targetOf(type: string, key: string, value: string, plugins: read
 }
 
 /** Puts the layers into the winning profile's sections, and says of each of their keys whether it is in effect. */
-export function withLayers(
+export function explainLayers(
   question: Question,
   winner: string | undefined,
   profile: Sections,

@@ -4,7 +4,7 @@ import type { LayeredKey } from '../tuned/layers/stack.js';
 import type { Fault, Include, ProfileFile } from '../tuned/loader/model.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
-import type { Verdict } from '../tuned/selection/select.js';
+import type { RuleResult } from '../tuned/selection/select.js';
 
 /** Where an admin finds something. With none of these, it comes with the platform. */
 export interface Place {
@@ -59,7 +59,7 @@ export interface ShownRule {
   readonly profile: string;
   readonly priority: number;
   readonly match?: readonly Match[];
-  readonly outcome: Verdict['outcome'];
+  readonly outcome: RuleResult['outcome'];
   readonly why: string;
   readonly origin: ShownOrigin;
 }

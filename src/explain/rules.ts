@@ -1,5 +1,5 @@
 import type { Match, StringMap } from '../api/tuned.js';
-import { isPoolWide, type Selection, type Verdict } from '../tuned/selection/select.js';
+import { isPoolWide, type RuleResult, type Selection } from '../tuned/selection/select.js';
 
 /** Such as `gpu or (zone=a and ssd)`. */
 export function describeMatch(matches: readonly Match[]): string {
@@ -13,7 +13,7 @@ export function describeMatch(matches: readonly Match[]): string {
 }
 
 /** Why a rule wins or loses, in words. */
-export function reasonFor({ rule, outcome, unmet }: Verdict, { winner }: Selection, labels: StringMap): string {
+export function reasonFor({ rule, outcome, unmet }: RuleResult, { winner }: Selection, labels: StringMap): string {
   if (outcome === 'no-match') return [...new Set(unmet.map((match) => describeUnmet(match, labels)))].join('; ');
   const match = describeMatch(rule.match ?? []);
   if (outcome === 'unresolved') return `it depends on the node's pods, and wins if the node has ${match}`;

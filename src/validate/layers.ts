@@ -6,8 +6,8 @@ import { splitList } from '../tuned/loader/text.js';
 import { type PoolTuned, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { finding, type Input } from './model.js';
 
-export interface LayersContext {
-  /** Absent for an input that is judged alone. */
+interface LayersContext {
+  /** Absent for an input that is checked alone. */
   readonly pool: string | undefined;
   /** The profiles that the pool's own Tuneds define. */
   readonly defined: ReadonlySet<string>;

@@ -6,9 +6,9 @@ import { lineFor, readSysctlFiles, type SysctlFiles } from '../../host/sysctl-fi
 import { excerpt } from '../../text/findings.js';
 import type { Assignment, Diagnostic } from '../../tuned/desired/tuning.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
+import { refusalOf } from '../../tuned/refusals.js';
 import { checkSysctlsTogether } from '../../tuned/sysctl/cancelling.js';
 import { sysctlAt } from '../../tuned/sysctl/conf.js';
-import { refusalOf } from '../../tuning/refusals.js';
 import { hasWildcard, wildcardPattern } from '../../tuning/wildcard.js';
 import {
   type Backend,

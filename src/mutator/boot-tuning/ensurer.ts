@@ -1,16 +1,15 @@
 import { printable } from '../../runtime/errors.js';
 import type { Ensurer } from '../ensurer.js';
 import { joinFile, splitFile } from './block.js';
-import type { Plan, Settings } from './plan.js';
+import type { BlockOptions, BlockPlan } from './plan.js';
 import type { Planners } from './planners.js';
-import type { ClusterInputs } from './pool-inputs.js';
-import { workerPoolLabel } from './winners.js';
+import { type ClusterInputs, workerPoolLabel } from './pool-inputs.js';
 
 export interface TuningEnsurerOptions {
   /** Absent where there is no cluster to read. */
   readonly cache: { inputsFor(namespace: string, pool: string): ClusterInputs[] | string } | undefined;
   readonly planners: Pick<Planners, 'plan'>;
-  readonly settings: Settings;
+  readonly settings: BlockOptions;
 }
 
 /** The API server may cut a warning to 256 characters, and drops those after 4,096 in all. */
@@ -19,7 +18,7 @@ const maxWarnings = 10;
 
 /** Keeps a pool's sysctls in a block at the end of its kernel settings file. It never denies. */
 export function tuningEnsurer({ cache, planners, settings }: TuningEnsurerOptions): Ensurer {
-  const planFor = async (namespace: string, pool: string, former: readonly string[]): Promise<Plan> => {
+  const planFor = async (namespace: string, pool: string, former: readonly string[]): Promise<BlockPlan> => {
     const clusters = cache?.inputsFor(namespace, pool) ?? 'the webhook has no cluster to read; give it --kubeconfig';
     if (typeof clusters === 'string') return { state: 'unknown', why: clusters };
     return planners.plan({ ...settings, pool, clusters, former });

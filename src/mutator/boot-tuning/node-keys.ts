@@ -1,13 +1,13 @@
 import type { AgentProfiles } from '../../tuned/desired/choose.js';
 import { isFatal, type NodeTuned, withSeverities } from '../../tuned/desired/skips.js';
-import { type Assignment, type Demands, overlay } from '../../tuned/desired/tuning.js';
+import { type Assignment, overlay, type TuningPart } from '../../tuned/desired/tuning.js';
 import { hostConditionOf } from '../../tuned/loader/conditions.js';
 import type { Resolution } from '../../tuned/loader/model.js';
 import { quoteName } from '../../tuned/loader/text.js';
 import { checkSysctlsTogether, zeroedBy } from '../../tuned/sysctl/cancelling.js';
 import { sysctlAt } from '../../tuned/sysctl/conf.js';
 import { type BootKey, isZero, obstacleTo } from './lines.js';
-import { NotKnown } from './pool-inputs.js';
+import { UnknownTuningError } from './pool-inputs.js';
 
 /** The sysctls of a node on which one rule wins, or none. */
 export interface NodeKeys {
@@ -17,25 +17,26 @@ export interface NodeKeys {
 }
 
 /** What a profile comes to, as far as no node is needed to tell. */
-export interface Foreseen {
+export interface ProfileSysctls {
   readonly assignments: readonly Assignment[];
   /** Why a key, as written, has no value. */
   readonly doubts: ReadonlyMap<string, string>;
   readonly warnings: readonly string[];
 }
 
-export const noProfile: Foreseen = { assignments: [], doubts: new Map(), warnings: [] };
+export const noProfile: ProfileSysctls = { assignments: [], doubts: new Map(), warnings: [] };
 
-export function foresee(
+export function profileSysctlsOf(
   profiles: AgentProfiles,
   profile: string,
   tuneds: readonly NodeTuned[],
   winner: NodeTuned | undefined,
-): Foreseen {
+): ProfileSysctls {
   const resolution = withoutGuesses(profiles.resolve(profile));
   const { assignments, skips } = profiles.read(profile, resolution);
   const fatal = withSeverities(skips, tuneds, winner).find(isFatal);
-  if (fatal !== undefined) throw new NotKnown(`the profile ${quoteName(profile)} does not resolve: ${fatal.message}`);
+  if (fatal !== undefined)
+    throw new UnknownTuningError(`the profile ${quoteName(profile)} does not resolve: ${fatal.message}`);
 
   const doubts = new Map<string, string>();
   for (const { settings, undecided } of resolution.sections.values()) {
@@ -56,7 +57,7 @@ function withoutGuesses(resolution: Resolution): Resolution {
   return { ...resolution, sections: new Map(sections) };
 }
 
-export function nodeKeysOf({ assignments, doubts, warnings: ofProfile }: Foreseen, layers: Demands): NodeKeys {
+export function nodeKeysOf({ assignments, doubts, warnings: ofProfile }: ProfileSysctls, layers: TuningPart): NodeKeys {
   const tuning = overlay({ assignments, diagnostics: [] }, layers);
   const last = new Map<string, Assignment>();
   for (const assignment of tuning.assignments) {

@@ -2,7 +2,7 @@ import sumBy from 'lodash/sumBy.js';
 import type { Clock } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
 import { ThreadPool } from '../../runtime/thread-pool.js';
-import type { Plan, Question } from './plan.js';
+import type { BlockPlan, BlockRequest } from './plan.js';
 
 export interface PlannersOptions {
   readonly clock: Clock;
@@ -16,7 +16,7 @@ const maxLength = 8 * 2 ** 20;
 
 /** Plans blocks on other threads, each within a deadline and a memory limit. No thread starts until one is needed. */
 export class Planners {
-  readonly #threads: ThreadPool<Question, Plan>;
+  readonly #threads: ThreadPool<BlockRequest, BlockPlan>;
 
   constructor({ module = new URL('./plan.js', import.meta.url), ...options }: PlannersOptions) {
     const name: keyof typeof import('./plan.js') = 'planBlock';
@@ -24,11 +24,11 @@ export class Planners {
   }
 
   /** Never rejects. */
-  async plan(question: Question): Promise<Plan> {
-    const length = lengthOf(question);
+  async plan(request: BlockRequest): Promise<BlockPlan> {
+    const length = lengthOf(request);
     if (length > maxLength)
       return { state: 'unknown', why: `its sources are over ${maxLength / 2 ** 20} MiB in all; remove some` };
-    return this.#threads.run(question, length).catch((error: unknown): Plan => {
+    return this.#threads.run(request, length).catch((error: unknown): BlockPlan => {
       const why = `its sources could not be resolved (${messageOf(error)}); if this lasts, simplify them`;
       return { state: 'unknown', why };
     });
@@ -39,7 +39,7 @@ export class Planners {
   }
 }
 
-function lengthOf({ clusters }: Question): number {
+function lengthOf({ clusters }: BlockRequest): number {
   const texts = clusters.flatMap(({ sources, generated, ledger }) => [
     ...sources.map(({ text }) => text),
     generated?.text,

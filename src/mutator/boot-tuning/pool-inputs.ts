@@ -9,6 +9,9 @@ import type { NodeTuned } from '../../tuned/desired/skips.js';
 import { flatten, fleetTuningOf, type LayeredKey } from '../../tuned/layers/stack.js';
 import { isLayersTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
 
+/** Gardener puts it on an OperatingSystemConfig, and on each of that pool's nodes. */
+export const workerPoolLabel = 'worker.gardener.cloud/pool';
+
 /** What one cluster of the namespace has for a pool. It is plain data, and no text in it has been read. */
 export interface ClusterInputs {
   readonly name: string;
@@ -20,7 +23,7 @@ export interface ClusterInputs {
 }
 
 /** The pool's tuning cannot be known just now. The message says why, and how to mend that. */
-export class NotKnown extends Error {}
+export class UnknownTuningError extends Error {}
 
 /** Picks a cluster's share of its namespace's sources. */
 export function inputsOf(name: string, pool: string, all: readonly Envelope[], ledger?: string): ClusterInputs {
@@ -39,7 +42,7 @@ export function inputsOf(name: string, pool: string, all: readonly Envelope[], l
 }
 
 /** The Tuneds that the pool's agents choose from. */
-export function tunedsOf({ sources }: ClusterInputs): NodeTuned[] {
+export function nodeTunedsOf({ sources }: ClusterInputs): NodeTuned[] {
   return hostedTunedsOf(sources)
     .filter((tuned) => !isLayersTuned(tuned))
     .map(({ name, manifest, spec, annotations }) => ({ name: manifest.name, hostedName: name, spec, annotations }));
@@ -50,9 +53,11 @@ export function stableLayersOf({ name, generated, ledger: text }: ClusterInputs,
   const keys = hostedTunedsOf(generated === undefined ? [] : [generated]).flatMap(({ spec }) => layeredKeysOf(spec));
   const ledger = text === undefined ? undefined : parseLedger(text);
   if (typeof ledger === 'string')
-    throw new NotKnown(`the ledger of the cluster ${name} cannot be read (${ledger}); restore it, or delete it`);
+    throw new UnknownTuningError(
+      `the ledger of the cluster ${name} cannot be read (${ledger}); restore it, or delete it`,
+    );
   if (ledger === undefined && keys.some(({ layer }) => fleetTuningOf(layer) !== undefined))
-    throw new NotKnown(
+    throw new UnknownTuningError(
       `the cluster ${name} has a FleetTuning's keys and no ledger; check that the controller is running`,
     );
   const finished = layersOf(ledger?.holdings ?? {}, ({ stable }) => stable);
@@ -63,6 +68,6 @@ function hostedTunedsOf(envelopes: readonly Envelope[]): HostedTuned[] {
   const sources = envelopes.map(readSource);
   const broken = sources.find(({ reading }) => reading.state !== 'read');
   if (broken !== undefined)
-    throw new NotKnown(`the source ${broken.name} cannot be read: ${broken.findings.find(isError)?.message}`);
+    throw new UnknownTuningError(`the source ${broken.name} cannot be read: ${broken.findings.find(isError)?.message}`);
   return Array.from(wantedBy(sources, '').wanted.values(), ({ tuned }) => tuned);
 }

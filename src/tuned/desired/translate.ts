@@ -1,12 +1,12 @@
 import { excerpt, quote } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
-import { lineBreakIn } from '../../tuning/refusals.js';
 import type { HostFacts } from '../loader/host.js';
 import type { Origin, Resolution, Section, Setting } from '../loader/model.js';
 import { inOrderOfApplying } from '../loader/resolve.js';
 import { leftoverIn, quoteName, unquote } from '../loader/text.js';
 import { type Option, optionOf, type Plugin } from '../plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../plugins/registry.js';
+import { lineBreakIn } from '../refusals.js';
 import { entryFor, keySkip, mayBringArguments, type Skip } from './skips.js';
 import type { Assignment, Tuning } from './tuning.js';
 

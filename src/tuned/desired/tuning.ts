@@ -33,7 +33,7 @@ export interface Assignment extends Address {
 }
 
 /** What a profile, or the layers on top of it, ask of a node. */
-export interface Demands {
+export interface TuningPart {
   /** In the order of writing. Where two have one address, the later wins. */
   readonly assignments: readonly Assignment[];
   /** What was skipped or refused on the way here. */
@@ -41,21 +41,21 @@ export interface Demands {
 }
 
 /** All that a node should hold. It is plain data, because the agent stores it as its last good tuning. */
-export interface Tuning extends Demands {
+export interface Tuning extends TuningPart {
   /** What the winning rule recommends. It is empty if no rule matches. */
   readonly profile: string;
   /** It is empty without `[bootloader]`, and absent if it cannot be known. */
   readonly cmdline?: string;
 }
 
-export const noLayers: Demands = { assignments: [], diagnostics: [] };
+export const noLayers: TuningPart = { assignments: [], diagnostics: [] };
 export const noTuning: Tuning = { ...noLayers, profile: '', cmdline: '' };
 
 /**
  * What a generated Tuned's keys ask of a node. Anyone in the hosted cluster may have written them, so nothing in them
  * is expanded, and they are refused as a profile's are. A refused key overrides nothing.
  */
-export function layersFrom(keys: readonly LayeredKey[], allowsProgramKeys: boolean): Demands {
+export function layersFrom(keys: readonly LayeredKey[], allowsProgramKeys: boolean): TuningPart {
   const assignments: Assignment[] = [];
   const diagnostics: Diagnostic[] = [];
   for (const { key, value: written, isOptional, layer } of keys) {
@@ -77,7 +77,7 @@ export function layersFrom(keys: readonly LayeredKey[], allowsProgramKeys: boole
  * A profile's tuning with the layers on top. A key that they override is gone, with all that was said of it. Theirs
  * come last, so that they hold where two keys cancel each other.
  */
-export function overlay<T extends Demands>(tuning: T, layers: Demands): T {
+export function overlay<T extends TuningPart>(tuning: T, layers: TuningPart): T {
   const taken = new Set(layers.assignments.map(addressKey));
   const isOverridden = (assignment: Assignment): boolean => taken.has(addressKey(assignment));
   const gone = new Set<string | undefined>(tuning.assignments.filter(isOverridden).map(({ key }) => key));

@@ -6,7 +6,7 @@ import { checkSysctl, checkSysctlsTogether } from '../sysctl/check.js';
 /** Values by key. A key that starts with `-` is optional, as in sysctl.d. */
 export type Sysctls = StringMap;
 
-export interface KeyFinding extends Finding {
+interface KeyFinding extends Finding {
   /** As written. Absent for the map as a whole. */
   readonly key?: string;
 }

@@ -1,8 +1,7 @@
 import type { Budget } from './budget.js';
-import { needsPython } from './builtin.js';
 import type { HostFacts } from './host.js';
 import type { Section } from './model.js';
-import { searchFact } from './regex.js';
+import { needsPython, searchFact } from './regex.js';
 import { leftoverIn } from './text.js';
 
 const conditions = [

@@ -11,7 +11,7 @@ export interface Expansion {
   readonly leftovers: readonly Omit<Leftover, 'origin'>[];
 }
 
-export interface Scope {
+interface ExpandContext {
   readonly variables: ReadonlyMap<string, Pick<Expansion, 'value' | 'unresolved' | 'unknowable'>>;
   /** Something that only the node has, and that may define further variables. */
   readonly gap?: string;
@@ -28,9 +28,9 @@ interface Frame {
 }
 
 /** Expands variables and then functions, innermost first, as TuneD does. It throws `Abort` at a limit or a failed assertion. */
-export function expand(text: string, scope: Scope): Expansion {
+export function expand(text: string, context: ExpandContext): Expansion {
   if (!text.includes('${')) return { value: text, leftovers: [] };
-  const expander = new Expander(scope);
+  const expander = new Expander(context);
   const value = expander.functions(expander.variables(text));
   const { unresolved, unknowable, leftovers } = expander;
   return { value, unresolved, unknowable, leftovers };
@@ -40,16 +40,16 @@ class Expander {
   unresolved: string | undefined;
   unknowable: string | undefined;
   readonly leftovers: Omit<Leftover, 'origin'>[] = [];
-  readonly #scope: Scope;
+  readonly #context: ExpandContext;
   /** Unknown names, which the node may know. */
   readonly #open = new Set<string>();
 
-  constructor(scope: Scope) {
-    this.#scope = scope;
+  constructor(context: ExpandContext) {
+    this.#context = context;
   }
 
   variables(text: string): string {
-    const { variables, gap, budget } = this.#scope;
+    const { variables, gap, budget } = this.#context;
     let length = text.length;
     budget.spend(length);
     const substituted = text.replace(/(?<!\\)\$\{(\w+)\}/g, (written, name: string) => {
@@ -92,7 +92,7 @@ class Expander {
   }
 
   #close(frame: Frame, parent: Frame): void {
-    this.#scope.budget.spend(frame.text.length + 10);
+    this.#context.budget.spend(frame.text.length + 10);
     const value = frame.escaped ? undefined : this.#evaluate(frame);
     if (value !== undefined) checkLength(parent.text.length + value.length);
     parent.text += value ?? `\${${frame.text}}`;
@@ -112,7 +112,7 @@ class Expander {
     // A variable that the node may override could make a failing assertion hold.
     if (frame.tainted || (this.unresolved !== undefined && name.startsWith('assertion'))) return undefined;
 
-    const result = callFunction(name, args, this.#scope.budget, this.#scope.host);
+    const result = callFunction(name, args, this.#context.budget, this.#context.host);
     if (result.state === 'value') return result.value;
     if (result.state === 'unresolved') return this.#taint(frame, result.why, result.unknowable);
     if (result.state === 'silent') return undefined;
@@ -123,7 +123,7 @@ class Expander {
         ? `the agent has no function ${quote(name)}`
         : `the function ${name} cannot use its arguments`;
     this.unknowable ??= why;
-    return this.#scope.host === undefined ? undefined : this.#taint(frame, why, why);
+    return this.#context.host === undefined ? undefined : this.#taint(frame, why, why);
   }
 
   #taint(frame: Frame, why: string, unknowable: string | undefined): undefined {

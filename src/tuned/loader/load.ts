@@ -110,7 +110,7 @@ class Loader {
     return expand(text, { variables: new Map(), budget: this.#budget, host: this.#host });
   }
 
-  /** On a node, nothing will fill the gap later, so the include counts as empty and the caller judges that. */
+  /** On a node, nothing will fill the gap later, so the include counts as empty and the caller decides how bad that is. */
   #unnamed(name: string, origin: Origin): Include {
     const why = this.#expand(name).unknowable ?? (this.#host && 'it does not expand');
     if (why !== undefined) this.unread.push({ kind: 'unnamed', name, origin, why });

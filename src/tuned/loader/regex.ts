@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import type { RE2JS } from 're2js';
+import { quote } from '../../text/findings.js';
 import { type Budget, profileLimits } from './budget.js';
 
 /** Few profiles have a regular expression, so the engine is loaded only for those. */
@@ -18,6 +19,10 @@ export function search(pattern: string, text: string, budget: Budget): boolean |
 /** The same in a fact of the node's, where `^` and `$` match at each line. A node's size must not decide whether its profile resolves. */
 export function searchFact(pattern: string, fact: string, budget: Budget): boolean | undefined {
   return find(`(?m)${pattern}`, fact, chargedFactLength, budget);
+}
+
+export function needsPython(pattern: string): string {
+  return `the regular expression ${quote(pattern)} needs Python's engine`;
 }
 
 function find(pattern: string, text: string, chargedLength: number, budget: Budget): boolean | undefined {

@@ -1,5 +1,5 @@
-import { refusalOf } from '../../tuning/refusals.js';
 import { quoteName } from '../loader/text.js';
+import { refusalOf } from '../refusals.js';
 import type { Plugin } from './plugin.js';
 
 /** Its ids are the kernel's names of modules, and its values their options. */

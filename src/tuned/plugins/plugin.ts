@@ -1,10 +1,10 @@
 import type { Finding } from '../../api/problem.js';
 import { quote } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
-import { refusalOf } from '../../tuning/refusals.js';
 import type { HostFacts } from '../loader/host.js';
 import type { LoaderPlugin } from '../loader/model.js';
 import { quoteName } from '../loader/text.js';
+import { refusalOf } from '../refusals.js';
 
 /** One type of section. A plugin only describes: it reads nothing and writes nothing. */
 export interface Plugin extends LoaderPlugin {
@@ -56,7 +56,7 @@ export function kernelFile(path: string, parse?: Option['parse']): Option {
   return { backend: kernelFileBackend, id: path, parse, refuse: (value, allows) => refusalOf(path, value, allows) };
 }
 
-export function oneOf(...names: readonly string[]): Option['parse'] {
+export function enumOf(...names: readonly string[]): Option['parse'] {
   return (value) => {
     const meant = nearest(value, names);
     if (meant === value) return { value };

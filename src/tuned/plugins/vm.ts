@@ -1,10 +1,10 @@
-import { kernelFile, type Option, oneOf, type Plugin } from './plugin.js';
+import { enumOf, kernelFile, type Option, type Plugin } from './plugin.js';
 
 const folder = '/sys/kernel/mm/transparent_hugepage';
 const modes = ['always', 'madvise', 'never'];
 
 const hugePages: Option = {
-  ...kernelFile(`${folder}/enabled`, oneOf(...modes)),
+  ...kernelFile(`${folder}/enabled`, enumOf(...modes)),
   keepsQuotes: true,
   skipOn: ({ cmdline }) =>
     /(?:^|\s)transparent_hugepage=/.test(cmdline)
@@ -17,7 +17,7 @@ export const vm: Plugin = {
   options: {
     transparent_hugepages: hugePages,
     transparent_hugepage: hugePages,
-    'transparent_hugepage.defrag': kernelFile(`${folder}/defrag`, oneOf(...modes, 'defer', 'defer+madvise')),
+    'transparent_hugepage.defrag': kernelFile(`${folder}/defrag`, enumOf(...modes, 'defer', 'defer+madvise')),
     dirty_bytes: (value) => bytesOrRatio('dirty', value),
     dirty_background_bytes: (value) => bytesOrRatio('dirty_background', value),
     dirty_ratio: ratio('dirty'),

@@ -1,7 +1,7 @@
 import type { Match, StringMap } from '../../api/tuned.js';
 import type { Rule } from './pool.js';
 
-export interface Verdict {
+export interface RuleResult {
   readonly rule: Rule;
   /** `outranked`: it matches, or may, but an earlier rule wins. `unresolved`: it depends on the node's pods. */
   readonly outcome: 'wins' | 'outranked' | 'no-match' | 'unresolved';
@@ -12,7 +12,7 @@ export interface Verdict {
 export interface Selection {
   /** It wins unless an earlier rule, marked `unresolved`, turns out to match. */
   readonly winner?: Rule;
-  readonly verdicts: readonly Verdict[];
+  readonly verdicts: readonly RuleResult[];
 }
 
 /** `true`, `undefined` if it depends on pods, or else the conditions that fail. */
@@ -21,7 +21,7 @@ type Fit = true | undefined | Match[];
 /** Picks a node's profile as the Node Tuning Operator does in a hosted cluster, where `machineConfigLabels` play no part. */
 export function select(rules: readonly Rule[], nodeLabels: StringMap): Selection {
   let winner: Rule | undefined;
-  const verdicts = rules.map((rule): Verdict => {
+  const verdicts = rules.map((rule): RuleResult => {
     const fit = fitOfAny(rule.match, nodeLabels);
     if (Array.isArray(fit)) return { rule, outcome: 'no-match', unmet: fit };
     if (winner !== undefined) return { rule, outcome: 'outranked', unmet: [] };

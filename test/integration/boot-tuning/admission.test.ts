@@ -6,7 +6,7 @@ import { clusterLabel, statusLabel } from '../../../src/api/names.js';
 import { statusNameFor } from '../../../src/controller/status/configmap.js';
 import { type Draft, ledgerDraft, sourceDraft } from '../../../src/fleet/layer-objects.js';
 import { joinFile } from '../../../src/mutator/boot-tuning/block.js';
-import { workerPoolLabel } from '../../../src/mutator/boot-tuning/winners.js';
+import { workerPoolLabel } from '../../../src/mutator/boot-tuning/pool-inputs.js';
 import { type Holding, layersOf } from '../../../src/rollout/ledger.js';
 import { flatten } from '../../../src/tuned/layers/stack.js';
 import {

@@ -62,11 +62,11 @@ class Machine {
   }
 }
 
-const wish = fc.dictionary(fc.constantFrom(...Object.keys(atBoot)), fc.constantFrom('1', '2', '20', '30', '>25'));
+const edit = fc.dictionary(fc.constantFrom(...Object.keys(atBoot)), fc.constantFrom('1', '2', '20', '30', '>25'));
 
 test('kills at any steps of any edits lose no original', async () => {
   await fc.assert(
-    fc.asyncProperty(fc.array(fc.tuple(wish, fc.nat(9)), { maxLength: 8 }), async (history) => {
+    fc.asyncProperty(fc.array(fc.tuple(edit, fc.nat(9)), { maxLength: 8 }), async (history) => {
       const machine = new Machine(atBoot);
       for (const [wanted, steps] of history) await machine.run(wanted, steps);
       expect((await machine.run({})).diagnostics).toEqual([]);

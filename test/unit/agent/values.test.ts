@@ -42,7 +42,7 @@ test.each([
   ['>many', '1'],
   ['>1', ''],
   ['>1', '4 4'],
-])('the floor %j cannot be judged against %j', (wanted, found) => {
+])('the floor %j cannot be compared with %j', (wanted, found) => {
   expect(compare(wanted, found).state).toBe('incomparable');
 });
 

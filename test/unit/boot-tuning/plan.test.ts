@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { deferredAnnotation } from '../../../src/api/names.js';
 import { joinFile } from '../../../src/mutator/boot-tuning/block.js';
-import { workerPoolLabel } from '../../../src/mutator/boot-tuning/winners.js';
+import { workerPoolLabel } from '../../../src/mutator/boot-tuning/pool-inputs.js';
 import type { Envelope } from '../../../src/source/source.js';
 import { flatten, type Layer } from '../../../src/tuned/layers/stack.js';
 import { layersManifest } from '../../../src/tuned/layers/tuned.js';

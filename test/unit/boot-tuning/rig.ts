@@ -1,7 +1,6 @@
 import { tuningEnsurer } from '../../../src/mutator/boot-tuning/ensurer.js';
 import { planBlock } from '../../../src/mutator/boot-tuning/plan.js';
-import { type ClusterInputs, inputsOf } from '../../../src/mutator/boot-tuning/pool-inputs.js';
-import { workerPoolLabel } from '../../../src/mutator/boot-tuning/winners.js';
+import { type ClusterInputs, inputsOf, workerPoolLabel } from '../../../src/mutator/boot-tuning/pool-inputs.js';
 import type { Envelope } from '../../../src/source/source.js';
 import { yamlOf } from '../../support/tuning-files.js';
 

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import type { Backend } from '../../../src/agent/engine/backend.js';
 import { builtInBackends } from '../../../src/agent/reconciler.js';
-import { kernelFile, oneOf, type Plugin } from '../../../src/tuned/plugins/plugin.js';
+import { enumOf, kernelFile, type Plugin } from '../../../src/tuned/plugins/plugin.js';
 import { builtInPlugins } from '../../../src/tuned/plugins/registry.js';
 import { profilesOf } from '../../../src/tuned/selection/pool.js';
 import { checkForAgent } from '../../../src/validate/agent.js';
@@ -15,7 +15,7 @@ import { explained, tuned } from '../explain/questions.js';
 const ksm: Plugin = {
   type: 'ksm',
   options: {
-    run: kernelFile('/sys/kernel/mm/ksm/run', oneOf('0', '1', '2')),
+    run: kernelFile('/sys/kernel/mm/ksm/run', enumOf('0', '1', '2')),
     pages_to_scan: kernelFile('/sys/kernel/mm/ksm/pages_to_scan', (value) =>
       /^\d+$/.test(value) ? { value } : { fix: 'write a number of pages' },
     ),
