@@ -1,3 +1,4 @@
+import isEqual from 'lodash/isEqual.js';
 import { digestOf } from '../api/meaning.js';
 import {
   clusterLabel,
@@ -14,7 +15,8 @@ import { isLabelValue } from '../api/syntax.js';
 import type { StringMap, TunedSpec } from '../api/tuned.js';
 import { nearest } from '../text/nearest.js';
 import { hostedName } from './hosted-name.js';
-import { type Manifest, readTuning, type TuningReading } from './tuning.js';
+import type { Manifest } from './manifest.js';
+import { readTuning, type TuningReading } from './tuning.js';
 
 export interface ConfigMapFields {
   readonly namespace: string;
@@ -100,10 +102,7 @@ export function sourceOf(envelope: Envelope, tuning: TuningReading | undefined):
 }
 
 export function isSameEnvelope(a: Envelope, b: Envelope): boolean {
-  const sameFindings = a.findings.map((f) => f.message).join() === b.findings.map((f) => f.message).join();
-  return (
-    sameFindings && (['text', 'pool', 'cluster', 'isGenerated', 'ignore'] as const).every((key) => a[key] === b[key])
-  );
+  return isEqual(a, b);
 }
 
 function readingOf({ pool, text }: Envelope, tuning: TuningReading | undefined): Reading {

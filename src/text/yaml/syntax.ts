@@ -63,6 +63,7 @@ function explainLine(line: string): string | undefined {
   if (/^ *\t/.test(line)) return 'this line is indented with a tab; use spaces';
   if (/^ *\p{Zs}(?<! )/u.test(line)) return 'this line is indented with a non-breaking or wide space; use plain spaces';
   if (/^[^:]*:\p{Zs}(?<! )/u.test(line)) return 'a non-breaking or wide space follows the ":"; use a plain space';
+  if (/^(?:[^:]*:)? *[“”]/.test(line)) return 'this line has curly quotes, which quote nothing; use straight ones';
   if (/^(?:<{7}|={7}|>{7})/.test(line)) return 'this line is a merge conflict marker; resolve the conflict';
   if (line.startsWith('```')) return 'this line is a Markdown code fence; remove it';
   return undefined;

@@ -8,7 +8,7 @@ import type { LineAt } from './split.js';
 /** A value with its line: that of its key, if it has one. Aliases and merge keys are already resolved. */
 export type Node = ScalarNode | ListNode | MappingNode;
 
-export interface ScalarNode {
+interface ScalarNode {
   readonly type: 'scalar';
   readonly line: number;
   readonly value: ScalarValue;
@@ -30,28 +30,22 @@ interface MappingNode {
   readonly fields: ReadonlyMap<string, Node>;
 }
 
+/** What aliases have repeated. */
 export interface Size {
   nodes: number;
   bytes: number;
-}
-
-interface Anchored extends Readonly<Size> {
-  readonly node: Node;
-  readonly height: number;
 }
 
 export function isNull(node: Node): boolean {
   return node.type === 'scalar' && node.value === null;
 }
 
-/** Builds one document's tree. An alias shares its anchor's nodes, so its cost is known before anything is copied. */
+/** Builds one document's tree. An alias shares its anchor's nodes, and is charged for them before anything copies them. */
 export class TreeBuilder {
   readonly warnings: Finding[] = [];
   readonly #lineAt: LineAt;
   readonly #aliased: Size;
-  readonly #anchors = new Map<string, Anchored | 'unfinished'>();
-  readonly #size: Size = { nodes: 0, bytes: 0 };
-  #deepest = 0;
+  readonly #anchors = new Map<string, Node | 'unfinished'>();
 
   /** `aliased` is the running total for the whole text, which this builder adds to. */
   constructor(lineAt: LineAt, aliased: Size) {
@@ -65,31 +59,18 @@ export class TreeBuilder {
     if (isAlias(source)) return { ...this.#alias(source, depth), line };
     if (source.anchor === undefined) return this.#content(source, depth, line);
 
-    const { nodes, bytes } = this.#size;
-    const deepestOutside = this.#deepest;
-    this.#deepest = depth;
     this.#anchors.set(source.anchor, 'unfinished');
     const node = this.#content(source, depth, line);
     // A later anchor of the same name wins, even one inside this value.
-    if (this.#anchors.get(source.anchor) === 'unfinished') {
-      const size = { nodes: this.#size.nodes - nodes, bytes: this.#size.bytes - bytes };
-      this.#anchors.set(source.anchor, { ...size, node, height: this.#deepest - depth });
-    }
-    this.#deepest = Math.max(this.#deepest, deepestOutside);
+    if (this.#anchors.get(source.anchor) === 'unfinished') this.#anchors.set(source.anchor, node);
     return node;
   }
 
   #content(source: Exclude<ParsedNode, Alias>, depth: number, line: number): Node {
-    this.#size.nodes += 1;
     if (isScalar(source)) return this.#scalar(source, line);
-    this.#reach(depth + 1, line);
+    if (depth >= limits.maxDepth) throw overLimit('maxDepth', line);
     if (isMap(source)) return { type: 'mapping', line, fields: this.#fields(source, depth + 1) };
     return { type: 'list', line, items: source.items.map((item) => this.build(item, depth + 1)) };
-  }
-
-  #reach(depth: number, line: number): void {
-    if (depth > limits.maxDepth) throw overLimit('maxDepth', line);
-    this.#deepest = Math.max(this.#deepest, depth);
   }
 
   #alias({ source: name, range }: Alias.Parsed, depth: number): Node {
@@ -103,19 +84,25 @@ export class TreeBuilder {
       const message = `the alias ${quote(`*${name}`)} is inside its own anchor, so it expands without limit; remove it`;
       throw new ParseError(line, message, 'LimitExceeded');
     }
-    for (const total of [this.#size, this.#aliased]) {
-      total.nodes += anchored.nodes;
-      total.bytes += anchored.bytes;
+    this.#charge(anchored, depth, line);
+    return anchored;
+  }
+
+  /** Walks all that an alias repeats, keys included. The limits that it checks also bound the walk. */
+  #charge(node: Node | string, depth: number, line: number): void {
+    if (++this.#aliased.nodes > limits.maxAliasNodes) throw overLimit('maxAliasNodes', line);
+    if (typeof node === 'string' || node.type === 'scalar') {
+      this.#aliased.bytes += Buffer.byteLength(typeof node === 'string' ? node : node.written);
+      if (this.#aliased.bytes > limits.maxAliasBytes) throw overLimit('maxAliasBytes', line);
+      return;
     }
-    if (this.#aliased.nodes > limits.maxAliasNodes) throw overLimit('maxAliasNodes', line);
-    if (this.#aliased.bytes > limits.maxAliasBytes) throw overLimit('maxAliasBytes', line);
-    this.#reach(depth + anchored.height, line);
-    return anchored.node;
+    if (depth >= limits.maxDepth) throw overLimit('maxDepth', line);
+    for (const child of node.type === 'list' ? node.items : [...node.fields].flat())
+      this.#charge(child, depth + 1, line);
   }
 
   #scalar(source: Scalar.Parsed, line: number): ScalarNode {
     const written = source.source;
-    this.#size.bytes += Buffer.byteLength(written);
     if (/\p{Surrogate}/u.test(written)) {
       const message = 'this value holds half of a surrogate pair, which is no character; complete or remove the escape';
       throw new ParseError(line, message, 'InvalidEncoding');
