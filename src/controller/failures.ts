@@ -1,10 +1,5 @@
 import type { Problem } from '../api/problem.js';
 import type { ApiError } from '../kube/errors.js';
-import { type Change, keyOfSource, placeOf } from '../plan/model.js';
-
-export function placeOfChange(change: Change): Pick<Problem, 'source' | 'tuned' | 'line'> {
-  return change.verb === 'delete' ? { tuned: change.name } : placeOf(change);
-}
 
 /** The cluster's Tuneds cannot be listed or watched. */
 export function accessProblem(error: ApiError, server: string, targetNamespace: string): Problem {
@@ -45,20 +40,4 @@ export function accessProblem(error: ApiError, server: string, targetNamespace: 
 export function missingNamespaceProblem(targetNamespace: string): Problem {
   const message = `the hosted cluster has no namespace "${targetNamespace}"; create it, or set another target namespace`;
   return { severity: 'error', reason: 'TargetNamespaceMissing', message };
-}
-
-export function writeProblem(change: Change, error: ApiError, targetNamespace: string): Problem {
-  if (error.missing === 'namespaces' && change.verb !== 'delete') {
-    return { ...missingNamespaceProblem(targetNamespace), source: keyOfSource(change.source) };
-  }
-  const failed = { ...placeOfChange(change), severity: 'error', detail: error.message } as const;
-  if (error.kind === 'invalid' && change.verb !== 'delete') {
-    const stays = change.verb === 'update' ? ', so its last good version stays' : '';
-    const message = `the hosted server refuses ${change.name} as invalid${stays}; correct the manifest`;
-    return { ...failed, reason: 'TunedRefused', message };
-  }
-  const fix =
-    error.kind === 'forbidden' ? 'check the hosted Role, quotas and admission policies' : 'it is being retried';
-  const reason = error.kind === 'throttled' ? 'Throttled' : 'WriteFailed';
-  return { ...failed, reason, message: `cannot ${change.verb} ${change.name}; ${fix}` };
 }

@@ -1,7 +1,7 @@
 import { hashIn, poolHash } from '../source/hosted-name.js';
 import type { Source } from '../source/source.js';
-import type { Plan, PlanInput, PresentTuned } from './model.js';
-import { keptReason, plan } from './plan.js';
+import type { Plan, PresentTuned } from './model.js';
+import { plan } from './plan.js';
 
 /** A source as one cluster sees it. */
 export interface Addressed {
@@ -9,8 +9,6 @@ export interface Addressed {
   /** It is narrowed to a cluster that nobody knows. */
   readonly misdirected: boolean;
 }
-
-type Policy = Omit<PlanInput, 'sources' | 'misdirected' | 'present'>;
 
 interface Part {
   readonly sources: Set<Addressed>;
@@ -33,16 +31,16 @@ function keyOfPool({ source }: Addressed): string {
  * a name, so each part is planned alone, and an edit costs the same however many pools there are.
  */
 export class ClusterView {
-  readonly #policy: Policy;
+  readonly #targetNamespace: string;
   readonly #parts = new Map<string, Part>();
   readonly #sources = new Map<string, Addressed>();
   readonly #generated = new Set<Source>();
   readonly #unreadable = new Set<Addressed>();
-  /** Parts whose last plan kept something for a source that may lie in another part. */
-  readonly #keeping = new Set<string>();
+  /** Parts whose last plan had a claim from a source that may lie in another part. */
+  readonly #claimed = new Set<string>();
 
-  constructor(policy: Policy) {
-    this.#policy = policy;
+  constructor(targetNamespace: string) {
+    this.#targetNamespace = targetNamespace;
   }
 
   keys(): string[] {
@@ -58,9 +56,8 @@ export class ClusterView {
     return [...this.#generated];
   }
 
-  keyOfSource(name: string): string | undefined {
-    const addressed = this.#sources.get(name);
-    return addressed && keyOfPool(addressed);
+  hasSource(name: string): boolean {
+    return this.#sources.has(name);
   }
 
   get hasSources(): boolean {
@@ -71,9 +68,10 @@ export class ClusterView {
     return this.#generated.size > 0;
   }
 
-  /** Whether any source is still being parsed. */
-  get isReading(): boolean {
-    return [...this.#unreadable].some(({ source }) => source.reading.state === 'unread');
+  /** Whether a source of one part, or of any, is still being parsed. */
+  isParsing(key?: string): boolean {
+    const sources = key === undefined ? [...this.#unreadable] : this.sources(key);
+    return sources.some(({ source }) => source.reading.state === 'unread');
   }
 
   /** Returns the keys whose plans may have changed. */
@@ -83,7 +81,7 @@ export class ClusterView {
     if (before !== undefined) {
       this.#sources.delete(name);
       this.#generated.delete(before.source);
-      if (this.#unreadable.delete(before)) touched.push(...this.#keeping);
+      if (this.#unreadable.delete(before)) touched.push(...this.#claimed);
       touched.push(this.#edit(keyOfPool(before), (part) => part.sources.delete(before)));
     }
     if (after !== undefined) {
@@ -110,28 +108,22 @@ export class ClusterView {
   /** The share of `planAll` that falls to one key. */
   plan(key: string): Plan {
     const part = this.#parts.get(key);
-    const alone = this.#plan(
-      new Set([...(part?.sources ?? []), ...this.#unreadable]),
-      part === undefined ? [] : [part],
-    );
-    if (!alone.problems.some(({ reason }) => reason === keptReason)) {
-      this.#keeping.delete(key);
+    const alone = this.#plan(new Set([...(part?.sources ?? []), ...this.#unreadable]), part ? [part] : []);
+    if (alone.claims.size === 0) {
+      this.#claimed.delete(key);
       return alone;
     }
     // Seen alone, an unreadable source claims more than it must: its own objects may be in another part.
-    this.#keeping.add(key);
-    const { changes, problems } = this.planAll();
-    return {
-      changes: changes.filter(({ name }) => keyOfTuned(name) === key),
-      problems: problems.filter(({ tuned }) => keyOfTuned(tuned ?? '') === key),
-    };
+    this.#claimed.add(key);
+    return { ...alone, claims: this.planAll().claims };
   }
 
   #plan(addressed: Iterable<Addressed>, parts: readonly Part[]): Plan {
     const sources: Source[] = [];
     const misdirected: Source[] = [];
     for (const one of addressed) (one.misdirected ? misdirected : sources).push(one.source);
-    return plan({ ...this.#policy, sources, misdirected, present: parts.flatMap((part) => [...part.present]) });
+    const present = parts.flatMap((part) => [...part.present]);
+    return plan({ sources, misdirected, present, targetNamespace: this.#targetNamespace });
   }
 
   #edit(key: string, edit: (part: Part) => void): string {

@@ -12,7 +12,7 @@ export interface PresentTuned {
   readonly labels: StringMap;
   readonly annotations: StringMap;
   readonly digest: string;
-  /** These two are for judging nodes. Planning needs neither. */
+  /** These two are for telling how nodes stand. Planning needs neither. */
   readonly generation?: number;
   readonly outline?: Outline;
   /** Held only to show a difference. */
@@ -38,7 +38,6 @@ export interface PlanInput {
   readonly misdirected: readonly Source[];
   readonly present: readonly PresentTuned[];
   readonly targetNamespace: string;
-  readonly prune: PrunePolicy;
 }
 
 export interface Create extends Wanted {
@@ -60,11 +59,14 @@ export interface Delete {
 
 export type Change = Create | Update | Delete;
 
+/** The difference between what is wanted and what is present. None of it may be acted on before it has passed `guard`. */
 export interface Plan {
   /** In order of name. */
   readonly changes: readonly Change[];
   /** Each names its hosted Tuned. A source's own findings are not repeated here. */
   readonly problems: readonly Problem[];
+  /** By the name of a Tuned that would change, a source that may own it but cannot be read or goes nowhere. */
+  readonly claims: ReadonlyMap<string, Source>;
 }
 
 export function keyOfSource(source: Pick<Source, 'namespace' | 'name'>): string {
@@ -74,4 +76,13 @@ export function keyOfSource(source: Pick<Source, 'namespace' | 'name'>): string 
 /** Where a problem with a wanted Tuned belongs. */
 export function placeOf({ source, tuned }: Wanted): Pick<Problem, 'source' | 'tuned' | 'line'> {
   return { source: keyOfSource(source), tuned: tuned.name, line: tuned.manifest.line };
+}
+
+export function placeOfChange(change: Change): Pick<Problem, 'source' | 'tuned' | 'line'> {
+  return change.verb === 'delete' ? { tuned: change.name } : placeOf(change);
+}
+
+/** How a change is named in logs and in `-o json`. */
+export function fieldsOfChange(change: Change): Record<string, string | undefined> {
+  return { verb: change.verb, tuned: change.name, source: placeOfChange(change).source };
 }

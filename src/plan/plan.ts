@@ -1,87 +1,48 @@
 import sortBy from 'lodash/sortBy.js';
-import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import type { Source } from '../source/source.js';
 import { isLayersTuned } from '../tuned/layers/tuned.js';
 import { Claim, outranks } from './claims.js';
-import { type Change, type Plan, type PlanInput, type PresentTuned, placeOf, type Wanted } from './model.js';
+import { type Change, type Plan, type PlanInput, placeOf } from './model.js';
 import { isUpToDate } from './objects.js';
-import { otherOwnerOf } from './owners.js';
 import { wantedBy } from './wanted.js';
 
-/** The reason given for an object that is left as it is because a source cannot be read. */
-export const keptReason = 'TunedKept';
-
-type Decision = Change | Problem | undefined;
-
-/** What to change so that a hosted cluster holds what its sources declare. The order of the input does not matter. */
+/** What would make a hosted cluster hold exactly what its sources declare. The order of the input does not matter. */
 export function plan(input: PlanInput): Plan {
   const sources = sortBy(input.sources, 'name');
-  const { wanted, problems } = wantedBy(sources, input.targetNamespace);
-  const present = new Map(input.present.map((tuned) => [tuned.name, tuned]));
-  const unwanted = input.present.filter(({ name }) => !wanted.has(name) && name !== defaultTunedName);
-  const unreadable = [...sources, ...sortBy(input.misdirected, 'name')].filter(
-    ({ reading }) => reading.state !== 'read',
-  );
+  const { wanted, problems: ofSources } = wantedBy(sources, input.targetNamespace);
+  const existing = new Map(input.present.map((tuned) => [tuned.name, tuned]));
+  const changes: Change[] = [];
+  const problems: Problem[] = [...ofSources];
+
+  for (const [name, one] of wanted) {
+    const present = existing.get(name);
+    if (present === undefined) changes.push({ verb: 'create', name, ...one });
+    else if (!isUpToDate(present, one.tuned)) changes.push({ verb: 'update', name, present, ...one });
+    else if (present.terminating) {
+      const message = `${name} is being deleted in the hosted cluster, and is made again once its finalizers are removed`;
+      problems.push({ ...placeOf(one), severity: 'warning', reason: 'TunedTerminating', message });
+    }
+  }
+  const unwanted = input.present.filter(({ name }) => !wanted.has(name));
+  for (const present of unwanted)
+    if (!present.terminating) changes.push({ verb: 'delete', name: present.name, present });
+
+  const misdirected = sortBy(input.misdirected, 'name');
+  const unreadable = [...sources, ...misdirected].filter(({ reading }) => reading.state !== 'read');
   const claims = unwanted.length === 0 ? [] : unreadable.map((source) => new Claim(source, unwanted));
-  const maybeWanted = wantedBy(sortBy(input.misdirected, 'name'), input.targetNamespace).wanted;
-
-  const decisions = [
-    ...[...wanted.values()].map((one) => decideWanted(one, present.get(one.tuned.name), unreadable)),
-    ...unwanted.map((tuned) => decideUnwanted(tuned, claims, maybeWanted.get(tuned.name), input)),
-  ].filter((decision) => decision !== undefined);
-  return {
-    changes: sortBy(
-      decisions.filter((decision) => 'verb' in decision),
-      'name',
-    ),
-    problems: sortBy([...problems, ...decisions.filter((decision) => 'reason' in decision)], 'tuned'),
+  const maybeWanted = wantedBy(misdirected, input.targetNamespace).wanted;
+  const claimantOf = (change: Change): Source | undefined => {
+    if (change.verb === 'create') return undefined;
+    if (change.verb === 'update') return unreadable.find((source) => outranks(source, change, change.present));
+    // A typo in an admin's source must not hold up a rollback.
+    const isOfItsKind = ({ source }: Claim): boolean => Boolean(source.isGenerated) === isLayersTuned(change.present);
+    return (claims.find((one) => isOfItsKind(one) && one.covers(change.present)) ?? maybeWanted.get(change.name))
+      ?.source;
   };
-}
-
-function decideWanted(wanted: Wanted, present: PresentTuned | undefined, unreadable: readonly Source[]): Decision {
-  const { name } = wanted.tuned;
-  if (present === undefined) return { verb: 'create', name, ...wanted };
-  if (isUpToDate(present, wanted.tuned)) {
-    if (!present.terminating) return undefined;
-    const message = `${name} is being deleted in the hosted cluster, and is made again once its finalizers are removed`;
-    return { ...placeOf(wanted), severity: 'warning', reason: 'TunedTerminating', message };
-  }
-  const author = unreadable.find((source) => outranks(source, wanted, present));
-  if (author === undefined) return { verb: 'update', name, present, ...wanted };
-  const message = `${name} is left as it is, because it may belong to ${author.name}; make that source readable`;
-  return { ...placeOf(wanted), severity: 'error', reason: keptReason, message };
-}
-
-function decideUnwanted(
-  present: PresentTuned,
-  claims: readonly Claim[],
-  maybeWanted: Wanted | undefined,
-  { prune }: PlanInput,
-): Decision {
-  const { name } = present;
-  const kept = (reason: string, message: string): Problem => ({ severity: 'warning', reason, tuned: name, message });
-  if (present.terminating) return undefined;
-
-  const owner = otherOwnerOf(present);
-  if (owner !== undefined) {
-    return kept(
-      'ForeignTuned',
-      `no source declares it, but it is kept for ${owner}; move it into a source, or remove it there`,
-    );
-  }
-  if (prune === 'none' && isLayersTuned(present)) {
-    return kept(
-      'LayersUndelivered',
-      'its layers were removed, but the prune policy "none" keeps it; delete it by hand',
-    );
-  }
-  if (prune === 'none' || (prune === 'managed' && !(hostedPoolLabel in present.labels))) return undefined;
-  // A typo in an admin's source must not hold up a rollback.
-  const claim = claims.find((one) => Boolean(one.source.isGenerated) === isLayersTuned(present) && one.covers(present));
-  if (claim !== undefined) return kept(keptReason, `it is kept until the source ${claim.source.name} can be read`);
-  if (maybeWanted !== undefined) {
-    return kept(keptReason, `it is kept until the source ${maybeWanted.source.name} names a known cluster`);
-  }
-  return { verb: 'delete', name, present };
+  const claimants = changes.flatMap((change) => {
+    const source = claimantOf(change);
+    return source === undefined ? [] : [[change.name, source] as const];
+  });
+  return { changes: sortBy(changes, 'name'), problems: sortBy(problems, 'tuned'), claims: new Map(claimants) };
 }

@@ -1,9 +1,10 @@
+import type { Caches } from '../../controller/cluster/caches.js';
+import { Peers } from '../../controller/cluster/clashes.js';
 import type { Context } from '../../controller/context.js';
-import { MachineConfigs } from '../../controller/nodes/machine-configs.js';
-import { Peers } from '../../controller/peers.js';
-import { Catalog } from '../../controller/sources/catalog.js';
+import { LayerCaches } from '../../controller/generator/caches.js';
+import { MachineConfigs } from '../../controller/machine-config/cache.js';
+import { Catalog } from '../../controller/sources/cache.js';
 import { StatusRecords } from '../../controller/status/records.js';
-import type { Roster } from '../../fleet/cluster.js';
 import { Discovery } from '../../fleet/discovery.js';
 import { singleRoster, unnamedCluster } from '../../fleet/single.js';
 import { KubeClient } from '../../kube/client.js';
@@ -19,12 +20,7 @@ import type { BridgeFlags } from './flags.js';
 /** The parts that `run`, `sync` and `diff` share, built and not yet started. */
 export interface Assembly {
   readonly context: Context;
-  readonly caches: InformerGroup;
-  readonly roster: Roster;
-  readonly catalog: Catalog;
-  readonly peers: Peers;
-  /** Absent for a single pass over a single cluster, which has no use for them. */
-  readonly records: StatusRecords | undefined;
+  readonly caches: Caches;
   /** The one namespace that is covered, if it is not all of them. */
   readonly namespace: string | undefined;
   close(): Promise<void>;
@@ -53,15 +49,15 @@ export async function assemble(
   const maxAttempts = command === 'run' ? 20 : 1;
   const events = dryRun ? undefined : new EventRecorder({ client: management, clock, logger, maxAttempts });
   const delays = { pruneDelayMs: flags.pruneDelay ?? 0, adoptionDelayMs: flags.adoptionDelay ?? 0 };
-  const caches = new InformerGroup(management, clock, logger);
+  const informers = new InformerGroup(management, clock, logger);
 
   const namespace = hostedKubeconfig === undefined ? flags.namespace : (flags.namespace ?? access.namespace);
-  const roster =
+  const fleet =
     hostedKubeconfig === undefined
       ? new Discovery({
           ...flags,
           client: management,
-          caches,
+          caches: informers,
           clock,
           kinds: flags.discover,
           defaults: { targetNamespace, prune, mode, nodePoolLabel },
@@ -76,25 +72,23 @@ export async function assemble(
           },
           flags.cluster !== undefined,
         );
-  const machineConfigs = flags.machineConfigs ? new MachineConfigs(management, caches, roster, namespace) : undefined;
-  const context = {
-    ...base,
-    ...delays,
-    dryRun,
-    management,
-    tlsContexts,
-    clock,
-    rush: new Rush(clock),
-    events,
-    machineConfigs,
+  const context = { ...base, ...delays, dryRun, management, tlsContexts, clock, events, background: new Rush(clock) };
+  const sources = new Catalog(context, informers, fleet, namespace);
+  const statuses =
+    command === 'run' || hostedKubeconfig === undefined ? new StatusRecords(informers, namespace) : undefined;
+  const caches: Caches = {
+    informers,
+    fleet,
+    sources,
+    statuses,
+    layers: new LayerCaches(context, informers, namespace),
+    clashes: new Peers(fleet, statuses),
+    machineConfigs: flags.machineConfigs ? new MachineConfigs(management, informers, namespace) : undefined,
   };
-  const catalog = new Catalog(context, caches, roster, namespace);
-  const records =
-    command === 'run' || hostedKubeconfig === undefined ? new StatusRecords(caches, namespace) : undefined;
   const close = async (): Promise<void> => {
-    catalog.close();
+    sources.close();
     management.close();
-    await Promise.all([events?.close(), roster.close()]);
+    await Promise.all([events?.close(), fleet.close()]);
   };
-  return { context, caches, roster, catalog, records, peers: new Peers(roster, records), namespace, close };
+  return { context, caches, namespace, close };
 }

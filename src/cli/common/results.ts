@@ -1,12 +1,9 @@
-import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { identityOf, isError, type Problem } from '../../api/problem.js';
 import type { ClusterState } from '../../api/status.js';
-import { fieldsOf } from '../../controller/onlookers.js';
-import { type ClusterResult, singlePass } from '../../controller/single-pass.js';
-import { stateOf } from '../../controller/status/document.js';
+import { type ClusterResult, singlePass } from '../../controller/manager/single-pass.js';
 import { keyOf } from '../../kube/resource.js';
-import type { Change } from '../../plan/model.js';
+import { type Change, fieldsOfChange } from '../../plan/model.js';
 import type { Assembly } from './assemble.js';
 import type { Io } from './io.js';
 import { type Cell, type Paint, problemLine, progressBar, stateCell, table } from './terminal.js';
@@ -21,8 +18,8 @@ export interface Summary {
 export async function passWithProgress(assembly: Assembly, io: Io): Promise<ClusterResult[]> {
   const bar = progressBar(io.stderr);
   try {
-    await assembly.roster.complete();
-    return await singlePass(sortBy(assembly.roster.served(), keyOf), { ...assembly, onProgress: bar.update });
+    await assembly.caches.fleet.complete();
+    return await singlePass({ ...assembly, onProgress: bar.update });
   } finally {
     bar.clear();
   }
@@ -33,8 +30,7 @@ export function hasFailed({ problems }: Summary): boolean {
 }
 
 function stateOfResult({ result }: Summary): ClusterState {
-  const state = stateOf(result.cluster, result);
-  return state === 'Synced' && result.planned.length > 0 ? 'Syncing' : state;
+  return result.state === 'Synced' && result.pending.length > 0 ? 'Syncing' : result.state;
 }
 
 /** The shape of `-o json` and `-o yaml`. */
@@ -49,7 +45,7 @@ export function dataOf(
       name: summary.result.cluster.name,
       mode: summary.result.cluster.settings.mode,
       state: stateOfResult(summary),
-      changes: summary.changes.map((change) => ({ ...fieldsOf(change), ...more(summary, change) })),
+      changes: summary.changes.map((change) => ({ ...fieldsOfChange(change), ...more(summary, change) })),
       ...moreOfCluster(summary),
       problems: summary.problems,
     })),

@@ -33,12 +33,12 @@ export async function diff(flags: DiffFlags, io: Io): Promise<ExitCode> {
 
   const assembly = await assemble(flags, access, { command: 'diff', logger: createLogger(flags.logLevel ?? 'silent') });
   try {
-    await assembly.caches.fill();
+    await assembly.caches.informers.fill();
     overlay(edits, assembly, complain);
     const summaries = (await passWithProgress(assembly, io)).map(
       (result): Summary => ({
         result,
-        changes: result.planned,
+        changes: result.pending,
         problems: result.problems.map((one) => inFile(one, edits)),
       }),
     );
@@ -89,8 +89,12 @@ async function readEdits(
   return usable ? edits : undefined;
 }
 
-function overlay(edits: Edits, { catalog, namespace, roster }: Assembly, complain: (problem: Problem) => void): void {
-  const served = new Set(roster.served().map((cluster) => cluster.namespace));
+function overlay(
+  edits: Edits,
+  { caches: { sources, fleet }, namespace }: Assembly,
+  complain: (problem: Problem) => void,
+): void {
+  const served = new Set(fleet.served().map((cluster) => cluster.namespace));
   for (const [key, edit] of edits) {
     const { envelope, file } = edit;
     const warn = (reason: string, message: string): void =>
@@ -102,12 +106,12 @@ function overlay(edits: Edits, { catalog, namespace, roster }: Assembly, complai
     }
     if (!edit.labelled) {
       warn('NotASource', `${key} is not a source; label it ${sourceLabel}: "true" to make it one`);
-      catalog.delete(envelope);
+      sources.delete(envelope);
       continue;
     }
     if (!served.has(envelope.namespace))
       warn('UnknownCluster', `${key} goes nowhere: no cluster is registered in its namespace`);
-    catalog.set({ namespace: envelope.namespace, name: envelope.name, uid: '', resourceVersion: '', envelope });
+    sources.set({ namespace: envelope.namespace, name: envelope.name, uid: '', resourceVersion: '', envelope });
   }
 }
 

@@ -2,10 +2,9 @@ import { createHash, randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { formatSelector } from '../../api/selector.js';
 import type { Context, Telemetry } from '../../controller/context.js';
-import { Controller } from '../../controller/controller.js';
-import { LayerCaches } from '../../controller/generator/caches.js';
 import { LayersController } from '../../controller/generator/controller.js';
 import { wholeFleet } from '../../controller/generator/rollouts.js';
+import { Manager } from '../../controller/manager/manager.js';
 import { KubeClient } from '../../kube/client.js';
 import { Elector } from '../../kube/elector.js';
 import { EventRecorder } from '../../kube/events.js';
@@ -36,7 +35,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const access = await loadAccess(flags, io.env);
   const watchdog = new Watchdog(clock);
   const metrics = flags.metricsBindAddress
-    ? new (await import('../../controller/metrics.js')).Metrics(watchdog)
+    ? new (await import('../../controller/manager/metrics.js')).Metrics(watchdog)
     : undefined;
   const telemetry: Telemetry = metrics ?? { queue: watchdog };
 
@@ -60,29 +59,28 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
     telemetry,
     mayWrite: elector && (() => elector.isLeader),
   });
-  const { context, caches, roster, records } = assembly;
+  const { context, caches } = assembly;
+  const { informers, fleet, layers, statuses } = caches;
   const watching = new AbortController();
-  // A dry run generates nothing, and so needs no permission for FleetTunings.
-  const layers = context.dryRun ? undefined : new LayerCaches(context, caches, assembly.namespace);
-  const controller = new Controller({
-    ...assembly,
-    layers,
+  const manager = new Manager({
+    context,
+    caches,
     identity: { name, leaseNamespace: (elector ?? heartbeat) && leaseNamespace },
   });
 
   // Shards always elect the one that drives, whether or not each has replicas. That needs no lead in its own shard.
   const layersElector = name === fleetName ? undefined : electorOf(`${fleetName}-layers`);
-  const apart = layers && layersElector && writersUnder(layersElector, access, context);
+  const apart = layersElector && !context.dryRun ? writersUnder(layersElector, access, context) : undefined;
   const drivers =
-    layers === undefined || records === undefined
+    context.dryRun || statuses === undefined
       ? []
       : [
           new LayersController({
             // The queue's metrics are about pools.
             context: { ...context, ...apart, telemetry: { queue: watchdog } },
-            roster,
+            roster: fleet,
             layers,
-            records,
+            records: statuses,
             name: fleetName,
             shardName: name,
             signal: watching.signal,
@@ -94,33 +92,43 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
     routes.push(
       probe(flags.healthProbeBindAddress, '/healthz', () => watchdog.fault),
       probe(flags.healthProbeBindAddress, '/readyz', () =>
-        caches.isFilled ? undefined : 'the management caches are not filled',
+        informers.isFilled ? undefined : 'the management caches are not filled',
       ),
     );
   }
   if (flags.metricsBindAddress && metrics !== undefined) {
     const answer: Route['answer'] = async () => {
       const election = elector && { name, isLeader: elector.isLeader };
-      const managementIsHealthy = caches.isFilled && caches.isHealthy;
-      return { code: 200, ...(await metrics.scrape({ members: controller.members(), managementIsHealthy, election })) };
+      const managementIsHealthy = informers.isFilled && informers.isHealthy;
+      return {
+        code: 200,
+        ...(await metrics.scrape({
+          snapshots: manager.snapshots.latest(),
+          fleetTunings: layers.fleetTunings.store.values(),
+          managementIsHealthy,
+          election,
+        })),
+      };
     };
     routes.push({ address: flags.metricsBindAddress, path: '/metrics', answer });
   }
   const closeListeners = await listen(routes);
 
-  caches.start(watching.signal);
-  layers?.fleetTunings.start(watching.signal);
-  await caches.filled(shutdown);
-  await Promise.race([roster.complete(), aborted(shutdown)]);
-  const services = apart ? [controller] : [controller, ...drivers];
+  informers.start(watching.signal);
+  // A dry run generates nothing, and so needs no permission for FleetTunings.
+  if (!context.dryRun) layers.fleetTunings.start(watching.signal);
+  await informers.filled(shutdown);
+  await Promise.race([fleet.complete(), aborted(shutdown)]);
+  const services = apart ? [manager] : [manager, ...drivers];
   await Promise.all([
     heartbeat && showAlive(heartbeat, shutdown),
-    lead({ context, election: elector && { elector, caches }, services }, shutdown),
+    lead({ context, election: elector && { elector, caches: informers }, services }, shutdown),
     apart &&
+      layersElector &&
       lead(
         {
           context: { ...context, logger: logger.child({ lease: 'layers' }) },
-          election: { elector: layersElector, caches },
+          election: { elector: layersElector, caches: informers },
           services: drivers,
         },
         shutdown,

@@ -17,12 +17,12 @@ export async function sync(flags: SyncFlags, io: Io): Promise<ExitCode> {
   const logger = createLogger(flags.logLevel ?? (io.stderr.isTTY ? 'silent' : 'warn'));
   const assembly = await assemble(flags, await loadAccess(flags, io.env), { command: 'sync', logger });
   try {
-    await assembly.caches.fill();
+    await assembly.caches.informers.fill();
     const results = await passWithProgress(assembly, io);
     await assembly.context.events?.flush();
 
     const summaries = results.map((result): Summary => {
-      const planned = result.cluster.settings.mode === 'write' ? result.planned : [];
+      const planned = result.cluster.settings.mode === 'write' ? result.pending : [];
       return { result, problems: result.problems, changes: flags.dryRun ? planned : result.written };
     });
     const paint = painterFor(io.stdout, io.env);
@@ -30,7 +30,7 @@ export async function sync(flags: SyncFlags, io: Io): Promise<ExitCode> {
       flags.output ? formatData(dataOf(summaries), flags.output) : text(summaries, flags.dryRun === true, paint),
     );
     const unfinished =
-      !flags.dryRun && results.some((one) => one.cluster.settings.mode === 'write' && one.planned.length > 0);
+      !flags.dryRun && results.some((one) => one.cluster.settings.mode === 'write' && one.pending.length > 0);
     return unfinished || summaries.some(hasFailed) ? exit.findings : exit.fine;
   } finally {
     await assembly.close();

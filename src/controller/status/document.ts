@@ -3,10 +3,9 @@ import sumBy from 'lodash/sumBy.js';
 import truncate from 'lodash/truncate.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { identityOf, isError, type Problem } from '../../api/problem.js';
-import { type ClusterState, type ClusterStatus, type PoolStatus, statusVersion } from '../../api/status.js';
-import type { Cluster } from '../../fleet/cluster.js';
-import type { BridgeReport } from '../bridge.js';
+import { type ClusterStatus, type PoolStatus, statusVersion } from '../../api/status.js';
 import type { StatusHead } from './records.js';
+import type { Snapshot } from './snapshots.js';
 
 /** These keep a status far below a ConfigMap's 1 MiB, whatever a hosted cluster holds. */
 const maxProblems = 100;
@@ -18,37 +17,26 @@ const maxPoolBytes = 600_000;
 const maxProblemBytes = 200_000;
 const maxMessageLength = 2000;
 
-export interface Facts {
-  readonly cluster: Cluster;
-  readonly report: BridgeReport;
-  readonly targetUid: string | undefined;
-  readonly firstSourceAt: Date | undefined;
-  readonly controller: ClusterStatus['controller'];
-}
-
-export function stateOf({ settings }: Cluster, { isSeen, pools, problems }: BridgeReport): ClusterState {
-  if (settings.paused && settings.mode === 'write') return 'Paused';
-  if (!isSeen) return 'Unknown';
-  if (problems.some(isError)) return 'Degraded';
-  return pools.some((pool) => pool.state === 'Syncing') ? 'Syncing' : 'Synced';
-}
-
-/** The same facts always give the same document, so that it is written only when they change. */
-export function statusOf(facts: Facts, stored: StatusHead | undefined, now: Date): ClusterStatus {
-  const { cluster, report, controller } = facts;
+/** The same snapshot always gives the same document, so that it is written only when something has changed. */
+export function statusOf(
+  snapshot: Snapshot,
+  controller: ClusterStatus['controller'],
+  stored: StatusHead | undefined,
+  now: Date,
+): ClusterStatus {
+  const { cluster, state } = snapshot;
   const { namespace, name, registration, settings, endpoint } = cluster;
-  const state = stateOf(cluster, report);
   const problems = sortBy(
-    uniqBy(report.problems, identityOf),
+    uniqBy(snapshot.problems, identityOf),
     (problem) => !isError(problem),
     hasPlace,
     'source',
     'line',
     identityOf,
   );
-  const pools = poolsThatFit(report.pools);
+  const pools = poolsThatFit(snapshot.pools);
   const shown = within(maxProblemBytes, problems.slice(0, maxProblems).map(asStored));
-  const omitted = { pools: report.pools.length - pools.length, problems: problems.length - shown.length };
+  const omitted = { pools: snapshot.pools.length - pools.length, problems: problems.length - shown.length };
   return {
     version: statusVersion,
     namespace,
@@ -60,11 +48,11 @@ export function statusOf(facts: Facts, stored: StatusHead | undefined, now: Date
     target: {
       server: endpoint?.server.href ?? stored?.target.server,
       namespace: settings.targetNamespace,
-      uid: facts.targetUid,
+      uid: snapshot.targetUid,
     },
     controller,
-    firstSourceAt: facts.firstSourceAt?.toISOString(),
-    rollCall: report.rollCall,
+    firstSourceAt: snapshot.firstSourceAt?.toISOString(),
+    rollCall: snapshot.rollCall,
     pools,
     problems: shown,
     omitted: omitted.pools + omitted.problems > 0 ? omitted : undefined,

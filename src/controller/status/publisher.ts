@@ -7,16 +7,16 @@ import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { Context } from '../context.js';
 import { statusConfigMap, statusText } from './configmap.js';
-import { abandonedStatus, type Facts, statusOf } from './document.js';
+import { abandonedStatus, statusOf } from './document.js';
 import { digestOfText, recordsIn, type StatusRecord, type StatusRecords } from './records.js';
+import type { Snapshots } from './snapshots.js';
 
 export interface PublisherOptions {
   readonly context: Context;
-  readonly roster: Roster;
-  readonly records: StatusRecords;
+  readonly fleet: Roster;
+  readonly statuses: StatusRecords;
   readonly controller: ClusterStatus['controller'];
-  /** `undefined` while there is no verdict on a served cluster. Its stored status then stands. */
-  readonly factsOf: (key: string) => Omit<Facts, 'controller'> | undefined;
+  readonly snapshots: Snapshots;
 }
 
 /** Changes within this time make one write. It also keeps status behind the hosted writes that it tells of. */
@@ -31,6 +31,8 @@ export class StatusPublisher {
   readonly #options: PublisherOptions;
   readonly #queue: KeyedQueue;
   readonly #batch = new Set<string>();
+  /** Clusters whose turn has come and found no current snapshot. A stream of edits must not keep them from their next. */
+  readonly #awaited = new Set<string>();
   readonly #leftAtMs = new Map<string, number>();
   readonly #takenOverAtMs = new Map<string, number>();
   readonly #failing = new Set<string>();
@@ -53,8 +55,9 @@ export class StatusPublisher {
   }
 
   touch(key: string): void {
+    if (this.#awaited.delete(key)) return this.#queue.add(key);
     this.#batch.add(key);
-    this.#cancelBatch ??= this.#options.context.rush.after(batchMs, () => this.#release());
+    this.#cancelBatch ??= this.#options.context.background.after(batchMs, () => this.#release());
   }
 
   /** Writes what is waiting, without the usual delay. */
@@ -76,17 +79,21 @@ export class StatusPublisher {
   }
 
   async #publish(key: string): Promise<Result> {
-    const { context, roster, records, controller, factsOf } = this.#options;
-    const record = records.get(key);
-    if (roster.serving(key) === undefined) {
+    const { context, fleet, statuses, controller, snapshots } = this.#options;
+    const record = statuses.get(key);
+    if (fleet.serving(key) === undefined) {
       this.#takenOverAtMs.delete(key);
       const result = await this.#retire(key, record);
       this.#failing.delete(key);
       return result;
     }
     this.#leftAtMs.delete(key);
-    const facts = factsOf(key);
-    if (facts === undefined) return {};
+    const snapshot = snapshots.current(key);
+    if (snapshot === undefined) {
+      // The stored status stands until there is one that is about the present inputs.
+      this.#awaited.add(key);
+      return {};
+    }
     const other = record?.head?.controller.name ?? controller.name;
     const nowMs = context.clock.elapsedMs();
     const waitMs = (this.#takenOverAtMs.get(key) ?? -Infinity) + takeOverMs - nowMs;
@@ -96,8 +103,8 @@ export class StatusPublisher {
       this.#failing.add(key);
       return { requeueAfterMs: waitMs };
     }
-    const status = statusOf({ ...facts, controller }, records.recall(facts.cluster), context.clock.date());
-    await this.#write(status, record, facts.cluster.registration);
+    const status = statusOf(snapshot, controller, statuses.recall(snapshot.cluster), context.clock.date());
+    await this.#write(status, record, snapshot.cluster.registration);
     if (other !== controller.name) this.#takenOverAtMs.set(key, nowMs);
     this.#failing.delete(key);
     return {};
@@ -105,16 +112,16 @@ export class StatusPublisher {
 
   /** Only the controller that last wrote a status may retire it. */
   async #retire(key: string, record: StatusRecord | undefined): Promise<Result> {
-    const { context, roster, records, controller } = this.#options;
+    const { context, fleet, statuses, controller } = this.#options;
     const nowMs = context.clock.elapsedMs();
     const leftAtMs = this.#leftAtMs.get(key) ?? nowMs;
     this.#leftAtMs.delete(key);
     if (record?.head?.controller.name !== controller.name) return {};
 
-    const elsewhere = roster.registered(key);
+    const elsewhere = fleet.registered(key);
     if (elsewhere === undefined) {
       await unless('not-found', context.management.delete(recordsIn(record.namespace), record));
-      records.store.deleted(record);
+      statuses.store.deleted(record);
     } else if (nowMs - leftAtMs < handOverMs) {
       this.#leftAtMs.set(key, leftAtMs);
       return { requeueAfterMs: leftAtMs + handOverMs - nowMs };
@@ -130,7 +137,7 @@ export class StatusPublisher {
     record: StatusRecord | undefined,
     owner: ObjectReference | undefined,
   ): Promise<void> {
-    const { context, records } = this.#options;
+    const { context, statuses } = this.#options;
     const text = statusText(status);
     if (record?.digest === digestOfText(text)) return;
     const into = recordsIn(status.namespace);
@@ -142,7 +149,7 @@ export class StatusPublisher {
       const replacement = { ...rest, metadata: { name, labels, ownerReferences, resourceVersion } };
       written = await context.management.replace(into, replacement);
     }
-    if (written !== undefined) records.store.written(written);
+    if (written !== undefined) statuses.store.written(written);
   }
 
   /** A status that has lost its label is taken back. Any other ConfigMap of that name is somebody else's. */

@@ -2,6 +2,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import {
   eventually,
+  freePort,
+  hosted,
   management,
   newPair,
   type Pair,
@@ -107,7 +109,22 @@ describe.concurrent('status', () => {
     await eventually(async () => expect((await status(pair)).state).toBe('Degraded'), { timeoutMs: 60_000 });
   });
 
-  test('is not Synced while the sources cannot be watched', async () => {
+  test('is Syncing while the write of an edit hangs', async () => {
+    const pair = await newPair();
+    await pair.putSource();
+    let release = () => {};
+    const released = new Promise<undefined>((resolve) => {
+      release = () => resolve(undefined);
+    });
+    pair.run('--hosted-kubeconfig', await intercept(hosted, ({ method }) => (method === 'PUT' ? released : undefined)));
+    await reaches(pair, 'Synced');
+    await pair.putSource({ text: tunedText({ value: 1 }) });
+    await reaches(pair, 'Syncing');
+    release();
+    await reaches(pair, 'Synced');
+  });
+
+  test('is not Synced while the sources cannot be watched, and neither are the metrics', async () => {
     const pair = await newPair();
     let failing = false;
     const kubeconfig = await intercept(management, ({ path }) =>
@@ -119,13 +136,21 @@ describe.concurrent('status', () => {
       kubeconfig,
       readFileSync(kubeconfig, 'utf8').replace(new URL(server).host, `127.0.0.1:${relay.port}`),
     );
-    pair.run('--kubeconfig', kubeconfig);
+    const address = `127.0.0.1:${await freePort()}`;
+    pair.run('--kubeconfig', kubeconfig, '--metrics-bind-address', address);
     await reaches(pair, 'Synced');
     failing = true;
     relay.cut();
     await eventually(
       async () => expect((await status(pair)).problems).toMatchObject([{ reason: 'SourcesUnwatched' }]),
       { timeoutMs: 60_000 },
+    );
+    expect((await (await fetch(`http://${address}/metrics`)).text()).split('\n')).toEqual(
+      expect.arrayContaining([
+        'tunebridge_clusters{state="Synced"} 0',
+        'tunebridge_clusters{state="Degraded"} 1',
+        'tunebridge_problems{reason="SourcesUnwatched",severity="error"} 1',
+      ]),
     );
     failing = false;
     await eventually(async () => expect((await status(pair)).state).toBe('Synced'), { timeoutMs: 40_000 });

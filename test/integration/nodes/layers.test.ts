@@ -94,7 +94,7 @@ it('calls the roll of a cluster with no source while a FleetTuning exists, with 
   const writes = await fleet.statusWrites('blue');
   const second = await scene.start();
   await heartbeat(admin, 'b');
-  await second.verdict();
+  await second.snapshot();
   await second.stop();
   expect(await fleet.statusWrites('blue')).toBe(writes);
 

@@ -43,7 +43,7 @@ type Running = Awaited<ReturnType<Scene['start']>>;
 
 function says(running: Running, words: string, present = true): Promise<void> {
   return until(async () => {
-    const { problems } = await running.verdict();
+    const { problems } = await running.snapshot();
     expect(
       problems.some(({ message }) => message.includes(words)),
       JSON.stringify(problems),
@@ -101,7 +101,7 @@ describe.concurrent('a MachineConfig', () => {
 
     await report(hosted.admin, scene.target.namespace, nodes, { cmdline: 'a=1' });
     await says(running, 'quotas');
-    expect((await running.verdict()).problems).toContainEqual(
+    expect((await running.snapshot()).problems).toContainEqual(
       expect.objectContaining({ reason: 'MachineConfigFailed', detail: expect.stringContaining('exceeded quota') }),
     );
     await allow('9');
@@ -247,7 +247,7 @@ describe.concurrent('a MachineConfig', () => {
     await report(hosted.admin, scene.target.namespace, await scene.addNodes(['a']), { cmdline: 'a' });
     await off.stop();
     const dry = await scene.start({ ...on, dryRun: true });
-    await dry.verdict();
+    await dry.snapshot();
     await dry.stop();
 
     await fleet.register('green', { labels: { elsewhere: 'true' } });

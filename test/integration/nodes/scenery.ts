@@ -3,56 +3,17 @@ import { createNode, type NodeOptions, POOL_LABEL } from '../../../hack/lib/stan
 import type { PoolNodes } from '../../../src/api/status.js';
 import { assemble } from '../../../src/cli/common/assemble.js';
 import type { BridgeFlags } from '../../../src/cli/common/flags.js';
-import { Controller } from '../../../src/controller/controller.js';
-import { LayerCaches } from '../../../src/controller/generator/caches.js';
+import { Manager } from '../../../src/controller/manager/manager.js';
 import { loadAccess } from '../../../src/kube/kubeconfig.js';
-import { type Cancel, type Clock, systemClock } from '../../../src/runtime/clock.js';
 import { createLogger } from '../../../src/runtime/logger.js';
+import { FakeClock } from '../../support/fake-clock.js';
 import { type Fleet, newFleet, type Registering, until } from '../../support/fleet.js';
 import { type ApiEndpoint, defer, type KubeObject, type Pair, uniqueName } from '../../support/index.js';
-
-/** Real time, which a test can skip. Short timers keep their pace, so that no request or ping times out in a skip. */
-class SkippingClock implements Clock {
-  readonly #long = new Set<() => void>();
-  #skippedMs = 0;
-
-  elapsedMs(): number {
-    return systemClock.elapsedMs() + this.#skippedMs;
-  }
-
-  date(): Date {
-    return systemClock.date();
-  }
-
-  after(delayMs: number, callback: () => void): Cancel {
-    if (delayMs <= 20_000) return systemClock.after(delayMs, callback);
-    const dueAtMs = this.elapsedMs() + delayMs;
-    let cancel: Cancel | undefined;
-    const arm = (): void => {
-      cancel?.();
-      cancel = systemClock.after(Math.max(0, dueAtMs - this.elapsedMs()), () => {
-        this.#long.delete(arm);
-        callback();
-      });
-    };
-    this.#long.add(arm);
-    arm();
-    return () => {
-      this.#long.delete(arm);
-      cancel?.();
-    };
-  }
-
-  skip(ms: number): void {
-    this.#skippedMs += ms;
-    for (const arm of this.#long) arm();
-  }
-}
 
 /** The cluster `blue`, with a pool of its own, since all of a server's clusters share its Nodes. */
 export class Scene {
   readonly pool = uniqueName('pool');
-  readonly clock = new SkippingClock();
+  readonly clock = new FakeClock({ ticks: true });
 
   constructor(
     readonly fleet: Fleet,
@@ -74,29 +35,25 @@ export class Scene {
     };
     const base = { command: 'run', logger: createLogger('silent'), clock: this.clock } as const;
     const assembly = await assemble(all, await loadAccess(all, {}), base);
-    const layers = new LayerCaches(assembly.context, assembly.caches, namespace);
-    const controller = new Controller({ ...assembly, layers, identity: { name: 'tunebridge' } });
+    const { informers, layers } = assembly.caches;
+    const manager = new Manager({ ...assembly, identity: { name: 'tunebridge' } });
     const watching = new AbortController();
-    assembly.caches.start(watching.signal);
-    await assembly.caches.filled(watching.signal);
-    controller.start();
+    informers.start(watching.signal);
+    await informers.filled(watching.signal);
+    manager.start();
     layers.fleetTunings.start(watching.signal);
     const stop = async (): Promise<void> => {
       if (watching.signal.aborted) return;
-      await controller.drain();
-      controller.stop();
+      await manager.drain();
+      manager.stop();
       watching.abort();
       await assembly.close();
     };
     defer(stop);
-    /** What `blue`'s status would be made from, once there is a verdict. */
-    const verdict = () =>
-      until(
-        () =>
-          [...controller.members()].find(({ bridge }) => bridge.cluster.name === 'blue')?.facts()?.report ??
-          Promise.reject(new Error('no verdict yet')),
-      );
-    return { stop, verdict };
+    /** `blue`'s, once there is one that is about its present inputs. */
+    const snapshot = () =>
+      until(() => manager.snapshots.current(this.fleet.key('blue')) ?? Promise.reject(new Error('no snapshot yet')));
+    return { stop, snapshot };
   }
 
   addNodes(names: readonly string[], options: NodeOptions = {}): Promise<KubeObject[]> {

@@ -61,7 +61,7 @@ describe.concurrent('nodes in status', () => {
     await first.stop();
     const second = await scene.start();
     await heartbeat(hosted.admin, `${pool}-b`);
-    expect((await second.verdict()).pools).toMatchObject([{ state: 'Synced', nodes: { current: 2 } }]);
+    expect((await second.snapshot()).pools).toMatchObject([{ state: 'Synced', nodes: { current: 2 } }]);
     await second.stop();
     expect(await fleet.statusWrites('blue')).toBe(writes);
   });

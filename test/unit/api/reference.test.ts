@@ -6,7 +6,7 @@ import { parse } from 'yaml';
 import { REPO_ROOT } from '../../../hack/lib/tunebridge.js';
 import { annotationPrefix, registrationSettings } from '../../../src/api/names.js';
 import { pathOf } from '../../../src/cli/common/registry.js';
-import { Metrics } from '../../../src/controller/metrics.js';
+import { Metrics } from '../../../src/controller/manager/metrics.js';
 import { systemClock } from '../../../src/runtime/clock.js';
 import { Watchdog } from '../../../src/runtime/watchdog.js';
 import { inertCommands } from '../../support/command-tree.js';
@@ -74,7 +74,11 @@ it('lists every label and annotation of ours, and no other', () => {
 });
 
 it('lists every metric, and no other', async () => {
-  const { body } = await new Metrics(new Watchdog(systemClock)).scrape({ members: [], managementIsHealthy: true });
+  const { body } = await new Metrics(new Watchdog(systemClock)).scrape({
+    snapshots: [],
+    fleetTunings: [],
+    managementIsHealthy: true,
+  });
   expectSame(listed('## Metrics'), found(body, /^# TYPE (?!process_|nodejs_)(\w+)/gm));
 });
 

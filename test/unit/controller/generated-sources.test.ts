@@ -1,7 +1,7 @@
 import { expect, it, vi } from 'vitest';
+import { type Recipient, SourceSet } from '../../../src/controller/sources/namespace.js';
 import { Parser } from '../../../src/controller/sources/parser.js';
 import { Reviewer } from '../../../src/controller/sources/reviewer.js';
-import { type Recipient, SourceSet } from '../../../src/controller/sources/source-set.js';
 import { sourceDraft } from '../../../src/fleet/layer-objects.js';
 import { createLogger } from '../../../src/runtime/logger.js';
 import { Rush } from '../../../src/runtime/rush.js';
@@ -15,7 +15,7 @@ it("gives a generated source to its own cluster alone, unreviewed, and takes no 
   const known = { isKnownCluster: (name: string) => name === 'blue', clusterNames: () => ['blue'] };
   const sources = new SourceSet({ ...known, logger, reviewer, parser: new Parser(clock) });
   const setSource = vi.fn<Recipient['setSource']>();
-  sources.join('blue', { isObserved: false, setSource, reviewed: () => {} });
+  sources.subscribe('blue', { setSource, invalidate: () => {} }, false);
 
   const [blue = '', gone = ''] = ['blue', 'gone'].map((cluster) => {
     const keys = [{ key: 'vm.swappiness', value: '1', layer: 'global', isOptional: false }];

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { tunedText } from '../../../hack/lib/tuning.js';
-import { WriteHistory } from '../../../src/controller/write-history.js';
+import { WriteHistory } from '../../../src/controller/cluster/write-history.js';
 import type { Change } from '../../../src/plan/model.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { onlyChange, source } from '../plan/world.js';

@@ -2,11 +2,11 @@ import * as fc from 'fast-check';
 import memoize from 'lodash/memoize.js';
 import { tunedText } from '../../../hack/lib/tuning.js';
 import { deferredAnnotation, hostedPoolLabel, notes } from '../../../src/api/names.js';
-import { type PlanInput, type PresentTuned, prunePolicies } from '../../../src/plan/model.js';
+import { type PresentTuned, prunePolicies } from '../../../src/plan/model.js';
 import { hostedName } from '../../../src/source/hosted-name.js';
 import { type Source, sourceOf } from '../../../src/source/source.js';
 import { readTuning } from '../../../src/source/tuning.js';
-import { applied, envelope, inputOf, planOf, present, withMetadata } from './world.js';
+import { applied, envelope, inputOf, planOf, present, type World, withMetadata } from './world.js';
 
 // Few names, so that sources often compete. "costarring" and "liquid" have the same hash.
 export const pool = fc.constantFrom('workers', 'infra', 'gpu', 'costarring', 'liquid');
@@ -74,7 +74,7 @@ const stray: fc.Arbitrary<PresentTuned> = fc
   .map(({ name, ...fields }) => present(name, fields));
 
 /** Any sources, over a cluster that was once synced to others and has since been tampered with. */
-export const anyInput: fc.Arbitrary<PlanInput> = fc
+export const anyInput: fc.Arbitrary<World> = fc
   .record({
     earlier: drafts,
     strays: fc.array(stray, { maxLength: 6 }),

@@ -4,11 +4,10 @@ import { describe, expect, it } from 'vitest';
 import { notes } from '../../../src/api/names.js';
 import { ClusterView } from '../../../src/plan/cluster-view.js';
 import type { PlanInput, PresentTuned } from '../../../src/plan/model.js';
-import { plan } from '../../../src/plan/plan.js';
 import { hostedName } from '../../../src/source/hosted-name.js';
 import type { Source } from '../../../src/source/source.js';
 import { anyInput, breakage, broken, type Draft, drafts, intact, pool } from './arbitraries.js';
-import { applied, planOf, present } from './world.js';
+import { applied, guarded, planOf, present } from './world.js';
 
 const runs = { seed: 20_240_611, numRuns: 1000 };
 
@@ -17,7 +16,7 @@ function shuffled<T>(items: readonly T[]): fc.Arbitrary<T[]> {
 }
 
 function viewOf(input: PlanInput): ClusterView {
-  const view = new ClusterView(input);
+  const view = new ClusterView(input.targetNamespace);
   for (const source of input.sources) view.setSource(source.name, { source, misdirected: false });
   for (const source of input.misdirected) view.setSource(source.name, { source, misdirected: true });
   for (const tuned of input.present) view.setPresent(undefined, tuned);
@@ -27,7 +26,7 @@ function viewOf(input: PlanInput): ClusterView {
 describe('planning', () => {
   it('is idempotent', () => {
     const property = fc.property(anyInput, (input) => {
-      expect(plan({ ...input, present: applied(input.present, plan(input).changes) }).changes).toEqual([]);
+      expect(planOf({ ...input, present: applied(input.present, planOf(input).changes) }).changes).toEqual([]);
     });
     fc.assert(property, runs);
   });
@@ -44,7 +43,7 @@ describe('planning', () => {
       ),
     );
     const property = fc.property(pairs, ([input, reordered]) => {
-      expect(plan({ ...input, ...reordered })).toEqual(plan(input));
+      expect(planOf({ ...input, ...reordered })).toEqual(planOf(input));
     });
     fc.assert(property, runs);
   });
@@ -53,7 +52,7 @@ describe('planning', () => {
     const property = fc.property(anyInput, (input) => {
       const withDefault = input.present.some(({ name }) => name === 'default') ? [] : [present('default')];
       for (const held of [input.present, [...input.present, ...withDefault]]) {
-        expect(plan({ ...input, present: held }).changes.map(({ name }) => name)).not.toContain('default');
+        expect(planOf({ ...input, present: held }).changes.map(({ name }) => name)).not.toContain('default');
       }
     });
     fc.assert(property, runs);
@@ -62,11 +61,11 @@ describe('planning', () => {
   it('gives the same, pool by pool, as for the whole cluster', () => {
     const property = fc.property(anyInput, (input) => {
       const view = viewOf(input);
-      const parts = view.keys().map((key) => view.plan(key));
+      const parts = view.keys().map((key) => guarded(view.plan(key), input.prune));
       const changes = parts.flatMap((part) => part.changes);
       const problems = parts.flatMap((part) => part.problems);
-      expect(view.planAll()).toEqual(plan(input));
-      expect({ changes: sortBy(changes, 'name'), problems: sortBy(problems, 'tuned') }).toEqual(plan(input));
+      expect(guarded(view.planAll(), input.prune)).toEqual(planOf(input));
+      expect({ changes: sortBy(changes, 'name'), problems: sortBy(problems, 'tuned') }).toEqual(planOf(input));
     });
     fc.assert(property, runs);
   });
@@ -76,11 +75,11 @@ describe('planning', () => {
       const name = input.sources.find(({ reading }) => reading.state !== 'read')?.name;
       fc.pre(mended !== undefined && name !== undefined);
       const edit = { ...mended, name };
-      const view = viewOf({ ...input, present: applied(input.present, plan(input).changes) });
+      const view = viewOf({ ...input, present: applied(input.present, planOf(input).changes) });
       for (const key of view.keys()) view.plan(key);
       const touched = view.setSource(edit.name, remove ? undefined : { source: intact(edit), misdirected: false });
       const untouched = view.keys().filter((key) => !touched.includes(key));
-      expect(untouched.flatMap((key) => view.plan(key).changes)).toEqual([]);
+      expect(untouched.flatMap((key) => guarded(view.plan(key), input.prune).changes)).toEqual([]);
     });
     fc.assert(property, runs);
   });

@@ -1,7 +1,10 @@
+import sortBy from 'lodash/sortBy.js';
 import { tunedText } from '../../../hack/lib/tuning.js';
 import { digestOf } from '../../../src/api/meaning.js';
 import { hostedPoolLabel, notes, sourcePoolAnnotation } from '../../../src/api/names.js';
-import type { Change, Plan, PlanInput, PresentTuned } from '../../../src/plan/model.js';
+import { withoutWaits } from '../../../src/plan/facts.js';
+import { guard } from '../../../src/plan/guards.js';
+import type { Change, Plan, PlanInput, PresentTuned, PrunePolicy } from '../../../src/plan/model.js';
 import { objectFor } from '../../../src/plan/objects.js';
 import { plan } from '../../../src/plan/plan.js';
 import { hostedName } from '../../../src/source/hosted-name.js';
@@ -29,15 +32,25 @@ export function made(name: string, pool: string, noted?: string): PresentTuned {
   return present(hostedName(name, pool), { labels: { [hostedPoolLabel]: pool }, annotations });
 }
 
-export function inputOf(input: Partial<PlanInput>): PlanInput {
+export type World = PlanInput & { readonly prune: PrunePolicy };
+export type Differences = Omit<Plan, 'claims'>;
+
+export function inputOf(input: Partial<World>): World {
   return { sources: [], misdirected: [], present: [], targetNamespace, prune: 'all', ...input };
 }
 
-export function planOf(input: Partial<PlanInput>): Plan {
-  return plan(inputOf(input));
+/** What is left of a plan after the guards, when nothing waits. */
+export function guarded(planned: Plan, prune: PrunePolicy = 'all'): Differences {
+  const { allowed, holds } = guard(planned, withoutWaits(prune));
+  const reported = holds.map(({ problem }) => problem).filter(({ severity }) => severity !== 'note');
+  return { changes: allowed, problems: sortBy([...planned.problems, ...reported], 'tuned') };
 }
 
-export function verbsOf({ changes }: Plan): string[] {
+export function planOf(input: Partial<World>): Differences {
+  return guarded(plan(inputOf(input)), input.prune);
+}
+
+export function verbsOf({ changes }: Differences): string[] {
   return changes.map(({ verb, name }) => `${verb} ${name}`);
 }
 

@@ -1,0 +1,20 @@
+import type { Roster } from '../../fleet/cluster.js';
+import type { InformerGroup } from '../../kube/informer-group.js';
+import type { LayerCaches } from '../generator/caches.js';
+import type { MachineConfigs } from '../machine-config/cache.js';
+import type { Catalog } from '../sources/cache.js';
+import type { StatusRecords } from '../status/records.js';
+import type { Peers } from './clashes.js';
+
+/** What is known of the management cluster. Every cluster's controller reads the same caches. */
+export interface Caches {
+  readonly informers: InformerGroup;
+  readonly fleet: Roster;
+  readonly sources: Catalog;
+  readonly layers: LayerCaches;
+  readonly clashes: Peers;
+  /** Absent for a single pass over a single cluster, which has no use for them. */
+  readonly statuses?: StatusRecords;
+  /** Absent without `--machine-configs`. */
+  readonly machineConfigs?: MachineConfigs;
+}

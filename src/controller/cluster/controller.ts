@@ -1,0 +1,256 @@
+import { type Cluster, noteFor } from '../../fleet/cluster.js';
+import { keyOf } from '../../kube/resource.js';
+import { type Addressed, ClusterView } from '../../plan/cluster-view.js';
+import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
+import type { Logger } from '../../runtime/logger.js';
+import type { Context } from '../context.js';
+import { HostedCluster } from '../hosted/cluster.js';
+import { MachineConfigReconciler } from '../machine-config/reconciler.js';
+import { Pools } from '../pools/pools.js';
+import type { Recipient } from '../sources/namespace.js';
+import type { Snapshot, Snapshots } from '../status/snapshots.js';
+import { Adoption } from './adoption.js';
+import type { Caches } from './caches.js';
+import { observeSettleMs, PoolReconciler, type PoolResult } from './pass.js';
+import { RefreshTimer } from './refresh-timer.js';
+import { ClusterReporter, isPaused, isSameReport } from './report.js';
+
+/** What FleetTunings ask of every cluster's status: no roll call, one, or one without delay. */
+export type RolloutActivity = 'unknown' | 'none' | 'idle' | 'active';
+
+export interface ClusterControllerOptions {
+  readonly context: Context;
+  readonly caches: Caches;
+  readonly snapshots: Snapshots;
+  readonly rollouts: () => RolloutActivity;
+}
+
+export const poolsAtOnce = 16;
+/** The queue's one key that is not a pool. */
+const locateKey = 'target-namespace';
+
+/**
+ * The owner of one hosted cluster. Events queue the pools that they concern, `reconcile` makes a pass over one pool, and
+ * `refresh` publishes a snapshot. It has its own connection and queue, so its troubles hold up no other cluster.
+ */
+export class ClusterController implements Recipient {
+  readonly cluster: Cluster;
+  readonly view: ClusterView;
+  /** Absent while the cluster is paused, or its registration is unusable. */
+  readonly hosted: HostedCluster | undefined;
+  readonly #options: ClusterControllerOptions;
+  readonly #key: string;
+  readonly #logger: Logger;
+  readonly #queue: KeyedQueue;
+  readonly #timer: RefreshTimer;
+  readonly #stopping = new AbortController();
+  readonly #adoption: Adoption | undefined;
+  readonly #reconciler: PoolReconciler | undefined;
+  readonly #machineConfigs: MachineConfigReconciler | undefined;
+  readonly #reporter: ClusterReporter;
+  /** Keys that have had no pass since the cluster was last found ready. There is no snapshot until they have. */
+  readonly #unvisited = new Set<string>();
+  readonly #editedAtMs = new Map<string, number>();
+  /** Until then, the differences that the first passes over an observed cluster found are too young to report. */
+  #settledAtMs = -Infinity;
+  #revision: number;
+  #snapshot: Snapshot | undefined;
+  /** The roll call outlasts the layers, so that their removal can be followed to the nodes too. */
+  #hasHadLayers = false;
+  #isClosed = false;
+
+  constructor(cluster: Cluster, options: ClusterControllerOptions) {
+    const { context, caches, snapshots } = options;
+    const { endpoint, settings } = cluster;
+    this.cluster = cluster;
+    this.view = new ClusterView(settings.targetNamespace);
+    this.#options = options;
+    this.#key = keyOf(cluster);
+    this.#logger = context.logger.child({ cluster: this.#key });
+    this.#revision = snapshots.outdate(this.#key);
+    this.#timer = new RefreshTimer(context, () => this.refresh());
+    this.#queue = new KeyedQueue({
+      concurrency: poolsAtOnce,
+      clock: context.clock,
+      observer: context.telemetry?.queue,
+      reconcile: async (key) => (key === locateKey ? this.#locate() : ((await this.reconcile(key))?.next ?? {})),
+      onError: (err) => this.#logger.error({ err }, 'a pass failed'),
+    });
+    if (cluster.registration !== undefined && context.adoptionDelayMs > 0)
+      this.#adoption = new Adoption(
+        context.clock,
+        context.adoptionDelayMs,
+        caches.statuses?.recall(cluster)?.firstSourceAt,
+      );
+
+    const parts = { cluster, context, caches, view: this.view, logger: this.#logger, stopping: this.#stopping.signal };
+    this.#reporter = new ClusterReporter(parts);
+    if (endpoint !== undefined && !isPaused(cluster)) {
+      const hosted = new HostedCluster({
+        context,
+        endpoint,
+        targetNamespace: settings.targetNamespace,
+        onTuned: (before, after) => this.#enqueue([this.view.setPresent(before, after)]),
+        onNode: () => this.#refreshSoon(options.rollouts() === 'active'),
+        onCondition: () => {
+          if (hosted.needsLocating && context.command === 'run') this.#queue.add(locateKey);
+          this.invalidate();
+        },
+      });
+      this.hosted = hosted;
+      this.#reconciler = new PoolReconciler({ ...parts, hosted, adoption: this.#adoption });
+      if (context.command === 'run' && settings.mode === 'write') {
+        const [observe, onResult] = [() => this.#observePools(), () => this.invalidate()];
+        this.#machineConfigs = new MachineConfigReconciler({ ...parts, caches, hosted, observe, onResult });
+      }
+    }
+    caches.sources.subscribe(cluster, this);
+    this.invalidate();
+  }
+
+  setSource(name: string, addressed: Addressed | undefined): void {
+    const { clock, telemetry } = this.#options.context;
+    const keys = this.view.setSource(name, addressed);
+    this.#hasHadLayers ||= this.view.hasGenerated;
+    if (this.hosted?.isReady && telemetry?.arrived !== undefined)
+      for (const key of keys) this.#editedAtMs.set(key, this.#editedAtMs.get(key) ?? clock.elapsedMs());
+    this.#enqueue(keys);
+    // Layers are no sign that the admin's sources have arrived.
+    if (addressed && !addressed.misdirected && !addressed.source.isGenerated && this.#adoption?.sourceArrived())
+      this.resync();
+  }
+
+  /** Queues every pool, because something that the guards go by has changed. Returns their keys. */
+  resync(): string[] {
+    const keys = [...new Set([...this.view.keys(), ...this.#reporter.keys(), ...this.#unvisited])];
+    if (this.hosted?.isReady) for (const key of keys) this.#unvisited.add(key);
+    this.#enqueue(keys);
+    return keys;
+  }
+
+  /** Something that a snapshot is made from has changed. */
+  invalidate(): void {
+    if (this.#isClosed) return;
+    this.#revision = this.#options.snapshots.outdate(this.#key);
+    if (this.#options.context.command === 'run') this.hosted?.followNodes(this.view.hasSources || this.#callsRoll);
+    this.#refreshSoon(true);
+  }
+
+  /** Call when the hosted cluster has been listed and identified. */
+  ready(): void {
+    const { context, caches } = this.#options;
+    if (this.cluster.settings.mode === 'observe') this.#settledAtMs = context.clock.elapsedMs() + observeSettleMs;
+    this.#adoption?.listed(this.hosted?.tuneds.values() ?? [], noteFor(this.cluster));
+    caches.clashes.locate(this.cluster, this.hosted?.namespaceUid);
+  }
+
+  /** One pass over one pool. There is none while the cluster cannot be seen or a text is being parsed: the key returns. */
+  async reconcile(key: string): Promise<PoolResult | undefined> {
+    const { context, rollouts } = this.#options;
+    if (!this.hosted?.isReady || this.view.isParsing(key)) return undefined;
+    const result = await this.#reconciler?.reconcile(key);
+    if (result === undefined || this.#isClosed) return undefined;
+
+    if (result.pauseMs > 0) this.#queue.pause(result.pauseMs);
+    // A rollout must hear of a failure while it is still handing out its change.
+    if (rollouts() !== 'active') for (const _ of result.written) context.background.noteEdit();
+    this.#noteArrival(key, result);
+    this.#reporter.record(key, result);
+    // A status without such differences would call the cluster healthy for a moment, at every restart.
+    if (result.next.requeueAfterMs === undefined || context.clock.elapsedMs() >= this.#settledAtMs)
+      this.#unvisited.delete(key);
+    this.invalidate();
+    return result;
+  }
+
+  /** Takes a snapshot, and publishes it unless a first list, pass or review is still under way. */
+  refresh(): Snapshot {
+    const { context, caches, snapshots, rollouts } = this.#options;
+    const startMs = context.clock.elapsedMs();
+    const pools = this.#observePools();
+    const ofKernelArguments = this.#machineConfigs?.review(pools) ?? [];
+    const { report, isComplete, dueInMs } = this.#reporter.report(
+      this.hosted,
+      pools,
+      this.#callsRoll,
+      ofKernelArguments,
+    );
+    const snapshot: Snapshot = {
+      ...report,
+      cluster: this.cluster,
+      revision: this.#revision,
+      targetUid: this.hosted?.namespaceUid ?? caches.clashes.uidOf(this.#key),
+      firstSourceAt: this.#adoption?.firstSourceAt,
+    };
+
+    const isBusy = (this.hosted?.isReady && this.#unvisited.size > 0) || this.#machineConfigs?.isTrying;
+    if (isComplete && !isBusy && rollouts() !== 'unknown') snapshots.publish(this.#key, snapshot);
+    this.#timer.charge(!isSameReport(snapshot, this.#snapshot), context.clock.elapsedMs() - startMs);
+    this.#snapshot = snapshot;
+    if (dueInMs < Infinity) this.#refreshSoon(rollouts() === 'active', dueInMs);
+    return snapshot;
+  }
+
+  /** Lets writes in flight finish, starts no other, and publishes how things then stand. */
+  async drain(): Promise<void> {
+    this.#stopping.abort();
+    await Promise.all([this.#queue.close(), this.#machineConfigs?.drain()]);
+    if (this.#timer.isSet) this.refresh();
+  }
+
+  /** Stops at once. A write that is cut off either happened whole or did not happen. */
+  close(): void {
+    this.#isClosed = true;
+    this.#timer.cancel();
+    void this.drain();
+    this.hosted?.close();
+    this.#options.caches.sources.unsubscribe(this.cluster);
+    this.#options.snapshots.withdraw(this.#key);
+  }
+
+  get #callsRoll(): boolean {
+    return this.#hasHadLayers || ['idle', 'active'].includes(this.#options.rollouts());
+  }
+
+  #observePools(): Pools {
+    return new Pools(
+      this.view,
+      this.hosted?.tuneds.values() ?? [],
+      this.hosted?.nodes?.nodes() ?? [],
+      this.cluster.settings,
+    );
+  }
+
+  /** A single pass has no use for the queue or the timer: it calls `reconcile` and `refresh` itself. */
+  #enqueue(keys: readonly string[]): void {
+    if (this.#options.context.command === 'run' && this.hosted?.isReady) for (const key of keys) this.#queue.add(key);
+    this.invalidate();
+  }
+
+  #refreshSoon(isUrgent: boolean, notBeforeMs?: number): void {
+    if (this.#options.context.command === 'run' && !this.#isClosed) this.#timer.soon(isUrgent, notBeforeMs);
+  }
+
+  async #locate(): Promise<Result> {
+    if (!this.hosted?.needsLocating) return {};
+    const hadProblem = this.hosted.accessProblem !== undefined;
+    await this.hosted.locate();
+    if (this.#stopping.signal.aborted) return {};
+    if (!this.hosted.isReady) {
+      this.invalidate();
+      return { retry: true };
+    }
+    if (hadProblem) this.#logger.info('the hosted cluster is ready');
+    this.ready();
+    this.resync();
+    return {};
+  }
+
+  #noteArrival(key: string, { written, undelivered }: PoolResult): void {
+    const { clock, telemetry } = this.#options.context;
+    const editedAtMs = this.#editedAtMs.get(key);
+    if (editedAtMs === undefined || undelivered.length > 0) return;
+    this.#editedAtMs.delete(key);
+    if (written.length > 0) telemetry?.arrived?.(clock.elapsedMs() - editedAtMs);
+  }
+}

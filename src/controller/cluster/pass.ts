@@ -1,0 +1,194 @@
+import max from 'lodash/max.js';
+import memoize from 'lodash/memoize.js';
+import partition from 'lodash/partition.js';
+import type { Problem } from '../../api/problem.js';
+import { type Cluster, noteFor } from '../../fleet/cluster.js';
+import { asApiError } from '../../kube/errors.js';
+import { namespaces } from '../../kube/namespaces.js';
+import { type Addressed, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
+import { type Confirmation, type GuardFacts, withoutWaits } from '../../plan/facts.js';
+import { guard, type Hold, unconfirmedReason } from '../../plan/guards.js';
+import type { Change } from '../../plan/model.js';
+import type { Result } from '../../runtime/keyed-queue.js';
+import type { Logger } from '../../runtime/logger.js';
+import type { Source } from '../../source/source.js';
+import type { Context } from '../context.js';
+import type { HostedCluster } from '../hosted/cluster.js';
+import type { Adoption } from './adoption.js';
+import type { Caches } from './caches.js';
+import { ChangeAges } from './change-ages.js';
+import { WriteHistory } from './write-history.js';
+import { ApiWriter, type Attempt, observingWriter, previewWriter, type Writer } from './writer.js';
+
+export interface PoolReconcilerOptions {
+  readonly cluster: Cluster;
+  readonly context: Context;
+  readonly caches: Caches;
+  readonly logger: Logger;
+  readonly view: ClusterView;
+  readonly hosted: HostedCluster;
+  readonly adoption: Adoption | undefined;
+  readonly stopping: AbortSignal;
+}
+
+/** How one pool stood at the end of a pass. */
+export interface PoolResult {
+  /** The sources that the pass was about. */
+  readonly sources: readonly Addressed[];
+  readonly written: readonly Change[];
+  /** Allowed by the guards, and not made. */
+  readonly pending: readonly Change[];
+  /** The sources whose Tuneds are still to be created or updated, whatever the cause. */
+  readonly undelivered: readonly Source[];
+  readonly problems: readonly Problem[];
+  readonly next: Result;
+  /** For how long the hosted server has asked to be left alone. */
+  readonly pauseMs: number;
+}
+
+interface Round {
+  readonly holds: readonly Hold[];
+  readonly problems: readonly Problem[];
+}
+
+/** The time that the Node Tuning Operator is given to follow an edit. */
+export const observeSettleMs = 5000;
+
+const unconfirmed: Confirmation = { covers: () => false };
+
+/** The pass over one pool of one cluster. `run`, `sync`, their previews and observe mode differ only in its writer. */
+export class PoolReconciler {
+  readonly #options: PoolReconcilerOptions;
+  readonly #writer: Writer;
+  readonly #history: WriteHistory;
+  /** The two count from when a change was first planned, and from when the guards first allowed it. */
+  readonly #planned: ChangeAges;
+  readonly #allowed: ChangeAges;
+  readonly #isObserving: boolean;
+  readonly #pruneDelayMs: number;
+
+  constructor(options: PoolReconcilerOptions) {
+    const { cluster, context, logger } = options;
+    this.#options = options;
+    this.#history = new WriteHistory(context.clock);
+    this.#planned = new ChangeAges(context.clock);
+    this.#allowed = new ChangeAges(context.clock);
+    // `sync` would wait the delay out, so its preview need not.
+    this.#pruneDelayMs = context.dryRun && context.command !== 'run' ? 0 : context.pruneDelayMs;
+    // For an observed cluster, `diff` shows what taking it over would change.
+    this.#isObserving = cluster.settings.mode === 'observe' && context.command !== 'diff';
+    if (this.#isObserving) this.#writer = observingWriter(context.command === 'run' ? observeSettleMs : 0);
+    else if (context.dryRun) this.#writer = previewWriter(logger);
+    else this.#writer = new ApiWriter({ ...options, history: this.#history, registration: noteFor(cluster) });
+  }
+
+  /** The first round creates and updates. Deletes get a second, on a new plan, once they have been confirmed. */
+  async reconcile(key: string): Promise<PoolResult> {
+    const { view } = this.#options;
+    const sources = view.sources(key);
+    const attempts = new Map<string, Attempt>();
+    if (this.#pruneDelayMs > 0) this.#planned.track(key, this.#differences(key));
+
+    const round = async (confirmation: Confirmation): Promise<Round> => {
+      const facts = this.#observe(key, confirmation);
+      const plan = view.plan(key);
+      const { allowed, holds } = guard(plan, facts);
+      const untried = allowed.filter(({ name }) => !attempts.has(name));
+      for (const attempt of await this.#writer.apply(untried, (change) => this.#allowed.ageMs(key, change)))
+        attempts.set(attempt.change.name, attempt);
+      return { holds, problems: plan.problems };
+    };
+
+    let last = await round(unconfirmed);
+    const stale = last.holds.filter(({ problem }) => problem.reason === unconfirmedReason);
+    if (stale.length > 0) {
+      const confirmation = await this.#confirm(stale);
+      // An edit that came meanwhile brings this key back once it has been parsed.
+      if (!view.isParsing(key)) last = await round(confirmation);
+    }
+    return { sources, ...this.#conclude(key, last, [...attempts.values()]) };
+  }
+
+  #observe(key: string, confirmation: Confirmation): GuardFacts {
+    const { cluster, context, caches, view, adoption } = this.#options;
+    const { prune } = cluster.settings;
+    // The other bridge waits for none of the things that we would.
+    if (this.#isObserving) return withoutWaits(prune);
+    return {
+      prune,
+      confirmation,
+      pruneDelayMs: this.#pruneDelayMs,
+      ageMs: (change) => this.#planned.ageMs(key, change) ?? 0,
+      clash: caches.clashes.clashOf(cluster),
+      adoption: adoption?.wait(),
+      wantsLayers: (pool) => caches.layers.callsFor(cluster, pool),
+      hasSource: (name) => view.hasSource(name),
+      generatedSources: () => view.generatedSources(),
+      // A preview takes its own writes for made.
+      unmade: context.dryRun ? () => [] : memoize((other: string) => this.#differences(other)),
+    };
+  }
+
+  #differences(key: string): readonly Change[] {
+    const { cluster, view } = this.#options;
+    return guard(view.plan(key), withoutWaits(cluster.settings.prune)).allowed;
+  }
+
+  async #confirm(stale: readonly Hold[]): Promise<Confirmation> {
+    const asked = new Set(stale.flatMap(({ change }) => (change.verb === 'delete' ? change.present : [])));
+    return { covers: (tuned) => asked.has(tuned), objection: await this.#objection() };
+  }
+
+  async #objection(): Promise<Problem | undefined> {
+    const { cluster, context, caches } = this.#options;
+    const namespace = `the namespace "${cluster.namespace}"`;
+    const blocked = (severity: Problem['severity'], cause: string, detail?: string): Problem => ({
+      severity,
+      reason: 'PruneBlocked',
+      message: `stale Tuneds are kept, because ${cause}`,
+      detail,
+    });
+    try {
+      const found = await context.management.get(namespaces, cluster.namespace);
+      if (found?.terminating) return blocked('warning', `${namespace} is being deleted`);
+    } catch (thrown) {
+      const { kind, message } = asApiError(thrown);
+      // Whoever runs `diff` may lack a permission that the controller has.
+      if (kind === 'forbidden' && context.command === 'diff') return undefined;
+      if (kind === 'not-found') return blocked('error', `${namespace} does not exist; check its name`);
+      return blocked(
+        'error',
+        `${namespace} cannot be read${kind === 'forbidden' ? '; grant "get" on it' : ''}`,
+        message,
+      );
+    }
+    return caches.sources.isCurrent ? undefined : blocked('warning', 'the sources cannot be watched just now');
+  }
+
+  #conclude(key: string, round: Round, attempts: readonly Attempt[]): Omit<PoolResult, 'sources'> {
+    const inPool = (name: string): boolean => keyOfTuned(name) === key;
+    const [made, unmade] = partition(attempts, 'isWritten');
+    const pending = unmade.map(({ change }) => change);
+    this.#allowed.track(key, pending);
+    this.#history.keepRefusals(inPool, pending);
+
+    const waits = [...round.holds, ...unmade, ...this.#history.fights(inPool)];
+    const found = [...round.problems, ...waits.flatMap(({ problem }) => problem ?? [])];
+    const [notes, problems] = partition(found, ({ severity }) => severity === 'note');
+    for (const { tuned, reason, message } of notes)
+      this.#options.logger.debug({ tuned, guard: reason }, `Tuned ${tuned} stays as it is: ${message}`);
+    return {
+      written: made.map(({ change }) => change),
+      pending,
+      undelivered: [...round.holds, ...unmade].flatMap(({ change }) => (change.verb === 'delete' ? [] : change.source)),
+      problems,
+      next: soonestOf(waits),
+      pauseMs: max(unmade.map(({ pauseMs }) => pauseMs)) ?? 0,
+    };
+  }
+}
+
+export function soonestOf(results: readonly Result[]): Result {
+  const soonestMs = results.reduce((soonest, one) => Math.min(soonest, one.requeueAfterMs ?? Infinity), Infinity);
+  return { retry: results.some((one) => one.retry), requeueAfterMs: soonestMs === Infinity ? undefined : soonestMs };
+}

@@ -1,0 +1,225 @@
+import isEqual from 'lodash/isEqual.js';
+import sortBy from 'lodash/sortBy.js';
+import { annotationPrefix, clusterLabel, defaultTargetNamespace } from '../../api/names.js';
+import { isError, type Problem } from '../../api/problem.js';
+import type { ClusterState, PoolStatus } from '../../api/status.js';
+import type { Cluster } from '../../fleet/cluster.js';
+import type { ObjectReference } from '../../kube/events.js';
+import type { Addressed, ClusterView } from '../../plan/cluster-view.js';
+import { keyOfSource } from '../../plan/model.js';
+import type { Logger } from '../../runtime/logger.js';
+import { announce } from '../announce.js';
+import type { Context } from '../context.js';
+import type { HostedCluster } from '../hosted/cluster.js';
+import { noNodes, summariseNodes, withNodes } from '../pools/node-summary.js';
+import type { Pools } from '../pools/pools.js';
+import type { SourceSet } from '../sources/namespace.js';
+import type { Snapshot } from '../status/snapshots.js';
+import type { Caches } from './caches.js';
+import type { PoolResult } from './pass.js';
+
+export interface ClusterReporterOptions {
+  readonly cluster: Cluster;
+  readonly context: Context;
+  readonly caches: Caches;
+  readonly logger: Logger;
+  readonly view: ClusterView;
+}
+
+type Report = Pick<Snapshot, 'state' | 'pools' | 'problems' | 'rollCall' | 'pending'>;
+
+interface Reported {
+  readonly report: Report;
+  /** It is not while a first list or review is under way, or a text is being parsed. */
+  readonly isComplete: boolean;
+  /** When the report may change with no event. */
+  readonly dueInMs: number;
+}
+
+/** Without a limit, a namespace of observed clusters with a source each would get the square of that in warnings. */
+const maxNarrowedNamed = 10;
+
+const sourcesUnwatched: Problem = {
+  severity: 'error',
+  reason: 'SourcesUnwatched',
+  message: "the sources cannot be watched, so edits are not arriving; see the controller's log for the cause",
+};
+
+/** Puts together what a snapshot says of one cluster, and gives each new problem its log line and Event. */
+export class ClusterReporter {
+  readonly #options: ClusterReporterOptions;
+  /** The last pass of each key. */
+  readonly #results = new Map<string, PoolResult>();
+  #nodes = noNodes;
+  #ofCluster: readonly Problem[] = [];
+  #ofNodes: readonly Problem[] = [];
+
+  constructor(options: ClusterReporterOptions) {
+    this.#options = options;
+  }
+
+  keys(): Iterable<string> {
+    return this.#results.keys();
+  }
+
+  record(key: string, result: PoolResult): void {
+    const problems = this.#announce(this.#results.get(key)?.problems ?? [], result.problems);
+    if (result.sources.length + result.pending.length + problems.length === 0) this.#results.delete(key);
+    else this.#results.set(key, { ...result, problems });
+  }
+
+  report(
+    hosted: HostedCluster | undefined,
+    pools: Pools,
+    callsRoll: boolean,
+    ofKernelArguments: readonly Problem[],
+  ): Reported {
+    const { cluster, context, caches, view } = this.#options;
+    const sources = caches.sources.in(cluster.namespace);
+    const isSeen = hosted?.isReady ?? false;
+    const nowMs = context.clock.elapsedMs();
+
+    const ofLayers = context.command === 'run' ? caches.layers.problemsOf(cluster) : [];
+    this.#ofCluster = this.#announce(this.#ofCluster, [
+      ...cluster.problems,
+      ...(hosted?.problems ?? []),
+      ...[caches.clashes.problemOf(cluster) ?? []].flat(),
+      ...ignoredSettings(cluster, context.pruneDelayMs, sources),
+      ...ofLayers.filter((problem) => !isOfScope(problem)),
+    ]);
+
+    // What the passes found may be out of date while the cluster cannot be seen.
+    const results = isSeen ? this.#results : new Map<string, PoolResult>();
+    const keys = [...new Set([...view.keys(), ...results.keys()])];
+    const parts = keys.map((key) => reportKey(view.sources(key), sources, results.get(key)));
+
+    const nodes = summariseNodes(pools, hosted?.nodes, { callsRoll, nowMs, last: this.#nodes });
+    const ofNodes = [...nodes.problems, ...ofKernelArguments];
+    this.#nodes = nodes;
+    // Nodes come, go and reboot all the time, so only an error gets an Event.
+    if (nodes.isSettled) this.#ofNodes = this.#announce(this.#ofNodes, ofNodes, isError);
+
+    const poolStatuses = sortBy(
+      parts.flatMap((part) => part.pools),
+      'name',
+    ).map((pool): PoolStatus => {
+      const layered = { ...pool, layers: pools.layerStatusesOf(pool.name) };
+      return isSeen ? withNodes(layered, nodes.pools.get(pool.name)) : { ...layered, state: 'Unknown' };
+    });
+    const problems = [
+      // The log has this once for the whole fleet, and an Event for each cluster would add to the server's trouble.
+      ...(caches.sources.isStale ? [sourcesUnwatched] : []),
+      ...this.#ofCluster,
+      ...parts.flatMap((part) => part.problems),
+      ...ofNodes,
+      ...ofLayers.filter(isOfScope),
+    ];
+    const report: Report = {
+      state: stateOf(cluster, isSeen, poolStatuses, problems),
+      pools: poolStatuses,
+      problems,
+      rollCall: callsRoll ? { about: pools.digestOfLayers(), nodes: nodes.groups } : undefined,
+      pending: sortBy(
+        [...results.values()].flatMap((result) => result.pending),
+        'name',
+      ),
+    };
+    // A cluster that cannot be seen is Unknown whatever a review finds, so that report does not wait.
+    const isWaiting = hosted?.accessProblem === undefined && (sources.isReviewing || (hosted !== undefined && !isSeen));
+    return { report, isComplete: !isWaiting && !view.isParsing() && nodes.isSettled, dueInMs: nodes.dueAtMs - nowMs };
+  }
+
+  #announce(
+    before: readonly Problem[],
+    after: readonly Problem[],
+    getsEvent: (problem: Problem) => boolean = () => true,
+  ): readonly Problem[] {
+    const { context, logger } = this.#options;
+    const subjectsOf = (problem: Problem): ObjectReference[] => (getsEvent(problem) ? this.#subjectsOf(problem) : []);
+    return announce(before, after, { logger, events: context.events, subjectsOf });
+  }
+
+  /** A hosted object that no source declares gets no Event: the cluster's owner could make any number of those. */
+  #subjectsOf({ source, tuned }: Problem): ObjectReference[] {
+    const { cluster, caches, view } = this.#options;
+    const sources = caches.sources.in(cluster.namespace);
+    if (source !== undefined) return sources.referenceTo(source.slice(cluster.namespace.length + 1));
+    if (tuned !== undefined) return [];
+    if (cluster.registration !== undefined) return [cluster.registration];
+    return view.sources().flatMap(({ source: one }) => (one.isGenerated ? [] : sources.referenceTo(one.name)));
+  }
+}
+
+export function isPaused({ settings }: Cluster): boolean {
+  return settings.paused && settings.mode === 'write';
+}
+
+export function isSameReport(a: Report, b: Report | undefined): boolean {
+  return isEqual([a.pools, a.problems, a.rollCall], [b?.pools, b?.problems, b?.rollCall]);
+}
+
+function stateOf(
+  cluster: Cluster,
+  isSeen: boolean,
+  pools: readonly PoolStatus[],
+  problems: readonly Problem[],
+): ClusterState {
+  if (isPaused(cluster)) return 'Paused';
+  if (!isSeen) return 'Unknown';
+  if (problems.some(isError)) return 'Degraded';
+  return pools.some((pool) => pool.state === 'Syncing') ? 'Syncing' : 'Synced';
+}
+
+/** A key nearly always has one pool. It has two when their hashes collide. */
+function reportKey(
+  addressed: readonly Addressed[],
+  set: SourceSet,
+  result: PoolResult | undefined,
+): Pick<Report, 'pools' | 'problems'> {
+  const problems = [...addressed.flatMap(({ source }) => set.problemsOf(source.name)), ...(result?.problems ?? [])];
+  const isAboutThese =
+    result?.sources.length === addressed.length && addressed.every((one, at) => one === result.sources[at]);
+  const sources = addressed.flatMap(({ source, misdirected }) => (misdirected ? [] : source));
+  const pools = [...new Set(sources.flatMap(({ reading }) => reading.pool ?? []))].map((name): PoolStatus => {
+    const own = sources.filter(({ reading }) => reading.pool === name);
+    const keys = new Set(own.map(keyOfSource));
+    const tuneds = own.flatMap(({ reading }) => (reading.state === 'read' ? reading.tuneds : []));
+    const isFailing = problems.some((problem) => isError(problem) && keys.has(problem.source ?? ''));
+    const isBehind = !isAboutThese || result.undelivered.some((source) => own.includes(source));
+    return {
+      name,
+      state: isFailing ? 'Degraded' : isBehind ? 'Syncing' : 'Synced',
+      sources: own.map((source) => source.name).toSorted(),
+      tuneds: new Set(tuneds.map((tuned) => tuned.name)).size,
+    };
+  });
+  return { pools, problems };
+}
+
+/** The generator announces such a problem, once for the whole namespace. */
+function isOfScope({ source, reason }: Problem): boolean {
+  return source !== undefined && reason !== 'InvalidLedger';
+}
+
+/** Which of our settings do nothing for a cluster that the Node Tuning Operator writes to. */
+function ignoredSettings({ name, settings }: Cluster, pruneDelayMs: number, sources: SourceSet): Problem[] {
+  if (settings.mode !== 'observe') return [];
+  const ignored = (setting: string, what: string, source?: string): Problem => ({
+    severity: 'warning',
+    reason: 'SettingIgnored',
+    source,
+    message: `${setting} has no effect on a cluster that is only observed: the Node Tuning Operator ${what}; remove the setting`,
+  });
+  return [
+    settings.paused && ignored(`${annotationPrefix}paused`, 'goes on writing'),
+    settings.prune !== 'all' && ignored(`the prune policy "${settings.prune}"`, 'deletes every undeclared Tuned'),
+    pruneDelayMs > 0 && ignored('--prune-delay', 'deletes at once'),
+    settings.targetNamespace !== defaultTargetNamespace &&
+      ignored('the target namespace', `writes to ${defaultTargetNamespace}`),
+    ...sources
+      .narrowedAwayFrom(name, maxNarrowedNamed)
+      .map((source) =>
+        ignored(`the label ${clusterLabel}`, 'applies every source in the namespace', keyOfSource(source)),
+      ),
+  ].filter((problem) => problem !== false);
+}

@@ -1,0 +1,105 @@
+import { z } from 'zod';
+import { meaningOf } from '../../api/meaning.js';
+import { sourcePoolAnnotation, sourcePoolLabel } from '../../api/names.js';
+import type { StringMap } from '../../api/tuned.js';
+import { readDocuments } from '../../text/yaml/documents.js';
+
+/** HyperShift gives a pool's nodes the MachineConfig in every ConfigMap that has this label and the pool's. */
+export const machineConfigLabel = 'hypershift.openshift.io/nto-generated-machine-config';
+const generatorAnnotation = 'tuned.openshift.io/generated-by-controller-version';
+/** The Tuneds that the pool had when it was last written, separated by commas. If it is stale, a change only waits longer. */
+const tunedsAnnotation = 'tunebridge.dev/tuneds';
+const configKey = 'config';
+const apiVersion = 'machineconfiguration.openshift.io/v1';
+/** Far more than any command line needs. A longer text is not parsed. */
+const maxConfigLength = 65_536;
+
+interface ConfigMapParts {
+  readonly labels: StringMap;
+  readonly annotations: StringMap;
+  readonly data: StringMap;
+}
+
+/** What a pool's ConfigMap means, whoever spelt it. */
+export interface MachineConfig {
+  readonly kernelArguments: readonly string[];
+  /** It is the pool's MachineConfig, and sets nothing but those arguments. */
+  readonly isPlain: boolean;
+  readonly tuneds?: readonly string[];
+}
+
+const configSchema = z.object({
+  apiVersion: z.literal(apiVersion),
+  kind: z.literal('MachineConfig'),
+  metadata: z.object({ name: z.string() }),
+  spec: z.looseObject({ kernelArguments: z.array(z.string()).nullish() }).nullish(),
+});
+const emptyIgnition = z.strictObject({ ignition: z.strictObject({ version: z.string() }) });
+
+export function configMapNameFor(pool: string): string {
+  return `nto-mc-${pool}`;
+}
+
+/** The pool whose kernel arguments it holds, if any. A PerformanceProfile's has the same labels, and another name. */
+export function poolOfConfigMap(name: string, labels: StringMap): string | undefined {
+  const pool = labels[sourcePoolLabel];
+  return labels[machineConfigLabel] === 'true' && name === configMapNameFor(pool ?? '') ? pool : undefined;
+}
+
+export function readMachineConfig(pool: string, { annotations, data }: Omit<ConfigMapParts, 'labels'>): MachineConfig {
+  const text = data[configKey] ?? '';
+  const read = readDocuments(text.length > maxConfigLength ? '' : text);
+  const documents = read.state === 'read' ? read.documents : [];
+  const config = configSchema.safeParse(documents[0]?.value).data;
+  const { kernelArguments, ...rest } = config?.spec ?? {};
+  return {
+    kernelArguments: kernelArguments ?? [],
+    isPlain: documents.length === 1 && config?.metadata.name === `50-nto-${pool}` && Object.values(rest).every(isBlank),
+    tuneds: annotations[tunedsAnnotation]?.split(','),
+  };
+}
+
+/** The text has the Node Tuning Operator's fields, so that either can take over from the other. */
+export function configMapFor(
+  pool: string,
+  kernelArguments: readonly string[],
+  tuneds: readonly string[],
+): ConfigMapParts {
+  const items = kernelArguments.map((argument) => `\n  - ${asScalar(argument)}`).join('');
+  const config = `apiVersion: ${apiVersion}
+kind: MachineConfig
+metadata:
+  annotations:
+    ${generatorAnnotation}: tunebridge
+  name: 50-nto-${pool}
+spec:
+  baseOSExtensionsContainerImage: ""
+  config: null
+  extensions: null
+  fips: false
+  kernelArguments:${items || ' []'}
+  kernelType: ""
+  osImageURL: ""
+`;
+  return {
+    labels: { [sourcePoolLabel]: pool, [machineConfigLabel]: 'true' },
+    annotations: {
+      [sourcePoolAnnotation]: pool,
+      [generatorAnnotation]: 'tunebridge',
+      [tunedsAnnotation]: tuneds.join(','),
+    },
+    data: { [configKey]: config },
+  };
+}
+
+/** Only `name=value` in the simplest characters goes unquoted. No YAML reader takes that for anything but a string. */
+function asScalar(argument: string): string {
+  return /^\w[\w.-]*=[\w.,=/+-]*$/.test(argument) ? argument : JSON.stringify(argument);
+}
+
+/** Go's encoder writes these for fields that are not set. */
+function isBlank(value: unknown): boolean {
+  const meaning = meaningOf(value);
+  if (typeof meaning !== 'object' || meaning === null) return !meaning;
+  return Object.keys(meaning).length === 0 || emptyIgnition.safeParse(meaning).success;
+}

@@ -1,0 +1,77 @@
+import type { Problem } from '../../api/problem.js';
+import type { ApiError } from '../../kube/errors.js';
+import type { Pools } from '../pools/pools.js';
+import { hasPoolWideRule, type Leave, maxCmdlineLength, type Write, winsByMatch } from './decide.js';
+import { configMapNameFor } from './format.js';
+
+const obstacles = {
+  off: 'the controller runs without --machine-configs',
+  shared: 'its namespace has several clusters, which one MachineConfig cannot tell apart',
+  platform: 'only HyperShift reads a MachineConfig, and this cluster is not registered as a HostedControlPlane',
+  match: 'their rule has a match, and a MachineConfig covers a whole pool',
+} as const;
+export type Obstacle = keyof typeof obstacles;
+
+/** For each pool that wants kernel arguments which will never reach its nodes. `obstacle` is the whole cluster's, if any. */
+export function uncarried(pools: Pools, obstacle: Obstacle | undefined): Problem[] {
+  return pools.names().flatMap((pool) => {
+    if (!pools.isAuthored(pool) || !pools.wantsArguments(pool)) return [];
+    const cause = obstacle ?? (dependsOnMatch(pools, pool) ? 'match' : undefined);
+    if (cause === undefined) return [];
+    const fix = 'put them in the nodes\' bootstrap template, as "tunebridge explain" prints them';
+    const message = `nothing carries the kernel arguments of the pool "${pool}" to its nodes: ${obstacles[cause]}; ${fix}`;
+    return { severity: 'warning', reason: 'KernelArgumentsNotCarried', message };
+  });
+}
+
+function dependsOnMatch(pools: Pools, pool: string): boolean {
+  const { rules } = pools.contentOf(pool);
+  if (rules === undefined || !pools.isDelivered(pool)) return false;
+  return !hasPoolWideRule(rules) || pools.nodesOf(pool).some((node) => node.cmdline && winsByMatch(rules, node));
+}
+
+const causes: Readonly<Record<Leave['cause'], string>> = {
+  unreadable: 'a source cannot be read; correct it',
+  doubtful:
+    "a source has an error, goes nowhere or misspells the pool's name, so arguments may be missing by mistake; correct it",
+  pending: 'the hosted Tuneds do not yet match the sources',
+  undeclared: 'the hosted cluster keeps Tuneds of this pool that no source declares; remove them',
+  rules: "the pool's hosted Tuneds have rules that cannot be read, or too many",
+  unseen: 'the Nodes cannot be seen',
+  'no-nodes': 'the pool has no node to compute the arguments',
+  match: 'a rule with a match wins on some nodes; give them a pool of their own',
+  behind: 'some nodes have not computed their arguments from the current Tuneds',
+  disagreement: 'its nodes compute different arguments; give unlike machines pools of their own',
+  unfit: `some nodes report arguments that are not printable ASCII, or are over ${maxCmdlineLength} characters; correct the profile`,
+};
+
+export function held(pool: string, { cause, nodes }: Leave): Problem {
+  return {
+    severity: cause === 'disagreement' || cause === 'unfit' ? 'error' : 'warning',
+    reason: 'MachineConfigHeld',
+    message: `${configMapNameFor(pool)} is not written, because ${causes[cause]}`,
+    detail: nodes && `see ${nodes.join(', ')}`,
+  };
+}
+
+export function waiting(pool: string, { verb }: Write): Problem {
+  const message = `${configMapNameFor(pool)} will be ${verb}d after a minute, which reboots or replaces the pool's nodes; to stop that, restore the source`;
+  return { severity: 'warning', reason: 'MachineConfigWaiting', message };
+}
+
+export function blocked(pool: string, cause: string, severity: Problem['severity']): Problem {
+  return {
+    severity,
+    reason: 'MachineConfigHeld',
+    message: `${configMapNameFor(pool)} is not written, because ${cause}`,
+  };
+}
+
+export function failed(pool: string, { verb }: Write, error: ApiError): Problem {
+  const fixes: Partial<Record<ApiError['kind'], string>> = {
+    forbidden: "check the controller's permissions, quotas and admission policies",
+    invalid: "check that the pool's name can be part of a ConfigMap's",
+  };
+  const message = `cannot ${verb} the ConfigMap ${configMapNameFor(pool)}; ${fixes[error.kind] ?? 'it is being retried'}`;
+  return { severity: 'error', reason: 'MachineConfigFailed', message, detail: error.message };
+}

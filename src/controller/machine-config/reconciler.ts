@@ -1,0 +1,220 @@
+import isEqual from 'lodash/isEqual.js';
+import { isError, type Problem } from '../../api/problem.js';
+import type { Cluster, Roster } from '../../fleet/cluster.js';
+import { asApiError } from '../../kube/errors.js';
+import type { InformerGroup } from '../../kube/informer-group.js';
+import { namespaces } from '../../kube/namespaces.js';
+import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
+import type { Logger } from '../../runtime/logger.js';
+import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
+import type { Context } from '../context.js';
+import type { HostedCluster } from '../hosted/cluster.js';
+import type { Pools } from '../pools/pools.js';
+import type { Catalog } from '../sources/cache.js';
+import type { MachineConfigs } from './cache.js';
+import { type Agreement, decide, type Write } from './decide.js';
+import { configMapNameFor } from './format.js';
+import { blocked, failed, held, type Obstacle, uncarried, waiting } from './problems.js';
+
+export interface MachineConfigReconcilerOptions {
+  readonly cluster: Cluster;
+  readonly context: Context;
+  readonly caches: {
+    readonly informers: InformerGroup;
+    readonly fleet: Roster;
+    readonly sources: Catalog;
+    readonly clashes: { problemOf(cluster: Cluster): Problem | undefined };
+    readonly machineConfigs?: MachineConfigs;
+  };
+  readonly logger: Logger;
+  readonly hosted: HostedCluster;
+  readonly stopping: AbortSignal;
+  /** The cluster as it is now. */
+  readonly observe: () => Pools;
+  /** A write has been tried, so `review` has news. */
+  readonly onResult: () => void;
+}
+
+/** A write that has been wanted, without a break, since `dueAtMs` was set. */
+interface Intent {
+  readonly write: Write;
+  readonly tuneds: readonly string[];
+  readonly dueAtMs: number;
+  isTried: boolean;
+  failure?: Problem;
+}
+
+interface PoolState {
+  readonly budget: TokenBucket;
+  agreed?: Agreement;
+  intent?: Intent;
+}
+
+const waitMs = 60_000;
+/** For each pool. It bounds what its nodes, or a rival writer, can make us write. */
+const writeRate: Rate = { perSecond: 1 / 30, burst: 10 };
+
+/** Keeps the MachineConfigs of one cluster's pools. It stores no time, so a restart only makes a write wait longer. */
+export class MachineConfigReconciler {
+  readonly #options: MachineConfigReconcilerOptions;
+  #queue: KeyedQueue | undefined;
+  #states = new Map<string, PoolState>();
+
+  constructor(options: MachineConfigReconcilerOptions) {
+    this.#options = options;
+  }
+
+  /** Whether a write is due whose outcome is not known yet. */
+  get isTrying(): boolean {
+    return [...this.#states.values()].some(({ intent }) => intent && !intent.write.waits && !intent.isTried);
+  }
+
+  /** Decides for every pool, queues what is to be written, and says what is not. */
+  review(pools: Pools): Problem[] {
+    const { cluster, context, caches, hosted } = this.#options;
+    const { machineConfigs: configs } = caches;
+    const obstacle = this.#obstacle();
+    const problems = hosted.isReady ? uncarried(pools, obstacle) : [];
+    const isSure = hosted.isReady && caches.informers.isHealthy && obstacle !== 'shared';
+    if (configs === undefined || !isSure || caches.clashes.problemOf(cluster)) {
+      // This calls off every write, and the minute of those that wait.
+      for (const state of this.#states.values()) state.intent = undefined;
+      return problems;
+    }
+    const relevant = pools
+      .names()
+      .filter((pool) => pools.isAuthored(pool) && (pools.nodesOf(pool).length > 0 || pools.wantsArguments(pool)));
+    const stateOf = (pool: string): PoolState =>
+      this.#states.get(pool) ?? { budget: new TokenBucket(writeRate, context.clock) };
+    this.#states = new Map([...relevant, ...configs.poolsIn(cluster.namespace)].map((pool) => [pool, stateOf(pool)]));
+    return [
+      ...problems,
+      ...[...this.#states].flatMap(([pool, state]) => this.#decide(pool, state, pools, configs) ?? []),
+    ];
+  }
+
+  /** Resolves when the writes in flight have finished. */
+  async drain(): Promise<void> {
+    await this.#queue?.close();
+  }
+
+  /** Why no MachineConfig carries this cluster's kernel arguments to its nodes, if none does. */
+  #obstacle(): Obstacle | undefined {
+    const { cluster, caches } = this.#options;
+    const { namespace, name, registration } = cluster;
+    if (caches.machineConfigs === undefined) return 'off';
+    // With --hosted-kubeconfig, only a source that is narrowed to another cluster shows that there is one.
+    if (registration === undefined)
+      return caches.sources.in(namespace).narrowedAwayFrom(name, 1).length > 0 ? 'shared' : undefined;
+    if (caches.fleet.namesIn(namespace).length > 1) return 'shared';
+    return registration.kind === 'HostedControlPlane' ? undefined : 'platform';
+  }
+
+  #decide(pool: string, state: PoolState, pools: Pools, configs: MachineConfigs): Problem | undefined {
+    const { cluster, context, hosted } = this.#options;
+    const present = configs.get(cluster.namespace, pool);
+    const tuneds = pools.declaredIn(pool);
+    const watch = hosted.nodes;
+    // Without Profiles the Nodes' annotations are enough, but while they are loading, more is about to be known.
+    const isSeen = watch !== undefined && watch.seesNodes && !watch.isFilling;
+    const decision = decide({
+      present,
+      tuneds,
+      agreed: state.agreed,
+      delivery: pools.deliveryOf(pool),
+      content: pools.contentOf(pool),
+      isDoubtful: this.#isDoubtful(pool, pools, configs),
+      nodes: isSeen ? pools.nodesOf(pool).map((node) => ({ node, profile: watch.profileOf(node.name) })) : undefined,
+    });
+    if (decision.verb === 'keep' || decision.verb === 'leave') state.intent = undefined;
+    if (decision.verb === 'leave') return present || pools.wantsArguments(pool) ? held(pool, decision) : undefined;
+    if (decision.verb === 'keep') {
+      state.agreed = { tuneds, kernelArguments: present?.kernelArguments ?? [] };
+      return undefined;
+    }
+    if (!isEqual(state.intent?.write, decision)) {
+      const dueAtMs = context.clock.elapsedMs() + (decision.waits ? waitMs : 0);
+      state.intent = { write: decision, tuneds, dueAtMs, isTried: false };
+      this.#enqueue(pool, configs);
+    }
+    return state.intent?.failure ?? (decision.waits ? waiting(pool, decision) : undefined);
+  }
+
+  #isDoubtful(pool: string, pools: Pools, configs: MachineConfigs): boolean {
+    const { namespace } = this.#options.cluster;
+    const sources = this.#options.caches.sources.in(namespace);
+    const misspellings = pools.misspellingsOf(pool, configs.get(namespace, pool)?.tuneds ?? []);
+    return (
+      // A pool with a MachineConfig has had nodes, so its name is no slip.
+      misspellings.some((other) => configs.get(namespace, other) === undefined) ||
+      pools.mayLackSource(pool) ||
+      pools.sourcesOf(pool).some(({ name }) => sources.problemsOf(name).some(isError))
+    );
+  }
+
+  /** Most clusters never write a MachineConfig, and so never pay for a queue. */
+  #enqueue(pool: string, configs: MachineConfigs): void {
+    const { context, logger, stopping } = this.#options;
+    if (stopping.aborted) return;
+    this.#queue ??= new KeyedQueue({
+      concurrency: 2,
+      clock: context.clock,
+      reconcile: (key) => this.#reconcile(key, configs),
+      onError: (err) => logger.error({ err }, 'a pass over a MachineConfig failed'),
+    });
+    this.#queue.add(pool);
+  }
+
+  async #reconcile(pool: string, configs: MachineConfigs): Promise<Result> {
+    const { context, onResult } = this.#options;
+    const state = this.#states.get(pool);
+    const intent = state?.intent;
+    if (state === undefined || intent === undefined) return {};
+    const leftMs = Math.max(intent.dueAtMs - context.clock.elapsedMs(), state.budget.spend(0));
+    try {
+      return leftMs > 0 ? { requeueAfterMs: leftMs } : await this.#write(pool, state, intent, configs);
+    } catch (thrown) {
+      const error = asApiError(thrown);
+      // After a conflict, the watch is about to say who wrote first.
+      if (error.kind !== 'conflict' && error.kind !== 'cancelled') intent.failure = failed(pool, intent.write, error);
+      return { retry: error.kind !== 'invalid' };
+    } finally {
+      intent.isTried = true;
+      onResult();
+    }
+  }
+
+  async #write(pool: string, state: PoolState, intent: Intent, configs: MachineConfigs): Promise<Result> {
+    const { cluster, context, caches, logger, stopping, observe } = this.#options;
+    const { verb, kernelArguments } = intent.write;
+    intent.failure = await this.#objection(pool, intent.write, configs);
+    if (intent.failure !== undefined || !configs.isCurrent || !caches.sources.isCurrent) return { retry: true };
+    if (stopping.aborted) return {};
+    // Anything may have changed while we asked. Nothing is awaited between this review and the write.
+    this.review(observe());
+    if (this.#states.get(pool)?.intent !== intent) return {};
+
+    const fields = { verb, pool, kernelArguments };
+    if (context.dryRun) {
+      logger.info({ ...fields, dryRun: true }, `would ${verb} ConfigMap ${configMapNameFor(pool)}`);
+      return {};
+    }
+    state.budget.spend(1);
+    if (verb === 'delete') await configs.delete(cluster.namespace, pool);
+    else await configs.put(cluster.namespace, pool, { kernelArguments, tuneds: intent.tuneds });
+    if (state.intent === intent) state.intent = undefined;
+    logger.info(fields, `${verb}d ConfigMap ${configMapNameFor(pool)}`);
+    return {};
+  }
+
+  async #objection(pool: string, { verb }: Write, configs: MachineConfigs): Promise<Problem | undefined> {
+    const { namespace } = this.#options.cluster;
+    if (verb === 'create' && (await configs.isTaken(namespace, pool))) {
+      const cause =
+        "a ConfigMap of that name lacks a MachineConfig's labels, and so is somebody else's; rename or delete it";
+      return blocked(pool, cause, 'error');
+    }
+    const found = await this.#options.context.management.get(namespaces, namespace);
+    return found?.terminating ? blocked(pool, `the namespace "${namespace}" is being deleted`, 'warning') : undefined;
+  }
+}

@@ -1,0 +1,147 @@
+import type { ClusterStatus } from '../../api/status.js';
+import type { Service } from '../../kube/leadership.js';
+import { keyOf } from '../../kube/resource.js';
+import { Pacer } from '../../runtime/pacer.js';
+import type { Caches } from '../cluster/caches.js';
+import { ClusterController, type RolloutActivity } from '../cluster/controller.js';
+import type { Context } from '../context.js';
+import type { LayerCaches } from '../generator/caches.js';
+import { StatusPublisher } from '../status/publisher.js';
+import { Snapshots } from '../status/snapshots.js';
+
+export interface ManagerOptions {
+  readonly context: Context;
+  readonly caches: Caches;
+  /** How status names this process. */
+  readonly identity: ClusterStatus['controller'];
+}
+
+/** While it is started, runs a controller for each cluster that this process serves, and hands each its share of the news. */
+export class Manager implements Service {
+  readonly snapshots = new Snapshots();
+  readonly #options: ManagerOptions;
+  readonly #controllers = new Map<string, ClusterController>();
+  readonly #starts = new Pacer();
+  /** Clusters whose controller is waiting for its turn to start. */
+  readonly #due = new Set<string>();
+  #publisher: StatusPublisher | undefined;
+  #isServing = false;
+  #rollouts: RolloutActivity;
+
+  constructor(options: ManagerOptions) {
+    const { informers, fleet, sources, layers, clashes, statuses, machineConfigs } = options.caches;
+    this.#options = options;
+    // A dry run drives no rollout, and so does not watch FleetTunings.
+    this.#rollouts = options.context.dryRun ? 'none' : activityOf(layers);
+
+    fleet.onChange((namespace, name) => this.#align(keyOf({ namespace, name })));
+    clashes.on('change', (key) => this.#controllers.get(key)?.resync());
+    sources.on('staleness', () => this.#invalidate());
+    layers.listen((event) => {
+      if (event.kind === 'generated') this.#invalidate([event.key]);
+      else this.#noteRollouts(activityOf(layers));
+    });
+    this.snapshots.on('publish', (key) => this.#publisher?.touch(key));
+    statuses?.onChange((key) => this.#publisher?.touch(key));
+
+    if (machineConfigs === undefined) return;
+    // Only the sole cluster of a namespace has MachineConfigs, so with more than two nothing can have changed for any.
+    const invalidateIn = (namespace: string): void => {
+      const names = this.#isServing ? fleet.namesIn(namespace) : [];
+      if (names.length <= 2) this.#invalidate(names.map((name) => keyOf({ namespace, name })));
+    };
+    machineConfigs.on('change', invalidateIn);
+    fleet.onChange(invalidateIn);
+    let wasHealthy = informers.isHealthy;
+    informers.onHealth(() => {
+      if (wasHealthy !== informers.isHealthy) this.#invalidate();
+      wasHealthy = informers.isHealthy;
+    });
+  }
+
+  /** Call it when the management caches are current, and we lead. */
+  start(): void {
+    const { context, caches, identity } = this.#options;
+    const { fleet, statuses } = caches;
+    this.#isServing = true;
+    if (statuses !== undefined && !context.dryRun) {
+      this.#publisher = new StatusPublisher({
+        context,
+        fleet,
+        statuses,
+        snapshots: this.snapshots,
+        controller: identity,
+      });
+      // Some may have lost their registration while no controller ran.
+      for (const key of statuses.clusterKeys()) this.#publisher.touch(key);
+    }
+    for (const cluster of fleet.served()) this.#align(keyOf(cluster));
+  }
+
+  /** Lets writes in flight finish, starts no other, and brings status up to date. */
+  async drain(): Promise<void> {
+    this.#isServing = false;
+    await Promise.all([...this.#controllers.values()].map((controller) => controller.drain()));
+    await this.#publisher?.flush();
+  }
+
+  /** Ends every connection to a hosted cluster at once. It can be started again. */
+  stop(): void {
+    this.#isServing = false;
+    this.#publisher?.close();
+    this.#publisher = undefined;
+    for (const controller of this.#controllers.values()) controller.close();
+    this.#controllers.clear();
+  }
+
+  /** Any change to a cluster, its credentials included, replaces its controller. Its hosted objects are left as they are. */
+  #align(key: string): void {
+    const { context, caches } = this.#options;
+    const cluster = caches.fleet.serving(key);
+    const controller = this.#controllers.get(key);
+    if (!this.#isServing || (controller !== undefined && controller.cluster === cluster)) return;
+    if (controller !== undefined) {
+      context.logger.info(
+        { cluster: key },
+        cluster ? 'the registration has changed' : 'the cluster is no longer served',
+      );
+      controller.close();
+      this.#controllers.delete(key);
+    }
+    this.#publisher?.touch(key);
+    if (cluster === undefined || this.#due.has(key)) return;
+    this.#due.add(key);
+    // Everyone who listens to the fleet hears of this change before the controller is built on it.
+    queueMicrotask(() => void this.#starts.add(() => this.#startController(key)));
+  }
+
+  async #startController(key: string): Promise<void> {
+    const { context, caches } = this.#options;
+    this.#due.delete(key);
+    const cluster = caches.fleet.serving(key);
+    if (!this.#isServing || cluster === undefined || this.#controllers.has(key)) return;
+    context.logger.info({ cluster: key, mode: cluster.settings.mode }, 'serving the cluster');
+    const { snapshots } = this;
+    const controller = new ClusterController(cluster, { context, caches, snapshots, rollouts: () => this.#rollouts });
+    this.#controllers.set(key, controller);
+    await controller.hosted?.watch();
+  }
+
+  #noteRollouts(activity: RolloutActivity): void {
+    if (activity === this.#rollouts || activity === 'unknown') return;
+    this.#rollouts = activity;
+    this.#invalidate();
+  }
+
+  #invalidate(keys: Iterable<string> = this.#controllers.keys()): void {
+    for (const key of keys) this.#controllers.get(key)?.invalidate();
+  }
+}
+
+/** While their watch fails, the FleetTunings that it last saw count. */
+function activityOf({ fleetTunings }: LayerCaches): RolloutActivity {
+  if (!fleetTunings.isKnown && fleetTunings.failure === undefined) return 'unknown';
+  const phases = Array.from(fleetTunings.store.values(), ({ status }) => status?.progress?.phase);
+  if (phases.length === 0) return 'none';
+  return phases.some((phase) => phase === 'Progressing' || phase === 'RollingBack') ? 'active' : 'idle';
+}

@@ -1,0 +1,200 @@
+import sum from 'lodash/sum.js';
+import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
+import { clusterStates, nodeStates } from '../../api/status.js';
+import type { FleetTuningObject } from '../../fleet/layer-objects.js';
+import { countsIn } from '../../nodes/tally.js';
+import type { Change } from '../../plan/model.js';
+import type { QueueObserver } from '../../runtime/keyed-queue.js';
+import type { Watchdog } from '../../runtime/watchdog.js';
+import type { Telemetry } from '../context.js';
+import type { Snapshot } from '../status/snapshots.js';
+
+/** What is read when the metrics are scraped. */
+export interface Scrape {
+  /** One for each served cluster. Nothing is claimed for one that has had none yet. */
+  readonly snapshots: readonly (Snapshot | undefined)[];
+  readonly fleetTunings: Iterable<FleetTuningObject>;
+  readonly managementIsHealthy: boolean;
+  /** Absent without leader election. */
+  readonly election?: { readonly name: string; readonly isLeader: boolean };
+}
+
+const controller = { controller: 'bridge' };
+const queue = { ...controller, name: 'bridge' };
+const verbs = ['create', 'update', 'delete'];
+const rolloutStates = ['Stalled', 'Ready', 'Reconciling', 'Paused'] as const;
+
+/** Its true condition. One that is paused has none, and one whose status is about an older spec is still to be looked at. */
+function rolloutStateOf({ generation, status }: FleetTuningObject): (typeof rolloutStates)[number] {
+  if (status?.observedGeneration !== generation) return 'Reconciling';
+  const holds = (state: string): boolean =>
+    status.conditions?.some((one) => one.type === state && one.status === 'True') ?? false;
+  return rolloutStates.find(holds) ?? 'Paused';
+}
+
+/** No metric has a label for the cluster, so their number does not grow with the fleet. Status tells clusters apart. */
+export class Metrics implements Telemetry {
+  readonly queue: QueueObserver;
+  readonly #registry = new Registry();
+  readonly #watchdog: Watchdog;
+  readonly #writes = this.#counter('tunebridge_writes_total', 'Writes of Tuneds to hosted clusters.', 'verb', 'result');
+  readonly #requests = this.#counter(
+    'rest_client_requests_total',
+    'Requests to API servers.',
+    'code',
+    'method',
+    'host',
+  );
+  readonly #arrival = this.#histogram(
+    'tunebridge_edit_arrival_seconds',
+    'From hearing of an edit to its being written to a hosted cluster.',
+  );
+  readonly #clusters = this.#gauge('tunebridge_clusters', 'Served clusters.', 'state');
+  readonly #nodes = this.#gauge('tunebridge_nodes', 'Nodes that can be seen, in pools that have sources.', 'state');
+  readonly #fleetTunings = this.#gauge(
+    'tunebridge_fleet_tunings',
+    'FleetTunings. Every replica counts them all.',
+    'state',
+  );
+  readonly #problems = this.#gauge(
+    'tunebridge_problems',
+    'Present problems, counted for each cluster that has them.',
+    'reason',
+    'severity',
+  );
+  readonly #management = this.#gauge(
+    'tunebridge_management_up',
+    'Whether every watch on the management cluster works.',
+  );
+  readonly #leader = this.#gauge('leader_election_master_status', 'Whether this process holds the Lease.', 'name');
+  readonly #active = this.#gauge('controller_runtime_active_workers', 'Passes that are running.', 'controller');
+  readonly #longest = this.#gauge(
+    'workqueue_longest_running_processor_seconds',
+    'Age of the oldest running pass.',
+    'controller',
+    'name',
+  );
+  readonly #unfinished = this.#gauge(
+    'workqueue_unfinished_work_seconds',
+    'Sum of the ages of running passes.',
+    'controller',
+    'name',
+  );
+
+  constructor(watchdog: Watchdog) {
+    this.#watchdog = watchdog;
+    this.queue = this.#queueObserver();
+    // Sampling the event loop every 10 ms, the default, would wake an idle process twice as often as a thousand clusters do.
+    collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 100 });
+    for (const verb of verbs) for (const result of ['success', 'error']) this.#writes.inc({ verb, result }, 0);
+  }
+
+  wrote(verb: Change['verb'], result: 'success' | 'error'): void {
+    this.#writes.inc({ verb, result });
+  }
+
+  arrived(latencyMs: number): void {
+    this.#arrival.observe(latencyMs / 1000);
+  }
+
+  requested(host: 'management' | 'hosted', method: string, code: number | undefined): void {
+    this.#requests.inc({ host, method, code: code ?? '<error>' });
+  }
+
+  async scrape({
+    snapshots,
+    fleetTunings,
+    managementIsHealthy,
+    election,
+  }: Scrape): Promise<{ body: string; contentType: string }> {
+    this.#problems.reset();
+    for (const state of clusterStates) this.#clusters.set({ state }, 0);
+    for (const state of nodeStates) this.#nodes.set({ state }, 0);
+    for (const state of rolloutStates) this.#fleetTunings.set({ state }, 0);
+    for (const fleetTuning of fleetTunings) this.#fleetTunings.inc({ state: rolloutStateOf(fleetTuning) });
+    for (const snapshot of snapshots) {
+      this.#clusters.inc({ state: snapshot?.state ?? 'Unknown' });
+      for (const { reason, severity } of snapshot?.problems ?? []) this.#problems.inc({ reason, severity });
+      const counts = countsIn(snapshot?.pools ?? []);
+      for (const one of nodeStates) if (counts[one] > 0) this.#nodes.inc({ state: one }, counts[one]);
+    }
+    this.#management.set(Number(managementIsHealthy));
+    if (election !== undefined) this.#leader.set({ name: election.name }, Number(election.isLeader));
+    const agesMs = this.#watchdog.agesMs();
+    this.#active.set(controller, agesMs.length);
+    this.#longest.set(queue, (agesMs[0] ?? 0) / 1000);
+    this.#unfinished.set(queue, sum(agesMs) / 1000);
+    return { body: await this.#registry.metrics(), contentType: this.#registry.contentType };
+  }
+
+  #queueObserver(): QueueObserver {
+    const labels = Object.keys(queue);
+    const depth = this.#gauge('workqueue_depth', 'Pools that wait for a pass.', ...labels).labels(queue);
+    const adds = this.#counter('workqueue_adds_total', 'Pools queued.', ...labels).labels(queue);
+    const retries = this.#counter(
+      'workqueue_retries_total',
+      'Passes that were queued again after a back-off.',
+      ...labels,
+    ).labels(queue);
+    const waited = this.#histogram(
+      'workqueue_queue_duration_seconds',
+      'How long a pool waits for its pass.',
+      ...labels,
+    ).labels(queue);
+    const worked = this.#histogram('workqueue_work_duration_seconds', 'How long a pass takes.', ...labels).labels(
+      queue,
+    );
+    const took = this.#histogram(
+      'controller_runtime_reconcile_time_seconds',
+      'How long a pass takes.',
+      'controller',
+    ).labels(controller);
+    const errors = this.#counter(
+      'controller_runtime_reconcile_errors_total',
+      'Passes that failed.',
+      'controller',
+    ).labels(controller);
+    const passes = this.#counter('controller_runtime_reconcile_total', 'Passes.', 'controller', 'result');
+    for (const metric of [depth, adds, retries, errors]) metric.inc(0);
+    for (const result of ['success', 'error', 'requeue_after']) passes.inc({ ...controller, result }, 0);
+    return {
+      queued: () => {
+        depth.inc();
+        adds.inc();
+      },
+      started: (waitedMs) => {
+        depth.dec();
+        waited.observe(waitedMs / 1000);
+        const stopTimer = worked.startTimer();
+        const finished = this.#watchdog.started();
+        return ({ retry, requeueAfterMs }) => {
+          finished();
+          took.observe(Number(stopTimer()));
+          passes.inc({
+            ...controller,
+            result: retry ? 'error' : requeueAfterMs === undefined ? 'success' : 'requeue_after',
+          });
+          if (retry) for (const counter of [errors, retries]) counter.inc();
+        };
+      },
+    };
+  }
+
+  #counter(name: string, help: string, ...labelNames: string[]): Counter {
+    return new Counter({ name, help, labelNames, registers: [this.#registry] });
+  }
+
+  #gauge(name: string, help: string, ...labelNames: string[]): Gauge {
+    return new Gauge({ name, help, labelNames, registers: [this.#registry] });
+  }
+
+  #histogram(name: string, help: string, ...labelNames: string[]): Histogram {
+    return new Histogram({
+      name,
+      help,
+      labelNames,
+      buckets: exponentialBuckets(0.001, 2, 17),
+      registers: [this.#registry],
+    });
+  }
+}

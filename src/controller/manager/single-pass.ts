@@ -1,0 +1,114 @@
+import max from 'lodash/max.js';
+import sortBy from 'lodash/sortBy.js';
+import PQueue from 'p-queue';
+import { notes } from '../../api/names.js';
+import { noteFor } from '../../fleet/cluster.js';
+import { keyOf } from '../../kube/resource.js';
+import { withoutWaits } from '../../plan/facts.js';
+import { guard } from '../../plan/guards.js';
+import type { Change, PresentTuned } from '../../plan/model.js';
+import { backoffMs } from '../../runtime/backoff.js';
+import { sleep } from '../../runtime/clock.js';
+import { Pacer } from '../../runtime/pacer.js';
+import type { Caches } from '../cluster/caches.js';
+import { ClusterController, poolsAtOnce } from '../cluster/controller.js';
+import { soonestOf } from '../cluster/pass.js';
+import type { Context } from '../context.js';
+import { type Snapshot, Snapshots } from '../status/snapshots.js';
+
+export interface ClusterResult extends Snapshot {
+  readonly written: readonly Change[];
+  /** The hosted Tuneds that `pending` starts from. Only `diff` keeps their specs. */
+  readonly present: readonly PresentTuned[];
+}
+
+export interface SinglePassOptions {
+  readonly context: Context;
+  /** Already filled. */
+  readonly caches: Caches;
+  readonly onProgress?: (done: number, total: number) => void;
+}
+
+interface Progress {
+  readonly controller: ClusterController;
+  readonly written: Change[];
+  idleRounds: number;
+  /** How long until its next round, or `undefined` once it is done. */
+  waitMs: number | undefined;
+}
+
+/** Rounds in which a cluster may get nothing written before the pass gives up on it. */
+const maxIdleRounds = 4;
+
+/**
+ * `sync` and `diff`: the same controllers as under `run`, driven by lists in place of watches. A cluster gets
+ * another round, on fresh lists, if a write lost a race or was throttled, or if a prune delay is running.
+ */
+export async function singlePass({ context, caches, onProgress }: SinglePassOptions): Promise<ClusterResult[]> {
+  const options = { context, caches, snapshots: new Snapshots(), rollouts: () => 'none' as const };
+  const all = sortBy(caches.fleet.served(), keyOf).map(
+    (cluster): Progress => ({
+      controller: new ClusterController(cluster, options),
+      written: [],
+      idleRounds: 0,
+      waitMs: 0,
+    }),
+  );
+  const starts = new Pacer();
+  try {
+    let done = 0;
+    onProgress?.(done, all.length);
+    for (let due = all; due.length > 0; ) {
+      await caches.sources.parsed();
+      const lists = due.map(({ controller }) => starts.add(() => list(controller)));
+      const allListed = Promise.all(lists);
+      await Promise.all(
+        due.map(async (progress, index) => {
+          await lists[index];
+          // Only when every cluster has been identified is it certain that no other registration leads here.
+          if (context.dryRun || wouldOverwrite(progress.controller)) await allListed;
+          await round(progress);
+          if (progress.waitMs === undefined) onProgress?.(++done, all.length);
+        }),
+      );
+      due = due.filter(({ waitMs }) => waitMs !== undefined);
+      if (due.length === 0) break;
+      await sleep(context.clock, max(due.map(({ waitMs }) => waitMs)) ?? 0);
+      await caches.informers.fill();
+    }
+    // A clash may have come to light after a cluster's last round, so the snapshots are taken together.
+    return all.map(({ controller, written }) => ({
+      ...controller.refresh(),
+      written,
+      present: [...(controller.hosted?.tuneds.values() ?? [])],
+    }));
+  } finally {
+    for (const { controller } of all) controller.close();
+  }
+}
+
+async function list(controller: ClusterController): Promise<void> {
+  await controller.hosted?.list();
+  if (controller.hosted?.isReady) controller.ready();
+}
+
+function wouldOverwrite({ cluster, view }: ClusterController): boolean {
+  const isOurs = (present: PresentTuned): boolean => present.annotations[notes.registration] === noteFor(cluster);
+  return guard(view.planAll(), withoutWaits(cluster.settings.prune)).allowed.some(
+    (change) => change.verb === 'delete' || (change.verb === 'update' && !isOurs(change.present)),
+  );
+}
+
+async function round(progress: Progress): Promise<void> {
+  const { controller } = progress;
+  const passes = controller.resync().map((key) => () => controller.reconcile(key));
+  const results = (await new PQueue({ concurrency: poolsAtOnce }).addAll(passes)).filter((one) => one !== undefined);
+  const written = results.flatMap((result) => result.written);
+  progress.written.push(...written);
+  if (written.length === 0) progress.idleRounds++;
+
+  const { retry, requeueAfterMs } = soonestOf(results.map(({ next }) => next));
+  const retryMs = retry ? Math.max(backoffMs(progress.idleRounds), ...results.map(({ pauseMs }) => pauseMs)) : 0;
+  const isAgain = (retry || requeueAfterMs !== undefined) && progress.idleRounds < maxIdleRounds;
+  progress.waitMs = isAgain ? Math.max(retryMs, requeueAfterMs ?? 0) : undefined;
+}

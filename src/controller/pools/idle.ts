@@ -1,0 +1,75 @@
+import groupBy from 'lodash/groupBy.js';
+import sortBy from 'lodash/sortBy.js';
+import { allPools } from '../../api/names.js';
+import type { Problem } from '../../api/problem.js';
+import type { Verdict } from '../../nodes/judge.js';
+import type { ProfileRecord } from '../../nodes/records.js';
+import { nodesOfPool } from '../../nodes/tally.js';
+import type { LayeredKey } from '../../tuned/layers/stack.js';
+
+/** A key of the layers that is not in effect on a node, through no fault of the node's. */
+export interface Idle {
+  readonly key: string;
+  /** The cause and the fix. Absent if it is nothing to warn of. */
+  readonly why?: string;
+}
+
+/** The layers that one pool's nodes are meant to have. */
+export interface PoolLayers {
+  /** Whose generated source they are in: the pool's, or `ALL`'s. */
+  readonly owner: string;
+  readonly keys: readonly LayeredKey[];
+  /** What the Node Tuning Operator leaves out where this profile wins. */
+  readonly idleUnder: (profile: string) => readonly Idle[];
+}
+
+export interface Idler {
+  readonly name: string;
+  readonly idle: readonly Idle[];
+}
+
+const causes = {
+  deferred: 'the change is deferred to the next boot; reboot or replace them',
+  dryRun: 'their agent runs with --dry-run; remove the flag',
+  inherited: `the Node Tuning Operator knows nothing of the pool ${allPools}; name their pool in a scope or a FleetTuning`,
+};
+const maxNamed = 3;
+
+/** The Profile must be about these layers. Whatever it says, only their keys are returned. */
+export function idleOn(layers: PoolLayers, { evidence, selected }: ProfileRecord, verdict: Verdict): readonly Idle[] {
+  if (evidence.by === 'agent') {
+    const reported = new Set(evidence.idle);
+    const why = evidence.dryRun ? causes.dryRun : causes.deferred;
+    return layers.keys.flatMap(({ key, isOptional }) =>
+      reported.has(key) ? { key, why: isOptional ? undefined : why } : [],
+    );
+  }
+  const all = (why: string): Idle[] => layers.keys.map(({ key }) => ({ key, why }));
+  if (layers.owner === allPools) return all(causes.inherited);
+  return verdict.state === 'awaitingReboot' ? all(causes.deferred) : layers.idleUnder(selected);
+}
+
+/** On how many nodes each key is not in effect. */
+export function countIdle(nodes: readonly Idler[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const { idle } of nodes) for (const { key } of idle) counts.set(key, (counts.get(key) ?? 0) + 1);
+  return counts;
+}
+
+/** One for each of the first few causes. Keys and nodes are kept to `detail`, so they cannot make it a new problem. */
+export function idleProblems(pool: string, nodes: readonly Idler[]): Problem[] {
+  const cases = nodes.flatMap(({ name, idle }) => idle.flatMap(({ key, why }) => (why ? { name, key, why } : [])));
+  return sortBy(Object.entries(groupBy(cases, 'why')), 0)
+    .slice(0, maxNamed)
+    .map(([why, found]) => ({
+      severity: 'warning',
+      reason: 'LayerNotInEffect',
+      message: `a layer is not in effect on ${nodesOfPool(pool)}: ${why}`,
+      detail: `${firstOf(found.map(({ key }) => key))}, on ${firstOf(found.map(({ name }) => name))}`,
+    }));
+}
+
+function firstOf(names: readonly string[]): string {
+  const all = [...new Set(names)].toSorted();
+  return all.slice(0, maxNamed).join(', ') + (all.length > maxNamed ? ` and ${all.length - maxNamed} more` : '');
+}

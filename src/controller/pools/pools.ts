@@ -1,0 +1,222 @@
+import difference from 'lodash/difference.js';
+import memoize from 'lodash/memoize.js';
+import once from 'lodash/once.js';
+import { allPools, defaultNodePoolLabel, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
+import type { PoolStatus } from '../../api/status.js';
+import type { ClusterSettings } from '../../fleet/cluster.js';
+import { contentOf, type Delivery, type PoolContent } from '../../nodes/content.js';
+import { type NodeRecord, poolOf } from '../../nodes/records.js';
+import { type Addressed, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
+import { type GuardFacts, withoutWaits } from '../../plan/facts.js';
+import { guard, keptReason } from '../../plan/guards.js';
+import type { PresentTuned } from '../../plan/model.js';
+import { isUpToDate } from '../../plan/objects.js';
+import { hostedName, poolHash } from '../../source/hosted-name.js';
+import type { HostedTuned, Source } from '../../source/source.js';
+import { nearest } from '../../text/nearest.js';
+import { layersTunedFor } from '../../tuned/layers/node.js';
+import { idleUnderNto } from '../../tuned/layers/nto.js';
+import type { LayeredKey } from '../../tuned/layers/stack.js';
+import { digestOfLayers, isLayersTuned, layeredKeysOf, layersTunedOf } from '../../tuned/layers/tuned.js';
+import type { Idle, PoolLayers } from './idle.js';
+
+/** What a generated source declares. */
+interface GeneratedTuned {
+  readonly tuned: HostedTuned;
+  readonly keys: readonly LayeredKey[];
+}
+
+/** One cluster's sources, Tuneds and nodes by pool, at one moment. Each is sorted out only when first asked for. */
+export class Pools {
+  /** The Node label that names a node's pool. */
+  readonly poolLabel: string;
+  readonly #view: ClusterView;
+  readonly #facts: GuardFacts;
+  readonly #generated: ReadonlyMap<string, GeneratedTuned>;
+  readonly #sources: ReadonlyMap<string | undefined, readonly Source[]>;
+  /** Sources that go nowhere, by the pool that they name. */
+  readonly #strays: ReadonlyMap<string | undefined, readonly Addressed[]>;
+  readonly #tuneds: () => ReadonlyMap<string | undefined, readonly PresentTuned[]>;
+  readonly #nodes: ReadonlyMap<string | undefined, readonly NodeRecord[]>;
+
+  constructor(
+    view: ClusterView,
+    tuneds: Iterable<PresentTuned>,
+    nodes: readonly NodeRecord[],
+    settings: Pick<ClusterSettings, 'prune' | 'nodePoolLabel'>,
+  ) {
+    this.poolLabel = settings.nodePoolLabel ?? defaultNodePoolLabel;
+    this.#view = view;
+    this.#facts = withoutWaits(settings.prune);
+    this.#generated = new Map(
+      view
+        .generatedSources()
+        .flatMap(({ reading }) =>
+          reading.state === 'read'
+            ? reading.tuneds.map((tuned) => [reading.pool, { tuned, keys: layeredKeysOf(tuned.spec) }] as const)
+            : [],
+        ),
+    );
+    const sources = view.sources().flatMap(({ source, misdirected }) => (misdirected ? [] : source));
+    this.#sources = grouped(sources, ({ reading }) => reading.pool);
+    const strays = view.sources().filter(({ source, misdirected }) => misdirected || source.reading.pool === undefined);
+    this.#strays = grouped(strays, ({ source }) => source.reading.pool);
+    this.#tuneds = once(() =>
+      grouped(tuneds, ({ name, labels }) => (name === defaultTunedName ? undefined : (labels[hostedPoolLabel] ?? ''))),
+    );
+    this.#nodes = grouped(nodes, (node) => poolOf(node, this.poolLabel));
+  }
+
+  /** Those that sources name. A pool is never learned from Nodes, which the cluster's owner controls. */
+  names(): string[] {
+    return [...this.#sources.keys()].filter((name) => name !== undefined);
+  }
+
+  /** Whether an admin's source names it. Only such a pool can have kernel arguments. */
+  isAuthored(pool: string): boolean {
+    return pool !== allPools && this.sourcesOf(pool).length > 0;
+  }
+
+  /** Those that Nodes name. */
+  populated(): string[] {
+    return [...this.#nodes.keys()].filter((name) => name !== undefined);
+  }
+
+  get hasNodes(): boolean {
+    return this.#nodes.size > 0;
+  }
+
+  /** Without the generated one. */
+  sourcesOf(pool: string): readonly Source[] {
+    return this.#sources.get(pool)?.filter(({ isGenerated }) => !isGenerated) ?? [];
+  }
+
+  /** Whether a source that goes nowhere may be meant for the pool. */
+  mayLackSource(pool: string): boolean {
+    return this.#strays.has(pool) || this.#strays.has(undefined);
+  }
+
+  /** Pools with no node and nearly this one's name, which now have a Tuned that this one had and has lost. */
+  misspellingsOf(pool: string, earlier: readonly string[]): string[] {
+    const lost = difference(earlier, this.declaredIn(pool));
+    if (lost.length === 0) return [];
+    return this.names().filter(
+      (other) =>
+        this.nodesOf(other).length === 0 &&
+        nearest(other, [pool]) !== undefined &&
+        this.#declared(other).some(({ manifest }) => lost.includes(hostedName(manifest.name, pool))),
+    );
+  }
+
+  /** The hosted names of the Tuneds in its sources. */
+  declaredIn(pool: string): string[] {
+    return [...new Set(this.#declared(pool).map(({ name }) => name))].toSorted();
+  }
+
+  /** Its nodes know best, since stock profiles add arguments. Until one of them has spoken, the sources' text must do. */
+  wantsArguments(pool: string): boolean {
+    const reported = this.nodesOf(pool).flatMap(({ cmdline }) => cmdline ?? []);
+    if (reported.length > 0) return reported.some((cmdline) => cmdline.trim() !== '');
+    return this.#declared(pool).some(({ spec }) =>
+      spec.profile?.some(
+        ({ data = '' }) => data.includes('bootloader') && /^[ \t]*cmdline\w*[ \t]*=[ \t]*\S/m.test(data),
+      ),
+    );
+  }
+
+  nodesOf(pool: string): readonly NodeRecord[] {
+    return this.#nodes.get(pool) ?? [];
+  }
+
+  contentOf(pool: string): PoolContent {
+    const tuneds = this.#tuneds();
+    const ordinary = [...(tuneds.get(pool) ?? []), ...(tuneds.get(undefined) ?? [])].filter(
+      (one) => !isLayersTuned(one),
+    );
+    const tuned = this.#hostedLayersOf(pool);
+    return contentOf(ordinary, tuned && { tuned, isInherited: tuned.labels[hostedPoolLabel] !== pool });
+  }
+
+  /** As the generated sources have them. */
+  layersOf(pool: string): PoolLayers | undefined {
+    const owner = this.#generated.has(pool) ? pool : allPools;
+    const keys = this.#generated.get(owner)?.keys;
+    const idleUnder = memoize((profile: string) => this.#idleUnder(pool, profile));
+    return keys && { owner, keys, idleUnder };
+  }
+
+  layerStatusesOf(pool: string): PoolStatus['layers'] {
+    return this.layersOf(pool)?.keys.map(({ key, value, layer, isOptional }) => ({
+      key,
+      value,
+      layer,
+      optional: isOptional || undefined,
+    }));
+  }
+
+  /** What a roll call is about. */
+  digestOfLayers(): string {
+    return digestOfLayers(new Map(Array.from(this.#generated, ([pool, { keys }]) => [pool, keys])));
+  }
+
+  /** Whether the generated Tuned that its nodes take is the one that is meant for them, or neither exists. */
+  hasLayersArrived(pool: string): boolean {
+    const wanted = (this.#generated.get(pool) ?? this.#generated.get(allPools))?.tuned;
+    const present = this.#hostedLayersOf(pool);
+    if (wanted === undefined || present === undefined) return wanted === present;
+    return present.name === wanted.name && isUpToDate(present, wanted);
+  }
+
+  isDelivered(pool: string): boolean {
+    return this.deliveryOf(pool) === 'delivered';
+  }
+
+  /** Of all but its layers. */
+  deliveryOf(pool: string): Delivery {
+    if (this.sourcesOf(pool).some(({ reading }) => reading.state !== 'read')) return 'unreadable';
+    const key = poolHash(pool);
+    const { allowed, holds } = guard(this.#view.plan(key), this.#facts);
+    const layers = layersTunedOf(pool);
+    if (holds.some(({ problem, change }) => problem.reason === keptReason && change.name !== layers))
+      return 'unreadable';
+    // Nodes go by a Tuned's label and plans by its name, so one that a hand made is planned elsewhere.
+    const seen = new Set(
+      this.#tuneds()
+        .get(pool)
+        ?.map(({ name }) => name),
+    );
+    const otherKeys = new Set([...seen].map(keyOfTuned).filter((other) => other !== key));
+    const hasStale = [...otherKeys].some((other) =>
+      guard(this.#view.plan(other), this.#facts).allowed.some(({ name }) => seen.has(name)),
+    );
+    return allowed.some(({ name }) => name !== layers) || hasStale ? 'pending' : 'delivered';
+  }
+
+  /** Only sources have the profiles' texts. Until they have arrived, what they say is no cause for a warning. */
+  #idleUnder(pool: string, winner: string): Idle[] {
+    const tuneds = [...this.#declared(pool), this.#generated.get(pool)?.tuned ?? []].flat();
+    const seen = tuneds.map(({ name, spec, manifest }) => ({ name: manifest.name, hostedName: name, spec }));
+    const idle = idleUnderNto(seen, pool, winner);
+    return idle.length === 0 || this.isDelivered(pool) ? idle : idle.map(({ key }) => ({ key }));
+  }
+
+  #hostedLayersOf(pool: string): PresentTuned | undefined {
+    const tuneds = this.#tuneds();
+    return layersTunedFor([...(tuneds.get(pool) ?? []), ...(tuneds.get(allPools) ?? [])], pool);
+  }
+
+  #declared(pool: string): HostedTuned[] {
+    return this.sourcesOf(pool).flatMap(({ reading }) => (reading.state === 'read' ? reading.tuneds : []));
+  }
+}
+
+function grouped<T>(items: Iterable<T>, keyOf: (item: T) => string | undefined): Map<string | undefined, T[]> {
+  const groups = new Map<string | undefined, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group === undefined) groups.set(key, [item]);
+    else group.push(item);
+  }
+  return groups;
+}

@@ -1,0 +1,119 @@
+import { EventEmitter } from 'node:events';
+import type { Cluster, Roster } from '../../fleet/cluster.js';
+import { type SourceObject, sourcesIn } from '../../fleet/sources.js';
+import type { Informer } from '../../kube/informer.js';
+import type { InformerGroup } from '../../kube/informer-group.js';
+import type { Cancel } from '../../runtime/clock.js';
+import type { Context } from '../context.js';
+import { type Recipient, SourceSet } from './namespace.js';
+import { Parser } from './parser.js';
+import { Reviewer } from './reviewer.js';
+
+const staleAfterMs = 30_000;
+
+/** Every source in the management cluster, from one watch. Only those of namespaces that we serve are parsed. */
+export class Catalog extends EventEmitter<{ staleness: [] }> {
+  readonly #context: Context;
+  readonly #fleet: Roster;
+  readonly #parser: Parser;
+  readonly #reviewer: Reviewer;
+  readonly #informer: Informer<SourceObject>;
+  /** By namespace, then by name. */
+  readonly #objects = new Map<string, Map<string, SourceObject>>();
+  readonly #served = new Map<string, SourceSet>();
+  #cancelStale: Cancel | undefined;
+  #isStale = false;
+
+  constructor(context: Context, informers: InformerGroup, fleet: Roster, namespace: string | undefined) {
+    super();
+    this.#context = context;
+    this.#fleet = fleet;
+    this.#parser = new Parser(context.clock);
+    this.#reviewer = new Reviewer(context.clock, context.background, context.logger);
+    this.#informer = informers.add({
+      collection: sourcesIn(namespace),
+      onChange: (before, after) => (after === undefined ? before && this.delete(before) : this.set(after)),
+    });
+    informers.onHealth(() => this.#noteHealth());
+    fleet.onChange((changed, name) => this.#served.get(changed)?.clusterChanged(name));
+  }
+
+  get isCurrent(): boolean {
+    return this.#informer.health.phase === 'current';
+  }
+
+  /** The watch has been failing for longer than a server's restart explains, so edits are being missed. */
+  get isStale(): boolean {
+    return this.#isStale;
+  }
+
+  set(object: SourceObject): void {
+    const objects = this.#objects.get(object.namespace) ?? new Map<string, SourceObject>();
+    this.#objects.set(object.namespace, objects.set(object.name, object));
+    this.#served.get(object.namespace)?.set(object);
+  }
+
+  delete({ namespace, name }: { readonly namespace: string; readonly name: string }): void {
+    const objects = this.#objects.get(namespace);
+    objects?.delete(name);
+    if (objects?.size === 0) this.#objects.delete(namespace);
+    this.#served.get(namespace)?.delete(name);
+  }
+
+  /** The sources of a namespace. It has none unless one of its clusters has subscribed. */
+  in(namespace: string): SourceSet {
+    const { logger, events } = this.#context;
+    return (
+      this.#served.get(namespace) ??
+      new SourceSet({
+        logger,
+        events,
+        isKnownCluster: (name) => this.#fleet.isKnown(namespace, name),
+        clusterNames: () => this.#fleet.namesIn(namespace),
+        parser: this.#parser,
+        reviewer: this.#reviewer,
+      })
+    );
+  }
+
+  subscribe({ namespace, name, settings }: Cluster, recipient: Recipient): void {
+    const sources = this.in(namespace);
+    sources.subscribe(name, recipient, settings.mode === 'observe');
+    if (this.#served.has(namespace)) return;
+    this.#served.set(namespace, sources);
+    for (const object of this.#objects.get(namespace)?.values() ?? []) sources.set(object);
+  }
+
+  unsubscribe({ namespace, name }: Cluster): void {
+    const sources = this.#served.get(namespace);
+    sources?.unsubscribe(name);
+    if (sources?.hasSubscribers === false) this.#served.delete(namespace);
+  }
+
+  /** Resolves when no text is waiting to be parsed or reviewed. */
+  async parsed(): Promise<void> {
+    await this.#parser.idle();
+    await this.#reviewer.finish();
+  }
+
+  close(): void {
+    this.#parser.close();
+    this.#reviewer.close();
+    this.#cancelStale?.();
+  }
+
+  #noteHealth(): void {
+    const setStale = (isStale: boolean): void => {
+      if (isStale === this.#isStale) return;
+      this.#isStale = isStale;
+      this.emit('staleness');
+    };
+    if (!this.isCurrent) {
+      this.#cancelStale ??= this.#context.clock.after(staleAfterMs, () => setStale(true));
+      return;
+    }
+    this.#cancelStale?.();
+    this.#cancelStale = undefined;
+    setStale(false);
+  }
+}

@@ -1,0 +1,213 @@
+import sortBy from 'lodash/sortBy.js';
+import { clusterLabel } from '../../api/names.js';
+import { isError, type Problem } from '../../api/problem.js';
+import type { SourceObject } from '../../fleet/sources.js';
+import type { ObjectReference } from '../../kube/events.js';
+import type { Addressed } from '../../plan/cluster-view.js';
+import { keyOfSource } from '../../plan/model.js';
+import { MultiMap } from '../../runtime/multi-map.js';
+import { isSameEnvelope, type Source, sourceOf } from '../../source/source.js';
+import type { TuningReading } from '../../source/tuning.js';
+import { nearest } from '../../text/nearest.js';
+import { ruleNamesIn } from '../../validate/rules.js';
+import { type Audience, announce } from '../announce.js';
+import type { Parser } from './parser.js';
+import type { Reviewer } from './reviewer.js';
+import { Reviews } from './reviews.js';
+
+/** A cluster that a namespace's sources go to. */
+export interface Recipient {
+  setSource(name: string, addressed: Addressed | undefined): void;
+  /** `problemsOf`, `isReviewing` or `narrowedAwayFrom` has changed. */
+  invalidate(): void;
+}
+
+export interface SourceSetOptions extends Omit<Audience, 'subjectsOf'> {
+  readonly parser: Parser;
+  readonly reviewer: Reviewer;
+  /** Whether a source that is narrowed to this name is meant for some real cluster, ours or not. */
+  readonly isKnownCluster: (name: string) => boolean;
+  readonly clusterNames: () => readonly string[];
+}
+
+interface Entry {
+  object: SourceObject;
+  source: Source;
+  /** Absent while the text is being parsed. */
+  tuning: TuningReading | undefined;
+  problems: readonly Problem[];
+}
+
+/** One namespace's sources: it parses each text once, reports its faults once, and hands it to the clusters that it is for. */
+export class SourceSet {
+  readonly #options: SourceSetOptions;
+  readonly #entries = new Map<string, Entry>();
+  readonly #subscribers = new Map<string, Recipient>();
+  /** The names of the narrowed sources, by the cluster that they name. */
+  readonly #narrowed = new MultiMap<string, string>();
+  /** The names of the sources that every cluster must hear of: those not narrowed, or narrowed to no known cluster. */
+  readonly #common = new Set<string>();
+  /** The clusters that the Node Tuning Operator writes to. */
+  readonly #observed = new Set<string>();
+  readonly #reviews: Reviews;
+  /** The admin's narrowed sources in order of name, once asked for. */
+  #sorted: readonly Source[] | undefined;
+
+  constructor(options: SourceSetOptions) {
+    this.#options = options;
+    this.#reviews = new Reviews({
+      reviewer: options.reviewer,
+      isOpenShift: () => this.#observed.size > 0,
+      onChange: (name) => this.#reviewed(name),
+      onSettled: () => this.#invalidate(this.#subscribers.keys()),
+    });
+  }
+
+  /** Whether some source's problems are not all known yet. */
+  get isReviewing(): boolean {
+    return this.#reviews.isPending;
+  }
+
+  get hasSubscribers(): boolean {
+    return this.#subscribers.size > 0;
+  }
+
+  subscribe(cluster: string, subscriber: Recipient, isObserved: boolean): void {
+    this.#subscribers.set(cluster, subscriber);
+    if (isObserved && this.#observed.add(cluster).size === 1) this.#reviews.reviewAll();
+    for (const name of new Set([...this.#common, ...this.#narrowed.get(cluster)])) {
+      const source = this.#entries.get(name)?.source;
+      if (source !== undefined) subscriber.setSource(name, this.#address(source, cluster));
+    }
+  }
+
+  unsubscribe(cluster: string): void {
+    this.#subscribers.delete(cluster);
+    if (!this.hasSubscribers) this.#reviews.close();
+    else if (this.#observed.delete(cluster) && this.#observed.size === 0) this.#reviews.reviewAll();
+  }
+
+  /** Call when a cluster of this name may have been registered or unregistered. */
+  clusterChanged(cluster: string): void {
+    for (const name of Array.from(this.#narrowed.get(cluster))) {
+      const entry = this.#entries.get(name);
+      if (entry !== undefined && this.#common.has(name) !== this.#isMisdirected(entry.source))
+        this.#replace(name, entry);
+    }
+  }
+
+  set(object: SourceObject): void {
+    const { parser } = this.#options;
+    const { name, envelope } = object;
+    const old = this.#entries.get(name);
+    if (old?.object.uid === object.uid && isSameEnvelope(old.object.envelope, envelope)) {
+      old.object = { ...object, envelope: old.object.envelope };
+      return;
+    }
+    const text = envelope.text ?? '';
+    const tuning = (old?.object.envelope.text === envelope.text ? old?.tuning : undefined) ?? parser.now(text);
+    const problems = old?.object.uid === object.uid ? old.problems : [];
+    const entry: Entry = { object, tuning, problems, source: sourceOf(envelope, tuning) };
+    this.#replace(name, entry);
+    if (tuning !== undefined) return;
+    parser.later(
+      text,
+      () => this.#entries.get(name) === entry && this.hasSubscribers,
+      (read) => this.#replace(name, { ...entry, tuning: read, source: sourceOf(envelope, read) }),
+    );
+  }
+
+  delete(name: string): void {
+    this.#replace(name, undefined);
+  }
+
+  problemsOf(name: string): readonly Problem[] {
+    return this.#entries.get(name)?.problems ?? [];
+  }
+
+  /** The first few of the admin's sources, by name, whose label names another cluster than this one. */
+  narrowedAwayFrom(cluster: string, limit: number): Source[] {
+    this.#sorted ??= sortBy(Array.from(this.#entries.values(), ({ source }) => source).filter(narrowingOf), 'name');
+    const found: Source[] = [];
+    for (const source of this.#sorted) if (source.cluster !== cluster && found.push(source) === limit) break;
+    return found;
+  }
+
+  referenceTo(name: string): ObjectReference[] {
+    const object = this.#entries.get(name)?.object;
+    if (object === undefined) return [];
+    const { namespace, uid, resourceVersion } = object;
+    return [{ apiVersion: 'v1', kind: 'ConfigMap', namespace, name, uid, resourceVersion }];
+  }
+
+  #replace(name: string, entry: Entry | undefined): void {
+    const before = this.#entries.get(name)?.source;
+    const [from, to] = [before?.cluster, entry?.source.cluster];
+    const wasCommon = this.#common.delete(name);
+    const isCommon = entry !== undefined && (to === undefined || this.#isMisdirected(entry.source));
+    if (isCommon) this.#common.add(name);
+    this.#narrowed.move(name, from, to);
+    if (entry === undefined) this.#entries.delete(name);
+    else this.#entries.set(name, entry);
+
+    if (entry === undefined || entry.source.isGenerated) this.#reviews.delete(name);
+    else this.#reviews.set(entry.object.envelope, entry.tuning);
+
+    if (entry?.tuning !== undefined) this.#report(entry);
+    const affected =
+      wasCommon || isCommon ? this.#subscribers.keys() : new Set([from, to].filter((one) => one !== undefined));
+    for (const cluster of affected)
+      this.#subscribers.get(cluster)?.setSource(name, entry && this.#address(entry.source, cluster));
+    if (narrowingOf(before) === narrowingOf(entry?.source)) return;
+    this.#sorted = undefined;
+    this.#invalidate(this.#subscribers.keys());
+  }
+
+  #reviewed(name: string): void {
+    const entry = this.#entries.get(name);
+    if (entry?.tuning === undefined) return;
+    this.#report(entry);
+    this.#invalidate(this.#common.has(name) ? this.#subscribers.keys() : [entry.source.cluster ?? '']);
+  }
+
+  #invalidate(clusters: Iterable<string>): void {
+    for (const cluster of clusters) this.#subscribers.get(cluster)?.invalidate();
+  }
+
+  #report(entry: Entry): void {
+    const { source } = entry;
+    const ignored = ruleNamesIn(entry.object.envelope.ignore);
+    const read = source.findings.filter((finding) => isError(finding) || !ignored.includes(finding.reason));
+    const findings = [...read, ...this.#reviews.findingsOf(source.name), ...this.#narrowingFindings(source)];
+    const problems = findings.map((finding) => ({ ...finding, source: keyOfSource(source) }));
+    entry.problems = announce(entry.problems, problems, {
+      ...this.#options,
+      subjectsOf: () => this.referenceTo(source.name),
+    });
+  }
+
+  #address(source: Source, cluster: string): Addressed | undefined {
+    if (source.cluster === undefined || source.cluster === cluster) return { source, misdirected: false };
+    return this.#isMisdirected(source) ? { source, misdirected: true } : undefined;
+  }
+
+  /** A generated source outlives its cluster's registration, and its label is no typo. */
+  #isMisdirected({ cluster, isGenerated }: Source): boolean {
+    return cluster !== undefined && !isGenerated && !this.#options.isKnownCluster(cluster);
+  }
+
+  #narrowingFindings(source: Source): Problem[] {
+    const { cluster = '' } = source;
+    if (!this.#isMisdirected(source)) return [];
+    const meant = nearest(cluster, this.#options.clusterNames());
+    const fix =
+      meant === undefined ? 'correct or remove the label, or register that cluster' : `did you mean "${meant}"?`;
+    const message = `it goes nowhere: the label ${clusterLabel} names "${cluster}", and no such cluster is known here; ${fix}`;
+    return [{ severity: 'warning', reason: 'UnknownCluster', message }];
+  }
+}
+
+/** The cluster that an admin has narrowed it to. */
+function narrowingOf(source: Source | undefined): string | undefined {
+  return source?.isGenerated ? undefined : source?.cluster;
+}

@@ -1,0 +1,265 @@
+import { describe, expect, it } from 'vitest';
+import { tunedText } from '../../../hack/lib/tuning.js';
+import { contentHashOf, depsOf, stampOf } from '../../../src/api/content.js';
+import { idsIn, nodeIdOf } from '../../../src/api/roll-call.js';
+import { decide } from '../../../src/controller/machine-config/decide.js';
+import { noNodes, summariseNodes } from '../../../src/controller/pools/node-summary.js';
+import { Pools } from '../../../src/controller/pools/pools.js';
+import { groupsOf } from '../../../src/controller/pools/roll-call.js';
+import { sourceDraft } from '../../../src/fleet/layer-objects.js';
+import { outlineOf } from '../../../src/nodes/content.js';
+import { verdictOf } from '../../../src/nodes/judge.js';
+import { type NodeRecord, type ProfileRecord, profileSchema } from '../../../src/nodes/records.js';
+import { settleMs } from '../../../src/nodes/settle.js';
+import { ClusterView } from '../../../src/plan/cluster-view.js';
+import type { PresentTuned } from '../../../src/plan/model.js';
+import { envelopeOf, readSource, type Source } from '../../../src/source/source.js';
+import { agentTuneds, poolTuneds } from '../../../src/tuned/layers/node.js';
+import { flatten } from '../../../src/tuned/layers/stack.js';
+import type { Sysctls } from '../../../src/tuned/layers/sysctls.js';
+import { guarded, source } from '../plan/world.js';
+
+function generated(pool: string, sysctls: Sysctls = { 'vm.a': '1', '-vm.b': '2' }): Source {
+  const draft = sourceDraft({ cluster: 'blue', generator: 'g' }, pool, flatten([{ name: 'global', sysctls }], pool));
+  return readSource(envelopeOf({ ...draft, namespace: 'fleet' }));
+}
+
+function admins(data: string, priority = 20): Source {
+  const spec = { profile: [{ name: 'own', data }], recommend: [{ profile: 'own', priority }] };
+  const manifest = { apiVersion: 'tuned.openshift.io/v1', kind: 'Tuned', metadata: { name: 'own' }, spec };
+  return source('own', 'workers', JSON.stringify(manifest));
+}
+
+function hosted(sources: readonly Source[]): (PresentTuned & { generation: number; spec: any })[] {
+  return sources
+    .flatMap(({ reading }) => (reading.state === 'read' ? reading.tuneds : []))
+    .map((tuned) => {
+      const identity = { namespace: 't', uid: tuned.name, resourceVersion: '1', generation: 1, terminating: false };
+      return { ...tuned, ...identity, outline: outlineOf(tuned.spec) };
+    });
+}
+
+interface Spoken {
+  readonly name?: string;
+  readonly pool?: string;
+  readonly selected?: string;
+  readonly isReady?: boolean;
+  readonly by?: 'agent' | 'operator';
+  readonly applied?: string;
+  readonly degraded?: string;
+  readonly report?: object;
+}
+
+/** A node that has reported on the Tuneds of these sources. */
+function witness(sources: readonly Source[], spoken: Spoken = {}): { node: NodeRecord; profile: ProfileRecord } {
+  const { name = 'n', pool = 'workers', selected = '', isReady = true, applied = 'True', degraded = 'False' } = spoken;
+  const counted = agentTuneds(hosted(sources), pool);
+  const own = poolTuneds(hosted(sources), pool);
+  const tuneds = Object.fromEntries(counted.map((tuned) => [tuned.name, stampOf(tuned)]));
+  const annotations = {
+    'tunebridge.dev/content-hash': contentHashOf(counted),
+    'tunebridge.dev/report': JSON.stringify({ version: 1, tuneds, ...spoken.report }),
+  };
+  const conditions = Object.entries({ Applied: applied, Degraded: degraded }).map(([type, text]) => {
+    const [status, reason] = text.split('/');
+    return { type, status, reason };
+  });
+  const isOurs = spoken.by !== 'operator';
+  const profile = profileSchema.parse({
+    metadata: isOurs
+      ? { name, annotations, labels: { 'app.kubernetes.io/managed-by': 'tunebridge' } }
+      : { name, annotations: { 'tuned.openshift.io/bootcmdline-deps': `4.21.0,${depsOf(own)}` } },
+    spec: { config: { tunedProfile: selected }, profile: own.flatMap(({ spec }) => spec.profile) },
+    status: { tunedProfile: selected, conditions },
+  });
+  const stamps = { deps: depsOf(own), contentHash: isOurs ? contentHashOf(counted) : undefined, cmdline: 'quiet' };
+  return { profile, node: { name, isReady, labels: { pool, 'kubernetes.io/os': 'linux' }, ...stamps } };
+}
+type Witness = ReturnType<typeof witness>;
+
+function viewOf(sources: readonly Source[], arrived: readonly Source[]): ClusterView {
+  const view = new ClusterView('t');
+  for (const one of sources) view.setSource(one.name, { source: one, misdirected: false });
+  for (const tuned of hosted(arrived)) view.setPresent(undefined, tuned);
+  return view;
+}
+
+function poolsOf(sources: readonly Source[], witnesses: readonly Witness[], arrived = sources): Pools {
+  const nodes = witnesses.map(({ node }) => node);
+  return new Pools(viewOf(sources, arrived), hosted(arrived), nodes, { prune: 'all', nodePoolLabel: 'pool' });
+}
+
+/** Once the operator's reports are old enough to be believed. */
+function summaryOf(sources: readonly Source[], witnesses: readonly Witness[], arrived = sources) {
+  const watch = {
+    seesAll: true,
+    lacksProfiles: false,
+    isFilling: false,
+    problem: undefined,
+    profileOf: (name: string) => witnesses.find(({ node }) => node.name === name)?.profile,
+  };
+  const take = (last: typeof noNodes, nowMs: number) =>
+    summariseNodes(poolsOf(sources, witnesses, arrived), watch, { callsRoll: true, last, nowMs });
+  return take(take(noNodes, 0), settleMs);
+}
+
+const all = generated('ALL');
+const own = generated('workers');
+const edited = generated('workers', { 'vm.a': '5' });
+const plain = admins('[sysctl]\nvm.c=3');
+const typo = source('own', 'workers', 'oops: [');
+const nto = { by: 'operator', selected: 'tunebridge-workers' } as const;
+const deferred = { applied: 'False/Deferred', degraded: 'True/TunedDeferredUpdate' };
+
+describe('in the roll call, a node', () => {
+  it.for<[string, Source[], Spoken, string, string[]?, string?]>([
+    ['with no tuning at all', [], {}, 'healthy'],
+    ["with ALL's layers alone", [all], {}, 'healthy'],
+    ['whose own profile the generated rule would outrank', [own, admins('', 45)], { selected: 'own' }, 'healthy'],
+    ['that fails', [own], { degraded: 'True/TunedError' }, 'degraded'],
+    ['that is down', [own], { isReady: false }, 'notReady'],
+    ['that lacks an optional key', [own], { report: { idle: ['vm.b', 'made.up'] } }, 'healthy', ['vm.b']],
+    ['that awaits a reboot', [own], { ...deferred, report: { idle: ['vm.a'] } }, 'healthy', ['vm.a'], 'reboot'],
+    [
+      'under a dry run',
+      [own],
+      { applied: 'False', report: { dryRun: true, idle: ['vm.a'] } },
+      'healthy',
+      ['vm.a'],
+      '--dry-run',
+    ],
+    ['under NTO', [own], nto, 'healthy'],
+    ['under NTO that defers', [own], { ...nto, ...deferred }, 'healthy', ['vm.a', 'vm.b'], 'reboot'],
+    ['under NTO with only ALL', [all], { by: 'operator' }, 'healthy', ['vm.a', 'vm.b'], 'name their pool'],
+    [
+      "under NTO and an admin's profile",
+      [own, plain],
+      { ...nto, selected: 'own' },
+      'healthy',
+      ['vm.a', 'vm.b'],
+      '-tunebridge-workers',
+    ],
+    [
+      'under NTO that is down, and never had the keys',
+      [own, plain],
+      { ...nto, selected: 'own', isReady: false },
+      'notReady',
+      ['vm.a', 'vm.b'],
+      'include=',
+    ],
+    [
+      'under NTO and a profile that includes the layers',
+      [own, admins('[main]\ninclude=-tunebridge-workers\n[sysctl]\nvm.b=9')],
+      { ...nto, selected: 'own' },
+      'healthy',
+      ['vm.b'],
+      'sets it too',
+    ],
+  ])('%s', ([, sources, spoken, health, idle, warning]) => {
+    const { groups, problems } = summaryOf(sources, [witness(sources, spoken)]);
+    expect(groups).toMatchObject([{ pool: 'workers', health, idle, ids: nodeIdOf('n') }]);
+    const warnings = problems.filter(({ reason }) => reason === 'LayerNotInEffect').map(({ message }) => message);
+    expect(warnings).toEqual(warning === undefined ? [] : [expect.stringContaining(warning)]);
+  });
+
+  it.for<[string, Source[], Source[], Source[]]>([
+    ['an edit has not arrived', [edited], [own], [own]],
+    ['it has not reported on an edit', [edited], [edited], [own]],
+    ['removed layers are still there', [], [own], [own]],
+    ["it still has ALL's in place of its pool's", [all, own], [all], [all]],
+    ["it has not reported on ALL's", [all], [all], []],
+  ])('is behind, even if degraded, while %s', ([, sources, arrived, seen]) => {
+    const nodes = [witness(seen), witness(seen, { name: 'm', degraded: 'True/TunedError' })];
+    expect(summaryOf(sources, nodes, arrived).groups).toMatchObject([
+      { health: 'behind', example: expect.stringMatching(/^m: /) },
+    ]);
+  });
+
+  it.for([typo, admins('[sysctl]\nvm.c=4')])("is not behind for an admin's source that has not arrived", (one) => {
+    const summary = summaryOf([own, one], [witness([own, plain], { selected: 'own' })], [own, plain]);
+    expect(summary.groups).toMatchObject([{ health: 'healthy' }]);
+    expect(summary.pools.get('workers')?.nodes.behind).toBe(1);
+  });
+});
+
+describe('the roll call', () => {
+  const answers = (count: number, pools: number) =>
+    Array.from({ length: count }, (_, n) => ({
+      name: `n${n}`,
+      pool: `p${n % pools}`,
+      verdict: verdictOf('NoProfile'),
+      idle: [],
+    }));
+
+  it('is the same in any order', () => {
+    expect(groupsOf(answers(20, 3).toReversed())).toEqual(groupsOf(answers(20, 3)));
+  });
+
+  it('holds 5,000 nodes in 200 groups, and is left out past either', () => {
+    expect(groupsOf(answers(5000, 200))?.flatMap(({ ids }) => idsIn(ids))).toHaveLength(5000);
+    expect(groupsOf(answers(5001, 1))).toBeUndefined();
+    expect(groupsOf(answers(201, 201))).toBeUndefined();
+  });
+});
+
+it('counts under ALL the nodes of pools with no source, and misses no nodes for layers', () => {
+  const sources = [all, plain, generated('gpu')];
+  const worker = witness(sources, { selected: 'own' });
+  const others = ['x', 'y'].map((pool) => witness(sources, { name: pool, pool, report: { idle: ['vm.b'] } }));
+  const { pools } = summaryOf(sources, [worker, ...others]);
+  expect(pools.get('ALL')).toMatchObject({ nodes: { current: 2 }, idle: new Map([['vm.b', 2]]) });
+  expect(pools.get('workers')?.nodes.current).toBe(1);
+  expect(summaryOf(sources, [worker]).problems).toEqual([]);
+});
+
+describe('a MachineConfig', () => {
+  const late = admins('[bootloader]\ncmdline=quiet', 45);
+  const decisionOf = (sources: Source[], arrived: Source[], node: Witness) => {
+    const pools = poolsOf(sources, [node], arrived);
+    return decide({
+      delivery: pools.deliveryOf('workers'),
+      tuneds: pools.declaredIn('workers'),
+      content: pools.contentOf('workers'),
+      isDoubtful: false,
+      nodes: [node],
+      present: { kernelArguments: [], isPlain: true },
+    });
+  };
+
+  it.for<[string, Source[], Source[]]>([
+    ['have not arrived', [edited], [own]],
+    ['have not been applied', [edited], [edited]],
+    ['are being removed', [], [own]],
+  ])('is not held by layers that %s', ([, sources, arrived]) => {
+    const decision = decisionOf([late, ...sources], [late, ...arrived], witness([late, own], { selected: 'own' }));
+    expect(decision).toEqual({ verb: 'update', kernelArguments: ['quiet'], waits: false });
+  });
+
+  it("is held by a node that has not seen an admin's edit", () => {
+    const node = witness([plain, own], { selected: 'own' });
+    expect(decisionOf([late, own], [late, own], node)).toMatchObject({ cause: 'behind' });
+  });
+
+  it('is not changed where the generated rule wins under NTO', () => {
+    expect(decisionOf([late, own], [late, own], witness([late, own], nto))).toMatchObject({ cause: 'match' });
+  });
+
+  it('is not kept alive by layers, and is never for ALL', () => {
+    expect(decisionOf([own], [own], witness([own]))).toMatchObject({ verb: 'delete' });
+    expect(poolsOf([source('a', 'ALL', tunedText())], []).isAuthored('ALL')).toBe(false);
+  });
+});
+
+describe('removed layers', () => {
+  it("are deleted in spite of a typo in an admin's source", () => {
+    const { changes } = guarded(viewOf([typo], [own, plain]).planAll());
+    expect(changes).toMatchObject([{ verb: 'delete', name: hosted([own])[0]?.name }]);
+  });
+
+  it('are reported where nothing may be pruned', () => {
+    expect(guarded(viewOf([], [own]).planAll(), 'none')).toMatchObject({
+      changes: [],
+      problems: [{ reason: 'LayersUndelivered' }],
+    });
+  });
+});
