@@ -1,14 +1,33 @@
+import { redactCredentials } from '../../hack/lib/credentials.js';
 import type { ApiEndpoint } from '../../hack/lib/endpoint.js';
 import { eventually } from '../../hack/lib/eventually.js';
 import type { KubeObject } from '../../hack/lib/objects.js';
 import { NoPrivateKernel, type PrivateKernel, startPrivateKernel } from '../../hack/lib/private-kernel.js';
 import type { ScratchHost } from '../../hack/lib/scratch-host.js';
+import type { IsolatedProcess } from '../../hack/lib/tunebridge.js';
+import { until } from './fleet.js';
 import { startTunebridge } from './processes.js';
 import { defer } from './scope.js';
 import { uniqueName, uniqueNamespace, withNodes } from './servers.js';
 import { orSkip } from './skip.js';
 
 const POOL_LABEL = 'hypershift.openshift.io/nodePool';
+
+/**
+ * Only for tests that change the host behind the agent's back. Checks this frequent take processor time from every
+ * other test, and would hide an event that the agent has missed.
+ */
+export const FREQUENT_CHECKS = ['--verify-interval', '100ms'] as const;
+
+/**
+ * Waits until an agent has loaded, so that the next wait is for its behaviour alone. Loading takes half a second of
+ * processor time, and on a busy machine all that a test run starts at once may share a tenth of a core.
+ */
+export async function started(agent: IsolatedProcess): Promise<IsolatedProcess> {
+  await until(() => !agent.running || agent.logs().length > 0);
+  if (!agent.running) throw new Error(`the agent exited while starting:\n${redactCredentials(agent.lastLines())}`);
+  return agent;
+}
 
 export interface TunedOptions {
   readonly name?: string;
@@ -33,7 +52,7 @@ export class TestNode {
   args(...flags: string[]): string[] {
     const { server, namespace, name, host } = this;
     const place = ['--node-name', name, '--host-root', host.root, '-n', namespace];
-    return ['agent', '--kubeconfig', server.kubeconfigFile(), ...place, '--verify-interval', '100ms', ...flags];
+    return ['agent', '--kubeconfig', server.kubeconfigFile(), ...place, ...flags];
   }
 
   start(...flags: string[]) {

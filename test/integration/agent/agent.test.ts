@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { newNode, type TestNode } from '../../support/agent.js';
+import { FREQUENT_CHECKS, newNode, started, type TestNode } from '../../support/agent.js';
 import { eventually, relayTo, tunebridge, withNodes } from '../../support/index.js';
 
 const healthy = 'Applied=True/AsExpected Degraded=False/AsExpected';
@@ -12,7 +12,7 @@ const hashOf = async (node: TestNode) =>
 describe.concurrent('the agent', () => {
   test('reports each edit in order: Node, status, and only then the hash', async () => {
     const node = await newNode(new ScratchHost({ 'vm.swappiness': 60 }));
-    const agent = node.start();
+    const agent = await started(node.start());
     await node.reports(healthy, 'no rule matches');
     const untuned = await eventually(() => hashOf(node));
 
@@ -47,11 +47,11 @@ describe.concurrent('the agent', () => {
     // A key that appears later shows when the agent has made a further pass, and changes no report.
     await node.tune('[sysctl]\nvm.swappiness=10\n[sysfs]\n/sys/disks/*=1');
     node.host.write('/sys/disks/a', 0);
-    const first = node.start();
+    const first = await started(node.start());
     await eventually(async () => expect(await node.writes()).toEqual(firstReport));
     await first.kill();
 
-    const second = node.start();
+    const second = await started(node.start(...FREQUENT_CHECKS));
     await eventually(
       async () =>
         (await withNodes.audit({ verbs: ['watch'], resource: 'tuneds', namespace: node.namespace })).filter(
@@ -79,9 +79,9 @@ describe.concurrent('the agent', () => {
   test('enforces the last good tuning while the server is silent, also after a restart, and then catches up', async () => {
     const node = await newNode(new ScratchHost({ 'vm.swappiness': 60 }));
     const relay = await relayTo(withNodes);
-    const flags = ['--kubeconfig', withNodes.kubeconfigFile({ server: relay.url })];
+    const flags = ['--kubeconfig', withNodes.kubeconfigFile({ server: relay.url }), ...FREQUENT_CHECKS];
     await node.tune('[sysctl]\nvm.swappiness=10');
-    const first = node.start(...flags);
+    const first = await started(node.start(...flags));
     await node.reports(healthy);
 
     await relay.hang();
@@ -90,7 +90,7 @@ describe.concurrent('the agent', () => {
     await first.kill();
     node.host.write('vm.swappiness', 44);
     await node.tune('[sysctl]\nvm.swappiness=20');
-    node.start(...flags);
+    await started(node.start(...flags));
     await node.holds('vm.swappiness', 10);
 
     await relay.resume();
@@ -103,7 +103,7 @@ describe.concurrent('the agent', () => {
     await node.tune('[sysctl]\nvm.swappiness=1', { name: 'default', pool: 'none', priority: 40 });
     await node.tune('[sysctl]\nvm.swappiness=2', { name: 'gpu', priority: 10, match: [{ label: 'gpu' }] });
     await node.tune('[sysctl]\nvm.swappiness=3', { name: 'other', pool: 'default', priority: 5 });
-    const agent = node.start();
+    const agent = await started(node.start(...FREQUENT_CHECKS));
     await node.holds('vm.swappiness', 1);
     await relabel({ gpu: 'yes' });
     await node.holds('vm.swappiness', 2);
@@ -124,7 +124,7 @@ describe.concurrent('the agent', () => {
     await relabel({ gpu: 'yes' });
     await node.tune('[bootloader]\ncmdline=quiet', { name: 'gpu', priority: 10, match: [{ label: 'gpu' }] });
     await node.tune('[bootloader]\ncmdline=${f:exec:true}');
-    node.start();
+    await started(node.start());
     await node.reports(healthy);
     await relabel({ gpu: null });
     await node.reports('leaves the kernel arguments unknown');
@@ -144,7 +144,7 @@ describe.concurrent('the agent', () => {
       spec: { config: { tunedProfile: 'old' }, profile: [{ name: 'old', data: '' }] },
     });
     await node.tune('[sysctl]\nvm.swappiness=10');
-    node.start();
+    await started(node.start());
     await eventually(() => hashOf(node));
     const { metadata, spec, status } = await node.reports(healthy);
     expect([metadata.annotations?.['tuned.openshift.io/bootcmdline-deps'], spec]).toEqual([
@@ -168,7 +168,7 @@ describe.concurrent('the agent', () => {
   test('under --dry-run reports wanted against actual, and offers no kernel arguments', async () => {
     const node = await newNode(new ScratchHost({ 'vm.swappiness': 60 }));
     await node.tune('[sysctl]\nvm.swappiness=10\n[bootloader]\ncmdline=nosmt');
-    node.start('--dry-run');
+    await started(node.start('--dry-run'));
     await node.reports('Applied=False/DryRun', 'vm.swappiness: wanted "10", found "60"');
     expect([node.host.read('vm.swappiness'), (await node.node()).metadata.annotations]).toEqual(['60', undefined]);
   });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { MAIN } from '../../../hack/lib/tunebridge.js';
-import { needPrivateKernel, newNode } from '../../support/agent.js';
+import { FREQUENT_CHECKS, needPrivateKernel, newNode, started } from '../../support/agent.js';
 import {
   eventually,
   management,
@@ -33,7 +33,7 @@ test('an edit of a ConfigMap reaches a real /proc/sys, and comes back as status 
   await pair.putSource({ pool, text: tunedText({ value: 1234 }) });
   pair.run('--machine-configs');
   await shows({ silent: 1 });
-  startProcess(...kernel.inside(process.execPath, MAIN, ...node.args()));
+  await started(startProcess(...kernel.inside(process.execPath, MAIN, ...node.args(...FREQUENT_CHECKS))));
   await holds('1234');
   await shows({ current: 1 });
 

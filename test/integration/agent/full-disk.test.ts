@@ -3,7 +3,7 @@ import { NoPrivateKernel } from '../../../hack/lib/private-kernel.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { mountSmallDisk } from '../../../hack/lib/small-disk.js';
 import { MAIN } from '../../../hack/lib/tunebridge.js';
-import { newNode } from '../../support/agent.js';
+import { FREQUENT_CHECKS, newNode, started } from '../../support/agent.js';
 import { startProcess } from '../../support/index.js';
 import { defer } from '../../support/scope.js';
 import { orSkip } from '../../support/skip.js';
@@ -15,7 +15,7 @@ test('on a full disk the agent repairs drift, takes on no new key, and loses no 
   const node = await newNode(host);
   const start = (...flags: string[]) => startProcess(...disk.inside(process.execPath, MAIN, ...node.args(...flags)));
   await node.tune('[sysctl]\nnet.core.somaxconn=4096');
-  const agent = start();
+  const agent = await started(start(...FREQUENT_CHECKS));
   await node.reports('Applied=True/AsExpected Degraded=False');
 
   disk.fill();

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { newNode } from '../../support/agent.js';
+import { newNode, started } from '../../support/agent.js';
 import { generatedTuned } from '../../support/generated.js';
 import { eventually } from '../../support/index.js';
 
@@ -24,7 +24,7 @@ test("the agent takes its pool's layers, else ALL's, and restores no shared key 
   await node.tune('[sysctl]\nvm.a=1', { priority: 50 });
   await node.tune('[sysctl]\nvm.a=5', { name: 'stray', pool: 'ALL' });
   await put(all);
-  const agent = node.start();
+  const agent = await started(node.start());
   expect(await reportsOn('main', all.name)).toEqual({ version: 1, tuneds: expect.anything(), idle: ['vm.absent'] });
   await node.reports('Degraded=False/AsExpected', 'the profile "main" is applied, under the layers');
   expect((await node.node()).metadata.annotations?.['tuned.openshift.io/bootcmdline-deps']).toBe('main:1');

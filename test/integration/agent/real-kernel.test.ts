@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { MAIN } from '../../../hack/lib/tunebridge.js';
-import { needPrivateKernel, newNode } from '../../support/agent.js';
+import { FREQUENT_CHECKS, needPrivateKernel, newNode, started } from '../../support/agent.js';
 import { startProcess } from '../../support/index.js';
 
 test("a real kernel's spellings, refusals and interfaces", async () => {
@@ -20,7 +20,7 @@ test("a real kernel's spellings, refusals and interfaces", async () => {
   const good = ['[sysctl]', ...Object.entries(wanted).map((pair) => pair.join('='))].join('\n');
 
   await node.tune(`${good}\nnet.core.somaxconn=many\nnet.ipv4.route.flush=1`);
-  const agent = startProcess(...kernel.inside(process.execPath, MAIN, ...node.args()));
+  const agent = await started(startProcess(...kernel.inside(process.execPath, MAIN, ...node.args(...FREQUENT_CHECKS))));
   await node.reports(
     'Degraded=True/TunedError',
     'net.core.somaxconn: wanted "many"',

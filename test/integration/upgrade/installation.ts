@@ -5,7 +5,7 @@ import { MissingProgram } from '../../../hack/lib/programs.js';
 import { getRelease } from '../../../hack/lib/released.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { MAIN } from '../../../hack/lib/tunebridge.js';
-import { newNode, type TestNode } from '../../support/agent.js';
+import { FREQUENT_CHECKS, newNode, type TestNode } from '../../support/agent.js';
 import { until } from '../../support/fleet.js';
 import {
   type IsolatedProcess,
@@ -39,7 +39,7 @@ export class Installation {
     const args = {
       controller: ['run', '--kubeconfig', this.scene.fleet.management.kubeconfigFile()],
       // The script stands in for modprobe, which would act on this machine's kernel.
-      agent: this.node.args('--host-exec', `sh ${this.node.host.path('/record.sh')}`),
+      agent: this.node.args(...FREQUENT_CHECKS, '--host-exec', `sh ${this.node.host.path('/record.sh')}`),
     };
     this.#running.set(component, startProcess(process.execPath, [main, ...args[component]]));
   }
