@@ -1,39 +1,22 @@
 import type { Finding } from '../../api/problem.js';
-import { finding } from './findings.js';
+import { sysctlFinding } from './findings.js';
 import { readSetting, singleInteger } from './setting.js';
 
-interface Rivals {
-  readonly keys: readonly [string, string];
-  readonly cause: string;
-  readonly agree: (a: bigint | undefined, b: bigint | undefined) => boolean;
-}
+/** Writing one of a pair sets the other to 0. */
+const zeroingPairs: readonly (readonly string[])[] = [
+  ['vm.dirty_bytes', 'vm.dirty_ratio'],
+  ['vm.dirty_background_bytes', 'vm.dirty_background_ratio'],
+  ['vm.overcommit_kbytes', 'vm.overcommit_ratio'],
+];
 
-const zeroes = 'writing one zeroes the other';
-
-/** A 0 only spells out what the other key does anyway, as in TuneD's own `postgresql` profile. */
-function zeroing(...keys: [string, string]): Rivals {
-  return { keys, cause: zeroes, agree: (a, b) => a === 0n || b === 0n };
-}
-
-function aliases(...keys: [string, string]): Rivals {
-  return {
-    keys,
-    cause: 'they are two names for one setting',
-    agree: (a, b) => a === undefined || b === undefined || a === b,
-  };
-}
-
-const rivals: readonly Rivals[] = [
-  zeroing('vm.dirty_bytes', 'vm.dirty_ratio'),
-  zeroing('vm.dirty_background_bytes', 'vm.dirty_background_ratio'),
-  zeroing('vm.overcommit_kbytes', 'vm.overcommit_ratio'),
-  aliases('net.ipv4.ip_forward', 'net.ipv4.conf.all.forwarding'),
-  aliases('net.nf_conntrack_max', 'net.netfilter.nf_conntrack_max'),
+const aliasPairs: readonly (readonly string[])[] = [
+  ['net.ipv4.ip_forward', 'net.ipv4.conf.all.forwarding'],
+  ['net.nf_conntrack_max', 'net.netfilter.nf_conntrack_max'],
 ];
 
 /** The key that the kernel sets to 0 when this one is written. */
 export function zeroedBy(key: string): string | undefined {
-  return rivals.find(({ cause, keys }) => cause === zeroes && keys.includes(key))?.keys.find((other) => other !== key);
+  return zeroingPairs.find((pair) => pair.includes(key))?.find((other) => other !== key);
 }
 
 /**
@@ -43,14 +26,19 @@ export function zeroedBy(key: string): string | undefined {
 export function checkSysctlsTogether(
   settings: readonly { key: string; value: string }[],
 ): { key: string; cancelled: string; finding: Finding }[] {
-  return rivals.flatMap(({ keys, cause, agree }) => {
-    const [earlier, later] = keys
+  return [...zeroingPairs, ...aliasPairs].flatMap((pair) => {
+    const [earlier, later] = pair
       .map((key) => settings.findLastIndex((setting) => setting.key === key))
       .toSorted((a, b) => a - b)
       .map((index) => settings[index]);
     if (earlier === undefined || later === undefined) return [];
-    if (agree(singleInteger(readSetting(earlier.value)), singleInteger(readSetting(later.value)))) return [];
+    const [a, b] = [earlier, later].map(({ value }) => singleInteger(readSetting(value)));
+    const isZeroing = zeroingPairs.includes(pair);
+    // A 0 only spells out what the other key does anyway, as in TuneD's own `postgresql` profile.
+    const agree = isZeroing ? a === 0n || b === 0n : a === undefined || b === undefined || a === b;
+    if (agree) return [];
+    const cause = isZeroing ? 'writing one zeroes the other' : 'they are two names for one setting';
     const message = `"${later.key}" cancels "${earlier.key}": ${cause}; keep one of them, and name an inherited one in "drop="`;
-    return [{ key: later.key, cancelled: earlier.key, finding: finding('CancellingSysctls', message) }];
+    return [{ key: later.key, cancelled: earlier.key, finding: sysctlFinding('CancellingSysctls', message) }];
   });
 }

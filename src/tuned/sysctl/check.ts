@@ -1,30 +1,90 @@
 import { type Finding, isError } from '../../api/problem.js';
-import { hazardsOf } from './hazards.js';
+import type { Sysctl } from './catalogue/directory.js';
+import { quoteKey, sysctlFinding } from './findings.js';
 import { checkKeySyntax, hasMisspeltInterface, unknownKey } from './key.js';
 import { findSysctl } from './lookup.js';
-import { readSetting } from './setting.js';
-import { checkUntypedValue, checkValue } from './value.js';
+import { readSetting, type SysctlValue, singleInteger } from './setting.js';
+import { checkValue } from './value.js';
 
 export { checkSysctlsTogether } from './cancelling.js';
 
 /**
- * Judges one `[sysctl]` entry as TuneD's loader leaves it: trimmed, variables expanded, quotes kept. `value` is
+ * Checks one `[sysctl]` entry as TuneD's loader leaves it: trimmed, variables expanded, quotes kept. `written` is
  * undefined when it depends on the host. The findings have no line.
  */
-export function checkSysctl(key: string, value: string | undefined): Finding[] {
+export function checkSysctl(key: string, written: string | undefined): Finding[] {
   const sysctl = hasMisspeltInterface(key) ? undefined : findSysctl(key);
-  if (sysctl === undefined) {
-    const invalidKey = checkKeySyntax(key);
-    if (invalidKey !== undefined) return [invalidKey];
-    const doubt = value === undefined ? undefined : checkUntypedValue(key, value);
-    return doubt === undefined ? [unknownKey(key)] : [unknownKey(key), doubt];
-  }
-  const fault = checkValue(key, sysctl.type, value);
-  const setting = value === undefined || (fault !== undefined && isError(fault)) ? undefined : readSetting(value);
-  return [...(fault === undefined ? [] : [fault]), ...hazardsOf(key, sysctl, setting)];
+  const invalidKey = sysctl === undefined ? checkKeySyntax(key) : undefined;
+  if (invalidKey !== undefined) return [invalidKey];
+
+  const value = written === undefined ? undefined : readSetting(written);
+  const ofValue = checkValue(key, sysctl?.type, value);
+  if (sysctl === undefined) return [unknownKey(key), ...ofValue];
+  return [...ofValue, ...hazardsOf(key, sysctl, ofValue.some(isError) ? undefined : value)];
 }
 
 /** Keys that are read-only, or gone from newer kernels, count as known. */
 export function isKnownSysctl(key: string): boolean {
   return findSysctl(key) !== undefined;
+}
+
+const kubeletNeeds: ReadonlyMap<string, bigint> = new Map([
+  ['vm.overcommit_memory', 1n],
+  ['vm.panic_on_oom', 0n],
+  ['kernel.panic', 10n],
+  ['kernel.panic_on_oops', 1n],
+  ['kernel.keys.root_maxkeys', 1_000_000n],
+  ['kernel.keys.root_maxbytes', 25_000_000n],
+]);
+
+/** The values of each key that the kernel never lets go of. */
+const irreversible = new Map<string, (value: bigint) => boolean>([
+  ['kernel.yama.ptrace_scope', (value) => value >= 3n],
+  ['kernel.modules_disabled', (value) => value >= 1n],
+  ['kernel.kexec_load_disabled', (value) => value >= 1n],
+  // Here 2 is the reversible form of 1.
+  ['kernel.unprivileged_bpf_disabled', (value) => value === 1n],
+  ['kernel.kexec_load_limit_panic', (value) => value >= 0n],
+  ['kernel.kexec_load_limit_reboot', (value) => value >= 0n],
+  ['kernel.tainted', (value) => value >= 1n],
+]);
+
+/** What is worth knowing about a key that is spelt right. `value` is undefined when it is unknown or invalid. */
+function* hazardsOf(key: string, sysctl: Sysctl, value: SysctlValue | undefined): Generator<Finding> {
+  const { removed, leaf, module, pods, type } = sysctl;
+  const number = value && singleInteger(value);
+  const [mayRaise, mayLower] = [value?.operator !== '<', value?.operator !== '>'];
+  const needed = kubeletNeeds.get(key);
+
+  if (removed !== undefined) {
+    yield sysctlFinding(
+      'RemovedSysctl',
+      `${quoteKey(key)} has been gone since Linux ${removed.since}; ${removed.advice}`,
+    );
+  }
+  if (
+    needed !== undefined &&
+    number !== undefined &&
+    ((mayRaise && number > needed) || (mayLower && number < needed))
+  ) {
+    const message = `the kubelet needs ${key}=${needed}: it resets any other value or, with protectKernelDefaults, refuses to start; remove the key or set it to ${needed}`;
+    yield sysctlFinding('KubernetesOwnsSysctl', message);
+  }
+  if (leaf === 'nf_conntrack_max') {
+    const message = `kube-proxy, where it runs, sets ${quoteKey(key)} each time it starts; set its conntrack.maxPerCore and conntrack.min instead, or set maxPerCore to 0 to leave the key alone`;
+    yield sysctlFinding('KubernetesOwnsSysctl', message);
+  }
+  if (number !== undefined && mayRaise && irreversible.get(key)?.(number)) {
+    const message = `${key}=${number} cannot be undone: removing it from the profile changes nothing, and only a reboot reverts it; keep it only if that is meant`;
+    yield sysctlFinding('IrreversibleSysctl', message);
+  }
+  if (module !== undefined) {
+    const message = `${quoteKey(key)} exists only while the ${module} module is loaded; have the nodes load it at boot, for example from /etc/modules-load.d`;
+    yield sysctlFinding('SysctlNeedsModule', message);
+  }
+  if ((pods === 'ownNetwork' || pods === 'ownIpc') && type.kind !== 'readOnly') {
+    const sharing = pods === 'ownIpc' ? 'hostIPC' : 'hostNetwork';
+    const message = `pods have their own value of ${quoteKey(key)}, so this reaches only the node and ${sharing} pods; for other pods, set it in securityContext.sysctls`;
+    yield sysctlFinding('NotInheritedByPods', message);
+  }
 }

@@ -1,5 +1,5 @@
 import type { Finding, Severity } from '../../api/problem.js';
-import { excerpt } from '../../text/findings.js';
+import { excerpt, quote } from '../../text/findings.js';
 
 const severities = {
   UnknownSysctl: 'warning',
@@ -14,11 +14,31 @@ const severities = {
   CancellingSysctls: 'warning',
 } satisfies Record<string, Severity>;
 
-export function finding(reason: keyof typeof severities, message: string): Finding {
+export function sysctlFinding(reason: keyof typeof severities, message: string): Finding {
   return { severity: severities[reason], reason, message };
 }
 
 /** Like `quote`, with room for the longest real key. */
 export function quoteKey(key: string): string {
   return `"${excerpt(key, 80)}"`;
+}
+
+/** What is wrong with a value, before it is worded as a finding. */
+export interface ValueProblem {
+  /** Otherwise the kernel takes the value, but not as it was meant. */
+  readonly isInvalid: boolean;
+  readonly cause: string;
+  readonly fix: string;
+}
+
+export function invalidValue(cause: string, fix: string): ValueProblem {
+  return { isInvalid: true, cause, fix };
+}
+
+export function surprisingValue(cause: string, fix: string): ValueProblem {
+  return { isInvalid: false, cause, fix };
+}
+
+export function didYouMean(value: string): string {
+  return `did you mean ${quote(value)}?`;
 }

@@ -1,46 +1,26 @@
+import type { Sysctl } from './catalogue/directory.js';
 import { fs } from './catalogue/fs.js';
-import type { Group, PodView, Removal } from './catalogue/group.js';
-import { ipv4 } from './catalogue/ipv4.js';
-import { ipv6 } from './catalogue/ipv6.js';
+import { ipv4, ipv6, neighbours } from './catalogue/ip.js';
 import { kernel } from './catalogue/kernel.js';
-import { neighbours } from './catalogue/neighbours.js';
 import { netCore } from './catalogue/net-core.js';
 import { netfilter } from './catalogue/netfilter.js';
 import { removed } from './catalogue/removed.js';
 import { vm } from './catalogue/vm.js';
-import type { ValueType } from './value-type.js';
-
-export interface Sysctl {
-  /** The key, with `*` for an interface. */
-  readonly pattern: string;
-  readonly directory: string;
-  readonly leaf: string;
-  readonly type: ValueType;
-  readonly pods: PodView;
-  readonly module: string | undefined;
-  readonly removed: Removal | undefined;
-}
 
 /** Where keys are equally good suggestions, the earlier wins. */
-export const catalogue: readonly Sysctl[] = [vm, kernel, netCore, ipv4, ipv6, neighbours, netfilter, fs, removed]
-  .flat()
-  .flatMap(sysctlsOf);
+export const catalogue: readonly Sysctl[] = [
+  vm,
+  kernel,
+  netCore,
+  ipv4,
+  ipv6,
+  neighbours,
+  netfilter,
+  fs,
+  removed,
+].flat();
 
 const byPattern: ReadonlyMap<string, Sysctl> = new Map(catalogue.map((sysctl) => [sysctl.pattern, sysctl]));
-
-function sysctlsOf(group: Group): Sysctl[] {
-  return group.keys.flatMap(([type, names]) =>
-    names.split(/\s+/).map((leaf) => ({
-      pattern: `${group.prefix}.${leaf}`,
-      directory: group.prefix,
-      leaf,
-      type,
-      pods: group.pods,
-      module: group.module,
-      removed: group.removed,
-    })),
-  );
-}
 
 export interface InterfaceKey {
   /** Such as `net.ipv4.conf`. */

@@ -1,5 +1,5 @@
 /** A value as TuneD's sysctl plugin sees it. */
-export interface Setting {
+export interface SysctlValue {
   /** Without the one pair of double quotes that TuneD removes. */
   readonly text: string;
   /** `>` writes only to raise the value, and `<` only to lower it. */
@@ -8,7 +8,7 @@ export interface Setting {
   readonly operand: string;
 }
 
-export function readSetting(value: string): Setting {
+export function readSetting(value: string): SysctlValue {
   const text = /^"([^\n]*)"$/.exec(value)?.[1] ?? value;
   const first = text[0];
   return first === '>' || first === '<'
@@ -39,7 +39,7 @@ export function parseIntegers(text: string): bigint[] | undefined {
   return numbers.length > 0 && numbers.length === fields.length ? numbers : undefined;
 }
 
-export function singleInteger(setting: Setting): bigint | undefined {
-  const numbers = parseIntegers(setting.operand);
+export function singleInteger({ operand }: SysctlValue): bigint | undefined {
+  const numbers = parseIntegers(operand);
   return numbers?.length === 1 ? numbers[0] : undefined;
 }

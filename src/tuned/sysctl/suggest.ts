@@ -1,6 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import { nearest } from '../../text/nearest.js';
-import { catalogue, findSysctl, type Sysctl, splitInterfaceKey } from './lookup.js';
+import type { Sysctl } from './catalogue/directory.js';
+import { catalogue, findSysctl, splitInterfaceKey } from './lookup.js';
 
 const maxKeyLength = 128;
 /** As many as `nearest` forgives in a long word. */
@@ -82,18 +83,22 @@ function isTableName(component: string): boolean {
 function similarLeaves(leaf: string): string[] {
   const pairs = letterPairs(leaf);
   const maxNewPairs = leaf.length <= 8 ? 5 : 2 * maxSlips + 1;
+  const hasFewNew = (a: LetterPairs, b: LetterPairs): boolean =>
+    countBits(a.low & ~b.low) + countBits(a.high & ~b.high) <= maxNewPairs;
   return leaves
     .filter(
       (known) =>
         Math.abs(known.leaf.length - leaf.length) <= maxSlips &&
-        countBits(pairs.low & ~known.pairs.low) + countBits(pairs.high & ~known.pairs.high) <= maxNewPairs &&
-        countBits(known.pairs.low & ~pairs.low) + countBits(known.pairs.high & ~pairs.high) <= maxNewPairs,
+        hasFewNew(pairs, known.pairs) &&
+        hasFewNew(known.pairs, pairs),
     )
     .map((known) => known.leaf);
 }
 
 /** The pairs of adjacent letters in a word, hashed into 64 bits. */
-function letterPairs(word: string): { readonly low: number; readonly high: number } {
+type LetterPairs = Readonly<Record<'low' | 'high', number>>;
+
+function letterPairs(word: string): LetterPairs {
   let low = 0;
   let high = 0;
   for (let at = 1; at < word.length; at += 1) {

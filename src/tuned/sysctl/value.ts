@@ -1,54 +1,61 @@
 import type { Finding } from '../../api/problem.js';
 import { quote } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
-import { didYouMean, type Fault, invalid, surprising } from './fault.js';
-import { finding, quoteKey } from './findings.js';
+import type { ValueType, WordType } from './catalogue/value-type.js';
+import { didYouMean, invalidValue, quoteKey, surprisingValue, sysctlFinding, type ValueProblem } from './findings.js';
+import { untypedMistakes } from './integer-mistakes.js';
 import { checkIntegers } from './integers.js';
-import { clearManglings, commonManglings, inlineComment, severalLines, strayQuotes } from './manglings.js';
-import { hasPlaceholder, type Repair, repair, replacing } from './repair.js';
-import { parseIntegers, readSetting, type Setting } from './setting.js';
-import type { Choice, ValueType } from './value-type.js';
+import {
+  type CommonMistake,
+  correctMistakes,
+  hasPlaceholder,
+  inlineComment,
+  mistake,
+  severalLines,
+  strayQuotes,
+  valueMistakes,
+} from './mistakes.js';
+import { parseIntegers, type SysctlValue } from './setting.js';
 
-const unexpanded = invalid(
+const unexpanded = invalidValue(
   'it holds a template or variable that nothing filled in',
   'render the template with a value, or define the name in [variables] and write it as ${name}',
 );
 
-export function checkValue(key: string, type: ValueType, value: string | undefined): Finding | undefined {
-  if (type.kind === 'readOnly') {
-    return finding('InvalidSysctlValue', `${quoteKey(key)} is read-only, so it takes no value; remove it`);
+/** A key whose type is not known never gets an error. `value` is undefined when it depends on the host. */
+export function checkValue(key: string, type: ValueType | undefined, value: SysctlValue | undefined): Finding[] {
+  if (type?.kind === 'readOnly') {
+    return [sysctlFinding('InvalidSysctlValue', `${quoteKey(key)} is read-only, so it takes no value; remove it`)];
   }
-  if (value === undefined) return undefined;
-  const fault = faultOf(key, type, readSetting(value));
-  return fault && worded(key, value, fault);
+  if (value === undefined) return [];
+  const problem = type === undefined ? checkUntyped(key, value) : checkTyped(key, type, value);
+  if (problem === undefined) return [];
+  const rest = `value for ${quoteKey(key)}: ${problem.cause}; ${problem.fix}`;
+  return problem.isInvalid
+    ? [sysctlFinding('InvalidSysctlValue', `${quote(value.text)} is not a valid ${rest}`)]
+    : [sysctlFinding('SurprisingSysctlValue', `${quote(value.text)} is a doubtful ${rest}`)];
 }
 
-/** For a key whose type is not known. It never gives an error. */
-export function checkUntypedValue(key: string, value: string): Finding | undefined {
-  const { text, operand, operator } = readSetting(value);
-  if (hasPlaceholder(text)) return worded(key, value, { ...unexpanded, invalid: false });
+function checkUntyped(key: string, { text, operand, operator }: SysctlValue): ValueProblem | undefined {
+  if (hasPlaceholder(text)) return { ...unexpanded, isInvalid: false };
   if (parseIntegers(operand) !== undefined) return undefined;
-  const mended = repair(operand, clearManglings(key));
-  if (mended.cause === undefined || parseIntegers(mended.text) === undefined) return undefined;
-  return worded(key, value, surprising(mended.cause, didYouMean(operator + mended.text)));
+  const corrected = correctMistakes(operand, untypedMistakes(key));
+  if (corrected.cause === undefined || parseIntegers(corrected.text) === undefined) return undefined;
+  return surprisingValue(corrected.cause, didYouMean(operator + corrected.text));
 }
 
-function worded(key: string, value: string, fault: Fault): Finding {
-  const subject = `${quote(readSetting(value).text)} is ${fault.invalid ? 'not a valid' : 'a doubtful'} value for ${quoteKey(key)}`;
-  return finding(
-    fault.invalid ? 'InvalidSysctlValue' : 'SurprisingSysctlValue',
-    `${subject}: ${fault.cause}; ${fault.fix}`,
-  );
-}
-
-function faultOf(key: string, type: Exclude<ValueType, { kind: 'readOnly' }>, setting: Setting): Fault | undefined {
-  const { text } = setting;
+function checkTyped(
+  key: string,
+  type: Exclude<ValueType, { kind: 'readOnly' }>,
+  value: SysctlValue,
+): ValueProblem | undefined {
+  const { text } = value;
   if (type.kind !== 'text' && (hasPlaceholder(text) || text.includes('$'))) return unexpanded;
   switch (type.kind) {
     case 'integers':
-      return checkIntegers(key, type, setting);
-    case 'choice':
-      return checkChoice(type, text);
+      return checkIntegers(key, type, value);
+    case 'word':
+      return checkWord(type, text);
     case 'ranges':
       return checkRanges(type.max, text);
     case 'mask':
@@ -56,49 +63,52 @@ function faultOf(key: string, type: Exclude<ValueType, { kind: 'readOnly' }>, se
     case 'text':
       return checkText(text);
     case 'action':
-      return surprising(
+      return surprisingValue(
         'the key is a one-off action that most kernels do not let anyone read, and TuneD skips a key that it cannot read',
         'remove it',
       );
   }
 }
 
-function checkChoice({ words, open }: Choice, text: string): Fault | undefined {
+function checkWord({ words, open }: WordType, text: string): ValueProblem | undefined {
   if (words.includes(text)) return undefined;
-  const mended = repair(text, commonManglings);
-  const meant = nearest(mended.text, words) ?? nearest(mended.text.replaceAll('-', '_'), words);
+  const corrected = correctMistakes(text, valueMistakes);
+  const meant = nearest(corrected.text, words) ?? nearest(corrected.text.replaceAll('-', '_'), words);
   // A module or a BPF program can add any name, so a well-formed one is doubted only when it is close to a known one.
   if (open && /^[\w.]+$/.test(text)) {
-    return meant === undefined ? undefined : surprising('mainline kernels know no such name', didYouMean(meant));
+    return meant === undefined ? undefined : surprisingValue('mainline kernels know no such name', didYouMean(meant));
   }
   const fix =
     meant === undefined
       ? `write ${open ? 'one name, such as' : 'one of'} ${words.slice(0, 3).join(', ')}`
       : didYouMean(meant);
-  return invalid(mended.cause ?? 'the kernel knows no such name', fix);
+  return invalidValue(corrected.cause ?? 'the kernel knows no such name', fix);
 }
 
-const listManglings: readonly Repair[] = [
-  ...commonManglings.filter((mangling) => mangling !== inlineComment),
-  replacing(/(?<=\d);(?=\d)/g, ',', 'the items must be separated by commas'),
+const listMistakes: readonly CommonMistake[] = [
+  ...valueMistakes.filter((one) => one !== inlineComment),
+  mistake(/(?<=\d);(?=\d)/g, ',', 'the items must be separated by commas'),
   inlineComment,
-  replacing(/^\[(.*)\]$/, '$1', 'the kernel reads no brackets'),
-  replacing(/\s*(?:-|:|\.\.)\s*/g, '-', 'a range is two numbers joined by "-"'),
-  replacing(/\s*,\s*|\s+/g, ',', 'the items must be separated by commas alone'),
+  mistake(/^\[(.*)\]$/, '$1', 'the kernel reads no brackets'),
+  mistake(/\s*(?:-|:|\.\.)\s*/g, '-', 'a range is two numbers joined by "-"'),
+  mistake(/\s*,\s*|\s+/g, ',', 'the items must be separated by commas alone'),
 ];
 
-function checkRanges(max: number, text: string): Fault | undefined {
+function checkRanges(max: number, text: string): ValueProblem | undefined {
   const wanted = `write numbers up to ${max} and ranges, such as "1,4-7"`;
   const items = parseRanges(text);
   if (items === undefined) {
-    const mended = repair(text, listManglings);
-    const sound = mended.cause !== undefined && mended.text !== '' && parseRanges(mended.text) !== undefined;
-    return invalid(mended.cause ?? 'it is not a list of numbers and ranges', sound ? didYouMean(mended.text) : wanted);
+    const corrected = correctMistakes(text, listMistakes);
+    const sound = corrected.cause !== undefined && corrected.text !== '' && parseRanges(corrected.text) !== undefined;
+    return invalidValue(
+      corrected.cause ?? 'it is not a list of numbers and ranges',
+      sound ? didYouMean(corrected.text) : wanted,
+    );
   }
-  if (items.some((ends) => ends.some((end) => end > max))) return invalid('it is out of range', wanted);
+  if (items.some((ends) => ends.some((end) => end > max))) return invalidValue('it is out of range', wanted);
   const backwards = items.some(([low = 0, high = low]) => low > high);
   const meant = items.map((ends) => ends.toSorted((a, b) => a - b).join('-')).join(',');
-  return backwards ? invalid('the lower end of a range must come first', didYouMean(meant)) : undefined;
+  return backwards ? invalidValue('the lower end of a range must come first', didYouMean(meant)) : undefined;
 }
 
 function parseRanges(text: string): number[][] | undefined {
@@ -111,26 +121,28 @@ function parseRanges(text: string): number[][] | undefined {
   return sound ? ends.map((pair) => pair.map(Number)) : undefined;
 }
 
-const maskManglings: readonly Repair[] = [...commonManglings, replacing(/\b0x/gi, '', 'a mask takes no "0x"')];
+const maskMistakes: readonly CommonMistake[] = [...valueMistakes, mistake(/\b0x/gi, '', 'a mask takes no "0x"')];
 
-function checkMask(text: string): Fault | undefined {
+function checkMask(text: string): ValueProblem | undefined {
   const isMask = (candidate: string): boolean => /^[\da-f,]*$/i.test(candidate.trim());
   if (isMask(text)) return undefined;
-  const mended = repair(text, maskManglings);
-  const fix = isMask(mended.text) ? didYouMean(mended.text) : 'write one such as "f", or use ${f:cpulist2hex:0-3}';
-  return invalid(mended.cause ?? 'it is not a hexadecimal CPU mask', fix);
+  const corrected = correctMistakes(text, maskMistakes);
+  const fix = isMask(corrected.text)
+    ? didYouMean(corrected.text)
+    : 'write one such as "f", or use ${f:cpulist2hex:0-3}';
+  return invalidValue(corrected.cause ?? 'it is not a hexadecimal CPU mask', fix);
 }
 
 /** Free text may be a command, with signs of its own, so only what wraps or trails all of it is doubted. */
-const textManglings: readonly Repair[] = [
-  { cause: strayQuotes.cause, apply: (text) => text.replace(/^['"\u2018\u201c]([^'"]*)['"\u2019\u201d]$/, '$1') },
-  { cause: inlineComment.cause, apply: (text) => (text.startsWith('|') ? text : text.replace(/\s+;.*/, '')) },
+const textMistakes: readonly CommonMistake[] = [
+  { cause: strayQuotes.cause, correct: (text) => text.replace(/^['"\u2018\u201c]([^'"]*)['"\u2019\u201d]$/, '$1') },
+  { cause: inlineComment.cause, correct: (text) => (text.startsWith('|') ? text : text.replace(/\s+;.*/, '')) },
 ];
 
-function checkText(text: string): Fault | undefined {
-  const lines = repair(text, [severalLines]);
-  if (lines.cause !== undefined) return invalid(lines.cause, didYouMean(lines.text));
-  if (hasPlaceholder(text) && !text.startsWith('|')) return { ...unexpanded, invalid: false };
-  const mended = repair(text, textManglings);
-  return mended.cause === undefined ? undefined : surprising(mended.cause, didYouMean(mended.text));
+function checkText(text: string): ValueProblem | undefined {
+  const lines = correctMistakes(text, [severalLines]);
+  if (lines.cause !== undefined) return invalidValue(lines.cause, didYouMean(lines.text));
+  if (hasPlaceholder(text) && !text.startsWith('|')) return { ...unexpanded, isInvalid: false };
+  const corrected = correctMistakes(text, textMistakes);
+  return corrected.cause === undefined ? undefined : surprisingValue(corrected.cause, didYouMean(corrected.text));
 }

@@ -4,7 +4,7 @@ import { checkSysctl, checkSysctlsTogether, isKnownSysctl } from '../../../src/t
 import { catalogue } from '../../../src/tuned/sysctl/lookup.js';
 import { sysctlPath } from '../../../src/tuned/sysctl/path.js';
 
-const verdicts = (key: string, value: string | undefined) =>
+const reasons = (key: string, value: string | undefined) =>
   checkSysctl(key, value).map(({ severity, reason }) => `${severity} ${reason}`);
 
 it('swaps dots and slashes to find the file', () => {
@@ -71,14 +71,14 @@ it.each([
   ['net.ipv4.conf.*.rp_filter', 'net.ipv4.conf.all.rp_filter'],
   ['net.ipv4.neigh.eth0.base_reachable_time', 'net.ipv4.neigh.eth0.base_reachable_time_ms'],
 ])('refuses the key %s and names %s', (key, meant) => {
-  expect(verdicts(key, '1')).toEqual(['error InvalidSysctlKey']);
+  expect(reasons(key, '1')).toEqual(['error InvalidSysctlKey']);
   expect(checkSysctl(key, '1')[0]?.message).toContain(` "${meant}"`);
 });
 
 it.each(['net.ipv4.conf.${nic}.rp_filter', 'vm.{{ .Values.key }}', 'vm.$KEY'])(
   'refuses the unexpanded key %s',
   (key) => {
-    expect(verdicts(key, '1')).toEqual(['error InvalidSysctlKey']);
+    expect(reasons(key, '1')).toEqual(['error InvalidSysctlKey']);
   },
 );
 
@@ -95,8 +95,8 @@ it.each([
   ['kernel.yama.ptrace_scope', '3', 'warning IrreversibleSysctl', 'reboot'],
   ['kernel.modules_disabled', '"1"', 'warning IrreversibleSysctl', 'reboot'],
   ['fs.file-nr', undefined, 'error InvalidSysctlValue', 'read-only'],
-])('says what is risky about %s=%s', (key, value, verdict, words) => {
-  expect(verdicts(key, value)[0]).toBe(verdict);
+])('says what is risky about %s=%s', (key, value, reason, words) => {
+  expect(reasons(key, value)[0]).toBe(reason);
   expect(checkSysctl(key, value)[0]?.message).toContain(words);
 });
 
@@ -122,7 +122,7 @@ it('warns on the later of two keys that cancel each other', () => {
   expect(together(['net.ipv4.ip_forward', '1'], ['net.ipv4.conf.all.forwarding', '0'])).toHaveLength(1);
 });
 
-it('accepts rival keys that agree, and one alone', () => {
+it('accepts paired keys that agree, and one alone', () => {
   expect(together(['vm.dirty_ratio', '0'], ['vm.dirty_bytes', '65536'])).toEqual([]);
   expect(together(['net.ipv4.ip_forward', '1'], ['net.ipv4.conf.all.forwarding', '1'])).toEqual([]);
   expect(together(['vm.dirty_ratio', '10'])).toEqual([]);
@@ -133,7 +133,7 @@ it('knows stock and generated profiles, but not slips for them', () => {
   expect(['openshift-nodee', 'provider-', ''].some(isStockProfile)).toBe(false);
 });
 
-it('judges 20,000 unknown keys in a few seconds at most', () => {
+it('checks 20,000 unknown keys in a few seconds at most', () => {
   const started = performance.now();
   for (let n = 0; n < 20_000; n += 1) checkSysctl(`net.ipv4.tcp_setting_${n}`, '1');
   expect(performance.now() - started).toBeLessThan(5000);

@@ -115,7 +115,7 @@ it.each([
   expect(faults(key, value)).toEqual([fault('warning', 'SurprisingSysctlValue', words)]);
 });
 
-it('only warns of a mangled value for an unknown key', () => {
+it('only warns of a mistyped value for an unknown key', () => {
   expect(faults('vendor.knob', '10 ; why')[1]).toEqual(fault('warning', 'SurprisingSysctlValue', '"10"'));
   expect(faults('vendor.knob', 'on')).toHaveLength(1);
   expect(faults('vendor.knob', '1,200')).toHaveLength(1);

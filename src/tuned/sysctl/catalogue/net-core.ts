@@ -1,3 +1,4 @@
+import { keysIn, type Sysctl } from './directory.js';
 import {
   atLeast,
   bool,
@@ -12,139 +13,83 @@ import {
   text,
   ulong,
   vector,
-} from '../value-type.js';
-import type { Group } from './group.js';
+} from './value-type.js';
 
-export const netCore: readonly Group[] = [
-  {
-    prefix: 'net.core',
-    pods: 'shared',
-    keys: [
-      [range(0, 2), 'bpf_jit_enable bpf_jit_harden fb_tunnels_only_for_init_net'],
-      [range(0, 3), 'devconf_inherit_init_net'],
-      [flag, 'bpf_jit_kallsyms high_order_alloc_disable netdev_tstamp_prequeue tstamp_allow_data warnings'],
-      [atLeast(1), 'rmem_default rmem_max wmem_default wmem_max'],
-      [signed, 'netdev_budget netdev_max_backlog optmem_max'],
-      [
-        int,
-        `busy_poll busy_read dev_weight dev_weight_rx_bias dev_weight_tx_bias flow_limit_table_len gro_normal_batch
-        max_skb_frags mem_pcpu_rsv message_burst message_cost netdev_budget_usecs netdev_unregister_timeout_secs
-        qdisc_max_burst rps_sock_flow_entries skb_defer_max`,
-      ],
-      [long, 'bpf_jit_limit'],
-      [suchAs('fq fq_codel fq_pie pfifo_fast pfifo bfifo sfq codel cake pie hhf red sfb noqueue'), 'default_qdisc'],
-      [mask, 'flow_limit_cpu_bitmap'],
-      [text, 'netdev_rss_key'],
+export const netCore: readonly Sysctl[] = [
+  keysIn('net.core', { pods: 'shared' }, [
+    [range(0, 2), 'bpf_jit_enable bpf_jit_harden fb_tunnels_only_for_init_net'],
+    [range(0, 3), 'devconf_inherit_init_net'],
+    [flag, 'bpf_jit_kallsyms high_order_alloc_disable netdev_tstamp_prequeue tstamp_allow_data warnings'],
+    [atLeast(1), 'rmem_default rmem_max wmem_default wmem_max'],
+    [signed, 'netdev_budget netdev_max_backlog optmem_max'],
+    [
+      int,
+      `busy_poll busy_read dev_weight dev_weight_rx_bias dev_weight_tx_bias flow_limit_table_len gro_normal_batch
+      max_skb_frags mem_pcpu_rsv message_burst message_cost netdev_budget_usecs netdev_unregister_timeout_secs
+      qdisc_max_burst rps_sock_flow_entries skb_defer_max`,
     ],
-  },
-  {
-    prefix: 'net.core',
-    pods: 'node',
-    keys: [
-      [mask, 'rps_default_mask'],
-      [int, 'xfrm_acq_expires xfrm_aevent_etime xfrm_aevent_rseqth xfrm_larval_drop'],
+    [long, 'bpf_jit_limit'],
+    [suchAs('fq fq_codel fq_pie pfifo_fast pfifo bfifo sfq codel cake pie hhf red sfb noqueue'), 'default_qdisc'],
+    [mask, 'flow_limit_cpu_bitmap'],
+    [text, 'netdev_rss_key'],
+  ]),
+  keysIn('net.core', { pods: 'node' }, [
+    [mask, 'rps_default_mask'],
+    [int, 'xfrm_acq_expires xfrm_aevent_etime xfrm_aevent_rseqth xfrm_larval_drop'],
+  ]),
+  keysIn('net.core', { pods: 'ownNetwork' }, [
+    [atLeast(0), 'somaxconn'],
+    [flag, 'bypass_prot_mem txrehash'],
+    [int, 'txq_reselection_ms'],
+  ]),
+  keysIn('net.unix', { pods: 'ownNetwork' }, [[int, 'max_dgram_qlen']]),
+  keysIn('net.mptcp', { pods: 'ownNetwork' }, [
+    [flag, 'add_addr_v6_port_drop_ts allow_join_initial_addr_port checksum_enabled enabled'],
+    [int, 'add_addr_timeout blackhole_timeout close_timeout pm_type stale_loss_cnt syn_retrans_before_tcp_fallback'],
+    [suchAs('kernel userspace'), 'path_manager'],
+    [suchAs('default'), 'scheduler'],
+    [readOnly, 'available_path_managers available_schedulers'],
+  ]),
+  keysIn('net.sctp', { pods: 'ownNetwork', module: 'sctp' }, [
+    [
+      flag,
+      `addip_enable addip_noauth_enable auth_enable cookie_preserve_enable default_auto_asconf ecn_enable
+      intl_enable l3mdev_accept prsctp_enable rcvbuf_policy reconf_enable sndbuf_policy`,
     ],
-  },
-  {
-    prefix: 'net.core',
-    pods: 'ownNetwork',
-    keys: [
-      [atLeast(0), 'somaxconn'],
-      [flag, 'bypass_prot_mem txrehash'],
-      [int, 'txq_reselection_ms'],
+    [range(0, 65_535), 'encap_port udp_port'],
+    [
+      int,
+      `addr_scope_policy association_max_retrans hb_interval max_burst max_init_retransmits path_max_retrans
+      pf_enable pf_expose pf_retrans plpmtud_probe_interval ps_retrans rto_alpha_exp_divisor rto_beta_exp_divisor
+      rto_initial rto_max rto_min rwnd_update_shift sack_timeout valid_cookie_life`,
     ],
-  },
-  {
-    prefix: 'net.unix',
-    pods: 'ownNetwork',
-    keys: [[int, 'max_dgram_qlen']],
-  },
-  {
-    prefix: 'net.mptcp',
-    pods: 'ownNetwork',
-    keys: [
-      [flag, 'add_addr_v6_port_drop_ts allow_join_initial_addr_port checksum_enabled enabled'],
-      [int, 'add_addr_timeout blackhole_timeout close_timeout pm_type stale_loss_cnt syn_retrans_before_tcp_fallback'],
-      [suchAs('kernel userspace'), 'path_manager'],
-      [suchAs('default'), 'scheduler'],
-      [readOnly, 'available_path_managers available_schedulers'],
+    [ulong, 'max_autoclose'],
+    [suchAs('md5 sha1 sha256 none'), 'cookie_hmac_alg'],
+  ]),
+  keysIn('net.sctp', { pods: 'shared', module: 'sctp' }, [
+    [vector(3, ulong), 'sctp_mem'],
+    [vector(3, int), 'sctp_rmem sctp_wmem'],
+  ]),
+  keysIn('net.mpls', { pods: 'node', module: 'mpls_router' }, [
+    [range(0, 1_048_575), 'platform_labels'],
+    [range(1, 255), 'default_ttl'],
+    [bool, 'ip_ttl_propagate'],
+  ]),
+  keysIn('net.mpls.conf.*', { pods: 'node', module: 'mpls_router' }, [[flag, 'input']]),
+  keysIn('net.smc', { pods: 'ownNetwork', module: 'smc' }, [
+    [
+      int,
+      `autocorking_size limit_smc_hs rmem smcr_buf_type smcr_max_conns_per_lgr smcr_max_links_per_lgr
+      smcr_testlink_time wmem`,
     ],
-  },
-  {
-    prefix: 'net.sctp',
-    pods: 'ownNetwork',
-    module: 'sctp',
-    keys: [
-      [
-        flag,
-        `addip_enable addip_noauth_enable auth_enable cookie_preserve_enable default_auto_asconf ecn_enable
-        intl_enable l3mdev_accept prsctp_enable rcvbuf_policy reconf_enable sndbuf_policy`,
-      ],
-      [range(0, 65_535), 'encap_port udp_port'],
-      [
-        int,
-        `addr_scope_policy association_max_retrans hb_interval max_burst max_init_retransmits path_max_retrans
-        pf_enable pf_expose pf_retrans plpmtud_probe_interval ps_retrans rto_alpha_exp_divisor rto_beta_exp_divisor
-        rto_initial rto_max rto_min rwnd_update_shift sack_timeout valid_cookie_life`,
-      ],
-      [ulong, 'max_autoclose'],
-      [suchAs('md5 sha1 sha256 none'), 'cookie_hmac_alg'],
-    ],
-  },
-  {
-    prefix: 'net.sctp',
-    pods: 'shared',
-    module: 'sctp',
-    keys: [
-      [vector(3, ulong), 'sctp_mem'],
-      [vector(3, int), 'sctp_rmem sctp_wmem'],
-    ],
-  },
-  {
-    prefix: 'net.mpls',
-    pods: 'node',
-    module: 'mpls_router',
-    keys: [
-      [range(0, 1_048_575), 'platform_labels'],
-      [range(1, 255), 'default_ttl'],
-      [bool, 'ip_ttl_propagate'],
-    ],
-  },
-  {
-    prefix: 'net.mpls.conf.*',
-    pods: 'node',
-    module: 'mpls_router',
-    keys: [[flag, 'input']],
-  },
-  {
-    prefix: 'net.smc',
-    pods: 'ownNetwork',
-    module: 'smc',
-    keys: [
-      [
-        int,
-        `autocorking_size limit_smc_hs rmem smcr_buf_type smcr_max_conns_per_lgr smcr_max_links_per_lgr
-        smcr_testlink_time wmem`,
-      ],
-    ],
-  },
-  {
-    prefix: 'net.tipc',
-    pods: 'shared',
-    module: 'tipc',
-    keys: [
-      [int, 'named_timeout'],
-      [vector(3, int), 'tipc_rmem'],
-    ],
-  },
-  {
-    prefix: 'net.vsock',
-    pods: 'node',
-    module: 'vsock',
-    keys: [
-      [suchAs('global local'), 'child_ns_mode'],
-      [flag, 'g2h_fallback'],
-      [readOnly, 'ns_mode'],
-    ],
-  },
-];
+  ]),
+  keysIn('net.tipc', { pods: 'shared', module: 'tipc' }, [
+    [int, 'named_timeout'],
+    [vector(3, int), 'tipc_rmem'],
+  ]),
+  keysIn('net.vsock', { pods: 'node', module: 'vsock' }, [
+    [suchAs('global local'), 'child_ns_mode'],
+    [flag, 'g2h_fallback'],
+    [readOnly, 'ns_mode'],
+  ]),
+].flat();

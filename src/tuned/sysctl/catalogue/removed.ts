@@ -1,14 +1,14 @@
-import { long } from '../value-type.js';
-import type { Group } from './group.js';
+import { keysIn, type Sysctl } from './directory.js';
+import { long } from './value-type.js';
 
 const remove = 'remove it';
 const useScheduler = "RHEL 8 still has it; TuneD's [scheduler] section sets it on old and new kernels";
 
-function gone(since: string, prefix: string, names: string, advice: string): Group {
-  return { prefix, pods: 'shared', removed: { since, advice }, keys: [[long, names]] };
+function gone(since: string, directory: string, leaves: string, advice: string): Sysctl[] {
+  return keysIn(directory, { pods: 'shared', removed: { since, advice } }, [[long, leaves]]);
 }
 
-export const removed: readonly Group[] = [
+export const removed: readonly Sysctl[] = [
   gone('4.12', 'net.ipv4', 'tcp_tw_recycle', 'remove it, and consider "net.ipv4.tcp_tw_reuse"'),
   gone('4.11', 'net.ipv4', 'tcp_thin_dupack', remove),
   gone('3.10', 'net.ipv4', 'tcp_frto_response tcp_cookie_size', remove),
@@ -40,4 +40,4 @@ export const removed: readonly Group[] = [
   gone('4.16', 'vm', 'hugepages_treat_as_movable', remove),
   gone('4.15', 'vm', 'nr_pdflush_threads', remove),
   gone('3.19', 'vm', 'scan_unevictable_pages', remove),
-];
+].flat();
