@@ -64,6 +64,7 @@ function explainLine(line: string): string | undefined {
   if (/^ *\p{Zs}(?<! )/u.test(line)) return 'this line is indented with a non-breaking or wide space; use plain spaces';
   if (/^[^:]*:\p{Zs}(?<! )/u.test(line)) return 'a non-breaking or wide space follows the ":"; use a plain space';
   if (/^(?:[^:]*:)? *[“”]/.test(line)) return 'this line has curly quotes, which quote nothing; use straight ones';
+  if (/^ *[–—] /.test(line)) return 'this line starts with a long dash, which starts no list item; write "-"';
   if (/^(?:<{7}|={7}|>{7})/.test(line)) return 'this line is a merge conflict marker; resolve the conflict';
   if (line.startsWith('```')) return 'this line is a Markdown code fence; remove it';
   return undefined;

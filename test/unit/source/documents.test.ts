@@ -90,6 +90,7 @@ describe('syntax errors', () => {
     ['a: 1\nb\nc: 2', 2, '"key: value"'],
     ['a: {{ .Values.a }}', 1, 'template'],
     ['{\n"a": “b: c”\n}', 2, 'curly quotes'],
+    ['a:\n– b: 1\n  c: 2', 2, 'long dash'],
     ['a: 1\n<<<<<<< HEAD\nb: 1', 2, 'merge conflict'],
     ['a: &x 1\n---\nb: *x', 3, 'no anchor'],
     ['a: 1\n--- b: 2', 2, 'separator'],
