@@ -57,5 +57,5 @@ export const agentCommand: Subcommand<AgentFlags> = {
 
 function serviceName(text: string): string {
   if (/^[\w:.@\\-]+\.service$/.test(text)) return text;
-  return shared.invalidValue('Write the full name of a service, such as tunebridge-agent.service.');
+  return shared.refuseValue('Write the full name of a service, such as tunebridge-agent.service.');
 }

@@ -11,12 +11,12 @@ import { type Flag, type FlagValues, newFlag } from './io.js';
 // The values of flags.
 
 /** Refuses a value by saying how to write it. */
-export function invalidValue(hint: string): never {
+export function refuseValue(hint: string): never {
   throw new InvalidArgumentError(hint);
 }
 
 export function matching(isValid: (text: string) => boolean, hint: string): (text: string) => string {
-  return (text) => (isValid(text) ? text : invalidValue(hint));
+  return (text) => (isValid(text) ? text : refuseValue(hint));
 }
 
 export const namespaceName = matching(isNamespaceName, 'A namespace is up to 63 lower-case letters, digits and "-".');
@@ -33,25 +33,25 @@ export function collect(value: string, earlier: readonly string[] = []): readonl
 }
 
 export function duration(text: string): number {
-  return parseDuration(text) ?? invalidValue('Write a duration with its unit, such as 30s or 1m30s.');
+  return parseDuration(text) ?? refuseValue('Write a duration with its unit, such as 30s or 1m30s.');
 }
 
 export function positiveDuration(text: string): number {
-  return duration(text) || invalidValue('Write a duration above zero, such as 30s.');
+  return duration(text) || refuseValue('Write a duration above zero, such as 30s.');
 }
 
 /** `false` is a listener that was turned off with `0`. */
 export function bindAddress(text: string): BindAddress | false {
   if (text === '0') return false;
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
-  if (port === undefined || Number(port) > 65_535) invalidValue('Write host:port or :port, or 0 for none.');
+  if (port === undefined || Number(port) > 65_535) refuseValue('Write host:port or :port, or 0 for none.');
   return { host: bracketed ?? (plain || undefined), port: Number(port) };
 }
 
 function kinds(text: string, earlier: readonly DiscoveryKind[] = []): readonly DiscoveryKind[] {
   const named = text.split(',').map((name) => discoveryKinds.find((kind) => kind === name.trim()));
   if (named.every((kind) => kind !== undefined)) return [...earlier, ...named];
-  return invalidValue(`List any of ${discoveryKinds.join(', ')}, separated by commas.`);
+  return refuseValue(`List any of ${discoveryKinds.join(', ')}, separated by commas.`);
 }
 
 // The flags that several commands take. One that a command describes in its own words gets them from `described`.
@@ -124,7 +124,7 @@ export type ManagementFlags = FlagValues<[...ConnectionFlags, typeof logLevelFla
 
 const fleetOnly = { conflicts: ['hostedKubeconfig'] };
 const selector = (text: string): Selector =>
-  parseSelector(text) ?? invalidValue('Write a label selector, such as "env=prod,shard in (a,b),!legacy".');
+  parseSelector(text) ?? refuseValue('Write a label selector, such as "env=prod,shard in (a,b),!legacy".');
 
 export const hostedKubeconfigFlag = newFlag(
   '--hosted-kubeconfig <file>',

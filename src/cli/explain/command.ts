@@ -41,5 +41,5 @@ function nodeLabel(text: string, earlier: StringMap = {}): StringMap {
   const [key = '', value = '', ...rest] = text.split('=');
   if (isLabelKey(key) && (value === '' || isLabelValue(value)) && rest.length === 0)
     return { ...earlier, [key]: value };
-  return shared.invalidValue('Write one label as key=value, or as key alone for an empty value.');
+  return shared.refuseValue('Write one label as key=value, or as key alone for an empty value.');
 }

@@ -50,6 +50,6 @@ function editing(verb: 'pause' | 'resume' | 'undo', summary: string): Subcommand
 function fleetTuningName(usage: string): Argument {
   return new Argument(usage, 'NAME or fleettuning/NAME').argParser((text) => {
     const [, name] = /^(?:fleettunings?(?:\.tunebridge\.dev)?\/)?([a-z0-9][-a-z0-9.]*)$/i.exec(text) ?? [];
-    return name ?? shared.invalidValue("Write a FleetTuning's name, or fleettuning/NAME.");
+    return name ?? shared.refuseValue("Write a FleetTuning's name, or fleettuning/NAME.");
   });
 }

@@ -79,7 +79,7 @@ A key with a leading "-" is optional: a kernel that lacks it is no fault. It goe
 };
 
 function realPool(text: string): string {
-  if (text === allPools) shared.invalidValue(`"${allPools}" is reserved. For every pool, use --global.`);
+  if (text === allPools) shared.refuseValue(`"${allPools}" is reserved. For every pool, use --global.`);
   return shared.poolName(text);
 }
 

@@ -34,5 +34,5 @@ export const webhookCommand: Subcommand<FlagValues<typeof flags>> = {
 
 function port(text: string): number {
   if (/^[1-9]\d{0,4}$/.test(text) && Number(text) < 65_536) return Number(text);
-  return shared.invalidValue('A port is a number from 1 to 65535.');
+  return shared.refuseValue('A port is a number from 1 to 65535.');
 }
