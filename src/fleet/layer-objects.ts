@@ -20,29 +20,20 @@ import {
 import { isSameData } from '../api/stored.js';
 import { objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
-import { type Collection, configMapSchema, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
+import { type ConfigMapContent, type ConfigMapObject, labelledConfigMaps } from '../kube/configmaps.js';
+import { type Collection, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
 import { formatLedger, type Ledger, ledgerVersion, parseLedger } from '../rollout/ledger.js';
 import { readFleetSpec } from '../rollout/plan.js';
 import { readScope, type ScopeReading } from '../scopes/scope.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
 import { layeredKeysIn, layersManifest } from '../tuned/layers/tuned.js';
 
-/** The parts of a ConfigMap that we write. */
-export interface Draft {
-  readonly name: string;
-  readonly labels: StringMap;
-  readonly annotations: StringMap;
-  readonly data: StringMap;
-}
-
-export interface ScopeObject extends Versioned, Draft {
+export interface ScopeObject extends ConfigMapObject {
   readonly reading: ScopeReading;
 }
 
-interface GeneratedConfigMap extends Versioned, Draft {
+interface GeneratedConfigMap extends ConfigMapObject {
   readonly cluster: string;
-  /** What others may have added, and a replace would drop. */
-  readonly others: z.infer<typeof othersSchema>;
 }
 export type GeneratedSource = GeneratedConfigMap & {
   readonly kind: 'source';
@@ -65,44 +56,22 @@ export interface FleetTuningObject extends Versioned {
   readonly rawStatus: unknown;
 }
 
-const anything = z.unknown().optional();
-const othersSchema = z.object({
-  metadata: z.object({ ownerReferences: anything, finalizers: anything }),
-  binaryData: anything,
-});
-
-function configMapsIn<T>(
-  namespace: string | undefined,
-  labelSelector: string,
-  extend: (object: Versioned & Draft, raw: unknown) => T,
-): Collection<T> {
-  const decode = (raw: unknown): T => {
-    const { metadata, data } = parseReply(configMapSchema, raw);
-    return extend({ ...metadata, data }, raw);
-  };
-  return { resource: { apiVersion: 'v1', plural: 'configmaps', decode }, namespace, labelSelector };
-}
-
 export function scopeObjectsIn(namespace: string | undefined): Collection<ScopeObject> {
-  return configMapsIn(namespace, `${scopeLabel}=true`, (object) => ({ ...object, reading: readScope(object.data) }));
+  return labelledConfigMaps(namespace, `${scopeLabel}=true`, (object) => ({
+    ...object,
+    reading: readScope(object.data),
+  }));
 }
 
 export function generatedIn(namespace: string | undefined): Collection<GeneratedObject> {
-  return configMapsIn(namespace, `${generatedLabel} in (source,ledger)`, (read, raw): GeneratedObject => {
+  return labelledConfigMaps(namespace, `${generatedLabel} in (source,ledger)`, (read): GeneratedObject => {
     const { labels, annotations, data } = read;
     const cluster = annotations[clusterLabel] ?? labels[clusterLabel] ?? '';
-    const object = { ...read, cluster, others: parseReply(othersSchema, raw) };
+    const object = { ...read, cluster };
     if (labels[generatedLabel] === 'ledger') return { ...object, kind: 'ledger', ledger: parseLedger(data[ledgerKey]) };
     const pool = labels[sourcePoolLabel] ?? annotations[sourcePoolAnnotation] ?? '';
     return { ...object, kind: 'source', pool, keys: layeredKeysIn(data[tuningKey] ?? '') };
   });
-}
-
-/** By a list, which needs no further permission. */
-export function configMapNamed(namespace: string, name: string): Collection<Versioned & Pick<Draft, 'labels'>> {
-  const decode = (raw: unknown): Versioned & Pick<Draft, 'labels'> => parseReply(configMapSchema, raw).metadata;
-  const resource = { apiVersion: 'v1', plural: 'configmaps', metadataOnly: true, decode };
-  return { resource, namespace, fieldSelector: `metadata.name=${name}` };
 }
 
 const fleetTuningSchema = z.object({
@@ -135,7 +104,7 @@ export interface GeneratedFor {
 }
 
 /** The pool's label lets HyperShift delete it with its pool. */
-export function sourceDraft(to: GeneratedFor, pool: string, keys: readonly LayeredKey[]): Draft {
+export function sourceDraft(to: GeneratedFor, pool: string, keys: readonly LayeredKey[]): ConfigMapContent {
   return {
     name: objectNameFor('tunebridge-layers-', `${to.cluster}/${pool}`),
     labels: { ...labelsOf('source'), [sourceLabel]: 'true', [sourcePoolLabel]: pool, [clusterLabel]: to.cluster },
@@ -149,13 +118,13 @@ export function ledgerNameFor(cluster: string): string {
 }
 
 /** It keeps whatever the `stored` one has that this release does not know. */
-export function ledgerDraft(to: GeneratedFor, ledger: Ledger, stored?: LedgerObject): Draft {
+export function ledgerDraft(to: GeneratedFor, ledger: Ledger, stored?: LedgerObject): ConfigMapContent {
   const data = { ...stored?.data, [ledgerKey]: formatLedger(ledger, stored?.data[ledgerKey]) };
   return { name: ledgerNameFor(to.cluster), labels: labelsOf('ledger'), annotations: annotationsOf(to), data };
 }
 
 /** Whether deleting it would lose nothing, known or unknown. */
-export function isEmptyLedger({ cluster }: GeneratedFor, { data }: Draft): boolean {
+export function isEmptyLedger({ cluster }: GeneratedFor, { data }: ConfigMapContent): boolean {
   const empty: Ledger = { version: ledgerVersion, cluster, holdings: {}, problems: [] };
   return Object.keys(data).length === 1 && isSameData(JSON.parse(data[ledgerKey] ?? ''), empty);
 }

@@ -75,7 +75,9 @@ export async function assemble(
   const context = { ...base, ...delays, dryRun, management, tlsContexts, clock, events, background: new Rush(clock) };
   const sources = new Catalog(context, informers, fleet, namespace);
   const statuses =
-    command === 'run' || hostedKubeconfig === undefined ? new StatusRecords(informers, namespace) : undefined;
+    command === 'run' || hostedKubeconfig === undefined
+      ? new StatusRecords(management, informers, namespace)
+      : undefined;
   const caches: Caches = {
     informers,
     fleet,

@@ -104,7 +104,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
         code: 200,
         ...(await metrics.scrape({
           snapshots: manager.snapshots.latest(),
-          fleetTunings: layers.fleetTunings.store.values(),
+          fleetTunings: layers.tunings(),
           managementIsHealthy,
           election,
         })),

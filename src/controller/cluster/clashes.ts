@@ -36,8 +36,8 @@ export class Peers extends EventEmitter<{ change: [key: string] }> {
     super();
     this.#roster = roster;
     this.#records = records;
-    roster.onChange((namespace, name) => this.#refresh(keyOf({ namespace, name })));
-    records?.onChange((key) => this.#refresh(key));
+    roster.on('change', (namespace, name) => this.#refresh(keyOf({ namespace, name })));
+    records?.on('change', (key) => this.#refresh(key));
   }
 
   locate(cluster: Cluster, uid: string | undefined): void {

@@ -121,7 +121,7 @@ export class PoolReconciler {
       ageMs: (change) => this.#planned.ageMs(key, change) ?? 0,
       clash: caches.clashes.clashOf(cluster),
       adoption: adoption?.wait(),
-      wantsLayers: (pool) => caches.layers.callsFor(cluster, pool),
+      wantsLayers: (pool) => caches.layers.needsSource(cluster, pool),
       hasSource: (name) => view.hasSource(name),
       generatedSources: () => view.generatedSources(),
       // A preview takes its own writes for made.

@@ -12,17 +12,16 @@ import {
   scopeObjectsIn,
 } from '../../fleet/layer-objects.js';
 import type { KubeClient } from '../../kube/client.js';
-import type { EventRecorder, ObjectReference } from '../../kube/events.js';
-import type { Informer } from '../../kube/informer.js';
+import type { EventRecorder } from '../../kube/events.js';
+import { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
-import { OptionalWatch } from '../../kube/optional.js';
 import { keyOf, type Versioned } from '../../kube/resource.js';
+import { type Index, onEach, onLatest } from '../../kube/store.js';
 import { generate } from '../../rollout/generate.js';
 import { layersOf } from '../../rollout/ledger.js';
 import type { Clock } from '../../runtime/clock.js';
 import type { QueueObserver } from '../../runtime/keyed-queue.js';
 import type { Logger } from '../../runtime/logger.js';
-import { MultiMap } from '../../runtime/multi-map.js';
 import { type Scopes, scopesIn } from '../../scopes/namespace.js';
 import { layerOfScope } from '../../scopes/scope.js';
 
@@ -44,48 +43,39 @@ interface LayerEvents {
   health: [];
 }
 
-type LayerEvent =
-  | { readonly kind: 'generated'; readonly key: string }
-  | { readonly kind: 'fleetTuning'; readonly before?: FleetTuningObject; readonly after?: FleetTuningObject }
-  | { readonly kind: 'health' };
-
 /** The scopes, the FleetTunings and what was generated from them. Every shard has these, and one shard acts on them. */
 export class LayerCaches extends EventEmitter<LayerEvents> {
-  readonly fleetTunings: OptionalWatch<FleetTuningObject>;
+  readonly fleetTunings: Informer<FleetTuningObject>;
   readonly generated: Informer<GeneratedObject>;
   readonly #scopes: Informer<ScopeObject>;
   readonly #caches: InformerGroup;
-  readonly #scopesByNamespace = new MultiMap<string, ScopeObject>();
+  readonly #scopesByNamespace: Index<ScopeObject>;
   readonly #read = new Map<string, Scopes>();
-  readonly #byCluster = new MultiMap<string, GeneratedObject>();
+  readonly #byCluster: Index<GeneratedObject>;
 
   constructor({ management, clock, logger }: GeneratorContext, caches: InformerGroup, namespace: string | undefined) {
     super();
     this.#caches = caches;
     this.#scopes = caches.add({
       collection: scopeObjectsIn(namespace),
-      onChange: (before, after) => {
-        const changed = (after ?? before)?.namespace ?? '';
-        if (before !== undefined) this.#scopesByNamespace.delete(changed, before);
-        if (after !== undefined) this.#scopesByNamespace.add(changed, after);
-        this.#read.delete(changed);
-        this.emit('scope', changed);
-      },
+      onChange: onLatest((scope) => {
+        this.#read.delete(scope.namespace);
+        this.emit('scope', scope.namespace);
+      }),
     });
+    this.#scopesByNamespace = this.#scopes.store.index((scope) => scope.namespace);
     this.generated = caches.add({
       collection: generatedIn(namespace),
-      onChange: (before, after) => {
-        if (before !== undefined) this.#byCluster.delete(clusterKeyOf(before), before);
-        if (after !== undefined) this.#byCluster.add(clusterKeyOf(after), after);
-        for (const one of [before, after]) if (one !== undefined) this.emit('generated', clusterKeyOf(one));
-      },
+      onChange: onEach((object) => this.emit('generated', clusterKeyOf(object))),
     });
-    this.fleetTunings = new OptionalWatch({
+    this.#byCluster = this.generated.store.index(clusterKeyOf);
+    this.fleetTunings = new Informer({
       client: management,
       clock,
       collection: fleetTunings,
       onChange: (before, after) => this.emit('fleetTuning', before, after),
-      onHealth: () => {
+      optional: true,
+      onTransition: () => {
         const { failure } = this.fleetTunings;
         // A controller for one namespace is not expected to have this permission.
         const level = namespace !== undefined && failure?.kind === 'forbidden' ? 'debug' : 'warn';
@@ -94,19 +84,13 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
         this.emit('health');
       },
     });
-    caches.onHealth(() => this.emit('health'));
+    caches.on('health', () => this.emit('health'));
   }
 
   /** Whether the registrations, statuses, scopes and generated objects can be acted on. */
   get isCurrent(): boolean {
     const isFresh = [this.#scopes, this.generated].every(({ health }) => health.phase === 'current');
     return isFresh && this.#caches.isFilled && this.#caches.isHealthy;
-  }
-
-  listen(listener: (event: LayerEvent) => void): void {
-    this.on('generated', (key) => listener({ kind: 'generated', key }));
-    this.on('fleetTuning', (before, after) => listener({ kind: 'fleetTuning', before, after }));
-    this.on('health', () => listener({ kind: 'health' }));
   }
 
   tunings(): FleetTuningObject[] {
@@ -138,7 +122,7 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
   }
 
   /** Whether the cluster's ledger or scopes call for a source for this pool. An unreadable ledger may. */
-  callsFor(cluster: ClusterName, pool: string): boolean {
+  needsSource(cluster: ClusterName, pool: string): boolean {
     const ledger = this.ledgerOf(cluster)?.ledger;
     if (typeof ledger === 'string') return true;
     const { scopes = [] } = this.scopesIn(cluster.namespace);
@@ -153,10 +137,6 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     const message = `the cluster's layers stay as they are, because ${object.ledger}; unless a newer release wrote it, delete it and it is made again`;
     return [{ severity: 'error', reason: 'InvalidLedger', source: keyOf(object), message }];
   }
-}
-
-export function configMapReference({ namespace, name, uid, resourceVersion }: Versioned): ObjectReference {
-  return { apiVersion: 'v1', kind: 'ConfigMap', namespace, name, uid, resourceVersion };
 }
 
 export function clusterKeyOf({ namespace, cluster }: GeneratedObject): string {

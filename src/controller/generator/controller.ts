@@ -2,13 +2,14 @@ import type { Problem } from '../../api/problem.js';
 import { isSameData } from '../../api/stored.js';
 import { Directory } from '../../fleet/directory.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
+import { configMapReference } from '../../kube/configmaps.js';
 import { asApiError } from '../../kube/errors.js';
 import type { Service } from '../../kube/leadership.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { announce } from '../announce.js';
-import { clusterKeyOf, configMapReference } from './caches.js';
+import { clusterKeyOf } from './caches.js';
 import { LayerGenerator } from './generator.js';
 import { type Grants, RolloutDriver, type RolloutDriverOptions } from './rollouts.js';
 
@@ -45,8 +46,8 @@ export class LayersController implements Service {
     this.#generator = new LayerGenerator({ ...options, directory });
     this.#driver = new RolloutDriver({ ...options, directory, writeErrors: this.#writeErrors });
 
-    roster.onChange((namespace, name) => this.#enqueue(keyOf({ namespace, name })));
-    roster.onRelabel((key) => this.#enqueue(key));
+    roster.on('change', (namespace, name) => this.#enqueue(keyOf({ namespace, name })));
+    roster.on('relabel', (key) => this.#enqueue(key));
     layers.on('health', () => this.#wake());
     layers.on('generated', (key) => this.#enqueue(key));
     layers.on('scope', (namespace) => {
@@ -59,7 +60,7 @@ export class LayersController implements Service {
       if (isSameData(decisionsOf(before), decisionsOf(after))) this.#stepSoon();
       else this.#enqueueAll();
     });
-    records.onChange(() => {
+    records.on('change', () => {
       if (layers.tunings().some(({ status }) => status?.progress?.phase === 'Progressing')) this.#stepSoon();
     });
   }

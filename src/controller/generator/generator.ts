@@ -1,14 +1,20 @@
+import isEqual from 'lodash/isEqual.js';
+import isMatch from 'lodash/isMatch.js';
 import sortBy from 'lodash/sortBy.js';
-import { allPools, generatorAnnotation } from '../../api/names.js';
+import { allPools, generatedLabel, generatorAnnotation } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import {
   type FleetTuningObject,
   type GeneratedFor,
+  type GeneratedObject,
+  generatedIn,
   isEmptyLedger,
   ledgerDraft,
   sourceDraft,
 } from '../../fleet/layer-objects.js';
+import { type ConfigMapContent, ConfigMapWriter, configMapReference } from '../../kube/configmaps.js';
+import { asApiError } from '../../kube/errors.js';
 import { namespaces } from '../../kube/namespaces.js';
 import { keyOf } from '../../kube/resource.js';
 import { layersUndelivered, type SourcesByPool } from '../../rollout/generate.js';
@@ -17,7 +23,6 @@ import { type Ledger, ledgerVersion } from '../../rollout/ledger.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import { observeLabels, observeLayers } from './observe.js';
 import type { Grants, RolloutDriverOptions } from './rollouts.js';
-import { GeneratedWriter } from './writer.js';
 
 type GeneratorOptions = Pick<RolloutDriverOptions, 'context' | 'roster' | 'layers' | 'directory' | 'name'>;
 
@@ -27,12 +32,12 @@ const retireAfterMs = 300_000;
 /** Keeps one cluster's ledger equal to what the rollouts have decided, and its sources equal to that and the scopes. */
 export class LayerGenerator {
   readonly #options: GeneratorOptions;
-  readonly #writer: GeneratedWriter;
+  readonly #writer: ConfigMapWriter<GeneratedObject>;
   readonly #unregisteredAtMs = new Map<string, number>();
 
   constructor(options: GeneratorOptions) {
     this.#options = options;
-    this.#writer = new GeneratedWriter(options.context, options.layers.generated.store);
+    this.#writer = new ConfigMapWriter(options.context.management, generatedIn, options.layers.generated.store);
   }
 
   /** `grants` are by the FleetTuning's name. */
@@ -84,9 +89,9 @@ export class LayerGenerator {
   async #writeLedger(cluster: Cluster, to: GeneratedFor, ledger: Ledger, mustStay: boolean): Promise<void> {
     const stored = this.#options.layers.ledgerOf(cluster);
     if (typeof stored?.ledger === 'string') throw new Error(`its ledger has become unreadable: ${stored.ledger}`);
-    const draft = ledgerDraft(to, ledger, stored);
-    if (mustStay || stored?.others.binaryData || !isEmptyLedger(to, draft))
-      failOn(await this.#writer.put(cluster.namespace, draft));
+    const wanted = ledgerDraft(to, ledger, stored);
+    if (mustStay || stored?.binaryData || !isEmptyLedger(to, wanted))
+      failOn(await this.#put(cluster.namespace, wanted));
     else if (stored !== undefined) await this.#writer.delete(stored);
   }
 
@@ -94,13 +99,34 @@ export class LayerGenerator {
   async #writeSources(cluster: Cluster, to: GeneratedFor, sources: SourcesByPool): Promise<Problem[]> {
     // A pool that leaves ALL gets its own source before ALL's changes, and one that joins ALL loses its own afterwards.
     const ordered = sortBy([...sources], ([pool]) => pool === allPools);
-    const drafts = ordered.map(([pool, keys]) => sourceDraft(to, pool, keys));
+    const wanted = ordered.map(([pool, keys]) => sourceDraft(to, pool, keys));
     const taken: (Problem | undefined)[] = [];
-    for (const draft of drafts) taken.push(await this.#writer.put(cluster.namespace, draft));
+    for (const source of wanted) taken.push(await this.#put(cluster.namespace, source));
     for (const source of this.#options.layers.sourcesOf(keyOf(cluster))) {
-      if (!drafts.some(({ name }) => name === source.name)) await this.#writer.delete(source);
+      if (!wanted.some(({ name }) => name === source.name)) await this.#writer.delete(source);
     }
     return taken.filter((problem) => problem !== undefined);
+  }
+
+  /** Writes it where it differs from the cache. Returns a problem if somebody else's ConfigMap has the name. */
+  async #put(namespace: string, wanted: ConfigMapContent): Promise<Problem | undefined> {
+    const { context, layers } = this.#options;
+    const { name, labels, annotations, data } = wanted;
+    const present = layers.generated.store.get(keyOf({ namespace, name }));
+    if (present && isEqual(present.data, data) && isMatch(present, { labels, annotations })) return undefined;
+    try {
+      await this.#writer.put(namespace, wanted, present);
+      context.logger.debug({ configMap: keyOf({ namespace, name }) }, 'generated a ConfigMap');
+      return undefined;
+    } catch (error) {
+      // A conflict may also mean that the cache is behind, so this asks the server.
+      const found = asApiError(error).kind === 'conflict' ? await this.#writer.find(namespace, name) : undefined;
+      if (found === undefined || ['source', 'ledger'].includes(found.labels[generatedLabel] ?? '')) throw error;
+      const reason = layersUndelivered;
+      const message = `the ConfigMap ${name} was not generated by tunebridge, which needs its name for the cluster's layers; rename or delete it`;
+      context.events?.record({ about: configMapReference(found), reason, message, identity: reason });
+      return { severity: 'error', reason, source: keyOf(found), message };
+    }
   }
 
   async #retire(key: string): Promise<Result> {

@@ -33,7 +33,7 @@ const versionSchema = z.object({ metadata: z.object({ uid: z.string(), resourceV
 
 /**
  * A watch of a hosted collection that we can do without, as small records by name. It starts at once.
- * A missing CRD is a failure here, where an `OptionalWatch` takes it for an empty collection.
+ * A missing CRD is a failure here, where an optional `Informer` takes it for an empty collection.
  */
 export class RecordWatch<T extends { readonly name: string }> {
   readonly #options: RecordWatchOptions<T>;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { meaningOf } from '../../api/meaning.js';
 import { sourcePoolAnnotation, sourcePoolLabel } from '../../api/names.js';
 import type { StringMap } from '../../api/tuned.js';
+import type { ConfigMapContent } from '../../kube/configmaps.js';
 import { readDocuments } from '../../text/yaml/documents.js';
 
 /** HyperShift gives a pool's nodes the MachineConfig in every ConfigMap that has this label and the pool's. */
@@ -13,12 +14,6 @@ const configKey = 'config';
 const apiVersion = 'machineconfiguration.openshift.io/v1';
 /** Far more than any command line needs. A longer text is not parsed. */
 const maxConfigLength = 65_536;
-
-interface ConfigMapParts {
-  readonly labels: StringMap;
-  readonly annotations: StringMap;
-  readonly data: StringMap;
-}
 
 /** What a pool's ConfigMap means, whoever spelt it. */
 export interface MachineConfig {
@@ -46,7 +41,10 @@ export function poolOfConfigMap(name: string, labels: StringMap): string | undef
   return labels[machineConfigLabel] === 'true' && name === configMapNameFor(pool ?? '') ? pool : undefined;
 }
 
-export function readMachineConfig(pool: string, { annotations, data }: Omit<ConfigMapParts, 'labels'>): MachineConfig {
+export function readMachineConfig(
+  pool: string,
+  { annotations, data }: Pick<ConfigMapContent, 'annotations' | 'data'>,
+): MachineConfig {
   const text = data[configKey] ?? '';
   const read = readDocuments(text.length > maxConfigLength ? '' : text);
   const documents = read.state === 'read' ? read.documents : [];
@@ -64,7 +62,7 @@ export function configMapFor(
   pool: string,
   kernelArguments: readonly string[],
   tuneds: readonly string[],
-): ConfigMapParts {
+): ConfigMapContent {
   const items = kernelArguments.map((argument) => `\n  - ${asScalar(argument)}`).join('');
   const config = `apiVersion: ${apiVersion}
 kind: MachineConfig
@@ -82,6 +80,7 @@ spec:
   osImageURL: ""
 `;
   return {
+    name: configMapNameFor(pool),
     labels: { [sourcePoolLabel]: pool, [machineConfigLabel]: 'true' },
     annotations: {
       [sourcePoolAnnotation]: pool,

@@ -13,7 +13,7 @@ import type { Pools } from '../pools/pools.js';
 import type { Catalog } from '../sources/cache.js';
 import type { MachineConfigs } from './cache.js';
 import { type Agreement, decide, type Write } from './decide.js';
-import { configMapNameFor } from './format.js';
+import { configMapFor, configMapNameFor, poolOfConfigMap } from './format.js';
 import { blocked, failed, held, type Obstacle, uncarried, waiting } from './problems.js';
 
 export interface MachineConfigReconcilerOptions {
@@ -86,7 +86,8 @@ export class MachineConfigReconciler {
       .filter((pool) => pools.isAuthored(pool) && (pools.nodesOf(pool).length > 0 || pools.wantsArguments(pool)));
     const stateOf = (pool: string): PoolState =>
       this.#states.get(pool) ?? { budget: new TokenBucket(writeRate, context.clock) };
-    this.#states = new Map([...relevant, ...configs.poolsIn(cluster.namespace)].map((pool) => [pool, stateOf(pool)]));
+    const configured = Array.from(configs.byNamespace.get(cluster.namespace), ({ pool }) => pool);
+    this.#states = new Map([...relevant, ...configured].map((pool) => [pool, stateOf(pool)]));
     return [
       ...problems,
       ...[...this.#states].flatMap(([pool, state]) => this.#decide(pool, state, pools, configs) ?? []),
@@ -188,7 +189,7 @@ export class MachineConfigReconciler {
     const { cluster, context, caches, logger, stopping, observe } = this.#options;
     const { verb, kernelArguments } = intent.write;
     intent.failure = await this.#objection(pool, intent.write, configs);
-    if (intent.failure !== undefined || !configs.isCurrent || !caches.sources.isCurrent) return { retry: true };
+    if (intent.failure !== undefined || !configs.informer.isKnown || !caches.sources.isCurrent) return { retry: true };
     if (stopping.aborted) return {};
     // Anything may have changed while we asked. Nothing is awaited between this review and the write.
     this.review(observe());
@@ -200,8 +201,10 @@ export class MachineConfigReconciler {
       return {};
     }
     state.budget.spend(1);
-    if (verb === 'delete') await configs.delete(cluster.namespace, pool);
-    else await configs.put(cluster.namespace, pool, { kernelArguments, tuneds: intent.tuneds });
+    const present = configs.get(cluster.namespace, pool);
+    if (verb !== 'delete')
+      await configs.writer.put(cluster.namespace, configMapFor(pool, kernelArguments, intent.tuneds), present);
+    else if (present !== undefined) await configs.writer.delete(present);
     if (state.intent === intent) state.intent = undefined;
     logger.info(fields, `${verb}d ConfigMap ${configMapNameFor(pool)}`);
     return {};
@@ -209,7 +212,8 @@ export class MachineConfigReconciler {
 
   async #objection(pool: string, { verb }: Write, configs: MachineConfigs): Promise<Problem | undefined> {
     const { namespace } = this.#options.cluster;
-    if (verb === 'create' && (await configs.isTaken(namespace, pool))) {
+    const other = verb === 'create' ? await configs.writer.find(namespace, configMapNameFor(pool)) : undefined;
+    if (other !== undefined && poolOfConfigMap(other.name, other.labels) === undefined) {
       const cause =
         "a ConfigMap of that name lacks a MachineConfig's labels, and so is somebody else's; rename or delete it";
       return blocked(pool, cause, 'error');

@@ -34,15 +34,14 @@ export class Manager implements Service {
     // A dry run drives no rollout, and so does not watch FleetTunings.
     this.#rollouts = options.context.dryRun ? 'none' : activityOf(layers);
 
-    fleet.onChange((namespace, name) => this.#align(keyOf({ namespace, name })));
+    fleet.on('change', (namespace, name) => this.#align(keyOf({ namespace, name })));
     clashes.on('change', (key) => this.#controllers.get(key)?.resync());
     sources.on('staleness', () => this.#invalidate());
-    layers.listen((event) => {
-      if (event.kind === 'generated') this.#invalidate([event.key]);
-      else this.#noteRollouts(activityOf(layers));
-    });
+    layers.on('generated', (key) => this.#invalidate([key]));
+    for (const event of ['fleetTuning', 'health'] as const)
+      layers.on(event, () => this.#noteRollouts(activityOf(layers)));
     this.snapshots.on('publish', (key) => this.#publisher?.touch(key));
-    statuses?.onChange((key) => this.#publisher?.touch(key));
+    statuses?.on('change', (key) => this.#publisher?.touch(key));
 
     if (machineConfigs === undefined) return;
     // Only the sole cluster of a namespace has MachineConfigs, so with more than two nothing can have changed for any.
@@ -51,9 +50,9 @@ export class Manager implements Service {
       if (names.length <= 2) this.#invalidate(names.map((name) => keyOf({ namespace, name })));
     };
     machineConfigs.on('change', invalidateIn);
-    fleet.onChange(invalidateIn);
+    fleet.on('change', invalidateIn);
     let wasHealthy = informers.isHealthy;
-    informers.onHealth(() => {
+    informers.on('health', () => {
       if (wasHealthy !== informers.isHealthy) this.#invalidate();
       wasHealthy = informers.isHealthy;
     });

@@ -1,5 +1,7 @@
+import countBy from 'lodash/countBy.js';
 import sum from 'lodash/sum.js';
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
+import { conditionOf } from '../../api/fleet-tuning.js';
 import { clusterStates, nodeStates } from '../../api/status.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { countsIn } from '../../nodes/tally.js';
@@ -13,7 +15,7 @@ import type { Snapshot } from '../status/snapshots.js';
 export interface Scrape {
   /** One for each served cluster. Nothing is claimed for one that has had none yet. */
   readonly snapshots: readonly (Snapshot | undefined)[];
-  readonly fleetTunings: Iterable<FleetTuningObject>;
+  readonly fleetTunings: readonly FleetTuningObject[];
   readonly managementIsHealthy: boolean;
   /** Absent without leader election. */
   readonly election?: { readonly name: string; readonly isLeader: boolean };
@@ -27,9 +29,7 @@ const rolloutStates = ['Stalled', 'Ready', 'Reconciling', 'Paused'] as const;
 /** Its true condition. One that is paused has none, and one whose status is about an older spec is still to be looked at. */
 function rolloutStateOf({ generation, status }: FleetTuningObject): (typeof rolloutStates)[number] {
   if (status?.observedGeneration !== generation) return 'Reconciling';
-  const holds = (state: string): boolean =>
-    status.conditions?.some((one) => one.type === state && one.status === 'True') ?? false;
-  return rolloutStates.find(holds) ?? 'Paused';
+  return rolloutStates.find((state) => conditionOf(status, state)?.status === 'True') ?? 'Paused';
 }
 
 /** No metric has a label for the cluster, so their number does not grow with the fleet. Status tells clusters apart. */
@@ -48,37 +48,6 @@ export class Metrics implements Telemetry {
   readonly #arrival = this.#histogram(
     'tunebridge_edit_arrival_seconds',
     'From hearing of an edit to its being written to a hosted cluster.',
-  );
-  readonly #clusters = this.#gauge('tunebridge_clusters', 'Served clusters.', 'state');
-  readonly #nodes = this.#gauge('tunebridge_nodes', 'Nodes that can be seen, in pools that have sources.', 'state');
-  readonly #fleetTunings = this.#gauge(
-    'tunebridge_fleet_tunings',
-    'FleetTunings. Every replica counts them all.',
-    'state',
-  );
-  readonly #problems = this.#gauge(
-    'tunebridge_problems',
-    'Present problems, counted for each cluster that has them.',
-    'reason',
-    'severity',
-  );
-  readonly #management = this.#gauge(
-    'tunebridge_management_up',
-    'Whether every watch on the management cluster works.',
-  );
-  readonly #leader = this.#gauge('leader_election_master_status', 'Whether this process holds the Lease.', 'name');
-  readonly #active = this.#gauge('controller_runtime_active_workers', 'Passes that are running.', 'controller');
-  readonly #longest = this.#gauge(
-    'workqueue_longest_running_processor_seconds',
-    'Age of the oldest running pass.',
-    'controller',
-    'name',
-  );
-  readonly #unfinished = this.#gauge(
-    'workqueue_unfinished_work_seconds',
-    'Sum of the ages of running passes.',
-    'controller',
-    'name',
   );
 
   constructor(watchdog: Watchdog) {
@@ -101,30 +70,62 @@ export class Metrics implements Telemetry {
     this.#requests.inc({ host, method, code: code ?? '<error>' });
   }
 
+  /** Gauges tell of the moment, so each scrape makes them anew. */
   async scrape({
     snapshots,
     fleetTunings,
     managementIsHealthy,
     election,
   }: Scrape): Promise<{ body: string; contentType: string }> {
-    this.#problems.reset();
-    for (const state of clusterStates) this.#clusters.set({ state }, 0);
-    for (const state of nodeStates) this.#nodes.set({ state }, 0);
-    for (const state of rolloutStates) this.#fleetTunings.set({ state }, 0);
-    for (const fleetTuning of fleetTunings) this.#fleetTunings.inc({ state: rolloutStateOf(fleetTuning) });
-    for (const snapshot of snapshots) {
-      this.#clusters.inc({ state: snapshot?.state ?? 'Unknown' });
-      for (const { reason, severity } of snapshot?.problems ?? []) this.#problems.inc({ reason, severity });
-      const counts = countsIn(snapshot?.pools ?? []);
-      for (const one of nodeStates) if (counts[one] > 0) this.#nodes.inc({ state: one }, counts[one]);
-    }
-    this.#management.set(Number(managementIsHealthy));
-    if (election !== undefined) this.#leader.set({ name: election.name }, Number(election.isLeader));
-    const agesMs = this.#watchdog.agesMs();
-    this.#active.set(controller, agesMs.length);
-    this.#longest.set(queue, (agesMs[0] ?? 0) / 1000);
-    this.#unfinished.set(queue, sum(agesMs) / 1000);
-    return { body: await this.#registry.metrics(), contentType: this.#registry.contentType };
+    const now = new Registry();
+    const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+      new Gauge({ name, help, labelNames, registers: [now] });
+    const byState = (
+      name: string,
+      help: string,
+      states: readonly string[],
+      counts: Readonly<Record<string, number>>,
+    ): void => {
+      const metric = gauge(name, help, 'state');
+      for (const state of states) metric.set({ state }, counts[state] ?? 0);
+    };
+    const nodes = countsIn(snapshots.flatMap((snapshot) => snapshot?.pools ?? []));
+    byState(
+      'tunebridge_clusters',
+      'Served clusters.',
+      clusterStates,
+      countBy(snapshots, (one) => one?.state ?? 'Unknown'),
+    );
+    byState('tunebridge_nodes', 'Nodes that can be seen, in pools that have sources.', nodeStates, nodes);
+    byState(
+      'tunebridge_fleet_tunings',
+      'FleetTunings. Every replica counts them all.',
+      rolloutStates,
+      countBy(fleetTunings, rolloutStateOf),
+    );
+    const problems = gauge(
+      'tunebridge_problems',
+      'Present problems, counted for each cluster that has them.',
+      'reason',
+      'severity',
+    );
+    for (const { reason, severity } of snapshots.flatMap((one) => one?.problems ?? []))
+      problems.inc({ reason, severity });
+    gauge('tunebridge_management_up', 'Whether every watch on the management cluster works.').set(
+      Number(managementIsHealthy),
+    );
+    const leader = gauge('leader_election_master_status', 'Whether this process holds the Lease.', 'name');
+    if (election !== undefined) leader.set({ name: election.name }, Number(election.isLeader));
+
+    const ages = this.#watchdog.agesMs().map((ageMs) => ageMs / 1000);
+    const labels = Object.keys(queue);
+    gauge('controller_runtime_active_workers', 'Passes that are running.', 'controller').set(controller, ages.length);
+    gauge('workqueue_longest_running_processor_seconds', 'Age of the oldest running pass.', ...labels).set(
+      queue,
+      ages[0] ?? 0,
+    );
+    gauge('workqueue_unfinished_work_seconds', 'Sum of the ages of running passes.', ...labels).set(queue, sum(ages));
+    return { body: await Registry.merge([now, this.#registry]).metrics(), contentType: now.contentType };
   }
 
   #queueObserver(): QueueObserver {

@@ -34,8 +34,8 @@ export class Catalog extends EventEmitter<{ staleness: [] }> {
       collection: sourcesIn(namespace),
       onChange: (before, after) => (after === undefined ? before && this.delete(before) : this.set(after)),
     });
-    informers.onHealth(() => this.#noteHealth());
-    fleet.onChange((changed, name) => this.#served.get(changed)?.clusterChanged(name));
+    informers.on('health', () => this.#noteHealth());
+    fleet.on('change', (changed, name) => this.#served.get(changed)?.clusterChanged(name));
   }
 
   get isCurrent(): boolean {

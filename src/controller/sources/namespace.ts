@@ -1,12 +1,14 @@
+import isEqual from 'lodash/isEqual.js';
 import sortBy from 'lodash/sortBy.js';
 import { clusterLabel } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
 import type { SourceObject } from '../../fleet/sources.js';
+import { configMapReference } from '../../kube/configmaps.js';
 import type { ObjectReference } from '../../kube/events.js';
 import type { Addressed } from '../../plan/cluster-view.js';
 import { keyOfSource } from '../../plan/model.js';
 import { MultiMap } from '../../runtime/multi-map.js';
-import { isSameEnvelope, type Source, sourceOf } from '../../source/source.js';
+import { type Source, sourceOf } from '../../source/source.js';
 import type { TuningReading } from '../../source/tuning.js';
 import { nearest } from '../../text/nearest.js';
 import { ruleNamesIn } from '../../validate/rules.js';
@@ -100,7 +102,7 @@ export class SourceSet {
     const { parser } = this.#options;
     const { name, envelope } = object;
     const old = this.#entries.get(name);
-    if (old?.object.uid === object.uid && isSameEnvelope(old.object.envelope, envelope)) {
+    if (old?.object.uid === object.uid && isEqual(old.object.envelope, envelope)) {
       old.object = { ...object, envelope: old.object.envelope };
       return;
     }
@@ -135,9 +137,7 @@ export class SourceSet {
 
   referenceTo(name: string): ObjectReference[] {
     const object = this.#entries.get(name)?.object;
-    if (object === undefined) return [];
-    const { namespace, uid, resourceVersion } = object;
-    return [{ apiVersion: 'v1', kind: 'ConfigMap', namespace, name, uid, resourceVersion }];
+    return object === undefined ? [] : [configMapReference(object)];
   }
 
   #replace(name: string, entry: Entry | undefined): void {

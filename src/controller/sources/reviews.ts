@@ -5,8 +5,7 @@ import type { Envelope } from '../../source/source.js';
 import type { TuningReading } from '../../source/tuning.js';
 import { checkAcrossPools } from '../../validate/across-pools.js';
 import { Findings } from '../../validate/findings.js';
-import { inputOf } from '../../validate/from-source.js';
-import type { Input } from '../../validate/model.js';
+import { type Input, inputOf } from '../../validate/model.js';
 import type { Group } from '../../validate/pool.js';
 import { groupsOf } from '../../validate/validate.js';
 import type { Reviewer } from './reviewer.js';
@@ -21,7 +20,7 @@ export interface ReviewsOptions {
   readonly onSettled: () => void;
 }
 
-interface Subject {
+interface ReviewedSource {
   readonly input: Input;
   readonly state: 'read' | 'unreadable' | 'unread';
 }
@@ -29,7 +28,7 @@ interface Subject {
 /** What `validate` finds in one namespace's sources. It follows their edits, and never stands in the way of their sync. */
 export class Reviews {
   readonly #options: ReviewsOptions;
-  readonly #subjects = new Map<string, Subject>();
+  readonly #sources = new Map<string, ReviewedSource>();
   readonly #byPool = new MultiMap<string, string>();
   /** The pools that are due, each with the clusters whose narrowed sources changed. `undefined` stands for all. */
   readonly #due = new Map<string, Set<string | undefined>>();
@@ -51,7 +50,7 @@ export class Reviews {
 
   /** Until an edit has been reviewed, these are of the text before it. */
   findingsOf(name: string): Finding[] {
-    if (this.#subjects.get(name)?.state === 'unreadable') return [];
+    if (this.#sources.get(name)?.state === 'unreadable') return [];
     return [...(this.#inPool.get(name) ?? []), ...(this.#acrossPools.get(name) ?? [])];
   }
 
@@ -59,38 +58,38 @@ export class Reviews {
   set(envelope: Envelope, tuning: TuningReading | undefined): void {
     const input = inputOf(envelope, tuning ?? { state: 'read', manifests: [], findings: [] });
     const state = envelope.text === undefined ? 'unreadable' : (tuning?.state ?? 'unread');
-    if (!this.#subjects.has(envelope.name) && envelope.pool !== undefined) this.#unreviewed.add(envelope.name);
+    if (!this.#sources.has(envelope.name) && envelope.pool !== undefined) this.#unreviewed.add(envelope.name);
     this.#replace(envelope.name, { input, state });
   }
 
   delete(name: string): void {
-    if (this.#subjects.has(name)) this.#replace(name, undefined);
+    if (this.#sources.has(name)) this.#replace(name, undefined);
   }
 
   /** Call when `isOpenShift` may have changed. */
   reviewAll(): void {
-    for (const { input } of this.#subjects.values()) this.#markDue(input);
+    for (const { input } of this.#sources.values()) this.#markDue(input);
   }
 
   /** Drops every review that is under way. */
   close(): void {
     this.#due.clear();
     this.#latest.clear();
-    this.#subjects.clear();
+    this.#sources.clear();
   }
 
-  #replace(name: string, after: Subject | undefined): void {
-    const before = this.#subjects.get(name);
+  #replace(name: string, after: ReviewedSource | undefined): void {
+    const before = this.#sources.get(name);
     const pool = after?.input.pools[0];
     this.#byPool.move(name, before?.input.pools[0], pool);
     this.#latest.delete(name);
-    if (after === undefined) this.#subjects.delete(name);
-    else this.#subjects.set(name, after);
+    if (after === undefined) this.#sources.delete(name);
+    else this.#sources.set(name, after);
     if (pool === undefined) {
       this.#inPool.delete(name);
       this.#markReviewed(name);
     }
-    for (const subject of [before, after]) if (subject !== undefined) this.#markDue(subject.input);
+    for (const source of [before, after]) if (source !== undefined) this.#markDue(source.input);
   }
 
   #markReviewed(name: string): void {
@@ -105,8 +104,8 @@ export class Reviews {
   #review(): void {
     const isOpenShift = this.#options.isOpenShift();
     for (const [pool, clusters] of this.#due) {
-      const subjects = [...this.#byPool.get(pool)].flatMap((name) => this.#subjects.get(name) ?? []);
-      for (const group of groupsOf(subjects.map(({ input }) => input))) {
+      const sources = [...this.#byPool.get(pool)].flatMap((name) => this.#sources.get(name) ?? []);
+      for (const group of groupsOf(sources.map(({ input }) => input))) {
         if (clusters.has(undefined) || clusters.has(group.judged[0]?.cluster)) this.#reviewGroup(group, isOpenShift);
       }
     }
@@ -115,7 +114,7 @@ export class Reviews {
   }
 
   #reviewGroup(group: Group, isOpenShift: boolean): void {
-    const states = group.inputs.map(({ name }) => this.#subjects.get(name)?.state);
+    const states = group.inputs.map(({ name }) => this.#sources.get(name)?.state);
     // The group is due again when that text has been parsed.
     if (states.includes('unread')) return;
     for (const { name } of group.judged) this.#latest.set(name, group);
@@ -139,7 +138,7 @@ export class Reviews {
 
   /** Only the Node Tuning Operator minds that two pools give one profile name different texts. */
   #compareAcrossPools(isOpenShift: boolean): void {
-    const inputs = isOpenShift ? [...this.#subjects.values()].map(({ input }) => input) : [];
+    const inputs = isOpenShift ? [...this.#sources.values()].map(({ input }) => input) : [];
     const conflicts = [...checkAcrossPools(inputs)];
     const involved = [...new Set(conflicts.map(({ input }) => input))];
     const findings = new Findings(involved);

@@ -1,14 +1,11 @@
 import type { ClusterStatus } from '../../api/status.js';
 import type { Roster } from '../../fleet/cluster.js';
-import { ApiError, asApiError, unless } from '../../kube/errors.js';
-import type { ObjectReference } from '../../kube/events.js';
-import { list } from '../../kube/list.js';
+import { asApiError } from '../../kube/errors.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { Context } from '../context.js';
-import { statusConfigMap, statusText } from './configmap.js';
 import { abandonedStatus, statusOf } from './document.js';
-import { digestOfText, recordsIn, type StatusRecord, type StatusRecords } from './records.js';
+import type { StatusRecord, StatusRecords } from './records.js';
 import type { Snapshots } from './snapshots.js';
 
 export interface PublisherOptions {
@@ -104,7 +101,7 @@ export class StatusPublisher {
       return { requeueAfterMs: waitMs };
     }
     const status = statusOf(snapshot, controller, statuses.recall(snapshot.cluster), context.clock.date());
-    await this.#write(status, record, snapshot.cluster.registration);
+    await statuses.put(status, snapshot.cluster.registration);
     if (other !== controller.name) this.#takenOverAtMs.set(key, nowMs);
     this.#failing.delete(key);
     return {};
@@ -120,44 +117,14 @@ export class StatusPublisher {
 
     const elsewhere = fleet.registered(key);
     if (elsewhere === undefined) {
-      await unless('not-found', context.management.delete(recordsIn(record.namespace), record));
-      statuses.store.deleted(record);
+      await statuses.writer.delete(record);
     } else if (nowMs - leftAtMs < handOverMs) {
       this.#leftAtMs.set(key, leftAtMs);
       return { requeueAfterMs: leftAtMs + handOverMs - nowMs };
     } else {
       const status = abandonedStatus({ ...record.head, namespace: record.namespace }, context.clock.date());
-      await this.#write(status, record, elsewhere.registration);
+      await statuses.put(status, elsewhere.registration);
     }
     return {};
-  }
-
-  async #write(
-    status: ClusterStatus,
-    record: StatusRecord | undefined,
-    owner: ObjectReference | undefined,
-  ): Promise<void> {
-    const { context, statuses } = this.#options;
-    const text = statusText(status);
-    if (record?.digest === digestOfText(text)) return;
-    const into = recordsIn(status.namespace);
-    const { metadata, ...rest } = statusConfigMap(status, text, owner);
-    const { name, labels, ownerReferences } = metadata;
-    let written = record ? undefined : await unless('conflict', context.management.create(into, { ...rest, metadata }));
-    if (written === undefined) {
-      const { resourceVersion } = record ?? (await this.#unwatched(status.namespace, name));
-      const replacement = { ...rest, metadata: { name, labels, ownerReferences, resourceVersion } };
-      written = await context.management.replace(into, replacement);
-    }
-    if (written !== undefined) statuses.store.written(written);
-  }
-
-  /** A status that has lost its label is taken back. Any other ConfigMap of that name is somebody else's. */
-  async #unwatched(namespace: string, name: string): Promise<StatusRecord> {
-    // A list, which the controller may do anyway, spares it the permission to get.
-    const byName = { ...recordsIn(namespace), labelSelector: undefined, fieldSelector: `metadata.name=${name}` };
-    const [found] = (await list(this.#options.context.management, byName)).items;
-    if (found?.head !== undefined) return found;
-    throw new ApiError('invalid', `the ConfigMap ${namespace}/${name} exists and is not a status; rename or delete it`);
   }
 }

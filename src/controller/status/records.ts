@@ -1,36 +1,45 @@
-import { createHash } from 'node:crypto';
-import { type ClusterStatus, parseStatus } from '../../api/status.js';
+import { EventEmitter } from 'node:events';
+import omit from 'lodash/omit.js';
+import { shortDigest } from '../../api/digest.js';
+import { managedByLabel, statusKey, statusLabel } from '../../api/names.js';
+import { type ClusterStatus, parseStatus, statusSchema } from '../../api/status.js';
+import { keepUnknownFields, unknownFields } from '../../api/stored.js';
 import type { Cluster } from '../../fleet/cluster.js';
+import type { KubeClient } from '../../kube/client.js';
+import { type ConfigMapObject, ConfigMapWriter, labelledConfigMaps } from '../../kube/configmaps.js';
+import { ApiError, asApiError } from '../../kube/errors.js';
+import type { ObjectReference } from '../../kube/events.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
-import { type Collection, keyOf, type Versioned } from '../../kube/resource.js';
+import { type Collection, keyOf } from '../../kube/resource.js';
 import type { Store } from '../../kube/store.js';
-import { statusesIn, statusNameFor } from './configmap.js';
+import { statusNameFor, statusText } from './configmap.js';
 
 export type StatusHead = Omit<ClusterStatus, 'pools' | 'problems' | 'omitted'>;
 
-export interface StatusRecord extends Versioned {
+/** A status ConfigMap. Its `data` lacks the status, of which a digest and the head are enough. */
+export interface StatusRecord extends ConfigMapObject {
   readonly digest: string;
   /** Absent if the ConfigMap is not a status that this release can read. */
   readonly head?: StatusHead;
-}
-
-export function digestOfText(text: string): string {
-  return createHash('sha256').update(text).digest('base64');
+  /** The whole document, if it has fields that this release does not know. */
+  readonly newer?: unknown;
 }
 
 /** The status ConfigMaps of every shard, as stored. They are what a controller remembers across a restart. */
-export class StatusRecords {
+export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }> {
   readonly store: Store<StatusRecord>;
-  readonly #listeners: ((clusterKey: string) => void)[] = [];
+  readonly writer: ConfigMapWriter<StatusRecord>;
 
-  constructor(caches: InformerGroup, namespace: string | undefined) {
-    this.store = caches.add({
+  constructor(client: KubeClient, informers: InformerGroup, namespace: string | undefined) {
+    super();
+    this.store = informers.add({
       collection: recordsIn(namespace),
       onChange: (before, after) => {
         const key = clusterKeyOf(after) ?? clusterKeyOf(before);
-        if (key !== undefined) for (const listener of this.#listeners) listener(key);
+        if (key !== undefined) this.emit('change', key);
       },
     }).store;
+    this.writer = new ConfigMapWriter(client, recordsIn, this.store);
   }
 
   /** By the cluster's `namespace/name`. */
@@ -52,19 +61,51 @@ export class StatusRecords {
     return [...this.store.values()].flatMap((record) => clusterKeyOf(record) ?? []);
   }
 
-  onChange(listener: (clusterKey: string) => void): void {
-    this.#listeners.push(listener);
+  /** Writes it unless it is stored already. The owner lets Kubernetes collect it, even while no controller runs. */
+  async put(status: ClusterStatus, owner: ObjectReference | undefined): Promise<void> {
+    const name = statusNameFor(status.name);
+    const present = this.get(keyOf(status));
+    const textFor = (record: StatusRecord | undefined): string =>
+      statusText(keepUnknownFields(statusSchema, record?.newer, status, ['name']));
+    const write = (record: StatusRecord | undefined, text: string): Promise<void> => {
+      const labels = { [statusLabel]: 'true', [managedByLabel]: 'tunebridge' };
+      const ownerReferences = owner
+        ? [{ apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name, uid: owner.uid }]
+        : [];
+      const data = { ...record?.data, [statusKey]: text };
+      return this.writer.put(status.namespace, { name, labels, annotations: {}, ownerReferences, data }, record);
+    };
+    try {
+      const text = textFor(present);
+      if (present?.digest !== digestOfText(text)) await write(present, text);
+    } catch (error) {
+      if (present !== undefined || asApiError(error).kind !== 'conflict') throw error;
+      // A status that has lost its label is taken back. Any other ConfigMap of that name is somebody else's.
+      const found = await this.writer.find(status.namespace, name);
+      const record = found && recordOf(found);
+      const message = `the ConfigMap ${status.namespace}/${name} exists and is not a status; rename or delete it`;
+      if (record?.head === undefined) throw new ApiError('invalid', message);
+      await write(record, textFor(record));
+    }
   }
 }
 
-export function recordsIn(namespace: string | undefined): Collection<StatusRecord> {
-  return statusesIn(namespace, (text) => {
-    const status = parseStatus(text);
-    const digest = digestOfText(text ?? '');
-    if (typeof status === 'string') return { digest };
-    const { pools: _pools, problems: _problems, omitted: _omitted, ...head } = status;
-    return { digest, head };
-  });
+function recordsIn(namespace: string | undefined): Collection<StatusRecord> {
+  return labelledConfigMaps(namespace, `${statusLabel}=true`, recordOf);
+}
+
+function recordOf(configMap: ConfigMapObject): StatusRecord {
+  const { [statusKey]: text = '', ...data } = configMap.data;
+  const record = { ...configMap, data, ownerReferences: undefined, digest: digestOfText(text) };
+  const status = parseStatus(text);
+  if (typeof status === 'string') return record;
+  const document: unknown = JSON.parse(text);
+  const newer = unknownFields(statusSchema, document).length > 0 ? document : undefined;
+  return { ...record, newer, head: omit(status, 'pools', 'problems', 'omitted') };
+}
+
+function digestOfText(text: string): string {
+  return shortDigest(text, 32);
 }
 
 /** The namespace is the ConfigMap's own, so that a status cannot speak for a cluster elsewhere. */

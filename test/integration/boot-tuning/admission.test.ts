@@ -4,7 +4,8 @@ import { eventually } from '../../../hack/lib/eventually.js';
 import { spawnTunebridge } from '../../../hack/lib/tunebridge.js';
 import { clusterLabel, statusLabel } from '../../../src/api/names.js';
 import { statusNameFor } from '../../../src/controller/status/configmap.js';
-import { type Draft, ledgerDraft, sourceDraft } from '../../../src/fleet/layer-objects.js';
+import { ledgerDraft, sourceDraft } from '../../../src/fleet/layer-objects.js';
+import type { ConfigMapContent } from '../../../src/kube/configmaps.js';
 import { joinFile } from '../../../src/mutator/boot-tuning/block.js';
 import { workerPoolLabel } from '../../../src/mutator/boot-tuning/pool-inputs.js';
 import { type Holding, layersOf } from '../../../src/rollout/ledger.js';
@@ -67,7 +68,7 @@ async function blockBecomes(namespace: string, ...lines: string[]): Promise<void
   await eventually(async () => expect(await rewrite(namespace)).toBe(joinFile(own, lines)), { timeoutMs: 60_000 });
 }
 
-function configMapOf(namespace: string, { data, ...metadata }: Draft): Manifest {
+function configMapOf(namespace: string, { data, ...metadata }: ConfigMapContent): Manifest {
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, ...metadata }, data };
 }
 

@@ -94,6 +94,25 @@ describe.concurrent('a status ConfigMap', () => {
     await until(async () => (await fleet.statusConfigMap('blue'))?.metadata.labels !== undefined);
   });
 
+  it('keeps what a later release or another party has added to it', async () => {
+    const fleet = await newFleet();
+    await Promise.all([fleet.register('blue'), fleet.edit(1)]);
+    fleet.run();
+    const status = await fleet.reaches('blue', 'Synced');
+    const newer = { ...status, holds: [1], pools: status.pools.map((pool) => ({ ...pool, stage: 'dev' })) };
+    const metadata = { labels: { team: 'a' }, annotations: { note: 'b' } };
+    const data = { 'status.json': JSON.stringify(newer), 'other.json': '{}' };
+    await management.admin.mergePatch('ConfigMap', fleet.key('tunebridge-status-blue'), { metadata, data });
+
+    await fleet.sources.putSource({ pool: 'databases', text: 'kind: [' });
+    const after = await fleet.reaches('blue', 'Degraded');
+    expect(after).toMatchObject({ holds: [1], pools: [{ name: 'databases' }, { name: 'workers', stage: 'dev' }] });
+    expect(after.pools[0]).not.toHaveProperty('stage');
+    expect(await fleet.statusConfigMap('blue')).toMatchObject({ metadata, data: { 'other.json': '{}' } });
+    await fleet.settleStatus();
+    expect(await fleet.statusWrites('blue')).toBeLessThanOrEqual(3);
+  });
+
   it("does not replace somebody else's ConfigMap of the same name", async () => {
     const fleet = await newFleet();
     const target = await fleet.register('blue');

@@ -45,7 +45,7 @@ describe.for<[string, z.ZodType, string[]]>([
     ['agent-state-v1.json', 'agent-state-v1-layers.json', 'agent-state-v1-backends.json'],
   ],
   ["a Profile's report", reportSchema, ['report-v1.json']],
-  ['the journal', journalSchema, ['os-config-v1.json', 'os-config-v1-applied.json']],
+  ['the journal', journalSchema, ['os-config-v1.json', 'os-config-v1-applied.json', 'os-config-v1-checksum.json']],
   ["the gate's ConfigMap", clearanceSchema, ['gate-v1.json']],
   ['an EnsurerConfig', configSchema, ['ensurer-config-v1alpha1.yaml']],
 ])('the fixtures of %s', ([, schema, names]) => {
