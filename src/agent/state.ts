@@ -27,12 +27,15 @@ export class StateFile implements EngineStore {
   /** As it is stored, with the fields that this release does not know. */
   #document: StateDocument;
   #state: AgentState;
+  /** What this release knows of the file on disk. */
+  #saved: StateDocument;
 
   private constructor(root: HostRoot, dryRun: boolean, document: StateDocument) {
     this.#root = root;
     this.#dryRun = dryRun;
     this.#document = document;
     this.#state = decodeState(stateSchema.parse(document));
+    this.#saved = encodeState(this.#state);
   }
 
   /** A file that cannot be read stops the agent, because carrying on would save our own values as the originals. */
@@ -55,20 +58,22 @@ export class StateFile implements EngineStore {
     return unknownFields(stateSchema, this.#document).flatMap(({ path }) => (path.length === 1 ? path : []));
   }
 
-  /** Returns the boot ID, if the host has one. A new boot is saved with the next change, and this is safe to repeat. */
+  /** Returns the boot ID, if the host has one. A new boot is stored by the next save, and this is safe to repeat. */
   async enterBoot(): Promise<string | undefined> {
     const bootId = (await this.#root.readText('/proc/sys/kernel/random/boot_id'))?.trim() || undefined;
     const last = this.#state.bootId;
     if (bootId === undefined || bootId === last) return bootId;
     this.#document = { ...(last === undefined ? this.#document : afterReboot(this.#document)), bootId };
     this.#state = decodeState(stateSchema.parse(this.#document));
+    // A first boot ID is no reason to write a file.
+    if (last === undefined) this.#saved = encodeState(this.#state);
     return bootId;
   }
 
   async save(change: Partial<AgentState>): Promise<void> {
     const next = { ...this.#state, ...change };
     const encoded = encodeState(next);
-    if (!isSameData(encoded, encodeState(this.#state))) {
+    if (!isSameData(encoded, this.#saved)) {
       const document = keepUnknownFields(stateSchema, this.#document, encoded, itemIdentity);
       checkDocument(document);
       try {
@@ -78,6 +83,7 @@ export class StateFile implements EngineStore {
         throw new Error(`cannot save ${statePath}: ${messageOf(error)}`, { cause: error });
       }
       this.#document = document;
+      this.#saved = encoded;
     }
     this.#state = next;
   }

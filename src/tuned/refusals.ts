@@ -2,13 +2,11 @@
 const programFiles =
   /^\/proc\/sys\/(?:kernel\/(?:modprobe|hotplug|poweroff_cmd)|fs\/binfmt_misc\/register)$|^\/sys\/(?:kernel\/uevent_helper|fs\/cgroup\/(?:.*\/)?release_agent|fs\/ocfs2\/.*hb_ctl_path)$|^\/proc\/sys\/fs\/ocfs2\/nm\/hb_ctl_path$|^\/sys\/module\/[^/]+\/parameters\/(?:usermode_helper|cltrack_prog|cache_getent|osd_login_prog)$/;
 
-export const allowProgramsFlag = '--allow-program-keys';
-
 /** Why a value is never written to a file of the kernel's, given by its normalised path. */
 export function refusalOf(path: string, value: string, allowsPrograms: boolean): string | undefined {
   const lineBreak = lineBreakIn(value);
   if (lineBreak !== undefined || allowsPrograms || !namesProgram(path, value)) return lineBreak;
-  return `it names a program that the kernel would run as root; remove it, or start the agent with ${allowProgramsFlag}`;
+  return 'it names a program that the kernel would run as root; remove it, or start the agent with --allow-program-keys';
 }
 
 /** The refusal that holds for every value, wherever it goes. */

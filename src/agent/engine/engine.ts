@@ -101,6 +101,7 @@ class BackendPass {
   }
 
   async run(assignments: readonly Assignment[]): Promise<void> {
+    if (assignments.length + Object.keys(this.#records).length === 0 && !this.#presets) return;
     const { targets, isNamed } = await this.#plan(assignments);
     await this.#restore(isNamed);
     // All is read before anything is written, since one write can change other values.
@@ -257,17 +258,23 @@ class BackendPass {
   /** Writes what differs, and returns what is then read back. */
   async #write(readings: readonly Reading[]): Promise<Reading[]> {
     const errors = new Map<string, unknown>();
-    const sweep = async (some: readonly Reading[]): Promise<Reading[]> => {
-      const holding: Reading[] = [];
+    const holding = new Set<string>();
+    const sweep = async (some: readonly Reading[]): Promise<void> => {
       for (const reading of some) {
-        if (await this.#correct(reading).catch((error: unknown) => void errors.set(reading.id, error)))
-          holding.push(reading);
+        const { id } = reading;
+        if (await this.#correct(reading).catch((error: unknown) => void errors.set(id, error))) holding.add(id);
       }
-      return holding;
     };
+    // One that held is looked at again only from the first write on, which may have changed it.
+    const first = readings.findIndex(({ differs }) => differs);
+    for (const { id } of readings.slice(0, first)) holding.add(id);
+    await sweep(readings.slice(first));
+    let readBack = await this.#read(readings);
     // A broad key can undo a narrow one before it here too.
-    await sweep(await sweep(readings));
-    const readBack = await this.#read(readings);
+    if (readBack.some(({ id, differs }) => differs && holding.has(id))) {
+      await sweep(readBack.filter(({ id }) => holding.has(id)));
+      readBack = await this.#read(readBack);
+    }
     for (const { key, id, value, found } of readBack.filter(({ differs }) => differs)) {
       const cause = errors.get(id) ?? 'the kernel took the value and kept another; use one that it can hold';
       const text = `wanted ${this.#quote(value)}, but it is ${this.#quote(found)}`;
