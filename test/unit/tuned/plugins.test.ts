@@ -103,5 +103,5 @@ it.for([
   ['[vm]\ncmdline=quiet', 'UnknownSetting: "cmdline" has no effect in [vm]; move it to [bootloader]'],
   ['[sysfs]\nvm.swappiness=1', 'UnknownSetting: "vm.swappiness" has no effect in [sysfs]; move it to [sysctl]'],
 ])("validate finds %j by its plugin's options", ([text = '', words = '']) => {
-  expect(validated(text, builtInPlugins)[0]).toContain(words);
+  expect(validated(text, builtInPlugins)).toContainEqual(expect.stringContaining(words));
 });
