@@ -31,7 +31,7 @@ export interface ValueProblem {
   readonly fix: string;
 }
 
-export function invalidValue(cause: string, fix: string): ValueProblem {
+export function wrongValue(cause: string, fix: string): ValueProblem {
   return { isInvalid: true, cause, fix };
 }
 

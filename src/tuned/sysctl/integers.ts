@@ -1,5 +1,5 @@
 import type { IntegerBounds, IntegersType } from './catalogue/value-type.js';
-import { didYouMean, invalidValue, surprisingValue, type ValueProblem } from './findings.js';
+import { didYouMean, surprisingValue, type ValueProblem, wrongValue } from './findings.js';
 import { integerMistakes, unitsCause } from './integer-mistakes.js';
 import { correctMistakes } from './mistakes.js';
 import { fieldsOf, parseIntegers, type SysctlValue } from './setting.js';
@@ -11,12 +11,12 @@ export function checkIntegers(key: string, type: IntegersType, value: SysctlValu
   const { operator, operand } = value;
   if (operator !== '' && type.fields > 1) {
     const cause = `TuneD compares only single numbers, and passes the "${operator}" on to the kernel`;
-    return invalidValue(cause, parseIntegers(operand) === undefined ? howToWrite(type) : didYouMean(operand.trim()));
+    return wrongValue(cause, parseIntegers(operand) === undefined ? howToWrite(type) : didYouMean(operand.trim()));
   }
   const numbers = parseIntegers(operand);
   if (numbers === undefined || numbers.length > type.fields) return unparsable(key, type, value, numbers?.length);
   if (operator !== '' && /x/i.test(operand)) {
-    return invalidValue('TuneD compares only decimal numbers', didYouMean(`${operator}${numbers.join(' ')}`));
+    return wrongValue('TuneD compares only decimal numbers', didYouMean(`${operator}${numbers.join(' ')}`));
   }
   // TuneD never writes a floor below the range, nor a ceiling above it.
   const written = numbers.filter((n) => !(operator === '>' && n <= type.min) && !(operator === '<' && n >= type.max));
@@ -29,37 +29,37 @@ function unparsable(key: string, type: IntegersType, { operator, operand }: Sysc
   const sound = numbers !== undefined && numbers.length <= type.fields && refused(type, numbers) === undefined;
 
   if (type.ratioKey !== undefined && operand.endsWith('%')) {
-    return invalidValue('only the [vm] section reads a percentage here', `set "${type.ratioKey}" instead`);
+    return wrongValue('only the [vm] section reads a percentage here', `set "${type.ratioKey}" instead`);
   }
   if (cause !== undefined && sound) {
     const orEqual = operator !== '' && operand.startsWith('=');
-    return invalidValue(
+    return wrongValue(
       orEqual ? `TuneD knows "${operator}" but not "${operator}="` : cause,
       didYouMean(operator + text),
     );
   }
   if (/^=\s*[<>]\s*\d+$/.test(operand))
-    return invalidValue('it has one "=" too many', didYouMean(operand.slice(1).trim()));
+    return wrongValue('it has one "=" too many', didYouMean(operand.slice(1).trim()));
   if (count !== undefined) {
     const takes = type.fields === 1 ? 'one' : String(type.fields);
     const first = fieldsOf(operand).slice(0, type.fields).join(' ');
-    return invalidValue(`it has ${count} numbers, and the key takes ${takes}`, didYouMean(operator + first));
+    return wrongValue(`it has ${count} numbers, and the key takes ${takes}`, didYouMean(operator + first));
   }
-  if (operand.trim() === '') return invalidValue('the number is missing', howToWrite(type));
+  if (operand.trim() === '') return wrongValue('the number is missing', howToWrite(type));
   const otherwise = /^\d{1,20} ?[a-z]{1,7}$/i.test(operand) ? unitsCause : 'the kernel reads only whole numbers here';
-  return invalidValue(cause ?? otherwise, howToWrite(type));
+  return wrongValue(cause ?? otherwise, howToWrite(type));
 }
 
 function refused(type: IntegersType, numbers: readonly bigint[]): ValueProblem | undefined {
-  if (numbers.some((number) => isOutside(number, type))) return invalidValue('it is out of range', howToWrite(type));
+  if (numbers.some((number) => isOutside(number, type))) return wrongValue('it is out of range', howToWrite(type));
   if (type.needsTwoPages && numbers.some((number) => number > 0n && number < twoPagesBytes)) {
-    return invalidValue(
+    return wrongValue(
       'it is less than two pages',
       `write at least ${twoPagesBytes}, or set "${type.ratioKey}" instead`,
     );
   }
   if (type.ascending === 'required' && !isAscending(numbers)) {
-    return invalidValue('the lower end must come first', didYouMean(sorted(numbers)));
+    return wrongValue('the lower end must come first', didYouMean(sorted(numbers)));
   }
   return undefined;
 }

@@ -1,23 +1,23 @@
 import type { Sysctl } from './catalogue/directory.js';
-import { fs } from './catalogue/fs.js';
-import { ipv4, ipv6, neighbours } from './catalogue/ip.js';
-import { kernel } from './catalogue/kernel.js';
-import { netCore } from './catalogue/net-core.js';
-import { netfilter } from './catalogue/netfilter.js';
-import { removed } from './catalogue/removed.js';
-import { vm } from './catalogue/vm.js';
+import { fsKeys } from './catalogue/fs.js';
+import { ipv4Keys, ipv6Keys, neighbourKeys } from './catalogue/ip.js';
+import { kernelKeys } from './catalogue/kernel.js';
+import { netCoreKeys } from './catalogue/net-core.js';
+import { netfilterKeys } from './catalogue/netfilter.js';
+import { removedKeys } from './catalogue/removed.js';
+import { vmKeys } from './catalogue/vm.js';
 
 /** Where keys are equally good suggestions, the earlier wins. */
 export const catalogue: readonly Sysctl[] = [
-  vm,
-  kernel,
-  netCore,
-  ipv4,
-  ipv6,
-  neighbours,
-  netfilter,
-  fs,
-  removed,
+  vmKeys,
+  kernelKeys,
+  netCoreKeys,
+  ipv4Keys,
+  ipv6Keys,
+  neighbourKeys,
+  netfilterKeys,
+  fsKeys,
+  removedKeys,
 ].flat();
 
 const byPattern: ReadonlyMap<string, Sysctl> = new Map(catalogue.map((sysctl) => [sysctl.pattern, sysctl]));

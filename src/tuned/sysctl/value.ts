@@ -2,7 +2,7 @@ import type { Finding } from '../../api/problem.js';
 import { quote } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
 import type { ValueType, WordType } from './catalogue/value-type.js';
-import { didYouMean, invalidValue, quoteKey, surprisingValue, sysctlFinding, type ValueProblem } from './findings.js';
+import { didYouMean, quoteKey, surprisingValue, sysctlFinding, type ValueProblem, wrongValue } from './findings.js';
 import { untypedMistakes } from './integer-mistakes.js';
 import { checkIntegers } from './integers.js';
 import {
@@ -17,7 +17,7 @@ import {
 } from './mistakes.js';
 import { parseIntegers, type SysctlValue } from './setting.js';
 
-const unexpanded = invalidValue(
+const unexpanded = wrongValue(
   'it holds a template or variable that nothing filled in',
   'render the template with a value, or define the name in [variables] and write it as ${name}',
 );
@@ -82,7 +82,7 @@ function checkWord({ words, open }: WordType, text: string): ValueProblem | unde
     meant === undefined
       ? `write ${open ? 'one name, such as' : 'one of'} ${words.slice(0, 3).join(', ')}`
       : didYouMean(meant);
-  return invalidValue(corrected.cause ?? 'the kernel knows no such name', fix);
+  return wrongValue(corrected.cause ?? 'the kernel knows no such name', fix);
 }
 
 const listMistakes: readonly CommonMistake[] = [
@@ -100,15 +100,15 @@ function checkRanges(max: number, text: string): ValueProblem | undefined {
   if (items === undefined) {
     const corrected = correctMistakes(text, listMistakes);
     const sound = corrected.cause !== undefined && corrected.text !== '' && parseRanges(corrected.text) !== undefined;
-    return invalidValue(
+    return wrongValue(
       corrected.cause ?? 'it is not a list of numbers and ranges',
       sound ? didYouMean(corrected.text) : wanted,
     );
   }
-  if (items.some((ends) => ends.some((end) => end > max))) return invalidValue('it is out of range', wanted);
+  if (items.some((ends) => ends.some((end) => end > max))) return wrongValue('it is out of range', wanted);
   const backwards = items.some(([low = 0, high = low]) => low > high);
   const meant = items.map((ends) => ends.toSorted((a, b) => a - b).join('-')).join(',');
-  return backwards ? invalidValue('the lower end of a range must come first', didYouMean(meant)) : undefined;
+  return backwards ? wrongValue('the lower end of a range must come first', didYouMean(meant)) : undefined;
 }
 
 function parseRanges(text: string): number[][] | undefined {
@@ -130,7 +130,7 @@ function checkMask(text: string): ValueProblem | undefined {
   const fix = isMask(corrected.text)
     ? didYouMean(corrected.text)
     : 'write one such as "f", or use ${f:cpulist2hex:0-3}';
-  return invalidValue(corrected.cause ?? 'it is not a hexadecimal CPU mask', fix);
+  return wrongValue(corrected.cause ?? 'it is not a hexadecimal CPU mask', fix);
 }
 
 /** Free text may be a command, with signs of its own, so only what wraps or trails all of it is doubted. */
@@ -141,7 +141,7 @@ const textMistakes: readonly CommonMistake[] = [
 
 function checkText(text: string): ValueProblem | undefined {
   const lines = correctMistakes(text, [severalLines]);
-  if (lines.cause !== undefined) return invalidValue(lines.cause, didYouMean(lines.text));
+  if (lines.cause !== undefined) return wrongValue(lines.cause, didYouMean(lines.text));
   if (hasPlaceholder(text) && !text.startsWith('|')) return { ...unexpanded, isInvalid: false };
   const corrected = correctMistakes(text, textMistakes);
   return corrected.cause === undefined ? undefined : surprisingValue(corrected.cause, didYouMean(corrected.text));

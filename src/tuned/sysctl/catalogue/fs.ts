@@ -1,7 +1,7 @@
 import { keysIn, type Sysctl } from './directory.js';
 import { action, atLeast, bool, flag, int, long, range, readOnly, text, ulong } from './value-type.js';
 
-export const fs: readonly Sysctl[] = [
+export const fsKeys: readonly Sysctl[] = [
   keysIn('fs', { pods: 'shared' }, [
     [bool, 'protected_hardlinks protected_symlinks'],
     [range(0, 2), 'protected_fifos protected_regular suid_dumpable'],

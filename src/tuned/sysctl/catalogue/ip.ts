@@ -15,7 +15,7 @@ import {
   vector,
 } from './value-type.js';
 
-export const ipv4: readonly Sysctl[] = [
+export const ipv4Keys: readonly Sysctl[] = [
   keysIn('net.ipv4', { pods: 'shared' }, [
     [flag, 'cipso_cache_enable cipso_rbm_optfmt cipso_rbm_strictvalid tcp_low_latency'],
     [
@@ -117,7 +117,7 @@ export const ipv4: readonly Sysctl[] = [
   ]),
 ].flat();
 
-export const ipv6: readonly Sysctl[] = [
+export const ipv6Keys: readonly Sysctl[] = [
   keysIn('net.ipv6', { pods: 'shared' }, [
     [int, 'calipso_cache_bucket_size calipso_cache_enable ip6frag_secret_interval mld_max_msf mld_qrv'],
   ]),
@@ -184,7 +184,7 @@ export const ipv6: readonly Sysctl[] = [
 ].flat();
 
 /** `base_reachable_time` and `retrans_time` are left out, since TuneD refuses to write them. */
-export const neighbours: readonly Sysctl[] = ['net.ipv4.neigh', 'net.ipv6.neigh']
+export const neighbourKeys: readonly Sysctl[] = ['net.ipv4.neigh', 'net.ipv6.neigh']
   .flatMap((table) => [
     keysIn(`${table}.default`, { pods: 'shared' }, [
       [atLeast(0), 'gc_thresh1 gc_thresh2 gc_thresh3'],

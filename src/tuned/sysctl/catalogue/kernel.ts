@@ -16,7 +16,7 @@ import {
   vector,
 } from './value-type.js';
 
-export const kernel: readonly Sysctl[] = [
+export const kernelKeys: readonly Sysctl[] = [
   keysIn('kernel', { pods: 'shared' }, [
     [
       bool,

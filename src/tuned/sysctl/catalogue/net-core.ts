@@ -15,7 +15,7 @@ import {
   vector,
 } from './value-type.js';
 
-export const netCore: readonly Sysctl[] = [
+export const netCoreKeys: readonly Sysctl[] = [
   keysIn('net.core', { pods: 'shared' }, [
     [range(0, 2), 'bpf_jit_enable bpf_jit_harden fb_tunnels_only_for_init_net'],
     [range(0, 3), 'devconf_inherit_init_net'],

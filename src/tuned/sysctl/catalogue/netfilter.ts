@@ -1,7 +1,7 @@
 import { keysIn, type Sysctl } from './directory.js';
 import { documented, flag, int, long, range, readOnly, text, ulong, vector } from './value-type.js';
 
-export const netfilter: readonly Sysctl[] = [
+export const netfilterKeys: readonly Sysctl[] = [
   keysIn('net', { pods: 'shared', module: 'nf_conntrack' }, [[int, 'nf_conntrack_max']]),
   keysIn('net.netfilter', { pods: 'shared', module: 'nf_conntrack' }, [
     [int, 'nf_conntrack_buckets nf_conntrack_expect_max nf_conntrack_max'],

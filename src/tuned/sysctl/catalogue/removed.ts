@@ -8,7 +8,7 @@ function gone(since: string, directory: string, leaves: string, advice: string):
   return keysIn(directory, { pods: 'shared', removed: { since, advice } }, [[long, leaves]]);
 }
 
-export const removed: readonly Sysctl[] = [
+export const removedKeys: readonly Sysctl[] = [
   gone('4.12', 'net.ipv4', 'tcp_tw_recycle', 'remove it, and consider "net.ipv4.tcp_tw_reuse"'),
   gone('4.11', 'net.ipv4', 'tcp_thin_dupack', remove),
   gone('3.10', 'net.ipv4', 'tcp_frto_response tcp_cookie_size', remove),

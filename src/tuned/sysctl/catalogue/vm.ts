@@ -1,7 +1,7 @@
 import { keysIn, type Sysctl } from './directory.js';
 import { action, atLeast, bool, documented, flag, int, percent, range, text, ulong, vector } from './value-type.js';
 
-export const vm: readonly Sysctl[] = [
+export const vmKeys: readonly Sysctl[] = [
   keysIn('vm', { pods: 'shared' }, [
     [range(0, 200), 'swappiness'],
     [percent, 'compaction_proactiveness dirty_background_ratio dirty_ratio min_slab_ratio min_unmapped_ratio'],
