@@ -1,5 +1,4 @@
-import { contentHashOf, depsOf, stampOf } from '../../src/api/content.js';
-import { digestOf } from '../../src/api/meaning.js';
+import { contentHashOf, depsOf, digestOf, stampOf } from '../../src/api/content.js';
 import { agentTuneds, poolTuneds } from '../../src/tuned/layers/node.js';
 import { isLayersTuned } from '../../src/tuned/layers/tuned.js';
 import { rulesOf } from '../../src/tuned/selection/pool.js';

@@ -54,7 +54,7 @@ export class Agent implements Service {
       nodes: watcher.node.store,
       profiles: this.#profiles.store,
     });
-    this.#caches.onHealth(report);
+    this.#caches.on('health', report);
     watcher.on('node', report);
     watcher.on('inputs', () => this.#queue.add('tune'));
   }

@@ -3,7 +3,7 @@ import isEqual from 'lodash/isEqual.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
 import type { Content } from '../api/content.js';
-import { digestOf } from '../api/meaning.js';
+import { digestOf } from '../api/content.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { type StringMap, type TunedSpec, tunedApiVersion } from '../api/tuned.js';
 import { specOf } from '../explain/hosted.js';
@@ -70,7 +70,7 @@ export class NodeWatcher extends EventEmitter<WatcherEvents> {
         this.emit('node');
       },
     });
-    this.#caches.onHealth(() => {
+    this.#caches.on('health', () => {
       if (this.node.health.phase === 'current' && this.node.store.get(nodeName) === undefined) {
         logger.warn(`there is no Node "${nodeName}" yet; if that lasts, check --node-name`);
       }
@@ -106,7 +106,7 @@ export class NodeWatcher extends EventEmitter<WatcherEvents> {
       caches.add({ collection: { resource, namespace, ...selector }, onChange: () => this.emit('inputs') }),
     );
     this.#watch = { pool, informers, stop: new AbortController() };
-    caches.onHealth(() => this.emit('inputs'));
+    caches.on('health', () => this.emit('inputs'));
     caches.start(this.#watch.stop.signal);
     logger.info({ pool, namespace }, "watching the pool's Tuneds");
   }

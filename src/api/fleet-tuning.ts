@@ -28,7 +28,7 @@ const revisionSpecSchema = z.object({
 });
 
 /** The defaults are the CRD's too. They are hashed into `attempt`, so a field that is added must have none. */
-export const specSchema = revisionSpecSchema.extend({
+export const fleetTuningSpecSchema = revisionSpecSchema.extend({
   rollout: z
     .object({
       waves: z
@@ -89,7 +89,7 @@ const summarySchema = z.object({
   notable: z.array(z.object({ cluster: z.string(), standing: z.enum(targetStates), message: z.string() })).readonly(),
 });
 
-export const statusSchema = z.object({
+export const fleetTuningStatusSchema = z.object({
   observedGeneration: z.number().optional(),
   conditions: z
     .array(conditionSchema.extend({ observedGeneration: z.number().optional() }))
@@ -108,11 +108,11 @@ export const statusSchema = z.object({
 
 export type LabelSelector = Readonly<z.infer<typeof labelSelectorSchema>>;
 export type RevisionSpec = Readonly<z.infer<typeof revisionSpecSchema>>;
-export type FleetTuningSpec = Readonly<z.infer<typeof specSchema>>;
+export type FleetTuningSpec = Readonly<z.infer<typeof fleetTuningSpecSchema>>;
 export type Revision = Readonly<z.infer<typeof revisionSchema>>;
 export type Progress = Readonly<z.infer<typeof progressSchema>>;
 export type RolloutSummary = Readonly<z.infer<typeof summarySchema>>;
-export type FleetTuningStatus = Readonly<z.infer<typeof statusSchema>>;
+export type FleetTuningStatus = Readonly<z.infer<typeof fleetTuningStatusSchema>>;
 
 export function conditionOf({ conditions }: FleetTuningStatus, type: string): Condition | undefined {
   return conditions?.find((condition) => condition.type === type);

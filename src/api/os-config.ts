@@ -45,7 +45,7 @@ export const unitSchema = z.looseObject({
   filePaths: z.array(z.string()).nullish(),
 });
 
-export const specSchema = z.looseObject({
+export const osConfigSpecSchema = z.looseObject({
   type: z.string().nullish(),
   class: z.string().nullish(),
   purpose: z.string().nullish(),
@@ -53,7 +53,7 @@ export const specSchema = z.looseObject({
   units: z.array(unitSchema).nullish(),
 });
 
-export const statusSchema = z.looseObject({
+export const osConfigStatusSchema = z.looseObject({
   extensionFiles: z.array(fileSchema).nullish(),
   extensionUnits: z.array(unitSchema).nullish(),
 });
@@ -62,8 +62,8 @@ export const osConfigSchema = z.looseObject({
   apiVersion: z.literal(osConfigApiVersion),
   kind: z.literal(osConfigKind),
   metadata: z.unknown().optional(),
-  spec: specSchema,
-  status: statusSchema.nullish(),
+  spec: osConfigSpecSchema,
+  status: osConfigStatusSchema.nullish(),
 });
 
 export type OsConfig = z.infer<typeof osConfigSchema>;

@@ -1,4 +1,4 @@
-import { shortDigest } from './digest.js';
+import { shortDigest } from './content.js';
 
 /** A valid object name. A text that cannot end one as it is gets a hash, so that two texts never share a name. */
 export function objectNameFor(prefix: string, text: string): string {

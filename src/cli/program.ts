@@ -1,13 +1,13 @@
 import { Command, CommanderError } from 'commander';
 import { UsageError } from '../runtime/errors.js';
 import { agentCommand } from './agent/command.js';
-import { type ExitCode, exit, type Io, packageVersion, type Subcommand } from './common/io.js';
-import { addExamples, type CommandLine, refuseUsage, register } from './common/registry.js';
+import { type ExitCode, exit, type Io, packageVersion, type Subcommand } from './common/subcommand.js';
 import { completeVerb, completionCommand, completionOf } from './completion/command.js';
 import { diffCommand } from './diff/command.js';
 import { explainCommand } from './explain/command.js';
 import { gateCommand } from './gate/command.js';
 import { importCommand } from './import/command.js';
+import { addExamples, type CommandLine, refuseUsage, register } from './register.js';
 import { renderCommand } from './render/command.js';
 import { rolloutCommand } from './rollout/command.js';
 import { runCommand } from './run/command.js';

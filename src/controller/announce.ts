@@ -2,7 +2,7 @@ import { describeProblem, identityOf, isError, type Problem } from '../api/probl
 import type { EventRecorder, ObjectReference } from '../kube/events.js';
 import type { Logger } from '../runtime/logger.js';
 
-export interface Audience {
+export interface ProblemSink {
   readonly logger: Logger;
   /** Absent when nothing may be written. */
   readonly events?: Pick<EventRecorder, 'record'>;
@@ -14,7 +14,7 @@ export interface Audience {
  * Gives each problem that is new since `before` one log line and one Warning Event. Returns the
  * list to remember, in which a lasting problem keeps its first wording.
  */
-export function announce(before: readonly Problem[], after: readonly Problem[], to: Audience): readonly Problem[] {
+export function announce(before: readonly Problem[], after: readonly Problem[], to: ProblemSink): readonly Problem[] {
   if (after.length === 0) return after;
   const known = new Map(before.map((problem) => [identityOf(problem), problem]));
   const current = new Map<string, Problem>();

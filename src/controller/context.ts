@@ -1,11 +1,11 @@
 import type { KubeClient } from '../kube/client.js';
+import type { TlsContexts } from '../kube/dial.js';
 import type { EventRecorder } from '../kube/events.js';
-import type { TlsContexts } from '../kube/tls-contexts.js';
 import type { Change } from '../plan/model.js';
+import type { BackgroundTimers } from '../runtime/background-timers.js';
 import type { Clock } from '../runtime/clock.js';
 import type { QueueObserver } from '../runtime/keyed-queue.js';
 import type { Logger } from '../runtime/logger.js';
-import type { Rush } from '../runtime/rush.js';
 
 export interface Telemetry {
   readonly queue: QueueObserver;
@@ -17,7 +17,7 @@ export interface Telemetry {
 }
 
 /** What all the controllers of one process share. */
-export interface Context {
+export interface ControllerContext {
   /** `run` watches. `sync` and `diff` list, and make one pass. */
   readonly command: 'run' | 'sync' | 'diff';
   /** Always true for `diff`. */
@@ -27,7 +27,7 @@ export interface Context {
   readonly management: KubeClient;
   readonly tlsContexts: TlsContexts;
   readonly clock: Clock;
-  readonly background: Rush;
+  readonly background: BackgroundTimers;
   readonly logger: Logger;
   /** Absent when nothing may be written. */
   readonly events?: EventRecorder;

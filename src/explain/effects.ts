@@ -65,7 +65,7 @@ export function effectsOn(
 
 /** The rules that can win, by their `match` in words. Nothing after the first pool-wide rule can. */
 function winningRulesOf(tuneds: readonly PoolTuned[]): Map<string | undefined, ResolvedRule> {
-  const library = libraryOf(tuneds.flatMap(profilesOf));
+  const library = libraryOf(tuneds.flatMap(profilesOf), [], builtInPlugins);
   const budget = new Budget();
   const resolve = memoize((names: string) => resolveProfile(names, library, budget));
   const rules = rulesOf(tuneds);

@@ -4,6 +4,7 @@ import { quote } from '../text/findings.js';
 import { hostConditionOf } from '../tuned/loader/conditions.js';
 import type { Include, Origin, Resolution, Setting } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
+import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { select } from '../tuned/selection/select.js';
 import { explainLayers } from './layers.js';
@@ -25,7 +26,7 @@ const nothing: Resolution = {
 
 /** What a node gets, and why. It is pure, and never throws. */
 export function explain(question: Question): Explanation {
-  const { cluster, node, pool, nodeLabels, tuneds, stock, plugins } = question;
+  const { cluster, node, pool, nodeLabels, tuneds, stock, plugins = builtInPlugins } = question;
   const show: Show = ({ tuned, profile, source, line }) => {
     if (source === undefined) return { tuned, profile };
     return { tuned, profile, ...(tuned === undefined ? { file: source, line } : question.locate(source, line)) };
@@ -35,7 +36,7 @@ export function explain(question: Question): Explanation {
   const { winner } = selection;
   const resolution =
     winner === undefined ? nothing : resolveProfile(winner.profile, libraryOf(profiles, stock, plugins));
-  const rules = selection.verdicts.map((result): ShownRule => {
+  const rules = selection.results.map((result): ShownRule => {
     const { profile, priority, match, tuned, lines } = result.rule;
     const origin = show({ tuned: tuned.name, source: tuned.source, line: lines?.item });
     return { profile, priority, match, outcome: result.outcome, why: reasonFor(result, selection, nodeLabels), origin };

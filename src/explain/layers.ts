@@ -5,7 +5,7 @@ import { layersProfileOf } from '../tuned/layers/tuned.js';
 import { addressKey, type Plugin } from '../tuned/plugins/plugin.js';
 import { addressOf, builtInPlugins } from '../tuned/plugins/registry.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
-import { checkSysctlsTogether } from '../tuned/sysctl/check.js';
+import { checkSysctlsTogether } from '../tuned/sysctl/cancelling.js';
 import type { Explanation, PlacedKey, Question, ShownLayerKey, ShownOrigin, ShownSetting } from './model.js';
 
 type Sections = Pick<Explanation, 'sections' | 'types'>;

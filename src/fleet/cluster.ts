@@ -3,6 +3,7 @@ import type { Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import type { Endpoint } from '../kube/endpoint.js';
 import type { ObjectReference } from '../kube/events.js';
+import { keyOf } from '../kube/resource.js';
 import type { PrunePolicy } from '../plan/model.js';
 
 export interface ClusterSettings {
@@ -53,7 +54,7 @@ interface FleetEvents {
 }
 
 /** The hosted clusters that there are, by `namespace/name`. */
-export abstract class Roster<Entry extends FleetEntry = FleetEntry> extends EventEmitter<FleetEvents> {
+export abstract class Fleet<Entry extends FleetEntry = FleetEntry> extends EventEmitter<FleetEvents> {
   protected readonly entries = new Map<string, Entry>();
 
   /** This process's share of them. */
@@ -82,14 +83,6 @@ export abstract class Roster<Entry extends FleetEntry = FleetEntry> extends Even
     return this.entries.get(key)?.labels ?? {};
   }
 
-  onChange(listener: (namespace: string, name: string) => void): void {
-    this.on('change', listener);
-  }
-
-  onRelabel(listener: (key: string) => void): void {
-    this.on('relabel', listener);
-  }
-
   /** Whether a registration of this key may exist beyond the namespaces that this process covers. */
   abstract mayBeOutside(key: string): boolean;
   /** Whether a source that is narrowed to this name is meant for a real cluster. */
@@ -101,4 +94,22 @@ export abstract class Roster<Entry extends FleetEntry = FleetEntry> extends Even
   /** Once the caches are filled, resolves when whatever else must be fetched has been tried. */
   async complete(): Promise<void> {}
   async close(): Promise<void> {}
+}
+
+/** The name of the cluster of `--hosted-kubeconfig`, if it is given none. */
+export const unnamedCluster = 'hosted';
+
+/**
+ * The fleet of `--hosted-kubeconfig`. A cluster that was given its name can tell that a source narrowed
+ * to another name is not for it. One that was not cannot, and keeps whatever such a source may have made.
+ */
+export function singleFleet(cluster: Cluster, wasNamed: boolean): Fleet {
+  class SingleCluster extends Fleet {
+    override readonly entries = new Map([[keyOf(cluster), { cluster, isOurs: true, labels: {} }]]);
+    mayBeOutside = (): boolean => false;
+    isKnown = (_: string, name: string): boolean => wasNamed || name === cluster.name;
+    namesIn = (): string[] => [cluster.name];
+    controlPlanesOf = (): string[] => [];
+  }
+  return new SingleCluster();
 }

@@ -1,16 +1,15 @@
 import { createHash } from 'node:crypto';
 import isEqual from 'lodash/isEqual.js';
-import type { DiscoveryKind } from '../api/modes.js';
+import type { DiscoveryKind } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { formatSelector, type Selector, selects } from '../api/selector.js';
 import type { KubeClient } from '../kube/client.js';
 import type { InformerGroup } from '../kube/informer-group.js';
-import { type Namespace, namespaces } from '../kube/namespaces.js';
-import { keyOf } from '../kube/resource.js';
+import { keyOf, type Namespace, namespaces } from '../kube/resource.js';
 import { onLatest, type Store } from '../kube/store.js';
 import type { Clock } from '../runtime/clock.js';
 import { MultiMap } from '../runtime/multi-map.js';
-import { type FleetEntry, Roster } from './cluster.js';
+import { Fleet, type FleetEntry } from './cluster.js';
 import { HyperShift } from './hypershift.js';
 import {
   type Discoverer,
@@ -38,7 +37,7 @@ interface Entry extends FleetEntry {
 }
 
 /** The fleet, as the management cluster registers it. Every shard knows all of it, and serves its own share. */
-export class Discovery extends Roster<Entry> {
+export class Discovery extends Fleet<Entry> {
   readonly #options: DiscoveryOptions;
   /** Where several register one name, the first wins. */
   readonly #discoverers: Discoverer[] = [];

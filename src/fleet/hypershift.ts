@@ -2,7 +2,15 @@ import { z } from 'zod';
 import type { KubeClient } from '../kube/client.js';
 import { asApiError, unless } from '../kube/errors.js';
 import type { Informer } from '../kube/informer.js';
-import { type Collection, keyOf, metadataSchema, objectSchema, parseReply, type Versioned } from '../kube/resource.js';
+import {
+  type Collection,
+  keyOf,
+  metadataSchema,
+  objectSchema,
+  parseReply,
+  type Versioned,
+  versionOf,
+} from '../kube/resource.js';
 import { type Index, onLatest, type Store } from '../kube/store.js';
 import type { Clock } from '../runtime/clock.js';
 import { KeyedQueue, type Result } from '../runtime/keyed-queue.js';
@@ -43,7 +51,7 @@ interface Fallback {
   fetched?: KubeconfigSecret | string;
 }
 
-export const apiVersion = 'hypershift.openshift.io/v1beta1';
+const apiVersion = 'hypershift.openshift.io/v1beta1';
 const serviceNetworkSecret = 'service-network-admin-kubeconfig';
 
 const controlPlaneSchema = z.object({
@@ -210,4 +218,27 @@ function decodeControlPlane(raw: unknown): ControlPlane {
     runsNodeTuning: !spec?.capabilities?.disabled?.includes('NodeTuning'),
     kubeConfig: status?.kubeConfig,
   };
+}
+
+export interface NodePoolObject extends Versioned {
+  readonly clusterName: string;
+}
+
+const nodePoolSchema = z.object({ metadata: metadataSchema, spec: z.object({ clusterName: z.string() }) });
+
+/** They lie beside their HostedCluster, and not in its control plane's namespace. */
+export const nodePools: Collection<NodePoolObject> = {
+  resource: {
+    apiVersion,
+    plural: 'nodepools',
+    decode(raw) {
+      const { metadata, spec } = parseReply(nodePoolSchema, raw);
+      // HyperShift is about to delete its ConfigMaps, and they must not come back.
+      return metadata.deletionTimestamp ? undefined : { ...versionOf(metadata), clusterName: spec.clusterName };
+    },
+  },
+};
+
+export function hostedClusterOf({ namespace, clusterName }: NodePoolObject): ObjectName {
+  return { namespace, name: clusterName };
 }

@@ -3,7 +3,7 @@ import {
   type FleetTuningSpec,
   type FleetTuningStatus,
   fleetTuningApiVersion,
-  statusSchema,
+  fleetTuningStatusSchema,
 } from '../api/fleet-tuning.js';
 import {
   clusterLabel,
@@ -63,7 +63,7 @@ export function scopeObjectsIn(namespace: string | undefined): Collection<ScopeO
   }));
 }
 
-export function generatedIn(namespace: string | undefined): Collection<GeneratedObject> {
+export function generatedObjectsIn(namespace: string | undefined): Collection<GeneratedObject> {
   return labelledConfigMaps(namespace, `${generatedLabel} in (source,ledger)`, (read): GeneratedObject => {
     const { labels, annotations, data } = read;
     const cluster = annotations[clusterLabel] ?? labels[clusterLabel] ?? '';
@@ -90,7 +90,7 @@ export const fleetTunings: Collection<FleetTuningObject> = {
       const parts = {
         spec: readFleetSpec(spec),
         paused: spec.paused === true,
-        status: statusSchema.safeParse(status).data,
+        status: fleetTuningStatusSchema.safeParse(status).data,
       };
       return { namespace: '', name, uid, resourceVersion, generation, ...parts, rawStatus: status };
     },
@@ -104,7 +104,7 @@ export interface GeneratedFor {
 }
 
 /** The pool's label lets HyperShift delete it with its pool. */
-export function sourceDraft(to: GeneratedFor, pool: string, keys: readonly LayeredKey[]): ConfigMapContent {
+export function sourceConfigMap(to: GeneratedFor, pool: string, keys: readonly LayeredKey[]): ConfigMapContent {
   return {
     name: objectNameFor('tunebridge-layers-', `${to.cluster}/${pool}`),
     labels: { ...labelsOf('source'), [sourceLabel]: 'true', [sourcePoolLabel]: pool, [clusterLabel]: to.cluster },
@@ -118,7 +118,7 @@ export function ledgerNameFor(cluster: string): string {
 }
 
 /** It keeps whatever the `stored` one has that this release does not know. */
-export function ledgerDraft(to: GeneratedFor, ledger: Ledger, stored?: LedgerObject): ConfigMapContent {
+export function ledgerConfigMap(to: GeneratedFor, ledger: Ledger, stored?: LedgerObject): ConfigMapContent {
   const data = { ...stored?.data, [ledgerKey]: formatLedger(ledger, stored?.data[ledgerKey]) };
   return { name: ledgerNameFor(to.cluster), labels: labelsOf('ledger'), annotations: annotationsOf(to), data };
 }

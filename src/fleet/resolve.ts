@@ -1,10 +1,9 @@
-import { type Mode, modes } from '../api/modes.js';
-import { annotationPrefix, registrationSettings } from '../api/names.js';
+import { annotationPrefix, type Mode, modes, registrationSettings } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import { isLabelKey } from '../api/selector.js';
 import { isNamespaceName } from '../api/syntax.js';
 import { type Endpoint, KubeconfigError, parseServerUrl } from '../kube/endpoint.js';
-import { inlineEndpoint } from '../kube/inline-kubeconfig.js';
+import { inlineEndpoint } from '../kube/kubeconfig.js';
 import { kubeconfigText } from '../kube/kubeconfig-text.js';
 import { type PrunePolicy, prunePolicies } from '../plan/model.js';
 import { printable } from '../runtime/errors.js';

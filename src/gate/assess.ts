@@ -3,9 +3,8 @@ import { type Block, type Clearance, clearanceVersion, neverBlocksAnnotation, wa
 import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { reasons } from '../api/profile.js';
 import { contentOf, type PoolContent } from '../nodes/content.js';
-import { judge, rulesFor, type Verdict, verdictOf } from '../nodes/judge.js';
 import { type NodeRecord, type ProfileRecord, poolOf } from '../nodes/records.js';
-import { type Sighting, settle } from '../nodes/settle.js';
+import { type Debounce, debounce, type NodeStatus, nodeStatusOf, rulesFor, statusWithReason } from '../nodes/status.js';
 import { layersTunedFor, poolTuneds } from '../tuned/layers/node.js';
 import { Budget } from '../tuned/loader/budget.js';
 import { load } from '../tuned/loader/load.js';
@@ -19,14 +18,14 @@ import type { GatedPod } from './pod.js';
 /** How a node stands, for every pod on it. */
 interface Assessment extends Pick<Clearance, 'bootId' | 'tuneds' | 'blocking'> {
   /** To be passed to the next assessment of this node. */
-  readonly sighting?: Sighting;
+  readonly debounced?: Debounce;
 }
 
 interface AssessOptions {
   readonly nodePoolLabel: string;
   readonly nowMs: number;
   /** From the last assessment of this node. */
-  readonly last?: Sighting;
+  readonly last?: Debounce;
 }
 
 const noNode: Block = { reason: 'NoNode', message: "the pod's Node does not exist, so its tuning is not known" };
@@ -56,39 +55,39 @@ export function assess(objects: NodeObjects, { nodePoolLabel, nowMs, last }: Ass
   if (binding.length === 0) return { tuneds, blocking: [] };
 
   if (profile !== undefined && evidence?.by === 'agent') {
-    const verdictOn = (tuned: GateTuned): Verdict => byAgent(tuned, tuned === layers, node, profile, content);
-    return { tuneds, bootId: evidence.bootId, blocking: blocksOf(binding, verdictOn) };
+    const statusOn = (tuned: GateTuned): NodeStatus => byAgent(tuned, tuned === layers, node, profile, content);
+    return { tuneds, bootId: evidence.bootId, blocking: blocksOf(binding, statusOn) };
   }
   const about = [content.hash, node.bootId, profile?.record.selected].join();
-  const { verdict, sighting } = settle(judge(node, profile?.record, content), about, last, nowMs);
-  const isKeyFault = verdict.reason === reasons.error || verdict.reason === reasons.overridden;
+  const { status, debounced } = debounce(nodeStatusOf(node, profile?.record, content), about, last, nowMs);
+  const isKeyFault = status.reason === reasons.error || status.reason === reasons.overridden;
   const isExcused = isKeyFault && counted.every((tuned) => tuned === layers);
-  return { tuneds, sighting, blocking: isExcused ? [] : blocksOf(binding, () => verdict) };
+  return { tuneds, debounced, blocking: isExcused ? [] : blocksOf(binding, () => status) };
 }
 
-/** Our agent stamps each Tuned, so one is judged whatever has become of the others. */
+/** Our agent stamps each Tuned, so each can be checked whatever has become of the others. */
 function byAgent(
   tuned: GateTuned,
   isLayers: boolean,
   node: NodeRecord,
   { record, report }: GateProfile,
   content: PoolContent,
-): Verdict {
+): NodeStatus {
   // The agent withdraws the hash while its status is about another profile.
   const hash = record.evidence.by === 'agent' ? record.evidence.contentHash : undefined;
-  if (hash === undefined || report?.tuneds[tuned.name] !== stampOf(tuned)) return verdictOf('OlderContent');
+  if (hash === undefined || report?.tuneds[tuned.name] !== stampOf(tuned)) return statusWithReason('OlderContent');
   const excused = report.onlyLayersFail ? { ...record, degraded: { status: 'False' } } : record;
   // The boot ID vouches for the report, and the pod may be the one that makes its Node Ready.
-  const verdict = judge({ ...node, isReady: true }, excused, { ...content, hash });
-  const onlyLayersWait = report.onlyLayersFail && verdict.state === 'awaitingReboot';
-  return onlyLayersWait && !isLayers ? verdictOf(reasons.fine) : verdict;
+  const status = nodeStatusOf({ ...node, isReady: true }, excused, { ...content, hash });
+  const onlyLayersWait = report.onlyLayersFail && status.state === 'awaitingReboot';
+  return onlyLayersWait && !isLayers ? statusWithReason(reasons.fine) : status;
 }
 
-function blocksOf(tuneds: readonly GateTuned[], verdictOn: (tuned: GateTuned) => Verdict): Block[] {
+function blocksOf(tuneds: readonly GateTuned[], statusOn: (tuned: GateTuned) => NodeStatus): Block[] {
   return tuneds
     .toSorted((a, b) => (a.name < b.name ? -1 : 1))
     .flatMap((tuned) => {
-      const { state, reason, message } = verdictOn(tuned);
+      const { state, reason, message } = statusOn(tuned);
       return state === 'current' ? [] : { tuned: tuned.name, reason, message };
     });
 }
@@ -130,9 +129,9 @@ function tunedsOfWinner(
 
 /** Only the Node Tuning Operator follows a rule about pods, and only its Profile shows whether one has won. */
 function winnersOf(rules: readonly Rule[], node: NodeRecord, profile: ProfileRecord | undefined): Rule[] {
-  const { winner, verdicts } = select(rules, node.labels);
+  const { winner, results } = select(rules, node.labels);
   const certain = winner === undefined ? [] : [winner];
-  const possible = verdicts.filter(({ outcome }) => outcome === 'unresolved').map(({ rule }) => rule);
+  const possible = results.filter(({ outcome }) => outcome === 'unresolved').map(({ rule }) => rule);
   if (profile === undefined) return [...possible, ...certain];
   const chosen = possible.find((rule) => profile.evidence.by === 'operator' && rule.profile === profile.selected);
   return chosen === undefined ? certain : [chosen];

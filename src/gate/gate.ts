@@ -5,7 +5,7 @@ import { ApiError, unless } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { Service } from '../kube/leadership.js';
 import { keyOf } from '../kube/resource.js';
-import type { Sighting } from '../nodes/settle.js';
+import type { Debounce } from '../nodes/status.js';
 import type { Clock } from '../runtime/clock.js';
 import { KeyedQueue, type QueueObserver, type Result } from '../runtime/keyed-queue.js';
 import type { Logger } from '../runtime/logger.js';
@@ -31,7 +31,7 @@ interface GateOptions {
 /** What is remembered of a pod between two reconciles. */
 interface PodState {
   readonly events: PodEvents;
-  sighting?: Sighting;
+  debounced?: Debounce;
   /** The gate has assessed its node itself, and no longer relies on the last leader's word. */
   isAssessed?: true;
 }
@@ -102,22 +102,22 @@ export class Gate implements Service {
     if (last !== undefined && !isHeld) state.events.observe(last);
     const cached = caches.objectsOf(pod.nodeName);
     if (typeof cached === 'string') {
-      state.sighting = undefined;
+      state.debounced = undefined;
       if (cached === 'failed') state.events.waiting(pod, [nodeUnseen]);
       return {};
     }
 
     // Assess. Whatever lets a container go on rests on a reading that is newer than its ID.
     const clearanceFrom = (objects: NodeObjects): Clearance => {
-      const assessment = assess(objects, { nodePoolLabel, nowMs: clock.elapsedMs(), last: state.sighting });
-      state.sighting = assessment.sighting;
+      const assessment = assess(objects, { nodePoolLabel, nowMs: clock.elapsedMs(), last: state.debounced });
+      state.debounced = assessment.debounced;
       return clearanceOf(pod, assessment);
     };
     const tentative = clearanceFrom(cached);
     const wouldOpen = tentative.blocking.length === 0 && pod.run?.state !== 'ended' && !holds(stored, tentative);
     const clearance = wouldOpen ? clearanceFrom(await caches.fetchObjectsOf(pod.nodeName)) : tentative;
     const isSettling = clearance.blocking.some(({ reason }) => reason === 'Settling');
-    const result = isSettling ? { requeueAfterMs: (state.sighting?.believedFromMs ?? 0) - clock.elapsedMs() } : {};
+    const result = isSettling ? { requeueAfterMs: (state.debounced?.believedFromMs ?? 0) - clock.elapsedMs() } : {};
     // A new leader has timed nothing yet, which is no news about the node.
     if (isSettling && !state.isAssessed && last !== undefined && last.containerId === pod.run?.id) return result;
     state.isAssessed = true;

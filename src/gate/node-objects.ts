@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { digestOf } from '../api/meaning.js';
+import { digestOf } from '../api/content.js';
 import { reportAnnotation } from '../api/names.js';
 import { type NodeReport, parseReport } from '../api/profile.js';
 import { type StringMap, tunedApiVersion } from '../api/tuned.js';

@@ -1,4 +1,5 @@
-import { readdir, readFile, readlink } from 'node:fs/promises';
+import { lstatSync, readlinkSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { codeOf } from '../runtime/errors.js';
 
@@ -34,7 +35,7 @@ export class HostRoot {
     for (let name = ahead.pop(); name !== undefined; name = ahead.pop()) {
       if (name === '..') reached.pop();
       if (name === '..' || name === '.' || name === '') continue;
-      const target = await linkAt(join(this.folder, ...reached, name));
+      const target = linkAt(join(this.folder, ...reached, name));
       if (target === undefined) reached.push(name);
       else if (++links > maxLinks) throw new Error(`${path} leads through too many links`);
       else {
@@ -65,11 +66,15 @@ export class HostRoot {
   }
 }
 
-async function linkAt(local: string): Promise<string | undefined> {
+/**
+ * Synchronous, since a pass asks hundreds of times and the kernel answers from its cache. Through the thread pool, each
+ * answer would wait for a processor twice.
+ */
+function linkAt(local: string): string | undefined {
   try {
-    return await ifPresent(readlink(local));
+    return lstatSync(local, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(local) : undefined;
   } catch (error) {
-    if (codeOf(error) === 'EINVAL') return undefined;
+    if (codeOf(error) === 'ENOTDIR') return undefined;
     throw error;
   }
 }

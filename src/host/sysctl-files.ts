@@ -1,7 +1,7 @@
 import sortBy from 'lodash/sortBy.js';
 import { decodeText } from '../text/encoding.js';
 import { type ConfEntry, parseSysctlConf, pathOfSysctl } from '../tuned/sysctl/conf.js';
-import { hasWildcard, wildcardPattern } from '../tuning/wildcard.js';
+import { hasWildcard, wildcardPattern } from '../tuned/wildcard.js';
 import type { HostRoot } from './root.js';
 
 /** Of two files with one name, the one in the earlier folder is used. */

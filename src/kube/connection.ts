@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { formatDuration } from '../api/duration.js';
 import type { Clock } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
+import type { TlsContexts } from './dial.js';
 import type { Credentials, Endpoint } from './endpoint.js';
 import { ApiError } from './errors.js';
 import { Link, type Timings } from './link.js';
-import type { TlsContexts } from './tls-contexts.js';
 import { pathPrefixOf, Unprocessed, type WireReply, type WireRequest } from './transport.js';
 
 /** How soon a replaced token file or certificate is noticed when the server still accepts the old one. */

@@ -1,9 +1,12 @@
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import net, { type Socket } from 'node:net';
-import tls, { type SecureContext } from 'node:tls';
+import tls, { createSecureContext, type SecureContext } from 'node:tls';
 import type { SocksClient } from 'socks';
-import { basic, type ServerAddress } from './endpoint.js';
+import { messageOf } from '../runtime/errors.js';
+import { basic, type Credentials, type ServerAddress } from './endpoint.js';
+import { ApiError } from './errors.js';
 
 const keepAliveMs = 30_000;
 
@@ -98,5 +101,27 @@ async function tunnelThrough(
     return socket;
   } finally {
     signal.removeEventListener('abort', giveUp);
+  }
+}
+
+/** Connections with the same certificates share one TLS context, for as long as any of them holds it. */
+export class TlsContexts {
+  readonly #contexts = new Map<string, WeakRef<SecureContext>>();
+  readonly #collected = new FinalizationRegistry<string>((digest) => {
+    if (this.#contexts.get(digest)?.deref() === undefined) this.#contexts.delete(digest);
+  });
+
+  for({ ca, cert, key }: Credentials): SecureContext {
+    const digest = createHash('sha256').update(`${ca}\0${cert}\0${key}`).digest('base64');
+    const shared = this.#contexts.get(digest)?.deref();
+    if (shared !== undefined) return shared;
+    try {
+      const context = createSecureContext({ ca, cert, key });
+      this.#contexts.set(digest, new WeakRef(context));
+      this.#collected.register(context, digest);
+      return context;
+    } catch (error) {
+      throw new ApiError('unauthorised', `the kubeconfig's certificate or key cannot be used: ${messageOf(error)}`);
+    }
   }
 }

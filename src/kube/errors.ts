@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { maxBackoffMs } from '../runtime/backoff.js';
+import { maxBackoffMs } from '../runtime/clock.js';
 import { messageOf, printable } from '../runtime/errors.js';
 
 export type ApiErrorKind =

@@ -52,10 +52,6 @@ export class InformerGroup extends EventEmitter<{ health: [] }> {
     return informer;
   }
 
-  onHealth(listener: () => void): void {
-    this.on('health', listener);
-  }
-
   /** Lists everything once, for a command that does not watch. */
   async fill(): Promise<void> {
     // A cache can be added while the others fill.

@@ -1,10 +1,9 @@
 import { z } from 'zod';
-import { backoffMs } from '../runtime/backoff.js';
-import { type Cancel, type Clock, sleep } from '../runtime/clock.js';
+import { backoffMs, type Cancel, type Clock, sleep } from '../runtime/clock.js';
 import type { TokenBucket } from '../runtime/token-bucket.js';
 import type { KubeClient, WatchStream } from './client.js';
+import { type Capacity, checkCapacity, list } from './client.js';
 import { type ApiError, asApiError } from './errors.js';
-import { type Capacity, checkCapacity, list } from './list.js';
 import { type Collection, keyOf, parseReply, type Versioned } from './resource.js';
 import { type ChangeHandler, Store } from './store.js';
 

@@ -1,6 +1,6 @@
 import { type Clock, sleep } from '../runtime/clock.js';
 import type { Logger } from '../runtime/logger.js';
-import { aborted } from '../runtime/shutdown.js';
+import { aborted } from '../runtime/process.js';
 import type { Elector } from './elector.js';
 import type { InformerGroup } from './informer-group.js';
 

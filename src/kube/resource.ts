@@ -68,3 +68,19 @@ export function keyOf(object: { readonly namespace: string; readonly name: strin
 export function isNewer(version: string, than: string): boolean {
   return version.length === than.length ? version > than : version.length > than.length;
 }
+
+export interface Namespace extends Versioned {
+  readonly terminating: boolean;
+  readonly labels: Readonly<Record<string, string>>;
+}
+
+export const namespaces: Collection<Namespace> = {
+  resource: {
+    apiVersion: 'v1',
+    plural: 'namespaces',
+    decode(raw) {
+      const { name, uid, resourceVersion, labels, deletionTimestamp } = parseReply(objectSchema, raw).metadata;
+      return { namespace: '', name, uid, resourceVersion, labels, terminating: Boolean(deletionTimestamp) };
+    },
+  },
+};

@@ -6,8 +6,8 @@ import type { Match, Recommendation, StringMap } from '../api/tuned.js';
 import { layersTunedName } from '../tuned/layers/tuned.js';
 import { type Rule, rulesOf } from '../tuned/selection/pool.js';
 
-/** As much of a Tuned's spec as it takes to judge nodes. */
-export interface Outline {
+/** As much of a Tuned's spec as it takes to tell how nodes stand. */
+export interface SpecOutline {
   readonly recommend: readonly Recommendation[];
   /** A fingerprint of each profile's name and text. */
   readonly texts: readonly string[];
@@ -17,7 +17,7 @@ export interface Outline {
 export interface SeenTuned extends Content {
   readonly generation?: number;
   /** Absent if its spec has the wrong types. */
-  readonly outline?: Outline;
+  readonly outline?: SpecOutline;
 }
 
 /** The Tuneds that a pool's nodes see, in each form in which an agent may report them. */
@@ -71,9 +71,9 @@ export const textsSchema = profilesSchema
 
 const outlineSchema = z
   .object({ recommend: recommendSchema.default([]), profile: textsSchema })
-  .transform(({ recommend, profile }): Outline => ({ recommend, texts: profile }));
+  .transform(({ recommend, profile }): SpecOutline => ({ recommend, texts: profile }));
 
-export function outlineOf(spec: unknown): Outline | undefined {
+export function outlineOf(spec: unknown): SpecOutline | undefined {
   return outlineSchema.safeParse(spec ?? {}).data;
 }
 

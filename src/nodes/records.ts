@@ -25,7 +25,7 @@ export interface NodeRecord {
   readonly contentHash?: string;
 }
 
-export interface Signal {
+export interface ProfileCondition {
   readonly status: string;
   readonly reason?: string;
   readonly message?: string;
@@ -37,8 +37,8 @@ export interface ProfileRecord {
   /** The profile that the content selects, and the one in force. */
   readonly selected: string;
   readonly inForce: string;
-  readonly applied?: Signal;
-  readonly degraded?: Signal;
+  readonly applied?: ProfileCondition;
+  readonly degraded?: ProfileCondition;
   /** What shows which content it is about. */
   readonly evidence:
     | {
@@ -99,7 +99,7 @@ export const profileSchema = z
   .transform(({ metadata: { name, labels, annotations }, spec, status }): ProfileRecord => {
     const deps = withoutVersion(annotations[cmdlineDepsAnnotation]);
     const report = parseReport(annotations[reportAnnotation]);
-    const signal = (type: string): Signal | undefined => {
+    const signal = (type: string): ProfileCondition | undefined => {
       const found = status?.conditions?.find((condition) => condition.type === type);
       return (
         found && { status: found.status, reason: found.reason, message: keptMessage(found.message ?? '') || undefined }

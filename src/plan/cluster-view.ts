@@ -4,14 +4,14 @@ import type { Plan, PresentTuned } from './model.js';
 import { plan } from './plan.js';
 
 /** A source as one cluster sees it. */
-export interface Addressed {
+export interface AddressedSource {
   readonly source: Source;
   /** It is narrowed to a cluster that nobody knows. */
   readonly misdirected: boolean;
 }
 
 interface Part {
-  readonly sources: Set<Addressed>;
+  readonly sources: Set<AddressedSource>;
   readonly present: Set<PresentTuned>;
 }
 
@@ -22,7 +22,7 @@ export function keyOfTuned(name: string): string {
   return hashIn(name) ?? noPool;
 }
 
-function keyOfPool({ source }: Addressed): string {
+function keyOfPool({ source }: AddressedSource): string {
   return source.reading.pool === undefined ? noPool : poolHash(source.reading.pool);
 }
 
@@ -33,9 +33,9 @@ function keyOfPool({ source }: Addressed): string {
 export class ClusterView {
   readonly #targetNamespace: string;
   readonly #parts = new Map<string, Part>();
-  readonly #sources = new Map<string, Addressed>();
+  readonly #sources = new Map<string, AddressedSource>();
   readonly #generated = new Set<Source>();
-  readonly #unreadable = new Set<Addressed>();
+  readonly #unreadable = new Set<AddressedSource>();
   /** Parts whose last plan had a claim from a source that may lie in another part. */
   readonly #claimed = new Set<string>();
 
@@ -48,7 +48,7 @@ export class ClusterView {
   }
 
   /** The sources of one part, or of all. */
-  sources(key?: string): Addressed[] {
+  sources(key?: string): AddressedSource[] {
     return [...(key === undefined ? this.#sources.values() : (this.#parts.get(key)?.sources ?? []))];
   }
 
@@ -75,7 +75,7 @@ export class ClusterView {
   }
 
   /** Returns the keys whose plans may have changed. */
-  setSource(name: string, after: Addressed | undefined): string[] {
+  setSource(name: string, after: AddressedSource | undefined): string[] {
     const before = this.#sources.get(name);
     const touched: string[] = [];
     if (before !== undefined) {
@@ -118,7 +118,7 @@ export class ClusterView {
     return { ...alone, claims: this.planAll().claims };
   }
 
-  #plan(addressed: Iterable<Addressed>, parts: readonly Part[]): Plan {
+  #plan(addressed: Iterable<AddressedSource>, parts: readonly Part[]): Plan {
     const sources: Source[] = [];
     const misdirected: Source[] = [];
     for (const one of addressed) (one.misdirected ? misdirected : sources).push(one.source);

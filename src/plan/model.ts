@@ -1,6 +1,6 @@
 import type { Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
-import type { Outline } from '../nodes/content.js';
+import type { SpecOutline } from '../nodes/content.js';
 import type { HostedTuned, Source } from '../source/source.js';
 
 /** A Tuned that is in the hosted cluster. */
@@ -14,7 +14,7 @@ export interface PresentTuned {
   readonly digest: string;
   /** These two are for telling how nodes stand. Planning needs neither. */
   readonly generation?: number;
-  readonly outline?: Outline;
+  readonly outline?: SpecOutline;
   /** Held only to show a difference. */
   readonly spec?: unknown;
   readonly finalizers?: readonly string[];

@@ -1,5 +1,5 @@
 import isEqual from 'lodash/isEqual.js';
-import { meaningOf } from '../api/meaning.js';
+import { meaningOf } from '../api/content.js';
 import { deferredAnnotation, notes } from '../api/names.js';
 import { type StringMap, tunedApiVersion, tunedKind } from '../api/tuned.js';
 import type { HostedTuned } from '../source/source.js';

@@ -1,5 +1,5 @@
 import { parseDuration } from '../api/duration.js';
-import { type FleetTuningSpec, type Revision, specSchema } from '../api/fleet-tuning.js';
+import { type FleetTuningSpec, fleetTuningSpecSchema, type Revision } from '../api/fleet-tuning.js';
 import { allPools } from '../api/names.js';
 import { type Finding, isError } from '../api/problem.js';
 import { unknownFields } from '../api/stored.js';
@@ -28,14 +28,14 @@ type SpecFinding = Finding & { readonly path: readonly string[] };
 
 /** Returns the spec, or why this release does not understand all of it. Acting on a part could skip a safeguard. */
 export function readFleetSpec(raw: unknown): FleetTuningSpec | string {
-  const unknown = unknownFields(specSchema, raw).slice(0, 5);
+  const unknown = unknownFields(fleetTuningSpecSchema, raw).slice(0, 5);
   const faults = unknown.map(({ path, known }) => {
     const meant = nearest(path.at(-1) ?? '', known);
     const fix = meant === undefined ? 'upgrade tunebridge, or remove it' : `did you mean "${meant}"?`;
     return `spec.${excerpt(path.join('.'), 200)}: this release does not know this field; ${fix}`;
   });
   if (faults.length > 0) return faults.join('; ');
-  const { data, error } = specSchema.safeParse(raw);
+  const { data, error } = fleetTuningSpecSchema.safeParse(raw);
   const field = ['spec', ...(error?.issues[0]?.path ?? [])].join('.');
   return data ?? `${field}: this release cannot read this value; install its own CRD, and apply the spec again`;
 }

@@ -1,6 +1,5 @@
-import { shortDigest } from '../api/digest.js';
+import { meaningOf, shortDigest } from '../api/content.js';
 import type { LabelSelector, Revision, RevisionSpec } from '../api/fleet-tuning.js';
-import { meaningOf } from '../api/meaning.js';
 import { type Selector, selects } from '../api/selector.js';
 import type { StringMap } from '../api/tuned.js';
 import type { LayerContent } from './ledger.js';

@@ -1,6 +1,6 @@
 import PQueue from 'p-queue';
-import { backoffMs } from './backoff.js';
 import type { Cancel, Clock } from './clock.js';
+import { backoffMs } from './clock.js';
 
 export interface Result {
   /** Something failed that may work later. The key returns after a back-off. */

@@ -6,8 +6,8 @@ import { decodeWithinLimit } from '../text/encoding.js';
 import { error, quote, type Unreadable, unreadable } from '../text/findings.js';
 import { nearest } from '../text/nearest.js';
 import { readDocuments } from '../text/yaml/documents.js';
+import { nodeAt, objectsIn, textAt, textLineAt } from '../text/yaml/paths.js';
 import { isNull, type Node } from '../text/yaml/tree.js';
-import { nodeAt, objectsIn, textAt, textLineAt } from './objects.js';
 import { type ConfigMapFields, type Envelope, envelopeOf } from './source.js';
 
 export interface FiledConfigMap {

@@ -1,5 +1,5 @@
+import { itemsAt, lineAt, nodeAt, textAt, textLineAt } from '../text/yaml/paths.js';
 import type { Node } from '../text/yaml/tree.js';
-import { itemsAt, lineAt, nodeAt, textAt, textLineAt } from './objects.js';
 
 /** Where a manifest's parts were written, for findings that come after the reading. */
 export interface ManifestLines {

@@ -10,9 +10,9 @@ import {
   tunedKind,
 } from '../api/tuned.js';
 import { error, quote, warning } from '../text/findings.js';
+import { lineAt, nodeAt, textAt, textLineAt } from '../text/yaml/paths.js';
 import type { Node } from '../text/yaml/tree.js';
 import { type ManifestLines, manifestLinesOf } from './manifest-lines.js';
-import { lineAt, nodeAt, textAt, textLineAt } from './objects.js';
 import {
   booleanField,
   describeNode,

@@ -3,9 +3,9 @@ import type { Finding } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { error, quote, warning } from '../text/findings.js';
 import { nearest } from '../text/nearest.js';
+import { nodeAt } from '../text/yaml/paths.js';
 import { spell } from '../text/yaml/scalars.js';
 import { isNull, type Node, respelt } from '../text/yaml/tree.js';
-import { nodeAt } from './objects.js';
 
 export interface FieldType<T> {
   /** Gives nothing for a value of the wrong type, and adds that to the level's findings. */

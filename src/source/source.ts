@@ -1,5 +1,4 @@
-import isEqual from 'lodash/isEqual.js';
-import { digestOf } from '../api/meaning.js';
+import { digestOf } from '../api/content.js';
 import {
   clusterLabel,
   deprecatedTuningKey,
@@ -99,10 +98,6 @@ export function sourceOf(envelope: Envelope, tuning: TuningReading | undefined):
   const { namespace, name, cluster, isGenerated } = envelope;
   const findings = [...envelope.findings, ...(tuning?.findings ?? [])];
   return { namespace, name, cluster, isGenerated, findings, reading: readingOf(envelope, tuning) };
-}
-
-export function isSameEnvelope(a: Envelope, b: Envelope): boolean {
-  return isEqual(a, b);
 }
 
 function readingOf({ pool, text }: Envelope, tuning: TuningReading | undefined): Reading {

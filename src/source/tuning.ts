@@ -2,10 +2,8 @@ import { type Finding, isError } from '../api/problem.js';
 import { summarise, type Unreadable, unreadable } from '../text/findings.js';
 import { limits, overLimit } from '../text/limits.js';
 import { readDocuments } from '../text/yaml/documents.js';
+import { textAt } from '../text/yaml/paths.js';
 import { type Manifest, readManifest, unwrapList } from './manifest.js';
-import { textAt } from './objects.js';
-
-export type { Manifest };
 
 export type TuningReading =
   | {

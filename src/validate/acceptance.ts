@@ -1,6 +1,6 @@
 import { acceptAnnotation } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
-import type { Manifest } from '../source/tuning.js';
+import type { Manifest } from '../source/manifest.js';
 import { quote } from '../text/findings.js';
 import { nearest } from '../text/nearest.js';
 import { bareEntries, entriesIn, namedEntries } from '../tuned/desired/skips.js';

@@ -5,7 +5,6 @@ import { describeOrigin, type NodeTuned, type Skip, withSeverities } from '../tu
 import { Budget } from '../tuned/loader/budget.js';
 import type { ProfileFile } from '../tuned/loader/model.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
-import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { type PoolTuned, type Rule, rulesOf } from '../tuned/selection/pool.js';
 import { alternativesOf, fewestLabelsFor, select } from '../tuned/selection/select.js';
 import type { Findings } from './findings.js';
@@ -28,7 +27,7 @@ export function checkForAgent(
   inputs: readonly Input[],
   stock: readonly ProfileFile[],
   findings: Findings,
-  plugins: readonly Plugin[] = builtInPlugins,
+  plugins: readonly Plugin[],
 ): void {
   const tuneds = pool.map((tuned): NodeTuned => ({ ...tuned, annotations: annotationsOf(tuned, inputs) }));
   const profiles = new AgentProfiles(tuneds, stock, { plugins, allowsProgramKeys: false });
@@ -57,8 +56,8 @@ export function checkForAgent(
   for (const rule of rules) {
     report(rule, skipsOf(rule), rule);
     for (const conditions of alternativesOf(rule.match).filter((all) => all.some(({ type }) => type === 'pod'))) {
-      const { winner, verdicts } = select(rules, fewestLabelsFor(conditions.filter(({ type }) => type !== 'pod')));
-      if (verdicts.some((one) => one.rule === rule && one.outcome === 'unresolved'))
+      const { winner, results } = select(rules, fewestLabelsFor(conditions.filter(({ type }) => type !== 'pod')));
+      if (results.some((one) => one.rule === rule && one.outcome === 'unresolved'))
         report(rule, [podMatchSkip(rule)], winner);
     }
   }

@@ -3,6 +3,7 @@ import type { Manifest } from '../source/manifest.js';
 import type { Envelope } from '../source/source.js';
 import type { TuningReading } from '../source/tuning.js';
 import type { ProfileFile } from '../tuned/loader/model.js';
+import type { Plugin } from '../tuned/plugins/plugin.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import { type RuleName, rules } from './rules.js';
 
@@ -36,6 +37,8 @@ export interface Surroundings {
   /** The cluster's own `default` Tuned, where there is one. */
   readonly defaultTuned?: PoolTuned;
   readonly stock?: readonly ProfileFile[];
+  /** By default, the built-in ones. */
+  readonly plugins?: readonly Plugin[];
   /** What applies the tuning on the nodes, if it is not TuneD. */
   readonly target?: 'agent';
 }

@@ -1,7 +1,7 @@
 import isEqual from 'lodash/isEqual.js';
 import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
-import { meaningOf } from '../api/meaning.js';
+import { meaningOf } from '../api/content.js';
 import type { Finding } from '../api/problem.js';
 import { hostedName } from '../source/hosted-name.js';
 import { quote } from '../text/findings.js';
@@ -9,6 +9,7 @@ import { Budget } from '../tuned/loader/budget.js';
 import { isProfileName } from '../tuned/loader/load.js';
 import type { Resolution } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
+import { builtInPlugins } from '../tuned/plugins/registry.js';
 import {
   libraryOf,
   openShiftDefault,
@@ -26,17 +27,17 @@ import { checkResolution } from './resolution.js';
 import { allIncludes, checkSelection } from './selection.js';
 
 /** Inputs whose Tuneds reach the same nodes. */
-export interface Group {
+export interface InputGroup {
   /** Absent for an input that is checked alone. */
   readonly pool: string | undefined;
   readonly inputs: readonly Input[];
   /** The inputs that get findings from this group. The others get theirs from a wider one. */
-  readonly judged: readonly Input[];
+  readonly checked: readonly Input[];
 }
 
 /** What the controller asks about one group. Plain data, so that it can be sent to another thread. */
 export interface Review {
-  readonly group: Group;
+  readonly group: InputGroup;
   readonly isOpenShift: boolean;
   /** A source of the pool cannot be read, and may define profiles that the others name. */
   readonly isPartial: boolean;
@@ -44,7 +45,7 @@ export interface Review {
 
 /** The admins' Tuneds of a group that are shipped: of two with one name, the first by source name and then document order. */
 export function tunedsOf(
-  { pool, inputs }: Omit<Group, 'judged'>,
+  { pool, inputs }: Omit<InputGroup, 'checked'>,
   onDuplicate?: (loser: PoolTuned, winner: PoolTuned) => void,
 ): PoolTuned[] {
   const tuneds = new Map<string, PoolTuned>();
@@ -66,7 +67,7 @@ export function tunedsOf(
  * bridge learns in other ways: the reader's findings, duplicates, and what the hosted server refuses.
  */
 export function review({ group, isOpenShift, isPartial }: Review): Map<string, Finding[]> {
-  const findings = new Findings(group.judged, ['DuplicateTuned', ...(isPartial ? ['UnknownProfile'] : [])]);
+  const findings = new Findings(group.checked, ['DuplicateTuned', ...(isPartial ? ['UnknownProfile'] : [])]);
   checkGroup(group, { defaultTuned: isOpenShift ? openShiftDefault : undefined }, findings);
   return new Map(
     [...findings.byInput()].map(([id, found]) => [id, found.filter(({ severity }) => severity !== 'note')]),
@@ -74,8 +75,8 @@ export function review({ group, isOpenShift, isPartial }: Review): Map<string, F
 }
 
 /** Checks the profiles and rules of one group, alone and together. */
-export function checkGroup(group: Group, surroundings: Surroundings, findings: Findings): void {
-  const checked = new Map(group.judged.map((input) => [input.id, input]));
+export function checkGroup(group: InputGroup, surroundings: Surroundings, findings: Findings): void {
+  const checked = new Map(group.checked.map((input) => [input.id, input]));
   const add: Findings['add'] = (input, found) => (checked.has(input ?? '') ? findings.add(input, found) : undefined);
   const nameOf = ({ name, source }: PoolTuned): string => {
     const input = group.inputs.find(({ id }) => id === source);
@@ -87,12 +88,12 @@ export function checkGroup(group: Group, surroundings: Surroundings, findings: F
     const message = `this Tuned is skipped, because ${nameOf(winner)} has its name and comes first; rename or remove one`;
     add(loser.source, finding('DuplicateTuned', loser.lines?.name, message, severity));
   });
-  const { defaultTuned } = surroundings;
+  const { defaultTuned, plugins = builtInPlugins } = surroundings;
   const tuneds = defaultTuned ? [...own.filter(({ source }) => source !== defaultTuned.source), defaultTuned] : own;
   const profiles = tuneds.flatMap(profilesOf);
   for (const profile of profiles) {
     if (checked.has(profile.tuned.source ?? ''))
-      for (const found of checkProfileText(profile)) add(profile.tuned.source, found);
+      for (const found of checkProfileText(profile, plugins)) add(profile.tuned.source, found);
   }
   for (const [profile, other] of conflictsAmong(profiles)) {
     const message = `the profile ${quote(profile.name)} has one text in ${nameOf(profile.tuned)} and another in ${nameOf(other.tuned)}, which stops the pool's tuning; rename one, or make them equal`;
@@ -108,7 +109,7 @@ export function checkGroup(group: Group, surroundings: Surroundings, findings: F
     if (input !== undefined) for (const found of checkBesideLayers(tuned, input, context)) add(input.id, found);
   }
   checkTogether({ pool: group.pool, tuneds, profiles, checked, add }, surroundings);
-  if (surroundings.target === 'agent') checkForAgent(tuneds, group.inputs, surroundings.stock ?? [], findings);
+  if (surroundings.target === 'agent') checkForAgent(tuneds, group.inputs, surroundings.stock ?? [], findings, plugins);
 }
 
 /** Both sides of a conflict are named, since either may be the one that is being edited. */
@@ -139,8 +140,11 @@ interface Parts {
 /** Faults that other values of the variables could mend. */
 const valueFaults = ['InvalidSysctlValue', 'InvalidSetting', 'AssertionFails'];
 
-function checkTogether({ pool, tuneds, profiles, checked, add }: Parts, { defaultTuned, stock }: Surroundings): void {
-  const library = libraryOf(profiles, stock);
+function checkTogether(
+  { pool, tuneds, profiles, checked, add }: Parts,
+  { defaultTuned, stock, plugins = builtInPlugins }: Surroundings,
+): void {
+  const library = libraryOf(profiles, stock, plugins);
   // Each source has its own, so that one which uses it up hides no other's findings.
   const budgetOf = memoize((_source: string | undefined) => new Budget());
   let isCutShort = false;
@@ -154,7 +158,7 @@ function checkTogether({ pool, tuneds, profiles, checked, add }: Parts, { defaul
     for (const { name } of allIncludes(resolution)) used.add(name);
     isCutShort ||= budget.isSpent;
     const setsVariables = [...resolution.variables.values()].some(({ origin }) => origin.source === source);
-    for (const { origin, finding: found } of checkResolution(resolution, library)) {
+    for (const { origin, finding: found } of checkResolution(resolution, library, plugins)) {
       const isValueFault = valueFaults.includes(found.reason);
       // Whoever asks is to blame for using up its own budget, and for what its variables make of a source that is checked elsewhere.
       const isAskers =

@@ -7,16 +7,13 @@ import { controlKeys } from '../tuned/loader/merge.js';
 import { pluginNames } from '../tuned/loader/stock.js';
 import { isTrue } from '../tuned/loader/text.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
-import { builtInPlugins, pluginFor } from '../tuned/plugins/registry.js';
+import { pluginFor } from '../tuned/plugins/registry.js';
 import type { TunedProfileFile } from '../tuned/selection/pool.js';
 import { finding } from './model.js';
 import { checkSetting } from './settings.js';
 
 /** What can be told from one profile's text alone. Values with a `${…}` are checked once they are resolved. */
-export function* checkProfileText(
-  profile: TunedProfileFile,
-  plugins: readonly Plugin[] = builtInPlugins,
-): Generator<Finding> {
+export function* checkProfileText(profile: TunedProfileFile, plugins: readonly Plugin[]): Generator<Finding> {
   if (profile.name !== '' && !isProfileName(profile.name)) {
     const message = `TuneD cannot load a profile named ${quote(profile.name)}; use only letters, digits, "_", "." and "-"`;
     yield finding('InvalidProfileName', profile.line, message);

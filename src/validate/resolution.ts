@@ -6,9 +6,8 @@ import { isProfileName } from '../tuned/loader/load.js';
 import type { Fault, Leftover, Library, Origin, Resolution } from '../tuned/loader/model.js';
 import { stockProfiles } from '../tuned/loader/stock.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
-import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
-import { checkSysctlsTogether } from '../tuned/sysctl/check.js';
+import { checkSysctlsTogether } from '../tuned/sysctl/cancelling.js';
 import { isLayersProfile } from './layers.js';
 import { finding } from './model.js';
 import { checkSetting } from './settings.js';
@@ -26,7 +25,7 @@ const maxExplained = 101;
 export function* checkResolution(
   resolution: Resolution,
   library: Library,
-  plugins: readonly Plugin[] = builtInPlugins,
+  plugins: readonly Plugin[],
 ): Generator<PlacedFinding> {
   const { faults, leftovers, sections, variables } = resolution;
   for (const fault of faults.slice(0, maxExplained)) {

@@ -3,7 +3,7 @@ import { checkAcceptance } from './acceptance.js';
 import { checkAcrossPools } from './across-pools.js';
 import { Findings } from './findings.js';
 import { type Input, indexBy, type ReadInput, type Surroundings } from './model.js';
-import { checkGroup, type Group } from './pool.js';
+import { checkGroup, type InputGroup } from './pool.js';
 import { checkSchema } from './schema.js';
 
 export interface ValidateOptions extends Surroundings {
@@ -29,29 +29,29 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
         findings.add(id, found);
   }
   const isWanted = new Set<Input>(wanted);
-  for (const group of groupsOf(inputs)) {
-    const judged = group.judged.filter((input) => isWanted.has(input));
-    if (judged.length > 0) checkGroup({ ...group, judged }, options, findings);
+  for (const group of inputGroupsOf(inputs)) {
+    const checked = group.checked.filter((input) => isWanted.has(input));
+    if (checked.length > 0) checkGroup({ ...group, checked }, options, findings);
   }
   for (const { input, finding } of checkAcrossPools(inputs)) findings.add(input.id, finding);
   return findings.byInput();
 }
 
 /** A narrowed source is checked with its pool's common sources, and those are checked without it. */
-export function groupsOf(inputs: readonly Input[]): Group[] {
+export function inputGroupsOf(inputs: readonly Input[]): InputGroup[] {
   const memberships = inputs.flatMap((input) =>
     [...new Set(input.pools)].map((pool) => ({ input, pool, key: `${input.namespace}/${pool}` })),
   );
   const index = indexBy(memberships, ({ key, input }) => [
     input.cluster === undefined ? key : `${key}/${input.cluster}`,
   ]);
-  const pooled = Array.from(index.values(), (own): Group => {
+  const pooled = Array.from(index.values(), (own): InputGroup => {
     const [{ input: first, pool, key }] = own;
     const common = (first.cluster !== undefined && index.get(key)) || [];
-    return { pool, judged: own.map(({ input }) => input), inputs: [...common, ...own].map(({ input }) => input) };
+    return { pool, checked: own.map(({ input }) => input), inputs: [...common, ...own].map(({ input }) => input) };
   });
   const alone = inputs
     .filter(({ pools }) => pools.length === 0)
-    .map((input): Group => ({ pool: undefined, inputs: [input], judged: [input] }));
+    .map((input): InputGroup => ({ pool: undefined, inputs: [input], checked: [input] }));
   return [...pooled, ...alone];
 }

@@ -4,7 +4,7 @@ import { createServer, type Server } from 'node:https';
 import { finished } from 'node:stream/promises';
 import { type Clock, sleep } from '../runtime/clock.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
-import type { Answer, BindAddress } from '../runtime/listeners.js';
+import type { BindAddress, HttpReply } from '../runtime/http.js';
 import type { Logger } from '../runtime/logger.js';
 import { followKeyPair, type KeyPair } from './certificate.js';
 import { type AdmissionHandler, formatReview, parseReview, RequestError } from './review.js';
@@ -88,7 +88,7 @@ export class AdmissionServer {
     await sent;
   }
 
-  async #answer(request: IncomingMessage): Promise<Answer> {
+  async #answer(request: IncomingMessage): Promise<HttpReply> {
     let heldBytes = 0;
     try {
       const handler = this.#handlerFor(request);

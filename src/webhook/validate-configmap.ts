@@ -3,7 +3,7 @@ import sumBy from 'lodash/sumBy.js';
 import { z } from 'zod';
 import { scopeLabel, sourceLabel, tuningKey } from '../api/names.js';
 import { describeProblem, isError, type Problem } from '../api/problem.js';
-import { sourceDraft } from '../fleet/layer-objects.js';
+import { sourceConfigMap } from '../fleet/layer-objects.js';
 import { keyOf, stringMap } from '../kube/resource.js';
 import type { Clock } from '../runtime/clock.js';
 import { messageOf, printable } from '../runtime/errors.js';
@@ -13,14 +13,14 @@ import { type Envelope, envelopeOf } from '../source/source.js';
 import type { CheckRequest, CheckSettings, TuningConfigMap } from './check.js';
 import { responseOf } from './response.js';
 import { type AdmissionHandler, type AdmissionRequest, type AdmissionResponse, parsePart } from './review.js';
-import type { SourceCache } from './source-cache.js';
+import type { SourceLister } from './source-lister.js';
 
 export type CheckThreads = ThreadPool<CheckRequest, Problem[]>;
 
 export interface ValidatorOptions {
   readonly threads: Pick<CheckThreads, 'run'>;
   /** Absent where there is no cluster to read. */
-  readonly cache: Pick<SourceCache, 'othersInPool'> | undefined;
+  readonly cache: Pick<SourceLister, 'othersInPool'> | undefined;
   readonly settings: CheckSettings;
   readonly clock: Clock;
   readonly logger: Logger;
@@ -126,7 +126,7 @@ function read(request: AdmissionRequest, field: 'object' | 'oldObject'): TuningC
 
 /** A copy has the labels too, but not the name that follows from its cluster and its pool. */
 function isControllers({ isGenerated, name, cluster = '', pool = '' }: Envelope): boolean {
-  return isGenerated === true && name === sourceDraft({ cluster, generator: undefined }, pool, []).name;
+  return isGenerated === true && name === sourceConfigMap({ cluster, generator: undefined }, pool, []).name;
 }
 
 /** Gaining the label ships a text that was not shipped before, so that counts as a change. */

@@ -1,6 +1,7 @@
 // These hold for our CRDs and for upstream's alike: run them with and without UPSTREAM_CRDS.
 import { beforeAll, describe, expect, test } from 'vitest';
-import { hosted, type Manifest, uniqueName, uniqueNamespace } from '../support/index.js';
+import type { Manifest } from '../../hack/lib/objects.js';
+import { hosted, uniqueName, uniqueNamespace } from '../support/index.js';
 
 type Kind = 'Tuned' | 'Profile';
 type Good = [what: string, kind: Kind, value: object | undefined];

@@ -1,6 +1,6 @@
 import { hostedPoolLabel } from '../../src/api/names.js';
 import type { TunedSpec } from '../../src/api/tuned.js';
-import { sourceDraft } from '../../src/fleet/layer-objects.js';
+import { sourceConfigMap } from '../../src/fleet/layer-objects.js';
 import { scopeConfigMap as partsOfScope, scopeNameFor } from '../../src/scopes/scope.js';
 import { readTuning } from '../../src/source/tuning.js';
 import { flatten } from '../../src/tuned/layers/stack.js';
@@ -22,7 +22,7 @@ export function generatedTuned(pool: string, global: Sysctls, own: Sysctls = {})
 /** Its key is one that `validate` would warn of. */
 export function generatedSource(pool: string, namespace = 'cp') {
   const keys = flatten([{ name: 'global', sysctls: { 'vm.swapiness': '1' } }], pool);
-  const { data, ...metadata } = sourceDraft({ cluster: 'blue', generator: undefined }, pool, keys);
+  const { data, ...metadata } = sourceConfigMap({ cluster: 'blue', generator: undefined }, pool, keys);
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, ...metadata }, data };
 }
 

@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { tempFolder } from '../../hack/lib/owned.js';
 import { sourceConfigMap } from '../../hack/lib/tuning.js';
 import { defaultTargetNamespace } from '../../src/api/names.js';
-import { type LoadOptions, loadInputs } from '../../src/cli/common/load-inputs.js';
+import { type LoadOptions, loadInputs } from '../../src/cli/common/manifests.js';
 import { type FileFinding, validateFiles } from '../../src/validate/files/report.js';
 
 type Options = Omit<LoadOptions, 'stdin'> & { readonly ignore?: readonly string[] };

@@ -9,7 +9,7 @@ import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { refusalOf } from '../../tuned/refusals.js';
 import { checkSysctlsTogether } from '../../tuned/sysctl/cancelling.js';
 import { sysctlAt } from '../../tuned/sysctl/conf.js';
-import { hasWildcard, wildcardPattern } from '../../tuning/wildcard.js';
+import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
 import {
   type Backend,
   type BackendContext,

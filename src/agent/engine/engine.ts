@@ -5,7 +5,7 @@ import { messageOf } from '../../runtime/errors.js';
 import type { Logger } from '../../runtime/logger.js';
 import { excerpt, quote } from '../../text/findings.js';
 import { type Assignment, type Diagnostic, ofLayer } from '../../tuned/desired/tuning.js';
-import { readSetting } from '../../tuned/sysctl/setting.js';
+import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
 import {
   type Backend,
   driftWarning,
@@ -191,7 +191,7 @@ class BackendPass {
   #rebased(target: Target): Target {
     const record = this.#records[target.id];
     if (record?.layered === undefined || record.layered === target.layered) return target;
-    if (readSetting(target.value).operator === '') return target;
+    if (parseSysctlValue(target.value).operator === '') return target;
     const comparison = this.#compare(target.value, record.original);
     if (comparison.state === 'incomparable') return target;
     return { ...target, value: comparison.state === 'holds' ? record.original : comparison.write };

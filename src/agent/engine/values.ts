@@ -1,6 +1,6 @@
 import isEqual from 'lodash/isEqual.js';
 import { quote } from '../../text/findings.js';
-import { fieldsOf, parseIntegers, readSetting, singleInteger } from '../../tuned/sysctl/setting.js';
+import { parseIntegers, parseSysctlValue, singleInteger, splitFields } from '../../tuned/sysctl/parse-value.js';
 
 export type Comparison =
   | { readonly state: 'holds' }
@@ -9,10 +9,10 @@ export type Comparison =
 
 /** What must be written for `wanted` to hold. `>N` only ever raises a value, and `<N` only lowers it. */
 export function compare(wanted: string, found: string, isSame = meansTheSame): Comparison {
-  const setting = readSetting(wanted);
+  const setting = parseSysctlValue(wanted);
   if (setting.operator === '') return isSame(wanted, found) ? { state: 'holds' } : { state: 'differs', write: wanted };
 
-  const [bound, current] = [singleInteger(setting), singleInteger(readSetting(found))];
+  const [bound, current] = [singleInteger(setting), singleInteger(parseSysctlValue(found))];
   if (bound === undefined || current === undefined) {
     const odd = quote(bound === undefined ? setting.operand : tidy(found));
     return {
@@ -26,7 +26,7 @@ export function compare(wanted: string, found: string, isSame = meansTheSame): C
 
 /** With single spaces in place of the kernel's tabs. */
 export function tidy(value: string): string {
-  return fieldsOf(value).join(' ');
+  return splitFields(value).join(' ');
 }
 
 /** Whether the kernel could answer `found` after `written` was written. */

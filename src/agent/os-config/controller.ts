@@ -7,6 +7,7 @@ import type { Service } from '../../kube/leadership.js';
 import { messageOf, UsageError } from '../../runtime/errors.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { OsConfigApplier, type OsHost } from './apply.js';
+import { desiredStateOf } from './desired.js';
 import { RegistryImages } from './image/images.js';
 import { type AcceptedConfig, type Journal, JournalFile } from './journal.js';
 import { type DesiredState, type NodeEvent, type Reading, sha256 } from './model.js';
@@ -14,7 +15,6 @@ import { inBatches, NodeReporter, type NodeReporterOptions } from './node-report
 import { describePlan, inspectDisk, type OsConfigPlan, planOsConfig } from './plan.js';
 import { type ConfigSecret, secretNamed } from './secret.js';
 import { adoptApplied, gardenerConflict, withLastApplied } from './takeover.js';
-import { wantedBy } from './wanted.js';
 
 export interface OsConfigOptions extends NodeReporterOptions {
   readonly secretName: string;
@@ -213,7 +213,11 @@ export class OsConfigController implements Service {
 
   #read(text: string, hostName: string): Reading<DesiredState> {
     const known = this.#readings.find((it) => it.text === text && it.hostName === hostName);
-    const entry = known ?? { text, hostName, reading: wantedBy(text, { hostName, ownUnit: this.#options.ownUnit }) };
+    const entry = known ?? {
+      text,
+      hostName,
+      reading: desiredStateOf(text, { hostName, ownUnit: this.#options.ownUnit }),
+    };
     this.#readings = [entry, ...this.#readings.filter((other) => other !== entry)].slice(0, 2);
     return entry.reading;
   }

@@ -28,14 +28,14 @@ export function readOsConfig(text: string): Reading<api.OsConfig> {
 }
 
 /** The fields that are set and that mean nothing to us. */
-export function unknownFields(config: api.OsConfig): string[] {
+export function unsupportedFields(config: api.OsConfig): string[] {
   const { spec, status } = config;
   const files = [...(spec.files ?? []), ...(status?.extensionFiles ?? [])];
   const units = [...(spec.units ?? []), ...(status?.extensionUnits ?? [])];
   return [
     ...beyond(api.osConfigSchema, config, ''),
-    ...beyond(api.specSchema, spec, 'spec.'),
-    ...beyond(api.statusSchema, status, 'status.', bookkeeping.split(' ')),
+    ...beyond(api.osConfigSpecSchema, spec, 'spec.'),
+    ...beyond(api.osConfigStatusSchema, status, 'status.', bookkeeping.split(' ')),
     ...files.flatMap((file) =>
       [
         ...beyond(api.fileSchema, file, ''),

@@ -16,12 +16,11 @@ import { loadAccess } from '../../kube/kubeconfig.js';
 import { lead } from '../../kube/leadership.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { messageOf, UsageError } from '../../runtime/errors.js';
-import { keepHeapSmall } from '../../runtime/heap.js';
-import { listen, probe } from '../../runtime/listeners.js';
+import { listen, probe } from '../../runtime/http.js';
 import { createLogger } from '../../runtime/logger.js';
-import { shutdownSignal } from '../../runtime/shutdown.js';
+import { keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
 import { Watchdog } from '../../runtime/watchdog.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import type { AgentFlags } from './command.js';
 
 export async function agent(flags: AgentFlags, io: Io): Promise<ExitCode> {

@@ -1,7 +1,7 @@
 import { defaultTargetNamespace } from '../../api/names.js';
 import { isLabelValue } from '../../api/syntax.js';
 import * as shared from '../common/flags.js';
-import { type FlagValues, newFlag, type Subcommand } from '../common/io.js';
+import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 
 const flags = [
   ...shared.connectionFlags('hosted', `the Tuneds' namespace (default: the context's, else ${defaultTargetNamespace})`),
@@ -50,7 +50,7 @@ export const agentCommand: Subcommand<AgentFlags> = {
   examples: ['--node-name worker-1 --host-root /host --dry-run', '--revert'],
   flags,
   async load() {
-    (await import('../../runtime/heap.js')).favourMemoryOverSpeed();
+    (await import('../../runtime/process.js')).favourMemoryOverSpeed();
     return (await import('./agent.js')).agent;
   },
 };

@@ -1,25 +1,25 @@
 import type { Caches } from '../../controller/cluster/caches.js';
-import { Peers } from '../../controller/cluster/clashes.js';
-import type { Context } from '../../controller/context.js';
+import { ClashIndex } from '../../controller/cluster/clashes.js';
+import type { ControllerContext } from '../../controller/context.js';
 import { LayerCaches } from '../../controller/generator/caches.js';
 import { MachineConfigs } from '../../controller/machine-config/cache.js';
-import { Catalog } from '../../controller/sources/cache.js';
+import { SourceCache } from '../../controller/sources/cache.js';
 import { StatusRecords } from '../../controller/status/records.js';
+import { singleFleet, unnamedCluster } from '../../fleet/cluster.js';
 import { Discovery } from '../../fleet/discovery.js';
-import { singleRoster, unnamedCluster } from '../../fleet/single.js';
 import { KubeClient } from '../../kube/client.js';
+import { TlsContexts } from '../../kube/dial.js';
 import { EventRecorder } from '../../kube/events.js';
 import { InformerGroup } from '../../kube/informer-group.js';
 import { type Access, loadRotatingEndpoint } from '../../kube/kubeconfig.js';
-import { TlsContexts } from '../../kube/tls-contexts.js';
+import { BackgroundTimers } from '../../runtime/background-timers.js';
 import { systemClock } from '../../runtime/clock.js';
 import { UsageError } from '../../runtime/errors.js';
-import { Rush } from '../../runtime/rush.js';
 import type { BridgeFlags } from './flags.js';
 
 /** The parts that `run`, `sync` and `diff` share, built and not yet started. */
 export interface Assembly {
-  readonly context: Context;
+  readonly context: ControllerContext;
   readonly caches: Caches;
   /** The one namespace that is covered, if it is not all of them. */
   readonly namespace: string | undefined;
@@ -29,7 +29,8 @@ export interface Assembly {
 export async function assemble(
   flags: BridgeFlags,
   access: Access,
-  base: Pick<Context, 'command' | 'logger' | 'telemetry' | 'mayWrite'> & Partial<Pick<Context, 'clock'>>,
+  base: Pick<ControllerContext, 'command' | 'logger' | 'telemetry' | 'mayWrite'> &
+    Partial<Pick<ControllerContext, 'clock'>>,
 ): Promise<Assembly> {
   const { command, logger, mayWrite, telemetry, clock = systemClock } = base;
   const { hostedKubeconfig, targetNamespace, prune, mode, nodepoolLabel: nodePoolLabel } = flags;
@@ -62,7 +63,7 @@ export async function assemble(
           kinds: flags.discover,
           defaults: { targetNamespace, prune, mode, nodePoolLabel },
         })
-      : singleRoster(
+      : singleFleet(
           {
             namespace: flags.namespace ?? access.namespace,
             name: flags.cluster ?? unnamedCluster,
@@ -72,8 +73,17 @@ export async function assemble(
           },
           flags.cluster !== undefined,
         );
-  const context = { ...base, ...delays, dryRun, management, tlsContexts, clock, events, background: new Rush(clock) };
-  const sources = new Catalog(context, informers, fleet, namespace);
+  const context = {
+    ...base,
+    ...delays,
+    dryRun,
+    management,
+    tlsContexts,
+    clock,
+    events,
+    background: new BackgroundTimers(clock),
+  };
+  const sources = new SourceCache(context, informers, fleet, namespace);
   const statuses =
     command === 'run' || hostedKubeconfig === undefined
       ? new StatusRecords(management, informers, namespace)
@@ -84,7 +94,7 @@ export async function assemble(
     sources,
     statuses,
     layers: new LayerCaches(context, informers, namespace),
-    clashes: new Peers(fleet, statuses),
+    clashes: new ClashIndex(fleet, statuses),
     machineConfigs: flags.machineConfigs ? new MachineConfigs(management, informers, namespace) : undefined,
   };
   const close = async (): Promise<void> => {

@@ -1,12 +1,17 @@
 import { Argument, InvalidArgumentError } from 'commander';
 import { parseDuration } from '../../api/duration.js';
-import { type DiscoveryKind, discoveryKinds, modes } from '../../api/modes.js';
-import { defaultNodePoolLabel, defaultTargetNamespace } from '../../api/names.js';
+import {
+  type DiscoveryKind,
+  defaultNodePoolLabel,
+  defaultTargetNamespace,
+  discoveryKinds,
+  modes,
+} from '../../api/names.js';
 import { isLabelKey, parseSelector, type Selector } from '../../api/selector.js';
 import { isLabelValue, isNamespaceName } from '../../api/syntax.js';
 import { prunePolicies } from '../../plan/model.js';
-import type { BindAddress } from '../../runtime/listeners.js';
-import { type Flag, type FlagValues, newFlag } from './io.js';
+import type { BindAddress } from '../../runtime/http.js';
+import { type Flag, type FlagValues, newFlag } from './subcommand.js';
 
 // The values of flags.
 

@@ -2,11 +2,10 @@ import { KubeClient } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import { loadAccess } from '../../kube/kubeconfig.js';
-import { backoffMs } from '../../runtime/backoff.js';
-import { systemClock as clock, sleep } from '../../runtime/clock.js';
+import { backoffMs, systemClock as clock, sleep } from '../../runtime/clock.js';
 import { UsageError } from '../../runtime/errors.js';
 import type { ManagementFlags } from './flags.js';
-import type { Io } from './io.js';
+import type { Io } from './subcommand.js';
 
 export interface Management {
   readonly client: KubeClient;
@@ -71,11 +70,11 @@ export async function poll<T>(
 }
 
 /** A merge patch that makes `from` into `to`, leaving nothing of the maps that were there. */
-export function replacing(from: unknown, to: unknown): unknown {
+export function mergePatchBetween(from: unknown, to: unknown): unknown {
   if (!isMap(from) || !isMap(to)) return to ?? null;
   const [old, wanted] = [new Map(Object.entries(from)), new Map(Object.entries(to))];
   return Object.fromEntries(
-    [...old.keys(), ...wanted.keys()].map((key) => [key, replacing(old.get(key), wanted.get(key))]),
+    [...old.keys(), ...wanted.keys()].map((key) => [key, mergePatchBetween(old.get(key), wanted.get(key))]),
   );
 }
 

@@ -5,7 +5,7 @@ import { type ClusterResult, singlePass } from '../../controller/manager/single-
 import { keyOf } from '../../kube/resource.js';
 import { type Change, fieldsOfChange } from '../../plan/model.js';
 import type { Assembly } from './assemble.js';
-import type { Io } from './io.js';
+import type { Io } from './subcommand.js';
 import { type Cell, type Paint, problemLine, progressBar, stateCell, table } from './terminal.js';
 
 /** One cluster in the output of `sync` and `diff`. */

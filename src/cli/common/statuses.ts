@@ -1,7 +1,7 @@
 import { type ClusterStatus, parseStatus } from '../../api/status.js';
-import { statusesIn } from '../../controller/status/configmap.js';
+import { statusesIn } from '../../fleet/statuses.js';
 import type { KubeClient } from '../../kube/client.js';
-import { isHeldAt, leasesIn } from '../../kube/lease.js';
+import { isHeldAt, leasesIn } from '../../kube/elector.js';
 import type { Collection, Versioned } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 

@@ -1,7 +1,7 @@
 import { describeProblem, type Problem, type Severity } from '../../api/problem.js';
 import type { ClusterState } from '../../api/status.js';
 import { printable } from '../../runtime/errors.js';
-import type { Io } from './io.js';
+import type { Io } from './subcommand.js';
 
 const codes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
 export type Colour = keyof typeof codes;

@@ -1,5 +1,5 @@
 import { Argument, type Command, type Option } from 'commander';
-import type { Subcommand } from '../common/io.js';
+import type { Subcommand } from '../common/subcommand.js';
 import type { Shell } from './scripts.js';
 
 /** The hidden first word with which a shell, or kubectl, asks for completions. */

@@ -1,4 +1,4 @@
-import { type ExitCode, exit, type Io } from '../common/io.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 
 const bash = `_tunebridge() {
   local line=\${COMP_LINE:0:COMP_POINT} words reply

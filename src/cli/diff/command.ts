@@ -1,5 +1,5 @@
 import * as shared from '../common/flags.js';
-import { type FlagValues, newFlag, type Subcommand } from '../common/io.js';
+import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 
 const flags = [
   ...shared.bridgeFlags,
@@ -8,8 +8,9 @@ const flags = [
   }),
   shared.outputFlag,
 ];
+export type DiffFlags = FlagValues<typeof flags>;
 
-export const diffCommand: Subcommand<FlagValues<typeof flags>> = {
+export const diffCommand: Subcommand<DiffFlags> = {
   name: 'diff',
   summary: 'show what one pass would change',
   examples: ['-n cp -f workers.yaml', '-n cp --hosted-kubeconfig hosted.yaml'],

@@ -7,19 +7,14 @@ import { UsageError } from '../../runtime/errors.js';
 import { createLogger } from '../../runtime/logger.js';
 import { type FiledConfigMap, readConfigMapFile } from '../../source/configmap-file.js';
 import { type Assembly, assemble } from '../common/assemble.js';
-import type { BridgeFlags, OutputFormat } from '../common/flags.js';
-import { inputName, readInput } from '../common/input.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
+import { inputName, readInput } from '../common/files.js';
 import { formatData } from '../common/output.js';
 import { dataOf, hasFailed, passWithProgress, problemLines, type Summary, summaryTable } from '../common/results.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { painterFor, problemLine } from '../common/terminal.js';
+import type { DiffFlags } from './command.js';
 import { effectLines, effectsOf } from './summary.js';
 import { colourDiff, unifiedDiff } from './unified-diff.js';
-
-export interface DiffFlags extends BridgeFlags {
-  readonly filename?: readonly string[];
-  readonly output?: OutputFormat;
-}
 
 /** ConfigMaps that are not applied yet, by `namespace/name`. */
 type Edits = ReadonlyMap<string, FiledConfigMap & { readonly file: string }>;

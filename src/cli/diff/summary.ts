@@ -4,7 +4,7 @@ import { PlanEffects } from '../../explain/plan-effects.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Summary } from '../common/results.js';
 import type { Paint } from '../common/terminal.js';
-import { visible } from '../common/visible.js';
+import { visible } from '../common/terminal.js';
 
 type Described = Effect & { readonly text: string };
 /** By cluster, as `namespace/name`. */

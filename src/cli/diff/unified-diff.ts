@@ -1,5 +1,5 @@
 import { structuredPatch } from 'diff';
-import { meaningOf } from '../../api/meaning.js';
+import { meaningOf } from '../../api/content.js';
 import { type StringMap, tunedApiVersion, tunedKind } from '../../api/tuned.js';
 import type { Change } from '../../plan/model.js';
 import { objectFor, withoutNotes } from '../../plan/objects.js';

@@ -2,7 +2,7 @@ import { isLabelKey } from '../../api/selector.js';
 import { isLabelValue } from '../../api/syntax.js';
 import type { StringMap } from '../../api/tuned.js';
 import * as shared from '../common/flags.js';
-import { type FlagValues, newFlag, type Subcommand } from '../common/io.js';
+import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 
 const flags = [
   shared.described(shared.filenameFlag, 'a file or folder of tuning, or "-" for standard input; may be repeated'),

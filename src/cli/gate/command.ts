@@ -1,5 +1,5 @@
 import * as shared from '../common/flags.js';
-import type { FlagValues, Subcommand } from '../common/io.js';
+import type { FlagValues, Subcommand } from '../common/subcommand.js';
 
 const flags = [
   ...shared.connectionFlags('hosted', "the pods' namespace (default: all)"),
@@ -9,8 +9,9 @@ const flags = [
   shared.nodePoolLabelFlag,
   shared.probeFlag,
 ];
+export type GateFlags = FlagValues<typeof flags>;
 
-export const gateCommand: Subcommand<FlagValues<typeof flags>> = {
+export const gateCommand: Subcommand<GateFlags> = {
   name: 'gate',
   summary: 'tell pods that opted in whether their node is tuned',
   examples: ['--leader-elect', '-n databases'],

@@ -8,21 +8,12 @@ import { EventRecorder } from '../../kube/events.js';
 import { loadAccess } from '../../kube/kubeconfig.js';
 import { lead } from '../../kube/leadership.js';
 import { systemClock as clock } from '../../runtime/clock.js';
-import { keepHeapSmall } from '../../runtime/heap.js';
-import { type BindAddress, listen, probe } from '../../runtime/listeners.js';
+import { listen, probe } from '../../runtime/http.js';
 import { createLogger } from '../../runtime/logger.js';
-import { shutdownSignal } from '../../runtime/shutdown.js';
+import { keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
 import { Watchdog } from '../../runtime/watchdog.js';
-import type { ManagementFlags } from '../common/flags.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
-
-export interface GateFlags extends ManagementFlags {
-  readonly targetNamespace: string;
-  readonly nodepoolLabel: string;
-  readonly leaderElect?: boolean;
-  readonly leaderElectionNamespace?: string;
-  readonly healthProbeBindAddress?: BindAddress | false;
-}
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
+import type { GateFlags } from './command.js';
 
 export async function gate(flags: GateFlags, io: Io): Promise<ExitCode> {
   keepHeapSmall();

@@ -1,5 +1,5 @@
 import * as shared from '../common/flags.js';
-import type { FlagValues, Subcommand } from '../common/io.js';
+import type { FlagValues, Subcommand } from '../common/subcommand.js';
 
 const flags = [
   { ...shared.poolFlag, help: 'the pool that gets the Tuneds', required: true as const },

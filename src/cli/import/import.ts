@@ -1,19 +1,20 @@
-import { meaningOf } from '../../api/meaning.js';
+import { meaningOf } from '../../api/content.js';
 import { hostedPoolLabel, sourceLabel, sourcePoolAnnotation, sourcePoolLabel, tuningKey } from '../../api/names.js';
 import { type Finding, isError } from '../../api/problem.js';
 import { type StringMap, tunedApiVersion, tunedKind } from '../../api/tuned.js';
 import { withoutNotes } from '../../plan/objects.js';
 import { hostedName, poolHash } from '../../source/hosted-name.js';
-import { type Manifest, readTuning } from '../../source/tuning.js';
+import type { Manifest } from '../../source/manifest.js';
+import { readTuning } from '../../source/tuning.js';
 import { quote } from '../../text/findings.js';
 import { withoutHash } from '../../validate/files/bare-tuneds.js';
 import type { FileInput } from '../../validate/files/model.js';
 import { placed } from '../../validate/files/report.js';
 import { finding } from '../../validate/model.js';
 import { checkMetadata } from '../../validate/schema.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
-import { checkReadable, leaveOut, loadInputs, sayFindings } from '../common/load-inputs.js';
+import { checkReadable, leaveOut, loadInputs, sayFindings } from '../common/manifests.js';
 import { formatObjects, toYaml } from '../common/output.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { counted, warn } from '../common/terminal.js';
 import type { ImportFlags } from './command.js';
 

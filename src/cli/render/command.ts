@@ -1,5 +1,5 @@
 import * as shared from '../common/flags.js';
-import type { FlagValues, Subcommand } from '../common/io.js';
+import type { FlagValues, Subcommand } from '../common/subcommand.js';
 
 const flags = [
   shared.described(shared.poolFlag, 'print only this pool, which also gets the Tuneds whose own is not known'),

@@ -9,9 +9,9 @@ import { type Source, sourceOf } from '../../source/source.js';
 import { excerpt } from '../../text/findings.js';
 import { type FileInput, holdsLayer } from '../../validate/files/model.js';
 import { placed } from '../../validate/files/report.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
-import { checkReadable, leaveOut, loadInputs, sayFindings } from '../common/load-inputs.js';
+import { checkReadable, leaveOut, loadInputs, sayFindings } from '../common/manifests.js';
 import { formatObjects } from '../common/output.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { warn } from '../common/terminal.js';
 import type { RenderFlags } from './command.js';
 

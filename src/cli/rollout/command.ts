@@ -1,6 +1,6 @@
 import { Argument } from 'commander';
 import * as shared from '../common/flags.js';
-import { type FlagValues, newFlag, type Subcommand } from '../common/io.js';
+import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 
 // A FleetTuning is in no namespace. As in kubectl, a habitual -n does no harm, so it is only hidden.
 const flags = [...shared.connectionFlags('management', ''), shared.logLevelFlag];
@@ -43,7 +43,7 @@ function editing(verb: 'pause' | 'resume' | 'undo', summary: string): Subcommand
     examples: ['baseline'],
     operand: fleetTuningName('<name>'),
     flags,
-    load: async () => async (given, io, name) => (await import('./rollout.js')).steer(verb, name, given, io),
+    load: async () => async (given, io, name) => (await import('./edit.js')).editRollout(verb, name, given, io),
   };
 }
 

@@ -1,16 +1,16 @@
 import { formatDuration } from '../../api/duration.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import type { KubeClient } from '../../kube/client.js';
+import { list } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { InformerGroup } from '../../kube/informer-group.js';
-import { list } from '../../kube/list.js';
 import { systemClock as clock, sleep } from '../../runtime/clock.js';
 import { UsageError } from '../../runtime/errors.js';
 import { createLogger } from '../../runtime/logger.js';
 import { nearest } from '../../text/nearest.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
 import { retrying, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { painterFor, say } from '../common/terminal.js';
 import type { RolloutStatusFlags } from './command.js';
 import { hasEnded, type RolloutReport, rolloutReportOf, rolloutsView, rolloutView } from './view.js';

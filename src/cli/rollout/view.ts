@@ -2,8 +2,7 @@ import { formatDuration } from '../../api/duration.js';
 import { conditionOf, type Progress, type RolloutSummary, targetStates } from '../../api/fleet-tuning.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { planOf } from '../../rollout/plan.js';
-import { type Cell, type Colour, type Paint, table } from '../common/terminal.js';
-import { visible } from '../common/visible.js';
+import { type Cell, type Colour, type Paint, table, visible } from '../common/terminal.js';
 
 /** How a rollout stands. It holds nothing from a status that is about an older spec. This is what `-o json` prints. */
 export interface RolloutReport {

@@ -1,5 +1,5 @@
 import * as shared from '../common/flags.js';
-import { type FlagValues, newFlag, type Subcommand } from '../common/io.js';
+import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 
 const flags = [
   ...shared.bridgeFlags,
@@ -11,8 +11,9 @@ const flags = [
   }),
   shared.probeFlag,
 ];
+export type RunFlags = FlagValues<typeof flags>;
 
-export const runCommand: Subcommand<FlagValues<typeof flags>> = {
+export const runCommand: Subcommand<RunFlags> = {
   name: 'run',
   summary: 'keep hosted clusters equal to their sources',
   examples: ['--discover secrets,cluster-api --leader-elect', '-n cp --hosted-kubeconfig hosted.yaml'],

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { formatSelector } from '../../api/selector.js';
-import type { Context, Telemetry } from '../../controller/context.js';
+import type { ControllerContext, Telemetry } from '../../controller/context.js';
 import { LayersController } from '../../controller/generator/controller.js';
 import { wholeFleet } from '../../controller/generator/rollouts.js';
 import { Manager } from '../../controller/manager/manager.js';
@@ -11,22 +11,13 @@ import { EventRecorder } from '../../kube/events.js';
 import { type Access, loadAccess } from '../../kube/kubeconfig.js';
 import { lead, showAlive } from '../../kube/leadership.js';
 import { systemClock as clock } from '../../runtime/clock.js';
-import { keepHeapSmall } from '../../runtime/heap.js';
-import { type BindAddress, listen, probe, type Route } from '../../runtime/listeners.js';
+import { listen, probe, type Route } from '../../runtime/http.js';
 import { createLogger } from '../../runtime/logger.js';
-import { aborted, shutdownSignal } from '../../runtime/shutdown.js';
+import { aborted, keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
 import { Watchdog } from '../../runtime/watchdog.js';
 import { assemble } from '../common/assemble.js';
-import type { BridgeFlags } from '../common/flags.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
-
-export interface RunFlags extends BridgeFlags {
-  readonly leaderElect?: boolean;
-  readonly leaderElectionNamespace?: string;
-  /** `false` is a listener that was turned off with `0`. */
-  readonly metricsBindAddress?: BindAddress | false;
-  readonly healthProbeBindAddress?: BindAddress | false;
-}
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
+import type { RunFlags } from './command.js';
 
 export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   keepHeapSmall();
@@ -78,9 +69,9 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
           new LayersController({
             // The queue's metrics are about pools.
             context: { ...context, ...apart, telemetry: { queue: watchdog } },
-            roster: fleet,
+            fleet,
             layers,
-            records: statuses,
+            statuses,
             name: fleetName,
             shardName: name,
             signal: watching.signal,
@@ -147,7 +138,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
 function writersUnder(
   elector: Elector,
   { endpoint }: Access,
-  { logger, telemetry }: Context,
+  { logger, telemetry }: ControllerContext,
 ): { management: KubeClient; events: EventRecorder } {
   const management = new KubeClient(endpoint, {
     clock,

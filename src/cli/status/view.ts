@@ -3,7 +3,7 @@ import sumBy from 'lodash/sumBy.js';
 import { formatDuration } from '../../api/duration.js';
 import { type ClusterStatus, clusterStates, type NodeState, type PoolStatus } from '../../api/status.js';
 import { keyOf } from '../../kube/resource.js';
-import { countsIn, describeNodes, totalOf } from '../../nodes/tally.js';
+import { countsIn, describeNodes, totalOf } from '../../nodes/counts.js';
 import { printable } from '../../runtime/errors.js';
 import type { Liveness } from '../common/statuses.js';
 import { type Cell, type Colour, counted, type Paint, problemLine, stateCell, table } from '../common/terminal.js';

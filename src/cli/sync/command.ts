@@ -1,9 +1,10 @@
 import * as shared from '../common/flags.js';
-import type { FlagValues, Subcommand } from '../common/io.js';
+import type { FlagValues, Subcommand } from '../common/subcommand.js';
 
 const flags = [...shared.bridgeFlags, ...shared.writeFlags, shared.outputFlag];
+export type SyncFlags = FlagValues<typeof flags>;
 
-export const syncCommand: Subcommand<FlagValues<typeof flags>> = {
+export const syncCommand: Subcommand<SyncFlags> = {
   name: 'sync',
   summary: 'make one pass, and exit',
   examples: ['--dry-run', '-n cp --hosted-kubeconfig hosted.yaml'],

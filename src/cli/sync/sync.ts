@@ -2,15 +2,11 @@ import { loadAccess } from '../../kube/kubeconfig.js';
 import { keyOf } from '../../kube/resource.js';
 import { createLogger } from '../../runtime/logger.js';
 import { assemble } from '../common/assemble.js';
-import type { BridgeFlags, OutputFormat } from '../common/flags.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
 import { formatData } from '../common/output.js';
 import { dataOf, hasFailed, passWithProgress, problemLines, type Summary, summaryTable } from '../common/results.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { type Paint, painterFor } from '../common/terminal.js';
-
-export interface SyncFlags extends BridgeFlags {
-  readonly output?: OutputFormat;
-}
+import type { SyncFlags } from './command.js';
 
 export async function sync(flags: SyncFlags, io: Io): Promise<ExitCode> {
   // On a terminal the log would only say what the summary does, across the progress bar.

@@ -2,7 +2,7 @@ import { Argument } from 'commander';
 import { allPools } from '../../api/names.js';
 import { printable } from '../../runtime/errors.js';
 import * as shared from '../common/flags.js';
-import { type FlagValues, newFlag, type Subcommand } from '../common/io.js';
+import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 
 const connection = [
   ...shared.connectionFlags('management', "the scopes' namespace (default: the context's)"),

@@ -1,20 +1,19 @@
 import { scopeLabel } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
 import { type ScopeObject, scopeObjectsIn } from '../../fleet/layer-objects.js';
+import { list } from '../../kube/client.js';
 import { ApiError, unless } from '../../kube/errors.js';
-import { list } from '../../kube/list.js';
 import { keyOf } from '../../kube/resource.js';
 import { UsageError } from '../../runtime/errors.js';
 import { type PlannedEdit, planEdit, type RefusedEdit, refusedEdit } from '../../scopes/edit.js';
-import { scopesIn } from '../../scopes/namespace.js';
 import { removalNotices } from '../../scopes/report.js';
 import { type Edit, type EditRequest, requestOfFile, requestOfKeys, requestOfPairs } from '../../scopes/request.js';
-import { scopeConfigMap, scopeNameFor } from '../../scopes/scope.js';
+import { scopeConfigMap, scopeNameFor, scopesIn } from '../../scopes/scope.js';
 import { nearest } from '../../text/nearest.js';
 import { bareKey } from '../../tuned/layers/sysctls.js';
-import { inputName, readInput } from '../common/input.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
-import { type Management, replacing, retrying, withManagement } from '../common/management.js';
+import { inputName, readInput } from '../common/files.js';
+import { type Management, mergePatchBetween, retrying, withManagement } from '../common/management.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { sayProblems, visible, warn } from '../common/terminal.js';
 import type { EditFlags, SetFlags } from './command.js';
 import { knownPools, warnOfUnknownPool } from './known-pools.js';
@@ -97,7 +96,7 @@ async function store(management: Management, pool: string | undefined, edit: Edi
   let written = target;
   if (data !== undefined && target !== undefined) {
     // A patch of the data alone keeps whatever else the ConfigMap holds, known to us or not.
-    const patch = { metadata: { resourceVersion: target.resourceVersion }, data: replacing(target.data, data) };
+    const patch = { metadata: { resourceVersion: target.resourceVersion }, data: mergePatchBetween(target.data, data) };
     written = await unless('not-found', client.patch(scopes, target, patch));
     if (written === undefined) throw new ApiError('conflict', `${keyOf(target)} was deleted`);
   } else if (data !== undefined) {

@@ -1,16 +1,15 @@
 import { generatedLabel, sourceLabel } from '../../api/names.js';
-import { controlPlaneNamespaceOf } from '../../fleet/hypershift.js';
-import { hostedClusterOf, nodePools } from '../../fleet/node-pools.js';
+import { controlPlaneNamespaceOf, hostedClusterOf, nodePools } from '../../fleet/hypershift.js';
 import { sourcesIn } from '../../fleet/sources.js';
+import { list } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
-import { list } from '../../kube/list.js';
 import type { Collection } from '../../kube/resource.js';
-import { totalOf } from '../../nodes/tally.js';
+import { totalOf } from '../../nodes/counts.js';
 import { isPoolName } from '../../scopes/scope.js';
 import { nearest } from '../../text/nearest.js';
-import type { Io } from '../common/io.js';
 import { type Management, retrying } from '../common/management.js';
 import { type StatusObject, statusObjectsIn } from '../common/statuses.js';
+import type { Io } from '../common/subcommand.js';
 import { warn } from '../common/terminal.js';
 
 /**

@@ -1,11 +1,11 @@
 import { isError } from '../../api/problem.js';
 import { scopeObjectsIn } from '../../fleet/layer-objects.js';
-import { list } from '../../kube/list.js';
-import { scopesIn } from '../../scopes/namespace.js';
+import { list } from '../../kube/client.js';
 import { reportOn } from '../../scopes/report.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
+import { scopesIn } from '../../scopes/scope.js';
 import { retrying, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { painterFor, sayProblems, table } from '../common/terminal.js';
 import type { ReportFlags } from './command.js';
 import { knownPools, warnOfUnknownPool } from './known-pools.js';

@@ -1,17 +1,17 @@
 import groupBy from 'lodash/groupBy.js';
 import { formatDuration } from '../../api/duration.js';
 import { generatorAnnotation } from '../../api/names.js';
-import { clusterNameIn } from '../../controller/status/configmap.js';
-import { type GeneratedObject, generatedIn, scopeObjectsIn } from '../../fleet/layer-objects.js';
+import { type GeneratedObject, generatedObjectsIn, scopeObjectsIn } from '../../fleet/layer-objects.js';
+import { clusterNameIn } from '../../fleet/statuses.js';
 import { InformerGroup } from '../../kube/informer-group.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { createLogger } from '../../runtime/logger.js';
-import { scopesIn } from '../../scopes/namespace.js';
 import { type ClusterLayers, progressInAll, type ScopeProgress } from '../../scopes/progress.js';
 import type { Scope } from '../../scopes/scope.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
+import { scopesIn } from '../../scopes/scope.js';
 import { type Management, poll } from '../common/management.js';
 import { livenessReader, type StatusObject, statusObjectsIn } from '../common/statuses.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { counted, say, visible, warn } from '../common/terminal.js';
 import type { EditFlags } from './command.js';
 
@@ -23,7 +23,7 @@ export async function awaitNodes(management: Management, change: Written, flags:
   const { client, namespace } = management;
   const caches = new InformerGroup(client, clock, createLogger(flags.logLevel ?? 'error'));
   const scopes = caches.add({ collection: scopeObjectsIn(namespace) }).store;
-  const generated = caches.add({ collection: generatedIn(namespace) }).store;
+  const generated = caches.add({ collection: generatedObjectsIn(namespace) }).store;
   const statuses = caches.add({ collection: statusObjectsIn(namespace) }).store;
   const livenessOf = livenessReader(client);
   const observe = async (): Promise<ScopeProgress> => {

@@ -1,5 +1,5 @@
 import * as shared from '../common/flags.js';
-import { type FlagValues, newFlag, type Subcommand } from '../common/io.js';
+import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 
 const flags = [
   ...shared.connectionFlags('hosted', "the pod's namespace (default: its own, or the context's)"),
@@ -8,14 +8,15 @@ const flags = [
   newFlag('--ready-file <file>', 'keep running, and keep this file in being while the gate is open'),
   shared.described(shared.hostRootFlag, 'where /proc is, which is only read'),
 ];
+export type WaitFlags = FlagValues<typeof flags>;
 
-export const waitCommand: Subcommand<FlagValues<typeof flags>> = {
+export const waitCommand: Subcommand<WaitFlags> = {
   name: 'wait',
   summary: 'in a pod, wait until its node is tuned',
   examples: ['-n databases --pod db-0 --timeout 10m', '--pod db-0 --ready-file /gate/open'],
   flags,
   async load() {
-    (await import('../../runtime/heap.js')).favourMemoryOverSpeed();
+    (await import('../../runtime/process.js')).favourMemoryOverSpeed();
     return (await import('./wait.js')).wait;
   },
 };

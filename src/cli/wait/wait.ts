@@ -5,20 +5,13 @@ import { watchGate } from '../../gate/wait.js';
 import { writeAtomically } from '../../host/atomic.js';
 import { HostRoot } from '../../host/root.js';
 import { KubeClient } from '../../kube/client.js';
-import { type KubeconfigChoice, loadAccess } from '../../kube/kubeconfig.js';
+import { loadAccess } from '../../kube/kubeconfig.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { messageOf, printable, UsageError } from '../../runtime/errors.js';
-import { shutdownSignal } from '../../runtime/shutdown.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
+import { shutdownSignal } from '../../runtime/process.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { say } from '../common/terminal.js';
-
-export interface WaitFlags extends KubeconfigChoice {
-  readonly namespace?: string;
-  readonly pod: string;
-  readonly timeout: number;
-  readonly readyFile?: string;
-  readonly hostRoot: string;
-}
+import type { WaitFlags } from './command.js';
 
 const maxLineLength = 2000;
 

@@ -1,5 +1,5 @@
 import * as shared from '../common/flags.js';
-import { type FlagValues, newFlag, type Subcommand } from '../common/io.js';
+import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 
 const flags = [
   ...shared.connectionFlags('management', "the sources' namespace (default: all)"),
@@ -23,8 +23,9 @@ const flags = [
   }),
   shared.probeFlag,
 ];
+export type WebhookFlags = FlagValues<typeof flags>;
 
-export const webhookCommand: Subcommand<FlagValues<typeof flags>> = {
+export const webhookCommand: Subcommand<WebhookFlags> = {
   name: 'webhook',
   summary: 'refuse bad tuning when it is applied, and mutate control planes',
   examples: ['--port 9443 --cert-dir /etc/tls', '--cert-dir /etc/tls --ensurer-config ensurer.yaml'],

@@ -7,30 +7,19 @@ import type { Ensurer } from '../../mutator/ensurer.js';
 import { readEnsurerConfig } from '../../mutator/ensurer-config.js';
 import { systemClock as clock, sleep } from '../../runtime/clock.js';
 import { messageOf, UsageError } from '../../runtime/errors.js';
-import { type BindAddress, listen, probe } from '../../runtime/listeners.js';
+import { listen, probe } from '../../runtime/http.js';
 import { createLogger } from '../../runtime/logger.js';
-import { aborted, shutdownSignal } from '../../runtime/shutdown.js';
+import { aborted, shutdownSignal } from '../../runtime/process.js';
 import { decodeText } from '../../text/encoding.js';
 import { readKeyPair } from '../../webhook/certificate.js';
-import type { CheckSettings } from '../../webhook/check.js';
 import { controlPlaneMutator, mutatorPath } from '../../webhook/mutate-controlplane.js';
 import { AdmissionServer } from '../../webhook/server.js';
-import { SourceCache } from '../../webhook/source-cache.js';
+import { SourceLister } from '../../webhook/source-lister.js';
 import { optionalClient } from '../../webhook/start-mutator.js';
 import { configMapValidator, startCheckThreads } from '../../webhook/validate-configmap.js';
-import type { ManagementFlags } from '../common/flags.js';
 import { ignoredRules } from '../common/ignored-rules.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
-
-export interface WebhookFlags extends ManagementFlags, CheckSettings {
-  readonly port: number;
-  readonly bindAddress?: string;
-  readonly certDir: string;
-  readonly ensurerConfig?: string;
-  readonly allowProgramKeys?: boolean;
-  readonly checkTimeout: number;
-  readonly healthProbeBindAddress?: BindAddress | false;
-}
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
+import type { WebhookFlags } from './command.js';
 
 /** How long a new replica waits for its cache before it serves without one. */
 const cacheWaitMs = 3000;
@@ -49,7 +38,7 @@ export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
 
   const client = await optionalClient(flags, io.env, (why) => logger.warn(`each source is checked alone: ${why}`));
   const caches = client && new InformerGroup(client, clock, logger);
-  const cache = caches && new SourceCache(caches, flags.namespace);
+  const cache = caches && new SourceLister(caches, flags.namespace);
   const watching = new AbortController();
   caches?.start(watching.signal);
   await Promise.race([caches?.filled(shutdown), sleep(clock, cacheWaitMs, shutdown)]);

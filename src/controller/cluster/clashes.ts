@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { notes } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
-import { type Cluster, keyInNote, type Roster } from '../../fleet/cluster.js';
+import { type Cluster, type Fleet, keyInNote } from '../../fleet/cluster.js';
 import { keyOf } from '../../kube/resource.js';
 import { type Clash, noClash } from '../../plan/facts.js';
 import type { PresentTuned } from '../../plan/model.js';
@@ -23,21 +23,21 @@ const maxNamed = 3;
  * Finds registrations, in any shard, that lead to the same cluster and target namespace.
  * `change` names each cluster whose clashes may have changed.
  */
-export class Peers extends EventEmitter<{ change: [key: string] }> {
-  readonly #roster: Roster;
-  readonly #records: StatusRecords | undefined;
+export class ClashIndex extends EventEmitter<{ change: [key: string] }> {
+  readonly #fleet: Fleet;
+  readonly #statuses: StatusRecords | undefined;
   readonly #destinations = new Map<string, Destination>();
   /** Keys by address and by UID alike. */
   readonly #index = new MultiMap<string, string>();
   readonly #located = new WeakMap<Cluster, string>();
 
   /** Build it before the caches fill. */
-  constructor(roster: Roster, records: StatusRecords | undefined) {
+  constructor(fleet: Fleet, statuses: StatusRecords | undefined) {
     super();
-    this.#roster = roster;
-    this.#records = records;
-    roster.on('change', (namespace, name) => this.#refresh(keyOf({ namespace, name })));
-    records?.on('change', (key) => this.#refresh(key));
+    this.#fleet = fleet;
+    this.#statuses = statuses;
+    fleet.on('change', (namespace, name) => this.#refresh(keyOf({ namespace, name })));
+    statuses?.on('change', (key) => this.#refresh(key));
   }
 
   locate(cluster: Cluster, uid: string | undefined): void {
@@ -63,7 +63,7 @@ export class Peers extends EventEmitter<{ change: [key: string] }> {
       otherAuthorOf: (tuned) => {
         const author = authorOf(tuned) ?? key;
         if (author === key || this.#areApart(key, author)) return undefined;
-        return { name: printable(author), isOutOfSight: this.#roster.mayBeOutside(author) };
+        return { name: printable(author), isOutOfSight: this.#fleet.mayBeOutside(author) };
       },
     };
   }
@@ -81,15 +81,15 @@ export class Peers extends EventEmitter<{ change: [key: string] }> {
     return [...this.#neighbours(key)]
       .filter((other) => !this.#areApart(key, other))
       .toSorted()
-      .flatMap((other) => this.#roster.registered(other) ?? []);
+      .flatMap((other) => this.#fleet.registered(other) ?? []);
   }
 
   /** Whether there is proof that two registrations lead to different places. One that is gone leads nowhere. */
   #areApart(key: string, other: string): boolean {
-    const registered = this.#roster.registered(other);
-    if (registered === undefined) return !this.#roster.mayBeOutside(other);
+    const registered = this.#fleet.registered(other);
+    if (registered === undefined) return !this.#fleet.mayBeOutside(other);
     // An unusable registration's settings may be defaults in place of what it meant.
-    const target = this.#roster.registered(key)?.settings.targetNamespace;
+    const target = this.#fleet.registered(key)?.settings.targetNamespace;
     if (registered.endpoint !== undefined && registered.settings.targetNamespace !== target) return true;
     const [ours, theirs] = [this.uidOf(key), this.uidOf(other)];
     return ours !== undefined && theirs !== undefined && ours !== theirs;
@@ -103,11 +103,11 @@ export class Peers extends EventEmitter<{ change: [key: string] }> {
   }
 
   #refresh(key: string): void {
-    const cluster = this.#roster.registered(key);
+    const cluster = this.#fleet.registered(key);
     const before = this.#destinations.get(key);
     const after = cluster && {
       address: addressOf(cluster),
-      uid: this.#located.get(cluster) ?? this.#records?.recall(cluster)?.target.uid,
+      uid: this.#located.get(cluster) ?? this.#statuses?.recall(cluster)?.target.uid,
     };
     if (before?.address === after?.address && before?.uid === after?.uid) return;
 

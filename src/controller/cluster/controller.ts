@@ -1,13 +1,13 @@
 import { type Cluster, noteFor } from '../../fleet/cluster.js';
 import { keyOf } from '../../kube/resource.js';
-import { type Addressed, ClusterView } from '../../plan/cluster-view.js';
+import { type AddressedSource, ClusterView } from '../../plan/cluster-view.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { Logger } from '../../runtime/logger.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import { HostedCluster } from '../hosted/cluster.js';
 import { MachineConfigReconciler } from '../machine-config/reconciler.js';
 import { Pools } from '../pools/pools.js';
-import type { Recipient } from '../sources/namespace.js';
+import type { SourceSubscriber } from '../sources/namespace.js';
 import type { Snapshot, Snapshots } from '../status/snapshots.js';
 import { Adoption } from './adoption.js';
 import type { Caches } from './caches.js';
@@ -19,7 +19,7 @@ import { ClusterReporter, isPaused, isSameReport } from './report.js';
 export type RolloutActivity = 'unknown' | 'none' | 'idle' | 'active';
 
 export interface ClusterControllerOptions {
-  readonly context: Context;
+  readonly context: ControllerContext;
   readonly caches: Caches;
   readonly snapshots: Snapshots;
   readonly rollouts: () => RolloutActivity;
@@ -33,7 +33,7 @@ const locateKey = 'target-namespace';
  * The owner of one hosted cluster. Events queue the pools that they concern, `reconcile` makes a pass over one pool, and
  * `refresh` publishes a snapshot. It has its own connection and queue, so its troubles hold up no other cluster.
  */
-export class ClusterController implements Recipient {
+export class ClusterController implements SourceSubscriber {
   readonly cluster: Cluster;
   readonly view: ClusterView;
   /** Absent while the cluster is paused, or its registration is unusable. */
@@ -108,7 +108,7 @@ export class ClusterController implements Recipient {
     this.invalidate();
   }
 
-  setSource(name: string, addressed: Addressed | undefined): void {
+  setSource(name: string, addressed: AddressedSource | undefined): void {
     const { clock, telemetry } = this.#options.context;
     const keys = this.view.setSource(name, addressed);
     this.#hasHadLayers ||= this.view.hasGenerated;
@@ -153,7 +153,7 @@ export class ClusterController implements Recipient {
 
     if (result.pauseMs > 0) this.#queue.pause(result.pauseMs);
     // A rollout must hear of a failure while it is still handing out its change.
-    if (rollouts() !== 'active') for (const _ of result.written) context.background.noteEdit();
+    if (rollouts() !== 'active') for (const _ of result.written) context.background.noteWrite();
     this.#noteArrival(key, result);
     this.#reporter.record(key, result);
     // A status without such differences would call the cluster healthy for a moment, at every restart.

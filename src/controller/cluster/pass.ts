@@ -4,15 +4,15 @@ import partition from 'lodash/partition.js';
 import type { Problem } from '../../api/problem.js';
 import { type Cluster, noteFor } from '../../fleet/cluster.js';
 import { asApiError } from '../../kube/errors.js';
-import { namespaces } from '../../kube/namespaces.js';
-import { type Addressed, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
+import { namespaces } from '../../kube/resource.js';
+import { type AddressedSource, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import { type Confirmation, type GuardFacts, withoutWaits } from '../../plan/facts.js';
 import { guard, type Hold, unconfirmedReason } from '../../plan/guards.js';
 import type { Change } from '../../plan/model.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import type { Logger } from '../../runtime/logger.js';
 import type { Source } from '../../source/source.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
 import type { Adoption } from './adoption.js';
 import type { Caches } from './caches.js';
@@ -22,7 +22,7 @@ import { ApiWriter, type Attempt, observingWriter, previewWriter, type Writer } 
 
 export interface PoolReconcilerOptions {
   readonly cluster: Cluster;
-  readonly context: Context;
+  readonly context: ControllerContext;
   readonly caches: Caches;
   readonly logger: Logger;
   readonly view: ClusterView;
@@ -34,7 +34,7 @@ export interface PoolReconcilerOptions {
 /** How one pool stood at the end of a pass. */
 export interface PoolResult {
   /** The sources that the pass was about. */
-  readonly sources: readonly Addressed[];
+  readonly sources: readonly AddressedSource[];
   readonly written: readonly Change[];
   /** Allowed by the guards, and not made. */
   readonly pending: readonly Change[];

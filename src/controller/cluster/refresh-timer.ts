@@ -1,6 +1,6 @@
 import type { Cancel } from '../../runtime/clock.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 
 const batchMs = 200;
 /** A snapshot that differs from the last costs one token, and so do each 100 ms of making them. */
@@ -11,12 +11,12 @@ const urgentDelayMs = 500;
 
 /** Decides how soon one cluster gets its next snapshot, so that restless nodes cost little work and few writes. */
 export class RefreshTimer {
-  readonly #context: Pick<Context, 'clock' | 'background'>;
+  readonly #context: Pick<ControllerContext, 'clock' | 'background'>;
   readonly #refresh: () => void;
   readonly #budget: TokenBucket;
   #next: { readonly dueAtMs: number; readonly cancel: Cancel } | undefined;
 
-  constructor(context: Pick<Context, 'clock' | 'background'>, refresh: () => void) {
+  constructor(context: Pick<ControllerContext, 'clock' | 'background'>, refresh: () => void) {
     this.#context = context;
     this.#refresh = refresh;
     this.#budget = new TokenBucket(snapshotRate, context.clock);

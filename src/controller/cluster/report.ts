@@ -5,22 +5,22 @@ import { isError, type Problem } from '../../api/problem.js';
 import type { ClusterState, PoolStatus } from '../../api/status.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import type { ObjectReference } from '../../kube/events.js';
-import type { Addressed, ClusterView } from '../../plan/cluster-view.js';
+import type { AddressedSource, ClusterView } from '../../plan/cluster-view.js';
 import { keyOfSource } from '../../plan/model.js';
 import type { Logger } from '../../runtime/logger.js';
 import { announce } from '../announce.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
 import { noNodes, summariseNodes, withNodes } from '../pools/node-summary.js';
 import type { Pools } from '../pools/pools.js';
-import type { SourceSet } from '../sources/namespace.js';
+import type { NamespaceSources } from '../sources/namespace.js';
 import type { Snapshot } from '../status/snapshots.js';
 import type { Caches } from './caches.js';
 import type { PoolResult } from './pass.js';
 
 export interface ClusterReporterOptions {
   readonly cluster: Cluster;
-  readonly context: Context;
+  readonly context: ControllerContext;
   readonly caches: Caches;
   readonly logger: Logger;
   readonly view: ClusterView;
@@ -172,8 +172,8 @@ function stateOf(
 
 /** A key nearly always has one pool. It has two when their hashes collide. */
 function reportKey(
-  addressed: readonly Addressed[],
-  set: SourceSet,
+  addressed: readonly AddressedSource[],
+  set: NamespaceSources,
   result: PoolResult | undefined,
 ): Pick<Report, 'pools' | 'problems'> {
   const problems = [...addressed.flatMap(({ source }) => set.problemsOf(source.name)), ...(result?.problems ?? [])];
@@ -202,7 +202,7 @@ function isOfScope({ source, reason }: Problem): boolean {
 }
 
 /** Which of our settings do nothing for a cluster that the Node Tuning Operator writes to. */
-function ignoredSettings({ name, settings }: Cluster, pruneDelayMs: number, sources: SourceSet): Problem[] {
+function ignoredSettings({ name, settings }: Cluster, pruneDelayMs: number, sources: NamespaceSources): Problem[] {
   if (settings.mode !== 'observe') return [];
   const ignored = (setting: string, what: string, source?: string): Problem => ({
     severity: 'warning',

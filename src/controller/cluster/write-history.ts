@@ -1,8 +1,8 @@
 import type { Problem } from '../../api/problem.js';
 import { type Change, placeOfChange } from '../../plan/model.js';
 import { isSameIntent } from '../../plan/wanted.js';
-import { backoffMs } from '../../runtime/backoff.js';
 import type { Clock } from '../../runtime/clock.js';
+import { backoffMs } from '../../runtime/clock.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 
 /** How often in a row the same write is repeated at once. A few are ordinary drift; more are a fight. */

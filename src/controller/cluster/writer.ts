@@ -5,9 +5,9 @@ import { type Change, fieldsOfChange, keyOfSource, placeOfChange } from '../../p
 import { objectFor } from '../../plan/objects.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import type { Logger } from '../../runtime/logger.js';
-import type { Context } from '../context.js';
-import { missingNamespaceProblem } from '../failures.js';
+import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
+import { missingNamespaceProblem } from '../hosted/problems.js';
 import type { WriteHistory } from './write-history.js';
 
 /** What became of a change that the guards allowed. One that was not written says when to try again, if at all. */
@@ -25,7 +25,7 @@ export interface Writer {
 }
 
 export interface ApiWriterOptions {
-  readonly context: Pick<Context, 'clock' | 'telemetry'>;
+  readonly context: Pick<ControllerContext, 'clock' | 'telemetry'>;
   readonly logger: Logger;
   readonly hosted: HostedCluster;
   readonly history: WriteHistory;

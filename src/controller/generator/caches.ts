@@ -5,7 +5,7 @@ import {
   fleetTunings,
   type GeneratedObject,
   type GeneratedSource,
-  generatedIn,
+  generatedObjectsIn,
   type LedgerObject,
   ledgerNameFor,
   type ScopeObject,
@@ -22,8 +22,7 @@ import { layersOf } from '../../rollout/ledger.js';
 import type { Clock } from '../../runtime/clock.js';
 import type { QueueObserver } from '../../runtime/keyed-queue.js';
 import type { Logger } from '../../runtime/logger.js';
-import { type Scopes, scopesIn } from '../../scopes/namespace.js';
-import { layerOfScope } from '../../scopes/scope.js';
+import { layerOfScope, type Scopes, scopesIn } from '../../scopes/scope.js';
 
 export interface GeneratorContext {
   readonly management: KubeClient;
@@ -65,7 +64,7 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     });
     this.#scopesByNamespace = this.#scopes.store.index((scope) => scope.namespace);
     this.generated = caches.add({
-      collection: generatedIn(namespace),
+      collection: generatedObjectsIn(namespace),
       onChange: onEach((object) => this.emit('generated', clusterKeyOf(object))),
     });
     this.#byCluster = this.generated.store.index(clusterKeyOf);

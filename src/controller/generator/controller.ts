@@ -1,7 +1,7 @@
 import type { Problem } from '../../api/problem.js';
 import { isSameData } from '../../api/stored.js';
-import { Directory } from '../../fleet/directory.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
+import { FleetMetadata } from '../../fleet/metadata.js';
 import { configMapReference } from '../../kube/configmaps.js';
 import { asApiError } from '../../kube/errors.js';
 import type { Service } from '../../kube/leadership.js';
@@ -39,19 +39,19 @@ export class LayersController implements Service {
   #cancelBatch: Cancel | undefined;
 
   constructor(options: LayersControllerOptions) {
-    const { context, roster, layers, records, signal } = options;
+    const { context, fleet, layers, statuses, signal } = options;
     const onChange = (key?: string): void => (key === undefined ? this.#enqueueAll() : this.#enqueue(key));
-    const directory = new Directory({ client: context.management, clock: context.clock, roster, signal, onChange });
+    const directory = new FleetMetadata({ client: context.management, clock: context.clock, fleet, signal, onChange });
     this.#options = options;
     this.#generator = new LayerGenerator({ ...options, directory });
     this.#driver = new RolloutDriver({ ...options, directory, writeErrors: this.#writeErrors });
 
-    roster.on('change', (namespace, name) => this.#enqueue(keyOf({ namespace, name })));
-    roster.on('relabel', (key) => this.#enqueue(key));
+    fleet.on('change', (namespace, name) => this.#enqueue(keyOf({ namespace, name })));
+    fleet.on('relabel', (key) => this.#enqueue(key));
     layers.on('health', () => this.#wake());
     layers.on('generated', (key) => this.#enqueue(key));
     layers.on('scope', (namespace) => {
-      for (const name of roster.namesIn(namespace)) this.#enqueue(keyOf({ namespace, name }));
+      for (const name of fleet.namesIn(namespace)) this.#enqueue(keyOf({ namespace, name }));
       this.#announceScopes(namespace);
     });
     layers.on('fleetTuning', (before, after) => {
@@ -60,7 +60,7 @@ export class LayersController implements Service {
       if (isSameData(decisionsOf(before), decisionsOf(after))) this.#stepSoon();
       else this.#enqueueAll();
     });
-    records.on('change', () => {
+    statuses.on('change', () => {
       if (layers.tunings().some(({ status }) => status?.progress?.phase === 'Progressing')) this.#stepSoon();
     });
   }
@@ -108,9 +108,9 @@ export class LayersController implements Service {
   };
 
   #wake(): void {
-    const { context, roster } = this.#options;
+    const { context, fleet } = this.#options;
     this.#awake = { sinceMs: context.clock.date().getTime(), grants: new Map() };
-    for (const namespace of new Set(roster.all().map((cluster) => cluster.namespace))) this.#announceScopes(namespace);
+    for (const namespace of new Set(fleet.all().map((cluster) => cluster.namespace))) this.#announceScopes(namespace);
     this.#enqueueAll();
   }
 
@@ -132,9 +132,9 @@ export class LayersController implements Service {
   }
 
   #enqueueAll(): void {
-    const { roster, layers } = this.#options;
+    const { fleet, layers } = this.#options;
     if (this.#queues === undefined) return;
-    for (const key of [...roster.all().map(keyOf), ...Array.from(layers.generated.store.values(), clusterKeyOf)])
+    for (const key of [...fleet.all().map(keyOf), ...Array.from(layers.generated.store.values(), clusterKeyOf)])
       this.#queues.clusters.add(key);
     this.#stepSoon();
   }

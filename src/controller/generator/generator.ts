@@ -8,15 +8,14 @@ import {
   type FleetTuningObject,
   type GeneratedFor,
   type GeneratedObject,
-  generatedIn,
+  generatedObjectsIn,
   isEmptyLedger,
-  ledgerDraft,
-  sourceDraft,
+  ledgerConfigMap,
+  sourceConfigMap,
 } from '../../fleet/layer-objects.js';
 import { type ConfigMapContent, ConfigMapWriter, configMapReference } from '../../kube/configmaps.js';
 import { asApiError } from '../../kube/errors.js';
-import { namespaces } from '../../kube/namespaces.js';
-import { keyOf } from '../../kube/resource.js';
+import { keyOf, namespaces } from '../../kube/resource.js';
 import { layersUndelivered, type SourcesByPool } from '../../rollout/generate.js';
 import { type HoldingInput, planLayers } from '../../rollout/holdings.js';
 import { type Ledger, ledgerVersion } from '../../rollout/ledger.js';
@@ -24,7 +23,7 @@ import type { Result } from '../../runtime/keyed-queue.js';
 import { observeLabels, observeLayers } from './observe.js';
 import type { Grants, RolloutDriverOptions } from './rollouts.js';
 
-type GeneratorOptions = Pick<RolloutDriverOptions, 'context' | 'roster' | 'layers' | 'directory' | 'name'>;
+type GeneratorOptions = Pick<RolloutDriverOptions, 'context' | 'fleet' | 'layers' | 'directory' | 'name'>;
 
 /** A registration that is deleted and made again must find its ledger. */
 const retireAfterMs = 300_000;
@@ -37,13 +36,13 @@ export class LayerGenerator {
 
   constructor(options: GeneratorOptions) {
     this.#options = options;
-    this.#writer = new ConfigMapWriter(options.context.management, generatedIn, options.layers.generated.store);
+    this.#writer = new ConfigMapWriter(options.context.management, generatedObjectsIn, options.layers.generated.store);
   }
 
   /** `grants` are by the FleetTuning's name. */
   async reconcile(key: string, grants: ReadonlyMap<string, Grants>): Promise<Result> {
-    const { context, roster, layers, name } = this.#options;
-    const cluster = roster.registered(key);
+    const { context, fleet, layers, name } = this.#options;
+    const cluster = fleet.registered(key);
     if (cluster === undefined) return this.#retire(key);
     this.#unregisteredAtMs.delete(key);
     const present = observeLayers(cluster, this.#options);
@@ -89,7 +88,7 @@ export class LayerGenerator {
   async #writeLedger(cluster: Cluster, to: GeneratedFor, ledger: Ledger, mustStay: boolean): Promise<void> {
     const stored = this.#options.layers.ledgerOf(cluster);
     if (typeof stored?.ledger === 'string') throw new Error(`its ledger has become unreadable: ${stored.ledger}`);
-    const wanted = ledgerDraft(to, ledger, stored);
+    const wanted = ledgerConfigMap(to, ledger, stored);
     if (mustStay || stored?.binaryData || !isEmptyLedger(to, wanted))
       failOn(await this.#put(cluster.namespace, wanted));
     else if (stored !== undefined) await this.#writer.delete(stored);
@@ -99,7 +98,7 @@ export class LayerGenerator {
   async #writeSources(cluster: Cluster, to: GeneratedFor, sources: SourcesByPool): Promise<Problem[]> {
     // A pool that leaves ALL gets its own source before ALL's changes, and one that joins ALL loses its own afterwards.
     const ordered = sortBy([...sources], ([pool]) => pool === allPools);
-    const wanted = ordered.map(([pool, keys]) => sourceDraft(to, pool, keys));
+    const wanted = ordered.map(([pool, keys]) => sourceConfigMap(to, pool, keys));
     const taken: (Problem | undefined)[] = [];
     for (const source of wanted) taken.push(await this.#put(cluster.namespace, source));
     for (const source of this.#options.layers.sourcesOf(keyOf(cluster))) {
@@ -130,12 +129,12 @@ export class LayerGenerator {
   }
 
   async #retire(key: string): Promise<Result> {
-    const { context, roster, layers, name } = this.#options;
+    const { context, fleet, layers, name } = this.#options;
     const ours = layers.objectsOf(key).filter(({ annotations }) => annotations[generatorAnnotation] === name);
     const nowMs = context.clock.elapsedMs();
     const sinceMs = this.#unregisteredAtMs.get(key) ?? nowMs;
     this.#unregisteredAtMs.delete(key);
-    if (ours.length === 0 || roster.mayBeOutside(key)) return {};
+    if (ours.length === 0 || fleet.mayBeOutside(key)) return {};
     this.#unregisteredAtMs.set(key, sinceMs);
     if (nowMs < sinceMs + retireAfterMs) return { requeueAfterMs: sinceMs + retireAfterMs - nowMs };
     for (const object of sortBy(ours, ({ kind }) => kind === 'ledger')) await this.#writer.delete(object);

@@ -1,7 +1,7 @@
 import type { RevisionSpec } from '../../api/fleet-tuning.js';
 import type { Cluster } from '../../fleet/cluster.js';
-import { type Directory, isControlPlane } from '../../fleet/directory.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
+import { type FleetMetadata, isControlPlane } from '../../fleet/metadata.js';
 import { keyOf } from '../../kube/resource.js';
 import {
   desiredSources,
@@ -20,7 +20,7 @@ import type { LayerCaches } from './caches.js';
 /** The generator and the rollouts read these in the same way, so that they agree on what a cluster should have. */
 export interface FleetCaches {
   readonly layers: LayerCaches;
-  readonly directory: Directory;
+  readonly directory: FleetMetadata;
 }
 
 export function observeLayers(cluster: Cluster, { layers, directory }: FleetCaches): ObservedLayers {
@@ -47,7 +47,7 @@ export function observeLayers(cluster: Cluster, { layers, directory }: FleetCach
 export function observeLabels(
   cluster: Cluster,
   tuning: FleetTuningObject,
-  directory: Directory,
+  directory: FleetMetadata,
 ): ClusterLabels | undefined {
   const revisions = [typeof tuning.spec === 'string' ? undefined : tuning.spec, tuning.status?.lastGood];
   const uses = (field: 'clusterSelector' | 'namespaceSelector'): boolean =>

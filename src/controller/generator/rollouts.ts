@@ -4,13 +4,13 @@ import {
   type FleetTuningStatus,
   fleetTuningApiVersion,
   fleetTuningKind,
-  statusSchema,
+  fleetTuningStatusSchema,
 } from '../../api/fleet-tuning.js';
 import { isSameData, keepUnknownFields } from '../../api/stored.js';
-import type { Cluster, Roster } from '../../fleet/cluster.js';
+import type { Cluster, Fleet } from '../../fleet/cluster.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
+import { isHeldAt, leasesIn } from '../../kube/elector.js';
 import { unless } from '../../kube/errors.js';
-import { isHeldAt, leasesIn } from '../../kube/lease.js';
 import { keyOf } from '../../kube/resource.js';
 import { layersOf, type Trial } from '../../rollout/ledger.js';
 import { planOf } from '../../rollout/plan.js';
@@ -26,8 +26,8 @@ import { type FleetCaches, observeLabels, observeLayers, observeNodes } from './
 
 export interface RolloutDriverOptions extends FleetCaches {
   readonly context: GeneratorContext;
-  readonly roster: Roster;
-  readonly records: StatusRecords;
+  readonly fleet: Fleet;
+  readonly statuses: StatusRecords;
   /** This controller's name in FleetTunings and in what it generates. Shards share it. */
   readonly name: string;
   /** This shard's name in statuses. */
@@ -79,8 +79,8 @@ export class RolloutDriver {
 
   /** Whether each other shard that has a Lease still holds it, by name. */
   async #readShardLeases(): Promise<Map<string, boolean>> {
-    const { context, records, shardName } = this.#options;
-    const controllers = [...records.store.values()].flatMap(({ head }) => head?.controller ?? []);
+    const { context, statuses, shardName } = this.#options;
+    const controllers = [...statuses.store.values()].flatMap(({ head }) => head?.controller ?? []);
     const isLive = new Map<string, boolean>();
     for (const { name, leaseNamespace } of uniqBy(controllers, 'name')) {
       if (name === shardName || leaseNamespace === undefined) continue;
@@ -92,10 +92,10 @@ export class RolloutDriver {
   }
 
   #observe(tuning: FleetTuningObject, liveShards: Map<string, boolean>): Omit<RolloutInput, 'tuning' | 'awakeSinceMs'> {
-    const { context, roster, directory, records, writeErrors, name: controller } = this.#options;
+    const { context, fleet, directory, statuses, writeErrors, name: controller } = this.#options;
     const isUnderWay = tuning.status?.progress?.phase === 'Progressing';
     const unlabelled: Cluster[] = [];
-    const clusters = roster.all().flatMap((cluster): RolloutCluster | [] => {
+    const clusters = fleet.all().flatMap((cluster): RolloutCluster | [] => {
       const labels = observeLabels(cluster, tuning, directory);
       if (labels === undefined) {
         unlabelled.push(cluster);
@@ -106,7 +106,7 @@ export class RolloutDriver {
       const holding = Object.hasOwn(layers.holdings, tuning.name) ? layers.holdings[tuning.name] : undefined;
       const otherLayers = layersOf(layers.holdings).filter(({ name }) => name !== fleetLayer(tuning.name));
       const writeError = layers.isReadable ? writeErrors.get(key) : 'its ledger cannot be read; see its status';
-      const seen = isUnderWay ? observeNodes(layers, records.recall(cluster), liveShards) : 'no rollout is under way';
+      const seen = isUnderWay ? observeNodes(layers, statuses.recall(cluster), liveShards) : 'no rollout is under way';
       const nodes = typeof seen === 'string' ? (writeError ?? seen) : seen;
       return { ...labels, key, holding, otherLayers: [...otherLayers, ...layers.scopes], nodes, writeError };
     });
@@ -141,7 +141,7 @@ export class RolloutDriver {
     const { name, uid, resourceVersion, status: before = {} } = tuning;
     if (isSameData(status, before)) return;
     const type = { apiVersion: fleetTuningApiVersion, kind: fleetTuningKind };
-    const whole = keepUnknownFields(statusSchema, tuning.rawStatus, status, ['id', 'type', 'cluster']);
+    const whole = keepUnknownFields(fleetTuningStatusSchema, tuning.rawStatus, status, ['id', 'type', 'cluster']);
     const object = { ...type, metadata: { name, uid, resourceVersion }, status: whole };
     const written = await context.management.replaceStatus(fleetTunings, object);
     if (written !== undefined) layers.fleetTunings.store.written(written);

@@ -3,19 +3,19 @@ import { KubeClient } from '../../kube/client.js';
 import type { Endpoint } from '../../kube/endpoint.js';
 import { asApiError } from '../../kube/errors.js';
 import { Informer } from '../../kube/informer.js';
-import { namespaces } from '../../kube/namespaces.js';
 import type { Collection } from '../../kube/resource.js';
+import { namespaces } from '../../kube/resource.js';
 import type { ChangeHandler, Store } from '../../kube/store.js';
 import type { PresentTuned } from '../../plan/model.js';
 import type { Rate } from '../../runtime/token-bucket.js';
-import type { Context } from '../context.js';
-import { accessProblem, missingNamespaceProblem } from '../failures.js';
-import { tunedCapacity, tunedsIn } from '../resources.js';
+import type { ControllerContext } from '../context.js';
 import { EventMeter } from './event-meter.js';
 import { NodeWatch } from './node-watch.js';
+import { accessProblem, missingNamespaceProblem } from './problems.js';
+import { tunedCapacity, tunedsIn } from './tuneds.js';
 
 export interface HostedClusterOptions {
-  readonly context: Context;
+  readonly context: ControllerContext;
   readonly endpoint: Endpoint;
   readonly targetNamespace: string;
   readonly onTuned: ChangeHandler<PresentTuned>;

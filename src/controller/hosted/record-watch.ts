@@ -4,8 +4,8 @@ import type { KubeClient } from '../../kube/client.js';
 import type { ApiError } from '../../kube/errors.js';
 import { type Health, Informer, type InformerOptions } from '../../kube/informer.js';
 import { keyOf, parseReply, type Versioned } from '../../kube/resource.js';
-import { backoffMs } from '../../runtime/backoff.js';
 import type { Cancel, Clock } from '../../runtime/clock.js';
+import { backoffMs } from '../../runtime/clock.js';
 
 type Held<T> = Versioned & { readonly record: T };
 

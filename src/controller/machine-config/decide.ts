@@ -5,8 +5,8 @@ import { splitArguments } from '../../api/kernel-arguments.js';
 import { defaultTunedName } from '../../api/names.js';
 import { reasons } from '../../api/profile.js';
 import type { Delivery, PoolContent } from '../../nodes/content.js';
-import { maySelect, rulesFor } from '../../nodes/judge.js';
 import type { NodeRecord, ProfileRecord } from '../../nodes/records.js';
+import { maySelect, rulesFor } from '../../nodes/status.js';
 import type { Rule } from '../../tuned/selection/pool.js';
 import { isPoolWide, select } from '../../tuned/selection/select.js';
 import type { MachineConfig } from './format.js';
@@ -14,19 +14,19 @@ import type { MachineConfig } from './format.js';
 /** The longest command line that common kernels take. */
 export const maxCmdlineLength = 4096;
 
-export interface Witness {
+export interface NodeWithProfile {
   readonly node: NodeRecord;
   readonly profile?: ProfileRecord;
 }
 
-export interface Agreement {
+export interface AgreedArguments {
   readonly kernelArguments: readonly string[];
   /** Those that the pool's sources declared. */
   readonly tuneds: readonly string[];
 }
 
 /** All that decides one pool's MachineConfig. */
-export interface Situation {
+export interface MachineConfigInput {
   readonly delivery: Delivery;
   /** Those that the pool's sources declare. */
   readonly tuneds: readonly string[];
@@ -34,10 +34,10 @@ export interface Situation {
   readonly isDoubtful: boolean;
   readonly content: PoolContent;
   /** Absent if they cannot be seen. */
-  readonly nodes: readonly Witness[] | undefined;
+  readonly nodes: readonly NodeWithProfile[] | undefined;
   readonly present: MachineConfig | undefined;
   /** From the last time that this process found nothing to change. */
-  readonly agreed?: Agreement;
+  readonly agreed?: AgreedArguments;
 }
 
 export interface Leave {
@@ -69,7 +69,7 @@ export type Decision = { readonly verb: 'keep' } | Leave | Write;
 const maxNamed = 3;
 
 /** What to do with a pool's MachineConfig. Every write reboots the pool, so any doubt leaves it as it is. */
-export function decide(situation: Situation): Decision {
+export function decide(situation: MachineConfigInput): Decision {
   const { delivery, content, present } = situation;
   if (delivery !== 'delivered') return leave(delivery);
   if (content.rules === undefined) return leave('rules');
@@ -93,29 +93,29 @@ export function hasPoolWideRule(rules: readonly Rule[]): boolean {
 
 /** A rule that depends on the node's pods may win, so it counts as a match. */
 export function winsByMatch(rules: readonly Rule[], node: NodeRecord): boolean {
-  return select(rules, node.labels).verdicts.some(
+  return select(rules, node.labels).results.some(
     ({ rule, outcome }) => outcome === 'unresolved' || (outcome === 'wins' && !isPoolWide(rule)),
   );
 }
 
-function askNodes({ nodes, content }: Situation, rules: readonly Rule[]): string[] | Leave {
+function askNodes({ nodes, content }: MachineConfigInput, rules: readonly Rule[]): string[] | Leave {
   if (nodes === undefined) return leave('unseen');
   if (nodes.length === 0) return leave('no-nodes');
   const matched = nodes.filter(({ node, profile }) => winsByMatch(rulesFor(profile, content) ?? rules, node));
   if (matched.length > 0) return leave('match', matched);
-  const behind = nodes.filter((witness) => !speaksOf(content, witness));
+  const behind = nodes.filter((one) => !speaksOf(content, one));
   if (behind.length > 0) return leave('behind', behind);
   const unfit = nodes.filter(
     ({ node: { cmdline = '' } }) => cmdline.length > maxCmdlineLength || /[^\t -~]/.test(cmdline),
   );
   if (unfit.length > 0) return leave('unfit', unfit);
 
-  const argumentsOf = ({ node }: Witness): string[] => splitArguments(node.cmdline ?? '');
-  const camps = uniqBy(sortBy(nodes, 'node.name'), (witness) => argumentsOf(witness).join(' '));
+  const argumentsOf = ({ node }: NodeWithProfile): string[] => splitArguments(node.cmdline ?? '');
+  const camps = uniqBy(sortBy(nodes, 'node.name'), (one) => argumentsOf(one).join(' '));
   return camps.length > 1 ? leave('disagreement', camps) : camps.flatMap(argumentsOf);
 }
 
-function speaksOf(content: PoolContent, { node, profile }: Witness): boolean {
+function speaksOf(content: PoolContent, { node, profile }: NodeWithProfile): boolean {
   if (node.cmdline === undefined) return false;
   // A change of labels selects another profile under the same hash.
   if (profile?.evidence.by === 'agent' && !maySelect(content.rules, node, profile.inForce)) return false;
@@ -130,12 +130,12 @@ function speaksOf(content: PoolContent, { node, profile }: Witness): boolean {
   return node.deps === content.deps && !(isOperators && profile.applied?.reason === reasons.failed);
 }
 
-function write(verb: Write['verb'], kernelArguments: readonly string[], situation: Situation): Decision {
+function write(verb: Write['verb'], kernelArguments: readonly string[], situation: MachineConfigInput): Decision {
   const waits = verb === 'delete' || mayBeBrief(kernelArguments, situation);
   return waits && situation.isDoubtful ? leave('doubtful') : { verb, kernelArguments, waits };
 }
 
-function mayBeBrief(wanted: readonly string[], { tuneds, present, agreed }: Situation): boolean {
+function mayBeBrief(wanted: readonly string[], { tuneds, present, agreed }: MachineConfigInput): boolean {
   if (isEqual(agreed?.kernelArguments, wanted)) return false;
   const held = present?.kernelArguments ?? [];
   if (wanted.length < held.length) return true;
@@ -150,7 +150,7 @@ function nameOf(argument: string): string {
   return argument.replace(/=.*/s, '');
 }
 
-function leave(cause: Leave['cause'], witnesses?: readonly Witness[]): Leave {
-  const nodes = witnesses?.map(({ node }) => node.name).toSorted();
+function leave(cause: Leave['cause'], among?: readonly NodeWithProfile[]): Leave {
+  const nodes = among?.map(({ node }) => node.name).toSorted();
   return { verb: 'leave', cause, nodes: nodes?.slice(0, maxNamed) };
 }

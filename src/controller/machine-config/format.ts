@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { meaningOf } from '../../api/meaning.js';
+import { meaningOf } from '../../api/content.js';
 import { sourcePoolAnnotation, sourcePoolLabel } from '../../api/names.js';
 import type { StringMap } from '../../api/tuned.js';
 import type { ConfigMapContent } from '../../kube/configmaps.js';

@@ -1,28 +1,28 @@
 import isEqual from 'lodash/isEqual.js';
 import { isError, type Problem } from '../../api/problem.js';
-import type { Cluster, Roster } from '../../fleet/cluster.js';
+import type { Cluster, Fleet } from '../../fleet/cluster.js';
 import { asApiError } from '../../kube/errors.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
-import { namespaces } from '../../kube/namespaces.js';
+import { namespaces } from '../../kube/resource.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { Logger } from '../../runtime/logger.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
 import type { Pools } from '../pools/pools.js';
-import type { Catalog } from '../sources/cache.js';
+import type { SourceCache } from '../sources/cache.js';
 import type { MachineConfigs } from './cache.js';
-import { type Agreement, decide, type Write } from './decide.js';
+import { type AgreedArguments, decide, type Write } from './decide.js';
 import { configMapFor, configMapNameFor, poolOfConfigMap } from './format.js';
 import { blocked, failed, held, type Obstacle, uncarried, waiting } from './problems.js';
 
 export interface MachineConfigReconcilerOptions {
   readonly cluster: Cluster;
-  readonly context: Context;
+  readonly context: ControllerContext;
   readonly caches: {
     readonly informers: InformerGroup;
-    readonly fleet: Roster;
-    readonly sources: Catalog;
+    readonly fleet: Fleet;
+    readonly sources: SourceCache;
     readonly clashes: { problemOf(cluster: Cluster): Problem | undefined };
     readonly machineConfigs?: MachineConfigs;
   };
@@ -46,7 +46,7 @@ interface Intent {
 
 interface PoolState {
   readonly budget: TokenBucket;
-  agreed?: Agreement;
+  agreed?: AgreedArguments;
   intent?: Intent;
 }
 

@@ -1,16 +1,16 @@
 import type { ClusterStatus } from '../../api/status.js';
 import type { Service } from '../../kube/leadership.js';
 import { keyOf } from '../../kube/resource.js';
-import { Pacer } from '../../runtime/pacer.js';
+import { StartLimiter } from '../../runtime/start-limiter.js';
 import type { Caches } from '../cluster/caches.js';
 import { ClusterController, type RolloutActivity } from '../cluster/controller.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import type { LayerCaches } from '../generator/caches.js';
 import { StatusPublisher } from '../status/publisher.js';
 import { Snapshots } from '../status/snapshots.js';
 
 export interface ManagerOptions {
-  readonly context: Context;
+  readonly context: ControllerContext;
   readonly caches: Caches;
   /** How status names this process. */
   readonly identity: ClusterStatus['controller'];
@@ -21,7 +21,7 @@ export class Manager implements Service {
   readonly snapshots = new Snapshots();
   readonly #options: ManagerOptions;
   readonly #controllers = new Map<string, ClusterController>();
-  readonly #starts = new Pacer();
+  readonly #starts = new StartLimiter();
   /** Clusters whose controller is waiting for its turn to start. */
   readonly #due = new Set<string>();
   #publisher: StatusPublisher | undefined;

@@ -4,7 +4,7 @@ import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, R
 import { conditionOf } from '../../api/fleet-tuning.js';
 import { clusterStates, nodeStates } from '../../api/status.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
-import { countsIn } from '../../nodes/tally.js';
+import { countsIn } from '../../nodes/counts.js';
 import type { Change } from '../../plan/model.js';
 import type { QueueObserver } from '../../runtime/keyed-queue.js';
 import type { Watchdog } from '../../runtime/watchdog.js';

@@ -7,13 +7,12 @@ import { keyOf } from '../../kube/resource.js';
 import { withoutWaits } from '../../plan/facts.js';
 import { guard } from '../../plan/guards.js';
 import type { Change, PresentTuned } from '../../plan/model.js';
-import { backoffMs } from '../../runtime/backoff.js';
-import { sleep } from '../../runtime/clock.js';
-import { Pacer } from '../../runtime/pacer.js';
+import { backoffMs, sleep } from '../../runtime/clock.js';
+import { StartLimiter } from '../../runtime/start-limiter.js';
 import type { Caches } from '../cluster/caches.js';
 import { ClusterController, poolsAtOnce } from '../cluster/controller.js';
 import { soonestOf } from '../cluster/pass.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import { type Snapshot, Snapshots } from '../status/snapshots.js';
 
 export interface ClusterResult extends Snapshot {
@@ -23,7 +22,7 @@ export interface ClusterResult extends Snapshot {
 }
 
 export interface SinglePassOptions {
-  readonly context: Context;
+  readonly context: ControllerContext;
   /** Already filled. */
   readonly caches: Caches;
   readonly onProgress?: (done: number, total: number) => void;
@@ -54,7 +53,7 @@ export async function singlePass({ context, caches, onProgress }: SinglePassOpti
       waitMs: 0,
     }),
   );
-  const starts = new Pacer();
+  const starts = new StartLimiter();
   try {
     let done = 0;
     onProgress?.(done, all.length);

@@ -2,13 +2,13 @@ import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
 import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
-import type { Verdict } from '../../nodes/judge.js';
+import { nodesOfPool } from '../../nodes/counts.js';
 import type { ProfileRecord } from '../../nodes/records.js';
-import { nodesOfPool } from '../../nodes/tally.js';
+import type { NodeStatus } from '../../nodes/status.js';
 import type { LayeredKey } from '../../tuned/layers/stack.js';
 
 /** A key of the layers that is not in effect on a node, through no fault of the node's. */
-export interface Idle {
+export interface IdleLayerKey {
   readonly key: string;
   /** The cause and the fix. Absent if it is nothing to warn of. */
   readonly why?: string;
@@ -20,12 +20,12 @@ export interface PoolLayers {
   readonly owner: string;
   readonly keys: readonly LayeredKey[];
   /** What the Node Tuning Operator leaves out where this profile wins. */
-  readonly idleUnder: (profile: string) => readonly Idle[];
+  readonly idleUnder: (profile: string) => readonly IdleLayerKey[];
 }
 
-export interface Idler {
+export interface NodeIdleKeys {
   readonly name: string;
-  readonly idle: readonly Idle[];
+  readonly idle: readonly IdleLayerKey[];
 }
 
 const causes = {
@@ -36,7 +36,11 @@ const causes = {
 const maxNamed = 3;
 
 /** The Profile must be about these layers. Whatever it says, only their keys are returned. */
-export function idleOn(layers: PoolLayers, { evidence, selected }: ProfileRecord, verdict: Verdict): readonly Idle[] {
+export function idleOn(
+  layers: PoolLayers,
+  { evidence, selected }: ProfileRecord,
+  status: NodeStatus,
+): readonly IdleLayerKey[] {
   if (evidence.by === 'agent') {
     const reported = new Set(evidence.idle);
     const why = evidence.dryRun ? causes.dryRun : causes.deferred;
@@ -44,20 +48,20 @@ export function idleOn(layers: PoolLayers, { evidence, selected }: ProfileRecord
       reported.has(key) ? { key, why: isOptional ? undefined : why } : [],
     );
   }
-  const all = (why: string): Idle[] => layers.keys.map(({ key }) => ({ key, why }));
+  const all = (why: string): IdleLayerKey[] => layers.keys.map(({ key }) => ({ key, why }));
   if (layers.owner === allPools) return all(causes.inherited);
-  return verdict.state === 'awaitingReboot' ? all(causes.deferred) : layers.idleUnder(selected);
+  return status.state === 'awaitingReboot' ? all(causes.deferred) : layers.idleUnder(selected);
 }
 
 /** On how many nodes each key is not in effect. */
-export function countIdle(nodes: readonly Idler[]): Map<string, number> {
+export function countIdle(nodes: readonly NodeIdleKeys[]): Map<string, number> {
   const counts = new Map<string, number>();
   for (const { idle } of nodes) for (const { key } of idle) counts.set(key, (counts.get(key) ?? 0) + 1);
   return counts;
 }
 
 /** One for each of the first few causes. Keys and nodes are kept to `detail`, so they cannot make it a new problem. */
-export function idleProblems(pool: string, nodes: readonly Idler[]): Problem[] {
+export function idleProblems(pool: string, nodes: readonly NodeIdleKeys[]): Problem[] {
   const cases = nodes.flatMap(({ name, idle }) => idle.flatMap(({ key, why }) => (why ? { name, key, why } : [])));
   return sortBy(Object.entries(groupBy(cases, 'why')), 0)
     .slice(0, maxNamed)

@@ -2,13 +2,12 @@ import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import type { NodeGroup } from '../../api/roll-call.js';
 import type { PoolNodes, PoolStatus } from '../../api/status.js';
-import { judge, type Verdict, verdictOf } from '../../nodes/judge.js';
-import { type Sighting, settle } from '../../nodes/settle.js';
-import { problemsOf, tally, totalOf, withoutNodes } from '../../nodes/tally.js';
+import { countNodes, problemsOf, totalOf, withoutNodes } from '../../nodes/counts.js';
+import { type Debounce, debounce, type NodeStatus, nodeStatusOf, statusWithReason } from '../../nodes/status.js';
 import type { NodeWatch } from '../hosted/node-watch.js';
 import { countIdle, idleOn, idleProblems } from './idle.js';
 import type { Pools } from './pools.js';
-import { type Answer, groupsOf, healthOf } from './roll-call.js';
+import { healthOf, nodeGroupsOf, type RollCallEntry } from './roll-call.js';
 
 interface PoolNodeSummary {
   readonly nodes: PoolNodes;
@@ -28,7 +27,7 @@ export interface NodeSummary {
   /** When a report that is being held back is next due. */
   readonly dueAtMs: number;
   /** These two are for the next summary. */
-  readonly sightings: ReadonlyMap<string, Sighting>;
+  readonly debounces: ReadonlyMap<string, Debounce>;
   readonly settledAtMs?: number;
 }
 
@@ -41,10 +40,10 @@ export interface NodeSummaryOptions {
 
 type NodeSource = Pick<NodeWatch, 'profileOf' | 'seesAll' | 'lacksProfiles' | 'isFilling' | 'problem'>;
 
-interface Examined extends Answer {
+interface Examined extends RollCallEntry {
   /** Whether the hosted Tuned with its layers is what its source declares. */
   readonly hasLayers: boolean;
-  readonly sighting?: Sighting;
+  readonly debounced?: Debounce;
 }
 
 export const noNodes: NodeSummary = {
@@ -52,10 +51,10 @@ export const noNodes: NodeSummary = {
   problems: [],
   isSettled: true,
   dueAtMs: Infinity,
-  sightings: new Map(),
+  debounces: new Map(),
 };
-const emptyPool: PoolNodeSummary = { nodes: tally([]), idle: new Map() };
-const tunedsDiffer = verdictOf('TunedsDiffer');
+const emptyPool: PoolNodeSummary = { nodes: countNodes([]), idle: new Map() };
+const tunedsDiffer = statusWithReason('TunedsDiffer');
 
 export function summariseNodes(pools: Pools, watch: NodeSource | undefined, options: NodeSummaryOptions): NodeSummary {
   const { callsRoll, nowMs, last } = options;
@@ -81,31 +80,31 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
       ? withoutNodes(pool, pools.poolLabel)
       : [...problemsOf(pool, nodes), ...idleProblems(pool, membersOf(pool))],
   );
-  const sightings = new Map(all.flatMap(({ name, sighting }) => (sighting ? [[name, sighting]] : [])));
-  const dueAtMs = [...sightings.values()].reduce(
+  const debounces = new Map(all.flatMap(({ name, debounced }) => (debounced ? [[name, debounced]] : [])));
+  const dueAtMs = [...debounces.values()].reduce(
     (due, { believedFromMs }) => (believedFromMs > nowMs ? Math.min(due, believedFromMs) : due),
     Infinity,
   );
   // To publish that every node is settling would cost two writes of the status at every restart.
   const settledAtMs = last.settledAtMs ?? (dueAtMs === Infinity ? nowMs : dueAtMs);
   const isSettled = nowMs >= settledAtMs;
-  const groups = callsRoll ? groupsOf(all.map(answerOf)) : undefined;
+  const groups = callsRoll ? nodeGroupsOf(all.map(answerOf)) : undefined;
   return {
     pools: counted,
     groups,
     problems,
     isSettled,
     dueAtMs: isSettled ? dueAtMs : settledAtMs,
-    sightings,
+    debounces,
     settledAtMs,
   };
 }
 
 /** The roll call of a cluster that serves no Profiles. */
 function groupsWithoutProfiles(pools: Pools): NodeGroup[] | undefined {
-  const verdict = verdictOf('NoProfile');
-  return groupsOf(
-    pools.populated().flatMap((pool) => pools.nodesOf(pool).map(({ name }) => ({ name, pool, verdict, idle: [] }))),
+  const status = statusWithReason('NoProfile');
+  return nodeGroupsOf(
+    pools.populated().flatMap((pool) => pools.nodesOf(pool).map(({ name }) => ({ name, pool, status, idle: [] }))),
   );
 }
 
@@ -125,29 +124,29 @@ function examine(pool: string, pools: Pools, watch: NodeSource, { last, nowMs }:
   return pools.nodesOf(pool).map((node) => {
     const { name } = node;
     const profile = watch.profileOf(name);
-    const found = judge(node, profile, content);
-    const { verdict, sighting } = settle(found, content.hash, last.sightings.get(name), nowMs);
+    const found = nodeStatusOf(node, profile, content);
+    const { status, debounced } = debounce(found, content.hash, last.debounces.get(name), nowMs);
     // A key that was not in effect on a node is not what took it down.
-    const said = node.isReady ? verdict : judge({ ...node, isReady: true }, profile, content);
+    const said = node.isReady ? status : nodeStatusOf({ ...node, isReady: true }, profile, content);
     const idle = hasLayers && layers && profile && hasSpoken(said) ? idleOn(layers, profile, said) : [];
-    return { name, pool, verdict, idle, hasLayers, sighting };
+    return { name, pool, status, idle, hasLayers, debounced };
   });
 }
 
 /** Only the generated sources count here, so that an admin's typo holds up no rollout. */
-function answerOf(node: Examined): Answer {
-  return node.hasLayers || !hasSpoken(node.verdict) ? node : { ...node, verdict: tunedsDiffer };
+function answerOf(node: Examined): RollCallEntry {
+  return node.hasLayers || !hasSpoken(node.status) ? node : { ...node, status: tunedsDiffer };
 }
 
-function hasSpoken(verdict: Verdict): boolean {
-  return ['healthy', 'degraded'].includes(healthOf(verdict));
+function hasSpoken(status: NodeStatus): boolean {
+  return ['healthy', 'degraded'].includes(healthOf(status));
 }
 
 function count(nodes: readonly Examined[], hasArrived: () => boolean): PoolNodeSummary {
   if (nodes.length === 0) return emptyPool;
   const isDelivered = hasArrived();
-  const judged = nodes.map((node) =>
-    node.verdict.state !== 'current' || (isDelivered && node.hasLayers) ? node : { ...node, verdict: tunedsDiffer },
+  const counted = nodes.map((node) =>
+    node.status.state !== 'current' || (isDelivered && node.hasLayers) ? node : { ...node, status: tunedsDiffer },
   );
-  return { nodes: tally(judged), idle: countIdle(nodes) };
+  return { nodes: countNodes(counted), idle: countIdle(nodes) };
 }

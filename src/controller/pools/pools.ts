@@ -6,7 +6,7 @@ import type { PoolStatus } from '../../api/status.js';
 import type { ClusterSettings } from '../../fleet/cluster.js';
 import { contentOf, type Delivery, type PoolContent } from '../../nodes/content.js';
 import { type NodeRecord, poolOf } from '../../nodes/records.js';
-import { type Addressed, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
+import { type AddressedSource, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import { type GuardFacts, withoutWaits } from '../../plan/facts.js';
 import { guard, keptReason } from '../../plan/guards.js';
 import type { PresentTuned } from '../../plan/model.js';
@@ -18,7 +18,7 @@ import { layersTunedFor } from '../../tuned/layers/node.js';
 import { idleUnderNto } from '../../tuned/layers/nto.js';
 import type { LayeredKey } from '../../tuned/layers/stack.js';
 import { digestOfLayers, isLayersTuned, layeredKeysOf, layersTunedOf } from '../../tuned/layers/tuned.js';
-import type { Idle, PoolLayers } from './idle.js';
+import type { IdleLayerKey, PoolLayers } from './idle.js';
 
 /** What a generated source declares. */
 interface GeneratedTuned {
@@ -35,7 +35,7 @@ export class Pools {
   readonly #generated: ReadonlyMap<string, GeneratedTuned>;
   readonly #sources: ReadonlyMap<string | undefined, readonly Source[]>;
   /** Sources that go nowhere, by the pool that they name. */
-  readonly #strays: ReadonlyMap<string | undefined, readonly Addressed[]>;
+  readonly #strays: ReadonlyMap<string | undefined, readonly AddressedSource[]>;
   readonly #tuneds: () => ReadonlyMap<string | undefined, readonly PresentTuned[]>;
   readonly #nodes: ReadonlyMap<string | undefined, readonly NodeRecord[]>;
 
@@ -193,7 +193,7 @@ export class Pools {
   }
 
   /** Only sources have the profiles' texts. Until they have arrived, what they say is no cause for a warning. */
-  #idleUnder(pool: string, winner: string): Idle[] {
+  #idleUnder(pool: string, winner: string): IdleLayerKey[] {
     const tuneds = [...this.#declared(pool), this.#generated.get(pool)?.tuned ?? []].flat();
     const seen = tuneds.map(({ name, spec, manifest }) => ({ name: manifest.name, hostedName: name, spec }));
     const idle = idleUnderNto(seen, pool, winner);

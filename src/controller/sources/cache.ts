@@ -1,30 +1,30 @@
 import { EventEmitter } from 'node:events';
-import type { Cluster, Roster } from '../../fleet/cluster.js';
+import type { Cluster, Fleet } from '../../fleet/cluster.js';
 import { type SourceObject, sourcesIn } from '../../fleet/sources.js';
 import type { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import type { Cancel } from '../../runtime/clock.js';
-import type { Context } from '../context.js';
-import { type Recipient, SourceSet } from './namespace.js';
+import type { ControllerContext } from '../context.js';
+import { NamespaceSources, type SourceSubscriber } from './namespace.js';
 import { Parser } from './parser.js';
 import { Reviewer } from './reviewer.js';
 
 const staleAfterMs = 30_000;
 
 /** Every source in the management cluster, from one watch. Only those of namespaces that we serve are parsed. */
-export class Catalog extends EventEmitter<{ staleness: [] }> {
-  readonly #context: Context;
-  readonly #fleet: Roster;
+export class SourceCache extends EventEmitter<{ staleness: [] }> {
+  readonly #context: ControllerContext;
+  readonly #fleet: Fleet;
   readonly #parser: Parser;
   readonly #reviewer: Reviewer;
   readonly #informer: Informer<SourceObject>;
   /** By namespace, then by name. */
   readonly #objects = new Map<string, Map<string, SourceObject>>();
-  readonly #served = new Map<string, SourceSet>();
+  readonly #served = new Map<string, NamespaceSources>();
   #cancelStale: Cancel | undefined;
   #isStale = false;
 
-  constructor(context: Context, informers: InformerGroup, fleet: Roster, namespace: string | undefined) {
+  constructor(context: ControllerContext, informers: InformerGroup, fleet: Fleet, namespace: string | undefined) {
     super();
     this.#context = context;
     this.#fleet = fleet;
@@ -61,11 +61,11 @@ export class Catalog extends EventEmitter<{ staleness: [] }> {
   }
 
   /** The sources of a namespace. It has none unless one of its clusters has subscribed. */
-  in(namespace: string): SourceSet {
+  in(namespace: string): NamespaceSources {
     const { logger, events } = this.#context;
     return (
       this.#served.get(namespace) ??
-      new SourceSet({
+      new NamespaceSources({
         logger,
         events,
         isKnownCluster: (name) => this.#fleet.isKnown(namespace, name),
@@ -76,7 +76,7 @@ export class Catalog extends EventEmitter<{ staleness: [] }> {
     );
   }
 
-  subscribe({ namespace, name, settings }: Cluster, recipient: Recipient): void {
+  subscribe({ namespace, name, settings }: Cluster, recipient: SourceSubscriber): void {
     const sources = this.in(namespace);
     sources.subscribe(name, recipient, settings.mode === 'observe');
     if (this.#served.has(namespace)) return;

@@ -5,26 +5,26 @@ import { isError, type Problem } from '../../api/problem.js';
 import type { SourceObject } from '../../fleet/sources.js';
 import { configMapReference } from '../../kube/configmaps.js';
 import type { ObjectReference } from '../../kube/events.js';
-import type { Addressed } from '../../plan/cluster-view.js';
+import type { AddressedSource } from '../../plan/cluster-view.js';
 import { keyOfSource } from '../../plan/model.js';
 import { MultiMap } from '../../runtime/multi-map.js';
 import { type Source, sourceOf } from '../../source/source.js';
 import type { TuningReading } from '../../source/tuning.js';
 import { nearest } from '../../text/nearest.js';
 import { ruleNamesIn } from '../../validate/rules.js';
-import { type Audience, announce } from '../announce.js';
+import { announce, type ProblemSink } from '../announce.js';
 import type { Parser } from './parser.js';
 import type { Reviewer } from './reviewer.js';
 import { Reviews } from './reviews.js';
 
 /** A cluster that a namespace's sources go to. */
-export interface Recipient {
-  setSource(name: string, addressed: Addressed | undefined): void;
+export interface SourceSubscriber {
+  setSource(name: string, addressed: AddressedSource | undefined): void;
   /** `problemsOf`, `isReviewing` or `narrowedAwayFrom` has changed. */
   invalidate(): void;
 }
 
-export interface SourceSetOptions extends Omit<Audience, 'subjectsOf'> {
+export interface NamespaceSourcesOptions extends Omit<ProblemSink, 'subjectsOf'> {
   readonly parser: Parser;
   readonly reviewer: Reviewer;
   /** Whether a source that is narrowed to this name is meant for some real cluster, ours or not. */
@@ -41,10 +41,10 @@ interface Entry {
 }
 
 /** One namespace's sources: it parses each text once, reports its faults once, and hands it to the clusters that it is for. */
-export class SourceSet {
-  readonly #options: SourceSetOptions;
+export class NamespaceSources {
+  readonly #options: NamespaceSourcesOptions;
   readonly #entries = new Map<string, Entry>();
-  readonly #subscribers = new Map<string, Recipient>();
+  readonly #subscribers = new Map<string, SourceSubscriber>();
   /** The names of the narrowed sources, by the cluster that they name. */
   readonly #narrowed = new MultiMap<string, string>();
   /** The names of the sources that every cluster must hear of: those not narrowed, or narrowed to no known cluster. */
@@ -55,7 +55,7 @@ export class SourceSet {
   /** The admin's narrowed sources in order of name, once asked for. */
   #sorted: readonly Source[] | undefined;
 
-  constructor(options: SourceSetOptions) {
+  constructor(options: NamespaceSourcesOptions) {
     this.#options = options;
     this.#reviews = new Reviews({
       reviewer: options.reviewer,
@@ -74,7 +74,7 @@ export class SourceSet {
     return this.#subscribers.size > 0;
   }
 
-  subscribe(cluster: string, subscriber: Recipient, isObserved: boolean): void {
+  subscribe(cluster: string, subscriber: SourceSubscriber, isObserved: boolean): void {
     this.#subscribers.set(cluster, subscriber);
     if (isObserved && this.#observed.add(cluster).size === 1) this.#reviews.reviewAll();
     for (const name of new Set([...this.#common, ...this.#narrowed.get(cluster)])) {
@@ -186,7 +186,7 @@ export class SourceSet {
     });
   }
 
-  #address(source: Source, cluster: string): Addressed | undefined {
+  #address(source: Source, cluster: string): AddressedSource | undefined {
     if (source.cluster === undefined || source.cluster === cluster) return { source, misdirected: false };
     return this.#isMisdirected(source) ? { source, misdirected: true } : undefined;
   }

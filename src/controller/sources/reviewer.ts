@@ -2,12 +2,12 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import sumBy from 'lodash/sumBy.js';
 import type { Finding } from '../../api/problem.js';
 import { BackgroundQueue, maxInlineLength } from '../../runtime/background-queue.js';
+import type { BackgroundTimers } from '../../runtime/background-timers.js';
 import type { Cancel, Clock } from '../../runtime/clock.js';
 import type { Logger } from '../../runtime/logger.js';
-import type { Rush } from '../../runtime/rush.js';
 import { type Review, review } from '../../validate/pool.js';
 
-/** Reviews wait this long, and wait out a rush, so that they hold up no edit's write and a burst makes one. */
+/** Reviews wait this long, and wait out a burst of writes, so that they hold up no edit's write and a burst makes one. */
 const batchMs = 300;
 /** Of the time that other work takes. With one review for each turn of the event loop, long turns would starve them. */
 const share = 0.25;
@@ -15,15 +15,15 @@ const share = 0.25;
 /** Runs the checks of every namespace's tuning in the background. */
 export class Reviewer {
   readonly #clock: Clock;
-  readonly #rush: Rush;
+  readonly #background: BackgroundTimers;
   readonly #due = new Set<() => void>();
   readonly #queue: BackgroundQueue<Review, Map<string, Finding[]>>;
   #cancelBatch: Cancel | undefined;
   #sliceEndsAtMs = -Infinity;
 
-  constructor(clock: Clock, rush: Rush, logger: Logger) {
+  constructor(clock: Clock, background: BackgroundTimers, logger: Logger) {
     this.#clock = clock;
-    this.#rush = rush;
+    this.#background = background;
     this.#queue = new BackgroundQueue({
       clock,
       module: new URL('../../validate/pool.js', import.meta.url),
@@ -40,7 +40,7 @@ export class Reviewer {
   /** Calls back once with the next batch, however often it is asked to. */
   soon(begin: () => void): void {
     this.#due.add(begin);
-    this.#cancelBatch ??= this.#rush.after(batchMs, () => this.#release());
+    this.#cancelBatch ??= this.#background.after(batchMs, () => this.#release());
   }
 
   /** Calls back with the findings, unless they are no longer wanted. A review that fails finds nothing. */

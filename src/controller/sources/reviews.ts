@@ -6,8 +6,8 @@ import type { TuningReading } from '../../source/tuning.js';
 import { checkAcrossPools } from '../../validate/across-pools.js';
 import { Findings } from '../../validate/findings.js';
 import { type Input, inputOf } from '../../validate/model.js';
-import type { Group } from '../../validate/pool.js';
-import { groupsOf } from '../../validate/validate.js';
+import type { InputGroup } from '../../validate/pool.js';
+import { inputGroupsOf } from '../../validate/validate.js';
 import type { Reviewer } from './reviewer.js';
 
 export interface ReviewsOptions {
@@ -33,7 +33,7 @@ export class Reviews {
   /** The pools that are due, each with the clusters whose narrowed sources changed. `undefined` stands for all. */
   readonly #due = new Map<string, Set<string | undefined>>();
   /** The latest review of each source, so that an older one that ends later is dropped. */
-  readonly #latest = new Map<string, Group>();
+  readonly #latest = new Map<string, InputGroup>();
   readonly #unreviewed = new Set<string>();
   readonly #inPool = new Map<string, readonly Finding[]>();
   #acrossPools = new Map<string, readonly Finding[]>();
@@ -105,20 +105,20 @@ export class Reviews {
     const isOpenShift = this.#options.isOpenShift();
     for (const [pool, clusters] of this.#due) {
       const sources = [...this.#byPool.get(pool)].flatMap((name) => this.#sources.get(name) ?? []);
-      for (const group of groupsOf(sources.map(({ input }) => input))) {
-        if (clusters.has(undefined) || clusters.has(group.judged[0]?.cluster)) this.#reviewGroup(group, isOpenShift);
+      for (const group of inputGroupsOf(sources.map(({ input }) => input))) {
+        if (clusters.has(undefined) || clusters.has(group.checked[0]?.cluster)) this.#reviewGroup(group, isOpenShift);
       }
     }
     this.#due.clear();
     if (isOpenShift || this.#acrossPools.size > 0) this.#compareAcrossPools(isOpenShift);
   }
 
-  #reviewGroup(group: Group, isOpenShift: boolean): void {
+  #reviewGroup(group: InputGroup, isOpenShift: boolean): void {
     const states = group.inputs.map(({ name }) => this.#sources.get(name)?.state);
     // The group is due again when that text has been parsed.
     if (states.includes('unread')) return;
-    for (const { name } of group.judged) this.#latest.set(name, group);
-    const current = (): Input[] => group.judged.filter(({ name }) => this.#latest.get(name) === group);
+    for (const { name } of group.checked) this.#latest.set(name, group);
+    const current = (): Input[] => group.checked.filter(({ name }) => this.#latest.get(name) === group);
     this.#options.reviewer.run(
       { group, isOpenShift, isPartial: states.includes('unreadable') },
       () => current().length > 0,

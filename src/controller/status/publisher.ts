@@ -1,16 +1,16 @@
 import type { ClusterStatus } from '../../api/status.js';
-import type { Roster } from '../../fleet/cluster.js';
+import type { Fleet } from '../../fleet/cluster.js';
 import { asApiError } from '../../kube/errors.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
-import type { Context } from '../context.js';
+import type { ControllerContext } from '../context.js';
 import { abandonedStatus, statusOf } from './document.js';
 import type { StatusRecord, StatusRecords } from './records.js';
 import type { Snapshots } from './snapshots.js';
 
 export interface PublisherOptions {
-  readonly context: Context;
-  readonly fleet: Roster;
+  readonly context: ControllerContext;
+  readonly fleet: Fleet;
   readonly statuses: StatusRecords;
   readonly controller: ClusterStatus['controller'];
   readonly snapshots: Snapshots;

@@ -1,10 +1,11 @@
 import { EventEmitter } from 'node:events';
 import omit from 'lodash/omit.js';
-import { shortDigest } from '../../api/digest.js';
+import { shortDigest } from '../../api/content.js';
 import { managedByLabel, statusKey, statusLabel } from '../../api/names.js';
 import { type ClusterStatus, parseStatus, statusSchema } from '../../api/status.js';
 import { keepUnknownFields, unknownFields } from '../../api/stored.js';
 import type { Cluster } from '../../fleet/cluster.js';
+import { statusNameFor, statusText } from '../../fleet/statuses.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type ConfigMapObject, ConfigMapWriter, labelledConfigMaps } from '../../kube/configmaps.js';
 import { ApiError, asApiError } from '../../kube/errors.js';
@@ -12,7 +13,6 @@ import type { ObjectReference } from '../../kube/events.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import { type Collection, keyOf } from '../../kube/resource.js';
 import type { Store } from '../../kube/store.js';
-import { statusNameFor, statusText } from './configmap.js';
 
 export type StatusHead = Omit<ClusterStatus, 'pools' | 'problems' | 'omitted'>;
 

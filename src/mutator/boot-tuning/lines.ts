@@ -3,8 +3,8 @@ import { isError } from '../../api/problem.js';
 import { zeroedBy } from '../../tuned/sysctl/cancelling.js';
 import { checkSysctl } from '../../tuned/sysctl/check.js';
 import { findSysctl, splitInterfaceKey } from '../../tuned/sysctl/lookup.js';
-import { readSetting, singleInteger } from '../../tuned/sysctl/setting.js';
-import { hasWildcard } from '../../tuning/wildcard.js';
+import { parseSysctlValue, singleInteger } from '../../tuned/sysctl/parse-value.js';
+import { hasWildcard } from '../../tuned/wildcard.js';
 
 export interface BootKey {
   /** As TuneD spells it. sysctl.d swaps dots and slashes in the same way, as long as a dot comes first. */
@@ -21,7 +21,7 @@ const broadKey = /^net\.(?:ipv4\.ip_forward|ipv[46]\.conf\.all\..+)$/;
 
 /** Why a line of sysctl.d cannot stand for this setting. */
 export function obstacleTo(key: string, value: string): string | undefined {
-  const { operator } = readSetting(value);
+  const { operator } = parseSysctlValue(value);
   if (operator !== '') return `its "${operator}" depends on the node's own value`;
   if (hasWildcard(key) || !/^\w[\w-]*\.[^\s={}\\]+$/.test(key)) return 'sysctl.d would read its name as another';
   if (value === '') return 'sysctl cannot read an empty value';
@@ -43,7 +43,7 @@ export function linesOf(keys: readonly BootKey[]): string[] {
 }
 
 export function isZero(value: string): boolean {
-  return singleInteger(readSetting(value)) === 0n;
+  return singleInteger(parseSysctlValue(value)) === 0n;
 }
 
 /** Broad keys come first, so that they undo no narrow one. Forwarding resets even some of `all`. */

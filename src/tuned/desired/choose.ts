@@ -37,12 +37,12 @@ export type Choice = {
 
 /** What a node should hold. It is pure, and never throws. */
 export function choose({ tuneds, nodeLabels, stock, ...options }: ChoiceInput): Choice {
-  const { winner: rule, verdicts } = select(rulesOf(tuneds), nodeLabels);
+  const { winner: rule, results } = select(rulesOf(tuneds), nodeLabels);
   const winner = tuneds.find((tuned) => tuned === rule?.tuned);
   const [profile, deferral] = [rule?.profile ?? '', deferralOf(winner)];
   const { assignments, cmdline, skips } =
     rule === undefined ? { ...noTuning, skips: [] } : new AgentProfiles(tuneds, stock, options).read(profile);
-  const passedOver = verdicts.filter(({ outcome }) => outcome === 'unresolved').map((one) => podMatchSkip(one.rule));
+  const passedOver = results.filter(({ outcome }) => outcome === 'unresolved').map((one) => podMatchSkip(one.rule));
   const rated = withSeverities([...passedOver, ...skips], tuneds, winner);
 
   const fatal = rated.filter(isFatal);

@@ -1,7 +1,8 @@
 import { type Finding, isError } from '../../api/problem.js';
 import type { StringMap } from '../../api/tuned.js';
 import { quote } from '../../text/findings.js';
-import { checkSysctl, checkSysctlsTogether } from '../sysctl/check.js';
+import { checkSysctlsTogether } from '../sysctl/cancelling.js';
+import { checkSysctl } from '../sysctl/check.js';
 
 /** Values by key. A key that starts with `-` is optional, as in sysctl.d. */
 export type Sysctls = StringMap;

@@ -1,4 +1,4 @@
-import { shortDigest } from '../../api/digest.js';
+import { shortDigest } from '../../api/content.js';
 import { hostedPoolLabel } from '../../api/names.js';
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../../api/tuned.js';
 import { hostedName } from '../../source/hosted-name.js';

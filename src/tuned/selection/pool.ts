@@ -7,7 +7,6 @@ import { decodeText } from '../../text/encoding.js';
 import { type Ini, parseIni } from '../loader/ini.js';
 import type { Library, LoaderPlugin, Origin, ProfileFile } from '../loader/model.js';
 import { isStockProfile } from '../loader/stock.js';
-import { builtInPlugins } from '../plugins/registry.js';
 
 /** One of the Tuneds that a node sees. */
 export interface PoolTuned {
@@ -80,11 +79,11 @@ export function stockProfile(name: string, content: string | Uint8Array, source:
   return { name, ini: once(ini), originAt: (line) => ({ profile: name, source, line }) };
 }
 
-/** Where one name has two texts, which is a fault, the first Tuned by hosted name is used. */
+/** Where one name has two texts, which is a fault, the first Tuned by hosted name is used. Only `plugins` give kernel arguments. */
 export function libraryOf(
   profiles: readonly TunedProfileFile[],
   stock: readonly ProfileFile[] = [],
-  plugins: readonly LoaderPlugin[] = builtInPlugins,
+  plugins: readonly LoaderPlugin[] = [],
 ): Library {
   const byName = <T extends ProfileFile>(files: readonly T[]): Map<string, T> =>
     new Map(files.toReversed().map((file) => [file.name, file]));

@@ -12,7 +12,7 @@ export interface RuleResult {
 export interface Selection {
   /** It wins unless an earlier rule, marked `unresolved`, turns out to match. */
   readonly winner?: Rule;
-  readonly verdicts: readonly RuleResult[];
+  readonly results: readonly RuleResult[];
 }
 
 /** `true`, `undefined` if it depends on pods, or else the conditions that fail. */
@@ -21,14 +21,14 @@ type Fit = true | undefined | Match[];
 /** Picks a node's profile as the Node Tuning Operator does in a hosted cluster, where `machineConfigLabels` play no part. */
 export function select(rules: readonly Rule[], nodeLabels: StringMap): Selection {
   let winner: Rule | undefined;
-  const verdicts = rules.map((rule): RuleResult => {
+  const results = rules.map((rule): RuleResult => {
     const fit = fitOfAny(rule.match, nodeLabels);
     if (Array.isArray(fit)) return { rule, outcome: 'no-match', unmet: fit };
     if (winner !== undefined) return { rule, outcome: 'outranked', unmet: [] };
     if (fit === true) winner = rule;
     return { rule, outcome: fit === true ? 'wins' : 'unresolved', unmet: [] };
   });
-  return { winner, verdicts };
+  return { winner, results };
 }
 
 export function isPoolWide({ match }: Pick<Rule, 'match'>): boolean {

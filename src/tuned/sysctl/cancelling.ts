@@ -1,6 +1,6 @@
 import type { Finding } from '../../api/problem.js';
 import { sysctlFinding } from './findings.js';
-import { readSetting, singleInteger } from './setting.js';
+import { parseSysctlValue, singleInteger } from './parse-value.js';
 
 /** Writing one of a pair sets the other to 0. */
 const zeroingPairs: readonly (readonly string[])[] = [
@@ -32,7 +32,7 @@ export function checkSysctlsTogether(
       .toSorted((a, b) => a - b)
       .map((index) => settings[index]);
     if (earlier === undefined || later === undefined) return [];
-    const [a, b] = [earlier, later].map(({ value }) => singleInteger(readSetting(value)));
+    const [a, b] = [earlier, later].map(({ value }) => singleInteger(parseSysctlValue(value)));
     const isZeroing = zeroingPairs.includes(pair);
     // A 0 only spells out what the other key does anyway, as in TuneD's own `postgresql` profile.
     const agree = isZeroing ? a === 0n || b === 0n : a === undefined || b === undefined || a === b;

@@ -3,10 +3,8 @@ import type { Sysctl } from './catalogue/directory.js';
 import { quoteKey, sysctlFinding } from './findings.js';
 import { checkKeySyntax, hasMisspeltInterface, unknownKey } from './key.js';
 import { findSysctl } from './lookup.js';
-import { readSetting, type SysctlValue, singleInteger } from './setting.js';
+import { parseSysctlValue, type SysctlValue, singleInteger } from './parse-value.js';
 import { checkValue } from './value.js';
-
-export { checkSysctlsTogether } from './cancelling.js';
 
 /**
  * Checks one `[sysctl]` entry as TuneD's loader leaves it: trimmed, variables expanded, quotes kept. `written` is
@@ -17,7 +15,7 @@ export function checkSysctl(key: string, written: string | undefined): Finding[]
   const invalidKey = sysctl === undefined ? checkKeySyntax(key) : undefined;
   if (invalidKey !== undefined) return [invalidKey];
 
-  const value = written === undefined ? undefined : readSetting(written);
+  const value = written === undefined ? undefined : parseSysctlValue(written);
   const ofValue = checkValue(key, sysctl?.type, value);
   if (sysctl === undefined) return [unknownKey(key), ...ofValue];
   return [...ofValue, ...hazardsOf(key, sysctl, ofValue.some(isError) ? undefined : value)];

@@ -1,5 +1,3 @@
-import { sysctlPath } from './path.js';
-
 /** The lines between these, in a sysctl.d file, are written by our mutator. */
 export const blockMarkers = { begin: '# BEGIN tunebridge', end: '# END tunebridge' } as const;
 
@@ -44,4 +42,11 @@ export function pathOfSysctl(key: string): string {
 /** `undefined` for a path that is not a sysctl's. */
 export function sysctlAt(path: string): string | undefined {
   return path.startsWith(procSys) ? sysctlPath(path.slice(procSys.length)) : undefined;
+}
+/**
+ * The file that TuneD opens for a key, relative to /proc/sys. Every dot and slash swap, so that a key can name an
+ * interface such as `eth0.100`. The swap is its own inverse. It does not check the key.
+ */
+export function sysctlPath(key: string): string {
+  return key.replace(/[./]/g, (separator) => (separator === '.' ? '/' : '.'));
 }

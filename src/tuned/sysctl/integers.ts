@@ -2,7 +2,7 @@ import type { IntegerBounds, IntegersType } from './catalogue/value-type.js';
 import { didYouMean, surprisingValue, type ValueProblem, wrongValue } from './findings.js';
 import { integerMistakes, unitsCause } from './integer-mistakes.js';
 import { correctMistakes } from './mistakes.js';
-import { fieldsOf, parseIntegers, type SysctlValue } from './setting.js';
+import { parseIntegers, type SysctlValue, splitFields } from './parse-value.js';
 
 /** At the smallest page size. */
 const twoPagesBytes = 8192n;
@@ -42,7 +42,7 @@ function unparsable(key: string, type: IntegersType, { operator, operand }: Sysc
     return wrongValue('it has one "=" too many', didYouMean(operand.slice(1).trim()));
   if (count !== undefined) {
     const takes = type.fields === 1 ? 'one' : String(type.fields);
-    const first = fieldsOf(operand).slice(0, type.fields).join(' ');
+    const first = splitFields(operand).slice(0, type.fields).join(' ');
     return wrongValue(`it has ${count} numbers, and the key takes ${takes}`, didYouMean(operator + first));
   }
   if (operand.trim() === '') return wrongValue('the number is missing', howToWrite(type));
@@ -65,7 +65,7 @@ function refused(type: IntegersType, numbers: readonly bigint[]): ValueProblem |
 }
 
 function octal({ operator, operand }: SysctlValue, numbers: readonly bigint[]): ValueProblem | undefined {
-  const fields = fieldsOf(operand);
+  const fields = splitFields(operand);
   if (!fields.some((field) => /^-?0+[1-7]\d/.test(field))) return undefined;
   const decimal = fields.map((field) => field.replace(/^(-?)0+(?=\d)/, '$1')).join(' ');
   return surprisingValue(

@@ -15,7 +15,7 @@ import {
   strayQuotes,
   valueMistakes,
 } from './mistakes.js';
-import { parseIntegers, type SysctlValue } from './setting.js';
+import { parseIntegers, type SysctlValue } from './parse-value.js';
 
 const unexpanded = wrongValue(
   'it holds a template or variable that nothing filled in',

@@ -4,13 +4,13 @@ import { isLabelValue } from '../../api/syntax.js';
 import { tunedKind } from '../../api/tuned.js';
 import { hashIn, poolHash } from '../../source/hosted-name.js';
 import { type Manifest, readManifest } from '../../source/manifest.js';
-import { nodeAt, textAt } from '../../source/objects.js';
 import { summarise } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
+import { nodeAt, textAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
 import { layersTunedOf } from '../../tuned/layers/tuned.js';
 import { indexBy } from '../model.js';
-import { type Draft, draftAt } from './model.js';
+import { inputAt, type UnfiledInput } from './model.js';
 
 export interface FiledObject {
   readonly object: Node;
@@ -38,7 +38,7 @@ export function withoutHash(manifest: Manifest, pool: string): Manifest {
 }
 
 /** One input for each pool that the Tuneds' labels name, one for those without, and one for each built-in or generated Tuned. */
-export function draftsOfTuneds(tuneds: readonly FiledObject[], file: string): Draft[] {
+export function bareTunedInputs(tuneds: readonly FiledObject[], file: string): UnfiledInput[] {
   const placed = tuneds.map((tuned) => {
     const label = textAt(tuned.object, 'metadata', 'labels', hostedPoolLabel) ?? '';
     const name = textAt(tuned.object, 'metadata', 'name') ?? '';
@@ -52,7 +52,7 @@ export function draftsOfTuneds(tuneds: readonly FiledObject[], file: string): Dr
     const findings = members.flatMap((member) => member.findings);
     const manifests = members.flatMap(({ object }) => readManifest(object, findings) ?? []);
     return {
-      ...draftAt(isBuiltin ? 'builtin' : 'tuneds', file, first.line, summarise(findings)),
+      ...inputAt(isBuiltin ? 'builtin' : 'tuneds', file, first.line, summarise(findings)),
       isGenerated,
       pools: pool === undefined ? [] : [pool],
       manifests: findings.some(isError) ? [] : manifests.map((one) => (pool ? withoutHash(one, pool) : one)),

@@ -3,24 +3,24 @@ import type { Finding } from '../../api/problem.js';
 import { layerOfScope, readScope } from '../../scopes/scope.js';
 import { type FiledConfigMap, fileLinesOf } from '../../source/configmap-file.js';
 import { metadataShape } from '../../source/manifest.js';
-import { nodeAt } from '../../source/objects.js';
 import type { ConfigMapFields } from '../../source/source.js';
 import { readAdminTuning, readTuning } from '../../source/tuning.js';
 import { quote, warning } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
+import { nodeAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
 import { parseSysctlConf } from '../../tuned/sysctl/conf.js';
 import { finding, inputOf } from '../model.js';
-import { type Draft, draftAt } from './model.js';
+import { inputAt, type UnfiledInput } from './model.js';
 import { holdsManifest } from './unrelated.js';
 
 const topFields = ['apiVersion', 'kind', 'metadata', 'data', 'binaryData', 'immutable'];
 const metadataFields = [...Object.keys(metadataShape.fields), ...(metadataShape.dropped ?? [])];
 
 /** Gives nothing for a ConfigMap that has nothing to do with tuning. */
-export function draftOfConfigMap(filed: FiledConfigMap, object: Node): Draft | undefined {
+export function configMapInput(filed: FiledConfigMap, object: Node): UnfiledInput | undefined {
   const { fields, envelope, labelled, fileLineOf } = filed;
-  if (fields.labels[scopeLabel] === 'true') return draftOfScope(fields, object);
+  if (fields.labels[scopeLabel] === 'true') return scopeInput(fields, object);
   const dataLine = nodeAt(object, 'data')?.line;
   const metadataLine = (...path: string[]): number | undefined => nodeAt(object, 'metadata', ...path)?.line;
   const ruleLines = {
@@ -50,12 +50,12 @@ export function draftOfConfigMap(filed: FiledConfigMap, object: Node): Draft | u
 }
 
 /** A scope's ConfigMap. Its lines count in the key `sysctls`. */
-function draftOfScope({ namespace, name, data }: ConfigMapFields, object: Node): Draft {
+function scopeInput({ namespace, name, data }: ConfigMapFields, object: Node): UnfiledInput {
   const reading = readScope(data);
   const ownLine = nodeAt(object, 'data')?.line ?? object.line;
   const keyLines = new Map(parseSysctlConf(data.sysctls ?? '').map(({ key, line }) => [key, line]));
   return {
-    ...draftAt('scope', name, ownLine, reading.findings),
+    ...inputAt('scope', name, ownLine, reading.findings),
     namespace,
     layer: reading.state === 'read' ? { ...layerOfScope(reading.scope), keyLines } : undefined,
     fileLineOf: fileLinesOf(object, 'sysctls', ownLine),

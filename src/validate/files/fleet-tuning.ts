@@ -1,28 +1,28 @@
 import { z } from 'zod';
-import { fleetTuningApiVersion, specSchema } from '../../api/fleet-tuning.js';
+import { fleetTuningApiVersion, fleetTuningSpecSchema } from '../../api/fleet-tuning.js';
 import { isError } from '../../api/problem.js';
 import { type UnknownField, unknownFields } from '../../api/stored.js';
 import { checkFleetSpec } from '../../rollout/plan.js';
-import { textAt } from '../../source/objects.js';
 import { excerpt, quote } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
+import { textAt } from '../../text/yaml/paths.js';
 import { isNull, type Node } from '../../text/yaml/tree.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import { bareKey } from '../../tuned/layers/sysctls.js';
 import { finding } from '../model.js';
 import type { FiledObject } from './bare-tuneds.js';
-import { type Draft, draftAt } from './model.js';
+import { inputAt, type UnfiledInput } from './model.js';
 
 const manifestSchema = z.object({
   apiVersion: z.literal(fleetTuningApiVersion),
   kind: z.string(),
   metadata: z.looseObject({ name: z.string() }),
-  spec: specSchema,
+  spec: fleetTuningSpecSchema,
   status: z.unknown().optional(),
 });
 
 /** A FleetTuning, checked as its API server and the controller would. */
-export function draftOfFleetTuning({ object, findings: read }: FiledObject): Draft {
+export function fleetTuningInput({ object, findings: read }: FiledObject): UnfiledInput {
   const name = textAt(object, 'metadata', 'name') ?? '';
   const lineOf = (path: readonly PropertyKey[]): number => path.reduce(childOrSelf, object).line;
   // An API server drops a known field that is null, and keeps an unknown one.
@@ -40,7 +40,7 @@ export function draftOfFleetTuning({ object, findings: read }: FiledObject): Dra
       line: lineOf(['spec', ...path]),
     })),
   ];
-  const draft = draftAt('fleettuning', name, object.line, findings);
+  const draft = inputAt('fleettuning', name, object.line, findings);
   if (spec === undefined || findings.some(isError)) return draft;
   const { sysctls, nodePools } = spec;
   const keyLines = new Map(Object.keys(sysctls).map((key) => [bareKey(key), lineOf(['spec', 'sysctls', key])]));

@@ -27,7 +27,7 @@ export interface FileInput extends ReadInput {
 }
 
 /** An input before it has met the other files. Its namespace is empty if it names none. */
-export type Draft = Omit<FileInput, 'id' | 'file' | 'textOn'>;
+export type UnfiledInput = Omit<FileInput, 'id' | 'file' | 'textOn'>;
 
 /** A HyperShift NodePool, with the names in its `spec.tuningConfig`. */
 export interface FiledNodePool {
@@ -47,6 +47,6 @@ export function holdsLayer({ role }: Pick<FileInput, 'role'>): boolean {
 }
 
 /** An input whose lines are the file's own. */
-export function draftAt(role: Role, name: string, ownLine: number, findings: readonly Finding[]): Draft {
+export function inputAt(role: Role, name: string, ownLine: number, findings: readonly Finding[]): UnfiledInput {
   return { role, name, namespace: '', pools: [], manifests: [], findings, fileLineOf: (line) => line ?? ownLine };
 }

@@ -1,16 +1,16 @@
 import { fleetTuningKind } from '../../api/fleet-tuning.js';
 import type { Finding } from '../../api/problem.js';
 import { readConfigMap } from '../../source/configmap-file.js';
-import { nodeAt, objectsIn, textAt } from '../../source/objects.js';
 import { decodeText } from '../../text/encoding.js';
 import { error, quote, summarise, unreadable } from '../../text/findings.js';
 import { limits, overLimit } from '../../text/limits.js';
 import { readDocuments, withUnixLineEnds } from '../../text/yaml/documents.js';
+import { nodeAt, objectsIn, textAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
-import { draftsOfTuneds, type FiledObject, isMeantAsTuned } from './bare-tuneds.js';
-import { draftOfConfigMap, unknownFieldsOf } from './configmap.js';
-import { draftOfFleetTuning } from './fleet-tuning.js';
-import { type Draft, draftAt, type FileContents, type FiledNodePool } from './model.js';
+import { bareTunedInputs, type FiledObject, isMeantAsTuned } from './bare-tuneds.js';
+import { configMapInput, unknownFieldsOf } from './configmap.js';
+import { fleetTuningInput } from './fleet-tuning.js';
+import { type FileContents, type FiledNodePool, inputAt, type UnfiledInput } from './model.js';
 import { hasTuningData, hasTuningWords, namesTuning, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
 
 /** Of a file with everything in it. What is left once unrelated documents are passed over has a source's limits. */
@@ -40,10 +40,10 @@ export function readFile(file: ManifestFile): FileContents {
   else if (text.trim() === '')
     faults = [error('WrongKind', 1, 'this is empty; check the command that was to write it')];
 
-  let drafts: Draft[] = [];
-  if (faults === undefined) drafts = draftsOf(withFindings(objects, parsed.findings), file);
+  let drafts: UnfiledInput[] = [];
+  if (faults === undefined) drafts = inputsIn(withFindings(objects, parsed.findings), file);
   else if (!file.isIncidental || (decoded.state === 'read' ? seemsToHoldTuning(text) : namesTuning(file.bytes)))
-    drafts = [draftAt('file', file.name, 1, faults)];
+    drafts = [inputAt('file', file.name, 1, faults)];
 
   let lines: string[] | undefined;
   const textOn = (line: number): string | undefined => (lines ??= text.split('\n'))[line - 1];
@@ -60,13 +60,13 @@ function withFindings(objects: readonly Node[], findings: readonly Finding[]): F
   });
 }
 
-function draftsOf(objects: readonly FiledObject[], { name, isIncidental }: ManifestFile): Draft[] {
-  const drafts: Draft[] = [];
+function inputsIn(objects: readonly FiledObject[], { name, isIncidental }: ManifestFile): UnfiledInput[] {
+  const drafts: UnfiledInput[] = [];
   const faults: Finding[] = [];
   for (const { object, findings } of objects.filter((one) => !isMeantAsTuned(one.object))) {
     const kind = textAt(object, 'kind');
     if (kind === fleetTuningKind) {
-      drafts.push(draftOfFleetTuning({ object, findings }));
+      drafts.push(fleetTuningInput({ object, findings }));
       continue;
     }
     const errors: Finding[] = [];
@@ -81,15 +81,15 @@ function draftsOf(objects: readonly FiledObject[], { name, isIncidental }: Manif
       if (matters) faults.push(...summarise(errors));
       continue;
     }
-    const draft = draftOfConfigMap(filed, object);
+    const draft = configMapInput(filed, object);
     if (draft !== undefined) drafts.push(draft);
     const outer = [...findings, ...unknownFieldsOf(object)];
     if (outer.length > 0 && hasTuningWords(object))
-      drafts.push({ ...draftAt('file', name, object.line, summarise(outer)), ignore: draft?.ignore });
+      drafts.push({ ...inputAt('file', name, object.line, summarise(outer)), ignore: draft?.ignore });
   }
   const tuneds = objects.filter(({ object }) => isMeantAsTuned(object));
-  const faulty = faults.length > 0 ? [draftAt('file', name, 1, summarise(faults))] : [];
-  return [...drafts, ...draftsOfTuneds(tuneds, name), ...faulty];
+  const faulty = faults.length > 0 ? [inputAt('file', name, 1, summarise(faults))] : [];
+  return [...drafts, ...bareTunedInputs(tuneds, name), ...faulty];
 }
 
 function nodePoolOf(object: Node): FiledNodePool[] {

@@ -1,6 +1,7 @@
 /** Tells tuning from all else in a repository, where it may be too broken to be read as what it is. */
-import { nodeAt, textAt } from '../../source/objects.js';
+
 import { nearest } from '../../text/nearest.js';
+import { nodeAt, textAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
 
 const ownKinds = ['Tuned', 'NodePool', 'FleetTuning'];

@@ -1,10 +1,11 @@
 import { beforeAll, expect, it } from 'vitest';
 import { installOtherCrd } from '../../../hack/lib/crds.js';
 import { eventually } from '../../../hack/lib/eventually.js';
+import type { Manifest } from '../../../hack/lib/objects.js';
 import { spawnTunebridge } from '../../../hack/lib/tunebridge.js';
 import { clusterLabel, statusLabel } from '../../../src/api/names.js';
-import { statusNameFor } from '../../../src/controller/status/configmap.js';
-import { ledgerDraft, sourceDraft } from '../../../src/fleet/layer-objects.js';
+import { sourceConfigMap as generatedConfigMap, ledgerConfigMap } from '../../../src/fleet/layer-objects.js';
+import { statusNameFor } from '../../../src/fleet/statuses.js';
 import type { ConfigMapContent } from '../../../src/kube/configmaps.js';
 import { joinFile } from '../../../src/mutator/boot-tuning/block.js';
 import { workerPoolLabel } from '../../../src/mutator/boot-tuning/pool-inputs.js';
@@ -13,7 +14,6 @@ import { flatten } from '../../../src/tuned/layers/stack.js';
 import {
   type ApiServer,
   freePort,
-  type Manifest,
   needProgram,
   ownServer,
   runProcess,
@@ -96,8 +96,9 @@ it("takes a rollout's value only once it has finished", async () => {
   const hold = async (holding: Holding, swappiness: string) => {
     const holdings = { baseline: holding };
     const keys = flatten([...layersOf(holdings), { name: 'global', sysctls: { 'vm.swappiness': swappiness } }], 'ALL');
-    const ledger = ledgerDraft(to, { version: 1, cluster: 'blue', holdings, problems: [] });
-    for (const draft of [ledger, sourceDraft(to, 'ALL', keys)]) await server.admin.apply(configMapOf(namespace, draft));
+    const ledger = ledgerConfigMap(to, { version: 1, cluster: 'blue', holdings, problems: [] });
+    for (const draft of [ledger, generatedConfigMap(to, 'ALL', keys)])
+      await server.admin.apply(configMapOf(namespace, draft));
   };
   const [before, after] = ['1000', '2000'].map((value) => ({ sysctls: { 'net.core.somaxconn': value } }));
   const trial = { content: after, givenAt: '2026-01-01T00:00:00Z', witnesses: '' };

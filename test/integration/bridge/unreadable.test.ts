@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { eventually, type Manifest, management, newPair, sourceConfigMap, tunedText } from '../../support/index.js';
+import type { Manifest } from '../../../hack/lib/objects.js';
+import { eventually, management, newPair, sourceConfigMap, tunedText } from '../../support/index.js';
 import {
   convergedPair,
   createAsOperator,

@@ -35,7 +35,7 @@ test('an outage is logged when it starts and when it ends', async () => {
   await group.filled(stop.signal);
 
   let failures = 0;
-  group.onHealth(() => failures++);
+  group.on('health', () => failures++);
   relay.refuse();
   await eventually(() => failures >= 3);
   expect([group.isFilled, group.isHealthy]).toEqual([true, false]);

@@ -10,17 +10,10 @@ import {
   renderChart,
   type Values,
 } from '../../../hack/lib/manifests.js';
-import { discoveryKinds, modes } from '../../../src/api/modes.js';
+import type { Manifest } from '../../../hack/lib/objects.js';
+import { discoveryKinds, modes } from '../../../src/api/names.js';
 import { prunePolicies } from '../../../src/plan/model.js';
-import {
-  installOtherCrd,
-  type Manifest,
-  management,
-  needProgram,
-  REPO_ROOT,
-  runProcess,
-  uniqueName,
-} from '../../support/index.js';
+import { installOtherCrd, management, needProgram, REPO_ROOT, runProcess, uniqueName } from '../../support/index.js';
 import { deployFile, RESTRICTED } from './release.js';
 
 const shards = [

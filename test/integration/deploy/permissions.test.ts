@@ -1,5 +1,6 @@
 import { beforeAll, expect, it } from 'vitest';
 import { renderChart, type Values } from '../../../hack/lib/manifests.js';
+import type { Manifest } from '../../../hack/lib/objects.js';
 import { createNode } from '../../../hack/lib/stand-in-agent.js';
 import { kubeconfigSecret } from '../../../hack/lib/tuning.js';
 import { scopeConfigMap } from '../../../src/scopes/scope.js';
@@ -10,7 +11,6 @@ import {
   HOSTED_CONTROL_PLANE,
   installCrds,
   installOtherCrd,
-  type Manifest,
   needProgram,
   ownServer,
   runProcess,

@@ -1,5 +1,7 @@
 // The objects that each platform makes for a hosted cluster.
-import { type ApiEndpoint, HOSTED_CONTROL_PLANE, installOtherCrd, type Manifest } from '../../support/index.js';
+
+import type { Manifest } from '../../../hack/lib/objects.js';
+import { type ApiEndpoint, HOSTED_CONTROL_PLANE, installOtherCrd } from '../../support/index.js';
 
 export async function installPlatformCrds(server: ApiEndpoint): Promise<void> {
   const crds = [

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { CHART, DEPLOY, parseManifests, type Values } from '../../../hack/lib/manifests.js';
+import type { Manifest } from '../../../hack/lib/objects.js';
 import {
   type ApiEndpoint,
   defer,
@@ -9,7 +10,6 @@ import {
   freePort,
   type IsolatedProcess,
   type KubeObject,
-  type Manifest,
   needProgram,
   runProcess,
   startTunebridge,

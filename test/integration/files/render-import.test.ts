@@ -1,15 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
+import type { Manifest } from '../../../hack/lib/objects.js';
 import { hostedName } from '../../../src/source/hosted-name.js';
-import {
-  type Manifest,
-  needProgram,
-  newPair,
-  type Outcome,
-  runProcess,
-  sourceConfigMap,
-  tunebridge,
-} from '../../support/index.js';
+import { needProgram, newPair, type Outcome, runProcess, sourceConfigMap, tunebridge } from '../../support/index.js';
 import { adminConfigMap, nodePool, source, tuned, yamlOf } from '../../support/tuning-files.js';
 
 const metadata = { labels: { fast: 'on' }, annotations: { 'tuned.openshift.io/deferred': 'always' } };

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it, vi } from 'vitest';
-import { Directory } from '../../../src/fleet/directory.js';
 import { Discovery } from '../../../src/fleet/discovery.js';
+import { FleetMetadata } from '../../../src/fleet/metadata.js';
 import { InformerGroup } from '../../../src/kube/informer-group.js';
 import { systemClock } from '../../../src/runtime/clock.js';
 import { createLogger } from '../../../src/runtime/logger.js';
@@ -238,7 +238,7 @@ describe.concurrent('the directory', () => {
     const defaults = { targetNamespace: 'unused', mode: 'auto', prune: 'all' } as const;
     const roster = new Discovery({ ...common, caches, defaults, kinds: ['hypershift'], namespace: fleet.namespace });
     const [stop, onChange] = [new AbortController(), vi.fn<(key?: string) => void>()];
-    const directory = new Directory({ ...common, roster, signal: stop.signal, onChange });
+    const directory = new FleetMetadata({ ...common, fleet: roster, signal: stop.signal, onChange });
     defer(() => stop.abort());
     caches.start(stop.signal);
     const hasLabels = (labels: object | undefined) =>

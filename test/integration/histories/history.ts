@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
-import { type KubeObject, type Manifest, newPair, type Pair } from '../../support/index.js';
+import type { Manifest } from '../../../hack/lib/objects.js';
+import { type KubeObject, newPair, type Pair } from '../../support/index.js';
 
 // Model-written histories. Each result is what the Node Tuning Operator (commit d2394aa8) left on
 // Kubernetes 1.34, unless `differs` says why ours is another.

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Sandbox } from '../../../hack/lib/systemd-sandbox.js';
-import { confined, isWrapped } from '../../../src/host/systemctl.js';
+import { confined, isWrapped } from '../../../src/host/systemd.js';
 import { needRegistry, Repository } from '../../support/images.js';
 import { eventually, startTunebridge, tempFolder, uniqueName, withNodes } from '../../support/index.js';
 import { fromImage, inline, osConfig, put } from '../../support/os-config.js';

@@ -4,7 +4,7 @@ import { beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
-import { specSchema, statusSchema } from '../../../src/api/fleet-tuning.js';
+import { fleetTuningSpecSchema, fleetTuningStatusSchema } from '../../../src/api/fleet-tuning.js';
 import { parseLedger } from '../../../src/rollout/ledger.js';
 import { planOf } from '../../../src/rollout/plan.js';
 import { reasonsIn, until } from '../../support/fleet.js';
@@ -43,8 +43,8 @@ function fieldsOf(schema: Record<string, any>, path = ''): string[] {
 }
 
 it.for([
-  ['spec', specInCrd, specSchema],
-  ['status', statusInCrd, statusSchema],
+  ['spec', specInCrd, fleetTuningSpecSchema],
+  ['status', statusInCrd, fleetTuningStatusSchema],
 ])('has just the fields of %s that the controller knows', ([, inCrd, known]) => {
   expect(fieldsOf(inCrd)).toEqual(fieldsOf(z.toJSONSchema(known, { io: 'input' })));
 });
@@ -60,7 +60,7 @@ it('prunes no field, at any level of the spec or the status', () => {
 
 it("has the controller's defaults, and a status that nobody can take for current", async () => {
   const { spec, status } = await create();
-  expect(spec).toEqual(specSchema.parse({}));
+  expect(spec).toEqual(fleetTuningSpecSchema.parse({}));
   expect(status).toEqual({ observedGeneration: -1 });
 });
 
@@ -78,7 +78,7 @@ it('accepts every form that the controller does', async () => {
       maxFailedClusters: 200,
     },
   });
-  expect(planOf(specSchema.parse(spec))).toMatchObject({ soakMs: 0, timeoutMs: 3_630_000 });
+  expect(planOf(fleetTuningSpecSchema.parse(spec))).toMatchObject({ soakMs: 0, timeoutMs: 3_630_000 });
 });
 
 const many = Object.fromEntries(Array.from({ length: 501 }, (_, index) => [`vm.key${index}`, '1']));
@@ -110,10 +110,13 @@ it('stores every field of a FleetTuning of this version, which this release read
   const { metadata } = await server.admin.create(written, { fieldValidation: 'Strict' });
   const { spec, status } = await server.admin.replace({ ...written, metadata }, { subresource: 'status' });
   await server.admin.delete(FLEET_TUNING, metadata.name);
-  expect([specSchema.parse(spec), statusSchema.parse(status)]).toEqual([written.spec, written.status]);
+  expect([fleetTuningSpecSchema.parse(spec), fleetTuningStatusSchema.parse(status)]).toEqual([
+    written.spec,
+    written.status,
+  ]);
   // If the hashes changed, an upgrade would roll every FleetTuning out again.
   const { attempt, revision } = written.status.progress;
-  expect(planOf(specSchema.parse(spec))).toMatchObject({ attempt, revision: { id: revision } });
+  expect(planOf(fleetTuningSpecSchema.parse(spec))).toMatchObject({ attempt, revision: { id: revision } });
   expect(parseLedger(fixture('ledger-v1.json'))).toEqual(JSON.parse(fixture('ledger-v1.json')));
 });
 

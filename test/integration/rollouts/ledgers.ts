@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { sourceDraft } from '../../../src/fleet/layer-objects.js';
+import { sourceConfigMap } from '../../../src/fleet/layer-objects.js';
 import { reasonsIn, until } from '../../support/fleet.js';
 import type { ApiServer } from '../../support/index.js';
 import { FLEET_TUNING, KEY, newScene, RATIO } from './scene.js';
@@ -60,7 +60,7 @@ export function testLedgers(serverOf: () => ApiServer): void {
       await server.admin.delete('ConfigMap', key);
     };
     const ofLedger = await occupy('tunebridge-ledger-a');
-    const ofSource = await occupy(sourceDraft({ cluster: 'a', generator: undefined }, 'ALL', []).name);
+    const ofSource = await occupy(sourceConfigMap({ cluster: 'a', generator: undefined }, 'ALL', []).name);
     scene.fleet.run();
     await scene.apply({ [KEY]: '10' });
     await until(async () =>

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
-import { specSchema } from '../../../src/api/fleet-tuning.js';
+import { fleetTuningSpecSchema } from '../../../src/api/fleet-tuning.js';
 import { planOf } from '../../../src/rollout/plan.js';
 import { revisionOf } from '../../../src/rollout/revision.js';
 import { type ApiServer, eventually, installOtherCrd, ownServer, uniqueName } from '../../support/index.js';
@@ -28,7 +28,7 @@ async function tuning(spec: object = { sysctls: { 'vm.swappiness': '1' } }) {
   const setStatus = (status: object) => admin.mergePatch(kind, name, { status }, { subresource: 'status' });
   const reach = async (phase: string, progress: object = {}) => {
     const { metadata, spec: current } = await admin.get(kind, name);
-    const plan = planOf(specSchema.parse(current));
+    const plan = planOf(fleetTuningSpecSchema.parse(current));
     if (typeof plan === 'string') throw new Error(plan);
     const condition = (type: string, isTrue: boolean, message = `it is ${phase}`) => ({
       type,
@@ -119,7 +119,7 @@ describe.concurrent('steering a rollout', () => {
     expect(await run('undo')).toMatchObject({ code: 1, stderr: having('rollout resume') });
     await run('resume');
     expect(await run('resume')).toMatchObject({ code: 0, stdout: having('already resumed') });
-    expect(specSchema.parse(await specNow())).toMatchObject({ paused: false, resumeCount: 0 });
+    expect(fleetTuningSpecSchema.parse(await specNow())).toMatchObject({ paused: false, resumeCount: 0 });
   });
 
   it('tries a failed revision again once, however many resume it', async () => {

@@ -1,12 +1,12 @@
 import once from 'lodash/once.js';
 import { beforeAll, beforeEach, expect, it } from 'vitest';
 import { renderChart } from '../../../hack/lib/manifests.js';
+import type { Manifest } from '../../../hack/lib/objects.js';
 import { spawnTunebridge } from '../../../hack/lib/tunebridge.js';
 import { generatedSource, scopeConfigMap } from '../../support/generated.js';
 import {
   type ApiServer,
   freePort,
-  type Manifest,
   needProgram,
   type Outcome,
   ownServer,

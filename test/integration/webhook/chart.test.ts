@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { renderChart, type Values } from '../../../hack/lib/manifests.js';
-import { type Manifest, management, needProgram, uniqueName } from '../../support/index.js';
+import type { Manifest } from '../../../hack/lib/objects.js';
+import { management, needProgram, uniqueName } from '../../support/index.js';
 import { RESTRICTED } from '../deploy/release.js';
 
 const pem = '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n';

@@ -4,6 +4,7 @@ import once from 'lodash/once.js';
 import { beforeAll, beforeEach, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { renderChart } from '../../../hack/lib/manifests.js';
+import type { Manifest } from '../../../hack/lib/objects.js';
 import { spawnTunebridge } from '../../../hack/lib/tunebridge.js';
 import { type Ensurer, startMutator } from '../../../src/index.js';
 import { kubeletConfigPath } from '../../../src/mutator/os-config.js';
@@ -12,7 +13,6 @@ import {
   defer,
   freePort,
   installOtherCrd,
-  type Manifest,
   needProgram,
   ownServer,
   tempFolder,

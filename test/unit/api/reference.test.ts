@@ -5,7 +5,7 @@ import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { REPO_ROOT } from '../../../hack/lib/tunebridge.js';
 import { annotationPrefix, registrationSettings } from '../../../src/api/names.js';
-import { pathOf } from '../../../src/cli/common/registry.js';
+import { commandPath } from '../../../src/cli/register.js';
 import { Metrics } from '../../../src/controller/manager/metrics.js';
 import { systemClock } from '../../../src/runtime/clock.js';
 import { Watchdog } from '../../../src/runtime/watchdog.js';
@@ -18,7 +18,7 @@ const shipped = ['src', 'deploy/charts']
   .filter((path) => /\.(ts|yaml|tpl|txt)$/.test(path))
   .map(read)
   .join('\n');
-const leaves = inertCommands().leaves.map((leaf) => ({ leaf, path: pathOf(leaf).replace('tunebridge ', '') }));
+const leaves = inertCommands().leaves.map((leaf) => ({ leaf, path: commandPath(leaf).replace('tunebridge ', '') }));
 
 function found(text: string, pattern: RegExp): string[] {
   return Array.from(text.matchAll(pattern), ([whole, part]) => part ?? whole);

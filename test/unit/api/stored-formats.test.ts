@@ -13,7 +13,10 @@ import { ledgerSchema } from '../../../src/rollout/ledger.js';
 import { readScope } from '../../../src/scopes/scope.js';
 
 const fixture = (name: string): string => readFileSync(new URL(`../../fixtures/${name}`, import.meta.url), 'utf8');
-const fleetTuningSchema = z.looseObject({ spec: fleetTuning.specSchema, status: fleetTuning.statusSchema });
+const fleetTuningSchema = z.looseObject({
+  spec: fleetTuning.fleetTuningSpecSchema,
+  status: fleetTuning.fleetTuningStatusSchema,
+});
 
 /** The fields that no document has. A part that stands in several places need be filled in only one. */
 function unusedFields(root: z.ZodType, documents: readonly unknown[]): string[] {

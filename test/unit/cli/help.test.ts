@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { pathOf } from '../../../src/cli/common/registry.js';
 import { completionOf } from '../../../src/cli/completion/command.js';
 import { runProgram } from '../../../src/cli/program.js';
+import { commandPath } from '../../../src/cli/register.js';
 import { inertCommands } from '../../support/command-tree.js';
 
 describe.for(['tunebridge', 'kubectl tunebridge'] as const)('as %s', (name) => {
@@ -9,11 +9,11 @@ describe.for(['tunebridge', 'kubectl tunebridge'] as const)('as %s', (name) => {
     const { commands, helpOf } = inertCommands(name);
     for (const command of commands) {
       const help = helpOf(command);
-      expect(help).toContain(`Usage: ${pathOf(command)} `);
+      expect(help).toContain(`Usage: ${commandPath(command)} `);
       const examples = /\nExamples:\n((?: {2}.*\n)+)/.exec(help)?.[1]?.trimEnd().split('\n') ?? [];
-      expect(examples, pathOf(command)).not.toEqual([]);
+      expect(examples, commandPath(command)).not.toEqual([]);
       for (const example of examples) {
-        expect(example).toMatch(new RegExp(`^  ${pathOf(command)}( |$)`));
+        expect(example).toMatch(new RegExp(`^  ${commandPath(command)}( |$)`));
         const words = example.replace(`  ${name} `, '').replace(/ > .*/, '').split(' ');
         await expect(inertCommands(name).program.parseAsync(words, { from: 'user' }), example).resolves.toBeDefined();
       }

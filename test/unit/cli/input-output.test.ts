@@ -3,7 +3,7 @@ import { join, relative } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { findFiles, readInput } from '../../../src/cli/common/input.js';
+import { findFiles, readInput } from '../../../src/cli/common/files.js';
 import { formatData } from '../../../src/cli/common/output.js';
 import { visible } from '../../../src/cli/common/terminal.js';
 import { decodeWithinLimit } from '../../../src/text/encoding.js';

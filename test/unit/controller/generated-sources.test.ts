@@ -1,25 +1,25 @@
 import { expect, it, vi } from 'vitest';
-import { type Recipient, SourceSet } from '../../../src/controller/sources/namespace.js';
+import { NamespaceSources, type SourceSubscriber } from '../../../src/controller/sources/namespace.js';
 import { Parser } from '../../../src/controller/sources/parser.js';
 import { Reviewer } from '../../../src/controller/sources/reviewer.js';
-import { sourceDraft } from '../../../src/fleet/layer-objects.js';
+import { sourceConfigMap } from '../../../src/fleet/layer-objects.js';
+import { BackgroundTimers } from '../../../src/runtime/background-timers.js';
 import { createLogger } from '../../../src/runtime/logger.js';
-import { Rush } from '../../../src/runtime/rush.js';
 import { envelopeOf } from '../../../src/source/source.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
 it("gives a generated source to its own cluster alone, unreviewed, and takes no unknown cluster's for a typo", () => {
   const [clock, logger] = [new FakeClock(), createLogger('silent')];
-  const reviewer = new Reviewer(clock, new Rush(clock), logger);
+  const reviewer = new Reviewer(clock, new BackgroundTimers(clock), logger);
   const soon = vi.spyOn(reviewer, 'soon');
   const known = { isKnownCluster: (name: string) => name === 'blue', clusterNames: () => ['blue'] };
-  const sources = new SourceSet({ ...known, logger, reviewer, parser: new Parser(clock) });
-  const setSource = vi.fn<Recipient['setSource']>();
+  const sources = new NamespaceSources({ ...known, logger, reviewer, parser: new Parser(clock) });
+  const setSource = vi.fn<SourceSubscriber['setSource']>();
   sources.subscribe('blue', { setSource, invalidate: () => {} }, false);
 
   const [blue = '', gone = ''] = ['blue', 'gone'].map((cluster) => {
     const keys = [{ key: 'vm.swappiness', value: '1', layer: 'global', isOptional: false }];
-    const draft = { namespace: 'fleet', ...sourceDraft({ cluster, generator: 'g' }, 'ALL', keys) };
+    const draft = { namespace: 'fleet', ...sourceConfigMap({ cluster, generator: 'g' }, 'ALL', keys) };
     sources.set({ ...draft, uid: cluster, resourceVersion: '1', envelope: envelopeOf(draft) });
     sources.clusterChanged(cluster);
     return draft.name;

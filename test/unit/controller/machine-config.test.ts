@@ -2,7 +2,11 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import type { Recommendation } from '../../../src/api/tuned.js';
-import { decide, type Situation, type Witness } from '../../../src/controller/machine-config/decide.js';
+import {
+  decide,
+  type MachineConfigInput,
+  type NodeWithProfile,
+} from '../../../src/controller/machine-config/decide.js';
 import { configMapFor, poolOfConfigMap, readMachineConfig } from '../../../src/controller/machine-config/format.js';
 import { contentOf } from '../../../src/nodes/content.js';
 import type { NodeRecord, ProfileRecord } from '../../../src/nodes/records.js';
@@ -59,14 +63,14 @@ const holding = (...kernelArguments: string[]) => ({ kernelArguments, isPlain: t
 const operators: ProfileRecord = { name: 'n', selected: 'p', inForce: 'p', evidence: { by: 'operator', texts: [] } };
 const ofGpu: ProfileRecord = { name: 'n', selected: 'p', inForce: 'gpu', evidence: { by: 'agent', dryRun: false } };
 
-function says(cmdline: string | undefined, more: Partial<NodeRecord> = {}, profile?: ProfileRecord): Witness {
+function says(cmdline: string | undefined, more: Partial<NodeRecord> = {}, profile?: ProfileRecord): NodeWithProfile {
   return {
     node: { name: 'n', labels: {}, isReady: true, deps: 't:1', contentHash: content.hash, cmdline, ...more },
     profile,
   };
 }
 
-const usual: Situation = {
+const usual: MachineConfigInput = {
   content,
   delivery: 'delivered',
   tuneds: ['t'],
@@ -76,7 +80,7 @@ const usual: Situation = {
 };
 const gone = { tuneds: [], content: contentOf([tuned('default', wide)]) };
 
-it.for<[string, string, Partial<Situation>]>([
+it.for<[string, string, Partial<MachineConfigInput>]>([
   ['keep', 'every node agrees with it', {}],
   ['create', 'it is missing', { present: undefined }],
   ['keep', 'an empty command line has no object', { present: undefined, nodes: [says('')] }],

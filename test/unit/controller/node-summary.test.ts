@@ -5,12 +5,11 @@ import { idsIn, nodeIdOf } from '../../../src/api/roll-call.js';
 import { decide } from '../../../src/controller/machine-config/decide.js';
 import { noNodes, summariseNodes } from '../../../src/controller/pools/node-summary.js';
 import { Pools } from '../../../src/controller/pools/pools.js';
-import { groupsOf } from '../../../src/controller/pools/roll-call.js';
-import { sourceDraft } from '../../../src/fleet/layer-objects.js';
+import { nodeGroupsOf } from '../../../src/controller/pools/roll-call.js';
+import { sourceConfigMap } from '../../../src/fleet/layer-objects.js';
 import { outlineOf } from '../../../src/nodes/content.js';
-import { verdictOf } from '../../../src/nodes/judge.js';
 import { type NodeRecord, type ProfileRecord, profileSchema } from '../../../src/nodes/records.js';
-import { settleMs } from '../../../src/nodes/settle.js';
+import { debounceMs, statusWithReason } from '../../../src/nodes/status.js';
 import { ClusterView } from '../../../src/plan/cluster-view.js';
 import type { PresentTuned } from '../../../src/plan/model.js';
 import { envelopeOf, readSource, type Source } from '../../../src/source/source.js';
@@ -20,7 +19,11 @@ import type { Sysctls } from '../../../src/tuned/layers/sysctls.js';
 import { guarded, source } from '../plan/world.js';
 
 function generated(pool: string, sysctls: Sysctls = { 'vm.a': '1', '-vm.b': '2' }): Source {
-  const draft = sourceDraft({ cluster: 'blue', generator: 'g' }, pool, flatten([{ name: 'global', sysctls }], pool));
+  const draft = sourceConfigMap(
+    { cluster: 'blue', generator: 'g' },
+    pool,
+    flatten([{ name: 'global', sysctls }], pool),
+  );
   return readSource(envelopeOf({ ...draft, namespace: 'fleet' }));
 }
 
@@ -100,7 +103,7 @@ function summaryOf(sources: readonly Source[], witnesses: readonly Witness[], ar
   };
   const take = (last: typeof noNodes, nowMs: number) =>
     summariseNodes(poolsOf(sources, witnesses, arrived), watch, { callsRoll: true, last, nowMs });
-  return take(take(noNodes, 0), settleMs);
+  return take(take(noNodes, 0), debounceMs);
 }
 
 const all = generated('ALL');
@@ -187,18 +190,18 @@ describe('the roll call', () => {
     Array.from({ length: count }, (_, n) => ({
       name: `n${n}`,
       pool: `p${n % pools}`,
-      verdict: verdictOf('NoProfile'),
+      status: statusWithReason('NoProfile'),
       idle: [],
     }));
 
   it('is the same in any order', () => {
-    expect(groupsOf(answers(20, 3).toReversed())).toEqual(groupsOf(answers(20, 3)));
+    expect(nodeGroupsOf(answers(20, 3).toReversed())).toEqual(nodeGroupsOf(answers(20, 3)));
   });
 
   it('holds 5,000 nodes in 200 groups, and is left out past either', () => {
-    expect(groupsOf(answers(5000, 200))?.flatMap(({ ids }) => idsIn(ids))).toHaveLength(5000);
-    expect(groupsOf(answers(5001, 1))).toBeUndefined();
-    expect(groupsOf(answers(201, 201))).toBeUndefined();
+    expect(nodeGroupsOf(answers(5000, 200))?.flatMap(({ ids }) => idsIn(ids))).toHaveLength(5000);
+    expect(nodeGroupsOf(answers(5001, 1))).toBeUndefined();
+    expect(nodeGroupsOf(answers(201, 201))).toBeUndefined();
   });
 });
 

@@ -1,15 +1,15 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { Reviewer } from '../../../src/controller/sources/reviewer.js';
+import { BackgroundTimers } from '../../../src/runtime/background-timers.js';
 import { createLogger } from '../../../src/runtime/logger.js';
-import { Rush } from '../../../src/runtime/rush.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
 /** How many reviews of 1 ms each run in each of the first turns of the event loop, when other work takes this long. */
 async function reviewsByTurn(otherWorkMs: number): Promise<number[]> {
   const clock = new FakeClock();
-  const reviewer = new Reviewer(clock, new Rush(clock), createLogger('silent'));
-  const question = { group: { pool: 'workers', inputs: [], judged: [] }, isOpenShift: false, isPartial: false };
+  const reviewer = new Reviewer(clock, new BackgroundTimers(clock), createLogger('silent'));
+  const question = { group: { pool: 'workers', inputs: [], checked: [] }, isOpenShift: false, isPartial: false };
   let done = 0;
   const onDone = () => {
     done++;
@@ -34,11 +34,11 @@ it('gives way to other work after each review, but keeps a share of the time whe
 
 it('begins no batch while edits are pouring in', async () => {
   const clock = new FakeClock();
-  const rush = new Rush(clock);
+  const rush = new BackgroundTimers(clock);
   let batches = 0;
   new Reviewer(clock, rush, createLogger('silent')).soon(() => batches++);
   for (let edit = 0; edit < 100; edit++) {
-    rush.noteEdit();
+    rush.noteWrite();
     await clock.advance(10);
   }
   expect(batches).toBe(0);

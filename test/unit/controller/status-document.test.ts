@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import type { Problem } from '../../../src/api/problem.js';
 import type { PoolStatus } from '../../../src/api/status.js';
-import { statusNameFor, statusText } from '../../../src/controller/status/configmap.js';
 import { statusOf } from '../../../src/controller/status/document.js';
 import type { Snapshot } from '../../../src/controller/status/snapshots.js';
+import { statusNameFor, statusText } from '../../../src/fleet/statuses.js';
 
 const [earlier, now] = [new Date('2026-01-01T00:00:00Z'), new Date('2026-01-02T00:00:00Z')];
 const many = <T>(length: number, make: (index: number) => T): T[] => Array.from({ length }, (_, index) => make(index));

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { parse as parseShell } from 'shell-quote';
 import { describe, expect, it } from 'vitest';
-import { readOsConfig, unknownFields } from '../../../src/agent/os-config/read.js';
+import { readOsConfig, unsupportedFields } from '../../../src/agent/os-config/read.js';
 import { commandTree } from '../../../src/cli/program.js';
 import { readEnsurerConfig } from '../../../src/mutator/ensurer-config.js';
 import { findingsIn } from '../../support/tuning-files.js';
@@ -98,7 +98,7 @@ describe('manifests', () => {
 
   it.for(osConfigs)('$page: the agent knows every field of the OperatingSystemConfig', ({ text }) => {
     const reading = readOsConfig(text);
-    expect('value' in reading ? unknownFields(reading.value) : reading).toEqual([]);
+    expect('value' in reading ? unsupportedFields(reading.value) : reading).toEqual([]);
   });
 
   it.for(ensurerConfigs)('$page: the mutator reads the config file', ({ page, text }) => {

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { describe, expect, it } from 'vitest';
-import { loadInputs } from '../../../src/cli/common/load-inputs.js';
+import { loadInputs } from '../../../src/cli/common/manifests.js';
 import { explanationView } from '../../../src/cli/explain/view.js';
 import { explain } from '../../../src/explain/explain.js';
 import { fromCluster } from '../../../src/explain/from-cluster.js';

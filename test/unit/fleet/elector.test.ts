@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import type { Lease } from '../../../src/kube/elector.js';
 import { Elector } from '../../../src/kube/elector.js';
 import { ApiError } from '../../../src/kube/errors.js';
-import type { Lease } from '../../../src/kube/lease.js';
 import { systemClock } from '../../../src/runtime/clock.js';
 import { createLogger } from '../../../src/runtime/logger.js';
 

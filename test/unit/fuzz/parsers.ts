@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { parseChallenge } from '../../../src/agent/os-config/image/challenge.js';
+import { desiredStateOf } from '../../../src/agent/os-config/desired.js';
 import { parseReference } from '../../../src/agent/os-config/image/reference.js';
+import { parseChallenge } from '../../../src/agent/os-config/image/registry.js';
 import { parseJournal } from '../../../src/agent/os-config/journal.js';
-import { wantedBy } from '../../../src/agent/os-config/wanted.js';
 import { parseState } from '../../../src/agent/state.js';
 import { parseDuration } from '../../../src/api/duration.js';
 import { parseClearance } from '../../../src/api/gate.js';
@@ -13,7 +13,7 @@ import { formatSelector, parseSelector } from '../../../src/api/selector.js';
 import { parseStatus } from '../../../src/api/status.js';
 import { readMachineConfig } from '../../../src/controller/machine-config/format.js';
 import { KubeconfigError } from '../../../src/kube/endpoint.js';
-import { inlineEndpoint } from '../../../src/kube/inline-kubeconfig.js';
+import { inlineEndpoint } from '../../../src/kube/kubeconfig.js';
 import { joinFile, splitFile } from '../../../src/mutator/boot-tuning/block.js';
 import { readEnsurerConfig } from '../../../src/mutator/ensurer-config.js';
 import { withCommandFlags } from '../../../src/mutator/flags.js';
@@ -27,7 +27,7 @@ import { limits } from '../../../src/text/limits.js';
 import { Abort, Budget } from '../../../src/tuned/loader/budget.js';
 import { packCpuList, unpackCpuList } from '../../../src/tuned/loader/cpu-list.js';
 import { parseSysctlConf } from '../../../src/tuned/sysctl/conf.js';
-import { wildcardPattern } from '../../../src/tuning/wildcard.js';
+import { wildcardPattern } from '../../../src/tuned/wildcard.js';
 import { joinFiles } from '../../../src/validate/files/join.js';
 import { readFile } from '../../../src/validate/files/read-file.js';
 import { validateFiles } from '../../../src/validate/files/report.js';
@@ -150,7 +150,7 @@ export const parsers: Readonly<Record<string, Parser>> = {
   OperatingSystemConfig: {
     valid: samples.osConfig,
     read(text) {
-      const reading = wantedBy(text, { hostName: 'a', ownUnit: 'tunebridge.service' });
+      const reading = desiredStateOf(text, { hostName: 'a', ownUnit: 'tunebridge.service' });
       if (reading.state !== 'read') assertDiscreet(reading.causes.join(), text);
       return reading.state === 'read';
     },

@@ -1,12 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { assess, clearanceOf } from '../../../src/gate/assess.js';
 import type { NodeObjects } from '../../../src/gate/node-objects.js';
-import { settleMs } from '../../../src/nodes/settle.js';
+import { debounceMs } from '../../../src/nodes/status.js';
 import { layers, node, operated, pod, reported, tuned } from './objects.js';
 
 const options = { nodePoolLabel: 'pool', nowMs: 0 };
 const settled = (objects: NodeObjects) =>
-  assess(objects, { ...options, nowMs: settleMs, last: assess(objects, options).sighting });
+  assess(objects, { ...options, nowMs: debounceMs, last: assess(objects, options).debounced });
 const blocks = (objects: NodeObjects) => settled(objects).blocking.map((block) => `${block.tuned} ${block.reason}`);
 
 const db = tuned('db', { priority: 10, include: 'base' });

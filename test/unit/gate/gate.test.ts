@@ -5,7 +5,7 @@ import { Gate } from '../../../src/gate/gate.js';
 import type { NodeObjects } from '../../../src/gate/node-objects.js';
 import { PodEvents } from '../../../src/gate/pod-events.js';
 import { ApiError } from '../../../src/kube/errors.js';
-import { settleMs } from '../../../src/nodes/settle.js';
+import { debounceMs } from '../../../src/nodes/status.js';
 import { createLogger } from '../../../src/runtime/logger.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { operated, pod, reported, running, tuned } from './objects.js';
@@ -66,11 +66,11 @@ it('writes nothing while it cannot see the node, and says so once a watch fails'
 
 it("opens once the Node Tuning Operator's report has settled, and writes nothing when it leads anew", async () => {
   const { gate, clock, written } = rig(operated([db]));
-  await clock.advance(settleMs);
+  await clock.advance(debounceMs);
   expect(written).toEqual([['Settling'], []]);
   gate.stop();
   gate.start();
-  await clock.advance(2 * settleMs);
+  await clock.advance(2 * debounceMs);
   expect(written).toHaveLength(2);
 });
 
@@ -79,14 +79,14 @@ it("keeps a later release's fields, at any depth, and does not write because of 
   const blocking = [{ tuned: 'db', reason: 'Settling', message: 'in other words', since: 5 }];
   const later = { version: 1 as const, container: 'db', tuneds: [], blocking, later: { a: [1] } };
   store(configMapOf(started, later));
-  await clock.advance(settleMs);
+  await clock.advance(debounceMs);
   expect(documents).toMatchObject([
     { containerId: 'c://1', later: { a: [1] }, blocking: [{ reason: 'Settling', since: 5 }] },
     { containerId: 'c://1', later: { a: [1] }, blocking: [] },
   ]);
   gate.stop();
   gate.start();
-  await clock.advance(2 * settleMs);
+  await clock.advance(2 * debounceMs);
   expect(documents).toHaveLength(2);
 });
 

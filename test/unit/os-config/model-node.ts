@@ -2,16 +2,16 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import memoize from 'lodash/memoize.js';
 import { OsConfigApplier, type OsHost } from '../../../src/agent/os-config/apply.js';
+import { desiredStateOf } from '../../../src/agent/os-config/desired.js';
 import { JournalFile } from '../../../src/agent/os-config/journal.js';
 import { inspectDisk, planOsConfig } from '../../../src/agent/os-config/plan.js';
 import { withLastApplied } from '../../../src/agent/os-config/takeover.js';
-import { wantedBy } from '../../../src/agent/os-config/wanted.js';
 import type { HostFiles } from '../../../src/host/files.js';
 import type { Systemd } from '../../../src/host/systemd.js';
 import { hexOf } from '../../support/os-config.js';
 
 export const ownUnit = 'tunebridge-agent.service';
-const read = memoize((text: string) => wantedBy(text, { hostName: 'a', ownUnit }));
+const read = memoize((text: string) => desiredStateOf(text, { hostName: 'a', ownUnit }));
 const unitFolder = '/etc/systemd/system/';
 
 /** A node in memory, which can be killed at any step. A unit runs with what was loaded, and with its file in /etc. */

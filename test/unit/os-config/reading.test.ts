@@ -1,15 +1,15 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { desiredStateOf } from '../../../src/agent/os-config/desired.js';
 import { mayFollow, parseReference } from '../../../src/agent/os-config/image/reference.js';
 import { verified } from '../../../src/agent/os-config/secret.js';
-import { wantedBy } from '../../../src/agent/os-config/wanted.js';
 import { decodeInline, encodeInline, inlineEncodings } from '../../../src/api/inline-content.js';
 import { fromImage, hexOf, inline, osConfig } from '../../support/os-config.js';
 
 const whose = { hostName: 'a', ownUnit: 'tunebridge-agent.service' };
 
 function wanted(text: string) {
-  const reading = wantedBy(text, whose);
+  const reading = desiredStateOf(text, whose);
   if (reading.state === 'invalid') throw new Error(reading.causes.join('; '));
   return reading.value;
 }
@@ -116,7 +116,7 @@ test.each<[string, string]>([
   ['aliases', `a: *${secret}`],
   ['kind', 'kind: ConfigMap'],
 ])('a config is refused with "%s", and no content is quoted', (cause, text) => {
-  const reading = JSON.stringify(wantedBy(text, whose));
+  const reading = JSON.stringify(desiredStateOf(text, whose));
   expect(JSON.parse(reading).causes.join()).toContain(cause);
   expect(reading).not.toContain(secret);
 });

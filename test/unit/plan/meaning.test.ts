@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { digestOf, meaningOf } from '../../../src/api/meaning.js';
+import { digestOf, meaningOf } from '../../../src/api/content.js';
 
 const rule = (fields: object) => ({ recommend: [{ profile: 'p', priority: 20, ...fields }] });
 

@@ -1,6 +1,6 @@
 import sortBy from 'lodash/sortBy.js';
 import { tunedText } from '../../../hack/lib/tuning.js';
-import { digestOf } from '../../../src/api/meaning.js';
+import { digestOf } from '../../../src/api/content.js';
 import { hostedPoolLabel, notes, sourcePoolAnnotation } from '../../../src/api/names.js';
 import { withoutWaits } from '../../../src/plan/facts.js';
 import { guard } from '../../../src/plan/guards.js';

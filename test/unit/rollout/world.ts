@@ -1,4 +1,4 @@
-import { type FleetTuningStatus, specSchema } from '../../../src/api/fleet-tuning.js';
+import { type FleetTuningStatus, fleetTuningSpecSchema } from '../../../src/api/fleet-tuning.js';
 import type { NodeGroup } from '../../../src/api/roll-call.js';
 import { nextHolding } from '../../../src/rollout/holdings.js';
 import { type Holding, inForce, isSameContent, type LayerContent, type Trial } from '../../../src/rollout/ledger.js';
@@ -134,7 +134,7 @@ export class World {
     const input = {
       tuning: this.#tuning(),
       controller: 'c',
-      plan: planOf(specSchema.parse(this.#spec)),
+      plan: planOf(fleetTuningSpecSchema.parse(this.#spec)),
       clusters: this.clusters.map((cluster) => cluster.observe()),
       nowMs: this.nowMs,
       awakeSinceMs: this.#awakeSinceMs,

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import type { Finding } from '../../../src/api/problem.js';
-import { lineAt, textLineAt } from '../../../src/source/objects.js';
 import { type Document, readDocuments } from '../../../src/text/yaml/documents.js';
+import { lineAt, textLineAt } from '../../../src/text/yaml/paths.js';
 
 function documentsOf(text: string): readonly Document[] {
   const result = readDocuments(text);

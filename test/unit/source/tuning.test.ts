@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { type Manifest, readTuning } from '../../../src/source/tuning.js';
+import type { Manifest } from '../../../src/source/manifest.js';
+import { readTuning } from '../../../src/source/tuning.js';
 
 const good = `apiVersion: tuned.openshift.io/v1
 kind: Tuned

@@ -2,12 +2,11 @@ import { describe, expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import type { Backend } from '../../../src/agent/engine/backend.js';
 import { builtInBackends } from '../../../src/agent/reconciler.js';
+import { readTuning } from '../../../src/source/tuning.js';
 import { enumOf, kernelFile, type Plugin } from '../../../src/tuned/plugins/plugin.js';
 import { builtInPlugins } from '../../../src/tuned/plugins/registry.js';
-import { profilesOf } from '../../../src/tuned/selection/pool.js';
-import { checkForAgent } from '../../../src/validate/agent.js';
-import { Findings } from '../../../src/validate/findings.js';
-import { checkProfileText } from '../../../src/validate/profile-text.js';
+import { validate } from '../../../src/validate/validate.js';
+import { tuned as manifest, yamlOf } from '../../support/tuning-files.js';
 import { startAgent } from '../agent/rig.js';
 import { explained, tuned } from '../explain/questions.js';
 
@@ -23,13 +22,11 @@ const ksm: Plugin = {
 };
 
 function validated(text: string, plugins: readonly Plugin[]): string[] {
-  const one = { ...tuned({ p: text }), source: 'file' };
-  const input = { id: 'file', name: 'file', namespace: '', pools: [], manifests: [] };
-  const findings = new Findings([input]);
-  for (const profile of profilesOf(one))
-    for (const found of checkProfileText(profile, plugins)) findings.add('file', found);
-  checkForAgent([one], [input], [], findings, plugins);
-  return (findings.byInput().get('file') ?? []).map(({ reason, message }) => `${reason}: ${message}`);
+  const reading = readTuning(yamlOf(manifest(text)));
+  const manifests = reading.state === 'read' ? reading.manifests : [];
+  const input = { id: 'file', name: 'file', namespace: '', pools: [], manifests, findings: [] };
+  const findings = validate([input], { targetNamespace: 'tuning', target: 'agent', plugins });
+  return (findings.get('file') ?? []).map(({ reason, message }) => `${reason}: ${message}`);
 }
 
 describe('a plugin that is only added to the list', () => {

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { openShiftDefault, rulesOf } from '../../../src/tuned/selection/pool.js';
 import { select } from '../../../src/tuned/selection/select.js';
-import { sysctlPath } from '../../../src/tuned/sysctl/path.js';
+import { sysctlPath } from '../../../src/tuned/sysctl/conf.js';
 import { resolveTexts, valuesOf } from '../../support/profiles.js';
 
 // Model-written inputs. The results were recorded from TuneD 2.28's loader and from the Node Tuning Operator.

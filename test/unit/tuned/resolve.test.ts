@@ -74,8 +74,8 @@ describe('what only the node knows', () => {
       { priority: 1, profile: 'a', match: [{ label: 'db', type: 'pod' }] },
       { priority: 2, profile: 'b' },
     ];
-    const { verdicts } = select(rulesOf([{ name: 't', hostedName: 't', spec: { recommend } }]), { db: '' });
-    expect(verdicts.map(({ outcome }) => outcome)).toEqual(['unresolved', 'wins']);
+    const { results } = select(rulesOf([{ name: 't', hostedName: 't', spec: { recommend } }]), { db: '' });
+    expect(results.map(({ outcome }) => outcome)).toEqual(['unresolved', 'wins']);
   });
 });
 

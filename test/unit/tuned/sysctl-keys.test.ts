@@ -1,8 +1,9 @@
 import { expect, it } from 'vitest';
 import { isStockProfile } from '../../../src/tuned/loader/stock.js';
-import { checkSysctl, checkSysctlsTogether, isKnownSysctl } from '../../../src/tuned/sysctl/check.js';
+import { checkSysctlsTogether } from '../../../src/tuned/sysctl/cancelling.js';
+import { checkSysctl, isKnownSysctl } from '../../../src/tuned/sysctl/check.js';
+import { sysctlPath } from '../../../src/tuned/sysctl/conf.js';
 import { catalogue } from '../../../src/tuned/sysctl/lookup.js';
-import { sysctlPath } from '../../../src/tuned/sysctl/path.js';
 
 const reasons = (key: string, value: string | undefined) =>
   checkSysctl(key, value).map(({ severity, reason }) => `${severity} ${reason}`);

@@ -1,6 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { checkSysctl, checkSysctlsTogether } from '../../../src/tuned/sysctl/check.js';
+import { checkSysctlsTogether } from '../../../src/tuned/sysctl/cancelling.js';
+import { checkSysctl } from '../../../src/tuned/sysctl/check.js';
 import { catalogue } from '../../../src/tuned/sysctl/lookup.js';
 
 const faults = (key: string, value: string) => checkSysctl(key, value).filter(({ severity }) => severity !== 'note');

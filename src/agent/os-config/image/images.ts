@@ -1,8 +1,8 @@
 import { rm } from 'node:fs/promises';
 import once from 'lodash/once.js';
 import type { HostRoot } from '../../../host/root.js';
-import { backoffMs } from '../../../runtime/backoff.js';
 import type { Clock } from '../../../runtime/clock.js';
+import { backoffMs } from '../../../runtime/clock.js';
 import { messageOf, printable } from '../../../runtime/errors.js';
 import { stateFolder } from '../../context.js';
 import { fetchLayer, findFile, type LazyLayer } from './layer.js';

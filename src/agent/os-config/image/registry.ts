@@ -5,7 +5,6 @@ import { runInNewContext } from 'node:vm';
 import once from 'lodash/once.js';
 import { z } from 'zod';
 import { codeOf } from '../../../runtime/errors.js';
-import { parseChallenge } from './challenge.js';
 import { isLoopback, mayFollow, type Reference } from './reference.js';
 
 const maxRedirects = 5;
@@ -115,4 +114,15 @@ export async function* atMost(chunks: AsyncIterable<Buffer>, maxBytes: number, w
     const collect = collector();
     if (typeof collect === 'function') Reflect.apply(collect, undefined, [{ type: 'minor' }]);
   }
+}
+/** Where a registry's `WWW-Authenticate` header sends us for a token. `undefined` if it wants anything else. */
+export function parseChallenge(challenge: string): URL | undefined {
+  const pairs = [...challenge.matchAll(/\b(\w+)=(?:"([^"]*)"|([^\s,]*))/g)];
+  const fields = new Map(pairs.map(([, key = '', quoted, bare]) => [key.toLowerCase(), quoted ?? bare ?? '']));
+  const realm = fields.get('realm') ?? '';
+  if (!/^bearer\s/i.test(challenge) || !URL.canParse(realm)) return undefined;
+  const url = new URL(realm);
+  const service = fields.get('service');
+  if (service !== undefined) url.searchParams.set('service', service);
+  return url;
 }

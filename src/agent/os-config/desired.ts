@@ -11,7 +11,7 @@ import { parseReference } from './image/reference.js';
 import { journalPath } from './journal.js';
 import type { DesiredFile, DesiredState, DesiredUnit, Reading } from './model.js';
 import { dropInFolder, gardenerUnit, lastAppliedPath, sha256, unitPath } from './model.js';
-import { parseYaml, readOsConfig, unknownFields } from './read.js';
+import { parseYaml, readOsConfig, unsupportedFields } from './read.js';
 
 /** What a config's meaning depends on, besides its text. */
 interface NodeIdentity {
@@ -24,7 +24,7 @@ const defaultMode = 0o600;
 /** The second installs and starts the first. */
 const gardenerUnits: readonly string[] = [gardenerUnit, 'gardener-node-init.service'];
 
-export function wantedBy(text: string, { hostName, ownUnit }: NodeIdentity): Reading<DesiredState> {
+export function desiredStateOf(text: string, { hostName, ownUnit }: NodeIdentity): Reading<DesiredState> {
   const reading = readOsConfig(text);
   if (reading.state === 'invalid') return reading;
   const { spec, status } = reading.value;
@@ -46,7 +46,7 @@ export function wantedBy(text: string, { hostName, ownUnit }: NodeIdentity): Rea
     }),
     skippedPaths: pathsWith('secretRef'),
     unapplied: [
-      ...unknownFields(reading.value),
+      ...unsupportedFields(reading.value),
       ...pathsWith('secretRef').map((path) => `content.secretRef of the file ${path} (not written; inline it)`),
       ...pathsWith('transmitUnencoded').map((path) => `content.transmitUnencoded of the file ${path} (written as is)`),
       ...units

@@ -1,14 +1,14 @@
 import { expect, test, vi } from 'vitest';
-import { Rush } from '../../../src/runtime/rush.js';
+import { BackgroundTimers } from '../../../src/runtime/background-timers.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
 /** When a timer of 200 ms fires, while edits come at this gap for this long. */
 async function firesAtMs(gapMs: number, forMs: number) {
   const clock = new FakeClock();
-  const rush = new Rush(clock);
+  const background = new BackgroundTimers(clock);
   const fired = vi.fn(() => clock.elapsedMs());
-  rush.after(200, fired);
-  for (; clock.elapsedMs() < forMs; await clock.advance(gapMs)) rush.noteEdit();
+  background.after(200, fired);
+  for (; clock.elapsedMs() < forMs; await clock.advance(gapMs)) background.noteWrite();
   await clock.advance(10_000);
   return fired.mock.results.map(({ value }) => value);
 }

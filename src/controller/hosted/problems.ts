@@ -1,5 +1,5 @@
-import type { Problem } from '../api/problem.js';
-import type { ApiError } from '../kube/errors.js';
+import type { Problem } from '../../api/problem.js';
+import type { ApiError } from '../../kube/errors.js';
 
 /** The cluster's Tuneds cannot be listed or watched. */
 export function accessProblem(error: ApiError, server: string, targetNamespace: string): Problem {

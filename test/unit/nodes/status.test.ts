@@ -1,11 +1,10 @@
 import { describe, expect, it } from 'vitest';
-import { digestOf } from '../../../src/api/meaning.js';
+import { digestOf } from '../../../src/api/content.js';
 import type { TunedSpec } from '../../../src/api/tuned.js';
 import { contentOf, outlineOf } from '../../../src/nodes/content.js';
-import { judge, verdictOf } from '../../../src/nodes/judge.js';
+import { countNodes, problemsOf } from '../../../src/nodes/counts.js';
 import { nodeSchema, profileSchema } from '../../../src/nodes/records.js';
-import { type Sighting, settle, settleMs } from '../../../src/nodes/settle.js';
-import { problemsOf, tally } from '../../../src/nodes/tally.js';
+import { type Debounce, debounce, debounceMs, nodeStatusOf, statusWithReason } from '../../../src/nodes/status.js';
 
 const DEPS = 'tuned.openshift.io/bootcmdline-deps';
 const spec = {
@@ -80,14 +79,14 @@ describe('a node', () => {
     ['behind OlderContent', node({ deps: 't:1' }), theirs({ deps: 't:1' })],
     ['behind OlderContent', node(), theirs({ profile: [{ name: 'p', data: 'before it was made again' }] })],
   ] as const)('%# is %s', ([expected, one, profile]) => {
-    const { state, reason, isProvisional } = judge(one, profile, content);
+    const { state, reason, isProvisional } = nodeStatusOf(one, profile, content);
     expect(`${state} ${reason}`).toBe(expected);
     expect(isProvisional ?? false).toBe(profile?.evidence.by === 'operator' && state !== 'behind');
   });
 
   it('gives its words as one short line without control characters', () => {
     const profile = ours({ degraded: 'True/TunedError', message: `\x1b[2Ja\nb${'x'.repeat(10_000)}` });
-    expect(judge(node(), profile, content).message).toMatch(/^\[2Ja bx{200,300}…$/);
+    expect(nodeStatusOf(node(), profile, content).message).toMatch(/^\[2Ja bx{200,300}…$/);
   });
 
   it('is not tried against more rules than are bounded', () => {
@@ -97,25 +96,25 @@ describe('a node', () => {
 });
 
 it("believes the operator's good news only once it has lasted, and its bad news about settled content at once", () => {
-  let last: Sighting | undefined;
+  let last: Debounce | undefined;
   const look = (atMs: number, degraded = 'False', hash = 'one') => {
-    const { verdict, sighting } = settle(judge(node(), theirs({ degraded }), content), hash, last, atMs);
-    last = sighting;
-    return verdict.reason;
+    const { status, debounced } = debounce(nodeStatusOf(node(), theirs({ degraded }), content), hash, last, atMs);
+    last = debounced;
+    return status.reason;
   };
-  expect([look(0), look(settleMs - 1), look(settleMs)]).toEqual(['Settling', 'Settling', 'AsExpected']);
+  expect([look(0), look(debounceMs - 1), look(debounceMs)]).toEqual(['Settling', 'Settling', 'AsExpected']);
   expect(look(10_000, 'True')).toBe('TunedError');
-  expect([look(11_000), look(11_000 + settleMs)]).toEqual(['Settling', 'AsExpected']);
+  expect([look(11_000), look(11_000 + debounceMs)]).toEqual(['Settling', 'AsExpected']);
   expect(look(20_000, 'True', 'two')).toBe('Settling');
 });
 
 it('tallies any number of nodes, in any order, into the same few lines and one problem', () => {
   const nodes = Array.from({ length: 1000 }, (_, n) => ({
     name: `n${1000 + n}`,
-    verdict: n < 900 ? verdictOf('TunedError', `key ${n}`) : verdictOf('AsExpected'),
+    status: n < 900 ? statusWithReason('TunedError', `key ${n}`) : statusWithReason('AsExpected'),
   }));
   const reason = { state: 'degraded', reason: 'TunedError', message: 'key 0', count: 900 };
-  expect(tally(nodes.toReversed())).toEqual({
+  expect(countNodes(nodes.toReversed())).toEqual({
     current: 100,
     behind: 0,
     degraded: 900,
@@ -123,7 +122,7 @@ it('tallies any number of nodes, in any order, into the same few lines and one p
     silent: 0,
     reasons: [{ ...reason, names: ['n1000', 'n1001', 'n1002'] }],
   });
-  expect(problemsOf('w', tally(nodes))).toMatchObject([
+  expect(problemsOf('w', countNodes(nodes))).toMatchObject([
     { severity: 'error', detail: 'n1000, n1001, n1002 and 897 more: key 0' },
   ]);
 });

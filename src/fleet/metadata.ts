@@ -2,20 +2,24 @@ import sortBy from 'lodash/sortBy.js';
 import type { StringMap } from '../api/tuned.js';
 import type { KubeClient } from '../kube/client.js';
 import { Informer } from '../kube/informer.js';
-import { type Namespace, namespaces } from '../kube/namespaces.js';
-import { keyOf, type Versioned } from '../kube/resource.js';
+import { keyOf, type Namespace, namespaces, type Versioned } from '../kube/resource.js';
 import { onEach, onLatest, type Store } from '../kube/store.js';
 import type { Clock } from '../runtime/clock.js';
 import { printable } from '../runtime/errors.js';
-import type { Cluster, Roster } from './cluster.js';
-import { controlPlaneNamespaceOf, hostedClusters } from './hypershift.js';
-import { hostedClusterOf, type NodePoolObject, nodePools } from './node-pools.js';
+import type { Cluster, Fleet } from './cluster.js';
+import {
+  controlPlaneNamespaceOf,
+  hostedClusterOf,
+  hostedClusters,
+  type NodePoolObject,
+  nodePools,
+} from './hypershift.js';
 import type { ObjectName, Registrant } from './registration.js';
 
-interface DirectoryOptions {
+interface FleetMetadataOptions {
   readonly client: KubeClient;
   readonly clock: Clock;
-  readonly roster: Roster;
+  readonly fleet: Fleet;
   /** Ends its watches. */
   readonly signal: AbortSignal;
   /** Its answers about this cluster, or with no key about any, may have changed. */
@@ -26,23 +30,23 @@ interface DirectoryOptions {
  * What selectors and layers need to know of the fleet beyond its registrations. Each watch starts when it is first
  * needed, so a fleet that needs none grants no permission for it. An answer is `undefined` until it is known.
  */
-export class Directory {
-  readonly #options: DirectoryOptions;
+export class FleetMetadata {
+  readonly #options: FleetMetadataOptions;
   readonly #namespaces: Informer<Namespace>;
   readonly #hostedClusters: Informer<Registrant>;
   readonly #nodePools: Informer<NodePoolObject>;
   readonly #hostedClustersOf: (cluster: Cluster) => ReadonlySet<Registrant>;
   readonly #nodePoolsOf: (cluster: Cluster) => ReadonlySet<NodePoolObject>;
 
-  constructor(options: DirectoryOptions) {
-    const { client, clock, roster, onChange } = options;
+  constructor(options: FleetMetadataOptions) {
+    const { client, clock, fleet, onChange } = options;
     const common = { client, clock, optional: true, onTransition: () => onChange() };
     const tell = (namespace: string): void => {
-      for (const name of roster.namesIn(namespace)) onChange(keyOf({ namespace, name }));
+      for (const name of fleet.namesIn(namespace)) onChange(keyOf({ namespace, name }));
     };
     const tellOf = (owner: ObjectName): void => {
       tell(controlPlaneNamespaceOf(owner));
-      for (const key of roster.controlPlanesOf(keyOf(owner))) onChange(key);
+      for (const key of fleet.controlPlanesOf(keyOf(owner))) onChange(key);
     };
     const onPool = onEach((pool: NodePoolObject) => tellOf(hostedClusterOf(pool)));
     this.#options = options;
@@ -67,7 +71,7 @@ export class Directory {
   }
 
   labelsOf(cluster: Cluster): StringMap | undefined {
-    const own = this.#options.roster.labelsOf(keyOf(cluster));
+    const own = this.#options.fleet.labelsOf(keyOf(cluster));
     if (!isControlPlane(cluster)) return own;
     if (!this.#knows(this.#hostedClusters)) return undefined;
     const [hostedCluster] = this.#hostedClustersOf(cluster);
@@ -99,7 +103,7 @@ export class Directory {
 
   #orphanFailure(): string | undefined {
     if (!this.#hostedClusters.isKnown) return undefined;
-    const orphans = this.#options.roster.all().filter((cluster) => this.isOrphan(cluster));
+    const orphans = this.#options.fleet.all().filter((cluster) => this.isOrphan(cluster));
     const [first, ...others] = sortBy(orphans, keyOf);
     if (first === undefined) return undefined;
     const more = others.length === 0 ? '' : ` (and so it is with ${others.length} more)`;

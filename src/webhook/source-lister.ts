@@ -22,7 +22,7 @@ type Lister<T> = (namespace: string) => T[] | undefined;
 const maxPoolLength = 4 * 2 ** 20;
 
 /** What each namespace holds for its pools, as watches last told of it. The texts are kept unread. */
-export class SourceCache {
+export class SourceLister {
   readonly #watched: string | undefined;
   readonly #sources: Lister<SourceObject>;
   readonly #ledgers: Lister<ClusterConfigMap>;

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import { UsageError } from '../../runtime/errors.js';
-import type { ExitCode, Flag, Io, Subcommand } from './io.js';
+import { UsageError } from '../runtime/errors.js';
+import type { ExitCode, Flag, Io, Subcommand } from './common/subcommand.js';
 
 /** One command line, and where its exit code goes. */
 export interface CommandLine {
@@ -47,11 +47,11 @@ function optionOf(flag: Flag): Option {
 }
 
 export function addExamples(command: Command, examples: readonly string[], footnote?: string): void {
-  const lines = examples.map((example) => `  ${pathOf(command)} ${example}`.trimEnd());
+  const lines = examples.map((example) => `  ${commandPath(command)} ${example}`.trimEnd());
   command.addHelpText('after', ['', 'Examples:', ...lines, ...(footnote ? ['', footnote] : [])].join('\n'));
 }
 
 /** Such as `tunebridge rollout undo`. */
-export function pathOf(command: Command): string {
-  return command.parent === null ? command.name() : `${pathOf(command.parent)} ${command.name()}`;
+export function commandPath(command: Command): string {
+  return command.parent === null ? command.name() : `${commandPath(command.parent)} ${command.name()}`;
 }

@@ -23,30 +23,30 @@ const causes = {
   [reasons.fine]: ['current', 'the profile is applied'],
 } as const satisfies Record<string, readonly [NodeState, string]>;
 
-export interface Verdict {
+export interface NodeStatus {
   readonly state: NodeState;
   readonly reason: keyof typeof causes;
   /** One line, which may be the node's own. */
   readonly message: string;
-  /** The Node Tuning Operator's conditions do not say which content they are about. Pass such a verdict through `settle`. */
+  /** The Node Tuning Operator's conditions do not say which content they are about. Pass such a status through `debounce`. */
   readonly isProvisional?: true;
 }
 
-export function verdictOf(reason: Verdict['reason'], message?: string): Verdict {
+export function statusWithReason(reason: NodeStatus['reason'], message?: string): NodeStatus {
   const [state, usual] = causes[reason];
   return { state, reason, message: message ?? usual };
 }
 
 /** How one node stands against the Tuneds in its cluster. A report about anything else counts as behind, whatever it says. */
-export function judge(node: NodeRecord, profile: ProfileRecord | undefined, content: PoolContent): Verdict {
-  if (!node.isReady) return verdictOf('NotReady');
-  if (profile === undefined) return verdictOf('NoProfile');
-  if (!isAbout(content, node, profile)) return verdictOf('OlderContent');
+export function nodeStatusOf(node: NodeRecord, profile: ProfileRecord | undefined, content: PoolContent): NodeStatus {
+  if (!node.isReady) return statusWithReason('NotReady');
+  if (profile === undefined) return statusWithReason('NoProfile');
+  if (!isAbout(content, node, profile)) return statusWithReason('OlderContent');
   const { evidence } = profile;
   if (evidence.by === 'agent' && evidence.bootId && node.bootId && evidence.bootId !== node.bootId) {
-    return verdictOf('EarlierBoot');
+    return statusWithReason('EarlierBoot');
   }
-  if (!maySelect(rulesFor(profile, content), node, profile.selected)) return verdictOf('OtherProfile');
+  if (!maySelect(rulesFor(profile, content), node, profile.selected)) return statusWithReason('OtherProfile');
   return evidence.by === 'agent' ? reported(profile) : { ...reported(profile), isProvisional: true };
 }
 
@@ -66,26 +66,58 @@ export function rulesFor(profile: ProfileRecord | undefined, content: PoolConten
 /** A rule that depends on the node's pods may win or not. */
 export function maySelect(rules: PoolContent['rules'], node: NodeRecord, name: string): boolean {
   if (rules === undefined) return true;
-  const { winner, verdicts } = select(rules, node.labels);
+  const { winner, results } = select(rules, node.labels);
   return (
     (winner?.profile ?? '') === name ||
-    verdicts.some(({ rule, outcome }) => outcome === 'unresolved' && rule.profile === name)
+    results.some(({ rule, outcome }) => outcome === 'unresolved' && rule.profile === name)
   );
 }
 
-function reported({ applied, degraded, selected, inForce, evidence }: ProfileRecord): Verdict {
+function reported({ applied, degraded, selected, inForce, evidence }: ProfileRecord): NodeStatus {
   const isApplied = applied?.status === 'True';
   const hasFailed = applied?.status === 'False' && applied.reason === reasons.failed;
   const isDegraded = degraded?.status === 'True';
   if (isDegraded && degraded.reason !== reasons.deferredUpdate) {
     const reason = degraded.reason === reasons.overridden ? reasons.overridden : reasons.error;
-    return verdictOf(hasFailed ? reasons.failed : reason, degraded.message);
+    return statusWithReason(hasFailed ? reasons.failed : reason, degraded.message);
   }
-  if (!isApplied && evidence.by === 'agent' && evidence.dryRun) return verdictOf('DryRun');
+  if (!isApplied && evidence.by === 'agent' && evidence.dryRun) return statusWithReason('DryRun');
   if (isDegraded || applied?.reason === reasons.deferred) {
-    return verdictOf(reasons.deferred, isDegraded ? degraded.message : applied?.message);
+    return statusWithReason(reasons.deferred, isDegraded ? degraded.message : applied?.message);
   }
-  if (hasFailed) return verdictOf(reasons.failed, applied.message);
-  if (!isApplied || degraded?.status !== 'False' || inForce !== selected) return verdictOf('NotApplied');
-  return degraded.reason === reasons.warning ? verdictOf(reasons.warning, degraded.message) : verdictOf(reasons.fine);
+  if (hasFailed) return statusWithReason(reasons.failed, applied.message);
+  if (!isApplied || degraded?.status !== 'False' || inForce !== selected) return statusWithReason('NotApplied');
+  return degraded.reason === reasons.warning
+    ? statusWithReason(reasons.warning, degraded.message)
+    : statusWithReason(reasons.fine);
+}
+
+/** The Node Tuning Operator's agent stamps its Node before TuneD reloads, and reports a failure only afterwards. */
+export const debounceMs = 5000;
+
+/** What must be remembered of a node between two looks at it. */
+export interface Debounce {
+  readonly contentHash: string;
+  readonly isFine: boolean;
+  readonly believedFromMs: number;
+}
+
+/**
+ * Holds back a provisional status until the node's conditions have had time to follow the content.
+ * Once they have, bad news counts at once, and good news must last again.
+ */
+export function debounce(
+  status: NodeStatus,
+  contentHash: string,
+  last: Debounce | undefined,
+  nowMs: number,
+): { readonly status: NodeStatus; readonly debounced?: Debounce } {
+  if (!status.isProvisional) return { status };
+  const isFine = status.state === 'current';
+  const goesOn = last?.contentHash === contentHash && (last.isFine || !isFine);
+  const believedFromMs = goesOn ? last.believedFromMs : nowMs + debounceMs;
+  return {
+    status: nowMs < believedFromMs ? statusWithReason('Settling') : status,
+    debounced: { contentHash, isFine, believedFromMs },
+  };
 }

@@ -5,27 +5,27 @@ import { allPools } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { reasons } from '../api/profile.js';
 import { type NodeCounts, type NodeState, nodeStates, type PoolNodes, type PoolStatus } from '../api/status.js';
-import type { Verdict } from './judge.js';
+import type { NodeStatus } from './status.js';
 
-export interface Judged {
+export interface NamedStatus {
   readonly name: string;
-  readonly verdict: Verdict;
+  readonly status: NodeStatus;
 }
 
 const maxNamed = 3;
 
 /** The order of the nodes does not matter. Reasons are a fixed few, so the result is small however many nodes there are. */
-export function tally(nodes: readonly Judged[]): PoolNodes {
-  const notable = nodes.filter(({ verdict }) => verdict.reason !== reasons.fine);
-  const groups = Object.values(groupBy(sortBy(notable, 'name'), ({ verdict }) => verdict.reason));
+export function countNodes(nodes: readonly NamedStatus[]): PoolNodes {
+  const notable = nodes.filter(({ status }) => status.reason !== reasons.fine);
+  const groups = Object.values(groupBy(sortBy(notable, 'name'), ({ status }) => status.reason));
   const found = groups.flatMap((group) => {
     const names = group.slice(0, maxNamed).map(({ name }) => name);
     return group
       .slice(0, 1)
-      .map(({ verdict: { state, reason, message } }) => ({ state, reason, message, count: group.length, names }));
+      .map(({ status: { state, reason, message } }) => ({ state, reason, message, count: group.length, names }));
   });
   return {
-    ...countsBy((state) => nodes.filter(({ verdict }) => verdict.state === state).length),
+    ...countsBy((state) => nodes.filter(({ status }) => status.state === state).length),
     reasons: sortBy(found, ({ state }) => nodeStates.indexOf(state), 'reason'),
   };
 }

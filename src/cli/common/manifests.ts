@@ -9,8 +9,8 @@ import type { FileContents, FileInput } from '../../validate/files/model.js';
 import { maxStreamBytes, readFile } from '../../validate/files/read-file.js';
 import { type FileFinding, inFileOrder, placed } from '../../validate/files/report.js';
 import type { Surroundings } from '../../validate/model.js';
-import { findFiles, inputName, readInput } from './input.js';
-import type { Io } from './io.js';
+import { findFiles, inputName, readInput } from './files.js';
+import type { Io } from './subcommand.js';
 import { type Paint, painterFor, severityLabel, warn } from './terminal.js';
 
 export interface LoadOptions extends Defaults {

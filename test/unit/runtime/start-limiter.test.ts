@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { Pacer } from '../../../src/runtime/pacer.js';
+import { StartLimiter } from '../../../src/runtime/start-limiter.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
@@ -8,7 +8,7 @@ test.each([
   ['hang', () => new Promise<void>(() => {})],
   ['end at once', () => Promise.resolve()],
 ])('tasks that %s start a few at a time, and all start', async (_, work) => {
-  const pacer = new Pacer();
+  const pacer = new StartLimiter();
   const task = vi.fn(work);
   for (let count = 0; count < 200; count++) void pacer.add(task);
   await vi.advanceTimersByTimeAsync(0);
@@ -19,7 +19,7 @@ test.each([
 
 test('a task that outlasts its slot is still waited for', async () => {
   const done = vi.fn();
-  void new Pacer().add(() => new Promise((resolve) => setTimeout(resolve, 1000))).then(done);
+  void new StartLimiter().add(() => new Promise((resolve) => setTimeout(resolve, 1000))).then(done);
   await vi.advanceTimersByTimeAsync(999);
   expect(done).not.toHaveBeenCalled();
   await vi.advanceTimersByTimeAsync(1);
@@ -31,7 +31,7 @@ test.each([
   ['throws', () => expect.unreachable('broken')],
 ])('a task that %s fails its caller', async (_, task) => {
   const failed = vi.fn();
-  new Pacer().add(task).catch(failed);
+  new StartLimiter().add(task).catch(failed);
   await vi.advanceTimersByTimeAsync(0);
   expect(failed).toHaveBeenCalled();
 });

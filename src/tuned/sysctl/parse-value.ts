@@ -8,7 +8,7 @@ export interface SysctlValue {
   readonly operand: string;
 }
 
-export function readSetting(value: string): SysctlValue {
+export function parseSysctlValue(value: string): SysctlValue {
   const text = /^"([^\n]*)"$/.exec(value)?.[1] ?? value;
   const first = text[0];
   return first === '>' || first === '<'
@@ -16,7 +16,7 @@ export function readSetting(value: string): SysctlValue {
     : { text, operator: '', operand: text };
 }
 
-export function fieldsOf(text: string): string[] {
+export function splitFields(text: string): string[] {
   return text.split(/[ \t\n\r]+/).filter((field) => field !== '');
 }
 
@@ -34,7 +34,7 @@ function parseInteger(field: string): bigint | undefined {
 
 /** Undefined unless there is a field and every field is a number. */
 export function parseIntegers(text: string): bigint[] | undefined {
-  const fields = fieldsOf(text);
+  const fields = splitFields(text);
   const numbers = fields.map(parseInteger).filter((number) => number !== undefined);
   return numbers.length > 0 && numbers.length === fields.length ? numbers : undefined;
 }

@@ -1,5 +1,5 @@
 /** Ways into a parsed Kubernetes object, in which a field that is null is the same as one that is absent. */
-import { isNull, type Node } from '../text/yaml/tree.js';
+import { isNull, type Node } from './tree.js';
 
 /** A number is the index of a list's item. */
 export function nodeAt(node: Node | undefined, ...path: readonly (string | number)[]): Node | undefined {

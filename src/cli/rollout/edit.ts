@@ -1,13 +1,12 @@
-import { type FleetTuningStatus, type RevisionSpec, statusSchema } from '../../api/fleet-tuning.js';
+import { type FleetTuningStatus, fleetTuningStatusSchema, type RevisionSpec } from '../../api/fleet-tuning.js';
 import { unknownFields } from '../../api/stored.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import { planOf } from '../../rollout/plan.js';
 import { revisionOf } from '../../rollout/revision.js';
 import type { ManagementFlags } from '../common/flags.js';
-import { type ExitCode, exit, type Io } from '../common/io.js';
-import { replacing, retrying, withManagement } from '../common/management.js';
-import { say } from '../common/terminal.js';
-import { visible } from '../common/visible.js';
+import { mergePatchBetween, retrying, withManagement } from '../common/management.js';
+import { type ExitCode, exit, type Io } from '../common/subcommand.js';
+import { say, visible } from '../common/terminal.js';
 import { findFleetTuning } from './status.js';
 import { unreadableStatus } from './view.js';
 
@@ -21,7 +20,7 @@ interface SpecEdit {
 /** Returns the edit, or why there can be none. */
 type Verb = (tuning: FleetTuningObject, status: FleetTuningStatus) => SpecEdit | string;
 
-export function steer(verb: keyof typeof verbs, name: string, flags: ManagementFlags, io: Io): Promise<ExitCode> {
+export function editRollout(verb: keyof typeof verbs, name: string, flags: ManagementFlags, io: Io): Promise<ExitCode> {
   const title = `fleettuning.tunebridge.dev/${name}`;
   return withManagement(flags, io, ({ client }) => {
     let firstGeneration: number | undefined;
@@ -67,14 +66,14 @@ const undo: Verb = ({ spec, rawStatus }, status) => {
   if (spec.paused) return 'it is paused; run "tunebridge rollout resume" first, and try again';
   const backTo = (revision: RevisionSpec, note: string): SpecEdit => ({
     said: 'rolled back',
-    patch: replacing(revisionSpecOf(spec), revisionSpecOf(revision)),
+    patch: mergePatchBetween(revisionSpecOf(spec), revisionSpecOf(revision)),
     notes: [note, 'If GitOps keeps this FleetTuning, it will put the spec back: revert the change there too.'],
   });
   const which = revisionOf(spec).id === status.lastGood?.id ? 'previous' : 'lastGood';
   const revision = status[which];
   if (revision !== undefined) {
     // An unknown field is part of the revision if the id cannot be had without it.
-    const unknown = unknownFields(statusSchema, rawStatus).find(({ path }) => path[0] === which);
+    const unknown = unknownFields(fleetTuningStatusSchema, rawStatus).find(({ path }) => path[0] === which);
     if (unknown === undefined || revisionOf(revision).id === revision.id)
       return backTo(revision, `Its spec is now revision ${revision.id}.`);
     return `this release does not know status.${unknown.path.join('.')}, so it cannot restore that revision; upgrade tunebridge`;

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { digestOf } from '../api/meaning.js';
-import { tunedApiVersion } from '../api/tuned.js';
-import type { Capacity } from '../kube/list.js';
-import { type Collection, metadataSchema, parseReply } from '../kube/resource.js';
-import { outlineOf } from '../nodes/content.js';
-import type { PresentTuned } from '../plan/model.js';
+import { digestOf } from '../../api/content.js';
+import { tunedApiVersion } from '../../api/tuned.js';
+import type { Capacity } from '../../kube/client.js';
+import { type Collection, metadataSchema, parseReply } from '../../kube/resource.js';
+import { outlineOf } from '../../nodes/content.js';
+import type { PresentTuned } from '../../plan/model.js';
 
 /** The names reach logs and terminals, and the server that sends them is not trusted. */
 const objectName = z.string().regex(/^[a-z0-9][-a-z0-9.]{0,252}$/);

@@ -1,7 +1,7 @@
-import { statusKey, statusLabel } from '../../api/names.js';
-import { objectNameFor } from '../../api/syntax.js';
-import { labelledConfigMaps } from '../../kube/configmaps.js';
-import { type Collection, type Versioned, versionOf } from '../../kube/resource.js';
+import { statusKey, statusLabel } from '../api/names.js';
+import { objectNameFor } from '../api/syntax.js';
+import { labelledConfigMaps } from '../kube/configmaps.js';
+import { type Collection, type Versioned, versionOf } from '../kube/resource.js';
 
 const prefix = 'tunebridge-status-';
 

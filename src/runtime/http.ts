@@ -9,7 +9,7 @@ export interface BindAddress {
   readonly port: number;
 }
 
-export interface Answer {
+export interface HttpReply {
   readonly code: number;
   readonly body: string;
   readonly contentType?: string;
@@ -18,12 +18,12 @@ export interface Answer {
 export interface Route {
   readonly address: BindAddress;
   readonly path: string;
-  answer(): Answer | Promise<Answer>;
+  answer(): HttpReply | Promise<HttpReply>;
 }
 
 /** Answers 200, or 503 with what `fault` returns. */
 export function probe(address: BindAddress, path: string, fault: () => string | undefined): Route {
-  const answer = (): Answer => {
+  const answer = (): HttpReply => {
     const found = fault();
     return found === undefined ? { code: 200, body: 'ok\n' } : { code: 503, body: `${found}\n` };
   };
@@ -55,7 +55,7 @@ export async function listen(routes: readonly Route[]): Promise<() => void> {
   return close;
 }
 
-async function answerTo(routes: readonly Route[], url: string): Promise<Answer> {
+async function answerTo(routes: readonly Route[], url: string): Promise<HttpReply> {
   const route = routes.find(({ path }) => path === url.split('?')[0]);
   try {
     return (await route?.answer()) ?? { code: 404, body: 'not found\n' };

@@ -1,1 +1,0 @@
-export { inputOf } from './model.js';
