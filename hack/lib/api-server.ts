@@ -1,10 +1,11 @@
 import { generateKeyPairSync, randomBytes, randomUUID } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { AUDIT_POLICY } from './audit.js';
 import type { Certificate } from './certificates.js';
 import type { Child } from './child.js';
 import { ApiEndpoint, AUDIT_FILE, CONTROLLER_USER, type EndpointDetails } from './endpoint.js';
+import { eventually } from './eventually.js';
 import { launch } from './launch.js';
 import { removeFolder, tempFolder } from './owned.js';
 import { LOOPBACK, onFreePort } from './ports.js';
@@ -48,8 +49,14 @@ export class ApiServer extends ApiEndpoint {
   }
 
   /** Connections stay open and new ones are accepted, but nothing is answered. */
-  freeze(): void {
-    this.#running().signal('SIGSTOP');
+  async freeze(): Promise<void> {
+    const child = this.#running();
+    child.signal('SIGSTOP');
+    // Each thread goes on until it has heard of the signal.
+    const threads = `/proc/${child.pid}/task`;
+    await eventually(() =>
+      readdirSync(threads).every((id) => readFileSync(`${threads}/${id}/stat`, 'utf8').includes(') T ')),
+    );
   }
 
   thaw(): void {

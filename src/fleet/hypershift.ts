@@ -7,7 +7,7 @@ import {
   keyOf,
   metadataSchema,
   objectSchema,
-  parseReply,
+  resourceOf,
   type Versioned,
   versionOf,
 } from '../kube/resource.js';
@@ -65,14 +65,20 @@ const secretNameSchema = z.object({
   metadata: metadataSchema.pick({ namespace: true, name: true, resourceVersion: true }),
 });
 
-export const hostedClusters: Collection<Registrant> = {
-  resource: {
-    apiVersion,
-    plural: 'hostedclusters',
-    metadataOnly: true,
-    decode: (raw) => registrantOf(parseReply(objectSchema, raw).metadata),
-  },
-};
+const controlPlanes = resourceOf(
+  apiVersion,
+  'hostedcontrolplanes',
+  controlPlaneSchema,
+  ({ metadata, spec, status }): ControlPlane => ({
+    ...registrantOf(metadata),
+    hostedCluster: metadata.annotations['hypershift.openshift.io/cluster'],
+    runsNodeTuning: !spec?.capabilities?.disabled?.includes('NodeTuning'),
+    kubeConfig: status?.kubeConfig,
+  }),
+);
+const secretNames = resourceOf('v1', 'secrets', secretNameSchema, ({ metadata }) => ({ ...metadata, uid: '' }));
+const hostedClusterLabels = resourceOf(apiVersion, 'hostedclusters', objectSchema, (one) => registrantOf(one.metadata));
+export const hostedClusters: Collection<Registrant> = { resource: { ...hostedClusterLabels, metadataOnly: true } };
 
 /** The namespace that HyperShift makes for a HostedCluster's control plane. */
 export function controlPlaneNamespaceOf({ namespace, name }: ObjectName): string {
@@ -108,7 +114,7 @@ export class HyperShift {
       onError: (error, key) => this.#failed(key, error),
     });
     this.#controlPlanes = caches.add({
-      collection: { resource: { apiVersion, plural: 'hostedcontrolplanes', decode: decodeControlPlane }, namespace },
+      collection: { resource: controlPlanes, namespace },
       optional: true,
       keepIfAbsent: true,
       onChange: (before, after) => {
@@ -179,10 +185,9 @@ export class HyperShift {
   /** No selector can find the fallbacks, so this holds the name and version of every Secret, to see when one changes. */
   #watchSecretNames(): void {
     const { caches, namespace } = this.#options;
-    const decode = (raw: unknown): Versioned => ({ ...parseReply(secretNameSchema, raw).metadata, uid: '' });
     this.#watchesSecretNames = true;
     caches.add({
-      collection: { resource: { apiVersion: 'v1', plural: 'secrets', metadataOnly: true, decode }, namespace },
+      collection: { resource: { ...secretNames, metadataOnly: true }, namespace },
       onChange: onLatest((secret) => {
         for (const object of this.byNamespace.get(secret.namespace)) {
           if (this.#fallbacks.get(keyOf(object))?.name === secret.name) this.fetches.add(keyOf(object));
@@ -210,16 +215,6 @@ export class HyperShift {
   }
 }
 
-function decodeControlPlane(raw: unknown): ControlPlane {
-  const { metadata, spec, status } = parseReply(controlPlaneSchema, raw);
-  return {
-    ...registrantOf(metadata),
-    hostedCluster: metadata.annotations['hypershift.openshift.io/cluster'],
-    runsNodeTuning: !spec?.capabilities?.disabled?.includes('NodeTuning'),
-    kubeConfig: status?.kubeConfig,
-  };
-}
-
 export interface NodePoolObject extends Versioned {
   readonly clusterName: string;
 }
@@ -228,15 +223,10 @@ const nodePoolSchema = z.object({ metadata: metadataSchema, spec: z.object({ clu
 
 /** They lie beside their HostedCluster, and not in its control plane's namespace. */
 export const nodePools: Collection<NodePoolObject> = {
-  resource: {
-    apiVersion,
-    plural: 'nodepools',
-    decode(raw) {
-      const { metadata, spec } = parseReply(nodePoolSchema, raw);
-      // HyperShift is about to delete its ConfigMaps, and they must not come back.
-      return metadata.deletionTimestamp ? undefined : { ...versionOf(metadata), clusterName: spec.clusterName };
-    },
-  },
+  // HyperShift is about to delete the ConfigMaps of one that is going, and they must not come back.
+  resource: resourceOf(apiVersion, 'nodepools', nodePoolSchema, ({ metadata, spec }) =>
+    metadata.deletionTimestamp ? undefined : { ...versionOf(metadata), clusterName: spec.clusterName },
+  ),
 };
 
 export function hostedClusterOf({ namespace, clusterName }: NodePoolObject): ObjectName {

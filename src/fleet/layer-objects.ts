@@ -21,7 +21,7 @@ import { isSameData } from '../api/stored.js';
 import { objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
 import { type ConfigMapContent, type ConfigMapObject, labelledConfigMaps } from '../kube/configmaps.js';
-import { type Collection, metadataSchema, parseReply, type Versioned } from '../kube/resource.js';
+import { type Collection, metadataSchema, resourceOf, type Versioned, versionOf } from '../kube/resource.js';
 import { formatLedger, type Ledger, ledgerVersion, parseLedger } from '../rollout/ledger.js';
 import { readFleetSpec } from '../rollout/plan.js';
 import { readScope, type ScopeReading } from '../scopes/scope.js';
@@ -81,20 +81,14 @@ const fleetTuningSchema = z.object({
 });
 
 export const fleetTunings: Collection<FleetTuningObject> = {
-  resource: {
-    apiVersion: fleetTuningApiVersion,
-    plural: 'fleettunings',
-    decode(raw) {
-      const { metadata, spec, status } = parseReply(fleetTuningSchema, raw);
-      const { name, uid, resourceVersion, generation } = metadata;
-      const parts = {
-        spec: readFleetSpec(spec),
-        paused: spec.paused === true,
-        status: fleetTuningStatusSchema.safeParse(status).data,
-      };
-      return { namespace: '', name, uid, resourceVersion, generation, ...parts, rawStatus: status };
-    },
-  },
+  resource: resourceOf(fleetTuningApiVersion, 'fleettunings', fleetTuningSchema, ({ metadata, spec, status }) => ({
+    ...versionOf(metadata),
+    generation: metadata.generation,
+    spec: readFleetSpec(spec),
+    paused: spec.paused === true,
+    status: fleetTuningStatusSchema.safeParse(status).data,
+    rawStatus: status,
+  })),
 };
 
 /** Whom an object is made for. Without a `generator`, it is kept even once its cluster is unregistered. */

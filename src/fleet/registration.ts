@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { annotationPrefix, kubeconfigLabel } from '../api/names.js';
 import type { StringMap } from '../api/tuned.js';
 import type { InformerGroup } from '../kube/informer-group.js';
-import { configMapSchema, metadataSchema, parseReply, type Resource, type Versioned } from '../kube/resource.js';
+import { configMapSchema, metadataSchema, type Resource, resourceOf, type Versioned } from '../kube/resource.js';
 import { onLatest } from '../kube/store.js';
 
 /** An object that registers a cluster, as far as we keep it. */
@@ -62,11 +62,9 @@ export function registrantOf(metadata: z.infer<typeof metadataSchema>): Registra
 export function kubeconfigSecrets(
   keep: (secret: KubeconfigSecret) => KubeconfigSecret | undefined = (secret) => secret,
 ): Resource<KubeconfigSecret> {
-  const decode = (raw: unknown): KubeconfigSecret | undefined => {
-    const { metadata, data } = parseReply(configMapSchema, raw);
-    return keep({ ...registrantOf(metadata), data });
-  };
-  return { apiVersion: 'v1', plural: 'secrets', decode };
+  return resourceOf('v1', 'secrets', configMapSchema, ({ metadata, data }) =>
+    keep({ ...registrantOf(metadata), data }),
+  );
 }
 
 /** The key that the registrant's annotation names, else the usual ones. */
@@ -108,11 +106,6 @@ export function discoverSecrets({ caches, namespace, onChange }: DiscovererOptio
   };
 }
 
-interface CapiCluster extends Registrant {
-  readonly apiVersion: string;
-  readonly isHyperShift: boolean;
-}
-
 /** A server may serve either or both. The first that has the cluster is used. */
 const apiVersions = ['cluster.x-k8s.io/v1beta2', 'cluster.x-k8s.io/v1beta1'];
 const nameLabel = 'cluster.x-k8s.io/cluster-name';
@@ -127,12 +120,11 @@ const clusterSchema = z.object({
 export function discoverClusterApi(options: DiscovererOptions, skipHyperShift: boolean): Discoverer {
   const { caches, namespace, onChange } = options;
   const stores = apiVersions.map((apiVersion) => {
-    const decode = (raw: unknown): CapiCluster | undefined => {
-      const { metadata, spec } = parseReply(clusterSchema, raw);
+    const resource = resourceOf(apiVersion, 'clusters', clusterSchema, ({ metadata, spec }) => {
       const isHyperShift = spec?.controlPlaneRef?.kind === 'HostedControlPlane';
       return isHyperShift && skipHyperShift ? undefined : { ...registrantOf(metadata), apiVersion, isHyperShift };
-    };
-    const collection = { resource: { apiVersion, plural: 'clusters', decode }, namespace };
+    });
+    const collection = { resource, namespace };
     return caches.add({ collection, optional: true, keepIfAbsent: true, onChange: onLatest(onChange) }).store;
   });
   // The label is also on a cluster's CA keys and bootstrap data, which must not be held.

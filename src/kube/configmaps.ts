@@ -4,7 +4,7 @@ import type { KubeClient } from './client.js';
 import { list } from './client.js';
 import { unless } from './errors.js';
 import type { ObjectReference } from './events.js';
-import { type Collection, metadataSchema, parseReply, stringMap, type Versioned, versionOf } from './resource.js';
+import { type Collection, metadataSchema, resourceOf, stringMap, type Versioned, versionOf } from './resource.js';
 import type { Store } from './store.js';
 
 /** The parts of a ConfigMap that we write. */
@@ -37,11 +37,8 @@ export function labelledConfigMaps<T>(
   labelSelector: string | undefined,
   reduce: (configMap: ConfigMapObject) => T | undefined,
 ): Collection<T> {
-  const decode = (raw: unknown): T | undefined => {
-    const { metadata, ...rest } = parseReply(schema, raw);
-    return reduce({ ...metadata, ...rest });
-  };
-  return { resource: { apiVersion: 'v1', plural: 'configmaps', decode }, namespace, labelSelector };
+  const resource = resourceOf('v1', 'configmaps', schema, ({ metadata, ...rest }) => reduce({ ...metadata, ...rest }));
+  return { resource, namespace, labelSelector };
 }
 
 export function configMapReference(configMap: Versioned): ObjectReference {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { formatDuration } from '../api/duration.js';
-import type { Clock } from '../runtime/clock.js';
+import { type Clock, withDeadline } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
 import type { TlsContexts } from './dial.js';
 import type { Credentials, Endpoint } from './endpoint.js';
@@ -32,9 +32,8 @@ export class Connection {
   #formerAuthorization: string | undefined;
   #credentialsExpireAtMs = 0;
   #loading: Promise<Credentials> | undefined;
-  #abortLoading: ((cause: ApiError) => void) | undefined;
   #refused = false;
-  #closedBy: ApiError | undefined;
+  readonly #closing = new AbortController();
   readonly #veto = (): ApiError | undefined =>
     this.#options.mayWrite?.() === false ? new ApiError('cancelled', 'this is not the leader') : undefined;
 
@@ -48,7 +47,7 @@ export class Connection {
       const fresh = this.#options.clock.elapsedMs() < this.#credentialsExpireAtMs ? this.#credentials : undefined;
       const credentials = fresh ?? (await this.#loadCredentials());
       signal.throwIfAborted();
-      if (this.#closedBy !== undefined) throw this.#closedBy;
+      this.#closing.signal.throwIfAborted();
       const link = this.#link?.takesRequests ? this.#link : this.#dial(credentials);
       await link.opened();
       const objection = veto?.();
@@ -85,13 +84,13 @@ export class Connection {
   }
 
   close(): void {
-    this.#closedBy ??= new ApiError('cancelled', 'the client is closed');
-    this.#abortLoading?.(this.#closedBy);
-    this.#dropLinks(this.#closedBy);
+    const cause = new ApiError('cancelled', 'the client is closed');
+    this.#closing.abort(cause);
+    this.#dropLinks(cause);
   }
 
   #loadCredentials(): Promise<Credentials> {
-    if (this.#closedBy !== undefined) throw this.#closedBy;
+    this.#closing.signal.throwIfAborted();
     this.#loading ??= this.#askForCredentials()
       .then(
         (credentials) => this.#adopt(credentials),
@@ -109,21 +108,14 @@ export class Connection {
 
   #askForCredentials(): Promise<Credentials> {
     const { endpoint, clock, timings } = this.#options;
-    const attempt = new AbortController();
-    const cancelDeadline = clock.after(timings.credentialsTimeoutMs, () => {
-      const limit = formatDuration(timings.credentialsTimeoutMs);
-      this.#abortLoading?.(new ApiError('unauthorised', `the kubeconfig gave no credentials within ${limit}`));
-    });
-    return new Promise<Credentials>((resolve, reject) => {
-      this.#abortLoading = (cause) => {
-        reject(cause);
-        attempt.abort(cause);
-      };
-      endpoint.credentials(this.#refused, attempt.signal).then(resolve, reject);
-    }).finally(() => {
-      cancelDeadline();
-      this.#abortLoading = undefined;
-    });
+    const late = (): Error =>
+      new ApiError(
+        'unauthorised',
+        `the kubeconfig gave no credentials within ${formatDuration(timings.credentialsTimeoutMs)}`,
+      );
+    return withDeadline(clock, timings.credentialsTimeoutMs, late, this.#closing.signal, (signal) =>
+      endpoint.credentials(this.#refused, signal),
+    );
   }
 
   #adopt(credentials: Credentials): Credentials {

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { type Clock, sleep } from '../runtime/clock.js';
+import { type Clock, sleep, withDeadline } from '../runtime/clock.js';
 import type { Logger } from '../runtime/logger.js';
 import type { KubeClient } from './client.js';
 import { asApiError, unless } from './errors.js';
-import { type Collection, metadataSchema, parseReply, type Versioned } from './resource.js';
+import { type Collection, metadataSchema, resourceOf, type Versioned } from './resource.js';
 
 const leaseDurationMs = 15_000;
 const renewDeadlineMs = 10_000;
@@ -73,12 +73,15 @@ export class Elector {
   async #attempt(outer: AbortSignal): Promise<'held' | 'taken' | 'unknown'> {
     const { clock, logger, namespace, name } = this.#options;
     const startedAtMs = clock.elapsedMs();
-    const attempt = new AbortController();
-    const abort = (): void => attempt.abort();
-    const cancelDeadline = clock.after(this.isLeader ? this.#leadsUntilMs - startedAtMs : renewDeadlineMs, abort);
-    outer.addEventListener('abort', abort);
+    const leftMs = this.isLeader ? this.#leadsUntilMs - startedAtMs : renewDeadlineMs;
     try {
-      const held = await this.#take(attempt.signal);
+      const held = await withDeadline(
+        clock,
+        leftMs,
+        () => new Error('no answer in time'),
+        outer,
+        (signal) => this.#take(signal),
+      );
       this.#failure = undefined;
       if (held) this.#leadsUntilMs = startedAtMs + renewDeadlineMs;
       return held ? 'held' : 'taken';
@@ -89,9 +92,6 @@ export class Elector {
       }
       this.#failure = kind;
       return 'unknown';
-    } finally {
-      cancelDeadline();
-      outer.removeEventListener('abort', abort);
     }
   }
 
@@ -158,11 +158,8 @@ export interface Lease extends Versioned, Pick<z.infer<typeof metadataSchema>, '
 export const leaseApiVersion = 'coordination.k8s.io/v1';
 
 export function leasesIn(namespace: string): Collection<Lease> {
-  const decode = (raw: unknown): Lease => {
-    const { metadata, spec } = parseReply(leaseSchema, raw);
-    return { ...metadata, spec };
-  };
-  return { resource: { apiVersion: leaseApiVersion, plural: 'leases', decode }, namespace };
+  const resource = resourceOf(leaseApiVersion, 'leases', leaseSchema, ({ metadata, spec }) => ({ ...metadata, spec }));
+  return { resource, namespace };
 }
 
 /** For a process that is no candidate, and so has only its own wall clock to go by. */

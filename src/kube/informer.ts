@@ -27,6 +27,8 @@ export interface InformerOptions<T> {
   /** An optional cache keeps what it had. A gateway's 404 looks just like an absent CRD. */
   readonly keepIfAbsent?: boolean;
   readonly capacity?: Capacity<T>;
+  /** Its owner can do without it. After a refusal that only a person can mend, it holds nothing and asks less often. */
+  readonly dispensable?: boolean;
   /** Meters the watch. When the budget is spent the stream rests, and `onFlood` is told. */
   readonly meter?: { readonly budget: TokenBucket; readonly onFlood: () => void };
 }
@@ -34,6 +36,9 @@ export interface InformerOptions<T> {
 const maxRetryDelayMs = 15_000;
 /** A watch that lasts this long shows that the trouble before it is over. */
 const steadyAfterMs = 5000;
+const lastingKinds: readonly ApiError['kind'][] = ['forbidden', 'not-found', 'too-large'];
+/** After about 3 s at first, and in the end once a minute. */
+const lastingDelayMs = (failures: number): number => backoffMs(6 + failures, 60_000);
 const routineAttempts = 3;
 const bytesPerToken = 64 * 1024;
 
@@ -125,8 +130,10 @@ export class Informer<T extends Versioned> {
         // resourceVersion from its future, and stay silent about everything before it.
         const error = asApiError(thrown);
         const excused = isRoutine(error) && this.#failures < routineAttempts && this.#health.phase !== 'failed';
+        const lasts = this.#options.dispensable && lastingKinds.includes(error.kind);
+        if (lasts) this.store.listed([], '');
         this.#setHealth(excused ? { phase: 'filling' } : { phase: 'failed', error });
-        await this.#rest(signal, error.retryAfterMs);
+        await this.#rest(signal, lasts ? lastingDelayMs(this.#failures) : error.retryAfterMs);
       }
     }
   }

@@ -16,22 +16,13 @@ export interface LeadOptions {
   readonly context: { readonly clock: Clock; readonly logger: Logger };
   readonly services: readonly Service[];
   /** Without one, this process always leads. */
-  readonly election?: { readonly elector: Elector; readonly caches: Pick<InformerGroup, 'isHealthy'> };
+  readonly election?: { readonly elector: Elector; readonly caches?: Pick<InformerGroup, 'isHealthy'> };
 }
 
 /** Together they leave room to exit within 10 s of SIGTERM. */
 const drainMs = 6000;
 const releaseMs = 2000;
 const healthPollMs = 200;
-
-/** Holds a Lease that guards nothing, until the signal aborts, so that others can tell that this process runs. */
-export async function showAlive(elector: Elector, shutdown: AbortSignal): Promise<void> {
-  while (!shutdown.aborted) {
-    await elector.acquire(shutdown);
-    await elector.hold(shutdown);
-  }
-  await elector.release(AbortSignal.timeout(releaseMs));
-}
 
 /** Runs the services whenever this process leads, until the signal aborts. A lost Lease makes it a standby again. */
 export async function lead(
@@ -40,7 +31,7 @@ export async function lead(
 ): Promise<void> {
   const elector = election?.elector;
   // A process whose caches are stale must not take over, or it could undo what the last leader wrote.
-  const isStale = (): boolean => election?.caches.isHealthy === false;
+  const isStale = (): boolean => election?.caches?.isHealthy === false;
   while (!shutdown.aborted) {
     while (isStale() && !shutdown.aborted) await sleep(clock, healthPollMs, shutdown);
     await elector?.acquire(shutdown);

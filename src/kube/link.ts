@@ -1,10 +1,11 @@
+import { setMaxListeners } from 'node:events';
 import type { Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
 import { formatDuration } from '../api/duration.js';
-import type { Cancel, Clock } from '../runtime/clock.js';
+import { type Cancel, type Clock, withDeadline } from '../runtime/clock.js';
 import { dial } from './dial.js';
 import type { ServerAddress } from './endpoint.js';
-import { ApiError } from './errors.js';
+import { ApiError, asApiError } from './errors.js';
 import { Retired, type Transport, type TransportEvents, type WireReply, type WireRequest } from './transport.js';
 import { Http1Transport } from './transport-http1.js';
 import { Http2Transport } from './transport-http2.js';
@@ -34,22 +35,23 @@ interface LinkOptions {
  */
 export class Link {
   readonly #options: LinkOptions;
-  readonly #dialling = new Set<AbortController>();
+  readonly #closing = new AbortController();
   readonly #opening: Promise<Transport>;
   #transport: Transport | undefined;
   #cancelTimer: Cancel | undefined;
   #pinging = false;
   #draining = false;
-  #closedBy: Error | undefined;
 
   constructor(options: LinkOptions) {
     this.#options = options;
+    // Over HTTP/1.1 any number of sockets may be dialling at once.
+    setMaxListeners(0, this.#closing.signal);
     this.#opening = this.#open();
-    this.#opening.catch((error: unknown) => this.close(error instanceof Error ? error : new Error(String(error))));
+    this.#opening.catch((error: unknown) => this.close(asApiError(error)));
   }
 
   get takesRequests(): boolean {
-    return !this.#draining && this.#closedBy === undefined;
+    return !this.#draining && !this.#closing.signal.aborted;
   }
 
   /** Resolves once requests can be sent. */
@@ -59,7 +61,7 @@ export class Link {
 
   async send(request: WireRequest, signal: AbortSignal): Promise<WireReply> {
     const transport = this.#transport ?? (await this.#opening);
-    if (this.#closedBy !== undefined) throw this.#closedBy;
+    this.#closing.signal.throwIfAborted();
     return transport.send(request, signal);
   }
 
@@ -75,10 +77,9 @@ export class Link {
   }
 
   close(cause: Error): void {
-    if (this.#closedBy !== undefined) return;
-    this.#closedBy = cause;
+    if (this.#closing.signal.aborted) return;
+    this.#closing.abort(cause);
     this.#cancelTimer?.();
-    for (const attempt of this.#dialling) attempt.abort(cause);
     this.#transport?.close(cause);
     this.#options.onClosed(this);
   }
@@ -94,24 +95,18 @@ export class Link {
       socket instanceof TLSSocket && socket.alpnProtocol === 'h2'
         ? new Http2Transport(server, socket, events)
         : new Http1Transport(server, socket, () => this.#dial(['http/1.1']), events);
-    if (this.#closedBy !== undefined) this.#transport.close(this.#closedBy);
+    if (this.#closing.signal.aborted) this.#transport.close(asApiError(this.#closing.signal.reason));
     this.#rest();
     return this.#transport;
   }
 
-  async #dial(protocols: readonly string[]): Promise<Socket> {
+  #dial(protocols: readonly string[]): Promise<Socket> {
     const { address, secureContext, clock, timings } = this.#options;
-    const attempt = new AbortController();
-    const cancelDeadline = clock.after(timings.connectTimeoutMs, () =>
-      attempt.abort(new ApiError('unreachable', `no connection within ${formatDuration(timings.connectTimeoutMs)}`)),
+    const late = (): Error =>
+      new ApiError('unreachable', `no connection within ${formatDuration(timings.connectTimeoutMs)}`);
+    return withDeadline(clock, timings.connectTimeoutMs, late, this.#closing.signal, (signal) =>
+      dial(address, secureContext, protocols, signal),
     );
-    this.#dialling.add(attempt);
-    try {
-      return await dial(address, secureContext, protocols, attempt.signal);
-    } finally {
-      cancelDeadline();
-      this.#dialling.delete(attempt);
-    }
   }
 
   /** After GOAWAY Node sends no ping, so the link gets only as long as a frozen one would go unnoticed. */

@@ -55,6 +55,16 @@ export function parseReply<T>(schema: z.ZodType<T>, raw: unknown): T {
   throw new ApiError('server', `the reply has no valid "${parsed.error.issues[0]?.path.join('.')}"`);
 }
 
+/** `reduce` gives the part of an object that is kept, or `undefined` for one that is of no interest. */
+export function resourceOf<Raw, T>(
+  apiVersion: string,
+  plural: string,
+  schema: z.ZodType<Raw>,
+  reduce: (object: Raw) => T | undefined,
+): Resource<T> {
+  return { apiVersion, plural, decode: (raw) => reduce(parseReply(schema, raw)) };
+}
+
 /** The part of an object's metadata that every cache keeps. */
 export function versionOf({ namespace, name, uid, resourceVersion }: Versioned): Versioned {
   return { namespace, name, uid, resourceVersion };
@@ -75,12 +85,9 @@ export interface Namespace extends Versioned {
 }
 
 export const namespaces: Collection<Namespace> = {
-  resource: {
-    apiVersion: 'v1',
-    plural: 'namespaces',
-    decode(raw) {
-      const { name, uid, resourceVersion, labels, deletionTimestamp } = parseReply(objectSchema, raw).metadata;
-      return { namespace: '', name, uid, resourceVersion, labels, terminating: Boolean(deletionTimestamp) };
-    },
-  },
+  resource: resourceOf('v1', 'namespaces', objectSchema, ({ metadata }) => ({
+    ...versionOf(metadata),
+    labels: metadata.labels,
+    terminating: Boolean(metadata.deletionTimestamp),
+  })),
 };

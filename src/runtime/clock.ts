@@ -20,6 +20,30 @@ export const systemClock: Clock = {
   },
 };
 
+/** Gives up on `run`, and aborts its signal, when `outer` aborts or the delay has passed. `late` gives the error for that. */
+export async function withDeadline<T>(
+  clock: Clock,
+  delayMs: number,
+  late: () => Error,
+  outer: AbortSignal,
+  run: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  outer.throwIfAborted();
+  const attempt = new AbortController();
+  const abort = (): void => attempt.abort(outer.reason);
+  const cancel = clock.after(delayMs, () => attempt.abort(late()));
+  outer.addEventListener('abort', abort);
+  try {
+    return await new Promise((resolve, reject) => {
+      attempt.signal.addEventListener('abort', () => reject(attempt.signal.reason));
+      run(attempt.signal).then(resolve, reject);
+    });
+  } finally {
+    cancel();
+    outer.removeEventListener('abort', abort);
+  }
+}
+
 /** Resolves after the delay, or as soon as the signal aborts. Never rejects. */
 export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
   if (signal?.aborted || delayMs <= 0) return Promise.resolve();

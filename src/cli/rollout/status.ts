@@ -4,18 +4,16 @@ import type { KubeClient } from '../../kube/client.js';
 import { list } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { InformerGroup } from '../../kube/informer-group.js';
-import { systemClock as clock, sleep } from '../../runtime/clock.js';
+import { systemClock as clock } from '../../runtime/clock.js';
 import { UsageError } from '../../runtime/errors.js';
 import { createLogger } from '../../runtime/logger.js';
 import { nearest } from '../../text/nearest.js';
-import { retrying, withManagement } from '../common/management.js';
+import { poll, retrying, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { painterFor, say } from '../common/terminal.js';
 import type { RolloutStatusFlags } from './command.js';
 import { hasEnded, type RolloutReport, rolloutReportOf, rolloutsView, rolloutView } from './view.js';
-
-const redrawMs = 250;
 
 export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlags, io: Io): Promise<ExitCode> {
   const { output } = flags;
@@ -82,26 +80,16 @@ async function follow(
   show: (current: FleetTuningObject) => boolean,
 ): Promise<string | undefined> {
   const caches = new InformerGroup(client, clock, createLogger(logLevel));
-  const informer = caches.add({
+  const { store } = caches.add({
     collection: { ...fleetTunings, fieldSelector: `metadata.name=${name}` },
     optional: true,
   });
-  const deadlineMs = clock.elapsedMs() + (timeout || Infinity);
-  const watching = new AbortController();
   await caches.fill();
-  caches.start(watching.signal);
-  try {
-    for (;;) {
-      const { health, store } = informer;
-      const current = store.get(name);
-      if (current?.uid !== uid || (health.phase === 'failed' && health.error.kind === 'not-found'))
-        return `the FleetTuning ${name} was deleted; the clusters keep the keys that they have`;
-      if (show(current)) return undefined;
-      if (clock.elapsedMs() >= deadlineMs)
-        return `timed out after ${formatDuration(timeout)}: the rollout of ${name} has not ended`;
-      await sleep(clock, Math.min(redrawMs, deadlineMs - clock.elapsedMs()));
-    }
-  } finally {
-    watching.abort();
-  }
+  const ended = await poll(caches, { timeoutMs: timeout }, async () => {
+    const current = store.get(name);
+    if (current?.uid !== uid)
+      return { fault: `the FleetTuning ${name} was deleted; the clusters keep the keys that they have` };
+    return show(current) ? {} : undefined;
+  });
+  return ended ? ended.fault : `timed out after ${formatDuration(timeout)}: the rollout of ${name} has not ended`;
 }

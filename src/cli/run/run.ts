@@ -5,14 +5,15 @@ import type { ControllerContext, Telemetry } from '../../controller/context.js';
 import { LayersController } from '../../controller/generator/controller.js';
 import { wholeFleet } from '../../controller/generator/rollouts.js';
 import { Manager } from '../../controller/manager/manager.js';
+import type { Scrape } from '../../controller/manager/metrics.js';
 import { KubeClient } from '../../kube/client.js';
 import { Elector } from '../../kube/elector.js';
 import { EventRecorder } from '../../kube/events.js';
 import { type Access, loadAccess } from '../../kube/kubeconfig.js';
-import { lead, showAlive } from '../../kube/leadership.js';
+import { lead, type Service } from '../../kube/leadership.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { listen, probe, type Route } from '../../runtime/http.js';
-import { createLogger } from '../../runtime/logger.js';
+import { createLogger, type Logger } from '../../runtime/logger.js';
 import { aborted, keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
 import { Watchdog } from '../../runtime/watchdog.js';
 import { assemble } from '../common/assemble.js';
@@ -37,71 +38,50 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const leaseNamespace = flags.leaderElectionNamespace ?? access.namespace;
   // Leases have their own connection, so that no burst of other work delays a renewal.
   const client = new KubeClient(access.endpoint, { clock });
-  const identity = `${hostname()}_${randomUUID()}`;
+  const holder = `${hostname()}_${randomUUID()}`;
   const electorOf = (lease: string): Elector =>
-    new Elector({ client, clock, logger, name: lease, identity, namespace: leaseNamespace });
+    new Elector({ client, clock, logger, name: lease, identity: holder, namespace: leaseNamespace });
   const elector = elects ? electorOf(name) : undefined;
-  // A rollout must not take the last report of a shard that has died for news.
-  const heartbeat = name === fleetName || elects || flags.dryRun ? undefined : electorOf(name);
-
-  const assembly = await assemble(flags, access, {
-    command: 'run',
-    logger,
-    telemetry,
-    mayWrite: elector && (() => elector.isLeader),
-  });
+  const mayWrite = elector && (() => elector.isLeader);
+  const assembly = await assemble(flags, access, { command: 'run', logger, telemetry, mayWrite });
   const { context, caches } = assembly;
   const { informers, fleet, layers, statuses } = caches;
+  const isShard = name !== fleetName && !context.dryRun;
+  const identity = { name, leaseNamespace: elects || isShard ? leaseNamespace : undefined };
+  const manager = new Manager({ context, caches, identity });
   const watching = new AbortController();
-  const manager = new Manager({
-    context,
-    caches,
-    identity: { name, leaseNamespace: (elector ?? heartbeat) && leaseNamespace },
-  });
 
-  // Shards always elect the one that drives, whether or not each has replicas. That needs no lead in its own shard.
-  const layersElector = name === fleetName ? undefined : electorOf(`${fleetName}-layers`);
-  const apart = layersElector && !context.dryRun ? writersUnder(layersElector, access, context) : undefined;
+  // Shards always elect the one that drives rollouts, whether or not each has replicas. That needs no lead in its own shard.
+  const layersElector = isShard ? electorOf(`${fleetName}-layers`) : undefined;
+  const apart = layersElector && writersUnder(layersElector, access, context);
+  // The queue's metrics are about pools.
+  const driving = { context: { ...context, ...apart, telemetry: { queue: watchdog } }, fleet, layers };
   const drivers =
     context.dryRun || statuses === undefined
       ? []
-      : [
-          new LayersController({
-            // The queue's metrics are about pools.
-            context: { ...context, ...apart, telemetry: { queue: watchdog } },
-            fleet,
-            layers,
-            statuses,
-            name: fleetName,
-            shardName: name,
-            signal: watching.signal,
-          }),
-        ];
+      : [new LayersController({ ...driving, statuses, name: fleetName, shardName: name, signal: watching.signal })];
 
+  const { healthProbeBindAddress: probes, metricsBindAddress: scrapes } = flags;
   const routes: Route[] = [];
-  if (flags.healthProbeBindAddress) {
+  if (probes) {
+    const unready = (): string | undefined => (informers.isFilled ? undefined : 'the management caches are not filled');
     routes.push(
-      probe(flags.healthProbeBindAddress, '/healthz', () => watchdog.fault),
-      probe(flags.healthProbeBindAddress, '/readyz', () =>
-        informers.isFilled ? undefined : 'the management caches are not filled',
-      ),
+      probe(probes, '/healthz', () => watchdog.fault),
+      probe(probes, '/readyz', unready),
     );
   }
-  if (flags.metricsBindAddress && metrics !== undefined) {
-    const answer: Route['answer'] = async () => {
-      const election = elector && { name, isLeader: elector.isLeader };
-      const managementIsHealthy = informers.isFilled && informers.isHealthy;
-      return {
-        code: 200,
-        ...(await metrics.scrape({
-          snapshots: manager.snapshots.latest(),
-          fleetTunings: layers.tunings(),
-          managementIsHealthy,
-          election,
-        })),
-      };
-    };
-    routes.push({ address: flags.metricsBindAddress, path: '/metrics', answer });
+  if (scrapes && metrics !== undefined) {
+    const observe = (): Scrape => ({
+      snapshots: manager.snapshots.latest(),
+      fleetTunings: layers.tunings(),
+      managementIsHealthy: informers.isFilled && informers.isHealthy,
+      election: elector && { name, isLeader: elector.isLeader },
+    });
+    routes.push({
+      address: scrapes,
+      path: '/metrics',
+      answer: async () => ({ code: 200, ...(await metrics.scrape(observe())) }),
+    });
   }
   const closeListeners = await listen(routes);
 
@@ -110,18 +90,19 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   if (!context.dryRun) layers.fleetTunings.start(watching.signal);
   await informers.filled(shutdown);
   await Promise.race([fleet.complete(), aborted(shutdown)]);
-  const services = apart ? [manager] : [manager, ...drivers];
+  const leadUnder = (lease: Elector | undefined, services: Service[], log: Logger): Promise<void> =>
+    lead(
+      { context: { clock, logger: log }, election: lease && { elector: lease, caches: informers }, services },
+      shutdown,
+    );
   await Promise.all([
-    heartbeat && showAlive(heartbeat, shutdown),
-    lead({ context, election: elector && { elector, caches: informers }, services }, shutdown),
-    apart &&
-      layersElector &&
+    leadUnder(elector, isShard ? [manager] : [manager, ...drivers], logger),
+    isShard && leadUnder(layersElector, drivers, logger.child({ lease: 'layers' })),
+    // A shard's Lease shows that it runs, so that a rollout does not take the last report of a dead one for news.
+    isShard &&
+      !elects &&
       lead(
-        {
-          context: { ...context, logger: logger.child({ lease: 'layers' }) },
-          election: { elector: layersElector, caches: informers },
-          services: drivers,
-        },
+        { context: { clock, logger: createLogger('silent') }, election: { elector: electorOf(name) }, services: [] },
         shutdown,
       ),
   ]);

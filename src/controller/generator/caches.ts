@@ -11,26 +11,14 @@ import {
   type ScopeObject,
   scopeObjectsIn,
 } from '../../fleet/layer-objects.js';
-import type { KubeClient } from '../../kube/client.js';
-import type { EventRecorder } from '../../kube/events.js';
 import { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import { keyOf, type Versioned } from '../../kube/resource.js';
 import { type Index, onEach, onLatest } from '../../kube/store.js';
 import { generate } from '../../rollout/generate.js';
 import { layersOf } from '../../rollout/ledger.js';
-import type { Clock } from '../../runtime/clock.js';
-import type { QueueObserver } from '../../runtime/keyed-queue.js';
-import type { Logger } from '../../runtime/logger.js';
 import { layerOfScope, type Scopes, scopesIn } from '../../scopes/scope.js';
-
-export interface GeneratorContext {
-  readonly management: KubeClient;
-  readonly clock: Clock;
-  readonly logger: Logger;
-  readonly events?: EventRecorder;
-  readonly telemetry?: { readonly queue: QueueObserver };
-}
+import type { ControllerContext } from '../context.js';
 
 type ClusterName = Pick<Versioned, 'namespace' | 'name'>;
 
@@ -52,7 +40,7 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
   readonly #read = new Map<string, Scopes>();
   readonly #byCluster: Index<GeneratedObject>;
 
-  constructor({ management, clock, logger }: GeneratorContext, caches: InformerGroup, namespace: string | undefined) {
+  constructor({ management, clock, logger }: ControllerContext, caches: InformerGroup, namespace: string | undefined) {
     super();
     this.#caches = caches;
     this.#scopes = caches.add({

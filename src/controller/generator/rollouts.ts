@@ -20,12 +20,12 @@ import { type RolloutInput, stepRollout } from '../../rollout/step.js';
 import type { RolloutCluster } from '../../rollout/targets.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
+import type { ControllerContext } from '../context.js';
 import type { StatusRecords } from '../status/records.js';
-import type { GeneratorContext } from './caches.js';
 import { type FleetCaches, observeLabels, observeLayers, observeNodes } from './observe.js';
 
 export interface RolloutDriverOptions extends FleetCaches {
-  readonly context: GeneratorContext;
+  readonly context: ControllerContext;
   readonly fleet: Fleet;
   readonly statuses: StatusRecords;
   /** This controller's name in FleetTunings and in what it generates. Shards share it. */

@@ -1,50 +1,59 @@
+import isEqual from 'lodash/isEqual.js';
+import { z } from 'zod';
 import type { Problem } from '../../api/problem.js';
 import { tunedApiVersion } from '../../api/tuned.js';
+import type { KubeClient } from '../../kube/client.js';
 import type { ApiError } from '../../kube/errors.js';
+import { Informer } from '../../kube/informer.js';
+import { parseReply, type Versioned } from '../../kube/resource.js';
 import { type NodeRecord, nodeSchema, type ProfileRecord, profileSchema } from '../../nodes/records.js';
+import type { Clock } from '../../runtime/clock.js';
 import type { Rate } from '../../runtime/token-bucket.js';
 import { EventMeter } from './event-meter.js';
-import { RecordWatch, type RecordWatchOptions } from './record-watch.js';
 
-export interface NodeWatchOptions
-  extends Pick<RecordWatchOptions<never>, 'client' | 'clock' | 'onChange' | 'onHealth'> {
+export interface NodeWatchOptions {
+  readonly client: KubeClient;
+  readonly clock: Clock;
   readonly targetNamespace: string;
+  /** A record has changed. A new version of an object that leaves its record as it was is no change. */
+  readonly onChange: () => void;
+  readonly onHealth: () => void;
 }
+
+type Held<T> = Versioned & { readonly record: T };
 
 /** For both watches together. The burst covers one edit reaching 5,000 nodes. */
 const eventRate: Rate = { perSecond: 200, burst: 20_000 };
+/** About 10,000 ordinary Nodes or Profiles. */
+const capacity = { maxBytes: 16 * 2 ** 20, bytesOf: (held: unknown): number => 512 + JSON.stringify(held).length };
+const versionSchema = z.object({ metadata: z.object({ uid: z.string(), resourceVersion: z.string() }) });
 
-/** One hosted cluster's Nodes and, once it has any, its Profiles. */
+/** One hosted cluster's Nodes and, once it has any, its Profiles, as small records. It starts at once. */
 export class NodeWatch {
   readonly #options: NodeWatchOptions;
   readonly #meter: EventMeter;
-  readonly #nodes: RecordWatch<NodeRecord>;
-  #profiles: RecordWatch<ProfileRecord> | undefined;
+  readonly #stop = new AbortController();
+  readonly #nodes: Informer<Held<NodeRecord>>;
+  #profiles: Informer<Held<ProfileRecord>> | undefined;
 
   constructor(options: NodeWatchOptions) {
+    const { clock, targetNamespace, onChange, onHealth } = options;
     this.#options = options;
-    this.#meter = new EventMeter(eventRate, options.clock, options.onHealth);
-    this.#nodes = new RecordWatch({
-      ...options,
-      apiVersion: 'v1',
-      plural: 'nodes',
-      schema: nodeSchema,
-      meter: this.#meter,
-      onChange: () => {
-        this.#followProfiles();
-        options.onChange();
-      },
+    this.#meter = new EventMeter(eventRate, clock, onHealth);
+    this.#nodes = this.#watch('v1', 'nodes', nodeSchema, undefined, () => {
+      this.#profiles ??= this.#watch(tunedApiVersion, 'profiles', profileSchema, targetNamespace, onChange);
+      onChange();
     });
   }
 
   /** Whether `nodes()` is up to date. */
   get seesNodes(): boolean {
-    return this.#nodes.isCurrent && !this.#meter.isFlooded;
+    return this.#nodes.isKnown && !this.#meter.isFlooded;
   }
 
   /** Whether `profileOf` is too. */
   get seesAll(): boolean {
-    return this.seesNodes && (this.#profiles?.isCurrent ?? true);
+    return this.seesNodes && (this.#profiles?.isKnown ?? true);
   }
 
   /** Whether the Nodes are seen, and the cluster has no Profile CRD. */
@@ -66,29 +75,42 @@ export class NodeWatch {
   }
 
   nodes(): NodeRecord[] {
-    return this.#nodes.records();
+    return Array.from(this.#nodes.store.values(), ({ record }) => record);
   }
 
   profileOf(name: string): ProfileRecord | undefined {
-    return this.#profiles?.get(name);
+    return this.#profiles?.store.get(`${this.#options.targetNamespace}/${name}`)?.record;
   }
 
   close(): void {
-    this.#nodes.close();
-    this.#profiles?.close();
+    this.#stop.abort();
     this.#meter.close();
   }
 
-  #followProfiles(): void {
-    if (this.#profiles !== undefined || this.#nodes.isEmpty) return;
-    this.#profiles = new RecordWatch({
-      ...this.#options,
-      apiVersion: tunedApiVersion,
-      plural: 'profiles',
-      namespace: this.#options.targetNamespace,
-      schema: profileSchema,
+  #watch<T extends { readonly name: string }>(
+    apiVersion: string,
+    plural: string,
+    schema: z.ZodType<T>,
+    namespace: string | undefined,
+    onChange: () => void,
+  ): Informer<Held<T>> {
+    const { client, clock, onHealth } = this.#options;
+    const decode = (raw: unknown): Held<T> => {
+      const record = parseReply(schema, raw);
+      return { ...parseReply(versionSchema, raw).metadata, namespace: namespace ?? '', name: record.name, record };
+    };
+    const informer = new Informer<Held<T>>({
+      client,
+      clock,
+      onHealth,
+      collection: { resource: { apiVersion, plural, decode }, namespace },
+      capacity,
+      dispensable: true,
       meter: this.#meter,
+      onChange: (before, after) => isEqual(before?.record, after?.record) || onChange(),
     });
+    informer.start(this.#stop.signal);
+    return informer;
   }
 }
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { digestOf } from '../../api/content.js';
 import { tunedApiVersion } from '../../api/tuned.js';
 import type { Capacity } from '../../kube/client.js';
-import { type Collection, metadataSchema, parseReply } from '../../kube/resource.js';
+import { type Collection, metadataSchema, resourceOf } from '../../kube/resource.js';
 import { outlineOf } from '../../nodes/content.js';
 import type { PresentTuned } from '../../plan/model.js';
 
@@ -21,26 +21,18 @@ const tunedSchema = z.object({
 
 /** The spec is kept only when asked for. Planning needs its digest alone. */
 export function tunedsIn(namespace: string, keepSpec = false): Collection<PresentTuned> {
-  const decode = (raw: unknown): PresentTuned => {
-    const { metadata, spec } = parseReply(tunedSchema, raw);
-    const { name, uid, resourceVersion, labels, annotations, finalizers, ownerReferences } = metadata;
+  const resource = resourceOf(tunedApiVersion, 'tuneds', tunedSchema, ({ metadata, spec }): PresentTuned => {
+    const { deletionTimestamp, ...kept } = metadata;
+    const terminating = Boolean(deletionTimestamp);
     return {
-      namespace: metadata.namespace,
-      name,
-      uid,
-      resourceVersion,
-      labels,
-      annotations,
-      finalizers,
-      ownerReferences,
-      terminating: Boolean(metadata.deletionTimestamp),
+      ...kept,
+      terminating,
       digest: digestOf(spec),
-      generation: metadata.generation,
       outline: outlineOf(spec),
       spec: keepSpec ? spec : undefined,
     };
-  };
-  return { resource: { apiVersion: tunedApiVersion, plural: 'tuneds', decode }, namespace };
+  });
+  return { resource, namespace };
 }
 
 /** About 10,000 ordinary Tuneds for one cluster. */

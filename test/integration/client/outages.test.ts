@@ -37,7 +37,7 @@ describe('a real server', () => {
     await clock.advance(pingIntervalMs);
     await eventually(() => expect(clock.pendingMs[0], 'the next ping, after an answer').toBe(pingIntervalMs));
 
-    server.freeze();
+    await server.freeze();
     defer(() => server.thaw());
     await eventually(() => isSilent(server));
     await clock.advance(pingIntervalMs + pingTimeoutMs);

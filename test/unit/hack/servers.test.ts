@@ -100,7 +100,7 @@ test('a server that cannot start says why', async () => {
 });
 
 test('a frozen server answers nothing until it is thawed', async () => {
-  server.freeze();
+  await server.freeze();
   await expect(server.admin.request('GET', '/readyz', { timeoutMs: 200 })).rejects.toThrow('no answer');
   server.thaw();
   expect(await server.admin.request('GET', '/readyz')).toBe('ok');
