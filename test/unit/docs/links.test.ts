@@ -34,6 +34,13 @@ it("every file of the repository's that a command names exists", () => {
   expect(named.filter((path) => !exists(path))).toEqual([]);
 });
 
+it('every source file that the tour names exists', () => {
+  const tour = readFileSync(join(REPO_ROOT, 'docs/architecture.md'), 'utf8');
+  const named = Array.from(tour.matchAll(/`([\w/-]+(?:\.ts|\/))`/g), ([, path]) => `src/${path}`);
+  expect(named).toContain('src/plan/guards.ts');
+  expect(named.filter((path) => path !== 'src/src/' && !exists(path))).toEqual([]);
+});
+
 it('the picture is of a demo that held, and shows no path of the machine that drew it', () => {
   const picture = readFileSync(join(REPO_ROOT, 'docs/demo.svg'), 'utf8').replaceAll('\u00a0', ' ');
   expect(picture).toContain('Every step held.');
