@@ -1,9 +1,10 @@
 import { type Finding, isError } from '../../api/problem.js';
 import type { Sysctl } from './catalogue/directory.js';
 import { quoteKey, sysctlFinding } from './findings.js';
-import { checkKeySyntax, hasMisspeltInterface, unknownKey } from './key.js';
-import { findSysctl } from './lookup.js';
+import { checkKeySyntax, unknownKey } from './key.js';
+import { findSysctl, splitInterfaceKey } from './lookup.js';
 import { parseSysctlValue, type SysctlValue, singleInteger } from './parse-value.js';
+import { misspeltInterface } from './suggest.js';
 import { checkValue } from './value.js';
 
 /**
@@ -11,7 +12,8 @@ import { checkValue } from './value.js';
  * undefined when it depends on the host. The findings have no line.
  */
 export function checkSysctl(key: string, written: string | undefined): Finding[] {
-  const sysctl = hasMisspeltInterface(key) ? undefined : findSysctl(key);
+  // Any name can be an interface's, so the catalogue alone would pass `net.ipv4.conf.defualt.rp_filter`.
+  const sysctl = misspeltInterface(splitInterfaceKey(key)?.name ?? 'all') ? undefined : findSysctl(key);
   const invalidKey = sysctl === undefined ? checkKeySyntax(key) : undefined;
   if (invalidKey !== undefined) return [invalidKey];
 

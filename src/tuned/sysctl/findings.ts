@@ -1,5 +1,6 @@
 import type { Finding, Severity } from '../../api/problem.js';
 import { excerpt, quote } from '../../text/findings.js';
+import type { Mistake } from './mistakes.js';
 
 const severities = {
   UnknownSysctl: 'warning',
@@ -29,10 +30,12 @@ export interface ValueProblem {
   readonly isInvalid: boolean;
   readonly cause: string;
   readonly fix: string;
+  /** What may lie behind it. One that is found gives the cause, and the fix too if the corrected value is valid. */
+  readonly mistakes?: readonly Mistake[];
 }
 
-export function wrongValue(cause: string, fix: string): ValueProblem {
-  return { isInvalid: true, cause, fix };
+export function wrongValue(cause: string, fix: string, mistakes?: readonly Mistake[]): ValueProblem {
+  return { isInvalid: true, cause, fix, mistakes };
 }
 
 export function surprisingValue(cause: string, fix: string): ValueProblem {

@@ -1,7 +1,7 @@
 import type { IntegerBounds, IntegersType } from './catalogue/value-type.js';
 import { didYouMean, surprisingValue, type ValueProblem, wrongValue } from './findings.js';
-import { integerMistakes, unitsCause } from './integer-mistakes.js';
-import { correctMistakes } from './mistakes.js';
+import { integerMistakes } from './integer-mistakes.js';
+import { causes } from './mistakes.js';
 import { parseIntegers, type SysctlValue, splitFields } from './parse-value.js';
 
 /** At the smallest page size. */
@@ -9,45 +9,21 @@ const twoPagesBytes = 8192n;
 
 export function checkIntegers(key: string, type: IntegersType, value: SysctlValue): ValueProblem | undefined {
   const { operator, operand } = value;
-  if (operator !== '' && type.fields > 1) {
-    const cause = `TuneD compares only single numbers, and passes the "${operator}" on to the kernel`;
-    return wrongValue(cause, parseIntegers(operand) === undefined ? howToWrite(type) : didYouMean(operand.trim()));
-  }
   const numbers = parseIntegers(operand);
-  if (numbers === undefined || numbers.length > type.fields) return unparsable(key, type, value, numbers?.length);
-  if (operator !== '' && /x/i.test(operand)) {
-    return wrongValue('TuneD compares only decimal numbers', didYouMean(`${operator}${numbers.join(' ')}`));
-  }
+  // TuneD compares only one decimal number, and passes any other operator on to the kernel.
+  const hasStrayOperator = operator !== '' && (type.fields > 1 || /x/i.test(operand));
+  if (numbers === undefined || numbers.length > type.fields || hasStrayOperator) return unparsable(key, type, operand);
   // TuneD never writes a floor below the range, nor a ceiling above it.
   const written = numbers.filter((n) => !(operator === '>' && n <= type.min) && !(operator === '<' && n >= type.max));
   return refused(type, written) ?? octal(value, numbers) ?? (operator === '' ? unlikely(type, numbers) : undefined);
 }
 
-function unparsable(key: string, type: IntegersType, { operator, operand }: SysctlValue, count?: number): ValueProblem {
-  const { text, cause } = correctMistakes(operand, integerMistakes(key, type.fields));
-  const numbers = parseIntegers(text);
-  const sound = numbers !== undefined && numbers.length <= type.fields && refused(type, numbers) === undefined;
-
-  if (type.ratioKey !== undefined && operand.endsWith('%')) {
+function unparsable(key: string, type: IntegersType, operand: string): ValueProblem {
+  if (type.ratioKey !== undefined && operand.endsWith('%'))
     return wrongValue('only the [vm] section reads a percentage here', `set "${type.ratioKey}" instead`);
-  }
-  if (cause !== undefined && sound) {
-    const orEqual = operator !== '' && operand.startsWith('=');
-    return wrongValue(
-      orEqual ? `TuneD knows "${operator}" but not "${operator}="` : cause,
-      didYouMean(operator + text),
-    );
-  }
-  if (/^=\s*[<>]\s*\d+$/.test(operand))
-    return wrongValue('it has one "=" too many', didYouMean(operand.slice(1).trim()));
-  if (count !== undefined) {
-    const takes = type.fields === 1 ? 'one' : String(type.fields);
-    const first = splitFields(operand).slice(0, type.fields).join(' ');
-    return wrongValue(`it has ${count} numbers, and the key takes ${takes}`, didYouMean(operator + first));
-  }
   if (operand.trim() === '') return wrongValue('the number is missing', howToWrite(type));
-  const otherwise = /^\d{1,20} ?[a-z]{1,7}$/i.test(operand) ? unitsCause : 'the kernel reads only whole numbers here';
-  return wrongValue(cause ?? otherwise, howToWrite(type));
+  const cause = /^\d{1,20} ?[a-z]{1,7}$/i.test(operand) ? causes.units : 'the kernel reads only whole numbers here';
+  return wrongValue(cause, howToWrite(type), integerMistakes(key, type.fields));
 }
 
 function refused(type: IntegersType, numbers: readonly bigint[]): ValueProblem | undefined {
