@@ -63,7 +63,6 @@ function unreadSkips(unread: Unread): Skip[] {
   ];
   switch (unread.kind) {
     case 'stock': {
-      if (unread.optional) return [];
       const message = `each node must have the stock profile ${quoteName(name)}, in TuneD's folders or the agent's --profile-dir; give --profile-dir here to check its text`;
       return [{ kind: 'stock', weight: 'harmless', origin, message }];
     }

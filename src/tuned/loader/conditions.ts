@@ -1,7 +1,7 @@
 import type { Budget } from './budget.js';
 import type { HostFacts } from './host.js';
 import type { Section } from './model.js';
-import { needsPython, searchFact } from './regex.js';
+import { search } from './regex.js';
 import { leftoverIn } from './text.js';
 
 const conditions = [
@@ -16,7 +16,11 @@ export function hostConditionOf({ controls }: Section): string | undefined {
 }
 
 /** Whether a section applies to a node, or else why that cannot be known. Without facts, it may. */
-export function appliesTo({ controls }: Section, host: HostFacts | undefined, budget: Budget): boolean | string {
+export function appliesTo(
+  controls: Section['controls'],
+  host: HostFacts | undefined,
+  budget: Budget,
+): boolean | string {
   let doubt: string | undefined;
   for (const { key, fact, source } of conditions) {
     const pattern = controls.get(key);
@@ -26,12 +30,11 @@ export function appliesTo({ controls }: Section, host: HostFacts | undefined, bu
     const text = host?.[fact];
     if (unknown !== undefined) doubt ??= `its ${key} cannot be known, since ${unknown}`;
     else if (leftover !== undefined) doubt ??= `${leftover} in its ${key} does not expand`;
-    else if (host === undefined) continue;
-    else if (text === undefined) doubt ??= `the node's ${source} cannot be read`;
-    else {
-      const matches = searchFact(pattern.value, text, budget);
+    else if (host !== undefined) {
+      const matches =
+        text === undefined ? `the node's ${source} cannot be read` : search(pattern.value, text, 'fact', budget);
       if (matches === false) return false;
-      if (matches === undefined) doubt ??= needsPython(pattern.value);
+      if (matches !== true) doubt ??= matches;
     }
   }
   return doubt ?? true;

@@ -4,7 +4,9 @@ import { Abort, type Budget, profileLimits } from './budget.js';
 export function unpackCpuList(text: string, budget: Budget): number[] {
   const included = new Set<number>();
   const excluded = new Set<number>();
-  for (const part of partsOf(unwrap(text))) {
+  const unquoted = text.replace(/^['"]+|(?<!['"])['"]+$/g, '');
+  // A mask has commas of its own, so it runs on until two commas in a row.
+  for (const part of unquoted.match(/0x[^]*?(?:,,|$)|[^,]+/gi) ?? []) {
     const negated = part.startsWith('^') || part.startsWith('!');
     const cpus = /^0x/i.test(part) ? cpusInMask(part, budget) : cpusInRange(negated ? part.slice(1) : part, budget);
     if (cpus === undefined) return [];
@@ -34,34 +36,8 @@ export function cpusInMask(mask: string, budget: Budget): number[] {
   const digits = /^(?:0x)?([0-9a-f]+)$/i.exec(mask.replaceAll(',', '').trim())?.[1]?.replace(/^0+/, '') ?? '';
   checkCpu(digits.length * 4 - 1);
   budget.spend(digits.length * 40);
-  return digits
-    .split('')
-    .toReversed()
-    .flatMap((digit, index) =>
-      [0, 1, 2, 3].filter((bit) => (Number.parseInt(digit, 16) >> bit) & 1).map((bit) => index * 4 + bit),
-    );
-}
-
-function unwrap(text: string): string {
-  let [start, end] = [0, text.length];
-  while (start < end && `'"`.includes(text.charAt(start))) start++;
-  while (end > start && `'"`.includes(text.charAt(end - 1))) end--;
-  return text.slice(start, end);
-}
-
-/** A mask has commas of its own, so it runs on until two commas in a row. */
-function partsOf(text: string): string[] {
-  const parts: string[] = [];
-  let inMask = false;
-  for (const piece of text.split(',')) {
-    if (piece === '') inMask = false;
-    else if (inMask) parts.push(`${parts.pop()}${piece}`);
-    else {
-      parts.push(piece);
-      inMask = /^0x/i.test(piece);
-    }
-  }
-  return parts;
+  const bits = BigInt(`0x0${digits}`).toString(2).split('').toReversed();
+  return bits.flatMap((bit, cpu) => (bit === '1' ? cpu : []));
 }
 
 function cpusInRange(text: string, budget: Budget): number[] | undefined {

@@ -23,14 +23,16 @@ export type VariableFile = string | { readonly fault: string } | null;
 /** The only folder that `[variables] include=` can read from, so that a Tuned cannot copy out the node's secrets. */
 export const variablesFolder = '/etc/tuned';
 
-export function isVariablesPath(written: string): boolean {
-  return posix.normalize(written).startsWith(`${variablesFolder}/`);
-}
-
-/** `undefined` if the node has no such file, and `null` if it may have one that was not read. */
-export function variableFileAt(written: string, { variableFiles }: HostFacts): VariableFile | undefined {
-  if (!isVariablesPath(written)) return null;
+/** The text of a file of variables, or else why the agent has none. With `mayExist`, TuneD might read one. */
+export function variableFileAt(written: string, host?: HostFacts): string | { why?: string; mayExist: boolean } {
   const path = posix.normalize(written);
-  const isHidden = Object.entries(variableFiles).some(([one, text]) => text === null && path.startsWith(`${one}/`));
-  return isHidden ? null : variableFiles[path];
+  if (!path.startsWith(`${variablesFolder}/`))
+    return { why: `the agent reads such files only under ${variablesFolder}`, mayExist: true };
+  if (host === undefined) return { mayExist: true };
+  const files = host.variableFiles;
+  const isHidden = Object.entries(files).some(([one, text]) => text === null && path.startsWith(`${one}/`));
+  const file = isHidden ? null : files[path];
+  if (file === undefined) return { why: 'the node has no such file', mayExist: false };
+  if (typeof file === 'string') return file;
+  return { why: file?.fault ?? `it is unreadable, too large, or leads out of ${variablesFolder}`, mayExist: true };
 }

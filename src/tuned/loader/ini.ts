@@ -1,4 +1,4 @@
-import { indentOf, isSpace, strip } from './text.js';
+import { spaces, strip } from './text.js';
 
 export interface IniEntry {
   readonly key: string;
@@ -31,20 +31,11 @@ export interface Ini {
   readonly faults: readonly IniFault[];
 }
 
-interface OpenEntry {
-  readonly key: string;
-  readonly line: number;
-  readonly indent: number;
-  readonly lines: string[];
-  readonly continuations: { text: string; line: number }[];
-}
+type OpenEntry = IniEntry & { value: string; readonly continuations: { text: string; line: number }[] };
+type OpenSection = IniSection & { readonly entries: Map<string, IniEntry>; readonly replaced: IniEntry[] };
 
-interface OpenSection {
-  readonly name: string;
-  readonly line: number;
-  readonly entries: OpenEntry[];
-}
-
+const commentStart = new RegExp(`^[${spaces}]*[#;]|[${spaces}]#`);
+const contentStart = new RegExp(`[^${spaces}]`);
 const defaultSection = 'DEFAULT';
 /** Every section inherits every default, so without a limit a small text could make the square of its size. */
 const maxInherited = 100_000;
@@ -54,75 +45,42 @@ export function parseIni(text: string): Ini {
   const sections = new Map<string, OpenSection>();
   const faults: IniFault[] = [];
   let section: OpenSection | undefined;
-  let entry: OpenEntry | undefined;
+  /** The entry that a deeper line would continue, and the line breaks that would come between. */
+  let open: { readonly entry: OpenEntry; readonly indent: number; breaks: string } | undefined;
 
   for (const [index, written] of text.split(/\r\n|\r|\n/).entries()) {
     const line = index + 1;
-    const comment = commentStart(written);
+    const comment = commentStart.exec(written)?.index;
     const content = strip(written.slice(0, comment));
-    const indent = indentOf(written);
+    const [indent, equals] = [written.search(contentStart), content.indexOf('=')];
     if (content === '') {
-      if (comment === undefined) entry?.lines.push('');
-    } else if (entry !== undefined && indent > entry.indent) {
-      entry.lines.push(content);
-      entry.continuations.push({ text: content, line });
+      if (open !== undefined && comment === undefined) open.breaks += '\n';
+    } else if (open !== undefined && indent > open.indent) {
+      open.entry.value += open.breaks + content;
+      open.entry.continuations.push({ text: content, line });
+      open.breaks = '\n';
     } else if (content.startsWith('[') && content.lastIndexOf(']') > 1) {
       const name = content.slice(1, content.lastIndexOf(']'));
-      section = sections.get(name) ?? { name, line, entries: [] };
+      section = sections.get(name) ?? { name, line, entries: new Map(), replaced: [] };
       sections.set(name, section);
-      entry = undefined;
+      open = undefined;
+    } else if (section === undefined || equals < 1) {
+      const kind = section === undefined ? 'no-section' : equals === 0 ? 'no-key' : 'no-equals';
+      faults.push({ kind, text: content, line });
+      open = undefined;
     } else {
-      const equals = content.indexOf('=');
-      entry = undefined;
-      if (section === undefined || equals < 1) {
-        faults.push({
-          kind: section === undefined ? 'no-section' : equals === 0 ? 'no-key' : 'no-equals',
-          text: content,
-          line,
-        });
-        continue;
-      }
-      entry = {
-        key: strip(content.slice(0, equals)),
-        line,
-        indent,
-        lines: [strip(content.slice(equals + 1))],
-        continuations: [],
-      };
-      section.entries.push(entry);
+      const key = strip(content.slice(0, equals));
+      const entry = { key, value: strip(content.slice(equals + 1)), line, continuations: [] };
+      const earlier = section.entries.get(key);
+      if (earlier !== undefined) section.replaced.push(earlier);
+      section.entries.set(key, entry);
+      open = { entry, indent, breaks: '\n' };
     }
   }
-  return { sections: close(sections), faults };
-}
 
-function commentStart(line: string): number | undefined {
-  const first = line[indentOf(line)];
-  if (first === '#' || first === ';') return 0;
-  for (let at = line.indexOf('#'); at !== -1; at = line.indexOf('#', at + 1)) if (isSpace(line[at - 1])) return at;
-  return undefined;
-}
-
-function close(open: ReadonlyMap<string, OpenSection>): Map<string, IniSection> {
-  const defaults = [...entriesOf(open.get(defaultSection)?.entries ?? []).entries.values()];
-  const inherited = defaults.slice(0, Math.ceil(maxInherited / open.size));
-  const sections = new Map<string, IniSection>();
-  for (const { name, line, entries: written } of open.values()) {
-    if (name === defaultSection) continue;
-    const { entries, replaced } = entriesOf(written);
-    for (const entry of inherited) if (!entries.has(entry.key)) entries.set(entry.key, entry);
-    sections.set(name, { name, line, entries, replaced });
-  }
-  return sections;
-}
-
-function entriesOf(written: readonly OpenEntry[]): { entries: Map<string, IniEntry>; replaced: IniEntry[] } {
-  const entries = new Map<string, IniEntry>();
-  const replaced: IniEntry[] = [];
-  for (const { key, line, lines, continuations } of written) {
-    const earlier = entries.get(key);
-    if (earlier !== undefined) replaced.push(earlier);
-    const value = lines.slice(0, lines.findLastIndex((part) => part !== '') + 1).join('\n');
-    entries.set(key, { key, value, line, continuations });
-  }
-  return { entries, replaced };
+  const defaults = [...(sections.get(defaultSection)?.entries ?? [])].slice(0, Math.ceil(maxInherited / sections.size));
+  sections.delete(defaultSection);
+  for (const { entries } of sections.values())
+    for (const [key, entry] of defaults) if (!entries.has(key)) entries.set(key, entry);
+  return { sections, faults };
 }

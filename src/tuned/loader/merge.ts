@@ -7,8 +7,8 @@ import { isTrue, splitList } from './text.js';
 /** A setting before expansion. */
 export interface Merged extends Written {
   readonly overrides: readonly Written[];
-  /** Its position among the layers. A gap after it may override it. */
-  readonly layer: number;
+  /** The last profile that only the node has, if that is merged later and so may override it. */
+  readonly gap?: string;
 }
 
 export interface MergedSection {
@@ -36,13 +36,15 @@ export const controlKeys: readonly string[] = [
 const uninherited = ['type', 'enabled', 'devices', 'replace', 'drop', 'prepend'];
 
 /** Merges sections by name. It throws `Abort` when the budget is spent. */
-export function merge(layers: readonly MergeStep[], into: Map<string, MergedSection>, budget: Budget): void {
-  for (const [index, layer] of layers.entries()) {
-    if (!('file' in layer)) continue;
-    for (const section of layer.file.ini().sections.values()) {
+export function merge(steps: readonly MergeStep[], into: Map<string, MergedSection>, budget: Budget): void {
+  const lastGap = steps.findLastIndex(({ gap }) => gap !== undefined);
+  for (const [index, { file }] of steps.entries()) {
+    if (file === undefined) continue;
+    const gap = index < lastGap ? steps[lastGap]?.gap : undefined;
+    for (const section of file.ini().sections.values()) {
       if (section.name === 'main') continue;
       budget.spend(100 * (section.entries.size + section.replaced.length + 1));
-      into.set(section.name, overlay(into.get(section.name), section, layer.file, index));
+      into.set(section.name, overlay(into.get(section.name), section, file, gap));
     }
   }
 }
@@ -51,7 +53,7 @@ function overlay(
   below: MergedSection | undefined,
   section: IniSection,
   file: ProfileFile,
-  layer: number,
+  gap?: string,
 ): MergedSection {
   const says = (key: string): boolean => isTrue(section.entries.get(key)?.value ?? '');
   const kept: MergedSection =
@@ -68,24 +70,20 @@ function overlay(
     repeats.set(key, written);
   }
 
-  const added: string[] = [];
+  const added = new Set<string>();
   for (const { key, value, line } of section.entries.values()) {
     const target = controlKeys.includes(key) ? controls : settings;
     const earlier = target.get(key);
     const inherited =
       earlier === undefined ? [] : [...earlier.overrides, { text: earlier.text, origin: earlier.origin }];
     const overrides = [...inherited, ...(repeats.get(key) ?? [])];
-    if (earlier === undefined) added.push(key);
+    if (earlier === undefined) added.add(key);
     // TuneD runs the scripts of included profiles too, where it would override any other key.
     const isAppended = section.name === 'script' && key === 'script' && earlier !== undefined;
     const written = isAppended ? { text: `${earlier.text}\n${value}`, overrides: [] } : { text: value, overrides };
-    target.set(key, { ...written, origin: file.originAt(line), layer });
+    target.set(key, { ...written, origin: file.originAt(line), gap });
   }
   if (section.name !== 'variables' || !says('prepend')) return { headers, controls, settings };
-  const isNew = new Set(added);
-  return {
-    headers,
-    controls,
-    settings: new Map([...settings].toSorted(([a], [b]) => Number(isNew.has(b)) - Number(isNew.has(a)))),
-  };
+  const newFirst = [...settings].toSorted(([a], [b]) => Number(added.has(b)) - Number(added.has(a)));
+  return { headers, controls, settings: new Map(newFirst) };
 }

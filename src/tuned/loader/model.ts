@@ -52,13 +52,16 @@ export interface Written {
   readonly origin: Origin;
 }
 
-export interface Setting extends Written {
+export interface Value {
   /** As TuneD's loader leaves it: expanded, with its quotes. What cannot be expanded here stays as written. */
   readonly value: string;
   /** Why the node may end up with something else. */
   readonly unresolved?: string;
   /** Why the agent cannot know it either, on any node. */
   readonly unknowable?: string;
+}
+
+export interface Setting extends Written, Value {
   /** What included profiles, and earlier lines of its own, had set, earliest first. */
   readonly overrides: readonly Written[];
 }
@@ -104,15 +107,17 @@ export interface Leftover {
 }
 
 /** An include whose text is not in the result, though it is no fault to TuneD. */
-export type Unread = { readonly name: string; readonly origin?: Origin } & (
-  | { readonly kind: 'stock'; readonly optional: boolean }
-  /** A profile includes its own name, and there is no other of that name. */
-  | { readonly kind: 'namesake' }
-  /** The agent cannot know the name. */
-  | { readonly kind: 'unnamed'; readonly why: string }
-  /** A file that `[variables]` includes. */
-  | { readonly kind: 'variables'; readonly why: string }
-);
+export interface Unread {
+  /**
+   * `stock`: only the node has it. `namesake`: a profile includes its own name, and there is no other of that name.
+   * `unnamed`: the agent cannot know the name. `variables`: a file that `[variables]` includes.
+   */
+  readonly kind: 'stock' | 'namesake' | 'unnamed' | 'variables';
+  readonly name: string;
+  readonly origin?: Origin;
+  /** For the last two. */
+  readonly why?: string;
+}
 
 export interface Resolution {
   readonly includes: readonly Include[];
@@ -123,7 +128,7 @@ export interface Resolution {
   readonly sections: ReadonlyMap<string, Section>;
   readonly variables: ReadonlyMap<string, Setting>;
   /** The kernel arguments, if there is a section for them. */
-  readonly cmdline?: CmdlineParts & Pick<Setting, 'value' | 'unresolved' | 'unknowable'>;
+  readonly cmdline?: CmdlineParts & Value;
   /** What only the node knows, and may add to or override all this. */
   readonly gaps: readonly string[];
   /** With any of these, the rest is what would hold if they were mended. */

@@ -28,12 +28,6 @@ export const pluginNames: readonly string[] = words(`
 
 export const mainKeys: readonly string[] = ['include', 'summary', 'description'];
 
-/** The `${f:…}` functions that only a node can evaluate: they inspect it, run something or write to its log. */
-export const hostFunctions: readonly string[] = words(`
-  calc_isolated_cores check_net_queue_count cpuinfo_check cpulist2devs cpulist2hex_invert cpulist_invert
-  cpulist_online cpulist_present exec intel_recommended_pstate log lscpu_check package2cpus package2uncores virt_check
-`);
-
 function words(text: string): readonly string[] {
   return text.trim().split(/\s+/);
 }

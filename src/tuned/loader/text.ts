@@ -1,22 +1,12 @@
 import { excerpt, quote } from '../../text/findings.js';
 
 /** Python's whitespace, which TuneD trims. Unlike JavaScript's it has U+001C to U+001F and U+0085, and no U+FEFF. */
-export function isSpace(character: string | undefined): boolean {
-  if (character === undefined || character === '\uFEFF') return false;
-  return character.trim() === '' || character === '\u0085' || (character >= '\x1c' && character <= '\x1f');
-}
-
-export function indentOf(text: string): number {
-  let start = 0;
-  while (isSpace(text[start])) start++;
-  return start;
-}
+export const spaces = '\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000';
+/** The look-behind tries each run of spaces once, which keeps the time linear. */
+const outerSpaces = new RegExp(`^[${spaces}]+|(?<![${spaces}])[${spaces}]+$`, 'g');
 
 export function strip(text: string): string {
-  const start = indentOf(text);
-  let end = text.length;
-  while (end > start && isSpace(text[end - 1])) end--;
-  return text.slice(start, end);
+  return text.replace(outerSpaces, '');
 }
 
 /** A list as `include` and `drop` take it: separated by commas or semicolons, never by spaces. */
