@@ -1,3 +1,5 @@
+import extract from 'lodash/remove.js';
+
 /** `set` holds whole flags, as `--name=value`, and `remove` their names. */
 export interface FlagChanges {
   readonly set: readonly string[];
@@ -16,9 +18,8 @@ export function withContainerFlags(
   container: { readonly command?: string[]; readonly args?: string[] },
   changes: FlagChanges,
 ): { command?: string[]; args?: string[] } {
-  const placed = new Set<string>();
-  const [command, args] = [container.command, container.args].map((words) => replaced(words ?? [], changes, placed));
-  const missing = changes.set.filter((flag) => !placed.has(flagName(flag)));
+  const { lists, missing } = replaced([container.command ?? [], container.args ?? []], changes);
+  const [command, args] = lists;
   (args?.length === 0 && command?.length ? command : args)?.push(...missing);
   // The API server stores no empty list.
   return { command: command?.length ? command : undefined, args: args?.length ? args : undefined };
@@ -26,43 +27,30 @@ export function withContainerFlags(
 
 /** For the value of an `ExecStart`. The words that stay keep their quotes and spacing. */
 export function withCommandFlags(command: string, changes: FlagChanges): string {
-  const placed = new Set<string>();
-  const spelling: Spelling = {
-    read: (word) => word.trim().replace(/^["']/, '').replace(/["']$/, ''),
-    write: (flag, old) => (/^\s+/.exec(old)?.[0] ?? ' ') + (/[\s"'\\]/.test(flag) ? JSON.stringify(flag) : flag),
-  };
-  const words = replaced(command.match(commandWord) ?? [], changes, placed, spelling);
-  const missing = changes.set.filter((flag) => !placed.has(flagName(flag)));
-  return [...words, ...missing.map((flag) => spelling.write(flag, ''))].join('');
+  const read = (word: string): string => word.trim().replace(/^["']/, '').replace(/["']$/, '');
+  const write = (flag: string, old: string): string =>
+    (/^\s+/.exec(old)?.[0] ?? ' ') + (/[\s"'\\]/.test(flag) ? JSON.stringify(flag) : flag);
+  const { lists, missing } = replaced([command.match(commandWord) ?? []], changes, read, write);
+  return [...lists.flat(), ...missing.map((flag) => write(flag, ''))].join('');
 }
 
-interface Spelling {
-  readonly read: (word: string) => string;
-  readonly write: (flag: string, old: string) => string;
-}
-
-const asIs: Spelling = { read: (word) => word, write: (flag) => flag };
-
-/** A flag that is set takes the place of its first occurrence, and its name joins `placed`. */
+/** A flag that is set takes the place of its first occurrence in any of the lists, or else is `missing`. */
 function replaced(
-  words: readonly string[],
+  before: readonly (readonly string[])[],
   { set, remove }: FlagChanges,
-  placed: Set<string>,
-  { read, write } = asIs,
-): string[] {
-  let awaitsValue = false;
-  return words.flatMap((word) => {
-    const text = read(word);
-    // In `--name value` both words go. A `$NAME` may stand for more flags, so it stays.
-    const isValue = awaitsValue && !/^(?:-\D|\$\w)/.test(text);
-    awaitsValue = false;
-    if (isValue) return [];
-    const name = flagName(text);
-    const flags = set.filter((flag) => flagName(flag) === name);
-    if (flags.length === 0 && !remove.includes(name)) return [word];
-    awaitsValue = text === name;
-    if (placed.has(name)) return [];
-    placed.add(name);
-    return flags.map((flag) => write(flag, word));
-  });
+  read = (word: string): string => word,
+  write = (flag: string, _old: string): string => flag,
+): { lists: string[][]; missing: string[] } {
+  const missing = [...set];
+  const changed = new Set([...set.map(flagName), ...remove]);
+  const lists = before.map((words) =>
+    words.flatMap((word, index) => {
+      const text = read(word);
+      // In `--name value` both words go. A `$NAME` may stand for more flags, so it stays.
+      if (changed.has(read(words[index - 1] ?? '')) && !/^(?:-\D|\$\w)/.test(text)) return [];
+      if (!changed.has(flagName(text))) return [word];
+      return extract(missing, (flag) => flagName(flag) === flagName(text)).map((flag) => write(flag, word));
+    }),
+  );
+  return { lists, missing };
 }

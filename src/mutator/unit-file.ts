@@ -42,7 +42,12 @@ function edited(statements: readonly Statement[], wanted: UnitOption[], eol: str
   const rest = statements.slice(result.length);
   const upToOption = (): number => rest.findIndex(({ option }, index) => option ?? index === rest.length - 1);
   const present = statements.flatMap(({ option }) => option ?? []);
-  for (const [before, after] of pairs(present, wanted)) {
+  for (const [before, after] of aligned(
+    present,
+    wanted,
+    isEqual,
+    (a, b) => a.section === b.section && a.name === b.name,
+  )) {
     if (before !== undefined) {
       result.push(...rest.splice(0, upToOption()));
       const raw = rest.shift()?.raw ?? '';
@@ -57,35 +62,21 @@ function edited(statements: readonly Statement[], wanted: UnitOption[], eol: str
   return [...result, ...rest];
 }
 
-type Pair = readonly [before: UnitOption | undefined, after: UnitOption | undefined];
+type Pair<T> = readonly [before: T | undefined, after: T | undefined];
 
-/** Aligns equal options, and between those, options of one section and name. */
-function pairs(before: UnitOption[], after: UnitOption[]): Pair[] {
-  const result: Pair[] = [];
-  let [gone, come]: [UnitOption[], UnitOption[]] = [[], []];
-  const flush = (): void => {
-    result.push(...aligned(gone, come, (a, b) => a.section === b.section && a.name === b.name));
-    [gone, come] = [[], []];
-  };
-  for (const [old, wanted] of aligned(before, after, isEqual)) {
-    if (old && wanted) {
-      flush();
-      result.push([old, wanted]);
-    } else if (old) gone.push(old);
-    else if (wanted) come.push(wanted);
-  }
-  flush();
-  return result;
-}
-
-function aligned<T>(before: T[], after: T[], comparator: (a: T, b: T) => boolean): [T | undefined, T | undefined][] {
-  let index = 0;
-  return diffArrays(before, after, { comparator }).flatMap(({ added, removed, value }) =>
-    value.map((item): [T | undefined, T | undefined] => [
-      added ? undefined : before[index++],
-      removed ? undefined : item,
-    ]),
-  );
+/** Pairs the items that are alike by the first test, and between those, the ones that are alike by the next. */
+function aligned<T>(before: T[], after: T[], ...[isAlike, ...weaker]: ((a: T, b: T) => boolean)[]): Pair<T>[] {
+  if (isAlike === undefined)
+    return [...before.map((item): Pair<T> => [item, undefined]), ...after.map((item): Pair<T> => [undefined, item])];
+  const [rest, gone, come]: [T[], T[], T[]] = [[...before], [], []];
+  const flush = (): Pair<T>[] => aligned(gone.splice(0), come.splice(0), ...weaker);
+  const pairs = diffArrays(before, after, { comparator: isAlike }).flatMap(({ added, removed, value }) => {
+    const olds = added ? [] : rest.splice(0, value.length);
+    if (!added && !removed) return [...flush(), ...value.map((item, index): Pair<T> => [olds[index], item])];
+    for (const item of value) (added ? come : gone).push(item);
+    return [];
+  });
+  return [...pairs, ...flush()];
 }
 
 /** Keeps the words that stay, and the continuations and comments between them, if that gives the value exactly. */
@@ -123,14 +114,14 @@ function statementsOf(text: string): Statement[] {
   const end = (): void => {
     const line = joined.trim();
     const header = /^\[(.*)\]$/.exec(line)?.[1];
-    const equals = line.indexOf('=');
+    const equals = header === undefined ? line.indexOf('=') : -1;
+    const [name, value] = [line.slice(0, equals).trim(), line.slice(equals + 1).trim()];
     section = header ?? section;
-    if (header !== undefined || section === undefined || equals < 1) statements.push({ raw, header });
-    else
-      statements.push({
-        raw,
-        option: { section, name: line.slice(0, equals).trim(), value: line.slice(equals + 1).trim() },
-      });
+    statements.push({
+      raw,
+      header,
+      option: section === undefined || equals < 1 ? undefined : { section, name, value },
+    });
     [raw, joined] = ['', ''];
   };
   for (const line of text.split(/(?<=\n)/)) {

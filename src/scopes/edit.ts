@@ -4,7 +4,7 @@ import type { StringMap } from '../api/tuned.js';
 import { bareKey, type Sysctls } from '../tuned/layers/sysctls.js';
 import { parseSysctlConf } from '../tuned/sysctl/conf.js';
 import type { Edit } from './request.js';
-import { faultIn, invalidScope, isPoolName, readSysctls, scopeConfigMap, scopeNameFor, scopeVersion } from './scope.js';
+import { faultIn, invalidScope, placeOf, readSysctls, scopeConfigMap, scopeNameFor, scopeVersion } from './scope.js';
 
 interface ScopeData {
   readonly namespace: string;
@@ -118,12 +118,6 @@ export function editText(text: string, { set, remove }: Edit): string {
   const kept = lines.join('');
   const added = sortBy([...wanted], 0).flatMap(([key, pair]) => (lastLines.has(key) ? [] : lineOf(pair)));
   return kept + (added.length > 0 && /[^\r\n]$/.test(kept) ? lineEnd : '') + added.join('');
-}
-
-/** Which scope a ConfigMap means to be, even if it cannot be read. `undefined` if that is in doubt. */
-function placeOf({ scope, nodepool }: StringMap): { readonly pool: string | undefined } | undefined {
-  if (scope === 'global') return nodepool === undefined ? { pool: undefined } : undefined;
-  return nodepool !== undefined && isPoolName(nodepool) ? { pool: nodepool } : undefined;
 }
 
 export function refusedEdit({ namespace, name }: ScopeData, message: string): RefusedEdit {

@@ -4,9 +4,9 @@ import { type Finding, isError, type Problem } from '../api/problem.js';
 import { isLabelValue, objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
 import { quote } from '../text/findings.js';
-import { nearest } from '../text/nearest.js';
 import { globalLayer, type Layer, poolLayer } from '../tuned/layers/stack.js';
 import { bareKey, checkSysctls, type Sysctls } from '../tuned/layers/sysctls.js';
+import { fixFor } from '../tuned/loader/text.js';
 import { type ConfEntry, parseSysctlConf } from '../tuned/sysctl/conf.js';
 
 export const scopeVersion = '1';
@@ -84,24 +84,24 @@ export function layerOfScope({ pool, sysctls }: Scope): Layer {
 
 /** A misspelt field must not turn a pool's scope into the global one, or into an empty one. */
 export function faultIn(data: StringMap): string | undefined {
-  const { version, scope, nodepool, sysctls } = data;
+  const { version, scope, sysctls } = data;
   const unknown = Object.keys(data).find((key) => !fields.includes(key));
   if (version !== undefined && version !== scopeVersion)
     return `it is in format version ${quote(version)}, and this release reads only ${scopeVersion}`;
-  if (unknown !== undefined) {
-    const meant = nearest(unknown, fields);
-    return `the data key ${quote(unknown)} is unknown; ${meant === undefined ? 'put sysctls under the key "sysctls", one on each line' : `did you mean "${meant}"?`}`;
-  }
+  const move = 'put sysctls under the key "sysctls", one on each line';
+  if (unknown !== undefined) return `the data key ${quote(unknown)} is unknown; ${fixFor(unknown, fields, move)}`;
   if (version === undefined) return `the data key "version" is missing; set it to "${scopeVersion}"`;
   if (sysctls === undefined) return 'the data key "sysctls" is missing; add it, or set it to "" for an empty scope';
-  if (scope === 'global')
-    return nodepool === undefined
-      ? undefined
-      : 'a global scope has no "nodepool"; remove it, or set "scope" to "nodepool"';
-  if (scope !== 'nodepool') return 'the data key "scope" must be "global" or "nodepool"';
-  return isPoolName(nodepool ?? '')
-    ? undefined
-    : `the data key "nodepool" must name a pool, and "${allPools}" is reserved`;
+  if (scope !== 'global' && scope !== 'nodepool') return 'the data key "scope" must be "global" or "nodepool"';
+  if (placeOf(data) !== undefined) return undefined;
+  if (scope === 'global') return 'a global scope has no "nodepool"; remove it, or set "scope" to "nodepool"';
+  return `the data key "nodepool" must name a pool, and "${allPools}" is reserved`;
+}
+
+/** Which scope a ConfigMap means to be, even if it cannot be read. `undefined` if that is in doubt. */
+export function placeOf({ scope, nodepool }: StringMap): { readonly pool: string | undefined } | undefined {
+  if (scope === 'global') return nodepool === undefined ? { pool: undefined } : undefined;
+  return nodepool !== undefined && isPoolName(nodepool) ? { pool: nodepool } : undefined;
 }
 
 export function invalidScope(message: string): Finding {

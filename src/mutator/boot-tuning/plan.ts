@@ -1,13 +1,15 @@
 import uniqBy from 'lodash/uniqBy.js';
 import { deferredAnnotation } from '../../api/names.js';
-import { AgentProfiles, deferralOf } from '../../tuned/desired/choose.js';
-import { layersFrom } from '../../tuned/desired/tuning.js';
+import { AgentProfiles, deferralOf, type RuleOutcome } from '../../tuned/desired/choose.js';
+import { isFatal } from '../../tuned/desired/skips.js';
+import { type Assignment, layersFrom, overlay, type TuningPart } from '../../tuned/desired/tuning.js';
+import { quoteName } from '../../tuned/loader/text.js';
 import { builtInPlugins } from '../../tuned/plugins/registry.js';
 import { openShiftDefault, type Rule, rulesOf } from '../../tuned/selection/pool.js';
 import { alternativesOf, fewestLabelsFor, select } from '../../tuned/selection/select.js';
-import { parseSysctlConf } from '../../tuned/sysctl/conf.js';
-import { type BootKey, linesOf } from './lines.js';
-import { leftToAgent, type NodeKeys, nodeKeysOf, noProfile, profileSysctlsOf } from './node-keys.js';
+import { checkSysctlsTogether, zeroedBy } from '../../tuned/sysctl/cancelling.js';
+import { parseSysctlConf, sysctlAt } from '../../tuned/sysctl/conf.js';
+import { type BootKey, isZero, linesOf, obstacleTo } from './lines.js';
 import {
   type ClusterInputs,
   nodeTunedsOf,
@@ -35,7 +37,10 @@ export type BlockPlan =
   | { readonly state: 'unknown'; readonly why: string };
 
 /** One kind of node that the pool could have. */
-interface PossibleNode extends NodeKeys {
+interface PossibleNode {
+  readonly keys: ReadonlyMap<string, BootKey>;
+  /** What stays out of the block, and why. */
+  readonly warnings: readonly string[];
   /** The Tuned that wins there, if it defers its changes. */
   readonly deferredBy?: string;
 }
@@ -64,14 +69,11 @@ function possibleNodesIn(cluster: ClusterInputs, { pool, allowsProgramKeys, open
   const tuneds = [...nodeTunedsOf(cluster), ...(openshift ? [{ ...openShiftDefault, annotations: {} }] : [])];
   const layers = layersFrom(stableLayersOf(cluster, pool), allowsProgramKeys);
   const profiles = new AgentProfiles(tuneds, [], { plugins: builtInPlugins, allowsProgramKeys });
-  const winners = uniqBy(
-    possibleWinners(rulesOf(tuneds), pool),
-    (rule) => `${rule?.tuned.hostedName} ${rule?.profile}`,
-  );
-  return winners.map((rule) => {
-    const winner = tuneds.find((tuned) => tuned === rule?.tuned);
-    const sysctls = rule === undefined ? noProfile : profileSysctlsOf(profiles, rule.profile, tuneds, winner);
-    return { ...nodeKeysOf(sysctls, layers), deferredBy: deferralOf(winner) === 'never' ? undefined : winner?.name };
+  return possibleWinners(rulesOf(tuneds), pool).map((rule) => {
+    const outcome = profiles.under(rule);
+    const fatal = outcome.rated.find(isFatal);
+    if (fatal === undefined) return nodeWith(outcome, layers);
+    throw new UnknownTuningError(`the profile ${quoteName(rule?.profile ?? '')} does not resolve: ${fatal.message}`);
   });
 }
 
@@ -85,10 +87,38 @@ function possibleWinners(rules: readonly Rule[], pool: string): (Rule | undefine
   const winners = [[], ...rules.flatMap(({ match }) => alternativesOf(match))].map(
     (conditions) => select(rules, { ...fewestLabelsFor([...present, ...conditions]), ...fixed }).winner,
   );
-  return [...new Set(winners)];
+  return uniqBy(winners, (rule) => `${rule?.tuned.hostedName} ${rule?.profile}`);
 }
 
-function commonTo(nodes: readonly NodeKeys[]): { keys: BootKey[]; warnings: string[] } {
+function nodeWith({ assignments, skips, unresolved, gaps, winner }: RuleOutcome, layers: TuningPart): PossibleNode {
+  const last = new Map<string, Assignment>();
+  for (const assignment of overlay({ assignments, diagnostics: [] }, layers).assignments) {
+    const key = sysctlAt(assignment.id);
+    if (key === undefined) continue;
+    last.delete(key);
+    last.set(key, assignment);
+  }
+  // A value that only a node knows cancels its rival all the same.
+  const rivals = checkSysctlsTogether(Array.from(last, ([key, { value = 'unknown' }]) => ({ key, value })));
+  for (const { cancelled } of rivals) last.delete(cancelled);
+
+  const keys = new Map<string, BootKey>();
+  const skipped = new Map(skips.map(({ key, message }) => [key, message]));
+  const warnings = [
+    ...gaps.map((gap) => `any sysctls of ${gap} are left to the agent: only a node has it`),
+    ...layers.diagnostics.map(({ message }) => message),
+  ];
+  for (const [key, { key: written, value: untrimmed, isOptional = false }] of last) {
+    const value = untrimmed?.trim();
+    const obstacle = value === undefined ? unresolved.get(written) : obstacleTo(key, value);
+    if (value === undefined) warnings.push(skipped.get(written) ?? leftToAgent(written, obstacle));
+    else if (obstacle !== undefined) warnings.push(leftToAgent(key, obstacle));
+    else if (!isImplied(key, value, last)) keys.set(key, { key, value, isOptional });
+  }
+  return { keys, warnings, deferredBy: deferralOf(winner) === 'never' ? undefined : winner?.name };
+}
+
+function commonTo(nodes: readonly PossibleNode[]): { keys: BootKey[]; warnings: string[] } {
   const keys: BootKey[] = [];
   const warnings = new Set(nodes.flatMap((node) => node.warnings));
   const all = nodes.flatMap((node) => [...node.keys.values()]);
@@ -99,4 +129,14 @@ function commonTo(nodes: readonly NodeKeys[]): { keys: BootKey[]; warnings: stri
     else warnings.add(leftToAgent(key, 'it does not have one value for the whole pool'));
   }
   return { keys, warnings: [...warnings] };
+}
+
+/** A 0 that its partner brings about anyway. Written after that partner, it would fail or undo it. */
+function isImplied(key: string, value: string, all: ReadonlyMap<string, Assignment>): boolean {
+  const partner = all.get(zeroedBy(key) ?? '');
+  return partner !== undefined && isZero(value) && !isZero(partner.value ?? '');
+}
+
+function leftToAgent(key: string, why = 'only a node knows its value'): string {
+  return `${quoteName(key)} is left to the agent: ${why}`;
 }

@@ -40,10 +40,6 @@ export class Planners {
 }
 
 function lengthOf({ clusters }: BlockRequest): number {
-  const texts = clusters.flatMap(({ sources, generated, ledger }) => [
-    ...sources.map(({ text }) => text),
-    generated?.text,
-    ledger,
-  ]);
-  return sumBy(texts, (text = '') => text.length);
+  const envelopes = clusters.flatMap(({ sources, generated, ledger }) => [...sources, generated, { text: ledger }]);
+  return sumBy(envelopes, (envelope) => envelope?.text?.length ?? 0);
 }

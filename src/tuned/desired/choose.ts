@@ -35,15 +35,18 @@ export type Choice = {
   | { readonly state: 'unresolved'; readonly diagnostics: readonly Diagnostic[] }
 );
 
+export interface RuleOutcome extends Translation, Pick<Resolution, 'gaps'> {
+  /** The Tuned that has the rule. */
+  readonly winner: NodeTuned | undefined;
+  readonly rated: readonly RatedSkip[];
+}
+
 /** What a node should hold. It is pure, and never throws. */
 export function choose({ tuneds, nodeLabels, stock, ...options }: ChoiceInput): Choice {
   const { winner: rule, results } = select(rulesOf(tuneds), nodeLabels);
-  const winner = tuneds.find((tuned) => tuned === rule?.tuned);
-  const [profile, deferral] = [rule?.profile ?? '', deferralOf(winner)];
-  const { assignments, cmdline, skips } =
-    rule === undefined ? { ...noTuning, skips: [] } : new AgentProfiles(tuneds, stock, options).read(profile);
   const passedOver = results.filter(({ outcome }) => outcome === 'unresolved').map((one) => podMatchSkip(one.rule));
-  const rated = withSeverities([...passedOver, ...skips], tuneds, winner);
+  const { winner, assignments, cmdline, rated } = new AgentProfiles(tuneds, stock, options).under(rule, passedOver);
+  const [profile, deferral] = [rule?.profile ?? '', deferralOf(winner)];
 
   const fatal = rated.filter(isFatal);
   const told = (fatal.length > 0 ? fatal : rated).map((skip) => diagnosticOf(skip, winner));
@@ -79,11 +82,13 @@ export function deferralOf(tuned: Pick<NodeTuned, 'annotations'> | undefined): D
 
 /** The profiles that an agent can load, on a node or as foreseen away from one. */
 export class AgentProfiles {
+  readonly #tuneds: readonly NodeTuned[];
   readonly #custom: readonly TunedProfileFile[];
   readonly #library: Library;
   readonly #options: TranslateOptions;
 
   constructor(tuneds: readonly NodeTuned[], stock: readonly ProfileFile[], options: TranslateOptions) {
+    this.#tuneds = tuneds;
     this.#custom = tuneds.flatMap(profilesOf).map(withLines);
     this.#options = options;
     this.#library = {
@@ -110,6 +115,15 @@ export class AgentProfiles {
       ...(this.#options.host === undefined ? [] : undefinedVariables(resolution, translation.skips)),
     ];
     return { ...translation, skips };
+  }
+
+  /** What a node gets on which `rule` wins, or none does. */
+  under(rule: Rule | undefined, passedOver: readonly Skip[] = []): RuleOutcome {
+    const winner = this.#tuneds.find((tuned) => tuned === rule?.tuned);
+    const resolution = rule && this.resolve(rule.profile);
+    const read = rule ? this.read(rule.profile, resolution) : { ...noTuning, skips: [], unresolved: new Map() };
+    const rated = withSeverities([...passedOver, ...read.skips], this.#tuneds, winner);
+    return { ...read, winner, rated, gaps: resolution?.gaps ?? [] };
   }
 
   #conflictsOf(file: TunedProfileFile): Skip[] {

@@ -1,33 +1,32 @@
-import { nearest } from '../../text/nearest.js';
 import type { IniEntry } from '../loader/ini.js';
 import { isProfileName } from '../loader/load.js';
 import type { Fault, Library, Origin, ProfileFile, Resolution, Unread } from '../loader/model.js';
 import { isStockProfile, mainKeys, openShiftBases, stockProfiles } from '../loader/stock.js';
-import { quoteName } from '../loader/text.js';
+import { fixFor, quoteName } from '../loader/text.js';
 import { entryFor, keySkip, mayBringArguments, type Skip } from './skips.js';
 
 /** Each takes a search for the name that was meant. */
 const maxSuggestions = 100;
 const maxStrays = 20;
 
-/** What kept a profile, or one that it includes, from loading. */
-export function loadingSkips(names: string, { faults, unread }: Resolution, library: Library): Skip[] {
+const supply = "install TuneD's profiles on the node, or give the agent --profile-dir";
+
+/** What the loader refused, could not read or passed over. */
+export function loadingSkips(names: string, resolution: Resolution, library: Library): Skip[] {
   const known = [...library.custom.keys(), ...library.stock.keys(), ...stockProfiles];
+  const all = names.split(/\s+/).filter(Boolean);
+  // With no valid name at all, the loader has a fault of its own.
+  const dropped = all.some(isProfileName) ? all.filter((name) => !isProfileName(name)) : [];
+  const cause = 'is skipped: it is no profile name; separate names with spaces alone';
   return [
-    ...droppedNames(names),
-    ...faults.map((fault, index) => faultSkip(fault, index < maxSuggestions ? known : [])),
-    ...unread.flatMap(unreadSkips),
+    ...dropped.map((name) => harmless('include', undefined, `${quoteName(name)} ${cause}`)),
+    ...resolution.faults.map((fault, index) => faultSkip(fault, index < maxSuggestions ? known : [])),
+    ...resolution.unread.map(unreadSkip),
   ];
 }
 
-/** With no valid name at all, the loader has a fault of its own. */
-function droppedNames(names: string): Skip[] {
-  const all = names.split(/\s+/).filter(Boolean);
-  return (all.some(isProfileName) ? all.filter((name) => !isProfileName(name)) : []).map((name) => ({
-    kind: 'include',
-    weight: 'harmless',
-    message: `${quoteName(name)} is skipped: it is no profile name; separate names with spaces alone`,
-  }));
+function harmless(kind: Skip['kind'], origin: Origin | undefined, message: string): Skip {
+  return { kind, weight: 'harmless', origin, message };
 }
 
 function faultSkip({ kind, name = '', origin, message }: Fault, known: readonly string[]): Skip {
@@ -36,74 +35,48 @@ function faultSkip({ kind, name = '', origin, message }: Fault, known: readonly 
   const missing = { kind: 'include', weight: 'fatal', origin } as const;
   if (name === '') return { ...missing, message: 'an include has an empty name; remove the stray separator' };
   const role = origin === undefined ? 'recommended' : 'included';
-  return {
-    ...missing,
-    message: `the ${role} profile ${quoteName(name)} is in no Tuned, and not among the stock profiles; ${fixFor(name, known)}`,
-    entry: origin && entryFor('include', name),
-  };
-}
-
-const supply = "install TuneD's profiles on the node, or give the agent --profile-dir";
-
-function fixFor(name: string, known: readonly string[]): string {
-  if (isStockProfile(name)) return supply;
-  const meant = nearest(name, known);
-  return meant === undefined ? 'correct the name, or define it' : `did you mean "${meant}"?`;
+  const fix = isStockProfile(name) ? supply : fixFor(name, known, 'correct the name, or define it');
+  const text = `the ${role} profile ${quoteName(name)} is in no Tuned, and not among the stock profiles; ${fix}`;
+  return { ...missing, message: text, entry: origin && entryFor('include', name) };
 }
 
 function absentBase(name: string, origin: Origin | undefined): Skip {
   const message = `OpenShift's profile ${quoteName(name)} is not among the stock profiles, and counts as empty; to apply it, supply it with --profile-dir`;
-  return { kind: 'include', weight: 'harmless', origin, message };
+  return harmless('include', origin, message);
 }
 
-function unreadSkips(unread: Unread): Skip[] {
-  const { name, origin } = unread;
-  const skip = (weight: Skip['weight'], message: string): Skip[] => [
-    { kind: 'include', weight, origin, message, entry: entryFor('include', name) },
-  ];
-  switch (unread.kind) {
-    case 'stock': {
-      const message = `each node must have the stock profile ${quoteName(name)}, in TuneD's folders or the agent's --profile-dir; give --profile-dir here to check its text`;
-      return [{ kind: 'stock', weight: 'harmless', origin, message }];
-    }
-    case 'namesake':
-      if (openShiftBases.includes(name)) return [absentBase(name, origin)];
-      return skip('harmless', `${quoteName(name)} includes its own name, and no stock profile has it; ${supply}`);
-    case 'unnamed':
-      return skip(
-        name.startsWith('-') ? 'harmless' : 'fatal',
-        `the include ${quoteName(name)} is skipped: ${unread.why}; write the profile's name itself`,
-      );
-    case 'variables':
-      return skip(
-        'degrading',
-        `the variables in ${quoteName(name)} are skipped: ${unread.why}; define them in [variables]`,
-      );
-  }
+function unreadSkip({ kind, name, origin, why }: Unread): Skip {
+  if (kind === 'namesake' && openShiftBases.includes(name)) return absentBase(name, origin);
+  const quoted = quoteName(name);
+  const message = {
+    stock: `each node must have the stock profile ${quoted}, in TuneD's folders or the agent's --profile-dir; give --profile-dir here to check its text`,
+    namesake: `${quoted} includes its own name, and no stock profile has it; ${supply}`,
+    unnamed: `the include ${quoted} is skipped: ${why}; write the profile's name itself`,
+    variables: `the variables in ${quoted} are skipped: ${why}; define them in [variables]`,
+  }[kind];
+  const isNeeded = kind === 'unnamed' && !name.startsWith('-');
+  const weight = kind === 'variables' ? 'degrading' : isNeeded ? 'fatal' : 'harmless';
+  return { kind: kind === 'stock' ? kind : 'include', weight, origin, message, entry: entryFor('include', name) };
 }
 
 /** The keys of `[main]` and `[variables]` that the loader passes over. The usual cause is a header that is missing. */
 export function straySkips(file: ProfileFile): Skip[] {
-  const skipOf = (section: string, { key, line }: IniEntry, fix: string): Skip => {
-    const message = `${quoteName(key)} is skipped: it means nothing in [${section}]; ${fix}`;
-    // Anything else may be a note, such as an author.
-    const weight = mayBringArguments(key) || /[./]/.test(key) ? 'degrading' : 'harmless';
-    // It is no key of the tuning, so a layer that has the same one does not silence this.
-    return { ...keySkip(key, file.originAt(line), message, weight), key: undefined };
-  };
   const move = 'put the header of its section above it';
-  return [
-    ...straysIn(file, 'main', (key) => mainKeys.includes(key)).map((entry) => {
-      const meant = nearest(entry.key, mainKeys);
-      return skipOf('main', entry, meant === undefined ? `${move}, or remove it` : `did you mean "${meant}"?`);
+  return (['main', 'variables'] as const).flatMap((section) =>
+    straysIn(file, section).map(({ key, line }) => {
+      const rename = `${move}, or name it with only letters, digits and "_"`;
+      const fix = section === 'main' ? fixFor(key, mainKeys, `${move}, or remove it`) : rename;
+      const message = `${quoteName(key)} is skipped: it means nothing in [${section}]; ${fix}`;
+      // Anything else may be a note, such as an author.
+      const weight = mayBringArguments(key) || /[./]/.test(key) ? 'degrading' : 'harmless';
+      // It is no key of the tuning, so a layer that has the same one does not silence this.
+      return { ...keySkip(key, file.originAt(line), message, weight), key: undefined };
     }),
-    ...straysIn(file, 'variables', (key) => /^\w+$/.test(key)).map((entry) =>
-      skipOf('variables', entry, `${move}, or name it with only letters, digits and "_"`),
-    ),
-  ];
+  );
 }
 
-function straysIn(file: ProfileFile, name: string, isKnown: (key: string) => boolean): IniEntry[] {
+function straysIn(file: ProfileFile, name: 'main' | 'variables'): IniEntry[] {
+  const isKnown = (key: string): boolean => (name === 'main' ? mainKeys.includes(key) : /^\w+$/.test(key));
   const { sections } = file.ini();
   // `[DEFAULT]` gives its keys to every section, and they are meant for the others.
   const isShared = ({ key, line }: IniEntry): boolean =>
@@ -117,19 +90,15 @@ export function unevaluatedVariables({ variables }: Resolution): Skip[] {
   return [...variables].flatMap(([name, { text, unknowable, origin }]): Skip[] => {
     if (unknowable === undefined || !/\$\{f:(?:exec|assertion)/.test(text)) return [];
     const message = `the variable ${quoteName(name)} is not evaluated: ${unknowable}; correct that, or remove it`;
-    return [{ kind: 'setting', weight: 'harmless', origin, message }];
+    return [harmless('setting', origin, message)];
   });
 }
 
 /** A function makes a value even of an undefined variable: to `cpulist_invert` it is the empty list. */
 export function undefinedVariables({ leftovers }: Resolution, skips: readonly Skip[]): Skip[] {
+  const cause = 'is not defined here; define it earlier, in [variables]';
   const reported = new Set(skips.map(({ origin }) => origin));
   return leftovers
     .filter(({ kind, origin }) => kind === 'variable' && origin.tuned !== undefined && !reported.has(origin))
-    .map(({ name, origin }) => ({
-      kind: 'setting',
-      weight: 'harmless',
-      origin,
-      message: `the variable ${quoteName(name)} is not defined here; define it earlier, in [variables]`,
-    }));
+    .map(({ name, origin }) => harmless('setting', origin, `the variable ${quoteName(name)} ${cause}`));
 }

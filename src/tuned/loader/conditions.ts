@@ -26,7 +26,7 @@ export function appliesTo(
     const pattern = controls.get(key);
     if (pattern === undefined) continue;
     const unknown = host === undefined ? pattern.unknowable : pattern.unresolved;
-    const leftover = pattern.unresolved === undefined ? leftoverIn(pattern) : undefined;
+    const leftover = leftoverIn(pattern);
     const text = host?.[fact];
     if (unknown !== undefined) doubt ??= `its ${key} cannot be known, since ${unknown}`;
     else if (leftover !== undefined) doubt ??= `${leftover} in its ${key} does not expand`;

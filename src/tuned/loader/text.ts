@@ -1,4 +1,6 @@
 import { excerpt, quote } from '../../text/findings.js';
+import { nearest } from '../../text/nearest.js';
+import type { Setting } from './model.js';
 
 /** Python's whitespace, which TuneD trims. Unlike JavaScript's it has U+001C to U+001F and U+0085, and no U+FEFF. */
 export const spaces = '\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000';
@@ -29,8 +31,15 @@ export function quoteName(name: string): string {
   return `"${excerpt(name, 250)}"`;
 }
 
-/** The first `${…}` that stayed in a value although its text did not escape it, quoted for a message. */
-export function leftoverIn({ text, value }: { readonly text: string; readonly value: string }): string | undefined {
+/** The first `${…}` that stayed in a value although its text did not escape it and no node will expand it, quoted for a message. */
+export function leftoverIn({ text, value, unresolved }: Setting): string | undefined {
+  if (unresolved !== undefined) return undefined;
   const stayed = value.match(/\$\{[^}]{0,200}\}?/g)?.find((call) => !text.includes(`\\${call}`));
   return stayed === undefined ? undefined : quote(stayed);
+}
+
+/** A suggestion if `word` is a slip for a known one. */
+export function fixFor(word: string, known: readonly string[], otherwise: string): string {
+  const meant = nearest(word, known);
+  return meant === undefined ? otherwise : `did you mean "${meant}"?`;
 }
