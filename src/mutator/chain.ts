@@ -7,45 +7,27 @@ type Values = { [Name in HookName]: NonNullable<Ensurer[Name]> extends Hook<infe
 type Hooks = { readonly [Name in HookName]?: Hook<Values[Name]> };
 
 /** The ensurers, as one request sees them. */
-export class Chain {
-  readonly #ensurers: readonly Ensurer[];
-  readonly #context: Context;
+export interface Chain {
+  readonly ensurers: readonly Ensurer[];
+  readonly context: Context;
+}
 
-  constructor(ensurers: readonly Ensurer[], context: Context) {
-    this.#ensurers = ensurers;
-    this.#context = context;
+/** Each ensurer's hook gets the result of the one before. */
+export async function callHooks<Name extends HookName>(
+  { ensurers, context }: Chain,
+  name: Name,
+  value: Values[Name],
+  old: Values[Name] | undefined,
+): Promise<Values[Name]> {
+  let result = value;
+  for (const ensurer of ensurers) {
+    const hooks: Hooks = ensurer;
+    const hook: Hook<Values[Name]> | undefined = hooks[name];
+    if (hook === undefined) continue;
+    result = await hook.call(ensurer, structuredClone(result), { ...context, old: structuredClone(old) });
+    if (result === undefined || result === null) throw new Error(`${name} returned nothing; it must return the value`);
   }
-
-  /** What no hook would see is not read, so that its faults deny nothing. */
-  has(name: HookName): boolean {
-    return this.#ensurers.some((ensurer) => ensurer[name] !== undefined);
-  }
-
-  async call<Name extends HookName>(
-    name: Name,
-    value: Values[Name],
-    old: Values[Name] | undefined,
-  ): Promise<Values[Name]> {
-    let result = value;
-    for (const ensurer of this.#ensurers) {
-      const hooks: Hooks = ensurer;
-      const hook: Hook<Values[Name]> | undefined = hooks[name];
-      if (hook === undefined) continue;
-      result = await hook.call(ensurer, structuredClone(result), { ...this.#context, old: structuredClone(old) });
-      if (result === undefined || result === null)
-        throw new Error(`${name} returned nothing; it must return the value`);
-    }
-    return result;
-  }
-
-  /** The ensurers that want a cloud provider file for this object. */
-  async provisioning(): Promise<Chain> {
-    const willing: Ensurer[] = [];
-    for (const ensurer of this.#ensurers) {
-      if ((await ensurer.shouldProvisionKubeletCloudProviderConfig?.(this.#context)) ?? true) willing.push(ensurer);
-    }
-    return new Chain(willing, this.#context);
-  }
+  return result;
 }
 
 /** Names the place in whatever `work` throws. */

@@ -7,6 +7,7 @@ import { readDocuments } from '../text/yaml/documents.js';
 import { resolvePlain } from '../text/yaml/scalars.js';
 import { ifReadable, isFields } from './chain.js';
 import type { Fields } from './ensurer.js';
+import { eolOf } from './unit-file.js';
 
 /** Reads YAML or JSON as the kubelet does. A finding's message may quote the text, so only its line is passed on. */
 export function readKubeletConfig(text: string): Fields {
@@ -47,103 +48,87 @@ function editYaml(text: string, operation: Operation): string {
   const root = parseDocument(text, { schema: 'failsafe', uniqueKeys: false }).contents;
   const [, ...path] = Pointer.fromJSON(operation.path).tokens;
   const value: unknown = 'value' in operation ? operation.value : undefined;
-  if (isCollection(root)) return new Editor(text).edit(root, path, operation.op, value);
+  if (isCollection(root)) return edit(text, root, path, operation);
   return `${text}${text === '' || text.endsWith('\n') ? '' : '\n'}${keyText(path[0] ?? '')}: ${flowText(value)}\n`;
 }
 
-class Editor {
-  readonly #text: string;
-  readonly #eol: string;
-
-  constructor(text: string) {
-    this.#text = text;
-    this.#eol = text.includes('\r\n') ? '\r\n' : '\n';
+/** `holder` is the entry whose value `parent` is. */
+function edit(text: string, parent: Collection, path: readonly string[], operation: Operation, holder?: Entry): string {
+  const [key = '', ...deeper] = path;
+  const entries = entriesOf(text, parent);
+  const index = entries.findLastIndex((entry) => entry.key === key);
+  const entry = entries[index];
+  if (deeper.length > 0) return isCollection(entry?.value) ? edit(text, entry.value, deeper, operation, entry) : text;
+  if (!('value' in operation)) {
+    if (entry === undefined) return text;
+    if (entries.length === 1 && !parent.flow && holder) return replace(text, holder, isMap(parent) ? {} : []);
+    return remove(text, parent, entry, entries[index - 1], entries[index + 1]);
   }
+  if (entry !== undefined && (operation.op === 'replace' || isMap(parent)))
+    return replace(text, entry, operation.value);
+  const head = isMap(parent) ? `${parent.flow ? flowText(key) : keyText(key)}: ` : parent.flow ? '' : '- ';
+  const previous = entry === undefined ? entries.at(-1) : entries[index - 1];
+  return insert(text, parent, head + flowText(operation.value), previous, entry);
+}
 
-  edit(
-    parent: Collection,
-    [key = '', ...deeper]: readonly string[],
-    op: Operation['op'],
-    value: unknown,
-    holder?: Entry,
-  ): string {
-    const entries = this.#entriesOf(parent);
-    const index = entries.findLastIndex((entry) => entry.key === key);
-    const entry = entries[index];
-    if (deeper.length > 0)
-      return isCollection(entry?.value) ? this.edit(entry.value, deeper, op, value, entry) : this.#text;
-    if (op === 'remove') {
-      if (entry === undefined) return this.#text;
-      if (entries.length === 1 && !parent.flow && holder) return this.#replace(holder, isMap(parent) ? {} : []);
-      return this.#remove(parent, entry, entries[index - 1], entries[index + 1]);
-    }
-    if (entry !== undefined && (op === 'replace' || isMap(parent))) return this.#replace(entry, value);
-    const head = isMap(parent) ? `${parent.flow ? flowText(key) : keyText(key)}: ` : parent.flow ? '' : '- ';
-    const previous = entry === undefined ? entries.at(-1) : entries[index - 1];
-    return this.#insert(parent, head + flowText(value), previous, entry);
-  }
+function replace(text: string, { start, headEnd, end, value: old }: Entry, value: unknown): string {
+  const isBlock = isCollection(old) && !old.flow;
+  if (old !== null && !isBlock && old.range[0] < end) return splice(text, old.range[0], end, flowText(value));
+  const isItem = text.slice(start, headEnd) === '-';
+  return splice(text, headEnd, end, `${isItem ? '' : ':'} ${flowText(value)}`);
+}
 
-  #replace({ start, headEnd, end, value: old }: Entry, value: unknown): string {
-    const isBlock = isCollection(old) && !old.flow;
-    if (old !== null && !isBlock && old.range[0] < end) return this.#splice(old.range[0], end, flowText(value));
-    const isItem = this.#text.slice(start, headEnd) === '-';
-    return this.#splice(headEnd, end, `${isItem ? '' : ':'} ${flowText(value)}`);
-  }
+function remove(text: string, parent: Collection, { start, end }: Entry, previous?: Entry, next?: Entry): string {
+  const lead = leadOf(text, start);
+  if (!parent.flow && lead.trim() === '')
+    return splice(text, start - lead.length, lineEnd(text, end) + eolOf(text).length);
+  if (next) return splice(text, start, next.start);
+  return previous ? splice(text, previous.end, end) : splice(text, start, parent.range[1] - 1);
+}
 
-  #remove(parent: Collection, { start, end }: Entry, previous?: Entry, next?: Entry): string {
-    const lineStart = start - this.#column(start);
-    if (!parent.flow && this.#text.slice(lineStart, start).trim() === '') {
-      return this.#splice(lineStart, this.#lineEnd(end) + this.#eol.length, '');
-    }
-    if (next) return this.#splice(start, next.start, '');
-    return previous ? this.#splice(previous.end, end, '') : this.#splice(start, parent.range[1] - 1, '');
-  }
+function insert(text: string, parent: Collection, added: string, previous?: Entry, next?: Entry): string {
+  const sibling = previous ?? next;
+  if (sibling === undefined) return splice(text, parent.range[0] + 1, parent.range[0] + 1, added);
+  const lead = leadOf(text, sibling.start);
+  const flowGap = lead.trim() === '' ? `,${eolOf(text)}${lead}` : ', ';
+  const gap = parent.flow ? flowGap : eolOf(text) + ' '.repeat(lead.length);
+  if (previous === undefined) return splice(text, sibling.start, sibling.start, added + gap);
+  const place = parent.flow ? previous.end : lineEnd(text, previous.end);
+  return splice(text, place, place, gap + added);
+}
 
-  #insert(parent: Collection, added: string, previous?: Entry, next?: Entry): string {
-    const sibling = previous ?? next;
-    if (sibling === undefined) return this.#splice(parent.range[0] + 1, parent.range[0] + 1, added);
-    const column = this.#column(sibling.start);
-    const lead = this.#text.slice(sibling.start - column, sibling.start);
-    const flowGap = lead.trim() === '' ? `,${this.#eol}${lead}` : ', ';
-    const gap = parent.flow ? flowGap : this.#eol + ' '.repeat(column);
-    if (previous === undefined) return this.#splice(sibling.start, sibling.start, added + gap);
-    const place = parent.flow ? previous.end : this.#lineEnd(previous.end);
-    return this.#splice(place, place, gap + added);
-  }
-
-  #entriesOf(parent: Collection): Entry[] {
-    if (isMap(parent)) {
-      return parent.items.map(({ key, value }) => {
-        const [start, headEnd] = key.range;
-        const end = this.#endOf(value) ?? this.#text.indexOf(':', headEnd) + 1;
-        return { key: isScalar(key) ? String(key.value) : '', start, headEnd, value, end };
-      });
-    }
-    return parent.items.map((value, index) => {
-      const start = parent.flow ? value.range[0] : this.#text.lastIndexOf('-', value.range[0] - 1);
-      return { key: String(index), start, headEnd: start + 1, value, end: this.#endOf(value) ?? start + 1 };
+function entriesOf(text: string, parent: Collection): Entry[] {
+  if (isMap(parent)) {
+    return parent.items.map(({ key, value }) => {
+      const [start, headEnd] = key.range;
+      const end = endOf(text, value) ?? text.indexOf(':', headEnd) + 1;
+      return { key: isScalar(key) ? String(key.value) : '', start, headEnd, value, end };
     });
   }
+  return parent.items.map((value, index) => {
+    const start = parent.flow ? value.range[0] : text.lastIndexOf('-', value.range[0] - 1);
+    return { key: String(index), start, headEnd: start + 1, value, end: endOf(text, value) ?? start + 1 };
+  });
+}
 
-  /** Before any comment or line end that follows. A value that is left out has no end. */
-  #endOf(node: ParsedNode | null): number | undefined {
-    if (isCollection(node) && !node.flow) return this.#entriesOf(node).at(-1)?.end;
-    if (node === null || node.range[0] === node.range[1]) return undefined;
-    return node.range[0] + this.#text.slice(node.range[0], node.range[1]).trimEnd().length;
-  }
+/** Before any comment or line end that follows. A value that is left out has no end. */
+function endOf(text: string, node: ParsedNode | null): number | undefined {
+  if (isCollection(node) && !node.flow) return entriesOf(text, node).at(-1)?.end;
+  if (node === null || node.range[0] === node.range[1]) return undefined;
+  return node.range[0] + text.slice(node.range[0], node.range[1]).trimEnd().length;
+}
 
-  /** A byte order mark takes no column. */
-  #column(offset: number): number {
-    return offset - Math.max(this.#text.lastIndexOf('\n', offset) + 1, this.#text.startsWith('\uFEFF') ? 1 : 0);
-  }
+/** What precedes an offset on its line. A byte order mark is no part of that. */
+function leadOf(text: string, offset: number): string {
+  return text.slice(Math.max(text.lastIndexOf('\n', offset) + 1, text.startsWith('\uFEFF') ? 1 : 0), offset);
+}
 
-  #lineEnd(offset: number): number {
-    return offset + this.#text.slice(offset).search(/\r?\n|$/);
-  }
+function lineEnd(text: string, offset: number): number {
+  return offset + text.slice(offset).search(/\r?\n|$/);
+}
 
-  #splice(start: number, end: number, text: string): string {
-    return this.#text.slice(0, start) + text + this.#text.slice(end);
-  }
+function splice(text: string, start: number, end: number, added = ''): string {
+  return text.slice(0, start) + added + text.slice(end);
 }
 
 function keyText(key: string): string {

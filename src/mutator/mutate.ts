@@ -3,7 +3,7 @@ import isEqual from 'lodash/isEqual.js';
 import pick from 'lodash/pick.js';
 import { createPatch, type Operation } from 'rfc6902';
 import { z } from 'zod';
-import { at, Chain, isFields } from './chain.js';
+import { at, type Chain, callHooks, isFields } from './chain.js';
 import type { Context, Ensurer, Fields } from './ensurer.js';
 import { mutateOsConfig } from './os-config.js';
 
@@ -19,14 +19,14 @@ type Step = (chain: Chain, object: Fields, old: Fields | undefined) => Promise<o
 
 /** By group, kind and name. The chart's matchConditions list the same. */
 const steps: Readonly<Record<string, Step>> = {
-  '/Service/kube-apiserver': (chain, ...both) => chain.call('ensureKubeApiServerService', ...both),
-  'apps/Deployment/kube-apiserver': (chain, ...both) => chain.call('ensureKubeApiServerDeployment', ...both),
+  '/Service/kube-apiserver': (chain, ...both) => callHooks(chain, 'ensureKubeApiServerService', ...both),
+  'apps/Deployment/kube-apiserver': (chain, ...both) => callHooks(chain, 'ensureKubeApiServerDeployment', ...both),
   'apps/Deployment/kube-controller-manager': (chain, ...both) =>
-    chain.call('ensureKubeControllerManagerDeployment', ...both),
-  'apps/Deployment/kube-scheduler': (chain, ...both) => chain.call('ensureKubeSchedulerDeployment', ...both),
+    callHooks(chain, 'ensureKubeControllerManagerDeployment', ...both),
+  'apps/Deployment/kube-scheduler': (chain, ...both) => callHooks(chain, 'ensureKubeSchedulerDeployment', ...both),
   'apps/Deployment/konnectivity-server': async (_, object) => withoutHostPorts(object),
-  'druid.gardener.cloud/Etcd/etcd-main': (chain, ...both) => chain.call('ensureEtcd', ...both),
-  'druid.gardener.cloud/Etcd/etcd-events': (chain, ...both) => chain.call('ensureEtcd', ...both),
+  'druid.gardener.cloud/Etcd/etcd-main': (chain, ...both) => callHooks(chain, 'ensureEtcd', ...both),
+  'druid.gardener.cloud/Etcd/etcd-events': (chain, ...both) => callHooks(chain, 'ensureEtcd', ...both),
   'extensions.gardener.cloud/OperatingSystemConfig/*': mutateOsConfig,
 };
 
@@ -51,7 +51,7 @@ export async function mutate(
   const { name, labels } = metadata;
   const step = steps[`${group}/${kind}/${name}`] ?? steps[`${group}/${kind}/*`];
   if (step === undefined) return [];
-  const chain = new Chain(ensurers, { ...services, namespace, name, labels: labels ?? {} });
+  const chain = { ensurers, context: { ...services, namespace, name, labels: labels ?? {} } };
   return at(`${kind} ${namespace}/${name}`, async () =>
     patchBetween(object, await step(chain, object, isFields(oldObject) ? oldObject : undefined)),
   );

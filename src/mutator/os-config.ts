@@ -2,8 +2,8 @@ import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import { decodeInline, encodeInline, type InlineEncoding, inlineEncodings } from '../api/inline-content.js';
 import { inlineSchema } from '../api/os-config.js';
-import { at, type Chain, ifReadable, isFields } from './chain.js';
-import type { Fields, FileEntry, UnitEntry } from './ensurer.js';
+import { at, type Chain, callHooks, ifReadable, isFields } from './chain.js';
+import type { Ensurer, Fields, FileEntry, UnitEntry } from './ensurer.js';
 import { readKubeletConfig, writeKubeletConfig } from './kubelet-config.js';
 import { readUnit, writeUnit } from './unit-file.js';
 
@@ -21,6 +21,7 @@ function entries<T>(): z.ZodType<T[]> {
 
 type Edit = (text: string, old: string | undefined) => Promise<string>;
 
+/** What no hook would see is not read, so that its faults deny nothing. */
 export async function mutateOsConfig(chain: Chain, object: Fields, oldObject: Fields | undefined): Promise<Fields> {
   const { spec } = object;
   if (!isFields(spec) || spec.purpose !== 'reconcile') return object;
@@ -32,9 +33,9 @@ export async function mutateOsConfig(chain: Chain, object: Fields, oldObject: Fi
   let units = await at(kubeletUnit, () => ensureKubeletUnit(chain, lists.units, old?.units ?? []));
   let files = await at(kubeletConfigPath, () => ensureKubeletConfig(chain, lists.files, oldFiles));
   files = await at(kernelSettingsPath, () => ensureKernelSettings(chain, files, oldFiles));
-  files = await at(cloudProviderPath, async () => ensureCloudProvider(await chain.provisioning(), files, oldFiles));
-  files = await at('spec.files', () => chain.call('ensureAdditionalFiles', files, old?.files));
-  units = await at('spec.units', () => chain.call('ensureAdditionalUnits', units, old?.units));
+  files = await at(cloudProviderPath, () => ensureCloudProvider(chain, files, oldFiles));
+  files = await at('spec.files', () => callHooks(chain, 'ensureAdditionalFiles', files, old?.files));
+  units = await at('spec.units', () => callHooks(chain, 'ensureAdditionalUnits', units, old?.units));
 
   // A list that was absent or null does not become an empty one.
   const kept = Object.entries({ files, units }).filter(([key, list]) => list.length > 0 || Array.isArray(spec[key]));
@@ -42,7 +43,7 @@ export async function mutateOsConfig(chain: Chain, object: Fields, oldObject: Fi
 }
 
 async function ensureKubeletUnit(chain: Chain, units: UnitEntry[], oldUnits: UnitEntry[]): Promise<UnitEntry[]> {
-  if (!chain.has('ensureKubeletServiceUnitOptions')) return units;
+  if (!chain.ensurers.some((one) => one.ensureKubeletServiceUnitOptions)) return units;
   const contentOf = ({ name, content }: UnitEntry): string | undefined =>
     (name === kubeletUnit && content) || undefined;
   const old = oldUnits.map(contentOf).find(Boolean);
@@ -50,22 +51,25 @@ async function ensureKubeletUnit(chain: Chain, units: UnitEntry[], oldUnits: Uni
     const text = contentOf(unit);
     if (text === undefined) return unit;
     const oldOptions = old === undefined ? undefined : readUnit(old);
-    const options = await chain.call('ensureKubeletServiceUnitOptions', readUnit(text), oldOptions);
+    const options = await callHooks(chain, 'ensureKubeletServiceUnitOptions', readUnit(text), oldOptions);
     return { ...unit, content: writeUnit(text, options) };
   });
 }
 
 async function ensureKubeletConfig(chain: Chain, files: FileEntry[], oldFiles: FileEntry[]): Promise<FileEntry[]> {
-  if (!chain.has('ensureKubeletConfiguration')) return files;
+  if (!chain.ensurers.some((one) => one.ensureKubeletConfiguration)) return files;
   return editFiles(kubeletConfigPath, files, oldFiles, async (text, old) => {
     const oldConfig = old === undefined ? undefined : ifReadable(() => readKubeletConfig(old));
-    return writeKubeletConfig(text, await chain.call('ensureKubeletConfiguration', readKubeletConfig(text), oldConfig));
+    return writeKubeletConfig(
+      text,
+      await callHooks(chain, 'ensureKubeletConfiguration', readKubeletConfig(text), oldConfig),
+    );
   });
 }
 
 async function ensureKernelSettings(chain: Chain, files: FileEntry[], oldFiles: FileEntry[]): Promise<FileEntry[]> {
-  if (!chain.has('ensureKubernetesGeneralConfiguration')) return files;
-  const edit: Edit = (text, old) => chain.call('ensureKubernetesGeneralConfiguration', text, old);
+  if (!chain.ensurers.some((one) => one.ensureKubernetesGeneralConfiguration)) return files;
+  const edit: Edit = (text, old) => callHooks(chain, 'ensureKubernetesGeneralConfiguration', text, old);
   if (files.some(({ path }) => path === kernelSettingsPath))
     return editFiles(kernelSettingsPath, files, oldFiles, edit);
   const old = counterpart({ path: kernelSettingsPath }, oldFiles);
@@ -74,11 +78,19 @@ async function ensureKernelSettings(chain: Chain, files: FileEntry[], oldFiles: 
 }
 
 async function ensureCloudProvider(chain: Chain, files: FileEntry[], oldFiles: FileEntry[]): Promise<FileEntry[]> {
-  if (!chain.has('ensureKubeletCloudProviderConfig')) return files;
+  const ensurers: Ensurer[] = [];
+  for (const one of chain.ensurers)
+    if ((await one.shouldProvisionKubeletCloudProviderConfig?.(chain.context)) ?? true) ensurers.push(one);
+  if (!ensurers.some((one) => one.ensureKubeletCloudProviderConfig)) return files;
   const present = counterpart({ path: cloudProviderPath }, files);
   const old = counterpart({ path: cloudProviderPath }, oldFiles);
   const before = isInline(present) ? read(present).bytes.toString() : undefined;
-  const text = await chain.call('ensureKubeletCloudProviderConfig', before ?? '', oldTextOf(old));
+  const text = await callHooks(
+    { ...chain, ensurers },
+    'ensureKubeletCloudProviderConfig',
+    before ?? '',
+    oldTextOf(old),
+  );
   if (text === before) return files;
   const file = { ...present, ...newFile(cloudProviderPath, text, 'b64', old) };
   return present ? files.with(files.indexOf(present), file) : [...files, file];

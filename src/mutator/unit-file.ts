@@ -31,8 +31,11 @@ export function writeUnit(text: string, options: readonly UnitOption[]): string 
   if (faulty)
     throw new Error(`the option ${quote(faulty.name)} cannot be written; give it a section and a value of one line`);
 
-  const eol = text.includes('\r\n') ? '\r\n' : '\n';
-  return join(edited(statementsOf(text), wanted, eol), eol);
+  return join(edited(statementsOf(text), wanted, eolOf(text)), eolOf(text));
+}
+
+export function eolOf(text: string): string {
+  return text.includes('\r\n') ? '\r\n' : '\n';
 }
 
 /** Options are paired by name first, so that a changed one keeps its place, its comments and its layout. */

@@ -42,17 +42,12 @@ export function requestOfPairs(words: readonly string[], replaces: boolean): Edi
     const equals = word.indexOf('=');
     const [key, value] = [keyFrom(word.slice(0, equals)), word.slice(equals + 1).trim()];
     const earlier = pairs.get(bareKey(key));
-    if (equals === -1) {
-      findings.push(
-        invalidScope(`${quote(word)} has no "="; write KEY=VALUE, and quote a pair whose value has spaces`),
-      );
-    } else if (bareKey(key) === '') {
-      findings.push(invalidScope(`${quote(word)} has no key; write KEY=VALUE`));
-    } else if (earlier !== undefined && (replaces || earlier.key !== key || earlier.value !== value)) {
-      findings.push(invalidScope(`${quote(bareKey(key))} is given twice; keep one`));
-    } else {
-      pairs.set(bareKey(key), { key, value });
-    }
+    const refuse = (message: string): void => void findings.push(invalidScope(message));
+    if (equals === -1) refuse(`${quote(word)} has no "="; write KEY=VALUE, and quote a pair whose value has spaces`);
+    else if (bareKey(key) === '') refuse(`${quote(word)} has no key; write KEY=VALUE`);
+    else if (earlier !== undefined && (replaces || earlier.key !== key || earlier.value !== value))
+      refuse(`${quote(bareKey(key))} is given twice; keep one`);
+    else pairs.set(bareKey(key), { key, value });
   }
   const kept = [...pairs.values()].filter(({ value }) => value !== '');
   const set = Object.fromEntries(kept.map(({ key, value }) => [key, value === '""' ? '' : value]));

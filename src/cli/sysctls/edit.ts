@@ -1,3 +1,4 @@
+import reject from 'lodash/reject.js';
 import { scopeLabel } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
 import { type ScopeObject, scopeObjectsIn } from '../../fleet/layer-objects.js';
@@ -9,8 +10,8 @@ import { type PlannedEdit, planEdit, type RefusedEdit, refusedEdit } from '../..
 import { removalNotices } from '../../scopes/report.js';
 import { type Edit, type EditRequest, requestOfFile, requestOfKeys, requestOfPairs } from '../../scopes/request.js';
 import { scopeConfigMap, scopeNameFor, scopesIn } from '../../scopes/scope.js';
-import { nearest } from '../../text/nearest.js';
 import { bareKey } from '../../tuned/layers/sysctls.js';
+import { fixFor } from '../../tuned/loader/text.js';
 import { inputName, readInput } from '../common/files.js';
 import { type Management, mergePatchBetween, retrying, withManagement } from '../common/management.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
@@ -44,11 +45,7 @@ export function clearScope(flags: EditFlags, io: Io): Promise<ExitCode> {
 
 async function editScope({ edit, findings }: EditRequest, flags: EditFlags, io: Io): Promise<ExitCode> {
   const { nodepool: pool } = flags;
-  const tell = (problems: readonly Problem[]): void =>
-    sayProblems(
-      io,
-      problems.filter(({ severity }) => severity !== 'note'),
-    );
+  const tell = (problems: readonly Problem[]): void => sayProblems(io, reject(problems, { severity: 'note' }));
   const refuse = (problems: readonly Problem[]): ExitCode => {
     tell(problems);
     io.stderr.write('Nothing was written.\n');
@@ -120,8 +117,5 @@ function absentKeys({ remove }: Edit, { before, target }: StoredEdit): string[] 
   const present = Object.keys(before).map(bareKey);
   return remove
     .filter((key) => !present.includes(key))
-    .map((key) => {
-      const meant = nearest(key, present);
-      return `"${key}" is not set in this scope${meant === undefined ? '' : `; did you mean "${meant}"?`}`;
-    });
+    .map((key) => `"${key}" is not set in this scope; ${fixFor(key, present, 'see "tunebridge sysctls report"')}`);
 }

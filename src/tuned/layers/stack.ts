@@ -39,10 +39,6 @@ export function describeLayer(layer: string): string {
   return layer === globalLayer ? 'the global scope' : "the pool's scope";
 }
 
-function covers({ nodePools }: Pick<Layer, 'nodePools'>, pool: string): boolean {
-  return nodePools === undefined || (pool !== allPools && nodePools.includes(pool));
-}
-
 /** The pools that need layers of their own, and `ALL` for the rest. */
 export function poolsNamedBy(layers: readonly Pick<Layer, 'nodePools'>[]): string[] {
   return [...new Set([allPools, ...layers.flatMap(({ nodePools = [] }) => nodePools)])].toSorted();
@@ -54,7 +50,8 @@ export function poolsNamedBy(layers: readonly Pick<Layer, 'nodePools'>[]): strin
  */
 export function flatten(layers: readonly Layer[], pool: string): LayeredKey[] {
   const keys = new Map<string, LayeredKey>();
-  for (const { name: layer, sysctls } of weakestFirst(layers.filter((one) => covers(one, pool)))) {
+  const covering = layers.filter(({ nodePools }) => !nodePools || (pool !== allPools && nodePools.includes(pool)));
+  for (const { name: layer, sysctls } of weakestFirst(covering)) {
     for (const [written, value] of sortBy(Object.entries(sysctls), ([key]) => bareKey(key))) {
       const key = bareKey(written);
       keys.delete(key);

@@ -26,13 +26,8 @@ export function bareKey(key: string): string {
 export function checkSysctls(sysctls: Sysctls): KeyFinding[] {
   const pairs = Object.entries(sysctls);
   if (pairs.length > maxSysctls) {
-    return [
-      {
-        severity: 'error',
-        reason: 'LimitExceeded',
-        message: `there are more than ${maxSysctls} sysctls; use a Tuned manifest`,
-      },
-    ];
+    const message = `there are more than ${maxSysctls} sysctls; use a Tuned manifest`;
+    return [{ severity: 'error', reason: 'LimitExceeded', message }];
   }
   const alone = pairs.flatMap(([key, value]) => checkPair(key, value, sysctls).map((finding) => ({ ...finding, key })));
   const together = checkSysctlsTogether(pairs.map(([key, value]) => ({ key: bareKey(key), value })));

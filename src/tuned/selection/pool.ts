@@ -4,7 +4,7 @@ import { defaultTunedName } from '../../api/names.js';
 import type { Recommendation, TunedSpec } from '../../api/tuned.js';
 import type { ManifestLines, RuleLines } from '../../source/manifest-lines.js';
 import { decodeText } from '../../text/encoding.js';
-import { type Ini, parseIni } from '../loader/ini.js';
+import { type Ini, type IniFault, parseIni } from '../loader/ini.js';
 import type { Library, LoaderPlugin, Origin, ProfileFile } from '../loader/model.js';
 import { isStockProfile } from '../loader/stock.js';
 
@@ -69,11 +69,7 @@ export function stockProfile(name: string, content: string | Uint8Array, source:
   const ini = (): Ini => {
     const decoded = decodeText(Buffer.from(content));
     if (decoded.state === 'read') return parseIni(decoded.text);
-    const faults = decoded.findings.map(({ message, line = 1 }) => ({
-      kind: 'encoding' as const,
-      text: message,
-      line,
-    }));
+    const faults = decoded.findings.map(({ message: text, line = 1 }): IniFault => ({ kind: 'encoding', text, line }));
     return { sections: new Map(), faults };
   };
   return { name, ini: once(ini), originAt: (line) => ({ profile: name, source, line }) };

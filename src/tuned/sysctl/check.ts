@@ -56,17 +56,12 @@ function* hazardsOf(key: string, sysctl: Sysctl, value: SysctlValue | undefined)
   const [mayRaise, mayLower] = [value?.operator !== '<', value?.operator !== '>'];
   const needed = kubeletNeeds.get(key);
 
-  if (removed !== undefined) {
+  if (removed !== undefined)
     yield sysctlFinding(
       'RemovedSysctl',
       `${quoteKey(key)} has been gone since Linux ${removed.since}; ${removed.advice}`,
     );
-  }
-  if (
-    needed !== undefined &&
-    number !== undefined &&
-    ((mayRaise && number > needed) || (mayLower && number < needed))
-  ) {
+  if (needed !== undefined && number !== undefined && number !== needed && (number > needed ? mayRaise : mayLower)) {
     const message = `the kubelet needs ${key}=${needed}: it resets any other value or, with protectKernelDefaults, refuses to start; remove the key or set it to ${needed}`;
     yield sysctlFinding('KubernetesOwnsSysctl', message);
   }

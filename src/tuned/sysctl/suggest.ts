@@ -1,4 +1,5 @@
 import { distance } from 'fastest-levenshtein';
+import groupBy from 'lodash/groupBy.js';
 import { nearest } from '../../text/nearest.js';
 import type { Sysctl } from './catalogue/directory.js';
 import { catalogue, findSysctl, splitInterfaceKey } from './lookup.js';
@@ -47,10 +48,7 @@ function byLastComponent(key: string): Sysctl | undefined {
 
 /** `keepalive_time` is part of `tcp_keepalive_time`, and `dirty_expire` of `dirty_expire_centisecs`. */
 function isPartOf(part: string, leaf: string): boolean {
-  if (part.length < 4 || part.length >= leaf.length) return false;
-  return (
-    (leaf[part.length] === '_' && leaf.startsWith(part)) || (leaf.at(-part.length - 1) === '_' && leaf.endsWith(part))
-  );
+  return part.length >= 4 && (leaf.startsWith(`${part}_`) || leaf.endsWith(`_${part}`));
 }
 
 function closestIn(directory: string, candidates: readonly Sysctl[]): Sysctl | undefined {
@@ -106,10 +104,5 @@ function squash(key: string): string {
 }
 
 function indexBy(nameOf: (sysctl: Sysctl) => string): ReadonlyMap<string, readonly Sysctl[]> {
-  const index = new Map<string, Sysctl[]>();
-  for (const sysctl of catalogue) {
-    const name = nameOf(sysctl);
-    index.set(name, [...(index.get(name) ?? []), sysctl]);
-  }
-  return index;
+  return new Map(Object.entries(groupBy(catalogue, nameOf)));
 }
