@@ -1,5 +1,6 @@
 import type { V1Deployment } from '@kubernetes/client-node';
 import isEqual from 'lodash/isEqual.js';
+import extract from 'lodash/remove.js';
 import { isFields } from './chain.js';
 import type { Ensurer, Fields, Hook, UnitOption } from './ensurer.js';
 import { type Component, type EnsurerConfig, optionKeyOf, type UnitOptionChanges } from './ensurer-config.js';
@@ -18,7 +19,8 @@ export function declaredEnsurer(config: EnsurerConfig): Ensurer {
     ensureKubeletServiceUnitOptions: (flags ?? unitOptions) && unitHook(unitOptions, flags),
     ensureKubeletConfiguration: settings && ((present) => merged(present, settings)),
     ensureKubeletCloudProviderConfig: cloudProviderConfig === undefined ? undefined : () => cloudProviderConfig,
-    ensureAdditionalFiles: (present) => replacedBy(({ path, hostName }) => [path, hostName ?? ''], present, files),
+    ensureAdditionalFiles: (present) =>
+      replacedBy(({ path, hostName }) => JSON.stringify([path, hostName ?? '']), present, files),
     ensureAdditionalUnits: (present) => [
       ...present,
       ...units.filter((unit) => !present.some(({ name }) => name === unit.name)),
@@ -75,19 +77,13 @@ function unitHook(changes: UnitOptionChanges | undefined, flags: FlagChanges | u
 }
 
 /** Each wanted item takes the place of the first with its key, or else goes last. Others with that key go. */
-function replacedBy<T>(
-  keyOf: (item: NoInfer<T>) => unknown,
-  present: readonly T[],
-  wanted: readonly NoInfer<T>[],
-): T[] {
-  return wanted.reduce<T[]>(
-    (items, item) => {
-      const matches = (other: T): boolean => isEqual(keyOf(other), keyOf(item));
-      const first = items.findIndex(matches);
-      return items.filter((other) => !matches(other)).toSpliced(first < 0 ? items.length : first, 0, item);
-    },
-    [...present],
+function replacedBy<T>(keyOf: (item: T) => string, present: readonly T[], wanted: readonly NoInfer<T>[]): T[] {
+  const keys = new Set(wanted.map(keyOf));
+  const unplaced = [...wanted];
+  const kept = present.flatMap((item) =>
+    keys.has(keyOf(item)) ? extract(unplaced, (one) => keyOf(one) === keyOf(item)) : [item],
   );
+  return [...kept, ...unplaced];
 }
 
 /** A JSON Merge Patch (RFC 7386): objects merge, `null` removes, and all else replaces. */

@@ -51,15 +51,12 @@ export function fewestLabelsFor(conditions: readonly Match[]): StringMap {
 /** Siblings are alternatives, and a nested `match` must hold as well as its parent. */
 function fitOfAny(matches: readonly Match[] | undefined, labels: StringMap): Fit {
   if (matches === undefined || matches.length === 0) return true;
-  const fits = matches.map((match) => fitOf(match, labels));
+  const fits = matches.map((match): Fit => {
+    const { label = '', value, type } = match;
+    const holds = Object.hasOwn(labels, label) && (value === undefined || labels[label] === value);
+    const fit = holds || type === 'pod' ? fitOfAny(match.match, labels) : [match];
+    return type === 'pod' && fit === true ? undefined : fit;
+  });
   if (fits.includes(true)) return true;
   return fits.includes(undefined) ? undefined : fits.flatMap((fit) => (Array.isArray(fit) ? fit : []));
-}
-
-function fitOf(match: Match, labels: StringMap): Fit {
-  const { label = '', value, type } = match;
-  const holds = Object.hasOwn(labels, label) && (value === undefined || labels[label] === value);
-  if (type !== 'pod' && !holds) return [match];
-  const nested = fitOfAny(match.match, labels);
-  return type === 'pod' && nested === true ? undefined : nested;
 }

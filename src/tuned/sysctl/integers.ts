@@ -34,10 +34,7 @@ function refused(type: IntegersType, numbers: readonly bigint[]): ValueProblem |
       `write at least ${twoPagesBytes}, or set "${type.ratioKey}" instead`,
     );
   }
-  if (type.ascending === 'required' && !isAscending(numbers)) {
-    return wrongValue('the lower end must come first', didYouMean(sorted(numbers)));
-  }
-  return undefined;
+  return type.ascending === 'required' ? unsorted(numbers, wrongValue) : undefined;
 }
 
 function octal({ operator, operand }: SysctlValue, numbers: readonly bigint[]): ValueProblem | undefined {
@@ -59,14 +56,11 @@ function unlikely(type: IntegersType, numbers: readonly bigint[]): ValueProblem 
   if (documented !== undefined && numbers.some((number) => isOutside(number, documented))) {
     return surprisingValue('it has no documented meaning, and some kernels may refuse it', howToWrite(type));
   }
-  if (type.ascending === 'expected' && !isAscending(numbers)) {
-    return surprisingValue('the numbers should go from lowest to highest', didYouMean(sorted(numbers)));
-  }
   if (type.ratioKey !== undefined && numbers[0] === 0n) {
     const cause = 'the kernel refuses 0, so this works only where the value is 0 already';
     return surprisingValue(cause, `set "${type.ratioKey}" instead, which zeroes it`);
   }
-  return undefined;
+  return type.ascending === 'expected' ? unsorted(numbers, surprisingValue) : undefined;
 }
 
 function howToWrite(type: IntegersType): string {
@@ -81,10 +75,8 @@ function isOutside(number: bigint, bounds: IntegerBounds): boolean {
   return number < bounds.min || number > bounds.max;
 }
 
-function isAscending(numbers: readonly bigint[]): boolean {
-  return numbers.join(' ') === sorted(numbers);
-}
-
-function sorted(numbers: readonly bigint[]): string {
-  return numbers.toSorted((a, b) => Number(a - b)).join(' ');
+function unsorted(numbers: readonly bigint[], problem: typeof surprisingValue): ValueProblem | undefined {
+  const sorted = numbers.toSorted((a, b) => Number(a - b)).join(' ');
+  const cause = 'the numbers must go from lowest to highest';
+  return numbers.join(' ') === sorted ? undefined : problem(cause, didYouMean(sorted));
 }
