@@ -1,4 +1,4 @@
-import type { Finding } from '../../api/problem.js';
+import { type Finding, isError } from '../../api/problem.js';
 import { error, ParseError, type Unreadable, unreadable } from '../findings.js';
 import { isTooLarge, overLimit } from '../limits.js';
 import { splitDocuments } from './split.js';
@@ -27,7 +27,32 @@ export function withUnixLineEnds(text: string): string {
 
 /** Reads YAML or JSON as Kubernetes does, leaving out empty documents. Never throws. */
 export function readDocuments(text: string): Documents {
-  if (isTooLarge(text)) return unreadable([overLimit('maxBytes').finding]);
+  return isTooLarge(text) ? unreadable([overLimit('maxBytes').finding]) : readAnySize(text);
+}
+
+type SecretYaml =
+  | { readonly state: 'read'; readonly value: unknown }
+  | { readonly state: 'invalid'; readonly line: number; readonly cause: string };
+
+/** These stand in for the findings' messages, which may quote the text. */
+const causes: Readonly<Record<string, string>> = {
+  InvalidSyntax: 'check its indentation, quotes and aliases',
+  InvalidEncoding: 'it has a character that YAML does not allow',
+  LimitExceeded: 'it nests too deeply, or its aliases expand too far',
+  DuplicateKey: 'a key appears twice',
+};
+
+/** For the one document of a Secret or a kubeconfig, whose size the caller limits. */
+export function readSecretYaml(text: string, { uniqueKeys }: { readonly uniqueKeys: boolean }): SecretYaml {
+  const reading = readAnySize(text);
+  const [document, extra] = reading.state === 'read' ? reading.documents : [];
+  const fault = reading.findings.find((one) => isError(one) || (uniqueKeys && one.reason === 'DuplicateKey'));
+  if (fault) return { state: 'invalid', line: fault.line ?? 1, cause: causes[fault.reason] ?? fault.reason };
+  if (extra) return { state: 'invalid', line: extra.root.line, cause: 'a second document starts there' };
+  return { state: 'read', value: document?.value ?? null };
+}
+
+function readAnySize(text: string): Documents {
   // A ConfigMap that was made from a file keeps that file's byte order mark in its text.
   const normalised = withUnixLineEnds(text.replace(/^\uFEFF/, ''));
   const documents: Document[] = [];
@@ -61,10 +86,12 @@ function documentOf(root: Node): Document {
   };
 }
 
-function plainValueOf(node: Node): unknown {
-  if (node.type === 'list') return node.items.map(plainValueOf);
+/** `keeps` picks the fields of mappings. */
+export function plainValueOf(node: Node, keeps?: (field: Node) => boolean): unknown {
+  if (node.type === 'list') return node.items.map((item) => plainValueOf(item, keeps));
   if (node.type === 'mapping') {
-    return Object.fromEntries(Array.from(node.fields, ([name, child]) => [name, plainValueOf(child)]));
+    const fields = [...node.fields].filter(([, field]) => keeps?.(field) ?? true);
+    return Object.fromEntries(fields.map(([name, field]) => [name, plainValueOf(field, keeps)]));
   }
   return typeof node.value === 'bigint' && Number.isSafeInteger(Number(node.value)) ? Number(node.value) : node.value;
 }

@@ -1,12 +1,13 @@
-import type { ParsedNode } from 'yaml';
+import { Composer, type CST, type ErrorCode, type ParsedNode, Parser } from 'yaml';
 import { codePointOf, excerpt, ParseError } from '../findings.js';
 import { limits, overLimit } from '../limits.js';
 import { lexemesOf } from './lexemes.js';
-import { composeDocument, YamlFault } from './plain.js';
 import type { Chunk } from './split.js';
 
+type Position = number | readonly [number, ...number[]] | { readonly offset: number };
+
 const notAnEntry = 'this line is not "key: value"; add the missing ": ", or indent it if it belongs to the text above';
-const explanations: Partial<Record<YamlFault['code'], string>> = {
+const explanations: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: 'a tab is used as indentation; use spaces',
   BAD_INDENT: 'this line does not line up with the lines around it; correct its indentation',
   BLOCK_AS_IMPLICIT_KEY:
@@ -18,18 +19,50 @@ const explanations: Partial<Record<YamlFault['code'], string>> = {
   MULTIPLE_DOCS: 'another document starts here without a separator; put a "---" line before it',
 };
 
-/** One document's syntax tree, with every scalar still text and no alias resolved. Refuses at the first fault. */
+/**
+ * One document's syntax tree, with every scalar still text and no alias resolved. It refuses at the first fault: the
+ * package's own `parse` goes on, and takes quadratic time over many faults or keys.
+ */
 export function parseChunk(chunk: Chunk): ParsedNode | null {
   if (chunk.format === 'yaml') {
     checkCharacters(chunk);
     checkJsonPreamble(chunk);
   }
-  try {
-    // The exact depth is checked on the finished tree.
-    return composeDocument(lexemesOf(chunk), { schema: 'failsafe', resolveKnownTags: false }, limits.maxDepth).contents;
-  } catch (error) {
-    throw error instanceof YamlFault ? explained(error, chunk) : error;
+  const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, logLevel: 'error', uniqueKeys: false });
+  // The composer catches what this throws, and reports that as another fault.
+  let first: ParseError | undefined;
+  const onError = (at: Position, code: ErrorCode, message: string, isWarning?: boolean): void => {
+    // Go's readers take a comment right after a value.
+    if (isWarning === true || message.startsWith('Comments must be separated')) return;
+    first ??= explained(chunk, at, code, message);
+    throw first;
+  };
+  Object.assign(composer, { onError });
+  const [document] = composer.compose(ofOneDocument(chunk), true, 0);
+  for (const { pos, code, message } of document?.errors ?? []) onError(pos, code, message);
+  return document?.contents ?? null;
+}
+
+function* ofOneDocument(chunk: Chunk): Generator<CST.Token> {
+  let documents = 0;
+  for (const token of tokensOf(chunk)) {
+    if (token.type === 'error') throw explained(chunk, token, 'UNEXPECTED_TOKEN', token.message);
+    // Kubernetes would drop a document after "..." without a word, and its tuning would be pruned.
+    if (token.type === 'document' && ++documents > 1) throw explained(chunk, token, 'MULTIPLE_DOCS', '');
+    yield token;
   }
+}
+
+/** Stops runaway nesting before anything recurses over it. The exact depth is checked on the finished tree. */
+function* tokensOf(chunk: Chunk): Generator<CST.Token> {
+  const parser = new Parser();
+  for (const lexeme of lexemesOf(chunk)) {
+    yield* parser.next(lexeme);
+    // The stack also holds the document and the current scalar.
+    if (parser.stack.length > limits.maxDepth + 2)
+      throw overLimit('maxDepth', chunk.lineAt(parser.stack.at(-1)?.offset ?? 0));
+  }
+  yield* parser.end();
 }
 
 function checkCharacters({ text, lineAt }: Chunk): void {
@@ -47,8 +80,8 @@ function checkJsonPreamble({ text, lineAt }: Chunk): void {
   throw new ParseError(lineAt(start), message);
 }
 
-function explained({ code, offset, message }: YamlFault, { text, lineAt }: Chunk): ParseError {
-  if (code === 'TOO_DEEP') return overLimit('maxDepth', lineAt(offset));
+function explained({ text, lineAt }: Chunk, position: Position, code: ErrorCode, message: string): ParseError {
+  const offset = typeof position === 'number' ? position : 'offset' in position ? position.offset : position[0];
   const at = Math.min(offset, text.length - 1);
   const start = at === 0 ? 0 : text.lastIndexOf('\n', at - 1) + 1;
   const line = text.slice(start, text.indexOf('\n', at) + 1 || undefined);
