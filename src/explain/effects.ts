@@ -7,10 +7,9 @@ import { Budget } from '../tuned/loader/budget.js';
 import type { Resolution } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
-import { sysctl } from '../tuned/plugins/sysctl.js';
 import { libraryOf, type PoolTuned, profilesOf, type Rule, rulesOf } from '../tuned/selection/pool.js';
 import { isPoolWide } from '../tuned/selection/select.js';
-import { targetOf } from './layers.js';
+import { withLayers } from './layers.js';
 import { describeMatch } from './rules.js';
 
 /** A side that is absent was, or will be, unset. */
@@ -133,20 +132,16 @@ interface Value {
 }
 
 function valuesOf(resolution: Resolution | undefined, layers: readonly LayeredKey[] = []): Map<string, Value> {
-  const layered = new Set(layers.flatMap(({ key }) => targetOf(sysctl.type, key, '', builtInPlugins) ?? []));
+  const sections = withLayers(resolution?.sections ?? new Map(), layers, '', builtInPlugins);
   const isCmdlineKey = (type: string, key: string): boolean =>
     builtInPlugins.some((plugin) => plugin.type === type && plugin.cmdlineIn !== undefined && plugin.claims?.(key));
   const values = new Map<string, Value>();
   const add = (section: string, key: string, value: string, isCmdline = false): void =>
     void values.set(`${section}\n${key}`, { section, key, value, isCmdline });
   for (const [key, { value }] of resolution?.variables ?? []) add('variables', key, value);
-  for (const { name, type, controls, settings } of resolution?.sections.values() ?? []) {
+  for (const { name, type, controls, settings } of sections.values()) {
     if (type !== name) add(name, 'type', type);
-    for (const [key, { value }] of [...controls, ...settings]) {
-      const isOverridden = layered.size > 0 && layered.has(targetOf(type, key, value, builtInPlugins) ?? '');
-      if (!isOverridden) add(name, key, value, isCmdlineKey(type, key));
-    }
+    for (const [key, { value }] of [...controls, ...settings]) add(name, key, value, isCmdlineKey(type, key));
   }
-  for (const { key, value } of layers) add(sysctl.type, key, value);
   return values;
 }

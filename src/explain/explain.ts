@@ -1,17 +1,29 @@
 import { splitArguments } from '../api/kernel-arguments.js';
+import { defaultPool } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import { quote } from '../text/findings.js';
+import { layersProfileOf } from '../tuned/layers/tuned.js';
 import { hostConditionOf } from '../tuned/loader/conditions.js';
-import type { Include, Origin, Resolution, Setting } from '../tuned/loader/model.js';
+import type { Include, Origin, Resolution, Setting, Written } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { select } from '../tuned/selection/select.js';
-import { explainLayers } from './layers.js';
-import type { Explanation, Question, ShownInclude, ShownOrigin, ShownRule, ShownSettings } from './model.js';
+import { indexBy } from '../validate/model.js';
+import { showLayers, strongestOf, withLayers } from './layers.js';
+import type {
+  Explanation,
+  Question,
+  ShownInclude,
+  ShownOrigin,
+  ShownRule,
+  ShownSetting,
+  ShownSettings,
+} from './model.js';
 import { reasonFor } from './rules.js';
 
 type Show = (origin: Partial<Origin>) => ShownOrigin;
+type Trace = (key: string, written: Written) => ShownSetting['overrides'];
 
 const nothing: Resolution = {
   includes: [],
@@ -26,7 +38,7 @@ const nothing: Resolution = {
 
 /** What a node gets, and why. It is pure, and never throws. */
 export function explain(question: Question): Explanation {
-  const { cluster, node, pool, nodeLabels, tuneds, stock, plugins = builtInPlugins } = question;
+  const { cluster, node, pool, nodeLabels, tuneds, stock, layers = [], plugins = builtInPlugins } = question;
   const show: Show = ({ tuned, profile, source, line }) => {
     if (source === undefined) return { tuned, profile };
     return { tuned, profile, ...(tuned === undefined ? { file: source, line } : question.locate(source, line)) };
@@ -41,7 +53,15 @@ export function explain(question: Question): Explanation {
     const origin = show({ tuned: tuned.name, source: tuned.source, line: lines?.item });
     return { profile, priority, match, outcome: result.outcome, why: reasonFor(result, selection, nodeLabels), origin };
   });
-  const sections = [...resolution.sections.values()];
+  const overlay = question.isNto ? [] : strongestOf(layers);
+  const sections = [...withLayers(resolution.sections, overlay, pool ?? defaultPool, plugins).values()];
+  const layersByKey = indexBy(layers, ({ key }) => [key]);
+  // What the generated profile sets stands for every layer that has the key.
+  const trace: Trace = (key, { text, origin }) => {
+    const stack = origin.profile === layersProfileOf(pool ?? defaultPool) ? layersByKey.get(key) : undefined;
+    const traced = stack?.map(({ value, layer, place }) => ({ text: value, origin: { layer, ...place } }));
+    return traced ?? [{ text, origin: show(origin) }];
+  };
   const ruleOrigin = { tuned: winner?.tuned.name, source: winner?.tuned.source, line: winner?.lines?.profile };
   // `Object.fromEntries` defines its keys, so one named `__proto__` is a key like any other.
   return {
@@ -52,13 +72,12 @@ export function explain(question: Question): Explanation {
     profile: winner?.profile ?? null,
     rules,
     includes: resolution.includes.map((include) => showInclude(include, show)),
-    variables: showSettings(resolution.variables, show),
-    ...explainLayers(question, winner?.profile, {
-      sections: Object.fromEntries(sections.map(({ name, settings }) => [name, showSettings(settings, show)])),
-      types: Object.fromEntries(sections.map(({ name, type }) => [name, type])),
-    }),
+    variables: showSettings(resolution.variables, trace),
+    sections: Object.fromEntries(sections.map(({ name, settings }) => [name, showSettings(settings, trace)])),
+    types: Object.fromEntries(sections.map(({ name, type }) => [name, type])),
+    layers: showLayers(question, winner?.profile),
     controls: Object.fromEntries(
-      sections.flatMap(({ name, controls }) => (controls.size === 0 ? [] : [[name, showSettings(controls, show)]])),
+      sections.flatMap(({ name, controls }) => (controls.size === 0 ? [] : [[name, showSettings(controls, trace)]])),
     ),
     cmdline: resolution.cmdline?.value ?? null,
     kernelArguments: splitArguments(resolution.cmdline?.value ?? ''),
@@ -77,19 +96,14 @@ export function isFailure({ faults, problems }: Explanation): boolean {
   return faults.some(({ kind }) => kind !== 'limit') || problems.some(isError);
 }
 
-function showSettings(settings: ReadonlyMap<string, Setting>, show: Show): ShownSettings {
-  return Object.fromEntries(
-    Array.from(settings, ([key, { value, text, origin, overrides, unresolved }]) => [
-      key,
-      {
-        value,
-        text: text === value ? undefined : text,
-        origin: show(origin),
-        overrides: overrides.map((earlier) => ({ text: earlier.text, origin: show(earlier.origin) })),
-        unresolved,
-      },
-    ]),
-  );
+function showSettings(settings: ReadonlyMap<string, Setting>, trace: Trace): ShownSettings {
+  const shown = Array.from(settings, ([key, setting]): [string, ShownSetting] => {
+    const { value, text, unresolved } = setting;
+    const overrides = [...setting.overrides, setting].flatMap((written) => trace(key, written));
+    const origin = overrides.pop()?.origin ?? {};
+    return [key, { value, text: text === value ? undefined : text, origin, overrides, unresolved }];
+  });
+  return Object.fromEntries(shown);
 }
 
 function showInclude({ name, state, origin, includes }: Include, show: Show): ShownInclude {

@@ -8,7 +8,7 @@ import type { Clock } from '../runtime/clock.js';
 import { messageOf, printable } from '../runtime/errors.js';
 import type { Logger } from '../runtime/logger.js';
 import { responseOf } from './response.js';
-import type { AdmissionHandler } from './review.js';
+import { type AdmissionHandler, inTime } from './review.js';
 
 export interface MutatorParts {
   readonly ensurers: readonly Ensurer[];
@@ -41,7 +41,7 @@ export function controlPlaneMutator({ ensurers, client, clock, logger }: Mutator
     );
     const late = `${kind.kind} ${namespace}/${name}: the hooks did not finish within ${hookTimeoutMs / 1000}s; try again`;
     try {
-      const patch = await inTime(clock, patching, late);
+      const patch = await inTime(clock, hookTimeoutMs, patching, () => new Error(late));
       const response = responseOf({ warnings });
       if (patch.length === 0) return response;
       return { ...response, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
@@ -50,13 +50,6 @@ export function controlPlaneMutator({ ensurers, client, clock, logger }: Mutator
       return responseOf({ errors: [messageOf(error)], warnings });
     }
   };
-}
-
-function inTime<T>(clock: Clock, work: Promise<T>, message: string): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const cancel = clock.after(hookTimeoutMs, () => reject(new Error(message)));
-    work.finally(cancel).then(resolve, reject);
-  });
 }
 
 function readCluster(client: KubeClient | undefined, name: string): Promise<Fields> {

@@ -1,10 +1,10 @@
 import sortBy from 'lodash/sortBy.js';
 import { clusterLabel, generatedLabel, ledgerKey, statusLabel } from '../api/names.js';
 import { type SourceObject, sourcesIn } from '../fleet/sources.js';
+import { type ConfigMapObject, labelledConfigMaps } from '../kube/configmaps.js';
 import type { InformerGroup } from '../kube/informer-group.js';
-import { type Collection, configMapSchema, parseReply, type Versioned } from '../kube/resource.js';
+import { type Collection, type Versioned, versionOf } from '../kube/resource.js';
 import { type ClusterInputs, inputsOf } from '../mutator/boot-tuning/pool-inputs.js';
-import { MultiMap } from '../runtime/multi-map.js';
 import type { Envelope } from '../source/source.js';
 import { isTooLarge } from '../text/limits.js';
 
@@ -31,8 +31,10 @@ export class SourceLister {
   constructor(informers: InformerGroup, watched: string | undefined) {
     this.#watched = watched;
     this.#sources = listerOf(informers, sourcesIn(watched));
-    this.#ledgers = listerOf(informers, ledgersIn(watched));
-    this.#statuses = listerOf(informers, statusesIn(watched));
+    const ledgers = labelledConfigMaps(watched, `${generatedLabel}=ledger`, ledgerOf);
+    const statuses = labelledConfigMaps(watched, `${statusLabel}=true`, statusOf);
+    this.#ledgers = listerOf(informers, ledgers);
+    this.#statuses = listerOf(informers, { ...statuses, resource: { ...statuses.resource, metadataOnly: true } });
   }
 
   /** The other sources of its pool, shortest first. */
@@ -69,31 +71,15 @@ export class SourceLister {
 }
 
 function listerOf<T extends Versioned>(informers: InformerGroup, collection: Collection<T>): Lister<T> {
-  const byNamespace = new MultiMap<string, T>();
-  const informer = informers.add({
-    collection,
-    onChange: (before, after) => {
-      if (before !== undefined) byNamespace.delete(before.namespace, before);
-      if (after !== undefined) byNamespace.add(after.namespace, after);
-    },
-  });
+  const informer = informers.add({ collection });
+  const byNamespace = informer.store.index(({ namespace }) => namespace);
   return (namespace) => (informer.health.phase === 'current' ? [...byNamespace.get(namespace)] : undefined);
 }
 
-function ledgersIn(namespace: string | undefined): Collection<ClusterConfigMap> {
-  const decode = (raw: unknown): ClusterConfigMap => {
-    const { metadata, data } = parseReply(configMapSchema, raw);
-    return { ...metadata, cluster: metadata.annotations[clusterLabel] ?? '', ledger: data[ledgerKey] ?? '' };
-  };
-  const resource = { apiVersion: 'v1', plural: 'configmaps', decode };
-  return { resource, namespace, labelSelector: `${generatedLabel}=ledger` };
+function ledgerOf({ annotations, data, ...object }: ConfigMapObject): ClusterConfigMap {
+  return { ...versionOf(object), cluster: annotations[clusterLabel] ?? '', ledger: data[ledgerKey] ?? '' };
 }
 
-function statusesIn(namespace: string | undefined): Collection<ClusterConfigMap> {
-  const decode = (raw: unknown): ClusterConfigMap => {
-    const { metadata } = parseReply(configMapSchema, raw);
-    return { ...metadata, cluster: metadata.name.replace(/^tunebridge-status-/, '') };
-  };
-  const resource = { apiVersion: 'v1', plural: 'configmaps', metadataOnly: true, decode };
-  return { resource, namespace, labelSelector: `${statusLabel}=true` };
+function statusOf(object: ConfigMapObject): ClusterConfigMap {
+  return { ...versionOf(object), cluster: object.name.replace(/^tunebridge-status-/, '') };
 }
