@@ -9,6 +9,7 @@ import type { PoolTuned } from '../tuned/selection/pool.js';
 import { type FileInput, holdsLayer } from '../validate/files/model.js';
 import type { Surroundings } from '../validate/model.js';
 import { tunedsOf } from '../validate/pool.js';
+import { strongestOf } from './layers.js';
 import type { Place, PlacedKey, Question } from './model.js';
 
 interface NodeSelection {
@@ -118,8 +119,7 @@ function layersAmong(inputs: readonly FileInput[], pool: string): PlacedKey[] {
 
 /** The Tuned that the controller would generate from these keys for the Node Tuning Operator, if any. */
 function generatedFrom(keys: readonly PlacedKey[], pool: string): PoolTuned[] {
-  const strongest = [...new Map(keys.map((one) => [one.key, one])).values()];
-  const reading = readTuning(keys.length === 0 ? '' : layersManifest(pool, strongest));
+  const reading = readTuning(keys.length === 0 ? '' : layersManifest(pool, strongestOf(keys)));
   const manifests = reading.state === 'read' ? reading.manifests : [];
   return manifests.map(({ name, spec }) => ({ name, spec, hostedName: layersTunedOf(pool) }));
 }
@@ -133,7 +133,7 @@ function holdsTuning(input: FileInput): boolean {
 }
 
 /** Why it gives no Tuneds. A stray ConfigMap reaches no node, so the answer is complete without it. */
-function problemsOf({ role, file, manifests, findings, fileLineOf, ruleLines }: FileInput): Problem[] {
+function problemsOf({ role, file, manifests, findings, fileLineOf }: FileInput): Problem[] {
   if (manifests.length > 0) return [];
   return findings
     .filter((found) => isError(found) || role === 'stray')
@@ -141,7 +141,7 @@ function problemsOf({ role, file, manifests, findings, fileLineOf, ruleLines }: 
       ...found,
       severity: role === 'stray' ? 'warning' : 'error',
       source: file,
-      line: (found.line === undefined ? ruleLines?.[found.reason] : undefined) ?? fileLineOf(found.line),
+      line: fileLineOf(found.line, found.reason),
     }));
 }
 

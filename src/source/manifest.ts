@@ -49,29 +49,32 @@ const tuned: Shape<{ apiVersion: string; kind: string; metadata: Partial<Metadat
   fields: {
     apiVersion: typeField(tunedApiVersion),
     kind: typeField(tunedKind),
-    metadata: mappingField(() => metadataShape),
+    metadata: mappingField(() => metadata),
     spec: mappingField(() => spec),
   },
   dropped: ['status'],
 };
 
-export const metadataShape: Shape<Metadata> = {
+/** The fields of `metadata` that are a server's or a controller's to set. */
+export const serverFields: readonly string[] = [
+  'clusterName',
+  'creationTimestamp',
+  'deletionGracePeriodSeconds',
+  'deletionTimestamp',
+  'finalizers',
+  'generateName',
+  'generation',
+  'managedFields',
+  'ownerReferences',
+  'resourceVersion',
+  'selfLink',
+  'uid',
+];
+
+const metadata: Shape<Metadata> = {
   place: '"metadata"',
   fields: { name: stringField, namespace: stringField, labels: stringMapField, annotations: stringMapField },
-  dropped: [
-    'clusterName',
-    'creationTimestamp',
-    'deletionGracePeriodSeconds',
-    'deletionTimestamp',
-    'finalizers',
-    'generateName',
-    'generation',
-    'managedFields',
-    'ownerReferences',
-    'resourceVersion',
-    'selfLink',
-    'uid',
-  ],
+  dropped: serverFields,
   isGeneric: true,
   check: ({ node }) =>
     ['ownerReferences', 'finalizers'].flatMap((name) => {

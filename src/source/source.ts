@@ -56,11 +56,7 @@ type Reading =
   /** It cannot be read, or has not been yet. `names` are those that its text seems to declare. */
   | { readonly state: 'unreadable' | 'unread'; readonly pool?: string; readonly names: readonly string[] };
 
-export interface Source {
-  readonly namespace: string;
-  readonly name: string;
-  readonly cluster?: string;
-  readonly isGenerated?: true;
+export interface Source extends Pick<Envelope, 'namespace' | 'name' | 'cluster' | 'isGenerated'> {
   readonly reading: Reading;
   readonly findings: readonly Finding[];
 }

@@ -36,3 +36,9 @@ function countSlips(a: string, b: string): number {
   const swapped = edits > 1 && a[at] === b[at + 1] && a[at + 1] === b[at];
   return swapped ? Math.min(edits, 1 + distance(a.slice(at + 2), b.slice(at + 2))) : edits;
 }
+
+/** The fix for a word that is not known: the one that was probably meant, or `otherwise`. */
+export function didYouMean(word: string, known: readonly string[], otherwise: string): string {
+  const meant = nearest(word, known);
+  return meant === undefined ? otherwise : `did you mean "${meant}"?`;
+}

@@ -1,14 +1,11 @@
 import memoize from 'lodash/memoize.js';
-import type { StringMap } from '../api/tuned.js';
 import { AgentProfiles, podMatchSkip } from '../tuned/desired/choose.js';
 import { describeOrigin, type NodeTuned, type Skip, withSeverities } from '../tuned/desired/skips.js';
 import { Budget } from '../tuned/loader/budget.js';
-import type { ProfileFile } from '../tuned/loader/model.js';
-import type { Plugin } from '../tuned/plugins/plugin.js';
-import { type PoolTuned, type Rule, rulesOf } from '../tuned/selection/pool.js';
+import { type Rule, rulesOf } from '../tuned/selection/pool.js';
 import { alternativesOf, fewestLabelsFor, select } from '../tuned/selection/select.js';
 import type { Findings } from './findings.js';
-import { finding, type Input } from './model.js';
+import { type CheckedPool, finding, type Input } from './model.js';
 import type { RuleName } from './rules.js';
 
 const ruleNames: Readonly<Record<Skip['kind'], RuleName>> = {
@@ -22,14 +19,12 @@ const ruleNames: Readonly<Record<Skip['kind'], RuleName>> = {
 };
 
 /** What the agent would skip or refuse on the nodes that see these Tuneds, whichever rule wins there. */
-export function checkForAgent(
-  pool: readonly PoolTuned[],
-  inputs: readonly Input[],
-  stock: readonly ProfileFile[],
-  findings: Findings,
-  plugins: readonly Plugin[],
-): void {
-  const tuneds = pool.map((tuned): NodeTuned => ({ ...tuned, annotations: annotationsOf(tuned, inputs) }));
+export function checkForAgent(pool: CheckedPool, inputs: readonly Input[], findings: Findings): void {
+  const { stock = [], plugins } = pool;
+  const tuneds = pool.tuneds.map((tuned): NodeTuned => {
+    const manifest = inputs.find(({ id }) => id === tuned.source)?.manifests.find(({ name }) => name === tuned.name);
+    return { ...tuned, annotations: manifest?.annotations ?? {} };
+  });
   const profiles = new AgentProfiles(tuneds, stock, { plugins, allowsProgramKeys: false });
   const budgetOf = memoize((_source: string | undefined) => new Budget());
   const skipsOf = memoize(
@@ -61,8 +56,4 @@ export function checkForAgent(
         report(rule, [podMatchSkip(rule)], winner);
     }
   }
-}
-
-function annotationsOf({ name, source }: PoolTuned, inputs: readonly Input[]): StringMap {
-  return inputs.find(({ id }) => id === source)?.manifests.find((one) => one.name === name)?.annotations ?? {};
 }

@@ -1,81 +1,61 @@
 import { ignoreAnnotation } from '../api/names.js';
-import type { Finding } from '../api/problem.js';
-import { quote } from '../text/findings.js';
-import { nearest } from '../text/nearest.js';
+import type { Finding, Severity } from '../api/problem.js';
 import { finding, type Input } from './model.js';
-import { ruleNamed, ruleNamesIn, rules } from './rules.js';
+import { ignoreFault, ruleNamed, ruleNamesIn } from './rules.js';
 
 /** For each input and severity, so that a flood of notes hides no error. */
 const maxFindings = 100;
 const severities = ['error', 'warning', 'note'];
 
+interface Gathered {
+  readonly input: Input;
+  readonly ignored: ReadonlySet<string>;
+  readonly found: Map<string, Finding>;
+  readonly counts: Record<Severity, number>;
+}
+
 /** Gathers each input's findings: without repeats or those that are switched off, and no more than can be read. */
 export class Findings {
-  readonly #byInput = new Map<string, InputFindings>();
+  readonly #byInput = new Map<string | undefined, Gathered>();
 
-  constructor(inputs: readonly Input[], ignored: readonly string[] = []) {
-    for (const input of inputs) this.#byInput.set(input.id, new InputFindings(input, ignored));
+  constructor(inputs: readonly Input[], ignoredByAll: readonly string[] = []) {
+    for (const input of inputs) {
+      const ignored = new Set([...ignoredByAll, ...ruleNamesIn(input.ignore)]);
+      this.#byInput.set(input.id, { input, ignored, found: new Map(), counts: { error: 0, warning: 0, note: 0 } });
+      this.#checkIgnored(input, input.ignore, undefined);
+      for (const { annotations, lines } of input.manifests)
+        this.#checkIgnored(input, annotations[ignoreAnnotation], lines.annotations);
+    }
   }
 
   /** A finding for an input that is not ours, such as a stock profile, is dropped. */
-  add(input: string | undefined, found: Finding): void {
-    this.#byInput.get(input ?? '')?.add(found);
+  add(id: string | undefined, found: Finding): void {
+    const to = this.#byInput.get(id);
+    const key = `${found.line} ${found.message}`;
+    if (to === undefined || to.input.isGenerated || to.found.has(key) || isOff(found, to)) return;
+    const count = ++to.counts[found.severity];
+    const message = `there are more than ${maxFindings} ${found.severity}s, and the rest are not shown; fix these to see them`;
+    if (count <= maxFindings) to.found.set(key, found);
+    else if (count === maxFindings + 1) to.found.set(key, { ...found, reason: 'MoreProblems', message });
   }
 
   /** In order of line. Every input has an entry. */
   byInput(): Map<string, Finding[]> {
-    return new Map([...this.#byInput].map(([id, found]) => [id, found.list()]));
+    const rank = ({ severity }: Finding): number => severities.indexOf(severity);
+    const order = (a: Finding, b: Finding): number => (a.line ?? 0) - (b.line ?? 0) || rank(a) - rank(b);
+    return new Map(
+      [...this.#byInput.values()].map(({ input, found }) => [input.id, [...found.values()].toSorted(order)]),
+    );
+  }
+
+  #checkIgnored({ id }: Input, annotation: string | undefined, line: number | undefined): void {
+    for (const fault of ruleNamesIn(annotation).slice(0, maxFindings).map(ignoreFault))
+      if (fault !== undefined) this.add(id, finding('UnknownRule', line, `${ignoreAnnotation} ${fault}`));
   }
 }
 
-class InputFindings {
-  readonly #input: Input;
-  readonly #ignored: ReadonlySet<string>;
-  readonly #found = new Map<string, Finding>();
-  readonly #counts = new Map<string, number>();
-
-  constructor(input: Input, ignored: readonly string[]) {
-    this.#input = input;
-    this.#ignored = new Set([...ignored, ...ruleNamesIn(input.ignore)]);
-    this.#checkNames(input.ignore, undefined);
-    for (const { annotations, lines } of input.manifests)
-      this.#checkNames(annotations[ignoreAnnotation], lines.annotations);
-  }
-
-  add(found: Finding): void {
-    const key = `${found.line} ${found.message}`;
-    if (this.#input.isGenerated || this.#found.has(key) || this.#isOff(found)) return;
-    const count = (this.#counts.get(found.severity) ?? 0) + 1;
-    this.#counts.set(found.severity, count);
-    if (count <= maxFindings) this.#found.set(key, found);
-    else if (count === maxFindings + 1) {
-      const message = `there are more than ${maxFindings} ${found.severity}s, and the rest are not shown; fix these to see them`;
-      this.#found.set(key, { ...found, reason: 'MoreProblems', message });
-    }
-  }
-
-  list(): Finding[] {
-    const rank = ({ severity }: Finding): number => severities.indexOf(severity);
-    return [...this.#found.values()].toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0) || rank(a) - rank(b));
-  }
-
-  #isOff({ reason, line = 0 }: Finding): boolean {
-    if (ruleNamed(reason)?.unreadable) return false;
-    const manifest = this.#input.manifests.findLast((one) => one.line <= line);
-    return this.#ignored.has(reason) || ruleNamesIn(manifest?.annotations[ignoreAnnotation]).includes(reason);
-  }
-
-  #checkNames(text: string | undefined, line: number | undefined): void {
-    for (const name of ruleNamesIn(text).slice(0, maxFindings)) {
-      const rule = ruleNamed(name);
-      if (rule?.unreadable) {
-        const message = `${ignoreAnnotation} names ${name}, which cannot be switched off, since the bridge cannot read such a source; remove it`;
-        this.add(finding('UnknownRule', line, message));
-      }
-      if (rule !== undefined) continue;
-      const meant = nearest(name, Object.keys(rules));
-      const fix = meant === undefined ? 'remove it' : `did you mean "${meant}"?`;
-      this.add(finding('UnknownRule', line, `${ignoreAnnotation} names ${quote(name)}, which is no rule; ${fix}`));
-    }
-  }
+function isOff({ reason, line = 0 }: Finding, { input, ignored }: Gathered): boolean {
+  if (ruleNamed(reason)?.unreadable) return false;
+  const manifest = input.manifests.findLast((one) => one.line <= line);
+  return ignored.has(reason) || ruleNamesIn(manifest?.annotations[ignoreAnnotation]).includes(reason);
 }

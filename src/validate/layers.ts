@@ -2,50 +2,59 @@ import { allPools } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
 import { quote } from '../text/findings.js';
 import { layersBase, layersPriority, layersProfileOf, layersTunedName } from '../tuned/layers/tuned.js';
+import type { IniEntry } from '../tuned/loader/ini.js';
 import { splitList } from '../tuned/loader/text.js';
-import { type PoolTuned, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
-import { finding, type Input } from './model.js';
-
-interface LayersContext {
-  /** Absent for an input that is checked alone. */
-  readonly pool: string | undefined;
-  /** The profiles that the pool's own Tuneds define. */
-  readonly defined: ReadonlySet<string>;
-  readonly isOpenShift: boolean;
-}
+import { type PoolTuned, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
+import { type CheckedPool, finding, type Input } from './model.js';
 
 /** Whether a profile that no admin defines is meant as some pool's generated one. */
 export function isLayersProfile(name: string): boolean {
   return name.startsWith(layersProfileOf(''));
 }
 
-/** How one of an admin's Tuneds gets on with the tuning that is generated from scopes and FleetTunings. */
-export function* checkBesideLayers(tuned: PoolTuned, input: Input, context: LayersContext): Generator<Finding> {
-  const { pool, isOpenShift } = context;
-  const reserved = (line: number | undefined, what: string, fix: string): Finding =>
-    finding('ReservedName', line, `${what} is reserved for tuning from scopes and FleetTunings; ${fix}`);
-  if (pool === allPools)
-    yield reserved(undefined, `the pool "${allPools}"`, 'name a real pool, or use "tunebridge sysctls set --global"');
-  if (tuned.name === layersTunedName)
-    yield reserved(tuned.lines?.name, `the name "${layersTunedName}"`, 'rename this Tuned');
-  for (const profile of profilesOf(tuned)) {
-    if (pool !== undefined && profile.name === layersProfileOf(pool))
-      yield reserved(profile.line, `the profile ${quote(profile.name)}`, 'rename it');
-    yield* checkIncludes(profile, input, context);
+export function includeEntryOf(profile: TunedProfileFile): IniEntry | undefined {
+  return profile.ini().sections.get('main')?.entries.get('include');
+}
+
+/** How the admins' Tuneds get on with the tuning that is generated from scopes and FleetTunings. */
+export function checkBesideLayers({ name: pool, tuneds, profiles, defaultTuned, checked, add }: CheckedPool): void {
+  const reserved = ({ source }: PoolTuned, line: number | undefined, what: string, fix: string): void =>
+    add(source, finding('ReservedName', line, `${what} is reserved for tuning from scopes and FleetTunings; ${fix}`));
+  const admins = tuneds.filter((tuned) => tuned !== defaultTuned);
+  for (const tuned of admins) {
+    if (pool === allPools)
+      reserved(
+        tuned,
+        undefined,
+        `the pool "${allPools}"`,
+        'name a real pool, or use "tunebridge sysctls set --global"',
+      );
+    if (tuned.name === layersTunedName)
+      reserved(tuned, tuned.lines?.name, `the name "${layersTunedName}"`, 'rename this Tuned');
   }
-  for (const { profile, priority, lines } of isOpenShift ? rulesOf([tuned]) : []) {
+  const defined = new Set(profiles.map(({ name }) => name));
+  for (const profile of profiles) {
+    const { name, tuned, line } = profile;
+    const input = checked.get(tuned.source);
+    if (input === undefined || tuned === defaultTuned) continue;
+    if (pool !== undefined && name === layersProfileOf(pool))
+      reserved(tuned, line, `the profile ${quote(name)}`, 'rename it');
+    for (const found of checkIncludes(profile, input, pool, defined)) add(input.id, found);
+  }
+  for (const { profile, priority, lines, tuned } of defaultTuned ? rulesOf(admins) : []) {
     if (profile === layersBase || (priority !== layersPriority && priority !== layersPriority + 1)) continue;
     const message = `once a scope or FleetTuning reaches this pool, its rule at priority ${layersPriority} may outrank this one for ${quote(profile)}; give this one a priority below ${layersPriority}`;
-    yield finding('LayersMayOutrank', lines?.priority, message);
+    add(tuned.source, finding('LayersMayOutrank', lines?.priority, message));
   }
 }
 
 function* checkIncludes(
   profile: TunedProfileFile,
   { pools }: Input,
-  { pool, defined }: LayersContext,
+  pool: string | undefined,
+  defined: ReadonlySet<string>,
 ): Generator<Finding> {
-  const entry = profile.ini().sections.get('main')?.entries.get('include');
+  const entry = includeEntryOf(profile);
   if (entry === undefined) return;
   const { line } = profile.originAt(entry.line);
   for (const written of splitList(entry.value)) {

@@ -4,7 +4,7 @@ import type { Envelope } from '../source/source.js';
 import type { TuningReading } from '../source/tuning.js';
 import type { ProfileFile } from '../tuned/loader/model.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
-import type { PoolTuned } from '../tuned/selection/pool.js';
+import type { PoolTuned, TunedProfileFile } from '../tuned/selection/pool.js';
 import { type RuleName, rules } from './rules.js';
 
 /** Tuneds that were written together: a ConfigMap's, or the bare ones of a file. Plain data. */
@@ -41,6 +41,18 @@ export interface Surroundings {
   readonly plugins?: readonly Plugin[];
   /** What applies the tuning on the nodes, if it is not TuneD. */
   readonly target?: 'agent';
+}
+
+/** The Tuneds that reach the same nodes, as each check of them is given them. */
+export interface CheckedPool extends Surroundings {
+  /** Absent for an input that is checked alone. */
+  readonly name: string | undefined;
+  readonly tuneds: readonly PoolTuned[];
+  readonly profiles: readonly TunedProfileFile[];
+  readonly plugins: readonly Plugin[];
+  /** The inputs that get findings, by id. The others are only their context. */
+  readonly checked: ReadonlyMap<string | undefined, Input>;
+  readonly add: (input: string | undefined, found: Finding) => void;
 }
 
 export function finding(rule: RuleName, line: number | undefined, message: string, severity?: Severity): Finding {

@@ -1,6 +1,6 @@
 import type { Finding } from '../api/problem.js';
 import { quote } from '../text/findings.js';
-import { nearest } from '../text/nearest.js';
+import { didYouMean } from '../text/nearest.js';
 import type { IniEntry, IniSection } from '../tuned/loader/ini.js';
 import { describeIniFault, isProfileName } from '../tuned/loader/load.js';
 import { controlKeys } from '../tuned/loader/merge.js';
@@ -30,13 +30,9 @@ function* checkSection(section: IniSection, plugins: readonly Plugin[]): Generat
   const type = typed?.value ?? name;
   const sectionNames = ['main', 'variables', ...pluginNames, ...plugins.map((plugin) => plugin.type)];
   if (!sectionNames.includes(type)) {
-    const meant = nearest(type.trim(), sectionNames);
-    const fix = meant === undefined ? 'name a plugin, or add a line such as "type=sysctl"' : `did you mean "${meant}"?`;
-    yield finding(
-      'UnknownSection',
-      (typed ?? section).line,
-      `TuneD has no plugin ${quote(type)}, and skips this section; ${fix}`,
-    );
+    const fix = didYouMean(type.trim(), sectionNames, 'name a plugin, or add a line such as "type=sysctl"');
+    const message = `TuneD has no plugin ${quote(type)}, and skips this section; ${fix}`;
+    yield finding('UnknownSection', (typed ?? section).line, message);
   }
   for (const earlier of replaced) {
     const last = entries.get(earlier.key);
@@ -49,11 +45,8 @@ function* checkSection(section: IniSection, plugins: readonly Plugin[]): Generat
     const joined = swallowedLine(type === 'variables' || pluginFor(type, plugins)?.hasPairsInValues, entry);
     if (joined !== undefined) {
       const cause = `this line is indented deeper than ${quote(entry.key)}, so TuneD reads it as part of that value`;
-      yield finding(
-        'UnevenIndentation',
-        joined.line,
-        `${cause}: ${quote(entry.value.replaceAll('\n', ' '))}; line the two up`,
-      );
+      const value = quote(entry.value.replaceAll('\n', ' '));
+      yield finding('UnevenIndentation', joined.line, `${cause}: ${value}; line the two up`);
     } else if (controlKeys.includes(entry.key)) yield* checkControl(entry);
     else if (isEnabled) {
       const value = entry.value.includes('${') ? undefined : entry.value;

@@ -1,48 +1,94 @@
+import memoize from 'lodash/memoize.js';
 import type { Finding } from '../api/problem.js';
 import { quote } from '../text/findings.js';
-import { nearest } from '../text/nearest.js';
+import { didYouMean } from '../text/nearest.js';
+import { Budget } from '../tuned/loader/budget.js';
 import { functionNames } from '../tuned/loader/functions.js';
 import { isProfileName } from '../tuned/loader/load.js';
 import type { Fault, Leftover, Library, Origin, Resolution } from '../tuned/loader/model.js';
+import { resolveProfile } from '../tuned/loader/resolve.js';
 import { stockProfiles } from '../tuned/loader/stock.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
+import { libraryOf, rulesOf } from '../tuned/selection/pool.js';
 import { checkSysctlsTogether } from '../tuned/sysctl/cancelling.js';
-import { isLayersProfile } from './layers.js';
-import { finding } from './model.js';
+import { includeEntryOf, isLayersProfile } from './layers.js';
+import { type CheckedPool, finding } from './model.js';
+import type { RuleName } from './rules.js';
+import { allIncludes, checkSelection } from './selection.js';
 import { checkSetting } from './settings.js';
-
-interface PlacedFinding {
-  /** Absent for a fault of the top-level name, which belongs to whatever asked for it. */
-  readonly origin: Origin | undefined;
-  readonly finding: Finding;
-}
 
 /** Each takes a search for the name that was meant, and this is one more than an input shows. */
 const maxExplained = 101;
+/** Faults that other values of the variables could mend. */
+const valueFaults = ['InvalidSysctlValue', 'InvalidSetting', 'AssertionFails'];
 
-/** What shows only once a profile's includes are followed and its values expanded. */
-export function* checkResolution(
-  resolution: Resolution,
+/** What shows only once each profile's includes are followed and its values expanded. */
+export function checkResolved(pool: CheckedPool): void {
+  const { profiles, plugins, checked, add } = pool;
+  const library = libraryOf(profiles, pool.stock, plugins);
+  // Each source has its own, so that one which uses it up hides no other's findings.
+  const budgetOf = memoize((_source: string | undefined) => new Budget());
+  let isCutShort = false;
+  const resolutions = new Map<string, Resolution>();
+  const resolve = (names: string, source?: string, line?: number, isTemplate = false): void => {
+    const budget = budgetOf(source);
+    if (resolutions.has(names) || budget.isSpent) return;
+    const resolution = resolveProfile(names, library, budget);
+    resolutions.set(names, resolution);
+    isCutShort ||= budget.isSpent;
+    const setsVariables = [...resolution.variables.values()].some(({ origin }) => origin.source === source);
+    for (const [origin, found] of findingsIn(resolution, library, plugins)) {
+      const isValueFault = valueFaults.includes(found.reason);
+      // Whoever asks is to blame for using up its own budget, and for what its variables make of a source that is checked elsewhere.
+      const isAskers =
+        found.reason === 'ProfileTooComplex'
+          ? budget.isSpent
+          : isValueFault && setsVariables && !checked.has(origin?.source);
+      const place = origin === undefined || (isAskers && origin.source !== source) ? { source, line } : origin;
+      const severity = isTemplate && isValueFault ? 'warning' : found.severity;
+      add(place.source, { ...found, line: place.line, severity });
+    }
+  };
+
+  const rules = rulesOf(pool.tuneds);
+  for (const rule of rules) if (rule.profile !== '') resolve(rule.profile, rule.tuned.source, rule.lines?.profile);
+  checkSelection(rules, resolutions, pool);
+
+  // A profile that another includes is checked through that one, which may define its variables. One that
+  // nothing here includes may be a template for a narrowed source or another file, so its values are only warned of.
+  const used = new Set([...resolutions.values()].flatMap(allIncludes).map(({ name }) => name));
+  const unused = profiles.filter(({ name }) => !used.has(name) && isProfileName(name));
+  const included = new Set(unused.flatMap((profile) => includeEntryOf(profile)?.value.split(/[\s,;]+/) ?? []));
+  // An include whose name only the node knows may lead to any profile.
+  const isCertain = pool.name !== undefined && !isCutShort && ![...used].some((name) => name.includes('${'));
+  for (const { name, tuned, line } of unused) {
+    if (!included.has(name) && !included.has(`-${name}`)) resolve(name, tuned.source, line, true);
+    const message = `no rule or include of the pool leads to ${quote(name)}; recommend it, or remove it`;
+    if (isCertain) add(tuned.source, finding('UnusedProfile', line, message));
+  }
+}
+
+/** A fault of the top-level name has no origin, and belongs to whatever asked for it. */
+function* findingsIn(
+  { faults, leftovers, sections, variables }: Resolution,
   library: Library,
   plugins: readonly Plugin[],
-): Generator<PlacedFinding> {
-  const { faults, leftovers, sections, variables } = resolution;
+): Generator<[Origin | undefined, Finding]> {
   for (const fault of faults.slice(0, maxExplained)) {
     const found = faultFinding(fault, library);
-    if (found !== undefined) yield { origin: fault.origin, finding: found };
+    if (found !== undefined) yield [fault.origin, found];
   }
-  // A profile that is missing may be the one that defines a variable.
-  const isWhole = faults.length === 0;
   const variableNames = [...variables.keys()];
   for (const leftover of leftovers.slice(0, maxExplained)) {
-    if (isWhole || leftover.kind === 'function')
-      yield { origin: leftover.origin, finding: leftoverFinding(leftover, variableNames) };
+    // A profile that is missing may be the one that defines a variable.
+    if (faults.length === 0 || leftover.kind === 'function')
+      yield [leftover.origin, leftoverFinding(leftover, variableNames)];
   }
   for (const { type, settings } of sections.values()) {
     for (const [key, { text, value, origin, unresolved }] of settings) {
       if (!text.includes('${') || value.includes('${') || unresolved !== undefined) continue;
-      for (const found of checkSetting(type, key, value, plugins)) yield { origin, finding: found };
+      for (const found of checkSetting(type, key, value, plugins)) yield [origin, found];
     }
   }
 
@@ -50,8 +96,7 @@ export function* checkResolution(
   const plain = [...sections.values()].filter(({ type, controls }) => type === sysctl.type && controls.size === 0);
   const settings = new Map(plain.flatMap((section) => [...section.settings]));
   const pairs = Array.from(settings, ([key, { value }]) => ({ key, value }));
-  for (const { key, finding: found } of checkSysctlsTogether(pairs))
-    yield { origin: settings.get(key)?.origin, finding: found };
+  for (const { key, finding: found } of checkSysctlsTogether(pairs)) yield [settings.get(key)?.origin, found];
 }
 
 function faultFinding({ kind, name = '', message, origin }: Fault, library: Library): Finding | undefined {
@@ -65,14 +110,11 @@ function faultFinding({ kind, name = '', message, origin }: Fault, library: Libr
   // This has a rule of its own.
   if (origin?.tuned !== undefined && isLayersProfile(name)) return undefined;
 
-  const meant = nearest(name, [...library.custom.keys(), ...library.stock.keys(), ...stockProfiles]);
-  const fix = meant === undefined ? 'correct the name, or define it in this pool' : `did you mean "${meant}"?`;
+  const known = [...library.custom.keys(), ...library.stock.keys(), ...stockProfiles];
+  const cause = `no Tuned here defines the profile ${quote(name)}, and it is not a stock one`;
+  const fix = didYouMean(name, known, 'correct the name, or define it in this pool');
   // Only a warning, since a node can have profiles of its own.
-  return finding(
-    'UnknownProfile',
-    undefined,
-    `no Tuned here defines the profile ${quote(name)}, and it is not a stock one; ${fix}`,
-  );
+  return finding('UnknownProfile', undefined, `${cause}; ${fix}`);
 }
 
 function includeFault(name: string): string {
@@ -89,21 +131,16 @@ function includeFault(name: string): string {
 }
 
 function leftoverFinding({ kind, name }: Leftover, variables: readonly string[]): Finding {
-  const stays = 'so TuneD leaves it in the value as it is';
+  const left = (rule: RuleName, cause: string, fix: string): Finding =>
+    finding(rule, undefined, `${cause}, so TuneD leaves it in the value as it is; ${fix}`);
   if (kind === 'arguments')
-    return finding(
+    return left('InvalidFunction', `the function ${name} cannot use these arguments`, 'correct them');
+  if (kind === 'function')
+    return left(
       'InvalidFunction',
-      undefined,
-      `the function ${name} cannot use these arguments, ${stays}; correct them`,
+      `there is no function ${quote(name)}`,
+      didYouMean(name, functionNames, 'correct its name'),
     );
-  const meant = nearest(name, kind === 'function' ? functionNames : variables);
-  if (kind === 'function') {
-    return finding(
-      'InvalidFunction',
-      undefined,
-      `there is no function ${quote(name)}, ${stays}; ${meant ? `did you mean "${meant}"?` : 'correct its name'}`,
-    );
-  }
-  const fix = meant === name ? 'define it earlier' : meant ? `did you mean "${meant}"?` : 'define it in [variables]';
-  return finding('UndefinedVariable', undefined, `the variable ${quote(name)} is not defined here, ${stays}; ${fix}`);
+  const fix = variables.includes(name) ? 'define it earlier' : didYouMean(name, variables, 'define it in [variables]');
+  return left('UndefinedVariable', `the variable ${quote(name)} is not defined here`, fix);
 }

@@ -1,4 +1,6 @@
 import type { Severity } from '../api/problem.js';
+import { quote } from '../text/findings.js';
+import { didYouMean } from '../text/nearest.js';
 
 export interface RuleInfo {
   /** The worst that it can be. */
@@ -104,4 +106,14 @@ export function ruleNamed(name: string): RuleInfo | undefined {
 /** The names in a flag or an annotation, separated by commas or spaces. */
 export function ruleNamesIn(text: string | undefined): string[] {
   return text?.split(/[\s,]+/).filter(Boolean) ?? [];
+}
+
+/** Why a flag or an annotation cannot switch off the rule of this name, if it cannot. */
+export function ignoreFault(name: string): string | undefined {
+  const rule = ruleNamed(name);
+  if (rule?.unreadable)
+    return `names ${name}, which cannot be ignored, because such a source cannot be read; remove it`;
+  if (rule !== undefined) return undefined;
+  const fix = didYouMean(name, Object.keys(rules), 'a finding ends with its rule, in brackets');
+  return `names ${quote(name)}, which is no rule; ${fix}`;
 }

@@ -5,7 +5,7 @@ import type { Include, Resolution } from '../tuned/loader/model.js';
 import type { PoolTuned, Rule } from '../tuned/selection/pool.js';
 import { alternativesOf, isPoolWide } from '../tuned/selection/select.js';
 import { isLayersProfile } from './layers.js';
-import { finding } from './model.js';
+import { type CheckedPool, finding } from './model.js';
 
 /** Rules are compared in pairs, so only this many alternatives of the earliest rules are held against a later one. */
 const maxCompared = 200;
@@ -16,11 +16,11 @@ interface Alternative {
 }
 
 /** `rules` are in the order in which they are tried, and `resolutions` are by the profile that a rule names. */
-export function* checkSelection(
+export function checkSelection(
   rules: readonly Rule[],
   resolutions: ReadonlyMap<string, Resolution>,
-  defaultTuned: PoolTuned | undefined,
-): Generator<[Rule, Finding]> {
+  { defaultTuned, add }: CheckedPool,
+): void {
   const earlier: Alternative[] = [];
   let poolWide: Rule | undefined;
   for (const rule of rules) {
@@ -30,7 +30,7 @@ export function* checkSelection(
       winner === undefined
         ? [...checkTie(rule, alternatives, earlier), ...checkWinner(rule, resolutions.get(rule.profile), defaultTuned)]
         : checkLoser(rule, winner);
-    for (const one of [...checkLabels(rule), ...found]) yield [rule, one];
+    for (const one of [...checkLabels(rule), ...found]) add(rule.tuned.source, one);
 
     if (isPoolWide(rule)) poolWide ??= rule;
     for (const conditions of alternatives.slice(0, maxCompared - earlier.length)) earlier.push({ rule, conditions });
@@ -85,17 +85,12 @@ function checkTie(rule: Rule, alternatives: readonly Match[][], earlier: readonl
 
 function* checkWinner(rule: Rule, resolution: Resolution | undefined, defaultTuned?: PoolTuned): Generator<Finding> {
   if (resolution === undefined) return;
-  const base = defaultTuned?.spec.recommend?.find(isPoolWide)?.profile;
-  if (
-    base !== undefined &&
-    rule.tuned !== defaultTuned &&
-    resolution.includes.every(({ state }) => state === 'loaded')
-  ) {
+  const base = rule.tuned === defaultTuned ? undefined : defaultTuned?.spec.recommend?.find(isPoolWide)?.profile;
+  if (base !== undefined && resolution.includes.every(({ state }) => state === 'loaded')) {
     const includes = allIncludes(resolution);
     const hasLayers = includes.some(({ name, state }) => state === 'absent' && isLayersProfile(name));
     // Choosing another base is no accident.
-    if (!includes.some((include) => include.name === base || isOutsidePool(include)))
-      yield baseLost(rule, base, hasLayers);
+    if (!includes.some((one) => one.name === base || isOutsidePool(one))) yield baseLost(rule, base, hasLayers);
   }
   if (!isPoolWide(rule) && resolution.cmdline?.value) {
     const message = `${quote(rule.profile)} has kernel arguments, but no MachineConfig will carry them, because this rule has a match; give these nodes a pool of their own, and remove the match`;

@@ -5,13 +5,14 @@ import { keyOf } from '../../kube/resource.js';
 import type { Change } from '../../plan/model.js';
 import { UsageError } from '../../runtime/errors.js';
 import { createLogger } from '../../runtime/logger.js';
-import { type FiledConfigMap, readConfigMapFile } from '../../source/configmap-file.js';
+import type { FiledConfigMap } from '../../validate/files/configmap.js';
+import { readConfigMapFile } from '../../validate/files/read-file.js';
 import { type Assembly, assemble } from '../common/assemble.js';
 import { inputName, readInput } from '../common/files.js';
 import { formatData } from '../common/output.js';
 import { dataOf, hasFailed, passWithProgress, problemLines, type Summary, summaryTable } from '../common/results.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
-import { painterFor, problemLine } from '../common/terminal.js';
+import { painterFor, sayProblems } from '../common/terminal.js';
 import type { DiffFlags } from './command.js';
 import { effectLines, effectsOf } from './summary.js';
 import { colourDiff, unifiedDiff } from './unified-diff.js';
@@ -20,16 +21,14 @@ import { colourDiff, unifiedDiff } from './unified-diff.js';
 type Edits = ReadonlyMap<string, FiledConfigMap & { readonly file: string }>;
 
 export async function diff(flags: DiffFlags, io: Io): Promise<ExitCode> {
-  const paintErrors = painterFor(io.stderr, io.env);
-  const complain = (problem: Problem): void => void io.stderr.write(problemLine(problem, paintErrors));
   const access = await loadAccess(flags, io.env);
-  const edits = await readEdits(flags.filename ?? [], flags.namespace ?? access.namespace, io, complain);
+  const edits = await readEdits(flags.filename ?? [], flags.namespace ?? access.namespace, io);
   if (edits === undefined) return exit.findings;
 
   const assembly = await assemble(flags, access, { command: 'diff', logger: createLogger(flags.logLevel ?? 'silent') });
   try {
     await assembly.caches.informers.fill();
-    overlay(edits, assembly, complain);
+    overlay(edits, assembly, io);
     const summaries = (await passWithProgress(assembly, io)).map(
       (result): Summary => ({
         result,
@@ -50,6 +49,7 @@ export async function diff(flags: DiffFlags, io: Io): Promise<ExitCode> {
       for (const summary of summaries)
         for (const change of summary.changes) io.stdout.write(colourDiff(diffOf(summary, change), paint));
       io.stdout.write(effectLines(effects, paint));
+      const paintErrors = painterFor(io.stderr, io.env);
       // Standard output holds only a patch, so that it can be piped.
       io.stderr.write(problemLines(summaries, paintErrors));
       if (flags.hostedKubeconfig === undefined)
@@ -66,34 +66,29 @@ function diffOf({ result: { cluster } }: Summary, change: Change): string {
 }
 
 /** Returns `undefined`, having said why, if any file is unusable. */
-async function readEdits(
-  files: readonly string[],
-  defaultNamespace: string,
-  io: Io,
-  complain: (problem: Problem) => void,
-): Promise<Edits | undefined> {
+async function readEdits(files: readonly string[], defaultNamespace: string, io: Io): Promise<Edits | undefined> {
   const edits = new Map<string, FiledConfigMap & { readonly file: string }>();
   let usable = true;
   for (const path of files) {
     const file = inputName(path);
     const reading = readConfigMapFile(await readInput(path, io.stdin), defaultNamespace);
-    if (reading.state === 'unreadable') for (const finding of reading.findings) complain({ ...finding, source: file });
+    if (reading.state === 'unreadable')
+      sayProblems(
+        io,
+        reading.findings.map((one) => ({ ...one, source: file })),
+      );
     else for (const configMap of reading.configMaps) edits.set(keyOf(configMap.envelope), { ...configMap, file });
     usable &&= reading.state === 'read';
   }
   return usable ? edits : undefined;
 }
 
-function overlay(
-  edits: Edits,
-  { caches: { sources, fleet }, namespace }: Assembly,
-  complain: (problem: Problem) => void,
-): void {
+function overlay(edits: Edits, { caches: { sources, fleet }, namespace }: Assembly, io: Io): void {
   const served = new Set(fleet.served().map((cluster) => cluster.namespace));
   for (const [key, edit] of edits) {
     const { envelope, file } = edit;
     const warn = (reason: string, message: string): void =>
-      complain({ severity: 'warning', reason, source: file, line: edit.fileLineOf(undefined), message });
+      sayProblems(io, [{ severity: 'warning', reason, source: file, line: edit.fileLineOf(undefined), message }]);
     if (namespace !== undefined && envelope.namespace !== namespace) {
       throw new UsageError(
         `${file} holds ${key}, which is outside the namespace "${namespace}"; pass -n ${envelope.namespace}`,

@@ -3,8 +3,7 @@ import type { Effect } from '../../explain/effects.js';
 import { PlanEffects } from '../../explain/plan-effects.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Summary } from '../common/results.js';
-import type { Paint } from '../common/terminal.js';
-import { visible } from '../common/terminal.js';
+import { type Paint, visible } from '../common/terminal.js';
 
 type Described = Effect & { readonly text: string };
 /** By cluster, as `namespace/name`. */

@@ -6,8 +6,7 @@ import { accessProblem } from '../../controller/hosted/problems.js';
 import { tunedCapacity, tunedsIn } from '../../controller/hosted/tuneds.js';
 import { fromCluster } from '../../explain/from-cluster.js';
 import type { Question } from '../../explain/model.js';
-import type { Cluster } from '../../fleet/cluster.js';
-import { unnamedCluster } from '../../fleet/cluster.js';
+import { type Cluster, unnamedCluster } from '../../fleet/cluster.js';
 import { Discovery } from '../../fleet/discovery.js';
 import { sourcesIn } from '../../fleet/sources.js';
 import { KubeClient, list } from '../../kube/client.js';
@@ -21,7 +20,7 @@ import { systemClock as clock } from '../../runtime/clock.js';
 import { printable, UsageError } from '../../runtime/errors.js';
 import { createLogger } from '../../runtime/logger.js';
 import { readSource, type Source } from '../../source/source.js';
-import { nearest } from '../../text/nearest.js';
+import { didYouMean } from '../../text/nearest.js';
 import { type Management, withManagement } from '../common/management.js';
 import type { Io } from '../common/subcommand.js';
 import type { ExplainFlags } from './command.js';
@@ -61,8 +60,7 @@ async function findCluster({ client, namespace }: Management, flags: ExplainFlag
   }
   const found = discovery.registered(keyOf({ namespace, name }));
   if (found !== undefined) return found;
-  const meant = nearest(name, discovery.namesIn(namespace));
-  const fix = meant === undefined ? `check -n, and --discover, which is ${kinds.join()}` : `did you mean "${meant}"?`;
+  const fix = didYouMean(name, discovery.namesIn(namespace), `check -n, and --discover, which is ${kinds.join()}`);
   throw new UsageError(`no cluster "${name}" is registered in the namespace "${namespace}"; ${fix}`);
 }
 

@@ -40,5 +40,5 @@ export function objectsIn(document: Node): readonly Node[] {
 
 function childOf(node: Node | undefined, step: string | number): Node | undefined {
   if (node?.type === 'mapping') return node.fields.get(String(step));
-  return node?.type === 'list' && typeof step === 'number' ? node.items[step] : undefined;
+  return node?.type === 'list' ? node.items[Number(step)] : undefined;
 }

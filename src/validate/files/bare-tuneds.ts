@@ -1,5 +1,5 @@
 import { defaultTunedName, hostedPoolLabel } from '../../api/names.js';
-import { type Finding, isError } from '../../api/problem.js';
+import { isError } from '../../api/problem.js';
 import { isLabelValue } from '../../api/syntax.js';
 import { tunedKind } from '../../api/tuned.js';
 import { hashIn, poolHash } from '../../source/hosted-name.js';
@@ -10,13 +10,7 @@ import { nodeAt, textAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
 import { layersTunedOf } from '../../tuned/layers/tuned.js';
 import { indexBy } from '../model.js';
-import { inputAt, type UnfiledInput } from './model.js';
-
-export interface FiledObject {
-  readonly object: Node;
-  /** What the parser said about its lines. */
-  readonly findings: readonly Finding[];
-}
+import { type FiledObject, inputAt, type UnfiledInput } from './model.js';
 
 /** The Node Tuning Operator makes these itself. */
 const builtinNames = [defaultTunedName, 'rendered'];

@@ -1,58 +1,118 @@
-import { scopeLabel, sourceLabel, sourcePoolAnnotation, tuningKey } from '../../api/names.js';
+import { z } from 'zod';
+import { deprecatedTuningKey, scopeLabel, sourceLabel, sourcePoolAnnotation, tuningKey } from '../../api/names.js';
 import type { Finding } from '../../api/problem.js';
+import { isNamespaceName } from '../../api/syntax.js';
 import { layerOfScope, readScope } from '../../scopes/scope.js';
-import { type FiledConfigMap, fileLinesOf } from '../../source/configmap-file.js';
-import { metadataShape } from '../../source/manifest.js';
-import type { ConfigMapFields } from '../../source/source.js';
+import { serverFields } from '../../source/manifest.js';
+import { type ConfigMapFields, type Envelope, envelopeOf } from '../../source/source.js';
 import { readAdminTuning, readTuning } from '../../source/tuning.js';
-import { quote, warning } from '../../text/findings.js';
+import { error, quote } from '../../text/findings.js';
 import { nearest } from '../../text/nearest.js';
-import { nodeAt } from '../../text/yaml/paths.js';
+import { plainValueOf } from '../../text/yaml/documents.js';
+import { lineAt, textAt, textLineAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
 import { parseSysctlConf } from '../../tuned/sysctl/conf.js';
 import { finding, inputOf } from '../model.js';
-import { inputAt, type UnfiledInput } from './model.js';
+import type { RuleName } from '../rules.js';
+import { type FileInput, inputAt, type UnfiledInput } from './model.js';
+import { schemaFindings } from './object.js';
 import { holdsManifest } from './unrelated.js';
 
-const topFields = ['apiVersion', 'kind', 'metadata', 'data', 'binaryData', 'immutable'];
-const metadataFields = [...Object.keys(metadataShape.fields), ...(metadataShape.dropped ?? [])];
+export interface FiledConfigMap extends Pick<FileInput, 'fileLineOf'> {
+  readonly fields: ConfigMapFields;
+  readonly envelope: Envelope;
+  /** Whether it has the label that makes it a source. */
+  readonly labelled: boolean;
+}
+
+const unread = (names: readonly string[]): z.ZodRawShape =>
+  Object.fromEntries(names.map((name) => [name, z.unknown().optional()]));
+const text = z.preprocess((value) => value ?? '', z.string());
+const texts = z.preprocess((value) => value ?? {}, z.record(z.string(), text));
+const badNamespace = 'this cannot be a namespace; use up to 63 lower-case letters, digits and "-"';
+
+export const configMapManifestSchema = z.object({
+  ...unread(['apiVersion', 'kind', 'binaryData', 'immutable']),
+  metadata: z.object({
+    ...unread(serverFields),
+    name: z.string(),
+    namespace: text.refine((name) => name === '' || isNamespaceName(name), badNamespace),
+    labels: texts,
+    annotations: texts,
+  }),
+  data: texts,
+});
+
+/** The field that a finding without a line is about. */
+const fieldsByRule: Readonly<Record<string, readonly string[]>> = {
+  MissingKey: ['data'],
+  DeprecatedKey: ['data', deprecatedTuningKey],
+  MissingPool: ['metadata', 'annotations'],
+  InvalidPool: ['metadata', 'annotations', sourcePoolAnnotation],
+  UnknownRule: ['metadata', 'annotations'],
+  NotASource: ['metadata', 'labels'],
+};
+
+/** Gives nothing for another kind, or after adding to `errors` why a server would refuse it. */
+export function readConfigMap(object: Node, defaultNamespace: string, errors: Finding[]): FiledConfigMap | undefined {
+  const kind = textAt(object, 'kind');
+  const fault = (message: string): undefined => void errors.push(error('WrongType', lineAt(object, 'kind'), message));
+  if (kind === undefined) return fault('this is not a Kubernetes object; give it "apiVersion" and "kind"');
+  if (nearest(kind, ['ConfigMap']) === undefined) return undefined;
+  // Passing over it would show an edit as changing nothing.
+  if (kind !== 'ConfigMap') return fault(`${quote(kind)} is no kind; write "ConfigMap"`);
+
+  const parsed = configMapManifestSchema.safeParse(plainValueOf(object));
+  for (const found of schemaFindings(parsed.error, object, 'WrongType')) errors.push(found);
+  if (!parsed.success) return undefined;
+  const { metadata, data } = parsed.data;
+  const fields = { ...metadata, namespace: metadata.namespace || defaultNamespace, data };
+  const key = tuningKey in data || !(deprecatedTuningKey in data) ? tuningKey : deprecatedTuningKey;
+  const inText = fileLinesOf(object, key, object.line);
+  const fileLineOf: FileInput['fileLineOf'] = (line, rule = '') =>
+    line === undefined ? lineAt(object, ...(fieldsByRule[rule] ?? [])) : inText(line);
+  return { fields, envelope: envelopeOf(fields), labelled: fields.labels[sourceLabel] === 'true', fileLineOf };
+}
+
+/** Maps the lines of the text under a ConfigMap's `key` to the file's. Without a line, it gives `ownLine`. */
+function fileLinesOf(configMap: Node, key: string, ownLine: number): FileInput['fileLineOf'] {
+  const firstLine = textLineAt(configMap, 'data', key);
+  const keyLine = lineAt(configMap, 'data', key);
+  return (line) => {
+    if (line === undefined) return ownLine;
+    return firstLine === undefined ? keyLine : firstLine + line - 1;
+  };
+}
 
 /** Gives nothing for a ConfigMap that has nothing to do with tuning. */
 export function configMapInput(filed: FiledConfigMap, object: Node): UnfiledInput | undefined {
   const { fields, envelope, labelled, fileLineOf } = filed;
+  const { namespace, name, ignore, text: tuning = '' } = envelope;
   if (fields.labels[scopeLabel] === 'true') return scopeInput(fields, object);
-  const dataLine = nodeAt(object, 'data')?.line;
-  const metadataLine = (...path: string[]): number | undefined => nodeAt(object, 'metadata', ...path)?.line;
-  const ruleLines = {
-    MissingKey: dataLine,
-    DeprecatedKey: nodeAt(object, 'data', 'tuned')?.line,
-    MissingPool: metadataLine('annotations') ?? metadataLine(),
-    InvalidPool: metadataLine('annotations', sourcePoolAnnotation),
-    UnknownRule: metadataLine('annotations'),
-    NotASource: metadataLine('labels') ?? metadataLine(),
-  };
-  const text = envelope.text ?? '';
-  if (labelled) return { ...inputOf(envelope, readTuning(text)), role: 'source', fileLineOf, ruleLines };
+  if (labelled) return { ...inputOf(envelope, readTuning(tuning)), role: 'source', fileLineOf };
 
   const stray = strayOf(fields);
   if (stray === undefined && !(tuningKey in fields.data)) return undefined;
-  const { namespace, name, ignore } = envelope;
-  const findings = stray ? [finding('NotASource', undefined, `${quote(name)} ${stray.fault}`)] : [];
-  const input = { ...inputOf({ namespace, name, ignore, findings }, readAdminTuning(text)), fileLineOf, ruleLines };
-  if (stray?.key === undefined) return { ...input, role: stray ? 'stray' : 'admin' };
-  const line = nodeAt(object, 'data', stray.key)?.line;
-  return {
-    ...input,
-    role: 'stray',
-    hasWrongKey: true,
-    ruleLines: { ...ruleLines, NotASource: line, MissingKey: line },
-  };
+  const read = inputOf({ namespace, name, ignore, findings: [] }, readAdminTuning(tuning));
+  const admin: UnfiledInput = { ...read, role: 'admin', fileLineOf, ifListed: read.findings };
+  if (stray === undefined) return admin;
+  const withFault = (rule: RuleName): Finding[] => [
+    finding(rule, undefined, `${quote(name)} ${stray.fault}`),
+    ...read.findings,
+  ];
+  const input: UnfiledInput = { ...admin, role: 'stray', findings: withFault('NotASource') };
+  const { key } = stray;
+  // A listed ConfigMap needs no label, but HyperShift refuses one that lacks the key.
+  if (key === undefined) return input;
+  const atKey: FileInput['fileLineOf'] = (line, rule) =>
+    rule === 'NotASource' || rule === 'MissingKey' ? lineAt(object, 'data', key) : fileLineOf(line, rule);
+  return { ...input, ifListed: withFault('MissingKey'), fileLineOf: atKey };
 }
 
 /** A scope's ConfigMap. Its lines count in the key `sysctls`. */
 function scopeInput({ namespace, name, data }: ConfigMapFields, object: Node): UnfiledInput {
   const reading = readScope(data);
-  const ownLine = nodeAt(object, 'data')?.line ?? object.line;
+  const ownLine = lineAt(object, 'data');
   const keyLines = new Map(parseSysctlConf(data.sysctls ?? '').map(({ key, line }) => [key, line]));
   return {
     ...inputAt('scope', name, ownLine, reading.findings),
@@ -77,22 +137,6 @@ function strayOf(fields: ConfigMapFields): { fault: string; key?: string } | und
     key,
     fault: `holds tuning under the key ${quote(key)}, where nothing reads it; rename the key to "${tuningKey}"`,
   };
-}
-
-/** Fields that a ConfigMap does not have. A misspelt `labels` or `data` would otherwise only make it look unrelated. */
-export function unknownFieldsOf(object: Node): Finding[] {
-  const unknownIn = (node: Node | undefined, known: readonly string[], place: string): Finding[] =>
-    [...(node?.type === 'mapping' ? node.fields : [])]
-      .filter(([name]) => !known.includes(name))
-      .map(([name, { line }]) => {
-        const meant = nearest(name, known);
-        const fix = meant === undefined ? 'correct its indentation, or remove it' : `did you mean "${meant}"?`;
-        return warning('UnknownField', line, `${quote(name)} is not a field ${place}; ${fix}`);
-      });
-  return [
-    ...unknownIn(object, topFields, 'at the top of a ConfigMap'),
-    ...unknownIn(nodeAt(object, 'metadata'), metadataFields, 'in "metadata"'),
-  ];
 }
 
 function labelFix({ labels, annotations, data }: ConfigMapFields): string | undefined {

@@ -1,5 +1,5 @@
 import { finding, indexBy } from '../model.js';
-import type { FileContents, FiledNodePool, FileInput } from './model.js';
+import type { FileContents, FileInput } from './model.js';
 
 export interface Defaults {
   /** For inputs whose pool is not known. */
@@ -10,31 +10,24 @@ export interface Defaults {
 
 /** Settles each input's namespace and pools, which other files may decide. */
 export function joinFiles(files: readonly FileContents[], defaults: Defaults): FileInput[] {
-  const drafts = files.flatMap(({ inputs }) => inputs);
+  const read = files.flatMap(({ inputs }) => inputs);
   const nodePools = files.flatMap((file) => file.nodePools);
-  const named = new Set([...drafts, ...nodePools].map(({ namespace }) => namespace).filter(Boolean));
+  const named = new Set([...read, ...nodePools].map(({ namespace }) => namespace).filter(Boolean));
   const fallback = defaults.namespace ?? (named.size === 1 ? [...named].join('') : 'default');
 
   const listers = indexBy(nodePools, (pool) => pool.configMaps.map((name) => `${pool.namespace || fallback}/${name}`));
-  const inputs = drafts.map((draft): FileInput => {
-    const input = { ...draft, namespace: draft.namespace || fallback };
-    const isUnlabelled = input.role === 'admin' || input.role === 'stray';
-    const listing = isUnlabelled ? listers.get(`${input.namespace}/${input.name}`) : undefined;
-    if (listing !== undefined) return listedBy(listing, input);
+  const inputs = read.map((one): FileInput => {
+    const input = { ...one, namespace: one.namespace || fallback };
+    const listing = listers.get(`${input.namespace}/${input.name}`);
+    if (listing !== undefined && input.ifListed !== undefined) {
+      const pools = [...new Set(listing.map(({ name }) => name))];
+      const hostedClusters = listing.map(({ cluster }) => cluster);
+      return { ...input, role: 'admin', findings: input.ifListed, pools, hostedClusters };
+    }
     const isOpen = (input.role === 'admin' || input.role === 'tuneds') && input.pools.length === 0;
     return isOpen && defaults.nodepool !== undefined ? { ...input, pools: [defaults.nodepool] } : input;
   });
   return withTwinsFaulted(withLastVersions(inputs));
-}
-
-/** A listed ConfigMap needs no label, and HyperShift refuses one that lacks the key. */
-function listedBy(nodePools: readonly FiledNodePool[], input: FileInput): FileInput {
-  const findings = input.findings.flatMap((found) => {
-    if (found.reason !== 'NotASource') return found;
-    return input.hasWrongKey ? finding('MissingKey', undefined, found.message) : [];
-  });
-  const pools = [...new Set(nodePools.map(({ name }) => name))];
-  return { ...input, role: 'admin', findings, pools, hostedClusters: nodePools.map(({ cluster }) => cluster) };
 }
 
 /** What makes two inputs versions of one object. */

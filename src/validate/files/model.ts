@@ -1,4 +1,5 @@
 import type { Finding } from '../../api/problem.js';
+import type { Node } from '../../text/yaml/tree.js';
 import type { Layer } from '../../tuned/layers/stack.js';
 import type { ReadInput } from '../model.js';
 
@@ -9,17 +10,21 @@ import type { ReadInput } from '../model.js';
  */
 export type Role = 'source' | 'admin' | 'stray' | 'tuneds' | 'builtin' | 'scope' | 'fleettuning' | 'file';
 
+export interface FiledObject {
+  readonly object: Node;
+  /** What the parser said about its lines. */
+  readonly findings: readonly Finding[];
+}
+
 export interface FileInput extends ReadInput {
   readonly file: string;
   readonly role: Role;
-  /** The file's line for a line of a finding or a manifest, or the input's own for none. */
-  readonly fileLineOf: (line: number | undefined) => number;
-  /** The file's lines for findings that have no line, by rule. */
-  readonly ruleLines?: Readonly<Record<string, number | undefined>>;
+  /** The file's line for a line of a finding or a manifest. For none, that of the field that `rule` is about, or the input's own. */
+  readonly fileLineOf: (line: number | undefined, rule?: string) => number;
   /** What a scope or FleetTuning sets, unless it has errors. Its lines count as those of findings do. */
   readonly layer?: Layer & { readonly keyLines: ReadonlyMap<string, number> };
-  /** A stray that has its tuning under another key than `tuning`. */
-  readonly hasWrongKey?: true;
+  /** Only an unlabelled ConfigMap has this: its findings if a NodePool turns out to list it. */
+  readonly ifListed?: readonly Finding[];
   /** The text on a line of the file. */
   readonly textOn: (fileLine: number) => string | undefined;
   /** A later file has the same ConfigMap, and takes this one's place in the `pools` that it had. */

@@ -1,23 +1,35 @@
+import once from 'lodash/once.js';
+import partition from 'lodash/partition.js';
 import { fleetTuningKind } from '../../api/fleet-tuning.js';
+import { tuningKey } from '../../api/names.js';
 import type { Finding } from '../../api/problem.js';
-import { readConfigMap } from '../../source/configmap-file.js';
-import { decodeText } from '../../text/encoding.js';
-import { error, quote, summarise, unreadable } from '../../text/findings.js';
+import { decodeText, decodeWithinLimit } from '../../text/encoding.js';
+import { error, quote, summarise, type Unreadable, unreadable } from '../../text/findings.js';
 import { limits, overLimit } from '../../text/limits.js';
 import { readDocuments, withUnixLineEnds } from '../../text/yaml/documents.js';
-import { nodeAt, objectsIn, textAt } from '../../text/yaml/paths.js';
+import { lineAt, nodeAt, objectsIn, textAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
-import { bareTunedInputs, type FiledObject, isMeantAsTuned } from './bare-tuneds.js';
-import { configMapInput, unknownFieldsOf } from './configmap.js';
+import { finding } from '../model.js';
+import { bareTunedInputs, isMeantAsTuned } from './bare-tuneds.js';
+import { configMapInput, configMapManifestSchema, type FiledConfigMap, readConfigMap } from './configmap.js';
 import { fleetTuningInput } from './fleet-tuning.js';
-import { type FileContents, type FiledNodePool, inputAt, type UnfiledInput } from './model.js';
-import { hasTuningData, hasTuningWords, namesTuning, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
+import {
+  type FileContents,
+  type FiledNodePool,
+  type FiledObject,
+  type FileInput,
+  inputAt,
+  type UnfiledInput,
+} from './model.js';
+import { unknownFieldFindings } from './object.js';
+import { hasTuningData, hasTuningWords, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
 
 /** Of a file with everything in it. What is left once unrelated documents are passed over has a source's limits. */
 export const maxStreamBytes: number = 16 * 1024 * 1024;
 
 const tooLargeMessage = `the file is over the limit of ${maxStreamBytes / 1024 / 1024} MiB, of which ${limits.maxBytes / 1024} KiB may be tuning; split it up`;
 const tooLarge = unreadable([error('LimitExceeded', 1, tooLargeMessage)]);
+const empty = error('WrongKind', 1, 'this is empty; check the command that was to write it');
 
 export interface ManifestFile {
   readonly name: string;
@@ -30,69 +42,84 @@ export interface ManifestFile {
 export function readFile(file: ManifestFile): FileContents {
   const decoded = file.bytes.length > maxStreamBytes ? tooLarge : decodeText(file.bytes);
   const text = decoded.state === 'read' ? withUnixLineEnds(decoded.text) : '';
-  const parsed = decoded.state === 'read' ? readDocuments(withoutUnrelated(text)) : decoded;
-  const objects = parsed.state === 'read' ? parsed.documents.flatMap(({ root }) => objectsIn(root)) : [];
-  const excess = objects[limits.maxDocuments];
+  const textOn = (line: number): string | undefined => lines()[line - 1];
+  const lines = once(() => text.split('\n'));
+  const filed = (input: UnfiledInput, index = 0): FileInput => ({
+    ...input,
+    id: `${file.name}#${index}`,
+    file: file.name,
+    textOn,
+  });
 
-  let faults: readonly Finding[] | undefined;
-  if (parsed.state === 'unreadable') faults = parsed.findings;
-  else if (excess) faults = [overLimit('maxDocuments', excess.line).finding];
-  else if (text.trim() === '')
-    faults = [error('WrongKind', 1, 'this is empty; check the command that was to write it')];
-
-  let drafts: UnfiledInput[] = [];
-  if (faults === undefined) drafts = inputsIn(withFindings(objects, parsed.findings), file);
-  else if (!file.isIncidental || (decoded.state === 'read' ? seemsToHoldTuning(text) : namesTuning(file.bytes)))
-    drafts = [inputAt('file', file.name, 1, faults)];
-
-  let lines: string[] | undefined;
-  const textOn = (line: number): string | undefined => (lines ??= text.split('\n'))[line - 1];
-  return {
-    inputs: drafts.map((draft, index) => ({ ...draft, id: `${file.name}#${index}`, file: file.name, textOn })),
-    nodePools: objects.flatMap(nodePoolOf),
-  };
+  const reading = decoded.state === 'read' ? readObjects(withoutUnrelated(text)) : decoded;
+  if (reading.state === 'read' && text.trim() !== '')
+    return { inputs: inputsIn(reading.objects, file).map(filed), nodePools: reading.objects.flatMap(nodePoolOf) };
+  const faults = reading.state === 'read' ? [empty] : reading.findings;
+  const matters = !file.isIncidental || seemsToHoldTuning(file.bytes);
+  return { inputs: matters ? [filed(inputAt('file', file.name, 1, faults))] : [], nodePools: [] };
 }
 
-function withFindings(objects: readonly Node[], findings: readonly Finding[]): FiledObject[] {
-  return objects.map((object, index) => {
-    const end = objects[index + 1]?.line ?? Infinity;
-    return { object, findings: findings.filter(({ line = 0 }) => line >= object.line && line < end) };
+/** Finds every ConfigMap in a file, since any may take a source's place. Other kinds are passed over. */
+export function readConfigMapFile(
+  bytes: Uint8Array,
+  defaultNamespace: string,
+): { readonly state: 'read'; readonly configMaps: readonly FiledConfigMap[] } | Unreadable {
+  const decoded = decodeWithinLimit(bytes);
+  const reading = decoded.state === 'read' ? readObjects(decoded.text) : decoded;
+  if (reading.state === 'unreadable') return reading;
+  const errors: Finding[] = [];
+  const configMaps = reading.objects.flatMap(({ object }) => readConfigMap(object, defaultNamespace, errors) ?? []);
+  if (errors.length > 0) return unreadable(errors);
+  const message = `it holds no ConfigMap; put Tuneds under the key "${tuningKey}" of a labelled ConfigMap`;
+  return configMaps.length > 0 ? { state: 'read', configMaps } : unreadable([finding('WrongKind', undefined, message)]);
+}
+
+/** What `kubectl apply` would take from a text. */
+function readObjects(text: string): { readonly state: 'read'; readonly objects: readonly FiledObject[] } | Unreadable {
+  const parsed = readDocuments(text);
+  if (parsed.state === 'unreadable') return parsed;
+  const nodes = parsed.documents.flatMap(({ root }) => objectsIn(root));
+  const excess = nodes[limits.maxDocuments];
+  if (excess) return unreadable([overLimit('maxDocuments', excess.line).finding]);
+  const objects = nodes.map((object, index) => {
+    const end = nodes[index + 1]?.line ?? Infinity;
+    return { object, findings: parsed.findings.filter(({ line = 0 }) => line >= object.line && line < end) };
   });
+  return { state: 'read', objects };
 }
 
 function inputsIn(objects: readonly FiledObject[], { name, isIncidental }: ManifestFile): UnfiledInput[] {
-  const drafts: UnfiledInput[] = [];
+  const [tuneds, others] = partition(objects, ({ object }) => isMeantAsTuned(object));
   const faults: Finding[] = [];
-  for (const { object, findings } of objects.filter((one) => !isMeantAsTuned(one.object))) {
-    const kind = textAt(object, 'kind');
-    if (kind === fleetTuningKind) {
-      drafts.push(fleetTuningInput({ object, findings }));
-      continue;
-    }
+  const inputs = others.flatMap(({ object, findings }) => {
+    if (textAt(object, 'kind') === fleetTuningKind) return fleetTuningInput({ object, findings });
     const errors: Finding[] = [];
-    const filed = readConfigMap(object, '', errors);
-    const holdsTuning = hasTuningData(object);
-    if (filed === undefined) {
-      if (kind !== undefined && errors.length === 0 && holdsTuning && textAt(object, 'apiVersion') === 'v1') {
-        const message = `a ${quote(kind)} is never read for tuning; write "kind: ConfigMap"`;
-        errors.push(error('WrongKind', nodeAt(object, 'kind')?.line ?? object.line, message));
-      }
-      const matters = kind === undefined ? !isIncidental || holdsTuning : errors.length > 0 && hasTuningWords(object);
-      if (matters) faults.push(...summarise(errors));
-      continue;
-    }
-    const draft = configMapInput(filed, object);
-    if (draft !== undefined) drafts.push(draft);
-    const outer = [...findings, ...unknownFieldsOf(object)];
-    if (outer.length > 0 && hasTuningWords(object))
-      drafts.push({ ...inputAt('file', name, object.line, summarise(outer)), ignore: draft?.ignore });
-  }
-  const tuneds = objects.filter(({ object }) => isMeantAsTuned(object));
+    const configMap = readConfigMap(object, '', errors);
+    if (configMap === undefined) faults.push(...summarise(faultsOfOther(object, errors, isIncidental)));
+    if (configMap === undefined) return [];
+    const input = configMapInput(configMap, object);
+    // A misspelt `labels` or `data` would otherwise only make it look unrelated.
+    const outer = hasTuningWords(object)
+      ? [...findings, ...unknownFieldFindings(configMapManifestSchema, object, 'warning')]
+      : [];
+    const faulty = { ...inputAt('file', name, object.line, summarise(outer)), ignore: input?.ignore };
+    return [...(input ? [input] : []), ...(outer.length > 0 ? [faulty] : [])];
+  });
   const faulty = faults.length > 0 ? [inputAt('file', name, 1, summarise(faults))] : [];
-  return [...drafts, ...bareTunedInputs(tuneds, name), ...faulty];
+  return [...inputs, ...bareTunedInputs(tuneds, name), ...faulty];
 }
 
-function nodePoolOf(object: Node): FiledNodePool[] {
+/** An object that is no valid ConfigMap matters only if it was meant to tune, or was named and is no object at all. */
+function faultsOfOther(object: Node, errors: readonly Finding[], isIncidental: boolean): readonly Finding[] {
+  const kind = textAt(object, 'kind');
+  if (kind === undefined) return !isIncidental || hasTuningData(object) ? errors : [];
+  if (errors.length > 0) return hasTuningWords(object) ? errors : [];
+  const message = `a ${quote(kind)} is never read for tuning; write "kind: ConfigMap"`;
+  const isMeant = hasTuningData(object) && textAt(object, 'apiVersion') === 'v1';
+  return isMeant ? [error('WrongKind', lineAt(object, 'kind'), message)] : [];
+}
+
+function nodePoolOf({ object }: FiledObject): FiledNodePool[] {
   const name = textAt(object, 'metadata', 'name');
   const listed = nodeAt(object, 'spec', 'tuningConfig');
   if (textAt(object, 'kind') !== 'NodePool' || name === undefined || listed?.type !== 'list') return [];

@@ -31,7 +31,7 @@ export function validateFiles(inputs: readonly FileInput[], options: ValidateOpt
 }
 
 export function placed(input: FileInput, { severity, reason, message, line }: Finding): FileFinding {
-  const fileLine = (line === undefined ? input.ruleLines?.[reason] : undefined) ?? input.fileLineOf(line);
+  const fileLine = input.fileLineOf(line, reason);
   const text = (input.textOn(fileLine) ?? '').trim();
   return {
     file: input.file,

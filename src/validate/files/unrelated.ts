@@ -11,18 +11,14 @@ function mentionsTuning(text: string): boolean {
   return /tuned|tuning|tunebridge\.dev\/sysctls|hypershift|PerformanceProfile|\[sysctl\]|recommend["']?:/i.test(text);
 }
 
-/** For text that cannot be parsed, such as a template: whether it seems to declare tuning, and not only speak of it. */
-export function seemsToHoldTuning(text: string): boolean {
+/**
+ * For a file that cannot be read, such as a template: whether it seems to declare tuning, and not only speak of it.
+ * The words are ASCII, which without its NULs is the same bytes in any encoding, so nothing is decoded.
+ */
+export function seemsToHoldTuning(bytes: Uint8Array): boolean {
   return /tuned\.openshift\.io\/v1|(?:\/tuned-config|tunebridge\.dev\/sysctls)["']?:|\btuning(?:Config)?["']?:|\bkind["']?: *["']?(?:Tuned|FleetTuning)\b|\[sysctl\]/.test(
-    text,
+    Buffer.from(bytes).toString('latin1').replaceAll('\0', ''),
   );
-}
-
-/** For a file that is refused as text: whether it has a word that only tuning has, in one or two bytes a letter. */
-export function namesTuning(bytes: Uint8Array): boolean {
-  const file = Buffer.from(bytes);
-  const words = ['tuned.openshift.io', 'tuned-config', 'tunebridge.dev', 'tuning:', 'tuningConfig', '[sysctl]'];
-  return words.some((word) => file.includes(word) || file.includes(word, 'utf16le'));
 }
 
 export function holdsManifest(text: string): boolean {

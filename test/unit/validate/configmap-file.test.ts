@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { sourceConfigMap, tunedText } from '../../../hack/lib/tuning.js';
-import { readConfigMapFile } from '../../../src/source/configmap-file.js';
+import { readConfigMapFile } from '../../../src/validate/files/read-file.js';
 
 const workers = sourceConfigMap({ namespace: 'cp' });
 const infra = sourceConfigMap({ namespace: 'cp', pool: 'infra' });
@@ -49,7 +49,7 @@ describe('a line of the tuning text', () => {
 });
 
 it.for([
-  ['an unquoted label', stringify(workers).replace('"true"', 'true'), 'quote it'],
+  ['an unquoted label', stringify(workers).replace('"true"', 'true'), 'quote a number or a boolean'],
   ['a text without its "|"', stringify(workers).replace('tuning: |', 'tuning:'), 'put "|" after'],
   ['a ConfigMap without a name', 'kind: ConfigMap\nmetadata: {}', 'metadata.name'],
   ['a bare Tuned', tunedText(), 'holds no ConfigMap'],
