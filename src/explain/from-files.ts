@@ -6,7 +6,7 @@ import { quote } from '../text/findings.js';
 import { flatten, weakestFirst } from '../tuned/layers/stack.js';
 import { layeredKeysOf, layersManifest, layersTunedOf } from '../tuned/layers/tuned.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
-import { type FileInput, holdsLayer } from '../validate/files/model.js';
+import { type FileInput, holdsTuning } from '../validate/files/model.js';
 import type { Surroundings } from '../validate/model.js';
 import { tunedsOf } from '../validate/pool.js';
 import { strongestOf } from './layers.js';
@@ -126,10 +126,6 @@ function generatedFrom(keys: readonly PlacedKey[], pool: string): PoolTuned[] {
 
 function isConfigMap({ role }: FileInput): boolean {
   return role === 'source' || role === 'admin' || role === 'scope';
-}
-
-function holdsTuning(input: FileInput): boolean {
-  return (isConfigMap(input) && !holdsLayer(input)) || input.role === 'tuneds';
 }
 
 /** Why it gives no Tuneds. A stray ConfigMap reaches no node, so the answer is complete without it. */

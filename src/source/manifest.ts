@@ -44,17 +44,6 @@ export interface Manifest extends Metadata {
   readonly lines: ManifestLines;
 }
 
-const tuned: Shape<{ apiVersion: string; kind: string; metadata: Partial<Metadata>; spec: TunedSpec }> = {
-  place: 'the top level of a Tuned',
-  fields: {
-    apiVersion: typeField(tunedApiVersion),
-    kind: typeField(tunedKind),
-    metadata: mappingField(() => metadata),
-    spec: mappingField(() => spec),
-  },
-  dropped: ['status'],
-};
-
 /** The fields of `metadata` that are a server's or a controller's to set. */
 export const serverFields: readonly string[] = [
   'clusterName',
@@ -71,54 +60,41 @@ export const serverFields: readonly string[] = [
   'uid',
 ];
 
-const metadata: Shape<Metadata> = {
-  place: '"metadata"',
-  fields: { name: stringField, namespace: stringField, labels: stringMapField, annotations: stringMapField },
-  dropped: serverFields,
-  isGeneric: true,
-  check: ({ node }) =>
-    ['ownerReferences', 'finalizers'].flatMap((name) => {
-      const field = nodeAt(node, name);
-      if (field === undefined || (field.type === 'list' && field.items.length === 0)) return [];
-      return warning('IgnoredField', field.line, `"${name}" is not carried to the hosted cluster; remove it`);
-    }),
-};
+const metadata = mappingField<Metadata>(
+  { name: stringField, namespace: stringField, labels: stringMapField, annotations: stringMapField },
+  { dropped: serverFields, isGeneric: true, check: checkUncarried },
+);
 
-const spec: Shape<TunedSpec> = {
-  place: '"spec"',
-  fields: { managementState: stringField, profile: listField(() => profile), recommend: listField(() => recommend) },
-};
-
-const profile: Shape<TunedProfile> = {
-  place: 'an item of "profile"',
-  fields: { name: stringField, data: stringField },
+const profile = listField<TunedProfile>(() => ({ name: stringField, data: stringField }), {
   check: checkSwallowedRecommend,
-};
+});
 
-const recommend: Shape<Recommendation> = {
-  place: 'an item of "recommend"',
+const match: FieldType<readonly Match[]> = listField<Match>(() => ({
+  label: stringField,
+  value: stringField,
+  type: stringField,
+  match,
+}));
+
+const tunedConfig = mappingField<{ reapply_sysctl: boolean }>({ reapply_sysctl: booleanField });
+
+const recommend = listField<Recommendation>(() => ({
+  profile: stringField,
+  priority: integerField,
+  match,
+  machineConfigLabels: stringMapField,
+  operand: mappingField<Operand>({ debug: booleanField, verbosity: integerField, tunedConfig }),
+}));
+
+const tuned: Shape<{ apiVersion: string; kind: string; metadata: Partial<Metadata>; spec: TunedSpec }> = {
+  place: 'the top level of a Tuned',
   fields: {
-    profile: stringField,
-    priority: integerField,
-    match: listField(() => match),
-    machineConfigLabels: stringMapField,
-    operand: mappingField(() => operand),
+    apiVersion: typeField(tunedApiVersion),
+    kind: typeField(tunedKind),
+    metadata,
+    spec: mappingField<TunedSpec>({ managementState: stringField, profile, recommend }),
   },
-};
-
-const match: Shape<Match> = {
-  place: 'an item of "match"',
-  fields: { label: stringField, value: stringField, type: stringField, match: listField(() => match) },
-};
-
-const operand: Shape<Operand> = {
-  place: '"operand"',
-  fields: { debug: booleanField, verbosity: integerField, tunedConfig: mappingField(() => tunedConfig) },
-};
-
-const tunedConfig: Shape<{ reapply_sysctl: boolean }> = {
-  place: '"tunedConfig"',
-  fields: { reapply_sysctl: booleanField },
+  dropped: ['status'],
 };
 
 /** A List's items, or else the document itself. */
@@ -175,6 +151,14 @@ function typeField(wanted: string): FieldType<string> {
       return void level.findings.push(error('WrongKind', node.line, message));
     },
   };
+}
+
+function checkUncarried({ node }: Level): Finding[] {
+  return ['ownerReferences', 'finalizers'].flatMap((name) => {
+    const field = nodeAt(node, name);
+    if (field === undefined || (field.type === 'list' && field.items.length === 0)) return [];
+    return warning('IgnoredField', field.line, `"${name}" is not carried to the hosted cluster; remove it`);
+  });
 }
 
 /** Indented far enough, `recommend:` and its rules become valid YAML again, as part of the profile's text. */

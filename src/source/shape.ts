@@ -11,7 +11,7 @@ export interface FieldType<T> {
   /** Gives nothing for a value of the wrong type, and adds that to the level's findings. */
   readonly read: (node: Node, name: string, level: Level) => T | undefined;
   /** Of the mapping that it holds, or of each in its list. */
-  readonly shape?: () => AnyShape;
+  readonly shape?: (name: string) => AnyShape;
 }
 
 interface AnyShape {
@@ -27,6 +27,7 @@ interface AnyShape {
 
 type FieldTypes<T> = { readonly [Name in keyof T]: FieldType<T[Name]> };
 export type Shape<T> = AnyShape & { readonly fields: FieldTypes<Required<T>> };
+type Options = Omit<AnyShape, 'place' | 'fields'>;
 
 /** One mapping of a manifest. It has no node where the manifest leaves it out. */
 export interface Level {
@@ -101,18 +102,25 @@ export const itemsField: FieldType<readonly Node[]> = {
   },
 };
 
-export function mappingField<T>(shape: () => Shape<T>): FieldType<Partial<T>> {
+export function mappingField<T>(fields: FieldTypes<Required<T>>, options?: Options): FieldType<Partial<T>> {
+  const shape = (name: string): Shape<T> => ({ ...options, place: `"${name}"`, fields });
   const read: FieldType<Partial<T>>['read'] = (node, name, level) =>
-    node.type === 'mapping' ? readShape(shape(), node, level.findings, level) : notMapping(level, quote(name), node);
+    node.type === 'mapping'
+      ? readShape(shape(name), node, level.findings, level)
+      : notMapping(level, quote(name), node);
   return { shape, read };
 }
 
 /** A null item stays as an empty one, for the server to refuse. Without it, a `match` could select every node. */
-export function listField<T>(shape: () => Shape<T>): FieldType<readonly Partial<T>[]> {
+export function listField<T>(
+  fields: () => FieldTypes<Required<T>>,
+  options?: Options,
+): FieldType<readonly Partial<T>[]> {
+  const shape = (name: string): Shape<T> => ({ ...options, place: `an item of "${name}"`, fields: fields() });
   const read: FieldType<Partial<T>[]>['read'] = (node, name, level) =>
     itemsField.read(node, name, level)?.map((item) => {
-      if (item.type !== 'mapping' && !isNull(item)) notMapping(level, `an item of "${name}"`, item);
-      return readShape(shape(), item, level.findings, level);
+      if (item.type !== 'mapping' && !isNull(item)) notMapping(level, shape(name).place, item);
+      return readShape(shape(name), item, level.findings, level);
     });
   return { shape, read };
 }
@@ -176,6 +184,6 @@ function neighboursOf(level: Level): readonly Level[] {
 function childrenOf(level: Level): readonly Level[] {
   return Object.entries(level.shape.fields).flatMap(([name, { shape }]) => {
     const field = nodeAt(level.node, name);
-    return shape ? { ...level, shape: shape(), node: field?.type === 'list' ? field.items.at(-1) : field } : [];
+    return shape ? { ...level, shape: shape(name), node: field?.type === 'list' ? field.items.at(-1) : field } : [];
   });
 }

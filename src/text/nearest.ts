@@ -38,7 +38,7 @@ function countSlips(a: string, b: string): number {
 }
 
 /** The fix for a word that is not known: the one that was probably meant, or `otherwise`. */
-export function didYouMean(word: string, known: readonly string[], otherwise: string): string {
+export function typoFix(word: string, known: readonly string[], otherwise: string): string {
   const meant = nearest(word, known);
   return meant === undefined ? otherwise : `did you mean "${meant}"?`;
 }

@@ -7,8 +7,11 @@ import type { Plugin } from '../tuned/plugins/plugin.js';
 import type { PoolTuned, TunedProfileFile } from '../tuned/selection/pool.js';
 import { type RuleName, rules } from './rules.js';
 
-/** Tuneds that were written together: a ConfigMap's, or the bare ones of a file. Plain data. */
-export interface Input {
+/**
+ * Tuneds that were written together: a ConfigMap's, or the bare ones of a file. Plain data.
+ * A generated one is not checked, and nothing is checked against it.
+ */
+export interface Input extends Pick<Envelope, 'cluster' | 'ignore' | 'isGenerated'> {
   /** Unique among the inputs. Findings carry it, and their lines count as the manifests' lines do. */
   readonly id: string;
   /** How messages name it. Among a pool's duplicates, the first by this name wins. */
@@ -17,14 +20,8 @@ export interface Input {
   readonly namespace: string;
   /** With none, it is checked alone. An admin's ConfigMap can be listed by several. */
   readonly pools: readonly string[];
-  /** The one cluster that it is narrowed to. */
-  readonly cluster?: string;
   /** For an admin's ConfigMap, the HostedClusters of the NodePools that list it. */
   readonly hostedClusters?: readonly string[];
-  /** The value of its annotation that switches rules off. */
-  readonly ignore?: string;
-  /** The controller made it from scopes and FleetTunings. It is not checked, and nothing is checked against it. */
-  readonly isGenerated?: true;
   readonly manifests: readonly Manifest[];
 }
 
@@ -60,18 +57,11 @@ export function finding(rule: RuleName, line: number | undefined, message: strin
 }
 
 /** A source ConfigMap as an input. Its id is `namespace/name`, and its lines count in its tuning text. */
-export function inputOf(
-  { namespace, name, pool, cluster, ignore, isGenerated, findings }: Envelope,
-  tuning: TuningReading,
-): ReadInput {
+export function inputOf({ pool, text: _, findings, ...envelope }: Envelope, tuning: TuningReading): ReadInput {
   return {
-    id: `${namespace}/${name}`,
-    name,
-    namespace,
+    ...envelope,
+    id: `${envelope.namespace}/${envelope.name}`,
     pools: pool === undefined ? [] : [pool],
-    cluster,
-    ignore,
-    isGenerated,
     manifests: tuning.state === 'read' ? tuning.manifests : [],
     findings: [...findings, ...tuning.findings],
   };

@@ -1,6 +1,6 @@
 import type { Finding } from '../api/problem.js';
 import { quote } from '../text/findings.js';
-import { didYouMean } from '../text/nearest.js';
+import { typoFix } from '../text/nearest.js';
 import type { IniEntry, IniSection } from '../tuned/loader/ini.js';
 import { describeIniFault, isProfileName } from '../tuned/loader/load.js';
 import { controlKeys } from '../tuned/loader/merge.js';
@@ -30,7 +30,7 @@ function* checkSection(section: IniSection, plugins: readonly Plugin[]): Generat
   const type = typed?.value ?? name;
   const sectionNames = ['main', 'variables', ...pluginNames, ...plugins.map((plugin) => plugin.type)];
   if (!sectionNames.includes(type)) {
-    const fix = didYouMean(type.trim(), sectionNames, 'name a plugin, or add a line such as "type=sysctl"');
+    const fix = typoFix(type.trim(), sectionNames, 'name a plugin, or add a line such as "type=sysctl"');
     const message = `TuneD has no plugin ${quote(type)}, and skips this section; ${fix}`;
     yield finding('UnknownSection', (typed ?? section).line, message);
   }

@@ -1,7 +1,7 @@
 import memoize from 'lodash/memoize.js';
 import type { Finding } from '../api/problem.js';
 import { quote } from '../text/findings.js';
-import { didYouMean } from '../text/nearest.js';
+import { typoFix } from '../text/nearest.js';
 import { Budget } from '../tuned/loader/budget.js';
 import { functionNames } from '../tuned/loader/functions.js';
 import { isProfileName } from '../tuned/loader/load.js';
@@ -112,7 +112,7 @@ function faultFinding({ kind, name = '', message, origin }: Fault, library: Libr
 
   const known = [...library.custom.keys(), ...library.stock.keys(), ...stockProfiles];
   const cause = `no Tuned here defines the profile ${quote(name)}, and it is not a stock one`;
-  const fix = didYouMean(name, known, 'correct the name, or define it in this pool');
+  const fix = typoFix(name, known, 'correct the name, or define it in this pool');
   // Only a warning, since a node can have profiles of its own.
   return finding('UnknownProfile', undefined, `${cause}; ${fix}`);
 }
@@ -139,8 +139,8 @@ function leftoverFinding({ kind, name }: Leftover, variables: readonly string[])
     return left(
       'InvalidFunction',
       `there is no function ${quote(name)}`,
-      didYouMean(name, functionNames, 'correct its name'),
+      typoFix(name, functionNames, 'correct its name'),
     );
-  const fix = variables.includes(name) ? 'define it earlier' : didYouMean(name, variables, 'define it in [variables]');
+  const fix = variables.includes(name) ? 'define it earlier' : typoFix(name, variables, 'define it in [variables]');
   return left('UndefinedVariable', `the variable ${quote(name)} is not defined here`, fix);
 }

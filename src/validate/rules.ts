@@ -1,6 +1,6 @@
 import type { Severity } from '../api/problem.js';
 import { quote } from '../text/findings.js';
-import { didYouMean } from '../text/nearest.js';
+import { typoFix } from '../text/nearest.js';
 
 export interface RuleInfo {
   /** The worst that it can be. */
@@ -114,6 +114,6 @@ export function ignoreFault(name: string): string | undefined {
   if (rule?.unreadable)
     return `names ${name}, which cannot be ignored, because such a source cannot be read; remove it`;
   if (rule !== undefined) return undefined;
-  const fix = didYouMean(name, Object.keys(rules), 'a finding ends with its rule, in brackets');
+  const fix = typoFix(name, Object.keys(rules), 'a finding ends with its rule, in brackets');
   return `names ${quote(name)}, which is no rule; ${fix}`;
 }

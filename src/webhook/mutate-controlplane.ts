@@ -4,11 +4,11 @@ import type { Resource } from '../kube/resource.js';
 import { at, isFields } from '../mutator/chain.js';
 import type { Ensurer, Fields } from '../mutator/ensurer.js';
 import { mutate } from '../mutator/mutate.js';
-import type { Clock } from '../runtime/clock.js';
+import { type Clock, withDeadline } from '../runtime/clock.js';
 import { messageOf, printable } from '../runtime/errors.js';
 import type { Logger } from '../runtime/logger.js';
 import { responseOf } from './response.js';
-import { type AdmissionHandler, inTime } from './review.js';
+import type { AdmissionHandler } from './review.js';
 
 export interface MutatorParts {
   readonly ensurers: readonly Ensurer[];
@@ -39,9 +39,12 @@ export function controlPlaneMutator({ ensurers, client, clock, logger }: Mutator
       { ...kind, namespace, object, oldObject },
       { cluster: async () => structuredClone(await cluster()), warn: (message) => void warnings.add(message) },
     );
-    const late = `${kind.kind} ${namespace}/${name}: the hooks did not finish within ${hookTimeoutMs / 1000}s; try again`;
+    const late = (): Error =>
+      new Error(
+        `${kind.kind} ${namespace}/${name}: the hooks did not finish within ${hookTimeoutMs / 1000}s; try again`,
+      );
     try {
-      const patch = await inTime(clock, hookTimeoutMs, patching, () => new Error(late));
+      const patch = await withDeadline(clock, hookTimeoutMs, late, new AbortController().signal, () => patching);
       const response = responseOf({ warnings });
       if (patch.length === 0) return response;
       return { ...response, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };

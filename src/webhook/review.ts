@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import type { Clock } from '../runtime/clock.js';
 
 const apiVersion = 'admission.k8s.io/v1';
 const kind = 'AdmissionReview';
@@ -64,12 +63,4 @@ function parseJson(body: string): unknown {
   } catch {
     throw new RequestError(400, 'the body is not JSON');
   }
-}
-
-/** The work's result, or the error once the time has passed. The work is not stopped. */
-export function inTime<T>(clock: Clock, timeoutMs: number, work: Promise<T>, late: () => Error): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const cancel = clock.after(timeoutMs, () => reject(late()));
-    work.finally(cancel).then(resolve, reject);
-  });
 }

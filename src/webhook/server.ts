@@ -1,8 +1,8 @@
-import { once } from 'node:events';
+import { on, once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import { finished } from 'node:stream/promises';
-import { type Clock, sleep } from '../runtime/clock.js';
+import { type Clock, sleep, withDeadline } from '../runtime/clock.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import type { BindAddress, HttpReply } from '../runtime/http.js';
 import type { Logger } from '../runtime/logger.js';
@@ -29,6 +29,9 @@ export const arrivalTimeoutMs = 10_000;
 const keepAliveTimeout = 120_000;
 /** Within the 30 s that a pod gets to stop. */
 const maxDrainMs = 20_000;
+
+const tooLarge = new RequestError(413, `the body is over the limit of ${maxBodyBytes / 2 ** 20} MiB`);
+const tooSlow = (): Error => new RequestError(408, `the body did not arrive within ${arrivalTimeoutMs / 1000}s`);
 
 /** Serves AdmissionReviews over HTTPS. It knows nothing of tuning. */
 export class AdmissionServer {
@@ -93,10 +96,19 @@ export class AdmissionServer {
     try {
       const handler = this.#handlerFor(request);
       heldBytes = this.#holdRoomFor(request);
-      const review = parseReview(await readBody(request, this.#options.clock));
+      const read = (signal: AbortSignal): Promise<string> => readBody(request, signal);
+      const body = await withDeadline(
+        this.#options.clock,
+        arrivalTimeoutMs,
+        tooSlow,
+        new AbortController().signal,
+        read,
+      );
+      const review = parseReview(body);
       return { code: 200, contentType: 'application/json', body: formatReview(review, await handler(review)) };
     } catch (error) {
       if (error instanceof RequestError) return { code: error.code, body: `${error.message}\n` };
+      if (!request.complete) return { code: 400, body: 'the body was cut off\n' };
       this.#options.logger.error(`cannot answer a review: ${messageOf(error)}`);
       return { code: 500, body: 'the webhook failed; its log says why\n' };
     } finally {
@@ -106,7 +118,7 @@ export class AdmissionServer {
 
   #holdRoomFor({ headers }: IncomingMessage): number {
     const bytes = Number(headers['content-length'] ?? maxBodyBytes);
-    if (bytes > maxBodyBytes) throw tooLarge();
+    if (bytes > maxBodyBytes) throw tooLarge;
     if (bytes <= smallBodyBytes) return 0;
     if (this.#heldBytes + bytes > maxHeldBytes) throw new RequestError(503, 'too many large requests; try again');
     this.#heldBytes += bytes;
@@ -124,33 +136,15 @@ export class AdmissionServer {
   }
 }
 
-function readBody(request: IncomingMessage, clock: Clock): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    const fail = (error: RequestError): void => {
-      cancel();
-      request.off('data', onData);
-      chunks.length = 0;
-      reject(error);
-    };
-    const onData = (chunk: Buffer): void => {
-      bytes += chunk.length;
-      if (bytes > maxBodyBytes) fail(tooLarge());
-      else chunks.push(chunk);
-    };
-    const cancel = clock.after(arrivalTimeoutMs, () =>
-      fail(new RequestError(408, `the body did not arrive within ${arrivalTimeoutMs / 1000}s`)),
-    );
-    request.on('data', onData);
-    request.on('error', () => fail(new RequestError(400, 'the body was cut off')));
-    request.on('end', () => {
-      cancel();
-      resolve(Buffer.concat(chunks.splice(0)).toString());
-    });
-  });
-}
-
-function tooLarge(): RequestError {
-  return new RequestError(413, `the body is over the limit of ${maxBodyBytes / 2 ** 20} MiB`);
+/** A refused body flows on unread, so that the connection can still carry the answer. */
+async function readBody(request: IncomingMessage, signal: AbortSignal): Promise<string> {
+  const events: AsyncIterable<Buffer[]> = on(request, 'data', { signal, close: ['end'] });
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const [chunk = Buffer.alloc(0)] of events) {
+    bytes += chunk.length;
+    if (bytes > maxBodyBytes) throw tooLarge;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString();
 }

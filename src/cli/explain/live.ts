@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { allPools } from '../../api/names.js';
 import { describeProblem, isError } from '../../api/problem.js';
 import type { StringMap } from '../../api/tuned.js';
@@ -13,22 +12,19 @@ import { KubeClient, list } from '../../kube/client.js';
 import { asApiError } from '../../kube/errors.js';
 import { InformerGroup } from '../../kube/informer-group.js';
 import { loadRotatingEndpoint } from '../../kube/kubeconfig.js';
-import { type Collection, keyOf, metadataSchema, parseReply } from '../../kube/resource.js';
+import { keyOf, objectSchema, resourceOf } from '../../kube/resource.js';
 import { poolOf } from '../../nodes/records.js';
 import type { PresentTuned } from '../../plan/model.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { printable, UsageError } from '../../runtime/errors.js';
 import { createLogger } from '../../runtime/logger.js';
 import { readSource, type Source } from '../../source/source.js';
-import { didYouMean } from '../../text/nearest.js';
+import { typoFix } from '../../text/nearest.js';
 import { type Management, withManagement } from '../common/management.js';
 import type { Io } from '../common/subcommand.js';
 import type { ExplainFlags } from './command.js';
 
-const nodeSchema = z.object({ metadata: metadataSchema });
-const labelsOfNodes: Collection<StringMap> = {
-  resource: { apiVersion: 'v1', plural: 'nodes', decode: (raw) => parseReply(nodeSchema, raw).metadata.labels },
-};
+const nodes = { resource: resourceOf('v1', 'nodes', objectSchema, ({ metadata }) => metadata.labels) };
 
 /** Reads a node, its Tuneds and their sources. It writes nothing to either cluster. */
 export function liveQuestion(node: string, flags: ExplainFlags, io: Io): Promise<Question> {
@@ -60,7 +56,7 @@ async function findCluster({ client, namespace }: Management, flags: ExplainFlag
   }
   const found = discovery.registered(keyOf({ namespace, name }));
   if (found !== undefined) return found;
-  const fix = didYouMean(name, discovery.namesIn(namespace), `check -n, and --discover, which is ${kinds.join()}`);
+  const fix = typoFix(name, discovery.namesIn(namespace), `check -n, and --discover, which is ${kinds.join()}`);
   throw new UsageError(`no cluster "${name}" is registered in the namespace "${namespace}"; ${fix}`);
 }
 
@@ -86,7 +82,7 @@ async function readHosted(
   const fail = (thrown: unknown): never =>
     refuse(describeProblem(accessProblem(asApiError(thrown), client.server, targetNamespace)));
   try {
-    const labels = await client.get(labelsOfNodes, node).catch((thrown: unknown) => {
+    const labels = await client.get(nodes, node).catch((thrown: unknown) => {
       const { kind } = asApiError(thrown);
       if (kind === 'not-found') return refuse(`there is no Node "${node}"; check its name`);
       if (kind !== 'forbidden') return fail(thrown);

@@ -7,7 +7,7 @@ import { wantedBy } from '../../plan/wanted.js';
 import { UsageError } from '../../runtime/errors.js';
 import { type Source, sourceOf } from '../../source/source.js';
 import { excerpt } from '../../text/findings.js';
-import { type FileInput, holdsLayer } from '../../validate/files/model.js';
+import { type FileInput, holdsLayer, holdsTuning } from '../../validate/files/model.js';
 import { placed } from '../../validate/files/report.js';
 import { checkReadable, leaveOut, loadInputs, sayFindings } from '../common/manifests.js';
 import { formatObjects } from '../common/output.js';
@@ -45,8 +45,8 @@ export async function render(flags: RenderFlags, io: Io, paths: readonly string[
 }
 
 function isChosen(input: FileInput, { namespace, nodepool, cluster }: RenderFlags, io: Io): boolean {
-  const { role, name, file, pools, hostedClusters } = input;
-  if (role !== 'source' && role !== 'admin' && role !== 'tuneds') return false;
+  const { name, file, pools, hostedClusters } = input;
+  if (!holdsTuning(input)) return false;
   if (namespace !== undefined && input.namespace !== namespace) return false;
   if (cluster !== undefined && hostedClusters?.includes(cluster) === false) return false;
   if (input.replaced) return leaveOut(io, `${name} in ${file} is left out, because a later ConfigMap has its name`);

@@ -39,22 +39,14 @@ function floatOf(digits: string): number | undefined {
 /** The value under an explicit tag, or undefined if the text does not fit it. Unknown tags leave text. */
 export function resolveTagged(tag: string, text: string): ScalarValue | undefined {
   const value = resolvePlain(text);
-  switch (tag) {
-    case `${standardTagPrefix}null`:
-      return value === null ? value : undefined;
-    case `${standardTagPrefix}bool`:
-      return typeof value === 'boolean' ? value : undefined;
-    case `${standardTagPrefix}int`:
-      return typeof value === 'bigint' ? value : undefined;
-    case `${standardTagPrefix}float`:
-      return typeof value === 'bigint' || typeof value === 'number' ? Number(value) : undefined;
-    case `${standardTagPrefix}binary`: {
-      const bytes = fromBase64(text);
-      return bytes && isUtf8(bytes) ? bytes.toString() : undefined;
-    }
-    default:
-      return text;
-  }
+  const type = tag.startsWith(standardTagPrefix) ? tag.slice(standardTagPrefix.length) : '';
+  if (type === 'null') return value === null ? value : undefined;
+  if (type === 'bool') return typeof value === 'boolean' ? value : undefined;
+  if (type === 'int') return typeof value === 'bigint' ? value : undefined;
+  if (type === 'float') return typeof value === 'bigint' || typeof value === 'number' ? Number(value) : undefined;
+  if (type !== 'binary') return text;
+  const bytes = fromBase64(text);
+  return bytes && isUtf8(bytes) ? bytes.toString() : undefined;
 }
 
 /** The string that Kubernetes makes of a scalar where a string is wanted. */

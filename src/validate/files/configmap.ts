@@ -102,8 +102,8 @@ export function configMapInput(filed: FiledConfigMap, object: Node): UnfiledInpu
   ];
   const input: UnfiledInput = { ...admin, role: 'stray', findings: withFault('NotASource') };
   const { key } = stray;
-  // A listed ConfigMap needs no label, but HyperShift refuses one that lacks the key.
   if (key === undefined) return input;
+  // A listed ConfigMap needs no label, but HyperShift refuses one that lacks the key.
   const atKey: FileInput['fileLineOf'] = (line, rule) =>
     rule === 'NotASource' || rule === 'MissingKey' ? lineAt(object, 'data', key) : fileLineOf(line, rule);
   return { ...input, ifListed: withFault('MissingKey'), fileLineOf: atKey };

@@ -47,6 +47,11 @@ export interface FileContents {
   readonly nodePools: readonly FiledNodePool[];
 }
 
+/** Whether its Tuneds are meant for a pool. */
+export function holdsTuning({ role }: Pick<FileInput, 'role'>): boolean {
+  return role === 'source' || role === 'admin' || role === 'tuneds';
+}
+
 export function holdsLayer({ role }: Pick<FileInput, 'role'>): boolean {
   return role === 'scope' || role === 'fleettuning';
 }

@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import type { Finding, Severity } from '../../api/problem.js';
 import { unknownFields } from '../../api/stored.js';
 import { excerpt, quote } from '../../text/findings.js';
-import { didYouMean } from '../../text/nearest.js';
+import { typoFix } from '../../text/nearest.js';
 import { plainValueOf } from '../../text/yaml/documents.js';
 import { lineAt, textAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
@@ -35,7 +35,7 @@ export function unknownFieldFindings(schema: z.ZodType, object: Node, severity: 
     const name = path.at(-1) ?? '';
     const place =
       path.length === 1 ? `at the top of a ${textAt(object, 'kind')}` : `in "${path.slice(0, -1).join('.')}"`;
-    const fix = didYouMean(name, known, 'correct its indentation, or remove it');
+    const fix = typoFix(name, known, 'correct its indentation, or remove it');
     return finding('UnknownField', lineAt(object, ...path), `${quote(name)} is not a field ${place}; ${fix}`, severity);
   });
 }

@@ -42,8 +42,8 @@ export interface ManifestFile {
 export function readFile(file: ManifestFile): FileContents {
   const decoded = file.bytes.length > maxStreamBytes ? tooLarge : decodeText(file.bytes);
   const text = decoded.state === 'read' ? withUnixLineEnds(decoded.text) : '';
-  const textOn = (line: number): string | undefined => lines()[line - 1];
   const lines = once(() => text.split('\n'));
+  const textOn = (line: number): string | undefined => lines()[line - 1];
   const filed = (input: UnfiledInput, index = 0): FileInput => ({
     ...input,
     id: `${file.name}#${index}`,
@@ -95,8 +95,10 @@ function inputsIn(objects: readonly FiledObject[], { name, isIncidental }: Manif
     if (textAt(object, 'kind') === fleetTuningKind) return fleetTuningInput({ object, findings });
     const errors: Finding[] = [];
     const configMap = readConfigMap(object, '', errors);
-    if (configMap === undefined) faults.push(...summarise(faultsOfOther(object, errors, isIncidental)));
-    if (configMap === undefined) return [];
+    if (configMap === undefined) {
+      faults.push(...summarise(faultsOfOther(object, errors, isIncidental)));
+      return [];
+    }
     const input = configMapInput(configMap, object);
     // A misspelt `labels` or `data` would otherwise only make it look unrelated.
     const outer = hasTuningWords(object)
