@@ -114,6 +114,6 @@ export function ignoreFault(name: string): string | undefined {
   if (rule?.unreadable)
     return `names ${name}, which cannot be ignored, because such a source cannot be read; remove it`;
   if (rule !== undefined) return undefined;
-  const fix = typoFix(name, Object.keys(rules), 'a finding ends with its rule, in brackets');
+  const fix = typoFix(name, Object.keys(rules), 'remove it, or write the name in brackets that ends a finding');
   return `names ${quote(name)}, which is no rule; ${fix}`;
 }

@@ -5,7 +5,7 @@ import { unknownFields } from '../../api/stored.js';
 import { excerpt, quote } from '../../text/findings.js';
 import { typoFix } from '../../text/nearest.js';
 import { plainValueOf } from '../../text/yaml/documents.js';
-import { lineAt, textAt } from '../../text/yaml/paths.js';
+import { lineAt, nodeAt, textAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
 import { finding } from '../model.js';
 import type { RuleName } from '../rules.js';
@@ -20,13 +20,14 @@ const typeNames: Readonly<Record<string, string>> = {
 export function schemaFindings(error: z.ZodError | undefined, object: Node, rule: RuleName): Finding[] {
   return (error?.issues ?? []).map((issue) => {
     const path = issue.path.map(String);
-    return finding(rule, lineAt(object, ...path), `${excerpt(path.join('.'), 300)}: ${fixFor(issue)}`);
+    const fix = nodeAt(object, ...path) === undefined ? 'it is missing; add it' : fixFor(issue);
+    return finding(rule, lineAt(object, ...path), `${excerpt(path.join('.'), 300)}: ${fix}`);
   });
 }
 
 function fixFor(issue: z.core.$ZodIssue): string {
   if (issue.code === 'invalid_value') return `write ${issue.values.map((one) => `"${String(one)}"`).join(' or ')}`;
-  if (issue.code === 'invalid_type') return `it must be there, as ${typeNames[issue.expected] ?? 'a mapping'}`;
+  if (issue.code === 'invalid_type') return `it must be ${typeNames[issue.expected] ?? 'a mapping'}`;
   return issue.code === 'custom' ? issue.message : 'it has the wrong type; correct it';
 }
 

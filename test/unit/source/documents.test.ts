@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { Finding } from '../../../src/api/problem.js';
-import { type Document, readDocuments } from '../../../src/text/yaml/documents.js';
+import { type Document, readDocuments, readSecretYaml } from '../../../src/text/yaml/documents.js';
 import { lineAt, textLineAt } from '../../../src/text/yaml/paths.js';
 
 function documentsOf(text: string): readonly Document[] {
@@ -139,5 +139,23 @@ describe('limits', () => {
     ['size, in comment lines', `a:\n${' #\n'.repeat(170_000)}b: 1`],
   ])('reads text at the limit of %s', (_, text) => {
     expect(faultOf(text)).toBeUndefined();
+  });
+});
+
+describe('the text of a Secret', () => {
+  it.each([
+    ['a: 1\nb: *hunter2', 'aliases'],
+    ['a: 1\nb: &hunter2 [*hunter2]', 'expand too far'],
+    ['hunter2: 1\nhunter2: 2', 'twice'],
+    ['{}\n{"hunter2": 1}', 'second document'],
+  ])('is refused for %j with the line and the cause, and is not quoted', (text, cause) => {
+    const reading = readSecretYaml(text, { uniqueKeys: true });
+    expect(reading).toEqual({ state: 'invalid', line: 2, cause: expect.stringContaining(cause) });
+    expect(JSON.stringify(reading)).not.toContain('hunter2');
+  });
+
+  it('may be larger than a source, and may repeat a key where that is allowed', () => {
+    const text = `a: ${'x'.repeat(600_000)}\na: 0644`;
+    expect(readSecretYaml(text, { uniqueKeys: false })).toEqual({ state: 'read', value: { a: 0o644 } });
   });
 });
