@@ -57,10 +57,15 @@ export function finding(rule: RuleName, line: number | undefined, message: strin
 }
 
 /** A source ConfigMap as an input. Its id is `namespace/name`, and its lines count in its tuning text. */
-export function inputOf({ pool, text: _, findings, ...envelope }: Envelope, tuning: TuningReading): ReadInput {
+export function inputOf(envelope: Envelope, tuning: TuningReading): ReadInput {
+  const { namespace, name, pool, cluster, ignore, isGenerated, findings } = envelope;
   return {
-    ...envelope,
-    id: `${envelope.namespace}/${envelope.name}`,
+    id: `${namespace}/${name}`,
+    name,
+    namespace,
+    cluster,
+    ignore,
+    isGenerated,
     pools: pool === undefined ? [] : [pool],
     manifests: tuning.state === 'read' ? tuning.manifests : [],
     findings: [...findings, ...tuning.findings],
