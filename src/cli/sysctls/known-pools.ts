@@ -2,7 +2,7 @@ import { generatedLabel, sourceLabel } from '../../api/names.js';
 import { controlPlaneNamespaceOf, hostedClusterOf, nodePools } from '../../fleet/hypershift.js';
 import { sourcesIn } from '../../fleet/sources.js';
 import { list } from '../../kube/client.js';
-import { ApiError } from '../../kube/errors.js';
+import { unless } from '../../kube/errors.js';
 import type { Collection } from '../../kube/resource.js';
 import { totalOf } from '../../nodes/counts.js';
 import { isPoolName } from '../../scopes/scope.js';
@@ -17,14 +17,10 @@ import { warn } from '../common/terminal.js';
  * generated from a scope does not count, or a misspelt pool would vouch for itself.
  */
 export async function knownPools({ client, namespace }: Management): Promise<string[]> {
-  const itemsOf = <T>(collection: Collection<T>): Promise<readonly T[]> =>
-    retrying(() => list(client, collection)).then(
-      ({ items }) => items,
-      (error: unknown) => {
-        if (error instanceof ApiError && (error.kind === 'forbidden' || error.kind === 'not-found')) return [];
-        throw error;
-      },
-    );
+  const itemsOf = async <T>(collection: Collection<T>): Promise<readonly T[]> => {
+    const listing = retrying(() => list(client, collection));
+    return (await unless('forbidden', unless('not-found', listing)))?.items ?? [];
+  };
   const [sources, statuses, everyNodePool] = await Promise.all([
     itemsOf({ ...sourcesIn(namespace), labelSelector: `${sourceLabel}=true,!${generatedLabel}` }),
     itemsOf(statusObjectsIn(namespace)),

@@ -16,12 +16,12 @@ const keyMistakes: readonly Mistake[] = [
   [quoteMarks, '', 'TuneD keeps the quotes as part of the key'],
   [/^-+/, '', 'a leading "-" ignores errors in sysctl.d, but TuneD takes it as part of the key'],
   [/^[/.]?proc[/.]sys[/.]/, '', 'TuneD adds /proc/sys itself'],
-  [whole, slashesToDots, 'TuneD wants dots, and reads a slash as a dot within a name'],
+  [/^[^/]*\/[^]*/, slashesToDots, 'TuneD wants dots, and reads a slash as a dot within a name'],
   [/\s*[<>]$/, '', 'a floor or ceiling goes after the equals sign, as in "key=>10"'],
   [/\s*[+?]$/, '', 'only a plain "=" assigns a value'],
   [/\s*:(?:\s.*)?$/, '', 'only "=" ends a key, so the colon is part of it'],
   [/:+/g, '.', 'no sysctl has a colon in its name'],
-  [/\s*([._-])\s*|\s+/g, (_, separator = '.') => separator, 'no sysctl has a space in its name'],
+  [/\s+[._-]?\s*|[._-]\s+/g, (gap) => gap.trim() || '.', 'no sysctl has a space in its name'],
   [/\.+$/, '', 'it ends with a dot'],
   [whole, escapeInterface, "a dot in an interface's name must be written as a slash"],
   [deprecated, '$&_ms', 'TuneD refuses to write this deprecated key, whose successor takes milliseconds'],
@@ -60,7 +60,7 @@ function knownOrNearest(key: string): string | undefined {
 }
 
 function slashesToDots(key: string): string {
-  if (!key.includes('/') || findSysctl(key) !== undefined) return key;
+  if (findSysctl(key) !== undefined) return key;
   const dotted = key.replace(/^\/+/, '').replaceAll('/', '.');
   if (findSysctl(dotted) !== undefined) return dotted;
   // No top directory has a dot in its name, whereas deeper ones may.

@@ -17,6 +17,7 @@ export function correctMistakes(written: string, mistakes: readonly Mistake[]): 
   let text = written.slice(0, maxLength);
   let first: string | undefined;
   for (const [pattern, meant, cause] of mistakes) {
+    if (text.search(pattern) === -1) continue;
     const next =
       typeof meant === 'string'
         ? text.replace(pattern, meant)
@@ -38,7 +39,7 @@ const lookAlikes = '\u0430\u0441\u0435\u0456\u0458\u043a\u043c\u043e\u0440\u0455
 const latin = 'aceijkmopsxyov';
 
 export const foreignCharacters: Mistake = [
-  whole,
+  new RegExp(`^(?=[^]*${foreign.source})[^]+`),
   (text) =>
     text
       .normalize('NFKC')

@@ -14,7 +14,7 @@ const vagueLeaf = /^(\d+|debug|enabled|flush|info|input|lock|max|nr|status|tag|v
 const bySquashedKey = indexBy((sysctl) => squash(sysctl.pattern));
 const byLeaf = indexBy((sysctl) => fold(sysctl.leaf));
 const byDirectory = indexBy(directoryOf);
-const leaves = [...byLeaf.keys()].map((leaf) => ({ leaf, letters: lettersIn(leaf) }));
+const leaves = [...byLeaf.keys()].map((leaf) => ({ leaf, pairs: letterPairs(leaf) }));
 
 /** The known key that `key` is most likely a slip for. It never returns `key` itself. */
 export function suggestSysctl(key: string): string | undefined {
@@ -48,7 +48,10 @@ function byLastComponent(key: string): Sysctl | undefined {
 
 /** `keepalive_time` is part of `tcp_keepalive_time`, and `dirty_expire` of `dirty_expire_centisecs`. */
 function isPartOf(part: string, leaf: string): boolean {
-  return part.length >= 4 && (leaf.startsWith(`${part}_`) || leaf.endsWith(`_${part}`));
+  if (part.length < 4 || part.length >= leaf.length) return false;
+  return (
+    (leaf[part.length] === '_' && leaf.startsWith(part)) || (leaf.at(-part.length - 1) === '_' && leaf.endsWith(part))
+  );
 }
 
 function closestIn(directory: string, candidates: readonly Sysctl[]): Sysctl | undefined {
@@ -77,22 +80,40 @@ function isTableName(component: string): boolean {
   return /^(?:conf|neigh|ipv[46])/.test(component) || nearest(component, ['conf', 'neigh']) !== undefined;
 }
 
-/** A cheap filter before edit distance: one slip brings at most one new letter, and loses at most one. */
+/** A cheap filter before edit distance: one slip adds at most two pairs of letters, or three if it is a swap. */
 function similarLeaves(leaf: string): string[] {
-  const letters = lettersIn(leaf);
-  const isNear = (other: number): boolean => hasFewBits(letters & ~other) && hasFewBits(other & ~letters);
-  return leaves.filter((known) => isNear(known.letters)).map((known) => known.leaf);
+  const pairs = letterPairs(leaf);
+  const maxNewPairs = leaf.length <= 8 ? 5 : 2 * maxSlips + 1;
+  const hasFewNew = (a: LetterPairs, b: LetterPairs): boolean =>
+    countBits(a.low & ~b.low) + countBits(a.high & ~b.high) <= maxNewPairs;
+  return leaves
+    .filter(
+      (known) =>
+        Math.abs(known.leaf.length - leaf.length) <= maxSlips &&
+        hasFewNew(pairs, known.pairs) &&
+        hasFewNew(known.pairs, pairs),
+    )
+    .map((known) => known.leaf);
 }
 
-/** The letters of a word, hashed into 32 bits. */
-function lettersIn(word: string): number {
-  return word.split('').reduce((bits, letter) => bits | (1 << letter.charCodeAt(0)), 0);
+/** The pairs of adjacent letters in a word, hashed into 64 bits. */
+type LetterPairs = Readonly<Record<'low' | 'high', number>>;
+
+function letterPairs(word: string): LetterPairs {
+  let low = 0;
+  let high = 0;
+  for (let at = 1; at < word.length; at += 1) {
+    const bit = (word.charCodeAt(at - 1) * 11 + word.charCodeAt(at)) % 64;
+    if (bit < 32) low |= 1 << bit;
+    else high |= 1 << (bit - 32);
+  }
+  return { low, high };
 }
 
-function hasFewBits(bits: number): boolean {
-  let rest = bits;
-  for (let cleared = 0; cleared < maxSlips; cleared++) rest &= rest - 1;
-  return rest === 0;
+function countBits(bits: number): number {
+  let count = 0;
+  for (let rest = bits; rest !== 0; rest &= rest - 1) count += 1;
+  return count;
 }
 
 function fold(name: string): string {
