@@ -1,67 +1,42 @@
 import { isSameData } from '../api/stored.js';
-import type { KubeClient } from '../kube/client.js';
-import { asApiError } from '../kube/errors.js';
-import type { Informer } from '../kube/informer.js';
-import { InformerGroup } from '../kube/informer-group.js';
 import type { Service } from '../kube/leadership.js';
 import { KeyedQueue, type QueueObserver, type Result } from '../runtime/keyed-queue.js';
 import type { AgentContext } from './context.js';
 import type { NodeReconciler } from './reconciler.js';
 import type { AgentSnapshot } from './snapshot.js';
-import { type OwnProfile, ProfileWriter, profileNamed } from './status-writer.js';
-import type { NodeWatcher } from './watcher.js';
-
-interface AgentOptions {
-  readonly context: AgentContext;
-  readonly client: KubeClient;
-  readonly nodeName: string;
-  readonly namespace: string;
-  readonly watcher: NodeWatcher;
-  readonly reconciler: NodeReconciler;
-  readonly verifyIntervalMs: number;
-  readonly observer?: QueueObserver;
-}
+import { ProfileWriter } from './status-writer.js';
+import { PoolWatcher } from './watcher.js';
 
 /** The agent's loop. Tuning and reporting are separate keys, so that a silent API server never delays a repair. */
 export class Agent implements Service {
-  readonly #options: AgentOptions;
+  readonly #context: AgentContext;
+  readonly #reconciler: NodeReconciler;
   readonly #queue: KeyedQueue;
-  readonly #caches: InformerGroup;
   readonly #watching = new AbortController();
-  readonly #profiles: Informer<OwnProfile>;
+  readonly #watcher: PoolWatcher;
   readonly #writer: ProfileWriter;
   #snapshot: AgentSnapshot | undefined;
-  #lastFailure: string | undefined;
 
-  constructor(options: AgentOptions) {
-    const { context, client, nodeName, namespace, watcher, observer } = options;
-    const { clock, logger } = context;
-    this.#options = options;
+  constructor(context: AgentContext, reconciler: NodeReconciler, observer: QueueObserver) {
+    this.#context = context;
+    this.#reconciler = reconciler;
     this.#queue = new KeyedQueue({
       concurrency: 2,
-      clock,
+      clock: context.clock,
       observer,
-      reconcile: (key) => (key === 'tune' ? this.#tune() : this.#report()),
-      onError: (err) => logger.error({ err }, 'a pass failed'),
+      reconcile: (key) => (key === 'tune' ? this.#tune() : this.#writer.write(this.#snapshot)),
+      onError: (err) => context.logger.error({ err }, 'a pass failed'),
     });
-    const report = (): void => this.#queue.add('report');
-    this.#caches = new InformerGroup(client, clock, logger);
-    this.#profiles = this.#caches.add({ collection: profileNamed(namespace, nodeName), onChange: report });
-    this.#writer = new ProfileWriter({
-      ...context,
-      client,
-      namespace,
-      nodes: watcher.node.store,
-      profiles: this.#profiles.store,
-    });
-    this.#caches.on('health', report);
-    watcher.on('node', report);
-    watcher.on('inputs', () => this.#queue.add('tune'));
+    this.#watcher = new PoolWatcher(context, () => this.#queue.add('tune'));
+    this.#writer = new ProfileWriter(context);
   }
 
   start(): void {
     this.#queue.add('tune');
-    this.#caches.start(this.#watching.signal);
+    for (const object of [this.#context.node, this.#writer.profile]) {
+      object.on('change', () => this.#queue.add('report'));
+      object.informer.start(this.#watching.signal);
+    }
   }
 
   /** Lets the pass that is under way finish. It undoes nothing. */
@@ -72,30 +47,15 @@ export class Agent implements Service {
   stop(): void {
     void this.drain();
     this.#watching.abort();
+    this.#watcher.stop();
   }
 
   async #tune(): Promise<Result> {
-    const { reconciler, watcher, verifyIntervalMs } = this.#options;
-    const snapshot = await reconciler.reconcile(watcher.inputs);
+    const snapshot = await this.#reconciler.reconcile(this.#watcher.inputs);
     // The writer knows a repair by its being given the same snapshot again.
     if (!isSameData(snapshot && gistOf(snapshot), this.#snapshot && gistOf(this.#snapshot))) this.#snapshot = snapshot;
     this.#queue.add('report');
-    return { requeueAfterMs: verifyIntervalMs };
-  }
-
-  async #report(): Promise<Result> {
-    if (this.#snapshot === undefined || this.#profiles.health.phase !== 'current') return {};
-    try {
-      const result = await this.#writer.write(this.#snapshot);
-      this.#lastFailure = undefined;
-      return result;
-    } catch (error) {
-      const { kind, message, retryAfterMs } = asApiError(error);
-      const isNews = kind !== 'conflict' && kind !== 'cancelled' && kind !== this.#lastFailure;
-      if (isNews) this.#options.context.logger.error(`cannot report, and will keep trying: ${message}`);
-      this.#lastFailure = kind;
-      return retryAfterMs === undefined ? { retry: true } : { requeueAfterMs: retryAfterMs };
-    }
+    return { requeueAfterMs: this.#context.verifyIntervalMs };
   }
 }
 

@@ -1,18 +1,17 @@
-import type { HostPrograms } from '../host/programs.js';
-import type { HostRoot } from '../host/root.js';
-import type { Clock } from '../runtime/clock.js';
-import type { Logger } from '../runtime/logger.js';
+import type { KubeClient } from '../kube/client.js';
+import type { HostContext } from './engine/backend.js';
+import type { Metadata, WatchedObject } from './watched-object.js';
 
 /** Where the agent keeps what it must remember, on the host. */
 export const stateFolder = '/var/lib/tunebridge';
 
-/** What the parts of one agent share. */
-export interface AgentContext {
-  readonly root: HostRoot;
-  readonly programs: HostPrograms;
-  /** Nothing on the host may change, the agent's own state included. */
-  readonly dryRun: boolean;
-  readonly allowsProgramKeys: boolean;
-  readonly clock: Clock;
-  readonly logger: Logger;
+/** What the parts of a running agent share. */
+export interface AgentContext extends HostContext {
+  readonly client: KubeClient;
+  /** The agent's own. `Agent` starts its watch. */
+  readonly node: WatchedObject<Metadata>;
+  /** That of the Tuneds and the Profile. */
+  readonly namespace: string;
+  readonly nodePoolLabel: string;
+  readonly verifyIntervalMs: number;
 }

@@ -11,20 +11,19 @@ import type { Plugin } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { KernelFileBackend } from './backends/kernel-file.js';
 import { ModulesBackend } from './backends/modules.js';
-import type { AgentContext } from './context.js';
 import { adopt } from './deferral.js';
-import type { Backend, BackendContext, PassReport } from './engine/backend.js';
+import type { Backend, EngineContext, HostContext, PassReport } from './engine/backend.js';
 import { type EngineOptions, enforce } from './engine/engine.js';
 import { type AgentSnapshot, snapshotOf } from './snapshot.js';
 import { type StateFile, statePath } from './state.js';
 import type { AgentInputs, WatchedTuned } from './watcher.js';
 
 /** In the order of writing. Modules come first, because some keys exist only once theirs is loaded. */
-export function builtInBackends(context: BackendContext): Backend[] {
+export function builtInBackends(context: EngineContext): Backend[] {
   return [new ModulesBackend(context), new KernelFileBackend(context)];
 }
 
-export interface NodeReconcilerOptions extends AgentContext {
+export interface NodeReconcilerOptions extends HostContext {
   readonly store: StateFile;
   /** Local folders of stock profiles, in place of the host's. */
   readonly profileDirs?: readonly string[];
@@ -34,14 +33,12 @@ export interface NodeReconcilerOptions extends AgentContext {
 
 /** Takes up what the Tuneds ask for, and holds the host to the last good tuning. */
 export class NodeReconciler {
-  readonly #options: NodeReconcilerOptions;
-  readonly #engine: EngineOptions;
+  readonly #options: Omit<NodeReconcilerOptions, 'backends'> & EngineOptions;
   #host: HostFacts | undefined;
   #logged: readonly string[] = [];
 
   constructor(options: NodeReconcilerOptions) {
-    this.#options = options;
-    this.#engine = { ...options, backends: (options.backends ?? builtInBackends)(options) };
+    this.#options = { ...options, backends: (options.backends ?? builtInBackends)(options) };
   }
 
   /** Without inputs it only enforces, and has nothing to report. */
@@ -55,15 +52,14 @@ export class NodeReconciler {
 
     const { tuning = noTuning, pending, layers = noLayers, pendingLayers = layers } = store.state;
     const inForce = overlay(tuning, layers);
-    const enforced = await enforce(inForce.assignments, this.#engine);
+    const report = await enforce(inForce.assignments, this.#options);
 
-    const diagnostics = [
+    report.diagnostics = [
       ...(choice?.state === 'unresolved' ? choice.diagnostics : []),
       ...inForce.diagnostics,
-      ...enforced.diagnostics,
+      ...report.diagnostics,
       ...(pending === undefined ? [] : overlay(pending, pendingLayers).diagnostics),
     ];
-    const report = { ...enforced, diagnostics };
     this.#log(report);
     return inputs && choice && snapshotOf({ inputs, choice, state: store.state, report, host, bootId, dryRun });
   }
@@ -72,7 +68,7 @@ export class NodeReconciler {
   async revert(): Promise<PassReport> {
     const { store, dryRun } = this.#options;
     await store.enterBoot();
-    const report = await enforce([], { ...this.#engine, isReverting: true });
+    const report = await enforce([], { ...this.#options, isReverting: true });
     for (const field of store.unknownFields) {
       const message = `${statePath} is kept, since its field "${field}" may hold originals; revert with the newer agent that wrote it`;
       report.diagnostics.push({ severity: 'warning', message });
@@ -111,7 +107,7 @@ export class NodeReconciler {
         return name === generated?.name ? [] : { name, hostedName: name, spec, annotations };
       }),
       nodeLabels: node.labels,
-      stock: await readStockProfiles(root, profileDirs),
+      stock: readStockProfiles(root, profileDirs),
       host,
       plugins,
       allowsProgramKeys,

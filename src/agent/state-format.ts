@@ -70,9 +70,6 @@ export type StateDocument = z.infer<typeof stateSchema>;
 type StoredLayers = z.infer<typeof layersSchema>;
 type StoredTuning = z.infer<typeof tuningSchema>;
 
-/** The fields by which an item of a list is found again. */
-export const itemIdentity: readonly string[] = ['path', 'name', 'backend', 'id', 'message'];
-
 /** A new boot has new originals, and ends a deferral. All else stays, whether this release knows it or not. */
 export function afterReboot({ pending, pendingLayers, ...document }: StateDocument): StateDocument {
   return {

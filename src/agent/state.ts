@@ -1,23 +1,17 @@
-import { rm, rmdir } from 'node:fs/promises';
+import { rmdir } from 'node:fs/promises';
 import { isSameData, keepUnknownFields, unknownFields } from '../api/stored.js';
-import { writeAtomically } from '../host/atomic.js';
 import type { HostRoot } from '../host/root.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
-import { type AgentContext, stateFolder } from './context.js';
+import { stateFolder } from './context.js';
+import type { HostContext } from './engine/backend.js';
 import type { EngineStore } from './engine/records.js';
-import {
-  type AgentState,
-  afterReboot,
-  decodeState,
-  encodeState,
-  itemIdentity,
-  type StateDocument,
-  stateSchema,
-  stateVersion,
-} from './state-format.js';
+import type { AgentState, StateDocument } from './state-format.js';
+import { afterReboot, decodeState, encodeState, stateSchema, stateVersion } from './state-format.js';
 
 export const statePath = `${stateFolder}/state.json`;
 
+/** The fields by which an item of a list is found again. */
+const itemIdentity = ['path', 'name', 'backend', 'id', 'message'];
 const emptyDocument: StateDocument = { version: stateVersion, files: {}, reloads: [] };
 
 /** The state file. A dry run reads it, and keeps its changes to itself. */
@@ -39,7 +33,7 @@ export class StateFile implements EngineStore {
   }
 
   /** A file that cannot be read stops the agent, because carrying on would save our own values as the originals. */
-  static async open({ root, dryRun }: Pick<AgentContext, 'root' | 'dryRun'>): Promise<StateFile> {
+  static async open({ root, dryRun }: HostContext): Promise<StateFile> {
     try {
       const text = await root.readText(statePath);
       return new StateFile(root, dryRun, text === undefined ? emptyDocument : parseState(text));
@@ -78,7 +72,7 @@ export class StateFile implements EngineStore {
       checkDocument(document);
       try {
         const text = `${JSON.stringify(document, undefined, 2)}\n`;
-        if (!this.#dryRun) await writeAtomically(await this.#root.locate(statePath), text, 0o600);
+        if (!this.#dryRun) await this.#root.write(this.#root.resolve(statePath), text, 0o600);
       } catch (error) {
         throw new Error(`cannot save ${statePath}: ${messageOf(error)}`, { cause: error });
       }
@@ -89,9 +83,9 @@ export class StateFile implements EngineStore {
   }
 
   async remove(): Promise<void> {
-    await rm(await this.#root.locate(statePath), { force: true });
+    await this.#root.remove(this.#root.resolve(statePath));
     // It may hold other files, or be a mount point.
-    await rmdir(await this.#root.locate(stateFolder)).catch(() => {});
+    await rmdir(this.#root.locate(stateFolder)).catch(() => {});
   }
 }
 

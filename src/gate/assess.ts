@@ -1,5 +1,6 @@
+import compact from 'lodash/compact.js';
 import { stampOf } from '../api/content.js';
-import { type Block, type Clearance, clearanceVersion, neverBlocksAnnotation, waitLabel } from '../api/gate.js';
+import { type Block, type Clearance, clearanceVersion, neverBlocksAnnotation } from '../api/gate.js';
 import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { reasons } from '../api/profile.js';
 import { contentOf, type PoolContent } from '../nodes/content.js';
@@ -13,7 +14,7 @@ import { isStockProfile } from '../tuned/loader/stock.js';
 import { libraryOf, type Rule, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { select } from '../tuned/selection/select.js';
 import type { GateProfile, GateTuned, NodeObjects } from './node-objects.js';
-import type { GatedPod } from './pod.js';
+import { type GatedPod, misnamed } from './pod.js';
 
 /** How a node stands, for every pod on it. */
 interface Assessment extends Pick<Clearance, 'bootId' | 'tuneds' | 'blocking'> {
@@ -31,9 +32,8 @@ interface AssessOptions {
 const noNode: Block = { reason: 'NoNode', message: "the pod's Node does not exist, so its tuning is not known" };
 
 export function assess(objects: NodeObjects, { nodePoolLabel, nowMs, last }: AssessOptions): Assessment {
-  if (objects.node === undefined) return { tuneds: [], blocking: [noNode] };
-  const { profile } = objects;
-  const node = objects.node.record;
+  const { node, profile } = objects;
+  if (node === undefined) return { tuneds: [], blocking: [noNode] };
   const pool = poolOf(node, nodePoolLabel);
   const layers = layersTunedFor(objects.tuneds, pool);
   const own = poolTuneds(objects.tuneds, pool);
@@ -42,14 +42,14 @@ export function assess(objects: NodeObjects, { nodePoolLabel, nowMs, last }: Ass
     ordinary,
     layers && { tuned: layers, isInherited: layers.labels[hostedPoolLabel] !== pool },
   );
-  const rules = rulesFor(profile?.record, content);
-  const evidence = profile?.record.evidence;
+  const rules = rulesFor(profile, content);
+  const evidence = profile?.evidence;
 
   // To the Node Tuning Operator the layers are a Tuned like any other, which may lose.
   const counted =
     evidence?.by === 'operator'
-      ? tunedsOfWinner(own, rules, node, profile?.record)
-      : [...tunedsOfWinner(ordinary, rules, node, profile?.record), ...(layers === undefined ? [] : [layers])];
+      ? tunedsOfWinner(own, rules, node, profile)
+      : [...tunedsOfWinner(ordinary, rules, node, profile), ...(layers === undefined ? [] : [layers])];
   const tuneds = counted.map(({ name }) => name).toSorted();
   const binding = counted.filter(({ annotations }) => annotations[neverBlocksAnnotation] !== 'true');
   if (binding.length === 0) return { tuneds, blocking: [] };
@@ -58,8 +58,8 @@ export function assess(objects: NodeObjects, { nodePoolLabel, nowMs, last }: Ass
     const statusOn = (tuned: GateTuned): NodeStatus => byAgent(tuned, tuned === layers, node, profile, content);
     return { tuneds, bootId: evidence.bootId, blocking: blocksOf(binding, statusOn) };
   }
-  const about = [content.hash, node.bootId, profile?.record.selected].join();
-  const { status, debounced } = debounce(nodeStatusOf(node, profile?.record, content), about, last, nowMs);
+  const about = [content.hash, node.bootId, profile?.selected].join();
+  const { status, debounced } = debounce(nodeStatusOf(node, profile, content), about, last, nowMs);
   const isKeyFault = status.reason === reasons.error || status.reason === reasons.overridden;
   const isExcused = isKeyFault && counted.every((tuned) => tuned === layers);
   return { tuneds, debounced, blocking: isExcused ? [] : blocksOf(binding, () => status) };
@@ -70,13 +70,14 @@ function byAgent(
   tuned: GateTuned,
   isLayers: boolean,
   node: NodeRecord,
-  { record, report }: GateProfile,
+  profile: GateProfile,
   content: PoolContent,
 ): NodeStatus {
+  const { evidence, report } = profile;
   // The agent withdraws the hash while its status is about another profile.
-  const hash = record.evidence.by === 'agent' ? record.evidence.contentHash : undefined;
+  const hash = evidence.by === 'agent' ? evidence.contentHash : undefined;
   if (hash === undefined || report?.tuneds[tuned.name] !== stampOf(tuned)) return statusWithReason('OlderContent');
-  const excused = report.onlyLayersFail ? { ...record, degraded: { status: 'False' } } : record;
+  const excused = report.onlyLayersFail ? { ...profile, degraded: { status: 'False' } } : profile;
   // The boot ID vouches for the report, and the pod may be the one that makes its Node Ready.
   const status = nodeStatusOf({ ...node, isReady: true }, excused, { ...content, hash });
   const onlyLayersWait = report.onlyLayersFail && status.state === 'awaitingReboot';
@@ -93,17 +94,13 @@ function blocksOf(tuneds: readonly GateTuned[], statusOn: (tuned: GateTuned) => 
 }
 
 export function clearanceOf({ named = '', run }: GatedPod, { bootId, tuneds, blocking }: Assessment): Clearance {
-  const misnamed: Block = {
-    reason: 'NoContainer',
-    message: `the label ${waitLabel} names "${named}", which is none of the pod's containers; correct it`,
-  };
   return {
     version: clearanceVersion,
     container: run?.name ?? named,
     containerId: run?.id,
     bootId,
     tuneds,
-    blocking: run === undefined ? [misnamed, ...blocking] : blocking,
+    blocking: run === undefined ? [{ reason: 'NoContainer', message: misnamed(named) }, ...blocking] : blocking,
   };
 }
 
@@ -116,7 +113,11 @@ function tunedsOfWinner(
 ): GateTuned[] {
   const candidates = tuneds.filter(({ name }) => name !== defaultTunedName);
   if (rules === undefined) return candidates;
-  const winners = winnersOf(rules, node, profile);
+  const { winner, results } = select(rules, node.labels);
+  // Only the Node Tuning Operator follows a rule about pods, and only its Profile shows whether one has won.
+  const possible = results.filter(({ outcome }) => outcome === 'unresolved').map(({ rule }) => rule);
+  const chosen = possible.find((rule) => profile?.evidence.by === 'operator' && rule.profile === profile.selected);
+  const winners = compact(profile === undefined ? [...possible, winner] : [chosen ?? winner]);
   const reached = reachedFrom(
     winners.map((rule) => rule.profile),
     tuneds.flatMap(({ files }) => files),
@@ -125,16 +126,6 @@ function tunedsOfWinner(
     ({ name, files }) =>
       winners.some(({ tuned }) => tuned.name === name) || files.some((file) => reached.has(file.name)),
   );
-}
-
-/** Only the Node Tuning Operator follows a rule about pods, and only its Profile shows whether one has won. */
-function winnersOf(rules: readonly Rule[], node: NodeRecord, profile: ProfileRecord | undefined): Rule[] {
-  const { winner, results } = select(rules, node.labels);
-  const certain = winner === undefined ? [] : [winner];
-  const possible = results.filter(({ outcome }) => outcome === 'unresolved').map(({ rule }) => rule);
-  if (profile === undefined) return [...possible, ...certain];
-  const chosen = possible.find((rule) => profile.evidence.by === 'operator' && rule.profile === profile.selected);
-  return chosen === undefined ? certain : [chosen];
 }
 
 /** The names of the profiles that these load, or may load on the node. */

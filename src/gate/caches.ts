@@ -1,13 +1,13 @@
 import { EventEmitter } from 'node:events';
 import isEqual from 'lodash/isEqual.js';
 import { waitLabel } from '../api/gate.js';
-import type { KubeClient } from '../kube/client.js';
-import { list } from '../kube/client.js';
+import { tunedApiVersion } from '../api/tuned.js';
+import { type KubeClient, list } from '../kube/client.js';
 import { unless } from '../kube/errors.js';
 import type { Informer } from '../kube/informer.js';
 import { InformerGroup } from '../kube/informer-group.js';
-import { type Collection, keyOf, type Resource, type Versioned } from '../kube/resource.js';
-import { type Index, onEach, onLatest, type Store } from '../kube/store.js';
+import { type Collection, keyOf, type Versioned } from '../kube/resource.js';
+import { type ChangeHandler, type Index, onEach, onLatest, type Store } from '../kube/store.js';
 import type { Clock } from '../runtime/clock.js';
 import type { Logger } from '../runtime/logger.js';
 import { configMapsIn, type PodConfigMap } from './configmap.js';
@@ -34,6 +34,8 @@ interface CacheOptions {
 /** A pod goes by its UID, so that one made anew under its name inherits nothing. */
 const keyOfPod = ({ namespace, uid }: GatedPod): string => `${namespace}/${uid}`;
 const keyOfOwner = ({ namespace, podUid }: PodConfigMap): string => `${namespace}/${podUid}`;
+const isHeartbeat = (before?: GateNode, after?: GateNode): boolean =>
+  isEqual({ ...before, resourceVersion: '' }, { ...after, resourceVersion: '' });
 
 /** What the gate watches. `change` gives the key of each pod that a change concerns. */
 export class GateCaches extends EventEmitter<{ change: [key: string] }> {
@@ -51,29 +53,19 @@ export class GateCaches extends EventEmitter<{ change: [key: string] }> {
     super();
     const { client, clock, logger, namespace, targetNamespace } = options;
     const onPod = (pod: GatedPod): void => void this.emit('change', keyOfPod(pod));
+    const onConfigMap = (configMap: PodConfigMap): void => void this.emit('change', keyOfOwner(configMap));
     const onNode = onLatest<Versioned>(({ name }) => podsByNode.get(name).forEach(onPod));
-    const onTransition = (): void => this.resync();
+    const watch = <T extends Versioned>(collection: Collection<T>, onChange: ChangeHandler<T>): Informer<T> => {
+      const optional = collection.resource.apiVersion === tunedApiVersion;
+      return this.group.add({ collection, optional, onChange, onTransition: () => this.resync() });
+    };
     this.#options = options;
     this.group = new InformerGroup(client, clock, logger);
-    this.#pods = this.group.add({
-      collection: { resource: pods, namespace, labelSelector: waitLabel },
-      onChange: onEach(onPod),
-      onTransition,
-    });
-    this.#configMaps = this.group.add({
-      collection: configMapsIn(namespace),
-      onChange: onEach((configMap) => this.emit('change', keyOfOwner(configMap))),
-      onTransition,
-    });
-    this.#nodes = this.group.add({
-      collection: { resource: nodes },
-      onChange: (before, after) => isEqual(before?.record, after?.record) || onNode(before, after),
-      onTransition,
-    });
-    const tuning = { optional: true, onTransition };
-    const inTarget = <T>(resource: Resource<T>): Collection<T> => ({ resource, namespace: targetNamespace });
-    this.#profiles = this.group.add<GateProfile>({ ...tuning, collection: inTarget(profiles), onChange: onNode });
-    this.#tuneds = this.group.add({ ...tuning, collection: inTarget(tuneds), onChange: () => this.resync() });
+    this.#pods = watch({ resource: pods, namespace, labelSelector: waitLabel }, onEach(onPod));
+    this.#configMaps = watch(configMapsIn(namespace), onEach(onConfigMap));
+    this.#nodes = watch({ resource: nodes }, (before, after) => isHeartbeat(before, after) || onNode(before, after));
+    this.#profiles = watch<GateProfile>({ resource: profiles, namespace: targetNamespace }, onNode);
+    this.#tuneds = watch({ resource: tuneds, namespace: targetNamespace }, () => this.resync());
     const podsByNode: Index<GatedPod> = this.#pods.store.index((pod) => pod.nodeName);
     this.#podsByKey = this.#pods.store.index(keyOfPod);
     this.#configMapsByKey = this.#configMaps.store.index(keyOfOwner);

@@ -12,7 +12,8 @@ import {
 } from '../api/gate.js';
 import { managedByLabel } from '../api/names.js';
 import { isSameData, keepUnknownFields } from '../api/stored.js';
-import { type Collection, metadataSchema, parseReply, stringMap, type Versioned, versionOf } from '../kube/resource.js';
+import type { KubeClient } from '../kube/client.js';
+import { type Collection, metadataSchema, resourceOf, stringMap, type Versioned, versionOf } from '../kube/resource.js';
 
 /** What is kept of a pod's ConfigMap. */
 export interface PodConfigMap extends Versioned {
@@ -28,15 +29,14 @@ export interface PodConfigMap extends Versioned {
 }
 
 const ownerSchema = z.object({ uid: z.string(), controller: z.boolean().optional() });
-const podConfigMapSchema = z.object({
+const schema = z.object({
   metadata: metadataSchema.extend({ ownerReferences: z.array(ownerSchema).optional() }),
   data: stringMap,
   binaryData: stringMap,
   immutable: z.boolean().optional(),
 });
 
-function decodeConfigMap(raw: unknown): PodConfigMap {
-  const { metadata, data, binaryData, immutable = false } = parseReply(podConfigMapSchema, raw);
+const resource = resourceOf('v1', 'configmaps', schema, ({ metadata, data, binaryData, immutable }): PodConfigMap => {
   const { labels, ownerReferences } = metadata;
   const podUid = labels[podUidLabel] ?? '';
   return {
@@ -48,30 +48,31 @@ function decodeConfigMap(raw: unknown): PodConfigMap {
       isMatch(labels, clearanceLabelsOf(podUid)) &&
       isEqual(ownerReferences, [{ uid: podUid, controller: true }]) &&
       isEqual(Object.keys({ ...data, ...binaryData }), [clearanceKey]),
-    isImmutable: immutable,
+    isImmutable: immutable === true,
   };
-}
+});
 
 /** Those of one pod, or of all. */
 export function configMapsIn(namespace: string | undefined, podUid?: string): Collection<PodConfigMap> {
   const labelSelector = `${managedByLabel}=tunebridge,${podUidLabel}${podUid === undefined ? '' : `=${podUid}`}`;
-  return { resource: { apiVersion: 'v1', plural: 'configmaps', decode: decodeConfigMap }, namespace, labelSelector };
+  return { resource, namespace, labelSelector };
 }
 
 export function holds(stored: PodConfigMap | undefined, clearance: Clearance): boolean {
   return stored?.isIntact === true && typeof stored.clearance !== 'string' && isSameData(stored.clearance, clearance);
 }
 
-/** What to write in place of `present`. Of a clearance that can be read, it keeps the fields that we do not know. */
+/** What to write in place of exactly the version that is `present`. Of a clearance that can be read, it keeps the fields that we do not know. */
 export function configMapOf(
   { name, uid }: Versioned,
   clearance: Clearance,
   present?: PodConfigMap,
-): { readonly metadata: { readonly name: string }; readonly [field: string]: unknown } {
+): Parameters<KubeClient['replace']>[1] & { readonly [field: string]: unknown } {
   const stored: unknown = typeof present?.clearance === 'object' ? JSON.parse(present.json) : undefined;
   const json = JSON.stringify(keepUnknownFields(clearanceSchema, stored, clearance, ['tuned', 'reason']));
   const metadata = {
     name: clearanceNameOf(uid),
+    resourceVersion: present?.isImmutable === false ? present.resourceVersion : '',
     labels: clearanceLabelsOf(uid),
     ownerReferences: [{ apiVersion: 'v1', kind: 'Pod', name, uid, controller: true }],
   };

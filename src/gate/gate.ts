@@ -136,12 +136,7 @@ export class Gate implements Service {
     const present = stored ?? (await unless('not-found', client.get(into, clearanceNameOf(pod.uid))));
     if (present?.isImmutable) await this.#delete(present);
     const wanted = configMapOf(pod, clearance, present);
-    const written = await (present === undefined || present.isImmutable
-      ? client.create(into, wanted)
-      : client.replace(into, {
-          ...wanted,
-          metadata: { ...wanted.metadata, resourceVersion: present.resourceVersion },
-        }));
+    const written = await (present?.isImmutable === false ? client.replace(into, wanted) : client.create(into, wanted));
     if (written !== undefined) caches.configMaps.written(written);
     const blocking = clearance.blocking.map(({ reason }) => reason);
     logger.info({ pod: keyOf(pod), blocking }, blocking.length === 0 ? 'nothing blocks' : 'blocked');

@@ -16,15 +16,13 @@ const tickMs = 10;
 
 /** `nowMs` must not be later than the call. */
 export async function readOwnContainer(root: HostRoot, isSidecar: boolean, nowMs: number): Promise<OwnContainer> {
-  const read = (path: string): Promise<string | undefined> => root.readText(path).catch(() => undefined);
-  const [uptime, bootId, system, first] = await Promise.all(
-    ['/proc/uptime', bootIdPath, '/proc/stat', '/proc/1/stat'].map(read),
-  );
-  if (!bootId?.trim()) throw new UsageError(`cannot read ${bootIdPath} under ${root.folder}; check --host-root`);
+  const paths = ['/proc/uptime', bootIdPath, '/proc/stat', '/proc/1/stat'];
+  const [uptime, bootId, system, first] = await Promise.all(paths.map((path) => root.readFact(path)));
+  if (!bootId) throw new UsageError(`cannot read ${bootIdPath} under ${root.folder}; check --host-root`);
   // A container begins with its process 1. The start is the 20th field after the name, which may hold spaces.
   const ticks = Number(first?.slice(first.lastIndexOf(')') + 2).split(' ')[19]);
   const startedAtMs = bootedAtMs(system, uptime, nowMs) + ticks * tickMs;
-  return { bootId: bootId.trim(), isSidecar, startedAtMs: Number.isNaN(startedAtMs) ? undefined : startedAtMs };
+  return { bootId, isSidecar, startedAtMs: Number.isNaN(startedAtMs) ? undefined : startedAtMs };
 }
 
 /** Errs on the early side, since a late one would refuse the container's own run. */

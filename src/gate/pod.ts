@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { overrideAnnotation, waitLabel } from '../api/gate.js';
-import { metadataSchema, parseReply, type Resource, type Versioned, versionOf } from '../kube/resource.js';
+import { metadataSchema, resourceOf, type Versioned, versionOf } from '../kube/resource.js';
 
 /** The latest run of a container. */
 interface Run {
@@ -25,19 +25,9 @@ export interface GatedPod extends Versioned {
 }
 
 const containers = z.array(z.object({ name: z.string(), restartPolicy: z.string().optional() })).default([]);
+const containerState = z.object({ running: z.object({ startedAt: z.string().nullish() }), terminated: z.object({}) });
 const statuses = z
-  .array(
-    z.object({
-      name: z.string(),
-      containerID: z.string().optional(),
-      state: z
-        .object({
-          running: z.object({ startedAt: z.string().nullish() }).optional(),
-          terminated: z.object({}).optional(),
-        })
-        .optional(),
-    }),
-  )
+  .array(z.object({ name: z.string(), containerID: z.string().optional(), state: containerState.partial().optional() }))
   .default([]);
 
 const podSchema = z.object({
@@ -48,10 +38,7 @@ const podSchema = z.object({
     .prefault({}),
 });
 
-export const pods: Resource<GatedPod> = { apiVersion: 'v1', plural: 'pods', decode: podOf };
-
-export function podOf(raw: unknown): GatedPod {
-  const pod = parseReply(podSchema, raw);
+export const pods = resourceOf('v1', 'pods', podSchema, (pod): GatedPod => {
   const { labels, annotations, deletionTimestamp } = pod.metadata;
   const isFinished = pod.status.phase === 'Succeeded' || pod.status.phase === 'Failed';
   const override = annotations[overrideAnnotation];
@@ -63,6 +50,10 @@ export function podOf(raw: unknown): GatedPod {
     run: runIn(pod, labels[waitLabel]),
     override: override === 'open' || override === 'closed' ? override : undefined,
   };
+});
+
+export function misnamed(named: string): string {
+  return `the label ${waitLabel} names "${named}", which is none of the pod's containers; correct it`;
 }
 
 function runIn({ spec, status }: z.infer<typeof podSchema>, named: string | undefined): Run | undefined {

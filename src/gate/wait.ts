@@ -6,7 +6,7 @@ import { type Collection, keyOf, type Versioned } from '../kube/resource.js';
 import type { Clock } from '../runtime/clock.js';
 import { configMapsIn, type PodConfigMap } from './configmap.js';
 import type { OwnContainer } from './own-container.js';
-import { type GatedPod, pods } from './pod.js';
+import { type GatedPod, misnamed, pods } from './pod.js';
 
 interface WatchOptions {
   readonly client: KubeClient;
@@ -76,8 +76,7 @@ export function gateStateOf(pod: GatedPod, configMaps: readonly PodConfigMap[], 
   const { named, run, phase } = pod;
   if (named === undefined)
     return closed(`the pod has no label ${waitLabel}; set it to the name of the container that waits`);
-  if (run === undefined)
-    return closed(`the label ${waitLabel} names "${named}", which is none of the pod's containers; correct it`);
+  if (run === undefined) return closed(misnamed(named));
   if (phase !== 'live') return closed(`the pod is ${phase}`);
   if (run.id === undefined || run.state !== 'running' || (own.isSidecar && run.name !== named)) {
     return closed(`the pod's status does not show the container "${named}" running yet`);

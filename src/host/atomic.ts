@@ -1,15 +1,13 @@
-import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+
+export type FileContent = string | Uint8Array | AsyncIterable<Uint8Array>;
 
 /**
  * Replaces the file at a local path, and makes the folders above it. After a kill, a power cut or a full disk, the
  * file is whole: old or new. The draft's name is fixed, so that the next write clears what a kill left.
  */
-export async function writeAtomically(
-  local: string,
-  content: string | Uint8Array | AsyncIterable<Uint8Array>,
-  mode: number,
-): Promise<void> {
+export async function writeAtomically(local: string, content: FileContent, mode: number): Promise<void> {
   const folder = dirname(local);
   const draft = join(folder, `.${basename(local).slice(0, 200)}.tunebridge-draft`);
   await mkdir(folder, { recursive: true, mode: 0o755 });
@@ -17,8 +15,7 @@ export async function writeAtomically(
   try {
     const file = await open(draft, 'wx', 0o600);
     try {
-      const chunks = typeof content === 'string' || content instanceof Uint8Array ? [content] : content;
-      for await (const chunk of chunks) await file.appendFile(chunk);
+      await writeFile(file, content);
       await file.chmod(mode);
       await file.sync();
     } finally {

@@ -1,9 +1,9 @@
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { machine } from 'node:os';
 import { join } from 'node:path';
 import { decodeText } from '../text/encoding.js';
 import { type HostFacts, type VariableFile, variablesFolder } from '../tuned/loader/host.js';
-import { type HostRoot, ifPresent } from './root.js';
+import type { HostRoot } from './root.js';
 
 const cpuFolder = '/sys/devices/system/cpu';
 const maxVariableFiles = 256;
@@ -19,9 +19,9 @@ const virtualFirmware =
  */
 export async function readHostFacts(root: HostRoot, earlier?: HostFacts): Promise<HostFacts> {
   const [onlineCpus, presentCpus, cmdline = '', uname, variableFiles] = await Promise.all([
-    readLine(root, `${cpuFolder}/online`),
-    readLine(root, `${cpuFolder}/present`),
-    readLine(root, '/proc/cmdline'),
+    root.readFact(`${cpuFolder}/online`),
+    root.readFact(`${cpuFolder}/present`),
+    root.readFact('/proc/cmdline'),
     readUname(root),
     readVariableFiles(root),
   ]);
@@ -30,26 +30,23 @@ export async function readHostFacts(root: HostRoot, earlier?: HostFacts): Promis
   return { onlineCpus, presentCpus, sockets, cpuinfo, uname, isVirtual, cmdline, variableFiles };
 }
 
-/** A file that is missing, unreadable or empty tells nothing. */
-async function readFact(root: HostRoot, path: string): Promise<string | undefined> {
-  const text = await root.readText(path).catch(() => undefined);
-  return text?.trim() ? text : undefined;
-}
-
-async function readLine(root: HostRoot, path: string): Promise<string | undefined> {
-  return (await readFact(root, path))?.trim();
-}
-
 async function readUname(root: HostRoot): Promise<string | undefined> {
-  const read = (name: string): Promise<string | undefined> => readLine(root, `/proc/sys/kernel/${name}`);
+  const read = (name: string): Promise<string | undefined> => root.readFact(`/proc/sys/kernel/${name}`);
   const parts = await Promise.all(['ostype', 'hostname', 'osrelease', 'version'].map(read));
   // Kernels before 6.1 have no file for the machine.
   return parts.includes(undefined) ? undefined : [...parts, (await read('arch')) ?? machine()].join(' ');
 }
 
 async function readProcessors(root: HostRoot): Promise<Pick<HostFacts, 'cpuinfo' | 'sockets' | 'isVirtual'>> {
-  const [cpuinfo, sockets] = await Promise.all([readFact(root, '/proc/cpuinfo'), readSockets(root)]);
-  return { cpuinfo, sockets, isVirtual: await readIsVirtual(root, cpuinfo ?? '') };
+  const [cpuinfo, sockets] = await Promise.all([
+    root.readText('/proc/cpuinfo').catch(() => undefined),
+    readSockets(root),
+  ]);
+  return {
+    cpuinfo: cpuinfo?.trim() ? cpuinfo : undefined,
+    sockets,
+    isVirtual: await readIsVirtual(root, cpuinfo ?? ''),
+  };
 }
 
 async function readSockets(root: HostRoot): Promise<number[][] | undefined> {
@@ -58,7 +55,7 @@ async function readSockets(root: HostRoot): Promise<number[][] | undefined> {
   const sockets = new Map<string, number[]>();
   for (const cpu of cpus.toSorted((a, b) => a - b)) {
     // An offline CPU has no topology.
-    const id = (await readLine(root, `${cpuFolder}/cpu${cpu}/topology/physical_package_id`)) ?? '';
+    const id = (await root.readFact(`${cpuFolder}/cpu${cpu}/topology/physical_package_id`)) ?? '';
     if (/^\d+$/.test(id)) sockets.set(id, [...(sockets.get(id) ?? []), cpu]);
   }
   return sockets.size === 0 ? undefined : [...sockets.values()];
@@ -74,7 +71,7 @@ async function readIsVirtual(root: HostRoot, cpuinfo: string): Promise<boolean |
       '/proc/sysinfo',
       '/sys/class/dmi/id/sys_vendor',
       '/sys/class/dmi/id/product_name',
-    ].map((path) => readLine(root, path)),
+    ].map((path) => root.readFact(path)),
   );
   if (xen !== undefined || deviceTree !== undefined || /^(?:VM\d+|LPAR) /m.test(mainframe ?? '')) return true;
   if (flags !== undefined) return false;
@@ -96,13 +93,11 @@ async function readVariableFiles(root: HostRoot): Promise<HostFacts['variableFil
 
 /** A file's text or a folder's names. It is `null` for what must not be read, and absent for what does not exist. */
 async function readEntry(root: HostRoot, path: string): Promise<VariableFile | string[] | undefined> {
-  const target = await root.resolve(path);
-  if (!`${target}/`.startsWith(`${variablesFolder}/`)) return null;
-  const local = join(root.folder, target);
-  const entry = await ifPresent(stat(local));
+  if (!`${root.resolve(path)}/`.startsWith(`${variablesFolder}/`)) return null;
+  const entry = root.stat(path);
   if (entry === undefined) return undefined;
-  if (entry.isDirectory()) return (await readdir(local)).toSorted();
+  if (entry.isDirectory()) return root.namesIn(path);
   if (!entry.isFile() || entry.size > maxVariableFileBytes) return null;
-  const decoded = decodeText(await readFile(local));
+  const decoded = decodeText(await readFile(root.locate(path)));
   return decoded.state === 'read' ? decoded.text : { fault: decoded.findings.map(({ message }) => message).join('; ') };
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { stat } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { codeOf, UsageError } from '../runtime/errors.js';
-import { type HostRoot } from './root.js';
+import type { HostRoot } from './root.js';
 
 /**
  * Makes this the only agent that writes to a host, until the process ends. Two would take each other's values for
@@ -10,7 +10,7 @@ import { type HostRoot } from './root.js';
  */
 export async function lockHost(root: HostRoot): Promise<void> {
   // In a pod the root is the container's own folder, and only what is mounted in it is the node's.
-  const { dev, ino } = await stat(await root.locate('/proc'), { bigint: true }).catch(() =>
+  const { dev, ino } = await stat(root.locate('/proc'), { bigint: true }).catch(() =>
     stat(root.folder, { bigint: true }),
   );
   const lock = createServer((socket) => socket.destroy()).unref();

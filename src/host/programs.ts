@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { printable } from '../runtime/errors.js';
 import type { HostRoot } from './root.js';
 
-export interface RunOptions {
+interface RunOptions {
   readonly timeoutMs: number;
   readonly signal?: AbortSignal;
   /** Added to our own environment. */
@@ -11,21 +11,14 @@ export interface RunOptions {
 
 /** Runs `systemctl` and `modprobe` for the node. No shell is involved. */
 export class HostPrograms {
-  readonly #root: HostRoot;
+  /** Where a program must be pointed to act on the node, and not on the machine that it runs on. Absent if they are one. */
+  readonly foreignRoot: string | undefined;
   readonly #prefix: readonly string[];
 
   /** `prefix` is a command, such as `nsenter --target 1 --mount`, that runs its arguments on the node. */
   constructor(root: HostRoot, prefix: readonly string[] = []) {
-    this.#root = root;
+    this.foreignRoot = prefix.length > 0 || root.folder === '/' ? undefined : root.folder;
     this.#prefix = prefix;
-  }
-
-  /**
-   * The folder that a program must be pointed at to act on the node, and not on the machine that it runs on.
-   * It is absent where the two are the same.
-   */
-  get foreignRoot(): string | undefined {
-    return this.#prefix.length > 0 || this.#root.folder === '/' ? undefined : this.#root.folder;
   }
 
   /** Resolves to the standard output. Any end but exit code 0 rejects, with the program's own words. */

@@ -1,44 +1,50 @@
-import { lstatSync, readlinkSync } from 'node:fs';
-import { readdir, readFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { createHash } from 'node:crypto';
+import { lstatSync, readlinkSync, type Stats, statSync } from 'node:fs';
+import { chmod, lstat, open, readdir, readFile, rm, rmdir } from 'node:fs/promises';
+import { join, posix, resolve } from 'node:path';
 import { codeOf } from '../runtime/errors.js';
+import { type FileContent, writeAtomically } from './atomic.js';
+
+export interface FileState {
+  /** Absent for anything but a regular file. */
+  readonly sha256?: string;
+  readonly mode: number;
+}
+
+/** What it takes to keep files on a node. */
+export type HostFiles = Pick<HostRoot, 'placeOf' | 'inspect' | 'readText' | 'write' | 'setMode' | 'remove' | 'clear'>;
 
 /** As the kernel allows. */
 const maxLinks = 40;
-
-/** Resolves to `undefined` where the file, or a folder above it, does not exist. */
-export async function ifPresent<T>(work: Promise<T>): Promise<T | undefined> {
-  try {
-    return await work;
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
-    throw error;
-  }
-}
+/** A file of this size is hashed again only when its inode shows a change. */
+const largeBytes = 2 ** 20;
 
 /**
  * The node's file system. A *host path* is absolute as the node sees it, and a *local path* is where this process
- * finds it. Links are followed as the node would follow them, so that none leads out of the root.
+ * finds it. Links are followed as the node would follow them, so that none leads out of the root. Only a link in the
+ * place of a file that is inspected, written or removed is taken for the file itself.
  */
 export class HostRoot {
   readonly folder: string;
+  readonly #hashes = new Map<string, { readonly stamp: string; readonly sha256: string }>();
 
   constructor(folder: string) {
     this.folder = resolve(folder);
   }
 
   /** The host path that this one leads to, with no link and no `..` left in it. It need not exist. */
-  async resolve(path: string): Promise<string> {
+  resolve(path: string): string {
     const ahead = path.split('/').toReversed();
     const reached: string[] = [];
     let links = 0;
     for (let name = ahead.pop(); name !== undefined; name = ahead.pop()) {
       if (name === '..') reached.pop();
       if (name === '..' || name === '.' || name === '') continue;
-      const target = linkAt(join(this.folder, ...reached, name));
-      if (target === undefined) reached.push(name);
+      const local = join(this.folder, ...reached, name);
+      if (!statOf(local, lstatSync)?.isSymbolicLink()) reached.push(name);
       else if (++links > maxLinks) throw new Error(`${path} leads through too many links`);
       else {
+        const target = readlinkSync(local);
         if (target.startsWith('/')) reached.length = 0;
         ahead.push(...target.split('/').toReversed());
       }
@@ -46,35 +52,110 @@ export class HostRoot {
     return `/${reached.join('/')}`;
   }
 
+  /** As `resolve`, but it stops at a link in the file's own place. */
+  placeOf(path: string): string {
+    const { dir, base } = posix.parse(posix.resolve('/', path));
+    return posix.join(this.resolve(dir), base);
+  }
+
   /** The local path of what a host path leads to. */
-  async locate(path: string): Promise<string> {
-    return join(this.folder, await this.resolve(path));
+  locate(path: string): string {
+    return join(this.folder, this.resolve(path));
+  }
+
+  stat(path: string): Stats | undefined {
+    return statOf(this.locate(path));
   }
 
   /** For what users wrote, which becomes text through `decodeText`. */
   async readBytes(path: string): Promise<Buffer | undefined> {
-    return ifPresent(readFile(await this.locate(path)));
+    return readFile(this.locate(path)).catch(unlessAbsent);
+  }
+
+  async readText(path: string): Promise<string | undefined> {
+    return (await this.readBytes(path))?.toString();
+  }
+
+  /** What the kernel says of itself, trimmed. A file that is missing, unreadable or empty tells nothing. */
+  async readFact(path: string): Promise<string | undefined> {
+    return (await this.readText(path).catch(() => undefined))?.trim() || undefined;
   }
 
   /** A folder that does not exist has none. */
   async namesIn(folder: string): Promise<string[]> {
-    return (await ifPresent(readdir(await this.locate(folder))))?.toSorted() ?? [];
+    return (await readdir(this.locate(folder)).catch(unlessAbsent))?.toSorted() ?? [];
   }
 
-  async readText(path: string): Promise<string | undefined> {
-    return ifPresent(readFile(await this.locate(path), 'utf8'));
+  async inspect(path: string): Promise<FileState | undefined> {
+    const local = this.#entryAt(path);
+    const stats = await lstat(local, { bigint: true }).catch(unlessAbsent);
+    if (stats === undefined) return undefined;
+    const mode = Number(stats.mode) & 0o7777;
+    if (!stats.isFile()) return { mode };
+    const stamp = [stats.dev, stats.ino, stats.size, stats.ctimeNs].join();
+    const known = this.#hashes.get(path);
+    const sha256 = known?.stamp === stamp ? known.sha256 : await hashOf(local);
+    if (stats.size >= largeBytes) this.#hashes.set(path, { stamp, sha256 });
+    return { mode, sha256 };
   }
+
+  async write(path: string, content: FileContent, mode: number): Promise<void> {
+    await writeAtomically(this.#entryAt(path), content, mode);
+  }
+
+  async setMode(path: string, mode: number): Promise<void> {
+    await chmod(this.locate(path), mode);
+  }
+
+  async remove(path: string): Promise<void> {
+    this.#hashes.delete(path);
+    await rm(this.#entryAt(path)).catch(unlessAbsent);
+  }
+
+  /** Removes a folder and what it holds, except the `spared` places. */
+  async clear(folder: string, spared: ReadonlySet<string>): Promise<void> {
+    const [place, local] = [this.placeOf(folder), this.#entryAt(folder)];
+    if (!statOf(local, lstatSync)?.isDirectory()) return this.remove(folder);
+    const names = await readdir(local);
+    const doomed = names.filter((name) => !spared.has(`${place}/${name}`));
+    for (const name of doomed) await rm(join(local, name), { recursive: true, force: true });
+    if (doomed.length === names.length) await rmdir(local);
+  }
+
+  #entryAt(path: string): string {
+    return join(this.folder, this.placeOf(path));
+  }
+}
+
+/** Throws an error again, unless it says that a file, or a folder above it, does not exist. */
+export function unlessAbsent(error: unknown): undefined {
+  if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR') throw error;
 }
 
 /**
  * Synchronous, since a pass asks hundreds of times and the kernel answers from its cache. Through the thread pool, each
  * answer would wait for a processor twice.
  */
-function linkAt(local: string): string | undefined {
+export function statOf(local: string, stat = statSync): Stats | undefined {
   try {
-    return lstatSync(local, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(local) : undefined;
+    return stat(local, { throwIfNoEntry: false });
   } catch (error) {
-    if (codeOf(error) === 'ENOTDIR') return undefined;
-    throw error;
+    return unlessAbsent(error);
+  }
+}
+
+/** One buffer serves the whole file, so that a large one leaves no garbage. */
+async function hashOf(local: string): Promise<string> {
+  const hash = createHash('sha256');
+  const buffer = Buffer.allocUnsafe(64 * 1024);
+  const file = await open(local);
+  try {
+    for (;;) {
+      const { bytesRead } = await file.read(buffer, 0, buffer.length);
+      if (bytesRead === 0) return hash.digest('hex');
+      hash.update(buffer.subarray(0, bytesRead));
+    }
+  } finally {
+    await file.close();
   }
 }

@@ -3,77 +3,74 @@ import { delimiter, join } from 'node:path';
 import type { HostPrograms } from './programs.js';
 import type { HostRoot } from './root.js';
 
-/** The node's service manager. */
-export interface Systemd {
-  /** `enabled`, `disabled`, `static` and so on, read from the disk. A unit that has no file is left out. */
-  fileStates(units: readonly string[]): Promise<ReadonlyMap<string, string>>;
-  /** Starting and stopping count as running. */
-  isRunning(unit: string): Promise<boolean>;
-  /** Each start of a unit has a new ID. */
-  latestStart(unit: string): Promise<{ readonly id: string; readonly isActive: boolean }>;
-  enable(unit: string): Promise<void>;
-  disable(unit: string): Promise<void>;
-  reload(): Promise<void>;
-  restart(unit: string): Promise<void>;
-  stop(unit: string): Promise<void>;
+/** What it takes to keep units on a node. */
+export type Systemd = Pick<Systemctl, keyof Systemctl>;
+
+interface Invocation {
+  readonly args: readonly string[];
+  readonly env?: Readonly<Record<string, string>>;
 }
 
 const timeoutMs = 180_000;
 
-export function systemdOf(root: HostRoot, programs: HostPrograms, signal: AbortSignal): Systemd {
-  const invocationOf = async (args: readonly string[]): Promise<Invocation> => {
+/** The node's service manager. */
+export class Systemctl {
+  readonly #run: (...words: string[]) => Promise<string>;
+
+  constructor(root: HostRoot, programs: HostPrograms, signal: AbortSignal) {
     const { foreignRoot } = programs;
-    if (foreignRoot === undefined || (await isWrapped(process.env.PATH ?? ''))) return { args };
-    return confined(args, foreignRoot, await root.locate('/run/dbus/system_bus_socket'));
-  };
-  const run = async (...words: string[]): Promise<string> => {
-    const { args, env } = await invocationOf(words);
-    return (await programs.run('systemctl', args, { timeoutMs, signal, env })).trim();
-  };
-  const order = async (...words: string[]): Promise<void> => {
-    await run(...words);
-  };
-  const isRunning = async (unit: string): Promise<boolean> =>
-    /^ActiveState=(?!inactive$|failed$)/m.test(await run('show', '--property=ActiveState', unit));
+    this.#run = async (...words) => {
+      const { args, env }: Invocation =
+        foreignRoot === undefined || (await isWrapped(process.env.PATH ?? ''))
+          ? { args: words }
+          : confined(words, foreignRoot, root.locate('/run/dbus/system_bus_socket'));
+      return (await programs.run('systemctl', args, { timeoutMs, signal, env })).trim();
+    };
+  }
 
-  return {
-    isRunning,
-    async fileStates(units) {
-      // Listing fails if nothing matches, and every system has targets.
-      const listing = await run('list-unit-files', '--no-legend', '--full', '*.target', ...units);
-      const rows = listing.split('\n').map((line) => line.trim().split(/\s+/));
-      const states = new Map(rows.map(([name = '', state = '']) => [name, state]));
-      // An instance has no file of its own to list.
-      for (const unit of units.filter((name) => name.includes('@') && !states.has(name))) {
-        states.set(unit, await run('is-enabled', unit).catch(() => 'disabled'));
-      }
-      return states;
-    },
-    async latestStart(unit) {
-      const text = await run('show', '--property=ActiveState,InvocationID', unit);
-      return { id: /^InvocationID=(\w*)$/m.exec(text)?.[1] ?? '', isActive: /^ActiveState=active$/m.test(text) };
-    },
-    enable: (unit) => order('enable', '--no-reload', unit),
-    disable: (unit) => order('disable', '--no-reload', unit),
-    reload: () => order('daemon-reload'),
-    async restart(unit) {
-      // Lifts the start limit that earlier failures have reached. It fails for a unit that is not loaded.
-      await succeeds(run('reset-failed', unit));
-      await run('restart', unit);
-    },
-    async stop(unit) {
-      try {
-        await run('stop', unit);
-      } catch (error) {
-        if (await isRunning(unit)) throw error;
-      }
-    },
-  };
-}
+  /** `enabled`, `disabled`, `static` and so on, read from the disk. A unit that has no file is left out. */
+  async fileStates(units: readonly string[]): Promise<ReadonlyMap<string, string>> {
+    if (units.length === 0) return new Map();
+    // Listing fails if nothing matches, and every system has targets.
+    const listing = await this.#run('list-unit-files', '--no-legend', '--full', '*.target', ...units);
+    const rows = listing.split('\n').map((line) => line.trim().split(/\s+/));
+    const states = new Map(rows.map(([name = '', state = '']) => [name, state]));
+    // An instance has no file of its own to list.
+    for (const unit of units.filter((name) => name.includes('@') && !states.has(name))) {
+      states.set(unit, await this.#run('is-enabled', unit).catch(() => 'disabled'));
+    }
+    return states;
+  }
 
-export interface Invocation {
-  readonly args: readonly string[];
-  readonly env?: Readonly<Record<string, string>>;
+  /** Starting and stopping count as running, and not as active. Each start of a unit has a new ID. */
+  async status(unit: string): Promise<{ isRunning: boolean; isActive: boolean; startId: string }> {
+    const text = await this.#run('show', '--property=ActiveState,InvocationID', unit);
+    return {
+      isRunning: /^ActiveState=(?!inactive$|failed$)/m.test(text),
+      isActive: /^ActiveState=active$/m.test(text),
+      startId: /^InvocationID=(\w*)$/m.exec(text)?.[1] ?? '',
+    };
+  }
+
+  async setEnabled(unit: string, enabled: boolean): Promise<void> {
+    await this.#run(enabled ? 'enable' : 'disable', '--no-reload', unit);
+  }
+
+  async reload(): Promise<void> {
+    await this.#run('daemon-reload');
+  }
+
+  async restart(unit: string): Promise<void> {
+    // Lifts the start limit that earlier failures have reached. It fails for a unit that is not loaded.
+    await this.#run('reset-failed', unit).catch(() => {});
+    await this.#run('restart', unit);
+  }
+
+  async stop(unit: string): Promise<void> {
+    await this.#run('stop', unit).catch(async (error: unknown) => {
+      if ((await this.status(unit)).isRunning) throw error;
+    });
+  }
 }
 
 const fileVerbs: ReadonlySet<string | undefined> = new Set(['enable', 'disable', 'is-enabled', 'list-unit-files']);
@@ -100,17 +97,11 @@ export function confined(args: readonly string[], root: string, socket: string):
 export async function isWrapped(searchPath: string): Promise<boolean> {
   for (const folder of searchPath.split(delimiter)) {
     const path = join(folder, 'systemctl');
-    if (!(await succeeds(access(path, constants.X_OK)))) continue;
+    const isMissing = await access(path, constants.X_OK).catch(() => true);
+    if (isMissing) continue;
     const file = await open(path);
     const { buffer } = await file.read(Buffer.alloc(2), 0, 2, 0).finally(() => file.close());
     return buffer.toString() === '#!';
   }
   return false;
-}
-
-export function succeeds(work: Promise<unknown>): Promise<boolean> {
-  return work.then(
-    () => true,
-    () => false,
-  );
 }

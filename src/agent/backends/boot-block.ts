@@ -1,13 +1,27 @@
 import omitBy from 'lodash/omitBy.js';
-import { type BootLine, lineFor } from '../../host/sysctl-files.js';
-import { excerpt, quote } from '../../text/findings.js';
+import { type BootLine, lineFor, readSysctlFiles, type SysctlFiles } from '../../host/sysctl-files.js';
+import { quote } from '../../text/findings.js';
 import { zeroedBy } from '../../tuned/sysctl/cancelling.js';
 import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
-import { type Backend, type BackendContext, keyWarning, type PassReport, type Presets } from '../engine/backend.js';
+import type {
+  Backend,
+  BootSettings,
+  EngineContext,
+  HeldValue,
+  IsNamed,
+  PassReport,
+  Restore,
+} from '../engine/backend.js';
 import type { BootValue, EngineState, ValueRecords } from '../engine/records.js';
-import { meansTheSame, tidy } from '../engine/values.js';
+import { correctionFor, meansTheSame, tidy } from '../engine/values.js';
 
-type Options = Pick<BackendContext, 'store' | 'dryRun' | 'logger'> & { readonly isReverting: boolean };
+type Options = EngineContext & { readonly report: PassReport; readonly isReverting: boolean };
+
+const usualWriters: readonly [keys: RegExp, writer: string][] = [
+  [/nf_conntrack_|^net\.ipv4\.vs\.|\.route_localnet$/, 'kube-proxy'],
+  [/^vm\.(?:overcommit_memory|panic_on_oom)$|^kernel\.(?:panic|panic_on_oops|keys\.root_max\w+)$/, 'the kubelet'],
+  [/^net\.bridge\.|\.(?:ip_forward|forwarding|rp_filter)$/, 'the network plugin'],
+];
 
 /** The file that the kernel sets to 0 when this one is written. */
 export function zeroedFile(path: string): { id: string; key: string } | undefined {
@@ -17,20 +31,19 @@ export function zeroedFile(path: string): { id: string; key: string } | undefine
 
 const withZeroed = (path: string): string[] => [path, zeroedFile(path)?.id ?? path];
 
-/** One pass's account of the values that the mutator's block in sysctl.d has put in the kernel, at boot or since. */
-export class BootBlock implements Presets {
+/** The node's sysctl.d. Its presets are what the mutator's block there has put in the kernel, at boot or since. */
+export class SysctlSettings implements BootSettings {
   readonly #kernel: Backend;
   readonly #options: Options;
-  readonly #readLines: () => Promise<readonly BootLine[]>;
   /** By path, as `#block` is. */
   readonly #values: Map<string, BootValue>;
   #block: ReadonlyMap<string, string> = new Map();
+  #files: SysctlFiles = { lines: [], faults: [] };
   #hostLines: readonly BootLine[] = [];
 
-  constructor(kernel: Backend, options: Options, readLines: () => Promise<readonly BootLine[]>) {
+  constructor(kernel: Backend, options: Options) {
     this.#kernel = kernel;
     this.#options = options;
-    this.#readLines = readLines;
     this.#values = new Map(Object.entries(options.store.state.bootValues));
   }
 
@@ -39,7 +52,8 @@ export class BootBlock implements Presets {
   }
 
   async observe(before: ValueRecords): Promise<ValueRecords> {
-    const lines = await this.#readLines();
+    this.#files = await readSysctlFiles(this.#options.root);
+    const { lines } = this.#files;
     this.#hostLines = lines.filter(({ isOurs }) => !isOurs);
     this.#block = new Map(
       lines.flatMap(({ key, value, isOurs }) => (isOurs && value !== undefined ? [[pathOfSysctl(key), value]] : [])),
@@ -60,7 +74,7 @@ export class BootBlock implements Presets {
     return records;
   }
 
-  originalOf(path: string, found: string): ReturnType<Presets['originalOf']> {
+  originalOf(path: string, found: string): ReturnType<BootSettings['originalOf']> {
     const known = this.#values.get(path);
     if (known?.ours !== found) return undefined;
     if (known.original !== undefined) return { original: known.original, isWritten: true };
@@ -84,48 +98,61 @@ export class BootBlock implements Presets {
   }
 
   /** A key that only the block has ever had is left alone, since the block can arrive before the Tuned does. */
-  async undo(isNamed: (id: string, key: string) => boolean, report: PassReport): Promise<{ hasWritten: boolean }> {
-    const { dryRun, isReverting, logger } = this.#options;
-    let hasWritten = false;
+  async undo(isNamed: IsNamed, restore: Restore): Promise<void> {
+    const { dryRun, isReverting, report } = this.#options;
     for (const [path, { ours, original, isDue }] of this.#values) {
       const [key, isInBlock] = [sysctlAt(path) ?? path, this.#block.has(path)];
-      if (isNamed(path, key) || (isInBlock && !isDue && !isReverting)) continue;
+      if (isNamed(path, { key }) || (isInBlock && !isDue && !isReverting)) continue;
       const found = await this.#read(path);
       if (found === undefined || found !== ours) {
         if (!isInBlock) this.#values.delete(path);
         continue;
       }
       const stays = `so ${quote(tidy(found))} stays until a reboot${isInBlock ? ' after the block has lost the key' : ''}`;
-      const hosts = original === undefined ? this.#hostValueFor(path) : { path, value: original };
+      const hosts = original === undefined ? this.#hostValueFor(path) : { id: path, key, value: original };
       if (hosts === undefined) {
         const cause = 'its first value came from our block in sysctl.d, and no other line there sets it';
-        report.diagnostics.push(keyWarning(key, `${cause}, ${stays}; to end that sooner, set it by hand`));
-      } else if (hosts.path === path && meansTheSame(hosts.value, found)) {
-        this.#values.set(path, { original: found, isDue: true });
-      } else if (dryRun) {
-        const wanted = `wanted the host's ${quote(tidy(hosts.value))}`;
-        report.differences.push(`${excerpt(key, 200)}: ${wanted}, found ${quote(tidy(found))}`);
-      } else {
-        try {
-          await this.#kernel.write(hosts.path, hosts.value);
-          if (!meansTheSame(hosts.value, (await this.#kernel.read(hosts.path)) ?? hosts.value))
-            throw new Error('the kernel did not keep it');
-          logger.info({ key: sysctlAt(hosts.path), id: hosts.path, to: hosts.value }, 'restored a key');
-          hasWritten = true;
-          this.#values.set(path, { original: await this.#read(path), isDue: true });
-        } catch (error) {
-          report.diagnostics.push(keyWarning(key, `the host's value cannot be restored, ${stays}`, error));
-        }
+        report.warn(key, `${cause}, ${stays}; to end that sooner, set it by hand`);
+        continue;
+      }
+      try {
+        if (hosts.id !== path || !meansTheSame(hosts.value, found))
+          await restore(hosts, (await this.#read(hosts.id)) ?? found, "the host's");
+        if (!dryRun) this.#values.set(path, { original: await this.#read(path), isDue: true });
+      } catch (error) {
+        report.warn(key, `the host's value cannot be restored, ${stays}`, error);
       }
     }
-    return { hasWritten };
+  }
+
+  warnOfOtherWriters(held: readonly HeldValue[]): void {
+    const { report } = this.#options;
+    for (const one of held) {
+      const { drift, value } = one;
+      const sysctl = sysctlAt(one.id) ?? '';
+      const line = lineFor(sysctl, this.#hostLines);
+      const place = line && `${line.file}, line ${line.line}`;
+      if (drift !== undefined) {
+        const last = lineFor(sysctl, this.#files.lines);
+        if (last?.isOurs && meansTheSame(last.value, drift)) continue;
+        const isFromFile = line !== undefined && meansTheSame(line.value, drift);
+        report.drift(one, tidy(drift), isFromFile ? place : usualWriters.find(([keys]) => keys.test(sysctl))?.[1]);
+      } else if (line !== undefined && /^\/(?:etc|run)\//.test(line.file)) {
+        // The other folders hold the distribution's defaults, and overriding those is what a profile is for.
+        const differs = typeof correctionFor(value, line.value) === 'string';
+        if (differs) report.conflict(one, tidy(line.value), `in ${place}`);
+      }
+    }
+    if (held.length === 0) return;
+    for (const message of this.#files.faults) report.diagnostics.push({ severity: 'warning', message });
   }
 
   /** What the host's own lines would have left. Of two keys that zero each other, the later line decides. */
-  #hostValueFor(path: string): { readonly path: string; readonly value: string } | undefined {
-    const candidates = withZeroed(path).flatMap((one) => {
-      const line = lineFor(sysctlAt(one) ?? '', this.#hostLines);
-      return line === undefined ? [] : { path: one, value: line.value, index: this.#hostLines.indexOf(line) };
+  #hostValueFor(path: string): HeldValue | undefined {
+    const candidates = withZeroed(path).flatMap((id) => {
+      const key = sysctlAt(id) ?? '';
+      const line = lineFor(key, this.#hostLines);
+      return line === undefined ? [] : { id, key, value: line.value, index: this.#hostLines.indexOf(line) };
     });
     return candidates.toSorted((a, b) => a.index - b.index).at(-1);
   }

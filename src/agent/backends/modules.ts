@@ -1,12 +1,10 @@
-import { rm, stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { basename } from 'node:path';
 import union from 'lodash/union.js';
-import { writeAtomically } from '../../host/atomic.js';
-import { type HostRoot, ifPresent } from '../../host/root.js';
+import type { HostRoot } from '../../host/root.js';
 import { excerpt } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { kernelName, modulesBackend } from '../../tuned/plugins/modules.js';
-import { type Backend, type BackendContext, keyError, type WritePlan } from '../engine/backend.js';
+import type { Backend, EngineContext, PassReport, WriteTarget } from '../engine/backend.js';
 import { recordsOf } from '../engine/records.js';
 import { tidy } from '../engine/values.js';
 
@@ -25,20 +23,22 @@ const modprobeTimeoutMs = 30_000;
 export class ModulesBackend implements Backend {
   readonly name = modulesBackend;
   readonly isPerBoot = false;
-  readonly #context: BackendContext;
+  readonly #context: EngineContext;
   /** This pass's modules, and the text that they come to. */
   #modules: readonly Assignment[] = [];
   #text = noFile;
   /** In this pass. An alias or a built-in module has no folder of its name to show it. */
   readonly #loaded = new Set<string>();
 
-  constructor(context: BackendContext) {
+  constructor(context: EngineContext) {
     this.#context = context;
   }
 
-  async plan(assignments: readonly Assignment[]): Promise<WritePlan> {
+  async plan(assignments: readonly Assignment[], report: PassReport): Promise<WriteTarget[]> {
     const { root, store } = this.#context;
     const unknown = await unknownAmong(assignments, root);
+    for (const { key } of unknown)
+      report.fail(key, 'it is skipped', 'this kernel has no such module; check its spelling');
     const modules = assignments.filter((one) => !unknown.includes(one));
     const found = modules.length === 0 ? noFile : await this.#readFile();
     const lines = modules.flatMap(({ key, id, value = optionsIn(found, id) }) =>
@@ -51,22 +51,18 @@ export class ModulesBackend implements Backend {
 
     const file = { key: optionsFile, backend: this.name, id: optionsFile, value: this.#text };
     const loads = modules.filter(({ reload }) => reload).map((one) => ({ ...one, value: 'loaded', isOneWay: true }));
-    const cause = 'this kernel has no such module; check its spelling';
-    return {
-      targets: [...(lines.length === 0 ? [] : [file]), ...loads],
-      diagnostics: unknown.map(({ key }) => keyError(key, 'it is skipped', cause)),
-    };
+    return lines.length === 0 ? loads : [file, ...loads];
   }
 
   async read(id: string): Promise<string> {
     const { root, store } = this.#context;
     if (id === optionsFile) {
-      const target = await root.resolve(optionsFile);
+      const target = root.resolve(optionsFile);
       // A link to /dev/null is how a file is masked, and replacing that would break the node.
-      if (target === join(await root.resolve(dirname(optionsFile)), basename(optionsFile))) return this.#readFile();
+      if (target === root.placeOf(optionsFile)) return this.#readFile();
       throw new Error(`it is a link to ${excerpt(target, 200)}; remove the link`);
     }
-    if (!this.#loaded.has(id) && !(await isLoaded(id, root))) return 'not loaded';
+    if (!this.#loaded.has(id) && !isLoaded(id, root)) return 'not loaded';
     const isStale = store.state.staleModules.some((name) => kernelName(name) === id) || (await this.#lacksOptions(id));
     return isStale ? 'loaded with other options' : 'loaded';
   }
@@ -99,8 +95,7 @@ export class ModulesBackend implements Backend {
       .filter(({ id }) => optionsIn(found, id) !== optionsIn(text, id))
       .map(({ key }) => key);
     await store.save({ staleModules: union(store.state.staleModules, changed) });
-    const local = await root.locate(optionsFile);
-    await (text === noFile ? rm(local, { force: true }) : writeAtomically(local, text, 0o644));
+    await (text === noFile ? root.remove(optionsFile) : root.write(optionsFile, text, 0o644));
   }
 
   async #load(id: string): Promise<void> {
@@ -112,7 +107,7 @@ export class ModulesBackend implements Backend {
     const name = this.#modules.find((one) => one.id === id)?.key ?? id;
     const modprobe = (...args: string[]): Promise<string> =>
       programs.run('modprobe', [...where, ...args, '--', name], { timeoutMs: modprobeTimeoutMs });
-    if (await isLoaded(id, root)) await modprobe('--remove');
+    if (isLoaded(id, root)) await modprobe('--remove');
     await modprobe();
     this.#loaded.add(id);
     await store.save({ staleModules: store.state.staleModules.filter((one) => kernelName(one) !== id) });
@@ -125,10 +120,9 @@ function optionsIn(text: string, id: string): string | undefined {
 
 /** A node with no index of its modules gets the benefit of the doubt. */
 async function unknownAmong(modules: readonly Assignment[], root: HostRoot): Promise<Assignment[]> {
-  const loaded = await Promise.all(modules.map(({ id }) => isLoaded(id, root)));
-  const absent = modules.filter((_, index) => !loaded[index]);
+  const absent = modules.filter(({ id }) => !isLoaded(id, root));
   if (absent.length === 0) return [];
-  const release = (await root.readText('/proc/sys/kernel/osrelease'))?.trim();
+  const release = await root.readFact('/proc/sys/kernel/osrelease');
   const [loadable, builtIn = '', aliases = ''] = await Promise.all(
     ['dep', 'builtin', 'alias'].map((index) => root.readText(`/lib/modules/${release}/modules.${index}`)),
   );
@@ -140,6 +134,6 @@ async function unknownAmong(modules: readonly Assignment[], root: HostRoot): Pro
   return absent.filter(({ id }) => !names.has(id));
 }
 
-async function isLoaded(id: string, root: HostRoot): Promise<boolean> {
-  return (await ifPresent(stat(await root.locate(`/sys/module/${id}`)))) !== undefined;
+function isLoaded(id: string, root: HostRoot): boolean {
+  return root.stat(`/sys/module/${id}`) !== undefined;
 }

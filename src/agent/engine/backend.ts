@@ -1,5 +1,6 @@
 import type { HostPrograms } from '../../host/programs.js';
 import type { HostRoot } from '../../host/root.js';
+import type { Clock } from '../../runtime/clock.js';
 import { codeOf, messageOf } from '../../runtime/errors.js';
 import type { Logger } from '../../runtime/logger.js';
 import { excerpt, quote } from '../../text/findings.js';
@@ -21,27 +22,31 @@ export interface Backend {
 
   /** The ids on this node that a plugin's id stands for, as a glob does for files. By default, itself. */
   find?(id: string): Promise<readonly string[]>;
-  /** What to write, for assignments that bear on each other. By default, each that has a value. */
-  plan?(assignments: readonly Assignment[]): Promise<WritePlan>;
+  /** What to write and in which order, for assignments that bear on each other. By default, each that has a value. */
+  plan?(assignments: readonly Assignment[], report: PassReport): Promise<readonly WriteTarget[]>;
   /** By default, values are compared as the kernel spells them. */
   isSame?(written: string, found: string): boolean;
   /** A value, for a message. */
   show?(value: string): string;
   /** What the kernel sets to 0 when this id is written. The two are saved and restored together. */
   partnerOf?(id: string): Pick<Assignment, 'id' | 'key'> | undefined;
-  /** Warnings that name the other writers of these values. By default, one for each drift. */
-  otherWriters?(held: readonly HeldValue[]): Diagnostic[];
-  /** Called once in each pass. */
-  presets?(isReverting: boolean): Presets;
+  /** Called once in each pass, for values that the node also sets at boot. */
+  bootSettings?(report: PassReport, isReverting: boolean): BootSettings;
 }
 
-export interface BackendContext {
+/** The node, and what may be done to it. */
+export interface HostContext {
   readonly root: HostRoot;
   readonly programs: HostPrograms;
-  readonly store: EngineStore;
+  /** Nothing on the host may change, the agent's own state included. */
   readonly dryRun: boolean;
   readonly allowsProgramKeys: boolean;
+  readonly clock: Clock;
   readonly logger: Logger;
+}
+
+export interface EngineContext extends HostContext {
+  readonly store: EngineStore;
 }
 
 /** One id on this node, and what it should hold. */
@@ -55,40 +60,34 @@ export function hasValue(assignment: Assignment): assignment is WriteTarget {
   return assignment.value !== undefined;
 }
 
-export interface WritePlan {
-  /** In the order of writing. */
-  readonly targets: readonly WriteTarget[];
-  /** Keys that are not written, because a later one cancels them. */
-  readonly cancelled?: readonly string[];
-  readonly diagnostics?: readonly Diagnostic[];
-}
-
 export interface HeldValue extends Pick<WriteTarget, 'id' | 'key' | 'value'> {
   /** What was lately found in its place. */
   readonly drift?: string;
 }
 
-/** Values that tunebridge has put on the node by another road than the agent. None may be taken for an original. */
-export interface Presets {
-  /** Returns the records, in which such a write counts as one of the engine's. */
+/** Whether the tuning names an id, or may. It is then not restored, even if we cannot say what it should hold. */
+export type IsNamed = (id: string, record: Pick<ValueRecord, 'key' | 'layered'>) => boolean;
+
+/** Writes a value back and verifies it, or under a dry run says that it would. `whose` is for that message. */
+export type Restore = (to: HeldValue, found: string, whose: string) => Promise<void>;
+
+/**
+ * What the node's own files set, as one pass sees it. The *presets* among those are values that tunebridge has put
+ * there by another road than the agent. None may be taken for an original.
+ */
+export interface BootSettings {
+  /** Returns the records, in which the write of a preset counts as one of the engine's. */
   observe(records: ValueRecords): Promise<ValueRecords>;
   /** What is known of the original of an id that is named for the first time, if `found` is a preset. */
   originalOf(id: string, found: string): Pick<ValueRecord, 'original' | 'isWritten' | 'isSeeded'> | undefined;
   /** Takes over from records that are no longer named. Returns those of them that have a true original to restore. */
   release(unnamed: ValueRecords): Promise<ValueRecords>;
   /** Undoes the presets that nothing asks for any more. */
-  undo(isNamed: (id: string, key: string) => boolean, report: PassReport): Promise<{ hasWritten: boolean }>;
+  undo(isNamed: IsNamed, restore: Restore): Promise<void>;
   /** Saved together with the records, so that an id passes between the two in one step. */
   stateBeside(records: ValueRecords): Partial<EngineState>;
-}
-
-/** How the node stands after a pass. */
-export interface PassReport {
-  readonly diagnostics: Diagnostic[];
-  /** Under `--dry-run`, what a real pass would have changed. */
-  readonly differences: string[];
-  /** Keys that are passed over through no fault: optional ones that the node lacks, and cancelled ones. */
-  readonly skipped: string[];
+  /** Warns of drift, as the engine otherwise does, and of the files that disagree. */
+  warnOfOtherWriters(held: readonly HeldValue[]): void;
 }
 
 const noPermission = 'permission is denied; the key is read-only, or the agent is not privileged';
@@ -100,23 +99,28 @@ const causes: Readonly<Record<string, string>> = {
   EROFS: 'the file system is read-only; mount it writable for the agent',
 };
 
-/** `cause` is something thrown, or words. */
-export function keyWarning(key: string, text: string, cause?: unknown): Diagnostic {
-  const because = cause === undefined ? '' : `: ${causes[codeOf(cause) ?? ''] ?? messageOf(cause)}`;
-  return { severity: 'warning', key, message: `${excerpt(key, 200)}: ${text}${because}` };
-}
+/** How the node stands after a pass. A `cause` is something thrown, or words. */
+export class PassReport {
+  diagnostics: Diagnostic[] = [];
+  /** Under `--dry-run`, what a real pass would have changed. */
+  readonly differences: string[] = [];
+  /** Keys that are passed over through no fault: optional ones that the node lacks, and cancelled ones. */
+  readonly skipped: string[] = [];
 
-export function keyError(key: string, text: string, cause: unknown): Diagnostic {
-  return { ...keyWarning(key, text, cause), severity: 'error' };
-}
+  warn(key: string, text: string, cause?: unknown, severity: Diagnostic['severity'] = 'warning'): void {
+    const because = cause === undefined ? '' : `: ${causes[codeOf(cause) ?? ''] ?? messageOf(cause)}`;
+    this.diagnostics.push({ severity, key, message: `${excerpt(key, 200)}: ${text}${because}` });
+  }
 
-export function driftWarning(held: HeldValue, found: string, writer = 'a person or a program on the node'): Diagnostic {
-  return conflictWarning(held, found, `probably written by ${writer}`);
-}
+  fail(key: string, text: string, cause: unknown): void {
+    this.warn(key, text, cause, 'error');
+  }
 
-export function conflictWarning({ key, value }: HeldValue, found: string, where: string): Diagnostic {
-  return keyWarning(
-    key,
-    `wanted ${quote(value)}, found ${quote(found)}, ${where}; the tuning wins, so make the two agree`,
-  );
+  drift(held: HeldValue, found: string, writer = 'a person or a program on the node'): void {
+    this.conflict(held, found, `probably written by ${writer}`);
+  }
+
+  conflict({ key, value }: HeldValue, found: string, where: string): void {
+    this.warn(key, `wanted ${quote(value)}, found ${quote(found)}, ${where}; the tuning wins, so make the two agree`);
+  }
 }

@@ -1,33 +1,27 @@
 import groupBy from 'lodash/groupBy.js';
 import omitBy from 'lodash/omitBy.js';
-import type { Clock } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
-import type { Logger } from '../../runtime/logger.js';
 import { excerpt, quote } from '../../text/findings.js';
-import { type Assignment, type Diagnostic, ofLayer } from '../../tuned/desired/tuning.js';
+import { type Assignment, ofLayer } from '../../tuned/desired/tuning.js';
 import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
 import {
   type Backend,
-  driftWarning,
+  type BootSettings,
+  type EngineContext,
+  type HeldValue,
   hasValue,
-  keyError,
-  keyWarning,
-  type PassReport,
-  type Presets,
+  type IsNamed,
+  PassReport,
   type WriteTarget,
 } from './backend.js';
-import { type EngineState, type EngineStore, recordsOf, type ValueRecord, type ValueRecords } from './records.js';
-import { type Comparison, compare, meansTheSame, tidy } from './values.js';
+import { recordsOf, type ValueRecord, type ValueRecords } from './records.js';
+import { correctionFor, meansTheSame, tidy } from './values.js';
 
-export interface EngineOptions {
+export interface EngineOptions extends EngineContext {
   /** In the order of writing. */
   readonly backends: readonly Backend[];
-  readonly store: EngineStore;
-  readonly dryRun: boolean;
   /** Undoes even the presets that are still asked for. */
   readonly isReverting?: boolean;
-  readonly clock: Clock;
-  readonly logger: Logger;
 }
 
 /** How long a repair stays in the Profile, for someone to see. */
@@ -38,38 +32,25 @@ const driftMemoryMs = 3_600_000;
  * first write, and stays there until it is restored. So a pass can be killed at any step, and run again.
  */
 export async function enforce(assignments: readonly Assignment[], options: EngineOptions): Promise<PassReport> {
-  const report: PassReport = { diagnostics: [], differences: [], skipped: [] };
-  for (const backend of options.backends) {
-    try {
-      await new BackendPass(backend, options, report).run(assignments.filter((one) => one.backend === backend.name));
-    } catch (error) {
-      report.diagnostics.push(keyError(`[${backend.name}]`, 'it is left as it is', error));
-    }
+  const { backends, store } = options;
+  const report = new PassReport();
+  const assignmentsOf = (name: string): Assignment[] => assignments.filter(({ backend }) => backend === name);
+  for (const backend of backends) {
+    await new BackendPass(backend, options, report)
+      .run(assignmentsOf(backend.name))
+      .catch((error: unknown) => report.fail(`[${backend.name}]`, 'it is left as it is', error));
+  }
+  // What a newer release has asked for or written through a back end of its own is reported, and its records stay.
+  for (const name of new Set([...Object.keys(store.state.backends), ...assignments.map(({ backend }) => backend)])) {
+    if (backends.some((backend) => backend.name === name)) continue;
+    const cause = `this release has no back end ${quote(name)}; run a newer agent`;
+    for (const { key } of assignmentsOf(name)) report.fail(key, 'it is not written', cause);
+    for (const { key, isWritten } of Object.values(recordsOf(store.state, name)))
+      if (isWritten) report.warn(key, 'its original is kept, and cannot be restored', cause);
   }
   const layers = new Map(assignments.map(({ key, layer }) => [key, layer]));
-  const all = [...report.diagnostics, ...withoutBackend(assignments, options.store.state, options.backends)];
-  return { ...report, diagnostics: all.map((one) => ofLayer(one, layers.get(one.key ?? ''))) };
-}
-
-/** What a newer release has asked for or written, through a back end that this one lacks. Its records stay. */
-function withoutBackend(
-  assignments: readonly Assignment[],
-  state: EngineState,
-  known: readonly Backend[],
-): Diagnostic[] {
-  const isUnknown = (backend: string): boolean => !known.some(({ name }) => name === backend);
-  const cause = (backend: string): string => `this release has no back end ${quote(backend)}; run a newer agent`;
-  const unwritten = assignments
-    .filter(({ backend }) => isUnknown(backend))
-    .map(({ key, backend }) => keyError(key, 'it is not written', cause(backend)));
-  const unrestored = Object.keys(state.backends)
-    .filter(isUnknown)
-    .flatMap((backend) =>
-      Object.values(recordsOf(state, backend))
-        .filter(({ isWritten }) => isWritten)
-        .map(({ key }) => keyWarning(key, 'its original is kept, and cannot be restored', cause(backend))),
-    );
-  return [...unwritten, ...unrestored];
+  report.diagnostics = report.diagnostics.map((one) => ofLayer(one, layers.get(one.key ?? '')));
+  return report;
 }
 
 interface Target extends WriteTarget {
@@ -82,14 +63,11 @@ interface Reading extends Target {
   readonly differs: boolean;
 }
 
-/** Whether the tuning names an id, or may. It is then not restored, even if we cannot say what it should hold. */
-type IsNamed = (id: string, record: Pick<ValueRecord, 'key' | 'layered'>) => boolean;
-
 class BackendPass {
   readonly #backend: Backend;
   readonly #options: EngineOptions;
   readonly #report: PassReport;
-  readonly #presets: Presets | undefined;
+  readonly #boot: BootSettings | undefined;
   /** A restored value can change others, so what differs after one is not known to be drift. */
   #hasRestored = false;
 
@@ -97,11 +75,11 @@ class BackendPass {
     this.#backend = backend;
     this.#options = options;
     this.#report = report;
-    this.#presets = backend.presets?.(options.isReverting === true);
+    this.#boot = backend.bootSettings?.(report, options.isReverting === true);
   }
 
   async run(assignments: readonly Assignment[]): Promise<void> {
-    if (assignments.length + Object.keys(this.#records).length === 0 && !this.#presets) return;
+    if (assignments.length + Object.keys(this.#records).length === 0 && !this.#boot) return;
     const { targets, isNamed } = await this.#plan(assignments);
     await this.#restore(isNamed);
     // All is read before anything is written, since one write can change other values.
@@ -110,49 +88,48 @@ class BackendPass {
       for (const { key, value, found, differs } of readings)
         if (differs) this.#describe(key, this.#quote(value), found);
     } else {
-      await this.#saveOriginals(readings);
+      // A preset may have arrived since the pass began.
+      if (readings.some(({ id }) => !(id in this.#records))) await this.#boot?.observe(this.#records);
+      await this.#trySaving(await this.#recordsWith(readings));
       await this.#saveHeld(readings.some(({ differs }) => differs) ? await this.#write(readings) : readings);
     }
     this.#warnOfOtherWriters();
   }
 
   async #plan(assignments: readonly Assignment[]): Promise<{ targets: Target[]; isNamed: IsNamed }> {
-    const { diagnostics, skipped } = this.#report;
     const byId = new Map<string, Assignment>();
     const lostKeys = new Set<string>();
     for (const assignment of assignments) {
       try {
         const ids = (await this.#backend.find?.(assignment.id)) ?? [assignment.id];
-        if (ids.length === 0) diagnostics.push(keyWarning(assignment.key, 'it matches nothing on this node'));
+        if (ids.length === 0) this.#report.warn(assignment.key, 'it matches nothing on this node');
         for (const id of ids) {
           byId.delete(id);
           byId.set(id, { ...assignment, id });
         }
       } catch (error) {
         lostKeys.add(assignment.key);
-        diagnostics.push(keyError(assignment.key, 'it is not written', error));
+        this.#report.fail(assignment.key, 'it is not written', error);
       }
     }
     const found = [...byId.values()];
-    const plan = (await this.#backend.plan?.(found)) ?? { targets: found.filter(hasValue) };
-    diagnostics.push(...(plan.diagnostics ?? []));
-    skipped.push(...(plan.cancelled ?? []));
-    for (const target of plan.targets) byId.set(target.id, target);
+    const targets = (await this.#backend.plan?.(found, this.#report)) ?? found.filter(hasValue);
+    for (const target of targets) byId.set(target.id, target);
 
     // What a layer wrote does not outlast the layer for the sake of a value that is not known.
     const names: IsNamed = (id, { key, layered }) =>
       lostKeys.has(key) || (layered === undefined ? byId.has(id) : byId.get(id)?.value !== undefined);
     return {
-      targets: plan.targets.map((one) => ({ ...one, layered: one.layer === undefined ? undefined : one.value })),
+      targets: targets.map((one) => ({ ...one, layered: one.layer === undefined ? undefined : one.value })),
       isNamed: (id, record) => names(id, record) || names(this.#backend.partnerOf?.(id)?.id ?? id, record),
     };
   }
 
   async #restore(isNamed: IsNamed): Promise<void> {
     const { dryRun } = this.#options;
-    if (this.#presets) await this.#trySaving(await this.#presets.observe(this.#records));
+    if (this.#boot) await this.#trySaving(await this.#boot.observe(this.#records));
     const unnamed = omitBy(this.#records, (record, id) => isNamed(id, record));
-    const due = Object.entries((await this.#presets?.release(unnamed)) ?? unnamed).toReversed();
+    const due = Object.entries((await this.#boot?.release(unnamed)) ?? unnamed).toReversed();
     const stuck = new Set<string>();
     // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that, but only
     // among originals that were read together: one that was read later may be the broad key's work.
@@ -164,12 +141,11 @@ class BackendPass {
         stuck.add(id);
         const stays = `so our value stays${this.#backend.isPerBoot ? ' until a reboot' : ''}`;
         const text = `its original ${this.#quote(record.original)} cannot be restored, ${stays}`;
-        this.#report.diagnostics.push(keyWarning(record.key, text, error));
+        this.#report.warn(record.key, text, error);
       }
     }
     const kept = omitBy(this.#records, (_, id) => id in unnamed && !stuck.has(id));
-    const undone = await this.#presets?.undo((id, key) => id in kept || isNamed(id, { key }), this.#report);
-    this.#hasRestored ||= undone?.hasWritten === true;
+    await this.#boot?.undo((id, record) => id in kept || isNamed(id, record), this.#writeBack.bind(this));
     if (!dryRun) await this.#trySaving(kept);
   }
 
@@ -180,11 +156,16 @@ class BackendPass {
     const isZeroedByPartner = original === '0' && (partner?.original ?? '0') !== '0';
     const found = isWritten && !isZeroedByPartner ? await backend.read(id) : undefined;
     if (found === undefined || this.#isSame(original, found)) return;
-    if (this.#options.dryRun) return this.#describe(key, `its original ${this.#quote(original)}`, found);
-    await backend.write(id, original);
+    await this.#writeBack({ id, key, value: original }, found, 'its original');
+  }
+
+  async #writeBack({ id, key, value }: HeldValue, found: string, whose: string): Promise<void> {
+    const backend = this.#backend;
+    if (this.#options.dryRun) return this.#describe(key, `${whose} ${this.#quote(value)}`, found);
+    await backend.write(id, value);
     this.#hasRestored = true;
-    if (!this.#isSame(original, (await backend.read(id)) ?? original)) throw new Error('the kernel did not keep it');
-    this.#options.logger.info({ key, backend: backend.name, id, from: found, to: original }, 'restored a key');
+    if (!this.#isSame(value, (await backend.read(id)) ?? value)) throw new Error('the kernel did not keep it');
+    this.#options.logger.info({ key, backend: backend.name, id, from: found, to: value }, 'restored a key');
   }
 
   /** A bound such as `>N` would be met by what a former layer wrote, and keep that. So it is held against the original, once. */
@@ -192,9 +173,8 @@ class BackendPass {
     const record = this.#records[target.id];
     if (record?.layered === undefined || record.layered === target.layered) return target;
     if (parseSysctlValue(target.value).operator === '') return target;
-    const comparison = this.#compare(target.value, record.original);
-    if (comparison.state === 'incomparable') return target;
-    return { ...target, value: comparison.state === 'holds' ? record.original : comparison.write };
+    const value = correctionFor(target.value, record.original, this.#isSame) ?? record.original;
+    return value instanceof Error ? target : { ...target, value };
   }
 
   async #read(targets: readonly Target[]): Promise<Reading[]> {
@@ -203,22 +183,16 @@ class BackendPass {
       try {
         const found = await this.#backend.read(target.id);
         if (found !== undefined) {
-          const comparison = this.#compare(target.value, found);
-          if (comparison.state === 'incomparable') throw new Error(comparison.why);
-          readings.push({ ...target, found, differs: comparison.state === 'differs' });
+          const correction = correctionFor(target.value, found, this.#isSame);
+          if (correction instanceof Error) throw correction;
+          readings.push({ ...target, found, differs: correction !== undefined });
         } else if (target.isOptional) this.#report.skipped.push(target.key);
         else throw new Error('this kernel has no such key; check its spelling, and that its module is loaded');
       } catch (error) {
-        this.#report.diagnostics.push(keyError(target.key, 'it cannot be set', error));
+        this.#report.fail(target.key, 'it cannot be set', error);
       }
     }
     return readings;
-  }
-
-  async #saveOriginals(readings: readonly Reading[]): Promise<void> {
-    // A preset may have arrived since the pass began.
-    if (readings.some(({ id }) => !(id in this.#records))) await this.#presets?.observe(this.#records);
-    await this.#trySaving(await this.#recordsWith(readings));
   }
 
   /** The records with these readings' originals in them, and with any drift that they show. */
@@ -227,7 +201,7 @@ class BackendPass {
     const records = { ...this.#records };
     const round = Object.values(records).reduce((next, one) => Math.max(next, (one.round ?? 0) + 1), 0) || undefined;
     const first = (id: string, key: string, found: string, layered?: string): ValueRecord => {
-      const preset = this.#presets?.originalOf(id, found);
+      const preset = this.#boot?.originalOf(id, found);
       return preset === undefined ? { key, original: found, isWritten: false } : { key, ...preset, layered };
     };
     for (const { key, id, value, found, differs, layered } of readings.filter(({ isOneWay }) => !isOneWay)) {
@@ -278,7 +252,7 @@ class BackendPass {
     for (const { key, id, value, found } of readBack.filter(({ differs }) => differs)) {
       const cause = errors.get(id) ?? 'the kernel took the value and kept another; use one that it can hold';
       const text = `wanted ${this.#quote(value)}, but it is ${this.#quote(found)}`;
-      this.#report.diagnostics.push(keyError(key, text, cause));
+      this.#report.fail(key, text, cause);
     }
     return readBack;
   }
@@ -288,14 +262,14 @@ class BackendPass {
     const { key, id, value, isOneWay } = reading;
     const backend = this.#backend;
     const found = (await backend.read(id)) ?? reading.found;
-    const comparison = this.#compare(value, found);
-    if (comparison.state !== 'differs') return true;
+    const to = correctionFor(value, found, this.#isSame);
+    if (typeof to !== 'string') return true;
     // Nearly always this is saved already. If it cannot be, the write must not happen.
     if (!isOneWay && this.#records[id]?.isWritten !== true)
       await this.#save(await this.#recordsWith([{ ...reading, differs: true }]));
-    await backend.write(id, comparison.write);
-    this.#options.logger.info({ key, backend: backend.name, id, from: found, to: comparison.write }, 'wrote a key');
-    return this.#compare(value, (await backend.read(id)) ?? found).state === 'holds';
+    await backend.write(id, to);
+    this.#options.logger.info({ key, backend: backend.name, id, from: found, to }, 'wrote a key');
+    return correctionFor(value, (await backend.read(id)) ?? found, this.#isSame) === undefined;
   }
 
   async #saveHeld(readings: readonly Reading[]): Promise<void> {
@@ -316,12 +290,9 @@ class BackendPass {
       const isRecent = drift !== undefined && Date.parse(drift.at) > since;
       return value === undefined ? [] : { id, key, value, drift: isRecent ? drift.found : undefined };
     });
-    const warnings =
-      this.#backend.otherWriters?.(held) ??
-      held.flatMap(({ drift, ...one }) =>
-        drift === undefined ? [] : driftWarning({ ...one, value: this.#show(one.value) }, this.#show(drift)),
-      );
-    this.#report.diagnostics.push(...warnings);
+    if (this.#boot) return this.#boot.warnOfOtherWriters(held);
+    for (const { drift, ...one } of held)
+      if (drift !== undefined) this.#report.drift({ ...one, value: this.#show(one.value) }, this.#show(drift));
   }
 
   get #records(): ValueRecords {
@@ -332,7 +303,7 @@ class BackendPass {
     const [{ store }, { name, isPerBoot }] = [this.#options, this.#backend];
     const backends = { ...store.state.backends, [name]: { isPerBoot: isPerBoot || undefined, records } };
     if (Object.keys(records).length === 0) delete backends[name];
-    return store.save({ backends, ...this.#presets?.stateBeside(records) });
+    return store.save({ backends, ...this.#boot?.stateBeside(records) });
   }
 
   /** A full disk must not stop the keys whose originals are safe already. */
@@ -348,7 +319,6 @@ class BackendPass {
 
   readonly #isSame = (written: string, found: string): boolean =>
     this.#backend.isSame?.(written, found) ?? meansTheSame(written, found);
-  readonly #compare = (wanted: string, found: string): Comparison => compare(wanted, found, this.#isSame);
   readonly #show = (value: string): string => this.#backend.show?.(value) ?? tidy(value);
   readonly #quote = (value: string): string => quote(this.#show(value));
 }

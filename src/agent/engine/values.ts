@@ -2,26 +2,20 @@ import isEqual from 'lodash/isEqual.js';
 import { quote } from '../../text/findings.js';
 import { parseIntegers, parseSysctlValue, singleInteger, splitFields } from '../../tuned/sysctl/parse-value.js';
 
-export type Comparison =
-  | { readonly state: 'holds' }
-  | { readonly state: 'differs'; readonly write: string }
-  | { readonly state: 'incomparable'; readonly why: string };
-
-/** What must be written for `wanted` to hold. `>N` only ever raises a value, and `<N` only lowers it. */
-export function compare(wanted: string, found: string, isSame = meansTheSame): Comparison {
+/**
+ * What must be written for `wanted` to hold, or `undefined` if it does. `>N` only ever raises a value, and `<N` only
+ * lowers it. Gives an error for what cannot be compared.
+ */
+export function correctionFor(wanted: string, found: string, isSame = meansTheSame): string | undefined | Error {
   const setting = parseSysctlValue(wanted);
-  if (setting.operator === '') return isSame(wanted, found) ? { state: 'holds' } : { state: 'differs', write: wanted };
+  if (setting.operator === '') return isSame(wanted, found) ? undefined : wanted;
 
   const [bound, current] = [singleInteger(setting), singleInteger(parseSysctlValue(found))];
   if (bound === undefined || current === undefined) {
     const odd = quote(bound === undefined ? setting.operand : tidy(found));
-    return {
-      state: 'incomparable',
-      why: `"${setting.operator}" compares whole numbers, and ${odd} is not one; write a plain value`,
-    };
+    return new Error(`"${setting.operator}" compares whole numbers, and ${odd} is not one; write a plain value`);
   }
-  const holds = setting.operator === '>' ? current >= bound : current <= bound;
-  return holds ? { state: 'holds' } : { state: 'differs', write: setting.operand.trim() };
+  return (setting.operator === '>' ? current >= bound : current <= bound) ? undefined : setting.operand.trim();
 }
 
 /** With single spaces in place of the kernel's tabs. */

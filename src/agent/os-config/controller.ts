@@ -1,97 +1,73 @@
 import { formatDuration, parseDuration } from '../../api/duration.js';
 import * as names from '../../api/os-config.js';
-import { filesOf } from '../../host/files.js';
-import { systemdOf } from '../../host/systemd.js';
-import { Informer } from '../../kube/informer.js';
+import { Systemctl } from '../../host/systemd.js';
 import type { Service } from '../../kube/leadership.js';
-import { messageOf, UsageError } from '../../runtime/errors.js';
+import { messageOf } from '../../runtime/errors.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
+import type { AgentContext } from '../context.js';
+import { type Metadata, WatchedObject } from '../watched-object.js';
 import { OsConfigApplier, type OsHost } from './apply.js';
 import { desiredStateOf } from './desired.js';
 import { RegistryImages } from './image/images.js';
 import { type AcceptedConfig, type Journal, JournalFile } from './journal.js';
-import { type DesiredState, type NodeEvent, type Reading, sha256 } from './model.js';
-import { inBatches, NodeReporter, type NodeReporterOptions } from './node-reporter.js';
+import { type DesiredState, type Reading, sha256 } from './model.js';
+import { inBatches, NodeReporter } from './node-reporter.js';
 import { describePlan, inspectDisk, type OsConfigPlan, planOsConfig } from './plan.js';
-import { type ConfigSecret, secretNamed } from './secret.js';
-import { adoptApplied, gardenerConflict, withLastApplied } from './takeover.js';
+import { type ConfigSecret, configSecrets } from './read.js';
+import { adoptApplied, refuseBesideGardener, withLastApplied } from './takeover.js';
 
-export interface OsConfigOptions extends NodeReporterOptions {
-  readonly secretName: string;
+interface OsConfigOptions {
+  readonly configSecret: string;
   readonly ownUnit: string;
   /** For the Node's label, where the config gives no version. */
   readonly kubernetesVersion?: string;
-  readonly verifyIntervalMs: number;
   /** Our own unit has changed. Nothing more is applied, and the process must exit. */
   readonly onOwnRestart: () => void;
 }
 
-type Warn = (reason: string, message: string) => void;
-
-const key = 'os-config';
-/** How often to look whether a watch has caught up. */
-const pollMs = 200;
+type SyncResult = Result & { readonly ownRestartDue?: boolean };
 
 /** Chooses the config that the node should have, has it applied, and tells the Node. */
 export class OsConfigController implements Service {
+  readonly #context: AgentContext;
   readonly #options: OsConfigOptions;
   readonly #stop = new AbortController();
   readonly #host: OsHost;
   readonly #reporter: NodeReporter;
-  readonly #secrets: Informer<ConfigSecret>;
+  readonly #secret: WatchedObject<ConfigSecret>;
   readonly #queue: KeyedQueue;
   /** The config in force, and one that waits or is refused. */
   #readings: { readonly text: string; readonly hostName: string; readonly reading: Reading<DesiredState> }[] = [];
   #waitingSinceMs: number | undefined;
-  #nodeDigest = '';
   #lastPreview = '';
 
-  constructor(options: OsConfigOptions) {
-    const { context, client, secretName } = options;
-    const { root, programs, clock, logger } = context;
+  constructor(context: AgentContext, options: OsConfigOptions) {
+    const { root, programs, node, clock, logger } = context;
     const { signal } = this.#stop;
     const images = new RegistryImages(root, clock, signal);
-    const onChange = (): void => this.#queue.add(key);
+    this.#context = context;
     this.#options = options;
-    this.#host = { files: filesOf(root), systemd: systemdOf(root, programs, signal), images };
-    this.#reporter = new NodeReporter(options);
-    this.#secrets = new Informer({
-      client,
-      clock,
-      collection: secretNamed(secretName),
-      onChange,
-      onTransition: onChange,
-    });
+    this.#host = { files: root, systemd: new Systemctl(root, programs, signal), images };
+    this.#reporter = new NodeReporter(context);
+    this.#secret = new WatchedObject(context, configSecrets, options.configSecret, names.osConfigNamespace);
     this.#queue = new KeyedQueue({
       concurrency: 1,
       clock,
       reconcile: () => this.#reconcile(),
       onError: (err) => logger.error({ err }, 'applying files and units failed'),
     });
+    const enqueue = (): void => this.#queue.add('os-config');
+    this.#secret.onChangeOf(({ resourceVersion }) => resourceVersion, enqueue);
+    node.onChangeOf(inputsIn, enqueue);
   }
 
   /** Throws a UsageError if Gardener's agent is at work. */
-  async checkAlone(): Promise<void> {
-    const { context, ownUnit } = this.#options;
-    const conflict = await gardenerConflict(context.root, this.#host.systemd, ownUnit);
-    if (conflict !== undefined) throw new UsageError(conflict);
-  }
-
-  nodeChanged(): void {
-    const { node } = this.#reporter;
-    const digest = [
-      node?.uid,
-      node?.annotations[names.appliedChecksumAnnotation],
-      node?.annotations[names.delayAnnotation],
-      node?.labels[names.kubernetesVersionLabel],
-      node?.labels[names.hostNameLabel],
-    ].join('\n');
-    if (digest !== this.#nodeDigest) this.#queue.add(key);
-    this.#nodeDigest = digest;
+  checkAlone(): Promise<void> {
+    return refuseBesideGardener(this.#context.root, this.#host.systemd, this.#options.ownUnit);
   }
 
   start(): void {
-    this.#secrets.start(this.#stop.signal);
+    this.#secret.informer.start(this.#stop.signal);
   }
 
   /** Applying may wait minutes for a unit, so it is cut short, and the journal lets the next process finish it. */
@@ -102,46 +78,42 @@ export class OsConfigController implements Service {
   }
 
   stop(): void {
-    this.#stop.abort();
-    void this.#queue.close();
+    void this.drain();
     void this.#reporter.events.close();
   }
 
   async #reconcile(): Promise<Result> {
-    const { context, nodes, ownUnit, verifyIntervalMs, onOwnRestart } = this.#options;
-    if ([this.#secrets, nodes].some(({ health }) => health.phase === 'filling')) return { requeueAfterMs: pollMs };
-    const [secret] = this.#secrets.store.values();
-    const faults: NodeEvent[] = [];
-    const warn: Warn = (reason, message) => faults.push({ reason, message });
-    const { ownRestartDue, ...result } = await this.#sync(warn).catch((error: unknown) => {
-      warn('OSCFailed', `cannot apply files and units: ${messageOf(error)}`);
-      return { retry: true, requeueAfterMs: undefined, ownRestartDue: false };
+    const { node, logger, verifyIntervalMs } = this.#context;
+    if ([this.#secret, node].some(({ informer }) => informer.health.phase === 'filling')) return {};
+    const version = this.#secret.value?.checksum ?? '';
+    const { ownRestartDue, ...result } = await this.#sync().catch((error: unknown): SyncResult => {
+      this.#reporter.warn('OSCFailed', `cannot apply files and units: ${messageOf(error)}`);
+      return { retry: true };
     });
-    if (!this.#stop.signal.aborted) this.#reporter.warn(faults, secret?.checksum ?? '');
+    if (!this.#stop.signal.aborted) this.#reporter.endPass(version);
     if (ownRestartDue) {
-      context.logger.info(`${ownUnit} has changed; exiting, so that systemd starts the agent again`);
+      logger.info(`${this.#options.ownUnit} has changed; exiting, so that systemd starts the agent again`);
       this.#stop.abort();
-      onOwnRestart();
+      this.#options.onOwnRestart();
     }
-    // Nothing tells us when the Node's watch recovers.
-    const nodeDueMs = nodes.health.phase === 'current' ? Infinity : 5000;
-    return { ...result, requeueAfterMs: Math.min(verifyIntervalMs, nodeDueMs, result.requeueAfterMs ?? Infinity) };
+    return { ...result, requeueAfterMs: Math.min(verifyIntervalMs, result.requeueAfterMs ?? Infinity) };
   }
 
-  async #sync(warn: Warn): Promise<Result & { readonly ownRestartDue?: boolean }> {
-    const { context, nodeName, ownUnit, kubernetesVersion } = this.#options;
-    const [host, reporter] = [this.#host, this.#reporter];
+  async #sync(): Promise<SyncResult> {
+    const { root, node, logger, dryRun } = this.#context;
+    const { ownUnit, kubernetesVersion } = this.#options;
+    const reporter = this.#reporter;
 
     // Observe: what the node has, and which config it should have.
     await this.checkAlone();
-    const label = reporter.node?.labels[names.hostNameLabel];
-    const journal = await JournalFile.open(host.files);
-    const read = (text: string): Reading<DesiredState> => this.#read(text, label ?? nodeName);
-    journal.current = await withLastApplied(journal.current, host.files, read, (why) => warn('OSCInvalid', why));
+    const label = node.value?.labels[names.hostNameLabel];
+    const journal = await JournalFile.open(root);
+    const read = (text: string): Reading<DesiredState> => this.#read(text, label ?? node.name);
+    journal.current = await withLastApplied(journal.current, root, read, (why) => reporter.warn('OSCInvalid', why));
     const { config: inForce, lastApplied } = journal.current;
-    const hostName = label ?? inForce?.hostName ?? nodeName;
-    const offered = this.#offered(hostName, warn);
-    const waitMs = offered && this.#delayOf(offered, journal.current, warn);
+    const hostName = label ?? inForce?.hostName ?? node.name;
+    const offered = this.#offered(hostName);
+    const waitMs = offered && this.#delayOf(offered, journal.current);
     const config = (waitMs === undefined && offered) || (inForce && { ...inForce, hostName });
     if (config === undefined) return { requeueAfterMs: waitMs };
 
@@ -149,59 +121,55 @@ export class OsConfigController implements Service {
     const reading = this.#read(config.text, hostName);
     if (reading.state === 'invalid') throw new Error(`the stored config is invalid: ${reading.causes.join('; ')}`);
     const desired = reading.value;
-    for (const batch of inBatches(desired.unapplied)) warn('OSCUnsupported', `not applied: ${batch}`);
-    const isOnNode = reporter.node?.annotations[names.appliedChecksumAnnotation] === checksumOf(config);
-    if (isOnNode && !inForce && !lastApplied)
-      journal.current = await adoptApplied(desired, journal.current, host.files);
-    const plan = planOsConfig(config, desired, await inspectDisk(desired, host.files), journal.current);
-    if (context.dryRun) return this.#preview(plan);
+    for (const batch of inBatches(desired.unapplied)) reporter.warn('OSCUnsupported', `not applied: ${batch}`);
+    const isOnNode = node.value?.annotations[names.appliedChecksumAnnotation] === checksumOf(config);
+    if (isOnNode && !inForce && !lastApplied) journal.current = await adoptApplied(desired, journal.current, root);
+    const plan = planOsConfig(config, desired, await inspectDisk(desired, root), journal.current);
+    if (dryRun) return this.#preview(plan);
 
     // Apply.
-    const onCommand = (event: NodeEvent): void => reporter.tell(event);
-    const applier = new OsConfigApplier({ host, journal, plan, ownUnit, onCommand });
+    const applier = new OsConfigApplier({ ...this.#host, journal, plan, ownUnit, reporter });
     const { changes, failures, ownRestartDue } = await applier.run();
 
     // Report.
-    for (const { reason, message } of failures) warn(reason, message);
-    if (lastApplied !== sha256(config.text)) for (const change of changes) context.logger.info(change);
-    else for (const message of inBatches(changes)) reporter.tell({ reason: 'OSCDriftRepaired', message });
+    for (const { reason, message } of failures) reporter.warn(reason, message);
+    if (lastApplied !== sha256(config.text)) for (const change of changes) logger.info(change);
+    else for (const message of inBatches(changes)) reporter.tell('OSCDriftRepaired', message);
     if (failures.length === 0 && !ownRestartDue) {
-      const version = desired.kubernetesVersion ?? kubernetesVersion;
-      await reporter.applied(checksumOf(config), version, host.files, this.#stop.signal);
+      await reporter.applied(checksumOf(config), desired.kubernetesVersion ?? kubernetesVersion, this.#stop.signal);
     }
     return { retry: failures.length > 0, requeueAfterMs: waitMs, ownRestartDue };
   }
 
   /** The Secret's config, if it is valid and we know enough to accept it. */
-  #offered(hostName: string, warn: Warn): AcceptedConfig | undefined {
-    const { failure, isKnown, store } = this.#secrets;
-    const what = `the Secret ${names.osConfigNamespace}/${this.#options.secretName}`;
+  #offered(hostName: string): AcceptedConfig | undefined {
+    const { name, value: secret, isCurrent, informer } = this.#secret;
+    const { failure } = informer;
+    const what = `the Secret ${names.osConfigNamespace}/${name}`;
     if (failure !== undefined) {
       const cause = failure.kind === 'forbidden' ? failure.message : `the API server failed (${failure.kind})`;
-      warn('OSCFailed', `cannot watch ${what}: ${cause}`);
+      this.#reporter.warn('OSCFailed', `cannot watch ${what}: ${cause}`);
     }
-    if (!isKnown || this.#options.nodes.health.phase !== 'current') return undefined;
-    const [secret] = store.values();
+    if (!isCurrent || !this.#context.node.isCurrent) return undefined;
     if (secret === undefined) {
-      warn('OSCMissing', `${what} does not exist; files and units stay as they are`);
+      this.#reporter.warn('OSCMissing', `${what} does not exist; files and units stay as they are`);
       return undefined;
     }
     const { text, checksum } = secret;
     const reading = text.state === 'read' ? this.#read(text.value, hostName) : text;
-    if (reading.state === 'invalid') {
-      for (const batch of inBatches(reading.causes).slice(0, 5)) warn('OSCInvalid', `${what} is refused: ${batch}`);
-    }
+    const refusals = reading.state === 'invalid' ? inBatches(reading.causes).slice(0, 5) : [];
+    for (const batch of refusals) this.#reporter.warn('OSCInvalid', `${what} is refused: ${batch}`);
     if (text.state === 'invalid' || reading.state === 'invalid') return undefined;
     return { text: text.value, hostName, ...(checksum === sha256(text.value) ? {} : { checksum }) };
   }
 
   /** How much longer the Node's delay holds an update back, if it does. */
-  #delayOf(offered: AcceptedConfig, { config, lastApplied }: Journal, warn: Warn): number | undefined {
-    const { clock, logger, dryRun } = this.#options.context;
+  #delayOf(offered: AcceptedConfig, { config, lastApplied }: Journal): number | undefined {
+    const { node, clock, logger, dryRun } = this.#context;
     const inForce = config === undefined ? lastApplied : checksumOf(config);
-    const delayMs = parseDuration(this.#reporter.node?.annotations[names.delayAnnotation] ?? '0');
+    const delayMs = parseDuration(node.value?.annotations[names.delayAnnotation] ?? '0');
     if (delayMs === undefined) {
-      warn('OSCInvalid', `the Node's ${names.delayAnnotation} is ignored; give a duration such as 30s`);
+      this.#reporter.warn('OSCInvalid', `the Node's ${names.delayAnnotation} is ignored; give a duration such as 30s`);
     }
     const sinceMs = this.#waitingSinceMs;
     const leftMs = (delayMs ?? 0) - (sinceMs === undefined ? 0 : clock.elapsedMs() - sinceMs);
@@ -212,24 +180,26 @@ export class OsConfigController implements Service {
   }
 
   #read(text: string, hostName: string): Reading<DesiredState> {
+    const { ownUnit } = this.#options;
     const known = this.#readings.find((it) => it.text === text && it.hostName === hostName);
-    const entry = known ?? {
-      text,
-      hostName,
-      reading: desiredStateOf(text, { hostName, ownUnit: this.#options.ownUnit }),
-    };
+    const entry = known ?? { text, hostName, reading: desiredStateOf(text, { hostName, ownUnit }) };
     this.#readings = [entry, ...this.#readings.filter((other) => other !== entry)].slice(0, 2);
     return entry.reading;
   }
 
   async #preview(plan: OsConfigPlan): Promise<Result> {
-    const { logger } = this.#options.context;
     const lines = await describePlan(plan, this.#host.systemd);
     if (lines.length === 0) lines.push('files and units are as the config wants them');
-    if (lines.join() !== this.#lastPreview) for (const line of lines) logger.info({ dryRun: true }, line);
+    if (lines.join() !== this.#lastPreview) for (const line of lines) this.#context.logger.info({ dryRun: true }, line);
     this.#lastPreview = lines.join();
     return {};
   }
+}
+
+/** All that a pass reads of the Node. */
+function inputsIn({ uid, labels, annotations }: Metadata): unknown[] {
+  const { appliedChecksumAnnotation: checksum, delayAnnotation: delay, kubernetesVersionLabel: version } = names;
+  return [uid, annotations[checksum], annotations[delay], labels[version], labels[names.hostNameLabel]];
 }
 
 /** The checksum by which Gardener knows a config. */

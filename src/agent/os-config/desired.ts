@@ -1,5 +1,7 @@
 import { posix } from 'node:path';
 import groupBy from 'lodash/groupBy.js';
+import isString from 'lodash/isString.js';
+import partition from 'lodash/partition.js';
 import { z } from 'zod';
 import { decodeInline } from '../../api/inline-content.js';
 import type { OsFile, OsUnit } from '../../api/os-config.js';
@@ -11,7 +13,7 @@ import { parseReference } from './image/reference.js';
 import { journalPath } from './journal.js';
 import type { DesiredFile, DesiredState, DesiredUnit, Reading } from './model.js';
 import { dropInFolder, gardenerUnit, lastAppliedPath, sha256, unitPath } from './model.js';
-import { parseYaml, readOsConfig, unsupportedFields } from './read.js';
+import { readOsConfig, readYaml, unsupportedFields } from './read.js';
 
 /** What a config's meaning depends on, besides its text. */
 interface NodeIdentity {
@@ -27,35 +29,26 @@ const gardenerUnits: readonly string[] = [gardenerUnit, 'gardener-node-init.serv
 export function desiredStateOf(text: string, { hostName, ownUnit }: NodeIdentity): Reading<DesiredState> {
   const reading = readOsConfig(text);
   if (reading.state === 'invalid') return reading;
-  const { spec, status } = reading.value;
-  const declared = [...(spec.files ?? []), ...(status?.extensionFiles ?? [])];
-  const units = merged([...(spec.units ?? []), ...(status?.extensionUnits ?? [])]);
+  const declared = reading.value.files;
   const ours = declared.filter((file) => !file.hostName || file.hostName.toLowerCase() === hostName.toLowerCase());
-  const readings = ours.flatMap((file) => desiredFile(file) ?? []);
-  const causes = [...faultsOf(declared, units), ...readings.flatMap((it) => (it.state === 'invalid' ? it.causes : []))];
+  const [undecodable, files] = partition(ours.flatMap(desiredFile), isString);
+  const isGardeners = ({ name }: { name: string }): boolean => name !== ownUnit && gardenerUnits.includes(name);
+  const units = merged(reading.value.units).map((unit) => {
+    if (unit.name === ownUnit) return desiredUnit({ ...unit, enable: true, command: 'restart' }, files);
+    return desiredUnit(isGardeners(unit) ? { ...unit, enable: false } : unit, files);
+  });
+  const causes = [...faultsOf(declared, units), ...undecodable];
   if (causes.length > 0) return { state: 'invalid', causes };
 
-  const files = readings.flatMap((it) => (it.state === 'read' ? [it.value] : []));
-  const isGardeners = ({ name }: OsUnit): boolean => name !== ownUnit && gardenerUnits.includes(name);
   const pathsWith = (field: string): string[] => ours.filter((it) => it.content[field]).map((it) => cleanPath(it.path));
-  const value: DesiredState = {
-    files,
-    units: units.map((unit) => {
-      if (unit.name === ownUnit) return desiredUnit({ ...unit, enable: true, command: 'restart' }, files);
-      return desiredUnit(isGardeners(unit) ? { ...unit, enable: false } : unit, files);
-    }),
-    skippedPaths: pathsWith('secretRef'),
-    unapplied: [
-      ...unsupportedFields(reading.value),
-      ...pathsWith('secretRef').map((path) => `content.secretRef of the file ${path} (not written; inline it)`),
-      ...pathsWith('transmitUnencoded').map((path) => `content.transmitUnencoded of the file ${path} (written as is)`),
-      ...units
-        .filter(isGardeners)
-        .map(({ name }) => `the unit ${name} (kept disabled, since tunebridge does its work)`),
-    ],
-    kubernetesVersion: kubernetesVersionIn(files),
-  };
-  return { state: 'read', value };
+  const skippedPaths = pathsWith('secretRef');
+  const unapplied = [
+    ...unsupportedFields(reading.value),
+    ...skippedPaths.map((path) => `content.secretRef of the file ${path} (not written; inline it)`),
+    ...pathsWith('transmitUnencoded').map((path) => `content.transmitUnencoded of the file ${path} (written as is)`),
+    ...units.filter(isGardeners).map(({ name }) => `the unit ${name} (kept disabled, since tunebridge does its work)`),
+  ];
+  return { state: 'read', value: { files, units, skippedPaths, unapplied, kubernetesVersion: versionIn(files) } };
 }
 
 /** Units of one name are one unit: the last value that is set wins, and lists add up. */
@@ -72,40 +65,36 @@ function merged(units: readonly OsUnit[]): OsUnit[] {
   );
 }
 
-function desiredFile({ path, permissions, content: { inline, imageRef } }: OsFile): Reading<DesiredFile> | undefined {
+/** Or why its content cannot be had. A file from a Secret gives none. */
+function desiredFile({ path, permissions, content: { inline, imageRef } }: OsFile): DesiredFile | string | [] {
   const file = { path: cleanPath(path), mode: permissions ?? defaultMode };
   if (imageRef) {
     const source = { image: imageRef.image, pathInImage: imageRef.filePathInImage };
-    return { state: 'read', value: { ...file, source, identity: sha256(`${source.image}\n${source.pathInImage}`) } };
+    return { ...file, source, identity: sha256(`${source.image}\n${source.pathInImage}`) };
   }
-  if (!inline) return undefined;
+  if (!inline) return [];
   const decoded = decodeInline(inline);
-  if (decoded.state === 'unreadable') {
-    return { state: 'invalid', causes: [`the content of the file ${printable(path)} ${decoded.cause}`] };
-  }
-  const source = { encoding: inline.encoding, data: inline.data };
-  return { state: 'read', value: { ...file, source, identity: sha256(decoded.bytes) } };
+  if (decoded.state === 'unreadable') return `the content of the file ${printable(path)} ${decoded.cause}`;
+  return { ...file, source: { encoding: inline.encoding, data: inline.data }, identity: sha256(decoded.bytes) };
 }
 
 function desiredUnit(unit: OsUnit, declared: readonly DesiredFile[]): DesiredUnit {
-  const { name, enable, command, content, dropIns } = unit;
-  const texts = new Map((dropIns ?? []).map((dropIn) => [`${dropInFolder(name)}/${dropIn.name}`, dropIn.content]));
-  if (typeof content === 'string') texts.set(unitPath(name), content);
-  const files = [...texts].map(
-    ([path, data]): DesiredFile => ({
-      path,
-      mode: defaultMode,
-      source: { encoding: '', data },
-      identity: sha256(data),
-    }),
-  );
+  const { name, enable, command, content } = unit;
+  const texts = new Map((unit.dropIns ?? []).map((one) => [`${dropInFolder(name)}/${one.name}`, one.content]));
+  const dropIns = [...texts.keys()];
+  const hasFile = typeof content === 'string';
+  if (hasFile) texts.set(unitPath(name), content);
+  const files = Array.from(texts, ([path, data]): DesiredFile => {
+    return { path, mode: defaultMode, source: { encoding: '', data }, identity: sha256(data) };
+  });
   const filePaths = (unit.filePaths ?? []).map(cleanPath);
   const inputs = [...files, ...declared.filter(({ path }) => filePaths.includes(path))];
   const enabled = enable ?? true;
   // Journals hold this, so a change in how it is made restarts every unit of every node.
   const lines = inputs.map(({ path, mode, identity }) => `${path} ${mode} ${identity}`).toSorted();
   const fingerprint = sha256([enabled, command ?? '', ...lines].join('\n'));
-  return { name, enabled, action: enabled && command !== 'stop' ? 'restart' : 'stop', files, filePaths, fingerprint };
+  const action = enabled && command !== 'stop' ? 'restart' : 'stop';
+  return { name, enabled, action, files, dropIns, hasFile, filePaths, fingerprint };
 }
 
 const gardenerSettings = z.object({
@@ -113,13 +102,12 @@ const gardenerSettings = z.object({
 });
 
 /** Gardener's agent takes the version from its own settings, which are one of the config's files. */
-function kubernetesVersionIn(files: readonly DesiredFile[]): string | undefined {
+function versionIn(files: readonly DesiredFile[]): string | undefined {
   const source = files.find(({ path }) => /^\/var\/lib\/gardener-node-agent\/config[^/]*\.yaml$/.test(path))?.source;
   const decoded = source === undefined || 'image' in source ? undefined : decodeInline(source);
   const text = decoded?.state === 'read' ? decodeText(decoded.bytes) : undefined;
-  const yaml = text?.state === 'read' ? parseYaml(text.text) : undefined;
-  if (yaml?.state !== 'read') return undefined;
-  return gardenerSettings.safeParse(yaml.value).data?.controllers.operatingSystemConfig.kubernetesVersion;
+  const settings = text?.state === 'read' ? readYaml(text.text, gardenerSettings) : undefined;
+  return settings?.state === 'read' ? settings.value.controllers.operatingSystemConfig.kubernetesVersion : undefined;
 }
 
 const ownPaths: readonly string[] = [journalPath, lastAppliedPath, statePath];
@@ -127,17 +115,13 @@ const ownPaths: readonly string[] = [journalPath, lastAppliedPath, statePath];
 const unitName =
   /^[\w:\\][\w:.\\-]*(@[\w:.@\\-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$/;
 
-function isUnitName(name: string): boolean {
-  return name.length <= 253 && unitName.test(name);
-}
-
 /** `..` goes no higher than the root. */
 function cleanPath(path: string): string {
   return posix.resolve('/', path);
 }
 
-/** Why a config must not be applied. The units are already merged. */
-function faultsOf(files: readonly OsFile[], units: readonly OsUnit[]): string[] {
+/** Why a config must not be applied. */
+function faultsOf(files: readonly OsFile[], units: readonly DesiredUnit[]): string[] {
   const declared = new Set(files.map(({ path }) => cleanPath(path)));
   return [
     ...files.flatMap((file) => fileFaults(file).map((fault) => `the file ${printable(file.path)} ${fault}`)),
@@ -165,18 +149,18 @@ function fileFaults({ path, content: { inline, imageRef, secretRef } }: OsFile):
   return faults;
 }
 
-function unitFaults({ name, content, dropIns, filePaths }: OsUnit, declared: ReadonlySet<string>): string[] {
-  if (!isUnitName(name)) return ['needs a name that systemd accepts, such as example.service'];
-  const dropInNames = (dropIns ?? []).map((dropIn) => dropIn.name);
-  const written = dropInNames.map((dropIn) => `${dropInFolder(name)}/${dropIn}`);
-  if (typeof content === 'string') written.push(unitPath(name));
+function unitFaults({ name, files, dropIns, filePaths }: DesiredUnit, declared: ReadonlySet<string>): string[] {
+  if (name.length > 253 || !unitName.test(name)) return ['needs a name that systemd accepts, such as example.service'];
   return [
-    ...dropInNames
+    ...dropIns
+      .map((path) => path.slice(dropInFolder(name).length + 1))
       .filter((dropIn) => !/^[^./\p{Cc}][^/\p{Cc}]{0,254}$/u.test(dropIn))
       .map((dropIn) => `has the drop-in "${printable(dropIn)}", which needs a plain file name such as 10-limits.conf`),
-    ...(filePaths ?? [])
-      .filter((path) => !declared.has(cleanPath(path)))
+    ...filePaths
+      .filter((path) => !declared.has(path))
       .map((path) => `lists ${printable(path)} in filePaths, which is not a declared file`),
-    ...written.filter((path) => declared.has(path)).map((path) => `writes ${path}, which is also a file; keep one`),
+    ...files
+      .filter(({ path }) => declared.has(path))
+      .map(({ path }) => `writes ${path}, which is also a file; keep one`),
   ];
 }

@@ -1,8 +1,9 @@
+import cloneDeep from 'lodash/cloneDeep.js';
 import isEqual from 'lodash/isEqual.js';
 import PQueue from 'p-queue';
 import { z } from 'zod';
 import { keepUnknownFields } from '../../api/stored.js';
-import type { HostFiles } from '../../host/files.js';
+import type { HostFiles } from '../../host/root.js';
 import { stateFolder } from '../context.js';
 
 export const journalPath = `${stateFolder}/os-config.json`;
@@ -48,15 +49,7 @@ export const journalSchema = z.object({
 /** What the disk cannot tell. A debt is entered before the change that causes it, and struck out once it is paid. */
 export type Journal = Readonly<z.infer<typeof journalSchema>>;
 
-const emptyJournal: Journal = {
-  version: 1,
-  files: [],
-  pulled: {},
-  units: {},
-  due: [],
-  restarting: {},
-  reloadDue: false,
-};
+const nothing = { version: 1, files: [], pulled: {}, units: {}, due: [], restarting: {}, reloadDue: false };
 
 export function parseJournal(text: string): { readonly journal: Journal; readonly stored: unknown } {
   try {
@@ -79,20 +72,21 @@ export class JournalFile {
   #stored: unknown;
 
   static async open(files: HostFiles): Promise<JournalFile> {
-    return new JournalFile(files, await files.readText(journalPath));
+    return new JournalFile(files, (await files.readText(journalPath)) ?? JSON.stringify(nothing));
   }
 
-  private constructor(files: HostFiles, text: string | undefined) {
+  private constructor(files: HostFiles, text: string) {
     this.#files = files;
-    const { journal, stored } = text === undefined ? { journal: emptyJournal, stored: {} } : parseJournal(text);
+    const { journal, stored } = parseJournal(text);
     this.current = journal;
     this.#stored = stored;
   }
 
-  /** Resolves once the change is on the disk. A change that changes nothing writes nothing. */
-  update(change: (journal: Journal) => Partial<Journal>): Promise<void> {
+  /** `edit` is given a copy, which becomes `current` once it is on the disk. If it changes nothing, nothing is written. */
+  update(edit: (draft: z.infer<typeof journalSchema>) => unknown): Promise<void> {
     return this.#writes.add(async () => {
-      const next = { ...this.current, ...change(this.current) };
+      const next = cloneDeep(this.current);
+      edit(next);
       if (isEqual(next, this.current)) return;
       const stored = keepUnknownFields(journalSchema, this.#stored, next);
       await this.#files.write(journalPath, `${JSON.stringify(stored)}\n`, 0o600);

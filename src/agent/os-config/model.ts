@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import type { InlineContent } from '../../api/inline-content.js';
 import type { ImageSource } from './image/images.js';
 
-const unitFolder = '/etc/systemd/system';
 export const gardenerUnit = 'gardener-node-agent.service';
 /** Gardener's agent plans against this file, so keeping it current lets either agent take over from the other. */
 export const lastAppliedPath = '/var/lib/gardener-node-agent/last-applied-osc.yaml';
@@ -25,8 +24,10 @@ export interface DesiredUnit {
   readonly name: string;
   readonly enabled: boolean;
   readonly action: 'restart' | 'stop';
-  /** Its unit file and its drop-ins. */
+  /** Its drop-ins, and its unit file if it `hasFile`. */
   readonly files: readonly DesiredFile[];
+  readonly dropIns: readonly string[];
+  readonly hasFile: boolean;
   readonly filePaths: readonly string[];
   /** Changes with any field of the unit, and with any file that it depends on. */
   readonly fingerprint: string;
@@ -47,30 +48,12 @@ export interface DesiredState {
 export type Reading<T> =
   { readonly state: 'read'; readonly value: T } | { readonly state: 'invalid'; readonly causes: readonly string[] };
 
-/** Something worth a log line and an Event. */
-export interface NodeEvent {
-  readonly reason: string;
-  readonly message: string;
-}
-
 export function unitPath(name: string): string {
-  return `${unitFolder}/${name}`;
+  return `/etc/systemd/system/${name}`;
 }
 
 export function dropInFolder(name: string): string {
   return `${unitPath(name)}.d`;
-}
-
-export function dropInsOf({ name, files }: DesiredUnit): string[] {
-  return files.map(({ path }) => path).filter((path) => path !== unitPath(name));
-}
-
-export function hasUnitFile({ name, files }: DesiredUnit): boolean {
-  return files.some(({ path }) => path === unitPath(name));
-}
-
-export function allFilesOf({ files, units }: DesiredState): DesiredFile[] {
-  return [...files, ...units.flatMap((unit) => unit.files)];
 }
 
 /** Only the instances of a template can run. */

@@ -1,19 +1,11 @@
 import mapValues from 'lodash/mapValues.js';
 import sortBy from 'lodash/sortBy.js';
 import union from 'lodash/union.js';
-import type { FileState, HostFiles } from '../../host/files.js';
+import type { FileState, HostFiles } from '../../host/root.js';
 import type { Systemd } from '../../host/systemd.js';
 import { messageOf } from '../../runtime/errors.js';
 import type { AcceptedConfig, Journal } from './journal.js';
-import {
-  allFilesOf,
-  bootstrapPaths,
-  type DesiredFile,
-  type DesiredState,
-  type DesiredUnit,
-  dropInsOf,
-  isTemplate,
-} from './model.js';
+import { bootstrapPaths, type DesiredFile, type DesiredState, type DesiredUnit, isTemplate } from './model.js';
 
 /** What is at a config's paths. */
 export interface Disk {
@@ -47,7 +39,7 @@ export async function inspectDisk(desired: DesiredState, files: HostFiles): Prom
   const obstacles = new Map<string, string>();
   for (const path of [...allFilesOf(desired).map((file) => file.path), ...desired.skippedPaths]) {
     try {
-      const place = await files.placeOf(path);
+      const place = files.placeOf(path);
       const owner = owners.get(place);
       if (owner === undefined) owners.set(place, path);
       else obstacles.set(path, `a link makes it the same file as ${owner}; keep one`);
@@ -79,7 +71,7 @@ export function planOsConfig(config: AcceptedConfig, desired: DesiredState, disk
   for (const unit of desired.units) {
     const record = before.units[unit.name];
     if (record === undefined) continue;
-    const dropIns = union(record.dropIns, dropInsOf(unit));
+    const dropIns = union(record.dropIns, unit.dropIns);
     const installed = record.installed && !isChanged(unit);
     units[unit.name] = { ...record, fingerprint: unit.fingerprint, dropIns, installed };
   }
@@ -118,7 +110,7 @@ export async function describePlan(plan: OsConfigPlan, systemd: Systemd): Promis
   };
   return [
     ...[...plan.stale].map(([path, what]) => `would ${what === 'content' ? 'write' : 'set the mode of'} ${path}`),
-    ...(units.length === 0 ? [] : await enablement().catch(unknown)),
+    ...(await enablement().catch(unknown)),
     ...plan.removedUnits.flatMap(removalOf),
     ...units.filter(({ name }) => plan.journal.due.includes(name)).map(({ name, action }) => `would ${action} ${name}`),
     ...plan.removedFiles.map((path) => `would remove ${path}`),
@@ -128,6 +120,10 @@ export async function describePlan(plan: OsConfigPlan, systemd: Systemd): Promis
 /** Whether systemd's word for a unit's file calls for `enable` or `disable`. Other states cannot be changed by either. */
 export function isMisenabled({ enabled }: DesiredUnit, state: string | undefined): boolean {
   return enabled ? state === undefined || /^(disabled|masked|linked|enabled-runtime)/.test(state) : state === 'enabled';
+}
+
+function allFilesOf({ files, units }: DesiredState): DesiredFile[] {
+  return [...files, ...units.flatMap((unit) => unit.files)];
 }
 
 function expectedHash({ path, source, identity }: DesiredFile, { pulled }: Journal): string | undefined {

@@ -1,36 +1,28 @@
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import union from 'lodash/union.js';
-import type { HostFiles } from '../../host/files.js';
-import { type HostRoot, ifPresent } from '../../host/root.js';
+import type { HostFiles, HostRoot } from '../../host/root.js';
 import type { Systemd } from '../../host/systemd.js';
-import { messageOf } from '../../runtime/errors.js';
+import { messageOf, UsageError } from '../../runtime/errors.js';
 import type { Journal } from './journal.js';
-import {
-  type DesiredState,
-  dropInsOf,
-  gardenerUnit,
-  hasUnitFile,
-  lastAppliedPath,
-  type Reading,
-  sha256,
-} from './model.js';
+import { type DesiredState, gardenerUnit, lastAppliedPath, type Reading, sha256 } from './model.js';
 import { inspectDisk } from './plan.js';
 
-/** Why no config may be applied, if Gardener's own agent is running or may be. Two agents would undo each other. */
-export async function gardenerConflict(root: HostRoot, systemd: Systemd, ownUnit: string): Promise<string | undefined> {
-  const running = `gardener-node-agent is running on this node; run "systemctl disable --now ${gardenerUnit}" there, or drop --config-secret`;
-  try {
-    if (ownUnit !== gardenerUnit && (await systemd.isRunning(gardenerUnit))) return running;
-  } catch (error) {
-    const hasSystemd = (await ifPresent(stat(await root.locate('/run/systemd/system')))) !== undefined;
-    if (hasSystemd) return `cannot tell whether gardener-node-agent is running: ${messageOf(error)}; check --host-exec`;
-  }
-  return (await hasProcess(await root.locate('/proc'), 'gardener-node-agent')) ? running : undefined;
+/** Throws if Gardener's own agent is running, or may be. Two agents would undo each other. */
+export async function refuseBesideGardener(root: HostRoot, systemd: Systemd, ownUnit: string): Promise<void> {
+  const unknown = (error: unknown): undefined => {
+    if (root.stat('/run/systemd/system') === undefined) return;
+    throw new UsageError(`cannot tell whether gardener-node-agent is running: ${messageOf(error)}; check --host-exec`);
+  };
+  const unit = ownUnit === gardenerUnit ? undefined : await systemd.status(gardenerUnit).catch(unknown);
+  if (!unit?.isRunning && !(await hasProcess(root, 'gardener-node-agent'))) return;
+  const fix = `run "systemctl disable --now ${gardenerUnit}" there, or drop --config-secret`;
+  throw new UsageError(`gardener-node-agent is running on this node; ${fix}`);
 }
 
-async function hasProcess(proc: string, program: string): Promise<boolean> {
-  for (const pid of ((await ifPresent(readdir(proc))) ?? []).filter((name) => /^\d+$/.test(name))) {
+async function hasProcess(root: HostRoot, program: string): Promise<boolean> {
+  const proc = root.locate('/proc');
+  for (const pid of (await root.namesIn('/proc')).filter((name) => /^\d+$/.test(name))) {
     // Reading the command line of a process that is stuck can hang, so the short name is looked at first.
     const read = (name: string): Promise<string> => readFile(join(proc, pid, name), 'utf8').catch(() => '');
     if ((await read('comm')).trim() !== program.slice(0, 15)) continue;
@@ -66,10 +58,9 @@ export async function adoptApplied(applied: DesiredState, before: Journal, files
     if ('image' in source && found !== undefined) pulled[path] = { identity, sha256: found };
   }
   const units = { ...before.units };
-  for (const unit of applied.units) {
-    const dropIns = union(units[unit.name]?.dropIns, dropInsOf(unit));
-    const ownsFile = hasUnitFile(unit) || (units[unit.name]?.ownsFile ?? false);
-    units[unit.name] = { fingerprint: unit.fingerprint, dropIns, installed: true, ownsFile };
+  for (const { name, fingerprint, dropIns, hasFile } of applied.units) {
+    const ownsFile = hasFile || units[name]?.ownsFile === true;
+    units[name] = { fingerprint, dropIns: union(units[name]?.dropIns, dropIns), installed: true, ownsFile };
   }
   const paths = applied.files.map(({ path }) => path);
   // Enforcing the journal's own config would undo the one that was applied after it.

@@ -4,10 +4,9 @@ import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { OsConfigController } from '../../../src/agent/os-config/controller.js';
 import { bootstrapPaths } from '../../../src/agent/os-config/model.js';
-import { nodeNamed } from '../../../src/agent/own-node.js';
+import { nodeMetadata, WatchedObject } from '../../../src/agent/watched-object.js';
 import { HostPrograms } from '../../../src/host/programs.js';
 import { HostRoot } from '../../../src/host/root.js';
-import { Informer } from '../../../src/kube/informer.js';
 import { lead } from '../../../src/kube/leadership.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { defer, eventually, relayTo, tempFolder, withNodes } from '../../support/index.js';
@@ -35,20 +34,15 @@ async function start(
   const clock = new FakeClock({ ticks: true });
   const logger = pino({}, { write: (line) => void lines.push(line) });
   const client = await clientFor(kubeconfig, { onRequest: (method) => void methods.push(method) });
-  const nodes = new Informer({ client, clock, collection: nodeNamed(name), onChange: () => controller.nodeChanged() });
-  const controller: OsConfigController = new OsConfigController({
-    context: { root, programs, dryRun, allowsProgramKeys: false, clock, logger },
-    client,
-    nodes,
-    nodeName: name,
-    secretName: name,
-    ownUnit: 'tunebridge-agent.service',
-    verifyIntervalMs: 20,
-    onOwnRestart: () => abort.abort(),
-  });
+  const node = new WatchedObject({ client, clock, logger }, nodeMetadata, name);
+  const host = { root, programs, dryRun, allowsProgramKeys: false, clock, logger };
+  const controller = new OsConfigController(
+    { ...host, client, node, namespace: 'unused', nodePoolLabel: 'unused', verifyIntervalMs: 20 },
+    { configSecret: name, ownUnit: 'tunebridge-agent.service', onOwnRestart: () => abort.abort() },
+  );
   const abort = new AbortController();
   const running = Promise.all([
-    nodes.run(abort.signal),
+    node.informer.run(abort.signal),
     lead({ context: { clock, logger }, services: [controller] }, abort.signal),
   ]);
   const stop = async () => {

@@ -44,8 +44,16 @@ class Machine {
       },
     };
     const logger = pino({ level: 'silent' });
-    const context = { root, programs: new HostPrograms(root, ['false']), store, logger, dryRun: false };
-    const kernel = Object.assign(new KernelFileBackend({ ...context, allowsProgramKeys: false }), {
+    const context = {
+      root,
+      programs: new HostPrograms(root, ['false']),
+      store,
+      logger,
+      clock: new FakeClock(),
+      dryRun: false,
+      allowsProgramKeys: false,
+    };
+    const kernel = Object.assign(new KernelFileBackend(context), {
       find: async (path: string) => [path],
       read: async (path: string) => this.values[path],
       write: async (path: string, value: string) => {
@@ -56,9 +64,9 @@ class Machine {
         this.values[path] = value;
       },
     });
-    Object.assign(kernel, { presets: undefined });
+    Object.assign(kernel, { bootSettings: undefined });
     const assignments = Object.entries(wanted).map(([id, value]) => ({ key: id, backend: kernel.name, id, value }));
-    return enforce(assignments, { ...context, backends: [kernel], clock: new FakeClock() });
+    return enforce(assignments, { ...context, backends: [kernel] });
   }
 }
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { valueIn } from '../../../src/agent/backends/kernel-file.js';
-import { compare } from '../../../src/agent/engine/values.js';
+import { correctionFor } from '../../../src/agent/engine/values.js';
 
 test.each([
   ['4096 87380 6291456', '4096\t87380\t6291456'],
@@ -20,7 +20,7 @@ test.each([
   ['<10', '-1'],
   ['18446744073692774399', '18446744073692774399'],
 ])('%j holds where the kernel says %j', (wanted, found) => {
-  expect(compare(wanted, found)).toEqual({ state: 'holds' });
+  expect(correctionFor(wanted, found)).toBeUndefined();
 });
 
 test.each([
@@ -35,7 +35,7 @@ test.each([
   ['< 10', '60', '10'],
   ['18446744073692774398', '18446744073692774399', '18446744073692774398'],
 ])('%j differs from %j, and %j is written', (wanted, found, write) => {
-  expect(compare(wanted, found)).toEqual({ state: 'differs', write });
+  expect(correctionFor(wanted, found)).toBe(write);
 });
 
 test.each([
@@ -43,7 +43,7 @@ test.each([
   ['>1', ''],
   ['>1', '4 4'],
 ])('the floor %j cannot be compared with %j', (wanted, found) => {
-  expect(compare(wanted, found).state).toBe('incomparable');
+  expect(correctionFor(wanted, found)).toBeInstanceOf(Error);
 });
 
 test('only sysfs marks a choice with brackets', () => {

@@ -1,6 +1,6 @@
 import { stampOf } from '../../../src/api/content.js';
 import { type GateTuned, type NodeObjects, nodes, profiles, tuneds } from '../../../src/gate/node-objects.js';
-import { podOf } from '../../../src/gate/pod.js';
+import { pods } from '../../../src/gate/pod.js';
 import { layersTunedOf } from '../../../src/tuned/layers/tuned.js';
 
 const place = (name: string) => ({ name, uid: `uid-${name}`, resourceVersion: '1' });
@@ -80,7 +80,7 @@ export const running = (name: string, containerID: string, startedAt?: string) =
 });
 
 export function pod(named: string | undefined, statuses: readonly object[] = [], metadata: object = {}) {
-  return podOf({
+  return pods.decode({
     metadata: {
       ...place('p'),
       namespace: 'ns',
@@ -93,5 +93,5 @@ export function pod(named: string | undefined, statuses: readonly object[] = [],
       containers: [{ name: 'db' }],
     },
     status: { containerStatuses: statuses },
-  });
+  })!;
 }

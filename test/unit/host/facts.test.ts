@@ -83,31 +83,31 @@ describe("a host's facts", () => {
 });
 
 describe("a host's stock profiles", () => {
-  const sourcesOf = async (root: HostRoot, folders: string[] = []) =>
-    (await readStockProfiles(root, folders)).map((file) => file.originAt(1).source);
+  const sourcesOf = (root: HostRoot, folders: string[] = []) =>
+    readStockProfiles(root, folders).map((file) => file.originAt(1).source);
   const paths = ['/etc/tuned/profiles', '/etc/tuned', '/usr/lib/tuned/profiles', '/usr/lib/tuned'].map(
     (folder) => `${folder}/p/tuned.conf`,
   );
   const files = Object.fromEntries([...paths, '/etc/tuned/tuned-main.conf'].map((path) => [path, '']));
 
-  it('are none without TuneD', async () => {
-    expect(await sourcesOf(rootWith({}))).toEqual([]);
+  it('are none without TuneD', () => {
+    expect(sourcesOf(rootWith({}))).toEqual([]);
   });
 
-  it("come from both layouts, the admin's first", async () => {
-    expect(await sourcesOf(rootWith(files))).toEqual(paths);
+  it("come from both layouts, the admin's first", () => {
+    expect(sourcesOf(rootWith(files))).toEqual(paths);
   });
 
-  it('follow a link as the node would', async () => {
+  it('follow a link as the node would', () => {
     const root = rootWith({ 'etc/tuned/x': '', 'opt/p/tuned.conf': '[vm]' });
     symlinkSync('/opt/p', join(root.folder, 'etc/tuned/p'));
-    const [profile] = await readStockProfiles(root, []);
+    const [profile] = readStockProfiles(root, []);
     expect(profile?.ini().sections.has('vm')).toBe(true);
   });
 
-  it('give way to --profile-dir, which must hold some', async () => {
+  it('give way to --profile-dir, which must hold some', () => {
     const folder = folderWith({ 'q/tuned.conf': '' });
-    expect(await sourcesOf(rootWith(files), [folder])).toEqual([join(folder, 'q/tuned.conf')]);
-    await expect(sourcesOf(rootWith(files), [join(folder, 'q')])).rejects.toThrow('holds no profile');
+    expect(sourcesOf(rootWith(files), [folder])).toEqual([join(folder, 'q/tuned.conf')]);
+    expect(() => sourcesOf(rootWith(files), [join(folder, 'q')])).toThrow('holds no profile');
   });
 });

@@ -6,7 +6,6 @@ import { expect, test } from 'vitest';
 import { tempFolder } from '../../../hack/lib/owned.js';
 import { journalPath } from '../../../src/agent/os-config/journal.js';
 import { lastAppliedPath } from '../../../src/agent/os-config/model.js';
-import { filesOf } from '../../../src/host/files.js';
 import { HostRoot } from '../../../src/host/root.js';
 import { contentsOf, fromImage, inline, osConfig, put } from '../../support/os-config.js';
 import { ModelNode, ownUnit } from './model-node.js';
@@ -238,7 +237,7 @@ function onDisk() {
   const outside = tempFolder('outside');
   const root = join(outside, 'root');
   mkdirSync(root);
-  return { outside, root, node: new ModelNode(filesOf(new HostRoot(root))) };
+  return { outside, root, node: new ModelNode(new HostRoot(root)) };
 }
 
 test('no link and no ".." leads a write or a removal out of the host root', async () => {

@@ -6,7 +6,7 @@ import { desiredStateOf } from '../../../src/agent/os-config/desired.js';
 import { JournalFile } from '../../../src/agent/os-config/journal.js';
 import { inspectDisk, planOsConfig } from '../../../src/agent/os-config/plan.js';
 import { withLastApplied } from '../../../src/agent/os-config/takeover.js';
-import type { HostFiles } from '../../../src/host/files.js';
+import type { HostFiles } from '../../../src/host/root.js';
 import type { Systemd } from '../../../src/host/systemd.js';
 import { hexOf } from '../../support/os-config.js';
 
@@ -38,7 +38,7 @@ export class ModelNode {
     journal.current = await withLastApplied(journal.current, host.files, read, () => {});
     const disk = await inspectDisk(reading.value, host.files);
     const plan = planOsConfig({ text, hostName: 'a' }, reading.value, disk, journal.current);
-    const result = await new OsConfigApplier({ host, journal, plan, ownUnit, onCommand: () => {} }).run();
+    const result = await new OsConfigApplier({ ...host, journal, plan, ownUnit, reporter: { tell() {} } }).run();
     return { ...result, steps: this.steps.slice(from).filter((step) => !step.endsWith('os-config.json')) };
   }
 
@@ -66,7 +66,7 @@ export class ModelNode {
   #files(): HostFiles {
     const { disk } = this;
     return {
-      placeOf: async (path) => path,
+      placeOf: (path) => path,
       readText: async (path) => disk.get(path)?.text,
       inspect: async (path) => {
         const file = disk.get(path);
@@ -78,7 +78,7 @@ export class ModelNode {
       },
       setMode: (path, mode) => this.#step(`chmod ${path}`, () => Object.assign(disk.get(path) ?? {}, { mode })),
       remove: (path) => this.#step(`remove ${path}`, () => disk.delete(path)),
-      removeFolder: async (folder, spared) => {
+      clear: async (folder, spared) => {
         const doomed = [...disk.keys()].filter((path) => path.startsWith(`${folder}/`) && !spared.has(path));
         for (const path of doomed) await this.#step(`remove ${path}`, () => disk.delete(path));
       },
@@ -100,10 +100,13 @@ export class ModelNode {
     };
     return {
       fileStates: async (units) => new Map(units.map((unit) => [unit, enabled.has(unit) ? 'enabled' : 'disabled'])),
-      isRunning: async (unit) => running.has(unit),
-      latestStart: async (unit) => ({ id: String(this.#starts.get(unit) ?? ''), isActive: running.has(unit) }),
-      enable: (unit) => this.#step(`enable ${unit}`, () => enabled.add(unit)),
-      disable: (unit) => this.#step(`disable ${unit}`, () => enabled.delete(unit)),
+      status: async (unit) => ({
+        startId: String(this.#starts.get(unit) ?? ''),
+        isActive: running.has(unit),
+        isRunning: running.has(unit),
+      }),
+      setEnabled: (unit, on) =>
+        this.#step(`${on ? 'enable' : 'disable'} ${unit}`, () => (on ? enabled.add(unit) : enabled.delete(unit))),
       reload: () => this.#step('reload', load),
       restart: (unit) =>
         this.#step(`restart ${unit}`, () => {

@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { desiredStateOf } from '../../../src/agent/os-config/desired.js';
 import { mayFollow, parseReference } from '../../../src/agent/os-config/image/reference.js';
-import { verified } from '../../../src/agent/os-config/secret.js';
+import { verified } from '../../../src/agent/os-config/read.js';
 import { decodeInline, encodeInline, inlineEncodings } from '../../../src/api/inline-content.js';
 import { fromImage, hexOf, inline, osConfig } from '../../support/os-config.js';
 

@@ -1,5 +1,6 @@
 import { get as getHttp, type IncomingMessage } from 'node:http';
 import { get as getHttps } from 'node:https';
+import { buffer } from 'node:stream/consumers';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import once from 'lodash/once.js';
@@ -23,18 +24,16 @@ export class RegistryClient {
   /** `path` is `manifests/…` or `blobs/…`. The caller must read the body to its end, or destroy it. */
   async get(path: string, accept: string, signal: AbortSignal): Promise<IncomingMessage> {
     const ask = (): Promise<Answer> => this.#follow(new URL(path, this.#base), accept, signal, this.#token);
-    let { reply, url } = await ask().catch((error: unknown) => {
+    const { reply, url } = await ask().catch((error: unknown) => {
       const speaksNoTls = codeOf(error) === 'EPROTO' && this.#base.protocol === 'https:';
       if (!speaksNoTls || !isLoopback(this.#base)) throw error;
       this.#base.protocol = 'http:';
       return ask();
     });
-    if (reply.statusCode === 401 && url.origin === this.#base.origin) {
-      reply.destroy();
-      this.#token = await this.#fetchToken(reply.headers['www-authenticate'] ?? '', signal);
-      ({ reply, url } = await ask());
-    }
-    return accepted({ reply, url }, path);
+    if (reply.statusCode !== 401 || url.origin !== this.#base.origin) return accepted({ reply, url }, path);
+    reply.destroy();
+    this.#token = await this.#fetchToken(reply.headers['www-authenticate'] ?? '', signal);
+    return accepted(await ask(), path);
   }
 
   async #fetchToken(challenge: string, signal: AbortSignal): Promise<string> {
@@ -77,10 +76,8 @@ function accepted({ reply, url }: Answer, what: string): IncomingMessage {
   throw new Error(`${url.host} answered HTTP ${reply.statusCode} for ${what}${hint}`);
 }
 
-export async function readDocument(reply: IncomingMessage): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of atMost(reply, maxDocumentBytes, "the registry's answer")) chunks.push(chunk);
-  return Buffer.concat(chunks);
+export function readDocument(reply: IncomingMessage): Promise<Buffer> {
+  return buffer(atMost(reply, maxDocumentBytes, "the registry's answer"));
 }
 
 export function parseDocument<T>(schema: z.ZodType<T>, bytes: Buffer, what: string): T {
@@ -115,6 +112,7 @@ export async function* atMost(chunks: AsyncIterable<Buffer>, maxBytes: number, w
     if (typeof collect === 'function') Reflect.apply(collect, undefined, [{ type: 'minor' }]);
   }
 }
+
 /** Where a registry's `WWW-Authenticate` header sends us for a token. `undefined` if it wants anything else. */
 export function parseChallenge(challenge: string): URL | undefined {
   const pairs = [...challenge.matchAll(/\b(\w+)=(?:"([^"]*)"|([^\s,]*))/g)];
