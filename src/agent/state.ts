@@ -1,6 +1,5 @@
 import { rmdir } from 'node:fs/promises';
 import { isSameData, keepUnknownFields, unknownFields } from '../api/stored.js';
-import type { HostRoot } from '../host/root.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import { stateFolder } from './context.js';
 import type { HostContext } from './engine/backend.js';
@@ -16,30 +15,28 @@ const emptyDocument: StateDocument = { version: stateVersion, files: {}, reloads
 
 /** The state file. A dry run reads it, and keeps its changes to itself. */
 export class StateFile implements EngineStore {
-  readonly #root: HostRoot;
-  readonly #dryRun: boolean;
+  readonly #host: HostContext;
   /** As it is stored, with the fields that this release does not know. */
   #document: StateDocument;
   #state: AgentState;
   /** What this release knows of the file on disk. */
   #saved: StateDocument;
 
-  private constructor(root: HostRoot, dryRun: boolean, document: StateDocument) {
-    this.#root = root;
-    this.#dryRun = dryRun;
+  private constructor(host: HostContext, document: StateDocument) {
+    this.#host = host;
     this.#document = document;
     this.#state = decodeState(stateSchema.parse(document));
     this.#saved = encodeState(this.#state);
   }
 
   /** A file that cannot be read stops the agent, because carrying on would save our own values as the originals. */
-  static async open({ root, dryRun }: HostContext): Promise<StateFile> {
+  static async open(host: HostContext): Promise<StateFile> {
     try {
-      const text = await root.readText(statePath);
-      return new StateFile(root, dryRun, text === undefined ? emptyDocument : parseState(text));
+      const text = await host.root.readText(statePath);
+      return new StateFile(host, text === undefined ? emptyDocument : parseState(text));
     } catch (error) {
       const fix = 'it holds the original values, so restore it, or move it away and reboot the node';
-      throw new UsageError(`cannot read ${statePath} under ${root.folder}: ${messageOf(error)}; ${fix}`);
+      throw new UsageError(`cannot read ${statePath} under ${host.root.folder}: ${messageOf(error)}; ${fix}`);
     }
   }
 
@@ -54,7 +51,7 @@ export class StateFile implements EngineStore {
 
   /** Returns the boot ID, if the host has one. A new boot is stored by the next save, and this is safe to repeat. */
   async enterBoot(): Promise<string | undefined> {
-    const bootId = (await this.#root.readText('/proc/sys/kernel/random/boot_id'))?.trim() || undefined;
+    const bootId = (await this.#host.root.readText('/proc/sys/kernel/random/boot_id'))?.trim() || undefined;
     const last = this.#state.bootId;
     if (bootId === undefined || bootId === last) return bootId;
     this.#document = { ...(last === undefined ? this.#document : afterReboot(this.#document)), bootId };
@@ -72,7 +69,7 @@ export class StateFile implements EngineStore {
       checkDocument(document);
       try {
         const text = `${JSON.stringify(document, undefined, 2)}\n`;
-        if (!this.#dryRun) await this.#root.write(this.#root.resolve(statePath), text, 0o600);
+        if (!this.#host.dryRun) await this.#host.root.write(this.#host.root.resolve(statePath), text, 0o600);
       } catch (error) {
         throw new Error(`cannot save ${statePath}: ${messageOf(error)}`, { cause: error });
       }
@@ -83,9 +80,9 @@ export class StateFile implements EngineStore {
   }
 
   async remove(): Promise<void> {
-    await this.#root.remove(this.#root.resolve(statePath));
+    await this.#host.root.remove(this.#host.root.resolve(statePath));
     // It may hold other files, or be a mount point.
-    await rmdir(this.#root.locate(stateFolder)).catch(() => {});
+    await rmdir(this.#host.root.locate(stateFolder)).catch(() => {});
   }
 }
 

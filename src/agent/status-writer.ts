@@ -10,7 +10,7 @@ import {
   managedByLabel,
   reportAnnotation,
 } from '../api/names.js';
-import { type NodeReport, profileKind, reportVersion } from '../api/profile.js';
+import { type NodeReport, reportVersion } from '../api/profile.js';
 import { isSameData } from '../api/stored.js';
 import { tunedApiVersion } from '../api/tuned.js';
 import { type KubeClient, list } from '../kube/client.js';
@@ -134,7 +134,7 @@ export class ProfileWriter {
     const metadata = { name, labels: { [managedByLabel]: 'tunebridge' }, ownerReferences };
     const config = { tunedProfile: selected };
     if (profile === undefined) {
-      return this.profile.create({ apiVersion: tunedApiVersion, kind: profileKind, metadata, spec: { config } });
+      return this.profile.create({ apiVersion: tunedApiVersion, kind: 'Profile', metadata, spec: { config } });
     }
     const isOurs = profile.labels[managedByLabel] === 'tunebridge' && profile.ownerReferences?.[0]?.uid === uid;
     if (isOurs && isSameData(profile.spec, { config })) return profile;

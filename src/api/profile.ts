@@ -1,8 +1,6 @@
 import { z } from 'zod';
 import { parseStored } from './stored.js';
 
-export const profileKind = 'Profile';
-
 /** The Node Tuning Operator's reasons for a Profile's two conditions. Our agent never gives `overridden`, and adds `dryRun`. */
 export const reasons = {
   fine: 'AsExpected',

@@ -40,14 +40,14 @@ const isHeartbeat = (before?: GateNode, after?: GateNode): boolean =>
 /** What the gate watches. `change` gives the key of each pod that a change concerns. */
 export class GateCaches extends EventEmitter<{ change: [key: string] }> {
   readonly group: InformerGroup;
+  readonly podsByKey: Index<GatedPod>;
+  readonly configMapsByKey: Index<PodConfigMap>;
   readonly #options: CacheOptions;
   readonly #pods: Informer<GatedPod>;
   readonly #configMaps: Informer<PodConfigMap>;
   readonly #nodes: Informer<GateNode>;
   readonly #profiles: Informer<GateProfile>;
   readonly #tuneds: Informer<GateTuned>;
-  readonly #podsByKey: Index<GatedPod>;
-  readonly #configMapsByKey: Index<PodConfigMap>;
 
   constructor(options: CacheOptions) {
     super();
@@ -67,8 +67,8 @@ export class GateCaches extends EventEmitter<{ change: [key: string] }> {
     this.#profiles = watch<GateProfile>({ resource: profiles, namespace: targetNamespace }, onNode);
     this.#tuneds = watch({ resource: tuneds, namespace: targetNamespace }, () => this.resync());
     const podsByNode: Index<GatedPod> = this.#pods.store.index((pod) => pod.nodeName);
-    this.#podsByKey = this.#pods.store.index(keyOfPod);
-    this.#configMapsByKey = this.#configMaps.store.index(keyOfOwner);
+    this.podsByKey = this.#pods.store.index(keyOfPod);
+    this.configMapsByKey = this.#configMaps.store.index(keyOfOwner);
   }
 
   /** To be told of our own writes. */
@@ -76,7 +76,7 @@ export class GateCaches extends EventEmitter<{ change: [key: string] }> {
     return this.#configMaps.store;
   }
 
-  /** Whether `podOf` and `configMapsOf` are the truth. */
+  /** Whether the two indexes are the truth. */
   get seesPods(): boolean {
     return this.#pods.isKnown && this.#configMaps.isKnown;
   }
@@ -85,14 +85,6 @@ export class GateCaches extends EventEmitter<{ change: [key: string] }> {
   resync(): void {
     for (const pod of this.#pods.store.values()) this.emit('change', keyOfPod(pod));
     for (const configMap of this.#configMaps.store.values()) this.emit('change', keyOfOwner(configMap));
-  }
-
-  podOf(key: string): GatedPod | undefined {
-    return [...this.#podsByKey.get(key)][0];
-  }
-
-  configMapsOf(key: string): PodConfigMap[] {
-    return [...this.#configMapsByKey.get(key)];
   }
 
   /** Only a missing CRD counts as empty. */

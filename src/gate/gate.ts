@@ -81,9 +81,9 @@ export class Gate implements Service {
   async #reconcile(key: string): Promise<Result> {
     const { caches, clock, events, nodePoolLabel } = this.#options;
     if (!caches.seesPods) return {};
-    const pod = caches.podOf(key);
+    const [pod] = caches.podsByKey.get(key);
     const isWanted = pod?.nodeName !== undefined && pod.phase !== 'finished';
-    const all = caches.configMapsOf(key);
+    const all = [...caches.configMapsByKey.get(key)];
     const stored = all.find(({ name, isImmutable }) => isWanted && name === clearanceNameOf(pod.uid) && !isImmutable);
 
     // Prune first, since the surplus may hold the quota that the wanted one needs.
@@ -155,7 +155,7 @@ export class Gate implements Service {
     if (kind === 'forbidden' && message.includes('is being terminated')) return {};
     if (retryAfterMs !== undefined) this.#queue?.pause(retryAfterMs);
     if (kind === 'conflict' || kind === 'cancelled') return { retry: true };
-    const pod = this.#options.caches.podOf(key);
+    const [pod] = this.#options.caches.podsByKey.get(key);
     const words = `the gate cannot keep the pod's ConfigMap, and will try again: ${message}`;
     this.#options.logger.warn({ pod: pod === undefined ? key : keyOf(pod) }, words);
     if (pod !== undefined && (kind === 'forbidden' || kind === 'invalid')) {

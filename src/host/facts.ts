@@ -26,8 +26,11 @@ export async function readHostFacts(root: HostRoot, earlier?: HostFacts): Promis
     readVariableFiles(root),
   ]);
   const isSame = earlier?.cpuinfo !== undefined && onlineCpus !== undefined && earlier.onlineCpus === onlineCpus;
-  const { cpuinfo, sockets, isVirtual } = isSame ? earlier : await readProcessors(root);
-  return { onlineCpus, presentCpus, sockets, cpuinfo, uname, isVirtual, cmdline, variableFiles };
+  const facts = { onlineCpus, presentCpus, uname, cmdline, variableFiles };
+  if (isSame) return { ...earlier, ...facts };
+  const text = (await root.readText('/proc/cpuinfo').catch(() => undefined)) ?? '';
+  const cpuinfo = text.trim() === '' ? undefined : text;
+  return { ...facts, cpuinfo, sockets: await readSockets(root), isVirtual: await readIsVirtual(root, text) };
 }
 
 async function readUname(root: HostRoot): Promise<string | undefined> {
@@ -35,18 +38,6 @@ async function readUname(root: HostRoot): Promise<string | undefined> {
   const parts = await Promise.all(['ostype', 'hostname', 'osrelease', 'version'].map(read));
   // Kernels before 6.1 have no file for the machine.
   return parts.includes(undefined) ? undefined : [...parts, (await read('arch')) ?? machine()].join(' ');
-}
-
-async function readProcessors(root: HostRoot): Promise<Pick<HostFacts, 'cpuinfo' | 'sockets' | 'isVirtual'>> {
-  const [cpuinfo, sockets] = await Promise.all([
-    root.readText('/proc/cpuinfo').catch(() => undefined),
-    readSockets(root),
-  ]);
-  return {
-    cpuinfo: cpuinfo?.trim() ? cpuinfo : undefined,
-    sockets,
-    isVirtual: await readIsVirtual(root, cpuinfo ?? ''),
-  };
 }
 
 async function readSockets(root: HostRoot): Promise<number[][] | undefined> {

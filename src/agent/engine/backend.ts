@@ -52,6 +52,8 @@ export interface EngineContext extends HostContext {
 /** One id on this node, and what it should hold. */
 export interface WriteTarget extends Assignment {
   readonly value: string;
+  /** A layer's value as it was written, which `value` may stand in for. */
+  readonly layered?: string;
   /** It is never undone, so it has no original and no record. */
   readonly isOneWay?: boolean;
 }

@@ -53,12 +53,7 @@ export async function enforce(assignments: readonly Assignment[], options: Engin
   return report;
 }
 
-interface Target extends WriteTarget {
-  /** A layer's value as it was written, which `value` may stand in for. */
-  readonly layered: string | undefined;
-}
-
-interface Reading extends Target {
+interface Reading extends WriteTarget {
   readonly found: string;
   readonly differs: boolean;
 }
@@ -96,7 +91,7 @@ class BackendPass {
     this.#warnOfOtherWriters();
   }
 
-  async #plan(assignments: readonly Assignment[]): Promise<{ targets: Target[]; isNamed: IsNamed }> {
+  async #plan(assignments: readonly Assignment[]): Promise<{ targets: WriteTarget[]; isNamed: IsNamed }> {
     const byId = new Map<string, Assignment>();
     const lostKeys = new Set<string>();
     for (const assignment of assignments) {
@@ -169,7 +164,7 @@ class BackendPass {
   }
 
   /** A bound such as `>N` would be met by what a former layer wrote, and keep that. So it is held against the original, once. */
-  #rebased(target: Target): Target {
+  #rebased(target: WriteTarget): WriteTarget {
     const record = this.#records[target.id];
     if (record?.layered === undefined || record.layered === target.layered) return target;
     if (parseSysctlValue(target.value).operator === '') return target;
@@ -177,7 +172,7 @@ class BackendPass {
     return value instanceof Error ? target : { ...target, value };
   }
 
-  async #read(targets: readonly Target[]): Promise<Reading[]> {
+  async #read(targets: readonly WriteTarget[]): Promise<Reading[]> {
     const readings: Reading[] = [];
     for (const target of targets) {
       try {

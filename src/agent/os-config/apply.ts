@@ -26,12 +26,10 @@ interface ApplyOptions extends OsHost {
   readonly reporter: Pick<NodeReporter, 'tell'>;
 }
 
-type Failure = { readonly reason: string; readonly message: string };
-
 interface ApplyResult {
   /** What was changed on the disk, such as `wrote /etc/motd`. */
   readonly changes: readonly string[];
-  readonly failures: readonly Failure[];
+  readonly failures: readonly { readonly reason: string; readonly message: string }[];
   /** Our own unit has changed, and all is ready. The caller must exit: the journal no longer asks for it. */
   readonly ownRestartDue: boolean;
 }
@@ -42,7 +40,7 @@ const reasons = { restart: 'SystemDUnitRestart', stop: 'SystemDUnitStop' } as co
 export class OsConfigApplier {
   readonly #options: ApplyOptions;
   readonly #changes: string[] = [];
-  readonly #failures: Failure[] = [];
+  readonly #failures: ApplyResult['failures'][number][] = [];
 
   constructor(options: ApplyOptions) {
     this.#options = options;

@@ -8,7 +8,7 @@ export class NodeReporter {
   readonly events: EventRecorder;
   readonly #context: AgentContext;
   /** What is wrong in this pass: the reason for each message. */
-  #faults = new Map<string, string>();
+  readonly #faults = new Map<string, string>();
   #told = new Map<string, 'logged' | 'recorded'>();
 
   constructor(context: AgentContext) {
@@ -28,14 +28,15 @@ export class NodeReporter {
 
   /** Tells the pass's warnings about this version of the config. Each is told once while it lasts. */
   endPass(version: string): void {
-    const [faults, before] = [this.#faults, this.#told];
-    [this.#faults, this.#told] = [new Map(), new Map()];
-    for (const [message, reason] of faults) {
+    const before = this.#told;
+    this.#told = new Map();
+    for (const [message, reason] of this.#faults) {
       const key = `${version}\n${message}`;
       if (!before.has(key)) this.#context.logger.warn({ reason }, message);
       const isRecorded = before.get(key) === 'recorded' || this.#record('Warning', reason, message, version);
       this.#told.set(key, isRecorded ? 'recorded' : 'logged');
     }
+    this.#faults.clear();
   }
 
   /** Ends the Node's bootstrap, and marks it. The annotation comes last, so that a kill before it repeats the rest. */

@@ -37,7 +37,7 @@ it("wakes only a node's own pods when it or its Profile changes", async () => {
   const caches = await watch(db.namespace, namespace);
   await eventually(() => caches.group.isFilled);
   const woken: (string | undefined)[] = [];
-  caches.on('change', (key) => woken.push(caches.podOf(key)?.name));
+  caches.on('change', (key) => woken.push([...caches.podsByKey.get(key)][0]?.name));
   caches.resync();
   expect(woken.splice(0)).toHaveLength(2);
 

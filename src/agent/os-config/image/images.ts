@@ -3,7 +3,7 @@ import type { HostRoot } from '../../../host/root.js';
 import { backoffMs, type Clock, withDeadline } from '../../../runtime/clock.js';
 import { messageOf, printable } from '../../../runtime/errors.js';
 import { stateFolder } from '../../context.js';
-import { findFile, Layer } from './layer.js';
+import { findFile, ImageLayer } from './layer.js';
 import { fetchManifest } from './manifest.js';
 import { parseReference } from './reference.js';
 import { RegistryClient } from './registry.js';
@@ -22,7 +22,7 @@ interface ImageFile {
 interface Image {
   readonly key: string;
   readonly digest: string;
-  readonly layers: readonly Layer[];
+  readonly layers: readonly ImageLayer[];
 }
 
 const layerFolder = `${stateFolder}/layers`;
@@ -87,7 +87,7 @@ export class RegistryImages {
     const registry = new RegistryClient(reference);
     const folder = this.#root.locate(layerFolder);
     const { digest, layers } = await fetchManifest(registry, pinned ?? reference.version, signal);
-    this.#latest = { key, digest, layers: layers.map((layer) => new Layer(registry, layer, folder)).toReversed() };
+    this.#latest = { key, digest, layers: layers.map((layer) => new ImageLayer(registry, layer, folder)).toReversed() };
     return this.#latest;
   }
 }

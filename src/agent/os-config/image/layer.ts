@@ -29,7 +29,7 @@ interface Entry extends Pick<Header, 'type'> {
 const directory: Entry = { type: 'directory', position: -1 };
 
 /** One layer of an image. It is fetched the first time that it is needed, and unpacked only once its digest holds. */
-export class Layer {
+export class ImageLayer {
   readonly #registry: RegistryClient;
   readonly #descriptor: Descriptor;
   readonly #local: string;
@@ -131,7 +131,7 @@ export class Layer {
 }
 
 /** Finds a regular file as a container would see it. `layers` are uppermost first, and links stay inside the image. */
-export async function findFile(layers: readonly Layer[], path: string, signal: AbortSignal): Promise<Found> {
+export async function findFile(layers: readonly ImageLayer[], path: string, signal: AbortSignal): Promise<Found> {
   const ahead = path.split('/').toReversed();
   let reached = '/';
   let visible = layers;
@@ -159,9 +159,9 @@ export async function findFile(layers: readonly Layer[], path: string, signal: A
   throw new Error(`${path} is not a regular file in it`);
 }
 
-type Found = Entry & { readonly layer: Layer };
+type Found = Entry & { readonly layer: ImageLayer };
 
-async function lookUp(layers: readonly Layer[], path: string, signal: AbortSignal): Promise<Found | undefined> {
+async function lookUp(layers: readonly ImageLayer[], path: string, signal: AbortSignal): Promise<Found | undefined> {
   for (const layer of layers) {
     const entry = await layer.entryAt(path, signal);
     if (entry !== undefined || layer.hides(path)) return entry && { ...entry, layer };
