@@ -4,7 +4,15 @@ import type { StringMap } from '../api/tuned.js';
 import { bareKey, type Sysctls } from '../tuned/layers/sysctls.js';
 import { parseSysctlConf } from '../tuned/sysctl/conf.js';
 import type { Edit } from './request.js';
-import { faultIn, invalidScope, placeOf, readSysctls, scopeConfigMap, scopeNameFor, scopeVersion } from './scope.js';
+import {
+  faultIn,
+  invalidScope,
+  readSysctls,
+  scopeConfigMap,
+  scopeMeantBy,
+  scopeNameFor,
+  scopeVersion,
+} from './scope.js';
 
 interface ScopeData {
   readonly namespace: string;
@@ -40,7 +48,7 @@ export function planEdit<T extends ScopeData>(
 ): PlannedEdit<T> | RefusedEdit {
   const isOurs = ({ name }: T): boolean => name === scopeNameFor(pool);
   const placed = stored.filter((one) => {
-    const place = placeOf(one.data);
+    const place = scopeMeantBy(one.data);
     return place === undefined ? isOurs(one) : place.pool === pool;
   });
   // GitOps would bring back a ConfigMap of its own, so ours is the one to go.
@@ -59,7 +67,7 @@ export function planEdit<T extends ScopeData>(
 
   const oldText = target?.data.sysctls ?? '';
   const text = editText(oldText, edit);
-  const doubtful = stored.find((one) => placeOf(one.data) === undefined);
+  const doubtful = stored.find((one) => scopeMeantBy(one.data) === undefined);
   if (target === undefined && text !== '' && doubtful !== undefined)
     return refusedEdit(doubtful, `it may hold this scope, but ${faultIn(doubtful.data)}`);
 

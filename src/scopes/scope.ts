@@ -93,13 +93,13 @@ export function faultIn(data: StringMap): string | undefined {
   if (version === undefined) return `the data key "version" is missing; set it to "${scopeVersion}"`;
   if (sysctls === undefined) return 'the data key "sysctls" is missing; add it, or set it to "" for an empty scope';
   if (scope !== 'global' && scope !== 'nodepool') return 'the data key "scope" must be "global" or "nodepool"';
-  if (placeOf(data) !== undefined) return undefined;
+  if (scopeMeantBy(data) !== undefined) return undefined;
   if (scope === 'global') return 'a global scope has no "nodepool"; remove it, or set "scope" to "nodepool"';
   return `the data key "nodepool" must name a pool, and "${allPools}" is reserved`;
 }
 
 /** Which scope a ConfigMap means to be, even if it cannot be read. `undefined` if that is in doubt. */
-export function placeOf({ scope, nodepool }: StringMap): { readonly pool: string | undefined } | undefined {
+export function scopeMeantBy({ scope, nodepool }: StringMap): { readonly pool: string | undefined } | undefined {
   if (scope === 'global') return nodepool === undefined ? { pool: undefined } : undefined;
   return nodepool !== undefined && isPoolName(nodepool) ? { pool: nodepool } : undefined;
 }
