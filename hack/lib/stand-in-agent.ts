@@ -1,6 +1,5 @@
 import { contentHashOf, depsOf, digestOf, stampOf } from '../../src/api/content.js';
-import { agentTuneds, poolTuneds } from '../../src/tuned/layers/node.js';
-import { isLayersTuned } from '../../src/tuned/layers/tuned.js';
+import { agentTuneds, isLayersTuned, poolTuneds } from '../../src/tuned/layers/tuned.js';
 import { rulesOf } from '../../src/tuned/selection/pool.js';
 import { select } from '../../src/tuned/selection/select.js';
 import type { Admin } from './admin.js';

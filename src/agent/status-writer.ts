@@ -18,7 +18,7 @@ import { asApiError, unless } from '../kube/errors.js';
 import { metadataSchema, resourceOf } from '../kube/resource.js';
 import type { Result } from '../runtime/keyed-queue.js';
 import { TokenBucket } from '../runtime/token-bucket.js';
-import { poolTuneds } from '../tuned/layers/node.js';
+import { poolTuneds } from '../tuned/layers/tuned.js';
 import type { AgentContext } from './context.js';
 import { type AgentSnapshot, profileConditions } from './snapshot.js';
 import { type Metadata, nodeMetadata, WatchedObject } from './watched-object.js';

@@ -8,7 +8,7 @@ import type { Informer } from '../kube/informer.js';
 import { InformerGroup } from '../kube/informer-group.js';
 import { metadataSchema, resourceOf } from '../kube/resource.js';
 import { poolOf } from '../nodes/records.js';
-import { agentTuneds } from '../tuned/layers/node.js';
+import { agentTuneds } from '../tuned/layers/tuned.js';
 import type { AgentContext } from './context.js';
 import type { Metadata } from './watched-object.js';
 

@@ -1,8 +1,7 @@
 import { allPools, hostedPoolLabel } from '../api/names.js';
 import type { Change, PresentTuned } from '../plan/model.js';
-import { agentTuneds, poolTuneds } from '../tuned/layers/node.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
-import { isLayersTuned, layeredKeysOf } from '../tuned/layers/tuned.js';
+import { agentTuneds, isLayersTuned, layeredKeysOf, poolTuneds } from '../tuned/layers/tuned.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import { type Effect, effectsOn } from './effects.js';
 import { specOf } from './hosted.js';

@@ -6,7 +6,7 @@ import { reasons } from '../api/profile.js';
 import { contentOf, type PoolContent } from '../nodes/content.js';
 import { type NodeRecord, type ProfileRecord, poolOf } from '../nodes/records.js';
 import { type Debounce, debounce, type NodeStatus, nodeStatusOf, rulesFor, statusWithReason } from '../nodes/status.js';
-import { layersTunedFor, poolTuneds } from '../tuned/layers/node.js';
+import { layersTunedFor, poolTuneds } from '../tuned/layers/tuned.js';
 import { Budget } from '../tuned/loader/budget.js';
 import { load } from '../tuned/loader/load.js';
 import type { Include } from '../tuned/loader/model.js';

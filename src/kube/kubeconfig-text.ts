@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { printable } from '../runtime/errors.js';
 import { decodeText } from '../text/encoding.js';
-import { parsePlainYaml } from '../text/yaml/plain.js';
+import { readSecretYaml } from '../text/yaml/documents.js';
 import { KubeconfigError } from './endpoint.js';
 
 const text = z.string().nullish();
@@ -78,14 +78,9 @@ export function parseKubeconfig(source: string): Kubeconfig {
 }
 
 function parseYaml(source: string): unknown {
-  const yaml = parsePlainYaml(source, { uniqueKeys: false, merge: true });
+  const yaml = readSecretYaml(source, { uniqueKeys: false });
   if (yaml.state === 'invalid') throw new KubeconfigError(`it is not valid YAML (line ${yaml.line})`);
-  try {
-    return yaml.document.toJS();
-  } catch {
-    // The parser's own message quotes the text, and the text holds credentials.
-    throw new KubeconfigError('it is not valid YAML');
-  }
+  return yaml.value;
 }
 
 /** Picks a context from merged files. An incomplete entry is passed over, and of the rest the first wins, as in kubectl. */

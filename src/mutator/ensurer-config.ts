@@ -6,9 +6,9 @@ import { type Finding, isError } from '../api/problem.js';
 import { unknownFields } from '../api/stored.js';
 import { UsageError } from '../runtime/errors.js';
 import { quote } from '../text/findings.js';
+import { typoFix } from '../text/nearest.js';
 import { readDocuments } from '../text/yaml/documents.js';
 import { lineAt } from '../text/yaml/paths.js';
-import { fixFor } from '../tuned/loader/text.js';
 import { flagName } from './flags.js';
 import { cloudProviderPath, kernelSettingsPath, kubeletConfigPath, kubeletUnit } from './os-config.js';
 
@@ -170,7 +170,7 @@ export function readEnsurerConfig(fileName: string, text: string): EnsurerConfig
   });
   const unknown = unknownFields(configSchema, document.value).map(({ path, known }) => {
     const [field = '', steps] = [path.at(-1), path.slice(0, -1).map((step) => (/^\d+$/.test(step) ? +step : step))];
-    return faultAt(steps, `unknown field ${quote(field)}; ${fixFor(field, known, `use ${known.join(', ')}`)}`, field);
+    return faultAt(steps, `unknown field ${quote(field)}; ${typoFix(field, known, `use ${known.join(', ')}`)}`, field);
   });
   if (parsed.success && unknown.length === 0) return parsed.data;
   const invalid = parsed.error?.issues.map(({ path, message }) => faultAt(path, message)) ?? [];

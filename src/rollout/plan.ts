@@ -5,7 +5,7 @@ import { type Finding, isError } from '../api/problem.js';
 import { unknownFields } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
 import { excerpt, quote } from '../text/findings.js';
-import { nearest } from '../text/nearest.js';
+import { typoFix } from '../text/nearest.js';
 import { checkSysctls } from '../tuned/layers/sysctls.js';
 import { revisionOf, specHash } from './revision.js';
 
@@ -30,8 +30,7 @@ type SpecFinding = Finding & { readonly path: readonly string[] };
 export function readFleetSpec(raw: unknown): FleetTuningSpec | string {
   const unknown = unknownFields(fleetTuningSpecSchema, raw).slice(0, 5);
   const faults = unknown.map(({ path, known }) => {
-    const meant = nearest(path.at(-1) ?? '', known);
-    const fix = meant === undefined ? 'upgrade tunebridge, or remove it' : `did you mean "${meant}"?`;
+    const fix = typoFix(path.at(-1) ?? '', known, 'upgrade tunebridge, or remove it');
     return `spec.${excerpt(path.join('.'), 200)}: this release does not know this field; ${fix}`;
   });
   if (faults.length > 0) return faults.join('; ');

@@ -4,9 +4,9 @@ import { type Finding, isError, type Problem } from '../api/problem.js';
 import { isLabelValue, objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
 import { quote } from '../text/findings.js';
+import { typoFix } from '../text/nearest.js';
 import { globalLayer, type Layer, poolLayer } from '../tuned/layers/stack.js';
 import { bareKey, checkSysctls, type Sysctls } from '../tuned/layers/sysctls.js';
-import { fixFor } from '../tuned/loader/text.js';
 import { type ConfEntry, parseSysctlConf } from '../tuned/sysctl/conf.js';
 
 export const scopeVersion = '1';
@@ -89,7 +89,7 @@ export function faultIn(data: StringMap): string | undefined {
   if (version !== undefined && version !== scopeVersion)
     return `it is in format version ${quote(version)}, and this release reads only ${scopeVersion}`;
   const move = 'put sysctls under the key "sysctls", one on each line';
-  if (unknown !== undefined) return `the data key ${quote(unknown)} is unknown; ${fixFor(unknown, fields, move)}`;
+  if (unknown !== undefined) return `the data key ${quote(unknown)} is unknown; ${typoFix(unknown, fields, move)}`;
   if (version === undefined) return `the data key "version" is missing; set it to "${scopeVersion}"`;
   if (sysctls === undefined) return 'the data key "sysctls" is missing; add it, or set it to "" for an empty scope';
   if (scope !== 'global' && scope !== 'nodepool') return 'the data key "scope" must be "global" or "nodepool"';

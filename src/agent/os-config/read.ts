@@ -4,7 +4,7 @@ import * as api from '../../api/os-config.js';
 import { configMapSchema, resourceOf, versionOf } from '../../kube/resource.js';
 import { printable } from '../../runtime/errors.js';
 import { decodeText } from '../../text/encoding.js';
-import { parsePlainYaml } from '../../text/yaml/plain.js';
+import { readSecretYaml } from '../../text/yaml/documents.js';
 import { type Reading, sha256 } from './model.js';
 
 /** A config's files and units, with those of its extensions, apart from the `rest` of it. */
@@ -40,16 +40,11 @@ export function verified(base64: string | undefined, checksum: string | undefine
 }
 
 export function readYaml<T>(text: string, schema: z.ZodType<T>): Reading<T> {
-  // Kubernetes reads YAML 1.1, in which 0644 is octal.
-  const yaml = parsePlainYaml(text, { version: '1.1', uniqueKeys: true });
-  if (yaml.state === 'invalid') return invalid([`line ${yaml.line} is not valid YAML (${yaml.code})`]);
-  try {
-    const { success, data, error } = schema.safeParse(yaml.document.toJS());
-    if (success) return { state: 'read', value: data };
-    return invalid(error.issues.map(({ path, message }) => `${z.core.toDotPath(path) || 'the text'}: ${message}`));
-  } catch {
-    return invalid(['its YAML aliases do not resolve, or expand too far']);
-  }
+  const yaml = readSecretYaml(text, { uniqueKeys: true });
+  if (yaml.state === 'invalid') return invalid([`line ${yaml.line} is not valid YAML (${yaml.cause})`]);
+  const { success, data, error } = schema.safeParse(yaml.value);
+  if (success) return { state: 'read', value: data };
+  return invalid(error.issues.map(({ path, message }) => `${z.core.toDotPath(path) || 'the text'}: ${message}`));
 }
 
 const declaredSchema = api.osConfigSchema.transform(({ spec: { files, units, ...spec }, status, ...top }) => {

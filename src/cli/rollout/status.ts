@@ -7,7 +7,7 @@ import { InformerGroup } from '../../kube/informer-group.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { UsageError } from '../../runtime/errors.js';
 import { createLogger } from '../../runtime/logger.js';
-import { nearest } from '../../text/nearest.js';
+import { typoFix } from '../../text/nearest.js';
 import { poll, retrying, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
@@ -56,8 +56,7 @@ export async function findFleetTuning(
   const tuning = await retrying(() => unless('not-found', client.get(fleetTunings, name)));
   if (tuning !== undefined) return tuning;
   const names = (await allFleetTunings(client)).map((one) => one.name);
-  const meant = nearest(name, names);
-  const fix = meant === undefined ? 'run "tunebridge rollout status" for the list' : `did you mean "${meant}"?`;
+  const fix = typoFix(name, names, 'run "tunebridge rollout status" for the list');
   say(io, 'error', `there is no FleetTuning named "${name}"; ${fix}`);
   return undefined;
 }

@@ -8,7 +8,7 @@ import { keyOf } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { createLogger } from '../../runtime/logger.js';
 import { shutdownSignal } from '../../runtime/process.js';
-import { nearest } from '../../text/nearest.js';
+import { typoFix } from '../../text/nearest.js';
 import { poll, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
 import { livenessReader, type StatusObject, statusObjectsIn } from '../common/statuses.js';
@@ -36,8 +36,7 @@ export function status(flags: StatusFlags, io: Io): Promise<ExitCode> {
 
     await caches.fill();
     if (cluster !== undefined && !stored().some(isAsked)) {
-      const meant = nearest(cluster, stored().flatMap(namesOf));
-      const fix = meant === undefined ? 'run "tunebridge status" for the list' : `did you mean "${meant}"?`;
+      const fix = typoFix(cluster, stored().flatMap(namesOf), 'run "tunebridge status" for the list');
       say(io, 'error', `no cluster named "${cluster}" has a status; ${fix}`);
       if (!flags.watch) return exit.findings;
     }

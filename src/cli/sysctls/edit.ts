@@ -10,8 +10,8 @@ import { type PlannedEdit, planEdit, type RefusedEdit, refusedEdit } from '../..
 import { removalNotices } from '../../scopes/report.js';
 import { type Edit, type EditRequest, requestOfFile, requestOfKeys, requestOfPairs } from '../../scopes/request.js';
 import { scopeConfigMap, scopeNameFor, scopesIn } from '../../scopes/scope.js';
+import { typoFix } from '../../text/nearest.js';
 import { bareKey } from '../../tuned/layers/sysctls.js';
-import { fixFor } from '../../tuned/loader/text.js';
 import { inputName, readInput } from '../common/files.js';
 import { type Management, mergePatchBetween, retrying, withManagement } from '../common/management.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
@@ -117,5 +117,5 @@ function absentKeys({ remove }: Edit, { before, target }: StoredEdit): string[] 
   const present = Object.keys(before).map(bareKey);
   return remove
     .filter((key) => !present.includes(key))
-    .map((key) => `"${key}" is not set in this scope; ${fixFor(key, present, 'see "tunebridge sysctls report"')}`);
+    .map((key) => `"${key}" is not set in this scope; ${typoFix(key, present, 'see "tunebridge sysctls report"')}`);
 }

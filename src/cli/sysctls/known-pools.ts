@@ -6,7 +6,7 @@ import { unless } from '../../kube/errors.js';
 import type { Collection } from '../../kube/resource.js';
 import { totalOf } from '../../nodes/counts.js';
 import { isPoolName } from '../../scopes/scope.js';
-import { fixFor } from '../../tuned/loader/text.js';
+import { typoFix } from '../../text/nearest.js';
 import { type Management, retrying } from '../common/management.js';
 import { type StatusObject, statusObjectsIn } from '../common/statuses.js';
 import type { Io } from '../common/subcommand.js';
@@ -35,7 +35,7 @@ export async function knownPools({ client, namespace }: Management): Promise<str
 
 export function warnOfUnknownPool(io: Io, pool: string | undefined, known: readonly string[], namespace: string): void {
   if (pool === undefined || known.includes(pool)) return;
-  const fix = fixFor(pool, known, 'check its name, unless it is yet to be made');
+  const fix = typoFix(pool, known, 'check its name, unless it is yet to be made');
   warn(io, `nothing else in the namespace ${namespace} knows the pool "${pool}"; ${fix}`);
 }
 

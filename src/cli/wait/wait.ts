@@ -1,7 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { formatDuration } from '../../api/duration.js';
-import { readOwnContainer } from '../../gate/own-container.js';
-import { watchGate } from '../../gate/wait.js';
+import { readOwnContainer, watchGate } from '../../gate/wait.js';
 import { writeAtomically } from '../../host/atomic.js';
 import { HostRoot } from '../../host/root.js';
 import { KubeClient } from '../../kube/client.js';

@@ -14,10 +14,15 @@ import { isUpToDate } from '../../plan/objects.js';
 import { hostedName, poolHash } from '../../source/hosted-name.js';
 import type { HostedTuned, Source } from '../../source/source.js';
 import { nearest } from '../../text/nearest.js';
-import { layersTunedFor } from '../../tuned/layers/node.js';
 import { idleUnderNto } from '../../tuned/layers/nto.js';
 import type { LayeredKey } from '../../tuned/layers/stack.js';
-import { digestOfLayers, isLayersTuned, layeredKeysOf, layersTunedOf } from '../../tuned/layers/tuned.js';
+import {
+  digestOfLayers,
+  isLayersTuned,
+  layeredKeysOf,
+  layersTunedFor,
+  layersTunedOf,
+} from '../../tuned/layers/tuned.js';
 import type { IdleLayerKey, PoolLayers } from './idle.js';
 
 /** What a generated source declares. */

@@ -10,7 +10,7 @@ import { keyOfSource } from '../../plan/model.js';
 import { MultiMap } from '../../runtime/multi-map.js';
 import { type Source, sourceOf } from '../../source/source.js';
 import type { TuningReading } from '../../source/tuning.js';
-import { nearest } from '../../text/nearest.js';
+import { typoFix } from '../../text/nearest.js';
 import { ruleNamesIn } from '../../validate/rules.js';
 import { announce, type ProblemSink } from '../announce.js';
 import type { Parser } from './parser.js';
@@ -199,9 +199,7 @@ export class NamespaceSources {
   #narrowingFindings(source: Source): Problem[] {
     const { cluster = '' } = source;
     if (!this.#isMisdirected(source)) return [];
-    const meant = nearest(cluster, this.#options.clusterNames());
-    const fix =
-      meant === undefined ? 'correct or remove the label, or register that cluster' : `did you mean "${meant}"?`;
+    const fix = typoFix(cluster, this.#options.clusterNames(), 'correct or remove the label, or register that cluster');
     const message = `it goes nowhere: the label ${clusterLabel} names "${cluster}", and no such cluster is known here; ${fix}`;
     return [{ severity: 'warning', reason: 'UnknownCluster', message }];
   }

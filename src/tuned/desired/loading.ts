@@ -1,8 +1,9 @@
+import { typoFix } from '../../text/nearest.js';
 import type { IniEntry } from '../loader/ini.js';
 import { isProfileName } from '../loader/load.js';
 import type { Fault, Library, Origin, ProfileFile, Resolution, Unread } from '../loader/model.js';
 import { isStockProfile, mainKeys, openShiftBases, stockProfiles } from '../loader/stock.js';
-import { fixFor, quoteName } from '../loader/text.js';
+import { quoteName } from '../loader/text.js';
 import { entryFor, keySkip, mayBringArguments, type Skip } from './skips.js';
 
 /** Each takes a search for the name that was meant. */
@@ -35,7 +36,7 @@ function faultSkip({ kind, name = '', origin, message }: Fault, known: readonly 
   const missing = { kind: 'include', weight: 'fatal', origin } as const;
   if (name === '') return { ...missing, message: 'an include has an empty name; remove the stray separator' };
   const role = origin === undefined ? 'recommended' : 'included';
-  const fix = isStockProfile(name) ? supply : fixFor(name, known, 'correct the name, or define it');
+  const fix = isStockProfile(name) ? supply : typoFix(name, known, 'correct the name, or define it');
   const text = `the ${role} profile ${quoteName(name)} is in no Tuned, and not among the stock profiles; ${fix}`;
   return { ...missing, message: text, entry: origin && entryFor('include', name) };
 }
@@ -65,7 +66,7 @@ export function straySkips(file: ProfileFile): Skip[] {
   return (['main', 'variables'] as const).flatMap((section) =>
     straysIn(file, section).map(({ key, line }) => {
       const rename = `${move}, or name it with only letters, digits and "_"`;
-      const fix = section === 'main' ? fixFor(key, mainKeys, `${move}, or remove it`) : rename;
+      const fix = section === 'main' ? typoFix(key, mainKeys, `${move}, or remove it`) : rename;
       const message = `${quoteName(key)} is skipped: it means nothing in [${section}]; ${fix}`;
       // Anything else may be a note, such as an author.
       const weight = mayBringArguments(key) || /[./]/.test(key) ? 'degrading' : 'harmless';

@@ -1,10 +1,10 @@
 import { excerpt, quote } from '../../text/findings.js';
-import { nearest } from '../../text/nearest.js';
+import { nearest, typoFix } from '../../text/nearest.js';
 import { hostConditionOf } from '../loader/conditions.js';
 import type { HostFacts } from '../loader/host.js';
 import type { Origin, Resolution, Section, Setting } from '../loader/model.js';
 import { inOrderOfApplying } from '../loader/resolve.js';
-import { fixFor, leftoverIn, quoteName, unquote } from '../loader/text.js';
+import { leftoverIn, quoteName, unquote } from '../loader/text.js';
 import { type Option, optionOf, type Plugin } from '../plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../plugins/registry.js';
 import { lineBreakIn } from '../refusals.js';
@@ -156,7 +156,7 @@ function skipSection({ skips }: Draft, section: Section, why: string): void {
 function unsupported(type: string, plugins: readonly Plugin[]): string {
   const types = plugins.map((plugin) => plugin.type);
   const cause = type === 'script' ? 'the agent runs no script' : `the agent applies only ${types.join(', ')}`;
-  return `${cause}; ${fixFor(type, types, 'remove it, or give it enabled=false')}`;
+  return `${cause}; ${typoFix(type, types, 'remove it, or give it enabled=false')}`;
 }
 
 /** The headers of the profiles that still have a setting in a section. */

@@ -1,5 +1,5 @@
 import { shortDigest } from '../../api/content.js';
-import { hostedPoolLabel } from '../../api/names.js';
+import { allPools, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../../api/tuned.js';
 import { hostedName } from '../../source/hosted-name.js';
 import type { LayeredKey } from './stack.js';
@@ -75,4 +75,28 @@ export function digestOfLayers(pools: ReadonlyMap<string, readonly LayeredKey[]>
     keys.map((one) => JSON.stringify([pool, one.key, one.value, one.isOptional, one.layer])),
   );
   return shortDigest(lines.toSorted().join('\n'), 16);
+}
+
+interface Hosted {
+  readonly name: string;
+  readonly labels: StringMap;
+}
+
+/** A pool's Tuneds and `default`. This is all that the Node Tuning Operator sees, and what `bootcmdline-deps` lists. */
+export function poolTuneds<T extends Hosted>(tuneds: readonly T[], pool: string): T[] {
+  return tuneds.filter(({ name, labels }) => name === defaultTunedName || labels[hostedPoolLabel] === pool);
+}
+
+/** The generated Tuned that our agent takes: the pool's, or else `ALL`'s. */
+export function layersTunedFor<T extends Hosted>(tuneds: readonly T[], pool: string): T | undefined {
+  const of = (one: string): T | undefined =>
+    tuneds.find((tuned) => tuned.labels[hostedPoolLabel] === one && isLayersTuned(tuned));
+  return of(pool) ?? of(allPools);
+}
+
+/** The Tuneds that our agent counts on a pool's nodes. Its content hash and its report's stamps cover exactly these. */
+export function agentTuneds<T extends Hosted>(tuneds: readonly T[], pool: string): T[] {
+  const own = poolTuneds(tuneds, pool);
+  const layers = layersTunedFor(tuneds, pool);
+  return layers === undefined || own.includes(layers) ? own : [...own, layers];
 }

@@ -1,5 +1,4 @@
 import { excerpt, quote } from '../../text/findings.js';
-import { nearest } from '../../text/nearest.js';
 import type { Setting } from './model.js';
 
 /** Python's whitespace, which TuneD trims. Unlike JavaScript's it has U+001C to U+001F and U+0085, and no U+FEFF. */
@@ -36,10 +35,4 @@ export function leftoverIn({ text, value, unresolved }: Setting): string | undef
   if (unresolved !== undefined) return undefined;
   const stayed = value.match(/\$\{[^}]{0,200}\}?/g)?.find((call) => !text.includes(`\\${call}`));
   return stayed === undefined ? undefined : quote(stayed);
-}
-
-/** A suggestion if `word` is a slip for a known one. */
-export function fixFor(word: string, known: readonly string[], otherwise: string): string {
-  const meant = nearest(word, known);
-  return meant === undefined ? otherwise : `did you mean "${meant}"?`;
 }

@@ -13,9 +13,9 @@ import { debounceMs, statusWithReason } from '../../../src/nodes/status.js';
 import { ClusterView } from '../../../src/plan/cluster-view.js';
 import type { PresentTuned } from '../../../src/plan/model.js';
 import { envelopeOf, readSource, type Source } from '../../../src/source/source.js';
-import { agentTuneds, poolTuneds } from '../../../src/tuned/layers/node.js';
 import { flatten } from '../../../src/tuned/layers/stack.js';
 import type { Sysctls } from '../../../src/tuned/layers/sysctls.js';
+import { agentTuneds, poolTuneds } from '../../../src/tuned/layers/tuned.js';
 import { guarded, source } from '../plan/world.js';
 
 function generated(pool: string, sysctls: Sysctls = { 'vm.a': '1', '-vm.b': '2' }): Source {

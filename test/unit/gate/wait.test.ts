@@ -3,8 +3,7 @@ import { expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { parseClearance } from '../../../src/api/gate.js';
 import { configMapOf, configMapsIn } from '../../../src/gate/configmap.js';
-import { readOwnContainer } from '../../../src/gate/own-container.js';
-import { gateStateOf } from '../../../src/gate/wait.js';
+import { gateStateOf, readOwnContainer } from '../../../src/gate/wait.js';
 import { HostRoot } from '../../../src/host/root.js';
 import { pod, running } from './objects.js';
 
