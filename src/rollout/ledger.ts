@@ -41,6 +41,10 @@ export const ledgerSchema = z.object({
   cluster: z.string(),
   /** By the FleetTuning's name. */
   holdings: z.record(z.string().regex(/^[a-z0-9][-a-z0-9.]*$/), holdingSchema),
+  /** Scopes that are gone, or have not come back after a restore, and whose keys the cluster keeps for now. */
+  keptScopes: z.array(contentSchema).readonly().optional(),
+  /** The ids of layers that were removed on purpose. A hosted layer that is neither held nor here is never taken away. */
+  removed: z.array(z.string()).readonly().optional(),
   /** For the cluster's status. */
   problems: z.array(problemSchema).readonly(),
 });

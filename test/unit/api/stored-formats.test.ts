@@ -40,7 +40,7 @@ function unusedFields(root: z.ZodType, documents: readonly unknown[]): string[] 
 
 describe.for<[string, z.ZodType, string[]]>([
   ['a status', statusSchema, ['status-v1.json', 'status-v1-nodes.json']],
-  ['a ledger', ledgerSchema, ['ledger-v1.json', 'ledger-v1-problem.json']],
+  ['a ledger', ledgerSchema, ['ledger-v1.json', 'ledger-v1-problem.json', 'ledger-v1-kept.json']],
   ['a FleetTuning', fleetTuningSchema, ['fleet-tuning-v1alpha1.json', 'fleet-tuning-v1alpha1-failed.json']],
   [
     "the agent's state",
