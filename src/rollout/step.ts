@@ -1,7 +1,7 @@
 import { formatDuration } from '../api/duration.js';
 import type { FleetTuningStatus, Progress, TargetState } from '../api/fleet-tuning.js';
-import type { RolloutOwner } from './holdings.js';
 import { isSameContent, type Trial } from './ledger.js';
+import type { RolloutOwner } from './next-holding.js';
 import type { RolloutPlan } from './plan.js';
 import { selectsCluster } from './revision.js';
 import { affectedNodes, isOnTrial, type RolloutCluster, targetsOf } from './targets.js';

@@ -2,8 +2,8 @@ import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
 import type { NodeGroup } from '../api/roll-call.js';
 import { flatten, type Layer, poolsNamedBy } from '../tuned/layers/stack.js';
-import { nextHolding, type RolloutOwner } from './holdings.js';
 import { type Holding, isSameContent, type LayerContent, layerOf, type Trial } from './ledger.js';
+import { nextHolding, type RolloutOwner } from './next-holding.js';
 import type { RolloutPlan } from './plan.js';
 import { type ClusterLabels, contentFor } from './revision.js';
 

@@ -17,8 +17,9 @@ import { type ConfigMapContent, ConfigMapWriter, configMapReference } from '../.
 import { asApiError } from '../../kube/errors.js';
 import { keyOf, namespaces } from '../../kube/resource.js';
 import { layersUndelivered, type SourcesByPool } from '../../rollout/generate.js';
-import { type HoldingInput, planLayers } from '../../rollout/holdings.js';
+import { planLayers } from '../../rollout/holdings.js';
 import { type Ledger, ledgerVersion } from '../../rollout/ledger.js';
+import type { HoldingInput } from '../../rollout/next-holding.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import { observeLabels, observeLayers } from './observe.js';
 import type { Grants, RolloutDriverOptions } from './rollouts.js';

@@ -1,7 +1,7 @@
 import { type FleetTuningStatus, fleetTuningSpecSchema } from '../../../src/api/fleet-tuning.js';
 import type { NodeGroup } from '../../../src/api/roll-call.js';
-import { nextHolding } from '../../../src/rollout/holdings.js';
 import { type Holding, inForce, isSameContent, type LayerContent, type Trial } from '../../../src/rollout/ledger.js';
+import { nextHolding } from '../../../src/rollout/next-holding.js';
 import { planOf } from '../../../src/rollout/plan.js';
 import { rolloutStatusOf } from '../../../src/rollout/status.js';
 import { stepRollout } from '../../../src/rollout/step.js';
