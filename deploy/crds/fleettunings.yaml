@@ -259,8 +259,13 @@ spec:
                   required: [id]
                   properties:
                     id:
-                      description: A hash of the other fields.
+                      description: A hash of its selectors, pools and sysctls.
                       type: string
+                    harmed:
+                      description: The clusters that it harmed in its rollout. They keep what they had before.
+                      type: array
+                      items:
+                        type: string
                     clusterSelector:
                       description: As in the spec.
                       type: object
@@ -338,8 +343,13 @@ spec:
                   required: [id]
                   properties:
                     id:
-                      description: A hash of the other fields.
+                      description: A hash of its selectors, pools and sysctls.
                       type: string
+                    harmed:
+                      description: The clusters that it harmed in its rollout. They keep what they had before.
+                      type: array
+                      items:
+                        type: string
                     clusterSelector:
                       description: As in the spec.
                       type: object
@@ -442,6 +452,29 @@ spec:
                       type: array
                       items:
                         type: string
+                    harmed:
+                      description: Those of them that failed. They are rolled back at once.
+                      type: array
+                      items:
+                        type: string
+                    interruptions:
+                      description: The latest few clusters to have broken this wave's soak by falling silent.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        required: [cluster, count, since]
+                        properties:
+                          cluster:
+                            description: As namespace/name.
+                            type: string
+                          count:
+                            description: How often it has.
+                            type: integer
+                          since:
+                            description: When it first did. From the third time on, its timeout counts from here.
+                            type: string
+                            format: date-time
                     fromNothing:
                       description: There is no last good revision, and no cluster had keys from an earlier FleetTuning of this name.
                       type: boolean
@@ -465,7 +498,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
                         Failed:
-                          description: A node that was healthy is Degraded or not Ready.
+                          description: The revision has left a node Degraded or not Ready.
                           type: integer
                         PassedOver:
                           description: Left behind under maxFailedClusters.

@@ -46,7 +46,11 @@ export const fleetTuningSpecSchema = revisionSpecSchema.extend({
   resumeCount: z.number().default(0),
 });
 
-const revisionSchema = revisionSpecSchema.extend({ id: z.string() });
+const revisionSchema = revisionSpecSchema.extend({
+  id: z.string(),
+  /** The clusters that it harmed in its rollout. They keep what they had before. */
+  harmed: z.array(z.string()).readonly().optional(),
+});
 
 const progressSchema = z.object({
   /** A hash of the spec, without `paused`. */
@@ -61,6 +65,13 @@ const progressSchema = z.object({
   soakingSince: z.iso.datetime().optional(),
   /** Failed or silent clusters that `maxFailedClusters` has let it leave behind. */
   passedOver: z.array(z.string()).readonly().optional(),
+  /** Those of them that failed. They are rolled back at once. */
+  harmed: z.array(z.string()).readonly().optional(),
+  /** The latest few clusters to have broken this wave's soak by falling silent: how often, and since when. */
+  interruptions: z
+    .array(z.object({ cluster: z.string(), count: z.number(), since: z.iso.datetime() }))
+    .readonly()
+    .optional(),
   /** There is no last good revision, and no cluster had keys from an earlier FleetTuning of this name. */
   fromNothing: z.boolean().optional(),
   /** How it ended. */

@@ -4,12 +4,21 @@ import { z } from 'zod';
 /** A node's health as a rollout sees it. Only `healthy` and `degraded` speak of the current layers. */
 const healths = ['healthy', 'degraded', 'behind', 'notReady', 'noProfile'] as const;
 
+/** Beside the layers' names in `changed`: any Tuned but the generated one. */
+export const otherTuneds = 'tuneds';
+
 const groupSchema = z.object({
   /** As the nodes' label names it. */
   pool: z.string(),
   health: z.enum(healths),
   /** The layers' keys that are not in effect on these nodes, through no fault: skipped, deferred, or overridden under NTO. */
   idle: z.array(z.string()).readonly().optional(),
+  /** For `degraded` nodes whose agent says so: the layers' keys that fail. Every other that is not idle holds. */
+  failing: z.array(z.string()).readonly().optional(),
+  /** What had changed when they turned `degraded`, or what they are `behind` on: layers by name, and `otherTuneds`. */
+  changed: z.array(z.string()).readonly().optional(),
+  /** For nodes that are not healthy: they are cordoned, or being removed. */
+  leaving: z.literal(true).optional(),
   /** `nodeIdOf` each, sorted and separated by spaces. */
   ids: z.string(),
   /** For nodes that are not healthy: the first one's name, and why. */

@@ -18,6 +18,8 @@ export interface NodeRecord {
   readonly name: string;
   readonly labels: StringMap;
   readonly isReady: boolean;
+  /** It is cordoned or being removed, so it may go down at any time. */
+  readonly isLeaving?: true;
   readonly bootId?: string;
   /** The kernel arguments that its agent has computed. `deps` and `contentHash` say from what. */
   readonly cmdline?: string;
@@ -49,11 +51,22 @@ export interface ProfileRecord {
         /** `baseOf` the Tuneds that it is about. */
         readonly base?: string;
         readonly idle?: readonly string[];
+        readonly failing?: readonly string[];
       }
     | { readonly by: 'operator'; readonly texts: readonly string[]; readonly deps?: string };
 }
 
 const maxMessageLength = 300;
+
+/** Autoscalers and clouds set these in place of a cordon, on a node that they are about to remove. */
+const removalTaints = new Set([
+  'ToBeDeletedByClusterAutoscaler',
+  'karpenter.sh/disrupted',
+  'karpenter.sh/disruption',
+  'cloud.google.com/impending-node-termination',
+  'node.cloudprovider.kubernetes.io/shutdown',
+  'node.kubernetes.io/unschedulable',
+]);
 
 const stringMap = z.record(z.string(), z.string()).default({});
 const metadata = z.object({
@@ -65,7 +78,10 @@ const metadata = z.object({
 
 export const nodeSchema = z
   .object({
-    metadata,
+    metadata: metadata.extend({ deletionTimestamp: z.string().nullish() }),
+    spec: z
+      .object({ unschedulable: z.boolean().optional(), taints: z.array(z.object({ key: z.string() })).optional() })
+      .optional(),
     status: z
       .object({
         conditions: z.array(z.object({ type: z.string(), status: z.string() })).optional(),
@@ -74,11 +90,16 @@ export const nodeSchema = z
       .optional(),
   })
   .transform(
-    ({ metadata: { name, labels, annotations }, status }): NodeRecord => ({
+    ({ metadata: { name, labels, annotations, deletionTimestamp }, spec, status }): NodeRecord => ({
       name,
       labels,
       // Kubernetes marks a Node whose kubelet says nothing as `Unknown`, so a missing condition does not last.
       isReady: !status?.conditions?.some((one) => one.type === 'Ready' && one.status !== 'True'),
+      isLeaving:
+        Boolean(deletionTimestamp) ||
+        spec?.unschedulable ||
+        spec?.taints?.some(({ key }) => removalTaints.has(key)) ||
+        undefined,
       bootId: status?.nodeInfo?.bootID || undefined,
       cmdline: annotations[cmdlineAnnotation],
       deps: withoutVersion(annotations[cmdlineDepsAnnotation]),

@@ -25,6 +25,8 @@ const trialSchema = z.object({
   givenAt: z.iso.datetime(),
   /** The ids of the nodes that were healthy just before, and that it changes. */
   witnesses: z.string(),
+  /** Likewise, those that were Ready and already Degraded. */
+  degraded: z.string().optional(),
 });
 
 const holdingSchema = z.object({

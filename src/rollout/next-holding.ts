@@ -12,6 +12,8 @@ export interface RolloutOwner {
 /** A FleetTuning that decides what one cluster holds of it. */
 export interface HoldingInput {
   readonly tuning: RolloutOwner;
+  /** Its `namespace/name`. */
+  readonly cluster?: string;
   readonly labels: ClusterLabels;
   /** What the rollout's last step lets the cluster have. */
   readonly grant?: Trial;
@@ -21,15 +23,17 @@ export interface HoldingInput {
  * What a cluster should hold of one FleetTuning. Finishing, rolling back and joining all follow from the stored
  * progress alone, so they go on after a restart. Only a `grant` gives a cluster anything unproven.
  */
-export function nextHolding(held: Holding | undefined, { tuning, labels, grant }: HoldingInput): Holding | undefined {
+export function nextHolding(held: Holding | undefined, input: HoldingInput): Holding | undefined {
+  const { tuning, cluster = '', labels, grant } = input;
   const { lastGood, progress } = tuning.status;
   // Where nothing was there before, the keys of a lost ledger can only have been on trial.
   const own = held?.uid === unknownUid && progress?.fromNothing ? undefined : held;
-  const stable = lastGood === undefined ? own?.stable : contentFor(lastGood, labels);
+  const stable =
+    lastGood === undefined || lastGood.harmed?.includes(cluster) ? own?.stable : contentFor(lastGood, labels);
   const phase = progress?.phase ?? 'Halted';
   let trial = phase === 'Progressing' || phase === 'Halted' ? own?.trial : undefined;
   // A second grant of the same content would only replace the witnesses.
   if (phase === 'Progressing' && grant && !(trial && isSameContent(trial.content, grant.content))) trial = grant;
-  if (trial && isSameContent(trial.content, stable)) trial = undefined;
+  if (progress?.harmed?.includes(cluster) || isSameContent(trial?.content, stable)) trial = undefined;
   return stable === undefined && trial === undefined ? undefined : { uid: tuning.uid, stable, trial };
 }

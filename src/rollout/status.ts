@@ -1,8 +1,13 @@
 import countBy from 'lodash/countBy.js';
+import difference from 'lodash/difference.js';
+import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import { type Condition, keepingTimes } from '../api/conditions.js';
-import { type FleetTuningStatus, type Progress, type RolloutSummary, targetStates } from '../api/fleet-tuning.js';
+import { type FleetTuningStatus, type RolloutSummary, targetStates } from '../api/fleet-tuning.js';
+import { quote } from '../text/findings.js';
+import { nearest } from '../text/nearest.js';
 import { conflictsOf } from './conflicts.js';
+import { isUnheard } from './evidence.js';
 import { inForce, isSameContent } from './ledger.js';
 import { contentFor, selectsCluster } from './revision.js';
 import type { RolloutInput, RolloutStep } from './step.js';
@@ -14,6 +19,7 @@ type Readiness = readonly [state: 'Ready' | 'Reconciling' | 'Stalled' | 'Paused'
 
 const ownConditions = ['Ready', 'Reconciling', 'Stalled', 'Conflicted'];
 const maxNotable = 10;
+const maxMissingPools = 5;
 const maxMessageLength = 2000;
 
 /**
@@ -29,8 +35,8 @@ export function rolloutStatusOf(input: RolloutInput, step: RolloutStep | undefin
   }
   const { lastGood, previous, progress, wave } = step;
   const summary = wave ? summaryOf(wave) : progress?.attempt === stored.progress?.attempt ? stored.summary : undefined;
-  const [state, reason, message] = readinessOf(input, progress, summary);
-  const whole = leftOut?.why === undefined ? message : `${message}; ${leftOut.why}`;
+  const [state, reason, message] = readinessOf(input, step, summary);
+  const whole = [message, leftOut?.why ?? [], missingPools(input)].flat().join('; ');
   return {
     controller,
     ...conditionsOf(input, [state, reason, whole], conflictsOf(tuning.name, clusters)),
@@ -56,7 +62,8 @@ function conditionsOf(input: RolloutInput, [state, reason, whole]: Readiness, co
   return { observedGeneration, conditions: [...timed, ...before.filter(({ type }) => !ownConditions.includes(type))] };
 }
 
-function readinessOf({ plan, clusters }: RolloutInput, progress?: Progress, summary?: RolloutSummary): Readiness {
+function readinessOf({ plan, clusters }: RolloutInput, step: RolloutStep, summary?: RolloutSummary): Readiness {
+  const { progress, lastGood } = step;
   if (typeof plan === 'string') return ['Stalled', 'InvalidSpec', plan];
   const isCurrent = progress?.attempt === plan.attempt;
   if (plan.paused && (!isCurrent || progress.phase === 'Progressing'))
@@ -64,15 +71,17 @@ function readinessOf({ plan, clusters }: RolloutInput, progress?: Progress, summ
   if (!isCurrent) return ['Reconciling', 'RollingBack', 'it starts once the last revision is rolled back'];
 
   const { phase, outcome, wave, soakingSince } = progress;
-  const { Passed = 0, Waiting = 0, Unproven = 0, PassedOver = 0 } = summary?.clusters ?? {};
+  const { Passed = 0, Waiting = 0, Unproven = 0, PassedOver = 0, Pending = 0 } = summary?.clusters ?? {};
   const onTrial = clusters.filter(isOnTrial);
   const again = 'change the spec, or try again with "tunebridge rollout resume"';
   switch (phase) {
     case 'Progressing': {
       const silence = 'every cluster has this revision, and no node has reported it; check that the agents run';
       const place = `wave ${wave}${summary === undefined ? '' : ` of ${summary.waves.length}`}`;
-      if (Passed + Waiting === 0 && Unproven > 0) return ['Reconciling', 'Unproven', silence];
-      if (soakingSince) return ['Reconciling', 'Soaking', `${place} has been healthy since ${soakingSince}`];
+      const targets = step.wave?.targets.map(({ target }) => target) ?? [];
+      if (Waiting + Pending === 0 && isUnheard(targets)) return ['Reconciling', 'Unproven', silence];
+      const soak = Passed > 0 ? 'has been healthy' : 'is not proven by any node, and has been soaking';
+      if (soakingSince) return ['Reconciling', 'Soaking', `${place} ${soak} since ${soakingSince}`];
       return ['Reconciling', 'Progressing', `${place}: ${Passed} passed, ${Waiting} waiting`];
     }
     case 'RollingBack':
@@ -82,13 +91,20 @@ function readinessOf({ plan, clusters }: RolloutInput, progress?: Progress, summ
     case 'Halted':
       return ['Stalled', phase, `${outcome}; the clusters that have it keep it, so undo it, ${again}`];
     case 'Complete': {
-      const lagging = clusters.filter((one) => !isSameContent(inForce(one.holding), contentFor(plan.revision, one)));
+      const [harmed, lagging] = partition(
+        clusters.filter((one) => !isSameContent(inForce(one.holding), contentFor(plan.revision, one))),
+        ({ key }) => lastGood?.harmed?.includes(key),
+      );
       // Whoever waits for Ready may delete the FleetTuning next, and a trial that it left would count as unproven.
       if ([...lagging, ...onTrial].some(({ writeError }) => writeError === undefined))
         return ['Reconciling', 'Converging', 'some clusters are being given the last good revision'];
       const counts = `${PassedOver ? `; ${PassedOver} passed over` : ''}${Unproven ? `; ${Unproven} unproven` : ''}`;
       const warnings = plan.warnings.map((warning) => `; warning: ${warning}`).join('');
-      return ['Ready', 'RolledOut', `${outcome}${counts}${unwritable(lagging, 'given it')}${warnings}`];
+      return [
+        'Ready',
+        'RolledOut',
+        `${outcome}${counts}${withheld(harmed)}${unwritable(lagging, 'given it')}${warnings}`,
+      ];
     }
   }
 }
@@ -98,6 +114,30 @@ function unwritable(clusters: readonly RolloutCluster[], what: string): string {
   const stuck = clusters.filter(({ writeError }) => writeError !== undefined);
   const [first] = sortBy(stuck, 'key');
   return first === undefined ? '' : `; ${stuck.length} cannot be ${what} (${first.key}: ${first.writeError})`;
+}
+
+function withheld(harmed: readonly RolloutCluster[]): string {
+  const [first] = sortBy(harmed, 'key');
+  if (first === undefined) return '';
+  const others = harmed.length === 1 ? '' : ` and ${harmed.length - 1} more`;
+  return `; it is kept from ${first.key}${others}, which it harmed, until you try again with "tunebridge rollout resume"`;
+}
+
+/** A warning for each of the first few pools in the spec that no selected cluster has. */
+function missingPools({ plan, clusters }: RolloutInput): string[] {
+  if (typeof plan === 'string' || plan.revision.nodePools === undefined) return [];
+  const selected = clusters.filter((one) => selectsCluster(plan.revision, one));
+  const seen = selected.filter(({ pools }) => pools !== undefined);
+  if (seen.length === 0) return [];
+  const known = [...new Set(seen.flatMap(({ pools = [] }) => pools))].toSorted();
+  const which = seen.length < selected.length ? 'selected cluster whose nodes can be seen' : 'selected cluster';
+  return difference(plan.revision.nodePools, known)
+    .slice(0, maxMissingPools)
+    .map((pool) => {
+      const meant = nearest(pool, known);
+      const fix = meant === undefined ? 'check its name, unless it is yet to be made' : `did you mean ${quote(meant)}?`;
+      return `warning: no ${which} has a node in the pool ${quote(pool)}; ${fix}`;
+    });
 }
 
 function summaryOf({ sizes, targets }: WaveStatus): RolloutSummary {

@@ -1,10 +1,14 @@
+import min from 'lodash/min.js';
+import union from 'lodash/union.js';
 import { formatDuration } from '../api/duration.js';
 import type { FleetTuningStatus, Progress, TargetState } from '../api/fleet-tuning.js';
-import { isSameContent, type Trial } from './ledger.js';
+import { isUnheard } from './evidence.js';
+import { flappingSince, interruptedBy } from './flapping.js';
+import type { Trial } from './ledger.js';
 import type { RolloutOwner } from './next-holding.js';
 import type { RolloutPlan } from './plan.js';
 import { selectsCluster } from './revision.js';
-import { affectedNodes, isOnTrial, type RolloutCluster, targetsOf } from './targets.js';
+import { currentTrial, isOnTrial, type RolloutCluster, targetsOf } from './targets.js';
 import { type TargetStatus, type WaveStatus, waveStatus } from './wave.js';
 
 /** All that a rollout's decisions depend on. */
@@ -56,7 +60,7 @@ function knowsEnough({ plan, clusters, leftOut }: RolloutInput): boolean {
 /** Returns only what changes. */
 function transition(input: RolloutInput): RolloutStep {
   const { tuning, plan, clusters } = input;
-  const { progress, lastGood } = tuning.status;
+  const { progress } = tuning.status;
   const waitingSince = new Date(input.nowMs).toISOString();
   const isHeld = typeof plan === 'string' || plan.paused;
 
@@ -66,82 +70,99 @@ function transition(input: RolloutInput): RolloutStep {
     if (left.length === 0) return { progress: { ...progress, phase: 'RolledBack' } };
     if (isHeld || plan.attempt === progress.attempt || left.some(({ writeError }) => !writeError)) return {};
   }
-  if (isHeld) return { progress: progress && { ...progress, ...stopped } };
-  if (progress?.attempt !== plan.attempt) {
-    const start = { attempt: plan.attempt, revision: plan.revision.id, wave: 1 };
-    if (plan.revision.id === lastGood?.id)
-      return { progress: { ...start, phase: 'Complete', outcome: 'this is the last good revision' } };
-    // A ledger that cannot be read may hold anything.
-    const inherits = clusters.some(({ holding, writeError }) => holding?.stable ?? writeError);
-    const fromNothing = (lastGood === undefined && (progress?.fromNothing ?? !inherits)) || undefined;
-    return { progress: { ...start, phase: 'Progressing', waitingSince, fromNothing } };
-  }
+  if (isHeld) return { progress: progress && { ...progress, ...stopped, interruptions: undefined } };
+  if (progress?.attempt !== plan.attempt) return { progress: begin(input, plan, waitingSince) };
   if (progress.phase !== 'Progressing') return {};
   if ((progress.waitingSince ?? progress.soakingSince) === undefined)
     return { progress: { ...progress, waitingSince } };
   return advance(input, plan, progress);
 }
 
+function begin({ tuning, clusters }: RolloutInput, plan: RolloutPlan, waitingSince: string): Progress {
+  const { progress, lastGood } = tuning.status;
+  const start = { attempt: plan.attempt, revision: plan.revision.id, wave: 1 };
+  const isSameRevision = progress?.revision === plan.revision.id;
+  // Going back to the last good revision is no wish to try it again where it did harm.
+  if (plan.revision.id === lastGood?.id && !(isSameRevision && lastGood.harmed))
+    return { ...start, phase: 'Complete', outcome: 'this is the last good revision' };
+  // Nor is a change of pace while it is under way.
+  const harmed = isSameRevision && progress.phase === 'Progressing' ? progress.harmed : undefined;
+  // A ledger that cannot be read may hold anything.
+  const inherits = clusters.some(({ holding, writeError }) => holding?.stable ?? writeError);
+  const fromNothing = (lastGood === undefined && (progress?.fromNothing ?? !inherits)) || undefined;
+  return { ...start, phase: 'Progressing', waitingSince, fromNothing, passedOver: harmed, harmed };
+}
+
 /** A wave waits for its clusters, soaks, and then gives way to the next. Trouble ends it at any point. */
 function advance(input: RolloutInput, plan: RolloutPlan, progress: Progress): RolloutStep {
   const { tuning, clusters, nowMs, awakeSinceMs } = input;
+  const { lastGood, previous } = tuning.status;
   const now = new Date(nowMs).toISOString();
   const targets = targetsOf(tuning, plan, clusters);
   const waitingFromMs = targets
-    .flatMap(({ trial, desired }) => (trial && isSameContent(trial.content, desired) ? trial.givenAt : []))
+    .flatMap((target) => currentTrial(target)?.givenAt ?? [])
     .concat(progress.waitingSince ?? now)
     .reduce((latest, time) => Math.max(latest, Date.parse(time)), awakeSinceMs);
   const graceEndsMs = waitingFromMs + Math.min(graceMs, plan.timeoutMs / 2);
-  const deadlineMs = waitingFromMs + plan.timeoutMs;
   const wave = waveStatus(targets, plan, progress, { now, awaitsLateNodes: nowMs < graceEndsMs });
   const having = (state: TargetState): TargetStatus[] => wave.targets.filter((one) => one.state === state);
+  const [failed, waiting] = [having('Failed'), having('Waiting')];
 
   const to = (change: Partial<Progress>): RolloutStep => ({ wave, progress: { ...progress, ...stopped, ...change } });
+  const end = (change: Partial<Progress>): RolloutStep => to({ ...change, interruptions: undefined });
   const fail = (outcome: string): RolloutStep => ({
-    ...to({ phase: plan.onFailure === 'Rollback' ? 'RollingBack' : 'Halted', outcome }),
+    ...end({ phase: plan.onFailure === 'Rollback' ? 'RollingBack' : 'Halted', outcome }),
     wave: { ...wave, targets: wave.targets.map(withoutGrant) },
   });
   const complete = (outcome: string): RolloutStep => ({
-    ...to({ phase: 'Complete', fromNothing: undefined, outcome }),
-    lastGood: plan.revision,
-    previous: tuning.status.lastGood,
+    ...end({ phase: 'Complete', fromNothing: undefined, outcome }),
+    lastGood: { ...plan.revision, harmed: progress.harmed },
+    previous: lastGood?.id === plan.revision.id ? previous : lastGood,
   });
+  if (targets.length === 0) return complete('it changes no cluster');
 
-  const silent = nowMs < deadlineMs ? [] : having('Waiting').filter((one) => !isAboutToGet(one));
-  const troubled = [...having('Failed'), ...silent];
-  if (troubled[0] !== undefined) {
-    const passedOver = [...(progress.passedOver ?? []), ...troubled.map(({ target }) => target.key)];
-    if (passedOver.length <= plan.maxFailedClusters) return to({ waitingSince: now, passedOver });
-    const { target, state, message } = troubled[0];
-    const silence = state === 'Failed' ? '' : `silent for ${formatDuration(plan.timeoutMs)}, because `;
+  const deadlineOf = ({ target }: TargetStatus): number => {
+    const since = flappingSince(target, progress);
+    return (since === undefined ? waitingFromMs : Math.max(Date.parse(since), awakeSinceMs)) + plan.timeoutMs;
+  };
+  const troubled = [...failed, ...waiting.filter((one) => nowMs >= deadlineOf(one) && !isAboutToGet(one))];
+  const [first] = troubled;
+  if (first !== undefined) {
+    const passedOver = union(progress.passedOver, keysOf(troubled));
+    const harmed = failed.length === 0 ? progress.harmed : union(progress.harmed, keysOf(failed));
+    if (passedOver.length <= plan.maxFailedClusters) return to({ waitingSince: now, passedOver, harmed });
+    const how = flappingSince(first.target, progress) === undefined ? 'silent' : 'silent on and off';
+    const silence = first.state === 'Failed' ? '' : `${how} for ${formatDuration(plan.timeoutMs)}, because `;
     const others = troubled.length === 1 ? '' : `; and ${troubled.length - 1} more`;
-    return fail(`wave ${progress.wave} failed: ${target.key}: ${silence}${message}${others}`);
+    return fail(`wave ${progress.wave} failed: ${first.target.key}: ${silence}${first.message}${others}`);
   }
 
-  if (having('Waiting').length > 0) {
-    if (progress.waitingSince === undefined) return to({ waitingSince: now });
-    const grants = new Map(wave.targets.flatMap(({ target, grant }) => (grant ? [[target.key, grant] as const] : [])));
-    return { wave, grants, dueAtMs: [graceEndsMs, deadlineMs].find((atMs) => atMs > nowMs) };
-  }
-
-  if (having('Passed').length === 0) {
-    if (having('PassedOver').length > 0) return fail('no cluster passed, and some failed or were silent');
-    // No cluster could be judged. If there are nodes, and none has said anything of this revision, one still may.
-    const nodes = targets.flatMap(affectedNodes);
-    const hasNodes = nodes.length > 0 || targets.some((target) => typeof target.nodes === 'string');
-    if (hasNodes && !nodes.some(({ health }) => health === 'healthy' || health === 'degraded')) return { wave };
-    return complete(
-      targets.length > 0 ? 'no node could pass or fail it, so it is not proven' : 'it changes no cluster',
-    );
+  if (waiting.length > 0) {
+    if (progress.waitingSince === undefined) {
+      const silent = waiting.map(({ target }) => target);
+      return to({ waitingSince: now, interruptions: interruptedBy(silent, progress, now) });
+    }
+    const grants = new Map(waiting.flatMap(({ target, grant }) => (grant ? [[target.key, grant] as const] : [])));
+    return { wave, grants, dueAtMs: min([graceEndsMs, ...waiting.map(deadlineOf)].filter((atMs) => atMs > nowMs)) };
   }
 
   if (progress.soakingSince === undefined) return to({ soakingSince: now });
   const soakEndsMs = Date.parse(progress.soakingSince) + plan.soakMs;
   const dueAtMs = Math.max(soakEndsMs, awakeSinceMs + Math.min(graceMs, plan.soakMs));
   if (nowMs < dueAtMs) return { wave, dueAtMs };
-  if (having('Pending').length === 0) return complete('every wave passed');
-  const size = wave.sizes[progress.wave - 1] ?? 0;
-  return to({ waitingSince: now, wave: wave.sizes.findIndex((next) => next > size) + 1 });
+
+  const isProven = having('Passed').length > 0;
+  if (!isProven && having('PassedOver').length > 0) return fail('no cluster passed, and some failed or were silent');
+  if (having('Pending').length > 0) {
+    const size = wave.sizes[progress.wave - 1] ?? 0;
+    return end({ waitingSince: now, wave: wave.sizes.findIndex((next) => next > size) + 1 });
+  }
+  if (isProven) return complete('every wave passed');
+  return isUnheard(targets) ? { wave } : complete('no node could pass or fail it, so it is not proven');
+}
+
+function keysOf(statuses: readonly TargetStatus[]): string[] {
+  return statuses.map(({ target }) => target.key);
 }
 
 /** Such a cluster has had no time to answer, and gets nothing if the wave fails. */

@@ -1,7 +1,7 @@
 import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
 import type { NodeGroup } from '../api/roll-call.js';
-import { flatten, type Layer, poolsNamedBy } from '../tuned/layers/stack.js';
+import { flatten, fleetLayer, type Layer } from '../tuned/layers/stack.js';
 import { type Holding, isSameContent, type LayerContent, layerOf, type Trial } from './ledger.js';
 import { nextHolding, type RolloutOwner } from './next-holding.js';
 import type { RolloutPlan } from './plan.js';
@@ -17,9 +17,14 @@ export interface RolloutCluster extends ClusterLabels {
   readonly otherLayers: readonly Layer[];
   /** From a status that is about the layers that the cluster should have now, or else why there is none. */
   readonly nodes: readonly NodeGroup[] | string;
+  /** The pools that have nodes, if those can be seen. */
+  readonly pools?: readonly string[];
   /** Why its ledger or sources cannot be written, if that is so. */
   readonly writeError?: string;
 }
+
+/** Why a cluster's nodes are not known for a moment after any change to its layers. */
+export const statusIsOld = 'its status is not yet about its current layers';
 
 /** What a revision does to one pool, against the cluster's stable content. */
 interface PoolChange {
@@ -36,8 +41,8 @@ export interface RolloutTarget extends RolloutCluster {
   readonly trial: Trial | undefined;
   /** It holds an abandoned revision, and needs only to go back to its stable content. */
   readonly isReturning: boolean;
-  /** Pools that stand for all of its pools. */
-  readonly pools: readonly string[];
+  /** The name of the FleetTuning's layer. */
+  readonly layer: string;
   readonly changeTo: (pool: string) => PoolChange;
 }
 
@@ -48,7 +53,7 @@ export function targetsOf(
   clusters: readonly RolloutCluster[],
 ): RolloutTarget[] {
   return sortBy(clusters, 'key').flatMap((cluster): RolloutTarget | [] => {
-    const { stable, trial } = nextHolding(cluster.holding, { tuning, labels: cluster }) ?? {};
+    const { stable, trial } = nextHolding(cluster.holding, { tuning, cluster: cluster.key, labels: cluster }) ?? {};
     const desired = contentFor(plan.revision, cluster);
     const isReturning = isSameContent(desired, stable);
     if (isReturning && trial === undefined) return [];
@@ -58,7 +63,7 @@ export function targetsOf(
       const effective = changedKeys([...others, ...before], [...others, ...after], pool);
       return { effective, overridden: changedKeys(before, after, pool).filter((key) => !effective.includes(key)) };
     });
-    return { ...cluster, desired, trial, isReturning, pools: poolsNamedBy([...others, ...before, ...after]), changeTo };
+    return { ...cluster, desired, trial, isReturning, layer: fleetLayer(tuning.name), changeTo };
   });
 }
 
@@ -73,7 +78,14 @@ export function isOnTrial({ holding }: RolloutCluster): boolean {
   return holding?.trial !== undefined;
 }
 
-/** The nodes on which the revision changes something. */
+/** Its trial, unless that is of an abandoned revision. */
+export function currentTrial({ trial, desired }: RolloutTarget): Trial | undefined {
+  return trial && isSameContent(trial.content, desired) ? trial : undefined;
+}
+
+/** The nodes on which the revision changes something, without those that are on their way out. */
 export function affectedNodes({ nodes, changeTo }: RolloutTarget): NodeGroup[] {
-  return typeof nodes === 'string' ? [] : nodes.filter(({ pool }) => changeTo(pool).effective.length > 0);
+  return typeof nodes === 'string'
+    ? []
+    : nodes.filter(({ pool, leaving }) => !leaving && changeTo(pool).effective.length > 0);
 }

@@ -48,16 +48,21 @@ export function editRollout(verb: keyof typeof verbs, name: string, flags: Manag
 
 const pause: Verb = ({ paused }) => (paused ? { said: 'already paused' } : { said: 'paused', patch: { paused: true } });
 
-const resume: Verb = ({ spec, paused }, { progress }) => {
+const resume: Verb = ({ spec, paused }, { progress, lastGood }) => {
   const unpause = { said: 'resumed', patch: { paused: false } };
   if (typeof spec === 'string') return paused ? unpause : spec;
   const plan = planOf(spec);
   // Once the count is raised the failure is another attempt's, so a second resume changes nothing.
   const isCurrent = typeof plan !== 'string' && progress?.attempt === plan.attempt;
-  if (isCurrent && ['RollingBack', 'RolledBack', 'Halted'].includes(progress.phase)) {
-    const patch = { paused: false, resumeCount: spec.resumeCount + 1 };
-    return { said: 'resumed', patch, notes: ['Its rollout had failed, so the same revision is tried again.'] };
-  }
+  const retry = (note: string): SpecEdit => ({
+    said: 'resumed',
+    patch: { paused: false, resumeCount: spec.resumeCount + 1 },
+    notes: [note],
+  });
+  if (isCurrent && ['RollingBack', 'RolledBack', 'Halted'].includes(progress.phase))
+    return retry('Its rollout had failed, so the same revision is tried again.');
+  if (isCurrent && progress.phase === 'Complete' && lastGood?.harmed && !paused)
+    return retry('The same revision is tried again on the clusters that it harmed.');
   return paused ? unpause : { said: 'already resumed' };
 };
 

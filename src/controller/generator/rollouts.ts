@@ -106,9 +106,11 @@ export class RolloutDriver {
       const holding = Object.hasOwn(layers.holdings, tuning.name) ? layers.holdings[tuning.name] : undefined;
       const otherLayers = layersOf(layers.holdings).filter(({ name }) => name !== fleetLayer(tuning.name));
       const writeError = layers.isReadable ? writeErrors.get(key) : 'its ledger cannot be read; see its status';
-      const seen = isUnderWay ? observeNodes(layers, statuses.recall(cluster), liveShards) : 'no rollout is under way';
+      const status = statuses.recall(cluster);
+      const pools = status?.rollCall?.nodes?.map(({ pool }) => pool);
+      const seen = isUnderWay ? observeNodes(layers, status, liveShards) : 'no rollout is under way';
       const nodes = typeof seen === 'string' ? (writeError ?? seen) : seen;
-      return { ...labels, key, holding, otherLayers: [...otherLayers, ...layers.scopes], nodes, writeError };
+      return { ...labels, key, holding, otherLayers: [...otherLayers, ...layers.scopes], nodes, pools, writeError };
     });
     const isIsolated = unlabelled.every((cluster) => directory.isOrphan(cluster));
     return {

@@ -1,10 +1,11 @@
 import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
-import type { NodeGroup } from '../../api/roll-call.js';
+import { idsIn, type NodeGroup, nodeIdOf } from '../../api/roll-call.js';
 import type { PoolNodes, PoolStatus } from '../../api/status.js';
 import { countNodes, problemsOf, totalOf, withoutNodes } from '../../nodes/counts.js';
 import { type Debounce, debounce, type NodeStatus, nodeStatusOf, statusWithReason } from '../../nodes/status.js';
 import type { NodeWatch } from '../hosted/node-watch.js';
+import { type LastReport, type NodeContent, traceChanges } from './changes.js';
 import { countIdle, idleOn, idleProblems } from './idle.js';
 import type { Pools } from './pools.js';
 import { healthOf, nodeGroupsOf, type RollCallEntry } from './roll-call.js';
@@ -26,8 +27,9 @@ export interface NodeSummary {
   readonly isSettled: boolean;
   /** When a report that is being held back is next due. */
   readonly dueAtMs: number;
-  /** These two are for the next summary. */
+  /** These three are for the next summary. */
   readonly debounces: ReadonlyMap<string, Debounce>;
+  readonly reports: ReadonlyMap<string, LastReport>;
   readonly settledAtMs?: number;
 }
 
@@ -35,6 +37,8 @@ export interface NodeSummaryOptions {
   /** Whether to look at every node, and not only at those of pools that have sources. */
   readonly callsRoll: boolean;
   readonly last: NodeSummary;
+  /** The roll call in the stored status. */
+  readonly stored?: readonly NodeGroup[];
   readonly nowMs: number;
 }
 
@@ -44,6 +48,7 @@ interface Examined extends RollCallEntry {
   /** Whether the hosted Tuned with its layers is what its source declares. */
   readonly hasLayers: boolean;
   readonly debounced?: Debounce;
+  readonly content: NodeContent;
 }
 
 export const noNodes: NodeSummary = {
@@ -52,13 +57,14 @@ export const noNodes: NodeSummary = {
   isSettled: true,
   dueAtMs: Infinity,
   debounces: new Map(),
+  reports: new Map(),
 };
 const emptyPool: PoolNodeSummary = { nodes: countNodes([]), idle: new Map() };
 const tunedsDiffer = statusWithReason('TunedsDiffer');
 
 export function summariseNodes(pools: Pools, watch: NodeSource | undefined, options: NodeSummaryOptions): NodeSummary {
   const { callsRoll, nowMs, last } = options;
-  if (watch === undefined) return noNodes;
+  if (watch === undefined) return { ...noNodes, reports: last.reports };
   if (!watch.seesAll) {
     const groups = watch.lacksProfiles && callsRoll ? groupsWithoutProfiles(pools) : undefined;
     const problems = watch.problem ? [watch.problem] : [];
@@ -88,16 +94,33 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
   // To publish that every node is settling would cost two writes of the status at every restart.
   const settledAtMs = last.settledAtMs ?? (dueAtMs === Infinity ? nowMs : dueAtMs);
   const isSettled = nowMs >= settledAtMs;
-  const groups = callsRoll ? nodeGroupsOf(all.map(answerOf)) : undefined;
   return {
     pools: counted,
-    groups,
+    ...(callsRoll ? callRoll(all, options) : { reports: noNodes.reports }),
     problems,
     isSettled,
     dueAtMs: isSettled ? dueAtMs : settledAtMs,
     debounces,
     settledAtMs,
   };
+}
+
+function callRoll(
+  nodes: readonly Examined[],
+  { last, stored = [] }: NodeSummaryOptions,
+): Pick<NodeSummary, 'groups' | 'reports'> {
+  const explained = stored.filter(({ changed }) => changed !== undefined);
+  const storedById = new Map(explained.flatMap((group) => idsIn(group.ids).map((id) => [id, group])));
+  const reports = new Map<string, LastReport>();
+  const answers = nodes.map(answerOf).map((node) => {
+    const { name, status, content } = node;
+    const group = storedById.size === 0 ? undefined : storedById.get(nodeIdOf(name));
+    const look = { health: healthOf(status), content, stored: group };
+    const { changed, report } = traceChanges(look, last.reports.get(name));
+    if (report !== undefined) reports.set(name, report);
+    return changed === undefined ? node : { ...node, changed };
+  });
+  return { groups: nodeGroupsOf(answers), reports };
 }
 
 /** The roll call of a cluster that serves no Profiles. */
@@ -121,20 +144,23 @@ function examine(pool: string, pools: Pools, watch: NodeSource, { last, nowMs }:
   const content = pools.contentOf(pool);
   const layers = pools.layersOf(pool);
   const hasLayers = pools.hasLayersArrived(pool);
+  const asked = { base: content.base, keys: layers?.keys ?? [] };
   return pools.nodesOf(pool).map((node) => {
-    const { name } = node;
+    const { name, isLeaving } = node;
     const profile = watch.profileOf(name);
     const found = nodeStatusOf(node, profile, content);
     const { status, debounced } = debounce(found, content.hash, last.debounces.get(name), nowMs);
     // A key that was not in effect on a node is not what took it down.
     const said = node.isReady ? status : nodeStatusOf({ ...node, isReady: true }, profile, content);
     const idle = hasLayers && layers && profile && hasSpoken(said) ? idleOn(layers, profile, said) : [];
-    return { name, pool, status, idle, hasLayers, debounced };
+    const told = profile?.evidence.by === 'agent' ? profile.evidence.failing : undefined;
+    const failing = told && asked.keys.map(({ key }) => key).filter((key) => told.includes(key));
+    return { name, pool, status, idle, failing, isLeaving, hasLayers, debounced, content: asked };
   });
 }
 
 /** Only the generated sources count here, so that an admin's typo holds up no rollout. */
-function answerOf(node: Examined): RollCallEntry {
+function answerOf(node: Examined): Examined {
   return node.hasLayers || !hasSpoken(node.status) ? node : { ...node, status: tunedsDiffer };
 }
 

@@ -5,9 +5,10 @@ import type { NodeStatus } from '../../nodes/status.js';
 import type { NodeIdleKeys } from './idle.js';
 
 /** How one node stands against its layers. */
-export interface RollCallEntry extends NodeIdleKeys {
+export interface RollCallEntry extends NodeIdleKeys, Pick<NodeGroup, 'failing' | 'changed'> {
   readonly pool: string;
   readonly status: NodeStatus;
+  readonly isLeaving?: true;
 }
 
 /** The cluster's owner decides how many nodes and pools there are. */
@@ -19,26 +20,35 @@ const maxBytes = 150_000;
 export function nodeGroupsOf(answers: readonly RollCallEntry[]): NodeGroup[] | undefined {
   if (answers.length > maxNodes) return undefined;
   const alike = Object.entries(
-    groupBy(sortBy(answers, 'name'), ({ pool, status, idle }) =>
-      JSON.stringify([pool, healthOf(status), idle.map(({ key }) => key)]),
-    ),
+    groupBy(sortBy(answers, 'name'), (answer) => {
+      const { pool, health, idle = [], ...rest } = traitsOf(answer);
+      return JSON.stringify([pool, health, idle, rest]);
+    }),
   );
   if (alike.length > maxGroups) return undefined;
   const groups = sortBy(alike, 0).flatMap(([, members]) =>
-    members.slice(0, 1).map(({ name, pool, status, idle }): NodeGroup => {
-      const health = healthOf(status);
+    members.slice(0, 1).map((first): NodeGroup => {
+      const traits = traitsOf(first);
       const ids = members.map((member) => nodeIdOf(member.name)).toSorted();
-      return {
-        pool,
-        health,
-        idle: idle.length === 0 ? undefined : idle.map(({ key }) => key),
-        ids: ids.join(' '),
-        example: health === 'healthy' ? undefined : `${name}: ${status.message}`,
-      };
+      const example = traits.health === 'healthy' ? undefined : `${first.name}: ${first.status.message}`;
+      return { ...traits, ids: ids.join(' '), example };
     }),
   );
   // As it is stored: indented, and two levels down.
   return Buffer.byteLength(JSON.stringify([[groups]], undefined, 2)) > maxBytes ? undefined : groups;
+}
+
+/** A cordon on a healthy node changes nothing for a rollout, so it costs no write. */
+function traitsOf({ pool, status, idle, failing, changed, isLeaving }: RollCallEntry): Omit<NodeGroup, 'ids'> {
+  const health = healthOf(status);
+  return {
+    pool,
+    health,
+    idle: idle.length === 0 ? undefined : idle.map(({ key }) => key),
+    failing: health === 'degraded' ? failing : undefined,
+    changed: changed?.length ? changed : undefined,
+    leaving: health === 'healthy' ? undefined : isLeaving,
+  };
 }
 
 /** A node that awaits a reboot, or whose agent may not write, has done all that it will. */

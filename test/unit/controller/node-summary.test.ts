@@ -1,14 +1,14 @@
 import { describe, expect, it } from 'vitest';
 import { tunedText } from '../../../hack/lib/tuning.js';
 import { contentHashOf, depsOf, stampOf } from '../../../src/api/content.js';
-import { idsIn, nodeIdOf } from '../../../src/api/roll-call.js';
+import { idsIn, type NodeGroup, nodeIdOf } from '../../../src/api/roll-call.js';
 import { decide } from '../../../src/controller/machine-config/decide.js';
 import { noNodes, summariseNodes } from '../../../src/controller/pools/node-summary.js';
 import { Pools } from '../../../src/controller/pools/pools.js';
 import { nodeGroupsOf } from '../../../src/controller/pools/roll-call.js';
 import { sourceConfigMap } from '../../../src/fleet/layer-objects.js';
 import { outlineOf } from '../../../src/nodes/content.js';
-import { type NodeRecord, type ProfileRecord, profileSchema } from '../../../src/nodes/records.js';
+import { type NodeRecord, nodeSchema, type ProfileRecord, profileSchema } from '../../../src/nodes/records.js';
 import { debounceMs, statusWithReason } from '../../../src/nodes/status.js';
 import { ClusterView } from '../../../src/plan/cluster-view.js';
 import type { PresentTuned } from '../../../src/plan/model.js';
@@ -93,7 +93,13 @@ function poolsOf(sources: readonly Source[], witnesses: readonly Witness[], arri
 }
 
 /** Once the operator's reports are old enough to be believed. */
-function summaryOf(sources: readonly Source[], witnesses: readonly Witness[], arrived = sources) {
+function summaryOf(
+  sources: readonly Source[],
+  witnesses: readonly Witness[],
+  arrived = sources,
+  before = noNodes,
+  stored?: readonly NodeGroup[],
+) {
   const watch = {
     seesAll: true,
     lacksProfiles: false,
@@ -102,8 +108,8 @@ function summaryOf(sources: readonly Source[], witnesses: readonly Witness[], ar
     profileOf: (name: string) => witnesses.find(({ node }) => node.name === name)?.profile,
   };
   const take = (last: typeof noNodes, nowMs: number) =>
-    summariseNodes(poolsOf(sources, witnesses, arrived), watch, { callsRoll: true, last, nowMs });
-  return take(take(noNodes, 0), debounceMs);
+    summariseNodes(poolsOf(sources, witnesses, arrived), watch, { callsRoll: true, last, stored, nowMs });
+  return take(take({ ...before, debounces: noNodes.debounces }, 0), debounceMs);
 }
 
 const all = generated('ALL');
@@ -183,6 +189,48 @@ describe('in the roll call, a node', () => {
     expect(summary.groups).toMatchObject([{ health: 'healthy' }]);
     expect(summary.pools.get('workers')?.nodes.behind).toBe(1);
   });
+});
+
+describe.for(['agent', 'operator'] as const)('the roll call of a node of the %s', (by) => {
+  const fine = { by, selected: 'own' };
+  const failing = { ...fine, degraded: 'True/TunedError' };
+  const slip = admins('[sysctl]\nvm.cc=3');
+  const start = () => summaryOf([own, plain], [witness([own, plain], fine)]);
+
+  it.for<[string, Source[], string[] | undefined]>([
+    ['another Tuned', [own, slip], ['tuneds']],
+    ['a layer', [edited, plain], ['global']],
+    ['both', [edited, slip], ['global', 'tuneds']],
+    ['nothing', [own, plain], undefined],
+  ])(
+    'says that %s had changed when it turned Degraded, also after further changes or a restart',
+    ([, sources, changed]) => {
+      const late = summaryOf(sources, [witness([own, plain], fine)], sources, start());
+      expect(late.groups).toMatchObject([{ changed }]);
+      const turned = summaryOf(sources, [witness(sources, failing)], sources, late);
+      expect(turned.groups).toMatchObject([{ health: 'degraded', changed }]);
+      expect(summaryOf([plain], [witness([plain], failing)], [plain], turned).groups).toMatchObject([{ changed }]);
+      expect(summaryOf(sources, [witness(sources, failing)], sources, noNodes, turned.groups).groups).toEqual(
+        turned.groups,
+      );
+      expect(summaryOf(sources, [witness(sources, fine)], sources, turned).groups).toMatchObject([
+        { health: 'healthy', changed: undefined },
+      ]);
+    },
+  );
+});
+
+it.for<[object, object, true | undefined]>([
+  [{}, { unschedulable: true }, true],
+  [{}, { taints: [{ key: 'ToBeDeletedByClusterAutoscaler' }] }, true],
+  [{}, { taints: [{ key: 'karpenter.sh/disrupted' }] }, true],
+  [{ deletionTimestamp: '2026-01-05T09:00:00Z' }, {}, true],
+  [{}, { unschedulable: false, taints: [{ key: 'node.kubernetes.io/unreachable' }] }, undefined],
+])('a node with %j and %j is leaving: %s', ([metadata, spec, leaving]) => {
+  const { isLeaving } = nodeSchema.parse({ metadata: { name: 'n', ...metadata }, spec });
+  const { node, profile } = witness([own]);
+  const groupsOf = (isReady: boolean) => summaryOf([own], [{ node: { ...node, isReady, isLeaving }, profile }]).groups;
+  expect([groupsOf(false), groupsOf(true)]).toMatchObject([[{ leaving }], [{ leaving: undefined }]]);
 });
 
 describe('the roll call', () => {

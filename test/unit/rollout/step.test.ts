@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { generate, holdingsBehind } from '../../../src/rollout/generate.js';
 import { layersOf } from '../../../src/rollout/ledger.js';
-import { KEY, type Kind, SimCluster, World } from './world.js';
+import { KEY, type Kind, type Mishap, SimCluster, World } from './world.js';
 
 const sound = (count: number): Kind[] => Array.from({ length: count }, () => 'sound');
 const none = undefined;
@@ -30,23 +30,39 @@ describe('waves', () => {
     expect(world.finish().values).toEqual(['10', '10', '10']);
   });
 
-  test.each<Kind>(['empty', 'agentless', 'broken-before', 'skipping', 'overridden'])(
-    'a cluster that is %s gets the change, and fills no wave',
+  test.each<Kind>(['empty', 'agentless', 'broken-before', 'overridden'])(
+    'a cluster that is %s could prove nothing, so it comes last',
     (kind) => {
-      const world = new World([kind, ...sound(3)]).set('10');
-      world.until(() => world.conditions.includes('Soaking'));
-      expect(world.values).toEqual(['10', '10', none, none]);
-      expect(world.finish().status.summary?.notable).toMatchObject([{ cluster: 'ns/c0000', standing: 'Unproven' }]);
+      const world = new World([kind, ...sound(3)]).set('10').finish();
+      expect(world.given).toEqual(['ns/c0001', 'ns/c0002', 'ns/c0000', 'ns/c0003']);
+      expect(world.status.summary?.notable).toMatchObject([{ cluster: 'ns/c0000', standing: 'Unproven' }]);
       expect(world.conditions).toBe('Ready=True/RolledOut');
     },
   );
 
-  test('a node on which one of two changed keys is overridden can fail the revision, but not vouch for it', () => {
+  test.each<[Kind, string]>([
+    ['empty', 'not proven'],
+    ['broken-before', 'not proven'],
+    ['skipping', 'not proven'],
+    ['overridden', 'not proven'],
+    ['broken-telling', 'every wave passed'],
+  ])('fill and soak as always where every cluster is %s', (kind, outcome) => {
+    const sizesOverTime = (world: World): number[] => {
+      const sizes: number[] = [];
+      world.set('10').until(() => sizes.push(world.given.length) > 0 && world.phase === 'Complete');
+      return sizes;
+    };
+    const world = new World(sound(4).map(() => kind));
+    expect(sizesOverTime(world)).toEqual(sizesOverTime(new World(sound(4))));
+    expect(message(world.finish())).toContain(outcome);
+  });
+
+  test('a node on which one of two changed keys is overridden is no test of the revision', () => {
     const world = new World(['overridden', ...sound(2)])
       .set('10')
       .edit({ sysctls: { [KEY]: '10', 'vm.max_map_count': '262144' } });
     world.until(() => world.conditions.includes('Soaking'));
-    expect(world.values).toEqual(['10', '10', none]);
+    expect(world.values).toEqual([none, '10', none]);
   });
 
   test('with no node anywhere it finishes and says so, but with only silent nodes it waits for one', () => {
@@ -70,7 +86,9 @@ describe('failure', () => {
 
   test.each<[Kind, string]>([
     ['fragile', 'is Degraded'],
+    ['broken-fragile', `is Degraded by ${KEY}`],
     ['crashing', 'is not Ready'],
+    ['flapping', 'silent on and off for 5m'],
     ['mute', 'silent for 5m'],
     ['unreachable', 'cannot be reached'],
   ])('a cluster that is %s stops the rollout, which returns to nothing', (kind, cause) => {
@@ -152,6 +170,93 @@ describe('failure', () => {
       ['10', '10'],
     ]);
   });
+});
+
+describe('what the revision did not do', () => {
+  const soaking = (rollout = {}) => {
+    const world = new World(sound(2)).set('10', rollout);
+    return world.until(() => world.conditions.includes('Soaking'));
+  };
+
+  test.each<Mishap>(['typo', 'scope-typo', 'edit', 'drain', 'scale-down'])(
+    'a %s neither fails a soak nor starts it again',
+    (mishap) => {
+      const world = soaking();
+      world.clusters[0]!.mishap = mishap;
+      expect([world.finish().conditions, world.nowMs]).toEqual(['Ready=True/RolledOut', soaking().finish().nowMs]);
+    },
+  );
+
+  test('a cluster may drop out of a long soak twice, and have its other layers changed at any time', () => {
+    const world = soaking({ soak: '10m' });
+    const canary = world.clusters[0]!;
+    for (const event of ['outage', 'scope', 'scope', 'outage', 'scope']) {
+      if (event === 'outage') canary.kind = 'unreachable';
+      else canary.reported = undefined;
+      world.round();
+      world.decide();
+      canary.kind = 'sound';
+      const laterMs = world.nowMs + 360_000;
+      world.until(() => world.nowMs >= laterMs);
+    }
+    expect(message(world.finish())).toBe('every wave passed');
+  });
+});
+
+describe('a cluster that the revision harmed', () => {
+  const tolerant = { maxFailedClusters: 1 };
+  const harmed = () => new World(['fragile', 'sound']).set('10').finish().set('1', tolerant);
+
+  test('is rolled back at once, and does not get it when the rest have passed', () => {
+    const world = harmed();
+    world.until(() => world.conditions.includes('Soaking'));
+    expect(world.values).toEqual(['10', '1']);
+    expect([world.finish().conditions, world.values]).toEqual(['Ready=True/RolledOut', ['10', '1']]);
+    expect(message(world)).toContain('it is kept from ns/c0000, which it harmed');
+  });
+
+  test('does not get it from a change of pace, a rollback or an undo', () => {
+    const world = harmed();
+    world.until(() => world.conditions.includes('Soaking'));
+    const tries = world.given.length;
+    world.set('1', { ...tolerant, soak: '0s' }).finish();
+    expect(world.given).toHaveLength(tries);
+
+    world.clusters[1]!.kind = 'unreachable';
+    expect([world.set('20').finish().conditions, world.values]).toEqual([rolledBack, ['10', '1']]);
+    expect([world.set('1').finish().conditions, world.values]).toEqual(['Ready=True/RolledOut', ['10', '1']]);
+  });
+
+  test('is tried again on a resume, and by the next revision', () => {
+    const world = harmed().finish();
+    expect([world.edit({ resumeCount: 1 }).finish().conditions, world.values]).toEqual([rolledBack, ['10', '1']]);
+    world.clusters[0]!.kind = 'sound';
+    expect([message(world.edit({ resumeCount: 2 }).finish()), world.values]).toEqual(['every wave passed', ['1', '1']]);
+    expect(world.status.previous?.sysctls).toEqual({ [KEY]: '10' });
+    expect(harmed().finish().set('20').finish().values).toEqual(['20', '20']);
+  });
+
+  test('may have been passed over for its silence first', () => {
+    const world = new World(['mute', 'sound']).set('1', tolerant);
+    world.until(() => world.conditions.includes('Soaking'));
+    world.clusters[0]!.kind = 'crashing';
+    expect(world.finish().values).toEqual([none, '1']);
+  });
+});
+
+test('a pool that no cluster has is named, with the nearest', () => {
+  const world = new World(sound(2)).set('10').edit({ nodePools: ['wrokers', 'workers'] });
+  const warning = 'warning: no selected cluster has a node in the pool "wrokers"; did you mean "workers"?';
+  expect(message(world.until(() => world.conditions.includes('Soaking')))).toContain(warning);
+  expect(message(world.finish())).toBe(`every wave passed; ${warning}`);
+  expect(
+    message(
+      new World(['unreachable'])
+        .set('10')
+        .edit({ nodePools: ['db'] })
+        .finish(),
+    ),
+  ).not.toContain('warning');
 });
 
 describe('changes under way', () => {

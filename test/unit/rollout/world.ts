@@ -1,11 +1,11 @@
 import { type FleetTuningStatus, fleetTuningSpecSchema } from '../../../src/api/fleet-tuning.js';
-import type { NodeGroup } from '../../../src/api/roll-call.js';
+import { type NodeGroup, otherTuneds } from '../../../src/api/roll-call.js';
 import { type Holding, inForce, isSameContent, type LayerContent, type Trial } from '../../../src/rollout/ledger.js';
 import { nextHolding } from '../../../src/rollout/next-holding.js';
 import { planOf } from '../../../src/rollout/plan.js';
 import { rolloutStatusOf } from '../../../src/rollout/status.js';
 import { stepRollout } from '../../../src/rollout/step.js';
-import type { RolloutCluster } from '../../../src/rollout/targets.js';
+import { type RolloutCluster, statusIsOld } from '../../../src/rollout/targets.js';
 import type { Layer } from '../../../src/tuned/layers/stack.js';
 
 /** The key whose value "1" hurts the clusters that are `fragile` or `crashing`. */
@@ -22,9 +22,18 @@ export type Kind =
   | 'blocked'
   | 'empty'
   | 'agentless'
+  /** Degraded before any rollout. Under NTO, or with an agent that does not name the failing keys. */
   | 'broken-before'
+  /** The same, with an agent that does. The value "1" fails on the second. */
+  | 'broken-telling'
+  | 'broken-fragile'
+  /** It is reachable for 20 s in every 40. */
+  | 'flapping'
   | 'skipping'
   | 'overridden';
+
+/** What may befall a cluster through no fault of a revision's. */
+export type Mishap = 'typo' | 'scope-typo' | 'edit' | 'drain' | 'scale-down';
 
 export class SimCluster {
   holding: Holding | undefined;
@@ -33,6 +42,8 @@ export class SimCluster {
   /** What its nodes had applied when the agent last spoke. */
   applied: LayerContent | undefined;
   labels: Record<string, string> = {};
+  mishap: Mishap | undefined;
+  #reports = 0;
 
   constructor(
     readonly key: string,
@@ -44,12 +55,14 @@ export class SimCluster {
   }
 
   report(): void {
+    this.#reports++;
     this.reported = inForce(this.holding);
     if (this.kind !== 'mute') this.applied = this.reported;
   }
 
   observe(): RolloutCluster {
     const otherLayers: Layer[] = this.kind === 'overridden' ? [{ name: 'global', sysctls: { [KEY]: '99' } }] : [];
+    const nodes = this.#nodes();
     return {
       key: this.key,
       labels: this.labels,
@@ -57,13 +70,27 @@ export class SimCluster {
       holding: this.holding,
       otherLayers,
       writeError: this.kind === 'blocked' ? 'its quota is spent' : undefined,
-      nodes: this.#nodes(),
+      nodes: typeof nodes === 'string' ? nodes : nodes.flatMap((group) => this.#afterMishap(group)),
+      pools: typeof nodes === 'string' ? undefined : nodes.map(({ pool }) => pool),
     };
   }
 
+  #afterMishap(group: NodeGroup): NodeGroup[] {
+    if (this.mishap === undefined || group.health !== 'healthy') return [group];
+    const changes: Record<Mishap, Partial<NodeGroup>[]> = {
+      typo: [{ health: 'degraded', changed: [otherTuneds] }],
+      'scope-typo': [{ health: 'degraded', changed: ['global'], failing: ['vm.swapiness'] }],
+      edit: [{ health: 'behind', changed: [otherTuneds] }],
+      drain: [{ health: 'notReady', leaving: true }],
+      'scale-down': [],
+    };
+    return changes[this.mishap].map((change) => ({ ...group, ...change }));
+  }
+
   #nodes(): RolloutCluster['nodes'] {
-    if (this.kind === 'unreachable') return 'it cannot be reached';
-    if (!isSameContent(this.reported, inForce(this.holding))) return 'its status is old';
+    const isCutOff = this.kind === 'flapping' && this.#reports % 4 >= 2;
+    if (this.kind === 'unreachable' || isCutOff) return 'it cannot be reached';
+    if (!isSameContent(this.reported, inForce(this.holding))) return statusIsOld;
     const group = (health: NodeGroup['health'], ids = 'a', idle?: string[]): NodeGroup => ({
       pool: 'workers',
       health,
@@ -80,6 +107,9 @@ export class SimCluster {
       empty: [],
       agentless: [group('noProfile')],
       'broken-before': [group('degraded')],
+      'broken-telling': [{ ...group('degraded'), failing: [] }],
+      'broken-fragile': [{ ...group('degraded'), failing: isHurt ? [KEY] : [] }],
+      flapping: [group('healthy')],
       skipping: [group('healthy', 'a', [KEY])],
       overridden: [group('healthy')],
     }[this.kind];
@@ -151,7 +181,12 @@ export class World {
   write(cluster: SimCluster): void {
     if (cluster.kind === 'blocked') return;
     const grant = this.#grants.get(cluster.key);
-    const holding = nextHolding(cluster.holding, { tuning: this.#tuning(), labels: cluster.observe(), grant });
+    const holding = nextHolding(cluster.holding, {
+      tuning: this.#tuning(),
+      cluster: cluster.key,
+      labels: cluster.observe(),
+      grant,
+    });
     if (holding?.trial !== undefined && holding.trial !== cluster.holding?.trial) this.given.push(cluster.key);
     cluster.holding = holding;
   }
