@@ -9,6 +9,7 @@ import { excerpt, quote } from '../text/findings.js';
 import type { Choice } from '../tuned/desired/choose.js';
 import { noLayers, noTuning, type Tuning } from '../tuned/desired/tuning.js';
 import type { HostFacts } from '../tuned/loader/host.js';
+import { kernelFileBackend } from '../tuned/plugins/plugin.js';
 import { keysThatDiffer } from './deferral.js';
 import type { PassReport } from './engine/backend.js';
 import type { AgentState } from './state-format.js';
@@ -30,6 +31,8 @@ export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differe
   readonly awaitsReboot?: string;
   /** The layers' keys that are not in effect, through no fault. */
   readonly idle: readonly string[];
+  /** On a node that has errors: the layers' keys among them. Absent if the layers may not have been tried at all. */
+  readonly failing?: readonly string[];
   /** The node is Degraded, and only by keys that layers set. */
   readonly onlyLayersFail: boolean;
   /** Absent unless the kernel arguments of this very content are known, and it is in force. */
@@ -68,9 +71,17 @@ export function snapshotOf({ inputs, bootId, choice, state, report, host, dryRun
     diagnostics,
     differences,
     idle: union(deferred, skipped).toSorted(),
+    failing: failingKeys(errors, isResolved),
     onlyLayersFail: layersFail && profileAwaits === undefined && errors.every(({ layer }) => layer !== undefined),
     cmdline: isResolved && pending === undefined && !dryRun ? tuning.cmdline : undefined,
   };
+}
+
+/** A tuning that is not taken up, or a whole back end that fails, may leave the layers unwritten with no error of theirs. */
+function failingKeys(errors: PassReport['diagnostics'], isResolved: boolean): string[] | undefined {
+  const keys = uniq(errors.flatMap(({ key, layer }) => (layer === undefined ? [] : (key ?? [])))).toSorted();
+  const wereTried = isResolved && !errors.some(({ key }) => key === `[${kernelFileBackend}]`);
+  return keys.length > 0 || (errors.length > 0 && wereTried) ? keys : undefined;
 }
 
 function missingArguments({ cmdline = '' }: Tuning, host: HostFacts): string | undefined {

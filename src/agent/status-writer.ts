@@ -99,7 +99,7 @@ export class ProfileWriter {
 
   /** The annotations come last, so that nobody takes an old status for that of new content. */
   async #keepProfile(node: Metadata, snapshot: AgentSnapshot): Promise<void> {
-    const { inputs, selected, idle, onlyLayersFail, bootId } = snapshot;
+    const { inputs, selected, idle, failing, onlyLayersFail, bootId } = snapshot;
     const { clock, dryRun } = this.#context;
     let profile = await this.#claim(node, selected);
 
@@ -117,6 +117,7 @@ export class ProfileWriter {
       tuneds: Object.fromEntries(sortBy(inputs.tuneds, 'name').map((tuned) => [tuned.name, stampOf(tuned)])),
       dryRun: dryRun || undefined,
       idle: idle.length === 0 ? undefined : idle,
+      failing,
       onlyLayersFail: onlyLayersFail || undefined,
     };
     await this.profile.annotate(profile, {

@@ -31,6 +31,8 @@ export const reportSchema = z.object({
   dryRun: z.literal(true).optional(),
   /** The layers' keys that are not in effect, through no fault: optional and absent, deferred, or under a dry run. */
   idle: z.array(z.string()).readonly().optional(),
+  /** On a node that has errors: the layers' keys among them. Every other that is not idle holds. Absent if that is not known. */
+  failing: z.array(z.string()).readonly().optional(),
   /** The node is Degraded only by keys that layers set. */
   onlyLayersFail: z.literal(true).optional(),
 });

@@ -141,6 +141,7 @@ export const profileSchema = z
               dryRun: report?.dryRun === true,
               base: report && baseOf(report.tuneds),
               idle: report?.idle,
+              failing: report?.failing,
             }
           : { by: 'operator', texts: spec?.profile ?? [], deps },
     };

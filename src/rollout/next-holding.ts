@@ -13,7 +13,7 @@ export interface RolloutOwner {
 export interface HoldingInput {
   readonly tuning: RolloutOwner;
   /** Its `namespace/name`. */
-  readonly cluster?: string;
+  readonly cluster: string;
   readonly labels: ClusterLabels;
   /** What the rollout's last step lets the cluster have. */
   readonly grant?: Trial;
@@ -24,7 +24,7 @@ export interface HoldingInput {
  * progress alone, so they go on after a restart. Only a `grant` gives a cluster anything unproven.
  */
 export function nextHolding(held: Holding | undefined, input: HoldingInput): Holding | undefined {
-  const { tuning, cluster = '', labels, grant } = input;
+  const { tuning, cluster, labels, grant } = input;
   const { lastGood, progress } = tuning.status;
   // Where nothing was there before, the keys of a lost ledger can only have been on trial.
   const own = held?.uid === unknownUid && progress?.fromNothing ? undefined : held;

@@ -93,7 +93,8 @@ export class ClusterReporter {
     const keys = [...new Set([...view.keys(), ...results.keys()])];
     const parts = keys.map((key) => reportKey(view.sources(key), sources, results.get(key)));
 
-    const nodes = summariseNodes(pools, hosted?.nodes, { callsRoll, nowMs, last: this.#nodes });
+    const stored = caches.statuses?.recall(cluster)?.rollCall?.nodes;
+    const nodes = summariseNodes(pools, hosted?.nodes, { callsRoll, nowMs, last: this.#nodes, stored });
     const ofNodes = [...nodes.problems, ...ofKernelArguments];
     this.#nodes = nodes;
     // Nodes come, go and reboot all the time, so only an error gets an Event.

@@ -61,7 +61,7 @@ export class LayersController implements Service {
       else this.#enqueueAll();
     });
     statuses.on('change', () => {
-      if (layers.tunings().some(({ status }) => status?.progress?.phase === 'Progressing')) this.#stepSoon();
+      if (layers.tunings().some(followsNodes)) this.#stepSoon();
     });
   }
 
@@ -179,8 +179,13 @@ export class LayersController implements Service {
   }
 }
 
+/** Whether news of nodes can change its status: it is being judged, or its pools may come or go. */
+function followsNodes({ spec, status }: FleetTuningObject): boolean {
+  return status?.progress?.phase === 'Progressing' || (typeof spec !== 'string' && spec.nodePools !== undefined);
+}
+
 /** The part of a FleetTuning from which every cluster's holding follows. */
 function decisionsOf(tuning: FleetTuningObject | undefined): unknown[] {
   const { controller, lastGood, progress } = tuning?.status ?? {};
-  return [tuning?.uid, typeof tuning?.spec, controller, lastGood?.id, progress?.phase];
+  return [tuning?.uid, typeof tuning?.spec, controller, lastGood?.id, progress?.phase, progress?.harmed];
 }

@@ -82,7 +82,7 @@ export class LayerGenerator {
     const labels = observeLabels(cluster, tuning, this.#options.directory);
     const isValid = grants?.uid === uid && grants.generation === generation;
     const grant = isValid ? grants.byCluster.get(keyOf(cluster)) : undefined;
-    return labels === undefined ? [] : { tuning: { name, uid, status }, labels, grant };
+    return labels === undefined ? [] : { tuning: { name, uid, status }, cluster: keyOf(cluster), labels, grant };
   }
 
   /** One that says nothing is deleted, unless it `mustStay`. */

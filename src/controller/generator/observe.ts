@@ -11,7 +11,7 @@ import {
   scopesBehind,
 } from '../../rollout/generate.js';
 import { type ClusterLabels, selectorOf } from '../../rollout/revision.js';
-import type { RolloutCluster } from '../../rollout/targets.js';
+import { type RolloutCluster, statusIsOld } from '../../rollout/targets.js';
 import { layerOfScope } from '../../scopes/scope.js';
 import { digestOfLayers } from '../../tuned/layers/tuned.js';
 import type { StatusHead } from '../status/records.js';
@@ -70,6 +70,6 @@ export function observeNodes(
   if (state === 'Paused') return 'it is paused';
   const sources = layers.isReadable ? desiredSources(layers).sources : undefined;
   if (sources === undefined) return 'its layers cannot be generated; see its status';
-  if (rollCall?.about !== digestOfLayers(sources)) return 'its status is not yet about its current layers';
+  if (rollCall?.about !== digestOfLayers(sources)) return statusIsOld;
   return rollCall.nodes ?? 'its nodes cannot be seen; see its status';
 }

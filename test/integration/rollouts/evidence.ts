@@ -4,7 +4,7 @@ import { createNode, heartbeat, report } from '../../../hack/lib/stand-in-agent.
 import { followTuneds } from '../../../hack/lib/stand-in-fleet.js';
 import { newNode } from '../../support/agent.js';
 import { until } from '../../support/fleet.js';
-import { type ApiServer, defer, tunedText, uniqueName, withNodes } from '../../support/index.js';
+import { type ApiServer, defer, tunebridge, tunedText, uniqueName, withNodes } from '../../support/index.js';
 import { KEY, newScene, type Scene } from './scene.js';
 
 const longSoak = { rollout: { soak: '1h' } };
@@ -23,7 +23,7 @@ function soaksWith(scene: Scene, clusters: object): Promise<void> {
 
 /** They run beside the other rollout tests, which saves starting a server. */
 export function testEvidence(serverOf: () => ApiServer): void {
-  it('go in waves where every node was Degraded before', async () => {
+  it('go in waves, and are judged, where every node was Degraded before', async () => {
     const scene = await newScene(serverOf(), withNodes);
     const pool = uniqueName('pool');
     const nodes = await Promise.all(
@@ -38,14 +38,17 @@ export function testEvidence(serverOf: () => ApiServer): void {
     await Promise.all(['a', 'b'].map((name) => scene.reports(name, 'NodesDegraded')));
 
     await scene.apply({ [KEY]: '10' }, longSoak);
-    await soaksWith(scene, { Unproven: 1, Pending: 1 });
+    await soaksWith(scene, { Passed: 1, Pending: 1 });
     expect(nodes.map(({ host }) => host.read(KEY))).toEqual(['10', '60']);
+
+    await scene.apply({ [KEY]: '10', 'vm.absent': '1' }, longSoak);
+    await scene.shows('Stalled', '/a: a node is Degraded by vm.absent');
   });
 
-  it("soak on through another team's typo, and name a pool that no cluster has", async () => {
+  it("soak on through another team's typo and a restart, and name a pool that no cluster has", async () => {
     const scene = await newScene(serverOf());
     const [a] = await Promise.all([scene.addCluster('a'), scene.addCluster('b')]);
-    scene.fleet.run();
+    const first = scene.fleet.run();
     await scene.apply({ [KEY]: '10' }, { ...longSoak, nodePools: ['workers', 'wrokers'] });
     await scene.shows('Reconciling', 'has a node in the pool "wrokers"; did you mean "workers"?');
     await soaksWith(scene, { Passed: 1, Pending: 1 });
@@ -55,9 +58,29 @@ export function testEvidence(serverOf: () => ApiServer): void {
     await soaksWith(scene, { Unproven: 1, Pending: 1 });
     a.answer('error');
     await scene.reports('a', 'NodesDegraded');
+    await first.stop();
+    scene.fleet.run();
+    await scene.fleet.settleStatus();
     // A new attempt shows that the rollout has looked at the cluster since.
     await scene.rollOut({ [KEY]: '10' }, { nodePools: ['workers', 'wrokers'] });
     expect(await a.keys()).toEqual({ [KEY]: '10' });
+  });
+
+  it('keep a revision from a cluster that it harmed, until they are resumed', async () => {
+    const scene = await newScene(serverOf());
+    const [a, b] = await Promise.all([scene.addCluster('a'), scene.addCluster('b')]);
+    scene.fleet.run();
+    await scene.apply({ [KEY]: '10' }, { rollout: { soak: '1h', maxFailedClusters: 1 } });
+    await soaksWith(scene, { Passed: 1, Pending: 1 });
+    a.answer('error');
+    await Promise.all([a.gets({}), b.gets({ [KEY]: '10' })]);
+    a.answer('applied');
+
+    await scene.apply({ [KEY]: '10' }, { rollout: { maxFailedClusters: 1 } });
+    await scene.shows('Ready', `it is kept from ${scene.fleet.key('a')}, which it harmed`);
+    expect(await a.keys()).toEqual({});
+    await tunebridge(['rollout', 'resume', scene.name, '--kubeconfig', serverOf().kubeconfigFile()]);
+    await a.gets({ [KEY]: '10' });
   });
 
   it('soak on while an autoscaler cordons, stops and deletes a node', async () => {

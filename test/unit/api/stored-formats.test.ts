@@ -39,15 +39,23 @@ function unusedFields(root: z.ZodType, documents: readonly unknown[]): string[] 
 }
 
 describe.for<[string, z.ZodType, string[]]>([
-  ['a status', statusSchema, ['status-v1.json', 'status-v1-nodes.json']],
-  ['a ledger', ledgerSchema, ['ledger-v1.json', 'ledger-v1-problem.json', 'ledger-v1-kept.json']],
-  ['a FleetTuning', fleetTuningSchema, ['fleet-tuning-v1alpha1.json', 'fleet-tuning-v1alpha1-failed.json']],
+  ['a status', statusSchema, ['status-v1.json', 'status-v1-nodes.json', 'status-v1-causes.json']],
+  [
+    'a ledger',
+    ledgerSchema,
+    ['ledger-v1.json', 'ledger-v1-problem.json', 'ledger-v1-degraded.json', 'ledger-v1-kept.json'],
+  ],
+  [
+    'a FleetTuning',
+    fleetTuningSchema,
+    ['fleet-tuning-v1alpha1.json', 'fleet-tuning-v1alpha1-failed.json', 'fleet-tuning-v1alpha1-harmed.json'],
+  ],
   [
     "the agent's state",
     stateSchema,
     ['agent-state-v1.json', 'agent-state-v1-layers.json', 'agent-state-v1-backends.json'],
   ],
-  ["a Profile's report", reportSchema, ['report-v1.json']],
+  ["a Profile's report", reportSchema, ['report-v1.json', 'report-v1-failing.json']],
   ['the journal', journalSchema, ['os-config-v1.json', 'os-config-v1-applied.json', 'os-config-v1-checksum.json']],
   ["the gate's ConfigMap", clearanceSchema, ['gate-v1.json']],
   ['an EnsurerConfig', configSchema, ['ensurer-config-v1alpha1.yaml']],
