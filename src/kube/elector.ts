@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { StringMap } from '../api/tuned.js';
 import { type Clock, sleep, withDeadline } from '../runtime/clock.js';
 import type { Logger } from '../runtime/logger.js';
 import type { KubeClient } from './client.js';
@@ -16,6 +17,9 @@ export interface ElectorOptions {
   readonly identity: string;
   readonly clock: Clock;
   readonly logger: Logger;
+  readonly annotations?: StringMap;
+  /** While this is so, the Lease is neither taken nor renewed. */
+  readonly mustYield?: () => Promise<boolean>;
 }
 
 /**
@@ -24,8 +28,7 @@ export interface ElectorOptions {
  */
 export class Elector {
   readonly #options: ElectorOptions;
-  #lease: Lease | undefined;
-  #changedAtMs = 0;
+  readonly #sighting = new LeaseSighting();
   #leadsUntilMs = -Infinity;
   #failure: string | undefined;
 
@@ -96,17 +99,18 @@ export class Elector {
   }
 
   async #take(signal: AbortSignal): Promise<boolean> {
-    const { client, clock, namespace, name, identity } = this.#options;
+    const { client, clock, namespace, name, identity, mustYield } = this.#options;
+    const sighting = this.#sighting;
+    if (await mustYield?.()) return false;
     // The leader renews what it last wrote. If that is out of date, the conflict sends it the long way next time.
     if (!this.isLeader || this.#failure !== undefined) {
-      this.#see(await unless('not-found', client.get(leasesIn(namespace), name, signal)));
+      sighting.see(await unless('not-found', client.get(leasesIn(namespace), name, signal)), clock.elapsedMs());
     }
-    const spec = this.#lease?.spec;
+    const spec = sighting.lease?.spec;
     const isOurs = spec?.holderIdentity === identity;
-    const lastsMs = spec?.leaseDurationSeconds ? spec.leaseDurationSeconds * 1000 : leaseDurationMs;
-    if (spec?.holderIdentity && !isOurs && clock.elapsedMs() - this.#changedAtMs < lastsMs) return false;
+    if (!isOurs && clock.elapsedMs() < sighting.lapsesAtMs) return false;
 
-    const current = this.#lease?.resourceVersion === '' ? undefined : this.#lease;
+    const current = sighting.lease?.resourceVersion === '' ? undefined : sighting.lease;
     const now = clock.date().toISOString().replace('Z', '000Z');
     const next = {
       holderIdentity: identity,
@@ -115,30 +119,45 @@ export class Elector {
       renewTime: now,
       leaseTransitions: (spec?.leaseTransitions ?? 0) + (spec === undefined || isOurs ? 0 : 1),
     };
-    this.#see(await this.#write(current, next, signal));
+    sighting.see(await this.#write(current, next, signal), clock.elapsedMs());
     return true;
-  }
-
-  #see(lease: Lease | undefined): void {
-    // Deleting a Lease does not stop its holder, who must still be given the time to stand down.
-    const seen = lease ?? (this.#lease && { ...this.#lease, resourceVersion: '' });
-    if (seen?.resourceVersion !== this.#lease?.resourceVersion) this.#changedAtMs = this.#options.clock.elapsedMs();
-    this.#lease = seen;
   }
 
   #write(current: Lease | undefined, spec: Lease['spec'], signal: AbortSignal): Promise<Lease | undefined> {
     const { client, namespace, name } = this.#options;
     const object = { apiVersion: leaseApiVersion, kind: 'Lease', spec };
+    const annotations = { ...current?.annotations, ...this.#options.annotations };
     if (current === undefined) {
-      const metadata = { name, labels: { 'app.kubernetes.io/name': 'tunebridge' } };
+      const metadata = { name, labels: { 'app.kubernetes.io/name': 'tunebridge' }, annotations };
       return client.create(leasesIn(namespace), { ...object, metadata }, signal);
     }
-    const { resourceVersion, labels, annotations } = current;
+    const { resourceVersion, labels } = current;
     return client.replace(
       leasesIn(namespace),
       { ...object, metadata: { name, resourceVersion, labels, annotations } },
       signal,
     );
+  }
+}
+
+/** A Lease as one process has seen it, timed by that process's own clock. */
+export class LeaseSighting {
+  /** One that has been deleted since has an empty resourceVersion. */
+  lease: Lease | undefined;
+  #changedAtMs = -Infinity;
+
+  /** From when it is free, unless it changes first. */
+  get lapsesAtMs(): number {
+    const { holderIdentity, leaseDurationSeconds } = this.lease?.spec ?? {};
+    const lastsMs = leaseDurationSeconds ? leaseDurationSeconds * 1000 : leaseDurationMs;
+    return this.#changedAtMs + (holderIdentity ? lastsMs : 0);
+  }
+
+  see(lease: Lease | undefined, nowMs: number): void {
+    // Deleting a Lease does not stop its holder, who must still be given the time to stand down.
+    const seen = lease ?? (this.lease && { ...this.lease, resourceVersion: '' });
+    if (seen?.resourceVersion !== this.lease?.resourceVersion) this.#changedAtMs = nowMs;
+    this.lease = seen;
   }
 }
 
@@ -162,7 +181,7 @@ export function leasesIn(namespace: string): Collection<Lease> {
   return { resource, namespace };
 }
 
-/** For a process that is no candidate, and so has only its own wall clock to go by. */
+/** For a single look, which has only the wall clock to go by. */
 export function isHeldAt({ spec }: Lease, now: Date): boolean {
   const endsAtMs = Date.parse(spec.renewTime ?? '') + (spec.leaseDurationSeconds ?? 0) * 1000;
   return Boolean(spec.holderIdentity) && now.getTime() < endsAtMs;

@@ -1,16 +1,19 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import { generatorAnnotation } from '../../api/names.js';
 import { formatSelector } from '../../api/selector.js';
 import type { ControllerContext, Telemetry } from '../../controller/context.js';
+import { LayerClaims, layersLeaseOf } from '../../controller/generator/claims.js';
 import { LayersController } from '../../controller/generator/controller.js';
 import { wholeFleet } from '../../controller/generator/rollouts.js';
 import { Manager } from '../../controller/manager/manager.js';
 import type { Scrape } from '../../controller/manager/metrics.js';
 import { KubeClient } from '../../kube/client.js';
-import { Elector } from '../../kube/elector.js';
+import { Elector, type ElectorOptions } from '../../kube/elector.js';
 import { EventRecorder } from '../../kube/events.js';
 import { type Access, loadAccess } from '../../kube/kubeconfig.js';
 import { lead, type Service } from '../../kube/leadership.js';
+import { LeaseReader } from '../../kube/lease-reader.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { listen, probe, type Route } from '../../runtime/http.js';
 import { createLogger, type Logger } from '../../runtime/logger.js';
@@ -31,35 +34,46 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
     : undefined;
   const telemetry: Telemetry = metrics ?? { queue: watchdog };
 
-  // A dry run that held the Lease would keep the real controller from working.
-  const elects = flags.leaderElect === true && !flags.dryRun;
   const name = controllerName(flags, access.namespace);
   const fleetName = controllerName({ ...flags, shardSelector: undefined }, access.namespace);
+  // A dry run that held a Lease would keep the real controller from working.
+  const isShard = name !== fleetName && !flags.dryRun;
+  // A shard's Lease is what tells the others that it runs, so it always has one.
+  const elects = isShard || (flags.leaderElect === true && !flags.dryRun);
   const leaseNamespace = flags.leaderElectionNamespace ?? access.namespace;
   // Leases have their own connection, so that no burst of other work delays a renewal.
   const client = new KubeClient(access.endpoint, { clock });
   const holder = `${hostname()}_${randomUUID()}`;
-  const electorOf = (lease: string): Elector =>
-    new Elector({ client, clock, logger, name: lease, identity: holder, namespace: leaseNamespace });
+  const leases = new LeaseReader(client, clock);
+  const candidate = { client, clock, logger, identity: holder, namespace: leaseNamespace };
+  const electorOf = (lease: string, mustYield?: ElectorOptions['mustYield']): Elector =>
+    new Elector({ ...candidate, name: lease, annotations: { [generatorAnnotation]: fleetName }, mustYield });
   const elector = elects ? electorOf(name) : undefined;
   const mayWrite = elector && (() => elector.isLeader);
   const assembly = await assemble(flags, access, { command: 'run', logger, telemetry, mayWrite });
   const { context, caches } = assembly;
   const { informers, fleet, layers, statuses } = caches;
-  const isShard = name !== fleetName && !context.dryRun;
-  const identity = { name, leaseNamespace: elects || isShard ? leaseNamespace : undefined };
-  const manager = new Manager({ context, caches, identity });
+  const identity = { name, leaseNamespace: elects ? leaseNamespace : undefined };
+  const manager = new Manager({ context, caches, identity, isShard });
   const watching = new AbortController();
 
-  // Shards always elect the one that drives rollouts, whether or not each has replicas. That needs no lead in its own shard.
-  const layersElector = isShard ? electorOf(`${fleetName}-layers`) : undefined;
+  // Shards elect the one that drives rollouts, which needs no lead in its own shard. A controller without shards goes first.
+  const runsUnsharded = async (): Promise<boolean> => {
+    const { isHeld, failure } = await leases.read(leaseNamespace, fleetName);
+    return isHeld && failure === undefined;
+  };
+  const layersElector = isShard ? electorOf(layersLeaseOf(fleetName), runsUnsharded) : undefined;
   const apart = layersElector && writersUnder(layersElector, access, context);
   // The queue's metrics are about pools.
-  const driving = { context: { ...context, ...apart, telemetry: { queue: watchdog } }, fleet, layers };
-  const drivers =
-    context.dryRun || statuses === undefined
-      ? []
-      : [new LayersController({ ...driving, statuses, name: fleetName, shardName: name, signal: watching.signal })];
+  const driverContext = { ...context, ...apart, telemetry: { queue: watchdog } };
+  const drivers: Service[] = [];
+  if (!context.dryRun && statuses !== undefined) {
+    const shared = { fleet, layers, statuses, name: fleetName };
+    const driving = { ...shared, claims: new LayerClaims({ ...shared, leases, controller: identity }) };
+    drivers.push(
+      new LayersController({ ...driving, context: driverContext, shardName: name, signal: watching.signal }),
+    );
+  }
 
   const { healthProbeBindAddress: probes, metricsBindAddress: scrapes } = flags;
   const routes: Route[] = [];
@@ -98,13 +112,6 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   await Promise.all([
     leadUnder(elector, isShard ? [manager] : [manager, ...drivers], logger),
     isShard && leadUnder(layersElector, drivers, logger.child({ lease: 'layers' })),
-    // A shard's Lease shows that it runs, so that a rollout does not take the last report of a dead one for news.
-    isShard &&
-      !elects &&
-      lead(
-        { context: { clock, logger: createLogger('silent') }, election: { elector: electorOf(name) }, services: [] },
-        shutdown,
-      ),
   ]);
 
   watching.abort();

@@ -1,22 +1,26 @@
-import type { ClusterStatus } from '../../api/status.js';
+import type { Cluster } from '../../fleet/cluster.js';
 import type { Service } from '../../kube/leadership.js';
+import { LeaseReader } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
 import { StartLimiter } from '../../runtime/start-limiter.js';
 import type { Caches } from '../cluster/caches.js';
 import { ClusterController, type RolloutActivity } from '../cluster/controller.js';
 import type { ControllerContext } from '../context.js';
 import type { LayerCaches } from '../generator/caches.js';
+import { Claims } from '../status/claims.js';
 import { StatusPublisher } from '../status/publisher.js';
+import type { ControllerName } from '../status/records.js';
 import { Snapshots } from '../status/snapshots.js';
 
 export interface ManagerOptions {
   readonly context: ControllerContext;
   readonly caches: Caches;
   /** How status names this process. */
-  readonly identity: ClusterStatus['controller'];
+  readonly identity: ControllerName;
+  readonly isShard?: boolean;
 }
 
-/** While it is started, runs a controller for each cluster that this process serves, and hands each its share of the news. */
+/** While it is started, runs a controller for each cluster that this process holds, and hands each its share of the news. */
 export class Manager implements Service {
   readonly snapshots = new Snapshots();
   readonly #options: ManagerOptions;
@@ -24,6 +28,8 @@ export class Manager implements Service {
   readonly #starts = new StartLimiter();
   /** Clusters whose controller is waiting for its turn to start. */
   readonly #due = new Set<string>();
+  /** A dry run has neither: it looks at every cluster that it selects, and takes none. */
+  #claims: Claims | undefined;
   #publisher: StatusPublisher | undefined;
   #isServing = false;
   #rollouts: RolloutActivity;
@@ -41,7 +47,7 @@ export class Manager implements Service {
     for (const event of ['fleetTuning', 'health'] as const)
       layers.on(event, () => this.#noteRollouts(activityOf(layers)));
     this.snapshots.on('publish', (key) => this.#publisher?.touch(key));
-    statuses?.on('change', (key) => this.#publisher?.touch(key));
+    statuses?.on('change', (key) => this.#align(key));
 
     if (machineConfigs === undefined) return;
     // Only the sole cluster of a namespace has MachineConfigs, so with more than two nothing can have changed for any.
@@ -60,17 +66,14 @@ export class Manager implements Service {
 
   /** Call it when the management caches are current, and we lead. */
   start(): void {
-    const { context, caches, identity } = this.#options;
+    const { context, caches, identity: controller, isShard = false } = this.#options;
     const { fleet, statuses } = caches;
     this.#isServing = true;
     if (statuses !== undefined && !context.dryRun) {
-      this.#publisher = new StatusPublisher({
-        context,
-        fleet,
-        statuses,
-        snapshots: this.snapshots,
-        controller: identity,
-      });
+      const shared = { context, fleet, statuses, controller };
+      const leases = new LeaseReader(context.management, context.clock);
+      this.#claims = new Claims({ ...shared, leases, isShard, onClaim: (key) => this.#align(key) });
+      this.#publisher = new StatusPublisher({ ...shared, snapshots: this.snapshots });
       // Some may have lost their registration while no controller ran.
       for (const key of statuses.clusterKeys()) this.#publisher.touch(key);
     }
@@ -80,13 +83,15 @@ export class Manager implements Service {
   /** Lets writes in flight finish, starts no other, and brings status up to date. */
   async drain(): Promise<void> {
     this.#isServing = false;
-    await Promise.all([...this.#controllers.values()].map((controller) => controller.drain()));
+    await Promise.all([this.#claims?.close(), ...Array.from(this.#controllers.values(), (one) => one.drain())]);
     await this.#publisher?.flush();
   }
 
   /** Ends every connection to a hosted cluster at once. It can be started again. */
   stop(): void {
     this.#isServing = false;
+    void this.#claims?.close();
+    this.#claims = undefined;
     this.#publisher?.close();
     this.#publisher = undefined;
     for (const controller of this.#controllers.values()) controller.close();
@@ -95,12 +100,10 @@ export class Manager implements Service {
 
   /** Any change to a cluster, its credentials included, replaces its controller. Its hosted objects are left as they are. */
   #align(key: string): void {
-    const { context, caches } = this.#options;
-    const cluster = caches.fleet.serving(key);
+    const cluster = this.#held(key);
     const controller = this.#controllers.get(key);
-    if (!this.#isServing || (controller !== undefined && controller.cluster === cluster)) return;
-    if (controller !== undefined) {
-      context.logger.info(
+    if (controller !== undefined && controller.cluster !== cluster) {
+      this.#options.context.logger.info(
         { cluster: key },
         cluster ? 'the registration has changed' : 'the cluster is no longer served',
       );
@@ -108,16 +111,20 @@ export class Manager implements Service {
       this.#controllers.delete(key);
     }
     this.#publisher?.touch(key);
-    if (cluster === undefined || this.#due.has(key)) return;
+    if (!this.#isServing || cluster === undefined || this.#controllers.has(key) || this.#due.has(key)) return;
     this.#due.add(key);
     // Everyone who listens to the fleet hears of this change before the controller is built on it.
     queueMicrotask(() => void this.#starts.add(() => this.#startController(key)));
   }
 
+  #held(key: string): Cluster | undefined {
+    return this.#claims?.review(key) === false ? undefined : this.#options.caches.fleet.serving(key);
+  }
+
   async #startController(key: string): Promise<void> {
     const { context, caches } = this.#options;
     this.#due.delete(key);
-    const cluster = caches.fleet.serving(key);
+    const cluster = this.#held(key);
     if (!this.#isServing || cluster === undefined || this.#controllers.has(key)) return;
     context.logger.info({ cluster: key, mode: cluster.settings.mode }, 'serving the cluster');
     const { snapshots } = this;

@@ -1,18 +1,17 @@
-import type { ClusterStatus } from '../../api/status.js';
 import type { Fleet } from '../../fleet/cluster.js';
 import { asApiError } from '../../kube/errors.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { ControllerContext } from '../context.js';
 import { abandonedStatus, statusOf } from './document.js';
-import type { StatusRecord, StatusRecords } from './records.js';
+import { type ControllerName, isSameController, nobody, type StatusRecord, type StatusRecords } from './records.js';
 import type { Snapshots } from './snapshots.js';
 
 export interface PublisherOptions {
   readonly context: ControllerContext;
   readonly fleet: Fleet;
   readonly statuses: StatusRecords;
-  readonly controller: ClusterStatus['controller'];
+  readonly controller: ControllerName;
   readonly snapshots: Snapshots;
 }
 
@@ -20,10 +19,8 @@ export interface PublisherOptions {
 const batchMs = 1000;
 /** How long a cluster that has left our shard is given to be taken up by another. */
 const handOverMs = 15_000;
-/** Two controllers that both serve a cluster take its status from each other no more often than this. */
-const takeOverMs = 60_000;
 
-/** Keeps each cluster's status ConfigMap true, and removes it with its registration. */
+/** Keeps the status of each cluster that we hold true, lets go of one that leaves our shard, and removes it with its registration. */
 export class StatusPublisher {
   readonly #options: PublisherOptions;
   readonly #queue: KeyedQueue;
@@ -31,7 +28,6 @@ export class StatusPublisher {
   /** Clusters whose turn has come and found no current snapshot. A stream of edits must not keep them from their next. */
   readonly #awaited = new Set<string>();
   readonly #leftAtMs = new Map<string, number>();
-  readonly #takenOverAtMs = new Map<string, number>();
   readonly #failing = new Set<string>();
   #cancelBatch: Cancel | undefined;
 
@@ -79,7 +75,6 @@ export class StatusPublisher {
     const { context, fleet, statuses, controller, snapshots } = this.#options;
     const record = statuses.get(key);
     if (fleet.serving(key) === undefined) {
-      this.#takenOverAtMs.delete(key);
       const result = await this.#retire(key, record);
       this.#failing.delete(key);
       return result;
@@ -91,33 +86,27 @@ export class StatusPublisher {
       this.#awaited.add(key);
       return {};
     }
-    const other = record?.head?.controller.name ?? controller.name;
-    const nowMs = context.clock.elapsedMs();
-    const waitMs = (this.#takenOverAtMs.get(key) ?? -Infinity) + takeOverMs - nowMs;
-    if (other !== controller.name && waitMs > 0) {
-      const message = `the controller ${other} serves this cluster too; give the two selectors that do not overlap`;
-      if (!this.#failing.has(key)) context.logger.error({ cluster: key }, message);
-      this.#failing.add(key);
-      return { requeueAfterMs: waitMs };
-    }
     const status = statusOf(snapshot, controller, statuses.recall(snapshot.cluster), context.clock.date());
     await statuses.put(status, snapshot.cluster.registration);
-    if (other !== controller.name) this.#takenOverAtMs.set(key, nowMs);
     this.#failing.delete(key);
     return {};
   }
 
-  /** Only the controller that last wrote a status may retire it. */
+  /** Its own controller retires a status. One that names nobody is left to any that sees where its cluster is registered. */
   async #retire(key: string, record: StatusRecord | undefined): Promise<Result> {
     const { context, fleet, statuses, controller } = this.#options;
     const nowMs = context.clock.elapsedMs();
     const leftAtMs = this.#leftAtMs.get(key) ?? nowMs;
     this.#leftAtMs.delete(key);
-    if (record?.head?.controller.name !== controller.name) return {};
+    if (record?.head === undefined) return {};
+    const { name } = record.head.controller;
+    if (name !== controller.name && (name !== nobody.name || fleet.mayBeOutside(key))) return {};
 
     const elsewhere = fleet.registered(key);
     if (elsewhere === undefined) {
       await statuses.writer.delete(record);
+    } else if (record.holder !== undefined) {
+      if (isSameController(record.holder, controller)) await statuses.assign(record, nobody);
     } else if (nowMs - leftAtMs < handOverMs) {
       this.#leftAtMs.set(key, leftAtMs);
       return { requeueAfterMs: leftAtMs + handOverMs - nowMs };

@@ -6,7 +6,7 @@ import { type ClusterStatus, parseStatus, statusSchema } from '../../api/status.
 import { keepUnknownFields, unknownFields } from '../../api/stored.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import { statusNameFor, statusText } from '../../fleet/statuses.js';
-import type { KubeClient } from '../../kube/client.js';
+import { type KubeClient, list } from '../../kube/client.js';
 import { type ConfigMapObject, ConfigMapWriter, labelledConfigMaps } from '../../kube/configmaps.js';
 import { ApiError, asApiError } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/events.js';
@@ -15,12 +15,25 @@ import { type Collection, keyOf } from '../../kube/resource.js';
 import type { Store } from '../../kube/store.js';
 
 export type StatusHead = Omit<ClusterStatus, 'pools' | 'problems' | 'omitted'>;
+export type ControllerName = ClusterStatus['controller'];
+
+/** Whom a status names once its controller has let go of the cluster. */
+export const nobody: ControllerName = { name: '' };
+
+/** One name with Leases in two namespaces is two controllers. */
+export function isSameController(a: ControllerName | undefined, b: ControllerName | undefined): boolean {
+  return a?.name === b?.name && a?.leaseNamespace === b?.leaseNamespace;
+}
 
 /** A status ConfigMap. Its `data` lacks the status, of which a digest and the head are enough. */
 export interface StatusRecord extends ConfigMapObject {
   readonly digest: string;
   /** Absent if the ConfigMap is not a status that this release can read. */
   readonly head?: StatusHead;
+  /** The one controller that may write to the cluster. Absent if that has let go. */
+  readonly holder?: ControllerName;
+  /** It says only that no shard has taken the cluster up. */
+  readonly isAbandoned?: boolean;
   /** The whole document, if it has fields that this release does not know. */
   readonly newer?: unknown;
 }
@@ -29,6 +42,7 @@ export interface StatusRecord extends ConfigMapObject {
 export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }> {
   readonly store: Store<StatusRecord>;
   readonly writer: ConfigMapWriter<StatusRecord>;
+  readonly #list: () => Promise<{ readonly items: readonly StatusRecord[] }>;
 
   constructor(client: KubeClient, informers: InformerGroup, namespace: string | undefined) {
     super();
@@ -40,6 +54,12 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
       },
     }).store;
     this.writer = new ConfigMapWriter(client, recordsIn, this.store);
+    this.#list = () => list(client, recordsIn(namespace));
+  }
+
+  /** Asks the server for the writes that the watch has yet to tell of. */
+  async refresh(): Promise<void> {
+    for (const record of (await this.#list()).items) this.store.written(record);
   }
 
   /** By the cluster's `namespace/name`. */
@@ -59,6 +79,16 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
 
   clusterKeys(): string[] {
     return [...this.store.values()].flatMap((record) => clusterKeyOf(record) ?? []);
+  }
+
+  /** Makes exactly this version of a status name another controller, and leaves what it says of the cluster. */
+  async assign(record: StatusRecord, controller: ControllerName): Promise<void> {
+    const found = await this.writer.find(record.namespace, record.name);
+    if (found?.resourceVersion !== record.resourceVersion) throw new ApiError('conflict', 'the status has changed');
+    const stored: unknown = JSON.parse(found.data[statusKey] ?? '');
+    const status = Object.assign({}, stored, { controller }, record.isAbandoned && { problems: [] });
+    const data = { ...found.data, [statusKey]: statusText(status) };
+    await this.writer.put(record.namespace, { ...found, data }, found);
   }
 
   /** Writes it unless it is stored already. The owner lets Kubernetes collect it, even while no controller runs. */
@@ -82,9 +112,10 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
       if (present !== undefined || asApiError(error).kind !== 'conflict') throw error;
       // A status that has lost its label is taken back. Any other ConfigMap of that name is somebody else's.
       const found = await this.writer.find(status.namespace, name);
-      const record = found && recordOf(found);
+      if (found === undefined || found.labels[statusLabel] === 'true') throw error;
+      const record = recordOf(found);
       const message = `the ConfigMap ${status.namespace}/${name} exists and is not a status; rename or delete it`;
-      if (record?.head === undefined) throw new ApiError('invalid', message);
+      if (record.head === undefined) throw new ApiError('invalid', message);
       await write(record, textFor(record));
     }
   }
@@ -101,7 +132,9 @@ function recordOf(configMap: ConfigMapObject): StatusRecord {
   if (typeof status === 'string') return record;
   const document: unknown = JSON.parse(text);
   const newer = unknownFields(statusSchema, document).length > 0 ? document : undefined;
-  return { ...record, newer, head: omit(status, 'pools', 'problems', 'omitted') };
+  const isAbandoned = status.problems.some(({ reason }) => reason === 'NotServed');
+  const holder = isAbandoned || status.controller.name === nobody.name ? undefined : status.controller;
+  return { ...record, newer, holder, isAbandoned, head: omit(status, 'pools', 'problems', 'omitted') };
 }
 
 function digestOfText(text: string): string {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { holds, NET, newFleet, until } from '../../support/fleet.js';
+import { holds, logged, NET, newFleet, until } from '../../support/fleet.js';
 import { type IsolatedProcess, management } from '../../support/index.js';
 
 const written = (process: IsolatedProcess) =>
@@ -30,7 +30,7 @@ describe.concurrent('shards', () => {
     expect(written(a)).toEqual(['create blue']);
   });
 
-  it('mark a cluster Unknown that has left for no shard', async () => {
+  it('mark a cluster Unknown that has left for no shard, until it is back', async () => {
     const fleet = await newFleet();
     const target = await fleet.register('blue', { labels: { shard: 'a' } });
     await fleet.edit(1);
@@ -39,16 +39,40 @@ describe.concurrent('shards', () => {
     await fleet.register('blue', { target, labels: { shard: 'typo' } });
     await fleet.reaches('blue', 'Unknown', 'NotServed');
     expect(await target.values()).toEqual({ [NET]: '1' });
+    await fleet.register('blue', { target, labels: { shard: 'a' } });
+    await fleet.reaches('blue', 'Synced');
   });
 
-  it('that overlap say so, and do not fight over the status', async () => {
+  it('that overlap leave a cluster to the first, and say so', async () => {
     const fleet = await newFleet();
-    await fleet.register('blue', { labels: { shard: 'a' } });
+    const target = await fleet.register('blue', { labels: { shard: 'a' } });
+    await fleet.edit(1);
     const both = [fleet.run('--shard-selector', 'shard=a'), fleet.run('--shard-selector', 'shard')];
-    await until(() => both.some(({ stderr }) => stderr.includes('serves this cluster too')));
-    await fleet.settleStatus({ labels: { shard: 'b' } });
+    const { controller } = await fleet.reaches('blue', 'Synced');
     const writes = await fleet.statusWrites('blue');
-    await fleet.settleStatus({ labels: { shard: 'b' } });
+    const message = expect.stringContaining(`${controller.name} serves this cluster too`);
+    const event = { reason: 'ControllerOverlap', message, involvedObject: { kind: 'Secret', name: 'blue' } };
+    await until(async () => expect(await fleet.sources.events()).toMatchObject([event]));
+    expect(both.filter(({ stderr }) => stderr.includes('serves this cluster too'))).toHaveLength(1);
     expect(await fleet.statusWrites('blue')).toBe(writes);
+    expect(await target.writes()).toEqual([`create ${NET}`]);
+  });
+
+  it('leave a cluster that has moved until its old shard has let go', async () => {
+    const fleet = await newFleet();
+    const target = await fleet.register('blue', { labels: { shard: 'a' } });
+    await fleet.edit(1);
+    const a = fleet.run('--shard-selector', 'shard=a');
+    const b = fleet.run('--shard-selector', 'shard=b');
+    await Promise.all([fleet.reaches('blue', 'Synced'), logged(b, 'leading')]);
+
+    a.signal('SIGSTOP');
+    await fleet.register('blue', { target, labels: { shard: 'b' } });
+    await fleet.edit(2);
+    await logged(b, 'waiting for the controller');
+    await fleet.settleStatus({ labels: { shard: 'b' } });
+    expect(await target.values()).toEqual({ [NET]: '1' });
+    a.signal('SIGCONT');
+    await holds(target, { [NET]: '2' });
   });
 });
