@@ -30,6 +30,10 @@ nodepoolLabel: hypershift.openshift.io/nodePool
 machineConfigs: false
 # How long a Tuned stays undeclared before it is deleted.
 pruneDelay: 0s
+# How many clusters may lose tuning within pruneWindow: a number, or a share such as "25%".
+# Empty means 10% of them, and never fewer than 3. Further losses wait for "tunebridge prune approve".
+pruneLimit: ""
+pruneWindow: 1h
 # How long after its first source a newly registered cluster keeps the Tuneds that it came with.
 adoptionDelay: 5m
 # Log what would change. It runs one replica, which may write nothing in the management cluster.
