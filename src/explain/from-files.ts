@@ -1,3 +1,4 @@
+import sortBy from 'lodash/sortBy.js';
 import { allPools, defaultNodePoolLabel, defaultPool } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
@@ -103,7 +104,9 @@ export function fromFiles(
 
 /** A pool's keys, weakest first, from the scopes and FleetTunings among the inputs, or else from a generated source. */
 function layersAmong(inputs: readonly FileInput[], pool: string): PlacedKey[] {
-  const layers = inputs.flatMap((input) => (input.layer === undefined ? [] : { ...input.layer, input }));
+  // Of two layers of one name, the earlier is the stronger.
+  const narrowedFirst = sortBy(inputs, ({ cluster }) => cluster === undefined);
+  const layers = narrowedFirst.flatMap((input) => (input.layer === undefined ? [] : { ...input.layer, input }));
   if (layers.length > 0) {
     return weakestFirst(layers).flatMap(({ input: { file, fileLineOf }, ...layer }) =>
       flatten([layer], pool).map((one) => ({ ...one, place: { file, line: fileLineOf(layer.keyLines.get(one.key)) } })),

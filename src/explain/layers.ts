@@ -60,7 +60,8 @@ export function showLayers({ layers = [], tuneds, pool = defaultPool, isNto }: Q
   return layers.map((one) => {
     const { key, value, layer, isOptional, place } = one;
     const top = strongest.get(key) ?? one;
-    const why = top === one ? idle.get(key) : `${describeLayer(top.layer)} overrides it`;
+    const stronger = top.layer === layer ? "the cluster's own scope" : describeLayer(top.layer);
+    const why = top === one ? idle.get(key) : `${stronger} overrides it`;
     return { key, value, layer, optional: isOptional, inEffect: why === undefined, why, origin: place };
   });
 }

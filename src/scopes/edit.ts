@@ -40,13 +40,17 @@ export interface RefusedEdit {
 
 const outright = '"tunebridge sysctls set --replace" or "clear"';
 
-/** Decides what an edit writes. Only an edit that states the whole scope may replace what cannot be read. */
+/**
+ * Decides what an edit writes. Only an edit that states the whole scope may replace what cannot be read.
+ * `stored` are the ConfigMaps that are narrowed to `cluster`, or without one to none.
+ */
 export function planEdit<T extends ScopeData>(
   stored: readonly T[],
   pool: string | undefined,
   edit: Edit,
+  cluster?: string,
 ): PlannedEdit<T> | RefusedEdit {
-  const isOurs = ({ name }: T): boolean => name === scopeNameFor(pool);
+  const isOurs = ({ name }: T): boolean => name === scopeNameFor(pool, cluster);
   const placed = stored.filter((one) => {
     const place = scopeMeantBy(one.data);
     return place === undefined ? isOurs(one) : place.pool === pool;

@@ -28,11 +28,18 @@ const lateness = { behind: 'yet to apply it', notReady: 'not Ready', noProfile: 
 /** How far the scopes have come in these clusters, which is as far as in the one that is furthest from done. */
 export function progressInAll(
   named: readonly (readonly [name: string, cluster: ClusterLayers])[],
-  scopes: readonly Scope[],
+  scopesOf: (cluster: string) => readonly Scope[] | undefined,
   pool: string | undefined,
 ): ScopeProgress {
   if (named.length === 0) return waiting('no cluster in this namespace has a status; check that a controller runs');
-  const all = named.map(([name, cluster]) => ({ name, ...progressIn(cluster, scopes, pool) }));
+  const all = named.map(([name, cluster]) => {
+    const scopes = scopesOf(name);
+    const why = `a scope cannot be read; see "tunebridge sysctls report --cluster ${name}"`;
+    return {
+      name,
+      ...(scopes === undefined ? ({ state: 'failed', why } as const) : progressIn(cluster, scopes, pool)),
+    };
+  });
   for (const state of ['failed', 'waiting', 'untraceable'] as const) {
     const whys = all.flatMap((one) => (one.state === state ? `${one.name}: ${one.why}` : [])).toSorted();
     const more = whys.length > maxNamedClusters ? [`and ${whys.length - maxNamedClusters} more clusters`] : [];

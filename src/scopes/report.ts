@@ -20,15 +20,18 @@ export function reportOn(
 }
 
 /** For each key that a scope has lost, what becomes of its value on the nodes. */
-export function removalNotices(before: Sysctls, { pool, sysctls }: Scope, others: readonly Scope[]): string[] {
+export function removalNotices(before: Sysctls, { pool, cluster, sysctls }: Scope, others: readonly Scope[]): string[] {
   const kept = new Set(Object.keys(sysctls).map(bareKey));
   const removed = [...new Set(Object.keys(before).map(bareKey))].filter((key) => !kept.has(key));
   return removed.toSorted().map((key) => {
     const valueIn = (scope: Scope): string | undefined => scope.sysctls[key] ?? scope.sysctls[`-${key}`];
     const setters = others.filter((scope) => valueIn(scope) !== undefined);
-    const global = setters.find((scope) => scope.pool === undefined);
+    const common = setters.find((scope) => cluster !== undefined && scope.pool === pool);
+    if (common !== undefined) return `removed ${key}: the value for every cluster, "${valueIn(common)}", takes over`;
+    const globals = setters.filter((scope) => scope.pool === undefined);
+    const global = globals.find((scope) => scope.cluster !== undefined) ?? globals[0];
     if (global !== undefined) return `removed ${key}: the global scope's value, "${valueIn(global)}", takes over`;
-    const pools = pool === undefined ? setters.flatMap((scope) => scope.pool ?? []).toSorted() : [];
+    const pools = pool === undefined ? [...new Set(setters.flatMap((scope) => scope.pool ?? []))].toSorted() : [];
     const except = pools.length === 0 ? '' : ` (it stays set in the scope of ${pools.join(', ')})`;
     return `removed ${key}: a FleetTuning or the node's profile takes over if one sets it, and otherwise the agent restores the node's original value${except}`;
   });

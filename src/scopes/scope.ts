@@ -1,5 +1,5 @@
 import sortBy from 'lodash/sortBy.js';
-import { allPools, managedByLabel, scopeLabel } from '../api/names.js';
+import { allPools, clusterLabel, managedByLabel, scopeLabel } from '../api/names.js';
 import { type Finding, isError, type Problem } from '../api/problem.js';
 import { isLabelValue, objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
@@ -12,10 +12,16 @@ import { type ConfEntry, parseSysctlConf } from '../tuned/sysctl/conf.js';
 export const scopeVersion = '1';
 const fields = ['version', 'scope', 'nodepool', 'sysctls'];
 
-/** The sysctls of a whole namespace, or of one pool in it. */
-export interface Scope {
+/** Which scope is meant. */
+export interface ScopePlace {
   /** Absent for the global scope. */
   readonly pool?: string;
+  /** The one cluster that it is narrowed to. */
+  readonly cluster?: string;
+}
+
+/** The sysctls of a whole namespace, or of one pool in it. */
+export interface Scope extends ScopePlace {
   readonly sysctls: Sysctls;
 }
 
@@ -61,15 +67,16 @@ export function readEntries(entries: readonly ConfEntry[]): { sysctls: Sysctls; 
 }
 
 /** The name that the commands give a scope's ConfigMap. Any other works too, since the data says what it is. */
-export function scopeNameFor(pool: string | undefined): string {
-  return objectNameFor('tunebridge-sysctls-', pool === undefined ? 'global' : `pool-${pool}`);
+export function scopeNameFor(pool: string | undefined, cluster?: string): string {
+  const place = pool === undefined ? 'global' : `pool-${pool}`;
+  return objectNameFor('tunebridge-sysctls-', cluster === undefined ? place : `${cluster}/${place}`);
 }
 
-export function scopeConfigMap({ pool, sysctls }: Scope): { labels: StringMap; data: StringMap } {
+export function scopeConfigMap({ pool, cluster, sysctls }: Scope): { labels: StringMap; data: StringMap } {
   const lines = Object.entries(sysctls).map(([key, value]) => `${key} = ${value}\n`);
   const place: StringMap = pool === undefined ? { scope: 'global' } : { scope: 'nodepool', nodepool: pool };
   return {
-    labels: { [scopeLabel]: 'true', [managedByLabel]: 'tunebridge' },
+    labels: { [scopeLabel]: 'true', [managedByLabel]: 'tunebridge', ...(cluster && { [clusterLabel]: cluster }) },
     data: {
       version: scopeVersion,
       ...place,
@@ -108,9 +115,10 @@ export function invalidScope(message: string): Finding {
   return { severity: 'error', reason: 'InvalidScope', message };
 }
 
-interface StoredScope {
+export interface StoredScope {
   readonly namespace: string;
   readonly name: string;
+  readonly labels: StringMap;
   readonly reading: ScopeReading;
 }
 
@@ -120,18 +128,26 @@ export interface Scopes {
   readonly problems: readonly Problem[];
 }
 
-/** One namespace's scopes, taken together. */
+/** The cluster that a scope's ConfigMap is narrowed to. */
+export function narrowingOf({ labels }: Pick<StoredScope, 'labels'>): string | undefined {
+  return labels[clusterLabel];
+}
+
+/** Scopes of one namespace, each as it is stored. */
 export function scopesIn(stored: readonly StoredScope[]): Scopes {
   const scopes: Scope[] = [];
   const problems: Problem[] = [];
-  const holders = new Map<string | undefined, string>();
-  for (const { namespace, name, reading } of sortBy(stored, 'name')) {
+  const holders = new Map<string, string>();
+  for (const one of sortBy(stored, 'name')) {
+    const { namespace, name, reading } = one;
     const findings = reading.findings.filter(({ severity }) => severity !== 'note');
     if (reading.state === 'read') {
-      const holder = holders.get(reading.scope.pool);
-      if (holder === undefined) holders.set(reading.scope.pool, name);
+      const scope = { ...reading.scope, cluster: narrowingOf(one) };
+      const place = JSON.stringify([scope.pool, scope.cluster]);
+      const holder = holders.get(place);
+      if (holder === undefined) holders.set(place, name);
       else findings.push(invalidScope(`it holds the same scope as ${holder}; merge the two`));
-      scopes.push(reading.scope);
+      scopes.push(scope);
     }
     problems.push(...findings.map((finding) => ({ ...finding, source: `${namespace}/${name}` })));
   }

@@ -26,9 +26,14 @@ export function generatedSource(pool: string, namespace = 'cp') {
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, ...metadata }, data };
 }
 
-export function scopeConfigMap(sysctls: Sysctls, pool?: string, namespace = 'cp') {
-  const { labels, data } = partsOfScope({ pool, sysctls });
-  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name: scopeNameFor(pool), labels }, data };
+export function scopeConfigMap(sysctls: Sysctls, pool?: string, namespace = 'cp', cluster?: string) {
+  const { labels, data } = partsOfScope({ pool, cluster, sysctls });
+  return {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { namespace, name: scopeNameFor(pool, cluster), labels },
+    data,
+  };
 }
 
 export function fleetTuning(spec: object) {

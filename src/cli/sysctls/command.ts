@@ -10,10 +10,12 @@ const connection = [
 ];
 const globalFlag = newFlag('--global', 'the scope of every pool (the default)', { conflicts: ['nodepool'] });
 const poolFlag = newFlag('--nodepool <name>', "one pool's scope", { parse: realPool });
+const clusterFlag = shared.described(shared.clusterFlag, 'the scope that is narrowed to this cluster');
 const editFlags = [
   ...connection,
   globalFlag,
   poolFlag,
+  clusterFlag,
   newFlag('--wait', 'follow the change to the nodes'),
   { ...shared.timeoutFlag, help: 'exit 1 unless --wait has seen it arrive by then; 0 is no limit', default: '5m' },
 ];
@@ -26,6 +28,7 @@ const reportFlags = [
   ...connection,
   shared.described(globalFlag, 'only the global scope'),
   poolFlag,
+  shared.described(clusterFlag, 'count the scopes that are narrowed to this cluster'),
   newFlag('--stored', 'show only what each scope owns'),
   shared.outputFlag,
 ];

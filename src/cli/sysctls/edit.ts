@@ -7,9 +7,10 @@ import { ApiError, unless } from '../../kube/errors.js';
 import { keyOf } from '../../kube/resource.js';
 import { UsageError } from '../../runtime/errors.js';
 import { type PlannedEdit, planEdit, type RefusedEdit, refusedEdit } from '../../scopes/edit.js';
+import { reaching } from '../../scopes/narrowing.js';
 import { removalNotices } from '../../scopes/report.js';
 import { type Edit, type EditRequest, requestOfFile, requestOfKeys, requestOfPairs } from '../../scopes/request.js';
-import { scopeConfigMap, scopeNameFor, scopesIn } from '../../scopes/scope.js';
+import { narrowingOf, type ScopePlace, scopeConfigMap, scopeNameFor, scopesIn } from '../../scopes/scope.js';
 import { typoFix } from '../../text/nearest.js';
 import { bareKey } from '../../tuned/layers/sysctls.js';
 import { inputName, readInput } from '../common/files.js';
@@ -17,7 +18,7 @@ import { type Management, mergePatchBetween, retrying, withManagement } from '..
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { sayProblems, visible, warn } from '../common/terminal.js';
 import type { EditFlags, SetFlags } from './command.js';
-import { knownPools, warnOfUnknownPool } from './known-pools.js';
+import { knownPools, warnOfUnknownCluster, warnOfUnknownPool } from './known-pools.js';
 import { awaitNodes } from './wait.js';
 
 /** `stored` is the namespace's scopes as the edit left them. */
@@ -44,7 +45,7 @@ export function clearScope(flags: EditFlags, io: Io): Promise<ExitCode> {
 }
 
 async function editScope({ edit, findings }: EditRequest, flags: EditFlags, io: Io): Promise<ExitCode> {
-  const { nodepool: pool } = flags;
+  const { nodepool: pool, cluster } = flags;
   const tell = (problems: readonly Problem[]): void => sayProblems(io, reject(problems, { severity: 'note' }));
   const refuse = (problems: readonly Problem[]): ExitCode => {
     tell(problems);
@@ -57,36 +58,49 @@ async function editScope({ edit, findings }: EditRequest, flags: EditFlags, io: 
   return withManagement(flags, io, async (management) => {
     const { namespace } = management;
     const known = pool === undefined ? [] : await knownPools(management);
-    const outcome = await retrying(() => store(management, pool, edit));
+    await warnOfUnknownCluster(management, io, cluster);
+    const outcome = await retrying(() => store(management, { pool, cluster }, edit));
     if (outcome.state === 'refused') return refuse(outcome.problems);
 
     const { before, after, data, duplicates, stored, warnings } = outcome;
-    const others = stored.flatMap(({ reading }) =>
-      reading.state === 'read' && reading.scope.pool !== pool ? reading.scope : [],
-    );
+    const others = reaching(stored, cluster)
+      .flatMap((one) => scopesIn([one]).scopes ?? [])
+      .filter((scope) => scope.pool !== pool || scope.cluster !== cluster);
     warnOfUnknownPool(io, pool, [...known, ...others.flatMap((scope) => scope.pool ?? [])], namespace);
     tell(warnings.filter(({ message }) => !findings.some((told) => told.message === message)));
     for (const duplicate of duplicates) warn(io, `${keyOf(duplicate)} held the same scope, and is deleted`);
+    if (cluster === undefined) for (const text of overrideNotices(edit, pool, stored)) warn(io, text);
     for (const text of absentKeys(edit, outcome)) warn(io, text);
-    for (const text of removalNotices(before, { pool, sysctls: after }, others)) io.stderr.write(`${visible(text)}\n`);
+    for (const text of removalNotices(before, { pool, cluster, sysctls: after }, others))
+      io.stderr.write(`${visible(text)}\n`);
+    const where = cluster === undefined ? namespace : `${namespace}/${cluster}`;
     const title = pool === undefined ? 'the global scope' : `the scope of the pool ${pool}`;
-    io.stdout.write(`${title} in ${namespace} is ${data || duplicates.length > 0 ? 'updated' : 'unchanged'}\n`);
+    io.stdout.write(`${title} in ${where} is ${data || duplicates.length > 0 ? 'updated' : 'unchanged'}\n`);
 
-    const faults = scopesIn(stored).problems.filter(isError);
+    const faults = scopesIn(reaching(stored, cluster)).problems.filter(isError);
     tell(faults.map((fault) => ({ ...fault, severity: 'warning' })));
-    if (faults.length > 0) warn(io, `no change to a scope in ${namespace} reaches a node until that is mended`);
+    if (faults.length > 0) warn(io, `no change to a scope in ${where} reaches a node until that is mended`);
     if (!flags.wait) return exit.fine;
     const keys = [...Object.keys(edit.set), ...Object.keys(before).filter((key) => !(key in after))];
-    return awaitNodes(management, { pool, sysctls: after, keys: keys.map(bareKey) }, flags, io);
+    return awaitNodes(management, { pool, cluster, sysctls: after, keys: keys.map(bareKey) }, flags, io);
   });
 }
 
 /** One attempt. Every write is a conflict if someone else has written since the list. */
-async function store(management: Management, pool: string | undefined, edit: Edit): Promise<StoredEdit | RefusedEdit> {
+async function store(
+  management: Management,
+  { pool, cluster }: ScopePlace,
+  edit: Edit,
+): Promise<StoredEdit | RefusedEdit> {
   const { client, namespace } = management;
   const scopes = scopeObjectsIn(namespace);
   const { items } = await list(client, scopes);
-  const plan = planEdit(items, pool, edit);
+  const plan = planEdit(
+    items.filter((one) => narrowingOf(one) === cluster),
+    pool,
+    edit,
+    cluster,
+  );
   if (plan.state === 'refused') return plan;
   const { target, data, duplicates } = plan;
 
@@ -97,13 +111,13 @@ async function store(management: Management, pool: string | undefined, edit: Edi
     written = await unless('not-found', client.patch(scopes, target, patch));
     if (written === undefined) throw new ApiError('conflict', `${keyOf(target)} was deleted`);
   } else if (data !== undefined) {
-    const name = scopeNameFor(pool);
+    const name = scopeNameFor(pool, cluster);
     const other = await unless('not-found', client.get(scopes, name));
     if (other !== undefined && (other.labels[scopeLabel] !== 'true' || items.some((one) => one.name === name))) {
       const fix = `rename it, or check its label ${scopeLabel}=true and its data`;
       return refusedEdit(other, `it has the name for this scope, but is not that scope; ${fix}`);
     }
-    const { labels } = scopeConfigMap({ pool, sysctls: {} });
+    const { labels } = scopeConfigMap({ pool, cluster, sysctls: {} });
     written = await client.create(scopes, { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, labels }, data });
   }
   for (const duplicate of duplicates) await unless('not-found', client.delete(scopes, duplicate));
@@ -118,4 +132,19 @@ function absentKeys({ remove }: Edit, { before, target }: StoredEdit): string[] 
   return remove
     .filter((key) => !present.includes(key))
     .map((key) => `"${key}" is not set in this scope; ${typoFix(key, present, 'see "tunebridge sysctls report"')}`);
+}
+
+/** An edit of a common scope does not change a key that a cluster has a value of its own for. */
+function overrideNotices({ set, remove }: Edit, pool: string | undefined, stored: readonly ScopeObject[]): string[] {
+  const edited = [...Object.keys(set).map(bareKey), ...(remove === 'others' ? [] : remove)];
+  return stored.flatMap((one) => {
+    const [scope] = scopesIn([one]).scopes ?? [];
+    if (scope?.cluster === undefined || scope.pool !== pool) return [];
+    const keys = Object.keys(scope.sysctls)
+      .map(bareKey)
+      .filter((key) => edited.includes(key));
+    return keys.length === 0
+      ? []
+      : `${keyOf(one)} still sets ${keys.join(', ')}; edit it with --cluster ${scope.cluster}`;
+  });
 }

@@ -39,6 +39,16 @@ export function warnOfUnknownPool(io: Io, pool: string | undefined, known: reado
   warn(io, `nothing else in the namespace ${namespace} knows the pool "${pool}"; ${fix}`);
 }
 
+/** A user who may not read the registrations knows a cluster by its status. */
+export async function warnOfUnknownCluster({ client, namespace }: Management, io: Io, cluster?: string): Promise<void> {
+  if (cluster === undefined) return;
+  const { items } = await retrying(() => list(client, statusObjectsIn(namespace)));
+  const known = items.flatMap(({ status }) => (typeof status === 'string' ? [] : status.name));
+  if (known.includes(cluster)) return;
+  const fix = typoFix(cluster, known, 'check its name, unless it is yet to be registered');
+  warn(io, `no cluster "${cluster}" has a status in the namespace ${namespace}; ${fix}`);
+}
+
 function poolsWithNodes({ status }: StatusObject): string[] {
   if (typeof status === 'string') return [];
   const populated = status.pools.filter(({ nodes }) => nodes !== undefined && totalOf(nodes) > 0);

@@ -1,20 +1,25 @@
 import { isError } from '../../api/problem.js';
 import { scopeObjectsIn } from '../../fleet/layer-objects.js';
 import { list } from '../../kube/client.js';
+import { scopesFor } from '../../scopes/narrowing.js';
 import { reportOn } from '../../scopes/report.js';
-import { scopesIn } from '../../scopes/scope.js';
+import { narrowingOf } from '../../scopes/scope.js';
 import { retrying, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
-import { painterFor, sayProblems, table } from '../common/terminal.js';
+import { painterFor, sayProblems, table, warn } from '../common/terminal.js';
 import type { ReportFlags } from './command.js';
-import { knownPools, warnOfUnknownPool } from './known-pools.js';
+import { knownPools, warnOfUnknownCluster, warnOfUnknownPool } from './known-pools.js';
 
 export function reportScopes(flags: ReportFlags, io: Io): Promise<ExitCode> {
   return withManagement(flags, io, async (management) => {
     const { client, namespace } = management;
     const { items } = await retrying(() => list(client, scopeObjectsIn(namespace)));
-    const { scopes, problems } = scopesIn(items);
+    const { cluster, stored = false } = flags;
+    const { scopes, problems } = scopesFor(
+      stored ? items.filter((one) => narrowingOf(one) === cluster) : items,
+      cluster,
+    );
     sayProblems(io, problems.filter(isError));
     // A tool that converges on the report would take a missing scope for an empty one.
     if (scopes === undefined) return exit.findings;
@@ -22,9 +27,13 @@ export function reportScopes(flags: ReportFlags, io: Io): Promise<ExitCode> {
     const others = flags.global ? [] : await knownPools(management);
     const known = [...others, ...scopes.flatMap(({ pool }) => pool ?? [])];
     warnOfUnknownPool(io, flags.nodepool, known, namespace);
+    await warnOfUnknownCluster(management, io, cluster);
+    const leftOut = cluster === undefined ? [...new Set(items.flatMap((one) => narrowingOf(one) ?? []))] : [];
+    if (leftOut.length > 0)
+      warn(io, `scopes that are narrowed to ${leftOut.toSorted().join(', ')} are left out; name one with --cluster`);
 
     const isNarrowed = flags.global === true || flags.nodepool !== undefined;
-    const maps = reportOn(scopes, isNarrowed ? [flags.nodepool] : [undefined, ...known], flags.stored === true);
+    const maps = reportOn(scopes, isNarrowed ? [flags.nodepool] : [undefined, ...known], stored);
     const rows = maps.flatMap(([name, sysctls]) => {
       const own = Object.entries(sysctls).map(([key, value]) => [name, key, value.replaceAll('\t', ' ') || '""']);
       return own.length > 0 ? own : [[name, '<none>', '']];

@@ -6,6 +6,7 @@ import { clusterNameIn } from '../../fleet/statuses.js';
 import { InformerGroup } from '../../kube/informer-group.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { createLogger } from '../../runtime/logger.js';
+import { reaching, scopesFor } from '../../scopes/narrowing.js';
 import { type ClusterLayers, progressInAll, type ScopeProgress } from '../../scopes/progress.js';
 import { type Scope, scopesIn } from '../../scopes/scope.js';
 import { type Management, poll } from '../common/management.js';
@@ -17,7 +18,7 @@ import type { EditFlags } from './command.js';
 /** A scope as a command left it, and the keys that the command set or removed, without their `-`. */
 type Written = Scope & { readonly keys: readonly string[] };
 
-/** Follows a change to the nodes of all the namespace's clusters. */
+/** Follows a change to the nodes of all the clusters that its scope reaches. */
 export async function awaitNodes(management: Management, change: Written, flags: EditFlags, io: Io): Promise<ExitCode> {
   const { client, namespace } = management;
   const caches = new InformerGroup(client, clock, createLogger(flags.logLevel ?? 'error'));
@@ -27,13 +28,17 @@ export async function awaitNodes(management: Management, change: Written, flags:
   const livenessOf = livenessReader(client);
   const observe = async (): Promise<ScopeProgress> => {
     if (!caches.isHealthy) return { state: 'waiting', why: 'the management cluster cannot be watched' };
-    const current = scopesIn([...scopes.values()]).scopes;
+    const objects = [...scopes.values()];
+    const current = scopesIn(reaching(objects, change.cluster)).scopes;
     if (current === undefined)
       return { state: 'failed', why: 'a scope cannot be read; see "tunebridge sysctls report"' };
     const lost = overwritten(change, current);
     if (lost !== undefined) return { state: 'failed', why: `someone else has changed ${lost} in this scope since` };
     const stored = [...statuses.values()];
-    const progress = progressInAll(clustersOf(stored, [...generated.values()]), current, change.pool);
+    const clusters = clustersOf(stored, [...generated.values()]).filter(([name]) => name === (change.cluster ?? name));
+    if (clusters.length === 0 && change.cluster !== undefined)
+      return { state: 'waiting', why: `${change.cluster} has no status; check its name, and that a controller runs` };
+    const progress = progressInAll(clusters, (name) => scopesFor(objects, name).scopes, change.pool);
     for (const { status } of progress.state === 'waiting' ? [] : stored) {
       if (typeof status === 'string' || (await livenessOf(status)) !== 'lapsed') continue;
       const why = `the controller ${status.controller.name} is not running, so its statuses may be old`;
@@ -69,8 +74,8 @@ function conclude(end: ScopeProgress, { keys }: Written, io: Io): ExitCode {
   return exit.fine;
 }
 
-function overwritten({ pool, sysctls, keys }: Written, scopes: readonly Scope[]): string | undefined {
-  const now = scopes.find((scope) => scope.pool === pool)?.sysctls ?? {};
+function overwritten({ pool, cluster, sysctls, keys }: Written, scopes: readonly Scope[]): string | undefined {
+  const now = scopes.find((scope) => scope.pool === pool && scope.cluster === cluster)?.sysctls ?? {};
   return keys.find((key) => [key, `-${key}`].some((written) => now[written] !== sysctls[written]));
 }
 

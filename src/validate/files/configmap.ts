@@ -1,5 +1,12 @@
 import { z } from 'zod';
-import { deprecatedTuningKey, scopeLabel, sourceLabel, sourcePoolAnnotation, tuningKey } from '../../api/names.js';
+import {
+  clusterLabel,
+  deprecatedTuningKey,
+  scopeLabel,
+  sourceLabel,
+  sourcePoolAnnotation,
+  tuningKey,
+} from '../../api/names.js';
 import type { Finding } from '../../api/problem.js';
 import { isNamespaceName } from '../../api/syntax.js';
 import { layerOfScope, readScope } from '../../scopes/scope.js';
@@ -110,13 +117,14 @@ export function configMapInput(filed: FiledConfigMap, object: Node): UnfiledInpu
 }
 
 /** A scope's ConfigMap. Its lines count in the key `sysctls`. */
-function scopeInput({ namespace, name, data }: ConfigMapFields, object: Node): UnfiledInput {
+function scopeInput({ namespace, name, labels, data }: ConfigMapFields, object: Node): UnfiledInput {
   const reading = readScope(data);
   const ownLine = lineAt(object, 'data');
   const keyLines = new Map(parseSysctlConf(data.sysctls ?? '').map(({ key, line }) => [key, line]));
   return {
     ...inputAt('scope', name, ownLine, reading.findings),
     namespace,
+    cluster: labels[clusterLabel],
     layer: reading.state === 'read' ? { ...layerOfScope(reading.scope), keyLines } : undefined,
     fileLineOf: fileLinesOf(object, 'sysctls', ownLine),
   };

@@ -45,13 +45,13 @@ function withLastVersions(inputs: readonly FileInput[]): FileInput[] {
   });
 }
 
-/** Faults each ConfigMap that holds the same scope as an earlier one of its namespace. */
+/** Faults each ConfigMap that holds the same scope as an earlier one of its namespace, for the same clusters. */
 function withTwinsFaulted(inputs: readonly FileInput[]): FileInput[] {
   const firsts = new Map<string, string>();
   return inputs.map((input) => {
-    const { role, layer, replaced, namespace, name, findings } = input;
+    const { role, layer, replaced, namespace, cluster, name, findings } = input;
     if (role !== 'scope' || layer === undefined || replaced !== undefined) return input;
-    const key = `${namespace}/${layer.nodePools?.join() ?? ''}`;
+    const key = JSON.stringify([namespace, layer.nodePools, cluster]);
     const first = firsts.get(key) ?? name;
     firsts.set(key, first);
     if (first === name) return input;

@@ -72,6 +72,20 @@ describe.concurrent('sysctls', () => {
     expect(await names()).toEqual([]);
   });
 
+  it("keeps a cluster's own scope apart from the common one", async () => {
+    const { sysctls, report, put } = await scene();
+    const labels = { 'tunebridge.dev/sysctls': 'true', 'tunebridge.dev/cluster': 'green' };
+    await put('greens', 'vm.swappiness = 2\n', { labels });
+    expect((await sysctls('set', 'vm.swappiness=1', 'vm.dirty_ratio=5')).stderr).toContain('--cluster green');
+    expect((await sysctls('set', '--cluster', 'blue', 'vm.dirty_ratio=6')).stderr).toContain('no cluster "blue"');
+    expect(await report()).toEqual({ '--global': { 'vm.dirty_ratio': '5', 'vm.swappiness': '1' } });
+    expect((await sysctls('report')).stderr).toContain('narrowed to blue, green are left out');
+    expect(await report('--cluster', 'green')).toEqual({ '--global': { 'vm.dirty_ratio': '5', 'vm.swappiness': '2' } });
+    expect((await sysctls('clear', '--cluster', 'green')).stderr).toContain('every cluster, "1", takes over');
+    await sysctls('clear');
+    expect(await report('--cluster', 'blue', '--stored')).toEqual({ '--global': { 'vm.dirty_ratio': '6' } });
+  });
+
   it('takes a file whole or not at all', async () => {
     const { fromFile, report, names } = await scene();
     const refused = await fromFile('vm.swappiness = 1\nnet.ipv4.conf.*.rp_filter = 2\n');

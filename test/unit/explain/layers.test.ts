@@ -18,17 +18,35 @@ const layers = [
 const admins = (main = '') =>
   source('s', 'w', tuned(`[main]\n${main}\n[sysctl]\nvm.swappiness=1\n[vm]\ndirty_ratio=7`));
 
-async function explainFiles(objects: unknown[], openshift = false) {
+async function explainFiles(objects: unknown[], openshift = false, cluster?: string) {
   const { inputs, surroundings } = await loadInputs(['-'], {
     openshift,
     stdin: Readable.from([Buffer.from(yamlOf(...objects))]),
   });
-  const question = fromFiles(inputs, surroundings, { pool: 'w', nodeLabels: {}, isNto: openshift });
+  const question = fromFiles(inputs, surroundings, { pool: 'w', cluster, nodeLabels: {}, isNto: openshift });
   if ('choose' in question) throw new Error(`it asks for a ${question.choose}`);
   return explain(question);
 }
 
 describe('from files', () => {
+  it.for<[string | undefined, string, string[]]>([
+    ['green', '2', []],
+    ['blue', '1', []],
+    [undefined, '1', ['SourceNarrowed']],
+  ])("counts green's scope for the cluster %s only if that is the one", async ([cluster, value, reasons]) => {
+    const scopes = [
+      scopeConfigMap({ 'vm.swappiness': '1' }),
+      scopeConfigMap({ 'vm.swappiness': '2' }, undefined, 'cp', 'green'),
+    ];
+    for (const objects of [scopes, scopes.toReversed()]) {
+      const { sections, problems } = await explainFiles(objects, false, cluster);
+      expect([sections.sysctl!['vm.swappiness']!.value, problems.map(({ reason }) => reason)]).toEqual([
+        value,
+        reasons,
+      ]);
+    }
+  });
+
   it('each value names its layer and all that it overrides', async () => {
     const explanation = await explainFiles([admins(), ...layers]);
     const { value, origin, overrides } = explanation.sections.sysctl!['vm.swappiness']!;

@@ -57,6 +57,9 @@ describe('a scope', () => {
     expect(await found(scope, scope, scopeConfigMap({}, 'w'))).toEqual([]);
     const twin = { ...scope, metadata: { ...scope.metadata, name: 'twin' } };
     expect(verdicts(await found(scope, twin))).toEqual(['error InvalidScope']);
+    expect(await found(scope, ...['blue', 'green'].map((name) => scopeConfigMap({}, undefined, 'cp', name)))).toEqual(
+      [],
+    );
   });
 });
 

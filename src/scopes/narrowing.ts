@@ -1,0 +1,79 @@
+import pickBy from 'lodash/pickBy.js';
+import sortBy from 'lodash/sortBy.js';
+import { clusterLabel } from '../api/names.js';
+import type { Problem } from '../api/problem.js';
+import { typoFix } from '../text/nearest.js';
+import type { Layer } from '../tuned/layers/stack.js';
+import { bareKey } from '../tuned/layers/sysctls.js';
+import { narrowingOf, type Scope, type Scopes, type StoredScope, scopesIn } from './scope.js';
+
+export interface MisdirectedScope extends StoredScope {
+  readonly problem: Problem;
+}
+
+/** Of a namespace's ConfigMaps, those that reach a cluster. With no cluster, those that reach every one. */
+export function reaching<T extends Pick<StoredScope, 'labels'>>(
+  stored: readonly T[],
+  cluster: string | undefined,
+): T[] {
+  return stored.filter((one) => (narrowingOf(one) ?? cluster) === cluster);
+}
+
+/** What one cluster gets: a scope for each place, in which the keys that are narrowed to it lie over the common ones. */
+export function scopesFor(stored: readonly StoredScope[], cluster: string | undefined): Scopes {
+  const { scopes, problems } = scopesIn(reaching(stored, cluster));
+  return { scopes: scopes && overlaid(sortBy(scopes, (scope) => scope.cluster !== undefined)), problems };
+}
+
+/** Those that are narrowed to a cluster that nobody knows, each with its warning. */
+export function misdirectedAmong(
+  stored: readonly StoredScope[],
+  isKnown: (cluster: string) => boolean,
+  clusterNames: () => readonly string[],
+): MisdirectedScope[] {
+  return stored.flatMap((one) => {
+    const cluster = narrowingOf(one);
+    if (cluster === undefined || isKnown(cluster)) return [];
+    const fix = typoFix(cluster, clusterNames(), 'correct or remove the label, or register that cluster');
+    const message = `it goes nowhere: the label ${clusterLabel} names "${cluster}", and no such cluster is known here; ${fix}`;
+    const source = `${one.namespace}/${one.name}`;
+    return { ...one, problem: { severity: 'warning', reason: 'UnknownCluster', source, message } };
+  });
+}
+
+/**
+ * A misdirected scope's label may be a typo for this cluster. So beneath its own `scopes`, the cluster keeps what it
+ * `had` of the keys that such a scope declares. One that cannot be read may declare any.
+ */
+export function withMisdirectedKept(
+  { scopes, problems }: Scopes,
+  misdirected: readonly MisdirectedScope[],
+  had: readonly Layer[],
+): Scopes {
+  const kept = had.flatMap(({ nodePools: [pool] = [], sysctls }) => {
+    const claimed = pickBy(sysctls, (_, key) =>
+      misdirected.some(
+        ({ reading }) => reading.state !== 'read' || (reading.scope.pool === pool && hasKey(reading.scope, key)),
+      ),
+    );
+    return Object.keys(claimed).length === 0 ? [] : { pool, sysctls: claimed };
+  });
+  return {
+    scopes: scopes && overlaid([...kept, ...scopes]),
+    problems: [...problems, ...misdirected.map(({ problem }) => problem)],
+  };
+}
+
+/** One scope for each pool, of several that come weakest first. */
+function overlaid(scopes: readonly Scope[]): Scope[] {
+  const byPool = new Map<string | undefined, Scope>();
+  for (const scope of scopes) {
+    const under = pickBy(byPool.get(scope.pool)?.sysctls, (_, key) => !hasKey(scope, key));
+    byPool.set(scope.pool, { pool: scope.pool, sysctls: { ...under, ...scope.sysctls } });
+  }
+  return [...byPool.values()];
+}
+
+function hasKey({ sysctls }: Scope, key: string): boolean {
+  return bareKey(key) in sysctls || `-${bareKey(key)}` in sysctls;
+}

@@ -1,0 +1,46 @@
+import { expect, it } from 'vitest';
+import { misdirectedAmong, scopesFor, withMisdirectedKept } from '../../../src/scopes/narrowing.js';
+import { readScope, type Scope, scopeConfigMap, scopeNameFor } from '../../../src/scopes/scope.js';
+
+function stored(scope: Scope, name = scopeNameFor(scope.pool, scope.cluster)) {
+  const { labels, data } = scopeConfigMap(scope);
+  return { namespace: 'cp', name, labels, reading: readScope(data) };
+}
+
+const common = stored({ sysctls: { '-vm.swappiness': '1', 'vm.dirty_ratio': '5' } });
+const greens = stored({ cluster: 'green', sysctls: { 'vm.swappiness': '2' } }, 'a');
+
+it("lays a cluster's own keys over the common ones, for that cluster alone", () => {
+  expect(scopesFor([common, greens], 'green').scopes).toEqual([
+    { sysctls: { 'vm.swappiness': '2', 'vm.dirty_ratio': '5' } },
+  ]);
+  for (const other of ['blue', undefined])
+    expect(scopesFor([common, greens], other)).toEqual(scopesFor([common], other));
+});
+
+it('gives no cluster a scope whose label is empty', () => {
+  const empty = { ...common, labels: { 'tunebridge.dev/cluster': '' } };
+  expect(scopesFor([empty], 'blue').scopes).toEqual([]);
+});
+
+it.for([
+  ['cannot be read', stored({ cluster: 'green', pool: 'db', sysctls: { 'vm.swappiness': 'low' } })],
+  ['has a twin', { ...greens, name: 'twin' }],
+] as const)('holds up only its own cluster with a scope that %s', ([, faulty]) => {
+  expect(scopesFor([common, greens, faulty], 'green').scopes).toBeUndefined();
+  expect(scopesFor([common, greens, faulty], 'blue')).toEqual(scopesFor([common], 'blue'));
+});
+
+it('reports a scope for an unknown cluster, which gives no key and takes none of its own away', () => {
+  const typo = stored({ cluster: 'grene', sysctls: { 'vm.swappiness': '3', 'kernel.pid_max': '99999' } });
+  const misdirected = misdirectedAmong(
+    [common, greens, typo],
+    (name) => name === 'green',
+    () => ['green'],
+  );
+  expect(misdirected).toMatchObject([{ problem: { message: expect.stringContaining('did you mean "green"') } }]);
+  const had = [{ name: 'global', sysctls: { 'vm.swappiness': '2', 'vm.dirty_ratio': '5' } }];
+  expect(withMisdirectedKept(scopesFor([typo], 'green'), misdirected, had).scopes).toEqual([
+    { sysctls: { 'vm.swappiness': '2' } },
+  ]);
+});
