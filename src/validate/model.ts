@@ -38,6 +38,8 @@ export interface Surroundings {
   readonly plugins?: readonly Plugin[];
   /** What applies the tuning on the nodes, if it is not TuneD. */
   readonly target?: 'agent';
+  /** A pool may have further inputs, which could give its variables other values. */
+  readonly isPartial?: boolean;
 }
 
 /** The Tuneds that reach the same nodes, as each check of them is given them. */

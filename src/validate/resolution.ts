@@ -31,7 +31,7 @@ export function checkResolved(pool: CheckedPool): void {
   const budgetOf = memoize((_source: string | undefined) => new Budget());
   let isCutShort = false;
   const resolutions = new Map<string, Resolution>();
-  const resolve = (names: string, source?: string, line?: number, isTemplate = false): void => {
+  const resolve = (names: string, source?: string, line?: number, isTemplate = pool.isPartial): void => {
     const budget = budgetOf(source);
     if (resolutions.has(names) || budget.isSpent) return;
     const resolution = resolveProfile(names, library, budget);

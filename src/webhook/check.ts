@@ -19,6 +19,8 @@ export interface CheckSettings {
   readonly targetNamespace: string;
   readonly openshift?: boolean;
   readonly ignore?: readonly string[];
+  /** A source's pool may have others, which are not given. Only the errors that hold whatever they say are found. */
+  readonly isPartial?: boolean;
 }
 
 export interface CheckRequest {
@@ -36,7 +38,9 @@ export function checkConfigMap({ configMap, others, settings }: CheckRequest): P
     return [{ severity: 'error', reason: 'ReservedName', source: own.id, message }];
   }
   const rest = own.manifests.length === 0 ? [] : others.map((other) => inputOf(other, readTuning(other.text ?? '')));
-  const all = problemsOf([own, ...rest], settings);
+  const isPartial = settings.isPartial && configMap.form === 'source';
+  const all = problemsOf([own, ...rest], { ...settings, isPartial });
+  if (isPartial) return all.filter(isError);
   const problems = all.filter(({ source }) => source === own.id);
   if (problems.some(isError) || !all.some(isError)) return problems;
   const theirOwn = new Set(problemsOf(rest, settings).map(identityOf));

@@ -8,10 +8,9 @@ import type { BindAddress, HttpReply } from '../runtime/http.js';
 import type { Logger } from '../runtime/logger.js';
 import { followKeyPair, type KeyPair } from './certificate.js';
 import { type AdmissionHandler, formatReview, parseReview, RequestError } from './review.js';
+import { handlerAt, type Routing } from './routes.js';
 
-export interface ServerOptions {
-  /** By path. */
-  readonly handlers: ReadonlyMap<string, AdmissionHandler>;
+export interface ServerOptions extends Routing {
   /** Its folder is read again while the server listens. */
   readonly keyPair: KeyPair;
   readonly clock: Clock;
@@ -64,6 +63,8 @@ export class AdmissionServer {
     } catch (error) {
       throw new UsageError(`cannot listen on ${address.host ?? ''}:${address.port}: ${messageOf(error)}`);
     }
+    if (this.#options.pathDigests === undefined)
+      this.#options.logger.warn('every caller is taken for the API server; give it a secret path, and pass its digest');
     // A new pair is for new connections. Those that are open go on.
     void followKeyPair(this.#options, this.#listening.signal, (pair) => this.#server.setSecureContext(pair));
   }
@@ -126,9 +127,7 @@ export class AdmissionServer {
   }
 
   #handlerFor({ url = '', method, headers }: IncomingMessage): AdmissionHandler {
-    const { handlers } = this.#options;
-    const handler = handlers.get(url.split('?')[0] ?? '');
-    if (handler === undefined) throw new RequestError(404, `not found; use ${[...handlers.keys()].join(' or ')}`);
+    const handler = handlerAt(url.split('?')[0] ?? '', this.#options);
     if (method !== 'POST') throw new RequestError(405, 'use POST');
     if (!/^application\/json\s*(;|$)/i.test(headers['content-type'] ?? ''))
       throw new RequestError(415, 'send the content type application/json');

@@ -19,6 +19,8 @@ export interface MutatorOptions {
   readonly bindAddress?: string;
   /** The file with which Clusters are read. By default `KUBECONFIG`, `~/.kube/config` or the pod's ServiceAccount. */
   readonly kubeconfig?: string;
+  /** Serve only the paths `/mutate-controlplane/SECRET` that have one of these as their SHA-256, in hexadecimal. */
+  readonly pathDigests?: readonly string[];
 }
 
 export interface RunningMutator {
@@ -28,14 +30,14 @@ export interface RunningMutator {
 
 /** Serves `/mutate-controlplane` over HTTPS, and resolves once it listens. It logs to standard error, and handles no signal. */
 export async function startMutator(options: MutatorOptions): Promise<RunningMutator> {
-  const { ensurers, certDir, port = 9443, bindAddress: host, kubeconfig } = options;
+  const { ensurers, certDir, port = 9443, bindAddress: host, kubeconfig, pathDigests } = options;
   const logger = createLogger('info');
   const keyPair = await readKeyPair(certDir);
   const client = await optionalClient({ kubeconfig }, process.env, (why) =>
     logger.warn(`hooks cannot read a Cluster: ${why}`),
   );
-  const handlers = new Map([[mutatorPath, controlPlaneMutator({ ensurers, client, clock, logger })]]);
-  const server = new AdmissionServer({ handlers, keyPair, clock, logger });
+  const routes = new Map([[mutatorPath, { forApiServer: controlPlaneMutator({ ensurers, client, clock, logger }) }]]);
+  const server = new AdmissionServer({ routes, pathDigests, keyPair, clock, logger });
   await server.listen({ host, port });
   return {
     async close() {

@@ -62,6 +62,14 @@ export function configMapValidator(options: ValidatorOptions): AdmissionHandler 
   };
 }
 
+/**
+ * Serves the same to a caller who may be anyone, so it reads nothing that is stored. It says of a source only what no
+ * other source could mend, and leaves the rest to a call of `configMapValidator`.
+ */
+export function blindValidator(options: Omit<ValidatorOptions, 'cache'>): AdmissionHandler {
+  return configMapValidator({ ...options, cache: undefined, settings: { ...options.settings, isPartial: true } });
+}
+
 /** Alone first, so that there is an answer even if its pool takes too long. No text gets in unchecked by being slow. */
 async function check(
   configMap: TuningConfigMap,
@@ -134,5 +142,6 @@ function isUnchanged(before: TuningConfigMap, after: TuningConfigMap): boolean {
   if (after.form === 'scope') return before.form === 'scope' && isEqual(before.data, after.data);
   if (before.envelope.text !== after.envelope.text) return false;
   if (after.form === 'source' && before.envelope.isGenerated !== after.envelope.isGenerated) return false;
-  return after.form === 'admin' || (before.form === 'source' && before.envelope.pool === after.envelope.pool);
+  const [from, to] = [before.envelope, after.envelope];
+  return after.form === 'admin' || (before.form === 'source' && from.pool === to.pool && from.cluster === to.cluster);
 }

@@ -70,6 +70,9 @@ webhook:
   secretName: ""
   # and the authority that signed it, as PEM or as PEM in base64.
   caBundle: ""
+  # The webhook knows the API server by secret paths, which are random and last across upgrades. Where Helm cannot look
+  # them up, as under `helm template` and Argo CD, each rendering has new ones. To fix them, give 32 or more random characters.
+  token: ""
   # While no replica answers, Fail refuses changes to tuning and Ignore lets them in unchecked. Nothing else waits on it.
   failurePolicy: Fail
   # Hosted clusters have OpenShift's `default` Tuned.

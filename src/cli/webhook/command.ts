@@ -9,6 +9,13 @@ const flags = [
   }),
   newFlag('--port <port>', 'serve HTTPS here', { parse: port, default: '9443' }),
   newFlag('--bind-address <host>', 'the address to listen on (default: every interface)'),
+  newFlag(
+    '--path-digests <sha256s>',
+    'know the API server by its secret paths, and tell others nothing that is stored',
+    {
+      parse: digests,
+    },
+  ),
   newFlag('--ensurer-config <file>', 'what /mutate-controlplane sets in control planes and on their nodes'),
   shared.described(
     shared.allowProgramKeysFlag,
@@ -36,4 +43,9 @@ export const webhookCommand: Subcommand<WebhookFlags> = {
 function port(text: string): number {
   if (/^[1-9]\d{0,4}$/.test(text) && Number(text) < 65_536) return Number(text);
   return shared.refuseValue('A port is a number from 1 to 65535.');
+}
+
+function digests(text: string, earlier: readonly string[] = []): readonly string[] {
+  if (/^[\da-f]{64}(,[\da-f]{64})*$/i.test(text)) return [...earlier, ...text.toLowerCase().split(',')];
+  return shared.refuseValue('Give the SHA-256 of each path in hexadecimal, separated by commas.');
 }

@@ -13,10 +13,11 @@ import { aborted, shutdownSignal } from '../../runtime/process.js';
 import { decodeText } from '../../text/encoding.js';
 import { readKeyPair } from '../../webhook/certificate.js';
 import { controlPlaneMutator, mutatorPath } from '../../webhook/mutate-controlplane.js';
+import type { Route } from '../../webhook/routes.js';
 import { AdmissionServer } from '../../webhook/server.js';
 import { SourceLister } from '../../webhook/source-lister.js';
 import { optionalClient } from '../../webhook/start-mutator.js';
-import { configMapValidator, startCheckThreads } from '../../webhook/validate-configmap.js';
+import { blindValidator, configMapValidator, startCheckThreads } from '../../webhook/validate-configmap.js';
 import { ignoredRules } from '../common/ignored-rules.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import type { WebhookFlags } from './command.js';
@@ -43,21 +44,19 @@ export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
   caches?.start(watching.signal);
   await Promise.race([caches?.filled(shutdown), sleep(clock, cacheWaitMs, shutdown)]);
 
-  const validator = configMapValidator({
-    threads,
-    cache,
-    clock,
-    logger,
-    settings: { targetNamespace, openshift, ignore },
-  });
+  const checking = { threads, clock, logger, settings: { targetNamespace, openshift, ignore } };
   const allowsProgramKeys = flags.allowProgramKeys === true;
   const tuning = tuningEnsurer({ cache, planners, settings: { allowsProgramKeys, openshift } });
   const mutator = controlPlaneMutator({ ensurers: [...declared, tuning], client, clock, logger });
   const server = new AdmissionServer({
-    handlers: new Map([
-      ['/validate-configmap', validator],
-      [mutatorPath, mutator],
+    routes: new Map<string, Route>([
+      [
+        '/validate-configmap',
+        { forApiServer: configMapValidator({ ...checking, cache }), forAnyone: blindValidator(checking) },
+      ],
+      [mutatorPath, { forApiServer: mutator }],
     ]),
+    pathDigests: flags.pathDigests,
     keyPair,
     clock,
     logger,

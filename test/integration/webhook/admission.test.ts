@@ -16,7 +16,7 @@ import {
   uniqueName,
 } from '../../support/index.js';
 import { fileScope } from '../../support/scope.js';
-import { newServing } from '../../support/webhook.js';
+import { newServing, reviewOf, send } from '../../support/webhook.js';
 import { isAllowed, RESTRICTED, soon } from '../deploy/release.js';
 
 const user = 'system:serviceaccount:tunebridge:tunebridge-webhook';
@@ -53,7 +53,7 @@ const install = once(async (helm: string) => {
   for (const { httpGet } of [startupProbe, livenessProbe, readinessProbe])
     await soon(async () => (await fetch(`http://127.0.0.1:${healthPort}${httpGet.path}`)).ok);
   await soon(() => expect(tryOut(source('before', badYaml))).rejects.toThrow('denied the request'));
-  return child;
+  return { child, to: { port, ca } };
 });
 
 beforeAll(async () => {
@@ -79,9 +79,9 @@ async function newNamespace(labels = {}): Promise<string> {
   return (await server.admin.createNamespace(uniqueName(), labels)).metadata.name;
 }
 
-async function apply(text: string): Promise<Outcome> {
+async function apply(text: string, namespace?: string): Promise<Outcome> {
   const kubeconfig = server.kubeconfigFile({ token: server.tokens.admin });
-  const input = JSON.stringify(source(await newNamespace(), text));
+  const input = JSON.stringify(source(namespace ?? (await newNamespace()), text));
   return runProcess(await needProgram('kubectl'), ['--kubeconfig', kubeconfig, 'apply', '-f', '-'], { input });
 }
 
@@ -137,6 +137,40 @@ it("refuses a conflict with the pool's other sources, until that source is gone"
   await soon(() => tryOut(source(namespace, rival)));
 });
 
+it('tells a caller that is not the API server nothing of stored sources', async () => {
+  const [stocked, empty] = [await newNamespace(), await newNamespace()];
+  await server.admin.create(source(stocked, tunedText(), { name: 'first' }));
+  const rival = tunedText({ value: 1024 }).replace('  name: net', '  name: rival');
+  await soon(() => expect(tryOut(source(stocked, rival))).rejects.toThrow('in first'));
+
+  const { to } = await install('');
+  const ask = (namespace: string, path: string, text = rival) =>
+    send({ ...to, path }, reviewOf(source(namespace, text)));
+  expect(await ask(stocked, '/validate-configmap')).toEqual(await ask(empty, '/validate-configmap'));
+  expect((await ask(stocked, '/validate-configmap', badYaml)).body).toContain('InvalidSyntax');
+  for (const path of ['/validate-configmap/', '/validate-configmap/guess', '/mutate-controlplane'])
+    expect(await ask(stocked, path)).toMatchObject({ code: 403 });
+});
+
+it('admits, with no warning, a source that is right only with another of its pool', async () => {
+  const namespace = await newNamespace();
+  const profile = (name: string, body: string) => ({ name, data: body });
+  const tuned = (name: string, spec: object) =>
+    JSON.stringify({ apiVersion: 'tuned.openshift.io/v1', kind: 'Tuned', metadata: { name }, spec });
+  const sizes = tuned('sizes', { profile: [profile('sizes', '[variables]\nbacklog=4096')] });
+  await server.admin.create(source(namespace, sizes, { name: 'sizes' }));
+  const text = tuned('net', {
+    profile: [
+      profile('base', '[variables]\nbacklog=unset'),
+      profile('net', '[main]\ninclude=base,sizes\n[sysctl]\nnet.core.somaxconn=${backlog}'),
+    ],
+    recommend: [{ profile: 'net', priority: 20 }],
+  });
+  await soon(() => tryOut(source(namespace, text)));
+  expect(await apply(text, namespace)).toMatchObject({ code: 0, stderr: '' });
+  expect(await apply(text)).toMatchObject({ code: 1, stderr: expect.stringContaining('InvalidSysctlValue') });
+});
+
 it('lets a bad source be relabelled and deleted, but not edited or moved while it stays bad', async () => {
   const patch = (body: object) => server.admin.mergePatch('ConfigMap', 'before/first', body);
   await tryOut(source('before'));
@@ -144,6 +178,8 @@ it('lets a bad source be relabelled and deleted, but not edited or moved while i
   await expect(patch({ data: { tuning: `${badYaml}#` } })).rejects.toThrow('InvalidSyntax');
   const moved = { metadata: { annotations: { 'hypershift.openshift.io/nodePool': 'other' } } };
   await expect(patch(moved)).rejects.toThrow('InvalidSyntax');
+  const narrowed = { metadata: { labels: { 'tunebridge.dev/cluster': 'green' } } };
+  await expect(patch(narrowed)).rejects.toThrow('InvalidSyntax');
   await server.admin.delete('ConfigMap', 'before/first');
   await patch({ metadata: { finalizers: null }, data: { tuning: '[' } });
   expect(await server.admin.find('ConfigMap', 'before/first')).toBeUndefined();
@@ -177,8 +213,9 @@ it("uses each of the chart's permissions, and no other", async () => {
 
 // Last, since it stops the webhook.
 it('holds up only changes to tuning while it is down', async () => {
-  expect(await (await install(await needProgram('helm'))).stop()).toBe(0);
-  await expect(tryOut(source('before'))).rejects.toThrow('failed calling webhook');
+  expect(await (await install('')).child.stop()).toBe(0);
+  // The API server shows its client the URL that it could not call, so that one must hold no secret.
+  await expect(tryOut(source('before'))).rejects.toThrow(/failed calling webhook.*\/validate-configmap\?/);
   await tryOut(generatedSource('ALL', 'before'));
   await tryOut(unlabelled('before', { other: 'text' }));
   await tryOut({ ...unlabelled('before', {}), data: undefined });

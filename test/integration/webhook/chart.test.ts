@@ -54,7 +54,25 @@ it('is accepted with every option, and its pod under the restricted level', asyn
     },
     namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
   };
-  expect(one('ValidatingWebhookConfiguration').webhooks).toMatchObject([hook, hook, hook, hook]);
+  expect(one('ValidatingWebhookConfiguration').webhooks).toMatchObject([hook, hook, hook, hook, hook]);
+});
+
+it('has secret paths that are random unless a token is given, and tells the pods only their digests', async () => {
+  const pathsWith = async (token: string) => {
+    const mutator = { enabled: true };
+    const { own, one } = await render({ watchNamespace: 'shoot', webhook: { ...given, token, mutator } });
+    const paths: string[] = own.flatMap(({ webhooks = [] }) => webhooks).map((hook) => hook.clientConfig.service.path);
+    const secret = paths
+      .filter((path) => path !== '/validate-configmap')
+      .toSorted()
+      .toReversed();
+    const digests = secret.map((path) => createHash('sha256').update(path).digest('hex'));
+    expect(one('Deployment').spec.template.spec.containers[0].args).toContain(`--path-digests=${digests.join()}`);
+    return secret;
+  };
+  const token = 't'.repeat(32);
+  expect(new Set([...(await pathsWith('')), ...(await pathsWith('')), ...(await pathsWith(token))]).size).toBe(6);
+  expect(await pathsWith(token)).toEqual(await pathsWith(token));
 });
 
 it('mounts the certificate that it asks of cert-manager, and has its authority injected', async () => {
@@ -118,6 +136,7 @@ it.for<[Values, string]>([
   [{ ...given, certManager: true }, 'set either it'],
   [{ ...given, caBundle: './ca.crt' }, 'caBundle'],
   [{ ...given, failurePolicy: 'Deny' }, 'failurePolicy'],
+  [{ ...given, token: 'short' }, 'token'],
   [{ mutator: { enabled: true } }, 'set webhook.enabled too'],
   [{ ...given, mutator: { enabled: true } }, 'every namespace'],
   [

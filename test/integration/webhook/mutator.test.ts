@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import once from 'lodash/once.js';
 import { beforeAll, beforeEach, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { renderChart } from '../../../hack/lib/manifests.js';
+import { CHART, renderChart } from '../../../hack/lib/manifests.js';
 import type { Manifest } from '../../../hack/lib/objects.js';
 import { spawnTunebridge } from '../../../hack/lib/tunebridge.js';
 import { type Ensurer, startMutator } from '../../../src/index.js';
@@ -15,6 +15,7 @@ import {
   installOtherCrd,
   needProgram,
   ownServer,
+  runProcess,
   tempFolder,
   tunebridge,
 } from '../../support/index.js';
@@ -41,6 +42,7 @@ etcdMain: {spec: {replicas: 3}}
 etcdEvents: {spec: {replicas: 5}}
 `;
 const oscKind = 'extensions.gardener.cloud/v1alpha1/OperatingSystemConfig';
+const validatingKind = 'admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration';
 let server: ApiServer;
 
 /** Installs the chart with the example's values, and runs its container as a process on the loopback address. */
@@ -77,7 +79,7 @@ const install = once(async (helm: string) => {
   const child = spawnTunebridge([...mounted, ...local], { env: { KUBECONFIG: server.kubeconfigFile({ token }) } });
   fileScope.defer(() => child.kill());
   await soon(async () => (await tryOut(etcd('etcd-main'))).spec.replicas === 3);
-  return child;
+  return { child, to: { port, ca } };
 });
 
 beforeAll(async () => {
@@ -136,6 +138,14 @@ it('changes the scheduler, the konnectivity server, the Service and both Etcds',
   expect((await tryOut(etcd('etcd-events'))).spec.replicas).toBe(5);
 });
 
+it('gives no patch to a caller that is not the API server', async () => {
+  const { to } = await install('');
+  const { webhooks } = await server.admin.get(validatingKind, 'tunebridge-webhook.tunebridge');
+  const validatorsSecret = webhooks[1].clientConfig.url.split('/').at(-1);
+  for (const path of ['/mutate-controlplane', `/mutate-controlplane/${validatorsSecret}`])
+    expect(await send({ ...to, path }, reviewFor(etcd('etcd-main')))).toMatchObject({ code: 403 });
+});
+
 it('leaves unknown fields as they were', async () => {
   const body = { ...etcd('etcd-main'), spec: { replicas: 1, unknown: { empty: [], list: [{}] } } };
   expect((await tryOut(body)).spec).toEqual({ ...body.spec, replicas: 3 });
@@ -186,6 +196,20 @@ it("gives a provider's hook the Cluster that is named like the namespace", async
   );
 });
 
+it('keeps its secret paths across an upgrade', async () => {
+  const helm = await needProgram('helm');
+  const values = { watchNamespace: 'elsewhere', webhook: { enabled: true, secretName: 'tls', caBundle: 'AAAA' } };
+  const kubeconfig = server.kubeconfigFile({ token: server.tokens.admin });
+  const args = ['upgrade', '--install', 'other', CHART, '--values=-', '-n', 'elsewhere', '--kubeconfig', kubeconfig];
+  await server.admin.createNamespace('elsewhere');
+  const upgrade = async () => {
+    const input = JSON.stringify({ ...values, installCrds: false });
+    expect(await runProcess(helm, args, { input })).toMatchObject({ code: 0 });
+    return (await server.admin.get(validatingKind, 'other-tunebridge-webhook.elsewhere')).webhooks;
+  };
+  expect(await upgrade()).toEqual(await upgrade());
+});
+
 it('exits with 2 for a faulty config file', async () => {
   const file = join(tempFolder('config'), 'ensurer.yaml');
   writeFileSync(file, ensurerConfig.replace('kubelet:', 'kublet:'));
@@ -201,7 +225,7 @@ it('holds up only its own objects while it is down', async () => {
     ...etcd('etcd-main'),
     metadata: { namespace: 'shoot', name: 'etcd-main', finalizers: ['a.b/c'] },
   });
-  await (await install('')).kill();
+  await (await install('')).child.kill();
   await expect(tryOut(deployment('kube-apiserver'))).rejects.toThrow('failed calling webhook');
 
   const provision = { ...osc({ purpose: 'provision' }), metadata: { namespace: 'shoot', generateName: 'a' } };

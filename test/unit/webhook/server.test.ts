@@ -11,8 +11,8 @@ import { begin, newServing, reviewOf, send } from '../../support/webhook.js';
 async function start() {
   const { ca, ...keyPair } = await newServing();
   const clock = new FakeClock();
-  const handlers = new Map([['/validate-configmap', async () => ({ allowed: true })]]);
-  const server = new AdmissionServer({ handlers, clock, keyPair, logger: createLogger('silent') });
+  const routes = new Map([['/validate-configmap', { forApiServer: async () => ({ allowed: true }) }]]);
+  const server = new AdmissionServer({ routes, clock, keyPair, logger: createLogger('silent') });
   const port = await freePort();
   await server.listen({ host: LOOPBACK, port });
   defer(() => server.close());

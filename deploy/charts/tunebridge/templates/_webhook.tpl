@@ -11,6 +11,34 @@
 {{ merge (include "tunebridge.webhook.selector" . | fromYaml) (include "tunebridge.labels" . | fromYaml) | toYaml }}
 {{- end -}}
 
+{{/*
+The secret path of a route, given the root, the route and its configuration's kind. Each route has its own. It is kept
+among the values, so that every template of one rendering gets the same.
+*/}}
+{{- define "tunebridge.webhook.secretPath" -}}
+{{- $root := index . 0 }}{{ $route := index . 1 }}{{ $hook := $root.Values.webhook -}}
+{{- if not (hasKey $hook $route) -}}
+{{- $secret := printf "%s%s" ($hook.token | default (randAlphaNum 43)) $route | sha256sum -}}
+{{- $_ := set $hook $route (printf "%s/%s" $route $secret) -}}
+{{- if not $hook.token -}}
+{{- $name := printf "%s-webhook.%s" (include "tunebridge.name" $root) $root.Release.Namespace -}}
+{{- range (lookup "admissionregistration.k8s.io/v1" (index . 2) "" $name).webhooks -}}
+{{- $stored := dig "clientConfig" "service" "path" "" . -}}
+{{- if hasPrefix (print $route "/") $stored }}{{ $_ := set $hook $route $stored }}{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- get $hook $route -}}
+{{- end -}}
+
+{{- define "tunebridge.webhook.poolsPath" -}}
+{{ include "tunebridge.webhook.secretPath" (list . "/validate-configmap" "ValidatingWebhookConfiguration") }}
+{{- end -}}
+
+{{- define "tunebridge.mutator.path" -}}
+{{ include "tunebridge.webhook.secretPath" (list . "/mutate-controlplane" "MutatingWebhookConfiguration") }}
+{{- end -}}
+
 {{/* CEL for one entry of a map that may be absent, as a list of one value or none. Takes the map's path and the key. */}}
 {{- define "tunebridge.webhook.entry" -}}
 {{- $map := index . 0 }}{{ $key := index . 1 -}}

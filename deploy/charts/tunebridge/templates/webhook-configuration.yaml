@@ -13,8 +13,9 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
   {{- end }}
 webhooks:
-  {{- range $form := list "sources" "admin-configmaps" "scopes" "generated" }}
-  {{- $isSource := eq $form "sources" }}
+  {{- range $form := list "sources" "pools" "admin-configmaps" "scopes" "generated" }}
+  {{- $isPools := eq $form "pools" }}
+  {{- $isSource := or $isPools (eq $form "sources") }}
   {{- $isScope := eq $form "scopes" }}
   {{- $isAdmins := eq $form "admin-configmaps" }}
   {{- $isGenerated := eq $form "generated" }}
@@ -23,13 +24,14 @@ webhooks:
     sideEffects: None
     {{- /* The controller acts on no invalid scope, so `sysctls set` need not wait for a webhook that is down. */}}
     {{- /* Nor must a rollback. Only the webhook can tell a copy of a generated source, by the hash in its name. */}}
-    failurePolicy: {{ ternary "Ignore" $hook.failurePolicy (or $isScope $isGenerated) }}
+    {{- /* Under Fail, a client is shown the URL of a call that failed. So "sources" guards, and "pools" has the secret. */}}
+    failurePolicy: {{ ternary "Ignore" $hook.failurePolicy (or $isScope $isGenerated $isPools) }}
     timeoutSeconds: {{ ternary 3 10 $isGenerated }}
     clientConfig:
       service:
         name: {{ $name }}
         namespace: {{ $.Release.Namespace | quote }}
-        path: /validate-configmap
+        path: {{ ternary (include "tunebridge.webhook.poolsPath" $) "/validate-configmap" $isPools }}
         port: 443
       {{- with $hook.caBundle }}
       caBundle: {{ ternary (b64enc .) (nospace .) (contains "-----BEGIN" .) | quote }}
@@ -91,6 +93,7 @@ webhooks:
           || {{ include "tunebridge.webhook.changes" (list "data" "tuned") }}
           || {{ include "tunebridge.webhook.changes" (list "metadata.labels" $label) }}
           || {{ include "tunebridge.webhook.changes" (list "metadata.annotations" "hypershift.openshift.io/nodePool") }}
+          || {{ include "tunebridge.webhook.changes" (list "metadata.labels" "tunebridge.dev/cluster") }}
           || {{ include "tunebridge.webhook.changes" (list "metadata.labels" "tunebridge.dev/generated") }}
           {{- end }}
       {{- end }}

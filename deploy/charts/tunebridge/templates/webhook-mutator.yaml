@@ -37,7 +37,7 @@ webhooks:
       service:
         name: {{ $name }}
         namespace: {{ .Release.Namespace | quote }}
-        path: /mutate-controlplane
+        path: {{ include "tunebridge.mutator.path" . }}
         port: 443
       {{- with $hook.caBundle }}
       caBundle: {{ ternary (b64enc .) (nospace .) (contains "-----BEGIN" .) | quote }}

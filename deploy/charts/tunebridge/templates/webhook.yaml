@@ -14,6 +14,10 @@
 {{- if and $values.webhook.mutator.enabled $values.webhook.mutator.memoryLimit }}
 {{- $_ := mergeOverwrite $resources (dict "limits" (dict "memory" $values.webhook.mutator.memoryLimit)) }}
 {{- end }}
+{{- $digests := list (include "tunebridge.webhook.poolsPath" . | sha256sum) }}
+{{- if $values.webhook.mutator.enabled }}
+{{- $digests = append $digests (include "tunebridge.mutator.path" . | sha256sum) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -45,6 +49,7 @@ spec:
             - webhook
             - --port=9443
             - --cert-dir=/etc/tunebridge/tls
+            - --path-digests={{ join "," $digests }}
             {{- with $values.watchNamespace }}
             - --namespace={{ . }}
             {{- end }}
