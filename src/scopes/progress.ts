@@ -12,7 +12,7 @@ export interface ClusterLayers {
   /** Its generated sources, by pool. */
   readonly sources: ReadonlyMap<string, readonly LayeredKey[]>;
   /** Or why there is none to go by. */
-  readonly status: Pick<ClusterStatus, 'state' | 'mode' | 'rollCall' | 'pools'> | string;
+  readonly status: Pick<ClusterStatus, 'state' | 'mode' | 'rollCall' | 'pools' | 'problems'> | string;
 }
 
 export type ScopeProgress =
@@ -71,8 +71,10 @@ export function progressIn(
     return isEqual(keyBy(generated, 'key'), keyBy(flatten(layers, name), 'key'));
   };
   const isUngenerated = sources.size === 0 && rollCall === undefined && flatten(layers, pool ?? allPools).length > 0;
-  if (isUngenerated || !pools.filter(isInScope).every(holds))
-    return waiting('a controller has yet to generate its sources');
+  if (isUngenerated || !pools.filter(isInScope).every(holds)) {
+    const held = status.problems.find(({ reason }) => reason === 'PruneHeld');
+    return waiting(held?.message ?? 'a controller has yet to generate its sources');
+  }
   if (state === 'Unknown') return waiting('it cannot be reached');
   if (state === 'Paused') return waiting('it is paused');
   if (rollCall === undefined && sources.size === 0) return withoutLayers(status, pool);

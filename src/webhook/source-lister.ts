@@ -1,6 +1,8 @@
 import sortBy from 'lodash/sortBy.js';
-import { clusterLabel, generatedLabel, ledgerKey, statusLabel } from '../api/names.js';
+import { clusterLabel, generatedLabel, ledgerKey } from '../api/names.js';
+import { parseStatus } from '../api/status.js';
 import { type SourceObject, sourcesIn } from '../fleet/sources.js';
+import { clusterNameIn, statusesIn } from '../fleet/statuses.js';
 import { type ConfigMapObject, labelledConfigMaps } from '../kube/configmaps.js';
 import type { InformerGroup } from '../kube/informer-group.js';
 import { type Collection, type Versioned, versionOf } from '../kube/resource.js';
@@ -13,6 +15,8 @@ interface ClusterConfigMap extends Versioned {
   readonly cluster: string;
   /** A ledger's text, unread. */
   readonly ledger?: string;
+  /** From a status, why the cluster's tuning is being left as it is. */
+  readonly hold?: string;
 }
 
 /** Gives a namespace's objects, or nothing while the watch is not current: old news must decide nothing. */
@@ -32,9 +36,8 @@ export class SourceLister {
     this.#watched = watched;
     this.#sources = listerOf(informers, sourcesIn(watched));
     const ledgers = labelledConfigMaps(watched, `${generatedLabel}=ledger`, ledgerOf);
-    const statuses = labelledConfigMaps(watched, `${statusLabel}=true`, statusOf);
     this.#ledgers = listerOf(informers, ledgers);
-    this.#statuses = listerOf(informers, { ...statuses, resource: { ...statuses.resource, metadataOnly: true } });
+    this.#statuses = listerOf(informers, statusesIn(watched, statusOf));
   }
 
   /** The other sources of its pool, shortest first. */
@@ -61,6 +64,8 @@ export class SourceLister {
     const statuses = this.#statuses(namespace);
     if (!sources || !ledgers || !statuses)
       return "the webhook's cache of ConfigMaps is not current; if this lasts, see its log";
+    const held = statuses.find(({ hold }) => hold !== undefined);
+    if (held !== undefined) return `the cluster ${held.cluster} ${held.hold}; see "tunebridge status"`;
     const generated = sources.filter(({ isGenerated }) => isGenerated);
     const names = new Set([...ledgers, ...statuses, ...generated].flatMap(({ cluster }) => cluster ?? []));
     // Gardener names a cluster like its namespace.
@@ -80,6 +85,9 @@ function ledgerOf({ annotations, data, ...object }: ConfigMapObject): ClusterCon
   return { ...versionOf(object), cluster: annotations[clusterLabel] ?? '', ledger: data[ledgerKey] ?? '' };
 }
 
-function statusOf(object: ConfigMapObject): ClusterConfigMap {
-  return { ...versionOf(object), cluster: object.name.replace(/^tunebridge-status-/, '') };
+function statusOf(text: string | undefined, name: string): Pick<ClusterConfigMap, 'cluster' | 'hold'> {
+  const [cluster, status] = [clusterNameIn(name), parseStatus(text)];
+  if (typeof status === 'string') return { cluster };
+  if (status.problems.some(({ reason }) => reason === 'PruneHeld')) return { cluster, hold: 'has a delete held' };
+  return { cluster, hold: status.state === 'Paused' ? 'is paused' : undefined };
 }

@@ -3,7 +3,7 @@ import { installOtherCrd } from '../../../hack/lib/crds.js';
 import { eventually } from '../../../hack/lib/eventually.js';
 import type { Manifest } from '../../../hack/lib/objects.js';
 import { spawnTunebridge } from '../../../hack/lib/tunebridge.js';
-import { clusterLabel, statusLabel } from '../../../src/api/names.js';
+import { clusterLabel, statusKey, statusLabel } from '../../../src/api/names.js';
 import { sourceConfigMap as generatedConfigMap, ledgerConfigMap } from '../../../src/fleet/layer-objects.js';
 import { statusNameFor } from '../../../src/fleet/statuses.js';
 import type { ConfigMapContent } from '../../../src/kube/configmaps.js';
@@ -119,6 +119,35 @@ it('counts a narrowed source only while its cluster is the only one in the names
   await server.admin.create(sourceConfigMap({ namespace, text: tunedText(), labels: { [clusterLabel]: 'blue' } }));
   await blockBecomes(namespace, 'net.core.somaxconn = 4096');
   await register('red');
+  await blockBecomes(namespace);
+});
+
+it.for<[string, object]>([
+  ['is paused', { state: 'Paused' }],
+  ['has a delete held', { problems: [{ severity: 'error', reason: 'PruneHeld', message: '' }] }],
+])('keeps the block while its cluster %s', async ([words, standing]) => {
+  const namespace = await uniqueNamespace(server);
+  const publish = (more: object) => {
+    const fixed = { version: 1, namespace, name: 'blue', since: '2026-01-01T00:00:00Z', mode: 'write', pools: [] };
+    const status = {
+      ...fixed,
+      target: { namespace },
+      controller: { name: 'a' },
+      state: 'Synced',
+      problems: [],
+      ...more,
+    };
+    const metadata = { name: statusNameFor('blue'), labels: { [statusLabel]: 'true' }, annotations: {} };
+    return server.admin.apply(configMapOf(namespace, { ...metadata, data: { [statusKey]: JSON.stringify(status) } }));
+  };
+  await server.admin.create(sourceConfigMap({ namespace, name: 'net', text: tunedText() }));
+  await blockBecomes(namespace, 'net.core.somaxconn = 4096');
+
+  await publish(standing);
+  await server.admin.delete('ConfigMap', `${namespace}/net`);
+  await eventually(() => expect(warningsFor(namespace)).resolves.toContain(`the cluster blue ${words}`));
+  expect(await rewrite(namespace)).toBe(joinFile(own, ['net.core.somaxconn = 4096']));
+  await publish({});
   await blockBecomes(namespace);
 });
 

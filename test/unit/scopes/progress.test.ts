@@ -17,7 +17,7 @@ const group = (pool: string, health: NodeGroup['health'], idle?: string[]): Node
 
 function cluster(sources: ClusterLayers['sources'], nodes: NodeGroup[] | undefined, more: object = {}): ClusterLayers {
   const rollCall = { about: digestOfLayers(sources), nodes };
-  return { sources, status: { state: 'Synced', mode: 'write', pools: [], rollCall, ...more } };
+  return { sources, status: { state: 'Synced', mode: 'write', pools: [], problems: [], rollCall, ...more } };
 }
 
 describe('a change to a scope', () => {
@@ -27,6 +27,7 @@ describe('a change to a scope', () => {
   it.each([
     ['generate its sources', cluster(sourcesOf(before), healthy)],
     ['generate its sources', cluster(new Map(), [], { rollCall: undefined, mode: 'observe' })],
+    ['approve', cluster(sourcesOf(before), healthy, { problems: [{ reason: 'PruneHeld', message: 'approve' }] })],
     ['not yet about', cluster(sourcesOf(after), [], { rollCall: older })],
     ['not yet about', cluster(sourcesOf(after), [], { rollCall: undefined })],
     ['cannot be reached', cluster(sourcesOf(after), healthy, { state: 'Unknown' })],
