@@ -1,22 +1,33 @@
 import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 
+export interface FileOwner {
+  readonly uid: number;
+  readonly gid: number;
+}
+
 export type FileContent = string | Uint8Array | AsyncIterable<Uint8Array>;
 
 /**
  * Replaces the file at a local path, and makes the folders above it. After a kill, a power cut or a full disk, the
  * file is whole: old or new. The draft's name is fixed, so that the next write clears what a kill left.
  */
-export async function writeAtomically(local: string, content: FileContent, mode: number): Promise<void> {
+export async function writeAtomically(
+  local: string,
+  content: FileContent,
+  mode: number,
+  owner?: FileOwner,
+): Promise<void> {
   const folder = dirname(local);
-  const draft = join(folder, `.${basename(local).slice(0, 200)}.tunebridge-draft`);
+  const draft = draftOf(local);
   await mkdir(folder, { recursive: true, mode: 0o755 });
   await rm(draft, { force: true });
   try {
     const file = await open(draft, 'wx', 0o600);
     try {
       await writeFile(file, content);
-      await file.chmod(mode);
+      if (owner !== undefined) await file.chown(owner.uid, owner.gid);
+      await file.chmod(mode & 0o7777);
       await file.sync();
     } finally {
       await file.close();
@@ -28,4 +39,8 @@ export async function writeAtomically(local: string, content: FileContent, mode:
   }
   const entry = await open(folder, 'r');
   await entry.sync().finally(() => entry.close());
+}
+
+export function draftOf(local: string): string {
+  return join(dirname(local), `.${basename(local).slice(0, 200)}.tunebridge-draft`);
 }

@@ -3,7 +3,7 @@ import { lstatSync, readlinkSync, type Stats, statSync } from 'node:fs';
 import { chmod, lstat, open, readdir, readFile, rm, rmdir } from 'node:fs/promises';
 import { join, posix, resolve } from 'node:path';
 import { codeOf } from '../runtime/errors.js';
-import { type FileContent, writeAtomically } from './atomic.js';
+import { type FileContent, type FileOwner, writeAtomically } from './atomic.js';
 
 export interface FileState {
   /** Absent for anything but a regular file. */
@@ -87,7 +87,7 @@ export class HostRoot {
   }
 
   async inspect(path: string): Promise<FileState | undefined> {
-    const local = this.#entryAt(path);
+    const local = this.entryAt(path);
     const stats = await lstat(local, { bigint: true }).catch(unlessAbsent);
     if (stats === undefined) return undefined;
     const mode = Number(stats.mode) & 0o7777;
@@ -99,8 +99,8 @@ export class HostRoot {
     return { mode, sha256 };
   }
 
-  async write(path: string, content: FileContent, mode: number): Promise<void> {
-    await writeAtomically(this.#entryAt(path), content, mode);
+  async write(path: string, content: FileContent, mode: number, owner?: FileOwner): Promise<void> {
+    await writeAtomically(this.entryAt(path), content, mode, owner);
   }
 
   async setMode(path: string, mode: number): Promise<void> {
@@ -109,20 +109,29 @@ export class HostRoot {
 
   async remove(path: string): Promise<void> {
     this.#hashes.delete(path);
-    await rm(this.#entryAt(path)).catch(unlessAbsent);
+    await rm(this.entryAt(path)).catch(unlessAbsent);
   }
 
-  /** Removes a folder and what it holds, except the `spared` places. */
-  async clear(folder: string, spared: ReadonlySet<string>): Promise<void> {
-    const [place, local] = [this.placeOf(folder), this.#entryAt(folder)];
-    if (!statOf(local, lstatSync)?.isDirectory()) return this.remove(folder);
+  /** Removes a folder and what it holds, except the `spared` places. `before` is given each host path that goes. */
+  async clear(folder: string, spared: ReadonlySet<string>, before?: (path: string) => Promise<void>): Promise<void> {
+    const [place, local] = [this.placeOf(folder), this.entryAt(folder)];
+    const stats = statOf(local, lstatSync);
+    if (stats === undefined) return;
+    if (!stats.isDirectory()) {
+      await before?.(place);
+      return this.remove(folder);
+    }
     const names = await readdir(local);
     const doomed = names.filter((name) => !spared.has(`${place}/${name}`));
-    for (const name of doomed) await rm(join(local, name), { recursive: true, force: true });
+    for (const name of doomed) {
+      await before?.(`${place}/${name}`);
+      await rm(join(local, name), { recursive: true, force: true });
+    }
     if (doomed.length === names.length) await rmdir(local);
   }
 
-  #entryAt(path: string): string {
+  /** The local path of a host path's own place. */
+  entryAt(path: string): string {
     return join(this.folder, this.placeOf(path));
   }
 }

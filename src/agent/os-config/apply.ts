@@ -9,11 +9,13 @@ import type { JournalFile } from './journal.js';
 import type { DesiredFile, DesiredUnit } from './model.js';
 import { dropInFolder, isTemplate, lastAppliedPath, sha256, templateOf, unitPath } from './model.js';
 import type { NodeReporter } from './node-reporter.js';
-import { isMisenabled, type OsConfigPlan } from './plan.js';
+import type { Originals } from './originals.js';
+import { isMisenabled, type OsConfigPlan, pathsIn } from './plan.js';
 
 /** Everything through which a config reaches the node. */
 export interface OsHost {
   readonly files: HostFiles;
+  readonly originals: Originals;
   readonly systemd: Systemd;
   readonly images: Pick<RegistryImages, 'open' | 'release'>;
 }
@@ -49,6 +51,7 @@ export class OsConfigApplier {
   async run(): Promise<ApplyResult> {
     const { files, images, journal, plan, ownUnit } = this.#options;
     const { config, desired } = plan;
+    await this.#saveOriginals();
     await journal.update((draft) => Object.assign(draft, plan.journal));
 
     const failedPaths = new Set<string>();
@@ -77,6 +80,28 @@ export class OsConfigApplier {
     const ownRestartDue = due.some(({ name }) => name === ownUnit);
     if (ownRestartDue) await journal.update((draft) => pull(draft.due, ownUnit));
     return { changes: this.#changes, failures: this.#failures, ownRestartDue };
+  }
+
+  /**
+   * Before the journal claims the paths. A file that has the config's content already was put there for it, as when a
+   * node is provisioned, so it leaves with the config.
+   */
+  async #saveOriginals(): Promise<void> {
+    const { originals, plan } = this.#options;
+    if (plan.newPaths.length === 0) return;
+    const ours = this.#ownPlaces();
+    for (const path of plan.newPaths.filter((one) => !ours.has(this.#options.files.placeOf(one)))) {
+      await (plan.stale.get(path) === 'content' ? originals.save(path) : originals.archive(path)).catch(
+        (error: unknown) => {
+          throw new Error(`cannot keep a copy of ${path}: ${messageOf(error)}`, { cause: error });
+        },
+      );
+    }
+  }
+
+  #ownPlaces(): Set<string> {
+    const { files, journal } = this.#options;
+    return new Set(pathsIn(journal.current).map((path) => files.placeOf(path)));
   }
 
   /** Resolves to whether the file is as wanted. */
@@ -132,7 +157,7 @@ export class OsConfigApplier {
 
     return this.#attempt(`remove the old drop-ins of ${name}`, async () => {
       await this.#oweReload();
-      if (dropIns.length === 0) await this.#removeDropIns(name);
+      if (dropIns.length === 0) await this.#removeDropIns(name, record.dropIns);
       else for (const path of record.dropIns) await this.#remove(path);
       await enter({ ...record, fingerprint, dropIns, installed: true });
     });
@@ -158,24 +183,26 @@ export class OsConfigApplier {
     }
   }
 
-  /** A unit of the node's own, such as containerd's, loses only the drop-ins that a config gave it. */
+  /** A unit of the node's own, such as containerd's, loses only what a config gave it. */
   async #uninstall(name: string): Promise<void> {
-    const { files, journal } = this.#options;
+    const { files, originals, journal } = this.#options;
     const { ownsFile = false, dropIns = [] } = journal.current.units[name] ?? {};
-    if (ownsFile) {
+    const isOurs = ownsFile && !originals.hasFile(unitPath(name));
+    if (isOurs) {
       // A link here is an alias or a mask, which no config has made.
       if ((await files.inspect(unitPath(name)))?.sha256 !== undefined) {
         await this.#retire(name);
         await this.#remove(unitPath(name));
       }
       await this.#oweReload();
-      await this.#removeDropIns(name);
+      await this.#removeDropIns(name, dropIns);
     } else {
-      if (journal.current.units[templateOf(name) ?? '']?.ownsFile) await this.#retire(name);
-      for (const path of dropIns) await this.#remove(path);
+      const template = templateOf(name) ?? '';
+      if (journal.current.units[template]?.ownsFile && !originals.hasFile(unitPath(template))) await this.#retire(name);
+      for (const path of ownsFile ? [unitPath(name), ...dropIns] : dropIns) await this.#remove(path);
     }
     await journal.update(({ units }) => delete units[name]);
-    if (ownsFile) this.#changes.push(`removed the unit ${name}`);
+    if (isOurs) this.#changes.push(`removed the unit ${name}`);
   }
 
   async #retire(name: string): Promise<void> {
@@ -225,16 +252,23 @@ export class OsConfigApplier {
     });
   }
 
-  async #remove(path: string): Promise<void> {
-    const { files, plan } = this.#options;
-    if (plan.disk.places.has(files.placeOf(path))) return;
+  /** Resolves to whether the node's own file is back in its place. */
+  async #remove(path: string): Promise<boolean> {
+    const { files, originals, plan } = this.#options;
+    if (plan.disk.places.has(files.placeOf(path))) return false;
     await this.#beforeChanging(path);
-    await files.remove(path);
-    this.#changes.push(`removed ${path}`);
+    const isRestored = await originals.restore(path);
+    if (!isRestored) await files.remove(path);
+    this.#changes.push(`${isRestored ? 'restored' : 'removed'} ${path}`);
+    return isRestored;
   }
 
-  #removeDropIns(name: string): Promise<void> {
-    return this.#options.files.clear(dropInFolder(name), this.#options.plan.disk.places);
+  /** As Gardener's agent does, this takes the node's own drop-ins too, so they are copied first. */
+  async #removeDropIns(name: string, ours: readonly string[]): Promise<void> {
+    const { files, originals, plan } = this.#options;
+    const spared = new Set(plan.disk.places);
+    for (const path of ours) if (await this.#remove(path)) spared.add(files.placeOf(path));
+    await files.clear(dropInFolder(name), spared, (path) => originals.archive(path));
   }
 
   async #beforeChanging(path: string): Promise<void> {

@@ -12,6 +12,7 @@ import { RegistryImages } from './image/images.js';
 import { type AcceptedConfig, type Journal, JournalFile } from './journal.js';
 import { type DesiredState, type Reading, sha256 } from './model.js';
 import { inBatches, NodeReporter } from './node-reporter.js';
+import { OriginalFiles } from './originals.js';
 import { describePlan, inspectDisk, type OsConfigPlan, planOsConfig } from './plan.js';
 import { type ConfigSecret, configSecrets } from './read.js';
 import { adoptApplied, refuseBesideGardener, withLastApplied } from './takeover.js';
@@ -47,7 +48,12 @@ export class OsConfigController implements Service {
     const images = new RegistryImages(root, clock, signal);
     this.#context = context;
     this.#options = options;
-    this.#host = { files: root, systemd: new Systemctl(root, programs, signal), images };
+    this.#host = {
+      files: root,
+      originals: new OriginalFiles(root),
+      systemd: new Systemctl(root, programs, signal),
+      images,
+    };
     this.#reporter = new NodeReporter(context);
     this.#secret = new WatchedObject(context, configSecrets, options.configSecret, names.osConfigNamespace);
     this.#queue = new KeyedQueue({

@@ -1,3 +1,4 @@
+import difference from 'lodash/difference.js';
 import mapValues from 'lodash/mapValues.js';
 import sortBy from 'lodash/sortBy.js';
 import union from 'lodash/union.js';
@@ -5,7 +6,14 @@ import type { FileState, HostFiles } from '../../host/root.js';
 import type { Systemd } from '../../host/systemd.js';
 import { messageOf } from '../../runtime/errors.js';
 import type { AcceptedConfig, Journal } from './journal.js';
-import { bootstrapPaths, type DesiredFile, type DesiredState, type DesiredUnit, isTemplate } from './model.js';
+import {
+  bootstrapPaths,
+  type DesiredFile,
+  type DesiredState,
+  type DesiredUnit,
+  isTemplate,
+  unitPath,
+} from './model.js';
 
 /** What is at a config's paths. */
 export interface Disk {
@@ -28,6 +36,8 @@ export interface OsConfigPlan {
   readonly journal: Journal;
   /** By path, the files, unit files and drop-ins that are not as wanted. */
   readonly stale: ReadonlyMap<string, 'content' | 'mode'>;
+  /** The paths that no config has had before. What is at one is the node's, or else the config's own text. */
+  readonly newPaths: readonly string[];
   /** Templates come last: their instances cannot be disabled without them. */
   readonly removedUnits: readonly string[];
   readonly removedFiles: readonly string[];
@@ -90,6 +100,12 @@ export function planOsConfig(config: AcceptedConfig, desired: DesiredState, disk
     disk,
     journal: { ...before, config, files: union(before.files, inPlace), units, due, restarting },
     stale,
+    newPaths: difference(
+      allFilesOf(desired).map(({ path }) => path),
+      pathsIn(before),
+      bootstrapPaths,
+      [...disk.obstacles.keys()],
+    ),
     removedUnits: sortBy(dropped, isTemplate),
     removedFiles: before.files.filter((path) => !paths.includes(path) && !desired.skippedPaths.includes(path)),
   };
@@ -120,6 +136,15 @@ export async function describePlan(plan: OsConfigPlan, systemd: Systemd): Promis
 /** Whether systemd's word for a unit's file calls for `enable` or `disable`. Other states cannot be changed by either. */
 export function isMisenabled({ enabled }: DesiredUnit, state: string | undefined): boolean {
   return enabled ? state === undefined || /^(disabled|masked|linked|enabled-runtime)/.test(state) : state === 'enabled';
+}
+
+/** Every file, unit file and drop-in that a config may have put on the disk. */
+export function pathsIn({ files, units }: Journal): string[] {
+  const ofUnits = Object.entries(units).flatMap(([name, { dropIns, ownsFile }]) => [
+    ...dropIns,
+    ...(ownsFile ? [unitPath(name)] : []),
+  ]);
+  return [...files, ...ofUnits];
 }
 
 function allFilesOf({ files, units }: DesiredState): DesiredFile[] {

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, readlinkSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import memoize from 'lodash/memoize.js';
 import merge from 'lodash/merge.js';
@@ -286,4 +286,33 @@ test('a unit with no drop-ins loses its folder, except for declared files', asyn
   put(root, `${system}/a.service.d/stray.conf`, '');
   await node.apply(osConfig({ files: [inline(`${system}/a.service.d/file.conf`, 'x')], units: [unit('a')] }));
   expect(contentsOf(join(root, system))).toEqual({ '/a.service': '600 a', '/a.service.d/file.conf': '600 x' });
+});
+
+test("the node's own files, links, units and drop-ins come back exactly when a config lets them go", async () => {
+  const root = tempFolder('host');
+  put(root, '/etc/a', 'mine', 0o640);
+  put(root, `${system}/u.service`, 'my unit', 0o644);
+  for (const name of ['x.conf', 'other.conf']) put(root, `${system}/u.service.d/${name}`, 'my drop-in', 0o644);
+  symlinkSync('a', join(root, '/etc/link'));
+  const before = contentsOf(join(root, 'etc'));
+  const node = new ModelNode(new HostRoot(root));
+  for (const text of ['one', 'two']) {
+    const files = ['/etc/a', '/etc/link', '/etc/new'].map((path) => inline(path, text));
+    const units = [unit('u', { content: text, ...dropIns('x.conf') })];
+    expect((await node.apply(osConfig({ files, units }))).failures).toEqual([]);
+    expect(contentsOf(join(root, 'etc'))).toMatchObject({ '/a': `600 ${text}`, '/link': `600 ${text}` });
+  }
+  const { failures, steps } = await node.apply(osConfig({}));
+  expect([failures, steps]).toEqual([[], ['reload']]);
+  expect([contentsOf(join(root, 'etc')), readlinkSync(join(root, '/etc/link'))]).toEqual([before, 'a']);
+});
+
+test("a copy is kept of the node's drop-in that a unit's folder takes with it, and none of a bootstrap token", async () => {
+  const root = tempFolder('host');
+  put(root, `${system}/u.service.d/mine.conf`, 'mine', 0o644);
+  put(root, '/var/lib/kubelet/kubeconfig-bootstrap', 'old token');
+  const files = [inline('/var/lib/kubelet/kubeconfig-bootstrap', 'token')];
+  await new ModelNode(new HostRoot(root)).apply(osConfig({ files, units: [unit('u')] }));
+  const { '/os-config.json': _, ...copies } = contentsOf(join(root, '/var/lib/tunebridge'));
+  expect(copies).toEqual({ '/removed/%2Fetc%2Fsystemd%2Fsystem%2Fu.service.d%2Fmine.conf': '644 mine' });
 });

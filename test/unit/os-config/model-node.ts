@@ -4,9 +4,10 @@ import memoize from 'lodash/memoize.js';
 import { OsConfigApplier, type OsHost } from '../../../src/agent/os-config/apply.js';
 import { desiredStateOf } from '../../../src/agent/os-config/desired.js';
 import { JournalFile } from '../../../src/agent/os-config/journal.js';
+import { OriginalFiles } from '../../../src/agent/os-config/originals.js';
 import { inspectDisk, planOsConfig } from '../../../src/agent/os-config/plan.js';
 import { withLastApplied } from '../../../src/agent/os-config/takeover.js';
-import type { HostFiles } from '../../../src/host/root.js';
+import type { HostFiles, HostRoot } from '../../../src/host/root.js';
 import type { Systemd } from '../../../src/host/systemd.js';
 import { hexOf } from '../../support/os-config.js';
 
@@ -26,7 +27,7 @@ export class ModelNode {
   readonly #starts = new Map<string, number>();
   #loaded: [string, string][] = [];
 
-  constructor(readonly files?: HostFiles) {}
+  constructor(readonly files?: HostRoot) {}
 
   /** One pass of a newly started agent. `steps` leaves the journal's writes out. */
   async apply(text: string) {
@@ -60,7 +61,14 @@ export class ModelNode {
       await this.#step(`pull ${image}${pinned ? ' pinned' : ''}`, () => {});
       return { digest: 'sha256:1', content: Readable.from([Buffer.from(`from ${image}`)]) };
     };
-    return { files: this.files ?? this.#files(), systemd: this.#systemd(), images: { open, release: async () => {} } };
+    const none = { save: async () => {}, archive: async () => {}, hasFile: () => false, restore: async () => false };
+    const originals = this.files ? new OriginalFiles(this.files) : none;
+    return {
+      files: this.files ?? this.#files(),
+      originals,
+      systemd: this.#systemd(),
+      images: { open, release: async () => {} },
+    };
   }
 
   #files(): HostFiles {
