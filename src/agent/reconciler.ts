@@ -57,6 +57,7 @@ export class NodeReconciler {
       ...(choice?.state === 'unresolved' ? choice.diagnostics : []),
       ...inForce.diagnostics,
       ...report.diagnostics,
+      ...(store.fault === undefined ? [] : [{ severity: 'error', message: store.fault } as const]),
       ...(pending === undefined ? [] : overlay(pending, pendingLayers).diagnostics),
     ];
     this.#log(report);
@@ -72,11 +73,12 @@ export class NodeReconciler {
       const message = `${statePath} is kept, since its field "${field}" may hold originals; revert with the newer agent that wrote it`;
       report.diagnostics.push({ severity: 'warning', message });
     }
-    if (!dryRun && report.diagnostics.length === 0) await store.remove();
+    if (!dryRun && report.diagnostics.length === 0)
+      await store.remove().catch((error: unknown) => report.fail(statePath, 'it cannot be removed', error));
     return report;
   }
 
-  /** Chooses a tuning, and saves it as the one in force or as deferred. One that cannot be saved does not resolve. */
+  /** Chooses a tuning, and keeps it as the one in force or as deferred. */
   async #takeUp(inputs: AgentInputs, host: HostFacts): Promise<Choice> {
     const { store, allowsProgramKeys, dryRun } = this.#options;
     const { state } = store;
@@ -89,7 +91,7 @@ export class NodeReconciler {
       failedChoice('', inputs, error),
     );
     try {
-      await store.save(adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers));
+      await store.keep(adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers));
       return choice;
     } catch (error) {
       return failedChoice(choice.profile, inputs, error);
@@ -98,7 +100,7 @@ export class NodeReconciler {
 
   /** The generated Tuned's rule and profile are for the Node Tuning Operator, and never count here. */
   async #choose({ node, tuneds }: AgentInputs, generated: WatchedTuned | undefined, host: HostFacts): Promise<Choice> {
-    const { root, allowsProgramKeys, profileDirs = [], plugins = builtInPlugins } = this.#options;
+    const { root, store, allowsProgramKeys, profileDirs = [], plugins = builtInPlugins } = this.#options;
     return choose({
       tuneds: tuneds.flatMap(({ name, spec, annotations }) => {
         if (spec === undefined)
@@ -107,6 +109,7 @@ export class NodeReconciler {
       }),
       nodeLabels: node.labels,
       stock: readStockProfiles(root, profileDirs),
+      reliedOn: (store.state.pending ?? store.state.tuning)?.hostFiles,
       host,
       plugins,
       allowsProgramKeys,

@@ -16,7 +16,7 @@ import type { AgentState } from './state-format.js';
 import type { AgentInputs } from './watcher.js';
 
 /** How a node stands after a pass. */
-export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differences'> {
+export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differences' | 'withheld'> {
   /** The content that it is about. */
   readonly inputs: AgentInputs;
   readonly bootId?: string;
@@ -53,7 +53,7 @@ const deferredMessage =
 
 export function snapshotOf({ inputs, bootId, choice, state, report, host, dryRun }: FinishedPass): AgentSnapshot {
   const { tuning = noTuning, pending, layers = noLayers, pendingLayers } = state;
-  const { diagnostics, differences } = report;
+  const { diagnostics, differences, withheld } = report;
   const isResolved = choice.state === 'resolved';
   const profileAwaits = pending === undefined ? missingArguments(tuning, host) : deferredMessage;
   const deferred = keysThatDiffer(layers, pendingLayers ?? layers);
@@ -70,18 +70,23 @@ export function snapshotOf({ inputs, bootId, choice, state, report, host, dryRun
     awaitsReboot: profileAwaits ?? (pendingLayers && deferredMessage),
     diagnostics,
     differences,
+    withheld,
     idle: union(deferred, skipped).toSorted(),
-    failing: failingKeys(errors, isResolved),
+    failing: failingKeys(errors, isResolved, withheld),
     onlyLayersFail: layersFail && profileAwaits === undefined && errors.every(({ layer }) => layer !== undefined),
     cmdline: isResolved && pending === undefined && !dryRun ? tuning.cmdline : undefined,
   };
 }
 
-/** A tuning that is not taken up, or a whole back end that fails, may leave the layers unwritten with no error of theirs. */
-function failingKeys(errors: PassReport['diagnostics'], isResolved: boolean): string[] | undefined {
+/** Layers that were not taken up, or whose whole back end has failed, may be unwritten with no error of their own. */
+function failingKeys(
+  errors: PassReport['diagnostics'],
+  isResolved: boolean,
+  withheld: readonly string[],
+): string[] | undefined {
+  if (withheld.includes(`[${kernelFileBackend}]`)) return undefined;
   const keys = uniq(errors.flatMap(({ key, layer }) => (layer === undefined ? [] : (key ?? [])))).toSorted();
-  const wereTried = isResolved && !errors.some(({ key }) => key === `[${kernelFileBackend}]`);
-  return keys.length > 0 || (errors.length > 0 && wereTried) ? keys : undefined;
+  return keys.length > 0 || (errors.length > 0 && isResolved) ? keys : undefined;
 }
 
 function missingArguments({ cmdline = '' }: Tuning, host: HostFacts): string | undefined {
@@ -98,7 +103,8 @@ export function profileConditions(snapshot: AgentSnapshot, before: readonly Cond
   return keepingTimes([appliedOf(snapshot), degradedOf(snapshot)], before, now);
 }
 
-function appliedOf({ profile, hasLayers, selected, isResolved, awaitsReboot, differences }: AgentSnapshot): Condition {
+function appliedOf(snapshot: AgentSnapshot): Condition {
+  const { profile, hasLayers, selected, isResolved, awaitsReboot, differences, withheld } = snapshot;
   const not = (reason: string, message: string): Condition => ({ type: 'Applied', status: 'False', reason, message });
   if (!isResolved) {
     const bare = hasLayers ? 'the node has only the layers' : 'the node is left as it is';
@@ -109,6 +115,8 @@ function appliedOf({ profile, hasLayers, selected, isResolved, awaitsReboot, dif
     const subject = selected === '' ? 'the tuning' : `the profile ${quote(selected)}`;
     return not(reasons.failed, `${subject} cannot be applied, so ${kept}`);
   }
+  if (withheld.length > 0)
+    return not(reasons.failed, `the tuning is applied without ${excerpt(uniq(withheld).join(', '), 1000)}`);
   if (differences.length > 0) return not(reasons.dryRun, `dry run, so nothing is written. ${listOf(differences)}`);
   if (awaitsReboot !== undefined) return not(reasons.deferred, awaitsReboot);
   const message = profile === '' ? 'no rule matches this node' : `the profile ${quote(profile)} is applied`;

@@ -13,8 +13,6 @@ import { backendStateSchema, bootValueSchema, type EngineState, valueRecordSchem
 /** What the agent remembers. */
 export interface AgentState extends EngineState {
   readonly bootId?: string;
-  /** The last good tuning, which is the one in force. */
-  readonly tuning?: Tuning;
   /** A deferred tuning, which comes into force at the next boot. */
   readonly pending?: Tuning;
   /** The layers that are in force, and deferred ones. They are kept apart, because they move while a profile is stuck. */
@@ -49,6 +47,7 @@ const tuningSchema = layersSchema.extend({
   profile: text,
   modules: listOf({ name: text, options: text.optional(), reload: z.boolean() }),
   cmdline: text.optional(),
+  hostFiles: listOf({ name: text, path: text, onlyIncludes: flag }).optional(),
 });
 
 export const stateSchema = z.object({
@@ -139,12 +138,12 @@ function encodePart({ assignments, diagnostics }: TuningPart): StoredLayers {
   };
 }
 
-function decodeTuning({ profile, cmdline, modules, ...stored }: StoredTuning): Tuning {
+function decodeTuning({ profile, cmdline, hostFiles, modules, ...stored }: StoredTuning): Tuning {
   const { assignments, diagnostics } = decodePart(stored);
   const ofModules = modules.map(({ name, options, reload }): Assignment => {
     return { key: name, backend: modulesBackend, id: kernelName(name), value: options, reload: reload || undefined };
   });
-  return { profile, cmdline, assignments: [...assignments, ...ofModules], diagnostics };
+  return { profile, cmdline, hostFiles, assignments: [...assignments, ...ofModules], diagnostics };
 }
 
 function encodeTuning(tuning: Tuning): StoredTuning {
@@ -152,7 +151,8 @@ function encodeTuning(tuning: Tuning): StoredTuning {
   const modules = uniqBy(all.toReversed(), 'id')
     .toReversed()
     .map(({ key, value, reload }) => ({ name: key, options: value, reload: reload === true }));
-  return { profile: tuning.profile, ...encodePart(tuning), modules, cmdline: tuning.cmdline };
+  const { profile, cmdline, hostFiles } = tuning;
+  return { profile, ...encodePart(tuning), modules, cmdline, hostFiles };
 }
 
 function unlessEmpty<T extends object>(value: T): T | undefined {

@@ -1,39 +1,55 @@
+import { createHash } from 'node:crypto';
 import { rmdir } from 'node:fs/promises';
+import mapValues from 'lodash/mapValues.js';
 import { isSameData, keepUnknownFields, unknownFields } from '../api/stored.js';
+import type { HostRoot } from '../host/root.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
+import type { Assignment } from '../tuned/desired/tuning.js';
 import { stateFolder } from './context.js';
 import type { HostContext } from './engine/backend.js';
-import type { EngineStore } from './engine/records.js';
+import { type EngineStore, recordsOf } from './engine/records.js';
 import type { AgentState, StateDocument } from './state-format.js';
 import { afterReboot, decodeState, encodeState, stateSchema, stateVersion } from './state-format.js';
 
 export const statePath = `${stateFolder}/state.json`;
+/** In the node's memory, so it has room when the disk has none, and lasts as long as the kernel's values do. */
+const overflowFolder = '/run/tunebridge';
 
 /** The fields by which an item of a list is found again. */
 const itemIdentity = ['path', 'name', 'backend', 'id', 'message'];
 const emptyDocument: StateDocument = { version: stateVersion, files: {}, reloads: [] };
 
-/** The state file. A dry run reads it, and keeps its changes to itself. */
+/**
+ * The state file. What it cannot take waits in an overflow file, for the next agent of this boot. A dry run reads
+ * both, and keeps its changes to itself.
+ */
 export class StateFile implements EngineStore {
   readonly #host: HostContext;
-  /** As it is stored, with the fields that this release does not know. */
+  /** With the fields that this release does not know. */
   #document: StateDocument;
   #state: AgentState;
-  /** What this release knows of the file on disk. */
-  #saved: StateDocument;
+  /** The file on disk, and what this release knows of it. */
+  #saved: { readonly text: string | undefined; readonly known: StateDocument };
+  #overflow: { readonly path: string; readonly text: string } | undefined;
+  #fault: string | undefined;
 
-  private constructor(host: HostContext, document: StateDocument) {
+  private constructor(host: HostContext, text: string | undefined) {
     this.#host = host;
-    this.#document = document;
-    this.#state = decodeState(stateSchema.parse(document));
-    this.#saved = encodeState(this.#state);
+    this.#document = text === undefined ? emptyDocument : parseState(text);
+    this.#state = decodeState(stateSchema.parse(this.#document));
+    this.#saved = { text, known: encodeState(this.#state) };
   }
 
   /** A file that cannot be read stops the agent, because carrying on would save our own values as the originals. */
   static async open(host: HostContext): Promise<StateFile> {
     try {
-      const text = await host.root.readText(statePath);
-      return new StateFile(host, text === undefined ? emptyDocument : parseState(text));
+      const store = new StateFile(host, await host.root.readText(statePath));
+      const path = store.#overflowPath(await readBootId(host.root));
+      const text = await host.root.readText(path);
+      if (text === undefined) return store;
+      store.#overflow = { path, text };
+      store.#load(parseState(text));
+      return store;
     } catch (error) {
       const fix = 'it holds the original values, so restore it, or move it away and reboot the node';
       throw new UsageError(`cannot read ${statePath} under ${host.root.folder}: ${messageOf(error)}; ${fix}`);
@@ -44,46 +60,128 @@ export class StateFile implements EngineStore {
     return this.#state;
   }
 
+  /** Why the file on disk is behind `state`, if it is. */
+  get fault(): string | undefined {
+    return this.#fault;
+  }
+
   /** The top-level fields that a newer release has added. */
   get unknownFields(): string[] {
     return unknownFields(stateSchema, this.#document).flatMap(({ path }) => (path.length === 1 ? path : []));
   }
 
-  /** Returns the boot ID, if the host has one. A new boot is stored by the next save, and this is safe to repeat. */
+  /** Returns the boot ID, if the host has one. It is safe to repeat. */
   async enterBoot(): Promise<string | undefined> {
-    const bootId = (await this.#host.root.readText('/proc/sys/kernel/random/boot_id'))?.trim() || undefined;
-    const last = this.#state.bootId;
+    const bootId = await readBootId(this.#host.root);
+    const { bootId: last, backends } = this.#state;
     if (bootId === undefined || bootId === last) return bootId;
-    this.#document = { ...(last === undefined ? this.#document : afterReboot(this.#document)), bootId };
-    this.#state = decodeState(stateSchema.parse(this.#document));
+    this.#load({ ...(last === undefined ? this.#document : afterReboot(this.#document)), bootId });
     // A first boot ID is no reason to write a file.
-    if (last === undefined) this.#saved = encodeState(this.#state);
+    if (last === undefined) this.#saved = { ...this.#saved, known: encodeState(this.#state) };
+    await this.keep({});
+    // With no trace of this boot anywhere, a restart could take our values for its originals. So the last boot's stand.
+    if (this.#fault !== undefined && !this.#hasOverflow) await this.keep({ backends: withNothingHeld(backends) });
     return bootId;
   }
 
   async save(change: Partial<AgentState>): Promise<void> {
     const next = { ...this.#state, ...change };
-    const encoded = encodeState(next);
-    if (!isSameData(encoded, this.#saved)) {
-      const document = keepUnknownFields(stateSchema, this.#document, encoded, itemIdentity);
-      checkDocument(document);
-      try {
-        const text = `${JSON.stringify(document, undefined, 2)}\n`;
-        if (!this.#host.dryRun) await this.#host.root.write(this.#host.root.resolve(statePath), text, 0o600);
-      } catch (error) {
-        throw new Error(`cannot save ${statePath}: ${messageOf(error)}`, { cause: error });
+    const known = encodeState(next);
+    try {
+      if (!isSameData(known, this.#saved.known)) {
+        const document = this.#documentOf(known);
+        const text = textOf(document);
+        await this.#write(statePath, text);
+        this.#document = document;
+        this.#saved = { text, known };
       }
-      this.#document = document;
-      this.#saved = encoded;
+      await this.#dropOverflow();
+    } catch (error) {
+      throw new Error(`cannot save ${statePath}: ${messageOf(error)}; free or repair that disk`, { cause: error });
     }
     this.#state = next;
+    this.#fault = undefined;
+  }
+
+  async keep(change: Partial<AgentState>): Promise<void> {
+    try {
+      await this.save(change);
+    } catch (error) {
+      const next = { ...this.#state, ...change };
+      const [path, text] = [this.#overflowPath(next.bootId), textOf(this.#documentOf(encodeState(next)))];
+      this.#state = next;
+      this.#fault = messageOf(error);
+      if (text === this.#overflow?.text) return;
+      await this.#write(path, text).then(
+        () => (this.#overflow = { path, text }),
+        (err: unknown) => this.#host.logger.debug({ err }, `cannot write to ${overflowFolder} either`),
+      );
+    }
+  }
+
+  /** The file has an original for it. Or a reboot has made every value an original, and the file's tuning names it. */
+  knows({ backend, id, key }: Pick<Assignment, 'backend' | 'id' | 'key'>): boolean {
+    const saved = decodeState(this.#saved.known);
+    if (id in recordsOf(saved, backend)) return true;
+    const parts = [saved.pending ?? saved.tuning, saved.pendingLayers ?? saved.layers];
+    const isNamed = parts.some((part) => part?.assignments.some((one) => one.backend === backend && one.key === key));
+    return isNamed && saved.bootId !== this.#state.bootId && this.#hasOverflow;
   }
 
   async remove(): Promise<void> {
-    await this.#host.root.remove(this.#host.root.resolve(statePath));
-    // It may hold other files, or be a mount point.
-    await rmdir(this.#host.root.locate(stateFolder)).catch(() => {});
+    const { root } = this.#host;
+    await root.remove(root.resolve(statePath));
+    await this.#dropOverflow();
+    // Each may hold other files, or be a mount point.
+    for (const folder of [stateFolder, overflowFolder]) await rmdir(root.locate(folder)).catch(() => {});
   }
+
+  #load(document: StateDocument): void {
+    this.#document = document;
+    this.#state = decodeState(stateSchema.parse(document));
+  }
+
+  #documentOf(known: StateDocument): StateDocument {
+    const document = keepUnknownFields(stateSchema, this.#document, known, itemIdentity);
+    checkDocument(document);
+    return document;
+  }
+
+  async #write(path: string, text: string): Promise<void> {
+    const { root, dryRun } = this.#host;
+    if (!dryRun) await root.write(root.resolve(path), text, 0o600);
+  }
+
+  /** Named for the boot and the file that it continues, so that one left over from any other is never read. */
+  #overflowPath(bootId: string | undefined): string {
+    const hash = createHash('sha256').update(`${bootId}\n${this.#saved.text}`).digest('hex');
+    return `${overflowFolder}/state-${hash.slice(0, 16)}.json`;
+  }
+
+  get #hasOverflow(): boolean {
+    return this.#overflow?.path === this.#overflowPath(this.#state.bootId);
+  }
+
+  async #dropOverflow(): Promise<void> {
+    if (this.#overflow !== undefined && !this.#host.dryRun) await this.#host.root.remove(this.#overflow.path);
+    this.#overflow = undefined;
+  }
+}
+
+async function readBootId(root: HostRoot): Promise<string | undefined> {
+  return (await root.readText('/proc/sys/kernel/random/boot_id'))?.trim() || undefined;
+}
+
+/** What a reboot has reset is no drift. */
+function withNothingHeld(backends: AgentState['backends']): AgentState['backends'] {
+  return mapValues(backends, (backend) => ({
+    ...backend,
+    records: mapValues(backend.records, (record) => ({ ...record, held: undefined })),
+  }));
+}
+
+function textOf(document: StateDocument): string {
+  return `${JSON.stringify(document, undefined, 2)}\n`;
 }
 
 export function parseState(text: string): StateDocument {

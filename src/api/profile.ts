@@ -6,7 +6,7 @@ export const reasons = {
   fine: 'AsExpected',
   /** `Applied=False`: it awaits a reboot. */
   deferred: 'Deferred',
-  /** `Applied=False`: the profile could not be loaded. */
+  /** `Applied=False`: the profile could not be loaded, or a fault of the node's keeps part of it from being tried. */
   failed: 'Failed',
   /** `Applied=False`: the node differs, and the agent may not write. */
   dryRun: 'DryRun',

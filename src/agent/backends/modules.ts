@@ -1,4 +1,6 @@
+import { truncate } from 'node:fs/promises';
 import { basename } from 'node:path';
+import isEqual from 'lodash/isEqual.js';
 import union from 'lodash/union.js';
 import type { HostRoot } from '../../host/root.js';
 import { excerpt } from '../../text/findings.js';
@@ -7,64 +9,62 @@ import { kernelName, modulesBackend } from '../../tuned/plugins/modules.js';
 import type { Backend, EngineContext, PassReport, WriteTarget } from '../engine/backend.js';
 import { recordsOf } from '../engine/records.js';
 import { tidy } from '../engine/values.js';
+import { hasEffect, joinOptions, type OptionsFile, optionsOf, splitOptions } from './options-file.js';
 
 /** TuneD's own file, so that either can take over from the other. */
 export const optionsFile = '/etc/modprobe.d/tuned.conf';
 /** The value of a file that does not exist. No text has a NUL. */
 export const noFile = '\0';
 
-const heading = '# Written by the tunebridge agent, which undoes any edit.\n';
+const loaded = 'loaded';
 const modprobeTimeoutMs = 30_000;
 
 /**
- * All modules' options are one value, the text of `optionsFile`. A module with `+r` is another, which is `loaded`
- * only while it has those options.
+ * All modules' options are one value, the text of `optionsFile`, of which only our own lines are compared and written.
+ * A module with `+r` is another, which is `loaded` only while it has those options.
  */
 export class ModulesBackend implements Backend {
   readonly name = modulesBackend;
   readonly isPerBoot = false;
   readonly #context: EngineContext;
-  /** This pass's modules, and the text that they come to. */
+  /** This pass's modules, and the lines that they come to. */
   #modules: readonly Assignment[] = [];
-  #text = noFile;
+  #wanted: OptionsFile = {};
   /** In this pass. An alias or a built-in module has no folder of its name to show it. */
   readonly #loaded = new Set<string>();
 
+  /** Our lines in the file, as far as they are known without it. */
+  #lastWritten: readonly string[];
+
   constructor(context: EngineContext) {
     this.#context = context;
+    const stored = context.store.state.tuning?.assignments.filter(({ backend }) => backend === this.name) ?? [];
+    this.#lastWritten = stored.flatMap(({ key, value }) => (value === '' ? [] : lineOf(key, value ?? '')));
   }
 
   async plan(assignments: readonly Assignment[], report: PassReport): Promise<WriteTarget[]> {
-    const { root, store } = this.#context;
-    const unknown = await unknownAmong(assignments, root);
+    const unknown = await unknownAmong(assignments, this.#context.root);
     for (const { key } of unknown)
       report.fail(key, 'it is skipped', 'this kernel has no such module; check its spelling');
     const modules = assignments.filter((one) => !unknown.includes(one));
-    const found = modules.length === 0 ? noFile : await this.#readFile();
-    const lines = modules.flatMap(({ key, id, value = optionsIn(found, id) }) =>
-      value ? `options ${key} ${value}\n` : [],
-    );
-    const original = recordsOf(store.state, this.name)[optionsFile]?.original ?? found;
+    const found = modules.length === 0 ? {} : await this.#readFile();
+    const lines = modules.flatMap(({ key, id, value = optionsOf(found, id) }) => (value ? lineOf(key, value) : []));
+    if (lines.length > 0 && !found.isReplaced) await this.#followHost(found.hosts ?? noFile);
     this.#modules = modules;
-    this.#text = lines.length === 0 ? original : heading + lines.join('');
+    this.#wanted = { ours: lines };
     this.#loaded.clear();
 
-    const file = { key: optionsFile, backend: this.name, id: optionsFile, value: this.#text };
-    const loads = modules.filter(({ reload }) => reload).map((one) => ({ ...one, value: 'loaded', isOneWay: true }));
+    const file = { key: optionsFile, backend: this.name, id: optionsFile, value: joinOptions(this.#wanted) ?? noFile };
+    const loads = modules.filter(({ reload }) => reload).map((one) => ({ ...one, value: loaded, isOneWay: true }));
     return lines.length === 0 ? loads : [file, ...loads];
   }
 
   async read(id: string): Promise<string> {
     const { root, store } = this.#context;
-    if (id === optionsFile) {
-      const target = root.resolve(optionsFile);
-      // A link to /dev/null is how a file is masked, and replacing that would break the node.
-      if (target === root.placeOf(optionsFile)) return this.#readFile();
-      throw new Error(`it is a link to ${excerpt(target, 200)}; remove the link`);
-    }
+    if (id === optionsFile) return (await root.readText(optionsFile)) ?? noFile;
     if (!this.#loaded.has(id) && !isLoaded(id, root)) return 'not loaded';
     const isStale = store.state.staleModules.some((name) => kernelName(name) === id) || (await this.#lacksOptions(id));
-    return isStale ? 'loaded with other options' : 'loaded';
+    return isStale ? 'loaded with other options' : loaded;
   }
 
   write(id: string, value: string): Promise<void> {
@@ -72,30 +72,80 @@ export class ModulesBackend implements Backend {
   }
 
   isSame(written: string, found: string): boolean {
-    return written === found;
+    if (written === loaded) return found === loaded;
+    const file = this.#split(found);
+    return (
+      isEqual(splitOptions(written).ours, file.ours) &&
+      !file.isDisturbed &&
+      !hasEffect({ ...file, hosts: this.#displaced(file) })
+    );
   }
 
   show(value: string): string {
-    return value === noFile ? '(no file)' : tidy(value.replace(heading, ''));
+    return value === noFile ? '(no file)' : tidy(splitOptions(value).ours?.join('') ?? value);
   }
 
-  async #readFile(): Promise<string> {
-    return (await this.#context.root.readText(optionsFile)) ?? noFile;
+  async #readFile(): Promise<OptionsFile> {
+    return this.#split(await this.#context.root.readText(optionsFile));
+  }
+
+  /** A line that the host had before we came is the host's, even if we have written the same. */
+  #split(text: string | undefined): OptionsFile {
+    const original = this.#original;
+    const isOurs = (line: string): boolean => original !== undefined && !original.includes(line.trimEnd());
+    const headed = splitOptions(text, this.#lastWritten);
+    return headed.isReplaced ? headed : splitOptions(text, this.#lastWritten.filter(isOurs));
+  }
+
+  get #original(): string | undefined {
+    return recordsOf(this.#context.store.state, this.name)[optionsFile]?.original;
+  }
+
+  /** The host's text, if the state has it and the file does not. */
+  #displaced({ isReplaced }: OptionsFile): string | undefined {
+    const original = this.#original ?? noFile;
+    return isReplaced && original !== noFile ? splitOptions(original).hosts : undefined;
+  }
+
+  /** The host may edit its lines. An agent that replaces the whole file restores it from the record. */
+  async #followHost(original: string): Promise<void> {
+    const { store } = this.#context;
+    const record = recordsOf(store.state, this.name)[optionsFile];
+    if (record === undefined || record.original === original) return;
+    const records = { [optionsFile]: { ...record, original } };
+    await store.keep({ backends: { ...store.state.backends, [this.name]: { records } } });
   }
 
   async #lacksOptions(id: string): Promise<boolean> {
-    return optionsIn(await this.#readFile(), id) !== optionsIn(this.#text, id);
+    return optionsOf(await this.#readFile(), id) !== optionsOf(this.#wanted, id);
   }
 
-  async #writeFile(text: string): Promise<void> {
+  async #writeFile(value: string): Promise<void> {
     const { root, store } = this.#context;
-    const found = await this.#readFile();
+    const target = root.resolve(optionsFile);
+    // A link to /dev/null is how a file is masked, and replacing that would break the node.
+    if (target !== root.placeOf(optionsFile))
+      throw new Error(`it is a link to ${excerpt(target, 200)}; remove the link`);
+    const before = (await root.readBytes(optionsFile))?.toString('latin1');
+    const [found, wanted] = [await this.#readFile(), splitOptions(value)];
     // Those without `+r` too, since it may be added later.
-    const changed = this.#modules
-      .filter(({ id }) => optionsIn(found, id) !== optionsIn(text, id))
-      .map(({ key }) => key);
-    await store.save({ staleModules: union(store.state.staleModules, changed) });
-    await (text === noFile ? root.remove(optionsFile) : root.write(optionsFile, text, 0o644));
+    const changed = this.#modules.filter(({ id }) => optionsOf(found, id) !== optionsOf(wanted, id));
+    await store.keep({
+      staleModules: union(
+        store.state.staleModules,
+        changed.map(({ key }) => key),
+      ),
+    });
+
+    const [displaced, { hosts }] = [this.#displaced(found), this.#split(before)];
+    const kept = displaced === undefined ? hosts : asBytes(displaced) + (hosts === undefined ? '' : `\n${hosts}`);
+    const after = joinOptions({ hosts: kept, ours: wanted.ours?.map(asBytes) });
+    const stats = root.stat(optionsFile);
+    if (after === undefined) await root.remove(optionsFile);
+    // This needs no free space.
+    else if (before?.startsWith(after)) await truncate(root.locate(optionsFile), after.length);
+    else await root.write(optionsFile, Buffer.from(after, 'latin1'), stats?.mode ?? 0o644, stats);
+    this.#lastWritten = wanted.ours ?? [];
   }
 
   async #load(id: string): Promise<void> {
@@ -110,12 +160,17 @@ export class ModulesBackend implements Backend {
     if (isLoaded(id, root)) await modprobe('--remove');
     await modprobe();
     this.#loaded.add(id);
-    await store.save({ staleModules: store.state.staleModules.filter((one) => kernelName(one) !== id) });
+    await store.keep({ staleModules: store.state.staleModules.filter((one) => kernelName(one) !== id) });
   }
 }
 
-function optionsIn(text: string, id: string): string | undefined {
-  return [...text.matchAll(/^options (\S+) (.*)$/gm)].find(([, name = '']) => kernelName(name) === id)?.[2];
+function lineOf(module: string, options: string): string {
+  return `options ${module} ${options}\n`;
+}
+
+/** One character for each byte, in which form the host's text passes through unchanged, whatever its encoding. */
+function asBytes(text: string): string {
+  return Buffer.from(text).toString('latin1');
 }
 
 /** A node with no index of its modules gets the benefit of the doubt. */

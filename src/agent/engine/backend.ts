@@ -108,6 +108,8 @@ export class PassReport {
   readonly differences: string[] = [];
   /** Keys that are passed over through no fault: optional ones that the node lacks, and cancelled ones. */
   readonly skipped: string[] = [];
+  /** What was not even tried, through a fault of the node's. */
+  readonly withheld: string[] = [];
 
   warn(key: string, text: string, cause?: unknown, severity: Diagnostic['severity'] = 'warning'): void {
     const because = cause === undefined ? '' : `: ${causes[codeOf(cause) ?? ''] ?? messageOf(cause)}`;
@@ -116,6 +118,11 @@ export class PassReport {
 
   fail(key: string, text: string, cause: unknown): void {
     this.warn(key, text, cause, 'error');
+  }
+
+  withhold(key: string, text: string, cause: unknown): void {
+    this.withheld.push(key);
+    this.fail(key, text, cause);
   }
 
   drift(held: HeldValue, found: string, writer = 'a person or a program on the node'): void {

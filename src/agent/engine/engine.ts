@@ -1,6 +1,6 @@
 import groupBy from 'lodash/groupBy.js';
 import omitBy from 'lodash/omitBy.js';
-import { messageOf } from '../../runtime/errors.js';
+import partition from 'lodash/partition.js';
 import { excerpt, quote } from '../../text/findings.js';
 import { type Assignment, ofLayer } from '../../tuned/desired/tuning.js';
 import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
@@ -14,7 +14,7 @@ import {
   PassReport,
   type WriteTarget,
 } from './backend.js';
-import { recordsOf, type ValueRecord, type ValueRecords } from './records.js';
+import { type EngineState, recordsOf, type ValueRecord, type ValueRecords } from './records.js';
 import { correctionFor, meansTheSame, tidy } from './values.js';
 
 export interface EngineOptions extends EngineContext {
@@ -36,9 +36,9 @@ export async function enforce(assignments: readonly Assignment[], options: Engin
   const report = new PassReport();
   const assignmentsOf = (name: string): Assignment[] => assignments.filter(({ backend }) => backend === name);
   for (const backend of backends) {
-    await new BackendPass(backend, options, report)
-      .run(assignmentsOf(backend.name))
-      .catch((error: unknown) => report.fail(`[${backend.name}]`, 'it is left as it is', error));
+    await new BackendPass(backend, options, report).run(assignmentsOf(backend.name)).catch((error: unknown) => {
+      report.withhold(`[${backend.name}]`, 'it is left as it is', error);
+    });
   }
   // What a newer release has asked for or written through a back end of its own is reported, and its records stay.
   for (const name of new Set([...Object.keys(store.state.backends), ...assignments.map(({ backend }) => backend)])) {
@@ -85,8 +85,8 @@ class BackendPass {
     } else {
       // A preset may have arrived since the pass began.
       if (readings.some(({ id }) => !(id in this.#records))) await this.#boot?.observe(this.#records);
-      await this.#trySaving(await this.#recordsWith(readings));
-      await this.#saveHeld(readings.some(({ differs }) => differs) ? await this.#write(readings) : readings);
+      const safe = await this.#saveOriginals(readings);
+      await this.#saveHeld(safe.some(({ differs }) => differs) ? await this.#write(safe) : safe);
     }
     this.#warnOfOtherWriters();
   }
@@ -122,7 +122,7 @@ class BackendPass {
 
   async #restore(isNamed: IsNamed): Promise<void> {
     const { dryRun } = this.#options;
-    if (this.#boot) await this.#trySaving(await this.#boot.observe(this.#records));
+    if (this.#boot) await this.#keep(await this.#boot.observe(this.#records));
     const unnamed = omitBy(this.#records, (record, id) => isNamed(id, record));
     const due = Object.entries((await this.#boot?.release(unnamed)) ?? unnamed).toReversed();
     const stuck = new Set<string>();
@@ -136,12 +136,12 @@ class BackendPass {
         stuck.add(id);
         const stays = `so our value stays${this.#backend.isPerBoot ? ' until a reboot' : ''}`;
         const text = `its original ${this.#quote(record.original)} cannot be restored, ${stays}`;
-        this.#report.warn(record.key, text, error);
+        this.#report.warn(record.key, text, error, this.#backend.isPerBoot ? 'warning' : 'error');
       }
     }
     const kept = omitBy(this.#records, (_, id) => id in unnamed && !stuck.has(id));
     await this.#boot?.undo((id, record) => id in kept || isNamed(id, record), this.#writeBack.bind(this));
-    if (!dryRun) await this.#trySaving(kept);
+    if (!dryRun) await this.#keep(kept);
   }
 
   async #putBack(id: string, { key, original, isWritten }: ValueRecord): Promise<void> {
@@ -188,6 +188,22 @@ class BackendPass {
       }
     }
     return readings;
+  }
+
+  /** Returns the readings that may be written. A full disk stops only those whose originals it does not hold already. */
+  async #saveOriginals(readings: readonly Reading[]): Promise<readonly Reading[]> {
+    const { store } = this.#options;
+    const records = await this.#recordsWith(readings);
+    try {
+      await store.save(this.#stateWith(records));
+      return readings;
+    } catch (error) {
+      const [safe, unsafe] = partition(readings, (one) => one.isOneWay || store.knows(one));
+      for (const { key, differs } of unsafe)
+        if (differs) this.#report.withhold(key, 'it is not written, since its original would be lost', error);
+      await this.#keep(await this.#recordsWith(safe));
+      return safe;
+    }
   }
 
   /** The records with these readings' originals in them, and with any drift that they show. */
@@ -260,8 +276,8 @@ class BackendPass {
     const to = correctionFor(value, found, this.#isSame);
     if (typeof to !== 'string') return true;
     // Nearly always this is saved already. If it cannot be, the write must not happen.
-    if (!isOneWay && this.#records[id]?.isWritten !== true)
-      await this.#save(await this.#recordsWith([{ ...reading, differs: true }]));
+    const isSaved = isOneWay || this.#records[id]?.isWritten === true;
+    if (!isSaved && (await this.#saveOriginals([{ ...reading, differs: true }])).length === 0) return false;
     await backend.write(id, to);
     this.#options.logger.info({ key, backend: backend.name, id, from: found, to }, 'wrote a key');
     return correctionFor(value, (await backend.read(id)) ?? found, this.#isSame) === undefined;
@@ -276,7 +292,7 @@ class BackendPass {
         ? { ...record, held: undefined }
         : { ...record, held: value, layered: record.layered && layered };
     }
-    await this.#trySaving(records);
+    await this.#keep(records);
   }
 
   #warnOfOtherWriters(): void {
@@ -294,18 +310,15 @@ class BackendPass {
     return recordsOf(this.#options.store.state, this.#backend.name);
   }
 
-  #save(records: ValueRecords): Promise<void> {
+  #stateWith(records: ValueRecords): Partial<EngineState> {
     const [{ store }, { name, isPerBoot }] = [this.#options, this.#backend];
     const backends = { ...store.state.backends, [name]: { isPerBoot: isPerBoot || undefined, records } };
     if (Object.keys(records).length === 0) delete backends[name];
-    return store.save({ backends, ...this.#boot?.stateBeside(records) });
+    return { backends, ...this.#boot?.stateBeside(records) };
   }
 
-  /** A full disk must not stop the keys whose originals are safe already. */
-  #trySaving(records: ValueRecords): Promise<void> {
-    return this.#save(records).catch((error: unknown) => {
-      this.#report.diagnostics.push({ severity: 'error', message: `${messageOf(error)}; free or repair that disk` });
-    });
+  #keep(records: ValueRecords): Promise<void> {
+    return this.#options.store.keep(this.#stateWith(records));
   }
 
   #describe(key: string, wanted: string, found: string): void {

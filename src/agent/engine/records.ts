@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Assignment, Tuning } from '../../tuned/desired/tuning.js';
 
 /** What the engine remembers of one id of one back end. */
 export const valueRecordSchema = z.object({
@@ -42,6 +43,8 @@ export type ValueRecords = Readonly<Record<string, ValueRecord>>;
 export type BootValue = Readonly<z.infer<typeof bootValueSchema>>;
 
 export interface EngineState {
+  /** The last good tuning, which is the one in force. */
+  readonly tuning?: Tuning;
   /** By the back end's name. */
   readonly backends: Readonly<Record<string, z.infer<typeof backendStateSchema>>>;
   /** By path, the boot block's keys that have no record. */
@@ -50,10 +53,14 @@ export interface EngineState {
   readonly staleModules: readonly string[];
 }
 
-/** `state` never holds a change that failed to be saved. */
 export interface EngineStore {
   readonly state: EngineState;
+  /** For a change that must be on disk before the node is touched. If it rejects, `state` is as it was. */
   save(change: Partial<EngineState>): Promise<void>;
+  /** For any other change. `state` takes it even if the disk does not. */
+  keep(change: Partial<EngineState>): Promise<void>;
+  /** Whether this can be written, and later restored, though nothing more can be saved. */
+  knows(target: Pick<Assignment, 'backend' | 'id' | 'key'>): boolean;
 }
 
 export function recordsOf({ backends }: EngineState, backend: string): ValueRecords {

@@ -10,10 +10,11 @@ import { isStockProfile, openShiftBases } from '../loader/stock.js';
 import { quoteName } from '../loader/text.js';
 import { libraryOf, profilesOf, type Rule, rulesOf, type TunedProfileFile } from '../selection/pool.js';
 import { select } from '../selection/select.js';
+import { emptiedFiles, hostFilesOf } from './host-files.js';
 import { loadingSkips, straySkips, undefinedVariables, unevaluatedVariables } from './loading.js';
 import { describeOrigin, isFatal, type NodeTuned, type RatedSkip, type Skip, withSeverities } from './skips.js';
 import { type TranslateOptions, type Translation, translate } from './translate.js';
-import { type Diagnostic, noTuning, type Tuning } from './tuning.js';
+import { type Diagnostic, type HostFile, noTuning, type Tuning } from './tuning.js';
 
 export interface ChoiceInput extends TranslateOptions {
   readonly tuneds: readonly NodeTuned[];
@@ -21,6 +22,8 @@ export interface ChoiceInput extends TranslateOptions {
   /** Of two with one name, the first outranks. */
   readonly stock: readonly ProfileFile[];
   readonly host: HostFacts;
+  /** The node's files that have added to its last good tuning. */
+  readonly reliedOn?: readonly HostFile[];
 }
 
 export type Deferral = 'always' | 'update' | 'never';
@@ -39,13 +42,15 @@ export interface RuleOutcome extends Translation, Pick<Resolution, 'gaps'> {
   /** The Tuned that has the rule. */
   readonly winner: NodeTuned | undefined;
   readonly rated: readonly RatedSkip[];
+  readonly hostFiles: readonly HostFile[];
 }
 
 /** What a node should hold. It is pure, and never throws. */
-export function choose({ tuneds, nodeLabels, stock, ...options }: ChoiceInput): Choice {
+export function choose({ tuneds, nodeLabels, stock, reliedOn, ...options }: ChoiceInput): Choice {
   const { winner: rule, results } = select(rulesOf(tuneds), nodeLabels);
   const passedOver = results.filter(({ outcome }) => outcome === 'unresolved').map((one) => podMatchSkip(one.rule));
-  const { winner, assignments, cmdline, rated } = new AgentProfiles(tuneds, stock, options).under(rule, passedOver);
+  const profiles = new AgentProfiles(tuneds, stock, options);
+  const { winner, assignments, cmdline, rated, hostFiles } = profiles.under(rule, passedOver, reliedOn);
   const [profile, deferral] = [rule?.profile ?? '', deferralOf(winner)];
 
   const fatal = rated.filter(isFatal);
@@ -54,7 +59,13 @@ export function choose({ tuneds, nodeLabels, stock, ...options }: ChoiceInput): 
   if (fatal.length > 0) return { state: 'unresolved', profile, deferral, diagnostics };
   // To offer the arguments that a typo has left would reboot the pool.
   const isInDoubt = rated.some(({ mayHideArguments, severity }) => mayHideArguments && severity === 'error');
-  const tuning = { profile, assignments, cmdline: isInDoubt ? undefined : cmdline, diagnostics };
+  const tuning = {
+    profile,
+    assignments,
+    cmdline: isInDoubt ? undefined : cmdline,
+    diagnostics,
+    ...(hostFiles.length > 0 ? { hostFiles } : {}),
+  };
   return { state: 'resolved', profile, deferral, tuning };
 }
 
@@ -118,12 +129,21 @@ export class AgentProfiles {
   }
 
   /** What a node gets on which `rule` wins, or none does. */
-  under(rule: Rule | undefined, passedOver: readonly Skip[] = []): RuleOutcome {
+  under(rule: Rule | undefined, passedOver: readonly Skip[] = [], reliedOn: readonly HostFile[] = []): RuleOutcome {
     const winner = this.#tuneds.find((tuned) => tuned === rule?.tuned);
     const resolution = rule && this.resolve(rule.profile);
     const read = rule ? this.read(rule.profile, resolution) : { ...noTuning, skips: [], unresolved: new Map() };
     const rated = withSeverities([...passedOver, ...read.skips], this.#tuneds, winner);
-    return { ...read, winner, rated, gaps: resolution?.gaps ?? [] };
+    // A file that is missing or does not parse has been told of already.
+    if (resolution && reliedOn.length > 0 && !rated.some(isFatal))
+      rated.push(...withSeverities(emptiedFiles(reliedOn, resolution), this.#tuneds, winner));
+    return {
+      ...read,
+      winner,
+      rated,
+      gaps: resolution?.gaps ?? [],
+      hostFiles: resolution ? hostFilesOf(resolution) : [],
+    };
   }
 
   #conflictsOf(file: TunedProfileFile): Skip[] {

@@ -46,6 +46,17 @@ export interface Tuning extends TuningPart {
   readonly profile: string;
   /** It is empty without `[bootloader]`, and absent if it cannot be known. */
   readonly cmdline?: string;
+  /** The node's files that have added to it. */
+  readonly hostFiles?: readonly HostFile[];
+}
+
+/** A stock profile, or a file of variables. */
+export interface HostFile {
+  /** As an include names it. */
+  readonly name: string;
+  readonly path: string;
+  /** It has no setting of its own. */
+  readonly onlyIncludes?: true;
 }
 
 export const noLayers: TuningPart = { assignments: [], diagnostics: [] };

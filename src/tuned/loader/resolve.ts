@@ -31,9 +31,10 @@ export function resolveProfile(
   attempt(context, undefined, () => merge(steps, merged, budget));
 
   const scope: Scope = { ...context, variables: new Map(), leftovers: [], gaps: steps.flatMap(({ gap }) => gap ?? []) };
+  let variablesFile: Resolution['variablesFile'];
   // Each variable sees only those before it.
   for (const [name, setting] of merged.get('variables')?.settings ?? []) {
-    if (name === 'include') includeVariables(scope, setting);
+    if (name === 'include') variablesFile = { path: setting.text, definesAny: includeVariables(scope, setting) > 0 };
     else define(scope, name, setting);
   }
   const sections = new Map<string, Section>();
@@ -45,7 +46,7 @@ export function resolveProfile(
   const cmdline = cmdlineOf(scope, inOrderOfApplying(sections.values()));
   const files = steps.flatMap(({ file }) => file ?? []);
   const { variables, gaps, leftovers } = scope;
-  return { includes, files, unread, sections, variables, cmdline, gaps, faults, leftovers };
+  return { includes, files, unread, sections, variables, variablesFile, cmdline, gaps, faults, leftovers };
 }
 
 /** Lowest `priority` first, and otherwise as merged. */
@@ -58,22 +59,25 @@ function define(scope: Scope, name: string, merged: Merged): void {
   if (/^\w+$/.test(name)) scope.variables.set(name, settingOf(scope, merged));
 }
 
-function includeVariables(scope: Scope, { text: path, origin, gap }: Merged): void {
+/** Returns how many it has read. */
+function includeVariables(scope: Scope, { text: path, origin, gap }: Merged): number {
   const skip = (why: string): void => void scope.unread.push({ kind: 'variables', name: path, origin, why });
   const file = variableFileAt(path, scope.host);
   if (typeof file !== 'string') {
     if (file.why !== undefined) skip(file.why);
     if (file.mayExist) openGap(scope, `the node's file ${path}`);
-    return;
+    return 0;
   }
   const { sections, faults } = parseIni(`[variables]\n${file}`);
   // TuneD lets a name stand without a value here.
   const fault = faults.find(({ kind }) => kind !== 'no-equals');
-  if (fault !== undefined) return skip(`its line ${fault.line - 1} is not NAME=VALUE`);
-  for (const { key, value, line } of [...sections.values()].flatMap(({ entries }) => [...entries.values()])) {
+  if (fault !== undefined) skip(`its line ${fault.line - 1} is not NAME=VALUE`);
+  const read = fault ? [] : [...sections.values()].flatMap(({ entries }) => [...entries.values()]);
+  for (const { key, value, line } of read) {
     const place = { profile: origin.profile, source: path, line: line - 1 };
     define(scope, key, { text: value, origin: place, overrides: [], gap });
   }
+  return read.length;
 }
 
 function openGap({ gaps, variables }: Scope, gap: string): void {

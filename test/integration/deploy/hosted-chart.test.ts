@@ -44,6 +44,7 @@ it("shares the node's network and IPC, needs no Service, and writes only where t
     '/proc': 'write',
     '/sys': 'write',
     '/var/lib/tunebridge': 'write, create',
+    '/run/tunebridge': 'write, create',
     '/etc/modprobe.d': 'write, create',
     '/etc': 'read',
     '/usr': 'read',

@@ -34,14 +34,17 @@ class Machine {
       if (left-- <= 0) throw new Error('killed');
     };
     const read = () => this.state;
+    const save = async (change: Partial<EngineState>) => {
+      step();
+      this.state = { ...this.state, ...change };
+    };
     const store = {
       get state() {
         return read();
       },
-      save: async (change: Partial<EngineState>) => {
-        step();
-        this.state = { ...this.state, ...change };
-      },
+      save,
+      keep: save,
+      knows: () => false,
     };
     const logger = pino({ level: 'silent' });
     const context = {

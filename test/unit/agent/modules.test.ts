@@ -1,4 +1,4 @@
-import { symlinkSync } from 'node:fs';
+import { appendFileSync, chmodSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { startAgent, sysctls } from './rig.js';
@@ -12,14 +12,82 @@ describe('modules', () => {
     const host = new ScratchHost({ [file]: '# from the package' });
     const { tune } = await startAgent(host);
     await tune('[modules]\nkvm=nested=1\nloop=');
-    host.write(file, 'edited');
+    host.write(file, host.read(file)!.replace('nested=1', 'nested=0'));
     await tune('[modules]\nkvm=nested=1\nloop=');
-    expect(host.read(file)?.split('\n').slice(1)).toEqual(['options kvm nested=1']);
+    expect(host.read(file)?.split('\n').slice(2)).toEqual(['options kvm nested=1']);
     await tune('[modules]\nkvm=nested=${f:exec:true}');
     expect(host.read(file)).toContain('options kvm nested=1');
     host.reboot();
     await tune(undefined);
     expect(host.read(file)).toBe('# from the package');
+  });
+
+  describe("a host's own file", () => {
+    const bytesOn = (host: ScratchHost) => readFileSync(host.path(file), 'latin1');
+    const modeOn = (host: ScratchHost) => statSync(host.path(file)).mode & 0o7777;
+    function hostWith(text: string): ScratchHost {
+      const host = new ScratchHost({ [file]: '' });
+      writeFileSync(host.path(file), text, 'latin1');
+      chmodSync(host.path(file), 0o600);
+      return host;
+    }
+
+    test.for([
+      '# caf\u00e9\nblacklist nouveau\n',
+      'blacklist nouveau',
+      '',
+      '\n',
+      'a\r\n\0',
+      'options kvm nested=0 b=1\n',
+      'options kvm nested=1\n',
+    ])('with %j stays in force above our lines, and comes back exactly', async (text) => {
+      const host = hostWith(text);
+      for (const options of ['nested=1', 'nested=2 name=\u00e9']) {
+        expect((await (await startAgent(host)).tune(`[modules]\nkvm=${options}`)).diagnostics).toEqual([]);
+        expect([bytesOn(host).slice(0, text.length), modeOn(host)]).toEqual([text, 0o600]);
+        expect(host.read(file)?.split('\n').at(-1)).toBe(`options kvm ${options}`);
+      }
+      expect((await (await startAgent(host)).revert()).diagnostics).toEqual([]);
+      expect([bytesOn(host), modeOn(host)]).toEqual([text, 0o600]);
+    });
+
+    test('keeps what the host adds meanwhile, and our value stays the last word', async () => {
+      const host = hostWith('blacklist a\n');
+      const { tune, writes } = await startAgent(host);
+      await tune('[modules]\nkvm=nested=1');
+      writes();
+      appendFileSync(host.path(file), 'options loop max_loop=8\n');
+      expect([(await tune('[modules]\nkvm=nested=1')).diagnostics, writes()]).toEqual([[], []]);
+      appendFileSync(host.path(file), 'options kvm nested=0\n');
+      expect((await tune('[modules]\nkvm=nested=1')).warnings).toHaveLength(1);
+      expect(bytesOn(host)).toMatch(/nested=0\n#.*\noptions kvm nested=1\n$/);
+      const all = 'blacklist a\noptions loop max_loop=8\noptions kvm nested=0\n';
+      expect(JSON.parse(host.read('/var/lib/tunebridge/state.json')!).moduleFile).toEqual({ original: all });
+      await tune(undefined);
+      expect(bytesOn(host)).toBe(all);
+    });
+
+    test.for(['', '# Written by the tunebridge agent, which undoes any edit.\n'])(
+      'is told from our lines under the heading %j',
+      async (heading) => {
+        const host = new ScratchHost();
+        await (await startAgent(host)).tune('[modules]\nkvm=nested=1');
+        host.write(file, `${heading}options kvm nested=1\noptions loop max_loop=8`);
+        await (await startAgent(host)).tune(undefined);
+        expect(bytesOn(host)).toBe('options loop max_loop=8\n');
+      },
+    );
+
+    test.for(['[modules]\nkvm=nested=1', undefined])('that only the state holds is put back under %j', async (text) => {
+      const host = hostWith('blacklist nouveau\n');
+      await (await startAgent(host)).tune('[modules]\nkvm=nested=1');
+      host.write(file, '# Written by the tunebridge agent, which undoes any edit.\noptions kvm nested=1');
+      const { tune } = await startAgent(host);
+      expect((await tune(text)).diagnostics).toEqual([]);
+      expect(bytesOn(host)).toMatch(/^blacklist nouveau\n/);
+      await tune(undefined);
+      expect(bytesOn(host)).toBe('blacklist nouveau\n');
+    });
   });
 
   test('+r reloads a module once for each change of its options, and a reload that failed is not forgotten', async () => {

@@ -53,7 +53,6 @@ describe('the state', () => {
       expect.stringContaining('cannot save /var/lib/tunebridge/state.json'),
     );
     expect([host.read('vm.a'), host.read('vm.late')]).toEqual(['1', '0']);
-    expect(await tune(sysctls('vm.a=2'))).toMatchObject({ selected: 'p', isResolved: false });
     host.remove('/var/lib/tunebridge/.state.json.tunebridge-draft');
     expect((await tune(text)).errors).toEqual([]);
   });

@@ -22,7 +22,7 @@ function tunedHost(state: { bootId: string }): ScratchHost {
   return host;
 }
 
-test.for(['v1', 'v1-layers', 'v1-backends'])('the fixture %s is stored again as it was', (name) => {
+test.for(['v1', 'v1-layers', 'v1-backends', 'v1-host-files'])('the fixture %s is stored again as it was', (name) => {
   expect(encodeState(decodeState(stateSchema.parse(fixture(name))))).toEqual(fixture(name));
 });
 

@@ -11,6 +11,8 @@ has, because it could not be created under a read-only /usr.
 - {name: proc, path: /proc, type: Directory, writes: {{ $writes }}}
 - {name: sys, path: /sys, type: Directory, writes: {{ $writes }}}
 - {name: state, path: /var/lib/tunebridge, type: DirectoryOrCreate, writes: {{ $writes }}}
+# Takes the state while that disk is full.
+- {name: overflow, path: /run/tunebridge, type: DirectoryOrCreate, writes: {{ $writes }}}
 # tuned, sysctl.d and sysctl.conf.
 - {name: etc, path: /etc, type: Directory}
 {{- if $writes }}
