@@ -109,7 +109,7 @@ export class NodeReconciler {
       }),
       nodeLabels: node.labels,
       stock: readStockProfiles(root, profileDirs),
-      reliedOn: (store.state.pending ?? store.state.tuning)?.hostFiles,
+      lastGood: store.state.pending ?? store.state.tuning,
       host,
       plugins,
       allowsProgramKeys,

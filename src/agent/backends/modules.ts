@@ -16,7 +16,7 @@ export const optionsFile = '/etc/modprobe.d/tuned.conf';
 /** The value of a file that does not exist. No text has a NUL. */
 export const noFile = '\0';
 
-const loaded = 'loaded';
+const [loaded, notLoaded, loadedStale] = ['loaded', 'not loaded', 'loaded with other options'];
 const modprobeTimeoutMs = 30_000;
 
 /**
@@ -62,9 +62,9 @@ export class ModulesBackend implements Backend {
   async read(id: string): Promise<string> {
     const { root, store } = this.#context;
     if (id === optionsFile) return (await root.readText(optionsFile)) ?? noFile;
-    if (!this.#loaded.has(id) && !isLoaded(id, root)) return 'not loaded';
+    if (!this.#loaded.has(id) && !isLoaded(id, root)) return notLoaded;
     const isStale = store.state.staleModules.some((name) => kernelName(name) === id) || (await this.#lacksOptions(id));
-    return isStale ? 'loaded with other options' : loaded;
+    return isStale ? loadedStale : loaded;
   }
 
   write(id: string, value: string): Promise<void> {
@@ -81,8 +81,10 @@ export class ModulesBackend implements Backend {
     );
   }
 
+  /** The host's lines are not shown, since a Profile is read by the cluster's owner. */
   show(value: string): string {
-    return value === noFile ? '(no file)' : tidy(splitOptions(value).ours?.join('') ?? value);
+    if ([loaded, notLoaded, loadedStale].includes(value)) return value;
+    return value === noFile ? '(no file)' : tidy(splitOptions(value).ours?.join('') ?? "(the host's lines)");
   }
 
   async #readFile(): Promise<OptionsFile> {

@@ -14,7 +14,7 @@ import { emptiedFiles, hostFilesOf } from './host-files.js';
 import { loadingSkips, straySkips, undefinedVariables, unevaluatedVariables } from './loading.js';
 import { describeOrigin, isFatal, type NodeTuned, type RatedSkip, type Skip, withSeverities } from './skips.js';
 import { type TranslateOptions, type Translation, translate } from './translate.js';
-import { type Diagnostic, type HostFile, noTuning, type Tuning } from './tuning.js';
+import { type Diagnostic, noTuning, type Tuning } from './tuning.js';
 
 export interface ChoiceInput extends TranslateOptions {
   readonly tuneds: readonly NodeTuned[];
@@ -22,8 +22,7 @@ export interface ChoiceInput extends TranslateOptions {
   /** Of two with one name, the first outranks. */
   readonly stock: readonly ProfileFile[];
   readonly host: HostFacts;
-  /** The node's files that have added to its last good tuning. */
-  readonly reliedOn?: readonly HostFile[];
+  readonly lastGood?: Tuning;
 }
 
 export type Deferral = 'always' | 'update' | 'never';
@@ -38,19 +37,18 @@ export type Choice = {
   | { readonly state: 'unresolved'; readonly diagnostics: readonly Diagnostic[] }
 );
 
-export interface RuleOutcome extends Translation, Pick<Resolution, 'gaps'> {
+export interface RuleOutcome extends Translation, Pick<Resolution, 'gaps'>, Pick<Tuning, 'hostFiles'> {
   /** The Tuned that has the rule. */
   readonly winner: NodeTuned | undefined;
   readonly rated: readonly RatedSkip[];
-  readonly hostFiles: readonly HostFile[];
 }
 
 /** What a node should hold. It is pure, and never throws. */
-export function choose({ tuneds, nodeLabels, stock, reliedOn, ...options }: ChoiceInput): Choice {
+export function choose({ tuneds, nodeLabels, stock, lastGood, ...options }: ChoiceInput): Choice {
   const { winner: rule, results } = select(rulesOf(tuneds), nodeLabels);
   const passedOver = results.filter(({ outcome }) => outcome === 'unresolved').map((one) => podMatchSkip(one.rule));
   const profiles = new AgentProfiles(tuneds, stock, options);
-  const { winner, assignments, cmdline, rated, hostFiles } = profiles.under(rule, passedOver, reliedOn);
+  const { winner, assignments, cmdline, rated, hostFiles } = profiles.under(rule, passedOver, lastGood);
   const [profile, deferral] = [rule?.profile ?? '', deferralOf(winner)];
 
   const fatal = rated.filter(isFatal);
@@ -64,7 +62,7 @@ export function choose({ tuneds, nodeLabels, stock, reliedOn, ...options }: Choi
     assignments,
     cmdline: isInDoubt ? undefined : cmdline,
     diagnostics,
-    ...(hostFiles.length > 0 ? { hostFiles } : {}),
+    ...(hostFiles && { hostFiles }),
   };
   return { state: 'resolved', profile, deferral, tuning };
 }
@@ -129,20 +127,20 @@ export class AgentProfiles {
   }
 
   /** What a node gets on which `rule` wins, or none does. */
-  under(rule: Rule | undefined, passedOver: readonly Skip[] = [], reliedOn: readonly HostFile[] = []): RuleOutcome {
+  under(rule: Rule | undefined, passedOver: readonly Skip[] = [], lastGood?: Tuning): RuleOutcome {
     const winner = this.#tuneds.find((tuned) => tuned === rule?.tuned);
     const resolution = rule && this.resolve(rule.profile);
     const read = rule ? this.read(rule.profile, resolution) : { ...noTuning, skips: [], unresolved: new Map() };
     const rated = withSeverities([...passedOver, ...read.skips], this.#tuneds, winner);
     // A file that is missing or does not parse has been told of already.
-    if (resolution && reliedOn.length > 0 && !rated.some(isFatal))
-      rated.push(...withSeverities(emptiedFiles(reliedOn, resolution), this.#tuneds, winner));
+    if (resolution && lastGood && !rated.some(isFatal))
+      rated.push(...withSeverities(emptiedFiles(lastGood, resolution, read.assignments), this.#tuneds, winner));
     return {
       ...read,
       winner,
       rated,
       gaps: resolution?.gaps ?? [],
-      hostFiles: resolution ? hostFilesOf(resolution) : [],
+      hostFiles: resolution && hostFilesOf(resolution),
     };
   }
 

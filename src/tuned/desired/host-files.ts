@@ -1,17 +1,18 @@
+import differenceBy from 'lodash/differenceBy.js';
 import { excerpt } from '../../text/findings.js';
 import type { Include, ProfileFile, Resolution } from '../loader/model.js';
+import { addressKey } from '../plugins/plugin.js';
 import { entryFor, type Skip } from './skips.js';
-import type { HostFile } from './tuning.js';
+import type { Assignment, HostFile, Tuning } from './tuning.js';
 
-/** The node's files that add anything to a resolution. */
-export function hostFilesOf({ files, variablesFile }: Resolution): HostFile[] {
-  const profiles = files.flatMap((file): HostFile | [] => {
-    const { tuned, source: path } = file.originAt(1);
-    if (tuned !== undefined || path === undefined) return [];
+/** The node's files that add anything to a resolution. Absent if it asks for none. */
+export function hostFilesOf({ files, variablesFile }: Resolution): HostFile[] | undefined {
+  if (variablesFile === undefined && !files.some(isStock)) return undefined;
+  const profiles = files.filter(isStock).flatMap((file): HostFile | [] => {
     const { sections } = file.ini();
     if ([...sections.values()].some(({ name, entries }) => name !== 'main' && entries.size > 0))
-      return { name: file.name, path };
-    return sections.get('main')?.entries.get('include')?.value ? { name: file.name, path, onlyIncludes: true } : [];
+      return hostFileOf(file);
+    return sections.get('main')?.entries.get('include')?.value ? { ...hostFileOf(file), onlyIncludes: true } : [];
   });
   return variablesFile?.definesAny ? [...profiles, { name: variablesFile.path, path: variablesFile.path }] : profiles;
 }
@@ -20,10 +21,13 @@ export function hostFilesOf({ files, variablesFile }: Resolution): HostFile[] {
  * For each file that the last good tuning relied on, that is still asked for, and that now gives nothing. A crash or a
  * full disk leaves a file like that, and to believe it would drop its keys.
  */
-export function emptiedFiles(reliedOn: readonly HostFile[], resolution: Resolution): Skip[] {
+export function emptiedFiles(last: Tuning, resolution: Resolution, next: readonly Assignment[]): Skip[] {
   const { includes, files, unread, variablesFile } = resolution;
   const asked = new Set([...namesIn(includes), variablesFile?.path]);
-  const present = hostFilesOf(resolution);
+  const present = hostFilesOf(resolution) ?? [];
+  // A tuning that lists no files can only be judged by the keys that would go.
+  const dropsKeys = (): boolean => differenceBy(last.assignments, next, addressKey).length > 0;
+  const reliedOn = last.hostFiles ?? files.filter((file) => isBlank(file) && dropsKeys()).map(hostFileOf);
   const isEmptied = ({ name, path, onlyIncludes }: HostFile): boolean => {
     const heirs = present.filter((one) => one.name === name);
     const isLoaded = files.some((file) => isStock(file) && file.originAt(1).source === path);
@@ -40,6 +44,15 @@ export function emptiedFiles(reliedOn: readonly HostFile[], resolution: Resoluti
       message: `the node's file ${excerpt(path, 500)} has lost its settings: it is empty, cut short, unreadable or gone; restore it, or stop including it`,
       entry: entryFor('include', name),
     }));
+}
+
+function hostFileOf(file: ProfileFile): HostFile {
+  return { name: file.name, path: file.originAt(1).source ?? file.name };
+}
+
+/** It has not even a summary. */
+function isBlank(file: ProfileFile): boolean {
+  return isStock(file) && [...file.ini().sections.values()].every(({ entries }) => entries.size === 0);
 }
 
 function isStock(file: ProfileFile): boolean {

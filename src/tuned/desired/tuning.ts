@@ -46,7 +46,7 @@ export interface Tuning extends TuningPart {
   readonly profile: string;
   /** It is empty without `[bootloader]`, and absent if it cannot be known. */
   readonly cmdline?: string;
-  /** The node's files that have added to it. */
+  /** The node's files that have added to it. Absent if it asked for none, or that was not stored. */
   readonly hostFiles?: readonly HostFile[];
 }
 

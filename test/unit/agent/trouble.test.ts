@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { type AgentSnapshot, profileConditions } from '../../../src/agent/snapshot.js';
+import { statePath } from '../../../src/agent/state.js';
 import { startAgent, sysctls } from './rig.js';
 
 const conditionsOf = (snapshot: AgentSnapshot) =>
@@ -138,6 +139,24 @@ describe("a host's file that the tuning relies on", () => {
     expect((await tune('[main]\ninclude=base')).isResolved).toBe(false);
     expect([(await tune(text, { annotations })).errors, host.read('vm.a')]).toEqual([[], '7']);
     expect((await tune(text)).diagnostics).toEqual([]);
+  });
+
+  test('is not believed when it is blank and keys would go, even if the state lists no files', async () => {
+    const host = newHost();
+    await (await startAgent(host)).tune('[main]\ninclude=base');
+    const state = JSON.parse(host.read(statePath)!);
+    delete state.tuning.hostFiles;
+    host.write(statePath, JSON.stringify(state));
+    host.write(base, '');
+    const { isResolved } = await (await startAgent(host)).tune('[main]\ninclude=base');
+    expect([isResolved, host.read('vm.a')]).toEqual([false, '1']);
+  });
+
+  test('does not include one that was always blank', async () => {
+    const host = new ScratchHost({ 'vm.a': 7, [base]: '' });
+    const { tune } = await startAgent(host);
+    await tune(`[main]\ninclude=base\n${sysctls('vm.a=1')}`);
+    expect([(await tune('[main]\ninclude=base')).diagnostics, host.read('vm.a')]).toEqual([[], '7']);
   });
 
   test('may be edited, and may move to another folder', async () => {
