@@ -1,11 +1,15 @@
+import type { Stats } from 'node:fs';
 import { truncate } from 'node:fs/promises';
 import { basename } from 'node:path';
 import isEqual from 'lodash/isEqual.js';
+import isString from 'lodash/isString.js';
 import union from 'lodash/union.js';
+import { copyExactly } from '../../host/copy.js';
 import type { HostRoot } from '../../host/root.js';
 import { excerpt } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { kernelName, modulesBackend } from '../../tuned/plugins/modules.js';
+import { stateFolder } from '../context.js';
 import type { Backend, EngineContext, PassReport, WriteTarget } from '../engine/backend.js';
 import { recordsOf } from '../engine/records.js';
 import { tidy } from '../engine/values.js';
@@ -17,6 +21,8 @@ export const optionsFile = '/etc/modprobe.d/tuned.conf';
 export const noFile = '\0';
 
 const [loaded, notLoaded, loadedStale] = ['loaded', 'not loaded', 'loaded with other options'];
+/** The state holds only the host's text. This has its bytes, mode and owner, should an earlier release replace the file. */
+const copyFile = `${stateFolder}/modprobe-tuned.conf`;
 const modprobeTimeoutMs = 30_000;
 
 /**
@@ -116,6 +122,27 @@ export class ModulesBackend implements Backend {
     if (record === undefined || record.original === original) return;
     const records = { [optionsFile]: { ...record, original } };
     await store.keep({ backends: { ...store.state.backends, [this.name]: { records } } });
+    await this.#copyHostFile();
+  }
+
+  /** The file itself is the original, so a disk with no room for the copy holds nothing up. */
+  async #copyHostFile(): Promise<void> {
+    const { root, dryRun, logger } = this.#context;
+    if (dryRun) return;
+    await copyExactly(root.entryAt(optionsFile), root.entryAt(copyFile)).catch((err: unknown) =>
+      logger.debug({ err }, `cannot copy ${optionsFile}`),
+    );
+  }
+
+  /** The host's part of the file, with one character for each byte, and the mode and owner that go with it. */
+  async #hostPart(found: OptionsFile, bytes: string | undefined): Promise<{ hosts?: string; stats?: Stats }> {
+    const { root } = this.#context;
+    const [displaced, { hosts }] = [this.#displaced(found), this.#split(bytes)];
+    if (displaced === undefined) return { hosts, stats: root.stat(optionsFile) };
+    const copy = await root.readBytes(copyFile);
+    const isCopied = splitOptions(copy?.toString()).hosts === displaced;
+    const earlier = isCopied ? splitOptions(copy?.toString('latin1')).hosts : asBytes(displaced);
+    return { hosts: [earlier, hosts].filter(isString).join('\n'), stats: root.stat(isCopied ? copyFile : optionsFile) };
   }
 
   async #lacksOptions(id: string): Promise<boolean> {
@@ -139,15 +166,15 @@ export class ModulesBackend implements Backend {
       ),
     });
 
-    const [displaced, { hosts }] = [this.#displaced(found), this.#split(before)];
-    const kept = displaced === undefined ? hosts : asBytes(displaced) + (hosts === undefined ? '' : `\n${hosts}`);
-    const after = joinOptions({ hosts: kept, ours: wanted.ours?.map(asBytes) });
-    const stats = root.stat(optionsFile);
+    const { hosts, stats } = await this.#hostPart(found, before);
+    const after = joinOptions({ hosts, ours: wanted.ours?.map(asBytes) });
+    if (hosts !== undefined && wanted.ours && !found.isReplaced) await this.#copyHostFile();
     if (after === undefined) await root.remove(optionsFile);
     // This needs no free space.
     else if (before?.startsWith(after)) await truncate(root.locate(optionsFile), after.length);
     else await root.write(optionsFile, Buffer.from(after, 'latin1'), stats?.mode ?? 0o644, stats);
     this.#lastWritten = wanted.ours ?? [];
+    if (!wanted.ours) await root.remove(copyFile).catch(() => {});
   }
 
   async #load(id: string): Promise<void> {

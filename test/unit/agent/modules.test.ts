@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { startAgent, sysctls } from './rig.js';
@@ -78,16 +78,21 @@ describe('modules', () => {
       },
     );
 
-    test.for(['[modules]\nkvm=nested=1', undefined])('that only the state holds is put back under %j', async (text) => {
-      const host = hostWith('blacklist nouveau\n');
-      await (await startAgent(host)).tune('[modules]\nkvm=nested=1');
-      host.write(file, '# Written by the tunebridge agent, which undoes any edit.\noptions kvm nested=1');
-      const { tune } = await startAgent(host);
-      expect((await tune(text)).diagnostics).toEqual([]);
-      expect(bytesOn(host)).toMatch(/^blacklist nouveau\n/);
-      await tune(undefined);
-      expect(bytesOn(host)).toBe('blacklist nouveau\n');
-    });
+    test.for(['[modules]\nkvm=nested=1', undefined])(
+      'that an earlier release has replaced is put back under %j',
+      async (text) => {
+        const host = hostWith('# caf\u00e9\nblacklist nouveau\n');
+        await (await startAgent(host)).tune('[modules]\nkvm=nested=1');
+        host.write(file, '# Written by the tunebridge agent, which undoes any edit.\noptions kvm nested=1');
+        chmodSync(host.path(file), 0o644);
+        const { tune } = await startAgent(host);
+        expect((await tune(text)).diagnostics).toEqual([]);
+        expect(bytesOn(host)).toMatch(/^blacklist nouveau$/m);
+        await tune(undefined);
+        expect([bytesOn(host), modeOn(host)]).toEqual(['# caf\u00e9\nblacklist nouveau\n', 0o600]);
+        expect(readdirSync(host.path('/var/lib/tunebridge'))).toEqual(['state.json']);
+      },
+    );
   });
 
   test('+r reloads a module once for each change of its options, and a reload that failed is not forgotten', async () => {
