@@ -43,3 +43,10 @@ app.kubernetes.io/component: gate
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end -}}
+
+{{/* For what would take the Tuneds with it. Neither Helm, Argo CD nor Flux then deletes it. */}}
+{{- define "hosted.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
+kustomize.toolkit.fluxcd.io/prune: disabled
+{{- end -}}

@@ -3,7 +3,7 @@
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- if include "hosted.mayWrite" (list $ (lookup $crd.apiVersion $crd.kind "" $crd.metadata.name)) }}
-{{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $_ := set $crd.metadata "annotations" (include "hosted.keep" $ | fromYaml) }}
 ---
 {{ toYaml $crd }}
 {{- end }}

@@ -10,9 +10,7 @@ metadata:
     {{ $enforce }}: privileged
     pod-security.kubernetes.io/audit: privileged
     pod-security.kubernetes.io/warn: privileged
-  annotations:
-    # Deleting it would delete the Tuneds.
-    helm.sh/resource-policy: keep
+  annotations: {{- include "hosted.keep" . | nindent 4 }}
 {{- else if ne (dig "metadata" "labels" $enforce "privileged" $found) "privileged" }}
 {{- fail (printf "the namespace %s would refuse the agent's pods; run: kubectl label --overwrite namespace %s %s=privileged" $name $name $enforce) }}
 {{- end }}
