@@ -142,6 +142,21 @@ tests:
               summary: Some nodes have not applied their tuning.
               description: "Nodes that are behind: 3. `tunebridge status` names them."
 
+  - name: two shards hold losses of tuning
+    interval: 1m
+    input_series:
+      - { series: 'tunebridge_prune_held_clusters{job="tunebridge", instance="a"}', values: 4x5 }
+      - { series: 'tunebridge_prune_held_clusters{job="tunebridge", instance="b"}', values: 3x5 }
+    alert_rule_test:
+      - { alertname: TunebridgePruneHeld, eval_time: 1m }
+      - alertname: TunebridgePruneHeld
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: tunebridge is keeping tuning that is no longer declared, in case that is a slip.
+              description: "Clusters with a held loss: 7. See `tunebridge status`, then undo the change or run `tunebridge prune approve`."
+
   - name: a rollout stalls, and two replicas see it
     interval: 1m
     input_series:

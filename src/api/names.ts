@@ -77,3 +77,11 @@ export type Mode = (typeof modes)[number];
 /** Where two kinds register one name in one namespace, the earlier kind here wins. */
 export const discoveryKinds = ['hypershift', 'cluster-api', 'secrets'] as const;
 export type DiscoveryKind = (typeof discoveryKinds)[number];
+
+/** On a cluster's prune record: `counted` if it may count against the limit, and else `held`. */
+export const pruneLabel = 'tunebridge.dev/prune-record';
+export const pruneKey = 'prune.json';
+export const savedLabel = 'tunebridge.dev/saved';
+export const savedKey = 'saved.json';
+/** In place of `"true"` in `sourceLabel`, hides a generated source from the Node Tuning Operator. */
+export const privateSourceValue = 'tunebridge';

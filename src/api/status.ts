@@ -83,6 +83,13 @@ export const statusSchema = z.object({
   firstSourceAt: z.iso.datetime().optional(),
   /** Present while the cluster has layers, or any FleetTuning exists. */
   rollCall: rollCallSchema.optional(),
+  /** Keys of the hosted layers that no scope or ledger accounts for, as after a restore. The generator takes them up. */
+  inheritedLayers: z
+    .array(
+      z.object({ pool: z.string(), key: z.string(), value: z.string(), isOptional: z.boolean(), layer: z.string() }),
+    )
+    .readonly()
+    .optional(),
   pools: z.array(poolSchema).readonly(),
   problems: z.array(problemSchema).readonly(),
   /** How many of each did not fit. */

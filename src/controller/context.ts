@@ -1,3 +1,4 @@
+import type { PruneLimit } from '../api/prune.js';
 import type { KubeClient } from '../kube/client.js';
 import type { TlsContexts } from '../kube/dial.js';
 import type { EventRecorder } from '../kube/events.js';
@@ -24,6 +25,8 @@ export interface ControllerContext {
   readonly dryRun: boolean;
   readonly pruneDelayMs: number;
   readonly adoptionDelayMs: number;
+  readonly pruneLimit: PruneLimit;
+  readonly pruneWindowMs: number;
   readonly management: KubeClient;
   readonly tlsContexts: TlsContexts;
   readonly clock: Clock;

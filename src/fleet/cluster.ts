@@ -57,6 +57,10 @@ interface FleetEvents {
 export abstract class Fleet<Entry extends FleetEntry = FleetEntry> extends EventEmitter<FleetEvents> {
   protected readonly entries = new Map<string, Entry>();
 
+  get size(): number {
+    return this.entries.size;
+  }
+
   /** This process's share of them. */
   served(): Cluster[] {
     return [...this.entries.values()].filter((entry) => entry.isOurs).map((entry) => entry.cluster);
@@ -89,6 +93,9 @@ export abstract class Fleet<Entry extends FleetEntry = FleetEntry> extends Event
   abstract isKnown(namespace: string, name: string): boolean;
   /** The clusters of a namespace, in order. */
   abstract namesIn(namespace: string): string[];
+  abstract hasNamespace(namespace: string): boolean;
+  /** The names of a namespace's clusters that the Node Tuning Operator writes to. It reads every source there. */
+  abstract observedIn(namespace: string): ReadonlySet<string>;
   /** The keys of the clusters that name this HostedCluster as theirs. */
   abstract controlPlanesOf(hostedCluster: string): string[];
   /** Once the caches are filled, resolves when whatever else must be fetched has been tried. */
@@ -109,6 +116,8 @@ export function singleFleet(cluster: Cluster, wasNamed: boolean): Fleet {
     mayBeOutside = (): boolean => false;
     isKnown = (_: string, name: string): boolean => wasNamed || name === cluster.name;
     namesIn = (): string[] => [cluster.name];
+    hasNamespace = (namespace: string): boolean => namespace === cluster.namespace;
+    observedIn = (): ReadonlySet<string> => new Set(cluster.settings.mode === 'observe' ? [cluster.name] : []);
     controlPlanesOf = (): string[] => [];
   }
   return new SingleCluster();

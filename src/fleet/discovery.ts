@@ -45,6 +45,7 @@ export class Discovery extends Fleet<Entry> {
   readonly #allowedNamespaces: Store<Namespace> | undefined;
   /** The name of every registering object, also of those that do not count. */
   readonly #candidates = new MultiMap<string, string>();
+  readonly #observed = new MultiMap<string, string>();
 
   constructor(options: DiscoveryOptions) {
     super();
@@ -81,6 +82,14 @@ export class Discovery extends Fleet<Entry> {
     return [...this.#candidates.get(namespace)].filter((name) => this.isKnown(namespace, name)).toSorted();
   }
 
+  hasNamespace(namespace: string): boolean {
+    return this.#candidates.get(namespace).size > 0 && this.#isAllowed(namespace);
+  }
+
+  observedIn(namespace: string): ReadonlySet<string> {
+    return this.#observed.get(namespace);
+  }
+
   controlPlanesOf(hostedCluster: string): string[] {
     const keys = Array.from(this.#hyperShift?.byHostedCluster.get(hostedCluster) ?? [], keyOf);
     return keys.filter((key) => this.entries.has(key));
@@ -111,6 +120,7 @@ export class Discovery extends Fleet<Entry> {
     if (after === before) return;
     if (after === undefined) this.entries.delete(key);
     else this.entries.set(key, after);
+    this.#observed.move(name, namespace, after?.cluster.settings.mode === 'observe' ? namespace : undefined);
     this.emit('change', namespace, name);
   }
 

@@ -11,6 +11,7 @@ import {
   generatorAnnotation,
   ledgerKey,
   managedByLabel,
+  privateSourceValue,
   scopeLabel,
   sourceLabel,
   sourcePoolAnnotation,
@@ -95,13 +96,20 @@ export const fleetTunings: Collection<FleetTuningObject> = {
 export interface GeneratedFor {
   readonly cluster: string;
   readonly generator: string | undefined;
+  /** Its sources are hidden from the Node Tuning Operator of another cluster in its namespace. */
+  readonly isPrivate?: boolean;
 }
 
 /** The pool's label lets HyperShift delete it with its pool. */
 export function sourceConfigMap(to: GeneratedFor, pool: string, keys: readonly LayeredKey[]): ConfigMapContent {
   return {
     name: objectNameFor('tunebridge-layers-', `${to.cluster}/${pool}`),
-    labels: { ...labelsOf('source'), [sourceLabel]: 'true', [sourcePoolLabel]: pool, [clusterLabel]: to.cluster },
+    labels: {
+      ...labelsOf('source'),
+      [sourceLabel]: to.isPrivate ? privateSourceValue : 'true',
+      [sourcePoolLabel]: pool,
+      [clusterLabel]: to.cluster,
+    },
     annotations: { ...annotationsOf(to), [sourcePoolAnnotation]: pool },
     data: { [tuningKey]: layersManifest(pool, keys) },
   };

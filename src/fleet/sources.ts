@@ -1,4 +1,4 @@
-import { sourceLabel } from '../api/names.js';
+import { privateSourceValue, sourceLabel } from '../api/names.js';
 import { labelledConfigMaps } from '../kube/configmaps.js';
 import { type Collection, type Versioned, versionOf } from '../kube/resource.js';
 import { type Envelope, envelopeOf } from '../source/source.js';
@@ -8,8 +8,8 @@ export interface SourceObject extends Versioned {
 }
 
 export function sourcesIn(namespace: string | undefined): Collection<SourceObject> {
-  return labelledConfigMaps(namespace, `${sourceLabel}=true`, (one) => ({
-    ...versionOf(one),
-    envelope: envelopeOf(one),
-  }));
+  return labelledConfigMaps(namespace, `${sourceLabel} in (true,${privateSourceValue})`, (one) => {
+    const envelope = envelopeOf(one);
+    return one.labels[sourceLabel] === 'true' || envelope.isGenerated ? { ...versionOf(one), envelope } : undefined;
+  });
 }

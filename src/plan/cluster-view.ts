@@ -56,8 +56,8 @@ export class ClusterView {
     return [...this.#generated];
   }
 
-  hasSource(name: string): boolean {
-    return this.#sources.has(name);
+  present(key: string): PresentTuned[] {
+    return [...(this.#parts.get(key)?.present ?? [])];
   }
 
   get hasSources(): boolean {

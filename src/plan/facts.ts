@@ -1,9 +1,13 @@
 import type { Problem } from '../api/problem.js';
+import type { HeldLoss } from '../api/prune.js';
 import type { Source } from '../source/source.js';
+import type { LayeredKey } from '../tuned/layers/stack.js';
 import type { Change, PresentTuned, PrunePolicy } from './model.js';
 
-/** What the guards know beyond a plan. Whatever must be asked of a server or a clock has been asked already. */
+/** What the guards know beyond a plan. They ask no server and no clock: one that needs more holds its change with a question. */
 export interface GuardFacts {
+  /** As `namespace/name`. */
+  readonly cluster: string;
   readonly prune: PrunePolicy;
   readonly pruneDelayMs: number;
   /** For how long a change has been planned without a break. */
@@ -11,13 +15,42 @@ export interface GuardFacts {
   readonly clash: Clash;
   /** Absent once a cluster has been ours for long enough. */
   readonly adoption?: AdoptionWait;
-  /** Whether the cluster's ledger or scopes call for a generated source for this pool. */
-  readonly wantsLayers: (pool: string) => boolean;
-  readonly hasSource: (name: string) => boolean;
+  /** An earlier registration of the cluster wrote it, and no source has declared it since. */
+  readonly isInherited: (tuned: PresentTuned) => boolean;
+  /** The Tuned has been as its source now declares it, so the change only repairs drift. */
+  readonly isRepair: (change: Change) => boolean;
+  readonly layers: () => LayerAccount;
+  /** Of one key, or all. */
+  readonly sources: (key?: string) => readonly Source[];
   readonly generatedSources: () => readonly Source[];
   /** The changes of one key that are still to be made. */
   readonly unmade: (key: string) => readonly Change[];
+  /** From the cluster's prune record. */
+  readonly held: (id: string) => HeldLoss | undefined;
+  /** The prune limit, for people. Absent if it is too high to hold anything back. */
+  readonly limit?: string;
+  readonly answers: Partial<Answers>;
+}
+
+/** What a pass finds out only if a guard needs it, in the order in which they do. */
+export interface Answers {
+  /** The pools that have nodes, or why those cannot be seen. */
+  readonly pools: ReadonlySet<string> | string;
   readonly confirmation: Confirmation;
+  readonly allowance: Allowance;
+  /** `true` if the Tuned has been saved, or why it cannot be. */
+  readonly copyOf: (tuned: PresentTuned) => true | string | undefined;
+}
+
+/** Whether the prune limit lets the cluster lose tuning. An object means that this is not settled, and may say why. */
+export type Allowance = 'granted' | 'denied' | { readonly failure?: string };
+
+/** What the management cluster knows of one cluster's layers. */
+export interface LayerAccount {
+  /** The keys that its ledger and scopes call for in a pool's own source. Absent if the ledger cannot be read. */
+  readonly keysFor: (pool: string) => readonly LayeredKey[] | undefined;
+  /** Whether it has the layer of this id, or has removed it on purpose. */
+  readonly knows: (id: string) => boolean;
 }
 
 /** Other registrations that lead, or may lead, to the same cluster and target namespace. */
@@ -58,12 +91,16 @@ export function withoutWaits(prune: PrunePolicy): GuardFacts {
 export const noClash: Clash = { modes: [], isOurs: () => true, otherAuthorOf: () => undefined };
 
 const noWaits: Omit<GuardFacts, 'prune'> = {
+  cluster: '',
   pruneDelayMs: 0,
   ageMs: () => 0,
   clash: noClash,
-  wantsLayers: () => false,
-  hasSource: () => false,
+  isInherited: () => false,
+  isRepair: () => true,
+  layers: () => ({ keysFor: () => [], knows: () => true }),
+  sources: () => [],
   generatedSources: () => [],
   unmade: () => [],
-  confirmation: { covers: () => true },
+  held: () => undefined,
+  answers: { confirmation: { covers: () => true }, copyOf: () => true },
 };

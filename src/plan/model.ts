@@ -2,6 +2,7 @@ import type { Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import type { SpecOutline } from '../nodes/content.js';
 import type { HostedTuned, Source } from '../source/source.js';
+import type { LayeredKey } from '../tuned/layers/stack.js';
 
 /** A Tuned that is in the hosted cluster. */
 export interface PresentTuned {
@@ -15,6 +16,9 @@ export interface PresentTuned {
   /** These two are for telling how nodes stand. Planning needs neither. */
   readonly generation?: number;
   readonly outline?: SpecOutline;
+  /** These two tell what a change would take away: hashes of the keys that it sets, and a generated Tuned's layers. */
+  readonly keys?: readonly number[];
+  readonly layered?: readonly LayeredKey[];
   /** Held only to show a difference. */
   readonly spec?: unknown;
   readonly finalizers?: readonly string[];

@@ -24,6 +24,8 @@ export type SourceDelivery =
   | { readonly by: 'bridge'; readonly mayPrune: boolean }
   /** The Node Tuning Operator, which knows no `ALL`, for a cluster that has no NodePools. */
   | { readonly by: 'operator' }
+  /** Several of those, each of which would apply the others' too. */
+  | { readonly by: 'operators' }
   /** The same, for a control plane. `pools` is absent while they are unknown, and `failure` may say why. */
   | { readonly by: 'hypershift'; readonly pools?: readonly string[]; readonly failure?: string };
 
@@ -35,7 +37,13 @@ export interface ObservedLayers {
   readonly holdings: Holdings;
   /** The problems in its ledger. */
   readonly reported: readonly Problem[];
+  /** Those in force: the namespace's, over those that the cluster keeps. */
   readonly scopes: readonly Layer[];
+  /** The namespace's own. Absent while any cannot be read. */
+  readonly declaredScopes: readonly Layer[] | undefined;
+  readonly keptScopes: readonly Layer[];
+  /** The ids of the layers that were removed on purpose. */
+  readonly removed: readonly string[];
   readonly scopeProblems: readonly Problem[];
   readonly sources: SourcesByPool;
   readonly delivery: SourceDelivery;
@@ -59,6 +67,10 @@ export function desiredSources(cluster: ObservedLayers): { sources?: SourcesByPo
     return { problems: problem('error', `it gets no layers, because its name cannot be a label; ${fix}`) };
   }
   if (delivery.by === 'bridge') return { sources, problems: [] };
+  if (delivery.by === 'operators') {
+    const why = 'the Node Tuning Operator of another observed cluster in its namespace would apply them too';
+    return { problems: problem('error', `its layers stay as they are, because ${why}; give each its own namespace`) };
+  }
   if (delivery.by === 'operator') {
     const message =
       'layers for every pool reach only those that some layer names, since it is observed and has no NodePools; give each pool a scope';
@@ -88,13 +100,13 @@ export function scopesBehind(sources: SourcesByPool): Layer[] {
 }
 
 /** What a ledger that has been lost must have held, as far as the sources show. Losing it must not remove tuning. */
-export function holdingsBehind(sources: SourcesByPool): Holdings {
+export function holdingsBehind(sources: SourcesByPool, uid: string = unknownUid): Holdings {
   const keys = [...sources]
     .flatMap(([pool, some]) => some.map((key) => ({ ...key, pool, owner: fleetTuningOf(key.layer) })))
     .filter(({ owner }) => owner !== undefined);
   return mapValues(groupBy(keys, 'owner'), (own) => {
     const pools = [...new Set(own.map(({ pool }) => pool))].toSorted();
     const nodePools = pools.includes(allPools) ? undefined : pools;
-    return { uid: unknownUid, stable: { sysctls: sysctlsOf(own), nodePools } };
+    return { uid, stable: { sysctls: sysctlsOf(own), nodePools } };
   });
 }

@@ -1,43 +1,72 @@
+import pickBy from 'lodash/pickBy.js';
 import sortBy from 'lodash/sortBy.js';
 import type { Problem } from '../api/problem.js';
+import { fleetLayer } from '../tuned/layers/stack.js';
 import { desiredSources, type ObservedLayers, type SourcesByPool } from './generate.js';
-import { type Holding, type Holdings, inForce } from './ledger.js';
+import { type Holding, type Holdings, inForce, type Ledger } from './ledger.js';
+import { formerScopes, idOfLayer, layerIdsOf, scopesInForce } from './losses.js';
 import { type HoldingInput, nextHolding } from './next-holding.js';
 
 const orphanedTuning = 'OrphanedTuning';
 
+/** The oldest are forgotten. A cluster that has been away for that long then keeps their keys, and says so. */
+const maxRemoved = 200;
+
 /** What one pass over a cluster is to write. `sources` is absent while they cannot be known. */
-interface LayersPlan {
-  readonly holdings: Holdings;
+interface LayersPlan extends Pick<Ledger, 'holdings' | 'keptScopes' | 'removed' | 'problems'> {
   readonly sources?: SourcesByPool;
-  readonly problems: readonly Problem[];
-  /** Whether writing it takes any tuning from the cluster. */
-  readonly isLoss: boolean;
+  /** Whether writing it takes any key from the cluster. */
+  readonly takesAway: boolean;
 }
 
-/**
- * The generator's every decision. What a FleetTuning that is not among the `inputs` has given stays as it is.
- * `existing` is every FleetTuning, or absent while they cannot be watched.
- */
-export function planLayers(
-  cluster: ObservedLayers,
-  inputs: readonly HoldingInput[],
-  existing: readonly { readonly name: string }[] | undefined,
-): LayersPlan {
-  const held = new Map(Object.entries(cluster.holdings));
+/** What a FleetTuning that is not among the `inputs` has given stays as it is. */
+export function nextHoldings(holdings: Holdings, inputs: readonly HoldingInput[]): Holdings {
+  const held = new Map(Object.entries(holdings));
   for (const input of inputs) {
     const holding = nextHolding(held.get(input.tuning.name), input);
     if (holding === undefined) held.delete(input.tuning.name);
     else held.set(input.tuning.name, holding);
   }
-  const sorted = sortBy([...held], 0);
+  return Object.fromEntries(held);
+}
+
+/**
+ * The ledger and the sources for the `next` holdings and the declared scopes, but with the layers whose ids are in `kept`
+ * as they were. `existing` is every FleetTuning, or absent while they cannot be watched.
+ */
+export function planLayers(
+  cluster: ObservedLayers,
+  next: Holdings,
+  kept: ReadonlySet<string>,
+  existing: readonly { readonly name: string }[] | undefined,
+): LayersPlan {
+  const { declaredScopes } = cluster;
+  const sorted = sortBy(
+    Object.entries({ ...next, ...pickBy(cluster.holdings, (_, name) => kept.has(fleetLayer(name))) }),
+    0,
+  );
   const holdings = Object.fromEntries(sorted);
-  const { sources, problems } = desiredSources({ ...cluster, holdings });
+  const keptScopes = declaredScopes
+    ? formerScopes(cluster).filter((scope) => kept.has(idOfLayer(scope)))
+    : cluster.keptScopes;
+  const scopes = declaredScopes ? scopesInForce(declaredScopes, keptScopes) : cluster.scopes;
+  const { sources, problems } = desiredSources({ ...cluster, holdings, scopes });
+
+  const had = new Set([...cluster.removed, ...layerIdsOf(cluster.holdings, cluster.keptScopes, cluster.sources)]);
+  const has = layerIdsOf(holdings, scopes);
+  const removed = [...had].filter((id) => !has.has(id)).slice(-maxRemoved);
   const orphans = existing
     ? sorted.filter(([name]) => !existing.some((tuning) => tuning.name === name)).flatMap(describeOrphan)
     : cluster.reported.filter(({ reason }) => reason === orphanedTuning);
-  const isLoss = sources !== undefined && takesAway(cluster.sources, sources);
-  return { holdings, sources, problems: [...cluster.scopeProblems, ...problems, ...orphans], isLoss };
+  return {
+    holdings,
+    keptScopes:
+      keptScopes.length > 0 ? keptScopes.map(({ sysctls, nodePools }) => ({ sysctls, nodePools })) : undefined,
+    removed: removed.length > 0 ? removed : undefined,
+    problems: [...cluster.scopeProblems, ...problems, ...orphans],
+    sources,
+    takesAway: sources !== undefined && takesAway(cluster.sources, sources),
+  };
 }
 
 function describeOrphan([name, holding]: [string, Holding]): Problem | [] {

@@ -17,6 +17,8 @@ export interface HoldingInput {
   readonly labels: ClusterLabels;
   /** What the rollout's last step lets the cluster have. */
   readonly grant?: Trial;
+  /** The grant is of a revision that reaches no node in the fleet. */
+  readonly goesNowhere?: boolean;
 }
 
 /**

@@ -1,11 +1,13 @@
+import isEmpty from 'lodash/isEmpty.js';
 import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
+import type { RevisionSpec } from '../api/fleet-tuning.js';
 import type { NodeGroup } from '../api/roll-call.js';
 import { flatten, fleetLayer, type Layer } from '../tuned/layers/stack.js';
 import { type Holding, isSameContent, type LayerContent, layerOf, type Trial } from './ledger.js';
 import { nextHolding, type RolloutOwner } from './next-holding.js';
 import type { RolloutPlan } from './plan.js';
-import { type ClusterLabels, contentFor } from './revision.js';
+import { type ClusterLabels, contentFor, selectsCluster } from './revision.js';
 
 /** One cluster, as one FleetTuning's rollout sees it. */
 export interface RolloutCluster extends ClusterLabels {
@@ -21,6 +23,13 @@ export interface RolloutCluster extends ClusterLabels {
   readonly pools?: readonly string[];
   /** Why its ledger or sources cannot be written, if that is so. */
   readonly writeError?: string;
+}
+
+/** Whether a revision sets keys, and yet selects no cluster, or only pools in which none has a node. That is most likely a slip. */
+export function goesNowhere(revision: RevisionSpec, clusters: readonly RolloutCluster[]): boolean {
+  const hasPool = ({ pools }: RolloutCluster): boolean =>
+    revision.nodePools?.some((one) => pools?.includes(one)) ?? true;
+  return !isEmpty(revision.sysctls) && !clusters.some((one) => selectsCluster(revision, one) && hasPool(one));
 }
 
 /** Why a cluster's nodes are not known for a moment after any change to its layers. */

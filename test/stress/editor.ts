@@ -3,6 +3,15 @@ import { sourceConfigMap, tunedText } from '../../hack/lib/tuning.js';
 import { Service } from './service.js';
 import { KEYS, NAMESPACE, ORIGINALS, type World } from './world.js';
 
+export const SLIPS = [
+  'empty the source',
+  'delete the source',
+  'misspell the pool',
+  'clear the scope',
+  'misspell the selector',
+] as const;
+type Slip = (typeof SLIPS)[number];
+
 /** Edits as an admin does. Values only rise, so that a node's value shows how far it has come. */
 export class Editor {
   /** What every node must hold in the end. */
@@ -30,18 +39,39 @@ export class Editor {
     await this.#putSource(inSyntax ? `${text}  - [` : text.replace('recommend:', 'recomend:'));
   }
 
+  /** Each would untune every cluster. */
+  async makeSlip(slip: Slip): Promise<void> {
+    const { admin } = this.#world.management;
+    const text = tunedText({ name: 'astray', value: ORIGINALS[KEYS.source] });
+    switch (slip) {
+      case 'empty the source':
+        return this.#putSource('');
+      case 'delete the source':
+        await this.#putSource('');
+        return admin.delete('ConfigMap', `${NAMESPACE}/tuned-workers`);
+      case 'misspell the pool':
+        return void (await admin.apply(
+          sourceConfigMap({ namespace: NAMESPACE, name: 'tuned-workers', pool: 'wrokers', text }),
+        ));
+      case 'clear the scope':
+        return void (await this.commands.runOnce(`${KEYS.scope}=`, `${KEYS.passing}=`));
+      case 'misspell the selector':
+        return this.editFleetTuning({ matchLabels: { tier: 'glod' } });
+    }
+  }
+
   async editScope(hasPassingKey: boolean): Promise<void> {
     this.wanted[KEYS.passing] = hasPassingKey ? '10' : ORIGINALS[KEYS.passing];
     const steady = `${KEYS.scope}=${this.#raise(KEYS.scope, 262_144)}`;
     await this.commands.runOnce(steady, `${KEYS.passing}=${hasPassingKey ? '10' : ''}`);
   }
 
-  async editFleetTuning(): Promise<void> {
+  async editFleetTuning(clusterSelector?: object): Promise<void> {
     await this.#world.management.admin.apply({
       apiVersion: 'tunebridge.dev/v1alpha1',
       kind: 'FleetTuning',
       metadata: { name: 'baseline' },
-      spec: { sysctls: { [KEYS.fleet]: this.#raise(KEYS.fleet, 1_000_000) }, rollout: { soak: '1s' } },
+      spec: { clusterSelector, sysctls: { [KEYS.fleet]: this.#raise(KEYS.fleet, 1_000_000) }, rollout: { soak: '1s' } },
     });
   }
 

@@ -3,6 +3,11 @@ import { valueIn } from '../../hack/lib/tuning.js';
 import type { Watch } from '../../hack/lib/watch.js';
 import { KEYS, type Node, ORIGINALS, PODS, TARGET_NAMESPACE, UNTUNED, type World } from './world.js';
 
+/** Made by a slip, for a pool that has no node. */
+function isAstray({ metadata }: KubeObject): boolean {
+  return metadata.labels?.['hypershift.openshift.io/nodePoolName'] === 'wrokers';
+}
+
 /** Watches what must hold at every moment, from when the first tuning has arrived. */
 export class Referee {
   readonly breaches = new Set<string>();
@@ -24,7 +29,8 @@ export class Referee {
       this.#watches.push(
         await admin.watch('Tuned', TARGET_NAMESPACE, {
           onEvent: ({ type, object }) => {
-            if (type === 'DELETED') this.breaches.add(`the Tuned ${object.metadata.name} was deleted`);
+            if (type === 'DELETED' && !isAstray(object))
+              this.breaches.add(`the Tuned ${object.metadata.name} was deleted`);
           },
         }),
         await admin.watch('ConfigMap', PODS, { onEvent: ({ object }) => this.#judge(node, object) }),
@@ -46,7 +52,15 @@ export class Referee {
   async restartContainers({ name, server: { admin } }: Node): Promise<string> {
     const containerID = `containerd://${this.#owed.size}`;
     const tuneds = await admin.list('Tuned', TARGET_NAMESPACE);
-    this.#owed.set(containerID, Number(tuneds.map(valueIn).find(Boolean)));
+    this.#owed.set(
+      containerID,
+      Number(
+        tuneds
+          .filter((one) => !isAstray(one))
+          .map(valueIn)
+          .find(Boolean),
+      ),
+    );
     const state = { running: { startedAt: new Date().toISOString() } };
     const run = { name: 'database', containerID, state, image: 'database', imageID: '', ready: false, restartCount: 0 };
     for (const pod of [name, UNTUNED]) {

@@ -47,7 +47,7 @@ export interface World {
   readonly relays: ReadonlyMap<string, Relay>;
 }
 
-/** Two controllers, and two hosted clusters with a gate and an agent each. All of it ends with this process. */
+/** Two controllers that may untune no cluster, and two hosted clusters with a gate and an agent each. All of it ends with this process. */
 export async function buildWorld(): Promise<World> {
   const etcd = await startEtcd();
   const [management, blue, green] = await Promise.all([
@@ -75,7 +75,8 @@ export async function buildWorld(): Promise<World> {
   };
 
   const elect = ['--leader-elect', '--leader-election-namespace', NAMESPACE];
-  for (const name of ['controller-1', 'controller-2']) await addService(name, management, ['run', ...elect]);
+  for (const name of ['controller-1', 'controller-2'])
+    await addService(name, management, ['run', ...elect, '--prune-limit', '0']);
 
   const nodes: Node[] = [];
   for (const [cluster, server] of Object.entries({ blue, green })) {

@@ -56,6 +56,15 @@ groups:
           summary: Some hosted clusters do not have the tuning that is declared.
           description: "Clusters with an error: {{ $value }}. `tunebridge status` gives each cause and its fix."
 
+      - alert: TunebridgePruneHeld
+        expr: sum(tunebridge_prune_held_clusters{job="tunebridge"}) > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: tunebridge is keeping tuning that is no longer declared, in case that is a slip.
+          description: "Clusters with a held loss: {{ $value }}. See `tunebridge status`, then undo the change or run `tunebridge prune approve`."
+
       # Degraded nodes make their cluster Degraded, which has its own alert.
       - alert: TunebridgeNodesBehind
         expr: sum(tunebridge_nodes{job="tunebridge", state="behind"}) > 0

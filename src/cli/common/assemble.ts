@@ -1,8 +1,11 @@
+import { defaultPruneLimit } from '../../api/prune.js';
 import type { Caches } from '../../controller/cluster/caches.js';
 import { ClashIndex } from '../../controller/cluster/clashes.js';
 import type { ControllerContext } from '../../controller/context.js';
 import { LayerCaches } from '../../controller/generator/caches.js';
 import { MachineConfigs } from '../../controller/machine-config/cache.js';
+import { PruneLimiter } from '../../controller/prune/limiter.js';
+import { PruneRecords } from '../../controller/prune/records.js';
 import { SourceCache } from '../../controller/sources/cache.js';
 import { StatusRecords } from '../../controller/status/records.js';
 import { singleFleet, unnamedCluster } from '../../fleet/cluster.js';
@@ -49,7 +52,12 @@ export async function assemble(
   const dryRun = command === 'diff' || flags.dryRun === true;
   const maxAttempts = command === 'run' ? 20 : 1;
   const events = dryRun ? undefined : new EventRecorder({ client: management, clock, logger, maxAttempts });
-  const delays = { pruneDelayMs: flags.pruneDelay ?? 0, adoptionDelayMs: flags.adoptionDelay ?? 0 };
+  const pruning = {
+    pruneDelayMs: flags.pruneDelay ?? 0,
+    adoptionDelayMs: flags.adoptionDelay ?? 0,
+    pruneLimit: flags.pruneLimit ?? defaultPruneLimit,
+    pruneWindowMs: flags.pruneWindow,
+  };
   const informers = new InformerGroup(management, clock, logger);
 
   const namespace = hostedKubeconfig === undefined ? flags.namespace : (flags.namespace ?? access.namespace);
@@ -75,7 +83,7 @@ export async function assemble(
         );
   const context = {
     ...base,
-    ...delays,
+    ...pruning,
     dryRun,
     management,
     tlsContexts,
@@ -88,7 +96,10 @@ export async function assemble(
     command === 'run' || hostedKubeconfig === undefined
       ? new StatusRecords(management, informers, namespace)
       : undefined;
+  const prunes = new PruneRecords(informers, namespace);
   const caches: Caches = {
+    prunes,
+    limiter: new PruneLimiter(context, fleet, prunes),
     informers,
     fleet,
     sources,

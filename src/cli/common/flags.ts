@@ -7,6 +7,7 @@ import {
   discoveryKinds,
   modes,
 } from '../../api/names.js';
+import type { PruneLimit } from '../../api/prune.js';
 import { isLabelKey, parseSelector, type Selector } from '../../api/selector.js';
 import { isLabelValue, isNamespaceName } from '../../api/syntax.js';
 import { prunePolicies } from '../../plan/model.js';
@@ -51,6 +52,13 @@ export function bindAddress(text: string): BindAddress | false {
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
   if (port === undefined || Number(port) > 65_535) refuseValue('Write host:port or :port, or 0 for none.');
   return { host: bracketed ?? (plain || undefined), port: Number(port) };
+}
+
+function pruneLimit(text: string): PruneLimit {
+  const [, digits, sign] = /^(\d{1,9})(%?)$/.exec(text) ?? [];
+  if (digits === undefined || (sign && Number(digits) > 100))
+    refuseValue('Write a number of clusters, or a share up to 100%.');
+  return sign ? { count: 0, percent: Number(digits) } : { count: Number(digits), percent: 0 };
 }
 
 function kinds(text: string, earlier: readonly DiscoveryKind[] = []): readonly DiscoveryKind[] {
@@ -150,6 +158,15 @@ export const bridgeFlags = [
   newFlag('--prune <policy>', 'which undeclared Tuneds to delete; managed means those with a pool label', {
     choices: prunePolicies,
     default: 'all',
+  }),
+  newFlag(
+    '--prune-limit <limit>',
+    'how many clusters may lose tuning within the window, as N or P% (default: 10%, and at least 3)',
+    { parse: pruneLimit },
+  ),
+  newFlag('--prune-window <duration>', 'the time for which a loss of tuning counts against the limit', {
+    parse: positiveDuration,
+    default: '1h',
   }),
   newFlag('--mode <mode>', 'write Tuneds, or only observe; auto observes where the Node Tuning Operator writes', {
     choices: modes,

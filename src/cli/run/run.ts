@@ -68,7 +68,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const driverContext = { ...context, ...apart, telemetry: { queue: watchdog } };
   const drivers: Service[] = [];
   if (!context.dryRun && statuses !== undefined) {
-    const shared = { fleet, layers, statuses, name: fleetName };
+    const shared = { fleet, layers, statuses, prunes: caches.prunes, name: fleetName };
     const driving = { ...shared, claims: new LayerClaims({ ...shared, leases, controller: identity }) };
     drivers.push(
       new LayersController({ ...driving, context: driverContext, shardName: name, signal: watching.signal }),

@@ -2,6 +2,8 @@ import type { Fleet } from '../../fleet/cluster.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import type { LayerCaches } from '../generator/caches.js';
 import type { MachineConfigs } from '../machine-config/cache.js';
+import type { PruneLimiter } from '../prune/limiter.js';
+import type { PruneRecords } from '../prune/records.js';
 import type { SourceCache } from '../sources/cache.js';
 import type { StatusRecords } from '../status/records.js';
 import type { ClashIndex } from './clashes.js';
@@ -12,6 +14,8 @@ export interface Caches {
   readonly fleet: Fleet;
   readonly sources: SourceCache;
   readonly layers: LayerCaches;
+  readonly prunes: PruneRecords;
+  readonly limiter: PruneLimiter;
   readonly clashes: ClashIndex;
   /** Absent for a single pass over a single cluster, which has no use for them. */
   readonly statuses?: StatusRecords;

@@ -50,6 +50,7 @@ export class ClusterController implements SourceSubscriber {
   readonly #reporter: ClusterReporter;
   /** Keys that have had no pass since the cluster was last found ready. There is no snapshot until they have. */
   readonly #unvisited = new Set<string>();
+  readonly #awaitingNodes = new Set<string>();
   readonly #editedAtMs = new Map<string, number>();
   /** Until then, the differences that the first passes over an observed cluster found are too young to report. */
   #settledAtMs = -Infinity;
@@ -91,7 +92,10 @@ export class ClusterController implements SourceSubscriber {
         endpoint,
         targetNamespace: settings.targetNamespace,
         onTuned: (before, after) => this.#enqueue([this.view.setPresent(before, after)]),
-        onNode: () => this.#refreshSoon(options.rollouts() === 'active'),
+        onNode: () => {
+          for (const key of this.#awaitingNodes) this.#queue.add(key);
+          this.#refreshSoon(options.rollouts() === 'active');
+        },
         onCondition: () => {
           if (hosted.needsLocating && context.command === 'run') this.#queue.add(locateKey);
           this.invalidate();
@@ -122,7 +126,14 @@ export class ClusterController implements SourceSubscriber {
 
   /** Queues every pool, because something that the guards go by has changed. Returns their keys. */
   resync(): string[] {
-    const keys = [...new Set([...this.view.keys(), ...this.#reporter.keys(), ...this.#unvisited])];
+    const keys = [
+      ...new Set([
+        ...this.view.keys(),
+        ...this.#reporter.keys(),
+        ...(this.#reconciler?.storedKeys() ?? []),
+        ...this.#unvisited,
+      ]),
+    ];
     if (this.hosted?.isReady) for (const key of keys) this.#unvisited.add(key);
     this.#enqueue(keys);
     return keys;
@@ -154,6 +165,8 @@ export class ClusterController implements SourceSubscriber {
     if (result.pauseMs > 0) this.#queue.pause(result.pauseMs);
     // A rollout must hear of a failure while it is still handing out its change.
     if (rollouts() !== 'active') for (const _ of result.written) context.background.noteWrite();
+    if (result.awaitsNodes) this.#awaitingNodes.add(key);
+    else this.#awaitingNodes.delete(key);
     this.#noteArrival(key, result);
     this.#reporter.record(key, result);
     // A status without such differences would call the cluster healthy for a moment, at every restart.

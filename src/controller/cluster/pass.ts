@@ -1,14 +1,14 @@
 import max from 'lodash/max.js';
 import memoize from 'lodash/memoize.js';
+import once from 'lodash/once.js';
 import partition from 'lodash/partition.js';
 import type { Problem } from '../../api/problem.js';
 import { type Cluster, noteFor } from '../../fleet/cluster.js';
-import { asApiError } from '../../kube/errors.js';
-import { namespaces } from '../../kube/resource.js';
+import { keyOf } from '../../kube/resource.js';
 import { type AddressedSource, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
-import { type Confirmation, type GuardFacts, withoutWaits } from '../../plan/facts.js';
-import { guard, type Hold, unconfirmedReason } from '../../plan/guards.js';
-import type { Change } from '../../plan/model.js';
+import { type Answers, type GuardFacts, withoutWaits } from '../../plan/facts.js';
+import { guard, type Hold } from '../../plan/guards.js';
+import type { Change, Plan } from '../../plan/model.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import type { Logger } from '../../runtime/logger.js';
 import type { Source } from '../../source/source.js';
@@ -17,7 +17,9 @@ import type { HostedCluster } from '../hosted/cluster.js';
 import type { Adoption } from './adoption.js';
 import type { Caches } from './caches.js';
 import { ChangeAges } from './change-ages.js';
-import { WriteHistory } from './write-history.js';
+import { PruneMemory } from './prune-memory.js';
+import { Questions } from './questions.js';
+import { type Setback, WriteHistory } from './write-history.js';
 import { ApiWriter, type Attempt, observingWriter, previewWriter, type Writer } from './writer.js';
 
 export interface PoolReconcilerOptions {
@@ -42,25 +44,22 @@ export interface PoolResult {
   readonly undelivered: readonly Source[];
   readonly problems: readonly Problem[];
   readonly next: Result;
+  /** Whether a change of the Nodes may end one of its holds. */
+  readonly awaitsNodes: boolean;
   /** For how long the hosted server has asked to be left alone. */
   readonly pauseMs: number;
 }
 
-interface Round {
-  readonly holds: readonly Hold[];
-  readonly problems: readonly Problem[];
-}
-
 /** The time that the Node Tuning Operator is given to follow an edit. */
 export const observeSettleMs = 5000;
-
-const unconfirmed: Confirmation = { covers: () => false };
 
 /** The pass over one pool of one cluster. `run`, `sync`, their previews and observe mode differ only in its writer. */
 export class PoolReconciler {
   readonly #options: PoolReconcilerOptions;
   readonly #writer: Writer;
   readonly #history: WriteHistory;
+  readonly #memory: PruneMemory;
+  readonly #questions: Questions;
   /** The two count from when a change was first planned, and from when the guards first allowed it. */
   readonly #planned: ChangeAges;
   readonly #allowed: ChangeAges;
@@ -71,6 +70,8 @@ export class PoolReconciler {
     const { cluster, context, logger } = options;
     this.#options = options;
     this.#history = new WriteHistory(context.clock);
+    this.#memory = new PruneMemory(options);
+    this.#questions = new Questions(options);
     this.#planned = new ChangeAges(context.clock);
     this.#allowed = new ChangeAges(context.clock);
     // `sync` would wait the delay out, so its preview need not.
@@ -82,47 +83,52 @@ export class PoolReconciler {
     else this.#writer = new ApiWriter({ ...options, history: this.#history, registration: noteFor(cluster) });
   }
 
-  /** The first round creates and updates. Deletes get a second, on a new plan, once they have been confirmed. */
+  /** A guard may have a question for a server. The pass then asks it and goes round again, on a new plan. */
   async reconcile(key: string): Promise<PoolResult> {
     const { view } = this.#options;
     const sources = view.sources(key);
     const attempts = new Map<string, Attempt>();
     if (this.#pruneDelayMs > 0) this.#planned.track(key, this.#differences(key));
 
-    const round = async (confirmation: Confirmation): Promise<Round> => {
-      const facts = this.#observe(key, confirmation);
+    for (let answers: Partial<Answers> = {}; ; ) {
+      const facts = this.#observe(key, answers);
       const plan = view.plan(key);
       const { allowed, holds } = guard(plan, facts);
       const untried = allowed.filter(({ name }) => !attempts.has(name));
       for (const attempt of await this.#writer.apply(untried, (change) => this.#allowed.ageMs(key, change)))
         attempts.set(attempt.change.name, attempt);
-      return { holds, problems: plan.problems };
-    };
 
-    let last = await round(unconfirmed);
-    const stale = last.holds.filter(({ problem }) => problem.reason === unconfirmedReason);
-    if (stale.length > 0) {
-      const confirmation = await this.#confirm(stale);
+      const more = await this.#questions.answer(holds, answers);
+      answers = { ...answers, ...more };
       // An edit that came meanwhile brings this key back once it has been parsed.
-      if (!view.isParsing(key)) last = await round(confirmation);
+      if (more !== undefined && !view.isParsing(key)) continue;
+      const stored = this.#isObserving ? [] : await this.#memory.remember(key, plan, holds, [...attempts.values()]);
+      return { sources, ...this.#conclude(key, plan, holds, [...attempts.values()], stored) };
     }
-    return { sources, ...this.#conclude(key, last, [...attempts.values()]) };
   }
 
-  #observe(key: string, confirmation: Confirmation): GuardFacts {
+  /** Those that may need a pass though the view has nothing under them. */
+  storedKeys(): string[] {
+    return this.#memory.keys();
+  }
+
+  #observe(key: string, answers: Partial<Answers>): GuardFacts {
     const { cluster, context, caches, view, adoption } = this.#options;
     const { prune } = cluster.settings;
     // The other bridge waits for none of the things that we would.
     if (this.#isObserving) return withoutWaits(prune);
     return {
+      ...this.#memory.facts(),
+      cluster: keyOf(cluster),
       prune,
-      confirmation,
+      answers,
       pruneDelayMs: this.#pruneDelayMs,
       ageMs: (change) => this.#planned.ageMs(key, change) ?? 0,
       clash: caches.clashes.clashOf(cluster),
       adoption: adoption?.wait(),
-      wantsLayers: (pool) => caches.layers.needsSource(cluster, pool),
-      hasSource: (name) => view.hasSource(name),
+      limit: caches.limiter.isBinding ? caches.limiter.rule : undefined,
+      layers: once(() => caches.layers.accountOf(cluster)),
+      sources: memoize((of?: string) => view.sources(of).map(({ source }) => source)),
       generatedSources: () => view.generatedSources(),
       // A preview takes its own writes for made.
       unmade: context.dryRun ? () => [] : memoize((other: string) => this.#differences(other)),
@@ -134,55 +140,31 @@ export class PoolReconciler {
     return guard(view.plan(key), withoutWaits(cluster.settings.prune)).allowed;
   }
 
-  async #confirm(stale: readonly Hold[]): Promise<Confirmation> {
-    const asked = new Set(stale.flatMap(({ change }) => (change.verb === 'delete' ? change.present : [])));
-    return { covers: (tuned) => asked.has(tuned), objection: await this.#objection() };
-  }
-
-  async #objection(): Promise<Problem | undefined> {
-    const { cluster, context, caches } = this.#options;
-    const namespace = `the namespace "${cluster.namespace}"`;
-    const blocked = (severity: Problem['severity'], cause: string, detail?: string): Problem => ({
-      severity,
-      reason: 'PruneBlocked',
-      message: `stale Tuneds are kept, because ${cause}`,
-      detail,
-    });
-    try {
-      const found = await context.management.get(namespaces, cluster.namespace);
-      if (found?.terminating) return blocked('warning', `${namespace} is being deleted`);
-    } catch (thrown) {
-      const { kind, message } = asApiError(thrown);
-      // Whoever runs `diff` may lack a permission that the controller has.
-      if (kind === 'forbidden' && context.command === 'diff') return undefined;
-      if (kind === 'not-found') return blocked('error', `${namespace} does not exist; check its name`);
-      return blocked(
-        'error',
-        `${namespace} cannot be read${kind === 'forbidden' ? '; grant "get" on it' : ''}`,
-        message,
-      );
-    }
-    return caches.sources.isCurrent ? undefined : blocked('warning', 'the sources cannot be watched just now');
-  }
-
-  #conclude(key: string, round: Round, attempts: readonly Attempt[]): Omit<PoolResult, 'sources'> {
+  #conclude(
+    key: string,
+    plan: Plan,
+    holds: readonly Hold[],
+    attempts: readonly Attempt[],
+    stored: readonly Setback[],
+  ): Omit<PoolResult, 'sources'> {
     const inPool = (name: string): boolean => keyOfTuned(name) === key;
     const [made, unmade] = partition(attempts, 'isWritten');
     const pending = unmade.map(({ change }) => change);
     this.#allowed.track(key, pending);
     this.#history.keepRefusals(inPool, pending);
 
-    const waits = [...round.holds, ...unmade, ...this.#history.fights(inPool)];
-    const found = [...round.problems, ...waits.flatMap(({ problem }) => problem ?? [])];
+    const waits = [...holds, ...unmade, ...stored, ...this.#history.fights(inPool)];
+    const found = [...plan.problems, ...waits.flatMap(({ problem }) => problem ?? [])];
     const [notes, problems] = partition(found, ({ severity }) => severity === 'note');
     for (const { tuned, reason, message } of notes)
       this.#options.logger.debug({ tuned, guard: reason }, `Tuned ${tuned} stays as it is: ${message}`);
     return {
       written: made.map(({ change }) => change),
       pending,
-      undelivered: [...round.holds, ...unmade].flatMap(({ change }) => (change.verb === 'delete' ? [] : change.source)),
+      undelivered: [...holds, ...unmade].flatMap(({ change }) => (change.verb === 'delete' ? [] : change.source)),
       problems,
       next: soonestOf(waits),
+      awaitsNodes: holds.some(({ loss }) => loss?.[1].cause === 'move'),
       pauseMs: max(unmade.map(({ pauseMs }) => pauseMs)) ?? 0,
     };
   }

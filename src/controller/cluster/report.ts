@@ -1,13 +1,22 @@
 import isEqual from 'lodash/isEqual.js';
 import sortBy from 'lodash/sortBy.js';
-import { annotationPrefix, clusterLabel, defaultTargetNamespace } from '../../api/names.js';
+import { allPools, annotationPrefix, clusterLabel, defaultTargetNamespace, hostedPoolLabel } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
+import { pruneHeldReason } from '../../api/prune.js';
 import type { ClusterState, PoolStatus } from '../../api/status.js';
 import type { Cluster } from '../../fleet/cluster.js';
+import { configMapReference } from '../../kube/configmaps.js';
 import type { ObjectReference } from '../../kube/events.js';
+import { keyOf } from '../../kube/resource.js';
+import { nodesOfPool } from '../../nodes/counts.js';
 import type { AddressedSource, ClusterView } from '../../plan/cluster-view.js';
-import { keyOfSource } from '../../plan/model.js';
+import { isFromBridge } from '../../plan/loss.js';
+import { type Change, keyOfSource } from '../../plan/model.js';
+import { printable } from '../../runtime/errors.js';
 import type { Logger } from '../../runtime/logger.js';
+import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
+import { poolHash } from '../../source/hosted-name.js';
+import { isLayersTuned } from '../../tuned/layers/tuned.js';
 import { announce } from '../announce.js';
 import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
@@ -26,7 +35,7 @@ export interface ClusterReporterOptions {
   readonly view: ClusterView;
 }
 
-type Report = Pick<Snapshot, 'state' | 'pools' | 'problems' | 'rollCall' | 'pending'>;
+type Report = Pick<Snapshot, 'state' | 'pools' | 'problems' | 'rollCall' | 'pending' | 'inheritedLayers'>;
 
 interface Reported {
   readonly report: Report;
@@ -39,6 +48,8 @@ interface Reported {
 /** Without a limit, a namespace of observed clusters with a source each would get the square of that in warnings. */
 const maxNarrowedNamed = 10;
 
+const untunedRate: Rate = { perSecond: 1 / 600, burst: 100 };
+
 const sourcesUnwatched: Problem = {
   severity: 'error',
   reason: 'SourcesUnwatched',
@@ -50,12 +61,14 @@ export class ClusterReporter {
   readonly #options: ClusterReporterOptions;
   /** The last pass of each key. */
   readonly #results = new Map<string, PoolResult>();
+  readonly #untunedBudget: TokenBucket;
   #nodes = noNodes;
   #ofCluster: readonly Problem[] = [];
   #ofNodes: readonly Problem[] = [];
 
   constructor(options: ClusterReporterOptions) {
     this.#options = options;
+    this.#untunedBudget = new TokenBucket(untunedRate, options.context.clock);
   }
 
   keys(): Iterable<string> {
@@ -66,6 +79,7 @@ export class ClusterReporter {
     const problems = this.#announce(this.#results.get(key)?.problems ?? [], result.problems);
     if (result.sources.length + result.pending.length + problems.length === 0) this.#results.delete(key);
     else this.#results.set(key, { ...result, problems });
+    this.#announceUntuned(key, result.written);
   }
 
   report(
@@ -79,7 +93,9 @@ export class ClusterReporter {
     const isSeen = hosted?.isReady ?? false;
     const nowMs = context.clock.elapsedMs();
 
-    const ofLayers = context.command === 'run' ? caches.layers.problemsOf(cluster) : [];
+    const ofLayers = caches.layers
+      .problemsOf(cluster)
+      .filter(({ reason }) => context.command === 'run' || reason === pruneHeldReason);
     this.#ofCluster = this.#announce(this.#ofCluster, [
       ...cluster.problems,
       ...(hosted?.problems ?? []),
@@ -120,6 +136,10 @@ export class ClusterReporter {
       pools: poolStatuses,
       problems,
       rollCall: callsRoll ? { about: pools.digestOfLayers(), nodes: nodes.groups } : undefined,
+      inheritedLayers:
+        isSeen && cluster.settings.mode === 'write'
+          ? pools.layersUnknownTo(() => caches.layers.accountOf(cluster))
+          : undefined,
       pending: sortBy(
         [...results.values()].flatMap((result) => result.pending),
         'name',
@@ -128,6 +148,29 @@ export class ClusterReporter {
     // A cluster that cannot be seen is Unknown whatever a review finds, so that report does not wait.
     const isWaiting = hosted?.accessProblem === undefined && (sources.isReviewing || (hosted !== undefined && !isSeen));
     return { report, isComplete: !isWaiting && !view.isParsing() && nodes.isSettled, dueInMs: nodes.dueAtMs - nowMs };
+  }
+
+  #announceUntuned(key: string, written: readonly Change[]): void {
+    const { cluster, context, caches, logger, view } = this.#options;
+    const isLeft = (pool: string, of: string): boolean =>
+      view.present(of).some(({ labels }) => labels[hostedPoolLabel] === pool);
+    for (const [pool, { present }] of new Map(
+      written.flatMap((change) =>
+        change.verb === 'delete' && isFromBridge(change.present)
+          ? [[change.present.labels[hostedPoolLabel] ?? '', change] as const]
+          : [],
+      ),
+    )) {
+      if (isLeft(pool, key) || (isLayersTuned(present) && isLeft(allPools, poolHash(allPools)))) continue;
+      const message = `${nodesOfPool(printable(pool))} of the cluster ${cluster.name} have lost their last Tuned, ${present.name}`;
+      logger.warn({ reason: 'PoolUntuned', pool }, message);
+      const status = caches.statuses?.get(keyOf(cluster));
+      const about = cluster.registration ?? (status && configMapReference(status));
+      // The cluster's owner could make any number of Tuneds that look like ours.
+      if (about === undefined || this.#untunedBudget.spend(0) > 0) continue;
+      this.#untunedBudget.spend(1);
+      context.events?.record({ about, reason: 'PoolUntuned', message, identity: present.uid });
+    }
   }
 
   #announce(

@@ -12,7 +12,8 @@ const peaceMs = 60_000;
 /** A hosted cluster's owner chooses how many names there are. */
 const maxRemembered = 2000;
 
-interface BackOff extends Result {
+/** Something that did not go as planned, and when to look again. */
+export interface Setback extends Result {
   readonly problem?: Problem;
 }
 
@@ -36,7 +37,7 @@ export class WriteHistory {
   }
 
   /** Why this change should not be tried now, if it should not. */
-  holdOn(change: Change): BackOff | undefined {
+  holdOn(change: Change): Setback | undefined {
     const refusal = this.#refusals.get(change.name);
     if (refusal !== undefined && isSameIntent(refusal.change, change)) {
       return { problem: { ...refusal.problem, ...placeOfChange(change) } };
@@ -76,7 +77,7 @@ export class WriteHistory {
   }
 
   /** The fights that are still on, among the given names. */
-  fights(among: (name: string) => boolean): BackOff[] {
+  fights(among: (name: string) => boolean): Setback[] {
     return [...this.#contested].filter(among).flatMap((name) => {
       const attempt = this.#attempts.get(name);
       const leftMs = (attempt?.atMs ?? -Infinity) + peaceMs - this.#clock.elapsedMs();

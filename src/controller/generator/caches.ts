@@ -15,8 +15,10 @@ import { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import { keyOf, type Versioned } from '../../kube/resource.js';
 import { type Index, onEach, onLatest } from '../../kube/store.js';
-import { generate } from '../../rollout/generate.js';
+import type { LayerAccount } from '../../plan/facts.js';
+import { generate, type ObservedLayers, type SourcesByPool } from '../../rollout/generate.js';
 import { layersOf } from '../../rollout/ledger.js';
+import { layerIdsOf, layerOfKept, scopesInForce } from '../../rollout/losses.js';
 import { layerOfScope, type Scopes, scopesIn } from '../../scopes/scope.js';
 import type { ControllerContext } from '../context.js';
 
@@ -108,12 +110,22 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     return object?.kind === 'ledger' ? object : undefined;
   }
 
-  /** Whether the cluster's ledger or scopes call for a source for this pool. An unreadable ledger may. */
-  needsSource(cluster: ClusterName, pool: string): boolean {
-    const ledger = this.ledgerOf(cluster)?.ledger;
-    if (typeof ledger === 'string') return true;
-    const { scopes = [] } = this.scopesIn(cluster.namespace);
-    return generate([...layersOf(ledger?.holdings ?? {}), ...scopes.map(layerOfScope)]).has(pool);
+  sourcesByPool(cluster: ClusterName): SourcesByPool {
+    return new Map(this.sourcesOf(keyOf(cluster)).map(({ pool, keys }) => [pool, keys]));
+  }
+
+  /** The ids of the layers that a cluster has, or has had removed on purpose. */
+  knownLayersOf(cluster: ClusterName): Set<string> {
+    const { holdings, scopes, removed } = this.#layersOf(cluster);
+    return new Set([...removed, ...layerIdsOf(holdings, scopes, this.sourcesByPool(cluster))]);
+  }
+
+  /** For the guards. */
+  accountOf(cluster: ClusterName): LayerAccount {
+    const isReadable = typeof this.ledgerOf(cluster)?.ledger !== 'string';
+    const { holdings, scopes } = this.#layersOf(cluster);
+    const [sources, known] = [generate([...layersOf(holdings), ...scopes]), this.knownLayersOf(cluster)];
+    return { keysFor: (pool) => (isReadable ? (sources.get(pool) ?? []) : undefined), knows: (id) => known.has(id) };
   }
 
   /** What the generator has to say in a cluster's status. */
@@ -123,6 +135,13 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     if (typeof object.ledger !== 'string') return object.ledger.problems;
     const message = `the cluster's layers stay as they are, because ${object.ledger}; unless a newer release wrote it, delete it and it is made again`;
     return [{ severity: 'error', reason: 'InvalidLedger', source: keyOf(object), message }];
+  }
+
+  #layersOf(cluster: ClusterName): Pick<ObservedLayers, 'holdings' | 'scopes' | 'removed'> {
+    const ledger = this.ledgerOf(cluster)?.ledger;
+    const { holdings = {}, keptScopes = [], removed = [] } = typeof ledger === 'object' ? ledger : {};
+    const { scopes = [] } = this.scopesIn(cluster.namespace);
+    return { holdings, removed, scopes: scopesInForce(scopes.map(layerOfScope), keptScopes.map(layerOfKept)) };
   }
 }
 

@@ -46,7 +46,13 @@ export class LayersController implements Service {
     this.#generator = new LayerGenerator({ ...options, directory });
     this.#driver = new RolloutDriver({ ...options, directory, writeErrors: this.#writeErrors });
 
-    fleet.on('change', (namespace, name) => this.#enqueue(keyOf({ namespace, name })));
+    fleet.on('change', (namespace, name) => {
+      // An observed cluster changes what its neighbours' sources must look like.
+      const observed = fleet.observedIn(namespace);
+      for (const one of observed.has(name) && this.#queues ? fleet.namesIn(namespace) : [name, ...observed])
+        this.#enqueue(keyOf({ namespace, name: one }));
+    });
+    options.prunes.on('approve', (key) => this.#enqueue(key));
     fleet.on('relabel', (key) => this.#enqueue(key));
     layers.on('health', () => this.#wake());
     layers.on('generated', (key) => this.#enqueue(key));
@@ -60,7 +66,8 @@ export class LayersController implements Service {
       if (isSameData(decisionsOf(before), decisionsOf(after))) this.#stepSoon();
       else this.#enqueueAll();
     });
-    statuses.on('change', () => {
+    statuses.on('change', (key) => {
+      if (statuses.get(key)?.head?.inheritedLayers) this.#enqueue(key);
       if (layers.tunings().some(followsNodes)) this.#stepSoon();
     });
   }

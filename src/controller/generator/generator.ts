@@ -1,7 +1,8 @@
+import compact from 'lodash/compact.js';
 import isEqual from 'lodash/isEqual.js';
 import isMatch from 'lodash/isMatch.js';
 import sortBy from 'lodash/sortBy.js';
-import { allPools, generatedLabel, generatorAnnotation } from '../../api/names.js';
+import { allPools, generatedLabel, generatorAnnotation, privateSourceValue, sourceLabel } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import {
@@ -17,14 +18,15 @@ import { type ConfigMapContent, ConfigMapWriter, configMapReference } from '../.
 import { asApiError } from '../../kube/errors.js';
 import { keyOf, namespaces } from '../../kube/resource.js';
 import { layersUndelivered, type SourcesByPool } from '../../rollout/generate.js';
-import { planLayers } from '../../rollout/holdings.js';
+import { nextHoldings, planLayers } from '../../rollout/holdings.js';
 import { type Ledger, ledgerVersion } from '../../rollout/ledger.js';
 import type { HoldingInput } from '../../rollout/next-holding.js';
 import type { Result } from '../../runtime/keyed-queue.js';
-import { observeLabels, observeLayers } from './observe.js';
+import { LayerLosses } from './losses.js';
+import { type FleetCaches, observeLabels, observeLayers } from './observe.js';
 import type { Grants, RolloutDriverOptions } from './rollouts.js';
 
-type GeneratorOptions = Pick<RolloutDriverOptions, 'context' | 'fleet' | 'layers' | 'directory' | 'name'>;
+type GeneratorOptions = Pick<RolloutDriverOptions, 'context' | 'name' | 'prunes'> & FleetCaches;
 
 /** A registration that is deleted and made again must find its ledger. */
 const retireAfterMs = 300_000;
@@ -33,10 +35,12 @@ const retireAfterMs = 300_000;
 export class LayerGenerator {
   readonly #options: GeneratorOptions;
   readonly #writer: ConfigMapWriter<GeneratedObject>;
+  readonly #losses: LayerLosses;
   readonly #unregisteredAtMs = new Map<string, number>();
 
   constructor(options: GeneratorOptions) {
     this.#options = options;
+    this.#losses = new LayerLosses(options.context, options.fleet, options.prunes);
     this.#writer = new ConfigMapWriter(options.context.management, generatedObjectsIn, options.layers.generated.store);
   }
 
@@ -51,28 +55,42 @@ export class LayerGenerator {
 
     const existing = layers.fleetTunings.isKnown ? layers.tunings() : undefined;
     const inputs = (existing ?? []).flatMap((tuning) => this.#inputFrom(tuning, cluster, grants.get(tuning.name)));
-    const { holdings, sources, problems, isLoss } = planLayers(present, inputs, existing);
-
+    const next = nextHoldings(present.holdings, inputs);
+    let plan = planLayers(present, next, new Set(), existing);
     // Deleting a namespace deletes its scopes one by one, which is no wish to untune its clusters.
-    if (isLoss && (await context.management.get(namespaces, cluster.namespace))?.terminating) return { retry: true };
+    if (plan.takesAway && (await context.management.get(namespaces, cluster.namespace))?.terminating)
+      return { retry: true };
+    const { held, ...result } = await this.#losses.guard(cluster, present, next, inputs);
+    if (held.size > 0) plan = planLayers(present, next, new Set(held.keys()), existing);
+    const { holdings, keptScopes, removed, sources } = plan;
+    const problems = [...plan.problems, ...compact([...held.values()])];
 
-    // The Node Tuning Operator would go on reading the sources of a cluster that we no longer serve.
-    const to = { cluster: cluster.name, generator: cluster.settings.mode === 'write' ? name : undefined };
+    const isWritten = cluster.settings.mode === 'write';
+    const wasPrivate = layers.sourcesOf(key).some(({ labels }) => labels[sourceLabel] === privateSourceValue);
+    const to: GeneratedFor = {
+      cluster: cluster.name,
+      // The Node Tuning Operator would go on reading the sources of a cluster that we no longer serve.
+      generator: isWritten ? name : undefined,
+      // It reads every source of its namespace, and goes on doing so when its cluster is unregistered.
+      isPrivate: isWritten && (wasPrivate || fleet.observedIn(cluster.namespace).size > 0),
+    };
     const ledgerWith = (takenNames: readonly Problem[]): Ledger => ({
       version: ledgerVersion,
       cluster: cluster.name,
       holdings,
+      keptScopes,
+      removed,
       problems: [...problems, ...takenNames],
     });
     // The ledger is written first and deleted last, so that sources never have a FleetTuning's keys without one.
     const takenBefore = present.reported.filter(({ reason, source }) => reason === layersUndelivered && source);
     const mustStay = layers.ledgerOf(cluster) !== undefined || Object.keys(present.holdings).length > 0;
     await this.#writeLedger(cluster, to, ledgerWith(takenBefore), mustStay);
-    if (sources === undefined) return {};
+    if (sources === undefined) return result;
     const taken = await this.#writeSources(cluster, to, sources);
     await this.#writeLedger(cluster, to, ledgerWith(taken), false);
     failOn(taken[0]);
-    return {};
+    return result;
   }
 
   /** Only a FleetTuning that we drive and wholly understand, and whose selectors can be applied, has a say. */
@@ -82,7 +100,9 @@ export class LayerGenerator {
     const labels = observeLabels(cluster, tuning, this.#options.directory);
     const isValid = grants?.uid === uid && grants.generation === generation;
     const grant = isValid ? grants.byCluster.get(keyOf(cluster)) : undefined;
-    return labels === undefined ? [] : { tuning: { name, uid, status }, cluster: keyOf(cluster), labels, grant };
+    return labels === undefined
+      ? []
+      : { tuning: { name, uid, status }, cluster: keyOf(cluster), labels, grant, goesNowhere: grants?.goesNowhere };
   }
 
   /** One that says nothing is deleted, unless it `mustStay`. */

@@ -1,8 +1,7 @@
 import type { RevisionSpec } from '../../api/fleet-tuning.js';
-import type { Cluster } from '../../fleet/cluster.js';
+import type { Cluster, Fleet } from '../../fleet/cluster.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { type FleetMetadata, isControlPlane } from '../../fleet/metadata.js';
-import { keyOf } from '../../kube/resource.js';
 import {
   desiredSources,
   holdingsBehind,
@@ -10,37 +9,63 @@ import {
   type SourceDelivery,
   scopesBehind,
 } from '../../rollout/generate.js';
+import { inheritedLayers, layerOfKept, scopesInForce } from '../../rollout/losses.js';
 import { type ClusterLabels, selectorOf } from '../../rollout/revision.js';
 import { type RolloutCluster, statusIsOld } from '../../rollout/targets.js';
 import { layerOfScope } from '../../scopes/scope.js';
 import { digestOfLayers } from '../../tuned/layers/tuned.js';
-import type { StatusHead } from '../status/records.js';
+import type { StatusHead, StatusRecords } from '../status/records.js';
 import type { LayerCaches } from './caches.js';
 
 /** The generator and the rollouts read these in the same way, so that they agree on what a cluster should have. */
 export interface FleetCaches {
+  readonly fleet: Fleet;
   readonly layers: LayerCaches;
+  readonly statuses: StatusRecords;
   readonly directory: FleetMetadata;
 }
 
-export function observeLayers(cluster: Cluster, { layers, directory }: FleetCaches): ObservedLayers {
-  const ledger = layers.ledgerOf(cluster)?.ledger;
-  const isReadable = typeof ledger !== 'string';
-  const sources = new Map(layers.sourcesOf(keyOf(cluster)).map(({ pool, keys }) => [pool, keys]));
-  const holdings = isReadable ? (ledger?.holdings ?? holdingsBehind(sources)) : {};
+export function observeLayers(cluster: Cluster, { fleet, layers, directory, statuses }: FleetCaches): ObservedLayers {
+  const stored = layers.ledgerOf(cluster)?.ledger;
+  const isReadable = typeof stored !== 'string';
+  const ledger = isReadable ? stored : undefined;
+  const removed = ledger?.removed ?? [];
+  const sources = layers.sourcesByPool(cluster);
   const { scopes: read, problems: scopeProblems } = layers.scopesIn(cluster.namespace);
-  const scopes = read?.map(layerOfScope) ?? scopesBehind(sources);
+  const declaredScopes = read?.map(layerOfScope);
+  let holdings = isReadable ? (ledger?.holdings ?? holdingsBehind(sources)) : {};
+  let keptScopes = (ledger?.keptScopes ?? []).map(layerOfKept);
+  const reportedLayers = isReadable ? statuses.recall(cluster)?.inheritedLayers : undefined;
+  if (reportedLayers !== undefined) {
+    const inherited = inheritedLayers(reportedLayers, layers.knownLayersOf(cluster));
+    holdings = { ...inherited.holdings, ...holdings };
+    keptScopes = [...keptScopes, ...inherited.scopes];
+  }
+  const scopes = scopesInForce(declaredScopes ?? scopesBehind(sources), keptScopes);
 
   const { mode, prune } = cluster.settings;
   let delivery: SourceDelivery = mode === 'write' ? { by: 'bridge', mayPrune: prune !== 'none' } : { by: 'operator' };
-  if (mode !== 'write' && isControlPlane(cluster)) {
+  if (mode !== 'write' && fleet.observedIn(cluster.namespace).size > 1) delivery = { by: 'operators' };
+  else if (mode !== 'write' && isControlPlane(cluster)) {
     // Asking starts a watch, which a fleet with no layers must not need.
     const mayHaveLayers = scopes.length + Object.keys(holdings).length + layers.tunings().length > 0;
     const pools = mayHaveLayers ? directory.nodePoolsOf(cluster) : [];
     delivery = { by: 'hypershift', pools, failure: directory.poolFailure };
   }
   const reported = layers.problemsOf(cluster);
-  return { name: cluster.name, isReadable, holdings, reported, scopes, scopeProblems, sources, delivery };
+  return {
+    name: cluster.name,
+    isReadable,
+    holdings,
+    reported,
+    scopes,
+    declaredScopes,
+    keptScopes,
+    removed,
+    scopeProblems,
+    sources,
+    delivery,
+  };
 }
 
 /** The labels that a FleetTuning's selectors look at, or `undefined` while those are unknown. */

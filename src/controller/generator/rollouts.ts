@@ -6,28 +6,29 @@ import {
   fleetTuningKind,
   fleetTuningStatusSchema,
 } from '../../api/fleet-tuning.js';
+import { approvalHint } from '../../api/prune.js';
 import { isSameData, keepUnknownFields } from '../../api/stored.js';
-import type { Cluster, Fleet } from '../../fleet/cluster.js';
+import type { Cluster } from '../../fleet/cluster.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import { isHeldAt, leasesIn } from '../../kube/elector.js';
 import { unless } from '../../kube/errors.js';
 import { keyOf } from '../../kube/resource.js';
 import { layersOf, type Trial } from '../../rollout/ledger.js';
+import { layerLossId } from '../../rollout/losses.js';
 import { planOf } from '../../rollout/plan.js';
 import { selectsCluster } from '../../rollout/revision.js';
 import { rolloutStatusOf } from '../../rollout/status.js';
 import { type RolloutInput, stepRollout } from '../../rollout/step.js';
-import type { RolloutCluster } from '../../rollout/targets.js';
+import { goesNowhere, type RolloutCluster } from '../../rollout/targets.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { ControllerContext } from '../context.js';
-import type { StatusRecords } from '../status/records.js';
+import type { PruneRecords } from '../prune/records.js';
 import { type FleetCaches, observeLabels, observeLayers, observeNodes } from './observe.js';
 
 export interface RolloutDriverOptions extends FleetCaches {
   readonly context: ControllerContext;
-  readonly fleet: Fleet;
-  readonly statuses: StatusRecords;
+  readonly prunes: PruneRecords;
   /** This controller's name in FleetTunings and in what it generates. Shards share it. */
   readonly name: string;
   /** This shard's name in statuses. */
@@ -39,6 +40,7 @@ export interface RolloutDriverOptions extends FleetCaches {
 /** What a stored step lets clusters have. It is void once the FleetTuning has been edited or replaced. */
 export interface Grants extends Pick<FleetTuningObject, 'uid' | 'generation'> {
   readonly byCluster: ReadonlyMap<string, Trial>;
+  readonly goesNowhere: boolean;
 }
 
 /** The name of a controller that covers every cluster, in one process or in shards. */
@@ -71,7 +73,10 @@ export class RolloutDriver {
     await this.#writeStatus(tuning, rolloutStatusOf(input, step));
     if (step === undefined) return {};
 
-    const grants = step.grants && { uid: tuning.uid, generation: tuning.generation, byCluster: step.grants };
+    const { plan, clusters } = input;
+    const isAstray = typeof plan !== 'string' && goesNowhere(plan.revision, clusters);
+    const { uid, generation } = tuning;
+    const grants = step.grants && { uid, generation, byCluster: step.grants, goesNowhere: isAstray };
     if (!isSameData(step.progress, stored.progress)) return { requeueAfterMs: 0 };
     const waitMs = Math.min((step.dueAtMs ?? Infinity) - input.nowMs, liveShards.size > 0 ? leaseCheckMs : Infinity);
     return { grants, requeueAfterMs: waitMs === Infinity ? undefined : Math.max(1, waitMs) };
@@ -92,7 +97,7 @@ export class RolloutDriver {
   }
 
   #observe(tuning: FleetTuningObject, liveShards: Map<string, boolean>): Omit<RolloutInput, 'tuning' | 'awakeSinceMs'> {
-    const { context, fleet, directory, statuses, writeErrors, name: controller } = this.#options;
+    const { context, fleet, directory, statuses, prunes, writeErrors, name: controller } = this.#options;
     const isUnderWay = tuning.status?.progress?.phase === 'Progressing';
     const unlabelled: Cluster[] = [];
     const clusters = fleet.all().flatMap((cluster): RolloutCluster | [] => {
@@ -105,7 +110,11 @@ export class RolloutDriver {
       const layers = observeLayers(cluster, this.#options);
       const holding = Object.hasOwn(layers.holdings, tuning.name) ? layers.holdings[tuning.name] : undefined;
       const otherLayers = layersOf(layers.holdings).filter(({ name }) => name !== fleetLayer(tuning.name));
-      const writeError = layers.isReadable ? writeErrors.get(key) : 'its ledger cannot be read; see its status';
+      const held = prunes.of(cluster).held[layerLossId(fleetLayer(tuning.name))];
+      const hold = held && !held.approved ? `its loss of tuning is held; ${approvalHint(key)}` : undefined;
+      const writeError = layers.isReadable
+        ? (writeErrors.get(key) ?? hold)
+        : 'its ledger cannot be read; see its status';
       const status = statuses.recall(cluster);
       const pools = status?.rollCall?.nodes?.map(({ pool }) => pool);
       const seen = isUnderWay ? observeNodes(layers, status, liveShards) : 'no rollout is under way';

@@ -3,8 +3,10 @@ import { digestOf } from '../../api/content.js';
 import { tunedApiVersion } from '../../api/tuned.js';
 import type { Capacity } from '../../kube/client.js';
 import { type Collection, metadataSchema, resourceOf } from '../../kube/resource.js';
-import { outlineOf } from '../../nodes/content.js';
+import { outlineOf, profilesSchema } from '../../nodes/content.js';
+import { settingKeysOf } from '../../plan/loss.js';
 import type { PresentTuned } from '../../plan/model.js';
+import { isLayersTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
 
 /** The names reach logs and terminals, and the server that sends them is not trusted. */
 const objectName = z.string().regex(/^[a-z0-9][-a-z0-9.]{0,252}$/);
@@ -19,6 +21,8 @@ const tunedSchema = z.object({
   spec: z.unknown().optional(),
 });
 
+const profileSpec = z.object({ profile: profilesSchema });
+
 /** The spec is kept only when asked for. Planning needs its digest alone. */
 export function tunedsIn(namespace: string, keepSpec = false): Collection<PresentTuned> {
   const resource = resourceOf(tunedApiVersion, 'tuneds', tunedSchema, ({ metadata, spec }): PresentTuned => {
@@ -29,6 +33,8 @@ export function tunedsIn(namespace: string, keepSpec = false): Collection<Presen
       terminating,
       digest: digestOf(spec),
       outline: outlineOf(spec),
+      keys: settingKeysOf(spec),
+      layered: isLayersTuned(kept) ? layeredKeysOf(profileSpec.safeParse(spec).data ?? {}) : undefined,
       spec: keepSpec ? spec : undefined,
     };
   });

@@ -42,6 +42,7 @@ export class Manager implements Service {
 
     fleet.on('change', (namespace, name) => this.#align(keyOf({ namespace, name })));
     clashes.on('change', (key) => this.#controllers.get(key)?.resync());
+    options.caches.prunes.on('approve', (key) => this.#controllers.get(key)?.resync());
     sources.on('staleness', () => this.#invalidate());
     layers.on('generated', (key) => this.#invalidate([key]));
     for (const event of ['fleetTuning', 'health'] as const)

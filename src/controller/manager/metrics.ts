@@ -2,6 +2,7 @@ import countBy from 'lodash/countBy.js';
 import sum from 'lodash/sum.js';
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
 import { conditionOf } from '../../api/fleet-tuning.js';
+import { pruneHeldReason } from '../../api/prune.js';
 import { clusterStates, nodeStates } from '../../api/status.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { countsIn } from '../../nodes/counts.js';
@@ -102,6 +103,10 @@ export class Metrics implements Telemetry {
       'FleetTunings. Every replica counts them all.',
       rolloutStates,
       countBy(fleetTunings, rolloutStateOf),
+    );
+    const holding = snapshots.filter((one) => one?.problems.some(({ reason }) => reason === pruneHeldReason));
+    gauge('tunebridge_prune_held_clusters', 'Clusters in which a loss of tuning awaits an approval.').set(
+      holding.length,
     );
     const problems = gauge(
       'tunebridge_problems',

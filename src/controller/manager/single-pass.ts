@@ -4,8 +4,10 @@ import PQueue from 'p-queue';
 import { notes } from '../../api/names.js';
 import { noteFor } from '../../fleet/cluster.js';
 import { keyOf } from '../../kube/resource.js';
+import { keyOfTuned } from '../../plan/cluster-view.js';
 import { withoutWaits } from '../../plan/facts.js';
 import { guard } from '../../plan/guards.js';
+import { isLoss } from '../../plan/loss.js';
 import type { Change, PresentTuned } from '../../plan/model.js';
 import { backoffMs, sleep } from '../../runtime/clock.js';
 import { StartLimiter } from '../../runtime/start-limiter.js';
@@ -61,15 +63,24 @@ export async function singlePass({ context, caches, onProgress }: SinglePassOpti
       await caches.sources.parsed();
       const lists = due.map(({ controller }) => starts.add(() => list(controller)));
       const allListed = Promise.all(lists);
+      const losing = new Set<Progress>();
+      const finish = async (progress: Progress): Promise<void> => {
+        await round(progress);
+        if (progress.waitMs === undefined) onProgress?.(++done, all.length);
+      };
       await Promise.all(
         due.map(async (progress, index) => {
           await lists[index];
+          const changes = differencesOf(progress.controller);
+          if (caches.limiter.isBinding && changes.some((change) => wouldLose(progress.controller, change)))
+            return void losing.add(progress);
           // Only when every cluster has been identified is it certain that no other registration leads here.
-          if (context.dryRun || wouldOverwrite(progress.controller)) await allListed;
-          await round(progress);
-          if (progress.waitMs === undefined) onProgress?.(++done, all.length);
+          if (context.dryRun || changes.some((change) => wouldOverwrite(progress.controller, change))) await allListed;
+          await finish(progress);
         }),
       );
+      // In order, so that `sync` and `diff` give the places under the prune limit to the same clusters.
+      for (const progress of due) if (losing.has(progress)) await finish(progress);
       due = due.filter(({ waitMs }) => waitMs !== undefined);
       if (due.length === 0) break;
       await sleep(context.clock, max(due.map(({ waitMs }) => waitMs)) ?? 0);
@@ -91,11 +102,18 @@ async function list(controller: ClusterController): Promise<void> {
   if (controller.hosted?.isReady) controller.ready();
 }
 
-function wouldOverwrite({ cluster, view }: ClusterController): boolean {
-  const isOurs = (present: PresentTuned): boolean => present.annotations[notes.registration] === noteFor(cluster);
-  return guard(view.planAll(), withoutWaits(cluster.settings.prune)).allowed.some(
-    (change) => change.verb === 'delete' || (change.verb === 'update' && !isOurs(change.present)),
-  );
+function differencesOf({ cluster, view }: ClusterController): readonly Change[] {
+  return guard(view.planAll(), withoutWaits(cluster.settings.prune)).allowed;
+}
+
+function wouldOverwrite({ cluster }: ClusterController, change: Change): boolean {
+  if (change.verb !== 'update') return change.verb === 'delete';
+  return change.present.annotations[notes.registration] !== noteFor(cluster);
+}
+
+function wouldLose({ view }: ClusterController, change: Change): boolean {
+  const sources = view.sources(keyOfTuned(change.name)).map(({ source }) => source);
+  return change.verb !== 'create' && isLoss(change, sources);
 }
 
 async function round(progress: Progress): Promise<void> {

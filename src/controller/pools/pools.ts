@@ -1,13 +1,14 @@
 import difference from 'lodash/difference.js';
 import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
+import sortBy from 'lodash/sortBy.js';
 import { allPools, defaultNodePoolLabel, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
-import type { PoolStatus } from '../../api/status.js';
+import type { ClusterStatus, PoolStatus } from '../../api/status.js';
 import type { ClusterSettings } from '../../fleet/cluster.js';
 import { contentOf, type Delivery, type PoolContent } from '../../nodes/content.js';
 import { type NodeRecord, poolOf } from '../../nodes/records.js';
 import { type AddressedSource, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
-import { type GuardFacts, withoutWaits } from '../../plan/facts.js';
+import { type GuardFacts, type LayerAccount, withoutWaits } from '../../plan/facts.js';
 import { guard, keptReason } from '../../plan/guards.js';
 import type { PresentTuned } from '../../plan/model.js';
 import { isUpToDate } from '../../plan/objects.js';
@@ -15,7 +16,7 @@ import { hostedName, poolHash } from '../../source/hosted-name.js';
 import type { HostedTuned, Source } from '../../source/source.js';
 import { nearest } from '../../text/nearest.js';
 import { idleUnderNto } from '../../tuned/layers/nto.js';
-import type { LayeredKey } from '../../tuned/layers/stack.js';
+import { type LayeredKey, layerIdOf } from '../../tuned/layers/stack.js';
 import {
   digestOfLayers,
   isLayersTuned,
@@ -24,6 +25,9 @@ import {
   layersTunedOf,
 } from '../../tuned/layers/tuned.js';
 import type { IdleLayerKey, PoolLayers } from './idle.js';
+
+/** Their share of a status. Past it they are not taken up, and their Tuneds are held instead. */
+const maxInheritedBytes = 90_000;
 
 /** What a generated source declares. */
 interface GeneratedTuned {
@@ -157,6 +161,25 @@ export class Pools {
       layer,
       optional: isOptional || undefined,
     }));
+  }
+
+  /** The hosted keys whose layers the management cluster does not know, if any. The cluster's owner decides how many. */
+  layersUnknownTo(account: () => LayerAccount): ClusterStatus['inheritedLayers'] {
+    const hosted = [...this.#tuneds()].flatMap(([pool = '', tuneds]) =>
+      tuneds.flatMap(({ layered = [] }) => layered.map((one) => ({ ...one, pool }))),
+    );
+    const declared = new Set(
+      [...this.#generated].flatMap(([pool, { keys }]) => keys.map(({ layer }) => layerIdOf(layer, pool))),
+    );
+    const strays = hosted.filter(({ layer, pool }) => !declared.has(layerIdOf(layer, pool)));
+    const { knows = () => true } = strays.length > 0 ? account() : {};
+    const unknown = sortBy(
+      strays.filter(({ layer, pool }) => !knows(layerIdOf(layer, pool))),
+      'pool',
+    );
+    return unknown.length > 0 && Buffer.byteLength(JSON.stringify(unknown, undefined, 8)) <= maxInheritedBytes
+      ? unknown
+      : undefined;
   }
 
   /** What a roll call is about. */

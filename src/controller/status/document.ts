@@ -53,6 +53,7 @@ export function statusOf(
     controller,
     firstSourceAt: snapshot.firstSourceAt?.toISOString(),
     rollCall: snapshot.rollCall,
+    inheritedLayers: snapshot.inheritedLayers,
     pools,
     problems: shown,
     omitted: omitted.pools + omitted.problems > 0 ? omitted : undefined,
@@ -68,6 +69,7 @@ export function abandonedStatus(stored: StatusHead, now: Date): ClusterStatus {
     state: 'Unknown',
     since: stored.state === 'Unknown' ? stored.since : now.toISOString(),
     rollCall: undefined,
+    inheritedLayers: undefined,
     pools: [],
     problems: [{ severity: 'error', reason: 'NotServed', message }],
   };

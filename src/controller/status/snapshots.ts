@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { Problem } from '../../api/problem.js';
 import type { RollCall } from '../../api/roll-call.js';
-import type { ClusterState, PoolStatus } from '../../api/status.js';
+import type { ClusterState, ClusterStatus, PoolStatus } from '../../api/status.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import type { Change } from '../../plan/model.js';
 
@@ -14,6 +14,7 @@ export interface Snapshot {
   readonly pools: readonly PoolStatus[];
   readonly problems: readonly Problem[];
   readonly rollCall?: RollCall;
+  readonly inheritedLayers?: ClusterStatus['inheritedLayers'];
   /** What the guards allow and has not been made, in order of name. For a preview, that is the answer. */
   readonly pending: readonly Change[];
   /** The target namespace's. */

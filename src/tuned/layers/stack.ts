@@ -32,6 +32,11 @@ export function fleetTuningOf(layer: string): string | undefined {
   return layer.startsWith(fleetPrefix) ? layer.slice(fleetPrefix.length) : undefined;
 }
 
+/** Tells a cluster's layers apart, as their names do not: every pool's scope has the same. */
+export function layerIdOf(layer: string, pool: string): string {
+  return layer === poolLayer ? `${layer}/${pool}` : layer;
+}
+
 /** For people: "the global scope". */
 export function describeLayer(layer: string): string {
   const name = fleetTuningOf(layer);

@@ -191,8 +191,8 @@ describe.concurrent('discovery', () => {
     await createControlPlane(fleet, 'first', await fleet.newTarget(), { kubeConfig });
     fleet.run(...everyKind, '--kubeconfig', management.kubeconfigFile({ token }));
     await fleet.reaches('first', 'Synced');
-    // Sources, statuses, scopes, generated ConfigMaps, and for each kind its objects and its Secrets.
-    const watches = 9;
+    // Sources, statuses, prune records, scopes, generated ConfigMaps, and for each kind its objects and its Secrets.
+    const watches = 10;
     await until(async () => expect(await openWatches(management, user)).toHaveLength(watches));
 
     const names = Array.from({ length: 12 }, (_, index) => `more-${index}`);

@@ -4,6 +4,7 @@ import { type Fleet, holds, logged, NET, newFleet, until } from '../../support/f
 import { generatedTuned, scopeConfigMap } from '../../support/generated.js';
 import { type IsolatedProcess, management, type Pair } from '../../support/index.js';
 import { intercept } from '../bridge/interceptor.js';
+import { prune } from '../prune/scenery.js';
 
 const eager = ['--adoption-delay', '0'];
 const stray = { metadata: { name: 'stray' } };
@@ -62,7 +63,7 @@ describe.concurrent('run --dry-run', () => {
   });
 });
 
-it('sync keeps layers whose generated source is missing, until their scope goes too', async () => {
+it('sync keeps layers whose generated source is missing, until their scope goes too and that is approved', async () => {
   const fleet = await newFleet();
   const target = await fleet.register('blue');
   await keepers['a scope still calls for']?.(fleet, target);
@@ -71,6 +72,8 @@ it('sync keeps layers whose generated source is missing, until their scope goes 
   expect(Object.keys(await target.values())).toEqual([layersTunedOf('ALL')]);
 
   await management.admin.delete('ConfigMap', fleet.key(scopeConfigMap({}).metadata.name));
+  expect((await fleet.command('sync')).stdout).toContain('prune approve');
+  await prune(fleet, 'approve', '--all');
   await fleet.command('sync');
   await holds(target, {});
 });

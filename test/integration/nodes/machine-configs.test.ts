@@ -5,6 +5,7 @@ import { report } from '../../../hack/lib/stand-in-agent.js';
 import { parseSelector } from '../../../src/api/selector.js';
 import { reasonsIn, until } from '../../support/fleet.js';
 import { type ApiServer, type KubeObject, management, ownServer, relayTo, tunedText } from '../../support/index.js';
+import { prune } from '../prune/scenery.js';
 import { newScene, type Scene } from './scenery.js';
 
 const on = { machineConfigs: true };
@@ -155,6 +156,8 @@ describe.concurrent('a MachineConfig', () => {
     const { running } = await established(scene);
     const slip = `${scene.pool}x`;
     await scene.fleet.sources.putSource({ name: 'source', pool: slip, text: textWith('a=1 b') });
+    await scene.fleet.reaches('blue', 'Degraded', 'PruneHeld');
+    await prune(scene.fleet, 'approve', '--all');
     await says(running, "misspells the pool's name");
     scene.clock.skip(90_000);
     await scene.fleet.settle(scene.target);

@@ -29,6 +29,7 @@ export class Scene {
       targetNamespace: 'unused',
       nodepoolLabel: POOL_LABEL,
       prune: 'all',
+      pruneWindow: 3_600_000,
       mode: 'auto',
       discover: ['secrets'],
       ...flags,

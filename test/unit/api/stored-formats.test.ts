@@ -7,6 +7,7 @@ import { stateSchema } from '../../../src/agent/state-format.js';
 import * as fleetTuning from '../../../src/api/fleet-tuning.js';
 import { clearanceSchema } from '../../../src/api/gate.js';
 import { reportSchema } from '../../../src/api/profile.js';
+import { pruneRecordSchema, savedSchema } from '../../../src/api/prune.js';
 import { statusSchema } from '../../../src/api/status.js';
 import { configSchema, readEnsurerConfig } from '../../../src/mutator/ensurer-config.js';
 import { ledgerSchema } from '../../../src/rollout/ledger.js';
@@ -39,7 +40,11 @@ function unusedFields(root: z.ZodType, documents: readonly unknown[]): string[] 
 }
 
 describe.for<[string, z.ZodType, string[]]>([
-  ['a status', statusSchema, ['status-v1.json', 'status-v1-nodes.json', 'status-v1-causes.json']],
+  [
+    'a status',
+    statusSchema,
+    ['status-v1.json', 'status-v1-nodes.json', 'status-v1-causes.json', 'status-v1-inherited.json'],
+  ],
   [
     'a ledger',
     ledgerSchema,
@@ -55,6 +60,8 @@ describe.for<[string, z.ZodType, string[]]>([
     stateSchema,
     ['agent-state-v1.json', 'agent-state-v1-layers.json', 'agent-state-v1-backends.json'],
   ],
+  ['a prune record', pruneRecordSchema, ['prune-v1.json']],
+  ['saved Tuneds', savedSchema, ['saved-v1.json']],
   ["a Profile's report", reportSchema, ['report-v1.json', 'report-v1-failing.json']],
   ['the journal', journalSchema, ['os-config-v1.json', 'os-config-v1-applied.json', 'os-config-v1-checksum.json']],
   ["the gate's ConfigMap", clearanceSchema, ['gate-v1.json']],

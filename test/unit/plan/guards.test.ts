@@ -42,8 +42,8 @@ describe('a delete', () => {
     ['PrunePolicy', { prune: 'none' }],
     ['PruneWaiting', { pruneDelayMs: 2, ageMs: () => 1 }],
     ['PruneWaiting', { adoption: { inherited: new Set([net.uid]), until: 'later' } }],
-    ['PruneUnconfirmed', { confirmation: { covers: () => false } }],
-    ['PruneBlocked', { confirmation: { covers: () => true, objection } }],
+    ['PruneUnconfirmed', { answers: { confirmation: { covers: () => false } } }],
+    ['PruneBlocked', { answers: { confirmation: { covers: () => true, objection } } }],
   ])('comes to %s', ([outcome, facts]) => {
     expect(outcomes({ present: [net] }, facts)).toEqual([`delete: ${outcome}`]);
   });
@@ -57,8 +57,9 @@ describe('a delete', () => {
       sources: [source(name, 'workers', tunedText({ name: 'new' }))],
       present: [net],
     });
-    expect(outcomes(renamed('a'), { hasSource: () => true })).toEqual(['create: allowed', 'delete: PruneWaiting']);
-    expect(outcomes(renamed('b'), { hasSource: () => true })).toEqual(['create: allowed', 'delete: allowed']);
+    const facts = { sources: () => [source('a', 'workers', '')] };
+    expect(outcomes(renamed('a'), facts)).toEqual(['create: allowed', 'delete: PruneWaiting']);
+    expect(outcomes(renamed('b'), facts)).toEqual(['create: allowed', 'delete: allowed']);
   });
 });
 
@@ -101,5 +102,6 @@ describe('updates are guarded too', () => {
 it('layers go with no delay, unless a scope or a ledger still calls for them', () => {
   const input = { present: [layersOf('workers')] };
   expect(outcomes(input, { pruneDelayMs: 1000 })).toEqual(['delete: allowed']);
-  expect(outcomes(input, { wantsLayers: (pool) => pool === 'workers' })).toEqual(['delete: PruneWaiting']);
+  const keysFor = () => [{ key: 'vm.swappiness', value: '1', isOptional: false, layer: 'global' }];
+  expect(outcomes(input, { layers: () => ({ keysFor, knows: () => true }) })).toEqual(['delete: PruneWaiting']);
 });

@@ -1,0 +1,118 @@
+import { notes } from '../../api/names.js';
+import type { HeldLoss, PruneRecord } from '../../api/prune.js';
+import { type Cluster, keyInNote, noteFor } from '../../fleet/cluster.js';
+import { asApiError } from '../../kube/errors.js';
+import { keyOf } from '../../kube/resource.js';
+import { type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
+import type { GuardFacts } from '../../plan/facts.js';
+import { type Hold, lossIdOf } from '../../plan/guards.js';
+import type { Plan, PresentTuned } from '../../plan/model.js';
+import type { HostedTuned } from '../../source/source.js';
+import { isLayersTuned } from '../../tuned/layers/tuned.js';
+import type { ControllerContext } from '../context.js';
+import { withHolds } from '../prune/records.js';
+import type { Caches } from './caches.js';
+import type { Setback } from './write-history.js';
+import type { Attempt } from './writer.js';
+
+interface PruneMemoryOptions {
+  readonly cluster: Cluster;
+  readonly context: ControllerContext;
+  readonly caches: Caches;
+  readonly view: ClusterView;
+}
+
+/** What one cluster's passes leave for the guards of later ones. All that errs on the unsafe side if forgotten is stored. */
+export class PruneMemory {
+  readonly #options: PruneMemoryOptions;
+  /** Declarations that the hosted cluster has been seen to hold. */
+  readonly #delivered = new WeakSet<HostedTuned>();
+  /** A preview stores nothing, so it keeps here what `declared` would have. */
+  readonly #previewed = new Set<string>();
+
+  constructor(options: PruneMemoryOptions) {
+    this.#options = options;
+  }
+
+  facts(): Pick<GuardFacts, 'held' | 'isInherited' | 'isRepair'> {
+    const { cluster, caches } = this.#options;
+    const record = caches.prunes.of(cluster);
+    const isDeclared = (name: string): boolean => this.#previewed.has(name) || this.#declaredIn(record).includes(name);
+    return {
+      held: (id) => record.held[id],
+      isInherited: (tuned) => this.#isOfEarlierRegistration(tuned) && !isDeclared(tuned.name),
+      isRepair: (change) => change.verb === 'update' && this.#delivered.has(change.tuned),
+    };
+  }
+
+  /** Stores the pass's holds, so that they can be approved and outlast the process. Returns what went wrong. */
+  async remember(key: string, plan: Plan, holds: readonly Hold[], attempts: readonly Attempt[]): Promise<Setback[]> {
+    const { cluster, context, caches, view } = this.#options;
+    const written = new Set(attempts.flatMap(({ change, isWritten }) => (isWritten ? change.name : [])));
+    const unmade = plan.changes.filter(({ name }) => !written.has(name));
+    const differing = new Set(unmade.map(({ name }) => name));
+    const wanted = view
+      .sources(key)
+      .flatMap(({ source: { reading }, misdirected }) =>
+        reading.state === 'read' && !misdirected ? reading.tuneds : [],
+      );
+    for (const tuned of wanted) if (!differing.has(tuned.name)) this.#delivered.add(tuned);
+
+    const earlier = view.present(key).flatMap((tuned) => (this.#isOfEarlierRegistration(tuned) ? tuned.name : []));
+    const declared = earlier.filter((name) => wanted.some((tuned) => tuned.name === name));
+    if (context.dryRun) {
+      for (const name of declared) this.#previewed.add(name);
+      return [];
+    }
+    const planned = new Set(unmade.flatMap((change) => (change.verb === 'create' ? [] : lossIdOf(change))));
+    const isOver = (id: string): boolean => {
+      const [kind, name = ''] = id.split('/');
+      return kind === 'tuned' && keyOfTuned(name) === key && !planned.has(id.replace(/\/copy$/, ''));
+    };
+    const held = new Map<string, HeldLoss>(holds.flatMap(({ loss }) => (loss ? [loss] : [])));
+    const edit = (record: PruneRecord): PruneRecord => {
+      const stays = this.#declaredIn(record).filter((name) => keyOfTuned(name) !== key || earlier.includes(name));
+      const tuneds = [...new Set([...stays, ...declared])].toSorted();
+      const registration = cluster.registration?.uid ?? '';
+      return { ...withHolds(held, isOver)(record), declared: tuneds.length > 0 ? { registration, tuneds } : undefined };
+    };
+    try {
+      await caches.prunes.update(context.management, cluster, edit);
+      return [];
+    } catch (error) {
+      const { kind, message: detail } = asApiError(error);
+      const message = "the cluster's prune record cannot be written, so what is held cannot be approved";
+      const isPassing = kind === 'conflict' || kind === 'cancelled';
+      return [
+        {
+          retry: true,
+          problem: isPassing ? undefined : { severity: 'warning', reason: 'PruneBlocked', message, detail },
+        },
+      ];
+    }
+  }
+
+  /** The keys whose holds are stored. They need a pass even if nothing is left of their pool. */
+  keys(): string[] {
+    const record = this.#options.caches.prunes.of(this.#options.cluster);
+    const names = Object.keys(record.held).flatMap((id) => /^tuned\/([^/]+)/.exec(id)?.[1] ?? []);
+    return [...names, ...(record.declared?.tuneds ?? [])].map(keyOfTuned);
+  }
+
+  #declaredIn({ declared }: PruneRecord): readonly string[] {
+    return declared?.registration === this.#options.cluster.registration?.uid ? (declared?.tuneds ?? []) : [];
+  }
+
+  /** Layers have a rule of their own. */
+  #isOfEarlierRegistration(tuned: PresentTuned): boolean {
+    const { cluster } = this.#options;
+    const [note, ours] = [tuned.annotations[notes.registration], noteFor(cluster)];
+    return (
+      note !== undefined &&
+      ours !== undefined &&
+      note !== ours &&
+      keyInNote(note) === keyOf(cluster) &&
+      !isLayersTuned(tuned)
+    );
+  }
+}

@@ -1,0 +1,106 @@
+import PQueue from 'p-queue';
+import { z } from 'zod';
+import { savedKey } from '../../api/names.js';
+import { parseSaved, pruneVersion, type SavedTuneds } from '../../api/prune.js';
+import { isSameData } from '../../api/stored.js';
+import { tunedApiVersion, tunedKind } from '../../api/tuned.js';
+import type { Cluster } from '../../fleet/cluster.js';
+import { savedConfigMap, savedNameFor, savedObjectsIn } from '../../fleet/prune-objects.js';
+import { list } from '../../kube/client.js';
+import { ConfigMapWriter } from '../../kube/configmaps.js';
+import { asApiError } from '../../kube/errors.js';
+import { metadataSchema, resourceOf } from '../../kube/resource.js';
+import { Store } from '../../kube/store.js';
+import type { PresentTuned } from '../../plan/model.js';
+import type { ControllerContext } from '../context.js';
+import type { HostedCluster } from '../hosted/cluster.js';
+
+/** For each cluster. When it is reached nothing is dropped, or the cluster's owner could push a copy out. */
+const maxCopies = 200;
+const maxBytes = 768 * 1024;
+/** A pass starts no request after this long. */
+const budgetMs = 20_000;
+
+const wholeTuneds = resourceOf(
+  tunedApiVersion,
+  'tuneds',
+  z.object({ metadata: metadataSchema, spec: z.unknown().optional() }),
+  (one) => one,
+);
+
+/** Saves, in the management cluster, the Tuneds of one cluster that we are about to delete or replace and did not write. */
+export class TunedCopies {
+  readonly #cluster: Cluster;
+  readonly #context: ControllerContext;
+  readonly #hosted: HostedCluster;
+  #turns: PQueue | undefined;
+
+  constructor(cluster: Cluster, context: ControllerContext, hosted: HostedCluster) {
+    this.#cluster = cluster;
+    this.#context = context;
+    this.#hosted = hosted;
+  }
+
+  /** Gives `true` for each that is saved, and why not for each that cannot be. One that has changed since is left out. */
+  async save(tuneds: readonly PresentTuned[]): Promise<Map<PresentTuned, true | string>> {
+    this.#turns ??= new PQueue({ concurrency: 1 });
+    try {
+      return await this.#turns.add(() => this.#save(tuneds));
+    } catch (error) {
+      const { kind, message } = asApiError(error);
+      // Whoever runs `diff` may lack a permission that the controller has.
+      const result = kind === 'forbidden' && this.#context.command === 'diff' ? true : message;
+      return new Map(kind === 'conflict' ? [] : tuneds.map((tuned) => [tuned, result]));
+    }
+  }
+
+  async #save(tuneds: readonly PresentTuned[]): Promise<Map<PresentTuned, true | string>> {
+    const { management, clock, dryRun } = this.#context;
+    const { namespace, name: cluster } = this.#cluster;
+    const name = savedNameFor(cluster);
+    const untilMs = clock.elapsedMs() + budgetMs;
+    // Copies are large and seldom needed, so no cache holds them.
+    const writer = new ConfigMapWriter(management, savedObjectsIn, new Store(() => {}));
+    const stored = await writer.find(namespace, name);
+    const saved = stored
+      ? parseSaved(stored.data[savedKey])
+      : ({ version: pruneVersion, cluster, copies: [] } as const);
+    if (typeof saved === 'string') throw new Error(`the ConfigMap ${name} is in the way: ${saved}`);
+
+    const copies = [...saved.copies];
+    const full = `the ConfigMap ${name} is full; keep what "tunebridge prune saved" prints, and delete it`;
+    const results = new Map<PresentTuned, true | string>();
+    let bytes = Buffer.byteLength(stored?.data[savedKey] ?? '');
+    for (const present of tuneds) {
+      const isNew = !copies.some(({ tuned }) => tuned.metadata.name === present.name);
+      if (copies.length >= maxCopies && isNew) results.set(present, full);
+      const tuned = results.has(present) || clock.elapsedMs() > untilMs ? undefined : await this.#read(present);
+      if (tuned === undefined) continue;
+      const copy = { savedAt: clock.date().toISOString(), tuned };
+      const size = Buffer.byteLength(JSON.stringify(copy));
+      const isKnown = copies.some((one) => isSameData(one.tuned, tuned));
+      const fits = copies.length < maxCopies && bytes + size <= maxBytes;
+      results.set(present, isKnown || fits || full);
+      if (isKnown || !fits) continue;
+      copies.push(copy);
+      bytes += size;
+    }
+    if (!dryRun && copies.length > saved.copies.length)
+      await writer.put(namespace, savedConfigMap({ ...saved, copies }, stored), stored);
+    return results;
+  }
+
+  /** As `kubectl apply` takes it. It lists, which spares the permission to get. */
+  async #read({
+    namespace,
+    name,
+    resourceVersion,
+  }: PresentTuned): Promise<SavedTuneds['copies'][number]['tuned'] | undefined> {
+    const named = { resource: wholeTuneds, namespace, fieldSelector: `metadata.name=${name}` };
+    const [found] = (await list(this.#hosted.client, named)).items;
+    if (found?.metadata.resourceVersion !== resourceVersion) return undefined;
+    const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...annotations } = found.metadata.annotations;
+    const metadata = { name, namespace, labels: found.metadata.labels, annotations };
+    return { apiVersion: tunedApiVersion, kind: tunedKind, metadata, spec: found.spec };
+  }
+}

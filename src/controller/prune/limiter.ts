@@ -1,0 +1,112 @@
+import countBy from 'lodash/countBy.js';
+import PQueue from 'p-queue';
+import { formatDuration } from '../../api/duration.js';
+import { pruneLabel } from '../../api/names.js';
+import { clustersWithin, type PruneRecord } from '../../api/prune.js';
+import type { Cluster, Fleet } from '../../fleet/cluster.js';
+import { type PruneObject, pruneNameFor, pruneObjectsIn } from '../../fleet/prune-objects.js';
+import { list } from '../../kube/client.js';
+import { asApiError } from '../../kube/errors.js';
+import { keyOf } from '../../kube/resource.js';
+import type { Allowance } from '../../plan/facts.js';
+import type { ControllerContext } from '../context.js';
+import type { PruneRecords } from './records.js';
+
+/** Longer than the three requests of a claim may take. An older one was left by a process that died. */
+const claimMs = 60_000;
+
+/**
+ * Lets only so many clusters lose tuning within the window. There is no object that every shard may write, so a cluster
+ * claims a place in its own record, and has it if a list made afterwards shows that enough are free. Of any clusters that
+ * go ahead, the last to make that list saw all the others.
+ */
+export class PruneLimiter {
+  readonly #context: ControllerContext;
+  readonly #fleet: Fleet;
+  readonly #records: PruneRecords;
+  readonly #turns = new PQueue({ concurrency: 1 });
+  /** A preview stores nothing, so it counts here when each cluster would have lost. */
+  readonly #previewedAtMs = new Map<string, number>();
+
+  constructor(context: ControllerContext, fleet: Fleet, records: PruneRecords) {
+    this.#context = context;
+    this.#fleet = fleet;
+    this.#records = records;
+  }
+
+  /** Whether the limit is below the size of the fleet, and so can hold anything back. */
+  get isBinding(): boolean {
+    return this.#limit < this.#fleet.size;
+  }
+
+  /** For people. */
+  get rule(): string {
+    const window = formatDuration(this.#context.pruneWindowMs);
+    return `at most ${this.#limit} of the clusters may lose tuning within ${window}`;
+  }
+
+  get #limit(): number {
+    return clustersWithin(this.#context.pruneLimit, this.#fleet.size);
+  }
+
+  /** Counts the cluster as having lost tuning now, unless the limit forbids that. */
+  async admit(cluster: Cluster): Promise<Allowance> {
+    if (!this.isBinding) {
+      // The count matters only if the fleet grows, so a failure to store it holds nothing up.
+      if (cluster.registration !== undefined) await this.#count(cluster).catch(() => {});
+      return 'granted';
+    }
+    try {
+      return await this.#turns.add(() => this.#admit(cluster));
+    } catch (error) {
+      const { kind, message } = asApiError(error);
+      return { failure: kind === 'conflict' ? undefined : message };
+    }
+  }
+
+  async #admit(cluster: Cluster): Promise<Allowance> {
+    const { management, dryRun } = this.#context;
+    const edit = (change: Partial<PruneRecord>): Promise<void> =>
+      this.#records.update(management, cluster, (record) => ({ ...record, ...change }));
+    const isCounted = this.#placeOf(this.#records.of(cluster), keyOf(cluster)) === 'lost';
+    let allowance = isCounted ? 'granted' : this.#allowance(cluster, this.#records.store.values());
+    if (allowance === 'granted' && !isCounted && !dryRun) {
+      await edit({ claimedAt: this.#context.clock.date().toISOString() });
+      const { items } = await list(management, pruneObjectsIn(this.#records.namespace, `${pruneLabel}=counted`));
+      allowance = this.#allowance(cluster, items);
+      if (allowance !== 'granted') await edit({ claimedAt: undefined });
+    }
+    if (allowance === 'granted') await this.#count(cluster);
+    return allowance;
+  }
+
+  async #count(cluster: Cluster): Promise<void> {
+    const { management, clock, dryRun } = this.#context;
+    if (dryRun) return void this.#previewedAtMs.set(keyOf(cluster), clock.date().getTime());
+    // To the second, so that the pools of one cluster share a write.
+    const lostAt = new Date(Math.ceil(clock.date().getTime() / 1000) * 1000).toISOString();
+    await this.#records.update(management, cluster, (record) => ({ ...record, lostAt, claimedAt: undefined }));
+  }
+
+  /** By how the other clusters stand. A record that cannot be read may be of a loss. */
+  #allowance(cluster: Cluster, objects: Iterable<PruneObject>): Allowance {
+    const places = new Map(Array.from(this.#previewedAtMs.keys(), (key) => [key, this.#placeOf({}, key)]));
+    for (const { namespace, name, record } of objects) {
+      const isOwn = namespace === cluster.namespace && name === pruneNameFor(cluster.name);
+      const key = keyOf({ namespace, name: typeof record === 'string' ? name : record.cluster });
+      // Whoever may write ConfigMaps in some other namespace must not be able to hold up the fleet.
+      if (isOwn || !this.#fleet.hasNamespace(namespace)) continue;
+      places.set(key, typeof record === 'string' ? 'lost' : this.#placeOf(record, key));
+    }
+    const { lost = 0, claimed = 0 } = countBy([...places.values()]);
+    if (lost >= this.#limit) return 'denied';
+    return lost + claimed < this.#limit ? 'granted' : {};
+  }
+
+  #placeOf({ lostAt = '', claimedAt = '' }: Partial<PruneRecord>, key: string): 'lost' | 'claimed' | 'free' {
+    const { clock, pruneWindowMs } = this.#context;
+    const nowMs = clock.date().getTime();
+    if (nowMs - (this.#previewedAtMs.get(key) ?? Date.parse(lostAt)) < pruneWindowMs) return 'lost';
+    return nowMs - Date.parse(claimedAt) < claimMs ? 'claimed' : 'free';
+  }
+}

@@ -1,0 +1,71 @@
+import { describe, expect, it } from 'vitest';
+import { createNode } from '../../../hack/lib/stand-in-agent.js';
+import { hostedName } from '../../../src/source/hosted-name.js';
+import { holds, newFleet, until } from '../../support/fleet.js';
+import { tunedText, uniqueName, withNodes } from '../../support/index.js';
+import { prune } from './scenery.js';
+
+/** A tuned pool with one Node, and a slip for its name. */
+async function tunedPool({ hasNode = true } = {}) {
+  const fleet = await newFleet({ hosted: withNodes });
+  const pool = uniqueName('workers');
+  const addNode = (to: string) => createNode(withNodes.admin, uniqueName('node'), { pool: to });
+  const moveTo = (to: string, text?: string) => fleet.sources.putSource({ name: 'source', pool: to, text });
+  if (hasNode) await addNode(pool);
+  const target = await fleet.register('blue');
+  await moveTo(pool);
+  const controller = fleet.run();
+  const old = { [hostedName('net', pool)]: '4096' };
+  await holds(target, old);
+  const slip = pool.replace('workers', 'wrokers');
+  return { fleet, target, controller, pool, slip, old, moved: { [hostedName('net', slip)]: '4096' }, addNode, moveTo };
+}
+
+describe.concurrent('a source that moves to a pool with no node', () => {
+  it('leaves its tuning in place and names the nearest pool, until the pool appears', async () => {
+    const { fleet, target, pool, slip, old, moved, addNode, moveTo } = await tunedPool();
+    await moveTo(slip);
+    const { problems } = await fleet.reaches('blue', 'Degraded', 'PruneHeld');
+    expect(problems.find(({ reason }) => reason === 'PruneHeld')).toMatchObject({
+      source: fleet.key('source'),
+      message: expect.stringContaining(`did you mean "${pool}"?`),
+    });
+    await holds(target, { ...old, ...moved });
+    await addNode(slip);
+    await holds(target, moved);
+    await fleet.reaches('blue', 'Synced');
+  });
+
+  it('is held by sync and diff too, and goes when it is approved', async () => {
+    const { fleet, target, controller, pool, slip, old, moved, moveTo } = await tunedPool();
+    await controller.stop();
+    await moveTo(slip);
+    for (const command of ['diff', 'sync'] as const) {
+      const { stdout, stderr } = await fleet.command(command);
+      expect(stdout + stderr).toContain(`did you mean "${pool}"?`);
+    }
+    await holds(target, { ...old, ...moved });
+    await prune(fleet, 'approve', '--cluster', 'blue');
+    fleet.run();
+    await holds(target, moved);
+  });
+
+  it('loses nothing if the same edit breaks it, and is whole again when both are undone', async () => {
+    const { fleet, target, pool, slip, old, moveTo } = await tunedPool();
+    await moveTo(slip, `${tunedText()}  - [`);
+    await fleet.reaches('blue', 'Degraded');
+    await fleet.settle(target);
+    await moveTo(slip);
+    await fleet.reaches('blue', 'Degraded', 'PruneHeld');
+    await moveTo(pool);
+    await holds(target, old);
+    await until(async () => (await fleet.status('blue'))?.state === 'Synced');
+    expect((await target.writes()).filter((write) => write.includes(hostedName('net', pool)))).toHaveLength(1);
+  });
+
+  it('just moves if its old pool has none either', async () => {
+    const { target, slip, moved, moveTo } = await tunedPool({ hasNode: false });
+    await moveTo(slip);
+    await holds(target, moved);
+  });
+});
