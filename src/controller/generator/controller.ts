@@ -5,6 +5,7 @@ import { FleetMetadata } from '../../fleet/metadata.js';
 import { configMapReference } from '../../kube/configmaps.js';
 import { asApiError } from '../../kube/errors.js';
 import type { Service } from '../../kube/leadership.js';
+import { leasePollMs } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
@@ -99,6 +100,7 @@ export class LayersController implements Service {
   }
 
   readonly #generate = async (key: string): Promise<Result> => {
+    if (!(await this.#options.claims.mayGenerate(key))) return { requeueAfterMs: leasePollMs };
     const result = await this.#generator.reconcile(key, this.#awake.grants);
     if (this.#writeErrors.delete(key)) this.#stepSoon();
     return result;

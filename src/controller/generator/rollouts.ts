@@ -12,6 +12,7 @@ import type { Cluster } from '../../fleet/cluster.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import { isHeldAt, leasesIn } from '../../kube/elector.js';
 import { unless } from '../../kube/errors.js';
+import { leasePollMs } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
 import { layersOf, type Trial } from '../../rollout/ledger.js';
 import { layerLossId } from '../../rollout/losses.js';
@@ -24,11 +25,13 @@ import type { Result } from '../../runtime/keyed-queue.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { ControllerContext } from '../context.js';
 import type { PruneRecords } from '../prune/records.js';
+import type { LayerClaims } from './claims.js';
 import { type FleetCaches, observeLabels, observeLayers, observeNodes } from './observe.js';
 
 export interface RolloutDriverOptions extends FleetCaches {
   readonly context: ControllerContext;
   readonly prunes: PruneRecords;
+  readonly claims: LayerClaims;
   /** This controller's name in FleetTunings and in what it generates. Shards share it. */
   readonly name: string;
   /** This shard's name in statuses. */
@@ -48,18 +51,26 @@ export const wholeFleet = 'tunebridge';
 /** A Lease lapses with no event. */
 const leaseCheckMs = 10_000;
 
+function concernsUs({ plan, clusters }: RolloutInput): boolean {
+  return typeof plan === 'string' || clusters.some((cluster) => selectsCluster(plan.revision, cluster));
+}
+
 /** The shell around `stepRollout`. It writes only the FleetTuning's status, and returns what clusters may then have. */
 export class RolloutDriver {
   readonly #options: RolloutDriverOptions;
   /** The UIDs of other controllers' FleetTunings that have been warned of. */
   readonly #warned = new Set<string>();
+  /** The UIDs of those that we have driven. One that is taken from us stays so, or two with no Lease would fight. */
+  readonly #driven = new Set<string>();
 
   constructor(options: RolloutDriverOptions) {
     this.#options = options;
   }
 
   async reconcile(name: string, awakeSinceMs: number): Promise<Result & { grants?: Grants }> {
-    const { layers } = this.#options;
+    const { layers, claims, name: ours } = this.#options;
+    const driver = layers.fleetTunings.store.get(name)?.status?.controller;
+    const isTaken = await claims.isRunning(driver ?? ours);
     const isUnderWay = layers.fleetTunings.store.get(name)?.status?.progress?.phase === 'Progressing';
     const liveShards = isUnderWay ? await this.#readShardLeases() : new Map<string, boolean>();
     const tuning = layers.fleetTunings.store.get(name);
@@ -67,10 +78,15 @@ export class RolloutDriver {
     if (tuning?.status === undefined || !layers.fleetTunings.isKnown || !layers.isCurrent) return {};
     const stored = tuning.status;
     const input = { ...this.#observe(tuning, liveShards), tuning: { ...tuning, status: stored }, awakeSinceMs };
-    if (!this.#drives(input)) return {};
+    const isDue = this.#isDue(input);
+    if (!isDue || isTaken || stored.controller !== driver) {
+      this.#warnOfDriver(input);
+      return isDue ? { requeueAfterMs: 2 * leasePollMs } : {};
+    }
 
     const step = stepRollout(input);
     await this.#writeStatus(tuning, rolloutStatusOf(input, step));
+    this.#driven.add(tuning.uid);
     if (step === undefined) return {};
 
     const { plan, clusters } = input;
@@ -131,19 +147,25 @@ export class RolloutDriver {
     };
   }
 
-  /** Two controllers that each cover a part of the fleet must not both keep one FleetTuning's progress. */
-  #drives({ tuning, plan, clusters, controller: ours }: RolloutInput): boolean {
+  /** Whether it is ours to drive, once no other process does. A FleetTuning goes with the clusters that it has reached. */
+  #isDue(input: RolloutInput): boolean {
+    const { tuning, clusters, controller: ours } = input;
     const theirs = tuning.status.controller;
     if (ours === wholeFleet || ours === theirs) return true;
-    const concernsUs = typeof plan === 'string' || clusters.some((cluster) => selectsCluster(plan.revision, cluster));
-    if (theirs !== undefined && concernsUs && !this.#warned.has(tuning.uid)) {
-      this.#warned.add(tuning.uid);
-      this.#options.context.logger.warn(
-        { fleetTuning: tuning.name },
-        `the controller ${theirs} drives it, so it may not reach our clusters; run one controller for the whole fleet, or clear its status.controller`,
-      );
-    }
-    return theirs === undefined && concernsUs;
+    if (theirs === undefined) return concernsUs(input);
+    if (this.#driven.has(tuning.uid)) return false;
+    return clusters.some(({ holding }) => holding) || (concernsUs(input) && this.#options.claims.succeeds(theirs));
+  }
+
+  #warnOfDriver(input: RolloutInput): void {
+    const { tuning, controller: ours } = input;
+    const theirs = tuning.status.controller ?? ours;
+    if (theirs === ours || this.#warned.has(tuning.uid) || !concernsUs(input)) return;
+    this.#warned.add(tuning.uid);
+    this.#options.context.logger.warn(
+      { fleetTuning: tuning.name },
+      `the controller ${theirs} drives it, so it may not reach our clusters; unless we are to replace that one, give each its own FleetTunings, or run one for the whole fleet`,
+    );
   }
 
   /** Each change of reason or wave is also logged, and is an Event. */

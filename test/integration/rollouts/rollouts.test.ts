@@ -16,6 +16,7 @@ import {
 } from '../../support/index.js';
 import { createControlPlane, putHostedCluster, putSecret, SERVICE_NETWORK_SECRET } from '../../support/registrants.js';
 import { testEvidence } from './evidence.js';
+import { testHandOver } from './hand-over.js';
 import { testLedgers } from './ledgers.js';
 import { testOutages } from './outages.js';
 import { FLEET_TUNING, KEY, newScene, RATIO, rolloutServer } from './scene.js';
@@ -138,7 +139,7 @@ describe.concurrent('rollouts', () => {
     expect((await scene.tuning()).status.progress).toMatchObject({ phase: 'Complete', wave: 3 });
   });
 
-  for (const group of [testEvidence, testOutages, testShards, testLedgers]) group(() => server);
+  for (const group of [testEvidence, testOutages, testShards, testHandOver, testLedgers]) group(() => server);
 
   it('follow labels and selectors, report conflicts, and leave orphans that an empty FleetTuning removes', async () => {
     const scene = await newScene(server);

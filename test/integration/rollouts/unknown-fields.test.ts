@@ -124,7 +124,11 @@ it('keeps what it does not know of a status and a ledger, through every write', 
   await scene.shows('Ready', 'RolledOut');
   await a.gets({});
   const { uid, harmedBy } = ledger.holdings[scene.name];
-  expect(await ledgerNow()).toEqual({ ...ledger, holdings: { [scene.name]: { uid, harmedBy } }, removed: [`fleettuning/${scene.name}`] });
+  expect(await ledgerNow()).toEqual({
+    ...ledger,
+    holdings: { [scene.name]: { uid, harmedBy } },
+    removed: [`fleettuning/${scene.name}`],
+  });
   expect(await server.admin.get('ConfigMap', key)).toMatchObject(others);
 });
 
