@@ -2,6 +2,7 @@ import isEqual from 'lodash/isEqual.js';
 import keyBy from 'lodash/keyBy.js';
 import sumBy from 'lodash/sumBy.js';
 import { allPools } from '../api/names.js';
+import { pruneHeldReason } from '../api/prune.js';
 import { idsIn, type NodeGroup } from '../api/roll-call.js';
 import type { ClusterStatus } from '../api/status.js';
 import { flatten, fleetTuningOf, type LayeredKey, poolsNamedBy } from '../tuned/layers/stack.js';
@@ -72,7 +73,7 @@ export function progressIn(
   };
   const isUngenerated = sources.size === 0 && rollCall === undefined && flatten(layers, pool ?? allPools).length > 0;
   if (isUngenerated || !pools.filter(isInScope).every(holds)) {
-    const held = status.problems.find(({ reason }) => reason === 'PruneHeld');
+    const held = status.problems.find(({ reason }) => reason === pruneHeldReason);
     return waiting(held?.message ?? 'a controller has yet to generate its sources');
   }
   if (state === 'Unknown') return waiting('it cannot be reached');

@@ -1,5 +1,6 @@
 import sortBy from 'lodash/sortBy.js';
 import { clusterLabel, generatedLabel, ledgerKey } from '../api/names.js';
+import { pruneHeldReason } from '../api/prune.js';
 import { parseStatus } from '../api/status.js';
 import { type SourceObject, sourcesIn } from '../fleet/sources.js';
 import { clusterNameIn, statusesIn } from '../fleet/statuses.js';
@@ -88,6 +89,6 @@ function ledgerOf({ annotations, data, ...object }: ConfigMapObject): ClusterCon
 function statusOf(text: string | undefined, name: string): Pick<ClusterConfigMap, 'cluster' | 'hold'> {
   const [cluster, status] = [clusterNameIn(name), parseStatus(text)];
   if (typeof status === 'string') return { cluster };
-  if (status.problems.some(({ reason }) => reason === 'PruneHeld')) return { cluster, hold: 'has a delete held' };
+  if (status.problems.some(({ reason }) => reason === pruneHeldReason)) return { cluster, hold: 'has a delete held' };
   return { cluster, hold: status.state === 'Paused' ? 'is paused' : undefined };
 }

@@ -104,7 +104,7 @@ export async function assemble(
     fleet,
     sources,
     statuses,
-    layers: new LayerCaches(context, informers, namespace),
+    layers: new LayerCaches(context, informers, fleet, namespace),
     clashes: new ClashIndex(fleet, statuses),
     machineConfigs: flags.machineConfigs ? new MachineConfigs(management, informers, namespace) : undefined,
   };

@@ -1,4 +1,4 @@
-import { createReadStream, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { createReadStream, existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { messageOf, UsageError } from '../../runtime/errors.js';
@@ -39,10 +39,13 @@ export function findFiles(paths: readonly string[]): FoundFile[] {
 
 /** Reads a file, or standard input for `-`. It stops just past the size limit, which the reader then names. */
 export async function readInput(file: string, stdin: Readable, maxBytes: number = maxFileBytes): Promise<Buffer> {
-  const stream: AsyncIterable<Buffer> = file === '-' ? stdin : createReadStream(file);
   const chunks: Buffer[] = [];
   let bytes = 0;
   try {
+    // A stream costs a small file several trips to the thread pool, which adds up over a folder.
+    const stats = file === '-' ? undefined : statSync(file);
+    if (stats?.isFile() && stats.size > 0 && stats.size <= maxBytes) return readFileSync(file);
+    const stream: AsyncIterable<Buffer> = file === '-' ? stdin : createReadStream(file);
     for await (const chunk of stream) {
       chunks.push(chunk);
       bytes += chunk.length;

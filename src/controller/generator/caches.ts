@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Problem } from '../../api/problem.js';
+import type { Fleet } from '../../fleet/cluster.js';
 import {
   type FleetTuningObject,
   fleetTunings,
@@ -16,9 +17,10 @@ import type { InformerGroup } from '../../kube/informer-group.js';
 import { keyOf, type Versioned } from '../../kube/resource.js';
 import { type Index, onEach, onLatest } from '../../kube/store.js';
 import type { LayerAccount } from '../../plan/facts.js';
-import { generate, type ObservedLayers, type SourcesByPool } from '../../rollout/generate.js';
+import { generate, type ObservedLayers, type SourcesByPool, scopesBehind } from '../../rollout/generate.js';
 import { layersOf } from '../../rollout/ledger.js';
 import { layerIdsOf, layerOfKept, scopesInForce } from '../../rollout/losses.js';
+import { type MisdirectedScope, misdirectedAmong, scopesFor, withMisdirectedKept } from '../../scopes/narrowing.js';
 import { layerOfScope, type Scopes, scopesIn } from '../../scopes/scope.js';
 import type { ControllerContext } from '../context.js';
 
@@ -39,18 +41,21 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
   readonly #scopes: Informer<ScopeObject>;
   readonly #caches: InformerGroup;
   readonly #scopesByNamespace: Index<ScopeObject>;
-  readonly #read = new Map<string, Scopes>();
+  readonly #fleet: Fleet;
   readonly #byCluster: Index<GeneratedObject>;
 
-  constructor({ management, clock, logger }: ControllerContext, caches: InformerGroup, namespace: string | undefined) {
+  constructor(
+    { management, clock, logger }: ControllerContext,
+    caches: InformerGroup,
+    fleet: Fleet,
+    namespace: string | undefined,
+  ) {
     super();
     this.#caches = caches;
+    this.#fleet = fleet;
     this.#scopes = caches.add({
       collection: scopeObjectsIn(namespace),
-      onChange: onLatest((scope) => {
-        this.#read.delete(scope.namespace);
-        this.emit('scope', scope.namespace);
-      }),
+      onChange: onLatest((scope) => this.emit('scope', scope.namespace)),
     });
     this.#scopesByNamespace = this.#scopes.store.index((scope) => scope.namespace);
     this.generated = caches.add({
@@ -90,11 +95,17 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     return [...this.#scopesByNamespace.get(namespace)];
   }
 
-  scopesIn(namespace: string): Scopes {
-    const objects = this.scopeObjectsIn(namespace);
-    const scopes = this.#read.get(namespace) ?? scopesIn(objects);
-    if (objects.length > 0) this.#read.set(namespace, scopes);
-    return scopes;
+  scopeProblemsIn(namespace: string): Problem[] {
+    const misdirected = this.#misdirectedIn(namespace).map(({ problem }) => problem);
+    return [...scopesIn(this.scopeObjectsIn(namespace)).problems, ...misdirected];
+  }
+
+  scopesOf(cluster: ClusterName): Scopes {
+    const own = scopesFor(this.scopeObjectsIn(cluster.namespace), cluster.name);
+    const misdirected = this.#misdirectedIn(cluster.namespace);
+    return misdirected.length === 0
+      ? own
+      : withMisdirectedKept(own, misdirected, scopesBehind(this.sourcesByPool(cluster)));
   }
 
   objectsOf(clusterKey: string): GeneratedObject[] {
@@ -137,10 +148,15 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     return [{ severity: 'error', reason: 'InvalidLedger', source: keyOf(object), message }];
   }
 
+  #misdirectedIn(namespace: string): MisdirectedScope[] {
+    const isKnown = (name: string): boolean => this.#fleet.isKnown(namespace, name);
+    return misdirectedAmong(this.scopeObjectsIn(namespace), isKnown, () => this.#fleet.namesIn(namespace));
+  }
+
   #layersOf(cluster: ClusterName): Pick<ObservedLayers, 'holdings' | 'scopes' | 'removed'> {
     const ledger = this.ledgerOf(cluster)?.ledger;
     const { holdings = {}, keptScopes = [], removed = [] } = typeof ledger === 'object' ? ledger : {};
-    const { scopes = [] } = this.scopesIn(cluster.namespace);
+    const { scopes = [] } = this.scopesOf(cluster);
     return { holdings, removed, scopes: scopesInForce(scopes.map(layerOfScope), keptScopes.map(layerOfKept)) };
   }
 }

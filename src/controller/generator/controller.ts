@@ -9,6 +9,7 @@ import { leasePollMs } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
+import { narrowingOf } from '../../scopes/scope.js';
 import { announce } from '../announce.js';
 import { clusterKeyOf } from './caches.js';
 import { LayerGenerator } from './generator.js';
@@ -47,7 +48,12 @@ export class LayersController implements Service {
     this.#generator = new LayerGenerator({ ...options, directory });
     this.#driver = new RolloutDriver({ ...options, directory, writeErrors: this.#writeErrors });
 
+    const onScopes = (namespace: string): void => {
+      for (const name of fleet.namesIn(namespace)) this.#enqueue(keyOf({ namespace, name }));
+      this.#announceScopes(namespace);
+    };
     fleet.on('change', (namespace, name) => {
+      if (layers.scopeObjectsIn(namespace).some((scope) => narrowingOf(scope) === name)) onScopes(namespace);
       // An observed cluster changes what its neighbours' sources must look like.
       const observed = fleet.observedIn(namespace);
       for (const one of observed.has(name) && this.#queues ? fleet.namesIn(namespace) : [name, ...observed])
@@ -57,10 +63,7 @@ export class LayersController implements Service {
     fleet.on('relabel', (key) => this.#enqueue(key));
     layers.on('health', () => this.#wake());
     layers.on('generated', (key) => this.#enqueue(key));
-    layers.on('scope', (namespace) => {
-      for (const name of fleet.namesIn(namespace)) this.#enqueue(keyOf({ namespace, name }));
-      this.#announceScopes(namespace);
-    });
+    layers.on('scope', onScopes);
     layers.on('fleetTuning', (before, after) => {
       const name = (after ?? before)?.name ?? '';
       if (after?.generation !== before?.generation) this.#queues?.rollouts.add(name);
@@ -127,7 +130,7 @@ export class LayersController implements Service {
     const { context, layers } = this.#options;
     if (this.#queues === undefined) return;
     const scopes = layers.scopeObjectsIn(namespace);
-    const announced = announce(this.#scopeProblems.get(namespace) ?? [], layers.scopesIn(namespace).problems, {
+    const announced = announce(this.#scopeProblems.get(namespace) ?? [], layers.scopeProblemsIn(namespace), {
       ...context,
       subjectsOf: ({ source }) => scopes.filter((scope) => keyOf(scope) === source).map(configMapReference),
     });

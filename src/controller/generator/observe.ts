@@ -31,7 +31,7 @@ export function observeLayers(cluster: Cluster, { fleet, layers, directory, stat
   const ledger = isReadable ? stored : undefined;
   const removed = ledger?.removed ?? [];
   const sources = layers.sourcesByPool(cluster);
-  const { scopes: read, problems: scopeProblems } = layers.scopesIn(cluster.namespace);
+  const { scopes: read, problems: scopeProblems } = layers.scopesOf(cluster);
   const declaredScopes = read?.map(layerOfScope);
   let holdings = isReadable ? (ledger?.holdings ?? holdingsBehind(sources)) : {};
   let keptScopes = (ledger?.keptScopes ?? []).map(layerOfKept);
