@@ -203,6 +203,7 @@ spec:
             - --target-namespace=openshift-cluster-node-tuning-operator
             - --nodepool-label=hypershift.openshift.io/nodePool
             - --prune-delay=0s
+            - --prune-window=1h
             - --adoption-delay=5m
             - --leader-elect
             - --log-level=info

@@ -4,12 +4,11 @@ import { formatDuration } from '../api/duration.js';
 import { allPools, defaultTunedName, hostedPoolLabel, notes } from '../api/names.js';
 import type { Problem, Severity } from '../api/problem.js';
 import { approvalHint, type HeldLoss, pruneHeldReason } from '../api/prune.js';
-import { nearest } from '../text/nearest.js';
 import { type LayeredKey, layerIdOf } from '../tuned/layers/stack.js';
 import { isLayersTuned, layeredKeysOf, layersTunedOf } from '../tuned/layers/tuned.js';
 import { keyOfTuned } from './cluster-view.js';
 import type { Answers, GuardFacts } from './facts.js';
-import { isFromBridge, isLoss, movedTo } from './loss.js';
+import { isFromBridge, isLoss, movedTo, noNodeIn } from './loss.js';
 import { type Change, type Delete, keyOfSource, type Plan, placeOfChange, type Update } from './model.js';
 
 /** A change that may not be made now. With neither `retry` nor a time, only an event brings it back. */
@@ -254,24 +253,13 @@ function moveToNowhere(change: Change, facts: GuardFacts): Hold | undefined {
   const { pools } = facts.answers;
   if (moved[0] === undefined) return undefined;
   if (pools === undefined) return ask(change, 'pools');
-  const [isUnseen, from] = [typeof pools === 'string', change.present.labels[hostedPoolLabel] ?? ''];
-  const source =
-    typeof pools === 'string'
-      ? moved[0]
-      : moved.find(({ reading }) => pools.has(from) && !pools.has(reading.pool ?? ''));
+  const from = change.present.labels[hostedPoolLabel] ?? '';
+  const isUnseen = typeof pools === 'string';
+  const source = moved.find(({ reading: { pool = '' } }) => isUnseen || (pools.has(from) && !pools.has(pool)));
   if (source === undefined) return undefined;
   const to = source.reading.pool ?? '';
-  const meant = typeof pools === 'string' ? undefined : nearest(to, [...pools]);
-  const doubt =
-    typeof pools === 'string'
-      ? `the Nodes cannot be seen (${pools})`
-      : `no Node is in that${meant ? ` (did you mean "${meant}"?)` : ''}`;
-  const held = unlessApproved(
-    change,
-    facts,
-    'move',
-    `this source has moved from the pool "${from}" to "${to}", and ${doubt}`,
-  );
+  const doubt = isUnseen ? `the Nodes cannot be seen (${pools})` : noNodeIn(to, [...pools]);
+  const held = unlessApproved(change, facts, 'move', `this source has left the pool "${from}", and ${doubt}`);
   return held && { ...held, problem: { ...held.problem, source: keyOfSource(source) }, retry: isUnseen };
 }
 
@@ -300,6 +288,10 @@ function pruneLimit(change: Change, facts: GuardFacts): Hold | undefined {
   if (change.verb === 'create' || isLayersTuned(change.present) || facts.isRepair(change)) return undefined;
   const stored = facts.held(lossIdOf(change));
   if (stored?.approved || !isLoss(change, facts.sources(keyOfTuned(change.name)))) return undefined;
+  // To move away from a pool with no node, as when a slip is mended, takes nothing from any.
+  const { pools } = facts.answers;
+  const isEmpty = typeof pools === 'object' && !pools.has(change.present.labels[hostedPoolLabel] ?? '');
+  if (isEmpty && movedTo(change.present, facts.sources()).length > 0) return undefined;
   // What has been held stays so when the window has passed, or a slip would only untune the fleet more slowly.
   const allowance = stored?.cause === 'limit' && facts.limit ? 'denied' : facts.answers.allowance;
   if (allowance === undefined) return ask(change, 'allowance');

@@ -54,6 +54,12 @@ export function movedTo(present: PresentTuned, sources: readonly Source[]): Sour
   return sources.filter((source) => isElsewhere(source) && mayDeclare(source));
 }
 
+/** For people. `pools` are those that have nodes. */
+export function noNodeIn(pool: string, pools: readonly string[]): string {
+  const meant = nearest(pool, pools);
+  return `no Node is in the pool "${pool}"${meant === undefined ? '' : ` (did you mean "${meant}"?)`}`;
+}
+
 /** Whether its name and its label are as a bridge gives them, ours or the Node Tuning Operator's. */
 export function isFromBridge({ name, labels }: PresentTuned): boolean {
   return hostedPoolLabel in labels && hashIn(name) === poolHash(labels[hostedPoolLabel] ?? '');

@@ -44,6 +44,8 @@ export interface ObservedLayers {
   readonly keptScopes: readonly Layer[];
   /** The ids of the layers that were removed on purpose. */
   readonly removed: readonly string[];
+  /** The pools that have nodes, if its status shows those. */
+  readonly populatedPools?: readonly string[];
   readonly scopeProblems: readonly Problem[];
   readonly sources: SourcesByPool;
   readonly delivery: SourceDelivery;

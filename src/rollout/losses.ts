@@ -4,7 +4,7 @@ import { allPools } from '../api/names.js';
 import { isError } from '../api/problem.js';
 import type { ClusterStatus } from '../api/status.js';
 import { isLabelValue } from '../api/syntax.js';
-import { losesMost } from '../plan/loss.js';
+import { losesMost, noNodeIn } from '../plan/loss.js';
 import {
   describeLayer,
   flatten,
@@ -25,9 +25,11 @@ export interface LayerLoss {
   readonly id: string;
   /** For people. */
   readonly what: string;
-  /** Only an approval lets it go: it has been held already, or it may be that its owner has not come back. */
-  readonly isDoubtful: boolean;
+  /** Why it is held whatever the limit allows, if it is. */
+  readonly doubt?: { readonly cause: 'move' | 'restore'; readonly why: string };
 }
+
+const restoring = { cause: 'restore', why: 'the management cluster may be in the middle of a restore' } as const;
 
 /** The `uid` of a holding that was read back from the hosted cluster. */
 const inheritedUid = 'inherited';
@@ -94,14 +96,14 @@ export function formerScopes({ sources, keptScopes }: ObservedLayers): readonly 
   return scopesInForce(scopesBehind(sources), keptScopes);
 }
 
-/** What going from a cluster's layers to these `holdings` and the declared scopes would take from it. `isStored` tells of earlier holds. */
+/** What going from a cluster's layers to these `holdings` and the declared scopes would take from it. `heldFor` gives the cause of an earlier hold. */
 export function lossesOf(
   cluster: ObservedLayers,
   holdings: Holdings,
   inputs: readonly HoldingInput[],
-  isStored: (id: string) => boolean,
+  heldFor: (id: string) => string | undefined,
 ): LayerLoss[] {
-  const { declaredScopes, keptScopes } = cluster;
+  const { declaredScopes } = cluster;
   const scopes = declaredScopes ? formerScopes(cluster) : [];
   const before = [...layersOf(cluster.holdings), ...(declaredScopes ? scopes : cluster.scopes)];
   const after = [...layersOf(holdings), ...(declaredScopes ?? cluster.scopes)];
@@ -115,20 +117,38 @@ export function lossesOf(
     return losesMost(isKept, Boolean);
   };
 
-  const ofTunings = inputs.flatMap(({ tuning: { name, status }, grant, goesNowhere }) => {
+  const ofTunings = inputs.flatMap(({ tuning: { name, status }, grant, goesNowhere }): LayerLoss | [] => {
     const [held, id] = [cluster.holdings[name], fleetLayer(name)];
-    const [isDoubtful, layer] = [held?.uid === inheritedUid, describeLayer(id)];
+    const doubt = held?.uid === inheritedUid ? restoring : undefined;
     // A wave is no loss, unless it only takes away because of a slip. Grants lapse at each step, and its hold must not.
-    const isAstray = grant ? goesNowhere && isLost(id) : status.progress?.phase === 'Progressing' && isStored(id);
-    if (isAstray && held?.trial === undefined) return { id, what: `${layer}, which now reaches no node`, isDoubtful };
+    const isAstray = grant ? goesNowhere && isLost(id) : status.progress?.phase === 'Progressing' && heldFor(id);
+    if (isAstray && !held?.trial) return { id, what: `${describeLayer(id)}, which now reaches no node`, doubt };
     const isRemoval = isEmpty(status.lastGood?.sysctls) || (held?.trial && !held.trial.content);
     const isDeselected = held?.stable && !holdings[name]?.stable && !isRemoval && isLost(id);
-    return isDeselected ? { id, what: `${layer}, which no longer selects the cluster`, isDoubtful } : [];
+    return isDeselected ? { id, what: `${describeLayer(id)}, which no longer selects the cluster`, doubt } : [];
   });
-  const ofScopes = scopes.map((scope) => ({
-    id: idOfLayer(scope),
-    what: `${scope.nodePools ? `the scope of the pool "${scope.nodePools[0]}"` : describeLayer(scope.name)}, which is gone or emptied`,
-    isDoubtful: keptScopes.some((kept) => idOfLayer(kept) === idOfLayer(scope)),
-  }));
-  return [...ofTunings, ...ofScopes.filter(({ id }) => isLost(id))];
+  const lostScopes = scopes.filter((scope) => isLost(idOfLayer(scope)));
+  return [...ofTunings, ...lostScopes.flatMap((scope) => lossOfScope(scope, cluster, heldFor(idOfLayer(scope))))];
+}
+
+/** A scope has moved if another pool's now has its keys. As with a source, that is a slip if only the old pool has nodes. */
+function lossOfScope(scope: Layer, cluster: ObservedLayers, heldFor: string | undefined): LayerLoss | [] {
+  const { declaredScopes = [], keptScopes, populatedPools } = cluster;
+  const [id, from] = [idOfLayer(scope), scope.nodePools?.[0]];
+  const has = (scopes: readonly Layer[], one: Layer): boolean =>
+    scopes.some((other) => idOfLayer(other) === idOfLayer(one));
+  const what = `${from === undefined ? describeLayer(scope.name) : `the scope of the pool "${from}"`}, which is gone or emptied`;
+  const heirs = declaredScopes.filter(
+    ({ nodePools, sysctls }) => nodePools && !losesMost(Object.keys(scope.sysctls), (key) => key in sysctls),
+  );
+  if (from !== undefined && populatedPools !== undefined && heirs.length > 0) {
+    if (!populatedPools.includes(from)) return [];
+    const to = heirs
+      .filter((heir) => heldFor === 'move' || !has(formerScopes(cluster), heir))
+      .flatMap(({ nodePools = [] }) => nodePools)
+      .find((pool) => !populatedPools.includes(pool));
+    if (to !== undefined) return { id, what, doubt: { cause: 'move', why: noNodeIn(to, populatedPools) } };
+  }
+  // One that is kept, and for no other cause, was read back from the hosted cluster.
+  return { id, what, doubt: has(keptScopes, scope) && (heldFor ?? 'restore') === 'restore' ? restoring : undefined };
 }

@@ -71,7 +71,10 @@ export class LayersController implements Service {
       else this.#enqueueAll();
     });
     statuses.on('change', (key) => {
-      if (statuses.get(key)?.head?.inheritedLayers) this.#enqueue(key);
+      // A status shows the layers that a cluster came with, and the pool that a move may be waiting for.
+      const cluster = fleet.registered(key);
+      const holds = cluster ? Object.values(options.prunes.of(cluster).held) : [];
+      if (statuses.get(key)?.head?.inheritedLayers || holds.some(({ cause }) => cause === 'move')) this.#enqueue(key);
       if (layers.tunings().some(followsNodes)) this.#stepSoon();
     });
   }

@@ -37,12 +37,12 @@ export class LayerLosses {
     inputs: readonly HoldingInput[],
   ): Promise<Guarded> {
     const { held: stored } = this.#records.of(cluster);
-    const losses = lossesOf(present, next, inputs, (id) => layerLossId(id) in stored);
+    const heldFor = (id: string): string | undefined => stored[layerLossId(id)]?.cause;
+    const losses = lossesOf(present, next, inputs, heldFor);
     const open = losses.filter(({ id }) => !stored[layerLossId(id)]?.approved);
-    const causeOf = ({ id, isDoubtful }: LayerLoss): string | undefined => {
-      const cause = stored[layerLossId(id)]?.cause ?? (isDoubtful ? 'restore' : undefined);
-      return cause === 'limit' && !this.#limiter.isBinding ? undefined : cause;
-    };
+    // What the limit has held stays so when the window has passed.
+    const causeOf = ({ id, doubt }: LayerLoss): string | undefined =>
+      doubt?.cause ?? (heldFor(id) === 'limit' && this.#limiter.isBinding ? 'limit' : undefined);
     const allowance = open.every(causeOf) ? 'denied' : await this.#limiter.admit(cluster);
 
     const held = new Map<string, Problem | undefined>();
@@ -50,7 +50,7 @@ export class LayerLosses {
     for (const loss of open) {
       const cause = causeOf(loss) ?? (allowance === 'denied' ? 'limit' : undefined);
       if (cause !== undefined) {
-        const why = cause === 'limit' ? this.#limiter.rule : 'the management cluster may be in the middle of a restore';
+        const why = loss.doubt?.why ?? this.#limiter.rule;
         const message = `the cluster keeps the keys of ${loss.what}, because ${why}; ${approvalHint(keyOf(cluster))}`;
         held.set(loss.id, { severity: 'error', reason: pruneHeldReason, message });
         toApprove.set(layerLossId(loss.id), { cause, what: loss.what });

@@ -35,7 +35,8 @@ export function observeLayers(cluster: Cluster, { fleet, layers, directory, stat
   const declaredScopes = read?.map(layerOfScope);
   let holdings = isReadable ? (ledger?.holdings ?? holdingsBehind(sources)) : {};
   let keptScopes = (ledger?.keptScopes ?? []).map(layerOfKept);
-  const reportedLayers = isReadable ? statuses.recall(cluster)?.inheritedLayers : undefined;
+  const status = statuses.recall(cluster);
+  const reportedLayers = isReadable ? status?.inheritedLayers : undefined;
   if (reportedLayers !== undefined) {
     const inherited = inheritedLayers(reportedLayers, layers.knownLayersOf(cluster));
     holdings = { ...inherited.holdings, ...holdings };
@@ -62,6 +63,7 @@ export function observeLayers(cluster: Cluster, { fleet, layers, directory, stat
     declaredScopes,
     keptScopes,
     removed,
+    populatedPools: status?.rollCall?.nodes?.map(({ pool }) => pool),
     scopeProblems,
     sources,
     delivery,

@@ -132,7 +132,7 @@ export class RolloutDriver {
         ? (writeErrors.get(key) ?? hold)
         : 'its ledger cannot be read; see its status';
       const status = statuses.recall(cluster);
-      const pools = status?.rollCall?.nodes?.map(({ pool }) => pool);
+      const pools = layers.populatedPools;
       const seen = isUnderWay ? observeNodes(layers, status, liveShards) : 'no rollout is under way';
       const nodes = typeof seen === 'string' ? (writeError ?? seen) : seen;
       return { ...labels, key, holding, otherLayers: [...otherLayers, ...layers.scopes], nodes, pools, writeError };

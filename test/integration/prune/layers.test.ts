@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, it } from 'vitest';
+import { hostedPoolLabel } from '../../../src/api/names.js';
 import { layeredKeysOf } from '../../../src/tuned/layers/tuned.js';
 import { until } from '../../support/fleet.js';
 import type { ApiServer, Pair } from '../../support/index.js';
@@ -62,14 +63,34 @@ describe.concurrent('the prune limit counts layers', () => {
     ['selector', (scene) => ({ clusterSelector: { matchLabels: { scene: scene.name, tier: 'glod' } } })],
     ['pools', () => ({ nodePools: ['wrokers'] })],
   ])('of a FleetTuning with a slip in its %s', async ([, slip]) => {
-    const { scene, allGet, heldWith, allSynced } = await threeClusters();
+    const { scene, targets, allGet, allSynced } = await threeClusters();
     scene.fleet.run('--prune-limit', '1');
     await scene.rollOut({ [KEY]: '10' });
+    const [b, c] = [await targets.b?.writes(), await targets.c?.writes()];
     await scene.apply({ [KEY]: '10' }, slip(scene));
-    await heldWith(KEY, 1);
+    expect((await scene.reports('b', 'PruneHeld')).message).toContain('which now reaches no node');
+    await until(async () => expect(JSON.stringify((await scene.tuning()).status.summary)).toContain('prune approve'));
     await scene.rollOut({ [KEY]: '10' });
     await allGet({ [KEY]: '10' });
     await allSynced();
+    expect([await targets.b?.writes(), await targets.c?.writes()]).toEqual([b, c]);
+  });
+
+  it("and holds a pool's scope that moves to a pool with no node, but not the move back", async () => {
+    const scene = await newScene(server);
+    const a = await scene.addCluster('a');
+    const pools = async () => (await a.target.tuneds()).map(({ metadata }) => metadata.labels?.[hostedPoolLabel]);
+    const moveTo = (nodepool: string) =>
+      scene.admin.mergePatch('ConfigMap', scene.fleet.key('scope-workers'), { data: { nodepool } });
+    await scene.putScope(`${RATIO} = 5`, 'workers');
+    scene.fleet.run('--prune-limit', '0');
+    await until(async () => (await scene.fleet.status('a'))?.rollCall?.nodes?.length);
+    await moveTo('wrokers');
+    expect((await scene.reports('a', 'PruneHeld')).message).toContain('did you mean "workers"?');
+    await until(async () => expect((await pools()).toSorted()).toEqual(['workers', 'wrokers']));
+    await moveTo('workers');
+    await until(async () => expect(await pools()).toEqual(['workers']));
+    await scene.fleet.reaches('a', 'Synced');
   });
 
   it("but not a rollback, nor a rollout's own waves", async () => {

@@ -6,7 +6,7 @@ import { tunedText, uniqueName, withNodes } from '../../support/index.js';
 import { prune } from './scenery.js';
 
 /** A tuned pool with one Node, and a slip for its name. */
-async function tunedPool({ hasNode = true } = {}) {
+async function tunedPool({ hasNode = true, flags = [] as string[] } = {}) {
   const fleet = await newFleet({ hosted: withNodes });
   const pool = uniqueName('workers');
   const addNode = (to: string) => createNode(withNodes.admin, uniqueName('node'), { pool: to });
@@ -14,7 +14,7 @@ async function tunedPool({ hasNode = true } = {}) {
   if (hasNode) await addNode(pool);
   const target = await fleet.register('blue');
   await moveTo(pool);
-  const controller = fleet.run();
+  const controller = fleet.run(...flags);
   const old = { [hostedName('net', pool)]: '4096' };
   await holds(target, old);
   const slip = pool.replace('workers', 'wrokers');
@@ -51,7 +51,7 @@ describe.concurrent('a source that moves to a pool with no node', () => {
   });
 
   it('loses nothing if the same edit breaks it, and is whole again when both are undone', async () => {
-    const { fleet, target, pool, slip, old, moveTo } = await tunedPool();
+    const { fleet, target, pool, slip, old, moveTo } = await tunedPool({ flags: ['--prune-limit', '0'] });
     await moveTo(slip, `${tunedText()}  - [`);
     await fleet.reaches('blue', 'Degraded');
     await fleet.settle(target);

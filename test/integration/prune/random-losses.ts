@@ -36,6 +36,7 @@ export function testRandomLosses(serverOf: () => ApiServer): void {
       };
       const converge = async () => {
         await mend();
+        await fleet.settle(tenants[0]!.target, 1);
         for (const tenant of tenants) await tenant.gets({ [KEY]: '10', [RATIO]: '5' });
         await scene.shows('Ready', 'RolledOut');
         for (const name of names) await fleet.reaches(name, 'Synced');
@@ -90,6 +91,7 @@ export function testRandomLosses(serverOf: () => ApiServer): void {
           await logged(controller, 'started');
         },
         async rebuild() {
+          await converge();
           await controller.stop();
           await admin.delete(FLEET_TUNING, scene.name).catch(unlessMissing);
           for (const kind of ['Secret', 'ConfigMap'])

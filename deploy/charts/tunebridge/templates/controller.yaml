@@ -57,6 +57,12 @@ spec:
             - --machine-configs
             {{- end }}
             - --prune-delay={{ $values.pruneDelay }}
+            {{- if not (has (toString $values.pruneLimit) (list "" "<nil>")) }}
+            - --prune-limit={{ $values.pruneLimit }}
+            {{- end }}
+            {{- with $values.pruneWindow }}
+            - --prune-window={{ . }}
+            {{- end }}
             - --adoption-delay={{ $values.adoptionDelay }}
             - {{ ternary "--dry-run" "--leader-elect" $values.dryRun }}
             - --log-level={{ $values.logLevel }}
