@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { type AdmissionHandler, RequestError } from './review.js';
 
 /** What serves one path. */
-export interface Route {
+export interface WebhookRoute {
   readonly forApiServer: AdmissionHandler;
   /** Its answers must follow from the request alone. */
   readonly forAnyone?: AdmissionHandler;
@@ -14,7 +14,7 @@ export interface Route {
  */
 export interface Routing {
   /** By path. */
-  readonly routes: ReadonlyMap<string, Route>;
+  readonly routes: ReadonlyMap<string, WebhookRoute>;
   /** The SHA-256 of each such path, in hexadecimal. Without them, every caller is taken for the API server. */
   readonly pathDigests?: readonly string[];
 }

@@ -13,7 +13,7 @@ import { aborted, shutdownSignal } from '../../runtime/process.js';
 import { decodeText } from '../../text/encoding.js';
 import { readKeyPair } from '../../webhook/certificate.js';
 import { controlPlaneMutator, mutatorPath } from '../../webhook/mutate-controlplane.js';
-import type { Route } from '../../webhook/routes.js';
+import type { WebhookRoute } from '../../webhook/routes.js';
 import { AdmissionServer } from '../../webhook/server.js';
 import { SourceLister } from '../../webhook/source-lister.js';
 import { optionalClient } from '../../webhook/start-mutator.js';
@@ -49,7 +49,7 @@ export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
   const tuning = tuningEnsurer({ cache, planners, settings: { allowsProgramKeys, openshift } });
   const mutator = controlPlaneMutator({ ensurers: [...declared, tuning], client, clock, logger });
   const server = new AdmissionServer({
-    routes: new Map<string, Route>([
+    routes: new Map<string, WebhookRoute>([
       [
         '/validate-configmap',
         { forApiServer: configMapValidator({ ...checking, cache }), forAnyone: blindValidator(checking) },

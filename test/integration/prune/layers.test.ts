@@ -84,6 +84,7 @@ describe.concurrent('the prune limit counts layers', () => {
       scene.admin.mergePatch('ConfigMap', scene.fleet.key('scope-workers'), { data: { nodepool } });
     await scene.putScope(`${RATIO} = 5`, 'workers');
     scene.fleet.run('--prune-limit', '0');
+    await a.gets({ [RATIO]: '5' });
     await until(async () => (await scene.fleet.status('a'))?.rollCall?.nodes?.length);
     await moveTo('wrokers');
     expect((await scene.reports('a', 'PruneHeld')).message).toContain('did you mean "workers"?');

@@ -47,7 +47,7 @@ it('says whose kubeconfig a command takes', () => {
 it.for([
   ['s', 'status sysctls sync :4'],
   ['rollout ', 'status pause resume undo :4'],
-  ['sync --pr', '--prune --prune-delay :4'],
+  ['sync --pr', '--prune --prune-limit --prune-window --prune-delay :4'],
   ['sync -n cp --prune ', 'all managed none :4'],
   ['sync --prune=m', 'managed :4'],
   ['run --discover secrets,h', 'secrets,hypershift :4'],
