@@ -72,6 +72,22 @@ export function problemsOf(pool: string, nodes: PoolNodes): Problem[] {
   });
 }
 
+export const stillTunedReason = 'NodesStillTuned';
+
+/** Of nodes in pools that have no source, and so no status: those that have not given their tuning up, or cannot. */
+export function problemsWithoutSource(nodes: readonly NamedStatus[]): Problem[] {
+  const counted = countNodes(
+    nodes.filter(({ status }) => status.state === 'degraded' || status.reason === 'OlderContent'),
+  );
+  const detail = counted.reasons
+    .filter(({ state }) => state === 'behind')
+    .map(describeNodes)
+    .join('; ');
+  const message = `${nodesOfPool(allPools)} may still have tuning that was removed; check that their agents run`;
+  const behind: Problem[] = detail === '' ? [] : [{ severity: 'warning', reason: stillTunedReason, message, detail }];
+  return [...problemsOf(allPools, counted), ...behind];
+}
+
 export function withoutNodes(pool: string, poolLabel: string): Problem {
   const fix = "unless it is meant to be empty, check its name and the cluster's nodepool-label";
   const message = `the pool "${pool}" has sources, but no Node has the label ${poolLabel}=${pool}; ${fix}`;

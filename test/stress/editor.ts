@@ -3,15 +3,6 @@ import { sourceConfigMap, tunedText } from '../../hack/lib/tuning.js';
 import { Service } from './service.js';
 import { KEYS, NAMESPACE, ORIGINALS, type World } from './world.js';
 
-export const SLIPS = [
-  'empty the source',
-  'delete the source',
-  'misspell the pool',
-  'clear the scope',
-  'misspell the selector',
-] as const;
-type Slip = (typeof SLIPS)[number];
-
 /** Edits as an admin does. Values only rise, so that a node's value shows how far it has come. */
 export class Editor {
   /** What every node must hold in the end. */
@@ -40,25 +31,16 @@ export class Editor {
   }
 
   /** Each would untune every cluster. */
-  async makeSlip(slip: Slip): Promise<void> {
-    const { admin } = this.#world.management;
-    const text = tunedText({ name: 'astray', value: ORIGINALS[KEYS.source] });
-    switch (slip) {
-      case 'empty the source':
-        return this.#putSource('');
-      case 'delete the source':
-        await this.#putSource('');
-        return admin.delete('ConfigMap', `${NAMESPACE}/tuned-workers`);
-      case 'misspell the pool':
-        return void (await admin.apply(
-          sourceConfigMap({ namespace: NAMESPACE, name: 'tuned-workers', pool: 'wrokers', text }),
-        ));
-      case 'clear the scope':
-        return void (await this.commands.runOnce(`${KEYS.scope}=`, `${KEYS.passing}=`));
-      case 'misspell the selector':
-        return this.editFleetTuning({ matchLabels: { tier: 'glod' } });
-    }
-  }
+  readonly slips: Readonly<Record<string, () => Promise<unknown>>> = {
+    'empty the source': () => this.#putSource(''),
+    'delete the source': async () => {
+      await this.editSource();
+      await this.#world.management.admin.delete('ConfigMap', `${NAMESPACE}/tuned-workers`);
+    },
+    'misspell the pool': () => this.#putSource(tunedText({ name: 'astray' }), 'wrokers'),
+    'clear the scope': () => this.commands.runOnce(`${KEYS.scope}=`, `${KEYS.passing}=`),
+    'misspell the selector': () => this.editFleetTuning({ matchLabels: { tier: 'glod' } }),
+  };
 
   async editScope(hasPassingKey: boolean): Promise<void> {
     this.wanted[KEYS.passing] = hasPassingKey ? '10' : ORIGINALS[KEYS.passing];
@@ -81,7 +63,9 @@ export class Editor {
     return value;
   }
 
-  async #putSource(text: string): Promise<void> {
-    await this.#world.management.admin.apply(sourceConfigMap({ namespace: NAMESPACE, text }));
+  async #putSource(text: string, pool = 'workers'): Promise<void> {
+    await this.#world.management.admin.apply(
+      sourceConfigMap({ namespace: NAMESPACE, name: 'tuned-workers', pool, text }),
+    );
   }
 }

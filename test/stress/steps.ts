@@ -1,5 +1,5 @@
 import * as fc from 'fast-check';
-import { type Editor, SLIPS } from './editor.js';
+import type { Editor } from './editor.js';
 import type { Referee } from './referee.js';
 import type { World } from './world.js';
 
@@ -18,7 +18,7 @@ export function stepsFor({ nodes, services, relays }: World, editor: Editor, ref
     [{ name: 'edit the FleetTuning', take: () => editor.editFleetTuning() }],
     coin.map((has) => ({ name: `edit the scope, with ${has ? 2 : 1} keys`, take: () => editor.editScope(has) })),
     coin.map((inSyntax) => ({ name: 'make a typo', take: () => editor.makeTypo(inSyntax) })),
-    SLIPS.map((slip) => ({ name: slip, take: () => editor.makeSlip(slip) })),
+    Object.entries(editor.slips).map(([name, take]) => ({ name, take })),
     nodes.map((node) => ({ name: `restart containers by ${node.name}`, take: () => referee.restartContainers(node) })),
     nodes.map(({ name, disk }) => ({
       name: `fill the disk of ${name}`,

@@ -58,6 +58,8 @@ export class ClusterController implements SourceSubscriber {
   #snapshot: Snapshot | undefined;
   /** The roll call outlasts the layers, so that their removal can be followed to the nodes too. */
   #hasHadLayers = false;
+  /** Likewise, the nodes are still followed when the last source has gone. */
+  #hasHadSources: boolean;
   #isClosed = false;
 
   constructor(cluster: Cluster, options: ClusterControllerOptions) {
@@ -69,6 +71,9 @@ export class ClusterController implements SourceSubscriber {
     this.#key = keyOf(cluster);
     this.#logger = context.logger.child({ cluster: this.#key });
     this.#revision = snapshots.outdate(this.#key);
+    const stored = caches.statuses?.recall(cluster);
+    this.#hasHadSources =
+      stored?.firstSourceAt !== undefined || stored?.state === 'Syncing' || stored?.state === 'Degraded';
     this.#timer = new RefreshTimer(context, () => this.refresh());
     this.#queue = new KeyedQueue({
       concurrency: poolsAtOnce,
@@ -78,11 +83,7 @@ export class ClusterController implements SourceSubscriber {
       onError: (err) => this.#logger.error({ err }, 'a pass failed'),
     });
     if (cluster.registration !== undefined && context.adoptionDelayMs > 0)
-      this.#adoption = new Adoption(
-        context.clock,
-        context.adoptionDelayMs,
-        caches.statuses?.recall(cluster)?.firstSourceAt,
-      );
+      this.#adoption = new Adoption(context.clock, context.adoptionDelayMs, stored?.firstSourceAt);
 
     const parts = { cluster, context, caches, view: this.view, logger: this.#logger, stopping: this.#stopping.signal };
     this.#reporter = new ClusterReporter(parts);
@@ -116,6 +117,7 @@ export class ClusterController implements SourceSubscriber {
     const { clock, telemetry } = this.#options.context;
     const keys = this.view.setSource(name, addressed);
     this.#hasHadLayers ||= this.view.hasGenerated;
+    this.#hasHadSources ||= this.view.hasSources;
     if (this.hosted?.isReady && telemetry?.arrived !== undefined)
       for (const key of keys) this.#editedAtMs.set(key, this.#editedAtMs.get(key) ?? clock.elapsedMs());
     this.#enqueue(keys);
@@ -143,7 +145,7 @@ export class ClusterController implements SourceSubscriber {
   invalidate(): void {
     if (this.#isClosed) return;
     this.#revision = this.#options.snapshots.outdate(this.#key);
-    if (this.#options.context.command === 'run') this.hosted?.followNodes(this.view.hasSources || this.#callsRoll);
+    if (this.#options.context.command === 'run') this.hosted?.followNodes(this.#hasHadSources || this.#callsRoll);
     this.#refreshSoon(true);
   }
 

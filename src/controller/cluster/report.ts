@@ -8,7 +8,7 @@ import type { Cluster } from '../../fleet/cluster.js';
 import { configMapReference } from '../../kube/configmaps.js';
 import type { ObjectReference } from '../../kube/events.js';
 import { keyOf } from '../../kube/resource.js';
-import { nodesOfPool } from '../../nodes/counts.js';
+import { nodesOfPool, stillTunedReason } from '../../nodes/counts.js';
 import type { AddressedSource, ClusterView } from '../../plan/cluster-view.js';
 import { isFromBridge } from '../../plan/loss.js';
 import { type Change, keyOfSource } from '../../plan/model.js';
@@ -211,7 +211,9 @@ function stateOf(
   if (isPaused(cluster)) return 'Paused';
   if (!isSeen) return 'Unknown';
   if (problems.some(isError)) return 'Degraded';
-  return pools.some((pool) => pool.state === 'Syncing') ? 'Syncing' : 'Synced';
+  const isBehind =
+    pools.some(({ state }) => state === 'Syncing') || problems.some(({ reason }) => reason === stillTunedReason);
+  return isBehind ? 'Syncing' : 'Synced';
 }
 
 /** A key nearly always has one pool. It has two when their hashes collide. */

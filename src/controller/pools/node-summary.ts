@@ -2,7 +2,7 @@ import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import { idsIn, type NodeGroup, nodeIdOf } from '../../api/roll-call.js';
 import type { PoolNodes, PoolStatus } from '../../api/status.js';
-import { countNodes, problemsOf, totalOf, withoutNodes } from '../../nodes/counts.js';
+import { countNodes, problemsOf, problemsWithoutSource, totalOf, withoutNodes } from '../../nodes/counts.js';
 import { type Debounce, debounce, type NodeStatus, nodeStatusOf, statusWithReason } from '../../nodes/status.js';
 import type { NodeWatch } from '../hosted/node-watch.js';
 import { type LastReport, type NodeContent, traceChanges } from './changes.js';
@@ -34,7 +34,7 @@ export interface NodeSummary {
 }
 
 export interface NodeSummaryOptions {
-  /** Whether to look at every node, and not only at those of pools that have sources. */
+  /** Whether to look at every node, and not only at those of pools that have sources or our agent. */
   readonly callsRoll: boolean;
   readonly last: NodeSummary;
   /** The roll call in the stored status. */
@@ -72,7 +72,10 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
   }
 
   const named = new Set(pools.names());
-  const examined = pools.populated().filter((pool) => callsRoll || named.has(pool));
+  const hasAgent = ({ name }: { name: string }): boolean => watch.profileOf(name)?.evidence.by === 'agent';
+  const examined = pools
+    .populated()
+    .filter((pool) => callsRoll || named.has(pool) || pools.nodesOf(pool).some(hasAgent));
   const byPool = new Map(examined.map((pool) => [pool, examine(pool, pools, watch, options)]));
   const all = [...byPool.values()].flat();
   const membersOf = (pool: string): Examined[] =>
@@ -86,6 +89,7 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
       ? withoutNodes(pool, pools.poolLabel)
       : [...problemsOf(pool, nodes), ...idleProblems(pool, membersOf(pool))],
   );
+  if (!named.has(allPools)) problems.push(...problemsWithoutSource(membersOf(allPools).filter(hasAgent)));
   const debounces = new Map(all.flatMap(({ name, debounced }) => (debounced ? [[name, debounced]] : [])));
   const dueAtMs = [...debounces.values()].reduce(
     (due, { believedFromMs }) => (believedFromMs > nowMs ? Math.min(due, believedFromMs) : due),

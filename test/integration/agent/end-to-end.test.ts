@@ -33,7 +33,9 @@ test('an edit of a ConfigMap reaches a real /proc/sys, and comes back as status 
   await pair.putSource({ pool, text: tunedText({ value: 1234 }) });
   pair.run('--machine-configs');
   await shows({ silent: 1 });
-  await started(startProcess(...kernel.inside(process.execPath, MAIN, ...node.args(...FREQUENT_CHECKS))));
+  const startAgent = () =>
+    started(startProcess(...kernel.inside(process.execPath, MAIN, ...node.args(...FREQUENT_CHECKS))));
+  const agent = await startAgent();
   await holds('1234');
   await shows({ current: 1 });
 
@@ -55,7 +57,13 @@ test('an edit of a ConfigMap reaches a real /proc/sys, and comes back as status 
     stdout: expect.stringContaining('net.core.nothing: it cannot be set'),
   });
 
+  await agent.stop();
   await pair.deleteSource(`tuned-${pool}`);
+  await eventually(async () =>
+    expect((await status()).stdout).toMatch(/Syncing[^]*may still have tuning that was removed/),
+  );
+  await startAgent();
   await holds(original);
+  await eventually(async () => expect((await status()).stdout).toContain('Synced'));
   expect((await machineConfig()).metadata.resourceVersion).toBe(written.metadata.resourceVersion);
 });

@@ -88,7 +88,7 @@ describe.concurrent('the prune limit counts layers', () => {
     await until(async () => (await scene.fleet.status('a'))?.rollCall?.nodes?.length);
     await moveTo('wrokers');
     expect((await scene.reports('a', 'PruneHeld')).message).toContain('did you mean "workers"?');
-    await until(async () => expect((await pools()).toSorted()).toEqual(['workers', 'wrokers']));
+    await until(async () => expect(new Set(await pools())).toEqual(new Set(['workers', 'wrokers'])));
     await moveTo('workers');
     await until(async () => expect(await pools()).toEqual(['workers']));
     await scene.fleet.reaches('a', 'Synced');
@@ -116,10 +116,10 @@ describe.concurrent('a management cluster that is rebuilt', () => {
   const parts = ['secrets', 'fleetTuning', 'scope', 'source'] as const;
 
   it.for([
-    { first: parts, then: [] },
-    { first: ['secrets'], then: ['source', 'scope', 'fleetTuning'] },
-    { first: ['fleetTuning'], then: ['secrets', 'scope', 'source'] },
-  ] as const)('changes no cluster when $first come back before $then', async ({ first, then }) => {
+    { first: parts, later: [] },
+    { first: ['secrets'], later: ['source', 'scope', 'fleetTuning'] },
+    { first: ['fleetTuning'], later: ['secrets', 'scope', 'source'] },
+  ] as const)('changes no cluster when $first come back before $later', async ({ first, later }) => {
     const { scene, targets, allGet, allSynced } = await threeClusters();
     const { fleet, admin } = scene;
     const create = {
@@ -148,7 +148,7 @@ describe.concurrent('a management cluster that is rebuilt', () => {
         await admin.delete(kind, fleet.key(metadata.name));
     for (const part of first) await create[part]();
     fleet.run('--adoption-delay', '1ms');
-    for (const part of then) {
+    for (const part of later) {
       await fleet.settleStatus();
       if (part !== 'secrets') await until(async () => (await fleet.status('c')) !== undefined);
       await create[part]();

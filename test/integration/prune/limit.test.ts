@@ -111,7 +111,7 @@ describe.concurrent('the prune limit', () => {
     for (const [command, ...flags] of [['diff'], ['sync', '--dry-run'], ['sync'], ['sync'], ['diff']] as const) {
       const { code, stdout, stderr } = await fleet.command(command, ...flags);
       const named = Array.from(`${stdout}${stderr}`.matchAll(/prune approve --cluster \S+\/(\w)/g), ([, name]) => name);
-      expect([command, code === 0, [...new Set(named)].toSorted()]).toEqual([command, false, ['d', 'e']]);
+      expect([command, code === 0, new Set(named)]).toEqual([command, false, new Set(['d', 'e'])]);
     }
     const left = () => Promise.all(Object.values(targets).map(async (target) => (await target.tuneds()).length));
     expect(await left()).toEqual([0, 0, 0, 1, 1]);

@@ -58,7 +58,12 @@ describe.for<[string, z.ZodType, string[]]>([
   [
     "the agent's state",
     stateSchema,
-    ['agent-state-v1.json', 'agent-state-v1-layers.json', 'agent-state-v1-backends.json', 'agent-state-v1-host-files.json'],
+    [
+      'agent-state-v1.json',
+      'agent-state-v1-layers.json',
+      'agent-state-v1-backends.json',
+      'agent-state-v1-host-files.json',
+    ],
   ],
   ['a prune record', pruneRecordSchema, ['prune-v1.json']],
   ['saved Tuneds', savedSchema, ['saved-v1.json']],
