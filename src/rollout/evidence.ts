@@ -71,9 +71,9 @@ export function isUnheard(targets: readonly RolloutTarget[]): boolean {
  * Whether the layer may be why these nodes turned Degraded. Where their agent names the failing keys, and has named
  * none that changed, it is only if nothing else could be: a removal can uncover a bad value.
  */
-function isSuspect({ changed = [], failing }: NodeGroup, layer: string): boolean {
+function isSuspect({ changed = [], failing, leaving }: NodeGroup, layer: string): boolean {
   if (failing !== undefined) return changed.length === 1 && changed[0] === layer;
-  return changed.length === 0 || changed.includes(layer);
+  return (changed.length === 0 && !leaving) || changed.includes(layer);
 }
 
 /** One that is behind only on somebody else's change has reported this revision already. */

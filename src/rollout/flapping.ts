@@ -7,14 +7,19 @@ const flapsFrom = 3;
 /** A cluster that flaps keeps coming back to the front of the list, so the list can be short. */
 const maxInterruptions = 20;
 
-/** The record, once these clusters have broken the soak. Somebody else's change to their layers is not held against them. */
+/** Of a cluster that is waited for. If that is only for somebody else's change to its layers, the soak goes on. */
+export function breaksSoak(target: RolloutTarget): boolean {
+  return currentTrial(target) === undefined || target.nodes !== statusIsOld;
+}
+
+/** The record, once these clusters have broken the soak. */
 export function interruptedBy(
   waiting: readonly RolloutTarget[],
   { interruptions = [] }: Progress,
   now: string,
 ): Progress['interruptions'] {
   const latest = waiting
-    .filter((target) => currentTrial(target) !== undefined && target.nodes !== statusIsOld)
+    .filter((target) => currentTrial(target) !== undefined)
     .map(({ key }) => {
       const { count = 0, since = now } = interruptions.find(({ cluster }) => cluster === key) ?? {};
       return { cluster: key, count: count + 1, since };

@@ -3,7 +3,7 @@ import union from 'lodash/union.js';
 import { formatDuration } from '../api/duration.js';
 import type { FleetTuningStatus, Progress, TargetState } from '../api/fleet-tuning.js';
 import { isUnheard } from './evidence.js';
-import { flappingSince, interruptedBy } from './flapping.js';
+import { breaksSoak, flappingSince, interruptedBy } from './flapping.js';
 import type { Trial } from './ledger.js';
 import type { RolloutOwner } from './next-holding.js';
 import type { RolloutPlan } from './plan.js';
@@ -138,15 +138,17 @@ function advance(input: RolloutInput, plan: RolloutPlan, progress: Progress): Ro
   }
 
   if (waiting.length > 0) {
-    if (progress.waitingSince === undefined) {
-      const silent = waiting.map(({ target }) => target);
+    const silent = waiting.map(({ target }) => target).filter(breaksSoak);
+    const { waitingSince, soakingSince } = progress;
+    if (soakingSince !== undefined && silent.length > 0)
       return to({ waitingSince: now, interruptions: interruptedBy(silent, progress, now) });
-    }
+    if (waitingSince === undefined) return to({ waitingSince: now, soakingSince });
     const grants = new Map(waiting.flatMap(({ target, grant }) => (grant ? [[target.key, grant] as const] : [])));
     return { wave, grants, dueAtMs: min([graceEndsMs, ...waiting.map(deadlineOf)].filter((atMs) => atMs > nowMs)) };
   }
 
-  if (progress.soakingSince === undefined) return to({ soakingSince: now });
+  if (progress.soakingSince === undefined || progress.waitingSince !== undefined)
+    return to({ soakingSince: progress.soakingSince ?? now });
   const soakEndsMs = Date.parse(progress.soakingSince) + plan.soakMs;
   const dueAtMs = Math.max(soakEndsMs, awakeSinceMs + Math.min(graceMs, plan.soakMs));
   if (nowMs < dueAtMs) return { wave, dueAtMs };

@@ -92,9 +92,10 @@ export function currentTrial({ trial, desired }: RolloutTarget): Trial | undefin
   return trial && isSameContent(trial.content, desired) ? trial : undefined;
 }
 
-/** The nodes on which the revision changes something, without those that are on their way out. */
+/** The nodes on which the revision changes something, without those that have gone quiet on their way out. */
 export function affectedNodes({ nodes, changeTo }: RolloutTarget): NodeGroup[] {
-  return typeof nodes === 'string'
-    ? []
-    : nodes.filter(({ pool, leaving }) => !leaving && changeTo(pool).effective.length > 0);
+  if (typeof nodes === 'string') return [];
+  return nodes.filter(
+    ({ pool, health, leaving }) => (!leaving || health === 'degraded') && changeTo(pool).effective.length > 0,
+  );
 }

@@ -187,6 +187,22 @@ describe('what the revision did not do', () => {
     },
   );
 
+  test('a scope that is edited more often than the soak lasts does not prolong it', () => {
+    const world = soaking({ soak: '10m' });
+    const endsMs = world.nowMs + 660_000;
+    while (world.status.progress?.wave === 1 && world.nowMs < endsMs) {
+      world.clusters[0]!.reported = undefined;
+      for (let round = 0; round < 4; round++) world.round();
+    }
+    expect(world.status.progress?.wave).toBeGreaterThan(1);
+  });
+
+  test('a cordon does not excuse a node that the revision degrades', () => {
+    const world = new World(['fragile', 'sound']);
+    world.clusters[0]!.mishap = 'cordon';
+    expect([world.set('1').finish().phase, world.given]).toEqual(['RolledBack', ['ns/c0000']]);
+  });
+
   test('a cluster may drop out of a long soak twice, and have its other layers changed at any time', () => {
     const world = soaking({ soak: '10m' });
     const canary = world.clusters[0]!;

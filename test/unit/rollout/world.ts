@@ -33,7 +33,7 @@ export type Kind =
   | 'overridden';
 
 /** What may befall a cluster through no fault of a revision's. */
-export type Mishap = 'typo' | 'scope-typo' | 'edit' | 'drain' | 'scale-down';
+export type Mishap = 'typo' | 'scope-typo' | 'edit' | 'cordon' | 'drain' | 'scale-down';
 
 export class SimCluster {
   holding: Holding | undefined;
@@ -76,11 +76,14 @@ export class SimCluster {
   }
 
   #afterMishap(group: NodeGroup): NodeGroup[] {
+    if (this.mishap === 'cordon' && group.health === 'degraded')
+      return [{ ...group, leaving: true, changed: ['fleettuning/baseline'] }];
     if (this.mishap === undefined || group.health !== 'healthy') return [group];
     const changes: Record<Mishap, Partial<NodeGroup>[]> = {
       typo: [{ health: 'degraded', changed: [otherTuneds] }],
       'scope-typo': [{ health: 'degraded', changed: ['global'], failing: ['vm.swapiness'] }],
       edit: [{ health: 'behind', changed: [otherTuneds] }],
+      cordon: [{}],
       drain: [{ health: 'notReady', leaving: true }],
       'scale-down': [],
     };
