@@ -47,21 +47,21 @@ export class NodeReconciler {
     const host = await readHostFacts(root, this.#host);
     this.#host = host;
 
-    const choice = inputs && (await this.#takeUp(inputs, host));
+    const taken = inputs && (await this.#takeUp(inputs, host));
 
     const { tuning = noTuning, pending, layers = noLayers, pendingLayers = layers } = store.state;
     const inForce = overlay(tuning, layers);
     const report = await enforce(inForce.assignments, this.#options);
 
     report.diagnostics = [
-      ...(choice?.state === 'unresolved' ? choice.diagnostics : []),
+      ...(taken?.choice.state === 'unresolved' ? taken.choice.diagnostics : []),
       ...inForce.diagnostics,
       ...report.diagnostics,
       ...(store.fault === undefined ? [] : [{ severity: 'error', message: store.fault } as const]),
       ...(pending === undefined ? [] : overlay(pending, pendingLayers).diagnostics),
     ];
     this.#log(report);
-    return inputs && choice && snapshotOf({ inputs, choice, state: store.state, report, host, bootId, dryRun });
+    return inputs && taken && snapshotOf({ inputs, ...taken, state: store.state, report, host, bootId, dryRun });
   }
 
   /** Restores every original. The state file goes only once it holds none, so a revert that fails can be run again. */
@@ -79,22 +79,22 @@ export class NodeReconciler {
   }
 
   /** Chooses a tuning, and keeps it as the one in force or as deferred. */
-  async #takeUp(inputs: AgentInputs, host: HostFacts): Promise<Choice> {
+  async #takeUp(inputs: AgentInputs, host: HostFacts): Promise<{ choice: Choice; hasTakenLayers: boolean }> {
     const { store, allowsProgramKeys, dryRun } = this.#options;
     const { state } = store;
     const generated = layersTunedFor(inputs.tuneds, inputs.pool);
-    const layers =
-      generated !== undefined && generated.spec === undefined
-        ? (state.pendingLayers ?? state.layers ?? noLayers)
-        : layersFrom(layeredKeysOf(generated?.spec ?? {}), allowsProgramKeys);
+    const isUnreadable = generated !== undefined && generated.spec === undefined;
+    const layers = isUnreadable
+      ? (state.pendingLayers ?? state.layers ?? noLayers)
+      : layersFrom(layeredKeysOf(generated?.spec ?? {}), allowsProgramKeys);
     const choice = await this.#choose(inputs, generated, host).catch((error: unknown) =>
       failedChoice('', inputs, error),
     );
     try {
       await store.keep(adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers));
-      return choice;
+      return { choice, hasTakenLayers: !isUnreadable };
     } catch (error) {
-      return failedChoice(choice.profile, inputs, error);
+      return { choice: failedChoice(choice.profile, inputs, error), hasTakenLayers: false };
     }
   }
 

@@ -41,6 +41,8 @@ export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differe
 
 interface FinishedPass extends Pick<AgentSnapshot, 'inputs' | 'bootId'> {
   readonly choice: Choice;
+  /** Whether the state has the layers of these inputs, in force or deferred. */
+  readonly hasTakenLayers: boolean;
   readonly state: AgentState;
   readonly report: PassReport;
   readonly host: HostFacts;
@@ -51,7 +53,8 @@ const maxMessageLength = 16_000;
 const deferredMessage =
   'a change is deferred until the node reboots; to apply it now, remove tuned.openshift.io/deferred from the Tuned';
 
-export function snapshotOf({ inputs, bootId, choice, state, report, host, dryRun }: FinishedPass): AgentSnapshot {
+export function snapshotOf(pass: FinishedPass): AgentSnapshot {
+  const { inputs, bootId, choice, hasTakenLayers, state, report, host, dryRun } = pass;
   const { tuning = noTuning, pending, layers = noLayers, pendingLayers } = state;
   const { diagnostics, differences, withheld } = report;
   const isResolved = choice.state === 'resolved';
@@ -72,7 +75,7 @@ export function snapshotOf({ inputs, bootId, choice, state, report, host, dryRun
     differences,
     withheld,
     idle: union(deferred, skipped).toSorted(),
-    failing: failingKeys(errors, isResolved, withheld),
+    failing: failingKeys(errors, hasTakenLayers, withheld),
     onlyLayersFail: layersFail && profileAwaits === undefined && errors.every(({ layer }) => layer !== undefined),
     cmdline: isResolved && pending === undefined && !dryRun ? tuning.cmdline : undefined,
   };
@@ -81,12 +84,12 @@ export function snapshotOf({ inputs, bootId, choice, state, report, host, dryRun
 /** Layers that were not taken up, or whose whole back end has failed, may be unwritten with no error of their own. */
 function failingKeys(
   errors: PassReport['diagnostics'],
-  isResolved: boolean,
+  hasTakenLayers: boolean,
   withheld: readonly string[],
 ): string[] | undefined {
   if (withheld.includes(`[${kernelFileBackend}]`)) return undefined;
   const keys = uniq(errors.flatMap(({ key, layer }) => (layer === undefined ? [] : (key ?? [])))).toSorted();
-  return keys.length > 0 || (errors.length > 0 && isResolved) ? keys : undefined;
+  return keys.length > 0 || (errors.length > 0 && hasTakenLayers) ? keys : undefined;
 }
 
 function missingArguments({ cmdline = '' }: Tuning, host: HostFacts): string | undefined {

@@ -152,6 +152,16 @@ describe("a host's file that the tuning relies on", () => {
     expect([isResolved, host.read('vm.a')]).toEqual([false, '1']);
   });
 
+  test("is not held against the layers' keys", async () => {
+    const host = newHost();
+    host.write('vm.b', 7);
+    const { tune } = await startAgent(host);
+    await tune('[main]\ninclude=base');
+    host.write(base, '');
+    const { isResolved, failing } = await tune('[main]\ninclude=base', { layers: { 'vm.b': '2' } });
+    expect([isResolved, failing, host.read('vm.b')]).toEqual([false, [], '2']);
+  });
+
   test('does not include one that was always blank', async () => {
     const host = new ScratchHost({ 'vm.a': 7, [base]: '' });
     const { tune } = await startAgent(host);
