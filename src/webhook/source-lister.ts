@@ -1,7 +1,8 @@
+import pick from 'lodash/pick.js';
 import sortBy from 'lodash/sortBy.js';
-import { clusterLabel, generatedLabel, ledgerKey } from '../api/names.js';
+import { allPools, clusterLabel, generatedLabel, ledgerKey } from '../api/names.js';
 import { pruneHeldReason } from '../api/prune.js';
-import { parseStatus } from '../api/status.js';
+import { type PoolStatus, parseStatus } from '../api/status.js';
 import { type SourceObject, sourcesIn } from '../fleet/sources.js';
 import { clusterNameIn, statusesIn } from '../fleet/statuses.js';
 import { type ConfigMapObject, labelledConfigMaps } from '../kube/configmaps.js';
@@ -18,6 +19,8 @@ interface ClusterConfigMap extends Versioned {
   readonly ledger?: string;
   /** From a status, why the cluster's tuning is being left as it is. */
   readonly hold?: string;
+  /** From a status, the sources that the controller last saw in each pool. */
+  readonly pools?: readonly Pick<PoolStatus, 'name' | 'sources'>[];
 }
 
 /** Gives a namespace's objects, or nothing while the watch is not current: old news must decide nothing. */
@@ -67,6 +70,9 @@ export class SourceLister {
       return "the webhook's cache of ConfigMaps is not current; if this lasts, see its log";
     const held = statuses.find(({ hold }) => hold !== undefined);
     if (held !== undefined) return `the cluster ${held.cluster} ${held.hold}; see "tunebridge status"`;
+    const unjudged = statuses.find((status) => hasLostSource(status, pool, sources));
+    if (unjudged !== undefined)
+      return `a source has gone, and the status of the cluster ${unjudged.cluster} does not say so yet; check that the controller is running`;
     const generated = sources.filter(({ isGenerated }) => isGenerated);
     const names = new Set([...ledgers, ...statuses, ...generated].flatMap(({ cluster }) => cluster ?? []));
     // Gardener names a cluster like its namespace.
@@ -74,6 +80,15 @@ export class SourceLister {
       inputsOf(name, pool, sources, ledgers.find(({ cluster }) => cluster === name)?.ledger),
     );
   }
+}
+
+/** Whether to believe such a loss is for the controller to decide, and it has not yet. */
+function hasLostSource({ pools = [] }: ClusterConfigMap, pool: string, sources: readonly Envelope[]): boolean {
+  const isIn = (its: string, name: string): boolean =>
+    sources.some((source) => source.name === name && (source.pool ?? its) === its);
+  return pools.some(
+    ({ name, sources: seen }) => (name === pool || name === allPools) && !seen.every((one) => isIn(name, one)),
+  );
 }
 
 function listerOf<T extends Versioned>(informers: InformerGroup, collection: Collection<T>): Lister<T> {
@@ -86,9 +101,10 @@ function ledgerOf({ annotations, data, ...object }: ConfigMapObject): ClusterCon
   return { ...versionOf(object), cluster: annotations[clusterLabel] ?? '', ledger: data[ledgerKey] ?? '' };
 }
 
-function statusOf(text: string | undefined, name: string): Pick<ClusterConfigMap, 'cluster' | 'hold'> {
+function statusOf(text: string | undefined, name: string): Pick<ClusterConfigMap, 'cluster' | 'hold' | 'pools'> {
   const [cluster, status] = [clusterNameIn(name), parseStatus(text)];
   if (typeof status === 'string') return { cluster };
   if (status.problems.some(({ reason }) => reason === pruneHeldReason)) return { cluster, hold: 'has a delete held' };
-  return { cluster, hold: status.state === 'Paused' ? 'is paused' : undefined };
+  if (status.state === 'Paused') return { cluster, hold: 'is paused' };
+  return { cluster, pools: status.pools.map((pool) => pick(pool, 'name', 'sources')) };
 }

@@ -123,9 +123,10 @@ it('counts a narrowed source only while its cluster is the only one in the names
 });
 
 it.for<[string, object]>([
+  ['does not say so yet', { pools: [{ name: 'workers', state: 'Synced', sources: ['net'], tuneds: 1 }] }],
   ['is paused', { state: 'Paused' }],
   ['has a delete held', { problems: [{ severity: 'error', reason: 'PruneHeld', message: '' }] }],
-])('keeps the block while its cluster %s', async ([words, standing]) => {
+])('keeps the block when a source goes, while its cluster %s', async ([words, standing]) => {
   const namespace = await uniqueNamespace(server);
   const publish = (more: object) => {
     const fixed = { version: 1, namespace, name: 'blue', since: '2026-01-01T00:00:00Z', mode: 'write', pools: [] };
