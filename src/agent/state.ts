@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { rmdir } from 'node:fs/promises';
 import mapValues from 'lodash/mapValues.js';
+import { stateFolder } from '../api/names.js';
 import { isSameData, keepUnknownFields, unknownFields } from '../api/stored.js';
 import type { HostRoot } from '../host/root.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import type { Assignment } from '../tuned/desired/tuning.js';
-import { stateFolder } from './context.js';
 import type { HostContext } from './engine/backend.js';
 import { type EngineStore, recordsOf } from './engine/records.js';
 import type { AgentState, StateDocument } from './state-format.js';

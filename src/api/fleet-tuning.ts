@@ -60,7 +60,7 @@ const progressSchema = z.object({
   phase: z.enum(['Progressing', 'Complete', 'RollingBack', 'RolledBack', 'Halted']),
   /** Counted from 1. */
   wave: z.number(),
-  /** A rollout that is under way has one of these two, unless it is paused. */
+  /** A rollout that is under way has one or both of these, unless it is paused. */
   waitingSince: z.iso.datetime().optional(),
   soakingSince: z.iso.datetime().optional(),
   /** Failed or silent clusters that `maxFailedClusters` has let it leave behind. */

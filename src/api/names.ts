@@ -85,3 +85,6 @@ export const savedLabel = 'tunebridge.dev/saved';
 export const savedKey = 'saved.json';
 /** In place of `"true"` in `sourceLabel`, hides a generated source from the Node Tuning Operator. */
 export const privateSourceValue = 'tunebridge';
+
+/** Where the agent keeps what it must remember, on the host. */
+export const stateFolder = '/var/lib/tunebridge';

@@ -1,9 +1,9 @@
 import { lstatSync, type Stats } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { stateFolder } from '../../api/names.js';
 import { copyExactly } from '../../host/copy.js';
 import { type HostRoot, statOf } from '../../host/root.js';
-import { stateFolder } from '../context.js';
 import { sha256 } from './model.js';
 
 /** What returns when a config lets its path go, and what only an admin puts back. */

@@ -1,8 +1,8 @@
 import { rm } from 'node:fs/promises';
+import { stateFolder } from '../../../api/names.js';
 import type { HostRoot } from '../../../host/root.js';
 import { backoffMs, type Clock, withDeadline } from '../../../runtime/clock.js';
 import { messageOf, printable } from '../../../runtime/errors.js';
-import { stateFolder } from '../../context.js';
 import { findFile, ImageLayer } from './layer.js';
 import { fetchManifest } from './manifest.js';
 import { parseReference } from './reference.js';
