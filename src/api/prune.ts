@@ -67,5 +67,5 @@ export function parseSaved(text: string | undefined): SavedTuneds | string {
 }
 
 export function approvalHint(clusterKey: string): string {
-  return `if that is meant, run "tunebridge prune approve --cluster ${clusterKey}"`;
+  return `to let it go, run "tunebridge prune approve --cluster ${clusterKey}"`;
 }

@@ -17,6 +17,8 @@ export interface GuardFacts {
   readonly adoption?: AdoptionWait;
   /** An earlier registration of the cluster wrote it, and no source has declared it since. */
   readonly isInherited: (tuned: PresentTuned) => boolean;
+  /** The name of the source that last declared it, as far as is known. */
+  readonly authorOf: (tuned: PresentTuned) => string | undefined;
   /** The Tuned has been as its source now declares it, so the change only repairs drift. */
   readonly isRepair: (change: Change) => boolean;
   readonly layers: () => LayerAccount;
@@ -27,7 +29,7 @@ export interface GuardFacts {
   readonly unmade: (key: string) => readonly Change[];
   /** From the cluster's prune record. */
   readonly held: (id: string) => HeldLoss | undefined;
-  /** The prune limit, for people. Absent if it is too high to hold anything back. */
+  /** The prune limit, for people. Absent if it has been set too high to hold anything back. */
   readonly limit?: string;
   readonly answers: Partial<Answers>;
 }
@@ -96,6 +98,7 @@ const noWaits: Omit<GuardFacts, 'prune'> = {
   ageMs: () => 0,
   clash: noClash,
   isInherited: () => false,
+  authorOf: () => undefined,
   isRepair: () => true,
   layers: () => ({ keysFor: () => [], knows: () => true }),
   sources: () => [],

@@ -1,5 +1,9 @@
+import intersection from 'lodash/intersection.js';
+import isEqual from 'lodash/isEqual.js';
+import union from 'lodash/union.js';
 import { z } from 'zod';
-import { hostedPoolLabel, notes } from '../api/names.js';
+import { meaningOf } from '../api/content.js';
+import { hostedPoolLabel } from '../api/names.js';
 import type { Recommendation } from '../api/tuned.js';
 import { profilesSchema } from '../nodes/content.js';
 import { hashIn, poolHash } from '../source/hosted-name.js';
@@ -9,49 +13,48 @@ import type { Delete, PresentTuned, Update } from './model.js';
 
 const specSchema = z.object({ profile: profilesSchema });
 const settingLine = /^[ \t]*(?!(?:summary|description)\b)([^\s#;=[][^=\n]*)=/gm;
+const includeKey = hashOf('include');
 
 /** A hash of each key that a Tuned's profiles set. A cache can afford these, where it cannot the texts. */
 export function settingKeysOf(spec: unknown): number[] {
   const texts = specSchema.safeParse(spec).data?.profile.map(({ data = '' }) => data) ?? [];
   const keys = texts.flatMap((text) => Array.from(text.matchAll(settingLine), ([, key = '']) => key.trim()));
-  return Array.from(new Set(keys), (key) => Number.parseInt(poolHash(key), 16));
+  return Array.from(new Set(keys), hashOf);
 }
 
-/** To drop a key or two is an edit. To drop most of them is a loss, even if the object stays. */
-export function losesMost<Key>(keys: readonly Key[], isKept: (key: Key) => boolean): boolean {
-  return keys.filter((key) => !isKept(key)).length > keys.length / 2;
+/** To drop a key or two is an edit, and so is to put others in their place. To be left with fewer than half is a loss. */
+export function losesMost(before: number, after: number): boolean {
+  return after < before / 2;
 }
 
-/**
- * Whether a change takes a Tuned's tuning from its pool. It does not if the Tuned is only renamed: then another one has
- * its place in the order of the rules, and its keys. `sources` are those of the change's key.
- */
+/** Whether a change takes a Tuned's tuning from its pool. `sources` are those of the change's key. */
 export function isLoss(change: Update | Delete, sources: readonly Source[]): boolean {
   const { labels, keys = [], outline } = change.present;
   const [pool, rules] = [labels[hostedPoolLabel], outline?.recommend ?? []];
   // A Tuned in no pool reaches no node.
   if (pool === undefined) return false;
-  const takesItsPlace = ({ spec: { recommend = [] } }: HostedTuned): boolean =>
-    rules.length === 0 ? recommend.length === 0 : recommend.some((rule) => rules.some((one) => hasSameRank(one, rule)));
-  const heirs = change.verb === 'update' ? [change.tuned] : tunedsOfPool(pool, sources).filter(takesItsPlace);
-  const kept = new Set(heirs.flatMap(({ spec }) => settingKeysOf(spec)));
-  const losesRules = rules.length > 0 && !heirs.some(({ spec }) => spec.recommend?.length);
-  return losesRules || losesMost(keys, (key) => kept.has(key));
+  const own = change.verb === 'update' ? [change.tuned] : [];
+  // Its keys live on in a Tuned that takes its place among the rules, as after a rename, or in one that is there to be included.
+  const heirs = tunedsOfPool(pool, sources).filter(
+    ({ spec: { recommend = [] } }) =>
+      recommend.length === 0 || recommend.some((rule) => rules.some((one) => hasSamePlace(one, rule))),
+  );
+  if (rules.length > 0 && ![...own, ...heirs].some(({ spec }) => spec.recommend?.length)) return true;
+
+  // Nearly every profile includes a stock one, which must not pass for what is left of its tuning.
+  const counts = (key: number): boolean => key !== includeKey || keys.length === 1;
+  const kept = union(keysOf(own), intersection(keys, keysOf(heirs)));
+  return losesMost(keys.filter(counts).length, kept.filter(counts).length);
 }
 
-/** The sources, now in another pool, that a stale Tuned may have gone with. */
-export function movedTo(present: PresentTuned, sources: readonly Source[]): Source[] {
-  const pool = present.labels[hostedPoolLabel];
-  const isElsewhere = ({ reading, isGenerated }: Source): boolean =>
-    !isGenerated && pool !== undefined && reading.pool !== undefined && reading.pool !== pool;
-  const author = sources.find(({ name }) => name === present.annotations[notes.source]);
-  if (author !== undefined) return [author].filter(isElsewhere);
-  // With no note to go by, the names must show it. The text of a source that cannot be read may have any.
-  const mayDeclare = ({ reading }: Source): boolean =>
-    reading.state !== 'read' ||
-    (reading.tuneds.some(({ manifest }) => `${manifest.name}-${hashIn(present.name)}` === present.name) &&
-      nearest(reading.pool, [pool ?? '']) !== undefined);
-  return sources.filter((source) => isElsewhere(source) && mayDeclare(source));
+/** The sources that declare a Tuned of the same name for a pool of nearly the same name, or for any pool. */
+export function lookalikesOf(present: PresentTuned, sources: readonly Source[], isAnyPool: boolean): Source[] {
+  const name = present.name.slice(0, present.name.lastIndexOf('-'));
+  return sources.filter(
+    ({ reading }) =>
+      (reading.state !== 'read' || reading.tuneds.some(({ manifest }) => manifest.name === name)) &&
+      (isAnyPool || nearest(reading.pool ?? '', [present.labels[hostedPoolLabel] ?? '']) !== undefined),
+  );
 }
 
 /** For people. `pools` are those that have nodes. */
@@ -69,6 +72,16 @@ function tunedsOfPool(pool: string, sources: readonly Source[]): HostedTuned[] {
   return sources.flatMap(({ reading }) => (reading.state === 'read' && reading.pool === pool ? reading.tuneds : []));
 }
 
-function hasSameRank(a: Recommendation, b: Recommendation): boolean {
-  return a.priority === b.priority || a.profile === b.profile;
+function keysOf(tuneds: readonly HostedTuned[]): number[] {
+  return tuneds.flatMap(({ spec }) => settingKeysOf(spec));
+}
+
+function hashOf(key: string): number {
+  return Number.parseInt(poolHash(key), 16);
+}
+
+/** Whether two rules are for the same nodes, and have the priority or the profile in common. */
+function hasSamePlace(a: Recommendation, b: Recommendation): boolean {
+  const nodesOf = ({ match }: Recommendation): unknown => meaningOf({ recommend: [{ match }] });
+  return (a.priority === b.priority || a.profile === b.profile) && isEqual(nodesOf(a), nodesOf(b));
 }

@@ -11,6 +11,7 @@ import {
   fleetLayer,
   globalLayer,
   type Layer,
+  type LayeredKey,
   layerIdOf,
   poolLayer,
   poolsNamedBy,
@@ -19,6 +20,7 @@ import { bareKey, checkSysctls } from '../tuned/layers/sysctls.js';
 import { holdingsBehind, type ObservedLayers, type SourcesByPool, scopesBehind } from './generate.js';
 import { type Holdings, type LayerContent, layersOf } from './ledger.js';
 import type { HoldingInput } from './next-holding.js';
+import { contentFor, revisionOf } from './revision.js';
 
 /** A layer that a cluster is about to lose, through no rollout or rollback. */
 export interface LayerLoss {
@@ -29,7 +31,10 @@ export interface LayerLoss {
   readonly doubt?: { readonly cause: 'move' | 'restore'; readonly why: string };
 }
 
-const restoring = { cause: 'restore', why: 'the management cluster may be in the middle of a restore' } as const;
+const restoring = {
+  cause: 'restore',
+  why: 'the management cluster has no record of it, as in the middle of a restore',
+} as const;
 
 /** The `uid` of a holding that was read back from the hosted cluster. */
 const inheritedUid = 'inherited';
@@ -106,29 +111,45 @@ export function lossesOf(
   const { declaredScopes } = cluster;
   const scopes = declaredScopes ? formerScopes(cluster) : [];
   const before = [...layersOf(cluster.holdings), ...(declaredScopes ? scopes : cluster.scopes)];
-  const after = [...layersOf(holdings), ...(declaredScopes ?? cluster.scopes)];
-  const isLost = (id: string): boolean => {
-    const isKept = poolsNamedBy(before).flatMap((pool) => {
-      const next = new Map(flatten(after, pool).map((one) => [one.key, one]));
-      const own = flatten(before, pool).filter(({ layer }) => layerIdOf(layer, pool) === id);
-      // A key that another layer now sets to the same value has only moved.
-      return own.map(({ key, value, layer }) => next.get(key)?.layer === layer || next.get(key)?.value === value);
-    });
-    return losesMost(isKept, Boolean);
-  };
+  const isLost = (id: string, next: Holdings = holdings): boolean =>
+    losesLayer(id, before, [...layersOf(next), ...(declaredScopes ?? cluster.scopes)]);
 
-  const ofTunings = inputs.flatMap(({ tuning: { name, status }, grant, goesNowhere }): LayerLoss | [] => {
+  const ofTunings = inputs.flatMap((input): LayerLoss | [] => {
+    const { name, uid, status } = input.tuning;
     const [held, id] = [cluster.holdings[name], fleetLayer(name)];
-    const doubt = held?.uid === inheritedUid ? restoring : undefined;
-    // A wave is no loss, unless it only takes away because of a slip. Grants lapse at each step, and its hold must not.
-    const isAstray = grant ? goesNowhere && isLost(id) : status.progress?.phase === 'Progressing' && heldFor(id);
-    if (isAstray && !held?.trial) return { id, what: `${describeLayer(id)}, which now reaches no node`, doubt };
-    const isRemoval = isEmpty(status.lastGood?.sysctls) || (held?.trial && !held.trial.content);
-    const isDeselected = held?.stable && !holdings[name]?.stable && !isRemoval && isLost(id);
-    return isDeselected ? { id, what: `${describeLayer(id)}, which no longer selects the cluster`, doubt } : [];
+    if (held?.stable === undefined) return [];
+    const loss = (why: string): LayerLoss => ({
+      id,
+      what: `${describeLayer(id)}, which ${why}`,
+      doubt: held.uid === inheritedUid ? restoring : undefined,
+    });
+    const { spec, labels, grant, goesNowhere } = input;
+    // A wave that changes or removes keys is no loss. One that takes away keys which the revision still sets may be a slip.
+    if (status.progress?.phase === 'Progressing' && spec !== undefined && !isEmpty(spec.sysctls)) {
+      const stable = contentFor(spec, labels);
+      const isUndo = revisionOf(spec).id === status.previous?.id;
+      // Grants lapse at each step, and a hold must not.
+      const isDue = grant ? goesNowhere || (stable === undefined && !isUndo) : heldFor(id) !== undefined;
+      if (isDue && isLost(id, { ...holdings, [name]: { uid, stable } }))
+        return loss(stable ? 'now reaches no node' : 'no longer selects the cluster');
+    }
+    const isRemoval = isEmpty(status.lastGood?.sysctls) || (held.trial && !held.trial.content);
+    return !holdings[name]?.stable && !isRemoval && isLost(id) ? loss('no longer selects the cluster') : [];
   });
   const lostScopes = scopes.filter((scope) => isLost(idOfLayer(scope)));
   return [...ofTunings, ...lostScopes.flatMap((scope) => lossOfScope(scope, cluster, heldFor(idOfLayer(scope))))];
+}
+
+function losesLayer(id: string, before: readonly Layer[], after: readonly Layer[]): boolean {
+  let [had, has] = [0, 0];
+  for (const pool of poolsNamedBy(before)) {
+    const isOwn = ({ layer }: LayeredKey): boolean => layerIdOf(layer, pool) === id;
+    const own = new Map(flatten(before, pool).flatMap((one) => (isOwn(one) ? [[one.key, one.value]] : [])));
+    had += own.size;
+    // A key that another layer now sets to the same value has only moved.
+    has += flatten(after, pool).filter((one) => isOwn(one) || own.get(one.key) === one.value).length;
+  }
+  return losesMost(had, has);
 }
 
 /** A scope has moved if another pool's now has its keys. As with a source, that is a slip if only the old pool has nodes. */
@@ -138,15 +159,15 @@ function lossOfScope(scope: Layer, cluster: ObservedLayers, heldFor: string | un
   const has = (scopes: readonly Layer[], one: Layer): boolean =>
     scopes.some((other) => idOfLayer(other) === idOfLayer(one));
   const what = `${from === undefined ? describeLayer(scope.name) : `the scope of the pool "${from}"`}, which is gone or emptied`;
+  const keys = Object.keys(scope.sysctls);
   const heirs = declaredScopes.filter(
-    ({ nodePools, sysctls }) => nodePools && !losesMost(Object.keys(scope.sysctls), (key) => key in sysctls),
+    ({ nodePools, sysctls }) => nodePools && !losesMost(keys.length, keys.filter((key) => key in sysctls).length),
   );
-  if (from !== undefined && populatedPools !== undefined && heirs.length > 0) {
-    if (!populatedPools.includes(from)) return [];
-    const to = heirs
-      .filter((heir) => heldFor === 'move' || !has(formerScopes(cluster), heir))
-      .flatMap(({ nodePools = [] }) => nodePools)
-      .find((pool) => !populatedPools.includes(pool));
+  if (from !== undefined && populatedPools !== undefined) {
+    const isPopulated = ({ nodePools = [] }: Layer): boolean => nodePools.some((pool) => populatedPools.includes(pool));
+    const newcomers = heirs.filter((heir) => heldFor === 'move' || !has(formerScopes(cluster), heir));
+    if (!isPopulated(scope) && (newcomers.length > 0 || heirs.some(isPopulated))) return [];
+    const to = newcomers.find((heir) => !isPopulated(heir))?.nodePools?.[0];
     if (to !== undefined) return { id, what, doubt: { cause: 'move', why: noNodeIn(to, populatedPools) } };
   }
   // One that is kept, and for no other cause, was read back from the hosted cluster.

@@ -1,4 +1,4 @@
-import type { FleetTuningStatus } from '../api/fleet-tuning.js';
+import type { FleetTuningStatus, RevisionSpec } from '../api/fleet-tuning.js';
 import { type Holding, isSameContent, type Trial, unknownUid } from './ledger.js';
 import { type ClusterLabels, contentFor } from './revision.js';
 
@@ -15,6 +15,8 @@ export interface HoldingInput {
   /** Its `namespace/name`. */
   readonly cluster: string;
   readonly labels: ClusterLabels;
+  /** What it now asks for, which a rollout may be on its way to. */
+  readonly spec?: RevisionSpec;
   /** What the rollout's last step lets the cluster have. */
   readonly grant?: Trial;
   /** The grant is of a revision that reaches no node in the fleet. */

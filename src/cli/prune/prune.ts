@@ -1,5 +1,6 @@
 import mapValues from 'lodash/mapValues.js';
 import uniqBy from 'lodash/uniqBy.js';
+import type { HeldLoss } from '../../api/prune.js';
 import { type PruneObject, pruneConfigMap, pruneObjectsIn, savedObjectsIn } from '../../fleet/prune-objects.js';
 import { type KubeClient, list } from '../../kube/client.js';
 import { keyOf } from '../../kube/resource.js';
@@ -24,22 +25,22 @@ export function approve(flags: ApproveFlags, io: Io): Promise<ExitCode> {
     for (const object of items.filter((one) => wanted === undefined || keyFor(one).includes(wanted))) {
       if (typeof object.record === 'string')
         say(io, 'error', `the ConfigMap ${keyOf(object)} cannot be read: ${object.record}`);
-      for (const what of await approveIn(client, object)) {
-        io.stdout.write(`${printable(keyFor(object).join())}: approved the loss of ${printable(what)}\n`);
+      for (const { what, approved } of await approveIn(client, object)) {
+        const done = approved ? 'had already approved' : 'approved';
+        io.stdout.write(`${printable(keyFor(object).join())}: ${done} the loss of ${printable(what)}\n`);
         count++;
       }
     }
-    if (count === 0) io.stdout.write('Nothing is held.\n');
+    if (count === 0)
+      io.stdout.write('Nothing is held. A hold that "diff" shows can be approved once "run" or "sync" has met it.\n');
     return wanted === undefined && items.some(({ record }) => typeof record === 'string') ? exit.findings : exit.fine;
   });
 }
 
-/** Approves what `seen` holds, and nothing that has been held since. Returns what that was. */
-async function approveIn(client: KubeClient, seen: PruneObject): Promise<string[]> {
-  const held = Object.entries(typeof seen.record === 'string' ? {} : seen.record.held).filter(
-    ([, one]) => !one.approved,
-  );
-  const ids = new Set(held.map(([id]) => id));
+/** Approves what `seen` holds, and nothing that has been held since. Returns those losses, as they were. */
+async function approveIn(client: KubeClient, seen: PruneObject): Promise<HeldLoss[]> {
+  const held = typeof seen.record === 'string' ? {} : seen.record.held;
+  const ids = new Set(Object.keys(held).filter((id) => !held[id]?.approved));
   const from = pruneObjectsIn(seen.namespace);
   if (ids.size > 0)
     await retrying(async () => {
@@ -51,7 +52,7 @@ async function approveIn(client: KubeClient, seen: PruneObject): Promise<string[
       const { data } = pruneConfigMap({ ...stored.record, held: approved }, stored);
       await client.patch(from, stored, { metadata: { resourceVersion: stored.resourceVersion }, data });
     });
-  return held.map(([, { what }]) => what);
+  return Object.values(held);
 }
 
 export function saved(flags: SavedFlags, io: Io): Promise<ExitCode> {

@@ -1,6 +1,7 @@
 import countBy from 'lodash/countBy.js';
 import sumBy from 'lodash/sumBy.js';
 import { formatDuration } from '../../api/duration.js';
+import { pruneHeldReason } from '../../api/prune.js';
 import { type ClusterStatus, clusterStates, type NodeState, type PoolStatus } from '../../api/status.js';
 import { keyOf } from '../../kube/resource.js';
 import { countsIn, describeNodes, totalOf } from '../../nodes/counts.js';
@@ -27,7 +28,7 @@ export function fleetView(statuses: readonly ShownStatus[], now: Date, paint: Pa
   return paragraphs(
     clustersTable(statuses, now, paint),
     ...statuses.map((one) => problemsView(one, problemsShown, paint)),
-    `${counted(statuses.length, 'cluster')}: ${states.join(', ')}\n${livenessView(statuses, paint)}`,
+    `${counted(statuses.length, 'cluster')}: ${states.join(', ')}\n${holdsView(statuses)}${livenessView(statuses, paint)}`,
   );
 }
 
@@ -128,6 +129,12 @@ function problemsView(status: ClusterStatus, limit: number, paint: Paint): strin
   const more = problems.length - lines.length + (omitted?.problems ?? 0);
   const where = lines.length < problems.length ? `tunebridge status --cluster ${key}` : "the controller's log";
   return `${paint('bold', key)}\n${lines.join('')}${more > 0 ? `  and ${more} more: see ${where}\n` : ''}`;
+}
+
+function holdsView(statuses: readonly ShownStatus[]): string {
+  const { length } = statuses.filter(({ problems }) => problems.some(({ reason }) => reason === pruneHeldReason));
+  const fix = 'Undo its cause, or let it go with "tunebridge prune approve --all".';
+  return length === 0 ? '' : `A loss of tuning is held in ${counted(length, 'cluster')}. ${fix}\n`;
 }
 
 function livenessView(statuses: readonly ShownStatus[], paint: Paint): string {

@@ -7,7 +7,8 @@ import { type Cluster, noteFor } from '../../fleet/cluster.js';
 import { keyOf } from '../../kube/resource.js';
 import { type AddressedSource, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import { type Answers, type GuardFacts, withoutWaits } from '../../plan/facts.js';
-import { guard, type Hold } from '../../plan/guards.js';
+import { guard } from '../../plan/guards.js';
+import type { Hold } from '../../plan/hold.js';
 import type { Change, Plan } from '../../plan/model.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import type { Logger } from '../../runtime/logger.js';
@@ -126,7 +127,7 @@ export class PoolReconciler {
       ageMs: (change) => this.#planned.ageMs(key, change) ?? 0,
       clash: caches.clashes.clashOf(cluster),
       adoption: adoption?.wait(),
-      limit: caches.limiter.isBinding ? caches.limiter.rule : undefined,
+      limit: caches.limiter.keepsHolds ? caches.limiter.rule : undefined,
       layers: once(() => caches.layers.accountOf(cluster)),
       sources: memoize((of?: string) => view.sources(of).map(({ source }) => source)),
       generatedSources: () => view.generatedSources(),

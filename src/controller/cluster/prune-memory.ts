@@ -5,7 +5,8 @@ import { asApiError } from '../../kube/errors.js';
 import { keyOf } from '../../kube/resource.js';
 import { type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import type { GuardFacts } from '../../plan/facts.js';
-import { type Hold, lossIdOf } from '../../plan/guards.js';
+import { type Hold, lossIdOf } from '../../plan/hold.js';
+import { isFromBridge } from '../../plan/loss.js';
 import type { Plan, PresentTuned } from '../../plan/model.js';
 import type { HostedTuned } from '../../source/source.js';
 import { isLayersTuned } from '../../tuned/layers/tuned.js';
@@ -27,19 +28,23 @@ export class PruneMemory {
   readonly #options: PruneMemoryOptions;
   /** Declarations that the hosted cluster has been seen to hold. */
   readonly #delivered = new WeakSet<HostedTuned>();
+  /** Who declares each hosted Tuned. Its note may be stale or missing, since none is worth a write. */
+  readonly #authors = new WeakMap<PresentTuned, string>();
   /** A preview stores nothing, so it keeps here what `declared` would have. */
   readonly #previewed = new Set<string>();
+  #wasRegisteredBefore: boolean | undefined;
 
   constructor(options: PruneMemoryOptions) {
     this.#options = options;
   }
 
-  facts(): Pick<GuardFacts, 'held' | 'isInherited' | 'isRepair'> {
+  facts(): Pick<GuardFacts, 'held' | 'authorOf' | 'isInherited' | 'isRepair'> {
     const { cluster, caches } = this.#options;
     const record = caches.prunes.of(cluster);
     const isDeclared = (name: string): boolean => this.#previewed.has(name) || this.#declaredIn(record).includes(name);
     return {
       held: (id) => record.held[id],
+      authorOf: (tuned) => this.#authors.get(tuned) ?? tuned.annotations[notes.source],
       isInherited: (tuned) => this.#isOfEarlierRegistration(tuned) && !isDeclared(tuned.name),
       isRepair: (change) => change.verb === 'update' && this.#delivered.has(change.tuned),
     };
@@ -51,15 +56,20 @@ export class PruneMemory {
     const written = new Set(attempts.flatMap(({ change, isWritten }) => (isWritten ? change.name : [])));
     const unmade = plan.changes.filter(({ name }) => !written.has(name));
     const differing = new Set(unmade.map(({ name }) => name));
-    const wanted = view
-      .sources(key)
-      .flatMap(({ source: { reading }, misdirected }) =>
-        reading.state === 'read' && !misdirected ? reading.tuneds : [],
-      );
-    for (const tuned of wanted) if (!differing.has(tuned.name)) this.#delivered.add(tuned);
+    const wanted = new Map<string, string>();
+    for (const { source, misdirected } of view.sources(key))
+      for (const tuned of source.reading.state === 'read' && !misdirected ? source.reading.tuneds : []) {
+        wanted.set(tuned.name, source.name);
+        if (!differing.has(tuned.name)) this.#delivered.add(tuned);
+      }
+    const present = view.present(key);
+    for (const tuned of present) {
+      const author = wanted.get(tuned.name);
+      if (author !== undefined) this.#authors.set(tuned, author);
+    }
 
-    const earlier = view.present(key).flatMap((tuned) => (this.#isOfEarlierRegistration(tuned) ? tuned.name : []));
-    const declared = earlier.filter((name) => wanted.some((tuned) => tuned.name === name));
+    const earlier = present.flatMap((tuned) => (this.#isOfEarlierRegistration(tuned) ? tuned.name : []));
+    const declared = earlier.filter((name) => wanted.has(name));
     if (context.dryRun) {
       for (const name of declared) this.#previewed.add(name);
       return [];
@@ -103,16 +113,18 @@ export class PruneMemory {
     return declared?.registration === this.#options.cluster.registration?.uid ? (declared?.tuneds ?? []) : [];
   }
 
-  /** Layers have a rule of their own. */
+  /** One that was taken over from another bridge has no note, so it goes by its neighbours'. Layers have a rule of their own. */
   #isOfEarlierRegistration(tuned: PresentTuned): boolean {
+    const { view } = this.#options;
+    if (isLayersTuned(tuned)) return false;
+    if (notes.registration in tuned.annotations) return this.#hasEarlierNote(tuned);
+    this.#wasRegisteredBefore ??= view.keys().some((key) => view.present(key).some((one) => this.#hasEarlierNote(one)));
+    return this.#wasRegisteredBefore && isFromBridge(tuned);
+  }
+
+  #hasEarlierNote({ annotations }: PresentTuned): boolean {
     const { cluster } = this.#options;
-    const [note, ours] = [tuned.annotations[notes.registration], noteFor(cluster)];
-    return (
-      note !== undefined &&
-      ours !== undefined &&
-      note !== ours &&
-      keyInNote(note) === keyOf(cluster) &&
-      !isLayersTuned(tuned)
-    );
+    const [note, ours] = [annotations[notes.registration], noteFor(cluster)];
+    return note !== undefined && ours !== undefined && note !== ours && keyInNote(note) === keyOf(cluster);
   }
 }

@@ -6,7 +6,7 @@ import { asApiError } from '../../kube/errors.js';
 import { namespaces, objectSchema, resourceOf } from '../../kube/resource.js';
 import { poolOf } from '../../nodes/records.js';
 import type { Answers } from '../../plan/facts.js';
-import type { Hold } from '../../plan/guards.js';
+import type { Hold } from '../../plan/hold.js';
 import type { PresentTuned } from '../../plan/model.js';
 import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';

@@ -102,7 +102,14 @@ export class LayerGenerator {
     const grant = isValid ? grants.byCluster.get(keyOf(cluster)) : undefined;
     return labels === undefined
       ? []
-      : { tuning: { name, uid, status }, cluster: keyOf(cluster), labels, grant, goesNowhere: grants?.goesNowhere };
+      : {
+          tuning: { name, uid, status },
+          cluster: keyOf(cluster),
+          labels,
+          spec,
+          grant,
+          goesNowhere: grants?.goesNowhere,
+        };
   }
 
   /** One that says nothing is deleted, unless it `mustStay`. */

@@ -2,7 +2,7 @@ import type { Problem } from '../../api/problem.js';
 import { approvalHint, type HeldLoss, pruneHeldReason } from '../../api/prune.js';
 import type { Cluster, Fleet } from '../../fleet/cluster.js';
 import { keyOf } from '../../kube/resource.js';
-import { uncounted } from '../../plan/guards.js';
+import { uncounted } from '../../plan/loss-guards.js';
 import type { ObservedLayers } from '../../rollout/generate.js';
 import type { Holdings } from '../../rollout/ledger.js';
 import { type LayerLoss, layerLossId, lossesOf } from '../../rollout/losses.js';
@@ -42,7 +42,7 @@ export class LayerLosses {
     const open = losses.filter(({ id }) => !stored[layerLossId(id)]?.approved);
     // What the limit has held stays so when the window has passed.
     const causeOf = ({ id, doubt }: LayerLoss): string | undefined =>
-      doubt?.cause ?? (heldFor(id) === 'limit' && this.#limiter.isBinding ? 'limit' : undefined);
+      doubt?.cause ?? (heldFor(id) === 'limit' && this.#limiter.keepsHolds ? 'limit' : undefined);
     const allowance = open.every(causeOf) ? 'denied' : await this.#limiter.admit(cluster);
 
     const held = new Map<string, Problem | undefined>();

@@ -18,6 +18,7 @@ import type { HostedCluster } from '../hosted/cluster.js';
 /** For each cluster. When it is reached nothing is dropped, or the cluster's owner could push a copy out. */
 const maxCopies = 200;
 const maxBytes = 768 * 1024;
+const tooLarge = `it is larger than the ${maxBytes / 1024} KiB that a cluster's copies may take; copy it by hand`;
 /** A pass starts no request after this long. */
 const budgetMs = 20_000;
 
@@ -68,19 +69,19 @@ export class TunedCopies {
     if (typeof saved === 'string') throw new Error(`the ConfigMap ${name} is in the way: ${saved}`);
 
     const copies = [...saved.copies];
-    const full = `the ConfigMap ${name} is full; keep what "tunebridge prune saved" prints, and delete it`;
+    const full = `the ConfigMap ${namespace}/${name} is full; keep what "tunebridge prune saved --cluster ${namespace}/${cluster} -o yaml" prints, then delete that ConfigMap`;
     const results = new Map<PresentTuned, true | string>();
     let bytes = Buffer.byteLength(stored?.data[savedKey] ?? '');
     for (const present of tuneds) {
-      const isNew = !copies.some(({ tuned }) => tuned.metadata.name === present.name);
-      if (copies.length >= maxCopies && isNew) results.set(present, full);
+      const last = copies.findLast(({ tuned }) => tuned.metadata.name === present.name);
+      if (copies.length >= maxCopies && last === undefined) results.set(present, full);
       const tuned = results.has(present) || clock.elapsedMs() > untilMs ? undefined : await this.#read(present);
       if (tuned === undefined) continue;
       const copy = { savedAt: clock.date().toISOString(), tuned };
       const size = Buffer.byteLength(JSON.stringify(copy));
-      const isKnown = copies.some((one) => isSameData(one.tuned, tuned));
+      const isKnown = isSameData(last?.tuned, tuned);
       const fits = copies.length < maxCopies && bytes + size <= maxBytes;
-      results.set(present, isKnown || fits || full);
+      results.set(present, isKnown || fits || (size > maxBytes ? tooLarge : full));
       if (isKnown || !fits) continue;
       copies.push(copy);
       bytes += size;

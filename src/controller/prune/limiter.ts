@@ -2,7 +2,7 @@ import countBy from 'lodash/countBy.js';
 import PQueue from 'p-queue';
 import { formatDuration } from '../../api/duration.js';
 import { pruneLabel } from '../../api/names.js';
-import { clustersWithin, type PruneRecord } from '../../api/prune.js';
+import { clustersWithin, defaultPruneLimit, type PruneRecord } from '../../api/prune.js';
 import type { Cluster, Fleet } from '../../fleet/cluster.js';
 import { type PruneObject, pruneNameFor, pruneObjectsIn } from '../../fleet/prune-objects.js';
 import { list } from '../../kube/client.js';
@@ -39,10 +39,15 @@ export class PruneLimiter {
     return this.#limit < this.#fleet.size;
   }
 
+  /** Whether what has been held stays so. A default limit that does not bind may only mean that `-n` hides most of the fleet. */
+  get keepsHolds(): boolean {
+    return this.isBinding || this.#context.pruneLimit === defaultPruneLimit;
+  }
+
   /** For people. */
   get rule(): string {
     const window = formatDuration(this.#context.pruneWindowMs);
-    return `at most ${this.#limit} of the clusters may lose tuning within ${window}`;
+    return `the prune limit lets only ${this.#limit} of the clusters lose tuning within ${window}`;
   }
 
   get #limit(): number {

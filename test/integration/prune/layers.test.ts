@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import { hostedPoolLabel } from '../../../src/api/names.js';
+import { hostedName } from '../../../src/source/hosted-name.js';
 import { layeredKeysOf } from '../../../src/tuned/layers/tuned.js';
 import { until } from '../../support/fleet.js';
 import type { ApiServer, Pair } from '../../support/index.js';
@@ -61,19 +62,36 @@ describe.concurrent('the prune limit counts layers', () => {
 
   it.for<[string, (scene: Scene) => Record<string, object>]>([
     ['selector', (scene) => ({ clusterSelector: { matchLabels: { scene: scene.name, tier: 'glod' } } })],
+    [
+      'list of tiers',
+      () => ({ clusterSelector: { matchExpressions: [{ key: 'tier', operator: 'In', values: ['glod', 'tin'] }] } }),
+    ],
     ['pools', () => ({ nodePools: ['wrokers'] })],
   ])('of a FleetTuning with a slip in its %s', async ([, slip]) => {
     const { scene, targets, allGet, allSynced } = await threeClusters();
+    await scene.addCluster('d', { tier: 'tin' });
     scene.fleet.run('--prune-limit', '1');
     await scene.rollOut({ [KEY]: '10' });
     const [b, c] = [await targets.b?.writes(), await targets.c?.writes()];
     await scene.apply({ [KEY]: '10' }, slip(scene));
-    expect((await scene.reports('b', 'PruneHeld')).message).toContain('which now reaches no node');
+    expect((await scene.reports('b', 'PruneHeld')).message).toMatch(/reaches no node|no longer selects/);
     await until(async () => expect(JSON.stringify((await scene.tuning()).status.summary)).toContain('prune approve'));
     await scene.rollOut({ [KEY]: '10' });
     await allGet({ [KEY]: '10' });
     await allSynced();
     expect([await targets.b?.writes(), await targets.c?.writes()]).toEqual([b, c]);
+  });
+
+  it('of a selector that is narrowed on purpose, whose rollout ends once that is approved', async () => {
+    const scene = await newScene(server);
+    const [a, b] = await Promise.all([scene.addCluster('a', { tier: 'gold' }), scene.addCluster('b')]);
+    scene.fleet.run('--prune-limit', '0');
+    await scene.rollOut({ [KEY]: '10' });
+    await scene.apply({ [KEY]: '10' }, { clusterSelector: { matchLabels: { scene: scene.name, tier: 'gold' } } });
+    await scene.reports('b', 'PruneHeld');
+    await prune(scene.fleet, 'approve', '--all');
+    await scene.shows('Ready', 'RolledOut');
+    await Promise.all([a.gets({ [KEY]: '10' }), b.gets({}), scene.fleet.reaches('b', 'Synced')]);
   });
 
   it("and holds a pool's scope that moves to a pool with no node, but not the move back", async () => {
@@ -174,6 +192,10 @@ describe.concurrent('a management cluster that is rebuilt', () => {
     await a.gets({ [RATIO]: '5' });
     await fleet.reaches('a', 'Synced');
     await before.stop();
+    await a.target.createTuned({
+      metadata: { name: hostedName('taken-over', 'gpu'), labels: { [hostedPoolLabel]: 'gpu' } },
+      spec: { recommend: [{ priority: 1, profile: 'gpu' }] },
+    });
     for (const kind of ['Secret', 'ConfigMap'])
       for (const { metadata } of await admin.list(kind, fleet.namespace))
         await admin.delete(kind, fleet.key(metadata.name));
@@ -182,10 +204,11 @@ describe.concurrent('a management cluster that is rebuilt', () => {
     await until(async () =>
       expect((await fleet.status('a'))?.problems.map(({ message }) => message).toSorted()).toEqual([
         expect.stringContaining('its source has not come back'),
+        expect.stringContaining('its source has not come back'),
         expect.stringContaining('in the middle of a restore'),
       ]),
     );
-    expect(await a.target.tuneds()).toHaveLength(2);
+    expect(await a.target.tuneds()).toHaveLength(3);
     await prune(fleet, 'approve', '--cluster', 'a');
     await until(async () => expect(await a.target.tuneds()).toEqual([]));
   });

@@ -16,7 +16,7 @@ describe.concurrent('the prune limit', () => {
 
     const status = await fleet.command('status');
     expect(status.code).toBe(1);
-    expect(status.stdout).toContain('prune approve');
+    expect(status.stdout).toMatch(/prune approve --cluster.*held in 3 clusters.*prune approve --all/s);
     expect(await (await fetch(`http://${address}/metrics`)).text()).toContain('\ntunebridge_prune_held_clusters 3\n');
     const untuned = async () => (await fleet.sources.events()).filter(({ reason }) => reason === 'PoolUntuned');
     await until(async () => expect(await untuned()).toHaveLength(3));
@@ -55,7 +55,7 @@ describe.concurrent('the prune limit', () => {
     await fleet.edit(1);
     await allHold(fleet, targets);
     expect(await targets[held]?.writes()).toEqual([`create ${NET}`]);
-    await until(async () => expect((await prune(fleet, 'approve', '--all')).stdout).toBe('Nothing is held.\n'));
+    await until(async () => expect((await prune(fleet, 'approve', '--all')).stdout).toMatch(/^Nothing is held/));
   });
 
   it('spans shards, and outlasts a restart and the window', async () => {
@@ -118,6 +118,16 @@ describe.concurrent('the prune limit', () => {
     await prune(fleet, 'approve', '--all');
     expect((await fleet.command('sync')).code).toBe(0);
     expect(await left()).toEqual([0, 0, 0, 0, 0]);
+  });
+
+  it('keeps a hold when a sync sees too few clusters to reach the limit, until a limit that holds none is given', async () => {
+    const { fleet, targets } = await fleetOf(1);
+    await fleet.command('sync');
+    await fleet.sources.deleteSource();
+    for (const flags of [['--prune-limit', '0'], []]) expect((await fleet.command('sync', ...flags)).code).toBe(1);
+    await holds(targets.a!, { [NET]: '1' });
+    await fleet.command('sync', '--prune-limit', '100%');
+    await holds(targets.a!, {});
   });
 
   it('lets nothing go that it cannot count', async () => {

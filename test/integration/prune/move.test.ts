@@ -53,7 +53,7 @@ describe.concurrent('a source that moves to a pool with no node', () => {
   it('loses nothing if the same edit breaks it, and is whole again when both are undone', async () => {
     const { fleet, target, pool, slip, old, moveTo } = await tunedPool({ flags: ['--prune-limit', '0'] });
     await moveTo(slip, `${tunedText()}  - [`);
-    await fleet.reaches('blue', 'Degraded');
+    expect(JSON.stringify(await fleet.reaches('blue', 'Degraded', 'TunedKept'))).toContain('did you mean');
     await fleet.settle(target);
     await moveTo(slip);
     await fleet.reaches('blue', 'Degraded', 'PruneHeld');
@@ -61,6 +61,16 @@ describe.concurrent('a source that moves to a pool with no node', () => {
     await holds(target, old);
     await until(async () => (await fleet.status('blue'))?.state === 'Synced');
     expect((await target.writes()).filter((write) => write.includes(hostedName('net', pool)))).toHaveLength(1);
+  });
+
+  it('is followed to a pool of any name, though its Tuned has no note', async () => {
+    const { fleet, target, pool, old, moveTo } = await tunedPool();
+    const key = `${target.namespace}/${hostedName('net', pool)}`;
+    await withNodes.admin.mergePatch('Tuned', key, { metadata: { annotations: null } });
+    await fleet.settle(target);
+    await moveTo('no-such-pool');
+    await fleet.reaches('blue', 'Degraded', 'PruneHeld');
+    expect(await target.values()).toMatchObject(old);
   });
 
   it('just moves if its old pool has none either', async () => {

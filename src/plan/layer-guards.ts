@@ -1,0 +1,64 @@
+import differenceBy from 'lodash/differenceBy.js';
+import intersectionBy from 'lodash/intersectionBy.js';
+import { allPools, hostedPoolLabel } from '../api/names.js';
+import { type LayeredKey, layerIdOf } from '../tuned/layers/stack.js';
+import { isLayersTuned, layeredKeysOf, layersTunedOf } from '../tuned/layers/tuned.js';
+import { keyOfTuned } from './cluster-view.js';
+import type { GuardFacts } from './facts.js';
+import { type Hold, hold, unlessApproved } from './hold.js';
+import type { Change, Delete, Update } from './model.js';
+
+/** The keys, each with its layer, that a change takes from a generated Tuned. */
+function droppedKeys(change: Update | Delete): LayeredKey[] {
+  const { layered = [] } = change.present;
+  const kept = change.verb === 'delete' || layered.length === 0 ? [] : layeredKeysOf(change.tuned.spec);
+  return differenceBy(layered, kept, ({ key, layer }) => `${layer} ${key}`);
+}
+
+/** A generated source may have been edited or deleted, or may lag behind its ledger. It is about to be written again. */
+export function wantedLayers(change: Change, { layers }: GuardFacts): Hold | undefined {
+  if (change.verb === 'create' || !isLayersTuned(change.present)) return undefined;
+  const dropped = droppedKeys(change);
+  if (change.verb === 'update' && dropped.length === 0) return undefined;
+  const wanted = layers().keysFor(change.present.labels[hostedPoolLabel] ?? '');
+  if (change.verb === 'update') {
+    if (wanted && intersectionBy(dropped, wanted, ({ key, layer }) => `${layer} ${key}`).length === 0) return undefined;
+    return {
+      ...hold(change, 'note', 'LayersWanted', 'its generated source lacks keys that are called for'),
+      retry: true,
+    };
+  }
+  const message = 'its generated source is missing, and it is kept until "tunebridge run" has written that again';
+  return wanted?.length === 0 ? undefined : { ...hold(change, 'warning', 'PruneWaiting', message), retry: true };
+}
+
+/** A layer leaves only when the ledger says that it was removed. The generator takes up one that nobody knows. */
+export function unknownLayers(change: Change, facts: GuardFacts): Hold | undefined {
+  if (change.verb === 'create') return undefined;
+  const pool = change.present.labels[hostedPoolLabel] ?? '';
+  if (droppedKeys(change).every(({ layer }) => facts.layers().knows(layerIdOf(layer, pool)))) return undefined;
+  const held = unlessApproved(
+    change,
+    facts,
+    'restore',
+    'it has keys of a scope or a FleetTuning that has not come back',
+  );
+  return held && { ...held, retry: true };
+}
+
+/**
+ * A pool that moves between its own generated Tuned and `ALL`'s keeps the one until the other is written. If that fails,
+ * the other's pool says why. A create waits for nothing, so no two changes wait for each other.
+ */
+export function layersHandover(change: Change, { generatedSources, unmade }: GuardFacts): Hold | undefined {
+  if (change.verb === 'create' || !isLayersTuned(change.present)) return undefined;
+  const isOfAll = change.name === layersTunedOf(allPools);
+  if (!isOfAll && change.verb === 'update') return undefined;
+  const heir = generatedSources().find(({ reading: { pool, state } }) => {
+    if (pool === undefined || (pool === allPools) === isOfAll) return false;
+    const verb = unmade(keyOfTuned(layersTunedOf(pool))).find(({ name }) => name === layersTunedOf(pool))?.verb;
+    // A pool that has its own Tuned already takes nothing from ALL's.
+    return state === 'unread' || verb === 'create' || (verb === 'update' && !isOfAll);
+  });
+  return heir && { ...hold(change, 'note', 'LayersHandover', `it waits for the Tuned of ${heir.name}`), retry: true };
+}

@@ -1,0 +1,107 @@
+import { hostedPoolLabel, notes } from '../api/names.js';
+import type { Problem } from '../api/problem.js';
+import type { Source } from '../source/source.js';
+import { isLayersTuned } from '../tuned/layers/tuned.js';
+import { keyOfTuned } from './cluster-view.js';
+import type { GuardFacts } from './facts.js';
+import { ask, type Hold, hold, lossIdOf, unlessApproved } from './hold.js';
+import { isFromBridge, isLoss, lookalikesOf, noNodeIn } from './loss.js';
+import { type Change, type Delete, keyOfSource, placeOfChange } from './model.js';
+
+/** A management cluster that is rebuilt gets its objects back in any order, and at any pace. */
+export function earlierRegistration(change: Change, facts: GuardFacts): Hold | undefined {
+  if (change.verb !== 'delete' || isLayersTuned(change.present)) return undefined;
+  if (!facts.isInherited(change.present) && facts.held(lossIdOf(change))?.cause !== 'restore') return undefined;
+  // Otherwise a rename during a rebuild would leave both Tuneds.
+  if (!isLoss(change, facts.sources(keyOfTuned(change.name)))) return undefined;
+  return unlessApproved(
+    change,
+    facts,
+    'restore',
+    'it was there before the cluster was registered again, and its source has not come back',
+  );
+}
+
+/** The sources, now in another pool, that a stale Tuned may have gone with. It is a guess if its own source is not there. */
+function moveOf(change: Delete, facts: GuardFacts): { moved: readonly Source[]; isGuess: boolean } {
+  const [pool, name] = [change.present.labels[hostedPoolLabel], facts.authorOf(change.present)];
+  const author = facts.sources().find((source) => source.name === name);
+  // What showed the move may have been forgotten in a restart.
+  const isAnyPool = facts.held(lossIdOf(change))?.cause === 'move';
+  const moved = (author ? [author] : lookalikesOf(change.present, facts.sources(), isAnyPool)).filter(
+    ({ reading, isGenerated }) => !isGenerated && pool !== undefined && (reading.pool ?? pool) !== pool,
+  );
+  return { moved, isGuess: author === undefined };
+}
+
+/** To move away from a pool with no node, as when a slip is mended, takes nothing from any. */
+function leavesEmptyPool(change: Delete, facts: GuardFacts): boolean {
+  const { pools } = facts.answers;
+  if (typeof pools !== 'object' || pools.has(change.present.labels[hostedPoolLabel] ?? '')) return false;
+  const { moved, isGuess } = moveOf(change, facts);
+  return moved.some(({ reading: { pool = '' } }) => !isGuess || pools.has(pool));
+}
+
+/** A slip in a pool's name looks like a move. It is one only if the new pool has a node, or the old one has none. */
+export function moveToNowhere(change: Change, facts: GuardFacts): Hold | undefined {
+  if (change.verb !== 'delete' || isLayersTuned(change.present)) return undefined;
+  const { moved } = moveOf(change, facts);
+  const { pools } = facts.answers;
+  if (moved[0] === undefined) return undefined;
+  if (pools === undefined) return ask(change, 'pools');
+  const from = change.present.labels[hostedPoolLabel] ?? '';
+  const isUnseen = typeof pools === 'string';
+  const source = moved.find(({ reading: { pool = '' } }) => isUnseen || (pools.has(from) && !pools.has(pool)));
+  if (source === undefined) return undefined;
+  const to = source.reading.pool ?? '';
+  const doubt = isUnseen ? `the Nodes cannot be seen (${pools})` : noNodeIn(to, [...pools]);
+  const why = `this source has left the pool "${from}", and ${doubt}`;
+  const held = unlessApproved(change, facts, 'move', why, keyOfSource(source));
+  return held && { ...held, retry: isUnseen };
+}
+
+/** One slip must not untune a fleet. The generator counts the losses of layers, since only it can tell one from a rollback. */
+export function pruneLimit(change: Change, facts: GuardFacts): Hold | undefined {
+  if (change.verb === 'create' || isLayersTuned(change.present) || facts.isRepair(change)) return undefined;
+  const stored = facts.held(lossIdOf(change));
+  if (stored?.approved || !isLoss(change, facts.sources(keyOfTuned(change.name)))) return undefined;
+  if (change.verb === 'delete' && leavesEmptyPool(change, facts)) return undefined;
+  // What has been held stays so when the window has passed, or a slip would only untune the fleet more slowly.
+  const allowance = stored?.cause === 'limit' && facts.limit ? 'denied' : facts.answers.allowance;
+  if (allowance === undefined) return ask(change, 'allowance');
+  if (allowance === 'granted') return undefined;
+  if (allowance === 'denied')
+    return unlessApproved(
+      change,
+      facts,
+      'limit',
+      `the pool "${change.present.labels[hostedPoolLabel] ?? ''}" would lose tuning, and ${facts.limit}`,
+    );
+  return {
+    change,
+    problem: {
+      ...placeOfChange(change),
+      ...uncounted(change.verb === 'delete' ? 'it' : change.name, allowance.failure),
+    },
+    retry: true,
+  };
+}
+
+/** With no `failure`, it only waits for other clusters' claims to settle. */
+export function uncounted(what: string, failure: string | undefined): Problem {
+  const message = `the cluster keeps ${what} until its loss can be counted against the prune limit`;
+  return { severity: failure ? 'error' : 'note', reason: 'PruneBlocked', message, detail: failure };
+}
+
+/** What we delete or replace, and did not write, can be had back. */
+export function savedCopy(change: Change, facts: GuardFacts): Hold | undefined {
+  if (change.verb === 'create' || (isFromBridge(change.present) && notes.source in change.present.annotations))
+    return undefined;
+  if (facts.answers.copyOf === undefined) return ask(change, 'copyOf');
+  const copy = facts.answers.copyOf(change.present);
+  if (copy === undefined) return { ...hold(change, 'note', 'PruneUnconfirmed', 'it has yet to be saved'), retry: true };
+  // An earlier version of what a source declares is not worth holding an edit for.
+  if (copy === true || (change.verb === 'update' && isFromBridge(change.present))) return undefined;
+  const held = unlessApproved(change, facts, 'copy', 'tunebridge did not write it, and cannot save a copy');
+  return held && { ...held, problem: { ...held.problem, detail: copy }, retry: true };
+}
