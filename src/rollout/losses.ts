@@ -158,18 +158,21 @@ function lossOfScope(scope: Layer, cluster: ObservedLayers, heldFor: string | un
   const [id, from] = [idOfLayer(scope), scope.nodePools?.[0]];
   const has = (scopes: readonly Layer[], one: Layer): boolean =>
     scopes.some((other) => idOfLayer(other) === idOfLayer(one));
-  const what = `${from === undefined ? describeLayer(scope.name) : `the scope of the pool "${from}"`}, which is gone or emptied`;
+  const name = from === undefined ? describeLayer(scope.name) : `the scope of the pool "${from}"`;
   const keys = Object.keys(scope.sysctls);
   const heirs = declaredScopes.filter(
-    ({ nodePools, sysctls }) => nodePools && !losesMost(keys.length, keys.filter((key) => key in sysctls).length),
+    ({ nodePools, sysctls }) =>
+      from !== undefined && nodePools && !losesMost(keys.length, keys.filter((key) => key in sysctls).length),
   );
-  if (from !== undefined && populatedPools !== undefined) {
-    const isPopulated = ({ nodePools = [] }: Layer): boolean => nodePools.some((pool) => populatedPools.includes(pool));
-    const newcomers = heirs.filter((heir) => heldFor === 'move' || !has(formerScopes(cluster), heir));
-    if (!isPopulated(scope) && (newcomers.length > 0 || heirs.some(isPopulated))) return [];
-    const to = newcomers.find((heir) => !isPopulated(heir))?.nodePools?.[0];
-    if (to !== undefined) return { id, what, doubt: { cause: 'move', why: noNodeIn(to, populatedPools) } };
+  const newcomers = heirs.filter((heir) => heldFor === 'move' || !has(formerScopes(cluster), heir));
+  const isPopulated = ({ nodePools = [] }: Layer): boolean => nodePools.some((pool) => populatedPools?.includes(pool));
+  if (populatedPools && !isPopulated(scope) && (newcomers.length > 0 || heirs.some(isPopulated))) return [];
+  const to = newcomers.find((heir) => !isPopulated(heir))?.nodePools?.[0];
+  if (to !== undefined) {
+    const why = populatedPools ? noNodeIn(to, populatedPools) : 'the Nodes cannot be seen';
+    return { id, what: `${name}, which has moved`, doubt: { cause: 'move', why } };
   }
   // One that is kept, and for no other cause, was read back from the hosted cluster.
-  return { id, what, doubt: has(keptScopes, scope) && (heldFor ?? 'restore') === 'restore' ? restoring : undefined };
+  const isInherited = has(keptScopes, scope) && (heldFor ?? 'restore') === 'restore';
+  return { id, what: `${name}, which is gone or emptied`, doubt: isInherited ? restoring : undefined };
 }

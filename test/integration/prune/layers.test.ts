@@ -103,9 +103,10 @@ describe.concurrent('the prune limit counts layers', () => {
     await scene.putScope(`${RATIO} = 5`, 'workers');
     scene.fleet.run('--prune-limit', '0');
     await a.gets({ [RATIO]: '5' });
-    await until(async () => (await scene.fleet.status('a'))?.rollCall?.nodes?.length);
     await moveTo('wrokers');
-    expect((await scene.reports('a', 'PruneHeld')).message).toContain('did you mean "workers"?');
+    await until(async () =>
+      expect((await scene.reports('a', 'PruneHeld')).message).toContain('did you mean "workers"?'),
+    );
     await until(async () => expect(new Set(await pools())).toEqual(new Set(['workers', 'wrokers'])));
     await moveTo('workers');
     await until(async () => expect(await pools()).toEqual(['workers']));

@@ -49,6 +49,12 @@ it.for<[string, Layer[], Layer[], string[]]>([
   expect(causes(cluster(before, after))).toEqual(expected);
 });
 
+it("a scope's move is held while the Nodes cannot be seen", () => {
+  const unseen = (before: Layer[]) => ({ ...cluster(before, [pool('wrokers')]), populatedPools: undefined });
+  expect(causes(unseen([pool('workers')]))).toEqual(['move']);
+  expect(causes(unseen([pool('workers'), pool('wrokers')]), [], 'move')).toEqual(['move']);
+});
+
 describe('a FleetTuning', () => {
   const labels = { labels: { tier: 'gold' }, namespaceLabels: {} };
   const selecting = (tier: string, keys = 'a'): RevisionSpec => ({
