@@ -41,6 +41,7 @@ export const metadataSchema = z.object({
   resourceVersion: z.string(),
   labels: stringMap,
   annotations: stringMap,
+  creationTimestamp: z.string().nullish(),
   deletionTimestamp: z.string().nullish(),
 });
 
@@ -80,6 +81,7 @@ export function isNewer(version: string, than: string): boolean {
 }
 
 export interface Namespace extends Versioned {
+  readonly createdAtMs: number;
   readonly terminating: boolean;
   readonly labels: Readonly<Record<string, string>>;
 }
@@ -87,6 +89,7 @@ export interface Namespace extends Versioned {
 export const namespaces: Collection<Namespace> = {
   resource: resourceOf('v1', 'namespaces', objectSchema, ({ metadata }) => ({
     ...versionOf(metadata),
+    createdAtMs: Date.parse(metadata.creationTimestamp ?? ''),
     labels: metadata.labels,
     terminating: Boolean(metadata.deletionTimestamp),
   })),

@@ -19,6 +19,8 @@ export interface GuardFacts {
   readonly isInherited: (tuned: PresentTuned) => boolean;
   /** The name of the source that last declared it, as far as is known. */
   readonly authorOf: (tuned: PresentTuned) => string | undefined;
+  /** This process has seen a source declare it. */
+  readonly wasDeclared: (tuned: PresentTuned) => boolean;
   /** The Tuned has been as its source now declares it, so the change only repairs drift. */
   readonly isRepair: (change: Change) => boolean;
   readonly layers: () => LayerAccount;
@@ -80,6 +82,8 @@ export interface Confirmation {
   /** Whether the Tuned was stale already when the question was asked. */
   readonly covers: (tuned: PresentTuned) => boolean;
   readonly objection?: Problem;
+  /** When the sources' namespace was made. Given only for a cluster that no object registers. */
+  readonly sinceMs?: number;
 }
 
 /**
@@ -99,6 +103,7 @@ const noWaits: Omit<GuardFacts, 'prune'> = {
   clash: noClash,
   isInherited: () => false,
   authorOf: () => undefined,
+  wasDeclared: () => true,
   isRepair: () => true,
   layers: () => ({ keysFor: () => [], knows: () => true }),
   sources: () => [],

@@ -6,20 +6,28 @@ import { keyOfTuned } from './cluster-view.js';
 import type { GuardFacts } from './facts.js';
 import { ask, type Hold, hold, lossIdOf, unlessApproved } from './hold.js';
 import { isFromBridge, isLoss, lookalikesOf, noNodeIn } from './loss.js';
-import { type Change, type Delete, keyOfSource, placeOfChange } from './model.js';
+import { type Change, type Delete, keyOfSource, type PresentTuned, placeOfChange } from './model.js';
 
 /** A management cluster that is rebuilt gets its objects back in any order, and at any pace. */
 export function earlierRegistration(change: Change, facts: GuardFacts): Hold | undefined {
   if (change.verb !== 'delete' || isLayersTuned(change.present)) return undefined;
-  if (!facts.isInherited(change.present) && facts.held(lossIdOf(change))?.cause !== 'restore') return undefined;
+  const isHeld = facts.held(lossIdOf(change))?.cause === 'restore';
+  if (!isHeld && !facts.isInherited(change.present) && !predatesRebuild(change.present, facts)) return undefined;
   // Otherwise a rename during a rebuild would leave both Tuneds.
   if (!isLoss(change, facts.sources(keyOfTuned(change.name)))) return undefined;
   return unlessApproved(
     change,
     facts,
     'restore',
-    'it was there before the cluster was registered again, and its source has not come back',
+    'it was there before the cluster was registered here, and its source has not come back',
   );
+}
+
+/** For a Tuned with no registration's note: a bridge gave it to a cluster that is new to us, or we did before its namespace was made. */
+function predatesRebuild(tuned: PresentTuned, { adoption, answers, wasDeclared }: GuardFacts): boolean {
+  if (!isFromBridge(tuned) || wasDeclared(tuned)) return false;
+  const isOlder = (tuned.createdAtMs ?? Infinity) < (answers.confirmation?.sinceMs ?? -Infinity);
+  return (adoption?.inherited.has(tuned.uid) ?? false) || (isOlder && notes.source in tuned.annotations);
 }
 
 /** The sources, now in another pool, that a stale Tuned may have gone with. It is a guess if its own source is not there. */

@@ -13,6 +13,7 @@ export interface PresentTuned {
   readonly labels: StringMap;
   readonly annotations: StringMap;
   readonly digest: string;
+  readonly createdAtMs?: number;
   /** These two are for telling how nodes stand. Planning needs neither. */
   readonly generation?: number;
   readonly outline?: SpecOutline;

@@ -38,7 +38,7 @@ export class PruneMemory {
     this.#options = options;
   }
 
-  facts(): Pick<GuardFacts, 'held' | 'authorOf' | 'isInherited' | 'isRepair'> {
+  facts(): Pick<GuardFacts, 'held' | 'authorOf' | 'isInherited' | 'wasDeclared' | 'isRepair'> {
     const { cluster, caches } = this.#options;
     const record = caches.prunes.of(cluster);
     const isDeclared = (name: string): boolean => this.#previewed.has(name) || this.#declaredIn(record).includes(name);
@@ -46,6 +46,7 @@ export class PruneMemory {
       held: (id) => record.held[id],
       authorOf: (tuned) => this.#authors.get(tuned) ?? tuned.annotations[notes.source],
       isInherited: (tuned) => this.#isOfEarlierRegistration(tuned) && !isDeclared(tuned.name),
+      wasDeclared: (tuned) => this.#authors.has(tuned),
       isRepair: (change) => change.verb === 'update' && this.#delivered.has(change.tuned),
     };
   }

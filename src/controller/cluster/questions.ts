@@ -5,7 +5,7 @@ import { list } from '../../kube/client.js';
 import { asApiError } from '../../kube/errors.js';
 import { namespaces, objectSchema, resourceOf } from '../../kube/resource.js';
 import { poolOf } from '../../nodes/records.js';
-import type { Answers } from '../../plan/facts.js';
+import type { Answers, Confirmation } from '../../plan/facts.js';
 import type { Hold } from '../../plan/hold.js';
 import type { PresentTuned } from '../../plan/model.js';
 import type { ControllerContext } from '../context.js';
@@ -48,7 +48,7 @@ export class Questions {
       case 'pools':
         return { pools: await this.#populatedPools() };
       case 'confirmation':
-        return { confirmation: { covers: (tuned) => about.has(tuned), objection: await this.#objection() } };
+        return { confirmation: { covers: (tuned) => about.has(tuned), ...(await this.#confirm()) } };
       case 'allowance':
         return { allowance: await caches.limiter.admit(cluster) };
       case 'copyOf': {
@@ -73,29 +73,24 @@ export class Questions {
     }
   }
 
-  async #objection(): Promise<Problem | undefined> {
+  async #confirm(): Promise<Omit<Confirmation, 'covers'>> {
     const { cluster, context, caches } = this.#options;
     const namespace = `the namespace "${cluster.namespace}"`;
-    const blocked = (severity: Problem['severity'], cause: string, detail?: string): Problem => ({
-      severity,
-      reason: 'PruneBlocked',
-      message: `stale Tuneds are kept, because ${cause}`,
-      detail,
+    const blocked = (severity: Problem['severity'], cause: string, detail?: string): { objection: Problem } => ({
+      objection: { severity, reason: 'PruneBlocked', message: `stale Tuneds are kept, because ${cause}`, detail },
     });
     try {
       const found = await context.management.get(namespaces, cluster.namespace);
       if (found?.terminating) return blocked('warning', `${namespace} is being deleted`);
+      if (!caches.sources.isCurrent) return blocked('warning', 'the sources cannot be watched just now');
+      return { sinceMs: cluster.registration === undefined ? found?.createdAtMs : undefined };
     } catch (thrown) {
       const { kind, message } = asApiError(thrown);
       // Whoever runs `diff` may lack a permission that the controller has.
-      if (kind === 'forbidden' && context.command === 'diff') return undefined;
+      if (kind === 'forbidden' && context.command === 'diff') return {};
       if (kind === 'not-found') return blocked('error', `${namespace} does not exist; check its name`);
-      return blocked(
-        'error',
-        `${namespace} cannot be read${kind === 'forbidden' ? '; grant "get" on it' : ''}`,
-        message,
-      );
+      const fix = kind === 'forbidden' ? '; grant "get" on it' : '';
+      return blocked('error', `${namespace} cannot be read${fix}`, message);
     }
-    return caches.sources.isCurrent ? undefined : blocked('warning', 'the sources cannot be watched just now');
   }
 }

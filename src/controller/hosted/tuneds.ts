@@ -26,11 +26,12 @@ const profileSpec = z.object({ profile: profilesSchema });
 /** The spec is kept only when asked for. Planning needs its digest alone. */
 export function tunedsIn(namespace: string, keepSpec = false): Collection<PresentTuned> {
   const resource = resourceOf(tunedApiVersion, 'tuneds', tunedSchema, ({ metadata, spec }): PresentTuned => {
-    const { deletionTimestamp, ...kept } = metadata;
+    const { creationTimestamp, deletionTimestamp, ...kept } = metadata;
     const terminating = Boolean(deletionTimestamp);
     return {
       ...kept,
       terminating,
+      createdAtMs: Date.parse(creationTimestamp ?? ''),
       digest: digestOf(spec),
       outline: outlineOf(spec),
       keys: settingKeysOf(spec),

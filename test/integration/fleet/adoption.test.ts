@@ -1,4 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { hostedPoolLabel } from '../../../src/api/names.js';
 import { holds, logged, NET, newFleet } from '../../support/fleet.js';
 import { hosted, tunedText } from '../../support/index.js';
 
@@ -58,6 +60,27 @@ describe.concurrent('the Tuneds that a new cluster came with', () => {
     await fleet.sources.putSource({ text: tunedText({ value: 1 }) });
     await fleet.settle(target);
     expect(await target.writes()).toEqual([`create ${NET}`]);
+  });
+
+  it("stay past the delay and a restart if the operator's bridge wrote them, until a source has declared them", async () => {
+    const fleet = await newFleet();
+    const target = await fleet.register('blue');
+    await target.createTuned({
+      metadata: { name: NET, labels: { [hostedPoolLabel]: 'workers' } },
+      spec: parse(tunedText()).spec,
+    });
+    const first = fleet.run('--adoption-delay', '1ms');
+    await fleet.reaches('blue', 'Degraded', 'PruneHeld');
+    await fleet.settle(target);
+    await first.stop();
+    fleet.run('--adoption-delay', '1ms');
+    await fleet.settle(target);
+    expect(await target.writes()).toEqual([]);
+
+    await fleet.edit(1);
+    await fleet.reaches('blue', 'Synced');
+    await fleet.sources.deleteSource();
+    await holds(target, {});
   });
 
   it('are kept for good, and reported, if Argo CD put them there', async () => {
