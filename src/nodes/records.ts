@@ -58,6 +58,16 @@ export interface ProfileRecord {
 
 const maxMessageLength = 300;
 
+let lastReport: { text?: string; report?: ReturnType<typeof parseReport> & { readonly base: string } } = {};
+
+/** The nodes of a pool report the same text, one after another, so their records can share what is made of it. */
+function reportIn(text: string | undefined): (typeof lastReport)['report'] {
+  if (text === lastReport.text) return lastReport.report;
+  const report = parseReport(text);
+  lastReport = { text, report: report && { ...report, base: baseOf(report.tuneds) } };
+  return lastReport.report;
+}
+
 /** Autoscalers and clouds set these in place of a cordon, on a node that they are about to remove. */
 const removalTaints = new Set([
   'ToBeDeletedByClusterAutoscaler',
@@ -119,7 +129,7 @@ export const profileSchema = z
   })
   .transform(({ metadata: { name, labels, annotations }, spec, status }): ProfileRecord => {
     const deps = withoutVersion(annotations[cmdlineDepsAnnotation]);
-    const report = parseReport(annotations[reportAnnotation]);
+    const report = reportIn(annotations[reportAnnotation]);
     const signal = (type: string): ProfileCondition | undefined => {
       const found = status?.conditions?.find((condition) => condition.type === type);
       return (
@@ -139,7 +149,7 @@ export const profileSchema = z
               contentHash: annotations[contentHashAnnotation],
               bootId: annotations[bootIdAnnotation] || undefined,
               dryRun: report?.dryRun === true,
-              base: report && baseOf(report.tuneds),
+              base: report?.base,
               idle: report?.idle,
               failing: report?.failing,
             }

@@ -32,7 +32,7 @@ export interface GuardFacts {
   /** From the cluster's prune record. */
   readonly held: (id: string) => HeldLoss | undefined;
   /** The prune limit, for people. Absent if it has been set too high to hold anything back. */
-  readonly limit?: string;
+  readonly limit?: () => string;
   readonly answers: Partial<Answers>;
 }
 

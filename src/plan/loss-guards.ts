@@ -83,7 +83,7 @@ export function pruneLimit(change: Change, facts: GuardFacts): Hold | undefined 
       change,
       facts,
       'limit',
-      `the pool "${change.present.labels[hostedPoolLabel] ?? ''}" would lose tuning, and ${facts.limit}`,
+      `the pool "${change.present.labels[hostedPoolLabel] ?? ''}" would lose tuning, and ${facts.limit?.()}`,
     );
   return {
     change,

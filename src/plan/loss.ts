@@ -1,25 +1,23 @@
 import intersection from 'lodash/intersection.js';
 import isEqual from 'lodash/isEqual.js';
 import union from 'lodash/union.js';
-import { z } from 'zod';
 import { meaningOf } from '../api/content.js';
 import { hostedPoolLabel } from '../api/names.js';
 import type { Recommendation } from '../api/tuned.js';
-import { profilesSchema } from '../nodes/content.js';
-import { hashIn, poolHash } from '../source/hosted-name.js';
+import { fnv1a, hashIn, poolHash } from '../source/hosted-name.js';
 import type { HostedTuned, Source } from '../source/source.js';
 import { nearest } from '../text/nearest.js';
 import type { Delete, PresentTuned, Update } from './model.js';
 
-const specSchema = z.object({ profile: profilesSchema });
 const settingLine = /^[ \t]*(?!(?:summary|description)\b)([^\s#;=[][^=\n]*)=/gm;
-const includeKey = hashOf('include');
+const includeKey = fnv1a('include');
 
 /** A hash of each key that a Tuned's profiles set. A cache can afford these, where it cannot the texts. */
-export function settingKeysOf(spec: unknown): number[] {
-  const texts = specSchema.safeParse(spec).data?.profile.map(({ data = '' }) => data) ?? [];
-  const keys = texts.flatMap((text) => Array.from(text.matchAll(settingLine), ([, key = '']) => key.trim()));
-  return Array.from(new Set(keys), hashOf);
+export function settingKeysOf(spec: { readonly profile?: readonly { readonly data?: string }[] }): number[] {
+  const keys = new Set<number>();
+  for (const { data = '' } of spec.profile ?? [])
+    for (const [, key = ''] of data.matchAll(settingLine)) keys.add(fnv1a(key.trim()));
+  return [...keys];
 }
 
 /** To drop a key or two is an edit, and so is to put others in their place. To be left with fewer than half is a loss. */
@@ -34,6 +32,9 @@ export function isLoss(change: Update | Delete, sources: readonly Source[]): boo
   // A Tuned in no pool reaches no node.
   if (pool === undefined) return false;
   const own = change.verb === 'update' ? [change.tuned] : [];
+  const ownKeys = keysOf(own);
+  // Most edits only change values, and need none of the work below.
+  if (own[0]?.spec.recommend?.length && keys.every((key, index) => key === ownKeys[index])) return false;
   // Its keys live on in a Tuned that takes its place among the rules, as after a rename, or in one that is there to be included.
   const heirs = tunedsOfPool(pool, sources).filter(
     ({ spec: { recommend = [] } }) =>
@@ -43,7 +44,7 @@ export function isLoss(change: Update | Delete, sources: readonly Source[]): boo
 
   // Nearly every profile includes a stock one, which must not pass for what is left of its tuning.
   const counts = (key: number): boolean => key !== includeKey || keys.length === 1;
-  const kept = union(keysOf(own), intersection(keys, keysOf(heirs)));
+  const kept = union(ownKeys, intersection(keys, keysOf(heirs)));
   return losesMost(keys.filter(counts).length, kept.filter(counts).length);
 }
 
@@ -74,10 +75,6 @@ function tunedsOfPool(pool: string, sources: readonly Source[]): HostedTuned[] {
 
 function keysOf(tuneds: readonly HostedTuned[]): number[] {
   return tuneds.flatMap(({ spec }) => settingKeysOf(spec));
-}
-
-function hashOf(key: string): number {
-  return Number.parseInt(poolHash(key), 16);
 }
 
 /** Whether two rules are for the same nodes, and have the priority or the profile in common. */

@@ -1,8 +1,13 @@
-/** FNV-1a, 32 bits, over the pool's name, as 8 hex digits. */
-export function poolHash(pool: string): string {
+/** FNV-1a, 32 bits, as a signed integer. */
+export function fnv1a(text: string): number {
   let hash = 0x811c9dc5;
-  for (const byte of Buffer.from(pool)) hash = Math.imul(hash ^ byte, 0x01000193);
-  return (hash >>> 0).toString(16).padStart(8, '0');
+  for (const byte of Buffer.from(text)) hash = Math.imul(hash ^ byte, 0x01000193);
+  return hash;
+}
+
+/** As 8 hex digits. */
+export function poolHash(pool: string): string {
+  return (fnv1a(pool) >>> 0).toString(16).padStart(8, '0');
 }
 
 export function hostedName(name: string, pool: string): string {

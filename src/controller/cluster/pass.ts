@@ -127,7 +127,7 @@ export class PoolReconciler {
       ageMs: (change) => this.#planned.ageMs(key, change) ?? 0,
       clash: caches.clashes.clashOf(cluster),
       adoption: adoption?.wait(),
-      limit: caches.limiter.keepsHolds ? caches.limiter.rule : undefined,
+      limit: caches.limiter.keepsHolds ? () => caches.limiter.rule : undefined,
       layers: once(() => caches.layers.accountOf(cluster)),
       sources: memoize((of?: string) => view.sources(of).map(({ source }) => source)),
       generatedSources: () => view.generatedSources(),

@@ -75,6 +75,7 @@ export class PruneMemory {
       for (const name of declared) this.#previewed.add(name);
       return [];
     }
+    if (declared.length === 0 && !holds.some(({ loss }) => loss) && !caches.prunes.has(cluster)) return [];
     const planned = new Set(unmade.flatMap((change) => (change.verb === 'create' ? [] : lossIdOf(change))));
     const isOver = (id: string): boolean => {
       const [kind, name = ''] = id.split('/');

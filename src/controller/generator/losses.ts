@@ -39,6 +39,7 @@ export class LayerLosses {
     const { held: stored } = this.#records.of(cluster);
     const heldFor = (id: string): string | undefined => stored[layerLossId(id)]?.cause;
     const losses = lossesOf(present, next, inputs, heldFor);
+    if (losses.length === 0 && !this.#records.has(cluster)) return { held: new Map() };
     const open = losses.filter(({ id }) => !stored[layerLossId(id)]?.approved);
     // What the limit has held stays so when the window has passed.
     const causeOf = ({ id, doubt }: LayerLoss): string | undefined =>

@@ -28,14 +28,15 @@ export function tunedsIn(namespace: string, keepSpec = false): Collection<Presen
   const resource = resourceOf(tunedApiVersion, 'tuneds', tunedSchema, ({ metadata, spec }): PresentTuned => {
     const { creationTimestamp, deletionTimestamp, ...kept } = metadata;
     const terminating = Boolean(deletionTimestamp);
+    const profiles = profileSpec.safeParse(spec).data ?? {};
     return {
       ...kept,
       terminating,
       createdAtMs: Date.parse(creationTimestamp ?? ''),
       digest: digestOf(spec),
       outline: outlineOf(spec),
-      keys: settingKeysOf(spec),
-      layered: isLayersTuned(kept) ? layeredKeysOf(profileSpec.safeParse(spec).data ?? {}) : undefined,
+      keys: settingKeysOf(profiles),
+      layered: isLayersTuned(kept) ? layeredKeysOf(profiles) : undefined,
       spec: keepSpec ? spec : undefined,
     };
   });

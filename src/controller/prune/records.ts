@@ -49,6 +49,11 @@ export class PruneRecords extends EventEmitter<{ approve: [clusterKey: string] }
     return typeof record === 'object' ? record : { version: pruneVersion, cluster: cluster.name, held: {} };
   }
 
+  /** Whether the cluster has a record, or is about to. Most never do. */
+  has(cluster: Cluster): boolean {
+    return this.#writes.has(keyOf(cluster)) || this.#objectOf(cluster) !== undefined;
+  }
+
   /** Writes it if the edit changes it. A cluster's pools pass side by side, so edits that arrive during a write share the next. */
   async update(client: KubeClient, cluster: Cluster, edit: Edit): Promise<void> {
     const key = keyOf(cluster);

@@ -3,7 +3,7 @@ import omit from 'lodash/omit.js';
 import { shortDigest } from '../../api/content.js';
 import { managedByLabel, statusKey, statusLabel } from '../../api/names.js';
 import { type ClusterStatus, parseStatus, statusSchema } from '../../api/status.js';
-import { keepUnknownFields, unknownFields } from '../../api/stored.js';
+import { keepUnknownFields } from '../../api/stored.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import { statusNameFor, statusText } from '../../fleet/statuses.js';
 import { type KubeClient, list } from '../../kube/client.js';
@@ -131,7 +131,8 @@ function recordOf(configMap: ConfigMapObject): StatusRecord {
   const status = parseStatus(text);
   if (typeof status === 'string') return record;
   const document: unknown = JSON.parse(text);
-  const newer = unknownFields(statusSchema, document).length > 0 ? document : undefined;
+  // The schema strips what it does not know, and to measure that is much cheaper than to look for it.
+  const newer = JSON.stringify(document).length > JSON.stringify(status).length ? document : undefined;
   const isAbandoned = status.problems.some(({ reason }) => reason === 'NotServed');
   const holder = isAbandoned || status.controller.name === nobody.name ? undefined : status.controller;
   return { ...record, newer, holder, isAbandoned, head: omit(status, 'pools', 'problems', 'omitted') };

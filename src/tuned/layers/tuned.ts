@@ -21,7 +21,7 @@ export function layersTunedOf(pool: string): string {
 }
 
 export function isLayersTuned({ name, labels }: { readonly name: string; readonly labels: StringMap }): boolean {
-  return name === layersTunedOf(labels[hostedPoolLabel] ?? '');
+  return name.startsWith(layersTunedName) && name === layersTunedOf(labels[hostedPoolLabel] ?? '');
 }
 
 /**

@@ -23,7 +23,7 @@ const workers = (text: string, name = 'a') => source(name, 'workers', text);
 
 function hostedBy(...sources: Source[]): PresentTuned[] {
   const written = applied([], planOf({ sources }).changes);
-  return written.map((one) => ({ ...one, outline: outlineOf(one.spec), keys: settingKeysOf(one.spec) }));
+  return written.map((one) => ({ ...one, outline: outlineOf(one.spec), keys: settingKeysOf(one.spec ?? {}) }));
 }
 
 /** Why each change is held, when the limit has no place left and only `workers` has nodes. */
@@ -35,7 +35,7 @@ function holds(
   const base = withoutWaits('all');
   const guarded = guard(plan(inputOf({ sources, present: hosted })), {
     ...base,
-    limit: 'no place is left',
+    limit: () => 'no place is left',
     isRepair: () => false,
     authorOf: ({ annotations }) => annotations[notes.source],
     sources: (key) => sources.filter(({ reading }) => key === undefined || poolHash(reading.pool ?? '') === key),
