@@ -5,7 +5,7 @@ import { type PruneObject, pruneConfigMap, pruneObjectsIn, savedObjectsIn } from
 import { type KubeClient, list } from '../../kube/client.js';
 import { keyOf } from '../../kube/resource.js';
 import { printable, UsageError } from '../../runtime/errors.js';
-import { nearest } from '../../text/nearest.js';
+import { typoFix } from '../../text/nearest.js';
 import { retrying, withManagement } from '../common/management.js';
 import { formatObjects } from '../common/output.js';
 import { statusObjectsIn } from '../common/statuses.js';
@@ -98,10 +98,7 @@ async function findCluster(
       `several clusters are named "${cluster}"; write one as namespace/name, such as ${printable(found ?? '')}`,
     );
   if (found !== undefined) return found;
-  const meant = nearest(
-    cluster,
-    all.flatMap((key) => [key, key.slice(key.indexOf('/') + 1)]),
-  );
-  const fix = meant === undefined ? 'run "tunebridge status" for the list' : `did you mean "${printable(meant)}"?`;
+  const names = all.flatMap((key) => [key, key.slice(key.indexOf('/') + 1)]);
+  const fix = printable(typoFix(cluster, names, 'run "tunebridge status" for the list'));
   throw new UsageError(`nothing is known of a cluster named "${cluster}"; ${fix}`);
 }
