@@ -1,10 +1,12 @@
 import difference from 'lodash/difference.js';
+import { defaultPool, hostedPoolLabel } from '../api/names.js';
+import { isSameData } from '../api/stored.js';
 import { readHostFacts } from '../host/facts.js';
 import { readStockProfiles } from '../host/stock.js';
 import { messageOf } from '../runtime/errors.js';
 import { type Choice, choose, deferralOf } from '../tuned/desired/choose.js';
 import { layersFrom, noLayers, noTuning, overlay } from '../tuned/desired/tuning.js';
-import { layeredKeysOf, layersTunedFor } from '../tuned/layers/tuned.js';
+import { isLayersTuned, layeredKeysOf, layersTunedFor } from '../tuned/layers/tuned.js';
 import type { HostFacts } from '../tuned/loader/host.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
@@ -14,8 +16,10 @@ import { adopt } from './deferral.js';
 import type { Backend, EngineContext, HostContext, PassReport } from './engine/backend.js';
 import type { EngineOptions } from './engine/backend-pass.js';
 import { enforce } from './engine/engine.js';
+import type { PoolTuning } from './engine/records.js';
 import { type AgentSnapshot, snapshotOf } from './snapshot.js';
 import { type StateFile, statePath } from './state.js';
+import { type AgentState, encodeState } from './state-format.js';
 import type { AgentInputs, WatchedTuned } from './watcher.js';
 
 /** In the order of writing. Modules come first, because some keys exist only once theirs is loaded. */
@@ -35,6 +39,8 @@ export interface NodeReconcilerOptions extends HostContext {
 export class NodeReconciler {
   readonly #options: Omit<NodeReconcilerOptions, 'backends'> & EngineOptions;
   #host: HostFacts | undefined;
+  /** The pool that was last followed, unless that is `default`. */
+  #pool: string | undefined;
   #logged: readonly string[] = [];
 
   constructor(options: NodeReconcilerOptions) {
@@ -83,6 +89,14 @@ export class NodeReconciler {
   async #takeUp(inputs: AgentInputs, host: HostFacts): Promise<{ choice: Choice; hasTakenLayers: boolean }> {
     const { store, allowsProgramKeys, dryRun } = this.#options;
     const { state } = store;
+    const lastPool = (state.pending ?? state.tuning)?.pool ?? this.#pool;
+    if (lastPool !== undefined && isStray(state, inputs)) {
+      await store.keep({ tuning: { ...(state.tuning ?? noTuning), pool: lastPool } });
+      const fix = `set it to "${lastPool}" again, or to "${defaultPool}" to give up that pool's tuning`;
+      const choice = failedChoice('', inputs, `the Node has lost its label ${inputs.missingLabel}; ${fix}`);
+      return { choice, hasTakenLayers: false };
+    }
+    this.#pool = inputs.pool === defaultPool ? undefined : inputs.pool;
     const generated = layersTunedFor(inputs.tuneds, inputs.pool);
     const isUnreadable = generated !== undefined && generated.spec === undefined;
     const layers = isUnreadable
@@ -102,7 +116,7 @@ export class NodeReconciler {
   /** The generated Tuned's rule and profile are for the Node Tuning Operator, and never count here. */
   async #choose({ node, tuneds }: AgentInputs, generated: WatchedTuned | undefined, host: HostFacts): Promise<Choice> {
     const { root, store, allowsProgramKeys, profileDirs = [], plugins = builtInPlugins } = this.#options;
-    return choose({
+    const choice = choose({
       tuneds: tuneds.flatMap(({ name, spec, annotations }) => {
         if (spec === undefined)
           throw new Error(`the Tuned ${name} has a field of the wrong type, or nests too deeply; correct it`);
@@ -115,6 +129,9 @@ export class NodeReconciler {
       plugins,
       allowsProgramKeys,
     });
+    if (choice.state !== 'resolved' || lacksOnlyPool(store.state, choice.tuning)) return choice;
+    const tuning: PoolTuning = { ...choice.tuning, pool: this.#pool };
+    return { ...choice, tuning };
   }
 
   /** Each thing is said once, and again only if it went away and came back. */
@@ -128,6 +145,17 @@ export class NodeReconciler {
     for (const message of difference(differences, this.#logged)) logger.info(`dry run: ${message}`);
     this.#logged = [...diagnostics.map(({ message }) => message), ...differences];
   }
+}
+
+/** That alone is not worth a write of the state file. */
+function lacksOnlyPool(state: AgentState, tuning: PoolTuning): boolean {
+  return state.tuning?.pool === undefined && isSameData(encodeState({ ...state, tuning }), encodeState(state));
+}
+
+/** A Node that has lost its label has not thereby been sent to the pool `default`, unless somebody tunes that pool. */
+function isStray({ tuning, pending, layers }: AgentState, { missingLabel, tuneds }: AgentInputs): boolean {
+  if (missingLabel === undefined || (!(pending ?? tuning)?.profile && layers === undefined)) return false;
+  return !tuneds.some((one) => one.labels[hostedPoolLabel] === defaultPool && !isLayersTuned(one));
 }
 
 /** With no winner known, any Tuned that defers counts. */

@@ -4,17 +4,23 @@ import omitBy from 'lodash/omitBy.js';
 import pickBy from 'lodash/pickBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
-import type { Assignment, Tuning, TuningPart } from '../tuned/desired/tuning.js';
+import type { Assignment, TuningPart } from '../tuned/desired/tuning.js';
 import { kernelName, modulesBackend } from '../tuned/plugins/modules.js';
 import { kernelFileBackend } from '../tuned/plugins/plugin.js';
 import { noFile, optionsFile } from './backends/modules.js';
-import { backendStateSchema, bootValueSchema, type EngineState, valueRecordSchema } from './engine/records.js';
+import {
+  backendStateSchema,
+  bootValueSchema,
+  type EngineState,
+  type PoolTuning,
+  valueRecordSchema,
+} from './engine/records.js';
 
 /** What the agent remembers. */
 export interface AgentState extends EngineState {
   readonly bootId?: string;
   /** A deferred tuning, which comes into force at the next boot. */
-  readonly pending?: Tuning;
+  readonly pending?: PoolTuning;
   /** The layers that are in force, and deferred ones. They are kept apart, because they move while a profile is stuck. */
   readonly layers?: TuningPart;
   readonly pendingLayers?: TuningPart;
@@ -45,6 +51,7 @@ const layersSchema = z.object({
 
 const tuningSchema = layersSchema.extend({
   profile: text,
+  pool: text.optional(),
   modules: listOf({ name: text, options: text.optional(), reload: z.boolean() }),
   cmdline: text.optional(),
   hostFiles: listOf({ name: text, path: text, onlyIncludes: flag }).optional(),
@@ -138,21 +145,21 @@ function encodePart({ assignments, diagnostics }: TuningPart): StoredLayers {
   };
 }
 
-function decodeTuning({ profile, cmdline, hostFiles, modules, ...stored }: StoredTuning): Tuning {
+function decodeTuning({ profile, pool, cmdline, hostFiles, modules, ...stored }: StoredTuning): PoolTuning {
   const { assignments, diagnostics } = decodePart(stored);
   const ofModules = modules.map(({ name, options, reload }): Assignment => {
     return { key: name, backend: modulesBackend, id: kernelName(name), value: options, reload: reload || undefined };
   });
-  return { profile, cmdline, hostFiles, assignments: [...assignments, ...ofModules], diagnostics };
+  return { profile, pool, cmdline, hostFiles, assignments: [...assignments, ...ofModules], diagnostics };
 }
 
-function encodeTuning(tuning: Tuning): StoredTuning {
+function encodeTuning(tuning: PoolTuning): StoredTuning {
   const all = tuning.assignments.filter(({ backend }) => backend === modulesBackend);
   const modules = uniqBy(all.toReversed(), 'id')
     .toReversed()
     .map(({ key, value, reload }) => ({ name: key, options: value, reload: reload === true }));
-  const { profile, cmdline, hostFiles } = tuning;
-  return { profile, ...encodePart(tuning), modules, cmdline, hostFiles };
+  const { profile, pool, cmdline, hostFiles } = tuning;
+  return { profile, pool, ...encodePart(tuning), modules, cmdline, hostFiles };
 }
 
 function unlessEmpty<T extends object>(value: T): T | undefined {

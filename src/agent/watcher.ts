@@ -22,6 +22,8 @@ export interface WatchedTuned extends Metadata, Content {
 export interface AgentInputs {
   readonly node: Metadata;
   readonly pool: string;
+  /** The label that names a pool, if the Node lacks it. */
+  readonly missingLabel?: string;
   readonly tuneds: readonly WatchedTuned[];
 }
 
@@ -58,7 +60,9 @@ export class PoolWatcher {
     const { pool, informers } = this.#watch;
     if (informers.some(({ health }) => health.phase !== 'current')) return undefined;
     const seen = informers.flatMap(({ store }) => [...store.values()]);
-    return { node, pool, tuneds: agentTuneds(uniqBy(seen, 'name'), pool) };
+    const { nodePoolLabel } = this.#context;
+    const missingLabel = node.labels[nodePoolLabel] === pool ? undefined : nodePoolLabel;
+    return { node, pool, missingLabel, tuneds: agentTuneds(uniqBy(seen, 'name'), pool) };
   }
 
   stop(): void {

@@ -42,9 +42,12 @@ export type ValueRecord = Readonly<z.infer<typeof valueRecordSchema>>;
 export type ValueRecords = Readonly<Record<string, ValueRecord>>;
 export type BootValue = Readonly<z.infer<typeof bootValueSchema>>;
 
+/** `pool` is the one that the Node's label named when the tuning was chosen, if that is not `default`. */
+export type PoolTuning = Tuning & { readonly pool?: string };
+
 export interface EngineState {
   /** The last good tuning, which is the one in force. */
-  readonly tuning?: Tuning;
+  readonly tuning?: PoolTuning;
   /** By the back end's name. */
   readonly backends: Readonly<Record<string, z.infer<typeof backendStateSchema>>>;
   /** By path, the boot block's keys that have no record. */

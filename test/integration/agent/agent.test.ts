@@ -118,6 +118,29 @@ describe.concurrent('the agent', () => {
     expect(agent.logs().filter(({ msg }) => msg === 'restored a key')).toEqual([]);
   });
 
+  test('keeps its tuning when its Node loses the pool label, across a restart, until the label names a pool', async () => {
+    const node = await newNode(new ScratchHost({ 'vm.swappiness': 60 }));
+    const label = (pool: string | null) =>
+      withNodes.admin.mergePatch('Node', node.name, {
+        metadata: { labels: { 'hypershift.openshift.io/nodePool': pool } },
+      });
+    await node.tune('[sysctl]\nvm.swappiness=10');
+    const first = await started(node.start());
+    await node.holds('vm.swappiness', 10);
+    await label(null);
+    await node.reports(
+      'Degraded=True',
+      `has lost its label hypershift.openshift.io/nodePool; set it to "${node.pool}"`,
+    );
+    await first.kill();
+    await withNodes.admin.delete('Profile', `${node.namespace}/${node.name}`);
+    await started(node.start());
+    await node.reports('has lost its label');
+    expect(node.host.read('vm.swappiness')).toBe('10');
+    await label('default');
+    await node.holds('vm.swappiness', 60);
+  });
+
   test("stops vouching for its kernel arguments when a label's loss leaves them unknown", async () => {
     const node = await newNode(new ScratchHost());
     const relabel = (labels: object) => withNodes.admin.mergePatch('Node', node.name, { metadata: { labels } });

@@ -47,6 +47,7 @@ describe("an older release's state", () => {
     await (await startAgent(host)).tune(profile, database);
     const expected = { ...fixture('v1'), bootId: host.bootId, reloads: ['kvm'] };
     delete expected.files['/proc/sys/vm/swappiness'].drift;
+    expected.tuning.pool = 'w';
     expect(storedOn(host)).toEqual(expected);
   });
 });

@@ -63,6 +63,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-layers.json',
       'agent-state-v1-backends.json',
       'agent-state-v1-host-files.json',
+      'agent-state-v1-pool.json',
     ],
   ],
   ['a prune record', pruneRecordSchema, ['prune-v1.json']],
