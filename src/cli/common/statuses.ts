@@ -4,6 +4,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { isHeldAt, leasesIn } from '../../kube/elector.js';
 import type { Collection, Versioned } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
+import { typoFix } from '../../text/nearest.js';
 
 /** A status ConfigMap. `status` is a string if it cannot be read, and then says why. */
 export type StatusObject = Versioned & { readonly status: ClusterStatus | string };
@@ -15,6 +16,20 @@ const leaseMaxAgeMs = 2000;
 
 export function statusObjectsIn(namespace: string | undefined): Collection<StatusObject> {
   return statusesIn(namespace, (text) => ({ status: parseStatus(text) }));
+}
+
+/** Whether `--cluster` names the cluster of this `namespace/name`. */
+export function namesCluster(given: string, key: string): boolean {
+  return namesOf(key).includes(given);
+}
+
+/** What to do about a `--cluster` that names none of these. */
+export function unknownClusterFix(given: string, keys: readonly string[]): string {
+  return typoFix(given, keys.flatMap(namesOf), 'run "tunebridge status" for the list');
+}
+
+function namesOf(key: string): string[] {
+  return [key.slice(key.indexOf('/') + 1), key];
 }
 
 /** Tells whether a status is still kept true. It reads a Lease once for all its clusters, until that reading is old. */

@@ -5,10 +5,9 @@ import { type PruneObject, pruneConfigMap, pruneObjectsIn, savedObjectsIn } from
 import { type KubeClient, list } from '../../kube/client.js';
 import { keyOf } from '../../kube/resource.js';
 import { printable, UsageError } from '../../runtime/errors.js';
-import { typoFix } from '../../text/nearest.js';
 import { retrying, withManagement } from '../common/management.js';
 import { formatObjects } from '../common/output.js';
-import { statusObjectsIn } from '../common/statuses.js';
+import { namesCluster, statusObjectsIn, unknownClusterFix } from '../common/statuses.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { painterFor, say, table } from '../common/terminal.js';
 import type { ApproveFlags, SavedFlags } from './command.js';
@@ -92,13 +91,12 @@ async function findCluster(
     typeof one.status === 'string' ? [] : keyOf({ ...one, name: one.status.name }),
   );
   const all = [...new Set([...keys, ...others])];
-  const [found, ...more] = all.filter((key) => key === cluster || key.endsWith(`/${cluster}`));
+  const [found, ...more] = all.filter((key) => namesCluster(cluster, key));
   if (more.length > 0)
     throw new UsageError(
       `several clusters are named "${cluster}"; write one as namespace/name, such as ${printable(found ?? '')}`,
     );
   if (found !== undefined) return found;
-  const names = all.flatMap((key) => [key, key.slice(key.indexOf('/') + 1)]);
-  const fix = printable(typoFix(cluster, names, 'run "tunebridge status" for the list'));
+  const fix = printable(unknownClusterFix(cluster, all));
   throw new UsageError(`nothing is known of a cluster named "${cluster}"; ${fix}`);
 }

@@ -8,10 +8,15 @@ import { keyOf } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { createLogger } from '../../runtime/logger.js';
 import { shutdownSignal } from '../../runtime/process.js';
-import { typoFix } from '../../text/nearest.js';
 import { poll, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
-import { livenessReader, type StatusObject, statusObjectsIn } from '../common/statuses.js';
+import {
+  livenessReader,
+  namesCluster,
+  type StatusObject,
+  statusObjectsIn,
+  unknownClusterFix,
+} from '../common/statuses.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { painterFor, say } from '../common/terminal.js';
 import type { StatusFlags } from './command.js';
@@ -30,13 +35,13 @@ export function status(flags: StatusFlags, io: Io): Promise<ExitCode> {
       return { ...one, controller: { ...one.controller, liveness } };
     };
     const stored = (): ClusterStatus[] => Array.from(store.values(), statusIn);
-    const isAsked = (one: ClusterStatus): boolean => cluster === undefined || namesOf(one).includes(cluster);
+    const isAsked = (one: ClusterStatus): boolean => cluster === undefined || namesCluster(cluster, keyOf(one));
     const read = async (): Promise<ShownStatus[]> =>
       problemsFirst(await Promise.all(stored().filter(isAsked).map(withLiveness)));
 
     await caches.fill();
     if (cluster !== undefined && !stored().some(isAsked)) {
-      const fix = typoFix(cluster, stored().flatMap(namesOf), 'run "tunebridge status" for the list');
+      const fix = unknownClusterFix(cluster, stored().map(keyOf));
       say(io, 'error', `no cluster named "${cluster}" has a status; ${fix}`);
       if (!flags.watch) return exit.findings;
     }
@@ -66,10 +71,6 @@ function textOf(clusters: readonly ShownStatus[], { cluster, output }: StatusFla
   const paint = painterFor(io.stdout, io.env);
   if (cluster === undefined) return fleetView(clusters, clock.date(), paint);
   return clusters.map((one) => clusterView(one, clock.date(), paint)).join('\n');
-}
-
-function namesOf(one: ClusterStatus): string[] {
-  return [one.name, keyOf(one)];
 }
 
 function isFaulty({ state, problems, controller }: ShownStatus): boolean {
