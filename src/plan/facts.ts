@@ -1,5 +1,6 @@
 import type { Problem } from '../api/problem.js';
 import type { HeldLoss } from '../api/prune.js';
+import type { StringMap } from '../api/tuned.js';
 import type { Source } from '../source/source.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
 import type { Change, PresentTuned, PrunePolicy } from './model.js';
@@ -15,31 +16,37 @@ export interface GuardFacts {
   readonly clash: Clash;
   /** Absent once a cluster has been ours for long enough. */
   readonly adoption?: AdoptionWait;
-  /** An earlier registration of the cluster wrote it, and no source has declared it since. */
+  /** A bridge wrote it before the cluster was registered here, and no source is known to have declared it since. */
   readonly isInherited: (tuned: PresentTuned) => boolean;
   /** The name of the source that last declared it, as far as is known. */
   readonly authorOf: (tuned: PresentTuned) => string | undefined;
-  /** This process has seen a source declare it. */
-  readonly wasDeclared: (tuned: PresentTuned) => boolean;
   /** The Tuned has been as its source now declares it, so the change only repairs drift. */
   readonly isRepair: (change: Change) => boolean;
   readonly layers: () => LayerAccount;
   /** Of one key, or all. */
   readonly sources: (key?: string) => readonly Source[];
   readonly generatedSources: () => readonly Source[];
+  /** The hosted cluster's own Tuned, whose rules compete with every pool's. */
+  readonly stock: () => PresentTuned | undefined;
   /** The changes of one key that are still to be made. */
   readonly unmade: (key: string) => readonly Change[];
   /** From the cluster's prune record. */
   readonly held: (id: string) => HeldLoss | undefined;
-  /** The prune limit, for people. Absent if it has been set too high to hold anything back. */
-  readonly limit?: () => string;
+  readonly limit: LimitFacts;
   readonly answers: Partial<Answers>;
+}
+
+export interface LimitFacts {
+  /** For people. */
+  readonly rule: string;
+  /** Whether a loss stays held, whatever places have come free since. */
+  stillHolds(stored: HeldLoss | undefined): boolean;
 }
 
 /** What a pass finds out only if a guard needs it, in the order in which they do. */
 export interface Answers {
-  /** The pools that have nodes, or why those cannot be seen. */
-  readonly pools: ReadonlySet<string> | string;
+  /** The pools that have nodes, with each node's labels, or why those cannot be seen. */
+  readonly pools: ReadonlyMap<string, readonly StringMap[]> | string;
   readonly confirmation: Confirmation;
   readonly allowance: Allowance;
   /** `true` if the Tuned has been saved, or why it cannot be. */
@@ -82,7 +89,7 @@ export interface Confirmation {
   /** Whether the Tuned was stale already when the question was asked. */
   readonly covers: (tuned: PresentTuned) => boolean;
   readonly objection?: Problem;
-  /** When the sources' namespace was made. Given only for a cluster that no object registers. */
+  /** When the cluster's registration was made or, if it has none, the sources' namespace. Given where it may matter. */
   readonly sinceMs?: number;
 }
 
@@ -103,12 +110,13 @@ const noWaits: Omit<GuardFacts, 'prune'> = {
   clash: noClash,
   isInherited: () => false,
   authorOf: () => undefined,
-  wasDeclared: () => true,
   isRepair: () => true,
   layers: () => ({ keysFor: () => [], knows: () => true }),
   sources: () => [],
   generatedSources: () => [],
+  stock: () => undefined,
   unmade: () => [],
   held: () => undefined,
+  limit: { rule: '', stillHolds: () => false },
   answers: { confirmation: { covers: () => true }, copyOf: () => true },
 };

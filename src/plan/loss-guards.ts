@@ -5,29 +5,22 @@ import { isLayersTuned } from '../tuned/layers/tuned.js';
 import { keyOfTuned } from './cluster-view.js';
 import type { GuardFacts } from './facts.js';
 import { ask, type Hold, hold, lossIdOf, unlessApproved } from './hold.js';
-import { isFromBridge, isLoss, lookalikesOf, noNodeIn } from './loss.js';
-import { type Change, type Delete, keyOfSource, type PresentTuned, placeOfChange } from './model.js';
+import { editedRules, isFromBridge, lookalikesOf, losesKeys, losesNodes, noNodeIn } from './loss.js';
+import { type Change, type Delete, keyOfSource, placeOfChange } from './model.js';
 
 /** A management cluster that is rebuilt gets its objects back in any order, and at any pace. */
 export function earlierRegistration(change: Change, facts: GuardFacts): Hold | undefined {
   if (change.verb !== 'delete' || isLayersTuned(change.present)) return undefined;
   const isHeld = facts.held(lossIdOf(change))?.cause === 'restore';
-  if (!isHeld && !facts.isInherited(change.present) && !predatesRebuild(change.present, facts)) return undefined;
+  if (!isHeld && !facts.isInherited(change.present)) return undefined;
   // Otherwise a rename during a rebuild would leave both Tuneds.
-  if (!isLoss(change, facts.sources(keyOfTuned(change.name)))) return undefined;
+  if (!losesKeys(change, facts.sources(keyOfTuned(change.name)))) return undefined;
   return unlessApproved(
     change,
     facts,
     'restore',
     'it was there before the cluster was registered here, and its source has not come back',
   );
-}
-
-/** For a Tuned with no registration's note: a bridge gave it to a cluster that is new to us, or we did before its namespace was made. */
-function predatesRebuild(tuned: PresentTuned, { adoption, answers, wasDeclared }: GuardFacts): boolean {
-  if (!isFromBridge(tuned) || wasDeclared(tuned)) return false;
-  const isOlder = (tuned.createdAtMs ?? Infinity) < (answers.confirmation?.sinceMs ?? -Infinity);
-  return (adoption?.inherited.has(tuned.uid) ?? false) || (isOlder && notes.source in tuned.annotations);
 }
 
 /** The sources, now in another pool, that a stale Tuned may have gone with. It is a guess if its own source is not there. */
@@ -62,7 +55,7 @@ export function moveToNowhere(change: Change, facts: GuardFacts): Hold | undefin
   const source = moved.find(({ reading: { pool = '' } }) => isUnseen || (pools.has(from) && !pools.has(pool)));
   if (source === undefined) return undefined;
   const to = source.reading.pool ?? '';
-  const doubt = isUnseen ? `the Nodes cannot be seen (${pools})` : noNodeIn(to, [...pools]);
+  const doubt = isUnseen ? `the Nodes cannot be seen (${pools})` : noNodeIn(to, [...pools.keys()]);
   const why = `this source has left the pool "${from}", and ${doubt}`;
   const held = unlessApproved(change, facts, 'move', why, keyOfSource(source));
   return held && { ...held, retry: isUnseen };
@@ -72,19 +65,22 @@ export function moveToNowhere(change: Change, facts: GuardFacts): Hold | undefin
 export function pruneLimit(change: Change, facts: GuardFacts): Hold | undefined {
   if (change.verb === 'create' || isLayersTuned(change.present) || facts.isRepair(change)) return undefined;
   const stored = facts.held(lossIdOf(change));
-  if (stored?.approved || !isLoss(change, facts.sources(keyOfTuned(change.name)))) return undefined;
+  if (stored?.approved) return undefined;
+  const [pool, sources] = [change.present.labels[hostedPoolLabel] ?? '', facts.sources(keyOfTuned(change.name))];
+  let loss = `the pool "${pool}" would lose tuning`;
+  if (!losesKeys(change, sources)) {
+    const { pools } = facts.answers;
+    if (editedRules(change).length === 0) return undefined;
+    if (pools === undefined) return ask(change, 'pools');
+    const nodes = typeof pools === 'string' ? undefined : (pools.get(pool) ?? []);
+    if (!losesNodes(change, sources, facts.stock(), nodes)) return undefined;
+    loss = `a rule in "recommend" would select none of the nodes that it selects in the pool "${pool}"`;
+  }
   if (change.verb === 'delete' && leavesEmptyPool(change, facts)) return undefined;
-  // What has been held stays so when the window has passed, or a slip would only untune the fleet more slowly.
-  const allowance = stored?.cause === 'limit' && facts.limit ? 'denied' : facts.answers.allowance;
+  const allowance = facts.limit.stillHolds(stored) ? 'denied' : facts.answers.allowance;
   if (allowance === undefined) return ask(change, 'allowance');
   if (allowance === 'granted') return undefined;
-  if (allowance === 'denied')
-    return unlessApproved(
-      change,
-      facts,
-      'limit',
-      `the pool "${change.present.labels[hostedPoolLabel] ?? ''}" would lose tuning, and ${facts.limit?.()}`,
-    );
+  if (allowance === 'denied') return unlessApproved(change, facts, 'limit', `${loss}, and ${facts.limit.rule}`);
   return {
     change,
     problem: {
@@ -103,7 +99,10 @@ export function uncounted(what: string, failure: string | undefined): Problem {
 
 /** What we delete or replace, and did not write, can be had back. */
 export function savedCopy(change: Change, facts: GuardFacts): Hold | undefined {
-  if (change.verb === 'create' || (isFromBridge(change.present) && notes.source in change.present.annotations))
+  if (change.verb === 'create') return undefined;
+  const { annotations, isHandWritten } = change.present;
+  // The repair of drift does not wait for the management cluster: the pass saves what it has replaced.
+  if (isFromBridge(change.present) && notes.source in annotations && (!isHandWritten || facts.isRepair(change)))
     return undefined;
   if (facts.answers.copyOf === undefined) return ask(change, 'copyOf');
   const copy = facts.answers.copyOf(change.present);

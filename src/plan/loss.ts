@@ -3,10 +3,14 @@ import isEqual from 'lodash/isEqual.js';
 import union from 'lodash/union.js';
 import { meaningOf } from '../api/content.js';
 import { hostedPoolLabel } from '../api/names.js';
-import type { Recommendation } from '../api/tuned.js';
+import type { Recommendation, StringMap } from '../api/tuned.js';
+import { contentOf, type SeenTuned } from '../nodes/content.js';
 import { fnv1a, hashIn, poolHash } from '../source/hosted-name.js';
 import type { HostedTuned, Source } from '../source/source.js';
 import { nearest } from '../text/nearest.js';
+import { isLayersTuned } from '../tuned/layers/tuned.js';
+import type { Rule } from '../tuned/selection/pool.js';
+import { alternativesOf, fewestLabelsFor, select } from '../tuned/selection/select.js';
 import type { Delete, PresentTuned, Update } from './model.js';
 
 const settingLine = /^[ \t]*(?!(?:summary|description)\b)([^\s#;=[][^=\n]*)=/gm;
@@ -25,8 +29,13 @@ export function losesMost(before: number, after: number): boolean {
   return after < before / 2;
 }
 
-/** Whether a change takes a Tuned's tuning from its pool. `sources` are those of the change's key. */
+/** Whether a change takes tuning from its pool, or may if its nodes have certain labels. `sources` are those of the change's key. */
 export function isLoss(change: Update | Delete, sources: readonly Source[]): boolean {
+  return losesKeys(change, sources) || editedRules(change).length > 0;
+}
+
+/** Whether a change takes a Tuned's tuning from its pool, whatever nodes that has. */
+export function losesKeys(change: Update | Delete, sources: readonly Source[]): boolean {
   const { labels, keys = [], outline } = change.present;
   const [pool, rules] = [labels[hostedPoolLabel], outline?.recommend ?? []];
   // A Tuned in no pool reaches no node.
@@ -46,6 +55,52 @@ export function isLoss(change: Update | Delete, sources: readonly Source[]): boo
   const counts = (key: number): boolean => key !== includeKey || keys.length === 1;
   const kept = union(ownKeys, intersection(keys, keysOf(heirs)));
   return losesMost(keys.filter(counts).length, kept.filter(counts).length);
+}
+
+/** The rules of a pool's Tuned that a change does not leave as they are. */
+export function editedRules(change: Update | Delete): Recommendation[] {
+  if (!(hostedPoolLabel in change.present.labels)) return [];
+  const after = change.verb === 'update' ? (change.tuned.spec.recommend ?? []) : [];
+  return (change.present.outline?.recommend ?? []).filter(
+    (rule) => !after.some((one) => hasSameRank(one, rule) && hasSameMatch(one, rule)),
+  );
+}
+
+/**
+ * Whether a rule that a change edits wins on some nodes, and all of those would be left with no profile or fall back on
+ * another. `nodes` are the labels of the pool's, if they can be seen. `stock` is the cluster's own Tuned.
+ */
+export function losesNodes(
+  change: Update | Delete,
+  sources: readonly Source[],
+  stock: PresentTuned | undefined,
+  nodes: readonly StringMap[] | undefined,
+): boolean {
+  const { name, present } = change;
+  const others = tunedsOfPool(present.labels[hostedPoolLabel] ?? '', sources).filter(
+    (one) => one.name !== name && !isLayersTuned(one),
+  );
+  const rulesWith = (own: readonly SeenTuned[]): readonly Rule[] | undefined =>
+    contentOf([...own, ...others.map(asSeen), ...(stock ? [stock] : [])]).rules;
+  const [before, after] = [rulesWith([present]), rulesWith(change.verb === 'update' ? [asSeen(change.tuned)] : [])];
+  if (before === undefined || after === undefined) return true;
+
+  const edited = editedRules(change);
+  const candidates = nodes ?? edited.flatMap(({ match }) => alternativesOf(match).map(fewestLabelsFor));
+  const isOwn = ({ tuned }: Rule): boolean => tuned.hostedName === name;
+  const formerProfiles = new Set(before.filter(isOwn).map(({ profile }) => profile));
+  const [won, kept] = [new Set<Rule>(), new Set<Rule>()];
+  for (const labels of candidates) {
+    const was = select(before, labels).winner;
+    if (was === undefined || !isOwn(was) || !edited.some((rule) => hasSameRank(rule, was) && rule.match === was.match))
+      continue;
+    won.add(was);
+    const now = select(after, labels).winner;
+    // To give the nodes a profile that is new to them, in the old one's place, is an edit.
+    const isHeir = now && (isOwn(now) ? !formerProfiles.has(now.profile) : hasSamePlace(now, was));
+    if (isHeir || now?.profile === was.profile) kept.add(was);
+  }
+  return kept.size < won.size;
 }
 
 /** The sources that declare a Tuned of the same name for a pool of nearly the same name, or for any pool. */
@@ -77,8 +132,19 @@ function keysOf(tuneds: readonly HostedTuned[]): number[] {
   return tuneds.flatMap(({ spec }) => settingKeysOf(spec));
 }
 
+function asSeen(tuned: HostedTuned): SeenTuned {
+  return { ...tuned, outline: { recommend: tuned.spec.recommend ?? [], texts: [] } };
+}
+
 /** Whether two rules are for the same nodes, and have the priority or the profile in common. */
 function hasSamePlace(a: Recommendation, b: Recommendation): boolean {
-  const nodesOf = ({ match }: Recommendation): unknown => meaningOf({ recommend: [{ match }] });
-  return (a.priority === b.priority || a.profile === b.profile) && isEqual(nodesOf(a), nodesOf(b));
+  return (a.priority === b.priority || a.profile === b.profile) && hasSameMatch(a, b);
+}
+
+function hasSameRank(a: Recommendation, b: Recommendation): boolean {
+  return a.priority === b.priority && a.profile === b.profile;
+}
+
+function hasSameMatch(a: Recommendation, b: Recommendation): boolean {
+  return a.match === b.match || isEqual(meaningOf({ match: a.match }), meaningOf({ match: b.match }));
 }

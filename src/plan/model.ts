@@ -20,7 +20,9 @@ export interface PresentTuned {
   /** These two tell what a change would take away: hashes of the keys that it sets, and a generated Tuned's layers. */
   readonly keys?: readonly number[];
   readonly layered?: readonly LayeredKey[];
-  /** Held only to show a difference. */
+  /** It has our note, but somebody else has written its spec since. */
+  readonly isHandWritten?: boolean;
+  /** Held only to show a difference, or to save one that `isHandWritten`. */
   readonly spec?: unknown;
   readonly finalizers?: readonly string[];
   readonly ownerReferences?: readonly { readonly kind: string; readonly name: string }[];

@@ -4,7 +4,6 @@ import { ClashIndex } from '../../controller/cluster/clashes.js';
 import type { ControllerContext } from '../../controller/context.js';
 import { LayerCaches } from '../../controller/generator/caches.js';
 import { MachineConfigs } from '../../controller/machine-config/cache.js';
-import { PruneLimiter } from '../../controller/prune/limiter.js';
 import { PruneRecords } from '../../controller/prune/records.js';
 import { SourceCache } from '../../controller/sources/cache.js';
 import { StatusRecords } from '../../controller/status/records.js';
@@ -96,10 +95,12 @@ export async function assemble(
     command === 'run' || hostedKubeconfig === undefined
       ? new StatusRecords(management, informers, namespace)
       : undefined;
-  const prunes = new PruneRecords(informers, namespace);
+  // A cluster is given a name to tell it from others that read the same sources.
+  const peers = flags.cluster === undefined ? undefined : { count: () => statuses?.clusterKeys().length ?? 1 };
+  const prunes = new PruneRecords(context, informers, fleet, namespace, peers);
   const caches: Caches = {
     prunes,
-    limiter: new PruneLimiter(context, fleet, prunes),
+    limiter: prunes.limiter,
     informers,
     fleet,
     sources,

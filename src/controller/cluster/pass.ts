@@ -2,6 +2,7 @@ import max from 'lodash/max.js';
 import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
 import partition from 'lodash/partition.js';
+import { defaultTunedName } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import { type Cluster, noteFor } from '../../fleet/cluster.js';
 import { keyOf } from '../../kube/resource.js';
@@ -15,6 +16,7 @@ import type { Logger } from '../../runtime/logger.js';
 import type { Source } from '../../source/source.js';
 import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
+import { TunedCopies } from '../prune/copies.js';
 import type { Adoption } from './adoption.js';
 import type { Caches } from './caches.js';
 import { ChangeAges } from './change-ages.js';
@@ -60,6 +62,7 @@ export class PoolReconciler {
   readonly #writer: Writer;
   readonly #history: WriteHistory;
   readonly #memory: PruneMemory;
+  readonly #copies: TunedCopies;
   readonly #questions: Questions;
   /** The two count from when a change was first planned, and from when the guards first allowed it. */
   readonly #planned: ChangeAges;
@@ -72,7 +75,8 @@ export class PoolReconciler {
     this.#options = options;
     this.#history = new WriteHistory(context.clock);
     this.#memory = new PruneMemory(options);
-    this.#questions = new Questions(options);
+    this.#copies = new TunedCopies(cluster, context, options.hosted);
+    this.#questions = new Questions(options, this.#copies);
     this.#planned = new ChangeAges(context.clock);
     this.#allowed = new ChangeAges(context.clock);
     // `sync` would wait the delay out, so its preview need not.
@@ -103,8 +107,10 @@ export class PoolReconciler {
       answers = { ...answers, ...more };
       // An edit that came meanwhile brings this key back once it has been parsed.
       if (more !== undefined && !view.isParsing(key)) continue;
+      await this.#copies.saveReplaced([...attempts.values()].flatMap((one) => (one.isWritten ? one.change : [])));
       const stored = this.#isObserving ? [] : await this.#memory.remember(key, plan, holds, [...attempts.values()]);
-      return { sources, ...this.#conclude(key, plan, holds, [...attempts.values()], stored) };
+      const awaitsNodes = answers.pools !== undefined && holds.some(({ loss }) => loss);
+      return { sources, awaitsNodes, ...this.#conclude(key, plan, holds, [...attempts.values()], stored) };
     }
   }
 
@@ -118,19 +124,21 @@ export class PoolReconciler {
     const { prune } = cluster.settings;
     // The other bridge waits for none of the things that we would.
     if (this.#isObserving) return withoutWaits(prune);
+    const wait = adoption?.wait();
     return {
-      ...this.#memory.facts(),
+      ...this.#memory.facts(wait, answers.confirmation?.sinceMs),
       cluster: keyOf(cluster),
       prune,
       answers,
       pruneDelayMs: this.#pruneDelayMs,
       ageMs: (change) => this.#planned.ageMs(key, change) ?? 0,
       clash: caches.clashes.clashOf(cluster),
-      adoption: adoption?.wait(),
-      limit: caches.limiter.keepsHolds ? () => caches.limiter.rule : undefined,
+      adoption: wait,
+      limit: caches.limiter,
       layers: once(() => caches.layers.accountOf(cluster)),
       sources: memoize((of?: string) => view.sources(of).map(({ source }) => source)),
       generatedSources: () => view.generatedSources(),
+      stock: () => view.present(keyOfTuned(defaultTunedName)).find(({ name }) => name === defaultTunedName),
       // A preview takes its own writes for made.
       unmade: context.dryRun ? () => [] : memoize((other: string) => this.#differences(other)),
     };
@@ -147,7 +155,7 @@ export class PoolReconciler {
     holds: readonly Hold[],
     attempts: readonly Attempt[],
     stored: readonly Setback[],
-  ): Omit<PoolResult, 'sources'> {
+  ): Omit<PoolResult, 'sources' | 'awaitsNodes'> {
     const inPool = (name: string): boolean => keyOfTuned(name) === key;
     const [made, unmade] = partition(attempts, 'isWritten');
     const pending = unmade.map(({ change }) => change);
@@ -165,7 +173,6 @@ export class PoolReconciler {
       undelivered: [...holds, ...unmade].flatMap(({ change }) => (change.verb === 'delete' ? [] : change.source)),
       problems,
       next: soonestOf(waits),
-      awaitsNodes: holds.some(({ loss }) => loss?.[1].cause === 'move'),
       pauseMs: max(unmade.map(({ pauseMs }) => pauseMs)) ?? 0,
     };
   }

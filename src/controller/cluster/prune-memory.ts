@@ -4,7 +4,7 @@ import { type Cluster, keyInNote, noteFor } from '../../fleet/cluster.js';
 import { asApiError } from '../../kube/errors.js';
 import { keyOf } from '../../kube/resource.js';
 import { type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
-import type { GuardFacts } from '../../plan/facts.js';
+import type { AdoptionWait, GuardFacts } from '../../plan/facts.js';
 import { type Hold, lossIdOf } from '../../plan/hold.js';
 import { isFromBridge } from '../../plan/loss.js';
 import type { Plan, PresentTuned } from '../../plan/model.js';
@@ -23,6 +23,12 @@ interface PruneMemoryOptions {
   readonly view: ClusterView;
 }
 
+/** Whether a bridge wrote it, and not under the cluster's present registration. */
+export function mayBeInherited(tuned: PresentTuned, cluster: Cluster): boolean {
+  const ours = noteFor(cluster);
+  return isFromBridge(tuned) && (ours === undefined || tuned.annotations[notes.registration] !== ours);
+}
+
 /** What one cluster's passes leave for the guards of later ones. All that errs on the unsafe side if forgotten is stored. */
 export class PruneMemory {
   readonly #options: PruneMemoryOptions;
@@ -30,23 +36,23 @@ export class PruneMemory {
   readonly #delivered = new WeakSet<HostedTuned>();
   /** Who declares each hosted Tuned. Its note may be stale or missing, since none is worth a write. */
   readonly #authors = new WeakMap<PresentTuned, string>();
-  /** A preview stores nothing, so it keeps here what `declared` would have. */
-  readonly #previewed = new Set<string>();
   #wasRegisteredBefore: boolean | undefined;
 
   constructor(options: PruneMemoryOptions) {
     this.#options = options;
   }
 
-  facts(): Pick<GuardFacts, 'held' | 'authorOf' | 'isInherited' | 'wasDeclared' | 'isRepair'> {
+  /** `adoption` and `sinceMs` are as in the guards' facts and their `Confirmation`. */
+  facts(
+    adoption: AdoptionWait | undefined,
+    sinceMs: number | undefined,
+  ): Pick<GuardFacts, 'held' | 'authorOf' | 'isInherited' | 'isRepair'> {
     const { cluster, caches } = this.#options;
     const record = caches.prunes.of(cluster);
-    const isDeclared = (name: string): boolean => this.#previewed.has(name) || this.#declaredIn(record).includes(name);
     return {
       held: (id) => record.held[id],
       authorOf: (tuned) => this.#authors.get(tuned) ?? tuned.annotations[notes.source],
-      isInherited: (tuned) => this.#isOfEarlierRegistration(tuned) && !isDeclared(tuned.name),
-      wasDeclared: (tuned) => this.#authors.has(tuned),
+      isInherited: (tuned) => this.#isInherited(tuned, adoption, sinceMs),
       isRepair: (change) => change.verb === 'update' && this.#delivered.has(change.tuned),
     };
   }
@@ -69,12 +75,9 @@ export class PruneMemory {
       if (author !== undefined) this.#authors.set(tuned, author);
     }
 
+    if (context.dryRun) return [];
     const earlier = present.flatMap((tuned) => (this.#isOfEarlierRegistration(tuned) ? tuned.name : []));
     const declared = earlier.filter((name) => wanted.has(name));
-    if (context.dryRun) {
-      for (const name of declared) this.#previewed.add(name);
-      return [];
-    }
     if (declared.length === 0 && !holds.some(({ loss }) => loss) && !caches.prunes.has(cluster)) return [];
     const planned = new Set(unmade.flatMap((change) => (change.verb === 'create' ? [] : lossIdOf(change))));
     const isOver = (id: string): boolean => {
@@ -109,6 +112,18 @@ export class PruneMemory {
     const record = this.#options.caches.prunes.of(this.#options.cluster);
     const names = Object.keys(record.held).flatMap((id) => /^tuned\/([^/]+)/.exec(id)?.[1] ?? []);
     return [...names, ...(record.declared?.tuneds ?? [])].map(keyOfTuned);
+  }
+
+  /**
+   * Notes show an earlier registration, and what has been declared since is stored. The other signs also fit a takeover
+   * from another bridge, which must cause no write, so there only this process remembers what it has seen declared.
+   */
+  #isInherited(tuned: PresentTuned, adoption: AdoptionWait | undefined, sinceMs = -Infinity): boolean {
+    const { cluster, caches } = this.#options;
+    if (this.#authors.has(tuned) || this.#declaredIn(caches.prunes.of(cluster)).includes(tuned.name)) return false;
+    if (this.#isOfEarlierRegistration(tuned)) return true;
+    if (!mayBeInherited(tuned, cluster)) return false;
+    return adoption?.inherited.has(tuned.uid) || (tuned.createdAtMs ?? Infinity) < sinceMs;
   }
 
   #declaredIn({ declared }: PruneRecord): readonly string[] {

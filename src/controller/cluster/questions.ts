@@ -1,8 +1,11 @@
+import groupBy from 'lodash/groupBy.js';
 import { defaultNodePoolLabel } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
+import type { StringMap } from '../../api/tuned.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import { list } from '../../kube/client.js';
 import { asApiError } from '../../kube/errors.js';
+import type { ObjectReference } from '../../kube/events.js';
 import { namespaces, objectSchema, resourceOf } from '../../kube/resource.js';
 import { poolOf } from '../../nodes/records.js';
 import type { Answers, Confirmation } from '../../plan/facts.js';
@@ -10,8 +13,9 @@ import type { Hold } from '../../plan/hold.js';
 import type { PresentTuned } from '../../plan/model.js';
 import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
-import { TunedCopies } from '../prune/copies.js';
+import type { TunedCopies } from '../prune/copies.js';
 import type { Caches } from './caches.js';
+import { mayBeInherited } from './prune-memory.js';
 
 interface QuestionsOptions {
   readonly cluster: Cluster;
@@ -22,22 +26,26 @@ interface QuestionsOptions {
 
 /** In the order of the guards, so that no place under the limit is taken for a change that is held anyway. */
 const questions = ['pools', 'confirmation', 'allowance', 'copyOf'] as const;
-/** About 100,000 Nodes. */
-const nodeCapacity = { maxBytes: 16 * 2 ** 20, bytesOf: (pool: string): number => 100 + pool.length };
+/** About 10,000 ordinary Nodes. */
+const nodeCapacity = {
+  maxBytes: 16 * 2 ** 20,
+  bytesOf: (labels: StringMap): number => 100 + JSON.stringify(labels).length,
+};
+const nodeLabels = { ...resourceOf('v1', 'nodes', objectSchema, (node) => node.metadata.labels), metadataOnly: true };
 
 /** Finds out, for one cluster, what the guards need to know from a server. */
 export class Questions {
   readonly #options: QuestionsOptions;
   readonly #copies: TunedCopies;
 
-  constructor(options: QuestionsOptions) {
+  constructor(options: QuestionsOptions, copies: TunedCopies) {
     this.#options = options;
-    this.#copies = new TunedCopies(options.cluster, options.context, options.hosted);
+    this.#copies = copies;
   }
 
   /** Answers the first question of the holds that is not `known`, if there is one. */
   async answer(holds: readonly Hold[], known: Partial<Answers>): Promise<Partial<Answers> | undefined> {
-    const { cluster, caches } = this.#options;
+    const { cluster, context, caches } = this.#options;
     const question = questions.find((one) => !(one in known) && holds.some((hold) => hold.question === one));
     const about = new Set<PresentTuned>();
     for (const { change, question: its } of holds)
@@ -48,9 +56,9 @@ export class Questions {
       case 'pools':
         return { pools: await this.#populatedPools() };
       case 'confirmation':
-        return { confirmation: { covers: (tuned) => about.has(tuned), ...(await this.#confirm()) } };
+        return { confirmation: { covers: (tuned) => about.has(tuned), ...(await this.#confirm([...about])) } };
       case 'allowance':
-        return { allowance: await caches.limiter.admit(cluster) };
+        return { allowance: await caches.limiter.admit(context.management, cluster) };
       case 'copyOf': {
         const copies = await this.#copies.save([...about]);
         return { copyOf: (tuned) => copies.get(tuned) };
@@ -61,36 +69,47 @@ export class Questions {
   async #populatedPools(): Promise<Answers['pools']> {
     const { cluster, hosted } = this.#options;
     const label = cluster.settings.nodePoolLabel ?? defaultNodePoolLabel;
-    if (hosted.nodes?.seesNodes) return new Set(hosted.nodes.nodes().map((node) => poolOf(node, label)));
-    const resource = {
-      ...resourceOf('v1', 'nodes', objectSchema, (node) => poolOf(node.metadata, label)),
-      metadataOnly: true,
-    };
     try {
-      return new Set((await list(hosted.client, { resource }, { capacity: nodeCapacity })).items);
+      const nodes = hosted.nodes?.seesNodes
+        ? hosted.nodes.nodes().map(({ labels }) => labels)
+        : (await list(hosted.client, { resource: nodeLabels }, { capacity: nodeCapacity })).items;
+      return new Map(Object.entries(groupBy(nodes, (labels) => poolOf({ labels }, label))));
     } catch (error) {
       return asApiError(error).kind;
     }
   }
 
-  async #confirm(): Promise<Omit<Confirmation, 'covers'>> {
+  async #confirm(tuneds: readonly PresentTuned[]): Promise<Omit<Confirmation, 'covers'>> {
     const { cluster, context, caches } = this.#options;
-    const namespace = `the namespace "${cluster.namespace}"`;
+    const { registration } = cluster;
+    let subject = `the namespace "${cluster.namespace}"`;
     const blocked = (severity: Problem['severity'], cause: string, detail?: string): { objection: Problem } => ({
       objection: { severity, reason: 'PruneBlocked', message: `stale Tuneds are kept, because ${cause}`, detail },
     });
     try {
       const found = await context.management.get(namespaces, cluster.namespace);
-      if (found?.terminating) return blocked('warning', `${namespace} is being deleted`);
+      if (found?.terminating) return blocked('warning', `${subject} is being deleted`);
       if (!caches.sources.isCurrent) return blocked('warning', 'the sources cannot be watched just now');
-      return { sinceMs: cluster.registration === undefined ? found?.createdAtMs : undefined };
+      if (registration === undefined) return { sinceMs: found?.createdAtMs };
+      if (!tuneds.some((tuned) => mayBeInherited(tuned, cluster))) return {};
+      subject = `the ${registration.kind} "${registration.name}"`;
+      return { sinceMs: await this.#createdAtMs(registration) };
     } catch (thrown) {
       const { kind, message } = asApiError(thrown);
       // Whoever runs `diff` may lack a permission that the controller has.
       if (kind === 'forbidden' && context.command === 'diff') return {};
-      if (kind === 'not-found') return blocked('error', `${namespace} does not exist; check its name`);
+      if (kind === 'not-found') return blocked('error', `${subject} does not exist; check its name`);
       const fix = kind === 'forbidden' ? '; grant "get" on it' : '';
-      return blocked('error', `${namespace} cannot be read${fix}`, message);
+      return blocked('error', `${subject} cannot be read${fix}`, message);
     }
+  }
+
+  /** It lists, which spares the permission to get. */
+  async #createdAtMs({ apiVersion, kind, namespace, name }: ObjectReference): Promise<number | undefined> {
+    const times = resourceOf(apiVersion, `${kind.toLowerCase()}s`, objectSchema, ({ metadata }) =>
+      Date.parse(metadata.creationTimestamp ?? ''),
+    );
+    const named = { resource: { ...times, metadataOnly: true }, namespace, fieldSelector: `metadata.name=${name}` };
+    return (await list(this.#options.context.management, named)).items[0];
   }
 }

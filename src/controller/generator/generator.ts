@@ -40,7 +40,7 @@ export class LayerGenerator {
 
   constructor(options: GeneratorOptions) {
     this.#options = options;
-    this.#losses = new LayerLosses(options.context, options.fleet, options.prunes);
+    this.#losses = new LayerLosses(options.context, options.prunes);
     this.#writer = new ConfigMapWriter(options.context.management, generatedObjectsIn, options.layers.generated.store);
   }
 

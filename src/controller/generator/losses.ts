@@ -1,6 +1,6 @@
 import type { Problem } from '../../api/problem.js';
 import { approvalHint, type HeldLoss, pruneHeldReason } from '../../api/prune.js';
-import type { Cluster, Fleet } from '../../fleet/cluster.js';
+import type { Cluster } from '../../fleet/cluster.js';
 import { keyOf } from '../../kube/resource.js';
 import { uncounted } from '../../plan/loss-guards.js';
 import type { ObservedLayers } from '../../rollout/generate.js';
@@ -9,7 +9,6 @@ import { type LayerLoss, layerLossId, lossesOf } from '../../rollout/losses.js';
 import type { HoldingInput } from '../../rollout/next-holding.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import type { ControllerContext } from '../context.js';
-import { PruneLimiter } from '../prune/limiter.js';
 import { type PruneRecords, withHolds } from '../prune/records.js';
 
 interface Guarded extends Result {
@@ -21,12 +20,10 @@ interface Guarded extends Result {
 export class LayerLosses {
   readonly #context: ControllerContext;
   readonly #records: PruneRecords;
-  readonly #limiter: PruneLimiter;
 
-  constructor(context: ControllerContext, fleet: Fleet, records: PruneRecords) {
+  constructor(context: ControllerContext, records: PruneRecords) {
     this.#context = context;
     this.#records = records;
-    this.#limiter = new PruneLimiter(context, fleet, records);
   }
 
   /** Says which layers must stay though the `next` holdings and the scopes lack them, and stores what needs an approval. */
@@ -41,17 +38,17 @@ export class LayerLosses {
     const losses = lossesOf(present, next, inputs, heldFor);
     if (losses.length === 0 && !this.#records.has(cluster)) return { held: new Map() };
     const open = losses.filter(({ id }) => !stored[layerLossId(id)]?.approved);
-    // What the limit has held stays so when the window has passed.
+    const { limiter } = this.#records;
     const causeOf = ({ id, doubt }: LayerLoss): string | undefined =>
-      doubt?.cause ?? (heldFor(id) === 'limit' && this.#limiter.keepsHolds ? 'limit' : undefined);
-    const allowance = open.every(causeOf) ? 'denied' : await this.#limiter.admit(cluster);
+      doubt?.cause ?? (limiter.stillHolds(stored[layerLossId(id)]) ? 'limit' : undefined);
+    const allowance = open.every(causeOf) ? 'denied' : await limiter.admit(this.#context.management, cluster);
 
     const held = new Map<string, Problem | undefined>();
     const toApprove = new Map<string, HeldLoss>();
     for (const loss of open) {
       const cause = causeOf(loss) ?? (allowance === 'denied' ? 'limit' : undefined);
       if (cause !== undefined) {
-        const why = loss.doubt?.why ?? this.#limiter.rule;
+        const why = loss.doubt?.why ?? limiter.rule;
         const message = `the cluster keeps the keys of ${loss.what}, because ${why}; ${approvalHint(keyOf(cluster))}`;
         held.set(loss.id, { severity: 'error', reason: pruneHeldReason, message });
         toApprove.set(layerLossId(loss.id), { cause, what: loss.what });

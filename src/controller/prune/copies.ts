@@ -9,9 +9,9 @@ import { savedConfigMap, savedNameFor, savedObjectsIn } from '../../fleet/prune-
 import { list } from '../../kube/client.js';
 import { ConfigMapWriter } from '../../kube/configmaps.js';
 import { asApiError } from '../../kube/errors.js';
-import { metadataSchema, resourceOf } from '../../kube/resource.js';
+import { keyOf, metadataSchema, resourceOf } from '../../kube/resource.js';
 import { Store } from '../../kube/store.js';
-import type { PresentTuned } from '../../plan/model.js';
+import type { Change, PresentTuned } from '../../plan/model.js';
 import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
 
@@ -55,6 +55,18 @@ export class TunedCopies {
     }
   }
 
+  /** For changes that have been made. A copy that is there already is not made again. */
+  async saveReplaced(changes: readonly Change[]): Promise<void> {
+    const replaced = changes.flatMap((one) => (one.verb === 'update' && one.present.isHandWritten ? one.present : []));
+    if (replaced.length === 0) return;
+    const results = await this.save(replaced);
+    for (const tuned of replaced) {
+      const why = results.get(tuned) ?? 'the copies were being changed by somebody else';
+      const about = { cluster: keyOf(this.#cluster), tuned: tuned.name };
+      if (why !== true) this.#context.logger.warn(about, `an edit by hand was undone, and is not saved: ${why}`);
+    }
+  }
+
   async #save(tuneds: readonly PresentTuned[]): Promise<Map<PresentTuned, true | string>> {
     const { management, clock, dryRun } = this.#context;
     const { namespace, name: cluster } = this.#cluster;
@@ -91,17 +103,18 @@ export class TunedCopies {
     return results;
   }
 
-  /** As `kubectl apply` takes it. It lists, which spares the permission to get. */
-  async #read({
-    namespace,
-    name,
-    resourceVersion,
-  }: PresentTuned): Promise<SavedTuneds['copies'][number]['tuned'] | undefined> {
-    const named = { resource: wholeTuneds, namespace, fieldSelector: `metadata.name=${name}` };
-    const [found] = (await list(this.#hosted.client, named)).items;
-    if (found?.metadata.resourceVersion !== resourceVersion) return undefined;
-    const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...annotations } = found.metadata.annotations;
-    const metadata = { name, namespace, labels: found.metadata.labels, annotations };
-    return { apiVersion: tunedApiVersion, kind: tunedKind, metadata, spec: found.spec };
+  /** As `kubectl apply` takes it. */
+  async #read(present: PresentTuned): Promise<SavedTuneds['copies'][number]['tuned'] | undefined> {
+    const { namespace, name, labels, resourceVersion } = present;
+    let { spec } = present;
+    if (spec === undefined) {
+      // A list spares the permission to get.
+      const named = { resource: wholeTuneds, namespace, fieldSelector: `metadata.name=${name}` };
+      const [found] = (await list(this.#hosted.client, named)).items;
+      if (found?.metadata.resourceVersion !== resourceVersion) return undefined;
+      spec = found.spec;
+    }
+    const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...annotations } = present.annotations;
+    return { apiVersion: tunedApiVersion, kind: tunedKind, metadata: { name, namespace, labels, annotations }, spec };
   }
 }

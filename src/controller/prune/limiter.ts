@@ -2,15 +2,21 @@ import countBy from 'lodash/countBy.js';
 import PQueue from 'p-queue';
 import { formatDuration } from '../../api/duration.js';
 import { pruneLabel } from '../../api/names.js';
-import { clustersWithin, defaultPruneLimit, type PruneRecord } from '../../api/prune.js';
+import { clustersWithin, defaultPruneLimit, type HeldLoss, type PruneRecord } from '../../api/prune.js';
 import type { Cluster, Fleet } from '../../fleet/cluster.js';
 import { type PruneObject, pruneNameFor, pruneObjectsIn } from '../../fleet/prune-objects.js';
-import { list } from '../../kube/client.js';
+import { type KubeClient, list } from '../../kube/client.js';
 import { asApiError } from '../../kube/errors.js';
 import { keyOf } from '../../kube/resource.js';
-import type { Allowance } from '../../plan/facts.js';
+import type { Allowance, LimitFacts } from '../../plan/facts.js';
 import type { ControllerContext } from '../context.js';
 import type { PruneRecords } from './records.js';
+
+/** Clusters that share the sources' namespace, each with a controller of its own. */
+export interface Peers {
+  /** As far as is known, with this controller's. */
+  count(): number;
+}
 
 /** Longer than the three requests of a claim may take. An older one was left by a process that died. */
 const claimMs = 60_000;
@@ -20,28 +26,33 @@ const claimMs = 60_000;
  * claims a place in its own record, and has it if a list made afterwards shows that enough are free. Of any clusters that
  * go ahead, the last to make that list saw all the others.
  */
-export class PruneLimiter {
+export class PruneLimiter implements LimitFacts {
   readonly #context: ControllerContext;
   readonly #fleet: Fleet;
   readonly #records: PruneRecords;
+  readonly #peers: Peers | undefined;
   readonly #turns = new PQueue({ concurrency: 1 });
   /** A preview stores nothing, so it counts here when each cluster would have lost. */
   readonly #previewedAtMs = new Map<string, number>();
 
-  constructor(context: ControllerContext, fleet: Fleet, records: PruneRecords) {
+  constructor(context: ControllerContext, fleet: Fleet, records: PruneRecords, peers: Peers | undefined) {
     this.#context = context;
     this.#fleet = fleet;
     this.#records = records;
+    this.#peers = peers;
   }
 
-  /** Whether the limit is below the size of the fleet, and so can hold anything back. */
+  /** Whether the limit can hold anything back. There may be peers that are not known. */
   get isBinding(): boolean {
-    return this.#limit < this.#fleet.size;
+    return this.#peers ? this.#context.pruneLimit.percent < 100 : this.#limit < this.#fleet.size;
   }
 
-  /** Whether what has been held stays so. A default limit that does not bind may only mean that `-n` hides most of the fleet. */
-  get keepsHolds(): boolean {
-    return this.isBinding || this.#context.pruneLimit === defaultPruneLimit;
+  /**
+   * What has been held stays so when the window has passed, or a slip would only untune the fleet more slowly. A default
+   * limit that does not bind may only mean that `-n` hides most of the fleet.
+   */
+  stillHolds(stored: HeldLoss | undefined): boolean {
+    return stored?.cause === 'limit' && (this.isBinding || this.#context.pruneLimit === defaultPruneLimit);
   }
 
   /** For people. */
@@ -51,26 +62,26 @@ export class PruneLimiter {
   }
 
   get #limit(): number {
-    return clustersWithin(this.#context.pruneLimit, this.#fleet.size);
+    return clustersWithin(this.#context.pruneLimit, Math.max(this.#fleet.size, this.#peers?.count() ?? 0));
   }
 
-  /** Counts the cluster as having lost tuning now, unless the limit forbids that. */
-  async admit(cluster: Cluster): Promise<Allowance> {
+  /** Counts the cluster as having lost tuning now, unless the limit forbids that. `management` is the caller's, which writes only while that leads. */
+  async admit(management: KubeClient, cluster: Cluster): Promise<Allowance> {
     if (!this.isBinding) {
       // The count matters only if the fleet grows, so a failure to store it holds nothing up.
-      if (cluster.registration !== undefined) await this.#count(cluster).catch(() => {});
+      if (cluster.registration !== undefined) await this.#count(management, cluster).catch(() => {});
       return 'granted';
     }
     try {
-      return await this.#turns.add(() => this.#admit(cluster));
+      return await this.#turns.add(() => this.#admit(management, cluster));
     } catch (error) {
       const { kind, message } = asApiError(error);
       return { failure: kind === 'conflict' ? undefined : message };
     }
   }
 
-  async #admit(cluster: Cluster): Promise<Allowance> {
-    const { management, dryRun } = this.#context;
+  async #admit(management: KubeClient, cluster: Cluster): Promise<Allowance> {
+    const { dryRun } = this.#context;
     const edit = (change: Partial<PruneRecord>): Promise<void> =>
       this.#records.update(management, cluster, (record) => ({ ...record, ...change }));
     const isCounted = this.#placeOf(this.#records.of(cluster), keyOf(cluster)) === 'lost';
@@ -81,12 +92,12 @@ export class PruneLimiter {
       allowance = this.#allowance(cluster, items);
       if (allowance !== 'granted') await edit({ claimedAt: undefined });
     }
-    if (allowance === 'granted') await this.#count(cluster);
+    if (allowance === 'granted') await this.#count(management, cluster);
     return allowance;
   }
 
-  async #count(cluster: Cluster): Promise<void> {
-    const { management, clock, dryRun } = this.#context;
+  async #count(management: KubeClient, cluster: Cluster): Promise<void> {
+    const { clock, dryRun } = this.#context;
     if (dryRun) return void this.#previewedAtMs.set(keyOf(cluster), clock.date().getTime());
     // To the second, so that the pools of one cluster share a write.
     const lostAt = new Date(Math.ceil(clock.date().getTime() / 1000) * 1000).toISOString();

@@ -3,7 +3,7 @@ import isEmpty from 'lodash/isEmpty.js';
 import { pruneKey } from '../../api/names.js';
 import { type HeldLoss, type PruneRecord, pruneVersion } from '../../api/prune.js';
 import { isSameData } from '../../api/stored.js';
-import type { Cluster } from '../../fleet/cluster.js';
+import type { Cluster, Fleet } from '../../fleet/cluster.js';
 import { type PruneObject, pruneConfigMap, pruneNameFor, pruneObjectsIn } from '../../fleet/prune-objects.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ConfigMapWriter } from '../../kube/configmaps.js';
@@ -11,6 +11,8 @@ import { ApiError } from '../../kube/errors.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Store } from '../../kube/store.js';
+import type { ControllerContext } from '../context.js';
+import { type Peers, PruneLimiter } from './limiter.js';
 
 type Edit = (record: PruneRecord) => PruneRecord;
 
@@ -20,14 +22,23 @@ const maxHeld = 1000;
 /** Every cluster's prune record, in every shard. `approve` names a cluster for which more has been approved. */
 export class PruneRecords extends EventEmitter<{ approve: [clusterKey: string] }> {
   readonly store: Store<PruneObject>;
+  /** The one for all that write these records, so that they take turns. */
+  readonly limiter: PruneLimiter;
   /** The one namespace that is covered, if it is not all of them. */
   readonly namespace: string | undefined;
   /** By cluster: the edits that wait for a write, and the last write that has been queued. */
   readonly #waiting = new Map<string, Edit[]>();
   readonly #writes = new Map<string, Promise<void>>();
 
-  constructor(informers: InformerGroup, namespace: string | undefined) {
+  constructor(
+    context: ControllerContext,
+    informers: InformerGroup,
+    fleet: Fleet,
+    namespace: string | undefined,
+    peers?: Peers,
+  ) {
     super();
+    this.limiter = new PruneLimiter(context, fleet, this, peers);
     this.namespace = namespace;
     this.store = informers.add({
       collection: pruneObjectsIn(namespace),

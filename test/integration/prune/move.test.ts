@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { createNode } from '../../../hack/lib/stand-in-agent.js';
+import { defaultNodePoolLabel } from '../../../src/api/names.js';
 import { hostedName } from '../../../src/source/hosted-name.js';
 import { holds, newFleet, until } from '../../support/fleet.js';
 import { tunedText, uniqueName, withNodes } from '../../support/index.js';
@@ -77,5 +78,47 @@ describe.concurrent('a source that moves to a pool with no node', () => {
     const { target, slip, moved, moveTo } = await tunedPool({ hasNode: false });
     await moveTo(slip);
     await holds(target, moved);
+  });
+});
+
+describe.concurrent('a rule that is edited to select none of its nodes', () => {
+  const matching = (label: string, value = 4096) => `${tunedText({ value })}    match:\n    - label: ${label}\n`;
+
+  it('is a loss under run, sync and diff, until a node has the label', async () => {
+    const { fleet, target, controller, pool, old, moveTo } = await tunedPool({ flags: ['--prune-limit', '0'] });
+    const name = hostedName('net', pool);
+    await moveTo(pool, matching('kubernetes.io/os'));
+    await until(async () => (await target.tuned(name))?.spec.recommend[0].match);
+    await moveTo(pool, matching('kubernetes.io/so', 1));
+    expect(JSON.stringify(await fleet.reaches('blue', 'Degraded', 'PruneHeld'))).toContain('would select none');
+    await holds(target, old);
+
+    const [node] = await withNodes.admin.list('v1/Node', undefined, {
+      labelSelector: `${defaultNodePoolLabel}=${pool}`,
+    });
+    await withNodes.admin.mergePatch('Node', node!.metadata.name, {
+      metadata: { labels: { 'kubernetes.io/so': 'x' } },
+    });
+    await holds(target, { [name]: '1' });
+    await controller.stop();
+
+    await moveTo(pool, matching('typo', 2));
+    for (const command of ['diff', 'sync'] as const) {
+      const { stdout, stderr } = await fleet.command(command, '--prune-limit', '0');
+      expect(stdout + stderr).toContain('would select none');
+    }
+    await holds(target, { [name]: '1' });
+  });
+
+  it("is a loss if its priority puts it behind the cluster's own Tuned", async () => {
+    const { fleet, target, pool, old, moveTo } = await tunedPool({ flags: ['--prune-limit', '0'] });
+    await target.createTuned({
+      metadata: { name: 'default' },
+      spec: { recommend: [{ profile: 'stock', priority: 40 }] },
+    });
+    await fleet.settle(target);
+    await moveTo(pool, tunedText({ priority: 200, value: 1 }));
+    await fleet.reaches('blue', 'Degraded', 'PruneHeld');
+    expect(await target.values()).toMatchObject(old);
   });
 });

@@ -21,6 +21,8 @@ const sysctls = (keys: string) => `[sysctl]\n${Array.from(keys, (key) => `${key}
 const stock = '[main]\nsummary=s\ninclude=openshift-node\n';
 const workers = (text: string, name = 'a') => source(name, 'workers', text);
 
+const populated = (...pools: string[]) => new Map(pools.map((pool) => [pool, [{}]]));
+
 function hostedBy(...sources: Source[]): PresentTuned[] {
   const written = applied([], planOf({ sources }).changes);
   return written.map((one) => ({ ...one, outline: outlineOf(one.spec), keys: settingKeysOf(one.spec ?? {}) }));
@@ -35,11 +37,11 @@ function holds(
   const base = withoutWaits('all');
   const guarded = guard(plan(inputOf({ sources, present: hosted })), {
     ...base,
-    limit: () => 'no place is left',
+    limit: { rule: 'no place is left', stillHolds: (held) => held?.cause === 'limit' },
     isRepair: () => false,
     authorOf: ({ annotations }) => annotations[notes.source],
     sources: (key) => sources.filter(({ reading }) => key === undefined || poolHash(reading.pool ?? '') === key),
-    answers: { ...base.answers, pools: new Set(['workers']), allowance: 'denied', ...answers },
+    answers: { ...base.answers, pools: populated('workers'), allowance: 'denied', ...answers },
     ...facts,
   });
   return guarded.holds.map(({ loss, question, problem }) => loss?.[1].cause ?? question ?? problem.reason);
@@ -92,15 +94,55 @@ describe('the limit', () => {
   });
 });
 
+describe('an edit of rules', () => {
+  const rule = (profile: string, priority: number, label?: string) => ({
+    profile,
+    priority,
+    match: label === undefined ? undefined : [{ label }],
+  });
+  const text = (recommend: object[], name = 'net') => tuned(sysctls('a'), { name, spec: { recommend } });
+  const own = present('default', { outline: { recommend: [rule('stock', 40)], texts: [] } });
+  const labels: Record<string, string>[] = [{ gpu: '' }, { gpu: '', big: '' }, {}];
+  const nodes = new Map([['workers', labels]]);
+  const [gpu, base] = [rule('gpu', 10, 'gpu'), rule('base', 20)];
+
+  it.for<[string, object[], string, string[], Answers['pools']?]>([
+    ['a typo in a label', [gpu], text([rule('gpu', 10, 'gup')]), ['limit']],
+    ['a match that no node meets', [base], text([rule('base', 20, 'gup')]), ['limit']],
+    ['a match for only other nodes', [rule('gpu', 10, 'big')], text([rule('gpu', 10, 'small')]), ['limit']],
+    ['a typo in one rule of two', [gpu, base], text([rule('gpu', 10, 'gup'), base]), ['limit']],
+    ['one rule of two removed', [gpu, base], text([base]), ['limit']],
+    ["a priority behind the cluster's own", [base], text([rule('base', 200)]), ['limit']],
+    ['a rename with such a priority', [base], text([rule('base', 200)], 'other'), ['limit']],
+    ['a typo while the Nodes cannot be seen', [gpu], text([rule('gpu', 10, 'gup')]), ['limit'], 'forbidden'],
+    ['a priority while the Nodes cannot be seen', [gpu], text([rule('gpu', 11, 'gpu')]), [], 'forbidden'],
+    ['a priority that still wins', [base], text([rule('base', 30)]), []],
+    ['a narrower match', [gpu], text([rule('gpu', 10, 'big')]), []],
+    ['a typo that is mended', [rule('gpu', 10, 'gup'), base], text([gpu, base]), []],
+    ['a new profile with a new priority', [base], text([rule('better', 15)]), []],
+    ['a typo in a pool with no node', [gpu], text([rule('gpu', 10, 'gup')]), [], new Map()],
+  ])('with %s', ([, before, after, expected, pools = nodes]) => {
+    const facts = { stock: () => own, answers: { pools } };
+    expect(holds(hostedBy(workers(text(before))), [workers(after)], facts)).toEqual(expected);
+  });
+
+  it('is the only kind that asks about nodes', () => {
+    const asked = (after: string) =>
+      holds(hostedBy(workers(text([gpu]))), [workers(after)], { answers: { pools: undefined } });
+    expect(asked(text([gpu]).replace('a=1', 'a=2'))).toEqual([]);
+    expect(asked(text([rule('gpu', 11, 'gpu')]))).toEqual(['pools']);
+  });
+});
+
 describe('a move', () => {
   const text = tuned(sysctls('a'));
   const granted = (pools: Answers['pools']) => ({ answers: { pools, allowance: 'granted' as const } });
-  const only = new Set(['workers']);
+  const only = populated('workers');
 
   it.for<[string, string, Answers['pools'], string[]]>([
     ['a', 'gpu', only, ['move']],
     ['a', 'gpu', 'forbidden', ['move']],
-    ['a', 'gpu', new Set(['workers', 'gpu']), []],
+    ['a', 'gpu', populated('workers', 'gpu'), []],
     ['renamed', 'wrokers', only, ['move']],
     ['another', 'gpu', only, []],
   ])('by the source %s to %s, with nodes in %o', ([name, pool, pools, expected]) => {
