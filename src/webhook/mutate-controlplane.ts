@@ -7,7 +7,8 @@ import { mutate } from '../mutator/mutate.js';
 import { type Clock, withDeadline } from '../runtime/clock.js';
 import { messageOf, printable } from '../runtime/errors.js';
 import type { Logger } from '../runtime/logger.js';
-import { responseOf } from './response.js';
+import { unmark } from './guard-controlplane.js';
+import { responseOf, withPatch } from './response.js';
 import type { AdmissionHandler } from './review.js';
 
 export interface MutatorParts {
@@ -34,9 +35,10 @@ export function controlPlaneMutator({ ensurers, client, clock, logger }: Mutator
       return { allowed: true };
     const warnings = new Set<string>();
     const cluster = once(() => readCluster(client, namespace));
+    const unmarked = unmark(object);
     const patching = mutate(
       ensurers,
-      { ...kind, namespace, object, oldObject },
+      { ...kind, namespace, object: unmarked.object, oldObject },
       { cluster: async () => structuredClone(await cluster()), warn: (message) => void warnings.add(message) },
     );
     const late = (): Error =>
@@ -45,9 +47,7 @@ export function controlPlaneMutator({ ensurers, client, clock, logger }: Mutator
       );
     try {
       const patch = await withDeadline(clock, hookTimeoutMs, late, new AbortController().signal, () => patching);
-      const response = responseOf({ warnings });
-      if (patch.length === 0) return response;
-      return { ...response, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
+      return withPatch(responseOf({ warnings }), [...unmarked.patch, ...patch]);
     } catch (error) {
       logger.warn(`denied ${printable(messageOf(error), 1200)}`);
       return responseOf({ errors: [messageOf(error)], warnings });

@@ -1,3 +1,4 @@
+import type { Operation } from 'rfc6902';
 import type { AdmissionResponse } from './review.js';
 
 /** The API server may cut each warning to 256 characters, and drops those after 4,096 in all. */
@@ -26,6 +27,11 @@ export function responseOf({ errors = [], warnings = [], status = badRequest }: 
     status: { ...status, message: fitting(lines, maxDenialLength, 'error').join('\n') },
     ...advice,
   };
+}
+
+export function withPatch(response: AdmissionResponse, patch: readonly Operation[]): AdmissionResponse {
+  if (patch.length === 0) return response;
+  return { ...response, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
 }
 
 /** The API server drops a warning that has a control character. A long line loses its middle, as the fix comes last. */

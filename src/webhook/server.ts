@@ -64,7 +64,9 @@ export class AdmissionServer {
       throw new UsageError(`cannot listen on ${address.host ?? ''}:${address.port}: ${messageOf(error)}`);
     }
     if (this.#options.pathDigests === undefined)
-      this.#options.logger.warn('every caller is taken for the API server; give it a secret path, and pass its digest');
+      this.#options.logger.warn(
+        'an API server on another host gets no mutation, and no check against other sources; give it secret paths, and pass their digests',
+      );
     // A new pair is for new connections. Those that are open go on.
     void followKeyPair(this.#options, this.#listening.signal, (pair) => this.#server.setSecureContext(pair));
   }
@@ -126,8 +128,8 @@ export class AdmissionServer {
     return bytes;
   }
 
-  #handlerFor({ url = '', method, headers }: IncomingMessage): AdmissionHandler {
-    const handler = handlerAt(url.split('?')[0] ?? '', this.#options);
+  #handlerFor({ url = '', method, headers, socket }: IncomingMessage): AdmissionHandler {
+    const handler = handlerAt(url.split('?')[0] ?? '', socket.remoteAddress ?? '', this.#options);
     if (method !== 'POST') throw new RequestError(405, 'use POST');
     if (!/^application\/json\s*(;|$)/i.test(headers['content-type'] ?? ''))
       throw new RequestError(415, 'send the content type application/json');

@@ -5,6 +5,7 @@ import type { Ensurer } from '../mutator/ensurer.js';
 import { systemClock as clock } from '../runtime/clock.js';
 import { createLogger } from '../runtime/logger.js';
 import { readKeyPair } from './certificate.js';
+import { guardPath, guardRoute } from './guard-controlplane.js';
 import { controlPlaneMutator, mutatorPath } from './mutate-controlplane.js';
 import { AdmissionServer } from './server.js';
 
@@ -19,7 +20,7 @@ export interface MutatorOptions {
   readonly bindAddress?: string;
   /** The file with which Clusters are read. By default `KUBECONFIG`, `~/.kube/config` or the pod's ServiceAccount. */
   readonly kubeconfig?: string;
-  /** Serve only the paths `/mutate-controlplane/SECRET` that have one of these as their SHA-256, in hexadecimal. */
+  /** The SHA-256 of each path `/mutate-controlplane/SECRET`, in hexadecimal. Without them it serves only this host. */
   readonly pathDigests?: readonly string[];
 }
 
@@ -36,7 +37,10 @@ export async function startMutator(options: MutatorOptions): Promise<RunningMuta
   const client = await optionalClient({ kubeconfig }, process.env, (why) =>
     logger.warn(`hooks cannot read a Cluster: ${why}`),
   );
-  const routes = new Map([[mutatorPath, { forApiServer: controlPlaneMutator({ ensurers, client, clock, logger }) }]]);
+  const routes = new Map([
+    [mutatorPath, { forApiServer: controlPlaneMutator({ ensurers, client, clock, logger }) }],
+    [guardPath, guardRoute],
+  ]);
   const server = new AdmissionServer({ routes, pathDigests, keyPair, clock, logger });
   await server.listen({ host, port });
   return {

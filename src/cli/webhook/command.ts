@@ -11,7 +11,7 @@ const flags = [
   newFlag('--bind-address <host>', 'the address to listen on (default: every interface)'),
   newFlag(
     '--path-digests <sha256s>',
-    'know the API server by its secret paths, and tell others nothing that is stored',
+    'know the API server by these secret paths (default: by its calling from this host)',
     {
       parse: digests,
     },

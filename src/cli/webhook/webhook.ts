@@ -12,6 +12,7 @@ import { createLogger } from '../../runtime/logger.js';
 import { aborted, shutdownSignal } from '../../runtime/process.js';
 import { decodeText } from '../../text/encoding.js';
 import { readKeyPair } from '../../webhook/certificate.js';
+import { guardPath, guardRoute } from '../../webhook/guard-controlplane.js';
 import { controlPlaneMutator, mutatorPath } from '../../webhook/mutate-controlplane.js';
 import type { WebhookRoute } from '../../webhook/routes.js';
 import { AdmissionServer } from '../../webhook/server.js';
@@ -55,6 +56,7 @@ export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
         { forApiServer: configMapValidator({ ...checking, cache }), forAnyone: blindValidator(checking) },
       ],
       [mutatorPath, { forApiServer: mutator }],
+      [guardPath, guardRoute],
     ]),
     pathDigests: flags.pathDigests,
     keyPair,

@@ -63,7 +63,7 @@ it('has secret paths that are random unless a token is given, and tells the pods
     const { own, one } = await render({ watchNamespace: 'shoot', webhook: { ...given, token, mutator } });
     const paths: string[] = own.flatMap(({ webhooks = [] }) => webhooks).map((hook) => hook.clientConfig.service.path);
     const secret = paths
-      .filter((path) => path !== '/validate-configmap')
+      .filter((path) => path.lastIndexOf('/') > 0)
       .toSorted()
       .toReversed();
     const digests = secret.map((path) => createHash('sha256').update(path).digest('hex'));
@@ -96,15 +96,13 @@ it('has a mutator only if it is asked for, which fails closed and restarts for a
   };
   const { one } = await render({ watchNamespace: 'shoot', webhook: { ...given, failurePolicy: 'Ignore', mutator } });
   const matchExpressions = [{ operator: 'NotIn', values: ['tunebridge'] }, { operator: 'In', values: ['shoot'] }, term];
+  const hook = { sideEffects: 'None', timeoutSeconds: 10, namespaceSelector: { matchExpressions } };
+  const guard = { ...hook, failurePolicy: 'Fail', clientConfig: { service: { path: '/guard-controlplane' } } };
   expect(one('MutatingWebhookConfiguration').webhooks).toMatchObject([
-    {
-      failurePolicy: 'Fail',
-      sideEffects: 'None',
-      timeoutSeconds: 10,
-      reinvocationPolicy: 'IfNeeded',
-      namespaceSelector: { matchExpressions },
-    },
+    { ...guard, reinvocationPolicy: 'IfNeeded' },
+    { ...hook, failurePolicy: 'Ignore', reinvocationPolicy: 'IfNeeded' },
   ]);
+  expect(one('ValidatingWebhookConfiguration').webhooks.at(-1)).toMatchObject(guard);
   const checksum = createHash('sha256').update('text').digest('hex');
   expect(one('Deployment').spec.template.spec.containers[0].args).toContain('--allow-program-keys');
   expect(one('Deployment').spec.template.metadata.annotations).toEqual({ 'checksum/ensurer-config': checksum });

@@ -146,6 +146,29 @@ it('gives no patch to a caller that is not the API server', async () => {
     expect(await send({ ...to, path }, reviewFor(etcd('etcd-main')))).toMatchObject({ code: 403 });
 });
 
+it('refuses an object that the mutator has not seen, and does not show its path', async () => {
+  const kind = validatingKind.replace('Validating', 'Mutating');
+  const { webhooks } = await server.admin.get(kind, 'tunebridge-webhook.tunebridge');
+  const [guard, mutator] = webhooks;
+  const put = (hooks: unknown[]) => server.admin.mergePatch(kind, 'tunebridge-webhook.tunebridge', { webhooks: hooks });
+  const url = mutator.clientConfig.url.replace(/:\d+/, `:${await freePort()}`);
+  await put([guard, { ...mutator, clientConfig: { ...mutator.clientConfig, url } }]);
+  const refusal = await soon(() =>
+    tryOut(etcd('etcd-main'))
+      .then(() => undefined, String)
+      .then((text) => text ?? false),
+  );
+  await put(webhooks);
+  await soon(() => tryOut(etcd('etcd-main')));
+  expect(refusal).toContain('Etcd shoot/etcd-main: the mutator did not answer');
+  expect(refusal).not.toContain('/mutate-controlplane');
+});
+
+it.for([undefined, { team: 'a' }])('leaves the annotations %j as they were', async (annotations) => {
+  const { metadata, ...rest } = etcd('etcd-main');
+  expect((await tryOut({ ...rest, metadata: { ...metadata, annotations } })).metadata.annotations).toEqual(annotations);
+});
+
 it('leaves unknown fields as they were', async () => {
   const body = { ...etcd('etcd-main'), spec: { replicas: 1, unknown: { empty: [], list: [{}] } } };
   expect((await tryOut(body)).spec).toEqual({ ...body.spec, replicas: 3 });
@@ -191,6 +214,8 @@ it("gives a provider's hook the Cluster that is named like the namespace", async
   };
   await soon(() => server.admin.apply(cluster));
   expect(patched(etcd('etcd-main'), await ask(etcd('etcd-main'))).spec).toEqual(cluster.spec);
+  const fromElsewhere = { port, ca, path: '/mutate-controlplane', localAddress: '127.0.0.2' };
+  expect(await send(fromElsewhere, reviewFor(etcd('etcd-main')))).toMatchObject({ code: 403 });
   expect((await ask(etcd('etcd-main', 'other'))).status.message).toMatch(
     /cannot read the Cluster "other": .*not found/,
   );
@@ -226,7 +251,7 @@ it('holds up only its own objects while it is down', async () => {
     metadata: { namespace: 'shoot', name: 'etcd-main', finalizers: ['a.b/c'] },
   });
   await (await install('')).child.kill();
-  await expect(tryOut(deployment('kube-apiserver'))).rejects.toThrow('failed calling webhook');
+  await expect(tryOut(deployment('kube-apiserver'))).rejects.toThrow(/failed calling webhook.*\/guard-controlplane\?/);
 
   const provision = { ...osc({ purpose: 'provision' }), metadata: { namespace: 'shoot', generateName: 'a' } };
   const elsewhere = ['default', 'tunebridge'].map((namespace) => service('kube-apiserver', namespace));

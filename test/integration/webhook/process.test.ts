@@ -10,6 +10,7 @@ import {
   tempFolder,
   tunebridge,
   tunedText,
+  uniqueNamespace,
 } from '../../support/index.js';
 import { begin, newServing, reviewOf, type Serving, send } from '../../support/webhook.js';
 import { soon } from '../deploy/release.js';
@@ -39,6 +40,17 @@ it.for<[string, () => string[]]>([
     code: 400,
     body: expect.stringContaining('object.metadata'),
   });
+});
+
+it('tells a caller from another address nothing that is stored, though it has no path digests', async () => {
+  const namespace = await uniqueNamespace(management);
+  await management.admin.create(sourceConfigMap({ namespace, name: 'stored' }));
+  const { to } = await start(await newServing(), '--kubeconfig', management.kubeconfigFile(), '-n', namespace);
+  const rival = reviewOf(sourceConfigMap({ namespace, name: 'mine', text: tunedText({ value: 1 }) }));
+  await soon(async () => (await send(to, rival)).body.includes('stored'));
+  const stranger = { ...to, localAddress: '127.0.0.2' };
+  expect(JSON.parse((await send(stranger, rival)).body).response).toEqual({ uid: 'the-uid', allowed: true });
+  expect(await send({ ...stranger, path: '/mutate-controlplane' }, rival)).toMatchObject({ code: 403 });
 });
 
 it('denies a source that it cannot check in time', async () => {

@@ -39,6 +39,61 @@ among the values, so that every template of one rendering gets the same.
 {{ include "tunebridge.webhook.secretPath" (list . "/mutate-controlplane" "MutatingWebhookConfiguration") }}
 {{- end -}}
 
+{{/* What the hooks for control planes share, given the root and a path. It ends in the list of match conditions. */}}
+{{- define "tunebridge.mutator.hook" -}}
+{{- $root := index . 0 }}{{ $path := index . 1 }}{{ $hook := $root.Values.webhook -}}
+{{- $selector := $hook.mutator.namespaceSelector -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+timeoutSeconds: 10
+clientConfig:
+  service:
+    name: {{ include "tunebridge.name" $root }}-webhook
+    namespace: {{ $root.Release.Namespace | quote }}
+    path: {{ $path }}
+    port: 443
+  {{- with $hook.caBundle }}
+  caBundle: {{ ternary (b64enc .) (nospace .) (contains "-----BEGIN" .) | quote }}
+  {{- end }}
+rules:
+  {{- range list (list "" "v1" "services") (list "apps" "v1" "deployments") (list "druid.gardener.cloud" "v1alpha1" "etcds") (list "extensions.gardener.cloud" "v1alpha1" "operatingsystemconfigs") }}
+  - apiGroups: [{{ index . 0 | quote }}]
+    apiVersions: [{{ index . 1 }}]
+    resources: [{{ index . 2 }}]
+    operations: [CREATE, UPDATE]
+    scope: Namespaced
+  {{- end }}
+namespaceSelector:
+  {{- with $selector.matchLabels }}
+  matchLabels: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [{{ $root.Release.Namespace | quote }}]
+    {{- with $root.Values.watchNamespace }}
+    - key: kubernetes.io/metadata.name
+      operator: In
+      values: [{{ quote . }}]
+    {{- end }}
+    {{- with $selector.matchExpressions }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+{{- /* The mutator would pass all that these leave out. Here, that holds while it is down too. */}}
+matchConditions:
+  - name: not-being-deleted
+    expression: "!has(object.metadata.deletionTimestamp)"
+  - name: has-a-hook
+    expression: >-
+      request.resource.resource == 'operatingsystemconfigs'
+      ? has(object.spec) && has(object.spec.purpose) && object.spec.purpose == 'reconcile'
+      : has(object.metadata.name) && object.metadata.name in {
+        'services': ['kube-apiserver'],
+        'deployments': ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'konnectivity-server'],
+        'etcds': ['etcd-main', 'etcd-events']
+      }[request.resource.resource]
+{{- end -}}
+
 {{/* CEL for one entry of a map that may be absent, as a list of one value or none. Takes the map's path and the key. */}}
 {{- define "tunebridge.webhook.entry" -}}
 {{- $map := index . 0 }}{{ $key := index . 1 -}}

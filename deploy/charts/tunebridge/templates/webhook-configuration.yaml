@@ -98,4 +98,11 @@ webhooks:
           {{- end }}
       {{- end }}
   {{- end }}
+  {{- if $hook.mutator.enabled }}
+  - name: mutated.tunebridge.dev
+    failurePolicy: Fail
+    {{- include "tunebridge.mutator.hook" (list . "/guard-controlplane") | nindent 4 }}
+      - name: is-still-marked
+        expression: has(object.metadata.annotations) && 'tunebridge.dev/unmutated' in object.metadata.annotations
+  {{- end }}
 {{- end }}
