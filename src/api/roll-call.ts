@@ -15,6 +15,8 @@ const groupSchema = z.object({
   idle: z.array(z.string()).readonly().optional(),
   /** For `degraded` nodes whose agent says so: the layers' keys that fail. Every other that is not idle holds. */
   failing: z.array(z.string()).readonly().optional(),
+  /** For other `degraded` nodes: the layers' keys that their errors name. That says nothing of the rest. */
+  named: z.array(z.string()).readonly().optional(),
   /** What had changed when they turned `degraded`, or what they are `behind` on: layers by name, and `otherTuneds`. */
   changed: z.array(z.string()).readonly().optional(),
   /** For nodes that are not healthy: they are cordoned, or being removed. */

@@ -28,7 +28,7 @@ export function judgeTrial(target: RolloutTarget, trial: Trial): Standing {
   };
 
   for (const group of groups) {
-    const key = group.failing?.find((one) => target.changeTo(group.pool).effective.includes(one));
+    const key = (group.failing ?? group.named)?.find((one) => target.changeTo(group.pool).effective.includes(one));
     if (key !== undefined) return blame('Failed', `is Degraded by ${key}`, group);
     if (group.health === 'degraded' && has(group, healthyBefore) && isSuspect(group, target.layer))
       return blame('Failed', 'that was healthy is Degraded', group);
@@ -36,9 +36,11 @@ export function judgeTrial(target: RolloutTarget, trial: Trial): Standing {
   }
   const late = groups.find((group) => has(group, upBefore) && owesReport(group, target.layer));
   if (late !== undefined) return blame('Waiting', 'has not reported this revision', late);
-  if (groups.some((group) => isConclusive(group) && hasEveryKey(group, target)))
+  // One that was in trouble, and has come out of it, may be about to fall back. Nothing would count that against the revision.
+  const isAsBefore = (group: NodeGroup): boolean => has(group, group.health === 'healthy' ? healthyBefore : upBefore);
+  if (groups.some((group) => isConclusive(group) && isAsBefore(group) && hasEveryKey(group, target)))
     return { state: 'Passed', message: 'its nodes have applied this revision' };
-  return { state: 'Unproven', message: 'no node shows that every changed key is in effect' };
+  return { state: 'Unproven', message: 'no node that was steady shows that every changed key is in effect' };
 }
 
 /**

@@ -1,7 +1,10 @@
 import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
+import trimEnd from 'lodash/trimEnd.js';
+import { reasons } from '../../api/profile.js';
 import { type NodeGroup, nodeIdOf } from '../../api/roll-call.js';
 import type { NodeStatus } from '../../nodes/status.js';
+import type { NodeContent } from './changes.js';
 import type { NodeIdleKeys } from './idle.js';
 
 /** How one node stands against its layers. */
@@ -9,6 +12,7 @@ export interface RollCallEntry extends NodeIdleKeys, Pick<NodeGroup, 'failing' |
   readonly pool: string;
   readonly status: NodeStatus;
   readonly isLeaving?: true;
+  readonly content?: NodeContent;
 }
 
 /** The cluster's owner decides how many nodes and pools there are. */
@@ -39,16 +43,28 @@ export function nodeGroupsOf(answers: readonly RollCallEntry[]): NodeGroup[] | u
 }
 
 /** A cordon on a healthy node changes nothing for a rollout, so it costs no write. */
-function traitsOf({ pool, status, idle, failing, changed, isLeaving }: RollCallEntry): Omit<NodeGroup, 'ids'> {
+function traitsOf(entry: RollCallEntry): Omit<NodeGroup, 'ids'> {
+  const { pool, status, idle, failing, changed, isLeaving } = entry;
   const health = healthOf(status);
   return {
     pool,
     health,
     idle: idle.length === 0 ? undefined : idle.map(({ key }) => key),
     failing: health === 'degraded' ? failing : undefined,
+    named: failing === undefined ? keysInErrors(entry) : undefined,
     changed: changed?.length ? changed : undefined,
     leaving: health === 'healthy' ? undefined : isLeaving,
   };
+}
+
+/** TuneD logs an error for an optional key too. Our agent's warnings follow its errors. */
+function keysInErrors({ status, content }: RollCallEntry): string[] | undefined {
+  if (status.reason !== reasons.error) return undefined;
+  const [errors = ''] = status.message.split(' warning: ');
+  const dotted = errors.replaceAll('/proc/sys/', '').replaceAll('/', '.');
+  const words = new Set(dotted.split(/[^\w.-]+/).map((word) => trimEnd(word, '.')));
+  const named = content?.keys.filter(({ key, isOptional }) => !isOptional && words.has(key.replaceAll('/', '.')));
+  return named?.length ? named.map(({ key }) => key) : undefined;
 }
 
 /** A node that awaits a reboot, or whose agent may not write, has done all that it will. */

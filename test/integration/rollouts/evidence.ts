@@ -83,6 +83,47 @@ export function testEvidence(serverOf: () => ApiServer): void {
     await a.gets({ [KEY]: '10' });
   });
 
+  it.for(['agent', 'operator'] as const)(
+    "fail where the message of a Degraded node's %s comes to name a key",
+    async (as) => {
+      const scene = await newScene(serverOf(), withNodes);
+      const { admin } = withNodes;
+      const pool = uniqueName('pool');
+      const [node, { namespace }] = await Promise.all([
+        createNode(admin, uniqueName('node'), { pool }),
+        scene.register('a'),
+      ]);
+      const errorFor = (key: string) =>
+        `ERROR tuned.plugins.plugin_sysctl: Failed to set sysctl parameter '${key}' to '1'. `;
+      let message = errorFor(`${KEY}_old`);
+      const speak = () => report(admin, namespace, [node], { as, outcome: 'error', message });
+      await speak();
+      const follower = await followTuneds(admin, namespace, speak);
+      defer(() => follower.stop());
+      scene.fleet.run();
+      await scene.apply({ [KEY]: '10' }, { ...longSoak, nodePools: [pool] });
+      await soaksWith(scene, { Unproven: 1 });
+      message += errorFor(KEY);
+      follower.prompt(namespace);
+      await scene.shows('Stalled', `a node is Degraded by ${KEY} `);
+    },
+  );
+
+  it('take no proof from a node that was in trouble before, and is healthy for now', async () => {
+    const scene = await newScene(serverOf());
+    const a = await scene.addCluster('a');
+    a.answer('error');
+    await scene.putScope('fs.file-max = 1');
+    scene.fleet.run();
+    await scene.reports('a', 'NodesDegraded');
+    await scene.apply({ [KEY]: '10' }, longSoak);
+    await soaksWith(scene, { Unproven: 1 });
+    a.answer('applied');
+    await scene.fleet.reaches('a', 'Synced');
+    await scene.apply({ [KEY]: '10' });
+    await scene.shows('Ready', 'not proven');
+  });
+
   it('soak on while an autoscaler cordons, stops and deletes a node', async () => {
     const scene = await newScene(serverOf(), withNodes);
     const { admin } = withNodes;

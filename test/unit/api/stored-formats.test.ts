@@ -43,7 +43,13 @@ describe.for<[string, z.ZodType, string[]]>([
   [
     'a status',
     statusSchema,
-    ['status-v1.json', 'status-v1-nodes.json', 'status-v1-causes.json', 'status-v1-inherited.json'],
+    [
+      'status-v1.json',
+      'status-v1-nodes.json',
+      'status-v1-causes.json',
+      'status-v1-inherited.json',
+      'status-v1-named.json',
+    ],
   ],
   [
     'a ledger',
