@@ -17,7 +17,8 @@ export interface ElectorOptions {
   readonly identity: string;
   readonly clock: Clock;
   readonly logger: Logger;
-  readonly annotations?: StringMap;
+  /** Asked at each write. An empty value removes its annotation. */
+  readonly annotations?: () => StringMap;
   /** While this is so, the Lease is neither taken nor renewed. */
   readonly mustYield?: () => Promise<boolean>;
 }
@@ -46,6 +47,13 @@ export class Elector {
     while (!signal.aborted && (await this.#attempt(signal)) !== 'held') {
       await sleep(this.#options.clock, retryPeriodMs * (1 + Math.random() / 5), signal);
     }
+  }
+
+  /** One attempt. `barred` means that this process can never hold it: it may not, or there is no such namespace. */
+  async tryToAcquire(signal: AbortSignal): Promise<'held' | 'barred' | 'busy'> {
+    const outcome = await this.#attempt(signal);
+    if (outcome === 'held') return outcome;
+    return this.#failure === 'forbidden' || this.#failure === 'not-found' ? 'barred' : 'busy';
   }
 
   /** Renews the Lease. Resolves when it is lost, or when the signal aborts. */
@@ -126,7 +134,11 @@ export class Elector {
   #write(current: Lease | undefined, spec: Lease['spec'], signal: AbortSignal): Promise<Lease | undefined> {
     const { client, namespace, name } = this.#options;
     const object = { apiVersion: leaseApiVersion, kind: 'Lease', spec };
-    const annotations = { ...current?.annotations, ...this.#options.annotations };
+    const annotations = { ...current?.annotations };
+    for (const [key, value] of Object.entries(this.#options.annotations?.() ?? {})) {
+      if (value === '') delete annotations[key];
+      else annotations[key] = value;
+    }
     if (current === undefined) {
       const metadata = { name, labels: { 'app.kubernetes.io/name': 'tunebridge' }, annotations };
       return client.create(leasesIn(namespace), { ...object, metadata }, signal);

@@ -2,6 +2,7 @@ import uniqBy from 'lodash/uniqBy.js';
 import { identityOf, isError, type Problem } from '../../api/problem.js';
 import type { ClusterState } from '../../api/status.js';
 import { type ClusterResult, singlePass } from '../../controller/manager/single-pass.js';
+import type { Turns } from '../../controller/manager/turns.js';
 import { keyOf } from '../../kube/resource.js';
 import { type Change, fieldsOfChange } from '../../plan/model.js';
 import type { Assembly } from './assemble.js';
@@ -15,11 +16,11 @@ export interface Summary {
   readonly problems: readonly Problem[];
 }
 
-export async function passWithProgress(assembly: Assembly, io: Io): Promise<ClusterResult[]> {
+export async function passWithProgress(assembly: Assembly, io: Io, turns?: Turns): Promise<ClusterResult[]> {
   const bar = progressBar(io.stderr);
   try {
     await assembly.caches.fleet.complete();
-    return await singlePass({ ...assembly, onProgress: bar.update });
+    return await singlePass({ ...assembly, turns, onProgress: bar.update });
   } finally {
     bar.clear();
   }

@@ -1,15 +1,12 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
 import { generatorAnnotation } from '../../api/names.js';
-import { formatSelector } from '../../api/selector.js';
 import type { ControllerContext, Telemetry } from '../../controller/context.js';
 import { LayerClaims, layersLeaseOf } from '../../controller/generator/claims.js';
 import { LayersController } from '../../controller/generator/controller.js';
-import { wholeFleet } from '../../controller/generator/rollouts.js';
 import { Manager } from '../../controller/manager/manager.js';
 import type { Scrape } from '../../controller/manager/metrics.js';
+import { overlapNote } from '../../controller/status/overlaps.js';
 import { KubeClient } from '../../kube/client.js';
-import { Elector, type ElectorOptions } from '../../kube/elector.js';
+import { Elector } from '../../kube/elector.js';
 import { EventRecorder } from '../../kube/events.js';
 import { type Access, loadAccess } from '../../kube/kubeconfig.js';
 import { lead, type Service } from '../../kube/leadership.js';
@@ -20,6 +17,7 @@ import { createLogger, type Logger } from '../../runtime/logger.js';
 import { aborted, keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
 import { Watchdog } from '../../runtime/watchdog.js';
 import { assemble } from '../common/assemble.js';
+import { controllerName, processIdentity } from '../common/identity.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import type { RunFlags } from './command.js';
 
@@ -43,18 +41,18 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const leaseNamespace = flags.leaderElectionNamespace ?? access.namespace;
   // Leases have their own connection, so that no burst of other work delays a renewal.
   const client = new KubeClient(access.endpoint, { clock });
-  const holder = `${hostname()}_${randomUUID()}`;
   const leases = new LeaseReader(client, clock);
-  const candidate = { client, clock, logger, identity: holder, namespace: leaseNamespace };
-  const electorOf = (lease: string, mustYield?: ElectorOptions['mustYield']): Elector =>
-    new Elector({ ...candidate, name: lease, annotations: { [generatorAnnotation]: fleetName }, mustYield });
-  const elector = elects ? electorOf(name) : undefined;
+  const candidate = { client, clock, logger, identity: processIdentity(), namespace: leaseNamespace };
+  const notes = { [generatorAnnotation]: fleetName };
+  const elector: Elector | undefined = elects
+    ? new Elector({ ...candidate, name, annotations: () => ({ ...notes, ...overlapNote(manager.overlaps()) }) })
+    : undefined;
   const mayWrite = elector && (() => elector.isLeader);
   const assembly = await assemble(flags, access, { command: 'run', logger, telemetry, mayWrite });
   const { context, caches } = assembly;
   const { informers, fleet, layers, statuses } = caches;
   const identity = { name, leaseNamespace: elects ? leaseNamespace : undefined };
-  const manager = new Manager({ context, caches, identity, isShard });
+  const manager: Manager = new Manager({ context, caches, identity });
   const watching = new AbortController();
 
   // Shards elect the one that drives rollouts, which needs no lead in its own shard. A controller without shards goes first.
@@ -62,7 +60,9 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
     const { isHeld, failure } = await leases.read(leaseNamespace, fleetName);
     return isHeld && failure === undefined;
   };
-  const layersElector = isShard ? electorOf(layersLeaseOf(fleetName), runsUnsharded) : undefined;
+  const layersElector = isShard
+    ? new Elector({ ...candidate, name: layersLeaseOf(fleetName), annotations: () => notes, mustYield: runsUnsharded })
+    : undefined;
   const apart = layersElector && writersUnder(layersElector, access, context);
   // The queue's metrics are about pools.
   const driverContext = { ...context, ...apart, telemetry: { queue: watchdog } };
@@ -134,14 +134,4 @@ function writersUnder(
     onRequest: (method, code) => telemetry?.requested?.('management', method, code),
   });
   return { management, events: new EventRecorder({ client: management, clock, logger, maxAttempts: 20 }) };
-}
-
-/** Names the Lease too. Processes that cover the same clusters get the same name, and so take turns. */
-function controllerName(flags: RunFlags, contextNamespace: string): string {
-  const single =
-    flags.hostedKubeconfig === undefined ? '' : `${flags.namespace ?? contextNamespace}/${flags.cluster ?? ''}`;
-  const selectors = [flags.shardSelector, flags.namespaceSelector].map((selector = []) => formatSelector(selector));
-  const scope = [single || (flags.namespace ?? ''), ...selectors];
-  if (scope.every((part) => part === '')) return wholeFleet;
-  return `tunebridge-${createHash('sha256').update(scope.join('\n')).digest('hex').slice(0, 10)}`;
 }

@@ -2,7 +2,10 @@ import sortBy from 'lodash/sortBy.js';
 import { statusKey } from '../../api/names.js';
 import { isError } from '../../api/problem.js';
 import { type ClusterStatus, clusterStates, statusVersion } from '../../api/status.js';
+import { overlapsOf } from '../../controller/status/overlaps.js';
 import { clusterNameIn } from '../../fleet/statuses.js';
+import { type KubeClient, list } from '../../kube/client.js';
+import { type Lease, leasesIn } from '../../kube/elector.js';
 import { InformerGroup } from '../../kube/informer-group.js';
 import { keyOf } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
@@ -22,7 +25,7 @@ import { painterFor, say } from '../common/terminal.js';
 import type { StatusFlags } from './command.js';
 import { clusterView, fleetView, type ShownStatus } from './view.js';
 
-/** Shows the statuses as the controller stored them. It adds only whether that controller is alive. */
+/** Shows the statuses as the controller stored them. It adds only what Leases say: who is alive, and who waits. */
 export function status(flags: StatusFlags, io: Io): Promise<ExitCode> {
   const { cluster } = flags;
   return withManagement(flags, io, async ({ client }) => {
@@ -36,8 +39,15 @@ export function status(flags: StatusFlags, io: Io): Promise<ExitCode> {
     };
     const stored = (): ClusterStatus[] => Array.from(store.values(), statusIn);
     const isAsked = (one: ClusterStatus): boolean => cluster === undefined || namesCluster(cluster, keyOf(one));
-    const read = async (): Promise<ShownStatus[]> =>
-      problemsFirst(await Promise.all(stored().filter(isAsked).map(withLiveness)));
+    const read = async (): Promise<ShownStatus[]> => {
+      const asked = stored().filter(isAsked);
+      const leases = await leasesBeside(asked, client);
+      const withOverlaps = (one: ClusterStatus): ClusterStatus => ({
+        ...one,
+        problems: [...overlapsOf(one, leases, clock.date()), ...one.problems],
+      });
+      return problemsFirst(await Promise.all(asked.map(withOverlaps).map(withLiveness)));
+    };
 
     await caches.fill();
     if (cluster !== undefined && !stored().some(isAsked)) {
@@ -52,6 +62,15 @@ export function status(flags: StatusFlags, io: Io): Promise<ExitCode> {
     } else io.stdout.write(textOf(statuses, flags, io));
     return statuses.some(isFaulty) ? exit.findings : exit.fine;
   });
+}
+
+/** Ours, in the namespaces where these statuses' controllers have theirs. Whoever may not list them is shown the rest. */
+async function leasesBeside(statuses: readonly ClusterStatus[], client: KubeClient): Promise<Lease[]> {
+  const namespaces = new Set(statuses.flatMap(({ controller }) => controller.leaseNamespace ?? []));
+  const lists = Array.from(namespaces, (namespace) =>
+    list(client, { ...leasesIn(namespace), labelSelector: 'app.kubernetes.io/name=tunebridge' }),
+  );
+  return (await Promise.allSettled(lists)).flatMap((one) => (one.status === 'fulfilled' ? one.value.items : []));
 }
 
 function changePrinter(flags: StatusFlags, io: Io): (statuses: readonly ShownStatus[]) => void {

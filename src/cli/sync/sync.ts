@@ -1,7 +1,10 @@
+import { Turns } from '../../controller/manager/turns.js';
+import { StatusRecords } from '../../controller/status/records.js';
 import { loadAccess } from '../../kube/kubeconfig.js';
 import { keyOf } from '../../kube/resource.js';
 import { createLogger } from '../../runtime/logger.js';
-import { assemble } from '../common/assemble.js';
+import { type Assembly, assemble } from '../common/assemble.js';
+import { controllerName, processIdentity } from '../common/identity.js';
 import { formatData } from '../common/output.js';
 import { dataOf, hasFailed, passWithProgress, problemLines, type Summary, summaryTable } from '../common/results.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
@@ -11,10 +14,12 @@ import type { SyncFlags } from './command.js';
 export async function sync(flags: SyncFlags, io: Io): Promise<ExitCode> {
   // On a terminal the log would only say what the summary does, across the progress bar.
   const logger = createLogger(flags.logLevel ?? (io.stderr.isTTY ? 'silent' : 'warn'));
-  const assembly = await assemble(flags, await loadAccess(flags, io.env), { command: 'sync', logger });
+  const access = await loadAccess(flags, io.env);
+  const assembly = await assemble(flags, access, { command: 'sync', logger });
+  const turns = flags.dryRun ? undefined : turnsFor(assembly, flags, access.namespace);
   try {
     await assembly.caches.informers.fill();
-    const results = await passWithProgress(assembly, io);
+    const results = await passWithProgress(assembly, io, turns);
     await assembly.context.events?.flush();
 
     const summaries = results.map((result): Summary => {
@@ -31,6 +36,15 @@ export async function sync(flags: SyncFlags, io: Io): Promise<ExitCode> {
   } finally {
     await assembly.close();
   }
+}
+
+function turnsFor({ context, caches, namespace }: Assembly, flags: SyncFlags, leaseNamespace: string): Turns {
+  return new Turns({
+    context,
+    statuses: caches.statuses ?? new StatusRecords(context.management, caches.informers, namespace),
+    lease: { name: controllerName(flags, leaseNamespace), leaseNamespace },
+    identity: processIdentity(),
+  });
 }
 
 function text(summaries: readonly Summary[], dryRun: boolean, paint: Paint): string {

@@ -17,7 +17,6 @@ export interface ManagerOptions {
   readonly caches: Caches;
   /** How status names this process. */
   readonly identity: ControllerName;
-  readonly isShard?: boolean;
 }
 
 /** While it is started, runs a controller for each cluster that this process holds, and hands each its share of the news. */
@@ -67,18 +66,23 @@ export class Manager implements Service {
 
   /** Call it when the management caches are current, and we lead. */
   start(): void {
-    const { context, caches, identity: controller, isShard = false } = this.#options;
+    const { context, caches, identity: controller } = this.#options;
     const { fleet, statuses } = caches;
     this.#isServing = true;
     if (statuses !== undefined && !context.dryRun) {
       const shared = { context, fleet, statuses, controller };
       const leases = new LeaseReader(context.management, context.clock);
-      this.#claims = new Claims({ ...shared, leases, isShard, onClaim: (key) => this.#align(key) });
+      this.#claims = new Claims({ ...shared, leases, onClaim: (key) => this.#align(key) });
       this.#publisher = new StatusPublisher({ ...shared, snapshots: this.snapshots });
       // Some may have lost their registration while no controller ran.
       for (const key of statuses.clusterKeys()) this.#publisher.touch(key);
     }
     for (const cluster of fleet.served()) this.#align(keyOf(cluster));
+  }
+
+  /** The clusters that this process selects, and that another keeps from it. */
+  overlaps(): string[] {
+    return this.#claims?.overlaps() ?? [];
   }
 
   /** Lets writes in flight finish, starts no other, and brings status up to date. */

@@ -2,20 +2,23 @@ import max from 'lodash/max.js';
 import sortBy from 'lodash/sortBy.js';
 import PQueue from 'p-queue';
 import { notes } from '../../api/names.js';
+import type { Problem } from '../../api/problem.js';
 import { noteFor } from '../../fleet/cluster.js';
+import { leasePollMs } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
 import { keyOfTuned } from '../../plan/cluster-view.js';
 import { withoutWaits } from '../../plan/facts.js';
 import { guard } from '../../plan/guards.js';
 import { isLoss } from '../../plan/loss.js';
 import type { Change, PresentTuned } from '../../plan/model.js';
-import { backoffMs, sleep } from '../../runtime/clock.js';
+import { backoffMs, type Clock, sleep } from '../../runtime/clock.js';
 import { StartLimiter } from '../../runtime/start-limiter.js';
 import type { Caches } from '../cluster/caches.js';
 import { ClusterController, poolsAtOnce } from '../cluster/controller.js';
 import { soonestOf } from '../cluster/pass.js';
 import type { ControllerContext } from '../context.js';
 import { type Snapshot, Snapshots } from '../status/snapshots.js';
+import type { Turns } from './turns.js';
 
 export interface ClusterResult extends Snapshot {
   readonly written: readonly Change[];
@@ -27,6 +30,8 @@ export interface SinglePassOptions {
   readonly context: ControllerContext;
   /** Already filled. */
   readonly caches: Caches;
+  /** A preview has none. */
+  readonly turns?: Turns;
   readonly onProgress?: (done: number, total: number) => void;
 }
 
@@ -34,27 +39,31 @@ interface Progress {
   readonly controller: ClusterController;
   readonly written: Change[];
   idleRounds: number;
+  /** Its last round left changes that the guards allow. */
+  hasPending?: boolean;
+  /** Present while the cluster is somebody else's to write to. */
+  blocked?: { readonly problem: Problem; readonly sinceMs: number };
   /** How long until its next round, or `undefined` once it is done. */
   waitMs: number | undefined;
 }
 
 /** Rounds in which a cluster may get nothing written before the pass gives up on it. */
 const maxIdleRounds = 4;
+/** How long another writer is given to bring a cluster in step. The Lease of one that has crashed runs out sooner. */
+const maxBlockedMs = 25_000;
 
 /**
  * `sync` and `diff`: the same controllers as under `run`, driven by lists in place of watches. A cluster gets
- * another round, on fresh lists, if a write lost a race or was throttled, or if a prune delay is running.
+ * another round, on fresh lists, if a write lost a race or was throttled, if a prune delay is running, or if its
+ * changes are another writer's to make.
  */
-export async function singlePass({ context, caches, onProgress }: SinglePassOptions): Promise<ClusterResult[]> {
-  const options = { context, caches, snapshots: new Snapshots(), rollouts: () => 'none' as const };
-  const all = sortBy(caches.fleet.served(), keyOf).map(
-    (cluster): Progress => ({
-      controller: new ClusterController(cluster, options),
-      written: [],
-      idleRounds: 0,
-      waitMs: 0,
-    }),
-  );
+export async function singlePass({ context, caches, turns, onProgress }: SinglePassOptions): Promise<ClusterResult[]> {
+  const options = { caches, snapshots: new Snapshots(), rollouts: () => 'none' as const };
+  const all = sortBy(caches.fleet.served(), keyOf).map((cluster): Progress => {
+    const mayWrite = (): boolean => turns?.mayWrite(cluster) === true;
+    const controller = new ClusterController(cluster, { ...options, context: { ...context, mayWrite } });
+    return { controller, written: [], idleRounds: 0, waitMs: 0 };
+  });
   const starts = new StartLimiter();
   try {
     let done = 0;
@@ -65,7 +74,7 @@ export async function singlePass({ context, caches, onProgress }: SinglePassOpti
       const allListed = Promise.all(lists);
       const losing = new Set<Progress>();
       const finish = async (progress: Progress): Promise<void> => {
-        await round(progress);
+        await round(progress, context.clock, turns);
         if (progress.waitMs === undefined) onProgress?.(++done, all.length);
       };
       await Promise.all(
@@ -81,18 +90,20 @@ export async function singlePass({ context, caches, onProgress }: SinglePassOpti
       );
       // In order, so that `sync` and `diff` give the places under the prune limit to the same clusters.
       for (const progress of due) if (losing.has(progress)) await finish(progress);
+      await turns?.end();
       due = due.filter(({ waitMs }) => waitMs !== undefined);
       if (due.length === 0) break;
       await sleep(context.clock, max(due.map(({ waitMs }) => waitMs)) ?? 0);
       await caches.informers.fill();
     }
     // A clash may have come to light after a cluster's last round, so the snapshots are taken together.
-    return all.map(({ controller, written }) => ({
-      ...controller.refresh(),
-      written,
-      present: [...(controller.hosted?.tuneds.values() ?? [])],
-    }));
+    return all.map(({ controller, written, blocked }) => {
+      const snapshot = controller.refresh();
+      const problems = blocked ? [...snapshot.problems, blocked.problem] : snapshot.problems;
+      return { ...snapshot, problems, written, present: [...(controller.hosted?.tuneds.values() ?? [])] };
+    });
   } finally {
+    await turns?.end();
     for (const { controller } of all) controller.close();
   }
 }
@@ -116,12 +127,24 @@ function wouldLose({ view }: ClusterController, change: Change): boolean {
   return change.verb !== 'create' && isLoss(change, sources);
 }
 
-async function round(progress: Progress): Promise<void> {
+async function round(progress: Progress, clock: Clock, turns: Turns | undefined): Promise<void> {
   const { controller } = progress;
+  const { cluster, hosted } = controller;
+  const mayHaveWork = progress.hasPending || differencesOf(controller).length > 0;
+  const needsTurn = cluster.settings.mode === 'write' && hosted?.isReady && mayHaveWork;
+  const problem = needsTurn ? await turns?.take(cluster, hosted.namespaceUid) : undefined;
   const passes = controller.resync().map((key) => () => controller.reconcile(key));
   const results = (await new PQueue({ concurrency: poolsAtOnce }).addAll(passes)).filter((one) => one !== undefined);
   const written = results.flatMap((result) => result.written);
   progress.written.push(...written);
+
+  const sinceMs = progress.blocked?.sinceMs ?? clock.elapsedMs();
+  progress.hasPending = results.some(({ pending }) => pending.length > 0);
+  progress.blocked = problem && progress.hasPending ? { problem, sinceMs } : undefined;
+  if (progress.blocked !== undefined) {
+    progress.waitMs = clock.elapsedMs() - sinceMs < maxBlockedMs ? leasePollMs : undefined;
+    return;
+  }
   if (written.length === 0) progress.idleRounds++;
 
   const { retry, requeueAfterMs } = soonestOf(results.map(({ next }) => next));

@@ -1,6 +1,5 @@
 import type { Problem } from '../../api/problem.js';
 import type { Cluster, Fleet } from '../../fleet/cluster.js';
-import { statusNameFor } from '../../fleet/statuses.js';
 import { asApiError } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/events.js';
 import { type LeaseReader, leasePollMs } from '../../kube/lease-reader.js';
@@ -9,7 +8,8 @@ import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { announce } from '../announce.js';
 import type { ControllerContext } from '../context.js';
 import { statusOf } from './document.js';
-import { type ControllerName, isSameController, type StatusRecords } from './records.js';
+import { HolderProbe } from './holder-probe.js';
+import { type ControllerName, isSameController, type StatusRecord, type StatusRecords } from './records.js';
 
 export interface ClaimsOptions {
   readonly context: ControllerContext;
@@ -17,7 +17,6 @@ export interface ClaimsOptions {
   readonly statuses: StatusRecords;
   readonly leases: LeaseReader;
   readonly controller: ControllerName;
-  readonly isShard: boolean;
   /** A cluster may have become ours, with no change to its status. */
   readonly onClaim: (key: string) => void;
 }
@@ -26,7 +25,6 @@ export interface ClaimsOptions {
 interface Wait {
   readonly holder: ControllerName | undefined;
   readonly sinceMs: number;
-  readonly wasOurs: boolean;
   announced?: readonly Problem[];
 }
 
@@ -34,34 +32,31 @@ interface Wait {
 const firstStatusMs = 5000;
 /** No hand-over takes longer. */
 const overlapMs = 20_000;
-/** Nothing shows that a controller with no Lease has ended, so what it took from us is tried again after this long. */
-const retakeMs = 30_000;
 const again: Result = { requeueAfterMs: leasePollMs };
 
 /**
  * Gives each cluster one writer: the controller that its stored status names. A cluster is claimed by a conditional
- * write of that name, once the last holder has let go or its Lease has lapsed. One instance serves one term as leader.
+ * write of that name, once the last holder has let go or shows no sign of life. One instance serves one term as leader.
  */
 export class Claims {
   readonly #options: ClaimsOptions;
   readonly #queue: KeyedQueue;
+  readonly #probe: HolderProbe;
   readonly #held = new Set<string>();
   readonly #waits = new Map<string, Wait>();
   /** Others may have taken clusters while we did not lead, and the watch may not have told of it yet. */
   #isCurrent: boolean;
   #catchingUp: Promise<void> | undefined;
-  /** Alone, it lets a new cluster's first status be the claim, which saves a write for each. */
-  #isAlone: boolean;
   /** When another controller was last seen to hold a cluster that we select. */
   #contestedAtMs = -Infinity;
 
   constructor(options: ClaimsOptions) {
-    const { context, statuses, controller, isShard } = options;
+    const { context, statuses, controller } = options;
     this.#options = options;
     this.#isCurrent = controller.leaseNamespace === undefined;
-    this.#isAlone = !isShard && ![...statuses.store.values()].some(({ holder }) => this.#isOther(holder));
+    this.#probe = new HolderProbe(statuses, context.clock);
     this.#queue = new KeyedQueue({
-      concurrency: 8,
+      concurrency: 16,
       clock: context.clock,
       reconcile: (key) => this.#claim(key),
       onError: (error, cluster) => {
@@ -77,23 +72,27 @@ export class Claims {
     const { context, fleet, statuses } = this.#options;
     const { head, holder } = statuses.get(key) ?? {};
     const isOthers = this.#isOther(holder);
-    this.#isAlone &&= !isOthers;
     const wasOurs = this.#held.delete(key);
     const isSelected = fleet.serving(key) !== undefined;
     // A status that is deleted or damaged takes nothing from its holder, who writes it again.
-    const isOurs = head === undefined ? wasOurs || this.#isAlone : holder !== undefined && !isOthers;
+    const isOurs = head === undefined ? wasOurs : holder !== undefined && !isOthers;
     if (!isSelected || (isOurs && this.#isCurrent)) {
       this.#waits.delete(key);
+      this.#probe.forget(key);
       if (isSelected) this.#held.add(key);
       return isSelected;
     }
     const nowMs = context.clock.elapsedMs();
     if (isOthers) this.#contestedAtMs = nowMs;
     const wait = this.#waits.get(key);
-    if (wait === undefined || !isSameController(wait.holder, holder))
-      this.#waits.set(key, { holder, sinceMs: nowMs, wasOurs });
+    if (wait === undefined || !isSameController(wait.holder, holder)) this.#waits.set(key, { holder, sinceMs: nowMs });
     this.#queue.add(key);
     return false;
+  }
+
+  /** The clusters for which it has waited longer than a hand-over takes. */
+  overlaps(): string[] {
+    return [...this.#waits].flatMap(([key, { announced }]) => (announced?.length ? key : []));
   }
 
   close(): Promise<void> {
@@ -112,15 +111,18 @@ export class Claims {
     const nowMs = context.clock.elapsedMs();
 
     if (record?.head !== undefined) {
-      if (wait.holder !== undefined && (await this.#mustWait(cluster, wait.holder, wait))) return again;
+      if (wait.holder !== undefined && (await this.#mustWait(cluster, record, wait.holder, wait))) return again;
       await statuses.assign(record, controller);
       return {};
     }
-    // A controller that also selects it may know nothing of us, and have started on it without a claim.
+    // A controller that also selects it may be of a release that starts on a cluster without a claim.
     if (nowMs < Math.min(wait.sinceMs, this.#contestedAtMs) + firstStatusMs) return again;
     const blank = { cluster, revision: 0, state: 'Syncing', pools: [], problems: [], pending: [] } as const;
+    const status = statusOf(blank, controller, undefined, context.clock.date());
+    // It names no registration and no server, so nobody takes it for a report on them.
+    const claim = { ...status, registration: undefined, target: { namespace: status.target.namespace } };
     try {
-      await statuses.put(statusOf(blank, controller, undefined, context.clock.date()), cluster.registration);
+      await statuses.put(claim, cluster.registration);
     } catch (error) {
       if (!['invalid', 'forbidden'].includes(asApiError(error).kind)) throw error;
       // A cluster that can have no status still gets its tuning, and the publisher reports the refusal.
@@ -141,21 +143,24 @@ export class Claims {
   }
 
   /** Whether the holder may still be writing. A wait that outlasts a hand-over is reported. */
-  async #mustWait(cluster: Cluster, { name, leaseNamespace }: ControllerName, wait: Wait): Promise<boolean> {
+  async #mustWait(
+    cluster: Cluster,
+    record: StatusRecord,
+    { name, leaseNamespace }: ControllerName,
+    wait: Wait,
+  ): Promise<boolean> {
     const { context, leases } = this.#options;
     const lease = leaseNamespace === undefined ? undefined : await leases.read(leaseNamespace, name);
+    const isReadable = lease !== undefined && lease.failure?.kind !== 'forbidden';
+    if (!(isReadable ? lease.isHeld : await this.#probe.mayBeRunning(keyOf(cluster), record))) return false;
+
     const nowMs = context.clock.elapsedMs();
     const waitedMs = nowMs - wait.sinceMs;
-    if (!(lease?.isHeld ?? (wait.wasOurs && waitedMs < retakeMs))) return false;
-
     this.#contestedAtMs = nowMs;
     const logger = context.logger.child({ cluster: keyOf(cluster) });
     if (wait.announced === undefined) logger.info(`waiting for the controller ${name} to let go of the cluster`);
-    const isBarred = lease?.failure?.kind === 'forbidden';
-    const message = isBarred
-      ? `the controller ${name} may still serve this cluster, and its Lease in ${leaseNamespace} may not be read; grant "get" on it, or once that controller is gone, delete the ConfigMap ${statusNameFor(cluster.name)}`
-      : `the controller ${name} serves this cluster too, and keeps it while it runs; stop one of the two, or give them selectors that do not overlap`;
-    const isDue = isBarred || (waitedMs >= overlapMs && lease?.failure === undefined);
+    const message = `the controller ${name} serves this cluster too, and keeps it while it runs; stop one of the two, or give them selectors that do not overlap`;
+    const isDue = waitedMs >= overlapMs && !(isReadable && lease.failure);
     const problems: Problem[] = isDue ? [{ severity: 'error', reason: 'ControllerOverlap', message }] : [];
     const subjectsOf = (): ObjectReference[] => (cluster.registration === undefined ? [] : [cluster.registration]);
     wait.announced = announce(wait.announced ?? [], problems, { logger, events: context.events, subjectsOf });

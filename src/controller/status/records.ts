@@ -20,6 +20,8 @@ export type ControllerName = ClusterStatus['controller'];
 /** Whom a status names once its controller has let go of the cluster. */
 export const nobody: ControllerName = { name: '' };
 
+const touchedEnding = '\n\n';
+
 /** One name with Leases in two namespaces is two controllers. */
 export function isSameController(a: ControllerName | undefined, b: ControllerName | undefined): boolean {
   return a?.name === b?.name && a?.leaseNamespace === b?.leaseNamespace;
@@ -34,6 +36,8 @@ export interface StatusRecord extends ConfigMapObject {
   readonly holder?: ControllerName;
   /** It says only that no shard has taken the cluster up. */
   readonly isAbandoned?: boolean;
+  /** It has been touched, and its holder has not put it right since. */
+  readonly isTouched?: boolean;
   /** The whole document, if it has fields that this release does not know. */
   readonly newer?: unknown;
 }
@@ -82,13 +86,15 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
   }
 
   /** Makes exactly this version of a status name another controller, and leaves what it says of the cluster. */
-  async assign(record: StatusRecord, controller: ControllerName): Promise<void> {
-    const found = await this.writer.find(record.namespace, record.name);
-    if (found?.resourceVersion !== record.resourceVersion) throw new ApiError('conflict', 'the status has changed');
-    const stored: unknown = JSON.parse(found.data[statusKey] ?? '');
-    const status = Object.assign({}, stored, { controller }, record.isAbandoned && { problems: [] });
-    const data = { ...found.data, [statusKey]: statusText(status) };
-    await this.writer.put(record.namespace, { ...found, data }, found);
+  assign(record: StatusRecord, controller: ControllerName): Promise<void> {
+    return this.#edit(record, (text) =>
+      statusText(Object.assign({}, JSON.parse(text), { controller }, record.isAbandoned && { problems: [] })),
+    );
+  }
+
+  /** Adds a blank line to exactly this version. No reader minds that, and a holder that runs takes it out again. */
+  touch(record: StatusRecord): Promise<void> {
+    return this.#edit(record, (text) => text.trimEnd() + touchedEnding);
   }
 
   /** Writes it unless it is stored already. The owner lets Kubernetes collect it, even while no controller runs. */
@@ -119,6 +125,13 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
       await write(record, textFor(record));
     }
   }
+
+  async #edit(record: StatusRecord, change: (text: string) => string): Promise<void> {
+    const found = await this.writer.find(record.namespace, record.name);
+    if (found?.resourceVersion !== record.resourceVersion) throw new ApiError('conflict', 'the status has changed');
+    const data = { ...found.data, [statusKey]: change(found.data[statusKey] ?? '') };
+    await this.writer.put(record.namespace, { ...found, data }, found);
+  }
 }
 
 function recordsIn(namespace: string | undefined): Collection<StatusRecord> {
@@ -135,7 +148,8 @@ function recordOf(configMap: ConfigMapObject): StatusRecord {
   const newer = JSON.stringify(document).length > JSON.stringify(status).length ? document : undefined;
   const isAbandoned = status.problems.some(({ reason }) => reason === 'NotServed');
   const holder = isAbandoned || status.controller.name === nobody.name ? undefined : status.controller;
-  return { ...record, newer, holder, isAbandoned, head: omit(status, 'pools', 'problems', 'omitted') };
+  const isTouched = text.endsWith(touchedEnding);
+  return { ...record, newer, holder, isAbandoned, isTouched, head: omit(status, 'pools', 'problems', 'omitted') };
 }
 
 function digestOfText(text: string): string {

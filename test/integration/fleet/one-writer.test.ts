@@ -7,12 +7,14 @@ import {
   hosted,
   type IsolatedProcess,
   management,
+  newPair,
   type Pair,
   relayTo,
   startProcess,
   uniqueName,
 } from '../../support/index.js';
 import { orSkip } from '../../support/skip.js';
+import { beforeFirst, intercept } from '../bridge/interceptor.js';
 
 const labels = { shard: 'a' };
 const waits = 'waiting for the controller';
@@ -24,10 +26,20 @@ async function oneCluster() {
   return { fleet, target };
 }
 
+async function runRelease(fleet: Fleet, ...flags: string[]): Promise<IsolatedProcess> {
+  const { main } = await orSkip(getRelease(), MissingProgram, 'needs the release');
+  return startProcess(process.execPath, [main, 'run', ...fleet.flags(), ...flags]);
+}
+
 /** How many controllers are connected to the cluster, by the hosted server's own account. */
 async function watchers({ namespace }: Pair): Promise<number> {
   const entries = await hosted.audit({ namespace, resource: 'tuneds', verbs: ['watch'] });
   return entries.reduce((open, { stage }) => open + (stage === 'ResponseStarted' ? 1 : -1), 0);
+}
+
+/** Each round of a `sync` begins with a list. */
+async function roundsIn({ namespace }: Pair): Promise<number> {
+  return (await hosted.audit({ namespace, resource: 'tuneds', verbs: ['list'] })).length;
 }
 
 const writesBy = (process: IsolatedProcess) => process.logs().flatMap(({ verb }) => verb ?? []);
@@ -50,9 +62,8 @@ describe.concurrent('a cluster has one writer', () => {
     ['the old leader is the last release', ['--shard-selector', 'shard=a'], []],
   ] as const)('while %s', async ([title, before, after]) => {
     const { fleet, target } = await oneCluster();
-    const release = title.includes('release') && (await orSkip(getRelease(), MissingProgram, 'needs the release'));
-    const old = release
-      ? startProcess(process.execPath, [release.main, 'run', ...fleet.flags(), '--leader-elect', ...before])
+    const old = title.includes('release')
+      ? await runRelease(fleet, '--leader-elect', ...before)
       : fleet.run('--leader-elect', ...before);
     const { controller, firstSourceAt } = await fleet.reaches('blue', 'Synced');
     const next = fleet.run('--leader-elect', ...after);
@@ -89,33 +100,118 @@ describe.concurrent('a cluster has one writer', () => {
     expect(writesBy(old)).toEqual(['create']);
   });
 
-  it('among controllers with no Lease: the one that came last', async () => {
+  it('when the last release comes back after losing its Lease: that release', async () => {
     const { fleet, target } = await oneCluster();
-    const first = fleet.run();
-    await fleet.reaches('blue', 'Synced');
-    fleet.run('--namespace-selector', 'tenant');
-    await logged(first, waits);
-    await expectOneWriter(fleet, target, 2);
-    expect(writesBy(first)).toEqual(['create']);
+    const old = await runRelease(fleet, '--shard-selector', 'shard=a', '--leader-elect');
+    const { controller } = await fleet.reaches('blue', 'Synced');
+    const next = fleet.run('--leader-elect');
+    await logged(next, waits);
+
+    old.signal('SIGSTOP');
+    await fleet.edit(2);
+    await holds(target, { [NET]: '2' });
+    old.signal('SIGCONT');
+    await logged(next, 'no longer served');
+    await expectOneWriter(fleet, target, 3);
+    expect(writesBy(next)).toEqual(['update']);
+    expect((await fleet.status('blue'))?.controller).toEqual(controller);
   });
 
-  it("if the last one's Lease may not be read, until its status is deleted", async () => {
+  it.for(['this', 'the last'])(
+    'among controllers with no Lease: the first, of %s release, until it ends',
+    async (age) => {
+      const { fleet, target } = await oneCluster();
+      const first = age === 'this' ? fleet.run() : await runRelease(fleet);
+      await fleet.reaches('blue', 'Synced');
+      const writes = await fleet.statusWrites('blue');
+      const next = fleet.run('--namespace-selector', 'tenant');
+      // It has been asked whether it runs, and has answered.
+      await until(async () => (await fleet.statusWrites('blue')) >= writes + 2);
+      await expectOneWriter(fleet, target, 2);
+      expect(writesBy(next)).toEqual([]);
+      await first.stop();
+      await expectOneWriter(fleet, target, 3);
+    },
+  );
+
+  it('from the start, among controllers that start together', async () => {
+    const fleet = await newFleet({ labels: { tenant: 'any' } });
+    const both = [fleet.run('--leader-elect'), fleet.run('--leader-elect', '--namespace-selector', 'tenant')];
+    await Promise.all([fleet.edit(1), ...both.map((one) => logged(one, 'leading'))]);
+    const target = await fleet.register('blue');
+    await holds(target, { [NET]: '1' });
+    await expectOneWriter(fleet, target, 2);
+    expect(both.filter(({ stderr }) => stderr.includes('serving the cluster'))).toHaveLength(1);
+  });
+
+  it.for([
+    ['the same Lease', ['--leader-elect']],
+    ['another Lease', ['--shard-selector', 'shard=a']],
+    ['no Lease', []],
+  ] as const)('when sync meets a controller with %s', async ([, flags]) => {
+    const { fleet, target } = await oneCluster();
+    await target.createTuned({ metadata: { name: 'stray' } });
+    const controller = fleet.run('--prune', 'none', ...flags);
+    await fleet.reaches('blue', 'Synced');
+    const refused = await fleet.command('sync');
+    expect(refused).toMatchObject({ code: 1, stdout: expect.stringContaining('holds this cluster, and has not made') });
+    expect(await target.writes()).toEqual([`create ${NET}`]);
+
+    await controller.stop();
+    expect(await fleet.command('sync')).toMatchObject({ code: 0, stdout: expect.stringContaining('deleted stray') });
+  });
+
+  it('when sync waits for the controller to make a change', async () => {
+    const { fleet, target } = await oneCluster();
+    const controller = fleet.run('--leader-elect');
+    await fleet.reaches('blue', 'Synced');
+    const before = await roundsIn(target);
+    controller.signal('SIGSTOP');
+    await fleet.edit(2);
+    const sync = fleet.command('sync');
+    await until(async () => (await roundsIn(target)) >= before + 2);
+    controller.signal('SIGCONT');
+    expect(await sync).toMatchObject({ code: 0, stdout: expect.stringMatching(/blue +write +Synced +0 +0 +0/) });
+    expect(writesBy(controller)).toEqual(['create', 'update']);
+  });
+
+  it('when sync meets a leader that only observes: sync', async () => {
+    const { fleet, target } = await oneCluster();
+    fleet.run('--leader-elect', '--mode', 'observe');
+    await fleet.reaches('blue', 'Degraded');
+    expect(await fleet.command('sync')).toMatchObject({ code: 0 });
+    expect(await target.writes()).toEqual([`create ${NET}`]);
+  });
+
+  it('among two syncs', async () => {
+    const pair = await newPair();
+    await pair.putSource();
+    let second: ReturnType<Pair['sync']> | undefined;
+    const overtake = beforeFirst('POST', async () => {
+      const before = await roundsIn(pair);
+      second = pair.sync();
+      await until(async () => (await roundsIn(pair)) >= before + 2);
+    });
+    const first = await pair.sync('--hosted-kubeconfig', await intercept(hosted, overtake));
+    expect(first).toMatchObject({ code: 0, stdout: expect.stringContaining('created') });
+    expect(await second).toMatchObject({ code: 0, stdout: expect.not.stringContaining('created') });
+  });
+
+  it("if the last one's Lease may not be read, until it no longer answers", async () => {
     const { fleet, target } = await oneCluster();
     const elsewhere = uniqueName();
     await management.admin.createNamespace(elsewhere);
     const old = fleet.run('--leader-elect', '--leader-election-namespace', elsewhere);
     await fleet.reaches('blue', 'Synced');
-    await old.stop();
+    const writes = await fleet.statusWrites('blue');
     const { token } = await newIdentity(management, fleet.namespace);
     const kubeconfig = management.kubeconfigFile({ token, namespace: fleet.namespace });
-    await logged(
-      fleet.run('--leader-elect', '--kubeconfig', kubeconfig),
-      'delete the ConfigMap tunebridge-status-blue',
-    );
-    expect(await watchers(target)).toBe(0);
-
-    await management.admin.delete('ConfigMap', fleet.key('tunebridge-status-blue'));
+    const next = fleet.run('--leader-elect', '--kubeconfig', kubeconfig);
+    await until(async () => (await fleet.statusWrites('blue')) >= writes + 2);
     await expectOneWriter(fleet, target, 2);
+    expect(writesBy(next)).toEqual([]);
+    await old.stop();
+    await expectOneWriter(fleet, target, 3);
   });
 
   it('beside a dry run, which sees all and takes nothing', async () => {

@@ -54,8 +54,12 @@ describe.concurrent('shards', () => {
     const event = { reason: 'ControllerOverlap', message, involvedObject: { kind: 'Secret', name: 'blue' } };
     await until(async () => expect(await fleet.sources.events()).toMatchObject([event]));
     expect(both.filter(({ stderr }) => stderr.includes('serves this cluster too'))).toHaveLength(1);
+    const shown = { code: 1, stdout: expect.stringContaining('ControllerOverlap') };
+    await until(async () => expect(await fleet.command('status')).toMatchObject(shown));
     expect(await fleet.statusWrites('blue')).toBe(writes);
     expect(await target.writes()).toEqual([`create ${NET}`]);
+    await both.find(({ stderr }) => stderr.includes('serves this cluster too'))?.stop();
+    expect(await fleet.command('status')).toMatchObject({ code: 0 });
   });
 
   it('leave a cluster that has moved until its old shard has let go', async () => {

@@ -36,7 +36,8 @@ describe.concurrent('a status ConfigMap', () => {
     await fleet.edit(3);
     await holds(target, { [NET]: '3' });
     await fleet.settleStatus();
-    expect(await fleet.statusWrites('blue')).toBe(1);
+    // The claim, and the first report.
+    expect(await fleet.statusWrites('blue')).toBe(2);
   });
 
   it('takes many changes in few writes', async () => {
@@ -110,7 +111,7 @@ describe.concurrent('a status ConfigMap', () => {
     expect(after.pools[0]).not.toHaveProperty('stage');
     expect(await fleet.statusConfigMap('blue')).toMatchObject({ metadata, data: { 'other.json': '{}' } });
     await fleet.settleStatus();
-    expect(await fleet.statusWrites('blue')).toBeLessThanOrEqual(3);
+    expect(await fleet.statusWrites('blue')).toBeLessThanOrEqual(4);
   });
 
   it("does not replace somebody else's ConfigMap of the same name", async () => {

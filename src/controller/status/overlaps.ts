@@ -1,0 +1,25 @@
+import type { Problem } from '../../api/problem.js';
+import type { ClusterStatus } from '../../api/status.js';
+import type { StringMap } from '../../api/tuned.js';
+import { isHeldAt, type Lease } from '../../kube/elector.js';
+import { keyOf } from '../../kube/resource.js';
+import { isSameController } from './records.js';
+
+/** Only its holder writes a status. So who waits for clusters names them on its own Lease, where that lapses with it. */
+const waitsAnnotation = 'tunebridge.dev/waits-for';
+const maxNamed = 100;
+
+export function overlapNote(clusterKeys: readonly string[]): StringMap {
+  return { [waitsAnnotation]: clusterKeys.toSorted().slice(0, maxNamed).join(' ') };
+}
+
+/** One problem for each controller that, by its Lease, is waiting for this cluster. */
+export function overlapsOf(status: ClusterStatus, leases: readonly Lease[], now: Date): Problem[] {
+  return leases.flatMap((lease): Problem | [] => {
+    const { name, namespace: leaseNamespace, annotations } = lease;
+    const isWaiting = annotations[waitsAnnotation]?.split(' ').includes(keyOf(status)) && isHeldAt(lease, now);
+    if (!isWaiting || isSameController(status.controller, { name, leaseNamespace })) return [];
+    const message = `the controller ${name} selects this cluster too, and waits for ${status.controller.name}; stop one of the two, or give them selectors that do not overlap`;
+    return { severity: 'error', reason: 'ControllerOverlap', message };
+  });
+}
