@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import sortBy from 'lodash/sortBy.js';
 import { acceptAnnotation, deferredAnnotation } from './names.js';
 import type { StringMap } from './tuned.js';
@@ -37,7 +37,7 @@ function shortHash(value: unknown): string {
 
 /** The first `length` hex digits of a text's SHA-256. Names and stored formats hold these, so it must never change. */
 export function shortDigest(text: string, length: number): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, length);
+  return hash('sha256', text).slice(0, length);
 }
 
 /** Values that Go's encoder leaves out, so that having them and lacking them mean the same. */
@@ -71,9 +71,7 @@ export function meaningOf(spec: unknown, depth = 0): unknown {
 
 /** What caches hold in place of a spec. */
 export function digestOf(spec: unknown): string {
-  return createHash('sha256')
-    .update(JSON.stringify(meaningOf(spec ?? {})))
-    .digest('base64');
+  return hash('sha256', JSON.stringify(meaningOf(spec ?? {})), 'base64');
 }
 
 /** Below the top, an empty `managementState` is a label, and means something. */

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { z } from 'zod';
 
 /** A node's health as a rollout sees it. Only `healthy` and `degraded` speak of the current layers. */
@@ -40,7 +40,7 @@ export type RollCall = Readonly<z.infer<typeof rollCallSchema>>;
 
 /** Short, so that thousands fit in a status. */
 export function nodeIdOf(name: string): string {
-  return createHash('sha256').update(name).digest().toString('base64url', 0, 6);
+  return hash('sha256', name, 'base64url').slice(0, 8);
 }
 
 export function idsIn(ids: string): string[] {

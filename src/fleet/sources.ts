@@ -10,6 +10,6 @@ export interface SourceObject extends Versioned {
 export function sourcesIn(namespace: string | undefined): Collection<SourceObject> {
   return labelledConfigMaps(namespace, `${sourceLabel} in (true,${privateSourceValue})`, (one) => {
     const envelope = envelopeOf(one);
-    return one.labels[sourceLabel] === 'true' || envelope.isGenerated ? { ...versionOf(one), envelope } : undefined;
+    return one.labels[sourceLabel] === 'true' || envelope.isGenerated ? { envelope, ...versionOf(one) } : undefined;
   });
 }

@@ -53,10 +53,10 @@ export class Connection {
       const objection = veto?.();
       if (objection !== undefined) throw objection;
 
-      const headers = { ...request.headers, ...credentials.headers };
+      const headers = Object.assign({}, request.headers, credentials.headers);
       const path = pathPrefixOf(credentials.address.server) + request.path;
       try {
-        return await link.send({ ...request, path, headers, veto }, signal);
+        return await link.send({ method: request.method, path, headers, body: request.body, veto }, signal);
       } catch (error) {
         if (!(error instanceof Unprocessed) || sends === maxSends) throw error;
       }

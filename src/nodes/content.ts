@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import sumBy from 'lodash/sumBy.js';
 import { z } from 'zod';
 import { type Content, contentHashOf, depsOf, stampOf } from '../api/content.js';
@@ -98,7 +98,7 @@ export function baseOf(stamps: StringMap): string {
 }
 
 function fingerprintOf(text: string): string {
-  return createHash('sha256').update(text).digest().toString('base64', 0, 9);
+  return hash('sha256', text, 'base64').slice(0, 12);
 }
 
 function rulesIn(tuneds: readonly SeenTuned[]): Rule[] | undefined {

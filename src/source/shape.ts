@@ -1,4 +1,5 @@
 /** Reads a mapping by a table of its fields, which also tells what an unknown field was meant to be. */
+import memoize from 'lodash/memoize.js';
 import type { Finding } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { error, quote, warning } from '../text/findings.js';
@@ -103,7 +104,7 @@ export const itemsField: FieldType<readonly Node[]> = {
 };
 
 export function mappingField<T>(fields: FieldTypes<Required<T>>, options?: Options): FieldType<Partial<T>> {
-  const shape = (name: string): Shape<T> => ({ ...options, place: `"${name}"`, fields });
+  const shape = memoize((name: string): Shape<T> => ({ ...options, place: `"${name}"`, fields }));
   const read: FieldType<Partial<T>>['read'] = (node, name, level) =>
     node.type === 'mapping'
       ? readShape(shape(name), node, level.findings, level)
@@ -116,7 +117,7 @@ export function listField<T>(
   fields: () => FieldTypes<Required<T>>,
   options?: Options,
 ): FieldType<readonly Partial<T>[]> {
-  const shape = (name: string): Shape<T> => ({ ...options, place: `an item of "${name}"`, fields: fields() });
+  const shape = memoize((name: string): Shape<T> => ({ ...options, place: `an item of "${name}"`, fields: fields() }));
   const read: FieldType<Partial<T>[]>['read'] = (node, name, level) =>
     itemsField.read(node, name, level)?.map((item) => {
       if (item.type !== 'mapping' && !isNull(item)) notMapping(level, shape(name).place, item);

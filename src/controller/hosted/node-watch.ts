@@ -97,7 +97,8 @@ export class NodeWatch {
     const { client, clock, onHealth } = this.#options;
     const decode = (raw: unknown): Held<T> => {
       const record = parseReply(schema, raw);
-      return { ...parseReply(versionSchema, raw).metadata, namespace: namespace ?? '', name: record.name, record };
+      const { uid, resourceVersion } = parseReply(versionSchema, raw).metadata;
+      return { uid, resourceVersion, namespace: namespace ?? '', name: record.name, record };
     };
     const informer = new Informer<Held<T>>({
       client,

@@ -1,5 +1,4 @@
 import { EventEmitter } from 'node:events';
-import omit from 'lodash/omit.js';
 import { shortDigest } from '../../api/content.js';
 import { managedByLabel, statusKey, statusLabel } from '../../api/names.js';
 import { type ClusterStatus, parseStatus, statusSchema } from '../../api/status.js';
@@ -140,7 +139,7 @@ function recordsIn(namespace: string | undefined): Collection<StatusRecord> {
 
 function recordOf(configMap: ConfigMapObject): StatusRecord {
   const { [statusKey]: text = '', ...data } = configMap.data;
-  const record = { ...configMap, data, ownerReferences: undefined, digest: digestOfText(text) };
+  const record = { digest: digestOfText(text), ...configMap, data, ownerReferences: undefined };
   const status = parseStatus(text);
   if (typeof status === 'string') return record;
   const document: unknown = JSON.parse(text);
@@ -149,7 +148,8 @@ function recordOf(configMap: ConfigMapObject): StatusRecord {
   const isAbandoned = status.problems.some(({ reason }) => reason === 'NotServed');
   const holder = isAbandoned || status.controller.name === nobody.name ? undefined : status.controller;
   const isTouched = text.endsWith(touchedEnding);
-  return { ...record, newer, holder, isAbandoned, isTouched, head: omit(status, 'pools', 'problems', 'omitted') };
+  const { pools: _pools, problems: _problems, omitted: _omitted, ...head } = status;
+  return { newer, holder, isAbandoned, isTouched, head, ...record };
 }
 
 function digestOfText(text: string): string {

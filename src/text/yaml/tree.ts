@@ -109,9 +109,9 @@ export class TreeBuilder {
     }
     const untagged = source.type === 'PLAIN' ? resolvePlain(written) : written;
     const value = source.tag === undefined ? untagged : this.#tagged(source.tag, written, line);
-    const node: ScalarNode = { type: 'scalar', line, value, written: typeof value === 'string' ? value : written };
     const isLiteral = source.type === 'BLOCK_LITERAL' && value === written;
-    return isLiteral ? { ...node, textLine: this.#lineAt(source.range[0]) + 1 } : node;
+    const textLine = isLiteral ? this.#lineAt(source.range[0]) + 1 : undefined;
+    return { type: 'scalar', line, value, written: typeof value === 'string' ? value : written, textLine };
   }
 
   #tagged(tag: string, written: string, line: number): ScalarValue {
