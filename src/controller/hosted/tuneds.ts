@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { digestOf } from '../../api/content.js';
+import { notes } from '../../api/names.js';
 import { tunedApiVersion } from '../../api/tuned.js';
 import type { Capacity } from '../../kube/client.js';
 import { type Collection, metadataSchema, resourceOf } from '../../kube/resource.js';
@@ -11,10 +12,26 @@ import { isLayersTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
 /** The names reach logs and terminals, and the server that sends them is not trusted. */
 const objectName = z.string().regex(/^[a-z0-9][-a-z0-9.]{0,252}$/);
 
+const managedFieldsSchema = z.object({
+  manager: z.string().optional(),
+  time: z.string().optional(),
+  fieldsV1: z.object({ 'f:spec': z.unknown().optional() }).optional(),
+});
+
+/** Whether another manager has written to the spec since we did. The server names ours after our user agent. */
+function isWrittenByOther(entries: readonly z.infer<typeof managedFieldsSchema>[]): boolean {
+  const { time: ours = '' } = entries.find(({ manager }) => manager === 'tunebridge') ?? {};
+  return entries.some(
+    ({ manager, time = ours, fieldsV1 }) =>
+      manager !== 'tunebridge' && time >= ours && Object.keys(fieldsV1?.['f:spec'] ?? {}).some((key) => key !== '.'),
+  );
+}
+
 const tunedSchema = z.object({
   metadata: metadataSchema.extend({
     name: objectName,
     generation: z.number().optional(),
+    managedFields: z.array(managedFieldsSchema).optional(),
     finalizers: z.array(z.string()).optional(),
     ownerReferences: z.array(z.looseObject({ kind: z.string(), name: z.string() })).optional(),
   }),
@@ -23,11 +40,12 @@ const tunedSchema = z.object({
 
 const profileSpec = z.object({ profile: profilesSchema });
 
-/** The spec is kept only when asked for. Planning needs its digest alone. */
+/** The spec is kept only when asked for, or to be saved. Planning needs its digest alone. */
 export function tunedsIn(namespace: string, keepSpec = false): Collection<PresentTuned> {
   const resource = resourceOf(tunedApiVersion, 'tuneds', tunedSchema, ({ metadata, spec }): PresentTuned => {
-    const { creationTimestamp, deletionTimestamp, ...kept } = metadata;
+    const { creationTimestamp, deletionTimestamp, managedFields = [], ...kept } = metadata;
     const terminating = Boolean(deletionTimestamp);
+    const isHandWritten = notes.source in kept.annotations && isWrittenByOther(managedFields);
     const profiles = profileSpec.safeParse(spec).data ?? {};
     return {
       ...kept,
@@ -37,7 +55,8 @@ export function tunedsIn(namespace: string, keepSpec = false): Collection<Presen
       outline: outlineOf(spec),
       keys: settingKeysOf(profiles),
       layered: isLayersTuned(kept) ? layeredKeysOf(profiles) : undefined,
-      spec: keepSpec ? spec : undefined,
+      isHandWritten,
+      spec: keepSpec || isHandWritten ? spec : undefined,
     };
   });
   return { resource, namespace };
@@ -46,5 +65,5 @@ export function tunedsIn(namespace: string, keepSpec = false): Collection<Presen
 /** About 10,000 ordinary Tuneds for one cluster. */
 export const tunedCapacity: Capacity<PresentTuned> = {
   maxBytes: 16 * 2 ** 20,
-  bytesOf: (tuned) => 1024 + JSON.stringify({ ...tuned, spec: undefined }).length,
+  bytesOf: (tuned) => 1024 + JSON.stringify(tuned.isHandWritten ? tuned : { ...tuned, spec: undefined }).length,
 };

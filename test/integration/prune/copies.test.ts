@@ -53,6 +53,27 @@ describe.concurrent('a Tuned that was made by hand', () => {
     });
   });
 
+  it('is saved though it has our notes, and so is an edit by hand to one of ours', async () => {
+    const { fleet, target, saved } = await cluster();
+    await fleet.edit(1);
+    fleet.run('--adoption-delay', '0');
+    await fleet.reaches('blue', 'Synced');
+    const { labels, annotations } = (await target.tuned(NET))!.metadata;
+    const [twin, edit] = [NET.replace('net', 'twin'), byHand('edit').spec.profile];
+    await target.createTuned({ metadata: { name: twin, labels, annotations }, spec: byHand('twin').spec });
+    await holds(target, { [NET]: '1' });
+    await target.hosted.admin.mergePatch('Tuned', `${target.namespace}/${NET}`, { spec: { profile: edit } });
+    await holds(target, { [NET]: '1' });
+    await fleet.edit(2);
+    await holds(target, { [NET]: '2' });
+    await fleet.sources.deleteSource();
+    await holds(target, {});
+    expect((await saved()).tuneds).toMatchObject([
+      { metadata: { name: twin }, spec: byHand('twin').spec },
+      { metadata: { name: NET }, spec: { profile: edit } },
+    ]);
+  });
+
   it('stays if the store is full, pushes no copy out, and goes when the store is emptied', async () => {
     const { fleet, target, saved } = await cluster();
     const large = (name: string) => byHand(name, `# ${'x'.repeat(400_000)}\n`);
