@@ -37,7 +37,9 @@ export function labelledConfigMaps<T>(
   labelSelector: string | undefined,
   reduce: (configMap: ConfigMapObject) => T | undefined,
 ): Collection<T> {
-  const resource = resourceOf('v1', 'configmaps', schema, ({ metadata, data, binaryData }) => reduce({ data, binaryData, ...metadata }));
+  const resource = resourceOf('v1', 'configmaps', schema, ({ metadata, data, binaryData }) =>
+    reduce({ data, binaryData, ...metadata }),
+  );
   return { resource, namespace, labelSelector };
 }
 

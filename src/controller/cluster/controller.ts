@@ -238,7 +238,8 @@ export class ClusterController implements SourceSubscriber {
 
   /** A single pass has no use for the queue or the timer: it calls `reconcile` and `refresh` itself. */
   #enqueue(keys: readonly string[]): void {
-    if (this.#options.context.command === 'run' && this.hosted?.isReady) for (const key of keys) this.#queue.add(key);
+    if (this.#options.context.command === 'run' && this.hosted?.isReady)
+      for (const key of keys) if (!this.view.isParsing(key)) this.#queue.add(key);
     this.invalidate();
   }
 

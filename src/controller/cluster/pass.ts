@@ -8,7 +8,7 @@ import { type Cluster, noteFor } from '../../fleet/cluster.js';
 import { keyOf } from '../../kube/resource.js';
 import { type AddressedSource, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import { type Answers, type GuardFacts, withoutWaits } from '../../plan/facts.js';
-import { guard } from '../../plan/guards.js';
+import { type Guarded, guard } from '../../plan/guards.js';
 import type { Hold } from '../../plan/hold.js';
 import type { Change, Plan } from '../../plan/model.js';
 import type { Result } from '../../runtime/keyed-queue.js';
@@ -56,6 +56,8 @@ export interface PoolResult {
 /** The time that the Node Tuning Operator is given to follow an edit. */
 export const observeSettleMs = 5000;
 
+const unguarded: Guarded = { allowed: [], holds: [] };
+
 /** The pass over one pool of one cluster. `run`, `sync`, their previews and observe mode differ only in its writer. */
 export class PoolReconciler {
   readonly #options: PoolReconcilerOptions;
@@ -96,9 +98,9 @@ export class PoolReconciler {
     if (this.#pruneDelayMs > 0) this.#planned.track(key, this.#differences(key));
 
     for (let answers: Partial<Answers> = {}; ; ) {
-      const facts = this.#observe(key, answers);
       const plan = view.plan(key);
-      const { allowed, holds } = guard(plan, facts);
+      // Every write is followed by a pass that finds nothing to do, and so has no use for the facts.
+      const { allowed, holds } = plan.changes.length > 0 ? guard(plan, this.#observe(key, answers)) : unguarded;
       const untried = allowed.filter(({ name }) => !attempts.has(name));
       for (const attempt of await this.#writer.apply(untried, (change) => this.#allowed.ageMs(key, change)))
         attempts.set(attempt.change.name, attempt);
@@ -107,10 +109,11 @@ export class PoolReconciler {
       answers = { ...answers, ...more };
       // An edit that came meanwhile brings this key back once it has been parsed.
       if (more !== undefined && !view.isParsing(key)) continue;
-      await this.#copies.saveReplaced([...attempts.values()].flatMap((one) => (one.isWritten ? one.change : [])));
-      const stored = this.#isObserving ? [] : await this.#memory.remember(key, plan, holds, [...attempts.values()]);
+      const tried = [...attempts.values()];
+      await this.#copies.saveReplaced(tried.flatMap((one) => (one.isWritten ? one.change : [])));
+      const stored = this.#isObserving ? [] : await this.#memory.remember(key, plan, holds, tried);
       const awaitsNodes = answers.pools !== undefined && holds.some(({ loss }) => loss);
-      return { sources, awaitsNodes, ...this.#conclude(key, plan, holds, [...attempts.values()], stored) };
+      return { sources, awaitsNodes, ...this.#conclude(key, plan, holds, tried, stored) };
     }
   }
 
@@ -125,8 +128,12 @@ export class PoolReconciler {
     // The other bridge waits for none of the things that we would.
     if (this.#isObserving) return withoutWaits(prune);
     const wait = adoption?.wait();
+    const { held, authorOf, isInherited, isRepair } = this.#memory.facts(wait, answers.confirmation?.sinceMs);
     return {
-      ...this.#memory.facts(wait, answers.confirmation?.sinceMs),
+      held,
+      authorOf,
+      isInherited,
+      isRepair,
       cluster: keyOf(cluster),
       prune,
       answers,

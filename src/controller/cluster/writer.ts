@@ -83,7 +83,7 @@ export class ApiWriter implements Writer {
         ? client.create(collection, object)
         : client.replace(collection, {
             ...object,
-            metadata: { ...object.metadata, uid: change.present.uid, resourceVersion: change.present.resourceVersion },
+            metadata: { uid: change.present.uid, resourceVersion: change.present.resourceVersion, ...object.metadata },
           }));
       if (written !== undefined) tuneds.written(written);
     }

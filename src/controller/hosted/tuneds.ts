@@ -43,18 +43,26 @@ const profileSpec = z.object({ profile: profilesSchema });
 /** The spec is kept only when asked for, or to be saved. Planning needs its digest alone. */
 export function tunedsIn(namespace: string, keepSpec = false): Collection<PresentTuned> {
   const resource = resourceOf(tunedApiVersion, 'tuneds', tunedSchema, ({ metadata, spec }): PresentTuned => {
-    const { creationTimestamp, deletionTimestamp, managedFields = [], ...kept } = metadata;
-    const terminating = Boolean(deletionTimestamp);
-    const isHandWritten = notes.source in kept.annotations && isWrittenByOther(managedFields);
+    const { labels, annotations, managedFields = [] } = metadata;
+    const isHandWritten = notes.source in annotations && isWrittenByOther(managedFields);
     const profiles = profileSpec.safeParse(spec).data ?? {};
+    // Field by field: V8 gives each object that starts as a spread and then grows a layout of its own.
     return {
-      ...kept,
-      terminating,
-      createdAtMs: Date.parse(creationTimestamp ?? ''),
+      namespace: metadata.namespace,
+      name: metadata.name,
+      uid: metadata.uid,
+      resourceVersion: metadata.resourceVersion,
+      generation: metadata.generation,
+      labels,
+      annotations,
+      finalizers: metadata.finalizers,
+      ownerReferences: metadata.ownerReferences,
+      terminating: Boolean(metadata.deletionTimestamp),
+      createdAtMs: Date.parse(metadata.creationTimestamp ?? ''),
       digest: digestOf(spec),
       outline: outlineOf(spec),
       keys: settingKeysOf(profiles),
-      layered: isLayersTuned(kept) ? layeredKeysOf(profiles) : undefined,
+      layered: isLayersTuned(metadata) ? layeredKeysOf(profiles) : undefined,
       isHandWritten,
       spec: keepSpec || isHandWritten ? spec : undefined,
     };
@@ -65,5 +73,6 @@ export function tunedsIn(namespace: string, keepSpec = false): Collection<Presen
 /** About 10,000 ordinary Tuneds for one cluster. */
 export const tunedCapacity: Capacity<PresentTuned> = {
   maxBytes: 16 * 2 ** 20,
-  bytesOf: (tuned) => 1024 + JSON.stringify(tuned.isHandWritten ? tuned : { ...tuned, spec: undefined }).length,
+  bytesOf: (tuned) =>
+    1024 + JSON.stringify(tuned.isHandWritten || !tuned.spec ? tuned : { ...tuned, spec: undefined }).length,
 };

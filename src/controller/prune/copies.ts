@@ -35,6 +35,8 @@ export class TunedCopies {
   readonly #context: ControllerContext;
   readonly #hosted: HostedCluster;
   #turns: PQueue | undefined;
+  /** The digest of the last saved edit, by name, so that a writer who keeps making the same one costs no requests. */
+  readonly #savedEdits = new Map<string, string>();
 
   constructor(cluster: Cluster, context: ControllerContext, hosted: HostedCluster) {
     this.#cluster = cluster;
@@ -57,13 +59,16 @@ export class TunedCopies {
 
   /** For changes that have been made. A copy that is there already is not made again. */
   async saveReplaced(changes: readonly Change[]): Promise<void> {
-    const replaced = changes.flatMap((one) => (one.verb === 'update' && one.present.isHandWritten ? one.present : []));
+    const replaced = changes
+      .flatMap((one) => (one.verb === 'update' && one.present.isHandWritten ? one.present : []))
+      .filter(({ name, digest }) => this.#savedEdits.get(name) !== digest);
     if (replaced.length === 0) return;
     const results = await this.save(replaced);
     for (const tuned of replaced) {
       const why = results.get(tuned) ?? 'the copies were being changed by somebody else';
       const about = { cluster: keyOf(this.#cluster), tuned: tuned.name };
-      if (why !== true) this.#context.logger.warn(about, `an edit by hand was undone, and is not saved: ${why}`);
+      if (why === true) this.#savedEdits.set(tuned.name, tuned.digest);
+      else this.#context.logger.warn(about, `an edit by hand was undone, and is not saved: ${why}`);
     }
   }
 
