@@ -2,6 +2,7 @@ import { splitArguments } from '../api/kernel-arguments.js';
 import { defaultPool } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import { quote } from '../text/findings.js';
+import { strongestOf } from '../tuned/layers/stack.js';
 import { layersProfileOf } from '../tuned/layers/tuned.js';
 import { hostConditionOf } from '../tuned/loader/conditions.js';
 import type { Include, Origin, Resolution, Setting, Written } from '../tuned/loader/model.js';
@@ -10,7 +11,7 @@ import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { select } from '../tuned/selection/select.js';
 import { indexBy } from '../validate/model.js';
-import { showLayers, strongestOf, withLayers } from './layers.js';
+import { showLayers, withLayers } from './layers.js';
 import type {
   Explanation,
   Question,

@@ -4,13 +4,12 @@ import { isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { readTuning } from '../source/tuning.js';
 import { quote } from '../text/findings.js';
-import { flatten, weakestFirst } from '../tuned/layers/stack.js';
+import { stackOf, strongestOf } from '../tuned/layers/stack.js';
 import { layeredKeysOf, layersManifest, layersTunedOf } from '../tuned/layers/tuned.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import { type FileInput, holdsTuning } from '../validate/files/model.js';
 import type { Surroundings } from '../validate/model.js';
 import { tunedsOf } from '../validate/pool.js';
-import { strongestOf } from './layers.js';
 import type { Place, PlacedKey, Question } from './model.js';
 
 interface NodeSelection {
@@ -108,9 +107,10 @@ function layersAmong(inputs: readonly FileInput[], pool: string): PlacedKey[] {
   const narrowedFirst = sortBy(inputs, ({ cluster }) => cluster === undefined);
   const layers = narrowedFirst.flatMap((input) => (input.layer === undefined ? [] : { ...input.layer, input }));
   if (layers.length > 0) {
-    return weakestFirst(layers).flatMap(({ input: { file, fileLineOf }, ...layer }) =>
-      flatten([layer], pool).map((one) => ({ ...one, place: { file, line: fileLineOf(layer.keyLines.get(one.key)) } })),
-    );
+    return stackOf(layers, pool, (one, { input: { file, fileLineOf }, keyLines }) => ({
+      ...one,
+      place: { file, line: fileLineOf(keyLines.get(one.key)) },
+    }));
   }
   const generatedFor = (one: string): FileInput | undefined =>
     inputs.find(({ isGenerated, pools }) => isGenerated && pools.includes(one));

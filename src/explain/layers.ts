@@ -1,7 +1,6 @@
-import uniqBy from 'lodash/uniqBy.js';
 import { defaultPool } from '../api/names.js';
 import { idleUnderNto } from '../tuned/layers/nto.js';
-import { describeLayer, type LayeredKey } from '../tuned/layers/stack.js';
+import { describeLayer, type LayeredKey, strongestOf } from '../tuned/layers/stack.js';
 import { layersProfileOf } from '../tuned/layers/tuned.js';
 import type { Section, Setting, Written } from '../tuned/loader/model.js';
 import { addressKey, type Plugin } from '../tuned/plugins/plugin.js';
@@ -9,11 +8,6 @@ import { addressOf } from '../tuned/plugins/registry.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
 import { checkSysctlsTogether } from '../tuned/sysctl/cancelling.js';
 import type { Question, ShownLayerKey } from './model.js';
-
-/** Of keys that come weakest first, the one of each name that counts. */
-export function strongestOf<T extends LayeredKey>(keys: readonly T[]): T[] {
-  return uniqBy(keys.toReversed(), 'key').toReversed();
-}
 
 /**
  * A profile's sections as our agent has them: each key of the layers displaces the settings that are written to the

@@ -130,7 +130,9 @@ export class AgentProfiles {
   under(rule: Rule | undefined, passedOver: readonly Skip[] = [], lastGood?: Tuning): RuleOutcome {
     const winner = this.#tuneds.find((tuned) => tuned === rule?.tuned);
     const resolution = rule && this.resolve(rule.profile);
-    const read = rule ? this.read(rule.profile, resolution) : { ...noTuning, skips: [], unresolved: new Map() };
+    const read = rule
+      ? this.read(rule.profile, resolution)
+      : { ...noTuning, skips: [], unresolved: new Map(), sources: new Map() };
     const rated = withSeverities([...passedOver, ...read.skips], this.#tuneds, winner);
     // A file that is missing or does not parse has been told of already.
     if (resolution && lastGood && !rated.some(isFatal))

@@ -22,21 +22,28 @@ export interface Translation extends Pick<Tuning, 'assignments' | 'cmdline'> {
   readonly skips: readonly Skip[];
   /** By key as written, why only a node can tell its value. */
   readonly unresolved: ReadonlyMap<string, string>;
+  /** Where each assignment was written. */
+  readonly sources: ReadonlyMap<Assignment, AssignmentSource>;
+}
+
+interface AssignmentSource {
+  readonly section: string;
+  readonly setting: Setting;
 }
 
 /** What a translation goes by, and what it has come to so far. */
 interface Draft extends TranslateOptions, Pick<Resolution, 'variables'> {
-  readonly assignments: Assignment[];
   readonly skips: Skip[];
   readonly unresolved: Map<string, string>;
+  readonly sources: Map<Assignment, AssignmentSource>;
 }
 
 /** What a resolved profile's sections ask of a node through their plugins, and what of that the agent will not do. */
 export function translate({ sections, variables, cmdline }: Resolution, options: TranslateOptions): Translation {
-  const draft: Draft = { ...options, variables, assignments: [], skips: [], unresolved: new Map() };
+  const draft: Draft = { ...options, variables, skips: [], unresolved: new Map(), sources: new Map() };
   for (const section of inOrderOfApplying(sections.values())) addSection(draft, section);
-  const { assignments, skips, unresolved } = draft;
-  return { assignments, skips, unresolved, cmdline: cmdlineOf(draft, cmdline) };
+  const { sources, skips, unresolved } = draft;
+  return { assignments: [...sources.keys()], sources, skips, unresolved, cmdline: cmdlineOf(draft, cmdline) };
 }
 
 function addSection(draft: Draft, section: Section): void {
@@ -63,7 +70,8 @@ function addSection(draft: Draft, section: Section): void {
       const value = undecided ? {} : valueOf(draft, key, setting, option);
       const why = setting.unresolved ?? undecided ?? guess;
       if (why !== undefined) draft.unresolved.set(key, why);
-      draft.assignments.push({ key, backend: option.backend, id: option.id, ...(why ? {} : value) });
+      const assignment = { key, backend: option.backend, id: option.id, ...(why ? {} : value) };
+      draft.sources.set(assignment, { section: section.name, setting });
     }
   }
 }

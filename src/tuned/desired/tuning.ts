@@ -1,7 +1,9 @@
+import partition from 'lodash/partition.js';
 import { excerpt } from '../../text/findings.js';
-import { describeLayer, type LayeredKey } from '../layers/stack.js';
+import { isStrongest, settle } from '../layers/precedence.js';
+import { describeLayer, inOrderOfStrength, type LayeredKey } from '../layers/stack.js';
 import { quoteName, unquote } from '../loader/text.js';
-import { type Address, addressKey } from '../plugins/plugin.js';
+import type { Address } from '../plugins/plugin.js';
 import { sysctlOption } from '../plugins/sysctl.js';
 
 /** Something that the agent tells the admin. An error makes the node Degraded. */
@@ -30,6 +32,7 @@ export interface Assignment extends Address {
   readonly layer?: string;
   /** It is no fault if the node lacks it. */
   readonly isOptional?: true;
+  readonly isDefault?: true;
 }
 
 /** What a profile, or the layers on top of it, ask of a node. */
@@ -69,7 +72,7 @@ export const noTuning: Tuning = { ...noLayers, profile: '', cmdline: '' };
 export function layersFrom(keys: readonly LayeredKey[], allowsProgramKeys: boolean): TuningPart {
   const assignments: Assignment[] = [];
   const diagnostics: Diagnostic[] = [];
-  for (const { key, value: written, isOptional, layer } of keys) {
+  for (const { key, value: written, isOptional, layer, isDefault } of keys) {
     const fail = (message: string): void => void diagnostics.push(ofLayer({ severity: 'error', key, message }, layer));
     const [option, value] = [sysctlOption(key), unquote(written.trim())];
     if ('fault' in option) {
@@ -79,22 +82,34 @@ export function layersFrom(keys: readonly LayeredKey[], allowsProgramKeys: boole
     const { backend, id } = option;
     const refusal = option.refuse?.(value, allowsProgramKeys);
     if (refusal !== undefined) fail(`${quoteName(key)} is refused: ${refusal}`);
-    else assignments.push({ key, backend, id, value, layer, ...(isOptional ? { isOptional } : {}) });
+    else
+      assignments.push({
+        key,
+        backend,
+        id,
+        value,
+        layer,
+        ...(isOptional && { isOptional }),
+        ...(isDefault && { isDefault }),
+      });
   }
   return { assignments, diagnostics };
 }
 
 /**
- * A profile's tuning with the layers on top. A key that they override is gone, with all that was said of it. Theirs
- * come last, so that they hold where two keys cancel each other.
+ * A profile's tuning among the layers, weakest first. A key that another party beats at its own address is gone, with all
+ * that was said of it. So is a default that is cancelled, which is no news.
  */
 export function overlay<T extends TuningPart>(tuning: T, layers: TuningPart): T {
-  const taken = new Set(layers.assignments.map(addressKey));
-  const isOverridden = (assignment: Assignment): boolean => taken.has(addressKey(assignment));
-  const gone = new Set<string | undefined>(tuning.assignments.filter(isOverridden).map(({ key }) => key));
+  const [kept, lost] = partition(settle(inOrderOfStrength(tuning.assignments, layers.assignments)), (ruling) => {
+    const { contender, fate, by } = ruling;
+    if (contender.isDefault) return fate === 'holds';
+    return isStrongest(ruling) || (by?.id === contender.id && (contender.layer ?? by.layer) === undefined);
+  });
+  const gone = new Set<string | undefined>(lost.flatMap(({ contender }) => (contender.layer ? [] : contender.key)));
   return {
     ...tuning,
-    assignments: [...tuning.assignments.filter((one) => !isOverridden(one)), ...layers.assignments],
+    assignments: kept.map(({ contender }) => contender),
     diagnostics: [...tuning.diagnostics.filter(({ key }) => !gone.has(key)), ...layers.diagnostics],
   };
 }

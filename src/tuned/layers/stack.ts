@@ -1,5 +1,9 @@
+import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import { allPools } from '../../api/names.js';
+import { rivalOf } from '../sysctl/cancelling.js';
+import { parseSysctlValue } from '../sysctl/parse-value.js';
+import { addressOfSysctl, isStrongest, type Ruling, settle } from './precedence.js';
 import { bareKey, type Sysctls } from './sysctls.js';
 
 /** One source of generated tuning. */
@@ -9,14 +13,20 @@ export interface Layer {
   /** Absent for every pool. */
   readonly nodePools?: readonly string[];
   readonly sysctls: Sysctls;
+  /** Each holds only where nothing else sets its key. */
+  readonly defaults?: Sysctls;
+  /** Its FleetTuning has been deleted, so it yields to any that has not. */
+  readonly isOrphan?: boolean;
 }
 
-/** A key, as the strongest layer that has it sets it. */
+/** A key, as one layer sets it. */
 export interface LayeredKey {
   readonly key: string;
   readonly value: string;
   readonly isOptional: boolean;
   readonly layer: string;
+  /** It lies under the profile, where any other key lies on top. */
+  readonly isDefault?: true;
 }
 
 export const globalLayer = 'global';
@@ -50,20 +60,63 @@ export function poolsNamedBy(layers: readonly Pick<Layer, 'nodePools'>[]): strin
 }
 
 /**
- * A pool's layers, resolved key by key: FleetTunings, then the global scope, then the pool's. Of two FleetTunings, the
- * first by name is the stronger. Weaker keys come first, so that where two keys cancel each other the stronger holds.
+ * Every key of every layer that covers a pool, weakest first: defaults, FleetTunings, the global scope, the pool's.
+ * Of two FleetTunings, the first by name is the stronger. `trace` may add to a key what its layer knows of it.
  */
-export function flatten(layers: readonly Layer[], pool: string): LayeredKey[] {
-  const keys = new Map<string, LayeredKey>();
+export function stackOf<L extends Layer, Key extends LayeredKey>(
+  layers: readonly L[],
+  pool: string,
+  trace: (key: LayeredKey, layer: L) => Key,
+): Key[] {
   const covering = layers.filter(({ nodePools }) => !nodePools || (pool !== allPools && nodePools.includes(pool)));
-  for (const { name: layer, sysctls } of weakestFirst(covering)) {
-    for (const [written, value] of sortBy(Object.entries(sysctls), ([key]) => bareKey(key))) {
-      const key = bareKey(written);
-      keys.delete(key);
-      keys.set(key, { key, value: value.trim(), isOptional: key !== written, layer });
-    }
-  }
-  return [...keys.values()];
+  const live = covering.filter(({ name, isOrphan }) => !isOrphan && fleetTuningOf(name) !== undefined);
+  const isTakenOver = (key: string): boolean =>
+    [key, rivalOf(key) ?? key].some((name) =>
+      live.some(({ sysctls, defaults = {} }) => [sysctls, defaults].some((keys) => name in keys || `-${name}` in keys)),
+    );
+  return (['defaults', 'sysctls'] as const).flatMap((field) =>
+    weakestFirst(covering).flatMap((layer) =>
+      sortBy(Object.entries(layer[field] ?? {}), ([key]) => bareKey(key)).flatMap(([written, value]) => {
+        const key = bareKey(written);
+        if (layer.isOrphan && isTakenOver(key)) return [];
+        const one = { key, value: value.trim(), isOptional: key !== written, layer: layer.name };
+        return trace(field === 'defaults' ? { ...one, isDefault: true } : one, layer);
+      }),
+    ),
+  );
+}
+
+/** The order of strength on a node: defaults, the profile, and then the other layers. Each list comes weakest first. */
+export function inOrderOfStrength<T>(
+  profile: readonly T[],
+  layers: readonly (T & Pick<LayeredKey, 'isDefault'>)[],
+): T[] {
+  const [defaults, overrides] = partition(layers, 'isDefault');
+  return [...defaults, ...profile, ...overrides];
+}
+
+/** What becomes of keys that come weakest first, before any profile has its say. */
+export function settleKeys<Key extends LayeredKey>(keys: readonly Key[]): Ruling<Key>[] {
+  const rulings = settle(keys.map((one) => ({ one, value: one.value, ...addressOfSysctl(one.key) })));
+  return rulings.map(({ contender, fate, by }) =>
+    fate === 'holds' ? { contender: contender.one, fate } : { contender: contender.one, fate, by: by.one },
+  );
+}
+
+/**
+ * Of keys that come weakest first, those that a node must be given. Only the node can settle a default against its
+ * profile, so one is left out only under a plain value. Apart from defaults, each key is there once.
+ */
+export function strongestOf<Key extends LayeredKey>(keys: readonly Key[]): Key[] {
+  const [defaults, others] = partition(keys, 'isDefault');
+  const overrides = settleKeys(others).flatMap((ruling) => (isStrongest(ruling) ? [ruling.contender] : []));
+  const fixed = new Set(overrides.flatMap(({ key, value }) => (parseSysctlValue(value).operator === '' ? key : [])));
+  return [...defaults.filter(({ key }) => !fixed.has(key)), ...overrides];
+}
+
+/** What a pool's generated source holds. Weaker keys come first, so that where two cancel each other the stronger holds. */
+export function flatten(layers: readonly Layer[], pool: string): LayeredKey[] {
+  return strongestOf(stackOf(layers, pool, (key) => key));
 }
 
 export function weakestFirst<T extends Layer>(layers: readonly T[]): T[] {

@@ -14,9 +14,23 @@ const aliasPairs: readonly (readonly string[])[] = [
   ['net.nf_conntrack_max', 'net.netfilter.nf_conntrack_max'],
 ];
 
+const rivalPairs = [...zeroingPairs, ...aliasPairs];
+
 /** The key that the kernel sets to 0 when this one is written. */
 export function zeroedBy(key: string): string | undefined {
   return zeroingPairs.find((pair) => pair.includes(key))?.find((other) => other !== key);
+}
+
+/** The other key that decides the same thing: one that zeroes it, or its other name. */
+export function rivalOf(key: string): string | undefined {
+  return rivalPairs.find((pair) => pair.includes(key))?.find((other) => other !== key);
+}
+
+/** Whether a key and its rival cannot both have these values. One that is not known is absent. */
+export function cancels(key: string, own: string | undefined, rivals: string | undefined): boolean {
+  const [a, b] = [own, rivals].map((value) => singleInteger(parseSysctlValue(value ?? '')));
+  // A 0 only spells out what the other key does anyway, as in TuneD's own `postgresql` profile.
+  return zeroedBy(key) === undefined ? a !== undefined && b !== undefined && a !== b : a !== 0n && b !== 0n;
 }
 
 /**
@@ -26,18 +40,13 @@ export function zeroedBy(key: string): string | undefined {
 export function checkSysctlsTogether(
   settings: readonly { key: string; value: string }[],
 ): { key: string; cancelled: string; finding: Finding }[] {
-  return [...zeroingPairs, ...aliasPairs].flatMap((pair) => {
+  return rivalPairs.flatMap((pair) => {
     const [earlier, later] = pair
       .map((key) => settings.findLastIndex((setting) => setting.key === key))
       .toSorted((a, b) => a - b)
       .map((index) => settings[index]);
-    if (earlier === undefined || later === undefined) return [];
-    const [a, b] = [earlier, later].map(({ value }) => singleInteger(parseSysctlValue(value)));
-    const isZeroing = zeroingPairs.includes(pair);
-    // A 0 only spells out what the other key does anyway, as in TuneD's own `postgresql` profile.
-    const agree = isZeroing ? a === 0n || b === 0n : a === undefined || b === undefined || a === b;
-    if (agree) return [];
-    const cause = isZeroing ? 'writing one zeroes the other' : 'they are two names for one setting';
+    if (earlier === undefined || later === undefined || !cancels(earlier.key, earlier.value, later.value)) return [];
+    const cause = zeroingPairs.includes(pair) ? 'writing one zeroes the other' : 'they are two names for one setting';
     const message = `"${later.key}" cancels "${earlier.key}": ${cause}; keep one of them, and name an inherited one in "drop="`;
     return [{ key: later.key, cancelled: earlier.key, finding: sysctlFinding('CancellingSysctls', message) }];
   });

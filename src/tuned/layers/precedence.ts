@@ -1,0 +1,85 @@
+/** Who wins a setting. Everything that writes, checks, previews or explains a value goes by `settle`. */
+import groupBy from 'lodash/groupBy.js';
+import { type Address, addressKey, kernelFileBackend } from '../plugins/plugin.js';
+import { cancels, rivalOf } from '../sysctl/cancelling.js';
+import { pathOfSysctl, sysctlAt } from '../sysctl/conf.js';
+import { parseSysctlValue, singleInteger, splitFields } from '../sysctl/parse-value.js';
+
+/** One party's word on a setting: a line of a profile, or a key of a layer. */
+export interface Contender extends Address {
+  /** Absent if it cannot be known here. */
+  readonly value?: string;
+}
+
+/** What became of one contender. `by` is the one that holds in its place. */
+export type Ruling<T> = { readonly contender: T } & (
+  | { readonly fate: 'holds'; readonly by?: undefined }
+  /**
+   * `agrees`: the value that holds is its own, or meets its bound. `overridden`: it is neither.
+   * `cancelled`: it would hold, but the kernel undoes it when a stronger key of another name is written.
+   */
+  | { readonly fate: 'agrees' | 'overridden' | 'cancelled'; readonly by: T }
+);
+
+export function addressOfSysctl(key: string): Address {
+  return { backend: kernelFileBackend, id: pathOfSysctl(key) };
+}
+
+/**
+ * Rules on contenders that come weakest first, and keeps their order. The strongest at each address holds, except that a
+ * bound such as `>N` leaves in force a weaker value that meets it: a floor never lowers, and a ceiling never raises.
+ * Settling the stronger part of a list first changes no result, so the generator and the agent can each do a part.
+ */
+export function settle<T extends Contender>(weakestFirst: readonly T[]): Ruling<T>[] {
+  const winners = new Map<string, T>();
+  for (const [address, rivals] of Object.entries(groupBy(weakestFirst, addressKey)))
+    winners.set(
+      address,
+      rivals.reduceRight((stronger, weaker) => (exceeds(weaker.value, stronger.value) ? weaker : stronger)),
+    );
+  const ranks = new Map(weakestFirst.map((contender, rank) => [contender, rank]));
+  const cancellerOf = (winner: T): T | undefined => {
+    const key = sysctlAt(winner.id) ?? '';
+    const rivalKey = rivalOf(key);
+    const rival = rivalKey === undefined ? undefined : winners.get(addressKey(addressOfSysctl(rivalKey)));
+    const isStronger = rival !== undefined && (ranks.get(rival) ?? 0) > (ranks.get(winner) ?? 0);
+    return isStronger && cancels(key, winner.value, rival.value) ? rival : undefined;
+  };
+  return weakestFirst.map((contender): Ruling<T> => {
+    const winner = winners.get(addressKey(contender)) ?? contender;
+    const canceller = cancellerOf(winner);
+    if (contender === winner)
+      return canceller ? { contender, fate: 'cancelled', by: canceller } : { contender, fate: 'holds' };
+    const agrees = canceller === undefined && satisfies(winner.value, contender.value);
+    return { contender, fate: agrees ? 'agrees' : 'overridden', by: canceller ?? winner };
+  });
+}
+
+/** Whether a contender is the one that counts at its own address, though the kernel may then undo it. */
+export function isStrongest({ fate }: Ruling<unknown>): boolean {
+  return fate === 'holds' || fate === 'cancelled';
+}
+
+/** Whether the node does not get what a contender asks for. */
+export function isBeaten({ fate }: Ruling<unknown>): boolean {
+  return fate === 'overridden' || fate === 'cancelled';
+}
+
+function satisfies(value: string | undefined, wanted: string | undefined): boolean {
+  if (value === undefined || wanted === undefined) return false;
+  const [a, b] = [value, wanted].map((one) => splitFields(parseSysctlValue(one).text).join(' '));
+  return a === b || marginOf(value, wanted) >= 0;
+}
+
+function exceeds(value: string | undefined, bound: string | undefined): boolean {
+  return value !== undefined && bound !== undefined && marginOf(value, bound) > 0;
+}
+
+/** How far a number, or a bound of the same kind, lies inside a bound. It is negative if it does not, or if `bound` is none. */
+function marginOf(value: string, bound: string): bigint {
+  const [held, limit] = [parseSysctlValue(value), parseSysctlValue(bound)];
+  if (limit.operator === '' || (held.operator !== '' && held.operator !== limit.operator)) return -1n;
+  const [a, b] = [singleInteger(held), singleInteger(limit)];
+  if (a === undefined || b === undefined) return -1n;
+  return limit.operator === '>' ? a - b : b - a;
+}
