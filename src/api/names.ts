@@ -12,6 +12,9 @@ export const clusterLabel = 'tunebridge.dev/cluster';
 /** On a source or a Tuned, the rules that are switched off for it. */
 export const ignoreAnnotation = 'tunebridge.dev/ignore';
 
+/** On a source, a scope or a FleetTuning, why it was last edited. */
+export const changeCauseAnnotation = 'kubernetes.io/change-cause';
+
 export const hostedPoolLabel = 'hypershift.openshift.io/nodePoolName';
 /** On a Node, unless its cluster's registration names another label. */
 export const defaultNodePoolLabel = 'hypershift.openshift.io/nodePool';
