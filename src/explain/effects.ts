@@ -2,14 +2,19 @@ import memoize from 'lodash/memoize.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { splitArguments } from '../api/kernel-arguments.js';
 import { defaultTunedName } from '../api/names.js';
+import { AgentProfiles } from '../tuned/desired/choose.js';
+import { rulingsOn } from '../tuned/desired/rulings.js';
+import { isFatal, type NodeTuned, withSeverities } from '../tuned/desired/skips.js';
+import type { Translation } from '../tuned/desired/translate.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
 import { Budget } from '../tuned/loader/budget.js';
 import type { Resolution } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
+import { addressKey } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
-import { libraryOf, type PoolTuned, profilesOf, type Rule, rulesOf } from '../tuned/selection/pool.js';
+import { sysctl } from '../tuned/plugins/sysctl.js';
+import { libraryOf, profilesOf, type Rule, rulesOf } from '../tuned/selection/pool.js';
 import { isPoolWide } from '../tuned/selection/select.js';
-import { withLayers } from './layers.js';
 import { describeMatch } from './rules.js';
 
 /** A side that is absent was, or will be, unset. */
@@ -20,7 +25,8 @@ interface Transition {
 
 type Difference =
   | ({ readonly kind: 'profile' | 'includes' | 'cmdline' } & Transition)
-  | ({ readonly kind: 'setting'; readonly section: string; readonly key: string } & Transition)
+  /** `skipped`: the text changes, and our agent does not act on it. */
+  | ({ readonly kind: 'setting' | 'skipped'; readonly section: string; readonly key: string } & Transition)
   | { readonly kind: 'fault'; readonly message: string }
   /** `may-reboot`: a profile that only the node has builds the kernel arguments, and what it is given changes. */
   | { readonly kind: 'reboot' | 'may-reboot' | 'no-machine-config' };
@@ -28,62 +34,84 @@ type Difference =
 /** One thing that a change to a pool's Tuneds does to its nodes. With a `match`, only to those that it selects. */
 export type Effect = Difference & { readonly pool: string; readonly match?: string };
 
+/** All that tunes a pool, before a change or after it. */
+export interface PoolState {
+  readonly tuneds: readonly NodeTuned[];
+  /** Weakest first. */
+  readonly keys?: readonly LayeredKey[];
+}
+
 /** What one kind of node gets. */
 interface ResolvedRule {
   readonly rule: Rule;
   readonly resolution: Resolution;
+  /** As our agent reads it. */
+  readonly translation: Translation;
+  /** The agent takes nothing of it, and keeps its last good tuning. */
+  readonly isRefused: boolean;
 }
 
-/** The keys that lie on top of every profile of the pool. */
-interface LayersChange {
-  readonly before: readonly LayeredKey[];
-  readonly after: readonly LayeredKey[];
+interface Value {
+  readonly section: string;
+  readonly key: string;
+  readonly value: string;
+  readonly isSkipped?: boolean;
+  readonly isOfLayer?: boolean;
 }
+
+const noProfile: Translation = { assignments: [], sources: new Map(), skips: [], unresolved: new Map() };
 
 /** Stock profiles that set kernel arguments, and includes whose very name only the node knows. */
 const bootingGap =
   /^the include "(?!-?provider-)| (?:aws|cpu-partitioning|intel-sst|network-latency|realtime|openshift-node-performance-)/;
 
 /** Compares what a pool's nodes get from two sets of Tuneds: first nodes that no `match` selects, then each `match`. */
-export function effectsOn(
-  pool: string,
-  before: readonly PoolTuned[],
-  after: readonly PoolTuned[],
-  layers: LayersChange = { before: [], after: [] },
-): Effect[] {
-  const [old, next] = [winningRulesOf(before), winningRulesOf(after)];
+export function effectsOn(pool: string, before: PoolState, after: PoolState, isNto = false): Effect[] {
+  const [old, next] = [winningRulesOf(before.tuneds), winningRulesOf(after.tuneds)];
   return [...new Set([undefined, ...old.keys(), ...next.keys()])].flatMap((match) => {
-    const [from, to] = [old.get(match), next.get(match)];
+    const [had, has] = [old.get(match), next.get(match)];
     // That a pool's own rule starts or stops outranking the platform's shows in the pool-wide lines.
-    const isPlatforms = (from ?? to)?.rule.tuned.hostedName === defaultTunedName && !(from && to);
+    const isPlatforms = (had ?? has)?.rule.tuned.hostedName === defaultTunedName && !(had && has);
     if (match !== undefined && isPlatforms) return [];
-    const differences = compare(from ?? old.get(undefined), to ?? next.get(undefined), match === undefined, layers);
+    const [from, to] = [had ?? old.get(undefined), has ?? next.get(undefined)];
+    const isSkipped = (value: Value): boolean =>
+      !isNto && (value.isSkipped === true || (to?.isRefused === true && !value.isOfLayer));
+    const settings = changedSettings(valuesOf(from, before.keys), valuesOf(to, after.keys), isSkipped);
+    const differences = compare(from, to, match === undefined, settings);
     return differences.map((difference): Effect => ({ pool, match, ...difference }));
   });
 }
 
 /** The rules that can win, by their `match` in words. Nothing after the first pool-wide rule can. */
-function winningRulesOf(tuneds: readonly PoolTuned[]): Map<string | undefined, ResolvedRule> {
+function winningRulesOf(tuneds: readonly NodeTuned[]): Map<string | undefined, ResolvedRule> {
   const library = libraryOf(tuneds.flatMap(profilesOf), [], builtInPlugins);
-  const budget = new Budget();
-  const resolve = memoize((names: string) => resolveProfile(names, library, budget));
+  const agent = new AgentProfiles(tuneds, [], { plugins: builtInPlugins, allowsProgramKeys: false });
+  const [budget, agentBudget] = [new Budget(), new Budget()];
+  const read = memoize((names: string) => ({
+    resolution: resolveProfile(names, library, budget),
+    translation: agent.read(names, agent.resolve(names, agentBudget)),
+  }));
+  const resolve = (rule: Rule): ResolvedRule => {
+    const winner = tuneds.find((tuned) => tuned === rule.tuned);
+    const profile = read(rule.profile);
+    return { rule, ...profile, isRefused: withSeverities(profile.translation.skips, tuneds, winner).some(isFatal) };
+  };
   const rules = rulesOf(tuneds);
   const reachable = rules.slice(0, rules.findIndex(isPoolWide) + 1 || rules.length);
   const keyOf = (rule: Rule): string | undefined => (isPoolWide(rule) ? undefined : describeMatch(rule.match ?? []));
-  return new Map(uniqBy(reachable, keyOf).map((rule) => [keyOf(rule), { rule, resolution: resolve(rule.profile) }]));
+  return new Map(uniqBy(reachable, keyOf).map((rule) => [keyOf(rule), resolve(rule)]));
 }
 
 function compare(
   from: ResolvedRule | undefined,
   to: ResolvedRule | undefined,
   poolWide: boolean,
-  layers: LayersChange,
+  settings: readonly Difference[],
 ): Difference[] {
   const changed = (kind: 'profile' | 'includes' | 'cmdline', read: (side: ResolvedRule) => string): Difference[] => {
     const [before, after] = [from, to].map((side) => (side && read(side)) || undefined);
     return before === after ? [] : [{ kind, before, after }];
   };
-  const settings = changedSettings(valuesOf(from?.resolution, layers.before), valuesOf(to?.resolution, layers.after));
   const cmdline = changed('cmdline', ({ resolution }) => argumentsOf(resolution));
   const differences = [
     ...changed('profile', ({ rule }) => rule.profile),
@@ -110,38 +138,67 @@ function argumentsOf({ cmdline }: Resolution): string {
 function unseenArgumentsOf(resolution: Resolution | undefined): string | undefined {
   const gaps = resolution?.gaps.filter((gap) => bootingGap.test(gap)) ?? [];
   if (resolution === undefined || gaps.length === 0) return undefined;
-  const inputs = [...valuesOf(resolution).values()].filter(
-    ({ section, isCmdline }) => isCmdline || section === 'variables',
-  );
+  const inputs = [...resolution.variables, ...(resolution.cmdline?.parts ?? [])].map(([key, { value }]) => [
+    key,
+    value,
+  ]);
   return JSON.stringify([gaps, inputs]);
 }
 
-function changedSettings(old: ReadonlyMap<string, Value>, next: ReadonlyMap<string, Value>): Difference[] {
-  return [...new Map([...old, ...next])].flatMap(([id, { section, key, isCmdline }]): Difference | [] => {
+function changedSettings(
+  old: ReadonlyMap<string, Value>,
+  next: ReadonlyMap<string, Value>,
+  isSkipped: (value: Value) => boolean,
+): Difference[] {
+  return [...new Map([...old, ...next])].flatMap(([id, latest]): Difference | [] => {
     const [before, after] = [old.get(id)?.value, next.get(id)?.value];
-    return isCmdline || before === after ? [] : { kind: 'setting', section, key, before, after };
+    const { section, key } = latest;
+    return before === after ? [] : { kind: isSkipped(latest) ? 'skipped' : 'setting', section, key, before, after };
   });
 }
 
-interface Value {
-  readonly section: string;
-  readonly key: string;
-  readonly value: string;
-  /** It is one part of the kernel arguments, which are compared whole. */
-  readonly isCmdline: boolean;
-}
-
-function valuesOf(resolution: Resolution | undefined, layers: readonly LayeredKey[] = []): Map<string, Value> {
-  const sections = withLayers(resolution?.sections ?? new Map(), layers, '', builtInPlugins);
-  const isCmdlineKey = (type: string, key: string): boolean =>
-    builtInPlugins.some((plugin) => plugin.type === type && plugin.cmdlineIn !== undefined && plugin.claims?.(key));
-  const values = new Map<string, Value>();
-  const add = (section: string, key: string, value: string, isCmdline = false): void =>
-    void values.set(`${section}\n${key}`, { section, key, value, isCmdline });
-  for (const [key, { value }] of resolution?.variables ?? []) add('variables', key, value);
-  for (const { name, type, controls, settings } of sections.values()) {
-    if (type !== name) add(name, 'type', type);
-    for (const [key, { value }] of [...controls, ...settings]) add(name, key, value, isCmdlineKey(type, key));
+/** What holds, by where it is written, so a key that only moves or is respelt is no change. The rest goes by its name. */
+function valuesOf(resolved: ResolvedRule | undefined, keys: readonly LayeredKey[] = []): Map<string, Value> {
+  const translation = resolved?.translation ?? noProfile;
+  const values = new Map(writtenIn(resolved?.resolution).map((one) => [nameOf(one), one]));
+  for (const { contender, fate, by } of rulingsOn(translation, keys)) {
+    const { key } = contender;
+    const value: Value =
+      contender.from === 'layer'
+        ? { section: sysctl.type, key, value: contender.layered.value, isOfLayer: true }
+        : {
+            section: contender.section,
+            key,
+            value: contender.setting.value,
+            isSkipped: contender.value === undefined && !translation.unresolved.has(key),
+          };
+    if (contender.from === 'profile') values.delete(nameOf(value));
+    if (fate === 'holds') values.set(addressKey(contender), value);
+    // Only a node can tell whether the stronger one applies.
+    else if (by.from === 'profile' && translation.unresolved.has(by.key)) values.set(nameOf(value), value);
   }
   return values;
+}
+
+function nameOf({ section, key }: Value): string {
+  return `${section}\n${key}`;
+}
+
+/** A setting counts as skipped until the agent is found to act on it. Kernel arguments are compared whole, elsewhere. */
+function writtenIn(resolution: Resolution | undefined): Value[] {
+  const sections = [...(resolution?.sections.values() ?? [])];
+  return [
+    ...Array.from(resolution?.variables ?? [], ([key, { value }]) => ({ section: 'variables', key, value })),
+    ...sections.flatMap(({ name: section, type, controls, settings }) => [
+      ...(type === section ? [] : [{ section, key: 'type', value: type }]),
+      ...Array.from(controls, ([key, { value }]) => ({ section, key, value })),
+      ...[...settings].flatMap(([key, { value }]) =>
+        isCmdlineKey(type, key) ? [] : { section, key, value, isSkipped: true },
+      ),
+    ]),
+  ];
+}
+
+function isCmdlineKey(type: string, key: string): boolean {
+  return builtInPlugins.some((plugin) => plugin.type === type && plugin.cmdlineIn && plugin.claims?.(key));
 }

@@ -1,12 +1,11 @@
-import { allPools, hostedPoolLabel } from '../api/names.js';
+import { acceptAnnotation, allPools, hostedPoolLabel } from '../api/names.js';
 import type { Change, PresentTuned } from '../plan/model.js';
-import type { LayeredKey } from '../tuned/layers/stack.js';
+import type { NodeTuned } from '../tuned/desired/skips.js';
 import { agentTuneds, isLayersTuned, layeredKeysOf, poolTuneds } from '../tuned/layers/tuned.js';
-import type { PoolTuned } from '../tuned/selection/pool.js';
-import { type Effect, effectsOn } from './effects.js';
+import { type Effect, effectsOn, type PoolState } from './effects.js';
 import { specOf } from './hosted.js';
 
-type Hosted = Pick<PresentTuned, 'name' | 'labels' | 'digest' | 'spec'>;
+type Hosted = Pick<PresentTuned, 'name' | 'labels' | 'annotations' | 'digest' | 'spec'>;
 
 /** What plans do to nodes. Clusters mostly share their pools' Tuneds, so each distinct change is worked out once. */
 export class PlanEffects {
@@ -32,20 +31,21 @@ export class PlanEffects {
     const key = JSON.stringify([
       pool,
       isNto,
-      ...[before, after].map((side) => side.map(({ name, digest }) => [name, digest])),
+      ...[before, after].map((side) =>
+        side.map(({ name, digest, annotations }) => [name, digest, annotations[acceptAnnotation]]),
+      ),
     ]);
     const isLayers = (tuned: Hosted): boolean => !isNto && isLayersTuned(tuned);
-    const profiles = (side: readonly Hosted[]): PoolTuned[] => side.filter((one) => !isLayers(one)).map(poolTunedOf);
-    const keys = (side: readonly Hosted[]): LayeredKey[] =>
-      side.filter(isLayers).flatMap((one) => layeredKeysOf(specOf(one) ?? {}));
-    const effects =
-      this.#known.get(key) ??
-      effectsOn(pool, profiles(before), profiles(after), { before: keys(before), after: keys(after) });
+    const stateOf = (side: readonly Hosted[]): PoolState => ({
+      tuneds: side.filter((one) => !isLayers(one)).map(nodeTunedOf),
+      keys: side.filter(isLayers).flatMap((one) => layeredKeysOf(specOf(one) ?? {})),
+    });
+    const effects = this.#known.get(key) ?? effectsOn(pool, stateOf(before), stateOf(after), isNto);
     this.#known.set(key, effects);
     return effects;
   }
 }
 
-function poolTunedOf(tuned: Hosted): PoolTuned {
-  return { name: tuned.name, hostedName: tuned.name, spec: specOf(tuned) ?? {} };
+function nodeTunedOf(tuned: Hosted): NodeTuned {
+  return { name: tuned.name, hostedName: tuned.name, annotations: tuned.annotations, spec: specOf(tuned) ?? {} };
 }

@@ -10,7 +10,7 @@ type Described = Effect & { readonly text: string };
 export type Effects = ReadonlyMap<string, readonly Described[]>;
 
 const maxNamedClusters = 5;
-const warnings: readonly Effect['kind'][] = ['fault', 'reboot', 'may-reboot', 'no-machine-config'];
+const warnings: readonly Effect['kind'][] = ['skipped', 'fault', 'reboot', 'may-reboot', 'no-machine-config'];
 
 export function effectsOf(summaries: readonly Summary[]): Effects {
   const effects = new PlanEffects();
@@ -60,6 +60,8 @@ function wordsFor(effect: Effect): string {
   switch (effect.kind) {
     case 'setting':
       return `${visible(effect.section === 'sysctl' ? effect.key : `[${effect.section}] ${effect.key}`)} ${arrow(effect, '(unset)')}`;
+    case 'skipped':
+      return `the agent skips this change: ${wordsFor({ ...effect, kind: 'setting' })}`;
     case 'profile':
       return `profile ${arrow(effect, '(none)')}`;
     case 'includes':

@@ -1,11 +1,17 @@
 import { describe, expect, it } from 'vitest';
 import { effectsOn } from '../../../src/explain/effects.js';
 import { specOf } from '../../../src/explain/hosted.js';
-import { openShiftDefault } from '../../../src/tuned/selection/pool.js';
+import type { LayeredKey } from '../../../src/tuned/layers/stack.js';
+import { openShiftDefault, type PoolTuned } from '../../../src/tuned/selection/pool.js';
 import { tuned } from './questions.js';
 
 const pool = (text: string | undefined) => [openShiftDefault, ...(text === undefined ? [] : [tuned({ p: text })])];
-const between = (before: string | undefined, after: string | undefined) => effectsOn('w', pool(before), pool(after));
+const state = (tuneds: PoolTuned[], keys: LayeredKey[] = []) => ({
+  tuneds: tuneds.map((one) => ({ ...one, annotations: {} })),
+  keys,
+});
+const between = (before: string | undefined, after: string | undefined, isNto = false) =>
+  effectsOn('w', state(pool(before)), state(pool(after)), isNto);
 const kinds = (before: string | undefined, after: string | undefined) => between(before, after).map(({ kind }) => kind);
 
 describe('a change to a pool', () => {
@@ -16,7 +22,9 @@ describe('a change to a pool', () => {
 
   it('has no effect in a profile that never wins', () => {
     const loser = (text: string) => tuned({ q: text }, [{ profile: 'q', priority: 30 }], 'u');
-    expect(effectsOn('w', [...pool(''), loser('')], [...pool(''), loser('[bootloader]\ncmdline=a')])).toEqual([]);
+    expect(
+      effectsOn('w', state([...pool(''), loser('')]), state([...pool(''), loser('[bootloader]\ncmdline=a')])),
+    ).toEqual([]);
   });
 
   it.for([
@@ -36,7 +44,7 @@ describe('a change to a pool', () => {
 
   it('reboots it when another rule starts to win', () => {
     const rival = tuned({ q: '[bootloader]\ncmdline=a' }, [{ profile: 'q', priority: 10 }], 'u');
-    expect(effectsOn('w', pool(''), [...pool(''), rival])).toMatchObject([
+    expect(effectsOn('w', state(pool('')), state([...pool(''), rival]))).toMatchObject([
       { kind: 'profile', before: 'p', after: 'q' },
       { kind: 'cmdline', before: undefined, after: 'a' },
       { kind: 'reboot' },
@@ -47,12 +55,46 @@ describe('a change to a pool', () => {
     const isolating = (cores: string, more = '') =>
       `[main]\ninclude=cpu-partitioning\n[variables]\nisolated_cores=${cores}\n${more}`;
     expect(kinds(isolating('2'), isolating('3'))).toEqual(['setting', 'may-reboot']);
-    expect(kinds(isolating('2'), isolating('2', '[sysctl]\na=1'))).toEqual(['setting']);
+    expect(kinds(isolating('2'), isolating('2', '[sysctl]\nvm.swappiness=1'))).toEqual(['setting']);
     expect(kinds(undefined, '[main]\ninclude=openshift-node')).toEqual(['profile']);
   });
 
   it('says when the profile stops loading', () => {
     expect(kinds('[sysctl]\na=1', '[sysctl]\na=1\nb: 2')).toEqual(['fault']);
+  });
+});
+
+describe('a change that the agent would not act on', () => {
+  it.for([
+    ['a section that it lacks', '[cpu]\ngovernor=powersave', '[cpu]\ngovernor=performance'],
+    ['a value that it refuses', '[vm]\ntransparent_hugepages=never', '[vm]\ntransparent_hugepages=nevr'],
+    ['a key under the wrong header', '[vm]', '[vm]\nvm.swappiness=1'],
+    ['a profile that does not load', '[sysctl]\nvm.swappiness=1', '[main]\ninclude=typo\n[sysctl]\nvm.swappiness=2'],
+  ])('is marked for %s, unless TuneD applies it', ([, before, after]) => {
+    expect(kinds(before, after)[0]).toBe('skipped');
+    expect(between(before, after, true)[0]?.kind).toBe('setting');
+  });
+});
+
+describe('a layer that arrives', () => {
+  const arrives = (profile: string, key: string, value: string, more = {}) => {
+    const tuneds = pool(`[sysctl]\n${profile}`);
+    return effectsOn('w', state(tuneds), state(tuneds, [{ key, value, layer: 'global', isOptional: false, ...more }]))
+      .filter((one) => one.kind === 'setting')
+      .map((one) => 'key' in one && [one.key, one.before, one.after]);
+  };
+
+  it('takes away the key that it cancels', () => {
+    expect(arrives('vm.dirty_bytes=8192', 'vm.dirty_ratio', '15')).toEqual([
+      ['vm.dirty_bytes', '8192', undefined],
+      ['vm.dirty_ratio', undefined, '15'],
+    ]);
+  });
+
+  it('changes nothing with a floor that is met, or with a default for a key that is set', () => {
+    expect(arrives('vm.max_map_count=1048576', 'vm.max_map_count', '>262144')).toEqual([]);
+    expect(arrives('vm.swappiness=1', 'vm.swappiness', '10', { isDefault: true })).toEqual([]);
+    expect(arrives('vm.max_map_count=9', 'vm.max_map_count', '>10')).toEqual([['vm.max_map_count', '9', '>10']]);
   });
 });
 
