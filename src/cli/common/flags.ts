@@ -10,6 +10,7 @@ import {
 import type { PruneLimit } from '../../api/prune.js';
 import { isLabelKey, parseSelector, type Selector } from '../../api/selector.js';
 import { isLabelValue, isNamespaceName } from '../../api/syntax.js';
+import type { StringMap } from '../../api/tuned.js';
 import { prunePolicies } from '../../plan/model.js';
 import type { BindAddress } from '../../runtime/http.js';
 import { type Flag, type FlagValues, newFlag } from './subcommand.js';
@@ -67,6 +68,16 @@ function kinds(text: string, earlier: readonly DiscoveryKind[] = []): readonly D
   return refuseValue(`List any of ${discoveryKinds.join(', ')}, separated by commas.`);
 }
 
+function labels(text: string, earlier: StringMap = {}): StringMap {
+  const pairs = text === '' ? [] : text.split(',').map((pair) => pair.trim().split('='));
+  return pairs.reduce((all, [key = '', value, ...rest]) => {
+    if (!isLabelKey(key) || value === undefined || (value !== '' && !isLabelValue(value)) || rest.length > 0)
+      refuseValue('Write labels as key=value, separated by commas, such as env=prod,region=eu.');
+    if (Object.hasOwn(all, key) && all[key] !== value) refuseValue(`Give the label ${key} one value.`);
+    return { ...all, [key]: value };
+  }, earlier);
+}
+
 // The flags that several commands take. One that a command describes in its own words gets them from `described`.
 
 export function described<F>(shared: F, help: string): F {
@@ -76,6 +87,11 @@ export function described<F>(shared: F, help: string): F {
 export const namespaceFlag = newFlag('-n, --namespace <name>', '', { parse: namespaceName });
 export const poolFlag = newFlag('--nodepool <name>', 'the pool of Tuneds whose own is not known', { parse: poolName });
 export const clusterFlag = newFlag('--cluster <name>', '', { parse: clusterName });
+export const clusterLabelsFlag = newFlag(
+  '--cluster-labels <labels>',
+  "all the cluster's labels, as K=V,...; FleetTunings that do not select it are left out",
+  { parse: labels },
+);
 export const timeoutFlag = newFlag('--timeout <duration>', '', { parse: duration, default: '0' });
 export const hostRootFlag = newFlag('--host-root <folder>', '', { default: '/' });
 export const allowProgramKeysFlag = newFlag('--allow-program-keys', '');

@@ -3,6 +3,7 @@ import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.
 
 const flags = [
   shared.poolFlag,
+  shared.clusterLabelsFlag,
   shared.openshiftFlag,
   shared.profileDirFlag,
   shared.described(shared.namespaceFlag, 'the namespace of objects that name none'),
@@ -22,6 +23,7 @@ export const validateCommand: Subcommand<ValidateFlags, string[]> = {
     'workers.yaml',
     '--strict --openshift -o sarif manifests/',
     '--target agent --profile-dir /usr/lib/tuned manifests/',
+    '--strict --cluster-labels env=prod,region=eu manifests/',
     '--nodepool workers --ignore UnknownSysctl -',
   ],
   operand: shared.pathsOperand,

@@ -35,5 +35,5 @@ export function fleetTuningInput({ object, findings: read }: FiledObject): Unfil
   const { sysctls } = spec;
   const nodePools = spec.nodePools?.length ? spec.nodePools : undefined;
   const keyLines = new Map(Object.keys(sysctls).map((key) => [bareKey(key), lineInSpec('sysctls', key)]));
-  return { ...input, layer: { name: fleetLayer(name), sysctls, nodePools, keyLines } };
+  return { ...input, fleetSpec: spec, layer: { name: fleetLayer(name), sysctls, nodePools, keyLines } };
 }

@@ -1,7 +1,11 @@
+import type { FleetTuningSpec } from '../../api/fleet-tuning.js';
 import type { Finding } from '../../api/problem.js';
+import type { StringMap } from '../../api/tuned.js';
+import type { ConfigMapFields } from '../../source/source.js';
 import type { Node } from '../../text/yaml/tree.js';
 import type { Layer } from '../../tuned/layers/stack.js';
 import type { ReadInput } from '../model.js';
+import type { Reach } from './reach.js';
 
 /**
  * `source`: a labelled ConfigMap. `admin`: an unlabelled one with the key `tuning`. `stray`: one that was meant
@@ -21,8 +25,17 @@ export interface FileInput extends ReadInput {
   readonly role: Role;
   /** The file's line for a line of a finding or a manifest. For none, that of the field that `rule` is about, or the input's own. */
   readonly fileLineOf: (line: number | undefined, rule?: string) => number;
-  /** What a scope or FleetTuning sets, unless it has errors. Its lines count as those of findings do. */
+  /**
+   * What a scope or FleetTuning sets, unless it has errors or does not select the cluster that is meant.
+   * Its lines count as those of findings do.
+   */
   readonly layer?: Layer & { readonly keyLines: ReadonlyMap<string, number> };
+  /** A ConfigMap as it is written, but for its namespace, which is the input's. */
+  readonly configMap?: ConfigMapFields;
+  /** A FleetTuning's spec, unless it has errors. */
+  readonly fleetSpec?: FleetTuningSpec;
+  /** For such a FleetTuning, how it stands to the cluster that is meant, if that is in this namespace. */
+  readonly reachIn?: (namespace: string | undefined) => Reach | undefined;
   /** Only an unlabelled ConfigMap has this: its findings if a NodePool turns out to list it. */
   readonly ifListed?: readonly Finding[];
   /** The text on a line of the file. */
@@ -45,6 +58,8 @@ export interface FiledNodePool {
 export interface FileContents {
   readonly inputs: readonly FileInput[];
   readonly nodePools: readonly FiledNodePool[];
+  /** Each Namespace's name and labels. They are parsed only if asked for. */
+  readonly namespaces: () => readonly (readonly [string, StringMap])[];
 }
 
 /** Whether its Tuneds are meant for a pool. */
@@ -54,6 +69,11 @@ export function holdsTuning({ role }: Pick<FileInput, 'role'>): boolean {
 
 export function holdsLayer({ role }: Pick<FileInput, 'role'>): boolean {
   return role === 'scope' || role === 'fleettuning';
+}
+
+/** The namespaces of the clusters that an input is for. HyperShift copies a listed ConfigMap into each control plane's. */
+export function homesOf({ namespace, hostedClusters }: ReadInput): string[] {
+  return hostedClusters ? [...new Set(hostedClusters)].map((cluster) => `${namespace}-${cluster}`) : [namespace];
 }
 
 /** An input whose lines are the file's own. */

@@ -3,6 +3,7 @@ import partition from 'lodash/partition.js';
 import { fleetTuningKind } from '../../api/fleet-tuning.js';
 import { tuningKey } from '../../api/names.js';
 import type { Finding } from '../../api/problem.js';
+import type { StringMap } from '../../api/tuned.js';
 import { decodeText, decodeWithinLimit } from '../../text/encoding.js';
 import { error, quote, summarise, type Unreadable, unreadable } from '../../text/findings.js';
 import { limits, overLimit } from '../../text/limits.js';
@@ -22,7 +23,7 @@ import {
   type UnfiledInput,
 } from './model.js';
 import { unknownFieldFindings } from './object.js';
-import { hasTuningData, hasTuningWords, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
+import { hasTuningData, hasTuningWords, namespaceDocuments, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
 
 /** Of a file with everything in it. What is left once unrelated documents are passed over has a source's limits. */
 export const maxStreamBytes: number = 16 * 1024 * 1024;
@@ -52,11 +53,17 @@ export function readFile(file: ManifestFile): FileContents {
   });
 
   const reading = decoded.state === 'read' ? readObjects(withoutUnrelated(text)) : decoded;
-  if (reading.state === 'read' && text.trim() !== '')
-    return { inputs: inputsIn(reading.objects, file).map(filed), nodePools: reading.objects.flatMap(nodePoolOf) };
+  const namespaces: FileContents['namespaces'] = () =>
+    [reading, ...namespaceDocuments(text).map(readObjects)].flatMap((one) =>
+      one.state === 'read' ? one.objects.flatMap(namespaceOf) : [],
+    );
+  if (reading.state === 'read' && text.trim() !== '') {
+    const { objects } = reading;
+    return { inputs: inputsIn(objects, file).map(filed), nodePools: objects.flatMap(nodePoolOf), namespaces };
+  }
   const faults = reading.state === 'read' ? [empty] : reading.findings;
   const matters = !file.isIncidental || seemsToHoldTuning(file.bytes);
-  return { inputs: matters ? [filed(inputAt('file', file.name, 1, faults))] : [], nodePools: [] };
+  return { inputs: matters ? [filed(inputAt('file', file.name, 1, faults))] : [], nodePools: [], namespaces };
 }
 
 /** Finds every ConfigMap in a file, since any may take a source's place. Other kinds are passed over. */
@@ -105,7 +112,7 @@ function inputsIn(objects: readonly FiledObject[], { name, isIncidental }: Manif
       ? [...findings, ...unknownFieldFindings(configMapManifestSchema, object, 'warning')]
       : [];
     const faulty = { ...inputAt('file', name, object.line, summarise(outer)), ignore: input?.ignore };
-    return [...(input ? [input] : []), ...(outer.length > 0 ? [faulty] : [])];
+    return [...(input ? [{ ...input, configMap: configMap.fields }] : []), ...(outer.length > 0 ? [faulty] : [])];
   });
   const faulty = faults.length > 0 ? [inputAt('file', name, 1, summarise(faults))] : [];
   return [...inputs, ...bareTunedInputs(tuneds, name), ...faulty];
@@ -128,4 +135,12 @@ function nodePoolOf({ object }: FiledObject): FiledNodePool[] {
   const namespace = textAt(object, 'metadata', 'namespace') ?? '';
   const cluster = textAt(object, 'spec', 'clusterName') ?? '';
   return [{ namespace, name, cluster, configMaps: listed.items.flatMap((item) => textAt(item, 'name') ?? []) }];
+}
+
+function namespaceOf({ object }: FiledObject): [string, StringMap][] {
+  const name = textAt(object, 'metadata', 'name');
+  if (textAt(object, 'kind') !== 'Namespace' || name === undefined) return [];
+  const labels = nodeAt(object, 'metadata', 'labels');
+  const keys = labels?.type === 'mapping' ? [...labels.fields.keys()] : [];
+  return [[name, Object.fromEntries(keys.map((key) => [key, textAt(object, 'metadata', 'labels', key) ?? '']))]];
 }

@@ -43,10 +43,18 @@ export function hasTuningWords(node: Node): boolean {
  * towards no limit. Every line keeps its number. The text must have Unix line ends.
  */
 export function withoutUnrelated(text: string): string {
-  return text
-    .split(/((?<=^|\n)---[^\n]*)/)
+  return partsOf(text)
     .map((part) => (isUnrelated(part) ? part.replace(/[^\n]+/g, '') : part))
     .join('');
+}
+
+/** Of the documents that `withoutUnrelated` empties, those that may hold a Namespace. */
+export function namespaceDocuments(text: string): string[] {
+  return partsOf(text).filter((part) => /\bkind["']?: *["']?Namespace\b/.test(part) && isUnrelated(part));
+}
+
+function partsOf(text: string): string[] {
+  return text.split(/((?<=^|\n)---[^\n]*)/);
 }
 
 function isUnrelated(document: string): boolean {
