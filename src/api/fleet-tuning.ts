@@ -25,6 +25,8 @@ const revisionSpecSchema = z.object({
   namespaceSelector: labelSelectorSchema.optional(),
   nodePools: z.array(z.string()).readonly().optional(),
   sysctls: stringMap.default({}),
+  /** Each holds only where nothing else sets its key. */
+  defaults: stringMap.optional(),
 });
 
 /** The defaults are the CRD's too. They are hashed into `attempt`, so a field that is added must have none. */

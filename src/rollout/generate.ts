@@ -1,5 +1,6 @@
 import groupBy from 'lodash/groupBy.js';
 import mapValues from 'lodash/mapValues.js';
+import partition from 'lodash/partition.js';
 import { allPools } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { isLabelValue } from '../api/syntax.js';
@@ -109,6 +110,8 @@ export function holdingsBehind(sources: SourcesByPool, uid: string = unknownUid)
   return mapValues(groupBy(keys, 'owner'), (own) => {
     const pools = [...new Set(own.map(({ pool }) => pool))].toSorted();
     const nodePools = pools.includes(allPools) ? undefined : pools;
-    return { uid, stable: { sysctls: sysctlsOf(own), nodePools } };
+    const [defaults, others] = partition(own, 'isDefault');
+    const stable = { sysctls: sysctlsOf(others), nodePools };
+    return { uid, stable: defaults.length > 0 ? { ...stable, defaults: sysctlsOf(defaults) } : stable };
   });
 }

@@ -70,7 +70,7 @@ export function planLayers(
 }
 
 function describeOrphan([name, holding]: [string, Holding]): Problem | [] {
-  const keys = Object.keys(inForce(holding)?.sysctls ?? {});
+  const keys = Object.keys({ ...inForce(holding)?.sysctls, ...inForce(holding)?.defaults });
   if (keys.length === 0) return [];
   const shown = keys.length > 5 ? `${keys.slice(0, 5).join(', ')} and ${keys.length - 5} more` : keys.join(', ');
   const fix = 'to remove them, create a FleetTuning of that name with no sysctls, and delete it once it is Ready';

@@ -15,6 +15,7 @@ export const unknownUid = '';
 
 const contentSchema = z.object({
   sysctls: z.record(z.string(), z.string()),
+  defaults: z.record(z.string(), z.string()).optional(),
   /** Absent for every pool. */
   nodePools: z.array(z.string().refine(isLabelValue)).readonly().optional(),
 });
@@ -66,7 +67,12 @@ export function parseLedger(text: string | undefined): Ledger | string {
   const ledger = parseStored(ledgerSchema, ledgerVersion, text);
   if (typeof ledger === 'string') return ledger;
   const contents = Object.values(ledger.holdings).flatMap(({ stable, trial }) => [stable, trial?.content]);
-  return contents.flatMap((content) => checkSysctls(content?.sysctls ?? {})).find(isError)?.message ?? ledger;
+  return contents.map(faultIn).find(Boolean) ?? ledger;
+}
+
+/** Why its keys cannot stand in a profile, if that is so. */
+export function faultIn(content: LayerContent | undefined): string | undefined {
+  return [content?.sysctls, content?.defaults].flatMap((keys = {}) => checkSysctls(keys)).find(isError)?.message;
 }
 
 /** The text that replaces a readable ledger's, keeping its unknown fields. It is the same text if it means the same. */
@@ -97,5 +103,6 @@ export function layerOf(name: string, content: LayerContent | undefined): Layer[
 }
 
 export function isSameContent(a: LayerContent | undefined, b: LayerContent | undefined): boolean {
-  return isEqual([a?.sysctls, a?.nodePools?.toSorted()], [b?.sysctls, b?.nodePools?.toSorted()]);
+  const [one, other] = [a, b].map((content) => [content?.sysctls, content?.defaults, content?.nodePools?.toSorted()]);
+  return isEqual(one, other);
 }

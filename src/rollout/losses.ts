@@ -1,7 +1,5 @@
-import isEmpty from 'lodash/isEmpty.js';
 import pickBy from 'lodash/pickBy.js';
 import { allPools } from '../api/names.js';
-import { isError } from '../api/problem.js';
 import type { ClusterStatus } from '../api/status.js';
 import { isLabelValue } from '../api/syntax.js';
 import { losesMost, noNodeIn } from '../plan/loss.js';
@@ -16,11 +14,11 @@ import {
   poolLayer,
   poolsNamedBy,
 } from '../tuned/layers/stack.js';
-import { bareKey, checkSysctls } from '../tuned/layers/sysctls.js';
+import { bareKey } from '../tuned/layers/sysctls.js';
 import { holdingsBehind, type ObservedLayers, type SourcesByPool, scopesBehind } from './generate.js';
-import { type Holdings, type LayerContent, layersOf } from './ledger.js';
+import { faultIn, type Holdings, type LayerContent, layersOf } from './ledger.js';
 import type { HoldingInput } from './next-holding.js';
-import { contentFor, revisionOf } from './revision.js';
+import { contentFor, revisionOf, setsNothing } from './revision.js';
 
 /** A layer that a cluster is about to lose, through no rollout or rollback. */
 export interface LayerLoss {
@@ -74,7 +72,7 @@ export function inheritedLayers(
 ): { readonly holdings: Holdings; readonly scopes: readonly Layer[] } {
   const keys = reported.filter(({ layer, pool }) => isLabelValue(pool) && !known.has(layerIdOf(layer, pool)));
   const sources = new Map(keys.map(({ pool }) => [pool, keys.filter((one) => one.pool === pool)]));
-  const isValid = (content: LayerContent | undefined): boolean => !checkSysctls(content?.sysctls ?? {}).some(isError);
+  const isValid = (content: LayerContent | undefined): boolean => faultIn(content) === undefined;
   const holdings = pickBy(
     holdingsBehind(sources, inheritedUid),
     ({ stable }, name) => /^[a-z0-9][-a-z0-9.]{0,252}$/.test(name) && isValid(stable),
@@ -125,7 +123,7 @@ export function lossesOf(
     });
     const { spec, labels, grant, goesNowhere } = input;
     // A wave that changes or removes keys is no loss. One that takes away keys which the revision still sets may be a slip.
-    if (status.progress?.phase === 'Progressing' && spec !== undefined && !isEmpty(spec.sysctls)) {
+    if (status.progress?.phase === 'Progressing' && spec !== undefined && !setsNothing(spec)) {
       const stable = contentFor(spec, labels);
       const isUndo = revisionOf(spec).id === status.previous?.id;
       // Grants lapse at each step, and a hold must not.
@@ -133,7 +131,7 @@ export function lossesOf(
       if (isDue && isLost(id, { ...holdings, [name]: { uid, stable } }))
         return loss(stable ? 'now reaches no node' : 'no longer selects the cluster');
     }
-    const isRemoval = isEmpty(status.lastGood?.sysctls) || (held.trial && !held.trial.content);
+    const isRemoval = setsNothing(status.lastGood) || (held.trial && !held.trial.content);
     return !holdings[name]?.stable && !isRemoval && isLost(id) ? loss('no longer selects the cluster') : [];
   });
   const lostScopes = scopes.filter((scope) => isLost(idOfLayer(scope)));
@@ -147,7 +145,8 @@ function losesLayer(id: string, before: readonly Layer[], after: readonly Layer[
     const own = new Map(flatten(before, pool).flatMap((one) => (isOwn(one) ? [[one.key, one.value]] : [])));
     had += own.size;
     // A key that another layer now sets to the same value has only moved.
-    has += flatten(after, pool).filter((one) => isOwn(one) || own.get(one.key) === one.value).length;
+    const kept = flatten(after, pool).filter((one) => isOwn(one) || own.get(one.key) === one.value);
+    has += new Set(kept.map(({ key }) => key)).size;
   }
   return losesMost(had, has);
 }

@@ -63,7 +63,8 @@ export function planOf(spec: FleetTuningSpec | string): RolloutPlan | string {
 }
 
 /** All that is wrong with a FleetTuning's spec, beyond its types. An error's message starts with its field. */
-export function checkFleetSpec({ rollout, sysctls, nodePools = [] }: FleetTuningSpec): SpecFinding[] {
+export function checkFleetSpec(spec: FleetTuningSpec): SpecFinding[] {
+  const { rollout, nodePools = [] } = spec;
   const invalid = (field: string, fix: string): SpecFinding => ({
     severity: 'error',
     reason: 'InvalidFleetTuning',
@@ -71,11 +72,13 @@ export function checkFleetSpec({ rollout, sysctls, nodePools = [] }: FleetTuning
     path: field.split('.'),
   });
   return [
-    ...checkSysctls(sysctls).map(({ key, ...found }) => ({
-      ...found,
-      message: found.severity === 'error' ? `spec.sysctls: ${found.message}` : found.message,
-      path: key === undefined ? ['sysctls'] : ['sysctls', key],
-    })),
+    ...(['sysctls', 'defaults'] as const).flatMap((field) =>
+      checkSysctls(spec[field] ?? {}).map(({ key, ...found }) => ({
+        ...found,
+        message: found.severity === 'error' ? `spec.${field}: ${found.message}` : found.message,
+        path: key === undefined ? [field] : [field, key],
+      })),
+    ),
     ...nodePools
       .filter((pool) => pool === allPools || !isLabelValue(pool))
       .map((pool) => invalid('nodePools', `${quote(pool)} cannot name a pool; for every pool, leave the field out`)),

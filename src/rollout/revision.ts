@@ -1,3 +1,5 @@
+import isEmpty from 'lodash/isEmpty.js';
+import omitBy from 'lodash/omitBy.js';
 import { meaningOf, shortDigest } from '../api/content.js';
 import type { LabelSelector, Revision, RevisionSpec } from '../api/fleet-tuning.js';
 import { type Selector, selects } from '../api/selector.js';
@@ -10,9 +12,15 @@ export interface ClusterLabels {
   readonly namespaceLabels: StringMap;
 }
 
-export function revisionOf({ clusterSelector, namespaceSelector, nodePools, sysctls }: RevisionSpec): Revision {
-  const spec = { clusterSelector, namespaceSelector, nodePools: nodePools?.toSorted(), sysctls };
+export function revisionOf(whole: RevisionSpec): Revision {
+  const { clusterSelector, namespaceSelector, nodePools, sysctls, defaults } = whole;
+  const keys = isEmpty(defaults) ? { sysctls } : { sysctls, defaults };
+  const spec = { clusterSelector, namespaceSelector, nodePools: nodePools?.toSorted(), ...keys };
   return { id: specHash(spec), ...spec };
+}
+
+export function setsNothing(revision: Pick<RevisionSpec, 'sysctls' | 'defaults'> | undefined): boolean {
+  return isEmpty(revision?.sysctls) && isEmpty(revision?.defaults);
 }
 
 /** Statuses hold these, so a spec must hash alike in every release, or an upgrade would roll it out again. */
@@ -29,9 +37,9 @@ export function selectsCluster({ clusterSelector, namespaceSelector }: RevisionS
 
 /** What a revision sets in one cluster, if anything. */
 export function contentFor(revision: RevisionSpec, cluster: ClusterLabels): LayerContent | undefined {
-  const { sysctls, nodePools } = revision;
-  if (Object.keys(sysctls).length === 0 || !selectsCluster(revision, cluster)) return undefined;
-  return nodePools?.length ? { sysctls, nodePools } : { sysctls };
+  const { sysctls, defaults, nodePools } = revision;
+  if (setsNothing(revision) || !selectsCluster(revision, cluster)) return undefined;
+  return { sysctls, ...omitBy({ defaults, nodePools }, isEmpty) };
 }
 
 export function selectorOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): Selector {

@@ -1,4 +1,3 @@
-import isEmpty from 'lodash/isEmpty.js';
 import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
 import type { RevisionSpec } from '../api/fleet-tuning.js';
@@ -7,7 +6,7 @@ import { flatten, fleetLayer, type Layer } from '../tuned/layers/stack.js';
 import { type Holding, isSameContent, type LayerContent, layerOf, type Trial } from './ledger.js';
 import { nextHolding, type RolloutOwner } from './next-holding.js';
 import type { RolloutPlan } from './plan.js';
-import { type ClusterLabels, contentFor, selectsCluster } from './revision.js';
+import { type ClusterLabels, contentFor, selectsCluster, setsNothing } from './revision.js';
 
 /** One cluster, as one FleetTuning's rollout sees it. */
 export interface RolloutCluster extends ClusterLabels {
@@ -29,7 +28,7 @@ export interface RolloutCluster extends ClusterLabels {
 export function goesNowhere(revision: RevisionSpec, clusters: readonly RolloutCluster[]): boolean {
   const hasPool = ({ pools }: RolloutCluster): boolean =>
     revision.nodePools?.some((one) => pools?.includes(one)) ?? true;
-  return !isEmpty(revision.sysctls) && !clusters.some((one) => selectsCluster(revision, one) && hasPool(one));
+  return !setsNothing(revision) && !clusters.some((one) => selectsCluster(revision, one) && hasPool(one));
 }
 
 /** Why a cluster's nodes are not known for a moment after any change to its layers. */

@@ -54,12 +54,23 @@ describe.for<[string, z.ZodType, string[]]>([
   [
     'a ledger',
     ledgerSchema,
-    ['ledger-v1.json', 'ledger-v1-problem.json', 'ledger-v1-degraded.json', 'ledger-v1-kept.json'],
+    [
+      'ledger-v1.json',
+      'ledger-v1-problem.json',
+      'ledger-v1-degraded.json',
+      'ledger-v1-kept.json',
+      'ledger-v1-defaults.json',
+    ],
   ],
   [
     'a FleetTuning',
     fleetTuningSchema,
-    ['fleet-tuning-v1alpha1.json', 'fleet-tuning-v1alpha1-failed.json', 'fleet-tuning-v1alpha1-harmed.json'],
+    [
+      'fleet-tuning-v1alpha1.json',
+      'fleet-tuning-v1alpha1-failed.json',
+      'fleet-tuning-v1alpha1-harmed.json',
+      'fleet-tuning-v1alpha1-defaults.json',
+    ],
   ],
   [
     "the agent's state",

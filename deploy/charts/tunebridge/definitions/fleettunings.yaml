@@ -155,6 +155,13 @@ spec:
                   additionalProperties:
                     type: string
                     maxLength: 1024
+                defaults:
+                  description: Like sysctls, but each key holds only where no profile, scope or other FleetTuning sets it.
+                  type: object
+                  maxProperties: 500
+                  additionalProperties:
+                    type: string
+                    maxLength: 1024
                 rollout:
                   description: How a change to the fields above reaches the clusters.
                   type: object
@@ -259,7 +266,7 @@ spec:
                   required: [id]
                   properties:
                     id:
-                      description: A hash of its selectors, pools and sysctls.
+                      description: A hash of its selectors, pools, sysctls and defaults.
                       type: string
                     harmed:
                       description: The clusters that it harmed in its rollout. They keep what they had before.
@@ -336,6 +343,11 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                    defaults:
+                      description: As in the spec.
+                      type: object
+                      additionalProperties:
+                        type: string
                 previous:
                   description: The good revision before lastGood.
                   type: object
@@ -343,7 +355,7 @@ spec:
                   required: [id]
                   properties:
                     id:
-                      description: A hash of its selectors, pools and sysctls.
+                      description: A hash of its selectors, pools, sysctls and defaults.
                       type: string
                     harmed:
                       description: The clusters that it harmed in its rollout. They keep what they had before.
@@ -416,6 +428,11 @@ spec:
                       items:
                         type: string
                     sysctls:
+                      description: As in the spec.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    defaults:
                       description: As in the spec.
                       type: object
                       additionalProperties:
