@@ -1,3 +1,4 @@
+import pickBy from 'lodash/pickBy.js';
 import sortBy from 'lodash/sortBy.js';
 import { isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
@@ -5,29 +6,30 @@ import { bareKey, type Sysctls } from '../tuned/layers/sysctls.js';
 import { parseSysctlConf } from '../tuned/sysctl/conf.js';
 import type { Edit } from './request.js';
 import {
+  combineScopes,
   faultIn,
   invalidScope,
+  isHotfix,
   readSysctls,
+  type StoredScope,
   scopeConfigMap,
   scopeMeantBy,
   scopeNameFor,
   scopeVersion,
 } from './scope.js';
 
-interface ScopeData {
-  readonly namespace: string;
-  readonly name: string;
+type ScopeData = Omit<StoredScope, 'reading'> & { readonly data: StringMap };
+
+export interface ScopeWrite<T> {
+  /** Absent for a ConfigMap that is yet to be made. */
+  readonly target: T | undefined;
   readonly data: StringMap;
 }
 
 export interface PlannedEdit<T> {
   readonly state: 'planned';
-  /** The ConfigMap that holds the scope, if there is one yet. */
-  readonly target: T | undefined;
-  /** Its new data. Absent if it needs no write. */
-  readonly data: StringMap | undefined;
-  /** Further ConfigMaps of the same scope, to be deleted. */
-  readonly duplicates: readonly T[];
+  /** In the order in which they must be made. */
+  readonly writes: readonly ScopeWrite<T>[];
   readonly before: Sysctls;
   readonly after: Sysctls;
   readonly warnings: readonly Problem[];
@@ -41,8 +43,8 @@ export interface RefusedEdit {
 const outright = '"tunebridge sysctls set --replace" or "clear"';
 
 /**
- * Decides what an edit writes. Only an edit that states the whole scope may replace what cannot be read.
- * `stored` are the ConfigMaps that are narrowed to `cluster`, or without one to none.
+ * Decides what an edit writes. A key is changed where it stands, and a new one goes into a declared ConfigMap if the scope
+ * has one. `stored` are the ConfigMaps that are narrowed to `cluster`, or without one to none.
  */
 export function planEdit<T extends ScopeData>(
   stored: readonly T[],
@@ -50,31 +52,51 @@ export function planEdit<T extends ScopeData>(
   edit: Edit,
   cluster?: string,
 ): PlannedEdit<T> | RefusedEdit {
-  const isOurs = ({ name }: T): boolean => name === scopeNameFor(pool, cluster);
-  const placed = stored.filter((one) => {
-    const place = scopeMeantBy(one.data);
-    return place === undefined ? isOurs(one) : place.pool === pool;
+  const placed = stored.filter(({ name, data }) => {
+    const place = scopeMeantBy(data);
+    return place === undefined ? name === scopeNameFor(pool, cluster) : place.pool === pool;
   });
-  // GitOps would bring back a ConfigMap of its own, so ours is the one to go.
-  const [target, ...duplicates] = sortBy(placed, isOurs, 'name');
-  const statesAll = edit.remove === 'others';
+  const doubtful = stored.find(({ data }) => scopeMeantBy(data) === undefined);
+  if (placed.length === 0 && doubtful !== undefined && Object.keys(edit.set).length > 0)
+    return refusedEdit(doubtful, `it may hold this scope, but ${faultIn(doubtful.data)}`);
 
-  const newer = placed.find(({ data }) => (data.version ?? scopeVersion) !== scopeVersion);
-  if (newer !== undefined)
-    return refusedEdit(newer, `${faultIn(newer.data)}; use the release of tunebridge that wrote it`);
-  const [duplicate] = duplicates;
-  const merge = `merge the two, or keep one with ${outright}`;
-  if (duplicate && !statesAll) return refusedEdit(duplicate, `it holds the same scope as ${target?.name}; ${merge}`);
+  // The hotfix comes first, so that its value does not show when a declared key is removed.
+  const ordered = sortBy(placed, (one) => !isHotfix(one, pool), 'name');
+  const keysIn = (one: T | undefined): string[] => parseSysctlConf(one?.data.sysctls ?? '').map(({ key }) => key);
+  const taken = new Set(ordered.flatMap(keysIn));
+  const plans = (ordered.length === 0 ? [undefined] : ordered).map((target) => {
+    const own = new Set(keysIn(target));
+    const set = pickBy(edit.set, (_, key) =>
+      taken.has(bareKey(key)) ? own.has(bareKey(key)) : target === ordered.at(-1),
+    );
+    return planOne(target, pool, { ...edit, set });
+  });
+  const planned = plans.filter((plan) => plan.state === 'planned');
+  return (
+    plans.find((plan) => plan.state === 'refused') ?? {
+      state: 'planned',
+      writes: planned.flatMap(({ writes }) => writes),
+      before: Object.fromEntries(planned.flatMap(({ before }) => Object.entries(before))),
+      after: Object.fromEntries(planned.flatMap(({ after }) => Object.entries(after))),
+      warnings: planned.flatMap(({ warnings }) => warnings),
+    }
+  );
+}
+
+/** Only an edit that states the whole scope may replace what cannot be read. */
+function planOne<T extends ScopeData>(
+  target: T | undefined,
+  pool: string | undefined,
+  edit: Edit,
+): PlannedEdit<T> | RefusedEdit {
   const fault = target && faultIn(target.data);
-  if (target !== undefined && fault !== undefined && !statesAll)
+  if (target !== undefined && (target.data.version ?? scopeVersion) !== scopeVersion)
+    return refusedEdit(target, `${fault}; use the release of tunebridge that wrote it`);
+  if (target !== undefined && fault !== undefined && edit.remove !== 'others')
     return refusedEdit(target, `${fault}. Or write it anew with ${outright}`);
 
   const oldText = target?.data.sysctls ?? '';
   const text = editText(oldText, edit);
-  const doubtful = stored.find((one) => scopeMeantBy(one.data) === undefined);
-  if (target === undefined && text !== '' && doubtful !== undefined)
-    return refusedEdit(doubtful, `it may hold this scope, but ${faultIn(doubtful.data)}`);
-
   const [before, after] = [readSysctls(oldText), readSysctls(text)];
   const source = target && `${target.namespace}/${target.name}`;
   const isNew = ({ message }: Problem): boolean => !before.findings.some((old) => old.message === message);
@@ -93,17 +115,23 @@ export function planEdit<T extends ScopeData>(
     const rewritten = invalidScope(`it is written anew, and was unreadable: ${fault}`);
     warnings.unshift({ ...rewritten, severity: 'warning', source });
   }
-  const lost = duplicates.flatMap(({ data }) => Object.entries(readSysctls(data.sysctls ?? '').sysctls));
-  const needsWrite = text !== oldText || fault !== undefined;
-  return {
-    state: 'planned',
-    target,
-    duplicates,
-    data: needsWrite ? { ...scopeConfigMap({ pool, sysctls: {} }).data, sysctls: text } : undefined,
-    before: { ...Object.fromEntries(lost), ...before.sysctls },
-    after: after.sysctls,
-    warnings,
-  };
+  const data = { ...scopeConfigMap({ pool, sysctls: {} }).data, sysctls: text };
+  const writes = text !== oldText || fault !== undefined ? [{ target, data }] : [];
+  return { state: 'planned', writes, before: before.sysctls, after: after.sysctls, warnings };
+}
+
+/** Each hotfix of a namespace without the keys that have been taken over. `data` is absent if it has no others. */
+export function spentHotfixes<T extends StoredScope & ScopeData>(
+  stored: readonly T[],
+): { target: T; data?: StringMap }[] {
+  if (stored.length < 2) return [];
+  return combineScopes(stored).flatMap(({ keys, spent, problems }) => {
+    const target = spent[0]?.holder;
+    if (target === undefined || problems.length > 0) return [];
+    if (!keys.some(({ holder }) => holder === target)) return { target };
+    const sysctls = editText(target.data.sysctls ?? '', { set: {}, remove: spent.map(({ key }) => key) });
+    return { target, data: { ...target.data, sysctls } };
+  });
 }
 
 /** Changes only the lines of the keys that the edit names. New keys go at the end. */

@@ -3,9 +3,9 @@ import sortBy from 'lodash/sortBy.js';
 import { clusterLabel } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { typoFix } from '../text/nearest.js';
-import type { Layer } from '../tuned/layers/stack.js';
+import { type Layer, strongestOf, sysctlsOf } from '../tuned/layers/stack.js';
 import { bareKey } from '../tuned/layers/sysctls.js';
-import { narrowingOf, type Scope, type Scopes, type StoredScope, scopesIn } from './scope.js';
+import { keysOfScope, narrowingOf, type Scope, type Scopes, type StoredScope, scopesIn } from './scope.js';
 
 export interface MisdirectedScope extends StoredScope {
   readonly problem: Problem;
@@ -66,12 +66,10 @@ export function withMisdirectedKept(
 
 /** One scope for each pool, of several that come weakest first. */
 function overlaid(scopes: readonly Scope[]): Scope[] {
-  const byPool = new Map<string | undefined, Scope>();
-  for (const scope of scopes) {
-    const under = pickBy(byPool.get(scope.pool)?.sysctls, (_, key) => !hasKey(scope, key));
-    byPool.set(scope.pool, { pool: scope.pool, sysctls: { ...under, ...scope.sysctls } });
-  }
-  return [...byPool.values()];
+  return [...new Set(scopes.map(({ pool }) => pool))].map((pool) => {
+    const keys = scopes.filter((scope) => scope.pool === pool).flatMap(keysOfScope);
+    return { pool, sysctls: sysctlsOf(strongestOf(keys)) };
+  });
 }
 
 function hasKey({ sysctls }: Scope, key: string): boolean {

@@ -1,3 +1,5 @@
+import groupBy from 'lodash/groupBy.js';
+import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import { allPools, clusterLabel, managedByLabel, scopeLabel } from '../api/names.js';
 import { type Finding, isError, type Problem } from '../api/problem.js';
@@ -5,12 +7,28 @@ import { isLabelValue, objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
 import { quote } from '../text/findings.js';
 import { typoFix } from '../text/nearest.js';
-import { globalLayer, type Layer, poolLayer } from '../tuned/layers/stack.js';
+import { isBeaten, isStrongest, type Ruling } from '../tuned/layers/precedence.js';
+import {
+  globalLayer,
+  type Layer,
+  type LayeredKey,
+  poolLayer,
+  settleKeys,
+  stackOf,
+  sysctlsOf,
+} from '../tuned/layers/stack.js';
 import { bareKey, checkSysctls, type Sysctls } from '../tuned/layers/sysctls.js';
+import { cancels, rivalOf } from '../tuned/sysctl/cancelling.js';
 import { type ConfEntry, parseSysctlConf } from '../tuned/sysctl/conf.js';
 
 export const scopeVersion = '1';
 const fields = ['version', 'scope', 'nodepool', 'sysctls'];
+/** What kubectl, Argo CD and Flux leave on an object that they apply. Helm changes `managedByLabel`. */
+const appliedMarks = [
+  'kubectl.kubernetes.io/last-applied-configuration',
+  'argocd.argoproj.io/tracking-id',
+  'kustomize.toolkit.fluxcd.io/name',
+];
 
 /** Which scope is meant. */
 export interface ScopePlace {
@@ -119,6 +137,7 @@ export interface StoredScope {
   readonly namespace: string;
   readonly name: string;
   readonly labels: StringMap;
+  readonly annotations?: StringMap;
   readonly reading: ScopeReading;
 }
 
@@ -133,23 +152,67 @@ export function narrowingOf({ labels }: Pick<StoredScope, 'labels'>): string | u
   return labels[clusterLabel];
 }
 
-/** Scopes of one namespace, each as it is stored. */
+/** A key of a scope, with the ConfigMap that gives it. */
+export type ScopeKey<T> = LayeredKey & { readonly holder: T };
+
+/** What the ConfigMaps of one scope come to, key by key. */
+export interface CombinedScope<T> extends ScopePlace {
+  /** Those that hold. */
+  readonly keys: readonly ScopeKey<T>[];
+  /** Those of the hotfix that a declared ConfigMap has taken over. */
+  readonly spent: readonly ScopeKey<T>[];
+  /** Where two declared ConfigMaps disagree. */
+  readonly problems: readonly Problem[];
+}
+
+/** Whether the commands made this ConfigMap, and nothing that applies manifests has adopted it since. */
+export function isHotfix(one: Omit<StoredScope, 'reading'>, pool: string | undefined): boolean {
+  const { name, labels, annotations = {} } = one;
+  const isApplied = appliedMarks.some((mark) => mark in labels || mark in annotations);
+  return labels[managedByLabel] === 'tunebridge' && name === scopeNameFor(pool, narrowingOf(one)) && !isApplied;
+}
+
+/** The scopes that the readable ConfigMaps of one namespace make. */
+export function combineScopes<T extends StoredScope>(stored: readonly T[]): CombinedScope<T>[] {
+  const parts = sortBy(stored, 'name').flatMap((holder) =>
+    holder.reading.state === 'read' ? { ...holder.reading.scope, cluster: narrowingOf(holder), holder } : [],
+  );
+  return Object.values(groupBy(parts, ({ pool, cluster }) => JSON.stringify([pool, cluster]))).map((same) => {
+    const { pool, cluster }: ScopePlace = same[0] ?? {};
+    const all = same.flatMap(({ holder, ...scope }) => keysOfScope(scope).map((key) => ({ ...key, holder })));
+    const [hotfix, declared] = partition(all, ({ holder }) => isHotfix(holder, pool));
+    const [spent, unspent] = partition(hotfix, (one) => declared.some((other) => takesOver(other, one)));
+    // Of two that agree, a required key outranks an optional one.
+    const rulings = settleKeys(sortBy(declared, ({ isOptional }) => !isOptional));
+    const keys = [...unspent, ...rulings.filter(isStrongest).map(({ contender }) => contender)];
+    return { pool, cluster, keys, spent, problems: rulings.flatMap(disagreementIn) };
+  });
+}
+
+/** The scopes of one namespace. */
 export function scopesIn(stored: readonly StoredScope[]): Scopes {
-  const scopes: Scope[] = [];
-  const problems: Problem[] = [];
-  const holders = new Map<string, string>();
-  for (const one of sortBy(stored, 'name')) {
-    const { namespace, name, reading } = one;
-    const findings = reading.findings.filter(({ severity }) => severity !== 'note');
-    if (reading.state === 'read') {
-      const scope = { ...reading.scope, cluster: narrowingOf(one) };
-      const place = JSON.stringify([scope.pool, scope.cluster]);
-      const holder = holders.get(place);
-      if (holder === undefined) holders.set(place, name);
-      else findings.push(invalidScope(`it holds the same scope as ${holder}; merge the two`));
-      scopes.push(scope);
-    }
-    problems.push(...findings.map((finding) => ({ ...finding, source: `${namespace}/${name}` })));
-  }
+  const own = sortBy(stored, 'name').flatMap(({ namespace, name, reading }) =>
+    reading.findings.flatMap((one) => (one.severity === 'note' ? [] : { ...one, source: `${namespace}/${name}` })),
+  );
+  const combined = combineScopes(stored);
+  const problems = [...own, ...combined.flatMap((scope) => scope.problems)];
+  const scopes = combined.map(({ pool, cluster, keys }) => ({ pool, cluster, sysctls: sysctlsOf(keys) }));
   return { scopes: problems.some(isError) ? undefined : scopes, problems };
+}
+
+/** All of them, sorted. */
+export function keysOfScope(scope: Scope): LayeredKey[] {
+  return stackOf([layerOfScope(scope)], scope.pool ?? allPools, (key) => key);
+}
+
+function takesOver(declared: LayeredKey, { key, value }: LayeredKey): boolean {
+  return declared.key === key || (declared.key === rivalOf(key) && cancels(key, value, declared.value));
+}
+
+function disagreementIn(ruling: Ruling<ScopeKey<StoredScope>>): Problem | [] {
+  const { contender: one, by } = ruling;
+  if (by === undefined || !isBeaten(ruling) || by.holder === one.holder) return [];
+  const theirs = `${by.holder.name}, which holds the same scope, sets ${by.key}=${by.value}`;
+  const message = `it sets ${one.key}=${one.value}, but ${theirs}; make them agree, or delete the one that is out of date`;
+  return { ...invalidScope(message), source: `${one.holder.namespace}/${one.holder.name}` };
 }

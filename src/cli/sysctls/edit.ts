@@ -62,20 +62,19 @@ async function editScope({ edit, findings }: EditRequest, flags: EditFlags, io: 
     const outcome = await retrying(() => store(management, { pool, cluster }, edit));
     if (outcome.state === 'refused') return refuse(outcome.problems);
 
-    const { before, after, data, duplicates, stored, warnings } = outcome;
+    const { before, after, writes, stored, warnings } = outcome;
     const others = reaching(stored, cluster)
       .flatMap((one) => scopesIn([one]).scopes ?? [])
       .filter((scope) => scope.pool !== pool || scope.cluster !== cluster);
     warnOfUnknownPool(io, pool, [...known, ...others.flatMap((scope) => scope.pool ?? [])], namespace);
     tell(warnings.filter(({ message }) => !findings.some((told) => told.message === message)));
-    for (const duplicate of duplicates) warn(io, `${keyOf(duplicate)} held the same scope, and is deleted`);
     if (cluster === undefined) for (const text of overrideNotices(edit, pool, stored)) warn(io, text);
     for (const text of absentKeys(edit, outcome)) warn(io, text);
     for (const text of removalNotices(before, { pool, cluster, sysctls: after }, others))
       io.stderr.write(`${visible(text)}\n`);
     const where = cluster === undefined ? namespace : `${namespace}/${cluster}`;
     const title = pool === undefined ? 'the global scope' : `the scope of the pool ${pool}`;
-    io.stdout.write(`${title} in ${where} is ${data || duplicates.length > 0 ? 'updated' : 'unchanged'}\n`);
+    io.stdout.write(`${title} in ${where} is ${writes.length > 0 ? 'updated' : 'unchanged'}\n`);
 
     const faults = scopesIn(reaching(stored, cluster)).problems.filter(isError);
     tell(faults.map((fault) => ({ ...fault, severity: 'warning' })));
@@ -102,32 +101,36 @@ async function store(
     cluster,
   );
   if (plan.state === 'refused') return plan;
-  const { target, data, duplicates } = plan;
 
-  let written = target;
-  if (data !== undefined && target !== undefined) {
-    // A patch of the data alone keeps whatever else the ConfigMap holds, known to us or not.
-    const patch = { metadata: { resourceVersion: target.resourceVersion }, data: mergePatchBetween(target.data, data) };
-    written = await unless('not-found', client.patch(scopes, target, patch));
-    if (written === undefined) throw new ApiError('conflict', `${keyOf(target)} was deleted`);
-  } else if (data !== undefined) {
-    const name = scopeNameFor(pool, cluster);
-    const other = await unless('not-found', client.get(scopes, name));
-    if (other !== undefined && (other.labels[scopeLabel] !== 'true' || items.some((one) => one.name === name))) {
-      const fix = `rename it, or check its label ${scopeLabel}=true and its data`;
-      return refusedEdit(other, `it has the name for this scope, but is not that scope; ${fix}`);
+  const stored = new Map(items.map((one) => [one.name, one]));
+  for (const { target, data } of plan.writes) {
+    const name = target?.name ?? scopeNameFor(pool, cluster);
+    let written: ScopeObject | undefined;
+    if (target !== undefined) {
+      // A patch of the data alone keeps whatever else the ConfigMap holds, known to us or not.
+      const patch = {
+        metadata: { resourceVersion: target.resourceVersion },
+        data: mergePatchBetween(target.data, data),
+      };
+      written = await unless('not-found', client.patch(scopes, target, patch));
+    } else {
+      const other = await unless('not-found', client.get(scopes, name));
+      if (other !== undefined && (other.labels[scopeLabel] !== 'true' || stored.has(name))) {
+        const fix = `rename it, or check its label ${scopeLabel}=true and its data`;
+        return refusedEdit(other, `it has the name for this scope, but is not that scope; ${fix}`);
+      }
+      const { labels } = scopeConfigMap({ pool, cluster, sysctls: {} });
+      written = await client.create(scopes, { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, labels }, data });
     }
-    const { labels } = scopeConfigMap({ pool, cluster, sysctls: {} });
-    written = await client.create(scopes, { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, labels }, data });
+    if (written === undefined) throw new ApiError('conflict', `${keyOf({ namespace, name })} was deleted`);
+    stored.set(name, written);
   }
-  for (const duplicate of duplicates) await unless('not-found', client.delete(scopes, duplicate));
-  const untouched = items.filter((one) => one !== target && !duplicates.includes(one));
-  return { ...plan, stored: written === undefined ? untouched : [...untouched, written] };
+  return { ...plan, stored: [...stored.values()] };
 }
 
-function absentKeys({ remove }: Edit, { before, target }: StoredEdit): string[] {
+function absentKeys({ remove }: Edit, { before, writes }: StoredEdit): string[] {
   // What is removed from an unreadable scope may be a line that is no key.
-  if (remove === 'others' || target?.reading.state === 'unreadable') return [];
+  if (remove === 'others' || writes.some(({ target }) => target?.reading.state === 'unreadable')) return [];
   const present = Object.keys(before).map(bareKey);
   return remove
     .filter((key) => !present.includes(key))

@@ -38,7 +38,7 @@ interface LayerEvents {
 export class LayerCaches extends EventEmitter<LayerEvents> {
   readonly fleetTunings: Informer<FleetTuningObject>;
   readonly generated: Informer<GeneratedObject>;
-  readonly #scopes: Informer<ScopeObject>;
+  readonly scopes: Informer<ScopeObject>;
   readonly #caches: InformerGroup;
   readonly #scopesByNamespace: Index<ScopeObject>;
   readonly #fleet: Fleet;
@@ -53,11 +53,11 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     super();
     this.#caches = caches;
     this.#fleet = fleet;
-    this.#scopes = caches.add({
+    this.scopes = caches.add({
       collection: scopeObjectsIn(namespace),
       onChange: onLatest((scope) => this.emit('scope', scope.namespace)),
     });
-    this.#scopesByNamespace = this.#scopes.store.index((scope) => scope.namespace);
+    this.#scopesByNamespace = this.scopes.store.index((scope) => scope.namespace);
     this.generated = caches.add({
       collection: generatedObjectsIn(namespace),
       onChange: onEach((object) => this.emit('generated', clusterKeyOf(object))),
@@ -83,7 +83,7 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
 
   /** Whether the registrations, statuses, scopes and generated objects can be acted on. */
   get isCurrent(): boolean {
-    const isFresh = [this.#scopes, this.generated].every(({ health }) => health.phase === 'current');
+    const isFresh = [this.scopes, this.generated].every(({ health }) => health.phase === 'current');
     return isFresh && this.#caches.isFilled && this.#caches.isHealthy;
   }
 

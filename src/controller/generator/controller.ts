@@ -13,6 +13,7 @@ import { narrowingOf } from '../../scopes/scope.js';
 import { announce } from '../announce.js';
 import { clusterKeyOf } from './caches.js';
 import { LayerGenerator } from './generator.js';
+import { spendHotfixes } from './hotfixes.js';
 import { type Grants, RolloutDriver, type RolloutDriverOptions } from './rollouts.js';
 
 interface LayersControllerOptions extends Omit<RolloutDriverOptions, 'directory' | 'writeErrors'> {
@@ -107,9 +108,10 @@ export class LayersController implements Service {
 
   readonly #generate = async (key: string): Promise<Result> => {
     if (!(await this.#options.claims.mayGenerate(key))) return { requeueAfterMs: leasePollMs };
+    const spending = await spendHotfixes(key, this.#options);
     const result = await this.#generator.reconcile(key, this.#awake.grants);
     if (this.#writeErrors.delete(key)) this.#stepSoon();
-    return result;
+    return { ...result, ...spending };
   };
 
   /** The step may fail the wave, so the last one's grants end before it begins. */

@@ -145,18 +145,14 @@ describe.concurrent('sysctls', () => {
     expect(await stored()).toEqual(before);
   });
 
-  it('reports a duplicated scope, and mends it only when told the whole scope', async () => {
-    const { sysctls, put, names } = await scene();
-    await Promise.all([put('tunebridge-sysctls-global', 'vm.swappiness=1'), put('z-git', '')]);
+  it('reports two declared ConfigMaps that disagree, and mends them by setting the key', async () => {
+    const { sysctls, put, report } = await scene();
+    await Promise.all([put('old', 'vm.swappiness=1'), put('new', 'vm.swappiness=2\nvm.dirty_ratio=20')]);
     expect(await sysctls('report')).toMatchObject({ code: 1, stdout: '', stderr: having('the same scope') });
-    expect(await sysctls('set', 'vm.dirty_ratio=20')).toMatchObject({ code: 1, stderr: having('--replace') });
-    const blocked = await sysctls('set', '--nodepool', 'db', 'vm.dirty_ratio=20');
+    const blocked = await sysctls('set', '--nodepool', 'db', 'vm.dirty_ratio=30');
     expect(blocked).toMatchObject({ code: 0, stderr: having('until that is mended') });
-    expect(await sysctls('set', '--replace', 'vm.dirty_ratio=20')).toMatchObject({
-      code: 0,
-      stderr: having('is deleted'),
-    });
-    expect(await names()).toEqual(['tunebridge-sysctls-pool-db', 'z-git']);
+    expect(await sysctls('set', 'vm.swappiness=3')).toMatchObject({ code: 0 });
+    expect(await report('--global')).toEqual({ '--global': { 'vm.dirty_ratio': '20', 'vm.swappiness': '3' } });
   });
 
   it("leaves alone another ConfigMap that has the scope's name", async () => {

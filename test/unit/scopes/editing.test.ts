@@ -12,6 +12,7 @@ const clearing: Edit = { set: {}, remove: 'others' };
 const stored = (name: string, data: Record<string, string>) => ({
   namespace: 'cp',
   name,
+  labels: { 'app.kubernetes.io/managed-by': 'tunebridge' },
   data: { version: '1', scope: 'global', sysctls: '', ...data },
 });
 const refusal = (text: string) => ({
@@ -106,24 +107,37 @@ describe('an edit', () => {
   const one = setting({ 'vm.swappiness': '1' });
 
   it('creates no scope in order to empty it', () => {
-    expect(planEdit([], 'db', clearing)).toMatchObject({ state: 'planned', data: undefined });
+    expect(planEdit([], 'db', clearing)).toMatchObject({ state: 'planned', writes: [] });
   });
 
   it('leaves a bad line alone unless it mends it', () => {
     const broken = [stored('git', { sysctls: 'vm.dirty_ratio = lots\nvm.overcommit_memory 1\n' })];
     expect(planEdit(broken, undefined, one)).toMatchObject(refusal('sysctls unset'));
     expect(planEdit(broken, undefined, { set: {}, remove: ['vm.overcommit_memory'] })).toMatchObject({
-      data: { sysctls: 'vm.dirty_ratio = lots\n' },
+      writes: [{ data: { sysctls: 'vm.dirty_ratio = lots\n' } }],
     });
-    expect(planEdit(broken, undefined, clearing)).toMatchObject({ data: { sysctls: '' } });
+    expect(planEdit(broken, undefined, clearing)).toMatchObject({ writes: [{ data: { sysctls: '' } }] });
   });
 
   it('drops an unknown data key only when it states the whole scope, and says so', () => {
     const broken = [stored('git', { sysctl: 'a.b=1' })];
     expect(planEdit(broken, undefined, one)).toMatchObject(refusal('did you mean "sysctls"'));
     expect(planEdit(broken, undefined, clearing)).toMatchObject({
-      data: expect.not.objectContaining({ sysctl: 'a.b=1' }),
+      writes: [{ data: expect.not.objectContaining({ sysctl: 'a.b=1' }) }],
       warnings: [{ message: expect.stringContaining('written anew') }],
+    });
+  });
+
+  it('changes a key where it stands, the hotfix first, and puts a new one into the declared ConfigMap', () => {
+    const both = [
+      stored('git', { sysctls: 'a.b = 1\nc.d = 1\n' }),
+      stored('tunebridge-sysctls-global', { sysctls: 'a.b = 2\ne.f = 2\n' }),
+    ];
+    expect(planEdit(both, undefined, { set: { 'e.f': '3', 'g.h': '3' }, remove: ['a.b'] })).toMatchObject({
+      writes: [
+        { target: both[1], data: { sysctls: 'e.f = 3\n' } },
+        { target: both[0], data: { sysctls: 'c.d = 1\ng.h = 3\n' } },
+      ],
     });
   });
 
