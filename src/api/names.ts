@@ -49,6 +49,10 @@ export const contentHashAnnotation = 'tunebridge.dev/content-hash';
 export const bootIdAnnotation = 'tunebridge.dev/boot-id';
 /** On a Profile, what its status has no field for. */
 export const reportAnnotation = 'tunebridge.dev/report';
+/** On a Profile, each setting as the agent found it. */
+export const valuesAnnotation = 'tunebridge.dev/values';
+/** On a Node, makes its agent hold still. */
+export const pausedAnnotation = 'tunebridge.dev/paused';
 
 export const kubeconfigLabel = 'tunebridge.dev/kubeconfig';
 export const annotationPrefix = 'tunebridge.dev/';

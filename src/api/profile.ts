@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { parseStored } from './stored.js';
+import { authorSchema } from './values.js';
 
-/** The Node Tuning Operator's reasons for a Profile's two conditions. Our agent never gives `overridden`, and adds `dryRun`. */
+/** The Node Tuning Operator's reasons for a Profile's two conditions. Our agent never gives `overridden`, and adds `dryRun` and `paused`. */
 export const reasons = {
   fine: 'AsExpected',
   /** `Applied=False`: it awaits a reboot. */
@@ -10,6 +11,8 @@ export const reasons = {
   failed: 'Failed',
   /** `Applied=False`: the node differs, and the agent may not write. */
   dryRun: 'DryRun',
+  /** `Applied=False`: the node differs, and is paused. */
+  paused: 'Paused',
   /** `Degraded=True` */
   error: 'TunedError',
   /** `Degraded=True`: it awaits a reboot, and nothing else is wrong. */
@@ -23,18 +26,38 @@ export const reasons = {
 /** The version of the report annotation. Fields may be added within a version. */
 export const reportVersion = 1;
 
+/** What an agent may do that an earlier release does not. */
+export const agentFeatures = ['defaults', 'overrides', 'pause', 'values'] as const;
+export type AgentFeature = (typeof agentFeatures)[number];
+
+const sideSchema = authorSchema
+  .omit({ isDefault: true, source: true })
+  .extend({ key: z.string(), value: z.string().optional() });
+
+/** A line of an admin's own profile, or a layer's key, that does not get its value because of the layer's key `by`. */
+export const overrideSchema = sideSchema.extend({
+  /** `by` is another key, which the kernel takes for the same setting. */
+  isCancelled: z.literal(true).optional(),
+  by: sideSchema,
+});
+export type Override = Readonly<z.infer<typeof overrideSchema>>;
+
 export const reportSchema = z.object({
   version: z.literal(reportVersion),
   /** The stamp of each Tuned that the status is about. */
   tuneds: z.record(z.string(), z.string()),
   /** The agent writes nothing to the host, so `Applied=False` means only that the node differs. */
   dryRun: z.literal(true).optional(),
-  /** The layers' keys that are not in effect, through no fault: optional and absent, deferred, or under a dry run. */
+  /** The layers' keys that are not in effect, through no fault: optional and absent, cancelled, a default that yields, deferred, or under a dry run. */
   idle: z.array(z.string()).readonly().optional(),
   /** On a node that has errors: the layers' keys among them. Every other that is not idle holds. Absent if that is not known. */
   failing: z.array(z.string()).readonly().optional(),
   /** The node is Degraded only by keys that layers set. */
   onlyLayersFail: z.literal(true).optional(),
+  /** The `agentFeatures` of the agent that wrote this. */
+  features: z.array(z.string()).readonly().optional(),
+  /** The first few lines of the admin's own profiles that layers beat. */
+  overrides: z.array(overrideSchema).readonly().optional(),
 });
 export type NodeReport = Readonly<z.infer<typeof reportSchema>>;
 

@@ -31,7 +31,7 @@ const groupSchema = z.object({
 export const rollCallSchema = z.object({
   /** `digestOfLayers` of the generated sources that the nodes were judged against. */
   about: z.string(),
-  /** Every node, grouped with those that are alike. Absent if they cannot be seen, or are too many. */
+  /** Every node that is not paused, grouped with those that are alike. Absent if they cannot be seen, or are too many. */
   nodes: z.array(groupSchema).readonly().optional(),
 });
 

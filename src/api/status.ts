@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { overrideSchema } from './profile.js';
 import { rollCallSchema } from './roll-call.js';
 import { parseStored } from './stored.js';
 
@@ -9,7 +10,7 @@ export const clusterStates = ['Unknown', 'Degraded', 'Syncing', 'Paused', 'Synce
 export type ClusterState = (typeof clusterStates)[number];
 
 /** Worst first. */
-export const nodeStates = ['degraded', 'silent', 'awaitingReboot', 'behind', 'current'] as const;
+export const nodeStates = ['degraded', 'silent', 'awaitingReboot', 'behind', 'paused', 'current'] as const;
 export type NodeState = (typeof nodeStates)[number];
 export type NodeCounts = Readonly<Record<NodeState, number>>;
 
@@ -19,11 +20,29 @@ const nodesSchema = z.object({
   degraded: z.number(),
   awaitingReboot: z.number(),
   silent: z.number(),
-  /** `names` are the first few of the `count` nodes, and `message` is about the first of them. */
+  /** Absent for 0. A paused node is in no other count, in no reason and not in the roll call. */
+  paused: z.number().optional(),
+  /** The first few Nodes that ask for a pause, with the command that ends it in the hosted cluster. */
+  pausedNodes: z
+    .array(
+      z.object({
+        name: z.string(),
+        resume: z.string(),
+        /** Why it is tuned all the same, and the fix. Such a node is not counted as paused. */
+        unheeded: z.string().optional(),
+      }),
+    )
+    .readonly()
+    .optional(),
+  /**
+   * One for each thing that nodes say, so a node may be in several. `message` is one whole error, or with the reason
+   * `TunedWarning` one warning, whatever the state. `names` are the first few of the `count` nodes.
+   */
   reasons: z
     .array(
       z.object({
-        state: z.enum(nodeStates),
+        // Earlier releases refuse a status that has any other state here.
+        state: z.enum(nodeStates).exclude(['paused']),
         reason: z.string(),
         message: z.string(),
         count: z.number(),
@@ -39,6 +58,8 @@ const layerSchema = z.object({
   /** `fleettuning/NAME`, `global` or `pool`. */
   layer: z.string(),
   optional: z.literal(true).optional(),
+  /** It is from `spec.defaults`. Where it yields it is idle, which is no fault. */
+  isDefault: z.literal(true).optional(),
   /** On how many nodes it is skipped, deferred or overridden. Absent while they cannot be seen. */
   idleNodes: z.number().optional(),
 });
@@ -54,6 +75,12 @@ const poolSchema = z.object({
   /** The keys that its nodes take from layers, and how many of them did not fit. */
   layers: z.array(layerSchema).readonly().optional(),
   omittedLayers: z.number().optional(),
+  /** What layers beat, on how many of its nodes, and how many more did not fit. Each has a `KeyOverridden` warning. */
+  overrides: z
+    .array(overrideSchema.extend({ nodes: z.number() }))
+    .readonly()
+    .optional(),
+  omittedOverrides: z.number().optional(),
 });
 
 export const problemSchema = z.object({
@@ -86,7 +113,14 @@ export const statusSchema = z.object({
   /** Keys of the hosted layers that no scope or ledger accounts for, as after a restore. The generator takes them up. */
   inheritedLayers: z
     .array(
-      z.object({ pool: z.string(), key: z.string(), value: z.string(), isOptional: z.boolean(), layer: z.string() }),
+      z.object({
+        pool: z.string(),
+        key: z.string(),
+        value: z.string(),
+        isOptional: z.boolean(),
+        layer: z.string(),
+        isDefault: z.literal(true).optional(),
+      }),
     )
     .readonly()
     .optional(),

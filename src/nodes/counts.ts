@@ -22,10 +22,14 @@ export function countNodes(nodes: readonly NamedStatus[]): PoolNodes {
     const names = group.slice(0, maxNamed).map(({ name }) => name);
     return group
       .slice(0, 1)
-      .map(({ status: { state, reason, message } }) => ({ state, reason, message, count: group.length, names }));
+      .flatMap(({ status: { state, reason, message } }) =>
+        state === 'paused' ? [] : { state, reason, message, count: group.length, names },
+      );
   });
+  const counts = countsBy((state) => nodes.filter(({ status }) => status.state === state).length);
   return {
-    ...countsBy((state) => nodes.filter(({ status }) => status.state === state).length),
+    ...counts,
+    paused: counts.paused || undefined,
     reasons: sortBy(found, ({ state }) => nodeStates.indexOf(state), 'reason'),
   };
 }
@@ -41,11 +45,12 @@ function countsBy(count: (state: NodeState) => number): NodeCounts {
     degraded: count('degraded'),
     awaitingReboot: count('awaitingReboot'),
     silent: count('silent'),
+    paused: count('paused'),
   };
 }
 
-export function totalOf(counts: NodeCounts): number {
-  return sumBy(nodeStates, (state) => counts[state]);
+export function totalOf(counts: Partial<NodeCounts>): number {
+  return sumBy(nodeStates, (state) => counts[state] ?? 0);
 }
 
 export function describeNodes({ names, count, message }: PoolNodes['reasons'][number]): string {

@@ -155,11 +155,12 @@ export class Pools {
   }
 
   layerStatusesOf(pool: string): PoolStatus['layers'] {
-    return this.layersOf(pool)?.keys.map(({ key, value, layer, isOptional }) => ({
+    return this.layersOf(pool)?.keys.map(({ key, value, layer, isOptional, isDefault }) => ({
       key,
       value,
       layer,
       optional: isOptional || undefined,
+      isDefault,
     }));
   }
 

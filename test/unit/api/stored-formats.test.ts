@@ -9,6 +9,7 @@ import { clearanceSchema } from '../../../src/api/gate.js';
 import { reportSchema } from '../../../src/api/profile.js';
 import { pruneRecordSchema, savedSchema } from '../../../src/api/prune.js';
 import { statusSchema } from '../../../src/api/status.js';
+import { valuesSchema } from '../../../src/api/values.js';
 import { configSchema, readEnsurerConfig } from '../../../src/mutator/ensurer-config.js';
 import { ledgerSchema } from '../../../src/rollout/ledger.js';
 import { readScope } from '../../../src/scopes/scope.js';
@@ -49,6 +50,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'status-v1-causes.json',
       'status-v1-inherited.json',
       'status-v1-named.json',
+      'status-v1-overrides.json',
     ],
   ],
   [
@@ -85,7 +87,8 @@ describe.for<[string, z.ZodType, string[]]>([
   ],
   ['a prune record', pruneRecordSchema, ['prune-v1.json']],
   ['saved Tuneds', savedSchema, ['saved-v1.json']],
-  ["a Profile's report", reportSchema, ['report-v1.json', 'report-v1-failing.json']],
+  ["a Profile's report", reportSchema, ['report-v1.json', 'report-v1-failing.json', 'report-v1-overrides.json']],
+  ["a Profile's values", valuesSchema, ['values-v1.json']],
   ['the journal', journalSchema, ['os-config-v1.json', 'os-config-v1-applied.json', 'os-config-v1-checksum.json']],
   ["the gate's ConfigMap", clearanceSchema, ['gate-v1.json']],
   ['an EnsurerConfig', configSchema, ['ensurer-config-v1alpha1.yaml']],
