@@ -93,12 +93,11 @@ export class PoolReconciler {
   /** A guard may have a question for a server. The pass then asks it and goes round again, on a new plan. */
   async reconcile(key: string): Promise<PoolResult> {
     const { view } = this.#options;
-    const sources = view.sources(key);
     const attempts = new Map<string, Attempt>();
     if (this.#pruneDelayMs > 0) this.#planned.track(key, this.#differences(key));
 
     for (let answers: Partial<Answers> = {}; ; ) {
-      const plan = view.plan(key);
+      const [sources, plan] = [view.sources(key), view.plan(key)];
       // Every write is followed by a pass that finds nothing to do, and so has no use for the facts.
       const { allowed, holds } = plan.changes.length > 0 ? guard(plan, this.#observe(key, answers)) : unguarded;
       const untried = allowed.filter(({ name }) => !attempts.has(name));
@@ -111,7 +110,7 @@ export class PoolReconciler {
       if (more !== undefined && !view.isParsing(key)) continue;
       const tried = [...attempts.values()];
       await this.#copies.saveReplaced(tried.flatMap((one) => (one.isWritten ? one.change : [])));
-      const stored = this.#isObserving ? [] : await this.#memory.remember(key, plan, holds, tried);
+      const stored = this.#isObserving ? [] : await this.#memory.remember(key, plan, sources, holds, tried);
       const awaitsNodes = answers.pools !== undefined && holds.some(({ loss }) => loss);
       return { sources, awaitsNodes, ...this.#conclude(key, plan, holds, tried, stored) };
     }

@@ -3,7 +3,7 @@ import type { HeldLoss, PruneRecord } from '../../api/prune.js';
 import { type Cluster, keyInNote, noteFor } from '../../fleet/cluster.js';
 import { asApiError } from '../../kube/errors.js';
 import { keyOf } from '../../kube/resource.js';
-import { type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
+import { type AddressedSource, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import type { AdoptionWait, GuardFacts } from '../../plan/facts.js';
 import { type Hold, lossIdOf } from '../../plan/hold.js';
 import { isFromBridge } from '../../plan/loss.js';
@@ -57,14 +57,23 @@ export class PruneMemory {
     };
   }
 
-  /** Stores the pass's holds, so that they can be approved and outlast the process. Returns what went wrong. */
-  async remember(key: string, plan: Plan, holds: readonly Hold[], attempts: readonly Attempt[]): Promise<Setback[]> {
+  /**
+   * Stores the pass's holds, so that they can be approved and outlast the process. Returns what went wrong.
+   * `sources` are those of the plan: an edit that has come since is not delivered, and must not pass for a repair.
+   */
+  async remember(
+    key: string,
+    plan: Plan,
+    sources: readonly AddressedSource[],
+    holds: readonly Hold[],
+    attempts: readonly Attempt[],
+  ): Promise<Setback[]> {
     const { cluster, context, caches, view } = this.#options;
     const written = new Set(attempts.flatMap(({ change, isWritten }) => (isWritten ? change.name : [])));
     const unmade = plan.changes.filter(({ name }) => !written.has(name));
     const differing = new Set(unmade.map(({ name }) => name));
     const wanted = new Map<string, string>();
-    for (const { source, misdirected } of view.sources(key))
+    for (const { source, misdirected } of sources)
       for (const tuned of source.reading.state === 'read' && !misdirected ? source.reading.tuneds : []) {
         wanted.set(tuned.name, source.name);
         if (!differing.has(tuned.name)) this.#delivered.add(tuned);

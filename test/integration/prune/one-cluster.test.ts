@@ -1,8 +1,10 @@
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { hostedPoolLabel } from '../../../src/api/names.js';
+import { hostedName } from '../../../src/source/hosted-name.js';
 import { holds, logged, NET, newFleet, until } from '../../support/fleet.js';
 import { management, newPair, Pair, tunedText, uniqueName } from '../../support/index.js';
+import { beforeFirst, intercept } from '../bridge/interceptor.js';
 import { prune } from './scenery.js';
 
 it.concurrent('a cluster that nothing registers keeps its Tuneds when the namespace of its sources is made anew', async () => {
@@ -59,4 +61,20 @@ it.concurrent('controllers of one named cluster each share the limit of their na
   await holds(targets[1], { [NET]: '1' });
   await until(async () => (await prune(fleet, 'approve', '--all')).stdout.includes('c1: approved'));
   await holds(targets[1], {});
+});
+
+it.concurrent('a loss that comes while an edit is being written is held like any other', async () => {
+  const pair = await newPair();
+  await pair.putSource();
+  await pair.sync();
+  await pair.putSource({ text: tunedText({ value: 1 }) });
+  const emptyMeanwhile = beforeFirst('PUT', async () => {
+    await pair.putSource({ text: tunedText().replace(/ *net\.core.*\n/, '') });
+    // Sources come by one watch, so the controller has seen that edit when it has acted on a later one.
+    await pair.putSource({ pool: 'later' });
+    await until(() => pair.tuned(hostedName('net', 'later')));
+  });
+  const kubeconfig = await intercept(pair.hosted, emptyMeanwhile);
+  await logged(pair.run('--hosted-kubeconfig', kubeconfig, '--prune-limit', '0'), 'would lose tuning');
+  expect(await pair.values()).toMatchObject({ [NET]: '1' });
 });
