@@ -268,6 +268,39 @@ spec:
                     id:
                       description: A hash of its selectors, pools, sysctls and defaults.
                       type: string
+                    edits:
+                      description: The edits that gave its keys their values.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        required: [revision, keys]
+                        properties:
+                          revision:
+                            description: The id of the revision that it made.
+                            type: string
+                          manager:
+                            description: Its field manager.
+                            type: string
+                          time:
+                            description: When it was made.
+                            type: string
+                          cause:
+                            description: Its annotation kubernetes.io/change-cause.
+                            type: string
+                          keys:
+                            description: Each as sysctls.KEY=VALUE or defaults.KEY=VALUE.
+                            type: array
+                            items:
+                              type: string
+                    replaces:
+                      description: The deleted FleetTunings whose keys yield to it, as NAME/UID.
+                      type: array
+                      items:
+                        type: string
+                    undone:
+                      description: The spec went back from it, so an undo does not return to it.
+                      type: boolean
                     harmed:
                       description: The clusters that it harmed in its rollout. They keep what they had before.
                       type: array
@@ -357,6 +390,39 @@ spec:
                     id:
                       description: A hash of its selectors, pools, sysctls and defaults.
                       type: string
+                    edits:
+                      description: The edits that gave its keys their values.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        required: [revision, keys]
+                        properties:
+                          revision:
+                            description: The id of the revision that it made.
+                            type: string
+                          manager:
+                            description: Its field manager.
+                            type: string
+                          time:
+                            description: When it was made.
+                            type: string
+                          cause:
+                            description: Its annotation kubernetes.io/change-cause.
+                            type: string
+                          keys:
+                            description: Each as sysctls.KEY=VALUE or defaults.KEY=VALUE.
+                            type: array
+                            items:
+                              type: string
+                    replaces:
+                      description: The deleted FleetTunings whose keys yield to it, as NAME/UID.
+                      type: array
+                      items:
+                        type: string
+                    undone:
+                      description: The spec went back from it, so an undo does not return to it.
+                      type: boolean
                     harmed:
                       description: The clusters that it harmed in its rollout. They keep what they had before.
                       type: array
@@ -495,6 +561,44 @@ spec:
                     fromNothing:
                       description: There is no last good revision, and no cluster had keys from an earlier FleetTuning of this name.
                       type: boolean
+                    edits:
+                      description: The edits that gave its keys their values.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        required: [revision, keys]
+                        properties:
+                          revision:
+                            description: The id of the revision that it made.
+                            type: string
+                          manager:
+                            description: Its field manager.
+                            type: string
+                          time:
+                            description: When it was made.
+                            type: string
+                          cause:
+                            description: Its annotation kubernetes.io/change-cause.
+                            type: string
+                          keys:
+                            description: Each as sysctls.KEY=VALUE or defaults.KEY=VALUE.
+                            type: array
+                            items:
+                              type: string
+                    replaces:
+                      description: The deleted FleetTunings whose keys yield to it, as NAME/UID.
+                      type: array
+                      items:
+                        type: string
+                    cause:
+                      description: The latest change cause that has been given to an edit.
+                      type: string
+                    changes:
+                      description: The first few differences from the last good revision.
+                      type: array
+                      items:
+                        type: string
                     outcome:
                       description: How it ended.
                       type: string

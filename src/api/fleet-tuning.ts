@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Condition, conditionSchema } from './conditions.js';
+import { editSchema } from './edit.js';
 
 export const fleetTuningApiVersion = 'tunebridge.dev/v1alpha1';
 export const fleetTuningKind = 'FleetTuning';
@@ -18,6 +19,8 @@ const labelSelectorSchema = z.object({
     )
     .optional(),
 });
+
+export const keyFields = ['sysctls', 'defaults'] as const;
 
 /** What is set, and where. A change to any of it is a new revision. */
 const revisionSpecSchema = z.object({
@@ -48,8 +51,25 @@ export const fleetTuningSpecSchema = revisionSpecSchema.extend({
   resumeCount: z.number().default(0),
 });
 
+const keyEditSchema = editSchema.extend({
+  /** The id of the revision that it made. */
+  revision: z.string(),
+  /** Those that still have the value that it gave them, as `sysctls.KEY=VALUE` or `defaults.KEY=VALUE`. */
+  keys: z.array(z.string()).readonly(),
+});
+
+/** What a rollout adds to a revision. It goes with the keys into each ledger, and is no part of the revision's id. */
+export const lineageSchema = z.object({
+  edits: z.array(keyEditSchema).readonly().optional(),
+  /** The deleted FleetTunings whose keys yield to it, as `NAME/UID`. */
+  replaces: z.array(z.string()).readonly().optional(),
+});
+
 const revisionSchema = revisionSpecSchema.extend({
   id: z.string(),
+  ...lineageSchema.shape,
+  /** The spec went back from it to the revision before, so `rollout undo` does not return to it. */
+  undone: z.boolean().optional(),
   /** The clusters that it harmed in its rollout. They keep what they had before. */
   harmed: z.array(z.string()).readonly().optional(),
 });
@@ -76,6 +96,12 @@ const progressSchema = z.object({
     .optional(),
   /** There is no last good revision, and no cluster had keys from an earlier FleetTuning of this name. */
   fromNothing: z.boolean().optional(),
+  /** The revision's, until it is the last good one. */
+  ...lineageSchema.shape,
+  /** The latest change cause that has been given to an edit. */
+  cause: z.string().optional(),
+  /** For people: the first few differences from the last good revision. */
+  changes: z.array(z.string()).readonly().optional(),
   /** How it ended. */
   outcome: z.string().optional(),
 });
@@ -123,6 +149,7 @@ export type LabelSelector = Readonly<z.infer<typeof labelSelectorSchema>>;
 export type RevisionSpec = Readonly<z.infer<typeof revisionSpecSchema>>;
 export type FleetTuningSpec = Readonly<z.infer<typeof fleetTuningSpecSchema>>;
 export type Revision = Readonly<z.infer<typeof revisionSchema>>;
+export type KeyEdit = Readonly<z.infer<typeof keyEditSchema>>;
 export type Progress = Readonly<z.infer<typeof progressSchema>>;
 export type RolloutSummary = Readonly<z.infer<typeof summarySchema>>;
 export type FleetTuningStatus = Readonly<z.infer<typeof fleetTuningStatusSchema>>;

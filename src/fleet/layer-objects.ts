@@ -1,4 +1,6 @@
+import pick from 'lodash/pick.js';
 import { z } from 'zod';
+import type { EditedMetadata } from '../api/edit.js';
 import {
   type FleetTuningSpec,
   type FleetTuningStatus,
@@ -6,11 +8,13 @@ import {
   fleetTuningStatusSchema,
 } from '../api/fleet-tuning.js';
 import {
+  changeCauseAnnotation,
   clusterLabel,
   generatedLabel,
   generatorAnnotation,
   ledgerKey,
   managedByLabel,
+  notes,
   privateSourceValue,
   scopeLabel,
   sourceLabel,
@@ -47,6 +51,7 @@ export type GeneratedObject = GeneratedSource | LedgerObject;
 
 export interface FleetTuningObject extends Versioned {
   readonly generation: number;
+  readonly metadata: EditedMetadata;
   /** Or why this release must not act on it. */
   readonly spec: FleetTuningSpec | string;
   /** Known whatever else the spec holds. */
@@ -76,7 +81,7 @@ export function generatedObjectsIn(namespace: string | undefined): Collection<Ge
 }
 
 const fleetTuningSchema = z.object({
-  metadata: metadataSchema.extend({ generation: z.number() }),
+  metadata: metadataSchema.extend({ generation: z.number(), managedFields: z.unknown().optional() }),
   spec: z.looseObject({}).default({}),
   status: z.unknown().default({}),
 });
@@ -85,6 +90,10 @@ export const fleetTunings: Collection<FleetTuningObject> = {
   resource: resourceOf(fleetTuningApiVersion, 'fleettunings', fleetTuningSchema, ({ metadata, spec, status }) => ({
     ...versionOf(metadata),
     generation: metadata.generation,
+    metadata: {
+      annotations: pick(metadata.annotations, [changeCauseAnnotation]),
+      managedFields: metadata.managedFields,
+    },
     spec: readFleetSpec(spec),
     paused: spec.paused === true,
     status: fleetTuningStatusSchema.safeParse(status).data,
@@ -98,6 +107,8 @@ export interface GeneratedFor {
   readonly generator: string | undefined;
   /** Its sources are hidden from the Node Tuning Operator of another cluster in its namespace. */
   readonly isPrivate?: boolean;
+  /** The note of its registration. A restore gives that another UID. */
+  readonly registration?: string;
 }
 
 /** The pool's label lets HyperShift delete it with its pool. */
@@ -122,7 +133,15 @@ export function ledgerNameFor(cluster: string): string {
 /** It keeps whatever the `stored` one has that this release does not know. */
 export function ledgerConfigMap(to: GeneratedFor, ledger: Ledger, stored?: LedgerObject): ConfigMapContent {
   const data = { ...stored?.data, [ledgerKey]: formatLedger(ledger, stored?.data[ledgerKey]) };
-  return { name: ledgerNameFor(to.cluster), labels: labelsOf('ledger'), annotations: annotationsOf(to), data };
+  // To add the note is no reason for a write.
+  const isNoted = data[ledgerKey] !== stored?.data[ledgerKey] || notes.registration in stored.annotations;
+  const annotations = { ...annotationsOf(to), ...(isNoted && { [notes.registration]: to.registration ?? '' }) };
+  return { name: ledgerNameFor(to.cluster), labels: labelsOf('ledger'), annotations, data };
+}
+
+/** Whether it was written for an earlier registration, so that the FleetTunings in it may be yet to come back. */
+export function isRestored({ annotations }: LedgerObject, registration = ''): boolean {
+  return (annotations[notes.registration] ?? registration) !== registration;
 }
 
 /** Whether deleting it would lose nothing, known or unknown. */

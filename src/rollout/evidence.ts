@@ -14,9 +14,7 @@ export function judgeTrial(target: RolloutTarget, trial: Trial): Standing {
   if (typeof target.nodes === 'string') return { state: 'Waiting', message: target.nodes };
   const healthyBefore = new Set(idsIn(trial.witnesses));
   const upBefore = new Set([...healthyBefore, ...idsIn(trial.degraded ?? '')]);
-  const groups = affectedNodes(target).filter(
-    ({ pool, idle = [] }) => difference(target.changeTo(pool).effective, idle).length > 0,
-  );
+  const groups = affectedNodes(target).filter((group) => changedOn(group, target).length > 0);
   const has = ({ ids }: NodeGroup, some: ReadonlySet<string>): boolean => idsIn(ids).some((id) => some.has(id));
   const blame = (state: TargetState, what: string, { example, ids }: NodeGroup): Standing => {
     // The example may be of a node that was in trouble before.
@@ -88,7 +86,13 @@ function isConclusive({ health, failing }: NodeGroup): boolean {
   return health === 'healthy' || failing !== undefined;
 }
 
-function hasEveryKey({ pool, idle = [] }: NodeGroup, { changeTo }: RolloutTarget): boolean {
-  const { effective, overridden } = changeTo(pool);
-  return overridden.length === 0 && !effective.some((key) => idle.includes(key));
+function hasEveryKey(group: NodeGroup, target: RolloutTarget): boolean {
+  const { effective, overridden } = target.changeTo(group.pool);
+  return overridden.length === 0 && changedOn(group, target).length === effective.length;
+}
+
+/** The keys whose value changes on these nodes. An idle one, such as a default that yields, changes nothing. */
+function changedOn({ pool, idle = [] }: NodeGroup, { changeTo }: RolloutTarget): string[] {
+  const { effective, uncovered } = changeTo(pool);
+  return difference(effective, difference(idle, uncovered));
 }

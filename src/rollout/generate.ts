@@ -1,20 +1,22 @@
 import groupBy from 'lodash/groupBy.js';
 import mapValues from 'lodash/mapValues.js';
-import partition from 'lodash/partition.js';
 import { allPools } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { isLabelValue } from '../api/syntax.js';
 import {
   flatten,
+  fleetLayer,
   fleetTuningOf,
   globalLayer,
   type Layer,
   type LayeredKey,
   poolLayer,
   poolsNamedBy,
+  settleKeys,
+  stackOf,
   sysctlsOf,
 } from '../tuned/layers/stack.js';
-import { type Holdings, layersOf, unknownUid } from './ledger.js';
+import { contentOfKeys, type Holdings, layersOf, unknownUid } from './ledger.js';
 
 /** A cluster's generated sources. */
 export type SourcesByPool = ReadonlyMap<string, readonly LayeredKey[]>;
@@ -107,11 +109,23 @@ export function holdingsBehind(sources: SourcesByPool, uid: string = unknownUid)
   const keys = [...sources]
     .flatMap(([pool, some]) => some.map((key) => ({ ...key, pool, owner: fleetTuningOf(key.layer) })))
     .filter(({ owner }) => owner !== undefined);
-  return mapValues(groupBy(keys, 'owner'), (own) => {
+  const holdings = mapValues(groupBy(keys, 'owner'), (own) => {
     const pools = [...new Set(own.map(({ pool }) => pool))].toSorted();
-    const nodePools = pools.includes(allPools) ? undefined : pools;
-    const [defaults, others] = partition(own, 'isDefault');
-    const stable = { sysctls: sysctlsOf(others), nodePools };
-    return { uid, stable: defaults.length > 0 ? { ...stable, defaults: sysctlsOf(defaults) } : stable };
+    return { uid, stable: { ...contentOfKeys(own), nodePools: pools.includes(allPools) ? undefined : pools } };
+  });
+  // A key that stands in a source, though a layer that is not there for it would beat it, has taken that layer over.
+  const layers = layersOf(holdings);
+  const takeovers = [...sources].flatMap(([pool, present]) => {
+    const stands = (one: LayeredKey): boolean =>
+      present.some(({ key, layer }) => key === one.key && layer === one.layer);
+    return settleKeys(stackOf(layers, pool, (key, { id = '' }) => ({ ...key, id }))).flatMap(({ contender, by }) =>
+      by !== undefined && stands(contender) && !stands(by) ? { heir: contender.layer, id: by.id } : [],
+    );
+  });
+  return mapValues(holdings, (holding, name) => {
+    const replaces = [
+      ...new Set(takeovers.flatMap(({ heir, id }) => (heir === fleetLayer(name) ? id : []))),
+    ].toSorted();
+    return replaces.length > 0 ? { uid, stable: { ...holding.stable, replaces } } : holding;
   });
 }

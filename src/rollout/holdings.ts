@@ -1,13 +1,11 @@
 import pickBy from 'lodash/pickBy.js';
 import sortBy from 'lodash/sortBy.js';
-import type { Problem } from '../api/problem.js';
 import { fleetLayer } from '../tuned/layers/stack.js';
 import { desiredSources, type ObservedLayers, type SourcesByPool } from './generate.js';
-import { type Holding, type Holdings, inForce, type Ledger } from './ledger.js';
+import type { Holdings, Ledger } from './ledger.js';
 import { formerScopes, idOfLayer, layerIdsOf, scopesInForce } from './losses.js';
 import { type HoldingInput, nextHolding } from './next-holding.js';
-
-const orphanedTuning = 'OrphanedTuning';
+import { describeOrphan, orphanedTuning, orphansIn, withoutTakenKeys } from './orphans.js';
 
 /** The oldest are forgotten. A cluster that has been away for that long then keeps their keys, and says so. */
 const maxRemoved = 200;
@@ -41,10 +39,8 @@ export function planLayers(
   existing: readonly { readonly name: string }[] | undefined,
 ): LayersPlan {
   const { declaredScopes } = cluster;
-  const sorted = sortBy(
-    Object.entries({ ...next, ...pickBy(cluster.holdings, (_, name) => kept.has(fleetLayer(name))) }),
-    0,
-  );
+  const held = { ...next, ...pickBy(cluster.holdings, (_, name) => kept.has(fleetLayer(name))) };
+  const sorted = sortBy(Object.entries(withoutTakenKeys(held, existing ? orphansIn(held, existing) : [])), 0);
   const holdings = Object.fromEntries(sorted);
   const keptScopes = declaredScopes
     ? formerScopes(cluster).filter((scope) => kept.has(idOfLayer(scope)))
@@ -56,7 +52,9 @@ export function planLayers(
   const has = layerIdsOf(holdings, scopes);
   const removed = [...had].filter((id) => !has.has(id)).slice(-maxRemoved);
   const orphans = existing
-    ? sorted.filter(([name]) => !existing.some((tuning) => tuning.name === name)).flatMap(describeOrphan)
+    ? sorted.flatMap(([name, holding]) =>
+        existing.some((one) => one.name === name) ? [] : describeOrphan(name, holding),
+      )
     : cluster.reported.filter(({ reason }) => reason === orphanedTuning);
   return {
     holdings,
@@ -67,15 +65,6 @@ export function planLayers(
     sources,
     takesAway: sources !== undefined && takesAway(cluster.sources, sources),
   };
-}
-
-function describeOrphan([name, holding]: [string, Holding]): Problem | [] {
-  const keys = Object.keys({ ...inForce(holding)?.sysctls, ...inForce(holding)?.defaults });
-  if (keys.length === 0) return [];
-  const shown = keys.length > 5 ? `${keys.slice(0, 5).join(', ')} and ${keys.length - 5} more` : keys.join(', ');
-  const fix = 'to remove them, create a FleetTuning of that name with no sysctls, and delete it once it is Ready';
-  const message = `the FleetTuning ${name} is gone, and its orphaned keys stay in place (${shown}); ${fix}`;
-  return { severity: 'warning', reason: orphanedTuning, message };
 }
 
 /** Whether some pool would lose a key, or have one fall back on a weaker layer. */

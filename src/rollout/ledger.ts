@@ -1,10 +1,12 @@
 import isEqual from 'lodash/isEqual.js';
+import partition from 'lodash/partition.js';
 import { z } from 'zod';
+import { lineageSchema } from '../api/fleet-tuning.js';
 import { isError } from '../api/problem.js';
 import { problemSchema } from '../api/status.js';
 import { isSameData, keepUnknownFields, parseStored, unknownFields } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
-import { fleetLayer, type Layer } from '../tuned/layers/stack.js';
+import { fleetLayer, type Layer, type LayeredKey, sysctlsOf } from '../tuned/layers/stack.js';
 import { checkSysctls } from '../tuned/layers/sysctls.js';
 
 /** Fields may be added within a version. */
@@ -12,12 +14,15 @@ export const ledgerVersion = 1;
 
 /** The `uid` of a holding that was worked out from the sources, which do not show whether its content is on trial. */
 export const unknownUid = '';
+/** The `uid` of a holding that was read back from the hosted cluster. */
+export const inheritedUid = 'inherited';
 
 const contentSchema = z.object({
   sysctls: z.record(z.string(), z.string()),
   defaults: z.record(z.string(), z.string()).optional(),
   /** Absent for every pool. */
   nodePools: z.array(z.string().refine(isLabelValue)).readonly().optional(),
+  ...lineageSchema.shape,
 });
 
 const trialSchema = z.object({
@@ -33,6 +38,8 @@ const trialSchema = z.object({
 const holdingSchema = z.object({
   /** The FleetTuning's. Another of the same name takes over what this one left, a trial as a trial. */
   uid: z.string(),
+  /** The ledger was restored, and this FleetTuning has not been seen since. */
+  isRestored: z.boolean().optional(),
   /** What a rollback returns to. */
   stable: contentSchema.optional(),
   /** What a rollout that has not finished has given it. */
@@ -93,16 +100,50 @@ export function inForce(holding: Holding | undefined): LayerContent | undefined 
   return holding?.trial === undefined ? holding?.stable : holding.trial.content;
 }
 
-/** `pick` chooses between a holding's contents. */
-export function layersOf(holdings: Holdings, pick: (holding: Holding) => LayerContent | undefined = inForce): Layer[] {
-  return Object.entries(holdings).flatMap(([name, holding]) => layerOf(name, pick(holding)));
+/** A FleetTuning's layer, with the id of its holding. */
+export interface HeldLayer extends Layer, Pick<LayerContent, 'edits' | 'replaces'> {
+  readonly id?: string;
 }
 
-export function layerOf(name: string, content: LayerContent | undefined): Layer[] {
+/** Tells a FleetTuning from a later one of its name. */
+export function holdingIdOf(name: string, uid: string): string {
+  return `${name}/${uid}`;
+}
+
+/** `pick` chooses between a holding's contents. */
+export function layersOf(
+  holdings: Holdings,
+  pick: (holding: Holding) => LayerContent | undefined = inForce,
+): HeldLayer[] {
+  const layers = Object.entries(holdings).flatMap(([name, holding]) =>
+    layerOf(name, pick(holding)).map((layer) => ({ ...layer, id: holdingIdOf(name, holding.uid) })),
+  );
+  return withTakeovers(layers);
+}
+
+/** Has each layer yield to those among them that replace it, and to no other. */
+export function withTakeovers(layers: readonly HeldLayer[]): HeldLayer[] {
+  return layers.map((layer) => {
+    const heirs = layers.filter(({ replaces }) => layer.id !== undefined && replaces?.includes(layer.id));
+    return { ...layer, yieldsTo: heirs.length > 0 ? heirs.map(({ name }) => name) : undefined };
+  });
+}
+
+export function contentOfKeys(keys: readonly LayeredKey[]): LayerContent {
+  const [defaults, others] = partition(keys, 'isDefault');
+  return { sysctls: sysctlsOf(others), defaults: defaults.length > 0 ? sysctlsOf(defaults) : undefined };
+}
+
+export function layerOf(name: string, content: LayerContent | undefined): HeldLayer[] {
   return content === undefined ? [] : [{ name: fleetLayer(name), ...content }];
 }
 
+/** Whether they give a cluster the same, whoever edited them. */
 export function isSameContent(a: LayerContent | undefined, b: LayerContent | undefined): boolean {
+  return hasSameKeys(a, b) && isEqual(a?.replaces, b?.replaces);
+}
+
+export function hasSameKeys(a: LayerContent | undefined, b: LayerContent | undefined): boolean {
   const [one, other] = [a, b].map((content) => [content?.sysctls, content?.defaults, content?.nodePools?.toSorted()]);
   return isEqual(one, other);
 }

@@ -16,7 +16,7 @@ import {
 } from '../tuned/layers/stack.js';
 import { bareKey } from '../tuned/layers/sysctls.js';
 import { holdingsBehind, type ObservedLayers, type SourcesByPool, scopesBehind } from './generate.js';
-import { faultIn, type Holdings, type LayerContent, layersOf } from './ledger.js';
+import { faultIn, type Holdings, inheritedUid, type LayerContent, layersOf } from './ledger.js';
 import type { HoldingInput } from './next-holding.js';
 import { contentFor, revisionOf, setsNothing } from './revision.js';
 
@@ -34,8 +34,6 @@ const restoring = {
   why: 'the management cluster has no record of it, as in the middle of a restore',
 } as const;
 
-/** The `uid` of a holding that was read back from the hosted cluster. */
-const inheritedUid = 'inherited';
 /** The hosted cluster's owner can make up layers. */
 const maxInherited = 50;
 
@@ -124,7 +122,7 @@ export function lossesOf(
     const { spec, labels, grant, goesNowhere } = input;
     // A wave that changes or removes keys is no loss. One that takes away keys which the revision still sets may be a slip.
     if (status.progress?.phase === 'Progressing' && spec !== undefined && !setsNothing(spec)) {
-      const stable = contentFor(spec, labels);
+      const stable = contentFor({ ...spec, replaces: status.progress.replaces }, labels);
       const isUndo = revisionOf(spec).id === status.previous?.id;
       // Grants lapse at each step, and a hold must not.
       const isDue = grant ? goesNowhere || (stable === undefined && !isUndo) : heldFor(id) !== undefined;

@@ -1,6 +1,6 @@
 import type { FleetTuningStatus, RevisionSpec } from '../api/fleet-tuning.js';
-import { type Holding, isSameContent, type Trial, unknownUid } from './ledger.js';
-import { type ClusterLabels, contentFor } from './revision.js';
+import { type Holding, hasSameKeys, isSameContent, type Trial, unknownUid } from './ledger.js';
+import { type ClusterLabels, contentFor, revisionOf } from './revision.js';
 
 /** A FleetTuning, with its status as stored. */
 export interface RolloutOwner {
@@ -28,7 +28,7 @@ export interface HoldingInput {
  * progress alone, so they go on after a restart. Only a `grant` gives a cluster anything unproven.
  */
 export function nextHolding(held: Holding | undefined, input: HoldingInput): Holding | undefined {
-  const { tuning, cluster, labels, grant } = input;
+  const { tuning, cluster, labels, spec, grant } = input;
   const { lastGood, progress } = tuning.status;
   // Where nothing was there before, the keys of a lost ledger can only have been on trial.
   const own = held?.uid === unknownUid && progress?.fromNothing ? undefined : held;
@@ -38,6 +38,14 @@ export function nextHolding(held: Holding | undefined, input: HoldingInput): Hol
   let trial = phase === 'Progressing' || phase === 'Halted' ? own?.trial : undefined;
   // A second grant of the same content would only replace the witnesses.
   if (phase === 'Progressing' && grant && !(trial && isSameContent(trial.content, grant.content))) trial = grant;
+  // The record of its edit may have gained a cause since.
+  if (
+    trial?.content &&
+    spec &&
+    revisionOf(spec).id === progress?.revision &&
+    hasSameKeys(trial.content, contentFor(spec, labels))
+  )
+    trial = { ...trial, content: { ...trial.content, edits: progress.edits } };
   if (progress?.harmed?.includes(cluster) || isSameContent(trial?.content, stable)) trial = undefined;
   return stable === undefined && trial === undefined ? undefined : { uid: tuning.uid, stable, trial };
 }

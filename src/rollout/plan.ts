@@ -1,5 +1,5 @@
 import { parseDuration } from '../api/duration.js';
-import { type FleetTuningSpec, fleetTuningSpecSchema, type Revision } from '../api/fleet-tuning.js';
+import { type FleetTuningSpec, fleetTuningSpecSchema, keyFields, type Revision } from '../api/fleet-tuning.js';
 import { allPools } from '../api/names.js';
 import { type Finding, isError } from '../api/problem.js';
 import { unknownFields } from '../api/stored.js';
@@ -72,7 +72,7 @@ export function checkFleetSpec(spec: FleetTuningSpec): SpecFinding[] {
     path: field.split('.'),
   });
   return [
-    ...(['sysctls', 'defaults'] as const).flatMap((field) =>
+    ...keyFields.flatMap((field) =>
       checkSysctls(spec[field] ?? {}).map(({ key, ...found }) => ({
         ...found,
         message: found.severity === 'error' ? `spec.${field}: ${found.message}` : found.message,

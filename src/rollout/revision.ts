@@ -1,7 +1,7 @@
 import isEmpty from 'lodash/isEmpty.js';
 import omitBy from 'lodash/omitBy.js';
 import { meaningOf, shortDigest } from '../api/content.js';
-import type { LabelSelector, Revision, RevisionSpec } from '../api/fleet-tuning.js';
+import type { FleetTuningStatus, LabelSelector, Revision, RevisionSpec } from '../api/fleet-tuning.js';
 import { type Selector, selects } from '../api/selector.js';
 import type { StringMap } from '../api/tuned.js';
 import type { LayerContent } from './ledger.js';
@@ -17,6 +17,11 @@ export function revisionOf(whole: RevisionSpec): Revision {
   const keys = isEmpty(defaults) ? { sysctls } : { sysctls, defaults };
   const spec = { clusterSelector, namespaceSelector, nodePools: nodePools?.toSorted(), ...keys };
   return { id: specHash(spec), ...spec };
+}
+
+/** Whether a revision is the way back from the last good one. To apply an undone revision again is a step forward. */
+export function goesBack({ id }: Revision, { previous }: FleetTuningStatus): boolean {
+  return id === previous?.id && !previous.undone;
 }
 
 export function setsNothing(revision: Pick<RevisionSpec, 'sysctls' | 'defaults'> | undefined): boolean {
@@ -36,10 +41,10 @@ export function selectsCluster({ clusterSelector, namespaceSelector }: RevisionS
 }
 
 /** What a revision sets in one cluster, if anything. */
-export function contentFor(revision: RevisionSpec, cluster: ClusterLabels): LayerContent | undefined {
-  const { sysctls, defaults, nodePools } = revision;
+export function contentFor(revision: Omit<Revision, 'id'>, cluster: ClusterLabels): LayerContent | undefined {
+  const { sysctls, defaults, nodePools, edits, replaces } = revision;
   if (setsNothing(revision) || !selectsCluster(revision, cluster)) return undefined;
-  return { sysctls, ...omitBy({ defaults, nodePools }, isEmpty) };
+  return { sysctls, ...omitBy({ defaults, nodePools, edits, replaces }, isEmpty) };
 }
 
 export function selectorOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): Selector {

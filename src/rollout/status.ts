@@ -92,7 +92,7 @@ function readinessOf({ plan, clusters }: RolloutInput, step: RolloutStep, summar
       return ['Stalled', phase, `${outcome}; the clusters that have it keep it, so undo it, ${again}`];
     case 'Complete': {
       const [harmed, lagging] = partition(
-        clusters.filter((one) => !isSameContent(inForce(one.holding), contentFor(plan.revision, one))),
+        clusters.filter((one) => !isSameContent(inForce(one.holding), contentFor(lastGood ?? plan.revision, one))),
         ({ key }) => lastGood?.harmed?.includes(key),
       );
       // Whoever waits for Ready may delete the FleetTuning next, and a trial that it left would count as unproven.

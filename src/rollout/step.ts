@@ -1,19 +1,23 @@
+import difference from 'lodash/difference.js';
 import min from 'lodash/min.js';
 import union from 'lodash/union.js';
 import { formatDuration } from '../api/duration.js';
-import type { FleetTuningStatus, Progress, TargetState } from '../api/fleet-tuning.js';
+import type { EditedMetadata } from '../api/edit.js';
+import type { FleetTuningStatus, Progress, Revision, TargetState } from '../api/fleet-tuning.js';
+import { abridged, changesBetween, editsBehind, withLateCause } from './edits.js';
 import { isUnheard } from './evidence.js';
 import { breaksSoak, flappingSince, interruptedBy } from './flapping.js';
 import type { Trial } from './ledger.js';
 import type { RolloutOwner } from './next-holding.js';
+import { orphansTakenBy } from './orphans.js';
 import type { RolloutPlan } from './plan.js';
-import { selectsCluster } from './revision.js';
+import { goesBack, selectsCluster } from './revision.js';
 import { currentTrial, isOnTrial, type RolloutCluster, targetsOf } from './targets.js';
 import { type TargetStatus, type WaveStatus, waveStatus } from './wave.js';
 
 /** All that a rollout's decisions depend on. */
 export interface RolloutInput {
-  readonly tuning: RolloutOwner & { readonly generation: number };
+  readonly tuning: RolloutOwner & { readonly generation: number; readonly metadata: EditedMetadata };
   /** The name of the controller that decides. */
   readonly controller: string;
   /** Or what is wrong with the spec. */
@@ -45,8 +49,12 @@ const stopped = { waitingSince: undefined, soakingSince: undefined };
  * too little is known of the fleet to decide anything.
  */
 export function stepRollout(input: RolloutInput): RolloutStep | undefined {
-  const { lastGood, previous, progress } = input.tuning.status;
-  return knowsEnough(input) ? { lastGood, previous, progress, ...transition(input) } : undefined;
+  if (!knowsEnough(input)) return undefined;
+  const { status, metadata } = input.tuning;
+  const { lastGood, previous, progress } = status;
+  const step = { lastGood, previous, progress, ...transition(input) };
+  const isCurrent = typeof input.plan !== 'string' && input.plan.revision.id === step.progress?.revision;
+  return isCurrent ? withLateCause(step, metadata) : step;
 }
 
 /** With no other cluster to try it on, a revision would become the last good one unproven. */
@@ -72,33 +80,63 @@ function transition(input: RolloutInput): RolloutStep {
   }
   if (isHeld) return { progress: progress && { ...progress, ...stopped, interruptions: undefined } };
   if (progress?.attempt !== plan.attempt) return { progress: begin(input, plan, waitingSince) };
+  if (hasNewOrphans(input, plan, progress)) return { progress: begin(input, plan, waitingSince) };
   if (progress.phase !== 'Progressing') return {};
   if ((progress.waitingSince ?? progress.soakingSince) === undefined)
     return { progress: { ...progress, waitingSince } };
   return advance(input, plan, progress);
 }
 
+/** Whether a FleetTuning with keys of the revision has been deleted since it began. The waves have not tried what that frees. */
+export function hasNewOrphans(
+  { tuning, clusters }: RolloutInput,
+  plan: RolloutPlan,
+  progress: Progress,
+  lastGood = tuning.status.lastGood,
+): boolean {
+  if (progress.phase !== 'Progressing' && progress.phase !== 'Complete') return false;
+  const { replaces = [] } = (progress.phase === 'Complete' ? lastGood : progress) ?? {};
+  return difference(orphansTakenBy(tuning.name, plan.revision, clusters), replaces).length > 0;
+}
+
 function begin({ tuning, clusters }: RolloutInput, plan: RolloutPlan, waitingSince: string): Progress {
   const { progress, lastGood } = tuning.status;
-  const start = { attempt: plan.attempt, revision: plan.revision.id, wave: 1 };
+  const { edits, cause } = editsBehind(plan.revision, tuning.status, tuning.metadata);
+  const start = { attempt: plan.attempt, revision: plan.revision.id, wave: 1, cause };
   const isSameRevision = progress?.revision === plan.revision.id;
+  const isTakeover = progress?.attempt === plan.attempt;
   // Going back to the last good revision is no wish to try it again where it did harm.
-  if (plan.revision.id === lastGood?.id && !(isSameRevision && lastGood.harmed))
+  if (!isTakeover && plan.revision.id === lastGood?.id && !(isSameRevision && lastGood.harmed))
     return { ...start, phase: 'Complete', outcome: 'this is the last good revision' };
-  // Nor is a change of pace while it is under way.
-  const harmed = isSameRevision && progress.phase === 'Progressing' ? progress.harmed : undefined;
+  // Nor is a change of pace while it is under way, or an orphan.
+  const resumed = isSameRevision && progress.phase === 'Progressing' ? progress : undefined;
+  const harmed = (resumed ?? (isTakeover ? lastGood : undefined))?.harmed;
+  const taken = difference(orphansTakenBy(tuning.name, plan.revision, clusters), lastGood?.replaces ?? []);
+  const replaces = taken.length > 0 ? union(lastGood?.replaces, taken) : lastGood?.replaces;
+  const takeovers = taken.map((id) => `the keys that it takes over from ${id.split('/')[0]}`);
+  const changes = abridged([...changesBetween(lastGood, plan.revision), ...takeovers]);
   // A ledger that cannot be read may hold anything.
   const inherits = clusters.some(({ holding, writeError }) => holding?.stable ?? writeError);
   const fromNothing = (lastGood === undefined && (progress?.fromNothing ?? !inherits)) || undefined;
-  return { ...start, phase: 'Progressing', waitingSince, fromNothing, passedOver: harmed, harmed };
+  return {
+    ...start,
+    phase: 'Progressing',
+    waitingSince,
+    fromNothing,
+    passedOver: harmed,
+    harmed,
+    edits,
+    replaces,
+    changes,
+  };
 }
 
 /** A wave waits for its clusters, soaks, and then gives way to the next. Trouble ends it at any point. */
 function advance(input: RolloutInput, plan: RolloutPlan, progress: Progress): RolloutStep {
   const { tuning, clusters, nowMs, awakeSinceMs } = input;
-  const { lastGood, previous } = tuning.status;
   const now = new Date(nowMs).toISOString();
-  const targets = targetsOf(tuning, plan, clusters);
+  const revision = { ...plan.revision, edits: progress.edits, replaces: progress.replaces };
+  const targets = targetsOf(tuning, revision, clusters);
   const waitingFromMs = targets
     .flatMap((target) => currentTrial(target)?.givenAt ?? [])
     .concat(progress.waitingSince ?? now)
@@ -115,9 +153,9 @@ function advance(input: RolloutInput, plan: RolloutPlan, progress: Progress): Ro
     wave: { ...wave, targets: wave.targets.map(withoutGrant) },
   });
   const complete = (outcome: string): RolloutStep => ({
-    ...end({ phase: 'Complete', fromNothing: undefined, outcome }),
-    lastGood: { ...plan.revision, harmed: progress.harmed },
-    previous: lastGood?.id === plan.revision.id ? previous : lastGood,
+    ...end({ phase: 'Complete', fromNothing: undefined, edits: undefined, replaces: undefined, outcome }),
+    lastGood: { ...revision, harmed: progress.harmed },
+    previous: previousAfter(revision, tuning.status),
   });
   if (targets.length === 0) return complete('it changes no cluster');
 
@@ -161,6 +199,12 @@ function advance(input: RolloutInput, plan: RolloutPlan, progress: Progress): Ro
   }
   if (isProven) return complete('every wave passed');
   return isUnheard(targets) ? { wave } : complete('no node could pass or fail it, so it is not proven');
+}
+
+function previousAfter(revision: Revision, status: FleetTuningStatus): Revision | undefined {
+  const { lastGood, previous } = status;
+  if (lastGood === undefined || lastGood.id === revision.id) return previous;
+  return goesBack(revision, status) ? { ...lastGood, undone: true } : lastGood;
 }
 
 function keysOf(statuses: readonly TargetStatus[]): string[] {

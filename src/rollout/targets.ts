@@ -1,11 +1,32 @@
+import difference from 'lodash/difference.js';
 import memoize from 'lodash/memoize.js';
+import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
-import type { RevisionSpec } from '../api/fleet-tuning.js';
+import xorBy from 'lodash/xorBy.js';
+import type { Revision, RevisionSpec } from '../api/fleet-tuning.js';
 import type { NodeGroup } from '../api/roll-call.js';
-import { flatten, fleetLayer, type Layer } from '../tuned/layers/stack.js';
-import { type Holding, isSameContent, type LayerContent, layerOf, type Trial } from './ledger.js';
+import { isBeaten } from '../tuned/layers/precedence.js';
+import {
+  flatten,
+  fleetLayer,
+  type LayeredKey,
+  poolsNamedBy,
+  settleKeys,
+  stackOf,
+  strongestOf,
+} from '../tuned/layers/stack.js';
+import {
+  type HeldLayer,
+  type Holding,
+  hasSameKeys,
+  isSameContent,
+  type LayerContent,
+  layerOf,
+  type Trial,
+  withTakeovers,
+} from './ledger.js';
 import { nextHolding, type RolloutOwner } from './next-holding.js';
-import type { RolloutPlan } from './plan.js';
+import type { Orphan } from './orphans.js';
 import { type ClusterLabels, contentFor, selectsCluster, setsNothing } from './revision.js';
 
 /** One cluster, as one FleetTuning's rollout sees it. */
@@ -15,7 +36,8 @@ export interface RolloutCluster extends ClusterLabels {
   /** As its ledger has it. */
   readonly holding: Holding | undefined;
   /** The scopes, and the other FleetTunings. */
-  readonly otherLayers: readonly Layer[];
+  readonly otherLayers: readonly HeldLayer[];
+  readonly orphans: readonly Orphan[];
   /** From a status that is about the layers that the cluster should have now, or else why there is none. */
   readonly nodes: readonly NodeGroup[] | string;
   /** The pools that have nodes, if those can be seen. */
@@ -40,6 +62,8 @@ interface PoolChange {
   readonly effective: readonly string[];
   /** Keys that it changes, and that another layer decides. */
   readonly overridden: readonly string[];
+  /** Keys that no longer lie on top of the profile. Their value changes even where a default for them yields. */
+  readonly uncovered: readonly string[];
 }
 
 /** A cluster that the revision changes. */
@@ -57,29 +81,47 @@ export interface RolloutTarget extends RolloutCluster {
 /** In the order of the waves. */
 export function targetsOf(
   tuning: RolloutOwner,
-  plan: RolloutPlan,
+  revision: Revision,
   clusters: readonly RolloutCluster[],
 ): RolloutTarget[] {
   return sortBy(clusters, 'key').flatMap((cluster): RolloutTarget | [] => {
     const { stable, trial } = nextHolding(cluster.holding, { tuning, cluster: cluster.key, labels: cluster }) ?? {};
-    const desired = contentFor(plan.revision, cluster);
-    const isReturning = isSameContent(desired, stable);
+    const content = contentFor(revision, cluster);
+    const [before, after] = [layerOf(tuning.name, stable), layerOf(tuning.name, content)];
+    const changeTo = memoize((pool: string) => changeIn(pool, before, after, cluster.otherLayers));
+    // To take over an orphan's keys is nothing to try where it changes no value.
+    const isReturning =
+      isSameContent(content, stable) ||
+      (hasSameKeys(content, stable) &&
+        poolsNamedBy([...after, ...cluster.otherLayers]).every((pool) => changeTo(pool).effective.length === 0));
     if (isReturning && trial === undefined) return [];
-
-    const [before, after, others] = [layerOf(tuning.name, stable), layerOf(tuning.name, desired), cluster.otherLayers];
-    const changeTo = memoize((pool: string): PoolChange => {
-      const effective = changedKeys([...others, ...before], [...others, ...after], pool);
-      return { effective, overridden: changedKeys(before, after, pool).filter((key) => !effective.includes(key)) };
-    });
+    const desired = isReturning ? stable : content;
     return { ...cluster, desired, trial, isReturning, layer: fleetLayer(tuning.name), changeTo };
   });
 }
 
-function changedKeys(before: readonly Layer[], after: readonly Layer[], pool: string): string[] {
-  const valuesIn = (layers: readonly Layer[]): Map<string, string> =>
-    new Map(flatten(layers, pool).map(({ key, value, isOptional }) => [key, `${isOptional} ${value}`]));
-  const [old, next] = [valuesIn(before), valuesIn(after)];
-  return [...new Set([...old.keys(), ...next.keys()])].filter((key) => old.get(key) !== next.get(key));
+function changeIn(pool: string, before: HeldLayer[], after: HeldLayer[], others: readonly HeldLayer[]): PoolChange {
+  const stackWith = (layers: HeldLayer[]): LayeredKey[] => stackOf(withTakeovers(layers), pool, (key) => key);
+  const [old, next] = [stackWith([...others, ...before]), stackWith([...others, ...after])];
+  const effective = changedKeys(strongestOf(old), strongestOf(next));
+  const onTop = (keys: LayeredKey[]): string[] => keys.flatMap(({ key, isDefault }) => (isDefault ? [] : key));
+  const uncovered = difference(onTop(old), onTop(next));
+  if (others.length === 0) return { effective, overridden: [], uncovered };
+  const met = settleKeys(next).flatMap((ruling) =>
+    ruling.contender.layer === after[0]?.name && !isBeaten(ruling) ? ruling.contender.key : [],
+  );
+  const own = changedKeys(flatten(before, pool), flatten(after, pool));
+  return { effective, overridden: difference(own, effective, met), uncovered };
+}
+
+function changedKeys(before: readonly LayeredKey[], after: readonly LayeredKey[]): string[] {
+  // A profile comes between the defaults and the others, so each part may matter.
+  const holdingIn = (keys: readonly LayeredKey[]): LayeredKey[] =>
+    partition(keys, 'isDefault')
+      .flatMap(settleKeys)
+      .flatMap(({ contender, fate }) => (fate === 'holds' ? contender : []));
+  const meaningOf = (one: LayeredKey): string => `${one.key} ${one.isOptional} ${one.isDefault} ${one.value}`;
+  return [...new Set(xorBy(holdingIn(before), holdingIn(after), meaningOf).map(({ key }) => key))];
 }
 
 export function isOnTrial({ holding }: RolloutCluster): boolean {

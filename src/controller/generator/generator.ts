@@ -4,7 +4,7 @@ import isMatch from 'lodash/isMatch.js';
 import sortBy from 'lodash/sortBy.js';
 import { allPools, generatedLabel, generatorAnnotation, privateSourceValue, sourceLabel } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
-import type { Cluster } from '../../fleet/cluster.js';
+import { type Cluster, noteFor } from '../../fleet/cluster.js';
 import {
   type FleetTuningObject,
   type GeneratedFor,
@@ -73,6 +73,7 @@ export class LayerGenerator {
       generator: isWritten ? name : undefined,
       // It reads every source of its namespace, and goes on doing so when its cluster is unregistered.
       isPrivate: isWritten && (wasPrivate || fleet.observedIn(cluster.namespace).size > 0),
+      registration: noteFor(cluster),
     };
     const ledgerWith = (takenNames: readonly Problem[]): Ledger => ({
       version: ledgerVersion,

@@ -1,6 +1,7 @@
+import mapValues from 'lodash/mapValues.js';
 import type { RevisionSpec } from '../../api/fleet-tuning.js';
-import type { Cluster, Fleet } from '../../fleet/cluster.js';
-import type { FleetTuningObject } from '../../fleet/layer-objects.js';
+import { type Cluster, type Fleet, noteFor } from '../../fleet/cluster.js';
+import { type FleetTuningObject, isRestored } from '../../fleet/layer-objects.js';
 import { type FleetMetadata, isControlPlane } from '../../fleet/metadata.js';
 import {
   desiredSources,
@@ -26,7 +27,8 @@ export interface FleetCaches {
 }
 
 export function observeLayers(cluster: Cluster, { fleet, layers, directory, statuses }: FleetCaches): ObservedLayers {
-  const stored = layers.ledgerOf(cluster)?.ledger;
+  const object = layers.ledgerOf(cluster);
+  const stored = object?.ledger;
   const isReadable = typeof stored !== 'string';
   const ledger = isReadable ? stored : undefined;
   const removed = ledger?.removed ?? [];
@@ -34,6 +36,8 @@ export function observeLayers(cluster: Cluster, { fleet, layers, directory, stat
   const { scopes: read, problems: scopeProblems } = layers.scopesOf(cluster);
   const declaredScopes = read?.map(layerOfScope);
   let holdings = isReadable ? (ledger?.holdings ?? holdingsBehind(sources)) : {};
+  if (object && isRestored(object, noteFor(cluster)))
+    holdings = mapValues(holdings, (one) => ({ ...one, isRestored: true }));
   let keptScopes = (ledger?.keptScopes ?? []).map(layerOfKept);
   const status = statuses.recall(cluster);
   const reportedLayers = isReadable ? status?.inheritedLayers : undefined;

@@ -16,6 +16,7 @@ import { leasePollMs } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
 import { layersOf, type Trial } from '../../rollout/ledger.js';
 import { layerLossId } from '../../rollout/losses.js';
+import { orphansIn } from '../../rollout/orphans.js';
 import { planOf } from '../../rollout/plan.js';
 import { selectsCluster } from '../../rollout/revision.js';
 import { rolloutStatusOf } from '../../rollout/status.js';
@@ -116,6 +117,7 @@ export class RolloutDriver {
     const { context, fleet, directory, statuses, prunes, writeErrors, name: controller } = this.#options;
     const isUnderWay = tuning.status?.progress?.phase === 'Progressing';
     const unlabelled: Cluster[] = [];
+    const existing = this.#options.layers.tunings();
     const clusters = fleet.all().flatMap((cluster): RolloutCluster | [] => {
       const labels = observeLabels(cluster, tuning, directory);
       if (labels === undefined) {
@@ -135,7 +137,17 @@ export class RolloutDriver {
       const pools = layers.populatedPools;
       const seen = isUnderWay ? observeNodes(layers, status, liveShards) : 'no rollout is under way';
       const nodes = typeof seen === 'string' ? (writeError ?? seen) : seen;
-      return { ...labels, key, holding, otherLayers: [...otherLayers, ...layers.scopes], nodes, pools, writeError };
+      const orphans = orphansIn(layers.holdings, existing);
+      return {
+        ...labels,
+        key,
+        holding,
+        otherLayers: [...otherLayers, ...layers.scopes],
+        orphans,
+        nodes,
+        pools,
+        writeError,
+      };
     });
     const isIsolated = unlabelled.every((cluster) => directory.isOrphan(cluster));
     return {
@@ -168,7 +180,7 @@ export class RolloutDriver {
     );
   }
 
-  /** Each change of reason or wave is also logged, and is an Event. */
+  /** Each change of reason, revision or wave is also logged, and is an Event. */
   async #writeStatus(tuning: FleetTuningObject, status: FleetTuningStatus): Promise<void> {
     const { context, layers } = this.#options;
     const { name, uid, resourceVersion, status: before = {} } = tuning;
@@ -179,8 +191,15 @@ export class RolloutDriver {
     const written = await context.management.replaceStatus(fleetTunings, object);
     if (written !== undefined) layers.fleetTunings.store.written(written);
 
-    const { reason = '', message = '' } = conditionOf(status, 'Ready') ?? {};
-    if (reason === conditionOf(before, 'Ready')?.reason && status.progress?.wave === before.progress?.wave) return;
+    const stageOf = (one: FleetTuningStatus): unknown[] => [
+      conditionOf(one, 'Ready')?.reason,
+      one.progress?.revision,
+      one.progress?.wave,
+    ];
+    if (isSameData(stageOf(status), stageOf(before))) return;
+    const { reason = '', message: news = '' } = conditionOf(status, 'Ready') ?? {};
+    const { revision, changes = [] } = status.progress ?? {};
+    const message = changes.length > 0 ? `revision ${revision} changes ${changes.join(', ')}: ${news}` : news;
     const isStalled = conditionOf(status, 'Stalled') !== undefined;
     context.logger[isStalled ? 'error' : 'info']({ fleetTuning: name, reason }, message);
     const about = { ...type, namespace: '', name, uid, resourceVersion };

@@ -15,8 +15,8 @@ export interface Layer {
   readonly sysctls: Sysctls;
   /** Each holds only where nothing else sets its key. */
   readonly defaults?: Sysctls;
-  /** Its FleetTuning has been deleted, so it yields to any that has not. */
-  readonly isOrphan?: boolean;
+  /** For what a deleted FleetTuning left: the layers that have taken it over. It gives up each key that they set. */
+  readonly yieldsTo?: readonly string[];
 }
 
 /** A key, as one layer sets it. */
@@ -69,16 +69,15 @@ export function stackOf<L extends Layer, Key extends LayeredKey>(
   trace: (key: LayeredKey, layer: L) => Key,
 ): Key[] {
   const covering = layers.filter(({ nodePools }) => !nodePools || (pool !== allPools && nodePools.includes(pool)));
-  const live = covering.filter(({ name, isOrphan }) => !isOrphan && fleetTuningOf(name) !== undefined);
-  const isTakenOver = (key: string): boolean =>
-    [key, rivalOf(key) ?? key].some((name) =>
-      live.some(({ sysctls, defaults = {} }) => [sysctls, defaults].some((keys) => name in keys || `-${name}` in keys)),
-    );
+  const isTakenOver = (key: string, heirs: readonly string[]): boolean =>
+    covering
+      .flatMap(({ name, sysctls, defaults = {} }) => (heirs.includes(name) ? [sysctls, defaults] : []))
+      .some((keys) => [key, rivalOf(key) ?? key].some((name) => name in keys || `-${name}` in keys));
   return (['defaults', 'sysctls'] as const).flatMap((field) =>
     weakestFirst(covering).flatMap((layer) =>
       sortBy(Object.entries(layer[field] ?? {}), ([key]) => bareKey(key)).flatMap(([written, value]) => {
         const key = bareKey(written);
-        if (layer.isOrphan && isTakenOver(key)) return [];
+        if (layer.yieldsTo && isTakenOver(key, layer.yieldsTo)) return [];
         const one = { key, value: value.trim(), isOptional: key !== written, layer: layer.name };
         return trace(field === 'defaults' ? { ...one, isDefault: true } : one, layer);
       }),

@@ -62,6 +62,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'ledger-v1-degraded.json',
       'ledger-v1-kept.json',
       'ledger-v1-defaults.json',
+      'ledger-v1-lineage.json',
     ],
   ],
   [
@@ -72,6 +73,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'fleet-tuning-v1alpha1-failed.json',
       'fleet-tuning-v1alpha1-harmed.json',
       'fleet-tuning-v1alpha1-defaults.json',
+      'fleet-tuning-v1alpha1-lineage.json',
     ],
   ],
   [

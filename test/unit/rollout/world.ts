@@ -69,6 +69,7 @@ export class SimCluster {
       namespaceLabels: {},
       holding: this.holding,
       otherLayers,
+      orphans: [],
       writeError: this.kind === 'blocked' ? 'its quota is spent' : undefined,
       nodes: typeof nodes === 'string' ? nodes : nodes.flatMap((group) => this.#afterMishap(group)),
       pools: typeof nodes === 'string' ? undefined : nodes.map(({ pool }) => pool),
@@ -178,7 +179,7 @@ export class World {
   }
 
   #tuning() {
-    return { name: 'baseline', uid: this.uid, generation: this.#generation, status: this.status };
+    return { name: 'baseline', uid: this.uid, generation: this.#generation, metadata: {}, status: this.status };
   }
 
   write(cluster: SimCluster): void {

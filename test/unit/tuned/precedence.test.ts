@@ -83,7 +83,7 @@ describe('who wins', () => {
       "an orphan yields to a live FleetTuning's keys and defaults, and keeps its others",
       {},
       [
-        fleet('a', { ...baseline, [count]: '1' }, { isOrphan: true }),
+        fleet('a', { ...baseline, [count]: '1' }, { yieldsTo: ['fleettuning/b'] }),
         fleet('b', { '-vm.swappiness': '20' }, { defaults: { 'vm.dirty_bytes': '8192' } }),
       ],
       { 'vm.swappiness': '20', 'vm.dirty_bytes': '8192', [count]: '1' },
@@ -113,12 +113,14 @@ describe('who wins', () => {
     const layers = fc
       .tuple(keys, keys, keys, keys, keys, fc.boolean())
       .map(([a, b, c, d, e, isOrphan]) => [
-        fleet('a', a, { defaults: b, isOrphan }),
+        fleet('a', a, { defaults: b, yieldsTo: isOrphan ? ['fleettuning/b'] : [] }),
         fleet('b', c, { defaults: d }),
         scope(e),
       ]);
     fc.assert(
-      fc.property(keys, layers, (profile, some) => expect(applied(profile, some)).toEqual(foreseen(profile, some))),
+      fc.property(keys, layers, (profile, some) => {
+        expect(applied(profile, some)).toEqual(foreseen(profile, some));
+      }),
       { numRuns: 500, seed: 1 },
     );
   });

@@ -1,0 +1,97 @@
+/**
+ * What a deleted FleetTuning left yields to a live one. Taking it over may change values, so it goes in that one's waves:
+ * a content names the holdings that it `replaces`, and a rollback takes that back with the rest.
+ */
+import mapValues from 'lodash/mapValues.js';
+import pickBy from 'lodash/pickBy.js';
+import type { Revision } from '../api/fleet-tuning.js';
+import type { Problem } from '../api/problem.js';
+import { fleetLayer, type Layer, type LayeredKey, poolsNamedBy, stackOf } from '../tuned/layers/stack.js';
+import {
+  contentOfKeys,
+  type Holding,
+  type Holdings,
+  holdingIdOf,
+  inForce,
+  inheritedUid,
+  type LayerContent,
+  layerOf,
+  layersOf,
+  unknownUid,
+} from './ledger.js';
+import { contentFor } from './revision.js';
+import type { RolloutCluster } from './targets.js';
+
+export const orphanedTuning = 'OrphanedTuning';
+
+/** The holding of a FleetTuning that does not exist. */
+export interface Orphan {
+  readonly layer: string;
+  readonly id: string;
+  /** Otherwise it may be yet to come back, after a rebuild or a restore. */
+  readonly isDeleted: boolean;
+}
+
+/** `existing` is every FleetTuning. */
+export function orphansIn(holdings: Holdings, existing: readonly { readonly name: string }[]): Orphan[] {
+  return Object.entries(holdings)
+    .filter(([name]) => !existing.some((tuning) => tuning.name === name))
+    .map(([name, { uid, isRestored }]) => ({
+      layer: fleetLayer(name),
+      id: holdingIdOf(name, uid),
+      isDeleted: !isRestored && uid !== unknownUid && uid !== inheritedUid,
+    }));
+}
+
+/** The ids of the orphans that have keys of a revision's. One that may come back counts only where it has yielded before. */
+export function orphansTakenBy(name: string, revision: Revision, clusters: readonly RolloutCluster[]): string[] {
+  const ids = clusters.flatMap((cluster) =>
+    cluster.orphans.flatMap(({ id, layer, isDeleted }) => {
+      const left = cluster.otherLayers.find((one) => one.name === layer);
+      if (left === undefined || !(isDeleted || cluster.holding?.stable?.replaces?.includes(id))) return [];
+      const heirs = layerOf(name, contentFor(revision, cluster));
+      const pools = poolsNamedBy([left, ...heirs]);
+      return keysLeft(left, heirs, pools).length < keysLeft(left, [], pools).length ? id : [];
+    }),
+  );
+  return [...new Set(ids)].toSorted();
+}
+
+/** Drops from the orphans what finished rollouts have taken over in all their pools, so that it never comes back. */
+export function withoutTakenKeys(holdings: Holdings, orphans: readonly Orphan[]): Holdings {
+  if (orphans.length === 0) return holdings;
+  const finished = layersOf(holdings, ({ stable }) => stable);
+  const next = mapValues(holdings, (holding, name): Holding | undefined => {
+    const orphan = orphans.find(({ layer }) => layer === fleetLayer(name));
+    const heirs = finished.filter(({ replaces }) => orphan && replaces?.includes(orphan.id));
+    if (heirs.length === 0) return holding;
+    const stable = contentLeft(name, holding.stable, heirs);
+    const trial = holding.trial && { ...holding.trial, content: contentLeft(name, holding.trial.content, heirs) };
+    return (stable ?? trial?.content) && { ...holding, stable, trial };
+  });
+  return pickBy(next, (holding) => holding !== undefined);
+}
+
+export function describeOrphan(name: string, holding: Holding): Problem | [] {
+  const keys = Object.keys({ ...inForce(holding)?.sysctls, ...inForce(holding)?.defaults });
+  if (keys.length === 0) return [];
+  const shown = keys.length > 5 ? `${keys.slice(0, 5).join(', ')} and ${keys.length - 5} more` : keys.join(', ');
+  const fix = 'to remove them, create a FleetTuning of that name with no sysctls, and delete it once it is Ready';
+  const message = `the FleetTuning ${name} is gone, and its orphaned keys stay in place (${shown}); ${fix}`;
+  return { severity: 'warning', reason: orphanedTuning, message };
+}
+
+function contentLeft(
+  name: string,
+  content: LayerContent | undefined,
+  heirs: readonly Layer[],
+): LayerContent | undefined {
+  const keys = layerOf(name, content).flatMap((left) => keysLeft(left, heirs, poolsNamedBy([left, ...heirs])));
+  return keys.length === 0 ? undefined : { ...content, ...contentOfKeys(keys) };
+}
+
+/** Once for each of the pools in which it stays. */
+function keysLeft(orphan: Layer, heirs: readonly Layer[], pools: readonly string[]): LayeredKey[] {
+  const layers = [{ ...orphan, yieldsTo: heirs.map(({ name }) => name) }, ...heirs];
+  return pools.flatMap((pool) => stackOf(layers, pool, (key) => key)).filter(({ layer }) => layer === orphan.name);
+}
