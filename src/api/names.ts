@@ -65,6 +65,7 @@ export const registrationSettings = [
   'mode',
   'prune',
   'paused',
+  'untuned',
 ] as const;
 
 export const statusLabel = 'tunebridge.dev/status';

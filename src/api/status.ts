@@ -9,6 +9,11 @@ export const statusVersion = 1;
 export const clusterStates = ['Unknown', 'Degraded', 'Syncing', 'Paused', 'Synced'] as const;
 export type ClusterState = (typeof clusterStates)[number];
 
+/** The reasons of a cluster that is on its way to having no tuning, of one that has arrived, and of a pause that holds something up. */
+export const untuningReason = 'Untuning';
+export const untunedReason = 'Untuned';
+export const changesWaitingReason = 'ChangesWaiting';
+
 /** Worst first. */
 export const nodeStates = ['degraded', 'silent', 'awaitingReboot', 'behind', 'paused', 'current'] as const;
 export type NodeState = (typeof nodeStates)[number];
@@ -108,6 +113,8 @@ export const statusSchema = z.object({
   controller: z.object({ name: z.string(), leaseNamespace: z.string().optional() }),
   /** When this registration was first seen together with a source. The adoption delay counts from here. */
   firstSourceAt: z.iso.datetime().optional(),
+  /** While it is paused, a digest of the Tuneds that it was last seen to hold. */
+  pausedWith: z.string().optional(),
   /** Present while the cluster has layers, or any FleetTuning exists. */
   rollCall: rollCallSchema.optional(),
   /** Keys of the hosted layers that no scope or ledger accounts for, as after a restore. The generator takes them up. */

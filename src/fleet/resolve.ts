@@ -57,13 +57,18 @@ function settingsOf(registration: Registration, defaults: ClusterDefaults, probl
   const choice = <T extends string>(setting: Setting, choices: readonly T[]): T | undefined =>
     read(setting, `one of ${choices.join(', ')}`, (text) => choices.find((one) => one === text));
 
-  const mode = choice('mode', modes) ?? defaults.mode;
+  const asked = choice('mode', modes) ?? defaults.mode;
+  const mode = asked === 'auto' ? (hasOtherBridge ? 'observe' : 'write') : asked;
+  const prune = choice('prune', prunePolicies) ?? defaults.prune;
+  const untuned = choice('untuned', ['true', 'false']) === 'true' || undefined;
   const target = read('target-namespace', "a namespace's name", (text) => (isNamespaceName(text) ? text : undefined));
   const nodePoolLabel = read('nodepool-label', "a label's key", (text) => (isLabelKey(text) ? text : undefined));
   return {
     targetNamespace: target ?? defaults.targetNamespace,
-    mode: mode === 'auto' ? (hasOtherBridge ? 'observe' : 'write') : mode,
-    prune: choice('prune', prunePolicies) ?? defaults.prune,
+    mode,
+    // Untuning takes back what a bridge gave: all of that, and nothing else.
+    prune: untuned && mode === 'write' ? 'managed' : prune,
+    untuned,
     paused: choice('paused', ['true', 'false']) === 'true',
     nodePoolLabel: nodePoolLabel ?? defaults.nodePoolLabel,
   };

@@ -37,6 +37,8 @@ export interface ObservedLayers {
   readonly name: string;
   /** If its ledger cannot be read, `holdings` is empty and says nothing. */
   readonly isReadable: boolean;
+  /** It is to lose every layer, on purpose. */
+  readonly isUntuned?: boolean;
   readonly holdings: Holdings;
   /** The problems in its ledger. */
   readonly reported: readonly Problem[];

@@ -39,7 +39,10 @@ export function planLayers(
   existing: readonly { readonly name: string }[] | undefined,
 ): LayersPlan {
   const { declaredScopes } = cluster;
-  const held = { ...next, ...pickBy(cluster.holdings, (_, name) => kept.has(fleetLayer(name))) };
+  const held = {
+    ...(!cluster.isUntuned && next),
+    ...pickBy(cluster.holdings, (_, name) => kept.has(fleetLayer(name))),
+  };
   const sorted = sortBy(Object.entries(withoutTakenKeys(held, existing ? orphansIn(held, existing) : [])), 0);
   const holdings = Object.fromEntries(sorted);
   const keptScopes = declaredScopes

@@ -104,6 +104,7 @@ export function lossesOf(
   inputs: readonly HoldingInput[],
   heldFor: (id: string) => string | undefined,
 ): LayerLoss[] {
+  if (cluster.isUntuned) return [];
   const { declaredScopes } = cluster;
   const scopes = declaredScopes ? formerScopes(cluster) : [];
   const before = [...layersOf(cluster.holdings), ...(declaredScopes ? scopes : cluster.scopes)];

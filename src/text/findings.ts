@@ -33,6 +33,12 @@ export function quote(text: string): string {
   return `"${excerpt(text)}"`;
 }
 
+/** For people: `a, b, c and 4 more`. */
+export function firstOf(names: readonly string[], maxNamed = 3): string {
+  const all = [...new Set(names)].toSorted();
+  return all.slice(0, maxNamed).join(', ') + (all.length > maxNamed ? ` and ${all.length - maxNamed} more` : '');
+}
+
 export function codePointOf(character: string): string {
   return `U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}`;
 }

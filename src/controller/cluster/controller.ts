@@ -12,8 +12,10 @@ import type { Snapshot, Snapshots } from '../status/snapshots.js';
 import { Adoption } from './adoption.js';
 import type { Caches } from './caches.js';
 import { observeSettleMs, PoolReconciler, type PoolResult } from './pass.js';
+import { heldIn, Pause } from './pause.js';
 import { RefreshTimer } from './refresh-timer.js';
 import { ClusterReporter, isPaused, isSameReport } from './report.js';
+import { untuningOf } from './untuning.js';
 
 /** What FleetTunings ask of every cluster's status: no roll call, one, or one without delay. */
 export type RolloutActivity = 'unknown' | 'none' | 'idle' | 'active';
@@ -23,6 +25,8 @@ export interface ClusterControllerOptions {
   readonly caches: Caches;
   readonly snapshots: Snapshots;
   readonly rollouts: () => RolloutActivity;
+  /** For a cluster that has just been paused, its last controller's `held`. */
+  readonly held?: string;
 }
 
 export const poolsAtOnce = 16;
@@ -48,6 +52,7 @@ export class ClusterController implements SourceSubscriber {
   readonly #reconciler: PoolReconciler | undefined;
   readonly #machineConfigs: MachineConfigReconciler | undefined;
   readonly #reporter: ClusterReporter;
+  readonly #pause: Pause | undefined;
   /** Keys that have had no pass since the cluster was last found ready. There is no snapshot until they have. */
   readonly #unvisited = new Set<string>();
   readonly #awaitingNodes = new Set<string>();
@@ -73,7 +78,10 @@ export class ClusterController implements SourceSubscriber {
     this.#revision = snapshots.outdate(this.#key);
     const stored = caches.statuses?.recall(cluster);
     this.#hasHadSources =
-      stored?.firstSourceAt !== undefined || stored?.state === 'Syncing' || stored?.state === 'Degraded';
+      settings.untuned ||
+      stored?.firstSourceAt !== undefined ||
+      stored?.state === 'Syncing' ||
+      stored?.state === 'Degraded';
     this.#timer = new RefreshTimer(context, () => this.refresh());
     this.#queue = new KeyedQueue({
       concurrency: poolsAtOnce,
@@ -110,12 +118,15 @@ export class ClusterController implements SourceSubscriber {
       }
     }
     caches.sources.subscribe(cluster, this);
+    if (isPaused(cluster) && this.hosted === undefined) this.#pause = new Pause(this.view, options.held, stored);
     this.invalidate();
   }
 
   setSource(name: string, addressed: AddressedSource | undefined): void {
     const { clock, telemetry } = this.#options.context;
-    const keys = this.view.setSource(name, addressed);
+    const { untuned, mode } = this.cluster.settings;
+    const isWithheld = untuned && mode === 'write' && !addressed?.source.isGenerated;
+    const keys = this.view.setSource(name, isWithheld ? undefined : addressed);
     this.#hasHadLayers ||= this.view.hasGenerated;
     this.#hasHadSources ||= this.view.hasSources;
     if (this.hosted?.isReady && telemetry?.arrived !== undefined)
@@ -183,19 +194,20 @@ export class ClusterController implements SourceSubscriber {
     const { context, caches, snapshots, rollouts } = this.#options;
     const startMs = context.clock.elapsedMs();
     const pools = this.#observePools();
+    const pause = this.#pause?.review();
     const ofKernelArguments = this.#machineConfigs?.review(pools) ?? [];
-    const { report, isComplete, dueInMs } = this.#reporter.report(
-      this.hosted,
-      pools,
-      this.#callsRoll,
-      ofKernelArguments,
-    );
+    const { report, isComplete, dueInMs } = this.#reporter.report(this.hosted, pools, this.#callsRoll, [
+      ...ofKernelArguments,
+      ...(pause?.problems ?? []),
+      ...untuningOf(this.cluster, this.hosted, pools),
+    ]);
     const snapshot: Snapshot = {
       ...report,
       cluster: this.cluster,
       revision: this.#revision,
       targetUid: this.hosted?.namespaceUid ?? caches.clashes.uidOf(this.#key),
       firstSourceAt: this.#adoption?.firstSourceAt,
+      pausedWith: pause?.pausedWith,
     };
 
     const isBusy = (this.hosted?.isReady && this.#unvisited.size > 0) || this.#machineConfigs?.isTrying;
@@ -204,6 +216,11 @@ export class ClusterController implements SourceSubscriber {
     this.#snapshot = snapshot;
     if (dueInMs < Infinity) this.#refreshSoon(rollouts() === 'active', dueInMs);
     return snapshot;
+  }
+
+  /** A digest of the Tuneds that the cluster holds, if it can be seen. */
+  held(): string | undefined {
+    return this.hosted?.isReady ? heldIn(this.view, this.cluster.settings.prune) : undefined;
   }
 
   /** Lets writes in flight finish, starts no other, and publishes how things then stand. */

@@ -23,6 +23,8 @@ interface PruneMemoryOptions {
   readonly view: ClusterView;
 }
 
+const deliberate: HeldLoss = { cause: 'limit', what: 'all its tuning', approved: true };
+
 /** Whether a bridge wrote it, and not under the cluster's present registration. */
 export function mayBeInherited(tuned: PresentTuned, cluster: Cluster): boolean {
   const ours = noteFor(cluster);
@@ -50,7 +52,8 @@ export class PruneMemory {
     const { cluster, caches } = this.#options;
     const record = caches.prunes.of(cluster);
     return {
-      held: (id) => record.held[id],
+      // To untune a cluster is to approve its losses, but not that of a Tuned without its copy.
+      held: (id) => (cluster.settings.untuned && !id.endsWith('/copy') ? deliberate : record.held[id]),
       authorOf: (tuned) => this.#authors.get(tuned) ?? tuned.annotations[notes.source],
       isInherited: (tuned) => this.#isInherited(tuned, adoption, sinceMs),
       isRepair: (change) => change.verb === 'update' && this.#delivered.has(change.tuned),

@@ -3,7 +3,7 @@ import sortBy from 'lodash/sortBy.js';
 import { allPools, annotationPrefix, clusterLabel, defaultTargetNamespace, hostedPoolLabel } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
 import { pruneHeldReason } from '../../api/prune.js';
-import type { ClusterState, PoolStatus } from '../../api/status.js';
+import { type ClusterState, type PoolStatus, untuningReason } from '../../api/status.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import { configMapReference } from '../../kube/configmaps.js';
 import type { ObjectReference } from '../../kube/events.js';
@@ -82,12 +82,7 @@ export class ClusterReporter {
     this.#announceUntuned(key, result.written);
   }
 
-  report(
-    hosted: HostedCluster | undefined,
-    pools: Pools,
-    callsRoll: boolean,
-    ofKernelArguments: readonly Problem[],
-  ): Reported {
+  report(hosted: HostedCluster | undefined, pools: Pools, callsRoll: boolean, further: readonly Problem[]): Reported {
     const { cluster, context, caches, view } = this.#options;
     const sources = caches.sources.in(cluster.namespace);
     const isSeen = hosted?.isReady ?? false;
@@ -111,7 +106,7 @@ export class ClusterReporter {
 
     const stored = caches.statuses?.recall(cluster)?.rollCall?.nodes;
     const nodes = summariseNodes(pools, hosted?.nodes, { callsRoll, nowMs, last: this.#nodes, stored });
-    const ofNodes = [...nodes.problems, ...ofKernelArguments];
+    const ofNodes = [...nodes.problems, ...further];
     this.#nodes = nodes;
     // Nodes come, go and reboot all the time, so only an error gets an Event.
     if (nodes.isSettled) this.#ofNodes = this.#announce(this.#ofNodes, ofNodes, isError);
@@ -212,7 +207,8 @@ function stateOf(
   if (!isSeen) return 'Unknown';
   if (problems.some(isError)) return 'Degraded';
   const isBehind =
-    pools.some(({ state }) => state === 'Syncing') || problems.some(({ reason }) => reason === stillTunedReason);
+    pools.some(({ state }) => state === 'Syncing') ||
+    problems.some(({ reason }) => reason === stillTunedReason || reason === untuningReason);
   return isBehind ? 'Syncing' : 'Synced';
 }
 

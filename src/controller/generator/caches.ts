@@ -101,6 +101,7 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
   }
 
   scopesOf(cluster: ClusterName): Scopes {
+    if (this.#fleet.registered(keyOf(cluster))?.settings.untuned) return { scopes: [], problems: [] };
     const own = scopesFor(this.scopeObjectsIn(cluster.namespace), cluster.name);
     const misdirected = this.#misdirectedIn(cluster.namespace);
     return misdirected.length === 0

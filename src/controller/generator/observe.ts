@@ -61,6 +61,7 @@ export function observeLayers(cluster: Cluster, { fleet, layers, directory, stat
   return {
     name: cluster.name,
     isReadable,
+    isUntuned: cluster.settings.untuned,
     holdings,
     reported,
     scopes,

@@ -119,6 +119,7 @@ export class RolloutDriver {
     const unlabelled: Cluster[] = [];
     const existing = this.#options.layers.tunings();
     const clusters = fleet.all().flatMap((cluster): RolloutCluster | [] => {
+      if (cluster.settings.untuned) return [];
       const labels = observeLabels(cluster, tuning, directory);
       if (labels === undefined) {
         unlabelled.push(cluster);

@@ -107,6 +107,7 @@ export class Manager implements Service {
   #align(key: string): void {
     const cluster = this.#held(key);
     const controller = this.#controllers.get(key);
+    const held = cluster?.settings.paused && controller?.cluster !== cluster ? controller?.held() : undefined;
     if (controller !== undefined && controller.cluster !== cluster) {
       this.#options.context.logger.info(
         { cluster: key },
@@ -119,21 +120,27 @@ export class Manager implements Service {
     if (!this.#isServing || cluster === undefined || this.#controllers.has(key) || this.#due.has(key)) return;
     this.#due.add(key);
     // Everyone who listens to the fleet hears of this change before the controller is built on it.
-    queueMicrotask(() => void this.#starts.add(() => this.#startController(key)));
+    queueMicrotask(() => void this.#starts.add(() => this.#startController(key, held)));
   }
 
   #held(key: string): Cluster | undefined {
     return this.#claims?.review(key) === false ? undefined : this.#options.caches.fleet.serving(key);
   }
 
-  async #startController(key: string): Promise<void> {
+  async #startController(key: string, held: string | undefined): Promise<void> {
     const { context, caches } = this.#options;
     this.#due.delete(key);
     const cluster = this.#held(key);
     if (!this.#isServing || cluster === undefined || this.#controllers.has(key)) return;
     context.logger.info({ cluster: key, mode: cluster.settings.mode }, 'serving the cluster');
     const { snapshots } = this;
-    const controller = new ClusterController(cluster, { context, caches, snapshots, rollouts: () => this.#rollouts });
+    const controller = new ClusterController(cluster, {
+      context,
+      caches,
+      snapshots,
+      rollouts: () => this.#rollouts,
+      held,
+    });
     this.#controllers.set(key, controller);
     await controller.hosted?.watch();
   }

@@ -52,6 +52,7 @@ export function statusOf(
     },
     controller,
     firstSourceAt: snapshot.firstSourceAt?.toISOString(),
+    pausedWith: snapshot.pausedWith,
     rollCall: snapshot.rollCall,
     inheritedLayers: snapshot.inheritedLayers,
     pools,

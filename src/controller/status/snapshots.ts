@@ -20,6 +20,7 @@ export interface Snapshot {
   /** The target namespace's. */
   readonly targetUid?: string;
   readonly firstSourceAt?: Date;
+  readonly pausedWith?: string;
 }
 
 /** The last snapshot of each served cluster, by its key. It leads to no controller, so to read one starts no work. */

@@ -50,6 +50,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'status-v1-causes.json',
       'status-v1-inherited.json',
       'status-v1-named.json',
+      'status-v1-paused.json',
       'status-v1-overrides.json',
     ],
   ],
