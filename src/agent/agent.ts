@@ -7,6 +7,9 @@ import type { AgentSnapshot } from './snapshot.js';
 import { ProfileWriter } from './status-writer.js';
 import { PoolWatcher } from './watcher.js';
 
+/** How long a restarted agent waits to hear whether its Node has been paused in the meantime. */
+const nodeWaitMs = 5000;
+
 /** The agent's loop. Tuning and reporting are separate keys, so that a silent API server never delays a repair. */
 export class Agent implements Service {
   readonly #context: AgentContext;
@@ -16,6 +19,7 @@ export class Agent implements Service {
   readonly #watcher: PoolWatcher;
   readonly #writer: ProfileWriter;
   #snapshot: AgentSnapshot | undefined;
+  #waitsUntilMs: number | undefined;
 
   constructor(context: AgentContext, reconciler: NodeReconciler, observer: QueueObserver) {
     this.#context = context;
@@ -51,11 +55,17 @@ export class Agent implements Service {
   }
 
   async #tune(): Promise<Result> {
-    const snapshot = await this.#reconciler.reconcile(this.#watcher.inputs);
+    const { node, clock, verifyIntervalMs } = this.#context;
+    this.#waitsUntilMs ??= (await this.#reconciler.hasRebooted()) ? 0 : clock.elapsedMs() + nodeWaitMs;
+    const waitMs = this.#waitsUntilMs - clock.elapsedMs();
+    if (waitMs > 0 && node.informer.health.phase === 'filling') return { requeueAfterMs: waitMs };
+
+    const snapshot = await this.#reconciler.reconcile(this.#watcher.inputs, node.value);
+    if (snapshot !== undefined) this.#writer.volatility.observe(snapshot.settings);
     // The writer knows a repair by its being given the same snapshot again.
     if (!isSameData(snapshot && gistOf(snapshot), this.#snapshot && gistOf(this.#snapshot))) this.#snapshot = snapshot;
     this.#queue.add('report');
-    return { requeueAfterMs: this.#context.verifyIntervalMs };
+    return { requeueAfterMs: verifyIntervalMs };
   }
 }
 

@@ -1,3 +1,5 @@
+import uniq from 'lodash/uniq.js';
+import xorBy from 'lodash/xorBy.js';
 import { isSameData } from '../api/stored.js';
 import type { Choice } from '../tuned/desired/choose.js';
 import { type Assignment, noLayers, noTuning, overlay, type Tuning, type TuningPart } from '../tuned/desired/tuning.js';
@@ -27,11 +29,10 @@ export function adopt(state: AgentState, choice: Choice, wantedLayers: TuningPar
     : { tuning: wanted, pending: undefined, ...ofLayers };
 }
 
-/** The keys that one has and the other lacks, or has with another value. */
+/** The keys that one has and the other lacks, or has with another value or strength. */
 export function keysThatDiffer(a: TuningPart, b: TuningPart): string[] {
-  const [before, after] = [a, b].map(({ assignments }) => new Map(assignments.map(({ key, value }) => [key, value])));
-  const keys = new Set([...a.assignments, ...b.assignments].map(({ key }) => key));
-  return [...keys].filter((key) => before?.get(key) !== after?.get(key));
+  const wordOf = ({ key, value, isDefault }: Assignment): string => JSON.stringify([key, value, isDefault]);
+  return uniq(xorBy(a.assignments, b.assignments, wordOf).map(({ key }) => key));
 }
 
 /** Without the keys that are no longer wanted and do not hold. Removing those changes nothing that a deferral protects. */

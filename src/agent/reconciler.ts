@@ -1,10 +1,12 @@
 import difference from 'lodash/difference.js';
 import { defaultPool, hostedPoolLabel } from '../api/names.js';
+import { resumeCommandOf } from '../api/pause.js';
 import { isSameData } from '../api/stored.js';
 import { readHostFacts } from '../host/facts.js';
 import { readStockProfiles } from '../host/stock.js';
 import { messageOf } from '../runtime/errors.js';
 import { type Choice, choose, deferralOf } from '../tuned/desired/choose.js';
+import { rulingsOn } from '../tuned/desired/rulings.js';
 import { layersFrom, noLayers, noTuning, overlay } from '../tuned/desired/tuning.js';
 import { isLayersTuned, layeredKeysOf, layersTunedFor } from '../tuned/layers/tuned.js';
 import type { HostFacts } from '../tuned/loader/host.js';
@@ -17,9 +19,10 @@ import type { Backend, EngineContext, HostContext, PassReport } from './engine/b
 import type { EngineOptions } from './engine/backend-pass.js';
 import { enforce } from './engine/engine.js';
 import type { PoolTuning } from './engine/records.js';
-import { type AgentSnapshot, snapshotOf } from './snapshot.js';
+import { type AgentSnapshot, snapshotOf, type TakenUp } from './snapshot.js';
 import { type StateFile, statePath } from './state.js';
 import { type AgentState, encodeState } from './state-format.js';
+import type { Metadata } from './watched-object.js';
 import type { AgentInputs, WatchedTuned } from './watcher.js';
 
 /** In the order of writing. Modules come first, because some keys exist only once theirs is loaded. */
@@ -47,10 +50,21 @@ export class NodeReconciler {
     this.#options = { ...options, backends: (options.backends ?? builtInBackends)(options) };
   }
 
-  /** Without inputs it only enforces, and has nothing to report. */
-  async reconcile(inputs: AgentInputs | undefined): Promise<AgentSnapshot | undefined> {
+  /** Whether the node has booted since the state was stored, so that nothing on it can be anyone's work by hand. */
+  async hasRebooted(): Promise<boolean> {
+    const { store } = this.#options;
+    const last = store.state.bootId;
+    return (await store.enterBoot()) !== last;
+  }
+
+  /** Without inputs it only enforces, and has nothing to report. Without the Node, the pause is as it last was. */
+  async reconcile(
+    inputs: AgentInputs | undefined,
+    node: Metadata | undefined = inputs?.node,
+  ): Promise<AgentSnapshot | undefined> {
     const { root, store, dryRun } = this.#options;
     const bootId = await store.enterBoot();
+    const isPaused = await this.#followPause(node);
     const host = await readHostFacts(root, this.#host);
     this.#host = host;
 
@@ -58,7 +72,7 @@ export class NodeReconciler {
 
     const { tuning = noTuning, pending, layers = noLayers, pendingLayers = layers } = store.state;
     const inForce = overlay(tuning, layers);
-    const report = await enforce(inForce.assignments, this.#options);
+    const report = await enforce(inForce.assignments, { ...this.#options, isPaused });
 
     report.diagnostics = [
       ...(taken?.choice.state === 'unresolved' ? taken.choice.diagnostics : []),
@@ -67,8 +81,10 @@ export class NodeReconciler {
       ...(store.fault === undefined ? [] : [{ severity: 'error', message: store.fault } as const]),
       ...(pending === undefined ? [] : overlay(pending, pendingLayers).diagnostics),
     ];
-    this.#log(report);
-    return inputs && taken && snapshotOf({ inputs, ...taken, state: store.state, report, host, bootId, dryRun });
+    this.#log(report, isPaused ? 'paused' : 'dry run');
+    return (
+      inputs && taken && snapshotOf({ inputs, ...taken, state: store.state, inForce, report, host, bootId, dryRun })
+    );
   }
 
   /** Restores every original. The state file goes only once it holds none, so a revert that fails can be run again. */
@@ -85,8 +101,23 @@ export class NodeReconciler {
     return report;
   }
 
+  /** Whether the node is paused, as last heard. */
+  get isPaused(): boolean {
+    return this.#options.store.state.isPaused === true;
+  }
+
+  async #followPause(node: Metadata | undefined): Promise<boolean> {
+    const { store, logger } = this.#options;
+    const resume = node && resumeCommandOf(node);
+    if (node !== undefined && this.isPaused !== (resume !== undefined)) {
+      await store.keep({ isPaused: resume !== undefined || undefined });
+      logger.info(resume === undefined ? 'the node is resumed' : `the node is paused; to resume it, run "${resume}"`);
+    }
+    return this.isPaused;
+  }
+
   /** Chooses a tuning, and keeps it as the one in force or as deferred. */
-  async #takeUp(inputs: AgentInputs, host: HostFacts): Promise<{ choice: Choice; hasTakenLayers: boolean }> {
+  async #takeUp(inputs: AgentInputs, host: HostFacts): Promise<TakenUp> {
     const { store, allowsProgramKeys, dryRun } = this.#options;
     const { state } = store;
     const lastPool = (state.pending ?? state.tuning)?.pool ?? this.#pool;
@@ -94,22 +125,29 @@ export class NodeReconciler {
       await store.keep({ tuning: { ...(state.tuning ?? noTuning), pool: lastPool } });
       const fix = `set it to "${lastPool}" again, or to "${defaultPool}" to give up that pool's tuning`;
       const choice = failedChoice('', inputs, `the Node has lost its label ${inputs.missingLabel}; ${fix}`);
-      return { choice, hasTakenLayers: false };
+      return { choice, hasTakenLayers: false, rulings: [] };
     }
     this.#pool = inputs.pool === defaultPool ? undefined : inputs.pool;
     const generated = layersTunedFor(inputs.tuneds, inputs.pool);
     const isUnreadable = generated !== undefined && generated.spec === undefined;
+    const keys = layeredKeysOf(generated?.spec ?? {});
     const layers = isUnreadable
       ? (state.pendingLayers ?? state.layers ?? noLayers)
-      : layersFrom(layeredKeysOf(generated?.spec ?? {}), allowsProgramKeys);
+      : layersFrom(keys, allowsProgramKeys);
     const choice = await this.#choose(inputs, generated, host).catch((error: unknown) =>
       failedChoice('', inputs, error),
     );
     try {
       await store.keep(adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers));
-      return { choice, hasTakenLayers: !isUnreadable };
+      // A refused key overrides nothing.
+      const accepted = keys.filter(
+        ({ key, layer }) => !layers.diagnostics.some((one) => one.key === key && one.layer === layer),
+      );
+      const rulings =
+        choice.state === 'resolved' ? rulingsOn({ ...choice.tuning, sources: choice.sources }, accepted) : [];
+      return { choice, hasTakenLayers: !isUnreadable, rulings };
     } catch (error) {
-      return { choice: failedChoice(choice.profile, inputs, error), hasTakenLayers: false };
+      return { choice: failedChoice(choice.profile, inputs, error), hasTakenLayers: false, rulings: [] };
     }
   }
 
@@ -135,14 +173,14 @@ export class NodeReconciler {
   }
 
   /** Each thing is said once, and again only if it went away and came back. */
-  #log({ diagnostics, differences }: PassReport): void {
+  #log({ diagnostics, differences }: PassReport, restraint: string): void {
     const { logger } = this.#options;
     const said = new Set(this.#logged);
     for (const { severity, key, message } of diagnostics) {
       if (!said.has(message)) logger[severity === 'error' ? 'error' : 'warn']({ key }, message);
       said.add(message);
     }
-    for (const message of difference(differences, this.#logged)) logger.info(`dry run: ${message}`);
+    for (const message of difference(differences, this.#logged)) logger.info(`${restraint}: ${message}`);
     this.#logged = [...diagnostics.map(({ message }) => message), ...differences];
   }
 }

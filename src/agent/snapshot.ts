@@ -4,14 +4,20 @@ import union from 'lodash/union.js';
 import uniq from 'lodash/uniq.js';
 import { type Condition, keepingTimes } from '../api/conditions.js';
 import { splitArguments } from '../api/kernel-arguments.js';
-import { reasons } from '../api/profile.js';
+import { resumeCommandOf } from '../api/pause.js';
+import { type Override, reasons } from '../api/profile.js';
+import type { NodeSetting } from '../api/values.js';
 import { excerpt, quote } from '../text/findings.js';
 import type { Choice } from '../tuned/desired/choose.js';
-import { noLayers, noTuning, type Tuning } from '../tuned/desired/tuning.js';
+import { overridesIn } from '../tuned/desired/overrides.js';
+import type { Traced } from '../tuned/desired/rulings.js';
+import { noLayers, noTuning, type Tuning, type TuningPart } from '../tuned/desired/tuning.js';
+import type { Ruling } from '../tuned/layers/precedence.js';
 import type { HostFacts } from '../tuned/loader/host.js';
 import { kernelFileBackend } from '../tuned/plugins/plugin.js';
 import { keysThatDiffer } from './deferral.js';
 import type { PassReport } from './engine/backend.js';
+import { settingsOf } from './settings.js';
 import type { AgentState } from './state-format.js';
 import type { AgentInputs } from './watcher.js';
 
@@ -27,6 +33,7 @@ export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differe
   readonly profile: string;
   /** Whether any layer's key is in force. */
   readonly hasLayers: boolean;
+  readonly hasDefaults: boolean;
   /** What only a reboot can bring. */
   readonly awaitsReboot?: string;
   /** The layers' keys that are not in effect, through no fault. */
@@ -37,30 +44,54 @@ export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differe
   readonly onlyLayersFail: boolean;
   /** Absent unless the kernel arguments of this very content are known, and it is in force. */
   readonly cmdline?: string;
+  readonly isPaused: boolean;
+  readonly overrides: readonly Override[];
+  readonly settings: readonly NodeSetting[];
 }
 
-interface FinishedPass extends Pick<AgentSnapshot, 'inputs' | 'bootId'> {
+/** What the agent has made of its Tuneds. */
+export interface TakenUp {
   readonly choice: Choice;
   /** Whether the state has the layers of these inputs, in force or deferred. */
   readonly hasTakenLayers: boolean;
+  /** On the choice with its layers. Empty if it does not resolve. */
+  readonly rulings: readonly Ruling<Traced>[];
+}
+
+interface FinishedPass extends TakenUp, Pick<AgentSnapshot, 'inputs' | 'bootId'> {
   readonly state: AgentState;
+  /** The state's tuning among its layers. */
+  readonly inForce: TuningPart;
   readonly report: PassReport;
   readonly host: HostFacts;
   readonly dryRun: boolean;
 }
 
+const maxOverrides = 50;
 const maxMessageLength = 16_000;
 const deferredMessage =
   'a change is deferred until the node reboots; to apply it now, remove tuned.openshift.io/deferred from the Tuned';
 
 export function snapshotOf(pass: FinishedPass): AgentSnapshot {
-  const { inputs, bootId, choice, hasTakenLayers, state, report, host, dryRun } = pass;
+  const { inputs, bootId, choice, hasTakenLayers, rulings, state, inForce, report, host, dryRun } = pass;
   const { tuning = noTuning, pending, layers = noLayers, pendingLayers } = state;
   const { diagnostics, differences, withheld } = report;
   const isResolved = choice.state === 'resolved';
   const profileAwaits = pending === undefined ? missingArguments(tuning, host) : deferredMessage;
   const deferred = keysThatDiffer(layers, pendingLayers ?? layers);
-  const skipped = layers.assignments.map(({ key }) => key).filter((key) => dryRun || report.skipped.includes(key));
+  // A bound that a higher value meets is in effect, though it is not in force. A default that yields is not.
+  const active = new Set(
+    layers.assignments.flatMap((one) => (one.isDefault && !inForce.assignments.includes(one) ? [] : one.key)),
+  );
+  const skipped = layers.assignments
+    .map(({ key }) => key)
+    .filter((key) => dryRun || !active.has(key) || report.skipped.includes(key));
+  const resume = resumeCommandOf(inputs.node);
+  const restraint = resume
+    ? `the node is paused; to resume it, run "${resume}"`
+    : dryRun
+      ? 'the agent runs with --dry-run'
+      : undefined;
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
   const layersFail = errors.length + deferred.length > 0;
   return {
@@ -70,6 +101,7 @@ export function snapshotOf(pass: FinishedPass): AgentSnapshot {
     isResolved,
     profile: tuning.profile,
     hasLayers: layers.assignments.length > 0,
+    hasDefaults: (pendingLayers ?? layers).assignments.some(({ isDefault }) => isDefault),
     awaitsReboot: profileAwaits ?? (pendingLayers && deferredMessage),
     diagnostics,
     differences,
@@ -78,6 +110,9 @@ export function snapshotOf(pass: FinishedPass): AgentSnapshot {
     failing: failingKeys(errors, hasTakenLayers, withheld),
     onlyLayersFail: layersFail && profileAwaits === undefined && errors.every(({ layer }) => layer !== undefined),
     cmdline: isResolved && pending === undefined && !dryRun ? tuning.cmdline : undefined,
+    isPaused: resume !== undefined,
+    overrides: overridesIn(rulings).slice(0, maxOverrides),
+    settings: settingsOf({ assignments: inForce.assignments, rulings, report, restraint }),
   };
 }
 
@@ -107,7 +142,8 @@ export function profileConditions(snapshot: AgentSnapshot, before: readonly Cond
 }
 
 function appliedOf(snapshot: AgentSnapshot): Condition {
-  const { profile, hasLayers, selected, isResolved, awaitsReboot, differences, withheld } = snapshot;
+  const { profile, hasLayers, selected, isResolved, awaitsReboot, differences, withheld, isPaused, settings } =
+    snapshot;
   const not = (reason: string, message: string): Condition => ({ type: 'Applied', status: 'False', reason, message });
   if (!isResolved) {
     const bare = hasLayers ? 'the node has only the layers' : 'the node is left as it is';
@@ -120,11 +156,17 @@ function appliedOf(snapshot: AgentSnapshot): Condition {
   }
   if (withheld.length > 0)
     return not(reasons.failed, `the tuning is applied without ${excerpt(uniq(withheld).join(', '), 1000)}`);
+  if (isPaused && differences.length > 0) {
+    // Without their values, which may go on changing.
+    const keys = settings.flatMap(({ key, state }) => (state === 'differs' ? key : []));
+    return not(reasons.paused, `the node is paused, and differs from its tuning in ${excerpt(keys.join(', '), 1000)}`);
+  }
   if (differences.length > 0) return not(reasons.dryRun, `dry run, so nothing is written. ${listOf(differences)}`);
   if (awaitsReboot !== undefined) return not(reasons.deferred, awaitsReboot);
   const message = profile === '' ? 'no rule matches this node' : `the profile ${quote(profile)} is applied`;
   const layers = profile === '' ? ', so it has only the layers' : ', under the layers';
-  return { type: 'Applied', status: 'True', reason: reasons.fine, message: hasLayers ? message + layers : message };
+  const rest = (hasLayers ? layers : '') + (isPaused ? '; the node is paused' : '');
+  return { type: 'Applied', status: 'True', reason: reasons.fine, message: message + rest };
 }
 
 function degradedOf({ diagnostics, awaitsReboot }: AgentSnapshot): Condition {

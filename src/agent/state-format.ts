@@ -1,6 +1,7 @@
 import isEmpty from 'lodash/isEmpty.js';
 import mapValues from 'lodash/mapValues.js';
 import omitBy from 'lodash/omitBy.js';
+import partition from 'lodash/partition.js';
 import pickBy from 'lodash/pickBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
@@ -24,6 +25,8 @@ export interface AgentState extends EngineState {
   /** The layers that are in force, and deferred ones. They are kept apart, because they move while a profile is stuck. */
   readonly layers?: TuningPart;
   readonly pendingLayers?: TuningPart;
+  /** As the Node last said, for a start with no API server. */
+  readonly isPaused?: true;
 }
 
 /**
@@ -38,7 +41,7 @@ const listOf = <T extends z.ZodRawShape>(shape: T): z.ZodReadonly<z.ZodArray<z.Z
   z.array(z.object(shape)).readonly();
 const assignment = { key: text, value: text.optional(), layer: text.optional(), isOptional: flag };
 
-const layersSchema = z.object({
+const partSchema = z.object({
   assignments: listOf({ ...assignment, path: text }),
   otherAssignments: listOf({ ...assignment, backend: text, id: text, reload: flag }).optional(),
   remarks: listOf({
@@ -49,7 +52,10 @@ const layersSchema = z.object({
   }),
 });
 
-const tuningSchema = layersSchema.extend({
+/** Defaults lie apart, since an agent that knows none would take them for overrides. */
+const layersSchema = partSchema.extend({ defaults: partSchema.shape.assignments.optional() });
+
+const tuningSchema = partSchema.extend({
   profile: text,
   pool: text.optional(),
   modules: listOf({ name: text, options: text.optional(), reload: z.boolean() }),
@@ -64,6 +70,7 @@ export const stateSchema = z.object({
   pending: tuningSchema.optional(),
   layers: layersSchema.optional(),
   pendingLayers: layersSchema.optional(),
+  isPaused: flag,
   files: z.record(text, valueRecordSchema),
   seeds: z.record(text, bootValueSchema).optional(),
   /** `null` if there was no file. */
@@ -99,6 +106,7 @@ export function decodeState(document: StateDocument): AgentState {
     pending: pending && decodeTuning(pending),
     layers: layers && decodePart(layers),
     pendingLayers: pendingLayers && decodePart(pendingLayers),
+    isPaused: document.isPaused,
     backends: {
       ...document.backends,
       [kernelFileBackend]: { isPerBoot: true, records: files },
@@ -120,6 +128,7 @@ export function encodeState(state: AgentState): StateDocument {
     pending: pending && encodeTuning(pending),
     layers: layers && encodePart(layers),
     pendingLayers: pendingLayers && encodePart(pendingLayers),
+    isPaused: state.isPaused,
     files: kernel?.records ?? {},
     seeds: unlessEmpty(bootValues),
     moduleFile: options?.isWritten ? { original: options.original === noFile ? null : options.original } : undefined,
@@ -128,16 +137,21 @@ export function encodeState(state: AgentState): StateDocument {
   };
 }
 
-function decodePart({ assignments, otherAssignments = [], remarks }: StoredLayers): TuningPart {
-  const files = assignments.map(({ path, ...rest }) => ({ ...rest, backend: kernelFileBackend, id: path }));
+function decodePart({ defaults = [], assignments, otherAssignments = [], remarks }: StoredLayers): TuningPart {
+  const stored = [...defaults.map((one) => ({ ...one, isDefault: true as const })), ...assignments];
+  const files = stored.map(({ path, ...rest }) => ({ ...rest, backend: kernelFileBackend, id: path }));
   return { assignments: [...files, ...otherAssignments], diagnostics: remarks };
 }
 
 function encodePart({ assignments, diagnostics }: TuningPart): StoredLayers {
-  return {
-    assignments: assignments.flatMap(({ backend, key, id, value, layer, isOptional }) =>
+  const [defaults = [], others = []] = partition(assignments, 'isDefault').map((some) =>
+    some.flatMap(({ backend, key, id, value, layer, isOptional }) =>
       backend === kernelFileBackend ? { key, path: id, value, layer, isOptional } : [],
     ),
+  );
+  return {
+    defaults: unlessEmpty(defaults),
+    assignments: others,
     otherAssignments: unlessEmpty(
       assignments.filter(({ backend }) => ![kernelFileBackend, modulesBackend].includes(backend)),
     ),

@@ -9,10 +9,12 @@ import {
   contentHashAnnotation,
   managedByLabel,
   reportAnnotation,
+  valuesAnnotation,
 } from '../api/names.js';
-import { type NodeReport, reportVersion } from '../api/profile.js';
+import { agentFeatures, type NodeReport, reportVersion } from '../api/profile.js';
 import { isSameData } from '../api/stored.js';
 import { tunedApiVersion } from '../api/tuned.js';
+import { parseValues } from '../api/values.js';
 import { type KubeClient, list } from '../kube/client.js';
 import { asApiError, unless } from '../kube/errors.js';
 import { metadataSchema, resourceOf } from '../kube/resource.js';
@@ -20,7 +22,9 @@ import type { Result } from '../runtime/keyed-queue.js';
 import { TokenBucket } from '../runtime/token-bucket.js';
 import { poolTuneds } from '../tuned/layers/tuned.js';
 import type { AgentContext } from './context.js';
+import { valuesThatFit } from './settings.js';
 import { type AgentSnapshot, profileConditions } from './snapshot.js';
+import { Volatility } from './volatility.js';
 import { type Metadata, nodeMetadata, WatchedObject } from './watched-object.js';
 
 const profileSchema = z.object({
@@ -47,6 +51,7 @@ const repairRate = { perSecond: 0.1, burst: 10 };
 /** Keeps the Node's annotations and its Profile equal to a snapshot. It writes only what differs. */
 export class ProfileWriter {
   readonly profile: WatchedObject<OwnProfile>;
+  readonly volatility = new Volatility();
   readonly #context: AgentContext;
   readonly #repairs: TokenBucket;
   #written: AgentSnapshot | undefined;
@@ -85,10 +90,12 @@ export class ProfileWriter {
     return {};
   }
 
-  async #annotateNode(node: Metadata, { inputs, cmdline }: AgentSnapshot): Promise<void> {
+  async #annotateNode(node: Metadata, { inputs, cmdline, isPaused }: AgentSnapshot): Promise<void> {
     const hash = contentHashOf(inputs.tuneds);
     const annotate = this.#context.node.annotate.bind(this.#context.node, node);
-    if (cmdline !== undefined) {
+    // New arguments would have the pool rebooted, and a paused node with it.
+    const isHeld = isPaused && (node.annotations[cmdlineAnnotation] ?? cmdline) !== cmdline;
+    if (cmdline !== undefined && !isHeld) {
       const deps = depsOf(poolTuneds(inputs.tuneds, inputs.pool));
       await annotate({ [cmdlineAnnotation]: cmdline, [cmdlineDepsAnnotation]: deps, [contentHashAnnotation]: hash });
     } else if (!this.#context.dryRun && node.annotations[contentHashAnnotation] === hash) {
@@ -99,8 +106,9 @@ export class ProfileWriter {
 
   /** The annotations come last, so that nobody takes an old status for that of new content. */
   async #keepProfile(node: Metadata, snapshot: AgentSnapshot): Promise<void> {
-    const { inputs, selected, idle, failing, onlyLayersFail, bootId } = snapshot;
+    const { inputs, selected, idle, failing, onlyLayersFail, bootId, overrides, isPaused } = snapshot;
     const { clock, dryRun } = this.#context;
+    const before = this.profile.value;
     let profile = await this.#claim(node, selected);
 
     const status = {
@@ -112,6 +120,12 @@ export class ProfileWriter {
       profile = await this.profile.patch({ metadata: { uid: profile.uid }, status }, 'status');
     }
 
+    const hash = contentHashOf(inputs.tuneds);
+    const { [valuesAnnotation]: published, [contentHashAnnotation]: lastHash = hash } = profile.annotations;
+    // An upgrade writes nothing, so what an earlier release did not report waits for a write that is due anyway.
+    const hasNews =
+      isPaused || profile !== before || lastHash !== hash || profile.annotations[bootIdAnnotation] !== bootId;
+    const isFull = published !== undefined || hasNews || snapshot.hasDefaults;
     const report: NodeReport = {
       version: reportVersion,
       tuneds: Object.fromEntries(sortBy(inputs.tuneds, 'name').map((tuned) => [tuned.name, stampOf(tuned)])),
@@ -119,13 +133,22 @@ export class ProfileWriter {
       idle: idle.length === 0 ? undefined : idle,
       failing,
       onlyLayersFail: onlyLayersFail || undefined,
+      features: isFull ? agentFeatures : undefined,
+      overrides: isFull && overrides.length > 0 ? overrides : undefined,
     };
     await this.profile.annotate(profile, {
-      [contentHashAnnotation]: contentHashOf(inputs.tuneds),
+      [contentHashAnnotation]: hash,
       [bootIdAnnotation]: bootId,
       [reportAnnotation]: JSON.stringify(report),
+      [valuesAnnotation]: isFull ? this.#valuesOf(snapshot, published) : undefined,
       [cmdlineDepsAnnotation]: undefined,
     });
+  }
+
+  #valuesOf({ settings, isPaused }: AgentSnapshot, published: string | undefined): string {
+    const last = parseValues(published);
+    const steadied = this.volatility.steadied(settings, typeof last === 'string' ? [] : last.settings);
+    return JSON.stringify(valuesThatFit(steadied, isPaused));
   }
 
   /** Makes the Profile exist, as ours. Its owner lets Kubernetes collect it with the Node. */

@@ -1,7 +1,7 @@
 import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
 import { type Content, digestOf } from '../api/content.js';
-import { allPools, defaultTunedName, hostedPoolLabel } from '../api/names.js';
+import { allPools, defaultTunedName, hostedPoolLabel, pausedAnnotation } from '../api/names.js';
 import { type TunedSpec, tunedApiVersion } from '../api/tuned.js';
 import { specOf } from '../explain/hosted.js';
 import type { Informer } from '../kube/informer.js';
@@ -50,7 +50,7 @@ export class PoolWatcher {
       else if (node.isCurrent) logger.warn(`there is no Node "${node.name}" yet; if that lasts, check --node-name`);
       onChange();
     };
-    node.onChangeOf(({ uid, labels }) => [uid, labels], follow);
+    node.onChangeOf(({ uid, labels, annotations }) => [uid, labels, annotations[pausedAnnotation]], follow);
   }
 
   /** `undefined` unless every cache is current and the Node exists. An empty cache is not an empty pool. */

@@ -2,12 +2,11 @@ import { constants } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unlessAbsent } from '../../host/root.js';
-import { excerpt } from '../../text/findings.js';
+import { excerpt, quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
+import { settle } from '../../tuned/layers/precedence.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { refusalOf } from '../../tuned/refusals.js';
-import { checkSysctlsTogether } from '../../tuned/sysctl/cancelling.js';
-import { sysctlAt } from '../../tuned/sysctl/conf.js';
 import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
 import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
 import { SysctlSettings, zeroedFile } from './boot-block.js';
@@ -54,12 +53,17 @@ export class KernelFileBackend implements Backend {
       return refusal === undefined;
     });
     // Enforcing both of two such keys would flip the kernel between them at every check.
-    const conflicts = checkSysctlsTogether(allowed.map(({ id, value }) => ({ key: sysctlAt(id) ?? id, value })));
-    for (const { cancelled, finding } of conflicts) {
-      report.warn(cancelled, `it is skipped, because ${finding.message}`);
-      report.skipped.push(cancelled);
-    }
-    return allowed.filter(({ id }) => !conflicts.some(({ cancelled }) => cancelled === (sysctlAt(id) ?? id)));
+    return settle(allowed).flatMap(({ contender, by }) => {
+      if (by === undefined) return contender;
+      report.skipped.push(contender.key);
+      // What a layer cancels is an override, and is reported as one.
+      if (by.layer === undefined)
+        report.warn(
+          contender.key,
+          `it is skipped, because ${quote(by.key)} cancels it; keep one of them, and name an inherited one in "drop="`,
+        );
+      return [];
+    });
   }
 
   bootSettings(report: PassReport, isReverting: boolean): SysctlSettings {

@@ -61,8 +61,9 @@ export class ModulesBackend implements Backend {
     this.#loaded.clear();
 
     const file = { key: optionsFile, backend: this.name, id: optionsFile, value: joinOptions(this.#wanted) ?? noFile };
+    const standsFor = modules.flatMap(({ key, value }) => (value ? key : []));
     const loads = modules.filter(({ reload }) => reload).map((one) => ({ ...one, value: loaded, isOneWay: true }));
-    return lines.length === 0 ? loads : [file, ...loads];
+    return lines.length === 0 ? loads : [{ ...file, standsFor }, ...loads];
   }
 
   async read(id: string): Promise<string> {

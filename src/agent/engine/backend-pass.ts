@@ -1,6 +1,7 @@
 import groupBy from 'lodash/groupBy.js';
 import omitBy from 'lodash/omitBy.js';
 import partition from 'lodash/partition.js';
+import unionBy from 'lodash/unionBy.js';
 import { excerpt, quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
@@ -22,6 +23,8 @@ export interface EngineOptions extends EngineContext {
   readonly backends: readonly Backend[];
   /** Undoes even the presets that are still asked for. */
   readonly isReverting?: boolean;
+  /** Writes no value. Unlike a dry run it saves originals, so that none is taken from a later change by hand. */
+  readonly isPaused?: boolean;
 }
 
 /** How long a repair stays in the Profile, for someone to see. */
@@ -30,6 +33,8 @@ const driftMemoryMs = 3_600_000;
 interface Reading extends WriteTarget {
   readonly found: string;
   readonly differs: boolean;
+  /** The bound that is wanted, where `value` stands in for it. */
+  readonly bound?: string;
 }
 
 /** One pass over one back end: restore, read, save the originals, write, and read back. */
@@ -38,6 +43,7 @@ export class BackendPass {
   readonly #options: EngineOptions;
   readonly #report: PassReport;
   readonly #boot: BootSettings | undefined;
+  readonly #mayWrite: boolean;
   /** A restored value can change others, so what differs after one is not known to be drift. */
   #hasRestored = false;
 
@@ -45,6 +51,7 @@ export class BackendPass {
     this.#backend = backend;
     this.#options = options;
     this.#report = report;
+    this.#mayWrite = !options.dryRun && !options.isPaused;
     this.#boot = backend.bootSettings?.(report, options.isReverting === true);
   }
 
@@ -53,15 +60,21 @@ export class BackendPass {
     const { targets, isNamed } = await this.#plan(assignments);
     await this.#restore(isNamed);
     // All is read before anything is written, since one write can change other values.
-    const readings = await this.#read(targets.map((target) => this.#rebased(target)));
-    if (this.#options.dryRun) {
+    const readings = (await this.#read(targets)).map((reading) => this.#rebased(reading));
+    const fresh = readings.filter(({ id }) => !(id in this.#records));
+    // A preset may have arrived since the pass began.
+    if (fresh.length > 0) await this.#boot?.observe(this.#records);
+    if (this.#mayWrite) {
+      const safe = await this.#saveOriginals(readings);
+      const readBack = safe.some(({ differs }) => differs) ? await this.#write(safe) : safe;
+      await this.#saveHeld(readBack);
+      this.#observe(unionBy(readBack, readings, 'id'));
+    } else {
+      if (!this.#options.dryRun)
+        await this.#keep(await this.#recordsWith(fresh.map((one) => ({ ...one, differs: false }))));
       for (const { key, value, found, differs } of readings)
         if (differs) this.#describe(key, this.#quote(value), found);
-    } else {
-      // A preset may have arrived since the pass began.
-      if (readings.some(({ id }) => !(id in this.#records))) await this.#boot?.observe(this.#records);
-      const safe = await this.#saveOriginals(readings);
-      await this.#saveHeld(safe.some(({ differs }) => differs) ? await this.#write(safe) : safe);
+      this.#observe(readings);
     }
     this.#warnOfOtherWriters();
   }
@@ -96,7 +109,6 @@ export class BackendPass {
   }
 
   async #restore(isNamed: IsNamed): Promise<void> {
-    const { dryRun } = this.#options;
     if (this.#boot) await this.#keep(await this.#boot.observe(this.#records));
     const unnamed = omitBy(this.#records, (record, id) => isNamed(id, record));
     const due = Object.entries((await this.#boot?.release(unnamed)) ?? unnamed).toReversed();
@@ -104,7 +116,7 @@ export class BackendPass {
     // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that, but only
     // among originals that were read together: one that was read later may be the broad key's work.
     const rounds = Object.values(groupBy(due, ([, { round = 0 }]) => round)).toReversed();
-    for (const [id, record] of rounds.flatMap((some) => (dryRun ? some : [...some, ...some]))) {
+    for (const [id, record] of rounds.flatMap((some) => (this.#mayWrite ? [...some, ...some] : some))) {
       try {
         if (!stuck.has(id)) await this.#putBack(id, record);
       } catch (error) {
@@ -114,9 +126,10 @@ export class BackendPass {
         this.#report.warn(record.key, text, error, this.#backend.isPerBoot ? 'warning' : 'error');
       }
     }
+    if (this.#options.isPaused) return;
     const kept = omitBy(this.#records, (_, id) => id in unnamed && !stuck.has(id));
     await this.#boot?.undo((id, record) => id in kept || isNamed(id, record), this.#writeBack.bind(this));
-    if (!dryRun) await this.#keep(kept);
+    if (this.#mayWrite) await this.#keep(kept);
   }
 
   async #putBack(id: string, { key, original, isWritten }: ValueRecord): Promise<void> {
@@ -131,20 +144,38 @@ export class BackendPass {
 
   async #writeBack({ id, key, value }: HeldValue, found: string, whose: string): Promise<void> {
     const backend = this.#backend;
-    if (this.#options.dryRun) return this.#describe(key, `${whose} ${this.#quote(value)}`, found);
+    if (!this.#mayWrite) {
+      const [live, original] = [this.#show(found), this.#show(value)];
+      this.#report.observations.push({
+        backend: backend.name,
+        id,
+        key,
+        live,
+        original,
+        differs: true,
+        isLeftOver: true,
+      });
+      return this.#describe(key, `${whose} ${this.#quote(value)}`, found);
+    }
     await backend.write(id, value);
     this.#hasRestored = true;
     if (!this.#isSame(value, (await backend.read(id)) ?? value)) throw new Error('the kernel did not keep it');
     this.#options.logger.info({ key, backend: backend.name, id, from: found, to: value }, 'restored a key');
   }
 
-  /** A bound such as `>N` would be met by what a former layer wrote, and keep that. So it is held against the original, once. */
-  #rebased(target: WriteTarget): WriteTarget {
-    const record = this.#records[target.id];
-    if (record?.layered === undefined || record.layered === target.layered) return target;
-    if (parseSysctlValue(target.value).operator === '') return target;
-    const value = correctionFor(target.value, record.original, this.#isSame) ?? record.original;
-    return value instanceof Error ? target : { ...target, value };
+  /**
+   * A bound such as `>N` would be met by what we wrote for the value before it, and keep that. So where a layer comes,
+   * goes or changes, it is held against the original, once. What another writer has put there is not ours to lower.
+   */
+  #rebased(reading: Reading): Reading {
+    const { id, value: bound, found, layered } = reading;
+    const record = this.#records[id];
+    const last = record?.held ?? record?.layered;
+    if (!record?.isWritten || last === undefined || last === bound || (record.layered ?? layered) === undefined)
+      return reading;
+    if (parseSysctlValue(bound).operator === '' || !this.#isSame(parseSysctlValue(last).operand, found)) return reading;
+    const value = correctionFor(bound, record.original, this.#isSame) ?? record.original;
+    return value instanceof Error ? reading : { ...reading, value, bound, differs: !this.#isSame(value, found) };
   }
 
   async #read(targets: readonly WriteTarget[]): Promise<Reading[]> {
@@ -260,14 +291,35 @@ export class BackendPass {
 
   async #saveHeld(readings: readonly Reading[]): Promise<void> {
     const records = { ...this.#records };
-    for (const { id, value, differs, layered } of readings) {
-      const record = records[id];
+    const at = this.#options.clock.date().toISOString();
+    for (const { id, value, bound, differs, layered } of readings) {
+      const [record, held] = [records[id], bound ?? value];
       if (record === undefined) continue;
+      // A value that an earlier release wrote has no time, and gets none: that would be a guess, and a write.
+      const since = record.held === held ? record.since : { value: held, at };
       records[id] = differs
-        ? { ...record, held: undefined }
-        : { ...record, held: value, layered: record.layered && layered };
+        ? { ...record, held: undefined, since: undefined }
+        : { ...record, held, since, layered: record.layered && layered };
     }
     await this.#keep(records);
+  }
+
+  #observe(readings: readonly Reading[]): void {
+    for (const { backend, id, key, standsFor, value, bound, found, differs } of readings) {
+      const { original, isSeeded, since } = this.#records[id] ?? {};
+      // The record of a value that is made of others does not outlast a restart.
+      const isDated = !differs && standsFor === undefined && since?.value === (bound ?? value);
+      this.#report.observations.push({
+        backend,
+        id,
+        key,
+        standsFor,
+        differs,
+        live: this.#show(found),
+        original: original === undefined || isSeeded ? undefined : this.#show(original),
+        since: isDated ? since.at : undefined,
+      });
+    }
   }
 
   #warnOfOtherWriters(): void {

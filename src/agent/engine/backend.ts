@@ -56,6 +56,19 @@ export interface WriteTarget extends Assignment {
   readonly layered?: string;
   /** It is never undone, so it has no original and no record. */
   readonly isOneWay?: boolean;
+  /** The keys whose values it is made of, if it is none itself. */
+  readonly standsFor?: readonly string[];
+}
+
+/** What a pass last read at one id. Its values are as the back end shows them. */
+export interface Observation extends Pick<WriteTarget, 'backend' | 'id' | 'key' | 'standsFor'> {
+  readonly live: string;
+  readonly differs: boolean;
+  readonly original?: string;
+  /** When the wanted value came to hold. */
+  readonly since?: string;
+  /** The tuning has given it up, and the pass may not restore it. */
+  readonly isLeftOver?: true;
 }
 
 export function hasValue(assignment: Assignment): assignment is WriteTarget {
@@ -104,7 +117,8 @@ const causes: Readonly<Record<string, string>> = {
 /** How the node stands after a pass. A `cause` is something thrown, or words. */
 export class PassReport {
   diagnostics: Diagnostic[] = [];
-  /** Under `--dry-run`, what a real pass would have changed. */
+  readonly observations: Observation[] = [];
+  /** Under `--dry-run` or a pause, what a real pass would have changed. */
   readonly differences: string[] = [];
   /** Keys that are passed over through no fault: optional ones that the node lacks, and cancelled ones. */
   readonly skipped: string[] = [];

@@ -15,6 +15,8 @@ export const valueRecordSchema = z.object({
   isSeeded: z.literal(true).optional(),
   /** The wanted value that was last seen to hold. Finding another while that is still wanted is drift. */
   held: z.string().optional(),
+  /** When a wanted value came to hold. It names the value, since an earlier release keeps this while it changes `held`. */
+  since: z.object({ value: z.string(), at: z.iso.datetime() }).optional(),
   /** The layer's value for which we wrote to it, until another value has held. */
   layered: z.string().optional(),
   /** What another writer last put there, and when. */

@@ -1,5 +1,6 @@
 import { formatDuration, parseDuration } from '../../api/duration.js';
 import * as names from '../../api/os-config.js';
+import { resumeCommandOf } from '../../api/pause.js';
 import { Systemctl } from '../../host/systemd.js';
 import type { Service } from '../../kube/leadership.js';
 import { messageOf } from '../../runtime/errors.js';
@@ -22,6 +23,8 @@ interface OsConfigOptions {
   readonly ownUnit: string;
   /** For the Node's label, where the config gives no version. */
   readonly kubernetesVersion?: string;
+  /** The pause that the agent has stored, for as long as the Node has not been heard of. */
+  readonly wasPaused: () => boolean;
   /** Our own unit has changed. Nothing more is applied, and the process must exit. */
   readonly onOwnRestart: () => void;
 }
@@ -91,6 +94,7 @@ export class OsConfigController implements Service {
   async #reconcile(): Promise<Result> {
     const { node, logger, verifyIntervalMs } = this.#context;
     if ([this.#secret, node].some(({ informer }) => informer.health.phase === 'filling')) return {};
+    if (node.value === undefined ? this.#options.wasPaused() : resumeCommandOf(node.value) !== undefined) return {};
     const version = this.#secret.value?.checksum ?? '';
     const { ownRestartDue, ...result } = await this.#sync().catch((error: unknown): SyncResult => {
       this.#reporter.warn('OSCFailed', `cannot apply files and units: ${messageOf(error)}`);
@@ -203,9 +207,17 @@ export class OsConfigController implements Service {
 }
 
 /** All that a pass reads of the Node. */
-function inputsIn({ uid, labels, annotations }: Metadata): unknown[] {
+function inputsIn(node: Metadata): unknown[] {
+  const { uid, labels, annotations } = node;
   const { appliedChecksumAnnotation: checksum, delayAnnotation: delay, kubernetesVersionLabel: version } = names;
-  return [uid, annotations[checksum], annotations[delay], labels[version], labels[names.hostNameLabel]];
+  return [
+    uid,
+    annotations[checksum],
+    annotations[delay],
+    labels[version],
+    labels[names.hostNameLabel],
+    resumeCommandOf(node),
+  ];
 }
 
 /** The checksum by which Gardener knows a config. */

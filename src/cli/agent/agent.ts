@@ -55,7 +55,8 @@ async function serve(flags: AgentFlags, io: Io, host: HostContext, reconciler: N
     // Its code is loaded only when it is asked for, to keep the agent small.
     const { OsConfigController } = await import('../../agent/os-config/controller.js');
     const onOwnRestart = (): void => ownRestart.abort();
-    const osConfig = new OsConfigController(context, { ...flags, configSecret, onOwnRestart });
+    const wasPaused = (): boolean => reconciler.isPaused;
+    const osConfig = new OsConfigController(context, { ...flags, configSecret, wasPaused, onOwnRestart });
     await osConfig.checkAlone();
     services.push(osConfig);
   }

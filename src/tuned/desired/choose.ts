@@ -33,7 +33,7 @@ export type Choice = {
   /** From the Tuned whose rule won. */
   readonly deferral: Deferral;
 } & (
-  | { readonly state: 'resolved'; readonly tuning: Tuning }
+  | { readonly state: 'resolved'; readonly tuning: Tuning; readonly sources: Translation['sources'] }
   | { readonly state: 'unresolved'; readonly diagnostics: readonly Diagnostic[] }
 );
 
@@ -48,7 +48,7 @@ export function choose({ tuneds, nodeLabels, stock, lastGood, ...options }: Choi
   const { winner: rule, results } = select(rulesOf(tuneds), nodeLabels);
   const passedOver = results.filter(({ outcome }) => outcome === 'unresolved').map((one) => podMatchSkip(one.rule));
   const profiles = new AgentProfiles(tuneds, stock, options);
-  const { winner, assignments, cmdline, rated, hostFiles } = profiles.under(rule, passedOver, lastGood);
+  const { winner, assignments, sources, cmdline, rated, hostFiles } = profiles.under(rule, passedOver, lastGood);
   const [profile, deferral] = [rule?.profile ?? '', deferralOf(winner)];
 
   const fatal = rated.filter(isFatal);
@@ -64,7 +64,7 @@ export function choose({ tuneds, nodeLabels, stock, lastGood, ...options }: Choi
     diagnostics,
     ...(hostFiles && { hostFiles }),
   };
-  return { state: 'resolved', profile, deferral, tuning };
+  return { state: 'resolved', profile, deferral, tuning, sources };
 }
 
 /** For a rule that would win if a pod on the node had some label. */

@@ -86,6 +86,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-backends.json',
       'agent-state-v1-host-files.json',
       'agent-state-v1-pool.json',
+      'agent-state-v1-defaults.json',
     ],
   ],
   ['a prune record', pruneRecordSchema, ['prune-v1.json']],
