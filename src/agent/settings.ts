@@ -40,10 +40,11 @@ export function settingsOf({ assignments, rulings, report, restraint }: Findings
 
   const outcomeOf = (key: string, excuse: string): Outcome => {
     const found = seen.get(key) ?? report.observations.filter(({ standsFor }) => standsFor?.includes(key));
-    const one = found.find(({ differs }) => differs) ?? found[0];
+    // Devices come and go under a glob, which must cost no write.
+    const one = found.find(({ differs }) => differs) ?? sortBy(found, ({ since = '' }) => since)[0];
     const remarks = [key, one?.key ?? key].flatMap((name) => said.get(name) ?? []);
     const error = remarks.find(({ severity }) => severity === 'error');
-    const values = one && { ...valuesOf(one), matches: found.length > 1 ? found.length : undefined };
+    const values = one && { ...valuesOf(one), matches: one.differs && found.length > 1 ? found.length : undefined };
     if (error !== undefined) return { state: 'failed', why: excerpt(error.message, maxWhyLength), ...values };
     if (one === undefined) return { state: 'skipped', why: excerpt(remarks[0]?.message ?? excuse, maxWhyLength) };
     return one.differs ? { state: 'differs', why: restraint, ...values } : { state: 'held', ...values };

@@ -45,7 +45,7 @@ const settingSchema = z.object({
   original: z.string().optional(),
   /** When `wanted` came to hold, in this boot. A restart or a repair leaves it. Absent if an earlier release wrote the value. */
   since: z.iso.datetime().optional(),
-  /** For a glob, how many files it stands for. The values are those of one that differs, or else of the first. */
+  /** For a glob that does not hold, how many files it stands for. The values are those of one that differs, or else of the oldest. */
   matches: z.number().optional(),
   /** Absent if the text has changed since, as under a deferral or while the profile does not resolve. */
   from: authorSchema.optional(),

@@ -8,8 +8,9 @@ import type { Sysctls } from '../../src/tuned/layers/sysctls.js';
 import { layersManifest, layersTunedOf } from '../../src/tuned/layers/tuned.js';
 
 /** A generated Tuned as a hosted cluster has it, from the global scope and the pool's. Nothing is checked on the way. */
-export function generatedTuned(pool: string, global: Sysctls, own: Sysctls = {}) {
+export function generatedTuned(pool: string, global: Sysctls, own: Sysctls = {}, defaults: Sysctls = {}) {
   const layers = [
+    { name: 'fleettuning/baseline', sysctls: {}, defaults },
     { name: 'global', sysctls: global },
     { name: 'pool', sysctls: own },
   ];

@@ -108,6 +108,68 @@ describe('layers', () => {
   });
 });
 
+describe('a floor', () => {
+  const layers = { 'vm.max_map_count': '>262144' };
+  const profile = sysctls('vm.max_map_count=1048576');
+
+  test("leaves a profile's higher value, also after a reboot with no server, and takes over when that goes", async () => {
+    const host = new ScratchHost({ 'vm.max_map_count': 65_530 });
+    expect(await (await startAgent(host)).tune(profile, { layers })).toMatchObject({ idle: [], overrides: [] });
+    host.reboot({ 'vm.max_map_count': 65_530 });
+    const { offline, tune, writes } = await startAgent(host);
+    await offline();
+    await tune('', { layers });
+    await tune('', { layers });
+    await tune('');
+    expect(writes()).toEqual(['1048576', '262144', '65530'].map((value) => `vm.max_map_count=${value}`));
+  });
+
+  test("holds until the reboot that brings a deferred profile's higher value", async () => {
+    const host = new ScratchHost({ 'vm.max_map_count': 65_530 });
+    const { offline, tune, writes } = await startAgent(host);
+    await tune('', { layers });
+    const { settings } = await tune(profile, { layers, annotations });
+    expect(settings).toMatchObject([{ state: 'held', wanted: '>262144', live: '262144', deferred: '1048576' }]);
+    host.reboot({ 'vm.max_map_count': 65_530 });
+    await offline();
+    expect(writes()).toEqual(['vm.max_map_count=262144', 'vm.max_map_count=1048576']);
+  });
+
+  test('does not lower what another writer has raised, when it changes', async () => {
+    const host = new ScratchHost({ 'vm.a': 7 });
+    const { tune } = await startAgent(host);
+    await tune(undefined, { layers: { 'vm.a': '>10' } });
+    host.write('vm.a', 500);
+    await tune(undefined, { layers: { 'vm.a': '>20' } });
+    expect(host.read('vm.a')).toBe('500');
+  });
+});
+
+describe('defaults', () => {
+  const defaults = { 'vm.a': '2', 'vm.b': '2', 'vm.dirty_ratio': '15' };
+  const profile = sysctls('vm.a=1', 'vm.dirty_bytes=8192');
+  const originals = { 'vm.a': 7, 'vm.b': 8, 'vm.dirty_ratio': 20, 'vm.dirty_bytes': 0 };
+
+  test('yield without a word, also after a reboot with no server, and are stored where no overrides are', async () => {
+    const host = new ScratchHost(originals);
+    const yielded = { idle: ['vm.a', 'vm.dirty_ratio'], diagnostics: [], overrides: [] };
+    expect(await (await startAgent(host)).tune(profile, { defaults })).toMatchObject(yielded);
+    expect(JSON.parse(host.read('/var/lib/tunebridge/state.json')!).layers.assignments).toEqual([]);
+    host.reboot(originals);
+    const { offline, writes } = await startAgent(host);
+    await offline();
+    expect(writes()).toEqual(['vm.b=2', 'vm.a=1', 'vm.dirty_bytes=8192']);
+  });
+
+  test('do not become overrides under a deferral', async () => {
+    const host = new ScratchHost(originals);
+    const { tune } = await startAgent(host);
+    await tune(profile, { defaults: { 'vm.a': '2' } });
+    await tune(profile, { layers: { 'vm.a': '2' }, annotations });
+    expect(host.read('vm.a')).toBe('1');
+  });
+});
+
 describe('a deferral', () => {
   const layers = { 'vm.a': '2' };
 

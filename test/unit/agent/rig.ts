@@ -2,7 +2,7 @@ import { pino } from 'pino';
 import type { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { NodeReconciler, type NodeReconcilerOptions } from '../../../src/agent/reconciler.js';
 import { StateFile } from '../../../src/agent/state.js';
-import { hostedPoolLabel } from '../../../src/api/names.js';
+import { hostedPoolLabel, pausedAnnotation } from '../../../src/api/names.js';
 import { HostPrograms } from '../../../src/host/programs.js';
 import { HostRoot } from '../../../src/host/root.js';
 import type { Sysctls } from '../../../src/tuned/layers/sysctls.js';
@@ -16,6 +16,9 @@ export const sysctls = (...lines: string[]) => ['[sysctl]', ...lines].join('\n')
 export interface TuneOptions {
   /** The global scope, in the generated Tuned of `ALL`. */
   readonly layers?: Sysctls;
+  /** Those of the FleetTuning `baseline`. */
+  readonly defaults?: Sysctls;
+  readonly paused?: boolean;
   readonly profile?: string;
   readonly annotations?: Readonly<Record<string, string>>;
 }
@@ -36,14 +39,15 @@ export async function startAgent(
   const reconciler = new NodeReconciler({ ...context, store });
 
   /** `undefined` is no Tuned at all. */
-  const tune = async (data: string | undefined, { profile = 'p', annotations = {}, layers }: TuneOptions = {}) => {
+  const tune = async (data: string | undefined, options: TuneOptions = {}) => {
+    const { profile = 'p', annotations = {}, layers, defaults, paused } = options;
     const spec = { profile: [{ name: profile, data }], recommend: [{ profile, priority: 20 }] };
     const tuneds = [
       ...(data === undefined ? [] : [{ name: 't', labels: { [hostedPoolLabel]: 'w' }, annotations, spec }]),
-      ...(layers === undefined ? [] : [{ ...generatedTuned('ALL', layers), annotations: {} }]),
+      ...((layers ?? defaults) ? [{ ...generatedTuned('ALL', layers ?? {}, {}, defaults), annotations: {} }] : []),
     ].map((tuned) => ({ ...versioned, generation: 1, digest: '', ...tuned }));
     const snapshot = (await reconciler.reconcile({
-      node: { ...versioned, name: 'n', labels: {}, annotations: {} },
+      node: { ...versioned, name: 'n', labels: {}, annotations: paused ? { [pausedAnnotation]: 'true' } : {} },
       pool: 'w',
       tuneds,
     }))!;

@@ -47,6 +47,7 @@ describe("an older release's state", () => {
     await (await startAgent(host)).tune(profile, database);
     const expected = { ...fixture('v1'), bootId: host.bootId, reloads: ['kvm'] };
     delete expected.files['/proc/sys/vm/swappiness'].drift;
+    expected.files['/proc/sys/vm/swappiness'].since = expect.anything();
     expected.tuning.pool = 'w';
     expect(storedOn(host)).toEqual(expected);
   });
@@ -82,6 +83,7 @@ describe("a newer release's state", () => {
     expect(storedOn(host)).toMatchObject({ ...lasting, bootId: host.bootId });
     expect(storedOn(host).files['/proc/sys/vm/swappiness']).toEqual({
       key: 'vm.swappiness',
+      since: expect.anything(),
       original: '50',
       isWritten: true,
       held: '10',
