@@ -8,7 +8,7 @@ import { ProfileWriter } from './status-writer.js';
 import { PoolWatcher } from './watcher.js';
 
 /** How long a restarted agent waits to hear whether its Node has been paused in the meantime. */
-const nodeWaitMs = 5000;
+const nodeWaitMs = 3000;
 
 /** The agent's loop. Tuning and reporting are separate keys, so that a silent API server never delays a repair. */
 export class Agent implements Service {

@@ -125,7 +125,8 @@ export class ProfileWriter {
     // An upgrade writes nothing, so what an earlier release did not report waits for a write that is due anyway.
     const hasNews =
       isPaused || profile !== before || lastHash !== hash || profile.annotations[bootIdAnnotation] !== bootId;
-    const isFull = published !== undefined || hasNews || snapshot.hasDefaults;
+    const isFull =
+      published !== undefined || hasNews || snapshot.hasDefaults || snapshot.settings.some(({ since }) => since);
     const report: NodeReport = {
       version: reportVersion,
       tuneds: Object.fromEntries(sortBy(inputs.tuneds, 'name').map((tuned) => [tuned.name, stampOf(tuned)])),

@@ -25,7 +25,12 @@ test("the agent takes its pool's layers, else ALL's, and restores no shared key 
   await node.tune('[sysctl]\nvm.a=5', { name: 'stray', pool: 'ALL' });
   await put(all);
   const agent = await started(node.start());
-  expect(await reportsOn('main', all.name)).toEqual({ version: 1, features: expect.anything(), tuneds: expect.anything(), idle: ['vm.absent'] });
+  expect(await reportsOn('main', all.name)).toEqual({
+    version: 1,
+    features: expect.anything(),
+    tuneds: expect.anything(),
+    idle: ['vm.absent'],
+  });
   await node.reports('Degraded=False/AsExpected', 'the profile "main" is applied, under the layers');
   expect((await node.node()).metadata.annotations?.['tuned.openshift.io/bootcmdline-deps']).toBe('main:1');
 

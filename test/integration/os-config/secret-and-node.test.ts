@@ -38,7 +38,12 @@ async function start(
   const host = { root, programs, dryRun, allowsProgramKeys: false, clock, logger };
   const controller = new OsConfigController(
     { ...host, client, node, namespace: 'unused', nodePoolLabel: 'unused', verifyIntervalMs: 20 },
-    { configSecret: name, ownUnit: 'tunebridge-agent.service', wasPaused: () => false, onOwnRestart: () => abort.abort() },
+    {
+      configSecret: name,
+      ownUnit: 'tunebridge-agent.service',
+      wasPaused: () => false,
+      onOwnRestart: () => abort.abort(),
+    },
   );
   const abort = new AbortController();
   const running = Promise.all([
