@@ -132,7 +132,7 @@ describe('the accept annotation', () => {
 
   it.for(['kernel.modprobe=/bin/x', 'kernel.modprobe=${f:exec:id}', 'a.b=1\n 2'])('does not cover %j', (line) => {
     const tuning = tuningOf([nodeTuned({ p: `[sysctl]\n${line}` }, { accept: 'all' })]);
-    expect(said({ state: 'resolved', profile: '', tuning, deferral: 'never' })).toEqual([
+    expect(said({ state: 'resolved', profile: '', tuning, sources: new Map(), deferral: 'never' })).toEqual([
       expect.stringMatching(/^error: .*is refused/),
     ]);
   });
