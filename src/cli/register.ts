@@ -42,6 +42,7 @@ function optionOf(flag: Flag): Option {
   if (choices) option.choices(choices);
   // The first use of a flag replaces its default, and does not add to it.
   if (flag.parse) option.argParser((text, earlier) => flag.parse?.(text, earlier === fallback ? undefined : earlier));
+  if (flag.preset) option.preset(flag.preset);
   if (env) option.env(env);
   return implies ? option.implies(implies) : option;
 }

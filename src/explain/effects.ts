@@ -1,12 +1,16 @@
+import differenceBy from 'lodash/differenceBy.js';
 import memoize from 'lodash/memoize.js';
+import partition from 'lodash/partition.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { splitArguments } from '../api/kernel-arguments.js';
 import { defaultTunedName } from '../api/names.js';
 import { AgentProfiles } from '../tuned/desired/choose.js';
-import { rulingsOn } from '../tuned/desired/rulings.js';
+import { describeContender, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
 import { isFatal, type NodeTuned, withSeverities } from '../tuned/desired/skips.js';
 import type { Translation } from '../tuned/desired/translate.js';
-import type { LayeredKey } from '../tuned/layers/stack.js';
+import { idleUnderNto } from '../tuned/layers/nto.js';
+import { isBeaten, type Ruling } from '../tuned/layers/precedence.js';
+import { describeLayer, fleetTuningOf, type LayeredKey } from '../tuned/layers/stack.js';
 import { Budget } from '../tuned/loader/budget.js';
 import type { Resolution } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
@@ -23,11 +27,19 @@ interface Transition {
   readonly after?: string;
 }
 
+/** A key that the nodes will not get. A `conflict` is between two FleetTunings. */
+interface Contest {
+  readonly kind: 'override' | 'conflict';
+  readonly key: string;
+  readonly message: string;
+}
+
 type Difference =
   | ({ readonly kind: 'profile' | 'includes' | 'cmdline' } & Transition)
   /** `skipped`: the text changes, and our agent does not act on it. */
   | ({ readonly kind: 'setting' | 'skipped'; readonly section: string; readonly key: string } & Transition)
   | { readonly kind: 'fault'; readonly message: string }
+  | Contest
   /** `may-reboot`: a profile that only the node has builds the kernel arguments, and what it is given changes. */
   | { readonly kind: 'reboot' | 'may-reboot' | 'no-machine-config' };
 
@@ -37,7 +49,7 @@ export type Effect = Difference & { readonly pool: string; readonly match?: stri
 /** All that tunes a pool, before a change or after it. */
 export interface PoolState {
   readonly tuneds: readonly NodeTuned[];
-  /** Weakest first. */
+  /** Weakest first. With those that other layers beat, if they are known. */
   readonly keys?: readonly LayeredKey[];
 }
 
@@ -68,6 +80,7 @@ const bootingGap =
 /** Compares what a pool's nodes get from two sets of Tuneds: first nodes that no `match` selects, then each `match`. */
 export function effectsOn(pool: string, before: PoolState, after: PoolState, isNto = false): Effect[] {
   const [old, next] = [winningRulesOf(before.tuneds), winningRulesOf(after.tuneds)];
+  const onTop = ({ keys = [] }: PoolState): readonly LayeredKey[] => (isNto ? [] : keys);
   return [...new Set([undefined, ...old.keys(), ...next.keys()])].flatMap((match) => {
     const [had, has] = [old.get(match), next.get(match)];
     // That a pool's own rule starts or stops outranking the platform's shows in the pool-wide lines.
@@ -76,8 +89,11 @@ export function effectsOn(pool: string, before: PoolState, after: PoolState, isN
     const [from, to] = [had ?? old.get(undefined), has ?? next.get(undefined)];
     const isSkipped = (value: Value): boolean =>
       !isNto && (value.isSkipped === true || (to?.isRefused === true && !value.isOfLayer));
-    const settings = changedSettings(valuesOf(from, before.keys), valuesOf(to, after.keys), isSkipped);
-    const differences = compare(from, to, match === undefined, settings);
+    const settings = changedSettings(valuesOf(from, onTop(before)), valuesOf(to, onTop(after)), isSkipped);
+    const contests = (side: PoolState, resolved: ResolvedRule | undefined): Contest[] =>
+      isNto ? idleKeysOf(side, pool, resolved) : contestsOn(side, resolved);
+    const brought = differenceBy(contests(after, to), contests(before, from), 'message');
+    const differences = [...compare(from, to, match === undefined, settings), ...brought];
     return differences.map((difference): Effect => ({ pool, match, ...difference }));
   });
 }
@@ -158,7 +174,7 @@ function changedSettings(
 }
 
 /** What holds, by where it is written, so a key that only moves or is respelt is no change. The rest goes by its name. */
-function valuesOf(resolved: ResolvedRule | undefined, keys: readonly LayeredKey[] = []): Map<string, Value> {
+function valuesOf(resolved: ResolvedRule | undefined, keys: readonly LayeredKey[]): Map<string, Value> {
   const translation = resolved?.translation ?? noProfile;
   const values = new Map(writtenIn(resolved?.resolution).map((one) => [nameOf(one), one]));
   for (const { contender, fate, by } of rulingsOn(translation, keys)) {
@@ -178,6 +194,40 @@ function valuesOf(resolved: ResolvedRule | undefined, keys: readonly LayeredKey[
     else if (by.from === 'profile' && translation.unresolved.has(by.key)) values.set(nameOf(value), value);
   }
   return values;
+}
+
+/** Two FleetTunings conflict even where a scope beats both. A default that yields, or the platform's profile, is no news. */
+function contestsOn({ keys = [] }: PoolState, resolved: ResolvedRule | undefined): Contest[] {
+  const ofFleet = keys.filter(({ layer }) => fleetTuningOf(layer) !== undefined);
+  const conflicts = partition(ofFleet, 'isDefault').flatMap((peers) => rulingsOn(noProfile, peers));
+  const overrides = rulingsOn(resolved?.translation ?? noProfile, keys).filter(({ contender: loser, by }) => {
+    if (by?.from !== 'layer' || by.layered.isDefault) return false;
+    if (loser.from === 'profile') return loser.setting.origin.tuned !== defaultTunedName;
+    return !loser.layered.isDefault && !ofFleet.includes(by.layered);
+  });
+  return [
+    ...conflicts.flatMap((one) => contestOf('conflict', one)),
+    ...overrides.flatMap((one) => contestOf('override', one)),
+  ];
+}
+
+function contestOf(kind: Contest['kind'], ruling: Ruling<Traced>): Contest | [] {
+  const { contender: loser, by, fate } = ruling;
+  if (by?.from !== 'layer' || !isBeaten(ruling)) return [];
+  const mayYield = kind === 'override' && fleetTuningOf(by.layered.layer) !== undefined;
+  const cause = `${describeContender(by)} ${fate === 'cancelled' ? 'cancels' : 'overrides'} ${describeContender(loser)}`;
+  return { kind, key: loser.key, message: `${cause}; ${mayYield ? 'move it to spec.defaults, or ' : ''}remove one` };
+}
+
+/** The Node Tuning Operator gets only what the layers settle among themselves, and lets a profile beat that. */
+function idleKeysOf(state: PoolState, pool: string, resolved: ResolvedRule | undefined): Contest[] {
+  const idle = idleUnderNto(state.tuneds, pool, resolved?.rule.profile ?? '').filter(({ isDefault }) => !isDefault);
+  return [
+    ...contestsOn(state, undefined),
+    ...idle.map(({ key, value, layer, why }): Contest => {
+      return { kind: 'override', key, message: `${key}=${value} of ${describeLayer(layer)} is not in effect: ${why}` };
+    }),
+  ];
 }
 
 function nameOf({ section, key }: Value): string {

@@ -1,49 +1,75 @@
 import { acceptAnnotation, allPools, hostedPoolLabel } from '../api/names.js';
-import type { Change, PresentTuned } from '../plan/model.js';
+import type { PresentTuned } from '../plan/model.js';
 import type { NodeTuned } from '../tuned/desired/skips.js';
-import { agentTuneds, isLayersTuned, layeredKeysOf, poolTuneds } from '../tuned/layers/tuned.js';
+import { type Layer, type LayeredKey, stackOf, strongestOf } from '../tuned/layers/stack.js';
+import { agentTuneds, digestOfLayers, isLayersTuned, layeredKeysOf, poolTuneds } from '../tuned/layers/tuned.js';
 import { type Effect, effectsOn, type PoolState } from './effects.js';
 import { specOf } from './hosted.js';
 
-type Hosted = Pick<PresentTuned, 'name' | 'labels' | 'annotations' | 'digest' | 'spec'>;
+export type Hosted = Pick<PresentTuned, 'name' | 'labels' | 'annotations' | 'digest' | 'spec'>;
+
+/** A change to a hosted Tuned. A delete has no `tuned`. */
+export interface Write {
+  readonly name: string;
+  readonly tuned?: Hosted;
+}
+
+/** What a cluster's generated Tuneds are made from. Only they show a key that another layer beats. */
+interface LayersChange {
+  readonly before: readonly Layer[];
+  readonly after: readonly Layer[];
+}
+
+interface Side {
+  readonly tuneds: readonly Hosted[];
+  readonly stack: readonly LayeredKey[];
+}
+
+export function afterWrites(present: readonly Hosted[], writes: readonly Write[]): Hosted[] {
+  const last = new Map(writes.map(({ name, tuned }) => [name, tuned]));
+  return [...present.filter(({ name }) => !last.has(name)), ...[...last.values()].filter((one) => one !== undefined)];
+}
 
 /** What plans do to nodes. Clusters mostly share their pools' Tuneds, so each distinct change is worked out once. */
 export class PlanEffects {
   readonly #known = new Map<string, readonly Effect[]>();
 
   /** `present` must hold its specs. To the Node Tuning Operator, a generated Tuned is an ordinary one. */
-  of(present: readonly Hosted[], changes: readonly Change[], isNto = false): Effect[] {
-    const changed = new Set(changes.map(({ name }) => name));
-    const written = changes.flatMap((change) => (change.verb === 'delete' ? [] : change.tuned));
-    const planned = [...present.filter(({ name }) => !changed.has(name)), ...written];
-    const touched = [...present.filter(({ name }) => changed.has(name)), ...written];
-    const reached = touched.some(({ labels }) => labels[hostedPoolLabel] === allPools)
-      ? [...present, ...written]
-      : touched;
-    const pools = new Set(reached.flatMap(({ labels }) => labels[hostedPoolLabel] ?? []));
-    const seenIn = isNto ? poolTuneds : agentTuneds;
-    return [...pools]
-      .toSorted()
-      .flatMap((pool) => this.#ofPool(pool, seenIn(present, pool), seenIn(planned, pool), isNto));
+  of(present: readonly Hosted[], writes: readonly Write[], isNto = false, layers?: LayersChange): Effect[] {
+    const planned = afterWrites(present, writes);
+    const pools = new Set([...present, ...planned].flatMap(({ labels }) => labels[hostedPoolLabel] ?? []));
+    return [...pools].toSorted().flatMap((pool) => {
+      const sideOf = (tuneds: readonly Hosted[], from: readonly Layer[] = []): Side => ({
+        tuneds: (isNto ? poolTuneds : agentTuneds)(tuneds, pool),
+        stack: stackOf(from, pool, (key) => key),
+      });
+      return this.#ofPool(pool, sideOf(present, layers?.before), sideOf(planned, layers?.after), isNto);
+    });
   }
 
-  #ofPool(pool: string, before: readonly Hosted[], after: readonly Hosted[], isNto: boolean): readonly Effect[] {
-    const key = JSON.stringify([
-      pool,
-      isNto,
-      ...[before, after].map((side) =>
-        side.map(({ name, digest, annotations }) => [name, digest, annotations[acceptAnnotation]]),
-      ),
-    ]);
-    const isLayers = (tuned: Hosted): boolean => !isNto && isLayersTuned(tuned);
-    const stateOf = (side: readonly Hosted[]): PoolState => ({
-      tuneds: side.filter((one) => !isLayers(one)).map(nodeTunedOf),
-      keys: side.filter(isLayers).flatMap((one) => layeredKeysOf(specOf(one) ?? {})),
-    });
-    const effects = this.#known.get(key) ?? effectsOn(pool, stateOf(before), stateOf(after), isNto);
+  #ofPool(pool: string, before: Side, after: Side, isNto: boolean): readonly Effect[] {
+    const [from, to] = [before, after].map(identityOf);
+    if (from === to) return [];
+    const key = [pool, isNto, from, to].join();
+    const effects = this.#known.get(key) ?? effectsOn(pool, stateOf(before, isNto), stateOf(after, isNto), isNto);
     this.#known.set(key, effects);
     return effects;
   }
+}
+
+function identityOf({ tuneds, stack }: Side): string {
+  const each = tuneds.map(({ name, digest, annotations }) => [name, digest, annotations[acceptAnnotation]].join());
+  return JSON.stringify([each.toSorted(), stack]);
+}
+
+function stateOf({ tuneds, stack }: Side, isNto: boolean): PoolState {
+  const given = tuneds.filter(isLayersTuned).flatMap((one) => layeredKeysOf(specOf(one) ?? {}));
+  const [has, wants] = [given, strongestOf(stack)].map((keys) => digestOfLayers(new Map([[allPools, keys]])));
+  return {
+    tuneds: tuneds.filter((one) => isNto || !isLayersTuned(one)).map(nodeTunedOf),
+    // A generated Tuned may lag behind its layers, or be held.
+    keys: has === wants ? stack : given,
+  };
 }
 
 function nodeTunedOf(tuned: Hosted): NodeTuned {

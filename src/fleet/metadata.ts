@@ -20,10 +20,10 @@ interface FleetMetadataOptions {
   readonly client: KubeClient;
   readonly clock: Clock;
   readonly fleet: Fleet;
-  /** Ends its watches. */
-  readonly signal: AbortSignal;
+  /** Ends its watches. Without it there are none, and `fill` lists. */
+  readonly signal?: AbortSignal;
   /** Its answers about this cluster, or with no key about any, may have changed. */
-  readonly onChange: (key?: string) => void;
+  readonly onChange?: (key?: string) => void;
 }
 
 /**
@@ -35,11 +35,12 @@ export class FleetMetadata {
   readonly #namespaces: Informer<Namespace>;
   readonly #hostedClusters: Informer<Registrant>;
   readonly #nodePools: Informer<NodePoolObject>;
+  readonly #asked = new Set<Pick<Informer<Versioned>, 'fill'>>();
   readonly #hostedClustersOf: (cluster: Cluster) => ReadonlySet<Registrant>;
   readonly #nodePoolsOf: (cluster: Cluster) => ReadonlySet<NodePoolObject>;
 
   constructor(options: FleetMetadataOptions) {
-    const { client, clock, fleet, onChange } = options;
+    const { client, clock, fleet, onChange = () => {} } = options;
     const common = { client, clock, optional: true, onTransition: () => onChange() };
     const tell = (namespace: string): void => {
       for (const name of fleet.namesIn(namespace)) onChange(keyOf({ namespace, name }));
@@ -96,8 +97,15 @@ export class FleetMetadata {
     return Array.from(this.#nodePoolsOf(cluster), ({ name }) => name);
   }
 
+  /** For a single pass: lists what it has been asked about so far. A failure shows in its answers. */
+  async fill(): Promise<void> {
+    await Promise.allSettled(Array.from(this.#asked, (informer) => informer.fill()));
+  }
+
   #knows<T extends Versioned>(watch: Informer<T>): boolean {
-    watch.start(this.#options.signal);
+    const { signal } = this.#options;
+    if (signal === undefined) this.#asked.add(watch);
+    else watch.start(signal);
     return watch.isKnown;
   }
 

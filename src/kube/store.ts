@@ -95,6 +95,11 @@ export class Store<T extends Versioned> {
     this.#set(key, undefined);
   }
 
+  /** For a preview: files an object that no server has, or takes one for gone. */
+  assume(key: string, item: T | undefined): void {
+    this.#set(key, item);
+  }
+
   #set(key: string, item: T | undefined): void {
     const before = this.#items.get(key);
     if (item === undefined) this.#items.delete(key);

@@ -99,7 +99,7 @@ export function hasNewOrphans(
   return difference(orphansTakenBy(tuning.name, plan.revision, clusters), replaces).length > 0;
 }
 
-function begin({ tuning, clusters }: RolloutInput, plan: RolloutPlan, waitingSince: string): Progress {
+export function begin({ tuning, clusters }: RolloutInput, plan: RolloutPlan, waitingSince: string): Progress {
   const { progress, lastGood } = tuning.status;
   const { edits, cause } = editsBehind(plan.revision, tuning.status, tuning.metadata);
   const start = { attempt: plan.attempt, revision: plan.revision.id, wave: 1, cause };

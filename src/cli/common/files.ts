@@ -21,7 +21,7 @@ export function findFiles(paths: readonly string[]): FoundFile[] {
     const isWanted = isNamed || stats.isDirectory() || (stats.isFile() && /\.(?:ya?ml|json)$/i.test(path));
     // A pipe, as from `<(command)`, has no real path.
     if (!isWanted || !isNew(stats.isFile() || stats.isDirectory() ? realpathSync.native(path) : path)) return [];
-    if (!stats.isDirectory()) return [{ path, isIncidental: !isNamed || /^kustomization\./i.test(basename(path)) }];
+    if (!stats.isDirectory()) return [{ path, isIncidental: !isNamed || isKustomization(path) }];
     return readdirSync(path)
       .filter((name) => name !== '.git' && name !== 'node_modules')
       .toSorted()
@@ -35,6 +35,10 @@ export function findFiles(paths: readonly string[]): FoundFile[] {
       throw new UsageError(`cannot read ${path}: ${messageOf(error)}`);
     }
   });
+}
+
+export function isKustomization(path: string): boolean {
+  return /^kustomization\./i.test(basename(path));
 }
 
 /** Reads a file, or standard input for `-`. It stops just past the size limit, which the reader then names. */

@@ -15,6 +15,8 @@ import { type Paint, painterFor, severityLabel, warn } from './terminal.js';
 
 export interface LoadOptions extends Defaults {
   readonly stdin: Readable;
+  /** An empty file is no fault. */
+  readonly mayBeEmpty?: boolean;
   readonly openshift?: boolean;
   readonly profileDirs?: readonly string[];
   readonly target?: Surroundings['target'];
@@ -30,6 +32,7 @@ export async function loadInputs(
   const files: FileContents[] = [];
   for (const { path, isIncidental } of findFiles(paths)) {
     const bytes = await readInput(path, options.stdin, maxStreamBytes);
+    if (options.mayBeEmpty && bytes.toString().trim() === '') continue;
     files.push(readFile({ name: inputName(path), bytes, isIncidental }));
   }
   const inputs = joinFiles(files, options);

@@ -68,7 +68,7 @@ export function summaryTable(summaries: readonly Summary[], verbs: readonly stri
 }
 
 /** A source's problem is printed once, however many clusters share the source. */
-export function problemLines(summaries: readonly Summary[], paint: Paint): string {
+export function problemLines(summaries: readonly Summary[], paint: Paint, first: readonly Problem[] = []): string {
   const placed = summaries.flatMap(({ result, problems }) =>
     problems.map((problem) => {
       const object = problem.tuned === undefined ? '' : `, Tuned ${problem.tuned}`;
@@ -77,7 +77,7 @@ export function problemLines(summaries: readonly Summary[], paint: Paint): strin
         : problem;
     }),
   );
-  return uniqBy(placed, identityOf)
+  return uniqBy([...first, ...placed], identityOf)
     .map((problem) => problemLine(problem, paint))
     .join('');
 }

@@ -40,6 +40,8 @@ interface FlagSettings {
   readonly choices?: readonly string[];
   /** As a user would type it. */
   readonly default?: string | true;
+  /** Likewise, the value of a flag that is given without its optional one. */
+  readonly preset?: string;
   readonly required?: true;
   readonly env?: string;
   /** These two name other flags as an action does, such as `hostedKubeconfig`. */

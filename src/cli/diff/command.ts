@@ -1,19 +1,37 @@
+import { type PrunePolicy, prunePolicies } from '../../plan/model.js';
 import * as shared from '../common/flags.js';
 import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 
+interface Pruning {
+  /** The input is the whole desired state. */
+  readonly isWhole: boolean;
+  /** The controller's. */
+  readonly policy: PrunePolicy;
+}
+
+/** Alone it is kubectl's `--prune`, and with a policy the controller's. Both may be given. */
+function pruning(text: string, earlier: Pruning = { isWhole: false, policy: 'all' }): Pruning {
+  if (text === 'true' || text === 'false') return { ...earlier, isWhole: text === 'true' };
+  const policy = prunePolicies.find((one) => one === text);
+  return policy ? { ...earlier, policy } : shared.refuseValue(`Give it alone, or with ${prunePolicies.join(', ')}.`);
+}
+
 const flags = [
-  ...shared.bridgeFlags,
-  newFlag('-f, --filename <file>', 'preview the ConfigMaps in a file, or "-" for standard input; may be repeated', {
-    parse: shared.collect,
-  }),
+  ...shared.bridgeFlags.filter((flag) => flag.usage !== '--prune <policy>'),
+  shared.described(shared.filenameFlag, 'preview applying a file, a folder or "-"; may be repeated'),
+  newFlag(
+    '--prune [policy]',
+    'alone: what -f lacks is deleted; with a value: which undeclared Tuneds the controller deletes',
+    { choices: prunePolicies, parse: pruning, preset: 'true', default: 'all' },
+  ),
   shared.outputFlag,
 ];
 export type DiffFlags = FlagValues<typeof flags>;
 
 export const diffCommand: Subcommand<DiffFlags> = {
   name: 'diff',
-  summary: 'show what one pass would change',
-  examples: ['-n cp -f workers.yaml', '-n cp --hosted-kubeconfig hosted.yaml'],
+  summary: 'show what is yet to change in the clusters, or what applying some files would',
+  examples: ['-n cp -f workers.yaml', '-f tuning/ --prune', '-n cp --hosted-kubeconfig hosted.yaml'],
   flags,
   load: async () => (await import('./diff.js')).diff,
 };

@@ -1,34 +1,99 @@
 import { allPools } from '../../api/names.js';
+import type { Problem } from '../../api/problem.js';
+import { isPaused } from '../../controller/cluster/report.js';
+import type { PreviewedLayers } from '../../controller/generator/preview.js';
 import type { Effect } from '../../explain/effects.js';
-import { PlanEffects } from '../../explain/plan-effects.js';
+import { afterWrites, type Hosted, PlanEffects, type Write } from '../../explain/plan-effects.js';
+import { sourceConfigMap } from '../../fleet/layer-objects.js';
 import { keyOf } from '../../kube/resource.js';
+import type { SourcesByPool } from '../../rollout/generate.js';
+import { envelopeOf, readSource } from '../../source/source.js';
+import type { Layer } from '../../tuned/layers/stack.js';
+import { isLayersTuned } from '../../tuned/layers/tuned.js';
 import type { Summary } from '../common/results.js';
-import { type Paint, visible } from '../common/terminal.js';
+import { counted, type Paint, visible } from '../common/terminal.js';
 
 type Described = Effect & { readonly text: string };
+
+interface ClusterEffects {
+  readonly summary: readonly Described[];
+  /** What `prune approve` would add to that. */
+  readonly held: readonly Described[];
+}
+
 /** By cluster, as `namespace/name`. */
-export type Effects = ReadonlyMap<string, readonly Described[]>;
+export type Effects = ReadonlyMap<string, ClusterEffects>;
 
 const maxNamedClusters = 5;
-const warnings: readonly Effect['kind'][] = ['skipped', 'fault', 'reboot', 'may-reboot', 'no-machine-config'];
+const plain: readonly Effect['kind'][] = ['setting', 'profile', 'includes', 'cmdline'];
+const contests = {
+  override: { severity: 'warning', reason: 'KeyOverridden' },
+  conflict: { severity: 'error', reason: 'KeySetTwice' },
+} as const;
 
-export function effectsOf(summaries: readonly Summary[]): Effects {
+/** `before` and `after` are each cluster's layers. */
+export function effectsOf(
+  summaries: readonly Summary[],
+  before: ReadonlyMap<string, readonly Layer[]>,
+  after: ReadonlyMap<string, PreviewedLayers>,
+): Effects {
   const effects = new PlanEffects();
+  const described = (some: readonly Effect[]): Described[] => some.map((one) => ({ ...one, text: describe(one) }));
   return new Map(
-    summaries.map(({ result, changes }) => [
-      keyOf(result.cluster),
-      effects
-        .of(result.present, changes, result.cluster.settings.mode === 'observe')
-        .map((effect) => ({ ...effect, text: describe(effect) })),
-    ]),
+    summaries.map(({ result: { cluster, present, held }, changes }) => {
+      const [key, isNto] = [keyOf(cluster), cluster.settings.mode === 'observe'];
+      const { layers = [], ifApproved } = after.get(key) ?? {};
+      const summary = effects.of(present, changes, isNto, { before: before.get(key) ?? [], after: layers });
+      const planned = afterWrites(present, changes);
+      const approved = [...held, ...(ifApproved ? layerWrites(planned, ifApproved) : [])];
+      const rest = approved.length > 0 ? effects.of(planned, approved, isNto) : [];
+      return [key, { summary: described(summary), held: described(rest) }];
+    }),
   );
 }
 
-/** Each line once, under the clusters that it holds for. `patch` passes over lines that start with `#`. */
-export function effectLines(effects: Effects, paint: Paint): string {
+/** What would replace a cluster's generated Tuneds with those of these sources. */
+function layerWrites(present: readonly Hosted[], sources: SourcesByPool): Write[] {
+  const tuneds = [...sources].flatMap(([pool, keys]) => {
+    const configMap = sourceConfigMap({ cluster: '', generator: undefined }, pool, keys);
+    const { reading } = readSource(envelopeOf({ ...configMap, namespace: '' }));
+    return reading.state === 'read' ? reading.tuneds : [];
+  });
+  return [
+    ...present.filter(isLayersTuned).map(({ name }) => ({ name })),
+    ...tuneds.map((tuned) => ({ name: tuned.name, tuned })),
+  ];
+}
+
+/** The overrides and conflicts. */
+export function problemsAmong(effects: ClusterEffects | undefined): Problem[] {
+  return (effects?.summary ?? []).flatMap((effect) =>
+    effect.kind === 'override' || effect.kind === 'conflict'
+      ? { ...contests[effect.kind], message: `${nodesOf(effect)}: ${effect.message}` }
+      : [],
+  );
+}
+
+/** What changes, what waits and what is held. `patch` passes over lines that start with `#`. */
+export function effectLines(summaries: readonly Summary[], effects: Effects, paint: Paint): string {
+  const paused = new Set(summaries.flatMap(({ result: { cluster } }) => (isPaused(cluster) ? keyOf(cluster) : [])));
+  return [
+    section('By setting', effects, (cluster, { summary }) => (paused.has(cluster) ? [] : summary), paint),
+    section('Waiting while paused', effects, (cluster, { summary }) => (paused.has(cluster) ? summary : []), paint),
+    section('Held until approved', effects, (_, { held }) => held, paint),
+  ].join('');
+}
+
+/** Each line once, under the clusters that it holds for. */
+function section(
+  title: string,
+  effects: Effects,
+  pick: (cluster: string, its: ClusterEffects) => readonly Described[],
+  paint: Paint,
+): string {
   const lines = new Map<string, { readonly effect: Described; readonly clusters: Set<string> }>();
-  for (const [cluster, described] of effects) {
-    for (const effect of described) {
+  for (const [cluster, its] of effects) {
+    for (const effect of pick(cluster, its)) {
       const line = lines.get(effect.text) ?? { effect, clusters: new Set() };
       line.clusters.add(cluster);
       lines.set(effect.text, line);
@@ -37,23 +102,27 @@ export function effectLines(effects: Effects, paint: Paint): string {
   const groups = new Map<string, string[]>();
   for (const { effect, clusters } of lines.values()) {
     const key = [...clusters].join();
-    const group = groups.get(key) ?? [paint('bold', `# ${heading([...clusters], effects.size)}`)];
-    group.push(paint(warnings.includes(effect.kind) ? 'yellow' : undefined, `# ${effect.text}`));
+    const group = groups.get(key) ?? [paint('bold', `# ${title}, in ${howMany([...clusters], effects.size)}:`)];
+    group.push(paint(plain.includes(effect.kind) ? undefined : 'yellow', `# ${effect.text}`));
     groups.set(key, group);
   }
   return [...groups.values()].map((group) => `${group.join('\n')}\n`).join('');
 }
 
-function heading(clusters: readonly string[], total: number): string {
-  if (clusters.length === total) return total === 1 ? 'By setting:' : `By setting, in all ${total} clusters:`;
+function howMany(clusters: readonly string[], total: number): string {
+  if (clusters.length === total) return `${total === 1 ? '' : 'all '}${counted(total, 'cluster')}`;
   const rest = clusters.length - maxNamedClusters;
-  return `By setting, in ${clusters.slice(0, maxNamedClusters).join(', ')}${rest > 0 ? ` and ${rest} more` : ''}:`;
+  const names = `${clusters.slice(0, maxNamedClusters).join(', ')}${rest > 0 ? ` and ${rest} more` : ''}`;
+  return `${clusters.length} of ${total} clusters (${names})`;
 }
 
 function describe(effect: Effect): string {
-  const pool = effect.pool === allPools ? 'any other pool' : effect.pool;
-  const nodes = effect.match === undefined ? pool : `${pool}, nodes with ${effect.match}`;
-  return `${visible(nodes)}: ${wordsFor(effect)}`;
+  return `${nodesOf(effect)}: ${wordsFor(effect)}`;
+}
+
+function nodesOf({ pool, match }: Effect): string {
+  const named = pool === allPools ? 'any other pool' : pool;
+  return visible(match === undefined ? named : `${named}, nodes with ${match}`);
 }
 
 function wordsFor(effect: Effect): string {
@@ -62,6 +131,9 @@ function wordsFor(effect: Effect): string {
       return `${visible(effect.section === 'sysctl' ? effect.key : `[${effect.section}] ${effect.key}`)} ${arrow(effect, '(unset)')}`;
     case 'skipped':
       return `the agent skips this change: ${wordsFor({ ...effect, kind: 'setting' })}`;
+    case 'override':
+    case 'conflict':
+      return `${contests[effect.kind].severity}: ${visible(effect.message)} [${contests[effect.kind].reason}]`;
     case 'profile':
       return `profile ${arrow(effect, '(none)')}`;
     case 'includes':

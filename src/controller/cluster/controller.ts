@@ -40,7 +40,7 @@ const locateKey = 'target-namespace';
 export class ClusterController implements SourceSubscriber {
   readonly cluster: Cluster;
   readonly view: ClusterView;
-  /** Absent while the cluster is paused, or its registration is unusable. */
+  /** Absent while its registration is unusable, or it is paused. Only `diff` looks into a paused cluster. */
   readonly hosted: HostedCluster | undefined;
   readonly #options: ClusterControllerOptions;
   readonly #key: string;
@@ -95,7 +95,7 @@ export class ClusterController implements SourceSubscriber {
 
     const parts = { cluster, context, caches, view: this.view, logger: this.#logger, stopping: this.#stopping.signal };
     this.#reporter = new ClusterReporter(parts);
-    if (endpoint !== undefined && !isPaused(cluster)) {
+    if (endpoint !== undefined && (!isPaused(cluster) || context.command === 'diff')) {
       const hosted = new HostedCluster({
         context,
         endpoint,

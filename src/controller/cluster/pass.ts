@@ -43,6 +43,8 @@ export interface PoolResult {
   readonly written: readonly Change[];
   /** Allowed by the guards, and not made. */
   readonly pending: readonly Change[];
+  /** Not allowed until an admin approves them. */
+  readonly held: readonly Change[];
   /** The sources whose Tuneds are still to be created or updated, whatever the cause. */
   readonly undelivered: readonly Source[];
   readonly problems: readonly Problem[];
@@ -83,9 +85,10 @@ export class PoolReconciler {
     this.#allowed = new ChangeAges(context.clock);
     // `sync` would wait the delay out, so its preview need not.
     this.#pruneDelayMs = context.dryRun && context.command !== 'run' ? 0 : context.pruneDelayMs;
-    // For an observed cluster, `diff` shows what taking it over would change.
-    this.#isObserving = cluster.settings.mode === 'observe' && context.command !== 'diff';
-    if (this.#isObserving) this.#writer = observingWriter(context.command === 'run' ? observeSettleMs : 0);
+    this.#isObserving = cluster.settings.mode === 'observe';
+    // To `diff`, what the other bridge has yet to do is a change, and no fault.
+    if (this.#isObserving && context.command !== 'diff')
+      this.#writer = observingWriter(context.command === 'run' ? observeSettleMs : 0);
     else if (context.dryRun) this.#writer = previewWriter(logger);
     else this.#writer = new ApiWriter({ ...options, history: this.#history, registration: noteFor(cluster) });
   }
@@ -124,8 +127,8 @@ export class PoolReconciler {
   #observe(key: string, answers: Partial<Answers>): GuardFacts {
     const { cluster, context, caches, view, adoption } = this.#options;
     const { prune } = cluster.settings;
-    // The other bridge waits for none of the things that we would.
-    if (this.#isObserving) return withoutWaits(prune);
+    // The other bridge waits for none of the things that we would, and our policy does not bind it.
+    if (this.#isObserving) return withoutWaits(context.command === 'diff' ? 'all' : prune);
     const wait = adoption?.wait();
     const { held, authorOf, isInherited, isRepair } = this.#memory.facts(wait, answers.confirmation?.sinceMs);
     return {
@@ -176,6 +179,7 @@ export class PoolReconciler {
     return {
       written: made.map(({ change }) => change),
       pending,
+      held: holds.flatMap(({ change, loss }) => (loss ? change : [])),
       undelivered: [...holds, ...unmade].flatMap(({ change }) => (change.verb === 'delete' ? [] : change.source)),
       problems,
       next: soonestOf(waits),

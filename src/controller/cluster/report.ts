@@ -90,7 +90,7 @@ export class ClusterReporter {
 
     const ofLayers = caches.layers
       .problemsOf(cluster)
-      .filter(({ reason }) => context.command === 'run' || reason === pruneHeldReason);
+      .filter(({ reason }) => context.command !== 'sync' || reason === pruneHeldReason);
     this.#ofCluster = this.#announce(this.#ofCluster, [
       ...cluster.problems,
       ...(hosted?.problems ?? []),

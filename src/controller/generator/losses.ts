@@ -60,7 +60,8 @@ export class LayerLosses {
       present.declaredScopes !== undefined &&
       id.startsWith(layerLossId('')) &&
       !losses.some((loss) => id === layerLossId(loss.id));
-    await this.#records.update(this.#context.management, cluster, withHolds(toApprove, isOver));
+    if (!this.#context.dryRun)
+      await this.#records.update(this.#context.management, cluster, withHolds(toApprove, isOver));
     return { held, retry: typeof allowance === 'object' };
   }
 }

@@ -22,7 +22,7 @@ import type { LayerCaches } from './caches.js';
 export interface FleetCaches {
   readonly fleet: Fleet;
   readonly layers: LayerCaches;
-  readonly statuses: StatusRecords;
+  readonly statuses?: StatusRecords;
   readonly directory: FleetMetadata;
 }
 
@@ -39,7 +39,7 @@ export function observeLayers(cluster: Cluster, { fleet, layers, directory, stat
   if (object && isRestored(object, noteFor(cluster)))
     holdings = mapValues(holdings, (one) => ({ ...one, isRestored: true }));
   let keptScopes = (ledger?.keptScopes ?? []).map(layerOfKept);
-  const status = statuses.recall(cluster);
+  const status = statuses?.recall(cluster);
   const reportedLayers = isReadable ? status?.inheritedLayers : undefined;
   if (reportedLayers !== undefined) {
     const inherited = inheritedLayers(reportedLayers, layers.knownLayersOf(cluster));

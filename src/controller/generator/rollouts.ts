@@ -26,11 +26,13 @@ import type { Result } from '../../runtime/keyed-queue.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { ControllerContext } from '../context.js';
 import type { PruneRecords } from '../prune/records.js';
+import type { StatusRecords } from '../status/records.js';
 import type { LayerClaims } from './claims.js';
 import { type FleetCaches, observeLabels, observeLayers, observeNodes } from './observe.js';
 
 export interface RolloutDriverOptions extends FleetCaches {
   readonly context: ControllerContext;
+  readonly statuses: StatusRecords;
   readonly prunes: PruneRecords;
   readonly claims: LayerClaims;
   /** This controller's name in FleetTunings and in what it generates. Shards share it. */

@@ -16,12 +16,15 @@ import { StartLimiter } from '../../runtime/start-limiter.js';
 import type { Caches } from '../cluster/caches.js';
 import { ClusterController, poolsAtOnce } from '../cluster/controller.js';
 import { soonestOf } from '../cluster/pass.js';
+import { isPaused } from '../cluster/report.js';
 import type { ControllerContext } from '../context.js';
 import { type Snapshot, Snapshots } from '../status/snapshots.js';
 import type { Turns } from './turns.js';
 
 export interface ClusterResult extends Snapshot {
   readonly written: readonly Change[];
+  /** The changes that wait for an approval. */
+  readonly held: readonly Change[];
   /** The hosted Tuneds that `pending` starts from. Only `diff` keeps their specs. */
   readonly present: readonly PresentTuned[];
 }
@@ -38,6 +41,7 @@ export interface SinglePassOptions {
 interface Progress {
   readonly controller: ClusterController;
   readonly written: Change[];
+  held: readonly Change[];
   idleRounds: number;
   /** Its last round left changes that the guards allow. */
   hasPending?: boolean;
@@ -62,7 +66,7 @@ export async function singlePass({ context, caches, turns, onProgress }: SingleP
   const all = sortBy(caches.fleet.served(), keyOf).map((cluster): Progress => {
     const mayWrite = (): boolean => turns?.mayWrite(cluster) === true;
     const controller = new ClusterController(cluster, { ...options, context: { ...context, mayWrite } });
-    return { controller, written: [], idleRounds: 0, waitMs: 0 };
+    return { controller, written: [], held: [], idleRounds: 0, waitMs: 0 };
   });
   const starts = new StartLimiter();
   try {
@@ -89,23 +93,35 @@ export async function singlePass({ context, caches, turns, onProgress }: SingleP
         }),
       );
       // In order, so that `sync` and `diff` give the places under the prune limit to the same clusters.
-      for (const progress of due) if (losing.has(progress)) await finish(progress);
+      // A paused cluster loses nothing now, so it takes no other's place.
+      for (const progress of sortBy(due, ({ controller }) => isPaused(controller.cluster)))
+        if (losing.has(progress)) await finish(progress);
       await turns?.end();
       due = due.filter(({ waitMs }) => waitMs !== undefined);
       if (due.length === 0) break;
       await sleep(context.clock, max(due.map(({ waitMs }) => waitMs)) ?? 0);
-      await caches.informers.fill();
+      // The caches of `diff` hold objects that are only proposed.
+      if (context.command !== 'diff') await caches.informers.fill();
     }
     // A clash may have come to light after a cluster's last round, so the snapshots are taken together.
-    return all.map(({ controller, written, blocked }) => {
+    return all.map(({ controller, written, held, blocked }) => {
       const snapshot = controller.refresh();
-      const problems = blocked ? [...snapshot.problems, blocked.problem] : snapshot.problems;
-      return { ...snapshot, problems, written, present: [...(controller.hosted?.tuneds.values() ?? [])] };
+      const problems = [
+        ...snapshot.problems.map((one) => rated(one, controller)),
+        ...(blocked ? [blocked.problem] : []),
+      ];
+      return { ...snapshot, problems, written, held, present: [...(controller.hosted?.tuneds.values() ?? [])] };
     });
   } finally {
     await turns?.end();
     for (const { controller } of all) controller.close();
   }
+}
+
+/** A cluster may well have been paused because it is down. */
+function rated(problem: Problem, { cluster, hosted }: ClusterController): Problem {
+  const isExcused = isPaused(cluster) && problem.reason === hosted?.accessProblem?.reason;
+  return isExcused ? { ...problem, severity: 'warning' } : problem;
 }
 
 async function list(controller: ClusterController): Promise<void> {
@@ -137,6 +153,7 @@ async function round(progress: Progress, clock: Clock, turns: Turns | undefined)
   const results = (await new PQueue({ concurrency: poolsAtOnce }).addAll(passes)).filter((one) => one !== undefined);
   const written = results.flatMap((result) => result.written);
   progress.written.push(...written);
+  progress.held = results.flatMap((result) => result.held);
 
   const sinceMs = progress.blocked?.sinceMs ?? clock.elapsedMs();
   progress.hasPending = results.some(({ pending }) => pending.length > 0);

@@ -53,6 +53,10 @@ export class SourceCache extends EventEmitter<{ staleness: [] }> {
     this.#served.get(object.namespace)?.set(object);
   }
 
+  has({ namespace, name }: { readonly namespace: string; readonly name: string }): boolean {
+    return this.#objects.get(namespace)?.has(name) === true;
+  }
+
   delete({ namespace, name }: { readonly namespace: string; readonly name: string }): void {
     const objects = this.#objects.get(namespace);
     objects?.delete(name);

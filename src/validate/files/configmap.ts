@@ -25,7 +25,7 @@ import { type FileInput, inputAt, type UnfiledInput } from './model.js';
 import { schemaFindings } from './object.js';
 import { holdsManifest } from './unrelated.js';
 
-export interface FiledConfigMap extends Pick<FileInput, 'fileLineOf'> {
+interface FiledConfigMap extends Pick<FileInput, 'fileLineOf'> {
   readonly fields: ConfigMapFields;
   readonly envelope: Envelope;
   /** Whether it has the label that makes it a source. */

@@ -1,18 +1,16 @@
 import once from 'lodash/once.js';
 import partition from 'lodash/partition.js';
 import { fleetTuningKind } from '../../api/fleet-tuning.js';
-import { tuningKey } from '../../api/names.js';
 import type { Finding } from '../../api/problem.js';
 import type { StringMap } from '../../api/tuned.js';
-import { decodeText, decodeWithinLimit } from '../../text/encoding.js';
+import { decodeText } from '../../text/encoding.js';
 import { error, quote, summarise, type Unreadable, unreadable } from '../../text/findings.js';
 import { limits, overLimit } from '../../text/limits.js';
 import { readDocuments, withUnixLineEnds } from '../../text/yaml/documents.js';
 import { lineAt, nodeAt, objectsIn, textAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
-import { finding } from '../model.js';
 import { bareTunedInputs, isMeantAsTuned } from './bare-tuneds.js';
-import { configMapInput, configMapManifestSchema, type FiledConfigMap, readConfigMap } from './configmap.js';
+import { configMapInput, configMapManifestSchema, readConfigMap } from './configmap.js';
 import { fleetTuningInput } from './fleet-tuning.js';
 import {
   type FileContents,
@@ -64,21 +62,6 @@ export function readFile(file: ManifestFile): FileContents {
   const faults = reading.state === 'read' ? [empty] : reading.findings;
   const matters = !file.isIncidental || seemsToHoldTuning(file.bytes);
   return { inputs: matters ? [filed(inputAt('file', file.name, 1, faults))] : [], nodePools: [], namespaces };
-}
-
-/** Finds every ConfigMap in a file, since any may take a source's place. Other kinds are passed over. */
-export function readConfigMapFile(
-  bytes: Uint8Array,
-  defaultNamespace: string,
-): { readonly state: 'read'; readonly configMaps: readonly FiledConfigMap[] } | Unreadable {
-  const decoded = decodeWithinLimit(bytes);
-  const reading = decoded.state === 'read' ? readObjects(decoded.text) : decoded;
-  if (reading.state === 'unreadable') return reading;
-  const errors: Finding[] = [];
-  const configMaps = reading.objects.flatMap(({ object }) => readConfigMap(object, defaultNamespace, errors) ?? []);
-  if (errors.length > 0) return unreadable(errors);
-  const message = `it holds no ConfigMap; put Tuneds under the key "${tuningKey}" of a labelled ConfigMap`;
-  return configMaps.length > 0 ? { state: 'read', configMaps } : unreadable([finding('WrongKind', undefined, message)]);
 }
 
 /** What `kubectl apply` would take from a text. */

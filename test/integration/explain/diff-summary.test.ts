@@ -22,7 +22,7 @@ describe.concurrent("diff's summary", () => {
     );
     const [text, data] = await Promise.all([pair.diff(), pair.diff('-o', 'json')]);
     expect(summaryIn(text.stdout)).toEqual([
-      '# By setting:',
+      '# By setting, in 1 cluster:',
       '# workers: vm.swappiness 60 → 10',
       '# workers: fs.file-max 100000 → (unset)',
       '# workers: [vm] transparent_hugepages (unset) → never',
@@ -59,7 +59,7 @@ describe.concurrent("diff's summary", () => {
       '# By setting, in all 2 clusters:',
       '# workers: profile (none) → net',
       '# workers: net.core.somaxconn (unset) → 1',
-      `# By setting, in ${fleet.key('green')}:`,
+      `# By setting, in 1 of 2 clusters (${fleet.key('green')}):`,
       '# infra: profile (none) → net',
       '# infra: net.core.somaxconn (unset) → 4096',
     ]);

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { NET, newFleet } from '../../support/fleet.js';
 import { hosted, management, relayTo, tunebridge } from '../../support/index.js';
+import { createAsOperator } from '../bridge/scenery.js';
 
 describe.concurrent('one pass over the fleet', () => {
   it('shows under diff what sync then does, with a summary for each cluster', async () => {
@@ -11,7 +12,7 @@ describe.concurrent('one pass over the fleet', () => {
 
     const diff = await fleet.command('diff');
     expect(diff.code).toBe(1);
-    expect(diff.stdout.match(/^\+.*somaxconn=1/gm)).toHaveLength(2);
+    expect(diff.stdout.match(/^\+.*somaxconn=1/gm)).toHaveLength(3);
     expect(diff.stderr).toMatch(/blue +write +Syncing +1 +0 +0 +0\n.*green +write +Syncing +1 +0 +1 +0\n/);
     expect(await management.writes({ namespace: fleet.namespace })).toEqual([]);
 
@@ -23,7 +24,36 @@ describe.concurrent('one pass over the fleet', () => {
       [`create ${NET}`, 'delete stray'],
       [],
     ]);
-    expect(await fleet.command('diff')).toMatchObject({ code: 0, stdout: '' });
+    const left = await fleet.command('diff');
+    expect(left.code).toBe(1);
+    expect(left.stdout.match(/^#.*/gm)).toEqual([
+      `# Waiting while paused, in 1 of 3 clusters (${fleet.key('paused')}):`,
+      '# workers: profile (none) → net',
+      '# workers: net.core.somaxconn (unset) → 1',
+    ]);
+    expect(left.stderr).toMatch(/paused +write +Paused +1 +0 +0/);
+  });
+
+  it('only warns under diff of a paused cluster that is down, which sync does not even call', async () => {
+    const fleet = await newFleet();
+    const relay = await relayTo(hosted);
+    relay.refuse();
+    await fleet.register('down', {
+      kubeconfig: hosted.kubeconfig({ server: relay.url }),
+      settings: { paused: 'true' },
+    });
+    const [diff, sync] = await Promise.all([fleet.command('diff'), fleet.command('sync', '-o', 'json')]);
+    expect(diff).toMatchObject({ code: 0, stderr: expect.stringContaining(`warning: cluster ${fleet.key('down')}`) });
+    expect(JSON.parse(sync.stdout).clusters).toMatchObject([{ state: 'Paused', problems: [] }]);
+  });
+
+  it("counts under diff an observed cluster's undeclared Tuneds, for which no limit waits", async () => {
+    const fleet = await newFleet();
+    const target = await fleet.register('blue', { settings: { mode: 'observe' } });
+    await createAsOperator(target, 'gone');
+    const { code, stderr } = await fleet.command('diff', '--prune-limit', '0', '--prune', 'none');
+    expect(stderr).toMatch(/blue +observe +\w+ +0 +0 +1 /);
+    expect(code).toBe(1);
   });
 
   it('syncs the others when one cluster is down, and exits 1', async () => {

@@ -103,7 +103,11 @@ it("diff shows a change of layers as one of settings, against the profile's or A
   expect(new PlanEffects().of([profile], [create(all)])).toMatchObject([
     { ...setting, pool: 'ALL', before: undefined, after: '3' },
     { ...setting, pool: 'w', before: '1', after: '3' },
+    { kind: 'override', pool: 'w' },
   ]);
-  expect(new PlanEffects().of([profile, all], [create(own)])).toMatchObject([{ ...setting, before: '3', after: '4' }]);
-  expect(new PlanEffects().of([profile], [create(own)], true)).toEqual([]);
+  expect(new PlanEffects().of([profile, all], [create(own)])).toMatchObject([
+    { ...setting, before: '3', after: '4' },
+    { kind: 'override' },
+  ]);
+  expect(new PlanEffects().of([profile], [create(own)], true)).toMatchObject([{ kind: 'override' }]);
 });

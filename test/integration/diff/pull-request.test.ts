@@ -1,0 +1,168 @@
+import { writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { parsePatch } from 'diff';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { type Fleet, until } from '../../support/fleet.js';
+import { scopeConfigMap } from '../../support/generated.js';
+import { type ApiServer, sourceConfigMap, tunebridge } from '../../support/index.js';
+import { yamlOf } from '../../support/tuning-files.js';
+import { fileWith } from '../bridge/scenery.js';
+import { tunedWith } from '../explain/tuneds.js';
+import { KEY, newScene, RATIO, rolloutServer, type Scene } from '../rollouts/scene.js';
+
+async function diffOf(fleet: Fleet, objects: unknown[], ...flags: string[]) {
+  const outcome = await tunebridge(['diff', ...fleet.flags(), '-f', '-', ...flags], { input: yamlOf(...objects) });
+  return { ...outcome, lines: `${outcome.stdout}${outcome.stderr}`.match(/^#.*/gm) ?? [] };
+}
+
+const tuningOf = (scene: Scene, name: string, spec: object) => ({
+  apiVersion: 'tunebridge.dev/v1alpha1',
+  kind: 'FleetTuning',
+  metadata: { name: `${scene.name}${name}` },
+  spec: { clusterSelector: { matchLabels: { scene: scene.name } }, rollout: { waves: [1, 2, 3], soak: '0s' }, ...spec },
+});
+
+let server: ApiServer;
+beforeAll(async () => {
+  server = await rolloutServer();
+});
+
+describe.concurrent('diff -f, of two clusters with a profile, a scope and a baseline', () => {
+  let scene: Scene;
+  let git: { source: object; scope: object; baseline: object };
+  const db = (swappiness: number, name = 'db-abc123') => {
+    const text = tunedWith(`[sysctl]\n${KEY}=${swappiness}\nvm.dirty_bytes=8192`);
+    return sourceConfigMap({ namespace: scene.name, name, text });
+  };
+  const scope = (sysctls: Record<string, string>, name = 'scope') => {
+    const { metadata, ...rest } = scopeConfigMap(sysctls, undefined, scene.name);
+    return { ...rest, metadata: { ...metadata, name } };
+  };
+  const baseline = (value: string, name = '') => tuningOf(scene, name, { sysctls: { 'fs.file-max': value } });
+  const diff = (objects: unknown[], ...flags: string[]) => diffOf(scene.fleet, objects, ...flags);
+  const all = '# By setting, in all 2 clusters:';
+
+  beforeAll(async () => {
+    scene = await newScene(server);
+    git = { source: db(1), scope: scope({ 'kernel.pid_max': '99999' }), baseline: baseline('100000') };
+    const tenants = await Promise.all([scene.addCluster('a', { tier: 'gold' }), scene.addCluster('b')]);
+    await Promise.all([scene.admin.apply(db(1)), scene.admin.apply(scope({ 'kernel.pid_max': '99999' }))]);
+    const controller = scene.fleet.run();
+    await scene.rollOut({ 'fs.file-max': '100000' });
+    await Promise.all(tenants.map((one) => one.gets({ 'fs.file-max': '100000', 'kernel.pid_max': '99999' })));
+    await until(async () => (await scene.generated('ledger')).every(({ data }) => !/trial/.test(data['ledger.json'])));
+    await controller.stop();
+  });
+
+  it('finds no change in a folder that holds what is live, among other things', async () => {
+    const folder = dirname(fileWith(yamlOf(...Object.values(git), { apiVersion: 'v1', kind: 'Service' })));
+    writeFileSync(join(folder, 'kustomization.yaml'), 'resources: []\n');
+    const { code, stdout, stderr } = await scene.fleet.command('diff', '-f', folder, '--prune');
+    expect([code, stdout]).toEqual([0, '']);
+    expect(stderr).toContain('kustomization.yaml: it is not built');
+  });
+
+  it('shows the values, and what a FleetTuning overrides and cancels, where it selects', async () => {
+    const clusterSelector = { matchLabels: { scene: scene.name, tier: 'gold' } };
+    const sysctls = { [KEY]: '10', [RATIO]: '15' };
+    const before = await server.writes({ namespace: scene.name });
+    const { code, stdout, lines } = await diff([tuningOf(scene, '-gold', { clusterSelector, sysctls })]);
+    expect([code, parsePatch(stdout).length]).toEqual([1, 1]);
+    expect(lines[0]).toBe(`# By setting, in 1 of 2 clusters (${scene.fleet.key('a')}):`);
+    expect(lines).toEqual(
+      expect.arrayContaining([
+        `# any other pool: ${KEY} (unset) → 10`,
+        `# workers: ${KEY} 1 → 10`,
+        '# workers: vm.dirty_bytes 8192 → (unset)',
+        expect.stringMatching(/workers: warning: vm.swappiness=10 .* overrides vm.swappiness=1 .*KeyOverridden/),
+        expect.stringMatching(/workers: warning: vm.dirty_ratio=15 .* cancels vm.dirty_bytes=8192/),
+      ]),
+    );
+    expect(await server.writes({ namespace: scene.name })).toEqual(before);
+  });
+
+  it('shows defaults only where nothing else sets them', async () => {
+    const { lines } = await diff([tuningOf(scene, '-soft', { defaults: { [KEY]: '10' } })]);
+    expect(lines).toEqual([all, `# any other pool: ${KEY} (unset) → 10`]);
+  });
+
+  it('shows a rename as its edit with --prune, and as a duplicate or a conflict without', async () => {
+    const renamed = [db(2, 'db-def456'), scope({ 'kernel.pid_max': '99999' }, 'other'), baseline('200000', '-v2')];
+    const [whole, added] = await Promise.all([diff(renamed, '--prune'), diff(renamed, '-o', 'json')]);
+    expect(whole.lines.toSorted()).toEqual([
+      all,
+      '# any other pool: fs.file-max 100000 → 200000',
+      '# workers: fs.file-max 100000 → 200000',
+      `# workers: ${KEY} 1 → 2`,
+    ]);
+    const [{ changes, problems }] = JSON.parse(added.stdout).clusters;
+    expect([added.code, changes]).toEqual([1, []]);
+    expect(problems.map(({ reason }: { reason: string }) => reason)).toEqual(
+      expect.arrayContaining(['DuplicateTuned', 'KeySetTwice']),
+    );
+  });
+
+  it('says that a removed FleetTuning leaves its keys', async () => {
+    const { stdout, stderr } = await diff([git.source, git.scope], '--prune', '--prune=managed');
+    expect(stdout).toBe('');
+    expect(stderr).toMatch(/counts as deleted[^]*orphaned keys stay in place \(fs.file-max\)/);
+  });
+
+  it('takes no input for the removal of everything, and holds sources and layers under one limit', async () => {
+    const { code, lines, stderr } = await diff([], '--prune', '--prune-limit', '1');
+    const held = lines.indexOf(`# Held until approved, in 1 of 2 clusters (${scene.fleet.key('b')}):`);
+    const losses = [`# workers: ${KEY} 1 → (unset)`, '# workers: kernel.pid_max 99999 → (unset)'];
+    expect([code, lines[0]]).toEqual([1, `# By setting, in 1 of 2 clusters (${scene.fleet.key('a')}):`]);
+    expect(lines.slice(1, held)).toEqual(expect.arrayContaining(losses));
+    expect(lines.slice(held + 1)).toEqual(lines.slice(1, held));
+    expect(stderr).toContain('all tuning counts as removed');
+    expect(await scene.admin.list('ConfigMap', scene.name, { labelSelector: 'tunebridge.dev/prune-record' })).toEqual(
+      [],
+    );
+  });
+
+  it('holds a FleetTuning whose selector slips', async () => {
+    const clusterSelector = { matchLabels: { scene: 'typo' } };
+    const slipped = tuningOf(scene, '', { clusterSelector, sysctls: { 'fs.file-max': '100000' } });
+    const { stdout } = await diff([slipped], '--prune-limit', '0', '-o', 'json');
+    expect(JSON.parse(stdout).clusters[0]).toMatchObject({
+      changes: [],
+      held: expect.arrayContaining([
+        expect.objectContaining({ pool: 'workers', key: 'fs.file-max', before: '100000' }),
+      ]),
+      problems: [{ reason: 'PruneHeld' }],
+    });
+  });
+
+  it('refuses a FleetTuning that validate does, in the same words', async () => {
+    const input = [git.source, tuningOf(scene, '', { sysctl: {} })];
+    const { code, stdout, stderr } = await diff(input, '--prune');
+    expect([code, stdout]).toEqual([1, '']);
+    expect(stderr).toMatch(/^error: standard input, line \d+: "sysctl" is not a field in "spec"; did you mean/);
+  });
+});
+
+describe.concurrent('diff', () => {
+  it('prunes neither a hotfix nor what HyperShift made, and lets a declared scope take over', async () => {
+    const scene = await newScene(server);
+    const { fleet } = scene;
+    await scene.register('a');
+    const labels = { 'hypershift.openshift.io/nodePool': 'workers' };
+    await fleet.sources.putSource({ labels });
+    await tunebridge(['sysctls', 'set', '--global', `${KEY}=5`, `${RATIO}=7`, ...fleet.flags()]);
+    const { metadata, ...rest } = scopeConfigMap({ [KEY]: '6' }, undefined, scene.name);
+    const { lines, stderr } = await diffOf(fleet, [{ ...rest, metadata: { ...metadata, name: 'git' } }], '--prune');
+    expect(stderr).toMatch(/stays, since HyperShift made it\n.*stays, since "tunebridge sysctls set" made it/);
+    expect(lines).toEqual(expect.arrayContaining([`# workers: ${KEY} (unset) → 6`, `# workers: ${RATIO} (unset) → 7`]));
+  });
+
+  it('shows what a paused rollout has yet to bring', async () => {
+    const scene = await newScene(server);
+    await scene.register('a');
+    const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': scene.name } };
+    await scene.admin.apply(tuningOf(scene, '', { namespaceSelector, sysctls: { [KEY]: '10' }, paused: true }));
+    const { code, stdout, stderr } = await scene.fleet.command('diff');
+    expect([code, stdout]).toEqual([1, expect.stringContaining(`# any other pool: ${KEY} (unset) → 10`)]);
+    expect(stderr).toContain(`rollout resume ${scene.name}`);
+  });
+});
