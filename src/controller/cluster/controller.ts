@@ -118,7 +118,7 @@ export class ClusterController implements SourceSubscriber {
       }
     }
     caches.sources.subscribe(cluster, this);
-    if (isPaused(cluster) && this.hosted === undefined) this.#pause = new Pause(this.view, options.held, stored);
+    if (isPaused(cluster) && context.command === 'run') this.#pause = new Pause(this.view, options.held, stored);
     this.invalidate();
   }
 
