@@ -30,11 +30,11 @@ export function completionOf(command: Command, typed: readonly string[]): string
   const help = command.createHelp();
 
   if (!before.includes('--')) {
-    const takingValue = (flag = ''): Option | undefined =>
-      command.options.find(({ required, long, short }) => required && [long, short].includes(flag));
-    const pending = takingValue(before.at(-1));
+    const named = (flag = ''): Option | undefined =>
+      command.options.find(({ long, short }) => [long, short].includes(flag));
+    const pending = named(before.at(-1))?.required ? named(before.at(-1)) : undefined;
     const [, joined, value = last] = (!pending && /^(--[^=]+)=(.*)$/.exec(last)) || [];
-    const { flags = '', argChoices } = pending ?? takingValue(joined) ?? {};
+    const { flags = '', argChoices } = pending ?? named(joined) ?? {};
     if (pending || joined) return valuesOf(/<(.*)>/.exec(flags)?.[1] ?? '', argChoices, value);
     const names = help.visibleOptions(command).map(({ long = '', description }): Word => [long, description]);
     if (last.startsWith('-')) return offer(names, last);

@@ -12,7 +12,8 @@ import { KEY, newScene, RATIO, rolloutServer, type Scene } from '../rollouts/sce
 
 async function diffOf(fleet: Fleet, objects: unknown[], ...flags: string[]) {
   const outcome = await tunebridge(['diff', ...fleet.flags(), '-f', '-', ...flags], { input: yamlOf(...objects) });
-  return { ...outcome, lines: `${outcome.stdout}${outcome.stderr}`.match(/^#.*/gm) ?? [] };
+  const lines = `${outcome.stdout}${outcome.stderr}`.split('\n').filter((line) => line.startsWith('#'));
+  return { ...outcome, lines };
 }
 
 const tuningOf = (scene: Scene, name: string, spec: object) => ({

@@ -50,6 +50,7 @@ it.for([
   ['sync --pr', '--prune --prune-limit --prune-window --prune-delay :4'],
   ['sync -n cp --prune ', 'all managed none :4'],
   ['sync --prune=m', 'managed :4'],
+  ['diff --prune=m', 'managed :4'],
   ['run --discover secrets,h', 'secrets,hypershift :4'],
   ['validate -o s', 'sarif :4'],
   ['validate --strict ', ':0'],

@@ -79,9 +79,11 @@ describe('a change that the agent would not act on', () => {
 describe('a layer that arrives', () => {
   const arrives = (profile: string, key: string, value: string, more = {}) => {
     const tuneds = pool(`[sysctl]\n${profile}`);
-    return effectsOn('w', state(tuneds), state(tuneds, [{ key, value, layer: 'global', isOptional: false, ...more }]))
-      .filter((one) => one.kind === 'setting')
-      .map((one) => 'key' in one && [one.key, one.before, one.after]);
+    return effectsOn(
+      'w',
+      state(tuneds),
+      state(tuneds, [{ key, value, layer: 'global', isOptional: false, ...more }]),
+    ).flatMap((one) => (one.kind === 'setting' ? [[one.key, one.before, one.after]] : []));
   };
 
   it('takes away the key that it cancels', () => {
