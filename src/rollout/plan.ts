@@ -1,3 +1,4 @@
+import intersectionBy from 'lodash/intersectionBy.js';
 import { parseDuration } from '../api/duration.js';
 import { type FleetTuningSpec, fleetTuningSpecSchema, keyFields, type Revision } from '../api/fleet-tuning.js';
 import { allPools } from '../api/names.js';
@@ -6,7 +7,7 @@ import { unknownFields } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
 import { excerpt, quote } from '../text/findings.js';
 import { typoFix } from '../text/nearest.js';
-import { checkSysctls } from '../tuned/layers/sysctls.js';
+import { bareKey, checkSysctls } from '../tuned/layers/sysctls.js';
 import { revisionOf, specHash } from './revision.js';
 
 type WaveSize = { readonly count: number } | { readonly percent: number };
@@ -82,6 +83,10 @@ export function checkFleetSpec(spec: FleetTuningSpec): SpecFinding[] {
     ...nodePools
       .filter((pool) => pool === allPools || !isLabelValue(pool))
       .map((pool) => invalid('nodePools', `${quote(pool)} cannot name a pool; for every pool, leave the field out`)),
+    ...intersectionBy(Object.keys(spec.defaults ?? {}), Object.keys(spec.sysctls), bareKey).map((key) => ({
+      ...invalid('defaults', `${quote(bareKey(key))} is in spec.sysctls too, so this default never holds; keep one`),
+      path: ['defaults', key],
+    })),
     ...(rollout.waves.every(waveSizeOf)
       ? []
       : [invalid('rollout.waves', 'write each as a number of clusters from 1, or as a share from 1% to 100%')]),

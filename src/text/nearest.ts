@@ -3,6 +3,9 @@ import { distance } from 'fastest-levenshtein';
 /** Longer than any field, name or sysctl. Edit distance is quadratic, so longer words match nothing. */
 const maxWordLength = 256;
 
+/** As many findings as an input shows. */
+const maxSearches = 100;
+
 /** The known word that `word` is most likely a slip for, if any. The first wins a tie. */
 export function nearest(word: string, known: readonly string[]): string | undefined {
   if (word.length > maxWordLength) return undefined;
@@ -39,6 +42,23 @@ function countSlips(a: string, b: string): number {
 
 /** The fix for a word that is not known: the one that was probably meant, or `otherwise`. */
 export function typoFix(word: string, known: readonly string[], otherwise: string): string {
-  const meant = nearest(word, known);
+  return fixFor(nearest(word, known), otherwise);
+}
+
+export type TypoFixer = (word: string, known: () => readonly string[], otherwise: string) => string;
+
+/**
+ * `typoFix` for words and lists that both come from the input, where a search for each word would take time by the
+ * square of its size. Only the first words are searched for, each once.
+ */
+export function rationedTypoFix(): TypoFixer {
+  const meanings = new Map<string, string | undefined>();
+  return (word, known, otherwise) => {
+    if (!meanings.has(word) && meanings.size < maxSearches) meanings.set(word, nearest(word, known()));
+    return fixFor(meanings.get(word), otherwise);
+  };
+}
+
+function fixFor(meant: string | undefined, otherwise: string): string {
   return meant === undefined ? otherwise : `did you mean "${meant}"?`;
 }

@@ -1,3 +1,5 @@
+import intersection from 'lodash/intersection.js';
+import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
 import type { Finding } from '../api/problem.js';
 import { quote } from '../text/findings.js';
@@ -18,15 +20,16 @@ export function* checkAcrossPools(inputs: readonly Input[]): Generator<{ input: 
   // Sources that every cluster gets come first, since any narrowed one can meet them.
   for (const input of sortBy(inputs, (one) => one.cluster !== undefined, 'name')) {
     if (input.pools.length === 0 || input.isGenerated) continue;
+    const mayClashWith = memoize(
+      (other: Input) => intersection(input.pools, other.pools).length === 0 && !areApart(input, other),
+    );
     for (const manifest of input.manifests) {
       for (const [index, { name, data: text }] of (manifest.spec.profile ?? []).entries()) {
         if (name === undefined || text === undefined) continue;
         const keyFor = (cluster = ''): string => `${input.namespace}/${cluster}/${name}`;
         const first = firsts.get(keyFor()) ?? firsts.get(keyFor(input.cluster));
         if (first === undefined) firsts.set(keyFor(input.cluster), { input, tuned: manifest.name, text });
-        if (first === undefined || first.text === text || first.input.pools.some((pool) => input.pools.includes(pool)))
-          continue;
-        if (areApart(input, first.input)) continue;
+        if (first === undefined || first.text === text || !mayClashWith(first.input)) continue;
         const other = `the Tuned ${quote(first.tuned)} in ${first.input.name}, for the pool ${quote(first.input.pools[0] ?? '')}`;
         const message = `the profile ${quote(name)} has another text in ${other}, and the Node Tuning Operator marks both invalid; give each pool's profile its own name`;
         yield { input, finding: finding('ProfileConflict', manifest.lines.profiles[index]?.item, message, 'warning') };
@@ -37,5 +40,5 @@ export function* checkAcrossPools(inputs: readonly Input[]): Generator<{ input: 
 
 /** One namespace holds the NodePools of many HostedClusters. */
 function areApart({ hostedClusters: ours }: Input, { hostedClusters: theirs }: Input): boolean {
-  return ours !== undefined && theirs !== undefined && !ours.some((cluster) => theirs.includes(cluster));
+  return ours !== undefined && theirs !== undefined && intersection(ours, theirs).length === 0;
 }

@@ -1,8 +1,11 @@
 import memoize from 'lodash/memoize.js';
+import type { StringMap } from '../api/tuned.js';
 import { AgentProfiles, podMatchSkip } from '../tuned/desired/choose.js';
-import { describeOrigin, type NodeTuned, type Skip, withSeverities } from '../tuned/desired/skips.js';
+import { describeOrigin, type NodeTuned, raterFor, type Skip } from '../tuned/desired/skips.js';
+import type { Translation } from '../tuned/desired/translate.js';
 import { Budget } from '../tuned/loader/budget.js';
-import { type Rule, rulesOf } from '../tuned/selection/pool.js';
+import type { Resolution } from '../tuned/loader/model.js';
+import type { PoolTuned, Rule } from '../tuned/selection/pool.js';
 import { alternativesOf, fewestLabelsFor, select } from '../tuned/selection/select.js';
 import type { Findings } from './findings.js';
 import { type CheckedPool, finding, type Input } from './model.js';
@@ -18,26 +21,36 @@ const ruleNames: Readonly<Record<Skip['kind'], RuleName>> = {
   stock: 'AgentNeedsProfile',
 };
 
-/** What the agent would skip or refuse on the nodes that see these Tuneds, whichever rule wins there. */
-export function checkForAgent(pool: CheckedPool, inputs: readonly Input[], findings: Findings): void {
-  const { stock = [], plugins } = pool;
-  const tuneds = pool.tuneds.map((tuned): NodeTuned => {
-    const manifest = inputs.find(({ id }) => id === tuned.source)?.manifests.find(({ name }) => name === tuned.name);
-    return { ...tuned, annotations: manifest?.annotations ?? {} };
-  });
-  const profiles = new AgentProfiles(tuneds, stock, { plugins, allowsProgramKeys: false });
-  const budgetOf = memoize((_source: string | undefined) => new Budget());
-  const skipsOf = memoize(
-    ({ profile, tuned }: Rule) =>
-      budgetOf(tuned.source).isSpent
-        ? []
-        : profiles.read(profile, profiles.resolve(profile, budgetOf(tuned.source))).skips,
-    ({ profile }) => profile,
-  );
+/** Each takes a pass over all the rules. Past that, a rule is taken to have a chance unless it never wins. */
+const maxSelections = 200;
+/** Of a profile that an earlier rule recommends too. They differ only by what the rule's Tuned accepts. */
+const maxRepeated = 200;
 
+/** A pool as the agent would read it. */
+export interface AgentView {
+  readonly tuneds: ReadonlyMap<PoolTuned, NodeTuned>;
+  /** Gives nothing once the rule's source has used up its budget. */
+  readonly read: (rule: Rule) => { readonly resolution: Resolution; readonly translation: Translation } | undefined;
+}
+
+export function agentViewOf({ tuneds: all, stock = [], plugins }: CheckedPool, inputs: readonly Input[]): AgentView {
+  const annotations = new Map(inputs.flatMap(({ manifests }) => manifests.map((one) => [one.spec, one.annotations])));
+  const tuneds = new Map(all.map((tuned) => [tuned, { ...tuned, annotations: annotations.get(tuned.spec) ?? {} }]));
+  const profiles = new AgentProfiles([...tuneds.values()], stock, { plugins, allowsProgramKeys: false });
+  const budgetOf = memoize((_source: string | undefined) => new Budget());
+  const read: AgentView['read'] = ({ profile, tuned }) => {
+    if (budgetOf(tuned.source).isSpent) return undefined;
+    const resolution = profiles.resolve(profile, budgetOf(tuned.source));
+    return { resolution, translation: profiles.read(profile, resolution) };
+  };
+  return { tuneds, read: memoize(read, ({ profile }) => profile) };
+}
+
+/** What the agent would skip or refuse on the nodes that see these Tuneds, whichever rule wins there. */
+export function checkForAgent({ rivalries }: CheckedPool, { tuneds, read }: AgentView, findings: Findings): void {
+  const rate = raterFor([...tuneds.values()]);
   const report = (rule: Rule, skips: readonly Skip[], winner: Rule | undefined): void => {
-    const winning = tuneds.find((tuned) => tuned === winner?.tuned);
-    for (const { kind, origin, message, severity } of withSeverities(skips, tuneds, winning)) {
+    for (const { kind, origin, message, severity } of rate(skips, winner && tuneds.get(winner.tuned))) {
       const isStock = origin !== undefined && origin.tuned === undefined;
       // In a Tuned's text, these have rules of their own.
       if (kind === 'fault' && !isStock) continue;
@@ -47,13 +60,23 @@ export function checkForAgent(pool: CheckedPool, inputs: readonly Input[], findi
     }
   };
 
-  const rules = rulesOf(tuneds);
-  for (const rule of rules) {
-    report(rule, skipsOf(rule), rule);
-    for (const conditions of alternativesOf(rule.match).filter((all) => all.some(({ type }) => type === 'pod'))) {
-      const { winner, results } = select(rules, fewestLabelsFor(conditions.filter(({ type }) => type !== 'pod')));
-      if (results.some((one) => one.rule === rule && one.outcome === 'unresolved'))
-        report(rule, [podMatchSkip(rule)], winner);
-    }
+  const rules = rivalries.map(({ rule }) => rule);
+  let selections = 0;
+  const selectFor = memoize((labels: StringMap) => {
+    if (++selections > maxSelections) return undefined;
+    const { winner, results } = select(rules, labels);
+    return { winner, unresolved: new Set(results.flatMap((one) => (one.outcome === 'unresolved' ? one.rule : []))) };
+  }, JSON.stringify);
+  const reported = new Set<string>();
+  for (const { rule, beatenBy } of rivalries) {
+    const skips = read(rule)?.translation.skips ?? [];
+    report(rule, reported.has(rule.profile) ? skips.slice(0, maxRepeated) : skips, rule);
+    reported.add(rule.profile);
+    const winners = alternativesOf(rule.match)
+      .filter((conditions) => conditions.some(({ type }) => type === 'pod'))
+      .map((conditions) => selectFor(fewestLabelsFor(conditions.filter(({ type }) => type !== 'pod'))))
+      .filter((selection) => selection?.unresolved.has(rule) ?? beatenBy === undefined)
+      .map((selection) => selection?.winner);
+    for (const winner of new Set(winners)) report(rule, [podMatchSkip(rule)], winner);
   }
 }

@@ -1,3 +1,4 @@
+import sortedLastIndexBy from 'lodash/sortedLastIndexBy.js';
 import { ignoreAnnotation } from '../api/names.js';
 import type { Finding, Severity } from '../api/problem.js';
 import { finding, type Input } from './model.js';
@@ -10,6 +11,8 @@ const severities = ['error', 'warning', 'note'];
 interface Gathered {
   readonly input: Input;
   readonly ignored: ReadonlySet<string>;
+  /** What each manifest switches off, from its first line on. */
+  readonly spans: readonly { readonly line: number; readonly ignored?: ReadonlySet<string> }[];
   readonly found: Map<string, Finding>;
   readonly counts: Record<Severity, number>;
 }
@@ -21,7 +24,17 @@ export class Findings {
   constructor(inputs: readonly Input[], ignoredByAll: readonly string[] = []) {
     for (const input of inputs) {
       const ignored = new Set([...ignoredByAll, ...ruleNamesIn(input.ignore)]);
-      this.#byInput.set(input.id, { input, ignored, found: new Map(), counts: { error: 0, warning: 0, note: 0 } });
+      const spans = input.manifests.map(({ line, annotations }) => ({
+        line,
+        ignored: new Set(ruleNamesIn(annotations[ignoreAnnotation])),
+      }));
+      this.#byInput.set(input.id, {
+        input,
+        ignored,
+        spans,
+        found: new Map(),
+        counts: { error: 0, warning: 0, note: 0 },
+      });
       this.#checkIgnored(input, input.ignore, undefined);
       for (const { annotations, lines } of input.manifests)
         this.#checkIgnored(input, annotations[ignoreAnnotation], lines.annotations);
@@ -54,8 +67,7 @@ export class Findings {
   }
 }
 
-function isOff({ reason, line = 0 }: Finding, { input, ignored }: Gathered): boolean {
+function isOff({ reason, line = 0 }: Finding, { ignored, spans }: Gathered): boolean {
   if (ruleNamed(reason)?.unreadable) return false;
-  const manifest = input.manifests.findLast((one) => one.line <= line);
-  return ignored.has(reason) || ruleNamesIn(manifest?.annotations[ignoreAnnotation]).includes(reason);
+  return ignored.has(reason) || spans[sortedLastIndexBy(spans, { line }, 'line') - 1]?.ignored?.has(reason) === true;
 }

@@ -1,3 +1,4 @@
+import memoize from 'lodash/memoize.js';
 import { allPools } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
 import { quote } from '../text/findings.js';
@@ -17,12 +18,14 @@ export function includeEntryOf(profile: TunedProfileFile): IniEntry | undefined 
 }
 
 /** How the admins' Tuneds get on with the tuning that is generated from scopes and FleetTunings. */
-export function checkBesideLayers({ name: pool, tuneds, profiles, defaultTuned, checked, add }: CheckedPool): void {
+export function checkBesideLayers({ names, tuneds, profiles, defaultTuned, checked, add }: CheckedPool): void {
   const reserved = ({ source }: PoolTuned, line: number | undefined, what: string, fix: string): void =>
     add(source, finding('ReservedName', line, `${what} is reserved for tuning from scopes and FleetTunings; ${fix}`));
+  const ownLayers = new Set(names.map(layersProfileOf));
+  const layersOf = memoize(({ pools }: Input) => new Set(pools.map(layersProfileOf)));
   const admins = tuneds.filter((tuned) => tuned !== defaultTuned);
   for (const tuned of admins) {
-    if (pool === allPools)
+    if (ownLayers.has(layersProfileOf(allPools)))
       reserved(
         tuned,
         undefined,
@@ -37,9 +40,8 @@ export function checkBesideLayers({ name: pool, tuneds, profiles, defaultTuned, 
     const { name, tuned, line } = profile;
     const input = checked.get(tuned.source);
     if (input === undefined || tuned === defaultTuned) continue;
-    if (pool !== undefined && name === layersProfileOf(pool))
-      reserved(tuned, line, `the profile ${quote(name)}`, 'rename it');
-    for (const found of checkIncludes(profile, input, pool, defined)) add(input.id, found);
+    if (ownLayers.has(name)) reserved(tuned, line, `the profile ${quote(name)}`, 'rename it');
+    for (const found of checkIncludes(profile, layersOf(input), names[0], defined)) add(input.id, found);
   }
   for (const { profile, priority, lines, tuned } of defaultTuned ? rulesOf(admins) : []) {
     if (profile === layersBase || (priority !== layersPriority && priority !== layersPriority + 1)) continue;
@@ -50,7 +52,7 @@ export function checkBesideLayers({ name: pool, tuneds, profiles, defaultTuned, 
 
 function* checkIncludes(
   profile: TunedProfileFile,
-  { pools }: Input,
+  ownLayers: ReadonlySet<string>,
   pool: string | undefined,
   defined: ReadonlySet<string>,
 ): Generator<Finding> {
@@ -60,7 +62,7 @@ function* checkIncludes(
   for (const written of splitList(entry.value)) {
     const name = written.replace(/^-/, '');
     if (!isLayersProfile(name) || defined.has(name) || name.includes('${')) continue;
-    const isOwn = pool === undefined || pools.some((one) => layersProfileOf(one) === name);
+    const isOwn = pool === undefined || ownLayers.has(name);
     const right = quote(`-${isOwn ? name : layersProfileOf(pool)}`);
     if (name === written) {
       const message = `${quote(name)} exists only while a scope or FleetTuning reaches its pool, and without it this profile does not load; write ${right}`;

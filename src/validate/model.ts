@@ -1,10 +1,12 @@
 import type { Finding, Severity } from '../api/problem.js';
+import type { StringMap } from '../api/tuned.js';
 import type { Manifest } from '../source/manifest.js';
 import type { Envelope } from '../source/source.js';
 import type { TuningReading } from '../source/tuning.js';
 import type { ProfileFile } from '../tuned/loader/model.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import type { PoolTuned, TunedProfileFile } from '../tuned/selection/pool.js';
+import type { Rivalry } from '../tuned/selection/rivalry.js';
 import { type RuleName, rules } from './rules.js';
 
 /**
@@ -22,6 +24,8 @@ export interface Input extends Pick<Envelope, 'cluster' | 'ignore' | 'isGenerate
   readonly pools: readonly string[];
   /** For an admin's ConfigMap, the HostedClusters of the NodePools that list it. */
   readonly hostedClusters?: readonly string[];
+  /** For such a ConfigMap, by pool, the control plane's namespace into which HyperShift copies it. */
+  readonly homes?: ReadonlyMap<string, string>;
   readonly manifests: readonly Manifest[];
 }
 
@@ -38,15 +42,19 @@ export interface Surroundings {
   readonly plugins?: readonly Plugin[];
   /** What applies the tuning on the nodes, if it is not TuneD. */
   readonly target?: 'agent';
+  /** The labels of a namespace, where they are known. */
+  readonly namespaceLabelsOf?: (namespace: string) => StringMap | undefined;
   /** A pool may have further inputs, which could give its variables other values. */
   readonly isPartial?: boolean;
 }
 
 /** The Tuneds that reach the same nodes, as each check of them is given them. */
 export interface CheckedPool extends Surroundings {
-  /** Absent for an input that is checked alone. */
-  readonly name: string | undefined;
+  /** Each pool that has just these inputs. There is none for an input that is checked alone. */
+  readonly names: readonly string[];
   readonly tuneds: readonly PoolTuned[];
+  /** Of each rule, in the order in which they are tried. */
+  readonly rivalries: readonly Rivalry[];
   readonly profiles: readonly TunedProfileFile[];
   readonly plugins: readonly Plugin[];
   /** The inputs that get findings, by id. The others are only their context. */

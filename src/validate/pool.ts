@@ -1,12 +1,19 @@
 import isEqual from 'lodash/isEqual.js';
+import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
 import { meaningOf } from '../api/content.js';
 import type { Finding } from '../api/problem.js';
 import { hostedName } from '../source/hosted-name.js';
 import { quote } from '../text/findings.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
-import { openShiftDefault, type PoolTuned, profilesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
-import { checkForAgent } from './agent.js';
+import {
+  openShiftDefault,
+  type PoolTuned,
+  profilesOf,
+  rulesOf,
+  type TunedProfileFile,
+} from '../tuned/selection/pool.js';
+import { rivalriesOf } from '../tuned/selection/rivalry.js';
 import { Findings } from './findings.js';
 import { checkBesideLayers } from './layers.js';
 import { type CheckedPool, finding, type Input, indexBy, type Surroundings } from './model.js';
@@ -61,16 +68,23 @@ export function review({ group, isOpenShift, isPartial }: Review): Map<string, F
   );
 }
 
-/** Checks the profiles and rules of one group, alone and together. */
-export function checkGroup(group: InputGroup, surroundings: Surroundings, findings: Findings): void {
+/** Checks the profiles and rules of one group, alone and together. `names` are all the pools that it stands for. */
+export function checkGroup(
+  group: InputGroup,
+  surroundings: Surroundings,
+  findings: Findings,
+  names: readonly string[] = group.pool === undefined ? [] : [group.pool],
+): CheckedPool {
+  const inputs = new Map<string | undefined, Input>(group.inputs.map((input) => [input.id, input]));
+  const meaningFor = memoize(({ spec }: PoolTuned) => meaningOf(spec));
   const checked: CheckedPool['checked'] = new Map(group.checked.map((input) => [input.id, input]));
   const add: CheckedPool['add'] = (input, found) => (checked.has(input) ? findings.add(input, found) : undefined);
   const nameOf = ({ name, source }: PoolTuned): string => {
-    const input = group.inputs.find(({ id }) => id === source);
+    const input = inputs.get(source);
     return `the Tuned ${quote(name)}${input === undefined ? '' : ` in ${input.name}`}`;
   };
   const addDuplicate = (loser: PoolTuned, winner: PoolTuned): void => {
-    const severity = isEqual(meaningOf(loser.spec), meaningOf(winner.spec)) ? 'warning' : 'error';
+    const severity = isEqual(meaningFor(loser), meaningFor(winner)) ? 'warning' : 'error';
     const message = `this Tuned is skipped, because ${nameOf(winner)} has its name and comes first; rename or remove one`;
     add(loser.source, finding('DuplicateTuned', loser.lines?.name, message, severity));
   };
@@ -93,8 +107,9 @@ export function checkGroup(group: InputGroup, surroundings: Surroundings, findin
     for (const rival of rivals) addConflict(rival, first);
   }
 
-  const pool: CheckedPool = { ...surroundings, name: group.pool, tuneds, profiles, plugins, checked, add };
+  const rivalries = rivalriesOf(rulesOf(tuneds));
+  const pool: CheckedPool = { ...surroundings, names, tuneds, rivalries, profiles, plugins, checked, add };
   checkBesideLayers(pool);
   checkResolved(pool);
-  if (surroundings.target === 'agent') checkForAgent(pool, group.inputs, findings);
+  return pool;
 }

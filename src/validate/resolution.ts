@@ -1,16 +1,15 @@
 import memoize from 'lodash/memoize.js';
 import type { Finding } from '../api/problem.js';
 import { quote } from '../text/findings.js';
-import { typoFix } from '../text/nearest.js';
+import { rationedTypoFix, type TypoFixer, typoFix } from '../text/nearest.js';
 import { Budget } from '../tuned/loader/budget.js';
 import { functionNames } from '../tuned/loader/functions.js';
 import { isProfileName } from '../tuned/loader/load.js';
 import type { Fault, Leftover, Library, Origin, Resolution } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
-import { stockProfiles } from '../tuned/loader/stock.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
-import { libraryOf, rulesOf } from '../tuned/selection/pool.js';
+import { libraryOf } from '../tuned/selection/pool.js';
 import { checkSysctlsTogether } from '../tuned/sysctl/cancelling.js';
 import { includeEntryOf, isLayersProfile } from './layers.js';
 import { type CheckedPool, finding } from './model.js';
@@ -18,7 +17,7 @@ import type { RuleName } from './rules.js';
 import { allIncludes, checkSelection } from './selection.js';
 import { checkSetting } from './settings.js';
 
-/** Each takes a search for the name that was meant, and this is one more than an input shows. */
+/** One more than an input shows. */
 const maxExplained = 101;
 /** Faults that other values of the variables could mend. */
 const valueFaults = ['InvalidSysctlValue', 'InvalidSetting', 'AssertionFails'];
@@ -29,6 +28,7 @@ export function checkResolved(pool: CheckedPool): void {
   const library = libraryOf(profiles, pool.stock, plugins);
   // Each source has its own, so that one which uses it up hides no other's findings.
   const budgetOf = memoize((_source: string | undefined) => new Budget());
+  const variableFix = rationedTypoFix();
   let isCutShort = false;
   const resolutions = new Map<string, Resolution>();
   const resolve = (names: string, source?: string, line?: number, isTemplate = pool.isPartial): void => {
@@ -38,7 +38,7 @@ export function checkResolved(pool: CheckedPool): void {
     resolutions.set(names, resolution);
     isCutShort ||= budget.isSpent;
     const setsVariables = [...resolution.variables.values()].some(({ origin }) => origin.source === source);
-    for (const [origin, found] of findingsIn(resolution, library, plugins)) {
+    for (const [origin, found] of findingsIn(resolution, library, plugins, variableFix)) {
       const isValueFault = valueFaults.includes(found.reason);
       // Whoever asks is to blame for using up its own budget, and for what its variables make of a source that is checked elsewhere.
       const isAskers =
@@ -51,9 +51,9 @@ export function checkResolved(pool: CheckedPool): void {
     }
   };
 
-  const rules = rulesOf(pool.tuneds);
-  for (const rule of rules) if (rule.profile !== '') resolve(rule.profile, rule.tuned.source, rule.lines?.profile);
-  checkSelection(rules, resolutions, pool);
+  for (const { rule } of pool.rivalries)
+    if (rule.profile !== '') resolve(rule.profile, rule.tuned.source, rule.lines?.profile);
+  checkSelection(resolutions, pool);
 
   // A profile that another includes is checked through that one, which may define its variables. One that
   // nothing here includes may be a template for a narrowed source or another file, so its values are only warned of.
@@ -61,7 +61,7 @@ export function checkResolved(pool: CheckedPool): void {
   const unused = profiles.filter(({ name }) => !used.has(name) && isProfileName(name));
   const included = new Set(unused.flatMap((profile) => includeEntryOf(profile)?.value.split(/[\s,;]+/) ?? []));
   // An include whose name only the node knows may lead to any profile.
-  const isCertain = pool.name !== undefined && !isCutShort && ![...used].some((name) => name.includes('${'));
+  const isCertain = pool.names.length > 0 && !isCutShort && ![...used].some((name) => name.includes('${'));
   for (const { name, tuned, line } of unused) {
     if (!included.has(name) && !included.has(`-${name}`)) resolve(name, tuned.source, line, true);
     const message = `no rule or include of the pool leads to ${quote(name)}; recommend it, or remove it`;
@@ -74,16 +74,16 @@ function* findingsIn(
   { faults, leftovers, sections, variables }: Resolution,
   library: Library,
   plugins: readonly Plugin[],
+  variableFix: TypoFixer,
 ): Generator<[Origin | undefined, Finding]> {
   for (const fault of faults.slice(0, maxExplained)) {
     const found = faultFinding(fault, library);
     if (found !== undefined) yield [fault.origin, found];
   }
-  const variableNames = [...variables.keys()];
   for (const leftover of leftovers.slice(0, maxExplained)) {
     // A profile that is missing may be the one that defines a variable.
     if (faults.length === 0 || leftover.kind === 'function')
-      yield [leftover.origin, leftoverFinding(leftover, variableNames)];
+      yield [leftover.origin, leftoverFinding(leftover, variables, variableFix)];
   }
   for (const { type, settings } of sections.values()) {
     for (const [key, { text, value, origin, unresolved }] of settings) {
@@ -110,9 +110,8 @@ function faultFinding({ kind, name = '', message, origin }: Fault, library: Libr
   // This has a rule of its own.
   if (origin?.tuned !== undefined && isLayersProfile(name)) return undefined;
 
-  const known = [...library.custom.keys(), ...library.stock.keys(), ...stockProfiles];
   const cause = `no Tuned here defines the profile ${quote(name)}, and it is not a stock one`;
-  const fix = typoFix(name, known, 'correct the name, or define it in this pool');
+  const fix = library.fixFor(name, 'correct the name, or define it in this pool');
   // Only a warning, since a node can have profiles of its own.
   return finding('UnknownProfile', undefined, `${cause}; ${fix}`);
 }
@@ -130,7 +129,11 @@ function includeFault(name: string): string {
   return `TuneD looks for a profile named ${quote(name)}, since ${cause}, ${refusal}; write ${quote(meant)}`;
 }
 
-function leftoverFinding({ kind, name }: Leftover, variables: readonly string[]): Finding {
+function leftoverFinding(
+  { kind, name }: Leftover,
+  variables: Resolution['variables'],
+  variableFix: TypoFixer,
+): Finding {
   const left = (rule: RuleName, cause: string, fix: string): Finding =>
     finding(rule, undefined, `${cause}, so TuneD leaves it in the value as it is; ${fix}`);
   if (kind === 'arguments')
@@ -141,6 +144,8 @@ function leftoverFinding({ kind, name }: Leftover, variables: readonly string[])
       `there is no function ${quote(name)}`,
       typoFix(name, functionNames, 'correct its name'),
     );
-  const fix = variables.includes(name) ? 'define it earlier' : typoFix(name, variables, 'define it in [variables]');
+  const fix = variables.has(name)
+    ? 'define it earlier'
+    : variableFix(name, () => [...variables.keys()], 'define it in [variables]');
   return left('UndefinedVariable', `the variable ${quote(name)} is not defined here`, fix);
 }

@@ -59,6 +59,8 @@ export const rules = {
   PriorityTie: note('Two rules of one priority can match the same node'),
   UnusedProfile: note('No rule or include names a profile'),
 
+  KeySetTwice: error('Two FleetTunings give one setting two values on the same nodes'),
+  KeyOverridden: warning("A key loses to a scope's or a FleetTuning's"),
   ReservedName: error('A name is reserved for tuning from scopes and FleetTunings'),
   LayersIncludeNotOptional: error("An include of the layers' profile lacks its dash"),
   LayersOfOtherPool: warning("An include names another pool's layers"),

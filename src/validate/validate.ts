@@ -1,8 +1,13 @@
+import uniqBy from 'lodash/uniqBy.js';
+import { allPools } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
 import { checkAcceptance } from './acceptance.js';
 import { checkAcrossPools } from './across-pools.js';
+import { agentViewOf, checkForAgent } from './agent.js';
+import type { Nodes } from './claims.js';
 import { Findings } from './findings.js';
 import { type Input, indexBy, type ReadInput, type Surroundings } from './model.js';
+import type { Overrides } from './overrides.js';
 import { checkGroup, type InputGroup } from './pool.js';
 import { checkSchema } from './schema.js';
 
@@ -12,6 +17,8 @@ export interface ValidateOptions extends Surroundings {
   readonly ignore?: readonly string[];
   /** The ids of the inputs to check. The others are only their context. By default, all. */
   readonly only?: readonly string[];
+  /** What the scopes and FleetTunings set, if there are any. */
+  readonly overrides?: Overrides;
 }
 
 /** The bridge lets these pass, and a strict API server does not. */
@@ -19,7 +26,9 @@ const strictReasons = ['UnknownField', 'DuplicateKey'];
 
 /** Every finding, by the id of its input and in order of line. It is pure, and never throws. */
 export function validate(inputs: readonly ReadInput[], options: ValidateOptions): Map<string, Finding[]> {
-  const wanted = inputs.filter(({ id }) => options.only?.includes(id) ?? true);
+  const { overrides } = options;
+  const only = options.only && new Set(options.only);
+  const wanted = inputs.filter(({ id, isGenerated }) => !isGenerated && (only?.has(id) ?? true));
   const findings = new Findings(wanted, options.ignore);
   for (const { id, findings: read, manifests } of wanted) {
     for (const found of read)
@@ -29,12 +38,41 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
         findings.add(id, found);
   }
   const isWanted = new Set<Input>(wanted);
-  for (const group of inputGroupsOf(inputs)) {
+  const groups = inputGroupsOf(inputs.filter(({ isGenerated }) => !isGenerated));
+  const narrowed = new Set(groups.flatMap(nodesOf).flatMap((nodes) => (nodes.cluster ? keyOfNodes(nodes) : [])));
+  // Many NodePools may list the same ConfigMaps.
+  for (const alike of indexBy(groups, (group) => [JSON.stringify(group.inputs.map(({ id }) => id))]).values()) {
+    const [group] = alike;
     const checked = group.checked.filter((input) => isWanted.has(input));
-    if (checked.length > 0) checkGroup({ ...group, checked }, options, findings);
+    if (checked.length === 0) continue;
+    const pool = checkGroup(
+      { ...group, checked },
+      options,
+      findings,
+      alike.flatMap((one) => one.pool ?? []),
+    );
+    if (options.target !== 'agent' && overrides === undefined) continue;
+    const view = agentViewOf(pool, group.inputs);
+    if (options.target === 'agent') checkForAgent(pool, view, findings);
+    overrides?.checkProfiles(pool, view, alike.flatMap(nodesOf), (nodes) => narrowed.has(keyOfNodes(nodes)), findings);
   }
+  if (only === undefined) overrides?.checkLayers(findings);
   for (const { input, finding } of checkAcrossPools(inputs)) findings.add(input.id, finding);
   return findings.byInput();
+}
+
+/** An input whose pool is not known meets the layers that every pool has. */
+function nodesOf({ pool = allPools, checked }: InputGroup): Nodes[] {
+  const all = checked.map(({ namespace, homes, cluster }) => ({
+    namespace: homes?.get(pool) ?? namespace,
+    pool,
+    cluster,
+  }));
+  return uniqBy(all, keyOfNodes);
+}
+
+function keyOfNodes({ namespace, pool, cluster }: Nodes): string {
+  return JSON.stringify([namespace, pool, cluster]);
 }
 
 /** A narrowed source is checked with its pool's common sources, and those are checked without it. */

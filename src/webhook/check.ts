@@ -1,12 +1,17 @@
 /** What the webhook's threads run. */
+import partition from 'lodash/partition.js';
 import { generatedLabel } from '../api/names.js';
 import { identityOf, isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { readScope } from '../scopes/scope.js';
 import type { Envelope } from '../source/source.js';
 import { readAdminTuning, readTuning, type TuningReading } from '../source/tuning.js';
+import { sysctlsOf } from '../tuned/layers/stack.js';
+import { layeredKeysIn } from '../tuned/layers/tuned.js';
 import { openShiftDefault } from '../tuned/selection/pool.js';
-import { inputOf, type ReadInput } from '../validate/model.js';
+import { LayerClaims } from '../validate/claims.js';
+import { indexBy, inputOf, type ReadInput } from '../validate/model.js';
+import { Overrides } from '../validate/overrides.js';
 import { validate } from '../validate/validate.js';
 
 /** A labelled source, a ConfigMap that a HyperShift admin lists in a NodePool, or a scope. */
@@ -25,7 +30,7 @@ export interface CheckSettings {
 
 export interface CheckRequest {
   readonly configMap: TuningConfigMap;
-  /** The other sources of its pool. */
+  /** The other sources of its pool, and each cluster's generated one. */
   readonly others: readonly Envelope[];
   readonly settings: CheckSettings;
 }
@@ -37,9 +42,10 @@ export function checkConfigMap({ configMap, others, settings }: CheckRequest): P
     const message = `the label ${generatedLabel} is reserved for the sources that the controller writes, and it deletes any other; remove the label`;
     return [{ severity: 'error', reason: 'ReservedName', source: own.id, message }];
   }
-  const rest = own.manifests.length === 0 ? [] : others.map((other) => inputOf(other, readTuning(other.text ?? '')));
+  const [generated, admins] = partition(others, 'isGenerated');
+  const rest = own.manifests.length === 0 ? [] : admins.map((other) => inputOf(other, readTuning(other.text ?? '')));
   const isPartial = settings.isPartial && configMap.form === 'source';
-  const all = problemsOf([own, ...rest], { ...settings, isPartial });
+  const all = problemsOf([own, ...rest], { ...settings, isPartial }, overridesIn(generated));
   if (isPartial) return all.filter(isError);
   const problems = all.filter(({ source }) => source === own.id);
   if (problems.some(isError) || !all.some(isError)) return problems;
@@ -48,12 +54,26 @@ export function checkConfigMap({ configMap, others, settings }: CheckRequest): P
   return [...caused.map((error): Problem => ({ ...error, severity: 'warning' })), ...problems];
 }
 
+/** The layers are settled already in each cluster's generated source, so they can only meet the profiles. */
+function overridesIn(generated: readonly Envelope[]): Overrides | undefined {
+  const layers = generated.flatMap(({ name: id, namespace, cluster, text = '' }) => {
+    const keys = layeredKeysIn(text).filter(({ isDefault }) => !isDefault);
+    const byLayer = indexBy(keys, ({ layer }) => [layer]);
+    return Array.from(byLayer, ([name, own]) => ({ name, sysctls: sysctlsOf(own), id, namespace, cluster }));
+  });
+  return layers.length === 0 ? undefined : new Overrides(new LayerClaims(layers), () => undefined);
+}
+
 function readingOf(configMap: TuningConfigMap): TuningReading {
   if (configMap.form === 'scope') return { state: 'read', manifests: [], findings: readScope(configMap.data).findings };
   return (configMap.form === 'admin' ? readAdminTuning : readTuning)(configMap.envelope.text ?? '');
 }
 
-function problemsOf(inputs: readonly ReadInput[], { openshift, ...options }: CheckSettings): Problem[] {
-  const found = validate(inputs, { ...options, defaultTuned: openshift ? openShiftDefault : undefined });
+function problemsOf(
+  inputs: readonly ReadInput[],
+  { openshift, ...options }: CheckSettings,
+  overrides?: Overrides,
+): Problem[] {
+  const found = validate(inputs, { ...options, overrides, defaultTuned: openshift ? openShiftDefault : undefined });
   return [...found].flatMap(([source, findings]) => findings.map((finding) => ({ ...finding, source })));
 }

@@ -44,11 +44,14 @@ export class SourceLister {
     this.#statuses = listerOf(informers, statusesIn(watched, statusOf));
   }
 
-  /** The other sources of its pool, shortest first. */
+  /** The other sources of its pool, shortest first. A cluster with no generated one for the pool has that of `ALL`. */
   othersInPool({ namespace, name, pool }: Envelope): Envelope[] {
-    const others = (this.#sources(namespace) ?? [])
-      .map(({ envelope }) => envelope)
-      .filter((other) => pool !== undefined && other.pool === pool && other.name !== name);
+    if (pool === undefined) return [];
+    const all = (this.#sources(namespace) ?? []).map(({ envelope }) => envelope).filter((one) => one.name !== name);
+    const served = new Set(all.flatMap((one) => (one.isGenerated && one.pool === pool ? [one.cluster] : [])));
+    const others = all.filter(
+      (one) => one.pool === pool || (one.isGenerated && one.pool === allPools && !served.has(one.cluster)),
+    );
     let length = 0;
     return sortBy(others, ({ text = '' }) => text.length).filter(({ text = '' }) => {
       length += text.length;

@@ -4,7 +4,7 @@ import { stockProfilesIn } from '../../host/stock.js';
 import { UsageError } from '../../runtime/errors.js';
 import { excerpt } from '../../text/findings.js';
 import { openShiftDefault, type PoolTuned } from '../../tuned/selection/pool.js';
-import { type Defaults, joinFiles } from '../../validate/files/join.js';
+import { type Defaults, joinFiles, namespaceLabelsIn } from '../../validate/files/join.js';
 import type { FileContents, FileInput } from '../../validate/files/model.js';
 import { maxStreamBytes, readFile } from '../../validate/files/read-file.js';
 import { type FileFinding, inFileOrder, placed } from '../../validate/files/report.js';
@@ -37,7 +37,10 @@ export async function loadInputs(
   }
   const inputs = joinFiles(files, options);
   const defaultTuned = defaultTunedAmong(inputs) ?? (options.openshift ? openShiftDefault : undefined);
-  return { inputs, surroundings: { defaultTuned, stock, target: options.target } };
+  return {
+    inputs,
+    surroundings: { defaultTuned, stock, target: options.target, namespaceLabelsOf: namespaceLabelsIn(files) },
+  };
 }
 
 function defaultTunedAmong(inputs: readonly FileInput[]): PoolTuned | undefined {

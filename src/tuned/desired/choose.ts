@@ -1,4 +1,5 @@
 import groupBy from 'lodash/groupBy.js';
+import memoize from 'lodash/memoize.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { deferredAnnotation } from '../../api/names.js';
 import type { StringMap } from '../../api/tuned.js';
@@ -92,16 +93,18 @@ export function deferralOf(tuned: Pick<NodeTuned, 'annotations'> | undefined): D
 /** The profiles that an agent can load, on a node or as foreseen away from one. */
 export class AgentProfiles {
   readonly #tuneds: readonly NodeTuned[];
-  readonly #custom: readonly TunedProfileFile[];
+  readonly #custom: ReadonlyMap<string, readonly TunedProfileFile[]>;
+  readonly #skipsIn = memoize((file: ProfileFile) => [...this.#conflictsOf(file), ...straySkips(file)]);
   readonly #library: Library;
   readonly #options: TranslateOptions;
 
   constructor(tuneds: readonly NodeTuned[], stock: readonly ProfileFile[], options: TranslateOptions) {
     this.#tuneds = tuneds;
-    this.#custom = tuneds.flatMap(profilesOf).map(withLines);
+    const custom = tuneds.flatMap(profilesOf).map(withLines);
+    this.#custom = new Map(Object.entries(groupBy(custom, 'name')));
     this.#options = options;
     this.#library = {
-      ...libraryOf(this.#custom, stock, options.plugins),
+      ...libraryOf(custom, stock, options.plugins),
       shadowed: new Map(Object.entries(groupBy(stock, 'name')).map(([name, files]) => [name, files.slice(1)])),
       isOnHost: (name) => options.host === undefined && isStockProfile(name) && !openShiftBases.includes(name),
     };
@@ -116,8 +119,7 @@ export class AgentProfiles {
     const translation = translate(resolution, this.#options);
     const skips = [
       ...loadingSkips(names, resolution, this.#library),
-      ...this.#custom.filter((file) => resolution.files.includes(file)).flatMap((file) => this.#conflictsOf(file)),
-      ...resolution.files.flatMap(straySkips),
+      ...resolution.files.flatMap(this.#skipsIn),
       ...unevaluatedVariables(resolution),
       ...translation.skips,
       // Away from a node, these have a rule of their own.
@@ -146,8 +148,10 @@ export class AgentProfiles {
     };
   }
 
-  #conflictsOf(file: TunedProfileFile): Skip[] {
-    const other = this.#custom.find(({ name, text }) => name === file.name && text !== file.text);
+  #conflictsOf(file: ProfileFile): Skip[] {
+    const namesakes = this.#custom.get(file.name);
+    const own = namesakes?.find((one) => one === file);
+    const other = own && namesakes?.find(({ text }) => text !== own.text);
     if (other === undefined) return [];
     const message = `the profile ${quoteName(file.name)} has another text in the Tuned ${other.tuned.name}; rename one, or make them equal`;
     return [{ kind: 'fault', weight: 'fatal', origin: file.originAt(1), message }];

@@ -2,26 +2,23 @@ import { typoFix } from '../../text/nearest.js';
 import type { IniEntry } from '../loader/ini.js';
 import { isProfileName } from '../loader/load.js';
 import type { Fault, Library, Origin, ProfileFile, Resolution, Unread } from '../loader/model.js';
-import { isStockProfile, mainKeys, openShiftBases, stockProfiles } from '../loader/stock.js';
+import { isStockProfile, mainKeys, openShiftBases } from '../loader/stock.js';
 import { quoteName } from '../loader/text.js';
 import { entryFor, keySkip, mayBringArguments, type Skip } from './skips.js';
 
-/** Each takes a search for the name that was meant. */
-const maxSuggestions = 100;
 const maxStrays = 20;
 
 const supply = "install TuneD's profiles on the node, or give the agent --profile-dir";
 
 /** What the loader refused, could not read or passed over. */
 export function loadingSkips(names: string, resolution: Resolution, library: Library): Skip[] {
-  const known = [...library.custom.keys(), ...library.stock.keys(), ...stockProfiles];
   const all = names.split(/\s+/).filter(Boolean);
   // With no valid name at all, the loader has a fault of its own.
   const dropped = all.some(isProfileName) ? all.filter((name) => !isProfileName(name)) : [];
   const cause = 'is skipped: it is no profile name; separate names with spaces alone';
   return [
     ...dropped.map((name) => harmless('include', undefined, `${quoteName(name)} ${cause}`)),
-    ...resolution.faults.map((fault, index) => faultSkip(fault, index < maxSuggestions ? known : [])),
+    ...resolution.faults.map((fault) => faultSkip(fault, library)),
     ...resolution.unread.map(unreadSkip),
   ];
 }
@@ -30,13 +27,13 @@ function harmless(kind: Skip['kind'], origin: Origin | undefined, message: strin
   return { kind, weight: 'harmless', origin, message };
 }
 
-function faultSkip({ kind, name = '', origin, message }: Fault, known: readonly string[]): Skip {
+function faultSkip({ kind, name = '', origin, message }: Fault, library: Library): Skip {
   if (kind !== 'not-found') return { kind: 'fault', weight: 'fatal', origin, message };
   if (openShiftBases.includes(name)) return absentBase(name, origin);
   const missing = { kind: 'include', weight: 'fatal', origin } as const;
   if (name === '') return { ...missing, message: 'an include has an empty name; remove the stray separator' };
   const role = origin === undefined ? 'recommended' : 'included';
-  const fix = isStockProfile(name) ? supply : typoFix(name, known, 'correct the name, or define it');
+  const fix = isStockProfile(name) ? supply : library.fixFor(name, 'correct the name, or define it');
   const text = `the ${role} profile ${quoteName(name)} is in no Tuned, and not among the stock profiles; ${fix}`;
   return { ...missing, message: text, entry: origin && entryFor('include', name) };
 }

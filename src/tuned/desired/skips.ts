@@ -58,13 +58,23 @@ export function withSeverities(
   tuneds: readonly NodeTuned[],
   winner: NodeTuned | undefined,
 ): RatedSkip[] {
+  return raterFor(tuneds)(skips, winner);
+}
+
+/** `withSeverities`, for many rules of one pool. */
+export function raterFor(
+  tuneds: readonly NodeTuned[],
+): (skips: readonly Skip[], winner: NodeTuned | undefined) => RatedSkip[] {
   const entriesOf = memoize((tuned: NodeTuned | undefined) => new Set(entriesIn(tuned?.annotations ?? {})));
-  return skips.map((skip): RatedSkip => {
+  const holders = new Map(tuneds.toReversed().map((tuned) => [`${tuned.source} ${tuned.name}`, tuned]));
+  const rate = (skip: Skip, winner: NodeTuned | undefined): RatedSkip => {
     const { weight, origin, entry, message } = skip;
     const holder =
       origin === undefined
         ? winner
-        : tuneds.find(({ name, source }) => name === origin.tuned && source === origin.source);
+        : origin.tuned === undefined
+          ? undefined
+          : holders.get(`${origin.source} ${origin.tuned}`);
     const isOwn = holder !== undefined && holder.hostedName !== defaultTunedName;
     if (weight === 'harmless' || (weight === 'degrading' && !isOwn)) return { ...skip, severity: 'warning' };
     if (entry === undefined) return { ...skip, severity: 'error' };
@@ -75,7 +85,8 @@ export function withSeverities(
     const annotated = isOwn ? 'the Tuned' : 'the Tuned whose rule wins';
     const advice = `to accept this, add "${excerpt(entry, 1000)}" to the annotation ${acceptAnnotation} of ${annotated}`;
     return { ...skip, severity: 'error', message: `${message}; ${advice}` };
-  });
+  };
+  return (skips, winner) => skips.map((skip) => rate(skip, winner));
 }
 
 export function isFatal({ weight, severity }: RatedSkip): boolean {

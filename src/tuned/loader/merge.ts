@@ -1,3 +1,4 @@
+import sumBy from 'lodash/sumBy.js';
 import type { Budget } from './budget.js';
 import type { IniSection } from './ini.js';
 import type { MergeStep } from './load.js';
@@ -43,7 +44,8 @@ export function merge(steps: readonly MergeStep[], into: Map<string, MergedSecti
     const gap = index < lastGap ? steps[lastGap]?.gap : undefined;
     for (const section of file.ini().sections.values()) {
       if (section.name === 'main') continue;
-      budget.spend(100 * (section.entries.size + section.replaced.length + 1));
+      const entries = [...section.entries.values(), ...section.replaced];
+      budget.spend(100 + sumBy(entries, ({ key, value }) => Math.max(100, key.length + value.length)));
       into.set(section.name, overlay(into.get(section.name), section, file, gap));
     }
   }

@@ -27,6 +27,8 @@ export interface Library {
   readonly shadowed?: ReadonlyMap<string, readonly ProfileFile[]>;
   /** Whether nodes have a profile of this name, though its text is not in `stock`. */
   isOnHost(name: string): boolean;
+  /** For a name that it does not have: the one that was probably meant, or `otherwise`. */
+  fixFor(name: string, otherwise: string): string;
   readonly plugins: readonly LoaderPlugin[];
 }
 

@@ -33,6 +33,9 @@ export function quoteName(name: string): string {
 /** The first `${…}` that stayed in a value although its text did not escape it and no node will expand it, quoted for a message. */
 export function leftoverIn({ text, value, unresolved }: Setting): string | undefined {
   if (unresolved !== undefined) return undefined;
-  const stayed = value.match(/\$\{[^}]{0,200}\}?/g)?.find((call) => !text.includes(`\\${call}`));
+  const calls = value.match(/\$\{[^}]{0,200}\}?/g);
+  if (calls === null) return undefined;
+  const escaped = new Set(Array.from(text.matchAll(/\\(?=(\$\{[^}]{0,200}\}?))/g), ([, call]) => call));
+  const stayed = calls.find((call) => !escaped.has(call));
   return stayed === undefined ? undefined : quote(stayed);
 }

@@ -4,9 +4,10 @@ import { defaultTunedName } from '../../api/names.js';
 import type { Recommendation, TunedSpec } from '../../api/tuned.js';
 import type { ManifestLines, RuleLines } from '../../source/manifest-lines.js';
 import { decodeText } from '../../text/encoding.js';
+import { rationedTypoFix } from '../../text/nearest.js';
 import { type Ini, type IniFault, parseIni } from '../loader/ini.js';
 import type { Library, LoaderPlugin, Origin, ProfileFile } from '../loader/model.js';
-import { isStockProfile } from '../loader/stock.js';
+import { isStockProfile, stockProfiles } from '../loader/stock.js';
 
 /** One of the Tuneds that a node sees. */
 export interface PoolTuned {
@@ -83,10 +84,14 @@ export function libraryOf(
 ): Library {
   const byName = <T extends ProfileFile>(files: readonly T[]): Map<string, T> =>
     new Map(files.toReversed().map((file) => [file.name, file]));
+  const [custom, supplied] = [byName(sortBy(profiles, (file) => file.tuned.hostedName)), byName(stock)];
+  const typoFix = rationedTypoFix();
   return {
-    custom: byName(sortBy(profiles, (file) => file.tuned.hostedName)),
-    stock: byName(stock),
+    custom,
+    stock: supplied,
     isOnHost: isStockProfile,
+    fixFor: (name, otherwise) =>
+      typoFix(name, () => [...custom.keys(), ...supplied.keys(), ...stockProfiles], otherwise),
     plugins,
   };
 }

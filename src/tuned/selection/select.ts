@@ -36,9 +36,9 @@ export function isPoolWide({ match }: Pick<Rule, 'match'>): boolean {
 }
 
 /** Each way in which a `match` can hold, as the conditions that must all be met. */
-export function alternativesOf(matches: readonly Match[] | undefined): Match[][] {
-  if (matches === undefined || matches.length === 0) return [[]];
-  return matches.flatMap((match) => alternativesOf(match.match).map((rest) => [match, ...rest]));
+export function alternativesOf(matches: readonly Match[] | undefined, above: Match[] = []): Match[][] {
+  if (matches === undefined || matches.length === 0) return [above];
+  return matches.flatMap((match) => alternativesOf(match.match, [...above, match]));
 }
 
 /** The labels of a node that just meets these conditions. No label can be `*`, so that meets only one with no value. */

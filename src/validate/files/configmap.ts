@@ -2,6 +2,7 @@ import { z } from 'zod';
 import {
   clusterLabel,
   deprecatedTuningKey,
+  ignoreAnnotation,
   scopeLabel,
   sourceLabel,
   sourcePoolAnnotation,
@@ -117,7 +118,7 @@ export function configMapInput(filed: FiledConfigMap, object: Node): UnfiledInpu
 }
 
 /** A scope's ConfigMap. Its lines count in the key `sysctls`. */
-function scopeInput({ namespace, name, labels, data }: ConfigMapFields, object: Node): UnfiledInput {
+function scopeInput({ namespace, name, labels, annotations, data }: ConfigMapFields, object: Node): UnfiledInput {
   const reading = readScope(data);
   const ownLine = lineAt(object, 'data');
   const keyLines = new Map(parseSysctlConf(data.sysctls ?? '').map(({ key, line }) => [key, line]));
@@ -125,6 +126,8 @@ function scopeInput({ namespace, name, labels, data }: ConfigMapFields, object: 
     ...inputAt('scope', name, ownLine, reading.findings),
     namespace,
     cluster: labels[clusterLabel],
+    // The controller refuses a scope that has errors, so no annotation may hide those.
+    ignore: reading.state === 'read' ? annotations[ignoreAnnotation] : undefined,
     layer: reading.state === 'read' ? { ...layerOfScope(reading.scope), keyLines } : undefined,
     fileLineOf: fileLinesOf(object, 'sysctls', ownLine),
   };

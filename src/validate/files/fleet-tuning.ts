@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { fleetTuningApiVersion, fleetTuningSpecSchema } from '../../api/fleet-tuning.js';
+import { ignoreAnnotation } from '../../api/names.js';
 import { isError } from '../../api/problem.js';
 import { checkFleetSpec } from '../../rollout/plan.js';
 import { plainValueOf } from '../../text/yaml/documents.js';
@@ -32,8 +33,19 @@ export function fleetTuningInput({ object, findings: read }: FiledObject): Unfil
     ...(spec ? checkFleetSpec(spec) : []).map(({ path, ...found }) => ({ ...found, line: lineInSpec(...path) })),
   ]);
   if (spec === undefined || input.findings.some(isError)) return input;
-  const { sysctls } = spec;
+  const { sysctls, defaults } = spec;
   const nodePools = spec.nodePools?.length ? spec.nodePools : undefined;
-  const keyLines = new Map(Object.keys(sysctls).map((key) => [bareKey(key), lineInSpec('sysctls', key)]));
-  return { ...input, fleetSpec: spec, layer: { name: fleetLayer(name), sysctls, nodePools, keyLines } };
+  const keyLines = new Map(
+    (['defaults', 'sysctls'] as const).flatMap((field) =>
+      Object.keys(spec[field] ?? {}).map((key) => [bareKey(key), lineInSpec(field, key)]),
+    ),
+  );
+  // The controller refuses a spec that has errors, so no annotation may hide those.
+  const ignore = textAt(object, 'metadata', 'annotations', ignoreAnnotation);
+  return {
+    ...input,
+    ignore,
+    fleetSpec: spec,
+    layer: { name: fleetLayer(name), sysctls, defaults, nodePools, keyLines },
+  };
 }

@@ -1,8 +1,11 @@
+import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
 import type { StringMap } from '../../api/tuned.js';
-import { finding, indexBy } from '../model.js';
-import { type FileContents, type FileInput, holdsTuning, homesOf } from './model.js';
-import { reachOf } from './reach.js';
+import { combineScopes, readScope } from '../../scopes/scope.js';
+import { sysctlsOf } from '../../tuned/layers/stack.js';
+import { indexBy } from '../model.js';
+import { reachOf } from '../reach.js';
+import { type FileContents, type FileInput, holdsTuning } from './model.js';
 
 export interface Defaults {
   /** For inputs whose pool is not known. */
@@ -28,18 +31,25 @@ export function joinFiles(files: readonly FileContents[], defaults: Defaults): F
     if (listing !== undefined && input.ifListed !== undefined) {
       const pools = [...new Set(listing.map(({ name }) => name))];
       const hostedClusters = listing.map(({ cluster }) => cluster);
-      return { ...input, role: 'admin', findings: input.ifListed, pools, hostedClusters };
+      const homes = new Map(listing.map(({ name, cluster }) => [name, `${namespace}-${cluster}`]));
+      return { ...input, role: 'admin', findings: input.ifListed, pools, hostedClusters, homes };
     }
     const isOpen = (input.role === 'admin' || input.role === 'tuneds') && input.pools.length === 0;
     return isOpen && defaults.nodepool !== undefined ? { ...input, pools: [defaults.nodepool] } : input;
   });
   const unnamed = defaults.namespace === undefined && !named.has(fallback) ? fallback : undefined;
-  return withReach(withTwinsFaulted(withLastVersions(inputs)), files, defaults, unnamed);
+  return withReach(withScopesCombined(withLastVersions(inputs)), files, defaults, unnamed);
+}
+
+/** The labels of each Namespace object. The files are searched for those only if it is asked. */
+export function namespaceLabelsIn(files: readonly FileContents[]): (namespace: string) => StringMap | undefined {
+  const labels = once(() => new Map(files.flatMap((file) => file.namespaces())));
+  return (namespace) => labels().get(namespace);
 }
 
 /**
- * Takes its layer from each FleetTuning that selects the cluster in none of the inputs' namespaces.
- * `unnamed` only stands in for a namespace that nobody has named, so nothing is known of it.
+ * Takes its layer from each FleetTuning that does not select the cluster that the flags name. Its namespace is known if
+ * the inputs have only one. `unnamed` only stands in for a namespace that nobody has named.
  */
 function withReach(
   inputs: readonly FileInput[],
@@ -47,18 +57,25 @@ function withReach(
   { clusterLabels: labels, namespace: given }: Defaults,
   unnamed: string | undefined,
 ): FileInput[] {
-  const namespaces = once(() => new Map(files.flatMap((file) => file.namespaces())));
-  const homes = new Set(inputs.filter((one) => holdsTuning(one) || one.role === 'scope').flatMap(homesOf));
-  const candidates = given === undefined && homes.size > 0 ? [...homes] : [given, ...homes];
+  const labelsOf = namespaceLabelsIn(files);
+  const homes = new Set(
+    inputs
+      .filter((one) => holdsTuning(one) || one.role === 'scope')
+      .flatMap((one) => [...(one.homes?.values() ?? [one.namespace])]),
+  );
+  const [meant] = (labels ?? given) === undefined || homes.size > 1 ? [] : [...homes, given];
   return inputs.map((input) => {
     const { fleetSpec: spec } = input;
     if (spec === undefined) return input;
-    const reachIn: FileInput['reachIn'] = (namespace) =>
-      spec.namespaceSelector === undefined || namespace === undefined || namespace === unnamed
-        ? reachOf(spec, { labels })
-        : reachOf(spec, { labels, namespace, namespaceLabels: namespaces().get(namespace) });
-    const isSelected = reachIn(undefined) !== undefined && candidates.some(reachIn);
-    return { ...input, reachIn, layer: isSelected ? input.layer : undefined };
+    const reachIn: FileInput['reachIn'] = memoize(
+      (namespace: string | undefined) =>
+        spec.namespaceSelector === undefined || namespace === undefined || namespace === unnamed
+          ? reachOf(spec, { labels })
+          : reachOf(spec, { labels, namespace, namespaceLabels: labelsOf(namespace) }),
+      (namespace: string | undefined) => spec.namespaceSelector && namespace,
+    );
+    const reach = reachIn(meant);
+    return { ...input, reach, reachIn, layer: reach && input.layer };
   });
 }
 
@@ -77,17 +94,25 @@ function withLastVersions(inputs: readonly FileInput[]): FileInput[] {
   });
 }
 
-/** Faults each ConfigMap that holds the same scope as an earlier one of its namespace, for the same clusters. */
-function withTwinsFaulted(inputs: readonly FileInput[]): FileInput[] {
-  const firsts = new Map<string, string>();
+/** Leaves each scope's ConfigMap the keys that it gives, beside the others of that scope, and faults those that disagree. */
+function withScopesCombined(inputs: readonly FileInput[]): FileInput[] {
+  const stored = inputs.flatMap(({ role, configMap, replaced, id }) =>
+    role === 'scope' && configMap && !replaced ? { ...configMap, id, reading: readScope(configMap.data) } : [],
+  );
+  const scopes = [...indexBy(stored, ({ namespace }) => [namespace]).values()].flatMap(combineScopes);
+  const keysOf = indexBy(
+    scopes.flatMap(({ keys }) => keys),
+    ({ holder }) => [holder.id],
+  );
+  const faultsOf = indexBy(
+    scopes.flatMap(({ problems }) => problems),
+    ({ source = '' }) => [source],
+  );
   return inputs.map((input) => {
-    const { role, layer, replaced, namespace, cluster, name, findings } = input;
+    const { role, layer, replaced, namespace, name, id, findings } = input;
     if (role !== 'scope' || layer === undefined || replaced !== undefined) return input;
-    const key = JSON.stringify([namespace, layer.nodePools, cluster]);
-    const first = firsts.get(key) ?? name;
-    firsts.set(key, first);
-    if (first === name) return input;
-    const twin = finding('InvalidScope', undefined, `it holds the same scope as ${first}; merge the two`);
-    return { ...input, layer: undefined, findings: [...findings, twin] };
+    const faults = faultsOf.get(`${namespace}/${name}`);
+    if (faults !== undefined) return { ...input, layer: undefined, findings: [...findings, ...faults] };
+    return { ...input, layer: { ...layer, sysctls: sysctlsOf(keysOf.get(id) ?? []) } };
   });
 }

@@ -5,7 +5,7 @@ import type { ConfigMapFields } from '../../source/source.js';
 import type { Node } from '../../text/yaml/tree.js';
 import type { Layer } from '../../tuned/layers/stack.js';
 import type { ReadInput } from '../model.js';
-import type { Reach } from './reach.js';
+import type { Reach } from '../reach.js';
 
 /**
  * `source`: a labelled ConfigMap. `admin`: an unlabelled one with the key `tuning`. `stray`: one that was meant
@@ -34,6 +34,8 @@ export interface FileInput extends ReadInput {
   readonly configMap?: ConfigMapFields;
   /** A FleetTuning's spec, unless it has errors. */
   readonly fleetSpec?: FleetTuningSpec;
+  /** What is left of such a FleetTuning's selectors, for the cluster that the flags name. */
+  readonly reach?: Reach;
   /** For such a FleetTuning, how it stands to the cluster that is meant, if that is in this namespace. */
   readonly reachIn?: (namespace: string | undefined) => Reach | undefined;
   /** Only an unlabelled ConfigMap has this: its findings if a NodePool turns out to list it. */
@@ -69,11 +71,6 @@ export function holdsTuning({ role }: Pick<FileInput, 'role'>): boolean {
 
 export function holdsLayer({ role }: Pick<FileInput, 'role'>): boolean {
   return role === 'scope' || role === 'fleettuning';
-}
-
-/** The namespaces of the clusters that an input is for. HyperShift copies a listed ConfigMap into each control plane's. */
-export function homesOf({ namespace, hostedClusters }: ReadInput): string[] {
-  return hostedClusters ? [...new Set(hostedClusters)].map((cluster) => `${namespace}-${cluster}`) : [namespace];
 }
 
 /** An input whose lines are the file's own. */

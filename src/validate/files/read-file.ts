@@ -1,5 +1,6 @@
 import once from 'lodash/once.js';
 import partition from 'lodash/partition.js';
+import sortedLastIndex from 'lodash/sortedLastIndex.js';
 import { fleetTuningKind } from '../../api/fleet-tuning.js';
 import type { Finding } from '../../api/problem.js';
 import type { StringMap } from '../../api/tuned.js';
@@ -9,6 +10,7 @@ import { limits, overLimit } from '../../text/limits.js';
 import { readDocuments, withUnixLineEnds } from '../../text/yaml/documents.js';
 import { lineAt, nodeAt, objectsIn, textAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
+import { indexBy } from '../model.js';
 import { bareTunedInputs, isMeantAsTuned } from './bare-tuneds.js';
 import { configMapInput, configMapManifestSchema, readConfigMap } from './configmap.js';
 import { fleetTuningInput } from './fleet-tuning.js';
@@ -51,10 +53,11 @@ export function readFile(file: ManifestFile): FileContents {
   });
 
   const reading = decoded.state === 'read' ? readObjects(withoutUnrelated(text)) : decoded;
-  const namespaces: FileContents['namespaces'] = () =>
+  const namespaces: FileContents['namespaces'] = once(() =>
     [reading, ...namespaceDocuments(text).map(readObjects)].flatMap((one) =>
       one.state === 'read' ? one.objects.flatMap(namespaceOf) : [],
-    );
+    ),
+  );
   if (reading.state === 'read' && text.trim() !== '') {
     const { objects } = reading;
     return { inputs: inputsIn(objects, file).map(filed), nodePools: objects.flatMap(nodePoolOf), namespaces };
@@ -71,10 +74,9 @@ function readObjects(text: string): { readonly state: 'read'; readonly objects: 
   const nodes = parsed.documents.flatMap(({ root }) => objectsIn(root));
   const excess = nodes[limits.maxDocuments];
   if (excess) return unreadable([overLimit('maxDocuments', excess.line).finding]);
-  const objects = nodes.map((object, index) => {
-    const end = nodes[index + 1]?.line ?? Infinity;
-    return { object, findings: parsed.findings.filter(({ line = 0 }) => line >= object.line && line < end) };
-  });
+  const starts = nodes.map(({ line }) => line);
+  const findingsOf = indexBy(parsed.findings, ({ line = 0 }) => [String(sortedLastIndex(starts, line) - 1)]);
+  const objects = nodes.map((object, index) => ({ object, findings: findingsOf.get(String(index)) ?? [] }));
   return { state: 'read', objects };
 }
 

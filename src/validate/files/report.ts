@@ -1,5 +1,7 @@
 import type { Finding, Severity } from '../../api/problem.js';
+import { LayerClaims } from '../claims.js';
 import { indexBy } from '../model.js';
+import { Overrides } from '../overrides.js';
 import { type ValidateOptions, validate } from '../validate.js';
 import { objectKeyOf } from './join.js';
 import type { FileInput } from './model.js';
@@ -20,14 +22,23 @@ const maxTextLength = 200;
 /** In the order of the files, and then of their lines. */
 export function validateFiles(inputs: readonly FileInput[], options: ValidateOptions): FileFinding[] {
   const current = inputs.filter(({ replaced }) => replaced === undefined);
-  const found = validate(current, options);
-  const poolMatesOf = poolMates(inputs);
-  const findingsOf = (input: FileInput): Finding[] | undefined => {
-    if (input.replaced === undefined) return found.get(input.id);
-    const together = [{ ...input, pools: input.replaced.pools }, ...poolMatesOf(input)];
-    return validate(together, { ...options, only: [input.id] }).get(input.id);
-  };
-  return inFileOrder(inputs.flatMap((input) => (findingsOf(input) ?? []).map((one) => placed(input, one))));
+  const all = { ...options, overrides: overridesAmong(current, options) };
+  const found = validate(current, all);
+  for (const versions of earlierVersions(inputs))
+    for (const [id, findings] of validate(versions.inputs, { ...all, only: versions.ids })) found.set(id, findings);
+  return inFileOrder(inputs.flatMap((input) => (found.get(input.id) ?? []).map((one) => placed(input, one))));
+}
+
+function overridesAmong(inputs: readonly FileInput[], { namespaceLabelsOf }: ValidateOptions): Overrides | undefined {
+  const layers = inputs.flatMap(({ role, layer, id, ignore, namespace, cluster, reach, reachIn }) =>
+    layer ? { ...layer, id, ignore, ...(role === 'scope' ? { namespace, cluster } : { reach, reachIn }) } : [],
+  );
+  if (layers.length === 0) return undefined;
+  const byId = new Map(inputs.map((input) => [input.id, input]));
+  return new Overrides(new LayerClaims(layers, namespaceLabelsOf), ({ id }, line) => {
+    const input = byId.get(id);
+    return input && `${input.file}:${input.fileLineOf(line)}`;
+  });
 }
 
 export function placed(input: FileInput, { severity, reason, message, line }: Finding): FileFinding {
@@ -54,16 +65,26 @@ export function inFileOrder(findings: readonly FileFinding[]): FileFinding[] {
   });
 }
 
-/** For a replaced ConfigMap, one version of each other input of its pools: that in its own folder, else the last. */
-function poolMates(inputs: readonly FileInput[]): (input: FileInput) => FileInput[] {
-  const keysOf = ({ namespace, pools, replaced }: FileInput): string[] =>
-    (replaced?.pools ?? pools).map((pool) => `${namespace}/${pool}`);
+/**
+ * The replaced inputs of each folder, to be checked together. Of each other input of their pools, they meet the version
+ * in that folder, or else the last.
+ */
+function earlierVersions(inputs: readonly FileInput[]): { inputs: FileInput[]; ids: string[] }[] {
+  const keysOf = ({ namespace, pools }: FileInput): string[] => pools.map((pool) => `${namespace}/${pool}`);
   const folderOf = ({ file }: FileInput): string => file.replace(/[^/\\]*$/, '');
-  const lasts = indexBy(inputs, (input) => (input.replaced ? [] : keysOf(input)));
-  const byFolder = new Map(inputs.map((input) => [`${folderOf(input)} ${objectKeyOf(input)}`, input]));
-  return (input) =>
-    [...new Set(keysOf(input).flatMap((key) => lasts.get(key) ?? []))]
-      .filter(({ id }) => id !== input.replaced?.by)
-      .map((last) => byFolder.get(`${folderOf(input)} ${objectKeyOf(last)}`) ?? last)
-      .map((mate) => ({ ...mate, pools: mate.replaced?.pools ?? mate.pools }));
+  const lasts = indexBy(inputs, keysOf);
+  const earlier = inputs.flatMap((input) => (input.replaced ? { ...input, pools: input.replaced.pools } : []));
+  // One folder may have several versions, which never meet.
+  const turns = [...indexBy(earlier, (input) => [`${folderOf(input)} ${objectKeyOf(input)}`]).values()].flatMap(
+    (versions) => versions.toReversed().map((input, turn) => ({ input, key: `${turn} ${folderOf(input)}` })),
+  );
+  return Array.from(indexBy(turns, ({ key }) => [key]).values(), (members) => {
+    const own = members.map(({ input }) => input);
+    const taken = new Set(own.map(objectKeyOf));
+    const mates = new Set([...new Set(own.flatMap(keysOf))].flatMap((key) => lasts.get(key) ?? []));
+    return {
+      inputs: [...own, ...[...mates].filter((one) => !taken.has(objectKeyOf(one)))],
+      ids: own.map(({ id }) => id),
+    };
+  });
 }

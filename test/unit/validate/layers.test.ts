@@ -52,11 +52,15 @@ describe('a scope', () => {
     ]);
   });
 
-  it('may have a later version, but no twin', async () => {
+  it('may have a later version, and a twin that does not disagree', async () => {
     const scope = scopeConfigMap({ 'vm.swappiness': '10' });
     expect(await found(scope, scope, scopeConfigMap({}, 'w'))).toEqual([]);
-    const twin = { ...scope, metadata: { ...scope.metadata, name: 'twin' } };
-    expect(verdicts(await found(scope, twin))).toEqual(['error InvalidScope']);
+    const twin = (name: string, value: string) => ({
+      ...scopeConfigMap({ 'vm.swappiness': value }),
+      metadata: { ...scope.metadata, name },
+    });
+    expect(await found(scope, twin('a', '20'), twin('b', '20'))).toEqual([]);
+    expect(verdicts(await found(twin('a', '10'), twin('b', '20')))).toEqual(['error InvalidScope']);
     expect(await found(scope, ...['blue', 'green'].map((name) => scopeConfigMap({}, undefined, 'cp', name)))).toEqual(
       [],
     );

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { describe, expect, it } from 'vitest';
 import { clusterLabelsFlag } from '../../../src/cli/common/flags.js';
 import { type LoadOptions, loadInputs } from '../../../src/cli/common/manifests.js';
-import { assumptionsOf } from '../../../src/validate/files/reach.js';
+import { assumptionsOf } from '../../../src/validate/reach.js';
 import { fleetTuning, scopeConfigMap } from '../../support/generated.js';
 import { yamlOf } from '../../support/tuning-files.js';
 
@@ -60,6 +60,6 @@ describe('a FleetTuning among files', () => {
     ['another name', { 'kubernetes.io/metadata.name': 'other' }, [scope], 'left out'],
     ['no name', { 'kubernetes.io/metadata.name': 'cp' }, [scopeConfigMap(sysctls, undefined, '')], 'assumed'],
   ])('has its namespaceSelector settled with %s', async ([, matchLabels, others, expected]) => {
-    expect(await standing({ namespaceSelector: { matchLabels } }, others)).toBe(expected);
+    expect(await standing({ namespaceSelector: { matchLabels } }, others, { clusterLabels: {} })).toBe(expected);
   });
 });

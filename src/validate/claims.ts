@@ -1,0 +1,178 @@
+import memoize from 'lodash/memoize.js';
+import minBy from 'lodash/minBy.js';
+import sortBy from 'lodash/sortBy.js';
+import sumBy from 'lodash/sumBy.js';
+import { allPools } from '../api/names.js';
+import type { Selector } from '../api/selector.js';
+import type { StringMap } from '../api/tuned.js';
+import { type Layer, type LayeredKey, stackOf, weakestFirst } from '../tuned/layers/stack.js';
+import { rivalOf } from '../tuned/sysctl/cancelling.js';
+import { indexBy } from './model.js';
+import { nameLabel, type Reach } from './reach.js';
+
+/** A layer, with where it is written and whom it reaches. */
+export interface PlacedLayer extends Layer {
+  /** Its input's. */
+  readonly id: string;
+  readonly ignore?: string;
+  readonly keyLines?: ReadonlyMap<string, number>;
+  /** A scope has these, and a FleetTuning the next two. */
+  readonly namespace?: string;
+  readonly cluster?: string;
+  readonly reach?: Reach;
+  readonly reachIn?: (namespace: string) => Reach | undefined;
+}
+
+/** One key of one layer. */
+export interface LayerClaim extends LayeredKey {
+  readonly owner: PlacedLayer;
+  readonly line?: number;
+}
+
+/** A pool's nodes in one cluster of a namespace, or in any. */
+export interface Nodes {
+  readonly namespace: string;
+  readonly pool: string;
+  readonly cluster?: string;
+}
+
+export type ClaimKind = 'scope' | 'sysctls' | 'defaults';
+
+/** By dimension, such as the pool or one label, the only values that something allows. */
+type Pins = readonly (readonly [dimension: string, values: readonly string[]])[];
+
+/** Pins only save work, so any may be left out. */
+const maxPins = 16;
+
+/** Equal for keys that decide the same thing. */
+export function settingOf(key: string): string {
+  const rival = rivalOf(key) ?? key;
+  return rival < key ? rival : key;
+}
+
+/** Every layer's keys, so that those which may meet another are found without trying each. */
+export class LayerClaims {
+  readonly all: readonly LayerClaim[];
+  readonly #byKind: ReadonlyMap<string, readonly LayerClaim[]>;
+  readonly #ofScopes: ReadonlyMap<string, readonly LayerClaim[]>;
+  readonly #labelsOf: (namespace: string) => StringMap | undefined;
+  readonly #poolsOf = memoize(({ nodePools }: PlacedLayer) => nodePools && new Set(nodePools));
+  readonly #pinsOf = memoize(pinsOf);
+  readonly #indexOf = memoize((name: string) => new PinIndex(this.#byKind.get(name) ?? [], this.#pinsOf));
+
+  constructor(layers: readonly PlacedLayer[], labelsOf: (namespace: string) => StringMap | undefined = () => ({})) {
+    this.all = layers.flatMap((owner) =>
+      stackOf([owner], owner.nodePools?.[0] ?? allPools, (one) => ({
+        ...one,
+        owner,
+        line: owner.keyLines?.get(one.key),
+      })),
+    );
+    this.#byKind = indexBy(this.all, (claim) => [kindOf(claim), `${kindOf(claim)} ${settingOf(claim.key)}`]);
+    this.#ofScopes = indexBy(this.all, ({ key, owner: { namespace, nodePools, cluster } }) =>
+      namespace === undefined ? [] : [JSON.stringify([settingOf(key), namespace, nodePools?.[0], cluster])],
+    );
+    this.#labelsOf = layers.some(({ reach }) => reach?.namespace.length) ? labelsOf : () => undefined;
+  }
+
+  /** Whether any layer sets this on top of profiles. */
+  contests(setting: string): boolean {
+    return this.#byKind.has(`scope ${setting}`) || this.#byKind.has(`sysctls ${setting}`);
+  }
+
+  /** The claims on a setting, or on any, that may reach what `other` does, in groups of one key and value. */
+  near(
+    other: Nodes | PlacedLayer,
+    kind: ClaimKind,
+    setting?: string,
+  ): Iterable<readonly [LayerClaim, ...LayerClaim[]]> {
+    const own = 'id' in other ? this.#pinsOf(other) : pinsOf({ ...other, nodePools: [other.pool] });
+    const labels = Object.entries((other.namespace && this.#labelsOf(other.namespace)) ?? {}).slice(0, maxPins);
+    const pins: Pins = [...own, ...labels.map(([key, value]) => [`namespace ${key}`, [value]] as const)];
+    return this.#indexOf(setting === undefined ? kind : `${kind} ${setting}`).near(pins);
+  }
+
+  covers(layer: PlacedLayer, pool: string): boolean {
+    return this.#poolsOf(layer)?.has(pool) ?? true;
+  }
+
+  /** Whether a layer reaches these nodes in some cluster, as far as can be known. */
+  reaches(layer: PlacedLayer, { namespace, pool, cluster = layer.cluster }: Nodes): boolean {
+    if (!this.covers(layer, pool) || (layer.cluster ?? cluster) !== cluster) return false;
+    return layer.reachIn ? layer.reachIn(namespace) !== undefined : layer.namespace === namespace;
+  }
+
+  /** A claim with the scopes' on the same setting, weakest first, in a cluster where it reaches these nodes. */
+  stackWith(claim: LayerClaim, { namespace, pool, cluster = claim.owner.cluster }: Nodes): LayerClaim[] {
+    const scopes = [undefined, pool].flatMap((itsPool) =>
+      [undefined, cluster].flatMap(
+        (itsCluster) =>
+          this.#ofScopes.get(JSON.stringify([settingOf(claim.key), namespace, itsPool, itsCluster])) ?? [],
+      ),
+    );
+    return inOrder([...new Set([...scopes, claim])]);
+  }
+}
+
+/** Weakest first. A narrowed scope lies over the common one of its name. */
+export function inOrder(claims: readonly LayerClaim[]): LayerClaim[] {
+  const owners = sortBy([...new Set(claims.map(({ owner }) => owner))], ({ cluster }) => cluster === undefined);
+  return weakestFirst(owners).flatMap((layer) => claims.filter(({ owner }) => owner === layer));
+}
+
+export function kindOf({ owner, isDefault }: LayerClaim): ClaimKind {
+  if (isDefault) return 'defaults';
+  return owner.namespace === undefined ? 'sysctls' : 'scope';
+}
+
+function pinsOf(layer: Pick<PlacedLayer, 'nodePools' | 'namespace' | 'cluster' | 'reach'>): Pins {
+  const { nodePools, namespace, cluster, reach } = layer;
+  const ofSelector = (of: string, selector: Selector = []): Pins =>
+    selector.flatMap(({ key, negated, values }) => (negated || !values ? [] : [[`${of} ${key}`, values]]));
+  const pins = new Map([
+    ['pool', nodePools],
+    ['cluster', cluster === undefined ? undefined : [cluster]],
+    [`namespace ${nameLabel}`, namespace === undefined ? undefined : [namespace]],
+    ...ofSelector('cluster', reach?.cluster),
+    ...ofSelector('namespace', reach?.namespace),
+  ]);
+  return [...pins]
+    .flatMap(([dimension, values]): Pins => (values && values.length <= maxPins ? [[dimension, values]] : []))
+    .slice(0, maxPins);
+}
+
+class PinIndex {
+  readonly #count: number;
+  readonly #pinned: ReadonlyMap<string, readonly LayerClaim[]>;
+  /** Those that pin a dimension to a value, or with no value those that leave it free, or with neither all. */
+  readonly #groupsOf: (dimension?: string, value?: string) => readonly [LayerClaim, ...LayerClaim[]][];
+
+  constructor(claims: readonly LayerClaim[], pins: (layer: PlacedLayer) => Pins) {
+    this.#count = claims.length;
+    this.#pinned = indexBy(claims, ({ owner }) =>
+      pins(owner).flatMap(([dimension, values]) => [dimension, ...values.map((value) => `${dimension}=${value}`)]),
+    );
+    this.#groupsOf = memoize(
+      (dimension?: string, value?: string) => {
+        const some =
+          value === undefined
+            ? claims.filter(({ owner }) => !pins(owner).some(([its]) => its === dimension))
+            : (this.#pinned.get(`${dimension}=${value}`) ?? []);
+        return [...indexBy(some, (one) => [`${one.key}=${one.value}`]).values()];
+      },
+      (dimension, value) => JSON.stringify([dimension, value]),
+    );
+  }
+
+  /** Goes by the one dimension that rules out the most. One that few claims pin is not worth a list of its own. */
+  *near(pins: Pins): Generator<readonly [LayerClaim, ...LayerClaim[]]> {
+    const countOf = (name: string): number => this.#pinned.get(name)?.length ?? 0;
+    const [dimension, values = []] =
+      minBy(
+        pins.filter(([one]) => countOf(one) * maxPins > this.#count),
+        ([one, allowed]) => sumBy(allowed, (value) => countOf(`${one}=${value}`)) - countOf(one),
+      ) ?? [];
+    for (const value of values) yield* this.#groupsOf(dimension, value);
+    yield* this.#groupsOf(dimension, undefined);
+  }
+}
