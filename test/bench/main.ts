@@ -11,6 +11,7 @@ import { nodes } from './nodes.js';
 import { rollout } from './rollout.js';
 import { scale } from './scale.js';
 import { soak } from './soak.js';
+import { validate } from './validate.js';
 
 const USAGE = `Usage: hack/bench [scenario...] [--sizes 10,100,1000] [--minutes 20]
 
@@ -21,6 +22,7 @@ const USAGE = `Usage: hack/bench [scenario...] [--sizes 10,100,1000] [--minutes 
   rollout a FleetTuning to as many clusters as the largest of --sizes
   scale   cold start and memory at each of --sizes
   large   sources of ten times the usual size, and at the size limit
+  validate awkward inputs at two sizes, through the command's checks and the webhook's
   soak    steady edits and clusters coming and going, for --minutes
 
 With no scenario, all but the soak run. It exits 1 if a target is missed.
@@ -31,7 +33,8 @@ The limit is a client that writes the ConfigMap and then the Tuned, on the same 
 timed from the start of the first write to the event on a hosted watch. Requests are counted from the audit logs,
 without Leases. One server plays every hosted cluster; in a fleet each has its own Secret, client certificate,
 connection, target namespace and ${POOLS_PER_CLUSTER} pools. The clusters of 50 nodes share their Nodes, and each has
-its own Profiles. The agent's edits are timed until the kernel holds the value.`;
+its own Profiles. The agent's edits are timed until the kernel holds the value. Validation is timed in this process,
+as CPU time for each unit of size, at one size against a quarter of it.`;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -51,6 +54,7 @@ const scenarios = new Map<string, () => Promise<Figure[]>>([
   ['rollout', () => rollout(Math.max(...sizes))],
   ['scale', () => scale(sizes)],
   ['large', large],
+  ['validate', () => Promise.resolve(validate())],
   ['soak', () => soak(minutes)],
 ]);
 const chosen = positionals.length > 0 ? positionals : [...scenarios.keys()].filter((name) => name !== 'soak');

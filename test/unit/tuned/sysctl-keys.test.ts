@@ -133,9 +133,3 @@ it('knows stock and generated profiles, but not slips for them', () => {
   expect(['openshift-node', 'openshift-node-performance-rt-a', 'provider-aws'].every(isStockProfile)).toBe(true);
   expect(['openshift-nodee', 'provider-', ''].some(isStockProfile)).toBe(false);
 });
-
-it('checks 20,000 unknown keys in a few seconds at most', () => {
-  const started = performance.now();
-  for (let n = 0; n < 20_000; n += 1) checkSysctl(`net.ipv4.tcp_setting_${n}`, '1');
-  expect(performance.now() - started).toBeLessThan(5000);
-});
