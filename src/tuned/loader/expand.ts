@@ -22,6 +22,8 @@ type Trace = { unresolved?: string; unknowable?: string; readonly leftovers: Omi
 /** What has been read since one `${`, or outside any. */
 interface Frame {
   text: string;
+  /** Kept apart, since a look at the end of a growing text copies all of it. */
+  endsInBackslash?: boolean;
   readonly escaped: boolean;
   /** It holds something that only the node can expand, so a call around it cannot be evaluated here. */
   tainted: boolean;
@@ -60,8 +62,8 @@ function expandCalls(text: string, context: ExpandContext, trace: Trace): string
   const pieces = text.split(/(\$\{|\})/);
   for (const [index, piece] of pieces.entries()) {
     const [frame = outer, parent] = [frames.at(-1), frames.at(-2)];
-    if (piece === '${') frames.push({ text: '', escaped: frame.text.endsWith('\\'), tainted: false });
-    else if (piece !== '}') frame.text += piece;
+    if (piece === '${') frames.push({ text: '', escaped: frame.endsInBackslash === true, tainted: false });
+    else if (piece !== '}') append(frame, piece);
     else if (parent === undefined) {
       // TuneD gives up at a brace that closes nothing.
       outer.text += pieces.slice(index).join('');
@@ -71,12 +73,17 @@ function expandCalls(text: string, context: ExpandContext, trace: Trace): string
       context.budget.spend(frame.text.length + 10);
       const value = frame.escaped ? undefined : evaluate(frame, context, trace);
       if (value !== undefined) checkLength(parent.text.length + value.length);
-      parent.text += value ?? `\${${frame.text}}`;
+      append(parent, value ?? `\${${frame.text}}`);
       parent.tainted ||= frame.tainted;
     }
   }
   const joined = frames.map((frame) => frame.text).join('${');
   return joined.includes('}') ? joined.replace('\\${f:', '${f:') : joined;
+}
+
+function append(frame: Frame, text: string): void {
+  frame.text += text;
+  if (text !== '') frame.endsInBackslash = text.endsWith('\\');
 }
 
 /** The value of one `${…}`, or `undefined` if its text stays. */

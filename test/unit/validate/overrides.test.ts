@@ -67,7 +67,7 @@ describe("a fleet's baseline and a database's profile", () => {
 describe("a profile's key", () => {
   const one = ['vm.swappiness=1'];
   const second = (rule: object | false) => tuned('[sysctl]\nvm.swappiness=2', { name: 'other', rule });
-  const forBlue = (object: { metadata: { labels: object } }) =>
+  const forBlue = (object: ReturnType<typeof source>) =>
     withMetadata(object, { labels: { ...object.metadata.labels, 'tunebridge.dev/cluster': 'blue' } });
   const blueScope = scopeConfigMap(swappiness('5'), undefined, 'cp', 'blue');
 
