@@ -13,9 +13,38 @@ export const editSchema = z.object({
   time: z.string().optional(),
   cause: z.string().optional(),
 });
-export type Edit = Readonly<z.infer<typeof editSchema>>;
+export type ObjectEdit = Readonly<z.infer<typeof editSchema>>;
+
+/** Fields may be added within a version. */
+export const editHistoryVersion = 1;
+
+/** Which edits of one source or scope gave its keys their values, oldest first. */
+export const editHistorySchema = z.object({
+  version: z.literal(editHistoryVersion),
+  uid: z.string(),
+  edits: z.array(
+    editSchema.extend({
+      /** The object's resourceVersion afterwards. */
+      revision: z.string(),
+      /** Its keys may have had their values before. */
+      orEarlier: z.literal(true).optional(),
+      /** A hash of each key with its value. */
+      keys: z.array(z.string()),
+    }),
+  ),
+});
+export type EditHistory = Readonly<z.infer<typeof editHistorySchema>>;
+
+/** What one version of an object tells of how it came about. */
+export interface Provenance {
+  readonly edit: ObjectEdit;
+  /** The annotation, even where it is left over. */
+  readonly statedCause?: string;
+  readonly isCreation: boolean;
+}
 
 export interface EditedMetadata {
+  readonly creationTimestamp?: string | null;
   readonly annotations?: StringMap | null;
   /** As the server sent it. */
   readonly managedFields?: unknown;
@@ -27,7 +56,7 @@ const entriesSchema = z
 type Entry = z.infer<typeof entriesSchema>[number];
 
 /** The latest edit of any of `fields`, each a path such as `['data', 'tuning']`. A cause written before it is another edit's. */
-export function latestEdit(metadata: EditedMetadata, fields: readonly (readonly string[])[]): Edit {
+export function latestEdit(metadata: EditedMetadata, fields: readonly (readonly string[])[]): ObjectEdit {
   const entries = entriesSchema.parse(metadata.managedFields ?? []).toReversed();
   const latestOf = (paths: typeof fields): Entry | undefined =>
     maxBy(
@@ -45,17 +74,23 @@ export function latestEdit(metadata: EditedMetadata, fields: readonly (readonly 
   };
 }
 
+export function provenanceOf(metadata: EditedMetadata, fields: readonly (readonly string[])[]): Provenance {
+  const edit = latestEdit(metadata, fields);
+  const statedCause = oneLine(metadata.annotations?.[changeCauseAnnotation], maxCauseLength);
+  return { edit, statedCause, isCreation: edit.time !== undefined && edit.time === metadata.creationTimestamp };
+}
+
 /**
  * One version of an object cannot show that a manager has edited it again and left its old cause standing, but the record
  * of `earlier` edits, oldest first, can.
  */
-export function withoutStaleCause(edit: Edit, earlier: readonly (Edit | undefined)[]): Edit {
+export function withoutStaleCause(edit: ObjectEdit, earlier: readonly (ObjectEdit | undefined)[]): ObjectEdit {
   const last = earlier.findLast((one) => one?.cause !== undefined);
   return last?.cause === edit.cause ? { manager: edit.manager, time: edit.time } : edit;
 }
 
 /** For people: `by kubectl-edit at 2026-01-05T10:00:00Z, cause "INC-7"`. It is empty if nothing is known. */
-export function describeEdit({ manager, time, cause }: Edit): string {
+export function describeEdit({ manager, time, cause }: ObjectEdit): string {
   const who = [manager && `by ${manager}`, time && `at ${time}`].filter(Boolean).join(' ');
   return [who, cause && `cause "${cause}"`].filter(Boolean).join(', ');
 }

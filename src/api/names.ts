@@ -89,6 +89,8 @@ export type DiscoveryKind = (typeof discoveryKinds)[number];
 /** On a cluster's prune record: `counted` if it may count against the limit, and else `held`. */
 export const pruneLabel = 'tunebridge.dev/prune-record';
 export const pruneKey = 'prune.json';
+/** On the ConfigMap that says which edit gave each key of a namespace its value. */
+export const editsLabel = 'tunebridge.dev/edits';
 export const savedLabel = 'tunebridge.dev/saved';
 export const savedKey = 'saved.json';
 /** In place of `"true"` in `sourceLabel`, hides a generated source from the Node Tuning Operator. */

@@ -1,6 +1,6 @@
 import pick from 'lodash/pick.js';
 import { z } from 'zod';
-import type { EditedMetadata } from '../api/edit.js';
+import { type EditedMetadata, type Provenance, provenanceOf } from '../api/edit.js';
 import {
   type FleetTuningSpec,
   type FleetTuningStatus,
@@ -35,6 +35,7 @@ import { layeredKeysIn, layersManifest } from '../tuned/layers/tuned.js';
 
 export interface ScopeObject extends ConfigMapObject {
   readonly reading: ScopeReading;
+  readonly provenance?: Provenance;
 }
 
 interface GeneratedConfigMap extends ConfigMapObject {
@@ -63,9 +64,14 @@ export interface FleetTuningObject extends Versioned {
 }
 
 export function scopeObjectsIn(namespace: string | undefined): Collection<ScopeObject> {
-  return labelledConfigMaps(namespace, `${scopeLabel}=true`, (object) => ({
+  return labelledConfigMaps(namespace, `${scopeLabel}=true`, (object, metadata) => ({
     ...object,
     reading: readScope(object.data),
+    provenance: provenanceOf(metadata, [
+      ['data', 'sysctls'],
+      ['data', 'nodepool'],
+      ['metadata', 'labels', clusterLabel],
+    ]),
   }));
 }
 

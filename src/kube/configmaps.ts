@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { EditedMetadata } from '../api/edit.js';
 import type { StringMap } from '../api/tuned.js';
 import type { KubeClient } from './client.js';
 import { list } from './client.js';
@@ -17,6 +18,7 @@ export interface ConfigMapContent {
 }
 
 export interface ConfigMapObject extends Versioned, ConfigMapContent {
+  readonly creationTimestamp?: string | null;
   /** These are held only because a replace would drop them. */
   readonly finalizers?: unknown;
   readonly binaryData?: unknown;
@@ -26,7 +28,7 @@ const anything = z.unknown().optional();
 const schema = z.object({
   metadata: metadataSchema
     .omit({ deletionTimestamp: true })
-    .extend({ ownerReferences: anything, finalizers: anything }),
+    .extend({ ownerReferences: anything, finalizers: anything, managedFields: anything }),
   data: stringMap,
   binaryData: anything,
 });
@@ -35,11 +37,28 @@ const schema = z.object({
 export function labelledConfigMaps<T>(
   namespace: string | undefined,
   labelSelector: string | undefined,
-  reduce: (configMap: ConfigMapObject) => T | undefined,
+  reduce: (configMap: ConfigMapObject, metadata: EditedMetadata) => T | undefined,
 ): Collection<T> {
-  const resource = resourceOf('v1', 'configmaps', schema, ({ metadata, data, binaryData }) =>
-    reduce({ data, binaryData, ...metadata }),
-  );
+  const resource = resourceOf('v1', 'configmaps', schema, ({ metadata, data, binaryData }) => {
+    const { namespace: within, name, uid, resourceVersion, labels, annotations } = metadata;
+    const { creationTimestamp, ownerReferences, finalizers } = metadata;
+    return reduce(
+      {
+        namespace: within,
+        name,
+        uid,
+        resourceVersion,
+        creationTimestamp,
+        labels,
+        annotations,
+        ownerReferences,
+        finalizers,
+        data,
+        binaryData,
+      },
+      metadata,
+    );
+  });
   return { resource, namespace, labelSelector };
 }
 

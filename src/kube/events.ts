@@ -22,6 +22,8 @@ export interface Warning {
   readonly message: string;
   /** Warnings with the same identity, about the same version of an object, are one Event. */
   readonly identity: string;
+  /** It tells of a moment that no restart brings back, so there is no use in looking for it first. */
+  readonly isNews?: true;
 }
 
 interface Entry {
@@ -87,7 +89,7 @@ export class EventRecorder {
     if (entry === undefined) return {};
     const into = { resource: events, namespace: namespaceFor(entry.event.about) };
     try {
-      const exists = await unless('forbidden', unless('not-found', client.get(into, name)));
+      const exists = !entry.event.isNews && (await unless('forbidden', unless('not-found', client.get(into, name))));
       if (!exists) await unless('conflict', client.create(into, eventOf(name, entry, clock.date())));
     } catch (thrown) {
       const { kind, message, retryAfterMs } = asApiError(thrown);

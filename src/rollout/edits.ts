@@ -2,7 +2,7 @@
 import groupBy from 'lodash/groupBy.js';
 import isEqual from 'lodash/isEqual.js';
 import { meaningOf } from '../api/content.js';
-import { type Edit, type EditedMetadata, latestEdit } from '../api/edit.js';
+import { type EditedMetadata, latestEdit, type ObjectEdit } from '../api/edit.js';
 import type { Revision } from '../api/fleet-tuning.js';
 import {
   type FleetTuningStatus,
@@ -39,7 +39,7 @@ export function editsBehind(
 ): Pick<Progress, 'edits' | 'cause'> {
   const proven = new Set(entriesOf(lastGood).map(({ entry }) => entry));
   const latest = latestEdit(metadata, keyPaths);
-  const editOf = (path: readonly string[]): Edit => {
+  const editOf = (path: readonly string[]): ObjectEdit => {
     const { manager, time } = latestEdit(metadata, [path]);
     const isLatest = time === latest.time && latest.cause !== progress?.cause;
     return { manager, time, cause: isLatest ? latest.cause : undefined };

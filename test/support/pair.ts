@@ -78,8 +78,9 @@ export class Pair {
     return entries.map((entry) => `${entry.verb} ${entry.objectRef?.name}`).filter((line) => !line.includes(BARRIER));
   }
 
-  events(): Promise<KubeObject[]> {
-    return this.management.admin.list('v1/Event', this.namespace);
+  /** Every edit has a Normal one. */
+  events(type: 'Warning' | 'Normal' = 'Warning'): Promise<KubeObject[]> {
+    return this.management.admin.list('v1/Event', this.namespace, { fieldSelector: `type=${type}` });
   }
 
   /**

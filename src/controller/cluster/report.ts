@@ -4,6 +4,8 @@ import { allPools, annotationPrefix, clusterLabel, defaultTargetNamespace, hoste
 import { isError, type Problem } from '../../api/problem.js';
 import { pruneHeldReason } from '../../api/prune.js';
 import { type ClusterState, type PoolStatus, untuningReason } from '../../api/status.js';
+import { describeChanges, type Statement, statementsOfSpecs, statementsOfSysctls } from '../../explain/changes.js';
+import { specOf } from '../../explain/hosted.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import { configMapReference } from '../../kube/configmaps.js';
 import type { ObjectReference } from '../../kube/events.js';
@@ -16,7 +18,8 @@ import { printable } from '../../runtime/errors.js';
 import type { Logger } from '../../runtime/logger.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
 import { poolHash } from '../../source/hosted-name.js';
-import { isLayersTuned } from '../../tuned/layers/tuned.js';
+import { type LayeredKey, sysctlsOf } from '../../tuned/layers/stack.js';
+import { isLayersTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
 import { announce } from '../announce.js';
 import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
@@ -50,6 +53,8 @@ const maxNarrowedNamed = 10;
 
 const untunedRate: Rate = { perSecond: 1 / 600, burst: 100 };
 
+const driftRate: Rate = { perSecond: 1 / 60, burst: 10 };
+
 const sourcesUnwatched: Problem = {
   severity: 'error',
   reason: 'SourcesUnwatched',
@@ -62,6 +67,7 @@ export class ClusterReporter {
   /** The last pass of each key. */
   readonly #results = new Map<string, PoolResult>();
   readonly #untunedBudget: TokenBucket;
+  readonly #driftBudget: TokenBucket;
   #nodes = noNodes;
   #ofCluster: readonly Problem[] = [];
   #ofNodes: readonly Problem[] = [];
@@ -69,6 +75,7 @@ export class ClusterReporter {
   constructor(options: ClusterReporterOptions) {
     this.#options = options;
     this.#untunedBudget = new TokenBucket(untunedRate, options.context.clock);
+    this.#driftBudget = new TokenBucket(driftRate, options.context.clock);
   }
 
   keys(): Iterable<string> {
@@ -76,7 +83,9 @@ export class ClusterReporter {
   }
 
   record(key: string, result: PoolResult): void {
-    const problems = this.#announce(this.#results.get(key)?.problems ?? [], result.problems);
+    const last = this.#results.get(key);
+    for (const change of result.written) this.#announceKeys(change, isRepair(change, result, last));
+    const problems = this.#announce(last?.problems ?? [], result.problems);
     if (result.sources.length + result.pending.length + problems.length === 0) this.#results.delete(key);
     else this.#results.set(key, { ...result, problems });
     this.#announceUntuned(key, result.written);
@@ -145,6 +154,35 @@ export class ClusterReporter {
     return { report, isComplete: !isWaiting && !view.isParsing() && nodes.isSettled, dueInMs: nodes.dueAtMs - nowMs };
   }
 
+  /** Names the keys of a write, where what it replaced is known. After an ordinary edit it is not, and the edit is told. */
+  #announceKeys(change: Change, isDrift: boolean): void {
+    const { cluster, context, caches, logger } = this.#options;
+    const present = change.verb === 'create' ? undefined : change.present;
+    if (!isDrift && present?.spec === undefined && present?.layered === undefined) return;
+
+    const spec = change.verb === 'delete' ? {} : change.tuned.spec;
+    const old = present === undefined ? {} : present.spec === undefined ? undefined : specOf(present);
+    const changes = present?.layered
+      ? describeChanges(statementsOfKeys(present.layered), statementsOfKeys(layeredKeysOf(spec)))
+      : old && describeChanges(statementsOfSpecs([old]), statementsOfSpecs([spec]));
+    if (!isDrift || change.verb === 'delete') {
+      if (changes) logger.info({ tuned: change.name }, `changed in ${change.name}: ${changes}`);
+      return;
+    }
+
+    const reason = 'DriftRepaired';
+    const message = `${change.name} was ${present ? 'changed' : 'deleted'} in the cluster ${cluster.name}, and is put back${changes ? `: ${changes}` : ''}`;
+    logger.info({ reason, tuned: change.name }, message);
+    const [about] = caches.sources.in(cluster.namespace).referenceTo(change.source.name);
+    // The cluster's owner can cause any amount of drift.
+    if (about === undefined || context.command !== 'run' || this.#driftBudget.spend(0) > 0) return;
+    this.#driftBudget.spend(1);
+    const identity = `${cluster.name} ${change.name} ${context.clock.date().getTime()}`;
+    context.background.after(0, () =>
+      context.events?.record({ about, reason, message, identity, isNews: true }, 'Normal'),
+    );
+  }
+
   #announceUntuned(key: string, written: readonly Change[]): void {
     const { cluster, context, caches, logger, view } = this.#options;
     const isLeft = (pool: string, of: string): boolean =>
@@ -197,6 +235,23 @@ export function isSameReport(a: Report, b: Report | undefined): boolean {
   return isEqual([a.pools, a.problems, a.rollCall], [b?.pools, b?.problems, b?.rollCall]);
 }
 
+/** Whether a write undoes somebody else's: the `last` pass had left these very sources delivered. */
+function isRepair(change: Change, { sources }: PoolResult, last: PoolResult | undefined): boolean {
+  if (change.verb === 'delete') return false;
+  if (last === undefined) return change.verb === 'update' && change.present.isHandWritten === true;
+  return (
+    isAbout(last, sources) && last.undelivered.length === 0 && sources.some(({ source }) => source === change.source)
+  );
+}
+
+function isAbout({ sources }: PoolResult, addressed: readonly AddressedSource[]): boolean {
+  return sources.length === addressed.length && addressed.every((one, at) => one === sources[at]);
+}
+
+function statementsOfKeys(keys: readonly LayeredKey[]): Statement[] {
+  return statementsOfSysctls(sysctlsOf(keys));
+}
+
 function stateOf(
   cluster: Cluster,
   isSeen: boolean,
@@ -219,8 +274,7 @@ function reportKey(
   result: PoolResult | undefined,
 ): Pick<Report, 'pools' | 'problems'> {
   const problems = [...addressed.flatMap(({ source }) => set.problemsOf(source.name)), ...(result?.problems ?? [])];
-  const isAboutThese =
-    result?.sources.length === addressed.length && addressed.every((one, at) => one === result.sources[at]);
+  const isAboutThese = result !== undefined && isAbout(result, addressed);
   const sources = addressed.flatMap(({ source, misdirected }) => (misdirected ? [] : source));
   const pools = [...new Set(sources.flatMap(({ reading }) => reading.pool ?? []))].map((name): PoolStatus => {
     const own = sources.filter(({ reading }) => reading.pool === name);

@@ -15,7 +15,7 @@ import {
 import { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import { keyOf, type Versioned } from '../../kube/resource.js';
-import { type Index, onEach, onLatest } from '../../kube/store.js';
+import { type Index, onEach } from '../../kube/store.js';
 import type { LayerAccount } from '../../plan/facts.js';
 import { generate, type ObservedLayers, type SourcesByPool, scopesBehind } from '../../rollout/generate.js';
 import { layersOf } from '../../rollout/ledger.js';
@@ -27,7 +27,7 @@ import type { ControllerContext } from '../context.js';
 type ClusterName = Pick<Versioned, 'namespace' | 'name'>;
 
 interface LayerEvents {
-  scope: [namespace: string];
+  scope: [namespace: string, before: ScopeObject | undefined, after: ScopeObject | undefined];
   /** A cluster's ledger or generated sources have changed. */
   generated: [clusterKey: string];
   fleetTuning: [before: FleetTuningObject | undefined, after: FleetTuningObject | undefined];
@@ -55,7 +55,7 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     this.#fleet = fleet;
     this.scopes = caches.add({
       collection: scopeObjectsIn(namespace),
-      onChange: onLatest((scope) => this.emit('scope', scope.namespace)),
+      onChange: (before, after) => this.emit('scope', (after ?? before)?.namespace ?? '', before, after),
     });
     this.#scopesByNamespace = this.scopes.store.index((scope) => scope.namespace);
     this.generated = caches.add({

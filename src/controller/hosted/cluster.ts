@@ -55,7 +55,7 @@ export class HostedCluster {
       mayWrite,
       onRequest: (method, code) => telemetry?.requested?.('hosted', method, code),
     });
-    this.collection = tunedsIn(targetNamespace, context.command === 'diff');
+    this.collection = tunedsIn(targetNamespace, context.command !== 'run');
     this.#meter = new EventMeter(eventRate, clock, onCondition);
     this.#informer = new Informer({
       client: this.client,

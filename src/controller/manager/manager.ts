@@ -43,6 +43,7 @@ export class Manager implements Service {
     clashes.on('change', (key) => this.#controllers.get(key)?.resync());
     options.caches.prunes.on('approve', (key) => this.#controllers.get(key)?.resync());
     sources.on('staleness', () => this.#invalidate());
+    layers.on('scope', (...edit) => sources.scopeChanged(...edit));
     layers.on('generated', (key) => this.#invalidate([key]));
     for (const event of ['fleetTuning', 'health'] as const)
       layers.on(event, () => this.#noteRollouts(activityOf(layers)));
@@ -89,7 +90,7 @@ export class Manager implements Service {
   async drain(): Promise<void> {
     this.#isServing = false;
     await Promise.all([this.#claims?.close(), ...Array.from(this.#controllers.values(), (one) => one.drain())]);
-    await this.#publisher?.flush();
+    await Promise.all([this.#publisher?.flush(), this.#options.caches.sources.edits.flush()]);
   }
 
   /** Ends every connection to a hosted cluster at once. It can be started again. */

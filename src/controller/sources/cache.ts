@@ -1,10 +1,12 @@
 import { EventEmitter } from 'node:events';
 import type { Cluster, Fleet } from '../../fleet/cluster.js';
+import type { ScopeObject } from '../../fleet/layer-objects.js';
 import { type SourceObject, sourcesIn } from '../../fleet/sources.js';
 import type { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import type { Cancel } from '../../runtime/clock.js';
 import type { ControllerContext } from '../context.js';
+import { EditLog, seenScope } from './edits.js';
 import { NamespaceSources, type SourceSubscriber } from './namespace.js';
 import { Parser } from './parser.js';
 import { Reviewer } from './reviewer.js';
@@ -13,6 +15,7 @@ const staleAfterMs = 30_000;
 
 /** Every source in the management cluster, from one watch. Only those of namespaces that we serve are parsed. */
 export class SourceCache extends EventEmitter<{ staleness: [] }> {
+  readonly edits: EditLog;
   readonly #context: ControllerContext;
   readonly #fleet: Fleet;
   readonly #parser: Parser;
@@ -30,9 +33,10 @@ export class SourceCache extends EventEmitter<{ staleness: [] }> {
     this.#fleet = fleet;
     this.#parser = new Parser(context.clock);
     this.#reviewer = new Reviewer(context.clock, context.background, context.logger);
+    this.edits = new EditLog(context, () => this.#parser.idle());
     this.#informer = informers.add({
       collection: sourcesIn(namespace),
-      onChange: (before, after) => (after === undefined ? before && this.delete(before) : this.set(after)),
+      onChange: (before, after) => this.#changed(before, after),
     });
     informers.on('health', () => this.#noteHealth());
     fleet.on('change', (changed, name) => this.#served.get(changed)?.clusterChanged(name));
@@ -62,6 +66,10 @@ export class SourceCache extends EventEmitter<{ staleness: [] }> {
     objects?.delete(name);
     if (objects?.size === 0) this.#objects.delete(namespace);
     this.#served.get(namespace)?.delete(name);
+  }
+
+  scopeChanged(namespace: string, before: ScopeObject | undefined, after: ScopeObject | undefined): void {
+    if (this.#served.has(namespace)) this.edits.note(seenScope(before), seenScope(after));
   }
 
   /** The sources of a namespace. It has none unless one of its clusters has subscribed. */
@@ -103,7 +111,19 @@ export class SourceCache extends EventEmitter<{ staleness: [] }> {
   close(): void {
     this.#parser.close();
     this.#reviewer.close();
+    this.edits.close();
     this.#cancelStale?.();
+  }
+
+  /** A first list is no edit: no namespace is served until it has ended. */
+  #changed(before: SourceObject | undefined, after: SourceObject | undefined): void {
+    const object = after ?? before;
+    if (object === undefined) return;
+    const served = object.envelope.isGenerated ? undefined : this.#served.get(object.namespace);
+    const old = served?.seen(object.name);
+    if (after === undefined) this.delete(object);
+    else this.set(after);
+    if (served !== undefined && this.#context.command === 'run') this.edits.note(old, served.seen(object.name));
   }
 
   #noteHealth(): void {

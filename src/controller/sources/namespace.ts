@@ -2,6 +2,7 @@ import isEqual from 'lodash/isEqual.js';
 import sortBy from 'lodash/sortBy.js';
 import { clusterLabel } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
+import { statementsOfSource } from '../../explain/changes.js';
 import type { SourceObject } from '../../fleet/sources.js';
 import { configMapReference } from '../../kube/configmaps.js';
 import type { ObjectReference } from '../../kube/events.js';
@@ -13,6 +14,7 @@ import type { TuningReading } from '../../source/tuning.js';
 import { typoFix } from '../../text/nearest.js';
 import { ruleNamesIn } from '../../validate/rules.js';
 import { announce, type ProblemSink } from '../announce.js';
+import type { Seen } from './edits.js';
 import type { Parser } from './parser.js';
 import type { Reviewer } from './reviewer.js';
 import { Reviews } from './reviews.js';
@@ -115,7 +117,7 @@ export class NamespaceSources {
     parser.later(
       text,
       () => this.#entries.get(name) === entry && this.hasSubscribers,
-      (read) => this.#replace(name, { ...entry, tuning: read, source: sourceOf(envelope, read) }),
+      (read) => this.#replace(name, Object.assign(entry, { tuning: read, source: sourceOf(envelope, read) })),
     );
   }
 
@@ -133,6 +135,13 @@ export class NamespaceSources {
     const found: Source[] = [];
     for (const source of this.#sorted) if (source.cluster !== cluster && found.push(source) === limit) break;
     return found;
+  }
+
+  /** The present version. Its statements are there once its text has been parsed, whatever has replaced it by then. */
+  seen(name: string): Seen | undefined {
+    const entry = this.#entries.get(name);
+    if (entry === undefined) return undefined;
+    return { object: entry.object, content: entry.object.envelope, statements: () => statementsOfSource(entry.source) };
   }
 
   referenceTo(name: string): ObjectReference[] {

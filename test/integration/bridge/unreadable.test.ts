@@ -130,7 +130,8 @@ describe.concurrent('an unreadable source', () => {
     expect(await pair.events()).toMatchObject([
       { type: 'Warning', count: 1, message, involvedObject: { kind: 'ConfigMap', uid: metadata.uid } },
     ]);
-    expect(await management.writes({ namespace: pair.namespace, resource: 'events' })).toHaveLength(1);
+    const writes = await management.writes({ namespace: pair.namespace, resource: 'events' });
+    expect(writes.filter(({ objectRef }) => objectRef?.name?.startsWith(metadata.name))).toHaveLength(1);
   });
 });
 

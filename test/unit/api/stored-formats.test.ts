@@ -4,6 +4,7 @@ import { parse, parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { journalSchema } from '../../../src/agent/os-config/journal.js';
 import { stateSchema } from '../../../src/agent/state-format.js';
+import { editHistorySchema } from '../../../src/api/edit.js';
 import * as fleetTuning from '../../../src/api/fleet-tuning.js';
 import { clearanceSchema } from '../../../src/api/gate.js';
 import { reportSchema } from '../../../src/api/profile.js';
@@ -89,6 +90,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-defaults.json',
     ],
   ],
+  ['a history of edits', editHistorySchema, ['edits-v1.json']],
   ['a prune record', pruneRecordSchema, ['prune-v1.json']],
   ['saved Tuneds', savedSchema, ['saved-v1.json']],
   ["a Profile's report", reportSchema, ['report-v1.json', 'report-v1-failing.json', 'report-v1-overrides.json']],

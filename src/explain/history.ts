@@ -1,0 +1,71 @@
+import { shortDigest } from '../api/content.js';
+import { type EditHistory, editHistoryVersion, type ObjectEdit, type Provenance } from '../api/edit.js';
+import type { Statement } from './changes.js';
+
+/** One version of a source or a scope. */
+export interface Version {
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly provenance?: Provenance;
+}
+
+export interface ReadVersion extends Version {
+  readonly statements: readonly Statement[];
+}
+
+/** The edit that gave a key its value. */
+export interface ShownEdit extends ObjectEdit {
+  /** A FleetTuning's revision, or the resourceVersion that a ConfigMap got. */
+  readonly revision?: string;
+  /** The key had its value after this edit, and may have had it before. */
+  readonly orEarlier?: true;
+}
+
+const maxEdits = 30;
+
+/** Adds an edit. Keys that the history does not account for, as after an edit that nobody saw, go to the version before. */
+export function withEdit(history: EditHistory | undefined, before: ReadVersion, after: ReadVersion): EditHistory {
+  const earlier = editsOf(history, before);
+  const [had, has] = [new Set(before.statements.map(markOf)), new Set(after.statements.map(markOf))];
+  const known = new Set(earlier.flatMap(({ keys }) => keys));
+  const kept = [...earlier, { ...latestOf(before), keys: [...had].filter((mark) => !known.has(mark)) }]
+    .map((edit) => ({ ...edit, keys: edit.keys.filter((mark) => has.has(mark) && had.has(mark)) }))
+    .filter(({ keys }) => keys.length > 0);
+  const keys = [...has].filter((mark) => !had.has(mark));
+  const edit = { ...editBetween(before, after), revision: after.resourceVersion, keys };
+  return { version: editHistoryVersion, uid: after.uid, edits: [...kept, edit].slice(-maxEdits) };
+}
+
+/** A cause that is set by itself, as `kubectl annotate` does, is that of the edit before it. */
+export function withCause(history: EditHistory, before: Version, after: Version): EditHistory {
+  const last = editsOf(history, before).at(-1);
+  if (last === undefined || last.time !== before.provenance?.edit.time) return history;
+  return { ...history, edits: history.edits.with(-1, { ...last, cause: after.provenance?.edit.cause }) };
+}
+
+/** A cause that the edit has left as it was is an earlier edit's. */
+export function editBetween(before: Version | undefined, { provenance }: Version): ObjectEdit {
+  const { edit = {}, statedCause } = provenance ?? {};
+  return statedCause === before?.provenance?.statedCause ? { manager: edit.manager, time: edit.time } : edit;
+}
+
+/** Where the history does not account for the statement, this is the object's latest edit. */
+export function editOf(history: EditHistory | undefined, object: Version, statement: Statement): ShownEdit {
+  const mark = markOf(statement);
+  const found = editsOf(history, object).find(({ keys }) => keys.includes(mark));
+  const { manager, time, cause, revision, orEarlier } = found ?? latestOf(object);
+  return { manager, time, cause, revision, orEarlier };
+}
+
+function editsOf(history: EditHistory | undefined, { uid }: Version): EditHistory['edits'] {
+  return history?.uid === uid ? history.edits : [];
+}
+
+function latestOf({ provenance, resourceVersion }: Version): ShownEdit & { revision: string } {
+  return { ...provenance?.edit, revision: resourceVersion, orEarlier: provenance?.isCreation ? undefined : true };
+}
+
+/** It covers the value, so an edit is never named for a value that it did not give. Histories store these. */
+function markOf({ profile = '', name, value }: Statement): string {
+  return shortDigest(`${profile}\n${name}\n${value}`, 8);
+}
