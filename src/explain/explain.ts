@@ -1,30 +1,18 @@
 import { splitArguments } from '../api/kernel-arguments.js';
-import { defaultPool } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import { quote } from '../text/findings.js';
-import { strongestOf } from '../tuned/layers/stack.js';
-import { layersProfileOf } from '../tuned/layers/tuned.js';
 import { hostConditionOf } from '../tuned/loader/conditions.js';
-import type { Include, Origin, Resolution, Setting, Written } from '../tuned/loader/model.js';
+import type { Include, Origin, Resolution, Setting } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { select } from '../tuned/selection/select.js';
-import { indexBy } from '../validate/model.js';
-import { showLayers, withLayers } from './layers.js';
-import type {
-  Explanation,
-  Question,
-  ShownInclude,
-  ShownOrigin,
-  ShownRule,
-  ShownSetting,
-  ShownSettings,
-} from './model.js';
+import { narrowTo } from './key.js';
+import type { Explanation, Question, ShownInclude, ShownOrigin, ShownRule } from './model.js';
 import { reasonFor } from './rules.js';
+import { NodeSettings } from './settings.js';
 
 type Show = (origin: Partial<Origin>) => ShownOrigin;
-type Trace = (key: string, written: Written) => ShownSetting['overrides'];
 
 const nothing: Resolution = {
   includes: [],
@@ -37,9 +25,9 @@ const nothing: Resolution = {
   leftovers: [],
 };
 
-/** What a node gets, and why. It is pure, and never throws. */
-export function explain(question: Question): Explanation {
-  const { cluster, node, pool, nodeLabels, tuneds, stock, layers = [], plugins = builtInPlugins } = question;
+/** What a node gets, or only of one setting, and why. It is pure, and never throws. */
+export function explain(question: Question, key?: string): Explanation {
+  const { cluster, node, pool, nodeLabels, tuneds, stock, plugins = builtInPlugins } = question;
   const show: Show = ({ tuned, profile, source, line }) => {
     if (source === undefined) return { tuned, profile };
     return { tuned, profile, ...(tuned === undefined ? { file: source, line } : question.locate(source, line)) };
@@ -54,18 +42,8 @@ export function explain(question: Question): Explanation {
     const origin = show({ tuned: tuned.name, source: tuned.source, line: lines?.item });
     return { profile, priority, match, outcome: result.outcome, why: reasonFor(result, selection, nodeLabels), origin };
   });
-  const overlay = question.isNto ? [] : strongestOf(layers);
-  const sections = [...withLayers(resolution.sections, overlay, pool ?? defaultPool, plugins).values()];
-  const layersByKey = indexBy(layers, ({ key }) => [key]);
-  // What the generated profile sets stands for every layer that has the key.
-  const trace: Trace = (key, { text, origin }) => {
-    const stack = origin.profile === layersProfileOf(pool ?? defaultPool) ? layersByKey.get(key) : undefined;
-    const traced = stack?.map(({ value, layer, place }) => ({ text: value, origin: { layer, ...place } }));
-    return traced ?? [{ text, origin: show(origin) }];
-  };
   const ruleOrigin = { tuned: winner?.tuned.name, source: winner?.tuned.source, line: winner?.lines?.profile };
-  // `Object.fromEntries` defines its keys, so one named `__proto__` is a key like any other.
-  return {
+  const whole: Explanation = {
     cluster,
     node,
     pool,
@@ -73,13 +51,7 @@ export function explain(question: Question): Explanation {
     profile: winner?.profile ?? null,
     rules,
     includes: resolution.includes.map((include) => showInclude(include, show)),
-    variables: showSettings(resolution.variables, trace),
-    sections: Object.fromEntries(sections.map(({ name, settings }) => [name, showSettings(settings, trace)])),
-    types: Object.fromEntries(sections.map(({ name, type }) => [name, type])),
-    layers: showLayers(question, winner?.profile),
-    controls: Object.fromEntries(
-      sections.flatMap(({ name, controls }) => (controls.size === 0 ? [] : [[name, showSettings(controls, trace)]])),
-    ),
+    ...new NodeSettings(question, resolution, winner?.profile ?? '', show).show(),
     cmdline: resolution.cmdline?.value ?? null,
     kernelArguments: splitArguments(resolution.cmdline?.value ?? ''),
     unresolved: unresolvedIn(rules, resolution),
@@ -90,21 +62,12 @@ export function explain(question: Question): Explanation {
     })),
     problems: [...question.problems, ...conflictsAmong(profiles, show), ...leftoversIn(resolution, show)],
   };
+  return key === undefined ? whole : narrowTo(whole, key, plugins);
 }
 
 /** Whether TuneD would refuse the profile, or the answer lacks an input. A limit is ours, and TuneD would go on. */
 export function isFailure({ faults, problems }: Explanation): boolean {
   return faults.some(({ kind }) => kind !== 'limit') || problems.some(isError);
-}
-
-function showSettings(settings: ReadonlyMap<string, Setting>, trace: Trace): ShownSettings {
-  const shown = Array.from(settings, ([key, setting]): [string, ShownSetting] => {
-    const { value, text, unresolved } = setting;
-    const overrides = [...setting.overrides, setting].flatMap((written) => trace(key, written));
-    const origin = overrides.pop()?.origin ?? {};
-    return [key, { value, text: text === value ? undefined : text, origin, overrides, unresolved }];
-  });
-  return Object.fromEntries(shown);
 }
 
 function showInclude({ name, state, origin, includes }: Include, show: Show): ShownInclude {

@@ -1,3 +1,4 @@
+import isEqual from 'lodash/isEqual.js';
 import sortBy from 'lodash/sortBy.js';
 import union from 'lodash/union.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../api/names.js';
@@ -5,6 +6,7 @@ import { isError, type Problem } from '../api/problem.js';
 import { keyOfSource, type PresentTuned, placeOf } from '../plan/model.js';
 import { wantedBy } from '../plan/wanted.js';
 import type { Source } from '../source/source.js';
+import { type LayeredKey, strongestOf } from '../tuned/layers/stack.js';
 import { isLayersTuned, layeredKeysOf, layersTunedFor, layersTunedOf, poolTuneds } from '../tuned/layers/tuned.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import { specOf } from './hosted.js';
@@ -13,12 +15,16 @@ import type { PlacedKey, Question } from './model.js';
 /** It cannot be a source's key, which has a slash. */
 const live = 'live';
 
-/** A pool's Tuneds as the hosted cluster has them. Each is traced to one of the pool's sources only if the two mean the same. */
+/**
+ * A pool's Tuneds as the hosted cluster has them. Each is traced to one of the pool's sources only if the two mean the same.
+ * `stack` is what the pool's layers declare.
+ */
 export function fromCluster(
   pool: string,
   present: readonly PresentTuned[],
   sources: readonly Source[],
   isNto = false,
+  stack: readonly PlacedKey[] = [],
 ): Pick<Question, 'tuneds' | 'layers' | 'isNto' | 'problems' | 'locate'> {
   const sorted = sortBy(sources, 'name');
   const { wanted } = wantedBy(sorted, '');
@@ -59,14 +65,27 @@ export function fromCluster(
   }
   const locate: Question['locate'] = (source, line) => (source === live ? { live: true } : { source, line });
   const own = tuneds.find(({ hostedName }) => hostedName === generated?.name);
-  const keys = layeredKeysOf(own?.spec ?? {}).map((one) => ({ ...one, place: locate(own?.source ?? live, undefined) }));
+  const stacked = new Map(stack.map((one) => [idOf(one), one]));
+  const keys = layeredKeysOf(own?.spec ?? {}).map(
+    (one) => stacked.get(idOf(one)) ?? { ...one, place: locate(own?.source ?? live, undefined) },
+  );
+  const hasArrived = isEqual(new Set(keys.map(idOf)), new Set(strongestOf(stack).map(idOf)));
+  if (!hasArrived && stack.length > 0) {
+    const message =
+      "the pool's layers differ from its scopes and ledger, and are the ones explained; run status to see why";
+    warn({ tuned: generated?.name }, 'TunedDiffers', message);
+  }
   return {
     tuneds: isNto ? tuneds : tuneds.filter((tuned) => tuned !== own),
-    layers: [...overriddenBy(keys, present), ...keys],
+    layers: hasArrived ? stack : [...overriddenBy(keys, present), ...keys],
     isNto,
     problems,
     locate,
   };
+}
+
+function idOf({ layer, key, value, isDefault }: LayeredKey): string {
+  return JSON.stringify([layer, key, value, isDefault]);
 }
 
 /** A generated Tuned has only the strongest of each key. That of `ALL` shows what a pool's own layers override. */

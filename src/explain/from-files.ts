@@ -10,6 +10,7 @@ import type { PoolTuned } from '../tuned/selection/pool.js';
 import { type FileInput, holdsTuning } from '../validate/files/model.js';
 import type { Surroundings } from '../validate/model.js';
 import { tunedsOf } from '../validate/pool.js';
+import { assumptionsOf } from '../validate/reach.js';
 import type { Place, PlacedKey, Question } from './model.js';
 
 interface NodeSelection {
@@ -50,7 +51,7 @@ export function fromFiles(
       input.pools.length === 0 || input.pools.some((one) => one === pool || (input.isGenerated && one === allPools)),
   );
   const counted = ofPool.filter(({ cluster }) => cluster === undefined || cluster === choice.cluster);
-  const namespaces = distinct(counted.filter(isConfigMap).map(({ namespace }) => namespace));
+  const namespaces = distinct(counted.filter(isConfigMap).map((input) => input.namespace));
   if (namespaces.length > 1) return { choose: 'namespace', among: namespaces };
 
   const byId = new Map(inputs.map((input) => [input.id, input]));
@@ -68,10 +69,15 @@ export function fromFiles(
     const message = `${name} is narrowed to the cluster ${quote(cluster)}, and is left out; name that cluster with --cluster to count it`;
     warn(id, undefined, 'SourceNarrowed', message);
   }
-  const layers = layersAmong(counted, pool ?? defaultPool);
-  if (counted.some(({ role }) => role === 'fleettuning')) {
-    const message = "each FleetTuning's selectors are taken to match this cluster, and its rollout to have reached it";
-    problems.push({ severity: 'note', reason: 'SelectorsAssumed', message });
+  const namespace = choice.namespace ?? (namespaces[0] || undefined);
+  const selecting = counted.filter(({ reachIn }) => reachIn === undefined || reachIn(namespace) !== undefined);
+  const layers = layersAmong(selecting, pool ?? defaultPool);
+  for (const { id, name, layer, reachIn } of counted) {
+    const reach = layer && layers.some((one) => one.layer === layer.name) ? reachIn?.(namespace) : undefined;
+    for (const assumption of reach ? assumptionsOf(reach) : []) {
+      const { file: source, line } = locate(id, undefined);
+      problems.push({ severity: 'note', reason: 'SelectorsAssumed', message: `${name}: ${assumption}`, source, line });
+    }
   }
   if (pool !== undefined && !ofPool.some(holdsTuning) && layers.length === 0) {
     const others = pools.length === 0 ? '' : `; they have ${pools.slice(0, 20).join(', ')}`;

@@ -40,7 +40,7 @@ export function withEdit(history: EditHistory | undefined, before: ReadVersion, 
 export function withCause(history: EditHistory, before: Version, after: Version): EditHistory {
   const last = editsOf(history, before).at(-1);
   if (last === undefined || last.time !== before.provenance?.edit.time) return history;
-  return { ...history, edits: history.edits.with(-1, { ...last, cause: after.provenance?.edit.cause }) };
+  return { ...history, edits: [...history.edits.slice(0, -1), { ...last, cause: after.provenance?.edit.cause }] };
 }
 
 /** A cause that the edit has left as it was is an earlier edit's. */

@@ -1,61 +1,62 @@
-import { defaultPool } from '../api/names.js';
-import { idleUnderNto } from '../tuned/layers/nto.js';
-import { describeLayer, type LayeredKey, strongestOf } from '../tuned/layers/stack.js';
-import { layersProfileOf } from '../tuned/layers/tuned.js';
-import type { Section, Setting, Written } from '../tuned/loader/model.js';
-import { addressKey, type Plugin } from '../tuned/plugins/plugin.js';
-import { addressOf } from '../tuned/plugins/registry.js';
-import { sysctl } from '../tuned/plugins/sysctl.js';
-import { checkSysctlsTogether } from '../tuned/sysctl/cancelling.js';
-import type { Question, ShownLayerKey } from './model.js';
+import isEqual from 'lodash/isEqual.js';
+import sortBy from 'lodash/sortBy.js';
+import type { FleetTuningStatus } from '../api/fleet-tuning.js';
+import type { StringMap } from '../api/tuned.js';
+import { keyOfSource } from '../plan/model.js';
+import { editOfKey } from '../rollout/edits.js';
+import { type HeldLayer, type Ledger, layersOf } from '../rollout/ledger.js';
+import { layerOfKept } from '../rollout/losses.js';
+import { combineScopes, layerOfScope, type StoredScope } from '../scopes/scope.js';
+import { fleetTuningOf, type Layer, type LayeredKey, stackOf, sysctlsOf } from '../tuned/layers/stack.js';
+import { parseSysctlConf } from '../tuned/sysctl/conf.js';
+import { keyStatement } from './changes.js';
+import type { ShownEdit } from './history.js';
+import type { PlacedKey, Question } from './model.js';
 
-/**
- * A profile's sections as our agent has them: each key of the layers displaces the settings that are written to the
- * same place. It has the pool's generated profile as its origin, as it would under the Node Tuning Operator.
- */
-export function withLayers(
-  sections: ReadonlyMap<string, Section>,
-  keys: readonly LayeredKey[],
-  pool: string,
-  plugins: readonly Plugin[],
-): ReadonlyMap<string, Section> {
-  if (keys.length === 0) return sections;
-  const targetOf = (type: string, key: string, value = ''): string => {
-    const address = addressOf(type, key, value, plugins);
-    return address ? addressKey(address) : `[${type}] ${key}`;
-  };
-  const displaced = new Map(keys.map(({ key }): [string, Written[]] => [targetOf(sysctl.type, key), []]));
-  const result = new Map<string, Section>();
-  for (const [name, section] of sections) {
-    const settings = new Map<string, Setting>();
-    for (const [key, setting] of section.settings) {
-      const under = displaced.get(targetOf(section.type, key, setting.value));
-      if (under === undefined) settings.set(key, setting);
-      else under.push(...setting.overrides, setting);
-    }
-    result.set(name, { ...section, settings });
-  }
-  const { type } = sysctl;
-  const origin = { profile: layersProfileOf(pool) };
-  const settings = new Map(result.get(type)?.settings);
-  for (const { key, value } of keys)
-    settings.set(key, { text: value, value, origin, overrides: displaced.get(targetOf(type, key)) ?? [] });
-  return result.set(type, { name: type, headers: [], controls: new Map(), ...result.get(type), type, settings });
+/** What the management cluster has for one cluster's layers. */
+export interface DeclaredLayers extends Pick<Question, 'editOf'> {
+  /** Those that reach it. */
+  readonly scopes: readonly (StoredScope & { readonly data: StringMap })[];
+  readonly ledger?: Ledger;
+  /** By name, those that can be read. */
+  readonly statuses: ReadonlyMap<string, FleetTuningStatus | undefined>;
 }
 
-/** Says of each key of each layer whether it is in effect. */
-export function showLayers({ layers = [], tuneds, pool = defaultPool, isNto }: Question, winner = ''): ShownLayerKey[] {
-  const strongest = new Map(layers.map((one) => [one.key, one]));
-  const cancelling = checkSysctlsTogether(strongestOf(layers));
-  const idle = new Map([
-    ...cancelling.map(({ key, cancelled }) => [cancelled, `the layers' ${key} cancels it`] as const),
-    ...(isNto ? idleUnderNto(tuneds, pool, winner) : []).map(({ key, why }) => [key, why] as const),
-  ]);
-  return layers.map((one) => {
-    const { key, value, layer, isOptional, place } = one;
-    const top = strongest.get(key) ?? one;
-    const stronger = top.layer === layer ? "the cluster's own scope" : describeLayer(top.layer);
-    const why = top === one ? idle.get(key) : `${stronger} overrides it`;
-    return { key, value, layer, optional: isOptional, inEffect: why === undefined, why, origin: place };
-  });
+type TracedLayer = Layer & { readonly trace: (key: LayeredKey) => Pick<PlacedKey, 'place' | 'edit'> };
+
+/** Every key of every layer of a pool, weakest first, with where it is written and the edit that wrote it. */
+export function declaredKeys({ scopes, ledger, statuses, editOf }: DeclaredLayers, pool: string): PlacedKey[] {
+  // Of two layers of one name, the earlier is the stronger.
+  const narrowedFirst = sortBy(combineScopes(scopes), ({ cluster }) => cluster === undefined);
+  const ofScopes = narrowedFirst.map(
+    ({ pool: own, keys }): TracedLayer => ({
+      ...layerOfScope({ pool: own, sysctls: sysctlsOf(keys) }),
+      trace: ({ key, value }) => {
+        const holder = keys.find((one) => one.key === key)?.holder;
+        if (holder === undefined) return { place: {} };
+        const source = keyOfSource(holder);
+        const line = parseSysctlConf(holder.data.sysctls ?? '').findLast((one) => one.key === key)?.line;
+        return { place: { source, line }, edit: editOf?.(source, keyStatement('sysctl', key, value)) };
+      },
+    }),
+  );
+  const ofLedger = [...layersOf(ledger?.holdings ?? {}), ...(ledger?.keptScopes ?? []).map(layerOfKept)].map(
+    (layer): TracedLayer => ({
+      ...layer,
+      trace: (key) => ({ place: {}, edit: revisionEditOf(statuses.get(fleetTuningOf(layer.name) ?? ''), layer, key) }),
+    }),
+  );
+  return stackOf([...ofScopes, ...ofLedger], pool, (key, { trace }) => ({ ...key, ...trace(key) }));
+}
+
+/** An earlier release recorded no edits, so of what it rolled out only the revision is known. */
+function revisionEditOf(
+  status: FleetTuningStatus | undefined,
+  layer: HeldLayer,
+  one: LayeredKey,
+): ShownEdit | undefined {
+  const { revision, manager, time, cause } = editOfKey(layer, one) ?? {};
+  if (revision !== undefined) return { revision, manager, time, cause };
+  const known = [status?.lastGood, status?.previous].find((some) => isEqual(some?.sysctls, layer.sysctls));
+  return known && { revision: known.id, orEarlier: true };
 }

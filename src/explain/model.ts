@@ -1,15 +1,19 @@
 import type { Problem } from '../api/problem.js';
 import type { Match, StringMap } from '../api/tuned.js';
+import type { NodeSetting } from '../api/values.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
 import type { Fault, Include, ProfileFile } from '../tuned/loader/model.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import type { RuleResult } from '../tuned/selection/select.js';
+import type { Statement } from './changes.js';
+import type { ShownEdit } from './history.js';
+import type { AgentAccount } from './report.js';
 
 /** Where an admin finds something. With none of these, it comes with the platform. */
 export interface Place {
   readonly file?: string;
-  /** A ConfigMap, as `namespace/name`. `line` then counts in its tuning text. */
+  /** A ConfigMap, as `namespace/name`. `line` then counts in its tuning text, or in a scope's `sysctls`. */
   readonly source?: string;
   readonly line?: number;
   /** It was read from the hosted cluster, and no source declares it so. */
@@ -18,6 +22,7 @@ export interface Place {
 
 export interface PlacedKey extends LayeredKey {
   readonly place: Place;
+  readonly edit?: ShownEdit;
 }
 
 /** One node, and all that it sees. */
@@ -36,6 +41,10 @@ export interface Question {
   readonly plugins?: readonly Plugin[];
   /** What went wrong in gathering the Tuneds. An error means that some may be missing. */
   readonly problems: readonly Problem[];
+  /** Only for a live node. */
+  readonly account?: AgentAccount;
+  /** Takes a ConfigMap, as `namespace/name`. */
+  readonly editOf?: (source: string, statement: Statement) => ShownEdit | undefined;
   /** Takes a Tuned's `source`, and a line as its `lines` count. */
   locate(source: string, line: number | undefined): Place;
 }
@@ -49,6 +58,7 @@ export interface ShownOrigin extends Place {
 
 export interface ShownLayerKey extends Pick<LayeredKey, 'key' | 'value' | 'layer'> {
   readonly optional: boolean;
+  readonly default?: true;
   readonly inEffect: boolean;
   /** Why it is not. */
   readonly why?: string;
@@ -64,14 +74,33 @@ export interface ShownRule {
   readonly origin: ShownOrigin;
 }
 
-export interface ShownSetting {
+/** A value that another has taken the place of. */
+export interface ShownText {
+  /** If it has another name than that one. */
+  readonly key?: string;
+  readonly text: string;
+  readonly origin: ShownOrigin;
+  /** The value that holds is its own, or meets its bound. */
+  readonly agrees?: true;
+}
+
+/** `live`, `original` and `since` are the agent's. */
+export interface ShownSetting extends Pick<NodeSetting, 'live' | 'original' | 'since'> {
   readonly value: string;
   /** As it was written, if expansion changed it. */
   readonly text?: string;
   readonly origin: ShownOrigin;
   /** Earliest first. */
-  readonly overrides: readonly { readonly text: string; readonly origin: ShownOrigin }[];
+  readonly overrides: readonly ShownText[];
+  readonly cancels?: readonly ShownText[];
   readonly unresolved?: string;
+  readonly default?: true;
+  readonly inEffect: boolean;
+  /** Why it is not. */
+  readonly why?: string;
+  /** Its live value keeps changing, and is not reported. */
+  readonly volatile?: true;
+  readonly edit?: ShownEdit;
 }
 
 export interface ShownInclude extends Pick<Include, 'name' | 'state'> {
@@ -93,6 +122,18 @@ export interface Explanation extends Pick<Question, 'cluster' | 'node' | 'pool' 
   readonly types: StringMap;
   /** Every key of every layer, weakest first. */
   readonly layers: readonly ShownLayerKey[];
+  /** The one setting that was asked about, whether anything sets it, and otherwise the key that may have been meant. */
+  readonly key?: { readonly name: string; readonly set: boolean; readonly meant?: string };
+  /** What a live node's agent says. */
+  readonly report?: {
+    /** It is about these Tuneds, in this boot. */
+    readonly current: boolean;
+    /** It is current, and has every setting. */
+    readonly complete: boolean;
+    readonly notes: readonly string[];
+    /** Its settings that no text here has, such as those of stock profiles. */
+    readonly others: readonly NodeSetting[];
+  };
   /** Only for sections that have any. */
   readonly controls: Readonly<Record<string, ShownSettings>>;
   /** `null` without a `[bootloader]` section. */

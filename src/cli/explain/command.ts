@@ -1,3 +1,4 @@
+import { Argument } from 'commander';
 import { isLabelKey } from '../../api/selector.js';
 import { isLabelValue } from '../../api/syntax.js';
 import type { StringMap } from '../../api/tuned.js';
@@ -11,7 +12,8 @@ const flags = [
   shared.profileDirFlag,
   newFlag('--node-label <key=value>', 'a label of the node; may be repeated', { parse: nodeLabel }),
   shared.described(shared.clusterFlag, "the node's cluster; sources that are narrowed to it count"),
-  newFlag('--node <name>', 'read this Node and its Tuneds from the cluster, in place of files', {
+  { ...shared.clusterLabelsFlag, conflicts: ['node'] },
+  newFlag('--node <name>', 'read this Node, its live values and its Tuneds from the cluster, in place of files', {
     parse: shared.objectName('Node'),
     conflicts: ['filename', 'nodepool'],
   }),
@@ -23,19 +25,28 @@ const flags = [
   shared.targetNamespaceFlag,
   shared.nodePoolLabelFlag,
   shared.discoverFlag,
-  ...shared.connectionFlags('management', "the sources' namespace (default: with --node, the context's)"),
+  ...shared.connectionFlags('management', "the sources' namespace (default: that of the node's cluster)"),
   shared.logLevelFlag,
   shared.outputFlag,
 ];
 export type ExplainFlags = FlagValues<typeof flags>;
 
-export const explainCommand: Subcommand<ExplainFlags> = {
+export const explainCommand: Subcommand<ExplainFlags, string | undefined> = {
   name: 'explain',
   summary: 'show which profile a node gets, and where each value comes from',
-  examples: ['-f tuning/ --nodepool workers --node-label gpu=true', '-n cp --cluster blue --node worker-1'],
+  examples: [
+    '-f tuning/ --nodepool workers --node-label gpu=true',
+    '--node worker-1 vm.swappiness',
+    '-n cp --cluster blue --node worker-1',
+  ],
+  operand: new Argument('[KEY]', 'only this setting, by its name or its path').argParser(settingName),
   flags,
   load: async () => (await import('./explain.js')).explainNode,
 };
+
+function settingName(text: string): string {
+  return /\w/.test(text) && text.length <= 4096 ? text : shared.refuseValue('Name a setting, such as vm.swappiness.');
+}
 
 function nodeLabel(text: string, earlier: StringMap = {}): StringMap {
   const [key = '', value = '', ...rest] = text.split('=');

@@ -11,9 +11,9 @@ import { painterFor, sayProblems } from '../common/terminal.js';
 import type { ExplainFlags } from './command.js';
 import { explanationView } from './view.js';
 
-export async function explainNode(flags: ExplainFlags, io: Io): Promise<ExitCode> {
+export async function explainNode(flags: ExplainFlags, io: Io, key?: string): Promise<ExitCode> {
   const question = await (flags.node === undefined ? askFiles(flags, io) : askCluster(flags.node, flags, io));
-  const explanation = explain(question);
+  const explanation = explain(question, key);
   if (flags.output) io.stdout.write(formatData(explanation, flags.output));
   else io.stdout.write(explanationView(explanation, painterFor(io.stdout, io.env)));
   sayProblems(io, explanation.problems);
@@ -22,13 +22,20 @@ export async function explainNode(flags: ExplainFlags, io: Io): Promise<ExitCode
 
 async function askFiles(flags: ExplainFlags, io: Io): Promise<Question> {
   const { filename, namespace, cluster, openshift, profileDir: profileDirs, nodeLabel: nodeLabels = {} } = flags;
-  if (filename === undefined) throw new UsageError('name files with -f, or a live node with --cluster and --node');
+  if (filename === undefined) throw new UsageError('name files with -f, or a live node with --node');
   const labelled = nodeLabels[defaultNodePoolLabel] || undefined;
   const pool = flags.nodepool ?? labelled;
   if (labelled !== undefined && labelled !== pool)
     throw new UsageError(`--nodepool is ${pool}, but the label ${defaultNodePoolLabel} is ${labelled}; drop one`);
 
-  const options = { stdin: io.stdin, nodepool: pool, namespace, openshift, profileDirs };
+  const options = {
+    stdin: io.stdin,
+    nodepool: pool,
+    namespace,
+    openshift,
+    profileDirs,
+    clusterLabels: flags.clusterLabels,
+  };
   const { inputs, surroundings } = await loadInputs(filename, options);
   const question = fromFiles(inputs, surroundings, { pool, namespace, cluster, nodeLabels, isNto: openshift });
   if (!('choose' in question)) return question;
@@ -41,8 +48,6 @@ async function askFiles(flags: ExplainFlags, io: Io): Promise<Question> {
 }
 
 async function askCluster(node: string, flags: ExplainFlags, io: Io): Promise<Question> {
-  if (flags.cluster === undefined && flags.hostedKubeconfig === undefined)
-    throw new UsageError("--node needs the node's cluster; pass --cluster or --hosted-kubeconfig");
   const stock = (flags.profileDir ?? []).flatMap(stockProfilesIn);
   const { liveQuestion } = await import('./live.js');
   return { ...(await liveQuestion(node, flags, io)), stock };

@@ -1,98 +1,110 @@
+import memoize from 'lodash/memoize.js';
 import { allPools } from '../../api/names.js';
-import { describeProblem, isError } from '../../api/problem.js';
-import type { StringMap } from '../../api/tuned.js';
-import { accessProblem } from '../../controller/hosted/problems.js';
+import { tunedApiVersion } from '../../api/tuned.js';
 import { tunedCapacity, tunedsIn } from '../../controller/hosted/tuneds.js';
 import { fromCluster } from '../../explain/from-cluster.js';
+import { editOf } from '../../explain/history.js';
+import { type DeclaredLayers, declaredKeys } from '../../explain/layers.js';
 import type { Question } from '../../explain/model.js';
-import { type Cluster, unnamedCluster } from '../../fleet/cluster.js';
-import { Discovery } from '../../fleet/discovery.js';
+import { accountOf, type LiveProfile, noAccount } from '../../explain/report.js';
+import type { Cluster } from '../../fleet/cluster.js';
+import { historiesIn, parseHistory } from '../../fleet/edit-histories.js';
+import { fleetTunings, generatedObjectsIn, ledgerNameFor, scopeObjectsIn } from '../../fleet/layer-objects.js';
 import { sourcesIn } from '../../fleet/sources.js';
-import { KubeClient, list } from '../../kube/client.js';
-import { asApiError } from '../../kube/errors.js';
-import { InformerGroup } from '../../kube/informer-group.js';
-import { loadRotatingEndpoint } from '../../kube/kubeconfig.js';
-import { keyOf, objectSchema, resourceOf } from '../../kube/resource.js';
-import { poolOf } from '../../nodes/records.js';
+import { type KubeClient, list } from '../../kube/client.js';
+import { asApiError, unless } from '../../kube/errors.js';
+import { keyOf, objectSchema, parseReply, type Resource } from '../../kube/resource.js';
+import { poolOf, profileSchema } from '../../nodes/records.js';
 import type { PresentTuned } from '../../plan/model.js';
-import { systemClock as clock } from '../../runtime/clock.js';
-import { printable, UsageError } from '../../runtime/errors.js';
-import { createLogger } from '../../runtime/logger.js';
+import { reaching } from '../../scopes/narrowing.js';
 import { readSource, type Source } from '../../source/source.js';
-import { typoFix } from '../../text/nearest.js';
-import { type Management, withManagement } from '../common/management.js';
+import { agentTuneds } from '../../tuned/layers/tuned.js';
+import { withManagement } from '../common/management.js';
 import type { Io } from '../common/subcommand.js';
 import type { ExplainFlags } from './command.js';
+import { findNode, readOne, withHosted } from './find-node.js';
 
-const nodes = { resource: resourceOf('v1', 'nodes', objectSchema, ({ metadata }) => metadata.labels) };
+const profiles: Resource<LiveProfile> = {
+  apiVersion: tunedApiVersion,
+  plural: 'profiles',
+  decode: (raw) => ({
+    ...parseReply(profileSchema, raw),
+    annotations: parseReply(objectSchema, raw).metadata.annotations,
+  }),
+};
 
-/** Reads a node, its Tuneds and their sources. It writes nothing to either cluster. */
-export function liveQuestion(node: string, flags: ExplainFlags, io: Io): Promise<Question> {
+/** Reads a node, its Profile, its Tuneds and all that they come from. It writes nothing to either cluster. */
+export function liveQuestion(name: string, flags: ExplainFlags, io: Io): Promise<Question> {
   return withManagement(flags, io, async (management) => {
-    const cluster = await findCluster(management, flags);
-    const { labels, present } = await readHosted(cluster, node);
-    const nodeLabels = { ...labels, ...flags.nodeLabel };
+    const { cluster, node } = await findNode(name, management, flags, io);
+    const nodeLabels = { ...node.labels, ...flags.nodeLabel };
     const pool = poolOf({ labels: nodeLabels }, cluster.settings.nodePoolLabel ?? flags.nodepoolLabel);
-    const sources = await readSources(management.client, cluster, pool);
-    const isNto = flags.openshift === true || cluster.settings.mode === 'observe';
-    return { cluster: keyOf(cluster), node, pool, nodeLabels, ...fromCluster(pool, present, sources, isNto) };
+    const [{ present, profile }, declared] = await Promise.all([
+      readHosted(cluster, name),
+      readDeclared(management.client, cluster, pool),
+    ]);
+    const tuner = typeof profile === 'object' ? profile.evidence.by : undefined;
+    const isNto = flags.openshift === true || (tuner ? tuner === 'operator' : cluster.settings.mode === 'observe');
+    const account = flags.nodeLabel
+      ? noAccount('--node-label makes it another node')
+      : typeof profile === 'string'
+        ? noAccount(profile)
+        : accountOf(node, profile, agentTuneds(present, pool));
+    const seen = fromCluster(pool, present, declared.sources, isNto, declaredKeys(declared, pool));
+    return { cluster: keyOf(cluster), node: name, pool, nodeLabels, account, editOf: declared.editOf, ...seen };
   });
 }
 
-async function findCluster({ client, namespace }: Management, flags: ExplainFlags): Promise<Cluster> {
-  const { cluster: name = unnamedCluster, hostedKubeconfig, targetNamespace, discover: kinds } = flags;
-  const defaults = { targetNamespace, mode: 'auto', prune: 'none' } as const;
-  if (hostedKubeconfig !== undefined) {
-    const endpoint = await loadRotatingEndpoint(hostedKubeconfig);
-    return { namespace, name, endpoint, settings: { ...defaults, mode: 'write', paused: false }, problems: [] };
-  }
-  const caches = new InformerGroup(client, clock, createLogger(flags.logLevel ?? 'silent'));
-  const discovery = new Discovery({ client, caches, clock, kinds, namespace, defaults });
-  try {
-    await caches.fill();
-    await discovery.complete();
-  } finally {
-    await discovery.close();
-  }
-  const found = discovery.registered(keyOf({ namespace, name }));
-  if (found !== undefined) return found;
-  const fix = typoFix(name, discovery.namesIn(namespace), `check -n, and --discover, which is ${kinds.join()}`);
-  throw new UsageError(`no cluster "${name}" is registered in the namespace "${namespace}"; ${fix}`);
-}
-
-/** Those that are for this cluster and pool, or that name no pool and so may be. */
-async function readSources(client: KubeClient, { namespace, name }: Cluster, pool: string): Promise<Source[]> {
-  const { items } = await list(client, sourcesIn(namespace));
-  return items
-    .filter(({ envelope }) => (envelope.cluster ?? name) === name)
-    .filter(({ envelope }) => (envelope.pool ?? pool) === pool || (envelope.isGenerated && envelope.pool === allPools))
-    .map(({ envelope }) => readSource(envelope));
-}
-
-async function readHosted(
+/** `profile` is a string if it cannot be read, and then says why. */
+function readHosted(
   cluster: Cluster,
   node: string,
-): Promise<{ labels: StringMap; present: readonly PresentTuned[] }> {
-  const refuse = (message: string): never => {
-    throw new UsageError(printable(`cluster ${keyOf(cluster)}: ${message}`, 2000));
+): Promise<{ present: readonly PresentTuned[]; profile?: LiveProfile | string }> {
+  const { targetNamespace: namespace } = cluster.settings;
+  return withHosted(cluster, async (client) => {
+    const [{ items }, profile] = await Promise.all([
+      list(client, tunedsIn(namespace, true), { capacity: tunedCapacity }),
+      readOne(client, { resource: profiles, namespace }, node).catch((error: unknown) => {
+        const { kind, message } = asApiError(error);
+        return `its Profile cannot be read (${kind === 'forbidden' ? 'the kubeconfig needs "get" or "list" on "profiles"' : message})`;
+      }),
+    ]);
+    return { present: items, profile };
+  });
+}
+
+/** The sources are those that are for this cluster and pool, or that name no pool and so may be. */
+async function readDeclared(
+  client: KubeClient,
+  { namespace, name }: Cluster,
+  pool: string,
+): Promise<DeclaredLayers & { sources: Source[] }> {
+  const [sources, scopes, histories, stored, tunings] = await Promise.all([
+    list(client, sourcesIn(namespace)),
+    list(client, scopeObjectsIn(namespace)),
+    list(client, historiesIn(namespace)),
+    list(client, { ...generatedObjectsIn(namespace), fieldSelector: `metadata.name=${ledgerNameFor(name)}` }),
+    // The ledger has their keys. Without them, only their revisions are unknown.
+    unless('forbidden', unless('not-found', list(client, fleetTunings))),
+  ]);
+  const objects = new Map([...sources.items, ...scopes.items].map((object) => [keyOf(object), object]));
+  const historyOf = memoize((object: string) => parseHistory(histories.items[0]?.data[object]));
+  const [ledger] = stored.items.flatMap((one) =>
+    one.kind === 'ledger' && typeof one.ledger !== 'string' ? one.ledger : [],
+  );
+  return {
+    sources: sources.items
+      .filter(({ envelope }) => (envelope.cluster ?? name) === name)
+      .filter(
+        ({ envelope }) => (envelope.pool ?? pool) === pool || (envelope.isGenerated && envelope.pool === allPools),
+      )
+      .map(({ envelope }) => readSource(envelope)),
+    scopes: reaching(scopes.items, name),
+    ledger,
+    statuses: new Map(tunings?.items.map((tuning) => [tuning.name, tuning.status])),
+    editOf: (source, statement) => {
+      const object = objects.get(source);
+      return object && editOf(historyOf(object.name), object, statement);
+    },
   };
-  const { targetNamespace } = cluster.settings;
-  const endpoint = cluster.endpoint ?? refuse(cluster.problems.filter(isError).map(describeProblem).join('; '));
-  const client = new KubeClient(endpoint, { clock });
-  const fail = (thrown: unknown): never =>
-    refuse(describeProblem(accessProblem(asApiError(thrown), client.server, targetNamespace)));
-  try {
-    const labels = await client.get(nodes, node).catch((thrown: unknown) => {
-      const { kind } = asApiError(thrown);
-      if (kind === 'not-found') return refuse(`there is no Node "${node}"; check its name`);
-      if (kind !== 'forbidden') return fail(thrown);
-      return refuse(
-        `its kubeconfig may not get the Node "${node}"; bind it to a ClusterRole with "get" on "nodes", or pass --hosted-kubeconfig with one that may`,
-      );
-    });
-    const { items } = await list(client, tunedsIn(targetNamespace, true), { capacity: tunedCapacity }).catch(fail);
-    return { labels: labels ?? {}, present: items };
-  } finally {
-    client.close();
-  }
 }

@@ -1,10 +1,15 @@
+import { describeEdit } from '../../api/edit.js';
+import type { NodeSetting } from '../../api/values.js';
+import { keyStatement } from '../../explain/changes.js';
+import type { ShownEdit } from '../../explain/history.js';
 import type {
   Explanation,
   ShownInclude,
   ShownLayerKey,
   ShownOrigin,
   ShownRule,
-  ShownSettings,
+  ShownSetting,
+  ShownText,
 } from '../../explain/model.js';
 import { describeLayer } from '../../tuned/layers/stack.js';
 import { type Colour, type Paint, visible } from '../common/terminal.js';
@@ -28,22 +33,9 @@ const includeNotes: Readonly<Record<ShownInclude['state'], string>> = {
 };
 
 export function explanationView(explanation: Explanation, paint: Paint): string {
-  const { rules, includes, variables, sections, layers, unresolved, faults } = explanation;
+  const { key, faults } = explanation;
   const blocks = [
-    headLines(explanation),
-    titled('Rules, in the order in which they are tried', rules.flatMap(ruleLines)),
-    titled(
-      'Includes, each overridden by those after it and by its parent',
-      includes.flatMap((include) => includeLines(include, 1)),
-    ),
-    titled('[variables]', settingLines(variables)),
-    ...Object.entries(sections).map(([name, settings]) => sectionLines(name, settings, explanation)),
-    titled('Layers, from weakest to strongest', layers.flatMap(layerLines)),
-    titled('Kernel arguments', argumentLines(explanation)),
-    titled(
-      'Unresolved',
-      unresolved.map(({ what, why }) => [1, `${what}: ${why}`, 'yellow']),
-    ),
+    ...(key === undefined ? wholeBlocks(explanation) : keyBlocks(explanation, key)),
     titled(
       'Faults: the above holds only once these are mended',
       faults.flatMap(({ message, origin = {} }): Line[] => [
@@ -59,22 +51,83 @@ export function explanationView(explanation: Explanation, paint: Paint): string 
     .join('\n');
 }
 
+function wholeBlocks(explanation: Explanation): Line[][] {
+  const { rules, includes, variables, sections, layers, report, unresolved } = explanation;
+  const idle = settingsIn(explanation).filter(([, { inEffect }]) => !inEffect);
+  return [
+    headLines(explanation),
+    titled('Rules, in the order in which they are tried', rules.flatMap(ruleLines)),
+    titled(
+      'Includes, each overridden by those after it and by its parent',
+      includes.flatMap((include) => includeLines(include, 1)),
+    ),
+    titled('[variables]', Object.entries(variables).flatMap(settingLines)),
+    ...Object.keys(sections).map((name) => sectionLines(name, explanation)),
+    titled("Also in the agent's report", report?.others.flatMap(reportedLines) ?? []),
+    titled('Not in effect', idle.flatMap(settingLines)),
+    titled('Layers, from weakest to strongest', layers.flatMap(layerLines)),
+    titled('Kernel arguments', argumentLines(explanation)),
+    titled(
+      'Unresolved',
+      unresolved.map(({ what, why }) => [1, `${what}: ${why}`, 'yellow']),
+    ),
+  ];
+}
+
+function keyBlocks(explanation: Explanation, { name, set, meant }: NonNullable<Explanation['key']>): Line[][] {
+  const { variables, layers, report, includes } = explanation;
+  const settings = [...Object.entries(variables), ...settingsIn(explanation)];
+  const texts = settings.flatMap(([, one]) => [one, ...one.overrides, ...(one.cancels ?? [])]);
+  const isTold = ({ layer }: ShownLayerKey): boolean => texts.some(({ origin }) => origin.layer === layer);
+  const hasUnread = ({ state, includes: nested }: ShownInclude): boolean =>
+    state === 'unresolved' || nested.some(hasUnread);
+  const doubt =
+    !report?.complete && includes.some(hasUnread) ? ', unless a stock profile does that is not in --profile-dir' : '';
+  const unset: Line = [
+    0,
+    `Nothing sets ${name}${doubt}${meant === undefined ? '' : `; did you mean "${meant}"?`}`,
+    'yellow',
+  ];
+  const lines = [
+    ...settings.flatMap(settingLines),
+    ...(report?.others.flatMap(reportedLines) ?? []),
+    ...layers.filter((one) => !isTold(one)).flatMap(layerLines),
+  ];
+  return [
+    headLines(explanation),
+    [...(set ? [] : [unset]), ...lines.map(([depth, ...rest]): Line => [depth - 1, ...rest])],
+  ];
+}
+
+/** Each has a name that says which section it is in. */
+function settingsIn({ sections, controls }: Explanation): [string, ShownSetting][] {
+  return [...Object.entries(controls), ...Object.entries(sections)].flatMap(([section, settings]) =>
+    Object.entries(settings).map(([key, setting]): [string, ShownSetting] => [
+      keyStatement(section, key, '').name,
+      setting,
+    ]),
+  );
+}
+
 function titled(title: string, lines: readonly Line[]): Line[] {
   return lines.length === 0 ? [] : [[0, title, 'bold'], ...lines];
 }
 
-function headLines({ cluster, node, pool, nodeLabels, profile }: Explanation): Line[] {
+function headLines({ cluster, node, pool, nodeLabels, profile, key: asked, report }: Explanation): Line[] {
   const labels = Object.entries(nodeLabels).map(([key, value]) => `${key}=${value}`);
   const fields = {
     Cluster: cluster,
     Node: node,
     Pool: pool,
-    Labels: labels.join(', ') || '(none)',
+    Labels: asked ? undefined : labels.join(', ') || '(none)',
     Profile: profile ?? '(none: no rule matches this node)',
   };
-  return Object.entries(fields).flatMap(([name, value]): Line[] =>
-    value === undefined ? [] : [[0, `${name}:`.padEnd(9) + value]],
-  );
+  return [
+    ...Object.entries(fields).flatMap(([name, value]): Line[] =>
+      value === undefined ? [] : [[0, `${name}:`.padEnd(9) + value]],
+    ),
+    ...(report?.notes ?? []).map((note): Line => [0, `Note:    ${note}`, 'yellow']),
+  ];
 }
 
 function argumentLines({ cmdline, kernelArguments }: Explanation): Line[] {
@@ -86,8 +139,9 @@ function argumentLines({ cmdline, kernelArguments }: Explanation): Line[] {
   ];
 }
 
-function layerLines({ key, value, layer, optional, why, origin }: ShownLayerKey): Line[] {
-  const head = `${key} = ${value}${optional ? ' (optional)' : ''}`;
+function layerLines(one: ShownLayerKey): Line[] {
+  const { key, value, layer, optional, why, origin } = one;
+  const head = `${key} = ${value}${one.default ? ' (default)' : ''}${optional ? ' (optional)' : ''}`;
   return [
     why === undefined ? [1, head] : [1, `${head} is not in effect: ${why}`, 'yellow'],
     [3, `from ${describeOrigin({ layer, ...origin })}`, 'dim'],
@@ -107,23 +161,56 @@ function includeLines({ name, state, origin, includes }: ShownInclude, depth: nu
   return [[depth, `${name} (${note})`], ...includes.flatMap((include) => includeLines(include, depth + 1))];
 }
 
-function sectionLines(name: string, settings: ShownSettings, { types, controls }: Explanation): Line[] {
+/** A section of which nothing is in effect is left out. */
+function sectionLines(name: string, { sections, types, controls }: Explanation): Line[] {
   const own = Object.hasOwn(controls, name) ? controls[name] : undefined;
   const title = `[${name}]${types[name] === name ? '' : `, of type ${types[name]}`}`;
-  return [[0, title, 'bold'], ...settingLines(own ?? {}), ...settingLines(settings)];
+  const held = [own, sections[name]].flatMap((some = {}) => Object.entries(some)).filter(([, one]) => one.inEffect);
+  return titled(title, held.flatMap(settingLines));
 }
 
-function settingLines(settings: ShownSettings): Line[] {
-  return Object.entries(settings).flatMap(([key, { value, text, origin, overrides, unresolved }]): Line[] => {
-    const details = [
-      `from ${describeOrigin(origin)}`,
-      ...(text === undefined ? [] : [`written as ${text}`]),
-      ...overrides.toReversed().map((earlier) => `overrides ${earlier.text} from ${describeOrigin(earlier.origin)}`),
-    ];
-    const head: Line =
-      unresolved === undefined ? [1, `${key} = ${value}`] : [1, `${key} = ${value} (unresolved)`, 'yellow'];
-    return [head, ...details.map((detail): Line => [3, detail, 'dim'])];
-  });
+function settingLines([key, setting]: readonly [string, ShownSetting]): Line[] {
+  const { value, text, origin, overrides, cancels = [], unresolved, why, edit } = setting;
+  const beaten = (verb: string, one: ShownText): string =>
+    `${one.agrees ? 'agrees with' : verb} ${one.key === undefined ? '' : `${one.key} = `}${one.text} from ${describeOrigin(one.origin)}`;
+  const details = [
+    liveLine(setting),
+    `from ${describeOrigin(origin)}${setting.default ? ', as a default' : ''}`,
+    text !== undefined && `written as ${text}`,
+    edit && editLine(edit),
+    ...overrides.toReversed().map((one) => beaten('overrides', one)),
+    ...cancels.toReversed().map((one) => beaten('cancels', one)),
+  ];
+  const doubt = why === undefined ? unresolved && ' (unresolved)' : ` is not in effect: ${why}`;
+  return [[1, `${key} = ${value}${doubt ?? ''}`, doubt ? 'yellow' : undefined], ...detailLines(details)];
+}
+
+function reportedLines({ key, wanted, state, why, from, isVolatile, ...found }: NodeSetting): Line[] {
+  const head = wanted === undefined ? key : `${key} = ${wanted}`;
+  const origin = from && describeOrigin({ ...from, source: undefined, file: from.source });
+  return [
+    state === 'held' ? [1, head] : [1, `${head} is not in effect: ${why ?? state}`, 'yellow'],
+    ...detailLines([liveLine({ ...found, volatile: isVolatile }), origin && `from ${origin}`]),
+  ];
+}
+
+function detailLines(details: readonly (string | false | undefined)[]): Line[] {
+  return details.flatMap((detail): Line[] => (detail ? [[3, detail, 'dim']] : []));
+}
+
+function liveLine({
+  live,
+  volatile,
+  original,
+  since,
+}: Pick<ShownSetting, 'live' | 'volatile' | 'original' | 'since'>): string {
+  const now = volatile ? 'the live value keeps changing' : live !== undefined && `live ${live}`;
+  return [now, since && `since ${since}`, original !== undefined && `original ${original}`].filter(Boolean).join(', ');
+}
+
+function editLine(edit: ShownEdit): string {
+  const what = [edit.revision && `revision ${edit.revision}`, describeEdit(edit)].filter(Boolean).join(', ');
+  return edit.orEarlier ? `set in or before ${what}; which edit set it is not on record` : `set in ${what}`;
 }
 
 function describeOrigin({ layer, tuned, profile, file, source, line, live }: ShownOrigin): string {

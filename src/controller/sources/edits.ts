@@ -29,7 +29,7 @@ export interface Seen {
 /** What becomes of an object's history. Without one afterwards, it is deleted. */
 interface Amendment {
   readonly object: Versioned;
-  apply(history: EditHistory | undefined): EditHistory | undefined;
+  readonly apply: (history: EditHistory | undefined) => EditHistory | undefined;
 }
 
 const batchMs = 500;

@@ -87,6 +87,18 @@ describe.concurrent('explain --node', () => {
     expect(JSON.parse(stdout)).toMatchObject({ pool: 'default', profile: 'net', problems: [] });
   });
 
+  it('finds the cluster without -n or --cluster, unless that is ambiguous', async () => {
+    const [fleet, node, name] = [await newFleet({ hosted }), await newNode({}), uniqueName('cluster')];
+    await fleet.register(name);
+    await fleet.register('without', { kubeconfig: management.kubeconfig() });
+    const ask = (...flags: string[]) => tunebridge(['explain', '--node', node, 'vm.swappiness', ...flags]);
+    const answer = { code: 0, stdout: expect.stringMatching(`Cluster: ${fleet.key(name)}[^]*it has no Profile`) };
+    const unplaced = ['--kubeconfig', management.kubeconfigFile(), '--cluster', name];
+    expect(await Promise.all([ask(...fleet.flags()), ask(...unplaced)])).toMatchObject([answer, answer]);
+    await fleet.register('twin');
+    expect(await ask(...fleet.flags())).toMatchObject({ code: 2, stderr: expect.stringContaining('in each of') });
+  });
+
   it('names the fix for an unknown cluster, an unknown node, and credentials that may not read Nodes', async () => {
     const fleet = await newFleet({ hosted });
     const target = await fleet.register('blue');

@@ -89,7 +89,7 @@ describe('an explanation', () => {
         /^\{"__proto__":\{"__proto__":\{"value":"1".*"toJSON":\{"value":"2".*"constructor":\{"a"/,
       );
     }
-    expect(view(explanation)).toMatch(/\[__proto__\]\n {2}__proto__ = 1\n.*\[constructor\]\n {2}a = 3/s);
+    expect(view(explanation)).toMatch(/\[__proto__\] __proto__ = 1 .*\[constructor\] a = 3/s);
   });
 
   it('prints no control character from its inputs', () => {

@@ -18,9 +18,15 @@ const layers = [
 const admins = (main = '') =>
   source('s', 'w', tuned(`[main]\n${main}\n[sysctl]\nvm.swappiness=1\n[vm]\ndirty_ratio=7`));
 
-async function explainFiles(objects: unknown[], openshift = false, cluster?: string) {
+async function explainFiles(
+  objects: unknown[],
+  openshift = false,
+  cluster?: string,
+  clusterLabels?: Record<string, string>,
+) {
   const { inputs, surroundings } = await loadInputs(['-'], {
     openshift,
+    clusterLabels,
     stdin: Readable.from([Buffer.from(yamlOf(...objects))]),
   });
   const question = fromFiles(inputs, surroundings, { pool: 'w', cluster, nodeLabels: {}, isNto: openshift });
@@ -58,10 +64,20 @@ describe('from files', () => {
       '3 global',
     ]);
     expect(explanation.sections.vm).toEqual({});
-    expect(explanation.problems).toMatchObject([{ severity: 'note', reason: 'SelectorsAssumed' }]);
+    expect(explanation.problems).toEqual([]);
     const text = explanationView(explanation, (_, line) => line);
     expect(text).toContain("vm.swappiness = 3 is not in effect: the pool's scope overrides it");
     expect(text).toContain('overrides 2 from the FleetTuning baseline');
+  });
+
+  it.for<[Record<string, string> | undefined, string, string[]]>([
+    [{ env: 'prod' }, '2', []],
+    [{ env: 'test' }, '1', []],
+    [undefined, '2', ['SelectorsAssumed']],
+  ])('a FleetTuning counts by the cluster labels %o', async ([labels, value, reasons]) => {
+    const prod = fleetTuning({ clusterSelector: { matchLabels: { env: 'prod' } }, sysctls: { 'vm.swappiness': '2' } });
+    const { sections, problems } = await explainFiles([admins(), prod], false, undefined, labels);
+    expect([sections.sysctl!['vm.swappiness']!.value, problems.map(({ reason }) => reason)]).toEqual([value, reasons]);
   });
 
   it.for<[string, unknown[], string, string[]]>([

@@ -1,0 +1,156 @@
+import PQueue from 'p-queue';
+import { resumeCommandOf } from '../../api/pause.js';
+import { describeProblem, isError } from '../../api/problem.js';
+import { accessProblem } from '../../controller/hosted/problems.js';
+import type { LiveNode } from '../../explain/report.js';
+import { type Cluster, unnamedCluster } from '../../fleet/cluster.js';
+import { Discovery } from '../../fleet/discovery.js';
+import { KubeClient, list } from '../../kube/client.js';
+import { asApiError, unless } from '../../kube/errors.js';
+import { InformerGroup } from '../../kube/informer-group.js';
+import { loadRotatingEndpoint } from '../../kube/kubeconfig.js';
+import { type Collection, keyOf, objectSchema, parseReply } from '../../kube/resource.js';
+import { nodeSchema } from '../../nodes/records.js';
+import { systemClock as clock } from '../../runtime/clock.js';
+import { messageOf, printable, UsageError } from '../../runtime/errors.js';
+import { createLogger } from '../../runtime/logger.js';
+import { typoFix } from '../../text/nearest.js';
+import type { Management } from '../common/management.js';
+import type { Io } from '../common/subcommand.js';
+import { counted, warn } from '../common/terminal.js';
+import type { ExplainFlags } from './command.js';
+
+const maxSearched = 200;
+const searchesAtOnce = 32;
+const searchTimeoutMs = 5000;
+
+const nodes: Collection<LiveNode> = {
+  resource: {
+    apiVersion: 'v1',
+    plural: 'nodes',
+    decode: (raw) => ({
+      ...parseReply(nodeSchema, raw),
+      resume: resumeCommandOf(parseReply(objectSchema, raw).metadata),
+    }),
+  },
+};
+
+/** The one cluster, of those that the flags allow, that has a Node of this name. */
+export async function findNode(
+  name: string,
+  management: Management,
+  flags: ExplainFlags,
+  io: Io,
+): Promise<{ cluster: Cluster; node: LiveNode }> {
+  const clusters = await clustersMeant(management, flags);
+  const narrow = 'name its cluster with -n and --cluster';
+  if (clusters.length > maxSearched)
+    throw new UsageError(`${clusters.length} clusters are too many to search for a Node; ${narrow}`);
+  const failures: unknown[] = [];
+  const ask = async (cluster: Cluster): Promise<{ cluster: Cluster; node: LiveNode }[]> => {
+    const signal = clusters.length === 1 ? undefined : AbortSignal.timeout(searchTimeoutMs);
+    const node = await readNode(cluster, name, signal).catch((error: unknown) => void failures.push(error));
+    return node === undefined ? [] : [{ cluster, node }];
+  };
+  const queue = new PQueue({ concurrency: searchesAtOnce });
+  const [found, ...others] = (await queue.addAll(clusters.map((cluster) => () => ask(cluster)))).flat();
+  if (clusters.length === 1 && failures.length > 0) throw failures[0];
+  if (failures.length > 0)
+    warn(io, `${counted(failures.length, 'cluster')} could not be asked for the Node; ${messageOf(failures[0])}`);
+  if (found === undefined) throw new UsageError(`there is no Node "${name}" in ${listed(clusters)}; check its name`);
+  if (others.length === 0) return found;
+  throw new UsageError(
+    `there is a Node "${name}" in each of ${listed([found, ...others].map(({ cluster }) => cluster))}; ${narrow}`,
+  );
+}
+
+/** Lends a connection to a hosted cluster, and words that server's refusals for the user. */
+export async function withHosted<T>(cluster: Cluster, use: (client: KubeClient) => Promise<T>): Promise<T> {
+  const refuse = (message: string): never => {
+    throw new UsageError(printable(`cluster ${keyOf(cluster)}: ${message}`, 2000));
+  };
+  const endpoint = cluster.endpoint ?? refuse(cluster.problems.filter(isError).map(describeProblem).join('; '));
+  const client = new KubeClient(endpoint, { clock });
+  try {
+    return await use(client);
+  } catch (thrown) {
+    if (thrown instanceof UsageError) return refuse(thrown.message);
+    return refuse(describeProblem(accessProblem(asApiError(thrown), client.server, cluster.settings.targetNamespace)));
+  } finally {
+    client.close();
+  }
+}
+
+/** Either the permission to get or that to list will do. The controller's own has only the second. */
+export async function readOne<T>(
+  client: KubeClient,
+  from: Collection<T>,
+  name: string,
+  signal?: AbortSignal,
+): Promise<T | undefined> {
+  try {
+    return await unless('not-found', client.get(from, name, signal));
+  } catch (error) {
+    if (asApiError(error).kind !== 'forbidden') throw error;
+    return (await list(client, { ...from, fieldSelector: `metadata.name=${name}` }, { signal })).items[0];
+  }
+}
+
+function readNode(cluster: Cluster, name: string, signal: AbortSignal | undefined): Promise<LiveNode | undefined> {
+  return withHosted(cluster, (client) =>
+    readOne(client, nodes, name, signal).catch((error: unknown) => {
+      if (signal?.aborted) throw new UsageError(`it gave no answer within ${searchTimeoutMs / 1000} s`);
+      if (asApiError(error).kind !== 'forbidden') throw error;
+      throw new UsageError(
+        `its kubeconfig may not get the Node "${name}"; bind it to a ClusterRole with "get" on "nodes", or pass --hosted-kubeconfig with one that may`,
+      );
+    }),
+  );
+}
+
+/** At least one. Without -n, a name means the cluster in the context's namespace, or else those in any. */
+async function clustersMeant({ client, namespace }: Management, flags: ExplainFlags): Promise<Cluster[]> {
+  const { cluster: name, hostedKubeconfig, targetNamespace, discover: kinds } = flags;
+  const defaults = { targetNamespace, mode: 'auto', prune: 'none' } as const;
+  if (hostedKubeconfig !== undefined) {
+    const endpoint = await loadRotatingEndpoint(hostedKubeconfig);
+    const settings = { ...defaults, mode: 'write', paused: false } as const;
+    return [{ namespace, name: name ?? unnamedCluster, endpoint, settings, problems: [] }];
+  }
+  const registeredIn = async (within: string | undefined): Promise<Cluster[]> => {
+    const caches = new InformerGroup(client, clock, createLogger(flags.logLevel ?? 'silent'));
+    const discovery = new Discovery({ client, caches, clock, kinds, namespace: within, defaults });
+    try {
+      await caches.fill();
+      await discovery.complete();
+      return discovery.all();
+    } finally {
+      await discovery.close();
+    }
+  };
+  const isMeant = (cluster: Cluster): boolean => cluster.name === (name ?? cluster.name);
+  const local = registeredIn(namespace);
+  const isSettled =
+    flags.namespace !== undefined ||
+    (await local.then(
+      (some) => name && some.some(isMeant),
+      () => false,
+    ));
+  // Whoever may not see every namespace means the context's.
+  const everywhere = isSettled ? undefined : await registeredIn(undefined).catch(() => undefined);
+  const all = everywhere ?? (await local);
+  if (all.some(isMeant)) return all.filter(isMeant);
+  const check = `check -n, and --discover, which is ${kinds.join()}`;
+  const fix = typoFix(
+    name ?? '',
+    all.map((cluster) => cluster.name),
+    check,
+  );
+  const where = everywhere ? 'any namespace' : `the namespace "${namespace}"`;
+  throw new UsageError(`no cluster${name === undefined ? '' : ` "${name}"`} is registered in ${where}; ${fix}`);
+}
+
+function listed(clusters: readonly Cluster[]): string {
+  const rest = clusters.length > 10 ? ` and ${clusters.length - 10} more` : '';
+  return clusters.map(keyOf).toSorted().slice(0, 10).join(', ') + rest;
+}

@@ -1,0 +1,84 @@
+import { posix } from 'node:path';
+import { nearest } from '../text/nearest.js';
+import type { Plugin } from '../tuned/plugins/plugin.js';
+import { addressOf } from '../tuned/plugins/registry.js';
+import { rivalOf } from '../tuned/sysctl/cancelling.js';
+import { dottedKey, pathOfSysctl, sysctlAt } from '../tuned/sysctl/conf.js';
+import { suggestSysctl } from '../tuned/sysctl/suggest.js';
+import { hasWildcard, wildcardPattern } from '../tuned/wildcard.js';
+import type { Explanation, ShownSetting, ShownSettings } from './model.js';
+
+/** Whether a key of a section is meant. `id` is where it is written, if anywhere. */
+type Test = (section: string, key: string, id: string | undefined) => boolean;
+
+/** Keeps only what is about one setting, however that is spelt. If it does not hold, a key that undoes it stays too. */
+export function narrowTo(whole: Explanation, asked: string, plugins: readonly Plugin[]): Explanation {
+  const [, within, written = ''] = /^\s*(?:\[([^\]]*)\]\s*)?-?([^=]*)/.exec(asked) ?? [];
+  const name = written.trim();
+  const ids = idsOf(name, within, plugins);
+  const isAsked: Test = (section, key, id) =>
+    ((within ?? section) === section && [key, `${section}.${key}`].includes(name)) || isAmong(id, ids);
+  const own = select(whole, isAsked, plugins);
+  const [settings, others] = [settingsIn(own), own.report?.others ?? []];
+  const isSet = settings.length + own.layers.length + others.length > 0;
+  const rivals = ids.flatMap((id) => rivalOf(sysctlAt(id) ?? '') ?? []).map(pathOfSysctl);
+  const holds = others.length > 0 || settings.some(([, { inEffect }]) => inEffect);
+  const shown = holds ? own : select(whole, (...one) => isAsked(...one) || isAmong(one[2], rivals), plugins);
+
+  const known = [
+    ...settingsIn(whole).map(([key]) => key),
+    ...[...whole.layers, ...(whole.report?.others ?? [])].map(({ key }) => key),
+  ];
+  const dotted = sysctlAt(ids[0] ?? '') ?? name;
+  const byLeaf = known.find((key) => key.endsWith(`.${name}`) || key.endsWith(`/${name}`));
+  const meant = isSet ? undefined : (nearest(name, known) ?? nearest(dotted, known) ?? byLeaf ?? suggestSysctl(dotted));
+  return { ...shown, key: { name, set: isSet, meant } };
+}
+
+/** The places that a name may stand for: as a path, as a sysctl, or as a key of some type of section. */
+function idsOf(name: string, within: string | undefined, plugins: readonly Plugin[]): string[] {
+  const path = posix.normalize(`/${name}`).replace(/\/$/, '');
+  if (/^\/(?:proc\/)?sys\//.test(path)) return [path];
+  const ofPlugins = plugins
+    .filter(({ type }) => (within ?? type) === type)
+    .flatMap(
+      ({ type }) =>
+        addressOf(type, name.startsWith(`${type}.`) ? name.slice(type.length + 1) : name, '', plugins)?.id ?? [],
+    );
+  return [pathOfSysctl(dottedKey(name)), ...ofPlugins];
+}
+
+function isAmong(id: string | undefined, ids: readonly string[]): boolean {
+  if (id === undefined) return false;
+  return ids.includes(id) || (hasWildcard(id) && ids.some((one) => wildcardPattern(id).test(one)));
+}
+
+function select(whole: Explanation, test: Test, plugins: readonly Plugin[]): Explanation {
+  const { variables, sections, types, controls, layers, report } = whole;
+  const pick = (section: string, settings: ShownSettings): ShownSettings =>
+    Object.fromEntries(
+      Object.entries(settings).filter(([key, { value, overrides }]) =>
+        [key, ...overrides.flatMap((one) => one.key ?? [])].some((spelling) =>
+          test(section, spelling, addressOf(types[section] ?? '', key, value, plugins)?.id),
+        ),
+      ),
+    );
+  const pickEach = (all: Explanation['sections']): Explanation['sections'] =>
+    Object.fromEntries(
+      Object.entries(all)
+        .map(([section, settings]) => [section, pick(section, settings)] as const)
+        .filter(([, settings]) => Object.keys(settings).length > 0),
+    );
+  return {
+    ...whole,
+    variables: pick('variables', variables),
+    sections: pickEach(sections),
+    controls: pickEach(controls),
+    layers: layers.filter(({ key }) => test('sysctl', key, pathOfSysctl(key))),
+    report: report && { ...report, others: report.others.filter(({ key, id }) => test('', key, id)) },
+  };
+}
+
+function settingsIn({ variables, sections, controls }: Explanation): [string, ShownSetting][] {
+  return [variables, ...Object.values(sections), ...Object.values(controls)].flatMap((one) => Object.entries(one));
+}

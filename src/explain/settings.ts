@@ -1,0 +1,238 @@
+import maxBy from 'lodash/maxBy.js';
+import { defaultPool } from '../api/names.js';
+import type { NodeSetting } from '../api/values.js';
+import { describeContender, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
+import { entryFor, type Skip } from '../tuned/desired/skips.js';
+import { translate } from '../tuned/desired/translate.js';
+import { layersFrom } from '../tuned/desired/tuning.js';
+import { idleUnderNto } from '../tuned/layers/nto.js';
+import { isStrongest, type Ruling } from '../tuned/layers/precedence.js';
+import { describeLayer } from '../tuned/layers/stack.js';
+import { layersProfileOf, layersTunedName, layersTunedOf } from '../tuned/layers/tuned.js';
+import type { Origin, Resolution, Section, Setting, Written } from '../tuned/loader/model.js';
+import { addressKey } from '../tuned/plugins/plugin.js';
+import { builtInPlugins } from '../tuned/plugins/registry.js';
+import { sysctl } from '../tuned/plugins/sysctl.js';
+import { indexBy } from '../validate/model.js';
+import { keyStatement } from './changes.js';
+import type { ShownEdit } from './history.js';
+import type { Explanation, PlacedKey, Question, ShownOrigin, ShownSetting, ShownSettings, ShownText } from './model.js';
+import { allowsProgramKeys, whyNotOnNode } from './report.js';
+
+type Contender = Traced<PlacedKey>;
+/** A line of a profile, or a key of a layer. */
+type Author = Setting | PlacedKey;
+type Entry = readonly [key: string, setting: ShownSetting];
+type Standing = Omit<ShownSetting, 'value' | 'origin' | 'overrides'>;
+type Shown = Pick<Explanation, 'variables' | 'sections' | 'types' | 'controls' | 'layers' | 'report'>;
+
+const onlyLayers: Section = {
+  name: sysctl.type,
+  type: sysctl.type,
+  headers: [],
+  controls: new Map(),
+  settings: new Map(),
+};
+const verbs = { agrees: 'already meets it', overridden: 'overrides it', cancelled: 'cancels it' } as const;
+
+/** What becomes of every setting of a node's profile and layers. */
+export class NodeSettings {
+  readonly #question: Question;
+  readonly #resolution: Resolution;
+  readonly #show: (origin: Origin) => ShownOrigin;
+  readonly #rulings = new Map<Author, Ruling<Contender>>();
+  /** By the one that holds in their place. */
+  readonly #losers = new Map<Author, Ruling<Contender>[]>();
+  /** The layers' keys that the agent refuses, or that do not get past the Node Tuning Operator, and why. */
+  readonly #idle = new Map<Author, string | undefined>();
+  /** By key, or by a whole section's entry. */
+  readonly #skips: ReadonlyMap<string, readonly Skip[]>;
+  /** By address, or by key where there is none. */
+  readonly #reported: ReadonlyMap<string, readonly NodeSetting[]>;
+
+  /** `winner` is the profile that the node's rule recommends. */
+  constructor(question: Question, resolution: Resolution, winner: string, show: (origin: Origin) => ShownOrigin) {
+    const { layers = [], tuneds, pool = defaultPool, plugins = builtInPlugins, isNto = false, account } = question;
+    this.#question = question;
+    this.#resolution = resolution;
+    this.#show = show;
+    const allows = isNto || allowsProgramKeys(account);
+    const translation = translate(resolution, { plugins, allowsProgramKeys: allows });
+    // TuneD itself applies what our agent skips.
+    this.#skips = indexBy(isNto ? [] : translation.skips, ({ key, entry }) => [key ?? entry ?? '']);
+    this.#reported = indexBy(account?.values?.settings ?? [], ({ key, backend, id }) => [
+      backend === undefined || id === undefined ? key : addressKey({ backend, id }),
+    ]);
+
+    for (const one of layers) this.#idle.set(one, layersFrom([one], allows).diagnostics[0]?.message);
+    const usable = layers.filter((one) => this.#idle.get(one) === undefined);
+    const underNto = new Map((isNto ? idleUnderNto(tuneds, pool, winner) : []).map(({ key, why }) => [key, why]));
+    for (const one of usable) this.#idle.set(one, underNto.get(one.key));
+    // To that operator the layers are a profile, which meets the others only by being included.
+    const rulings = isNto
+      ? [...rulingsOn<PlacedKey>(translation, []), ...rulingsOn({ assignments: [], sources: new Map() }, usable)]
+      : rulingsOn(translation, usable);
+    for (const ruling of rulings) {
+      this.#rulings.set(authorOf(ruling.contender), ruling);
+      const by = ruling.by && authorOf(ruling.by);
+      if (by !== undefined)
+        this.#losers
+          .set(by, this.#losers.get(by) ?? [])
+          .get(by)
+          ?.push(ruling);
+    }
+  }
+
+  show(): Shown {
+    const { layers = [], isNto } = this.#question;
+    const onTop = isNto ? [] : layers.flatMap((one) => this.#showLayered(one));
+    const sections = [...this.#resolution.sections.values()];
+    if (onTop.length > 0 && !this.#resolution.sections.has(sysctl.type)) sections.push(onlyLayers);
+    // `Object.fromEntries` defines its keys, so one named `__proto__` is a key like any other.
+    const bySection = (some: readonly Section[], of: (one: Section) => Entry[]): Record<string, ShownSettings> =>
+      Object.fromEntries(some.map((one) => [one.name, Object.fromEntries(of(one))]));
+    return {
+      variables: Object.fromEntries(this.#showLines('variables', this.#resolution.variables)),
+      sections: bySection(sections, ({ name, settings }) => [
+        ...this.#showLines(name, settings),
+        ...(name === sysctl.type ? onTop : []),
+      ]),
+      types: Object.fromEntries(sections.map(({ name, type }) => [name, type])),
+      controls: bySection(
+        sections.filter(({ controls }) => controls.size > 0),
+        ({ name, controls }) => this.#showLines(name, controls),
+      ),
+      layers: layers.map((one) => {
+        const { key, value, layer, isOptional, isDefault, place } = one;
+        const { inEffect, why } = this.#standingOf(one);
+        return { key, value, layer, optional: isOptional, default: isDefault, inEffect, why, origin: place };
+      }),
+      report: this.#showReport(sections),
+    };
+  }
+
+  #showLayered(one: PlacedKey): Entry[] {
+    const ruling = this.#rulings.get(one);
+    if (ruling === undefined || !isStrongest(ruling)) return [];
+    const { key, value, isDefault, edit } = one;
+    const [{ origin }, overrides] = [textOf(one), this.#beatenBy(one, 'here')];
+    return [[key, { value, origin, overrides, default: isDefault, ...this.#standingOf(one), edit }]];
+  }
+
+  /** A line that a layer displaces shows among what that layer's key overrides. */
+  #showLines(section: string, settings: ReadonlyMap<string, Setting>): Entry[] {
+    return [...settings].flatMap(([key, setting]): Entry[] => {
+      const { contender, by } = this.#rulings.get(setting) ?? {};
+      if (by?.from === 'layer' && by.id === contender?.id) return [];
+      const { value, text, unresolved } = setting;
+      const texts = [...setting.overrides, setting].flatMap((written) => this.#textsOf(key, written));
+      const skips =
+        section === 'variables' ? [] : (this.#skips.get(entryFor('section', section)) ?? this.#skips.get(key));
+      const shown: ShownSetting = {
+        value,
+        text: text === value ? undefined : text,
+        origin: texts.pop()?.origin ?? {},
+        overrides: [...this.#beatenBy(setting, 'here'), ...texts],
+        unresolved,
+        ...this.#standingOf(setting, skips?.[0]?.message),
+        edit: this.#layerBehind(key, setting)?.edit ?? this.#editOf(section, key, setting),
+      };
+      return [[key, shown]];
+    });
+  }
+
+  #showReport(sections: readonly Section[]): Explanation['report'] {
+    const { account } = this.#question;
+    if (account === undefined) return undefined;
+    const { isCurrent, values, notes } = account;
+    const shown = new Set([
+      ...Array.from(this.#rulings.values(), ({ contender }) => addressKey(contender)),
+      ...sections.flatMap(({ settings }) => [...settings.keys()]),
+    ]);
+    const others = [...this.#reported].flatMap(([at, found]) => (shown.has(at) ? [] : found));
+    return { current: isCurrent, complete: isCurrent && values !== undefined && !values.omitted, notes, others };
+  }
+
+  /** `skip` is what the agent would say of a line of this name, if it has no value for it. */
+  #standingOf(author: Author, skip?: string): Standing {
+    const { account } = this.#question;
+    const ruling = this.#rulings.get(author);
+    const one = ruling?.contender;
+    const found = one && (this.#reported.get(addressKey(one)) ?? this.#reported.get(one.key))?.at(-1);
+    const why =
+      (ruling && whyBeaten(ruling)) ??
+      this.#idle.get(author) ??
+      (one?.value === undefined ? skip : undefined) ??
+      (account && one && whyNotOnNode(account, one, found));
+    const cancels = this.#beatenBy(author, 'elsewhere');
+    return {
+      inEffect: why === undefined,
+      why,
+      cancels: cancels.length === 0 ? undefined : cancels,
+      live: found?.live,
+      volatile: found?.isVolatile,
+      original: found?.original,
+      since: why === undefined ? found?.since : undefined,
+    };
+  }
+
+  /** Weakest first, those that lose to it at its own address, or those that it cancels at another. */
+  #beatenBy(author: Author, where: 'here' | 'elsewhere'): ShownText[] {
+    return (this.#losers.get(author) ?? []).flatMap(({ contender: one, fate, by }) => {
+      if ((one.id === by?.id) !== (where === 'here')) return [];
+      const replaced = one.from === 'profile' && by?.from === 'layer' && where === 'here' ? one.setting.overrides : [];
+      const own = one.from === 'layer' ? [textOf(one.layered)] : this.#textsOf(one.key, one.setting);
+      const key = one.key === by?.key ? undefined : one.key;
+      return [
+        ...replaced.flatMap((written) => this.#textsOf(one.key, written)).map((text) => ({ key, ...text })),
+        ...own.map((text) => ({ key, ...text, agrees: fate === 'agrees' || undefined })),
+      ];
+    });
+  }
+
+  #textsOf(key: string, written: Written): ShownText[] {
+    const one = this.#layerBehind(key, written);
+    return one
+      ? [...this.#beatenBy(one, 'here'), textOf(one)]
+      : [{ text: written.text, origin: this.#show(written.origin) }];
+  }
+
+  /** Under the Node Tuning Operator, the layer's key that a generated line stands for. */
+  #layerBehind(key: string, { text, origin }: Written): PlacedKey | undefined {
+    const { layers = [], pool = defaultPool, isNto } = this.#question;
+    if (!isNto || ![layersTunedName, layersTunedOf(pool)].includes(origin.tuned ?? '')) return undefined;
+    const isDefault = origin.profile !== layersProfileOf(pool) || undefined;
+    return layers.findLast((one) => one.key === key && one.value === text && one.isDefault === isDefault);
+  }
+
+  /** A value may have been changed last through one of its variables. */
+  #editOf(section: string, key: string, setting: Setting): ShownEdit | undefined {
+    const { editOf } = this.#question;
+    if (editOf === undefined) return undefined;
+    const lines = new Map([[setting, keyStatement(section, key, setting.text, setting.origin.profile)]]);
+    for (const { text } of lines.keys()) {
+      for (const [, name = ''] of text.matchAll(/\$\{(\w+)\}/g)) {
+        const variable = this.#resolution.variables.get(name);
+        if (variable) lines.set(variable, keyStatement('variables', name, variable.text, variable.origin.profile));
+      }
+    }
+    const edits = [...lines].flatMap(([{ origin }, line]) => editOf(origin.source ?? '', line) ?? []);
+    return maxBy(edits, ({ time = '', revision = '' }) => time + revision.padStart(20));
+  }
+}
+
+function whyBeaten({ contender, fate, by }: Ruling<Contender>): string | undefined {
+  if (fate === 'holds') return undefined;
+  if (contender.from === 'layer' && contender.layered.isDefault)
+    return `it is a default, and yields to ${describeContender(by)}`;
+  if (by.from === 'profile') return `${describeContender(by)} ${verbs[fate]}`;
+  return `${describeLayer(by.layered.layer)} ${verbs[fate]} with ${by.key}=${by.value}`;
+}
+
+function textOf({ value, layer, place }: PlacedKey): ShownText {
+  return { text: value, origin: { layer, ...place } };
+}
+
+function authorOf(one: Contender): Author {
+  return one.from === 'layer' ? one.layered : one.setting;
+}
