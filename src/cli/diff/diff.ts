@@ -67,7 +67,9 @@ async function previewOf(proposal: Proposal, assembly: Assembly, io: Io): Promis
   const generator = new LayersPreview(context, caches);
   const before = generator.layers();
   const staged = [...(await stageConfigMaps(proposal, assembly)), ...(await stageFleetTunings(proposal, assembly))];
-  const generated = await generator.generate();
+  const generated = await generator.generate(
+    proposal.objects.flatMap(({ fleetSpec, name }) => (fleetSpec ? name : [])),
+  );
 
   const inputs = new Map(proposal.objects.flatMap((one) => (one.configMap ? [[keyOf(one), one]] : [])));
   const inFile = (problem: Problem): Problem => {

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { generatedLabel, sourceLabel, tuningKey } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
 import { UsageError } from '../../runtime/errors.js';
@@ -31,17 +32,20 @@ export async function readProposal(
   const objects = inputs.filter(({ configMap, fleetSpec }) => configMap ?? fleetSpec);
   const hasOnlyTuneds = objects.length === 0 && inputs.some(({ role }) => role === 'tuneds');
   const isUnusable = (input: FileInput): boolean => !objects.includes(input) && input.findings.some(isError);
-  const problems = [
-    ...findFiles(paths).flatMap(({ path }) => (isKustomization(path) ? unbuilt(path) : [])),
-    ...inputs.flatMap((input) => problemsOf(input, hasOnlyTuneds)),
-  ];
-  const isRefused = hasOnlyTuneds || inputs.some(isUnusable);
+  const kustomizations = findFiles(paths).flatMap(({ path }) => (isKustomization(path) ? unbuilt(path, isWhole) : []));
+  const problems = [...kustomizations, ...inputs.flatMap((input) => problemsOf(input, hasOnlyTuneds))];
+  const isRefused = hasOnlyTuneds || kustomizations.some(isError) || inputs.some(isUnusable);
   if (objects.length === 0 && !isRefused) problems.push(nothingIn(paths, isWhole));
   return { objects, isWhole, problems, isRefused: isRefused || (objects.length === 0 && !isWhole) };
 }
 
+/** Whether it is a ConfigMap that the controller reads. */
+export function isRead({ role }: FileInput): boolean {
+  return role === 'source' || role === 'scope';
+}
+
 export function checkNamespace({ objects }: Proposal, covered: string | undefined): void {
-  const outside = objects.find(({ role, namespace }) => ['source', 'scope'].includes(role) && namespace !== covered);
+  const outside = objects.find((input) => isRead(input) && input.namespace !== covered);
   if (covered === undefined || outside === undefined) return;
   const { file, namespace, name } = outside;
   throw new UsageError(
@@ -65,7 +69,7 @@ function problemsOf(input: FileInput, isAlone: boolean): Problem[] {
     return [notASource(`${namespace}/${name} is not a source; ${fix}`)];
   }
   // The pass gives the warnings of sources and scopes, without those that are switched off.
-  const own = findings.filter((one) => isError(one) || (!input.configMap && one.severity === 'warning'));
+  const own = findings.filter((one) => isError(one) || (!isRead(input) && one.severity === 'warning'));
   const bare = `it holds no ConfigMap for its Tuneds; put them under the key "${tuningKey}" of a labelled one`;
   return [
     ...own.map((one) => problemAt(input, one)),
@@ -73,10 +77,13 @@ function problemsOf(input: FileInput, isAlone: boolean): Problem[] {
   ];
 }
 
-function unbuilt(path: string): Problem {
+/** What a kustomization generates, or takes from elsewhere, is in no file here, and would count as deleted. */
+function unbuilt(path: string, isWhole: boolean): Problem {
+  const addsObjects = /^["']?(?:configMapGenerator|generators|helmCharts)\b|\.\.\/|:\/\//m;
+  const isMisleading = isWhole && addsObjects.test(readFileSync(path, 'utf8').replace(/#.*/g, ''));
   const message =
     'it is not built, so what it generates, renames or patches is not shown; pipe "kustomize build" into "-f -"';
-  return { severity: 'warning', reason: 'NotPreviewed', source: path, message };
+  return { severity: isMisleading ? 'error' : 'warning', reason: 'NotPreviewed', source: path, message };
 }
 
 function nothingIn(paths: readonly string[], isWhole: boolean): Problem {

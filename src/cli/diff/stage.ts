@@ -13,7 +13,7 @@ import { isHotfix, scopeMeantBy } from '../../scopes/scope.js';
 import { type ConfigMapFields, envelopeOf } from '../../source/source.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { Assembly } from '../common/assemble.js';
-import { type Proposal, problemAt } from './inputs.js';
+import { isRead, type Proposal, problemAt } from './inputs.js';
 
 const liveSchema = z.object({
   metadata: metadataSchema.extend({
@@ -64,7 +64,7 @@ export async function stageConfigMaps({ objects, isWhole }: Proposal, assembly: 
     if (role !== 'source' && sources.has(configMap))
       problems.push(problemAt(input, { severity: 'warning', reason: 'NotASource', message: lapse }));
     remove(configMap);
-    if (role !== 'source' && role !== 'scope') continue;
+    if (!isRead(input)) continue;
     const applied = { ...configMap, annotations: { ...configMap.annotations, ...appliedMark } };
     const source = asApplied(sourcesIn(namespace), namespace, applied);
     if (source !== undefined) sources.set(source);

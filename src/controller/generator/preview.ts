@@ -18,8 +18,8 @@ import { layersOf, ledgerVersion } from '../../rollout/ledger.js';
 import { layerOfKept, scopesInForce } from '../../rollout/losses.js';
 import { orphansIn } from '../../rollout/orphans.js';
 import { type Forecast, forecastOf, type Outlook } from '../../rollout/preview.js';
-import { selectsCluster } from '../../rollout/revision.js';
-import type { RolloutCluster } from '../../rollout/targets.js';
+import { selectorOf, selectsCluster } from '../../rollout/revision.js';
+import { goesNowhere, type RolloutCluster } from '../../rollout/targets.js';
 import { fleetLayer, type Layer } from '../../tuned/layers/stack.js';
 import type { Caches } from '../cluster/caches.js';
 import type { ControllerContext } from '../context.js';
@@ -66,8 +66,10 @@ export class LayersPreview {
     );
   }
 
-  /** The problems are those of FleetTunings. The clusters' own are in their ledgers. */
-  async generate(): Promise<{ clusters: Map<string, PreviewedLayers>; problems: Problem[] }> {
+  /** `proposed` names the FleetTunings that are not applied yet. The clusters' own problems are in their ledgers. */
+  async generate(
+    proposed: readonly string[],
+  ): Promise<{ clusters: Map<string, PreviewedLayers>; problems: Problem[] }> {
     const { layers } = this.#caches;
     const tunings = layers.tunings();
     // The directory lists only what it has been asked about.
@@ -78,7 +80,7 @@ export class LayersPreview {
     await this.#caches.directory.fill();
 
     const observed = new Map(this.#caches.fleet.all().map((one) => [one, observeLayers(one, this.#caches)]));
-    const foreseen = tunings.flatMap((tuning) => this.#foresee(tuning, observed) ?? []);
+    const foreseen = tunings.flatMap((tuning) => this.#foresee(tuning, observed, proposed.includes(tuning.name)) ?? []);
     const clusters = new Map<string, PreviewedLayers>();
     for (const cluster of this.#clusters) {
       const outlooks = foreseen.flatMap((one) => one.outlooks.get(keyOf(cluster)) ?? []);
@@ -92,15 +94,19 @@ export class LayersPreview {
   #foresee(
     tuning: FleetTuningObject,
     observed: ReadonlyMap<Cluster, ObservedLayers>,
+    isProposed: boolean,
   ): (Pick<Forecast, 'outlooks'> & { problems: Problem[] }) | undefined {
     const { layers, directory } = this.#caches;
     const { name, status, spec } = tuning;
     if (status === undefined) return undefined;
     const existing = layers.tunings();
+    const revisions = [typeof spec === 'string' ? undefined : spec, status.lastGood];
+    const selectsByLabel = revisions.some((one) => selectorOf(one?.clusterSelector).length > 0);
     const tuned = [...observed].filter(([, { isUntuned }]) => !isUntuned);
     const clusters = tuned.flatMap(([cluster, { holdings, scopes, populatedPools }]): RolloutCluster | [] => {
       const labels = observeLabels(cluster, tuning, directory);
-      if (labels === undefined) return [];
+      // A cluster that is reached by its kubeconfig may be registered all the same, with labels that we cannot see.
+      if (labels === undefined || (cluster.registration === undefined && selectsByLabel)) return [];
       return {
         ...labels,
         key: keyOf(cluster),
@@ -115,9 +121,14 @@ export class LayersPreview {
 
     const concernsUs = clusters.some((one) => one.holding ?? (typeof spec !== 'string' && selectsCluster(spec, one)));
     const findings: Finding[] = concernsUs && delay ? [delay] : [];
-    if (clusters.length < tuned.length) {
-      const message = `what it does to ${tuned.length - clusters.length} of the clusters is not shown, because ${directory.labelFailure}`;
-      findings.push({ severity: hasWavesToGo ? 'error' : 'warning', reason: 'NotPreviewed', message });
+    const isHeld = tuned.some(([, { holdings }]) => Object.hasOwn(holdings, name));
+    if (clusters.length < tuned.length && (isProposed || isHeld || hasWavesToGo)) {
+      const why = directory.labelFailure ?? "--hosted-kubeconfig does not give a cluster's labels";
+      const message = `what it does to ${tuned.length - clusters.length} of the clusters is not shown, because ${why}`;
+      findings.push({ severity: isProposed && hasWavesToGo ? 'error' : 'warning', reason: 'NotPreviewed', message });
+    } else if (isProposed && typeof spec !== 'string' && goesNowhere(spec, clusters)) {
+      const message = 'it reaches no node of these clusters; check its selectors and its nodePools';
+      findings.push({ severity: 'warning', reason: 'UnknownCluster', message });
     }
     return { outlooks, problems: findings.map((one) => ({ ...one, source: fleetLayer(name) })) };
   }

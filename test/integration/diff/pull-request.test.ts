@@ -30,6 +30,7 @@ beforeAll(async () => {
 
 describe.concurrent('diff -f, of two clusters with a profile, a scope and a baseline', () => {
   let scene: Scene;
+  let targetOfA: string;
   let git: { source: object; scope: object; baseline: object };
   const db = (swappiness: number, name = 'db-abc123') => {
     const text = tunedWith(`[sysctl]\n${KEY}=${swappiness}\nvm.dirty_bytes=8192`);
@@ -47,6 +48,7 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
     scene = await newScene(server);
     git = { source: db(1), scope: scope({ 'kernel.pid_max': '99999' }), baseline: baseline('100000') };
     const tenants = await Promise.all([scene.addCluster('a', { tier: 'gold' }), scene.addCluster('b')]);
+    targetOfA = tenants[0].target.namespace;
     await Promise.all([scene.admin.apply(db(1)), scene.admin.apply(scope({ 'kernel.pid_max': '99999' }))]);
     const controller = scene.fleet.run();
     await scene.rollOut({ 'fs.file-max': '100000' });
@@ -61,6 +63,17 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
     const { code, stdout, stderr } = await scene.fleet.command('diff', '-f', folder, '--prune');
     expect([code, stdout]).toEqual([0, '']);
     expect(stderr).toContain('kustomization.yaml: it is not built');
+
+    writeFileSync(join(folder, 'kustomization.yaml'), 'resources:\n- ../base\n');
+    const refused = await scene.fleet.command('diff', '-f', folder, '--prune');
+    expect(refused).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(/^error: .*kustomize build.*\n$/) });
+  });
+
+  it('does not take a cluster that is reached by its kubeconfig for one with no labels', async () => {
+    const flags = ['--hosted-kubeconfig', server.kubeconfigFile(), '--cluster', 'a', '--target-namespace', targetOfA];
+    const { code, stdout, stderr } = await scene.fleet.command('diff', ...flags);
+    expect([code, stdout]).toEqual([0, '']);
+    expect(stderr).toContain("does not give a cluster's labels");
   });
 
   it('shows the values, and what a FleetTuning overrides and cancels, where it selects', async () => {
@@ -126,6 +139,7 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
     const clusterSelector = { matchLabels: { scene: 'typo' } };
     const slipped = tuningOf(scene, '', { clusterSelector, sysctls: { 'fs.file-max': '100000' } });
     const { stdout } = await diff([slipped], '--prune-limit', '0', '-o', 'json');
+    expect(stdout).toContain('it reaches no node of these clusters');
     expect(JSON.parse(stdout).clusters[0]).toMatchObject({
       changes: [],
       held: expect.arrayContaining([
