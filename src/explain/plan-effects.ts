@@ -1,3 +1,5 @@
+import isEqual from 'lodash/isEqual.js';
+import xor from 'lodash/xor.js';
 import { acceptAnnotation, allPools, hostedPoolLabel } from '../api/names.js';
 import type { PresentTuned } from '../plan/model.js';
 import type { NodeTuned } from '../tuned/desired/skips.js';
@@ -37,8 +39,9 @@ export class PlanEffects {
   /** `present` must hold its specs. To the Node Tuning Operator, a generated Tuned is an ordinary one. */
   of(present: readonly Hosted[], writes: readonly Write[], isNto = false, layers?: LayersChange): Effect[] {
     const planned = afterWrites(present, writes);
-    const pools = new Set([...present, ...planned].flatMap(({ labels }) => labels[hostedPoolLabel] ?? []));
-    return [...pools].toSorted().flatMap((pool) => {
+    const touched = poolsOf(xor(present, planned));
+    const reachesAll = touched.includes(allPools) || !isEqual(layers?.before, layers?.after);
+    return (reachesAll ? poolsOf([...present, ...planned]) : touched).flatMap((pool) => {
       const sideOf = (tuneds: readonly Hosted[], from: readonly Layer[] = []): Side => ({
         tuneds: (isNto ? poolTuneds : agentTuneds)(tuneds, pool),
         stack: stackOf(from, pool, (key) => key),
@@ -55,6 +58,10 @@ export class PlanEffects {
     this.#known.set(key, effects);
     return effects;
   }
+}
+
+function poolsOf(tuneds: readonly Hosted[]): string[] {
+  return [...new Set(tuneds.flatMap(({ labels }) => labels[hostedPoolLabel] ?? []))].toSorted();
 }
 
 function identityOf({ tuneds, stack }: Side): string {
