@@ -79,8 +79,8 @@ export function whyNotOnNode(account: AgentAccount, one: Traced, found: NodeSett
   const { isCurrent, report, values } = account;
   if (found !== undefined) {
     const { state, why, wanted, deferred, from } = found;
-    if (deferred !== undefined && deferred === one.value) return 'it is deferred until the node reboots';
-    if (wanted !== undefined && wanted !== (one.value ?? wanted)) {
+    if (deferred !== undefined && isSame(deferred, one.value)) return 'it is deferred until the node reboots';
+    if (wanted !== undefined && !isSame(wanted, one.value)) {
       const author = from?.source === undefined ? '' : `, from ${excerpt(from.source, 200)}`;
       return `the node's agent ${isCurrent ? 'keeps' : 'last kept'} it at ${excerpt(wanted, 100)}${author}`;
     }
@@ -93,4 +93,9 @@ export function whyNotOnNode(account: AgentAccount, one: Traced, found: NodeSett
   if (!isCurrent) return undefined;
   if (report.failing?.includes(one.key)) return "the node's agent cannot set it; run status to see why";
   return report.idle?.includes(one.key) ? "the node's agent passes it over, or defers it" : undefined;
+}
+
+/** The agent cuts a long value short, and knows those that only a node can work out. */
+function isSame(reported: string, value = reported): boolean {
+  return reported === value || (reported.endsWith('...') && value.startsWith(reported.slice(0, -3)));
 }

@@ -115,7 +115,7 @@ export class NodeSettings {
     const ruling = this.#rulings.get(one);
     if (ruling === undefined || !isStrongest(ruling)) return [];
     const { key, value, isDefault, edit } = one;
-    const [{ origin }, overrides] = [textOf(one), this.#beatenBy(one, 'here')];
+    const [{ origin }, overrides] = [textOf(one), [...this.#stockUnder(one), ...this.#beatenBy(one, 'here')]];
     return [[key, { value, origin, overrides, default: isDefault, ...this.#standingOf(one), edit }]];
   }
 
@@ -126,15 +126,13 @@ export class NodeSettings {
       if (by?.from === 'layer' && by.id === contender?.id) return [];
       const { value, text, unresolved } = setting;
       const texts = [...setting.overrides, setting].flatMap((written) => this.#textsOf(key, written));
-      const skips =
-        section === 'variables' ? [] : (this.#skips.get(entryFor('section', section)) ?? this.#skips.get(key));
       const shown: ShownSetting = {
         value,
         text: text === value ? undefined : text,
         origin: texts.pop()?.origin ?? {},
-        overrides: [...this.#beatenBy(setting, 'here'), ...texts],
+        overrides: [...this.#stockUnder(setting), ...this.#beatenBy(setting, 'here'), ...texts],
         unresolved,
-        ...this.#standingOf(setting, skips?.[0]?.message),
+        ...this.#standingOf(setting, this.#skipOf(section, key, setting)?.message),
         edit: this.#layerBehind(key, setting)?.edit ?? this.#editOf(section, key, setting),
       };
       return [[key, shown]];
@@ -153,12 +151,37 @@ export class NodeSettings {
     return { current: isCurrent, complete: isCurrent && values !== undefined && !values.omitted, notes, others };
   }
 
-  /** `skip` is what the agent would say of a line of this name, if it has no value for it. */
+  /** A bad value may be blamed on the line of one of its variables. */
+  #skipOf(section: string, key: string, setting: Setting): Skip | undefined {
+    const isOwn = ({ origin }: Skip): boolean => origin === setting.origin || this.#rulings.has(setting);
+    return this.#skips.get(entryFor('section', section))?.[0] ?? this.#skips.get(key)?.find(isOwn);
+  }
+
+  #foundFor(author: Author): NodeSetting | undefined {
+    const one = this.#rulings.get(author)?.contender;
+    return one && (this.#reported.get(addressKey(one)) ?? this.#reported.get(one.key))?.at(-1);
+  }
+
+  /** What it beats in stock profiles that only the node has, weakest first. */
+  #stockUnder(author: Author): ShownText[] {
+    const { key: own, beat = [] } = this.#foundFor(author) ?? {};
+    return beat.toReversed().flatMap(({ key, value: text = '', fate, from: { profile, source: file, line } }) => {
+      if (file === undefined || this.#resolution.files.some(({ name }) => name === profile)) return [];
+      return {
+        key: key === own ? undefined : key,
+        text,
+        origin: { profile, file, line },
+        agrees: fate === 'agrees' || undefined,
+      };
+    });
+  }
+
+  /** `skip` counts only for one that gives the agent no value. */
   #standingOf(author: Author, skip?: string): Standing {
     const { account } = this.#question;
     const ruling = this.#rulings.get(author);
     const one = ruling?.contender;
-    const found = one && (this.#reported.get(addressKey(one)) ?? this.#reported.get(one.key))?.at(-1);
+    const found = this.#foundFor(author);
     const why =
       (ruling && whyBeaten(ruling)) ??
       this.#idle.get(author) ??

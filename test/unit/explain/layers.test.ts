@@ -5,7 +5,9 @@ import { explanationView } from '../../../src/cli/explain/view.js';
 import { explain } from '../../../src/explain/explain.js';
 import { fromCluster } from '../../../src/explain/from-cluster.js';
 import { fromFiles } from '../../../src/explain/from-files.js';
+import { declaredKeys } from '../../../src/explain/layers.js';
 import { PlanEffects } from '../../../src/explain/plan-effects.js';
+import { readScope } from '../../../src/scopes/scope.js';
 import { fleetTuning, generatedTuned, scopeConfigMap } from '../../support/generated.js';
 import { source, tuned, yamlOf } from '../../support/tuning-files.js';
 
@@ -110,6 +112,25 @@ it.for<[string, string[]]>([
   const explanation = explain({ pool, nodeLabels, ...fromCluster(pool, [all, own], []) });
   expect(explanation.rules).toEqual([]);
   expect(explanation.layers.map(({ layer, inEffect }) => `${layer} ${inEffect}`)).toEqual(expected);
+});
+
+it("a live node shows every layer that was beaten, with its ConfigMap's line or its revision", () => {
+  const scopes = [scopeConfigMap({ 'vm.swappiness': '3' }), scopeConfigMap({ 'vm.swappiness': '4' }, 'w')].map(
+    ({ metadata, data }) => ({ ...metadata, data, reading: readScope(data) }),
+  );
+  const edits = [{ revision: 'abc', manager: 'argocd', keys: ['sysctls.vm.swappiness=2'] }];
+  const holdings = { base: { uid: 'u', stable: { sysctls: { 'vm.swappiness': '2' }, edits } } };
+  const ledger = { version: 1 as const, cluster: 'blue', holdings, problems: [] };
+  const stack = declaredKeys({ scopes, ledger, statuses: new Map() }, 'w');
+  expect(stack[0]?.edit).toEqual({ revision: 'abc', manager: 'argocd' });
+  const ask = (tuneds: any[]) => explain({ pool: 'w', nodeLabels: {}, ...fromCluster('w', tuneds, [], false, stack) });
+  expect(ask([own]).sections.sysctl!['vm.swappiness']).toMatchObject({
+    origin: { layer: 'pool', source: 'cp/tunebridge-sysctls-pool-w', line: 1 },
+    overrides: [{ text: '2' }, { text: '3' }],
+  });
+  const behind = ask([all]);
+  expect(behind.sections.sysctl!['vm.swappiness']!.value).toBe('3');
+  expect(behind.problems.map(({ reason }) => reason)).toContain('TunedDiffers');
 });
 
 it("diff shows a change of layers as one of settings, against the profile's or ALL's", () => {

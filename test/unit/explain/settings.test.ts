@@ -55,6 +55,11 @@ describe('what is not in effect', () => {
     );
   });
 
+  it('does not include a line of the same name in another section', () => {
+    const { sections } = ask(undefined, { tuneds: [tuned({ p: '[vm]\ncmdline=a\n[bootloader]\ncmdline=b' })] });
+    expect([sections.vm?.cmdline?.inEffect, sections.bootloader?.cmdline?.inEffect]).toEqual([false, true]);
+  });
+
   it('is only what is cancelled, under the Node Tuning Operator', () => {
     const tuneds = [tuned({ db: `${profile}\n[sysctl]\nvm.dirty_ratio=5` })];
     expect(keysIn(undefined, { tuneds, layers: [], isNto: true }, false)).toEqual(['vm.dirty_bytes']);
@@ -97,6 +102,11 @@ describe("a node's report", () => {
   });
   const settings = [
     setting('vm.swappiness', { wanted: '1', live: '1', original: '60', since: '2026-01-05T10:00:00Z' }),
+    setting('vm.dirty_ratio', {
+      beat: [
+        { key: 'vm.dirty_ratio', value: '40', fate: 'overridden', from: { profile: 'stock', source: '/s', line: 3 } },
+      ],
+    }),
     setting('vm.absent', { state: 'skipped', why: 'this kernel lacks it' }),
     setting('kernel.pid_max', { wanted: '4194304', from: { profile: 'stock', source: '/usr/lib/tuned/stock' } }),
     setting('fs.nr_open', { wanted: '9', live: '9', from: { profile: 'stock' } }),
@@ -113,6 +123,7 @@ describe("a node's report", () => {
 
   it.for<[string, Parameters<typeof reporting>[0], string]>([
     ['vm.swappiness', {}, 'vm.swappiness = 1\n    live 1, since 2026-01-05T10:00:00Z, original 60\n'],
+    ['vm.dirty_ratio', {}, 'overrides 40 from profile stock, /s:3'],
     ['vm.absent', {}, 'is not in effect: this kernel lacks it'],
     ['kernel.pid_max', {}, "is not in effect: the node's agent keeps it at 4194304, from /usr/lib/tuned/stock"],
     ['fs.nr_open', {}, 'fs.nr_open = 9\n    live 9\n    from profile stock'],
