@@ -171,4 +171,4 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: The rollout of a FleetTuning has stalled.
-              description: "FleetTunings that failed or are invalid: 1. `kubectl get fleettunings` names them."
+              description: "FleetTunings that failed, are invalid or are not in force: 1. `kubectl get fleettunings` names them."

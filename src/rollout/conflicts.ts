@@ -1,30 +1,139 @@
+/** How one FleetTuning's keys fare against everybody else's, across the fleet. Each list is for people, and is short. */
+import groupBy from 'lodash/groupBy.js';
+import partition from 'lodash/partition.js';
+import sortBy from 'lodash/sortBy.js';
 import { quote } from '../text/findings.js';
-import { describeLayer, flatten, fleetLayer, fleetTuningOf, poolsNamedBy } from '../tuned/layers/stack.js';
-import { inForce, layerOf } from './ledger.js';
+import { isBeaten } from '../tuned/layers/precedence.js';
+import {
+  describeLayer,
+  fleetLayer,
+  fleetTuningOf,
+  type Layer,
+  type LayeredKey,
+  poolLayer,
+  poolsNamedBy,
+  settleKeys,
+  stackOf,
+} from '../tuned/layers/stack.js';
+import { inForce, layerOf, withTakeovers } from './ledger.js';
 import type { RolloutCluster } from './targets.js';
+
+/** Something that is so in a cluster. Those with the same `what` are told together. */
+interface Sighting {
+  readonly cluster: string;
+  readonly what: string;
+  readonly fix?: string;
+}
 
 const maxShown = 5;
 
-/** Where this FleetTuning and another set one key differently, in some pool of some cluster. Both get the same news. */
-export function conflictsOf(
-  name: string,
-  clusters: readonly Pick<RolloutCluster, 'holding' | 'otherLayers'>[],
-): string[] {
-  const found = new Set<string>();
-  for (const { holding, otherLayers } of clusters) {
+/** Where this FleetTuning and a live one give one setting different values, whether or not a scope hides both. Both get the news. */
+export function conflictsOf(name: string, clusters: readonly RolloutCluster[]): string[] {
+  const found = clusters.flatMap(({ holding, otherLayers, orphans }) => {
     const own = layerOf(name, inForce(holding));
-    if (own.length === 0) continue;
-    for (const other of otherLayers.filter((layer) => fleetTuningOf(layer.name) !== undefined)) {
-      const winner = `${other.name < fleetLayer(name) ? 'that' : 'this'} one wins, since its name sorts first`;
-      for (const pool of poolsNamedBy([...own, other])) {
-        const theirs = new Map(flatten([other], pool).map(({ key, value }) => [key, value]));
-        for (const { key, value } of flatten(own, pool)) {
-          const rival = theirs.get(key) ?? value;
-          if (rival !== value) found.add(`${key} is ${quote(rival)} in ${describeLayer(other.name)}, and ${winner}`);
-        }
-      }
-    }
+    return otherLayers
+      .filter((other) => fleetTuningOf(other.name) !== undefined && !orphans.some(({ layer }) => layer === other.name))
+      .flatMap((other) => own.flatMap((layer) => conflictsBetween(layer, other)));
+  });
+  return firstOf([...new Set(found)].toSorted());
+}
+
+function conflictsBetween(own: Layer, other: Layer): string[] {
+  // A default that yields to another's sysctls is no conflict.
+  const parts = poolsNamedBy([own, other]).flatMap((pool) => partition(keysIn([own, other], pool), 'isDefault'));
+  return parts.flatMap(settleKeys).flatMap((ruling) => {
+    const { contender, by } = ruling;
+    if (by === undefined || !isBeaten(ruling) || by.layer === contender.layer) return [];
+    const [ours, theirs] = by.layer === own.name ? [by, contender] : [contender, by];
+    const key = `${theirs.isDefault ? 'the default for ' : ''}${theirs.key}`;
+    const clash = theirs.key === ours.key ? '' : `, which does not go with ${ours.key}`;
+    const winner = `${by === ours ? 'this' : 'that'} one wins, since its name sorts first`;
+    return `${key} is ${quote(theirs.value)} in ${describeLayer(other.name)}${clash}, and ${winner}`;
+  });
+}
+
+/** Its `sysctls` that some pool does not get, each with the cause and the next command. */
+export function keysNotInForce(name: string, clusters: readonly RolloutCluster[]): string[] {
+  return told(clusters.flatMap((cluster) => [...beatenIn(name, cluster), ...idleIn(name, cluster)]));
+}
+
+function beatenIn(name: string, cluster: RolloutCluster): Sighting[] {
+  if (cluster.otherLayers.length === 0) return [];
+  const layers = layersIn(name, cluster);
+  return poolsNamedBy(layers).flatMap((pool) =>
+    settleKeys(keysIn(layers, pool)).flatMap((ruling): Sighting | [] => {
+      const { contender, by } = ruling;
+      if (by === undefined || !isBeaten(ruling) || !isSysctlOf(name, contender) || by.layer === contender.layer)
+        return [];
+      const winner = by.layer === poolLayer ? `the scope of the pool ${pool}` : describeLayer(by.layer);
+      const what = `${pairOf(contender)} is not in force, because ${pairOf(by)} of ${winner} wins`;
+      return { cluster: cluster.key, what, fix: fixFor(by, pool, cluster) };
+    }),
+  );
+}
+
+function fixFor({ key, layer }: LayeredKey, pool: string, cluster: RolloutCluster): string {
+  const rival = fleetTuningOf(layer);
+  if (rival === undefined) {
+    const namespace = cluster.key.slice(0, cluster.key.indexOf('/'));
+    const unset = `tunebridge sysctls unset -n ${namespace}${layer === poolLayer ? ` --nodepool ${pool}` : ''} ${key}`;
+    return `remove it there, as with "${unset}", or move this key to spec.defaults`;
   }
-  const all = [...found].toSorted();
-  return all.length > maxShown ? [...all.slice(0, maxShown), `and ${all.length - maxShown} more`] : all;
+  return cluster.orphans.some((orphan) => orphan.layer === layer)
+    ? `${rival} may be yet to come back from a restore, so apply it, or else one of that name with no sysctls`
+    : `remove the key from one of them, as with "kubectl edit fleettuning ${rival}"`;
+}
+
+function idleIn(name: string, cluster: RolloutCluster): Sighting[] {
+  return cluster.idle.flatMap(({ pool, idle = [] }) =>
+    settleKeys(keysIn(layersIn(name, cluster), pool)).flatMap((ruling): Sighting | [] => {
+      const { contender } = ruling;
+      if (isBeaten(ruling) || !isSysctlOf(name, contender) || contender.isOptional || !idle.includes(contender.key))
+        return [];
+      const what = `${pairOf(contender)} is not in force on nodes of the pool ${pool}`;
+      return { cluster: cluster.key, what, fix: `"tunebridge status --cluster ${cluster.key}" says why` };
+    }),
+  );
+}
+
+/** The lines of admins' own profiles that its `sysctls` beat, as the nodes report them. */
+export function overridesBy(name: string, clusters: readonly RolloutCluster[]): string[] {
+  const sightings = clusters.flatMap(({ key: cluster, overrides }) =>
+    overrides.flatMap((lost): Sighting | [] => {
+      if (lost.by.layer !== fleetLayer(name) || lost.profile === undefined) return [];
+      const verb = lost.isCancelled ? 'cancels' : 'overrides';
+      return { cluster, what: `${pairOf(lost.by)} ${verb} ${pairOf(lost)} of the profile ${quote(lost.profile)}` };
+    }),
+  );
+  return sightings.length === 0 ? [] : [...told(sightings), 'if the profile should win, move the key to spec.defaults'];
+}
+
+function layersIn(name: string, { holding, otherLayers }: RolloutCluster): Layer[] {
+  return withTakeovers([...otherLayers, ...layerOf(name, inForce(holding))]);
+}
+
+function keysIn(layers: readonly Layer[], pool: string): LayeredKey[] {
+  return stackOf(layers, pool, (key) => key);
+}
+
+function isSysctlOf(name: string, { layer, isDefault }: LayeredKey): boolean {
+  return layer === fleetLayer(name) && !isDefault;
+}
+
+function pairOf({ key, value }: { readonly key: string; readonly value?: string }): string {
+  return value === undefined ? key : `${key}=${value}`;
+}
+
+function told(sightings: readonly Sighting[]): string[] {
+  const alike = Object.values(groupBy(sortBy(sightings, 'what', 'cluster'), 'what'));
+  const lines = alike.flatMap(([first, ...rest]) => {
+    if (first === undefined) return [];
+    const others = new Set(rest.map(({ cluster }) => cluster).filter((cluster) => cluster !== first.cluster)).size;
+    return `${first.what}, in ${first.cluster}${others > 0 ? ` and ${others} more` : ''}${first.fix ? `: ${first.fix}` : ''}`;
+  });
+  return firstOf(lines);
+}
+
+function firstOf(all: readonly string[]): string[] {
+  return all.length > maxShown ? [...all.slice(0, maxShown), `and ${all.length - maxShown} more`] : [...all];
 }

@@ -41,7 +41,7 @@ export function forecastOf(tuning: PreviewedTuning, clusters: readonly RolloutCl
 
   const input = { tuning, plan, clusters, controller: '', nowMs: 0, awakeSinceMs: 0 };
   const stored = status.progress;
-  const goesOn = stored?.attempt === plan.attempt && !hasNewOrphans(input, plan, stored);
+  const goesOn = stored?.attempt === plan.attempt && !hasNewOrphans(input, plan, status);
   const progress = goesOn ? stored : begin(input, plan, '');
   const hasWavesToGo = progress.phase === 'Progressing';
   const revision = { ...plan.revision, harmed: progress.harmed, replaces: progress.replaces };

@@ -6,18 +6,18 @@ import { type Condition, keepingTimes } from '../api/conditions.js';
 import { type FleetTuningStatus, type RolloutSummary, targetStates } from '../api/fleet-tuning.js';
 import { quote } from '../text/findings.js';
 import { nearest } from '../text/nearest.js';
-import { conflictsOf } from './conflicts.js';
+import { conflictsOf, keysNotInForce, overridesBy } from './conflicts.js';
 import { isUnheard } from './evidence.js';
 import { inForce, isSameContent } from './ledger.js';
 import { contentFor, selectsCluster } from './revision.js';
-import type { RolloutInput, RolloutStep } from './step.js';
+import { hasNewOrphans, type RolloutInput, type RolloutStep } from './step.js';
 import { isOnTrial, type RolloutCluster } from './targets.js';
 import type { WaveStatus } from './wave.js';
 
 /** How it stands, in kstatus's terms. */
 type Readiness = readonly [state: 'Ready' | 'Reconciling' | 'Stalled' | 'Paused', reason: string, message: string];
 
-const ownConditions = ['Ready', 'Reconciling', 'Stalled', 'Conflicted'];
+const ownConditions = ['Ready', 'Reconciling', 'Stalled', 'Conflicted', 'Overriding'];
 const maxNotable = 10;
 const maxMissingPools = 5;
 const maxMessageLength = 2000;
@@ -36,10 +36,17 @@ export function rolloutStatusOf(input: RolloutInput, step: RolloutStep | undefin
   const { lastGood, previous, progress, wave } = step;
   const summary = wave ? summaryOf(wave) : progress?.attempt === stored.progress?.attempt ? stored.summary : undefined;
   const [state, reason, message] = readinessOf(input, step, summary);
-  const whole = [message, leftOut?.why ?? [], missingPools(input)].flat().join('; ');
+  const overrides = overridesBy(tuning.name, clusters).join('; ');
+  const whole = [message, leftOut?.why ?? [], missingPools(input), overrides ? `warning: ${overrides}` : []]
+    .flat()
+    .join('; ');
+  const others = [
+    { type: 'Conflicted', reason: 'KeySetTwice', message: conflictsOf(tuning.name, clusters).join('; ') },
+    { type: 'Overriding', reason: 'KeyOverridden', message: overrides },
+  ].flatMap((one): Condition | [] => (one.message === '' ? [] : { ...one, status: 'True' }));
   return {
     controller,
-    ...conditionsOf(input, [state, reason, whole], conflictsOf(tuning.name, clusters)),
+    ...conditionsOf(input, [state, reason, whole], others),
     lastGood,
     previous,
     progress,
@@ -50,23 +57,27 @@ export function rolloutStatusOf(input: RolloutInput, step: RolloutStep | undefin
 }
 
 /** All but `Ready` are there only while they are true. Those of types that are not ours stay. */
-function conditionsOf(input: RolloutInput, [state, reason, whole]: Readiness, conflicts: string[]): FleetTuningStatus {
+function conditionsOf(
+  input: RolloutInput,
+  [state, reason, message]: Readiness,
+  others: Condition[],
+): FleetTuningStatus {
   const { generation: observedGeneration, status } = input.tuning;
-  const message = whole.slice(0, maxMessageLength);
   const own: Condition[] = [{ type: 'Ready', status: state === 'Ready' ? 'True' : 'False', reason, message }];
   if (state === 'Reconciling' || state === 'Stalled') own.push({ type: state, status: 'True', reason, message });
-  if (conflicts.length > 0)
-    own.push({ type: 'Conflicted', status: 'True', reason: 'KeySetTwice', message: conflicts.join('; ') });
+  const cut = [...own, ...others].map((one) => ({ ...one, message: one.message?.slice(0, maxMessageLength) }));
   const before = status.conditions ?? [];
-  const timed = keepingTimes(own, before, new Date(input.nowMs)).map((one) => ({ ...one, observedGeneration }));
+  const timed = keepingTimes(cut, before, new Date(input.nowMs)).map((one) => ({ ...one, observedGeneration }));
   return { observedGeneration, conditions: [...timed, ...before.filter(({ type }) => !ownConditions.includes(type))] };
 }
 
-function readinessOf({ plan, clusters }: RolloutInput, step: RolloutStep, summary?: RolloutSummary): Readiness {
+function readinessOf(input: RolloutInput, step: RolloutStep, summary?: RolloutSummary): Readiness {
+  const { tuning, plan, clusters } = input;
   const { progress, lastGood } = step;
   if (typeof plan === 'string') return ['Stalled', 'InvalidSpec', plan];
   const isCurrent = progress?.attempt === plan.attempt;
-  if (plan.paused && (!isCurrent || progress.phase === 'Progressing'))
+  const willRestart = isCurrent && hasNewOrphans(input, plan, step);
+  if (plan.paused && (!isCurrent || willRestart || progress.phase === 'Progressing'))
     return ['Paused', 'Paused', 'it is paused; go on with "tunebridge rollout resume"'];
   if (!isCurrent) return ['Reconciling', 'RollingBack', 'it starts once the last revision is rolled back'];
 
@@ -98,6 +109,10 @@ function readinessOf({ plan, clusters }: RolloutInput, step: RolloutStep, summar
       // Whoever waits for Ready may delete the FleetTuning next, and a trial that it left would count as unproven.
       if ([...lagging, ...onTrial].some(({ writeError }) => writeError === undefined))
         return ['Reconciling', 'Converging', 'some clusters are being given the last good revision'];
+      if (willRestart)
+        return ['Reconciling', 'Progressing', 'it is about to take over the keys of a deleted FleetTuning'];
+      const lost = keysNotInForce(tuning.name, clusters);
+      if (lost.length > 0) return ['Stalled', 'NotInForce', lost.join('; ')];
       const counts = `${PassedOver ? `; ${PassedOver} passed over` : ''}${Unproven ? `; ${Unproven} unproven` : ''}`;
       const warnings = plan.warnings.map((warning) => `; warning: ${warning}`).join('');
       return [

@@ -80,7 +80,7 @@ function transition(input: RolloutInput): RolloutStep {
   }
   if (isHeld) return { progress: progress && { ...progress, ...stopped, interruptions: undefined } };
   if (progress?.attempt !== plan.attempt) return { progress: begin(input, plan, waitingSince) };
-  if (hasNewOrphans(input, plan, progress)) return { progress: begin(input, plan, waitingSince) };
+  if (hasNewOrphans(input, plan, tuning.status)) return { progress: begin(input, plan, waitingSince) };
   if (progress.phase !== 'Progressing') return {};
   if ((progress.waitingSince ?? progress.soakingSince) === undefined)
     return { progress: { ...progress, waitingSince } };
@@ -91,10 +91,9 @@ function transition(input: RolloutInput): RolloutStep {
 export function hasNewOrphans(
   { tuning, clusters }: RolloutInput,
   plan: RolloutPlan,
-  progress: Progress,
-  lastGood = tuning.status.lastGood,
+  { progress, lastGood }: RolloutStep,
 ): boolean {
-  if (progress.phase !== 'Progressing' && progress.phase !== 'Complete') return false;
+  if (progress?.phase !== 'Progressing' && progress?.phase !== 'Complete') return false;
   const { replaces = [] } = (progress.phase === 'Complete' ? lastGood : progress) ?? {};
   return difference(orphansTakenBy(tuning.name, plan.revision, clusters), replaces).length > 0;
 }

@@ -4,6 +4,7 @@ import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import xorBy from 'lodash/xorBy.js';
 import type { Revision, RevisionSpec } from '../api/fleet-tuning.js';
+import type { Override } from '../api/profile.js';
 import type { NodeGroup } from '../api/roll-call.js';
 import { isBeaten } from '../tuned/layers/precedence.js';
 import {
@@ -40,6 +41,10 @@ export interface RolloutCluster extends ClusterLabels {
   readonly orphans: readonly Orphan[];
   /** From a status that is about the layers that the cluster should have now, or else why there is none. */
   readonly nodes: readonly NodeGroup[] | string;
+  /** The nodes on which keys of its current layers are idle, whether or not a rollout is under way. */
+  readonly idle: readonly NodeGroup[];
+  /** What layers beat on its nodes. */
+  readonly overrides: readonly Override[];
   /** The pools that have nodes, if those can be seen. */
   readonly pools?: readonly string[];
   /** Why its ledger or sources cannot be written, if that is so. */

@@ -83,7 +83,7 @@ groups:
           severity: warning
         annotations:
           summary: The rollout of a FleetTuning has stalled.
-          description: "FleetTunings that failed or are invalid: {{ $value }}. `kubectl get fleettunings` names them."
+          description: "FleetTunings that failed, are invalid or are not in force: {{ $value }}. `kubectl get fleettunings` names them."
 
       # The window is longer than the longest back-off and shorter than `for`, so one failure does not fire it.
       - alert: TunebridgeWritesFailing

@@ -1,8 +1,9 @@
 import { type FleetTuningStatus, fleetTuningStatusSchema, type RevisionSpec } from '../../api/fleet-tuning.js';
 import { unknownFields } from '../../api/stored.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
+import { abridged, changesBetween } from '../../rollout/edits.js';
 import { planOf } from '../../rollout/plan.js';
-import { revisionOf } from '../../rollout/revision.js';
+import { goesBack, revisionOf, setsNothing } from '../../rollout/revision.js';
 import type { ManagementFlags } from '../common/flags.js';
 import { mergePatchBetween, retrying, withManagement } from '../common/management.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
@@ -14,6 +15,7 @@ import { unreadableStatus } from './view.js';
 interface SpecEdit {
   readonly said: string;
   readonly patch?: unknown;
+  readonly changes?: readonly string[];
   readonly notes?: readonly string[];
 }
 
@@ -37,9 +39,10 @@ export function editRollout(verb: keyof typeof verbs, name: string, flags: Manag
         say(io, 'error', `cannot ${verb} ${title}: ${visible(edit)}`);
         return exit.findings;
       }
-      const { said, patch, notes = [] } = edit;
+      const { said, patch, changes = [], notes = [] } = edit;
       if (patch !== undefined) await client.patch(fleetTunings, tuning, { metadata: { resourceVersion }, spec: patch });
       io.stdout.write(`${title} ${said}\n`);
+      for (const change of changes) io.stdout.write(`  ${visible(change)}\n`);
       for (const note of notes) io.stderr.write(`${visible(note)}\n`);
       return exit.fine;
     });
@@ -72,29 +75,41 @@ const undo: Verb = ({ spec, rawStatus }, status) => {
   const backTo = (revision: RevisionSpec, note: string): SpecEdit => ({
     said: 'rolled back',
     patch: mergePatchBetween(revisionSpecOf(spec), revisionSpecOf(revision)),
+    changes: changesBetween(revisionOf(spec), revision),
     notes: [note, 'If GitOps keeps this FleetTuning, it will put the spec back: revert the change there too.'],
   });
-  const which = revisionOf(spec).id === status.lastGood?.id ? 'previous' : 'lastGood';
+  const current = revisionOf(spec);
+  const which = current.id === status.lastGood?.id ? 'previous' : 'lastGood';
   const revision = status[which];
   if (revision !== undefined) {
+    if (revision.undone || goesBack(current, status)) {
+      const changes = abridged(changesBetween(current, revision)).join(', ');
+      return `it has been undone already, and another undo would bring revision ${revision.id} back (${changes}); if you want that, edit the spec`;
+    }
     // An unknown field is part of the revision if the id cannot be had without it.
     const unknown = unknownFields(fleetTuningStatusSchema, rawStatus).find(({ path }) => path[0] === which);
     if (unknown === undefined || revisionOf(revision).id === revision.id)
       return backTo(revision, `Its spec is now revision ${revision.id}.`);
     return `this release does not know status.${unknown.path.join('.')}, so it cannot restore that revision; upgrade tunebridge`;
   }
-  const pairs = Object.entries(spec.sysctls).map(([key, value]) => `${key}=${value}`);
-  if (pairs.length === 0) return 'it has no earlier revision, and sets no sysctls; there is nothing to undo';
+  if (setsNothing(spec)) return 'it has no earlier revision, and sets no sysctls; there is nothing to undo';
   if (status.lastGood !== undefined || status.progress === undefined)
-    return 'it has no earlier revision; to remove its keys in waves, edit it to have no spec.sysctls';
+    return 'it has no earlier revision; to remove its keys in waves, edit it to have no spec.sysctls or spec.defaults';
+  const pairs = Object.entries({ ...spec.defaults, ...spec.sysctls }).map(([key, value]) => `${key}=${value}`);
   return backTo(
-    { ...spec, sysctls: {} },
+    { ...spec, sysctls: {}, defaults: undefined },
     `No revision ever passed, so it now sets nothing. It had ${pairs.join(', ')}`,
   );
 };
 
 const verbs = { pause, resume, undo };
 
-function revisionSpecOf({ sysctls, clusterSelector, namespaceSelector, nodePools }: RevisionSpec): RevisionSpec {
-  return { sysctls, clusterSelector, namespaceSelector, nodePools };
+function revisionSpecOf({
+  sysctls,
+  defaults,
+  clusterSelector,
+  namespaceSelector,
+  nodePools,
+}: RevisionSpec): RevisionSpec {
+  return { sysctls, defaults, clusterSelector, namespaceSelector, nodePools };
 }

@@ -57,6 +57,8 @@ export function hasEnded({ state, reason }: RolloutReport): boolean {
 export function rolloutView(rollout: RolloutReport, now: Date, paint: Paint): string {
   const { name, state, message, progress, summary, conflicts } = rollout;
   const parts = [`fleettuning/${name}: ${paint(colours[state], state)}: ${visible(message)}\n`];
+  if (progress?.changes?.length)
+    parts.push(`Revision ${progress.revision} changes ${visible(progress.changes.join(', '))}\n`);
   if (progress !== undefined && summary !== undefined) {
     const waves = summary.waves.map((size, at) => [`${at + 1}`, `${size}`, waveCell(at + 1, progress, rollout, now)]);
     const counts = targetStates.flatMap((one) => (summary.clusters[one] ? `${summary.clusters[one]} ${one}` : []));

@@ -36,6 +36,8 @@ export class LayersController implements Service {
   readonly #driver: RolloutDriver;
   readonly #scopeProblems = new Map<string, readonly Problem[]>();
   readonly #writeErrors = new Map<string, string>();
+  /** By cluster, what its status last said of idle and overridden keys, if it said anything. */
+  readonly #effects = new Map<string, string>();
   #queues: { readonly clusters: KeyedQueue; readonly rollouts: KeyedQueue } | undefined;
   /** Replaced after a start or an outage: nothing that was decided before is acted on, and no silence so far counts. */
   #awake = { sinceMs: 0, grants: new Map<string, Grants>() };
@@ -76,7 +78,7 @@ export class LayersController implements Service {
       const cluster = fleet.registered(key);
       const holds = cluster ? Object.values(options.prunes.of(cluster).held) : [];
       if (statuses.get(key)?.head?.inheritedLayers || holds.some(({ cause }) => cause === 'move')) this.#enqueue(key);
-      if (layers.tunings().some(followsNodes)) this.#stepSoon();
+      if (this.#noteEffects(key) || layers.tunings().some(followsNodes)) this.#stepSoon();
     });
   }
 
@@ -141,6 +143,16 @@ export class LayersController implements Service {
     });
     if (announced.length > 0) this.#scopeProblems.set(namespace, announced);
     else this.#scopeProblems.delete(namespace);
+  }
+
+  /** Returns whether that has changed. It is all that a finished rollout needs to hear of nodes. */
+  #noteEffects(key: string): boolean {
+    const { head, overrides = [] } = this.#options.statuses.get(key) ?? {};
+    const idle = head?.rollCall?.nodes?.flatMap((group) => (group.idle ? [[group.pool, group.idle]] : [])) ?? [];
+    const before = this.#effects.get(key);
+    if (idle.length + overrides.length === 0) return this.#effects.delete(key);
+    this.#effects.set(key, JSON.stringify([head?.rollCall?.about, idle, overrides]));
+    return this.#effects.get(key) !== before;
   }
 
   #enqueue(key: string): void {

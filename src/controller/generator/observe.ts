@@ -89,6 +89,12 @@ export function observeLabels(
   return labels && namespaceLabels && { labels, namespaceLabels };
 }
 
+/** The nodes on which keys are idle, unless the status is about earlier layers. */
+export function observeIdle({ sources }: ObservedLayers, status: StatusHead | undefined): RolloutCluster['idle'] {
+  const groups = status?.rollCall?.nodes?.filter(({ idle }) => idle !== undefined) ?? [];
+  return groups.length > 0 && status?.rollCall?.about === digestOfLayers(sources) ? groups : [];
+}
+
 /** A cluster's nodes as its status has them, or why that says nothing of its current layers. */
 export function observeNodes(
   layers: ObservedLayers,

@@ -113,6 +113,8 @@ export class LayersPreview {
         holding: Object.hasOwn(holdings, name) ? holdings[name] : undefined,
         otherLayers: [...layersOf(holdings).filter((layer) => layer.name !== fleetLayer(name)), ...scopes],
         orphans: orphansIn(holdings, existing),
+        idle: [],
+        overrides: [],
         pools: populatedPools,
         nodes: [],
       };

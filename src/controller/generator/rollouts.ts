@@ -28,7 +28,7 @@ import type { ControllerContext } from '../context.js';
 import type { PruneRecords } from '../prune/records.js';
 import type { StatusRecords } from '../status/records.js';
 import type { LayerClaims } from './claims.js';
-import { type FleetCaches, observeLabels, observeLayers, observeNodes } from './observe.js';
+import { type FleetCaches, observeIdle, observeLabels, observeLayers, observeNodes } from './observe.js';
 
 export interface RolloutDriverOptions extends FleetCaches {
   readonly context: ControllerContext;
@@ -140,14 +140,15 @@ export class RolloutDriver {
       const pools = layers.populatedPools;
       const seen = isUnderWay ? observeNodes(layers, status, liveShards) : 'no rollout is under way';
       const nodes = typeof seen === 'string' ? (writeError ?? seen) : seen;
-      const orphans = orphansIn(layers.holdings, existing);
       return {
         ...labels,
         key,
         holding,
         otherLayers: [...otherLayers, ...layers.scopes],
-        orphans,
+        orphans: orphansIn(layers.holdings, existing),
         nodes,
+        idle: observeIdle(layers, status),
+        overrides: (status && statuses.get(key)?.overrides) ?? [],
         pools,
         writeError,
       };
@@ -202,7 +203,7 @@ export class RolloutDriver {
     if (isSameData(stageOf(status), stageOf(before))) return;
     const { reason = '', message: news = '' } = conditionOf(status, 'Ready') ?? {};
     const { revision, changes = [] } = status.progress ?? {};
-    const message = changes.length > 0 ? `revision ${revision} changes ${changes.join(', ')}: ${news}` : news;
+    const message = changes.length > 0 ? `${news}; revision ${revision} changes ${changes.join(', ')}` : news;
     const isStalled = conditionOf(status, 'Stalled') !== undefined;
     context.logger[isStalled ? 'error' : 'info']({ fleetTuning: name, reason }, message);
     const about = { ...type, namespace: '', name, uid, resourceVersion };

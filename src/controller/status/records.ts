@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { shortDigest } from '../../api/content.js';
 import { managedByLabel, statusKey, statusLabel } from '../../api/names.js';
+import type { Override } from '../../api/profile.js';
 import { type ClusterStatus, parseStatus, statusSchema } from '../../api/status.js';
 import { keepUnknownFields } from '../../api/stored.js';
 import type { Cluster } from '../../fleet/cluster.js';
@@ -31,6 +32,8 @@ export interface StatusRecord extends ConfigMapObject {
   readonly digest: string;
   /** Absent if the ConfigMap is not a status that this release can read. */
   readonly head?: StatusHead;
+  /** Those of all its pools. */
+  readonly overrides?: readonly Override[];
   /** The one controller that may write to the cluster. Absent if that has let go. */
   readonly holder?: ControllerName;
   /** It says only that no shard has taken the cluster up. */
@@ -148,8 +151,9 @@ function recordOf(configMap: ConfigMapObject): StatusRecord {
   const isAbandoned = status.problems.some(({ reason }) => reason === 'NotServed');
   const holder = isAbandoned || status.controller.name === nobody.name ? undefined : status.controller;
   const isTouched = text.endsWith(touchedEnding);
-  const { pools: _pools, problems: _problems, omitted: _omitted, ...head } = status;
-  return { newer, holder, isAbandoned, isTouched, head, ...record };
+  const { pools, problems: _problems, omitted: _omitted, ...head } = status;
+  const overrides = pools.flatMap((pool) => pool.overrides ?? []);
+  return { newer, holder, isAbandoned, isTouched, head, overrides, ...record };
 }
 
 function digestOfText(text: string): string {

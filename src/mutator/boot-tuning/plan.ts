@@ -3,11 +3,12 @@ import { deferredAnnotation } from '../../api/names.js';
 import { AgentProfiles, deferralOf, type RuleOutcome } from '../../tuned/desired/choose.js';
 import { isFatal } from '../../tuned/desired/skips.js';
 import { type Assignment, layersFrom, overlay, type TuningPart } from '../../tuned/desired/tuning.js';
+import { settle } from '../../tuned/layers/precedence.js';
 import { quoteName } from '../../tuned/loader/text.js';
 import { builtInPlugins } from '../../tuned/plugins/registry.js';
 import { openShiftDefault, type Rule, rulesOf } from '../../tuned/selection/pool.js';
 import { alternativesOf, fewestLabelsFor, select } from '../../tuned/selection/select.js';
-import { checkSysctlsTogether, zeroedBy } from '../../tuned/sysctl/cancelling.js';
+import { zeroedBy } from '../../tuned/sysctl/cancelling.js';
 import { parseSysctlConf, sysctlAt } from '../../tuned/sysctl/conf.js';
 import { type BootKey, isZero, linesOf, obstacleTo } from './lines.js';
 import {
@@ -98,9 +99,8 @@ function nodeWith({ assignments, skips, unresolved, gaps, winner }: RuleOutcome,
     last.delete(key);
     last.set(key, assignment);
   }
-  // A value that only a node knows cancels its rival all the same.
-  const rivals = checkSysctlsTogether(Array.from(last, ([key, { value = 'unknown' }]) => ({ key, value })));
-  for (const { cancelled } of rivals) last.delete(cancelled);
+  for (const { contender, fate } of settle([...last.values()]))
+    if (fate === 'cancelled') last.delete(sysctlAt(contender.id) ?? '');
 
   const keys = new Map<string, BootKey>();
   const skipped = new Map(skips.map(({ key, message }) => [key, message]));
@@ -108,11 +108,12 @@ function nodeWith({ assignments, skips, unresolved, gaps, winner }: RuleOutcome,
     ...gaps.map((gap) => `any sysctls of ${gap} are left to the agent: only a node has it`),
     ...layers.diagnostics.map(({ message }) => message),
   ];
-  for (const [key, { key: written, value: untrimmed, isOptional = false }] of last) {
+  for (const [key, { key: written, value: untrimmed, isOptional = false, isDefault }] of last) {
     const value = untrimmed?.trim();
     const obstacle = value === undefined ? unresolved.get(written) : obstacleTo(key, value);
     if (value === undefined) warnings.push(skipped.get(written) ?? leftToAgent(written, obstacle));
     else if (obstacle !== undefined) warnings.push(leftToAgent(key, obstacle));
+    else if (isDefault && gaps.length > 0) warnings.push(leftToAgent(key, `it is a default, which ${gaps[0]} may set`));
     else if (!isImplied(key, value, last)) keys.set(key, { key, value, isOptional });
   }
   return { keys, warnings, deferredBy: deferralOf(winner) === 'never' ? undefined : winner?.name };

@@ -19,6 +19,7 @@ import { testEvidence } from './evidence.js';
 import { testHandOver } from './hand-over.js';
 import { testLedgers } from './ledgers.js';
 import { testOutages } from './outages.js';
+import { testPrecedence } from './precedence.js';
 import { FLEET_TUNING, KEY, newScene, RATIO, rolloutServer } from './scene.js';
 import { testShards } from './shards.js';
 
@@ -139,7 +140,8 @@ describe.concurrent('rollouts', () => {
     expect((await scene.tuning()).status.progress).toMatchObject({ phase: 'Complete', wave: 3 });
   });
 
-  for (const group of [testEvidence, testOutages, testShards, testHandOver, testLedgers]) group(() => server);
+  for (const group of [testEvidence, testOutages, testShards, testHandOver, testLedgers, testPrecedence])
+    group(() => server);
 
   it('follow labels and selectors, report conflicts, and leave orphans that an empty FleetTuning removes', async () => {
     const scene = await newScene(server);
@@ -159,18 +161,20 @@ describe.concurrent('rollouts', () => {
     await Promise.all([a, b].map((one) => one.gets({ [KEY]: '10' })));
 
     const rival = `${scene.name}-rival`;
-    await scene.rollOut({ [KEY]: '20' }, { rollout: { waves: ['100%'] } }, rival);
+    await scene.apply({ [KEY]: '20' }, { rollout: { waves: ['100%'] } }, rival);
+    await scene.shows('Stalled', `NotInForce: ${KEY}=20 is not in force, because ${KEY}=10 of the FleetTuning`, rival);
     await scene.shows('Conflicted', `${KEY} is "20" in the FleetTuning ${rival}, and this one wins`);
     await scene.shows('Conflicted', 'that one wins', rival);
 
+    await scene.rollOut({ [RATIO]: '20' }, { rollout: { waves: ['100%'] } }, rival);
     await server.admin.delete(FLEET_TUNING, scene.name);
     expect((await scene.reports('a', 'OrphanedTuning')).message).toContain(
       'create a FleetTuning of that name with no sysctls',
     );
-    expect(await a.keys()).toEqual({ [KEY]: '10' });
+    expect(await a.keys()).toEqual({ [KEY]: '10', [RATIO]: '20' });
     await scene.rollOut({}, { rollout: { waves: ['100%'] } });
     await server.admin.delete(FLEET_TUNING, scene.name);
-    await Promise.all([a, b].map((one) => one.gets({ [KEY]: '20' })));
+    await Promise.all([a, b].map((one) => one.gets({ [RATIO]: '20' })));
     await until(async () => expect(reasonsIn((await scene.fleet.status('a'))!)).not.toContain('OrphanedTuning'));
   });
 

@@ -95,7 +95,7 @@ it('keeps what it does not know of a status and a ledger, through every write', 
   const ledgerNow = async () => JSON.parse((await server.admin.get('ConfigMap', key)).data['ledger.json']);
   const ledger = { ...(await ledgerNow()), losses: [1] };
   ledger.holdings[scene.name].harmedBy = ['abc'];
-  ledger.holdings[scene.name].stable.defaults = { 'vm.a': '1' };
+  ledger.holdings[scene.name].stable.tuneds = [{ name: 'db' }];
   const metadata = { labels: { team: 'web' }, annotations: { note: 'mine' }, finalizers: ['example.com/keep'] };
   const others = { metadata, binaryData: { blob: 'AAE=' }, data: { notes: 'mine' } };
   await server.admin.mergePatch('ConfigMap', key, {
@@ -118,6 +118,7 @@ it('keeps what it does not know of a status and a ledger, through every write', 
   expect(later.lastGood).not.toHaveProperty('number');
   expect(await rollout(scene, 'undo')).toMatchObject({ code: 0 });
   expect((await scene.shows('Ready', 'RolledOut')).status).toMatchObject(anywhere);
+  ledger.holdings[scene.name].stable.edits = expect.any(Array);
   expect(await ledgerNow()).toEqual(ledger);
 
   await server.admin.mergePatch(FLEET_TUNING, scene.name, { spec: { sysctls: null } });

@@ -157,6 +157,16 @@ describe('layers', () => {
     expect((await admit(sources, { ledger: ledgerOf(holding) })).lines).toEqual(lines);
   });
 
+  it.each([
+    ['', ['vm.dirty_ratio = 15', 'vm.swappiness = 2']],
+    [sysctls('vm.swappiness=1', 'vm.dirty_bytes=8192'), ['vm.dirty_bytes = 8192', 'vm.swappiness = 1']],
+    ['[main]\ninclude=throughput-performance', []],
+  ])('give a default only where the profile %j cannot set it', async (profile, lines) => {
+    const stable = { sysctls: {}, defaults: { 'vm.swappiness': '2', 'vm.dirty_ratio': '15' } };
+    const sources = profile === '' ? [] : [sourceOf(tuned(profile))];
+    expect((await admit(sources, { ledger: ledgerOf({ stable }) })).lines).toEqual(lines);
+  });
+
   it.each([undefined, '{'])('are not known with the ledger %j', async (ledger) => {
     const old = joinFile('', baseLines);
     expect(await admit([generated('ALL', [fleet('2')])], { ledger, old })).toMatchObject({

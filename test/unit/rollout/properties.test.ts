@@ -55,7 +55,7 @@ test('it never goes past a failed wave, nor finishes over more trouble than it m
       const world = new World(kinds).set('1', rollout);
       let givenAtFailure: number | undefined;
       const check = () => {
-        if (world.conditions.includes('Stalled')) givenAtFailure ??= world.given.length;
+        if (/Stalled=True\/(?!NotInForce)/.test(world.conditions)) givenAtFailure ??= world.given.length;
         expect(world.given.length).toBe(givenAtFailure ?? world.given.length);
         // With or without evidence, those that have it and have not been left behind never outnumber the wave.
         const { progress, summary } = world.status;
@@ -114,7 +114,7 @@ test("other people's mistakes and autoscalers never fail it, and never shorten a
         const soaksPassed = Math.floor((world.nowMs - startMs) / 60_000);
         expect(world.given.length).toBeLessThanOrEqual([1, 3][soaksPassed] ?? fleet.length);
       }
-      expect(world.finish().conditions).not.toContain('Stalled');
+      expect(world.finish().conditions).not.toMatch(/Stalled=True\/(?!NotInForce)/);
       expect(world.values).toEqual(fleet.map(() => '1'));
     }),
     options,

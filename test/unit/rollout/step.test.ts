@@ -36,7 +36,7 @@ describe('waves', () => {
       const world = new World([kind, ...sound(3)]).set('10').finish();
       expect(world.given).toEqual(['ns/c0001', 'ns/c0002', 'ns/c0000', 'ns/c0003']);
       expect(world.status.summary?.notable).toMatchObject([{ cluster: 'ns/c0000', standing: 'Unproven' }]);
-      expect(world.conditions).toBe('Ready=True/RolledOut');
+      expect(world.conditions).toContain(kind === 'overridden' ? 'Stalled=True/NotInForce' : 'Ready=True/RolledOut');
     },
   );
 
@@ -44,7 +44,7 @@ describe('waves', () => {
     ['empty', 'not proven'],
     ['broken-before', 'not proven'],
     ['skipping', 'not proven'],
-    ['overridden', 'not proven'],
+    ['overridden', 'not in force'],
     ['broken-telling', 'every wave passed'],
   ])('fill and soak as always where every cluster is %s', (kind, outcome) => {
     const sizesOverTime = (world: World): number[] => {

@@ -70,6 +70,8 @@ export class SimCluster {
       holding: this.holding,
       otherLayers,
       orphans: [],
+      idle: [],
+      overrides: [],
       writeError: this.kind === 'blocked' ? 'its quota is spent' : undefined,
       nodes: typeof nodes === 'string' ? nodes : nodes.flatMap((group) => this.#afterMishap(group)),
       pools: typeof nodes === 'string' ? undefined : nodes.map(({ pool }) => pool),
