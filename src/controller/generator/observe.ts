@@ -3,6 +3,7 @@ import type { RevisionSpec } from '../../api/fleet-tuning.js';
 import { type Cluster, type Fleet, noteFor } from '../../fleet/cluster.js';
 import { type FleetTuningObject, isRestored } from '../../fleet/layer-objects.js';
 import { type FleetMetadata, isControlPlane } from '../../fleet/metadata.js';
+import { keyOf } from '../../kube/resource.js';
 import {
   desiredSources,
   holdingsBehind,
@@ -68,7 +69,9 @@ export function observeLayers(cluster: Cluster, { fleet, layers, directory, stat
     declaredScopes,
     keptScopes,
     removed,
-    populatedPools: status?.rollCall?.nodes?.map(({ pool }) => pool),
+    populatedPools: status?.rollCall?.nodes
+      ?.map(({ pool }) => pool)
+      .concat(statuses?.get(keyOf(cluster))?.pausedPools ?? []),
     scopeProblems,
     sources,
     delivery,

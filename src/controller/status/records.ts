@@ -34,6 +34,8 @@ export interface StatusRecord extends ConfigMapObject {
   readonly head?: StatusHead;
   /** Those of all its pools. */
   readonly overrides?: readonly Override[];
+  /** The pools that have a paused node, which the roll call leaves out. */
+  readonly pausedPools?: readonly string[];
   /** The one controller that may write to the cluster. Absent if that has let go. */
   readonly holder?: ControllerName;
   /** It says only that no shard has taken the cluster up. */
@@ -153,7 +155,8 @@ function recordOf(configMap: ConfigMapObject): StatusRecord {
   const isTouched = text.endsWith(touchedEnding);
   const { pools, problems: _problems, omitted: _omitted, ...head } = status;
   const overrides = pools.flatMap((pool) => pool.overrides ?? []);
-  return { newer, holder, isAbandoned, isTouched, head, overrides, ...record };
+  const pausedPools = pools.flatMap(({ name, nodes }) => (nodes?.paused ? name : []));
+  return { newer, holder, isAbandoned, isTouched, head, overrides, pausedPools, ...record };
 }
 
 function digestOfText(text: string): string {

@@ -25,7 +25,7 @@ it.for<[string, FleetTuningStatus, typeof old, string | undefined]>([
 ])('foresees what a cluster is left with by a rollout that %s', ([, status, content, reason]) => {
   const tuning = { name: 'base', uid: 'u', generation: 1, metadata: {}, spec, status, paused: false };
   const holding = { uid: 'u', stable: old };
-  const bare = { labels: {}, namespaceLabels: {}, otherLayers: [], orphans: [], nodes: [] };
+  const bare = { labels: {}, namespaceLabels: {}, otherLayers: [], orphans: [], idle: [], overrides: [], nodes: [] };
   const { outlooks, delay } = forecastOf(tuning, [{ ...bare, key: 'cp/a', holding }]);
   expect(inForce(nextHolding(holding, outlooks.get('cp/a')!.finished))).toEqual(content);
   expect(delay?.reason).toBe(reason);

@@ -38,7 +38,10 @@ test('both of two FleetTunings that disagree are told who wins', () => {
     namespaceLabels: {},
     holding: { uid: '', stable: own },
     otherLayers: [other],
-    sight: { state: 'unseen' as const, why: '' },
+    orphans: [],
+    nodes: [],
+    idle: [],
+    overrides: [],
   });
   expect(conflictsOf('a', [site(layers[3]!, layers[1]!)])[0]).toMatch(
     /^vm.b is "b" in the FleetTuning b, and this one wins/,
