@@ -14,7 +14,10 @@ import { nameLabel, type Reach } from './reach.js';
 export interface PlacedLayer extends Layer {
   /** Its input's. */
   readonly id: string;
-  readonly ignore?: string;
+  /** The rules that its annotation switches off. */
+  readonly ignored?: ReadonlySet<string>;
+  /** A key's file and line, where there are files. */
+  readonly placeOf?: (key: string) => string;
   readonly keyLines?: ReadonlyMap<string, number>;
   /** A scope has these, and a FleetTuning the next two. */
   readonly namespace?: string;
@@ -36,7 +39,10 @@ export interface Nodes {
   readonly cluster?: string;
 }
 
-export type ClaimKind = 'scope' | 'sysctls' | 'defaults';
+/** Claims of one key and value. */
+export type ClaimGroup = readonly [LayerClaim, ...LayerClaim[]];
+
+type ClaimKind = 'scope' | 'sysctls' | 'defaults';
 
 /** By dimension, such as the pool or one label, the only values that something allows. */
 type Pins = readonly (readonly [dimension: string, values: readonly string[]])[];
@@ -51,7 +57,7 @@ export function settingOf(key: string): string {
 }
 
 /** Every layer's keys, so that those which may meet another are found without trying each. */
-export class LayerClaims {
+export class ClaimIndex {
   readonly all: readonly LayerClaim[];
   readonly #byKind: ReadonlyMap<string, readonly LayerClaim[]>;
   readonly #ofScopes: ReadonlyMap<string, readonly LayerClaim[]>;
@@ -80,16 +86,18 @@ export class LayerClaims {
     return this.#byKind.has(`scope ${setting}`) || this.#byKind.has(`sysctls ${setting}`);
   }
 
-  /** The claims on a setting, or on any, that may reach what `other` does, in groups of one key and value. */
-  near(
-    other: Nodes | PlacedLayer,
-    kind: ClaimKind,
-    setting?: string,
-  ): Iterable<readonly [LayerClaim, ...LayerClaim[]]> {
+  /** The claims on a setting, or on any, that may reach what `other` does. */
+  near(other: Nodes | PlacedLayer, kind: ClaimKind, setting?: string): Iterable<ClaimGroup> {
     const own = 'id' in other ? this.#pinsOf(other) : pinsOf({ ...other, nodePools: [other.pool] });
     const labels = Object.entries((other.namespace && this.#labelsOf(other.namespace)) ?? {}).slice(0, maxPins);
     const pins: Pins = [...own, ...labels.map(([key, value]) => [`namespace ${key}`, [value]] as const)];
     return this.#indexOf(setting === undefined ? kind : `${kind} ${setting}`).near(pins);
+  }
+
+  /** Those of them that lie on top of profiles. */
+  *onTop(nodes: Nodes, setting?: string): Generator<ClaimGroup> {
+    yield* this.near(nodes, 'sysctls', setting);
+    yield* this.near(nodes, 'scope', setting);
   }
 
   covers(layer: PlacedLayer, pool: string): boolean {
@@ -145,7 +153,7 @@ class PinIndex {
   readonly #count: number;
   readonly #pinned: ReadonlyMap<string, readonly LayerClaim[]>;
   /** Those that pin a dimension to a value, or with no value those that leave it free, or with neither all. */
-  readonly #groupsOf: (dimension?: string, value?: string) => readonly [LayerClaim, ...LayerClaim[]][];
+  readonly #groupsOf: (dimension?: string, value?: string) => readonly ClaimGroup[];
 
   constructor(claims: readonly LayerClaim[], pins: (layer: PlacedLayer) => Pins) {
     this.#count = claims.length;
@@ -165,7 +173,7 @@ class PinIndex {
   }
 
   /** Goes by the one dimension that rules out the most. One that few claims pin is not worth a list of its own. */
-  *near(pins: Pins): Generator<readonly [LayerClaim, ...LayerClaim[]]> {
+  *near(pins: Pins): Generator<ClaimGroup> {
     const countOf = (name: string): number => this.#pinned.get(name)?.length ?? 0;
     const [dimension, values = []] =
       minBy(

@@ -42,6 +42,8 @@ export interface Surroundings {
   readonly plugins?: readonly Plugin[];
   /** What applies the tuning on the nodes, if it is not TuneD. */
   readonly target?: 'agent';
+  /** The layers reach the nodes through the Node Tuning Operator, which ranks them otherwise than the agent does. */
+  readonly isNto?: boolean;
   /** The labels of a namespace, where they are known. */
   readonly namespaceLabelsOf?: (namespace: string) => StringMap | undefined;
   /** A pool may have further inputs, which could give its variables other values. */

@@ -4,10 +4,11 @@ import type { Finding } from '../api/problem.js';
 import { checkAcceptance } from './acceptance.js';
 import { checkAcrossPools } from './across-pools.js';
 import { agentViewOf, checkForAgent } from './agent.js';
-import type { Nodes } from './claims.js';
+import { checkAmongLayers } from './among-layers.js';
+import type { ClaimIndex, Nodes } from './claims.js';
 import { Findings } from './findings.js';
 import { type Input, indexBy, type ReadInput, type Surroundings } from './model.js';
-import type { Overrides } from './overrides.js';
+import { checkOverrides } from './overrides.js';
 import { checkGroup, type InputGroup } from './pool.js';
 import { checkSchema } from './schema.js';
 
@@ -18,7 +19,7 @@ export interface ValidateOptions extends Surroundings {
   /** The ids of the inputs to check. The others are only their context. By default, all. */
   readonly only?: readonly string[];
   /** What the scopes and FleetTunings set, if there are any. */
-  readonly overrides?: Overrides;
+  readonly claims?: ClaimIndex;
 }
 
 /** The bridge lets these pass, and a strict API server does not. */
@@ -26,7 +27,7 @@ const strictReasons = ['UnknownField', 'DuplicateKey'];
 
 /** Every finding, by the id of its input and in order of line. It is pure, and never throws. */
 export function validate(inputs: readonly ReadInput[], options: ValidateOptions): Map<string, Finding[]> {
-  const { overrides } = options;
+  const { claims } = options;
   const only = options.only && new Set(options.only);
   const wanted = inputs.filter(({ id, isGenerated }) => !isGenerated && (only?.has(id) ?? true));
   const findings = new Findings(wanted, options.ignore);
@@ -40,6 +41,7 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
   const isWanted = new Set<Input>(wanted);
   const groups = inputGroupsOf(inputs.filter(({ isGenerated }) => !isGenerated));
   const narrowed = new Set(groups.flatMap(nodesOf).flatMap((nodes) => (nodes.cluster ? keyOfNodes(nodes) : [])));
+  const hasOwnSources = (nodes: Nodes): boolean => narrowed.has(keyOfNodes(nodes));
   // Many NodePools may list the same ConfigMaps.
   for (const alike of indexBy(groups, (group) => [JSON.stringify(group.inputs.map(({ id }) => id))]).values()) {
     const [group] = alike;
@@ -51,12 +53,12 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
       findings,
       alike.flatMap((one) => one.pool ?? []),
     );
-    if (options.target !== 'agent' && overrides === undefined) continue;
+    if (options.target !== 'agent' && claims === undefined) continue;
     const view = agentViewOf(pool, group.inputs);
     if (options.target === 'agent') checkForAgent(pool, view, findings);
-    overrides?.checkProfiles(pool, view, alike.flatMap(nodesOf), (nodes) => narrowed.has(keyOfNodes(nodes)), findings);
+    if (claims) checkOverrides({ pool, view, claims, places: alike.flatMap(nodesOf), hasOwnSources }, findings);
   }
-  if (only === undefined) overrides?.checkLayers(findings);
+  if (claims && only === undefined) checkAmongLayers(claims, findings);
   for (const { input, finding } of checkAcrossPools(inputs)) findings.add(input.id, finding);
   return findings.byInput();
 }

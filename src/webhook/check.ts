@@ -9,9 +9,8 @@ import { readAdminTuning, readTuning, type TuningReading } from '../source/tunin
 import { sysctlsOf } from '../tuned/layers/stack.js';
 import { layeredKeysIn } from '../tuned/layers/tuned.js';
 import { openShiftDefault } from '../tuned/selection/pool.js';
-import { LayerClaims } from '../validate/claims.js';
+import { ClaimIndex } from '../validate/claims.js';
 import { indexBy, inputOf, type ReadInput } from '../validate/model.js';
-import { Overrides } from '../validate/overrides.js';
 import { validate } from '../validate/validate.js';
 
 /** A labelled source, a ConfigMap that a HyperShift admin lists in a NodePool, or a scope. */
@@ -45,7 +44,7 @@ export function checkConfigMap({ configMap, others, settings }: CheckRequest): P
   const [generated, admins] = partition(others, 'isGenerated');
   const rest = own.manifests.length === 0 ? [] : admins.map((other) => inputOf(other, readTuning(other.text ?? '')));
   const isPartial = settings.isPartial && configMap.form === 'source';
-  const all = problemsOf([own, ...rest], { ...settings, isPartial }, overridesIn(generated));
+  const all = problemsOf([own, ...rest], { ...settings, isPartial }, claimsIn(generated));
   if (isPartial) return all.filter(isError);
   const problems = all.filter(({ source }) => source === own.id);
   if (problems.some(isError) || !all.some(isError)) return problems;
@@ -55,13 +54,13 @@ export function checkConfigMap({ configMap, others, settings }: CheckRequest): P
 }
 
 /** The layers are settled already in each cluster's generated source, so they can only meet the profiles. */
-function overridesIn(generated: readonly Envelope[]): Overrides | undefined {
+function claimsIn(generated: readonly Envelope[]): ClaimIndex | undefined {
   const layers = generated.flatMap(({ name: id, namespace, cluster, text = '' }) => {
     const keys = layeredKeysIn(text).filter(({ isDefault }) => !isDefault);
     const byLayer = indexBy(keys, ({ layer }) => [layer]);
     return Array.from(byLayer, ([name, own]) => ({ name, sysctls: sysctlsOf(own), id, namespace, cluster }));
   });
-  return layers.length === 0 ? undefined : new Overrides(new LayerClaims(layers), () => undefined);
+  return layers.length === 0 ? undefined : new ClaimIndex(layers);
 }
 
 function readingOf(configMap: TuningConfigMap): TuningReading {
@@ -72,8 +71,13 @@ function readingOf(configMap: TuningConfigMap): TuningReading {
 function problemsOf(
   inputs: readonly ReadInput[],
   { openshift, ...options }: CheckSettings,
-  overrides?: Overrides,
+  claims?: ClaimIndex,
 ): Problem[] {
-  const found = validate(inputs, { ...options, overrides, defaultTuned: openshift ? openShiftDefault : undefined });
+  const found = validate(inputs, {
+    ...options,
+    claims,
+    isNto: openshift,
+    defaultTuned: openshift ? openShiftDefault : undefined,
+  });
   return [...found].flatMap(([source, findings]) => findings.map((finding) => ({ ...finding, source })));
 }

@@ -45,9 +45,11 @@ export class SourceLister {
   }
 
   /** The other sources of its pool, shortest first. A cluster with no generated one for the pool has that of `ALL`. */
-  othersInPool({ namespace, name, pool }: Envelope): Envelope[] {
+  othersInPool({ namespace, name, pool, cluster }: Envelope): Envelope[] {
     if (pool === undefined) return [];
-    const all = (this.#sources(namespace) ?? []).map(({ envelope }) => envelope).filter((one) => one.name !== name);
+    const all = (this.#sources(namespace) ?? [])
+      .map(({ envelope }) => envelope)
+      .filter((one) => one.name !== name && (one.cluster ?? cluster) === (cluster ?? one.cluster));
     const served = new Set(all.flatMap((one) => (one.isGenerated && one.pool === pool ? [one.cluster] : [])));
     const others = all.filter(
       (one) => one.pool === pool || (one.isGenerated && one.pool === allPools && !served.has(one.cluster)),

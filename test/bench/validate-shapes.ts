@@ -161,7 +161,7 @@ const ofManyObjects: Shape[] = [
   {
     what: 'N pools under as many FleetTunings, and the Node Tuning Operator',
     size: 400,
-    options: { target: undefined },
+    options: { target: undefined, isNto: true },
     objects: (n) =>
       times(n, (at) => [
         source(`s${at}`, swapping(`t${at}`), `p${at}`),

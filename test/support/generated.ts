@@ -20,9 +20,9 @@ export function generatedTuned(pool: string, global: Sysctls, own: Sysctls = {},
   return { name: layersTunedOf(pool), labels: { [hostedPoolLabel]: pool }, spec };
 }
 
-/** Its key is one that `validate` would warn of. */
-export function generatedSource(pool: string, namespace = 'cp') {
-  const keys = flatten([{ name: 'global', sysctls: { 'vm.swapiness': '1' } }], pool);
+/** By default, its key is one that `validate` would warn of. */
+export function generatedSource(pool: string, namespace = 'cp', sysctls: Sysctls = { 'vm.swapiness': '1' }) {
+  const keys = flatten([{ name: 'global', sysctls }], pool);
   const { data, ...metadata } = sourceConfigMap({ cluster: 'blue', generator: undefined }, pool, keys);
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, ...metadata }, data };
 }

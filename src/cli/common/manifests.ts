@@ -39,7 +39,13 @@ export async function loadInputs(
   const defaultTuned = defaultTunedAmong(inputs) ?? (options.openshift ? openShiftDefault : undefined);
   return {
     inputs,
-    surroundings: { defaultTuned, stock, target: options.target, namespaceLabelsOf: namespaceLabelsIn(files) },
+    surroundings: {
+      defaultTuned,
+      stock,
+      target: options.target,
+      isNto: options.openshift && options.target !== 'agent',
+      namespaceLabelsOf: namespaceLabelsIn(files),
+    },
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Finding, Severity } from '../../api/problem.js';
-import { LayerClaims } from '../claims.js';
+import { ClaimIndex, type PlacedLayer } from '../claims.js';
 import { indexBy } from '../model.js';
-import { Overrides } from '../overrides.js';
+import { ruleNamesIn } from '../rules.js';
 import { type ValidateOptions, validate } from '../validate.js';
 import { objectKeyOf } from './join.js';
 import type { FileInput } from './model.js';
@@ -22,23 +22,22 @@ const maxTextLength = 200;
 /** In the order of the files, and then of their lines. */
 export function validateFiles(inputs: readonly FileInput[], options: ValidateOptions): FileFinding[] {
   const current = inputs.filter(({ replaced }) => replaced === undefined);
-  const all = { ...options, overrides: overridesAmong(current, options) };
+  const all = { ...options, claims: claimsAmong(current, options) };
   const found = validate(current, all);
   for (const versions of earlierVersions(inputs))
     for (const [id, findings] of validate(versions.inputs, { ...all, only: versions.ids })) found.set(id, findings);
   return inFileOrder(inputs.flatMap((input) => (found.get(input.id) ?? []).map((one) => placed(input, one))));
 }
 
-function overridesAmong(inputs: readonly FileInput[], { namespaceLabelsOf }: ValidateOptions): Overrides | undefined {
-  const layers = inputs.flatMap(({ role, layer, id, ignore, namespace, cluster, reach, reachIn }) =>
-    layer ? { ...layer, id, ignore, ...(role === 'scope' ? { namespace, cluster } : { reach, reachIn }) } : [],
-  );
-  if (layers.length === 0) return undefined;
-  const byId = new Map(inputs.map((input) => [input.id, input]));
-  return new Overrides(new LayerClaims(layers, namespaceLabelsOf), ({ id }, line) => {
-    const input = byId.get(id);
-    return input && `${input.file}:${input.fileLineOf(line)}`;
+function claimsAmong(inputs: readonly FileInput[], { namespaceLabelsOf }: ValidateOptions): ClaimIndex | undefined {
+  const layers = inputs.flatMap((input): PlacedLayer | [] => {
+    const { role, layer, id, ignore, file, fileLineOf, namespace, cluster, reach, reachIn } = input;
+    if (layer === undefined) return [];
+    const placeOf = (key: string): string => `${file}:${fileLineOf(layer.keyLines.get(key))}`;
+    const whom = role === 'scope' ? { namespace, cluster } : { reach, reachIn };
+    return { ...layer, ...whom, id, placeOf, ignored: new Set(ruleNamesIn(ignore)) };
   });
+  return layers.length === 0 ? undefined : new ClaimIndex(layers, namespaceLabelsOf);
 }
 
 export function placed(input: FileInput, { severity, reason, message, line }: Finding): FileFinding {

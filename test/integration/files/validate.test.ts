@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { fleetTuning } from '../../support/generated.js';
 import { tunebridge } from '../../support/index.js';
 import { folderWith, source, tuned, yamlOf } from '../../support/tuning-files.js';
 
@@ -17,6 +18,20 @@ describe.concurrent('validate', () => {
       '1 Tuned in 1 file: 1 warning',
       '',
     ]);
+  });
+
+  test.for([
+    ['sysctls', 'prod', 1, /^db\.yaml:21: warning: .* at fleet\.yaml:10; .*spec\.defaults.* \[KeyOverridden\]$/m],
+    ['sysctls', 'dev', 0, /fine/],
+    ['defaults', 'prod', 0, /fine/],
+  ] as const)("judges a profile under production's %s, for a %s cluster", async ([field, env, code, output]) => {
+    const fleet = fleetTuning({
+      clusterSelector: { matchLabels: { env: 'prod' } },
+      [field]: { 'vm.swappiness': '10' },
+    });
+    const cwd = folderWith({ 'db.yaml': fileWith('vm.swappiness=1'), 'fleet.yaml': yamlOf(fleet) });
+    const outcome = await tunebridge(['validate', '--strict', '--cluster-labels', `env=${env}`, '.'], { cwd });
+    expect(outcome).toMatchObject({ code, stdout: expect.stringMatching(output) });
   });
 
   test.for([

@@ -152,6 +152,22 @@ it('tells a caller that is not the API server nothing of stored sources', async 
     expect(await ask(stocked, path)).toMatchObject({ code: 403 });
 });
 
+it("warns the API server, and no other caller, of a layer that overrides a source's key", async () => {
+  const namespace = await newNamespace();
+  await server.admin.create(generatedSource('ALL', namespace, { 'net.core.somaxconn': '1024' }));
+  const warning = /^Warning: .*\/mine, line 10: .* overridden by net.core.somaxconn=1024 of the global scope/;
+  const warningsFor = async (value: number) => (await apply(tunedText({ value }), namespace)).stderr;
+  let value = 4096;
+  await soon(async () => expect(await warningsFor(++value)).toMatch(warning));
+
+  const { to } = await install('');
+  const reply = await send({ ...to, path: '/validate-configmap' }, reviewOf(source(namespace, tunedText())));
+  expect(reply.body).not.toContain('1024');
+
+  await server.admin.create(generatedSource('workers', namespace, { 'net.core.somaxconn': '>1024' }));
+  await soon(async () => expect(await warningsFor(++value)).toBe(''));
+});
+
 it('admits, with no warning, a source that is right only with another of its pool', async () => {
   const namespace = await newNamespace();
   const profile = (name: string, body: string) => ({ name, data: body });
