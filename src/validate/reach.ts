@@ -1,4 +1,3 @@
-import difference from 'lodash/difference.js';
 import intersection from 'lodash/intersection.js';
 import partition from 'lodash/partition.js';
 import type { RevisionSpec } from '../api/fleet-tuning.js';
@@ -53,46 +52,57 @@ export interface Overlap {
   readonly example: string;
 }
 
+/** What some requirements leave of one label. */
+interface Allowed {
+  readonly mayBeAbsent: boolean;
+  /** Absent for any value but those that are `denied`. */
+  readonly only?: readonly string[];
+  readonly denied: ReadonlySet<string>;
+}
+
 /** Gives nothing if no cluster can be selected by both. */
 export function overlapOf(a: Reach, b: Reach): Overlap | undefined {
-  const [cluster, namespace] = [
-    labelsMeeting([...a.cluster, ...b.cluster]),
-    labelsMeeting([...a.namespace, ...b.namespace]),
-  ];
-  if (cluster === undefined || namespace === undefined) return undefined;
-  const isWithin = (inner: Reach, outer: Reach): boolean =>
-    implies(inner.cluster, outer.cluster) && implies(inner.namespace, outer.namespace);
-  const having = (what: string, labels: readonly string[]): string =>
-    labels.length === 0 ? '' : `${what} with ${excerpt(labels.join(','), 300)}`;
-  const example = `${having('a cluster', cluster) || 'a cluster'}${having(' in a namespace', namespace)}`;
-  return { isCertain: isWithin(a, b) || isWithin(b, a), example };
-}
-
-/** The fewest labels that a selector selects, if it selects any: `key=value`, `key` for any value, and `!key`. */
-function labelsMeeting(selector: Selector): string[] | undefined {
-  const labels = Array.from(indexBy(selector, ({ key }) => [key]).values(), labelMeeting);
-  return labels.every((label) => label !== undefined) ? labels : undefined;
-}
-
-/** For requirements that are all about one key. */
-function labelMeeting(requirements: Selector): string | undefined {
-  const key = requirements[0]?.key ?? '';
-  const [denials, demands] = partition(requirements, 'negated');
-  if (demands.length === 0) return `!${key}`;
-  if (denials.some(({ values }) => values === undefined)) return undefined;
-  const lists = demands.flatMap(({ values }) => (values ? [values] : []));
-  if (lists.length === 0) return key;
-  const [value] = difference(
-    intersection(...lists),
-    denials.flatMap(({ values = [] }) => values),
+  const cluster = allowedBy([...a.cluster, ...b.cluster]);
+  const namespace = allowedBy([...a.namespace, ...b.namespace]);
+  if ([...cluster.values(), ...namespace.values()].some((one) => !one.mayBeAbsent && one.only?.length === 0))
+    return undefined;
+  // One lies within the other if the other takes nothing away from it.
+  const isCertain = [a, b].some(
+    (one) => isAllOf(cluster, allowedBy(one.cluster)) && isAllOf(namespace, allowedBy(one.namespace)),
   );
-  return value === undefined ? undefined : `${key}=${value}`;
+  const inNamespace = namespace.size === 0 ? '' : ` in a namespace with ${exampleOf(namespace)}`;
+  return { isCertain, example: `a cluster${cluster.size === 0 ? '' : ` with ${exampleOf(cluster)}`}${inNamespace}` };
 }
 
-/** Whether nothing that meets `ours` can fail a requirement of `theirs`. */
-function implies(ours: Selector, theirs: Selector): boolean {
-  const byKey = indexBy(ours, ({ key }) => [key]);
-  return theirs.every(
-    (one) => labelMeeting([{ ...one, negated: !one.negated }, ...(byKey.get(one.key) ?? [])]) === undefined,
+function allowedBy(selector: Selector): Map<string, Allowed> {
+  const byLabel = Array.from(
+    indexBy(selector, ({ key }) => [key]),
+    ([key, requirements]): [string, Allowed] => {
+      const [denials, demands] = partition(requirements, 'negated');
+      const denied = new Set(denials.flatMap(({ values = [] }) => values));
+      const lists = denials.some(({ values }) => !values)
+        ? [[]]
+        : demands.flatMap(({ values }) => (values ? [values] : []));
+      const only = lists.length === 0 ? undefined : intersection(...lists).filter((value) => !denied.has(value));
+      return [key, { mayBeAbsent: demands.length === 0, only, denied }];
+    },
   );
+  return new Map(byLabel);
+}
+
+/** `part` allows nothing that `whole` does not, so sizes tell whether it allows all. */
+function isAllOf(part: ReadonlyMap<string, Allowed>, whole: ReadonlyMap<string, Allowed>): boolean {
+  return [...part].every(([key, { mayBeAbsent, only, denied }]) => {
+    const all = whole.get(key);
+    if (all?.mayBeAbsent !== mayBeAbsent) return false;
+    return only === undefined ? denied.size === all.denied.size : only.length === all.only?.length;
+  });
+}
+
+/** `key=value`, or `key` for any value, or `!key`. */
+function exampleOf(allowed: ReadonlyMap<string, Allowed>): string {
+  const labels = Array.from(allowed, ([key, { mayBeAbsent, only }]) =>
+    mayBeAbsent ? `!${key}` : [key, ...(only?.slice(0, 1) ?? [])].join('='),
+  );
+  return excerpt(labels.join(','), 300);
 }

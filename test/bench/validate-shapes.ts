@@ -180,6 +180,16 @@ const ofManyObjects: Shape[] = [
       ),
   },
   {
+    what: 'two FleetTunings with N requirements each',
+    size: 4000,
+    objects: (n) => {
+      const matchExpressions = times(n, (at) => ({ key: 'a', operator: 'NotIn', values: [`v${at}`] }));
+      return times(2, (at) =>
+        fleet(at, { clusterSelector: { matchExpressions }, sysctls: { 'vm.swappiness': `${at}` } }),
+      );
+    },
+  },
+  {
     what: 'N scopes, each for one cluster, over a source and a FleetTuning',
     size: 1000,
     objects: (n) => [
