@@ -1,8 +1,13 @@
 import * as fc from 'fast-check';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
+import type { Match } from '../../../src/api/tuned.js';
 import { readTuning } from '../../../src/source/tuning.js';
+import { rationedTypoFix } from '../../../src/text/nearest.js';
+import { rulesOf } from '../../../src/tuned/selection/pool.js';
+import { rivalriesOf } from '../../../src/tuned/selection/rivalry.js';
 import { ruleNamed } from '../../../src/validate/rules.js';
 import { validate } from '../../../src/validate/validate.js';
+import { fleetTuning } from '../../support/generated.js';
 import { findingsIn, source, tuned, verdicts, yamlOf } from '../../support/tuning-files.js';
 
 const times = <T>(count: number, make: (index: number) => T): T[] => Array.from({ length: count }, (_, i) => make(i));
@@ -32,6 +37,36 @@ it('a flood of warnings is cut short, and hides no error', async () => {
   const found = verdicts(await findingsIn(yamlOf(tuned(data))));
   expect(found).toHaveLength(102);
   expect(found.slice(-2)).toEqual(['warning MoreProblems', 'error InvalidSysctlValue']);
+});
+
+it('only the first hundred misspelt names are searched for, each once', () => {
+  const known = vi.fn(() => ['profile-0']);
+  const fix = rationedTypoFix();
+  const fixes = times(2000, (i) => fix(`porfile-${i % 1000}`, known, 'define it'));
+  expect(known).toHaveBeenCalledTimes(100);
+  expect([fixes[1000], fixes[999]]).toEqual(['did you mean "profile-0"?', 'define it']);
+});
+
+it('a condition is read as often under 27 levels and 200 earlier rules as alone', () => {
+  const readsBehind = (earlier: number, depth: number): number => {
+    const read = vi.fn(() => 'leaf');
+    const leaf: Match = Object.defineProperty({}, 'label', { get: read });
+    const match = times(depth, (i) => `d${i}`).reduce((inner, label) => [{ label, match: inner }], [leaf]);
+    const recommend = times(earlier, (i) => ({ profile: 'a', priority: 1, match: [{ label: `e${i}` }] }));
+    const spec = { recommend: [...recommend, { profile: 'b', priority: 2, match }] };
+    rivalriesOf(rulesOf([{ name: 'a', hostedName: 'a', spec }]));
+    return read.mock.calls.length;
+  };
+  expect(readsBehind(200, 27)).toBeLessThanOrEqual(readsBehind(0, 0));
+});
+
+it('more layers than are compared give a warning, and no silence', async () => {
+  const floors = times(250, (i) => ({
+    ...fleetTuning({ sysctls: { 'fs.file-max': `>${100_000 + i}` } }),
+    metadata: { name: `f${i}` },
+  }));
+  const findings = await findingsIn(yamlOf(tuned('[sysctl]\nfs.file-max=900000'), ...floors));
+  expect(findings[0]).toMatchObject({ severity: 'warning', message: expect.stringContaining('are not compared') });
 });
 
 it('any pool of profiles gives only known rules, on lines of its text, and never throws', () => {
