@@ -8,7 +8,7 @@ import type { Collection } from '../kube/resource.js';
 /** One for each namespace. Its keys are the names of sources and scopes. */
 export const historiesName = 'tunebridge-edits';
 
-export function historiesIn(namespace: string): Collection<ConfigMapObject> {
+export function historiesIn(namespace: string | undefined): Collection<ConfigMapObject> {
   return labelledConfigMaps(namespace, `${editsLabel}=true`, (one) => (one.name === historiesName ? one : undefined));
 }
 

@@ -4,10 +4,10 @@ import { isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { bareKey, type Sysctls } from '../tuned/layers/sysctls.js';
 import { parseSysctlConf } from '../tuned/sysctl/conf.js';
-import type { Edit } from './request.js';
+import type { ScopeEdit } from './request.js';
 import {
   combineScopes,
-  faultIn,
+  faultInData,
   invalidScope,
   isHotfix,
   readSysctls,
@@ -49,7 +49,7 @@ const outright = '"tunebridge sysctls set --replace" or "clear"';
 export function planEdit<T extends ScopeData>(
   stored: readonly T[],
   pool: string | undefined,
-  edit: Edit,
+  edit: ScopeEdit,
   cluster?: string,
 ): PlannedEdit<T> | RefusedEdit {
   const placed = stored.filter(({ name, data }) => {
@@ -58,7 +58,7 @@ export function planEdit<T extends ScopeData>(
   });
   const doubtful = stored.find(({ data }) => scopeMeantBy(data) === undefined);
   if (placed.length === 0 && doubtful !== undefined && Object.keys(edit.set).length > 0)
-    return refusedEdit(doubtful, `it may hold this scope, but ${faultIn(doubtful.data)}`);
+    return refusedEdit(doubtful, `it may hold this scope, but ${faultInData(doubtful.data)}`);
 
   // The hotfix comes first, so that its value does not show when a declared key is removed.
   const ordered = sortBy(placed, (one) => !isHotfix(one, pool), 'name');
@@ -87,9 +87,9 @@ export function planEdit<T extends ScopeData>(
 function planOne<T extends ScopeData>(
   target: T | undefined,
   pool: string | undefined,
-  edit: Edit,
+  edit: ScopeEdit,
 ): PlannedEdit<T> | RefusedEdit {
-  const fault = target && faultIn(target.data);
+  const fault = target && faultInData(target.data);
   if (target !== undefined && (target.data.version ?? scopeVersion) !== scopeVersion)
     return refusedEdit(target, `${fault}; use the release of tunebridge that wrote it`);
   if (target !== undefined && fault !== undefined && edit.remove !== 'others')
@@ -135,7 +135,7 @@ export function spentHotfixes<T extends StoredScope & ScopeData>(
 }
 
 /** Changes only the lines of the keys that the edit names. New keys go at the end. */
-export function editText(text: string, { set, remove }: Edit): string {
+export function editText(text: string, { set, remove }: ScopeEdit): string {
   const lines = text.split(/(?<=\n|\r(?!\n))/);
   const lineEnd = text.includes('\r\n') ? '\r\n' : '\n';
   const entries = parseSysctlConf(text);

@@ -1,11 +1,12 @@
 import isEqual from 'lodash/isEqual.js';
 import keyBy from 'lodash/keyBy.js';
+import partition from 'lodash/partition.js';
 import sumBy from 'lodash/sumBy.js';
 import { allPools } from '../api/names.js';
 import { pruneHeldReason } from '../api/prune.js';
 import { idsIn, type NodeGroup } from '../api/roll-call.js';
 import type { ClusterStatus } from '../api/status.js';
-import { flatten, fleetTuningOf, type LayeredKey, poolsNamedBy } from '../tuned/layers/stack.js';
+import { flatten, fleetTuningOf, type LayeredKey, poolsNamedBy, strongestOf } from '../tuned/layers/stack.js';
 import { digestOfLayers } from '../tuned/layers/tuned.js';
 import { layerOfScope, type Scope } from './scope.js';
 
@@ -57,22 +58,9 @@ export function progressIn(
   pool: string | undefined,
 ): ScopeProgress {
   if (typeof status === 'string') return waiting(status);
-  const { rollCall, state, mode } = status;
-  const layers = scopes.map(layerOfScope);
+  const { rollCall, state } = status;
   const isInScope = (name: string): boolean => pool === undefined || name === pool;
-  // Only our own agent falls back on the source for all pools.
-  const fallback = mode === 'write' ? sources.get(allPools) : undefined;
-  const pools = [
-    ...sources.keys(),
-    ...(rollCall?.nodes?.map((group) => group.pool) ?? status.pools.map(({ name }) => name)),
-    ...(mode === 'write' ? [...poolsNamedBy(layers), pool ?? allPools] : []),
-  ];
-  const holds = (name: string): boolean => {
-    const generated = (sources.get(name) ?? fallback ?? []).filter(({ layer }) => fleetTuningOf(layer) === undefined);
-    return isEqual(keyBy(generated, 'key'), keyBy(flatten(layers, name), 'key'));
-  };
-  const isUngenerated = sources.size === 0 && rollCall === undefined && flatten(layers, pool ?? allPools).length > 0;
-  if (isUngenerated || !pools.filter(isInScope).every(holds)) {
+  if (!isGeneratedFor({ sources, status }, scopes, pool)) {
     const held = status.problems.find(({ reason }) => reason === pruneHeldReason);
     return waiting(held?.message ?? 'a controller has yet to generate its sources');
   }
@@ -91,6 +79,36 @@ export function progressIn(
   }
   const idle = [...new Set(groups.flatMap((group) => group.idle ?? []))].toSorted();
   return { state: 'arrived', nodes: sumBy(groups, ({ ids }) => idsIn(ids).length), idle };
+}
+
+/** Whether a cluster's generated sources hold these scopes, for `pool` or for all. */
+export function isGeneratedFor(
+  { sources, status }: ClusterLayers & { readonly status: object },
+  scopes: readonly Scope[],
+  pool: string | undefined,
+): boolean {
+  const { rollCall, mode } = status;
+  const layers = scopes.map(layerOfScope);
+  if (sources.size === 0 && rollCall === undefined && flatten(layers, pool ?? allPools).length > 0) return false;
+  // Only our own agent falls back on the source for all pools.
+  const fallback = mode === 'write' ? sources.get(allPools) : undefined;
+  const pools = new Set([
+    ...sources.keys(),
+    ...(rollCall?.nodes?.map((group) => group.pool) ?? status.pools.map(({ name }) => name)),
+    ...(mode === 'write' ? [...poolsNamedBy(layers), pool ?? allPools] : []),
+  ]);
+  return [...pools]
+    .filter((name) => name === (pool ?? name))
+    .every((name) => {
+      const [ofTunings, generated] = partition(sources.get(name) ?? fallback, isOfFleetTuning);
+      // A FleetTuning's value that meets a scope's floor stands in its place.
+      const wanted = strongestOf([...ofTunings, ...flatten(layers, name)]).filter((key) => !isOfFleetTuning(key));
+      return isEqual(keyBy(generated, 'key'), keyBy(wanted, 'key'));
+    });
+}
+
+function isOfFleetTuning({ layer }: LayeredKey): boolean {
+  return fleetTuningOf(layer) !== undefined;
 }
 
 /** A cluster whose last layer is gone has no roll call. Its status counts only the nodes of pools that have sources. */

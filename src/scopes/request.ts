@@ -9,7 +9,7 @@ import { checkKeySyntax } from '../tuned/sysctl/key.js';
 import { invalidScope, readEntries } from './scope.js';
 
 /** What a command asks of one scope. */
-export interface Edit {
+export interface ScopeEdit {
   readonly set: Sysctls;
   /** Keys without their `-`, or all that `set` does not have. */
   readonly remove: readonly string[] | 'others';
@@ -17,7 +17,7 @@ export interface Edit {
 
 /** With an error among the findings, the edit must not be made. */
 export interface EditRequest {
-  readonly edit: Edit;
+  readonly edit: ScopeEdit;
   readonly findings: readonly Finding[];
 }
 

@@ -54,7 +54,7 @@ export function isPoolName(text: string): boolean {
 
 /** Reads the data of a scope's ConfigMap. A finding's line counts in its key `sysctls`. */
 export function readScope(data: StringMap): ScopeReading {
-  const fault = faultIn(data);
+  const fault = faultInData(data);
   if (fault !== undefined) return { state: 'unreadable', findings: [invalidScope(fault)] };
   const { sysctls, findings } = readSysctls(data.sysctls ?? '');
   if (findings.some(isError)) return { state: 'unreadable', findings };
@@ -108,7 +108,7 @@ export function layerOfScope({ pool, sysctls }: Scope): Layer {
 }
 
 /** A misspelt field must not turn a pool's scope into the global one, or into an empty one. */
-export function faultIn(data: StringMap): string | undefined {
+export function faultInData(data: StringMap): string | undefined {
   const { version, scope, sysctls } = data;
   const unknown = Object.keys(data).find((key) => !fields.includes(key));
   if (version !== undefined && version !== scopeVersion)

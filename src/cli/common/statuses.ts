@@ -1,4 +1,4 @@
-import { type ClusterStatus, parseStatus } from '../../api/status.js';
+import { type ClusterStatus, parseStatus, untunedReason, untuningReason } from '../../api/status.js';
 import { statusesIn } from '../../fleet/statuses.js';
 import type { KubeClient } from '../../kube/client.js';
 import { isHeldAt, leasesIn } from '../../kube/elector.js';
@@ -16,6 +16,10 @@ const leaseMaxAgeMs = 2000;
 
 export function statusObjectsIn(namespace: string | undefined): Collection<StatusObject> {
   return statusesIn(namespace, (text) => ({ status: parseStatus(text) }));
+}
+
+export function isUntuned({ problems }: ClusterStatus): boolean {
+  return problems.some(({ reason }) => reason === untuningReason || reason === untunedReason);
 }
 
 /** Whether `--cluster` names the cluster of this `namespace/name`. */

@@ -12,7 +12,7 @@ export type StatusFlags = FlagValues<typeof flags>;
 
 export const statusCommand: Subcommand<StatusFlags> = {
   name: 'status',
-  summary: 'show how each cluster stands, problems first',
+  summary: 'show where the fleet differs from what is declared, and what to run next',
   examples: ['--watch', '--cluster cp/blue -o json'],
   flags,
   load: async () => (await import('./status.js')).status,

@@ -1,51 +1,75 @@
 import countBy from 'lodash/countBy.js';
+import partition from 'lodash/partition.js';
+import sortBy from 'lodash/sortBy.js';
 import sumBy from 'lodash/sumBy.js';
 import { formatDuration } from '../../api/duration.js';
+import { reasons } from '../../api/profile.js';
 import { pruneHeldReason } from '../../api/prune.js';
 import { type ClusterStatus, clusterStates, type NodeState, type PoolStatus } from '../../api/status.js';
-import { keyOf } from '../../kube/resource.js';
 import { countsIn, describeNodes, totalOf } from '../../nodes/counts.js';
 import { printable } from '../../runtime/errors.js';
-import type { Liveness } from '../common/statuses.js';
-import { type Cell, type Colour, counted, type Paint, problemLine, stateCell, table } from '../common/terminal.js';
+import { firstOf } from '../../text/findings.js';
+import { type Cell, type Colour, counted, type Paint, severityLabel, stateCell, table } from '../common/terminal.js';
+import type { RolloutReport } from '../rollout/view.js';
+import { faultsFirst, grouped, type StatusFinding } from './findings.js';
+import type { ShownStatus } from './observer.js';
 
-/** This is what `-o json` prints. */
-export type ShownStatus = ClusterStatus & { readonly controller: { readonly liveness: Liveness } };
+export interface StatusReport {
+  readonly clusters: readonly ShownStatus[];
+  readonly rollouts: readonly RolloutReport[];
+  /** Of the clusters' own `problems`. */
+  readonly problems: readonly StatusFinding[];
+  /** All others. */
+  readonly findings: readonly StatusFinding[];
+  readonly unchecked: readonly string[];
+}
 
-/** In the view of the whole fleet. `--cluster` shows them all. */
-const problemsShown = 3;
+/** For one subject, in the view of the whole fleet. `--cluster` shows them all. */
+const shownOf = { faults: 10, others: 3 };
+/** Longer than any message that is stored. */
+const maxTextLength = 10_000;
 
 const nodeColumns: readonly NodeState[] = ['current', 'behind', 'degraded', 'awaitingReboot', 'silent'];
 const wordsFor = (state: NodeState): string => state.replace('Reboot', ' reboot');
 const colourOf = (state: NodeState): Colour | undefined =>
   state === 'current' ? undefined : state === 'degraded' ? 'red' : 'yellow';
 
-export function fleetView(statuses: readonly ShownStatus[], now: Date, paint: Paint): string {
-  if (statuses.length === 0)
-    return 'No cluster has a status. Register one, and check that "tunebridge run" is running.\n';
-  const counts = countBy(statuses, 'state');
+export function fleetView(report: StatusReport, now: Date, paint: Paint): string {
+  const { clusters } = report;
+  const counts = countBy(clusters, 'state');
   const states = clusterStates.flatMap((state) => (counts[state] ? `${counts[state]} ${state}` : []));
+  const total =
+    clusters.length === 0
+      ? 'No cluster has a status. Register one, and check that "tunebridge run" is running.'
+      : `${counted(clusters.length, 'cluster')}: ${states.join(', ')}`;
   return paragraphs(
-    clustersTable(statuses, now, paint),
-    ...statuses.map((one) => problemsView(one, problemsShown, paint)),
-    `${counted(statuses.length, 'cluster')}: ${states.join(', ')}\n${holdsView(statuses)}${livenessView(statuses, paint)}`,
+    clustersTable(clusters, now, paint),
+    rolloutsTable(report.rollouts, paint),
+    ...findingsViews(report, false, paint),
+    `${total}\n${holdsView(clusters)}${footer(report, paint)}`,
   );
 }
 
-export function clusterView(status: ShownStatus, now: Date, paint: Paint): string {
-  const { target, pools } = status;
+export function clusterView(report: StatusReport, now: Date, paint: Paint): string {
+  const parts = report.clusters.flatMap((status) => {
+    const { target, pools } = status;
+    return [
+      clustersTable([status], now, paint),
+      `Tuneds go to ${printable(target.namespace)}${target.server === undefined ? '' : ` at ${printable(target.server)}`}\n`,
+      poolsTable(status, paint),
+      layersTable(pools, paint),
+      pools.map((pool) => nodeReasons(pool, paint)).join(''),
+    ];
+  });
   return paragraphs(
-    clustersTable([status], now, paint),
-    `Tuneds go to ${printable(target.namespace)}${target.server === undefined ? '' : ` at ${printable(target.server)}`}\n`,
-    poolsTable(status, paint),
-    layersTable(pools, paint),
-    pools.map((pool) => nodeReasons(pool, paint)).join(''),
-    problemsView(status, Infinity, paint),
-    livenessView([status], paint),
+    ...parts,
+    rolloutsTable(report.rollouts, paint),
+    ...findingsViews(report, true, paint),
+    footer(report, paint),
   );
 }
 
-function paragraphs(...texts: string[]): string {
+function paragraphs(...texts: readonly string[]): string {
   return texts.filter(Boolean).join('\n');
 }
 
@@ -65,13 +89,15 @@ function clustersTable(statuses: readonly ShownStatus[], now: Date, paint: Paint
       printable([...new Set(problems.map(({ reason }) => reason))].join(', '), 60) || '-',
     ];
   });
-  return table(['NAMESPACE', 'CLUSTER', 'STATE', 'SINCE', 'MODE', 'POOLS', 'NODES', 'PROBLEMS'], rows, paint);
+  return rows.length === 0
+    ? ''
+    : table(['NAMESPACE', 'CLUSTER', 'STATE', 'SINCE', 'MODE', 'POOLS', 'NODES', 'PROBLEMS'], rows, paint);
 }
 
 /** Such as `7/10 (2 behind, 1 silent)`. */
 function nodesCell(pools: readonly PoolStatus[], more: string): Cell {
   const counts = countsIn(pools);
-  const rest = nodeColumns.flatMap((one) =>
+  const rest = [...nodeColumns, 'paused' as const].flatMap((one) =>
     one !== 'current' && counts[one] ? `${counts[one]} ${wordsFor(one)}` : [],
   );
   const share = `${counts.current}/${totalOf(counts)}${more}`;
@@ -81,17 +107,18 @@ function nodesCell(pools: readonly PoolStatus[], more: string): Cell {
 
 function poolsTable({ pools, omitted }: ClusterStatus, paint: Paint): string {
   if (pools.length === 0) return 'No source names a pool.\n';
+  const columns = pools.some(({ nodes }) => nodes?.paused) ? [...nodeColumns, 'paused' as const] : nodeColumns;
   const rows = pools.map(({ name, state, tuneds, sources, nodes }): Cell[] => [
     printable(name),
     stateCell(state),
     String(tuneds),
-    ...nodeColumns.map((one) => ({
-      text: String(nodes?.[one] ?? '?'),
+    ...columns.map((one) => ({
+      text: nodes === undefined ? '?' : String(nodes[one] ?? 0),
       colour: nodes?.[one] ? colourOf(one) : undefined,
     })),
     printable(sources.join(', ')),
   ]);
-  const nodeHeaders = nodeColumns.map((one) => wordsFor(one).toUpperCase().replace(' ', '-'));
+  const nodeHeaders = columns.map((one) => wordsFor(one).toUpperCase().replace(' ', '-'));
   const more = omitted?.pools ? `and ${omitted.pools} more pools\n` : '';
   return table(['POOL', 'STATE', 'TUNEDS', ...nodeHeaders, 'SOURCES'], rows, paint) + more;
 }
@@ -99,12 +126,12 @@ function poolsTable({ pools, omitted }: ClusterStatus, paint: Paint): string {
 /** Each pool's keys, with the layer that sets each. */
 function layersTable(pools: readonly PoolStatus[], paint: Paint): string {
   const rows = pools.flatMap(({ name, layers = [] }) =>
-    layers.map(({ key, value, layer, optional, idleNodes }): Cell[] => {
+    layers.map(({ key, value, layer, optional, isDefault, idleNodes }): Cell[] => {
       const none = idleNodes === undefined ? '?' : '-';
       const idle: Cell = idleNodes
-        ? { text: counted(idleNodes, 'node'), colour: optional ? undefined : 'yellow' }
+        ? { text: counted(idleNodes, 'node'), colour: optional || isDefault ? undefined : 'yellow' }
         : none;
-      const shownKey = printable(key, 253) + (optional ? ' (optional)' : '');
+      const shownKey = printable(key, 253) + (optional ? ' (optional)' : '') + (isDefault ? ' (default)' : '');
       return [printable(name), shownKey, printable(value), printable(layer), idle];
     }),
   );
@@ -115,20 +142,57 @@ function layersTable(pools: readonly PoolStatus[], paint: Paint): string {
 
 function nodeReasons({ name, nodes }: PoolStatus, paint: Paint): string {
   const lines = (nodes?.reasons ?? []).map((one) => {
-    const label = paint(colourOf(one.state), `${wordsFor(one.state)} (${printable(one.reason)}):`);
-    return `  ${label} ${printable(describeNodes(one), 2000)}\n`;
+    const isWarning = one.reason === reasons.warning;
+    const label = paint(
+      isWarning ? undefined : colourOf(one.state),
+      `${isWarning ? 'warning' : wordsFor(one.state)} (${printable(one.reason)}):`,
+    );
+    return `  ${label} ${printable(describeNodes(one), maxTextLength)}\n`;
   });
   return lines.length === 0 ? '' : `${paint('bold', `Nodes of ${printable(name)}`)}\n${lines.join('')}`;
 }
 
-function problemsView(status: ClusterStatus, limit: number, paint: Paint): string {
-  const { problems, omitted } = status;
-  if (problems.length === 0) return '';
-  const key = printable(keyOf(status));
-  const lines = problems.slice(0, limit).map((problem) => `  ${problemLine(problem, paint)}`);
-  const more = problems.length - lines.length + (omitted?.problems ?? 0);
-  const where = lines.length < problems.length ? `tunebridge status --cluster ${key}` : "the controller's log";
-  return `${paint('bold', key)}\n${lines.join('')}${more > 0 ? `  and ${more} more: see ${where}\n` : ''}`;
+function rolloutsTable(rollouts: readonly RolloutReport[], paint: Paint): string {
+  const rows = sortBy(rollouts, ({ state }) => state === 'Ready', 'name').map(({ name, state, reason }): Cell[] => [
+    name,
+    { text: state, colour: state === 'Ready' ? 'green' : state === 'Reconciling' ? 'yellow' : 'red' },
+    printable(reason),
+  ]);
+  return rows.length === 0 ? '' : table(['FLEETTUNING', 'STATE', 'REASON'], rows, paint);
+}
+
+/** One paragraph for each subject, or for each set of them that shares a finding. */
+function findingsViews({ problems, findings }: StatusReport, isWhole: boolean, paint: Paint): string[] {
+  const groups = grouped(faultsFirst([...problems, ...findings]), ({ subjects }) => firstOf(subjects));
+  return Array.from(groups, ([title, all]) => {
+    const [faults, others] = partition(all, 'isFault');
+    const shown = isWhole ? all : [...faults.slice(0, shownOf.faults), ...others.slice(0, shownOf.others)];
+    const { subjects } = all[0];
+    const where = subjects[0]?.startsWith('configmap/') ? '-o json' : `--cluster ${printable(subjects[0] ?? '')}`;
+    const more =
+      all.length > shown.length ? `  and ${all.length - shown.length} more: see tunebridge status ${where}\n` : '';
+    return `${paint('bold', printable(title, maxTextLength))}\n${shown.map((one) => findingView(one, paint)).join('')}${more}`;
+  });
+}
+
+function findingView({ severity, message, causes = [], next }: StatusFinding, paint: Paint): string {
+  const lines = [
+    `${severityLabel(severity, paint)} ${printable(message, maxTextLength)}`,
+    ...causes.map((cause) => `  ${causeView(cause)}`),
+    ...next.map((command) => `  ${paint('dim', 'next:')} ${printable(command, Infinity)}`),
+  ];
+  return lines.map((line) => `  ${line}\n`).join('');
+}
+
+function causeView({ count, names, message }: NonNullable<StatusFinding['causes']>[number]): string {
+  const which = names.join(', ') + (count > names.length ? ', …' : '');
+  return printable(`${counted(count, 'node')} (${which}): ${message}`, maxTextLength);
+}
+
+function footer({ clusters, unchecked }: StatusReport, paint: Paint): string {
+  const omitted = sumBy(clusters, (one) => one.omitted?.problems ?? 0);
+  const more = omitted === 0 ? '' : `${omitted} more problems did not fit: see the controller's log.\n`;
+  return more + livenessView(clusters, paint) + unchecked.map((what) => `Not checked: ${printable(what)}.\n`).join('');
 }
 
 function holdsView(statuses: readonly ShownStatus[]): string {

@@ -9,7 +9,13 @@ import { UsageError } from '../../runtime/errors.js';
 import { type PlannedEdit, planEdit, type RefusedEdit, refusedEdit } from '../../scopes/edit.js';
 import { reaching } from '../../scopes/narrowing.js';
 import { removalNotices } from '../../scopes/report.js';
-import { type Edit, type EditRequest, requestOfFile, requestOfKeys, requestOfPairs } from '../../scopes/request.js';
+import {
+  type EditRequest,
+  requestOfFile,
+  requestOfKeys,
+  requestOfPairs,
+  type ScopeEdit,
+} from '../../scopes/request.js';
 import { narrowingOf, type ScopePlace, scopeConfigMap, scopeNameFor, scopesIn } from '../../scopes/scope.js';
 import { typoFix } from '../../text/nearest.js';
 import { bareKey } from '../../tuned/layers/sysctls.js';
@@ -58,7 +64,7 @@ async function editScope({ edit, findings }: EditRequest, flags: EditFlags, io: 
   return withManagement(flags, io, async (management) => {
     const { namespace } = management;
     const known = pool === undefined ? [] : await knownPools(management);
-    await warnOfUnknownCluster(management, io, cluster);
+    if (cluster !== undefined || Object.keys(edit.set).length > 0) await warnOfUnknownCluster(management, io, cluster);
     const outcome = await retrying(() => store(management, { pool, cluster }, edit));
     if (outcome.state === 'refused') return refuse(outcome.problems);
 
@@ -89,7 +95,7 @@ async function editScope({ edit, findings }: EditRequest, flags: EditFlags, io: 
 async function store(
   management: Management,
   { pool, cluster }: ScopePlace,
-  edit: Edit,
+  edit: ScopeEdit,
 ): Promise<StoredEdit | RefusedEdit> {
   const { client, namespace } = management;
   const scopes = scopeObjectsIn(namespace);
@@ -128,7 +134,7 @@ async function store(
   return { ...plan, stored: [...stored.values()] };
 }
 
-function absentKeys({ remove }: Edit, { before, writes }: StoredEdit): string[] {
+function absentKeys({ remove }: ScopeEdit, { before, writes }: StoredEdit): string[] {
   // What is removed from an unreadable scope may be a line that is no key.
   if (remove === 'others' || writes.some(({ target }) => target?.reading.state === 'unreadable')) return [];
   const present = Object.keys(before).map(bareKey);
@@ -138,7 +144,11 @@ function absentKeys({ remove }: Edit, { before, writes }: StoredEdit): string[] 
 }
 
 /** An edit of a common scope does not change a key that a cluster has a value of its own for. */
-function overrideNotices({ set, remove }: Edit, pool: string | undefined, stored: readonly ScopeObject[]): string[] {
+function overrideNotices(
+  { set, remove }: ScopeEdit,
+  pool: string | undefined,
+  stored: readonly ScopeObject[],
+): string[] {
   const edited = [...Object.keys(set).map(bareKey), ...(remove === 'others' ? [] : remove)];
   return stored.flatMap((one) => {
     const [scope] = scopesIn([one]).scopes ?? [];

@@ -1,13 +1,17 @@
 import { generatedLabel, sourceLabel } from '../../api/names.js';
 import { controlPlaneNamespaceOf, hostedClusterOf, nodePools } from '../../fleet/hypershift.js';
+import type { ObjectName } from '../../fleet/registration.js';
 import { sourcesIn } from '../../fleet/sources.js';
-import { list } from '../../kube/client.js';
+import { clusterNameIn, statusesIn } from '../../fleet/statuses.js';
+import { type KubeClient, list } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import type { Collection } from '../../kube/resource.js';
 import { totalOf } from '../../nodes/counts.js';
 import { isPoolName } from '../../scopes/scope.js';
+import { firstOf } from '../../text/findings.js';
 import { typoFix } from '../../text/nearest.js';
 import { type Management, retrying } from '../common/management.js';
+import { metadataOf, registeringObjectsIn } from '../common/registrations.js';
 import { type StatusObject, statusObjectsIn } from '../common/statuses.js';
 import type { Io } from '../common/subcommand.js';
 import { warn } from '../common/terminal.js';
@@ -17,14 +21,10 @@ import { warn } from '../common/terminal.js';
  * generated from a scope does not count, or a misspelt pool would vouch for itself.
  */
 export async function knownPools({ client, namespace }: Management): Promise<string[]> {
-  const itemsOf = async <T>(collection: Collection<T>): Promise<readonly T[]> => {
-    const listing = retrying(() => list(client, collection));
-    return (await unless('forbidden', unless('not-found', listing)))?.items ?? [];
-  };
   const [sources, statuses, everyNodePool] = await Promise.all([
-    itemsOf({ ...sourcesIn(namespace), labelSelector: `${sourceLabel}=true,!${generatedLabel}` }),
-    itemsOf(statusObjectsIn(namespace)),
-    itemsOf(nodePools),
+    itemsOf(client, { ...sourcesIn(namespace), labelSelector: `${sourceLabel}=true,!${generatedLabel}` }),
+    itemsOf(client, statusObjectsIn(namespace)),
+    itemsOf(client, nodePools),
   ]);
   const named = [...sources.flatMap(({ envelope }) => envelope.pool ?? []), ...statuses.flatMap(poolsWithNodes)];
   const ours = everyNodePool.filter((pool) =>
@@ -39,14 +39,29 @@ export function warnOfUnknownPool(io: Io, pool: string | undefined, known: reado
   warn(io, `nothing else in the namespace ${namespace} knows the pool "${pool}"; ${fix}`);
 }
 
-/** A user who may not read the registrations knows a cluster by its status. */
+/** A cluster is known by its status or by its registration, whichever the user may list. */
 export async function warnOfUnknownCluster({ client, namespace }: Management, io: Io, cluster?: string): Promise<void> {
-  if (cluster === undefined) return;
-  const { items } = await retrying(() => list(client, statusObjectsIn(namespace)));
-  const known = items.flatMap(({ status }) => (typeof status === 'string' ? [] : status.name));
-  if (known.includes(cluster)) return;
-  const fix = typoFix(cluster, known, 'check its name, unless it is yet to be registered');
-  warn(io, `no cluster "${cluster}" has a status in the namespace ${namespace}; ${fix}`);
+  const known = (await clustersIn(client, namespace)).map(({ name }) => name);
+  if (cluster !== undefined && !known.includes(cluster)) {
+    const fix = typoFix(cluster, known, 'check its name, unless it is yet to be registered');
+    warn(io, `no cluster "${cluster}" is known in the namespace ${namespace}; ${fix}`);
+  }
+  if (known.length > 0) return;
+  const others = (await clustersIn(client, undefined)).map((one) => one.namespace);
+  const hint = others.length === 0 ? '' : `: there are clusters in ${firstOf(others)}`;
+  const fix = typoFix(namespace, [...new Set(others)], `register one, or name another with -n${hint}`);
+  warn(io, `the namespace ${namespace} has no cluster, so its scopes reach no node; ${fix}`);
+}
+
+async function clustersIn(client: KubeClient, namespace: string | undefined): Promise<ObjectName[]> {
+  const statuses = statusesIn(namespace, (_, name) => ({ name: clusterNameIn(name) }));
+  const collections = [metadataOf(statuses), ...registeringObjectsIn(namespace)];
+  return (await Promise.all(collections.map((collection) => itemsOf<ObjectName>(client, collection)))).flat();
+}
+
+async function itemsOf<T>(client: KubeClient, collection: Collection<T>): Promise<readonly T[]> {
+  const listing = retrying(() => list(client, collection));
+  return (await unless('forbidden', unless('not-found', listing)))?.items ?? [];
 }
 
 function poolsWithNodes({ status }: StatusObject): string[] {

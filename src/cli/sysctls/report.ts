@@ -27,7 +27,7 @@ export function reportScopes(flags: ReportFlags, io: Io): Promise<ExitCode> {
     const others = flags.global ? [] : await knownPools(management);
     const known = [...others, ...scopes.flatMap(({ pool }) => pool ?? [])];
     warnOfUnknownPool(io, flags.nodepool, known, namespace);
-    await warnOfUnknownCluster(management, io, cluster);
+    if (cluster !== undefined) await warnOfUnknownCluster(management, io, cluster);
     const leftOut = cluster === undefined ? [...new Set(items.flatMap((one) => narrowingOf(one) ?? []))] : [];
     if (leftOut.length > 0)
       warn(io, `scopes that are narrowed to ${leftOut.toSorted().join(', ')} are left out; name one with --cluster`);

@@ -1,4 +1,5 @@
 import groupBy from 'lodash/groupBy.js';
+import sumBy from 'lodash/sumBy.js';
 import { formatDuration } from '../../api/duration.js';
 import { generatorAnnotation } from '../../api/names.js';
 import { type GeneratedObject, generatedObjectsIn, scopeObjectsIn } from '../../fleet/layer-objects.js';
@@ -10,7 +11,7 @@ import { reaching, scopesFor } from '../../scopes/narrowing.js';
 import { type ClusterLayers, progressInAll, type ScopeProgress } from '../../scopes/progress.js';
 import { type Scope, scopesIn } from '../../scopes/scope.js';
 import { type Management, poll } from '../common/management.js';
-import { livenessReader, type StatusObject, statusObjectsIn } from '../common/statuses.js';
+import { isUntuned, livenessReader, type StatusObject, statusObjectsIn } from '../common/statuses.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { counted, say, visible, warn } from '../common/terminal.js';
 import type { EditFlags } from './command.js';
@@ -26,6 +27,7 @@ export async function awaitNodes(management: Management, change: Written, flags:
   const generated = caches.add({ collection: generatedObjectsIn(namespace) }).store;
   const statuses = caches.add({ collection: statusObjectsIn(namespace) }).store;
   const livenessOf = livenessReader(client);
+  let paused = 0;
   const observe = async (): Promise<ScopeProgress> => {
     if (!caches.isHealthy) return { state: 'waiting', why: 'the management cluster cannot be watched' };
     const objects = [...scopes.values()];
@@ -36,6 +38,7 @@ export async function awaitNodes(management: Management, change: Written, flags:
     if (lost !== undefined) return { state: 'failed', why: `someone else has changed ${lost} in this scope since` };
     const stored = [...statuses.values()];
     const clusters = clustersOf(stored, [...generated.values()]).filter(([name]) => name === (change.cluster ?? name));
+    paused = sumBy(clusters, ([, { status }]) => pausedNodesOf(status, change.pool));
     if (clusters.length === 0 && change.cluster !== undefined)
       return { state: 'waiting', why: `${change.cluster} has no status; check its name, and that a controller runs` };
     const progress = progressInAll(clusters, (name) => scopesFor(objects, name).scopes, change.pool);
@@ -57,6 +60,8 @@ export async function awaitNodes(management: Management, change: Written, flags:
     return undefined;
   });
   const timedOut = `timed out after ${formatDuration(flags.timeout)}: ${shown}`;
+  if (paused > 0)
+    warn(io, `the change does not reach ${counted(paused, 'paused node')} until resumed; see "tunebridge status"`);
   return conclude(end ?? { state: 'failed', why: timedOut }, change, io);
 }
 
@@ -74,12 +79,17 @@ function conclude(end: ScopeProgress, { keys }: Written, io: Io): ExitCode {
   return exit.fine;
 }
 
+function pausedNodesOf(status: ClusterLayers['status'], pool: string | undefined): number {
+  const pools = typeof status === 'string' ? [] : status.pools.filter(({ name }) => name === (pool ?? name));
+  return sumBy(pools, ({ nodes }) => nodes?.paused ?? 0);
+}
+
 function overwritten({ pool, cluster, sysctls, keys }: Written, scopes: readonly Scope[]): string | undefined {
   const now = scopes.find((scope) => scope.pool === pool && scope.cluster === cluster)?.sysctls ?? {};
   return keys.find((key) => [key, `-${key}`].some((written) => now[written] !== sysctls[written]));
 }
 
-/** By name, each cluster that has a status, or that a controller generates sources for. */
+/** By name, each cluster that has a status, or that a controller generates sources for, unless it is untuned. */
 function clustersOf(stored: readonly StatusObject[], generated: readonly GeneratedObject[]): [string, ClusterLayers][] {
   const sources = generated.filter((object) => object.kind === 'source');
   const statuses = new Map<string, ClusterLayers['status']>();
@@ -88,6 +98,7 @@ function clustersOf(stored: readonly StatusObject[], generated: readonly Generat
     if (annotations[generatorAnnotation]) statuses.set(cluster, 'it has no status');
   for (const { name, status } of stored) {
     if (typeof status === 'string') statuses.set(clusterNameIn(name), `its status cannot be read: ${status}`);
+    else if (isUntuned(status)) statuses.delete(status.name);
     else statuses.set(status.name, status);
   }
   const sourcesOf = new Map(Object.entries(groupBy(sources, 'cluster')));

@@ -161,9 +161,18 @@ describe.concurrent('sysctls', () => {
     expect(await sysctls('set', 'vm.swappiness=1')).toMatchObject({ code: 1, stderr: having('is not that scope') });
   });
 
+  it('says that a namespace has no cluster, with the nearest that has one', async () => {
+    const { fleet, namespace, sysctls } = await scene();
+    await Promise.all([fleet.register('blue'), admin.createNamespace(`${namespace}s`)]);
+    expect(await sysctls('set', '-n', `${namespace}s`, 'vm.swappiness=1')).toMatchObject({
+      code: 0,
+      stderr: having(`has no cluster, so its scopes reach no node; did you mean "${namespace}"?`),
+    });
+  });
+
   it('warns of a pool that nobody knows, with the nearest name', async () => {
     const { fleet, sysctls } = await scene();
-    await fleet.edit(1);
+    await Promise.all([fleet.edit(1), fleet.register('blue')]);
     const set = (pool: string) => sysctls('set', '--nodepool', pool, 'vm.swappiness=1');
     expect(await set('workers')).toMatchObject({ code: 0, stderr: '' });
     expect(await set('wrokers')).toMatchObject({ code: 0, stderr: having('did you mean "workers"?') });

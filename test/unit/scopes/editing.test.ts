@@ -3,12 +3,12 @@ import { describe, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { editText, planEdit } from '../../../src/scopes/edit.js';
 import { removalNotices, reportOn } from '../../../src/scopes/report.js';
-import { type Edit, type EditRequest, requestOfFile, requestOfPairs } from '../../../src/scopes/request.js';
+import { type EditRequest, requestOfFile, requestOfPairs, type ScopeEdit } from '../../../src/scopes/request.js';
 import { readScope } from '../../../src/scopes/scope.js';
 
 const errorsOf = ({ findings }: EditRequest) => findings.filter(({ severity }) => severity === 'error');
-const setting = (set: Edit['set']): Edit => ({ set, remove: [] });
-const clearing: Edit = { set: {}, remove: 'others' };
+const setting = (set: ScopeEdit['set']): ScopeEdit => ({ set, remove: [] });
+const clearing: ScopeEdit = { set: {}, remove: 'others' };
 const stored = (name: string, data: Record<string, string>) => ({
   namespace: 'cp',
   name,
@@ -21,7 +21,7 @@ const refusal = (text: string) => ({
 });
 
 describe('the arguments of set', () => {
-  it.each<[string[], Edit]>([
+  it.each<[string[], ScopeEdit]>([
     [['vm.swappiness=1', 'vm/dirty_ratio = 20'], setting({ 'vm.swappiness': '1', 'vm.dirty_ratio': '20' })],
     [['net.ipv4.tcp_rmem', '4096 87380 6291456'], setting({ 'net.ipv4.tcp_rmem': '4096 87380 6291456' })],
     [['-net/ipv4/conf/eth0.100/rp_filter=2'], setting({ '-net.ipv4.conf.eth0/100.rp_filter': '2' })],
@@ -91,7 +91,7 @@ describe('a sysctl.conf', () => {
 });
 
 describe("a scope's text", () => {
-  it.each<[string, string, Edit, string]>([
+  it.each<[string, string, ScopeEdit, string]>([
     ['keeps comments and other lines', '# c\na/b=1\nc.d=2', setting({ 'e.f': '3' }), '# c\na/b=1\nc.d=2\ne.f = 3\n'],
     ['keeps a line that is right', 'a/b=1', setting({ 'a.b': '1' }), 'a/b=1'],
     ['replaces an optional key in place', '-a.b=1\r\nc.d=2\r\n', setting({ 'a.b': '1' }), 'a.b = 1\r\nc.d=2\r\n'],

@@ -39,6 +39,14 @@ describe('a change to a scope', () => {
     expect(progressIn(destination, after, 'db')).toEqual({ state: 'waiting', why: expect.stringContaining(why) });
   });
 
+  it("has arrived where a FleetTuning's value meets its floor, or a default lies under it", () => {
+    const floors = { sysctls: { 'a.b': '>5', 'c.d': '>5' } };
+    const base = { name: 'fleettuning/base', sysctls: { 'a.b': '9' }, defaults: { 'c.d': '9' } };
+    const there = cluster(generate([base, layerOfScope(floors)]), healthy);
+    expect(progressIn(there, [floors], undefined).state).toBe('arrived');
+    expect(progressIn(there, [{ sysctls: { ...floors.sysctls, 'a.b': '>10' } }], undefined).state).toBe('waiting');
+  });
+
   it('is judged by the nodes in its scope alone', () => {
     const mixed = cluster(sourcesOf(after), [group('db', 'healthy', ['a.b']), group('web', 'degraded')]);
     expect(progressIn(mixed, after, 'db')).toEqual({ state: 'arrived', nodes: 2, idle: ['a.b'] });

@@ -1,0 +1,149 @@
+import memoize from 'lodash/memoize.js';
+import { allPools } from '../../api/names.js';
+import type { ClusterStatus } from '../../api/status.js';
+import { keyOf, type Versioned } from '../../kube/resource.js';
+import { totalOf } from '../../nodes/counts.js';
+import { narrowingOf, scopeMeantBy } from '../../scopes/scope.js';
+import { typoFix } from '../../text/nearest.js';
+import type { RegisteringObject } from '../common/registrations.js';
+import { folded, grouped, type Inquiry, type StatusFinding } from './findings.js';
+import { ourLabel } from './observer.js';
+
+/** A source or a scope, with where it is meant to go. */
+interface Declared extends Pick<Versioned, 'namespace' | 'name'> {
+  readonly cluster?: string;
+  readonly pool?: string;
+}
+
+type Left = Declared & { readonly reason: keyof typeof severities; readonly why: string };
+
+/** A cluster is there if it has a status, or an object that may register it. By namespace, and then by name. */
+type Known = ReadonlyMap<string, ReadonlyMap<string, ClusterStatus | RegisteringObject>>;
+
+/** What is for a cluster that is not there may be a typo. A pool may only be scaled to zero. */
+const severities = {
+  NoCluster: 'fault',
+  UnknownCluster: 'fault',
+  PoolWithoutNodes: 'warning',
+  LeftOver: 'note',
+} as const;
+
+/** What is there for clusters and pools that are not. */
+export function leftovers(inquiry: Inquiry): StatusFinding[] {
+  const { statuses, registrations, seesSecrets, covers, kubectl } = inquiry;
+  const byNamespace = grouped([...registrations, ...statuses], ({ namespace }) => namespace);
+  const known: Known = new Map(
+    Array.from(byNamespace, ([namespace, all]) => [namespace, new Map(all.map((one) => [one.name, one]))]),
+  );
+  const judge = memoize(
+    (one: Declared) => whyAstray(one, known),
+    ({ namespace, cluster, pool }) => JSON.stringify([namespace, cluster, pool]),
+  );
+  const astray = declaredIn(inquiry).flatMap((one): Left | [] => {
+    const found = judge(one);
+    return found ? { ...one, ...found } : [];
+  });
+  const left = [...astray, ...recordsLeft(inquiry, known)].filter(({ namespace, cluster }) =>
+    covers(namespace, cluster),
+  );
+  return Array.from(grouped(left, ({ namespace, why }) => namespace + why).values(), (same) => {
+    const [{ namespace, reason, why }] = same;
+    const [names, severity] = [same.map(({ name }) => name).toSorted(), severities[reason]];
+    // With no status and no sight of its Secrets, the namespace may only lack a controller.
+    const verb = seesSecrets || known.has(namespace) ? 'delete' : 'get';
+    return {
+      subjects: names.map((name) => `configmap/${namespace}/${name}`),
+      severity: severity === 'fault' ? 'warning' : severity,
+      reason,
+      message: `left over: ${why}`,
+      isFault: severity === 'fault',
+      next: [kubectl('-n', namespace, verb, 'configmap', ...names)],
+    };
+  });
+}
+
+function whyAstray(
+  { namespace, cluster, pool = allPools }: Declared,
+  known: Known,
+): Pick<Left, 'reason' | 'why'> | undefined {
+  const there = known.get(namespace);
+  if (there === undefined) {
+    const fix = typoFix(namespace, [...known.keys()], 'register one, or remove this');
+    return { reason: 'NoCluster', why: `it goes nowhere, since the namespace ${namespace} has no cluster; ${fix}` };
+  }
+  if (cluster !== undefined && !there.has(cluster)) {
+    const fix = typoFix(cluster, [...there.keys()], 'register it, or remove this');
+    return { reason: 'UnknownCluster', why: `it goes nowhere, since no cluster "${cluster}" is registered; ${fix}` };
+  }
+  const named = cluster === undefined ? [...there.values()] : [there.get(cluster) ?? []].flat();
+  const reached = named.filter((one) => 'state' in one || one.kind === 'Secret');
+  if (pool === allPools || reached.length === 0 || !reached.every((one) => 'state' in one && lacksNodes(one, pool)))
+    return undefined;
+  const why = `the pool "${pool}" has no node in any cluster that this reaches; remove it if the pool is gone`;
+  return { reason: 'PoolWithoutNodes', why };
+}
+
+/** What the controller has stored for clusters that are gone. */
+function recordsLeft({ generated, saved, histories }: Inquiry, known: Known): Left[] {
+  const records = [
+    ...generated.map((one) => ({ ...one, what: 'what was generated' })),
+    ...saved.flatMap((one) =>
+      typeof one.saved === 'string' ? [] : { ...one, cluster: one.saved.cluster, what: 'saved copies' },
+    ),
+    ...histories.map((one) => ({ ...one, cluster: undefined, what: 'the record of edits' })),
+  ];
+  return records.flatMap(({ namespace, name, cluster, what }): Left | [] => {
+    const isUsed = cluster === undefined ? known.has(namespace) : known.get(namespace)?.has(cluster);
+    const whose =
+      cluster === undefined ? 'a namespace that has no cluster' : `the cluster "${cluster}", which is not registered`;
+    return isUsed ? [] : { namespace, name, cluster, reason: 'LeftOver', why: `${what} for ${whose}` };
+  });
+}
+
+/** Clusters that are registered, and that no controller has taken up. */
+export function unserved(inquiry: Inquiry): StatusFinding[] {
+  const { statuses, registrations, covers, kubectl } = inquiry;
+  const served = new Set(statuses.map(keyOf));
+  const kinds = new Set(statuses.map(({ registration }) => registration?.kind));
+  const tuned = new Set(declaredIn(inquiry).map(({ namespace }) => namespace));
+  const ofHyperShift = new Set(
+    registrations.flatMap(({ kind, namespace }) => (kind === 'HostedControlPlane' ? namespace : [])),
+  );
+  const findings = registrations.flatMap((one): StatusFinding | [] => {
+    const { kind, namespace, name } = one;
+    // Only a Secret's label asks for tunebridge. Another kind may be none of its business.
+    const isMeant =
+      kind === 'Secret' ||
+      (kinds.has(kind) && tuned.has(namespace) && !(kind === 'Cluster' && ofHyperShift.has(namespace)));
+    if (!isMeant || served.has(keyOf(one)) || !covers(namespace, name)) return [];
+    const message =
+      'it is registered, and has no status; check that a controller runs, and that its -n, --discover and selectors cover it';
+    return {
+      subjects: [keyOf(one)],
+      severity: 'error',
+      reason: 'NotServed',
+      message,
+      isFault: true,
+      next: [kubectl('get', 'pods', '-A', '-l', ourLabel)],
+    };
+  });
+  return folded(findings, ({ reason }) => reason);
+}
+
+function declaredIn({ sources, scopes }: Inquiry): Declared[] {
+  return [
+    ...sources.map(({ envelope: { namespace, name, cluster, pool } }) => ({ namespace, name, cluster, pool })),
+    ...scopes.map((one) => ({
+      namespace: one.namespace,
+      name: one.name,
+      cluster: narrowingOf(one),
+      pool: scopeMeantBy(one.data)?.pool,
+    })),
+  ];
+}
+
+/** Not seeing a pool's nodes is not knowing that it has none. */
+function lacksNodes({ pools, rollCall }: ClusterStatus, pool: string): boolean {
+  const nodes = pools.find(({ name }) => name === pool)?.nodes;
+  return nodes ? totalOf(nodes) === 0 : rollCall?.nodes?.every((group) => group.pool !== pool) === true;
+}

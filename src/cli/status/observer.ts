@@ -1,0 +1,156 @@
+import { generatedLabel, sourceLabel, statusKey } from '../../api/names.js';
+import { type ClusterStatus, statusVersion } from '../../api/status.js';
+import type { StringMap } from '../../api/tuned.js';
+import { overlapsOf } from '../../controller/status/overlaps.js';
+import { historiesIn } from '../../fleet/edit-histories.js';
+import {
+  type FleetTuningObject,
+  fleetTunings,
+  type GeneratedObject,
+  generatedObjectsIn,
+  type ScopeObject,
+  scopeObjectsIn,
+} from '../../fleet/layer-objects.js';
+import { type SavedObject, savedObjectsIn } from '../../fleet/prune-objects.js';
+import { type SourceObject, sourcesIn } from '../../fleet/sources.js';
+import { clusterNameIn } from '../../fleet/statuses.js';
+import { type KubeClient, list } from '../../kube/client.js';
+import { type Lease, leasesIn } from '../../kube/elector.js';
+import { Informer } from '../../kube/informer.js';
+import { InformerGroup } from '../../kube/informer-group.js';
+import { type Collection, keyOf, type Namespace, namespaces, type Versioned } from '../../kube/resource.js';
+import { systemClock as clock } from '../../runtime/clock.js';
+import { createLogger } from '../../runtime/logger.js';
+import { metadataOf, type RegisteringObject, registeringObjectsIn } from '../common/registrations.js';
+import { type Liveness, livenessReader, type StatusObject, statusObjectsIn } from '../common/statuses.js';
+import type { StatusFlags } from './command.js';
+
+/** This is what `-o json` prints of a cluster. */
+export type ShownStatus = ClusterStatus & { readonly controller: { readonly liveness: Liveness } };
+
+/** What the management cluster holds at one moment. */
+export interface Observed {
+  readonly now: Date;
+  readonly statuses: readonly ShownStatus[];
+  /** The admins' own. */
+  readonly sources: readonly SourceObject[];
+  readonly scopes: readonly ScopeObject[];
+  readonly generated: readonly GeneratedObject[];
+  readonly saved: readonly SavedObject[];
+  readonly histories: readonly Versioned[];
+  readonly fleetTunings: readonly FleetTuningObject[];
+  readonly registrations: readonly RegisteringObject[];
+  readonly seesSecrets: boolean;
+  readonly labelsOfNamespace: (name: string) => StringMap | undefined;
+  /** Ours, beside the statuses' controllers. */
+  readonly leases: readonly Lease[];
+  /** What cannot be listed, and is therefore missing above. */
+  readonly unchecked: readonly string[];
+}
+
+export const ourLabel = 'app.kubernetes.io/name=tunebridge';
+
+/** The caches behind `status`. It needs ConfigMaps, and does without whatever else its user may not list. */
+export class Observer {
+  readonly caches: InformerGroup;
+  readonly #client: KubeClient;
+  readonly #statuses: Informer<StatusObject>;
+  readonly #sources: Informer<SourceObject>;
+  readonly #scopes: Informer<ScopeObject>;
+  readonly #generated: Informer<GeneratedObject>;
+  readonly #saved: Informer<SavedObject>;
+  readonly #histories: Informer<Versioned>;
+  readonly #fleetTunings: Informer<FleetTuningObject>;
+  readonly #registrations: readonly Informer<RegisteringObject>[];
+  readonly #namespaces: Informer<Namespace>;
+  readonly #livenessOf: (status: ClusterStatus) => Promise<Liveness>;
+
+  constructor(client: KubeClient, { namespace, logLevel = 'error' }: StatusFlags) {
+    const needed = <T extends Versioned>(collection: Collection<T>): Informer<T> => this.caches.add({ collection });
+    const extra = <T extends Versioned>(collection: Collection<T>): Informer<T> =>
+      new Informer({ client, clock, collection, optional: true, dispensable: true });
+    this.caches = new InformerGroup(client, clock, createLogger(logLevel));
+    this.#client = client;
+    this.#statuses = needed(statusObjectsIn(namespace));
+    this.#sources = needed({ ...sourcesIn(namespace), labelSelector: `${sourceLabel}=true,!${generatedLabel}` });
+    this.#scopes = needed(scopeObjectsIn(namespace));
+    this.#generated = needed(generatedObjectsIn(namespace));
+    this.#saved = needed(savedObjectsIn(namespace));
+    this.#histories = needed<Versioned>(metadataOf(historiesIn(namespace)));
+    this.#fleetTunings = extra(fleetTunings);
+    this.#registrations = registeringObjectsIn(namespace).map(extra);
+    this.#namespaces = extra({ ...namespaces, fieldSelector: namespace && `metadata.name=${namespace}` });
+    this.#livenessOf = livenessReader(client);
+  }
+
+  async fill(): Promise<void> {
+    await Promise.all([this.caches.fill(), Promise.allSettled(this.#extras().map((informer) => informer.fill()))]);
+  }
+
+  /** Starts those that are not among `caches`. */
+  watch(signal: AbortSignal): void {
+    for (const informer of this.#extras()) informer.start(signal);
+  }
+
+  async observe(): Promise<Observed> {
+    const stored = itemsOf(this.#statuses).map(statusIn);
+    const [leases, now] = [await this.#leasesBeside(stored), clock.date()];
+    const statuses = stored.map(async (one): Promise<ShownStatus> => {
+      // While our own watch is broken, what we hold may be old however alive the controller is.
+      const liveness = this.caches.isHealthy ? await this.#livenessOf(one) : 'unknown';
+      const problems = [...overlapsOf(one, leases, now), ...one.problems];
+      return { ...one, problems, controller: { ...one.controller, liveness } };
+    });
+    const extras = { FleetTunings: this.#fleetTunings, 'the Secrets that register clusters': this.#registrations[0] };
+    return {
+      now,
+      leases,
+      statuses: await Promise.all(statuses),
+      sources: itemsOf(this.#sources),
+      scopes: itemsOf(this.#scopes),
+      generated: itemsOf(this.#generated),
+      saved: itemsOf(this.#saved),
+      histories: itemsOf(this.#histories),
+      fleetTunings: itemsOf(this.#fleetTunings),
+      registrations: [...new Map(this.#registrations.flatMap(itemsOf).map((one) => [keyOf(one), one])).values()],
+      seesSecrets: this.#registrations[0]?.failure === undefined,
+      labelsOfNamespace: (name) => this.#namespaces.store.get(name)?.labels,
+      unchecked: Object.entries(extras).flatMap(([what, informer]) => {
+        const failure = informer?.failure;
+        return failure ? `${what}: ${failure.kind === 'forbidden' ? 'you may not list them' : failure.message}` : [];
+      }),
+    };
+  }
+
+  #extras(): Pick<Informer<Versioned>, 'fill' | 'start'>[] {
+    return [this.#fleetTunings, this.#namespaces, ...this.#registrations];
+  }
+
+  async #leasesBeside(statuses: readonly ClusterStatus[]): Promise<Lease[]> {
+    const homes = new Set(statuses.flatMap(({ controller }) => controller.leaseNamespace ?? []));
+    const lists = Array.from(homes, (home) => list(this.#client, { ...leasesIn(home), labelSelector: ourLabel }));
+    return (await Promise.allSettled(lists)).flatMap((one) => (one.status === 'fulfilled' ? one.value.items : []));
+  }
+}
+
+function itemsOf<T extends Versioned>({ store }: Informer<T>): T[] {
+  return [...store.values()];
+}
+
+/** A status that cannot be read is shown as any other is: as an Unknown cluster with a problem. */
+function statusIn({ namespace, name, status: stored }: StatusObject): ClusterStatus {
+  if (typeof stored !== 'string') return { ...stored, namespace };
+  const message = `${statusKey} in the ConfigMap ${name} cannot be read: ${stored}; use the controller's release of tunebridge, or delete the ConfigMap`;
+  return {
+    version: statusVersion,
+    namespace,
+    name: clusterNameIn(name),
+    state: 'Unknown',
+    since: new Date(0).toISOString(),
+    mode: 'write',
+    target: { namespace: '' },
+    controller: { name: '' },
+    pools: [],
+    problems: [{ severity: 'error', reason: 'StatusUnreadable', message }],
+  };
+}
