@@ -9,9 +9,12 @@ import {
   managedByLabel,
   reportAnnotation,
 } from '../api/names.js';
-import { parseReport } from '../api/profile.js';
+import { resumeCommandOf } from '../api/pause.js';
+import { type AgentFeature, type NodeReport, parseReport, reasons } from '../api/profile.js';
 import type { StringMap } from '../api/tuned.js';
 import { baseOf, textsSchema } from './content.js';
+import { type Shared, SharedTexts } from './shared.js';
+import { type Words, wordsIn } from './words.js';
 
 /** What is kept of a Node. A heartbeat changes none of it. */
 export interface NodeRecord {
@@ -20,6 +23,8 @@ export interface NodeRecord {
   readonly isReady: boolean;
   /** It is cordoned or being removed, so it may go down at any time. */
   readonly isLeaving?: true;
+  /** If it asks for a pause, the command that ends that. */
+  readonly resume?: string;
   readonly bootId?: string;
   /** The kernel arguments that its agent has computed. `deps` and `contentHash` say from what. */
   readonly cmdline?: string;
@@ -30,7 +35,8 @@ export interface NodeRecord {
 export interface ProfileCondition {
   readonly status: string;
   readonly reason?: string;
-  readonly message?: string;
+  /** Absent if all is well. */
+  readonly words?: Shared<Words>;
 }
 
 /** What is kept of a Profile. */
@@ -50,23 +56,13 @@ export interface ProfileRecord {
         readonly dryRun: boolean;
         /** `baseOf` the Tuneds that it is about. */
         readonly base?: string;
-        readonly idle?: readonly string[];
-        readonly failing?: readonly string[];
+        readonly report?: Shared<NodeReport | undefined>;
       }
     | { readonly by: 'operator'; readonly texts: readonly string[]; readonly deps?: string };
 }
 
-const maxMessageLength = 300;
-
-let lastReport: { text?: string; report?: ReturnType<typeof parseReport> & { readonly base: string } } = {};
-
-/** The nodes of a pool report the same text, one after another, so their records can share what is made of it. */
-function reportIn(text: string | undefined): (typeof lastReport)['report'] {
-  if (text === lastReport.text) return lastReport.report;
-  const report = parseReport(text);
-  lastReport = { text, report: report && { ...report, base: baseOf(report.tuneds) } };
-  return lastReport.report;
-}
+/** For a message that there is no room to share. */
+const maxUnsharedLength = 300;
 
 /** Autoscalers and clouds set these in place of a cordon, on a node that they are about to remove. */
 const removalTaints = new Set([
@@ -110,6 +106,7 @@ export const nodeSchema = z
         spec?.unschedulable ||
         spec?.taints?.some(({ key }) => removalTaints.has(key)) ||
         undefined,
+      resume: resumeCommandOf({ name, labels, annotations }),
       bootId: status?.nodeInfo?.bootID || undefined,
       cmdline: annotations[cmdlineAnnotation],
       deps: withoutVersion(annotations[cmdlineDepsAnnotation]),
@@ -117,24 +114,27 @@ export const nodeSchema = z
     }),
   );
 
-export const profileSchema = z
-  .object({
-    metadata,
-    spec: z
-      .object({ config: z.object({ tunedProfile: z.string().optional() }).optional(), profile: textsSchema })
-      .optional(),
-    status: z
-      .object({ tunedProfile: z.string().optional(), conditions: z.array(conditionSchema).optional() })
-      .optional(),
-  })
-  .transform(({ metadata: { name, labels, annotations }, spec, status }): ProfileRecord => {
+const rawProfileSchema = z.object({
+  metadata,
+  spec: z
+    .object({ config: z.object({ tunedProfile: z.string().optional() }).optional(), profile: textsSchema })
+    .optional(),
+  status: z.object({ tunedProfile: z.string().optional(), conditions: z.array(conditionSchema).optional() }).optional(),
+});
+
+/** For one cluster's Profiles, which mostly say the same, so that their records share it. A Profile's values are never read. */
+export function newProfileSchema(): z.ZodType<ProfileRecord> {
+  const [reports, messages] = [new SharedTexts(reportIn), new SharedTexts(wordsIn)];
+  return rawProfileSchema.transform(({ metadata: { name, labels, annotations }, spec, status }): ProfileRecord => {
     const deps = withoutVersion(annotations[cmdlineDepsAnnotation]);
-    const report = reportIn(annotations[reportAnnotation]);
+    const text = annotations[reportAnnotation];
+    const report = text === undefined ? undefined : (reports.get(text) ?? { value: reportIn(text) });
     const signal = (type: string): ProfileCondition | undefined => {
       const found = status?.conditions?.find((condition) => condition.type === type);
-      return (
-        found && { status: found.status, reason: found.reason, message: keptMessage(found.message ?? '') || undefined }
-      );
+      if (found === undefined) return undefined;
+      const message = found.reason === reasons.fine ? undefined : found.message;
+      const words = message ? (messages.get(message) ?? { value: wordsIn(message, maxUnsharedLength) }) : undefined;
+      return { status: found.status, reason: found.reason, words };
     };
     return {
       name,
@@ -148,14 +148,30 @@ export const profileSchema = z
               by: 'agent',
               contentHash: annotations[contentHashAnnotation],
               bootId: annotations[bootIdAnnotation] || undefined,
-              dryRun: report?.dryRun === true,
-              base: report?.base,
-              idle: report?.idle,
-              failing: report?.failing,
+              dryRun: report?.value?.dryRun === true,
+              base: report?.value?.base,
+              report,
             }
           : { by: 'operator', texts: spec?.profile ?? [], deps },
     };
   });
+}
+
+/** For a process that sees one cluster. */
+export const profileSchema = newProfileSchema();
+
+function reportIn(text: string): (NodeReport & { readonly base: string }) | undefined {
+  const report = parseReport(text);
+  return report && { ...report, base: baseOf(report.tuneds) };
+}
+
+export function reportOf(profile: ProfileRecord | undefined): NodeReport | undefined {
+  return profile?.evidence.by === 'agent' ? profile.evidence.report?.value : undefined;
+}
+
+export function hasFeature(profile: ProfileRecord, feature: AgentFeature): boolean {
+  return reportOf(profile)?.features?.includes(feature) === true;
+}
 
 export function poolOf({ labels }: Pick<NodeRecord, 'labels'>, poolLabel: string): string {
   return (Object.hasOwn(labels, poolLabel) && labels[poolLabel]) || defaultPool;
@@ -164,10 +180,4 @@ export function poolOf({ labels }: Pick<NodeRecord, 'labels'>, poolLabel: string
 /** The Node Tuning Operator puts its release first. Every other entry is `name:generation`. */
 function withoutVersion(deps: string | undefined): string | undefined {
   return deps?.replace(/^[^:,]*(?:,|$)/, '');
-}
-
-function keptMessage(text: string): string {
-  const line = text.slice(0, maxMessageLength).replace(/[\p{Cc}\p{Cf}\p{Cs}\s]+/gu, ' ');
-  // A slice would keep the whole text alive, where a copy does not.
-  return Buffer.from(line.trim() + (text.length > maxMessageLength ? '…' : '')).toString();
 }

@@ -2,7 +2,8 @@ import { reasons } from '../api/profile.js';
 import type { NodeState } from '../api/status.js';
 import { select } from '../tuned/selection/select.js';
 import type { PoolContent } from './content.js';
-import type { NodeRecord, ProfileRecord } from './records.js';
+import { hasFeature, type NodeRecord, type ProfileCondition, type ProfileRecord } from './records.js';
+import type { Words } from './words.js';
 
 /** Every reason for a node's state, with the words that are used when the node has none of its own. */
 const causes = {
@@ -13,6 +14,7 @@ const causes = {
   EarlierBoot: ['behind', 'the Profile was written before the last boot'],
   OtherProfile: ['behind', "the node's labels select another profile than the one reported"],
   DryRun: ['behind', 'the node differs, and its agent runs with --dry-run'],
+  [reasons.paused]: ['behind', 'the node differs from its tuning, and its agent is paused'],
   NotApplied: ['behind', 'the profile has not been applied yet'],
   Settling: ['behind', "the Node Tuning Operator's report is too new to be believed"],
   [reasons.deferred]: ['awaitingReboot', 'the change takes effect at the next boot'],
@@ -28,13 +30,27 @@ export interface NodeStatus {
   readonly reason: keyof typeof causes;
   /** One line, which may be the node's own. */
   readonly message: string;
+  /** All that the node says of it. */
+  readonly words?: Words;
   /** The Node Tuning Operator's conditions do not say which content they are about. Pass such a status through `debounce`. */
   readonly isProvisional?: true;
 }
 
-export function statusWithReason(reason: NodeStatus['reason'], message?: string): NodeStatus {
+export function statusWithReason(reason: NodeStatus['reason'], condition?: ProfileCondition): NodeStatus {
   const [state, usual] = causes[reason];
-  return { state, reason, message: message ?? usual };
+  const words = condition?.words?.value;
+  return { state, reason, message: words?.summary || usual, words };
+}
+
+/** Stands in for the status of a node whose pause is heeded, where nothing should wait for that node. */
+export const pausedStatus: NodeStatus = { ...statusWithReason(reasons.paused), state: 'paused' };
+
+/** Why a Node's pause has no effect, and the fix. */
+export function whyPauseIsUnheeded(profile: ProfileRecord | undefined): string | undefined {
+  if (profile === undefined || hasFeature(profile, 'pause')) return undefined;
+  return profile.evidence.by === 'agent'
+    ? 'its agent is too old to obey; upgrade the agent'
+    : 'the Node Tuning Operator tunes it, and knows no pause; give the node a profile of its own';
 }
 
 /** How one node stands against the Tuneds in its cluster. A report about anything else counts as behind, whatever it says. */
@@ -79,16 +95,17 @@ function reported({ applied, degraded, selected, inForce, evidence }: ProfileRec
   const isDegraded = degraded?.status === 'True';
   if (isDegraded && degraded.reason !== reasons.deferredUpdate) {
     const reason = degraded.reason === reasons.overridden ? reasons.overridden : reasons.error;
-    return statusWithReason(hasFailed ? reasons.failed : reason, degraded.message);
+    return statusWithReason(hasFailed ? reasons.failed : reason, degraded);
   }
+  if (applied?.reason === reasons.paused) return statusWithReason(reasons.paused, applied);
   if (!isApplied && evidence.by === 'agent' && evidence.dryRun) return statusWithReason('DryRun');
   if (isDegraded || applied?.reason === reasons.deferred) {
-    return statusWithReason(reasons.deferred, isDegraded ? degraded.message : applied?.message);
+    return statusWithReason(reasons.deferred, isDegraded ? degraded : applied);
   }
-  if (hasFailed) return statusWithReason(reasons.failed, applied.message);
+  if (hasFailed) return statusWithReason(reasons.failed, applied);
   if (!isApplied || degraded?.status !== 'False' || inForce !== selected) return statusWithReason('NotApplied');
   return degraded.reason === reasons.warning
-    ? statusWithReason(reasons.warning, degraded.message)
+    ? statusWithReason(reasons.warning, degraded)
     : statusWithReason(reasons.fine);
 }
 

@@ -114,7 +114,13 @@ export class ClusterReporter {
     const parts = keys.map((key) => reportKey(view.sources(key), sources, results.get(key)));
 
     const stored = caches.statuses?.recall(cluster)?.rollCall?.nodes;
-    const nodes = summariseNodes(pools, hosted?.nodes, { callsRoll, nowMs, last: this.#nodes, stored });
+    const nodes = summariseNodes(pools, hosted?.nodes, {
+      callsRoll,
+      nowMs,
+      last: this.#nodes,
+      stored,
+      layers: () => caches.layers.layersInForce(cluster),
+    });
     const ofNodes = [...nodes.problems, ...further];
     this.#nodes = nodes;
     // Nodes come, go and reboot all the time, so only an error gets an Event.

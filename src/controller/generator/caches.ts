@@ -22,6 +22,7 @@ import { layersOf } from '../../rollout/ledger.js';
 import { layerIdsOf, layerOfKept, scopesInForce } from '../../rollout/losses.js';
 import { type MisdirectedScope, misdirectedAmong, scopesFor, withMisdirectedKept } from '../../scopes/narrowing.js';
 import { layerOfScope, type Scopes, scopesIn } from '../../scopes/scope.js';
+import type { Layer } from '../../tuned/layers/stack.js';
 import type { ControllerContext } from '../context.js';
 
 type ClusterName = Pick<Versioned, 'namespace' | 'name'>;
@@ -132,11 +133,15 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     return new Set([...removed, ...layerIdsOf(holdings, scopes, this.sourcesByPool(cluster))]);
   }
 
+  layersInForce(cluster: ClusterName): Layer[] {
+    const { holdings, scopes } = this.#layersOf(cluster);
+    return [...layersOf(holdings), ...scopes];
+  }
+
   /** For the guards. */
   accountOf(cluster: ClusterName): LayerAccount {
     const isReadable = typeof this.ledgerOf(cluster)?.ledger !== 'string';
-    const { holdings, scopes } = this.#layersOf(cluster);
-    const [sources, known] = [generate([...layersOf(holdings), ...scopes]), this.knownLayersOf(cluster)];
+    const [sources, known] = [generate(this.layersInForce(cluster)), this.knownLayersOf(cluster)];
     return { keysFor: (pool) => (isReadable ? (sources.get(pool) ?? []) : undefined), knows: (id) => known.has(id) };
   }
 

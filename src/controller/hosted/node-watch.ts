@@ -6,7 +6,7 @@ import type { KubeClient } from '../../kube/client.js';
 import type { ApiError } from '../../kube/errors.js';
 import { Informer } from '../../kube/informer.js';
 import { parseReply, type Versioned } from '../../kube/resource.js';
-import { type NodeRecord, nodeSchema, type ProfileRecord, profileSchema } from '../../nodes/records.js';
+import { type NodeRecord, newProfileSchema, nodeSchema, type ProfileRecord } from '../../nodes/records.js';
 import type { Clock } from '../../runtime/clock.js';
 import type { Rate } from '../../runtime/token-bucket.js';
 import { EventMeter } from './event-meter.js';
@@ -41,7 +41,7 @@ export class NodeWatch {
     this.#options = options;
     this.#meter = new EventMeter(eventRate, clock, onHealth);
     this.#nodes = this.#watch('v1', 'nodes', nodeSchema, undefined, () => {
-      this.#profiles ??= this.#watch(tunedApiVersion, 'profiles', profileSchema, targetNamespace, onChange);
+      this.#profiles ??= this.#watch(tunedApiVersion, 'profiles', newProfileSchema(), targetNamespace, onChange);
       onChange();
     });
   }

@@ -40,7 +40,7 @@ const causes: Readonly<Record<Leave['cause'], string>> = {
   unseen: 'the Nodes cannot be seen',
   'no-nodes': 'the pool has no node to compute the arguments',
   match: 'a rule with a match wins on some nodes; give them a pool of their own',
-  behind: 'some nodes have not computed their arguments from the current Tuneds',
+  behind: 'some nodes have not computed their arguments from the current Tuneds, or are paused',
   disagreement: 'its nodes compute different arguments; give unlike machines pools of their own',
   unfit: `some nodes report arguments that are not printable ASCII, or are over ${maxCmdlineLength} characters; correct the profile`,
 };

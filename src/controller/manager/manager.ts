@@ -45,6 +45,10 @@ export class Manager implements Service {
     sources.on('staleness', () => this.#invalidate());
     layers.on('scope', (...edit) => sources.scopeChanged(...edit));
     layers.on('generated', (key) => this.#invalidate([key]));
+    // A scope's key that is overridden changes no generated source, only the status.
+    layers.on('scope', (namespace) =>
+      this.#invalidate(fleet.namesIn(namespace).map((name) => keyOf({ namespace, name }))),
+    );
     for (const event of ['fleetTuning', 'health'] as const)
       layers.on(event, () => this.#noteRollouts(activityOf(layers)));
     this.snapshots.on('publish', (key) => this.#publisher?.touch(key));

@@ -1,7 +1,9 @@
 import countBy from 'lodash/countBy.js';
 import sum from 'lodash/sum.js';
+import uniqBy from 'lodash/uniqBy.js';
 import { Counter, collectDefaultMetrics, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
 import { conditionOf } from '../../api/fleet-tuning.js';
+import { identityOf } from '../../api/problem.js';
 import { pruneHeldReason } from '../../api/prune.js';
 import { clusterStates, nodeStates } from '../../api/status.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
@@ -114,7 +116,7 @@ export class Metrics implements Telemetry {
       'reason',
       'severity',
     );
-    for (const { reason, severity } of snapshots.flatMap((one) => one?.problems ?? []))
+    for (const { reason, severity } of snapshots.flatMap((one) => uniqBy(one?.problems, identityOf)))
       problems.inc({ reason, severity });
     gauge('tunebridge_management_up', 'Whether every watch on the management cluster works.').set(
       Number(managementIsHealthy),

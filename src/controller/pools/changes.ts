@@ -40,7 +40,7 @@ function changesBetween(before: NodeContent, after: NodeContent): string[] {
   const [old, next] = [byKey(before), byKey(after)];
   const layers = [...new Set([...old.keys(), ...next.keys()])].flatMap((key) => {
     const [a, b] = [old.get(key), next.get(key)];
-    if (a?.value === b?.value && a?.isOptional === b?.isOptional) return [];
+    if (a?.value === b?.value && a?.isOptional === b?.isOptional && a?.isDefault === b?.isDefault) return [];
     const setters = [a, b].flatMap((one) => (one ? { name: one.layer, sysctls: {} } : []));
     return weakestFirst(setters).at(-1)?.name ?? [];
   });

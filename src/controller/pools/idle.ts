@@ -2,8 +2,9 @@ import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
 import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
+import type { Override } from '../../api/profile.js';
 import { nodesOfPool } from '../../nodes/counts.js';
-import type { ProfileRecord } from '../../nodes/records.js';
+import { hasFeature, type ProfileRecord, reportOf } from '../../nodes/records.js';
 import type { NodeStatus } from '../../nodes/status.js';
 import type { LayeredKey } from '../../tuned/layers/stack.js';
 
@@ -18,9 +19,13 @@ export interface IdleLayerKey {
 export interface PoolLayers {
   /** Whose generated source they are in: the pool's, or `ALL`'s. */
   readonly owner: string;
+  /** Each key once: where a default lies under a bound, the bound. */
   readonly keys: readonly LayeredKey[];
-  /** What the Node Tuning Operator leaves out where this profile wins. */
-  readonly idleUnder: (profile: string) => readonly IdleLayerKey[];
+  /** What the Node Tuning Operator makes of them where this profile wins. */
+  readonly underNto: (profile: string) => {
+    readonly idle: readonly IdleLayerKey[];
+    readonly overrides: readonly Override[];
+  };
 }
 
 export interface NodeIdleKeys {
@@ -31,26 +36,27 @@ export interface NodeIdleKeys {
 const causes = {
   deferred: 'the change is deferred to the next boot; reboot or replace them',
   dryRun: 'their agent runs with --dry-run; remove the flag',
+  unknown: 'their agent is too old to know spec.defaults; upgrade the agent',
   inherited: `the Node Tuning Operator knows nothing of the pool ${allPools}; name their pool in a scope or a FleetTuning`,
 };
 const maxNamed = 3;
 
 /** The Profile must be about these layers. Whatever it says, only their keys are returned. */
-export function idleOn(
-  layers: PoolLayers,
-  { evidence, selected }: ProfileRecord,
-  status: NodeStatus,
-): readonly IdleLayerKey[] {
+export function idleOn(layers: PoolLayers, profile: ProfileRecord, status: NodeStatus): readonly IdleLayerKey[] {
+  const { evidence, selected } = profile;
   if (evidence.by === 'agent') {
-    const reported = new Set(evidence.idle);
+    const reported = new Set(reportOf(profile)?.idle);
     const why = evidence.dryRun ? causes.dryRun : causes.deferred;
-    return layers.keys.flatMap(({ key, isOptional }) =>
-      reported.has(key) ? { key, why: isOptional ? undefined : why } : [],
-    );
+    return layers.keys.flatMap(({ key, isOptional, isDefault }) => {
+      if (isDefault && !hasFeature(profile, 'defaults')) return { key, why: causes.unknown };
+      // On a node that awaits nothing, the key has yielded or is cancelled.
+      const isExcused = isOptional || isDefault || (!evidence.dryRun && status.state === 'current');
+      return reported.has(key) ? { key, why: isExcused ? undefined : why } : [];
+    });
   }
   const all = (why: string): IdleLayerKey[] => layers.keys.map(({ key }) => ({ key, why }));
   if (layers.owner === allPools) return all(causes.inherited);
-  return status.state === 'awaitingReboot' ? all(causes.deferred) : layers.idleUnder(selected);
+  return status.state === 'awaitingReboot' ? all(causes.deferred) : layers.underNto(selected).idle;
 }
 
 /** On how many nodes each key is not in effect. */

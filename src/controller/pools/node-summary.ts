@@ -1,12 +1,39 @@
+import once from 'lodash/once.js';
 import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
+import type { Override } from '../../api/profile.js';
 import { idsIn, type NodeGroup, nodeIdOf } from '../../api/roll-call.js';
 import type { PoolNodes, PoolStatus } from '../../api/status.js';
-import { countNodes, problemsOf, problemsWithoutSource, totalOf, withoutNodes } from '../../nodes/counts.js';
-import { type Debounce, debounce, type NodeStatus, nodeStatusOf, statusWithReason } from '../../nodes/status.js';
+import {
+  countNodes,
+  type NamedStatus,
+  problemsOf,
+  problemsWithoutSource,
+  totalOf,
+  withoutNodes,
+} from '../../nodes/counts.js';
+import { hasFeature, type ProfileRecord, reportOf } from '../../nodes/records.js';
+import {
+  type Debounce,
+  debounce,
+  type NodeStatus,
+  nodeStatusOf,
+  pausedStatus,
+  statusWithReason,
+  whyPauseIsUnheeded,
+} from '../../nodes/status.js';
+import type { Layer } from '../../tuned/layers/stack.js';
 import type { NodeWatch } from '../hosted/node-watch.js';
 import { type LastReport, type NodeContent, traceChanges } from './changes.js';
 import { countIdle, idleOn, idleProblems } from './idle.js';
+import {
+  type CountedOverride,
+  countOverrides,
+  type NodeOverrides,
+  overrideProblems,
+  overridesAmong,
+  overridesUnderEarlierAgent,
+} from './overrides.js';
 import type { Pools } from './pools.js';
 import { healthOf, nodeGroupsOf, type RollCallEntry } from './roll-call.js';
 
@@ -14,6 +41,7 @@ interface PoolNodeSummary {
   readonly nodes: PoolNodes;
   /** On how many of them each key of the layers is not in effect. */
   readonly idle: ReadonlyMap<string, number>;
+  readonly overrides: readonly CountedOverride[];
 }
 
 /** How every node of one cluster stands. */
@@ -27,10 +55,12 @@ export interface NodeSummary {
   readonly isSettled: boolean;
   /** When a report that is being held back is next due. */
   readonly dueAtMs: number;
-  /** These three are for the next summary. */
+  /** These four are for the next summary. */
   readonly debounces: ReadonlyMap<string, Debounce>;
   readonly reports: ReadonlyMap<string, LastReport>;
   readonly settledAtMs?: number;
+  /** The overrides that were worked out from the sources, by content and profile. */
+  readonly foreseen: ReadonlyMap<string, readonly Override[]>;
 }
 
 export interface NodeSummaryOptions {
@@ -40,11 +70,13 @@ export interface NodeSummaryOptions {
   /** The roll call in the stored status. */
   readonly stored?: readonly NodeGroup[];
   readonly nowMs: number;
+  /** All the cluster's, of which the generated sources have only the strongest keys. */
+  readonly layers?: () => readonly Layer[];
 }
 
 type NodeSource = Pick<NodeWatch, 'profileOf' | 'seesAll' | 'lacksProfiles' | 'isFilling' | 'problem'>;
 
-interface Examined extends RollCallEntry {
+interface Examined extends RollCallEntry, NamedStatus, NodeOverrides {
   /** Whether the hosted Tuned with its layers is what its source declares. */
   readonly hasLayers: boolean;
   readonly debounced?: Debounce;
@@ -58,8 +90,11 @@ export const noNodes: NodeSummary = {
   dueAtMs: Infinity,
   debounces: new Map(),
   reports: new Map(),
+  foreseen: new Map(),
 };
-const emptyPool: PoolNodeSummary = { nodes: countNodes([]), idle: new Map() };
+const emptyPool: PoolNodeSummary = { nodes: countNodes([]), idle: new Map(), overrides: [] };
+/** A Profile may name any profile, and each takes time to load. */
+const maxForeseen = 200;
 const tunedsDiffer = statusWithReason('TunedsDiffer');
 
 export function summariseNodes(pools: Pools, watch: NodeSource | undefined, options: NodeSummaryOptions): NodeSummary {
@@ -76,18 +111,20 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
   const examined = pools
     .populated()
     .filter((pool) => callsRoll || named.has(pool) || pools.nodesOf(pool).some(hasAgent));
-  const byPool = new Map(examined.map((pool) => [pool, examine(pool, pools, watch, options)]));
+  const foreseen = new Map<string, readonly Override[]>();
+  const byPool = new Map(examined.map((pool) => [pool, examine(pool, pools, watch, options, foreseen)]));
   const all = [...byPool.values()].flat();
   const membersOf = (pool: string): Examined[] =>
     pool === allPools
       ? all.filter((node) => node.pool === allPools || !named.has(node.pool))
       : (byPool.get(pool) ?? []);
 
-  const counted = new Map([...named].map((pool) => [pool, count(membersOf(pool), () => pools.isDelivered(pool))]));
-  const problems = [...counted].flatMap(([pool, { nodes }]) =>
+  const layers = once(options.layers ?? (() => []));
+  const counted = new Map([...named].map((pool) => [pool, count(pool, membersOf(pool), pools, layers)]));
+  const problems = [...counted].flatMap(([pool, { nodes, overrides }]) =>
     pools.hasNodes && totalOf(nodes) === 0 && pools.isAuthored(pool)
       ? withoutNodes(pool, pools.poolLabel)
-      : [...problemsOf(pool, nodes), ...idleProblems(pool, membersOf(pool))],
+      : [...problemsOf(pool, nodes), ...idleProblems(pool, membersOf(pool)), ...overrideProblems(pool, overrides)],
   );
   if (!named.has(allPools)) problems.push(...problemsWithoutSource(membersOf(allPools).filter(hasAgent)));
   const debounces = new Map(all.flatMap(({ name, debounced }) => (debounced ? [[name, debounced]] : [])));
@@ -100,12 +137,13 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
   const isSettled = nowMs >= settledAtMs;
   return {
     pools: counted,
-    ...(callsRoll ? callRoll(all, options) : { reports: noNodes.reports }),
+    ...(callsRoll ? callRoll(all.filter(isCounted), options) : { reports: noNodes.reports }),
     problems,
     isSettled,
     dueAtMs: isSettled ? dueAtMs : settledAtMs,
     debounces,
     settledAtMs,
+    foreseen,
   };
 }
 
@@ -131,35 +169,70 @@ function callRoll(
 function groupsWithoutProfiles(pools: Pools): NodeGroup[] | undefined {
   const status = statusWithReason('NoProfile');
   return nodeGroupsOf(
-    pools.populated().flatMap((pool) => pools.nodesOf(pool).map(({ name }) => ({ name, pool, status, idle: [] }))),
+    pools
+      .populated()
+      .flatMap((pool) =>
+        pools.nodesOf(pool).flatMap(({ name, resume }) => (resume ? [] : { name, pool, status, idle: [] })),
+      ),
   );
 }
 
 export function withNodes(pool: PoolStatus, summary: PoolNodeSummary | undefined): PoolStatus {
   if (summary === undefined) return pool;
-  const { nodes, idle } = summary;
+  const { nodes, idle, overrides } = summary;
   const layers = pool.layers?.map((one) => ({ ...one, idleNodes: idle.get(one.key) ?? 0 }));
   const isBehind = pool.state === 'Synced' && nodes.behind > 0;
-  return { ...pool, state: nodes.degraded > 0 ? 'Degraded' : isBehind ? 'Syncing' : pool.state, nodes, layers };
+  return {
+    ...pool,
+    state: nodes.degraded > 0 ? 'Degraded' : isBehind ? 'Syncing' : pool.state,
+    nodes,
+    layers,
+    overrides: overrides.length === 0 ? undefined : overrides,
+  };
 }
 
 /** Against the hosted Tuneds. */
-function examine(pool: string, pools: Pools, watch: NodeSource, { last, nowMs }: NodeSummaryOptions): Examined[] {
+function examine(
+  pool: string,
+  pools: Pools,
+  watch: NodeSource,
+  { last, nowMs }: NodeSummaryOptions,
+  foreseen: Map<string, readonly Override[]>,
+): Examined[] {
   const content = pools.contentOf(pool);
   const layers = pools.layersOf(pool);
   const hasLayers = pools.hasLayersArrived(pool);
   const asked = { base: content.base, keys: layers?.keys ?? [] };
-  return pools.nodesOf(pool).map((node) => {
-    const { name, isLeaving } = node;
+  const hasArrived = once(() => hasLayers && pools.isDelivered(pool));
+  const overridesOn = (profile: ProfileRecord): readonly Override[] | undefined => {
+    if (layers === undefined || hasFeature(profile, 'overrides')) return reportOf(profile)?.overrides;
+    if (profile.evidence.by === 'operator') return layers.underNto(profile.selected).overrides;
+    const id = `${content.hash} ${profile.selected}`;
+    // The hash is of the hosted Tuneds, so it names the sources' text only once that has arrived.
+    const found =
+      foreseen.get(id) ??
+      last.foreseen.get(id) ??
+      (hasArrived() && foreseen.size < maxForeseen
+        ? overridesUnderEarlierAgent(pools.tunedsOf(pool), profile.selected, layers.keys)
+        : undefined);
+    if (found !== undefined) foreseen.set(id, found);
+    return found;
+  };
+  return pools.nodesOf(pool).map((node): Examined => {
+    const { name, isLeaving, resume } = node;
     const profile = watch.profileOf(name);
+    const pause = resume === undefined ? undefined : { resume, unheeded: whyPauseIsUnheeded(profile) };
+    if (pause && !pause.unheeded)
+      return { name, pool, status: pausedStatus, pause, idle: [], hasLayers, content: asked };
     const found = nodeStatusOf(node, profile, content);
     const { status, debounced } = debounce(found, content.hash, last.debounces.get(name), nowMs);
     // A key that was not in effect on a node is not what took it down.
     const said = node.isReady ? status : nodeStatusOf({ ...node, isReady: true }, profile, content);
     const idle = hasLayers && layers && profile && hasSpoken(said) ? idleOn(layers, profile, said) : [];
-    const told = profile?.evidence.by === 'agent' ? profile.evidence.failing : undefined;
+    const told = reportOf(profile)?.failing;
     const failing = told && asked.keys.map(({ key }) => key).filter((key) => told.includes(key));
-    return { name, pool, status, idle, failing, isLeaving, hasLayers, debounced, content: asked };
+    const overrides = profile && overridesOn(profile);
+    return { name, pool, status, pause, overrides, idle, failing, isLeaving, hasLayers, debounced, content: asked };
   });
 }
 
@@ -168,15 +241,26 @@ function answerOf(node: Examined): Examined {
   return node.hasLayers || !hasSpoken(node.status) ? node : { ...node, status: tunedsDiffer };
 }
 
+function isCounted({ status }: Examined): boolean {
+  return status.state !== 'paused';
+}
+
 function hasSpoken(status: NodeStatus): boolean {
   return ['healthy', 'degraded'].includes(healthOf(status));
 }
 
-function count(nodes: readonly Examined[], hasArrived: () => boolean): PoolNodeSummary {
+function count(
+  pool: string,
+  nodes: readonly Examined[],
+  pools: Pools,
+  layers: () => readonly Layer[],
+): PoolNodeSummary {
   if (nodes.length === 0) return emptyPool;
-  const isDelivered = hasArrived();
+  const isDelivered = pools.isDelivered(pool);
   const counted = nodes.map((node) =>
     node.status.state !== 'current' || (isDelivered && node.hasLayers) ? node : { ...node, status: tunedsDiffer },
   );
-  return { nodes: countNodes(counted), idle: countIdle(nodes) };
+  const keys = pools.layersOf(pool)?.keys;
+  const overrides = keys ? countOverrides(nodes.filter(isCounted), overridesAmong(layers(), pool), keys) : [];
+  return { nodes: countNodes(counted), idle: countIdle(nodes), overrides };
 }

@@ -2,6 +2,7 @@ import difference from 'lodash/difference.js';
 import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
 import sortBy from 'lodash/sortBy.js';
+import uniqBy from 'lodash/uniqBy.js';
 import { allPools, defaultNodePoolLabel, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
 import type { ClusterStatus, PoolStatus } from '../../api/status.js';
 import type { ClusterSettings } from '../../fleet/cluster.js';
@@ -15,7 +16,9 @@ import { isUpToDate } from '../../plan/objects.js';
 import { hostedName, poolHash } from '../../source/hosted-name.js';
 import type { HostedTuned, Source } from '../../source/source.js';
 import { nearest } from '../../text/nearest.js';
-import { idleUnderNto } from '../../tuned/layers/nto.js';
+import { overridesIn } from '../../tuned/desired/overrides.js';
+import { rulingsOn } from '../../tuned/desired/rulings.js';
+import { outcomeUnderNto } from '../../tuned/layers/nto.js';
 import { type LayeredKey, layerIdOf } from '../../tuned/layers/stack.js';
 import {
   digestOfLayers,
@@ -24,7 +27,8 @@ import {
   layersTunedFor,
   layersTunedOf,
 } from '../../tuned/layers/tuned.js';
-import type { IdleLayerKey, PoolLayers } from './idle.js';
+import type { PoolTuned } from '../../tuned/selection/pool.js';
+import type { PoolLayers } from './idle.js';
 
 /** Their share of a status. Past it they are not taken up, and their Tuneds are held instead. */
 const maxInheritedBytes = 90_000;
@@ -149,9 +153,15 @@ export class Pools {
   /** As the generated sources have them. */
   layersOf(pool: string): PoolLayers | undefined {
     const owner = this.#generated.has(pool) ? pool : allPools;
-    const keys = this.#generated.get(owner)?.keys;
-    const idleUnder = memoize((profile: string) => this.#idleUnder(pool, profile));
-    return keys && { owner, keys, idleUnder };
+    const all = this.#generated.get(owner)?.keys;
+    if (all === undefined) return undefined;
+    const keys = uniqBy(all.toReversed(), 'key').toReversed();
+    return { owner, keys, underNto: memoize((profile: string) => this.#underNto(pool, profile, keys)) };
+  }
+
+  /** Those that its sources declare, under their hosted names. */
+  tunedsOf(pool: string): PoolTuned[] {
+    return this.#declared(pool).map(({ name, spec }) => ({ name, hostedName: name, spec }));
   }
 
   layerStatusesOf(pool: string): PoolStatus['layers'] {
@@ -222,11 +232,19 @@ export class Pools {
   }
 
   /** Only sources have the profiles' texts. Until they have arrived, what they say is no cause for a warning. */
-  #idleUnder(pool: string, winner: string): IdleLayerKey[] {
-    const tuneds = [...this.#declared(pool), this.#generated.get(pool)?.tuned ?? []].flat();
-    const seen = tuneds.map(({ name, spec, manifest }) => ({ name: manifest.name, hostedName: name, spec }));
-    const idle = idleUnderNto(seen, pool, winner);
-    return idle.length === 0 || this.isDelivered(pool) ? idle : idle.map(({ key }) => ({ key }));
+  #underNto(pool: string, winner: string, keys: readonly LayeredKey[]): ReturnType<PoolLayers['underNto']> {
+    const { name = '', spec = {} } = this.#generated.get(pool)?.tuned ?? {};
+    const { idle, lines } = outcomeUnderNto([...this.tunedsOf(pool), { name, hostedName: name, spec }], pool, winner);
+    const isDelivered = idle.length === 0 || this.isDelivered(pool);
+    const active = keys.filter(({ key }) => !idle.some((one) => one.key === key));
+    return {
+      idle: uniqBy(idle.toReversed(), 'key')
+        .toReversed()
+        .map(({ key, why, yields }) => ({ key, why: isDelivered && !yields ? why : undefined })),
+      overrides: overridesIn(
+        rulingsOn({ assignments: lines, sources: new Map(lines.map((line) => [line, line])) }, active),
+      ),
+    };
   }
 
   #hostedLayersOf(pool: string): PresentTuned | undefined {

@@ -4,6 +4,7 @@ import trimEnd from 'lodash/trimEnd.js';
 import { reasons } from '../../api/profile.js';
 import { type NodeGroup, nodeIdOf } from '../../api/roll-call.js';
 import type { NodeStatus } from '../../nodes/status.js';
+import { cut } from '../../nodes/words.js';
 import type { NodeContent } from './changes.js';
 import type { NodeIdleKeys } from './idle.js';
 
@@ -19,6 +20,8 @@ export interface RollCallEntry extends NodeIdleKeys, Pick<NodeGroup, 'failing' |
 const maxNodes = 5000;
 const maxGroups = 200;
 const maxBytes = 150_000;
+/** For when the whole messages do not fit. */
+const briefExampleLength = 300;
 
 /** The same answers give the same groups in any order. `undefined` if they would not fit in a status. */
 export function nodeGroupsOf(answers: readonly RollCallEntry[]): NodeGroup[] | undefined {
@@ -38,8 +41,9 @@ export function nodeGroupsOf(answers: readonly RollCallEntry[]): NodeGroup[] | u
       return { ...traits, ids: ids.join(' '), example };
     }),
   );
+  const brief = groups.map((group) => ({ ...group, example: group.example && cut(group.example, briefExampleLength) }));
   // As it is stored: indented, and two levels down.
-  return Buffer.byteLength(JSON.stringify([[groups]], undefined, 2)) > maxBytes ? undefined : groups;
+  return [groups, brief].find((some) => Buffer.byteLength(JSON.stringify([[some]], undefined, 2)) <= maxBytes);
 }
 
 /** A cordon on a healthy node changes nothing for a rollout, so it costs no write. */
@@ -57,11 +61,10 @@ function traitsOf(entry: RollCallEntry): Omit<NodeGroup, 'ids'> {
   };
 }
 
-/** TuneD logs an error for an optional key too. Our agent's warnings follow its errors. */
+/** TuneD logs an error for an optional key too. */
 function keysInErrors({ status, content }: RollCallEntry): string[] | undefined {
   if (status.reason !== reasons.error) return undefined;
-  const [errors = ''] = status.message.split(' warning: ');
-  const dotted = errors.replaceAll('/proc/sys/', '').replaceAll('/', '.');
+  const dotted = status.message.replaceAll('/proc/sys/', '').replaceAll('/', '.');
   const words = new Set(dotted.split(/[^\w.-]+/).map((word) => trimEnd(word, '.')));
   const named = content?.keys.filter(({ key, isOptional }) => !isOptional && words.has(key.replaceAll('/', '.')));
   return named?.length ? named.map(({ key }) => key) : undefined;

@@ -4,6 +4,7 @@ import truncate from 'lodash/truncate.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { identityOf, isError, type Problem } from '../../api/problem.js';
 import { type ClusterStatus, type PoolStatus, statusVersion } from '../../api/status.js';
+import { cut } from '../../nodes/words.js';
 import type { StatusHead } from './records.js';
 import type { Snapshot } from './snapshots.js';
 
@@ -16,6 +17,9 @@ const maxValueLength = 200;
 const maxPoolBytes = 600_000;
 const maxProblemBytes = 200_000;
 const maxMessageLength = 2000;
+/** A node's whole message, after some nodes' names. */
+const maxDetailLength = 3000;
+const briefMessageLength = 300;
 
 /** The same snapshot always gives the same document, so that it is written only when something has changed. */
 export function statusOf(
@@ -27,7 +31,7 @@ export function statusOf(
   const { cluster, state } = snapshot;
   const { namespace, name, registration, settings, endpoint } = cluster;
   const problems = sortBy(
-    uniqBy(snapshot.problems, identityOf),
+    uniqBy(snapshot.problems, (problem) => `${identityOf(problem)}\n${problem.detail}`),
     (problem) => !isError(problem),
     hasPlace,
     'source',
@@ -80,18 +84,25 @@ function poolsThatFit(all: ClusterStatus['pools']): ClusterStatus['pools'] {
   const worstFirst = sortBy(all, (pool) => pool.state === 'Synced')
     .slice(0, maxPools)
     .map((pool) => ({ ...pool, sources: pool.sources.slice(0, maxSourcesOfPool) }));
-  // Layers get the room that is left, so that they never push a pool out.
-  const bare = within(
-    maxPoolBytes,
-    worstFirst.map((pool) => withKeys(pool, 0)),
-  );
+  // Details get the room that is left, so that they never push a pool out.
+  const bare = within(maxPoolBytes, worstFirst.map(inBrief));
   let spare = maxPoolBytes - sumBy(bare, bytesOf);
   const pools = worstFirst.slice(0, bare.length).map((pool) => {
-    const [least, most] = [withKeys(pool, 0), withKeys(pool, maxLayersOfPool)];
-    if (pool.layers !== undefined) spare -= bytesOf(most) - bytesOf(least);
+    const [least, most] = [inBrief(pool), withKeys(pool, maxLayersOfPool)];
+    if (pool.layers !== undefined || pool.nodes?.reasons.length) spare -= bytesOf(most) - bytesOf(least);
     return spare >= 0 ? most : least;
   });
   return sortBy(pools, 'name');
+}
+
+/** With no keys, and the start of one message for each reason. */
+function inBrief(pool: PoolStatus): PoolStatus {
+  if (!pool.nodes?.reasons.length) return withKeys(pool, 0);
+  const reasons = uniqBy(pool.nodes.reasons, 'reason').map((one) => ({
+    ...one,
+    message: cut(one.message, briefMessageLength),
+  }));
+  return { ...withKeys(pool, 0), nodes: { ...pool.nodes, reasons } };
 }
 
 /** Those that are not in effect are kept first. */
@@ -102,7 +113,14 @@ function withKeys(pool: PoolStatus, limit: number): PoolStatus {
     ...one,
     value: truncate(one.value, { length: maxValueLength, omission: '…' }),
   }));
-  return { ...pool, layers, omittedLayers: pool.layers.length - layers.length || undefined };
+  const { overrides = [] } = pool;
+  return {
+    ...pool,
+    layers,
+    omittedLayers: pool.layers.length - layers.length || undefined,
+    overrides: pool.overrides?.slice(0, limit),
+    omittedOverrides: overrides.slice(limit).length || undefined,
+  };
 }
 
 /** As it is stored: indented, and two levels down. */
@@ -130,6 +148,6 @@ function asStored({ severity, reason, source, line, tuned, message, detail }: Pr
     line,
     tuned,
     message: message.slice(0, maxMessageLength),
-    detail: detail?.slice(0, maxMessageLength),
+    detail: detail?.slice(0, maxDetailLength),
   };
 }

@@ -1,46 +1,100 @@
+import uniqBy from 'lodash/uniqBy.js';
 import { quote } from '../../text/findings.js';
-import type { Section } from '../loader/model.js';
+import type { Section, Setting } from '../loader/model.js';
 import { inOrderOfApplying, resolveProfile } from '../loader/resolve.js';
+import { unquote } from '../loader/text.js';
+import { addressKey } from '../plugins/plugin.js';
 import { addressOf, builtInPlugins } from '../plugins/registry.js';
 import { libraryOf, type PoolTuned, profilesOf } from '../selection/pool.js';
-import { sysctlAt } from '../sysctl/conf.js';
+import { addressOfSysctl, type Contender, settle } from './precedence.js';
 import type { LayeredKey } from './stack.js';
-import { layeredKeysOf, layersProfileOf, layersTunedOf } from './tuned.js';
+import { defaultsProfileOf, layeredKeysOf, layersProfileOf, layersTunedOf } from './tuned.js';
 
 export interface IdleKey extends LayeredKey {
   /** The cause and the fix. */
   readonly why: string;
+  /** It is a default, and gives way as it should. */
+  readonly yields?: true;
+}
+
+/** A line of a profile, the generated ones included. */
+export interface Line extends Contender {
+  readonly key: string;
+  readonly section: string;
+  readonly setting: Setting;
+}
+
+export interface NtoOutcome {
+  readonly idle: IdleKey[];
+  /** The other profiles' last words on each setting, in the order of writing, as if there were no layers. */
+  readonly lines: readonly Line[];
 }
 
 /**
- * The layers' keys that are not in effect on a node of the Node Tuning Operator's, to which the generated Tuned is an
- * ordinary one. `tuneds` are the pool's and `default`, and `winner` is the profile that the node's rule recommends.
+ * The layers' keys that do not have their effect on a node of the Node Tuning Operator's, to which the generated Tuned is
+ * an ordinary one. `tuneds` are the pool's and `default`, and `winner` is the profile that the node's rule recommends.
  * A key that another profile sets too is idle even if the values agree, since a change to it would not arrive.
  */
 export function idleUnderNto(tuneds: readonly PoolTuned[], pool: string, winner: string): IdleKey[] {
-  const generated = tuneds.find(({ hostedName }) => hostedName === layersTunedOf(pool));
-  const profile = layersProfileOf(pool);
-  if (generated === undefined || winner === profile) return [];
-
-  const { files, sections } = resolveProfile(winner, libraryOf(tuneds.flatMap(profilesOf)));
-  const authors = new Map(inOrderOfApplying(sections.values()).flatMap(authorsIn));
-  const whyNot = (key: string): string | undefined => {
-    if (!files.some(({ name }) => name === profile))
-      return `the profile ${quote(winner)} wins, and does not include the layers; add "-${profile}" to its include=`;
-    const author = authors.get(key);
-    if (author === undefined) return `the profile ${quote(winner)} drops it; remove its drop=, replace= or enabled=`;
-    return author === profile ? undefined : `the profile ${quote(author)} sets it too, and wins; remove it there`;
-  };
-  return layeredKeysOf(generated.spec).flatMap((one) => {
-    const why = whyNot(one.key);
-    return why === undefined ? [] : { ...one, why };
-  });
+  return outcomeUnderNto(tuneds, pool, winner).idle;
 }
 
-/** Each sysctl that a section sets, under whatever name, with the profile that wrote it. */
-function authorsIn({ type, settings }: Section): [key: string | undefined, profile: string][] {
-  return Array.from(settings, ([key, { value, origin }]) => [
-    sysctlAt(addressOf(type, key, value, builtInPlugins)?.id ?? ''),
-    origin.profile,
-  ]);
+export function outcomeUnderNto(tuneds: readonly PoolTuned[], pool: string, winner: string): NtoOutcome {
+  const generated = tuneds.find(({ hostedName }) => hostedName === layersTunedOf(pool));
+  const profile = layersProfileOf(pool);
+  if (generated === undefined || winner === profile) return { idle: [], lines: [] };
+
+  const { files, sections } = resolveProfile(winner, libraryOf(tuneds.flatMap(profilesOf)));
+  const all = inOrderOfApplying(sections.values()).flatMap(linesIn);
+  const authorOf = ({ setting }: Line): string => setting.origin.profile;
+  const isOurs = (line: Line): boolean => [profile, defaultsProfileOf(pool)].includes(authorOf(line));
+  const lastWords = (some: readonly Line[]): Line[] => uniqBy(some.toReversed(), addressKey).toReversed();
+  const lines = lastWords(all.filter((line) => !isOurs(line)));
+  // TuneD knows no floors among profiles: the last line at an address replaces the rest.
+  const outcomes = new Map(settle(lastWords(all)).map((ruling) => [ruling.contender.id, ruling]));
+
+  const fateOf = ({ key, isDefault }: LayeredKey): Pick<IdleKey, 'why' | 'yields'> | undefined => {
+    if (!files.some(({ name }) => name === profile))
+      return {
+        why: `the profile ${quote(winner)} wins, and does not include the layers; add "-${profile}" to its include=`,
+      };
+    const outcome = outcomes.get(addressOfSysctl(key).id);
+    if (outcome === undefined)
+      return { why: `the profile ${quote(winner)} drops it; remove its drop=, replace= or enabled=` };
+    const { contender: own, by } = outcome;
+    const stronger = by ?? own;
+    if (!isOurs(stronger)) {
+      const cause = `the profile ${quote(authorOf(stronger))} ${by ? `cancels it with ${quote(by.key)}` : 'sets it too, and wins'}`;
+      return isDefault ? { why: cause, yields: true } : { why: `${cause}; remove it there` };
+    }
+    // Where the one order of strength would let a profile's value hold, it is lost only to the order of includes.
+    const isUnder = authorOf(own) !== profile;
+    const due = settle(isUnder ? [own, ...lines] : [...lines, own]).find(({ contender }) => contender === own);
+    if (due?.by === undefined || (isUnder && due.fate === 'agrees')) return undefined;
+    const lost = `${quote(due.by.value ?? '')} of the profile ${quote(authorOf(due.by))}`;
+    return { why: `it replaces ${lost}, which it should leave; put "-${profile}" first in the include=` };
+  };
+  const idle = layeredKeysOf(generated.spec).flatMap((one) => {
+    const fate = fateOf(one);
+    return fate === undefined ? [] : { ...one, ...fate };
+  });
+  return { idle, lines };
+}
+
+/** Each setting of a section, under whatever name, after those that it replaced in includes. */
+function linesIn({ name, type, settings }: Section): Line[] {
+  return [...settings].flatMap(([key, last]) => {
+    const address = addressOf(type, key, last.value, builtInPlugins);
+    if (address === undefined) return [];
+    const earlier = last.overrides.map((written): Setting => ({ ...written, value: written.text, overrides: [] }));
+    const { backend, id } = address;
+    return [...earlier, last].map((setting) => ({
+      key,
+      backend,
+      id,
+      value: unquote(setting.value),
+      section: name,
+      setting,
+    }));
+  });
 }

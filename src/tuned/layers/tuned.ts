@@ -17,7 +17,7 @@ export function layersProfileOf(pool: string): string {
 }
 
 /** No pool's own profile starts like this. */
-function defaultsProfileOf(pool: string): string {
+export function defaultsProfileOf(pool: string): string {
   return `tunebridge_defaults-${pool}`;
 }
 

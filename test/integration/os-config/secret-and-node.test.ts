@@ -61,6 +61,8 @@ async function start(
     clock,
     stop,
     calls: programs.calls,
+    /** Both objects are listed and watched. */
+    hasLooked: () => methods.length >= 4,
     log: () => lines.join(''),
     writes: () => methods.filter((method) => method !== 'GET'),
     holds: (text: string) => eventually(() => expect(contentsOf(folder)['/etc/x']).toBe(`600 ${text}`)),
@@ -96,6 +98,17 @@ test('a config is applied before there is a Node, which is told when it comes; t
   expect(bootstrapped()).toEqual([false, false]);
   await agent.idle();
   expect(agent.writes().toSorted()).toEqual(['PATCH', 'POST', 'POST']);
+});
+
+test('a paused node gets no file until it is resumed', async () => {
+  const objects = new Objects();
+  await objects.createNode({ annotations: { 'tunebridge.dev/paused': 'true' } });
+  await objects.publish(saying('one'));
+  const agent = await start(objects);
+  await eventually(agent.hasLooked);
+  expect([contentsOf(agent.folder), agent.calls]).toEqual([{}, []]);
+  await withNodes.admin.mergePatch('Node', objects.name, { metadata: { annotations: null } });
+  await agent.holds('one');
 });
 
 test('a bad or deleted Secret changes nothing, and the last good config is still enforced', async () => {

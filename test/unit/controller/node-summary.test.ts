@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { tunedText } from '../../../hack/lib/tuning.js';
 import { contentHashOf, depsOf, stampOf } from '../../../src/api/content.js';
+import { agentFeatures } from '../../../src/api/profile.js';
 import { idsIn, type NodeGroup, nodeIdOf } from '../../../src/api/roll-call.js';
 import { decide } from '../../../src/controller/machine-config/decide.js';
 import { noNodes, summariseNodes } from '../../../src/controller/pools/node-summary.js';
@@ -13,22 +14,34 @@ import { debounceMs, statusWithReason } from '../../../src/nodes/status.js';
 import { ClusterView } from '../../../src/plan/cluster-view.js';
 import type { PresentTuned } from '../../../src/plan/model.js';
 import { envelopeOf, readSource, type Source } from '../../../src/source/source.js';
-import { flatten } from '../../../src/tuned/layers/stack.js';
+import { flatten, type Layer } from '../../../src/tuned/layers/stack.js';
 import type { Sysctls } from '../../../src/tuned/layers/sysctls.js';
 import { agentTuneds, poolTuneds } from '../../../src/tuned/layers/tuned.js';
 import { guarded, source } from '../plan/world.js';
 
-function generated(pool: string, sysctls: Sysctls = { 'vm.a': '1', '-vm.b': '2' }): Source {
+function generated(pool: string, sysctls: Sysctls = { 'vm.a': '1', '-vm.b': '2' }, defaults?: Sysctls): Source {
   const draft = sourceConfigMap(
     { cluster: 'blue', generator: 'g' },
     pool,
-    flatten([{ name: 'global', sysctls }], pool),
+    flatten(
+      [
+        { name: 'global', sysctls },
+        { name: 'fleettuning/base', sysctls: {}, defaults },
+      ],
+      pool,
+    ),
   );
   return readSource(envelopeOf({ ...draft, namespace: 'fleet' }));
 }
 
-function admins(data: string, priority = 20): Source {
-  const spec = { profile: [{ name: 'own', data }], recommend: [{ profile: 'own', priority }] };
+function admins(data: string, priority = 20, base = ''): Source {
+  const spec = {
+    profile: [
+      { name: 'own', data },
+      { name: 'base', data: base },
+    ],
+    recommend: [{ profile: 'own', priority }],
+  };
   const manifest = { apiVersion: 'tuned.openshift.io/v1', kind: 'Tuned', metadata: { name: 'own' }, spec };
   return source('own', 'workers', JSON.stringify(manifest));
 }
@@ -99,6 +112,7 @@ function summaryOf(
   arrived = sources,
   before = noNodes,
   stored?: readonly NodeGroup[],
+  layers: readonly Layer[] = [],
 ) {
   const watch = {
     seesAll: true,
@@ -108,7 +122,13 @@ function summaryOf(
     profileOf: (name: string) => witnesses.find(({ node }) => node.name === name)?.profile,
   };
   const take = (last: typeof noNodes, nowMs: number) =>
-    summariseNodes(poolsOf(sources, witnesses, arrived), watch, { callsRoll: true, last, stored, nowMs });
+    summariseNodes(poolsOf(sources, witnesses, arrived), watch, {
+      callsRoll: true,
+      last,
+      stored,
+      nowMs,
+      layers: () => layers,
+    });
   return take(take({ ...before, debounces: noNodes.debounces }, 0), debounceMs);
 }
 
@@ -231,6 +251,89 @@ it.for<[object, object, true | undefined]>([
   const { node, profile } = witness([own]);
   const groupsOf = (isReady: boolean) => summaryOf([own], [{ node: { ...node, isReady, isLeaving }, profile }]).groups;
   expect([groupsOf(false), groupsOf(true)]).toMatchObject([[{ leaving }], [{ leaving: undefined }]]);
+});
+
+const saidOf = ({ problems }: ReturnType<typeof summaryOf>) =>
+  problems.map(({ reason, message, detail }) => `${reason}: ${message} (${detail})`);
+
+describe('overrides', () => {
+  const layers = generated('workers', { 'vm.swappiness': '10', 'vm.dirty_ratio': '15' });
+  const text = '[sysctl]\nvm.swappiness=1\nvm.dirty_bytes=8192';
+
+  it("are worked out for an earlier agent, and counted together with a later one's", () => {
+    const sources = [layers, admins(text)];
+    const earlier = witness(sources, { selected: 'own' });
+    const overrides = summaryOf(sources, [earlier]).pools.get('workers')?.overrides;
+    const later = witness(sources, { name: 'm', selected: 'own', report: { features: agentFeatures, overrides } });
+    expect(saidOf(summaryOf(sources, [earlier, later]))).toEqual([
+      expect.stringMatching(
+        /^KeyOverridden: .*spec.defaults.*ratio=15 cancels vm.dirty_bytes=8192 of the profile "own".*line 3, on 2 nodes/,
+      ),
+      expect.stringMatching(/^KeyOverridden: .*=10 overrides vm.swappiness=1 of the profile "own".*line 2, on 2 nodes/),
+    ]);
+  });
+
+  it('include the floor with which an earlier agent lowers a value', () => {
+    const sources = [generated('workers', { 'vm.a': '>5' }), admins('[sysctl]\nvm.a=9')];
+    const said = (report: object) => saidOf(summaryOf(sources, [witness(sources, { selected: 'own', report })]));
+    expect([said({}), said({ features: agentFeatures })]).toEqual([
+      [expect.stringContaining('>5 overrides vm.a=9')],
+      [],
+    ]);
+  });
+
+  it("include a weaker layer's key, and nothing that a node makes up", () => {
+    const stack = [
+      { name: 'fleettuning/base', sysctls: { 'vm.a': '9' }, defaults: { 'vm.b': '9' } },
+      { name: 'global', sysctls: { 'vm.a': '1', '-vm.b': '2' } },
+    ];
+    const report = { features: agentFeatures, overrides: [{ key: 'x', by: { key: 'y', layer: 'global' } }] };
+    expect(
+      summaryOf([own], [witness([own], { report })], [own], noNodes, [], stack).pools.get('workers')?.overrides,
+    ).toMatchObject([{ key: 'vm.a', value: '9', layer: 'fleettuning/base', by: { layer: 'global' }, nodes: 1 }]);
+  });
+
+  it.for<[string, Sysctls, Sysctls, string, string[]]>([
+    ['a default yields', {}, { 'vm.a': '5' }, '-tunebridge-workers,base', []],
+    ['a default comes too late', {}, { 'vm.a': '5' }, 'base,-tunebridge-workers', ['LayerNotInEffect.*replaces "9"']],
+    ['a floor lowers', { 'vm.a': '>5' }, {}, 'base,-tunebridge-workers', ['LayerNotInEffect.*replaces "9"']],
+    [
+      'a floor raises',
+      { 'vm.a': '>50' },
+      {},
+      'base,-tunebridge-workers',
+      ['KeyOverridden.*vm.a=9 of the profile "base"'],
+    ],
+    ['a key is cancelled', { 'vm.dirty_ratio': '5' }, {}, '-tunebridge-workers,base', ['LayerNotInEffect.*cancels it']],
+  ])('under NTO, where %s', ([, sysctls, defaults, include, expected]) => {
+    const sources = [
+      generated('workers', sysctls, defaults),
+      admins(`[main]\ninclude=${include}`, 20, '[sysctl]\nvm.a=9\nvm.dirty_bytes=8192'),
+    ];
+    const summary = summaryOf(sources, [witness(sources, { ...nto, selected: 'own' })]);
+    expect(saidOf(summary)).toEqual(expected.map((one) => expect.stringMatching(one)));
+  });
+});
+
+it.for<[object, string[]]>([
+  [{ features: agentFeatures, idle: ['vm.a'] }, []],
+  [{}, ['LayerNotInEffect.*upgrade the agent']],
+])('a default is idle on a node that reports %j, with the warnings %j', ([report, expected]) => {
+  const sources = [generated('workers', {}, { 'vm.a': '1' })];
+  const summary = summaryOf(sources, [witness(sources, { report })]);
+  expect(summary.groups).toMatchObject([{ health: 'healthy', idle: ['vm.a'] }]);
+  expect(saidOf(summary)).toEqual(expected.map((one) => expect.stringMatching(one)));
+});
+
+it.for<[string, Spoken, object, number, string]>([
+  ['is left out', { report: { features: agentFeatures } }, { paused: 1, behind: 0 }, 0, 'NodesPaused.*n: .*undo'],
+  ['counts under an earlier agent', {}, { paused: undefined, behind: 1 }, 1, 'PauseIgnored.*too old'],
+  ['counts under NTO', nto, { paused: undefined, behind: 1 }, 1, 'PauseIgnored.*Operator'],
+])('a paused node %s', ([, spoken, nodes, groups, problem]) => {
+  const { node, profile } = witness([own], spoken);
+  const summary = summaryOf([edited], [{ node: { ...node, resume: 'undo' }, profile }]);
+  expect([summary.pools.get('workers')?.nodes, summary.groups?.length]).toMatchObject([nodes, groups]);
+  expect(saidOf(summary)).toEqual([expect.stringMatching(problem)]);
 });
 
 describe('the roll call', () => {

@@ -3,8 +3,8 @@ import { digestOf } from '../../../src/api/content.js';
 import type { TunedSpec } from '../../../src/api/tuned.js';
 import { contentOf, outlineOf } from '../../../src/nodes/content.js';
 import { countNodes, problemsOf } from '../../../src/nodes/counts.js';
-import { nodeSchema, profileSchema } from '../../../src/nodes/records.js';
-import { type Debounce, debounce, debounceMs, nodeStatusOf, statusWithReason } from '../../../src/nodes/status.js';
+import { newProfileSchema, nodeSchema, profileSchema } from '../../../src/nodes/records.js';
+import { type Debounce, debounce, debounceMs, nodeStatusOf } from '../../../src/nodes/status.js';
 
 const DEPS = 'tuned.openshift.io/bootcmdline-deps';
 const spec = {
@@ -67,6 +67,7 @@ describe('a node', () => {
     ['behind OtherProfile', node({ labels: { gpu: '' } }), ours()],
     ['behind DryRun', node(), ours({ applied: 'False/Failed', annotations: dryRun })],
     ['behind NotApplied', node(), ours({ applied: 'Unknown', degraded: 'Unknown' })],
+    ['behind Paused', node(), ours({ applied: 'False/Paused' })],
     ['behind NotApplied', node(), ours({ inForce: 'earlier' })],
     ['awaitingReboot Deferred', node(), ours({ applied: 'False/Deferred', degraded: 'True/TunedDeferredUpdate' })],
     ['degraded TunedError', node(), ours({ applied: 'False/Deferred', degraded: 'True/TunedError' })],
@@ -84,9 +85,31 @@ describe('a node', () => {
     expect(isProvisional ?? false).toBe(profile?.evidence.by === 'operator' && state !== 'behind');
   });
 
-  it('gives its words as one short line without control characters', () => {
-    const profile = ours({ degraded: 'True/TunedError', message: `\x1b[2Ja\nb${'x'.repeat(10_000)}` });
-    expect(nodeStatusOf(node(), profile, content).message).toMatch(/^\[2Ja bx{200,300}…$/);
+  it('gives each error whole and without control characters, apart from its warnings', () => {
+    const long = 'x'.repeat(1500);
+    const profile = ours({
+      degraded: 'True/TunedError',
+      message: `\x1b[2Ja\n${long}\nwarning: w\n${'y'.repeat(9000)}`,
+    });
+    expect(nodeStatusOf(node(), profile, content).words).toMatchObject({
+      lines: ['[2Ja', long, `${'y'.repeat(2000)}…`],
+      warnings: ['w'],
+    });
+  });
+
+  it('shares its words with others, and holds neither those nor its values against the bound on memory', () => {
+    const annotations = { 'tunebridge.dev/values': 'v'.repeat(40_000) };
+    const [a, b] = [1, 2].map(() => ours({ degraded: 'True/TunedError', message: 'x'.repeat(9000), annotations }));
+    expect(a?.degraded?.words).toBe(b?.degraded?.words);
+    expect(JSON.stringify(a).length).toBeLessThan(400);
+  });
+
+  it('keeps only the start of a message once its cluster has said too much', () => {
+    const schema = newProfileSchema();
+    const records = Array.from({ length: 200 }, (_, n) =>
+      schema.parse({ metadata: { name: 'n' }, status: statusOf('True', 'True', 'p', `${n}${'x'.repeat(9000)}`) }),
+    );
+    expect([records[0], records[199]].map((one) => one?.degraded?.words?.value.summary.length)).toEqual([2001, 301]);
   });
 
   it('is not tried against more rules than are bounded', () => {
@@ -108,21 +131,35 @@ it("believes the operator's good news only once it has lasted, and its bad news 
   expect(look(20_000, 'True', 'two')).toBe('Settling');
 });
 
-it('tallies any number of nodes, in any order, into the same few lines and one problem', () => {
-  const nodes = Array.from({ length: 1000 }, (_, n) => ({
-    name: `n${1000 + n}`,
-    status: n < 900 ? statusWithReason('TunedError', `key ${n}`) : statusWithReason('AsExpected'),
-  }));
-  const reason = { state: 'degraded', reason: 'TunedError', message: 'key 0', count: 900 };
-  expect(countNodes(nodes.toReversed())).toEqual({
-    current: 100,
-    behind: 0,
-    degraded: 900,
-    awaitingReboot: 0,
-    silent: 0,
-    reasons: [{ ...reason, names: ['n1000', 'n1001', 'n1002'] }],
+describe('a tally', () => {
+  const saying = (count: number, messageOf: (n: number) => string) =>
+    Array.from({ length: count }, (_, n) => ({
+      name: `n${1000 + n}`,
+      status: nodeStatusOf(node(), ours({ degraded: 'True/TunedError', message: messageOf(n) }), content),
+    }));
+
+  it('counts the nodes of each error, in any order, and keeps warnings out of the problems', () => {
+    const nodes = saying(900, (n) => `${n < 2 ? 'rare\n' : ''}common\nwarning: aside`);
+    expect(countNodes(nodes.toReversed())).toEqual(countNodes(nodes));
+    expect(countNodes(nodes)).toMatchObject({
+      degraded: 900,
+      reasons: [
+        { reason: 'TunedError', message: 'common', count: 900, names: ['n1000', 'n1001', 'n1002'] },
+        { reason: 'TunedError', message: 'rare', count: 2 },
+        { reason: 'TunedWarning', message: 'aside', count: 900 },
+      ],
+    });
+    expect(problemsOf('w', countNodes(nodes)).map(({ detail }) => detail)).toEqual([
+      '900 nodes (n1000, n1001, n1002 and 897 more): common',
+      '2 nodes (n1000, n1001): rare',
+    ]);
   });
-  expect(problemsOf('w', countNodes(nodes))).toMatchObject([
-    { severity: 'error', detail: 'n1000, n1001, n1002 and 897 more: key 0' },
-  ]);
+
+  it('stays small when every node says something else', () => {
+    const { reasons } = countNodes(saying(900, (n) => `key ${n}`));
+    expect([reasons.length, reasons.at(-1)]).toMatchObject([
+      11,
+      { count: 890, message: expect.stringMatching(/^890 more/) },
+    ]);
+  });
 });
