@@ -116,7 +116,8 @@ export function nodeCount(count: number): string {
 }
 
 export function describeNodes({ names, count, message }: NodeReason): string {
-  return `${nodeCount(count)} (${names.join(', ')}${count > names.length ? ` and ${count - names.length} more` : ''}): ${message}`;
+  const more = count > names.length ? ` and ${count - names.length} more` : '';
+  return `${names.join(', ')}${more}: ${message} (${nodeCount(count)})`;
 }
 
 /** For people. `ALL` stands for the pools that have no source of their own. */

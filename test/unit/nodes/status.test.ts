@@ -150,8 +150,8 @@ describe('a tally', () => {
       ],
     });
     expect(problemsOf('w', countNodes(nodes)).map(({ detail }) => detail)).toEqual([
-      '900 nodes (n1000, n1001, n1002 and 897 more): common',
-      '2 nodes (n1000, n1001): rare',
+      'n1000, n1001, n1002 and 897 more: common (900 nodes)',
+      'n1000, n1001: rare (2 nodes)',
     ]);
   });
 
