@@ -44,7 +44,7 @@ export function accountOf(
   const report = parseReport(annotations[reportAnnotation]);
   const read = report?.features?.includes('values')
     ? parseValues(annotations[valuesAnnotation])
-    : 'its agent is of an earlier release; upgrade it';
+    : `its agent is of an earlier release, or has had nothing to write since its upgrade; upgrade it, or run: kubectl annotate profiles.tuned.openshift.io ${node.name} --overwrite ${valuesAnnotation}= -n ${profile.namespace}`;
   const values = typeof read === 'string' ? undefined : read;
   const bootId = annotations[bootIdAnnotation];
   const staleness = [
@@ -57,7 +57,7 @@ export function accountOf(
     typeof read === 'string' && `it reports no values: ${read}`,
     staleness && `${staleness}, so any live value is only the last that it reported`,
     node.resume && `it is paused, and ${pause}; to resume, run: ${node.resume}`,
-    !staleness && !node.resume && applied?.status === 'False' && applied.message,
+    !staleness && !node.resume && applied?.status === 'False' && applied.words?.value.summary,
     values?.omitted && `${values.omitted} of its settings did not fit in its report`,
   ];
   return {

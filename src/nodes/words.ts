@@ -1,4 +1,5 @@
 import partition from 'lodash/partition.js';
+import trimEnd from 'lodash/trimEnd.js';
 
 /** What a condition of a Profile says. */
 export interface Words {
@@ -8,6 +9,8 @@ export interface Words {
   readonly warnings: readonly string[];
   /** `lines`, for where there is room for only one. */
   readonly summary: string;
+  /** What in `lines` may be a sysctl's key, with dots for slashes. */
+  readonly keys: readonly string[];
 }
 
 const maxLineLength = 2000;
@@ -19,12 +22,14 @@ const warningPrefix = 'warning: ';
 export function wordsIn(message: string, limit: number = maxLength): Words {
   const all = cut(message, limit)
     .split('\n')
-    .map((line) => cut(line.replace(/[\p{Cc}\p{Cf}\p{Cs}\s]+/gu, ' ').trim(), maxLineLength));
+    .map((line) => line.replace(/[\p{Cc}\p{Cf}\p{Cs}\s]+/gu, ' ').trim());
   const [warnings, lines] = partition([...new Set(all.filter(Boolean))], (line) => line.startsWith(warningPrefix));
+  const dotted = lines.join(' ').replaceAll('/proc/sys/', '').replaceAll('/', '.');
   return {
-    lines,
-    warnings: warnings.map((line) => line.slice(warningPrefix.length)),
+    lines: lines.map((line) => cut(line, maxLineLength)),
+    warnings: warnings.map((line) => cut(line.slice(warningPrefix.length), maxLineLength)),
     summary: cut(lines.join('; '), maxLineLength),
+    keys: [...new Set(dotted.split(/[^\w.-]+/).map((word) => trimEnd(word, '.')))].filter((word) => word.includes('.')),
   };
 }
 

@@ -1,6 +1,5 @@
 import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
-import trimEnd from 'lodash/trimEnd.js';
 import { reasons } from '../../api/profile.js';
 import { type NodeGroup, nodeIdOf } from '../../api/roll-call.js';
 import type { NodeStatus } from '../../nodes/status.js';
@@ -64,8 +63,7 @@ function traitsOf(entry: RollCallEntry): Omit<NodeGroup, 'ids'> {
 /** TuneD logs an error for an optional key too. */
 function keysInErrors({ status, content }: RollCallEntry): string[] | undefined {
   if (status.reason !== reasons.error) return undefined;
-  const dotted = status.message.replaceAll('/proc/sys/', '').replaceAll('/', '.');
-  const words = new Set(dotted.split(/[^\w.-]+/).map((word) => trimEnd(word, '.')));
+  const words = new Set(status.words?.keys);
   const named = content?.keys.filter(({ key, isOptional }) => !isOptional && words.has(key.replaceAll('/', '.')));
   return named?.length ? named.map(({ key }) => key) : undefined;
 }

@@ -95,7 +95,7 @@ export function testEvidence(serverOf: () => ApiServer): void {
       ]);
       const errorFor = (key: string) =>
         `ERROR tuned.plugins.plugin_sysctl: Failed to set sysctl parameter '${key}' to '1'. `;
-      let message = errorFor(`${KEY}_old`);
+      let message = errorFor(`${KEY}_old`).repeat(30);
       const speak = () => report(admin, namespace, [node], { as, outcome: 'error', message });
       await speak();
       const follower = await followTuneds(admin, namespace, speak);
