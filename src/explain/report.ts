@@ -44,7 +44,7 @@ export function accountOf(
   const report = parseReport(annotations[reportAnnotation]);
   const read = report?.features?.includes('values')
     ? parseValues(annotations[valuesAnnotation])
-    : `its agent is of an earlier release, or has had nothing to write since its upgrade; upgrade it, or run: kubectl annotate profiles.tuned.openshift.io ${node.name} --overwrite ${valuesAnnotation}= -n ${profile.namespace}`;
+    : `its agent is of an earlier release, or has had nothing to write since its upgrade; upgrade it, or run: kubectl annotate profiles.tuned.openshift.io -A --field-selector metadata.name=${node.name} --overwrite ${valuesAnnotation}=`;
   const values = typeof read === 'string' ? undefined : read;
   const bootId = annotations[bootIdAnnotation];
   const staleness = [
