@@ -283,7 +283,7 @@ describe('overrides', () => {
   });
 
   it("include a weaker layer's key, and nothing that a node makes up", () => {
-    const stack = [
+    const stack: Layer[] = [
       { name: 'fleettuning/base', sysctls: { 'vm.a': '9' }, defaults: { 'vm.b': '9' } },
       { name: 'global', sysctls: { 'vm.a': '1', '-vm.b': '2' } },
     ];
