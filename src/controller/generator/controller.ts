@@ -7,6 +7,7 @@ import { asApiError } from '../../kube/errors.js';
 import type { Service } from '../../kube/leadership.js';
 import { leasePollMs } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
+import { layersUndelivered } from '../../rollout/generate.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { narrowingOf } from '../../scopes/scope.js';
@@ -78,7 +79,8 @@ export class LayersController implements Service {
       const cluster = fleet.registered(key);
       const holds = cluster ? Object.values(options.prunes.of(cluster).held) : [];
       if (statuses.get(key)?.head?.inheritedLayers || holds.some(({ cause }) => cause === 'move')) this.#enqueue(key);
-      if (this.#noteEffects(key) || layers.tunings().some(followsNodes)) this.#stepSoon();
+      const isUndelivered = cluster && layers.problemsOf(cluster).some(({ reason }) => reason === layersUndelivered);
+      if (this.#noteEffects(key) || isUndelivered || layers.tunings().some(followsNodes)) this.#stepSoon();
     });
   }
 

@@ -1,5 +1,6 @@
 import mapValues from 'lodash/mapValues.js';
 import type { RevisionSpec } from '../../api/fleet-tuning.js';
+import { allPools } from '../../api/names.js';
 import { type Cluster, type Fleet, noteFor } from '../../fleet/cluster.js';
 import { type FleetTuningObject, isRestored } from '../../fleet/layer-objects.js';
 import { type FleetMetadata, isControlPlane } from '../../fleet/metadata.js';
@@ -7,14 +8,17 @@ import { keyOf } from '../../kube/resource.js';
 import {
   desiredSources,
   holdingsBehind,
+  layersUndelivered,
   type ObservedLayers,
   type SourceDelivery,
   scopesBehind,
 } from '../../rollout/generate.js';
+import { layersOf } from '../../rollout/ledger.js';
 import { inheritedLayers, layerOfKept, scopesInForce } from '../../rollout/losses.js';
 import { type ClusterLabels, selectorOf } from '../../rollout/revision.js';
 import { type RolloutCluster, statusIsOld } from '../../rollout/targets.js';
 import { layerOfScope } from '../../scopes/scope.js';
+import { flatten } from '../../tuned/layers/stack.js';
 import { digestOfLayers } from '../../tuned/layers/tuned.js';
 import type { StatusHead, StatusRecords } from '../status/records.js';
 import type { LayerCaches } from './caches.js';
@@ -92,10 +96,17 @@ export function observeLabels(
   return labels && namespaceLabels && { labels, namespaceLabels };
 }
 
-/** The nodes on which keys are idle, unless the status is about earlier layers. */
-export function observeIdle({ sources }: ObservedLayers, status: StatusHead | undefined): RolloutCluster['idle'] {
-  const groups = status?.rollCall?.nodes?.filter(({ idle }) => idle !== undefined) ?? [];
-  return groups.length > 0 && status?.rollCall?.about === digestOfLayers(sources) ? groups : [];
+/** The nodes on which keys are idle, unless the status is about earlier layers. All are, in a pool that can get no source. */
+export function observeIdle(
+  { sources, holdings, reported }: Pick<ObservedLayers, 'sources' | 'holdings' | 'reported'>,
+  rollCall: StatusHead['rollCall'],
+): RolloutCluster['idle'] {
+  const isUndelivered = reported.some(({ reason }) => reason === layersUndelivered) && !sources.has(allPools);
+  const groups = (rollCall?.nodes ?? []).flatMap((group) => {
+    if (!isUndelivered || sources.has(group.pool)) return group.idle ? group : [];
+    return { ...group, idle: flatten(layersOf(holdings), group.pool).map(({ key }) => key) };
+  });
+  return groups.length > 0 && rollCall?.about === digestOfLayers(sources) ? groups : [];
 }
 
 /** A cluster's nodes as its status has them, or why that says nothing of its current layers. */

@@ -147,7 +147,7 @@ export class RolloutDriver {
         otherLayers: [...otherLayers, ...layers.scopes],
         orphans: orphansIn(layers.holdings, existing),
         nodes,
-        idle: observeIdle(layers, status),
+        idle: observeIdle(layers, status?.rollCall),
         overrides: (status && statuses.get(key)?.overrides) ?? [],
         pools,
         writeError,

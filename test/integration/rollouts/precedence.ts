@@ -1,8 +1,10 @@
 import { expect, it } from 'vitest';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { editOfKey } from '../../../src/rollout/edits.js';
 import { inForce, ledgerSchema } from '../../../src/rollout/ledger.js';
+import { newNode } from '../../support/agent.js';
 import { reasonsIn, until } from '../../support/fleet.js';
-import { type ApiServer, tunebridge } from '../../support/index.js';
+import { type ApiServer, tunebridge, tunedText, uniqueName, withNodes } from '../../support/index.js';
 import { FLEET_TUNING, KEY, newScene, RATIO, type Scene } from './scene.js';
 
 const atOnce = { rollout: { waves: ['100%'] } };
@@ -54,6 +56,32 @@ export function testPrecedence(server: () => ApiServer): void {
     scene.fleet.run();
     await scene.shows('Stalled', 'may be yet to come back', loser);
     expect(await a.keys()).toEqual({ [KEY]: '10' });
+  });
+
+  it('take no proof from a default that yields or a paused node, and name the profile line that a key overrides', async () => {
+    const scene = await newScene(server(), withNodes);
+    const [pool, backlog] = [uniqueName('pool'), 'net.core.somaxconn'];
+    const { namespace } = await scene.register('a');
+    const node = await newNode(new ScratchHost({ [backlog]: 128 }), { namespace, pool });
+    await scene.fleet.sources.putSource({ pool, text: tunedText({ value: '4096' }) });
+    scene.fleet.run();
+    node.start('--verify-interval', '1m');
+    await until(() => node.host.read(backlog) === '4096');
+
+    await scene.apply({}, { nodePools: [pool], defaults: { [backlog]: '1024' } });
+    await scene.shows('Ready', 'not proven');
+    expect(node.host.read(backlog)).toBe('4096');
+    await scene.apply({ [backlog]: '1024' }, { nodePools: [pool] });
+    await scene.shows('Ready', `every wave passed; warning: ${backlog}=1024 overrides ${backlog}=4096 of the profile`);
+
+    const annotations = { 'tunebridge.dev/paused': 'true' };
+    await withNodes.admin.mergePatch('v1/Node', node.name, { metadata: { annotations } });
+    await until(async () => (await scene.fleet.status('a'))?.pools.some(({ nodes }) => nodes?.paused));
+    const { status } = await scene.rollOut({ [backlog]: '2048' }, { nodePools: [pool] });
+    expect([status.conditions[0].message, node.host.read(backlog)]).toEqual([
+      'no node could pass or fail it, so it is not proven; 1 unproven',
+      '1024',
+    ]);
   });
 
   it('record who changed each key, move one to the defaults, and undo a change only once', async () => {
