@@ -42,7 +42,8 @@ export interface Nodes {
 /** Claims of one key and value. */
 export type ClaimGroup = readonly [LayerClaim, ...LayerClaim[]];
 
-type ClaimKind = 'scope' | 'sysctls' | 'defaults';
+const claimKinds = ['scope', 'sysctls', 'defaults'] as const;
+type ClaimKind = (typeof claimKinds)[number];
 
 /** By dimension, such as the pool or one label, the only values that something allows. */
 type Pins = readonly (readonly [dimension: string, values: readonly string[]])[];
@@ -81,9 +82,9 @@ export class ClaimIndex {
     this.#labelsOf = layers.some(({ reach }) => reach?.namespace.length) ? labelsOf : () => undefined;
   }
 
-  /** Whether any layer sets this on top of profiles. */
+  /** Whether any layer has a key for this setting. */
   contests(setting: string): boolean {
-    return this.#byKind.has(`scope ${setting}`) || this.#byKind.has(`sysctls ${setting}`);
+    return claimKinds.some((kind) => this.#byKind.has(`${kind} ${setting}`));
   }
 
   /** The claims on a setting, or on any, that may reach what `other` does. */

@@ -3,15 +3,15 @@ import { allPools } from '../api/names.js';
 import { readTuning } from '../source/tuning.js';
 import type { Translation } from '../tuned/desired/translate.js';
 import { idleUnderNto } from '../tuned/layers/nto.js';
-import { fleetTuningOf } from '../tuned/layers/stack.js';
-import { layersManifest, layersPriority, layersTunedOf } from '../tuned/layers/tuned.js';
+import { fleetTuningOf, type LayeredKey } from '../tuned/layers/stack.js';
+import { layersManifest, layersPriority, layersProfileOf, layersTunedOf } from '../tuned/layers/tuned.js';
 import type { Origin, Resolution } from '../tuned/loader/model.js';
 import { unquote } from '../tuned/loader/text.js';
 import type { PoolTuned, Rule } from '../tuned/selection/pool.js';
 import { alternativesOf } from '../tuned/selection/select.js';
 import { sysctlAt } from '../tuned/sysctl/conf.js';
 import type { AgentView } from './agent.js';
-import { type ClaimIndex, type LayerClaim, type Nodes, settingOf } from './claims.js';
+import { type ClaimGroup, type ClaimIndex, type LayerClaim, type Nodes, settingOf } from './claims.js';
 import type { Findings } from './findings.js';
 import { type CheckedPool, finding, indexBy } from './model.js';
 import {
@@ -24,6 +24,7 @@ import {
   type ProfilePart,
   tryRivals,
 } from './rivals.js';
+import { allIncludes } from './selection.js';
 
 export interface PoolUnderLayers {
   readonly pool: CheckedPool;
@@ -131,23 +132,32 @@ function checkPart(setting: string, part: ProfilePart, { claims, nodes, counts, 
 function checkUnderNto(rule: Rule, resolution: Resolution, parts: ReadonlyMap<string, ProfilePart>, site: Site): void {
   const { claims, nodes, counts, isAdmins, findings } = site;
   if (nodes.pool === allPools) return;
-  // A profile can also lose keys that it does not set: by dropping them, or by not including the layers.
   const reaching = new Set<LayerClaim>();
-  for (const setting of [...parts.keys(), undefined])
-    tryRivals(
-      claims.onTop(nodes, setting),
+  const gather = (groups: Iterable<ClaimGroup>, isCapped = true): void =>
+    void tryRivals(
+      groups,
       () => true,
-      (claim) => counts(claim) && Boolean(reaching.add(claim)) && setting !== undefined,
+      (claim) => counts(claim) && Boolean(reaching.add(claim)) && isCapped,
     );
+  // A default can only do harm where it is included, and after the profile that it should yield to.
+  const hasLayers = allIncludes(resolution).some(({ name }) => name === layersProfileOf(nodes.pool));
+  for (const setting of parts.keys()) {
+    gather(claims.onTop(nodes, setting));
+    if (hasLayers) gather(claims.near(nodes, 'defaults', setting));
+  }
+  // A profile can also lose keys that it does not set: by dropping them, or by not including the layers.
+  gather(claims.onTop(nodes), false);
   if (reaching.size === 0) return;
 
-  const byKey = indexBy(reaching, ({ key }) => [key]);
+  const idOf = ({ key, isDefault }: LayeredKey): string => `${isDefault} ${key}`;
+  const byKey = indexBy(reaching, (claim) => [idOf(claim)]);
   const keys = Array.from(byKey.values(), ([claim]) => claim);
-  for (const { key, why } of idleUnderNto(tunedsFor(resolution, nodes.pool, keys), nodes.pool, rule.profile)) {
-    const origins = Array.from(parts.get(settingOf(key))?.sources.values() ?? [], ({ setting }) => setting.origin);
+  for (const idle of idleUnderNto(tunedsFor(resolution, nodes.pool, keys), nodes.pool, rule.profile)) {
+    if (idle.yields) continue;
+    const origins = Array.from(parts.get(settingOf(idle.key))?.sources.values() ?? [], ({ setting }) => setting.origin);
     const { source, line } = origins.findLast(isAdmins) ?? { source: rule.tuned.source, line: rule.lines?.profile };
-    for (const claim of byKey.get(key)?.slice(0, maxRivalsShown) ?? []) {
-      const message = `under the Node Tuning Operator, ${describeClaim(claim)}${describeAssumed(claim, nodes)} is not in effect: ${why}`;
+    for (const claim of byKey.get(idOf(idle))?.slice(0, maxRivalsShown) ?? []) {
+      const message = `under the Node Tuning Operator, ${describeClaim(claim)}${describeAssumed(claim, nodes)} does not have its effect: ${idle.why}`;
       findings.add(source, finding('KeyOverridden', line, message));
     }
   }

@@ -176,7 +176,7 @@ describe('under the Node Tuning Operator', () => {
     expect(await found(layered)).toEqual([]);
     expect(await found(`${layered}\n[sysctl]\nvm.swappiness=1`)).toEqual([
       expect.stringMatching(
-        /^vm.swappiness=1: .*vm.swappiness=10 of the FleetTuning baseline at standard input:\d+ is not in effect: the profile "db"/,
+        /^vm.swappiness=1: .*vm.swappiness=10 of the FleetTuning baseline at standard input:\d+ does not have its effect: the profile "db"/,
       ),
     ]);
     expect(await found('[main]\ninclude=openshift-node')).toEqual([
@@ -186,6 +186,15 @@ describe('under the Node Tuning Operator', () => {
 
   it('a default may yield', async () => {
     expect(await found(`${layered}\n[sysctl]\nvm.swappiness=1`, { defaults: swappiness('10') })).toEqual([]);
+  });
+
+  it('a default must not replace a profile that is included before it', async () => {
+    const base = tuned('[sysctl]\nvm.swappiness=1', { name: 'base', rule: false });
+    const including = (names: string) =>
+      losers([db(`[main]\ninclude=${names}`, base), fleetTuning({ defaults: swappiness('10') })], { openshift: true });
+    expect(await including('base,-tunebridge-db')).toEqual(['vm.swappiness=1']);
+    expect(await including('-tunebridge-db,base')).toEqual([]);
+    expect(await including('base')).toEqual([]);
   });
 
   it("--target agent brings back the agent's order", async () => {
