@@ -7,15 +7,7 @@ import type { Revision, RevisionSpec } from '../api/fleet-tuning.js';
 import type { Override } from '../api/profile.js';
 import type { NodeGroup } from '../api/roll-call.js';
 import { isBeaten } from '../tuned/layers/precedence.js';
-import {
-  flatten,
-  fleetLayer,
-  type LayeredKey,
-  poolsNamedBy,
-  settleKeys,
-  stackOf,
-  strongestOf,
-} from '../tuned/layers/stack.js';
+import { fleetLayer, type LayeredKey, poolsNamedBy, settleKeys, stackOf, strongestOf } from '../tuned/layers/stack.js';
 import {
   type HeldLayer,
   type Holding,
@@ -108,21 +100,21 @@ export function targetsOf(
 function changeIn(pool: string, before: HeldLayer[], after: HeldLayer[], others: readonly HeldLayer[]): PoolChange {
   const stackWith = (layers: HeldLayer[]): LayeredKey[] => stackOf(withTakeovers(layers), pool, (key) => key);
   const [old, next] = [stackWith([...others, ...before]), stackWith([...others, ...after])];
-  const effective = changedKeys(strongestOf(old), strongestOf(next));
+  const effective = changedKeys(old, next);
   const onTop = (keys: LayeredKey[]): string[] => keys.flatMap(({ key, isDefault }) => (isDefault ? [] : key));
   const uncovered = difference(onTop(old), onTop(next));
   if (others.length === 0) return { effective, overridden: [], uncovered };
   const met = settleKeys(next).flatMap((ruling) =>
     ruling.contender.layer === after[0]?.name && !isBeaten(ruling) ? ruling.contender.key : [],
   );
-  const own = changedKeys(flatten(before, pool), flatten(after, pool));
+  const own = changedKeys(stackWith(before), stackWith(after));
   return { effective, overridden: difference(own, effective, met), uncovered };
 }
 
 function changedKeys(before: readonly LayeredKey[], after: readonly LayeredKey[]): string[] {
   // A profile comes between the defaults and the others, so each part may matter.
   const holdingIn = (keys: readonly LayeredKey[]): LayeredKey[] =>
-    partition(keys, 'isDefault')
+    (keys.some(({ isDefault }) => isDefault) ? partition(strongestOf(keys), 'isDefault') : [keys])
       .flatMap(settleKeys)
       .flatMap(({ contender, fate }) => (fate === 'holds' ? contender : []));
   const meaningOf = (one: LayeredKey): string => `${one.key} ${one.isOptional} ${one.isDefault} ${one.value}`;
