@@ -1,3 +1,4 @@
+import uniqBy from 'lodash/uniqBy.js';
 import { formatDuration } from '../../api/duration.js';
 import { fleetTuningApiVersion, fleetTuningKind } from '../../api/fleet-tuning.js';
 import { kubeconfigLabel, pausedAnnotation } from '../../api/names.js';
@@ -14,7 +15,7 @@ import {
 import { nodesOfPool } from '../../nodes/counts.js';
 import { layersUndelivered } from '../../rollout/generate.js';
 import { orphanedTuning } from '../../rollout/orphans.js';
-import { type ClusterFacts, folded, type Inquiry, type StatusFinding, shellWord } from './findings.js';
+import { type ClusterFacts, folded, type Inquiry, type NodeCause, type StatusFinding, shellWord } from './findings.js';
 import { ourLabel } from './observer.js';
 
 /** No edit takes so long to arrive. */
@@ -28,59 +29,67 @@ const differences: readonly string[] = [
   'KernelArgumentsNotCarried',
   'LayerNotInEffect',
   'NodesAwaitReboot',
+  'NodesPaused',
   'ResultDiffers',
 ];
-const nodeProblems: Readonly<Record<string, NodeState>> = {
-  NodesDegraded: 'degraded',
-  NodesAwaitReboot: 'awaitingReboot',
-  NodesSilent: 'silent',
-};
+const nodeProblems = new Map<string, NodeState>([
+  ['NodesDegraded', 'degraded'],
+  ['NodesAwaitReboot', 'awaitingReboot'],
+  ['NodesSilent', 'silent'],
+  ['NodesPaused', 'paused'],
+]);
 const ofRegistration = /^(?:Kubeconfig|InvalidRegistration|RegistrationClash|Unauthorized|Unreachable|NotServed)/;
 
 /** The problems in the clusters' statuses. One that several share, but for their own names, is one finding. */
 export function storedFindings(
   inquiry: Inquiry,
-  isToldElsewhere: (problem: Problem, cluster: string) => boolean,
+  isToldElsewhere: (reason: string, source: string | undefined) => boolean,
 ): StatusFinding[] {
   const findings = inquiry.clusters.flatMap((cluster) => {
-    const { namespace, problems, pools, target } = cluster.status;
-    return problems.flatMap((problem) => {
-      if (isToldElsewhere(problem, cluster.key)) return [];
-      const { severity, reason } = problem;
-      const said =
-        reason in nodeProblems ? pools.find(({ name }) => problem.message.startsWith(nodesOfPool(name))) : undefined;
-      const causes = said && causesIn(said, nodeProblems[reason]);
-      const general = describeProblem({
-        ...problem,
-        source: problem.source?.slice(namespace.length),
-        detail: undefined,
-      });
-      return {
-        subjects: [cluster.key],
-        severity: reason === untunedReason ? 'note' : severity,
-        reason,
-        message: describeProblem(causes?.length ? { ...problem, detail: undefined } : problem),
-        // A Ready node with no Profile has no agent, and so no tuning.
-        isFault:
-          isError(problem) || differences.includes(reason) || !!causes?.some((one) => one.reason === 'NoProfile'),
-        causes,
-        next: nextFor(problem, cluster, causes?.[0]?.names[0], inquiry),
-        likeness: [cluster.key, target.server?.replace(/\/$/, '') ?? cluster.key].reduce(
-          (text, own) => text.replaceAll(own, ''),
-          reason + general,
-        ),
-      };
-    });
+    const own = cluster.status.problems.filter(({ source, reason }) => !isToldElsewhere(reason, source));
+    return uniqBy(
+      own.map((problem) => findingOf(problem, cluster, inquiry)),
+      'likeness',
+    );
   });
   return folded(findings, ({ likeness }) => likeness);
+}
+
+function findingOf(problem: Problem, cluster: ClusterFacts, inquiry: Inquiry): StatusFinding & { likeness: string } {
+  const { severity, reason, source } = problem;
+  const { namespace, pools, target } = cluster.status;
+  const state = nodeProblems.get(reason);
+  // The pool's counts have all that its nodes say, of which a problem has one part.
+  const pool = state && pools.find(({ name }) => problem.message.startsWith(nodesOfPool(name)));
+  const causes = pool ? causesIn(pool, state) : [];
+  const paused = state === 'paused' ? (pool?.nodes?.pausedNodes ?? []).filter(({ unheeded }) => !unheeded) : [];
+  const message = describeProblem(causes.length > 0 ? { ...problem, detail: undefined } : problem);
+
+  const general = describeProblem({ ...problem, source: source?.slice(namespace.length), detail: undefined });
+  const server = target.server?.replace(/\/$/, '') ?? cluster.key;
+  const isAboutItsNodes = reason === 'PauseIgnored' || state === 'paused' || (state && causes.length === 0);
+  return {
+    subjects: [cluster.key],
+    severity: reason === untunedReason ? 'note' : severity,
+    reason,
+    message,
+    // A Ready node with no Profile has no agent, and so no tuning.
+    isFault: isError(problem) || differences.includes(reason) || causes.some((one) => one.reason === 'NoProfile'),
+    causes,
+    next:
+      paused.length > 0
+        ? paused.map((node) => `${node.resume}   # in the cluster ${cluster.key}`)
+        : nextFor(problem, cluster, causes[0]?.names[0], inquiry),
+    likeness:
+      reason + (isAboutItsNodes ? cluster.key + message : general.replaceAll(cluster.key, '').replaceAll(server, '')),
+  };
 }
 
 /** What follows from a cluster's state, and is no problem of its own. */
 export function stateFindings(inquiry: Inquiry): StatusFinding[] {
   const findings = inquiry.clusters.flatMap((cluster): StatusFinding[] => {
     const { state, since, pools, problems, controller } = cluster.status;
-    const found: Omit<StatusFinding, 'subjects'>[] = pools.flatMap((pool) => pausesIn(pool, cluster));
-    const warning = { severity: 'warning', isFault: true } as const;
+    const found: Omit<StatusFinding, 'subjects'>[] = [];
     if (controller.liveness === 'lapsed') {
       const message = `the controller ${controller.name} is not running, so no edit arrives`;
       const next = [inquiry.kubectl('-n', controller.leaseNamespace ?? '', 'get', 'pods', '-l', ourLabel)];
@@ -89,7 +98,8 @@ export function stateFindings(inquiry: Inquiry): StatusFinding[] {
       const causes = pools.flatMap((pool) => causesIn(pool, 'behind'));
       const message = `it has been Syncing for more than ${formatDuration(stuckAfterMs)}`;
       found.push({
-        ...warning,
+        severity: 'warning',
+        isFault: true,
         reason: 'SyncStalled',
         message,
         causes,
@@ -102,30 +112,18 @@ export function stateFindings(inquiry: Inquiry): StatusFinding[] {
     }
     return found.map((one) => ({ subjects: [cluster.key], ...one }));
   });
-  // Each paused node needs a command of its own.
-  return folded(findings, ({ reason, message, subjects }) => (reason === 'NodesPaused' ? subjects[0] : '') + message);
+  return folded(findings, ({ message }) => message);
 }
 
-function causesIn({ nodes }: PoolStatus, state: NodeState | undefined): NonNullable<PoolStatus['nodes']>['reasons'] {
-  return nodes?.reasons.filter((one) => one.state === state && one.reason !== reasons.warning) ?? [];
-}
-
-function pausesIn({ name: pool, nodes }: PoolStatus, { key }: ClusterFacts): Omit<StatusFinding, 'subjects'>[] {
-  const { paused = 0, pausedNodes = [] } = nodes ?? {};
-  const names = pausedNodes.flatMap(({ name, unheeded }) => (unheeded ? [] : name));
-  const causes = [
-    ...(paused > 0 ? [{ message: 'no edit reaches them, and no drift is repaired', count: paused, names }] : []),
-    ...pausedNodes.flatMap(({ name, unheeded }) => (unheeded ? { message: unheeded, count: 1, names: [name] } : [])),
-  ];
-  const message = `${nodesOfPool(pool)} ${paused > 0 ? 'are paused' : 'ask for a pause'}`;
-  const next = pausedNodes.map((node) => `${node.resume}   # in the cluster ${key}`);
-  return causes.length === 0
-    ? []
-    : [{ severity: 'warning', isFault: paused > 0, reason: 'NodesPaused', message, causes, next }];
+function causesIn({ nodes }: PoolStatus, state: NodeState): (NodeCause & { readonly reason?: string })[] {
+  if (state !== 'paused')
+    return nodes?.reasons.filter((one) => one.state === state && one.reason !== reasons.warning) ?? [];
+  const names = nodes?.pausedNodes?.flatMap(({ name, unheeded }) => (unheeded ? [] : name)) ?? [];
+  return nodes?.paused ? [{ message: 'no edit arrives, and no drift is repaired', count: nodes.paused, names }] : [];
 }
 
 function nextFor(
-  { reason, source, message }: Problem,
+  { severity, reason, source, message }: Problem,
   cluster: ClusterFacts,
   node: string | undefined,
   inquiry: Inquiry,
@@ -150,7 +148,8 @@ function nextFor(
   if (registrant && ofRegistration.test(reason)) return [kubectl('-n', namespace, 'describe', ...registrant)];
   if (source !== undefined)
     return [kubectl('-n', namespace, 'describe', 'configmap', source.slice(namespace.length + 1))];
-  return [lookAt(cluster, node, inquiry)];
+  // The log says no more of a warning than its message does.
+  return inquiry.isOneCluster && node === undefined && severity !== 'error' ? [] : [lookAt(cluster, node, inquiry)];
 }
 
 /** One step closer: from the fleet to the cluster, and from there to a node or the controller's log. */

@@ -8,6 +8,13 @@ import type { ManagementFlags } from '../common/flags.js';
 import { isUntuned } from '../common/statuses.js';
 import type { Observed, ShownStatus } from './observer.js';
 
+/** What some nodes say, with the names of the first few. */
+export interface NodeCause {
+  readonly message: string;
+  readonly count: number;
+  readonly names: readonly string[];
+}
+
 /** One thing that `status` has to say. */
 export interface StatusFinding {
   /** Clusters as `namespace/name`, and other objects with their kind in front. */
@@ -17,8 +24,7 @@ export interface StatusFinding {
   readonly message: string;
   /** The fleet differs from what is declared, or may, and that will not mend by itself. It makes the exit code 1. */
   readonly isFault: boolean;
-  /** What nodes say, with the names of the first few. */
-  readonly causes?: readonly { readonly message: string; readonly count: number; readonly names: readonly string[] }[];
+  readonly causes?: readonly NodeCause[];
   /** Commands for a shell. */
   readonly next: readonly string[];
 }

@@ -45,7 +45,7 @@ export function status(flags: StatusFlags, io: Io): Promise<ExitCode> {
       );
     } else io.stdout.write(textOf(report, flags, io));
     const isFaulty =
-      report.clusters.some(({ state }) => state === 'Unknown') ||
+      report.clusters.some(({ state }) => state === 'Unknown' || state === 'Degraded') ||
       [...report.problems, ...report.findings].some(({ isFault }) => isFault);
     return isFaulty || (isUnknown && !flags.watch) ? exit.findings : exit.fine;
   });
@@ -74,9 +74,7 @@ export function statusReportOf(observed: Observed, flags: StatusFlags): StatusRe
     ...[stateFindings, unserved, ungenerated, hotfixes, leftovers].flatMap((check) => check(inquiry)),
   ];
   const told = new Set(findings.flatMap(({ reason, subjects }) => subjects.map((subject) => `${reason} ${subject}`)));
-  const problems = storedFindings(inquiry, ({ reason, source }, cluster) =>
-    told.has(`${reason} ${source === undefined ? cluster : `configmap/${source}`}`),
-  );
+  const problems = storedFindings(inquiry, (reason, source) => told.has(`${reason} configmap/${source}`));
   const faulty = new Set([...problems, ...findings].flatMap(({ isFault, subjects }) => (isFault ? subjects : [])));
   const problemsFirst = sortBy(
     clusters.map((one) => one.status),

@@ -11,7 +11,7 @@ import { printable } from '../../runtime/errors.js';
 import { firstOf } from '../../text/findings.js';
 import { type Cell, type Colour, counted, type Paint, severityLabel, stateCell, table } from '../common/terminal.js';
 import type { RolloutReport } from '../rollout/view.js';
-import { faultsFirst, grouped, type StatusFinding } from './findings.js';
+import { faultsFirst, grouped, type NodeCause, type StatusFinding } from './findings.js';
 import type { ShownStatus } from './observer.js';
 
 export interface StatusReport {
@@ -184,7 +184,7 @@ function findingView({ severity, message, causes = [], next }: StatusFinding, pa
   return lines.map((line) => `  ${line}\n`).join('');
 }
 
-function causeView({ count, names, message }: NonNullable<StatusFinding['causes']>[number]): string {
+function causeView({ count, names, message }: NodeCause): string {
   const which = names.join(', ') + (count > names.length ? ', …' : '');
   return printable(`${counted(count, 'node')} (${which}): ${message}`, maxTextLength);
 }

@@ -130,7 +130,10 @@ const shardLease: any = {
   annotations: { 'tunebridge.dev/generator': 'all' },
   spec: { holderIdentity: 'a', renewTime: now.toISOString(), leaseDurationSeconds: 15 },
 };
-const pausedNodes = [{ name: 'a', resume: 'kubectl annotate node a tunebridge.dev/paused-' }];
+const paused = pool({
+  paused: 1,
+  pausedNodes: [{ name: 'a', resume: 'kubectl annotate node a tunebridge.dev/paused-' }],
+});
 
 describe('status', () => {
   it.for<[string, Partial<Observed>, boolean, string]>([
@@ -153,7 +156,12 @@ describe('status', () => {
       true,
       `"metadata":{"name":"base"},"spec":{}}' | kubectl create -f -`,
     ],
-    ['NodesPaused', { statuses: [cluster({ pools: [pool({ paused: 1, pausedNodes })] })] }, true, 'annotate node a'],
+    [
+      'NodesPaused',
+      { statuses: [cluster({ pools: [paused], problems: problemsOf('db', paused.nodes!) })] },
+      true,
+      'annotate node a',
+    ],
     ['SyncStalled', { statuses: [cluster({ state: 'Syncing' })] }, true, 'status --cluster cp/blue'],
     ['HotfixOnTop', withHotfix('1024'), false, 'sysctls unset -n cp net.core.somaxconn'],
     ['HotfixOnTop', withHotfix('2048'), true, 'sysctls unset -n cp net.core.somaxconn'],
@@ -210,6 +218,7 @@ describe('status', () => {
       degraded: 2,
       reasons: [
         { state: 'degraded', reason: 'TunedError', message, count: 2, names: ['a', 'b'] },
+        { state: 'degraded', reason: 'TunedError', message: 'vm.y fails', count: 1, names: ['b'] },
         { state: 'degraded', reason: 'TunedWarning', message: 'a section is skipped', count: 2, names: ['a', 'b'] },
       ],
     });
@@ -221,7 +230,7 @@ describe('status', () => {
     expect(text.match(/error:/g)).toHaveLength(1);
     expect(text).toContain('and 2997 more\n');
     expect(text).toContain(
-      `\n    6000 nodes (a, b, …): ${message}\n    next: tunebridge explain -n cp-0 --cluster blue --node a\n`,
+      `\n    6000 nodes (a, b, …): ${message}\n    3000 nodes (b, …): vm.y fails\n    next: tunebridge explain -n cp-0 --cluster blue --node a\n`,
     );
   });
 });
