@@ -1,19 +1,7 @@
 import { defaultTunedName } from '../../api/names.js';
 import type { Override } from '../../api/profile.js';
-import type { Author } from '../../api/values.js';
-import { excerpt } from '../../text/findings.js';
 import { isBeaten, type Ruling } from '../layers/precedence.js';
-import type { Origin } from '../loader/model.js';
-import type { Traced } from './rulings.js';
-
-export function authorOf(one: Traced): Author {
-  if (one.from === 'profile') return authorAt(one.setting.origin);
-  return { layer: one.layered.layer, isDefault: one.layered.isDefault };
-}
-
-export function authorAt({ profile, tuned, source, line }: Origin): Author {
-  return { profile, tuned, source: tuned === undefined ? source : undefined, line };
-}
+import { authorOf, overrideOf, type Traced } from './rulings.js';
 
 /** What layers take from a party that an admin wrote. To change a stock profile is ordinary tuning, and a default is meant to yield. */
 export function overridesIn(rulings: readonly Ruling<Traced>[]): Override[] {
@@ -21,12 +9,6 @@ export function overridesIn(rulings: readonly Ruling<Traced>[]): Override[] {
     const { contender, by } = ruling;
     if (!isBeaten(ruling) || by?.from !== 'layer' || contender.value === undefined) return [];
     const { isDefault, layer, tuned = defaultTunedName } = authorOf(contender);
-    if (isDefault || (layer === undefined && tuned === defaultTunedName)) return [];
-    return { ...sideOf(contender), isCancelled: by.id !== contender.id || undefined, by: sideOf(by) };
+    return isDefault || (layer === undefined && tuned === defaultTunedName) ? [] : overrideOf({ contender, by });
   });
-}
-
-function sideOf(one: Traced): Override['by'] {
-  const { layer, profile, tuned, line } = authorOf(one);
-  return { key: excerpt(one.key, 253), value: excerpt(one.value ?? '', 100), layer, profile, tuned, line };
 }

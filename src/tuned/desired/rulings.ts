@@ -1,7 +1,9 @@
+import type { Override } from '../../api/profile.js';
+import type { Author } from '../../api/values.js';
 import { excerpt } from '../../text/findings.js';
 import { addressOfSysctl, type Contender, type Ruling, settle } from '../layers/precedence.js';
-import { describeLayer, inOrderOfStrength, type LayeredKey } from '../layers/stack.js';
-import type { Setting } from '../loader/model.js';
+import { describeLayer, fleetTuningOf, inOrderOfStrength, type LayeredKey } from '../layers/stack.js';
+import type { Origin, Setting } from '../loader/model.js';
 import { quoteName, unquote } from '../loader/text.js';
 import type { Translation } from './translate.js';
 
@@ -32,10 +34,53 @@ export function rulingsOn<Key extends LayeredKey>(
   return settle(inOrderOfStrength<Traced<Key>>(own, layered));
 }
 
+export function authorOf(one: Traced): Author {
+  if (one.from === 'profile') return authorAt(one.setting.origin);
+  return { layer: one.layered.layer, isDefault: one.layered.isDefault };
+}
+
+export function authorAt({ profile, tuned, source, line }: Origin): Author {
+  return { profile, tuned, source: tuned === undefined ? source : undefined, line };
+}
+
+/** A ruling against a contender, as the plain data that a node reports. */
+export function overrideOf({ contender, by }: { readonly contender: Traced; readonly by: Traced }): Override {
+  return { ...sideOf(contender), isCancelled: by.id !== contender.id || undefined, by: sideOf(by) };
+}
+
+/** Every command and condition words an override or a conflict with this. A place, such as `at db.yaml:7`, follows its side. */
+export function describeOverride(
+  loser: Override,
+  places: { readonly loser?: string; readonly winner?: string } = {},
+): { cause: string; fix: string } {
+  const verb = loser.isCancelled ? 'cancels' : 'overrides';
+  const words = [describeSide(loser.by), places.winner, verb, describeSide(loser), places.loser];
+  return { cause: words.filter(Boolean).join(' '), fix: fixFor(loser) };
+}
+
 /** For people: `vm.swappiness=1 of the profile "db"`. */
 export function describeContender(one: Traced): string {
+  return describeSide(sideOf(one));
+}
+
+function sideOf(one: Traced): Override['by'] {
+  const { layer, profile, tuned, line } = authorOf(one);
   const value = one.value ?? (one.from === 'profile' ? one.setting.text : '');
-  const party =
-    one.from === 'layer' ? describeLayer(one.layered.layer) : `the profile ${quoteName(one.setting.origin.profile)}`;
-  return `${excerpt(one.key, 253)}=${excerpt(value, 100)} of ${party}`;
+  return { key: excerpt(one.key, 253), value: excerpt(value, 100), layer, profile, tuned, line };
+}
+
+function describeSide({ key, value, layer, profile = '' }: Override['by']): string {
+  const party = layer === undefined ? `the profile ${quoteName(profile)}` : describeLayer(layer);
+  return `${key}${value === undefined ? '' : `=${value}`} of ${party}`;
+}
+
+function fixFor({ layer, by }: Override): string {
+  const [loses, wins] = [layer, by.layer].map((one = '') => fleetTuningOf(one) !== undefined);
+  const remove = 'remove one of the two';
+  if (layer === undefined)
+    return `to let the profile win, move the key to ${wins ? '' : "a FleetTuning's "}spec.defaults, or else ${remove}`;
+  if (!loses) return remove;
+  return wins
+    ? 'make the two agree, remove one, or keep them apart with selectors or nodePools'
+    : `if scopes may replace it, move the FleetTuning's key to spec.defaults, or else ${remove}`;
 }
