@@ -5,7 +5,7 @@ import uniqBy from 'lodash/uniqBy.js';
 import { splitArguments } from '../api/kernel-arguments.js';
 import { defaultTunedName } from '../api/names.js';
 import { AgentProfiles } from '../tuned/desired/choose.js';
-import { describeContender, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
+import { describeOverride, overrideOf, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
 import { isFatal, type NodeTuned, withSeverities } from '../tuned/desired/skips.js';
 import type { Translation } from '../tuned/desired/translate.js';
 import { idleUnderNto } from '../tuned/layers/nto.js';
@@ -212,11 +212,10 @@ function contestsOn({ keys = [] }: PoolState, resolved: ResolvedRule | undefined
 }
 
 function contestOf(kind: Contest['kind'], ruling: Ruling<Traced>): Contest | [] {
-  const { contender: loser, by, fate } = ruling;
-  if (by?.from !== 'layer' || !isBeaten(ruling)) return [];
-  const mayYield = kind === 'override' && fleetTuningOf(by.layered.layer) !== undefined;
-  const cause = `${describeContender(by)} ${fate === 'cancelled' ? 'cancels' : 'overrides'} ${describeContender(loser)}`;
-  return { kind, key: loser.key, message: `${cause}; ${mayYield ? 'move it to spec.defaults, or ' : ''}remove one` };
+  const { contender, by } = ruling;
+  if (by === undefined || !isBeaten(ruling)) return [];
+  const { cause, fix } = describeOverride(overrideOf({ contender, by }));
+  return { kind, key: contender.key, message: `${cause}; ${fix}` };
 }
 
 /** The Node Tuning Operator gets only what the layers settle among themselves, and lets a profile beat that. */

@@ -11,7 +11,7 @@ import { specOf } from './hosted.js';
 export type Hosted = Pick<PresentTuned, 'name' | 'labels' | 'annotations' | 'digest' | 'spec'>;
 
 /** A change to a hosted Tuned. A delete has no `tuned`. */
-export interface Write {
+export interface TunedWrite {
   readonly name: string;
   readonly tuned?: Hosted;
 }
@@ -27,7 +27,7 @@ interface Side {
   readonly stack: readonly LayeredKey[];
 }
 
-export function afterWrites(present: readonly Hosted[], writes: readonly Write[]): Hosted[] {
+export function afterWrites(present: readonly Hosted[], writes: readonly TunedWrite[]): Hosted[] {
   const last = new Map(writes.map(({ name, tuned }) => [name, tuned]));
   return [...present.filter(({ name }) => !last.has(name)), ...[...last.values()].filter((one) => one !== undefined)];
 }
@@ -37,7 +37,7 @@ export class PlanEffects {
   readonly #known = new Map<string, readonly Effect[]>();
 
   /** `present` must hold its specs. To the Node Tuning Operator, a generated Tuned is an ordinary one. */
-  of(present: readonly Hosted[], writes: readonly Write[], isNto = false, layers?: LayersChange): Effect[] {
+  of(present: readonly Hosted[], writes: readonly TunedWrite[], isNto = false, layers?: LayersChange): Effect[] {
     const planned = afterWrites(present, writes);
     const touched = poolsOf(xor(present, planned));
     const reachesAll = touched.includes(allPools) || !isEqual(layers?.before, layers?.after);

@@ -3,7 +3,7 @@ import type { Problem } from '../../api/problem.js';
 import { isPaused } from '../../controller/cluster/report.js';
 import type { PreviewedLayers } from '../../controller/generator/preview.js';
 import type { Effect } from '../../explain/effects.js';
-import { afterWrites, type Hosted, PlanEffects, type Write } from '../../explain/plan-effects.js';
+import { afterWrites, type Hosted, PlanEffects, type TunedWrite } from '../../explain/plan-effects.js';
 import { sourceConfigMap } from '../../fleet/layer-objects.js';
 import { keyOf } from '../../kube/resource.js';
 import type { SourcesByPool } from '../../rollout/generate.js';
@@ -53,7 +53,7 @@ export function effectsOf(
 }
 
 /** What would replace a cluster's generated Tuneds with those of these sources. */
-function layerWrites(present: readonly Hosted[], sources: SourcesByPool): Write[] {
+function layerWrites(present: readonly Hosted[], sources: SourcesByPool): TunedWrite[] {
   const tuneds = [...sources].flatMap(([pool, keys]) => {
     const configMap = sourceConfigMap({ cluster: '', generator: undefined }, pool, keys);
     const { reading } = readSource(envelopeOf({ ...configMap, namespace: '' }));

@@ -21,8 +21,9 @@ import { type Forecast, forecastOf, type Outlook } from '../../rollout/preview.j
 import { selectorOf, selectsCluster } from '../../rollout/revision.js';
 import { goesNowhere, type RolloutCluster } from '../../rollout/targets.js';
 import { fleetLayer, type Layer } from '../../tuned/layers/stack.js';
-import type { Caches } from '../cluster/caches.js';
 import type { ControllerContext } from '../context.js';
+import type { PruneRecords } from '../prune/records.js';
+import type { SourceCache } from '../sources/cache.js';
 import { LayerLosses } from './losses.js';
 import { type FleetCaches, observeLabels, observeLayers } from './observe.js';
 
@@ -31,6 +32,11 @@ export interface PreviewedLayers {
   readonly layers: readonly Layer[];
   /** The sources that it would have if its losses were approved. Absent if none is held. */
   readonly ifApproved?: SourcesByPool;
+}
+
+interface PreviewCaches extends Omit<FleetCaches, 'directory'> {
+  readonly sources: SourceCache;
+  readonly prunes: PruneRecords;
 }
 
 /** A ConfigMap as a cache would hold it, had it been applied. */
@@ -44,11 +50,11 @@ export function asApplied<T>(into: Collection<T>, namespace: string, content: Co
  * have once every wave has passed, so that the ordinary pass finds them there.
  */
 export class LayersPreview {
-  readonly #caches: Caches & FleetCaches;
+  readonly #caches: PreviewCaches & FleetCaches;
   readonly #losses: LayerLosses;
   readonly #clusters: readonly Cluster[];
 
-  constructor(context: ControllerContext, caches: Caches) {
+  constructor(context: ControllerContext, caches: PreviewCaches) {
     const { fleet, prunes } = caches;
     const directory = new FleetMetadata({ client: context.management, clock: context.clock, fleet });
     this.#caches = { ...caches, directory };

@@ -18,7 +18,7 @@ it('has nothing to do without a Tuned, or without a rule that matches', () => {
     { recommend: [{ profile: 'p', priority: 1, match: [{ label: 'gpu' }] }] },
   );
   for (const tuneds of [[], [elsewhere]])
-    expect(choiceOf(tuneds)).toEqual({ state: 'resolved', profile: '', tuning, deferral: 'never' });
+    expect(choiceOf(tuneds)).toEqual({ state: 'resolved', sources: new Map(), profile: '', tuning, deferral: 'never' });
 });
 
 it.for([
