@@ -2,7 +2,8 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // One more than the cores that CI has, since many tests spend most of their time waiting for a Lease or a timer.
+    maxWorkers: 3,
     setupFiles: ['test/support/setup.ts'],
     projects: [
       {

@@ -90,7 +90,7 @@ async function rollOutBadChange(stage: Stage, nodes: Nodes): Promise<void> {
 
   say(`The FleetTuning baseline sets ${FIN_TIMEOUT}=15, and a key that Linux has dropped.`);
   const apiVersion = 'tunebridge.dev/v1alpha1';
-  const spec = { sysctls: { [FIN_TIMEOUT]: '15', 'net.ipv4.tcp_tw_recycle': '1' }, rollout: { waves: [1, '100%'] } };
+  const spec = { defaults: { [FIN_TIMEOUT]: '15', 'net.ipv4.tcp_tw_recycle': '1' }, rollout: { waves: [1, '100%'] } };
   await management.admin.create({ apiVersion, kind: 'FleetTuning', metadata: { name: 'baseline' }, spec });
   await eventually(async () => {
     const { status } = await management.admin.get(`${apiVersion}/FleetTuning`, 'baseline');

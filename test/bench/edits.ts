@@ -7,6 +7,8 @@ const SAMPLES = 300;
 const WARM_UP = 50;
 /** Lets the servers finish with one sample before the next begins. */
 const GAP_MS = 10;
+/** Lets the controller tell of a burst, so that this does not slow the limit down. */
+const BURST_GAP_MS = 1000;
 
 /** One cluster at a time. Our samples and the limit's alternate, so that noise falls on both. */
 export function edits(): Promise<Figure[]> {
@@ -30,32 +32,44 @@ export function edits(): Promise<Figure[]> {
     ];
     await alternate(WARM_UP, tasks);
     const [limitMs = 0, usualMs = 0, driftMs = 0, fewMs = 0, manyMs = 0] = await alternate(SAMPLES, tasks);
-    const [burstLimitMs = 0, burstMs = 0] = await alternate(21, [() => rig.editAll(limit), () => rig.editAll(usual)]);
+    const [burstLimitMs = 0, burstMs = 0] = await alternate(
+      21,
+      [() => rig.editAll(limit), () => rig.editAll(usual)],
+      BURST_GAP_MS,
+    );
 
-    await rig.quiet();
-    const before = await rig.requests({});
-    for (const pool of usual) await rig.edit(pool);
-    await rig.quiet();
-    const requests = ((await rig.requests({})) - before) / usual.length;
+    const requestsFor = async (pools: readonly Pool[]) => {
+      await rig.quiet();
+      const before = await rig.requests({});
+      for (const pool of pools) await rig.edit(pool);
+      await rig.quiet();
+      return ((await rig.requests({})) - before) / pools.length;
+    };
+    const [requests, requestsAlone] = [await requestsFor(usual), await requestsFor(few.slice(0, 1))];
     await subject.stop();
 
     return [
       ratio('One edit among 50 pools, median', usualMs, limitMs, 1.75),
       ratio('Drift repair, median', driftMs, limitMs, 1.75),
       ratio('All 50 pools edited at once, median', burstMs, burstLimitMs, 2.5),
-      { work: 'Requests for one edit, both sides', measured: requests.toFixed(2), target: atMost(requests, 3) },
+      { work: 'Requests for each of 50 edits, both sides', measured: requests.toFixed(2), target: atMost(requests, 3) },
+      { work: 'Requests for an edit by itself, with its Event and record', measured: String(requestsAlone) },
       { work: 'One edit among 5 and among 500 pools, median', measured: `${time(fewMs)} and ${time(manyMs)}` },
     ];
   });
 }
 
 /** Each task's median. */
-async function alternate(rounds: number, tasks: readonly ((round: number) => Promise<number>)[]): Promise<number[]> {
+async function alternate(
+  rounds: number,
+  tasks: readonly ((round: number) => Promise<number>)[],
+  gapMs = GAP_MS,
+): Promise<number[]> {
   const samples = tasks.map((): number[] => []);
   for (const round of range(rounds)) {
     for (const [index, task] of tasks.entries()) {
       samples[index]?.push(await task(round));
-      await sleep(GAP_MS);
+      await sleep(gapMs);
     }
   }
   return samples.map(median);

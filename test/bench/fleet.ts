@@ -30,8 +30,9 @@ export function fleet(): Promise<Figure[]> {
     for (const _ of range(5)) {
       limitMs.push(await rig.editAll(limit));
       oursMs.push(await rig.editAll(pools));
+      // The controller then tells of those edits, which must not slow the limit down.
+      await rig.quiet();
     }
-    await rig.quiet();
     const idle = await measureIdle(rig, subject);
     const restingMiB = subject.memoryMiB().now;
     const hung = await measureHung(rig, subject, relay, pools);
