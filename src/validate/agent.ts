@@ -47,7 +47,11 @@ export function agentViewOf({ tuneds: all, stock = [], plugins }: CheckedPool, i
 }
 
 /** What the agent would skip or refuse on the nodes that see these Tuneds, whichever rule wins there. */
-export function checkForAgent({ rivalries }: CheckedPool, { tuneds, read }: AgentView, findings: Findings): void {
+export function checkForAgent(
+  { rules, rivalries }: CheckedPool,
+  { tuneds, read }: AgentView,
+  findings: Findings,
+): void {
   const rate = raterFor([...tuneds.values()]);
   const report = (rule: Rule, skips: readonly Skip[], winner: Rule | undefined): void => {
     for (const { kind, origin, message, severity } of rate(skips, winner && tuneds.get(winner.tuned))) {
@@ -60,7 +64,6 @@ export function checkForAgent({ rivalries }: CheckedPool, { tuneds, read }: Agen
     }
   };
 
-  const rules = rivalries.map(({ rule }) => rule);
   let selections = 0;
   const selectFor = memoize((labels: StringMap) => {
     if (++selections > maxSelections) return undefined;

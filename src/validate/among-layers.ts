@@ -1,75 +1,91 @@
 import memoize from 'lodash/memoize.js';
 import { allPools } from '../api/names.js';
-import { type ClaimIndex, inOrder, kindOf, type LayerClaim, type PlacedLayer, settingOf } from './claims.js';
+import { type ClaimIndex, kindOf, type LayerClaim, type PlacedLayer, settingOf } from './claims.js';
 import type { Findings } from './findings.js';
 import { finding } from './model.js';
-import { type Overlap, overlapOf } from './reach.js';
-import {
-  defeatsBy,
-  describeAssumed,
-  describeDefeat,
-  isClaim,
-  maxRivalsShown,
-  notAllCompared,
-  tryRivals,
-} from './rivals.js';
+import { labelsAskedBy, type Overlap, overlapOf } from './reach.js';
+import { defeatsBy, describeAssumed, describeDefeat, isClaim, maxRivalsShown, relatedTo, tryRivals } from './rivals.js';
+import type { Workload } from './workload.js';
+
+interface Run {
+  readonly claims: ClaimIndex;
+  readonly findings: Findings;
+  readonly workload: Workload;
+}
+
+/** How one FleetTuning's nodes stand to another's. */
+interface Meetings {
+  readonly overlapWith: (other: PlacedLayer) => Overlap | undefined;
+  /** Quick, and true wherever the overlap is certain. */
+  readonly mayNest: (other: PlacedLayer) => boolean;
+}
 
 /** A FleetTuning's keys that lose to a scope's, or to another FleetTuning's. Each finding is on the key that loses. */
-export function checkAmongLayers(claims: ClaimIndex, findings: Findings): void {
-  const overlapsOf = memoize((one: PlacedLayer) =>
-    memoize((other: PlacedLayer) => {
-      const sharesPool = one.nodePools?.some((pool) => claims.covers(other, pool)) ?? true;
-      return sharesPool && one.reach && other.reach ? overlapOf(one.reach, other.reach) : undefined;
+export function checkAmongLayers(run: Run): void {
+  const { claims, workload } = run;
+  const labelsOf = memoize(({ reach }: PlacedLayer) => (reach ? labelsAskedBy(reach) : new Set<string>()));
+  const meetingsOf = memoize(
+    (one: PlacedLayer): Meetings => ({
+      overlapWith: memoize((other: PlacedLayer) => {
+        workload.take(1);
+        const sharesPool = one.nodePools?.some((pool) => claims.covers(other, pool)) ?? true;
+        return sharesPool && one.reach && other.reach ? overlapOf(one.reach, other.reach) : undefined;
+      }),
+      mayNest: (other) => isSubset(labelsOf(one), labelsOf(other)) || isSubset(labelsOf(other), labelsOf(one)),
     }),
   );
   for (const claim of claims.all) {
-    if (kindOf(claim) === 'scope') checkScope(claim, claims, findings);
-    else checkConflicts(claim, claims, overlapsOf(claim.owner), findings);
+    if (kindOf(claim) === 'scope') checkScope(claim, run);
+    else checkConflicts(claim, meetingsOf(claim.owner), run);
   }
 }
 
-function checkScope(scope: LayerClaim, claims: ClaimIndex, findings: Findings): void {
-  const { id, namespace = '', cluster, nodePools, ignored } = scope.owner;
+function isSubset(part: ReadonlySet<string>, whole: ReadonlySet<string>): boolean {
+  for (const one of part) if (!whole.has(one)) return false;
+  return true;
+}
+
+function checkScope(scope: LayerClaim, { claims, findings, workload }: Run): void {
+  const { namespace = '', cluster, nodePools, ignored } = scope.owner;
   if (ignored?.has('KeyOverridden')) return;
-  const fix = 'remove that key from the scope, or move this one to spec.defaults if scopes may replace it';
   const report = (tuning: LayerClaim): boolean =>
     (nodePools ?? tuning.owner.nodePools ?? [allPools]).some((pool) => {
       const nodes = { namespace, pool, cluster };
       const stack = claims.reaches(tuning.owner, nodes) ? claims.stackWith(tuning, nodes) : [];
       const defeat = defeatsBy(scope, stack).find(({ contender }) => isClaim(contender, tuning));
       if (defeat === undefined) return false;
-      const message = `${describeDefeat(defeat)}${describeAssumed(tuning, nodes)}; ${fix}`;
-      findings.add(tuning.owner.id, finding('KeyOverridden', tuning.line, message));
+      const { cause, fix } = describeDefeat(defeat);
+      const message = `${cause}${describeAssumed(tuning, nodes)}; ${fix}`;
+      findings.add(tuning.owner.id, relatedTo(scope, finding('KeyOverridden', tuning.line, message)));
       return true;
     });
-  const rivals = claims.near(scope.owner, 'sysctls', settingOf(scope.key));
-  if (tryRivals(rivals, (tuning) => defeatsBy(scope, [tuning, scope]).length > 0, report))
-    findings.add(id, notAllCompared('KeyOverridden', scope.key, scope.line));
+  const counts = ({ owner }: LayerClaim): boolean => owner.reachIn?.(namespace) !== undefined;
+  const differs = (tuning: LayerClaim): boolean => defeatsBy(scope, [tuning, scope]).length > 0;
+  tryRivals(claims.near(scope.owner, 'sysctls', settingOf(scope.key)), { counts, differs, report }, workload);
 }
 
 /** A default meets only defaults, since it is meant to yield to all else. */
-function checkConflicts(
-  claim: LayerClaim,
-  claims: ClaimIndex,
-  overlapWith: (other: PlacedLayer) => Overlap | undefined,
-  findings: Findings,
-): void {
-  const { owner, key, line } = claim;
-  const fix = 'make the two agree, remove one, or keep them apart with selectors or nodePools';
+function checkConflicts(claim: LayerClaim, { overlapWith, mayNest }: Meetings, run: Run): void {
+  const { owner, key, line, rank } = claim;
   let notes = 0;
+  // Enough notes end only the search for notes, so that they hide no error.
+  const counts = ({ rank: theirs, owner: other }: LayerClaim): boolean =>
+    theirs > rank &&
+    !other.ignored?.has('KeySetTwice') &&
+    (notes < maxRivalsShown
+      ? overlapWith(other) !== undefined
+      : mayNest(other) && overlapWith(other)?.isCertain === true);
   const report = (rival: LayerClaim): boolean => {
-    const isStronger = rival.owner !== owner && inOrder([claim, rival])[1] === rival;
-    const overlap = isStronger && !rival.owner.ignored?.has('KeySetTwice') ? overlapWith(rival.owner) : undefined;
-    // Notes end no search, so that they hide no error.
-    if (overlap === undefined || (!overlap.isCertain && ++notes > maxRivalsShown)) return false;
-    const defeat = defeatsBy(rival, [claim, rival]).map(describeDefeat).join('');
-    const message = overlap.isCertain
-      ? `${defeat}, only because that name sorts first`
-      : `${overlap.example} would get both FleetTunings, and there ${defeat}`;
-    findings.add(owner.id, finding('KeySetTwice', line, `${message}; ${fix}`, overlap.isCertain ? 'error' : 'note'));
-    return overlap.isCertain;
+    const { isCertain = false, example } = overlapWith(rival.owner) ?? {};
+    for (const { cause, fix } of defeatsBy(rival, [claim, rival]).map(describeDefeat)) {
+      const message = isCertain
+        ? `${cause}, only because its name sorts first; ${fix}`
+        : `${example} would get both FleetTunings, and there ${cause}; ${fix}`;
+      run.findings.add(owner.id, relatedTo(rival, finding('KeySetTwice', line, message, isCertain ? 'error' : 'note')));
+    }
+    if (!isCertain) notes += 1;
+    return isCertain;
   };
-  const rivals = claims.near(owner, kindOf(claim), settingOf(key));
-  if (tryRivals(rivals, (rival) => defeatsBy(rival, [claim, rival]).length > 0, report))
-    findings.add(owner.id, notAllCompared('KeySetTwice', key, line));
+  const differs = (rival: LayerClaim): boolean => defeatsBy(rival, [claim, rival]).length > 0;
+  tryRivals(run.claims.near(owner, kindOf(claim), settingOf(key)), { counts, differs, report }, run.workload);
 }

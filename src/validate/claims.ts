@@ -7,7 +7,7 @@ import type { Selector } from '../api/selector.js';
 import type { StringMap } from '../api/tuned.js';
 import { type Layer, type LayeredKey, stackOf, weakestFirst } from '../tuned/layers/stack.js';
 import { rivalOf } from '../tuned/sysctl/cancelling.js';
-import { indexBy } from './model.js';
+import { type FilePlace, indexBy } from './model.js';
 import { nameLabel, type Reach } from './reach.js';
 
 /** A layer, with where it is written and whom it reaches. */
@@ -17,7 +17,7 @@ export interface PlacedLayer extends Layer {
   /** The rules that its annotation switches off. */
   readonly ignored?: ReadonlySet<string>;
   /** A key's file and line, where there are files. */
-  readonly placeOf?: (key: string) => string;
+  readonly placeOf?: (key: string) => FilePlace;
   readonly keyLines?: ReadonlyMap<string, number>;
   /** A scope has these, and a FleetTuning the next two. */
   readonly namespace?: string;
@@ -30,6 +30,8 @@ export interface PlacedLayer extends Layer {
 export interface LayerClaim extends LayeredKey {
   readonly owner: PlacedLayer;
   readonly line?: number;
+  /** Of two claims, the stronger has the higher. */
+  readonly rank: number;
 }
 
 /** A pool's nodes in one cluster of a namespace, or in any. */
@@ -62,16 +64,19 @@ export class ClaimIndex {
   readonly all: readonly LayerClaim[];
   readonly #byKind: ReadonlyMap<string, readonly LayerClaim[]>;
   readonly #ofScopes: ReadonlyMap<string, readonly LayerClaim[]>;
+  readonly #narrowed: ReadonlySet<string>;
   readonly #labelsOf: (namespace: string) => StringMap | undefined;
   readonly #poolsOf = memoize(({ nodePools }: PlacedLayer) => nodePools && new Set(nodePools));
   readonly #pinsOf = memoize(pinsOf);
   readonly #indexOf = memoize((name: string) => new PinIndex(this.#byKind.get(name) ?? [], this.#pinsOf));
 
   constructor(layers: readonly PlacedLayer[], labelsOf: (namespace: string) => StringMap | undefined = () => ({})) {
-    this.all = layers.flatMap((owner) =>
+    // A narrowed scope lies over the common one of its name.
+    this.all = weakestFirst(sortBy(layers, ({ cluster }) => cluster === undefined)).flatMap((owner, rank) =>
       stackOf([owner], owner.nodePools?.[0] ?? allPools, (one) => ({
         ...one,
         owner,
+        rank,
         line: owner.keyLines?.get(one.key),
       })),
     );
@@ -79,12 +84,17 @@ export class ClaimIndex {
     this.#ofScopes = indexBy(this.all, ({ key, owner: { namespace, nodePools, cluster } }) =>
       namespace === undefined ? [] : [JSON.stringify([settingOf(key), namespace, nodePools?.[0], cluster])],
     );
+    this.#narrowed = new Set(layers.flatMap(({ namespace, cluster }) => (cluster ? `${namespace}/${cluster}` : [])));
     this.#labelsOf = layers.some(({ reach }) => reach?.namespace.length) ? labelsOf : () => undefined;
   }
 
   /** Whether any layer has a key for this setting. */
   contests(setting: string): boolean {
     return claimKinds.some((kind) => this.#byKind.has(`${kind} ${setting}`));
+  }
+
+  hasNarrowedScope({ namespace, cluster }: Nodes): boolean {
+    return cluster !== undefined && this.#narrowed.has(`${namespace}/${cluster}`);
   }
 
   /** The claims on a setting, or on any, that may reach what `other` does. */
@@ -119,14 +129,8 @@ export class ClaimIndex {
           this.#ofScopes.get(JSON.stringify([settingOf(claim.key), namespace, itsPool, itsCluster])) ?? [],
       ),
     );
-    return inOrder([...new Set([...scopes, claim])]);
+    return sortBy([...new Set([...scopes, claim])], 'rank');
   }
-}
-
-/** Weakest first. A narrowed scope lies over the common one of its name. */
-export function inOrder(claims: readonly LayerClaim[]): LayerClaim[] {
-  const owners = sortBy([...new Set(claims.map(({ owner }) => owner))], ({ cluster }) => cluster === undefined);
-  return weakestFirst(owners).flatMap((layer) => claims.filter(({ owner }) => owner === layer));
 }
 
 export function kindOf({ owner, isDefault }: LayerClaim): ClaimKind {

@@ -1,7 +1,7 @@
 import sortedLastIndexBy from 'lodash/sortedLastIndexBy.js';
 import { ignoreAnnotation } from '../api/names.js';
 import type { Finding, Severity } from '../api/problem.js';
-import { finding, type Input } from './model.js';
+import { finding, type Input, type RelatedFinding } from './model.js';
 import { ignoreFault, ruleNamed, ruleNamesIn } from './rules.js';
 
 /** For each input and severity, so that a flood of notes hides no error. */
@@ -13,7 +13,7 @@ interface Gathered {
   readonly ignored: ReadonlySet<string>;
   /** What each manifest switches off, from its first line on. */
   readonly spans: readonly { readonly line: number; readonly ignored?: ReadonlySet<string> }[];
-  readonly found: Map<string, Finding>;
+  readonly found: Map<string, RelatedFinding>;
   readonly counts: Record<Severity, number>;
 }
 
@@ -42,18 +42,19 @@ export class Findings {
   }
 
   /** A finding for an input that is not ours, such as a stock profile, is dropped. */
-  add(id: string | undefined, found: Finding): void {
+  add(id: string | undefined, found: RelatedFinding): void {
     const to = this.#byInput.get(id);
     const key = `${found.line} ${found.message}`;
     if (to === undefined || to.input.isGenerated || to.found.has(key) || isOff(found, to)) return;
     const count = ++to.counts[found.severity];
     const message = `there are more than ${maxFindings} ${found.severity}s, and the rest are not shown; fix these to see them`;
     if (count <= maxFindings) to.found.set(key, found);
-    else if (count === maxFindings + 1) to.found.set(key, { ...found, reason: 'MoreProblems', message });
+    else if (count === maxFindings + 1)
+      to.found.set(key, { ...found, reason: 'MoreProblems', message, related: undefined });
   }
 
   /** In order of line. Every input has an entry. */
-  byInput(): Map<string, Finding[]> {
+  byInput(): Map<string, RelatedFinding[]> {
     const rank = ({ severity }: Finding): number => severities.indexOf(severity);
     const order = (a: Finding, b: Finding): number => (a.line ?? 0) - (b.line ?? 0) || rank(a) - rank(b);
     return new Map(

@@ -5,7 +5,7 @@ import { quote } from '../text/findings.js';
 import { layersBase, layersPriority, layersProfileOf, layersTunedName } from '../tuned/layers/tuned.js';
 import type { IniEntry } from '../tuned/loader/ini.js';
 import { splitList } from '../tuned/loader/text.js';
-import { type PoolTuned, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
+import { type PoolTuned, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { type CheckedPool, finding, type Input } from './model.js';
 
 /** Whether a profile that no admin defines is meant as some pool's generated one. */
@@ -18,7 +18,7 @@ export function includeEntryOf(profile: TunedProfileFile): IniEntry | undefined 
 }
 
 /** How the admins' Tuneds get on with the tuning that is generated from scopes and FleetTunings. */
-export function checkBesideLayers({ names, tuneds, profiles, defaultTuned, checked, add }: CheckedPool): void {
+export function checkBesideLayers({ names, tuneds, rules, profiles, defaultTuned, checked, add }: CheckedPool): void {
   const reserved = ({ source }: PoolTuned, line: number | undefined, what: string, fix: string): void =>
     add(source, finding('ReservedName', line, `${what} is reserved for tuning from scopes and FleetTunings; ${fix}`));
   const ownLayers = new Set(names.map(layersProfileOf));
@@ -43,8 +43,15 @@ export function checkBesideLayers({ names, tuneds, profiles, defaultTuned, check
     if (ownLayers.has(name)) reserved(tuned, line, `the profile ${quote(name)}`, 'rename it');
     for (const found of checkIncludes(profile, layersOf(input), names[0], defined)) add(input.id, found);
   }
-  for (const { profile, priority, lines, tuned } of defaultTuned ? rulesOf(admins) : []) {
-    if (profile === layersBase || (priority !== layersPriority && priority !== layersPriority + 1)) continue;
+  for (const { profile, priority, lines, tuned } of defaultTuned
+    ? rules.filter((rule) => checked.has(rule.tuned.source))
+    : []) {
+    if (
+      tuned === defaultTuned ||
+      profile === layersBase ||
+      (priority !== layersPriority && priority !== layersPriority + 1)
+    )
+      continue;
     const message = `once a scope or FleetTuning reaches this pool, its rule at priority ${layersPriority} may outrank this one for ${quote(profile)}; give this one a priority below ${layersPriority}`;
     add(tuned.source, finding('LayersMayOutrank', lines?.priority, message));
   }

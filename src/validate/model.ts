@@ -3,9 +3,9 @@ import type { StringMap } from '../api/tuned.js';
 import type { Manifest } from '../source/manifest.js';
 import type { Envelope } from '../source/source.js';
 import type { TuningReading } from '../source/tuning.js';
-import type { ProfileFile } from '../tuned/loader/model.js';
+import type { Library, ProfileFile } from '../tuned/loader/model.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
-import type { PoolTuned, TunedProfileFile } from '../tuned/selection/pool.js';
+import type { PoolTuned, Rule, TunedProfileFile } from '../tuned/selection/pool.js';
 import type { Rivalry } from '../tuned/selection/rivalry.js';
 import { type RuleName, rules } from './rules.js';
 
@@ -50,18 +50,41 @@ export interface Surroundings {
   readonly isPartial?: boolean;
 }
 
+/** Where the checks of a pool start to load profiles. */
+export interface Roots {
+  readonly rules: ReadonlySet<Rule>;
+  /** Profiles that nothing leads to. Each may be meant for a narrowed source or another file. */
+  readonly templates: readonly TunedProfileFile[];
+  /** Profiles that surely no rule leads to. */
+  readonly unused: readonly TunedProfileFile[];
+}
+
 /** The Tuneds that reach the same nodes, as each check of them is given them. */
 export interface CheckedPool extends Surroundings {
   /** Each pool that has just these inputs. There is none for an input that is checked alone. */
   readonly names: readonly string[];
   readonly tuneds: readonly PoolTuned[];
-  /** Of each rule, in the order in which they are tried. */
+  /** In the order in which they are tried. */
+  readonly rules: readonly Rule[];
+  readonly roots: Roots;
+  /** Of each rule among the roots, in that order. */
   readonly rivalries: readonly Rivalry[];
   readonly profiles: readonly TunedProfileFile[];
+  readonly library: Library;
   readonly plugins: readonly Plugin[];
   /** The inputs that get findings, by id. The others are only their context. */
   readonly checked: ReadonlyMap<string | undefined, Input>;
   readonly add: (input: string | undefined, found: Finding) => void;
+}
+
+export interface FilePlace {
+  readonly file: string;
+  readonly line: number;
+}
+
+/** A finding that may be about two places. Its message names the other too. */
+export interface RelatedFinding extends Finding {
+  readonly related?: FilePlace;
 }
 
 export function finding(rule: RuleName, line: number | undefined, message: string, severity?: Severity): Finding {

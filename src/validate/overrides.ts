@@ -3,7 +3,7 @@ import { allPools } from '../api/names.js';
 import { readTuning } from '../source/tuning.js';
 import type { Translation } from '../tuned/desired/translate.js';
 import { idleUnderNto } from '../tuned/layers/nto.js';
-import { fleetTuningOf, type LayeredKey } from '../tuned/layers/stack.js';
+import type { LayeredKey } from '../tuned/layers/stack.js';
 import { layersManifest, layersPriority, layersProfileOf, layersTunedOf } from '../tuned/layers/tuned.js';
 import type { Origin, Resolution } from '../tuned/loader/model.js';
 import { unquote } from '../tuned/loader/text.js';
@@ -11,7 +11,7 @@ import type { PoolTuned, Rule } from '../tuned/selection/pool.js';
 import { alternativesOf } from '../tuned/selection/select.js';
 import { sysctlAt } from '../tuned/sysctl/conf.js';
 import type { AgentView } from './agent.js';
-import { type ClaimGroup, type ClaimIndex, type LayerClaim, type Nodes, settingOf } from './claims.js';
+import { type ClaimIndex, type LayerClaim, type Nodes, settingOf } from './claims.js';
 import type { Findings } from './findings.js';
 import { type CheckedPool, finding, indexBy } from './model.js';
 import {
@@ -20,23 +20,25 @@ import {
   describeClaim,
   describeDefeat,
   maxRivalsShown,
-  notAllCompared,
   type ProfilePart,
+  relatedTo,
   tryRivals,
 } from './rivals.js';
 import { allIncludes } from './selection.js';
+import type { Workload } from './workload.js';
 
 export interface PoolUnderLayers {
   readonly pool: CheckedPool;
   readonly view: AgentView;
   readonly places: readonly Nodes[];
   readonly claims: ClaimIndex;
+  readonly workload: Workload;
   /** Whether a cluster has sources of its own for the pool, and so is checked apart. */
   readonly hasOwnSources: (nodes: Nodes) => boolean;
 }
 
 /** One of those places. */
-interface Site extends Pick<PoolUnderLayers, 'claims'> {
+interface Site extends Pick<PoolUnderLayers, 'claims' | 'workload'> {
   readonly nodes: Nodes;
   readonly counts: (claim: LayerClaim) => boolean;
   /** To change what TuneD or the platform ships is ordinary tuning. */
@@ -46,7 +48,7 @@ interface Site extends Pick<PoolUnderLayers, 'claims'> {
 
 /** Where a pool's profiles and its layers set one thing differently, under each rule that can win. */
 export function checkOverrides(
-  { pool, view, places, claims, hasOwnSources }: PoolUnderLayers,
+  { pool, view, places, claims, workload, hasOwnSources }: PoolUnderLayers,
   findings: Findings,
 ): void {
   const { defaultTuned, isNto, rivalries } = pool;
@@ -56,7 +58,7 @@ export function checkOverrides(
       claims.reaches(owner, nodes) &&
       !owner.ignored?.has('KeyOverridden') &&
       (owner.cluster === nodes.cluster || !hasOwnSources({ ...nodes, cluster: owner.cluster }));
-    return { claims, nodes, counts, isAdmins, findings };
+    return { claims, workload, nodes, counts, isAdmins, findings };
   });
   const winners = rivalries.flatMap(({ rule, beatenBy }) => {
     const isPassedOver = isNto ? rule.priority > layersPriority || rule.tuned === defaultTuned : needsPods(rule);
@@ -104,49 +106,38 @@ function partsOf({ sources, unresolved }: Translation): Map<string, ProfilePart>
 }
 
 /** Each layer is tried by itself among the scopes, since the FleetTunings that may select a cluster need not all do so. */
-function checkPart(setting: string, part: ProfilePart, { claims, nodes, counts, isAdmins, findings }: Site): void {
-  const first = Array.from(part.sources.values(), (source) => source.setting.origin).find(isAdmins);
-  if (first === undefined) return;
+function checkPart(setting: string, part: ProfilePart, site: Site): void {
+  const { claims, workload, nodes, counts, isAdmins, findings } = site;
+  if (![...part.sources.values()].some((source) => isAdmins(source.setting.origin))) return;
   const report = (claim: LayerClaim): boolean => {
-    const fix =
-      fleetTuningOf(claim.layer) === undefined
-        ? "remove one of the two, or make that key a baseline in a FleetTuning's spec.defaults"
-        : 'to let the profile win, move that key to spec.defaults, or else remove this one';
     let isReported = false;
-    for (const defeat of counts(claim) ? defeatsBy(claim, claims.stackWith(claim, nodes), part) : []) {
+    for (const defeat of defeatsBy(claim, claims.stackWith(claim, nodes), part)) {
       if (defeat.contender.from !== 'profile' || !isAdmins(defeat.contender.setting.origin)) continue;
       const { source, line } = defeat.contender.setting.origin;
-      findings.add(
-        source,
-        finding('KeyOverridden', line, `${describeDefeat(defeat)}${describeAssumed(claim, nodes)}; ${fix}`),
-      );
+      const { cause, fix } = describeDefeat(defeat);
+      const message = `${cause}${describeAssumed(claim, nodes)}; ${fix}`;
+      findings.add(source, relatedTo(claim, finding('KeyOverridden', line, message)));
       isReported = true;
     }
     return isReported;
   };
-  if (tryRivals(claims.onTop(nodes, setting), (claim) => defeatsBy(claim, [claim], part).length > 0, report))
-    findings.add(first.source, notAllCompared('KeyOverridden', setting, first.line));
+  const differs = (claim: LayerClaim): boolean => defeatsBy(claim, [claim], part).length > 0;
+  tryRivals(claims.onTop(nodes, setting), { counts, differs, report }, workload);
 }
 
 /** There it is the layer that loses, but the profile that has the fix. */
 function checkUnderNto(rule: Rule, resolution: Resolution, parts: ReadonlyMap<string, ProfilePart>, site: Site): void {
-  const { claims, nodes, counts, isAdmins, findings } = site;
+  const { claims, workload, nodes, counts, isAdmins, findings } = site;
   if (nodes.pool === allPools) return;
-  const reaching = new Set<LayerClaim>();
-  const gather = (groups: Iterable<ClaimGroup>, isCapped = true): void =>
-    void tryRivals(
-      groups,
-      () => true,
-      (claim) => counts(claim) && Boolean(reaching.add(claim)) && isCapped,
-    );
   // A default can only do harm where it is included, and after the profile that it should yield to.
   const hasLayers = allIncludes(resolution).some(({ name }) => name === layersProfileOf(nodes.pool));
-  for (const setting of parts.keys()) {
-    gather(claims.onTop(nodes, setting));
-    if (hasLayers) gather(claims.near(nodes, 'defaults', setting));
-  }
-  // A profile can also lose keys that it does not set: by dropping them, or by not including the layers.
-  gather(claims.onTop(nodes), false);
+  const defaults = hasLayers
+    ? [...parts.keys()].flatMap((setting) => [...claims.near(nodes, 'defaults', setting)])
+    : [];
+  const reaching = new Set<LayerClaim>();
+  // A profile can lose even keys that it does not set: by dropping them, or by not including the layers.
+  for (const group of [...claims.onTop(nodes), ...defaults])
+    tryRivals([group], { counts, report: (claim) => Boolean(reaching.add(claim)) }, workload);
   if (reaching.size === 0) return;
 
   const idOf = ({ key, isDefault }: LayeredKey): string => `${isDefault} ${key}`;
@@ -158,7 +149,7 @@ function checkUnderNto(rule: Rule, resolution: Resolution, parts: ReadonlyMap<st
     const { source, line } = origins.findLast(isAdmins) ?? { source: rule.tuned.source, line: rule.lines?.profile };
     for (const claim of byKey.get(idOf(idle))?.slice(0, maxRivalsShown) ?? []) {
       const message = `under the Node Tuning Operator, ${describeClaim(claim)}${describeAssumed(claim, nodes)} does not have its effect: ${idle.why}`;
-      findings.add(source, finding('KeyOverridden', line, message));
+      findings.add(source, relatedTo(claim, finding('KeyOverridden', line, message)));
     }
   }
 }

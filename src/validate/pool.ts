@@ -7,9 +7,9 @@ import { hostedName } from '../source/hosted-name.js';
 import { quote } from '../text/findings.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
 import {
+  libraryOf,
   openShiftDefault,
   type PoolTuned,
-  profilesOf,
   rulesOf,
   type TunedProfileFile,
 } from '../tuned/selection/pool.js';
@@ -19,6 +19,8 @@ import { checkBesideLayers } from './layers.js';
 import { type CheckedPool, finding, type Input, indexBy, type Surroundings } from './model.js';
 import { checkProfileText } from './profile-text.js';
 import { checkResolved } from './resolution.js';
+import { rootsOf } from './roots.js';
+import { Workload } from './workload.js';
 
 /** Inputs whose Tuneds reach the same nodes. */
 export interface InputGroup {
@@ -68,12 +70,20 @@ export function review({ group, isOpenShift, isPartial }: Review): Map<string, F
   );
 }
 
-/** Checks the profiles and rules of one group, alone and together. `names` are all the pools that it stands for. */
+interface GroupOptions {
+  /** All the pools that the group stands for. */
+  readonly names?: readonly string[];
+  /** A later check needs every rule, and not only those that lead to an input that is checked. */
+  readonly needsAllRules?: boolean;
+  readonly workload?: Workload;
+}
+
+/** Checks the profiles and rules of one group, alone and together. */
 export function checkGroup(
   group: InputGroup,
   surroundings: Surroundings,
   findings: Findings,
-  names: readonly string[] = group.pool === undefined ? [] : [group.pool],
+  { names = group.pool === undefined ? [] : [group.pool], needsAllRules, workload = new Workload() }: GroupOptions = {},
 ): CheckedPool {
   const inputs = new Map<string | undefined, Input>(group.inputs.map((input) => [input.id, input]));
   const meaningFor = memoize(({ spec }: PoolTuned) => meaningOf(spec));
@@ -96,8 +106,8 @@ export function checkGroup(
   const { defaultTuned, plugins = builtInPlugins } = surroundings;
   const own = tunedsOf(group, addDuplicate);
   const tuneds = defaultTuned ? [...own.filter(({ source }) => source !== defaultTuned.source), defaultTuned] : own;
-  const profiles = tuneds.flatMap(profilesOf);
-  for (const profile of profiles.filter(({ tuned }) => checked.has(tuned.source)))
+  const profiles = tuneds.flatMap((tuned) => workload.profilesOf(tuned));
+  for (const profile of profiles.filter((one) => checked.has(one.tuned.source) && workload.isFirstCheckOf(one)))
     for (const found of checkProfileText(profile, plugins)) add(profile.tuned.source, found);
   for (const [first, ...rest] of indexBy(profiles, ({ name }) => [name]).values()) {
     const rivals = rest.filter(({ text }) => text !== first.text);
@@ -107,8 +117,10 @@ export function checkGroup(
     for (const rival of rivals) addConflict(rival, first);
   }
 
-  const rivalries = rivalriesOf(rulesOf(tuneds));
-  const pool: CheckedPool = { ...surroundings, names, tuneds, rivalries, profiles, plugins, checked, add };
+  const contents = { rules: rulesOf(tuneds), profiles, library: libraryOf(profiles, surroundings.stock, plugins) };
+  const roots = rootsOf(contents, (source) => needsAllRules === true || checked.has(source), workload);
+  const rivalries = rivalriesOf(contents.rules, roots.rules);
+  const pool: CheckedPool = { ...surroundings, ...contents, names, tuneds, roots, rivalries, plugins, checked, add };
   checkBesideLayers(pool);
   checkResolved(pool);
   return pool;

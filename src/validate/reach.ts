@@ -74,6 +74,11 @@ export function overlapOf(a: Reach, b: Reach): Overlap | undefined {
   return { isCertain, example: `a cluster${cluster.size === 0 ? '' : ` with ${exampleOf(cluster)}`}${inNamespace}` };
 }
 
+/** The labels that a reach asks about. One lies within another only if it asks about all of the other's. */
+export function labelsAskedBy({ cluster, namespace }: Reach): ReadonlySet<string> {
+  return new Set([...cluster.map(({ key }) => `cluster ${key}`), ...namespace.map(({ key }) => `namespace ${key}`)]);
+}
+
 function allowedBy(selector: Selector): Map<string, Allowed> {
   const byLabel = Array.from(
     indexBy(selector, ({ key }) => [key]),

@@ -9,12 +9,11 @@ import type { Fault, Leftover, Library, Origin, Resolution } from '../tuned/load
 import { resolveProfile } from '../tuned/loader/resolve.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
-import { libraryOf } from '../tuned/selection/pool.js';
 import { checkSysctlsTogether } from '../tuned/sysctl/cancelling.js';
-import { includeEntryOf, isLayersProfile } from './layers.js';
+import { isLayersProfile } from './layers.js';
 import { type CheckedPool, finding } from './model.js';
 import type { RuleName } from './rules.js';
-import { allIncludes, checkSelection } from './selection.js';
+import { checkSelection } from './selection.js';
 import { checkSetting } from './settings.js';
 
 /** One more than an input shows. */
@@ -24,19 +23,16 @@ const valueFaults = ['InvalidSysctlValue', 'InvalidSetting', 'AssertionFails'];
 
 /** What shows only once each profile's includes are followed and its values expanded. */
 export function checkResolved(pool: CheckedPool): void {
-  const { profiles, plugins, checked, add } = pool;
-  const library = libraryOf(profiles, pool.stock, plugins);
+  const { roots, library, plugins, checked, add } = pool;
   // Each source has its own, so that one which uses it up hides no other's findings.
   const budgetOf = memoize((_source: string | undefined) => new Budget());
   const variableFix = rationedTypoFix();
-  let isCutShort = false;
   const resolutions = new Map<string, Resolution>();
   const resolve = (names: string, source?: string, line?: number, isTemplate = pool.isPartial): void => {
     const budget = budgetOf(source);
     if (resolutions.has(names) || budget.isSpent) return;
     const resolution = resolveProfile(names, library, budget);
     resolutions.set(names, resolution);
-    isCutShort ||= budget.isSpent;
     const setsVariables = [...resolution.variables.values()].some(({ origin }) => origin.source === source);
     for (const [origin, found] of findingsIn(resolution, library, plugins, variableFix)) {
       const isValueFault = valueFaults.includes(found.reason);
@@ -55,17 +51,11 @@ export function checkResolved(pool: CheckedPool): void {
     if (rule.profile !== '') resolve(rule.profile, rule.tuned.source, rule.lines?.profile);
   checkSelection(resolutions, pool);
 
-  // A profile that another includes is checked through that one, which may define its variables. One that
-  // nothing here includes may be a template for a narrowed source or another file, so its values are only warned of.
-  const used = new Set([...resolutions.values()].flatMap(allIncludes).map(({ name }) => name));
-  const unused = profiles.filter(({ name }) => !used.has(name) && isProfileName(name));
-  const included = new Set(unused.flatMap((profile) => includeEntryOf(profile)?.value.split(/[\s,;]+/) ?? []));
-  // An include whose name only the node knows may lead to any profile.
-  const isCertain = pool.names.length > 0 && !isCutShort && ![...used].some((name) => name.includes('${'));
-  for (const { name, tuned, line } of unused) {
-    if (!included.has(name) && !included.has(`-${name}`)) resolve(name, tuned.source, line, true);
+  // Whatever includes a template may give its variables other values, so its own are only warned of.
+  for (const { name, tuned, line } of roots.templates) resolve(name, tuned.source, line, true);
+  for (const { name, tuned, line } of pool.names.length > 0 ? roots.unused : []) {
     const message = `no rule or include of the pool leads to ${quote(name)}; recommend it, or remove it`;
-    if (isCertain) add(tuned.source, finding('UnusedProfile', line, message));
+    add(tuned.source, finding('UnusedProfile', line, message));
   }
 }
 

@@ -1,17 +1,17 @@
 /** Tries the layers' keys against one other, and words what comes of it. */
 import type { Finding } from '../api/problem.js';
-import { excerpt, quote } from '../text/findings.js';
-import { describeContender, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
+import { excerpt } from '../text/findings.js';
+import { describeContender, describeOverride, overrideOf, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
 import type { Translation } from '../tuned/desired/translate.js';
 import { isBeaten, type Ruling } from '../tuned/layers/precedence.js';
 import type { ClaimGroup, LayerClaim, Nodes } from './claims.js';
-import { finding } from './model.js';
+import type { RelatedFinding } from './model.js';
 import { assumptionsOf } from './reach.js';
-import type { RuleName } from './rules.js';
+import type { Workload } from './workload.js';
 
-/** For one key, so that time grows with the number of layers and not with its square. */
-const maxTried = 200;
 export const maxRivalsShown = 10;
+/** In steps of the workload, the cost of passing over a claim. */
+const stepsToPass = 0.01;
 
 /** A profile's lines for one setting. */
 export type ProfilePart = Pick<Translation, 'assignments' | 'sources'>;
@@ -19,28 +19,35 @@ export type Defeat = Ruling<Traced<LayerClaim>> & { readonly by: Traced<LayerCla
 
 const noProfile: ProfilePart = { assignments: [], sources: new Map() };
 
-/**
- * Gives `report` each claim of the groups that `differs` picks, until it has said of enough that they were reported.
- * The first of a group stands for all. Returns whether it gave up before any was.
- */
-export function tryRivals(
-  groups: Iterable<ClaimGroup>,
-  differs: (claim: LayerClaim) => boolean,
-  report: (claim: LayerClaim) => boolean,
-): boolean {
-  let [tried, shown] = [0, 0];
-  for (const group of groups) {
-    for (const claim of differs(group[0]) ? group : [undefined]) {
-      if (++tried > maxTried) return shown === 0;
-      if (claim !== undefined && report(claim) && ++shown === maxRivalsShown) return false;
-    }
-  }
-  return false;
+interface Trial {
+  /** Must be quick. */
+  readonly counts: (claim: LayerClaim) => boolean;
+  /** Goes by key and value alone, so that one claim answers for its group. */
+  readonly differs?: (claim: LayerClaim) => boolean;
+  /** Returns whether it has reported the claim. */
+  readonly report: (claim: LayerClaim) => boolean;
 }
 
-export function notAllCompared(rule: RuleName, key: string, line: number | undefined): Finding {
-  const message = `more than ${maxTried} layers may set ${quote(key)} on the same nodes, and the rest are not compared; check one cluster at a time, with --cluster-labels`;
-  return finding(rule, line, message, 'warning');
+/** Gives `report` each claim that counts and differs, until enough are reported. */
+export function tryRivals(groups: Iterable<ClaimGroup>, { counts, differs, report }: Trial, workload: Workload): void {
+  let shown = 0;
+  for (const group of groups) {
+    let isDifferent: boolean | undefined;
+    for (const claim of group) {
+      const isRival = counts(claim);
+      workload.take(isRival ? 1 : stepsToPass);
+      if (!isRival) continue;
+      isDifferent ??= differs?.(claim) ?? true;
+      if (!isDifferent) break;
+      if (report(claim) && ++shown === maxRivalsShown) return;
+    }
+  }
+}
+
+/** A finding whose other place is that of `claim`. */
+export function relatedTo({ owner, key }: LayerClaim, found: Finding): RelatedFinding {
+  const related = owner.placeOf?.(key);
+  return related ? { ...found, related } : found;
 }
 
 /** Whoever does not get its value because of `winner`, which is among the claims. */
@@ -56,15 +63,18 @@ export function isClaim(one: Traced<LayerClaim> | undefined, claim: LayerClaim):
   return one?.from === 'layer' && one.layered === claim;
 }
 
-export function describeDefeat({ contender, by }: Defeat): string {
-  const winner = by.from === 'layer' ? describeClaim(by.layered) : describeContender(by);
-  return `${describeContender(contender)} is ${contender.id === by.id ? 'overridden' : 'cancelled'} by ${winner}`;
+export function describeDefeat(defeat: Defeat): { cause: string; fix: string } {
+  return describeOverride(overrideOf(defeat), { winner: defeat.by.from === 'layer' ? at(defeat.by.layered) : '' });
 }
 
 export function describeClaim(claim: LayerClaim): string {
   const words = rulingsOn(noProfile, [claim]).map(({ contender }) => describeContender(contender));
-  const place = claim.owner.placeOf?.(claim.key);
-  return `${words.join('')}${place === undefined ? '' : ` at ${excerpt(place, 1000)}`}`;
+  return [...words, at(claim)].join(' ').trim();
+}
+
+function at({ owner, key }: LayerClaim): string {
+  const place = owner.placeOf?.(key);
+  return place ? `at ${excerpt(place.file, 1000)}:${place.line}` : '';
 }
 
 /** What is taken for granted of a FleetTuning's selectors. */

@@ -1,16 +1,17 @@
+import sumBy from 'lodash/sumBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { allPools } from '../api/names.js';
-import type { Finding } from '../api/problem.js';
 import { checkAcceptance } from './acceptance.js';
 import { checkAcrossPools } from './across-pools.js';
 import { agentViewOf, checkForAgent } from './agent.js';
 import { checkAmongLayers } from './among-layers.js';
 import type { ClaimIndex, Nodes } from './claims.js';
 import { Findings } from './findings.js';
-import { type Input, indexBy, type ReadInput, type Surroundings } from './model.js';
+import { finding, type Input, indexBy, type ReadInput, type RelatedFinding, type Surroundings } from './model.js';
 import { checkOverrides } from './overrides.js';
 import { checkGroup, type InputGroup } from './pool.js';
 import { checkSchema } from './schema.js';
+import { Overload, Workload } from './workload.js';
 
 export interface ValidateOptions extends Surroundings {
   readonly targetNamespace: string;
@@ -20,14 +21,19 @@ export interface ValidateOptions extends Surroundings {
   readonly only?: readonly string[];
   /** What the scopes and FleetTunings set, if there are any. */
   readonly claims?: ClaimIndex;
+  /** For several calls that make one run. */
+  readonly workload?: Workload;
 }
 
 /** The bridge lets these pass, and a strict API server does not. */
 const strictReasons = ['UnknownField', 'DuplicateKey'];
 
+const overloaded =
+  "the checks stop here, at the limit of their work: the inputs include, share or contest too much among them; check fewer at a time, such as one cluster's";
+
 /** Every finding, by the id of its input and in order of line. It is pure, and never throws. */
-export function validate(inputs: readonly ReadInput[], options: ValidateOptions): Map<string, Finding[]> {
-  const { claims } = options;
+export function validate(inputs: readonly ReadInput[], options: ValidateOptions): Map<string, RelatedFinding[]> {
+  const { claims, workload = new Workload(inputs, claims?.all.length) } = options;
   const only = options.only && new Set(options.only);
   const wanted = inputs.filter(({ id, isGenerated }) => !isGenerated && (only?.has(id) ?? true));
   const findings = new Findings(wanted, options.ignore);
@@ -38,29 +44,65 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
       for (const found of [...checkSchema(manifest, options.targetNamespace), ...checkAcceptance(manifest)])
         findings.add(id, found);
   }
+  for (const { input, finding: found } of checkAcrossPools(inputs)) findings.add(input.id, found);
+
+  const run = { ...options, workload, findings };
   const isWanted = new Set<Input>(wanted);
-  const groups = inputGroupsOf(inputs.filter(({ isGenerated }) => !isGenerated));
-  const narrowed = new Set(groups.flatMap(nodesOf).flatMap((nodes) => (nodes.cluster ? keyOfNodes(nodes) : [])));
+  const groups = inputGroupsOf(inputs.filter(({ isGenerated }) => !isGenerated)).map((group) => ({
+    ...group,
+    places: nodesOf(group),
+    checked: group.checked.filter((input) => isWanted.has(input)),
+  }));
+  const narrowed = new Set(groups.flatMap(({ places }) => places.filter(({ cluster }) => cluster).map(keyOfNodes)));
   const hasOwnSources = (nodes: Nodes): boolean => narrowed.has(keyOfNodes(nodes));
   // Many NodePools may list the same ConfigMaps.
-  for (const alike of indexBy(groups, (group) => [JSON.stringify(group.inputs.map(({ id }) => id))]).values()) {
-    const [group] = alike;
-    const checked = group.checked.filter((input) => isWanted.has(input));
-    if (checked.length === 0) continue;
-    const pool = checkGroup(
-      { ...group, checked },
-      options,
-      findings,
-      alike.flatMap((one) => one.pool ?? []),
-    );
-    if (options.target !== 'agent' && claims === undefined) continue;
-    const view = agentViewOf(pool, group.inputs);
-    if (options.target === 'agent') checkForAgent(pool, view, findings);
-    if (claims) checkOverrides({ pool, view, claims, places: alike.flatMap(nodesOf), hasOwnSources }, findings);
+  const due = indexBy(
+    groups.filter(({ checked }) => checked.length > 0),
+    (group) => [JSON.stringify(group.inputs.map(({ id }) => id))],
+  );
+  let current = wanted[0]?.id;
+  try {
+    for (const [group] of due.values()) {
+      current = group.checked[0]?.id;
+      workload.take(sumBy(group.inputs, sizeOf) - sumBy(group.checked, sizeOf));
+    }
+    for (const alike of due.values()) {
+      current = alike[0].checked[0]?.id;
+      checkAlike(alike, run, hasOwnSources);
+    }
+    current = claims?.all[0]?.owner.id;
+    if (claims && only === undefined) checkAmongLayers({ ...run, claims });
+  } catch (error) {
+    if (!(error instanceof Overload)) throw error;
+    findings.add(current, finding('LimitExceeded', undefined, overloaded));
   }
-  if (claims && only === undefined) checkAmongLayers(claims, findings);
-  for (const { input, finding } of checkAcrossPools(inputs)) findings.add(input.id, finding);
   return findings.byInput();
+}
+
+/** In steps of the workload, what an input costs a group that only has it for context. */
+function sizeOf({ manifests }: Input): number {
+  return sumBy(manifests, ({ spec }) => 1 + (spec.profile?.length ?? 0) + (spec.recommend?.length ?? 0));
+}
+
+type PlacedGroup = InputGroup & { readonly places: readonly Nodes[] };
+
+/** Checks groups that have the same inputs. */
+function checkAlike(
+  alike: readonly [PlacedGroup, ...PlacedGroup[]],
+  run: ValidateOptions & { readonly workload: Workload; readonly findings: Findings },
+  hasOwnSources: (nodes: Nodes) => boolean,
+): void {
+  const [group] = alike;
+  const { claims, workload, findings, target } = run;
+  const names = alike.flatMap(({ pool }) => pool ?? []);
+  const places = alike.flatMap((one) => one.places);
+  // One cluster's scopes meet the common sources here, since that cluster's own rules may outrank theirs.
+  const needsAllRules = places.some((nodes) => claims?.hasNarrowedScope(nodes));
+  const pool = checkGroup(group, run, findings, { names, needsAllRules, workload });
+  if (target !== 'agent' && claims === undefined) return;
+  const view = agentViewOf(pool, group.inputs);
+  if (target === 'agent') checkForAgent(pool, view, findings);
+  if (claims) checkOverrides({ pool, view, claims, workload, places, hasOwnSources }, findings);
 }
 
 /** An input whose pool is not known meets the layers that every pool has. */

@@ -12,6 +12,7 @@ import { openShiftDefault } from '../tuned/selection/pool.js';
 import { ClaimIndex } from '../validate/claims.js';
 import { indexBy, inputOf, type ReadInput } from '../validate/model.js';
 import { validate } from '../validate/validate.js';
+import { Workload } from '../validate/workload.js';
 
 /** A labelled source, a ConfigMap that a HyperShift admin lists in a NodePool, or a scope. */
 export type TuningConfigMap = { readonly envelope: Envelope } & (
@@ -73,11 +74,10 @@ function problemsOf(
   { openshift, ...options }: CheckSettings,
   claims?: ClaimIndex,
 ): Problem[] {
-  const found = validate(inputs, {
-    ...options,
-    claims,
-    isNto: openshift,
-    defaultTuned: openshift ? openShiftDefault : undefined,
-  });
+  const workload = new Workload(inputs, claims?.all.length);
+  const defaultTuned = openshift ? openShiftDefault : undefined;
+  const found = validate(inputs, { ...options, claims, workload, isNto: openshift, defaultTuned });
+  // No one source is to blame, so the caller goes by what it has found in the ConfigMap alone.
+  if (workload.isSpent && (inputs.length > 1 || claims)) throw new Error('the work is past its limit');
   return [...found].flatMap(([source, findings]) => findings.map((finding) => ({ ...finding, source })));
 }

@@ -13,6 +13,8 @@ export interface Shape {
   readonly objects: (size: number) => readonly object[];
   /** They are all sources of one pool, so the webhook can be given them. */
   readonly isOnePool?: true;
+  /** It is past the limit of work, so what is measured is how soon it is refused. */
+  readonly isRefused?: true;
   readonly options?: Partial<ValidateOptions>;
 }
 
@@ -23,8 +25,8 @@ function tuned(name: string, profiles: readonly Profile[], recommend: readonly o
   return { kind: 'Tuned', metadata: { name, annotations }, spec: { profile, recommend } };
 }
 
-function source(name: string, document: object, pool = 'workers', namespace = 'cp') {
-  return sourceConfigMap({ namespace, name, pool, text: JSON.stringify(document) });
+function source(name: string, document: object, pool = 'workers', namespace = 'cp', labels = {}) {
+  return sourceConfigMap({ namespace, name, pool, labels, text: JSON.stringify(document) });
 }
 
 const rule = (profile: string, match?: object[]) => ({ profile, priority: 20, match });
@@ -35,6 +37,23 @@ const nested = (depth: number, match: object[]): object[] =>
   depth === 1 ? match : [{ label: `d${depth}`, match: nested(depth - 1, match) }];
 const leaves = (size: number, more?: object) => times(size, (n) => ({ label: `${n}`, ...more }));
 const fleet = (index: number, spec: object) => ({ ...fleetTuning(spec), metadata: { name: `f${index}` } });
+
+const including = (name: string, base: string, index: number) =>
+  tuned(name, [[name, `[main]\ninclude=${base}\n[sysctl]\nvm.swappiness=1`]], [ruleFor(name, index)]);
+const ofKeys = (name: string, size: number) =>
+  source(name, tuned(name, [[name, `[sysfs]\n${lines(size, (at) => `/sys/f${at}=1`)}`]], []));
+
+function sharingOneProfile(sources: number, keys: number): object[] {
+  return [...times(sources, (at) => source(`s${at}`, including(`t${at}`, 'base', at))), ofKeys('base', keys)];
+}
+
+function commonAndNarrowed(common: number, narrowed: number): object[] {
+  const forCluster = (at: number) => ({ 'tunebridge.dev/cluster': `c${at}` });
+  return [
+    ...times(narrowed, (at) => source(`n${at}`, including(`n${at}`, 't0', -1), 'workers', 'cp', forCluster(at))),
+    ...sharingOneProfile(common, 20),
+  ];
+}
 
 function oneSource(what: string, size: number, document: (size: number) => object): Shape {
   return { what, size, objects: (n) => [source('a', document(n))], isOnePool: true };
@@ -126,6 +145,25 @@ const ofManyObjects: Shape[] = [
       ),
       generatedSource('workers'),
     ],
+  },
+  {
+    what: 'N sources that include one profile of 800 keys',
+    size: 400,
+    isOnePool: true,
+    objects: (n) => sharingOneProfile(n, 800),
+  },
+  {
+    what: 'N sources that include one profile of twice as many keys, refused',
+    size: 2000,
+    isRefused: true,
+    objects: (n) => sharingOneProfile(n, 2 * n),
+  },
+  { what: 'N narrowed sources beside 200 common ones', size: 200, objects: (n) => commonAndNarrowed(200, n) },
+  {
+    what: 'N narrowed sources beside as many common ones, refused',
+    size: 2000,
+    isRefused: true,
+    objects: (n) => commonAndNarrowed(n, n),
   },
   {
     what: 'N pools that list one ConfigMap of as many keys',

@@ -14,7 +14,7 @@ const MAX_RATIO = 2;
 const MAX_ROUNDS = 3;
 
 /** What the command does with files, once they are in memory. */
-function command({ objects, options }: Shape, size: number): () => void {
+function command({ objects, options, isRefused }: Shape, size: number): () => void {
   const manifests = objects(size).map((object, index) => ({
     name: `${index}/manifest.json`,
     bytes: Buffer.from(JSON.stringify(object)),
@@ -30,7 +30,7 @@ function command({ objects, options }: Shape, size: number): () => void {
       ...options,
     });
     const refusal = findings.find(({ rule }) => rule === 'LimitExceeded' || rule === 'InvalidSyntax');
-    if (refusal) throw new Error(`the input is refused unread: ${refusal.message}`);
+    if (refusal && !isRefused) throw new Error(`the input is refused: ${refusal.message}`);
   };
 }
 

@@ -23,28 +23,28 @@ interface Alternative {
   readonly values: ReadonlyMap<string | undefined, string | null>;
 }
 
-/** `rules` are in the order in which they are tried. Each condition is visited once, however many alternatives share it. */
-export function rivalriesOf(rules: readonly Rule[]): Rivalry[] {
+/**
+ * Of the `wanted` among `rules`, which are in the order in which they are tried. Each condition is visited once, however
+ * many alternatives share it.
+ */
+export function rivalriesOf(rules: readonly Rule[], wanted: ReadonlySet<Rule> = new Set(rules)): Rivalry[] {
   const earlier: Alternative[] = [];
   let poolWide: Rule | undefined;
-  return rules.map((rule) => {
-    const beatenBy =
-      poolWide ??
-      coveringRule(
-        rule.match,
-        earlier,
-        earlier.map(({ needs }) => needs.size),
-        [],
-      );
+  const rivalryOf = (rule: Rule): Rivalry => {
+    const missing = earlier.map(({ needs }) => needs.size);
+    const beatenBy = poolWide ?? coveringRule(rule.match, earlier, missing, []);
+    if (beatenBy) return { rule, beatenBy };
     const equals = earlier.filter(
       ({ rule: other }) => other.priority === rule.priority && other.profile !== rule.profile,
     );
-    const tied = beatenBy ? undefined : equals[firstCompatible(rule.match, equals, [...equals.keys()])];
-
+    return { rule, tiedWith: equals[firstCompatible(rule.match, equals, [...equals.keys()])]?.rule };
+  };
+  return rules.flatMap((rule) => {
+    const rivalry = wanted.has(rule) ? rivalryOf(rule) : [];
     if (isPoolWide(rule)) poolWide ??= rule;
     for (const conditions of earlier.length < maxCompared ? alternativesOf(rule.match) : [])
       if (earlier.length < maxCompared) earlier.push(alternativeOf(rule, conditions));
-    return { rule, beatenBy, tiedWith: tied?.rule };
+    return rivalry;
   });
 }
 

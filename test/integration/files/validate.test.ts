@@ -21,7 +21,12 @@ describe.concurrent('validate', () => {
   });
 
   test.for([
-    ['sysctls', 'prod', 1, /^db\.yaml:21: warning: .* at fleet\.yaml:10; .*spec\.defaults.* \[KeyOverridden\]$/m],
+    [
+      'sysctls',
+      'prod',
+      1,
+      /^db\.yaml:21: warning: .* at fleet\.yaml:10 overrides .*spec\.defaults.* \[KeyOverridden\]$/m,
+    ],
     ['sysctls', 'dev', 0, /fine/],
     ['defaults', 'prod', 0, /fine/],
   ] as const)("judges a profile under production's %s, for a %s cluster", async ([field, env, code, output]) => {

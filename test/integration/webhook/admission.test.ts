@@ -155,7 +155,7 @@ it('tells a caller that is not the API server nothing of stored sources', async 
 it("warns the API server, and no other caller, of a layer that overrides a source's key", async () => {
   const namespace = await newNamespace();
   await server.admin.create(generatedSource('ALL', namespace, { 'net.core.somaxconn': '1024' }));
-  const warning = /^Warning: .*\/mine, line 10: .* overridden by net.core.somaxconn=1024 of the global scope/;
+  const warning = /^Warning: .*\/mine, line 10: net.core.somaxconn=1024 of the global scope overrides /;
   const warningsFor = async (value: number) => (await apply(tunedText({ value }), namespace)).stderr;
   let value = 4096;
   await soon(async () => expect(await warningsFor(++value)).toMatch(warning));

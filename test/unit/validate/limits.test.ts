@@ -1,13 +1,14 @@
 import * as fc from 'fast-check';
-import { expect, it, vi } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import type { Match } from '../../../src/api/tuned.js';
+import { envelopeOf } from '../../../src/source/source.js';
 import { readTuning } from '../../../src/source/tuning.js';
 import { rationedTypoFix } from '../../../src/text/nearest.js';
 import { rulesOf } from '../../../src/tuned/selection/pool.js';
 import { rivalriesOf } from '../../../src/tuned/selection/rivalry.js';
 import { ruleNamed } from '../../../src/validate/rules.js';
 import { validate } from '../../../src/validate/validate.js';
-import { fleetTuning } from '../../support/generated.js';
+import { checkConfigMap } from '../../../src/webhook/check.js';
 import { findingsIn, source, tuned, verdicts, yamlOf } from '../../support/tuning-files.js';
 
 const times = <T>(count: number, make: (index: number) => T): T[] => Array.from({ length: count }, (_, i) => make(i));
@@ -60,13 +61,37 @@ it('a condition is read as often under 27 levels and 200 earlier rules as alone'
   expect(readsBehind(200, 27)).toBeLessThanOrEqual(readsBehind(0, 0));
 });
 
-it('more layers than are compared give a warning, and no silence', async () => {
-  const floors = times(250, (i) => ({
-    ...fleetTuning({ sysctls: { 'fs.file-max': `>${100_000 + i}` } }),
-    metadata: { name: `f${i}` },
-  }));
-  const findings = await findingsIn(yamlOf(tuned('[sysctl]\nfs.file-max=900000'), ...floors));
-  expect(findings[0]).toMatchObject({ severity: 'warning', message: expect.stringContaining('are not compared') });
+describe('what many sources share', () => {
+  const big = source('big', 'workers', tuned(`[sysfs]\n${times(4000, (i) => `/sys/f${i}=1`).join('\n')}`));
+  const sources = (data: string) =>
+    times(70, (i) =>
+      source(
+        `s${i}`,
+        'workers',
+        tuned(data, { name: `t${i}`, rule: { priority: 1, match: [{ label: 'a', value: `${i}` }] } }),
+      ),
+    );
+  const narrowed = (one: ReturnType<typeof source>) => ({
+    ...one,
+    metadata: { ...one.metadata, labels: { ...one.metadata.labels, 'tunebridge.dev/cluster': one.metadata.name } },
+  });
+
+  it('is not loaded again for a cluster whose own sources have nothing to do with it', async () => {
+    const found = await findingsIn(yamlOf(big, ...sources('[sysctl]\nvm.swappiness=1').map(narrowed)));
+    expect(found).toEqual([]);
+  });
+
+  it('is refused past the limit of work, with one error', async () => {
+    expect(verdicts(await findingsIn(yamlOf(big, ...sources('[main]\ninclude=net'))))).toEqual(['error LimitExceeded']);
+  });
+
+  it('makes the webhook refuse no source', () => {
+    const [envelope, ...others] = [...sources('[main]\ninclude=net'), big].map(({ metadata, data }) =>
+      envelopeOf({ ...Object(metadata), data }),
+    );
+    const request = { configMap: { form: 'source', envelope: envelope! }, settings: { targetNamespace: 'a' } } as const;
+    expect(() => checkConfigMap({ ...request, others })).toThrow('past its limit');
+  });
 });
 
 it('any pool of profiles gives only known rules, on lines of its text, and never throws', () => {

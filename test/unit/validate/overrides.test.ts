@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { type Selector, selects } from '../../../src/api/selector.js';
+import { sarifOf } from '../../../src/cli/validate/sarif.js';
 import { overlapOf } from '../../../src/validate/reach.js';
 import { fleetTuning, scopeConfigMap } from '../../support/generated.js';
 import {
@@ -43,19 +44,23 @@ describe("a fleet's baseline and a database's profile", () => {
     const folder = folderWith({ 'db.yaml': profile, 'fleet.yaml': text });
     const findings = await findingsAt([folder]);
     expect(verdicts(findings)).toEqual(['warning KeyOverridden', 'warning KeyOverridden']);
-    const fix = 'to let the profile win, move that key to spec.defaults, or else remove this one';
+    const fix = 'to let the profile win, move the key to spec.defaults, or else remove one of the two';
     expect(findings.map(({ file, line, message }) => [basename(file), line, message])).toEqual([
       [
         'db.yaml',
         lineOf(profile, 'vm.swappiness'),
-        `vm.swappiness=1 of the profile "db" is overridden by vm.swappiness=10 of the FleetTuning baseline at ${folder}/fleet.yaml:${lineOf(text, 'vm.swappiness')}; ${fix}`,
+        `vm.swappiness=10 of the FleetTuning baseline at ${folder}/fleet.yaml:${lineOf(text, 'vm.swappiness')} overrides vm.swappiness=1 of the profile "db"; ${fix}`,
       ],
       [
         'db.yaml',
         lineOf(profile, 'vm.dirty_bytes'),
-        `vm.dirty_bytes=1073741824 of the profile "db" is cancelled by vm.dirty_ratio=15 of the FleetTuning baseline at ${folder}/fleet.yaml:${lineOf(text, 'vm.dirty_ratio')}; ${fix}`,
+        `vm.dirty_ratio=15 of the FleetTuning baseline at ${folder}/fleet.yaml:${lineOf(text, 'vm.dirty_ratio')} cancels vm.dirty_bytes=1073741824 of the profile "db"; ${fix}`,
       ],
     ]);
+    const region = { startLine: lineOf(text, 'vm.swappiness') };
+    expect(sarifOf(findings.slice(0, 1), '1')).toMatchObject({
+      runs: [{ results: [{ relatedLocations: [{ physicalLocation: { region } }] }] }],
+    });
   });
 
   it('are clean once the baseline is under defaults', async () => {
@@ -304,14 +309,25 @@ describe('two FleetTunings', () => {
       {
         severity: 'error',
         message: expect.stringMatching(
-          /FleetTuning b is overridden by vm.swappiness=1 of the FleetTuning a at standard input:\d+/,
+          /FleetTuning a at standard input:\d+ overrides vm.swappiness=2 of the FleetTuning b/,
         ),
       },
     ]);
     expect(await findingsIn(pair(prod, eu), { clusterLabels: { env: 'prod' } })).toEqual([]);
   });
 
-  it('are found among more than are compared with any one', async () => {
+  it('are found behind hundreds that only may overlap', async () => {
+    const others = Array.from({ length: 210 }, (_, n) =>
+      fleet(`f${n}`, { ...labelled({ [`l${n}`]: 'x' }), sysctls: { 'fs.file-max': `${100_000 + n}` } }),
+    );
+    const twins = ['f0', 'f209'].map((name) =>
+      fleet(`twin-${name}`, { ...labelled({ [`l${name.slice(1)}`]: 'x' }), sysctls: { 'fs.file-max': '99999' } }),
+    );
+    const found = verdicts(await findingsIn(yamlOf(...others, ...twins)));
+    expect(found.filter((one) => !one.startsWith('note'))).toEqual(['error KeySetTwice', 'error KeySetTwice']);
+  });
+
+  it('are found among hundreds for one cluster each', async () => {
     const own = Array.from({ length: 300 }, (_, n) =>
       fleet(`f${n}`, { ...labelled({ name: `c${n}` }), sysctls: { 'fs.file-max': `${100_000 + n}` } }),
     );
