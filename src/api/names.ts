@@ -24,6 +24,8 @@ export const deferredAnnotation = 'tuned.openshift.io/deferred';
 export const defaultTargetNamespace = 'openshift-cluster-node-tuning-operator';
 /** The hosted cluster's own Tuned, which the bridge never writes or deletes. */
 export const defaultTunedName = 'default';
+/** Some releases of the Node Tuning Operator gather all profiles in this one. */
+export const renderedTunedName = 'rendered';
 
 /** Bookkeeping on a hosted Tuned. A note may be missing or stale, and says nothing about content. */
 export const notes = {

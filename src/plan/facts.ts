@@ -10,6 +10,8 @@ export interface GuardFacts {
   /** As `namespace/name`. */
   readonly cluster: string;
   readonly prune: PrunePolicy;
+  /** It is the Node Tuning Operator that deletes, and that spares no Tuned for another owner. */
+  readonly isNto?: boolean;
   readonly pruneDelayMs: number;
   /** For how long a change has been planned without a break. */
   readonly ageMs: (change: Change) => number;

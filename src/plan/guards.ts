@@ -1,5 +1,5 @@
 import { formatDuration } from '../api/duration.js';
-import { defaultTunedName, hostedPoolLabel, notes } from '../api/names.js';
+import { defaultTunedName, hostedPoolLabel, notes, renderedTunedName } from '../api/names.js';
 import { nearest } from '../text/nearest.js';
 import { isLayersTuned } from '../tuned/layers/tuned.js';
 import { keyOfTuned } from './cluster-view.js';
@@ -67,8 +67,9 @@ const ownerMarks: readonly (readonly [prefix: string, owner: string])[] = [
 ];
 
 /** A Tuned with the pool label is a bridge's, whatever else it carries. */
-function otherOwner(change: Change): Hold | undefined {
+function otherOwner(change: Change, { isNto }: GuardFacts): Hold | undefined {
   if (change.verb !== 'delete' || hostedPoolLabel in change.present.labels) return undefined;
+  if (isNto && change.name !== renderedTunedName) return undefined;
   const { labels, annotations, ownerReferences } = change.present;
   const keys = [...Object.keys(labels), ...Object.keys(annotations)];
   const owner = ownerReferences?.length

@@ -128,7 +128,8 @@ export class PoolReconciler {
     const { cluster, context, caches, view, adoption } = this.#options;
     const { prune } = cluster.settings;
     // The other bridge waits for none of the things that we would, and our policy does not bind it.
-    if (this.#isObserving) return withoutWaits(context.command === 'diff' ? 'all' : prune);
+    if (this.#isObserving)
+      return context.command === 'diff' ? { ...withoutWaits('all'), isNto: true } : withoutWaits(prune);
     const wait = adoption?.wait();
     const { held, authorOf, isInherited, isRepair } = this.#memory.facts(wait, answers.confirmation?.sinceMs);
     return {

@@ -1,4 +1,4 @@
-import { defaultTunedName, hostedPoolLabel } from '../../api/names.js';
+import { defaultTunedName, hostedPoolLabel, renderedTunedName } from '../../api/names.js';
 import { isError } from '../../api/problem.js';
 import { isLabelValue } from '../../api/syntax.js';
 import { tunedKind } from '../../api/tuned.js';
@@ -13,7 +13,7 @@ import { indexBy } from '../model.js';
 import { type FiledObject, inputAt, type UnfiledInput } from './model.js';
 
 /** The Node Tuning Operator makes these itself. */
-const builtinNames = [defaultTunedName, 'rendered'];
+const builtinNames = [defaultTunedName, renderedTunedName];
 
 /** True also for one whose kind is wrong or missing, so that it is faulted and not passed over. */
 export function isMeantAsTuned(object: Node): boolean {

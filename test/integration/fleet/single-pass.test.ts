@@ -47,12 +47,13 @@ describe.concurrent('one pass over the fleet', () => {
     expect(JSON.parse(sync.stdout).clusters).toMatchObject([{ state: 'Paused', problems: [] }]);
   });
 
-  it("counts under diff an observed cluster's undeclared Tuneds, for which no limit waits", async () => {
+  it("counts under diff an observed cluster's undeclared Tuneds, whatever our policy and whoever owns them", async () => {
     const fleet = await newFleet();
     const target = await fleet.register('blue', { settings: { mode: 'observe' } });
     await createAsOperator(target, 'gone');
+    await target.createTuned({ metadata: { name: 'theirs', labels: { 'app.kubernetes.io/instance': 'argo' } } });
     const { code, stderr } = await fleet.command('diff', '--prune-limit', '0', '--prune', 'none');
-    expect(stderr).toMatch(/blue +observe +\w+ +0 +0 +1 /);
+    expect(stderr).toMatch(/blue +observe +\w+ +0 +0 +2 /);
     expect(code).toBe(1);
   });
 
