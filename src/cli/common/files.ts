@@ -4,10 +4,12 @@ import type { Readable } from 'node:stream';
 import { messageOf, UsageError } from '../../runtime/errors.js';
 import { maxFileBytes } from '../../text/encoding.js';
 
-interface FoundFile {
+export interface FoundFile {
   readonly path: string;
   /** It was not asked for by name, or is known to be no manifest. */
   readonly isIncidental: boolean;
+  /** It replaces that of each object in the file. */
+  readonly namespace?: string;
 }
 
 /** The files that the paths lead to, each once, in the order given and then by name. `-` stays as it is. */
@@ -38,7 +40,7 @@ export function findFiles(paths: readonly string[]): FoundFile[] {
 }
 
 export function isKustomization(path: string): boolean {
-  return /^kustomization\./i.test(basename(path));
+  return /^kustomization(?:\.ya?ml)?$/i.test(basename(path));
 }
 
 /** Reads a file, or standard input for `-`. It stops just past the size limit, which the reader then names. */

@@ -9,12 +9,14 @@ import type { FileContents, FileInput } from '../../validate/files/model.js';
 import { maxStreamBytes, readFile } from '../../validate/files/read-file.js';
 import { type FileFinding, inFileOrder, placed } from '../../validate/files/report.js';
 import type { Surroundings } from '../../validate/model.js';
-import { findFiles, inputName, readInput } from './files.js';
+import { type FoundFile, findFiles, inputName, readInput } from './files.js';
 import type { Io } from './subcommand.js';
 import { type Paint, painterFor, severityLabel, warn } from './terminal.js';
 
 export interface LoadOptions extends Defaults {
   readonly stdin: Readable;
+  /** In place of those that the paths lead to. */
+  readonly files?: readonly FoundFile[];
   /** An empty file is no fault. */
   readonly mayBeEmpty?: boolean;
   readonly openshift?: boolean;
@@ -26,19 +28,20 @@ export interface LoadOptions extends Defaults {
 export async function loadInputs(
   paths: readonly string[],
   options: LoadOptions,
-): Promise<{ inputs: readonly FileInput[]; surroundings: Surroundings }> {
+): Promise<{ inputs: readonly FileInput[]; surroundings: Surroundings; othersOf: FileContents['othersOf'] }> {
   if (paths.length === 0) throw new UsageError('name a file or a folder, or "-" for standard input');
   const stock = (options.profileDirs ?? []).flatMap(stockProfilesIn);
   const files: FileContents[] = [];
-  for (const { path, isIncidental } of findFiles(paths)) {
+  for (const { path, isIncidental, namespace } of options.files ?? findFiles(paths)) {
     const bytes = await readInput(path, options.stdin, maxStreamBytes);
     if (options.mayBeEmpty && bytes.toString().trim() === '') continue;
-    files.push(readFile({ name: inputName(path), bytes, isIncidental }));
+    files.push(readFile({ name: inputName(path), bytes, isIncidental, namespace }));
   }
   const inputs = joinFiles(files, options);
   const defaultTuned = defaultTunedAmong(inputs) ?? (options.openshift ? openShiftDefault : undefined);
   return {
     inputs,
+    othersOf: (kinds) => files.flatMap((file) => file.othersOf(kinds)),
     surroundings: {
       defaultTuned,
       stock,

@@ -14,6 +14,7 @@ import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { counted, painterFor, sayProblems } from '../common/terminal.js';
 import type { DiffFlags } from './command.js';
 import { checkNamespace, noProposal, type Proposal, problemAt, readProposal } from './inputs.js';
+import { stageRegistrations } from './registrations.js';
 import { stageConfigMaps, stageFleetTunings } from './stage.js';
 import { type Effects, effectLines, effectsOf, problemsAmong } from './summary.js';
 import { colourDiff, unifiedDiff } from './unified-diff.js';
@@ -64,7 +65,8 @@ async function previewOf(proposal: Proposal, assembly: Assembly, io: Io): Promis
   const { context, caches } = assembly;
   await caches.informers.fill();
   await caches.fleet.complete();
-  const generator = new LayersPreview(context, caches);
+  const registrations = await stageRegistrations(proposal, assembly);
+  const generator = new LayersPreview(context, caches, registrations.relabel);
   const before = generator.layers();
   const staged = [...(await stageConfigMaps(proposal, assembly)), ...(await stageFleetTunings(proposal, assembly))];
   const generated = await generator.generate(
@@ -82,7 +84,13 @@ async function previewOf(proposal: Proposal, assembly: Assembly, io: Io): Promis
   return {
     summaries,
     effects: effectsOf(summaries, before, generated.clusters),
-    problems: [...proposal.problems, ...staged, ...generated.problems, ...summaries.flatMap(pauseOf)],
+    problems: [
+      ...proposal.problems,
+      ...registrations.problems,
+      ...staged,
+      ...generated.problems,
+      ...summaries.flatMap(pauseOf),
+    ],
   };
 }
 

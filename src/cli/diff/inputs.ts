@@ -1,17 +1,18 @@
-import { readFileSync } from 'node:fs';
-import { generatedLabel, sourceLabel, tuningKey } from '../../api/names.js';
+import { generatedLabel, kubeconfigLabel, sourceLabel, tuningKey } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
 import { UsageError } from '../../runtime/errors.js';
-import type { FileInput } from '../../validate/files/model.js';
+import type { FileInput, OtherObject } from '../../validate/files/model.js';
 import { placed } from '../../validate/files/report.js';
-import { findFiles, inputName, isKustomization } from '../common/files.js';
-import { loadInputs } from '../common/manifests.js';
-import type { Io } from '../common/subcommand.js';
+import { findFiles, inputName } from '../common/files.js';
+import { type LoadOptions, loadInputs } from '../common/manifests.js';
+import { followKustomizations } from './kustomization.js';
 
 /** What `-f` gives. */
 export interface Proposal {
   /** The ConfigMaps and FleetTunings that are to be applied, in order. */
   readonly objects: readonly FileInput[];
+  /** The objects whose labels a FleetTuning's selectors may read. */
+  readonly labelled: readonly OtherObject[];
   /** Whatever is not among them is to be deleted. */
   readonly isWhole: boolean;
   readonly problems: readonly Problem[];
@@ -19,29 +20,39 @@ export interface Proposal {
   readonly isRefused: boolean;
 }
 
-export const noProposal: Proposal = { objects: [], isWhole: false, problems: [], isRefused: false };
+const labelledKinds = ['Secret', 'Cluster', 'HostedControlPlane', 'HostedCluster', 'Namespace'];
+
+export const noProposal: Proposal = { objects: [], labelled: [], isWhole: false, problems: [], isRefused: false };
 
 /** Reads as `validate` does. A source or a scope with a fault is stored all the same, so the pass shows what then happens. */
 export async function readProposal(
   paths: readonly string[],
   { namespace, isWhole }: { readonly namespace: string; readonly isWhole: boolean },
-  { stdin }: Io,
+  { stdin }: Pick<LoadOptions, 'stdin'>,
 ): Promise<Proposal> {
-  const { inputs: all } = await loadInputs(paths, { namespace, stdin, mayBeEmpty: isWhole });
+  const { files, problems: kustomizations } = followKustomizations(findFiles(paths));
+  if (kustomizations.some(isError)) return { ...noProposal, problems: kustomizations, isRefused: true };
+  const { inputs: all, othersOf } = await loadInputs(paths, { files, namespace, stdin, mayBeEmpty: isWhole });
+  const labelled = othersOf(labelledKinds).map((one) => ({ ...one, namespace: one.namespace || namespace }));
   const inputs = all.filter(({ replaced, configMap }) => !replaced && !(generatedLabel in (configMap?.labels ?? {})));
   const objects = inputs.filter(({ configMap, fleetSpec }) => configMap ?? fleetSpec);
   const hasOnlyTuneds = objects.length === 0 && inputs.some(({ role }) => role === 'tuneds');
   const isUnusable = (input: FileInput): boolean => !objects.includes(input) && input.findings.some(isError);
-  const kustomizations = findFiles(paths).flatMap(({ path }) => (isKustomization(path) ? unbuilt(path, isWhole) : []));
   const problems = [...kustomizations, ...inputs.flatMap((input) => problemsOf(input, hasOnlyTuneds))];
-  const isRefused = hasOnlyTuneds || kustomizations.some(isError) || inputs.some(isUnusable);
-  if (objects.length === 0 && !isRefused) problems.push(nothingIn(paths, isWhole));
-  return { objects, isWhole, problems, isRefused: isRefused || (objects.length === 0 && !isWhole) };
+  const isRefused = hasOnlyTuneds || inputs.some(isUnusable);
+  const isEmpty =
+    objects.length === 0 && (isWhole || labelled.every((one) => one.kind === 'Secret' && !isRegistering(one)));
+  if (isEmpty && !isRefused) problems.push(nothingIn(paths, isWhole));
+  return { objects, labelled, isWhole, problems, isRefused: isRefused || (isEmpty && !isWhole) };
 }
 
 /** Whether it is a ConfigMap that the controller reads. */
 export function isRead({ role }: FileInput): boolean {
   return role === 'source' || role === 'scope';
+}
+
+export function isRegistering({ kind, labels }: OtherObject): boolean {
+  return kind === 'Secret' && kubeconfigLabel in labels;
 }
 
 export function checkNamespace({ objects }: Proposal, covered: string | undefined): void {
@@ -75,15 +86,6 @@ function problemsOf(input: FileInput, isAlone: boolean): Problem[] {
     ...own.map((one) => problemAt(input, one)),
     ...(role === 'tuneds' ? [notASource(bare, isAlone ? 'error' : 'warning')] : []),
   ];
-}
-
-/** What a kustomization generates, or takes from elsewhere, is in no file here, and would count as deleted. */
-function unbuilt(path: string, isWhole: boolean): Problem {
-  const addsObjects = /^["']?(?:configMapGenerator|generators|helmCharts)\b|\.\.\/|:\/\//m;
-  const isMisleading = isWhole && addsObjects.test(readFileSync(path, 'utf8').replace(/#.*/g, ''));
-  const message =
-    'it is not built, so what it generates, renames or patches is not shown; pipe "kustomize build" into "-f -"';
-  return { severity: isMisleading ? 'error' : 'warning', reason: 'NotPreviewed', source: path, message };
 }
 
 function nothingIn(paths: readonly string[], isWhole: boolean): Problem {

@@ -18,7 +18,7 @@ import { layersOf, ledgerVersion } from '../../rollout/ledger.js';
 import { layerOfKept, scopesInForce } from '../../rollout/losses.js';
 import { orphansIn } from '../../rollout/orphans.js';
 import { type Forecast, forecastOf, type Outlook } from '../../rollout/preview.js';
-import { selectorOf, selectsCluster } from '../../rollout/revision.js';
+import { type ClusterLabels, selectorOf, selectsCluster } from '../../rollout/revision.js';
 import { goesNowhere, type RolloutCluster } from '../../rollout/targets.js';
 import { fleetLayer, type Layer } from '../../tuned/layers/stack.js';
 import type { ControllerContext } from '../context.js';
@@ -33,6 +33,9 @@ export interface PreviewedLayers {
   /** The sources that it would have if its losses were approved. Absent if none is held. */
   readonly ifApproved?: SourcesByPool;
 }
+
+/** Gives a cluster's labels as they are proposed. */
+export type Relabel = (cluster: Cluster, live: ClusterLabels) => ClusterLabels;
 
 interface PreviewCaches extends Omit<FleetCaches, 'directory'> {
   readonly sources: SourceCache;
@@ -52,13 +55,15 @@ export function asApplied<T>(into: Collection<T>, namespace: string, content: Co
 export class LayersPreview {
   readonly #caches: PreviewCaches & FleetCaches;
   readonly #losses: LayerLosses;
+  readonly #relabel: Relabel;
   readonly #clusters: readonly Cluster[];
 
-  constructor(context: ControllerContext, caches: PreviewCaches) {
+  constructor(context: ControllerContext, caches: PreviewCaches, relabel: Relabel) {
     const { fleet, prunes } = caches;
     const directory = new FleetMetadata({ client: context.management, clock: context.clock, fleet });
     this.#caches = { ...caches, directory };
     this.#losses = new LayerLosses(context, prunes);
+    this.#relabel = relabel;
     this.#clusters = sortBy(fleet.served(), keyOf);
   }
 
@@ -114,7 +119,7 @@ export class LayersPreview {
       // A cluster that is reached by its kubeconfig may be registered all the same, with labels that we cannot see.
       if (labels === undefined || (cluster.registration === undefined && selectsByLabel)) return [];
       return {
-        ...labels,
+        ...this.#relabel(cluster, labels),
         key: keyOf(cluster),
         holding: Object.hasOwn(holdings, name) ? holdings[name] : undefined,
         otherLayers: [...layersOf(holdings).filter((layer) => layer.name !== fleetLayer(name)), ...scopes],

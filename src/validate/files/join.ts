@@ -43,7 +43,9 @@ export function joinFiles(files: readonly FileContents[], defaults: Defaults): F
 
 /** The labels of each Namespace object. The files are searched for those only if it is asked. */
 export function namespaceLabelsIn(files: readonly FileContents[]): (namespace: string) => StringMap | undefined {
-  const labels = once(() => new Map(files.flatMap((file) => file.namespaces())));
+  const labels = once(
+    () => new Map(files.flatMap((file) => file.othersOf(['Namespace'])).map((one) => [one.name, one.labels])),
+  );
   return (namespace) => labels().get(namespace);
 }
 

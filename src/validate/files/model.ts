@@ -57,11 +57,21 @@ export interface FiledNodePool {
   readonly configMaps: readonly string[];
 }
 
+/** Its namespace is empty if it names none. */
+export interface OtherObject {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+  readonly labels: StringMap;
+  readonly annotations: StringMap;
+}
+
 export interface FileContents {
   readonly inputs: readonly FileInput[];
   readonly nodePools: readonly FiledNodePool[];
-  /** Each Namespace's name and labels. They are parsed only if asked for. */
-  readonly namespaces: () => readonly (readonly [string, StringMap])[];
+  /** Its objects of kinds that hold no tuning. They are parsed only if asked for. */
+  readonly othersOf: (kinds: readonly string[]) => readonly OtherObject[];
 }
 
 /** Whether its Tuneds are meant for a pool. */

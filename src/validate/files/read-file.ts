@@ -20,10 +20,11 @@ import {
   type FiledObject,
   type FileInput,
   inputAt,
+  type OtherObject,
   type UnfiledInput,
 } from './model.js';
 import { unknownFieldFindings } from './object.js';
-import { hasTuningData, hasTuningWords, namespaceDocuments, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
+import { documentsOfKinds, hasTuningData, hasTuningWords, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
 
 /** Of a file with everything in it. What is left once unrelated documents are passed over has a source's limits. */
 export const maxStreamBytes: number = 16 * 1024 * 1024;
@@ -37,6 +38,8 @@ export interface ManifestFile {
   readonly bytes: Uint8Array;
   /** It was only met in a folder, so it may well be no manifest at all. */
   readonly isIncidental: boolean;
+  /** It replaces that of each object. */
+  readonly namespace?: string;
 }
 
 /** Finds the tuning and the NodePools in one file. One that cannot be read is an input with errors. Never throws. */
@@ -47,24 +50,24 @@ export function readFile(file: ManifestFile): FileContents {
   const textOn = (line: number): string | undefined => lines()[line - 1];
   const filed = (input: UnfiledInput, index = 0): FileInput => ({
     ...input,
+    namespace: file.namespace ?? input.namespace,
     id: `${file.name}#${index}`,
     file: file.name,
     textOn,
   });
 
   const reading = decoded.state === 'read' ? readObjects(withoutUnrelated(text)) : decoded;
-  const namespaces: FileContents['namespaces'] = once(() =>
-    [reading, ...namespaceDocuments(text).map(readObjects)].flatMap((one) =>
-      one.state === 'read' ? one.objects.flatMap(namespaceOf) : [],
-    ),
-  );
+  const othersOf: FileContents['othersOf'] = (kinds) =>
+    [reading, ...documentsOfKinds(text, kinds).map(readObjects)]
+      .flatMap((one) => (one.state === 'read' ? one.objects : []))
+      .flatMap(({ object }) => (kinds.includes(textAt(object, 'kind') ?? '') ? otherOf(object, file) : []));
   if (reading.state === 'read' && text.trim() !== '') {
     const { objects } = reading;
-    return { inputs: inputsIn(objects, file).map(filed), nodePools: objects.flatMap(nodePoolOf), namespaces };
+    return { inputs: inputsIn(objects, file).map(filed), nodePools: objects.flatMap(nodePoolOf), othersOf };
   }
   const faults = reading.state === 'read' ? [empty] : reading.findings;
   const matters = !file.isIncidental || seemsToHoldTuning(file.bytes);
-  return { inputs: matters ? [filed(inputAt('file', file.name, 1, faults))] : [], nodePools: [], namespaces };
+  return { inputs: matters ? [filed(inputAt('file', file.name, 1, faults))] : [], nodePools: [], othersOf };
 }
 
 /** What `kubectl apply` would take from a text. */
@@ -122,10 +125,13 @@ function nodePoolOf({ object }: FiledObject): FiledNodePool[] {
   return [{ namespace, name, cluster, configMaps: listed.items.flatMap((item) => textAt(item, 'name') ?? []) }];
 }
 
-function namespaceOf({ object }: FiledObject): [string, StringMap][] {
-  const name = textAt(object, 'metadata', 'name');
-  if (textAt(object, 'kind') !== 'Namespace' || name === undefined) return [];
-  const labels = nodeAt(object, 'metadata', 'labels');
-  const keys = labels?.type === 'mapping' ? [...labels.fields.keys()] : [];
-  return [[name, Object.fromEntries(keys.map((key) => [key, textAt(object, 'metadata', 'labels', key) ?? '']))]];
+function otherOf(object: Node, file: ManifestFile): OtherObject {
+  const at = (...path: string[]): string => textAt(object, ...path) ?? '';
+  const [labels = {}, annotations = {}] = ['labels', 'annotations'].map((field): StringMap => {
+    const map = nodeAt(object, 'metadata', field);
+    const keys = map?.type === 'mapping' ? [...map.fields.keys()] : [];
+    return Object.fromEntries(keys.map((key) => [key, at('metadata', field, key)]));
+  });
+  const [namespace, name] = [file.namespace ?? at('metadata', 'namespace'), at('metadata', 'name')];
+  return { apiVersion: at('apiVersion'), kind: at('kind'), namespace, name, labels, annotations };
 }

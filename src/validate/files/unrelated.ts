@@ -48,9 +48,10 @@ export function withoutUnrelated(text: string): string {
     .join('');
 }
 
-/** Of the documents that `withoutUnrelated` empties, those that may hold a Namespace. */
-export function namespaceDocuments(text: string): string[] {
-  return partsOf(text).filter((part) => /\bkind["']?: *["']?Namespace\b/.test(part) && isUnrelated(part));
+/** Of the documents that `withoutUnrelated` empties, those that may be of these kinds. */
+export function documentsOfKinds(text: string, kinds: readonly string[]): string[] {
+  const mention = new RegExp(`\\bkind["']?: *["']?(?:${kinds.join('|')})\\b`);
+  return partsOf(text).filter((part) => mention.test(part) && isUnrelated(part));
 }
 
 function partsOf(text: string): string[] {

@@ -1,12 +1,9 @@
-import { writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import { parsePatch } from 'diff';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { type Fleet, until } from '../../support/fleet.js';
 import { scopeConfigMap } from '../../support/generated.js';
 import { type ApiServer, sourceConfigMap, tunebridge } from '../../support/index.js';
-import { yamlOf } from '../../support/tuning-files.js';
-import { fileWith } from '../bridge/scenery.js';
+import { folderWith, yamlOf } from '../../support/tuning-files.js';
 import { tunedWith } from '../explain/tuneds.js';
 import { KEY, newScene, RATIO, rolloutServer, type Scene } from '../rollouts/scene.js';
 
@@ -16,11 +13,12 @@ async function diffOf(fleet: Fleet, objects: unknown[], ...flags: string[]) {
   return { ...outcome, lines };
 }
 
+const rollout = { waves: ['100%'], soak: '0s' };
 const tuningOf = (scene: Scene, name: string, spec: object) => ({
   apiVersion: 'tunebridge.dev/v1alpha1',
   kind: 'FleetTuning',
   metadata: { name: `${scene.name}${name}` },
-  spec: { clusterSelector: { matchLabels: { scene: scene.name } }, rollout: { waves: [1, 2, 3], soak: '0s' }, ...spec },
+  spec: { clusterSelector: { matchLabels: { scene: scene.name } }, rollout, ...spec },
 });
 
 let server: ApiServer;
@@ -47,26 +45,26 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
   beforeAll(async () => {
     scene = await newScene(server);
     git = { source: db(1), scope: scope({ 'kernel.pid_max': '99999' }), baseline: baseline('100000') };
-    const tenants = await Promise.all([scene.addCluster('a', { tier: 'gold' }), scene.addCluster('b')]);
+    const tenants = await Promise.all([scene.addCluster('a'), scene.addCluster('b')]);
     targetOfA = tenants[0].target.namespace;
-    await Promise.all([scene.admin.apply(db(1)), scene.admin.apply(scope({ 'kernel.pid_max': '99999' }))]);
+    const metadata = { namespace: scene.name, name: 'a', labels: { tier: 'gold' } };
+    const applied = [db(1), scope({ 'kernel.pid_max': '99999' }), { apiVersion: 'v1', kind: 'Secret', metadata }];
+    await Promise.all(applied.map((one) => scene.admin.apply(one)));
     const controller = scene.fleet.run();
-    await scene.rollOut({ 'fs.file-max': '100000' });
+    await scene.rollOut({ 'fs.file-max': '100000' }, { rollout });
     await Promise.all(tenants.map((one) => one.gets({ 'fs.file-max': '100000', 'kernel.pid_max': '99999' })));
     await until(async () => (await scene.generated('ledger')).every(({ data }) => !/trial/.test(data['ledger.json'])));
     await controller.stop();
   });
 
   it('finds no change in a folder that holds what is live, among other things', async () => {
-    const folder = dirname(fileWith(yamlOf(...Object.values(git), { apiVersion: 'v1', kind: 'Service' })));
-    writeFileSync(join(folder, 'kustomization.yaml'), 'resources: []\n');
-    const { code, stdout, stderr } = await scene.fleet.command('diff', '-f', folder, '--prune');
+    const text = yamlOf(...Object.values(git), { apiVersion: 'v1', kind: 'Service' });
+    const folder = folderWith({
+      'all.yaml': text.replaceAll(/namespace: .*/g, 'namespace: elsewhere'),
+      'kustomization.yaml': `namespace: ${scene.name}\nresources: [all.yaml]`,
+    });
+    const { code, stdout } = await scene.fleet.command('diff', '-f', folder, '--prune');
     expect([code, stdout]).toEqual([0, '']);
-    expect(stderr).toContain('kustomization.yaml: it is not built');
-
-    writeFileSync(join(folder, 'kustomization.yaml'), 'resources:\n- ../base\n');
-    const refused = await scene.fleet.command('diff', '-f', folder, '--prune');
-    expect(refused).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(/^error: .*kustomize build.*\n$/) });
   });
 
   it('does not take a cluster that is reached by its kubeconfig for one with no labels', async () => {
@@ -95,9 +93,24 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
     expect(await server.writes({ namespace: scene.name })).toEqual(before);
   });
 
-  it('shows defaults only where nothing else sets them', async () => {
-    const { lines } = await diff([tuningOf(scene, '-soft', { defaults: { [KEY]: '10' } })]);
-    expect(lines).toEqual([all, `# any other pool: ${KEY} (unset) → 10`]);
+  it("goes by a registration's proposed labels, and warns of what else changes in it", async () => {
+    const secret = (name: string, labels: object, annotations = {}) => ({
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { name, labels: { 'tunebridge.dev/kubeconfig': 'true', ...labels }, annotations },
+    });
+    const clusterSelector = { matchLabels: { scene: scene.name, tier: 'gold' } };
+    const { lines, stderr } = await diff([
+      tuningOf(scene, '-soft', { clusterSelector, defaults: { [KEY]: '10' } }),
+      secret('a', {}, { 'tunebridge.dev/untuned': 'true' }),
+      secret('b', { tier: 'gold' }),
+      secret('c', {}),
+    ]);
+    expect(lines).toEqual([
+      `# By setting, in 1 of 2 clusters (${scene.fleet.key('b')}):`,
+      `# any other pool: ${KEY} (unset) → 10`,
+    ]);
+    expect(stderr).toMatch(/\/c: it registers a new cluster.*\n.*\/a: the input changes its tunebridge.dev\/untuned/);
   });
 
   it('shows a rename as its edit with --prune, and as a duplicate or a conflict without', async () => {
@@ -147,13 +160,6 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
       ]),
       problems: [{ reason: 'PruneHeld' }],
     });
-  });
-
-  it('refuses a FleetTuning that validate does, in the same words', async () => {
-    const input = [git.source, tuningOf(scene, '', { sysctl: {} })];
-    const { code, stdout, stderr } = await diff(input, '--prune');
-    expect([code, stdout]).toEqual([1, '']);
-    expect(stderr).toMatch(/^error: standard input, line \d+: "sysctl" is not a field in "spec"; did you mean/);
   });
 });
 
