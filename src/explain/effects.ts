@@ -201,7 +201,7 @@ function contestsOn({ keys = [] }: PoolState, resolved: ResolvedRule | undefined
   const ofFleet = keys.filter(({ layer }) => fleetTuningOf(layer) !== undefined);
   const conflicts = partition(ofFleet, 'isDefault').flatMap((peers) => rulingsOn(noProfile, peers));
   const overrides = rulingsOn(resolved?.translation ?? noProfile, keys).filter(({ contender: loser, by }) => {
-    if (by?.from !== 'layer' || by.layered.isDefault) return false;
+    if (by?.from !== 'layer') return false;
     if (loser.from === 'profile') return loser.setting.origin.tuned !== defaultTunedName;
     return !loser.layered.isDefault && !ofFleet.includes(by.layered);
   });
