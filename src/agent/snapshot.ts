@@ -87,11 +87,7 @@ export function snapshotOf(pass: FinishedPass): AgentSnapshot {
     .map(({ key }) => key)
     .filter((key) => dryRun || !active.has(key) || report.skipped.includes(key));
   const resume = resumeCommandOf(inputs.node);
-  const restraint = resume
-    ? `the node is paused; to resume it, run "${resume}"`
-    : dryRun
-      ? 'the agent runs with --dry-run'
-      : undefined;
+  const restraint = resume ? 'the node is paused' : dryRun ? 'the agent runs with --dry-run' : undefined;
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
   const layersFail = errors.length + deferred.length > 0;
   return {

@@ -40,6 +40,8 @@ export interface Provenance {
   readonly edit: ObjectEdit;
   /** The annotation, even where it is left over. */
   readonly statedCause?: string;
+  /** When that was written, if not by the edit's own manager. */
+  readonly annotatedAt?: string;
   readonly isCreation: boolean;
 }
 
@@ -77,7 +79,9 @@ export function latestEdit(metadata: EditedMetadata, fields: readonly (readonly 
 export function provenanceOf(metadata: EditedMetadata, fields: readonly (readonly string[])[]): Provenance {
   const edit = latestEdit(metadata, fields);
   const statedCause = oneLine(metadata.annotations?.[changeCauseAnnotation], maxCauseLength);
-  return { edit, statedCause, isCreation: edit.time !== undefined && edit.time === metadata.creationTimestamp };
+  const { manager, time } = latestEdit(metadata, [['metadata', 'annotations', changeCauseAnnotation]]);
+  const isCreation = edit.time !== undefined && edit.time === metadata.creationTimestamp;
+  return { edit, statedCause, annotatedAt: manager === edit.manager ? undefined : time, isCreation };
 }
 
 /**

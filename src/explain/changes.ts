@@ -23,6 +23,10 @@ export function keyStatement(section: string, key: string, value: string, profil
   return { name: section === 'sysctl' ? key : `[${section}] ${key}`, value, profile };
 }
 
+export function ruleName(profile: string | undefined): string {
+  return `the rule for ${profile}`;
+}
+
 export function statementsOfSpecs(specs: readonly TunedSpec[]): Statement[] {
   const profiles = specs.flatMap(({ profile = [] }) => profile);
   const isLong = sumBy(profiles, ({ data = '' }) => data.length) > maxReadLength;
@@ -34,7 +38,7 @@ export function statementsOfSpecs(specs: readonly TunedSpec[]): Statement[] {
   });
   const rules = new Map<string, string[]>();
   for (const { profile, priority, match = [] } of specs.flatMap(({ recommend = [] }) => recommend)) {
-    const name = `the rule for ${profile}`;
+    const name = ruleName(profile);
     const earlier = rules.get(name) ?? [];
     earlier.push(`priority ${priority}${match.length === 0 ? '' : ` if ${describeMatch(match)}`}`);
     rules.set(name, earlier);
@@ -49,14 +53,14 @@ export function statementsOfSysctls(sysctls: StringMap, section = 'sysctl'): Sta
 /** `undefined` if it cannot be read. */
 export function statementsOfSource({ reading, cluster }: Source): Statement[] | undefined {
   if (reading.state !== 'read') return undefined;
-  return [...statementsOfSpecs(reading.tuneds.map(({ spec }) => spec)), ...reach(reading.pool, cluster)];
+  return [...statementsOfSpecs(reading.tuneds.map(({ spec }) => spec)), ...statementsOfReach(reading.pool, cluster)];
 }
 
 export function statementsOfScope({ sysctls, pool }: Scope, cluster: string | undefined): Statement[] {
-  return [...statementsOfSysctls(sysctls), ...reach(pool, cluster)];
+  return [...statementsOfSysctls(sysctls), ...statementsOfReach(pool, cluster)];
 }
 
-function reach(pool: string | undefined, cluster: string | undefined): Statement[] {
+export function statementsOfReach(pool: string | undefined, cluster: string | undefined): Statement[] {
   return Object.entries({ pool, cluster }).flatMap(([name, value]) => (value === undefined ? [] : { name, value }));
 }
 

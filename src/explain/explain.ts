@@ -2,13 +2,14 @@ import { splitArguments } from '../api/kernel-arguments.js';
 import { isError, type Problem } from '../api/problem.js';
 import { quote } from '../text/findings.js';
 import { hostConditionOf } from '../tuned/loader/conditions.js';
-import type { Include, Origin, Resolution, Setting } from '../tuned/loader/model.js';
+import type { Include, Library, Origin, Resolution, Setting } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { libraryOf, profilesOf, rulesOf, type TunedProfileFile } from '../tuned/selection/pool.js';
 import { select } from '../tuned/selection/select.js';
 import { narrowTo } from './key.js';
 import type { Explanation, Question, ShownInclude, ShownOrigin, ShownRule } from './model.js';
+import type { AgentAccount } from './report.js';
 import { reasonFor } from './rules.js';
 import { NodeSettings } from './settings.js';
 
@@ -35,8 +36,8 @@ export function explain(question: Question, key?: string): Explanation {
   const profiles = tuneds.flatMap(profilesOf);
   const selection = select(rulesOf(tuneds), nodeLabels);
   const { winner } = selection;
-  const resolution =
-    winner === undefined ? nothing : resolveProfile(winner.profile, libraryOf(profiles, stock, plugins));
+  const library = libraryOf(profiles, stock, plugins);
+  const resolution = winner === undefined ? nothing : resolveAsNode(winner.profile, library, question.account);
   const rules = selection.results.map((result): ShownRule => {
     const { profile, priority, match, tuned, lines } = result.rule;
     const origin = show({ tuned: tuned.name, source: tuned.source, line: lines?.item });
@@ -51,7 +52,7 @@ export function explain(question: Question, key?: string): Explanation {
     profile: winner?.profile ?? null,
     rules,
     includes: resolution.includes.map((include) => showInclude(include, show)),
-    ...new NodeSettings(question, resolution, winner?.profile ?? '', show).show(),
+    ...new NodeSettings(question, resolution, winner, show).show(),
     cmdline: resolution.cmdline?.value ?? null,
     kernelArguments: splitArguments(resolution.cmdline?.value ?? ''),
     unresolved: unresolvedIn(rules, resolution),
@@ -68,6 +69,15 @@ export function explain(question: Question, key?: string): Explanation {
 /** Whether TuneD would refuse the profile, or the answer lacks an input. A limit is ours, and TuneD would go on. */
 export function isFailure({ faults, problems }: Explanation): boolean {
   return faults.some(({ kind }) => kind !== 'limit') || problems.some(isError);
+}
+
+/** A profile that is missing here is among the node's own, if its agent has loaded these Tuneds all the same. */
+function resolveAsNode(names: string, library: Library, account: AgentAccount | undefined): Resolution {
+  const resolution = resolveProfile(names, library);
+  const missing = resolution.faults.flatMap(({ kind, name }) => (kind === 'not-found' ? name : []));
+  const hasLoaded = account?.isCurrent && account.values?.settings.some(({ from }) => from?.profile !== undefined);
+  if (missing.length === 0 || !hasLoaded) return resolution;
+  return resolveProfile(names, { ...library, isOnHost: (name) => missing.includes(name) || library.isOnHost(name) });
 }
 
 function showInclude({ name, state, origin, includes }: Include, show: Show): ShownInclude {

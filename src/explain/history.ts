@@ -28,32 +28,49 @@ export function withEdit(history: EditHistory | undefined, before: ReadVersion, 
   const earlier = editsOf(history, before);
   const [had, has] = [new Set(before.statements.map(markOf)), new Set(after.statements.map(markOf))];
   const known = new Set(earlier.flatMap(({ keys }) => keys));
+  const own = editBetween(before, after);
+  const hasTakenCause = own.cause !== undefined && own.cause === before.provenance?.statedCause;
+  const causeOf = ({ time, cause }: ObjectEdit): string | undefined =>
+    hasTakenCause && cause === own.cause && time === before.provenance?.edit.time ? undefined : cause;
   const kept = [...earlier, { ...latestOf(before), keys: [...had].filter((mark) => !known.has(mark)) }]
-    .map((edit) => ({ ...edit, keys: edit.keys.filter((mark) => has.has(mark) && had.has(mark)) }))
+    .map((edit) => ({
+      ...edit,
+      cause: causeOf(edit),
+      keys: edit.keys.filter((mark) => has.has(mark) && had.has(mark)),
+    }))
     .filter(({ keys }) => keys.length > 0);
   const keys = [...has].filter((mark) => !had.has(mark));
-  const edit = { ...editBetween(before, after), revision: after.resourceVersion, keys };
+  const edit = { ...own, revision: after.resourceVersion, keys };
   return { version: editHistoryVersion, uid: after.uid, edits: [...kept, edit].slice(-maxEdits) };
 }
 
-/** A cause that is set by itself, as `kubectl annotate` does, is that of the edit before it. */
+/** A cause that is set by itself, as `kubectl annotate` does, is that of the edit before it, unless that has its own. */
 export function withCause(history: EditHistory, before: Version, after: Version): EditHistory {
   const last = editsOf(history, before).at(-1);
   if (last === undefined || last.time !== before.provenance?.edit.time) return history;
+  if (last.cause !== undefined && before.provenance?.annotatedAt === undefined) return history;
   return { ...history, edits: [...history.edits.slice(0, -1), { ...last, cause: after.provenance?.edit.cause }] };
 }
 
-/** A cause that the edit has left as it was is an earlier edit's. */
+/** A cause that the edit has left as it was is an earlier edit's, unless it was set by itself, nearer in time to this one. */
 export function editBetween(before: Version | undefined, { provenance }: Version): ObjectEdit {
   const { edit = {}, statedCause } = provenance ?? {};
-  return statedCause === before?.provenance?.statedCause ? { manager: edit.manager, time: edit.time } : edit;
+  if (statedCause !== before?.provenance?.statedCause) return edit;
+  const [earlier, annotated, now] = [before?.provenance?.edit.time, before?.provenance?.annotatedAt, edit.time];
+  const isNearer = secondsBetween(annotated, now) < secondsBetween(earlier, annotated);
+  return { manager: edit.manager, time: edit.time, ...(isNearer && { cause: statedCause }) };
+}
+
+function secondsBetween(from = '', to = ''): number {
+  return (Date.parse(to) - Date.parse(from)) / 1000;
 }
 
 /** Where the history does not account for the statement, this is the object's latest edit. */
 export function editOf(history: EditHistory | undefined, object: Version, statement: Statement): ShownEdit {
   const mark = markOf(statement);
-  const found = editsOf(history, object).find(({ keys }) => keys.includes(mark));
-  const { manager, time, cause, revision, orEarlier } = found ?? latestOf(object);
+  const edits = editsOf(history, object);
+  const latest: ShownEdit = edits.length > 0 ? { ...latestOf(object), orEarlier: true } : latestOf(object);
+  const { manager, time, cause, revision, orEarlier } = edits.find(({ keys }) => keys.includes(mark)) ?? latest;
   return { manager, time, cause, revision, orEarlier };
 }
 

@@ -80,6 +80,7 @@ export interface ShownText {
   readonly key?: string;
   readonly text: string;
   readonly origin: ShownOrigin;
+  readonly default?: true;
   /** The value that holds is its own, or meets its bound. */
   readonly agrees?: true;
 }
@@ -101,6 +102,8 @@ export interface ShownSetting extends Pick<NodeSetting, 'live' | 'original' | 's
   /** Its live value keeps changing, and is not reported. */
   readonly volatile?: true;
   readonly edit?: ShownEdit;
+  /** A later edit of what leads the node to its line: `of` names the rule, an include, or a source's pool or cluster. */
+  readonly routeEdit?: ShownEdit & { readonly of: string };
 }
 
 export interface ShownInclude extends Pick<Include, 'name' | 'state'> {

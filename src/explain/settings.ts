@@ -1,4 +1,3 @@
-import maxBy from 'lodash/maxBy.js';
 import { defaultPool } from '../api/names.js';
 import type { NodeSetting } from '../api/values.js';
 import { describeContender, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
@@ -13,9 +12,9 @@ import type { Origin, Resolution, Section, Setting, Written } from '../tuned/loa
 import { addressKey } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
+import type { Rule } from '../tuned/selection/pool.js';
 import { indexBy } from '../validate/model.js';
-import { keyStatement } from './changes.js';
-import type { ShownEdit } from './history.js';
+import { type EditsOfLine, editsOfLines } from './line-edits.js';
 import type { Explanation, PlacedKey, Question, ShownOrigin, ShownSetting, ShownSettings, ShownText } from './model.js';
 import { allowsProgramKeys, whyNotOnNode } from './report.js';
 
@@ -40,6 +39,7 @@ export class NodeSettings {
   readonly #question: Question;
   readonly #resolution: Resolution;
   readonly #show: (origin: Origin) => ShownOrigin;
+  readonly #editsOf: EditsOfLine;
   readonly #rulings = new Map<Author, Ruling<Contender>>();
   /** By the one that holds in their place. */
   readonly #losers = new Map<Author, Ruling<Contender>[]>();
@@ -50,12 +50,17 @@ export class NodeSettings {
   /** By address, or by key where there is none. */
   readonly #reported: ReadonlyMap<string, readonly NodeSetting[]>;
 
-  /** `winner` is the profile that the node's rule recommends. */
-  constructor(question: Question, resolution: Resolution, winner: string, show: (origin: Origin) => ShownOrigin) {
+  constructor(
+    question: Question,
+    resolution: Resolution,
+    winner: Rule | undefined,
+    show: (origin: Origin) => ShownOrigin,
+  ) {
     const { layers = [], tuneds, pool = defaultPool, plugins = builtInPlugins, isNto = false, account } = question;
     this.#question = question;
     this.#resolution = resolution;
     this.#show = show;
+    this.#editsOf = editsOfLines(question, resolution, winner);
     const allows = isNto || allowsProgramKeys(account);
     const translation = translate(resolution, { plugins, allowsProgramKeys: allows });
     // TuneD itself applies what our agent skips.
@@ -66,7 +71,9 @@ export class NodeSettings {
 
     for (const one of layers) this.#idle.set(one, layersFrom([one], allows).diagnostics[0]?.message);
     const usable = layers.filter((one) => this.#idle.get(one) === undefined);
-    const underNto = new Map((isNto ? idleUnderNto(tuneds, pool, winner) : []).map(({ key, why }) => [key, why]));
+    const underNto = new Map(
+      (isNto ? idleUnderNto(tuneds, pool, winner?.profile ?? '') : []).map(({ key, why }) => [key, why]),
+    );
     for (const one of usable) this.#idle.set(one, underNto.get(one.key));
     // To that operator the layers are a profile, which meets the others only by being included.
     const rulings = isNto
@@ -126,6 +133,7 @@ export class NodeSettings {
       if (by?.from === 'layer' && by.id === contender?.id) return [];
       const { value, text, unresolved } = setting;
       const texts = [...setting.overrides, setting].flatMap((written) => this.#textsOf(key, written));
+      const layered = this.#layerBehind(key, setting);
       const shown: ShownSetting = {
         value,
         text: text === value ? undefined : text,
@@ -133,7 +141,7 @@ export class NodeSettings {
         overrides: [...this.#stockUnder(setting), ...this.#beatenBy(setting, 'here'), ...texts],
         unresolved,
         ...this.#standingOf(setting, this.#skipOf(section, key, setting)?.message),
-        edit: this.#layerBehind(key, setting)?.edit ?? this.#editOf(section, key, setting),
+        ...(layered ? { default: layered.isDefault, edit: layered.edit } : this.#editsOf(section, key, setting)),
       };
       return [[key, shown]];
     });
@@ -147,7 +155,9 @@ export class NodeSettings {
       ...Array.from(this.#rulings.values(), ({ contender }) => addressKey(contender)),
       ...sections.flatMap(({ settings }) => [...settings.keys()]),
     ]);
-    const others = [...this.#reported].flatMap(([at, found]) => (shown.has(at) ? [] : found));
+    const others = [...this.#reported].flatMap(([at, found]) =>
+      found.filter(({ from }) => !shown.has(at) || this.#isUnread(from)),
+    );
     return { current: isCurrent, complete: isCurrent && values !== undefined && !values.omitted, notes, others };
   }
 
@@ -162,11 +172,17 @@ export class NodeSettings {
     return one && (this.#reported.get(addressKey(one)) ?? this.#reported.get(one.key))?.at(-1);
   }
 
-  /** What it beats in stock profiles that only the node has, weakest first. */
+  /** Whether it is a line of a stock profile that only the node has. */
+  #isUnread(from: NodeSetting['from']): boolean {
+    return from?.source !== undefined && !this.#resolution.files.some(({ name }) => name === from.profile);
+  }
+
+  /** What it beats in such profiles, weakest first. */
   #stockUnder(author: Author): ShownText[] {
     const { key: own, beat = [] } = this.#foundFor(author) ?? {};
-    return beat.toReversed().flatMap(({ key, value: text = '', fate, from: { profile, source: file, line } }) => {
-      if (file === undefined || this.#resolution.files.some(({ name }) => name === profile)) return [];
+    return beat.toReversed().flatMap(({ key, value: text = '', fate, from }) => {
+      if (!this.#isUnread(from)) return [];
+      const { profile, source: file, line } = from;
       return {
         key: key === own ? undefined : key,
         text,
@@ -227,21 +243,6 @@ export class NodeSettings {
     const isDefault = origin.profile !== layersProfileOf(pool) || undefined;
     return layers.findLast((one) => one.key === key && one.value === text && one.isDefault === isDefault);
   }
-
-  /** A value may have been changed last through one of its variables. */
-  #editOf(section: string, key: string, setting: Setting): ShownEdit | undefined {
-    const { editOf } = this.#question;
-    if (editOf === undefined) return undefined;
-    const lines = new Map([[setting, keyStatement(section, key, setting.text, setting.origin.profile)]]);
-    for (const { text } of lines.keys()) {
-      for (const [, name = ''] of text.matchAll(/\$\{(\w+)\}/g)) {
-        const variable = this.#resolution.variables.get(name);
-        if (variable) lines.set(variable, keyStatement('variables', name, variable.text, variable.origin.profile));
-      }
-    }
-    const edits = [...lines].flatMap(([{ origin }, line]) => editOf(origin.source ?? '', line) ?? []);
-    return maxBy(edits, ({ time = '', revision = '' }) => time + revision.padStart(20));
-  }
 }
 
 function whyBeaten({ contender, fate, by }: Ruling<Contender>): string | undefined {
@@ -252,8 +253,8 @@ function whyBeaten({ contender, fate, by }: Ruling<Contender>): string | undefin
   return `${describeLayer(by.layered.layer)} ${verbs[fate]} with ${by.key}=${by.value}`;
 }
 
-function textOf({ value, layer, place }: PlacedKey): ShownText {
-  return { text: value, origin: { layer, ...place } };
+function textOf({ value, layer, place, isDefault }: PlacedKey): ShownText {
+  return { text: value, origin: { layer, ...place }, default: isDefault };
 }
 
 function authorOf(one: Contender): Author {

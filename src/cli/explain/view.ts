@@ -89,8 +89,8 @@ function keyBlocks(explanation: Explanation, { name, set, meant }: NonNullable<E
     'yellow',
   ];
   const lines = [
-    ...settings.flatMap(settingLines),
     ...(report?.others.flatMap(reportedLines) ?? []),
+    ...settings.flatMap(settingLines),
     ...layers.filter((one) => !isTold(one)).flatMap(layerLines),
   ];
   return [
@@ -170,14 +170,15 @@ function sectionLines(name: string, { sections, types, controls }: Explanation):
 }
 
 function settingLines([key, setting]: readonly [string, ShownSetting]): Line[] {
-  const { value, text, origin, overrides, cancels = [], unresolved, why, edit } = setting;
+  const { value, text, overrides, cancels = [], unresolved, why, edit, routeEdit } = setting;
   const beaten = (verb: string, one: ShownText): string =>
-    `${one.agrees ? 'agrees with' : verb} ${one.key === undefined ? '' : `${one.key} = `}${one.text} from ${describeOrigin(one.origin)}`;
+    `${one.agrees ? 'agrees with' : verb} ${one.key === undefined ? '' : `${one.key} = `}${one.text} ${fromLine(one)}`;
   const details = [
     liveLine(setting),
-    `from ${describeOrigin(origin)}${setting.default ? ', as a default' : ''}`,
+    fromLine(setting),
     text !== undefined && `written as ${text}`,
     edit && editLine(edit),
+    routeEdit && `reached through ${routeEdit.of}, ${editLine(routeEdit)}`,
     ...overrides.toReversed().map((one) => beaten('overrides', one)),
     ...cancels.toReversed().map((one) => beaten('cancels', one)),
   ];
@@ -185,12 +186,17 @@ function settingLines([key, setting]: readonly [string, ShownSetting]): Line[] {
   return [[1, `${key} = ${value}${doubt ?? ''}`, doubt ? 'yellow' : undefined], ...detailLines(details)];
 }
 
+function fromLine(one: Pick<ShownText, 'origin' | 'default'>): string {
+  return `from ${describeOrigin(one.origin)}${one.default ? ', as a default' : ''}`;
+}
+
 function reportedLines({ key, wanted, state, why, from, isVolatile, ...found }: NodeSetting): Line[] {
   const head = wanted === undefined ? key : `${key} = ${wanted}`;
-  const origin = from && describeOrigin({ ...from, source: undefined, file: from.source });
+  const origin =
+    from && fromLine({ origin: { ...from, source: undefined, file: from.source }, default: from.isDefault });
   return [
     state === 'held' ? [1, head] : [1, `${head} is not in effect: ${why ?? state}`, 'yellow'],
-    ...detailLines([liveLine({ ...found, volatile: isVolatile }), origin && `from ${origin}`]),
+    ...detailLines([liveLine({ ...found, volatile: isVolatile }), origin]),
   ];
 }
 

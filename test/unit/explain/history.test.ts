@@ -27,6 +27,25 @@ it('each key has the edit that gave it its value, and no cause that was left ove
   expect(edits(withCause(history, third, version(4, {}, 'INC-8')), third)[1]).toBe('m3 t3 INC-8 3');
 });
 
+it('a cause that is set by itself goes to the nearer edit, and replaces no cause that came with one', () => {
+  const at = (minute: number) => new Date(minute * 60_000).toISOString();
+  const timed = (minute: number, b: string, more: object = {}, cause?: string): ReadVersion => ({
+    ...version(minute, { a: '2', b }),
+    provenance: { edit: { time: at(minute), cause }, statedCause: cause, isCreation: false, ...more },
+  });
+  const causes = (annotatedMinute: number, own?: string) => {
+    const alone = { statedCause: 'why', annotatedAt: at(annotatedMinute) };
+    const [edited, annotated, next] = [timed(10, '1', {}, own), timed(10, '1', alone, 'why'), timed(60, '2', alone)];
+    const stored = withEdit(withCause(withEdit(undefined, first, edited), edited, annotated), annotated, next);
+    return next.statements.map((one) => editOf(stored, next, one).cause);
+  };
+  expect([causes(11), causes(59), causes(59, 'own')]).toEqual([
+    ['why', undefined],
+    [undefined, 'why'],
+    ['own', 'why'],
+  ]);
+});
+
 it('an edit that nobody saw, or another object of that name, has only the latest edit', () => {
   const [unseen, seen] = [version(5, { a: '2', b: '5' }), version(6, { a: '2', b: '5', c: '6' })];
   expect(edits(history, unseen)).toEqual(['m2 t2 INC-7 2', 'm5 t5 5 true']);

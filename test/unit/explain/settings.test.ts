@@ -85,11 +85,27 @@ describe('one key', () => {
     ['vm.dirty_bytes', 'is not in effect: the FleetTuning base cancels it with vm.dirty_ratio=15'],
     ['vm.dirty_ratio', 'cancels vm.dirty_bytes = 1000000 from Tuned t'],
     ['kernel.pid_max', 'from the FleetTuning base, as a default'],
+    ['vm.swappiness', 'overrides 30 from the FleetTuning base, as a default'],
     ['governor', 'is not in effect: [cpu] is skipped'],
     ['vm.swapiness', 'Nothing sets vm.swapiness; did you mean "vm.swappiness"?'],
     ['swappiness', 'did you mean "vm.swappiness"?'],
     ['fs.file-max', 'Nothing sets fs.file-max\n'],
   ])('%s is answered', ([asked, words]) => expect(text(asked)).toContain(words));
+});
+
+it.for([
+  ['the rule for top', undefined, 'the rule for top'],
+  ['[main] include', 'top', '[main] include in top'],
+  ['pool', undefined, "its source's pool"],
+  ['[main] include', 'aside', undefined],
+  ['vm.swappiness', 'db', undefined],
+])('a later edit of %s in %s is named if it leads the node to the line', ([edited, within, named]) => {
+  const profiles = { top: '[main]\ninclude=db,aside', db: profile, aside: '[main]\ninclude=-absent' };
+  const editOf: Question['editOf'] = (_, one) => ({
+    revision: one.name === edited && one.profile === within ? '9' : '1',
+  });
+  const shown = text('vm.swappiness', { tuneds: [tuned(profiles)], pool: 'w', editOf });
+  expect(/reached through (.*), set in revision 9/.exec(shown)?.[1]).toBe(named);
 });
 
 describe("a node's report", () => {
@@ -121,11 +137,18 @@ describe("a node's report", () => {
     return { account: accountOf({ name: 'n', labels: {}, isReady: true, ...node }, live, []) };
   };
 
+  it('shows that it has a profile which is missing here, unless it is about older Tuneds', () => {
+    const tuneds = [tuned({ db: '[main]\ninclude=site' })];
+    const faults = (hash?: string) => ask(undefined, { tuneds, ...reporting({ hash }) }).faults.length;
+    expect([faults(), faults('old')]).toEqual([0, 1]);
+  });
+
   it.for<[string, Parameters<typeof reporting>[0], string]>([
     ['vm.swappiness', {}, 'vm.swappiness = 1\n    live 1, since 2026-01-05T10:00:00Z, original 60\n'],
     ['vm.dirty_ratio', {}, 'overrides 40 from profile stock, /s:3'],
     ['vm.absent', {}, 'is not in effect: this kernel lacks it'],
     ['kernel.pid_max', {}, "is not in effect: the node's agent keeps it at 4194304, from /usr/lib/tuned/stock"],
+    ['kernel.pid_max', {}, '\nkernel.pid_max = 4194304\n    from profile stock, /usr/lib/tuned/stock'],
     ['fs.nr_open', {}, 'fs.nr_open = 9\n    live 9\n    from profile stock'],
     ['vm.swappiness', { hash: 'old' }, 'its report is about older Tuneds'],
     [
