@@ -1,5 +1,4 @@
 import { hash } from 'node:crypto';
-import sortBy from 'lodash/sortBy.js';
 import { acceptAnnotation, deferredAnnotation } from './names.js';
 import type { StringMap } from './tuned.js';
 
@@ -21,14 +20,20 @@ export function stampOf({ digest, annotations }: Content): string {
 
 /** Of all the Tuneds that a node sees, in any order. Agents and controllers of different releases must agree on it. */
 export function contentHashOf(tuneds: readonly Content[]): string {
-  return shortHash(sortBy(tuneds, 'name').map((tuned) => [tuned.name, stampOf(tuned)]));
+  return shortHash(tuneds.toSorted(byName).map((tuned) => [tuned.name, stampOf(tuned)]));
 }
 
 /** The Node Tuning Operator's list of what a command line depends on, without its leading version. */
 export function depsOf(tuneds: readonly { readonly name: string; readonly generation: number }[]): string {
-  return sortBy(tuneds, 'name')
+  return tuneds
+    .toSorted(byName)
     .map(({ name, generation }) => `${name}:${generation}`)
     .join(',');
+}
+
+/** Not lodash's `sortBy`, which is a hundred modules, since even `--help` loads this one. */
+function byName(a: { readonly name: string }, b: { readonly name: string }): number {
+  return Number(a.name > b.name) - Number(a.name < b.name);
 }
 
 function shortHash(value: unknown): string {

@@ -100,3 +100,8 @@ export const privateSourceValue = 'tunebridge';
 
 /** Where the agent keeps what it must remember, on the host. */
 export const stateFolder = '/var/lib/tunebridge';
+
+/** The namespace that HyperShift makes for a HostedCluster's control plane. */
+export function controlPlaneNamespaceOf({ namespace, name }: { namespace: string; name: string }): string {
+  return `${namespace}-${name.replaceAll('.', '-')}`;
+}

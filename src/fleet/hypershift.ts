@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { controlPlaneNamespaceOf } from '../api/names.js';
 import type { KubeClient } from '../kube/client.js';
 import { asApiError, unless } from '../kube/errors.js';
 import type { Informer } from '../kube/informer.js';
@@ -79,11 +80,6 @@ const controlPlanes = resourceOf(
 const secretNames = resourceOf('v1', 'secrets', secretNameSchema, ({ metadata }) => ({ ...metadata, uid: '' }));
 const hostedClusterLabels = resourceOf(apiVersion, 'hostedclusters', objectSchema, (one) => registrantOf(one.metadata));
 export const hostedClusters: Collection<Registrant> = { resource: { ...hostedClusterLabels, metadataOnly: true } };
-
-/** The namespace that HyperShift makes for a HostedCluster's control plane. */
-export function controlPlaneNamespaceOf({ namespace, name }: ObjectName): string {
-  return `${namespace}-${name.replaceAll('.', '-')}`;
-}
 
 /** A `HostedControlPlane` is a cluster. */
 export class HyperShift {

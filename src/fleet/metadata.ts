@@ -1,4 +1,5 @@
 import sortBy from 'lodash/sortBy.js';
+import { controlPlaneNamespaceOf } from '../api/names.js';
 import type { StringMap } from '../api/tuned.js';
 import type { KubeClient } from '../kube/client.js';
 import { Informer } from '../kube/informer.js';
@@ -7,13 +8,7 @@ import { onEach, onLatest, type Store } from '../kube/store.js';
 import type { Clock } from '../runtime/clock.js';
 import { printable } from '../runtime/errors.js';
 import type { Cluster, Fleet } from './cluster.js';
-import {
-  controlPlaneNamespaceOf,
-  hostedClusterOf,
-  hostedClusters,
-  type NodePoolObject,
-  nodePools,
-} from './hypershift.js';
+import { hostedClusterOf, hostedClusters, type NodePoolObject, nodePools } from './hypershift.js';
 import type { ObjectName, Registrant } from './registration.js';
 
 interface FleetMetadataOptions {

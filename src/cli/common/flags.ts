@@ -69,9 +69,7 @@ function kinds(text: string, earlier: readonly DiscoveryKind[] = []): readonly D
 }
 
 function labels(text: string, earlier: StringMap = {}): StringMap {
-  const pairs = text
-    .split(',')
-    .flatMap((pair) => (pair.trim() === '' ? [] : [pair.split('=').map((part) => part.trim())]));
+  const pairs = text === '' ? [] : text.split(',').map((pair) => pair.split('=').map((part) => part.trim()));
   return pairs.reduce((all, [key = '', value, ...rest]) => {
     if (!isLabelKey(key) || value === undefined || (value !== '' && !isLabelValue(value)) || rest.length > 0)
       refuseValue('Write labels as key=value, separated by commas, such as env=prod,region=eu.');

@@ -1,5 +1,5 @@
-import { generatedLabel, sourceLabel } from '../../api/names.js';
-import { controlPlaneNamespaceOf, hostedClusterOf, nodePools } from '../../fleet/hypershift.js';
+import { controlPlaneNamespaceOf, generatedLabel, sourceLabel } from '../../api/names.js';
+import { hostedClusterOf, nodePools } from '../../fleet/hypershift.js';
 import type { ObjectName } from '../../fleet/registration.js';
 import { sourcesIn } from '../../fleet/sources.js';
 import { clusterNameIn, statusesIn } from '../../fleet/statuses.js';

@@ -67,8 +67,13 @@ export function isBeaten({ fate }: Ruling<unknown>): boolean {
 
 function satisfies(value: string | undefined, wanted: string | undefined): boolean {
   if (value === undefined || wanted === undefined) return false;
-  const [a, b] = [value, wanted].map((one) => splitFields(parseSysctlValue(one).text).join(' '));
+  const [a, b] = [value, wanted].map((one) => splitFields(parseSysctlValue(one).text).map(inDecimal).join(' '));
   return a === b || marginOf(value, wanted) >= 0;
+}
+
+/** Only `0x` tells the base for sure: a CPU mask is hexadecimal without it. */
+function inDecimal(field: string): string {
+  return /^0x[\da-f]{1,16}$/i.test(field) ? BigInt(field).toString() : field;
 }
 
 function exceeds(value: string | undefined, bound: string | undefined): boolean {

@@ -1,23 +1,32 @@
 import { z } from 'zod';
-import { fleetTuningApiVersion, fleetTuningSpecSchema } from '../../api/fleet-tuning.js';
+import { fleetTuningApiVersion, fleetTuningKind, fleetTuningSpecSchema } from '../../api/fleet-tuning.js';
 import { ignoreAnnotation } from '../../api/names.js';
 import { isError } from '../../api/problem.js';
+import { objectNameFor } from '../../api/syntax.js';
 import { checkFleetSpec } from '../../rollout/plan.js';
+import { nearest } from '../../text/nearest.js';
 import { plainValueOf } from '../../text/yaml/documents.js';
 import { lineAt, textAt } from '../../text/yaml/paths.js';
-import { isNull } from '../../text/yaml/tree.js';
+import { isNull, type Node } from '../../text/yaml/tree.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import { bareKey } from '../../tuned/layers/sysctls.js';
 import { type FiledObject, inputAt, type UnfiledInput } from './model.js';
 import { schemaFindings, unknownFieldFindings } from './object.js';
 
+const badName = 'this cannot be a name; use lower-case letters, digits, "-" and "."';
+
 const manifestSchema = z.object({
   apiVersion: z.literal(fleetTuningApiVersion),
-  kind: z.string(),
-  metadata: z.looseObject({ name: z.string() }),
+  kind: z.literal(fleetTuningKind),
+  metadata: z.looseObject({ name: z.string().refine((name) => objectNameFor('', name) === name, badName) }),
   spec: fleetTuningSpecSchema,
   status: z.unknown().optional(),
 });
+
+/** To pass over one whose kind is misspelt would hide its overrides, and show it as removed. */
+export function isMeantAsFleetTuning(object: Node): boolean {
+  return nearest(textAt(object, 'kind') ?? '', [fleetTuningKind]) !== undefined;
+}
 
 /** A FleetTuning, checked as its API server and the controller would. */
 export function fleetTuningInput({ object, findings: read }: FiledObject): UnfiledInput {

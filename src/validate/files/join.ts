@@ -1,5 +1,6 @@
 import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
+import { controlPlaneNamespaceOf } from '../../api/names.js';
 import type { StringMap } from '../../api/tuned.js';
 import { combineScopes, readScope } from '../../scopes/scope.js';
 import { sysctlsOf } from '../../tuned/layers/stack.js';
@@ -31,7 +32,9 @@ export function joinFiles(files: readonly FileContents[], defaults: Defaults): F
     if (listing !== undefined && input.ifListed !== undefined) {
       const pools = [...new Set(listing.map(({ name }) => name))];
       const hostedClusters = listing.map(({ cluster }) => cluster);
-      const homes = new Map(listing.map(({ name, cluster }) => [name, `${namespace}-${cluster}`]));
+      const homes = new Map(
+        listing.map(({ name, cluster }) => [name, controlPlaneNamespaceOf({ namespace, name: cluster })]),
+      );
       return { ...input, role: 'admin', findings: input.ifListed, pools, hostedClusters, homes };
     }
     const isOpen = (input.role === 'admin' || input.role === 'tuneds') && input.pools.length === 0;

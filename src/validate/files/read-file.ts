@@ -1,7 +1,6 @@
 import once from 'lodash/once.js';
 import partition from 'lodash/partition.js';
 import sortedLastIndex from 'lodash/sortedLastIndex.js';
-import { fleetTuningKind } from '../../api/fleet-tuning.js';
 import type { Finding } from '../../api/problem.js';
 import type { StringMap } from '../../api/tuned.js';
 import { decodeText } from '../../text/encoding.js';
@@ -13,7 +12,7 @@ import type { Node } from '../../text/yaml/tree.js';
 import { indexBy } from '../model.js';
 import { bareTunedInputs, isMeantAsTuned } from './bare-tuneds.js';
 import { configMapInput, configMapManifestSchema, readConfigMap } from './configmap.js';
-import { fleetTuningInput } from './fleet-tuning.js';
+import { fleetTuningInput, isMeantAsFleetTuning } from './fleet-tuning.js';
 import {
   type FileContents,
   type FiledNodePool,
@@ -87,7 +86,7 @@ function inputsIn(objects: readonly FiledObject[], { name, isIncidental }: Manif
   const [tuneds, others] = partition(objects, ({ object }) => isMeantAsTuned(object));
   const faults: Finding[] = [];
   const inputs = others.flatMap(({ object, findings }) => {
-    if (textAt(object, 'kind') === fleetTuningKind) return fleetTuningInput({ object, findings });
+    if (isMeantAsFleetTuning(object)) return fleetTuningInput({ object, findings });
     const errors: Finding[] = [];
     const configMap = readConfigMap(object, '', errors);
     if (configMap === undefined) {

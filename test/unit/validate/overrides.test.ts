@@ -95,6 +95,7 @@ describe("a profile's key", () => {
     ],
     ['of a Tuned with no pool', [tuned('[sysctl]\nvm.swappiness=1'), baseline], one],
     ['with the same value', [db('[sysctl]\nvm.swappiness="10"'), baseline], []],
+    ['with the same number in another base', [db('[sysctl]\nvm.swappiness=0xa'), baseline], []],
     ['with the same value on some nodes', [db('[sysctl]\nuname_regex=x86\nvm.swappiness=10'), baseline], []],
     ['that meets a floor', [db('[sysctl]\nvm.swappiness=30'), scopeConfigMap(swappiness('>20'))], []],
     ['below a floor', [db(), scopeConfigMap(swappiness('>20'))], one],
@@ -119,8 +120,8 @@ describe("a profile's key", () => {
       [
         adminConfigMap('a', tuned('[sysctl]\nvm.swappiness=1')),
         nodePool('p', 'red', 'a'),
-        nodePool('q', 'blue', 'a'),
-        scopeConfigMap(swappiness('5'), 'q', 'clusters-blue'),
+        nodePool('q', 'eu.blue', 'a'),
+        scopeConfigMap(swappiness('5'), 'q', 'clusters-eu-blue'),
       ],
       one,
     ],
@@ -236,6 +237,16 @@ describe("a layer's key", () => {
   ])('%s', async ([, objects, expected]) => {
     expect(await losers(objects)).toEqual(expected);
   });
+});
+
+it('a FleetTuning whose kind is misspelt is not passed over', async () => {
+  expect(await findingsIn(yamlOf({ ...baseline, kind: 'Fleettuning' }))).toMatchObject([
+    { severity: 'error', text: 'kind: Fleettuning', message: expect.stringContaining('"FleetTuning"') },
+  ]);
+});
+
+it('a FleetTuning has a name that a server takes', async () => {
+  expect(verdicts(await findingsIn(yamlOf(fleet('Base line', {}))))).toEqual(['error InvalidFleetTuning']);
 });
 
 describe('spec.defaults', () => {
