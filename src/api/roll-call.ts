@@ -13,6 +13,8 @@ const groupSchema = z.object({
   health: z.enum(healths),
   /** The layers' keys that are not in effect on these nodes, through no fault: skipped, deferred, or overridden under NTO. */
   idle: z.array(z.string()).readonly().optional(),
+  /** The optional keys and defaults among those that are neither absent from the kernel nor yield as they should. */
+  unexcused: z.array(z.string()).readonly().optional(),
   /** For `degraded` nodes whose agent says so: the layers' keys that fail. Every other that is not idle holds. */
   failing: z.array(z.string()).readonly().optional(),
   /** For other `degraded` nodes: the layers' keys that their errors name. That says nothing of the rest. */

@@ -82,7 +82,7 @@ const poolSchema = z.object({
   omittedLayers: z.number().optional(),
   /** What layers beat, on how many of its nodes, and how many more did not fit. Each has a `KeyOverridden` warning. */
   overrides: z
-    .array(overrideSchema.extend({ nodes: z.number() }))
+    .array(overrideSchema.extend({ nodes: z.number(), firstNode: z.string().optional() }))
     .readonly()
     .optional(),
   omittedOverrides: z.number().optional(),

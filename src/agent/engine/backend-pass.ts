@@ -29,6 +29,8 @@ export interface EngineOptions extends EngineContext {
 
 /** How long a repair stays in the Profile, for someone to see. */
 const driftMemoryMs = 3_600_000;
+/** Enough for somebody who tries values by hand. */
+const maxDriftChanges = 5;
 
 interface Reading extends WriteTarget {
   readonly found: string;
@@ -231,7 +233,7 @@ export class BackendPass {
         key,
         isWritten: record.isWritten || differs,
         layered: record.layered ?? (differs ? layered : undefined),
-        drift: hasDrifted ? { found, at: clock.date().toISOString() } : wasHeld ? record.drift : undefined,
+        drift: hasDrifted ? driftAfter(record.drift, found, clock.date()) : wasHeld ? record.drift : undefined,
       };
 
       const partner = this.#backend.partnerOf?.(id);
@@ -323,11 +325,10 @@ export class BackendPass {
   }
 
   #warnOfOtherWriters(): void {
-    const since = this.#options.clock.date().getTime() - driftMemoryMs;
-    const held = Object.entries(this.#records).flatMap(([id, { key, held: value, drift }]) => {
-      const isRecent = drift !== undefined && Date.parse(drift.at) > since;
-      return value === undefined ? [] : { id, key, value, drift: isRecent ? drift.found : undefined };
-    });
+    const now = this.#options.clock.date();
+    const held = Object.entries(this.#records).flatMap(([id, { key, held: value, drift }]) =>
+      value === undefined ? [] : { id, key, value, drift: recent(drift, now)?.found },
+    );
     if (this.#boot) return this.#boot.warnOfOtherWriters(held);
     for (const { drift, ...one } of held)
       if (drift !== undefined) this.#report.drift({ ...one, value: this.#show(one.value) }, this.#show(drift));
@@ -356,4 +357,16 @@ export class BackendPass {
     this.#backend.isSame?.(written, found) ?? meansTheSame(written, found);
   readonly #show = (value: string): string => this.#backend.show?.(value) ?? tidy(value);
   readonly #quote = (value: string): string => quote(this.#show(value));
+}
+
+/** Past a few changes the value on show stays, or a writer of ever new ones would cost a write of the Profile at each pass. */
+function driftAfter(before: ValueRecord['drift'], found: string, now: Date): ValueRecord['drift'] {
+  const [last, at] = [recent(before, now), now.toISOString()];
+  if (last === undefined) return { found, at };
+  const { changes = 0 } = last;
+  return last.found === found || changes >= maxDriftChanges ? { ...last, at } : { found, at, changes: changes + 1 };
+}
+
+function recent(drift: ValueRecord['drift'], now: Date): ValueRecord['drift'] {
+  return drift && Date.parse(drift.at) > now.getTime() - driftMemoryMs ? drift : undefined;
 }

@@ -19,8 +19,8 @@ export const valueRecordSchema = z.object({
   since: z.object({ value: z.string(), at: z.iso.datetime() }).optional(),
   /** The layer's value for which we wrote to it, until another value has held. */
   layered: z.string().optional(),
-  /** What another writer last put there, and when. */
-  drift: z.object({ found: z.string(), at: z.iso.datetime() }).optional(),
+  /** What another writer put there, when it last wrote, and how often `found` has changed. */
+  drift: z.object({ found: z.string(), at: z.iso.datetime(), changes: z.number().optional() }).optional(),
 });
 
 export const backendStateSchema = z.object({

@@ -146,6 +146,16 @@ describe('other writers', () => {
     expect((await tune(sysctls(`${key}=5`))).warnings).toEqual([]);
   });
 
+  test('a writer of ever new values changes the warning only a few times, even across restarts', async () => {
+    const host = new ScratchHost({ 'vm.a': 1 });
+    const warnings = new Set<string>();
+    for (let value = 100; value < 110; value++) {
+      host.write('vm.a', value);
+      for (const warning of (await (await startAgent(host)).tune(sysctls('vm.a=5'))).warnings) warnings.add(warning);
+    }
+    expect([warnings.size, host.read('vm.a')]).toEqual([6, '5']);
+  });
+
   test("a host file that disagrees is named; equal values, vendors' defaults and our own block are not", async () => {
     const host = new ScratchHost({
       ...Object.fromEntries(['a', 'b', 'c', 'd'].map((key) => [`vm.${key}`, 0])),

@@ -53,6 +53,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'status-v1-named.json',
       'status-v1-paused.json',
       'status-v1-overrides.json',
+      'status-v1-unexcused.json',
     ],
   ],
   [
@@ -88,6 +89,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-host-files.json',
       'agent-state-v1-pool.json',
       'agent-state-v1-defaults.json',
+      'agent-state-v1-drift.json',
     ],
   ],
   ['a history of edits', editHistorySchema, ['edits-v1.json']],
