@@ -32,6 +32,8 @@ export interface ReportOptions {
   readonly cmdline?: string;
   /** The layers' keys that our agent says are not in effect. */
   readonly idle?: readonly string[];
+  /** With none it stands in for the agent of 0.1.0. */
+  readonly features?: readonly string[];
 }
 
 export async function createNode(admin: Admin, name: string, options: NodeOptions = {}): Promise<KubeObject> {
@@ -94,7 +96,7 @@ async function reportOne(
   namespace: string,
   node: KubeObject,
   { hash, tuneds, deps, profiles, tunedProfile }: ReturnType<typeof contentFor>,
-  { as = 'agent', outcome = 'applied', message, cmdline, idle }: ReportOptions,
+  { as = 'agent', outcome = 'applied', message, cmdline, idle, features }: ReportOptions,
 ): Promise<void> {
   const { name, uid } = node.metadata;
   const key = `${namespace}/${name}`;
@@ -127,7 +129,7 @@ async function reportOne(
   const annotations = {
     [HASH]: hash,
     'tunebridge.dev/boot-id': node.status?.nodeInfo?.bootID,
-    'tunebridge.dev/report': JSON.stringify({ version: 1, tuneds, idle }),
+    'tunebridge.dev/report': JSON.stringify({ version: 1, tuneds, idle, features }),
   };
   await admin.mergePatch('Profile', key, { metadata: { annotations } });
 }

@@ -2,6 +2,7 @@
 import groupBy from 'lodash/groupBy.js';
 import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
+import { overrideSides } from '../nodes/overrides.js';
 import { quote } from '../text/findings.js';
 import { isBeaten } from '../tuned/layers/precedence.js';
 import {
@@ -15,6 +16,7 @@ import {
   settleKeys,
   stackOf,
 } from '../tuned/layers/stack.js';
+import { abridged } from './edits.js';
 import { inForce, layerOf, withTakeovers } from './ledger.js';
 import type { RolloutCluster } from './targets.js';
 
@@ -35,7 +37,7 @@ export function conflictsOf(name: string, clusters: readonly RolloutCluster[]): 
       .filter((other) => fleetTuningOf(other.name) !== undefined && !orphans.some(({ layer }) => layer === other.name))
       .flatMap((other) => own.flatMap((layer) => conflictsBetween(layer, other)));
   });
-  return firstOf([...new Set(found)].toSorted());
+  return abridged([...new Set(found)].toSorted(), maxShown);
 }
 
 function conflictsBetween(own: Layer, other: Layer): string[] {
@@ -52,7 +54,7 @@ function conflictsBetween(own: Layer, other: Layer): string[] {
   });
 }
 
-/** Its `sysctls` that some pool does not get, each with the cause and the next command. */
+/** Its keys that some pool does not get, each with the cause and the next command. */
 export function keysNotInForce(name: string, clusters: readonly RolloutCluster[]): string[] {
   return told(clusters.flatMap((cluster) => [...beatenIn(name, cluster), ...idleIn(name, cluster)]));
 }
@@ -63,8 +65,8 @@ function beatenIn(name: string, cluster: RolloutCluster): Sighting[] {
   return poolsNamedBy(layers).flatMap((pool) =>
     settleKeys(keysIn(layers, pool)).flatMap((ruling): Sighting | [] => {
       const { contender, by } = ruling;
-      if (by === undefined || !isBeaten(ruling) || !isSysctlOf(name, contender) || by.layer === contender.layer)
-        return [];
+      const isOwnSysctl = contender.layer === fleetLayer(name) && !contender.isDefault;
+      if (by === undefined || !isBeaten(ruling) || !isOwnSysctl || by.layer === contender.layer) return [];
       const winner = by.layer === poolLayer ? `the scope of the pool ${pool}` : describeLayer(by.layer);
       const what = `${pairOf(contender)} is not in force, because ${pairOf(by)} of ${winner} wins`;
       return { cluster: cluster.key, what, fix: fixFor(by, pool, cluster) };
@@ -85,12 +87,12 @@ function fixFor({ key, layer }: LayeredKey, pool: string, cluster: RolloutCluste
 }
 
 function idleIn(name: string, cluster: RolloutCluster): Sighting[] {
-  return cluster.idle.flatMap(({ pool, idle = [] }) =>
+  return cluster.idle.flatMap(({ pool, idle, unexcused }) =>
     settleKeys(keysIn(layersIn(name, cluster), pool)).flatMap((ruling): Sighting | [] => {
-      const { contender } = ruling;
-      if (isBeaten(ruling) || !isSysctlOf(name, contender) || contender.isOptional || !idle.includes(contender.key))
-        return [];
-      const what = `${pairOf(contender)} is not in force on nodes of the pool ${pool}`;
+      const { key, layer, isOptional, isDefault } = ruling.contender;
+      const lacking = isOptional || isDefault ? unexcused : idle;
+      if (isBeaten(ruling) || layer !== fleetLayer(name) || !lacking?.includes(key)) return [];
+      const what = `${pairOf(ruling.contender)} is not in force on nodes of the pool ${pool}`;
       return { cluster: cluster.key, what, fix: `"tunebridge status --cluster ${cluster.key}" says why` };
     }),
   );
@@ -98,14 +100,15 @@ function idleIn(name: string, cluster: RolloutCluster): Sighting[] {
 
 /** The lines of admins' own profiles that its `sysctls` beat, as the nodes report them. */
 export function overridesBy(name: string, clusters: readonly RolloutCluster[]): string[] {
-  const sightings = clusters.flatMap(({ key: cluster, overrides }) =>
-    overrides.flatMap((lost): Sighting | [] => {
-      if (lost.by.layer !== fleetLayer(name) || lost.profile === undefined) return [];
-      const verb = lost.isCancelled ? 'cancels' : 'overrides';
-      return { cluster, what: `${pairOf(lost.by)} ${verb} ${pairOf(lost)} of the profile ${quote(lost.profile)}` };
-    }),
+  const fix = 'if the profile should win, move the key to spec.defaults';
+  return told(
+    clusters.flatMap(({ key: cluster, overrides }) =>
+      overrides
+        .filter(({ by, profile }) => by.layer === fleetLayer(name) && profile !== undefined)
+        // Each cluster has its own Tuneds.
+        .map((one) => ({ cluster, what: overrideSides({ ...one, tuned: undefined }), fix })),
+    ),
   );
-  return sightings.length === 0 ? [] : [...told(sightings), 'if the profile should win, move the key to spec.defaults'];
 }
 
 function layersIn(name: string, { holding, otherLayers }: RolloutCluster): Layer[] {
@@ -116,12 +119,8 @@ function keysIn(layers: readonly Layer[], pool: string): LayeredKey[] {
   return stackOf(layers, pool, (key) => key);
 }
 
-function isSysctlOf(name: string, { layer, isDefault }: LayeredKey): boolean {
-  return layer === fleetLayer(name) && !isDefault;
-}
-
-function pairOf({ key, value }: { readonly key: string; readonly value?: string }): string {
-  return value === undefined ? key : `${key}=${value}`;
+function pairOf({ key, value }: LayeredKey): string {
+  return `${key}=${value}`;
 }
 
 function told(sightings: readonly Sighting[]): string[] {
@@ -131,9 +130,5 @@ function told(sightings: readonly Sighting[]): string[] {
     const others = new Set(rest.map(({ cluster }) => cluster).filter((cluster) => cluster !== first.cluster)).size;
     return `${first.what}, in ${first.cluster}${others > 0 ? ` and ${others} more` : ''}${first.fix ? `: ${first.fix}` : ''}`;
   });
-  return firstOf(lines);
-}
-
-function firstOf(all: readonly string[]): string[] {
-  return all.length > maxShown ? [...all.slice(0, maxShown), `and ${all.length - maxShown} more`] : [...all];
+  return abridged(lines, maxShown);
 }

@@ -16,7 +16,6 @@ import type { LayeredKey } from '../tuned/layers/stack.js';
 type Keys = Pick<RevisionSpec, 'sysctls' | 'defaults'>;
 
 const maxNamed = 10;
-const maxChangeLength = 200;
 const keyPaths = keyFields.map((field) => ['spec', field]);
 
 /** The edit that gave a layer's key its value. None is on record for a value that release 0.1.0 rolled out. */
@@ -90,9 +89,8 @@ export function changesBetween(before: RevisionSpec | undefined, after: Revision
 }
 
 /** The first few, for a status or an Event. */
-export function abridged(changes: readonly string[]): string[] {
-  const shown = changes.slice(0, maxNamed).map((change) => change.slice(0, maxChangeLength));
-  return changes.length > maxNamed ? [...shown, `and ${changes.length - maxNamed} more`] : shown;
+export function abridged(lines: readonly string[], limit: number = maxNamed): string[] {
+  return [...lines.slice(0, limit), ...(lines.length > limit ? [`and ${lines.length - limit} more`] : [])];
 }
 
 function entriesOf(revision: Keys | undefined): { entry: string; path: string[] }[] {

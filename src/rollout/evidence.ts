@@ -77,7 +77,7 @@ function isSuspect({ changed = [], failing, leaving }: NodeGroup, layer: string)
 }
 
 /** One that is behind only on somebody else's change has reported this revision already. */
-function owesReport({ health, changed }: NodeGroup, layer: string): boolean {
+export function owesReport({ health, changed }: NodeGroup, layer: string): boolean {
   return health === 'noProfile' || (health === 'behind' && (changed?.includes(layer) ?? true));
 }
 

@@ -3,24 +3,27 @@ import difference from 'lodash/difference.js';
 import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import { type Condition, keepingTimes } from '../api/conditions.js';
-import { type FleetTuningStatus, type RolloutSummary, targetStates } from '../api/fleet-tuning.js';
+import { type FleetTuningStatus, type Revision, type RolloutSummary, targetStates } from '../api/fleet-tuning.js';
 import { quote } from '../text/findings.js';
 import { nearest } from '../text/nearest.js';
+import { fleetLayer } from '../tuned/layers/stack.js';
 import { conflictsOf, keysNotInForce, overridesBy } from './conflicts.js';
-import { isUnheard } from './evidence.js';
+import { abridged } from './edits.js';
+import { isUnheard, owesReport } from './evidence.js';
 import { inForce, isSameContent } from './ledger.js';
 import { contentFor, selectsCluster } from './revision.js';
 import { hasNewOrphans, type RolloutInput, type RolloutStep } from './step.js';
-import { isOnTrial, type RolloutCluster } from './targets.js';
+import { isOnTrial, type RolloutCluster, statusIsOld } from './targets.js';
 import type { WaveStatus } from './wave.js';
 
 /** How it stands, in kstatus's terms. */
 type Readiness = readonly [state: 'Ready' | 'Reconciling' | 'Stalled' | 'Paused', reason: string, message: string];
 
-const ownConditions = ['Ready', 'Reconciling', 'Stalled', 'Conflicted', 'Overriding'];
+const ownConditions = ['Ready', 'Reconciling', 'Stalled', 'Degraded', 'Conflicted', 'Overriding'];
 const maxNotable = 10;
 const maxMissingPools = 5;
 const maxMessageLength = 2000;
+const beforeWarning = '; warning: ';
 
 /**
  * The status after a step. Its size does not grow with the fleet, and the same facts always give the same status.
@@ -36,13 +39,18 @@ export function rolloutStatusOf(input: RolloutInput, step: RolloutStep | undefin
   const { lastGood, previous, progress, wave } = step;
   const summary = wave ? summaryOf(wave) : progress?.attempt === stored.progress?.attempt ? stored.summary : undefined;
   const [state, reason, message] = readinessOf(input, step, summary);
-  const overrides = overridesBy(tuning.name, clusters).join('; ');
-  const whole = [message, leftOut?.why ?? [], missingPools(input), overrides ? `warning: ${overrides}` : []]
-    .flat()
-    .join('; ');
+  const overrides = overridesBy(tuning.name, clusters);
+  const warnings = [
+    ...(state === 'Ready' && typeof plan !== 'string' ? plan.warnings : []),
+    ...[leftOut?.why ?? []].flat(),
+    ...missingPools(input),
+    ...overrides,
+  ];
+  const whole = [message, ...warnings].join(beforeWarning);
   const others = [
-    { type: 'Conflicted', reason: 'KeySetTwice', message: conflictsOf(tuning.name, clusters).join('; ') },
-    { type: 'Overriding', reason: 'KeyOverridden', message: overrides },
+    { type: 'Degraded', reason: 'ClustersLeftBehind', message: leftBehind(input, step).join('\n') },
+    { type: 'Conflicted', reason: 'KeySetTwice', message: conflictsOf(tuning.name, clusters).join('\n') },
+    { type: 'Overriding', reason: 'KeyOverridden', message: overrides.join('\n') },
   ].flatMap((one): Condition | [] => (one.message === '' ? [] : { ...one, status: 'True' }));
   return {
     controller,
@@ -54,6 +62,12 @@ export function rolloutStatusOf(input: RolloutInput, step: RolloutStep | undefin
     selected:
       typeof plan === 'string' ? undefined : clusters.filter((one) => selectsCluster(plan.revision, one)).length,
   };
+}
+
+/** A condition's message, as the things that it says and the warnings that follow them. */
+export function partsOfMessage(message: string): { readonly lines: string[]; readonly warnings: string[] } {
+  const [head = '', ...warnings] = message.split(beforeWarning);
+  return { lines: head.split('\n'), warnings };
 }
 
 /** All but `Ready` are there only while they are true. Those of types that are not ours stay. */
@@ -103,7 +117,7 @@ function readinessOf(input: RolloutInput, step: RolloutStep, summary?: RolloutSu
       return ['Stalled', phase, `${outcome}; the clusters that have it keep it, so undo it, ${again}`];
     case 'Complete': {
       const [harmed, lagging] = partition(
-        clusters.filter((one) => !isSameContent(inForce(one.holding), contentFor(lastGood ?? plan.revision, one))),
+        clusters.filter((one) => lacks(one, lastGood ?? plan.revision)),
         ({ key }) => lastGood?.harmed?.includes(key),
       );
       // Whoever waits for Ready may delete the FleetTuning next, and a trial that it left would count as unproven.
@@ -112,16 +126,38 @@ function readinessOf(input: RolloutInput, step: RolloutStep, summary?: RolloutSu
       if (willRestart)
         return ['Reconciling', 'Progressing', 'it is about to take over the keys of a deleted FleetTuning'];
       const lost = keysNotInForce(tuning.name, clusters);
-      if (lost.length > 0) return ['Stalled', 'NotInForce', lost.join('; ')];
+      if (lost.length > 0) return ['Stalled', 'NotInForce', lost.join('\n')];
       const counts = `${PassedOver ? `; ${PassedOver} passed over` : ''}${Unproven ? `; ${Unproven} unproven` : ''}`;
-      const warnings = plan.warnings.map((warning) => `; warning: ${warning}`).join('');
-      return [
-        'Ready',
-        'RolledOut',
-        `${outcome}${counts}${withheld(harmed)}${unwritable(lagging, 'given it')}${warnings}`,
-      ];
+      return ['Ready', 'RolledOut', `${outcome}${counts}${withheld(harmed)}${unwritable(lagging, 'given it')}`];
     }
   }
+}
+
+function lacks(cluster: RolloutCluster, revision: Revision): boolean {
+  return !isSameContent(inForce(cluster.holding), contentFor(revision, cluster));
+}
+
+/** The clusters that a finished rollout has gone on without, and that have not caught up since. */
+function leftBehind({ tuning, clusters }: RolloutInput, { lastGood, progress }: RolloutStep): string[] {
+  if (lastGood === undefined || progress?.phase !== 'Complete') return [];
+  const whyBehind = (cluster: RolloutCluster): string | undefined => {
+    const { key, nodes, writeError } = cluster;
+    if (lacks(cluster, lastGood))
+      return lastGood.harmed?.includes(key)
+        ? 'the revision harmed it; try again with "tunebridge rollout resume"'
+        : writeError;
+    if (!progress.passedOver?.includes(key) || nodes === statusIsOld) return undefined;
+    if (typeof nodes === 'string') return nodes;
+    const isLate = nodes.some(
+      (group) => (lastGood.nodePools?.includes(group.pool) ?? true) && owesReport(group, fleetLayer(tuning.name)),
+    );
+    return isLate ? 'a node has not reported this revision' : undefined;
+  };
+  const lines = clusters.flatMap((cluster) => {
+    const why = whyBehind(cluster);
+    return why === undefined ? [] : `${cluster.key} is left behind: ${why}`;
+  });
+  return abridged(lines.toSorted());
 }
 
 /** One tenant's full quota must not hold up the whole fleet, so it is only named. */
@@ -151,7 +187,7 @@ function missingPools({ plan, clusters }: RolloutInput): string[] {
     .map((pool) => {
       const meant = nearest(pool, known);
       const fix = meant === undefined ? 'check its name, unless it is yet to be made' : `did you mean ${quote(meant)}?`;
-      return `warning: no ${which} has a node in the pool ${quote(pool)}; ${fix}`;
+      return `no ${which} has a node in the pool ${quote(pool)}; ${fix}`;
     });
 }
 

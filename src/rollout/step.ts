@@ -42,6 +42,7 @@ export interface RolloutStep extends Pick<FleetTuningStatus, 'progress' | 'lastG
 
 /** How long a new leader waits for statuses to catch up, and a cluster for nodes that are behind. */
 const graceMs = 30_000;
+const maxChangeLength = 200;
 const stopped = { waitingSince: undefined, soakingSince: undefined };
 
 /**
@@ -113,7 +114,9 @@ export function begin({ tuning, clusters }: RolloutInput, plan: RolloutPlan, wai
   const taken = difference(orphansTakenBy(tuning.name, plan.revision, clusters), lastGood?.replaces ?? []);
   const replaces = taken.length > 0 ? union(lastGood?.replaces, taken) : lastGood?.replaces;
   const takeovers = taken.map((id) => `the keys that it takes over from ${id.split('/')[0]}`);
-  const changes = abridged([...changesBetween(lastGood, plan.revision), ...takeovers]);
+  const changes = abridged([...changesBetween(lastGood, plan.revision), ...takeovers]).map((change) =>
+    change.slice(0, maxChangeLength),
+  );
   // A ledger that cannot be read may hold anything.
   const inherits = clusters.some(({ holding, writeError }) => holding?.stable ?? writeError);
   const fromNothing = (lastGood === undefined && (progress?.fromNothing ?? !inherits)) || undefined;

@@ -77,13 +77,13 @@ groups:
 
       # Every replica of every shard counts every FleetTuning.
       - alert: TunebridgeRolloutStalled
-        expr: max(tunebridge_fleet_tunings{job="tunebridge", state="Stalled"}) > 0
+        expr: sum(max by (state) (tunebridge_fleet_tunings{job="tunebridge", state=~"Stalled|Degraded"})) > 0
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: The rollout of a FleetTuning has stalled.
-          description: "FleetTunings that failed, are invalid or are not in force: {{ $value }}. `kubectl get fleettunings` names them."
+          description: "FleetTunings that failed, are invalid or are not in force: {{ $value }}. `tunebridge status` names them."
 
       # The window is longer than the longest back-off and shorter than `for`, so one failure does not fire it.
       - alert: TunebridgeWritesFailing

@@ -2,7 +2,8 @@ import { formatDuration } from '../../api/duration.js';
 import { conditionOf, type Progress, type RolloutSummary, targetStates } from '../../api/fleet-tuning.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { planOf } from '../../rollout/plan.js';
-import { type Cell, type Colour, type Paint, table, visible } from '../common/terminal.js';
+import { partsOfMessage } from '../../rollout/status.js';
+import { type Cell, type Colour, type Paint, severityLabel, table, visible } from '../common/terminal.js';
 
 /** How a rollout stands. It holds nothing from a status that is about an older spec. This is what `-o json` prints. */
 export interface RolloutReport {
@@ -14,6 +15,7 @@ export interface RolloutReport {
   readonly summary?: RolloutSummary;
   readonly soakEndsAt?: string;
   readonly conflicts?: string;
+  readonly leftBehind?: string;
 }
 
 export const unreadableStatus = "this release cannot read it; use the controller's release of tunebridge";
@@ -39,14 +41,14 @@ export function rolloutReportOf({ name, generation, spec, status }: FleetTuningO
   const isStalled = conditionOf(status, 'Stalled')?.status === 'True';
   const state =
     ready.status === 'True' ? 'Ready' : isStalled ? 'Stalled' : reason === 'Paused' ? 'Paused' : 'Reconciling';
-  const conflicts = conditionOf(status, 'Conflicted')?.message;
+  const [conflicts, leftBehind] = ['Conflicted', 'Degraded'].map((type) => conditionOf(status, type)?.message);
+  const report = { name, state, reason, message, conflicts, leftBehind } as const;
   const { progress, summary } = status;
   const plan = planOf(spec);
   // While the spec is paused or invalid, the progress can be an earlier attempt's.
-  if (typeof plan === 'string' || plan.attempt !== progress?.attempt)
-    return { name, state, reason, message, conflicts };
+  if (typeof plan === 'string' || plan.attempt !== progress?.attempt) return report;
   const soakEndsAt = progress.soakingSince && new Date(Date.parse(progress.soakingSince) + plan.soakMs).toISOString();
-  return { name, state, reason, message, progress, summary, soakEndsAt, conflicts };
+  return { ...report, progress, summary, soakEndsAt };
 }
 
 /** A failure is not over until its rollback is. */
@@ -55,8 +57,14 @@ export function hasEnded({ state, reason }: RolloutReport): boolean {
 }
 
 export function rolloutView(rollout: RolloutReport, now: Date, paint: Paint): string {
-  const { name, state, message, progress, summary, conflicts } = rollout;
-  const parts = [`fleettuning/${name}: ${paint(colours[state], state)}: ${visible(message)}\n`];
+  const { name, state, message, progress, summary, conflicts, leftBehind } = rollout;
+  const { lines, warnings } = partsOfMessage(message);
+  const remarks = [...(leftBehind?.split('\n') ?? []), ...warnings].map(
+    (text) => `  ${severityLabel('warning', paint)} ${visible(text)}\n`,
+  );
+  const parts = [
+    `fleettuning/${name}: ${paint(colours[state], state)}: ${lines.map(visible).join('\n  ')}\n${remarks.join('')}`,
+  ];
   if (progress?.changes?.length)
     parts.push(`Revision ${progress.revision} changes ${visible(progress.changes.join(', '))}\n`);
   if (progress !== undefined && summary !== undefined) {
@@ -69,7 +77,8 @@ export function rolloutView(rollout: RolloutReport, now: Date, paint: Paint): st
       parts.push(`${table(['WAVE', 'CLUSTERS', 'STATE'], waves, paint)}Clusters: ${counts.join(', ')}\n`);
     if (notable.length > 0) parts.push(table(['CLUSTER', 'STANDING', 'MESSAGE'], notable, paint));
   }
-  if (conflicts !== undefined) parts.push(`${paint('yellow', 'conflict:')} ${visible(conflicts)}\n`);
+  for (const conflict of conflicts?.split('\n') ?? [])
+    parts.push(`${paint('yellow', 'conflict:')} ${visible(conflict)}\n`);
   return parts.join('\n');
 }
 
@@ -89,7 +98,7 @@ export function rolloutsView(rollouts: readonly RolloutReport[], paint: Paint): 
     name,
     { text: state, colour: colours[state] },
     progress && summary ? wavesOf(progress, summary) : '-',
-    visible(message),
+    visible(message.replaceAll('\n', '; ')),
   ]);
   return table(['NAME', 'STATE', 'WAVE', 'MESSAGE'], rows, paint);
 }

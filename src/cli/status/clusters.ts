@@ -3,7 +3,7 @@ import { formatDuration } from '../../api/duration.js';
 import { fleetTuningApiVersion, fleetTuningKind } from '../../api/fleet-tuning.js';
 import { kubeconfigLabel, pausedAnnotation } from '../../api/names.js';
 import { describeProblem, isError, type Problem } from '../../api/problem.js';
-import { reasons } from '../../api/profile.js';
+import { type Override, reasons } from '../../api/profile.js';
 import { pruneHeldReason } from '../../api/prune.js';
 import {
   type ClusterStatus,
@@ -13,9 +13,18 @@ import {
   untunedReason,
 } from '../../api/status.js';
 import { nodesOfPool } from '../../nodes/counts.js';
+import { overrideHeadline, overrideSides } from '../../nodes/overrides.js';
 import { layersUndelivered } from '../../rollout/generate.js';
 import { orphanedTuning } from '../../rollout/orphans.js';
-import { type ClusterFacts, folded, type Inquiry, type NodeCause, type StatusFinding, shellWord } from './findings.js';
+import {
+  type ClusterFacts,
+  folded,
+  grouped,
+  type Inquiry,
+  type NodeCause,
+  type StatusFinding,
+  shellWord,
+} from './findings.js';
 import { ourLabel } from './observer.js';
 
 /** No edit takes so long to arrive. */
@@ -40,22 +49,45 @@ const nodeProblems = new Map<string, NodeState>([
 ]);
 const ofRegistration = /^(?:Kubeconfig|InvalidRegistration|RegistrationClash|Unauthorized|Unreachable|NotServed)/;
 
+/** What another finding tells of. */
+export interface ToldElsewhere {
+  readonly problem: (problem: Problem) => boolean;
+  readonly override: (override: Override, cluster: ClusterStatus, pool: string) => boolean;
+}
+
+type AlikeFinding = StatusFinding & { readonly likeness: string };
+
 /** The problems in the clusters' statuses. One that several share, but for their own names, is one finding. */
-export function storedFindings(
-  inquiry: Inquiry,
-  isToldElsewhere: (reason: string, source: string | undefined) => boolean,
-): StatusFinding[] {
+export function storedFindings(inquiry: Inquiry, isTold: ToldElsewhere): StatusFinding[] {
   const findings = inquiry.clusters.flatMap((cluster) => {
-    const own = cluster.status.problems.filter(({ source, reason }) => !isToldElsewhere(reason, source));
-    return uniqBy(
-      own.map((problem) => findingOf(problem, cluster, inquiry)),
-      'likeness',
+    const { pools, problems } = cluster.status;
+    const overrides = grouped(
+      pools.flatMap((pool) => pool.overrides?.map((one) => ({ ...one, pool: pool.name })) ?? []),
+      (one) => overrideHeadline(one.pool, one),
     );
+    const own = problems.flatMap((problem): AlikeFinding | [] => {
+      const beaten = overrides.get(problem.message)?.filter((one) => !isTold.override(one, cluster.status, one.pool));
+      if (isTold.problem(problem) || beaten?.length === 0) return [];
+      const finding = findingOf(problem, cluster, inquiry);
+      if (beaten?.[0] === undefined) return finding;
+      const causes = beaten.map((one) => ({
+        message: overrideSides(one),
+        count: one.nodes,
+        names: [one.firstNode ?? []].flat(),
+      }));
+      return {
+        ...finding,
+        message: problem.message,
+        causes,
+        next: [lookAt(cluster, beaten[0].firstNode, inquiry, beaten[0].by.key)],
+      };
+    });
+    return uniqBy(own, 'likeness');
   });
   return folded(findings, ({ likeness }) => likeness);
 }
 
-function findingOf(problem: Problem, cluster: ClusterFacts, inquiry: Inquiry): StatusFinding & { likeness: string } {
+function findingOf(problem: Problem, cluster: ClusterFacts, inquiry: Inquiry): AlikeFinding {
   const { severity, reason, source } = problem;
   const { namespace, pools, target } = cluster.status;
   const state = nodeProblems.get(reason);
@@ -157,18 +189,10 @@ function lookAt(
   { key, status }: ClusterFacts,
   node: string | undefined,
   { tunebridge, kubectl, isOneCluster }: Inquiry,
+  ...settings: string[]
 ): string {
-  if (node !== undefined)
-    return tunebridge(
-      'explain',
-      '-n',
-      status.namespace,
-      '--cluster',
-      status.name,
-      '--node',
-      node,
-      ...discoveryOf(status),
-    );
+  const place = ['-n', status.namespace, '--cluster', status.name, ...discoveryOf(status)];
+  if (node !== undefined) return tunebridge('explain', ...place, '--node', node, ...settings);
   if (!isOneCluster) return tunebridge('status', '--cluster', key);
   return kubectl('-n', status.controller.leaseNamespace ?? 'tunebridge', 'logs', '-l', ourLabel);
 }

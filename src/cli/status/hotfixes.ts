@@ -23,8 +23,12 @@ interface Word extends Contender {
   readonly isDefault?: true;
 }
 
+export interface HotfixFinding extends StatusFinding {
+  readonly hotfix: ScopePlace & Pick<LayeredKey, 'key' | 'value'> & { readonly namespace: string };
+}
+
 /** A hotfix on top of something declared beats every later change to that, so it is shown even while the two agree. */
-export function hotfixes(inquiry: Inquiry): StatusFinding[] {
+export function hotfixes(inquiry: Inquiry): HotfixFinding[] {
   const sources = grouped(inquiry.sources, ({ namespace }) => namespace);
   const inNamespace = grouped(inquiry.clusters, ({ status }) => status.namespace);
   const byKey = grouped(inquiry.clusters, ({ key }) => key);
@@ -52,13 +56,13 @@ function findingFor(
   { pool, cluster }: ScopePlace,
   declared: readonly Word[],
   { tunebridge }: Inquiry,
-): StatusFinding | [] {
+): HotfixFinding | [] {
   const hotfix = wordOf(key, 'the hotfix');
   const rulings = declared.flatMap((one) => settle([one, hotfix]).filter(({ by }) => by !== undefined));
   if (rulings.length === 0) return [];
-  const others = rulings.map(({ contender, by = contender }) => (contender === hotfix ? by : contender).told);
   const beaten = rulings.filter(isBeaten);
-  const effect = beaten.length > 0 ? 'overrides' : 'would override the next change to';
+  const [effect, about] = beaten.length > 0 ? ['overrides', beaten] : ['may override the next change to', rulings];
+  const others = about.map(({ contender, by = contender }) => (contender === hotfix ? by : contender).told);
   const place = [...(pool ? ['--nodepool', pool] : []), ...(cluster ? ['--cluster', cluster] : [])];
   return {
     subjects: [`configmap/${keyOf(key.holder)}`],
@@ -66,6 +70,7 @@ function findingFor(
     reason: 'HotfixOnTop',
     message: `${hotfix.told} ${effect} ${firstOf(others)}; unset it once the value that you want is declared`,
     isFault: beaten.some(({ contender }) => !contender.isDefault),
+    hotfix: { namespace: key.holder.namespace, pool, cluster, key: key.key, value: key.value },
     next: [tunebridge('sysctls', 'unset', '-n', key.holder.namespace, ...place, key.key)],
   };
 }

@@ -1,5 +1,5 @@
 import memoize from 'lodash/memoize.js';
-import { allPools } from '../../api/names.js';
+import { allPools, generatorAnnotation } from '../../api/names.js';
 import type { ClusterStatus } from '../../api/status.js';
 import { keyOf, type Versioned } from '../../kube/resource.js';
 import { totalOf } from '../../nodes/counts.js';
@@ -15,7 +15,12 @@ interface Declared extends Pick<Versioned, 'namespace' | 'name'> {
   readonly pool?: string;
 }
 
-type Left = Declared & { readonly reason: keyof typeof severities; readonly why: string };
+interface Left extends Declared {
+  readonly reason: keyof typeof severities;
+  readonly why: string;
+  /** Its controller deletes it. */
+  readonly isExpiring?: boolean;
+}
 
 /** A cluster is there if it has a status, or an object that may register it. By namespace, and then by name. */
 type Known = ReadonlyMap<string, ReadonlyMap<string, ClusterStatus | RegisteringObject>>;
@@ -47,7 +52,7 @@ export function leftovers(inquiry: Inquiry): StatusFinding[] {
     covers(namespace, cluster),
   );
   return Array.from(grouped(left, ({ namespace, why }) => namespace + why).values(), (same) => {
-    const [{ namespace, reason, why }] = same;
+    const [{ namespace, reason, why, isExpiring }] = same;
     const [names, severity] = [same.map(({ name }) => name).toSorted(), severities[reason]];
     // With no status and no sight of its Secrets, the namespace may only lack a controller.
     const verb = seesSecrets || known.has(namespace) ? 'delete' : 'get';
@@ -57,7 +62,7 @@ export function leftovers(inquiry: Inquiry): StatusFinding[] {
       reason,
       message: `left over: ${why}`,
       isFault: severity === 'fault',
-      next: [kubectl('-n', namespace, verb, 'configmap', ...names)],
+      next: isExpiring ? [] : [kubectl('-n', namespace, verb, 'configmap', ...names)],
     };
   });
 }
@@ -85,18 +90,23 @@ function whyAstray(
 
 /** What the controller has stored for clusters that are gone. */
 function recordsLeft({ generated, saved, histories }: Inquiry, known: Known): Left[] {
-  const records = [
-    ...generated.map((one) => ({ ...one, what: 'what was generated' })),
+  const records: (Declared & Pick<Left, 'isExpiring'> & { what: string })[] = [
+    ...generated.map((one) => ({
+      ...one,
+      what: 'what was generated',
+      isExpiring: generatorAnnotation in one.annotations,
+    })),
     ...saved.flatMap((one) =>
       typeof one.saved === 'string' ? [] : { ...one, cluster: one.saved.cluster, what: 'saved copies' },
     ),
     ...histories.map((one) => ({ ...one, cluster: undefined, what: 'the record of edits' })),
   ];
-  return records.flatMap(({ namespace, name, cluster, what }): Left | [] => {
+  return records.flatMap(({ namespace, name, cluster, what, isExpiring }): Left | [] => {
     const isUsed = cluster === undefined ? known.has(namespace) : known.get(namespace)?.has(cluster);
     const whose =
       cluster === undefined ? 'a namespace that has no cluster' : `the cluster "${cluster}", which is not registered`;
-    return isUsed ? [] : { namespace, name, cluster, reason: 'LeftOver', why: `${what} for ${whose}` };
+    const why = `${what} for ${whose}${isExpiring ? '; its controller deletes that after five minutes' : ''}`;
+    return isUsed ? [] : { namespace, name, cluster, reason: 'LeftOver', why, isExpiring };
   });
 }
 

@@ -1,9 +1,11 @@
 import isEmpty from 'lodash/isEmpty.js';
-import type { RevisionSpec } from '../../api/fleet-tuning.js';
+import { conditionOf, type RevisionSpec } from '../../api/fleet-tuning.js';
+import type { Severity } from '../../api/problem.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { keyOf } from '../../kube/resource.js';
 import { inForce, isSameContent } from '../../rollout/ledger.js';
 import { type ClusterLabels, contentFor, selectorOf, selectsCluster, setsNothing } from '../../rollout/revision.js';
+import { partsOfMessage } from '../../rollout/status.js';
 import { firstOf } from '../../text/findings.js';
 import { type RolloutReport, rolloutReportOf } from '../rollout/view.js';
 import { stuckAfterMs } from './clusters.js';
@@ -12,6 +14,8 @@ import { ourLabel } from './observer.js';
 
 /** A cluster's labels, if those are known that a revision's selectors look at. */
 type LabelsOf = (cluster: ClusterFacts, revision: RevisionSpec) => ClusterLabels | undefined;
+
+type Said = Omit<StatusFinding, 'subjects'>;
 
 const underWay = ['Progressing', 'Soaking', 'Converging', 'RollingBack', 'Unproven'];
 
@@ -33,58 +37,57 @@ export function checkRollouts(inquiry: Inquiry): { rollouts: RolloutReport[]; fi
   return { rollouts: tunings.map(rolloutReportOf), findings };
 }
 
-function findingsOf(
-  tuning: FleetTuningObject,
-  inquiry: Inquiry,
-  labelsOf: LabelsOf,
-): Omit<StatusFinding, 'subjects'>[] {
-  const { name, state, reason, message, progress, conflicts } = rolloutReportOf(tuning);
+function findingsOf(tuning: FleetTuningObject, inquiry: Inquiry, labelsOf: LabelsOf): Said[] {
+  const report = rolloutReportOf(tuning);
+  const { name, state, reason, message, conflicts, leftBehind } = report;
+  const { lines, warnings } = partsOfMessage(message);
   const rollout = (verb: string): string => inquiry.tunebridge('rollout', verb, name);
-  const fault = (why: string, text: string, ...next: string[]): Omit<StatusFinding, 'subjects'> => ({
-    severity: 'error',
-    isFault: true,
+  const said = (severity: Severity, why: string, text: string, next = [rollout('status')]): Said => ({
+    severity,
+    isFault: severity === 'error',
     reason: why,
     message: text,
     next,
   });
-  const remark = (severity: 'warning' | 'note', why: string, text: string): Omit<StatusFinding, 'subjects'> => ({
-    ...fault(why, text, rollout('status')),
-    severity,
-    isFault: false,
-  });
-  const found = conflicts === undefined ? [] : [fault('Conflicted', conflicts, rollout('status'))];
-  const told = `${state}: ${message}`;
-
-  if (state === 'Paused') return [{ ...fault(reason, told, rollout('resume')), severity: 'warning' }, ...found];
-  if (reason === 'Unobserved') return [fault(reason, message, inquiry.kubectl('get', 'pods', '-A', '-l', ourLabel))];
-  if (state === 'Reconciling' && underWay.includes(reason)) {
-    const waitedMs = inquiry.now.getTime() - Date.parse(progress?.waitingSince ?? progress?.soakingSince ?? '');
-    if (reason !== 'Unproven' || !(waitedMs > stuckAfterMs))
-      return [remark('note', reason, `under way: ${message}`), ...found];
-  }
-  if (state !== 'Ready') {
-    const hasFailed = reason === 'RolledBack' || reason === 'Halted';
-    const ways = hasFailed
-      ? [`${rollout('undo')}   # and revert it in Git`, `${rollout('resume')}   # or try again`]
-      : [];
-    return [fault(reason, told, rollout('status'), ...ways), ...found];
-  }
-
   const { lastGood, selected } = tuning.status ?? {};
-  const lacking = inquiry.clusters.filter((cluster) => {
-    if (lastGood === undefined || cluster.isUntuned) return false;
-    if (lastGood.harmed?.includes(cluster.key)) return true;
-    if (progress?.passedOver?.includes(cluster.key) && cluster.status.state !== 'Synced') return true;
+
+  const ofState = (text: string): Said | Said[] => {
+    if (state === 'Paused')
+      return { ...said('error', reason, `Paused: ${text}`, [rollout('resume')]), severity: 'warning' };
+    if (reason === 'Unobserved')
+      return said('error', reason, text, [inquiry.kubectl('get', 'pods', '-A', '-l', ourLabel)]);
+    if (isUnderWay(report, inquiry.now)) return said('note', reason, `under way: ${text}`);
+    if (state === 'Ready') return [];
+    const ways = [`${rollout('undo')}   # and revert it in Git`, `${rollout('resume')}   # or try again`];
+    const hasFailed = reason === 'RolledBack' || reason === 'Halted';
+    return said('error', reason, `${state}: ${text}`, [rollout('status'), ...(hasFailed ? ways : [])]);
+  };
+  // Its controller knows nothing of another's clusters.
+  const lacking = inquiry.clusters.flatMap((cluster) => {
+    if (state !== 'Ready' || leftBehind !== undefined || lastGood === undefined || cluster.isUntuned) return [];
     const labels = labelsOf(cluster, lastGood);
-    return labels !== undefined && !isSameContent(inForce(cluster.holdings[name]), contentFor(lastGood, labels));
+    return labels && !isSameContent(inForce(cluster.holdings[name]), contentFor(lastGood, labels)) ? cluster.key : [];
   });
-  if (lacking.length > 0) {
-    const text = `it has left behind ${firstOf(lacking.map(({ key }) => key))}: ${message}`;
-    found.push(fault('ClustersLeftBehind', text, rollout(lastGood?.harmed?.length ? 'resume' : 'status')));
-  } else if (selected === 0 && !setsNothing(lastGood))
-    found.push(remark('warning', 'SelectsNothing', 'it selects no cluster; check its selectors, or delete it'));
-  else if (message !== progress?.outcome) found.push(remark('warning', reason, message));
-  return found;
+  const behind = leftBehind?.split('\n') ?? (lacking.length > 0 ? [`it has left behind ${firstOf(lacking)}`] : []);
+  const catchUp = [rollout(lastGood?.harmed ? 'resume' : 'status')];
+  // The loser of a conflict has told of it already.
+  const contested = reason === 'NotInForce' ? [] : (conflicts?.split('\n') ?? []);
+  const isIdle = state === 'Ready' && selected === 0 && !setsNothing(lastGood);
+  // Each cluster tells of what is overridden there, with its nodes.
+  const overrides = conditionOf(tuning.status ?? {}, 'Overriding')?.message ?? '';
+  return [
+    ...lines.flatMap(ofState),
+    ...contested.map((text) => said('error', 'Conflicted', text)),
+    ...behind.map((text) => said('error', 'ClustersLeftBehind', text, catchUp)),
+    ...(isIdle ? [said('warning', 'SelectsNothing', 'it selects no cluster; check its selectors, or delete it')] : []),
+    ...warnings.flatMap((text) => (overrides.includes(text) ? [] : said('warning', reason, text))),
+  ];
+}
+
+function isUnderWay({ state, reason, progress }: RolloutReport, now: Date): boolean {
+  if (state !== 'Reconciling' || !underWay.includes(reason)) return false;
+  const waitedMs = now.getTime() - Date.parse(progress?.waitingSince ?? progress?.soakingSince ?? '');
+  return reason !== 'Unproven' || !(waitedMs > stuckAfterMs);
 }
 
 function labelReader({ registrations, labelsOfNamespace }: Inquiry): LabelsOf {

@@ -5,6 +5,7 @@ import { clusterStates } from '../../api/status.js';
 import { keyOf } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { shutdownSignal } from '../../runtime/process.js';
+import { fleetLayer } from '../../tuned/layers/stack.js';
 import { poll, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
 import { namesCluster, unknownClusterFix } from '../common/statuses.js';
@@ -69,12 +70,31 @@ export function statusReportOf(observed: Observed, flags: StatusFlags): StatusRe
     kubectl: commandLineOf('kubectl', flags),
   };
   const { rollouts, findings: ofRollouts } = checkRollouts(inquiry);
+  const ofHotfixes = hotfixes(inquiry);
+  // An override is told once, by whoever has the most to say: the hotfix, the FleetTuning that loses, or else the cluster.
+  const faults = ofHotfixes.flatMap(({ isFault, hotfix }) => (isFault ? hotfix : []));
+  const losers = rollouts.flatMap(({ name, reason }) => (reason === 'NotInForce' ? fleetLayer(name) : []));
   const findings = [
-    ...ofRollouts,
-    ...[stateFindings, unserved, ungenerated, hotfixes, leftovers].flatMap((check) => check(inquiry)),
+    ...ofRollouts.filter(
+      ({ reason, message }) =>
+        reason !== 'NotInForce' || !faults.some(({ key, value }) => message.includes(`because ${key}=${value} of`)),
+    ),
+    ...ofHotfixes,
+    ...[stateFindings, unserved, ungenerated, leftovers].flatMap((check) => check(inquiry)),
   ];
   const told = new Set(findings.flatMap(({ reason, subjects }) => subjects.map((subject) => `${reason} ${subject}`)));
-  const problems = storedFindings(inquiry, (reason, source) => told.has(`${reason} configmap/${source}`));
+  const problems = storedFindings(inquiry, {
+    problem: ({ reason, source }) => told.has(`${reason} configmap/${source}`),
+    override: ({ layer = '', by }, { namespace, name }, pool) =>
+      losers.includes(layer) ||
+      faults.some(
+        (one) =>
+          one.namespace === namespace &&
+          (one.cluster ?? name) === name &&
+          (one.pool ?? pool) === pool &&
+          one.key === by.key,
+      ),
+  });
   const faulty = new Set([...problems, ...findings].flatMap(({ isFault, subjects }) => (isFault ? subjects : [])));
   const problemsFirst = sortBy(
     clusters.map((one) => one.status),

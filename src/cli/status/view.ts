@@ -28,6 +28,7 @@ export interface StatusReport {
 const shownOf = { faults: 10, others: 3 };
 /** Longer than any message that is stored. */
 const maxTextLength = 10_000;
+const faultMark = '!';
 
 const nodeColumns: readonly NodeState[] = ['current', 'behind', 'degraded', 'awaitingReboot', 'silent'];
 const wordsFor = (state: NodeState): string => state.replace('Reboot', ' reboot');
@@ -153,7 +154,10 @@ function nodeReasons({ name, nodes }: PoolStatus, paint: Paint): string {
 }
 
 function rolloutsTable(rollouts: readonly RolloutReport[], paint: Paint): string {
-  const rows = sortBy(rollouts, ({ state }) => state === 'Ready', 'name').map(({ name, state, reason }): Cell[] => [
+  const shown = rollouts.map((one) =>
+    one.state === 'Ready' && one.leftBehind ? { ...one, state: 'Degraded', reason: 'ClustersLeftBehind' } : one,
+  );
+  const rows = sortBy(shown, ({ state }) => state === 'Ready', 'name').map(({ name, state, reason }): Cell[] => [
     name,
     { text: state, colour: state === 'Ready' ? 'green' : state === 'Reconciling' ? 'yellow' : 'red' },
     printable(reason),
@@ -175,13 +179,13 @@ function findingsViews({ problems, findings }: StatusReport, isWhole: boolean, p
   });
 }
 
-function findingView({ severity, message, causes = [], next }: StatusFinding, paint: Paint): string {
+function findingView({ severity, isFault, message, causes = [], next }: StatusFinding, paint: Paint): string {
   const lines = [
-    `${severityLabel(severity, paint)} ${printable(message, maxTextLength)}`,
-    ...causes.map((cause) => `  ${causeView(cause)}`),
-    ...next.map((command) => `  ${paint('dim', 'next:')} ${printable(command, Infinity)}`),
+    `${isFault ? paint('red', faultMark) : ' '} ${severityLabel(severity, paint)} ${printable(message, maxTextLength)}`,
+    ...causes.map((cause) => `    ${causeView(cause)}`),
+    ...next.map((command) => `    ${paint('dim', 'next:')} ${printable(command, Infinity)}`),
   ];
-  return lines.map((line) => `  ${line}\n`).join('');
+  return lines.map((line) => `${line}\n`).join('');
 }
 
 function causeView({ count, names, message }: NodeCause): string {
@@ -189,10 +193,17 @@ function causeView({ count, names, message }: NodeCause): string {
   return printable(`${counted(count, 'node')} (${which}): ${message}`, maxTextLength);
 }
 
-function footer({ clusters, unchecked }: StatusReport, paint: Paint): string {
+function footer({ clusters, problems, findings, unchecked }: StatusReport, paint: Paint): string {
   const omitted = sumBy(clusters, (one) => one.omitted?.problems ?? 0);
   const more = omitted === 0 ? '' : `${omitted} more problems did not fit: see the controller's log.\n`;
-  return more + livenessView(clusters, paint) + unchecked.map((what) => `Not checked: ${printable(what)}.\n`).join('');
+  const { length } = [...problems, ...findings].filter(({ isFault }) => isFault);
+  const faults = length === 0 ? '' : `The exit code is 1, for ${counted(length, 'fault')} marked "${faultMark}".\n`;
+  return (
+    faults +
+    more +
+    livenessView(clusters, paint) +
+    unchecked.map((what) => `Not checked: ${printable(what)}.\n`).join('')
+  );
 }
 
 function holdsView(statuses: readonly ShownStatus[]): string {

@@ -150,7 +150,8 @@ export class LayersController implements Service {
   /** Returns whether that has changed. It is all that a finished rollout needs to hear of nodes. */
   #noteEffects(key: string): boolean {
     const { head, overrides = [] } = this.#options.statuses.get(key) ?? {};
-    const idle = head?.rollCall?.nodes?.flatMap((group) => (group.idle ? [[group.pool, group.idle]] : [])) ?? [];
+    const idle =
+      head?.rollCall?.nodes?.flatMap((group) => (group.idle ? [[group.pool, group.idle, group.unexcused]] : [])) ?? [];
     const before = this.#effects.get(key);
     if (idle.length + overrides.length === 0) return this.#effects.delete(key);
     this.#effects.set(key, JSON.stringify([head?.rollCall?.about, idle, overrides]));
@@ -210,9 +211,12 @@ export class LayersController implements Service {
   }
 }
 
-/** Whether news of nodes can change its status: it is being judged, or its pools may come or go. */
+/** Whether news of nodes can change its status: it is being judged, a cluster may catch up, or its pools may come or go. */
 function followsNodes({ spec, status }: FleetTuningObject): boolean {
-  return status?.progress?.phase === 'Progressing' || (typeof spec !== 'string' && spec.nodePools !== undefined);
+  const { phase, passedOver } = status?.progress ?? {};
+  return (
+    phase === 'Progressing' || passedOver !== undefined || (typeof spec !== 'string' && spec.nodePools !== undefined)
+  );
 }
 
 /** The part of a FleetTuning from which every cluster's holding follows. */

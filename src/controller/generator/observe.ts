@@ -104,7 +104,8 @@ export function observeIdle(
   const isUndelivered = reported.some(({ reason }) => reason === layersUndelivered) && !sources.has(allPools);
   const groups = (rollCall?.nodes ?? []).flatMap((group) => {
     if (!isUndelivered || sources.has(group.pool)) return group.idle ? group : [];
-    return { ...group, idle: flatten(layersOf(holdings), group.pool).map(({ key }) => key) };
+    const idle = flatten(layersOf(holdings), group.pool).map(({ key }) => key);
+    return { ...group, idle, unexcused: idle };
   });
   return groups.length > 0 && rollCall?.about === digestOfLayers(sources) ? groups : [];
 }

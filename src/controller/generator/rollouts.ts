@@ -117,7 +117,7 @@ export class RolloutDriver {
 
   #observe(tuning: FleetTuningObject, liveShards: Map<string, boolean>): Omit<RolloutInput, 'tuning' | 'awakeSinceMs'> {
     const { context, fleet, directory, statuses, prunes, writeErrors, name: controller } = this.#options;
-    const isUnderWay = tuning.status?.progress?.phase === 'Progressing';
+    const { phase, passedOver } = tuning.status?.progress ?? {};
     const unlabelled: Cluster[] = [];
     const existing = this.#options.layers.tunings();
     const clusters = fleet.all().flatMap((cluster): RolloutCluster | [] => {
@@ -138,7 +138,8 @@ export class RolloutDriver {
         : 'its ledger cannot be read; see its status';
       const status = statuses.recall(cluster);
       const pools = layers.populatedPools;
-      const seen = isUnderWay ? observeNodes(layers, status, liveShards) : 'no rollout is under way';
+      const isFollowed = phase === 'Progressing' || passedOver?.includes(key);
+      const seen = isFollowed ? observeNodes(layers, status, liveShards) : 'no rollout is under way';
       const nodes = typeof seen === 'string' ? (writeError ?? seen) : seen;
       return {
         ...labels,

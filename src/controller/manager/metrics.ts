@@ -27,9 +27,9 @@ export interface Scrape {
 const controller = { controller: 'bridge' };
 const queue = { ...controller, name: 'bridge' };
 const verbs = ['create', 'update', 'delete'];
-const rolloutStates = ['Stalled', 'Ready', 'Reconciling', 'Paused'] as const;
+const rolloutStates = ['Stalled', 'Degraded', 'Ready', 'Reconciling', 'Paused'] as const;
 
-/** Its true condition. One that is paused has none, and one whose status is about an older spec is still to be looked at. */
+/** Its worst true condition. One that is paused has none, and one whose status is about an older spec is still to be looked at. */
 function rolloutStateOf({ generation, status }: FleetTuningObject): (typeof rolloutStates)[number] {
   if (status?.observedGeneration !== generation) return 'Reconciling';
   return rolloutStates.find((state) => conditionOf(status, state)?.status === 'True') ?? 'Paused';

@@ -6,6 +6,7 @@ import type { Override } from '../../api/profile.js';
 import { nodesOfPool } from '../../nodes/counts.js';
 import { hasFeature, type ProfileRecord, reportOf } from '../../nodes/records.js';
 import type { NodeStatus } from '../../nodes/status.js';
+import { firstOf } from '../../text/findings.js';
 import type { LayeredKey } from '../../tuned/layers/stack.js';
 
 /** A key of the layers that is not in effect on a node, through no fault of the node's. */
@@ -77,9 +78,4 @@ export function idleProblems(pool: string, nodes: readonly NodeIdleKeys[]): Prob
       message: `a layer is not in effect on ${nodesOfPool(pool)}: ${why}`,
       detail: `${firstOf(found.map(({ key }) => key))}, on ${firstOf(found.map(({ name }) => name))}`,
     }));
-}
-
-function firstOf(names: readonly string[]): string {
-  const all = [...new Set(names)].toSorted();
-  return all.slice(0, maxNamed).join(', ') + (all.length > maxNamed ? ` and ${all.length - maxNamed} more` : '');
 }

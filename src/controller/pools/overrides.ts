@@ -1,15 +1,17 @@
 import groupBy from 'lodash/groupBy.js';
+import min from 'lodash/min.js';
 import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import type { Problem } from '../../api/problem.js';
 import type { Override } from '../../api/profile.js';
 import type { PoolStatus } from '../../api/status.js';
-import { nodeCount, nodesOfPool } from '../../nodes/counts.js';
-import { excerpt, quote } from '../../text/findings.js';
+import { nodeCount } from '../../nodes/counts.js';
+import { overrideHeadline, overrideSides } from '../../nodes/overrides.js';
+import { excerpt } from '../../text/findings.js';
 import { AgentProfiles } from '../../tuned/desired/choose.js';
 import { overridesIn } from '../../tuned/desired/overrides.js';
 import { rulingsOn } from '../../tuned/desired/rulings.js';
-import { describeLayer, fleetTuningOf, type Layer, type LayeredKey, stackOf } from '../../tuned/layers/stack.js';
+import { type Layer, type LayeredKey, stackOf } from '../../tuned/layers/stack.js';
 import { builtInPlugins } from '../../tuned/plugins/registry.js';
 import type { PoolTuned } from '../../tuned/selection/pool.js';
 import type { NodeIdleKeys } from './idle.js';
@@ -58,18 +60,21 @@ export function countOverrides(
   amongLayers: readonly Override[],
   keys: readonly LayeredKey[],
 ): CountedOverride[] {
-  const lists = new Map<readonly Override[], number>();
-  for (const { overrides } of nodes) if (overrides?.length) lists.set(overrides, (lists.get(overrides) ?? 0) + 1);
+  const lists = new Map<readonly Override[], string[]>();
+  for (const { name, overrides } of nodes)
+    if (overrides?.length && lists.get(overrides)?.push(name) === undefined) lists.set(overrides, [name]);
   const counts = new Map<string, CountedOverride>();
-  for (const [list, count] of lists) {
+  const count = (one: Override, names: readonly string[]): void => {
+    const { nodes: before = 0, firstNode } = counts.get(idOf(one)) ?? {};
+    counts.set(idOf(one), { ...one, nodes: before + names.length, firstNode: min([firstNode, min(names)]) });
+  };
+  for (const [list, names] of lists)
     for (const one of uniqBy(list.slice(0, maxOverrides).map(tidied), idOf))
-      if (one.layer === undefined)
-        counts.set(idOf(one), { ...one, nodes: count + (counts.get(idOf(one))?.nodes ?? 0) });
-  }
-  for (const one of amongLayers) {
+      if (one.layer === undefined) count(one, names);
+  for (const one of uniqBy(amongLayers, idOf)) {
     // Where the stronger key is idle it has beaten nothing.
-    const reached = nodes.filter(({ idle }) => !idle.some(({ key }) => key === one.by.key));
-    if (reached.length > 0) counts.set(idOf(one), { ...one, nodes: reached.length });
+    const reached = nodes.flatMap(({ name, idle }) => (idle.some(({ key }) => key === one.by.key) ? [] : name));
+    if (reached.length > 0) count(one, reached);
   }
   const isOfKeys = ({ by }: Override): boolean => keys.some(({ key, layer }) => key === by.key && layer === by.layer);
   return sortBy([...counts.values()].filter(isOfKeys), 'key', idOf);
@@ -96,35 +101,11 @@ function tidied({ key, value, layer, profile, tuned, line, isCancelled, by }: Ov
 
 /** One for each of the first few keys that win. What the nodes say is kept to `detail`, so they cannot make it a new problem. */
 export function overrideProblems(pool: string, overrides: readonly CountedOverride[]): Problem[] {
-  const winners = Object.values(groupBy(overrides, ({ by }) => `${by.key} ${by.layer}`)).slice(0, maxWarnings);
-  return winners.flatMap((beaten) =>
-    beaten.slice(0, 1).map(({ by: { key, layer = '' } }): Problem => {
-      const yielding = fleetTuningOf(layer) === undefined ? "a FleetTuning's spec.defaults" : 'spec.defaults';
-      const fix = `to let that hold, move the key to ${yielding}, or else remove one of the two`;
-      return {
-        severity: 'warning',
-        reason: 'KeyOverridden',
-        message: `${key} of ${describeLayer(layer)} overrides another value on ${nodesOfPool(pool)}; ${fix}`,
-        detail: beaten.map(describeOverride).join('; '),
-      };
-    }),
-  );
-}
-
-function describeOverride({
-  key,
-  value,
-  layer,
-  profile = '',
-  tuned,
-  line,
-  isCancelled,
-  by,
-  nodes,
-}: CountedOverride): string {
-  const party =
-    layer === undefined
-      ? `the profile ${quote(profile)} in the Tuned ${tuned}${line ? `, line ${line},` : ''}`
-      : describeLayer(layer);
-  return `${by.key}=${by.value} ${isCancelled ? 'cancels' : 'overrides'} ${key}=${value} of ${party} on ${nodeCount(nodes)}`;
+  const winners = Object.entries(groupBy(overrides, (one) => overrideHeadline(pool, one))).slice(0, maxWarnings);
+  return winners.map(([message, beaten]) => ({
+    severity: 'warning',
+    reason: 'KeyOverridden',
+    message,
+    detail: beaten.map((one) => `${overrideSides(one)}, on ${nodeCount(one.nodes)}`).join('; '),
+  }));
 }

@@ -53,11 +53,19 @@ function traitsOf(entry: RollCallEntry): Omit<NodeGroup, 'ids'> {
     pool,
     health,
     idle: idle.length === 0 ? undefined : idle.map(({ key }) => key),
+    unexcused: idle.length === 0 ? undefined : unexcusedOn(entry),
     failing: health === 'degraded' ? failing : undefined,
     named: failing === undefined ? keysInErrors(entry) : undefined,
     changed: changed?.length ? changed : undefined,
     leaving: health === 'healthy' ? undefined : isLeaving,
   };
+}
+
+function unexcusedOn({ idle, content }: RollCallEntry): string[] | undefined {
+  const mayIdle = (key: string): boolean | undefined =>
+    content?.keys.some((one) => one.key === key && (one.isOptional || one.isDefault));
+  const keys = idle.flatMap(({ key, why }) => (why !== undefined && mayIdle(key) ? key : []));
+  return keys.length === 0 ? undefined : keys;
 }
 
 /** TuneD logs an error for an optional key too. */

@@ -121,7 +121,7 @@ it('is red while the fleet differs from what is declared, and gives the command 
   await scene.apply({ 'vm.swappiness': '10', 'vm.dirty_ratio': '15' });
   await scene.shows('Stalled', 'RolledBack');
   await fleet.reaches('blue', 'Synced');
-  const ways = await statusSays(fleet, 1, `fleettuning/${name}\n  error: Stalled`, '--cluster', 'blue');
+  const ways = await statusSays(fleet, 1, `fleettuning/${name}\n! error: Stalled`, '--cluster', 'blue');
   const { token } = await newIdentity(server, name, ['configmaps']);
   const restricted = ['--kubeconfig', server.kubeconfigFile({ token })];
   await statusSays(fleet, 0, 'Not checked: FleetTunings: you may not list them', ...restricted);
@@ -131,7 +131,7 @@ it('is red while the fleet differs from what is declared, and gives the command 
   const [unset = ''] = await statusSays(
     fleet,
     0,
-    'would override the next change to vm.swappiness=10 of the FleetTuning',
+    'may override the next change to vm.swappiness=10 of the FleetTuning',
   );
   await paste(unset);
   await until(async () => expect(await statusSays(fleet, 0, 'Synced')).toEqual([]));

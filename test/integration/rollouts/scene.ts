@@ -54,7 +54,7 @@ export class Scene {
     const [target, node] = [await this.fleet.newTarget(), await admin.get('Node', SHARED_NODE)];
     let outcome: Parameters<Tenant['answer']>[0] = 'applied';
     const speak = async () => {
-      if (outcome !== 'nothing') await report(admin, target.namespace, [node], { outcome });
+      if (outcome !== 'nothing') await report(admin, target.namespace, [node], { outcome, features: ['defaults'] });
     };
     await speak();
     const follower = await followTuneds(admin, target.namespace, speak);

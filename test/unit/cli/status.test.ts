@@ -5,6 +5,7 @@ import type { PoolNodes, PoolStatus } from '../../../src/api/status.js';
 import type { Observed, ShownStatus } from '../../../src/cli/status/observer.js';
 import { statusReportOf } from '../../../src/cli/status/status.js';
 import { fleetView } from '../../../src/cli/status/view.js';
+import { overrideProblems } from '../../../src/controller/pools/overrides.js';
 import type { GeneratedObject, ScopeObject } from '../../../src/fleet/layer-objects.js';
 import type { SourceObject } from '../../../src/fleet/sources.js';
 import { problemsOf } from '../../../src/nodes/counts.js';
@@ -145,7 +146,7 @@ describe('status', () => {
     ['Soaking', tuning('Soaking', ['Reconciling']), false, 'rollout status base'],
     [
       'ClustersLeftBehind',
-      tuning('RolledOut', ['Ready'], { lastGood: { ...holding.stable, harmed: ['cp/blue'] } }),
+      tuning('RolledOut', ['Ready', 'Degraded'], { lastGood: { ...holding.stable, harmed: ['cp/blue'] } }),
       true,
       'rollout resume base',
     ],
@@ -199,6 +200,37 @@ describe('status', () => {
     ],
   ])('has nothing to say of %s', ([, observed]) => {
     expect(look(observed).all).toEqual([]);
+  });
+
+  it('offers no delete for what the controller deletes by itself', () => {
+    const generated = [{ ...ledger, cluster: 'gone', annotations: { 'tunebridge.dev/generator': 'tunebridge' } }];
+    expect(look({ generated }).all).toMatchObject([{ reason: 'LeftOver', next: [] }]);
+  });
+
+  it('tells of each warning apart, of an override once, and marks what makes it exit 1', () => {
+    const key = 'net.core.somaxconn';
+    const beatenBy = (layer: string) => {
+      const overrides = [
+        { key, value: '1024', profile: 'db', by: { key, value: '2048', layer }, nodes: 2, firstNode: 'a' },
+      ];
+      return [cluster({ pools: [{ ...pool(), overrides }], problems: overrideProblems('db', overrides) })];
+    };
+    const conditions = [
+      {
+        type: 'Ready',
+        status: 'True',
+        reason: 'RolledOut',
+        message: 'it passed; 1 unproven; warning: one; warning: two',
+      },
+      { type: 'Overriding', status: 'True', message: 'two' },
+    ];
+    const { all } = look({ ...tuning('RolledOut', [], { conditions }), statuses: beatenBy('fleettuning/base') });
+    expect(all).toMatchObject([
+      { causes: [{ count: 2 }], next: [`tunebridge explain -n cp --cluster blue --node a ${key}`] },
+      { message: 'one' },
+    ]);
+    const { report } = look({ ...withHotfix('2048'), statuses: beatenBy('global') });
+    expect(fleetView(report, now, (_, plain) => plain).match(/^. warning/gm)).toEqual(['! warning']);
   });
 
   it('leaves out a FleetTuning only if it is known not to select the clusters asked for', () => {

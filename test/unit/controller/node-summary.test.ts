@@ -265,6 +265,7 @@ describe('overrides', () => {
     const earlier = witness(sources, { selected: 'own' });
     const overrides = summaryOf(sources, [earlier]).pools.get('workers')?.overrides;
     const later = witness(sources, { name: 'm', selected: 'own', report: { features: agentFeatures, overrides } });
+    expect(summaryOf(sources, [earlier, later]).pools.get('workers')?.overrides[0]?.firstNode).toBe('m');
     expect(saidOf(summaryOf(sources, [earlier, later]))).toEqual([
       expect.stringMatching(
         /^KeyOverridden: .*spec.defaults.*ratio=15 cancels vm.dirty_bytes=8192 of the profile "own".*line 3, on 2 nodes/,

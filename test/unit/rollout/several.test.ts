@@ -22,6 +22,7 @@ class Fleet {
   ledgers: Holdings[] = [{}, {}, {}];
   scopes: Layer[] = [];
   idle: string[] | undefined;
+  unexcused: string[] | undefined;
   overrides: Override[] = [];
   /** Each state that the clusters' values of `KEY` have been in. */
   seen: string[] = [];
@@ -64,7 +65,7 @@ class Fleet {
     const existing = Array.from(this.tunings.keys(), (one) => ({ name: one }));
     const clusters = this.ledgers.map((holdings, index): RolloutCluster => {
       const health = this.keysIn(index)[KEY] === '1' ? 'notReady' : 'healthy';
-      const nodes: NodeGroup[] = [{ pool: 'workers', health, ids: 'a', idle: this.idle }];
+      const nodes: NodeGroup[] = [{ pool: 'workers', health, ids: 'a', idle: this.idle, unexcused: this.unexcused }];
       const otherLayers = [...layersOf(holdings).filter((layer) => layer.name !== fleetLayer(name)), ...this.scopes];
       const seen = { nodes, idle: this.idle ? nodes : [], overrides: this.overrides };
       const orphans = orphansIn(holdings, existing);
@@ -160,6 +161,8 @@ describe('health', () => {
     const fleet = new Fleet();
     fleet.idle = [KEY];
     expect(fleet.apply('m', spec).run().says('m')).toContain(words);
+    fleet.unexcused = [KEY];
+    expect(fleet.run(1).says('m')).toContain('NotInForce');
   });
 
   test('a key that moves to the defaults changes the nodes on which it then yields', () => {

@@ -5,6 +5,7 @@ import { KEY, type Kind, type Mishap, SimCluster, World } from './world.js';
 
 const sound = (count: number): Kind[] => Array.from({ length: count }, () => 'sound');
 const none = undefined;
+const leftBehind = 'Ready=True/RolledOut Degraded=True/ClustersLeftBehind';
 const rolledBack = 'Ready=False/RolledBack Stalled=True/RolledBack';
 const message = (world: World) => world.status.conditions?.[0]?.message;
 
@@ -80,7 +81,7 @@ describe('failure', () => {
     expect(world.conditions).toBe(rolledBack);
     expect(message(world)).toContain('ns/c0000: silent for 5m, because its quota is spent');
     world.set('10', { maxFailedClusters: 1 }).finish();
-    expect([world.conditions, world.values]).toEqual(['Ready=True/RolledOut', [none, '10']]);
+    expect([world.conditions, world.values]).toEqual([leftBehind, [none, '10']]);
     expect(message(world)).toContain('1 cannot be given it (ns/c0000: its quota is spent)');
   });
 
@@ -150,6 +151,13 @@ describe('failure', () => {
     world.until(() => world.status.progress?.wave === 2);
     world.clusters[0]!.kind = 'crashing';
     expect(world.finish().conditions).toBe(rolledBack);
+  });
+
+  test.each<Kind>(['unreachable', 'mute'])('is Degraded until a cluster that was %s has caught up', (kind) => {
+    const world = new World([kind, 'sound']).set('10', { maxFailedClusters: 1 });
+    expect(world.finish().conditions).toBe(leftBehind);
+    world.clusters[0]!.kind = 'sound';
+    expect(world.finish().conditions).toBe('Ready=True/RolledOut');
   });
 
   test('a tolerated cluster is replaced in its wave, and one too many fails it', () => {
@@ -227,7 +235,7 @@ describe('a cluster that the revision harmed', () => {
     const world = harmed();
     world.until(() => world.conditions.includes('Soaking'));
     expect(world.values).toEqual(['10', '1']);
-    expect([world.finish().conditions, world.values]).toEqual(['Ready=True/RolledOut', ['10', '1']]);
+    expect([world.finish().conditions, world.values]).toEqual([leftBehind, ['10', '1']]);
     expect(message(world)).toContain('it is kept from ns/c0000, which it harmed');
   });
 
@@ -240,7 +248,7 @@ describe('a cluster that the revision harmed', () => {
 
     world.clusters[1]!.kind = 'unreachable';
     expect([world.set('20').finish().conditions, world.values]).toEqual([rolledBack, ['10', '1']]);
-    expect([world.set('1').finish().conditions, world.values]).toEqual(['Ready=True/RolledOut', ['10', '1']]);
+    expect([world.set('1').finish().conditions, world.values]).toEqual([leftBehind, ['10', '1']]);
   });
 
   test('is tried again on a resume, and by the next revision', () => {
