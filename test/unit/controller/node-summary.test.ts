@@ -326,6 +326,15 @@ it.for<[object, string[]]>([
   expect(saidOf(summary)).toEqual(expected.map((one) => expect.stringMatching(one)));
 });
 
+it('under NTO an optional key that a profile overrides has no excuse, where a default that yields has', () => {
+  const sources = [
+    generated('workers', { '-vm.a': '1' }, { 'vm.b': '1' }),
+    admins('[main]\ninclude=-tunebridge-workers\n[sysctl]\nvm.a=9\nvm.b=9'),
+  ];
+  const [group] = summaryOf(sources, [witness(sources, { ...nto, selected: 'own' })]).groups ?? [];
+  expect([group?.idle?.toSorted(), group?.unexcused]).toEqual([['vm.a', 'vm.b'], ['vm.a']]);
+});
+
 it.for<[string, Spoken, object, number, string]>([
   ['is left out', { report: { features: agentFeatures } }, { paused: 1, behind: 0 }, 0, 'NodesPaused.*n: .*undo'],
   ['counts under an earlier agent', {}, { paused: undefined, behind: 1 }, 1, 'PauseIgnored.*too old'],
