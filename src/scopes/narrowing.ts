@@ -3,7 +3,8 @@ import sortBy from 'lodash/sortBy.js';
 import { clusterLabel } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { typoFix } from '../text/nearest.js';
-import { type Layer, strongestOf, sysctlsOf } from '../tuned/layers/stack.js';
+import { isStrongest } from '../tuned/layers/precedence.js';
+import { type Layer, settleKeys, sysctlsOf } from '../tuned/layers/stack.js';
 import { bareKey } from '../tuned/layers/sysctls.js';
 import { keysOfScope, narrowingOf, type Scope, type Scopes, type StoredScope, scopesIn } from './scope.js';
 
@@ -67,8 +68,11 @@ export function withMisdirectedKept(
 /** One scope for each pool, of several that come weakest first. */
 function overlaid(scopes: readonly Scope[]): Scope[] {
   return [...new Set(scopes.map(({ pool }) => pool))].map((pool) => {
-    const keys = scopes.filter((scope) => scope.pool === pool).flatMap(keysOfScope);
-    return { pool, sysctls: sysctlsOf(strongestOf(keys)) };
+    const own = scopes.filter((scope) => scope.pool === pool);
+    const rulings = settleKeys(own.flatMap((scope) => keysOfScope(scope).map((key) => ({ ...key, scope }))));
+    // One scope's keys go by name, so a key that another scope cancels must be left out, or it might come last.
+    const kept = rulings.filter((one) => isStrongest(one) && (one.by ?? one.contender).scope === one.contender.scope);
+    return { pool, sysctls: sysctlsOf(kept.map(({ contender }) => contender)) };
   });
 }
 

@@ -9,6 +9,8 @@ import { parseSysctlValue, singleInteger, splitFields } from '../sysctl/parse-va
 export interface Contender extends Address {
   /** Absent if it cannot be known here. */
   readonly value?: string;
+  /** It can hold only where no other kind of contender gives a plain value. */
+  readonly isDefault?: true;
 }
 
 /** What became of one contender. `by` is the one that holds in its place. */
@@ -31,12 +33,8 @@ export function addressOfSysctl(key: string): Address {
  * Settling the stronger part of a list first changes no result, so the generator and the agent can each do a part.
  */
 export function settle<T extends Contender>(weakestFirst: readonly T[]): Ruling<T>[] {
-  const winners = new Map<string, T>();
-  for (const [address, rivals] of Object.entries(groupBy(weakestFirst, addressKey)))
-    winners.set(
-      address,
-      rivals.reduceRight((stronger, weaker) => (exceeds(weaker.value, stronger.value) ? weaker : stronger)),
-    );
+  const groups = Object.entries(groupBy(weakestFirst, addressKey));
+  const winners = new Map(groups.map(([address, rivals]) => [address, winnerAmong(rivals)]));
   const ranks = new Map(weakestFirst.map((contender, rank) => [contender, rank]));
   const cancellerOf = (winner: T): T | undefined => {
     const key = sysctlAt(winner.id) ?? '';
@@ -53,6 +51,16 @@ export function settle<T extends Contender>(weakestFirst: readonly T[]): Ruling<
     const agrees = canceller === undefined && satisfies(winner.value, contender.value);
     return { contender, fate: agrees ? 'agrees' : 'overridden', by: canceller ?? winner };
   });
+}
+
+function winnerAmong<T extends Contender>(rivals: readonly T[]): T {
+  const running = rivals.some(oustsDefaults) ? rivals.filter(({ isDefault }) => !isDefault) : rivals;
+  return running.reduceRight((stronger, weaker) => (exceeds(weaker.value, stronger.value) ? weaker : stronger));
+}
+
+/** A bound does not, since a default may meet it. */
+export function oustsDefaults({ value = '', isDefault }: Pick<Contender, 'value' | 'isDefault'>): boolean {
+  return !isDefault && parseSysctlValue(value).operator === '';
 }
 
 /** Whether a contender is the one that counts at its own address, though the kernel may then undo it. */

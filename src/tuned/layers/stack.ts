@@ -2,8 +2,7 @@ import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import { allPools } from '../../api/names.js';
 import { rivalOf } from '../sysctl/cancelling.js';
-import { parseSysctlValue } from '../sysctl/parse-value.js';
-import { addressOfSysctl, isStrongest, type Ruling, settle } from './precedence.js';
+import { addressOfSysctl, isStrongest, oustsDefaults, type Ruling, settle } from './precedence.js';
 import { bareKey, type Sysctls } from './sysctls.js';
 
 /** One source of generated tuning. */
@@ -96,7 +95,9 @@ export function inOrderOfStrength<T>(
 
 /** What becomes of keys that come weakest first, before any profile has its say. */
 export function settleKeys<Key extends LayeredKey>(keys: readonly Key[]): Ruling<Key>[] {
-  const rulings = settle(keys.map((one) => ({ one, value: one.value, ...addressOfSysctl(one.key) })));
+  const rulings = settle(
+    keys.map((one) => ({ one, value: one.value, isDefault: one.isDefault, ...addressOfSysctl(one.key) })),
+  );
   return rulings.map(({ contender, fate, by }) =>
     fate === 'holds' ? { contender: contender.one, fate } : { contender: contender.one, fate, by: by.one },
   );
@@ -109,7 +110,7 @@ export function settleKeys<Key extends LayeredKey>(keys: readonly Key[]): Ruling
 export function strongestOf<Key extends LayeredKey>(keys: readonly Key[]): Key[] {
   const [defaults, others] = partition(keys, 'isDefault');
   const overrides = settleKeys(others).flatMap((ruling) => (isStrongest(ruling) ? [ruling.contender] : []));
-  const fixed = new Set(overrides.flatMap(({ key, value }) => (parseSysctlValue(value).operator === '' ? key : [])));
+  const fixed = new Set(others.filter(oustsDefaults).map(({ key }) => key));
   return [...defaults.filter(({ key }) => !fixed.has(key)), ...overrides];
 }
 

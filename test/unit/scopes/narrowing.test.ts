@@ -70,3 +70,10 @@ it('reports a scope for an unknown cluster, which gives no key and takes none of
     { sysctls: { 'vm.swappiness': '2' } },
   ]);
 });
+
+it("lets a cluster's key cancel its rival in the common scope, though that sorts later", () => {
+  const bytes = stored({ cluster: 'green', sysctls: { 'vm.dirty_bytes': '8192' } });
+  expect(scopesFor([common, bytes], 'green').scopes).toEqual([
+    { sysctls: { '-vm.swappiness': '1', 'vm.dirty_bytes': '8192' } },
+  ]);
+});

@@ -64,6 +64,12 @@ describe('who wins', () => {
       [scope({ [count]: '>262144' })],
       { [count]: '1048576' },
     ],
+    [
+      'a bound brings back no default that the profile has replaced',
+      { [count]: '900' },
+      [defaults({ [count]: '700' }), scope({ [count]: '<800' })],
+      { [count]: '<800' },
+    ],
     ['a floor raises the profile', { [count]: '100' }, [scope({ [count]: '>262144' })], { [count]: '>262144' }],
     ['a ceiling never raises', { [count]: '100' }, [scope({ [count]: '<200' })], { [count]: '100' }],
     ['the higher of two floors holds', { [count]: '>300' }, [scope({ [count]: '>200' })], { [count]: '>300' }],
