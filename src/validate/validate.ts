@@ -1,3 +1,4 @@
+import memoize from 'lodash/memoize.js';
 import sumBy from 'lodash/sumBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { allPools } from '../api/names.js';
@@ -55,18 +56,15 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
   }));
   const narrowed = new Set(groups.flatMap(({ places }) => places.filter(({ cluster }) => cluster).map(keyOfNodes)));
   const hasOwnSources = (nodes: Nodes): boolean => narrowed.has(keyOfNodes(nodes));
-  // Many NodePools may list the same ConfigMaps.
-  const due = indexBy(
-    groups.filter(({ checked }) => checked.length > 0),
-    (group) => [JSON.stringify(group.inputs.map(({ id }) => id))],
-  );
+  const due = groups.filter(({ checked }) => checked.length > 0);
   let current = wanted[0]?.id;
   try {
-    for (const [group] of due.values()) {
+    for (const group of due) {
       current = group.checked[0]?.id;
       workload.take(sumBy(group.inputs, sizeOf) - sumBy(group.checked, sizeOf));
     }
-    for (const alike of due.values()) {
+    // Many NodePools may list the same ConfigMaps.
+    for (const alike of indexBy(due, (group) => [JSON.stringify(group.inputs.map(({ id }) => id))]).values()) {
       current = alike[0].checked[0]?.id;
       checkAlike(alike, run, hasOwnSources);
     }
@@ -127,10 +125,11 @@ export function inputGroupsOf(inputs: readonly Input[]): InputGroup[] {
   const index = indexBy(memberships, ({ key, input }) => [
     input.cluster === undefined ? key : `${key}/${input.cluster}`,
   ]);
+  const inputsAt = memoize((key: string) => index.get(key)?.map(({ input }) => input) ?? []);
   const pooled = Array.from(index.values(), (own): InputGroup => {
     const [{ input: first, pool, key }] = own;
-    const common = (first.cluster !== undefined && index.get(key)) || [];
-    return { pool, checked: own.map(({ input }) => input), inputs: [...common, ...own].map(({ input }) => input) };
+    const checked = own.map(({ input }) => input);
+    return { pool, checked, inputs: first.cluster === undefined ? checked : inputsAt(key).concat(checked) };
   });
   const alone = inputs
     .filter(({ pools }) => pools.length === 0)
