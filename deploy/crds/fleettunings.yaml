@@ -227,7 +227,7 @@ spec:
                   type: integer
                   format: int64
                 conditions:
-                  description: Ready, and while they are true Reconciling, Stalled, Degraded, Conflicted and Overriding.
+                  description: Ready, and while they are true Reconciling, Stalled, Conflicted and Overriding.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

@@ -163,7 +163,6 @@ tests:
       - { series: 'tunebridge_fleet_tunings{job="tunebridge", instance="a", state="Stalled"}', values: 1x10 }
       - { series: 'tunebridge_fleet_tunings{job="tunebridge", instance="b", state="Stalled"}', values: 1x10 }
       - { series: 'tunebridge_fleet_tunings{job="tunebridge", instance="b", state="Ready"}', values: 3x10 }
-      - { series: 'tunebridge_fleet_tunings{job="tunebridge", instance="b", state="Degraded"}', values: 2x10 }
     alert_rule_test:
       - { alertname: TunebridgeRolloutStalled, eval_time: 4m }
       - alertname: TunebridgeRolloutStalled
@@ -172,4 +171,4 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: The rollout of a FleetTuning has stalled.
-              description: "FleetTunings that failed, are invalid or are not in force: 3. `tunebridge status` names them."
+              description: "FleetTunings that failed, are invalid or are not in force: 1. `tunebridge status` names them."

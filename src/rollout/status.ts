@@ -19,7 +19,7 @@ import type { WaveStatus } from './wave.js';
 /** How it stands, in kstatus's terms. */
 type Readiness = readonly [state: 'Ready' | 'Reconciling' | 'Stalled' | 'Paused', reason: string, message: string];
 
-const ownConditions = ['Ready', 'Reconciling', 'Stalled', 'Degraded', 'Conflicted', 'Overriding'];
+const ownConditions = ['Ready', 'Reconciling', 'Stalled', 'Conflicted', 'Overriding'];
 const maxNotable = 10;
 const maxMissingPools = 5;
 const maxMessageLength = 2000;
@@ -47,8 +47,10 @@ export function rolloutStatusOf(input: RolloutInput, step: RolloutStep | undefin
     ...overrides,
   ];
   const whole = [message, ...warnings].join(beforeWarning);
+  const behind = state === 'Ready' ? leftBehind(input, step) : [];
   const others = [
-    { type: 'Degraded', reason: 'ClustersLeftBehind', message: leftBehind(input, step).join('\n') },
+    // Beside `Ready`, which lets a pipeline go on. Argo CD and Flux look at `Stalled` first.
+    { type: 'Stalled', reason: 'ClustersLeftBehind', message: behind.join('\n') },
     { type: 'Conflicted', reason: 'KeySetTwice', message: conflictsOf(tuning.name, clusters).join('\n') },
     { type: 'Overriding', reason: 'KeyOverridden', message: overrides.join('\n') },
   ].flatMap((one): Condition | [] => (one.message === '' ? [] : { ...one, status: 'True' }));

@@ -77,7 +77,7 @@ groups:
 
       # Every replica of every shard counts every FleetTuning.
       - alert: TunebridgeRolloutStalled
-        expr: sum(max by (state) (tunebridge_fleet_tunings{job="tunebridge", state=~"Stalled|Degraded"})) > 0
+        expr: max(tunebridge_fleet_tunings{job="tunebridge", state="Stalled"}) > 0
         for: 5m
         labels:
           severity: warning

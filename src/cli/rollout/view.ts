@@ -38,10 +38,12 @@ export function rolloutReportOf({ name, generation, spec, status }: FleetTuningO
     return unknown('Unobserved', `no controller has seen generation ${generation} yet; ${fix}`);
   }
   const { reason = '', message = '' } = ready;
-  const isStalled = conditionOf(status, 'Stalled')?.status === 'True';
+  const stalled = conditionOf(status, 'Stalled');
+  const isStalled = stalled?.status === 'True';
   const state =
     ready.status === 'True' ? 'Ready' : isStalled ? 'Stalled' : reason === 'Paused' ? 'Paused' : 'Reconciling';
-  const [conflicts, leftBehind] = ['Conflicted', 'Degraded'].map((type) => conditionOf(status, type)?.message);
+  const conflicts = conditionOf(status, 'Conflicted')?.message;
+  const leftBehind = state === 'Ready' && isStalled ? stalled.message : undefined;
   const report = { name, state, reason, message, conflicts, leftBehind } as const;
   const { progress, summary } = status;
   const plan = planOf(spec);

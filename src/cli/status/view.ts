@@ -155,7 +155,7 @@ function nodeReasons({ name, nodes }: PoolStatus, paint: Paint): string {
 
 function rolloutsTable(rollouts: readonly RolloutReport[], paint: Paint): string {
   const shown = rollouts.map((one) =>
-    one.state === 'Ready' && one.leftBehind ? { ...one, state: 'Degraded', reason: 'ClustersLeftBehind' } : one,
+    one.state === 'Ready' && one.leftBehind ? { ...one, state: 'Stalled', reason: 'ClustersLeftBehind' } : one,
   );
   const rows = sortBy(shown, ({ state }) => state === 'Ready', 'name').map(({ name, state, reason }): Cell[] => [
     name,

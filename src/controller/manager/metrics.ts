@@ -27,7 +27,7 @@ export interface Scrape {
 const controller = { controller: 'bridge' };
 const queue = { ...controller, name: 'bridge' };
 const verbs = ['create', 'update', 'delete'];
-const rolloutStates = ['Stalled', 'Degraded', 'Ready', 'Reconciling', 'Paused'] as const;
+const rolloutStates = ['Stalled', 'Ready', 'Reconciling', 'Paused'] as const;
 
 /** Its worst true condition. One that is paused has none, and one whose status is about an older spec is still to be looked at. */
 function rolloutStateOf({ generation, status }: FleetTuningObject): (typeof rolloutStates)[number] {

@@ -78,7 +78,7 @@ export function testEvidence(serverOf: () => ApiServer): void {
 
     await scene.apply({ [KEY]: '10' }, { rollout: { maxFailedClusters: 1 } });
     await scene.shows('Ready', `it is kept from ${scene.fleet.key('a')}, which it harmed`);
-    await scene.shows('Degraded', `${scene.fleet.key('a')} is left behind`);
+    await scene.shows('Stalled', `${scene.fleet.key('a')} is left behind`);
     expect(await a.keys()).toEqual({});
     await tunebridge(['rollout', 'resume', scene.name, '--kubeconfig', serverOf().kubeconfigFile()]);
     await a.gets({ [KEY]: '10' });

@@ -146,7 +146,7 @@ describe('status', () => {
     ['Soaking', tuning('Soaking', ['Reconciling']), false, 'rollout status base'],
     [
       'ClustersLeftBehind',
-      tuning('RolledOut', ['Ready', 'Degraded'], { lastGood: { ...holding.stable, harmed: ['cp/blue'] } }),
+      tuning('RolledOut', ['Ready', 'Stalled'], { lastGood: { ...holding.stable, harmed: ['cp/blue'] } }),
       true,
       'rollout resume base',
     ],

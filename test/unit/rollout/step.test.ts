@@ -5,7 +5,7 @@ import { KEY, type Kind, type Mishap, SimCluster, World } from './world.js';
 
 const sound = (count: number): Kind[] => Array.from({ length: count }, () => 'sound');
 const none = undefined;
-const leftBehind = 'Ready=True/RolledOut Degraded=True/ClustersLeftBehind';
+const leftBehind = 'Ready=True/RolledOut Stalled=True/ClustersLeftBehind';
 const rolledBack = 'Ready=False/RolledBack Stalled=True/RolledBack';
 const message = (world: World) => world.status.conditions?.[0]?.message;
 
