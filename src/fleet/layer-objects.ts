@@ -79,10 +79,10 @@ export function generatedObjectsIn(namespace: string | undefined): Collection<Ge
   return labelledConfigMaps(namespace, `${generatedLabel} in (source,ledger)`, (read): GeneratedObject => {
     const { labels, annotations, data } = read;
     const cluster = annotations[clusterLabel] ?? labels[clusterLabel] ?? '';
-    const object = { ...read, cluster };
-    if (labels[generatedLabel] === 'ledger') return { ...object, kind: 'ledger', ledger: parseLedger(data[ledgerKey]) };
+    if (labels[generatedLabel] === 'ledger')
+      return { kind: 'ledger', cluster, ledger: parseLedger(data[ledgerKey]), ...read };
     const pool = labels[sourcePoolLabel] ?? annotations[sourcePoolAnnotation] ?? '';
-    return { ...object, kind: 'source', pool, keys: layeredKeysIn(data[tuningKey] ?? '') };
+    return { kind: 'source', cluster, pool, keys: layeredKeysIn(data[tuningKey] ?? ''), ...read };
   });
 }
 

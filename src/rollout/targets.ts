@@ -93,7 +93,7 @@ export function targetsOf(
         poolsNamedBy([...after, ...cluster.otherLayers]).every((pool) => changeTo(pool).effective.length === 0));
     if (isReturning && trial === undefined) return [];
     const desired = isReturning ? stable : content;
-    return { ...cluster, desired, trial, isReturning, layer: fleetLayer(tuning.name), changeTo };
+    return { desired, trial, isReturning, layer: fleetLayer(tuning.name), changeTo, ...cluster };
   });
 }
 

@@ -3,7 +3,8 @@ import type { Cancel, Clock } from './clock.js';
 /** This many writes within the window are a burst. */
 const burstWrites = 5;
 const windowMs = 100;
-const maxYieldMs = 3000;
+/** Long enough for an edit in each of a thousand clusters. */
+const maxYieldMs = 6000;
 
 /** Timers for work that only reports. They give way while writes are pouring out, so that edits arrive first. */
 export class BackgroundTimers {

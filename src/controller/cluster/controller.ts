@@ -202,12 +202,12 @@ export class ClusterController implements SourceSubscriber {
       ...untuningOf(this.cluster, this.hosted, pools),
     ]);
     const snapshot: Snapshot = {
-      ...report,
       cluster: this.cluster,
       revision: this.#revision,
       targetUid: this.hosted?.namespaceUid ?? caches.clashes.uidOf(this.#key),
       firstSourceAt: this.#adoption?.firstSourceAt,
       pausedWith: pause?.pausedWith,
+      ...report,
     };
 
     const isBusy = (this.hosted?.isReady && this.#unvisited.size > 0) || this.#machineConfigs?.isTrying;

@@ -130,7 +130,8 @@ export class ClusterReporter {
       parts.flatMap((part) => part.pools),
       'name',
     ).map((pool): PoolStatus => {
-      const layered = { ...pool, layers: pools.layerStatusesOf(pool.name) };
+      const { name, state, sources: names, tuneds } = pool;
+      const layered = { name, state, sources: names, tuneds, layers: pools.layerStatusesOf(name) };
       return isSeen ? withNodes(layered, nodes.pools.get(pool.name)) : { ...layered, state: 'Unknown' };
     });
     const problems = [

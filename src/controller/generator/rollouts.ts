@@ -142,7 +142,8 @@ export class RolloutDriver {
       const seen = isFollowed ? observeNodes(layers, status, liveShards) : 'no rollout is under way';
       const nodes = typeof seen === 'string' ? (writeError ?? seen) : seen;
       return {
-        ...labels,
+        labels: labels.labels,
+        namespaceLabels: labels.namespaceLabels,
         key,
         holding,
         otherLayers: [...otherLayers, ...layers.scopes],

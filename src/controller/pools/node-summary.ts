@@ -180,13 +180,15 @@ function groupsWithoutProfiles(pools: Pools): NodeGroup[] | undefined {
 export function withNodes(pool: PoolStatus, summary: PoolNodeSummary | undefined): PoolStatus {
   if (summary === undefined) return pool;
   const { nodes, idle, overrides } = summary;
-  const layers = pool.layers?.map((one) => ({ ...one, idleNodes: idle.get(one.key) ?? 0 }));
+  const layers = pool.layers?.map((one) => Object.assign({}, one, { idleNodes: idle.get(one.key) ?? 0 }));
   const isBehind = pool.state === 'Synced' && nodes.behind > 0;
   return {
-    ...pool,
+    name: pool.name,
     state: nodes.degraded > 0 ? 'Degraded' : isBehind ? 'Syncing' : pool.state,
-    nodes,
+    sources: pool.sources,
+    tuneds: pool.tuneds,
     layers,
+    nodes,
     overrides: overrides.length === 0 ? undefined : overrides,
   };
 }
