@@ -11,6 +11,8 @@ const reported = [{ severity: 'warning' as const, reason: layersUndelivered, mes
 
 test('every key is idle in a pool that can get no source, once the status is about these layers', () => {
   const idleAt = (about: string) => observeIdle({ holdings, sources, reported }, { about, nodes });
-  expect(idleAt(digestOfLayers(sources))).toEqual([{ ...nodes[1], idle: ['vm.swappiness'] }]);
+  expect(idleAt(digestOfLayers(sources))).toEqual([
+    { ...nodes[1], idle: ['vm.swappiness'], unexcused: ['vm.swappiness'] },
+  ]);
   expect(idleAt('earlier')).toEqual([]);
 });

@@ -16,5 +16,5 @@ async function firesAtMs(gapMs: number, forMs: number) {
 test('a trickle of edits delays nothing, a burst delays until it ends, and a flood only so long', async () => {
   expect(await firesAtMs(50, 1000)).toEqual([200]);
   expect(await firesAtMs(10, 1000)).toEqual([1100]);
-  expect(await firesAtMs(10, 5000)).toEqual([3200]);
+  expect(await firesAtMs(10, 8000)).toEqual([6200]);
 });
