@@ -189,6 +189,11 @@ export class PoolReconciler {
   }
 }
 
+/** Whether a pass was about exactly these sources. */
+export function isAbout({ sources }: PoolResult, addressed: readonly AddressedSource[]): boolean {
+  return sources.length === addressed.length && addressed.every((one, at) => one === sources[at]);
+}
+
 export function soonestOf(results: readonly Result[]): Result {
   const soonestMs = results.reduce((soonest, one) => Math.min(soonest, one.requeueAfterMs ?? Infinity), Infinity);
   return { retry: results.some((one) => one.retry), requeueAfterMs: soonestMs === Infinity ? undefined : soonestMs };

@@ -1,25 +1,15 @@
 import isEqual from 'lodash/isEqual.js';
 import sortBy from 'lodash/sortBy.js';
-import { allPools, annotationPrefix, clusterLabel, defaultTargetNamespace, hostedPoolLabel } from '../../api/names.js';
+import { annotationPrefix, clusterLabel, defaultTargetNamespace } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
 import { pruneHeldReason } from '../../api/prune.js';
 import { type ClusterState, type PoolStatus, untuningReason } from '../../api/status.js';
-import { describeChanges, type Statement, statementsOfSpecs, statementsOfSysctls } from '../../explain/changes.js';
-import { specOf } from '../../explain/hosted.js';
 import type { Cluster } from '../../fleet/cluster.js';
-import { configMapReference } from '../../kube/configmaps.js';
 import type { ObjectReference } from '../../kube/events.js';
-import { keyOf } from '../../kube/resource.js';
-import { nodesOfPool, stillTunedReason } from '../../nodes/counts.js';
+import { stillTunedReason } from '../../nodes/counts.js';
 import type { AddressedSource, ClusterView } from '../../plan/cluster-view.js';
-import { isFromBridge } from '../../plan/loss.js';
-import { type Change, keyOfSource } from '../../plan/model.js';
-import { printable } from '../../runtime/errors.js';
+import { keyOfSource } from '../../plan/model.js';
 import type { Logger } from '../../runtime/logger.js';
-import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
-import { poolHash } from '../../source/hosted-name.js';
-import { type LayeredKey, sysctlsOf } from '../../tuned/layers/stack.js';
-import { isLayersTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
 import { announce } from '../announce.js';
 import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
@@ -28,7 +18,8 @@ import type { Pools } from '../pools/pools.js';
 import type { NamespaceSources } from '../sources/namespace.js';
 import type { Snapshot } from '../status/snapshots.js';
 import type { Caches } from './caches.js';
-import type { PoolResult } from './pass.js';
+import { isAbout, type PoolResult } from './pass.js';
+import { WriteAnnouncer } from './write-announcer.js';
 
 export interface ClusterReporterOptions {
   readonly cluster: Cluster;
@@ -51,10 +42,6 @@ interface Reported {
 /** Without a limit, a namespace of observed clusters with a source each would get the square of that in warnings. */
 const maxNarrowedNamed = 10;
 
-const untunedRate: Rate = { perSecond: 1 / 600, burst: 100 };
-
-const driftRate: Rate = { perSecond: 1 / 60, burst: 10 };
-
 const sourcesUnwatched: Problem = {
   severity: 'error',
   reason: 'SourcesUnwatched',
@@ -66,16 +53,14 @@ export class ClusterReporter {
   readonly #options: ClusterReporterOptions;
   /** The last pass of each key. */
   readonly #results = new Map<string, PoolResult>();
-  readonly #untunedBudget: TokenBucket;
-  readonly #driftBudget: TokenBucket;
+  readonly #writes: WriteAnnouncer;
   #nodes = noNodes;
   #ofCluster: readonly Problem[] = [];
   #ofNodes: readonly Problem[] = [];
 
   constructor(options: ClusterReporterOptions) {
     this.#options = options;
-    this.#untunedBudget = new TokenBucket(untunedRate, options.context.clock);
-    this.#driftBudget = new TokenBucket(driftRate, options.context.clock);
+    this.#writes = new WriteAnnouncer(options);
   }
 
   keys(): Iterable<string> {
@@ -84,11 +69,11 @@ export class ClusterReporter {
 
   record(key: string, result: PoolResult): void {
     const last = this.#results.get(key);
-    for (const change of result.written) this.#announceKeys(change, isRepair(change, result, last));
+    this.#writes.announceKeys(result, last);
     const problems = this.#announce(last?.problems ?? [], result.problems);
     if (result.sources.length + result.pending.length + problems.length === 0) this.#results.delete(key);
     else this.#results.set(key, { ...result, problems });
-    this.#announceUntuned(key, result.written);
+    this.#writes.announceUntuned(key, result.written);
   }
 
   report(hosted: HostedCluster | undefined, pools: Pools, callsRoll: boolean, further: readonly Problem[]): Reported {
@@ -161,58 +146,6 @@ export class ClusterReporter {
     return { report, isComplete: !isWaiting && !view.isParsing() && nodes.isSettled, dueInMs: nodes.dueAtMs - nowMs };
   }
 
-  /** Names the keys of a write, where what it replaced is known. After an ordinary edit it is not, and the edit is told. */
-  #announceKeys(change: Change, isDrift: boolean): void {
-    const { cluster, context, caches, logger } = this.#options;
-    const present = change.verb === 'create' ? undefined : change.present;
-    if (!isDrift && present?.spec === undefined && present?.layered === undefined) return;
-
-    const spec = change.verb === 'delete' ? {} : change.tuned.spec;
-    const old = present === undefined ? {} : present.spec === undefined ? undefined : specOf(present);
-    const changes = present?.layered
-      ? describeChanges(statementsOfKeys(present.layered), statementsOfKeys(layeredKeysOf(spec)))
-      : old && describeChanges(statementsOfSpecs([old]), statementsOfSpecs([spec]));
-    if (!isDrift || change.verb === 'delete') {
-      if (changes) logger.info({ tuned: change.name }, `changed in ${change.name}: ${changes}`);
-      return;
-    }
-
-    const reason = 'DriftRepaired';
-    const message = `${change.name} was ${present ? 'changed' : 'deleted'} in the cluster ${cluster.name}, and is put back${changes ? `: ${changes}` : ''}`;
-    logger.info({ reason, tuned: change.name }, message);
-    const [about] = caches.sources.in(cluster.namespace).referenceTo(change.source.name);
-    // The cluster's owner can cause any amount of drift.
-    if (about === undefined || context.command !== 'run' || this.#driftBudget.spend(0) > 0) return;
-    this.#driftBudget.spend(1);
-    const identity = `${cluster.name} ${change.name} ${context.clock.date().getTime()}`;
-    context.background.after(0, () =>
-      context.events?.record({ about, reason, message, identity, isNews: true }, 'Normal'),
-    );
-  }
-
-  #announceUntuned(key: string, written: readonly Change[]): void {
-    const { cluster, context, caches, logger, view } = this.#options;
-    const isLeft = (pool: string, of: string): boolean =>
-      view.present(of).some(({ labels }) => labels[hostedPoolLabel] === pool);
-    for (const [pool, { present }] of new Map(
-      written.flatMap((change) =>
-        change.verb === 'delete' && isFromBridge(change.present)
-          ? [[change.present.labels[hostedPoolLabel] ?? '', change] as const]
-          : [],
-      ),
-    )) {
-      if (isLeft(pool, key) || (isLayersTuned(present) && isLeft(allPools, poolHash(allPools)))) continue;
-      const message = `${nodesOfPool(printable(pool))} of the cluster ${cluster.name} have lost their last Tuned, ${present.name}`;
-      logger.warn({ reason: 'PoolUntuned', pool }, message);
-      const status = caches.statuses?.get(keyOf(cluster));
-      const about = cluster.registration ?? (status && configMapReference(status));
-      // The cluster's owner could make any number of Tuneds that look like ours.
-      if (about === undefined || this.#untunedBudget.spend(0) > 0) continue;
-      this.#untunedBudget.spend(1);
-      context.events?.record({ about, reason: 'PoolUntuned', message, identity: present.uid });
-    }
-  }
-
   #announce(
     before: readonly Problem[],
     after: readonly Problem[],
@@ -240,23 +173,6 @@ export function isPaused({ settings }: Cluster): boolean {
 
 export function isSameReport(a: Report, b: Report | undefined): boolean {
   return isEqual([a.pools, a.problems, a.rollCall], [b?.pools, b?.problems, b?.rollCall]);
-}
-
-/** Whether a write undoes somebody else's: the `last` pass had left these very sources delivered. */
-function isRepair(change: Change, { sources }: PoolResult, last: PoolResult | undefined): boolean {
-  if (change.verb === 'delete') return false;
-  if (last === undefined) return change.verb === 'update' && change.present.isHandWritten === true;
-  return (
-    isAbout(last, sources) && last.undelivered.length === 0 && sources.some(({ source }) => source === change.source)
-  );
-}
-
-function isAbout({ sources }: PoolResult, addressed: readonly AddressedSource[]): boolean {
-  return sources.length === addressed.length && addressed.every((one, at) => one === sources[at]);
-}
-
-function statementsOfKeys(keys: readonly LayeredKey[]): Statement[] {
-  return statementsOfSysctls(sysctlsOf(keys));
 }
 
 function stateOf(
