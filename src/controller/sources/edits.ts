@@ -11,7 +11,7 @@ import { type ConfigMapObject, ConfigMapWriter, configMapReference } from '../..
 import { asApiError } from '../../kube/errors.js';
 import { isNewer, keyOf, type Versioned } from '../../kube/resource.js';
 import { Store } from '../../kube/store.js';
-import type { Cancel } from '../../runtime/clock.js';
+import { Batch } from '../../runtime/batch.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
 import { narrowingOf } from '../../scopes/scope.js';
@@ -48,6 +48,7 @@ export class EditLog {
   readonly #context: ControllerContext;
   readonly #parsed: () => Promise<void>;
   readonly #queue: KeyedQueue;
+  readonly #batch: Batch<string>;
   /** Both are by namespace. */
   readonly #waiting = new Map<string, [before: Seen | undefined, after: Seen | undefined][]>();
   readonly #budgets = new Map<string, TokenBucket>();
@@ -56,12 +57,12 @@ export class EditLog {
   /** As we last wrote them. */
   readonly #histories = new Store<ConfigMapObject>(() => {});
   readonly #writer: ConfigMapWriter<ConfigMapObject>;
-  #cancelBatch: Cancel | undefined;
 
   /** `parsed` resolves when no text is waiting to be parsed. */
   constructor(context: ControllerContext, parsed: () => Promise<void>) {
     this.#context = context;
     this.#parsed = parsed;
+    this.#batch = new Batch(context.background, batchMs, (namespace) => this.#queue.add(namespace));
     this.#writer = new ConfigMapWriter(context.management, historiesIn, this.#histories);
     this.#queue = new KeyedQueue({
       concurrency: 2,
@@ -81,24 +82,18 @@ export class EditLog {
     const waiting = this.#waiting.get(namespace) ?? [];
     if (waiting.length < maxWaiting) waiting.push([before, after]);
     this.#waiting.set(namespace, waiting);
-    this.#cancelBatch ??= this.#context.background.after(batchMs, () => this.#release());
+    this.#batch.add(namespace);
   }
 
   /** Tells what is waiting without the usual delay. */
   flush(): Promise<void> {
-    this.#release();
+    this.#batch.release();
     return this.#queue.idle();
   }
 
   close(): void {
-    this.#cancelBatch?.();
+    this.#batch.close();
     void this.#queue.close();
-  }
-
-  #release(): void {
-    this.#cancelBatch?.();
-    this.#cancelBatch = undefined;
-    for (const namespace of this.#waiting.keys()) this.#queue.add(namespace);
   }
 
   async #tell(namespace: string): Promise<Result> {

@@ -3,7 +3,8 @@ import sumBy from 'lodash/sumBy.js';
 import type { Finding } from '../../api/problem.js';
 import { BackgroundQueue, maxInlineLength } from '../../runtime/background-queue.js';
 import type { BackgroundTimers } from '../../runtime/background-timers.js';
-import type { Cancel, Clock } from '../../runtime/clock.js';
+import { Batch } from '../../runtime/batch.js';
+import type { Clock } from '../../runtime/clock.js';
 import type { Logger } from '../../runtime/logger.js';
 import { type Review, review } from '../../validate/pool.js';
 
@@ -15,15 +16,13 @@ const share = 0.25;
 /** Runs the checks of every namespace's tuning in the background. */
 export class Reviewer {
   readonly #clock: Clock;
-  readonly #background: BackgroundTimers;
-  readonly #due = new Set<() => void>();
+  readonly #batch: Batch<() => void>;
   readonly #queue: BackgroundQueue<Review, Map<string, Finding[]>>;
-  #cancelBatch: Cancel | undefined;
   #sliceEndsAtMs = -Infinity;
 
   constructor(clock: Clock, background: BackgroundTimers, logger: Logger) {
     this.#clock = clock;
-    this.#background = background;
+    this.#batch = new Batch(background, batchMs, (begin) => begin());
     this.#queue = new BackgroundQueue({
       clock,
       module: new URL('../../validate/pool.js', import.meta.url),
@@ -39,8 +38,7 @@ export class Reviewer {
 
   /** Calls back once with the next batch, however often it is asked to. */
   soon(begin: () => void): void {
-    this.#due.add(begin);
-    this.#cancelBatch ??= this.#background.after(batchMs, () => this.#release());
+    this.#batch.add(begin);
   }
 
   /** Calls back with the findings, unless they are no longer wanted. A review that fails finds nothing. */
@@ -50,12 +48,12 @@ export class Reviewer {
 
   /** Runs what is due without the usual wait, and resolves when it is done. */
   async finish(): Promise<void> {
-    this.#release();
+    this.#batch.release();
     await this.#queue.idle();
   }
 
   close(): void {
-    this.#cancelBatch?.();
+    this.#batch.close();
     this.#queue.close();
   }
 
@@ -65,14 +63,6 @@ export class Reviewer {
     await nextTurn();
     const nowMs = this.#clock.elapsedMs();
     this.#sliceEndsAtMs = nowMs + (nowMs - fromMs) * share;
-  }
-
-  #release(): void {
-    this.#cancelBatch?.();
-    this.#cancelBatch = undefined;
-    const due = [...this.#due];
-    this.#due.clear();
-    for (const begin of due) begin();
   }
 }
 

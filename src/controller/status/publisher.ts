@@ -1,6 +1,6 @@
 import type { Fleet } from '../../fleet/cluster.js';
 import { asApiError } from '../../kube/errors.js';
-import type { Cancel } from '../../runtime/clock.js';
+import { Batch } from '../../runtime/batch.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { ControllerContext } from '../context.js';
 import { abandonedStatus, statusOf } from './document.js';
@@ -24,16 +24,16 @@ const handOverMs = 15_000;
 export class StatusPublisher {
   readonly #options: PublisherOptions;
   readonly #queue: KeyedQueue;
-  readonly #batch = new Set<string>();
+  readonly #batch: Batch<string>;
   /** Clusters whose turn has come and found no current snapshot. A stream of edits must not keep them from their next. */
   readonly #awaited = new Set<string>();
   readonly #leftAtMs = new Map<string, number>();
   readonly #failing = new Set<string>();
-  #cancelBatch: Cancel | undefined;
 
   constructor(options: PublisherOptions) {
     const { clock, logger } = options.context;
     this.#options = options;
+    this.#batch = new Batch(options.context.background, batchMs, (key) => this.#queue.add(key));
     this.#queue = new KeyedQueue({
       concurrency: 4,
       clock,
@@ -50,25 +50,17 @@ export class StatusPublisher {
   touch(key: string): void {
     if (this.#awaited.delete(key)) return this.#queue.add(key);
     this.#batch.add(key);
-    this.#cancelBatch ??= this.#options.context.background.after(batchMs, () => this.#release());
   }
 
   /** Writes what is waiting, without the usual delay. */
   async flush(): Promise<void> {
-    this.#release();
+    this.#batch.release();
     await this.#queue.idle();
   }
 
   close(): void {
-    this.#cancelBatch?.();
+    this.#batch.close();
     void this.#queue.close();
-  }
-
-  #release(): void {
-    this.#cancelBatch?.();
-    this.#cancelBatch = undefined;
-    for (const key of this.#batch) this.#queue.add(key);
-    this.#batch.clear();
   }
 
   async #publish(key: string): Promise<Result> {
