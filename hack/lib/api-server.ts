@@ -123,6 +123,8 @@ function configure({ port, folder, authority, tokens }: EndpointDetails, serving
     `--client-ca-file=${file('ca.crt', authority.cert)}`,
     `--token-auth-file=${file('tokens.csv', users.join('\n'))}`,
     '--authorization-mode=RBAC',
+    // As on OpenShift: only who may delete an object may change its owners.
+    '--enable-admission-plugins=OwnerReferencesPermissionEnforcement',
     '--service-account-issuer=https://kubernetes.default.svc',
     `--service-account-key-file=${signingKey}`,
     `--service-account-signing-key-file=${signingKey}`,

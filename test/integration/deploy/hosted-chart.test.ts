@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { parse } from 'yaml';
 import { CHART_CRDS, DEPLOY, HOSTED_CHART, renderChart, type Values } from '../../../hack/lib/manifests.js';
 import { needProgram } from '../../support/index.js';
 import { deployFile } from './release.js';
@@ -57,6 +58,19 @@ it('mounts nothing for writing in a dry run, and the whole node only for a confi
   const [dry, whole] = await Promise.all([daemonSet({ dryRun: true }), daemonSet({ configSecret: 'osc' })]);
   expect(Object.values(dry.mounts).join()).not.toContain('write');
   expect(whole).toMatchObject({ mounts: { '/': 'write' }, pod: { hostPID: true } });
+});
+
+it("leaves every pod but the agent's to OpenShift's restricted-v2, which picks the user", async () => {
+  const mutator = { enabled: true, namespaceSelector: { matchLabels: { a: 'b' } }, ensurerConfig: '{}' };
+  const controller = renderChart(await needProgram('helm'), { webhook: { enabled: true, certManager: true, mutator } });
+  const manifests = [...(await controller), ...(await render({})), parse(deployFile('examples/gate/statefulset.yaml'))];
+  const pods = manifests
+    .filter(({ kind }) => /Deployment|StatefulSet/.test(kind))
+    .map(({ spec }) => spec.template.spec);
+  expect(pods).toHaveLength(4);
+  expect(JSON.stringify(pods)).not.toMatch(
+    /"(runAsUser|fsGroup|seLinuxOptions|privileged|add|host(Path|Port|Network|PID|IPC)|Unconfined|Localhost)"/,
+  );
 });
 
 it('leaves the CRDs out on request', async () => {

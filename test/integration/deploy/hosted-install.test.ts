@@ -6,7 +6,7 @@ import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { newNode, type TestNode } from '../../support/agent.js';
 import { type ApiServer, defer, freePort, ownServer, startControllerManager } from '../../support/index.js';
 import { AGENT, deploy, deployAgent, helm, podOn, runPodOn, userIn } from './hosted-release.js';
-import { deployFile, RESTRICTED, soon } from './release.js';
+import { deployFile, isAllowed, RESTRICTED, soon } from './release.js';
 
 const namespace = 'tuning';
 const KEY = 'net.core.somaxconn';
@@ -40,6 +40,14 @@ it('refuses a namespace that would refuse its pods, and says what to run', async
   expect(stderr).toContain('kubectl label --overwrite namespace strict pod-security.kubernetes.io/enforce=privileged');
 });
 
+/** A Profile as the Node Tuning Operator leaves it. */
+function leaveOperatorsProfile(): Promise<unknown> {
+  const apiVersion = 'tuned.openshift.io/v1';
+  const owner = { apiVersion, kind: 'Tuned', name: 'default', uid: 'gone', controller: true, blockOwnerDeletion: true };
+  const metadata = { namespace, name: node.name, ownerReferences: [owner] };
+  return server.admin.create({ apiVersion, kind: 'Profile', metadata, spec: { config: { tunedProfile: 'theirs' } } });
+}
+
 it('makes a dry run with every permission that it is given, and no other', async () => {
   const granted = await deployAgent(server, namespace, { dryRun: true, healthPort: await freePort() });
   await soon(() => node.tune(`[sysctl]\n${KEY}=4096\n[bootloader]\ncmdline=nosmt`));
@@ -60,6 +68,17 @@ it('tunes a node with every permission that it is given, and no other', async ()
   expect((await fetch(`http://${host}:${port}${path}`)).status).toBe(200);
   await expectToUse(granted);
   expect(await agent.stop()).toBe(0);
+});
+
+it("may run privileged on OpenShift, and takes over the operator's Profile", async () => {
+  const scc = { group: 'security.openshift.io', resource: 'securitycontextconstraints', name: 'privileged' };
+  await server.admin.delete('Profile', `${namespace}/${node.name}`);
+  await leaveOperatorsProfile();
+  const { agent } = await runPodOn(node);
+  await soon(async () => expect((await node.profile()).metadata.ownerReferences).toMatchObject([{ kind: 'Node' }]));
+  await soon(async () => expect((await node.profile()).status.tunedProfile).not.toBe('theirs'));
+  expect(await agent.stop()).toBe(0);
+  expect(await isAllowed(server, userIn(namespace), { ...scc, namespace, verb: 'use' })).toBe(true);
 });
 
 it('gets a pod for every Linux node, whatever its taints', async () => {

@@ -13,6 +13,8 @@ import {
 import { isAllowed, soon } from './release.js';
 
 export const AGENT = 'tunebridge-agent';
+/** Admission plugins ask the authoriser about these, which leaves nothing in the audit log. */
+const ASKED_BY_ADMISSION = ['use securitycontextconstraints', 'delete profiles'];
 
 export const userIn = (namespace: string): string => `system:serviceaccount:${namespace}:${AGENT}`;
 
@@ -109,7 +111,7 @@ async function expectExactFit(node: TestNode, granted: Set<string>, earlier: num
     const used = requests.map(
       ({ verb, objectRef: to }) => `${verb} ${[to?.resource, to?.subresource].filter(Boolean).join('/')}`,
     );
-    expect(new Set(used)).toEqual(granted);
+    expect(new Set([...used, ...ASKED_BY_ADMISSION])).toEqual(granted);
     expect(requests.filter(({ responseStatus }) => responseStatus?.code === 403)).toEqual([]);
   });
 }

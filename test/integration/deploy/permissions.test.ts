@@ -28,8 +28,7 @@ let management: ApiServer;
 let hosted: ApiServer;
 
 beforeAll(async () => {
-  // OpenShift has this plugin on, and status ConfigMaps have owners.
-  management = await ownServer({ flags: ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement'] });
+  management = await ownServer();
   // It is the hosted cluster too: Profiles are watched only where there is a Node, and the shared server must have none.
   hosted = management;
   await Promise.all([installPlatformCrds(management), installCrds(hosted), createNode(hosted.admin, 'worker')]);

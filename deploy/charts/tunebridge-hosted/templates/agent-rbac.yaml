@@ -44,6 +44,11 @@ rules:
 
 {{- include "hosted.agent.grant" (dict "root" . "namespace" .Values.targetNamespace "suffix" "") }}
 rules:
+  # OpenShift admits a privileged pod only by this. Elsewhere it grants nothing.
+  - apiGroups: [security.openshift.io]
+    resources: [securitycontextconstraints]
+    resourceNames: [privileged]
+    verbs: [use]
   {{- if $agent.revert }}
   - apiGroups: [tuned.openshift.io]
     resources: [profiles]
@@ -52,9 +57,10 @@ rules:
   - apiGroups: [tuned.openshift.io]
     resources: [tuneds]
     verbs: [list, watch]
+  # On OpenShift, only who may delete a Profile may make its Node the owner.
   - apiGroups: [tuned.openshift.io]
     resources: [profiles]
-    verbs: [list, watch, create, patch]
+    verbs: [list, watch, create, patch, delete]
   - apiGroups: [tuned.openshift.io]
     resources: [profiles/status]
     verbs: [patch]

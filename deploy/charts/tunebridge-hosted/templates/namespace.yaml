@@ -10,7 +10,10 @@ metadata:
     {{ $enforce }}: privileged
     pod-security.kubernetes.io/audit: privileged
     pod-security.kubernetes.io/warn: privileged
-  annotations: {{- include "hosted.keep" . | nindent 4 }}
+  annotations:
+    # Otherwise OpenShift's default node selector would keep the agent off other nodes.
+    openshift.io/node-selector: ""
+    {{- include "hosted.keep" . | nindent 4 }}
 {{- else if ne (dig "metadata" "labels" $enforce "privileged" $found) "privileged" }}
 {{- fail (printf "the namespace %s would refuse the agent's pods; run: kubectl label --overwrite namespace %s %s=privileged" $name $name $enforce) }}
 {{- end }}
