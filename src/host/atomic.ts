@@ -21,7 +21,7 @@ export async function writeAtomically(
   const folder = dirname(local);
   const draft = draftOf(local);
   await mkdir(folder, { recursive: true, mode: 0o755 });
-  await rm(draft, { force: true });
+  await rm(draft, { recursive: true, force: true });
   try {
     const file = await open(draft, 'wx', 0o600);
     try {

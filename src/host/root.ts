@@ -8,11 +8,15 @@ import { type FileContent, type FileOwner, writeAtomically } from './atomic.js';
 export interface FileState {
   /** Absent for anything but a regular file. */
   readonly sha256?: string;
+  readonly isFolder?: boolean;
   readonly mode: number;
 }
 
 /** What it takes to keep files on a node. */
-export type HostFiles = Pick<HostRoot, 'placeOf' | 'inspect' | 'readText' | 'write' | 'setMode' | 'remove' | 'clear'>;
+export type HostFiles = Pick<
+  HostRoot,
+  'placeOf' | 'inspect' | 'readText' | 'write' | 'setMode' | 'remove' | 'clear' | 'namesIn' | 'removeEmptyFolder'
+>;
 
 /** As the kernel allows. */
 const maxLinks = 40;
@@ -91,7 +95,7 @@ export class HostRoot {
     const stats = await lstat(local, { bigint: true }).catch(unlessAbsent);
     if (stats === undefined) return undefined;
     const mode = Number(stats.mode) & 0o7777;
-    if (!stats.isFile()) return { mode };
+    if (!stats.isFile()) return stats.isDirectory() ? { mode, isFolder: true } : { mode };
     const stamp = [stats.dev, stats.ino, stats.size, stats.ctimeNs].join();
     const known = this.#hashes.get(path);
     const sha256 = known?.stamp === stamp ? known.sha256 : await hashOf(local);
@@ -110,6 +114,10 @@ export class HostRoot {
   async remove(path: string): Promise<void> {
     this.#hashes.delete(path);
     await rm(this.entryAt(path)).catch(unlessAbsent);
+  }
+
+  async removeEmptyFolder(path: string): Promise<void> {
+    await rmdir(this.entryAt(path));
   }
 
   /** Removes a folder and what it holds, except the `spared` places. `before` is given each host path that goes. */

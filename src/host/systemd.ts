@@ -52,6 +52,26 @@ export class Systemctl {
     };
   }
 
+  /** The unit that this one triggers, if systemd refuses to start this one while that is up. */
+  async rivalOf(unit: string): Promise<string | undefined> {
+    if (!/\.(socket|automount)$/.test(unit)) return undefined;
+    const text = await this.#run('show', '--property=Accept,Triggers', unit);
+    // Such a socket lists the service of each open connection, and those hinder nothing.
+    return /^Accept=yes$/m.test(text) ? undefined : /^Triggers="?([^\s"]+)/m.exec(text)?.[1]?.replaceAll('\\\\', '\\');
+  }
+
+  /** Of a unit, or of a template's instances, those that are active. */
+  async activeOf(unit: string): Promise<string[]> {
+    const pattern = unit.replace('@.', '@*.');
+    const listing = await this.#run('list-units', '--no-legend', '--plain', '--full', '--state=active', pattern);
+    return Array.from(listing.matchAll(/^\s*(\S+) /gm), ([, name = '']) => name);
+  }
+
+  /** False for a unit that has no file, or is masked. A faulty one counts, so that its start reports the fault. */
+  async exists(unit: string): Promise<boolean> {
+    return !/^LoadState=(not-found|masked)$/m.test(await this.#run('show', '--property=LoadState', unit));
+  }
+
   async setEnabled(unit: string, enabled: boolean): Promise<void> {
     await this.#run(enabled ? 'enable' : 'disable', '--no-reload', unit);
   }

@@ -1,13 +1,17 @@
+import difference from 'lodash/difference.js';
 import pull from 'lodash/pull.js';
+import union from 'lodash/union.js';
 import { decodeInline } from '../../api/inline-content.js';
 import type { FileContent } from '../../host/atomic.js';
 import type { HostFiles } from '../../host/root.js';
 import type { Systemd } from '../../host/systemd.js';
 import { messageOf } from '../../runtime/errors.js';
+import { type Command, UnitCommands } from './commands.js';
+import { Folders } from './folders.js';
 import type { RegistryImages } from './image/images.js';
 import type { JournalFile } from './journal.js';
 import type { DesiredFile, DesiredUnit } from './model.js';
-import { dropInFolder, isTemplate, lastAppliedPath, sha256, templateOf, unitPath } from './model.js';
+import { dropInFolder, isTemplate, lastAppliedPath, sha256, socketAt, templateOf, unitPath } from './model.js';
 import type { NodeReporter } from './node-reporter.js';
 import type { Originals } from './originals.js';
 import { isMisenabled, type OsConfigPlan, pathsIn } from './plan.js';
@@ -36,16 +40,18 @@ interface ApplyResult {
   readonly ownRestartDue: boolean;
 }
 
-const reasons = { restart: 'SystemDUnitRestart', stop: 'SystemDUnitStop' } as const;
-
 /** Carries out one plan, in Gardener's order. A failure holds back only what depends on it. */
 export class OsConfigApplier {
   readonly #options: ApplyOptions;
+  readonly #folders: Folders;
+  readonly #commands: UnitCommands;
   readonly #changes: string[] = [];
   readonly #failures: ApplyResult['failures'][number][] = [];
 
   constructor(options: ApplyOptions) {
     this.#options = options;
+    this.#folders = new Folders(options);
+    this.#commands = new UnitCommands({ ...options, folders: this.#folders, attempt: this.#attempt.bind(this) });
   }
 
   async run(): Promise<ApplyResult> {
@@ -64,20 +70,24 @@ export class OsConfigApplier {
     await this.#attempt('see which units are enabled', () => this.#setEnablement(runnable));
     for (const name of plan.removedUnits) await this.#attempt(`remove the unit ${name}`, () => this.#uninstall(name));
 
-    const reloaded = await this.#attempt('reload systemd', () => this.#reload());
-    const due = reloaded ? ready.filter(({ name }) => journal.current.due.includes(name)) : [];
-    await Promise.all(due.filter(({ name }) => name !== ownUnit).map((unit) => this.#command(unit)));
+    const reloaded = await this.#attempt('reload systemd', () => this.#commands.reload());
+    if (reloaded) await this.#runDue(ready);
 
     // A unit that is held back may still be using a file that the config has dropped.
-    const removable = this.#failures.length === 0 ? plan.removedFiles : [];
-    for (const path of removable) await this.#attempt(`remove the file ${path}`, () => this.#discard(path));
+    if (this.#failures.length === 0 && plan.removedFiles.length > 0) {
+      for (const path of await this.#inOrderOfRemoval(plan.removedFiles)) {
+        await this.#attempt(`remove the file ${path}`, () => this.#discard(path));
+      }
+      await this.#runDue(ready);
+    }
 
     const lastApplied = sha256(config.text);
     if (this.#failures.length === 0 && journal.current.lastApplied !== lastApplied) {
       await files.write(lastAppliedPath, config.text, 0o600);
       await journal.update((draft) => (draft.lastApplied = lastApplied));
     }
-    const ownRestartDue = due.some(({ name }) => name === ownUnit);
+    const ownRestartDue =
+      reloaded && journal.current.due.includes(ownUnit) && ready.some(({ name }) => name === ownUnit);
     if (ownRestartDue) await journal.update((draft) => pull(draft.due, ownUnit));
     return { changes: this.#changes, failures: this.#failures, ownRestartDue };
   }
@@ -134,8 +144,9 @@ export class OsConfigApplier {
   /** A file that could not be written is not ours to remove. */
   async #replace(path: string, content: FileContent, mode: number): Promise<void> {
     const { files, journal, plan } = this.#options;
-    const isNew = plan.desired.files.some((file) => file.path === path) && !journal.current.files.includes(path);
     await this.#beforeChanging(path);
+    await this.#folders.makeWay(path, plan.displacedFiles);
+    const isNew = plan.desired.files.some((file) => file.path === path) && !journal.current.files.includes(path);
     if (isNew) await journal.update((draft) => draft.files.push(path));
     await files.write(path, content, mode).catch(async (error: unknown) => {
       if (isNew) await journal.update((draft) => pull(draft.files, path));
@@ -207,45 +218,37 @@ export class OsConfigApplier {
 
   async #retire(name: string): Promise<void> {
     await this.#options.systemd.setEnabled(name, false);
-    if (name !== this.#options.ownUnit) await this.#act('stop', name);
+    if (name !== this.#options.ownUnit) await this.#commands.stop(name);
   }
 
-  async #reload(): Promise<void> {
-    const { systemd, journal } = this.#options;
-    if (!journal.current.reloadDue) return;
-    await systemd.reload();
-    await journal.update((draft) => (draft.reloadDue = false));
-  }
-
-  async #command({ name, action }: DesiredUnit): Promise<void> {
-    const command = async (): Promise<void> => {
-      await this.#act(action, name);
-      await this.#options.journal.update(({ due, restarting }) => {
-        pull(due, name);
-        delete restarting[name];
+  /** Gives the due units their commands, and restarts the due sockets that the config does not name. */
+  async #runDue(ready: readonly DesiredUnit[]): Promise<void> {
+    const { systemd, journal, plan, ownUnit } = this.#options;
+    const { due } = journal.current;
+    const commands: Command[] = ready.filter(({ name }) => due.includes(name) && name !== ownUnit);
+    for (const name of difference(due, namesOf(plan.desired.units))) {
+      await this.#attempt(`look up the unit ${name}`, async () => {
+        if (await systemd.exists(name)) commands.push({ name, action: 'restart' });
+        else await journal.update((draft) => pull(draft.due, name));
       });
-    };
-    await this.#attempt(`${action} the unit ${name}`, command, reasons[action]);
+    }
+    await this.#commands.run(commands, difference(namesOf(plan.desired.units), namesOf(ready)));
   }
 
-  async #act(action: DesiredUnit['action'], name: string): Promise<void> {
-    if (isTemplate(name)) return;
-    await (action === 'stop' ? this.#options.systemd.stop(name) : this.#restart(name));
-    this.#options.reporter.tell(reasons[action], `${action === 'stop' ? 'stopped' : 'restarted'} the unit ${name}`);
-  }
-
-  /** A restart can take the agent down with it. One that went through unseen is not repeated, or that would never end. */
-  async #restart(name: string): Promise<void> {
-    const { systemd, journal } = this.#options;
-    const { startId, isActive } = await systemd.status(name);
-    if ((journal.current.restarting[name] ?? startId) !== startId && isActive) return;
-    await journal.update(({ restarting }) => (restarting[name] ??= startId));
-    await systemd.restart(name);
+  /** What is ours goes from the bottom up. Then originals return to the places that are free, from the top down. */
+  async #inOrderOfRemoval(paths: readonly string[]): Promise<string[]> {
+    const { files, originals } = this.#options;
+    const returning: string[] = [];
+    for (const path of paths.toSorted()) {
+      const state = await files.inspect(path).catch(() => undefined);
+      if (originals.has(path) && (state === undefined || state.isFolder)) returning.push(path);
+    }
+    return [...difference(paths, returning).toSorted().toReversed(), ...returning];
   }
 
   async #discard(path: string): Promise<void> {
     await this.#remove(path);
-    await this.#reload();
+    await this.#commands.reload();
     await this.#options.journal.update(({ files, pulled }) => {
       pull(files, path);
       delete pulled[path];
@@ -257,6 +260,13 @@ export class OsConfigApplier {
     const { files, originals, plan } = this.#options;
     if (plan.disk.places.has(files.placeOf(path))) return false;
     await this.#beforeChanging(path);
+    if (!originals.hasFolder(path) && !(await this.#folders.release(path))) {
+      const kept = await originals.abandon(path);
+      this.#changes.push(
+        `left the folder ${path}, which is in use${kept ? `; the node's own file is in ${kept}` : ''}`,
+      );
+      return false;
+    }
     const isRestored = await originals.restore(path);
     if (!isRestored) await files.remove(path);
     this.#changes.push(`${isRestored ? 'restored' : 'removed'} ${path}`);
@@ -271,8 +281,16 @@ export class OsConfigApplier {
     await files.clear(dropInFolder(name), spared, (path) => originals.archive(path));
   }
 
+  /** A reload closes what a socket no longer lists, and opens nothing. So one that listens must then restart. */
   async #beforeChanging(path: string): Promise<void> {
-    if (path.includes('/systemd/system/')) await this.#oweReload();
+    const { systemd, journal } = this.#options;
+    if (!path.includes('/systemd/system/')) return;
+    const socket = socketAt(path);
+    const listening = socket === undefined ? [] : await systemd.activeOf(socket);
+    await journal.update((draft) => {
+      Object.assign(draft, { reloadDue: true, due: union(draft.due, listening) });
+      for (const name of listening) delete draft.restarting[name];
+    });
   }
 
   #oweReload(): Promise<void> {
@@ -288,4 +306,8 @@ export class OsConfigApplier {
       return false;
     }
   }
+}
+
+function namesOf(units: readonly DesiredUnit[]): string[] {
+  return units.map(({ name }) => name);
 }

@@ -22,8 +22,10 @@ export const journalSchema = z.object({
   config: configSchema.optional(),
   /** The SHA-256 of the last-applied file as we last read or wrote it. Any other shows the work of Gardener's agent. */
   lastApplied: z.string().optional(),
-  /** Every declared file that may be on the disk. */
+  /** Every file of ours that may be on the disk, and every place whose original has yet to return. */
   files: z.array(z.string()),
+  /** The folders that were made for those files, with links followed. Any other is the node's. */
+  folders: z.array(z.string()).default([]),
   /** By path, what an image gave, so that drift shows without a pull and is repaired with the same bytes. */
   pulled: z.record(z.string(), z.object({ identity: z.string(), sha256: z.string(), digest: z.string().optional() })),
   /**

@@ -56,6 +56,26 @@ export function dropInFolder(name: string): string {
   return `${unitPath(name)}.d`;
 }
 
+const tieName = 'tunebridge-restart.conf';
+
+/** The drop-in that ties a socket and its service for one restart. */
+export function tiePath(name: string): string {
+  return `${dropInFolder(name)}/${tieName}`;
+}
+
+export function isTie(path: string): boolean {
+  return path.startsWith(unitPath('')) && path.endsWith(`.d/${tieName}`);
+}
+
+/** The socket that a path is the unit file or a drop-in of. */
+export function socketAt(path: string): string | undefined {
+  return /\/systemd\/system\/(\w[\w:.@\\-]*\.socket)(?:\.d\/[^/]+)?$/.exec(path)?.[1];
+}
+
+export function isInside(path: string, folder: string): boolean {
+  return path.startsWith(`${folder}/`);
+}
+
 /** Only the instances of a template can run. */
 export function isTemplate(name: string): boolean {
   return /@\.[a-z]+$/.test(name);

@@ -1,7 +1,8 @@
 import { lstatSync, type Stats } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { chmod, chown, mkdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stateFolder } from '../../api/names.js';
+import { draftOf } from '../../host/atomic.js';
 import { copyExactly } from '../../host/copy.js';
 import { type HostRoot, statOf } from '../../host/root.js';
 import { sha256 } from './model.js';
@@ -12,7 +13,7 @@ const removedFolder = `${stateFolder}/removed`;
 
 const maxNameLength = 200;
 
-export type Originals = Pick<OriginalFiles, 'save' | 'archive' | 'hasFile' | 'restore'>;
+export type Originals = Pick<OriginalFiles, keyof OriginalFiles>;
 
 /** Exact copies of the node's own files, each named for its place. */
 export class OriginalFiles {
@@ -24,34 +25,74 @@ export class OriginalFiles {
 
   /** Before a config first takes a path. With nothing there, there is nothing to come back. */
   async save(path: string): Promise<void> {
-    await rm(this.#copyOf(path, originalsFolder), { force: true });
-    // No file can take the place of a folder.
+    await this.#forget(path);
     if (!this.#statOf(path)?.isDirectory()) await this.#copy(path, originalsFolder);
+  }
+
+  /** Before a folder gives way to a file: its mode and its owner. What it held has copies of its own. */
+  async saveFolder(path: string): Promise<void> {
+    await this.#forget(path);
+    await this.#makePrivate(originalsFolder);
+    await copyBareFolder(this.#root.entryAt(path), this.#copyOf(path, originalsFolder));
   }
 
   /** For what is not to come back by itself. */
   async archive(path: string): Promise<void> {
-    await rm(this.#copyOf(path, originalsFolder), { force: true });
+    await this.#forget(path);
     await this.#copy(path, removedFolder);
   }
 
+  /** For an original that cannot come back. Resolves to where it is now, if there was one. */
+  async abandon(path: string): Promise<string | undefined> {
+    if (!this.has(path)) return undefined;
+    const copy = this.#copyOf(path, removedFolder);
+    await this.#makePrivate(removedFolder);
+    await rm(copy, { recursive: true, force: true });
+    await rename(this.#copyOf(path, originalsFolder), copy);
+    return removedFolder;
+  }
+
+  has(path: string): boolean {
+    return this.#originalOf(path) !== undefined;
+  }
+
   hasFile(path: string): boolean {
-    return statOf(this.#copyOf(path, originalsFolder), lstatSync)?.isFile() === true;
+    return this.#originalOf(path)?.isFile() === true;
+  }
+
+  hasFolder(path: string): boolean {
+    return this.#originalOf(path)?.isDirectory() === true;
   }
 
   /** Resolves to whether there was an original. The copy stays, so that this can be repeated after a kill. */
   async restore(path: string): Promise<boolean> {
-    const copy = this.#copyOf(path, originalsFolder);
-    if (statOf(copy, lstatSync) === undefined) return false;
-    await copyExactly(copy, this.#root.entryAt(path));
+    if (!this.has(path)) return false;
+    const [copy, local] = [this.#copyOf(path, originalsFolder), this.#root.entryAt(path)];
+    if (!this.hasFolder(path)) await copyExactly(copy, local);
+    else if (!this.#statOf(path)?.isDirectory()) {
+      await this.#root.remove(path);
+      await copyBareFolder(copy, local);
+    }
     return true;
+  }
+
+  #originalOf(path: string): Stats | undefined {
+    return statOf(this.#copyOf(path, originalsFolder), lstatSync);
+  }
+
+  async #forget(path: string): Promise<void> {
+    await rm(this.#copyOf(path, originalsFolder), { recursive: true, force: true });
+  }
+
+  /** A file may have been private only by the folder that it was in. */
+  async #makePrivate(folder: string): Promise<void> {
+    await mkdir(this.#root.locate(folder), { recursive: true, mode: 0o700 });
   }
 
   async #copy(path: string, folder: string): Promise<void> {
     if (this.#statOf(path) === undefined) return;
     const copy = this.#copyOf(path, folder);
-    // A file may have been private only by the folder that it was in.
-    await mkdir(this.#root.locate(folder), { recursive: true, mode: 0o700 });
+    await this.#makePrivate(folder);
     await rm(copy, { recursive: true, force: true });
     await copyExactly(this.#root.entryAt(path), copy);
   }
@@ -66,4 +107,15 @@ export class OriginalFiles {
     const short = name.length > maxNameLength ? `${sha256(name)}${name.slice(-100)}` : name;
     return join(this.#root.locate(folder), short);
   }
+}
+
+/** Between local paths, with the mode and the owner, and without what it holds. */
+async function copyBareFolder(from: string, to: string): Promise<void> {
+  const { mode, uid, gid } = lstatSync(from);
+  const draft = draftOf(to);
+  await rm(draft, { recursive: true, force: true });
+  await mkdir(draft, { recursive: true, mode: 0o755 });
+  await chown(draft, uid, gid);
+  await chmod(draft, mode & 0o7777);
+  await rename(draft, to);
 }

@@ -1,5 +1,7 @@
 import difference from 'lodash/difference.js';
 import mapValues from 'lodash/mapValues.js';
+import partition from 'lodash/partition.js';
+import pickBy from 'lodash/pickBy.js';
 import sortBy from 'lodash/sortBy.js';
 import union from 'lodash/union.js';
 import type { FileState, HostFiles } from '../../host/root.js';
@@ -11,7 +13,9 @@ import {
   type DesiredFile,
   type DesiredState,
   type DesiredUnit,
+  isInside,
   isTemplate,
+  isTie,
   unitPath,
 } from './model.js';
 
@@ -23,6 +27,8 @@ export interface Disk {
   readonly places: ReadonlySet<string>;
   /** By path, why a file must be left alone. */
   readonly obstacles: ReadonlyMap<string, string>;
+  /** The desired file that leaves no room for one at this path: it lies below it, or in place of a folder above it. */
+  readonly displacerOf: (path: string) => string | undefined;
 }
 
 export interface OsConfigPlan {
@@ -41,6 +47,8 @@ export interface OsConfigPlan {
   /** Templates come last: their instances cannot be disabled without them. */
   readonly removedUnits: readonly string[];
   readonly removedFiles: readonly string[];
+  /** Dropped too, but they go as their displacer is written, and their originals wait until it has gone. */
+  readonly displacedFiles: readonly string[];
 }
 
 export async function inspectDisk(desired: DesiredState, files: HostFiles): Promise<Disk> {
@@ -59,7 +67,11 @@ export async function inspectDisk(desired: DesiredState, files: HostFiles): Prom
       obstacles.set(path, messageOf(error));
     }
   }
-  return { files: states, places: new Set(owners.keys()), obstacles };
+  const displacerOf = (path: string): string | undefined => {
+    const place = files.placeOf(path);
+    return [...owners].find(([other]) => isInside(other, place) || isInside(place, other))?.[1];
+  };
+  return { files: states, places: new Set(owners.keys()), obstacles, displacerOf };
 }
 
 /** Compares with the disk and with all that earlier configs may have left, so it need not know how the last attempt ended. */
@@ -88,12 +100,16 @@ export function planOsConfig(config: AcceptedConfig, desired: DesiredState, disk
 
   const paths = desired.files.map(({ path }) => path);
   const inPlace = paths.filter((path) => disk.files.has(path) && stale.get(path) !== 'content');
-  const due = desired.units
-    .filter((unit) => isNewlyDue(unit) || before.due.includes(unit.name))
-    .map(({ name }) => name);
-  const settled = new Set(desired.units.filter((unit) => !isNewlyDue(unit)).map(({ name }) => name));
-  const restarting = Object.fromEntries(Object.entries(before.restarting).filter(([name]) => settled.has(name)));
-  const dropped = Object.keys(before.units).filter((name) => !desired.units.some((unit) => unit.name === name));
+  const isDropped = (name: string): boolean => !desired.units.some((unit) => unit.name === name);
+  const changed = desired.units.filter(isNewlyDue).map(({ name }) => name);
+  // A socket is owed its restart whether or not the config names it.
+  const owed = before.due.filter((name) => !isDropped(name) || name.endsWith('.socket'));
+  const due = union(owed, changed);
+  const restarting = pickBy(before.restarting, (_id, name) => owed.includes(name) && !changed.includes(name));
+  const [displacedFiles, removedFiles] = partition(
+    difference(before.files, paths, desired.skippedPaths).filter((path) => !isTie(path)),
+    (path) => disk.displacerOf(path) !== undefined,
+  );
   return {
     config,
     desired,
@@ -106,8 +122,9 @@ export function planOsConfig(config: AcceptedConfig, desired: DesiredState, disk
       bootstrapPaths,
       [...disk.obstacles.keys()],
     ),
-    removedUnits: sortBy(dropped, isTemplate),
-    removedFiles: before.files.filter((path) => !paths.includes(path) && !desired.skippedPaths.includes(path)),
+    removedUnits: sortBy(Object.keys(before.units).filter(isDropped), isTemplate),
+    removedFiles,
+    displacedFiles,
   };
 }
 
@@ -124,7 +141,11 @@ export async function describePlan(plan: OsConfigPlan, systemd: Systemd): Promis
     const { ownsFile = false, dropIns = [] } = plan.journal.units[name] ?? {};
     return ownsFile ? [`would remove the unit ${name}`] : dropIns.map((path) => `would remove ${path}`);
   };
+  const inTheWay = plan.displacedFiles.filter(
+    (path) => plan.stale.get(plan.disk.displacerOf(path) ?? '') === 'content',
+  );
   return [
+    ...inTheWay.map((path) => `would remove ${path}`),
     ...[...plan.stale].map(([path, what]) => `would ${what === 'content' ? 'write' : 'set the mode of'} ${path}`),
     ...(await enablement().catch(unknown)),
     ...plan.removedUnits.flatMap(removalOf),

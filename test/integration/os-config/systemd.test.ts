@@ -1,10 +1,11 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Sandbox } from '../../../hack/lib/systemd-sandbox.js';
 import { confined, isWrapped } from '../../../src/host/systemd.js';
 import { needRegistry, Repository } from '../../support/images.js';
-import { eventually, startTunebridge, tempFolder, uniqueName, withNodes } from '../../support/index.js';
+import { defer, eventually, startTunebridge, tempFolder, uniqueName, withNodes } from '../../support/index.js';
 import { fromImage, inline, osConfig, put } from '../../support/os-config.js';
 import { needSandbox, Objects } from './scene.js';
 
@@ -108,21 +109,59 @@ test('a dropped instance of our template is stopped, whether the template stays 
   expect(readdirSync(join(sandbox.root, system, 'multi-user.target.wants'))).toEqual(['own@a.service']);
 });
 
-test('a socket is changed while a service that requires it runs, and both are up afterwards', async () => {
-  const { sandbox, objects, stateOf } = await scene();
-  const config = (path: string) => {
-    const content = `[Socket]\nListenStream=${path}\n[Install]\nWantedBy=sockets.target\n`;
-    const dropIns = [{ name: 'socket.conf', content: '[Unit]\nRequires=served.socket\n' }];
-    return osConfig({ units: [unit('served', undefined, { dropIns }), { name: 'served.socket', content }] });
-  };
+test('a changed socket listens anew whoever owns its service, which restarts once, with all that requires it', async () => {
+  const { sandbox, objects } = await scene();
+  const text = (name: string, n: number, more = '') => `[Socket]\nListenStream=/tmp/${name}.${n}\n${more}\n`;
+  const socket = (name: string, n: number, more = '') => ({ name: `${name}.socket`, content: text(name, n, more) });
+  const daemon = (name: string, more = '') => ({
+    name: `${name}.service`,
+    content: `[Unit]\n${more}\n[Service]\nExecStart=/bin/sh -c 'printenv LISTEN_FDS >>/tmp/${name}; exec sleep 999'\n`,
+  });
+  const own = [daemon('theirs'), daemon('user', 'Requires=theirs.service'), daemon('vendor'), socket('vendor', 0)];
+  for (const { name, content } of own) put(sandbox.root, `${system}/${name}`, content);
+  await sandbox.run('systemctl', 'start', 'vendor.socket', 'vendor.service', 'user.service');
+  const config = (n: number) =>
+    osConfig({
+      files: [inline(`${system}/vendor.socket.d/port.conf`, text('vendor', n).replace('\n', '\nListenStream=\n'))],
+      units: [
+        daemon('plain'),
+        socket('plain', n),
+        daemon('bound', `Requires=bound.socket\nDescription=${n}`),
+        socket('bound', n),
+        socket('left', n, 'Service=theirs.service'),
+        socket('right', n, 'Service=theirs.service'),
+        daemon('each@'),
+        socket('each', n, 'Accept=yes'),
+        socket('many@', n),
+        daemon('many@'),
+        { name: 'many@a.socket' },
+      ],
+    });
+  const listening = async () =>
+    [...(await sandbox.run('cat', '/proc/net/unix')).matchAll(/00010000 .* \/tmp\/(.*)/g)]
+      .map(([, it = '']) => it)
+      .toSorted();
+  const names = ['bound', 'each', 'left', 'many@', 'plain', 'right', 'vendor'];
+  const starts = () => ['plain', 'bound', 'theirs', 'vendor'].map((name) => startsOf(sandbox, name).join(''));
   startAgent(objects, sandbox);
-  for (const path of ['/tmp/first.sock', '/tmp/second.sock']) {
-    await objects.publish(config(path));
-    await objects.applied(config(path));
-    await eventually(async () => expect(await stateOf('served')).toBe('enabled active'));
-    expect(await stateOf('served.socket')).toBe('enabled active');
-    expect(existsSync(join(sandbox.root, path))).toBe(true);
-  }
+  await objects.publish(config(1));
+  await objects.applied(config(1));
+  await eventually(() => expect(starts()).toEqual(['1', '1', '2', '11']));
+
+  const client = connect(join(sandbox.root, 'tmp/each.1'));
+  defer(() => void client.destroy());
+  await eventually(() => startsOf(sandbox, 'each@').length > 0);
+  await objects.publish(config(2));
+  await objects.applied(config(2));
+  await eventually(() => expect(starts()).toEqual(['11', '11', '22', '111']));
+  expect(await listening()).toEqual(names.map((name) => `${name}.2`));
+  expect([await sandbox.run('systemctl', 'is-active', 'user'), client.closed]).toEqual(['active', false]);
+  expect(readdirSync(join(sandbox.root, system)).filter((name) => name.endsWith('.d'))).toEqual(['vendor.socket.d']);
+  expect((await objects.events()).filter((event) => event.startsWith('Warning'))).toEqual([]);
+
+  await objects.publish(osConfig({}));
+  await objects.applied(osConfig({}));
+  expect(await listening()).toContain('vendor.0');
 });
 
 test('a failing unit is retried alone, also after a kill, through a wrapper on PATH', async () => {

@@ -97,7 +97,11 @@ describe.for<[string, z.ZodType, string[]]>([
   ['saved Tuneds', savedSchema, ['saved-v1.json']],
   ["a Profile's report", reportSchema, ['report-v1.json', 'report-v1-failing.json', 'report-v1-overrides.json']],
   ["a Profile's values", valuesSchema, ['values-v1.json']],
-  ['the journal', journalSchema, ['os-config-v1.json', 'os-config-v1-applied.json', 'os-config-v1-checksum.json']],
+  [
+    'the journal',
+    journalSchema,
+    ['os-config-v1.json', 'os-config-v1-applied.json', 'os-config-v1-checksum.json', 'os-config-v1-folders.json'],
+  ],
   ["the gate's ConfigMap", clearanceSchema, ['gate-v1.json']],
   ['an EnsurerConfig', configSchema, ['ensurer-config-v1alpha1.yaml']],
 ])('the fixtures of %s', ([, schema, names]) => {

@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import invoke from 'lodash/invoke.js';
 import memoize from 'lodash/memoize.js';
 import { OsConfigApplier, type OsHost } from '../../../src/agent/os-config/apply.js';
 import { desiredStateOf } from '../../../src/agent/os-config/desired.js';
@@ -61,20 +62,42 @@ export class ModelNode {
       await this.#step(`pull ${image}${pinned ? ' pinned' : ''}`, () => {});
       return { digest: 'sha256:1', content: Readable.from([Buffer.from(`from ${image}`)]) };
     };
-    const none = { save: async () => {}, archive: async () => {}, hasFile: () => false, restore: async () => false };
-    const originals = this.files ? new OriginalFiles(this.files) : none;
+    const [nothing, no] = [async () => undefined, () => false];
+    const none = {
+      save: nothing,
+      saveFolder: nothing,
+      archive: nothing,
+      abandon: nothing,
+      restore: async () => false,
+      has: no,
+      hasFile: no,
+      hasFolder: no,
+    };
     return {
-      files: this.files ?? this.#files(),
-      originals,
+      files: this.files ? this.#mortal(this.files) : this.#files(),
+      originals: this.files ? this.#mortal(new OriginalFiles(this.files)) : none,
       systemd: this.#systemd(),
       images: { open, release: async () => {} },
     };
+  }
+
+  /** The real thing, which a kill can stop before each change. */
+  #mortal<T extends object>(real: T): T {
+    const get =
+      (_: T, name: string) =>
+      (...args: unknown[]) => {
+        const isKilled = /^(write|remove|save|restore|abandon)/.test(name) && this.stepsToLive-- <= 0;
+        return isKilled ? Promise.reject(new Error('killed')) : invoke(real, name, ...args);
+      };
+    return new Proxy(real, { get });
   }
 
   #files(): HostFiles {
     const { disk } = this;
     return {
       placeOf: (path) => path,
+      namesIn: async () => [],
+      removeEmptyFolder: async () => {},
       readText: async (path) => disk.get(path)?.text,
       inspect: async (path) => {
         const file = disk.get(path);
@@ -113,6 +136,9 @@ export class ModelNode {
         isActive: running.has(unit),
         isRunning: running.has(unit),
       }),
+      rivalOf: async () => undefined,
+      activeOf: async () => [],
+      exists: async () => true,
       setEnabled: (unit, on) =>
         this.#step(`${on ? 'enable' : 'disable'} ${unit}`, () => (on ? enabled.add(unit) : enabled.delete(unit))),
       reload: () => this.#step('reload', load),
