@@ -11,6 +11,13 @@ export const appliedChecksumAnnotation = 'checksum/cloud-config-data';
 /** On a Node, how long a changed config waits. */
 export const delayAnnotation = 'node-agent.gardener.cloud/reconciliation-delay';
 export const kubernetesVersionLabel = 'worker.gardener.cloud/kubernetes-version';
+/** On the Secret: its nodes must take an update one after the other. */
+export const serialAnnotation = 'reconciliation.osc.node-agent.gardener.cloud/serial';
+/** On a Node, how an in-place update ended, `successful` or `failed`, and why it failed. */
+export const updateResultLabel = 'node.machine.sapcloud.io/update-result';
+export const failedReasonAnnotation = 'node.machine.sapcloud.io/update-failed-reason';
+export const kubeletUnit = 'kubelet.service';
+export const kubeletConfigPath = '/var/lib/kubelet/config/kubelet';
 export const hostNameLabel = 'kubernetes.io/hostname';
 
 export const inlineSchema = z.looseObject({ encoding: z.enum(inlineEncodings).default(''), data: z.string() });

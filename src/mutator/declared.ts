@@ -1,6 +1,7 @@
 import type { V1Deployment } from '@kubernetes/client-node';
 import isEqual from 'lodash/isEqual.js';
 import extract from 'lodash/remove.js';
+import { decodeInline, encodeInline } from '../api/inline-content.js';
 import { isFields } from './chain.js';
 import type { Ensurer, Fields, Hook, UnitOption } from './ensurer.js';
 import { type Component, type EnsurerConfig, optionKeyOf, type UnitOptionChanges } from './ensurer-config.js';
@@ -8,7 +9,8 @@ import { type FlagChanges, withCommandFlags, withContainerFlags } from './flags.
 
 /** The ensurer that a config file describes. It has only the hooks that the file needs. */
 export function declaredEnsurer(config: EnsurerConfig): Ensurer {
-  const { kubeApiServerService: service, etcdMain = {}, etcdEvents = {}, files, units } = config;
+  const { kubeApiServerService: service, etcdMain = {}, etcdEvents = {}, units } = config;
+  const files = config.files.map(unpacked);
   const { flags, unitOptions, config: settings, cloudProviderConfig } = config.kubelet ?? {};
   return {
     ensureKubeApiServerService: service && ((object) => merged(object, service)),
@@ -26,6 +28,13 @@ export function declaredEnsurer(config: EnsurerConfig): Ensurer {
       ...units.filter((unit) => !present.some(({ name }) => name === unit.name)),
     ],
   };
+}
+
+/** Gardener takes only plain text and `b64`. */
+function unpacked(file: EnsurerConfig['files'][number]): EnsurerConfig['files'][number] {
+  const { inline } = file.content;
+  const decoded = inline?.encoding.startsWith('gzip') ? decodeInline(inline) : undefined;
+  return decoded?.state === 'read' ? { ...file, content: { inline: encodeInline(decoded.bytes, 'b64') } } : file;
 }
 
 function containerHook(component: Component | undefined): Hook<V1Deployment> | undefined {

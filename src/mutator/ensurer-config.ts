@@ -2,6 +2,7 @@
 import sortBy from 'lodash/sortBy.js';
 import { z } from 'zod';
 import { decodeInline, inlineEncodings } from '../api/inline-content.js';
+import { kubeletConfigPath, kubeletUnit } from '../api/os-config.js';
 import { type Finding, isError } from '../api/problem.js';
 import { unknownFields } from '../api/stored.js';
 import { UsageError } from '../runtime/errors.js';
@@ -10,7 +11,7 @@ import { typoFix } from '../text/nearest.js';
 import { readDocuments } from '../text/yaml/documents.js';
 import { lineAt } from '../text/yaml/paths.js';
 import { flagName } from './flags.js';
-import { cloudProviderPath, kernelSettingsPath, kubeletConfigPath, kubeletUnit } from './os-config.js';
+import { cloudProviderPath, kernelSettingsPath } from './os-config.js';
 
 function list<Item extends z.ZodType>(item: Item): z.ZodDefault<z.ZodArray<Item>> {
   return z.array(item).default([]);
@@ -26,6 +27,7 @@ function distinct<T>(namesIn: (value: T) => readonly string[]): (value: T, conte
 }
 
 const name = z.string().min(1);
+const filled = z.string().min(1, 'Gardener refuses empty content; give at least a line break');
 const patch = z.record(z.string(), z.json());
 const strings = z.record(z.string(), z.string().nullable());
 const objectPatch = z.object({
@@ -105,11 +107,8 @@ const file = z.object({
   content: z
     .object({
       inline: z
-        .object({ encoding: z.enum(inlineEncodings).optional(), data: z.string() })
-        .refine(
-          ({ encoding = '', data }) => decodeInline({ encoding, data }).state === 'read',
-          'the data does not fit its encoding',
-        )
+        .object({ encoding: z.enum(inlineEncodings).default(''), data: filled })
+        .refine((inline) => decodeInline(inline).state === 'read', 'the data does not fit its encoding')
         .optional(),
       secretRef: z.object({ name, dataKey: name }).optional(),
       imageRef: z.object({ image: name, filePathInImage: name }).optional(),
@@ -122,7 +121,7 @@ const unit = z.object({
   enable: z.boolean().optional(),
   command: z.enum(['start', 'restart', 'stop']).optional(),
   content: z.string().optional(),
-  dropIns: z.array(z.object({ name, content: z.string() })).optional(),
+  dropIns: z.array(z.object({ name, content: filled })).optional(),
   filePaths: z.array(name).optional(),
 });
 

@@ -68,7 +68,7 @@ export interface Ensurer {
   readonly ensureKubernetesGeneralConfiguration?: Hook<string>;
   /** Whether to call this ensurer's next hook. Left out, the answer is yes. */
   readonly shouldProvisionKubeletCloudProviderConfig?: (context: Context) => boolean | Promise<boolean>;
-  /** The text of `/var/lib/kubelet/cloudprovider.conf`, which is empty if there is no such inline file. It is written as `b64`. */
+  /** The text of `/var/lib/kubelet/cloudprovider.conf`, which is empty if there is no such inline file. Any result but the empty text is written as `b64`. */
   readonly ensureKubeletCloudProviderConfig?: Hook<string>;
   /** All of `spec.files`. */
   readonly ensureAdditionalFiles?: Hook<FileEntry[]>;

@@ -9,6 +9,9 @@ export interface FlagChanges {
 /** A word of a unit's command, with the space before it. */
 const commandWord = /\s*(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\\.|\S)+/g;
 
+/** A flag, or variables alone, which may stand for flags: `$NAME`, `${NAME}`, or a container's `$(NAME)`. */
+const noValue = /^(?:-\D|\$\w|(?:\$\{[^}]*\}|\$\([^)]*\))+$)/;
+
 export function flagName(word: string): string {
   return word.split('=')[0] ?? '';
 }
@@ -46,8 +49,8 @@ function replaced(
   const lists = before.map((words) =>
     words.flatMap((word, index) => {
       const text = read(word);
-      // In `--name value` both words go. A `$NAME` may stand for more flags, so it stays.
-      if (changed.has(read(words[index - 1] ?? '')) && !/^(?:-\D|\$\w)/.test(text)) return [];
+      // In `--name value` both words go.
+      if (changed.has(read(words[index - 1] ?? '')) && !noValue.test(text)) return [];
       if (!changed.has(flagName(text))) return [word];
       return extract(missing, (flag) => flagName(flag) === flagName(text)).map((flag) => write(flag, word));
     }),

@@ -1,14 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import { decodeInline, encodeInline, type InlineEncoding, inlineEncodings } from '../api/inline-content.js';
-import { inlineSchema } from '../api/os-config.js';
+import { inlineSchema, kubeletConfigPath, kubeletUnit } from '../api/os-config.js';
 import { at, type Chain, callHooks, ifReadable, isFields } from './chain.js';
 import type { Ensurer, Fields, FileEntry, UnitEntry } from './ensurer.js';
 import { readKubeletConfig, writeKubeletConfig } from './kubelet-config.js';
 import { readUnit, writeUnit } from './unit-file.js';
 
-export const kubeletUnit = 'kubelet.service';
-export const kubeletConfigPath = '/var/lib/kubelet/config/kubelet';
 export const kernelSettingsPath = '/etc/sysctl.d/99-k8s-general.conf';
 export const cloudProviderPath = '/var/lib/kubelet/cloudprovider.conf';
 
@@ -32,7 +30,7 @@ export async function mutateOsConfig(chain: Chain, object: Fields, oldObject: Fi
 
   let units = await at(kubeletUnit, () => ensureKubeletUnit(chain, lists.units, old?.units ?? []));
   let files = await at(kubeletConfigPath, () => ensureKubeletConfig(chain, lists.files, oldFiles));
-  files = await at(kernelSettingsPath, () => ensureKernelSettings(chain, files, oldFiles));
+  files = await at(kernelSettingsPath, () => ensureKernelSettings(chain, files, oldFiles, units));
   files = await at(cloudProviderPath, () => ensureCloudProvider(chain, files, oldFiles));
   files = await at('spec.files', () => callHooks(chain, 'ensureAdditionalFiles', files, old?.files));
   units = await at('spec.units', () => callHooks(chain, 'ensureAdditionalUnits', units, old?.units));
@@ -67,11 +65,25 @@ async function ensureKubeletConfig(chain: Chain, files: FileEntry[], oldFiles: F
   });
 }
 
-async function ensureKernelSettings(chain: Chain, files: FileEntry[], oldFiles: FileEntry[]): Promise<FileEntry[]> {
+/** Gardener refuses a file with no data. So one that ends up empty goes, or stays as it was if a unit lists it. */
+async function ensureKernelSettings(
+  chain: Chain,
+  files: FileEntry[],
+  oldFiles: FileEntry[],
+  units: UnitEntry[],
+): Promise<FileEntry[]> {
   if (!chain.ensurers.some((one) => one.ensureKubernetesGeneralConfiguration)) return files;
   const edit: Edit = (text, old) => callHooks(chain, 'ensureKubernetesGeneralConfiguration', text, old);
-  if (files.some(({ path }) => path === kernelSettingsPath))
-    return editFiles(kernelSettingsPath, files, oldFiles, edit);
+  if (files.some(({ path }) => path === kernelSettingsPath)) {
+    const isListed = units.some(({ filePaths }) => Array.isArray(filePaths) && filePaths.includes(kernelSettingsPath));
+    const edited = await editFiles(
+      kernelSettingsPath,
+      files,
+      oldFiles,
+      async (text, old) => (await edit(text, old)) || (isListed ? text : ''),
+    );
+    return edited.filter((file) => files.includes(file) || read(file).bytes.length > 0);
+  }
   const old = counterpart({ path: kernelSettingsPath }, oldFiles);
   const text = await edit('', oldTextOf(old));
   return text === '' ? files : [...files, newFile(kernelSettingsPath, text, '', old)];
@@ -91,7 +103,7 @@ async function ensureCloudProvider(chain: Chain, files: FileEntry[], oldFiles: F
     before ?? '',
     oldTextOf(old),
   );
-  if (text === before) return files;
+  if (text === before || text === '') return files;
   const file = { ...present, ...newFile(cloudProviderPath, text, 'b64', old) };
   return present ? files.with(files.indexOf(present), file) : [...files, file];
 }
@@ -131,7 +143,7 @@ function oldTextOf(file: FileEntry | undefined): string | undefined {
 
 function newFile(path: string, text: string, encoding: InlineEncoding, old: FileEntry | undefined): FileEntry {
   const data = encode(text, encoding, old);
-  return { path, permissions: 0o644, content: { inline: encoding === '' ? { data } : { encoding, data } } };
+  return { path, permissions: 0o644, content: { inline: { encoding, data } } };
 }
 
 /** Another zlib may pack the same text differently, and any difference rolls out to every node. So old bytes are reused. */

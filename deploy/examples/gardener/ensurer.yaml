@@ -1,12 +1,13 @@
 # Leaves all that concerns the cloud to an external cloud controller manager.
-# Kubernetes 1.33 removed --cloud-provider from the API server: from that version on, leave kubeApiServer out.
 apiVersion: tunebridge.dev/v1alpha1
 kind: EnsurerConfig
 kubeApiServer:
+  # It needs neither flag, and from Kubernetes 1.33 on it does not start with one.
+  flags:
+    remove: [--cloud-provider, --cloud-config]
+kubeControllerManager:
   flags: &external
     set: [--cloud-provider=external]
     remove: [--cloud-config]
-kubeControllerManager:
-  flags: *external
 kubelet:
   flags: *external

@@ -30,6 +30,7 @@ interface ApplyOptions extends OsHost {
   readonly ownUnit: string;
   /** Told as soon as a unit has been restarted or stopped. */
   readonly reporter: Pick<NodeReporter, 'tell'>;
+  readonly beforeRestart?: (unit: string) => Promise<void>;
 }
 
 interface ApplyResult {

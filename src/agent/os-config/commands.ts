@@ -21,6 +21,7 @@ interface CommandsOptions {
   readonly journal: JournalFile;
   readonly reporter: Pick<NodeReporter, 'tell'>;
   readonly attempt: Attempt;
+  readonly beforeRestart?: (unit: string) => Promise<void>;
 }
 
 /** The commands for one unit and for the sockets or the automount that trigger it. */
@@ -99,11 +100,14 @@ export class UnitCommands {
   }
 
   async #command({ name, action }: Command, { isForced = false } = {}): Promise<void> {
-    const { systemd, journal, reporter, attempt } = this.#options;
+    const { systemd, journal, reporter, attempt, beforeRestart } = this.#options;
     const command = async (): Promise<void> => {
       if (action === 'stop') await this.stop(name);
       else if (!isTemplate(name)) {
-        if ((await this.#beginRestart(name)) || isForced) await systemd.restart(name);
+        if ((await this.#beginRestart(name)) || isForced) {
+          await beforeRestart?.(name);
+          await systemd.restart(name);
+        }
         reporter.tell(reasons.restart, `restarted the unit ${name}`);
       }
       await journal.update(({ due, restarting }) => {

@@ -10,8 +10,10 @@ import { type Metadata, WatchedObject } from '../watched-object.js';
 import { OsConfigApplier, type OsHost } from './apply.js';
 import { desiredStateOf } from './desired.js';
 import { RegistryImages } from './image/images.js';
+import { inPlaceChanges } from './in-place.js';
+import { InPlaceUpdater } from './in-place-updater.js';
 import { type AcceptedConfig, type Journal, JournalFile } from './journal.js';
-import { type DesiredState, type Reading, sha256 } from './model.js';
+import { type DesiredState, lastAppliedPath, type Reading, sha256 } from './model.js';
 import { inBatches, NodeReporter } from './node-reporter.js';
 import { OriginalFiles } from './originals.js';
 import { describePlan, inspectDisk, type OsConfigPlan, planOsConfig } from './plan.js';
@@ -44,6 +46,9 @@ export class OsConfigController implements Service {
   #readings: { readonly text: string; readonly hostName: string; readonly reading: Reading<DesiredState> }[] = [];
   #waitingSinceMs: number | undefined;
   #lastPreview = '';
+  /** The last pass's. */
+  #updater: InPlaceUpdater | undefined;
+  #lastWait = '';
 
   constructor(context: AgentContext, options: OsConfigOptions) {
     const { root, programs, node, clock, logger } = context;
@@ -68,6 +73,10 @@ export class OsConfigController implements Service {
     const enqueue = (): void => this.#queue.add('os-config');
     this.#secret.onChangeOf(({ resourceVersion }) => resourceVersion, enqueue);
     node.onChangeOf(inputsIn, enqueue);
+    node.onChangeOf(
+      ({ resourceVersion }) => resourceVersion,
+      () => this.#updater?.hasReadNode && enqueue(),
+    );
   }
 
   /** Throws a UsageError if Gardener's agent is at work. */
@@ -111,7 +120,7 @@ export class OsConfigController implements Service {
 
   async #sync(): Promise<SyncResult> {
     const { root, node, logger, dryRun } = this.#context;
-    const { ownUnit, kubernetesVersion } = this.#options;
+    const { ownUnit } = this.#options;
     const reporter = this.#reporter;
 
     // Observe: what the node has, and which config it should have.
@@ -123,7 +132,8 @@ export class OsConfigController implements Service {
     const { config: inForce, lastApplied } = journal.current;
     const hostName = label ?? inForce?.hostName ?? node.name;
     const offered = this.#offered(hostName);
-    const waitMs = offered && this.#delayOf(offered, journal.current);
+    const updater = (this.#updater = new InPlaceUpdater(this.#context, journal, this.#stop.signal));
+    const waitMs = offered && (await this.#waitOf(offered, journal.current, updater));
     const config = (waitMs === undefined && offered) || (inForce && { ...inForce, hostName });
     if (config === undefined) return { requeueAfterMs: waitMs };
 
@@ -132,23 +142,68 @@ export class OsConfigController implements Service {
     if (reading.state === 'invalid') throw new Error(`the stored config is invalid: ${reading.causes.join('; ')}`);
     const desired = reading.value;
     for (const batch of inBatches(desired.unapplied)) reporter.warn('OSCUnsupported', `not applied: ${batch}`);
-    const isOnNode = node.value?.annotations[names.appliedChecksumAnnotation] === checksumOf(config);
-    if (isOnNode && !inForce && !lastApplied) journal.current = await adoptApplied(desired, journal.current, root);
+    if (this.#isOnNode(config) && !inForce && !lastApplied) {
+      journal.current = await adoptApplied(desired, journal.current, root);
+    }
     const plan = planOsConfig(config, desired, await inspectDisk(desired, root), journal.current);
     if (dryRun) return this.#preview(plan);
 
     // Apply.
-    const applier = new OsConfigApplier({ ...this.#host, journal, plan, ownUnit, reporter });
+    const beforeRestart = (unit: string): Promise<void> => updater.beforeRestart(unit);
+    const applier = new OsConfigApplier({ ...this.#host, journal, plan, ownUnit, reporter, beforeRestart });
     const { changes, failures, ownRestartDue } = await applier.run();
 
     // Report.
     for (const { reason, message } of failures) reporter.warn(reason, message);
     if (lastApplied !== sha256(config.text)) for (const change of changes) logger.info(change);
     else for (const message of inBatches(changes)) reporter.tell('OSCDriftRepaired', message);
-    if (failures.length === 0 && !ownRestartDue) {
-      await reporter.applied(checksumOf(config), desired.kubernetesVersion ?? kubernetesVersion, this.#stop.signal);
-    }
+    if (failures.length === 0 && !ownRestartDue) await this.#conclude(config, desired, updater);
     return { retry: failures.length > 0, requeueAfterMs: waitMs, ownRestartDue };
+  }
+
+  /** Tells the Node of a config whose files and units are in place. */
+  async #conclude(config: AcceptedConfig, desired: DesiredState, updater: InPlaceUpdater): Promise<void> {
+    const { signal } = this.#stop;
+    const outcome = await updater.outcome(desired.inPlace, this.#isOnNode(config));
+    if (outcome?.result === 'pending') return;
+    if (outcome?.result === 'failed') return this.#reporter.updated(outcome.reason, signal);
+    if (outcome !== undefined) await this.#reporter.updated(undefined, signal);
+    await updater.end();
+    await this.#reporter.applied(
+      checksumOf(config),
+      desired.kubernetesVersion ?? this.#options.kubernetesVersion,
+      signal,
+    );
+  }
+
+  #isOnNode(config: AcceptedConfig): boolean {
+    return this.#context.node.value?.annotations[names.appliedChecksumAnnotation] === checksumOf(config);
+  }
+
+  /** How much longer an update is held back, if it is. The drain takes the place of the Node's delay. */
+  async #waitOf(offered: AcceptedConfig, journal: Journal, updater: InPlaceUpdater): Promise<number | undefined> {
+    const { root, dryRun } = this.#context;
+    const { config } = journal;
+    const isUpdate = config === undefined ? !this.#isOnNode(offered) : checksumOf(config) !== checksumOf(offered);
+    const before = isUpdate ? (config?.text ?? (await root.readText(lastAppliedPath))) : undefined;
+    if (before === undefined || before === offered.text) return this.#delayOf(offered, journal);
+    if (this.#secret.value?.isSerial) {
+      const fix = `remove its annotation ${names.serialAnnotation}, or leave these nodes to gardener-node-agent`;
+      this.#reporter.warn('OSCUnsupported', `not applied: the Secret wants its update made one node at a time; ${fix}`);
+      return Infinity;
+    }
+    const [from, to] = [before, offered.text]
+      .map((text) => this.#read(text, offered.hostName))
+      .map((it) => (it.state === 'read' ? it.value.inPlace : undefined));
+    const changes = await updater.changes(from, to);
+    if (changes.length === 0) return this.#delayOf(offered, journal);
+    if (await updater.begin(changes)) return undefined;
+
+    const what = changes.map((name) => inPlaceChanges[name]).join(', ');
+    const message = `the config ${checksumOf(offered)} waits until the node is drained and ReadyForUpdate, since it changes ${what}`;
+    if (message !== this.#lastWait) this.#reporter.tell('OSCWaiting', message, '');
+    this.#lastWait = message;
+    return dryRun ? undefined : Infinity;
   }
 
   /** The Secret's config, if it is valid and we know enough to accept it. */

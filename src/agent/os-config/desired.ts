@@ -4,12 +4,13 @@ import isString from 'lodash/isString.js';
 import partition from 'lodash/partition.js';
 import { z } from 'zod';
 import { decodeInline } from '../../api/inline-content.js';
-import type { OsFile, OsUnit } from '../../api/os-config.js';
+import { kubeletConfigPath, type OsFile, type OsUnit } from '../../api/os-config.js';
 import { isLabelValue } from '../../api/syntax.js';
 import { printable } from '../../runtime/errors.js';
 import { decodeText } from '../../text/encoding.js';
 import { statePath } from '../state.js';
 import { parseReference } from './image/reference.js';
+import { inPlaceSettingsOf } from './in-place.js';
 import { journalPath } from './journal.js';
 import type { DesiredFile, DesiredState, DesiredUnit, Reading } from './model.js';
 import { dropInFolder, gardenerUnit, lastAppliedPath, sha256, unitPath } from './model.js';
@@ -22,6 +23,7 @@ interface NodeIdentity {
   readonly ownUnit: string;
 }
 
+const inPlaceLimits = 'the drain is awaited, but no operating system is updated and no credential rotated';
 const defaultMode = 0o600;
 /** The second installs and starts the first. */
 const gardenerUnits: readonly string[] = [gardenerUnit, 'gardener-node-init.service'];
@@ -43,12 +45,20 @@ export function desiredStateOf(text: string, { hostName, ownUnit }: NodeIdentity
   const pathsWith = (field: string): string[] => ours.filter((it) => it.content[field]).map((it) => cleanPath(it.path));
   const skippedPaths = pathsWith('secretRef');
   const unapplied = [
-    ...unsupportedFields(reading.value),
+    ...unsupportedFields(reading.value).map((field) =>
+      field === 'spec.inPlaceUpdates' ? `${field} (${inPlaceLimits})` : field,
+    ),
     ...skippedPaths.map((path) => `content.secretRef of the file ${path} (not written; inline it)`),
     ...pathsWith('transmitUnencoded').map((path) => `content.transmitUnencoded of the file ${path} (written as is)`),
     ...units.filter(isGardeners).map(({ name }) => `the unit ${name} (kept disabled, since tunebridge does its work)`),
   ];
-  return { state: 'read', value: { files, units, skippedPaths, unapplied, kubernetesVersion: versionIn(files) } };
+  const { inPlaceUpdates } = reading.value;
+  const kubelet = files.find(({ path }) => path === kubeletConfigPath);
+  const inPlace = inPlaceUpdates ? inPlaceSettingsOf(inPlaceUpdates, yamlIn(kubelet, z.unknown())) : undefined;
+  return {
+    state: 'read',
+    value: { files, units, skippedPaths, unapplied, kubernetesVersion: versionIn(files), inPlace },
+  };
 }
 
 /** Units of one name are one unit: the last value that is set wins, and lists add up. */
@@ -103,11 +113,16 @@ const gardenerSettings = z.object({
 
 /** Gardener's agent takes the version from its own settings, which are one of the config's files. */
 function versionIn(files: readonly DesiredFile[]): string | undefined {
-  const source = files.find(({ path }) => /^\/var\/lib\/gardener-node-agent\/config[^/]*\.yaml$/.test(path))?.source;
-  const decoded = source === undefined || 'image' in source ? undefined : decodeInline(source);
+  const file = files.find(({ path }) => /^\/var\/lib\/gardener-node-agent\/config[^/]*\.yaml$/.test(path));
+  return yamlIn(file, gardenerSettings)?.controllers.operatingSystemConfig.kubernetesVersion;
+}
+
+/** Nothing, unless the file is inline and fits the schema. */
+function yamlIn<T>(file: DesiredFile | undefined, schema: z.ZodType<T>): T | undefined {
+  const decoded = file === undefined || 'image' in file.source ? undefined : decodeInline(file.source);
   const text = decoded?.state === 'read' ? decodeText(decoded.bytes) : undefined;
-  const settings = text?.state === 'read' ? readYaml(text.text, gardenerSettings) : undefined;
-  return settings?.state === 'read' ? settings.value.controllers.operatingSystemConfig.kubernetesVersion : undefined;
+  const reading = text?.state === 'read' ? readYaml(text.text, schema) : undefined;
+  return reading?.state === 'read' ? reading.value : undefined;
 }
 
 const ownPaths: readonly string[] = [journalPath, lastAppliedPath, statePath];

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { stateFolder } from '../../api/names.js';
 import { keepUnknownFields } from '../../api/stored.js';
 import type { HostFiles } from '../../host/root.js';
+import { inPlaceUpdateSchema } from './in-place.js';
 
 export const journalPath = `${stateFolder}/os-config.json`;
 
@@ -46,6 +47,7 @@ export const journalSchema = z.object({
   /** For a due unit whose restart has been asked for, the ID of the start before it. */
   restarting: z.record(z.string(), z.string()),
   reloadDue: z.boolean(),
+  inPlace: inPlaceUpdateSchema.optional(),
 });
 
 /** What the disk cannot tell. A debt is entered before the change that causes it, and struck out once it is paid. */

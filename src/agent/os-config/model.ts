@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { InlineContent } from '../../api/inline-content.js';
 import type { ImageSource } from './image/images.js';
+import type { InPlaceSettings } from './in-place.js';
 
 export const gardenerUnit = 'gardener-node-agent.service';
 /** Gardener's agent plans against this file, so keeping it current lets either agent take over from the other. */
@@ -42,6 +43,8 @@ export interface DesiredState {
   /** What the config asks for and does not get, by name. */
   readonly unapplied: readonly string[];
   readonly kubernetesVersion?: string;
+  /** Only for a pool that is updated in place. */
+  readonly inPlace?: InPlaceSettings;
 }
 
 /** A cause names a field or a path, and never quotes content. */

@@ -1,4 +1,9 @@
-import { appliedChecksumAnnotation, kubernetesVersionLabel } from '../../api/os-config.js';
+import {
+  appliedChecksumAnnotation,
+  failedReasonAnnotation,
+  kubernetesVersionLabel,
+  updateResultLabel,
+} from '../../api/os-config.js';
 import { EventRecorder } from '../../kube/events.js';
 import type { AgentContext } from '../context.js';
 import { bootstrapPaths } from './model.js';
@@ -51,6 +56,23 @@ export class NodeReporter {
     const labels = version === undefined ? {} : { [kubernetesVersionLabel]: version };
     const metadata = { uid: node.uid, labels, annotations: { [appliedChecksumAnnotation]: checksum } };
     await this.#context.node.patch({ metadata }, undefined, signal);
+  }
+
+  /** Tells machine-controller-manager how an in-place update ended. With no `failure` it succeeded. */
+  async updated(failure: string | undefined, signal: AbortSignal): Promise<void> {
+    const node = this.#context.node.value;
+    const result = failure === undefined ? 'successful' : 'failed';
+    if (failure !== undefined) this.warn('OSCFailed', `the in-place update is not complete: ${failure}`);
+    if (node === undefined) return;
+    // A failure is not told twice, which could undo a label that the admin has just set.
+    const told = node.labels[updateResultLabel];
+    const isTold = failure === undefined ? told === result : told !== undefined;
+    if (isTold && node.annotations[failedReasonAnnotation] === failure) return;
+    const marks = {
+      labels: { [updateResultLabel]: result },
+      annotations: { [failedReasonAnnotation]: failure ?? null },
+    };
+    await this.#context.node.patch({ metadata: { uid: node.uid, ...marks } }, undefined, signal);
   }
 
   #record(type: 'Normal' | 'Warning', reason: string, message: string, identity: string): boolean {

@@ -11,6 +11,7 @@ import { type Reading, sha256 } from './model.js';
 interface DeclaredConfig {
   readonly files: readonly api.OsFile[];
   readonly units: readonly api.OsUnit[];
+  readonly inPlaceUpdates: unknown;
   readonly rest: object;
 }
 
@@ -22,7 +23,13 @@ const bookkeeping =
 export const configSecrets = resourceOf('v1', 'secrets', configMapSchema, ({ metadata, data }) => {
   const checksum = metadata.annotations[api.secretChecksumAnnotation];
   const text = verified(data[api.osConfigKey], checksum);
-  return { ...versionOf(metadata), text, checksum: text.state === 'read' ? checksum?.toLowerCase() : undefined };
+  const isSerial = metadata.annotations[api.serialAnnotation] === 'true';
+  return {
+    ...versionOf(metadata),
+    isSerial,
+    text,
+    checksum: text.state === 'read' ? checksum?.toLowerCase() : undefined,
+  };
 });
 export type ConfigSecret = NonNullable<ReturnType<typeof configSecrets.decode>>;
 
@@ -52,6 +59,7 @@ const declaredSchema = api.osConfigSchema.transform(({ spec: { files, units, ...
   return {
     files: [...(files ?? []), ...(extensionFiles ?? [])],
     units: [...(units ?? []), ...(extensionUnits ?? [])],
+    inPlaceUpdates: spec.inPlaceUpdates,
     rest: { ...top, spec, status: omit(others, bookkeeping.split(' ')) },
   };
 });

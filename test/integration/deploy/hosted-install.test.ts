@@ -12,6 +12,7 @@ const namespace = 'tuning';
 const KEY = 'net.core.somaxconn';
 const CMDLINE = 'tuned.openshift.io/bootcmdline';
 const VERSION = 'worker.gardener.cloud/kubernetes-version';
+const RESULT = 'node.machine.sapcloud.io/update-result';
 const CRD = 'CustomResourceDefinition';
 
 // The tests follow one release through its life, in order, since each run of Helm takes a second.
@@ -151,7 +152,7 @@ it('keeps an agent to its own Node, Profile and Events, even if RBAC lets it do 
   const owner = { apiVersion: 'v1', kind: 'Namespace', name: 'gone', uid: 'gone' };
 
   await soon(() => own.list('Pod', namespace));
-  await soon(() => patch({ metadata: { ...annotate.metadata, labels: { [VERSION]: '1.34.0' } } }));
+  await soon(() => patch({ metadata: { ...annotate.metadata, labels: { [VERSION]: '1.34.0', [RESULT]: 'failed' } } }));
   await own.create(event(node.name));
 
   const trespasses: Record<string, (() => Promise<unknown>)[]> = {

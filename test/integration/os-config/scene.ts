@@ -25,8 +25,12 @@ export class Objects {
     defer(() => withNodes.admin.delete('Node', this.name));
   }
 
-  async publish(text: string | Buffer, checksum = hexOf(text)): Promise<void> {
-    const metadata = { namespace: 'kube-system', name: this.name, annotations: { 'checksum/data-script': checksum } };
+  async publish(text: string | Buffer, checksum = hexOf(text), more: object = {}): Promise<void> {
+    const metadata = {
+      namespace: 'kube-system',
+      name: this.name,
+      annotations: { 'checksum/data-script': checksum, ...more },
+    };
     const data = { 'osc.yaml': Buffer.from(text).toString('base64') };
     await withNodes.admin.apply({ apiVersion: 'v1', kind: 'Secret', metadata, data });
   }

@@ -218,3 +218,100 @@ test('a dry run says once what would change, and changes nothing', async () => {
   expect([contentsOf(agent.folder), agent.writes()]).toEqual([{}, []]);
   expect(agent.calls.filter((call) => !/^(show|list-unit-files) /.test(call))).toEqual([]);
 });
+
+const resultLabel = 'node.machine.sapcloud.io/update-result';
+
+/** A node of a pool that is updated in place, with its first config applied. */
+async function inPlaceScene() {
+  const objects = new Objects();
+  const config = (text: string, updates: object = {}, kubelet = '{}') =>
+    osConfig({
+      files: [inline('/etc/x', text), inline('/var/lib/kubelet/config/kubelet', kubelet)],
+      units: [{ name: 'kubelet.service', filePaths: ['/var/lib/kubelet/config/kubelet'] }],
+      inPlaceUpdates: { operatingSystemVersion: '1592.4.0', kubelet: '1.33.1', ...updates },
+    });
+  const folder = tempFolder();
+  put(folder, '/etc/os-release', 'PRETTY_NAME="Garden Linux 1592.4"\n');
+  await objects.createNode();
+  await objects.publish(config('first'));
+  const agent = await start(objects, { folder });
+  await objects.applied(config('first'));
+  const node = () => withNodes.admin.get('Node', objects.name);
+  const drained = { type: 'InPlaceUpdate', status: 'True', reason: 'ReadyForUpdate' };
+  return {
+    objects,
+    agent,
+    config,
+    node,
+    result: async () => (await node()).metadata.labels?.[resultLabel],
+    drain: (...conditions: object[]) =>
+      withNodes.admin.mergePatch(
+        'Node',
+        objects.name,
+        { status: { conditions: [drained, ...conditions] } },
+        { subresource: 'status' },
+      ),
+  };
+}
+
+test('an in-place update waits for the drain, and succeeds once the new kubelet reports', async () => {
+  const { objects, agent, config, result, drain } = await inPlaceScene();
+  const patched = config('patched', { kubelet: '1.33.2' });
+  await objects.publish(patched);
+  await objects.applied(patched);
+
+  const cpuState = '/var/lib/kubelet/cpu_manager_state';
+  put(agent.folder, cpuState, 'none');
+  const update = config('updated', { kubelet: '1.34.0' }, 'cpuManagerPolicy: static');
+  await objects.publish(update);
+  await objects.told(/^Normal OSCWaiting: .*kubelet's minor version/);
+  put(agent.folder, '/etc/x', 'drifted');
+  await agent.holds('patched');
+
+  await drain({ type: 'Ready', status: 'True', lastHeartbeatTime: '2001-01-01T00:00:00Z' });
+  await agent.holds('updated');
+  await agent.idle();
+  expect([await result(), await objects.checksum()]).toEqual([undefined, hexOf(patched)]);
+  expect(existsSync(join(agent.folder, cpuState))).toBe(false);
+
+  await drain({ type: 'Ready', status: 'True', lastHeartbeatTime: '2101-01-01T00:00:00Z' });
+  await objects.applied(update);
+  expect(await result()).toBe('successful');
+  const writes = agent.writes().filter((method) => method === 'PATCH').length;
+  await agent.idle();
+  expect(agent.writes().filter((method) => method === 'PATCH')).toHaveLength(writes);
+});
+
+test('an update of the operating system or of credentials fails until the admin has made it', async () => {
+  const { objects, agent, config, node, result, drain } = await inPlaceScene();
+  const reason = async () => (await node()).metadata.annotations?.['node.machine.sapcloud.io/update-failed-reason'];
+  const operatingSystemVersion = '1877.1.0';
+  await objects.publish(config('new', { operatingSystemVersion }));
+  await drain();
+  await eventually(async () =>
+    expect([await result(), await reason()]).toEqual(['failed', expect.stringMatching(/1877/)]),
+  );
+  put(agent.folder, '/etc/os-release', 'PRETTY_NAME="Garden Linux 1877.1"\n');
+  await objects.applied(config('new', { operatingSystemVersion }));
+  expect([await result(), await reason()]).toEqual(['successful', undefined]);
+
+  const credentialsRotation = { certificateAuthorities: { lastInitiationTime: '2026-01-01T00:00:00Z' } };
+  const rotated = config('new', { operatingSystemVersion, credentialsRotation });
+  await objects.publish(rotated);
+  await eventually(async () => expect(await reason()).toMatch(/rotate/));
+  await withNodes.admin.mergePatch('Node', objects.name, { metadata: { labels: { [resultLabel]: 'successful' } } });
+  await objects.applied(rotated);
+});
+
+test('an update that must go one node at a time is not taken', async () => {
+  const objects = new Objects();
+  await objects.createNode();
+  await objects.publish(saying('one'));
+  const agent = await start(objects);
+  await objects.applied(saying('one'));
+  const annotations = { 'reconciliation.osc.node-agent.gardener.cloud/serial': 'true' };
+  await objects.publish(saying('two'), undefined, annotations);
+  await objects.told(/^Warning OSCUnsupported: .*one node at a time/);
+  await agent.idle();
+  await agent.holds('one');
+});

@@ -164,6 +164,39 @@ test('a changed socket listens anew whoever owns its service, which restarts onc
   expect(await listening()).toContain('vendor.0');
 });
 
+test("a socket's restart outlives the agent, while a file becomes a folder", async () => {
+  const { sandbox, objects } = await scene();
+  const service = unit('held');
+  service.content += "[Service]\nExecStop=/bin/sh -c 'touch /tmp/stopping; until rm /tmp/go; do sleep 0.05; done'\n";
+  const config = (n: number, path: string) =>
+    osConfig({
+      files: [inline(path, 'ours')],
+      units: [
+        service,
+        { name: 'held.socket', content: `[Socket]\nListenStream=/tmp/held.${n}\n` },
+        { name: 'held.timer', content: `[Timer]\nOnActiveSec=${n}d\n` },
+      ],
+    });
+  put(sandbox.root, '/etc/app', 'theirs');
+  await objects.publish(config(1, '/etc/app'));
+  const agent = startAgent(objects, sandbox);
+  await objects.applied(config(1, '/etc/app'));
+  await objects.publish(config(2, '/etc/app/conf'));
+  await eventually(() => existsSync(join(sandbox.root, 'tmp/stopping')));
+  await agent.kill();
+  await sandbox.run('touch', '/tmp/go');
+  await eventually(() => startsOf(sandbox, 'held').length === 2 && existsSync(join(sandbox.root, 'tmp/held.2')));
+
+  startAgent(objects, sandbox);
+  await objects.applied(config(2, '/etc/app/conf'));
+  expect([startsOf(sandbox, 'held').length, await sandbox.run('cat', '/etc/app/conf')]).toEqual([2, 'ours']);
+  expect(await sandbox.run('systemctl', 'show', '--value', '--property=PartOf', 'held.socket')).toBe('');
+  await sandbox.run('touch', '/tmp/go');
+  await objects.publish(osConfig({}));
+  await objects.applied(osConfig({}));
+  expect(await sandbox.run('cat', '/etc/app')).toBe('theirs');
+});
+
 test('a failing unit is retried alone, also after a kill, through a wrapper on PATH', async () => {
   const { sandbox, objects } = await scene();
   const config = osConfig({ units: [unit('bad', 'echo tried >>/tmp/bad; cat /tmp/mended'), unit('good')] });

@@ -6,8 +6,8 @@ import { parse } from 'yaml';
 import { CHART, renderChart } from '../../../hack/lib/manifests.js';
 import type { Manifest } from '../../../hack/lib/objects.js';
 import { spawnTunebridge } from '../../../hack/lib/tunebridge.js';
+import { kubeletConfigPath } from '../../../src/api/os-config.js';
 import { type Ensurer, startMutator } from '../../../src/index.js';
-import { kubeletConfigPath } from '../../../src/mutator/os-config.js';
 import {
   type ApiServer,
   defer,
@@ -121,12 +121,15 @@ async function containerOf(name: string, container: object) {
   return (await tryOut(deployment(name, container))).spec.template.spec.containers[0];
 }
 
-it.for(['kube-apiserver', 'kube-controller-manager'])('gives %s an external cloud provider', async (name) => {
-  const { command } = await containerOf(name, {
-    command: ['/bin', '--cloud-provider=aws', '--cloud-config=/a', '--v=2'],
-  });
-  expect(command).toEqual(['/bin', '--cloud-provider=external', '--v=2']);
-});
+it.for([['kube-apiserver'], ['kube-controller-manager', '--cloud-provider=external']])(
+  'leaves the cloud of %s to an external provider',
+  async ([name = '', ...flags]) => {
+    const { command } = await containerOf(name, {
+      command: ['/bin', '--cloud-provider=aws', '--cloud-config=/a', '--v=2'],
+    });
+    expect(command).toEqual(['/bin', ...flags, '--v=2']);
+  },
+);
 
 it('changes the scheduler, the konnectivity server, the Service and both Etcds', async () => {
   expect((await containerOf('kube-scheduler', {})).env).toEqual([{ name: 'A', value: 'b' }]);

@@ -100,7 +100,13 @@ describe.for<[string, z.ZodType, string[]]>([
   [
     'the journal',
     journalSchema,
-    ['os-config-v1.json', 'os-config-v1-applied.json', 'os-config-v1-checksum.json', 'os-config-v1-folders.json'],
+    [
+      'os-config-v1.json',
+      'os-config-v1-applied.json',
+      'os-config-v1-checksum.json',
+      'os-config-v1-folders.json',
+      'os-config-v1-in-place.json',
+    ],
   ],
   ["the gate's ConfigMap", clearanceSchema, ['gate-v1.json']],
   ['an EnsurerConfig', configSchema, ['ensurer-config-v1alpha1.yaml']],

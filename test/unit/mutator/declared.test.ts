@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { kubeletConfigPath } from '../../../src/api/os-config.js';
 import { declaredEnsurer } from '../../../src/mutator/declared.js';
 import { readEnsurerConfig } from '../../../src/mutator/ensurer-config.js';
 import { withCommandFlags, withContainerFlags } from '../../../src/mutator/flags.js';
-import { cloudProviderPath, kubeletConfigPath } from '../../../src/mutator/os-config.js';
+import { cloudProviderPath } from '../../../src/mutator/os-config.js';
 import { deployment, etcd, fileText, inlineFile, kubeletUnitText, osc, service } from '../../support/mutator.js';
 import { admit, review, runs } from './rig.js';
 
@@ -42,10 +43,20 @@ it("does what the manual's config says to a node", async () => {
   expect(result.spec.units).toMatchObject([{ content }, { name: 'warm-up.service' }]);
   expect(fileText(result, kubeletConfigPath)).toBe('maxPods: 110\nallowedUnsafeSysctls: ["net.core.somaxconn"]\n');
   expect(fileText(result, cloudProviderPath)).toBe('[Global]\nregion = north\n');
-  expect(result.spec.files[1]).toMatchObject({ permissions: 0o755, content: { inline: { data: '#!/bin/sh\n' } } });
+  expect(result.spec.files[1]).toMatchObject({
+    permissions: 0o755,
+    content: { inline: { encoding: '', data: '#!/bin/sh\n' } },
+  });
   expect(await review(documented, result)).toEqual({ allowed: true });
   const units = [{ name: 'warm-up.service', content: 'theirs' }];
   expect((await admit(documented, osc({ units }))).spec.units).toEqual(units);
+});
+
+it('gives Gardener a packed file as b64', async () => {
+  const files = JSON.stringify([inlineFile('/a', 'text', 'gzip+b64')]);
+  expect((await admit(ensurerOf(`${head}files: ${files}`), osc())).spec.files).toMatchObject([
+    inlineFile('/a', 'text', 'b64'),
+  ]);
 });
 
 it('warns of a container that is not there', async () => {
@@ -60,6 +71,9 @@ it.for([
   ['/k --a=0 --ab=0 --a=9', '/k --a=1 --ab=0'],
   ['/k --a 0 --gone x --z', '/k --a=1 --z'],
   ['/k --gone $MORE', '/k $MORE --a=1'],
+  ['/k --gone ${MORE}', '/k ${MORE} --a=1'],
+  ['/k --a $(MORE) --gone ${ONE}${TWO:-}', '/k --a=1 $(MORE) ${ONE}${TWO:-}'],
+  ['/k --gone ${FOLDER}/file', '/k --a=1'],
   ['/k --gone=1 --a -1', '/k --a=1'],
 ])('sets and removes flags in %s', ([before = '', after = '']) => {
   const changes = { set: ['--a=1'], remove: ['--gone'] };
@@ -130,6 +144,7 @@ it.for([
   [`${head}files: [{path: /a, permissions: 644, content: {inline: {data: a}}}]`, 'in octal'],
   [`${head}files: [{path: /a, content: {inline: {encoding: b64, data: a}}}]`, 'does not fit its encoding'],
   [`${head}files: [{path: ${kubeletConfigPath}, content: {inline: {data: a}}}]`, 'would undo an earlier step'],
+  [`${head}files: [{path: /a, content: {inline: {data: ""}}}]`, 'Gardener refuses empty content'],
   [`${head}units: [{name: kubelet.service}]`, 'kubelet.unitOptions'],
 ] as const)('refuses a faulty config (%#)', ([text, message]) => {
   expect(() => ensurerOf(text)).toThrow(message);

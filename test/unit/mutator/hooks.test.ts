@@ -2,8 +2,9 @@ import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { inlineEncodings, maxUnpackedBytes } from '../../../src/api/inline-content.js';
+import { kubeletConfigPath } from '../../../src/api/os-config.js';
 import type { Ensurer, HookContext } from '../../../src/mutator/ensurer.js';
-import { cloudProviderPath, kernelSettingsPath, kubeletConfigPath } from '../../../src/mutator/os-config.js';
+import { cloudProviderPath, kernelSettingsPath } from '../../../src/mutator/os-config.js';
 import { hookTimeoutMs } from '../../../src/webhook/mutate-controlplane.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import {
@@ -124,9 +125,24 @@ it('chains ensurers, adds a missing kernel settings file, and passes warnings on
   };
   const verdict = await reviewer([appending('a=1\n'), last])(requestFor(osc()));
   expect(verdict.warnings).toEqual(['shoot/pool of a']);
-  const file = { path: kernelSettingsPath, permissions: 0o644, content: { inline: { data: 'a=1\nb=2\n' } } };
+  const file = {
+    path: kernelSettingsPath,
+    permissions: 0o644,
+    content: { inline: { encoding: '', data: 'a=1\nb=2\n' } },
+  };
   expect(patchOf(verdict)).toEqual([{ op: 'add', path: '/spec/files', value: [file] }]);
   expect(await review(appending(''), osc())).toEqual({ allowed: true });
+});
+
+it('leaves no file without data, which Gardener would refuse', async () => {
+  const emptying: Ensurer = {
+    ensureKubernetesGeneralConfiguration: () => '',
+    ensureKubeletCloudProviderConfig: () => '',
+  };
+  const files = [inlineFile(kernelSettingsPath, 'a=1\n')];
+  expect((await admit(emptying, osc({ files }))).spec.files).toEqual([]);
+  const units = [{ name: 'systemd-sysctl.service', filePaths: [kernelSettingsPath] }];
+  expect(await review(emptying, osc({ files, units }))).toEqual({ allowed: true });
 });
 
 it('replaces the cloud provider file by path', async () => {

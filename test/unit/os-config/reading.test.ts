@@ -72,7 +72,7 @@ test('each field that is not applied is named', () => {
   };
   expect(wanted(osConfig(spec, { inPlaceUpdates: {}, observedGeneration: 1 })).unapplied).toEqual([
     'spec.criConfig',
-    'spec.inPlaceUpdates',
+    expect.stringMatching(/^spec.inPlaceUpdates \(the drain is awaited/),
     'spec.providerConfig',
     'status.inPlaceUpdates',
     'owner of the file /t',

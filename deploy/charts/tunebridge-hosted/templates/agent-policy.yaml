@@ -2,8 +2,8 @@
 {{- $annotations := list "tuned.openshift.io/bootcmdline" "tuned.openshift.io/bootcmdline-deps" "tunebridge.dev/content-hash" }}
 {{- $labels := list }}
 {{- if include "hosted.agent.configSecret" . }}
-{{- $annotations = append $annotations "checksum/cloud-config-data" }}
-{{- $labels = append $labels "worker.gardener.cloud/kubernetes-version" }}
+{{- $annotations = concat $annotations (list "checksum/cloud-config-data" "node.machine.sapcloud.io/update-failed-reason") }}
+{{- $labels = list "worker.gardener.cloud/kubernetes-version" "node.machine.sapcloud.io/update-result" }}
 {{- end }}
 # All agents share one ServiceAccount, so RBAC alone would let any node write for any other.
 apiVersion: admissionregistration.k8s.io/v1
