@@ -40,6 +40,11 @@ export const notes = {
 /** On a Tuned, what the agent may skip without making the node Degraded. */
 export const acceptAnnotation = 'tunebridge.dev/accept-skipped';
 
+/** On a HostedControlPlane, and on a MachineConfig's ConfigMap beside a NodePool: the HostedCluster's `namespace/name`. */
+export const hostedClusterAnnotation = 'hypershift.openshift.io/cluster';
+/** On a MachineConfig's ConfigMap that is there for a NodePool to name. */
+export const kernelArgumentsLabel = 'tunebridge.dev/kernel-arguments';
+
 export const managedByLabel = 'app.kubernetes.io/managed-by';
 /** On a Node, the kernel arguments that its profile asks for. */
 export const cmdlineAnnotation = 'tuned.openshift.io/bootcmdline';

@@ -26,6 +26,8 @@ export interface Cluster {
   readonly registration?: ObjectReference;
   /** For a HostedControlPlane that names its HostedCluster, that one's `namespace/name`. */
   readonly hostedCluster?: string;
+  /** It is a HostedControlPlane with the capability NodeTuning disabled. */
+  readonly lacksNodeTuning?: boolean;
   readonly settings: ClusterSettings;
   /** Absent if the registration is unusable. `problems` then says why. */
   readonly endpoint?: Endpoint;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { controlPlaneNamespaceOf } from '../api/names.js';
+import { controlPlaneNamespaceOf, hostedClusterAnnotation } from '../api/names.js';
 import type { KubeClient } from '../kube/client.js';
 import { asApiError, unless } from '../kube/errors.js';
 import type { Informer } from '../kube/informer.js';
@@ -72,7 +72,7 @@ const controlPlanes = resourceOf(
   controlPlaneSchema,
   ({ metadata, spec, status }): ControlPlane => ({
     ...registrantOf(metadata),
-    hostedCluster: metadata.annotations['hypershift.openshift.io/cluster'],
+    hostedCluster: metadata.annotations[hostedClusterAnnotation],
     runsNodeTuning: !spec?.capabilities?.disabled?.includes('NodeTuning'),
     kubeConfig: status?.kubeConfig,
   }),
@@ -213,15 +213,22 @@ export class HyperShift {
 
 export interface NodePoolObject extends Versioned {
   readonly clusterName: string;
+  /** The ConfigMaps beside it from which HyperShift builds its nodes' boot config. */
+  readonly config: readonly string[];
 }
 
-const nodePoolSchema = z.object({ metadata: metadataSchema, spec: z.object({ clusterName: z.string() }) });
+const nodePoolSchema = z.object({
+  metadata: metadataSchema,
+  spec: z.object({ clusterName: z.string(), config: z.array(z.object({ name: z.string().default('') })).nullish() }),
+});
 
 /** They lie beside their HostedCluster, and not in its control plane's namespace. */
 export const nodePools: Collection<NodePoolObject> = {
   // HyperShift is about to delete the ConfigMaps of one that is going, and they must not come back.
   resource: resourceOf(apiVersion, 'nodepools', nodePoolSchema, ({ metadata, spec }) =>
-    metadata.deletionTimestamp ? undefined : { ...versionOf(metadata), clusterName: spec.clusterName },
+    metadata.deletionTimestamp
+      ? undefined
+      : { ...versionOf(metadata), clusterName: spec.clusterName, config: spec.config?.map(({ name }) => name) ?? [] },
   ),
 };
 

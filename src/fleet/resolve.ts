@@ -36,6 +36,7 @@ export function clusterOf(registration: Registration, defaults: ClusterDefaults)
     name,
     registration: { apiVersion, kind, namespace, name, uid },
     hostedCluster: registration.hostedCluster,
+    lacksNodeTuning: (kind === 'HostedControlPlane' && !registration.hasOtherBridge) || undefined,
     settings,
     endpoint: problems.some(isError) ? undefined : endpoint,
     problems,

@@ -27,6 +27,7 @@ targetNamespace: openshift-cluster-node-tuning-operator
 nodepoolLabel: hypershift.openshift.io/nodePool
 
 # Write each pool's kernel arguments for HyperShift, which then reboots or replaces the pool's nodes.
+# Where NodeTuning is disabled, status says which name to add to the NodePool's spec.config.
 machineConfigs: false
 # How long a Tuned stays undeclared before it is deleted.
 pruneDelay: 0s

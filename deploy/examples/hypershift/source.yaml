@@ -1,5 +1,6 @@
 # Tuning for the NodePool clusters/workers of the HostedCluster clusters/example. It goes in the control plane's
-# namespace. HyperShift makes such an object from a NodePool's spec.tuningConfig, unless NodeTuning is disabled.
+# namespace. HyperShift makes such an object from a NodePool's spec.tuningConfig, unless NodeTuning is disabled:
+# then it ignores that field, and you write this one yourself.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -107,10 +107,11 @@ export async function assemble(
     statuses,
     layers: new LayerCaches(context, informers, fleet, namespace),
     clashes: new ClashIndex(fleet, statuses),
-    machineConfigs: flags.machineConfigs ? new MachineConfigs(management, informers, namespace) : undefined,
+    machineConfigs: flags.machineConfigs ? new MachineConfigs(context, informers, fleet, namespace) : undefined,
   };
   const close = async (): Promise<void> => {
     sources.close();
+    caches.machineConfigs?.close();
     management.close();
     await Promise.all([events?.close(), fleet.close()]);
   };

@@ -25,6 +25,13 @@ export interface AgreedArguments {
   readonly tuneds: readonly string[];
 }
 
+/** Whether a pool's ConfigMap is in a `spec.config`. */
+export interface Naming {
+  /** Absent if the cluster has no NodePool of the pool's name. */
+  readonly byOwnPool: boolean | undefined;
+  readonly isByAnyPool: () => boolean;
+}
+
 /** All that decides one pool's MachineConfig. */
 export interface MachineConfigInput {
   readonly delivery: Delivery;
@@ -38,6 +45,8 @@ export interface MachineConfigInput {
   readonly present: MachineConfig | undefined;
   /** From the last time that this process found nothing to change. */
   readonly agreed?: AgreedArguments;
+  /** Absent where HyperShift finds the ConfigMap by its labels. */
+  readonly naming?: Naming;
 }
 
 export interface Leave {
@@ -49,6 +58,7 @@ export interface Leave {
     | 'rules'
     | 'unseen'
     | 'no-nodes'
+    | 'no-node-pool'
     | 'match'
     | 'behind'
     | 'disagreement'
@@ -70,6 +80,27 @@ const maxNamed = 3;
 
 /** What to do with a pool's MachineConfig. Every write reboots the pool, so any doubt leaves it as it is. */
 export function decide(situation: MachineConfigInput): Decision {
+  const decision = followSources(situation);
+  return situation.naming === undefined ? decision : keepNamed(decision, situation.naming, situation);
+}
+
+/** HyperShift can neither boot nor update a pool's nodes while a ConfigMap that its NodePool names is missing. */
+function keepNamed(decision: Decision, { byOwnPool, isByAnyPool }: Naming, situation: MachineConfigInput): Decision {
+  const { present, nodes, isDoubtful } = situation;
+  if (decision.verb === 'delete') {
+    const isEmpty = present?.isPlain && present.kernelArguments.length === 0;
+    if (byOwnPool && !isEmpty) return { ...decision, verb: 'update' };
+    return byOwnPool || isByAnyPool() ? { verb: 'keep' } : decision;
+  }
+  if (byOwnPool === undefined) return decision.verb === 'keep' ? decision : leave('no-node-pool');
+  if (!byOwnPool || present !== undefined) return decision;
+  // Only nodes can compute the arguments, so the first ones boot without.
+  if (nodes?.length === 0) return { verb: 'create', kernelArguments: [], waits: false };
+  if (decision.verb !== 'keep') return decision;
+  return isDoubtful ? leave('doubtful') : { verb: 'create', kernelArguments: [], waits: true };
+}
+
+function followSources(situation: MachineConfigInput): Decision {
   const { delivery, content, present } = situation;
   if (delivery !== 'delivered') return leave(delivery);
   if (content.rules === undefined) return leave('rules');

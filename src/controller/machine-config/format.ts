@@ -1,11 +1,16 @@
 import { z } from 'zod';
 import { meaningOf } from '../../api/content.js';
-import { sourcePoolAnnotation, sourcePoolLabel } from '../../api/names.js';
+import {
+  hostedClusterAnnotation,
+  kernelArgumentsLabel,
+  sourcePoolAnnotation,
+  sourcePoolLabel,
+} from '../../api/names.js';
 import type { StringMap } from '../../api/tuned.js';
 import type { ConfigMapContent } from '../../kube/configmaps.js';
 import { readDocuments } from '../../text/yaml/documents.js';
 
-/** HyperShift gives a pool's nodes the MachineConfig in every ConfigMap that has this label and the pool's. */
+/** With NodeTuning, HyperShift gives a pool's nodes the MachineConfig in each ConfigMap with this label and the pool's. */
 export const machineConfigLabel = 'hypershift.openshift.io/nto-generated-machine-config';
 const generatorAnnotation = 'tuned.openshift.io/generated-by-controller-version';
 /** The Tuneds that the pool had when it was last written, separated by commas. If it is stale, a change only waits longer. */
@@ -36,9 +41,13 @@ export function configMapNameFor(pool: string): string {
 }
 
 /** The pool whose kernel arguments it holds, if any. A PerformanceProfile's has the same labels, and another name. */
-export function poolOfConfigMap(name: string, labels: StringMap): string | undefined {
+export function poolOfConfigMap(
+  name: string,
+  labels: StringMap,
+  label: string = machineConfigLabel,
+): string | undefined {
   const pool = labels[sourcePoolLabel];
-  return labels[machineConfigLabel] === 'true' && name === configMapNameFor(pool ?? '') ? pool : undefined;
+  return labels[label] === 'true' && name === configMapNameFor(pool ?? '') ? pool : undefined;
 }
 
 export function readMachineConfig(
@@ -53,7 +62,7 @@ export function readMachineConfig(
   return {
     kernelArguments: kernelArguments ?? [],
     isPlain: documents.length === 1 && config?.metadata.name === `50-nto-${pool}` && Object.values(rest).every(isBlank),
-    tuneds: annotations[tunedsAnnotation]?.split(','),
+    tuneds: annotations[tunedsAnnotation]?.split(',').filter(Boolean),
   };
 }
 
@@ -88,6 +97,22 @@ spec:
       [tunedsAnnotation]: tuneds.join(','),
     },
     data: { [configKey]: config },
+  };
+}
+
+/**
+ * The same text, for a NodePool to name. It must lack the operator's label, with which HyperShift would take it for a
+ * control plane's, and would not look for the NodePools that name it when it changes.
+ */
+export function namedConfigMapFor(
+  hostedCluster: string,
+  ...content: Parameters<typeof configMapFor>
+): ConfigMapContent {
+  const [pool, , tuneds] = content;
+  return {
+    ...configMapFor(...content),
+    labels: { [sourcePoolLabel]: pool, [kernelArgumentsLabel]: 'true' },
+    annotations: { [hostedClusterAnnotation]: hostedCluster, [tunedsAnnotation]: tuneds.join(',') },
   };
 }
 

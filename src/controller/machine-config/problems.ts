@@ -1,8 +1,11 @@
+import mapValues from 'lodash/mapValues.js';
+import { hostedClusterAnnotation } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import type { ApiError } from '../../kube/errors.js';
 import type { Pools } from '../pools/pools.js';
 import { hasPoolWideRule, type Leave, maxCmdlineLength, type Write, winsByMatch } from './decide.js';
 import { configMapNameFor } from './format.js';
+import type { Roadblock } from './road.js';
 
 const obstacles = {
   off: 'the controller runs without --machine-configs',
@@ -10,18 +13,34 @@ const obstacles = {
   platform: 'only HyperShift reads a MachineConfig, and this cluster is not registered as a HostedControlPlane',
   match: 'their rule has a match, and a MachineConfig covers a whole pool',
 } as const;
-export type Obstacle = keyof typeof obstacles;
+const roadblocks: Readonly<Record<Exclude<Roadblock, 'filling'>, string>> = {
+  forbidden:
+    "the controller may not watch the HostedCluster's namespace; grant it list and watch on NodePools there, and those with create, update and delete on ConfigMaps",
+  unwatched: 'NodePools, or the ConfigMaps beside them, cannot be watched just now; it is being retried',
+  'no-node-pools': `its NodePools cannot be found; give the HostedControlPlane the annotation ${hostedClusterAnnotation}, with its HostedCluster's namespace/name`,
+  contested: `another HostedControlPlane names the same HostedCluster in ${hostedClusterAnnotation}; correct or delete one`,
+};
+const bootstrapFix = 'put them in the nodes\' bootstrap template, as "tunebridge explain" prints them';
+const explanations = { ...mapValues(obstacles, (cause) => `${cause}; ${bootstrapFix}`), ...roadblocks };
+export type Obstacle = keyof typeof explanations;
 
 /** For each pool that wants kernel arguments which will never reach its nodes. `obstacle` is the whole cluster's, if any. */
 export function uncarried(pools: Pools, obstacle: Obstacle | undefined): Problem[] {
   return pools.names().flatMap((pool) => {
     if (!pools.isAuthored(pool) || !pools.wantsArguments(pool)) return [];
     const cause = obstacle ?? (dependsOnMatch(pools, pool) ? 'match' : undefined);
-    if (cause === undefined) return [];
-    const fix = 'put them in the nodes\' bootstrap template, as "tunebridge explain" prints them';
-    const message = `nothing carries the kernel arguments of the pool "${pool}" to its nodes: ${obstacles[cause]}; ${fix}`;
-    return { severity: 'warning', reason: 'KernelArgumentsNotCarried', message };
+    return cause === undefined ? [] : notCarried(pool, explanations[cause]);
   });
+}
+
+export function unnamed(pool: string, namespace: string): Problem {
+  const fix = `add "- name: ${configMapNameFor(pool)}" to spec.config of the NodePool ${namespace}/${pool}, which reboots or replaces them`;
+  return notCarried(pool, `with NodeTuning disabled, HyperShift reads only what a NodePool names; ${fix}`);
+}
+
+function notCarried(pool: string, explanation: string): Problem {
+  const message = `nothing carries the kernel arguments of the pool "${pool}" to its nodes: ${explanation}`;
+  return { severity: 'warning', reason: 'KernelArgumentsNotCarried', message };
 }
 
 function dependsOnMatch(pools: Pools, pool: string): boolean {
@@ -39,6 +58,7 @@ const causes: Readonly<Record<Leave['cause'], string>> = {
   rules: "the pool's hosted Tuneds have rules that cannot be read, or too many",
   unseen: 'the Nodes cannot be seen',
   'no-nodes': 'the pool has no node to compute the arguments',
+  'no-node-pool': "the HostedCluster has no NodePool of that name; correct the pool's name in the source",
   match: 'a rule with a match wins on some nodes; give them a pool of their own',
   behind: 'some nodes have not computed their arguments from the current Tuneds, or are paused',
   disagreement: 'its nodes compute different arguments; give unlike machines pools of their own',
@@ -54,8 +74,9 @@ export function held(pool: string, { cause, nodes }: Leave): Problem {
   };
 }
 
-export function waiting(pool: string, { verb }: Write): Problem {
-  const message = `${configMapNameFor(pool)} will be ${verb}d after a minute, which reboots or replaces the pool's nodes; to stop that, restore the source`;
+export function waiting(pool: string, { verb }: Write, isRead: boolean): Problem {
+  const effect = isRead ? ", which reboots or replaces the pool's nodes" : '';
+  const message = `${configMapNameFor(pool)} will be ${verb}d after a minute${effect}; to stop that, restore the source`;
   return { severity: 'warning', reason: 'MachineConfigWaiting', message };
 }
 

@@ -12,9 +12,10 @@ import type { HostedCluster } from '../hosted/cluster.js';
 import type { Pools } from '../pools/pools.js';
 import type { SourceCache } from '../sources/cache.js';
 import type { MachineConfigs } from './cache.js';
-import { type AgreedArguments, decide, type Write } from './decide.js';
-import { configMapFor, configMapNameFor, poolOfConfigMap } from './format.js';
-import { blocked, failed, held, type Obstacle, uncarried, waiting } from './problems.js';
+import { type AgreedArguments, decide, type Naming, type Write } from './decide.js';
+import { configMapNameFor, poolOfConfigMap } from './format.js';
+import { blocked, failed, held, type Obstacle, uncarried, unnamed, waiting } from './problems.js';
+import type { Road, Roadblock } from './road.js';
 
 export interface MachineConfigReconcilerOptions {
   readonly cluster: Cluster;
@@ -58,25 +59,29 @@ const writeRate: Rate = { perSecond: 1 / 30, burst: 10 };
 export class MachineConfigReconciler {
   readonly #options: MachineConfigReconcilerOptions;
   #queue: KeyedQueue | undefined;
+  /** As of the last review. Absent without `--machine-configs`. */
+  #road: Road | Roadblock | undefined;
   #states = new Map<string, PoolState>();
 
   constructor(options: MachineConfigReconcilerOptions) {
     this.#options = options;
   }
 
-  /** Whether a write is due whose outcome is not known yet. */
+  /** Whether a first list, or a write that is due, has an outcome that is not known yet. */
   get isTrying(): boolean {
-    return [...this.#states.values()].some(({ intent }) => intent && !intent.write.waits && !intent.isTried);
+    const isDue = ({ intent }: PoolState): boolean => intent !== undefined && !intent.write.waits && !intent.isTried;
+    return this.#road === 'filling' || [...this.#states.values()].some(isDue);
   }
 
   /** Decides for every pool, queues what is to be written, and says what is not. */
   review(pools: Pools): Problem[] {
     const { cluster, context, caches, hosted } = this.#options;
-    const { machineConfigs: configs } = caches;
+    const road = caches.machineConfigs?.roadOf(cluster);
+    this.#road = road;
     const obstacle = this.#obstacle();
     const problems = hosted.isReady ? uncarried(pools, obstacle) : [];
     const isSure = hosted.isReady && caches.informers.isHealthy && obstacle !== 'shared';
-    if (configs === undefined || !isSure || caches.clashes.problemOf(cluster)) {
+    if (typeof road !== 'object' || !isSure || caches.clashes.problemOf(cluster)) {
       // This calls off every write, and the minute of those that wait.
       for (const state of this.#states.values()) state.intent = undefined;
       return problems;
@@ -86,12 +91,16 @@ export class MachineConfigReconciler {
       .filter((pool) => pools.isAuthored(pool) && (pools.nodesOf(pool).length > 0 || pools.wantsArguments(pool)));
     const stateOf = (pool: string): PoolState =>
       this.#states.get(pool) ?? { budget: new TokenBucket(writeRate, context.clock) };
-    const configured = Array.from(configs.byNamespace.get(cluster.namespace), ({ pool }) => pool);
-    this.#states = new Map([...relevant, ...configured].map((pool) => [pool, stateOf(pool)]));
-    return [
-      ...problems,
-      ...[...this.#states].flatMap(([pool, state]) => this.#decide(pool, state, pools, configs) ?? []),
-    ];
+    this.#states = new Map([...relevant, ...road.pools()].map((pool) => [pool, stateOf(pool)]));
+    for (const [pool, state] of this.#states) {
+      const naming = road.namingOf?.(pool);
+      const problem = this.#decide(pool, state, pools, road, naming);
+      if (problem !== undefined) problems.push(problem);
+      // Only once it exists, since naming one that does not would stop the pool.
+      if (naming?.byOwnPool === false && road.get(pool)?.kernelArguments.length && pools.wantsArguments(pool))
+        problems.push(unnamed(pool, road.namespace));
+    }
+    return problems;
   }
 
   /** Resolves when the writes in flight have finished. */
@@ -103,17 +112,19 @@ export class MachineConfigReconciler {
   #obstacle(): Obstacle | undefined {
     const { cluster, caches } = this.#options;
     const { namespace, name, registration } = cluster;
-    if (caches.machineConfigs === undefined) return 'off';
+    const road = this.#road;
+    if (road === undefined) return 'off';
     // With --hosted-kubeconfig, only a source that is narrowed to another cluster shows that there is one.
     if (registration === undefined)
       return caches.sources.in(namespace).narrowedAwayFrom(name, 1).length > 0 ? 'shared' : undefined;
     if (caches.fleet.namesIn(namespace).length > 1) return 'shared';
+    if (typeof road === 'string') return road === 'filling' ? undefined : road;
     return registration.kind === 'HostedControlPlane' ? undefined : 'platform';
   }
 
-  #decide(pool: string, state: PoolState, pools: Pools, configs: MachineConfigs): Problem | undefined {
-    const { cluster, context, hosted } = this.#options;
-    const present = configs.get(cluster.namespace, pool);
+  #decide(pool: string, state: PoolState, pools: Pools, road: Road, naming: Naming | undefined): Problem | undefined {
+    const { context, hosted } = this.#options;
+    const present = road.get(pool);
     const tuneds = pools.declaredIn(pool);
     const watch = hosted.nodes;
     // Without Profiles the Nodes' annotations are enough, but while they are loading, more is about to be known.
@@ -121,14 +132,16 @@ export class MachineConfigReconciler {
     const decision = decide({
       present,
       tuneds,
+      naming,
       agreed: state.agreed,
       delivery: pools.deliveryOf(pool),
       content: pools.contentOf(pool),
-      isDoubtful: this.#isDoubtful(pool, pools, configs),
+      isDoubtful: this.#isDoubtful(pool, pools, road),
       nodes: isSeen ? pools.nodesOf(pool).map((node) => ({ node, profile: watch.profileOf(node.name) })) : undefined,
     });
     if (decision.verb === 'keep' || decision.verb === 'leave') state.intent = undefined;
-    if (decision.verb === 'leave') return present || pools.wantsArguments(pool) ? held(pool, decision) : undefined;
+    if (decision.verb === 'leave')
+      return present || naming?.byOwnPool || pools.wantsArguments(pool) ? held(pool, decision) : undefined;
     if (decision.verb === 'keep') {
       state.agreed = { tuneds, kernelArguments: present?.kernelArguments ?? [] };
       return undefined;
@@ -136,44 +149,46 @@ export class MachineConfigReconciler {
     if (!isEqual(state.intent?.write, decision)) {
       const dueAtMs = context.clock.elapsedMs() + (decision.waits ? waitMs : 0);
       state.intent = { write: decision, tuneds, dueAtMs, isTried: false };
-      this.#enqueue(pool, configs);
+      this.#enqueue(pool);
     }
-    return state.intent?.failure ?? (decision.waits ? waiting(pool, decision) : undefined);
+    return (
+      state.intent?.failure ?? (decision.waits ? waiting(pool, decision, naming?.isByAnyPool() ?? true) : undefined)
+    );
   }
 
-  #isDoubtful(pool: string, pools: Pools, configs: MachineConfigs): boolean {
+  #isDoubtful(pool: string, pools: Pools, road: Road): boolean {
     const { namespace } = this.#options.cluster;
     const sources = this.#options.caches.sources.in(namespace);
-    const misspellings = pools.misspellingsOf(pool, configs.get(namespace, pool)?.tuneds ?? []);
+    const misspellings = pools.misspellingsOf(pool, road.get(pool)?.tuneds ?? []);
     return (
       // A pool with a MachineConfig has had nodes, so its name is no slip.
-      misspellings.some((other) => configs.get(namespace, other) === undefined) ||
+      misspellings.some((other) => road.get(other) === undefined) ||
       pools.mayLackSource(pool) ||
       pools.sourcesOf(pool).some(({ name }) => sources.problemsOf(name).some(isError))
     );
   }
 
   /** Most clusters never write a MachineConfig, and so never pay for a queue. */
-  #enqueue(pool: string, configs: MachineConfigs): void {
+  #enqueue(pool: string): void {
     const { context, logger, stopping } = this.#options;
     if (stopping.aborted) return;
     this.#queue ??= new KeyedQueue({
       concurrency: 2,
       clock: context.clock,
-      reconcile: (key) => this.#reconcile(key, configs),
+      reconcile: (key) => this.#reconcile(key),
       onError: (err) => logger.error({ err }, 'a pass over a MachineConfig failed'),
     });
     this.#queue.add(pool);
   }
 
-  async #reconcile(pool: string, configs: MachineConfigs): Promise<Result> {
+  async #reconcile(pool: string): Promise<Result> {
     const { context, onResult } = this.#options;
     const state = this.#states.get(pool);
-    const intent = state?.intent;
-    if (state === undefined || intent === undefined) return {};
+    const [intent, road] = [state?.intent, this.#road];
+    if (state === undefined || intent === undefined || typeof road !== 'object') return {};
     const leftMs = Math.max(intent.dueAtMs - context.clock.elapsedMs(), state.budget.spend(0));
     try {
-      return leftMs > 0 ? { requeueAfterMs: leftMs } : await this.#write(pool, state, intent, configs);
+      return leftMs > 0 ? { requeueAfterMs: leftMs } : await this.#write(pool, state, intent, road);
     } catch (thrown) {
       const error = asApiError(thrown);
       // After a conflict, the watch is about to say who wrote first.
@@ -185,11 +200,11 @@ export class MachineConfigReconciler {
     }
   }
 
-  async #write(pool: string, state: PoolState, intent: Intent, configs: MachineConfigs): Promise<Result> {
-    const { cluster, context, caches, logger, stopping, observe } = this.#options;
+  async #write(pool: string, state: PoolState, intent: Intent, road: Road): Promise<Result> {
+    const { context, caches, logger, stopping, observe } = this.#options;
     const { verb, kernelArguments } = intent.write;
-    intent.failure = await this.#objection(pool, intent.write, configs);
-    if (intent.failure !== undefined || !configs.informer.isKnown || !caches.sources.isCurrent) return { retry: true };
+    intent.failure = await this.#objection(pool, intent.write, road);
+    if (intent.failure !== undefined || !road.isKnown() || !caches.sources.isCurrent) return { retry: true };
     if (stopping.aborted) return {};
     // Anything may have changed while we asked. Nothing is awaited between this review and the write.
     this.review(observe());
@@ -201,19 +216,19 @@ export class MachineConfigReconciler {
       return {};
     }
     state.budget.spend(1);
-    const present = configs.get(cluster.namespace, pool);
+    const present = road.get(pool);
     if (verb !== 'delete')
-      await configs.writer.put(cluster.namespace, configMapFor(pool, kernelArguments, intent.tuneds), present);
-    else if (present !== undefined) await configs.writer.delete(present);
+      await road.writer.put(road.namespace, road.configMapFor(pool, kernelArguments, intent.tuneds), present);
+    else if (present !== undefined) await road.writer.delete(present);
     if (state.intent === intent) state.intent = undefined;
     logger.info(fields, `${verb}d ConfigMap ${configMapNameFor(pool)}`);
     return {};
   }
 
-  async #objection(pool: string, { verb }: Write, configs: MachineConfigs): Promise<Problem | undefined> {
+  async #objection(pool: string, { verb }: Write, road: Road): Promise<Problem | undefined> {
     const { namespace } = this.#options.cluster;
-    const other = verb === 'create' ? await configs.writer.find(namespace, configMapNameFor(pool)) : undefined;
-    if (other !== undefined && poolOfConfigMap(other.name, other.labels) === undefined) {
+    const other = verb === 'create' ? await road.writer.find(road.namespace, configMapNameFor(pool)) : undefined;
+    if (other !== undefined && poolOfConfigMap(other.name, other.labels, road.label) === undefined) {
       const cause =
         "a ConfigMap of that name lacks a MachineConfig's labels, and so is somebody else's; rename or delete it";
       return blocked(pool, cause, 'error');

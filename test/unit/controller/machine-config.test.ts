@@ -131,3 +131,21 @@ it.for<[string, string, Partial<MachineConfigInput>]>([
   const later = 'waits' in decision && decision.waits ? ' later' : '';
   expect(decision.verb === 'leave' ? decision.cause : decision.verb + later).toBe(expected);
 });
+
+describe('where a NodePool must name it', () => {
+  const named = { byOwnPool: true, isByAnyPool: () => true };
+  const sourceless = { content: contentOf([]), tuneds: [], present: undefined, naming: named };
+
+  it.for<[string, Partial<MachineConfigInput>, object]>([
+    ['a pool that needs none gets an empty one, after a minute', sourceless, { verb: 'create', waits: true }],
+    ['but not while a source may be missing by mistake', { ...sourceless, isDoubtful: true }, { cause: 'doubtful' }],
+    ['an empty one stays', { ...sourceless, present: holding() }, { verb: 'keep' }],
+    [
+      'a lost one is not made empty while nodes that may have arguments are behind',
+      { naming: named, present: undefined, nodes: [says(undefined)] },
+      { cause: 'behind' },
+    ],
+  ])('%s', ([, change, expected]) => {
+    expect(decide({ ...usual, ...change })).toMatchObject(expected);
+  });
+});
