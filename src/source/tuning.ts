@@ -3,6 +3,7 @@ import { summarise, type Unreadable, unreadable } from '../text/findings.js';
 import { limits, overLimit } from '../text/limits.js';
 import { readDocuments } from '../text/yaml/documents.js';
 import { textAt } from '../text/yaml/paths.js';
+import { listingFindings } from './listed.js';
 import { type Manifest, readManifest, unwrapList } from './manifest.js';
 
 export type TuningReading =
@@ -25,21 +26,22 @@ export function readTuning(text: string): TuningReading {
 
 /** Reads the text of a ConfigMap that a HyperShift admin lists in a NodePool. It may hold a PerformanceProfile. */
 export function readAdminTuning(text: string): TuningReading {
-  return read(text, (node, findings) => {
+  const readOne: typeof readManifest = (node, findings) => {
     const isProfile =
       textAt(node, 'kind') === 'PerformanceProfile' &&
       textAt(node, 'apiVersion')?.startsWith('performance.openshift.io/');
     if (!isProfile) return readManifest(node, findings);
     const message = 'this PerformanceProfile is not checked; HyperShift judges it';
     return void findings.push({ severity: 'note', reason: 'NotChecked', message, line: node.line });
-  });
+  };
+  return read(text, readOne, listingFindings);
 }
 
-function read(text: string, readOne: typeof readManifest): TuningReading {
+function read(text: string, readOne: typeof readManifest, checkWhole?: typeof listingFindings): TuningReading {
   const parsed = readDocuments(text);
   if (parsed.state === 'unreadable') return { ...parsed, names: guessNames(text, []) };
 
-  const findings = [...parsed.findings];
+  const findings = [...(checkWhole?.(text, parsed.documents) ?? []), ...parsed.findings];
   const nodes = parsed.documents.flatMap(({ root }) => unwrapList(root, findings));
   const excess = nodes[limits.maxDocuments];
   if (excess) return { ...unreadable([overLimit('maxDocuments', excess.line).finding]), names: guessNames(text, []) };

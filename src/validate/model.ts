@@ -30,6 +30,8 @@ export interface Input extends Pick<Envelope, 'cluster' | 'ignore' | 'isGenerate
 }
 
 export interface ReadInput extends Input {
+  /** It is written for a NodePool to list, which HyperShift honours only where the Node Tuning Operator runs. */
+  readonly isAdmins?: boolean;
   /** What its reader found. If that could not read it, it has no manifests. */
   readonly findings: readonly Finding[];
 }

@@ -1,10 +1,12 @@
+import { deferredAnnotation } from '../api/names.js';
 import type { Finding } from '../api/problem.js';
 import { isLabelKey } from '../api/selector.js';
 import { isLabelValue } from '../api/syntax.js';
 import type { Match } from '../api/tuned.js';
 import type { Manifest } from '../source/manifest.js';
 import { quote } from '../text/findings.js';
-import { finding } from './model.js';
+import { deferralOf } from '../tuned/desired/choose.js';
+import { finding, type Surroundings } from './model.js';
 
 /** A hosted name is nine characters longer, and may have 253. */
 const maxNameLength = 244;
@@ -21,6 +23,17 @@ export function checkSchema(manifest: Manifest, targetNamespace: string): Findin
 
 export function checkMetadata(manifest: Manifest): Finding[] {
   return Array.from(metadataFaults(manifest), ([line, message]) => finding('InvalidMetadata', line, message));
+}
+
+/** A warning where the operator is known to tune the nodes, and a note where it only may. */
+export function checkDeferral(
+  { annotations, lines }: Manifest,
+  { target, isNto }: Surroundings,
+  isAdmins = false,
+): Finding[] {
+  if (target === 'agent' || deferralOf({ annotations }) === 'never') return [];
+  const message = `in a hosted cluster, the Node Tuning Operator ignores ${deferredAnnotation} and applies each change at once; only tunebridge's agent defers, so remove it, or check with --target agent if the nodes run that`;
+  return [finding('DeferralIgnored', lines.annotations, message, isNto || isAdmins ? 'warning' : 'note')];
 }
 
 function* metadataFaults({ name, labels, annotations, lines }: Manifest): Generator<Fault> {

@@ -11,7 +11,7 @@ import { Findings } from './findings.js';
 import { finding, type Input, indexBy, type ReadInput, type RelatedFinding, type Surroundings } from './model.js';
 import { checkOverrides } from './overrides.js';
 import { checkGroup, type InputGroup } from './pool.js';
-import { checkSchema } from './schema.js';
+import { checkDeferral, checkSchema } from './schema.js';
 import { Overload, Workload } from './workload.js';
 
 export interface ValidateOptions extends Surroundings {
@@ -38,11 +38,15 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
   const only = options.only && new Set(options.only);
   const wanted = inputs.filter(({ id, isGenerated }) => !isGenerated && (only?.has(id) ?? true));
   const findings = new Findings(wanted, options.ignore);
-  for (const { id, findings: read, manifests } of wanted) {
+  for (const { id, findings: read, manifests, isAdmins } of wanted) {
     for (const found of read)
       findings.add(id, strictReasons.includes(found.reason) ? { ...found, severity: 'error' } : found);
     for (const manifest of manifests)
-      for (const found of [...checkSchema(manifest, options.targetNamespace), ...checkAcceptance(manifest)])
+      for (const found of [
+        ...checkSchema(manifest, options.targetNamespace),
+        ...checkAcceptance(manifest),
+        ...checkDeferral(manifest, options, isAdmins),
+      ])
         findings.add(id, found);
   }
   for (const { input, finding: found } of checkAcrossPools(inputs)) findings.add(input.id, found);

@@ -37,7 +37,7 @@ export interface CheckRequest {
 
 /** The ConfigMap's own problems. With no error among them, also the errors that it causes in the others, as warnings. */
 export function checkConfigMap({ configMap, others, settings }: CheckRequest): Problem[] {
-  const own = inputOf(configMap.envelope, readingOf(configMap));
+  const own = { ...inputOf(configMap.envelope, readingOf(configMap)), isAdmins: configMap.form === 'admin' };
   if (own.isGenerated) {
     const message = `the label ${generatedLabel} is reserved for the sources that the controller writes, and it deletes any other; remove the label`;
     return [{ severity: 'error', reason: 'ReservedName', source: own.id, message }];

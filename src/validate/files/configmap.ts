@@ -11,6 +11,7 @@ import {
 import type { Finding } from '../../api/problem.js';
 import { isNamespaceName } from '../../api/syntax.js';
 import { layerOfScope, readScope } from '../../scopes/scope.js';
+import { isAboutListing } from '../../source/listed.js';
 import { serverFields } from '../../source/manifest.js';
 import { type ConfigMapFields, type Envelope, envelopeOf } from '../../source/source.js';
 import { readAdminTuning, readTuning } from '../../source/tuning.js';
@@ -102,11 +103,11 @@ export function configMapInput(filed: FiledConfigMap, object: Node): UnfiledInpu
   const stray = strayOf(fields);
   if (stray === undefined && !(tuningKey in fields.data)) return undefined;
   const read = inputOf({ namespace, name, ignore, findings: [] }, readAdminTuning(tuning));
-  const admin: UnfiledInput = { ...read, role: 'admin', fileLineOf, ifListed: read.findings };
+  const admin: UnfiledInput = { ...read, role: 'admin', isAdmins: true, fileLineOf, ifListed: read.findings };
   if (stray === undefined) return admin;
   const withFault = (rule: RuleName): Finding[] => [
     finding(rule, undefined, `${quote(name)} ${stray.fault}`),
-    ...read.findings,
+    ...read.findings.filter((found) => !isAboutListing(found)),
   ];
   const input: UnfiledInput = { ...admin, role: 'stray', findings: withFault('NotASource') };
   const { key } = stray;

@@ -1,8 +1,11 @@
 import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
-import { controlPlaneNamespaceOf } from '../../api/names.js';
+import { controlPlaneNamespaceOf, tuningKey } from '../../api/names.js';
+import type { Finding } from '../../api/problem.js';
 import type { StringMap } from '../../api/tuned.js';
 import { combineScopes, readScope } from '../../scopes/scope.js';
+import { firstIgnoredLine, isAboutListing } from '../../source/listed.js';
+import { readAdminTuning } from '../../source/tuning.js';
 import { sysctlsOf } from '../../tuned/layers/stack.js';
 import { indexBy } from '../model.js';
 import { reachOf } from '../reach.js';
@@ -35,13 +38,23 @@ export function joinFiles(files: readonly FileContents[], defaults: Defaults): F
       const homes = new Map(
         listing.map(({ name, cluster }) => [name, controlPlaneNamespaceOf({ namespace, name: cluster })]),
       );
-      return { ...input, role: 'admin', findings: input.ifListed, pools, hostedClusters, homes };
+      const findings = input.ifListed.map(asListed);
+      const manifests = input.manifests.filter(({ line }) => line < firstIgnoredLine(findings));
+      return { ...input, role: 'admin', findings, manifests, pools, hostedClusters, homes };
+    }
+    if (listing !== undefined && input.role === 'source') {
+      const { findings } = readAdminTuning(input.configMap?.data[tuningKey] ?? '');
+      return { ...input, findings: [...input.findings, ...findings.filter(isAboutListing).map(asListed)] };
     }
     const isOpen = (input.role === 'admin' || input.role === 'tuneds') && input.pools.length === 0;
     return isOpen && defaults.nodepool !== undefined ? { ...input, pools: [defaults.nodepool] } : input;
   });
   const unnamed = defaults.namespace === undefined && !named.has(fallback) ? fallback : undefined;
   return withReach(withScopesCombined(withLastVersions(inputs)), files, defaults, unnamed);
+}
+
+function asListed(found: Finding): Finding {
+  return isAboutListing(found) ? { ...found, severity: 'error' } : found;
 }
 
 /** The labels of each Namespace object. The files are searched for those only if it is asked. */
