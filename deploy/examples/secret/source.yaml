@@ -1,4 +1,5 @@
-# Tuning for the pool `workers` of the cluster that registration.yaml registers.
+# Tuning for the pool `workers` of the cluster that registration.yaml registers. To put a node in that pool:
+#   kubectl label node NAME hypershift.openshift.io/nodePool=workers
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,8 +1,11 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import pickBy from 'lodash/pickBy.js';
 import { beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { DEPLOY } from '../../../hack/lib/manifests.js';
+import { DEPLOY, HOSTED_CHART, renderChart } from '../../../hack/lib/manifests.js';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { started, TestNode } from '../../support/agent.js';
 import {
   type ApiServer,
   defer,
@@ -17,11 +20,13 @@ import {
 import { capiCluster, controlPlane, installPlatformCrds, secret } from './platforms.js';
 import { deployFile, install, place, soon, startPod, statusOf, TARGET_NAMESPACE } from './release.js';
 
+const KEY = 'net.core.somaxconn';
+
 /** It is both the management cluster and the hosted one, so that the files are used with the names that they have. */
 let server: ApiServer;
 
 beforeAll(async () => {
-  server = await ownServer({ crds: true });
+  server = await ownServer({ crds: true, flags: ['--enable-admission-plugins=NodeRestriction'] });
   await installPlatformCrds(server);
   for (const name of ['clusters', 'clusters-example', TARGET_NAMESPACE]) await server.admin.createNamespace(name);
 });
@@ -47,6 +52,31 @@ async function expectTuningToArrive(example: string, cluster = 'example'): Promi
     expect(await statusOf(server, namespace, cluster)).toMatchObject({ state: 'Synced', problems: [] });
     expect((await server.admin.list('Tuned', TARGET_NAMESPACE)).map(valueIn)).toEqual(['8192']);
   });
+}
+
+/** Joins a node that has only these labels, as its kubelet may, and runs the agent with the example's values. */
+async function expectNodeToBeTuned(example: string, labels: object, cluster = 'example'): Promise<void> {
+  const node = new TestNode(server, TARGET_NAMESPACE, example, 'workers', new ScratchHost({ [KEY]: 128 }));
+  const file = join(tempFolder('node'), 'node.json');
+  const status = { conditions: [{ type: 'Ready', status: 'True' }] };
+  writeFileSync(file, JSON.stringify({ apiVersion: 'v1', kind: 'Node', metadata: { name: example, labels }, status }));
+  await kubectl(
+    'create',
+    '-f',
+    file,
+    `--as=system:node:${example}`,
+    '--as-group=system:nodes',
+    '--as-group=system:masters',
+  );
+  defer(() => server.admin.delete('Node', example));
+
+  const values = parse(deployFile(`examples/${example}/hosted-values.yaml`));
+  const manifests = await renderChart(await needProgram('helm'), values, { chart: HOSTED_CHART });
+  const { args } = manifests.find(({ kind }) => kind === 'DaemonSet')!.spec.template.spec.containers[0];
+  await started(node.start(args.find((arg: string) => arg.startsWith('--nodepool-label='))));
+  await node.holds(KEY, 8192);
+  const tuned = { problems: [], pools: [{ name: 'workers', nodes: { current: 1 } }] };
+  await soon(async () => expect(await statusOf(server, 'clusters', cluster)).toMatchObject(tuned));
 }
 
 it('has a test for each example', () => {
@@ -76,6 +106,12 @@ it('tunes a Cluster API cluster', async () => {
   }
   await kubectl('apply', '-f', 'examples/cluster-api/namespace.yaml');
   await expectTuningToArrive('cluster-api');
+
+  const patch = parse(deployFile('examples/cluster-api/machine-deployment.patch.yaml'));
+  const copiedToNodes = pickBy(patch.spec.template.metadata.labels, (_, key) =>
+    key.startsWith('node.cluster.x-k8s.io/'),
+  );
+  await expectNodeToBeTuned('cluster-api', copiedToNodes);
 });
 
 it('tunes a Kamaji cluster through its Service', async () => {
@@ -84,6 +120,10 @@ it('tunes a Kamaji cluster through its Service', async () => {
   await place(server, secret({ namespace: 'clusters', name }, keys));
   await kubectl('patch', 'secret', '-n', 'clusters', name, '--patch-file', 'examples/kamaji/registration.patch.yaml');
   await expectTuningToArrive('kamaji', name);
+
+  const [flag] = parse(deployFile('examples/kamaji/join.yaml')).nodeRegistration.kubeletExtraArgs;
+  expect(flag.name).toBe('node-labels');
+  await expectNodeToBeTuned('kamaji', Object.fromEntries([flag.value.split('=')]), name);
 });
 
 it('tunes a cluster with the token that Kubernetes issues for the hosted account', async () => {
