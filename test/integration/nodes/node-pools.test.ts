@@ -49,14 +49,14 @@ async function hostedCluster({ nodeTuning = false } = {}) {
         metadata: { namespace: home, name: pool },
         spec: { clusterName, config: config.map((one) => ({ name: one })) },
       }),
-    async start(flags: Partial<BridgeFlags> = {}) {
+    start: async (flags: Partial<BridgeFlags> = {}) => {
       const { stop, snapshot } = await scene.start({ discover: ['hypershift'], machineConfigs: true, ...flags });
       const messages = async () => (await snapshot()).problems.map(({ message }) => message).join('\n');
       const says = (words: string) => until(async () => expect(await messages()).toContain(words));
       const omits = (words: string) => until(async () => expect(await messages()).not.toContain(words));
       return { stop, messages, says, omits };
     },
-    async tune() {
+    tune: async () => {
       const nodes = await scene.addNodes(['a']);
       await scene.deliver(text);
       await report(admin, scene.target.namespace, nodes, { cmdline: 'a=1 b' });
@@ -66,7 +66,7 @@ async function hostedCluster({ nodeTuning = false } = {}) {
         const found = await find(namespace);
         expect(found && parse(found.data.config).spec.kernelArguments).toEqual(expected);
       }),
-    async writes() {
+    writes: async () => {
       const all = await server.writes({ resource: 'configmaps' });
       return all.filter(({ objectRef }) => objectRef?.name === name).map(({ verb }) => verb);
     },
@@ -131,6 +131,36 @@ describe.concurrent('where NodeTuning is disabled, a MachineConfig', () => {
     await running.says("somebody else's");
     expect(await writes()).toEqual([]);
   });
+
+  it("awaits a Role in the NodePool's namespace, which status asks for", async () => {
+    const { scene, home, putNodePool, start, tune, holds } = await hostedCluster();
+    const account = { namespace: scene.fleet.namespace, name: 'tunebridge' };
+    const grantIn = (namespace: string) =>
+      server.admin.create({
+        apiVersion: 'rbac.authorization.k8s.io/v1',
+        kind: 'RoleBinding',
+        metadata: { ...account, namespace },
+        roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'cluster-admin' },
+        subjects: [{ kind: 'ServiceAccount', ...account }],
+      });
+    await server.admin.create({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: account });
+    await Promise.all([grantIn(account.namespace), putNodePool([])]);
+    const token = await server.serviceAccountToken(account.namespace, account.name);
+    const running = await start({ kubeconfig: server.kubeconfigFile({ token }) });
+    await tune();
+    await running.says('grant it list and watch on NodePools');
+    await grantIn(home);
+    scene.clock.skip(15_000);
+    await holds(['a=1', 'b']);
+  });
+});
+
+it('finds the NodePools for a controller of all namespaces too', async () => {
+  const { putNodePool, start, tune, holds } = await hostedCluster();
+  await putNodePool([]);
+  await start({ namespace: undefined });
+  await tune();
+  await holds(['a=1', 'b']);
 });
 
 it('lies beside the sources where NodeTuning is enabled, since HyperShift finds it there', async () => {
