@@ -108,7 +108,7 @@ tests:
     interval: 1m
     input_series:
       - { series: 'tunebridge_writes_total{job="tunebridge", result="error"}', values: 0+1x40 }
-      - { series: 'tunebridge_edit_arrival_seconds_bucket{job="tunebridge", le="32.768"}', values: 0+1x40 }
+      - { series: 'tunebridge_edit_arrival_seconds_bucket{job="tunebridge", le="30"}', values: 0+1x40 }
       - { series: 'tunebridge_edit_arrival_seconds_bucket{job="tunebridge", le="65.536"}', values: 0+2x40 }
       - { series: 'tunebridge_edit_arrival_seconds_bucket{job="tunebridge", le="+Inf"}', values: 0+2x40 }
     alert_rule_test:

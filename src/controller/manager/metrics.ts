@@ -27,6 +27,9 @@ export interface Scrape {
 const controller = { controller: 'bridge' };
 const queue = { ...controller, name: 'bridge' };
 const verbs = ['create', 'update', 'delete'];
+/** Prometheus interpolates inside a bucket, so an alert is exact only if its threshold is an edge. */
+const alertThresholdsSeconds = [30];
+const buckets = [...exponentialBuckets(0.001, 2, 17), ...alertThresholdsSeconds].toSorted((a, b) => a - b);
 const rolloutStates = ['Stalled', 'Ready', 'Reconciling', 'Paused'] as const;
 
 /** Its worst true condition. One that is paused has none, and one whose status is about an older spec is still to be looked at. */
@@ -197,12 +200,6 @@ export class Metrics implements Telemetry {
   }
 
   #histogram(name: string, help: string, ...labelNames: string[]): Histogram {
-    return new Histogram({
-      name,
-      help,
-      labelNames,
-      buckets: exponentialBuckets(0.001, 2, 17),
-      registers: [this.#registry],
-    });
+    return new Histogram({ name, help, labelNames, buckets, registers: [this.#registry] });
   }
 }

@@ -4,6 +4,9 @@ import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { DEPLOY, renderChart, type Values } from '../../../hack/lib/manifests.js';
 import { kubeconfigSecret } from '../../../hack/lib/tuning.js';
+import { Metrics } from '../../../src/controller/manager/metrics.js';
+import { systemClock } from '../../../src/runtime/clock.js';
+import { Watchdog } from '../../../src/runtime/watchdog.js';
 import {
   hosted,
   management,
@@ -18,6 +21,7 @@ import { deployFile, install, soon, startPod } from './release.js';
 interface Rule {
   readonly alert: string;
   readonly expr: string;
+  readonly annotations: { readonly description: string };
 }
 
 const rules: Rule[] = parse(deployFile('charts/tunebridge/alerts.yaml')).groups.flatMap((group: any) => group.rules);
@@ -102,5 +106,44 @@ it('serves every metric and label that the alerts and the dashboard use', async 
     const isServed = ({ name, labels }: (typeof used)[number]) =>
       lines.some((line) => line.split(/[{ ]/)[0] === name && labels.every((label) => line.includes(label)));
     expect(used.filter((selector) => !isServed(selector))).toEqual([]);
+  });
+});
+
+const quantileRules = rules.filter(({ expr }) => expr.includes('_bucket'));
+
+/** The lines of a scrape, after one edit that took so long. */
+async function scrapeAfter(seconds: number): Promise<string[]> {
+  const metrics = new Metrics(new Watchdog(systemClock));
+  metrics.arrived(seconds * 1000);
+  return (await metrics.scrape({ snapshots: [], fleetTunings: [], managementIsHealthy: true })).body.split('\n');
+}
+
+it.for(quantileRules)('has a bucket that ends at the threshold of $alert, and a later one', async (rule) => {
+  const [, name, threshold] = /^histogram_quantile\(.*\b(\w+_bucket)\b.* > ([\d.]+)$/.exec(rule.expr) ?? [];
+  const lines = (await scrapeAfter(0)).filter((line) => line.startsWith(`${name}{`));
+  const edges = lines.map((line) => Number(/le="(.*?)"/.exec(line)?.[1])).filter(Number.isFinite);
+  // A quantile is never above the last edge.
+  expect(edges.slice(0, -1)).toContain(Number(threshold));
+  expect(rule.annotations.description).toContain(`${threshold} s`);
+});
+
+it('calls edits slow above 30 s, and not below', async () => {
+  const tests = [17, 30, 30.1, 600].map(async (seconds) => ({
+    name: `${seconds} s`,
+    interval: '1m',
+    input_series: (await scrapeAfter(seconds))
+      .filter((line) => line.startsWith('tunebridge_edit_arrival_seconds_bucket'))
+      .map((line) => line.replace('{', '{job="tunebridge",').split(' '))
+      .map(([series, count]) => ({ series, values: `0+${count}x20` })),
+    promql_expr_test: [
+      {
+        expr: 'count(ALERTS{alertname="TunebridgeEditsSlow",alertstate="firing"})',
+        eval_time: '20m',
+        exp_samples: seconds > 30 ? [{ labels: '{}', value: 1 }] : [],
+      },
+    ],
+  }));
+  await promtool(['test', 'rules', 'test.json'], {
+    'test.json': { rule_files: [join(DEPLOY, 'charts/tunebridge/alerts.yaml')], tests: await Promise.all(tests) },
   });
 });
