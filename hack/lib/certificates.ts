@@ -42,6 +42,11 @@ export function issueServingCertificate(authority: Certificate, hosts: readonly 
   );
 }
 
+export function issueIntermediate(authority: Certificate): Promise<Certificate> {
+  const extensions = [new x509.BasicConstraintsExtension(true, undefined, true)];
+  return issue(authority, [{ CN: ['tunebridge test intermediate'] }], extensions, x509.KeyUsageFlags.keyCertSign);
+}
+
 export function issueClientCertificate(
   authority: Certificate,
   user: string,
@@ -55,6 +60,7 @@ async function issue(
   authority: Certificate,
   subject: x509.JsonName,
   extensions: x509.Extension[],
+  usage = x509.KeyUsageFlags.digitalSignature,
 ): Promise<Certificate> {
   const keys = await generateKeys();
   const authorityKey = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' });
@@ -65,7 +71,7 @@ async function issue(
     signingKey: await webcrypto.subtle.importKey('pkcs8', authorityKey, ALGORITHM, false, ['sign']),
     signingAlgorithm: ALGORITHM,
     ...validity(),
-    extensions: [new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true), ...extensions],
+    extensions: [new x509.KeyUsagesExtension(usage, true), ...extensions],
   });
   return toPem(cert, keys);
 }

@@ -28,6 +28,10 @@ class Link {
     for (const socket of this.#sockets) socket.destroy();
   }
 
+  reset(): void {
+    for (const socket of this.#sockets) if (!socket.destroyed) socket.resetAndDestroy();
+  }
+
   #forward(from: Socket, to: Socket): void {
     const pass = (action: () => void) => (this.#held ? this.#held.push(action) : action());
     from.on('data', (chunk) => pass(() => to.write(chunk)));
@@ -68,6 +72,12 @@ export class Relay {
   /** Closes every connection. New ones are treated as before. */
   cut(): void {
     for (const link of this.#links) link.cut();
+    this.#links.clear();
+  }
+
+  /** As `cut`, with RST in place of FIN. */
+  reset(): void {
+    for (const link of this.#links) link.reset();
     this.#links.clear();
   }
 

@@ -1,7 +1,7 @@
 import type { PruneLimit } from '../api/prune.js';
 import type { KubeClient } from '../kube/client.js';
-import type { TlsContexts } from '../kube/dial.js';
 import type { EventRecorder } from '../kube/events.js';
+import type { TlsContexts } from '../kube/tls-contexts.js';
 import type { Change } from '../plan/model.js';
 import type { BackgroundTimers } from '../runtime/background-timers.js';
 import type { Clock } from '../runtime/clock.js';

@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import { formatDuration } from '../api/duration.js';
 import type { Clock } from '../runtime/clock.js';
 import { Connection } from './connection.js';
-import { TlsContexts } from './dial.js';
+import { Deadline } from './deadline.js';
 import type { Endpoint } from './endpoint.js';
-import { ApiError, asApiError, refusal } from './errors.js';
+import { ApiError, asApiError, Cut, isPathFailure, Outage, refusal } from './errors.js';
 import type { Timings } from './link.js';
 import { type Collection, parseReply } from './resource.js';
-import { parseJson, Retired, readLines, readText, type WireReply, type WireRequest } from './transport.js';
+import { TlsContexts } from './tls-contexts.js';
+import { parseJson, readLines, readText, type WireReply, type WireRequest } from './transport.js';
 
 const defaultTimings: Timings = {
   connectTimeoutMs: 10_000,
@@ -37,13 +37,22 @@ interface Page {
 export type WatchStream = { pause(): void; resume(): void };
 
 export interface WatchHandlers {
-  /** The server has accepted the watch. */
+  /** The server has accepted the watch, or is answering and has not refused it. */
   onOpen(stream: WatchStream): void;
   onEvent(event: unknown, bytes: number): void;
 }
 
 /** The limit on one reply or one watch event. etcd stores no object above 1.5 MiB, and lists are paged to fit. */
 const maxReplyBytes = 16 * 2 ** 20;
+
+/** The API server's own limit on a request. */
+const requestLimitMs = 60_000;
+/** 128 kbit/s. A page may outlast the limit for as long as it averages this. */
+const minPageBytesPerSecond = 16 * 1024;
+/** A server sends a watch's head at once. Some gateways keep it back until the first event. */
+const headOverdueMs = 2000;
+/** A server that has anything to tell sends a bookmark each minute. */
+const maxWatchSilenceMs = 75_000;
 
 const pageSchema = z.object({
   metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
@@ -118,25 +127,52 @@ export class KubeClient {
   async page(of: Collection<unknown>, limit: number, next?: string, signal?: AbortSignal): Promise<Page> {
     const path = queryOf(of, { limit: String(limit), ...(next === undefined ? {} : { continue: next }) });
     const as = of.resource.metadataOnly ? 'PartialObjectMetadataList' : undefined;
-    const { metadata, items } = parseReply(pageSchema, await this.#json(read(path, as), signal));
+    const { metadata, items } = parseReply(pageSchema, await this.#json(read(path, as), signal, minPageBytesPerSecond));
     return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue || undefined };
   }
 
-  /** Resolves when the server ends the watch in good order. Whatever a handler throws ends it too. */
-  watch(of: Collection<unknown>, resourceVersion: string, handlers: WatchHandlers, signal: AbortSignal): Promise<void> {
+  /**
+   * Resolves when the server ends the watch in good order, and fails with a `Cut` if something on the way ended it.
+   * Whatever a handler throws ends it too.
+   */
+  async watch(
+    of: Collection<unknown>,
+    resourceVersion: string,
+    handlers: WatchHandlers,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { watchTimeoutMs, requestTimeoutMs } = this.#timings;
     const seconds = Math.ceil((watchTimeoutMs * (1 + Math.random())) / 1000);
     const query = { watch: '1', allowWatchBookmarks: 'true', resourceVersion, timeoutSeconds: `${seconds}` };
-    const as = of.resource.metadataOnly ? 'PartialObjectMetadata' : undefined;
-    return this.#exchange(read(queryOf(of, query), as), signal, (reply, extendDeadline) => {
-      extendDeadline(seconds * 1000 + requestTimeoutMs);
-      handlers.onOpen(reply.body);
-      return readLines(reply, maxReplyBytes, (line) => handlers.onEvent(parseJson(line), line.length)).catch(
-        (error: unknown) => {
-          if (!(error instanceof Retired)) throw error;
-        },
-      );
+    const request = read(queryOf(of, query), of.resource.metadataOnly ? 'PartialObjectMetadata' : undefined);
+    const limitMs = seconds * 1000 + requestTimeoutMs;
+    const deadline = this.#deadline();
+    let body: WatchStream | undefined;
+    let isPending = true;
+    const open = (quietMs = limitMs): void => {
+      deadline.change({ quietMs, limitMs });
+      if (isPending) handlers.onOpen({ pause: () => body?.pause(), resume: () => body?.resume() });
+      isPending = false;
+    };
+    const cancelTimer = this.#clock.after(headOverdueMs, () => {
+      this.#connection.suspect();
+      void this.#isAnswering(signal).then((isAnswering) => isAnswering && isPending && open());
     });
+    try {
+      await this.#exchange(request, signal, deadline, (reply) => {
+        cancelTimer();
+        body = reply.body;
+        open(reply.isUnpinged ? maxWatchSilenceMs : undefined);
+        return readLines(reply, maxReplyBytes, (line) => handlers.onEvent(parseJson(line), line.length));
+      }).finally(() => {
+        cancelTimer();
+        isPending = false;
+      });
+    } catch (thrown) {
+      const error = asApiError(thrown);
+      if (error instanceof Outage || !isPathFailure(error)) throw error;
+      throw body !== undefined || (await this.#isAnswering(signal)) ? new Cut(error.message) : error;
+    }
   }
 
   /** Classifies the Status that a watch sent as an event. */
@@ -149,20 +185,44 @@ export class KubeClient {
     this.#connection.close();
   }
 
-  #json(request: WireRequest, signal: AbortSignal | undefined): Promise<unknown> {
-    return this.#exchange(request, signal, async (reply) => parseJson(await readText(reply, maxReplyBytes)));
+  /** Whether the API server itself answers, if only to refuse. */
+  #isAnswering(signal: AbortSignal): Promise<boolean> {
+    return this.#json(read('/version'), signal).then(
+      () => true,
+      (error: ApiError) => error.kind !== 'cancelled' && !isPathFailure(error),
+    );
+  }
+
+  #deadline(minBytesPerSecond?: number): Deadline {
+    const quietMs = this.#timings.requestTimeoutMs;
+    return new Deadline(this.#clock, {
+      quietMs,
+      limitMs: requestLimitMs,
+      minBytesPerSecond,
+      behind: this.#connection.traffic,
+    });
+  }
+
+  #json(request: WireRequest, signal: AbortSignal | undefined, minBytesPerSecond?: number): Promise<unknown> {
+    const deadline = this.#deadline(minBytesPerSecond);
+    return this.#exchange({ ...request, mayCompress: true }, signal, deadline, async (reply) =>
+      parseJson(await readText(reply, maxReplyBytes)),
+    ).catch((error: ApiError) => {
+      throw error.kind === 'unreachable' && deadline.isSlow ? new Cut(error.message) : error;
+    });
   }
 
   #exchange<T>(
     request: WireRequest,
     signal: AbortSignal | undefined,
-    readReply: (reply: WireReply, extendDeadline: (timeoutMs: number) => void) => Promise<T>,
+    deadline: Deadline,
+    readReply: (reply: WireReply) => Promise<T>,
   ): Promise<T> {
     return new Promise((resolve, reject) => {
       const attempt = new AbortController();
-      let cancelTimer = (): void => {};
+      let hasHead = false;
       const release = (): void => {
-        cancelTimer();
+        deadline.stop();
         signal?.removeEventListener('abort', cancel);
       };
       const fail = (error: unknown): void => {
@@ -171,23 +231,22 @@ export class KubeClient {
         attempt.abort(error);
       };
       const cancel = (): void => fail(new ApiError('cancelled', 'the request was cancelled'));
-      const extend = (timeoutMs: number): void => {
-        cancelTimer();
-        cancelTimer = this.#clock.after(timeoutMs, () => {
-          fail(new ApiError('unreachable', `no answer within ${formatDuration(timeoutMs)}`));
-          this.#connection.suspect();
-        });
-      };
       if (signal?.aborted) return cancel();
       signal?.addEventListener('abort', cancel);
-      extend(this.#timings.requestTimeoutMs);
+      deadline.start((message) => {
+        fail(hasHead ? new ApiError('unreachable', message) : new Outage(message));
+        this.#connection.suspect();
+      });
 
       this.#connection
         .send(request, attempt.signal)
         .then(
           (reply) => {
             this.#onRequest?.(request.method, reply.code);
-            return reply.code >= 200 && reply.code < 300 ? readReply(reply, extend) : this.#refuse(reply);
+            hasHead = true;
+            deadline.received(0);
+            reply.body.on('data', (chunk: Buffer) => deadline.received(chunk.length));
+            return reply.code >= 200 && reply.code < 300 ? readReply(reply) : this.#refuse(reply);
           },
           (error: unknown) => {
             this.#onRequest?.(request.method, undefined);
@@ -265,7 +324,8 @@ export async function list<T>(
   let next: string | undefined;
   for (let pages = 0; pages < maxPages; pages++) {
     const page = await client.page(collection, pageSize, next, signal).catch((error: unknown) => {
-      if (error instanceof ApiError && error.kind === 'too-large' && pageSize > 1) return undefined;
+      const isTooMuch = error instanceof Cut || asApiError(error).kind === 'too-large';
+      if (isTooMuch && pageSize > 1) return undefined;
       throw error;
     });
     if (page === undefined) {

@@ -2,16 +2,19 @@ import { isDeepStrictEqual } from 'node:util';
 import { formatDuration } from '../api/duration.js';
 import { type Clock, withDeadline } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
-import type { TlsContexts } from './dial.js';
+import type { Route } from './dial.js';
 import type { Credentials, Endpoint } from './endpoint.js';
 import { ApiError } from './errors.js';
 import { Link, type Timings } from './link.js';
+import type { TlsContexts } from './tls-contexts.js';
+import { Traffic } from './traffic.js';
 import { pathPrefixOf, Unprocessed, type WireReply, type WireRequest } from './transport.js';
 
 /** How soon a replaced token file or certificate is noticed when the server still accepts the old one. */
 const credentialsLifetimeMs = 60_000;
 /** How often to send a request that the server turns away unread. */
 const maxSends = 5;
+const acceptGzip = { 'accept-encoding': 'gzip' };
 
 interface ConnectionOptions {
   readonly endpoint: Endpoint;
@@ -24,6 +27,7 @@ interface ConnectionOptions {
 
 /** The kept connection to one server: it dials on demand, and again when the link is lost or the certificates change. */
 export class Connection {
+  readonly traffic = new Traffic();
   readonly #options: ConnectionOptions;
   readonly #links = new Set<Link>();
   #link: Link | undefined;
@@ -41,26 +45,9 @@ export class Connection {
     this.#options = options;
   }
 
-  async send(request: WireRequest, signal: AbortSignal): Promise<WireReply> {
-    const veto = request.method === 'GET' ? undefined : this.#veto;
-    for (let sends = 1; ; sends++) {
-      const fresh = this.#options.clock.elapsedMs() < this.#credentialsExpireAtMs ? this.#credentials : undefined;
-      const credentials = fresh ?? (await this.#loadCredentials());
-      signal.throwIfAborted();
-      this.#closing.signal.throwIfAborted();
-      const link = this.#link?.takesRequests ? this.#link : this.#dial(credentials);
-      await link.opened();
-      const objection = veto?.();
-      if (objection !== undefined) throw objection;
-
-      const headers = Object.assign({}, request.headers, credentials.headers);
-      const path = pathPrefixOf(credentials.address.server) + request.path;
-      try {
-        return await link.send({ method: request.method, path, headers, body: request.body, veto }, signal);
-      } catch (error) {
-        if (!(error instanceof Unprocessed) || sends === maxSends) throw error;
-      }
-    }
+  send(request: WireRequest, signal: AbortSignal): Promise<WireReply> {
+    const send = (): Promise<WireReply> => this.#send(request, signal);
+    return request.body === undefined ? send() : this.traffic.upload(request.body.length, signal, send);
   }
 
   /** After a 401: loads the credentials afresh, and ends the watches that were opened with the old ones. */
@@ -87,6 +74,29 @@ export class Connection {
     const cause = new ApiError('cancelled', 'the client is closed');
     this.#closing.abort(cause);
     this.#dropLinks(cause);
+  }
+
+  async #send(request: WireRequest, signal: AbortSignal): Promise<WireReply> {
+    const veto = request.method === 'GET' ? undefined : this.#veto;
+    for (let sends = 1; ; sends++) {
+      const fresh = this.#options.clock.elapsedMs() < this.#credentialsExpireAtMs ? this.#credentials : undefined;
+      const credentials = fresh ?? (await this.#loadCredentials());
+      signal.throwIfAborted();
+      this.#closing.signal.throwIfAborted();
+      const link = this.#link?.takesRequests ? this.#link : this.#dial(credentials);
+      await link.opened();
+      const objection = veto?.();
+      if (objection !== undefined) throw objection;
+
+      const encoding = request.mayCompress && credentials.address.compression ? acceptGzip : undefined;
+      const headers = Object.assign({}, request.headers, encoding, credentials.headers);
+      const path = pathPrefixOf(credentials.address.server) + request.path;
+      try {
+        return await link.send({ method: request.method, path, headers, body: request.body, veto }, signal);
+      } catch (error) {
+        if (!(error instanceof Unprocessed) || sends === maxSends) throw error;
+      }
+    }
   }
 
   #loadCredentials(): Promise<Credentials> {
@@ -140,8 +150,14 @@ export class Connection {
   #dial(credentials: Credentials): Link {
     const { clock, timings, tlsContexts } = this.#options;
     const { address } = credentials;
-    const secureContext = tlsContexts.for(credentials);
-    this.#link = new Link({ address, clock, timings, secureContext, onClosed: (link) => this.#links.delete(link) });
+    const isSecured = [address.server, address.proxy].some((url) => url?.protocol === 'https:');
+    const route: Route = {
+      address,
+      secureContext: tlsContexts.for(credentials, isSecured && !address.insecure),
+      machineContext: () => tlsContexts.for({}, true),
+    };
+    const { traffic } = this;
+    this.#link = new Link({ route, traffic, clock, timings, onClosed: (link) => this.#links.delete(link) });
     this.#links.add(this.#link);
     return this.#link;
   }

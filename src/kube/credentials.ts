@@ -8,31 +8,40 @@ import {
   bearer,
   type Credentials,
   type Endpoint,
+  type HeaderMap,
+  isLoopback,
   KubeconfigError,
   parseProxyUrl,
   parseServerUrl,
 } from './endpoint.js';
 import { type ExecCredential, runExecPlugin } from './exec-plugin.js';
 import { type KubeContext, kubeconfigText } from './kubeconfig-text.js';
+import { proxyFromEnv } from './proxy-env.js';
 
 /** Reads whatever files, and runs whatever plugin, the context names. Vet an untrusted one first. */
-export function endpointOf(context: KubeContext): Endpoint {
-  const { cluster, user } = context;
+export function endpointOf(context: KubeContext, env = process.env): Endpoint {
+  const { cluster } = context;
+  const server = parseServerUrl((cluster.server ?? '').replace(/\/$/, ''));
+  const proxy = cluster['proxy-url'] ? parseProxyUrl(cluster['proxy-url']) : proxyFromEnv(server, env);
+  // No credential crosses a network in the clear.
+  const user = server.protocol === 'https:' || [server, proxy ?? server].every(isLoopback) ? context.user : {};
+  const asWhom = impersonation(context.user);
   let provider: KubeConfig | undefined;
   let issued: ExecCredential | undefined;
   const endpoint: Endpoint = {
-    server: parseServerUrl((cluster.server ?? '').replace(/\/$/, '')),
-    proxy: cluster['proxy-url'] ? parseProxyUrl(cluster['proxy-url']) : undefined,
+    server,
+    proxy,
     serverName: cluster['tls-server-name'] || undefined,
     insecure: cluster['insecure-skip-tls-verify'] === true,
+    compression: cluster['disable-compression'] !== true,
     async credentials(refused, signal) {
-      const own = await readCredentials(context, endpoint);
-      if (user.exec) {
+      const own = await readCredentials({ cluster, user }, endpoint, asWhom);
+      // As in kubectl, a plugin is not run for a user who has other credentials.
+      if (user.exec && own.headers.authorization === undefined && !own.cert) {
         if (issued === undefined || refused || (issued.expiresAt?.getTime() ?? Infinity) <= Date.now()) {
           issued = await runExecPlugin(user.exec, cluster, own.ca, signal);
         }
-        const { cert = own.cert, key = own.key, expiresAt } = issued;
-        return { ...own, cert, key, expiresAt, headers: { ...issued.headers, ...own.headers } };
+        return { ...own, ...issued, headers: { ...issued.headers, ...own.headers } };
       }
       if (!user['auth-provider']) return own;
       if (provider === undefined || refused) provider = await loadProvider(user, endpoint);
@@ -42,20 +51,57 @@ export function endpointOf(context: KubeContext): Endpoint {
   return endpoint;
 }
 
-async function readCredentials({ cluster, user }: KubeContext, address: Endpoint): Promise<Credentials> {
-  const tokenFile = user.tokenFile || user['token-file'];
-  const token = tokenFile ? kubeconfigText(await readNamedFile('tokenFile', tokenFile), '"tokenFile": ') : user.token;
-  const headers: Record<string, string> = {};
-  if (tokenFile || token) headers.authorization = bearer(token ?? '');
-  else if (user.username) headers.authorization = basic(user.username, user.password ?? '');
-  if (user.as) headers['impersonate-user'] = user.as;
+async function readCredentials(
+  { cluster, user }: KubeContext,
+  address: Endpoint,
+  asWhom: HeaderMap,
+): Promise<Credentials> {
+  const authorization = await authorizationOf(user);
+  const cert = await pem(user, 'client-certificate');
   return {
     address,
-    headers,
+    headers: authorization === undefined ? asWhom : { ...asWhom, authorization },
     ca: await pem(cluster, 'certificate-authority'),
-    cert: await pem(user, 'client-certificate'),
-    key: await pem(user, 'client-key'),
+    cert,
+    key: cert && (await pem(user, 'client-key')),
   };
+}
+
+/** A token's file comes first, and the inline token stands in while that cannot be read. */
+async function authorizationOf(user: KubeContext['user']): Promise<string | undefined> {
+  const tokenFile = user.tokenFile || user['token-file'];
+  try {
+    if (tokenFile) return bearer(kubeconfigText(await readNamedFile('tokenFile', tokenFile), '"tokenFile": '));
+  } catch (error) {
+    if (!user.token) throw error;
+  }
+  if (user.token) return bearer(user.token);
+  return user.username ? basic(user.username, user.password ?? '') : undefined;
+}
+
+function impersonation(user: KubeContext['user']): HeaderMap {
+  const extras = Object.entries(user['as-user-extra'] ?? {});
+  const fields: (readonly [string, readonly (string | null | undefined)[]])[] = [
+    ['user', [user.as]],
+    ['uid', [user['as-uid']]],
+    ['group', user['as-groups'] ?? []],
+    ...extras.map(
+      ([key, values]) => [`extra-${key.toLowerCase().replace(/[^a-z\d._-]/gu, percentEncoded)}`, values ?? []] as const,
+    ),
+  ];
+  // Node sends a header as Latin-1, and the server reads UTF-8.
+  const headers = fields
+    .map(
+      ([name, values]) =>
+        [`impersonate-${name}`, values.flatMap((one) => (one ? Buffer.from(one).toString('latin1') : []))] as const,
+    )
+    .filter(([, values]) => values.length > 0);
+  if (headers.length > 0 && !user.as) throw new KubeconfigError('"as-uid", "as-groups" and "as-user-extra" need "as"');
+  return Object.fromEntries(headers);
+}
+
+function percentEncoded(text: string): string {
+  return Buffer.from(text).toString('hex').replace(/../g, '%$&');
 }
 
 /** From the field's inline twin, else from the file that it names. Only the ASCII between PEM's markers counts. */

@@ -1,22 +1,27 @@
-import { createHash } from 'node:crypto';
+import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import net, { type Socket } from 'node:net';
-import tls, { createSecureContext, type SecureContext } from 'node:tls';
+import tls, { type ConnectionOptions, type PeerCertificate, type SecureContext } from 'node:tls';
 import type { SocksClient } from 'socks';
-import { messageOf } from '../runtime/errors.js';
-import { basic, type Credentials, type ServerAddress } from './endpoint.js';
-import { ApiError } from './errors.js';
+import { basic, hostAndPort, type ServerAddress } from './endpoint.js';
 
 const keepAliveMs = 30_000;
+
+export interface Route {
+  readonly address: ServerAddress;
+  /** With the kubeconfig's certificates. */
+  readonly secureContext: SecureContext;
+  /** With the machine's authorities. */
+  readonly machineContext: () => SecureContext;
+}
 
 /**
  * Opens a socket to the server: through its proxy if it has one, and with TLS unless its URL is `http:`.
  * Aborting the signal gives up the attempt, and has no effect afterwards.
  */
 export async function dial(
-  address: ServerAddress,
-  secureContext: SecureContext,
+  { address, secureContext, machineContext }: Route,
   protocols: readonly string[],
   signal: AbortSignal,
 ): Promise<Socket> {
@@ -33,39 +38,46 @@ export async function dial(
     await once(socket, event, { signal });
     return socket;
   };
-  const connect = (url: URL): Promise<Socket> =>
-    url.protocol === 'https:'
-      ? open(tls.connect({ ...hostAndPort(url), servername: sni(hostAndPort(url).host) }), 'secureConnect')
-      : open(net.connect(hostAndPort(url)), 'connect');
+  const connect = (url: URL): Promise<Socket> => open(net.connect(hostAndPort(url)), 'connect');
+  const secure = (url: URL, name: string, options: ConnectionOptions): Promise<Socket> => {
+    const checkServerIdentity = (_: string, peer: PeerCertificate): Error | undefined => checkIdentity(name, peer);
+    const socket = tls.connect({ ...hostAndPort(url), servername: sni(name), checkServerIdentity, ...options });
+    return open(socket, 'secureConnect');
+  };
+  const own = { secureContext, rejectUnauthorized: !address.insecure };
+  /** kubectl meets a proxy with all the cluster's TLS settings. One that has its own name or authority will do too. */
+  const secureProxy = (url: URL): Promise<Socket> => {
+    const { host } = hostAndPort(url);
+    const name = address.serverName ?? host;
+    const checkServerIdentity = (_: string, peer: PeerCertificate): Error | undefined =>
+      checkIdentity(name, peer) && checkIdentity(host, peer);
+    return secure(url, name, { ...own, checkServerIdentity }).catch((error: unknown) => {
+      if (signal.aborted || (error instanceof Error && 'syscall' in error)) throw error;
+      return secure(url, host, { secureContext: machineContext() }).catch(() => Promise.reject(error));
+    });
+  };
 
   try {
-    const tunnel = proxy && (await tunnelThrough(await connect(proxy), proxy, server, signal, socks));
+    const toProxy = proxy && (await (proxy.protocol === 'https:' ? secureProxy(proxy) : connect(proxy)));
+    const tunnel = toProxy && (await tunnelThrough(toProxy, proxy, server, signal, socks));
     if (server.protocol === 'http:') return tunnel ?? (await connect(server));
     const name = address.serverName ?? hostAndPort(server).host;
-    const secured = tls.connect({
-      ...hostAndPort(server),
-      socket: tunnel,
-      secureContext,
-      ALPNProtocols: [...protocols],
-      servername: sni(name),
-      rejectUnauthorized: !address.insecure,
-      checkServerIdentity: (_, certificate) => tls.checkServerIdentity(name, certificate),
-    });
-    return await open(secured, 'secureConnect');
+    return await secure(server, name, { ...own, socket: tunnel, ALPNProtocols: [...protocols] });
   } catch (error) {
     for (const socket of opened) socket.destroy();
     throw signal.aborted ? signal.reason : error;
   }
 }
 
-const defaultPorts: Readonly<Record<string, number>> = { 'https:': 443, 'http:': 80, 'socks5:': 1080 };
-
-function hostAndPort(url: URL): { host: string; port: number } {
-  return { host: url.hostname.replace(/^\[|\]$/g, ''), port: Number(url.port || defaultPorts[url.protocol]) };
+/** Go's servers hang up on a name that ends in a dot. */
+function sni(host: string): string | undefined {
+  return net.isIP(host) === 0 ? host.replace(/\.$/, '') : undefined;
 }
 
-function sni(host: string): string | undefined {
-  return net.isIP(host) === 0 ? host : undefined;
+/** Node's own check fails for an IPv6 address in some releases. */
+function checkIdentity(name: string, certificate: PeerCertificate): Error | undefined {
+  if (net.isIPv6(name) && new X509Certificate(certificate.raw).checkIP(name) !== undefined) return undefined;
+  return tls.checkServerIdentity(name, certificate);
 }
 
 async function tunnelThrough(
@@ -101,27 +113,5 @@ async function tunnelThrough(
     return socket;
   } finally {
     signal.removeEventListener('abort', giveUp);
-  }
-}
-
-/** Connections with the same certificates share one TLS context, for as long as any of them holds it. */
-export class TlsContexts {
-  readonly #contexts = new Map<string, WeakRef<SecureContext>>();
-  readonly #collected = new FinalizationRegistry<string>((digest) => {
-    if (this.#contexts.get(digest)?.deref() === undefined) this.#contexts.delete(digest);
-  });
-
-  for({ ca, cert, key }: Credentials): SecureContext {
-    const digest = createHash('sha256').update(`${ca}\0${cert}\0${key}`).digest('base64');
-    const shared = this.#contexts.get(digest)?.deref();
-    if (shared !== undefined) return shared;
-    try {
-      const context = createSecureContext({ ca, cert, key });
-      this.#contexts.set(digest, new WeakRef(context));
-      this.#collected.register(context, digest);
-      return context;
-    } catch (error) {
-      throw new ApiError('unauthorised', `the kubeconfig's certificate or key cannot be used: ${messageOf(error)}`);
-    }
   }
 }

@@ -6,12 +6,16 @@ export interface ServerAddress {
   readonly proxy?: URL;
   readonly serverName?: string;
   readonly insecure: boolean;
+  /** Whether to ask for gzip. */
+  readonly compression: boolean;
 }
+
+export type HeaderMap = Readonly<Record<string, string | string[]>>;
 
 export interface Credentials {
   /** The server that they are for. It travels with them, so that one server's token is never sent to another. */
   readonly address: ServerAddress;
-  readonly headers: Readonly<Record<string, string>>;
+  readonly headers: HeaderMap & { readonly authorization?: string };
   /** PEM. The CA is here too, because a file that holds one can be replaced like any other. */
   readonly ca?: string;
   readonly cert?: string;
@@ -37,8 +41,8 @@ export function parseServerUrl(text: string, field = 'server'): URL {
   return url;
 }
 
-export function parseProxyUrl(text: string): URL {
-  return parseUrl(text, 'proxy-url', ['http:', 'https:', 'socks5:']);
+export function parseProxyUrl(text: string, field = 'proxy-url'): URL {
+  return parseUrl(text, field, ['http:', 'https:', 'socks5:']);
 }
 
 function parseUrl(text: string, field: string, protocols: readonly string[]): URL {
@@ -47,6 +51,16 @@ function parseUrl(text: string, field: string, protocols: readonly string[]): UR
     throw new KubeconfigError(`"${field}" must be a URL that starts with ${protocols.join('// or ')}//`);
   }
   return url;
+}
+
+const defaultPorts: Readonly<Record<string, number>> = { 'https:': 443, 'http:': 80, 'socks5:': 1080 };
+
+export function hostAndPort(url: URL): { host: string; port: number } {
+  return { host: url.hostname.replace(/^\[|\]$/g, ''), port: Number(url.port || defaultPorts[url.protocol]) };
+}
+
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
 }
 
 export function bearer(token: string): string {

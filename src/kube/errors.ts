@@ -27,13 +27,39 @@ export class ApiError extends Error {
   readonly retryAfterMs: number | undefined;
   /** For `not-found`, the resource that the server says is missing, such as `namespaces`. */
   readonly missing: string | undefined;
+  /** The HTTP code of a refusal. */
+  readonly code: number | undefined;
 
-  constructor(kind: ApiErrorKind, message: string, more: { retryAfterMs?: number; missing?: string } = {}) {
+  constructor(
+    kind: ApiErrorKind,
+    message: string,
+    more: { retryAfterMs?: number; missing?: string; code?: number } = {},
+  ) {
     super(printable(message));
     this.kind = kind;
     this.retryAfterMs = more.retryAfterMs;
     this.missing = more.missing;
+    this.code = more.code;
   }
+}
+
+/** The server itself did not answer, and not just one connection to it. Asking again now would only delay the news. */
+export class Outage extends ApiError {
+  constructor(message: string) {
+    super('unreachable', message);
+  }
+}
+
+/** An exchange was broken off while the server seems to be well. A watch may resume, and a list try a smaller page. */
+export class Cut extends ApiError {
+  constructor(message: string) {
+    super('unreachable', message);
+  }
+}
+
+/** Whether the network or a gateway failed, as opposed to the API server's refusing. */
+export function isPathFailure({ kind, code = 0 }: ApiError): boolean {
+  return kind === 'unreachable' || (kind === 'server' && (code === 408 || code > 501));
 }
 
 /** Anything thrown beneath the client that is not yet classified came from the network. */
@@ -86,5 +112,6 @@ export function refusal(
   return new ApiError(kind, redact(message), {
     retryAfterMs: askedMs ?? (kind === 'throttled' ? 1000 : undefined),
     missing: kind === 'not-found' ? status.details?.kind : undefined,
+    code: http.code,
   });
 }

@@ -55,6 +55,7 @@ function execInfo(exec: ExecConfig, cluster: KubeContext['cluster'], ca: string 
     'insecure-skip-tls-verify': cluster['insecure-skip-tls-verify'] === true,
     'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
     'proxy-url': cluster['proxy-url'],
+    'disable-compression': cluster['disable-compression'] || undefined,
     config: cluster.extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension,
   };
   const spec = { interactive: false, cluster: exec.provideClusterInfo ? about : undefined };

@@ -3,7 +3,7 @@ import { backoffMs, type Cancel, type Clock, sleep } from '../runtime/clock.js';
 import type { TokenBucket } from '../runtime/token-bucket.js';
 import type { KubeClient, WatchStream } from './client.js';
 import { type Capacity, checkCapacity, list } from './client.js';
-import { type ApiError, asApiError } from './errors.js';
+import { type ApiError, asApiError, Cut } from './errors.js';
 import { type Collection, keyOf, parseReply, type Versioned } from './resource.js';
 import { type ChangeHandler, Store } from './store.js';
 
@@ -36,6 +36,10 @@ export interface InformerOptions<T> {
 const maxRetryDelayMs = 15_000;
 /** A watch that lasts this long shows that the trouble before it is over. */
 const steadyAfterMs = 5000;
+/** One that lasts this long was ended for being idle, and can be resumed at once. */
+const idleAfterMs = 500;
+/** A watch that is cut at once this often in a row, which takes about 3 s, does not work. */
+const maxFruitlessCuts = 6;
 const lastingKinds: readonly ApiError['kind'][] = ['forbidden', 'not-found', 'too-large'];
 /** After about 3 s at first, and in the end once a minute. */
 const lastingDelayMs = (failures: number): number => backoffMs(6 + failures, 60_000);
@@ -126,8 +130,8 @@ export class Informer<T extends Versioned> {
         while (!signal.aborted) await this.#watch(signal);
       } catch (thrown) {
         if (signal.aborted) return;
-        // Every failure leads to a new list. A server restored from a backup would accept our
-        // resourceVersion from its future, and stay silent about everything before it.
+        // Every failure, unlike a cut, leads to a new list. A server restored from a backup would accept
+        // our resourceVersion from its future, and stay silent about everything before it.
         const error = asApiError(thrown);
         const excused = isRoutine(error) && this.#failures < routineAttempts && this.#health.phase !== 'failed';
         const lasts = this.#options.dispensable && lastingKinds.includes(error.kind);
@@ -147,7 +151,9 @@ export class Informer<T extends Versioned> {
   async #watch(signal: AbortSignal): Promise<void> {
     const { client, collection, clock, meter } = this.#options;
     const from = this.store.resourceVersion;
+    const askedAtMs = clock.elapsedMs();
     let openedAtMs = Infinity;
+    let cut: Cut | undefined;
     let stream: WatchStream | undefined;
     let cancelHold: Cancel | undefined;
     const onOpen = (opened: WatchStream): void => {
@@ -166,12 +172,19 @@ export class Informer<T extends Versioned> {
     };
     try {
       await client.watch(collection, from, { onOpen, onEvent }, signal);
+    } catch (error) {
+      if (!(error instanceof Cut)) throw error;
+      cut = error;
     } finally {
       cancelHold?.();
       if (clock.elapsedMs() - openedAtMs >= steadyAfterMs) this.#failures = 0;
     }
+    const wasIdle = clock.elapsedMs() - askedAtMs >= idleAfterMs;
+    // A gateway that keeps the head back may give up on an idle watch before it counts as open.
+    if (wasIdle && !signal.aborted) this.#setHealth({ phase: 'current' });
     // A server closes a watcher that cannot keep up with a burst, and may do so many times in a row.
-    if (this.store.resourceVersion !== from) this.#failures = 0;
+    if (wasIdle || this.store.resourceVersion !== from) this.#failures = 0;
+    else if (cut !== undefined && this.#failures >= maxFruitlessCuts) throw cut;
     await this.#rest(signal);
   }
 

@@ -5,6 +5,8 @@ import { readSecretYaml } from '../text/yaml/documents.js';
 import { KubeconfigError } from './endpoint.js';
 
 const text = z.string().nullish();
+/** As in kubectl, an entry that lacks a field is no trouble until it is used. */
+const textOrEmpty = text.transform((value) => value ?? '');
 
 /** The fields that hold their own values, and name no file or program. */
 export const inlineClusterSchema = z.object({
@@ -13,12 +15,16 @@ export const inlineClusterSchema = z.object({
   'insecure-skip-tls-verify': z.boolean().nullish(),
   'tls-server-name': text,
   'proxy-url': text,
+  'disable-compression': z.boolean().nullish(),
 });
 export const inlineUserSchema = z.object({
   token: text,
   username: text,
   password: text,
   as: text,
+  'as-uid': text,
+  'as-groups': z.array(z.string()).nullish(),
+  'as-user-extra': z.record(z.string(), z.array(z.string()).nullable()).nullish(),
   'client-certificate-data': text,
   'client-key-data': text,
 });
@@ -29,9 +35,9 @@ const clusterSchema = inlineClusterSchema.extend({
 });
 const execSchema = z.object({
   apiVersion: text,
-  command: z.string(),
+  command: textOrEmpty,
   args: z.array(z.string()).nullish(),
-  env: z.array(z.object({ name: z.string(), value: z.string() })).nullish(),
+  env: z.array(z.object({ name: textOrEmpty, value: textOrEmpty })).nullish(),
   installHint: text,
   provideClusterInfo: z.boolean().nullish(),
 });
@@ -47,9 +53,9 @@ const contextSchema = z.object({ cluster: text, user: text, namespace: text });
 
 const kubeconfigSchema = z.object({
   'current-context': text,
-  clusters: z.array(z.object({ name: z.string(), cluster: clusterSchema.nullish() })).nullish(),
-  users: z.array(z.object({ name: z.string(), user: userSchema.nullish() })).nullish(),
-  contexts: z.array(z.object({ name: z.string(), context: contextSchema.nullish() })).nullish(),
+  clusters: z.array(z.object({ name: textOrEmpty, cluster: clusterSchema.nullish() })).nullish(),
+  users: z.array(z.object({ name: textOrEmpty, user: userSchema.nullish() })).nullish(),
+  contexts: z.array(z.object({ name: textOrEmpty, context: contextSchema.nullish() })).nullish(),
 });
 
 export type Kubeconfig = z.infer<typeof kubeconfigSchema>;
@@ -92,11 +98,27 @@ export function selectContext(configs: readonly Kubeconfig[], wanted?: string): 
   const name = wanted || current || (contexts.length === 1 && contexts[0]?.name);
   if (!name) throw new KubeconfigError('it has no "current-context"');
   const { cluster, user, namespace } = entry(contexts, 'context', name).context ?? {};
+  const chosen = entry(clusters, 'cluster', cluster ?? '').cluster ?? {};
+  const server = chosen.server ?? '';
+  // Without TLS kubectl needs no user, and takes a bare `host:port` for such a server.
+  const isAnonymous = !server.startsWith('https://') && !users.some((one) => one.name === user);
+  const identity = (user && !isAnonymous && entry(users, 'user', user).user) || {};
+  const isPlain = !server.includes('://') && !impliesTls(chosen, identity);
   return {
-    cluster: entry(clusters, 'cluster', cluster ?? '').cluster ?? {},
-    user: (user && entry(users, 'user', user).user) || {},
+    cluster: isPlain ? { ...chosen, server: `http://${server}` } : chosen,
+    user: identity,
     namespace: namespace || undefined,
   };
+}
+
+function impliesTls(cluster: KubeContext['cluster'], user: KubeContext['user']): boolean {
+  const fields = [
+    'certificate-authority',
+    'certificate-authority-data',
+    'insecure-skip-tls-verify',
+    'tls-server-name',
+  ] as const;
+  return fields.some((field) => cluster[field]) || Object.values(user).some(Boolean);
 }
 
 function entry<T extends { readonly name: string }>(entries: readonly T[], kind: string, name: string): T {

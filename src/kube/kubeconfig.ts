@@ -38,13 +38,13 @@ export async function loadAccess(choice: KubeconfigChoice, env: NodeJS.ProcessEn
   if (files.length === 0 && choice.context) {
     throw new KubeconfigError(`no kubeconfig to find the context "${choice.context}" in; pass --kubeconfig`);
   }
-  if (files.length === 0) return accessOf(await inCluster(env));
+  if (files.length === 0) return accessOf(await inCluster(env), env);
   const configs = await Promise.all(files.map((file) => naming(file, () => readKubeconfig(file))));
-  return naming(files.join(path.delimiter), async () => accessOf(selectContext(configs, choice.context)));
+  return naming(files.join(path.delimiter), async () => accessOf(selectContext(configs, choice.context), env));
 }
 
-function accessOf(context: KubeContext): Access {
-  return { endpoint: endpointOf(context), namespace: context.namespace ?? 'default' };
+function accessOf(context: KubeContext, env: NodeJS.ProcessEnv): Access {
+  return { endpoint: endpointOf(context, env), namespace: context.namespace ?? 'default' };
 }
 
 /** Like `loadAccess` for one file, which is read again whenever credentials are, so that a mounted Secret can rotate. */

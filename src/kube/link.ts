@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import type { Socket } from 'node:net';
-import { type SecureContext, TLSSocket } from 'node:tls';
+import { TLSSocket } from 'node:tls';
 import { formatDuration } from '../api/duration.js';
 import { type Cancel, type Clock, withDeadline } from '../runtime/clock.js';
-import { dial } from './dial.js';
-import type { ServerAddress } from './endpoint.js';
-import { ApiError, asApiError } from './errors.js';
-import { Retired, type Transport, type TransportEvents, type WireReply, type WireRequest } from './transport.js';
+import { messageOf } from '../runtime/errors.js';
+import { dial, type Route } from './dial.js';
+import { ApiError, asApiError, Outage } from './errors.js';
+import { Traffic } from './traffic.js';
+import type { Transport, TransportEvents, WireReply, WireRequest } from './transport.js';
 import { Http1Transport } from './transport-http1.js';
 import { Http2Transport } from './transport-http2.js';
 
@@ -14,6 +15,7 @@ export interface Timings {
   readonly connectTimeoutMs: number;
   /** Longer than a request may take, since a plugin may be waiting for a login in a browser. */
   readonly credentialsTimeoutMs: number;
+  /** How long a request may go without progress. */
   readonly requestTimeoutMs: number;
   readonly pingIntervalMs: number;
   readonly pingTimeoutMs: number;
@@ -22,12 +24,14 @@ export interface Timings {
 }
 
 interface LinkOptions {
-  readonly address: ServerAddress;
-  readonly secureContext: SecureContext;
+  readonly route: Route;
+  readonly traffic: Traffic;
   readonly clock: Clock;
   readonly timings: Timings;
   readonly onClosed: (link: Link) => void;
 }
+
+const unneeded = (): Error => new ApiError('cancelled', 'the connection is not needed');
 
 /**
  * One connection, from dialling to its end. It pings the server, because a frozen one keeps
@@ -39,6 +43,8 @@ export class Link {
   readonly #opening: Promise<Transport>;
   #transport: Transport | undefined;
   #cancelTimer: Cancel | undefined;
+  /** Opened while a ping is overdue, to tell a connection that was dropped in silence from a server that is gone. */
+  #spare: { readonly link: Link; hasAnswered: boolean } | undefined;
   #pinging = false;
   #draining = false;
 
@@ -68,11 +74,8 @@ export class Link {
   /** Asks the server for a sign of life now. */
   check(): void {
     if (this.#pinging || this.#transport === undefined || !this.takesRequests) return;
-    const { pingTimeoutMs } = this.#options.timings;
     this.#pinging = true;
-    this.#setTimer(pingTimeoutMs, () =>
-      this.close(new ApiError('unreachable', `no answer to a ping within ${formatDuration(pingTimeoutMs)}`)),
-    );
+    this.#awaitAnswer(this.#options.clock.elapsedMs());
     this.#transport.ping(() => this.#rest());
   }
 
@@ -80,12 +83,13 @@ export class Link {
     if (this.#closing.signal.aborted) return;
     this.#closing.abort(cause);
     this.#cancelTimer?.();
+    this.#closeSpare();
     this.#transport?.close(cause);
     this.#options.onClosed(this);
   }
 
   async #open(): Promise<Transport> {
-    const { server } = this.#options.address;
+    const { server } = this.#options.route.address;
     const socket = await this.#dial(['h2', 'http/1.1']);
     const events: TransportEvents = {
       onDraining: () => this.#drain(),
@@ -100,13 +104,47 @@ export class Link {
     return this.#transport;
   }
 
-  #dial(protocols: readonly string[]): Promise<Socket> {
-    const { address, secureContext, clock, timings } = this.#options;
-    const late = (): Error =>
-      new ApiError('unreachable', `no connection within ${formatDuration(timings.connectTimeoutMs)}`);
-    return withDeadline(clock, timings.connectTimeoutMs, late, this.#closing.signal, (signal) =>
-      dial(address, secureContext, protocols, signal),
-    );
+  async #dial(protocols: readonly string[]): Promise<Socket> {
+    const { route, traffic, clock, timings } = this.#options;
+    const late = (): Error => new Outage(`no connection within ${formatDuration(timings.connectTimeoutMs)}`);
+    const socket = await withDeadline(clock, timings.connectTimeoutMs, late, this.#closing.signal, (signal) =>
+      dial(route, protocols, signal),
+    ).catch((error: unknown) => {
+      throw error instanceof ApiError ? error : new Outage(messageOf(error));
+    });
+    traffic.count(socket);
+    return socket;
+  }
+
+  /** On a slow link a ping queues behind other bytes, so its time runs only while none move. */
+  #awaitAnswer(sentAtMs: number): void {
+    const { traffic, clock, timings } = this.#options;
+    const bytesBefore = traffic.receivedBytes;
+    this.#setTimer(timings.pingTimeoutMs / 2, () => {
+      if (traffic.receivedBytes > bytesBefore || clock.elapsedMs() < sentAtMs + traffic.uploadMs) this.#closeSpare();
+      else if (this.#spare === undefined) this.#openSpare();
+      else {
+        const message = `no answer to a ping within ${formatDuration(timings.pingTimeoutMs)}`;
+        return this.close(this.#spare.hasAnswered ? new ApiError('unreachable', message) : new Outage(message));
+      }
+      this.#awaitAnswer(sentAtMs);
+    });
+  }
+
+  #openSpare(): void {
+    const link = new Link({ ...this.#options, traffic: new Traffic(), onClosed: () => {} });
+    const spare = { link, hasAnswered: false };
+    this.#spare = spare;
+    const onAnswer = (): void => {
+      spare.hasAnswered = true;
+      link.close(unneeded());
+    };
+    link.#opening.then((transport) => transport.ping(onAnswer)).catch(() => {});
+  }
+
+  #closeSpare(): void {
+    this.#spare?.link.close(unneeded());
+    this.#spare = undefined;
   }
 
   /** After GOAWAY Node sends no ping, so the link gets only as long as a frozen one would go unnoticed. */
@@ -114,12 +152,15 @@ export class Link {
     if (!this.takesRequests) return;
     const { pingIntervalMs, pingTimeoutMs } = this.#options.timings;
     this.#draining = true;
-    this.#setTimer(pingIntervalMs + pingTimeoutMs, () => this.close(new Retired()));
+    this.#setTimer(pingIntervalMs + pingTimeoutMs, () =>
+      this.close(new ApiError('unreachable', 'the server asked for a new connection')),
+    );
   }
 
   #rest(): void {
     if (!this.takesRequests) return;
     this.#pinging = false;
+    this.#closeSpare();
     this.#setTimer(this.#options.timings.pingIntervalMs, () => this.check());
   }
 

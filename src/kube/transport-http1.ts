@@ -1,6 +1,7 @@
 import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { asApiError } from './errors.js';
+import { messageOf } from '../runtime/errors.js';
+import { Outage } from './errors.js';
 import {
   pathPrefixOf,
   type Transport,
@@ -45,6 +46,7 @@ export class Http1Transport implements Transport {
           code: response.statusCode ?? 0,
           retryAfter: response.headers['retry-after'],
           body: response,
+          isUnpinged: true,
           isWhole: () => response.complete,
         });
       });
@@ -52,7 +54,7 @@ export class Http1Transport implements Transport {
       request.once('close', () => this.#exchanges.delete(request));
       request.on('error', (error: NodeJS.ErrnoException) => {
         // A gateway may close an idle socket just as we use it. Only a read is sure to have done nothing.
-        const crossed = method === 'GET' && request.reusedSocket && error.code === 'ECONNRESET';
+        const crossed = method === 'GET' && request.reusedSocket && /^(ECONNRESET|EPIPE)$/.test(error.code ?? '');
         reject(crossed ? new Unprocessed() : error);
       });
       request.once('socket', () => {
@@ -68,7 +70,8 @@ export class Http1Transport implements Transport {
     if (this.#closed) return;
     this.send({ method: 'GET', path: `${pathPrefixOf(this.#server)}/version`, headers: {} }).then(
       (reply) => reply.body.once('end', onAnswer).resume(),
-      (error: unknown) => (error instanceof Unprocessed ? this.ping(onAnswer) : this.close(asApiError(error))),
+      (error: unknown) =>
+        error instanceof Unprocessed ? this.ping(onAnswer) : this.close(new Outage(messageOf(error))),
     );
   }
 

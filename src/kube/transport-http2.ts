@@ -8,11 +8,13 @@ const windowBytes = 1 << 20;
 export class Http2Transport implements Transport {
   readonly #session: ClientHttp2Session;
   readonly #socket: Socket;
+  readonly #events: TransportEvents;
   /** Node's own would lack the brackets of an IPv6 address. */
   readonly #authority: string;
 
   constructor(server: URL, socket: Socket, events: TransportEvents) {
     this.#socket = socket;
+    this.#events = events;
     this.#authority = server.host;
     this.#session = http2.connect(server.origin, {
       createConnection: () => socket,
@@ -31,6 +33,11 @@ export class Http2Transport implements Transport {
   send({ method, path, headers, body }: WireRequest, signal: AbortSignal): Promise<WireReply> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
+      // A session's streams hear of its end before we do, and a watch comes straight back.
+      if (this.#session.closed || this.#session.destroyed) {
+        this.#events.onDraining();
+        throw new Unprocessed();
+      }
       const stream = this.#session.request(
         { ':method': method, ':authority': this.#authority, ':path': path, ...headers },
         { endStream: body === undefined, signal },

@@ -1,11 +1,16 @@
 import type { Readable } from 'node:stream';
+import { gunzipSync } from 'node:zlib';
+import { codeOf } from '../runtime/errors.js';
+import type { HeaderMap } from './endpoint.js';
 import { ApiError } from './errors.js';
 
 export interface WireRequest {
   readonly method: string;
   readonly path: string;
-  readonly headers: Readonly<Record<string, string>>;
+  readonly headers: HeaderMap;
   readonly body?: string;
+  /** Its reply is read whole, and so may come as gzip. */
+  readonly mayCompress?: boolean;
   /** Asked again by a transport that had to wait before it could send. Gives the reason not to, if there is one. */
   readonly veto?: () => Error | undefined;
 }
@@ -17,17 +22,12 @@ export class Unprocessed extends ApiError {
   }
 }
 
-/** We closed a connection that the server had asked us to leave. Nothing was lost, so a watch may resume. */
-export class Retired extends ApiError {
-  constructor() {
-    super('unreachable', 'the server asked for a new connection');
-  }
-}
-
 export interface WireReply {
   readonly code: number;
   readonly retryAfter?: string;
   readonly body: Readable;
+  /** No ping crosses its socket, so only its own bytes show that it is alive. */
+  readonly isUnpinged?: boolean;
   /** Once the body has closed: whether the server ended it, as opposed to its being cut. */
   isWhole(): boolean;
 }
@@ -49,18 +49,33 @@ export interface TransportEvents {
 
 /** A gateway may serve the API below a path of its own. */
 export function pathPrefixOf(server: URL): string {
-  return server.pathname.replace(/\/$/, '');
+  return server.pathname.replace(/\/+(?=\/|$)/g, '');
 }
 
 const newline = 0x0a;
 /** A chunk costs far more than a byte to hold, so a reply that drips in is joined up as it comes. */
 const maxLooseChunks = 1024;
 
-/** Reads a whole reply as text. */
+/** Reads a whole reply as text. The limit applies both before and after it is inflated. */
 export async function readText(reply: WireReply, maxBytes: number): Promise<string> {
   const pending = new Pending(maxBytes);
   await consume(reply, (chunk) => pending.push(chunk));
-  return pending.take();
+  const bytes = pending.take();
+  // No text starts as gzip does, and a gateway may drop the header that would say so.
+  return (bytes[0] === 0x1f && bytes[1] === 0x8b ? inflate(bytes, maxBytes) : bytes).toString();
+}
+
+function inflate(bytes: Buffer, maxBytes: number): Buffer {
+  try {
+    return gunzipSync(bytes, { maxOutputLength: maxBytes, chunkSize: 256 * 1024 });
+  } catch (error) {
+    if (codeOf(error) === 'ERR_BUFFER_TOO_LARGE') throw tooLarge(maxBytes);
+    throw new ApiError('server', 'the reply is damaged gzip');
+  }
+}
+
+function tooLarge(maxBytes: number): ApiError {
+  return new ApiError('too-large', `a reply is larger than the limit of ${maxBytes / 2 ** 20} MiB`);
 }
 
 /** Hands over each complete line of a reply, until the server ends it. The limit applies to one line. */
@@ -71,7 +86,7 @@ export async function readLines(reply: WireReply, maxBytes: number, onLine: (lin
     for (let end = chunk.indexOf(newline); end !== -1; end = chunk.indexOf(newline, start)) {
       pending.push(chunk.subarray(start, end));
       start = end + 1;
-      onLine(pending.take());
+      onLine(pending.take().toString());
     }
     if (start < chunk.length) pending.push(chunk.subarray(start));
   });
@@ -120,20 +135,18 @@ class Pending {
 
   push(chunk: Buffer): void {
     this.#bytes += chunk.length;
-    if (this.#bytes > this.#maxBytes) {
-      throw new ApiError('too-large', `a reply is larger than the limit of ${this.#maxBytes / 2 ** 20} MiB`);
-    }
+    if (this.#bytes > this.#maxBytes) throw tooLarge(this.#maxBytes);
     this.#chunks.push(chunk);
     if (this.#chunks.length - this.#joined >= maxLooseChunks) {
       this.#joined = this.#chunks.push(Buffer.concat(this.#chunks.splice(this.#joined)));
     }
   }
 
-  take(): string {
+  take(): Buffer {
     const whole = this.#chunks.length === 1 ? this.#chunks[0] : Buffer.concat(this.#chunks);
     this.#chunks = [];
     this.#joined = 0;
     this.#bytes = 0;
-    return whole?.toString() ?? '';
+    return whole ?? Buffer.alloc(0);
   }
 }

@@ -1,8 +1,8 @@
 import type { Clock } from './clock.js';
 import type { QueueObserver } from './keyed-queue.js';
 
-/** Every request has a deadline and every batch a budget. Together they end a pass in under 90 s, whatever a server does. */
-const stuckAfterMs = 180_000;
+/** Every request has a deadline and every batch a budget. Together they end a pass in under six minutes, whatever a server does. */
+const stuckAfterMs = 600_000;
 
 /** Knows how long each pass has been running, and so whether the controller itself has hung. */
 export class Watchdog implements QueueObserver {

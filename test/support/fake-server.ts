@@ -3,8 +3,9 @@ import http, { type IncomingMessage, type ServerResponse } from 'node:http';
 import http2 from 'node:http2';
 import https from 'node:https';
 import type { Server, Socket } from 'node:net';
+import pick from 'lodash/pick.js';
 import { expect } from 'vitest';
-import { issueServingCertificate } from '../../hack/lib/certificates.js';
+import { type Certificate, issueServingCertificate } from '../../hack/lib/certificates.js';
 import type { KubeconfigOptions } from '../../hack/lib/endpoint.js';
 import { eventually } from '../../hack/lib/eventually.js';
 import { LOOPBACK } from '../../hack/lib/ports.js';
@@ -43,7 +44,7 @@ export async function listen(server: Server) {
 }
 
 /** For faults that a real server cannot be made to show. Its certificate is from the management server's authority. */
-export async function fakeServer(protocol: Protocol, answer: (call: Call) => void) {
+export async function fakeServer(protocol: Protocol, answer: (call: Call) => void, certificate?: Certificate) {
   const calls: Call[] = [];
   const handle = (request: any, response: any): void => {
     const query = new URLSearchParams(request.url.split('?')[1]);
@@ -51,7 +52,7 @@ export async function fakeServer(protocol: Protocol, answer: (call: Call) => voi
     calls.push(call);
     answer(call);
   };
-  const tls = await issueServingCertificate(management.details.authority, [LOOPBACK, 'localhost']);
+  const tls = certificate ?? (await issueServingCertificate(management.details.authority, [LOOPBACK, 'localhost']));
   const server = {
     'HTTP/2': () => http2.createSecureServer(tls, handle),
     'HTTP/1.1': () => https.createServer({ ...tls, keepAliveTimeout: 0 }, handle),
@@ -75,7 +76,7 @@ export function forward({ request, response }: Call, to: { url: string; ca: stri
   const headers = Object.fromEntries(Object.entries(request.headers).filter(([name]) => !/^(:|host$)/.test(name)));
   const options = { method: request.method, headers, ca: to.ca, agent: false };
   const upstream = https.request(to.url + request.url.slice(prefix.length), options, (reply) => {
-    response.writeHead(reply.statusCode ?? 502, { 'content-type': 'application/json' }).write('');
+    response.writeHead(reply.statusCode ?? 502, pick(reply.headers, 'content-type', 'content-encoding')).write('');
     reply.on('error', () => response.destroy()).pipe(response);
   });
   request.pipe(upstream.on('error', () => response.destroy()));

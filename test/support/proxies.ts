@@ -1,12 +1,18 @@
 import { once } from 'node:events';
 import http from 'node:http';
+import https, { type ServerOptions } from 'node:https';
 import net from 'node:net';
 import type { Duplex } from 'node:stream';
 import { LOOPBACK } from '../../hack/lib/ports.js';
 import { listen } from './fake-server.js';
 
 /** A proxy that notes the address it is asked for, and always connects to the one loopback port. */
-export async function startProxy(scheme: 'http' | 'socks5', targetPort: number, login: string) {
+export async function startProxy(
+  scheme: 'http' | 'https' | 'socks5',
+  targetPort: number,
+  login: string,
+  tls: ServerOptions = {},
+) {
   const asked: string[] = [];
   const join = (client: Duplex, address: string, greeting: string | Buffer): void => {
     asked.push(address);
@@ -18,7 +24,7 @@ export async function startProxy(scheme: 'http' | 'socks5', targetPort: number, 
   };
 
   const connectProxy = () =>
-    http.createServer().on('connect', (request, client) => {
+    (scheme === 'https' ? https.createServer(tls) : http.createServer()).on('connect', (request, client) => {
       const known = request.headers['proxy-authorization'] === `Basic ${Buffer.from(login).toString('base64')}`;
       if (known) join(client, request.url ?? '', 'HTTP/1.1 200 OK\r\n\r\n');
       else client.resume().end('HTTP/1.1 407 Proxy Authentication Required\r\n\r\n');
@@ -39,7 +45,8 @@ export async function startProxy(scheme: 'http' | 'socks5', targetPort: number, 
     join(client, address, Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
   };
 
-  const server = scheme === 'http' ? connectProxy() : net.createServer((client) => void socks(client).catch(() => {}));
+  const server =
+    scheme !== 'socks5' ? connectProxy() : net.createServer((client) => void socks(client).catch(() => {}));
   const { port } = await listen(server);
   return { asked, urlWith: (userInfo: string) => `${scheme}://${userInfo}@${LOOPBACK}:${port}` };
 }

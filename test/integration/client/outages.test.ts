@@ -104,7 +104,7 @@ test('a missed deadline checks the connection, and a dead one is replaced', asyn
   await clock.advance(15_000 + pingTimeoutMs);
   expect((await failure).kind).toBe('unreachable');
   await client.page(configMaps(), 1);
-  await eventually(() => expect([relay.accepted, relay.open]).toEqual([2, 1]));
+  await eventually(() => expect([relay.accepted, relay.open]).toEqual([3, 1]));
 });
 
 describe.each(PROTOCOLS)('over %s', (protocol) => {

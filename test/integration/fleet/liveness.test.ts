@@ -3,7 +3,7 @@ import { eventually, freePort, hosted, newPair, relayTo, startTunebridge, tunedT
 
 // Deadlines end every real pass in time, so the only way to see a stuck one is to make the process's clock leap.
 const leapOnSignal = `const now = performance.now.bind(performance);
-process.on('SIGUSR2', () => { const atMs = performance.now() - now() + 200000; performance.now = () => now() + atMs; });`;
+process.on('SIGUSR2', () => { const atMs = performance.now() - now() + 700000; performance.now = () => now() + atMs; });`;
 
 it('fails /healthz while a pass seems to have run for minutes, and not once it has ended', async () => {
   const [pair, relay, port] = await Promise.all([newPair(), relayTo(hosted), freePort()]);

@@ -124,7 +124,12 @@ describe('an error names the place and holds no credential', () => {
     ['a password in the server', text('a', {}, { server: `https://me:${secret}@a.invalid` }), '"server"'],
     ['a bad proxy', text('a', {}, { 'proxy-url': `ftp://me:${secret}@a.invalid` }), '"proxy-url"'],
     ['a token in place of its path', text('a', { tokenFile: secret }), '"tokenFile"'],
-    ['a key in place of its path', text('a', { 'client-key': secret }), '"client-key"'],
+    [
+      'a key in place of its path',
+      text('a', { 'client-certificate-data': 'AAAA', 'client-key': secret }),
+      '"client-key"',
+    ],
+    ['groups to impersonate, and no user', text('a', { token: secret, 'as-groups': ['a'] }), 'need "as"'],
   ])('for %s', (_, content, words) => expectDiscreet(chosen({ kubeconfig: save(content) }, {}), words));
 
   const whole = text('a', { token: secret });
@@ -135,4 +140,34 @@ describe('an error names the place and holds no credential', () => {
     await expectDiscreet(chosen({}, { KUBECONFIG: content }), 'KUBECONFIG');
     await expectDiscreet(chosen({ kubeconfig: content }, {}), 'path');
   });
+});
+
+test.each([
+  ['https://api.example.com', '', true],
+  ['http://api.example.com', '', false],
+  ['https://localhost:6443', '', false],
+  ['https://api.example.com', '*', false],
+  ['https://api.example.com', 'other.org, Example.com', false],
+  ['https://example.com', '.example.com', true],
+  ['https://api.example.com', '*.example.com', false],
+  ['https://notexample.com', 'example.com', true],
+  ['https://api.example.com', 'example.com:443', false],
+  ['https://api.example.com:6443', 'example.com:443', true],
+  ['https://10.96.0.1', '10.96.0.0/12', false],
+  ['https://10.112.0.1', '10.96.0.0/12,10.0.0.0/99,::/0', true],
+  ['https://[fd00::1]:6443', '[fd00:0::1]:6443', false],
+  ['https://[fd00::1]', 'fd00::/8', false],
+])('for %s and no_proxy "%s", whether HTTPS_PROXY is used is %s', async (server, exempt, isUsed) => {
+  const env = { HTTPS_PROXY: 'proxy.invalid:3128', no_proxy: exempt };
+  const { endpoint } = await loadAccess({ kubeconfig: save(text('a', {}, { server })) }, env);
+  expect(endpoint.proxy?.href).toBe(isUsed ? 'http://proxy.invalid:3128/' : undefined);
+});
+
+test.each([
+  [{ server: 'http://a.invalid' }, undefined],
+  [{ server: 'http://127.0.0.1', 'proxy-url': 'http://a.invalid' }, undefined],
+  [{ server: 'http://127.0.0.1' }, 'Bearer a'],
+  [{ server: 'a.invalid:6443' }, 'Bearer a'],
+])('no token crosses a network in the clear: %j', async (cluster, authorization) => {
+  expect((await chosen({ kubeconfig: save(text('a', undefined, cluster)) }, {}))[2]).toBe(authorization);
 });

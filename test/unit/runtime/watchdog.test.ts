@@ -20,9 +20,9 @@ it('finds the controller stuck only while a pass has been running for minutes', 
 
   queue.add('pool');
   await vi.waitUntil(() => finish);
-  nowMs += 90_000;
+  nowMs += 360_000;
   expect(watchdog.fault).toBeUndefined();
-  nowMs += 91_000;
+  nowMs += 241_000;
   expect(watchdog.fault).toBe('a pass is stuck');
 
   finish?.();
