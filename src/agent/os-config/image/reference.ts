@@ -1,3 +1,5 @@
+import { isLoopback } from '../../../kube/endpoint.js';
+
 export interface Reference {
   /** A host, perhaps with a port. */
   readonly registry: string;
@@ -27,10 +29,6 @@ export function parseReference(image: string): Reference | undefined {
     repository: (isHub && path.length === 1 ? ['library', ...path] : path).join('/'),
     version: digest ?? tag,
   };
-}
-
-export function isLoopback({ hostname }: URL): boolean {
-  return hostname === 'localhost' || hostname === '[::1]' || /^127(\.\d+){3}$/.test(hostname);
 }
 
 /** Whether a registry may send us to an address. Plain HTTP never leaves the machine, nor is it reached from outside. */

@@ -5,8 +5,9 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import once from 'lodash/once.js';
 import { z } from 'zod';
+import { isLoopback } from '../../../kube/endpoint.js';
 import { codeOf } from '../../../runtime/errors.js';
-import { isLoopback, mayFollow, type Reference } from './reference.js';
+import { mayFollow, type Reference } from './reference.js';
 
 const maxRedirects = 5;
 const maxDocumentBytes = 4 * 2 ** 20;
