@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { formatDuration } from '../api/duration.js';
 import { type Clock, withDeadline } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
-import type { Route } from './dial.js';
+import type { DialTarget } from './dial.js';
 import type { Credentials, Endpoint } from './endpoint.js';
 import { ApiError } from './errors.js';
 import { Link, type Timings } from './link.js';
@@ -151,13 +151,13 @@ export class Connection {
     const { clock, timings, tlsContexts } = this.#options;
     const { address } = credentials;
     const isSecured = [address.server, address.proxy].some((url) => url?.protocol === 'https:');
-    const route: Route = {
+    const target: DialTarget = {
       address,
       secureContext: tlsContexts.for(credentials, isSecured && !address.insecure),
       machineContext: () => tlsContexts.for({}, true),
     };
     const { traffic } = this;
-    this.#link = new Link({ route, traffic, clock, timings, onClosed: (link) => this.#links.delete(link) });
+    this.#link = new Link({ target, traffic, clock, timings, onClosed: (link) => this.#links.delete(link) });
     this.#links.add(this.#link);
     return this.#link;
   }

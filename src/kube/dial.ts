@@ -8,7 +8,7 @@ import { basic, hostAndPort, type ServerAddress } from './endpoint.js';
 
 const keepAliveMs = 30_000;
 
-export interface Route {
+export interface DialTarget {
   readonly address: ServerAddress;
   /** With the kubeconfig's certificates. */
   readonly secureContext: SecureContext;
@@ -21,7 +21,7 @@ export interface Route {
  * Aborting the signal gives up the attempt, and has no effect afterwards.
  */
 export async function dial(
-  { address, secureContext, machineContext }: Route,
+  { address, secureContext, machineContext }: DialTarget,
   protocols: readonly string[],
   signal: AbortSignal,
 ): Promise<Socket> {

@@ -4,7 +4,7 @@ import { TLSSocket } from 'node:tls';
 import { formatDuration } from '../api/duration.js';
 import { type Cancel, type Clock, withDeadline } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
-import { dial, type Route } from './dial.js';
+import { type DialTarget, dial } from './dial.js';
 import { ApiError, asApiError, Outage } from './errors.js';
 import { Traffic } from './traffic.js';
 import type { Transport, TransportEvents, WireReply, WireRequest } from './transport.js';
@@ -24,7 +24,7 @@ export interface Timings {
 }
 
 interface LinkOptions {
-  readonly route: Route;
+  readonly target: DialTarget;
   readonly traffic: Traffic;
   readonly clock: Clock;
   readonly timings: Timings;
@@ -89,7 +89,7 @@ export class Link {
   }
 
   async #open(): Promise<Transport> {
-    const { server } = this.#options.route.address;
+    const { server } = this.#options.target.address;
     const socket = await this.#dial(['h2', 'http/1.1']);
     const events: TransportEvents = {
       onDraining: () => this.#drain(),
@@ -105,10 +105,10 @@ export class Link {
   }
 
   async #dial(protocols: readonly string[]): Promise<Socket> {
-    const { route, traffic, clock, timings } = this.#options;
+    const { target, traffic, clock, timings } = this.#options;
     const late = (): Error => new Outage(`no connection within ${formatDuration(timings.connectTimeoutMs)}`);
     const socket = await withDeadline(clock, timings.connectTimeoutMs, late, this.#closing.signal, (signal) =>
-      dial(route, protocols, signal),
+      dial(target, protocols, signal),
     ).catch((error: unknown) => {
       throw error instanceof ApiError ? error : new Outage(messageOf(error));
     });

@@ -44,6 +44,27 @@ describe.concurrent('an outage', () => {
   });
 });
 
+it('a gateway that cuts its connections causes no list, no error and no change of status', async () => {
+  const fleet = await newFleet();
+  const relay = await relayTo(hosted);
+  const target = await fleet.register('blue', { kubeconfig: hosted.kubeconfig({ server: relay.url }) });
+  await fleet.edit(1);
+  const controller = fleet.run();
+  await holds(target, { [NET]: '1' });
+  await fleet.reaches('blue', 'Synced');
+  const listed = async () =>
+    (await hosted.audit({ user: 'tunebridge', namespace: target.namespace, resource: 'tuneds', verbs: ['list'] }))
+      .length;
+  const [lists, { accepted }] = [await listed(), relay];
+
+  relay.reset();
+  await until(() => relay.accepted > accepted);
+  await fleet.edit(2);
+  await holds(target, { [NET]: '2' });
+  expect(await listed()).toBe(lists);
+  expect(controller.stderr).not.toMatch(/Unreachable|cannot watch/);
+});
+
 describe.concurrent('nothing is deleted', () => {
   it.for([
     ['secrets', 'configmaps'],
