@@ -2,12 +2,17 @@ import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { list } from '../../../src/kube/client.js';
 import { FakeClock } from '../../support/fake-clock.js';
-import { event, fakeServer, forward, item, page, send } from '../../support/fake-server.js';
+import { type Call, event, fakeServer, forward, item, page, send } from '../../support/fake-server.js';
 import { eventually, management, uniqueNamespace } from '../../support/index.js';
 import { clientFor, configMap, configMaps, failureOf, openWatch } from '../../support/kube-client.js';
 
 const kibibytes = (count: number): string => 'x'.repeat(count * 1024);
 const noPings = { pingIntervalMs: 3_600_000 };
+
+async function callAt(calls: readonly Call[], index: number): Promise<Call> {
+  await eventually(() => calls.length > index);
+  return calls[index]!;
+}
 
 test.each([
   [{}, 'gzip'],
@@ -36,7 +41,7 @@ async function slowList() {
   const client = await clientFor(server.kubeconfigFile(), { clock, timings: noPings });
   const listed = list(client, configMaps());
   listed.catch(() => {});
-  const { response } = await eventually(() => server.calls[0] ?? false);
+  const { response } = await callAt(server.calls, 0);
   const dripFor = async (seconds: number, bytes: number): Promise<void> => {
     for (let second = 0; second < seconds; second += 10) {
       await new Promise((written) => response.write(' '.repeat(bytes), written));
@@ -79,7 +84,7 @@ test('large uploads take turns, and have time for their size, while a small one 
   expect(server.calls).toHaveLength(4);
 
   for (const call of server.calls) send(call, 200, item('a', 1));
-  send(await eventually(() => server.calls[4] ?? false), 200, item('a', 1));
+  send(await callAt(server.calls, 4), 200, item('a', 1));
   await Promise.all(writes);
 });
 
@@ -89,7 +94,7 @@ test('a ping and a request may wait behind a link that is busy', async () => {
   const client = await clientFor(server.kubeconfigFile(), { clock });
   const watch = await openWatch(client, configMaps());
   const waiting = client.get(configMaps(), 'a');
-  const call = await eventually(() => server.calls[1] ?? false);
+  const call = await callAt(server.calls, 1);
   for (let count = 1; count <= 10; count++) {
     server.watches()[0]?.response.write(event('MODIFIED', item('a', count, kibibytes(100))));
     await eventually(() => watch.events.length === count);
