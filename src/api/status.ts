@@ -109,7 +109,7 @@ export const statusSchema = z.object({
   registration: z.object({ kind: z.string(), uid: z.string() }).optional(),
   /** `uid` is the target namespace's, by which shards find two registrations that lead to one place. */
   target: z.object({ server: z.string().optional(), namespace: z.string(), uid: z.string().optional() }),
-  /** Who keeps this true. With leader election or shards, its Lease has this name, in `leaseNamespace`. */
+  /** Who keeps this true. If it has a Lease, that has this name, in `leaseNamespace`. */
   controller: z.object({ name: z.string(), leaseNamespace: z.string().optional() }),
   /** When this registration was first seen together with a source. The adoption delay counts from here. */
   firstSourceAt: z.iso.datetime().optional(),

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import type { StringMap } from '../api/tuned.js';
-import { type Clock, sleep, withDeadline } from '../runtime/clock.js';
+import { type Clock, countdown, sleep, withDeadline } from '../runtime/clock.js';
+import { printable } from '../runtime/errors.js';
 import type { Logger } from '../runtime/logger.js';
+import { hasEnded } from '../runtime/process-identity.js';
 import type { KubeClient } from './client.js';
 import { asApiError, unless } from './errors.js';
 import { type Collection, metadataSchema, resourceOf, type Versioned } from './resource.js';
@@ -9,6 +11,7 @@ import { type Collection, metadataSchema, resourceOf, type Versioned } from './r
 const leaseDurationMs = 15_000;
 const renewDeadlineMs = 10_000;
 const retryPeriodMs = 2000;
+const noTime = (): number => 0;
 
 export interface ElectorOptions {
   readonly client: Pick<KubeClient, 'get' | 'create' | 'replace'>;
@@ -30,7 +33,7 @@ export interface ElectorOptions {
 export class Elector {
   readonly #options: ElectorOptions;
   readonly #sighting = new LeaseSighting();
-  #leadsUntilMs = -Infinity;
+  #leftMs = noTime;
   #failure: string | undefined;
 
   constructor(options: ElectorOptions) {
@@ -39,38 +42,45 @@ export class Elector {
 
   /** Read from the clock and not from a timer, so it is right even just after the process was frozen. */
   get isLeader(): boolean {
-    return this.#options.clock.elapsedMs() < this.#leadsUntilMs;
+    return this.#leftMs() > 0;
+  }
+
+  /** Whether its last attempt showed that it cannot hold the Lease: it may not, or there is no such namespace. */
+  get isBarred(): boolean {
+    return !this.isLeader && (this.#failure === 'forbidden' || this.#failure === 'not-found');
   }
 
   /** Resolves when we lead, or when the signal aborts. */
   async acquire(signal: AbortSignal): Promise<void> {
-    while (!signal.aborted && (await this.#attempt(signal)) !== 'held') {
-      await sleep(this.#options.clock, retryPeriodMs * (1 + Math.random() / 5), signal);
+    const { clock, logger, namespace, name } = this.#options;
+    let told: string | undefined;
+    while (!signal.aborted) {
+      const outcome = await this.#attempt(signal);
+      if (outcome === 'held') return;
+      const holder = this.#sighting.lease?.spec.holderIdentity;
+      if (outcome === 'taken' && holder && holder !== told) {
+        logger.info(`standing by, since ${printable(holder)} holds the Lease ${namespace}/${name}`);
+        told = holder;
+      }
+      await sleep(clock, retryPeriodMs * (1 + Math.random() / 5), signal);
     }
-  }
-
-  /** One attempt. `barred` means that this process can never hold it: it may not, or there is no such namespace. */
-  async tryToAcquire(signal: AbortSignal): Promise<'held' | 'barred' | 'busy'> {
-    const outcome = await this.#attempt(signal);
-    if (outcome === 'held') return outcome;
-    return this.#failure === 'forbidden' || this.#failure === 'not-found' ? 'barred' : 'busy';
   }
 
   /** Renews the Lease. Resolves when it is lost, or when the signal aborts. */
   async hold(signal: AbortSignal): Promise<void> {
     const { clock } = this.#options;
     for (;;) {
-      await sleep(clock, Math.min(retryPeriodMs, this.#leadsUntilMs - clock.elapsedMs()), signal);
+      await sleep(clock, Math.min(retryPeriodMs, this.#leftMs()), signal);
       if (signal.aborted) return;
       if (!this.isLeader || (await this.#attempt(signal)) === 'taken') break;
     }
-    this.#leadsUntilMs = -Infinity;
+    this.#leftMs = noTime;
   }
 
   /** Lets another lead at once. Call it only when our writes have ended. */
   async release(signal: AbortSignal): Promise<void> {
     const { client, namespace, name, identity, logger } = this.#options;
-    this.#leadsUntilMs = -Infinity;
+    this.#leftMs = noTime;
     try {
       // Read afresh, since a renewal that was called off may have landed.
       const lease = await unless('not-found', client.get(leasesIn(namespace), name, signal));
@@ -83,8 +93,8 @@ export class Elector {
 
   async #attempt(outer: AbortSignal): Promise<'held' | 'taken' | 'unknown'> {
     const { clock, logger, namespace, name } = this.#options;
-    const startedAtMs = clock.elapsedMs();
-    const leftMs = this.isLeader ? this.#leadsUntilMs - startedAtMs : renewDeadlineMs;
+    const term = countdown(clock, renewDeadlineMs);
+    const leftMs = this.isLeader ? this.#leftMs() : renewDeadlineMs;
     try {
       const held = await withDeadline(
         clock,
@@ -94,14 +104,16 @@ export class Elector {
         (signal) => this.#take(signal),
       );
       this.#failure = undefined;
-      if (held) this.#leadsUntilMs = startedAtMs + renewDeadlineMs;
+      if (held) this.#leftMs = term;
       return held ? 'held' : 'taken';
     } catch (thrown) {
       const { kind, message } = asApiError(thrown);
-      if (kind !== 'conflict' && kind !== this.#failure && !outer.aborted) {
-        logger.error(`cannot take or renew the Lease ${namespace}/${name}: ${message}`);
-      }
+      const isNews = kind !== 'conflict' && kind !== this.#failure && !outer.aborted;
       this.#failure = kind;
+      const fix = this.isBarred
+        ? '; nothing is written without it, so let this account get, create and update Leases there, or set --leader-election-namespace'
+        : '';
+      if (isNews) logger.error(`cannot take or renew the Lease ${namespace}/${name}: ${message}${fix}`);
       return 'unknown';
     }
   }
@@ -158,11 +170,17 @@ export class LeaseSighting {
   lease: Lease | undefined;
   #changedAtMs = -Infinity;
 
+  /** A holder that is known to have ended counts for nothing. */
+  get hasHolder(): boolean {
+    const identity = this.lease?.spec.holderIdentity;
+    return identity ? !hasEnded(identity) : false;
+  }
+
   /** From when it is free, unless it changes first. */
   get lapsesAtMs(): number {
-    const { holderIdentity, leaseDurationSeconds } = this.lease?.spec ?? {};
-    const lastsMs = leaseDurationSeconds ? leaseDurationSeconds * 1000 : leaseDurationMs;
-    return this.#changedAtMs + (holderIdentity ? lastsMs : 0);
+    const seconds = this.lease?.spec.leaseDurationSeconds;
+    const lastsMs = seconds ? seconds * 1000 : leaseDurationMs;
+    return this.#changedAtMs + (this.hasHolder ? lastsMs : 0);
   }
 
   see(lease: Lease | undefined, nowMs: number): void {

@@ -1,12 +1,15 @@
 import type { StringMap } from '../api/tuned.js';
 import type { Clock } from '../runtime/clock.js';
 import type { KubeClient } from './client.js';
-import { LeaseSighting, leasesIn } from './elector.js';
+import { type Lease, LeaseSighting, leasesIn } from './elector.js';
 import { type ApiError, asApiError, unless } from './errors.js';
 
 export interface LeaseReading {
   /** Whether somebody may be writing under it. That is so of one that cannot be read. */
+  readonly isLed: boolean;
+  /** Whether it is led, or its standbys have yet to have their turn. */
   readonly isHeld: boolean;
+  readonly lease?: Lease;
   readonly annotations: StringMap;
   readonly failure?: ApiError;
 }
@@ -43,6 +46,13 @@ export class LeaseReader {
     return entry.reading;
   }
 
+  /** A reading that begins now. */
+  reread(namespace: string, name: string): Promise<LeaseReading> {
+    const entry = this.#entries.get(`${namespace}/${name}`);
+    if (entry !== undefined) entry.reading = undefined;
+    return this.read(namespace, name);
+  }
+
   async #ask(namespace: string, name: string, entry: Entry): Promise<LeaseReading> {
     const { sighting } = entry;
     const askedAtMs = this.#clock.elapsedMs();
@@ -54,7 +64,9 @@ export class LeaseReader {
       failure = asApiError(error);
     }
     entry.staleAtMs = askedAtMs + leasePollMs;
-    const isHeld = failure !== undefined || askedAtMs < sighting.lapsesAtMs + standbyTurnMs;
-    return { isHeld, annotations: sighting.lease?.annotations ?? {}, failure };
+    const { lease, lapsesAtMs } = sighting;
+    const isLed = failure !== undefined || (askedAtMs < lapsesAtMs && sighting.hasHolder);
+    const isHeld = failure !== undefined || askedAtMs < lapsesAtMs + standbyTurnMs;
+    return { isLed, isHeld, lease, annotations: lease?.annotations ?? {}, failure };
   }
 }

@@ -20,6 +20,12 @@ export const systemClock: Clock = {
   },
 };
 
+/** Tells what is left of a right that others time too. The steady clock stands still while a machine sleeps, so both count. */
+export function countdown(clock: Clock, durationMs: number): () => number {
+  const [steadyMs, wallMs] = [clock.elapsedMs(), clock.date().getTime()];
+  return () => durationMs - Math.max(clock.elapsedMs() - steadyMs, clock.date().getTime() - wallMs);
+}
+
 /** Gives up on `run`, and aborts its signal, when `outer` aborts or the delay has passed. `late` gives the error for that. */
 export async function withDeadline<T>(
   clock: Clock,

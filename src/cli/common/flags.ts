@@ -131,7 +131,7 @@ export const logLevelFlag = newFlag('--log-level <level>', 'the least severe log
   choices: ['debug', 'info', 'warn', 'error', 'silent'],
 });
 export const electionFlags = [
-  newFlag('--leader-elect', 'write only while holding a Lease, so that replicas can stand by'),
+  newFlag('--leader-elect', 'write only while holding a Lease, so that replicas can stand by (run always does)'),
   newFlag('--leader-election-namespace <name>', "the Lease's namespace (default: the pod's or the context's)", {
     parse: namespaceName,
   }),

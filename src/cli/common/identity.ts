@@ -1,5 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
+import { createHash } from 'node:crypto';
 import { formatSelector } from '../../api/selector.js';
 import { wholeFleet } from '../../controller/generator/rollouts.js';
 import type { BridgeFlags } from './flags.js';
@@ -12,9 +11,4 @@ export function controllerName(flags: BridgeFlags, contextNamespace: string): st
   const scope = [single || (flags.namespace ?? ''), ...selectors];
   if (scope.every((part) => part === '')) return wholeFleet;
   return `tunebridge-${createHash('sha256').update(scope.join('\n')).digest('hex').slice(0, 10)}`;
-}
-
-/** How a Lease names its holder. */
-export function processIdentity(): string {
-  return `${hostname()}_${randomUUID()}`;
 }

@@ -16,7 +16,7 @@ export type RunFlags = FlagValues<typeof flags>;
 export const runCommand: Subcommand<RunFlags> = {
   name: 'run',
   summary: 'keep hosted clusters equal to their sources',
-  examples: ['--discover secrets,cluster-api --leader-elect', '-n cp --hosted-kubeconfig hosted.yaml'],
+  examples: ['--discover secrets,cluster-api', '-n cp --hosted-kubeconfig hosted.yaml'],
   flags,
   load: async () => (await import('./run.js')).run,
 };

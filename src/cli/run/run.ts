@@ -15,9 +15,10 @@ import { systemClock as clock } from '../../runtime/clock.js';
 import { listen, probe, type Route } from '../../runtime/http.js';
 import { createLogger, type Logger } from '../../runtime/logger.js';
 import { aborted, keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
+import { processIdentity } from '../../runtime/process-identity.js';
 import { Watchdog } from '../../runtime/watchdog.js';
 import { assemble } from '../common/assemble.js';
-import { controllerName, processIdentity } from '../common/identity.js';
+import { controllerName } from '../common/identity.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import type { RunFlags } from './command.js';
 
@@ -35,13 +36,12 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const name = controllerName(flags, access.namespace);
   const fleetName = controllerName({ ...flags, shardSelector: undefined }, access.namespace);
   // A dry run that held a Lease would keep the real controller from working.
-  const isShard = name !== fleetName && !flags.dryRun;
-  // A shard's Lease is what tells the others that it runs, so it always has one.
-  const elects = isShard || (flags.leaderElect === true && !flags.dryRun);
-  const leaseNamespace = flags.leaderElectionNamespace ?? access.namespace;
+  const elects = !flags.dryRun;
+  const isShard = elects && name !== fleetName;
   // Leases have their own connection, so that no burst of other work delays a renewal.
   const client = new KubeClient(access.endpoint, { clock });
   const leases = new LeaseReader(client, clock);
+  const leaseNamespace = await leaseNamespaceFor(flags, access.namespace, name, leases);
   const candidate = { client, clock, logger, identity: processIdentity(), namespace: leaseNamespace };
   const notes = { [generatorAnnotation]: fleetName };
   const elector: Elector | undefined = elects
@@ -51,7 +51,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const assembly = await assemble(flags, access, { command: 'run', logger, telemetry, mayWrite });
   const { context, caches } = assembly;
   const { informers, fleet, layers, statuses } = caches;
-  const identity = { name, leaseNamespace: elects ? leaseNamespace : undefined };
+  const identity = { name, leaseNamespace };
   const manager: Manager = new Manager({ context, caches, identity });
   const watching = new AbortController();
 
@@ -78,7 +78,11 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const { healthProbeBindAddress: probes, metricsBindAddress: scrapes } = flags;
   const routes: Route[] = [];
   if (probes) {
-    const unready = (): string | undefined => (informers.isFilled ? undefined : 'the management caches are not filled');
+    const unready = (): string | undefined => {
+      // So a rolling upgrade keeps the pods that work.
+      if (elector?.isBarred) return `the Lease ${leaseNamespace}/${name} cannot be taken; see the log`;
+      return informers.isFilled ? undefined : 'the management caches are not filled';
+    };
     routes.push(
       probe(probes, '/healthz', () => watchdog.fault),
       probe(probes, '/readyz', unready),
@@ -120,6 +124,15 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   apart?.management.close();
   await Promise.all([apart?.events.close(), assembly.close()]);
   return exit.fine;
+}
+
+/** An account that is confined to the namespace of `-n` has its Lease there, unless a flag has asked for the usual place. */
+async function leaseNamespaceFor(flags: RunFlags, usual: string, name: string, leases: LeaseReader): Promise<string> {
+  const { leaderElectionNamespace: given, namespace = usual } = flags;
+  if (given !== undefined || flags.leaderElect || flags.dryRun || namespace === usual) return given ?? usual;
+  const isForbidden = async (home: string): Promise<boolean> =>
+    (await leases.read(home, name)).failure?.kind === 'forbidden';
+  return (await isForbidden(usual)) && !(await isForbidden(namespace)) ? namespace : usual;
 }
 
 /** What writes while this Lease is held, whoever leads the shard. */

@@ -6,6 +6,7 @@ import { formatDuration } from '../../api/duration.js';
 import { reasons } from '../../api/profile.js';
 import { pruneHeldReason } from '../../api/prune.js';
 import { type ClusterStatus, clusterStates, type NodeState, type PoolStatus } from '../../api/status.js';
+import { describeHolder } from '../../controller/status/records.js';
 import { countsIn, describeNodes, totalOf } from '../../nodes/counts.js';
 import { printable } from '../../runtime/errors.js';
 import { firstOf } from '../../text/findings.js';
@@ -222,7 +223,7 @@ function livenessView(statuses: readonly ShownStatus[], paint: Paint): string {
       return `${paint('red', `The Lease ${lease} has lapsed`)}: no controller is keeping this status true.\n`;
     const why =
       leaseNamespace === undefined
-        ? 'it has no Lease, as it runs without --leader-elect'
+        ? `${describeHolder({ name })} has no Lease`
         : `the Lease ${lease} is missing or cannot be read`;
     return `Cannot tell whether a controller is alive: ${why}.\n`;
   });

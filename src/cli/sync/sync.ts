@@ -1,10 +1,10 @@
 import { Turns } from '../../controller/manager/turns.js';
-import { StatusRecords } from '../../controller/status/records.js';
+import { StatusRecords, syncNamed } from '../../controller/status/records.js';
 import { loadAccess } from '../../kube/kubeconfig.js';
 import { keyOf } from '../../kube/resource.js';
 import { createLogger } from '../../runtime/logger.js';
+import { processIdentity } from '../../runtime/process-identity.js';
 import { type Assembly, assemble } from '../common/assemble.js';
-import { controllerName, processIdentity } from '../common/identity.js';
 import { formatData } from '../common/output.js';
 import { dataOf, hasFailed, passWithProgress, problemLines, type Summary, summaryTable } from '../common/results.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
@@ -16,7 +16,7 @@ export async function sync(flags: SyncFlags, io: Io): Promise<ExitCode> {
   const logger = createLogger(flags.logLevel ?? (io.stderr.isTTY ? 'silent' : 'warn'));
   const access = await loadAccess(flags, io.env);
   const assembly = await assemble(flags, access, { command: 'sync', logger });
-  const turns = flags.dryRun ? undefined : turnsFor(assembly, flags, access.namespace);
+  const turns = flags.dryRun ? undefined : turnsFor(assembly);
   try {
     await assembly.caches.informers.fill();
     const results = await passWithProgress(assembly, io, turns);
@@ -38,12 +38,11 @@ export async function sync(flags: SyncFlags, io: Io): Promise<ExitCode> {
   }
 }
 
-function turnsFor({ context, caches, namespace }: Assembly, flags: SyncFlags, leaseNamespace: string): Turns {
+function turnsFor({ context, caches, namespace }: Assembly): Turns {
   return new Turns({
     context,
     statuses: caches.statuses ?? new StatusRecords(context.management, caches.informers, namespace),
-    lease: { name: controllerName(flags, leaseNamespace), leaseNamespace },
-    identity: processIdentity(),
+    controller: syncNamed(processIdentity()),
   });
 }
 

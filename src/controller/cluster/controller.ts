@@ -27,6 +27,8 @@ export interface ClusterControllerOptions {
   readonly rollouts: () => RolloutActivity;
   /** For a cluster that has just been paused, its last controller's `held`. */
   readonly held?: string;
+  /** Called when the cluster has been identified, before any write to it. */
+  readonly onReady?: () => void;
 }
 
 export const poolsAtOnce = 16;
@@ -166,6 +168,7 @@ export class ClusterController implements SourceSubscriber {
     if (this.cluster.settings.mode === 'observe') this.#settledAtMs = context.clock.elapsedMs() + observeSettleMs;
     this.#adoption?.listed(this.hosted?.tuneds.values() ?? [], noteFor(this.cluster));
     caches.clashes.locate(this.cluster, this.hosted?.namespaceUid);
+    this.#options.onReady?.();
   }
 
   /** One pass over one pool. There is none while the cluster cannot be seen or a text is being parsed: the key returns. */

@@ -12,7 +12,7 @@ export interface LayerClaimsOptions {
   /** This controller's name in FleetTunings and in what it generates. Shards share it, and note it on their Leases. */
   readonly name: string;
   /** How statuses name this process. */
-  readonly controller: ControllerName;
+  readonly controller: ControllerName & { readonly leaseNamespace: string };
 }
 
 /** The Lease under which one of the shards of this name generates layers. Without shards, the Lease has the bare name. */
@@ -47,20 +47,24 @@ export class LayerClaims {
 
     const generators = layers.objectsOf(key).map(({ annotations }) => annotations[generatorAnnotation] ?? name);
     const former = generators.find((generator) => generator !== name);
-    if (former !== undefined && leaseNamespace !== undefined) {
+    if (former !== undefined) {
       // Shards that do not note their name generate for all that they can see, whoever holds it.
       const { isHeld, annotations } = await leases.read(leaseNamespace, layersLeaseOf(former));
       if (isHeld && annotations[generatorAnnotation] === undefined) return false;
     }
     const holder = statuses.get(key)?.holder;
     if (holder === undefined || isSameController(holder, controller)) return true;
-    if (leaseNamespace === undefined || holder.leaseNamespace !== leaseNamespace) return false;
+    if (holder.leaseNamespace !== leaseNamespace) return false;
     const { annotations } = await leases.read(leaseNamespace, holder.name);
     return (annotations[generatorAnnotation] ?? former ?? (this.#isShard ? name : holder.name)) === name;
   }
 
   /** Whether another process may be driving rollouts under this name. */
   async isRunning(name: string): Promise<boolean> {
+    const { fleet, statuses } = this.#options;
+    // One with no Lease runs for as long as it keeps a cluster from us.
+    const keeps = (key: string): boolean => isSameController(statuses.get(key)?.holder, { name });
+    if ([...this.#others.keys()].some((key) => keeps(key) && fleet.serving(key) !== undefined)) return true;
     const controllers = [this.#options.controller, ...this.#predecessors()];
     const namespaces = new Set(controllers.map(({ leaseNamespace }) => leaseNamespace));
     return (await Promise.all(Array.from(namespaces, (namespace) => this.#runsIn(namespace, name)))).includes(true);

@@ -52,7 +52,9 @@ export class Manager implements Service {
     for (const event of ['fleetTuning', 'health'] as const)
       layers.on(event, () => this.#noteRollouts(activityOf(layers)));
     this.snapshots.on('publish', (key) => this.#publisher?.touch(key));
-    statuses?.on('change', (key) => this.#align(key));
+    statuses?.on('change', (key) => {
+      for (const one of new Set([key, ...statuses.keysAt(statuses.get(key)?.head?.target.uid)])) this.#align(one);
+    });
 
     if (machineConfigs === undefined) return;
     // Only the sole cluster of a namespace has MachineConfigs, so with more than two nothing can have changed for any.
@@ -72,12 +74,12 @@ export class Manager implements Service {
   /** Call it when the management caches are current, and we lead. */
   start(): void {
     const { context, caches, identity: controller } = this.#options;
-    const { fleet, statuses } = caches;
+    const { fleet, statuses, clashes } = caches;
     this.#isServing = true;
     if (statuses !== undefined && !context.dryRun) {
       const shared = { context, fleet, statuses, controller };
       const leases = new LeaseReader(context.management, context.clock);
-      this.#claims = new Claims({ ...shared, leases, onClaim: (key) => this.#align(key) });
+      this.#claims = new Claims({ ...shared, leases, clashes, onClaim: (key) => this.#align(key) });
       this.#publisher = new StatusPublisher({ ...shared, snapshots: this.snapshots });
       // Some may have lost their registration while no controller ran.
       for (const key of statuses.clusterKeys()) this.#publisher.touch(key);
@@ -145,6 +147,7 @@ export class Manager implements Service {
       snapshots,
       rollouts: () => this.#rollouts,
       held,
+      onReady: () => this.#align(key),
     });
     this.#controllers.set(key, controller);
     await controller.hosted?.watch();

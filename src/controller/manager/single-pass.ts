@@ -78,7 +78,7 @@ export async function singlePass({ context, caches, turns, onProgress }: SingleP
       const allListed = Promise.all(lists);
       const losing = new Set<Progress>();
       const finish = async (progress: Progress): Promise<void> => {
-        await round(progress, context.clock, turns);
+        await roundInTurn(progress, context.clock, turns);
         if (progress.waitMs === undefined) onProgress?.(++done, all.length);
       };
       await Promise.all(
@@ -96,7 +96,6 @@ export async function singlePass({ context, caches, turns, onProgress }: SingleP
       // A paused cluster loses nothing now, so it takes no other's place.
       for (const progress of sortBy(due, ({ controller }) => isPaused(controller.cluster)))
         if (losing.has(progress)) await finish(progress);
-      await turns?.end();
       due = due.filter(({ waitMs }) => waitMs !== undefined);
       if (due.length === 0) break;
       await sleep(context.clock, max(due.map(({ waitMs }) => waitMs)) ?? 0);
@@ -113,7 +112,6 @@ export async function singlePass({ context, caches, turns, onProgress }: SingleP
       return { ...snapshot, problems, written, held, present: [...(controller.hosted?.tuneds.values() ?? [])] };
     });
   } finally {
-    await turns?.end();
     for (const { controller } of all) controller.close();
   }
 }
@@ -143,12 +141,17 @@ function wouldLose({ view }: ClusterController, change: Change): boolean {
   return change.verb !== 'create' && isLoss(change, sources);
 }
 
-async function round(progress: Progress, clock: Clock, turns: Turns | undefined): Promise<void> {
+function roundInTurn(progress: Progress, clock: Clock, turns: Turns | undefined): Promise<void> {
+  const { cluster, hosted } = progress.controller;
+  const mayHaveWork = progress.hasPending || differencesOf(progress.controller).length > 0;
+  if (turns === undefined || cluster.settings.mode !== 'write' || !hosted?.isReady || !mayHaveWork)
+    return round(progress, clock);
+  return turns.during(cluster, hosted.namespaceUid, (problem) => round(progress, clock, problem));
+}
+
+/** `problem` says why its writes will be refused. */
+async function round(progress: Progress, clock: Clock, problem?: Problem): Promise<void> {
   const { controller } = progress;
-  const { cluster, hosted } = controller;
-  const mayHaveWork = progress.hasPending || differencesOf(controller).length > 0;
-  const needsTurn = cluster.settings.mode === 'write' && hosted?.isReady && mayHaveWork;
-  const problem = needsTurn ? await turns?.take(cluster, hosted.namespaceUid) : undefined;
   const passes = controller.resync().map((key) => () => controller.reconcile(key));
   const results = (await new PQueue({ concurrency: poolsAtOnce }).addAll(passes)).filter((one) => one !== undefined);
   const written = results.flatMap((result) => result.written);

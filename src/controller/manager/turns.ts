@@ -1,140 +1,138 @@
+import PQueue from 'p-queue';
 import type { Problem } from '../../api/problem.js';
 import type { Cluster } from '../../fleet/cluster.js';
-import { Elector, isHeldAt, leasesIn } from '../../kube/elector.js';
-import { asApiError, unless } from '../../kube/errors.js';
-import { LeaseReader } from '../../kube/lease-reader.js';
+import { isHeldAt } from '../../kube/elector.js';
+import { asApiError } from '../../kube/errors.js';
+import { LeaseReader, type LeaseReading } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
-import { createLogger } from '../../runtime/logger.js';
 import type { ControllerContext } from '../context.js';
 import { HolderProbe } from '../status/holder-probe.js';
-import { overlapNote } from '../status/overlaps.js';
-import { type ControllerName, isSameController, nobody, type StatusRecords } from '../status/records.js';
+import { Loan } from '../status/loan.js';
+import {
+  type ControllerName,
+  describeHolder,
+  isRefusal,
+  isSameController,
+  nobody,
+  type StatusRecord,
+  type StatusRecords,
+} from '../status/records.js';
 
 export interface TurnsOptions {
   readonly context: ControllerContext;
   readonly statuses: StatusRecords;
-  /** The one that `run` would take with the same flags. */
-  readonly lease: { readonly name: string; readonly leaseNamespace: string };
-  readonly identity: string;
-}
-
-/** What is known for one round of a pass. */
-interface Round {
-  readonly ended: AbortController;
-  readonly granted: Set<Cluster>;
-  readonly expiries: Map<string, Promise<boolean>>;
-  election?: ReturnType<Elector['tryToAcquire']>;
-  renewing?: Promise<void>;
+  /** How statuses name this process. */
+  readonly controller: ControllerName;
 }
 
 /** A Lease that ran out this long ago by our clock need not be watched to be sure. */
 const maxSkewMs = 5 * 60_000;
-const releaseMs = 2000;
 
-/** Lets `sync` write to a cluster only while no running controller writes to it, and no other `sync` has the Lease. */
+/** Lets `sync` write to a cluster only while each status of that cluster names it, so that every other writer waits. */
 export class Turns {
   readonly #options: TurnsOptions;
-  readonly #elector: Elector;
   readonly #leases: LeaseReader;
   readonly #probe: HolderProbe;
-  #round = newRound();
+  /** A claim lasts only seconds, which it must not spend behind a fleet's other claims. */
+  readonly #claiming = new PQueue({ concurrency: 16 });
+  /** By target namespace. Two registrations of one cluster need the same statuses. */
+  readonly #queues = new Map<string, PQueue>();
+  readonly #loans = new Map<Cluster, readonly Loan[]>();
 
   constructor(options: TurnsOptions) {
-    const { context, statuses, lease, identity } = options;
-    const { management: client, clock } = context;
+    const { management, clock } = options.context;
     this.#options = options;
-    const [{ name, leaseNamespace: namespace }, logger] = [lease, createLogger('silent')];
-    this.#elector = new Elector({
-      client,
-      clock,
-      logger,
-      identity,
-      name,
-      namespace,
-      annotations: () => overlapNote([]),
-    });
-    this.#leases = new LeaseReader(client, clock);
-    this.#probe = new HolderProbe(statuses, clock);
+    this.#leases = new LeaseReader(management, clock);
+    this.#probe = new HolderProbe(options.statuses, clock);
   }
 
   mayWrite(cluster: Cluster): boolean {
-    const { granted, renewing } = this.#round;
-    return granted.has(cluster) && (renewing === undefined || this.#elector.isLeader);
+    return this.#loans.get(cluster)?.every((loan) => loan.isGood) === true;
   }
 
-  /** Allows writes to the cluster until `end`, or returns why not. `targetUid` finds a holder that knows it by another name. */
-  async take(cluster: Cluster, targetUid: string | undefined): Promise<Problem | undefined> {
-    const { statuses, lease } = this.#options;
-    const overlap = (message: string): Problem => ({ severity: 'error', reason: 'ControllerOverlap', message });
-    let isObserversLease = false;
-    for (const { namespace, head, holder } of statuses.store.values()) {
-      if (head === undefined || holder === undefined) continue;
-      const [key, { uid }] = [keyOf({ namespace, name: head.name }), head.target];
-      if (uid && targetUid ? uid !== targetUid : key !== keyOf(cluster)) continue;
-      if (head.mode === 'observe') {
-        isObserversLease ||= isSameController(holder, lease);
-        continue;
+  /**
+   * Runs `work` with leave to write to the cluster, or else without it and with the reason.
+   * `targetUid` finds a holder that knows the cluster by another name.
+   */
+  during<T>(cluster: Cluster, targetUid: string | undefined, work: (problem?: Problem) => Promise<T>): Promise<T> {
+    const target = targetUid ?? keyOf(cluster);
+    const queue = this.#queues.get(target) ?? new PQueue({ concurrency: 1 });
+    this.#queues.set(target, queue);
+    return queue.add(async () => {
+      const loans: Loan[] = [];
+      const message = await this.#claiming
+        .add(() => this.#claim(cluster, targetUid, loans))
+        .catch((error: unknown) => `another writer may hold this cluster: ${asApiError(error).message}; try again`);
+      if (message === undefined) this.#loans.set(cluster, loans);
+      try {
+        return await work(
+          message === undefined ? undefined : { severity: 'error', reason: 'ControllerOverlap', message },
+        );
+      } finally {
+        this.#loans.delete(cluster);
+        await Promise.all(loans.map((loan) => loan.end()));
       }
-      const why = await this.#mayBeRunning(key, holder).then(
-        (isRunning) => isRunning && 'has not made these changes; see "tunebridge status", or stop it first',
-        (error: unknown) => `may be running: ${asApiError(error).message}`,
-      );
-      if (why) return overlap(`the controller ${holder.name} holds this cluster, and ${why}`);
+    });
+  }
+
+  /** Adds to `loans` what must be given back, and returns why the cluster cannot be had. */
+  async #claim(cluster: Cluster, targetUid: string | undefined, loans: Loan[]): Promise<string | undefined> {
+    const { statuses } = this.#options;
+    const records: StatusRecord[] = [];
+    for (const key of this.#keysOf(cluster, targetUid)) {
+      const record = statuses.get(key);
+      if (record?.writer !== undefined && (await this.#mayBeRunning(key, record, record.writer)))
+        return heldBy(record.writer);
+      // To ask may have changed it. Any other change must make the claim fail.
+      const asked = statuses.get(key);
+      if (asked?.head !== undefined) records.push(asked.writer === undefined ? asked : (record ?? asked));
     }
-    if ((await this.#elect()) === 'busy' && !isObserversLease) {
-      const taken = `the Lease ${lease.leaseNamespace}/${lease.name} could not be taken`;
-      return overlap(`${taken}, so a controller or another sync may be writing; try again once it has ended`);
+    try {
+      for (const record of records) loans.push(await Loan.of(record, this.#options));
+      if (statuses.get(keyOf(cluster)) === undefined) loans.push(await Loan.ofNew(cluster, targetUid, this.#options));
+    } catch (error) {
+      // As under `run`, a cluster that can have no status still gets its tuning.
+      if (!isRefusal(error)) throw error;
     }
-    this.#round.granted.add(cluster);
+    // A controller takes its Lease and then reads the statuses. So either it sees our claim, or we now see its Lease.
+    for (const { writer } of records) {
+      if (writer?.leaseNamespace === undefined) continue;
+      const reading = await this.#leases.reread(writer.leaseNamespace, writer.name);
+      if (reading.failure?.kind !== 'forbidden' && this.#isLed(reading)) return heldBy(writer);
+    }
     return undefined;
   }
 
-  /** Call it when the writes of a round have ended. */
-  async end(): Promise<void> {
-    const { ended, renewing } = this.#round;
-    this.#round = newRound();
-    ended.abort();
-    await renewing?.then(() => this.#elector.release(AbortSignal.timeout(releaseMs)));
+  /** Without a registration, the same name may stand for another cluster. */
+  #keysOf(cluster: Cluster, targetUid: string | undefined): Set<string> {
+    const { statuses } = this.#options;
+    const key = keyOf(cluster);
+    const isAnother = !cluster.registration && targetUid && statuses.get(key)?.head?.target.uid;
+    return new Set([...statuses.keysAt(targetUid), ...(isAnother ? [] : [key])].toSorted());
   }
 
-  /** One that may have no Lease still does its work, as `run` does without `--leader-elect`. */
-  async #elect(): ReturnType<Elector['tryToAcquire']> {
-    const round = this.#round;
-    round.election ??= this.#elector.tryToAcquire(round.ended.signal);
-    const outcome = await round.election;
-    if (outcome === 'held') round.renewing ??= this.#elector.hold(round.ended.signal);
-    return outcome;
-  }
-
-  async #mayBeRunning(key: string, holder: ControllerName): Promise<boolean> {
-    const { statuses, lease } = this.#options;
-    const { name, leaseNamespace } = holder;
-    if (isSameController(holder, lease) && (await this.#elect()) === 'held') return false;
+  async #mayBeRunning(key: string, record: StatusRecord, writer: ControllerName): Promise<boolean> {
+    const { statuses, controller } = this.#options;
+    const { name, leaseNamespace } = writer;
+    if (isSameController(writer, controller)) return false;
     if (leaseNamespace !== undefined) {
-      const { isHeld, failure } = await this.#leases.read(leaseNamespace, name);
-      if (failure?.kind !== 'forbidden') return isHeld && !(await this.#hasExpired(leaseNamespace, name));
+      const reading = await this.#leases.read(leaseNamespace, name);
+      if (reading.failure?.kind !== 'forbidden') return this.#isLed(reading);
     }
-    const record = statuses.get(key);
-    if (record === undefined || (await this.#probe.mayBeRunning(key, record))) return true;
+    if (await this.#probe.mayBeRunning(key, record)) return true;
     // That spares the next pass the wait. A status that names a Lease keeps it, since that shows the status to be stale.
     if (leaseNamespace === undefined) await statuses.assign(record, nobody);
     return false;
   }
 
-  #hasExpired(namespace: string, name: string): Promise<boolean> {
-    const { management, clock } = this.#options.context;
-    const { expiries } = this.#round;
-    const read = async (): Promise<boolean> => {
-      const lease = await unless('not-found', management.get(leasesIn(namespace), name));
-      return lease !== undefined && !isHeldAt(lease, new Date(clock.date().getTime() - maxSkewMs));
-    };
-    const key = keyOf({ namespace, name });
-    const expiry = expiries.get(key) ?? read();
-    expiries.set(key, expiry);
-    return expiry;
+  /** A standby need not go first, since it gets the cluster back. */
+  #isLed({ isLed, lease, failure }: LeaseReading): boolean {
+    if (failure !== undefined) throw failure;
+    const longAgo = new Date(this.#options.context.clock.date().getTime() - maxSkewMs);
+    return isLed && (lease === undefined || isHeldAt(lease, longAgo));
   }
 }
 
-function newRound(): Round {
-  return { ended: new AbortController(), granted: new Set(), expiries: new Map() };
+function heldBy(writer: ControllerName): string {
+  return `${describeHolder(writer)} holds this cluster, and has not made these changes; see "tunebridge status", or stop it first`;
 }

@@ -4,18 +4,29 @@ import { asApiError } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/events.js';
 import { type LeaseReader, leasePollMs } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
+import { printable } from '../../runtime/errors.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { announce } from '../announce.js';
+import type { ClashIndex } from '../cluster/clashes.js';
 import type { ControllerContext } from '../context.js';
-import { statusOf } from './document.js';
+import { claimOf } from './document.js';
 import { HolderProbe } from './holder-probe.js';
-import { type ControllerName, isSameController, type StatusRecord, type StatusRecords } from './records.js';
+import {
+  type ControllerName,
+  describeHolder,
+  isRefusal,
+  isSameController,
+  isSync,
+  type StatusRecord,
+  type StatusRecords,
+} from './records.js';
 
 export interface ClaimsOptions {
   readonly context: ControllerContext;
   readonly fleet: Fleet;
   readonly statuses: StatusRecords;
   readonly leases: LeaseReader;
+  readonly clashes: Pick<ClashIndex, 'uidOf'>;
   readonly controller: ControllerName;
   /** A cluster may have become ours, with no change to its status. */
   readonly onClaim: (key: string) => void;
@@ -26,6 +37,13 @@ interface Wait {
   readonly holder: ControllerName | undefined;
   readonly sinceMs: number;
   announced?: readonly Problem[];
+}
+
+/** A status that names somebody else. */
+interface Rival {
+  readonly key: string;
+  readonly record: StatusRecord;
+  readonly holder: ControllerName;
 }
 
 /** A controller that serves a cluster has by then written its first status. */
@@ -44,16 +62,19 @@ export class Claims {
   readonly #probe: HolderProbe;
   readonly #held = new Set<string>();
   readonly #waits = new Map<string, Wait>();
+  /** Claimed, from a holder who may have come back meanwhile. */
+  readonly #unconfirmed = new Set<string>();
+  /** The versions of other names' statuses whose holders were found to have gone. */
+  readonly #outlived = new WeakSet<StatusRecord>();
   /** Others may have taken clusters while we did not lead, and the watch may not have told of it yet. */
-  #isCurrent: boolean;
+  #isCurrent = false;
   #catchingUp: Promise<void> | undefined;
   /** When another controller was last seen to hold a cluster that we select. */
   #contestedAtMs = -Infinity;
 
   constructor(options: ClaimsOptions) {
-    const { context, statuses, controller } = options;
+    const { context, statuses } = options;
     this.#options = options;
-    this.#isCurrent = controller.leaseNamespace === undefined;
     this.#probe = new HolderProbe(statuses, context.clock);
     this.#queue = new KeyedQueue({
       concurrency: 16,
@@ -70,20 +91,20 @@ export class Claims {
   /** Returns whether the cluster is ours to write to, and else sets about claiming it. Call it on each change to it or its status. */
   review(key: string): boolean {
     const { context, fleet, statuses } = this.#options;
-    const { head, holder } = statuses.get(key) ?? {};
-    const isOthers = this.#isOther(holder);
+    const { head, holder: named } = statuses.get(key) ?? {};
+    const holder = this.#rivalFor(key)?.holder;
     const wasOurs = this.#held.delete(key);
     const isSelected = fleet.serving(key) !== undefined;
     // A status that is deleted or damaged takes nothing from its holder, who writes it again.
-    const isOurs = head === undefined ? wasOurs : holder !== undefined && !isOthers;
-    if (!isSelected || (isOurs && this.#isCurrent)) {
+    const isOurs = holder === undefined && (head === undefined ? wasOurs : named !== undefined);
+    if (!isSelected || (isOurs && this.#isCurrent && !this.#unconfirmed.has(key))) {
       this.#waits.delete(key);
       this.#probe.forget(key);
       if (isSelected) this.#held.add(key);
       return isSelected;
     }
     const nowMs = context.clock.elapsedMs();
-    if (isOthers) this.#contestedAtMs = nowMs;
+    if (holder !== undefined) this.#contestedAtMs = nowMs;
     const wait = this.#waits.get(key);
     if (wait === undefined || !isSameController(wait.holder, holder)) this.#waits.set(key, { holder, sinceMs: nowMs });
     this.#queue.add(key);
@@ -99,8 +120,19 @@ export class Claims {
     return this.#queue.close();
   }
 
-  #isOther(holder: ControllerName | undefined): boolean {
-    return holder !== undefined && !isSameController(holder, this.#options.controller);
+  /** The cluster's own status, or else that of another name for it. Two registrations of one cluster are a clash instead. */
+  #rivalFor(key: string): Rival | undefined {
+    const { fleet, statuses, clashes, controller } = this.#options;
+    const cluster = fleet.serving(key);
+    const aliases = cluster?.settings.mode === 'write' ? statuses.keysAt(clashes.uidOf(key)) : [];
+    for (const one of [key, ...aliases]) {
+      const record = statuses.get(one);
+      const holder = one === key ? record?.holder : record?.writer;
+      if (record === undefined || holder === undefined || isSameController(holder, controller)) continue;
+      const isClash = cluster?.registration && record.head?.registration && !isSync(holder);
+      if (one === key || !(isClash || this.#outlived.has(record))) return { key: one, record, holder };
+    }
+    return undefined;
   }
 
   async #claim(key: string): Promise<Result> {
@@ -110,26 +142,43 @@ export class Claims {
     if (cluster === undefined || wait === undefined) return {};
     const nowMs = context.clock.elapsedMs();
 
-    if (record?.head !== undefined) {
-      if (wait.holder !== undefined && (await this.#mustWait(cluster, record, wait.holder, wait))) return again;
-      await statuses.assign(record, controller);
+    const rival = this.#rivalFor(key);
+    if (rival !== undefined && (await this.#mustWait(cluster, rival, wait))) return again;
+    if (rival !== undefined && rival.key !== key) this.#outlived.add(rival.record);
+    else if (record?.head !== undefined && !isSameController(record.holder, controller))
+      await this.#takeOver(key, record);
+    if (rival !== undefined || record?.head !== undefined) {
+      onClaim(key);
       return {};
     }
     // A controller that also selects it may be of a release that starts on a cluster without a claim.
     if (nowMs < Math.min(wait.sinceMs, this.#contestedAtMs) + firstStatusMs) return again;
-    const blank = { cluster, revision: 0, state: 'Syncing', pools: [], problems: [], pending: [] } as const;
-    const status = statusOf(blank, controller, undefined, context.clock.date());
-    // It names no registration and no server, so nobody takes it for a report on them.
-    const claim = { ...status, registration: undefined, target: { namespace: status.target.namespace } };
     try {
-      await statuses.put(claim, cluster.registration);
+      await statuses.put(claimOf(cluster, controller, context.clock.date()), cluster.registration);
     } catch (error) {
-      if (!['invalid', 'forbidden'].includes(asApiError(error).kind)) throw error;
+      if (!isRefusal(error)) throw error;
       // A cluster that can have no status still gets its tuning, and the publisher reports the refusal.
       this.#held.add(key);
       onClaim(key);
     }
     return {};
+  }
+
+  /** A controller takes its Lease and then reads the statuses. So either it sees this claim, or we then see its Lease. */
+  async #takeOver(key: string, record: StatusRecord): Promise<void> {
+    const { statuses, leases, controller } = this.#options;
+    const { holder } = record;
+    this.#unconfirmed.add(key);
+    try {
+      await statuses.assign(record, controller);
+      if (holder?.leaseNamespace === undefined) return;
+      const { isLed, failure } = await leases.reread(holder.leaseNamespace, holder.name);
+      const claimed = statuses.get(key);
+      if (isLed && failure?.kind !== 'forbidden' && claimed && isSameController(claimed.holder, controller))
+        await statuses.assign(claimed, holder);
+    } finally {
+      this.#unconfirmed.delete(key);
+    }
   }
 
   async #catchUp(): Promise<void> {
@@ -143,23 +192,20 @@ export class Claims {
   }
 
   /** Whether the holder may still be writing. A wait that outlasts a hand-over is reported. */
-  async #mustWait(
-    cluster: Cluster,
-    record: StatusRecord,
-    { name, leaseNamespace }: ControllerName,
-    wait: Wait,
-  ): Promise<boolean> {
+  async #mustWait(cluster: Cluster, { key, record, holder }: Rival, wait: Wait): Promise<boolean> {
+    const { name, leaseNamespace } = holder;
     const { context, leases } = this.#options;
     const lease = leaseNamespace === undefined ? undefined : await leases.read(leaseNamespace, name);
     const isReadable = lease !== undefined && lease.failure?.kind !== 'forbidden';
-    if (!(isReadable ? lease.isHeld : await this.#probe.mayBeRunning(keyOf(cluster), record))) return false;
+    if (!(isReadable ? lease.isHeld : await this.#probe.mayBeRunning(key, record))) return false;
 
     const nowMs = context.clock.elapsedMs();
     const waitedMs = nowMs - wait.sinceMs;
     this.#contestedAtMs = nowMs;
     const logger = context.logger.child({ cluster: keyOf(cluster) });
-    if (wait.announced === undefined) logger.info(`waiting for the controller ${name} to let go of the cluster`);
-    const message = `the controller ${name} serves this cluster too, and keeps it while it runs; stop one of the two, or give them selectors that do not overlap`;
+    const who = describeHolder(holder) + (key === keyOf(cluster) ? '' : `, which knows it as ${printable(key)},`);
+    if (wait.announced === undefined) logger.info(`waiting for ${who} to let go of the cluster`);
+    const message = `${who} serves this cluster too, and keeps it while it runs; stop one of the two, or give them selectors that do not overlap`;
     const isDue = waitedMs >= overlapMs && !(isReadable && lease.failure);
     const problems: Problem[] = isDue ? [{ severity: 'error', reason: 'ControllerOverlap', message }] : [];
     const subjectsOf = (): ObjectReference[] => (cluster.registration === undefined ? [] : [cluster.registration]);

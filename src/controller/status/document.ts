@@ -4,6 +4,7 @@ import truncate from 'lodash/truncate.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { identityOf, isError, type Problem } from '../../api/problem.js';
 import { type ClusterStatus, type PoolStatus, statusVersion } from '../../api/status.js';
+import type { Cluster } from '../../fleet/cluster.js';
 import { cut } from '../../nodes/words.js';
 import type { StatusHead } from './records.js';
 import type { Snapshot } from './snapshots.js';
@@ -63,6 +64,22 @@ export function statusOf(
     problems: shown,
     omitted: omitted.pools + omitted.problems > 0 ? omitted : undefined,
   };
+}
+
+/** A cluster's first status. It names no registration and no server, so nobody takes it for a report on them. */
+export function claimOf(
+  cluster: Cluster,
+  controller: ClusterStatus['controller'],
+  now: Date,
+  uid?: string,
+): ClusterStatus {
+  const blank = { cluster, revision: 0, state: 'Syncing', pools: [], problems: [], pending: [] } as const;
+  const status = statusOf(blank, controller, undefined, now);
+  return { ...status, registration: undefined, target: { namespace: status.target.namespace, uid } };
+}
+
+export function isBareClaim({ registration, target }: StatusHead): boolean {
+  return registration === undefined && target.server === undefined;
 }
 
 /** What is left to say of a cluster that has moved out of our shard, until another takes it up. */

@@ -1,10 +1,13 @@
 import type { Clock } from '../../runtime/clock.js';
-import type { StatusRecord, StatusRecords } from './records.js';
+import { hasEnded } from '../../runtime/process-identity.js';
+import { type ControllerName, isSync, type StatusRecord, type StatusRecords } from './records.js';
 
 /** A controller puts a status right within a second, or a few during a burst of edits. */
 const answerMs = 5000;
 /** One that is cut off goes on writing for as long as its Lease lets it. */
 const leaseAnswerMs = 18_000;
+/** A `sync` stops writing sooner than this after it last found its claim untouched. */
+export const syncAnswerMs = 8000;
 /** How long an answer stands. */
 const askAgainMs = 10_000;
 
@@ -22,10 +25,10 @@ export class HolderProbe {
 
   /** It is true until the holder has had its time to answer, so ask again. */
   async mayBeRunning(key: string, record: StatusRecord): Promise<boolean> {
+    if (hasEnded(record.holder?.name ?? '')) return false;
     const asked = this.#asked.get(key);
     const ageMs = this.#clock.elapsedMs() - (asked?.atMs ?? -Infinity);
-    if (asked?.version === record.resourceVersion)
-      return ageMs < (record.holder?.leaseNamespace === undefined ? answerMs : leaseAnswerMs);
+    if (asked?.version === record.resourceVersion) return ageMs < answerMsOf(record.holder);
     if (!record.isTouched && ageMs < askAgainMs) return true;
 
     if (!record.isTouched) await this.#statuses.touch(record);
@@ -37,4 +40,9 @@ export class HolderProbe {
   forget(key: string): void {
     this.#asked.delete(key);
   }
+}
+
+function answerMsOf(holder: ControllerName | undefined): number {
+  if (isSync(holder)) return syncAnswerMs;
+  return holder?.leaseNamespace === undefined ? answerMs : leaseAnswerMs;
 }

@@ -18,8 +18,10 @@ export function overlapsOf(status: ClusterStatus, leases: readonly Lease[], now:
   return leases.flatMap((lease): Problem | [] => {
     const { name, namespace: leaseNamespace, annotations } = lease;
     const isWaiting = annotations[waitsAnnotation]?.split(' ').includes(keyOf(status)) && isHeldAt(lease, now);
-    if (!isWaiting || isSameController(status.controller, { name, leaseNamespace })) return [];
-    const message = `the controller ${name} selects this cluster too, and waits for ${status.controller.name}; stop one of the two, or give them selectors that do not overlap`;
+    if (!isWaiting) return [];
+    const isAliased = isSameController(status.controller, { name, leaseNamespace });
+    const other = isAliased ? 'one that knows it by another name' : status.controller.name;
+    const message = `the controller ${name} selects this cluster too, and waits for ${other}; stop one of the two, or give them selectors that do not overlap`;
     return { severity: 'error', reason: 'ControllerOverlap', message };
   });
 }

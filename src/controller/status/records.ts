@@ -13,6 +13,8 @@ import type { ObjectReference } from '../../kube/events.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import { type Collection, keyOf } from '../../kube/resource.js';
 import type { Store } from '../../kube/store.js';
+import { printable } from '../../runtime/errors.js';
+import { MultiMap } from '../../runtime/multi-map.js';
 
 export type StatusHead = Omit<ClusterStatus, 'pools' | 'problems' | 'omitted'>;
 export type ControllerName = ClusterStatus['controller'];
@@ -21,6 +23,32 @@ export type ControllerName = ClusterStatus['controller'];
 export const nobody: ControllerName = { name: '' };
 
 const touchedEnding = '\n\n';
+const syncPrefix = 'sync_';
+/** Whoever waits for a status touches it only once, so a conflict does not repeat. */
+const maxRevisions = 3;
+
+/** A `sync` has no Lease, so a status names its process. */
+export function syncNamed(processIdentity: string): ControllerName {
+  return { name: syncPrefix + processIdentity };
+}
+
+export function isSync(holder: ControllerName | undefined): boolean {
+  return holder?.name.startsWith(syncPrefix) === true;
+}
+
+export function describeHolder(holder: ControllerName): string {
+  return printable(isSync(holder) ? `a sync on ${holder.name.split('_')[1]}` : `the controller ${holder.name}`);
+}
+
+export function untouched(text: string): string {
+  return `${text.trimEnd()}\n`;
+}
+
+/** Whether a failed write shows that the cluster can have no status of ours. */
+export function isRefusal(error: unknown): boolean {
+  const { kind, missing } = asApiError(error);
+  return kind === 'invalid' || kind === 'forbidden' || missing === 'namespaces';
+}
 
 /** One name with Leases in two namespaces is two controllers. */
 export function isSameController(a: ControllerName | undefined, b: ControllerName | undefined): boolean {
@@ -38,6 +66,8 @@ export interface StatusRecord extends ConfigMapObject {
   readonly pausedPools?: readonly string[];
   /** The one controller that may write to the cluster. Absent if that has let go. */
   readonly holder?: ControllerName;
+  /** The holder, unless that only observes. */
+  readonly writer?: ControllerName;
   /** It says only that no shard has taken the cluster up. */
   readonly isAbandoned?: boolean;
   /** It has been touched, and its holder has not put it right since. */
@@ -51,6 +81,7 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
   readonly store: Store<StatusRecord>;
   readonly writer: ConfigMapWriter<StatusRecord>;
   readonly #list: () => Promise<{ readonly items: readonly StatusRecord[] }>;
+  readonly #keysByUid = new MultiMap<string, string>();
 
   constructor(client: KubeClient, informers: InformerGroup, namespace: string | undefined) {
     super();
@@ -58,7 +89,9 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
       collection: recordsIn(namespace),
       onChange: (before, after) => {
         const key = clusterKeyOf(after) ?? clusterKeyOf(before);
-        if (key !== undefined) this.emit('change', key);
+        if (key === undefined) return;
+        this.#keysByUid.move(key, before?.head?.target.uid, after?.head?.target.uid);
+        this.emit('change', key);
       },
     }).store;
     this.writer = new ConfigMapWriter(client, recordsIn, this.store);
@@ -85,20 +118,49 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
     return isSame && isSameServer ? head : undefined;
   }
 
+  /** The clusters whose status gives this UID for their target namespace. They are one cluster under several names. */
+  keysAt(targetUid: string | undefined): string[] {
+    return targetUid === undefined ? [] : [...this.#keysByUid.get(targetUid)];
+  }
+
   clusterKeys(): string[] {
     return [...this.store.values()].flatMap((record) => clusterKeyOf(record) ?? []);
   }
 
-  /** Makes exactly this version of a status name another controller, and leaves what it says of the cluster. */
-  assign(record: StatusRecord, controller: ControllerName): Promise<void> {
+  /** Makes exactly this version of a status name another controller, and leaves what it says of the cluster. Returns its former text. */
+  assign(record: StatusRecord, controller: ControllerName): Promise<string> {
     return this.#edit(record, (text) =>
       statusText(Object.assign({}, JSON.parse(text), { controller }, record.isAbandoned && { problems: [] })),
     );
   }
 
   /** Adds a blank line to exactly this version. No reader minds that, and a holder that runs takes it out again. */
-  touch(record: StatusRecord): Promise<void> {
-    return this.#edit(record, (text) => text.trimEnd() + touchedEnding);
+  async touch(record: StatusRecord): Promise<void> {
+    await this.#edit(record, (text) => text.trimEnd() + touchedEnding);
+  }
+
+  /** Asks the server whether a status names this holder, and if so changes its text. No text deletes it. */
+  async revise(
+    clusterKey: string,
+    holder: ControllerName,
+    change: (text: string) => string | undefined,
+  ): Promise<boolean> {
+    const [namespace = '', name = ''] = clusterKey.split('/');
+    for (let attempt = 1; ; attempt++) {
+      const found = await this.writer.find(namespace, statusNameFor(name));
+      if (found === undefined) return false;
+      const cached = this.get(clusterKey);
+      const record = cached?.resourceVersion === found.resourceVersion ? cached : recordOf(found);
+      if (!isSameController(record.holder, holder)) return false;
+      const text = change(found.data[statusKey] ?? '');
+      try {
+        if (text === undefined) await this.writer.delete(record);
+        else if (text !== found.data[statusKey]) await this.#replaceText(found, text);
+        return true;
+      } catch (error) {
+        if (asApiError(error).kind !== 'conflict' || attempt === maxRevisions) throw error;
+      }
+    }
   }
 
   /** Writes it unless it is stored already. The owner lets Kubernetes collect it, even while no controller runs. */
@@ -130,11 +192,16 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
     }
   }
 
-  async #edit(record: StatusRecord, change: (text: string) => string): Promise<void> {
+  async #edit(record: StatusRecord, change: (text: string) => string): Promise<string> {
     const found = await this.writer.find(record.namespace, record.name);
     if (found?.resourceVersion !== record.resourceVersion) throw new ApiError('conflict', 'the status has changed');
-    const data = { ...found.data, [statusKey]: change(found.data[statusKey] ?? '') };
-    await this.writer.put(record.namespace, { ...found, data }, found);
+    const text = found.data[statusKey] ?? '';
+    await this.#replaceText(found, change(text));
+    return text;
+  }
+
+  #replaceText(found: ConfigMapObject, text: string): Promise<void> {
+    return this.writer.put(found.namespace, { ...found, data: { ...found.data, [statusKey]: text } }, found);
   }
 }
 
@@ -152,11 +219,12 @@ function recordOf(configMap: ConfigMapObject): StatusRecord {
   const newer = JSON.stringify(document).length > JSON.stringify(status).length ? document : undefined;
   const isAbandoned = status.problems.some(({ reason }) => reason === 'NotServed');
   const holder = isAbandoned || status.controller.name === nobody.name ? undefined : status.controller;
+  const writer = status.mode === 'write' || isSync(holder) ? holder : undefined;
   const isTouched = text.endsWith(touchedEnding);
   const { pools, problems: _problems, omitted: _omitted, ...head } = status;
   const overrides = pools.flatMap((pool) => pool.overrides ?? []);
   const pausedPools = pools.flatMap(({ name, nodes }) => (nodes?.paused ? name : []));
-  return { newer, holder, isAbandoned, isTouched, head, overrides, pausedPools, ...record };
+  return { newer, holder, writer, isAbandoned, isTouched, head, overrides, pausedPools, ...record };
 }
 
 function digestOfText(text: string): string {

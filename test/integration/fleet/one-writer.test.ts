@@ -1,9 +1,12 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { MissingProgram } from '../../../hack/lib/programs.js';
 import { getRelease } from '../../../hack/lib/released.js';
+import { unnamedCluster } from '../../../src/fleet/cluster.js';
 import { type Fleet, holds, logged, NET, newFleet, until } from '../../support/fleet.js';
 import { newIdentity } from '../../support/identities.js';
 import {
+  freePort,
   hosted,
   type IsolatedProcess,
   management,
@@ -11,6 +14,7 @@ import {
   type Pair,
   relayTo,
   startProcess,
+  startTunebridge,
   uniqueName,
 } from '../../support/index.js';
 import { orSkip } from '../../support/skip.js';
@@ -51,6 +55,23 @@ async function expectOneWriter(fleet: Fleet, target: Pair, value: number): Promi
   await fleet.settle(target);
   expect(await target.writes()).toEqual([`create ${NET}`, ...Array(value - 1).fill(`update ${NET}`)]);
   await until(async () => expect(await watchers(target)).toBe(1));
+}
+
+/** A `sync` whose first write to the cluster is on its way until `resume`. A controller may have served the cluster before. */
+async function syncInMidWrite(wasServed = false) {
+  const fleet = await newFleet({ labels: { tenant: 'any' } });
+  let resume: (() => void) | undefined;
+  const hold = beforeFirst('POST', () => new Promise<void>((resolve) => (resume = resolve)));
+  const target = await fleet.register('blue', { kubeconfig: readFileSync(await intercept(hosted, hold), 'utf8') });
+  if (wasServed) {
+    const controller = fleet.run('--namespace-selector', 'tenant');
+    await fleet.reaches('blue', 'Synced');
+    await controller.stop();
+  }
+  const [stored] = await Promise.all([fleet.statusConfigMap('blue'), fleet.edit(1)]);
+  const sync = startTunebridge(['sync', ...fleet.flags()]);
+  await until(() => resume !== undefined);
+  return { fleet, target, sync, stored, resume: () => resume?.() };
 }
 
 describe.concurrent('a cluster has one writer', () => {
@@ -117,22 +138,48 @@ describe.concurrent('a cluster has one writer', () => {
     expect((await fleet.status('blue'))?.controller).toEqual(controller);
   });
 
-  it.for(['this', 'the last'])(
-    'among controllers with no Lease: the first, of %s release, until it ends',
-    async (age) => {
-      const { fleet, target } = await oneCluster();
-      const first = age === 'this' ? fleet.run() : await runRelease(fleet);
-      await fleet.reaches('blue', 'Synced');
-      const writes = await fleet.statusWrites('blue');
-      const next = fleet.run('--namespace-selector', 'tenant');
-      // It has been asked whether it runs, and has answered.
-      await until(async () => (await fleet.statusWrites('blue')) >= writes + 2);
-      await expectOneWriter(fleet, target, 2);
-      expect(writesBy(next)).toEqual([]);
-      await first.stop();
-      await expectOneWriter(fleet, target, 3);
-    },
-  );
+  it('when the last release runs with no Lease: that release, until it ends', async () => {
+    const { fleet, target } = await oneCluster();
+    const first = await runRelease(fleet);
+    await fleet.reaches('blue', 'Synced');
+    const writes = await fleet.statusWrites('blue');
+    const next = fleet.run();
+    // It has been asked whether it runs, and has answered.
+    await until(async () => (await fleet.statusWrites('blue')) >= writes + 2);
+    await expectOneWriter(fleet, target, 2);
+    expect(writesBy(next)).toEqual([]);
+    await first.stop();
+    await expectOneWriter(fleet, target, 3);
+  });
+
+  it('among controllers with the same flags, and one killed on this machine is not waited for', async () => {
+    const { fleet, target } = await oneCluster();
+    const first = fleet.run();
+    await fleet.reaches('blue', 'Synced');
+    const second = fleet.run();
+    await until(() => /standing by|serving the cluster/.test(second.stderr));
+    await expectOneWriter(fleet, target, 2);
+    expect(writesBy(second)).toEqual([]);
+
+    await Promise.all([first.kill(), second.kill()]);
+    const third = fleet.run();
+    await expectOneWriter(fleet, target, 3);
+    expect(third.stderr).not.toContain('standing by');
+  });
+
+  it('or none, if the controller may take no Lease: it is not ready, and says what to grant', async () => {
+    const { fleet, target } = await oneCluster();
+    const identity = await newIdentity(management, fleet.namespace, ['configmaps', 'secrets', 'namespaces']);
+    const kubeconfig = management.kubeconfigFile({ token: identity.token, namespace: fleet.namespace });
+    const address = `127.0.0.1:${await freePort()}`;
+    const controller = fleet.run('--kubeconfig', kubeconfig, '--health-probe-bind-address', address);
+    await logged(controller, 'get, create and update Leases');
+    expect((await fetch(`http://${address}/readyz`)).ok).toBe(false);
+    expect(await target.writes()).toEqual([]);
+    await identity.allow('*');
+    await holds(target, { [NET]: '1' });
+    expect((await fetch(`http://${address}/readyz`)).ok).toBe(true);
+  });
 
   it('from the start, among controllers that start together', async () => {
     const fleet = await newFleet({ labels: { tenant: 'any' } });
@@ -144,10 +191,23 @@ describe.concurrent('a cluster has one writer', () => {
     expect(both.filter(({ stderr }) => stderr.includes('serving the cluster'))).toHaveLength(1);
   });
 
+  it.for(['registered', 'given'])('that knows it by another name: the first, to which it is %s', async (how) => {
+    const { fleet, target } = await oneCluster();
+    const given = ['--hosted-kubeconfig', hosted.kubeconfigFile(), '--target-namespace', target.namespace];
+    const first = how === 'given' ? fleet.run(...given) : fleet.run();
+    await fleet.reaches(how === 'given' ? unnamedCluster : 'blue', 'Synced');
+    const next = how === 'given' ? fleet.run() : fleet.run(...given);
+    await logged(next, 'which knows it as');
+    await expectOneWriter(fleet, target, 2);
+    expect(writesBy(next)).toEqual([]);
+    await first.stop();
+    await fleet.edit(3);
+    await holds(target, { [NET]: '3' });
+  });
+
   it.for([
-    ['the same Lease', ['--leader-elect']],
-    ['another Lease', ['--shard-selector', 'shard=a']],
-    ['no Lease', []],
+    ['the same flags', []],
+    ['other flags', ['--shard-selector', 'shard=a']],
   ] as const)('when sync meets a controller with %s', async ([, flags]) => {
     const { fleet, target } = await oneCluster();
     await target.createTuned({ metadata: { name: 'stray' } });
@@ -195,6 +255,38 @@ describe.concurrent('a cluster has one writer', () => {
     const first = await pair.sync('--hosted-kubeconfig', await intercept(hosted, overtake));
     expect(first).toMatchObject({ code: 0, stdout: expect.stringContaining('created') });
     expect(await second).toMatchObject({ code: 0, stdout: expect.not.stringContaining('created') });
+  });
+
+  it.for([
+    ['a controller with other flags', 'run', false],
+    ['the controller that had it before', 'run', true],
+    ['a sync with other flags', 'sync', false],
+  ] as const)('when %s starts during the writes of a sync', async ([, command, hadIt]) => {
+    const { fleet, target, sync, resume } = await syncInMidWrite(hadIt);
+    const writes = await fleet.statusWrites('blue');
+    const rival = startTunebridge([command, ...fleet.flags(), '--namespace-selector', 'tenant']);
+    // Either it has asked whether the sync runs, and has had its answer, or it has written.
+    await until(async () => (await fleet.statusWrites('blue')) >= writes + 2 || (await target.writes()).length > 0);
+    expect(await target.writes()).toEqual([]);
+    resume();
+    expect(await sync.exited).toBe(0);
+    if (command === 'run') return expectOneWriter(fleet, target, 2);
+    expect(await rival.exited).toBe(0);
+    expect([await target.writes(), await fleet.status('blue')]).toEqual([[`create ${NET}`], undefined]);
+  });
+
+  it('after a sync was killed: the next, which leaves no claim behind', async () => {
+    const { fleet, sync } = await syncInMidWrite();
+    await sync.kill();
+    expect(await fleet.command('sync')).toMatchObject({ code: 0, stdout: expect.stringContaining('created') });
+    expect(await fleet.status('blue')).toBeUndefined();
+  });
+
+  it("when a sync has ended: the status's own controller, as before", async () => {
+    const { fleet, sync, resume, stored } = await syncInMidWrite(true);
+    resume();
+    expect(await sync.exited).toBe(0);
+    expect((await fleet.statusConfigMap('blue'))?.data).toEqual(stored?.data);
   });
 
   it("if the last one's Lease may not be read, until it no longer answers", async () => {

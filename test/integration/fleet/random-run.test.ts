@@ -93,7 +93,7 @@ describe.concurrent('a random run of edits, typos, drift, restarts and cut conne
         case 'restart':
           await (coin ? controller.kill() : controller.stop());
           controller = fleet.run(...flags);
-          await logged(controller, 'started');
+          await logged(controller, 'leading');
       }
       if (waits) await fleet.settle(targets[cluster], 1);
     }

@@ -28,7 +28,7 @@ describe.concurrent('status', () => {
       expect.stringMatching(/b-warned +Synced +\d+s +write +1\/1 +0\/0 +InvalidRegistration$/),
       expect.stringMatching(/a-fine +Synced +\d+s +write +1\/1 +0\/0 +-$/),
     ]);
-    expect(all.stdout).toContain('Cannot tell whether a controller is alive');
+    expect(all.stdout).toContain('A controller is alive');
     expect(all.code).toBe(1);
 
     const one = await fleet.command('status', '--cluster', 'b-warned');

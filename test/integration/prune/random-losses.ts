@@ -88,7 +88,7 @@ export function testRandomLosses(serverOf: () => ApiServer): void {
         async restart(index) {
           await (index % 2 ? controller.kill() : controller.stop());
           controller = start();
-          await logged(controller, 'started');
+          await logged(controller, 'leading');
         },
         async rebuild() {
           await converge();

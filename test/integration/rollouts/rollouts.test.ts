@@ -130,9 +130,10 @@ describe.concurrent('rollouts', () => {
       roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'cluster-admin' },
       subjects: [{ kind: 'User', name: user }],
     });
-    scene.fleet.run('--kubeconfig', server.kubeconfigFile({ token }));
+    scene.fleet.run('--kubeconfig', server.kubeconfigFile({ token, namespace: scene.name }));
     await scene.fleet.settleStatus();
-    const written = (await server.writes({ user })).map(({ objectRef }) => objectRef?.name ?? '');
+    const writes = (await server.writes({ user })).filter(({ objectRef }) => objectRef?.resource !== 'leases');
+    const written = writes.map(({ objectRef }) => objectRef?.name ?? '');
     expect(written.filter((name) => !name.includes('barrier'))).toEqual([]);
 
     await (await scene.addCluster('d')).gets({ [KEY]: '10' });

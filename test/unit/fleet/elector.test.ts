@@ -5,7 +5,7 @@ import { ApiError } from '../../../src/kube/errors.js';
 import { systemClock } from '../../../src/runtime/clock.js';
 import { createLogger } from '../../../src/runtime/logger.js';
 
-const clock = { ...systemClock, elapsedMs: () => Date.now() };
+const clock = { ...systemClock, elapsedMs: () => performance.now() };
 
 /** Two candidates for one Lease in memory. The first leads, and the second is trying to. */
 async function election() {
@@ -36,6 +36,12 @@ async function election() {
 describe('a leader', () => {
   beforeEach(() => void vi.useFakeTimers());
   afterEach(() => void vi.useRealTimers());
+
+  it('whose machine has slept does not lead when it wakes', async () => {
+    const { first } = await election();
+    vi.setSystemTime(Date.now() + 10_000);
+    expect(first.isLeader).toBe(false);
+  });
 
   it('that cannot renew stands down after 10 s, and is replaced after 15 s', async () => {
     const { server, leading } = await election();
