@@ -19,7 +19,7 @@ export async function startProxy(
     client.write(greeting);
     const target = net.connect(targetPort, LOOPBACK);
     target.on('error', () => {}).once('close', () => client.destroy());
-    client.once('close', () => target.destroy());
+    client.on('error', () => {}).once('close', () => target.destroy());
     client.pipe(target).pipe(client);
   };
 
