@@ -42,6 +42,8 @@ export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differe
   readonly failing?: readonly string[];
   /** The node is Degraded, and only by keys that layers set. */
   readonly onlyLayersFail: boolean;
+  /** The Tuneds whose skipped rules make the node Degraded, if nothing else does but the layers' keys. */
+  readonly onlyRulesFail?: readonly string[];
   /** Absent unless the kernel arguments of this very content are known, and it is in force. */
   readonly cmdline?: string;
   readonly isPaused: boolean;
@@ -89,6 +91,8 @@ export function snapshotOf(pass: FinishedPass): AgentSnapshot {
   const resume = resumeCommandOf(inputs.node);
   const restraint = resume ? 'the node is paused' : dryRun ? 'the agent runs with --dry-run' : undefined;
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
+  const ruleErrors = isResolved ? choice.ruleErrors : undefined;
+  const isWhole = errors.every(({ layer, message }) => layer || ruleErrors?.some((one) => one.message === message));
   const layersFail = errors.length + deferred.length > 0;
   return {
     inputs,
@@ -105,6 +109,7 @@ export function snapshotOf(pass: FinishedPass): AgentSnapshot {
     idle: union(deferred, skipped).toSorted(),
     failing: failingKeys(errors, hasTakenLayers, withheld),
     onlyLayersFail: layersFail && profileAwaits === undefined && errors.every(({ layer }) => layer !== undefined),
+    onlyRulesFail: isWhole ? ruleErrors && uniq(ruleErrors.map(({ tuned }) => tuned)) : undefined,
     cmdline: isResolved && pending === undefined && !dryRun ? tuning.cmdline : undefined,
     isPaused: resume !== undefined,
     overrides: overridesIn(rulings).slice(0, maxOverrides),

@@ -134,6 +134,7 @@ export class ProfileWriter {
       idle: idle.length === 0 ? undefined : idle,
       failing,
       onlyLayersFail: onlyLayersFail || undefined,
+      onlyRulesFail: snapshot.onlyRulesFail,
       features: isFull ? agentFeatures : undefined,
       overrides: isFull && overrides.length > 0 ? overrides : undefined,
     };

@@ -54,6 +54,8 @@ export const reportSchema = z.object({
   failing: z.array(z.string()).readonly().optional(),
   /** The node is Degraded only by keys that layers set. */
   onlyLayersFail: z.literal(true).optional(),
+  /** The Tuneds whose skipped rules make the node Degraded, if nothing else does but the layers' keys. */
+  onlyRulesFail: z.array(z.string()).readonly().optional(),
   /** The `agentFeatures` of the agent that wrote this. */
   features: z.array(z.string()).readonly().optional(),
   /** The first few lines of the admin's own profiles that layers beat. */

@@ -1,11 +1,13 @@
 import compact from 'lodash/compact.js';
-import { stampOf } from '../api/content.js';
+import { contentHashOf, stampOf } from '../api/content.js';
 import { type Block, type Clearance, clearanceVersion, neverBlocksAnnotation } from '../api/gate.js';
 import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { reasons } from '../api/profile.js';
+import type { StringMap } from '../api/tuned.js';
 import { contentOf, type PoolContent } from '../nodes/content.js';
+import { isPoolUnknown, whyPoolIsUnknown } from '../nodes/pool.js';
 import { type NodeRecord, type ProfileRecord, poolOf } from '../nodes/records.js';
-import { type Debounce, debounce, type NodeStatus, nodeStatusOf, rulesFor, statusWithReason } from '../nodes/status.js';
+import { type Debounce, debounce, type NodeStatus, nodeStatusOf, statusWithReason } from '../nodes/status.js';
 import { layersTunedFor, poolTuneds } from '../tuned/layers/tuned.js';
 import { Budget } from '../tuned/loader/budget.js';
 import { load } from '../tuned/loader/load.js';
@@ -16,7 +18,7 @@ import { select } from '../tuned/selection/select.js';
 import type { GateProfile, GateTuned, NodeObjects } from './node-objects.js';
 import { type GatedPod, misnamed } from './pod.js';
 
-/** How a node stands, for every pod on it. */
+/** How a node stands, for one pod on it. */
 interface Assessment extends Pick<Clearance, 'bootId' | 'tuneds' | 'blocking'> {
   /** To be passed to the next assessment of this node. */
   readonly debounced?: Debounce;
@@ -24,6 +26,7 @@ interface Assessment extends Pick<Clearance, 'bootId' | 'tuneds' | 'blocking'> {
 
 interface AssessOptions {
   readonly nodePoolLabel: string;
+  readonly podLabels?: StringMap;
   readonly nowMs: number;
   /** From the last assessment of this node. */
   readonly last?: Debounce;
@@ -31,44 +34,50 @@ interface AssessOptions {
 
 const noNode: Block = { reason: 'NoNode', message: "the pod's Node does not exist, so its tuning is not known" };
 
-export function assess(objects: NodeObjects, { nodePoolLabel, nowMs, last }: AssessOptions): Assessment {
+export function assess(objects: NodeObjects, options: AssessOptions): Assessment {
+  const { nodePoolLabel, podLabels, nowMs, last } = options;
   const { node, profile } = objects;
   if (node === undefined) return { tuneds: [], blocking: [noNode] };
+  const mayCount = ({ name, labels }: GateTuned): boolean => name !== defaultTunedName && hostedPoolLabel in labels;
+  if (isPoolUnknown(node, nodePoolLabel, objects.tuneds) && objects.tuneds.filter(mayCount).some(mayBlock))
+    return { tuneds: [], blocking: [{ reason: 'PoolUnknown', message: whyPoolIsUnknown(nodePoolLabel, node.name) }] };
+
   const pool = poolOf(node, nodePoolLabel);
   const layers = layersTunedFor(objects.tuneds, pool);
-  const own = poolTuneds(objects.tuneds, pool);
-  const ordinary = own.filter((tuned) => tuned !== layers);
-  const content = contentOf(
-    ordinary,
-    layers && { tuned: layers, isInherited: layers.labels[hostedPoolLabel] !== pool },
-  );
-  const rules = rulesFor(profile, content);
   const evidence = profile?.evidence;
-
   // To the Node Tuning Operator the layers are a Tuned like any other, which may lose.
-  const counted =
-    evidence?.by === 'operator'
-      ? tunedsOfWinner(own, rules, node, profile)
-      : [...tunedsOfWinner(ordinary, rules, node, profile), ...(layers === undefined ? [] : [layers])];
+  const onTop = evidence?.by === 'operator' ? undefined : layers;
+  const rivals = poolTuneds(objects.tuneds, pool).filter((tuned) => tuned !== onTop);
+  const content = contentOf(rivals);
+  const winners = content.rules && winnersAmong(content.rules, node, profile, podLabels);
+  const counted = [...tunedsOf(winners, rivals), ...compact([onTop])];
   const tuneds = counted.map(({ name }) => name).toSorted();
-  const binding = counted.filter(({ annotations }) => annotations[neverBlocksAnnotation] !== 'true');
+  const binding = counted.filter(mayBlock);
   if (binding.length === 0) return { tuneds, blocking: [] };
 
   if (profile !== undefined && evidence?.by === 'agent') {
-    const statusOn = (tuned: GateTuned): NodeStatus => byAgent(tuned, tuned === layers, node, profile, content);
+    const statusOn = (tuned: GateTuned): NodeStatus => {
+      const winsByPod =
+        winners?.some((rule) => rule.tuned.name === tuned.name && rule.profile !== profile.selected) ?? true;
+      return byAgent(tuned, { isLayers: tuned === layers, winsByPod }, node, profile, content);
+    };
     return { tuneds, bootId: evidence.bootId, blocking: blocksOf(binding, statusOn) };
   }
-  const about = [content.hash, node.bootId, profile?.selected].join();
-  const { status, debounced } = debounce(nodeStatusOf(node, profile, content), about, last, nowMs);
+  const about = [contentHashOf(binding), node.bootId, profile?.selected].join();
+  const { status, debounced } = debounce(byOperator(binding, winners, node, profile), about, last, nowMs);
   const isKeyFault = status.reason === reasons.error || status.reason === reasons.overridden;
   const isExcused = isKeyFault && counted.every((tuned) => tuned === layers);
   return { tuneds, debounced, blocking: isExcused ? [] : blocksOf(binding, () => status) };
 }
 
+function mayBlock({ annotations }: GateTuned): boolean {
+  return annotations[neverBlocksAnnotation] !== 'true';
+}
+
 /** Our agent stamps each Tuned, so each can be checked whatever has become of the others. */
 function byAgent(
   tuned: GateTuned,
-  isLayers: boolean,
+  { isLayers, winsByPod }: { readonly isLayers: boolean; readonly winsByPod: boolean },
   node: NodeRecord,
   profile: GateProfile,
   content: PoolContent,
@@ -77,11 +86,33 @@ function byAgent(
   // The agent withdraws the hash while its status is about another profile.
   const hash = evidence.by === 'agent' ? evidence.contentHash : undefined;
   if (hash === undefined || report?.tuneds[tuned.name] !== stampOf(tuned)) return statusWithReason('OlderContent');
-  const excused = report.onlyLayersFail ? { ...profile, degraded: { status: 'False' } } : profile;
+  const { onlyLayersFail, onlyRulesFail } = report;
+  const isExcused = onlyLayersFail || (onlyRulesFail && !(winsByPod && onlyRulesFail.includes(tuned.name)));
+  const excused = isExcused ? { ...profile, degraded: { status: 'False' } } : profile;
   // The boot ID vouches for the report, and the pod may be the one that makes its Node Ready.
   const status = nodeStatusOf({ ...node, isReady: true }, excused, { ...content, hash });
-  const onlyLayersWait = report.onlyLayersFail && status.state === 'awaitingReboot';
+  const onlyLayersWait = onlyLayersFail && status.state === 'awaitingReboot';
   return onlyLayersWait && !isLayers ? statusWithReason(reasons.fine) : status;
+}
+
+/** The Node Tuning Operator reports on a whole pool, but reloads only for what the node's profile comes from. */
+function byOperator(
+  tuneds: readonly GateTuned[],
+  winners: readonly Rule[] | undefined,
+  node: NodeRecord,
+  profile: ProfileRecord | undefined,
+): NodeStatus {
+  const narrowed = (deps: string | undefined): string | undefined =>
+    deps
+      ?.split(',')
+      .filter((entry) => tuneds.some(({ name }) => entry.startsWith(`${name}:`)))
+      .join();
+  const evidence =
+    profile?.evidence.by === 'operator' ? { ...profile.evidence, deps: narrowed(profile.evidence.deps) } : undefined;
+  // The winner is settled, so its match is not tried again without the pod.
+  const operatorRules = winners?.map((rule) => Object.assign({}, rule, { match: undefined }));
+  const content = { ...contentOf(tuneds), operatorRules };
+  return nodeStatusOf({ ...node, deps: narrowed(node.deps) }, profile && evidence && { ...profile, evidence }, content);
 }
 
 function blocksOf(tuneds: readonly GateTuned[], statusOn: (tuned: GateTuned) => NodeStatus): Block[] {
@@ -93,31 +124,41 @@ function blocksOf(tuneds: readonly GateTuned[], statusOn: (tuned: GateTuned) => 
     });
 }
 
-export function clearanceOf({ named = '', run }: GatedPod, { bootId, tuneds, blocking }: Assessment): Clearance {
+/** `clearedId` is the last run that was let through. */
+export function clearanceOf(
+  { named = '', run }: GatedPod,
+  { bootId, tuneds, blocking }: Assessment,
+  clearedId?: string,
+): Clearance {
   return {
     version: clearanceVersion,
     container: run?.name ?? named,
     containerId: run?.id,
+    clearedId: blocking.length > 0 && clearedId === run?.id ? clearedId : undefined,
     bootId,
     tuneds,
     blocking: run === undefined ? [{ reason: 'NoContainer', message: misnamed(named) }, ...blocking] : blocking,
   };
 }
 
-/** The Tuneds that a node's winning profile comes from. If the rules cannot be read, any may win. */
-function tunedsOfWinner(
-  tuneds: readonly GateTuned[],
-  rules: readonly Rule[] | undefined,
+/** The rule that wins with the pod on the node, and under our agent, which skips rules about pods, the one that it follows. */
+function winnersAmong(
+  rules: readonly Rule[],
   node: NodeRecord,
   profile: ProfileRecord | undefined,
-): GateTuned[] {
+  podLabels: StringMap | undefined,
+): Rule[] {
+  const { winner, results } = select(rules, node.labels, podLabels);
+  if (profile?.evidence.by !== 'operator') return compact([winner, select(rules, node.labels).winner]);
+  // Only the Profile shows whether some other pod has made an earlier rule win.
+  const earlier = results.find(({ rule, outcome }) => outcome === 'unresolved' && rule.profile === profile.selected);
+  return compact([earlier?.rule ?? winner]);
+}
+
+/** The Tuneds that these rules and their profiles come from. If the rules cannot be read, any may win. */
+function tunedsOf(winners: readonly Rule[] | undefined, tuneds: readonly GateTuned[]): GateTuned[] {
   const candidates = tuneds.filter(({ name }) => name !== defaultTunedName);
-  if (rules === undefined) return candidates;
-  const { winner, results } = select(rules, node.labels);
-  // Only the Node Tuning Operator follows a rule about pods, and only its Profile shows whether one has won.
-  const possible = results.filter(({ outcome }) => outcome === 'unresolved').map(({ rule }) => rule);
-  const chosen = possible.find((rule) => profile?.evidence.by === 'operator' && rule.profile === profile.selected);
-  const winners = compact(profile === undefined ? [...possible, winner] : [chosen ?? winner]);
+  if (winners === undefined) return candidates;
   const reached = reachedFrom(
     winners.map((rule) => rule.profile),
     tuneds.flatMap(({ files }) => files),

@@ -26,12 +26,28 @@ interface GateOptions {
   readonly events: Pick<EventRecorder, 'record'>;
   readonly nodePoolLabel: string;
   readonly observer?: QueueObserver;
+  readonly metrics?: GateObserver;
+}
+
+export interface GateObserver {
+  released(heldMs: number): void;
+  failed(): void;
+}
+
+/** A gate that does not lead has no pods. */
+export interface GateSummary {
+  readonly podCount: number;
+  readonly holds: readonly { readonly reason: string; readonly heldMs: number }[];
 }
 
 /** What is remembered of a pod between two reconciles. */
 interface PodState {
   readonly events: PodEvents;
   debounced?: Debounce;
+  /** The last run that was let through. */
+  clearedId?: string;
+  /** Present while it waits. It outlasts a restart of the container and a change of cause. */
+  hold?: { readonly reason: string; readonly sinceMs: number };
   /** The gate has assessed its node itself, and no longer relies on the last leader's word. */
   isAssessed?: true;
 }
@@ -58,13 +74,16 @@ export class Gate implements Service {
   }
 
   start(): void {
-    const { clock, logger, caches, observer } = this.#options;
+    const { clock, logger, caches, observer, metrics } = this.#options;
     this.#queue = new KeyedQueue({
       concurrency: 8,
       clock,
       observer,
       reconcile: (key) => this.#reconcile(key).catch((error: unknown) => this.#failed(key, error)),
-      onError: (err, key) => logger.error({ err, key }, 'a pass failed'),
+      onError: (err, key) => {
+        metrics?.failed();
+        logger.error({ err, key }, 'a pass failed');
+      },
     });
     caches.resync();
   }
@@ -76,6 +95,14 @@ export class Gate implements Service {
   stop(): void {
     void this.drain();
     this.#states.clear();
+  }
+
+  summary(): GateSummary {
+    const nowMs = this.#options.clock.elapsedMs();
+    const waits = [...this.#states.values()].flatMap(({ hold }) =>
+      hold ? { reason: hold.reason, heldMs: nowMs - hold.sinceMs } : [],
+    );
+    return { podCount: this.#states.size, holds: waits };
   }
 
   async #reconcile(key: string): Promise<Result> {
@@ -98,20 +125,25 @@ export class Gate implements Service {
     const state = this.#states.get(key) ?? { events: new PodEvents(events) };
     this.#states.set(key, state);
     const last = typeof stored?.clearance === 'object' ? stored.clearance : undefined;
-    const isHeld = pod.override === 'closed';
-    if (last !== undefined && !isHeld) state.events.observe(last);
+    if (last !== undefined && pod.override !== 'closed')
+      state.clearedId = last.blocking.length === 0 ? last.containerId : last.clearedId;
     const cached = caches.objectsOf(pod.nodeName);
     if (typeof cached === 'string') {
       state.debounced = undefined;
-      if (cached === 'failed') state.events.waiting(pod, [nodeUnseen]);
+      if (cached === 'failed') this.#tell(pod, state, [nodeUnseen]);
       return {};
     }
 
     // Assess. Whatever lets a container go on rests on a reading that is newer than its ID.
     const clearanceFrom = (objects: NodeObjects): Clearance => {
-      const assessment = assess(objects, { nodePoolLabel, nowMs: clock.elapsedMs(), last: state.debounced });
+      const assessment = assess(objects, {
+        nodePoolLabel,
+        podLabels: pod.labels,
+        nowMs: clock.elapsedMs(),
+        last: state.debounced,
+      });
       state.debounced = assessment.debounced;
-      return clearanceOf(pod, assessment);
+      return clearanceOf(pod, assessment, state.clearedId);
     };
     const tentative = clearanceFrom(cached);
     const wouldOpen = tentative.blocking.length === 0 && pod.run?.state !== 'ended' && !holds(stored, tentative);
@@ -123,10 +155,22 @@ export class Gate implements Service {
     state.isAssessed = true;
 
     // Write, and say why the pod waits.
-    if (holds(stored, clearance)) return result;
-    await this.#write(pod, stored, clearance);
-    state.events.waiting(pod, isHeld ? [held, ...clearance.blocking] : clearance.blocking);
+    const isNews = !holds(stored, clearance);
+    if (isNews) await this.#write(pod, stored, clearance);
+    this.#tell(pod, state, clearance.blocking, isNews);
     return result;
+  }
+
+  /** Notes whether these keep the pod waiting. Only news gives an Event, so that a restart of the gate gives none. */
+  #tell(pod: GatedPod, state: PodState, blocking: readonly Block[], isNews = true): void {
+    const { clock, metrics } = this.#options;
+    const { run, override } = pod;
+    const hasGoneOn = run?.state === 'ended' || (run?.id !== undefined && run.id === state.clearedId);
+    const causes = override === 'open' || hasGoneOn ? [] : override === 'closed' ? [held, ...blocking] : blocking;
+    const { hold } = state;
+    state.hold = causes[0] && { reason: causes[0].reason, sinceMs: hold?.sinceMs ?? clock.elapsedMs() };
+    if (hold && !state.hold) metrics?.released(clock.elapsedMs() - hold.sinceMs);
+    if (state.hold && isNews) state.events.waiting(pod, causes);
   }
 
   async #write(pod: GatedPod, stored: PodConfigMap | undefined, clearance: Clearance): Promise<void> {
@@ -155,11 +199,13 @@ export class Gate implements Service {
     if (kind === 'forbidden' && message.includes('is being terminated')) return {};
     if (retryAfterMs !== undefined) this.#queue?.pause(retryAfterMs);
     if (kind === 'conflict' || kind === 'cancelled') return { retry: true };
+    this.#options.metrics?.failed();
     const [pod] = this.#options.caches.podsByKey.get(key);
+    const state = this.#states.get(key);
     const words = `the gate cannot keep the pod's ConfigMap, and will try again: ${message}`;
     this.#options.logger.warn({ pod: pod === undefined ? key : keyOf(pod) }, words);
-    if (pod !== undefined && (kind === 'forbidden' || kind === 'invalid')) {
-      this.#states.get(key)?.events.waiting(pod, [{ reason: 'Refused', message: words }]);
+    if (pod && state && (kind === 'forbidden' || kind === 'invalid')) {
+      this.#tell(pod, state, [{ reason: 'Refused', message: words }]);
     }
     return { retry: true };
   }

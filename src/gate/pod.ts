@@ -1,17 +1,20 @@
 import { z } from 'zod';
 import { overrideAnnotation, waitLabel } from '../api/gate.js';
+import type { StringMap } from '../api/tuned.js';
 import { metadataSchema, resourceOf, type Versioned, versionOf } from '../kube/resource.js';
 
 /** The latest run of a container. */
 interface Run {
   readonly name: string;
   readonly id?: string;
+  /** One that has failed is `waiting`, as it is run again, though the kubelet shows it as terminated for a while. */
   readonly state: 'waiting' | 'running' | 'ended';
   readonly startedAtMs?: number;
 }
 
 /** What is kept of a pod. */
 export interface GatedPod extends Versioned {
+  readonly labels: StringMap;
   readonly nodeName?: string;
   readonly phase: 'live' | 'terminating' | 'finished';
   /** The value of its label. */
@@ -25,7 +28,10 @@ export interface GatedPod extends Versioned {
 }
 
 const containers = z.array(z.object({ name: z.string(), restartPolicy: z.string().optional() })).default([]);
-const containerState = z.object({ running: z.object({ startedAt: z.string().nullish() }), terminated: z.object({}) });
+const containerState = z.object({
+  running: z.object({ startedAt: z.string().nullish() }),
+  terminated: z.object({ exitCode: z.number().optional() }),
+});
 const statuses = z
   .array(z.object({ name: z.string(), containerID: z.string().optional(), state: containerState.partial().optional() }))
   .default([]);
@@ -44,6 +50,7 @@ export const pods = resourceOf('v1', 'pods', podSchema, (pod): GatedPod => {
   const override = annotations[overrideAnnotation];
   return {
     ...versionOf(pod.metadata),
+    labels,
     nodeName: pod.spec.nodeName || undefined,
     phase: isFinished ? 'finished' : deletionTimestamp ? 'terminating' : 'live',
     named: labels[waitLabel],
@@ -65,7 +72,7 @@ function runIn({ spec, status }: z.infer<typeof podSchema>, named: string | unde
     return {
       name,
       id: found?.containerID || undefined,
-      state: running ? 'running' : terminated ? 'ended' : 'waiting',
+      state: running ? 'running' : terminated && !terminated.exitCode ? 'ended' : 'waiting',
       startedAtMs: running?.startedAt ? Date.parse(running.startedAt) : undefined,
     };
   };

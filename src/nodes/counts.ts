@@ -5,6 +5,8 @@ import { allPools } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { reasons } from '../api/profile.js';
 import { type NodeCounts, type NodeState, nodeStates, type PoolNodes, type PoolStatus } from '../api/status.js';
+import { firstOf } from '../text/findings.js';
+import { whyPoolIsUnknown } from './pool.js';
 import type { NodeStatus } from './status.js';
 import type { Words } from './words.js';
 
@@ -164,6 +166,13 @@ export function problemsWithoutSource(nodes: readonly NamedStatus[]): Problem[] 
   const message = `${nodesOfPool(allPools)} may still have tuning that was removed; check that their agents run`;
   const behind: Problem[] = detail === '' ? [] : [{ severity: 'warning', reason: stillTunedReason, message, detail }];
   return [...problemsOf(allPools, counted), ...behind];
+}
+
+export function withoutPool(names: readonly string[], poolLabel: string): Problem[] {
+  const message = `some nodes do not count as tuned: ${whyPoolIsUnknown(poolLabel)}`;
+  return names.length === 0
+    ? []
+    : [{ severity: 'warning', reason: 'NodesWithoutPool', message, detail: firstOf(names) }];
 }
 
 export function withoutNodes(pool: string, poolLabel: string): Problem {

@@ -23,6 +23,8 @@ export interface NodeRecord {
   readonly isReady: boolean;
   /** It is cordoned or being removed, so it may go down at any time. */
   readonly isLeaving?: true;
+  /** Cluster API has not yet copied its Machine's labels to it. */
+  readonly isUninitialized?: true;
   /** If it asks for a pause, the command that ends that. */
   readonly resume?: string;
   readonly bootId?: string;
@@ -74,6 +76,8 @@ const removalTaints = new Set([
   'node.kubernetes.io/unschedulable',
 ]);
 
+const uninitializedTaint = 'node.cluster.x-k8s.io/uninitialized';
+
 const stringMap = z.record(z.string(), z.string()).default({});
 const metadata = z.object({
   // The names reach status and terminals, and the server that sends them is not trusted.
@@ -106,6 +110,7 @@ export const nodeSchema = z
         spec?.unschedulable ||
         spec?.taints?.some(({ key }) => removalTaints.has(key)) ||
         undefined,
+      isUninitialized: spec?.taints?.some(({ key }) => key === uninitializedTaint) || undefined,
       resume: resumeCommandOf({ name, labels, annotations }),
       bootId: status?.nodeInfo?.bootID || undefined,
       cmdline: annotations[cmdlineAnnotation],

@@ -9,6 +9,7 @@ import type { Words } from './words.js';
 const causes = {
   NotReady: ['silent', 'the Node is not Ready'],
   NoProfile: ['silent', 'there is no Profile; check that an agent runs there, with this target namespace'],
+  PoolUnknown: ['behind', 'the Node has no pool label yet'],
   TunedsDiffer: ['behind', 'the hosted Tuneds do not yet match the sources'],
   OlderContent: ['behind', "the Profile is about other content; if this lasts, check the agent's log and pool label"],
   EarlierBoot: ['behind', 'the Profile was written before the last boot'],

@@ -55,3 +55,10 @@ gate:
       memory: 128Mi
     limits:
       memory: 512Mi
+
+# For the gate. These objects need the Prometheus Operator's CRDs.
+monitoring:
+  serviceMonitor: false
+  prometheusRule: false
+  # Put on both, for a Prometheus that selects them by label.
+  labels: {}

@@ -16,6 +16,8 @@ spec:
         tunebridge.dev/wait-for-tuning: tuning
     spec:
       serviceAccountName: database
+      # The token can read the namespace's pods and ConfigMaps, so only the container that waits gets it.
+      automountServiceAccountToken: false
       initContainers:
         - name: tuning
           # The image that you built for the charts.
@@ -36,7 +38,26 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: api-access
+              mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+              readOnly: true
           terminationMessagePolicy: FallbackToLogsOnError
       containers:
         - name: database
           image: valkey/valkey:8
+      volumes:
+        - name: api-access
+          projected:
+            sources:
+              - serviceAccountToken:
+                  path: token
+              - configMap:
+                  name: kube-root-ca.crt
+              - downwardAPI:
+                  items:
+                    - path: namespace
+                      fieldRef:
+                        fieldPath: metadata.namespace

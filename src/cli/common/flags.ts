@@ -127,6 +127,13 @@ export const probeFlag = newFlag(
   'serve /healthz and /readyz here, such as :8081 (default: off)',
   { parse: bindAddress },
 );
+export const metricsFlag = newFlag(
+  '--metrics-bind-address <address>',
+  'serve /metrics here, such as :8080 (default: off)',
+  {
+    parse: bindAddress,
+  },
+);
 export const logLevelFlag = newFlag('--log-level <level>', 'the least severe log line to write', {
   choices: ['debug', 'info', 'warn', 'error', 'silent'],
 });

@@ -14,6 +14,7 @@ import { sourcesIn } from '../../fleet/sources.js';
 import { type KubeClient, list } from '../../kube/client.js';
 import { asApiError, unless } from '../../kube/errors.js';
 import { keyOf, objectSchema, parseReply, type Resource } from '../../kube/resource.js';
+import { isPoolUnknown, whyPoolIsUnknown } from '../../nodes/pool.js';
 import { poolOf, profileSchema } from '../../nodes/records.js';
 import type { PresentTuned } from '../../plan/model.js';
 import { reaching } from '../../scopes/narrowing.js';
@@ -38,7 +39,8 @@ export function liveQuestion(name: string, flags: ExplainFlags, io: Io): Promise
   return withManagement(flags, io, async (management) => {
     const { cluster, node } = await findNode(name, management, flags, io);
     const nodeLabels = { ...node.labels, ...flags.nodeLabel };
-    const pool = poolOf({ labels: nodeLabels }, cluster.settings.nodePoolLabel ?? flags.nodepoolLabel);
+    const poolLabel = cluster.settings.nodePoolLabel ?? flags.nodepoolLabel;
+    const pool = poolOf({ labels: nodeLabels }, poolLabel);
     const [{ present, profile }, declared] = await Promise.all([
       readHosted(cluster, name),
       readDeclared(management.client, cluster, pool),
@@ -51,7 +53,20 @@ export function liveQuestion(name: string, flags: ExplainFlags, io: Io): Promise
         ? noAccount(profile)
         : accountOf(node, profile, agentTuneds(present, pool));
     const seen = fromCluster(pool, present, declared.sources, isNto, declaredKeys(declared, pool));
-    return { cluster: keyOf(cluster), node: name, pool, nodeLabels, account, editOf: declared.editOf, ...seen };
+    const doubts = isPoolUnknown({ ...node, labels: nodeLabels }, poolLabel, present)
+      ? [{ severity: 'warning', reason: 'PoolUnknown', message: whyPoolIsUnknown(poolLabel, name) } as const]
+      : [];
+    const problems = [...doubts, ...seen.problems];
+    return {
+      cluster: keyOf(cluster),
+      node: name,
+      pool,
+      nodeLabels,
+      account,
+      editOf: declared.editOf,
+      ...seen,
+      problems,
+    };
   });
 }
 

@@ -7,6 +7,7 @@ const flags = [
   ...shared.electionFlags,
   shared.targetNamespaceFlag,
   shared.nodePoolLabelFlag,
+  shared.metricsFlag,
   shared.probeFlag,
 ];
 export type GateFlags = FlagValues<typeof flags>;

@@ -8,7 +8,7 @@ import { EventRecorder } from '../../kube/events.js';
 import { loadAccess } from '../../kube/kubeconfig.js';
 import { lead } from '../../kube/leadership.js';
 import { systemClock as clock } from '../../runtime/clock.js';
-import { listen, probe } from '../../runtime/http.js';
+import { type HttpReply, listen, probe, type Route } from '../../runtime/http.js';
 import { createLogger } from '../../runtime/logger.js';
 import { keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
 import { Watchdog } from '../../runtime/watchdog.js';
@@ -17,7 +17,8 @@ import type { GateFlags } from './command.js';
 
 export async function gate(flags: GateFlags, io: Io): Promise<ExitCode> {
   keepHeapSmall();
-  const { namespace, targetNamespace, nodepoolLabel: nodePoolLabel, healthProbeBindAddress: address } = flags;
+  const { namespace, targetNamespace, nodepoolLabel: nodePoolLabel } = flags;
+  const { healthProbeBindAddress: probes, metricsBindAddress: scrapes } = flags;
   const shutdown = shutdownSignal();
   const logger = createLogger(flags.logLevel ?? 'info');
   const access = await loadAccess(flags, io.env);
@@ -35,21 +36,31 @@ export async function gate(flags: GateFlags, io: Io): Promise<ExitCode> {
   const caches = new GateCaches({ ...context, namespace, targetNamespace });
   const events = new EventRecorder({ ...context, maxAttempts: 20 });
   const watchdog = new Watchdog(clock);
-  const closeListeners = await listen(
-    address
-      ? [
-          probe(address, '/healthz', () => watchdog.fault),
-          probe(address, '/readyz', () => (caches.group.isFilled ? undefined : 'the caches are not filled')),
-        ]
-      : [],
-  );
+  const metrics = scrapes ? new (await import('../../gate/metrics.js')).GateMetrics() : undefined;
+  const service = new Gate({ ...context, caches, events, nodePoolLabel, observer: watchdog, metrics });
+
+  const routes: Route[] = [];
+  if (probes) {
+    routes.push(
+      probe(probes, '/healthz', () => watchdog.fault),
+      probe(probes, '/readyz', () => (caches.group.isFilled ? undefined : 'the caches are not filled')),
+    );
+  }
+  if (scrapes && metrics !== undefined) {
+    const answer = async (): Promise<HttpReply> => {
+      const seesAll = caches.group.isFilled && caches.group.isHealthy;
+      const election = elector && { name: lease.name, isLeader: elector.isLeader };
+      return { code: 200, ...(await metrics.scrape({ ...service.summary(), seesAll, election })) };
+    };
+    routes.push({ address: scrapes, path: '/metrics', answer });
+  }
+  const closeListeners = await listen(routes);
 
   const watching = new AbortController();
   caches.group.start(watching.signal);
-  const services = [new Gate({ ...context, caches, events, nodePoolLabel, observer: watchdog })];
   // A process that cannot see must not take the Lease from one that can.
   if (elector !== undefined) await caches.group.filled(shutdown);
-  await lead({ context, services, election: elector && { elector, caches: caches.group } }, shutdown);
+  await lead({ context, services: [service], election: elector && { elector, caches: caches.group } }, shutdown);
 
   watching.abort();
   closeListeners();

@@ -1,14 +1,12 @@
 import * as shared from '../common/flags.js';
-import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
+import { type FlagValues, type Subcommand } from '../common/subcommand.js';
 
 const flags = [
   ...shared.bridgeFlags,
   ...shared.writeFlags,
   ...shared.electionFlags,
   ...shared.controllerFlags,
-  newFlag('--metrics-bind-address <address>', 'serve /metrics here, such as :8080 (default: off)', {
-    parse: shared.bindAddress,
-  }),
+  shared.metricsFlag,
   shared.probeFlag,
 ];
 export type RunFlags = FlagValues<typeof flags>;

@@ -11,7 +11,9 @@ import {
   problemsWithoutSource,
   totalOf,
   withoutNodes,
+  withoutPool,
 } from '../../nodes/counts.js';
+import { awaitsPool } from '../../nodes/pool.js';
 import { hasFeature, type ProfileRecord, reportOf } from '../../nodes/records.js';
 import {
   type Debounce,
@@ -127,6 +129,15 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
       : [...problemsOf(pool, nodes), ...idleProblems(pool, membersOf(pool)), ...overrideProblems(pool, overrides)],
   );
   if (!named.has(allPools)) problems.push(...problemsWithoutSource(membersOf(allPools).filter(hasAgent)));
+  const unplaced = [...pools.unplaced()].filter(
+    (node) => watch.profileOf(node.name) || awaitsPool(node, pools.poolLabel),
+  );
+  problems.push(
+    ...withoutPool(
+      unplaced.map(({ name }) => name),
+      pools.poolLabel,
+    ),
+  );
   const debounces = new Map(all.flatMap(({ name, debounced }) => (debounced ? [[name, debounced]] : [])));
   const dueAtMs = [...debounces.values()].reduce(
     (due, { believedFromMs }) => (believedFromMs > nowMs ? Math.min(due, believedFromMs) : due),
@@ -226,7 +237,10 @@ function examine(
     const pause = resume === undefined ? undefined : { resume, unheeded: whyPauseIsUnheeded(profile) };
     if (pause && !pause.unheeded)
       return { name, pool, status: pausedStatus, pause, idle: [], hasLayers, content: asked };
-    const found = nodeStatusOf(node, profile, content);
+    const reported = nodeStatusOf(node, profile, content);
+    // Trouble is real in any pool, and only good news is in doubt.
+    const isInDoubt = pools.unplaced().has(node) && reported.state !== 'silent' && reported.state !== 'degraded';
+    const found = isInDoubt ? statusWithReason('PoolUnknown') : reported;
     const { status, debounced } = debounce(found, content.hash, last.debounces.get(name), nowMs);
     // A key that was not in effect on a node is not what took it down.
     const said = node.isReady ? status : nodeStatusOf({ ...node, isReady: true }, profile, content);

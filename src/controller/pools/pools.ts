@@ -3,10 +3,11 @@ import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
 import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
-import { allPools, defaultNodePoolLabel, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
+import { allPools, defaultNodePoolLabel, defaultPool, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
 import type { ClusterStatus, PoolStatus } from '../../api/status.js';
 import type { ClusterSettings } from '../../fleet/cluster.js';
 import { contentOf, type Delivery, type PoolContent } from '../../nodes/content.js';
+import { isPoolUnknown } from '../../nodes/pool.js';
 import { type NodeRecord, poolOf } from '../../nodes/records.js';
 import { type AddressedSource, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import { type GuardFacts, type LayerAccount, withoutWaits } from '../../plan/facts.js';
@@ -140,6 +141,12 @@ export class Pools {
   nodesOf(pool: string): readonly NodeRecord[] {
     return this.#nodes.get(pool) ?? [];
   }
+
+  /** Those among the nodes of `default` that may yet turn out to be another pool's. */
+  readonly unplaced: () => ReadonlySet<NodeRecord> = once(() => {
+    const samples = once(() => [...this.#tuneds().values()].flatMap((some) => some.slice(0, 1)));
+    return new Set(this.nodesOf(defaultPool).filter((node) => isPoolUnknown(node, this.poolLabel, samples())));
+  });
 
   contentOf(pool: string): PoolContent {
     const tuneds = this.#tuneds();

@@ -34,7 +34,13 @@ export type Choice = {
   /** From the Tuned whose rule won. */
   readonly deferral: Deferral;
 } & (
-  | { readonly state: 'resolved'; readonly tuning: Tuning; readonly sources: Translation['sources'] }
+  | {
+      readonly state: 'resolved';
+      readonly tuning: Tuning;
+      readonly sources: Translation['sources'];
+      /** Those of the tuning's errors that are about a skipped rule, and so leave the profile whole. */
+      readonly ruleErrors?: readonly { readonly tuned: string; readonly message: string }[];
+    }
   | { readonly state: 'unresolved'; readonly diagnostics: readonly Diagnostic[] }
 );
 
@@ -65,7 +71,10 @@ export function choose({ tuneds, nodeLabels, stock, lastGood, ...options }: Choi
     diagnostics,
     ...(hostFiles && { hostFiles }),
   };
-  return { state: 'resolved', profile, deferral, tuning, sources };
+  const ruleErrors = rated
+    .filter(({ kind, severity }) => kind === 'pod-match' && severity === 'error')
+    .map((skip) => ({ tuned: skip.origin?.tuned ?? '', message: diagnosticOf(skip, winner).message }));
+  return { state: 'resolved', profile, deferral, tuning, sources, ...(ruleErrors.length > 0 && { ruleErrors }) };
 }
 
 /** For a rule that would win if a pod on the node had some label. */

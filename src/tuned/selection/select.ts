@@ -18,11 +18,14 @@ export interface Selection {
 /** `true`, `undefined` if it depends on pods, or else the conditions that fail. */
 type Fit = true | undefined | Match[];
 
-/** Picks a node's profile as the Node Tuning Operator does in a hosted cluster, where `machineConfigLabels` play no part. */
-export function select(rules: readonly Rule[], nodeLabels: StringMap): Selection {
+/**
+ * Picks a node's profile as the Node Tuning Operator does in a hosted cluster, where `machineConfigLabels` play no part.
+ * `podLabels` are those of one pod that is known to be on the node.
+ */
+export function select(rules: readonly Rule[], nodeLabels: StringMap, podLabels: StringMap = {}): Selection {
   let winner: Rule | undefined;
   const results = rules.map((rule): RuleResult => {
-    const fit = fitOfAny(rule.match, nodeLabels);
+    const fit = fitOfAny(rule.match, nodeLabels, podLabels);
     if (Array.isArray(fit)) return { rule, outcome: 'no-match', unmet: fit };
     if (winner !== undefined) return { rule, outcome: 'outranked', unmet: [] };
     if (fit === true) winner = rule;
@@ -49,13 +52,14 @@ export function fewestLabelsFor(conditions: readonly Match[]): StringMap {
 }
 
 /** Siblings are alternatives, and a nested `match` must hold as well as its parent. */
-function fitOfAny(matches: readonly Match[] | undefined, labels: StringMap): Fit {
+function fitOfAny(matches: readonly Match[] | undefined, nodeLabels: StringMap, podLabels: StringMap): Fit {
   if (matches === undefined || matches.length === 0) return true;
   const fits = matches.map((match): Fit => {
     const { label = '', value, type } = match;
+    const labels = type === 'pod' ? podLabels : nodeLabels;
     const holds = Object.hasOwn(labels, label) && (value === undefined || labels[label] === value);
-    const fit = holds || type === 'pod' ? fitOfAny(match.match, labels) : [match];
-    return type === 'pod' && fit === true ? undefined : fit;
+    const fit = holds || type === 'pod' ? fitOfAny(match.match, nodeLabels, podLabels) : [match];
+    return !holds && fit === true ? undefined : fit;
   });
   if (fits.includes(true)) return true;
   return fits.includes(undefined) ? undefined : fits.flatMap((fit) => (Array.isArray(fit) ? fit : []));

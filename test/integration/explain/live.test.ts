@@ -87,6 +87,13 @@ describe.concurrent('explain --node', () => {
     expect(JSON.parse(stdout)).toMatchObject({ pool: 'default', profile: 'net', problems: [] });
   });
 
+  it('warns that its pool is not known where only other pools are tuned', async () => {
+    const pair = await newPair(management, hosted);
+    const [node] = await Promise.all([newNode({}), putHosted(pair, 'workers', text)]);
+    const { stdout } = await tunebridge(['explain', ...pair.flags(), '--node', node, '-o', 'json']);
+    expect(JSON.parse(stdout).problems).toMatchObject([{ reason: 'PoolUnknown' }]);
+  });
+
   it('finds the cluster without -n or --cluster, unless that is ambiguous', async () => {
     const [fleet, node, name] = [await newFleet({ hosted }), await newNode({}), uniqueName('cluster')];
     await fleet.register(name);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { Admin } from '../../../hack/lib/admin.js';
+import { DEPLOY } from '../../../hack/lib/manifests.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { newNode, type TestNode } from '../../support/agent.js';
 import {
@@ -10,9 +11,11 @@ import {
   defer,
   installCrds,
   management,
+  needProgram,
   ownServer,
   Pair,
   relayTo,
+  runProcess,
   startControllerManager,
   startTunebridge,
   tempFolder,
@@ -38,9 +41,13 @@ beforeAll(async () => {
 
 /** As the chart runs it. It is stopped in good order, so that the next one finds the Lease free. */
 async function startGate() {
-  const { process } = await startPod(server, await server.admin.get('Deployment', `${namespace}/tunebridge-gate`));
+  const pod = await startPod(server, await server.admin.get('Deployment', `${namespace}/tunebridge-gate`));
+  const { process } = pod;
   defer(() => process.running && process.stop());
-  return process;
+  return {
+    stop: () => process.stop(),
+    scrape: async () => (await pod.get({ port: 'metrics', path: '/metrics' })).text(),
+  };
 }
 
 it('lets a pod go on in a cluster with no Tuned CRD, and keeps to its namespace', async () => {
@@ -186,6 +193,11 @@ it('makes room in a full quota, and leaves the ConfigMap to be collected with it
   const first = db.configMapKey;
   await db.create({ name: 'database-1' });
   await db.isTold('exceeded quota');
+  const metrics = await gate.scrape();
+  expect(metrics).toContain('\ntunebridge_gate_up 1\n');
+  expect(metrics).toContain('leader_election_master_status{name="tunebridge-gate"} 1');
+  expect(metrics).toMatch(/^tunebridge_gate_longest_hold_seconds\{reason="Refused"\}/m);
+  expect(metrics).toMatch(/^tunebridge_gate_errors_total [1-9]/m);
   await gate.stop();
   await server.admin.delete('Pod', db.key);
   await soon(async () => (await server.admin.find('ConfigMap', first)) === undefined);
@@ -209,6 +221,16 @@ it('has used every permission of its chart, watches only pods that opted in, and
   await server.admin.create(other);
   await expect(client.replace(other)).rejects.toThrow('only the ConfigMaps that it keeps');
   await expect(client.delete('ConfigMap', `${namespace}/other`)).rejects.toThrow('only the ConfigMaps that it keeps');
+});
+
+it('has a budget that lets one pod go', async () => {
+  const budget = await server.admin.get('policy/v1/PodDisruptionBudget', `${namespace}/tunebridge-gate`);
+  expect(budget.spec).toMatchObject({ maxUnavailable: 1, unhealthyPodEvictionPolicy: 'AlwaysAllow' });
+});
+
+it('fires each alert when it should', async () => {
+  const rules = join(DEPLOY, 'monitoring/gate-alerts.test.yaml');
+  expect(await runProcess(await needProgram('promtool'), ['test', 'rules', rules])).toMatchObject({ code: 0 });
 });
 
 it('runs unprivileged, and ships an example that the server accepts', async () => {

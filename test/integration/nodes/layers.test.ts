@@ -1,11 +1,11 @@
 import { beforeAll, expect, it } from 'vitest';
 import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
-import { createNode, heartbeat, report } from '../../../hack/lib/stand-in-agent.js';
+import { createNode, heartbeat, POOL_LABEL, report } from '../../../hack/lib/stand-in-agent.js';
 import { nodeIdOf } from '../../../src/api/roll-call.js';
 import { scopeConfigMap } from '../../../src/scopes/scope.js';
 import { digestOfLayers } from '../../../src/tuned/layers/tuned.js';
 import { newFleet, reasonsIn, until } from '../../support/fleet.js';
-import { type ApiServer, freePort, ownServer } from '../../support/index.js';
+import { type ApiServer, freePort, ownServer, tunedText } from '../../support/index.js';
 import { Scene } from './scenery.js';
 
 /** It plays both sides, since FleetTunings and Nodes are in no namespace. */
@@ -74,6 +74,34 @@ it("shows each key's layer and where it is not in effect, and announces a bad sc
   });
   await admin.delete('tunebridge.dev/v1alpha1/FleetTuning', 'bad');
   await admin.delete('v1/Node', 'a');
+});
+
+it('takes a node whose pool is not known neither for tuned nor for proof, until it is labelled', async () => {
+  const { fleet, target, shows } = await newBlue();
+  const { admin } = server;
+  const { labels, data } = scopeConfigMap({ sysctls: { 'vm.swappiness': '5' } });
+  await admin.create({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { namespace: fleet.namespace, name: 'global', labels },
+    data,
+  });
+  await fleet.sources.putSource({ pool: 'workers', text: tunedText() });
+  const node = await admin.create({ apiVersion: 'v1', kind: 'Node', metadata: { name: 'new' } });
+  fleet.run();
+  await until(async () => (await target.tuneds()).length === 2);
+  await report(admin, target.namespace, [node]);
+  const poolAll = (nodes: object) =>
+    expect.arrayContaining([expect.objectContaining({ name: 'ALL', nodes: expect.objectContaining(nodes) })]);
+  await shows({
+    state: 'Syncing',
+    pools: poolAll({ current: 0, behind: 1 }),
+    problems: expect.arrayContaining([expect.objectContaining({ reason: 'NodesWithoutPool', detail: 'new' })]),
+    rollCall: { nodes: [{ health: 'behind' }] },
+  });
+  await admin.mergePatch('v1/Node', 'new', { metadata: { labels: { [POOL_LABEL]: 'default' } } });
+  await shows({ state: 'Synced', pools: poolAll({ current: 1 }), rollCall: { nodes: [{ health: 'healthy' }] } });
+  await admin.delete('v1/Node', 'new');
 });
 
 it('calls the roll of a cluster with no source while a FleetTuning exists, with no write for a restart', async () => {

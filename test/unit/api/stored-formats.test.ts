@@ -95,7 +95,11 @@ describe.for<[string, z.ZodType, string[]]>([
   ['a history of edits', editHistorySchema, ['edits-v1.json']],
   ['a prune record', pruneRecordSchema, ['prune-v1.json']],
   ['saved Tuneds', savedSchema, ['saved-v1.json']],
-  ["a Profile's report", reportSchema, ['report-v1.json', 'report-v1-failing.json', 'report-v1-overrides.json']],
+  [
+    "a Profile's report",
+    reportSchema,
+    ['report-v1.json', 'report-v1-failing.json', 'report-v1-overrides.json', 'report-v1-rules.json'],
+  ],
   ["a Profile's values", valuesSchema, ['values-v1.json']],
   [
     'the journal',
@@ -108,7 +112,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'os-config-v1-in-place.json',
     ],
   ],
-  ["the gate's ConfigMap", clearanceSchema, ['gate-v1.json']],
+  ["the gate's ConfigMap", clearanceSchema, ['gate-v1.json', 'gate-v1-cleared.json']],
   ['an EnsurerConfig', configSchema, ['ensurer-config-v1alpha1.yaml']],
 ])('the fixtures of %s', ([, schema, names]) => {
   const documents = names.map((name) => parse(fixture(name)));

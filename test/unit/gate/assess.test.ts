@@ -1,10 +1,12 @@
 import { describe, expect, it } from 'vitest';
+import type { StringMap } from '../../../src/api/tuned.js';
 import { assess, clearanceOf } from '../../../src/gate/assess.js';
 import type { NodeObjects } from '../../../src/gate/node-objects.js';
+import { contentOf } from '../../../src/nodes/content.js';
 import { debounceMs } from '../../../src/nodes/status.js';
 import { layers, node, operated, pod, reported, tuned } from './objects.js';
 
-const options = { nodePoolLabel: 'pool', nowMs: 0 };
+const options = { nodePoolLabel: 'pool', podLabels: { role: 'db' }, nowMs: 0 };
 const settled = (objects: NodeObjects) =>
   assess(objects, { ...options, nowMs: debounceMs, last: assess(objects, options).debounced });
 const blocks = (objects: NodeObjects) => settled(objects).blocking.map((block) => `${block.tuned} ${block.reason}`);
@@ -103,6 +105,66 @@ describe('with the Node Tuning Operator', () => {
     const all = [tuned('pods', { priority: 1, match: [{ label: 'app', type: 'pod' }] }), db];
     expect(settled(operated(all, { selected: 'pods' })).tuneds).toEqual(['pods']);
     expect(settled(operated(all)).tuneds).toEqual(['db']);
+  });
+});
+
+describe('a Node that names no pool', () => {
+  const workers = tuned('workers', { priority: 10, pool: 'workers' });
+  const on = (labels: StringMap, ...all: NodeObjects['tuneds']) =>
+    blocks({ ...reported(all, { selected: all.includes(db) ? 'db' : '' }), node: { ...node()!, labels } });
+
+  it('holds its pods where only other pools are tuned, whatever its agent says', () => {
+    const unnamed: StringMap[] = [{}, { pool: '' }];
+    for (const labels of unnamed) expect(on(labels, workers, top, tuned('default'))).toEqual(['undefined PoolUnknown']);
+    expect(on({}, layers('workers'))).toEqual(['undefined PoolUnknown']);
+  });
+
+  it('is in the pool default if that is tuned, if no pool is, or if it is in the control plane', () => {
+    expect([on({}), on({}, top), on({}, db, workers)]).toEqual([[], [], []]);
+    expect(on({ 'node-role.kubernetes.io/control-plane': '' }, workers)).toEqual([]);
+  });
+
+  it('is not taken for that while its platform has yet to label it', () => {
+    const objects = { ...reported([db]), node: { ...node()!, isUninitialized: true } } as const;
+    expect(blocks(objects)).toEqual(['undefined PoolUnknown']);
+  });
+
+  it('holds no pod if no Tuned could', () => {
+    expect(on({}, tuned('workers', { pool: 'workers', neverBlocks: true }))).toEqual([]);
+  });
+});
+
+describe('a Tuned that loses', () => {
+  const forPods = (value: string) => tuned('pods', { priority: 1, match: [{ type: 'pod', label: 'role', value }] });
+  const skipped = { degraded: 'True/TunedError', report: { onlyRulesFail: ['pods'] } };
+
+  it('blocks nothing by a rule about other pods', () => {
+    const pods = forPods('web');
+    expect(blocks({ node: node(), tuneds: [pods] })).toEqual([]);
+    expect(blocks(reported([db, pods], skipped))).toEqual([]);
+    expect(blocks(reported([db, pods], { degraded: 'True/TunedError' }))).toEqual(['db TunedError']);
+    expect(blocks(reported([db, pods], { ...skipped, applied: 'False/Deferred' }))).toEqual(['db Deferred']);
+  });
+
+  it('is not one that wins once the pod is there', () => {
+    const pods = forPods('db');
+    expect(blocks({ node: node(), tuneds: [pods] })).toEqual(['pods NoProfile']);
+    expect(blocks(reported([pods], { ...skipped, selected: '' }))).toEqual(['pods TunedError']);
+    expect(blocks(operated([db, pods]))).toEqual(['pods OtherProfile']);
+    expect(blocks(operated([db, pods], { selected: 'pods' }))).toEqual([]);
+  });
+
+  it('may be edited under the Node Tuning Operator, without even a wait for it to settle', () => {
+    const { profile, ...rest } = operated([db, loser]);
+    const withDeps = (deps: string, ...all: NodeObjects['tuneds']): NodeObjects => ({
+      node: { ...rest.node!, deps },
+      profile: { ...profile!, evidence: { by: 'operator', texts: contentOf([db, loser]).texts, deps } },
+      tuneds: all,
+    });
+    const last = assess(withDeps('db:1,loser:1', db, loser), options).debounced;
+    const edited = withDeps('db:1,loser:1', db, { ...tuned('loser', { priority: 20, value: 2 }), generation: 2 });
+    expect(assess(edited, { ...options, nowMs: debounceMs, last }).blocking).toEqual([]);
+    expect(blocks(withDeps('db:0,loser:1', db, loser))).toEqual(['db OlderContent']);
   });
 });
 

@@ -108,12 +108,29 @@ it('says why a pod that is annotated closed waits on a tuned node', async () => 
   expect(said).toEqual([expect.stringContaining('tunebridge.dev/gate=closed')]);
 });
 
-it('bounds the Events of a run, and has none for a container that has gone on', () => {
+it('bounds the Events of a run, however its node flaps', () => {
   let count = 0;
   const events = new PodEvents({ record: () => count++ });
   for (let round = 0; round < 50; round++) events.waiting(started, [{ reason: `R${round >> 1}`, message: '' }]);
   expect(count).toBe(10);
-  events.observe({ version: 1, container: 'db', containerId: 'c://2', tuneds: [], blocking: [] });
-  events.waiting(pod('db', [running('db', 'c://2')]), [{ reason: 'Late', message: '' }]);
-  expect(count).toBe(10);
+});
+
+it('neither counts nor tells a container that has gone on, under a new leader either', async () => {
+  const { gate, clock, written, said, store } = rig(reported([db], { degraded: 'True/TunedError' }));
+  store(configMapOf(started, { version: 1, container: 'db', containerId: 'c://1', tuneds: [], blocking: [] }));
+  await clock.advance();
+  gate.stop();
+  gate.start();
+  await clock.advance();
+  expect([written, said, gate.summary()]).toEqual([[['TunedError']], [], { podCount: 1, holds: [] }]);
+});
+
+it('goes on timing a pod whose wait has timed out and is to be restarted', async () => {
+  const failed = pod('db', [{ name: 'db', containerID: 'c://1', state: { terminated: { exitCode: 1 } } }]);
+  const { gate, clock } = rig({ ...reported([db]), profile: undefined }, undefined, undefined, failed);
+  await clock.advance();
+  await clock.advance(5000);
+  expect(gate.summary().holds).toEqual([{ reason: 'NoProfile', heldMs: 5000 }]);
+  gate.stop();
+  expect(gate.summary()).toEqual({ podCount: 0, holds: [] });
 });

@@ -29,12 +29,15 @@ spec:
             - --nodepool-label={{ .Values.nodepoolLabel }}
             - --leader-elect
             - --log-level={{ .Values.logLevel }}
+            - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
           env:
             # The image's pool is sized for the controller.
             - name: UV_THREADPOOL_SIZE
               value: "4"
           ports:
+            - name: metrics
+              containerPort: 8080
             - name: health
               containerPort: 8081
           startupProbe:
@@ -77,4 +80,17 @@ spec:
         - name: {{ . | quote }}
         {{- end }}
       {{- end }}
+---
+# It only spaces evictions out: one pod may go even if it is the only one, and so may any that is not ready.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: tunebridge-gate
+  namespace: {{ .Values.targetNamespace | quote }}
+  labels: {{- include "hosted.gate.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "hosted.gate.selector" . | nindent 6 }}
 {{- end }}
