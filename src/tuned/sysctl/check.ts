@@ -1,4 +1,5 @@
 import { type Finding, isError } from '../../api/problem.js';
+import { kubeletNeeds } from './boot.js';
 import type { Sysctl } from './catalogue/directory.js';
 import { quoteKey, sysctlFinding } from './findings.js';
 import { checkKeySyntax, unknownKey } from './key.js';
@@ -28,15 +29,6 @@ export function isKnownSysctl(key: string): boolean {
   return findSysctl(key) !== undefined;
 }
 
-const kubeletNeeds: ReadonlyMap<string, bigint> = new Map([
-  ['vm.overcommit_memory', 1n],
-  ['vm.panic_on_oom', 0n],
-  ['kernel.panic', 10n],
-  ['kernel.panic_on_oops', 1n],
-  ['kernel.keys.root_maxkeys', 1_000_000n],
-  ['kernel.keys.root_maxbytes', 25_000_000n],
-]);
-
 /** The values of each key that the kernel never lets go of. */
 const irreversible = new Map<string, (value: bigint) => boolean>([
   ['kernel.yama.ptrace_scope', (value) => value >= 3n],
@@ -51,7 +43,7 @@ const irreversible = new Map<string, (value: bigint) => boolean>([
 
 /** What is worth knowing about a key that is spelt right. `value` is undefined when it is unknown or invalid. */
 function* hazardsOf(key: string, sysctl: Sysctl, value: SysctlValue | undefined): Generator<Finding> {
-  const { removed, leaf, module, pods, type } = sysctl;
+  const { removed, leaf, module, pods, ownSince, type } = sysctl;
   const number = value && singleInteger(value);
   const [mayRaise, mayLower] = [value?.operator !== '<', value?.operator !== '>'];
   const needed = kubeletNeeds.get(key);
@@ -79,7 +71,8 @@ function* hazardsOf(key: string, sysctl: Sysctl, value: SysctlValue | undefined)
   }
   if ((pods === 'ownNetwork' || pods === 'ownIpc') && type.kind !== 'readOnly') {
     const sharing = pods === 'ownIpc' ? 'hostIPC' : 'hostNetwork';
-    const message = `pods have their own value of ${quoteKey(key)}, so this reaches only the node and ${sharing} pods; for other pods, set it in securityContext.sysctls`;
+    const kernels = ownSince === undefined ? '' : `since Linux ${ownSince}, `;
+    const message = `${kernels}pods have their own value of ${quoteKey(key)}, so this reaches only the node and ${sharing} pods; for other pods, set it in securityContext.sysctls`;
     yield sysctlFinding('NotInheritedByPods', message);
   }
 }

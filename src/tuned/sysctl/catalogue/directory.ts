@@ -20,6 +20,8 @@ export interface Sysctl {
   readonly leaf: string;
   readonly type: ValueType;
   readonly pods: PodView;
+  /** Before this kernel, pods shared the node's value. */
+  readonly ownSince?: string;
   /** The module that makes the key, where distributions do not build it in. */
   readonly module?: string;
   /** `since` is the first upstream kernel without the key. */
@@ -29,12 +31,12 @@ export interface Sysctl {
 /** Keys of one directory that differ only in type. A row has a type, and the last components of its keys. */
 export function keysIn(
   directory: string,
-  { pods, module, removed }: Pick<Sysctl, 'pods' | 'module' | 'removed'>,
+  { pods, ownSince, module, removed }: Pick<Sysctl, 'pods' | 'ownSince' | 'module' | 'removed'>,
   rows: readonly (readonly [ValueType, string])[],
 ): Sysctl[] {
   return rows.flatMap(([type, leaves]) =>
     leaves
       .split(/\s+/)
-      .map((leaf) => ({ pattern: `${directory}.${leaf}`, directory, leaf, type, pods, module, removed })),
+      .map((leaf) => ({ pattern: `${directory}.${leaf}`, directory, leaf, type, pods, ownSince, module, removed })),
   );
 }

@@ -67,6 +67,9 @@ export const fsKeys: readonly Sysctl[] = [
   keysIn('dev.tty', { pods: 'shared' }, [[flag, 'ldisc_autoload legacy_tiocsti']]),
   keysIn('dev.raid', { pods: 'shared' }, [[int, 'speed_limit_max speed_limit_min']]),
   keysIn('dev.hpet', { pods: 'shared' }, [[int, 'max-user-freq']]),
+  keysIn('dev.mac_hid', { pods: 'shared', module: 'mac_hid' }, [
+    [int, 'mouse_button2_keycode mouse_button3_keycode mouse_button_emulation'],
+  ]),
   keysIn('dev.scsi', { pods: 'shared' }, [[int, 'logging_level']]),
   keysIn('dev.cdrom', { pods: 'shared', module: 'cdrom' }, [
     [flag, 'autoclose autoeject check_media debug lock'],

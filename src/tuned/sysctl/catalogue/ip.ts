@@ -16,11 +16,12 @@ import {
 } from './value-type.js';
 
 export const ipv4Keys: readonly Sysctl[] = [
+  keysIn('net.ipv4', { pods: 'ownNetwork', ownSince: '6.12' }, [[int, 'icmp_msgs_burst icmp_msgs_per_sec']]),
   keysIn('net.ipv4', { pods: 'shared' }, [
     [flag, 'cipso_cache_enable cipso_rbm_optfmt cipso_rbm_strictvalid tcp_low_latency'],
     [
       int,
-      `cipso_cache_bucket_size fib_sync_mem icmp_msgs_burst icmp_msgs_per_sec inet_peer_maxttl inet_peer_minttl
+      `cipso_cache_bucket_size fib_sync_mem inet_peer_maxttl inet_peer_minttl
       inet_peer_threshold ipfrag_secret_interval tcp_max_orphans`,
     ],
     [vector(3, ulong, { ascending: 'expected' }), 'tcp_mem udp_mem'],

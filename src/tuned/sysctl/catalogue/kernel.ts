@@ -27,8 +27,9 @@ export const kernelKeys: readonly Sysctl[] = [
     ],
     [
       flag,
-      `apparmor_restrict_unprivileged_unconfined apparmor_restrict_unprivileged_userns core_sort_vma core_uses_pid
-      ctrl-alt-del ftrace_enabled hyperv_record_panic_msg ignore-unaligned-usertrap latencytop panic_on_io_nmi
+      `apparmor_display_secid_mode apparmor_restrict_unprivileged_unconfined apparmor_restrict_unprivileged_userns
+      core_sort_vma core_uses_pid ctrl-alt-del ftrace_enabled hyperv_record_panic_msg ignore-unaligned-usertrap
+      latencytop panic_on_io_nmi
       panic_on_oops panic_on_rcu_stall panic_on_stackoverflow panic_on_unrecovered_nmi panic_on_warn
       print-fatal-signals sched_child_runs_first split_lock_mitigate stack_erasing stack_tracer_enabled
       traceoff_on_warning tracepoint_printk unaligned-dump-stack unaligned-trap unknown_nmi_panic
@@ -43,7 +44,6 @@ export const kernelKeys: readonly Sysctl[] = [
     [range(0, 1024), 'sched_util_clamp_max sched_util_clamp_min sched_util_clamp_min_rt_default'],
     [range(0, 10_000), 'printk_delay'],
     [range(0, 65_535), 'overflowgid overflowuid'],
-    [range(301, 4_194_304), 'pid_max'],
     [range(1, 0x3fff_ffff), 'threads-max'],
     [percent, 'perf_cpu_time_max_percent'],
     [atLeast(-1), 'hung_task_warnings sched_rt_runtime_us'],
@@ -53,7 +53,7 @@ export const kernelKeys: readonly Sysctl[] = [
       int,
       `cad_pid core_file_note_size_limit core_pipe_limit hung_task_check_count hung_task_panic io_uring_group
       kexec_load_limit_panic kexec_load_limit_reboot max_lock_depth max_rcu_stall_to_panic nmi_wd_lpm_factor
-      ns_last_pid numa_balancing_promote_rate_limit_MBps oops_limit perf_event_max_contexts_per_stack
+      numa_balancing_promote_rate_limit_MBps oops_limit perf_event_max_contexts_per_stack
       perf_event_max_stack perf_event_mlock_kb perf_user_access powersave-nap printk_ratelimit
       printk_ratelimit_burst real-root-dev sched_deadline_period_max_us sched_deadline_period_min_us
       sched_itmt_enabled sched_rr_timeslice_ms softlockup_panic spin_retry stop-a syscall_user_dispatch sysrq
@@ -79,7 +79,11 @@ export const kernelKeys: readonly Sysctl[] = [
       version`,
     ],
   ]),
-  keysIn('kernel', { pods: 'node' }, [[text, 'domainname hostname']]),
+  keysIn('kernel', { pods: 'node' }, [
+    [text, 'domainname hostname'],
+    [range(301, 4_194_304), 'pid_max'],
+    [int, 'ns_last_pid'],
+  ]),
   keysIn('kernel', { pods: 'ownIpc' }, [
     [bool, 'auto_msgmni shm_rmid_forced'],
     [atLeast(0), 'msgmax msgmnb msgmni'],

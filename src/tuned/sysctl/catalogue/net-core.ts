@@ -19,9 +19,9 @@ export const netCoreKeys: readonly Sysctl[] = [
   keysIn('net.core', { pods: 'shared' }, [
     [range(0, 2), 'bpf_jit_enable bpf_jit_harden fb_tunnels_only_for_init_net'],
     [range(0, 3), 'devconf_inherit_init_net'],
-    [flag, 'bpf_jit_kallsyms high_order_alloc_disable netdev_tstamp_prequeue tstamp_allow_data warnings'],
+    [flag, 'bpf_jit_kallsyms high_order_alloc_disable netdev_tstamp_prequeue warnings'],
     [atLeast(1), 'rmem_default rmem_max wmem_default wmem_max'],
-    [signed, 'netdev_budget netdev_max_backlog optmem_max'],
+    [signed, 'netdev_budget netdev_max_backlog'],
     [
       int,
       `busy_poll busy_read dev_weight dev_weight_rx_bias dev_weight_tx_bias flow_limit_table_len gro_normal_batch
@@ -42,6 +42,8 @@ export const netCoreKeys: readonly Sysctl[] = [
     [flag, 'bypass_prot_mem txrehash'],
     [int, 'txq_reselection_ms'],
   ]),
+  keysIn('net.core', { pods: 'ownNetwork', ownSince: '6.8' }, [[signed, 'optmem_max']]),
+  keysIn('net.core', { pods: 'ownNetwork', ownSince: '6.13' }, [[flag, 'tstamp_allow_data']]),
   keysIn('net.unix', { pods: 'ownNetwork' }, [[int, 'max_dgram_qlen']]),
   keysIn('net.mptcp', { pods: 'ownNetwork' }, [
     [flag, 'add_addr_v6_port_drop_ts allow_join_initial_addr_port checksum_enabled enabled'],
@@ -84,7 +86,9 @@ export const netCoreKeys: readonly Sysctl[] = [
     ],
   ]),
   keysIn('net.tipc', { pods: 'shared', module: 'tipc' }, [
-    [int, 'named_timeout'],
+    [int, 'key_exchange_enabled max_tfms named_timeout'],
+    [ulong, 'bc_retruni'],
+    [vector(5, ulong), 'sk_filter'],
     [vector(3, int), 'tipc_rmem'],
   ]),
   keysIn('net.vsock', { pods: 'node', module: 'vsock' }, [

@@ -51,8 +51,8 @@ export const netfilterKeys: readonly Sysctl[] = [
     [documented(0, 3), 'conn_reuse_mode drop_entry drop_packet secure_tcp sync_retries'],
     [
       int,
-      `am_droprate amemthresh debug_level est_nice lblc_expiration lblcr_expiration sync_persist_mode sync_ports
-      sync_refresh_period sync_sock_size`,
+      `am_droprate amemthresh conn_lfactor conn_max debug_level est_nice lblc_expiration lblcr_expiration svc_lfactor
+      sync_persist_mode sync_ports sync_refresh_period sync_sock_size`,
     ],
     [long, 'sync_qlen_max'],
     [vector(2, int), 'sync_threshold'],

@@ -5,7 +5,7 @@ export const vmKeys: readonly Sysctl[] = [
   keysIn('vm', { pods: 'shared' }, [
     [range(0, 200), 'swappiness'],
     [percent, 'compaction_proactiveness dirty_background_ratio dirty_ratio min_slab_ratio min_unmapped_ratio'],
-    [range(0, 2), 'memfd_noexec overcommit_memory panic_on_oom'],
+    [range(0, 2), 'overcommit_memory panic_on_oom'],
     [range(0, 1000), 'extfrag_threshold'],
     [range(1, 3000), 'watermark_scale_factor'],
     [
@@ -16,7 +16,7 @@ export const vmKeys: readonly Sysctl[] = [
     [
       flag,
       `allocate_pgste highmem_is_dirtyable hugetlb_optimize_vmemmap legacy_va_layout movable_gigantic_pages
-      oom_dump_tasks oom_kill_allocating_task`,
+      oom_dump_tasks oom_kill_allocating_task panic_on_unrecoverable_memory_failure`,
     ],
     [documented(0, 7), 'zone_reclaim_mode'],
     [
@@ -39,4 +39,5 @@ export const vmKeys: readonly Sysctl[] = [
     [text, 'numa_zonelist_order'],
     [action, 'compact_memory drop_caches stat_refresh'],
   ]),
+  keysIn('vm', { pods: 'copied' }, [[range(0, 2), 'memfd_noexec']]),
 ].flat();
