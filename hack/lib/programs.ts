@@ -8,22 +8,26 @@ export type Program =
   | 'etcd'
   | 'kube-apiserver'
   | 'kube-controller-manager'
+  | 'kube-scheduler'
   | 'kubectl'
   | 'helm'
   | 'promtool'
   | 'docker-registry'
-  | 'systemd';
+  | 'systemd'
+  | 'systemd-tmpfiles';
 
 const ORIGINS: Readonly<Record<Program, { conda?: string; envtest?: true; debian?: string; folder?: string }>> = {
   etcd: { conda: 'etcd', envtest: true },
   'kube-apiserver': { conda: 'kubernetes-server=1.34', envtest: true },
   'kube-controller-manager': { conda: 'kubernetes-server=1.34' },
+  'kube-scheduler': { conda: 'kubernetes-server=1.34' },
   kubectl: { conda: 'kubernetes-client=1.34', envtest: true },
   helm: { conda: 'kubernetes-helm' },
   // conda-forge's prometheus package leaves promtool out.
   promtool: { debian: 'prometheus' },
   'docker-registry': { debian: 'docker-registry' },
   systemd: { debian: 'systemd', folder: '/usr/lib/systemd' },
+  'systemd-tmpfiles': { debian: 'systemd' },
 };
 const CONDA_CLIENTS = ['micromamba', 'mamba', 'conda'];
 
@@ -79,11 +83,26 @@ export async function getProgram(program: Program, options: ProgramOptions = {})
   throw new MissingProgram([`${program} was not found. ${advice(program)}`, ...failures].join('\nTried '));
 }
 
+/** The folder of a package of conda-forge's, whatever is on PATH. */
+export async function getCondaPackage(spec: string): Promise<string> {
+  const { folder, install } = condaPackage(spec, process.env);
+  await fillOnce(folder, async () => {
+    if (install === undefined) throw new MissingProgram(`Install micromamba, mamba or conda, to fetch "${spec}".`);
+    await install();
+  });
+  return folder;
+}
+
 function condaSource(program: Program, env: NodeJS.ProcessEnv): Source | undefined {
   const spec = ORIGINS[program].conda;
   if (spec === undefined) return undefined;
+  const source = condaPackage(spec, env);
+  return { ...source, path: join(source.folder, 'bin', program) };
+}
+
+function condaPackage(spec: string, env: NodeJS.ProcessEnv): Omit<Source, 'path'> {
   const folder = join(cacheRoot(env), `${spec.replace('=', '-')}-${process.arch}`);
-  const source = { label: 'conda-forge', folder, path: join(folder, 'bin', program) };
+  const source = { label: 'conda-forge', folder };
   const client = CONDA_CLIENTS.map((name) => findExecutable(name, env.PATH)).find((path) => path !== undefined);
   if (client === undefined) return source;
   const args = ['create', '--yes', '--quiet', '--prefix', folder, '--override-channels', '-c', 'conda-forge', spec];

@@ -19,6 +19,7 @@ export class Agent implements Service {
   readonly #watcher: PoolWatcher;
   readonly #writer: ProfileWriter;
   #snapshot: AgentSnapshot | undefined;
+  #keepForBoot: (() => Promise<void>) | undefined;
   #waitsUntilMs: number | undefined;
 
   constructor(context: AgentContext, reconciler: NodeReconciler, observer: QueueObserver) {
@@ -28,7 +29,7 @@ export class Agent implements Service {
       concurrency: 2,
       clock: context.clock,
       observer,
-      reconcile: (key) => (key === 'tune' ? this.#tune() : this.#writer.write(this.#snapshot)),
+      reconcile: (key) => (key === 'tune' ? this.#tune() : this.#report()),
       onError: (err) => context.logger.error({ err }, 'a pass failed'),
     });
     this.#watcher = new PoolWatcher(context, () => this.#queue.add('tune'));
@@ -64,8 +65,17 @@ export class Agent implements Service {
     if (snapshot !== undefined) this.#writer.volatility.observe(snapshot.settings);
     // The writer knows a repair by its being given the same snapshot again.
     if (!isSameData(snapshot && gistOf(snapshot), this.#snapshot && gistOf(this.#snapshot))) this.#snapshot = snapshot;
+    this.#keepForBoot = snapshot && this.#reconciler.bootTuning();
     this.#queue.add('report');
     return { requeueAfterMs: verifyIntervalMs };
+  }
+
+  /** The node boots only with tuning that it could still report under, so one that was cut off comes up within reach. */
+  async #report(): Promise<Result> {
+    const [snapshot, keepForBoot] = [this.#snapshot, this.#keepForBoot];
+    const result = await this.#writer.write(snapshot);
+    if (this.#writer.written === snapshot) await keepForBoot?.();
+    return result;
   }
 }
 

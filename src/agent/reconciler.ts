@@ -1,5 +1,5 @@
 import difference from 'lodash/difference.js';
-import { defaultPool, hostedPoolLabel } from '../api/names.js';
+import { defaultPool, hostedPoolLabel, statePath } from '../api/names.js';
 import { resumeCommandOf } from '../api/pause.js';
 import { isSameData } from '../api/stored.js';
 import { readHostFacts } from '../host/facts.js';
@@ -10,17 +10,19 @@ import { rulingsOn } from '../tuned/desired/rulings.js';
 import { layersFrom, noLayers, noTuning, overlay } from '../tuned/desired/tuning.js';
 import { isLayersTuned, layeredKeysOf, layersTunedFor } from '../tuned/layers/tuned.js';
 import type { HostFacts } from '../tuned/loader/host.js';
-import type { Plugin } from '../tuned/plugins/plugin.js';
+import { kernelFileBackend, type Plugin } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { KernelFileBackend } from './backends/kernel-file.js';
 import { ModulesBackend } from './backends/modules.js';
+import { unloadUnnamed } from './backends/unload.js';
+import { BootUnit, bootUnitName } from './boot/unit.js';
 import { adopt } from './deferral.js';
 import type { Backend, EngineContext, HostContext, PassReport } from './engine/backend.js';
 import type { EngineOptions } from './engine/backend-pass.js';
 import { enforce } from './engine/engine.js';
-import type { PoolTuning } from './engine/records.js';
+import { type PoolTuning, recordsOf } from './engine/records.js';
 import { type AgentSnapshot, snapshotOf, type TakenUp } from './snapshot.js';
-import { type StateFile, statePath } from './state.js';
+import type { StateFile } from './state.js';
 import { type AgentState, encodeState } from './state-format.js';
 import type { Metadata } from './watched-object.js';
 import type { AgentInputs, WatchedTuned } from './watcher.js';
@@ -41,6 +43,7 @@ export interface NodeReconcilerOptions extends HostContext {
 /** Takes up what the Tuneds ask for, and holds the host to the last good tuning. */
 export class NodeReconciler {
   readonly #options: Omit<NodeReconcilerOptions, 'backends'> & EngineOptions;
+  readonly #bootUnit: BootUnit;
   #host: HostFacts | undefined;
   /** The pool that was last followed, unless that is `default`. */
   #pool: string | undefined;
@@ -48,6 +51,7 @@ export class NodeReconciler {
 
   constructor(options: NodeReconcilerOptions) {
     this.#options = { ...options, backends: (options.backends ?? builtInBackends)(options) };
+    this.#bootUnit = new BootUnit(options);
   }
 
   /** Whether the node has booted since the state was stored, so that nothing on it can be anyone's work by hand. */
@@ -73,12 +77,15 @@ export class NodeReconciler {
     const { tuning = noTuning, pending, layers = noLayers, pendingLayers = layers } = store.state;
     const inForce = overlay(tuning, layers);
     const report = await enforce(inForce.assignments, { ...this.#options, isPaused });
+    if (!dryRun && !isPaused) await unloadUnnamed(inForce.assignments, this.#options);
 
+    const bootFault = this.#bootUnit.fault;
     report.diagnostics = [
       ...(taken?.choice.state === 'unresolved' ? taken.choice.diagnostics : []),
       ...inForce.diagnostics,
       ...report.diagnostics,
       ...(store.fault === undefined ? [] : [{ severity: 'error', message: store.fault } as const]),
+      ...(bootFault === undefined ? [] : [{ severity: 'warning', message: bootFault } as const]),
       ...(pending === undefined ? [] : overlay(pending, pendingLayers).diagnostics),
     ];
     this.#log(report, isPaused ? 'paused' : 'dry run');
@@ -87,11 +94,28 @@ export class NodeReconciler {
     );
   }
 
+  /** Gives a function that has the node boot with its tuning as it is now, whatever follows meanwhile. */
+  bootTuning(): () => Promise<void> {
+    const { state } = this.#options.store;
+    const { tuning = noTuning, layers = noLayers, pending = tuning, pendingLayers = layers, isPaused } = state;
+    return () =>
+      this.#bootUnit.follow({
+        assignments: overlay(pending, pendingLayers).assignments,
+        inForce: overlay(tuning, layers).assignments,
+        records: recordsOf(state, kernelFileBackend),
+        isPaused,
+      });
+  }
+
   /** Restores every original. The state file goes only once it holds none, so a revert that fails can be run again. */
   async revert(): Promise<PassReport> {
     const { store, dryRun } = this.#options;
     await store.enterBoot();
     const report = await enforce([], { ...this.#options, isReverting: true });
+    if (!dryRun) {
+      await unloadUnnamed([], this.#options);
+      await this.#bootUnit.remove().catch((error: unknown) => report.fail(bootUnitName, 'it cannot be removed', error));
+    }
     for (const field of store.unknownFields) {
       const message = `${statePath} is kept, since its field "${field}" may hold originals; revert with the newer agent that wrote it`;
       report.diagnostics.push({ severity: 'warning', message });

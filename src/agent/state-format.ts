@@ -76,6 +76,7 @@ export const stateSchema = z.object({
   /** `null` if there was no file. */
   moduleFile: z.object({ original: text.nullable() }).optional(),
   reloads: z.array(text).readonly(),
+  loads: z.array(text).readonly().optional(),
   backends: z.record(text, backendStateSchema).optional(),
 });
 
@@ -114,6 +115,7 @@ export function decodeState(document: StateDocument): AgentState {
     },
     bootValues: seeds,
     staleModules: reloads,
+    ownModules: document.loads,
   };
 }
 
@@ -133,6 +135,7 @@ export function encodeState(state: AgentState): StateDocument {
     seeds: unlessEmpty(bootValues),
     moduleFile: options?.isWritten ? { original: options.original === noFile ? null : options.original } : undefined,
     reloads: staleModules,
+    loads: unlessEmpty(state.ownModules ?? []),
     backends: unlessEmpty(others),
   };
 }

@@ -1,19 +1,16 @@
 import { createHash } from 'node:crypto';
 import { rmdir } from 'node:fs/promises';
 import mapValues from 'lodash/mapValues.js';
-import { stateFolder } from '../api/names.js';
+import { runFolder, stateFolder, statePath } from '../api/names.js';
 import { isSameData, keepUnknownFields, unknownFields } from '../api/stored.js';
 import type { HostRoot } from '../host/root.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import type { Assignment } from '../tuned/desired/tuning.js';
+import { recordsOfBoot } from './boot/originals.js';
 import type { HostContext } from './engine/backend.js';
 import { type EngineStore, recordsOf } from './engine/records.js';
 import type { AgentState, StateDocument } from './state-format.js';
 import { afterReboot, decodeState, encodeState, stateSchema, stateVersion } from './state-format.js';
-
-export const statePath = `${stateFolder}/state.json`;
-/** In the node's memory, so it has room when the disk has none, and lasts as long as the kernel's values do. */
-const overflowFolder = '/run/tunebridge';
 
 /** The fields by which an item of a list is found again. */
 const itemIdentity = ['path', 'name', 'backend', 'id', 'message'];
@@ -75,7 +72,9 @@ export class StateFile implements EngineStore {
     const bootId = await readBootId(this.#host.root);
     const { bootId: last, backends } = this.#state;
     if (bootId === undefined || bootId === last) return bootId;
-    this.#load({ ...(last === undefined ? this.#document : afterReboot(this.#document)), bootId });
+    const ofBoot = await recordsOfBoot(this.#host.root, this.#document.files);
+    const document = last === undefined ? this.#document : afterReboot(this.#document);
+    this.#load({ ...document, files: { ...ofBoot, ...document.files }, bootId });
     // A first boot ID is no reason to write a file.
     if (last === undefined) this.#saved = { ...this.#saved, known: encodeState(this.#state) };
     await this.keep({});
@@ -114,7 +113,7 @@ export class StateFile implements EngineStore {
       if (text === this.#overflow?.text) return;
       await this.#write(path, text).then(
         () => (this.#overflow = { path, text }),
-        (err: unknown) => this.#host.logger.debug({ err }, `cannot write to ${overflowFolder} either`),
+        (err: unknown) => this.#host.logger.debug({ err }, `cannot write to ${runFolder} either`),
       );
     }
   }
@@ -133,7 +132,7 @@ export class StateFile implements EngineStore {
     await root.remove(root.resolve(statePath));
     await this.#dropOverflow();
     // Each may hold other files, or be a mount point.
-    for (const folder of [stateFolder, overflowFolder]) await rmdir(root.locate(folder)).catch(() => {});
+    for (const folder of [stateFolder, runFolder]) await rmdir(root.locate(folder)).catch(() => {});
   }
 
   #load(document: StateDocument): void {
@@ -155,7 +154,7 @@ export class StateFile implements EngineStore {
   /** Named for the boot and the file that it continues, so that one left over from any other is never read. */
   #overflowPath(bootId: string | undefined): string {
     const hash = createHash('sha256').update(`${bootId}\n${this.#saved.text}`).digest('hex');
-    return `${overflowFolder}/state-${hash.slice(0, 16)}.json`;
+    return `${runFolder}/state-${hash.slice(0, 16)}.json`;
   }
 
   get #hasOverflow(): boolean {

@@ -63,6 +63,11 @@ export class ProfileWriter {
     this.#repairs = new TokenBucket(repairRate, context.clock);
   }
 
+  /** The last snapshot that reached the server whole. */
+  get written(): AgentSnapshot | undefined {
+    return this.#written;
+  }
+
   async write(snapshot: AgentSnapshot | undefined): Promise<Result> {
     const { logger, node: watchedNode } = this.#context;
     const [node, profile] = [watchedNode.value, this.profile.value];

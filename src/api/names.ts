@@ -105,6 +105,9 @@ export const privateSourceValue = 'tunebridge';
 
 /** Where the agent keeps what it must remember, on the host. */
 export const stateFolder = '/var/lib/tunebridge';
+export const statePath = `${stateFolder}/state.json`;
+/** In the node's memory, so it has room when the disk has none, and lasts as long as the kernel's values do. */
+export const runFolder = '/run/tunebridge';
 
 /** The namespace that HyperShift makes for a HostedCluster's control plane. */
 export function controlPlaneNamespaceOf({ namespace, name }: { namespace: string; name: string }): string {

@@ -1,12 +1,14 @@
 import { constants } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
+import { HostNamespaces } from '../../host/namespaces.js';
 import { unlessAbsent } from '../../host/root.js';
 import { excerpt, quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { settle } from '../../tuned/layers/precedence.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { refusalOf } from '../../tuned/refusals.js';
+import { sysctlAt } from '../../tuned/sysctl/conf.js';
 import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
 import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
 import { SysctlSettings, zeroedFile } from './boot-block.js';
@@ -22,9 +24,11 @@ export class KernelFileBackend implements Backend {
   readonly isPerBoot = true;
   readonly partnerOf = zeroedFile;
   readonly #context: EngineContext;
+  readonly #namespaces: HostNamespaces;
 
   constructor(context: EngineContext) {
     this.#context = context;
+    this.#namespaces = new HostNamespaces(context.root);
   }
 
   /** Follows globs and links. A path with no glob need not exist. */
@@ -87,6 +91,8 @@ export class KernelFileBackend implements Backend {
 
   async #using<T>(path: string, flags: number, use: (file: FileHandle) => Promise<T>): Promise<T> {
     const local = join(this.#context.root.folder, this.#confine(path));
+    const obstacle = await this.#namespaces.obstacleTo(sysctlAt(path) ?? '');
+    if (obstacle !== undefined) throw new Error(obstacle);
     const file = await open(local, flags | constants.O_NOFOLLOW | constants.O_NONBLOCK);
     try {
       if (!(await file.stat()).isFile()) throw new Error('it is not a file; name a setting below it');

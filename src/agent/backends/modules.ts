@@ -1,6 +1,5 @@
 import type { Stats } from 'node:fs';
 import { truncate } from 'node:fs/promises';
-import { basename } from 'node:path';
 import isEqual from 'lodash/isEqual.js';
 import isString from 'lodash/isString.js';
 import union from 'lodash/union.js';
@@ -13,6 +12,7 @@ import { kernelName, modulesBackend } from '../../tuned/plugins/modules.js';
 import type { Backend, EngineContext, PassReport, WriteTarget } from '../engine/backend.js';
 import { recordsOf } from '../engine/records.js';
 import { tidy } from '../engine/values.js';
+import { isLoaded, readModuleIndex } from './module-index.js';
 import { hasEffect, joinOptions, type OptionsFile, optionsOf, splitOptions } from './options-file.js';
 
 /** TuneD's own file, so that either can take over from the other. */
@@ -23,7 +23,7 @@ export const noFile = '\0';
 const [loaded, notLoaded, loadedStale] = ['loaded', 'not loaded', 'loaded with other options'];
 /** The state holds only the host's text. This has its bytes, mode and owner, should an earlier release replace the file. */
 const copyFile = `${stateFolder}/modprobe-tuned.conf`;
-const modprobeTimeoutMs = 30_000;
+export const modprobeTimeoutMs = 30_000;
 
 /**
  * All modules' options are one value, the text of `optionsFile`, of which only our own lines are compared and written.
@@ -187,10 +187,14 @@ export class ModulesBackend implements Backend {
     const name = this.#modules.find((one) => one.id === id)?.key ?? id;
     const modprobe = (...args: string[]): Promise<string> =>
       programs.run('modprobe', [...where, ...args, '--', name], { timeoutMs: modprobeTimeoutMs });
-    if (isLoaded(id, root)) await modprobe('--remove');
+    const wasLoaded = isLoaded(id, root);
+    if (wasLoaded) await modprobe('--remove');
     await modprobe();
     this.#loaded.add(id);
-    await store.keep({ staleModules: store.state.staleModules.filter((one) => kernelName(one) !== id) });
+    await store.keep({
+      staleModules: store.state.staleModules.filter((one) => kernelName(one) !== id),
+      ownModules: union(store.state.ownModules, wasLoaded ? [] : [id]),
+    });
   }
 }
 
@@ -207,18 +211,6 @@ function asBytes(text: string): string {
 async function unknownAmong(modules: readonly Assignment[], root: HostRoot): Promise<Assignment[]> {
   const absent = modules.filter(({ id }) => !isLoaded(id, root));
   if (absent.length === 0) return [];
-  const release = await root.readFact('/proc/sys/kernel/osrelease');
-  const [loadable, builtIn = '', aliases = ''] = await Promise.all(
-    ['dep', 'builtin', 'alias'].map((index) => root.readText(`/lib/modules/${release}/modules.${index}`)),
-  );
-  if (loadable === undefined) return [];
-  const files = `${loadable}\n${builtIn}`.match(/^[^:\n]+?(?=\.ko)/gm) ?? [];
-  const names = new Set(
-    [...files.map((file) => basename(file)), ...(aliases.match(/(?<=^alias )[\w-]+(?= )/gm) ?? [])].map(kernelName),
-  );
-  return absent.filter(({ id }) => !names.has(id));
-}
-
-function isLoaded(id: string, root: HostRoot): boolean {
-  return root.stat(`/sys/module/${id}`) !== undefined;
+  const index = await readModuleIndex(root);
+  return index === undefined ? [] : absent.filter(({ id }) => !index.files.has(id) && !index.aliases.has(id));
 }

@@ -56,6 +56,8 @@ export interface EngineState {
   readonly bootValues: Readonly<Record<string, BootValue>>;
   /** Modules whose options have changed since they were loaded. */
   readonly staleModules: readonly string[];
+  /** Modules that were not loaded until the agent loaded them. After a reboot, it is the boot unit that does. */
+  readonly ownModules?: readonly string[];
 }
 
 export interface EngineStore {

@@ -1,10 +1,10 @@
 import { Agent } from '../../agent/agent.js';
 import type { HostContext } from '../../agent/engine/backend.js';
 import { NodeReconciler } from '../../agent/reconciler.js';
-import { StateFile, statePath } from '../../agent/state.js';
+import { StateFile } from '../../agent/state.js';
 import { withdrawReports } from '../../agent/status-writer.js';
 import { nodeMetadata, WatchedObject } from '../../agent/watched-object.js';
-import { defaultTargetNamespace } from '../../api/names.js';
+import { defaultTargetNamespace, statePath } from '../../api/names.js';
 import { lockHost } from '../../host/lock.js';
 import { HostPrograms } from '../../host/programs.js';
 import { HostRoot } from '../../host/root.js';

@@ -33,11 +33,10 @@ it('carries the CRDs of deploy/crds that belong in a hosted cluster, and the oth
   }
 });
 
-it("shares the node's network and IPC, needs no Service, and writes only where tuning goes", async () => {
+it("shares the node's network, IPC and PIDs, needs no Service, and writes only where tuning goes", async () => {
   const { spec, pod, container, mounts } = await daemonSet({ apiServer: { host: 'fd00::1', port: 6443 } });
   expect(spec.updateStrategy.rollingUpdate.maxSurge).toBe(0);
-  expect(pod).toMatchObject({ hostNetwork: true, hostIPC: true, dnsPolicy: 'Default' });
-  expect(pod.hostPID).toBeUndefined();
+  expect(pod).toMatchObject({ hostNetwork: true, hostIPC: true, hostPID: true, dnsPolicy: 'Default' });
   expect(container.securityContext).toMatchObject({ privileged: true, runAsUser: 0 });
   expect(container.env).toContainEqual({ name: 'KUBERNETES_SERVICE_HOST', value: 'fd00::1' });
   expect(container.env).toContainEqual({ name: 'KUBERNETES_SERVICE_PORT', value: '6443' });
@@ -47,17 +46,18 @@ it("shares the node's network and IPC, needs no Service, and writes only where t
     '/var/lib/tunebridge': 'write, create',
     '/run/tunebridge': 'write, create',
     '/etc/modprobe.d': 'write, create',
+    '/etc/systemd/system': 'write, create',
     '/etc': 'read',
     '/usr': 'read',
     '/lib': 'read',
-    '/run/sysctl.d': 'read, create',
+    '/run': 'read',
   });
 });
 
 it('mounts nothing for writing in a dry run, and the whole node only for a config Secret', async () => {
   const [dry, whole] = await Promise.all([daemonSet({ dryRun: true }), daemonSet({ configSecret: 'osc' })]);
   expect(Object.values(dry.mounts).join()).not.toContain('write');
-  expect(whole).toMatchObject({ mounts: { '/': 'write' }, pod: { hostPID: true } });
+  expect(whole.mounts).toEqual({ '/': 'write' });
 });
 
 it("leaves every pod but the agent's to OpenShift's restricted-v2, which picks the user", async () => {

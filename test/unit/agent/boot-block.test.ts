@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { statePath } from '../../../src/agent/state.js';
+import { statePath } from '../../../src/api/names.js';
 import { joinFile } from '../../../src/mutator/boot-tuning/block.js';
 import { startAgent } from './rig.js';
 

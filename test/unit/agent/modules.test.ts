@@ -116,6 +116,36 @@ describe('modules', () => {
     expect(host.read('/calls')).toBe('modprobe --remove -- kvm\nmodprobe -- kvm');
   });
 
+  test.for<[string, Record<string, string>, boolean]>([
+    ['nbd', {}, true],
+    ['vxlan', {}, false],
+    ['vendor', {}, false],
+    ['nbd', { '/sys/module/nbd/drivers/pci:nbd/0000:00:01.0/uevent': '' }, false],
+    ['nbd', { '/etc/modules-load.d/a.conf': '# ours\nloop\n nbd' }, false],
+  ])('%s, which the agent loaded, with %j is unloaded when it leaves: %s', async ([name, files, isUnloaded]) => {
+    const index = ['kernel/drivers/block/nbd.ko.xz:', 'kernel/drivers/net/vxlan/vxlan.ko:', 'updates/vendor.ko:'];
+    const host = new ScratchHost({ 'kernel.osrelease': '6.1', '/lib/modules/6.1/modules.dep': index.join('\n') });
+    await (await startAgent(host, recorder(host))).tune(`[modules]\n${name}=+r`);
+    for (const [path, text] of Object.entries({ [`/sys/module/${name}/refcnt`]: '0', ...files }))
+      host.write(path, text);
+    const { tune } = await startAgent(host, recorder(host));
+    await tune(`[modules]\n${name}=+r`);
+    await tune(undefined, { paused: true });
+    expect(host.read('/calls')).toBe(`modprobe -- ${name}`);
+    await tune(undefined);
+    await tune(undefined);
+    expect(host.read('/calls')?.split('\n').slice(1)).toEqual(isUnloaded ? [`rmmod -- ${name}`] : []);
+  });
+
+  test('a module that was loaded before it was named stays', async () => {
+    const index = { 'kernel.osrelease': '6.1', '/lib/modules/6.1/modules.dep': 'kernel/drivers/block/nbd.ko:' };
+    const host = new ScratchHost({ ...index, '/sys/module/nbd/refcnt': 0 });
+    const { tune } = await startAgent(host, recorder(host));
+    await tune('[modules]\nnbd=+r nbds_max=2');
+    await tune(undefined);
+    expect(host.read('/calls')).toBe('modprobe --remove -- nbd\nmodprobe -- nbd');
+  });
+
   test('of two spellings of a module the later holds', async () => {
     const host = new ScratchHost();
     await (await startAgent(host)).tune('[modules]\nnf-conntrack=a=1\n[more]\ntype=modules\nnf_conntrack=b=2');

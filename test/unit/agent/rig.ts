@@ -64,6 +64,7 @@ export async function startAgent(
   return {
     store,
     revert: () => reconciler.revert(),
+    reported: () => reconciler.bootTuning()(),
     clock,
     tune,
     writes,

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { statePath } from '../../../src/agent/state.js';
 import { decodeState, encodeState, stateSchema } from '../../../src/agent/state-format.js';
+import { statePath } from '../../../src/api/names.js';
 import { startAgent, sysctls } from './rig.js';
 
 const fixture = (name: string) =>

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { type AgentSnapshot, profileConditions } from '../../../src/agent/snapshot.js';
-import { statePath } from '../../../src/agent/state.js';
+import { statePath } from '../../../src/api/names.js';
 import { startAgent, sysctls } from './rig.js';
 
 const conditionsOf = (snapshot: AgentSnapshot) =>

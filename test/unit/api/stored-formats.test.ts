@@ -90,6 +90,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-pool.json',
       'agent-state-v1-defaults.json',
       'agent-state-v1-drift.json',
+      'agent-state-v1-loads.json',
     ],
   ],
   ['a history of edits', editHistorySchema, ['edits-v1.json']],

@@ -4,25 +4,28 @@ has, because it could not be created under a read-only /usr.
 */}}
 {{- define "hosted.agent.hostPaths" -}}
 {{- $writes := not .Values.agent.dryRun -}}
-{{- if include "hosted.agent.configSecret" . }}
+{{- /* A revert removes the folders that would otherwise be mount points. */}}
+{{- if or .Values.agent.revert (include "hosted.agent.configSecret" .) }}
 - {name: root, path: /, type: Directory, writes: {{ $writes }}}
 {{- else }}
 # /proc/sys, cmdline and cpuinfo, and the mount namespace in which modprobe runs.
 - {name: proc, path: /proc, type: Directory, writes: {{ $writes }}}
 - {name: sys, path: /sys, type: Directory, writes: {{ $writes }}}
 - {name: state, path: /var/lib/tunebridge, type: DirectoryOrCreate, writes: {{ $writes }}}
-# Takes the state while that disk is full.
+# sysctl.d, and the sign that systemd runs.
+- {name: run, path: /run, type: Directory}
+# Takes the state while that disk is full, and the originals that are saved at boot.
 - {name: overflow, path: /run/tunebridge, type: DirectoryOrCreate, writes: {{ $writes }}}
 # tuned, sysctl.d and sysctl.conf.
 - {name: etc, path: /etc, type: Directory}
 {{- if $writes }}
 - {name: modprobe, path: /etc/modprobe.d, type: DirectoryOrCreate, writes: true}
+- {name: units, path: /etc/systemd/system, type: DirectoryOrCreate, writes: true}
 {{- end }}
 # lib/tuned, lib/sysctl.d and local/lib/sysctl.d.
 - {name: usr, path: /usr, type: Directory}
 # modules and sysctl.d.
 - {name: lib, path: /lib, type: Directory}
-- {name: run-sysctl, path: /run/sysctl.d, type: DirectoryOrCreate}
 {{- end }}
 {{- end -}}
 

@@ -24,13 +24,10 @@ spec:
       labels: {{- include "hosted.agent.labels" . | nindent 8 }}
     spec:
       serviceAccountName: {{ include "hosted.agent.name" . }}
-      # Sysctls of these two namespaces are those of the process that opens them.
+      # Sysctls of these three namespaces are those of the process that opens them.
       hostNetwork: true
       hostIPC: true
-      {{- if include "hosted.agent.configSecret" . }}
-      # systemctl cannot talk to a systemd that it does not see.
       hostPID: true
-      {{- end }}
       dnsPolicy: Default
       enableServiceLinks: false
       {{- with $agent.priorityClassName }}
@@ -64,11 +61,15 @@ spec:
       containers:
         - name: agent
           {{- include "hosted.agent.container" . | nindent 10 }}
+          {{- $health := dict "host" "127.0.0.1" "port" (int $agent.healthPort) "path" "/healthz" | toJson }}
+          # Without it, a pod would be Ready before its agent has so much as opened the state file.
+          startupProbe:
+            httpGet: {{ $health }}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
           livenessProbe:
-            httpGet:
-              host: 127.0.0.1
-              port: {{ int $agent.healthPort }}
-              path: /healthz
+            httpGet: {{ $health }}
             periodSeconds: 30
             timeoutSeconds: 10
             failureThreshold: 4

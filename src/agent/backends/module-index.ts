@@ -1,0 +1,28 @@
+import { basename } from 'node:path';
+import type { HostRoot } from '../../host/root.js';
+import { kernelName } from '../../tuned/plugins/modules.js';
+
+/** The running kernel's modules, by their names in the kernel. */
+export interface ModuleIndex {
+  /** Where each lies below the kernel's folder, if it is loadable or built in. */
+  readonly files: ReadonlyMap<string, string>;
+  readonly aliases: ReadonlySet<string>;
+}
+
+/** Absent if the node has no index. */
+export async function readModuleIndex(root: HostRoot): Promise<ModuleIndex | undefined> {
+  const release = await root.readFact('/proc/sys/kernel/osrelease');
+  const [loadable, builtIn = '', aliases = ''] = await Promise.all(
+    ['dep', 'builtin', 'alias'].map((index) => root.readText(`/lib/modules/${release}/modules.${index}`)),
+  );
+  if (loadable === undefined) return undefined;
+  const files = `${loadable}\n${builtIn}`.match(/^[^:\n]+?(?=\.ko)/gm) ?? [];
+  return {
+    files: new Map(files.map((file) => [kernelName(basename(file)), file])),
+    aliases: new Set((aliases.match(/(?<=^alias )[\w-]+(?= )/gm) ?? []).map(kernelName)),
+  };
+}
+
+export function isLoaded(id: string, root: HostRoot): boolean {
+  return root.stat(`/sys/module/${id}`) !== undefined;
+}
