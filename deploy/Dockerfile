@@ -1,5 +1,8 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t <repository>:<tag> .
-FROM node:24-slim AS build
+# Any base will do that has Node.js 24, npm and nsenter.
+ARG BASE=node:24-slim
+
+FROM $BASE AS build
 WORKDIR /build
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
@@ -8,7 +11,7 @@ COPY src src
 RUN npm run build
 RUN npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 
-FROM node:24-slim
+FROM $BASE
 WORKDIR /app
 # The agent reaches the node's modprobe and systemctl through this, so a base image without it must not build.
 RUN nsenter --version

@@ -10,6 +10,8 @@ import { REPO_ROOT } from './tunebridge.js';
 const RELEASED_COMMIT = '3fec083d50f974714775a2d11c6ab158f463fbed';
 
 export interface Release {
+  /** Its whole tree. */
+  readonly folder: string;
   /** The program, for `node`. */
   readonly main: string;
   /** The folder of its CRDs. */
@@ -23,7 +25,7 @@ export async function getRelease(): Promise<Release> {
     await unpack(folder);
     await build(folder);
   });
-  return { main: join(folder, 'dist/main.js'), crds: join(folder, 'deploy/crds') };
+  return { folder, main: join(folder, 'dist/main.js'), crds: join(folder, 'deploy/crds') };
 }
 
 async function unpack(folder: string): Promise<void> {

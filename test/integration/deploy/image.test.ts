@@ -42,8 +42,9 @@ async function build(dockerfile: string): Promise<Stage> {
   for (const line of dockerfile.split('\n').filter((one) => /^[^#]/.test(one))) {
     const [instruction, ...words] = line.split(' ');
     const rest = words.join(' ');
-    if (instruction === 'FROM') {
-      expect(words[0]).toMatch(/^node:24\b/);
+    if (instruction === 'ARG') expect(rest).toMatch(/^BASE=node:24\b/);
+    else if (instruction === 'FROM') {
+      expect(words[0]).toBe('$BASE');
       stage = { root: tempFolder('stage'), env: {}, workdir: '/', entrypoint: [], cmd: [] };
       stages.set(words[2], stage);
     } else if (instruction === 'WORKDIR') {
