@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { type ApiServer, startApiServer } from '../../../hack/lib/api-server.js';
 import { Child, mustRun } from '../../../hack/lib/child.js';
 import { startEtcd } from '../../../hack/lib/etcd.js';
-import { getProgram } from '../../../hack/lib/programs.js';
+import { getProgram, type Program } from '../../../hack/lib/programs.js';
 import { IsolatedProcess, MAIN, REPO_ROOT } from '../../../hack/lib/tunebridge.js';
 import { getArtifacts } from './artifacts.js';
 import { boot, type Machine } from './guest.js';
@@ -85,12 +85,10 @@ async function startControlPlane(): Promise<ApiServer> {
     `--root-ca-file=${folder}/ca.crt`,
     `--service-account-private-key-file=${folder}/service-accounts.key`,
   ];
-  for (const [program, flags] of [
-    ['kube-controller-manager', ofManager],
-    ['kube-scheduler', []],
-  ] as const) {
-    void new Child(await getProgram(program), [...common, ...flags], { env: {}, keepChars: 64_000 });
-  }
+  const start = async (program: Program, ...flags: string[]): Promise<Child> =>
+    new Child(await getProgram(program), [...common, ...flags], { env: {}, keepChars: 64_000 });
+  await start('kube-controller-manager', ...ofManager);
+  await start('kube-scheduler');
   return server;
 }
 
