@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { tempFolder } from './owned.js';
 
@@ -23,6 +23,11 @@ export class ScratchHost {
   write(name: string, value: string | number): void {
     mkdirSync(dirname(this.path(name)), { recursive: true });
     writeFileSync(this.path(name), `${value}\n`);
+  }
+
+  link(name: string, target: string): void {
+    mkdirSync(dirname(this.path(name)), { recursive: true });
+    symlinkSync(target, this.path(name));
   }
 
   remove(name: string): void {

@@ -49,7 +49,7 @@ function unlessEmpty(layers: TuningPart): TuningPart | undefined {
 
 function hasSameEffect(a: Tuning, b: Tuning): boolean {
   const effectOf = ({ assignments, cmdline }: Tuning): object => ({
-    values: Object.fromEntries(assignments.map((one) => [addressKey(one), [one.value, one.reload]])),
+    values: Object.fromEntries(assignments.map((one) => [addressKey(one), [one.value, one.reload, one.instance]])),
     cmdline,
   });
   return isSameData(effectOf(a), effectOf(b));

@@ -89,8 +89,9 @@ function valuesOf({ id, live, original, since }: Observation): Pick<NodeSetting,
 }
 
 /** Why an assignment was passed over without a word. */
-function excuseFor({ isOptional, value }: Assignment, ruling: Ruling<Traced> | undefined): string {
+function excuseFor({ isOptional, value, instance }: Assignment, ruling: Ruling<Traced> | undefined): string {
   if (ruling?.by !== undefined) return `${describeContender(ruling.by)} cancels it`;
+  if (instance !== undefined && value !== undefined) return 'this node has nothing that it applies to';
   if (isOptional) return 'it is optional, and this kernel has no such key';
   return value ? 'a stronger key decides the same setting' : 'it has no value to write';
 }

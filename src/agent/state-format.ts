@@ -41,9 +41,18 @@ const listOf = <T extends z.ZodRawShape>(shape: T): z.ZodReadonly<z.ZodArray<z.Z
   z.array(z.object(shape)).readonly();
 const assignment = { key: text, value: text.optional(), layer: text.optional(), isOptional: flag };
 
+const deviceFilter = { names: text.optional(), udevRegex: text.optional() };
+const instanceSchema = z.object({ ...deviceFilter, type: text, name: text, earlier: listOf(deviceFilter).optional() });
+
 const partSchema = z.object({
   assignments: listOf({ ...assignment, path: text }),
-  otherAssignments: listOf({ ...assignment, backend: text, id: text, reload: flag }).optional(),
+  otherAssignments: listOf({
+    ...assignment,
+    backend: text,
+    id: text,
+    reload: flag,
+    instance: instanceSchema.optional(),
+  }).optional(),
   remarks: listOf({
     severity: z.enum(['error', 'warning']),
     message: text,

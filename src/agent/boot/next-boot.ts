@@ -1,5 +1,6 @@
 import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
+import uniqBy from 'lodash/uniqBy.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { modulesBackend } from '../../tuned/plugins/modules.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
@@ -7,7 +8,7 @@ import { refusalOf } from '../../tuned/refusals.js';
 import { harmAtBoot, rankAtBoot } from '../../tuned/sysctl/boot.js';
 import { sysctlAt } from '../../tuned/sysctl/conf.js';
 import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
-import { type HostContext, hasValue } from '../engine/backend.js';
+import type { HostContext } from '../engine/backend.js';
 import type { ValueRecords } from '../engine/records.js';
 import { correctionFor } from '../engine/values.js';
 
@@ -38,17 +39,22 @@ export function nextBootOf(
   const spelling = ({ key, value }: Assignment): string => `${key}\n${value}`;
   const undeferred = new Set(inForce.map(spelling));
 
-  const ofFiles = assignments.filter(hasValue).filter(({ backend }) => backend === kernelFileBackend);
-  const writes = ofFiles.flatMap((one) => {
-    const isProven = (path: string): boolean => records[path]?.isWritten === true && records[path].held === one.value;
-    const paths = undeferred.has(spelling(one)) ? (pathsByKey[one.key] ?? []).filter(isProven) : [root.resolve(one.id)];
-    return paths.flatMap((path) => {
-      const value = plainValue(one.value, records[path]?.original);
+  const targetsOf = (one: Assignment): { path: string; wanted?: string }[] => {
+    if (undeferred.has(spelling(one)))
+      return (pathsByKey[one.key] ?? []).map((path) => ({
+        path,
+        wanted: records[path]?.isWritten ? records[path].held : undefined,
+      }));
+    return one.backend === kernelFileBackend ? [{ path: root.resolve(one.id), wanted: one.value }] : [];
+  };
+  const writes = uniqBy(assignments.flatMap(targetsOf).toReversed(), 'path')
+    .toReversed()
+    .flatMap(({ path, wanted }) => {
+      const value = wanted === undefined ? undefined : plainValue(wanted, records[path]?.original);
       if (value === undefined || !plainPath.test(path)) return [];
       const obstacle = refusalOf(path, value, allowsProgramKeys) ?? harmAtBoot(sysctlAt(path) ?? '', value);
       return obstacle === undefined ? { path, value } : [];
     });
-  });
   return {
     modules: assignments.flatMap(({ backend, id, reload }) => (backend === modulesBackend && reload ? id : [])),
     writes: sortBy(writes, ({ path }) => rankAtBoot(sysctlAt(path) ?? '')),

@@ -4,6 +4,7 @@ import partition from 'lodash/partition.js';
 import unionBy from 'lodash/unionBy.js';
 import { excerpt, quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
+import type { Plugin } from '../../tuned/plugins/plugin.js';
 import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
 import {
   type Backend,
@@ -21,6 +22,7 @@ import { correctionFor, meansTheSame, tidy } from './values.js';
 export interface EngineOptions extends EngineContext {
   /** In the order of writing. */
   readonly backends: readonly Backend[];
+  readonly plugins?: readonly Plugin[];
   /** Undoes even the presets that are still asked for. */
   readonly isReverting?: boolean;
   /** Writes no value. Unlike a dry run it saves originals, so that none is taken from a later change by hand. */
@@ -57,9 +59,10 @@ export class BackendPass {
     this.#boot = backend.bootSettings?.(report, options.isReverting === true);
   }
 
-  async run(assignments: readonly Assignment[]): Promise<void> {
+  /** What was written for an `undecided` key stays. */
+  async run(assignments: readonly Assignment[], undecided: ReadonlySet<string>): Promise<void> {
     if (assignments.length + Object.keys(this.#records).length === 0 && !this.#boot) return;
-    const { targets, isNamed } = await this.#plan(assignments);
+    const { targets, isNamed } = await this.#plan(assignments, undecided);
     await this.#restore(isNamed);
     // All is read before anything is written, since one write can change other values.
     const readings = (await this.#read(targets)).map((reading) => this.#rebased(reading));
@@ -81,9 +84,12 @@ export class BackendPass {
     this.#warnOfOtherWriters();
   }
 
-  async #plan(assignments: readonly Assignment[]): Promise<{ targets: WriteTarget[]; isNamed: IsNamed }> {
+  async #plan(
+    assignments: readonly Assignment[],
+    undecided: ReadonlySet<string>,
+  ): Promise<{ targets: WriteTarget[]; isNamed: IsNamed }> {
     const byId = new Map<string, Assignment>();
-    const lostKeys = new Set<string>();
+    const lostKeys = new Set(undecided);
     for (const assignment of assignments) {
       try {
         const ids = (await this.#backend.find?.(assignment.id)) ?? [assignment.id];
@@ -192,7 +198,7 @@ export class BackendPass {
         } else if (target.isOptional) this.#report.skipped.push(target.key);
         else throw new Error('this kernel has no such key; check its spelling, and that its module is loaded');
       } catch (error) {
-        this.#report.fail(target.key, 'it cannot be set', error);
+        this.#report.fail(target.key, `it cannot be set${forSubject(target)}`, error);
       }
     }
     return readings;
@@ -268,9 +274,10 @@ export class BackendPass {
       await sweep(readBack.filter(({ id }) => holding.has(id)));
       readBack = await this.#read(readBack);
     }
-    for (const { key, id, value, found } of readBack.filter(({ differs }) => differs)) {
+    for (const reading of readBack.filter(({ differs }) => differs)) {
+      const { key, id, value, found } = reading;
       const cause = errors.get(id) ?? 'the kernel took the value and kept another; use one that it can hold';
-      const text = `wanted ${this.#quote(value)}, but it is ${this.#quote(found)}`;
+      const text = `wanted ${this.#quote(value)}${forSubject(reading)}, but it is ${this.#quote(found)}`;
       this.#report.fail(key, text, cause);
     }
     return readBack;
@@ -357,6 +364,10 @@ export class BackendPass {
     this.#backend.isSame?.(written, found) ?? meansTheSame(written, found);
   readonly #show = (value: string): string => this.#backend.show?.(value) ?? tidy(value);
   readonly #quote = (value: string): string => quote(this.#show(value));
+}
+
+function forSubject({ subject }: Assignment): string {
+  return subject === undefined ? '' : ` for ${excerpt(subject)}`;
 }
 
 /** Past a few changes the value on show stays, or a writer of ever new ones would cost a write of the Profile at each pass. */

@@ -1,21 +1,27 @@
+import { viewOf } from '../../host/view.js';
 import { quote } from '../../text/findings.js';
 import { type Assignment, ofLayer } from '../../tuned/desired/tuning.js';
+import { builtInPlugins } from '../../tuned/plugins/registry.js';
 import { PassReport } from './backend.js';
 import { BackendPass, type EngineOptions } from './backend-pass.js';
+import { expand } from './expand.js';
 import { recordsOf } from './records.js';
 
 /**
  * Holds the node to these assignments, and restores all else that was ever written. An original is on disk before its
  * first write, and stays there until it is restored. So a pass can be killed at any step, and run again.
  */
-export async function enforce(assignments: readonly Assignment[], options: EngineOptions): Promise<PassReport> {
-  const { backends, store } = options;
+export async function enforce(stored: readonly Assignment[], options: EngineOptions): Promise<PassReport> {
+  const { backends, store, root, plugins = builtInPlugins } = options;
   const report = new PassReport();
+  const { assignments, undecided } = expand(stored, plugins, viewOf(root), report);
   const assignmentsOf = (name: string): Assignment[] => assignments.filter(({ backend }) => backend === name);
   for (const backend of backends) {
-    await new BackendPass(backend, options, report).run(assignmentsOf(backend.name)).catch((error: unknown) => {
-      report.withhold(`[${backend.name}]`, 'it is left as it is', error);
-    });
+    await new BackendPass(backend, options, report)
+      .run(assignmentsOf(backend.name), undecided)
+      .catch((error: unknown) => {
+        report.withhold(`[${backend.name}]`, 'it is left as it is', error);
+      });
   }
   // What a newer release has asked for or written through a back end of its own is reported, and its records stay.
   for (const name of new Set([...Object.keys(store.state.backends), ...assignments.map(({ backend }) => backend)])) {

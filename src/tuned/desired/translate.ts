@@ -1,3 +1,4 @@
+import pick from 'lodash/pick.js';
 import { excerpt, quote } from '../../text/findings.js';
 import { nearest, typoFix } from '../../text/nearest.js';
 import { hostConditionOf } from '../loader/conditions.js';
@@ -5,6 +6,7 @@ import type { HostFacts } from '../loader/host.js';
 import type { Origin, Resolution, Section, Setting } from '../loader/model.js';
 import { inOrderOfApplying } from '../loader/resolve.js';
 import { leftoverIn, quoteName, unquote } from '../loader/text.js';
+import { type Instance, onNodeBackend } from '../plugins/on-node.js';
 import { type Option, optionOf, type Plugin } from '../plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../plugins/registry.js';
 import { lineBreakIn } from '../refusals.js';
@@ -36,11 +38,23 @@ interface Draft extends TranslateOptions, Pick<Resolution, 'variables'> {
   readonly skips: Skip[];
   readonly unresolved: Map<string, string>;
   readonly sources: Map<Assignment, AssignmentSource>;
+  /** The sections so far that have devices. */
+  readonly instances: Instance[];
+  /** By type, why it cannot be told which devices are left. */
+  readonly doubts: Map<string, string>;
 }
 
 /** What a resolved profile's sections ask of a node through their plugins, and what of that the agent will not do. */
 export function translate({ sections, variables, cmdline }: Resolution, options: TranslateOptions): Translation {
-  const draft: Draft = { ...options, variables, skips: [], unresolved: new Map(), sources: new Map() };
+  const draft: Draft = {
+    ...options,
+    variables,
+    skips: [],
+    unresolved: new Map(),
+    sources: new Map(),
+    instances: [],
+    doubts: new Map(),
+  };
   for (const section of inOrderOfApplying(sections.values())) addSection(draft, section);
   const { sources, skips, unresolved } = draft;
   return { assignments: [...sources.keys()], sources, skips, unresolved, cmdline: cmdlineOf(draft, cmdline) };
@@ -53,7 +67,8 @@ function addSection(draft: Draft, section: Section): void {
   if (plugin === undefined) return skipSection(draft, section, unsupported(type, plugins));
   if (undecided !== undefined)
     skipSection(draft, section, `${undecided}; correct its uname_regex or cpuinfo_regex, or remove it`);
-  skipControls(draft, section);
+  skipControls(draft, section, plugin);
+  const { instance, doubt } = instanceOf(draft, section, plugin);
   // Away from a node, a section that may not apply has its values checked, but gives none.
   const guess = host ? undefined : (hostConditionOf(section) ?? controls.get('priority')?.unresolved);
 
@@ -61,19 +76,42 @@ function addSection(draft: Draft, section: Section): void {
     const proper = properPluginFor(type, key, plugins);
     const option = proper
       ? { fault: `${quoteName(key)} is skipped: it is not in [${proper.type}]; put that header above it` }
-      : optionOf(plugin, key, setting.value);
+      : optionOf(plugin, key, setting.value, section.name);
     if (option === undefined) continue;
     const excuse = 'fault' in option ? undefined : host && option.skipOn?.(host);
     if ('fault' in option) skips.push(keySkip(key, setting.origin, option.fault));
     else if (excuse) skips.push(keySkip(key, setting.origin, `${quoteName(key)} is skipped: ${excuse}`, 'harmless'));
     else {
       const value = undecided ? {} : valueOf(draft, key, setting, option);
-      const why = setting.unresolved ?? undecided ?? guess;
+      const isPlaced = option.backend !== onNodeBackend;
+      const why = setting.unresolved ?? undecided ?? guess ?? (isPlaced ? undefined : doubt);
       if (why !== undefined) draft.unresolved.set(key, why);
-      const assignment = { key, backend: option.backend, id: option.id, ...(why ? {} : value) };
+      const assignment = {
+        key,
+        backend: option.backend,
+        id: option.id,
+        ...(why ? {} : value),
+        ...(!isPlaced && { instance }),
+      };
       draft.sources.set(assignment, { section: section.name, setting });
     }
   }
+}
+
+/** `doubt` is why its devices cannot be told. That holds for the sections after it too, which get what it leaves. */
+function instanceOf(draft: Draft, section: Section, plugin: Plugin): { instance: Instance; doubt?: string } {
+  const { name, type, controls } = section;
+  if (plugin.devices === undefined) return { instance: { type, name } };
+  const [names, udevRegex] = ['devices', 'devices_udev_regex'].map((key) => {
+    const setting = controls.get(key);
+    if (setting !== undefined && !checkUsable(draft, key, setting, 'leaves its devices unknown'))
+      draft.doubts.set(type, setting.unresolved ?? `the ${key} of [${excerpt(name)}] cannot be known`);
+    return setting?.value;
+  });
+  const earlier = draft.instances.filter((one) => one.type === type).map((one) => pick(one, 'names', 'udevRegex'));
+  const instance = { type, name, names, udevRegex, earlier: earlier.length === 0 ? undefined : earlier };
+  draft.instances.push(instance);
+  return { instance, doubt: draft.doubts.get(type) };
 }
 
 /** The kernel arguments are known only as a whole, but a fault is told of the part that has it. */
@@ -92,13 +130,13 @@ function cmdlineOf(draft: Draft, cmdline: Resolution['cmdline']): string | undef
   return undefined;
 }
 
-function skipControls({ skips, host }: Draft, { name, controls }: Section): void {
+function skipControls({ skips, host }: Draft, { name, controls }: Section, plugin: Plugin): void {
   for (const [key, { value, origin, unresolved }] of controls) {
     const skip = (text: string, weight: Skip['weight']): void =>
       void skips.push(keySkip(key, origin, `${key} in [${excerpt(name)}] ${text}`, weight));
     if (key === 'script_pre' || key === 'script_post')
       skip('is skipped: the agent runs no script; remove it', 'degrading');
-    else if (key === 'devices_udev_regex' || (key === 'devices' && value !== '*'))
+    else if (!plugin.devices && (key === 'devices_udev_regex' || (key === 'devices' && value !== '*')))
       skip('is ignored: such a section has no devices, and applies whole; remove it', 'harmless');
     else if (key === 'priority' && Number.isNaN(Number(value)) && (host || !unresolved))
       skip(`is ignored: ${quote(value)} is no number; correct it`, 'harmless');

@@ -3,6 +3,7 @@ import { excerpt } from '../../text/findings.js';
 import { isStrongest, settle } from '../layers/precedence.js';
 import { describeLayer, inOrderOfStrength, type LayeredKey } from '../layers/stack.js';
 import { quoteName, unquote } from '../loader/text.js';
+import type { Instance } from '../plugins/on-node.js';
 import type { Address } from '../plugins/plugin.js';
 import { sysctlOption } from '../plugins/sysctl.js';
 
@@ -33,6 +34,10 @@ export interface Assignment extends Address {
   /** It is no fault if the node lacks it. */
   readonly isOptional?: true;
   readonly isDefault?: true;
+  /** For a setting that only the node can place. */
+  readonly instance?: Instance;
+  /** Once it is placed, the device or process that it is for. */
+  readonly subject?: string;
 }
 
 /** What a profile, or the layers on top of it, ask of a node. */

@@ -5,13 +5,16 @@ import type { HostFacts } from '../loader/host.js';
 import type { LoaderPlugin } from '../loader/model.js';
 import { quoteName } from '../loader/text.js';
 import { refusalOf } from '../refusals.js';
+import type { Device, NodeView, Write, WritesOn } from './on-node.js';
 
-/** One type of section. A plugin only describes: it reads nothing and writes nothing. */
+/** One type of section. A plugin only describes: it writes nothing, and sees a node only through a `NodeView`. */
 export interface Plugin extends LoaderPlugin {
   /** By key. A function serves a key whose value decides where it goes, and gets the value as far as it is known. */
   readonly options?: Readonly<Record<string, Option | ((value: string) => Option)>>;
   /** For any other key, such as a path or a module's name. It gives `undefined` for one that writes nothing itself. */
   otherKey?(key: string): Option | Unsupported | undefined;
+  /** What its sections choose among, with `devices` or `devices_udev_regex`. */
+  devices?(node: NodeView): readonly Device[];
   /** Whether a key that stands in another section belongs in this one. */
   claims?(key: string): boolean;
   /** Its values are lists of `name=value`, so such a line that continues one is no slip of indentation. */
@@ -36,6 +39,8 @@ export interface Option extends Address {
   readonly skipOn?: (host: HostFacts) => string | undefined;
   /** TuneD takes quotes for part of this value, though the agent does not. */
   readonly keepsQuotes?: boolean;
+  /** See `onNode`. */
+  readonly writesOn?: WritesOn;
 }
 
 /** What to write, or else the fix. With `reload`, whatever reads the value must read it again after a change. */
@@ -56,6 +61,10 @@ export function kernelFile(path: string, parse?: Option['parse']): Option {
   return { backend: kernelFileBackend, id: path, parse, refuse: (value, allows) => refusalOf(path, value, allows) };
 }
 
+export function fileWrite(path: string, value: string): Write {
+  return { backend: kernelFileBackend, id: path, value };
+}
+
 export function enumOf(...names: readonly string[]): Option['parse'] {
   return (value) => {
     const meant = nearest(value, names);
@@ -64,7 +73,20 @@ export function enumOf(...names: readonly string[]): Option['parse'] {
   };
 }
 
-export function optionOf(plugin: Plugin, key: string, value = ''): Option | Unsupported | undefined {
+/** An option that only a node can place gets its id here, from the name of its `section`. */
+export function optionOf(
+  plugin: Plugin,
+  key: string,
+  value = '',
+  section = plugin.type,
+): Option | Unsupported | undefined {
+  const option = declaredOption(plugin, key, value);
+  return option === undefined || 'fault' in option || option.id !== ''
+    ? option
+    : { ...option, id: `[${section}] ${key}` };
+}
+
+function declaredOption(plugin: Plugin, key: string, value: string): Option | Unsupported | undefined {
   const { type, options = {} } = plugin;
   const option = Object.hasOwn(options, key) ? options[key] : undefined;
   if (option !== undefined) return typeof option === 'function' ? option(value) : option;

@@ -91,6 +91,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-defaults.json',
       'agent-state-v1-drift.json',
       'agent-state-v1-loads.json',
+      'agent-state-v1-devices.json',
     ],
   ],
   ['a history of edits', editHistorySchema, ['edits-v1.json']],

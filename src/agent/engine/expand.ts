@@ -1,0 +1,60 @@
+import memoize from 'lodash/memoize.js';
+import type { Assignment } from '../../tuned/desired/tuning.js';
+import { devicesOf } from '../../tuned/plugins/devices.js';
+import { type Instance, type NodeScope, type NodeView, onNodeBackend } from '../../tuned/plugins/on-node.js';
+import { optionOf, type Plugin } from '../../tuned/plugins/plugin.js';
+import { pluginFor } from '../../tuned/plugins/registry.js';
+import type { PassReport } from './backend.js';
+
+export interface Expansion {
+  /** Each is for a real back end, and has the key of the setting that it stands for. */
+  readonly assignments: readonly Assignment[];
+  /** The keys that could not be expanded. What was written for them stays. */
+  readonly undecided: ReadonlySet<string>;
+}
+
+/** Asks the plugins what their settings stand for on this node, now. So a device that appears later gets its values. */
+export function expand(
+  stored: readonly Assignment[],
+  plugins: readonly Plugin[],
+  node: NodeView,
+  report: PassReport,
+): Expansion {
+  const scopeOf = memoize(
+    (instance: Instance, plugin: Plugin): NodeScope => {
+      const own = stored.filter((one) => one.instance?.name === instance.name);
+      const unknown = own.find(({ value }) => value === undefined);
+      // Without a list of exceptions, say, the rest would reach too far.
+      if (unknown !== undefined && isQualifier(plugin, unknown.key)) throw new Error(`mend ${unknown.key} first`);
+      const section = new Map(own.flatMap(({ key, value }) => (value === undefined ? [] : [[key, value] as const])));
+      return { node, section, devices: devicesOf(instance, plugin.devices?.(node) ?? [], node) };
+    },
+    ({ name }) => name,
+  );
+
+  const undecided = new Set<string>();
+  const assignments = stored.flatMap((assignment): Assignment | Assignment[] => {
+    const { key, value, instance, backend } = assignment;
+    if (backend !== onNodeBackend) return assignment;
+    try {
+      const plugin = instance && pluginFor(instance.type, plugins);
+      const option = plugin && optionOf(plugin, key, value);
+      if (!instance || !plugin || !option || 'fault' in option)
+        throw new Error('this release lacks it; run a newer agent');
+      if (value === undefined) undecided.add(key);
+      if (value === undefined || option.writesOn === undefined) return [];
+      const writes = option.writesOn(value, scopeOf(instance, plugin));
+      return writes.map((write) => ({ ...write, key, isOptional: true }));
+    } catch (error) {
+      undecided.add(key);
+      report.fail(key, 'it is not written', error);
+      return [];
+    }
+  });
+  return { assignments, undecided };
+}
+
+function isQualifier(plugin: Plugin, key: string): boolean {
+  const option = optionOf(plugin, key);
+  return option !== undefined && !('fault' in option) && option.writesOn === undefined;
+}

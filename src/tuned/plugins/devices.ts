@@ -1,0 +1,47 @@
+import { basename } from 'node:path';
+import partition from 'lodash/partition.js';
+import { Budget } from '../loader/budget.js';
+import { search } from '../loader/regex.js';
+import { wildcardPattern } from '../wildcard.js';
+import type { Device, DeviceFilter, Instance, NodeView } from './on-node.js';
+
+/** Those of a plugin's devices that belong to a section. It throws if a regular expression cannot be run. */
+export function devicesOf(instance: Instance, all: readonly Device[], node: NodeView): Device[] {
+  const [own, earlier] = [matcherOf(instance, node), (instance.earlier ?? []).map((one) => matcherOf(one, node))];
+  return all.filter((device) => own(device) && !earlier.some((takes) => takes(device)));
+}
+
+function matcherOf({ names = '*', udevRegex }: DeviceFilter, node: NodeView): (device: Device) => boolean {
+  if (udevRegex !== undefined) {
+    return (device) => {
+      const matches = search(udevRegex, udevPropertiesOf(device, node), 'fact', new Budget());
+      if (typeof matches === 'string') throw new Error(`${matches}; correct devices_udev_regex`);
+      return matches;
+    };
+  }
+  const [negative, positive] = partition(names.match(/[^\s,]+/g), (rule) => rule.startsWith('!'));
+  const wanted = (positive.length === 0 ? ['*'] : positive).map(wildcardPattern);
+  const unwanted = negative.map((rule) => wildcardPattern(rule.slice(1)));
+  return ({ name }) => wanted.some((rule) => rule.test(name)) && !unwanted.some((rule) => rule.test(name));
+}
+
+/** A sorted line of `KEY=value` for each, from the kernel and from udev's database, as libudev gives them to TuneD. */
+function udevPropertiesOf({ path }: Device, node: NodeView): string {
+  const pairsIn = (text: string | undefined, line: RegExp): [string, string][] =>
+    Array.from((text ?? '').matchAll(line), ([, key = '', value = '']) => [key, value]);
+  const properties = new Map(pairsIn(node.read(`${path}/uevent`), /^(\w+)=(.*)$/gm));
+  const subsystem = basename(node.resolve(`${path}/subsystem`));
+  const [major, minor, index, file] = ['MAJOR', 'MINOR', 'IFINDEX', 'DEVNAME'].map((key) => properties.get(key));
+  const other = index === undefined ? `+${subsystem}:${basename(path)}` : `n${index}`;
+  const entry = node.read(`/run/udev/data/${major ? `${subsystem === 'block' ? 'b' : 'c'}${major}:${minor}` : other}`);
+
+  properties.set('DEVPATH', path.slice('/sys'.length)).set('SUBSYSTEM', subsystem);
+  if (file !== undefined) properties.set('DEVNAME', `/dev/${file}`);
+  for (const [key, value] of pairsIn(entry, /^E:([^=\n]+)=(.*)$/gm)) properties.set(key, value);
+  const links = pairsIn(entry, /^S:(.*)()$/gm).map(([link]) => `/dev/${link}`);
+  if (links.length > 0) properties.set('DEVLINKS', links.join(' '));
+  return [...properties.keys()]
+    .toSorted()
+    .map((key) => `${key}=${properties.get(key)}\n`)
+    .join('');
+}

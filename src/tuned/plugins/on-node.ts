@@ -1,0 +1,83 @@
+/** For settings that stand for other values, which only the node can tell: those of its devices, say. */
+import type { Address, Option } from './plugin.js';
+
+/** The agent turns these into the addresses of real back ends, anew at each pass. */
+export const onNodeBackend = 'on-node';
+
+/** What a plugin may look at. Paths are the node's own. */
+export interface NodeView {
+  /** Trimmed. A file that is missing or cannot be read has no text. */
+  read(path: string): string | undefined;
+  /** Sorted. A folder that does not exist has none. */
+  namesIn(folder: string): readonly string[];
+  has(path: string): boolean;
+  /** Where a path leads, through links. */
+  resolve(path: string): string;
+}
+
+export interface Device {
+  /** What `devices=` matches, such as `sda`. */
+  readonly name: string;
+  /** Its folder under `/sys`. */
+  readonly path: string;
+}
+
+export interface Write extends Address {
+  readonly value: string;
+  /** Whom it is for, in messages. By default, the device. */
+  readonly subject?: string;
+}
+
+export interface NodeScope {
+  readonly node: NodeView;
+  /** The section's values by key, as parsed. */
+  readonly section: ReadonlyMap<string, string>;
+  /** Those that the section has. */
+  readonly devices: readonly Device[];
+}
+
+/**
+ * It is asked at every pass, so its answer must not depend on what the agent has written, or the agent would restore
+ * what it no longer names. It gives nothing where the hardware is missing, which is only a note, as is a write to
+ * something that the node lacks. It throws the cause and the fix where the value does not suit the node.
+ */
+export type WritesOn = (value: string, scope: NodeScope) => readonly Write[];
+
+/** Which devices a section has. As in TuneD, each device belongs to the first section of its type that matches it. */
+export interface DeviceFilter {
+  /** The text of `devices=`. */
+  readonly names?: string;
+  /** It takes the place of `names`. */
+  readonly udevRegex?: string;
+}
+
+/** The section that an assignment of this back end stands in. */
+export interface Instance extends DeviceFilter {
+  readonly type: string;
+  readonly name: string;
+  /** The sections of its type that come before it. */
+  readonly earlier?: readonly DeviceFilter[];
+}
+
+export function onNode(parse: Option['parse'], writesOn: WritesOn): Option {
+  return { backend: onNodeBackend, id: '', parse, writesOn };
+}
+
+export function onEachDevice(
+  parse: Option['parse'],
+  writesOn: (value: string, device: Device, scope: NodeScope) => readonly Write[],
+): Option {
+  return onNode(parse, (value, scope) =>
+    scope.devices.flatMap((device) => writesOn(value, device, scope).map((one) => ({ subject: device.name, ...one }))),
+  );
+}
+
+/** A key that only qualifies the others of its section, which find it in `section`. */
+export function qualifier(parse?: Option['parse']): Option {
+  return { backend: onNodeBackend, id: '', parse };
+}
+
+/** The entries of a folder such as `/sys/class/net`. */
+export function devicesIn(node: NodeView, folder: string): Device[] {
+  return node.namesIn(folder).map((name) => ({ name, path: node.resolve(`${folder}/${name}`) }));
+}

@@ -1,0 +1,58 @@
+import { expect, test } from 'vitest';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { startAgent } from './rig.js';
+
+const policy = (n: number) => `/sys/class/scsi_host/host${n}/link_power_management_policy`;
+
+function plug(host: ScratchHost, n: number): void {
+  const path = `/sys/devices/ata${n}/host${n}`;
+  host.write(`${path}/uevent`, 'DEVTYPE=scsi_host');
+  host.link(`${path}/subsystem`, '/sys/bus/scsi');
+  host.link(`/sys/bus/scsi/devices/host${n}`, path);
+  host.write(policy(n), 'max_performance');
+}
+
+function hostWith(count: number) {
+  const host = new ScratchHost({ '/run/udev/data/+scsi:host1': 'I:1\nE:ID_MODEL=fast disk' });
+  for (let n = 0; n < count; n++) plug(host, n);
+  const policies = () => [0, 1, 2].map((n) => host.read(policy(n))?.replace(/_.*/, '') ?? '-').join(' ');
+  return { host, policies };
+}
+
+test.for([
+  ['', 'min min min'],
+  ['devices=host0, host2', 'min max min'],
+  ['devices=!host[01]', 'max max min'],
+  ['devices=host* !host2', 'min min max'],
+  ['devices=host0\ndevices_udev_regex=^ID_MODEL=fast', 'max min max'],
+  ['devices_udev_regex=^DEVPATH=/devices/ata2/.*\\nDEVTYPE=scsi_host$', 'max max min'],
+  ['[first]\ntype=scsi_host\npriority=-1\ndevices=host1', 'min max min'],
+  ['devices=host0\n[rest]\ntype=scsi_host\nalpm=medium_power', 'min medium medium'],
+])('a section with %j gives %s', async ([lines, expected]) => {
+  const { host, policies } = hostWith(3);
+  const { diagnostics } = await (await startAgent(host)).tune(`[scsi_host]\nalpm=min_power\n${lines}`);
+  expect([diagnostics, policies()]).toEqual([[], expected]);
+});
+
+test('missing hardware is only a note, and a device that appears is tuned, with no server, and restored', async () => {
+  const { host, policies } = hostWith(0);
+  const { diagnostics, settings } = await (await startAgent(host)).tune('[scsi_host]\nalpm=min_power');
+  expect([diagnostics, settings]).toMatchObject([[], [{ state: 'skipped', why: expect.stringContaining('nothing') }]]);
+  plug(host, 0);
+  const agent = await startAgent(host);
+  await agent.offline();
+  expect(policies()).toBe('min - -');
+  await agent.tune(undefined);
+  expect(policies()).toBe('max - -');
+});
+
+test.for(['alpm=min_pwer', 'devices=${nothing}', 'devices_udev_regex=(?=a)'])(
+  'the slip %j is an error that restores nothing',
+  async (line) => {
+    const { host, policies } = hostWith(2);
+    const { tune } = await startAgent(host);
+    await tune('[scsi_host]\nalpm=min_power');
+    const { errors } = await tune(`[scsi_host]\nalpm=min_power\n${line}`);
+    expect([errors.length, policies()]).toEqual([1, 'min min -']);
+  },
+);
