@@ -30,15 +30,19 @@ export function namespaceKindOf(key: string): NamespaceKind | undefined {
 
 /** The node's namespaces are those of its first process. Where that cannot be seen, they count as ours. */
 export class HostNamespaces {
+  /** The node's network and processes are seen to be this process's own. */
+  readonly areOurs: boolean;
   readonly #root: HostRoot;
   readonly #foreign: readonly NamespaceKind[];
 
   constructor(root: HostRoot) {
     this.#root = root;
-    this.#foreign = kinds.filter(({ link }) => {
+    const isShared = (link: string): boolean | undefined => {
       const [ours, nodes] = [linkAt(`/proc/self/ns/${link}`), linkAt(join(root.folder, `proc/1/ns/${link}`))];
-      return ours !== undefined && nodes !== undefined && ours !== nodes;
-    });
+      return ours === undefined || nodes === undefined ? undefined : ours === nodes;
+    };
+    this.#foreign = kinds.filter(({ link }) => isShared(link) === false);
+    this.areOurs = ['net', 'pid'].every(isShared);
   }
 
   /** Why this process would reach another value of a sysctl than the node's. */
