@@ -99,10 +99,12 @@ export interface Devices {
   readonly tap?: string;
   /** Files that it can read, from /dev/vdb on. */
   readonly disks?: readonly string[];
+  /** More of QEMU's options. */
+  readonly others?: readonly string[];
 }
 
 /** Boots a throw-away copy of what make-guest.sh has built. */
-export async function boot(built: string, { tap, disks = [] }: Devices = {}): Promise<Machine> {
+export async function boot(built: string, { tap, disks = [], others = [] }: Devices = {}): Promise<Machine> {
   const folder = tempFolder('guest');
   const [disk, socket] = [join(folder, 'disk.qcow2'), join(folder, 'agent.sock')];
   await mustRun('qemu-img', ['create', '-f', 'qcow2', '-F', 'raw', '-b', join(built, 'disk.raw'), disk]);
@@ -121,7 +123,7 @@ export async function boot(built: string, { tap, disks = [] }: Devices = {}): Pr
     ['-chardev', `socket,id=agent,path=${socket},server=on,wait=off`],
     ['-device', 'virtserialport,chardev=agent,name=org.qemu.guest_agent.0'],
   ];
-  const qemu = new Child('qemu-system-x86_64', options.flat(), { keepChars: 64_000 });
+  const qemu = new Child('qemu-system-x86_64', [...options.flat(), ...others], { keepChars: 64_000 });
   const guest = new Guest(socket);
   await Promise.race([guest.booted(), qemu.exited]);
   if (!qemu.running) throw new Error(`QEMU has exited:\n${qemu.lastLines()}`);

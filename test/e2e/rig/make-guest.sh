@@ -10,6 +10,8 @@ mkdir -p "$root"
 packages=(
   systemd systemd-sysv udev dbus kmod procps iproute2 nftables initramfs-tools zstd
   containerd containernetworking-plugins qemu-guest-agent inotify-tools
+  # To compare the agent with, and for it to configure.
+  tuned hdparm irqbalance grub-pc-bin grub2-common
   # The stable kernel is older than 6.14, where kernel.pid_max began to belong to the PID namespace.
   linux-image-amd64/trixie-backports
 )
@@ -31,6 +33,7 @@ echo worker-1 >"$root/etc/hostname"
 echo '127.0.0.1 localhost worker-1' >"$root/etc/hosts"
 : >"$root/etc/resolv.conf"
 chroot "$root" systemctl enable systemd-networkd kubelet kube-proxy
+chroot "$root" systemctl disable tuned irqbalance
 # Timers would change files under the test that looks for what an uninstall leaves.
 chroot "$root" systemctl mask timers.target systemd-networkd-wait-online.service
 
