@@ -65,7 +65,7 @@ export function fileWrite(path: string, value: string): Write {
   return { backend: kernelFileBackend, id: path, value };
 }
 
-export function enumOf(...names: readonly string[]): Option['parse'] {
+export function enumOf(...names: readonly string[]): (value: string) => ParsedValue {
   return (value) => {
     const meant = nearest(value, names);
     if (meant === value) return { value };

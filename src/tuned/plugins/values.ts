@@ -1,0 +1,61 @@
+/** The parsers that plugins share. Each gives a value in one spelling, so that a `writesOn` need know no other. */
+import { Abort, Budget } from '../loader/budget.js';
+import { packCpuList, unpackCpuList } from '../loader/cpu-list.js';
+import type { ParsedValue } from './plugin.js';
+
+export type Parser = (value: string) => ParsedValue;
+
+export interface NumberRange {
+  readonly min?: number;
+  readonly max?: number;
+  /** `>N` only raises a value and `<N` only lowers it. The engine does that, so pass them on as they are. */
+  readonly allowsBounds?: boolean;
+}
+
+/** In decimal, and without leading zeros, which the kernel would take for octal. */
+export function wholeNumber({ min = 0, max = Number.MAX_SAFE_INTEGER, allowsBounds }: NumberRange = {}): Parser {
+  const range = max === Number.MAX_SAFE_INTEGER ? `of ${min} or more` : `from ${min} to ${max}`;
+  return (value) => {
+    const [, bound = '', digits] = /^([<>]?)\s*([+-]?\d+)$/.exec(value.trim()) ?? [];
+    const number = Number(digits);
+    const isValid = number >= min && number <= max && (allowsBounds === true || bound === '');
+    return isValid ? { value: `${bound}${number}` } : { fix: `write a whole number ${range}` };
+  };
+}
+
+/** Gives `1` or `0`. */
+export function boolean(value: string): ParsedValue {
+  if (/^(?:1|y|yes|t|true|on)$/i.test(value.trim())) return { value: '1' };
+  return /^(?:0|n|no|f|false|off)$/i.test(value.trim()) ? { value: '0' } : { fix: 'write true or false' };
+}
+
+/** `a|b`, where each must satisfy `parse`. Choose among them with `firstOffered`. */
+export function alternatives(parse: Parser): Parser {
+  return (value) => {
+    const parsed = value.split('|').map((one) => parse(one.trim()));
+    const values = parsed.flatMap((one) => ('value' in one ? one.value : []));
+    return parsed.find((one) => 'fix' in one) ?? { value: values.join('|') };
+  };
+}
+
+/** The first of `a|b` that is in a list of the kernel's, such as `none [mq-deadline] kyber`. */
+export function firstOffered(value: string, offered: string | undefined): string | undefined {
+  const names: readonly string[] = offered?.match(/[^\s[\]]+/g) ?? [];
+  return value.split('|').find((name) => names.includes(name));
+}
+
+/** Takes `0-3,^2,8` or `0xb`, and gives ranges as the kernel prints them. An empty value is the empty list. */
+export function cpuList(value: string): ParsedValue {
+  try {
+    const cpus = cpusOf(value);
+    if (cpus.length > 0 || value.trim() === '') return { value: packCpuList(cpus) };
+  } catch (error) {
+    if (!(error instanceof Abort)) throw error;
+  }
+  return { fix: 'write a list of CPUs such as "2-5,8", or a mask such as "0x3c"' };
+}
+
+/** The numbers in a value that `cpuList` gave, or in a list that the kernel printed. */
+export function cpusOf(list: string): number[] {
+  return unpackCpuList(list, new Budget());
+}
