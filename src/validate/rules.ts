@@ -74,6 +74,7 @@ export const rules = {
   AssertionFails: error('An assertion in the profile fails'),
   ProfileTooComplex: error('Includes, variables or CPU lists are past a limit'),
   InvalidSetting: error('A [vm] or [sysfs] setting cannot be applied'),
+  HarmfulValue: warning('A value can cut a node off, starve it or stop its kubelet'),
   UnknownSection: warning('No TuneD plugin has this name'),
   UnknownSetting: warning('A key is a near miss, or is in the wrong section'),
   DuplicateSetting: warning('A section sets one key to two values'),

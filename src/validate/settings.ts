@@ -22,12 +22,14 @@ export function checkSetting(
   const option = plugin && optionOf(plugin, key, value);
   if (option !== undefined && 'fault' in option)
     return option.finding ? [finding(option.finding.reason, undefined, option.finding.message)] : [];
-  if (option?.parse === undefined || value === undefined) return [];
+  if (option === undefined || value === undefined) return [];
   const bare = unquote(value);
-  const parsed = option.parse(bare);
+  const parsed = option.parse?.(bare) ?? { value: bare };
   const isQuoted = option.keepsQuotes && bare !== value;
   const fix = 'fix' in parsed ? parsed.fix : isQuoted && 'write it without its quotes';
-  return fix ? [finding('InvalidSetting', undefined, `${key} is ${quote(value)}; ${fix}`)] : [];
+  if (fix) return [finding('InvalidSetting', undefined, `${key} is ${quote(value)}; ${fix}`)];
+  const harm = option.hazard?.(bare);
+  return harm === undefined ? [] : [finding('HarmfulValue', undefined, `${key} is ${quote(value)}: ${harm}`)];
 }
 
 /** `[main]` and `[variables]` are the loader's own, and have no plugin. */

@@ -35,6 +35,11 @@ export interface Option extends Address {
   readonly parse?: (value: string) => ParsedValue;
   /** Why a value is too dangerous to write. No annotation can accept that. */
   readonly refuse?: (value: string, allowsProgramKeys: boolean) => string | undefined;
+  /**
+   * For a value that parses, but can cut a node off, starve it or stop its kubelet: the harm and the fix, as in
+   * "pods lose their network; remove the key". It is a warning, and the value is still written.
+   */
+  readonly hazard?: (value: string) => string | undefined;
   /** Why the key is passed over on a node, through no fault. */
   readonly skipOn?: (host: HostFacts) => string | undefined;
   /** TuneD takes quotes for part of this value, though the agent does not. */

@@ -57,6 +57,8 @@ function* hazardsOf(key: string, sysctl: Sysctl, value: SysctlValue | undefined)
     const message = `the kubelet needs ${key}=${needed}: it resets any other value or, with protectKernelDefaults, refuses to start; remove the key or set it to ${needed}`;
     yield sysctlFinding('KubernetesOwnsSysctl', message);
   }
+  if (key === 'net.ipv4.ip_forward' && number === 0n && mayLower)
+    yield sysctlFinding('HarmfulValue', `${key} is "0": pods lose their network; remove the key, or set it to 1`);
   if (leaf === 'nf_conntrack_max') {
     const message = `kube-proxy, where it runs, sets ${quoteKey(key)} each time it starts; set its conntrack.maxPerCore and conntrack.min instead, or set maxPerCore to 0 to leave the key alone`;
     yield sysctlFinding('KubernetesOwnsSysctl', message);

@@ -13,6 +13,7 @@ const severities = {
   NotInheritedByPods: 'note',
   IrreversibleSysctl: 'warning',
   CancellingSysctls: 'warning',
+  HarmfulValue: 'warning',
 } satisfies Record<string, Severity>;
 
 export function sysctlFinding(reason: keyof typeof severities, message: string): Finding {
