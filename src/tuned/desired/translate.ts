@@ -201,7 +201,7 @@ function skipSection({ skips }: Draft, section: Section, why: string): void {
 
 function unsupported(type: string, plugins: readonly Plugin[]): string {
   const types = plugins.map((plugin) => plugin.type);
-  const cause = type === 'script' ? 'the agent runs no script' : `the agent applies only ${types.join(', ')}`;
+  const cause = type === 'script' ? 'the agent runs no script' : `the agent has no plugin ${quote(type)}`;
   return `${cause}; ${typoFix(type, types, 'remove it, or give it enabled=false')}`;
 }
 

@@ -175,8 +175,8 @@ describe.concurrent('the agent', () => {
       { config: { tunedProfile: 'main' } },
     ]);
 
-    await node.tune('[sysctl]\nvm.swappiness=10\n[cpu]\ngovernor=performance');
-    const degraded = await node.reports('Applied=True/AsExpected Degraded=True/TunedError', '[cpu]');
+    await node.tune('[sysctl]\nvm.swappiness=10\n[script]\nscript=tune.sh');
+    const degraded = await node.reports('Applied=True/AsExpected Degraded=True/TunedError', '[script]');
     expect(degraded.status.conditions[0].lastTransitionTime).toBe(status.conditions[0].lastTransitionTime);
     await node.tune('[sysctl]\nvm.swappiness=10');
     await node.reports(healthy);

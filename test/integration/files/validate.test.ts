@@ -59,7 +59,7 @@ describe.concurrent('validate', () => {
   });
 
   test('lists what the agent would skip, also in SARIF', async () => {
-    const { code, stdout } = await validate('[cpu]\ngovernor=performance', '--target', 'agent', '-o', 'sarif', '.');
+    const { code, stdout } = await validate('[script]\nscript=tune.sh', '--target', 'agent', '-o', 'sarif', '.');
     expect(code).toBe(1);
     expect(JSON.parse(stdout).runs[0].results).toMatchObject([
       { ruleId: 'AgentSkipsSection', level: 'error', locations: [{ physicalLocation: { region: { startLine: 21 } } }] },

@@ -66,7 +66,7 @@ describe('a change to a pool', () => {
 
 describe('a change that the agent would not act on', () => {
   it.for([
-    ['a section that it lacks', '[cpu]\ngovernor=powersave', '[cpu]\ngovernor=performance'],
+    ['a section that it lacks', '[script]\nscript=old.sh', '[script]\nscript=tune.sh'],
     ['a value that it refuses', '[vm]\ntransparent_hugepages=never', '[vm]\ntransparent_hugepages=nevr'],
     ['a key under the wrong header', '[vm]', '[vm]\nvm.swappiness=1'],
     ['a profile that does not load', '[sysctl]\nvm.swappiness=1', '[main]\ninclude=typo\n[sysctl]\nvm.swappiness=2'],

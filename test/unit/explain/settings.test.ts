@@ -16,8 +16,8 @@ kernel.core_pattern=|/bin/dump
 transparent_hugepages=never
 [sysfs]
 /sys/block/sd*/queue/scheduler=none
-[cpu]
-governor=performance`;
+[script]
+script=tune.sh`;
 const key = (name: string, value: string, more: Partial<PlacedKey> = {}): PlacedKey => ({
   key: name,
   value,
@@ -46,10 +46,10 @@ const keysIn = (asked?: string, more?: Partial<Question>, inEffect = true) =>
 
 describe('what is not in effect', () => {
   it('is marked, and listed apart', () => {
-    expect(keysIn(undefined, {}, false)).toEqual(['vm.dirty_bytes', 'kernel.core_pattern', 'governor']);
+    expect(keysIn(undefined, {}, false)).toEqual(['vm.dirty_bytes', 'kernel.core_pattern', 'script']);
     const [held = '', idle] = text().split('Not in effect');
-    expect(held).not.toMatch(/governor|core_pattern|^ {2}vm.dirty_bytes/m);
-    expect(idle).toContain('[cpu] governor = performance is not in effect: [cpu] is skipped');
+    expect(held).not.toMatch(/script|core_pattern|^ {2}vm.dirty_bytes/m);
+    expect(idle).toContain('[script] script = tune.sh is not in effect: [script] is skipped');
     expect(idle).toContain(
       'vm.swappiness = 30 (default) is not in effect: it is a default, and yields to vm.swappiness=1',
     );
@@ -86,7 +86,7 @@ describe('one key', () => {
     ['vm.dirty_ratio', 'cancels vm.dirty_bytes = 1000000 from Tuned t'],
     ['kernel.pid_max', 'from the FleetTuning base, as a default'],
     ['vm.swappiness', 'overrides 30 from the FleetTuning base, as a default'],
-    ['governor', 'is not in effect: [cpu] is skipped'],
+    ['script', 'is not in effect: [script] is skipped'],
     ['vm.swapiness', 'Nothing sets vm.swapiness; did you mean "vm.swappiness"?'],
     ['swappiness', 'did you mean "vm.swappiness"?'],
     ['fs.file-max', 'Nothing sets fs.file-max\n'],

@@ -12,11 +12,11 @@ async function forAgent(tuneds: unknown[], profileDirs?: string[]) {
 
 describe('--target agent', () => {
   it('is needed for any of its findings', async () => {
-    expect(await findingsIn(yamlOf(tuned('[cpu]\ngovernor=performance')))).toEqual([]);
+    expect(await findingsIn(yamlOf(tuned('[script]\nscript=tune.sh')))).toEqual([]);
   });
 
   it.for([
-    ['[cpu]\ngovernor=performance', 'AgentSkipsSection', '[cpu]', 'section=cpu'],
+    ['[script]\nscript=tune.sh', 'AgentSkipsSection', '[script]', 'section=script'],
     [
       '[sysctl]\nvm.swappiness=${f:cpulist_invert:${f:exec:id}}',
       'AgentSkipsSetting',
@@ -44,11 +44,11 @@ describe('--target agent', () => {
 
   it('checks every recommended profile, and no other', async () => {
     const tuneds = [
-      tuned('[cpu]\nx=1', { name: 'a', rule: { priority: 1, match: [{ label: 'gpu' }] } }),
-      tuned('[disk]\nx=1', { name: 'b' }),
-      tuned('[net]\nx=1', { name: 'c', rule: false }),
+      tuned('[one]\nx=1', { name: 'a', rule: { priority: 1, match: [{ label: 'gpu' }] } }),
+      tuned('[two]\nx=1', { name: 'b' }),
+      tuned('[three]\nx=1', { name: 'c', rule: false }),
     ];
-    expect((await forAgent(tuneds)).map(({ text }) => text)).toEqual(['[cpu]', '[disk]']);
+    expect((await forAgent(tuneds)).map(({ text }) => text)).toEqual(['[one]', '[two]']);
   });
 
   it('asks for a stock profile, and checks it once it is given', async () => {
@@ -57,13 +57,13 @@ describe('--target agent', () => {
       'warning AgentNeedsProfile',
       'warning AgentSkipsProfile',
     ]);
-    const folder = folderWith({ 'balanced/tuned.conf': '\n[cpu]\nx=1', 'openshift-node/tuned.conf': 'oops' });
+    const folder = folderWith({ 'balanced/tuned.conf': '\n[script]\nx=1', 'openshift-node/tuned.conf': 'oops' });
     expect(await forAgent(tuneds, [folder])).toMatchObject([
       { severity: 'error', message: expect.stringContaining('openshift-node/tuned.conf, line 1: TuneD refuses') },
       {
         severity: 'warning',
         text: '- profile: net',
-        message: expect.stringContaining('balanced/tuned.conf, line 2: [cpu]'),
+        message: expect.stringContaining('balanced/tuned.conf, line 2: [script]'),
       },
     ]);
   });

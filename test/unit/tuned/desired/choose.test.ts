@@ -14,7 +14,7 @@ const podRule = { profile: 'p', priority: 10, match: [{ label: 'app', type: 'pod
 it('has nothing to do without a Tuned, or without a rule that matches', () => {
   const tuning = { profile: '', assignments: [], cmdline: '', diagnostics: [] };
   const elsewhere = nodeTuned(
-    { p: '[cpu]' },
+    { p: '[script]' },
     { recommend: [{ profile: 'p', priority: 1, match: [{ label: 'gpu' }] }] },
   );
   for (const tuneds of [[], [elsewhere]])
@@ -35,28 +35,28 @@ it.for([
 });
 
 describe('what is skipped', () => {
-  const cpu = '[cpu]\ngovernor=performance';
+  const script = '[script]\nscript=tune.sh';
 
   it('is named with its place, its cause and the entry that accepts it', () => {
-    expect(said(choiceOf(`[sysctl]\na.b=1\n${cpu}`))).toEqual([
-      'error: Tuned own, profile p, line 3: [cpu] is skipped: the agent applies only bootloader, modules, sysctl, sysfs, vm; remove it, or give it enabled=false; to accept this, add "section=cpu" to the annotation tunebridge.dev/accept-skipped of the Tuned',
+    expect(said(choiceOf(`[sysctl]\na.b=1\n${script}`))).toEqual([
+      'error: Tuned own, profile p, line 3: [script] is skipped: the agent runs no script; remove it, or give it enabled=false; to accept this, add "section=script" to the annotation tunebridge.dev/accept-skipped of the Tuned',
     ]);
   });
 
   it('is a warning in a stock profile and in default', () => {
     const tuneds = [
       nodeTuned({ p: '[main]\ninclude=s,d' }),
-      nodeTuned({ d: '[script]\nscript=x' }, { name: 'default', recommend: [podRule] }),
+      nodeTuned({ d: '[gpu]\nclock=1' }, { name: 'default', recommend: [podRule] }),
     ];
-    expect(said(choiceOf(tuneds, { stock: { s: cpu } }))).toEqual([
+    expect(said(choiceOf(tuneds, { stock: { s: script } }))).toEqual([
       expect.stringMatching(/^warning: Tuned default: the rule/),
-      expect.stringMatching(/^warning: \/stock\/s\/tuned.conf, line 1: \[cpu\]/),
-      expect.stringMatching(/^warning: Tuned default, profile d, line 1: \[script\]/),
+      expect.stringMatching(/^warning: \/stock\/s\/tuned.conf, line 1: \[script\]/),
+      expect.stringMatching(/^warning: Tuned default, profile d, line 1: \[gpu\] .*no plugin "gpu"/),
     ]);
   });
 
   it("is an error once the admin adds to a stock profile's section", () => {
-    const { diagnostics } = tuningOf('[main]\ninclude=s\n[cpu]\nboost=1', { stock: { s: cpu } });
+    const { diagnostics } = tuningOf('[main]\ninclude=s\n[script]\nmore=1', { stock: { s: script } });
     expect(diagnostics.map(({ severity }) => severity)).toEqual(['warning', 'error']);
   });
 
@@ -81,7 +81,7 @@ describe('what is skipped', () => {
     ['[sysctl]\ncmdline=x', undefined],
     ['[Main]\ninclude=other', undefined],
     ['[varaibles]\npages=9', undefined],
-    [cpu, 'nosmt'],
+    [script, 'nosmt'],
     ['[bootloader]\ninitrd_add_dir=/x', 'nosmt'],
   ])('in %j leaves the kernel arguments %s, until it is accepted', ([slip, cmdline]) => {
     const profiles = { p: `[main]\ninclude=s\n${slip}`, s: '[bootloader]\ncmdline=nosmt' };
@@ -101,7 +101,7 @@ describe('what is skipped', () => {
 
 describe('the accept annotation', () => {
   it.for([
-    [{ p: '[my cpu]\ntype=cpu\nx=1' }],
+    [{ p: '[my own]\ntype=script\nx=1' }],
     [{ p: '[sysfs]\n/sys/a,b=${f:exec:id}' }],
     [{ p: '[main]\ninclude=gone' }],
     [{ p: '[main]\ninclude=x-${f:exec:echo:a,b}' }],
@@ -121,9 +121,9 @@ describe('the accept annotation', () => {
     ['winner', 'warning'],
     ['other', 'error'],
   ])('on the %s gives a %s', ([where, severity]) => {
-    const shape = (name: string) => ({ name, accept: name === where ? 'section=cpu' : undefined });
+    const shape = (name: string) => ({ name, accept: name === where ? 'section=script' : undefined });
     const tuneds = [
-      nodeTuned({ base: '[cpu]\nx=1' }, { ...shape('holder'), recommend: [] }),
+      nodeTuned({ base: '[script]\nx=1' }, { ...shape('holder'), recommend: [] }),
       nodeTuned({ p: '[main]\ninclude=base' }, shape('winner')),
       nodeTuned({}, shape('other')),
     ];
