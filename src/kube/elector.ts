@@ -3,7 +3,7 @@ import type { StringMap } from '../api/tuned.js';
 import { type Clock, countdown, sleep, withDeadline } from '../runtime/clock.js';
 import { printable } from '../runtime/errors.js';
 import type { Logger } from '../runtime/logger.js';
-import { hasEnded } from '../runtime/process-identity.js';
+import { isProcessGone } from '../runtime/process-identity.js';
 import type { KubeClient } from './client.js';
 import { asApiError, unless } from './errors.js';
 import { type Collection, metadataSchema, resourceOf, type Versioned } from './resource.js';
@@ -173,7 +173,7 @@ export class LeaseSighting {
   /** A holder that is known to have ended counts for nothing. */
   get hasHolder(): boolean {
     const identity = this.lease?.spec.holderIdentity;
-    return identity ? !hasEnded(identity) : false;
+    return identity ? !isProcessGone(identity) : false;
   }
 
   /** From when it is free, unless it changes first. */

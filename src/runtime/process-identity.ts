@@ -8,7 +8,7 @@ export function processIdentity(): string {
 }
 
 /** Whether the process of this identity is certain to have ended. Only its own machine or container can tell. */
-export function hasEnded(identity: string): boolean {
+export function isProcessGone(identity: string): boolean {
   const [, space, pid] = /_([0-9a-f]{16})_([1-9]\d{0,8})$/.exec(identity) ?? [];
   if (space === undefined || space !== pidSpace()) return false;
   try {

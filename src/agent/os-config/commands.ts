@@ -12,7 +12,7 @@ import type { NodeReporter } from './node-reporter.js';
 
 export type Command = Pick<DesiredUnit, 'name' | 'action'>;
 /** Resolves to whether the work was done, and notes a failure. */
-export type Attempt = (what: string, work: () => Promise<void>, reason?: string) => Promise<boolean>;
+export type AttemptStep = (what: string, work: () => Promise<void>, reason?: string) => Promise<boolean>;
 
 interface CommandsOptions {
   readonly files: HostFiles;
@@ -20,7 +20,7 @@ interface CommandsOptions {
   readonly systemd: Systemd;
   readonly journal: JournalFile;
   readonly reporter: Pick<NodeReporter, 'tell'>;
-  readonly attempt: Attempt;
+  readonly attempt: AttemptStep;
   readonly beforeRestart?: (unit: string) => Promise<void>;
 }
 

@@ -2,9 +2,9 @@ import union from 'lodash/union.js';
 import { kubeletUnit } from '../../api/os-config.js';
 import type { AgentContext } from '../context.js';
 import {
-  changesBetween,
   type InPlaceChange,
   type InPlaceSettings,
+  inPlaceChangesBetween,
   type NodeUpdate,
   nodeUpdates,
   type Outcome,
@@ -32,7 +32,7 @@ export class InPlaceUpdater {
   /** None unless both configs are of a pool that is updated in place, and the node has joined. */
   async changes(before: InPlaceSettings | undefined, after: InPlaceSettings | undefined): Promise<InPlaceChange[]> {
     if (before === undefined || after === undefined || this.#context.node.value === undefined) return [];
-    return changesBetween(before, after, await this.#osVersion());
+    return inPlaceChangesBetween(before, after, await this.#osVersion());
   }
 
   /** Resolves to whether the node is drained. If so, the changes are stored together with the config. */

@@ -87,7 +87,7 @@ export function inPlaceSettingsOf(updates: unknown, kubelet: unknown): InPlaceSe
 }
 
 /** `running` is the operating system's version. Where the node does not tell it, the earlier config does. */
-export function changesBetween(
+export function inPlaceChangesBetween(
   before: InPlaceSettings,
   after: InPlaceSettings,
   running: string | undefined,

@@ -67,14 +67,14 @@ export interface Leave {
   readonly nodes?: readonly string[];
 }
 
-export interface Write {
+export interface MachineConfigWrite {
   readonly verb: 'create' | 'update' | 'delete';
   readonly kernelArguments: readonly string[];
   /** It may come from a source that is only briefly absent. */
   readonly waits: boolean;
 }
 
-export type Decision = { readonly verb: 'keep' } | Leave | Write;
+export type Decision = { readonly verb: 'keep' } | Leave | MachineConfigWrite;
 
 const maxNamed = 3;
 
@@ -161,7 +161,11 @@ function speaksOf(content: PoolContent, { node, profile }: NodeWithProfile): boo
   return node.deps === content.deps && !(isOperators && profile.applied?.reason === reasons.failed);
 }
 
-function write(verb: Write['verb'], kernelArguments: readonly string[], situation: MachineConfigInput): Decision {
+function write(
+  verb: MachineConfigWrite['verb'],
+  kernelArguments: readonly string[],
+  situation: MachineConfigInput,
+): Decision {
   const waits = verb === 'delete' || mayBeBrief(kernelArguments, situation);
   return waits && situation.isDoubtful ? leave('doubtful') : { verb, kernelArguments, waits };
 }

@@ -3,7 +3,7 @@ import { hostedClusterAnnotation } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import type { ApiError } from '../../kube/errors.js';
 import type { Pools } from '../pools/pools.js';
-import { hasPoolWideRule, type Leave, maxCmdlineLength, type Write, winsByMatch } from './decide.js';
+import { hasPoolWideRule, type Leave, type MachineConfigWrite, maxCmdlineLength, winsByMatch } from './decide.js';
 import { configMapNameFor } from './format.js';
 import type { Roadblock } from './road.js';
 
@@ -74,7 +74,7 @@ export function held(pool: string, { cause, nodes }: Leave): Problem {
   };
 }
 
-export function waiting(pool: string, { verb }: Write, isRead: boolean): Problem {
+export function waiting(pool: string, { verb }: MachineConfigWrite, isRead: boolean): Problem {
   const effect = isRead ? ", which reboots or replaces the pool's nodes" : '';
   const message = `${configMapNameFor(pool)} will be ${verb}d after a minute${effect}; to stop that, restore the source`;
   return { severity: 'warning', reason: 'MachineConfigWaiting', message };
@@ -88,7 +88,7 @@ export function blocked(pool: string, cause: string, severity: Problem['severity
   };
 }
 
-export function failed(pool: string, { verb }: Write, error: ApiError): Problem {
+export function failed(pool: string, { verb }: MachineConfigWrite, error: ApiError): Problem {
   const fixes: Partial<Record<ApiError['kind'], string>> = {
     forbidden: "check the controller's permissions, quotas and admission policies",
     invalid: "check that the pool's name can be part of a ConfigMap's",

@@ -12,7 +12,7 @@ import type { HostedCluster } from '../hosted/cluster.js';
 import type { Pools } from '../pools/pools.js';
 import type { SourceCache } from '../sources/cache.js';
 import type { MachineConfigs } from './cache.js';
-import { type AgreedArguments, decide, type Naming, type Write } from './decide.js';
+import { type AgreedArguments, decide, type MachineConfigWrite, type Naming } from './decide.js';
 import { configMapNameFor, poolOfConfigMap } from './format.js';
 import { blocked, failed, held, type Obstacle, uncarried, unnamed, waiting } from './problems.js';
 import type { Road, Roadblock } from './road.js';
@@ -38,7 +38,7 @@ export interface MachineConfigReconcilerOptions {
 
 /** A write that has been wanted, without a break, since `dueAtMs` was set. */
 interface Intent {
-  readonly write: Write;
+  readonly write: MachineConfigWrite;
   readonly tuneds: readonly string[];
   readonly dueAtMs: number;
   isTried: boolean;
@@ -225,7 +225,7 @@ export class MachineConfigReconciler {
     return {};
   }
 
-  async #objection(pool: string, { verb }: Write, road: Road): Promise<Problem | undefined> {
+  async #objection(pool: string, { verb }: MachineConfigWrite, road: Road): Promise<Problem | undefined> {
     const { namespace } = this.#options.cluster;
     const other = verb === 'create' ? await road.writer.find(road.namespace, configMapNameFor(pool)) : undefined;
     if (other !== undefined && poolOfConfigMap(other.name, other.labels, road.label) === undefined) {

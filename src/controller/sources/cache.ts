@@ -8,7 +8,7 @@ import type { Cancel } from '../../runtime/clock.js';
 import type { ControllerContext } from '../context.js';
 import { EditLog, seenScope } from './edits.js';
 import { NamespaceSources, type SourceSubscriber } from './namespace.js';
-import { Parser } from './parser.js';
+import { SourceParser } from './parser.js';
 import { Reviewer } from './reviewer.js';
 
 const staleAfterMs = 30_000;
@@ -18,7 +18,7 @@ export class SourceCache extends EventEmitter<{ staleness: [] }> {
   readonly edits: EditLog;
   readonly #context: ControllerContext;
   readonly #fleet: Fleet;
-  readonly #parser: Parser;
+  readonly #parser: SourceParser;
   readonly #reviewer: Reviewer;
   readonly #informer: Informer<SourceObject>;
   /** By namespace, then by name. */
@@ -31,7 +31,7 @@ export class SourceCache extends EventEmitter<{ staleness: [] }> {
     super();
     this.#context = context;
     this.#fleet = fleet;
-    this.#parser = new Parser(context.clock);
+    this.#parser = new SourceParser(context.clock);
     this.#reviewer = new Reviewer(context.clock, context.background, context.logger);
     this.edits = new EditLog(context, () => this.#parser.idle());
     this.#informer = informers.add({

@@ -15,7 +15,7 @@ import { typoFix } from '../../text/nearest.js';
 import { ruleNamesIn } from '../../validate/rules.js';
 import { announce, type ProblemSink } from '../announce.js';
 import type { Seen } from './edits.js';
-import type { Parser } from './parser.js';
+import type { SourceParser } from './parser.js';
 import type { Reviewer } from './reviewer.js';
 import { Reviews } from './reviews.js';
 
@@ -27,7 +27,7 @@ export interface SourceSubscriber {
 }
 
 export interface NamespaceSourcesOptions extends Omit<ProblemSink, 'subjectsOf'> {
-  readonly parser: Parser;
+  readonly parser: SourceParser;
   readonly reviewer: Reviewer;
   /** Whether a source that is narrowed to this name is meant for some real cluster, ours or not. */
   readonly isKnownCluster: (name: string) => boolean;

@@ -8,7 +8,7 @@ import { readTuning, type TuningReading } from '../../source/tuning.js';
 const turnBudgetMs = 4;
 
 /** Parses tuning text without stalling the event loop. */
-export class Parser {
+export class SourceParser {
   readonly #clock: Clock;
   readonly #queue: BackgroundQueue<string, TuningReading>;
   #spentMs = 0;

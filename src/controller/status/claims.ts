@@ -7,7 +7,6 @@ import { keyOf } from '../../kube/resource.js';
 import { printable } from '../../runtime/errors.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { announce } from '../announce.js';
-import type { ClashIndex } from '../cluster/clashes.js';
 import type { ControllerContext } from '../context.js';
 import { claimOf } from './document.js';
 import { HolderProbe } from './holder-probe.js';
@@ -26,7 +25,7 @@ export interface ClaimsOptions {
   readonly fleet: Fleet;
   readonly statuses: StatusRecords;
   readonly leases: LeaseReader;
-  readonly clashes: Pick<ClashIndex, 'uidOf'>;
+  readonly clashes: { uidOf(key: string): string | undefined };
   readonly controller: ControllerName;
   /** A cluster may have become ours, with no change to its status. */
   readonly onClaim: (key: string) => void;

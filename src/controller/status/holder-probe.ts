@@ -1,5 +1,5 @@
 import type { Clock } from '../../runtime/clock.js';
-import { hasEnded } from '../../runtime/process-identity.js';
+import { isProcessGone } from '../../runtime/process-identity.js';
 import { type ControllerName, isSync, type StatusRecord, type StatusRecords } from './records.js';
 
 /** A controller puts a status right within a second, or a few during a burst of edits. */
@@ -25,7 +25,7 @@ export class HolderProbe {
 
   /** It is true until the holder has had its time to answer, so ask again. */
   async mayBeRunning(key: string, record: StatusRecord): Promise<boolean> {
-    if (hasEnded(record.holder?.name ?? '')) return false;
+    if (isProcessGone(record.holder?.name ?? '')) return false;
     const asked = this.#asked.get(key);
     const ageMs = this.#clock.elapsedMs() - (asked?.atMs ?? -Infinity);
     if (asked?.version === record.resourceVersion) return ageMs < answerMsOf(record.holder);

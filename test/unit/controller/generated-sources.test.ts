@@ -1,6 +1,6 @@
 import { expect, it, vi } from 'vitest';
 import { NamespaceSources, type SourceSubscriber } from '../../../src/controller/sources/namespace.js';
-import { Parser } from '../../../src/controller/sources/parser.js';
+import { SourceParser } from '../../../src/controller/sources/parser.js';
 import { Reviewer } from '../../../src/controller/sources/reviewer.js';
 import { sourceConfigMap } from '../../../src/fleet/layer-objects.js';
 import { BackgroundTimers } from '../../../src/runtime/background-timers.js';
@@ -13,7 +13,7 @@ it("gives a generated source to its own cluster alone, unreviewed, and takes no 
   const reviewer = new Reviewer(clock, new BackgroundTimers(clock), logger);
   const soon = vi.spyOn(reviewer, 'soon');
   const known = { isKnownCluster: (name: string) => name === 'blue', clusterNames: () => ['blue'] };
-  const sources = new NamespaceSources({ ...known, logger, reviewer, parser: new Parser(clock) });
+  const sources = new NamespaceSources({ ...known, logger, reviewer, parser: new SourceParser(clock) });
   const setSource = vi.fn<SourceSubscriber['setSource']>();
   sources.subscribe('blue', { setSource, invalidate: () => {} }, false);
 

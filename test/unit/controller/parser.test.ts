@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { tunedText } from '../../../hack/lib/tuning.js';
-import { Parser } from '../../../src/controller/sources/parser.js';
+import { SourceParser } from '../../../src/controller/sources/parser.js';
 import { readTuning, type TuningReading } from '../../../src/source/tuning.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
@@ -18,20 +18,20 @@ class SlowClock extends FakeClock {
 }
 
 it('a short text is read at once, and a long one is not', () => {
-  const parser = new Parser(new FakeClock());
+  const parser = new SourceParser(new FakeClock());
   expect(parser.now(text)).toEqual(readTuning(text));
   expect(parser.now(longText)).toBeUndefined();
 });
 
 it('one turn of the event loop parses only so much', async () => {
-  const parser = new Parser(new SlowClock());
+  const parser = new SourceParser(new SlowClock());
   expect([1, 2, 3].map(() => parser.now(text)?.state)).toEqual(['read', 'read', undefined]);
   await nextTurn();
   expect(parser.now(text)?.state).toBe('read');
 });
 
 it('texts that wait are all read, in order, with other work in between', async () => {
-  const parser = new Parser(new SlowClock());
+  const parser = new SourceParser(new SlowClock());
   const names = ['a', 'b', 'c', 'd', 'e', 'f'];
   const seen: unknown[] = [];
   const note = (reading: TuningReading) => seen.push(reading.state === 'read' && reading.manifests[0]?.name);
@@ -43,7 +43,7 @@ it('texts that wait are all read, in order, with other work in between', async (
 });
 
 it('a text that is no longer wanted is not reported', async () => {
-  const parser = new Parser(new FakeClock());
+  const parser = new SourceParser(new FakeClock());
   const readings: TuningReading[] = [];
   const note = (reading: TuningReading) => readings.push(reading);
   let wanted = true;

@@ -1,5 +1,10 @@
 import { expect, test } from 'vitest';
-import { changesBetween, inPlaceSettingsOf, osVersionIn, outcomeOf } from '../../../src/agent/os-config/in-place.js';
+import {
+  inPlaceChangesBetween,
+  inPlaceSettingsOf,
+  osVersionIn,
+  outcomeOf,
+} from '../../../src/agent/os-config/in-place.js';
 
 const settings = (updates: object = {}, kubelet: object = {}) =>
   inPlaceSettingsOf({ operatingSystemVersion: '1592.4.0', kubelet: '1.33.1', ...updates }, kubelet);
@@ -22,7 +27,7 @@ test.each([
 ])('%j with the kubelet config %j needs a drain for %j', (updates, kubelet, changes) => {
   const running = osVersionIn('NAME=x86\nPRETTY_NAME="Garden Linux 1592.4"\n');
   for (const version of [running, undefined]) {
-    expect(changesBetween(settings(), settings(updates, kubelet), version)).toEqual(changes);
+    expect(inPlaceChangesBetween(settings(), settings(updates, kubelet), version)).toEqual(changes);
   }
 });
 
