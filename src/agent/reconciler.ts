@@ -12,6 +12,7 @@ import { isLayersTuned, layeredKeysOf, layersTunedFor } from '../tuned/layers/tu
 import type { HostFacts } from '../tuned/loader/host.js';
 import { kernelFileBackend, type Plugin } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
+import { EthtoolBackend } from './backends/ethtool.js';
 import { KernelFileBackend } from './backends/kernel-file.js';
 import { ModulesBackend } from './backends/modules.js';
 import { unloadUnnamed } from './backends/unload.js';
@@ -27,9 +28,9 @@ import { type AgentState, encodeState } from './state-format.js';
 import type { Metadata } from './watched-object.js';
 import type { AgentInputs, WatchedTuned } from './watcher.js';
 
-/** In the order of writing. Modules come first, because some keys exist only once theirs is loaded. */
+/** In the order of writing. Some keys exist only once their module is loaded, and a card's queues once it has its channels. */
 export function builtInBackends(context: EngineContext): Backend[] {
-  return [new ModulesBackend(context), new KernelFileBackend(context)];
+  return [new ModulesBackend(context), new EthtoolBackend(context), new KernelFileBackend(context)];
 }
 
 export interface NodeReconcilerOptions extends HostContext {

@@ -1,5 +1,6 @@
 export { bootloader } from './bootloader.js';
 export { modules } from './modules.js';
+export { net } from './net.js';
 export { scsiHost } from './scsi-host.js';
 export { sysctl } from './sysctl.js';
 export { sysfs } from './sysfs.js';

@@ -16,12 +16,8 @@ has, because it could not be created under a read-only /usr.
 - {name: run, path: /run, type: Directory}
 # Takes the state while that disk is full, and the originals that are saved at boot.
 - {name: overflow, path: /run/tunebridge, type: DirectoryOrCreate, writes: {{ $writes }}}
-# tuned, sysctl.d and sysctl.conf.
-- {name: etc, path: /etc, type: Directory}
-{{- if $writes }}
-- {name: modprobe, path: /etc/modprobe.d, type: DirectoryOrCreate, writes: true}
-- {name: units, path: /etc/systemd/system, type: DirectoryOrCreate, writes: true}
-{{- end }}
+# Whole, since distributions differ in its folders, and a mount of one that a node lacks would leave it behind.
+- {name: etc, path: /etc, type: Directory, writes: {{ $writes }}}
 # lib/tuned, lib/sysctl.d and local/lib/sysctl.d.
 - {name: usr, path: /usr, type: Directory}
 # modules and sysctl.d.

@@ -1,0 +1,181 @@
+import groupBy from 'lodash/groupBy.js';
+import uniqBy from 'lodash/uniqBy.js';
+import { messageOf } from '../../runtime/errors.js';
+import { quote } from '../../text/findings.js';
+import type { Assignment } from '../../tuned/desired/tuning.js';
+import { type EthtoolGroup, ethtoolBackend } from '../../tuned/plugins/net.js';
+import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
+import { recordsOf } from '../engine/records.js';
+import { type CardParameters, parseEthtool } from './ethtool-output.js';
+
+const flags: Readonly<Record<EthtoolGroup, { readonly show: readonly string[]; readonly change: string }>> = {
+  features: { show: ['-k'], change: '-K' },
+  ring: { show: ['-g'], change: '-G' },
+  channels: { show: ['-l'], change: '-L' },
+  coalesce: { show: ['-c'], change: '-C' },
+  pause: { show: ['-a'], change: '-A' },
+  wake_on_lan: { show: [], change: '-s' },
+};
+/** ethtool ends with 75 for a card that tells nothing of its link. */
+const lacking = /not supported|no such device|ended with 75$/i;
+const timeoutMs = 30_000;
+
+interface ParameterId {
+  readonly device: string;
+  readonly group: EthtoolGroup;
+  readonly name: string;
+  /** What the ids of one group of one card begin with. */
+  readonly prefix: string;
+}
+
+/** The parameters of network cards. A change can reset a card, so a group changes in one step, and never in vain twice. */
+export class EthtoolBackend implements Backend {
+  readonly name = ethtoolBackend;
+  readonly isPerBoot = true;
+  readonly #context: EngineContext;
+  /** In this pass, by prefix. */
+  readonly #shown = new Map<string, Promise<CardParameters>>();
+  /** In this pass, by id. What is named and cannot be set has no value. */
+  #wanted: ReadonlyMap<string, string | undefined> = new Map();
+  /** By id, a value that the card took and did not keep, and what it kept. */
+  readonly #futile = new Map<string, { readonly value: string; readonly kept?: string }>();
+  /** By id, a value that the driver has no way to set, though it shows the parameter. */
+  readonly #unsupported = new Map<string, string>();
+
+  constructor(context: EngineContext) {
+    this.#context = context;
+  }
+
+  async plan(assignments: readonly Assignment[], report: PassReport): Promise<WriteTarget[]> {
+    this.#shown.clear();
+    const targets: WriteTarget[] = [];
+    for (const asked of Object.values(groupBy(assignments.filter(hasValue), ({ id }) => partsOf(id).prefix))) {
+      const parts = partsOf(asked[0]?.id ?? '');
+      // Reading them reports the fault.
+      const card = await this.#show(parts).catch((): CardParameters => new Map());
+      const named = parts.group === 'channels' ? inCardsMode(asked, card) : asked.flatMap((one) => partsIn(one, card));
+      for (const target of uniqBy(named.toReversed(), 'id').toReversed()) {
+        const { name, device } = partsOf(target.id);
+        const limit = card.get(name)?.limit;
+        if (limit === undefined || isWithin(target.value, limit)) targets.push(target);
+        else {
+          report.skipped.push(target.key);
+          report.warn(target.key, `${name} stays as it is on ${device}, which allows at most ${quote(limit)}`);
+        }
+      }
+    }
+    this.#wanted = new Map([
+      ...assignments.map(({ id }) => [id, undefined] as const),
+      ...targets.map(({ id, value }) => [id, value] as const),
+    ]);
+    return targets;
+  }
+
+  async read(id: string): Promise<string | undefined> {
+    if (this.#unsupported.has(id) && this.#unsupported.get(id) === this.#wanted.get(id)) return undefined;
+    const parts = partsOf(id);
+    return (await this.#show(parts)).get(parts.name)?.value;
+  }
+
+  async write(id: string, value: string): Promise<void> {
+    const [parts, futile] = [partsOf(id), this.#futile.get(id)];
+    if (futile?.value === value && futile.kept === (await this.read(id))) return;
+    const alone = new Map([[id, value]]);
+    const together = new Map([...(await this.#due(parts)), ...alone]);
+    // One bad value must not hold up the rest, nor be blamed on them.
+    for (const values of together.size === 1 ? [alone] : [together, alone]) {
+      try {
+        return await this.#change(parts, values);
+      } catch (error) {
+        if (values !== alone) continue;
+        if (this.#wanted.get(id) !== value || !lacking.test(messageOf(error))) throw error;
+        this.#unsupported.set(id, value);
+      }
+    }
+  }
+
+  isSame(written: string, found: string): boolean {
+    return written === found;
+  }
+
+  /** What else this pass will write to a group. Only what has a saved original is among it. */
+  async #due({ prefix }: ParameterId): Promise<Map<string, string>> {
+    const due = new Map<string, string>();
+    for (const [id, { original, isWritten }] of Object.entries(recordsOf(this.#context.store.state, this.name))) {
+      if (!isWritten || !id.startsWith(prefix)) continue;
+      const [value, found] = [this.#wanted.has(id) ? this.#wanted.get(id) : original, await this.read(id)];
+      if (value !== undefined && found !== undefined && value !== found) due.set(id, value);
+    }
+    return due;
+  }
+
+  async #change({ device, group, prefix }: ParameterId, values: ReadonlyMap<string, string>): Promise<void> {
+    const words = [...values].flatMap(([id, value]) => [partsOf(id).name, value]);
+    if (!words.every((word) => /^\w[\w-]*$/.test(word))) throw new Error(`ethtool takes no ${quote(words.join(' '))}`);
+    this.#shown.delete(prefix);
+    const { programs, logger } = this.#context;
+    await programs.runOwn('ethtool', [flags[group].change, device, ...words], { timeoutMs });
+    if (values.size > 1) logger.info({ device, group, to: words.join(' ') }, 'changed several parameters of a card');
+    for (const [id, value] of values) {
+      const kept = await this.read(id);
+      if (kept === value) this.#futile.delete(id);
+      // A feature may be waiting for another, and costs no reset.
+      else if (group !== 'features') this.#futile.set(id, { value, kept });
+    }
+  }
+
+  #show({ device, group, prefix }: ParameterId): Promise<CardParameters> {
+    const shown = this.#shown.get(prefix) ?? this.#ask(device, group);
+    this.#shown.set(prefix, shown);
+    return shown;
+  }
+
+  async #ask(device: string, group: EthtoolGroup): Promise<CardParameters> {
+    const { root, programs } = this.#context;
+    if (root.stat(`/sys/class/net/${device}`) === undefined) return new Map();
+    if (/^-|^\*$/.test(device)) throw new Error(`ethtool would misread the name ${quote(device)}; rename the card`);
+    try {
+      return parseEthtool(group, await programs.runOwn('ethtool', [...flags[group].show, device], { timeoutMs }));
+    } catch (error) {
+      if (lacking.test(messageOf(error))) return new Map();
+      throw error;
+    }
+  }
+}
+
+function partsOf(id: string): ParameterId {
+  const [device = '', group = '', name = ''] = id.split(' ');
+  if (!isGroup(group)) throw new Error(`this release lacks ${quote(group)}; run a newer agent`);
+  return { device, group, name, prefix: `${device} ${group} ` };
+}
+
+function isGroup(word: string): word is EthtoolGroup {
+  return Object.hasOwn(flags, word);
+}
+
+function renamed(target: WriteTarget, name: string, value = target.value): WriteTarget {
+  const { prefix, device } = partsOf(target.id);
+  return { ...target, id: prefix + name, value, subject: `${name} of ${device}` };
+}
+
+/** Each feature that `tso` or the like stands for has its own original, since turning `tso` on turns on all of them. */
+function partsIn(target: WriteTarget, card: CardParameters): WriteTarget[] {
+  const parts = [...card].filter(([, { parent }]) => parent === partsOf(target.id).name);
+  return parts.length === 0 ? [target] : parts.map(([name]) => renamed(target, name));
+}
+
+/** A card has either combined channels, or receiving and sending ones. Counts for the other kind are given to its own. */
+function inCardsMode(asked: readonly WriteTarget[], card: CardParameters): WriteTarget[] {
+  const isUsed = (name: string): boolean => Number(card.get(name)?.value) > 0;
+  const queues = asked.filter(({ id }) => partsOf(id).name !== 'other');
+  const [first, names] = [queues[0], queues.map(({ id }) => partsOf(id).name)];
+  const most = Math.max(0, ...queues.map(({ value }) => Number(value)));
+  const own = ['combined', 'rx', 'tx'].filter(isUsed);
+  if (first === undefined || most === 0 || own.length === 0 || names.some(isUsed)) return [...asked];
+  return [...own.map((name) => renamed(first, name, String(most))), ...asked.filter((one) => !queues.includes(one))];
+}
+
+function isWithin(value: string, limit: string): boolean {
+  if (/^\d+$/.test(limit)) return Number(value) <= Number(limit);
+  return value === 'd' || value.split('').every((mode) => limit.includes(mode));
+}

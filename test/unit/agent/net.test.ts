@@ -1,0 +1,141 @@
+import { expect, test } from 'vitest';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { parseEthtool } from '../../../src/agent/backends/ethtool-output.js';
+import { HostPrograms } from '../../../src/host/programs.js';
+import { HostRoot } from '../../../src/host/root.js';
+import { builtInPlugins } from '../../../src/tuned/plugins/registry.js';
+import { checkSetting } from '../../../src/validate/settings.js';
+import { startAgent } from './rig.js';
+
+/** By ethtool's flag. `{name=value}` is a parameter and what it holds at first. */
+const screens: Record<string, string> = {
+  '-k': `Features for eth0:
+tcp-segmentation-offload: on
+\ttx-tcp-segmentation: {tx-tcp-segmentation=on}
+\ttx-tcp-ecn-segmentation: off [fixed]
+\ttx-tcp-mangleid-segmentation: {tx-tcp-mangleid-segmentation=off}
+generic-receive-offload: {gro=on}
+large-receive-offload: off [fixed]`,
+  '-g': 'Pre-set maximums:\nRX:\t4096\nRX Mini:\tn/a\nTX:\t4096\nCurrent hardware settings:\nRX:\t{rx=256}\nRX Mini:\tn/a\nTX:\t{tx=256}',
+  '-l': 'Pre-set maximums:\nRX:\tn/a\nCombined:\t8\nCurrent hardware settings:\nRX:\tn/a\nCombined:\t{combined=8}',
+  '-c': 'Adaptive RX: {adaptive-rx=on}  TX: n/a\nrx-usecs:\t{rx-usecs=3}\nrx-frames:\tn/a',
+  '-s': 'Settings for eth0:\n\tSupports Wake-on: pumbg\n\tWake-on: {wol=d}',
+};
+
+/** Cards that round a ring up to a multiple of 8, refuse a count of 1, and have no pause frames. */
+class Cards extends HostPrograms {
+  readonly calls: string[] = [];
+  readonly #values = new Map<string, string>();
+
+  override async runOwn(_: string, args: readonly string[]): Promise<string> {
+    this.calls.push(args.join(' '));
+    const [flag = '', device, ...words] = args.length === 1 ? ['-s', ...args] : args;
+    const keyOf = (name = '') => `${flag.toLowerCase()} ${device} ${name}`;
+    const screen = screens[flag.toLowerCase()];
+    if (screen === undefined) throw new Error('netlink error: Operation not supported');
+    if (flag === '-L' && words.includes('1')) throw new Error('netlink error: Operation not supported');
+    if (flag === '-G' && words.includes('1')) throw new Error('netlink error: Invalid argument');
+    for (const [at, word] of words.entries())
+      if (at % 2) this.#values.set(keyOf(words[at - 1]), flag === '-G' ? `${Math.ceil(Number(word) / 8) * 8}` : word);
+    return screen.replace(/\{(.+?)=(.+?)\}/g, (_all, name, first) => this.#values.get(keyOf(name)) ?? first);
+  }
+
+  changes(): string[] {
+    return this.calls.splice(0).filter((call) => call.split(' ').length > 2);
+  }
+}
+
+async function node() {
+  const host = new ScratchHost({ '/sys/class/net/bonding_masters': '' });
+  for (const path of ['pci0/net/eth0', 'virtual/net/veth1']) {
+    host.write(`/sys/devices/${path}/mtu`, 1500);
+    host.write(`/sys/devices/${path}/tx_queue_len`, 1000);
+    host.link(`/sys/class/net/${path.split('/')[2]}`, `/sys/devices/${path}`);
+  }
+  const cards = new Cards(new HostRoot(host.root), ['false']);
+  return { host, cards, ...(await startAgent(host, { programs: cards })) };
+}
+
+test.for([
+  ['ring=rx: 1024; tx 512, rx-mini 8', '-G eth0 rx 1024 tx 512', '-G eth0 rx 256 tx 256'],
+  ['features=rx-gro off lro off', '-K eth0 gro off', '-K eth0 gro on'],
+  ['features=tso off', '-K eth0 tx-tcp-segmentation off', '-K eth0 tx-tcp-segmentation on'],
+  ['channels=combined 2', '-L eth0 combined 2', '-L eth0 combined 8'],
+  ['channels=rx 2 tx 4', '-L eth0 combined 4', '-L eth0 combined 8'],
+  ['coalesce=rx-usecs 8 adaptive-rx off', '-C eth0 rx-usecs 8 adaptive-rx off', '-C eth0 rx-usecs 3 adaptive-rx on'],
+  ['wake_on_lan=b0gu', '-s eth0 wol ug', '-s eth0 wol d'],
+])('%s is one change, one look in an idle pass, and one change back', async ([line, change, restore]) => {
+  const { cards, tune } = await node();
+  expect([(await tune(`[net]\n${line}`)).diagnostics, cards.changes()]).toEqual([[], [change]]);
+  await tune(`[net]\n${line}`);
+  expect(cards.calls.splice(0)).toHaveLength(1);
+  expect([(await tune(undefined)).diagnostics, cards.changes()]).toEqual([[], [restore]]);
+});
+
+test.for([
+  ['pause=rx off', []],
+  ['nf_conntrack_hashsize=131072', []],
+  ['devices=veth1\nring=rx 512', []],
+  ['channels=combined 16', [expect.stringContaining('at most "8"')]],
+  ['wake_on_lan=a', [expect.stringContaining('at most "pumbg"')]],
+] as const)('%j asks for what the node lacks, which is no error', async ([lines, warned]) => {
+  const { cards, tune } = await node();
+  const { errors, warnings, settings } = await tune(`[net]\n${lines}`);
+  expect([errors, warnings, cards.changes(), settings[0]?.state]).toEqual([[], warned, [], 'skipped']);
+});
+
+test('a ring that the card rounds does not reset it at every pass', async () => {
+  const { cards, tune } = await node();
+  for (let pass = 0; pass < 3; pass++) await tune('[net]\nring=rx 1001');
+  expect(cards.changes()).toEqual(['-G eth0 rx 1001']);
+});
+
+test('a parameter that the driver shows and cannot change is a note, and is tried once', async () => {
+  const { cards, tune } = await node();
+  expect((await tune('[net]\nchannels=combined 1')).diagnostics).toEqual([]);
+  const { diagnostics, settings } = await tune('[net]\nchannels=combined 1');
+  expect([diagnostics, settings[0]?.state, cards.changes().length]).toEqual([[], 'skipped', 1]);
+});
+
+test('a value that the card refuses holds up no other', async () => {
+  const { cards, tune } = await node();
+  expect((await tune('[net]\nring=rx 1 tx 512')).errors).toEqual([expect.stringMatching(/rx of eth0.*Invalid/)]);
+  expect(cards.changes()).toContain('-G eth0 tx 512');
+});
+
+test("a card's files are written and restored, and a pod's veth is left alone", async () => {
+  const { host, tune } = await node();
+  const files = () => ['eth0/mtu', 'eth0/tx_queue_len', 'veth1/mtu'].map((file) => read(file));
+  const read = (file: string) => new HostRoot(host.root).readFact(`/sys/class/net/${file}`);
+  await tune('[net]\nmtu=9000\ntxqueuelen=5000\ndynamic=false');
+  expect(await Promise.all(files())).toEqual(['9000', '5000', '1500']);
+  await tune(undefined);
+  expect(await Promise.all(files())).toEqual(['1500', '1000', '1500']);
+});
+
+test("ethtool's printed names become those that it takes", () => {
+  const names = (...args: Parameters<typeof parseEthtool>) => [...parseEthtool(...args).keys()].join(' ');
+  expect(names('coalesce', 'Adaptive RX: on  TX: off\nrx-frame-low: 0\nCQE mode RX: on  TX: n/a')).toBe(
+    'adaptive-rx adaptive-tx rx-frames-low cqe-mode-rx',
+  );
+  expect(names('pause', 'Pause parameters for eth0:\nAutonegotiate:\ton\nRX:\t\ton')).toBe('autoneg rx');
+  expect(names('wake_on_lan', '\tSupports Wake-on: d\n\tWake-on: d')).toBe('');
+});
+
+test.for([
+  ['nf_conntrack_hashsize', 'abc', 'whole number'],
+  ['nf_conntrack_hashsize', '64', 'drops new connections'],
+  ['ring', 'rx', 'pairs'],
+  ['ring', 'rx many', 'after "rx"'],
+  ['channels', 'combind 4', '"combined"'],
+  ['features', '--help on', 'ethtool -k'],
+  ['features', 'gro false', 'on, off'],
+  ['features', 'rx-lro:on', 'pods lose traffic'],
+  ['features', 'loopback on', 'cuts the node off'],
+  ['wake_on_lan', 'yes', 'letters'],
+  ['mtu', '576', 'IPv6'],
+  ['mtu', '9000', 'cuts the node off'],
+  ['txqueuelen', '0', 'drops'],
+] as const)('validate says of %s=%s: %s', ([key, value, said]) => {
+  expect(checkSetting('net', key, value, builtInPlugins)).toMatchObject([{ message: expect.stringContaining(said) }]);
+});
