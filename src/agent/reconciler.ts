@@ -13,6 +13,8 @@ import type { HostFacts } from '../tuned/loader/host.js';
 import { kernelFileBackend, type Plugin } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { EthtoolBackend } from './backends/ethtool.js';
+import { HdparmBackend } from './backends/hdparm.js';
+import { HeldDeviceBackend } from './backends/held-device.js';
 import { KernelFileBackend } from './backends/kernel-file.js';
 import { ModulesBackend } from './backends/modules.js';
 import { unloadUnnamed } from './backends/unload.js';
@@ -30,7 +32,13 @@ import type { AgentInputs, WatchedTuned } from './watcher.js';
 
 /** In the order of writing. Some keys exist only once their module is loaded, and a card's queues once it has its channels. */
 export function builtInBackends(context: EngineContext): Backend[] {
-  return [new ModulesBackend(context), new EthtoolBackend(context), new KernelFileBackend(context)];
+  return [
+    new ModulesBackend(context),
+    new EthtoolBackend(context),
+    new KernelFileBackend(context),
+    new HdparmBackend(context),
+    new HeldDeviceBackend(context),
+  ];
 }
 
 export interface NodeReconcilerOptions extends HostContext {

@@ -1,6 +1,7 @@
 import { viewOf } from '../../host/view.js';
 import { quote } from '../../text/findings.js';
 import { type Assignment, ofLayer } from '../../tuned/desired/tuning.js';
+import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../../tuned/plugins/registry.js';
 import { PassReport } from './backend.js';
 import { BackendPass, type EngineOptions } from './backend-pass.js';
@@ -14,7 +15,9 @@ import { recordsOf } from './records.js';
 export async function enforce(stored: readonly Assignment[], options: EngineOptions): Promise<PassReport> {
   const { backends, store, root, plugins = builtInPlugins } = options;
   const report = new PassReport();
-  const { assignments, undecided } = expand(stored, plugins, viewOf(root), report);
+  const [node, files] = [viewOf(root), recordsOf(store.state, kernelFileBackend)];
+  const originalOf = (path: string): string | undefined => files[node.resolve(path)]?.original ?? node.read(path);
+  const { assignments, undecided } = expand(stored, plugins, { node, originalOf }, report);
   const assignmentsOf = (name: string): Assignment[] => assignments.filter(({ backend }) => backend === name);
   for (const backend of backends) {
     await new BackendPass(backend, options, report)

@@ -1,7 +1,8 @@
 import memoize from 'lodash/memoize.js';
+import takeWhile from 'lodash/takeWhile.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { devicesOf } from '../../tuned/plugins/devices.js';
-import { type Instance, type NodeScope, type NodeView, onNodeBackend } from '../../tuned/plugins/on-node.js';
+import { type Instance, type NodeScope, onNodeBackend } from '../../tuned/plugins/on-node.js';
 import { optionOf, type Plugin } from '../../tuned/plugins/plugin.js';
 import { pluginFor } from '../../tuned/plugins/registry.js';
 import type { PassReport } from './backend.js';
@@ -17,7 +18,7 @@ export interface Expansion {
 export function expand(
   stored: readonly Assignment[],
   plugins: readonly Plugin[],
-  node: NodeView,
+  { node, originalOf }: Pick<NodeScope, 'node' | 'originalOf'>,
   report: PassReport,
 ): Expansion {
   const scopeOf = memoize(
@@ -27,7 +28,9 @@ export function expand(
       // Without a list of exceptions, say, the rest would reach too far.
       if (unknown !== undefined && isQualifier(plugin, unknown.key)) throw new Error(`mend ${unknown.key} first`);
       const section = new Map(own.flatMap(({ key, value }) => (value === undefined ? [] : [[key, value] as const])));
-      return { node, section, devices: devicesOf(instance, plugin.devices?.(node) ?? [], node) };
+      const before = takeWhile(stored, (one) => one !== own[0]).filter((one) => one.instance?.type === instance.type);
+      const devices = devicesOf(instance, plugin.devices?.(node) ?? [], node);
+      return { node, originalOf, section, devices, earlierKeys: new Set(before.map(({ key }) => key)) };
     },
     ({ name }) => name,
   );

@@ -1,7 +1,16 @@
+export { acpi } from './acpi.js';
+export { audio } from './audio.js';
 export { bootloader } from './bootloader.js';
+export { cpu } from './cpu.js';
+export { disk } from './disk.js';
+export { eeepcShe } from './eeepc-she.js';
 export { modules } from './modules.js';
 export { net } from './net.js';
 export { scsiHost } from './scsi-host.js';
+export { selinux } from './selinux.js';
 export { sysctl } from './sysctl.js';
 export { sysfs } from './sysfs.js';
+export { uncore } from './uncore.js';
+export { usb } from './usb.js';
+export { video } from './video.js';
 export { vm } from './vm.js';

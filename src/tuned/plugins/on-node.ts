@@ -34,6 +34,10 @@ export interface NodeScope {
   readonly section: ReadonlyMap<string, string>;
   /** Those that the section has. */
   readonly devices: readonly Device[];
+  /** The keys of the sections of its type that come before it. */
+  readonly earlierKeys: ReadonlySet<string>;
+  /** What a file of the kernel's held before the agent wrote to it. */
+  readonly originalOf: (path: string) => string | undefined;
 }
 
 /**
@@ -75,6 +79,11 @@ export function onEachDevice(
 /** A key that only qualifies the others of its section, which find it in `section`. */
 export function qualifier(parse?: Option['parse']): Option {
   return { backend: onNodeBackend, id: '', parse };
+}
+
+/** A key of TuneD's dynamic tuning, which is off by default. It is checked, and does nothing. */
+export function dynamicOnly(parse: Option['parse']): Option {
+  return onNode(parse, () => []);
 }
 
 /** The entries of a folder such as `/sys/class/net`. */

@@ -2,13 +2,20 @@ import { devicesIn, onEachDevice } from './on-node.js';
 import { enumOf, fileWrite, type Plugin } from './plugin.js';
 
 const policies = ['min_power', 'min_power_with_partial', 'med_power_with_dipm', 'medium_power', 'max_performance'];
+/** AHCI's marks of a port that is external or takes hot plugging. Asleep, it would not notice a disk come or go. */
+const hotPlugBits = (1 << 18) | (1 << 21);
 
 export const scsiHost: Plugin = {
   type: 'scsi_host',
   devices: (node) => devicesIn(node, '/sys/bus/scsi/devices').filter(({ name }) => name.startsWith('host')),
   options: {
-    alpm: onEachDevice(enumOf(...policies), (value, { name }) => [
-      fileWrite(`/sys/class/scsi_host/${name}/link_power_management_policy`, value),
-    ]),
+    alpm: onEachDevice(enumOf(...policies), (value, { name }, { node }) => {
+      const folder = `/sys/class/scsi_host/${name}`;
+      const isHotPlug = (Number.parseInt(node.read(`${folder}/ahci_port_cmd`) ?? '0', 16) & hotPlugBits) !== 0;
+      if (node.read(`${folder}/link_power_management_supported`) === '0') return [];
+      return isHotPlug && value !== 'max_performance'
+        ? []
+        : [fileWrite(`${folder}/link_power_management_policy`, value)];
+    }),
   },
 };

@@ -1,7 +1,8 @@
 /** The parsers that plugins share. Each gives a value in one spelling, so that a `writesOn` need know no other. */
+import { nearest } from '../../text/nearest.js';
 import { Abort, Budget } from '../loader/budget.js';
 import { packCpuList, unpackCpuList } from '../loader/cpu-list.js';
-import type { ParsedValue } from './plugin.js';
+import { enumOf, type ParsedValue } from './plugin.js';
 
 export type Parser = (value: string) => ParsedValue;
 
@@ -23,6 +24,15 @@ export function wholeNumber({ min = 0, max = Number.MAX_SAFE_INTEGER, allowsBoun
   };
 }
 
+/** The `>` or `<` of a parsed value, if it has one, and the rest. */
+export function splitBound(value: string): [bound: string, rest: string] {
+  return /^[<>]/.test(value) ? [value.charAt(0), value.slice(1)] : ['', value];
+}
+
+export function decimal(value: string): ParsedValue {
+  return /^(?:\d{1,9}(?:\.\d*)?|\.\d+)$/.test(value) ? { value } : { fix: 'write a number such as 2 or 0.5' };
+}
+
 /** Gives `1` or `0`. */
 export function boolean(value: string): ParsedValue {
   if (/^(?:1|y|yes|t|true|on)$/i.test(value.trim())) return { value: '1' };
@@ -35,6 +45,20 @@ export function alternatives(parse: Parser): Parser {
     const parsed = value.split('|').map((one) => parse(one.trim()));
     const values = parsed.flatMap((one) => ('value' in one ? one.value : []));
     return parsed.find((one) => 'fix' in one) ?? { value: values.join('|') };
+  };
+}
+
+/**
+ * `a|b`, of `names` or of what `other` takes. An unknown name passes beside one of those, and is left out.
+ * A slip for one of `names` never passes.
+ */
+export function choiceOf(names: readonly string[], other?: Parser): Parser {
+  const named = enumOf(...names);
+  return (value) => {
+    const parse: Parser = (one) => (other !== undefined && /^[\d+-]/.test(one) ? other : named)(one);
+    const isForeign = (one: string): boolean => /^[a-z][\w-]*$/i.test(one) && nearest(one, names) === undefined;
+    const rest = value.split('|').filter((one) => !isForeign(one.trim()));
+    return alternatives(parse)(rest.length > 0 ? rest.join('|') : value);
   };
 }
 

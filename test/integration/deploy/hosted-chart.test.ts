@@ -46,6 +46,7 @@ it("shares the node's network, IPC and PIDs, needs no Service, and writes only w
     '/var/lib/tunebridge': 'write, create',
     '/run/tunebridge': 'write, create',
     '/etc': 'write',
+    '/dev': 'read',
     '/usr': 'read',
     '/lib': 'read',
     '/run': 'read',

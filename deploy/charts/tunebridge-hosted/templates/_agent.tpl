@@ -11,6 +11,8 @@ has, because it could not be created under a read-only /usr.
 # /proc/sys, cmdline and cpuinfo, and the mount namespace in which modprobe runs.
 - {name: proc, path: /proc, type: Directory, writes: {{ $writes }}}
 - {name: sys, path: /sys, type: Directory, writes: {{ $writes }}}
+# cpu_dma_latency, and disks for hdparm. A container's own lacks those that appear after it starts.
+- {name: dev, path: /dev, type: Directory}
 - {name: state, path: /var/lib/tunebridge, type: DirectoryOrCreate, writes: {{ $writes }}}
 # sysctl.d, and the sign that systemd runs.
 - {name: run, path: /run, type: Directory}

@@ -1,0 +1,20 @@
+import { onEachDevice } from './on-node.js';
+import { fileWrite, type Plugin } from './plugin.js';
+import { boolean, wholeNumber } from './values.js';
+
+/** Power saving is set for each module, so these are the devices. */
+const modules = ['snd_ac97_codec', 'snd_hda_intel'].map((name) => ({ name, path: `/sys/module/${name}` }));
+
+export const audio: Plugin = {
+  type: 'audio',
+  devices: () => modules,
+  options: {
+    timeout: onEachDevice(wholeNumber({ max: 2 ** 31 - 1, allowsBounds: true }), (value, { path }, { section }) => [
+      fileWrite(`${path}/parameters/power_save`, value),
+      ...(section.has('reset_controller') ? [] : [fileWrite(`${path}/parameters/power_save_controller`, '1')]),
+    ]),
+    reset_controller: onEachDevice(boolean, (value, { path }) => [
+      fileWrite(`${path}/parameters/power_save_controller`, value),
+    ]),
+  },
+};

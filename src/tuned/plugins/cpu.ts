@@ -1,0 +1,147 @@
+import { quote } from '../../text/findings.js';
+import type { Write, WritesOn } from './on-node.js';
+import { type Device, devicesIn, dynamicOnly, type NodeScope, type NodeView, onEachDevice, onNode } from './on-node.js';
+import { fileWrite, type Option, type Plugin } from './plugin.js';
+import { alternatives, boolean, choiceOf, decimal, firstOffered, type Parser, wholeNumber } from './values.js';
+
+/** Its ids are devices that take a number, and honour it for as long as they are open. */
+export const heldDeviceBackend = 'held-device';
+
+const cpus = '/sys/devices/system/cpu';
+const governors = ['performance', 'powersave', 'schedutil', 'ondemand', 'conservative', 'userspace'];
+const preferences = ['performance', 'balance_performance', 'balance_power', 'power', 'default'];
+/** The kernel shows the number. */
+const biases = new Map(
+  Object.entries({
+    performance: '0',
+    'balance-performance': '4',
+    normal: '6',
+    default: '6',
+    'balance-power': '8',
+    power: '15',
+    powersave: '15',
+  }),
+);
+const percent = wholeNumber({ max: 100, allowsBounds: true });
+const microseconds = wholeNumber({ max: 2 ** 31 - 1 });
+const idleState = /^cstate\.(?:id(_no_zero)?:(\d+)|name(_no_zero)?:(.+))$/;
+
+export const cpu: Plugin = {
+  type: 'cpu',
+  devices: (node) =>
+    devicesIn(node, cpus).filter(({ name, path }) => /^cpu\d+$/.test(name) && node.read(`${path}/online`) !== '0'),
+  options: {
+    governor: onEachDevice(choiceOf(governors), governorWrites),
+    energy_performance_preference: onEachDevice(choiceOf(preferences, wholeNumber({ max: 255 })), preferenceWrites),
+    energy_perf_bias: onEachDevice(choiceOf([...biases.keys()], wholeNumber({ max: 15 })), (value, { path }) => {
+      const [first = value] = value.split('|');
+      return [fileWrite(`${path}/power/energy_perf_bias`, biases.get(first) ?? first)];
+    }),
+    sampling_down_factor: onEachDevice(wholeNumber({ min: 1, max: 100_000, allowsBounds: true }), samplingWrites),
+    boost: onEachDevice(boolean, boostWrites),
+    pm_qos_resume_latency_us: onEachDevice(resumeLatency, (value, { path }, { node }) =>
+      latencyOn(node, value).map((latency) => fileWrite(`${path}/power/pm_qos_resume_latency_us`, latency)),
+    ),
+    ...forAllCpus('force_latency', alternatives(oneLatency), (value, { node }) =>
+      latencyOn(node, value).map((one) => ({ backend: heldDeviceBackend, id: '/dev/cpu_dma_latency', value: one })),
+    ),
+    ...forAllCpus('min_perf_pct', percent, (value, { node }) => pstateWrites(node, 'min_perf_pct', value)),
+    ...forAllCpus('max_perf_pct', percent, (value, { node }) => pstateWrites(node, 'max_perf_pct', value)),
+    ...forAllCpus('no_turbo', boolean, (value, { node }) => noTurboWrites(node, value)),
+    load_threshold: dynamicOnly(decimal),
+    latency_low: dynamicOnly(alternatives(oneLatency)),
+    latency_high: dynamicOnly(alternatives(oneLatency)),
+  },
+};
+
+/** Such a key knows no devices. The first section that has it decides. */
+function forAllCpus(key: string, parse: Parser, writesOn: WritesOn): Record<string, Option> {
+  return { [key]: onNode(parse, (value, scope) => (scope.earlierKeys.has(key) ? [] : writesOn(value, scope))) };
+}
+
+/** The one that the section gives this CPU, or else the one that it came with. */
+function governorOf({ path }: Device, { node, section, originalOf }: NodeScope): string | undefined {
+  const offered = node.read(`${path}/cpufreq/scaling_available_governors`);
+  return firstOffered(section.get('governor') ?? '', offered) ?? originalOf(`${path}/cpufreq/scaling_governor`);
+}
+
+/** Under `performance`, these drivers set the preference to the same, and refuse any other. */
+function pinsPreference(governor: string | undefined, { path }: Device, node: NodeView): boolean {
+  const driver = node.read(`${path}/cpufreq/scaling_driver`);
+  return governor === 'performance' && (driver === 'intel_pstate' || driver === 'amd-pstate-epp');
+}
+
+function governorWrites(value: string, device: Device, { node, section }: NodeScope): Write[] {
+  const folder = `${device.path}/cpufreq`;
+  const governor = firstOffered(value, node.read(`${folder}/scaling_available_governors`));
+  if (governor === undefined) return [];
+  const write = fileWrite(`${folder}/scaling_governor`, governor);
+  // Naming the preference gives it an original, which the governor's return alone does not always bring back.
+  return pinsPreference(governor, device, node) && !section.has('energy_performance_preference')
+    ? [fileWrite(`${folder}/energy_performance_preference`, governor), write]
+    : [write];
+}
+
+/** The list that the CPU offers is not asked, since it shrinks under a governor that pins the preference. */
+function preferenceWrites(value: string, device: Device, scope: NodeScope): Write[] {
+  const file = `${device.path}/cpufreq/energy_performance_preference`;
+  if (!scope.node.has(file)) return [];
+  const isPinned = pinsPreference(governorOf(device, scope), device, scope.node);
+  const preference = value.split('|').find((one) => !isPinned || one === 'performance');
+  if (preference !== undefined) return [fileWrite(file, preference)];
+  throw new Error(`the governor "performance" of ${device.name} allows no other preference; set governor=powersave`);
+}
+
+/** A driver keeps a governor's settings either once, or for each policy. */
+function samplingWrites(value: string, device: Device, scope: NodeScope): Write[] {
+  const governor = governorOf(device, scope);
+  if (governor === undefined) return [];
+  return [cpus, device.path].map((path) => fileWrite(`${path}/cpufreq/${governor}/sampling_down_factor`, value));
+}
+
+/** Through the narrowest switch that the driver has. A CPU's own is dead while the one for all is off. */
+function boostWrites(value: string, { path }: Device, { node, section, earlierKeys }: NodeScope): Write[] {
+  const [own, common] = [`${path}/cpufreq/boost`, `${cpus}/cpufreq/boost`];
+  if (node.has(own)) return node.read(common) === '0' ? [] : [fileWrite(own, value)];
+  if (earlierKeys.has('boost')) return [];
+  if (node.has(common)) return [fileWrite(common, value)];
+  return section.has('no_turbo') || earlierKeys.has('no_turbo') ? [] : noTurboWrites(node, value === '1' ? '0' : '1');
+}
+
+/** Without the CPU feature IDA, as when the firmware has turned turbo off, the kernel refuses every write. */
+function noTurboWrites(node: NodeView, value: string): Write[] {
+  return node.read(`${cpus}/modalias`)?.includes(',01C1') === false ? [] : pstateWrites(node, 'no_turbo', value);
+}
+
+/** While the driver is off, its files are there but cannot be read. */
+function pstateWrites(node: NodeView, name: string, value: string): Write[] {
+  const file = `${cpus}/intel_pstate/${name}`;
+  return node.read(file) === undefined ? [] : [fileWrite(file, value)];
+}
+
+function oneLatency(value: string): ReturnType<Parser> {
+  if (/^none$/i.test(value)) return { value: 'none' };
+  const parsed = idleState.test(value) ? { value } : microseconds(value);
+  return 'value' in parsed ? parsed : { fix: 'write microseconds, "cstate.id:1", "cstate.name:C1" or "None"' };
+}
+
+function resumeLatency(value: string): ReturnType<Parser> {
+  if (/^[<>]/.test(value)) return wholeNumber({ max: 2 ** 31 - 1, allowsBounds: true })(value);
+  return alternatives((one) => (one === 'n/a' ? { value: one } : oneLatency(one)))(value);
+}
+
+/** The first of `a|b` that has a meaning on this node. `none`, or a node without C-states, gives nothing. */
+function latencyOn(node: NodeView, value: string): string[] {
+  const states = devicesIn(node, `${cpus}/cpu0/cpuidle`).filter(({ name }) => name.startsWith('state'));
+  const nameOf = ({ path }: Device): string | undefined => node.read(`${path}/name`);
+  const [chosen] = value.split('|').flatMap((one) => {
+    const [isState, idNoZero, id, nameNoZero, name] = idleState.exec(one) ?? [];
+    if (isState === undefined) return one;
+    const state = states.find((each) => (name ? nameOf(each) === name : each.name === `state${Number(id)}`));
+    const latency = state && node.read(`${state.path}/latency`);
+    return latency === undefined || (latency === '0' && (idNoZero ?? nameNoZero)) ? [] : latency;
+  });
+  if (chosen !== undefined || states.length === 0) return chosen === undefined || chosen === 'none' ? [] : [chosen];
+  const names = states.map(nameOf).join(', ');
+  throw new Error(`${quote(value)} fits none of this node's C-states (${names}); add a fallback such as "|10"`);
+}

@@ -1,0 +1,70 @@
+import { basename } from 'node:path';
+import type { Write } from './on-node.js';
+import { type Device, devicesIn, dynamicOnly, type NodeScope, type NodeView, onEachDevice } from './on-node.js';
+import { fileWrite, type Option, type ParsedValue, type Plugin } from './plugin.js';
+import { boolean, choiceOf, decimal, firstOffered, type Parser, splitBound, wholeNumber } from './values.js';
+
+/** Its ids are `apm` or `spindown`, a space, and a disk's name. */
+export const hdparmBackend = 'hdparm';
+
+const buses = new Set(['scsi', 'virtio', 'xen', 'nvme', 'nvme-subsystem', 'mmc']);
+const elevators = ['none', 'mq-deadline', 'kyber', 'bfq', 'noop', 'deadline', 'cfq'];
+
+export const disk: Plugin = {
+  type: 'disk',
+  devices: (node) => devicesIn(node, '/sys/block').filter((device) => isFixedDisk(device, node)),
+  options: {
+    elevator: onEachDevice(choiceOf(elevators), elevatorWrites),
+    readahead: onEachDevice(kibibytes, (value, { path }, { section }) =>
+      section.has('readahead_multiply') ? [] : [fileWrite(`${path}/queue/read_ahead_kb`, value)],
+    ),
+    readahead_multiply: onEachDevice(decimal, multipliedWrites),
+    scheduler_quantum: onEachDevice(wholeNumber({ min: 1, allowsBounds: true }), (value, { path }) => [
+      fileWrite(`${path}/queue/iosched/quantum`, value),
+    ]),
+    apm: onAtaDisks('apm', wholeNumber({ min: 1, max: 255, allowsBounds: true })),
+    spindown: onAtaDisks('spindown', wholeNumber({ max: 255 })),
+    dynamic: dynamicOnly(boolean),
+  },
+};
+
+/** One that is on no bus, as those of the device mapper are, counts too. */
+function isFixedDisk({ path }: Device, node: NodeView): boolean {
+  const bus = `${path}/device/subsystem`;
+  return node.read(`${path}/removable`) !== '1' && (!node.has(bus) || buses.has(basename(node.resolve(bus))));
+}
+
+function elevatorWrites(value: string, { path }: Device, { node }: NodeScope): Write[] {
+  const file = `${path}/queue/scheduler`;
+  const offered = node.read(file);
+  // Such a device has no queue of its own.
+  if (offered === 'none' && value !== 'none') return [];
+  // The kernel takes this name for its successor's, and then shows that.
+  const wanted = value.replace(/(?<![^|])deadline/, 'deadline|mq-deadline');
+  // One that is a module is not on offer until it is first asked for.
+  return [fileWrite(file, firstOffered(wanted, offered) ?? wanted.replace(/.*\|/, ''))];
+}
+
+function kibibytes(value: string): ParsedValue {
+  const [, bound, digits, unit = ''] = /^([<>]?)\s*(\d{1,10})\s*(s|sectors?|[kK](?:i?[bB])?)?$/.exec(value) ?? [];
+  if (digits === undefined) return { fix: 'write a number of KiB, or of sectors as in "8192 s"' };
+  return { value: `${bound}${Math.floor(Number(digits) / (unit.startsWith('s') ? 2 : 1))}` };
+}
+
+/** It multiplies what the section's `readahead` makes of the original, and so never its own product. */
+function multipliedWrites(factor: string, { path }: Device, { section, originalOf }: NodeScope): Write[] {
+  const file = `${path}/queue/read_ahead_kb`;
+  const original = originalOf(file);
+  if (original === undefined) return [];
+  const [bound, wanted] = splitBound(section.get('readahead') ?? original);
+  const base = bound === '' ? Number(wanted) : Math[bound === '>' ? 'max' : 'min'](Number(wanted), Number(original));
+  return [fileWrite(file, String(Math.floor(base * Number(factor))))];
+}
+
+function onAtaDisks(setting: string, parse: Parser): Option {
+  return onEachDevice(parse, (value, { name, path }, { node }) =>
+    node.read(`${path}/device/vendor`) === 'ATA' || node.has(`${path}/device/vpd_pg89`)
+      ? [{ backend: hdparmBackend, id: `${setting} ${name}`, value }]
+      : [],
+  );
+}

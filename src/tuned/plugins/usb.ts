@@ -1,0 +1,18 @@
+import { devicesIn, onEachDevice } from './on-node.js';
+import { fileWrite, type ParsedValue, type Plugin } from './plugin.js';
+import { boolean, wholeNumber } from './values.js';
+
+export const usb: Plugin = {
+  type: 'usb',
+  // A name with a colon is that of a device's interface.
+  devices: (node) => devicesIn(node, '/sys/bus/usb/devices').filter(({ name }) => !name.includes(':')),
+  options: {
+    autosuspend: onEachDevice(seconds, (value, { path }) => [fileWrite(`${path}/power/autosuspend`, value)]),
+  },
+};
+
+/** The kernel keeps the delay as an `int` of milliseconds. */
+function seconds(value: string): ParsedValue {
+  const parsed = boolean(value);
+  return 'value' in parsed ? parsed : wholeNumber({ min: -1, max: 2_147_482, allowsBounds: true })(value);
+}
