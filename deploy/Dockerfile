@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t <repository>:<tag> .
-# Any base will do that has Node.js 24, npm and nsenter.
-ARG BASE=node:24-slim
+# Any Debian will do that has Node.js 24 and npm.
+ARG BASE=node:24-trixie-slim
 
 FROM $BASE AS build
 WORKDIR /build
@@ -11,10 +11,18 @@ COPY src src
 RUN npm run build
 RUN npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 
+# Of TuneD's package only the stock profiles are kept, with their variables and licence. None of its programs is.
+FROM $BASE AS profiles
+WORKDIR /package
+RUN apt-get update && apt-get download tuned && dpkg-deb --extract tuned_*.deb . && mkdir /kept \
+  && cp --parents -t /kept $(find usr/lib/tuned -name tuned.conf) etc/tuned/*-variables.conf usr/share/doc/tuned/copyright
+
 FROM $BASE
+# The agent runs these, and util-linux's nsenter, taskset and chrt.
+RUN apt-get update && apt-get install --yes --no-install-recommends ethtool hdparm util-linux \
+  && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
+COPY --from=profiles /kept /
 WORKDIR /app
-# The agent reaches the node's modprobe and systemctl through this, so a base image without it must not build.
-RUN nsenter --version
 COPY LICENSE package.json ./
 COPY --from=build /build/node_modules node_modules
 COPY --from=build /build/dist dist

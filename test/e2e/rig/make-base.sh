@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: make-base.sh FOLDER NODE_PREFIX
-# Makes two images in FOLDER from packages, so that no registry is needed: base.tar, which like node:24-slim is a small
+# Makes two images in FOLDER from packages, so that no registry is needed: base.tar, which like Node.js's own is a small
 # Debian with Node.js, and pause.tar, which holds a pod's namespaces.
 
 set -euo pipefail
@@ -18,7 +18,7 @@ pack() {
 }
 
 root=$folder/root
-mmdebstrap --mode=unshare --variant=essential --include=catatonit \
+mmdebstrap --mode=unshare --variant=apt --include=catatonit \
   --dpkgopt=path-exclude='/usr/share/doc/*' --dpkgopt=path-exclude='/usr/share/man/*' \
   --dpkgopt=path-exclude='/usr/share/locale/*' --dpkgopt=path-exclude='/usr/share/info/*' \
   trixie "$root" 'deb http://deb.debian.org/debian trixie main'

@@ -39,7 +39,9 @@ async function build(dockerfile: string): Promise<Stage> {
   const context = buildContext();
   const stages = new Map<string | undefined, Stage>();
   let stage!: Stage;
-  for (const line of dockerfile.split('\n').filter((one) => /^[^#]/.test(one))) {
+  const lines = dockerfile.replaceAll('\\\n', '').split('\n');
+  // What comes from Debian's packages is left to hack/e2e, which builds the real image.
+  for (const line of lines.filter((one) => /^[^#]/.test(one) && !/apt-get|--from=profiles/.test(one))) {
     const [instruction, ...words] = line.split(' ');
     const rest = words.join(' ');
     if (instruction === 'ARG') expect(rest).toMatch(/^BASE=node:24\b/);
