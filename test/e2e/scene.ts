@@ -2,8 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { REPO_ROOT } from '../../hack/lib/tunebridge.js';
-import { type Cluster, NODE } from './rig/cluster.js';
+import type { Cluster } from './rig/cluster.js';
 import type { Guest } from './rig/guest.js';
+import { NODE } from './rig/network.js';
 import { slowly } from './rig/slowly.js';
 
 export const TARGET = 'openshift-cluster-node-tuning-operator';
@@ -92,7 +93,7 @@ export async function objectsOn({ sh }: Cluster): Promise<string[]> {
 /** The state of the pods, and the ends of the logs, for a test that has failed. */
 export async function postMortem({ guest, qemu, sh }: Cluster): Promise<string> {
   const parts = await Promise.allSettled([
-    sh('kubectl get pods,profiles -A -o wide; kubectl get events -A --field-selector type=Warning | tail -20'),
+    sh('kubectl get pods -A; kubectl get events -A --field-selector type=Warning | tail; kubectl get profiles -A'),
     guest.run('tail -n 12 /var/log/pods/*/*/*.log; journalctl -n 30 --no-pager'),
   ]);
   return [...parts.map((part) => (part.status === 'fulfilled' ? part.value : part.reason)), qemu.lastLines()].join(

@@ -7,7 +7,8 @@ import { tempFolder } from '../../hack/lib/owned.js';
 import { getRelease } from '../../hack/lib/released.js';
 import { hexOf, inline, osConfig } from '../support/os-config.js';
 import { REPOSITORY } from './rig/artifacts.js';
-import { type Cluster, NODE, startCluster } from './rig/cluster.js';
+import { type Cluster, startCluster } from './rig/cluster.js';
+import { NODE } from './rig/network.js';
 import { slowly } from './rig/slowly.js';
 import {
   expectSynced,
@@ -175,6 +176,8 @@ it('no value is so much as written while the agent is killed, replaced or upgrad
   await expectValues(guest, TUNED);
   expect(await written()).toEqual(['/proc/sys/vm/dirty_ratio', '/proc/sys/vm/dirty_bytes']);
   await slowly(() => sh(`kubectl get profiles -n ${TARGET} -o yaml | grep 'vm.dirty_bytes: wanted'`));
+  await guest.run('systemctl stop watch; rmmod nbd');
+  await expectValues(guest, TUNED);
 });
 
 it('after a reboot the tuning returns before the kubelet starts, though the API server is down', async () => {

@@ -19,12 +19,14 @@ export interface Artifacts {
   readonly pause: string;
   /** This tree, with the tag `today`. */
   readonly image: string;
+  /** What a container of that image sees, as a folder and as a disk. */
+  readonly rootfs: { readonly folder: string; readonly disk: string };
   /** The last release, with the tag `released`. */
   readonly releasedImage: string;
 }
 
 const RIG = join(REPO_ROOT, 'test/e2e/rig');
-const DOCKERFILE = join(REPO_ROOT, 'deploy/Dockerfile');
+const DOCKERFILE = 'deploy/Dockerfile';
 
 /** Builds what the cache lacks. */
 export async function getArtifacts(): Promise<Artifacts> {
@@ -39,15 +41,18 @@ export async function getArtifacts(): Promise<Artifacts> {
 
   const imageOf = async (tag: string, tree: string): Promise<string> => {
     const context = readFileSync(join(tree, '.dockerignore'), 'utf8').match(/(?<=^!).+/gm) ?? [];
-    const inputs = [makeBase, DOCKERFILE, ...context.map((path) => join(tree, path))];
+    const inputs = [makeBase, ...[DOCKERFILE, ...context].map((path) => join(tree, path))];
     const folder = await cached(`image-${tag}`, inputs, (to) => buildImage(tree, base, join(to, 'image.tar'), tag));
     return join(folder, 'image.tar');
   };
+  const image = await imageOf('today', REPO_ROOT);
+  const unpacked = await cached('rootfs', [join(dirname(image), 'image.id')], (folder) => unpack(image, folder));
   return {
     guest,
     base,
     pause: join(bases, 'pause.tar'),
-    image: await imageOf('today', REPO_ROOT),
+    image,
+    rootfs: { folder: join(unpacked, 'root'), disk: join(unpacked, 'disk.raw') },
     releasedImage: await imageOf('released', (await getRelease()).folder),
   };
 }
@@ -77,6 +82,8 @@ async function buildImage(context: string, base: string, archive: string, tag: s
   const folder = tempFolder('buildah');
   const storage = [`--root=${folder}/root`, `--runroot=${folder}/run`, '--storage-driver=vfs'];
   await mustRun('buildah', [...storage, 'pull', `docker-archive:${base}`]);
+  // The release's Dockerfile takes no argument.
+  await mustRun('buildah', [...storage, 'tag', 'localhost/base', 'node:24-slim']);
 
   // The build's npm gets this machine's registry, authorities and cache.
   const npm = (key: string): string => execFileSync('npm', ['config', 'get', key], { encoding: 'utf8' }).trim();
@@ -92,9 +99,21 @@ async function buildImage(context: string, base: string, archive: string, tag: s
     `--volume=${folder}/npmrc:/root/.npmrc:ro`,
     `--volume=/etc/ssl/certs/ca-certificates.crt:${settings.cafile}:ro`,
     `--volume=${npm('cache')}:${settings.cache}`,
-    `--file=${DOCKERFILE}`,
+    `--file=${join(context, DOCKERFILE)}`,
+    `--iidfile=${join(dirname(archive), 'image.id')}`,
     `--tag=docker-archive:${archive}:${REPOSITORY}:${tag}`,
     context,
   ]);
   removeFolder(folder);
+}
+
+async function unpack(archive: string, folder: string): Promise<void> {
+  const [layers, root] = [tempFolder('layers'), join(folder, 'root')];
+  await mustRun('tar', ['--extract', '--file', archive, '--directory', layers]);
+  mkdirSync(root);
+  for (const layer of JSON.parse(readFileSync(join(layers, 'manifest.json'), 'utf8'))[0].Layers) {
+    await mustRun('tar', ['--extract', '--file', join(layers, layer), '--directory', root]);
+  }
+  await mustRun('mke2fs', ['-q', '-t', 'ext4', '-d', root, join(folder, 'disk.raw'), '1G']);
+  removeFolder(layers);
 }

@@ -1,20 +1,13 @@
-import { networkInterfaces } from 'node:os';
 import { dirname } from 'node:path';
 import { type ApiServer, startApiServer } from '../../../hack/lib/api-server.js';
-import { Child, mustRun } from '../../../hack/lib/child.js';
+import { Child } from '../../../hack/lib/child.js';
 import { startEtcd } from '../../../hack/lib/etcd.js';
 import { getProgram, type Program } from '../../../hack/lib/programs.js';
 import { IsolatedProcess, MAIN, REPO_ROOT } from '../../../hack/lib/tunebridge.js';
 import { getArtifacts } from './artifacts.js';
 import { boot, type Machine } from './guest.js';
+import { API_SERVICE_ADDRESS, HOST_ADDRESS, makeNetwork, NODE, SERVICES, TAP } from './network.js';
 import { slowly } from './slowly.js';
-
-/** As the files in guest/ have them. */
-export const NODE = 'worker-1';
-const [HOST_ADDRESS, GUEST_ADDRESS] = ['10.1.0.1', '10.1.0.2'];
-const [SERVICES, API_SERVICE_ADDRESS] = ['10.0.0.0/24', '10.0.0.1'];
-const PODS = '10.2.0.0/24';
-const TAP = 'guest0';
 
 export interface Cluster extends Machine {
   readonly server: ApiServer;
@@ -52,21 +45,6 @@ export async function startCluster(): Promise<Cluster> {
   return { ...machine, server, url, sh };
 }
 
-async function makeNetwork(): Promise<void> {
-  // Even the loopback is down in a new namespace.
-  if (Object.keys(networkInterfaces()).length > 0) throw new Error('run this through hack/e2e, which isolates it');
-  const commands = [
-    'link set lo up',
-    `tuntap add ${TAP} mode tap`,
-    `address add ${HOST_ADDRESS}/24 dev ${TAP}`,
-    `link set ${TAP} up`,
-    `route add ${PODS} via ${GUEST_ADDRESS}`,
-    // The API server reaches the webhook's Service through the guest's kube-proxy.
-    `route add ${SERVICES} via ${GUEST_ADDRESS}`,
-  ];
-  await mustRun('ip', ['-batch', '-'], { input: commands.join('\n') });
-}
-
 async function startControlPlane(): Promise<ApiServer> {
   const server = await startApiServer(await startEtcd(), {
     sans: [HOST_ADDRESS, API_SERVICE_ADDRESS],
@@ -97,7 +75,11 @@ async function adminShell(server: ApiServer): Promise<Cluster['sh']> {
   const env = { KUBECONFIG: server.kubeconfigFile(), PATH: [...folders, process.env.PATH].join(':'), MAIN };
   return async (script, input) => {
     const program = `tunebridge() { node "$MAIN" "$@"; }\n${script}`;
-    const shell = new IsolatedProcess('bash', ['-euo', 'pipefail', '-c', program], { env, input, cwd: REPO_ROOT });
+    const shell = new IsolatedProcess('bash', ['--norc', '-euo', 'pipefail', '-c', program], {
+      env,
+      input,
+      cwd: REPO_ROOT,
+    });
     if ((await shell.exited) !== 0) throw new Error(`"${script}" failed:\n${shell.lastLines(60)}`);
     return shell.stdout.trim();
   };
