@@ -15,8 +15,10 @@ import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { EthtoolBackend } from './backends/ethtool.js';
 import { HdparmBackend } from './backends/hdparm.js';
 import { HeldDeviceBackend } from './backends/held-device.js';
+import { IrqBackend } from './backends/irq.js';
 import { KernelFileBackend } from './backends/kernel-file.js';
 import { ModulesBackend } from './backends/modules.js';
+import { ThreadsBackend } from './backends/threads.js';
 import { unloadUnnamed } from './backends/unload.js';
 import { BootUnit, bootUnitName } from './boot/unit.js';
 import { adopt } from './deferral.js';
@@ -36,6 +38,8 @@ export function builtInBackends(context: EngineContext): Backend[] {
     new ModulesBackend(context),
     new EthtoolBackend(context),
     new KernelFileBackend(context),
+    new IrqBackend(context),
+    new ThreadsBackend(context),
     new HdparmBackend(context),
     new HeldDeviceBackend(context),
   ];

@@ -104,7 +104,7 @@ export class BackendPass {
       }
     }
     const found = [...byId.values()];
-    const targets = (await this.#backend.plan?.(found, this.#report)) ?? found.filter(hasValue);
+    const targets = (await this.#backend.plan?.(found, this.#report, undecided)) ?? found.filter(hasValue);
     for (const target of targets) byId.set(target.id, target);
 
     // What a layer wrote does not outlast the layer for the sake of a value that is not known.
@@ -232,7 +232,7 @@ export class BackendPass {
     for (const { key, id, value, found, differs, layered } of readings.filter(({ isOneWay }) => !isOneWay)) {
       const record = records[id] ?? { ...first(id, key, found, layered), round };
       const wasHeld = record.held === value;
-      const hasDrifted = differs && wasHeld && !this.#hasRestored;
+      const hasDrifted = differs && wasHeld && !this.#hasRestored && !this.#backend.expectsDrift;
       if (hasDrifted) logger.warn({ key, wanted: value, found }, 'another writer has changed a key');
       records[id] = {
         ...record,

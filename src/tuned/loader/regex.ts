@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import type { RE2JS } from 're2js';
 import { quote } from '../../text/findings.js';
-import { type Budget, profileLimits } from './budget.js';
+import { Budget, profileLimits } from './budget.js';
 
 /** Few profiles have a regular expression, so the engine is loaded only for those. */
 const load: (name: 're2js') => { RE2JS: typeof RE2JS } = createRequire(import.meta.url);
@@ -18,6 +18,12 @@ export function search(pattern: string, text: string, kind: 'text' | 'fact', bud
   if (compiled === undefined) return `the regular expression ${quote(pattern)} needs Python's engine`;
   budget.spend(compiled.programSize() * ((kind === 'fact' ? chargedFactLength : text.length) + 100));
   return compiled.matcher(text).find();
+}
+
+/** For a pattern that is tried on many texts. One that `search` has no answer for has no matcher. */
+export function matcherFor(pattern: string): ((text: string) => boolean) | undefined {
+  const compiled = compile(pattern, new Budget());
+  return compiled && ((text) => compiled.matcher(text).find());
 }
 
 function compile(pattern: string, budget: Budget): RE2JS | undefined {

@@ -14,6 +14,7 @@ import { valuesSchema } from '../../../src/api/values.js';
 import { configSchema, readEnsurerConfig } from '../../../src/mutator/ensurer-config.js';
 import { ledgerSchema } from '../../../src/rollout/ledger.js';
 import { readScope } from '../../../src/scopes/scope.js';
+import { threadRuleSchema } from '../../../src/tuned/plugins/scheduler.js';
 
 const fixture = (name: string): string => readFileSync(new URL(`../../fixtures/${name}`, import.meta.url), 'utf8');
 const fleetTuningSchema = z.looseObject({
@@ -94,6 +95,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-devices.json',
     ],
   ],
+  ['a rule for threads', threadRuleSchema, ['thread-rule-v1.json']],
   ['a history of edits', editHistorySchema, ['edits-v1.json']],
   ['a prune record', pruneRecordSchema, ['prune-v1.json']],
   ['saved Tuneds', savedSchema, ['saved-v1.json']],

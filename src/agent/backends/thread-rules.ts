@@ -1,0 +1,183 @@
+/**
+ * Decides what each thread should have, and what it had before.
+ *
+ * Threads are too many and too short-lived for a record each, and a child is born with what we gave its parent. So a
+ * thread's original is worked out: if a rule turns an ancestor's original into what the thread has now, it had that
+ * original too. Only a thread for which this would give the wrong answer gets a record.
+ */
+import intersection from 'lodash/intersection.js';
+import memoize from 'lodash/memoize.js';
+import sortBy from 'lodash/sortBy.js';
+import type { Thread, ThreadId } from '../../host/threads.js';
+import { packCpuList } from '../../tuned/loader/cpu-list.js';
+import { matcherFor } from '../../tuned/loader/regex.js';
+import { isRealTime, threadRuleSchema } from '../../tuned/plugins/scheduler.js';
+import { cpusOf } from '../../tuned/plugins/values.js';
+import type { ValueRecords } from '../engine/records.js';
+
+export type Attribute = 'affinity' | 'policy';
+
+export interface CompiledRule {
+  /** Absent for an isolation, which any group's affinity beats. */
+  readonly rank?: number;
+  selects(thread: Thread): boolean;
+  /** What it makes of a selected thread's original. `undefined` if it has no say in that. */
+  effect(attribute: Attribute, original: string, thread: Thread): string | undefined;
+}
+
+export interface Rule extends CompiledRule {
+  readonly id: string;
+  readonly key: string;
+  /** The key of an `undecided` one has an error, so its threads stay as they are. */
+  readonly state: 'wanted' | 'dropped' | 'undecided';
+  /** Threads may have its values. */
+  readonly wasApplied: boolean;
+}
+
+export interface Move {
+  readonly thread: ThreadId;
+  readonly attribute: Attribute;
+  readonly found: string;
+  readonly value: string;
+}
+
+export interface ThreadPlan {
+  /** Each is made in the name of a rule. */
+  readonly moves: (Move & { readonly rule: Rule })[];
+  /** The threads that need a record of their own, whether or not they must change. */
+  readonly exceptions: (Move & { readonly key: string })[];
+  /** Dropped rules with threads that a wanted one takes over. They explain those threads until that is done. */
+  readonly outgoing: Set<Rule>;
+}
+
+/** Enough for the names on a large node. */
+const maxAnswers = 2000;
+
+export function compileRule(id: string): CompiledRule {
+  const rule = threadRuleSchema.parse(JSON.parse(id));
+  const { group, cpus, policy, priority } = rule;
+  const [isCommand, isNamed] = [anyOf(group && [group.command], true), anyOf(rule.names, true)];
+  const [isSpared, isSparedCgroup] = [anyOf(rule.sparedNames, false), anyOf(rule.sparedCgroups, false)];
+  const narrowed = memoize((original: string) => packCpuList(intersection(cpusOf(original), cpusOf(cpus ?? ''))));
+  return {
+    rank: group?.rank,
+    selects({ name, isKernel, process }) {
+      if (process.isInPod || (isKernel && rule.sparesKernel)) return false;
+      return group ? isCommand(process.command()) : [process.name, name].every((one) => isNamed(one) && !isSpared(one));
+    },
+    effect(attribute, original, { isKernel, process }) {
+      if (attribute === 'policy') {
+        const [own] = original.split(' ');
+        return policy !== undefined || (priority && isRealTime(own)) ? `${policy ?? own} ${priority}` : undefined;
+      }
+      if (isSparedCgroup(process.cgroups)) return undefined;
+      // A program that has only isolated CPUs is what they were isolated for.
+      return group ? cpus : narrowed(original) || (isKernel ? cpus : original);
+    },
+  };
+}
+
+/** It remembers its answers, since each pass asks about much the same texts. */
+function anyOf(patterns: readonly string[] | undefined, otherwise: boolean): (text: string) => boolean {
+  if (patterns === undefined) return () => otherwise;
+  const matchers = patterns.map(matcherFor);
+  const answers = new Map<string, boolean>();
+  return (text) => {
+    if (answers.size > maxAnswers) answers.clear();
+    const answer = answers.get(text) ?? matchers.some((matches) => matches?.(text));
+    answers.set(text, answer);
+    return answer;
+  };
+}
+
+export function recordIdOf({
+  thread: { pid, tid, startTicks },
+  attribute,
+}: Pick<Move, 'thread' | 'attribute'>): string {
+  return `${attribute} ${pid}/${tid}@${startTicks}`;
+}
+
+export function parseRecordId(id: string): Pick<Move, 'thread' | 'attribute'> | undefined {
+  const [, attribute, pid, tid, startTicks] = /^(\w+) (\d+)\/(\d+)@(\d+)$/.exec(id) ?? [];
+  if (attribute !== 'affinity' && attribute !== 'policy') return undefined;
+  return { attribute, thread: { pid: Number(pid), tid: Number(tid), startTicks: Number(startTicks) } };
+}
+
+/** `threads` has parents first, and `rules` has the wanted ones first, in the profile's order. */
+export function planThreads(
+  threads: readonly Thread[],
+  rules: readonly Rule[],
+  records: ValueRecords,
+  onlineCpus: string,
+): ThreadPlan {
+  const plan: ThreadPlan = { moves: [], exceptions: [], outgoing: new Set() };
+  const [wanted, past] = [rules.filter(({ state }) => state === 'wanted'), rules.filter((one) => one.wasApplied)];
+  const strongestFirst = sortBy(wanted, ({ rank = -Infinity }) => rank).toReversed();
+
+  for (const attribute of ['affinity', 'policy'] as const) {
+    const lineage = new Lineage(attribute, attribute === 'affinity' ? onlineCpus : 'other 0');
+    for (const thread of threads) {
+      const found = thread[attribute];
+      if (found === undefined) continue;
+      const record = records[recordIdOf({ thread, attribute })];
+      const cause = record ? undefined : lineage.explain(thread, found, past);
+      const original = record?.original ?? cause?.original ?? found;
+      lineage.note(thread, original);
+      if (cause?.rule.state === 'undecided') continue;
+
+      const rule = decidersOf(thread, strongestFirst).find((one) => one.effect(attribute, original, thread));
+      const isHeir = cause?.rule.state === 'wanted' && !cause.rule.selects(thread);
+      const value = rule?.effect(attribute, original, thread) ?? (isHeir ? found : original);
+      const move = { thread, attribute, found, value };
+      if (record) {
+        // The engine restores one that is left out.
+        if (rule || value === found) plan.exceptions.push({ ...move, key: rule?.key ?? record.key });
+        continue;
+      }
+      const next = cause ? undefined : lineage.explain(thread, value, wanted);
+      const owner = rule ?? cause?.rule ?? next?.rule;
+      if (owner === undefined) continue;
+      if (!cause && (next?.original ?? value) !== original) plan.exceptions.push({ ...move, key: owner.key });
+      else if (value !== found) plan.moves.push({ ...move, rule: owner });
+      if (rule && cause?.rule.state === 'dropped') plan.outgoing.add(cause.rule);
+    }
+  }
+  return plan;
+}
+
+/** As in TuneD, only the last group that matches counts, and the isolation holds where that one says `*`. */
+function decidersOf(thread: Thread, strongestFirst: readonly Rule[]): Rule[] {
+  const selecting = strongestFirst.filter((rule) => rule.selects(thread));
+  return selecting.filter(({ rank }, index) => index === 0 || rank === undefined);
+}
+
+/** The originals of one attribute, down the tree of processes. */
+class Lineage {
+  readonly #attribute: Attribute;
+  /** What the first process is born with. */
+  readonly #usual: string;
+  readonly #originals = new Map<Thread, string>();
+
+  constructor(attribute: Attribute, usual: string) {
+    this.#attribute = attribute;
+    this.#usual = usual;
+  }
+
+  note(thread: Thread, original: string): void {
+    this.#originals.set(thread, original);
+  }
+
+  /** The rule that would have given a value to a thread or to one that it descends from, and in place of what. */
+  explain(thread: Thread, value: string, rules: readonly Rule[]): { rule: Rule; original: string } | undefined {
+    const ancestors: Thread[] = [];
+    for (let { parent } = thread; parent !== undefined; { parent } = parent) ancestors.push(parent);
+    for (const original of new Set([...ancestors.flatMap((one) => this.#originals.get(one) ?? []), this.#usual])) {
+      if (original === value) return undefined;
+      const gives = (rule: Rule, to: Thread): boolean =>
+        rule.effect(this.#attribute, original, to) === value && rule.selects(to);
+      const rule = rules.find((one) => gives(one, thread) || ancestors.some((ancestor) => gives(one, ancestor)));
+      if (rule !== undefined) return { rule, original };
+    }
+    return undefined;
+  }
+}
