@@ -10,6 +10,10 @@ import { PoolWatcher } from './watcher.js';
 /** How long a restarted agent waits to hear whether its Node has been paused in the meantime. */
 const nodeWaitMs = 3000;
 
+/** In a run of edits, the agent rests this many times as long as a whole pass takes, so that few wait for one. */
+const restFactor = 3;
+const maxRestMs = 500;
+
 /** The agent's loop. Tuning and reporting are separate keys, so that a silent API server never delays a repair. */
 export class Agent implements Service {
   readonly #context: AgentContext;
@@ -21,6 +25,9 @@ export class Agent implements Service {
   #snapshot: AgentSnapshot | undefined;
   #keepForBoot: (() => Promise<void>) | undefined;
   #waitsUntilMs: number | undefined;
+  #restMs = 0;
+  /** When the edits that have been written must be verified and reported. */
+  #passDueMs: number | undefined;
 
   constructor(context: AgentContext, reconciler: NodeReconciler, observer: QueueObserver) {
     this.#context = context;
@@ -61,7 +68,14 @@ export class Agent implements Service {
     const waitMs = this.#waitsUntilMs - clock.elapsedMs();
     if (waitMs > 0 && node.informer.health.phase === 'filling') return { requeueAfterMs: waitMs };
 
+    if (await this.#reconciler.writeEdit(this.#watcher.inputs)) {
+      this.#passDueMs ??= clock.elapsedMs() + this.#restMs;
+      if (this.#passDueMs > clock.elapsedMs()) return { requeueAfterMs: this.#passDueMs - clock.elapsedMs() };
+    }
+    this.#passDueMs = undefined;
+    const startMs = clock.elapsedMs();
     const snapshot = await this.#reconciler.reconcile(this.#watcher.inputs, node.value);
+    this.#restMs = Math.min(restFactor * (clock.elapsedMs() - startMs), maxRestMs);
     if (snapshot !== undefined) this.#writer.volatility.observe(snapshot.settings);
     // The writer knows a repair by its being given the same snapshot again.
     if (!isSameData(snapshot && gistOf(snapshot), this.#snapshot && gistOf(this.#snapshot))) this.#snapshot = snapshot;

@@ -4,6 +4,7 @@ import { isSameData } from '../api/stored.js';
 import type { Choice } from '../tuned/desired/choose.js';
 import { type Assignment, noLayers, noTuning, overlay, type Tuning, type TuningPart } from '../tuned/desired/tuning.js';
 import { addressKey } from '../tuned/plugins/plugin.js';
+import { hasWildcard } from '../tuned/wildcard.js';
 import { recordsOf } from './engine/records.js';
 import type { AgentState } from './state-format.js';
 
@@ -31,7 +32,8 @@ export function adopt(state: AgentState, choice: Choice, wantedLayers: TuningPar
 
 /** The keys that one has and the other lacks, or has with another value or strength. */
 export function keysThatDiffer(a: TuningPart, b: TuningPart): string[] {
-  const wordOf = ({ key, value, isDefault }: Assignment): string => JSON.stringify([key, value, isDefault]);
+  const wordOf = ({ key, value, isDefault, except }: Assignment): string =>
+    JSON.stringify([key, value, isDefault, except]);
   return uniq(xorBy(a.assignments, b.assignments, wordOf).map(({ key }) => key));
 }
 
@@ -39,7 +41,7 @@ export function keysThatDiffer(a: TuningPart, b: TuningPart): string[] {
 function withoutFailed(layers: TuningPart, wanted: TuningPart, state: AgentState): TuningPart {
   const addresses = new Set(wanted.assignments.map(addressKey));
   const stays = (one: Assignment): boolean =>
-    addresses.has(addressKey(one)) || recordsOf(state, one.backend)[one.id]?.held === one.value;
+    addresses.has(addressKey(one)) || hasWildcard(one.key) || recordsOf(state, one.backend)[one.id]?.held === one.value;
   return { assignments: layers.assignments.filter(stays), diagnostics: wanted.diagnostics };
 }
 
@@ -49,7 +51,9 @@ function unlessEmpty(layers: TuningPart): TuningPart | undefined {
 
 function hasSameEffect(a: Tuning, b: Tuning): boolean {
   const effectOf = ({ assignments, cmdline }: Tuning): object => ({
-    values: Object.fromEntries(assignments.map((one) => [addressKey(one), [one.value, one.reload, one.instance]])),
+    values: Object.fromEntries(
+      assignments.map((one) => [addressKey(one), [one.value, one.reload, one.instance, one.except]]),
+    ),
     cmdline,
   });
   return isSameData(effectOf(a), effectOf(b));

@@ -1,4 +1,5 @@
 import difference from 'lodash/difference.js';
+import pick from 'lodash/pick.js';
 import { defaultPool, hostedPoolLabel, statePath } from '../api/names.js';
 import { resumeCommandOf } from '../api/pause.js';
 import { isSameData } from '../api/stored.js';
@@ -7,8 +8,10 @@ import { readStockProfiles } from '../host/stock.js';
 import { messageOf } from '../runtime/errors.js';
 import { type Choice, choose, deferralOf } from '../tuned/desired/choose.js';
 import { rulingsOn } from '../tuned/desired/rulings.js';
-import { layersFrom, noLayers, noTuning, overlay } from '../tuned/desired/tuning.js';
-import { isLayersTuned, layeredKeysOf, layersTunedFor } from '../tuned/layers/tuned.js';
+import type { TranslateOptions } from '../tuned/desired/translate.js';
+import { layersFrom, noLayers, noTuning, overlay, type TuningPart } from '../tuned/desired/tuning.js';
+import { excludedBy } from '../tuned/layers/globs.js';
+import { isLayersTuned, layeredKeysIn, layeredKeysOf, layersTunedFor } from '../tuned/layers/tuned.js';
 import type { HostFacts } from '../tuned/loader/host.js';
 import { kernelFileBackend, type Plugin } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
@@ -24,11 +27,13 @@ import { BootUnit, bootUnitName } from './boot/unit.js';
 import { adopt } from './deferral.js';
 import type { Backend, EngineContext, HostContext, PassReport } from './engine/backend.js';
 import type { EngineOptions } from './engine/backend-pass.js';
-import { enforce } from './engine/engine.js';
+import { enforce, rewrite } from './engine/engine.js';
 import { type PoolTuning, recordsOf } from './engine/records.js';
+import { notesOf } from './settings.js';
 import { type AgentSnapshot, snapshotOf, type TakenUp } from './snapshot.js';
 import type { StateFile } from './state.js';
 import { type AgentState, encodeState } from './state-format.js';
+import { valueEdits } from './value-edits.js';
 import type { Metadata } from './watched-object.js';
 import type { AgentInputs, WatchedTuned } from './watcher.js';
 
@@ -61,6 +66,8 @@ export class NodeReconciler {
   /** The pool that was last followed, unless that is `default`. */
   #pool: string | undefined;
   #logged: readonly string[] = [];
+  /** The inputs that the state's tuning and layers are made of, unless some of them was not taken up. */
+  #taken: { readonly inputs: AgentInputs; readonly choice: Choice } | undefined;
 
   constructor(options: NodeReconcilerOptions) {
     this.#options = { ...options, backends: (options.backends ?? builtInBackends)(options) };
@@ -72,6 +79,39 @@ export class NodeReconciler {
     const { store } = this.#options;
     const last = store.state.bootId;
     return (await store.enterBoot()) !== last;
+  }
+
+  /**
+   * If the inputs only give a few keys new values, it writes and stores those, and resolves to true. That costs what
+   * has changed, whatever the profile's size. A `reconcile` must follow, to verify the rest and to report.
+   */
+  async writeEdit(inputs: AgentInputs | undefined): Promise<boolean> {
+    const { store, dryRun, allowsProgramKeys } = this.#options;
+    const [last, host] = [this.#taken, this.#host];
+    if (inputs === undefined || host === undefined || last?.choice.state !== 'resolved') return false;
+    if (dryRun || this.isPaused || resumeCommandOf(inputs.node) || last.choice.deferral !== 'never') return false;
+    await store.enterBoot();
+    const { tuning = noTuning, layers } = store.state;
+    const edits = valueEdits(last.inputs, inputs, {
+      sources: last.choice.sources,
+      tuning,
+      layers: layers ?? noLayers,
+      readLayers: (text) => layersFrom(layeredKeysIn(text), allowsProgramKeys),
+      readProfile: (data) => {
+        const spec = { profile: [{ name: 'edit', data }], recommend: [{ profile: 'edit', priority: 0 }] };
+        const tuneds = [{ name: 'edit', hostedName: 'edit', spec, annotations: {} }];
+        const choice = choose({ ...this.#translateOptions(host), tuneds, nodeLabels: {}, stock: [] });
+        return choice.state === 'resolved' ? choice.tuning : undefined;
+      },
+    });
+    if (edits === undefined) return false;
+    const edited = <T extends TuningPart>(part: T): T => ({
+      ...part,
+      assignments: part.assignments.map((one) => edits.get(one) ?? one),
+    });
+    this.#taken = { ...last, inputs };
+    await store.keep({ tuning: edited(tuning), layers: layers && edited(layers) }, 'afterPass');
+    return rewrite([...edits.values()], this.#options).finally(() => store.flush());
   }
 
   /** Without inputs it only enforces, and has nothing to report. Without the Node, the pause is as it last was. */
@@ -86,11 +126,13 @@ export class NodeReconciler {
     this.#host = host;
 
     const taken = inputs && (await this.#takeUp(inputs, host));
+    this.#taken = taken?.hasTakenLayers && inputs ? { inputs, choice: taken.choice } : undefined;
 
     const { tuning = noTuning, pending, layers = noLayers, pendingLayers = layers } = store.state;
     const inForce = overlay(tuning, layers);
     const report = await enforce(inForce.assignments, { ...this.#options, isPaused });
     if (!dryRun && !isPaused) await unloadUnnamed(inForce.assignments, this.#options);
+    await store.flush();
 
     const bootFault = this.#bootUnit.fault;
     report.diagnostics = [
@@ -129,6 +171,7 @@ export class NodeReconciler {
       await unloadUnnamed([], this.#options);
       await this.#bootUnit.remove().catch((error: unknown) => report.fail(bootUnitName, 'it cannot be removed', error));
     }
+    await store.flush();
     for (const field of store.unknownFields) {
       const message = `${statePath} is kept, since its field "${field}" may hold originals; revert with the newer agent that wrote it`;
       report.diagnostics.push({ severity: 'warning', message });
@@ -174,23 +217,25 @@ export class NodeReconciler {
     const choice = await this.#choose(inputs, generated, host).catch((error: unknown) =>
       failedChoice('', inputs, error),
     );
-    try {
-      await store.keep(adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers));
-      // A refused key overrides nothing.
-      const accepted = keys.filter(
-        ({ key, layer }) => !layers.diagnostics.some((one) => one.key === key && one.layer === layer),
-      );
-      const rulings =
-        choice.state === 'resolved' ? rulingsOn({ ...choice.tuning, sources: choice.sources }, accepted) : [];
-      return { choice, hasTakenLayers: !isUnreadable, rulings };
-    } catch (error) {
-      return { choice: failedChoice(choice.profile, inputs, error), hasTakenLayers: false, rulings: [] };
-    }
+    const change = adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers);
+    await store.keep(change, isSameData(change, pick(state, Object.keys(change))) ? 'withNext' : 'afterPass');
+    // A refused key overrides nothing, and nor does an exclusion.
+    const accepted = keys.filter(
+      (one) => !excludedBy(one) && !layers.diagnostics.some(({ key, layer }) => one.key === key && one.layer === layer),
+    );
+    const rulings =
+      choice.state === 'resolved' ? rulingsOn({ ...choice.tuning, sources: choice.sources }, accepted) : [];
+    return { choice, hasTakenLayers: !isUnreadable, rulings };
+  }
+
+  #translateOptions(host: HostFacts): TranslateOptions & { readonly host: HostFacts } {
+    const { allowsProgramKeys, plugins = builtInPlugins } = this.#options;
+    return { host, plugins, allowsProgramKeys };
   }
 
   /** The generated Tuned's rule and profile are for the Node Tuning Operator, and never count here. */
   async #choose({ node, tuneds }: AgentInputs, generated: WatchedTuned | undefined, host: HostFacts): Promise<Choice> {
-    const { root, store, allowsProgramKeys, profileDirs = [], plugins = builtInPlugins } = this.#options;
+    const { root, store, profileDirs = [] } = this.#options;
     const choice = choose({
       tuneds: tuneds.flatMap(({ name, spec, annotations }) => {
         if (spec === undefined)
@@ -200,9 +245,7 @@ export class NodeReconciler {
       nodeLabels: node.labels,
       stock: readStockProfiles(root, profileDirs),
       lastGood: store.state.pending ?? store.state.tuning,
-      host,
-      plugins,
-      allowsProgramKeys,
+      ...this.#translateOptions(host),
     });
     if (choice.state !== 'resolved' || lacksOnlyPool(store.state, choice.tuning)) return choice;
     const tuning: PoolTuning = { ...choice.tuning, pool: this.#pool };
@@ -210,21 +253,25 @@ export class NodeReconciler {
   }
 
   /** Each thing is said once, and again only if it went away and came back. */
-  #log({ diagnostics, differences }: PassReport, restraint: string): void {
+  #log(report: PassReport, restraint: string): void {
     const { logger } = this.#options;
+    const { diagnostics, differences } = report;
+    const notes = Array.from(notesOf(report), ([key, note]) => `${key}: ${note}`);
     const said = new Set(this.#logged);
     for (const { severity, key, message } of diagnostics) {
       if (!said.has(message)) logger[severity === 'error' ? 'error' : 'warn']({ key }, message);
       said.add(message);
     }
     for (const message of difference(differences, this.#logged)) logger.info(`${restraint}: ${message}`);
-    this.#logged = [...diagnostics.map(({ message }) => message), ...differences];
+    for (const note of difference(notes, this.#logged)) logger.info(note);
+    this.#logged = [...diagnostics.map(({ message }) => message), ...differences, ...notes];
   }
 }
 
 /** That alone is not worth a write of the state file. */
 function lacksOnlyPool(state: AgentState, tuning: PoolTuning): boolean {
-  return state.tuning?.pool === undefined && isSameData(encodeState({ ...state, tuning }), encodeState(state));
+  if (state.tuning?.pool !== undefined) return false;
+  return isSameData(encodeState({ ...state, tuning }), encodeState(state));
 }
 
 /** A Node that has lost its label has not thereby been sent to the pool `default`, unless somebody tunes that pool. */

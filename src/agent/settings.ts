@@ -1,8 +1,9 @@
 import groupBy from 'lodash/groupBy.js';
+import minBy from 'lodash/minBy.js';
 import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { maxValuesBytes, type NodeSetting, type NodeValues, valuesVersion } from '../api/values.js';
-import { excerpt } from '../text/findings.js';
+import { excerpt, quote } from '../text/findings.js';
 import { authorAt, authorOf, describeContender, type Traced } from '../tuned/desired/rulings.js';
 import type { Assignment } from '../tuned/desired/tuning.js';
 import { isStrongest, type Ruling, settle } from '../tuned/layers/precedence.js';
@@ -24,6 +25,7 @@ type Outcome = Omit<NodeSetting, 'key'>;
 const maxValueLength = 1024;
 const maxWhyLength = 2000;
 const maxBeaten = 10;
+const appliesToNothing = 'this node has nothing that it applies to';
 /** The kernel's own keys for its hashes. */
 const secretFile = /\/(?:stable_secret|tcp_fastopen_key|netdev_rss_key)$/;
 
@@ -31,6 +33,8 @@ const secretFile = /\/(?:stable_secret|tcp_fastopen_key|netdev_rss_key)$/;
 export function settingsOf({ assignments, rulings, report, restraint }: Findings): NodeSetting[] {
   const said = new Map(Object.entries(groupBy(report.diagnostics, 'key')));
   const seen = new Map(Object.entries(groupBy(report.observations, 'key')));
+  const compound = report.observations.filter(({ standsFor }) => standsFor !== undefined);
+  const notes = notesOf(report);
   const asked = new Map(rulings.filter(isStrongest).map((ruling) => [addressKey(ruling.contender), ruling]));
   const losers = groupBy(
     rulings.filter(({ by }) => by !== undefined),
@@ -38,15 +42,17 @@ export function settingsOf({ assignments, rulings, report, restraint }: Findings
   );
 
   const outcomeOf = (key: string, excuse: string): Outcome => {
-    const found = seen.get(key) ?? report.observations.filter(({ standsFor }) => standsFor?.includes(key));
+    const found = seen.get(key) ?? compound.filter(({ standsFor }) => standsFor?.includes(key));
     // Devices come and go under a glob, which must cost no write.
-    const one = found.find(({ differs }) => differs) ?? sortBy(found, ({ since = '' }) => since)[0];
+    const one = found.find(({ differs }) => differs) ?? minBy(found, ({ round = 0 }) => round);
     const remarks = [key, one?.key ?? key].flatMap((name) => said.get(name) ?? []);
     const error = remarks.find(({ severity }) => severity === 'error');
     const values = one && { ...valuesOf(one), matches: one.differs && found.length > 1 ? found.length : undefined };
     if (error !== undefined) return { state: 'failed', why: excerpt(error.message, maxWhyLength), ...values };
-    if (one === undefined) return { state: 'skipped', why: excerpt(remarks[0]?.message ?? excuse, maxWhyLength) };
-    return one.differs ? { state: 'differs', why: restraint, ...values } : { state: 'held', ...values };
+    const note = notes.get(key);
+    if (one === undefined)
+      return { state: 'skipped', why: excerpt(remarks[0]?.message ?? note ?? excuse, maxWhyLength) };
+    return one.differs ? { state: 'differs', why: restraint, ...values } : { state: 'held', why: note, ...values };
   };
 
   const inForce = uniqBy(assignments.toReversed(), addressKey).map((assignment): NodeSetting => {
@@ -84,6 +90,15 @@ export function settingsOf({ assignments, rulings, report, restraint }: Findings
   return sortBy([...listed, ...refused], 'key', 'id');
 }
 
+/** By key, what is no fault and yet worth knowing: hardware that is missing, and values that the kernel has rounded. */
+export function notesOf({ lacks, observations }: PassReport): Map<string, string> {
+  const notes = new Map(Array.from(lacks, ([key, what]) => [key, `${appliesToNothing}: it lacks ${what}`]));
+  for (const { key } of observations) notes.delete(key);
+  for (const { key, live, isRounded } of observations)
+    if (isRounded) notes.set(key, `the kernel has rounded it, and ${quote(live)} is in force`);
+  return notes;
+}
+
 function valuesOf({ id, live, original, since }: Observation): Pick<NodeSetting, 'live' | 'original' | 'since'> {
   return secretFile.test(id) ? { since } : { live: shortened(live), original: shortened(original), since };
 }
@@ -91,7 +106,7 @@ function valuesOf({ id, live, original, since }: Observation): Pick<NodeSetting,
 /** Why an assignment was passed over without a word. */
 function excuseFor({ isOptional, value, instance }: Assignment, ruling: Ruling<Traced> | undefined): string {
   if (ruling?.by !== undefined) return `${describeContender(ruling.by)} cancels it`;
-  if (instance !== undefined && value !== undefined) return 'this node has nothing that it applies to';
+  if (instance !== undefined && value !== undefined) return appliesToNothing;
   if (isOptional) return 'it is optional, and this kernel has no such key';
   return value ? 'a stronger key decides the same setting' : 'it has no value to write';
 }

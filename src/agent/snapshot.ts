@@ -12,6 +12,7 @@ import type { Choice } from '../tuned/desired/choose.js';
 import { overridesIn } from '../tuned/desired/overrides.js';
 import type { Traced } from '../tuned/desired/rulings.js';
 import { noLayers, noTuning, type Tuning, type TuningPart } from '../tuned/desired/tuning.js';
+import { needsGlobs } from '../tuned/layers/globs.js';
 import type { Ruling } from '../tuned/layers/precedence.js';
 import type { HostFacts } from '../tuned/loader/host.js';
 import { kernelFileBackend } from '../tuned/plugins/plugin.js';
@@ -34,6 +35,7 @@ export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differe
   /** Whether any layer's key is in force. */
   readonly hasLayers: boolean;
   readonly hasDefaults: boolean;
+  readonly hasGlobs: boolean;
   /** What only a reboot can bring. */
   readonly awaitsReboot?: string;
   /** The layers' keys that are not in effect, through no fault. */
@@ -102,6 +104,7 @@ export function snapshotOf(pass: FinishedPass): AgentSnapshot {
     profile: tuning.profile,
     hasLayers: layers.assignments.length > 0,
     hasDefaults: (pendingLayers ?? layers).assignments.some(({ isDefault }) => isDefault),
+    hasGlobs: (pendingLayers ?? layers).assignments.some(needsGlobs),
     awaitsReboot: profileAwaits ?? (pendingLayers && deferredMessage),
     diagnostics,
     differences,
@@ -170,7 +173,7 @@ function appliedOf(snapshot: AgentSnapshot): Condition {
   return { type: 'Applied', status: 'True', reason: reasons.fine, message: message + rest };
 }
 
-function degradedOf({ diagnostics, awaitsReboot }: AgentSnapshot): Condition {
+function degradedOf({ diagnostics, awaitsReboot, settings }: AgentSnapshot): Condition {
   const [errors = [], warnings = []] = partition(diagnostics, ({ severity }) => severity === 'error').map((some) =>
     uniq(some.map(({ message }) => message)),
   );
@@ -184,7 +187,8 @@ function degradedOf({ diagnostics, awaitsReboot }: AgentSnapshot): Condition {
   if (errors.length > 0) return degraded('True', reasons.error, ...errors, ...besides);
   if (awaitsReboot !== undefined) return degraded('True', reasons.deferredUpdate, awaitsReboot, ...besides);
   if (warnings.length > 0) return degraded('False', reasons.warning, ...warnings);
-  return degraded('False', reasons.fine, 'nothing is wrong');
+  const notes = settings.flatMap(({ key, state, why }) => (state === 'held' && why ? `note: ${key}: ${why}` : []));
+  return degraded('False', reasons.fine, 'nothing is wrong', ...notes);
 }
 
 /** One on each line. The agent's log has those that do not fit. */

@@ -45,7 +45,7 @@ const deviceFilter = { names: text.optional(), udevRegex: text.optional() };
 const instanceSchema = z.object({ ...deviceFilter, type: text, name: text, earlier: listOf(deviceFilter).optional() });
 
 const partSchema = z.object({
-  assignments: listOf({ ...assignment, path: text }),
+  assignments: listOf({ ...assignment, path: text, except: z.array(text).readonly().optional() }),
   otherAssignments: listOf({
     ...assignment,
     backend: text,
@@ -157,8 +157,8 @@ function decodePart({ defaults = [], assignments, otherAssignments = [], remarks
 
 function encodePart({ assignments, diagnostics }: TuningPart): StoredLayers {
   const [defaults = [], others = []] = partition(assignments, 'isDefault').map((some) =>
-    some.flatMap(({ backend, key, id, value, layer, isOptional }) =>
-      backend === kernelFileBackend ? { key, path: id, value, layer, isOptional } : [],
+    some.flatMap(({ backend, key, id, value, layer, isOptional, except }) =>
+      backend === kernelFileBackend ? { key, path: id, value, layer, isOptional, except } : [],
     ),
   );
   return {

@@ -8,7 +8,7 @@ import { messageOf, UsageError } from '../runtime/errors.js';
 import type { Assignment } from '../tuned/desired/tuning.js';
 import { recordsOfBoot } from './boot/originals.js';
 import type { HostContext } from './engine/backend.js';
-import { type EngineStore, recordsOf } from './engine/records.js';
+import { type EngineStore, recordsOf, type SaveTime } from './engine/records.js';
 import type { AgentState, StateDocument } from './state-format.js';
 import { afterReboot, decodeState, encodeState, stateSchema, stateVersion } from './state-format.js';
 
@@ -29,12 +29,18 @@ export class StateFile implements EngineStore {
   #saved: { readonly text: string | undefined; readonly known: StateDocument };
   #overflow: { readonly path: string; readonly text: string } | undefined;
   #fault: string | undefined;
+  /** `state` has a change that must not wait for another. */
+  #isDue = false;
+  /** Without any, a document needs neither merging nor checking. */
+  #hasUnknownFields: boolean;
+  readonly #decoded = new WeakMap<StateDocument, AgentState>();
 
   private constructor(host: HostContext, text: string | undefined) {
     this.#host = host;
     this.#document = text === undefined ? emptyDocument : parseState(text);
     this.#state = decodeState(stateSchema.parse(this.#document));
     this.#saved = { text, known: encodeState(this.#state) };
+    this.#hasUnknownFields = unknownFields(stateSchema, this.#document).length > 0;
   }
 
   /** A file that cannot be read stops the agent, because carrying on would save our own values as the originals. */
@@ -100,9 +106,15 @@ export class StateFile implements EngineStore {
     }
     this.#state = next;
     this.#fault = undefined;
+    this.#isDue = false;
   }
 
-  async keep(change: Partial<AgentState>): Promise<void> {
+  async keep(change: Partial<AgentState>, when: SaveTime = 'now'): Promise<void> {
+    if (when !== 'now') {
+      this.#state = { ...this.#state, ...change };
+      this.#isDue ||= when === 'afterPass';
+      return;
+    }
     try {
       await this.save(change);
     } catch (error) {
@@ -118,9 +130,14 @@ export class StateFile implements EngineStore {
     }
   }
 
+  /** Ends a pass. */
+  async flush(): Promise<void> {
+    if (this.#isDue || this.#fault !== undefined || this.#overflow !== undefined) await this.keep({});
+  }
+
   /** The file has an original for it. Or a reboot has made every value an original, and the file's tuning names it. */
   knows({ backend, id, key }: Pick<Assignment, 'backend' | 'id' | 'key'>): boolean {
-    const saved = decodeState(this.#saved.known);
+    const saved = this.#decode(this.#saved.known);
     if (id in recordsOf(saved, backend)) return true;
     const parts = [saved.pending ?? saved.tuning, saved.pendingLayers ?? saved.layers];
     const isNamed = parts.some((part) => part?.assignments.some((one) => one.backend === backend && one.key === key));
@@ -138,9 +155,17 @@ export class StateFile implements EngineStore {
   #load(document: StateDocument): void {
     this.#document = document;
     this.#state = decodeState(stateSchema.parse(document));
+    this.#hasUnknownFields = unknownFields(stateSchema, document).length > 0;
+  }
+
+  #decode(document: StateDocument): AgentState {
+    const state = this.#decoded.get(document) ?? decodeState(document);
+    this.#decoded.set(document, state);
+    return state;
   }
 
   #documentOf(known: StateDocument): StateDocument {
+    if (!this.#hasUnknownFields) return known;
     const document = keepUnknownFields(stateSchema, this.#document, known, itemIdentity);
     checkDocument(document);
     return document;

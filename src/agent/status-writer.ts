@@ -140,7 +140,7 @@ export class ProfileWriter {
       failing,
       onlyLayersFail: onlyLayersFail || undefined,
       onlyRulesFail: snapshot.onlyRulesFail,
-      features: isFull ? agentFeatures : undefined,
+      features: isFull ? agentFeatures.filter((one) => one !== 'globs' || snapshot.hasGlobs) : undefined,
       overrides: isFull && overrides.length > 0 ? overrides : undefined,
     };
     await this.profile.annotate(profile, {

@@ -31,9 +31,16 @@ export class Volatility {
     const known = published.filter(({ isVolatile }) => isVolatile);
     return settings.map((setting) => {
       const { changes = 0, age = 0 } = this.#histories.get(setting.key) ?? {};
-      const wasVolatile = known.some(({ key, wanted }) => key === setting.key && wanted === setting.wanted);
-      const isVolatile = age < steadyPasses && (wasVolatile || changes > maxChanges);
-      return isVolatile ? { ...setting, live: undefined, isVolatile } : setting;
+      const last = known.find(({ key, wanted }) => key === setting.key && wanted === setting.wanted);
+      const isVolatile = age < steadyPasses && (last !== undefined || changes > maxChanges);
+      if (!isVolatile) return setting;
+      // What a key applies to may come and go, as processes do. It holds for each while that is there.
+      const { state, why, original, since } = last?.state === 'held' && isCalm(setting) ? last : setting;
+      return { ...setting, state, why, original, since, live: undefined, isVolatile };
     });
   }
+}
+
+function isCalm({ state }: NodeSetting): boolean {
+  return state === 'held' || state === 'skipped';
 }

@@ -26,8 +26,8 @@ export const reasons = {
 /** The version of the report annotation. Fields may be added within a version. */
 export const reportVersion = 1;
 
-/** What an agent may do that an earlier release does not. */
-export const agentFeatures = ['defaults', 'overrides', 'pause', 'values'] as const;
+/** What an agent may do that an earlier release does not. It names `globs` only while it has one. */
+export const agentFeatures = ['defaults', 'globs', 'overrides', 'pause', 'values'] as const;
 export type AgentFeature = (typeof agentFeatures)[number];
 
 const sideSchema = authorSchema

@@ -22,7 +22,8 @@ export function parseStored<T extends object>(
 
 /** Whether two values would be stored alike, whatever the order of their keys. */
 export function isSameData(a: unknown, b: unknown): boolean {
-  return isEqual(JSON.parse(JSON.stringify([a])), JSON.parse(JSON.stringify([b])));
+  const [x, y] = [JSON.stringify([a]), JSON.stringify([b])];
+  return x === y || (x.length === y.length && isEqual(JSON.parse(x), JSON.parse(y)));
 }
 
 export interface UnknownField {

@@ -31,7 +31,7 @@ const settingSchema = z.object({
    * tried. `differs`: the agent is paused or in a dry run, and would write it.
    */
   state: z.enum(['held', 'failed', 'skipped', 'differs']).catch('skipped'),
-  /** The cause and the fix, unless it is `held`. */
+  /** The cause and the fix. If it is `held`, only a note that the kernel has rounded it. */
   why: z.string().optional(),
   /** With its `>` or `<`, and with the node's functions evaluated. */
   wanted: z.string().optional(),

@@ -1,4 +1,4 @@
-import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, open, rename, rm, rmdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 
 export interface FileOwner {
@@ -21,7 +21,8 @@ export async function writeAtomically(
   const folder = dirname(local);
   const draft = draftOf(local);
   await mkdir(folder, { recursive: true, mode: 0o755 });
-  await rm(draft, { recursive: true, force: true });
+  // A kill may also have left the draft of a folder, which is empty.
+  await rm(draft, { force: true }).catch(() => rmdir(draft));
   try {
     const file = await open(draft, 'wx', 0o600);
     try {

@@ -47,8 +47,8 @@ export class HostNamespaces {
 
   /** Why this process would reach another value of a sysctl than the node's. */
   async obstacleTo(key: string): Promise<string | undefined> {
-    const kind = namespaceKindOf(key);
-    if (kind === undefined || !this.#foreign.includes(kind)) return undefined;
+    const kind = this.#foreign.find(({ keys }) => keys.test(key));
+    if (kind === undefined) return undefined;
     const { name, setting, since = '' } = kind;
     const release = (await this.#root.readFact('/proc/sys/kernel/osrelease')) ?? since;
     if (release.localeCompare(since, 'en', { numeric: true }) < 0) return undefined;

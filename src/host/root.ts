@@ -1,5 +1,14 @@
 import { createHash } from 'node:crypto';
-import { lstatSync, readlinkSync, type Stats, statSync } from 'node:fs';
+import {
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  type Stats,
+  statSync,
+} from 'node:fs';
 import { chmod, lstat, open, readdir, readFile, rm, rmdir } from 'node:fs/promises';
 import { join, posix, resolve } from 'node:path';
 import { codeOf } from '../runtime/errors.js';
@@ -20,7 +29,7 @@ export type HostFiles = Pick<
 
 /** As the kernel allows. */
 const maxLinks = 40;
-/** A file of this size is hashed again only when its inode shows a change. */
+/** A file of this size is read off the main thread, and is hashed again only when its inode shows a change. */
 const largeBytes = 2 ** 20;
 
 /**
@@ -38,13 +47,15 @@ export class HostRoot {
 
   /** The host path that this one leads to, with no link and no `..` left in it. It need not exist. */
   resolve(path: string): string {
+    const base = this.folder === '/' ? '' : this.folder;
+    if (path.startsWith('/') && isOwnPath(base + path)) return path;
     const ahead = path.split('/').toReversed();
     const reached: string[] = [];
     let links = 0;
     for (let name = ahead.pop(); name !== undefined; name = ahead.pop()) {
       if (name === '..') reached.pop();
       if (name === '..' || name === '.' || name === '') continue;
-      const local = join(this.folder, ...reached, name);
+      const local = [base, ...reached, name].join('/');
       if (!statOf(local, lstatSync)?.isSymbolicLink()) reached.push(name);
       else if (++links > maxLinks) throw new Error(`${path} leads through too many links`);
       else {
@@ -73,7 +84,13 @@ export class HostRoot {
 
   /** For what users wrote, which becomes text through `decodeText`. */
   async readBytes(path: string): Promise<Buffer | undefined> {
-    return readFile(this.locate(path)).catch(unlessAbsent);
+    const local = this.locate(path);
+    try {
+      const stats = statOf(local);
+      return stats && (stats.isFile() && stats.size < largeBytes ? readFileSync(local) : await readFile(local));
+    } catch (error) {
+      return unlessAbsent(error);
+    }
   }
 
   async readText(path: string): Promise<string | undefined> {
@@ -87,7 +104,12 @@ export class HostRoot {
 
   /** A folder that does not exist has none. */
   async namesIn(folder: string): Promise<string[]> {
-    return (await readdir(this.locate(folder)).catch(unlessAbsent))?.toSorted() ?? [];
+    const local = this.locate(folder);
+    try {
+      return statOf(local) ? readdirSync(local).toSorted() : [];
+    } catch (error) {
+      return unlessAbsent(error) ?? [];
+    }
   }
 
   async inspect(path: string): Promise<FileState | undefined> {
@@ -158,6 +180,15 @@ export function statOf(local: string, stat = statSync): Stats | undefined {
     return stat(local, { throwIfNoEntry: false });
   } catch (error) {
     return unlessAbsent(error);
+  }
+}
+
+/** Whether it exists, and has no link or `..` in it. One call answers that for most paths. */
+function isOwnPath(local: string): boolean {
+  try {
+    return existsSync(local) && realpathSync.native(local) === local;
+  } catch {
+    return false;
   }
 }
 

@@ -1,3 +1,4 @@
+import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
 import { decodeText } from '../text/encoding.js';
 import { type ConfEntry, parseSysctlConf, pathOfSysctl } from '../tuned/sysctl/conf.js';
@@ -40,12 +41,19 @@ async function readSysctlFile(root: HostRoot, file: string): Promise<SysctlFiles
   return { lines: linesIn(ascii), faults: decoded.findings.map(({ message }) => `${file}: ${message}`) };
 }
 
-/** The line that has the last word on a sysctl. One that names it outranks any glob. */
-export function lineFor(key: string, lines: readonly BootLine[]): (BootLine & { readonly value: string }) | undefined {
-  const named = lines.filter((line) => line.key === key);
-  const matches = (line: BootLine): boolean =>
-    hasWildcard(line.key) && wildcardPattern(pathOfSysctl(line.key)).test(pathOfSysctl(key));
-  return (named.length > 0 ? named : lines.filter(matches)).findLast(
-    (line): line is BootLine & { readonly value: string } => line.value !== undefined,
-  );
+type ValueLine = BootLine & { readonly value: string };
+export type LineFinder = (key: string) => ValueLine | undefined;
+
+/** Finds the line that has the last word on a sysctl. One that names it outranks any glob. */
+export function lineFinder(lines: readonly BootLine[]): LineFinder {
+  const hasValue = (line: BootLine): line is ValueLine => line.value !== undefined;
+  const named = new Map(Object.entries(groupBy(lines, 'key')));
+  const globs = lines
+    .filter(hasValue)
+    .flatMap((line) => (hasWildcard(line.key) ? { line, pattern: wildcardPattern(pathOfSysctl(line.key)) } : []));
+  return (key) => {
+    if (named.has(key) || globs.length === 0) return named.get(key)?.findLast(hasValue);
+    const path = pathOfSysctl(key);
+    return globs.findLast(({ pattern }) => pattern.test(path))?.line;
+  };
 }

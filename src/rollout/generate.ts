@@ -1,7 +1,9 @@
 import groupBy from 'lodash/groupBy.js';
 import mapValues from 'lodash/mapValues.js';
+import partition from 'lodash/partition.js';
 import { allPools } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
+import { isSameData } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
 import {
   flatten,
@@ -16,6 +18,7 @@ import {
   stackOf,
   sysctlsOf,
 } from '../tuned/layers/stack.js';
+import { inOrderOfWriting } from '../tuned/sysctl/order.js';
 import { contentOfKeys, type Holdings, layersOf, unknownUid } from './ledger.js';
 
 /** A cluster's generated sources. */
@@ -60,6 +63,18 @@ export const layersUndelivered = 'LayersUndelivered';
 
 /** The sources that a cluster's holdings and scopes call for. They are absent while they cannot be known. */
 export function desiredSources(cluster: ObservedLayers): { sources?: SourcesByPool; problems: Problem[] } {
+  const { sources, problems } = deliverableSources(cluster);
+  // TuneD writes each key once, from the top. Their order alone is no reason to write a source again.
+  const ordered = Array.from(sources ?? [], ([pool, keys]): [string, readonly LayeredKey[]] => [
+    pool,
+    isSameData(keys, cluster.sources.get(pool))
+      ? keys
+      : partition(keys, 'isDefault').flatMap((some) => inOrderOfWriting(some)),
+  ]);
+  return sources === undefined ? { problems } : { sources: new Map(ordered), problems };
+}
+
+function deliverableSources(cluster: ObservedLayers): { sources?: SourcesByPool; problems: Problem[] } {
   const { name, delivery } = cluster;
   const layers = [...layersOf(cluster.holdings), ...cluster.scopes];
   const problem = (severity: Problem['severity'], message: string): Problem[] => [

@@ -2,7 +2,9 @@ import pickBy from 'lodash/pickBy.js';
 import sortBy from 'lodash/sortBy.js';
 import { isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
-import { bareKey, type Sysctls } from '../tuned/layers/sysctls.js';
+import { isExclusion } from '../tuned/layers/globs.js';
+import { bareKey, inStableOrder, type Sysctls } from '../tuned/layers/sysctls.js';
+import { cancels, rivalOf } from '../tuned/sysctl/cancelling.js';
 import { parseSysctlConf } from '../tuned/sysctl/conf.js';
 import type { ScopeEdit } from './request.js';
 import {
@@ -134,14 +136,24 @@ export function spentHotfixes<T extends StoredScope & ScopeData>(
   });
 }
 
-/** Changes only the lines of the keys that the edit names. New keys go at the end. */
+/** Changes only the lines of the keys that the edit names. New keys go at the end, and so does one that a later line would cancel. */
 export function editText(text: string, { set, remove }: ScopeEdit): string {
   const lines = text.split(/(?<=\n|\r(?!\n))/);
   const lineEnd = text.includes('\r\n') ? '\r\n' : '\n';
   const entries = parseSysctlConf(text);
-  const wanted = new Map(Object.entries(set).map(([key, value]) => [bareKey(key), { key, value }]));
-  const lineOf = ({ key, value }: { key: string; value: string }): string => `${key} = ${value}`.trimEnd() + lineEnd;
+  const wanted = new Map(inStableOrder(set).map(([key, value]) => [bareKey(key), { key, value }]));
+  const lineOf = ({ key, value }: { key: string; value: string }): string =>
+    (isExclusion(key, value) ? key : `${key} = ${value}`.trimEnd()) + lineEnd;
   const lastLines = new Map(entries.map(({ key, line }) => [key, line]));
+  const order = [...wanted.keys()];
+  const isCancelled = (key: string, value: string, line: number): boolean => {
+    const rival = rivalOf(key) ?? key;
+    const own = entries.findLast((one) => one.key === rival);
+    const given = wanted.get(rival);
+    const isRemoved = remove === 'others' || remove.includes(rival);
+    if (given === undefined ? own === undefined || isRemoved : order.indexOf(rival) >= order.indexOf(key)) return false;
+    return (own === undefined || own.line > line) && cancels(key, value, given?.value ?? own?.value);
+  };
 
   for (const { key, value, isOptional, line } of entries) {
     const pair = wanted.get(key);
@@ -151,12 +163,18 @@ export function editText(text: string, { set, remove }: ScopeEdit): string {
       if (remove === 'others' || remove.some((name) => names.includes(name))) lines[line - 1] = '';
     } else if (line !== lastLines.get(key)) {
       if (value === undefined) lines[line - 1] = '';
-    } else if (pair.value !== value || isOptional !== (pair.key !== key)) {
+    } else if (isCancelled(key, pair.value, line)) {
+      lines[line - 1] = '';
+      lastLines.delete(key);
+    } else if (
+      pair.value !== (value ?? (isExclusion(pair.key, '') ? '' : undefined)) ||
+      isOptional !== (pair.key !== key)
+    ) {
       lines[line - 1] = lineOf(pair);
     }
   }
   const kept = lines.join('');
-  const added = sortBy([...wanted], 0).flatMap(([key, pair]) => (lastLines.has(key) ? [] : lineOf(pair)));
+  const added = [...wanted].flatMap(([key, pair]) => (lastLines.has(key) ? [] : lineOf(pair)));
   return kept + (added.length > 0 && /[^\r\n]$/.test(kept) ? lineEnd : '') + added.join('');
 }
 

@@ -70,7 +70,7 @@ function overlaid(scopes: readonly Scope[]): Scope[] {
   return [...new Set(scopes.map(({ pool }) => pool))].map((pool) => {
     const own = scopes.filter((scope) => scope.pool === pool);
     const rulings = settleKeys(own.flatMap((scope) => keysOfScope(scope).map((key) => ({ ...key, scope }))));
-    // One scope's keys go by name, so a key that another scope cancels must be left out, or it might come last.
+    // That a key is cancelled is a slip within one scope, and is kept to be told of. Across scopes it is meant.
     const kept = rulings.filter((one) => isStrongest(one) && (one.by ?? one.contender).scope === one.contender.scope);
     return { pool, sysctls: sysctlsOf(kept.map(({ contender }) => contender)) };
   });

@@ -2,10 +2,12 @@ import sortBy from 'lodash/sortBy.js';
 import type { Finding } from '../api/problem.js';
 import { decodeWithinLimit } from '../text/encoding.js';
 import { quote } from '../text/findings.js';
-import { bareKey, checkSysctls, type Sysctls } from '../tuned/layers/sysctls.js';
+import { isExclusion } from '../tuned/layers/globs.js';
+import { bareKey, checkSysctls, isSafeKey, type Sysctls } from '../tuned/layers/sysctls.js';
 import { isKnownSysctl } from '../tuned/sysctl/check.js';
 import { type ConfEntry, dottedKey, parseSysctlConf } from '../tuned/sysctl/conf.js';
 import { checkKeySyntax } from '../tuned/sysctl/key.js';
+import { hasWildcard } from '../tuned/wildcard.js';
 import { invalidScope, readEntries } from './scope.js';
 
 /** What a command asks of one scope. */
@@ -34,11 +36,11 @@ export function requestOfKeys(words: readonly string[]): EditRequest {
   return { edit: { set: {}, remove: words.map((word) => bareKey(keyFrom(word))) }, findings };
 }
 
-/** Reads the arguments of `set`. `KEY=` removes a key, and `KEY=""` gives it the empty value. */
+/** Reads the arguments of `set`. `KEY=` removes a key, `KEY=""` gives it the empty value, and `-KEY` keeps it out of the globs. */
 export function requestOfPairs(words: readonly string[], replaces: boolean): EditRequest {
   const findings: Finding[] = [];
   const pairs = new Map<string, { readonly key: string; readonly value: string }>();
-  for (const word of replaces ? words : withDokkuForms(words)) {
+  for (const word of (replaces ? words : withDokkuForms(words)).map((one) => (excludes(one) ? `${one}=""` : one))) {
     const equals = word.indexOf('=');
     const [key, value] = [keyFrom(word.slice(0, equals)), word.slice(equals + 1).trim()];
     const earlier = pairs.get(bareKey(key));
@@ -53,17 +55,21 @@ export function requestOfPairs(words: readonly string[], replaces: boolean): Edi
   const set = Object.fromEntries(kept.map(({ key, value }) => [key, value === '""' ? '' : value]));
   const removed = [...pairs].filter(([, { value }]) => value === '').map(([key]) => key);
   // A slip such as `set vm.swappiness:10` must not pass for the removal of a key that is not there.
-  const slips = removed.flatMap((key) => checkKeySyntax(key) ?? []);
+  const slips = removed.flatMap((key) => (hasWildcard(key) && isSafeKey(key) ? [] : (checkKeySyntax(key) ?? [])));
   return {
     edit: { set, remove: replaces ? 'others' : removed },
     findings: [...findings, ...slips, ...checkSysctls(set)],
   };
 }
 
+function excludes(word: string): boolean {
+  return !word.includes('=') && isExclusion(keyFrom(word), '');
+}
+
 /** Dokku's `KEY VALUE` and `KEY`, where they can mean nothing else. */
 function withDokkuForms(words: readonly string[]): readonly string[] {
   const [key, value = '', ...more] = words;
-  if (key === undefined || more.length > 0 || key.includes('=')) return words;
+  if (key === undefined || more.length > 0 || key.includes('=') || words.every(excludes)) return words;
   return /^-?\w+[./][^=\s]*=|^=/.test(value) || isKnownSysctl(value) ? words : [`${key}=${value}`];
 }
 

@@ -1,12 +1,14 @@
 import groupBy from 'lodash/groupBy.js';
 import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
+import uniqBy from 'lodash/uniqBy.js';
 import { allPools, clusterLabel, managedByLabel, scopeLabel } from '../api/names.js';
 import { type Finding, isError, type Problem } from '../api/problem.js';
 import { isLabelValue, objectNameFor } from '../api/syntax.js';
 import type { StringMap } from '../api/tuned.js';
 import { quote } from '../text/findings.js';
 import { typoFix } from '../text/nearest.js';
+import { isExclusion } from '../tuned/layers/globs.js';
 import { isBeaten, isStrongest, type Ruling } from '../tuned/layers/precedence.js';
 import {
   globalLayer,
@@ -17,7 +19,7 @@ import {
   stackOf,
   sysctlsOf,
 } from '../tuned/layers/stack.js';
-import { bareKey, checkSysctls, type Sysctls } from '../tuned/layers/sysctls.js';
+import { bareKey, checkSysctls, inStableOrder, type Sysctls } from '../tuned/layers/sysctls.js';
 import { cancels, rivalOf } from '../tuned/sysctl/cancelling.js';
 import { type ConfEntry, parseSysctlConf } from '../tuned/sysctl/conf.js';
 
@@ -67,12 +69,16 @@ export function readSysctls(text: string): { sysctls: Sysctls; findings: Finding
 }
 
 export function readEntries(entries: readonly ConfEntry[]): { sysctls: Sysctls; findings: Finding[] } {
-  const pairs = new Map(entries.flatMap((entry) => (entry.value === undefined ? [] : [[entry.key, entry] as const])));
+  const excludes = ({ key, value = '', isOptional }: ConfEntry): boolean => isOptional && isExclusion(`-${key}`, value);
+  // A key that has a value is out of the globs anyway. Each key stands where its last line does.
+  const lines = [...entries.filter(excludes), ...entries.filter((one) => one.value !== undefined && !excludes(one))];
+  const lastLines = uniqBy(lines.toReversed(), 'key');
+  const pairs = new Map(sortBy(lastLines, 'line').map((entry) => [entry.key, entry]));
   const sysctls = Object.fromEntries(
     Array.from(pairs.values(), ({ key, value = '', isOptional }) => [isOptional ? `-${key}` : key, value]),
   );
   const unpaired = entries
-    .filter(({ value }) => value === undefined)
+    .filter((one) => one.value === undefined && !excludes(one))
     .map(({ key, line }) => ({
       ...invalidScope(`${quote(key)} has no "="; write key = value, or start the line with "#"`),
       line,
@@ -91,14 +97,14 @@ export function scopeNameFor(pool: string | undefined, cluster?: string): string
 }
 
 export function scopeConfigMap({ pool, cluster, sysctls }: Scope): { labels: StringMap; data: StringMap } {
-  const lines = Object.entries(sysctls).map(([key, value]) => `${key} = ${value}\n`);
+  const lines = inStableOrder(sysctls).map(([key, value]) => `${key} = ${value}\n`);
   const place: StringMap = pool === undefined ? { scope: 'global' } : { scope: 'nodepool', nodepool: pool };
   return {
     labels: { [scopeLabel]: 'true', [managedByLabel]: 'tunebridge', ...(cluster && { [clusterLabel]: cluster }) },
     data: {
       version: scopeVersion,
       ...place,
-      sysctls: lines.toSorted((a, b) => (bareKey(a) < bareKey(b) ? -1 : 1)).join(''),
+      sysctls: lines.join(''),
     },
   };
 }
@@ -184,7 +190,8 @@ export function combineScopes<T extends StoredScope>(stored: readonly T[]): Comb
     const [spent, unspent] = partition(hotfix, (one) => declared.some((other) => takesOver(other, one)));
     // Of two that agree, a required key outranks an optional one.
     const rulings = settleKeys(sortBy(declared, ({ isOptional }) => !isOptional));
-    const keys = [...unspent, ...rulings.filter(isStrongest).map(({ contender }) => contender)];
+    const strongest = new Set(rulings.filter(isStrongest).map(({ contender }) => contender));
+    const keys = [...unspent, ...declared.filter((one) => strongest.has(one))];
     return { pool, cluster, keys, spent, problems: rulings.flatMap(disagreementIn) };
   });
 }
@@ -200,7 +207,7 @@ export function scopesIn(stored: readonly StoredScope[]): Scopes {
   return { scopes: problems.some(isError) ? undefined : scopes, problems };
 }
 
-/** All of them, sorted. */
+/** All of them, weakest first. */
 export function keysOfScope(scope: Scope): LayeredKey[] {
   return stackOf([layerOfScope(scope)], scope.pool ?? allPools, (key) => key);
 }

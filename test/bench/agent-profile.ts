@@ -24,7 +24,7 @@ export const configFiles = Object.fromEntries(
 
 /** A database's tuning, of the keys that a private namespace has. The value is that of `net.core.somaxconn`. */
 export function profileWith(value: string): string {
-  const data = `[main]
+  return manifestOf(`[main]
 include=network
 [sysctl]
 net.core.somaxconn=${value}
@@ -45,7 +45,23 @@ transparent_hugepages=always
 /sys/kernel/mm/ksm/run=0
 [bootloader]
 cmdline=skew_tick=1
-`;
+`);
+}
+
+const fileAt = (index: number): string => `/sys/kernel/site/key${index}`;
+
+/** A private namespace has too few sysctls, so ordinary files make up the number. */
+export function manyFiles(count: number): Record<string, string> {
+  return Object.fromEntries(Array.from({ length: count }, (_, index) => [fileAt(index), '0']));
+}
+
+/** With this many keys, of which `net.core.somaxconn` is the last. */
+export function profileOfSize(size: number, value: string): string {
+  const others = Object.keys(manyFiles(size - 1)).map((path) => `${path}=1\n`);
+  return manifestOf(`[sysfs]\n${others.join('')}[sysctl]\nnet.core.somaxconn=${value}\n`);
+}
+
+function manifestOf(data: string): string {
   const spec = { profile: [{ name: 'net', data }], recommend: [{ priority: 20, profile: 'net' }] };
   return stringify({ apiVersion: 'tuned.openshift.io/v1', kind: 'Tuned', metadata: { name: 'net' }, spec });
 }

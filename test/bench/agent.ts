@@ -8,7 +8,7 @@ import { freePort, LOOPBACK } from '../../hack/lib/ports.js';
 import { type PrivateKernel, startPrivateKernel } from '../../hack/lib/private-kernel.js';
 import { createNode } from '../../hack/lib/stand-in-agent.js';
 import { IsolatedProcess, MAIN } from '../../hack/lib/tunebridge.js';
-import { configFiles, hostFiles, profileWith } from './agent-profile.js';
+import { configFiles, hostFiles, manyFiles, profileOfSize, profileWith } from './agent-profile.js';
 import { atMost, count, type Figure, median, quantile, ratio, time } from './figures.js';
 import { Measured } from './measured.js';
 import { nth, type Pool, Rig, range } from './rig.js';
@@ -20,6 +20,8 @@ const WARM_UP = 20;
 const GAP_MS = 100;
 /** Two checks for drift, at the default interval. */
 const IDLE_MS = 65_000;
+const SIZES = [3, 300, 3000];
+const SIZE_SAMPLES = 30;
 const CLUSTER = 'blue';
 const NODE = 'worker-1';
 const PROBE = fileURLToPath(new URL('kernel-probe.mjs', import.meta.url));
@@ -28,7 +30,8 @@ const PROBE = fileURLToPath(new URL('kernel-probe.mjs', import.meta.url));
 export function agent(): Promise<Figure[]> {
   return Rig.with(async (rig) => {
     const kernel = await startPrivateKernel(rig.hosted.port);
-    for (const [path, text] of Object.entries(hostFiles)) kernel.host.write(path, text);
+    for (const [path, text] of Object.entries({ ...hostFiles, ...manyFiles(Math.max(...SIZES)) }))
+      kernel.host.write(path, text);
     const pool = nth(await rig.addCluster(CLUSTER, 1), 0);
     const limit = nth(await rig.addLimitPools(1), 0);
     await createNode(rig.hosted.admin, NODE, { pool: pool.name });
@@ -47,7 +50,7 @@ export function agent(): Promise<Figure[]> {
       }
       const ours = oursMs.slice(WARM_UP);
       return [
-        ratio(`${name}, from an edit to the kernel, median`, median(ours), median(limitMs.slice(WARM_UP))),
+        ratio(`${name}, from an edit to the kernel, median`, median(ours), median(limitMs.slice(WARM_UP)), 4),
         { work: `${name}, from an edit to the kernel, p99`, measured: time(quantile(ours, 0.99)) },
         ...(await rest(rig, subject, name)),
       ];
@@ -59,8 +62,11 @@ export function agent(): Promise<Figure[]> {
     const withFiles = await measure('With --config-secret', '--config-secret=config', '--host-exec=true');
     const missing = Object.keys(configFiles).find((path) => kernel.host.read(path) === undefined);
     if (missing !== undefined) throw new Error(`the agent did not write ${missing}`);
-    await Promise.all([controller.stop(), probe.kill(), kernel.stop()]);
-    return [...plain, ...withFiles];
+    const subject = await startAgent(rig, kernel, []);
+    const sizes = await measureSizes(rig, pool, probe);
+    await Promise.all([subject.stop(), controller.stop(), probe.kill()]);
+    await kernel.stop();
+    return [...plain, ...withFiles, ...sizes];
   });
 }
 
@@ -73,10 +79,27 @@ async function startAgent(rig: Rig, kernel: PrivateKernel, flags: readonly strin
   return new Measured(new IsolatedProcess(...kernel.inside(process.execPath, MAIN, ...args), { env, keepChars: 4000 }));
 }
 
-async function editKernel(rig: Rig, pool: Pool, probe: Child): Promise<number> {
+/** One changed key, among more and more. Linear growth is ten times the time for ten times the keys. */
+async function measureSizes(rig: Rig, pool: Pool, probe: Child): Promise<Figure[]> {
+  const mediansMs: number[] = [];
+  for (const size of SIZES) {
+    const samplesMs: number[] = [];
+    for (const _ of range(SIZE_SAMPLES)) {
+      samplesMs.push(await editKernel(rig, pool, probe, (value) => profileOfSize(size, value)));
+      await sleep(GAP_MS);
+    }
+    mediansMs.push(median(samplesMs));
+  }
+  return [
+    ratio('One changed key among 300, against one among 3', nth(mediansMs, 1), nth(mediansMs, 0), 2),
+    ratio('One changed key among 3,000, against one among 300', nth(mediansMs, 2), nth(mediansMs, 1), 10),
+  ];
+}
+
+async function editKernel(rig: Rig, pool: Pool, probe: Child, textWith = profileWith): Promise<number> {
   let wanted = '';
   const startNs = process.hrtime.bigint();
-  await rig.edit(pool, (value) => profileWith((wanted = value)));
+  await rig.edit(pool, (value) => textWith((wanted = value)));
   const seenNs = await eventually(() => new RegExp(`^${wanted} (\\d+)\n`, 'm').exec(probe.stdout)?.[1] ?? false);
   return Number(BigInt(seenNs) - startNs) / 1e6;
 }
@@ -101,7 +124,7 @@ async function rest(rig: Rig, subject: Measured, name: string): Promise<Figure[]
     {
       work: `${name}, resident memory`,
       measured: `${count(now)} MiB at rest, ${count(peak)} MiB at its peak`,
-      target: atMost(peak, 100, ' MiB'),
+      target: atMost(peak, 80, ' MiB'),
     },
     {
       work: `${name}, idle`,

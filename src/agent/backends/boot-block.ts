@@ -1,5 +1,5 @@
 import omitBy from 'lodash/omitBy.js';
-import { type BootLine, lineFor, readSysctlFiles, type SysctlFiles } from '../../host/sysctl-files.js';
+import { type LineFinder, lineFinder, readSysctlFiles, type SysctlFiles } from '../../host/sysctl-files.js';
 import { quote } from '../../text/findings.js';
 import { zeroedBy } from '../../tuned/sysctl/cancelling.js';
 import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
@@ -13,7 +13,7 @@ import type {
   Restore,
 } from '../engine/backend.js';
 import type { BootValue, EngineState, ValueRecords } from '../engine/records.js';
-import { correctionFor, meansTheSame, tidy } from '../engine/values.js';
+import { correctionFor, isRounded, meansTheSame, tidy, writeOnly } from '../engine/values.js';
 
 type Options = EngineContext & { readonly report: PassReport; readonly isReverting: boolean };
 
@@ -25,7 +25,7 @@ const usualWriters: readonly [keys: RegExp, writer: string][] = [
 
 /** The file that the kernel sets to 0 when this one is written. */
 export function zeroedFile(path: string): { id: string; key: string } | undefined {
-  const key = zeroedBy(sysctlAt(path) ?? '');
+  const key = path.startsWith('/proc/sys/vm/') ? zeroedBy(sysctlAt(path) ?? '') : undefined;
   return key === undefined ? undefined : { id: pathOfSysctl(key), key };
 }
 
@@ -39,7 +39,7 @@ export class SysctlSettings implements BootSettings {
   readonly #values: Map<string, BootValue>;
   #block: ReadonlyMap<string, string> = new Map();
   #files: SysctlFiles = { lines: [], faults: [] };
-  #hostLines: readonly BootLine[] = [];
+  #hostLineFor: LineFinder = () => undefined;
 
   constructor(kernel: Backend, options: Options) {
     this.#kernel = kernel;
@@ -54,7 +54,7 @@ export class SysctlSettings implements BootSettings {
   async observe(before: ValueRecords): Promise<ValueRecords> {
     this.#files = await readSysctlFiles(this.#options.root);
     const { lines } = this.#files;
-    this.#hostLines = lines.filter(({ isOurs }) => !isOurs);
+    this.#hostLineFor = lineFinder(lines.filter(({ isOurs }) => !isOurs));
     this.#block = new Map(
       lines.flatMap(({ key, value, isOurs }) => (isOurs && value !== undefined ? [[pathOfSysctl(key), value]] : [])),
     );
@@ -63,7 +63,7 @@ export class SysctlSettings implements BootSettings {
       const found = await this.#read(path);
       if (found === undefined) continue;
       const [record, known] = [records[path], this.#values.get(path)];
-      const isApplied = meansTheSame(value, found);
+      const isApplied = meansTheSame(value, found) || (known?.original !== found && isRounded(path, value, found));
       if (record === undefined) {
         if (isApplied && known?.original !== found) this.#values.set(path, { ...known, ours: found });
         else if (known?.ours !== found) this.#values.set(path, { original: found, isDue: known?.isDue });
@@ -78,7 +78,7 @@ export class SysctlSettings implements BootSettings {
     const known = this.#values.get(path);
     if (known?.ours !== found) return undefined;
     if (known.original !== undefined) return { original: known.original, isWritten: true };
-    const original = lineFor(sysctlAt(path) ?? '', this.#hostLines)?.value ?? found;
+    const original = this.#hostLineFor(sysctlAt(path) ?? '')?.value ?? found;
     return { original, isWritten: false, isSeeded: true };
   }
 
@@ -130,10 +130,10 @@ export class SysctlSettings implements BootSettings {
     for (const one of held) {
       const { drift, value } = one;
       const sysctl = sysctlAt(one.id) ?? '';
-      const line = lineFor(sysctl, this.#hostLines);
+      const line = this.#hostLineFor(sysctl);
       const place = line && `${line.file}, line ${line.line}`;
       if (drift !== undefined) {
-        const last = lineFor(sysctl, this.#files.lines);
+        const last = lineFinder(this.#files.lines)(sysctl);
         if (last?.isOurs && meansTheSame(last.value, drift)) continue;
         const isFromFile = line !== undefined && meansTheSame(line.value, drift);
         report.drift(one, tidy(drift), isFromFile ? place : usualWriters.find(([keys]) => keys.test(sysctl))?.[1]);
@@ -151,13 +151,14 @@ export class SysctlSettings implements BootSettings {
   #hostValueFor(path: string): HeldValue | undefined {
     const candidates = withZeroed(path).flatMap((id) => {
       const key = sysctlAt(id) ?? '';
-      const line = lineFor(key, this.#hostLines);
-      return line === undefined ? [] : { id, key, value: line.value, index: this.#hostLines.indexOf(line) };
+      const line = this.#hostLineFor(key);
+      return line === undefined ? [] : { id, key, value: line.value, index: this.#files.lines.indexOf(line) };
     });
     return candidates.toSorted((a, b) => a.index - b.index).at(-1);
   }
 
-  #read(path: string): Promise<string | undefined> {
-    return this.#kernel.read(path).catch(() => undefined);
+  async #read(path: string): Promise<string | undefined> {
+    const found = await this.#kernel.read(path).catch(() => undefined);
+    return found === writeOnly ? undefined : found;
   }
 }

@@ -1,30 +1,39 @@
-import { constants } from 'node:fs';
-import { type FileHandle, open } from 'node:fs/promises';
-import { join } from 'node:path';
+import { closeSync, constants, fstatSync, openSync, readSync, write } from 'node:fs';
+import { promisify } from 'node:util';
+import partition from 'lodash/partition.js';
 import { HostNamespaces } from '../../host/namespaces.js';
-import { unlessAbsent } from '../../host/root.js';
+import { statOf, unlessAbsent } from '../../host/root.js';
+import { codeOf } from '../../runtime/errors.js';
 import { excerpt, quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { settle } from '../../tuned/layers/precedence.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { refusalOf } from '../../tuned/refusals.js';
-import { sysctlAt } from '../../tuned/sysctl/conf.js';
+import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
+import { findSysctl } from '../../tuned/sysctl/lookup.js';
+import { keysResetBy } from '../../tuned/sysctl/order.js';
 import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
 import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
+import { recordsOf } from '../engine/records.js';
+import { writeOnly } from '../engine/values.js';
 import { SysctlSettings, zeroedFile } from './boot-block.js';
 
 const trees = ['/proc/sys/', '/sys/'];
 /** Sysfs is full of cycles, so a long glob could go on for ever. */
 const maxMatches = 20_000;
 const maxValueBytes = 64 * 1024;
+/** Off the main thread, since the kernel can take many seconds over one, as for huge pages. It answers a read from memory. */
+const writeTo = promisify(write);
 
 /** The files under `/proc/sys` and `/sys`, by host path. Nothing outside them is ever opened, and nothing is created. */
 export class KernelFileBackend implements Backend {
   readonly name = kernelFileBackend;
   readonly isPerBoot = true;
+  readonly mayRound = true;
   readonly partnerOf = zeroedFile;
   readonly #context: EngineContext;
   readonly #namespaces: HostNamespaces;
+  readonly #buffer = Buffer.allocUnsafe(maxValueBytes);
 
   constructor(context: EngineContext) {
     this.#context = context;
@@ -33,15 +42,18 @@ export class KernelFileBackend implements Backend {
 
   /** Follows globs and links. A path with no glob need not exist. */
   async find(path: string): Promise<string[]> {
-    if (!path.startsWith('/sys/') || !hasWildcard(path)) return [this.#confine(path)];
-    let reached = ['/sys'];
-    for (const part of path.split('/').slice(2)) {
-      const pattern = wildcardPattern(part);
+    const { root, store } = this.#context;
+    // A path that has a record has been followed before, and each read and write is confined anew.
+    if (!hasWildcard(path)) return [path in recordsOf(store.state, this.name) ? path : this.#confine(path)];
+    const tree = treeOf(path);
+    let reached = [tree.slice(0, -1)];
+    for (const part of path.slice(tree.length).split('/')) {
+      const pattern = hasWildcard(part) ? wildcardPattern(part) : undefined;
       const next = new Set<string>();
       for (const folder of reached) {
-        for (const name of (await this.#context.root.namesIn(folder)).filter((one) => pattern.test(one))) {
-          next.add(this.#confine(`${folder}/${name}`));
-        }
+        const names = pattern ? (await root.namesIn(folder)).filter((one) => pattern.test(one)) : [part];
+        for (const found of names.map((name) => this.#confine(`${folder}/${name}`)))
+          if (root.stat(found) !== undefined) next.add(found);
         if (next.size > maxMatches) throw new Error(`it matches more than ${maxMatches} files; narrow it`);
       }
       reached = [...next];
@@ -57,7 +69,7 @@ export class KernelFileBackend implements Backend {
       return refusal === undefined;
     });
     // Enforcing both of two such keys would flip the kernel between them at every check.
-    return settle(allowed).flatMap(({ contender, by }) => {
+    const kept = settle(allowed).flatMap(({ contender, by }) => {
       if (by === undefined) return contender;
       report.skipped.push(contender.key);
       // What a layer cancels is an override, and is reported as one.
@@ -66,8 +78,15 @@ export class KernelFileBackend implements Backend {
           contender.key,
           `it is skipped, because ${quote(by.key)} cancels it; keep one of them, and name an inherited one in "drop="`,
         );
+      else if (by.layer === contender.layer && by.isDefault === contender.isDefault)
+        report.warn(contender.key, `it is cancelled by ${quote(by.key)}, which comes later; remove one of them`);
       return [];
     });
+    return partition(kept, ({ id }) => resetPatterns(id).length > 0).flat();
+  }
+
+  async resetBy(path: string): Promise<string[]> {
+    return (await Promise.all(resetPatterns(path).map((pattern) => this.find(pattern)))).flat();
   }
 
   bootSettings(report: PassReport, isReverting: boolean): SysctlSettings {
@@ -75,40 +94,63 @@ export class KernelFileBackend implements Backend {
   }
 
   async read(path: string): Promise<string | undefined> {
-    const text = await this.#using(path, constants.O_RDONLY, async (file) => {
-      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(maxValueBytes), 0, maxValueBytes);
-      return buffer.toString('utf8', 0, bytesRead);
-    }).catch(unlessAbsent);
-    const value = text === undefined ? undefined : valueIn(path, text);
-    if (value?.includes('\n')) throw new Error('it holds several lines, so it could not be checked or restored');
-    return value;
+    const local = await this.#locate(path);
+    let value: string;
+    try {
+      const file = openFile(local, constants.O_RDONLY);
+      try {
+        value = valueIn(path, this.#buffer.toString('utf8', 0, readSync(file, this.#buffer, 0, maxValueBytes, null)));
+      } finally {
+        closeSync(file);
+      }
+    } catch (error) {
+      // A file of sysfs that is only for writing does something, such as removing a device, that has no way back.
+      const isHidden = codeOf(error) === 'EIO' || (codeOf(error) === 'EACCES' && isWriteOnly(local));
+      return isHidden && sysctlAt(path) !== undefined ? writeOnly : unlessAbsent(error);
+    }
+    if (value.includes('\n')) throw new Error('it holds several lines, so it could not be checked or restored');
+    return findSysctl(sysctlAt(path) ?? '')?.type.kind === 'action' ? writeOnly : value;
   }
 
   async write(path: string, value: string): Promise<void> {
+    const file = openFile(await this.#locate(path), constants.O_WRONLY | constants.O_TRUNC);
     // One call, because the kernel parses each on its own.
-    await this.#using(path, constants.O_WRONLY | constants.O_TRUNC, (file) => file.write(`${value}\n`));
+    await writeTo(file, `${value}\n`).finally(() => closeSync(file));
   }
 
-  async #using<T>(path: string, flags: number, use: (file: FileHandle) => Promise<T>): Promise<T> {
-    const local = join(this.#context.root.folder, this.#confine(path));
+  async #locate(path: string): Promise<string> {
+    const local = this.#context.root.folder + this.#confine(path);
     const obstacle = await this.#namespaces.obstacleTo(sysctlAt(path) ?? '');
     if (obstacle !== undefined) throw new Error(obstacle);
-    const file = await open(local, flags | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-    try {
-      if (!(await file.stat()).isFile()) throw new Error('it is not a file; name a setting below it');
-      return await use(file);
-    } finally {
-      await file.close();
-    }
+    return local;
   }
 
   #confine(path: string): string {
-    const tree = trees.find((one) => path.startsWith(one));
-    if (tree === undefined) throw new Error('it is outside /proc/sys and /sys');
-    const real = this.#context.root.resolve(path);
+    const [tree, real] = [treeOf(path), this.#context.root.resolve(path)];
     if (real.startsWith(tree)) return real;
     throw new Error(`it leads to ${excerpt(real, 200)}, which is outside ${tree.slice(0, -1)}`);
   }
+}
+
+function treeOf(path: string): string {
+  const tree = trees.find((one) => path.startsWith(one));
+  if (tree === undefined) throw new Error('it is outside /proc/sys and /sys');
+  return tree;
+}
+
+function openFile(local: string, flags: number): number {
+  const file = openSync(local, flags | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  if (fstatSync(file).isFile()) return file;
+  closeSync(file);
+  throw new Error('it is not a file; name a setting below it');
+}
+
+function isWriteOnly(local: string): boolean {
+  return ((statOf(local)?.mode ?? 0) & 0o600) === 0o200;
+}
+
+function resetPatterns(path: string): string[] {
+  return /\/(?:all\/|ip_forward$)/.test(path) ? keysResetBy(sysctlAt(path) ?? '').map(pathOfSysctl) : [];
 }
 
 /** The value in a file of the kernel's, in a form that can be written back. Sysfs shows a choice as `a [b] c`. */

@@ -6,11 +6,13 @@ import { modulesBackend } from '../../tuned/plugins/modules.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { refusalOf } from '../../tuned/refusals.js';
 import { harmAtBoot, rankAtBoot } from '../../tuned/sysctl/boot.js';
-import { sysctlAt } from '../../tuned/sysctl/conf.js';
+import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
+import { inOrderOfWriting } from '../../tuned/sysctl/order.js';
 import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
+import { hasWildcard } from '../../tuned/wildcard.js';
 import type { HostContext } from '../engine/backend.js';
 import type { ValueRecords } from '../engine/records.js';
-import { correctionFor } from '../engine/values.js';
+import { correctionFor, writeOnly } from '../engine/values.js';
 
 export interface BootInputs {
   /** What the next boot should have. It differs from `inForce` by what is deferred. */
@@ -30,6 +32,9 @@ export interface NextBoot {
 /** No glob, escape or specifier of tmpfiles.d can hide in these. */
 const plainPath = /^\/(?:proc\/sys|sys)\/[\w./:@+,=#~-]+$/;
 
+/** What pods bring and take away. It is not there at boot, and must cost no write of the unit's files. */
+const shortLived = /^\/sys\/(?:devices\/virtual\/(?:net\/|block\/(?:loop|nbd))|fs\/cgroup\/kubepods)/;
+
 /** The values that the agent had to write and the kernel kept, and deferred ones, whose time that boot is. */
 export function nextBootOf(
   { inForce, assignments, records }: BootInputs,
@@ -41,10 +46,12 @@ export function nextBootOf(
 
   const targetsOf = (one: Assignment): { path: string; wanted?: string }[] => {
     if (undeferred.has(spelling(one)))
-      return (pathsByKey[one.key] ?? []).map((path) => ({
-        path,
-        wanted: records[path]?.isWritten ? records[path].held : undefined,
-      }));
+      return (pathsByKey[one.key] ?? []).map((path) => {
+        const { isWritten, held, readsAs } = records[path] ?? {};
+        const isFound = one.backend !== kernelFileBackend || hasWildcard(one.id);
+        const waits = readsAs?.found === writeOnly || (isFound && isShortLived(path, root));
+        return { path, wanted: isWritten && !waits ? held : undefined };
+      });
     return one.backend === kernelFileBackend ? [{ path: root.resolve(one.id), wanted: one.value }] : [];
   };
   const writes = uniqBy(assignments.flatMap(targetsOf).toReversed(), 'path')
@@ -53,12 +60,20 @@ export function nextBootOf(
       const value = wanted === undefined ? undefined : plainValue(wanted, records[path]?.original);
       if (value === undefined || !plainPath.test(path)) return [];
       const obstacle = refusalOf(path, value, allowsProgramKeys) ?? harmAtBoot(sysctlAt(path) ?? '', value);
-      return obstacle === undefined ? { path, value } : [];
+      return obstacle === undefined ? { path, value, key: sysctlAt(path) ?? '' } : [];
     });
   return {
     modules: assignments.flatMap(({ backend, id, reload }) => (backend === modulesBackend && reload ? id : [])),
-    writes: sortBy(writes, ({ path }) => rankAtBoot(sysctlAt(path) ?? '')),
+    writes: inOrderOfWriting(
+      sortBy(writes, ({ key }) => rankAtBoot(key)),
+      (key) => records[pathOfSysctl(key)]?.original,
+    ),
   };
+}
+
+function isShortLived(path: string, root: HostContext['root']): boolean {
+  const device = /^\/proc\/sys\/net\/\w+\/(?:conf|neigh)\/(?!(?:all|default|lo)\/)([^/]+)\//.exec(path)?.[1];
+  return device === undefined ? shortLived.test(path) : root.stat(`/sys/class/net/${device}/device`) === undefined;
 }
 
 /** Nothing can be compared at boot, so a bound such as `>N` is held against this boot's original. */

@@ -3,7 +3,7 @@ import intersection from 'lodash/intersection.js';
 import union from 'lodash/union.js';
 import { runFolder } from '../../api/names.js';
 import { type HostRoot, unlessAbsent } from '../../host/root.js';
-import { lineFor, readSysctlFiles } from '../../host/sysctl-files.js';
+import { lineFinder, readSysctlFiles } from '../../host/sysctl-files.js';
 import { sysctlAt } from '../../tuned/sysctl/conf.js';
 import { valueIn } from '../backends/kernel-file.js';
 import type { ValueRecord, ValueRecords } from '../engine/records.js';
@@ -19,7 +19,7 @@ export async function recordsOfBoot(root: HostRoot, last: ValueRecords): Promise
   const names = await readdir(root.locate(copies.before), { recursive: true }).catch(unlessAbsent);
   if (names === undefined) return {};
   const paths = names.map((name) => `/${name}`).filter((path) => root.stat(copies.before + path)?.isFile());
-  const { lines } = await readSysctlFiles(root);
+  const lineFor = lineFinder((await readSysctlFiles(root)).lines);
   const read = (path: string): Promise<string | undefined> => root.readText(path).catch(() => undefined);
 
   const records: Record<string, ValueRecord> = {};
@@ -30,7 +30,7 @@ export async function recordsOfBoot(root: HostRoot, last: ValueRecords): Promise
     if (original === undefined || live === undefined || original === valueIn(path, live)) continue;
     if (after && after !== live) continue;
     const { key = sysctlAt(path) ?? path, layered } = last[path] ?? {};
-    const isSeeded = lineFor(sysctlAt(path) ?? '', lines)?.isOurs || undefined;
+    const isSeeded = lineFor(sysctlAt(path) ?? '')?.isOurs || undefined;
     records[path] = { key, original, isWritten: true, layered, isSeeded };
   }
   return records;

@@ -1,11 +1,14 @@
 import groupBy from 'lodash/groupBy.js';
-import omitBy from 'lodash/omitBy.js';
+import once from 'lodash/once.js';
 import partition from 'lodash/partition.js';
 import unionBy from 'lodash/unionBy.js';
+import { isSameData } from '../../api/stored.js';
+import { codeOf } from '../../runtime/errors.js';
 import { excerpt, quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import type { Plugin } from '../../tuned/plugins/plugin.js';
 import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
+import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
 import {
   type Backend,
   type BootSettings,
@@ -16,8 +19,8 @@ import {
   type PassReport,
   type WriteTarget,
 } from './backend.js';
-import { type EngineState, recordsOf, type ValueRecord, type ValueRecords } from './records.js';
-import { correctionFor, meansTheSame, tidy } from './values.js';
+import { type EngineState, recordsOf, type SaveTime, type ValueRecord, type ValueRecords } from './records.js';
+import { correctionFor, isRounded, meansTheSame, tidy, writeOnly } from './values.js';
 
 export interface EngineOptions extends EngineContext {
   /** In the order of writing. */
@@ -33,6 +36,8 @@ export interface EngineOptions extends EngineContext {
 const driftMemoryMs = 3_600_000;
 /** Enough for somebody who tries values by hand. */
 const maxDriftChanges = 5;
+/** One write can undo another, or make room for it. Two that undo each other must not go on for ever. */
+const maxSweeps = 3;
 
 interface Reading extends WriteTarget {
   readonly found: string;
@@ -48,8 +53,15 @@ export class BackendPass {
   readonly #report: PassReport;
   readonly #boot: BootSettings | undefined;
   readonly #mayWrite: boolean;
-  /** A restored value can change others, so what differs after one is not known to be drift. */
-  #hasRestored = false;
+  /** The records as the pass found them, and as the disk is known to have their originals. */
+  readonly #before: ValueRecords;
+  #saved: ValueRecords;
+  /** By id, what this pass's writes read back as, where that is not what was written and yet counts as it. */
+  readonly #readsAs = new Map<string, ValueRecord['readsAs']>();
+  /** By id, why an original could not be restored. */
+  readonly #stuck = new Map<string, unknown>();
+  /** A write can change other values, so what differs after one is not known to be drift. */
+  #hasWritten = false;
 
   constructor(backend: Backend, options: EngineOptions, report: PassReport) {
     this.#backend = backend;
@@ -57,31 +69,43 @@ export class BackendPass {
     this.#report = report;
     this.#mayWrite = !options.dryRun && !options.isPaused;
     this.#boot = backend.bootSettings?.(report, options.isReverting === true);
+    this.#before = this.#records;
+    this.#saved = this.#records;
   }
 
   /** What was written for an `undecided` key stays. */
   async run(assignments: readonly Assignment[], undecided: ReadonlySet<string>): Promise<void> {
     if (assignments.length + Object.keys(this.#records).length === 0 && !this.#boot) return;
+    const { bootValues } = this.#options.store.state;
     const { targets, isNamed } = await this.#plan(assignments, undecided);
     await this.#restore(isNamed);
+    const hasRestored = this.#hasWritten;
     // All is read before anything is written, since one write can change other values.
     const readings = (await this.#read(targets)).map((reading) => this.#rebased(reading));
     const fresh = readings.filter(({ id }) => !(id in this.#records));
     // A preset may have arrived since the pass began.
     if (fresh.length > 0) await this.#boot?.observe(this.#records);
     if (this.#mayWrite) {
-      const safe = await this.#saveOriginals(readings);
-      const readBack = safe.some(({ differs }) => differs) ? await this.#write(safe) : safe;
-      await this.#saveHeld(readBack);
-      this.#observe(unionBy(readBack, readings, 'id'));
+      this.#observe(await this.#write(readings));
     } else {
-      if (!this.#options.dryRun)
-        await this.#keep(await this.#recordsWith(fresh.map((one) => ({ ...one, differs: false }))));
+      if (!this.#options.dryRun && fresh.length > 0)
+        await this.#keep(await this.#recordsWith(fresh.map((one) => ({ ...one, differs: false }))), 'afterPass');
       for (const { key, value, found, differs } of readings)
         if (differs) this.#describe(key, this.#quote(value), found);
       this.#observe(readings);
     }
+    await this.#finishRestoring(isNamed);
+    const hasNews = hasRestored || isNews(this.#before, this.#records, this.#report.lacks);
+    if (hasNews || !isSameData(bootValues, this.#options.store.state.bootValues))
+      await this.#keep(this.#records, 'afterPass');
     this.#warnOfOtherWriters();
+  }
+
+  /** Writes only these values, and only to the ids that their keys have held so far. */
+  async rewrite(assignments: readonly Assignment[]): Promise<void> {
+    const { targets } = await this.#plan(assignments, new Set());
+    const own = targets.filter(({ id, key }) => this.#records[id]?.key === key);
+    await this.#write(await this.#read(own));
   }
 
   async #plan(
@@ -90,13 +114,12 @@ export class BackendPass {
   ): Promise<{ targets: WriteTarget[]; isNamed: IsNamed }> {
     const byId = new Map<string, Assignment>();
     const lostKeys = new Set(undecided);
-    for (const assignment of assignments) {
+    // As in sysctl.d, a key that is written out beats any glob.
+    for (const assignment of partition(assignments, isLayerGlob).flat()) {
       try {
-        const ids = (await this.#backend.find?.(assignment.id)) ?? [assignment.id];
-        if (ids.length === 0) this.#report.warn(assignment.key, 'it matches nothing on this node');
-        for (const id of ids) {
-          byId.delete(id);
-          byId.set(id, { ...assignment, id });
+        for (const target of await this.#find(assignment)) {
+          byId.delete(target.id);
+          byId.set(target.id, target);
         }
       } catch (error) {
         lostKeys.add(assignment.key);
@@ -111,43 +134,73 @@ export class BackendPass {
     const names: IsNamed = (id, { key, layered }) =>
       lostKeys.has(key) || (layered === undefined ? byId.has(id) : byId.get(id)?.value !== undefined);
     return {
-      targets: targets.map((one) => ({ ...one, layered: one.layer === undefined ? undefined : one.value })),
+      targets: targets.map((one) => (one.layer === undefined ? one : { ...one, layered: one.value })),
       isNamed: (id, record) => names(id, record) || names(this.#backend.partnerOf?.(id)?.id ?? id, record),
     };
   }
 
+  /** The assignment, for each id that it stands for on this node. */
+  async #find(assignment: Assignment): Promise<Assignment[]> {
+    const { key, isOptional, except = [] } = assignment;
+    const ids = (await this.#backend.find?.(assignment.id)) ?? [assignment.id];
+    const isGlob = isLayerGlob(assignment);
+    if (ids.length === 0 && (isGlob || isOptional)) this.#report.lack(key, assignment.id);
+    else if (ids.length === 0) this.#report.warn(key, 'it matches nothing on this node');
+    if (!isGlob) return ids.map((id) => (id === assignment.id ? assignment : { ...assignment, id }));
+    const excluded = except.map(wildcardPattern);
+    // An interface may be gone by the time that it is read.
+    return ids.flatMap((id) => (excluded.some((one) => one.test(id)) ? [] : { ...assignment, id, isOptional: true }));
+  }
+
   async #restore(isNamed: IsNamed): Promise<void> {
     if (this.#boot) await this.#keep(await this.#boot.observe(this.#records));
-    const unnamed = omitBy(this.#records, (record, id) => isNamed(id, record));
+    const unnamed = recordsWhere(this.#records, (id, record) => !isNamed(id, record));
     const due = Object.entries((await this.#boot?.release(unnamed)) ?? unnamed).toReversed();
-    const stuck = new Set<string>();
     // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that, but only
     // among originals that were read together: one that was read later may be the broad key's work.
     const rounds = Object.values(groupBy(due, ([, { round = 0 }]) => round)).toReversed();
     for (const [id, record] of rounds.flatMap((some) => (this.#mayWrite ? [...some, ...some] : some))) {
-      try {
-        if (!stuck.has(id)) await this.#putBack(id, record);
-      } catch (error) {
-        stuck.add(id);
-        const stays = `so our value stays${this.#backend.isPerBoot ? ' until a reboot' : ''}`;
-        const text = `its original ${this.#quote(record.original)} cannot be restored, ${stays}`;
-        this.#report.warn(record.key, text, error, this.#backend.isPerBoot ? 'warning' : 'error');
-      }
+      if (!this.#stuck.has(id))
+        await this.#putBack(id, record, isNamed).catch((error: unknown) => this.#stuck.set(id, error));
     }
     if (this.#options.isPaused) return;
-    const kept = omitBy(this.#records, (_, id) => id in unnamed && !stuck.has(id));
+    const kept = recordsWhere(this.#records, (id) => !(id in unnamed) || this.#stuck.has(id));
     await this.#boot?.undo((id, record) => id in kept || isNamed(id, record), this.#writeBack.bind(this));
     if (this.#mayWrite) await this.#keep(kept);
   }
 
-  async #putBack(id: string, { key, original, isWritten }: ValueRecord): Promise<void> {
-    const backend = this.#backend;
+  /** An original that was out of bounds may be within them, now that the other keys have their values. */
+  async #finishRestoring(isNamed: IsNamed): Promise<void> {
+    const { isPerBoot } = this.#backend;
+    for (const [id, first] of this.#stuck) {
+      const record = this.#records[id];
+      if (record === undefined) continue;
+      try {
+        if (!this.#hasWritten || !isOutOfBounds(first)) throw first;
+        await this.#putBack(id, record, isNamed);
+        await this.#keep(
+          recordsWhere(this.#records, (other) => other !== id),
+          'afterPass',
+        );
+      } catch (error) {
+        const stays = `so our value stays${isPerBoot ? ' until a reboot' : ''}`;
+        const text = `its original ${this.#quote(record.original)} cannot be restored, ${stays}`;
+        this.#report.warn(record.key, text, error, isPerBoot ? 'warning' : 'error');
+      }
+    }
+  }
+
+  async #putBack(id: string, { key, original, isWritten, resets }: ValueRecord, isNamed: IsNamed): Promise<void> {
     // The kernel refuses a 0 here, and writes it itself when the partner is restored.
-    const partner = this.#records[backend.partnerOf?.(id)?.id ?? id];
+    const partner = this.#records[this.#backend.partnerOf?.(id)?.id ?? id];
     const isZeroedByPartner = original === '0' && (partner?.original ?? '0') !== '0';
-    const found = isWritten && !isZeroedByPartner ? await backend.read(id) : undefined;
-    if (found === undefined || this.#isSame(original, found)) return;
-    await this.#writeBack({ id, key, value: original }, found, 'its original');
+    if (!isWritten || isZeroedByPartner || original === writeOnly) return;
+    const others = Object.entries(resets ?? {}).filter(([other]) => !isNamed(other, { key }));
+    for (const [one, value] of [[id, original] as const, ...others]) {
+      const found = await this.#backend.read(one);
+      if (found !== undefined && !this.#isSame(value, found))
+        await this.#writeBack({ id: one, key, value }, found, 'its original');
+    }
   }
 
   async #writeBack({ id, key, value }: HeldValue, found: string, whose: string): Promise<void> {
@@ -166,8 +219,10 @@ export class BackendPass {
       return this.#describe(key, `${whose} ${this.#quote(value)}`, found);
     }
     await backend.write(id, value);
-    this.#hasRestored = true;
-    if (!this.#isSame(value, (await backend.read(id)) ?? value)) throw new Error('the kernel did not keep it');
+    this.#hasWritten = true;
+    const kept = (await backend.read(id)) ?? value;
+    if (!this.#isSame(value, kept) && (kept === found || !this.#isRounded(id, value, kept)))
+      throw new Error('the kernel did not keep it');
     this.#options.logger.info({ key, backend: backend.name, id, from: found, to: value }, 'restored a key');
   }
 
@@ -189,33 +244,48 @@ export class BackendPass {
   async #read(targets: readonly WriteTarget[]): Promise<Reading[]> {
     const readings: Reading[] = [];
     for (const target of targets) {
+      const { id, key, value, layer, subject } = target;
       try {
-        const found = await this.#backend.read(target.id);
+        const found = await this.#backend.read(id);
         if (found !== undefined) {
-          const correction = correctionFor(target.value, found, this.#isSame);
+          const correction = correctionFor(value, found, this.#isSame);
           if (correction instanceof Error) throw correction;
-          readings.push({ ...target, found, differs: correction !== undefined });
-        } else if (target.isOptional) this.#report.skipped.push(target.key);
-        else throw new Error('this kernel has no such key; check its spelling, and that its module is loaded');
+          readings.push({ ...target, found, differs: correction !== undefined && !this.#countsAs(target, found) });
+        } else if (!target.isOptional)
+          throw new Error('this kernel has no such key; check its spelling, and that its module is loaded');
+        else if (layer === undefined) this.#report.lack(key, id.startsWith('/') ? id : `it on ${subject ?? id}`);
+        else if (!isLayerGlob(target)) this.#report.skipped.push(key);
       } catch (error) {
-        this.#report.fail(target.key, `it cannot be set${forSubject(target)}`, error);
+        this.#report.fail(key, `it cannot be set${forSubject(target)}`, error);
       }
     }
     return readings;
+  }
+
+  /** Whether this is what the value read back as, when it was written in this boot. */
+  #countsAs({ id, value }: WriteTarget, found: string): boolean {
+    const known = this.#readsAs.get(id) ?? this.#records[id]?.readsAs;
+    return known?.written === value && known.found === found;
   }
 
   /** Returns the readings that may be written. A full disk stops only those whose originals it does not hold already. */
   async #saveOriginals(readings: readonly Reading[]): Promise<readonly Reading[]> {
     const { store } = this.#options;
     const records = await this.#recordsWith(readings);
+    const isUnsaved = (id: string): boolean => this.#saved[id]?.isWritten !== records[id]?.isWritten;
+    if (!readings.some(({ differs }) => differs) || !Object.keys(records).some(isUnsaved)) {
+      await this.#keep(records);
+      return readings;
+    }
     try {
       await store.save(this.#stateWith(records));
+      this.#saved = records;
       return readings;
     } catch (error) {
       const [safe, unsafe] = partition(readings, (one) => one.isOneWay || store.knows(one));
       for (const { key, differs } of unsafe)
         if (differs) this.#report.withhold(key, 'it is not written, since its original would be lost', error);
-      await this.#keep(await this.#recordsWith(safe));
+      await this.#keep(await this.#recordsWith(safe), 'now');
       return safe;
     }
   }
@@ -232,12 +302,13 @@ export class BackendPass {
     for (const { key, id, value, found, differs, layered } of readings.filter(({ isOneWay }) => !isOneWay)) {
       const record = records[id] ?? { ...first(id, key, found, layered), round };
       const wasHeld = record.held === value;
-      const hasDrifted = differs && wasHeld && !this.#hasRestored && !this.#backend.expectsDrift;
+      const hasDrifted = differs && wasHeld && !this.#hasWritten && !this.#backend.expectsDrift;
       if (hasDrifted) logger.warn({ key, wanted: value, found }, 'another writer has changed a key');
       records[id] = {
         ...record,
         key,
         isWritten: record.isWritten || differs,
+        resets: differs && !record.isWritten ? await this.#originalsResetBy(id) : record.resets,
         layered: record.layered ?? (differs ? layered : undefined),
         drift: hasDrifted ? driftAfter(record.drift, found, clock.date()) : wasHeld ? record.drift : undefined,
       };
@@ -254,68 +325,88 @@ export class BackendPass {
     return records;
   }
 
-  /** Writes what differs, and returns what is then read back. */
+  async #originalsResetBy(id: string): Promise<ValueRecord['resets']> {
+    const originals: [string, string][] = [];
+    for (const other of (await this.#backend.resetBy?.(id)) ?? []) {
+      const record = this.#records[other];
+      const original = record?.isWritten ? record.original : await this.#backend.read(other).catch(() => undefined);
+      if (other !== id && original !== undefined) originals.push([other, original]);
+    }
+    return originals.length === 0 ? undefined : Object.fromEntries(originals);
+  }
+
+  /** Writes what differs, until no write helps any more. Returns what was last read of each. */
   async #write(readings: readonly Reading[]): Promise<Reading[]> {
     const errors = new Map<string, unknown>();
-    const holding = new Set<string>();
-    const sweep = async (some: readonly Reading[]): Promise<void> => {
-      for (const reading of some) {
-        const { id } = reading;
-        if (await this.#correct(reading).catch((error: unknown) => void errors.set(id, error))) holding.add(id);
+    const mayHelp = ({ id, differs }: Reading): boolean =>
+      differs && (!errors.has(id) || isOutOfBounds(errors.get(id)));
+    const safe = await this.#saveOriginals(readings);
+    let [latest, due] = [safe, safe.filter(mayHelp)];
+    for (let sweep = 1; due.length > 0; sweep++) {
+      for (const reading of due) {
+        errors.delete(reading.id);
+        await this.#correct(reading).catch((error: unknown) => errors.set(reading.id, error));
       }
-    };
-    // One that held is looked at again only from the first write on, which may have changed it.
-    const first = readings.findIndex(({ differs }) => differs);
-    for (const { id } of readings.slice(0, first)) holding.add(id);
-    await sweep(readings.slice(first));
-    let readBack = await this.#read(readings);
-    // A broad key can undo a narrow one before it here too.
-    if (readBack.some(({ id, differs }) => differs && holding.has(id))) {
-      await sweep(readBack.filter(({ id }) => holding.has(id)));
-      readBack = await this.#read(readBack);
+      latest = await this.#read(latest);
+      const isDone = sweep === maxSweeps || due.every(({ id }) => errors.has(id)) || !latest.some(mayHelp);
+      due = isDone ? [] : [...(await this.#saveOriginals(latest.filter(mayHelp)))];
     }
-    for (const reading of readBack.filter(({ differs }) => differs)) {
+    for (const reading of latest.filter(({ differs }) => differs)) {
       const { key, id, value, found } = reading;
-      const cause = errors.get(id) ?? 'the kernel took the value and kept another; use one that it can hold';
       const text = `wanted ${this.#quote(value)}${forSubject(reading)}, but it is ${this.#quote(found)}`;
-      this.#report.fail(key, text, cause);
+      this.#report.fail(key, text, errors.get(id) ?? 'another key undoes it; keep one of them');
     }
-    return readBack;
+    await this.#keepHeld(latest);
+    return safe.length === readings.length ? [...latest] : unionBy(latest, readings, 'id');
   }
 
-  /** Resolves to whether the value now holds. */
-  async #correct(reading: Reading): Promise<boolean> {
-    const { key, id, value, isOneWay } = reading;
+  /** Rejects unless the value then holds. */
+  async #correct(reading: Reading): Promise<void> {
+    const { key, id, value } = reading;
     const backend = this.#backend;
-    const found = (await backend.read(id)) ?? reading.found;
-    const to = correctionFor(value, found, this.#isSame);
-    if (typeof to !== 'string') return true;
-    // Nearly always this is saved already. If it cannot be, the write must not happen.
-    const isSaved = isOneWay || this.#records[id]?.isWritten === true;
-    if (!isSaved && (await this.#saveOriginals([{ ...reading, differs: true }])).length === 0) return false;
+    // An earlier write may have changed it.
+    const found = this.#hasWritten ? await backend.read(id) : reading.found;
+    const to = found === undefined ? undefined : correctionFor(value, found, this.#isSame);
+    if (typeof to !== 'string') return;
     await backend.write(id, to);
+    this.#hasWritten = true;
     this.#options.logger.info({ key, backend: backend.name, id, from: found, to }, 'wrote a key');
-    return correctionFor(value, (await backend.read(id)) ?? found, this.#isSame) === undefined;
+    const kept = await backend.read(id);
+    if (kept === undefined || correctionFor(value, kept, this.#isSame) === undefined) return;
+    const isOpaque = kept === writeOnly || this.#records[id]?.original === writeOnly;
+    if (!isOpaque && !this.#isRounded(id, to, kept))
+      throw new Error('the kernel took the value and kept another; use one that it can hold');
+    this.#readsAs.set(id, { written: value, found: kept });
   }
 
-  async #saveHeld(readings: readonly Reading[]): Promise<void> {
+  async #keepHeld(readings: readonly Reading[]): Promise<void> {
     const records = { ...this.#records };
-    const at = this.#options.clock.date().toISOString();
-    for (const { id, value, bound, differs, layered } of readings) {
+    const now = this.#options.clock.date().toISOString();
+    // A device that appears takes its key's time, so that what is published does not depend on which are there.
+    const times = once(() => new Map(Object.values(this.#before).map(({ key, since }) => [key, since])));
+    for (const reading of readings) {
+      const { id, key, value, bound, found, differs, layered } = reading;
       const [record, held] = [records[id], bound ?? value];
       if (record === undefined) continue;
       // A value that an earlier release wrote has no time, and gets none: that would be a guess, and a write.
-      const since = record.held === held ? record.since : { value: held, at };
+      const known = record.held === held ? record.since : times().get(key);
+      const since = record.held === held || known?.value === held ? known : { value: held, at: now };
+      const readsAs = this.#countsAs(reading, found) ? { written: value, found } : undefined;
       records[id] = differs
-        ? { ...record, held: undefined, since: undefined }
-        : { ...record, held, since, layered: record.layered && layered };
+        ? { ...record, held: undefined, since: undefined, readsAs }
+        : { ...record, held, since, readsAs, layered: record.layered && layered };
     }
     await this.#keep(records);
   }
 
   #observe(readings: readonly Reading[]): void {
+    const records = this.#records;
     for (const { backend, id, key, standsFor, value, bound, found, differs } of readings) {
-      const { original, isSeeded, since } = this.#records[id] ?? {};
+      const { original, isSeeded, since, round, readsAs } = records[id] ?? {};
+      if (original === writeOnly) {
+        const then = found === writeOnly ? ', so it is written once for each change and boot' : '';
+        this.#report.warn(key, `there is no original to restore, since the kernel showed none${then}`);
+      }
       // The record of a value that is made of others does not outlast a restart.
       const isDated = !differs && standsFor === undefined && since?.value === (bound ?? value);
       this.#report.observations.push({
@@ -324,6 +415,8 @@ export class BackendPass {
         key,
         standsFor,
         differs,
+        round,
+        isRounded: !differs && readsAs !== undefined && original !== writeOnly,
         live: this.#show(found),
         original: original === undefined || isSeeded ? undefined : this.#show(original),
         since: isDated ? since.at : undefined,
@@ -352,18 +445,44 @@ export class BackendPass {
     return { backends, ...this.#boot?.stateBeside(records) };
   }
 
-  #keep(records: ValueRecords): Promise<void> {
-    return this.#options.store.keep(this.#stateWith(records));
+  #keep(records: ValueRecords, when: SaveTime = 'withNext'): Promise<void> {
+    return this.#options.store.keep(this.#stateWith(records), when);
   }
 
   #describe(key: string, wanted: string, found: string): void {
     this.#report.differences.push(`${excerpt(key, 200)}: wanted ${wanted}, found ${this.#quote(found)}`);
   }
 
+  #isRounded(id: string, written: string, found: string): boolean {
+    return this.#backend.mayRound === true && isRounded(id, written, found);
+  }
+
   readonly #isSame = (written: string, found: string): boolean =>
     this.#backend.isSame?.(written, found) ?? meansTheSame(written, found);
   readonly #show = (value: string): string => this.#backend.show?.(value) ?? tidy(value);
   readonly #quote = (value: string): string => quote(this.#show(value));
+}
+
+function isLayerGlob({ layer, key }: Assignment): boolean {
+  return layer !== undefined && hasWildcard(key);
+}
+
+/** As the kernel answers where another key's value stands in the way. */
+function isOutOfBounds(error: unknown): boolean {
+  return codeOf(error) === 'EINVAL' || codeOf(error) === 'ERANGE';
+}
+
+function recordsWhere(records: ValueRecords, test: (id: string, record: ValueRecord) => boolean): ValueRecords {
+  return Object.fromEntries(Object.entries(records).filter(([id, record]) => test(id, record)));
+}
+
+/** Whether records are worth a write of the disk. That processes and devices have come or gone is not. */
+function isNews(before: ValueRecords, after: ValueRecords, lacks: PassReport['lacks']): boolean {
+  const [old, next] = [before, after].map((records) => new Set(Object.values(records).map(({ key }) => key)));
+  return (
+    Object.values(before).some(({ key }) => !next?.has(key) && !lacks.has(key)) ||
+    Object.entries(after).some(([id, one]) => (id in before ? !isSameData(before[id], one) : !old?.has(one.key)))
+  );
 }
 
 function forSubject({ subject }: Assignment): string {

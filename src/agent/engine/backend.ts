@@ -32,10 +32,14 @@ export interface Backend {
   readonly expectsDrift?: boolean;
   /** By default, values are compared as the kernel spells them. */
   isSame?(written: string, found: string): boolean;
+  /** Its values are amounts, which the kernel may take to a whole tick, page or power of two. That counts as held. */
+  readonly mayRound?: boolean;
   /** A value, for a message. */
   show?(value: string): string;
   /** What the kernel sets to 0 when this id is written. The two are saved and restored together. */
   partnerOf?(id: string): Pick<Assignment, 'id' | 'key'> | undefined;
+  /** The ids that the kernel overwrites when this one changes. Their originals are restored after its own. */
+  resetBy?(id: string): Promise<readonly string[]>;
   /** Called once in each pass, for values that the node also sets at boot. */
   bootSettings?(report: PassReport, isReverting: boolean): BootSettings;
 }
@@ -73,6 +77,10 @@ export interface Observation extends Pick<WriteTarget, 'backend' | 'id' | 'key' 
   readonly original?: string;
   /** When the wanted value came to hold. */
   readonly since?: string;
+  /** Of a key's ids, the one that was seen first has the lowest. */
+  readonly round?: number;
+  /** The kernel has rounded the wanted value to `live`. */
+  readonly isRounded?: boolean;
   /** The tuning has given it up, and the pass may not restore it. */
   readonly isLeftOver?: true;
 }
@@ -130,6 +138,12 @@ export class PassReport {
   readonly skipped: string[] = [];
   /** What was not even tried, through a fault of the node's. */
   readonly withheld: string[] = [];
+  /** By key, the first piece of hardware or file that it was meant for and the node lacks. That is no fault. */
+  readonly lacks = new Map<string, string>();
+
+  lack(key: string, what: string): void {
+    if (!this.lacks.has(key)) this.lacks.set(key, excerpt(what, 300));
+  }
 
   warn(key: string, text: string, cause?: unknown, severity: Diagnostic['severity'] = 'warning'): void {
     const because = cause === undefined ? '' : `: ${causes[codeOf(cause) ?? ''] ?? messageOf(cause)}`;

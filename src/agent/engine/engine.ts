@@ -5,8 +5,18 @@ import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../../tuned/plugins/registry.js';
 import { PassReport } from './backend.js';
 import { BackendPass, type EngineOptions } from './backend-pass.js';
-import { expand } from './expand.js';
+import { placeOnNode } from './expand.js';
 import { recordsOf } from './records.js';
+
+/** Writes new values where their keys held the old ones, and looks at nothing else. Resolves to whether they hold. */
+export async function rewrite(assignments: readonly Assignment[], options: EngineOptions): Promise<boolean> {
+  const report = new PassReport();
+  for (const backend of options.backends) {
+    const own = assignments.filter((one) => one.backend === backend.name);
+    if (own.length > 0) await new BackendPass(backend, options, report).rewrite(own);
+  }
+  return report.diagnostics.length === 0;
+}
 
 /**
  * Holds the node to these assignments, and restores all else that was ever written. An original is on disk before its
@@ -17,7 +27,7 @@ export async function enforce(stored: readonly Assignment[], options: EngineOpti
   const report = new PassReport();
   const [node, files] = [viewOf(root), recordsOf(store.state, kernelFileBackend)];
   const originalOf = (path: string): string | undefined => files[node.resolve(path)]?.original ?? node.read(path);
-  const { assignments, undecided } = expand(stored, plugins, { node, originalOf }, report);
+  const { assignments, undecided } = placeOnNode(stored, plugins, { node, originalOf }, report);
   const assignmentsOf = (name: string): Assignment[] => assignments.filter(({ backend }) => backend === name);
   for (const backend of backends) {
     await new BackendPass(backend, options, report)

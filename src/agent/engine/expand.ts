@@ -2,12 +2,12 @@ import memoize from 'lodash/memoize.js';
 import takeWhile from 'lodash/takeWhile.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { devicesOf } from '../../tuned/plugins/devices.js';
-import { type Instance, type NodeScope, onNodeBackend } from '../../tuned/plugins/on-node.js';
+import { type Instance, type NodeScope, type NodeView, onNodeBackend } from '../../tuned/plugins/on-node.js';
 import { optionOf, type Plugin } from '../../tuned/plugins/plugin.js';
 import { pluginFor } from '../../tuned/plugins/registry.js';
 import type { PassReport } from './backend.js';
 
-export interface Expansion {
+export interface Placement {
   /** Each is for a real back end, and has the key of the setting that it stands for. */
   readonly assignments: readonly Assignment[];
   /** The keys that could not be expanded. What was written for them stays. */
@@ -15,12 +15,12 @@ export interface Expansion {
 }
 
 /** Asks the plugins what their settings stand for on this node, now. So a device that appears later gets its values. */
-export function expand(
+export function placeOnNode(
   stored: readonly Assignment[],
   plugins: readonly Plugin[],
   { node, originalOf }: Pick<NodeScope, 'node' | 'originalOf'>,
   report: PassReport,
-): Expansion {
+): Placement {
   const scopeOf = memoize(
     (instance: Instance, plugin: Plugin): NodeScope => {
       const own = stored.filter((one) => one.instance?.name === instance.name);
@@ -46,7 +46,10 @@ export function expand(
         throw new Error('this release lacks it; run a newer agent');
       if (value === undefined) undecided.add(key);
       if (value === undefined || option.writesOn === undefined) return [];
-      const writes = option.writesOn(value, scopeOf(instance, plugin));
+      const [scope, missing] = [scopeOf(instance, plugin), new Set<string>()];
+      const writes = option.writesOn(value, { ...scope, node: notingAbsences(node, missing) });
+      const lack = plugin.devices && scope.devices.length === 0 ? describeDevices(instance) : [...missing][0];
+      if (writes.length === 0 && lack !== undefined) report.lack(key, lack);
       return writes.map((write) => ({ ...write, key, isOptional: true }));
     } catch (error) {
       undecided.add(key);
@@ -55,6 +58,28 @@ export function expand(
     }
   });
   return { assignments, undecided };
+}
+
+/** Adds to `missing` the hardware's files and folders that a plugin looks for in vain. */
+function notingAbsences(node: NodeView, missing: Set<string>): NodeView {
+  const noting =
+    <T>(look: (path: string) => T, isAbsent: (found: T) => boolean) =>
+    (path: string): T => {
+      const found = look(path);
+      if (isAbsent(found) && !/^\/proc\/\d/.test(path)) missing.add(path);
+      return found;
+    };
+  return {
+    ...node,
+    read: noting(node.read.bind(node), (text) => text === undefined),
+    has: noting(node.has.bind(node), (exists) => !exists),
+    namesIn: noting(node.namesIn.bind(node), (names) => names.length === 0),
+  };
+}
+
+function describeDevices({ name, names = '*', udevRegex }: Instance): string {
+  const filter = udevRegex ?? names;
+  return `a device for [${name}]${filter === '*' ? '' : ` that matches "${filter}"`}`;
 }
 
 function isQualifier(plugin: Plugin, key: string): boolean {

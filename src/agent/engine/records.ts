@@ -17,6 +17,10 @@ export const valueRecordSchema = z.object({
   held: z.string().optional(),
   /** When a wanted value came to hold. It names the value, since an earlier release keeps this while it changes `held`. */
   since: z.object({ value: z.string(), at: z.iso.datetime() }).optional(),
+  /** What it showed right after a value was written, if that was rounded or cannot be read. It counts as that value. */
+  readsAs: z.object({ written: z.string(), found: z.string() }).optional(),
+  /** By id, the originals of what the kernel overwrites when this changes. They are restored after it. */
+  resets: z.record(z.string(), z.string()).optional(),
   /** The layer's value for which we wrote to it, until another value has held. */
   layered: z.string().optional(),
   /** What another writer put there, when it last wrote, and how often `found` has changed. */
@@ -60,12 +64,15 @@ export interface EngineState {
   readonly ownModules?: readonly string[];
 }
 
+/** When a change goes to the disk: now, as the pass ends, or only along with some other. */
+export type SaveTime = 'now' | 'afterPass' | 'withNext';
+
 export interface EngineStore {
   readonly state: EngineState;
   /** For a change that must be on disk before the node is touched. If it rejects, `state` is as it was. */
   save(change: Partial<EngineState>): Promise<void>;
-  /** For any other change. `state` takes it even if the disk does not. */
-  keep(change: Partial<EngineState>): Promise<void>;
+  /** For any other change. `state` takes it at once, even if the disk does not. */
+  keep(change: Partial<EngineState>, when?: SaveTime): Promise<void>;
   /** Whether this can be written, and later restored, though nothing more can be saved. */
   knows(target: Pick<Assignment, 'backend' | 'id' | 'key'>): boolean;
 }

@@ -2,6 +2,9 @@ import isEqual from 'lodash/isEqual.js';
 import { quote } from '../../text/findings.js';
 import { parseIntegers, parseSysctlValue, singleInteger, splitFields } from '../../tuned/sysctl/parse-value.js';
 
+/** What a back end reads in a thing that takes a value, but shows none. */
+export const writeOnly = '(unreadable)';
+
 /**
  * What must be written for `wanted` to hold, or `undefined` if it does. `>N` only ever raises a value, and `<N` only
  * lowers it. Gives an error for what cannot be compared.
@@ -25,8 +28,31 @@ export function tidy(value: string): string {
 
 /** Whether the kernel could answer `found` after `written` was written. */
 export function meansTheSame(written: string, found: string): boolean {
+  if (written === found) return true;
   const [a, b] = [tidy(written), tidy(found)];
   return a === b || spellings.some((isSame) => isSame(a, b));
+}
+
+/** A number that falls short here is a shortage, or another set of processors. */
+const exactIds = /hugepages|mask|affinity|cpus/;
+/** In milliseconds, at the slowest clock that a kernel can have. */
+const longestTick = 10n;
+const pageBytes = 4096n;
+
+/** Whether the kernel could have made `found` of `written` by going to a whole tick, page or power of two. */
+export function isRounded(id: string, written: string, found: string): boolean {
+  const [asked, kept] = [parseIntegers(written), parseIntegers(found)];
+  if (asked === undefined || kept === undefined || exactIds.test(id) || isMask(written, found)) return false;
+  return asked.every((number, index) => isRoundedNumber(number, kept[index] ?? 0n));
+}
+
+function isRoundedNumber(asked: bigint, kept: bigint): boolean {
+  if (asked <= 0n || kept <= 0n) return asked === kept;
+  const gap = asked > kept ? asked - kept : kept - asked;
+  const isTick = kept >= longestTick && gap < (kept % longestTick === 0n ? longestTick : 4n);
+  const alignment = kept & -kept;
+  const isNear = asked > kept ? gap < pageBytes : kept < 2n * asked || kept < longestTick;
+  return gap === 0n || isTick || (alignment >= 4n && gap < alignment && isNear);
 }
 
 const rangeList = /^\d+(?:-\d+)?(?:,\d+(?:-\d+)?)*$/;

@@ -7,7 +7,9 @@ import { nodesOfPool } from '../../nodes/counts.js';
 import { hasFeature, type ProfileRecord, reportOf } from '../../nodes/records.js';
 import type { NodeStatus } from '../../nodes/status.js';
 import { firstOf } from '../../text/findings.js';
-import type { LayeredKey } from '../../tuned/layers/stack.js';
+import { type LayeredKey, settleKeys } from '../../tuned/layers/stack.js';
+import { rivalOf } from '../../tuned/sysctl/cancelling.js';
+import { hasWildcard } from '../../tuned/wildcard.js';
 
 /** A key of the layers that is not in effect on a node, through no fault of the node's. */
 export interface IdleLayerKey {
@@ -38,6 +40,7 @@ const causes = {
   deferred: 'the change is deferred to the next boot; reboot or replace them',
   dryRun: 'their agent runs with --dry-run; remove the flag',
   unknown: 'their agent is too old to know spec.defaults; upgrade the agent',
+  noGlobs: 'their agent is too old to know globs; upgrade the agent',
   inherited: `the Node Tuning Operator knows nothing of the pool ${allPools}; name their pool in a scope or a FleetTuning`,
 };
 const maxNamed = 3;
@@ -48,9 +51,15 @@ export function idleOn(layers: PoolLayers, profile: ProfileRecord, status: NodeS
   if (evidence.by === 'agent') {
     const reported = new Set(reportOf(profile)?.idle);
     const why = evidence.dryRun ? causes.dryRun : causes.deferred;
-    return layers.keys.flatMap(({ key, isOptional, isDefault }) => {
+    return layers.keys.flatMap((one) => {
+      const { key, isOptional, isDefault, layer } = one;
+      if (hasWildcard(key) && !hasFeature(profile, 'globs')) return { key, why: causes.noGlobs };
       if (isDefault && !hasFeature(profile, 'defaults')) return { key, why: causes.unknown };
-      // On a node that awaits nothing, the key has yielded or is cancelled.
+      const by = reported.has(key) ? cancellerOf(one, layers.keys) : undefined;
+      // What another layer cancels is an override, and is reported as one.
+      if (by !== undefined)
+        return { key, why: by.layer === layer ? `${key} is cancelled by ${by.key}; remove one of them` : undefined };
+      // On a node that awaits nothing, the key has yielded.
       const isExcused = isOptional || isDefault || (!evidence.dryRun && status.state === 'current');
       return reported.has(key) ? { key, why: isExcused ? undefined : why } : [];
     });
@@ -58,6 +67,11 @@ export function idleOn(layers: PoolLayers, profile: ProfileRecord, status: NodeS
   const all = (why: string): IdleLayerKey[] => layers.keys.map(({ key }) => ({ key, why }));
   if (layers.owner === allPools) return all(causes.inherited);
   return status.state === 'awaitingReboot' ? all(causes.deferred) : layers.underNto(selected).idle;
+}
+
+function cancellerOf(one: LayeredKey, keys: readonly LayeredKey[]): LayeredKey | undefined {
+  const pair = keys.filter(({ key }) => key === one.key || key === rivalOf(one.key));
+  return settleKeys(pair).find(({ contender, fate }) => contender === one && fate === 'cancelled')?.by;
 }
 
 /** On how many nodes each key is not in effect. */

@@ -4,6 +4,7 @@ import { harmAtBoot, namesInterface, rankAtBoot } from '../../tuned/sysctl/boot.
 import { zeroedBy } from '../../tuned/sysctl/cancelling.js';
 import { checkSysctl } from '../../tuned/sysctl/check.js';
 import { findSysctl } from '../../tuned/sysctl/lookup.js';
+import { inOrderOfWriting } from '../../tuned/sysctl/order.js';
 import { parseSysctlValue, singleInteger } from '../../tuned/sysctl/parse-value.js';
 import { hasWildcard } from '../../tuned/wildcard.js';
 
@@ -21,16 +22,17 @@ const maxLineBytes = 4000;
 export function obstacleTo(key: string, value: string): string | undefined {
   const { operator } = parseSysctlValue(value);
   if (operator !== '') return `its "${operator}" depends on the node's own value`;
-  if (hasWildcard(key) || !/^\w[\w-]*\.[^\s={}\\]+$/.test(key)) return 'sysctl.d would read its name as another';
+  if (hasWildcard(key)) return 'only a node knows what it matches';
+  if (!/^\w[\w-]*\.[^\s={}\\]+$/.test(key)) return 'sysctl.d would read its name as another';
   if (value === '') return 'sysctl cannot read an empty value';
   if (/^'|"|(?!\t)\p{C}/u.test(value)) return 'its value has a quote or an invisible character';
   if (Buffer.byteLength(key + value) > maxLineBytes) return 'its value is too long for sysctl';
   return harmAtBoot(key, value) ?? checkSysctl(key, value).find(isError)?.message;
 }
 
-/** The block's lines, in an order that depends on the keys alone. */
+/** The block's lines, in an order that depends on the keys and values alone. */
 export function linesOf(keys: readonly BootKey[]): string[] {
-  return sortBy(keys, ({ key }) => rankAtBoot(key), 'key').map(
+  return inOrderOfWriting(sortBy(keys, ({ key }) => rankAtBoot(key), 'key')).map(
     (one) => `${one.isOptional || mayFail(one) ? '-' : ''}${one.key} = ${one.value}`,
   );
 }

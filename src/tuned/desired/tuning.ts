@@ -1,11 +1,15 @@
 import partition from 'lodash/partition.js';
 import { excerpt } from '../../text/findings.js';
+import { excludedBy } from '../layers/globs.js';
 import { isStrongest, settle } from '../layers/precedence.js';
 import { describeLayer, inOrderOfStrength, type LayeredKey } from '../layers/stack.js';
+import { isSafeKey } from '../layers/sysctls.js';
 import { quoteName, unquote } from '../loader/text.js';
 import type { Instance } from '../plugins/on-node.js';
-import type { Address } from '../plugins/plugin.js';
+import { type Address, kernelFile } from '../plugins/plugin.js';
 import { sysctlOption } from '../plugins/sysctl.js';
+import { pathOfSysctl } from '../sysctl/conf.js';
+import { hasWildcard } from '../wildcard.js';
 
 /** Something that the agent tells the admin. An error makes the node Degraded. */
 export interface Diagnostic {
@@ -34,6 +38,8 @@ export interface Assignment extends Address {
   /** It is no fault if the node lacks it. */
   readonly isOptional?: true;
   readonly isDefault?: true;
+  /** For a layer's glob, the ids that it leaves out. They may be globs too. */
+  readonly except?: readonly string[];
   /** For a setting that only the node can place. */
   readonly instance?: Instance;
   /** Once it is placed, the device or process that it is for. */
@@ -77,9 +83,11 @@ export const noTuning: Tuning = { ...noLayers, profile: '', cmdline: '' };
 export function layersFrom(keys: readonly LayeredKey[], allowsProgramKeys: boolean): TuningPart {
   const assignments: Assignment[] = [];
   const diagnostics: Diagnostic[] = [];
-  for (const { key, value: written, isOptional, layer, isDefault } of keys) {
+  const except = keys.flatMap((one) => excludedBy(one) ?? []).map(pathOfSysctl);
+  for (const { key, value: written, isOptional, layer, isDefault } of keys.filter((one) => !excludedBy(one))) {
     const fail = (message: string): void => void diagnostics.push(ofLayer({ severity: 'error', key, message }, layer));
-    const [option, value] = [sysctlOption(key), unquote(written.trim())];
+    const isGlob = hasWildcard(key) && isSafeKey(key);
+    const [option, value] = [isGlob ? kernelFile(pathOfSysctl(key)) : sysctlOption(key), unquote(written.trim())];
     if ('fault' in option) {
       fail(option.fault);
       continue;
@@ -96,6 +104,7 @@ export function layersFrom(keys: readonly LayeredKey[], allowsProgramKeys: boole
         layer,
         ...(isOptional && { isOptional }),
         ...(isDefault && { isDefault }),
+        ...(isGlob && except.length > 0 && { except }),
       });
   }
   return { assignments, diagnostics };

@@ -1,3 +1,4 @@
+import partition from 'lodash/partition.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { quote } from '../../text/findings.js';
 import type { Section, Setting } from '../loader/model.js';
@@ -6,6 +7,7 @@ import { unquote } from '../loader/text.js';
 import { addressKey } from '../plugins/plugin.js';
 import { addressOf, builtInPlugins } from '../plugins/registry.js';
 import { libraryOf, type PoolTuned, profilesOf } from '../selection/pool.js';
+import { excludedBy, needsGlobs } from './globs.js';
 import { addressOfSysctl, type Contender, settle } from './precedence.js';
 import type { LayeredKey } from './stack.js';
 import { defaultsProfileOf, layeredKeysOf, layersProfileOf, layersTunedOf } from './tuned.js';
@@ -42,7 +44,10 @@ export function idleUnderNto(tuneds: readonly PoolTuned[], pool: string, winner:
 export function outcomeUnderNto(tuneds: readonly PoolTuned[], pool: string, winner: string): NtoOutcome {
   const generated = tuneds.find(({ hostedName }) => hostedName === layersTunedOf(pool));
   const profile = layersProfileOf(pool);
-  if (generated === undefined || winner === profile) return { idle: [], lines: [] };
+  const [special, plain] = partition(layeredKeysOf(generated?.spec ?? {}), needsGlobs);
+  const why = "the Node Tuning Operator expands no globs; write each key out, or run tunebridge's agent";
+  const globs = special.flatMap((one) => (excludedBy(one) ? [] : { ...one, why }));
+  if (generated === undefined || winner === profile) return { idle: globs, lines: [] };
 
   const { files, sections } = resolveProfile(winner, libraryOf(tuneds.flatMap(profilesOf)));
   const all = inOrderOfApplying(sections.values()).flatMap(linesIn);
@@ -74,11 +79,11 @@ export function outcomeUnderNto(tuneds: readonly PoolTuned[], pool: string, winn
     const lost = `${quote(due.by.value ?? '')} of the profile ${quote(authorOf(due.by))}`;
     return { why: `it replaces ${lost}, which it should leave; put "-${profile}" first in the include=` };
   };
-  const idle = layeredKeysOf(generated.spec).flatMap((one) => {
+  const idle = plain.flatMap((one) => {
     const fate = fateOf(one);
     return fate === undefined ? [] : { ...one, ...fate };
   });
-  return { idle, lines };
+  return { idle: [...idle, ...globs], lines };
 }
 
 /** Each setting of a section, under whatever name, after those that it replaced in includes. */

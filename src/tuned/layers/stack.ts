@@ -2,8 +2,9 @@ import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import { allPools } from '../../api/names.js';
 import { rivalOf } from '../sysctl/cancelling.js';
+import { excludedBy, isExclusion } from './globs.js';
 import { addressOfSysctl, isStrongest, oustsDefaults, type Ruling, settle } from './precedence.js';
-import { bareKey, type Sysctls } from './sysctls.js';
+import { bareKey, inStableOrder, type Sysctls } from './sysctls.js';
 
 /** One source of generated tuning. */
 export interface Layer {
@@ -20,6 +21,7 @@ export interface Layer {
 
 /** A key, as one layer sets it. */
 export interface LayeredKey {
+  /** Without its `-`, unless it is an exclusion. */
   readonly key: string;
   readonly value: string;
   readonly isOptional: boolean;
@@ -74,14 +76,21 @@ export function stackOf<L extends Layer, Key extends LayeredKey>(
       .some((keys) => [key, rivalOf(key) ?? key].some((name) => name in keys || `-${name}` in keys));
   return (['defaults', 'sysctls'] as const).flatMap((field) =>
     weakestFirst(covering).flatMap((layer) =>
-      sortBy(Object.entries(layer[field] ?? {}), ([key]) => bareKey(key)).flatMap(([written, value]) => {
-        const key = bareKey(written);
+      entriesOf(layer, field).flatMap(([written, value]) => {
+        const key = isExclusion(written, value) ? written : bareKey(written);
         if (layer.yieldsTo && isTakenOver(key, layer.yieldsTo)) return [];
         const one = { key, value: value.trim(), isOptional: key !== written, layer: layer.name };
         return trace(field === 'defaults' ? { ...one, isDefault: true } : one, layer);
       }),
     ),
   );
+}
+
+/** A scope has lines. A FleetTuning has a map, whose order no API server keeps. */
+function entriesOf(layer: Layer, field: 'defaults' | 'sysctls'): [key: string, value: string][] {
+  const keys = layer[field] ?? {};
+  const hasLines = fleetTuningOf(layer.name) === undefined;
+  return hasLines ? inStableOrder(keys) : sortBy(Object.entries(keys), ([key]) => bareKey(key));
 }
 
 /** The order of strength on a node: defaults, the profile, and then the other layers. Each list comes weakest first. */
@@ -129,5 +138,7 @@ export function weakestFirst<T extends Layer>(layers: readonly T[]): T[] {
 }
 
 export function sysctlsOf(keys: readonly LayeredKey[]): Sysctls {
-  return Object.fromEntries(keys.map(({ key, value, isOptional }) => [isOptional ? `-${key}` : key, value]));
+  // An exclusion is spelt like the same key's optional value, which must be the one that stays.
+  const ordered = partition(keys, excludedBy).flat();
+  return Object.fromEntries(ordered.map(({ key, value, isOptional }) => [isOptional ? `-${key}` : key, value]));
 }

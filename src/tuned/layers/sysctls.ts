@@ -1,10 +1,14 @@
+import groupBy from 'lodash/groupBy.js';
+import sortBy from 'lodash/sortBy.js';
 import { type Finding, isError } from '../../api/problem.js';
 import type { StringMap } from '../../api/tuned.js';
 import { quote } from '../../text/findings.js';
-import { checkSysctlsTogether } from '../sysctl/cancelling.js';
+import { cancels, checkSysctlsTogether, rivalOf } from '../sysctl/cancelling.js';
 import { checkSysctl } from '../sysctl/check.js';
+import { hasWildcard } from '../wildcard.js';
+import { checkGlob, isExclusion } from './globs.js';
 
-/** Values by key. A key that starts with `-` is optional, as in sysctl.d. */
+/** Values by key. As in sysctl.d, a key may be a glob, and one that starts with `-` is optional or an exclusion. */
 export type Sysctls = StringMap;
 
 interface KeyFinding extends Finding {
@@ -16,10 +20,30 @@ const maxSysctls = 500;
 const maxKeyLength = 253;
 const maxValueLength = 1024;
 /** With at least one dot, which none of the keys that steer a TuneD section has. No part is `.` or `..` as a path. */
-const safeKey = /^\w[\w-]*(?:\.\/*[\w@+-][\w@+/-]*)+$/;
+const safeKey = /^\w[\w-]*(?:\.\/*[\w@+*?-][\w@+/*?-]*)+$/;
 
 export function bareKey(key: string): string {
   return key.replace(/^-/, '');
+}
+
+/**
+ * By name, so that a change of their order alone changes nothing. Keys of which the later wins keep their order among
+ * themselves: two that cancel each other, and globs.
+ */
+export function inStableOrder(sysctls: Sysctls): [key: string, value: string][] {
+  const entries = Object.entries(sysctls);
+  const groupOf = ([written, value]: [string, string]): string => {
+    const key = bareKey(written);
+    const rival = rivalOf(key) ?? key;
+    const isCancelling = cancels(key, value, sysctls[rival] ?? sysctls[`-${rival}`]);
+    return hasWildcard(key) ? '*' : isCancelling && rival < key ? rival : key;
+  };
+  const groups = new Map(Object.entries(groupBy(entries, groupOf)));
+  return sortBy(entries, ([key]) => bareKey(key)).map((entry) => groups.get(groupOf(entry))?.shift() ?? entry);
+}
+
+export function isSafeKey(key: string): boolean {
+  return key.length <= maxKeyLength && safeKey.test(key.replace(/\[!?[\w-]+\]/g, '?'));
 }
 
 /** What `validate` finds in these keys and values. Without an error, they can stand in a profile and mean only themselves. */
@@ -30,7 +54,9 @@ export function checkSysctls(sysctls: Sysctls): KeyFinding[] {
     return [{ severity: 'error', reason: 'LimitExceeded', message }];
   }
   const alone = pairs.flatMap(([key, value]) => checkPair(key, value, sysctls).map((finding) => ({ ...finding, key })));
-  const together = checkSysctlsTogether(pairs.map(([key, value]) => ({ key: bareKey(key), value })));
+  const together = checkSysctlsTogether(
+    pairs.flatMap(([key, value]) => (isExclusion(key, value) ? [] : { key: bareKey(key), value })),
+  );
   return [...alone, ...together.map(({ key, finding }) => ({ ...finding, key }))];
 }
 
@@ -43,9 +69,14 @@ function checkPair(written: string, value: string, all: Sysctls): Finding[] {
   const hazard = hazardIn(value);
   if (hazard !== undefined)
     return error('InvalidSysctlValue', `${quote(value)} cannot be the value of ${quote(key)}: ${hazard}`);
-  const findings = checkSysctl(key, value);
-  if (findings.some(isError) || (key.length <= maxKeyLength && safeKey.test(key))) return findings;
+  const check = hasWildcard(key) && isSafeKey(key) ? checkGlob : checkSysctl;
+  const findings = isExclusion(written, value) ? check(key, undefined).filter(isAboutKey) : check(key, value);
+  if (findings.some(isError) || isSafeKey(key)) return findings;
   return error('InvalidSysctlKey', `${quote(key)} cannot work as a sysctl key; write one such as "vm.swappiness"`);
+}
+
+function isAboutKey({ reason }: Finding): boolean {
+  return reason === 'InvalidSysctlKey' || reason === 'UnknownSysctl';
 }
 
 /** What a profile would read as more than a value. */

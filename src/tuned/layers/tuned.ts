@@ -3,6 +3,7 @@ import { shortDigest } from '../../api/content.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../../api/tuned.js';
 import { hostedName } from '../../source/hosted-name.js';
+import { needsGlobs } from './globs.js';
 import type { LayeredKey } from './stack.js';
 
 /** The name of every generated Tuned, before its pool's hash. It is reserved. */
@@ -34,7 +35,8 @@ export function isLayersTuned({ name, labels }: { readonly name: string; readonl
  * The text of a generated source. The include and the rule are for the Node Tuning Operator, which knows nothing of
  * layers; a rule with no `match` would keep its MachineConfig alive. Each key's layer stands in a comment, because
  * annotations do not always arrive. Defaults have a profile and a comment of their own, so that neither that operator nor
- * an agent that knows no defaults lays them on top. The keys must have passed `checkSysctls`.
+ * an agent that knows no defaults lays them on top. Globs and exclusions are comments too, since those would fail on
+ * them. The keys must have passed `checkSysctls`.
  */
 export function layersManifest(pool: string, keys: readonly LayeredKey[]): string {
   const [defaults, overrides] = partition(keys, 'isDefault');
@@ -61,14 +63,14 @@ ${sectionOf(overrides)}${defaults.length > 0 ? under : ''}  recommend:
 function sectionOf(keys: readonly LayeredKey[]): string {
   const lines = keys.flatMap(({ key, value, isOptional, layer, isDefault }) => [
     `# ${isDefault ? 'default' : 'layer'}: ${layer}${isOptional ? ', optional' : ''}`,
-    `${key}=${value}`,
+    `${needsGlobs({ key }) ? '# ' : ''}${key}=${value}`,
   ]);
   return ['[sysctl]', ...lines].map((line) => `      ${line}\n`).join('');
 }
 
 /** The keys in a generated Tuned's profiles, or in the whole text of its source, weakest first. */
 export function layeredKeysIn(text: string): LayeredKey[] {
-  const entries = text.matchAll(/^ *# (layer|default): ([^\s,]+)(, optional)?\n *([^\s=]+)=(.*)$/gm);
+  const entries = text.matchAll(/^ *# (layer|default): ([^\s,]+)(, optional)?\n *(?:# )?([^\s=]+)=(.*)$/gm);
   const keys = Array.from(entries, ([, mark, layer = '', optional, key = '', value = '']): LayeredKey => {
     const one = { key, value, isOptional: optional !== undefined, layer };
     return mark === 'default' ? { ...one, isDefault: true } : one;

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { MAIN } from '../../../hack/lib/tunebridge.js';
+import { readSysctls } from '../../../src/scopes/scope.js';
 import { FREQUENT_CHECKS, needPrivateKernel, newNode, started } from '../../support/agent.js';
 import { generatedTuned } from '../../support/generated.js';
 import { eventually, startProcess } from '../../support/index.js';
@@ -54,4 +55,55 @@ test("a real kernel's spellings, refusals and interfaces, with a floor and a def
   await node.untune(name);
   await eventually(async () => expect(await read()).toEqual(originals));
   await node.reports('no rule matches', 'Degraded=False/AsExpected');
+});
+
+test("a scope's keys that bound, reset or hide themselves, its rounded values and its globs", async () => {
+  const kernel = await needPrivateKernel();
+  const plug = (name: string) => kernel.run('ip', 'link', 'add', name, 'type', 'veth', 'peer', 'name', `p${name}`);
+  await plug('eth0');
+  await kernel.run('sh', '-c', `echo 1 >${kernel.host.path('net.ipv4.ip_forward')}`);
+  await kernel.run('sh', '-c', `echo 0 >${kernel.host.path('net.ipv4.conf.peth0.forwarding')}`);
+  const node = await newNode(kernel.host);
+  const read = async (keys: string[]) =>
+    (await kernel.run('cat', ...keys.map((key) => kernel.host.path(key)))).split('\n');
+  const setScope = (text: string) => {
+    const { name, labels, spec } = generatedTuned(node.pool, readSysctls(text).sysctls);
+    const metadata = { namespace: node.namespace, name, labels };
+    return node.server.admin.apply({ apiVersion: 'tuned.openshift.io/v1', kind: 'Tuned', metadata, spec });
+  };
+  const keys = ['ipfrag_high_thresh', 'ipfrag_low_thresh', 'ip_forward', 'conf.eth0.forwarding'].map(
+    (key) => `net.ipv4.${key}`,
+  );
+  const watched = [...keys, 'net.ipv4.conf.peth0.forwarding', 'net.ipv4.conf.all.accept_redirects'];
+  const originals = await read(watched);
+  const rest = `net.ipv4.neigh.default.retrans_time_ms = 251
+net.ipv4.route.flush = 1
+net.ipv6.conf.eth0.stable_secret = ::1
+-net.ipv4.conf.*.arp_ignore = 2
+-net.ipv4.conf.default.arp_ignore
+net.ipv4.conf.eth0.arp_ignore = 1`;
+
+  // No check for drift comes in time to make up for a pass.
+  const agent = await started(
+    startProcess(...kernel.inside(process.execPath, MAIN, ...node.args('--verify-interval=1h'))),
+  );
+  for (const values of [
+    ['2000', '1000', '0', '1'],
+    ['9000000', '8000000', '0', '1'],
+    ['2000', '1000', '1', '0'],
+  ]) {
+    await setScope([...keys.map((key, index) => `${key} = ${values[index]}`), rest].join('\n'));
+    await eventually(async () => expect(await read(keys)).toEqual(values));
+    await node.reports('Degraded=False/TunedWarning', 'net.ipv4.route.flush: there is no original to restore');
+    if (values[0] === '9000000') await plug('lxc1');
+  }
+  const ofDevices = ['default', 'eth0', 'peth0', 'lxc1'].map((name) => `net.ipv4.conf.${name}.arp_ignore`);
+  expect(await read(ofDevices)).toEqual(['0', '1', '2', '2']);
+  const written = agent.logs().flatMap(({ msg, key }) => (msg === 'wrote a key' ? key : []));
+  expect(written.filter((key) => /retrans|flush|secret/.test(key))).toHaveLength(3);
+
+  await setScope('');
+  await node.reports('Degraded=False/AsExpected');
+  expect([await read(watched), await read(ofDevices)]).toEqual([originals, ['0', '0', '0', '0']]);
+  expect(agent.logs().filter(({ level }) => level === 'error')).toEqual([]);
 });

@@ -2,6 +2,7 @@ import { pino } from 'pino';
 import type { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { NodeReconciler, type NodeReconcilerOptions } from '../../../src/agent/reconciler.js';
 import { StateFile } from '../../../src/agent/state.js';
+import type { AgentInputs } from '../../../src/agent/watcher.js';
 import { hostedPoolLabel, pausedAnnotation } from '../../../src/api/names.js';
 import { HostPrograms } from '../../../src/host/programs.js';
 import { HostRoot } from '../../../src/host/root.js';
@@ -39,18 +40,23 @@ export async function startAgent(
   const reconciler = new NodeReconciler({ ...context, store });
 
   /** `undefined` is no Tuned at all. */
-  const tune = async (data: string | undefined, options: TuneOptions = {}) => {
+  const inputsOf = (data: string | undefined, options: TuneOptions = {}): AgentInputs => {
     const { profile = 'p', annotations = {}, layers, defaults, paused } = options;
     const spec = { profile: [{ name: profile, data }], recommend: [{ profile, priority: 20 }] };
     const tuneds = [
       ...(data === undefined ? [] : [{ name: 't', labels: { [hostedPoolLabel]: 'w' }, annotations, spec }]),
       ...((layers ?? defaults) ? [{ ...generatedTuned('ALL', layers ?? {}, {}, defaults), annotations: {} }] : []),
     ].map((tuned) => ({ ...versioned, generation: 1, digest: '', ...tuned }));
-    const snapshot = (await reconciler.reconcile({
+    return {
       node: { ...versioned, name: 'n', labels: {}, annotations: paused ? { [pausedAnnotation]: 'true' } : {} },
       pool: 'w',
       tuneds,
-    }))!;
+    };
+  };
+  /** As the agent's loop does, it tries the short way first. */
+  const tune = async (data: string | undefined, options: TuneOptions = {}) => {
+    await reconciler.writeEdit(inputsOf(data, options));
+    const snapshot = (await reconciler.reconcile(inputsOf(data, options)))!;
     const said = (severity: string) =>
       snapshot.diagnostics.filter((one) => one.severity === severity).map((one) => one.message);
     return { ...snapshot, errors: said('error'), warnings: said('warning') };
@@ -67,6 +73,7 @@ export async function startAgent(
     reported: () => reconciler.bootTuning()(),
     clock,
     tune,
+    edit: (data: string | undefined, options?: TuneOptions) => reconciler.writeEdit(inputsOf(data, options)),
     writes,
     offline: () => reconciler.reconcile(undefined),
   };

@@ -93,6 +93,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-drift.json',
       'agent-state-v1-loads.json',
       'agent-state-v1-devices.json',
+      'agent-state-v1-globs.json',
     ],
   ],
   ['a rule for threads', threadRuleSchema, ['thread-rule-v1.json']],

@@ -71,8 +71,8 @@ describe('a sysctl.conf', () => {
   it('has each line that cannot be carried over named', () => {
     const lines = [
       'vm.swappiness=1',
-      'net.ipv4.conf.*.rp_filter=2',
-      '-net.ipv4.conf.lo.rp_filter',
+      'net.ipv4.conf.{lo,eth0}.rp_filter=2',
+      'net.ipv4.conf.lo.rp_filter',
       'kernel.core_pattern=|/x #y',
     ];
     expect(errorsOf(requestOfFile(Buffer.from(lines.join('\n')), false)).map(({ line }) => line)).toEqual([2, 3, 4]);

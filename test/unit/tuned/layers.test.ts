@@ -5,6 +5,7 @@ import { conflictsOf } from '../../../src/rollout/conflicts.js';
 import { generate, holdingsBehind, scopesBehind } from '../../../src/rollout/generate.js';
 import { layersOf } from '../../../src/rollout/ledger.js';
 import { readTuning } from '../../../src/source/tuning.js';
+import { needsGlobs } from '../../../src/tuned/layers/globs.js';
 import { flatten, type Layer } from '../../../src/tuned/layers/stack.js';
 import { checkSysctls } from '../../../src/tuned/layers/sysctls.js';
 import { layeredKeysIn, layeredKeysOf, layersManifest } from '../../../src/tuned/layers/tuned.js';
@@ -59,7 +60,7 @@ test.each([
   ['replace', 'true'],
   ['vm.a]\n[script', '1'],
   ['vm.//.etc', '1'],
-  ['net.ipv4.conf.*.rp_filter', '1'],
+  ['net.ipv4.conf.[a.rp_filter', '1'],
   ['vm.swappiness', 'many'],
 ])('%j = %j is refused', (key, value) => {
   expect(checkSysctls({ [key]: value }).some(isError)).toBe(true);
@@ -81,7 +82,7 @@ test('whatever passes the checks reaches TuneD as itself, and as nothing more', 
       const { sections, faults } = parseIni(spec.profile?.[0]?.data ?? '');
       expect([faults, [...sections.keys()]]).toEqual([[], ['main', 'sysctl']]);
       expect([...(sections.get('sysctl')?.entries.values() ?? [])]).toMatchObject(
-        keys.map((one) => ({ key: one.key, value: one.value })),
+        keys.flatMap((one) => (needsGlobs(one) ? [] : { key: one.key, value: one.value })),
       );
       expect([layeredKeysOf(spec), layeredKeysIn(manifest)]).toEqual([keys, keys]);
     }),

@@ -1,0 +1,69 @@
+/** Keys whose writes bear on each other, so that their order matters. */
+import { rivalOf } from './cancelling.js';
+import { splitInterfaceKey } from './lookup.js';
+import { splitFields } from './parse-value.js';
+
+interface Pair {
+  readonly key: string;
+  readonly value: string;
+}
+
+const forwarding = /^net\.ipv4\.(?:ip_forward|conf\.all\.forwarding)$/;
+const redirects = 'net.ipv4.conf.all.accept_redirects';
+const copiedToInterfaces =
+  /^net\.ipv6\.conf\.all\.(?:(?:force_)?forwarding|disable_(?:ipv6|policy)|addr_gen_mode|ignore_routes_with_linkdown)$/;
+
+/** The kernel refuses a write that would put a lower key above its upper one. Each has the kernel's default. */
+const bounds: readonly Readonly<Record<'lower' | 'upper', Pair>>[] = [
+  ...['net.ipv4.ipfrag', 'net.ipv6.ip6frag', 'net.netfilter.nf_conntrack_frag6'].map((stem) => ({
+    lower: { key: `${stem}_low_thresh`, value: '3145728' },
+    upper: { key: `${stem}_high_thresh`, value: '4194304' },
+  })),
+  { lower: { key: 'net.sctp.rto_min', value: '1000' }, upper: { key: 'net.sctp.rto_max', value: '60000' } },
+  {
+    lower: { key: 'net.ipv4.ip_unprivileged_port_start', value: '1024' },
+    upper: { key: 'net.ipv4.ip_local_port_range', value: '32768' },
+  },
+];
+
+/** The keys that the kernel overwrites when this one changes, with `*` for each interface. */
+export function keysResetBy(key: string): string[] {
+  if (forwarding.test(key)) return ['net.ipv4.conf.*.forwarding', redirects];
+  return copiedToInterfaces.test(key) ? [key.replace('.all.', '.*.')] : [];
+}
+
+/**
+ * For a writer that goes through a list once. A key moves only if its value would otherwise be refused or undone.
+ * `presentOf` gives what a key holds beforehand, where that is known.
+ */
+export function inOrderOfWriting<T extends Pair>(
+  pairs: readonly T[],
+  presentOf: (key: string) => string | undefined = () => undefined,
+): T[] {
+  const ordered = [...pairs];
+  const putAfter = (one: T, other: T): void => {
+    const [from, to] = [ordered.indexOf(one), ordered.indexOf(other)];
+    if (from < to) ordered.splice(to, 0, ...ordered.splice(from, 1));
+  };
+  for (const broad of pairs.filter(({ key }) => keysResetBy(key).length > 0))
+    for (const narrow of pairs) if (undoes(broad, narrow)) putAfter(narrow, broad);
+  for (const { lower, upper } of bounds) {
+    const [low, high] = [lower, upper].map((end) => pairs.findLast(({ key }) => key === end.key));
+    if (low === undefined || high === undefined) continue;
+    if (numberIn(high.value) < numberIn(presentOf(lower.key) ?? lower.value)) putAfter(high, low);
+    else if (numberIn(low.value) > numberIn(presentOf(upper.key) ?? upper.value)) putAfter(low, high);
+  }
+  return ordered;
+}
+
+function undoes(broad: Pair, { key, value }: Pair): boolean {
+  const parts = splitInterfaceKey(key);
+  const names = [key, `${parts?.table}.*.${parts?.leaf}`];
+  if (key === broad.key || key === rivalOf(broad.key) || !keysResetBy(broad.key).some((one) => names.includes(one)))
+    return false;
+  return numberIn(value) !== (key === redirects ? Number(numberIn(broad.value) === 0) : numberIn(broad.value));
+}
+
+function numberIn(value: string): number {
+  return Number(splitFields(value.replace(/^"?[<>]?|"$/g, ''))[0]);
+}
