@@ -25,7 +25,7 @@ export interface CompiledRule {
   effect(attribute: Attribute, original: string, thread: Thread): string | undefined;
 }
 
-export interface Rule extends CompiledRule {
+export interface TrackedRule extends CompiledRule {
   readonly id: string;
   readonly key: string;
   /** The key of an `undecided` one has an error, so its threads stay as they are. */
@@ -43,11 +43,11 @@ export interface Move {
 
 export interface ThreadPlan {
   /** Each is made in the name of a rule. */
-  readonly moves: (Move & { readonly rule: Rule })[];
+  readonly moves: (Move & { readonly rule: TrackedRule })[];
   /** The threads that need a record of their own, whether or not they must change. */
   readonly exceptions: (Move & { readonly key: string })[];
   /** Dropped rules with threads that a wanted one takes over. They explain those threads until that is done. */
-  readonly outgoing: Set<Rule>;
+  readonly outgoing: Set<TrackedRule>;
 }
 
 /** Enough for the names on a large node. */
@@ -106,7 +106,7 @@ export function parseRecordId(id: string): Pick<Move, 'thread' | 'attribute'> | 
 /** `threads` has parents first, and `rules` has the wanted ones first, in the profile's order. */
 export function planThreads(
   threads: readonly Thread[],
-  rules: readonly Rule[],
+  rules: readonly TrackedRule[],
   records: ValueRecords,
   onlineCpus: string,
 ): ThreadPlan {
@@ -146,7 +146,7 @@ export function planThreads(
 }
 
 /** As in TuneD, only the last group that matches counts, and the isolation holds where that one says `*`. */
-function decidersOf(thread: Thread, strongestFirst: readonly Rule[]): Rule[] {
+function decidersOf(thread: Thread, strongestFirst: readonly TrackedRule[]): TrackedRule[] {
   const selecting = strongestFirst.filter((rule) => rule.selects(thread));
   return selecting.filter(({ rank }, index) => index === 0 || rank === undefined);
 }
@@ -168,12 +168,16 @@ class Lineage {
   }
 
   /** The rule that would have given a value to a thread or to one that it descends from, and in place of what. */
-  explain(thread: Thread, value: string, rules: readonly Rule[]): { rule: Rule; original: string } | undefined {
+  explain(
+    thread: Thread,
+    value: string,
+    rules: readonly TrackedRule[],
+  ): { rule: TrackedRule; original: string } | undefined {
     const ancestors: Thread[] = [];
     for (let { parent } = thread; parent !== undefined; { parent } = parent) ancestors.push(parent);
     for (const original of new Set([...ancestors.flatMap((one) => this.#originals.get(one) ?? []), this.#usual])) {
       if (original === value) return undefined;
-      const gives = (rule: Rule, to: Thread): boolean =>
+      const gives = (rule: TrackedRule, to: Thread): boolean =>
         rule.effect(this.#attribute, original, to) === value && rule.selects(to);
       const rule = rules.find((one) => gives(one, thread) || ancestors.some((ancestor) => gives(one, ancestor)));
       if (rule !== undefined) return { rule, original };

@@ -12,9 +12,9 @@ import {
   type Move,
   parseRecordId,
   planThreads,
-  type Rule,
   recordIdOf,
   type ThreadPlan,
+  type TrackedRule,
 } from './thread-rules.js';
 
 const notApplied = 'not applied';
@@ -30,7 +30,7 @@ export class ThreadsBackend implements Backend {
   readonly isPerBoot = true;
   readonly expectsDrift = true;
   readonly #context: EngineContext;
-  #rules: readonly Rule[] = [];
+  #rules: readonly TrackedRule[] = [];
   #moves: ThreadPlan['moves'] = [];
   /** What `plan` found, by id, and for a rule what a write makes of that. */
   readonly #values = new Map<string, { readonly found?: string; readonly after?: string }>();
@@ -79,7 +79,7 @@ export class ThreadsBackend implements Backend {
       this.#values.delete(id);
       return this.#moveAll([{ ...own, found, value }]);
     }
-    const isOfRule = ({ rule }: { rule: Rule }): boolean => rule.id === id;
+    const isOfRule = ({ rule }: { rule: TrackedRule }): boolean => rule.id === id;
     const moves = this.#moves.filter(isOfRule);
     await this.#moveAll(moves);
     // No later pass will look for children that were born meanwhile.
@@ -99,9 +99,9 @@ export class ThreadsBackend implements Backend {
     return new HostThreads(this.#context.root);
   }
 
-  #rulesFor(assignments: readonly Assignment[], undecided: ReadonlySet<string>): Rule[] {
+  #rulesFor(assignments: readonly Assignment[], undecided: ReadonlySet<string>): TrackedRule[] {
     const records = this.#records;
-    const ruleOf = (id: string, key: string, state: Rule['state']): Rule => {
+    const ruleOf = (id: string, key: string, state: TrackedRule['state']): TrackedRule => {
       const compiled = this.#rules.find((rule) => rule.id === id) ?? compileRule(id);
       return { ...compiled, id, key, state, wasApplied: records[id]?.isWritten === true };
     };
