@@ -13,12 +13,14 @@ export interface LogEntry {
 }
 
 /**
- * A program with an empty HOME and no variable of ours but PATH, so that it cannot find a developer's real cluster.
- * `options.env` adds to that.
+ * A program with an empty HOME and no variable of ours but PATH, so that it cannot find a developer's real cluster
+ * or stock profiles. `options.env` adds to that.
  */
 export class IsolatedProcess extends Child {
   constructor(command: string, args: readonly string[], options: ChildOptions = {}) {
-    super(command, args, { ...options, env: { PATH: process.env.PATH, HOME: tempFolder('home'), ...options.env } });
+    const home = tempFolder('home');
+    const env = { PATH: process.env.PATH, HOME: home, TUNEBRIDGE_STOCK_ROOT: home, ...options.env };
+    super(command, args, { ...options, env });
   }
 
   /** The complete JSON lines on standard error so far. */

@@ -4,10 +4,11 @@ import { defaultPool, hostedPoolLabel, statePath } from '../api/names.js';
 import { resumeCommandOf } from '../api/pause.js';
 import { isSameData } from '../api/stored.js';
 import { readHostFacts } from '../host/facts.js';
-import { readStockProfiles } from '../host/stock.js';
+import { type ImageStock, readStockProfiles } from '../host/stock.js';
 import { messageOf } from '../runtime/errors.js';
 import { type Choice, choose, deferralOf } from '../tuned/desired/choose.js';
 import { rulingsOn } from '../tuned/desired/rulings.js';
+import { withoutAssignmentsOf } from '../tuned/desired/skipped-sections.js';
 import type { TranslateOptions } from '../tuned/desired/translate.js';
 import { layersFrom, noLayers, noTuning, overlay, type TuningPart } from '../tuned/desired/tuning.js';
 import { excludedBy } from '../tuned/layers/globs.js';
@@ -54,6 +55,9 @@ export interface NodeReconcilerOptions extends HostContext {
   readonly store: StateFile;
   /** Local folders of stock profiles, in place of the host's. */
   readonly profileDirs?: readonly string[];
+  readonly image?: ImageStock;
+  /** The types of section to leave alone. */
+  readonly skipSections?: readonly string[];
   readonly plugins?: readonly Plugin[];
   readonly backends?: typeof builtInBackends;
 }
@@ -125,6 +129,7 @@ export class NodeReconciler {
     const host = await readHostFacts(root, this.#host);
     this.#host = host;
 
+    await this.#dropSkippedSections();
     const taken = inputs && (await this.#takeUp(inputs, host));
     this.#taken = taken?.hasTakenLayers && inputs ? { inputs, choice: taken.choice } : undefined;
 
@@ -196,6 +201,16 @@ export class NodeReconciler {
     return this.isPaused;
   }
 
+  async #dropSkippedSections(): Promise<void> {
+    const { store, skipSections = [], plugins = builtInPlugins } = this.#options;
+    const skipped = plugins.filter(({ type }) => skipSections.includes(type));
+    if (skipped.length === 0) return;
+    const [tuning, pending] = [store.state.tuning, store.state.pending].map(
+      (one) => one && withoutAssignmentsOf(one, skipped),
+    );
+    await store.keep({ tuning, pending });
+  }
+
   /** Chooses a tuning, and keeps it as the one in force or as deferred. */
   async #takeUp(inputs: AgentInputs, host: HostFacts): Promise<TakenUp> {
     const { store, allowsProgramKeys, dryRun } = this.#options;
@@ -235,7 +250,7 @@ export class NodeReconciler {
 
   /** The generated Tuned's rule and profile are for the Node Tuning Operator, and never count here. */
   async #choose({ node, tuneds }: AgentInputs, generated: WatchedTuned | undefined, host: HostFacts): Promise<Choice> {
-    const { root, store, profileDirs = [] } = this.#options;
+    const { root, store, profileDirs = [], image, skipSections } = this.#options;
     const choice = choose({
       tuneds: tuneds.flatMap(({ name, spec, annotations }) => {
         if (spec === undefined)
@@ -243,9 +258,10 @@ export class NodeReconciler {
         return name === generated?.name ? [] : { name, hostedName: name, spec, annotations };
       }),
       nodeLabels: node.labels,
-      stock: readStockProfiles(root, profileDirs),
+      stock: readStockProfiles(root, profileDirs, image),
       lastGood: store.state.pending ?? store.state.tuning,
-      ...this.#translateOptions(host),
+      skipSections,
+      ...this.#translateOptions({ ...host, imageVariableFiles: image?.variableFiles }),
     });
     if (choice.state !== 'resolved' || lacksOnlyPool(store.state, choice.tuning)) return choice;
     const tuning: PoolTuning = { ...choice.tuning, pool: this.#pool };

@@ -5,6 +5,7 @@ import uniqBy from 'lodash/uniqBy.js';
 import { splitArguments } from '../api/kernel-arguments.js';
 import { defaultTunedName } from '../api/names.js';
 import { AgentProfiles } from '../tuned/desired/choose.js';
+import { describeSections } from '../tuned/desired/devices.js';
 import { describeOverride, overrideOf, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
 import { isFatal, type NodeTuned, withSeverities } from '../tuned/desired/skips.js';
 import type { Translation } from '../tuned/desired/translate.js';
@@ -177,6 +178,7 @@ function changedSettings(
 function valuesOf(resolved: ResolvedRule | undefined, keys: readonly LayeredKey[]): Map<string, Value> {
   const translation = resolved?.translation ?? noProfile;
   const values = new Map(writtenIn(resolved?.resolution).map((one) => [nameOf(one), one]));
+  const faulty = new Set(translation.skips.map(({ section = '', key = '' }) => nameOf({ section, key })));
   for (const { contender, fate, by } of rulingsOn(translation, keys)) {
     const { key } = contender;
     const value: Value =
@@ -186,12 +188,19 @@ function valuesOf(resolved: ResolvedRule | undefined, keys: readonly LayeredKey[
             section: contender.section,
             key,
             value: contender.setting.value,
-            isSkipped: contender.value === undefined && !translation.unresolved.has(key),
+            isSkipped:
+              contender.idle !== undefined ||
+              (contender.value === undefined && (faulty.has(nameOf(contender)) || !translation.unresolved.has(key))),
           };
     if (contender.from === 'profile') values.delete(nameOf(value));
     if (fate === 'holds') values.set(addressKey(contender), value);
     // Only a node can tell whether the stronger one applies.
     else if (by.from === 'profile' && translation.unresolved.has(by.key)) values.set(nameOf(value), value);
+  }
+  // Another section, or another order, moves devices with no change to a line.
+  for (const { section, share } of translation.sources.values()) {
+    const yields = { section, key: 'leaves devices to', value: describeSections(share?.after ?? []) };
+    if (yields.value !== '') values.set(nameOf(yields), yields);
   }
   return values;
 }
@@ -229,7 +238,7 @@ function idleKeysOf(state: PoolState, pool: string, resolved: ResolvedRule | und
   ];
 }
 
-function nameOf({ section, key }: Value): string {
+function nameOf({ section, key }: Pick<Value, 'section' | 'key'>): string {
   return `${section}\n${key}`;
 }
 

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { nearest } from '../text/nearest.js';
+import { onNodeBackend } from '../tuned/plugins/on-node.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import { addressOf } from '../tuned/plugins/registry.js';
 import { rivalOf } from '../tuned/sysctl/cancelling.js';
@@ -32,7 +33,16 @@ export function narrowTo(whole: Explanation, asked: string, plugins: readonly Pl
   const dotted = sysctlAt(ids[0] ?? '') ?? name;
   const byLeaf = known.find((key) => key.endsWith(`.${name}`) || key.endsWith(`/${name}`));
   const meant = isSet ? undefined : (nearest(name, known) ?? nearest(dotted, known) ?? byLeaf ?? suggestSysctl(dotted));
-  return { ...shown, key: { name, set: isSet, meant } };
+  const unplaced = !isSet && ids[0]?.startsWith('/sys/') ? unplacedSections(whole, plugins) : [];
+  return { ...shown, key: { name, set: isSet, meant, ...(unplaced.length > 0 && { unplaced }) } };
+}
+
+function unplacedSections({ sections, types }: Explanation, plugins: readonly Plugin[]): string[] {
+  return Object.entries(sections).flatMap(([name, settings]) =>
+    Object.keys(settings).some((key) => addressOf(types[name] ?? '', key, '', plugins)?.backend === onNodeBackend)
+      ? name
+      : [],
+  );
 }
 
 /** The places that a name may stand for: as a path, as a sysctl, or as a key of some type of section. */

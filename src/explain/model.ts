@@ -95,6 +95,8 @@ export interface ShownSetting extends Pick<NodeSetting, 'live' | 'original' | 's
   readonly overrides: readonly ShownText[];
   readonly cancels?: readonly ShownText[];
   readonly unresolved?: string;
+  /** For a setting of each device, which ones, unless it is all. */
+  readonly devices?: string;
   readonly default?: true;
   readonly inEffect: boolean;
   /** Why it is not. */
@@ -126,7 +128,13 @@ export interface Explanation extends Pick<Question, 'cluster' | 'node' | 'pool' 
   /** Every key of every layer, weakest first. */
   readonly layers: readonly ShownLayerKey[];
   /** The one setting that was asked about, whether anything sets it, and otherwise the key that may have been meant. */
-  readonly key?: { readonly name: string; readonly set: boolean; readonly meant?: string };
+  readonly key?: {
+    readonly name: string;
+    readonly set: boolean;
+    readonly meant?: string;
+    /** For a path under `/sys` that nothing names, the sections whose files only the node can tell. */
+    readonly unplaced?: readonly string[];
+  };
   /** What a live node's agent says. */
   readonly report?: {
     /** It is about these Tuneds, in this boot. */

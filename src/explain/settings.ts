@@ -1,7 +1,8 @@
 import { defaultPool } from '../api/names.js';
 import type { NodeSetting } from '../api/values.js';
+import { describeShare } from '../tuned/desired/devices.js';
 import { describeContender, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
-import { entryFor, type Skip } from '../tuned/desired/skips.js';
+import { type Skip } from '../tuned/desired/skips.js';
 import { translate } from '../tuned/desired/translate.js';
 import { layersFrom } from '../tuned/desired/tuning.js';
 import { idleUnderNto } from '../tuned/layers/nto.js';
@@ -45,7 +46,7 @@ export class NodeSettings {
   readonly #losers = new Map<Author, Ruling<Contender>[]>();
   /** The layers' keys that the agent refuses, or that do not get past the Node Tuning Operator, and why. */
   readonly #idle = new Map<Author, string | undefined>();
-  /** By key, or by a whole section's entry. */
+  /** By section and key. */
   readonly #skips: ReadonlyMap<string, readonly Skip[]>;
   /** By address, or by key where there is none. */
   readonly #reported: ReadonlyMap<string, readonly NodeSetting[]>;
@@ -64,7 +65,7 @@ export class NodeSettings {
     const allows = isNto || allowsProgramKeys(account);
     const translation = translate(resolution, { plugins, allowsProgramKeys: allows });
     // TuneD itself applies what our agent skips.
-    this.#skips = indexBy(isNto ? [] : translation.skips, ({ key, entry }) => [key ?? entry ?? '']);
+    this.#skips = indexBy(isNto ? [] : translation.skips, ({ section = '', key }) => [`${section}\n${key ?? ''}`]);
     this.#reported = indexBy(account?.values?.settings ?? [], ({ key, backend, id }) => [
       backend === undefined || id === undefined ? key : addressKey({ backend, id }),
     ]);
@@ -140,6 +141,7 @@ export class NodeSettings {
         origin: texts.pop()?.origin ?? {},
         overrides: [...this.#stockUnder(setting), ...this.#beatenBy(setting, 'here'), ...texts],
         unresolved,
+        devices: contender?.from === 'profile' ? contender.share && describeShare(contender.share) : undefined,
         ...this.#standingOf(setting, this.#skipOf(section, key, setting)?.message),
         ...(layered ? { default: layered.isDefault, edit: layered.edit } : this.#editsOf(section, key, setting)),
       };
@@ -161,10 +163,10 @@ export class NodeSettings {
     return { current: isCurrent, complete: isCurrent && values !== undefined && !values.omitted, notes, others };
   }
 
-  /** A bad value may be blamed on the line of one of its variables. */
+  /** The kernel arguments are judged as a whole, outside any section. */
   #skipOf(section: string, key: string, setting: Setting): Skip | undefined {
-    const isOwn = ({ origin }: Skip): boolean => origin === setting.origin || this.#rulings.has(setting);
-    return this.#skips.get(entryFor('section', section))?.[0] ?? this.#skips.get(key)?.find(isOwn);
+    const [own] = this.#skips.get(`${section}\n`) ?? this.#skips.get(`${section}\n${key}`) ?? [];
+    return own ?? this.#skips.get(`\n${key}`)?.find(({ origin }) => origin === setting.origin);
   }
 
   #foundFor(author: Author): NodeSetting | undefined {
@@ -202,6 +204,7 @@ export class NodeSettings {
       (ruling && whyBeaten(ruling)) ??
       this.#idle.get(author) ??
       (one?.value === undefined ? skip : undefined) ??
+      (one?.from === 'profile' ? one.idle : undefined) ??
       (account && one && whyNotOnNode(account, one, found));
     const cancels = this.#beatenBy(author, 'elsewhere');
     return {

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { decodeText } from '../text/encoding.js';
 import { type HostFacts, type VariableFile, variablesFolder } from '../tuned/loader/host.js';
 import type { HostRoot } from './root.js';
+import { cpuFolder, readTopology, readUncores } from './topology.js';
 
-const cpuFolder = '/sys/devices/system/cpu';
 const maxVariableFiles = 256;
 const maxVariableFileBytes = 64 * 1024;
 
@@ -26,11 +26,11 @@ export async function readHostFacts(root: HostRoot, earlier?: HostFacts): Promis
     readVariableFiles(root),
   ]);
   const isSame = earlier?.cpuinfo !== undefined && onlineCpus !== undefined && earlier.onlineCpus === onlineCpus;
-  const facts = { onlineCpus, presentCpus, uname, cmdline, variableFiles };
+  const facts = { onlineCpus, presentCpus, uname, cmdline, variableFiles, uncores: await readUncores(root) };
   if (isSame) return { ...earlier, ...facts };
   const text = (await root.readText('/proc/cpuinfo').catch(() => undefined)) ?? '';
   const cpuinfo = text.trim() === '' ? undefined : text;
-  return { ...facts, cpuinfo, sockets: await readSockets(root), isVirtual: await readIsVirtual(root, text) };
+  return { ...facts, cpuinfo, ...(await readTopology(root)), isVirtual: await readIsVirtual(root, text) };
 }
 
 async function readUname(root: HostRoot): Promise<string | undefined> {
@@ -38,18 +38,6 @@ async function readUname(root: HostRoot): Promise<string | undefined> {
   const parts = await Promise.all(['ostype', 'hostname', 'osrelease', 'version'].map(read));
   // Kernels before 6.1 have no file for the machine.
   return parts.includes(undefined) ? undefined : [...parts, (await read('arch')) ?? machine()].join(' ');
-}
-
-async function readSockets(root: HostRoot): Promise<number[][] | undefined> {
-  const names = await root.namesIn(cpuFolder).catch(() => []);
-  const cpus = names.filter((name) => /^cpu\d+$/.test(name)).map((name) => Number(name.slice(3)));
-  const sockets = new Map<string, number[]>();
-  for (const cpu of cpus.toSorted((a, b) => a - b)) {
-    // An offline CPU has no topology.
-    const id = (await root.readFact(`${cpuFolder}/cpu${cpu}/topology/physical_package_id`)) ?? '';
-    if (/^\d+$/.test(id)) sockets.set(id, [...(sockets.get(id) ?? []), cpu]);
-  }
-  return sockets.size === 0 ? undefined : [...sockets.values()];
 }
 
 async function readIsVirtual(root: HostRoot, cpuinfo: string): Promise<boolean | undefined> {

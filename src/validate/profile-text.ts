@@ -4,6 +4,7 @@ import { typoFix } from '../text/nearest.js';
 import type { IniEntry, IniSection } from '../tuned/loader/ini.js';
 import { describeIniFault, isProfileName } from '../tuned/loader/load.js';
 import { controlKeys } from '../tuned/loader/merge.js';
+import { syntaxFaultOf } from '../tuned/loader/regex.js';
 import { pluginNames } from '../tuned/loader/stock.js';
 import { isTrue } from '../tuned/loader/text.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
@@ -68,6 +69,11 @@ function swallowedLine(
 }
 
 function* checkControl({ key, value, line }: IniEntry): Generator<Finding> {
+  const fault = key.endsWith('_regex') && !value.includes('${') ? syntaxFaultOf(value) : undefined;
+  if (fault !== undefined) {
+    const message = `${key} is ${quote(value)}, which is no regular expression (${fault}); correct it, and write ".*" for any text`;
+    yield finding('InvalidSetting', line, message);
+  }
   const isFlag = key === 'enabled' || key === 'replace' || key === 'prepend';
   if (!isFlag || isTrue(value) || /^(?:false|0|no|off)$/i.test(value)) return;
   yield finding('SurprisingControl', line, `TuneD takes ${key}=${quote(value)} for false; write "true" or "false"`);

@@ -8,7 +8,7 @@ import type { Envelope } from '../source/source.js';
 import { readAdminTuning, readTuning, type TuningReading } from '../source/tuning.js';
 import { sysctlsOf } from '../tuned/layers/stack.js';
 import { layeredKeysIn } from '../tuned/layers/tuned.js';
-import { openShiftDefault } from '../tuned/selection/pool.js';
+import { openShiftDefault, type StockText, stockFrom } from '../tuned/selection/pool.js';
 import { ClaimIndex } from '../validate/claims.js';
 import { indexBy, inputOf, type ReadInput } from '../validate/model.js';
 import { validate } from '../validate/validate.js';
@@ -24,6 +24,7 @@ export interface CheckSettings {
   readonly targetNamespace: string;
   readonly openshift?: boolean;
   readonly ignore?: readonly string[];
+  readonly stock?: readonly StockText[];
   /** A source's pool may have others, which are not given. Only the errors that hold whatever they say are found. */
   readonly isPartial?: boolean;
 }
@@ -71,12 +72,19 @@ function readingOf(configMap: TuningConfigMap): TuningReading {
 
 function problemsOf(
   inputs: readonly ReadInput[],
-  { openshift, ...options }: CheckSettings,
+  { openshift, stock, ...options }: CheckSettings,
   claims?: ClaimIndex,
 ): Problem[] {
   const workload = new Workload(inputs, claims?.all.length);
   const defaultTuned = openshift ? openShiftDefault : undefined;
-  const found = validate(inputs, { ...options, claims, workload, isNto: openshift, defaultTuned });
+  const found = validate(inputs, {
+    ...options,
+    stock: stockFrom(stock),
+    claims,
+    workload,
+    isNto: openshift,
+    defaultTuned,
+  });
   // No one source is to blame, so the caller goes by what it has found in the ConfigMap alone.
   if (workload.isSpent && (inputs.length > 1 || claims)) throw new Error('the work is past its limit');
   return [...found].flatMap(([source, findings]) => findings.map((finding) => ({ ...finding, source })));

@@ -16,10 +16,7 @@ export const twoSockets: HostFacts = {
   ...blankHost,
   onlineCpus: '0-6',
   presentCpus: '0-7',
-  sockets: [
-    [0, 2, 4, 6],
-    [1, 3, 5],
-  ],
+  sockets: { 0: [0, 2, 4, 6], 1: [1, 3, 5] },
   cpuinfo: 'processor\t: 0\nvendor_id\t: AuthenticAMD\nflags\t\t: fpu hypervisor\n',
   uname: 'Linux worker-1 6.1.0 #1 SMP x86_64',
   isVirtual: true,

@@ -24,6 +24,10 @@ agent:
   verifyInterval: 30s
   # Write keys that name a program for the kernel to run, such as kernel.modprobe.
   allowProgramKeys: false
+  # Types of section to leave alone, such as [cpu, scheduler].
+  skipSections: []
+  # Do not fall back on the image's stock profiles where a node has no TuneD.
+  nodeProfilesOnly: false
   # A Secret in kube-system with an OperatingSystemConfig. Whoever can write it has root on every node.
   configSecret: ""
   # An address that nodes reach without a Service. Set it if tuning must come before kube-proxy or the network plugin.

@@ -89,5 +89,7 @@ webhook:
     ensurerConfig: ""
     # Let nodes boot with keys that name a program, as the agent's value of this name does.
     allowProgramKeys: false
+    # Keep the image's stock profiles out of what nodes boot with, as the agent's value of this name does.
+    nodeProfilesOnly: false
     # The mutator doubles the webhook's threads, so this replaces resources.limits.memory for it. "" leaves that as it is.
     memoryLimit: 1536Mi

@@ -8,7 +8,7 @@ import { defaultTargetNamespace, statePath } from '../../api/names.js';
 import { lockHost } from '../../host/lock.js';
 import { HostPrograms } from '../../host/programs.js';
 import { HostRoot } from '../../host/root.js';
-import { stockProfilesIn } from '../../host/stock.js';
+import { readImageStock, stockProfilesIn, stockRootIn } from '../../host/stock.js';
 import { KubeClient } from '../../kube/client.js';
 import { loadAccess } from '../../kube/kubeconfig.js';
 import { lead, type Service } from '../../kube/leadership.js';
@@ -34,7 +34,15 @@ export async function agent(flags: AgentFlags, io: Io): Promise<ExitCode> {
     logger: createLogger(flags.logLevel ?? 'info'),
   };
   if (!host.dryRun) await lockHost(root);
-  const reconciler = new NodeReconciler({ ...host, store: await StateFile.open(host), profileDirs: flags.profileDir });
+  const stockRoot = stockRootIn(io.env);
+  const image = flags.nodeProfilesOnly || stockRoot === root.folder ? undefined : readImageStock(stockRoot);
+  const reconciler = new NodeReconciler({
+    ...host,
+    store: await StateFile.open(host),
+    image,
+    skipSections: flags.skipSections,
+    profileDirs: flags.profileDir,
+  });
   return (flags.revert ? revertNode : serve)(flags, io, host, reconciler);
 }
 

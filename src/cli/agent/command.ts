@@ -1,5 +1,7 @@
 import { defaultTargetNamespace } from '../../api/names.js';
 import { isLabelValue } from '../../api/syntax.js';
+import { typoFix } from '../../text/nearest.js';
+import { pluginNames } from '../../tuned/loader/stock.js';
 import * as shared from '../common/flags.js';
 import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 
@@ -18,6 +20,10 @@ const flags = [
     parse: (text: string) => text.split(/\s+/).filter(Boolean),
   }),
   shared.described(shared.profileDirFlag, "a folder of stock profiles, in place of the host's; may be repeated"),
+  shared.nodeProfilesOnlyFlag,
+  newFlag('--skip-sections <list>', 'leave these types of section alone, such as cpu,scheduler', {
+    parse: sectionTypes,
+  }),
   newFlag('--verify-interval <duration>', 'how often to check for drift', {
     parse: shared.positiveDuration,
     default: '30s',
@@ -54,6 +60,14 @@ export const agentCommand: Subcommand<AgentFlags> = {
     return (await import('./agent.js')).agent;
   },
 };
+
+function sectionTypes(text: string, earlier: readonly string[] = []): readonly string[] {
+  const types = text.match(/[^\s,[\]]+/g) ?? [];
+  const unknown = types.find((type) => !pluginNames.includes(type));
+  if (unknown === undefined) return [...earlier, ...types];
+  const fix = typoFix(unknown, pluginNames, `name some of ${pluginNames.join(', ')}.`);
+  return shared.refuseValue(`"${unknown}" is no type of section; ${fix}`);
+}
 
 function serviceName(text: string): string {
   if (/^[\w:.@\\-]+\.service$/.test(text)) return text;

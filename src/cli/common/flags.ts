@@ -109,6 +109,7 @@ export const pathsOperand = new Argument('[paths...]', 'files, folders, or "-" f
 export const filenameFlag = newFlag('-f, --filename <path>', 'the same as giving the path alone; may be repeated', {
   parse: collect,
 });
+export const nodeProfilesOnlyFlag = newFlag('--node-profiles-only', "do not use the image's stock profiles");
 export const profileDirFlag = newFlag(
   '--profile-dir <folder>',
   "a folder of TuneD's stock profiles, such as /usr/lib/tuned; may be repeated",

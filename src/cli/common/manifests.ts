@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import { defaultTunedName } from '../../api/names.js';
-import { stockProfilesIn } from '../../host/stock.js';
+import { localStockProfiles } from '../../host/stock.js';
 import { UsageError } from '../../runtime/errors.js';
 import { excerpt } from '../../text/findings.js';
 import { openShiftDefault, type PoolTuned } from '../../tuned/selection/pool.js';
@@ -21,6 +21,8 @@ export interface LoadOptions extends Defaults {
   readonly mayBeEmpty?: boolean;
   readonly openshift?: boolean;
   readonly profileDirs?: readonly string[];
+  /** Under which to look for the stock profiles that those lack. */
+  readonly stockRoot?: string;
   readonly target?: Surroundings['target'];
 }
 
@@ -30,7 +32,7 @@ export async function loadInputs(
   options: LoadOptions,
 ): Promise<{ inputs: readonly FileInput[]; surroundings: Surroundings; othersOf: FileContents['othersOf'] }> {
   if (paths.length === 0) throw new UsageError('name a file or a folder, or "-" for standard input');
-  const stock = (options.profileDirs ?? []).flatMap(stockProfilesIn);
+  const stock = localStockProfiles(options.profileDirs, options.stockRoot);
   const files: FileContents[] = [];
   for (const { path, isIncidental, namespace } of options.files ?? findFiles(paths)) {
     const bytes = await readInput(path, options.stdin, maxStreamBytes);

@@ -2,10 +2,11 @@ import { defaultNodePoolLabel } from '../../api/names.js';
 import { explain, isFailure } from '../../explain/explain.js';
 import { fromFiles } from '../../explain/from-files.js';
 import type { Question } from '../../explain/model.js';
-import { stockProfilesIn } from '../../host/stock.js';
+import { localStockProfiles, stockRootIn } from '../../host/stock.js';
 import { printable, UsageError } from '../../runtime/errors.js';
 import { loadInputs } from '../common/manifests.js';
 import { formatData } from '../common/output.js';
+import { noteMissingStock } from '../common/stock.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { painterFor, sayProblems } from '../common/terminal.js';
 import type { ExplainFlags } from './command.js';
@@ -17,6 +18,8 @@ export async function explainNode(flags: ExplainFlags, io: Io, key?: string): Pr
   if (flags.output) io.stdout.write(formatData(explanation, flags.output));
   else io.stdout.write(explanationView(explanation, painterFor(io.stdout, io.env)));
   sayProblems(io, explanation.problems);
+  const specs = question.tuneds.map(({ spec }) => spec);
+  if (flags.node === undefined && !question.isNto) noteMissingStock(io, specs, question.stock);
   return isFailure(explanation) ? exit.findings : exit.fine;
 }
 
@@ -34,6 +37,7 @@ async function askFiles(flags: ExplainFlags, io: Io): Promise<Question> {
     namespace,
     openshift,
     profileDirs,
+    stockRoot: stockRootIn(io.env),
     clusterLabels: flags.clusterLabels,
   };
   const { inputs, surroundings } = await loadInputs(filename, options);
@@ -48,7 +52,7 @@ async function askFiles(flags: ExplainFlags, io: Io): Promise<Question> {
 }
 
 async function askCluster(node: string, flags: ExplainFlags, io: Io): Promise<Question> {
-  const stock = (flags.profileDir ?? []).flatMap(stockProfilesIn);
+  const stock = localStockProfiles(flags.profileDir, stockRootIn(io.env));
   const { liveQuestion } = await import('./live.js');
   return { ...(await liveQuestion(node, flags, io)), stock };
 }

@@ -11,7 +11,9 @@ import type {
   ShownSetting,
   ShownText,
 } from '../../explain/model.js';
+import { describeSections } from '../../tuned/desired/devices.js';
 import { describeLayer } from '../../tuned/layers/stack.js';
+import { onNodeBackend } from '../../tuned/plugins/on-node.js';
 import { type Colour, type Paint, visible } from '../common/terminal.js';
 
 /** Its text may hold anything. It is made safe in one place, as it is printed. */
@@ -74,15 +76,21 @@ function wholeBlocks(explanation: Explanation): Line[][] {
   ];
 }
 
-function keyBlocks(explanation: Explanation, { name, set, meant }: NonNullable<Explanation['key']>): Line[][] {
+function keyBlocks(
+  explanation: Explanation,
+  { name, set, meant, unplaced }: NonNullable<Explanation['key']>,
+): Line[][] {
   const { variables, layers, report, includes } = explanation;
   const settings = [...Object.entries(variables), ...settingsIn(explanation)];
   const texts = settings.flatMap(([, one]) => [one, ...one.overrides, ...(one.cancels ?? [])]);
   const isTold = ({ layer }: ShownLayerKey): boolean => texts.some(({ origin }) => origin.layer === layer);
   const hasUnread = ({ state, includes: nested }: ShownInclude): boolean =>
     state === 'unresolved' || nested.some(hasUnread);
-  const doubt =
-    !report?.complete && includes.some(hasUnread) ? ', unless a stock profile does that is not in --profile-dir' : '';
+  const doubts = [
+    !report?.complete && includes.some(hasUnread) && 'a stock profile does that is not in --profile-dir',
+    unplaced && `a key of ${describeSections(unplaced)} leads to it on the node`,
+  ].filter(Boolean);
+  const doubt = doubts.length === 0 ? '' : `, unless ${doubts.join(', or ')}`;
   const unset: Line = [
     0,
     `Nothing sets ${name}${doubt}${meant === undefined ? '' : `; did you mean "${meant}"?`}`,
@@ -170,10 +178,11 @@ function sectionLines(name: string, { sections, types, controls }: Explanation):
 }
 
 function settingLines([key, setting]: readonly [string, ShownSetting]): Line[] {
-  const { value, text, overrides, cancels = [], unresolved, why, edit, routeEdit } = setting;
+  const { value, text, overrides, cancels = [], unresolved, devices, why, edit, routeEdit } = setting;
   const beaten = (verb: string, one: ShownText): string =>
     `${one.agrees ? 'agrees with' : verb} ${one.key === undefined ? '' : `${one.key} = `}${one.text} ${fromLine(one)}`;
   const details = [
+    devices !== undefined && `on ${devices}`,
     liveLine(setting),
     fromLine(setting),
     text !== undefined && `written as ${text}`,
@@ -191,7 +200,9 @@ function fromLine(one: Pick<ShownText, 'origin' | 'default'>): string {
 }
 
 function reportedLines({ key, wanted, state, why, from, isVolatile, ...found }: NodeSetting): Line[] {
-  const head = wanted === undefined ? key : `${key} = ${wanted}`;
+  // Such an id names the section too.
+  const name = found.backend === onNodeBackend ? (found.id ?? key) : key;
+  const head = wanted === undefined ? name : `${name} = ${wanted}`;
   const origin =
     from && fromLine({ origin: { ...from, source: undefined, file: from.source }, default: from.isDefault });
   return [

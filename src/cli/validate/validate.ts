@@ -1,9 +1,11 @@
 import type { Severity } from '../../api/problem.js';
+import { stockRootIn } from '../../host/stock.js';
 import { holdsLayer } from '../../validate/files/model.js';
 import { validateFiles } from '../../validate/files/report.js';
 import { ignoredRules } from '../common/ignored-rules.js';
 import { findingsView, loadInputs } from '../common/manifests.js';
 import { formatData } from '../common/output.js';
+import { noteMissingStock } from '../common/stock.js';
 import { type ExitCode, exit, type Io, packageVersion } from '../common/subcommand.js';
 import { counted, painterFor } from '../common/terminal.js';
 import type { ValidateFlags } from './command.js';
@@ -15,6 +17,7 @@ export async function validatePaths(flags: ValidateFlags, io: Io, paths: readonl
   const { inputs, surroundings } = await loadInputs([...filename, ...paths], {
     ...flags,
     profileDirs,
+    stockRoot: stockRootIn(io.env),
     stdin: io.stdin,
   });
   const findings = validateFiles(inputs, { ...surroundings, targetNamespace: flags.targetNamespace, ignore });
@@ -36,5 +39,7 @@ export async function validatePaths(flags: ValidateFlags, io: Io, paths: readonl
     const checked = `${counted(summary.tuneds, 'Tuned')}${layers === 0 ? '' : ` and ${counted(layers, 'layer')}`} in ${counted(summary.files, 'file')}`;
     io.stdout.write(inputs.length === 0 ? 'no tuning found\n' : `${checked}: ${counts.join(', ') || 'fine'}\n`);
   }
+  const specs = inputs.flatMap(({ manifests }) => manifests.map(({ spec }) => spec));
+  if (!surroundings.isNto) noteMissingStock(io, specs, surroundings.stock);
   return summary.errors > 0 || (flags.strict && summary.warnings > 0) ? exit.findings : exit.fine;
 }

@@ -21,6 +21,7 @@ const flags = [
     shared.allowProgramKeysFlag,
     'let nodes boot with keys that name a program, such as kernel.modprobe',
   ),
+  shared.nodeProfilesOnlyFlag,
   shared.openshiftFlag,
   shared.ignoreFlag,
   shared.targetNamespaceFlag,

@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { packageProfilesIn, stockRootIn } from '../../host/stock.js';
 import { InformerGroup } from '../../kube/informer-group.js';
 import { tuningEnsurer } from '../../mutator/boot-tuning/ensurer.js';
 import { Planners } from '../../mutator/boot-tuning/planners.js';
@@ -45,9 +46,11 @@ export async function webhook(flags: WebhookFlags, io: Io): Promise<ExitCode> {
   caches?.start(watching.signal);
   await Promise.race([caches?.filled(shutdown), sleep(clock, cacheWaitMs, shutdown)]);
 
-  const checking = { threads, clock, logger, settings: { targetNamespace, openshift, ignore } };
+  // The Node Tuning Operator brings other texts under the same names.
+  const stock = openshift || flags.nodeProfilesOnly ? [] : packageProfilesIn(stockRootIn(io.env));
+  const checking = { threads, clock, logger, settings: { targetNamespace, openshift, ignore, stock } };
   const allowsProgramKeys = flags.allowProgramKeys === true;
-  const tuning = tuningEnsurer({ cache, planners, settings: { allowsProgramKeys, openshift } });
+  const tuning = tuningEnsurer({ cache, planners, settings: { allowsProgramKeys, openshift, stock } });
   const mutator = controlPlaneMutator({ ensurers: [...declared, tuning], client, clock, logger });
   const server = new AdmissionServer({
     routes: new Map<string, WebhookRoute>([

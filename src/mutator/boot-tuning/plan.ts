@@ -6,7 +6,7 @@ import { type Assignment, layersFrom, overlay, type TuningPart } from '../../tun
 import { settle } from '../../tuned/layers/precedence.js';
 import { quoteName } from '../../tuned/loader/text.js';
 import { builtInPlugins } from '../../tuned/plugins/registry.js';
-import { openShiftDefault, type Rule, rulesOf } from '../../tuned/selection/pool.js';
+import { openShiftDefault, type Rule, rulesOf, type StockText, stockFrom } from '../../tuned/selection/pool.js';
 import { alternativesOf, fewestLabelsFor, select } from '../../tuned/selection/select.js';
 import { zeroedBy } from '../../tuned/sysctl/cancelling.js';
 import { parseSysctlConf, sysctlAt } from '../../tuned/sysctl/conf.js';
@@ -22,6 +22,7 @@ import {
 export interface BlockOptions {
   readonly allowsProgramKeys: boolean;
   readonly openshift?: boolean;
+  readonly stock?: readonly StockText[];
 }
 
 /** Plain data, since it crosses to another thread. */
@@ -66,10 +67,13 @@ export function planBlock(request: BlockRequest): BlockPlan {
   }
 }
 
-function possibleNodesIn(cluster: ClusterInputs, { pool, allowsProgramKeys, openshift }: BlockRequest): PossibleNode[] {
+function possibleNodesIn(
+  cluster: ClusterInputs,
+  { pool, allowsProgramKeys, openshift, stock }: BlockRequest,
+): PossibleNode[] {
   const tuneds = [...nodeTunedsOf(cluster), ...(openshift ? [{ ...openShiftDefault, annotations: {} }] : [])];
   const layers = layersFrom(stableLayersOf(cluster, pool), allowsProgramKeys);
-  const profiles = new AgentProfiles(tuneds, [], { plugins: builtInPlugins, allowsProgramKeys });
+  const profiles = new AgentProfiles(tuneds, stockFrom(stock), { plugins: builtInPlugins, allowsProgramKeys });
   return possibleWinners(rulesOf(tuneds), pool).map((rule) => {
     const outcome = profiles.under(rule);
     const fatal = outcome.rated.find(isFatal);

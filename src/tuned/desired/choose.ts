@@ -7,17 +7,23 @@ import { Budget } from '../loader/budget.js';
 import type { HostFacts } from '../loader/host.js';
 import type { Library, Origin, ProfileFile, Resolution } from '../loader/model.js';
 import { resolveProfile } from '../loader/resolve.js';
-import { isStockProfile, openShiftBases } from '../loader/stock.js';
+import { isStockProfile } from '../loader/stock.js';
 import { quoteName } from '../loader/text.js';
 import { libraryOf, profilesOf, type Rule, rulesOf, type TunedProfileFile } from '../selection/pool.js';
 import { select } from '../selection/select.js';
 import { emptiedFiles, hostFilesOf } from './host-files.js';
 import { loadingSkips, straySkips, undefinedVariables, unevaluatedVariables } from './loading.js';
+import { withoutSections } from './skipped-sections.js';
 import { describeOrigin, isFatal, type NodeTuned, type RatedSkip, type Skip, withSeverities } from './skips.js';
 import { type TranslateOptions, type Translation, translate } from './translate.js';
 import { type Diagnostic, noTuning, type Tuning } from './tuning.js';
 
-export interface ChoiceInput extends TranslateOptions {
+interface AgentOptions extends TranslateOptions {
+  /** The types of section to leave alone. */
+  readonly skipSections?: readonly string[];
+}
+
+export interface ChoiceInput extends AgentOptions {
   readonly tuneds: readonly NodeTuned[];
   readonly nodeLabels: StringMap;
   /** Of two with one name, the first outranks. */
@@ -105,9 +111,9 @@ export class AgentProfiles {
   readonly #custom: ReadonlyMap<string, readonly TunedProfileFile[]>;
   readonly #skipsIn = memoize((file: ProfileFile) => [...this.#conflictsOf(file), ...straySkips(file)]);
   readonly #library: Library;
-  readonly #options: TranslateOptions;
+  readonly #options: AgentOptions;
 
-  constructor(tuneds: readonly NodeTuned[], stock: readonly ProfileFile[], options: TranslateOptions) {
+  constructor(tuneds: readonly NodeTuned[], stock: readonly ProfileFile[], options: AgentOptions) {
     this.#tuneds = tuneds;
     const custom = tuneds.flatMap(profilesOf).map(withLines);
     this.#custom = new Map(Object.entries(groupBy(custom, 'name')));
@@ -115,12 +121,13 @@ export class AgentProfiles {
     this.#library = {
       ...libraryOf(custom, stock, options.plugins),
       shadowed: new Map(Object.entries(groupBy(stock, 'name')).map(([name, files]) => [name, files.slice(1)])),
-      isOnHost: (name) => options.host === undefined && isStockProfile(name) && !openShiftBases.includes(name),
+      isOnHost: (name) => options.host === undefined && isStockProfile(name),
     };
   }
 
   resolve(names: string, budget: Budget = new Budget()): Resolution {
-    return resolveProfile(names, this.#library, budget, this.#options.host);
+    const { host, skipSections = [] } = this.#options;
+    return withoutSections(resolveProfile(names, this.#library, budget, host), skipSections);
   }
 
   /** What a rule's `profile` comes to. With a fatal skip, the rest is what would hold if that were mended. */

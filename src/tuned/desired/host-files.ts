@@ -1,5 +1,6 @@
 import differenceBy from 'lodash/differenceBy.js';
 import { excerpt } from '../../text/findings.js';
+import { inImage } from '../loader/host.js';
 import type { Include, ProfileFile, Resolution } from '../loader/model.js';
 import { addressKey } from '../plugins/plugin.js';
 import { entryFor, type Skip } from './skips.js';
@@ -14,7 +15,7 @@ export function hostFilesOf({ files, variablesFile }: Resolution): HostFile[] | 
       return hostFileOf(file);
     return sections.get('main')?.entries.get('include')?.value ? { ...hostFileOf(file), onlyIncludes: true } : [];
   });
-  return variablesFile?.definesAny ? [...profiles, { name: variablesFile.path, path: variablesFile.path }] : profiles;
+  return variablesFile?.source ? [...profiles, { name: variablesFile.path, path: variablesFile.source }] : profiles;
 }
 
 /**
@@ -29,7 +30,8 @@ export function emptiedFiles(last: Tuning, resolution: Resolution, next: readonl
   const dropsKeys = (): boolean => differenceBy(last.assignments, next, addressKey).length > 0;
   const reliedOn = last.hostFiles ?? files.filter((file) => isBlank(file) && dropsKeys()).map(hostFileOf);
   const isEmptied = ({ name, path, onlyIncludes }: HostFile): boolean => {
-    const heirs = present.filter((one) => one.name === name);
+    // The image's defaults are no heir to variables that somebody has set on the node.
+    const heirs = present.filter((one) => one.name === name && (one.path === path || one.path !== inImage(name)));
     const isLoaded = files.some((file) => isStock(file) && file.originAt(1).source === path);
     if (isLoaded) return !heirs.some((one) => one.path === path && (onlyIncludes || !one.onlyIncludes));
     // Another folder or a Tuned may have taken its place, unless that includes the very file that has gone.

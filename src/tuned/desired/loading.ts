@@ -8,7 +8,7 @@ import { entryFor, keySkip, mayBringArguments, type Skip } from './skips.js';
 
 const maxStrays = 20;
 
-const supply = "install TuneD's profiles on the node, or give the agent --profile-dir";
+const supply = "use the agent's image, install the tuned package, or give the agent --profile-dir";
 
 /** What the loader refused, could not read or passed over. */
 export function loadingSkips(names: string, resolution: Resolution, library: Library): Skip[] {
@@ -47,7 +47,7 @@ function unreadSkip({ kind, name, origin, why }: Unread): Skip {
   if (kind === 'namesake' && openShiftBases.includes(name)) return absentBase(name, origin);
   const quoted = quoteName(name);
   const message = {
-    stock: `each node must have the stock profile ${quoted}, in TuneD's folders or the agent's --profile-dir; give --profile-dir here to check its text`,
+    stock: `the stock profile ${quoted} is not checked, since its text is not here; give its folder with --profile-dir`,
     namesake: `${quoted} includes its own name, and no stock profile has it; ${supply}`,
     unnamed: `the include ${quoted} is skipped: ${why}; write the profile's name itself`,
     variables: `the variables in ${quoted} are skipped: ${why}; define them in [variables]`,
@@ -83,10 +83,11 @@ function straysIn(file: ProfileFile, name: 'main' | 'variables'): IniEntry[] {
   return strays.slice(0, maxStrays).filter((entry) => !isShared(entry));
 }
 
-/** A value that uses such a variable has a skip of its own, but a command or an assertion is there for what it does. */
+/** A value that uses such a variable has a skip of its own. But an assertion, or an admin's command, is there for what it does. */
 export function unevaluatedVariables({ variables }: Resolution): Skip[] {
   return [...variables].flatMap(([name, { text, unknowable, origin }]): Skip[] => {
-    if (unknowable === undefined || !/\$\{f:(?:exec|assertion)/.test(text)) return [];
+    const hasEffect = text.includes('${f:assertion') || (text.includes('${f:exec') && origin.tuned !== undefined);
+    if (unknowable === undefined || !hasEffect) return [];
     const message = `the variable ${quoteName(name)} is not evaluated: ${unknowable}; correct that, or remove it`;
     return [harmless('setting', origin, message)];
   });

@@ -3,13 +3,13 @@ import type { Author } from '../../api/values.js';
 import { excerpt } from '../../text/findings.js';
 import { addressOfSysctl, type Contender, type Ruling, settle } from '../layers/precedence.js';
 import { describeLayer, fleetTuningOf, inOrderOfStrength, type LayeredKey } from '../layers/stack.js';
-import type { Origin, Setting } from '../loader/model.js';
+import type { Origin } from '../loader/model.js';
 import { quoteName, unquote } from '../loader/text.js';
-import type { Translation } from './translate.js';
+import type { AssignmentSource, Translation } from './translate.js';
 
 /** A contender, with where it was written. */
 export type Traced<Key extends LayeredKey = LayeredKey> = Contender & { readonly key: string } & (
-    | { readonly from: 'profile'; readonly section: string; readonly setting: Setting }
+    | ({ readonly from: 'profile' } & AssignmentSource)
     | { readonly from: 'layer'; readonly layered: Key }
   );
 

@@ -20,6 +20,8 @@ export interface Skip {
   /** The cause and the fix. */
   readonly message: string;
   readonly key?: string;
+  /** The name of the section that has that key. */
+  readonly section?: string;
   /** The entry of the accept annotation that makes it harmless, if any can. */
   readonly entry?: string;
   /** It may be a slip that has cost the profile kernel arguments. While it is an error, they are unknown. */

@@ -1,4 +1,3 @@
-import pick from 'lodash/pick.js';
 import { excerpt, quote } from '../../text/findings.js';
 import { nearest, typoFix } from '../../text/nearest.js';
 import { hostConditionOf } from '../loader/conditions.js';
@@ -6,10 +5,11 @@ import type { HostFacts } from '../loader/host.js';
 import type { Origin, Resolution, Section, Setting } from '../loader/model.js';
 import { inOrderOfApplying } from '../loader/resolve.js';
 import { leftoverIn, quoteName, unquote } from '../loader/text.js';
-import { type Instance, onNodeBackend } from '../plugins/on-node.js';
+import { onNodeBackend } from '../plugins/on-node.js';
 import { type Option, optionOf, type Plugin } from '../plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../plugins/registry.js';
 import { lineBreakIn } from '../refusals.js';
+import { type DeviceShare, shareAfter } from './devices.js';
 import { entryFor, keySkip, mayBringArguments, type Skip } from './skips.js';
 import type { Assignment, Tuning } from './tuning.js';
 
@@ -28,10 +28,16 @@ export interface Translation extends Pick<Tuning, 'assignments' | 'cmdline'> {
   readonly sources: ReadonlyMap<Assignment, AssignmentSource>;
 }
 
-interface AssignmentSource {
+export interface AssignmentSource {
   readonly section: string;
   readonly setting: Setting;
+  /** For a setting of each device, which ones its section has. */
+  readonly share?: DeviceShare;
+  /** Why it reaches no device on any node. */
+  readonly idle?: string;
 }
+
+const deviceKeys = ['devices', 'devices_udev_regex'];
 
 /** What a translation goes by, and what it has come to so far. */
 interface Draft extends TranslateOptions, Pick<Resolution, 'variables'> {
@@ -39,9 +45,7 @@ interface Draft extends TranslateOptions, Pick<Resolution, 'variables'> {
   readonly unresolved: Map<string, string>;
   readonly sources: Map<Assignment, AssignmentSource>;
   /** The sections so far that have devices. */
-  readonly instances: Instance[];
-  /** By type, why it cannot be told which devices are left. */
-  readonly doubts: Map<string, string>;
+  readonly shares: DeviceShare[];
 }
 
 /** What a resolved profile's sections ask of a node through their plugins, and what of that the agent will not do. */
@@ -52,10 +56,13 @@ export function translate({ sections, variables, cmdline }: Resolution, options:
     skips: [],
     unresolved: new Map(),
     sources: new Map(),
-    instances: [],
-    doubts: new Map(),
+    shares: [],
   };
-  for (const section of inOrderOfApplying(sections.values())) addSection(draft, section);
+  for (const section of inOrderOfApplying(sections.values())) {
+    const own: Skip[] = [];
+    addSection({ ...draft, skips: own }, section);
+    for (const skip of own) draft.skips.push({ ...skip, section: section.name });
+  }
   const { sources, skips, unresolved } = draft;
   return { assignments: [...sources.keys()], sources, skips, unresolved, cmdline: cmdlineOf(draft, cmdline) };
 }
@@ -68,9 +75,10 @@ function addSection(draft: Draft, section: Section): void {
   if (undecided !== undefined)
     skipSection(draft, section, `${undecided}; correct its uname_regex or cpuinfo_regex, or remove it`);
   skipControls(draft, section, plugin);
-  const { instance, doubt } = instanceOf(draft, section, plugin);
   // Away from a node, a section that may not apply has its values checked, but gives none.
   const guess = host ? undefined : (hostConditionOf(section) ?? controls.get('priority')?.unresolved);
+  const share = plugin.devices && shareOf(draft, section, (undecided ?? guess) !== undefined);
+  const instance = share?.instance ?? { type, name: section.name };
 
   for (const [key, setting] of settings) {
     const proper = properPluginFor(type, key, plugins);
@@ -84,7 +92,7 @@ function addSection(draft: Draft, section: Section): void {
     else {
       const value = undecided ? {} : valueOf(draft, key, setting, option);
       const isPlaced = option.backend !== onNodeBackend;
-      const why = setting.unresolved ?? undecided ?? guess ?? (isPlaced ? undefined : doubt);
+      const why = setting.unresolved ?? undecided ?? guess ?? (isPlaced ? undefined : share?.doubt);
       if (why !== undefined) draft.unresolved.set(key, why);
       const assignment = {
         key,
@@ -93,25 +101,28 @@ function addSection(draft: Draft, section: Section): void {
         ...(why ? {} : value),
         ...(!isPlaced && { instance }),
       };
-      draft.sources.set(assignment, { section: section.name, setting });
+      const lack = option.isPerDevice ? share?.lack : undefined;
+      // A stock profile loses nothing by this that it would have under TuneD.
+      if (lack !== undefined && setting.origin.tuned !== undefined)
+        skips.push(keySkip(key, setting.origin, `${quoteName(key)} has no effect: ${lack}`, 'harmless'));
+      const idle = !isPlaced && share?.isFaulty ? share.doubt : lack;
+      draft.sources.set(assignment, { section: section.name, setting, idle, ...(option.isPerDevice && { share }) });
     }
   }
 }
 
-/** `doubt` is why its devices cannot be told. That holds for the sections after it too, which get what it leaves. */
-function instanceOf(draft: Draft, section: Section, plugin: Plugin): { instance: Instance; doubt?: string } {
-  const { name, type, controls } = section;
-  if (plugin.devices === undefined) return { instance: { type, name } };
-  const [names, udevRegex] = ['devices', 'devices_udev_regex'].map((key) => {
+function shareOf(draft: Draft, { name, type, controls }: Section, isConditional: boolean): DeviceShare {
+  const [names, udevRegex] = deviceKeys.map((key) => controls.get(key)?.value);
+  const [doubtful] = deviceKeys.flatMap((key) => {
     const setting = controls.get(key);
-    if (setting !== undefined && !checkUsable(draft, key, setting, 'leaves its devices unknown'))
-      draft.doubts.set(type, setting.unresolved ?? `the ${key} of [${excerpt(name)}] cannot be known`);
-    return setting?.value;
+    if (setting === undefined || checkUsable(draft, key, setting, 'leaves its devices unknown')) return [];
+    const isFaulty = setting.unresolved === undefined || doubtOf(draft, setting) !== undefined;
+    return { isFaulty, doubt: (!isFaulty && setting.unresolved) || `the ${key} of [${excerpt(name)}] cannot be known` };
   });
-  const earlier = draft.instances.filter((one) => one.type === type).map((one) => pick(one, 'names', 'udevRegex'));
-  const instance = { type, name, names, udevRegex, earlier: earlier.length === 0 ? undefined : earlier };
-  draft.instances.push(instance);
-  return { instance, doubt: draft.doubts.get(type) };
+  const earlier = draft.shares.filter(({ instance }) => instance.type === type);
+  const share = shareAfter(earlier, { instance: { type, name, names, udevRegex }, isConditional, ...doubtful });
+  draft.shares.push(share);
+  return share;
 }
 
 /** The kernel arguments are known only as a whole, but a fault is told of the part that has it. */

@@ -1,9 +1,11 @@
 import difference from 'lodash/difference.js';
 import intersection from 'lodash/intersection.js';
 import { quote } from '../../text/findings.js';
+import { wildcardPattern } from '../wildcard.js';
 import { Abort, type Budget } from './budget.js';
 import { cpusInMask, maskOf, packCpuList, unpackCpuList } from './cpu-list.js';
 import type { HostFacts } from './host.js';
+import { lscpuOf } from './lscpu.js';
 import { search } from './regex.js';
 import { strip } from './text.js';
 
@@ -16,14 +18,14 @@ type CallResult =
   | { readonly state: 'unresolved'; readonly why: string; readonly unknowable?: string };
 
 /** One of TuneD's `${f:…}` functions. */
-type Builtin = (args: readonly string[], budget: Budget) => CallResult;
+type Builtin = (args: readonly string[], budget: Budget, host?: HostFacts) => CallResult;
 
 const badArguments: CallResult = { state: 'arguments' };
 const unknowable = (why: string): CallResult => ({ state: 'unresolved', why, unknowable: why });
 const lacks = (file: string): CallResult => unknowable(`the node's ${file} cannot be read`);
 
 function taking(count: number, call: Builtin): Builtin {
-  return (args, budget) => (args.length === count ? call(args, budget) : badArguments);
+  return (args, budget, host) => (args.length === count ? call(args, budget, host) : badArguments);
 }
 
 function onInteger(convert: (number: bigint) => bigint): Builtin {
@@ -53,52 +55,48 @@ function halve(number: bigint): bigint {
   return floor + (number & floor & 1n);
 }
 
-/** `choices` are pairs of a pattern and a result, and then perhaps a fallback. */
-function firstMatch(choices: readonly string[], text: string, kind: 'text' | 'fact', budget: Budget): CallResult {
+/** `choices` are pairs of a pattern and a result, and then perhaps a fallback. `matches` may say why it has no answer. */
+function firstMatch(choices: readonly string[], matches: (pattern: string) => boolean | string): CallResult {
   for (let at = 0; ; at += 2) {
     const [pattern = '', result] = choices.slice(at, at + 2);
     if (result === undefined) return pattern;
-    const matches = search(pattern, text, kind, budget);
-    if (matches !== false) return matches === true ? result : unknowable(matches);
+    const answer = matches(pattern);
+    if (answer !== false) return answer === true ? result : unknowable(answer);
   }
 }
 
-const builtins: ReadonlyMap<string, Builtin> = new Map<string, Builtin>([
-  ['strip', (args) => (args.length === 0 ? badArguments : strip(args.join('')))],
-  ['kb2s', onInteger((number) => number * 2n)],
-  ['s2kb', onInteger(halve)],
-  ['assertion', assertion(true)],
-  ['assertion_non_equal', assertion(false)],
-  ['cpulist_unpack', onCpuList((cpus) => cpus.join(','))],
-  ['cpulist_pack', onCpuList(packCpuList)],
-  ['cpulist2hex', onCpuList(maskOf)],
-  ['hex2cpulist', taking(1, ([mask = ''], budget) => cpusInMask(mask, budget).join(','))],
-  ['regex_search_ternary', taking(4, ([text = '', ...choices], budget) => firstMatch(choices, text, 'text', budget))],
-  [
-    'exec',
-    () => ({ state: 'unresolved', why: 'it runs a command on the node', unknowable: 'the agent never runs exec' }),
-  ],
-]);
+/** For `devices=`, where the empty list would mean all. */
+function deviceList(names: readonly string[]): string {
+  return names.join(',') || 'none';
+}
+
+const cpuDevices = (cpus: readonly number[]): string => deviceList(cpus.map((cpu) => `cpu${cpu}`));
 
 type HostFunction = (args: readonly string[], host: HostFacts, budget: Budget) => CallResult;
+
+const needsNode: CallResult = { state: 'unresolved', why: 'depends on the node' };
+
+function onHost(call: HostFunction): Builtin {
+  return (args, budget, host) => (host === undefined ? needsNode : call(args, host, budget));
+}
 
 /** TuneD joins the arguments with two commas, which end a mask, except in `cpulist_online`. */
 function onCpus(
   kind: 'online' | 'present',
   separator: string,
   format: (listed: number[], ofHost: number[]) => string,
-): HostFunction {
-  return (args, host, budget) => {
+): Builtin {
+  return onHost((args, host, budget) => {
     const ofHost = host[`${kind}Cpus`];
     if (ofHost === undefined) return lacks(`/sys/devices/system/cpu/${kind}`);
     return format(unpackCpuList(args.join(separator), budget), unpackCpuList(ofHost, budget));
-  };
+  });
 }
 
 const isolatedCores: HostFunction = ([reserved = '1', ...rest], { sockets }, budget) => {
   if (rest.length > 0 || !/^\d+$/.test(reserved)) return badArguments;
   if (sockets === undefined) return lacks('CPU topology');
-  const isolated = sockets.flatMap((cpus) => cpus.slice(Number(reserved)));
+  const isolated = Object.values(sockets).flatMap((cpus) => cpus.slice(Number(reserved)));
   budget.spend(isolated.length * 10);
   return isolated.toSorted((a, b) => a - b).join(',');
 };
@@ -111,30 +109,95 @@ const virtCheck: HostFunction = ([ifVirtual, otherwise, ...rest], { isVirtual })
 
 const cpuinfoCheck: HostFunction = (args, { cpuinfo }, budget) => {
   if (args.length < 2) return badArguments;
-  return cpuinfo === undefined ? lacks('/proc/cpuinfo') : firstMatch(args, cpuinfo, 'fact', budget);
+  return cpuinfo === undefined
+    ? lacks('/proc/cpuinfo')
+    : firstMatch(args, (one) => search(one, cpuinfo, 'fact', budget));
 };
 
-/** The functions that only a node can evaluate. The agent lacks those that need more of it than its facts. */
-const hostFunctions: ReadonlyMap<string, HostFunction | undefined> = new Map([
-  ['calc_isolated_cores', isolatedCores],
-  ['cpuinfo_check', cpuinfoCheck],
+/** A pattern that asks for a line which the node's files do not give must not pass for one that fails. */
+const lscpuCheck: HostFunction = (args, host, budget) => {
+  if (args.length < 2) return badArguments;
+  if (host.cpuinfo === undefined) return lacks('/proc/cpuinfo');
+  const lscpu = lscpuOf(host, budget);
+  return firstMatch(args, (pattern) => {
+    const words = pattern.replace(/\\s[*+]?/g, ' ').replaceAll('\\', '');
+    const label = /NUMA node[^(]/.exec(words)?.[0] ?? lscpu.lacks.find((one) => words.includes(one));
+    const doubt = label !== undefined && `the node's files do not give lscpu's line with ${quote(label)}`;
+    return search(pattern, lscpu.text, 'fact', budget) || doubt;
+  });
+};
+
+/** TuneD counts the CPUs that it may run on itself, which are those that the kernel has not isolated. */
+const housekeepingCount = onHost((_, { onlineCpus, isolatedCpus = '' }, budget) =>
+  onlineCpus === undefined
+    ? lacks('/sys/devices/system/cpu/online')
+    : String(difference(unpackCpuList(onlineCpus, budget), unpackCpuList(isolatedCpus, budget)).length),
+);
+
+/** Before Ice Lake the driver adds jitter. A processor of another maker has no such name. */
+const jitteryPmus = /^(?:|sandybridge|ivybridge|haswell|broadwell|skylake)$/;
+
+/** Each pattern is a package's number, or a glob. */
+function inPackages<T>(
+  patterns: readonly string[],
+  byPackage: Readonly<Record<string, readonly T[]>>,
+  budget: Budget,
+): T[] {
+  const tests = patterns.map((pattern) => wildcardPattern(strip(pattern).replace(/^0+(?=\d+$)/, '')));
+  const found = Object.entries(byPackage).flatMap(([id, own]) => (tests.some((test) => test.test(id)) ? own : []));
+  budget.spend(patterns.length * 1000 + found.length * 10);
+  return found;
+}
+
+const packageCpus: HostFunction = (args, { sockets }, budget) => {
+  if (args.length === 0) return badArguments;
+  return sockets === undefined ? lacks('CPU topology') : cpuDevices(inPackages(args, sockets, budget));
+};
+
+const packageUncores: HostFunction = (args, { uncores = {} }, budget) =>
+  args.length === 0 ? badArguments : deviceList(inPackages(args, uncores, budget));
+
+const builtins: ReadonlyMap<string, Builtin> = new Map<string, Builtin>([
+  ['strip', (args) => (args.length === 0 ? badArguments : strip(args.join('')))],
+  ['log', (args) => (args.length === 0 ? badArguments : args.join(''))],
+  ['kb2s', onInteger((number) => number * 2n)],
+  ['s2kb', onInteger(halve)],
+  ['assertion', assertion(true)],
+  ['assertion_non_equal', assertion(false)],
+  ['cpulist_unpack', onCpuList((cpus) => cpus.join(','))],
+  ['cpulist_pack', onCpuList(packCpuList)],
+  ['cpulist2hex', onCpuList(maskOf)],
+  ['cpulist2devs', (args, budget) => cpuDevices(unpackCpuList(args.join(','), budget))],
+  ['hex2cpulist', taking(1, ([mask = ''], budget) => cpusInMask(mask, budget).join(','))],
+  [
+    'regex_search_ternary',
+    taking(4, ([text = '', ...choices], budget) => firstMatch(choices, (one) => search(one, text, 'text', budget))),
+  ],
+  [
+    'check_net_queue_count',
+    taking(1, ([count = ''], budget, host) => (/^\d+$/.test(count) ? count : housekeepingCount([], budget, host))),
+  ],
+  ['calc_isolated_cores', onHost(isolatedCores)],
+  ['cpuinfo_check', onHost(cpuinfoCheck)],
   ['cpulist2hex_invert', onCpus('online', ',,', (listed, online) => maskOf(difference(online, listed)))],
   ['cpulist_invert', onCpus('online', ',,', (listed, online) => difference(online, listed).join(','))],
   ['cpulist_online', onCpus('online', ',', (listed, online) => intersection(listed, online).join(','))],
   ['cpulist_present', onCpus('present', ',,', (listed, present) => intersection(listed, present).join(','))],
-  ['virt_check', virtCheck],
-  ...'check_net_queue_count cpulist2devs intel_recommended_pstate log lscpu_check package2cpus package2uncores'
-    .split(' ')
-    .map((name) => [name, undefined] as const),
+  ['intel_recommended_pstate', onHost((_, { pmuName }) => (jitteryPmus.test(pmuName ?? '') ? 'disable' : 'active'))],
+  ['lscpu_check', onHost(lscpuCheck)],
+  ['package2cpus', onHost(packageCpus)],
+  ['package2uncores', onHost(packageUncores)],
+  ['virt_check', onHost(virtCheck)],
+  [
+    'exec',
+    () => ({ state: 'unresolved', why: 'it runs a command on the node', unknowable: 'the agent never runs exec' }),
+  ],
 ]);
 
-export const functionNames: readonly string[] = [...builtins.keys(), ...hostFunctions.keys()];
+export const functionNames: readonly string[] = [...builtins.keys()];
 
 /** Evaluates `${f:name:args}`. Nothing here reads the host, and `exec` is never run. */
 export function callFunction(name: string, args: readonly string[], budget: Budget, host?: HostFacts): CallResult {
-  if (!hostFunctions.has(name)) return builtins.get(name)?.(args, budget) ?? { state: 'function' };
-  const call = hostFunctions.get(name);
-  if (call !== undefined && host !== undefined) return call(args, host, budget);
-  const lack = call === undefined ? `the agent lacks the function ${name}` : undefined;
-  return { state: 'unresolved', why: `the function ${name} depends on the node`, unknowable: lack };
+  const result = builtins.get(name)?.(args, budget, host) ?? { state: 'function' };
+  return result === needsNode ? { state: 'unresolved', why: `the function ${name} depends on the node` } : result;
 }

@@ -5,8 +5,13 @@ export interface HostFacts {
   /** As the kernel lists them, such as `0-3,8`. */
   readonly onlineCpus?: string;
   readonly presentCpus?: string;
-  /** The CPUs of each socket, in ascending order. */
-  readonly sockets?: readonly (readonly number[])[];
+  readonly isolatedCpus?: string;
+  readonly numaNodes?: string;
+  /** By package number, its CPUs in ascending order, and its devices for `[uncore]`. */
+  readonly sockets?: Readonly<Record<string, readonly number[]>>;
+  readonly uncores?: Readonly<Record<string, readonly string[]>>;
+  /** The generation of an Intel processor, such as `skylake`. */
+  readonly pmuName?: string;
   readonly cpuinfo?: string;
   /** System, host name, release, version and machine, separated by spaces. */
   readonly uname?: string;
@@ -15,6 +20,8 @@ export interface HostFacts {
   readonly cmdline: string;
   /** All that `variablesFolder` holds, by host path. */
   readonly variableFiles: Readonly<Record<string, VariableFile>>;
+  /** Those that came with the stock profiles of the agent's image. */
+  readonly imageVariableFiles?: Readonly<Record<string, string>>;
 }
 
 /** A text, or why the bytes are none. `null` marks a file or a folder that was not read. */
@@ -22,6 +29,11 @@ export type VariableFile = string | { readonly fault: string } | null;
 
 /** The only folder that `[variables] include=` can read from, so that a Tuned cannot copy out the node's secrets. */
 export const variablesFolder = '/etc/tuned';
+
+/** How a file of the agent's image is named, beside the node's at the same path. */
+export function inImage(path: string): string {
+  return `image:${path}`;
+}
 
 /** The text of a file of variables, or else why the agent has none. With `mayExist`, TuneD might read one. */
 export function variableFileAt(written: string, host?: HostFacts): string | { why?: string; mayExist: boolean } {

@@ -129,8 +129,8 @@ export interface Resolution {
   /** The enabled ones that the host, if there is one, does not rule out, without `[main]` and `[variables]`. */
   readonly sections: ReadonlyMap<string, Section>;
   readonly variables: ReadonlyMap<string, Setting>;
-  /** The file that `[variables]` includes. One that was not read defines nothing. */
-  readonly variablesFile?: { readonly path: string; readonly definesAny: boolean };
+  /** The file that `[variables]` includes, and the one that was read for it, if that defines anything. */
+  readonly variablesFile?: { readonly path: string; readonly source?: string };
   /** The kernel arguments, if there is a section for them. */
   readonly cmdline?: CmdlineParts & Value;
   /** What only the node knows, and may add to or override all this. */

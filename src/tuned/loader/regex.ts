@@ -15,7 +15,7 @@ const chargedFactLength = 4096;
  */
 export function search(pattern: string, text: string, kind: 'text' | 'fact', budget: Budget): boolean | string {
   const compiled = compile(kind === 'fact' ? `(?m)${pattern}` : pattern, budget);
-  if (compiled === undefined) return `the regular expression ${quote(pattern)} needs Python's engine`;
+  if (compiled === undefined) return describeFlaw(pattern);
   budget.spend(compiled.programSize() * ((kind === 'fact' ? chargedFactLength : text.length) + 100));
   return compiled.matcher(text).find();
 }
@@ -24,6 +24,28 @@ export function search(pattern: string, text: string, kind: 'text' | 'fact', bud
 export function matcherFor(pattern: string): ((text: string) => boolean) | undefined {
   const compiled = compile(pattern, new Budget());
   return compiled && ((text) => compiled.matcher(text).find());
+}
+
+/** Why `search` has no answer for a pattern, if it has none. */
+export function flawOf(pattern: string, budget: Budget): string | undefined {
+  return compile(pattern, budget) === undefined ? describeFlaw(pattern) : undefined;
+}
+
+function describeFlaw(pattern: string): string {
+  const fault = syntaxFaultOf(pattern);
+  return `the regular expression ${quote(pattern)} ${fault ? `is malformed (${fault})` : "needs Python's engine"}`;
+}
+
+/** What is wrong with a pattern in Python too. JavaScript only parses it, and never runs it. */
+export function syntaxFaultOf(pattern: string): string | undefined {
+  try {
+    // A possessive repeat, and a "]" that opens a set, are Python's alone.
+    RegExp(pattern.replace(/(?<=[*+?}])\+|(?<=\[\^?)\]/g, 'x'));
+    return undefined;
+  } catch (error) {
+    const fault = /: ((?:Unterminated|Unmatched|Nothing to|Range out|\\ at end)[^:]*)$/.exec(String(error))?.[1];
+    return fault?.toLowerCase();
+  }
 }
 
 function compile(pattern: string, budget: Budget): RE2JS | undefined {

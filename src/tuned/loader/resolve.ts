@@ -1,11 +1,12 @@
 import { Budget } from './budget.js';
 import { appliesTo, hostConditionOf } from './conditions.js';
 import { type Expansion, expand } from './expand.js';
-import { type HostFacts, variableFileAt } from './host.js';
+import { type HostFacts, inImage, variableFileAt, variablesFolder } from './host.js';
 import { parseIni } from './ini.js';
 import { attempt, type LoadContext, load } from './load.js';
 import { type Merged, type MergedSection, merge } from './merge.js';
 import type { Leftover, Library, Origin, Resolution, Section, Setting } from './model.js';
+import { flawOf } from './regex.js';
 import { isTrue } from './text.js';
 
 /** What values are expanded with, once the profiles are merged. */
@@ -34,7 +35,7 @@ export function resolveProfile(
   let variablesFile: Resolution['variablesFile'];
   // Each variable sees only those before it.
   for (const [name, setting] of merged.get('variables')?.settings ?? []) {
-    if (name === 'include') variablesFile = { path: setting.text, definesAny: includeVariables(scope, setting) > 0 };
+    if (name === 'include') variablesFile = includeVariables(scope, setting);
     else define(scope, name, setting);
   }
   const sections = new Map<string, Section>();
@@ -59,14 +60,17 @@ function define(scope: Scope, name: string, merged: Merged): void {
   if (/^\w+$/.test(name)) scope.variables.set(name, settingOf(scope, merged));
 }
 
-/** Returns how many it has read. */
-function includeVariables(scope: Scope, { text: path, origin, gap }: Merged): number {
+function includeVariables(scope: Scope, { text: path, origin, gap }: Merged): Resolution['variablesFile'] {
   const skip = (why: string): void => void scope.unread.push({ kind: 'variables', name: path, origin, why });
-  const file = variableFileAt(path, scope.host);
+  const ofNode = variableFileAt(path, scope.host);
+  // The file that comes with a stock profile only holds defaults, and its assertions name any that is missed.
+  const isPackaged = origin.tuned === undefined && path === `${variablesFolder}/${origin.profile}-variables.conf`;
+  const isSpared = isPackaged && typeof ofNode !== 'string' && !ofNode.mayExist;
+  const [file, source] = isSpared ? [scope.host?.imageVariableFiles?.[path] ?? '', inImage(path)] : [ofNode, path];
   if (typeof file !== 'string') {
     if (file.why !== undefined) skip(file.why);
     if (file.mayExist) openGap(scope, `the node's file ${path}`);
-    return 0;
+    return { path };
   }
   const { sections, faults } = parseIni(`[variables]\n${file}`);
   // TuneD lets a name stand without a value here.
@@ -74,10 +78,10 @@ function includeVariables(scope: Scope, { text: path, origin, gap }: Merged): nu
   if (fault !== undefined) skip(`its line ${fault.line - 1} is not NAME=VALUE`);
   const read = fault ? [] : [...sections.values()].flatMap(({ entries }) => [...entries.values()]);
   for (const { key, value, line } of read) {
-    const place = { profile: origin.profile, source: path, line: line - 1 };
+    const place = { profile: origin.profile, source, line: line - 1 };
     define(scope, key, { text: value, origin: place, overrides: [], gap });
   }
-  return read.length;
+  return { path, source: read.length > 0 ? source : undefined };
 }
 
 function openGap({ gaps, variables }: Scope, gap: string): void {
@@ -96,6 +100,9 @@ function sectionOf(scope: Scope, name: string, { headers, controls, settings }: 
   const live = expandAll([...controls].filter(([key]) => !spentControls.has(key)));
   const applies = attempt(scope, headers.at(-1), () => appliesTo(live, scope.host, scope.budget));
   if (applies === false) return undefined;
+  const udev = live.get('devices_udev_regex');
+  const flaw = udev && !udev.unresolved && attempt(scope, udev.origin, () => flawOf(udev.value, scope.budget));
+  if (flaw) live.set('devices_udev_regex', { ...udev, unknowable: flaw });
   const [type, undecided] = [controls.get('type')?.text ?? name, applies === true ? undefined : applies];
   return { name, type, headers, controls: live, settings: expandAll(settings), undecided };
 }

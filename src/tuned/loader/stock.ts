@@ -9,7 +9,7 @@ export const stockProfiles: readonly string[] = words(`
   openshift-control-plane-es openshift-node-es
 `);
 
-/** What OpenShift's tuning builds on. Other nodes lack them. */
+/** What OpenShift's tuning builds on. Where neither a node nor the agent's image has them, they count as empty. */
 export const openShiftBases: readonly string[] = ['openshift', 'openshift-node', 'openshift-control-plane'];
 
 /** A PerformanceProfile's siblings put `rt-`, `intel-x86-` and the like before its name, so one prefix covers them. */

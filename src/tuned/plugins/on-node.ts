@@ -71,9 +71,9 @@ export function onEachDevice(
   parse: Option['parse'],
   writesOn: (value: string, device: Device, scope: NodeScope) => readonly Write[],
 ): Option {
-  return onNode(parse, (value, scope) =>
-    scope.devices.flatMap((device) => writesOn(value, device, scope).map((one) => ({ subject: device.name, ...one }))),
-  );
+  const onAll: WritesOn = (value, scope) =>
+    scope.devices.flatMap((device) => writesOn(value, device, scope).map((one) => ({ subject: device.name, ...one })));
+  return { ...onNode(parse, onAll), isPerDevice: true };
 }
 
 /** A key that only qualifies the others of its section, which find it in `section`. */

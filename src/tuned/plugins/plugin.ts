@@ -46,6 +46,8 @@ export interface Option extends Address {
   readonly keepsQuotes?: boolean;
   /** See `onNode`. */
   readonly writesOn?: WritesOn;
+  /** It does nothing in a section that has no device. */
+  readonly isPerDevice?: boolean;
 }
 
 /** What to write, or else the fix. With `reload`, whatever reads the value must read it again after a change. */

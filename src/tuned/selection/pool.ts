@@ -65,6 +65,17 @@ export function profilesOf(tuned: PoolTuned): TunedProfileFile[] {
   });
 }
 
+/** A stock profile as plain data, which can cross to another thread. */
+export interface StockText {
+  readonly name: string;
+  readonly content: string | Uint8Array;
+  readonly source: string;
+}
+
+export function stockFrom(texts: readonly StockText[] = []): ProfileFile[] {
+  return texts.map(({ name, content, source }) => stockProfile(name, content, source));
+}
+
 /** A profile from one of TuneD's own folders. Bytes that are no text are a fault only to a profile that loads them. */
 export function stockProfile(name: string, content: string | Uint8Array, source: string): ProfileFile {
   const ini = (): Ini => {

@@ -61,10 +61,16 @@ it('makes a dry run with every permission that it is given, and no other', async
 });
 
 it('tunes a node with every permission that it is given, and no other', async () => {
-  const granted = await deployAgent(server, namespace, { allowProgramKeys: true, healthPort: await freePort() });
+  const granted = await deployAgent(server, namespace, {
+    allowProgramKeys: true,
+    skipSections: ['cpu', 'net'],
+    nodeProfilesOnly: true,
+    healthPort: await freePort(),
+  });
   const { agent, container, expectToUse } = await runPodOn(node);
   await node.holds(KEY, 4096);
   await soon(async () => (await node.profile()).metadata.annotations?.['tunebridge.dev/boot-id'] !== undefined);
+  expect(container.args).toEqual(expect.arrayContaining(['--skip-sections=cpu,net', '--node-profiles-only']));
   const { host, port, path } = container.livenessProbe.httpGet;
   expect((await fetch(`http://${host}:${port}${path}`)).status).toBe(200);
   await expectToUse(granted);

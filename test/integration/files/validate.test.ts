@@ -66,6 +66,24 @@ describe.concurrent('validate', () => {
     ]);
   });
 
+  test.for([
+    ['validate', '--strict'],
+    ['explain', '-f'],
+  ])("%s says in one line how to get stock profiles, and reads the machine's", async (command) => {
+    const input = yamlOf(tuned('[main]\ninclude=balanced,powersave'));
+    const { code, stderr } = await tunebridge([...command, '-'], { input });
+    expect([code, stderr]).toEqual([
+      0,
+      expect.stringMatching(/^note: .*"balanced".*tuned package.*--profile-dir.*\n$/),
+    ]);
+    const root = folderWith({ 'usr/lib/tuned/profiles/balanced/tuned.conf': '[variables]\na=${f:assertion:x:1:2}' });
+    const found = await tunebridge([...command, ...(command[0] === 'validate' ? ['--target=agent'] : []), '-'], {
+      input,
+      env: { TUNEBRIDGE_STOCK_ROOT: root },
+    });
+    expect(found).toMatchObject({ code: 1, stderr: '', stdout: expect.stringContaining('assertion "x" fails') });
+  });
+
   test('passes no control character to the terminal', async () => {
     const cwd = folderWith({ 'a\x1b[2J.yaml': 'kind: Tuned\nmetadata: {name: \x1b[2J\u202e}\n' });
     const { stdout } = await tunebridge(['validate', '.'], { cwd });

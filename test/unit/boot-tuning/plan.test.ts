@@ -20,6 +20,12 @@ function generated(pool: string, layers: Layer[], cluster = 'blue'): Envelope {
 const scope = (values: Layer['sysctls']): Layer => ({ name: 'global', sysctls: values });
 
 describe('the lines', () => {
+  it("include those of the image's stock profiles", async () => {
+    const stock = [{ name: 'balanced', source: '/stock', content: sysctls('vm.swappiness=10') }];
+    const admitted = await ofProfile('[main]\ninclude=balanced', { stock });
+    expect(admitted).toMatchObject({ lines: ['vm.swappiness = 10'], warnings: [] });
+  });
+
   it('are sysctls alone, unquoted and expanded, broad keys first, with "-" where one may fail', async () => {
     const { lines, warnings } = await ofProfile(
       `[variables]\nn=7\n${sysctls(

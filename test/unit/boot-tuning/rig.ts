@@ -1,5 +1,5 @@
 import { tuningEnsurer } from '../../../src/mutator/boot-tuning/ensurer.js';
-import { planBlock } from '../../../src/mutator/boot-tuning/plan.js';
+import { type BlockOptions, planBlock } from '../../../src/mutator/boot-tuning/plan.js';
 import { type ClusterInputs, inputsOf, workerPoolLabel } from '../../../src/mutator/boot-tuning/pool-inputs.js';
 import type { Envelope } from '../../../src/source/source.js';
 import { yamlOf } from '../../support/tuning-files.js';
@@ -14,6 +14,7 @@ export interface Admission {
   readonly clusters?: readonly string[];
   readonly ledger?: string;
   readonly allowsProgramKeys?: boolean;
+  readonly stock?: BlockOptions['stock'];
   readonly labels?: Record<string, string>;
 }
 
@@ -25,7 +26,7 @@ export async function admit(sources: readonly Envelope[] | string, admission: Ad
   const ensurer = tuningEnsurer({
     cache: { inputsFor },
     planners: { plan: async (question) => planBlock(question) },
-    settings: { allowsProgramKeys },
+    settings: { allowsProgramKeys, stock: admission.stock },
   });
   const warnings: string[] = [];
   const file = await ensurer.ensureKubernetesGeneralConfiguration!(text, {

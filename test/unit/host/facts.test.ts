@@ -37,13 +37,21 @@ describe("a host's facts", () => {
     expect(await readHostFacts(root)).toEqual({
       onlineCpus: '0,2,10',
       presentCpus: '0-10',
-      sockets: [[0], [2, 10]],
+      sockets: { 0: [0], 1: [2, 10] },
       cpuinfo: 'flags\t: fpu\n',
       uname: 'Linux w1 6.1.0 #1 SMP riscv64',
       isVirtual: false,
       cmdline: 'ro quiet',
       variableFiles: {},
     });
+  });
+
+  it.for([
+    [['package_01_die_00'], { 1: ['package_01_die_00'] }],
+    [['package_01_die_00', 'uncore00', 'uncore01'], { 1: ['uncore00', 'uncore01'] }],
+  ] as const)('have the uncores %j by package', async ([names, uncores]) => {
+    const files = Object.fromEntries(names.map((name) => [`${cpu}/intel_uncore_frequency/${name}/package_id`, '1']));
+    expect((await readHostFacts(rootWith(files))).uncores).toEqual(uncores);
   });
 
   it('take the machine from the process on an older kernel', async () => {

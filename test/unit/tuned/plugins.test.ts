@@ -3,21 +3,24 @@ import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import type { Backend } from '../../../src/agent/engine/backend.js';
 import { builtInBackends } from '../../../src/agent/reconciler.js';
 import { readTuning } from '../../../src/source/tuning.js';
-import { enumOf, kernelFile, type Plugin } from '../../../src/tuned/plugins/plugin.js';
+import { devicesIn, onEachDevice } from '../../../src/tuned/plugins/on-node.js';
+import { fileWrite, kernelFile, type Plugin } from '../../../src/tuned/plugins/plugin.js';
 import { builtInPlugins } from '../../../src/tuned/plugins/registry.js';
+import { wholeNumber } from '../../../src/tuned/plugins/values.js';
 import { validate } from '../../../src/validate/validate.js';
 import { tuned as manifest, yamlOf } from '../../support/tuning-files.js';
 import { startAgent } from '../agent/rig.js';
 import { explained, tuned } from '../explain/questions.js';
 
 /** The example in docs/plugins.md. */
-const ksm: Plugin = {
-  type: 'ksm',
+const hugepages: Plugin = {
+  type: 'hugepages',
+  devices: (node) => devicesIn(node, '/sys/devices/system/node').filter(({ name }) => name.startsWith('node')),
   options: {
-    run: kernelFile('/sys/kernel/mm/ksm/run', enumOf('0', '1', '2')),
-    pages_to_scan: kernelFile('/sys/kernel/mm/ksm/pages_to_scan', (value) =>
-      /^\d+$/.test(value) ? { value } : { fix: 'write a number of pages' },
-    ),
+    surplus: kernelFile('/proc/sys/vm/nr_overcommit_hugepages', wholeNumber()),
+    pages: onEachDevice(wholeNumber(), (value, { path }) => [
+      fileWrite(`${path}/hugepages/hugepages-2048kB/nr_hugepages`, value),
+    ]),
   },
 };
 
@@ -30,18 +33,20 @@ function validated(text: string, plugins: readonly Plugin[]): string[] {
 }
 
 describe('a plugin that is only added to the list', () => {
-  const plugins = [...builtInPlugins, ksm];
-  const text = '[ksm]\nrun=1';
-  const file = '/sys/kernel/mm/ksm/run';
+  const plugins = [...builtInPlugins, hugepages];
+  const text = '[hugepages]\ndevices=node0\npages=1';
+  const file = '/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages';
 
   it('is checked by validate', () => {
     expect(validated(text, builtInPlugins)).toContainEqual(expect.stringMatching(/^AgentSkipsSection/));
     expect(validated(text, plugins)).toEqual([]);
-    expect(validated('[ksm]\npages_to_scan=many', plugins)).toEqual([
-      'InvalidSetting: pages_to_scan is "many"; write a number of pages',
-      expect.stringMatching(/^AgentSkipsSetting: "pages_to_scan" is not written/),
+    expect(validated('[hugepages]\npages=many', plugins)).toEqual([
+      expect.stringMatching(/^InvalidSetting: pages is "many"/),
+      expect.stringMatching(/^AgentSkipsSetting: "pages" is not written/),
     ]);
-    expect(validated('[ksm]\nrnu=1', plugins)).toContain('UnknownSetting: [ksm] has no key "rnu"; did you mean "run"?');
+    expect(validated('[hugepages]\npgaes=1', plugins)).toContain(
+      'UnknownSetting: [hugepages] has no key "pgaes"; did you mean "pages"?',
+    );
   });
 
   it('is shown by explain, which knows where its keys lead', () => {
@@ -51,7 +56,7 @@ describe('a plugin that is only added to the list', () => {
       layers,
       plugins: [...plugins, swap],
     });
-    expect(sections.ksm).toMatchObject({ run: { value: '1' } });
+    expect(sections.hugepages).toMatchObject({ pages: { value: '1', devices: 'the devices node0' } });
     expect(sections.swap).toEqual({});
     expect(sections.sysctl).toMatchObject({ 'vm.swappiness': { value: '1', overrides: [{ text: '5' }] } });
   });

@@ -23,7 +23,7 @@ describe('--target agent', () => {
       'vm.swappiness',
       'key=vm.swappiness',
     ],
-    ['[bootloader]\ncmdline=${f:virt_check:a:b} ${f:lscpu_check:a:b}', 'AgentSkipsSetting', 'cmdline', 'key=cmdline'],
+    ['[bootloader]\ncmdline=${f:virt_check:a:b} ${f:exec:id}', 'AgentSkipsSetting', 'cmdline', 'key=cmdline'],
     ['[main]\ninclude=ours', 'AgentSkipsProfile', 'include=ours', 'include=ours'],
     ['[variables]\ninclude=/opt/v', 'AgentSkipsProfile', 'include=/opt/v', 'include=/opt/v'],
   ])('shows %j at its line, and as a warning once accepted', async ([text = '', rule, line = '', entry = '']) => {
@@ -55,7 +55,7 @@ describe('--target agent', () => {
     const tuneds = [tuned('[main]\ninclude=balanced,openshift-node')];
     expect(verdicts(await forAgent(tuneds)).toSorted()).toEqual([
       'warning AgentNeedsProfile',
-      'warning AgentSkipsProfile',
+      'warning AgentNeedsProfile',
     ]);
     const folder = folderWith({ 'balanced/tuned.conf': '\n[script]\nx=1', 'openshift-node/tuned.conf': 'oops' });
     expect(await forAgent(tuneds, [folder])).toMatchObject([

@@ -48,6 +48,12 @@ args:
   {{- if $agent.allowProgramKeys }}
   - --allow-program-keys
   {{- end }}
+  {{- with $agent.skipSections }}
+  - --skip-sections={{ join "," . }}
+  {{- end }}
+  {{- if $agent.nodeProfilesOnly }}
+  - --node-profiles-only
+  {{- end }}
   {{- with $agent.configSecret }}
   - --config-secret={{ . }}
   {{- end }}

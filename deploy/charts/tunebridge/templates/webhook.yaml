@@ -66,6 +66,9 @@ spec:
             {{- if $values.webhook.mutator.allowProgramKeys }}
             - --allow-program-keys
             {{- end }}
+            {{- if $values.webhook.mutator.nodeProfilesOnly }}
+            - --node-profiles-only
+            {{- end }}
             - --log-level={{ $values.logLevel }}
             - --health-probe-bind-address=:8081
           ports:

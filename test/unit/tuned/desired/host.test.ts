@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import type { HostFacts } from '../../../../src/tuned/loader/host.js';
 import { blankHost, choiceOf, diagnosticsOf, tuningOf, twoSockets, writesOf } from '../../../support/node-tuning.js';
 
 const calls = [
@@ -13,6 +14,12 @@ const calls = [
   ['cpuinfo_check:Intel:a:^vendor_id.*AMD$:b:c', 'b'],
   ['cpuinfo_check:Intel:a:c', 'c'],
   ['cpuinfo_check:Intel:a', ''],
+  ['check_net_queue_count:many', '7'],
+  ['package2cpus:1', 'cpu1,cpu3,cpu5'],
+  ['package2cpus:00:[1-3]', 'cpu0,cpu2,cpu4,cpu6,cpu1,cpu3,cpu5'],
+  ['package2cpus:2', 'none'],
+  ['lscpu_check:Vendor ID\\:\\s*GenuineIntel:intel:Vendor ID\\:\\s*AuthenticAMD:amd', 'amd'],
+  ['lscpu_check:^Architecture\\:\\s+aarch64$:arm:^Socket\\(s\\)\\:\\s+2$:two:other', 'two'],
 ] as const;
 
 describe('host functions', () => {
@@ -26,12 +33,34 @@ describe('host functions', () => {
     ]);
   });
 
-  it.for(['calc_isolated_cores:-1', 'virt_check:a', 'cpuinfo_check:a', 'cpuinfo_check:(?=a):1:2'])(
-    '%s has no value',
-    (call) => {
-      expect(writesOf(tuningOf(`[sysfs]\n/sys/x=\${f:${call}}`))).toEqual(['/sys/x']);
-    },
-  );
+  it.for<[string, Partial<HostFacts>, string]>([
+    ['log:a:b', {}, 'ab'],
+    ['cpulist2devs:0-1:4', {}, 'cpu0,cpu1,cpu4'],
+    ['cpulist2devs:', {}, 'none'],
+    ['check_net_queue_count:4', {}, '4'],
+    ['check_net_queue_count:', { isolatedCpus: '2-7' }, '2'],
+    ['intel_recommended_pstate', {}, 'disable'],
+    ['intel_recommended_pstate', { pmuName: 'skylake' }, 'disable'],
+    ['intel_recommended_pstate', { pmuName: 'icelake' }, 'active'],
+    ['package2uncores:1', { uncores: { 0: ['uncore00'], 1: ['uncore01', 'uncore02'] } }, 'uncore01,uncore02'],
+    ['package2uncores:*', {}, 'none'],
+    ['lscpu_check:Vendor ID\\:\\s*ARM:arm', { cpuinfo: 'CPU implementer\t: 0x41' }, 'arm'],
+  ])('%s with %j gives %j', ([call, facts, value]) => {
+    const tuning = tuningOf(`[sysfs]\n/sys/x=\${f:${call}}`, { host: { ...twoSockets, ...facts } });
+    expect([writesOf(tuning), tuning.diagnostics]).toEqual([[`/sys/x=${value}`], []]);
+  });
+
+  it.for([
+    'package2cpus',
+    'log',
+    'lscpu_check:Model\\sname.*Xeon:a:b',
+    'calc_isolated_cores:-1',
+    'virt_check:a',
+    'cpuinfo_check:a',
+    'cpuinfo_check:(?=a):1:2',
+  ])('%s has no value', (call) => {
+    expect(writesOf(tuningOf(`[sysfs]\n/sys/x=\${f:${call}}`))).toEqual(['/sys/x']);
+  });
 
   it('choose an include', () => {
     const stock = { guest: '[sysctl]\na.b=1', metal: '[sysctl]\na.b=2' };

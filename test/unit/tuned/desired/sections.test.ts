@@ -58,7 +58,7 @@ describe('a key that leads nowhere is an error, with no assignment', () => {
 describe('a value that cannot be written leaves its key alone', () => {
   it.for([
     ['[sysctl]\nvm.swappiness=${f:strip:${f:exec:echo:1}}', 'never runs exec'],
-    ['[sysctl]\nvm.swappiness=${f:lscpu_check:a:1:2}', 'lacks the function lscpu_check'],
+    ['[sysctl]\nvm.swappiness=${f:lscpu_check:L3 cache:1:2}', "do not give lscpu's line"],
     ['[sysctl]\nvm.swappiness=${f:cpulist_invert:${f:nothing:1}}', 'no function "nothing"'],
     ['[sysctl]\nvm.swappiness=${f:cpulist_invert:${f:kb2s:x}}', 'cannot use its arguments'],
     ['[sysctl]\nvm.swappiness=${g:x}', 'correct the call'],
@@ -162,7 +162,7 @@ describe("a stock profile's value", () => {
   };
 
   it('is an error only where a variable of the admin spoils it', () => {
-    const tuneds = [nodeTuned({ p: '[main]\ninclude=base\n[variables]\ncores=${f:lscpu_check:a:1:2}' })];
+    const tuneds = [nodeTuned({ p: '[main]\ninclude=base\n[variables]\ncores=${f:lscpu_check:L3 cache:1:2}' })];
     expect(diagnosticsOf(tuningOf(tuneds, { stock }))).toEqual([
       expect.stringMatching(/^error: Tuned own, profile p, line 4: "\/sys\/m" is not written/),
       expect.stringMatching(/^warning: \/stock\/base\/tuned.conf, line 6: "\/sys\/n" is not written/),

@@ -1,0 +1,62 @@
+import { describe, expect, it } from 'vitest';
+import { explanationView } from '../../../src/cli/explain/view.js';
+import { effectsOn } from '../../../src/explain/effects.js';
+import { explain } from '../../../src/explain/explain.js';
+import { findingsIn, tuned as manifest, verdicts, yamlOf } from '../../support/tuning-files.js';
+import { tuned } from './questions.js';
+
+const fast = '[fast]\ntype=disk\ndevices=nvme*\nreadahead=128';
+const rest = '[disk]\nreadahead=4096';
+const shown = (text: string, key?: string) =>
+  explanationView(
+    explain({ tuneds: [tuned({ p: text })], nodeLabels: {}, problems: [], locate: () => ({}) }, key),
+    (_, line) => line,
+  );
+
+describe('explain', () => {
+  it.for([
+    ['readahead', '[fast] readahead = 128\n    on the devices nvme*\n'],
+    ['[disk] readahead', '[disk] readahead = 4096\n    on all devices, except those of [fast]\n'],
+    ['disk.readahead', '[fast] readahead = 128\n'],
+    ['/sys/block/sda/queue/read_ahead_kb', 'unless a key of [fast], [disk] leads to it on the node'],
+  ])('answers %s for two sections with one key', ([key, words]) => {
+    expect(shown(`${fast}\n${rest}`, key)).toContain(words);
+  });
+
+  it.for([
+    [`${rest}\n${fast}`, ['[fast] readahead = 128 is not in effect: [disk] comes first']],
+    [`${rest}\nuname_regex=aarch64\n${fast}`, []],
+    [`${rest}\n${fast}\npriority=-1`, []],
+    [`${fast}x\n[disk]\nreadahead=\${f:cpulist_online:1}`, ['[fast] readahead = 128x is not in effect: "readahead"']],
+    [`${rest}\ndevices=\${typo}`, ['[disk] devices = ${typo} is not', '4096 is not in effect: the devices of [disk]']],
+  ] as const)('says what of %j is not in effect', ([text, lines]) => {
+    expect(shown(text).match(/.*is not in effect.*/g) ?? []).toEqual(lines.map((one) => expect.stringContaining(one)));
+  });
+});
+
+describe("diff's summary", () => {
+  const state = (text: string) => ({ tuneds: [{ ...tuned({ p: text }), annotations: {} }] });
+
+  it.for([
+    [fast, fast.replace('nvme*', 'sd*'), ['setting fast devices']],
+    [`${fast}\n${rest}`, `${fast}0\n${rest}`, ['setting fast readahead']],
+    [`${rest}\n${fast}`, `${rest}\n${fast}0`, ['skipped fast readahead']],
+    [`${rest}\n${fast}`, `${fast}\n${rest}`, ['setting fast leaves devices to', 'setting disk leaves devices to']],
+  ] as const)('has the change from %j to %j', ([before, after, lines]) => {
+    const effects = effectsOn('w', state(before), state(after));
+    expect(effects.map((one) => ('section' in one ? `${one.kind} ${one.section} ${one.key}` : one.kind))).toEqual(
+      lines,
+    );
+  });
+});
+
+it.for([
+  [`${fast}\n${rest}`, []],
+  [`${rest}\n${fast}`, ['warning AgentSkipsSetting']],
+  [`${rest}\ndevices_udev_regex=(?i)^ID_MODEL=[]a]+`, []],
+  [`${rest}\ndevices_udev_regex=^(?!ID_BUS=usb)`, ['error AgentSkipsSetting']],
+  [`${rest}\ndevices_udev_regex=*SSD*`, ['error AgentSkipsSetting', 'error InvalidSetting']],
+  [`${rest}\nuname_regex=(x86`, ['error InvalidSetting']],
+] as const)('validate --target agent finds in %j %j', async ([text, expected]) => {
+  expect(verdicts(await findingsIn(yamlOf(manifest(text)), { target: 'agent' })).toSorted()).toEqual(expected);
+});
