@@ -10,6 +10,8 @@ export interface Finding {
   readonly message: string;
   /** Counted from 1, in the text that was read. */
   readonly line?: number;
+  /** For a note that many keys can get. Those with one such `message` are shown once, with a list of their subjects. */
+  readonly shared?: { readonly message: string; readonly subject: string };
 }
 
 /** A finding with its place. One that names no source and no Tuned is about the whole cluster. */

@@ -1,6 +1,7 @@
 import sortedLastIndexBy from 'lodash/sortedLastIndexBy.js';
 import { ignoreAnnotation } from '../api/names.js';
 import type { Finding, Severity } from '../api/problem.js';
+import { firstOf } from '../text/findings.js';
 import { finding, type Input, type RelatedFinding } from './model.js';
 import { ignoreFault, ruleNamed, ruleNamesIn } from './rules.js';
 
@@ -14,6 +15,8 @@ interface Gathered {
   /** What each manifest switches off, from its first line on. */
   readonly spans: readonly { readonly line: number; readonly ignored?: ReadonlySet<string> }[];
   readonly found: Map<string, RelatedFinding>;
+  /** Of each note that several keys of one manifest may share, where it is in `found`, and whom it is about. */
+  readonly shared: Map<string, { readonly key: string; readonly message: string; readonly subjects: Set<string> }>;
   readonly counts: Record<Severity, number>;
 }
 
@@ -33,6 +36,7 @@ export class Findings {
         ignored,
         spans,
         found: new Map(),
+        shared: new Map(),
         counts: { error: 0, warning: 0, note: 0 },
       });
       this.#checkIgnored(input, input.ignore, undefined);
@@ -42,10 +46,15 @@ export class Findings {
   }
 
   /** A finding for an input that is not ours, such as a stock profile, is dropped. */
-  add(id: string | undefined, found: RelatedFinding): void {
+  add(id: string | undefined, { shared, ...found }: RelatedFinding): void {
     const to = this.#byInput.get(id);
     const key = `${found.line} ${found.message}`;
     if (to === undefined || to.input.isGenerated || to.found.has(key) || isOff(found, to)) return;
+    if (shared !== undefined) {
+      const group = `${spanAt(found.line, to)} ${shared.message}`;
+      if (to.shared.get(group)?.subjects.add(shared.subject)) return;
+      to.shared.set(group, { key, message: shared.message, subjects: new Set([shared.subject]) });
+    }
     const count = ++to.counts[found.severity];
     const message = `there are more than ${maxFindings} ${found.severity}s, and the rest are not shown; fix these to see them`;
     if (count <= maxFindings) to.found.set(key, found);
@@ -57,9 +66,7 @@ export class Findings {
   byInput(): Map<string, RelatedFinding[]> {
     const rank = ({ severity }: Finding): number => severities.indexOf(severity);
     const order = (a: Finding, b: Finding): number => (a.line ?? 0) - (b.line ?? 0) || rank(a) - rank(b);
-    return new Map(
-      [...this.#byInput.values()].map(({ input, found }) => [input.id, [...found.values()].toSorted(order)]),
-    );
+    return new Map([...this.#byInput.values()].map((one) => [one.input.id, withLists(one).toSorted(order)]));
   }
 
   #checkIgnored({ id }: Input, annotation: string | undefined, line: number | undefined): void {
@@ -68,7 +75,21 @@ export class Findings {
   }
 }
 
-function isOff({ reason, line = 0 }: Finding, { ignored, spans }: Gathered): boolean {
+function isOff({ reason, line }: Finding, gathered: Gathered): boolean {
   if (ruleNamed(reason)?.unreadable) return false;
-  return ignored.has(reason) || spans[sortedLastIndexBy(spans, { line }, 'line') - 1]?.ignored?.has(reason) === true;
+  return gathered.ignored.has(reason) || gathered.spans[spanAt(line, gathered)]?.ignored?.has(reason) === true;
+}
+
+function spanAt(line: number | undefined, { spans }: Gathered): number {
+  return sortedLastIndexBy(spans, { line: line ?? 0 }, 'line') - 1;
+}
+
+function withLists({ found, shared }: Gathered): RelatedFinding[] {
+  const all = new Map(found);
+  for (const { key, message, subjects } of shared.values()) {
+    const first = all.get(key);
+    if (first === undefined || first.reason === 'MoreProblems' || subjects.size === 1) continue;
+    all.set(key, { ...first, message: `${message}: ${firstOf([...subjects], maxFindings)}` });
+  }
+  return [...all.values()];
 }

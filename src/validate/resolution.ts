@@ -8,8 +8,7 @@ import { isProfileName } from '../tuned/loader/load.js';
 import type { Fault, Leftover, Library, Origin, Resolution } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
-import { sysctl } from '../tuned/plugins/sysctl.js';
-import { checkSysctlsTogether } from '../tuned/sysctl/cancelling.js';
+import { checkAcrossSections } from './across-sections.js';
 import { isLayersProfile } from './layers.js';
 import { type CheckedPool, finding } from './model.js';
 import type { RuleName } from './rules.js';
@@ -61,11 +60,12 @@ export function checkResolved(pool: CheckedPool): void {
 
 /** A fault of the top-level name has no origin, and belongs to whatever asked for it. */
 function* findingsIn(
-  { faults, leftovers, sections, variables }: Resolution,
+  resolution: Resolution,
   library: Library,
   plugins: readonly Plugin[],
   variableFix: TypoFixer,
 ): Generator<[Origin | undefined, Finding]> {
+  const { faults, leftovers, sections, variables } = resolution;
   for (const fault of faults.slice(0, maxExplained)) {
     const found = faultFinding(fault, library);
     if (found !== undefined) yield [fault.origin, found];
@@ -81,12 +81,7 @@ function* findingsIn(
       for (const found of checkSetting(type, key, value, plugins)) yield [origin, found];
     }
   }
-
-  // A section with controls may not apply beside the others.
-  const plain = [...sections.values()].filter(({ type, controls }) => type === sysctl.type && controls.size === 0);
-  const settings = new Map(plain.flatMap((section) => [...section.settings]));
-  const pairs = Array.from(settings, ([key, { value }]) => ({ key, value }));
-  for (const { key, finding: found } of checkSysctlsTogether(pairs)) yield [settings.get(key)?.origin, found];
+  yield* checkAcrossSections(resolution, plugins);
 }
 
 function faultFinding({ kind, name = '', message, origin }: Fault, library: Library): Finding | undefined {

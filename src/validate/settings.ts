@@ -3,8 +3,13 @@ import { quote } from '../text/findings.js';
 import { nearest } from '../text/nearest.js';
 import { mainKeys } from '../tuned/loader/stock.js';
 import { unquote } from '../tuned/loader/text.js';
-import { optionOf, type Plugin } from '../tuned/plugins/plugin.js';
+import { type Address, kernelFileBackend, type Option, optionOf, type Plugin } from '../tuned/plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../tuned/plugins/registry.js';
+import { wholeNumber } from '../tuned/plugins/values.js';
+import { isHugePagePool, settingNameOf } from '../tuned/sysctl/harm.js';
+import { findSysctl } from '../tuned/sysctl/lookup.js';
+import { parseSysctlValue } from '../tuned/sysctl/parse-value.js';
+import { checkValue } from '../tuned/sysctl/value.js';
 import { finding } from './model.js';
 
 /** One setting of a section of the given type, without a line. `value` is absent when only the node knows it. */
@@ -24,12 +29,28 @@ export function checkSetting(
     return option.finding ? [finding(option.finding.reason, undefined, option.finding.message)] : [];
   if (option === undefined || value === undefined) return [];
   const bare = unquote(value);
-  const parsed = option.parse?.(bare) ?? { value: bare };
-  const isQuoted = option.keepsQuotes && bare !== value;
-  const fix = 'fix' in parsed ? parsed.fix : isQuoted && 'write it without its quotes';
-  if (fix) return [finding('InvalidSetting', undefined, `${key} is ${quote(value)}; ${fix}`)];
+  const parse = option.parse ?? (/^[<>]/.test(bare) ? undefined : parserAt(option, plugins));
+  const parsed = parse?.(bare) ?? { value: bare };
+  if ('fix' in parsed) return [finding('InvalidSetting', undefined, `${key} is ${quote(value)}; ${parsed.fix}`)];
   const harm = option.hazard?.(bare);
-  return harm === undefined ? [] : [finding('HarmfulValue', undefined, `${key} is ${quote(value)}: ${harm}`)];
+  return [
+    ...checkAsSysctl(option, parsed.value),
+    ...(harm === undefined ? [] : [finding('HarmfulValue', undefined, `${key} is ${quote(value)}: ${harm}`)]),
+  ];
+}
+
+/** A file takes the same values through `[sysfs]` as through the plugin that knows it. */
+function parserAt({ backend, id }: Address, plugins: readonly Plugin[]): Option['parse'] {
+  if (backend !== kernelFileBackend) return undefined;
+  if (isHugePagePool(id)) return wholeNumber();
+  const options = plugins.flatMap((plugin) => Object.values(plugin.options ?? {}));
+  return options.filter((one) => typeof one !== 'function').find((one) => one.id === id)?.parse;
+}
+
+function checkAsSysctl({ id }: Address, value: string): Finding[] {
+  const key = settingNameOf(id);
+  const type = id.startsWith('/') ? findSysctl(key)?.type : undefined;
+  return type === undefined ? [] : checkValue(key, type, parseSysctlValue(value));
 }
 
 /** `[main]` and `[variables]` are the loader's own, and have no plugin. */

@@ -3,6 +3,7 @@ import { promisify } from 'node:util';
 import partition from 'lodash/partition.js';
 import { HostNamespaces } from '../../host/namespaces.js';
 import { statOf, unlessAbsent } from '../../host/root.js';
+import { viewOf } from '../../host/view.js';
 import { codeOf } from '../../runtime/errors.js';
 import { excerpt, quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
@@ -15,6 +16,7 @@ import { keysResetBy } from '../../tuned/sysctl/order.js';
 import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
 import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
 import { recordsOf } from '../engine/records.js';
+import { starvationOn } from '../engine/starvation.js';
 import { writeOnly } from '../engine/values.js';
 import { SysctlSettings, zeroedFile } from './boot-block.js';
 
@@ -62,9 +64,11 @@ export class KernelFileBackend implements Backend {
   }
 
   async plan(assignments: readonly Assignment[], report: PassReport): Promise<WriteTarget[]> {
-    const allowed = assignments.filter(hasValue).filter(({ key, id, value }) => {
+    const valued = assignments.filter(hasValue);
+    const starvation = starvationOn(viewOf(this.#context.root), valued);
+    const allowed = valued.filter(({ key, id, value }) => {
       // Asked again here, because a glob or a link can hide the file, and a stored tuning can outlive the flag.
-      const refusal = refusalOf(id, value, this.#context.allowsProgramKeys);
+      const refusal = refusalOf(id, value, this.#context.allowsProgramKeys) ?? starvation.get(id);
       if (refusal !== undefined) report.fail(key, 'it is not written', refusal);
       return refusal === undefined;
     });

@@ -1,6 +1,7 @@
 import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
+import { viewOf } from '../../host/view.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { modulesBackend } from '../../tuned/plugins/modules.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
@@ -12,6 +13,7 @@ import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
 import { hasWildcard } from '../../tuned/wildcard.js';
 import type { HostContext } from '../engine/backend.js';
 import type { ValueRecords } from '../engine/records.js';
+import { starvationOn } from '../engine/starvation.js';
 import { correctionFor, writeOnly } from '../engine/values.js';
 
 export interface BootInputs {
@@ -38,7 +40,7 @@ const shortLived = /^\/sys\/(?:devices\/virtual\/(?:net\/|block\/(?:loop|nbd))|f
 /** The values that the agent had to write and the kernel kept, and deferred ones, whose time that boot is. */
 export function nextBootOf(
   { inForce, assignments, records }: BootInputs,
-  { root, allowsProgramKeys }: HostContext,
+  { root, allowsProgramKeys }: Pick<HostContext, 'root' | 'allowsProgramKeys'>,
 ): NextBoot {
   const pathsByKey = groupBy(Object.keys(records), (path) => records[path]?.key);
   const spelling = ({ key, value }: Assignment): string => `${key}\n${value}`;
@@ -62,10 +64,19 @@ export function nextBootOf(
       const obstacle = refusalOf(path, value, allowsProgramKeys) ?? harmAtBoot(sysctlAt(path) ?? '', value);
       return obstacle === undefined ? { path, value, key: sysctlAt(path) ?? '' } : [];
     });
+  // A deferred value has not been tried on this node.
+  const starvation = starvationOn(
+    viewOf(root),
+    writes.map(({ path, value }) => ({ id: path, value })),
+    true,
+  );
   return {
     modules: assignments.flatMap(({ backend, id, reload }) => (backend === modulesBackend && reload ? id : [])),
     writes: inOrderOfWriting(
-      sortBy(writes, ({ key }) => rankAtBoot(key)),
+      sortBy(
+        writes.filter(({ path }) => !starvation.has(path)),
+        ({ key }) => rankAtBoot(key),
+      ),
       (key) => records[pathOfSysctl(key)]?.original,
     ),
   };

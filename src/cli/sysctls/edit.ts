@@ -50,6 +50,9 @@ export function clearScope(flags: EditFlags, io: Io): Promise<ExitCode> {
   return editScope({ edit: { set: {}, remove: 'others' }, findings: [] }, flags, io);
 }
 
+/** The keys that a scope has already can answer these, so they are told only of the scope as edited. */
+const needWholeScope = ['VoidSetting', 'PortRangeOverlap'];
+
 async function editScope({ edit, findings }: EditRequest, flags: EditFlags, io: Io): Promise<ExitCode> {
   const { nodepool: pool, cluster } = flags;
   const tell = (problems: readonly Problem[]): void => sayProblems(io, reject(problems, { severity: 'note' }));
@@ -59,7 +62,8 @@ async function editScope({ edit, findings }: EditRequest, flags: EditFlags, io: 
     return exit.findings;
   };
   if (findings.some(isError)) return refuse(findings);
-  tell(findings);
+  const told = findings.filter(({ reason }) => !needWholeScope.includes(reason));
+  tell(told);
 
   return withManagement(flags, io, async (management) => {
     const { namespace } = management;
@@ -73,7 +77,7 @@ async function editScope({ edit, findings }: EditRequest, flags: EditFlags, io: 
       .flatMap((one) => scopesIn([one]).scopes ?? [])
       .filter((scope) => scope.pool !== pool || scope.cluster !== cluster);
     warnOfUnknownPool(io, pool, [...known, ...others.flatMap((scope) => scope.pool ?? [])], namespace);
-    tell(warnings.filter(({ message }) => !findings.some((told) => told.message === message)));
+    tell(warnings.filter(({ message }) => !told.some((one) => one.message === message)));
     if (cluster === undefined) for (const text of overrideNotices(edit, pool, stored)) warn(io, text);
     for (const text of absentKeys(edit, outcome)) warn(io, text);
     for (const text of removalNotices(before, { pool, cluster, sysctls: after }, others))

@@ -3,6 +3,7 @@ import { isError } from '../../api/problem.js';
 import { harmAtBoot, namesInterface, rankAtBoot } from '../../tuned/sysctl/boot.js';
 import { zeroedBy } from '../../tuned/sysctl/cancelling.js';
 import { checkSysctl } from '../../tuned/sysctl/check.js';
+import { mayBeFatal } from '../../tuned/sysctl/harm.js';
 import { findSysctl } from '../../tuned/sysctl/lookup.js';
 import { inOrderOfWriting } from '../../tuned/sysctl/order.js';
 import { parseSysctlValue, singleInteger } from '../../tuned/sysctl/parse-value.js';
@@ -27,6 +28,7 @@ export function obstacleTo(key: string, value: string): string | undefined {
   if (value === '') return 'sysctl cannot read an empty value';
   if (/^'|"|(?!\t)\p{C}/u.test(value)) return 'its value has a quote or an invisible character';
   if (Buffer.byteLength(key + value) > maxLineBytes) return 'its value is too long for sysctl';
+  if (mayBeFatal(key, value)) return 'it can starve a node, and only the agent can judge that';
   return harmAtBoot(key, value) ?? checkSysctl(key, value).find(isError)?.message;
 }
 

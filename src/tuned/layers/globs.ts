@@ -48,5 +48,9 @@ export function checkGlob(glob: string, value: string | undefined): Finding[] {
   return uniqBy(findings, 'reason')
     .toSorted((a, b) => Number(b.severity === 'error') - Number(a.severity === 'error'))
     .slice(0, maxFindings)
-    .map((one) => ({ ...one, message: asWritten(one.message) }));
+    .map((one) => ({
+      ...one,
+      message: asWritten(one.message),
+      shared: one.shared && { ...one.shared, subject: glob },
+    }));
 }

@@ -3,8 +3,12 @@ import sortBy from 'lodash/sortBy.js';
 import { type Finding, isError } from '../../api/problem.js';
 import type { StringMap } from '../../api/tuned.js';
 import { quote } from '../../text/findings.js';
-import { cancels, checkSysctlsTogether, rivalOf } from '../sysctl/cancelling.js';
+import { unquote } from '../loader/text.js';
+import { refusalOf } from '../refusals.js';
+import { cancels, rivalOf } from '../sysctl/cancelling.js';
 import { checkSysctl } from '../sysctl/check.js';
+import { pathOfSysctl } from '../sysctl/conf.js';
+import { checkTogether } from '../sysctl/together.js';
 import { hasWildcard } from '../wildcard.js';
 import { checkGlob, isExclusion } from './globs.js';
 
@@ -54,10 +58,11 @@ export function checkSysctls(sysctls: Sysctls): KeyFinding[] {
     return [{ severity: 'error', reason: 'LimitExceeded', message }];
   }
   const alone = pairs.flatMap(([key, value]) => checkPair(key, value, sysctls).map((finding) => ({ ...finding, key })));
-  const together = checkSysctlsTogether(
-    pairs.flatMap(([key, value]) => (isExclusion(key, value) ? [] : { key: bareKey(key), value })),
+  const together = checkTogether(
+    pairs.flatMap(([key, value]) => (isExclusion(key, value) ? [] : { key: bareKey(key), value: value.trim() })),
   );
-  return [...alone, ...together.map(({ key, finding }) => ({ ...finding, key }))];
+  const asWritten = (key = ''): string => (Object.hasOwn(sysctls, key) ? key : `-${key}`);
+  return [...alone, ...together.map(({ keys, finding }) => ({ ...finding, key: asWritten(keys[0]) }))];
 }
 
 function checkPair(written: string, value: string, all: Sysctls): Finding[] {
@@ -70,13 +75,22 @@ function checkPair(written: string, value: string, all: Sysctls): Finding[] {
   if (hazard !== undefined)
     return error('InvalidSysctlValue', `${quote(value)} cannot be the value of ${quote(key)}: ${hazard}`);
   const check = hasWildcard(key) && isSafeKey(key) ? checkGlob : checkSysctl;
-  const findings = isExclusion(written, value) ? check(key, undefined).filter(isAboutKey) : check(key, value);
+  const findings = isExclusion(written, value)
+    ? check(key, undefined).filter(isAboutKey)
+    : [...check(key, value), ...checkRefusal(key, value)];
   if (findings.some(isError) || isSafeKey(key)) return findings;
   return error('InvalidSysctlKey', `${quote(key)} cannot work as a sysctl key; write one such as "vm.swappiness"`);
 }
 
 function isAboutKey({ reason }: Finding): boolean {
   return reason === 'InvalidSysctlKey' || reason === 'UnknownSysctl';
+}
+
+/** A warning, since it is not known here how the agents were started. */
+function checkRefusal(key: string, value: string): Finding[] {
+  const refusal = refusalOf(pathOfSysctl(key), unquote(value.trim()), false);
+  const message = `the agent refuses ${quote(key)}: ${refusal}`;
+  return refusal === undefined ? [] : [{ severity: 'warning', reason: 'AgentRefusesValue', message }];
 }
 
 /** What a profile would read as more than a value. */

@@ -1,6 +1,6 @@
-import { quoteName } from '../loader/text.js';
+import { quoteName, unquote } from '../loader/text.js';
 import { refusalOf } from '../refusals.js';
-import type { Plugin } from './plugin.js';
+import { type Plugin, unknownSetting } from './plugin.js';
 
 /** Its ids are the kernel's names of modules, and its values their options. */
 export const modulesBackend = 'modules';
@@ -8,9 +8,9 @@ export const modulesBackend = 'modules';
 export const modules: Plugin = {
   type: 'modules',
   hasPairsInValues: true,
-  otherKey(name) {
-    if (!/^\w[\w-]{0,54}$/.test(name))
-      return { fault: `${quoteName(name)} is no module name; use only letters, digits, "_" and "-"` };
+  otherKey(name, written) {
+    const fault = faultIn(name, optionsIn(unquote(written)));
+    if (fault !== undefined) return unknownSetting(fault);
     const id = kernelName(name);
     return {
       backend: modulesBackend,
@@ -24,6 +24,22 @@ export const modules: Plugin = {
 /** To the kernel, a dash in the name of a module or a parameter is an underscore. */
 export function kernelName(name: string): string {
   return name.replaceAll('-', '_');
+}
+
+/** The commands of modprobe.d, and the kernel arguments that block a module. */
+const directive =
+  /^(?:(?:modprobe\.|module_|rd\.driver\.)?(blacklist|denylist|blocklist)|options|install|remove|alias|softdep|weakdep)(?:\s|$)/i;
+
+function faultIn(name: string, options: string): string | undefined {
+  const [word, blocking] = directive.exec(name) ?? directive.exec(options) ?? [];
+  if (word === undefined)
+    return /^\w[\w-]{0,54}$/.test(name)
+      ? undefined
+      : `${quoteName(name)} is no module name; write the name, "=" and then its options, as in "kvm_intel=nested=1"`;
+  const cause = `${quoteName(word.trim())} is modprobe's word, but a key here is a module's name and its value is that module's options`;
+  return blocking === undefined
+    ? `${cause}, so this does nothing; write a line such as "kvm_intel=nested=1"`
+    : `${cause}, so this blocks nothing; put module_blacklist=NAME in a cmdline of [bootloader]`;
 }
 
 function optionsIn(value: string): string {

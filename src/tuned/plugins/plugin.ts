@@ -1,10 +1,11 @@
 import type { Finding } from '../../api/problem.js';
 import { quote } from '../../text/findings.js';
-import { nearest } from '../../text/nearest.js';
+import { nearest, typoFix } from '../../text/nearest.js';
 import type { HostFacts } from '../loader/host.js';
 import type { LoaderPlugin } from '../loader/model.js';
 import { quoteName } from '../loader/text.js';
 import { refusalOf } from '../refusals.js';
+import { harmOf } from '../sysctl/harm.js';
 import type { Device, NodeView, Write, WritesOn } from './on-node.js';
 
 /** One type of section. A plugin only describes: it writes nothing, and sees a node only through a `NodeView`. */
@@ -12,7 +13,7 @@ export interface Plugin extends LoaderPlugin {
   /** By key. A function serves a key whose value decides where it goes, and gets the value as far as it is known. */
   readonly options?: Readonly<Record<string, Option | ((value: string) => Option)>>;
   /** For any other key, such as a path or a module's name. It gives `undefined` for one that writes nothing itself. */
-  otherKey?(key: string): Option | Unsupported | undefined;
+  otherKey?(key: string, value: string): Option | Unsupported | undefined;
   /** What its sections choose among, with `devices` or `devices_udev_regex`. */
   devices?(node: NodeView): readonly Device[];
   /** Whether a key that stands in another section belongs in this one. */
@@ -42,8 +43,6 @@ export interface Option extends Address {
   readonly hazard?: (value: string) => string | undefined;
   /** Why the key is passed over on a node, through no fault. */
   readonly skipOn?: (host: HostFacts) => string | undefined;
-  /** TuneD takes quotes for part of this value, though the agent does not. */
-  readonly keepsQuotes?: boolean;
   /** See `onNode`. */
   readonly writesOn?: WritesOn;
   /** It does nothing in a section that has no device. */
@@ -65,7 +64,13 @@ export const kernelFileBackend = 'kernel-file';
 
 /** A file below `/proc/sys/`, or below `/sys/`, where the path may hold globs. */
 export function kernelFile(path: string, parse?: Option['parse']): Option {
-  return { backend: kernelFileBackend, id: path, parse, refuse: (value, allows) => refusalOf(path, value, allows) };
+  return {
+    backend: kernelFileBackend,
+    id: path,
+    parse,
+    refuse: (value, allows) => refusalOf(path, value, allows),
+    hazard: (value) => harmOf(path, value),
+  };
 }
 
 export function fileWrite(path: string, value: string): Write {
@@ -97,13 +102,13 @@ function declaredOption(plugin: Plugin, key: string, value: string): Option | Un
   const { type, options = {} } = plugin;
   const option = Object.hasOwn(options, key) ? options[key] : undefined;
   if (option !== undefined) return typeof option === 'function' ? option(value) : option;
-  if (plugin.otherKey !== undefined) return plugin.otherKey(key);
+  if (plugin.otherKey !== undefined) return plugin.otherKey(key, value);
 
-  const unknown = `[${type}] has no key ${quoteName(key)}`;
-  const meant = nearest(key, Object.keys(options));
-  // TuneD's plugin may have keys that ours lacks, so only a near miss is surely a mistake.
-  if (meant === undefined) return { fault: `${unknown}; remove it, or set its file in [sysctl] or [sysfs]` };
-  const message = `${unknown}; did you mean ${quote(meant)}?`;
+  const fix = typoFix(key, Object.keys(options), 'remove it, or set its file in [sysctl] or [sysfs]');
+  return unknownSetting(`[${type}] has no key ${quoteName(key)}; ${fix}`);
+}
+
+export function unknownSetting(message: string): Unsupported {
   return { fault: message, finding: { reason: 'UnknownSetting', message } };
 }
 

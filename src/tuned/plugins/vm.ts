@@ -5,7 +5,6 @@ const modes = ['always', 'madvise', 'never'];
 
 const hugePages: Option = {
   ...kernelFile(`${folder}/enabled`, enumOf(...modes)),
-  keepsQuotes: true,
   skipOn: ({ cmdline }) =>
     /(?:^|\s)transparent_hugepage=/.test(cmdline)
       ? 'the node was booted with transparent_hugepage=; set it in one place only'

@@ -1,7 +1,9 @@
 import { type Finding, isError } from '../../api/problem.js';
+import { quote } from '../../text/findings.js';
 import { kubeletNeeds } from './boot.js';
 import type { Sysctl } from './catalogue/directory.js';
 import { quoteKey, sysctlFinding } from './findings.js';
+import { harmOf } from './harm.js';
 import { checkKeySyntax, unknownKey } from './key.js';
 import { findSysctl, splitInterfaceKey } from './lookup.js';
 import { parseSysctlValue, type SysctlValue, singleInteger } from './parse-value.js';
@@ -47,7 +49,9 @@ function* hazardsOf(key: string, sysctl: Sysctl, value: SysctlValue | undefined)
   const number = value && singleInteger(value);
   const [mayRaise, mayLower] = [value?.operator !== '<', value?.operator !== '>'];
   const needed = kubeletNeeds.get(key);
+  const harm = value && harmOf(key, value.text);
 
+  if (value && harm) yield sysctlFinding('HarmfulValue', `${key} is ${quote(value.text)}: ${harm}`);
   if (removed !== undefined)
     yield sysctlFinding(
       'RemovedSysctl',
@@ -57,8 +61,6 @@ function* hazardsOf(key: string, sysctl: Sysctl, value: SysctlValue | undefined)
     const message = `the kubelet needs ${key}=${needed}: it resets any other value or, with protectKernelDefaults, refuses to start; remove the key or set it to ${needed}`;
     yield sysctlFinding('KubernetesOwnsSysctl', message);
   }
-  if (key === 'net.ipv4.ip_forward' && number === 0n && mayLower)
-    yield sysctlFinding('HarmfulValue', `${key} is "0": pods lose their network; remove the key, or set it to 1`);
   if (leaf === 'nf_conntrack_max') {
     const message = `kube-proxy, where it runs, sets ${quoteKey(key)} each time it starts; set its conntrack.maxPerCore and conntrack.min instead, or set maxPerCore to 0 to leave the key alone`;
     yield sysctlFinding('KubernetesOwnsSysctl', message);
@@ -68,13 +70,18 @@ function* hazardsOf(key: string, sysctl: Sysctl, value: SysctlValue | undefined)
     yield sysctlFinding('IrreversibleSysctl', message);
   }
   if (module !== undefined) {
-    const message = `${quoteKey(key)} exists only while the ${module} module is loaded; have the nodes load it at boot, for example from /etc/modules-load.d`;
-    yield sysctlFinding('SysctlNeedsModule', message);
+    const rest = `only while the ${module} module is loaded; have the nodes load it at boot, for example from /etc/modules-load.d`;
+    const shared = { subject: key, message: `these keys exist ${rest}` };
+    yield { ...sysctlFinding('SysctlNeedsModule', `${quoteKey(key)} exists ${rest}`), shared };
   }
   if ((pods === 'ownNetwork' || pods === 'ownIpc') && type.kind !== 'readOnly') {
-    const sharing = pods === 'ownIpc' ? 'hostIPC' : 'hostNetwork';
+    const reach = `so this reaches only the node and ${pods === 'ownIpc' ? 'hostIPC' : 'hostNetwork'} pods; for other pods`;
     const kernels = ownSince === undefined ? '' : `since Linux ${ownSince}, `;
-    const message = `${kernels}pods have their own value of ${quoteKey(key)}, so this reaches only the node and ${sharing} pods; for other pods, set it in securityContext.sysctls`;
-    yield sysctlFinding('NotInheritedByPods', message);
+    const message = `${kernels}pods have their own value of ${quoteKey(key)}, ${reach}, set it in securityContext.sysctls`;
+    const shared = {
+      subject: ownSince === undefined ? key : `${key} (since Linux ${ownSince})`,
+      message: `pods have their own values of these keys, ${reach}, set them in securityContext.sysctls`,
+    };
+    yield { ...sysctlFinding('NotInheritedByPods', message), shared };
   }
 }

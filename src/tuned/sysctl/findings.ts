@@ -14,10 +14,14 @@ const severities = {
   IrreversibleSysctl: 'warning',
   CancellingSysctls: 'warning',
   HarmfulValue: 'warning',
+  VoidSetting: 'warning',
+  PortRangeOverlap: 'warning',
+  AboveKernelCeiling: 'warning',
+  KubeletRestartNeeded: 'warning',
 } satisfies Record<string, Severity>;
 
-export function sysctlFinding(reason: keyof typeof severities, message: string): Finding {
-  return { severity: severities[reason], reason, message };
+export function sysctlFinding(reason: keyof typeof severities, message: string, severity?: Severity): Finding {
+  return { severity: severity ?? severities[reason], reason, message };
 }
 
 /** Like `quote`, with room for the longest real key. */

@@ -1,3 +1,4 @@
+import type { IntegersType } from './catalogue/value-type.js';
 import { causes, type Mistake, valueMistakes, whole } from './mistakes.js';
 import { parseIntegers, parseSysctlValue, splitFields } from './parse-value.js';
 
@@ -6,8 +7,9 @@ export function untypedMistakes(key: string): Mistake[] {
   return [...valueMistakes, exponents, units(key)];
 }
 
-/** What can be wrong with a value of `fields` numbers. */
-export function integerMistakes(key: string, fields: number): Mistake[] {
+/** What can be wrong with a value of numbers. Where a correction could mean something else than was written, there is none. */
+export function integerMistakes(key: string, type: IntegersType): Mistake[] {
+  const { fields } = type;
   const ofOne: Mistake[] = [
     [/(?<=^[<>])=/, '', 'TuneD knows ">" and "<", but not ">=" or "<="'],
     [/(?<=^[<>]\s*)0x[\da-f]+$/i, (hex) => String(BigInt(hex)), 'TuneD compares only decimal numbers'],
@@ -18,22 +20,46 @@ export function integerMistakes(key: string, fields: number): Mistake[] {
     [whole, (text) => spaced(text, fields), 'the numbers must be separated by spaces'],
   ];
   return [
+    ...(fields === 1 ? [] : [semicolons]),
     ...valueMistakes,
-    [/^(?:true|yes|on|enabled?|y)$/i, '1', 'the kernel takes 1 and 0, not words'],
-    [/^(?:false|no|off|disabled?|n)$/i, '0', 'the kernel takes 1 and 0, not words'],
+    ...switchWords(key, type),
     [/^[[({]([^]*)[\])}]$/, '$1', 'the kernel reads no brackets'],
     ...(fields === 1 ? ofOne : ofSeveral),
     [digitGroups, (number) => number.replace(/\D/g, ''), digitGroupsCause],
     exponents,
     [/\b\d+(?:\s*\*\s*\d+)+\b/g, product, 'neither TuneD nor the kernel does arithmetic'],
     units(key),
-    [/(?<=\d)\.0*(?![\d.])/g, '', 'the kernel reads no decimal point'],
-    [/(?<=\d) ?%/g, '', 'the kernel reads no percent sign'],
+    [/(?<=\d)\.(?!000\b)0*(?![\d.])/g, '', 'the kernel reads no decimal point'],
+    [/(?<=\d) ?%/g, (sign) => (countsPercent.test(key) ? '' : sign), 'the kernel reads no percent sign'],
     [/(?<![^\s<>])\+(?=\d)/g, '', 'the kernel reads no plus sign'],
     [/(?<![\w.])0+(?=\d+\b)/g, '', 'a leading zero makes a number octal'],
     [/\b[1-9][\dO]*\b|^[Oo]$/g, (digits) => digits.replace(/O/gi, '0'), 'it has a letter in place of a digit'],
-    [/(?<=\d)\s+(?:\([^)]*\)|[a-z]{4}.*)$/i, '', 'text follows the number, and only " #" starts a comment'],
+    [
+      /(?<=\d)\s+(?:\([^)]*\)|[a-z]{4}.*)$/i,
+      (rest) => (unitWord.test(rest) ? rest : ''),
+      'text follows the number, and only " #" starts a comment',
+    ],
     [whole, (text) => firstNumbers(text, fields), `it has too many numbers, and the key takes ${fields}`],
+  ];
+}
+
+const semicolons: Mistake = [/(?<=\d); ?(?=\d)/g, ' ', 'the numbers must be separated by spaces'];
+const countsPercent = /_ratio$|percent|swappiness$|pressure$|proactiveness$/;
+/** Text after a number that is part of its meaning. */
+const unitWord =
+  /^\s+\(?(?:(?:kilo|mega|giga|tera|[kmgt]i?)(?:b(?:ytes?|its?)?)?|bytes?|pages?|thousand|[mb]illion|percent|(?:milli|micro|nano)?sec(?:ond)?s?|min(?:ute)?s?|hours?|days?|weeks?)\b/i;
+
+/** For a key of a few modes, "off" is 0, but "on" may be any. Where the key itself says "disable", only a truth is plain. */
+function switchWords(key: string, type: IntegersType): Mistake[] {
+  const { max } = type.documented ?? type;
+  const [on, off] = /disable|\.no_|_no_/.test(key)
+    ? [/^(?:true|yes|y)$/i, /^(?:false|no|n)$/i]
+    : [/^(?:true|yes|on|enabled?|y)$/i, /^(?:false|no|off|disabled?|n)$/i];
+  const cause = 'the kernel takes 1 and 0, not words';
+  const isOnAtOne = max <= 3n && !/overcommit_memory$|randomize_va_space$|accept_ra$/.test(key);
+  return [
+    [on, (word) => (isOnAtOne ? '1' : word), cause],
+    [off, (word) => (max <= 8n && !key.endsWith('overcommit_memory') ? '0' : word), cause],
   ];
 }
 
@@ -80,6 +106,8 @@ const timeUnits: readonly { readonly ns: bigint; readonly spelling?: RegExp; rea
   { ns: 86_400n * 10n ** 9n, spelling: /^d(?:ays?)?$/ },
 ];
 
+/** In a unit that the name does not tell. */
+const countsTime = /time|interval|delay|ratelimit|expir|watchdog|ttl$/;
 const countsPages = /(?:_mem|shmall|pages(?:_mempolicy|-hard|-soft)?)$/;
 
 /** `amount` × 10^`exponent` × `times` / `per`, if that is a whole number. */
@@ -99,7 +127,7 @@ function inUnitOf(key: string, amount: string, suffix: string): string | undefin
     const length = timeUnits.find(({ spelling }) => spelling?.test(unit))?.ns;
     return length === undefined ? undefined : wholeNumber(amount, 0, length, tick);
   }
-  if (countsPages.test(key) || !/^(?:[kmgt]i?b?|b|bytes)$/.test(unit)) return undefined;
+  if (countsPages.test(key) || countsTime.test(key) || !/^(?:[kmgt]i?b?|b|bytes)$/.test(unit)) return undefined;
   const bytes = 1024n ** BigInt('bkmgt'.indexOf(unit.charAt(0)));
   return wholeNumber(amount, 0, bytes, /_(?:kbytes|kb)$/.test(key) ? 1024n : 1n);
 }

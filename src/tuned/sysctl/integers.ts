@@ -23,7 +23,7 @@ function unparsable(key: string, type: IntegersType, operand: string): ValueProb
     return wrongValue('only the [vm] section reads a percentage here', `set "${type.ratioKey}" instead`);
   if (operand.trim() === '') return wrongValue('the number is missing', howToWrite(type));
   const cause = /^\d{1,20} ?[a-z]{1,7}$/i.test(operand) ? causes.units : 'the kernel reads only whole numbers here';
-  return wrongValue(cause, howToWrite(type), integerMistakes(key, type.fields));
+  return wrongValue(cause, howToWrite(type), integerMistakes(key, type));
 }
 
 function refused(type: IntegersType, numbers: readonly bigint[]): ValueProblem | undefined {

@@ -75,12 +75,20 @@ function checkWord({ words, open }: WordType, text: string): ValueProblem | unde
 }
 
 const listMistakes: readonly Mistake[] = [
-  [/(?<=\d);(?=\d)/g, ',', 'the items must be separated by commas'],
+  [/(?<=\d)\s?;\s?(?=\d+(?:[-,;\s]+\d+)*$)/g, ',', 'the items must be separated by commas'],
   ...valueMistakes,
   [/^\[(.*)\]$/, '$1', 'the kernel reads no brackets'],
-  [/\s*(?:-|:|\.\.)\s*/g, '-', 'a range is two numbers joined by "-"'],
-  [/\s*,\s*|\s+/g, ',', 'the items must be separated by commas alone'],
+  [/\s*(?:-|:|\.\.|\bto\b)\s*/g, '-', 'a range is two numbers joined by "-"'],
+  [/(?<=^|,\s?)(\d+)\s+(\d+)(?=$|,)/g, asRange, 'a range is two numbers joined by "-", and a comma separates items'],
+  [/\s*,\s*|\s+/g, ',', 'a comma alone separates items, and "-" joins the ends of a range'],
 ];
+
+/** Two numbers may be two ports, or a range written as `ip_local_port_range` takes one. Ranges have round ends. */
+function asRange(_: string, first: string, last: string): string | undefined {
+  const isRound = (port: number): boolean => port % 100 === 0 || port % 1024 === 0;
+  const [low, high] = [Number(first), Number(last)];
+  return low < high && (isRound(high + 1) || (isRound(low) && isRound(high))) ? `${first}-${last}` : undefined;
+}
 
 function checkRanges(max: number, text: string): ValueProblem | undefined {
   const wanted = `write numbers up to ${max} and ranges, such as "1,4-7"`;

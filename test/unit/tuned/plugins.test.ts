@@ -101,7 +101,6 @@ it('a back end that only reads and writes gets all that kernel files have', asyn
 
 it.for([
   ['[vm]\ndirty_bytes=1G', 'InvalidSetting: dirty_bytes is "1G"; write a number of bytes'],
-  ['[vm]\ntransparent_hugepages="never"', 'without its quotes'],
   ['[vm]\ncmdline=quiet', 'UnknownSetting: "cmdline" has no effect in [vm]; move it to [bootloader]'],
   ['[sysfs]\nvm.swappiness=1', 'UnknownSetting: "vm.swappiness" has no effect in [sysfs]; move it to [sysctl]'],
 ])("validate finds %j by its plugin's options", ([text = '', words = '']) => {

@@ -1,0 +1,233 @@
+/** Values that the kernel takes, and that cut a node's pods off or starve the node. */
+import { sysctlAt } from './conf.js';
+import { parseIntegers, parseSysctlValue, splitFields } from './parse-value.js';
+
+const otherNames: ReadonlyMap<string, string> = new Map([
+  ['user.max_inotify_instances', 'fs.inotify.max_user_instances'],
+  ['user.max_inotify_watches', 'fs.inotify.max_user_watches'],
+  ['vm.nr_hugepages_mempolicy', 'vm.nr_hugepages'],
+  ['/sys/module/nf_conntrack/parameters/hashsize', 'net.netfilter.nf_conntrack_buckets'],
+]);
+
+/** One name for a setting, whichever file or key leads to it: a sysctl's key, or else a path under `/sys`. */
+export function settingNameOf(keyOrPath: string): string {
+  const name = sysctlAt(keyOrPath) ?? keyOrPath;
+  return otherNames.get(name) ?? name;
+}
+
+const cutOffs: readonly (readonly [names: RegExp, value: number, harm: string])[] = [
+  [/^net\.ipv4\.(?:ip_forward|conf\.all\.forwarding)$/, 0, 'pods lose their network'],
+  [/^net\.ipv4\.conf\.default\.forwarding$/, 0, 'new pods have no network'],
+  [/^net\.ipv4\.conf\.(?!lo\.).+\.forwarding$/, 0, "pods lose the network traffic that this interface's routes carry"],
+  [/^net\.ipv6\.conf\.(?:all|default)\.forwarding$/, 0, 'pods lose their IPv6 network, if the cluster has one'],
+  [/^net\.ipv6\.conf\.(?:all|default)\.disable_ipv6$/, 1, 'pods lose their IPv6 network, if the cluster has one'],
+  [/^net\.bridge\.bridge-nf-call-ip6?tables$/, 0, 'pods on a bridge lose their Services and network policies'],
+  [/^net\.ipv4\.vs\.conntrack$/, 0, 'pods lose the Services that IPVS masquerades'],
+  [
+    /^net\.ipv4\.conf\.(?:all|default)\.arp_ignore$/,
+    8,
+    'the node answers no ARP, so it and its pods lose their network',
+  ],
+];
+
+/** A limit that a node can have too little of. */
+export interface Floor {
+  readonly names: RegExp;
+  /** Below this, a node of any size is at risk. It is well below what a busy node needs. */
+  readonly least: number;
+  readonly harm: string;
+  /** Which of several numbers is the limit. */
+  readonly field?: number;
+  /** 0 lifts the limit, or is refused. */
+  readonly isOffAtZero?: true;
+  /** What a node cannot run without: a number, or a file that tells what is in use, and how to read that. */
+  readonly needs?: number | readonly [file: string, count?: (text: string) => number];
+}
+
+const countLines = (text: string): number => text.split('\n').length;
+const tasks: Floor['needs'] = ['/proc/loadavg', (text) => Number(/\/(\d+)/.exec(text)?.[1])];
+const [noFiles, noTasks] = ['programs cannot open files', 'the node cannot start processes or threads'];
+const nodeCgroups = String.raw`^/sys/fs/cgroup/(?:\w+/)?(?:kubepods(?:\.slice)?|system\.slice(?:/(?:kubelet|containerd|crio)\.service)?)/`;
+
+const floors: readonly Floor[] = [
+  { names: /^fs\.file-max$/, least: 32_768, harm: noFiles, needs: ['/proc/sys/fs/file-nr'] },
+  { names: /^fs\.nr_open$/, least: 65_535, harm: `${noFiles}, and containers may not start`, needs: 1024 },
+  { names: /^fs\.inotify\.max_user_watches$/, least: 8192, harm: 'the kubelet cannot watch files', needs: 1 },
+  { names: /^fs\.inotify\.max_user_instances$/, least: 128, harm: 'the kubelet cannot watch files', needs: 1 },
+  { names: /^fs\.inotify\.max_queued_events$/, least: 1024, harm: 'the kubelet misses changes to files' },
+  { names: /^fs\.epoll\.max_user_watches$/, least: 8192, harm: 'programs cannot wait on their connections', needs: 64 },
+  { names: /^fs\.aio-max-nr$/, least: 8192, harm: 'programs cannot set up asynchronous I/O' },
+  {
+    names: /^fs\.mount-max$/,
+    least: 4096,
+    harm: 'pods cannot mount their files',
+    needs: ['/proc/1/mountinfo', countLines],
+  },
+  { names: /^fs\.pipe-user-pages-hard$/, least: 4096, harm: 'programs cannot make pipes', isOffAtZero: true },
+  { names: /^kernel\.pid_max$/, least: 32_768, harm: noTasks, needs: tasks },
+  { names: /^kernel\.threads-max$/, least: 8192, harm: noTasks, needs: tasks },
+  { names: /^kernel\.pty\.max$/, least: 2048, harm: 'containers get no terminals' },
+  { names: /^kernel\.keys\.max(?:keys|bytes)$/, least: 200, harm: 'containers get no keyring, and may not start' },
+  { names: /^kernel\.shm(?:max|all)$/, least: 65_536, harm: "the node's programs get no shared memory" },
+  {
+    names: /^kernel\.(?:shmmni|msgmni)$/,
+    least: 16,
+    harm: "the node's programs run out of System V segments or queues",
+  },
+  { names: /^user\.max_(?:cgroup|ipc|mnt|net|pid|uts)_namespaces$/, least: 1024, harm: 'pods cannot start', needs: 1 },
+  {
+    names: /^vm\.max_map_count$/,
+    least: 32_768,
+    harm: 'programs cannot map memory',
+    needs: ['/proc/self/maps', countLines],
+  },
+  { names: /^vm\.min_free_kbytes$/, least: 1024, harm: 'the kernel runs out of memory under load, and may deadlock' },
+  {
+    names: /^vm\.overcommit_ratio$/,
+    least: 10,
+    harm: 'with vm.overcommit_memory=2, programs get no memory',
+    isOffAtZero: true,
+  },
+  {
+    names: /^vm\.overcommit_kbytes$/,
+    least: 2 ** 19,
+    harm: 'with vm.overcommit_memory=2, programs get no memory',
+    isOffAtZero: true,
+  },
+  {
+    names: /^net\.(?:netfilter\.)?nf_conntrack_max$/,
+    least: 16_384,
+    harm: 'the table of connections fills, and the node drops new ones',
+    isOffAtZero: true,
+    needs: ['/proc/sys/net/netfilter/nf_conntrack_count'],
+  },
+  {
+    names: /^net\.netfilter\.nf_conntrack_buckets$/,
+    least: 1024,
+    harm: 'the node is slow to find connections, and drops new ones',
+  },
+  { names: /^net\.netfilter\.nf_conntrack_tcp_timeout_established$/, least: 60, harm: "pods' idle connections break" },
+  {
+    names: /^net\.(?:core\.somaxconn|ipv4\.tcp_max_syn_backlog)$/,
+    least: 128,
+    harm: "the node's servers drop new connections",
+  },
+  {
+    names: /^net\.ipv4\.tcp_max_(?:orphans|tw_buckets)$/,
+    least: 1024,
+    harm: 'the kernel cuts short connections that are closing',
+  },
+  { names: /^net\.core\.netdev_max_backlog$/, least: 100, harm: "the node drops pods' packets" },
+  { names: /^net\.unix\.max_dgram_qlen$/, least: 10, harm: 'programs block on local sockets, such as the log' },
+  {
+    names: /^net\.ipv[46]\.neigh\.default\.gc_thresh3$/,
+    least: 512,
+    harm: 'the neighbour table overflows, and pods cannot be reached',
+    needs: 1,
+  },
+  { names: /^net\.ipv6\.route\.max_size$/, least: 1024, harm: 'the node runs out of IPv6 routes, and drops packets' },
+  { names: /^net\.ipv4\.(?:tcp|udp)_mem$/, field: 2, least: 4096, harm: 'connections run out of memory, and stall' },
+  { names: /^net\.ipv4\.tcp_[rw]mem$/, field: 2, least: 16_384, harm: 'connections get too little memory, and crawl' },
+  {
+    names: /^net\.core\.[rw]mem_(?:max|default)$/,
+    least: 16_384,
+    harm: 'sockets get too little memory, and drop packets',
+  },
+  { names: /^net\.core\.optmem_max$/, least: 4096, harm: 'programs cannot set options or filters on sockets' },
+  {
+    names: /^net\.core\.bpf_jit_limit$/,
+    least: 2 ** 24,
+    harm: 'containers cannot load their seccomp filters, and do not start',
+  },
+  {
+    names: /^net\.(?:ipv4\.ip_default_ttl|ipv6\.conf\..+\.hop_limit)$/,
+    least: 8,
+    harm: "the node's packets expire on their way",
+  },
+  { names: /^\/sys\/.*\/net\/[^/]+\/mtu$/, least: 1280, harm: 'the interface loses IPv6, and pods lose their network' },
+  { names: new RegExp(`${nodeCgroups}pids\\.max$`), least: 1024, harm: noTasks, needs: ['pids.current'] },
+  {
+    names: new RegExp(`${nodeCgroups}memory\\.(?:max|high|limit_in_bytes)$`),
+    least: 2 ** 27,
+    harm: "the node's pods or services run out of memory",
+    needs: ['memory.current'],
+  },
+];
+
+export function floorOf(name: string): Floor | undefined {
+  return floors.find(({ names }) => names.test(name));
+}
+
+/** Memory that a setting takes from programs. */
+export interface Reserve {
+  /** What each unit of its value stands for. */
+  readonly unitKb: number;
+  /** Above this, most nodes are at risk. */
+  readonly mostKb: number;
+  /** Of a node's memory. */
+  readonly maxShare: number;
+}
+
+const gibKb = 2 ** 20;
+const hugePagePool = /^\/sys\/.*\/hugepages\/hugepages-([^/]+)\/nr_hugepages(?:_mempolicy)?$/;
+
+export function isHugePagePool(name: string): boolean {
+  return name === 'vm.nr_hugepages' || hugePagePool.test(name);
+}
+
+export function reserveOf(name: string, hugePageKb = 2048): Reserve | undefined {
+  // The kernel reclaims until half as much again is free, and more where memory is fragmented.
+  if (name === 'vm.min_free_kbytes') return { unitKb: 1, mostKb: 4 * gibKb, maxShare: 0.4 };
+  if (!isHugePagePool(name)) return undefined;
+  const unitKb = Number.parseInt(hugePagePool.exec(name)?.[1] ?? '', 10) || hugePageKb;
+  return { unitKb, mostKb: 1024 * gibKb, maxShare: 1 };
+}
+
+const ceilings: ReadonlyMap<string, readonly [most: number, harm: string]> = new Map([
+  ['vm.watermark_scale_factor', [1000, 'the kernel keeps over a fifth of memory free, and starves programs']],
+  ['vm.admin_reserve_kbytes', [4 * gibKb, 'with vm.overcommit_memory=2, programs run out of memory']],
+  ['kernel.pty.reserve', [3072, 'containers get no terminals, unless kernel.pty.max is well above it']],
+]);
+
+/** A number of a value, past its `>` or `<`. Like the kernel, it ignores what follows. Cgroups read a suffix such as `G`. */
+export function amountIn(value: string, field = 0): number | undefined {
+  const text = splitFields(parseSysctlValue(value).operand)[field] ?? '';
+  const [, digits, suffix = ''] = /^(\d+)([kmgt]?)$/i.exec(text) ?? [];
+  const scale = 1024 ** ['', 'k', 'm', 'g', 't'].indexOf(suffix.toLowerCase());
+  const amount = Number(parseIntegers(text)?.[0] ?? Number(digits) * scale);
+  return amount >= 0 ? amount : undefined;
+}
+
+/** The harm and the fix, as far as they can be told without a node. */
+export function harmOf(keyOrPath: string, value: string): string | undefined {
+  const name = settingNameOf(keyOrPath);
+  const { operator } = parseSysctlValue(value);
+  const [mayRaise, mayLower] = [operator !== '<', operator !== '>'];
+  const floor = floorOf(name);
+  const amount = amountIn(value, floor?.field);
+  if (amount === undefined) return undefined;
+
+  const cutOff = cutOffs.find(([names, harmful]) => amount === harmful && names.test(name));
+  if (cutOff && (amount === 0 ? mayLower : mayRaise)) return `${cutOff[2]}; remove the key`;
+  if (floor && mayLower && amount < floor.least && !(amount === 0 && floor.isOffAtZero)) {
+    const which = floor.field === undefined ? 'it' : 'its last number';
+    return `a limit this low can starve the node: ${floor.harm}; raise ${which} to at least ${floor.least}, or remove the key`;
+  }
+  return mayRaise ? harmOfExcess(name, amount) : undefined;
+}
+
+/** Whether a value is harmful, and of a kind that the agent judges against its node before it writes. */
+export function mayBeFatal(key: string, value: string): boolean {
+  const name = settingNameOf(key);
+  return (floorOf(name)?.needs ?? reserveOf(name)) !== undefined && harmOf(name, value) !== undefined;
+}
+
+function harmOfExcess(name: string, amount: number): string | undefined {
+  const [most = Infinity, harm] = ceilings.get(name) ?? [];
+  if (amount > most) return `${harm}; lower it to at most ${most}`;
+  const reserve = reserveOf(name);
+  if (reserve === undefined || amount * reserve.unitKb <= reserve.mostKb) return undefined;
+  const size = `${Math.round((amount * reserve.unitKb) / gibKb)} GiB`;
+  const unit = isHugePagePool(name) ? 'pages' : 'KiB';
+  return `it takes ${size} of memory from programs, which starves all but the largest nodes; check the value, which counts in ${unit}`;
+}

@@ -1,0 +1,173 @@
+import { describe, expect, it } from 'vitest';
+import { obstacleTo } from '../../../src/mutator/boot-tuning/lines.js';
+import { checkSysctl } from '../../../src/tuned/sysctl/check.js';
+import { fleetTuning, scopeConfigMap } from '../../support/generated.js';
+import { findingsIn, tuned, yamlOf } from '../../support/tuning-files.js';
+
+const pool = '/sys/kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages';
+const hugePages = '/sys/kernel/mm/transparent_hugepage/enabled';
+const [ports, reserved] = ['net.ipv4.ip_local_port_range', 'net.ipv4.ip_local_reserved_ports'];
+
+async function said(...objects: unknown[]): Promise<string[]> {
+  const findings = await findingsIn(yamlOf(...objects));
+  return findings.map(({ severity, rule, message }) => `${severity} ${rule}: ${message}`);
+}
+
+/** Without the notes that are true of a key whatever its value. */
+async function ofValues(...objects: unknown[]): Promise<string[]> {
+  return (await said(...objects)).filter(
+    (one) => !/^\w+ (?:NotInheritedByPods|SysctlNeedsModule|Kubernetes)/.test(one),
+  );
+}
+
+const mapOf = (lines: string) => Object.fromEntries(lines.split('\n').map((line) => line.split('=')));
+
+describe.for<[string, (lines: string) => unknown]>([
+  ['a Tuned', (lines) => tuned(`[sysctl]\n${lines}`)],
+  ['a scope', (lines) => scopeConfigMap(mapOf(lines))],
+  ['a FleetTuning', (lines) => fleetTuning({ sysctls: mapOf(lines) })],
+])('in %s', ([, objectOf]) => {
+  it.for<[string, RegExp]>([
+    ['net.ipv4.ip_forward=0', /^warning HarmfulValue.*pods lose their network/],
+    ['net.ipv4.ip_forward="0x0"', /^warning HarmfulValue/],
+    ['net.ipv4.conf.all.forwarding=<0', /^warning HarmfulValue.*pods lose their network/],
+    ['net.ipv4.conf.eth0/100.forwarding=0', /^warning HarmfulValue/],
+    ['net.ipv6.conf.all.forwarding=0', /^warning HarmfulValue.*IPv6/],
+    ['net.bridge.bridge-nf-call-iptables=0', /^warning HarmfulValue.*Services/],
+    ['fs.file-max=1000', /^warning HarmfulValue.*cannot open files/],
+    ['user.max_inotify_watches=10', /^warning HarmfulValue.*kubelet/],
+    ['kernel.pid_max=<1000', /^warning HarmfulValue.*processes/],
+    ['kernel.threads-max=100', /^warning HarmfulValue.*threads/],
+    ['user.max_net_namespaces=0', /^warning HarmfulValue.*pods cannot start/],
+    ['vm.min_free_kbytes=>67108864', /^warning HarmfulValue.*64 GiB/],
+    ['net.nf_conntrack_max=100', /^warning HarmfulValue.*connections/],
+    ['net.ipv4.tcp_mem=1 2 3', /^warning HarmfulValue.*last number/],
+    [`${ports}=40000 40010`, /^warning HarmfulValue.*only 11 /],
+    [`${reserved}=1024-65535`, /^warning HarmfulValue.*only 0 /],
+    [`${ports}=1024 65535`, /^note PortRangeOverlap.*NodePort/],
+    [`${ports}=1024 65535\n${reserved}=30000-32000,31000-32766`, /^note PortRangeOverlap/],
+    [`${ports}=500 29999`, /^warning PortRangeOverlap.*root/],
+    ['net.ipv4.ip_unprivileged_port_start=40000', /^warning PortRangeOverlap/],
+    ['kernel.msgmni=65536', /^warning AboveKernelCeiling.*32768.*ipcmni_extend/],
+    ['kernel.shmmni=32769', /^warning AboveKernelCeiling/],
+    ['kernel.sem=250 256000 32 65536', /^warning AboveKernelCeiling/],
+    ['vm.nr_hugepages=512', /^warning KubeletRestartNeeded.*huge pages only when it starts.*restart/],
+    ['net.ipv4.conf.all.rp_filter=1\nnet.ipv4.conf.ens6.rp_filter=0', /^warning VoidSetting.*larger/],
+    ['net.ipv4.conf.default.send_redirects=0\nnet.ipv4.conf.all.send_redirects=1', /^warning VoidSetting/],
+    ['net.ipv4.conf.all.accept_source_route=0\nnet.ipv4.conf.a.accept_source_route=1', /^warning VoidSetting.*smaller/],
+    ['net.ipv4.tcp_tw_reuse=1\nnet.ipv4.tcp_timestamps=0', /^warning VoidSetting/],
+    ['net.ipv6.conf.all.forwarding=1', /^warning VoidSetting.*router advertisements.*accept_ra=2/],
+    ['net.ipv6.conf.a.forwarding=1\nnet.ipv6.conf.b.accept_ra=2', /^warning VoidSetting/],
+    ['net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.all.accept_ra=2', /^note VoidSetting.*uplink/],
+  ])('finds %j', async ([lines, finding]) => {
+    expect(await ofValues(objectOf(lines))).toEqual([expect.stringMatching(finding)]);
+  });
+
+  it.for([
+    'net.ipv4.ip_forward=1\nnet.ipv4.conf.lo.forwarding=0\nuser.max_user_namespaces=0',
+    'fs.file-max=>1000\nvm.min_free_kbytes=<67108864\nnet.nf_conntrack_max=0\nvm.nr_hugepages=0',
+    `${ports}=1024 65535\n${reserved}=8080,31000-32767,30000-30999`,
+    `${ports}=500 29999\nnet.ipv4.ip_unprivileged_port_start=0`,
+    'kernel.msgmni=32768\nkernel.sem=32000 1024000000 500 32000',
+    'net.ipv4.conf.all.rp_filter=0\nnet.ipv4.conf.ens6.rp_filter=1',
+    'net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.ens6.accept_ra=2',
+    'net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.all.accept_ra=0',
+  ])('passes %j', async (lines) => {
+    expect(await ofValues(objectOf(lines))).toEqual([]);
+  });
+
+  it('lists in one note the keys that pods do not inherit', async () => {
+    const keys = ['net.core.somaxconn', 'net.ipv4.tcp_fin_timeout', 'net.ipv4.tcp_keepalive_time'];
+    expect(await said(objectOf(keys.map((key) => `${key}=600`).join('\n')))).toEqual([
+      expect.stringMatching(`^note NotInheritedByPods.*: ${keys.join(', ')}$`),
+    ]);
+  });
+});
+
+it.for<[Record<string, string>, RegExp]>([
+  [{ '-net.ipv4.conf.*.forwarding': '0' }, /^warning HarmfulValue/],
+  [{ 'net.ipv4.conf.all.rp_filter': '1', '-net.ipv4.conf.lxc*.rp_filter': '0' }, /^warning VoidSetting/],
+])('finds %j behind a glob', async ([sysctls, finding]) => {
+  expect(await ofValues(scopeConfigMap(sysctls))).toEqual([expect.stringMatching(finding)]);
+});
+
+it.for([
+  scopeConfigMap({ 'kernel.core_pattern': '|/usr/bin/collect' }),
+  fleetTuning({ sysctls: { '-kernel.modprobe': '/bin/true' } }),
+  fleetTuning({ sysctls: {}, defaults: { 'kernel.core_pattern': '"|/usr/bin/collect"' } }),
+])('warns of a program in a $kind', async (object) => {
+  expect(await said(object)).toEqual([expect.stringMatching(/^warning AgentRefusesValue.*--allow-program-keys/)]);
+});
+
+it.for<[string, RegExp]>([
+  ['[vm]\ndirty_bytes=1048576\n[sysctl]\nvm.dirty_ratio=10', /"vm.dirty_ratio" cancels "vm.dirty_bytes"/],
+  ['[vm]\npriority=5\ndirty_bytes=1048576\n[sysctl]\nvm.dirty_ratio=10', /"vm.dirty_bytes" cancels "vm.dirty_ratio"/],
+  ['[vm]\ndirty_background_bytes=5%\n[sysctl]\nvm.dirty_background_bytes=1048576', /^warning CancellingSysctls/],
+  ['[vm]\ndirty_ratio=20\n[sysctl]\nvm.dirty_ratio=10', /^warning CancellingSysctls.*one setting/],
+  [`[vm]\ntransparent_hugepages=never\n[sysfs]\n${hugePages}=always`, /^warning CancellingSysctls/],
+  ['[vm]\ndirty_ratio=abc', /^error InvalidSetting/],
+  ['[vm]\ndirty_bytes=100', /^error .*two pages/],
+  ['[vm]\nswappiness=10', /^warning UnknownSetting/],
+  ['[net]\nnf_conntrack_hashsize=abc', /^error InvalidSetting/],
+  [`[sysfs]\n${hugePages}=nevr`, /^error InvalidSetting.*"never"/],
+  ['[sysfs]\n/sys/module/nf_conntrack/parameters/hashsize=abc', /^error /],
+  ['[sysfs]\n/sys/module/nf_conntrack/parameters/hashsize=8', /^warning HarmfulValue/],
+  ['[sysfs]\n/sys/fs/cgroup/kubepods.slice/pids.max=100', /^warning HarmfulValue/],
+  ['[sysfs]\n/sys/fs/cgroup/system.slice/memory.max=64M', /^warning HarmfulValue/],
+  [`[sysfs]\n${pool}=4`, /^warning KubeletRestartNeeded/],
+  ['[sysfs]\n/sys/devices/system/node/node*/hugepages/hugepages-2048kB/nr_hugepages=4', /huge pages only when/],
+  ['[sysfs]\n/sys/devices/system/cpu/smt/control=off', /^warning KubeletRestartNeeded.*CPUs/],
+  ['[variables]\nn=1000\n[sysctl]\nfs.file-max=${n}', /^warning HarmfulValue/],
+  ['[sysctl]\nuname_regex=x86_64\nkernel.msgmni=65536', /^warning AboveKernelCeiling/],
+  ['[modules]\nblacklist=nouveau', /^warning UnknownSetting.*module's name.*blocks nothing/],
+  ['[modules]\nnouveau=blacklist', /blocks nothing/],
+  ['[modules]\nmodprobe.blacklist=nouveau', /blocks nothing/],
+  ['[modules]\ninstall=cramfs /bin/true', /^warning UnknownSetting.*does nothing/],
+  ['[modules]\noptions kvm_intel nested=1', /^warning UnknownSetting.*kvm_intel=nested=1/],
+])('finds %j', async ([text, finding]) => {
+  expect(await ofValues(tuned(text))).toEqual([expect.stringMatching(finding)]);
+});
+
+it.for([
+  '[vm]\ntransparent_hugepages="never"',
+  '[vm]\ndirty_ratio=10\n[sysctl]\nvm.dirty_ratio=10',
+  '[sysctl]\nkernel.msgmni=65536\n[bootloader]\ncmdline=ipcmni_extend',
+  '[sysfs]\n/sys/fs/cgroup/kubepods.slice/pids.max=max',
+  '[modules]\nkvm_intel=+r nested=1\nsome=blacklist=1',
+])('passes %j', async (text) => {
+  expect(await ofValues(tuned(text))).toEqual([]);
+});
+
+it('lets a profile override an included one through another section, and warns where it loses to it', async () => {
+  const child = (text: string) => tuned(`[main]\ninclude=base\n${text}`);
+  const base = (text: string) => tuned(text, { name: 'base', rule: false });
+  expect(await said(base('[vm]\ndirty_ratio=40'), child('[sysctl]\nvm.dirty_ratio=10'))).toEqual([]);
+  expect(
+    await said(base('[sysctl]\nvm.swappiness=1\n[vm]\ndirty_ratio=40'), child('[sysctl]\nvm.dirty_ratio=10')),
+  ).toEqual([expect.stringContaining('"dirty_ratio" in [vm] cancels "vm.dirty_ratio" in [sysctl]')]);
+});
+
+it.for<[string, string, string?]>([
+  [reserved, '30000 32767', '30000-32767'],
+  [reserved, '8080, 30000 32767', '8080,30000-32767'],
+  [reserved, '9000 to 9100', '9000-9100'],
+  [reserved, '8080 9090', '8080,9090'],
+  [reserved, '80; 443', '80,443'],
+  ['net.ipv4.tcp_rmem', '4096;87380;6291456', '4096 87380 6291456'],
+  ['vm.min_free_kbytes', '10%'],
+  ['fs.file-max', '2 million'],
+  ['fs.file-max', 'off'],
+  ['net.core.somaxconn', '4.000'],
+  ['net.ipv4.route.gc_timeout', '5m'],
+  ['net.ipv4.route.gc_timeout', '5 minutes'],
+  ['net.ipv6.conf.all.disable_ipv6', 'disabled'],
+  ['kernel.randomize_va_space', 'on'],
+])('keeps the meaning of %s=%s in what it suggests', ([key, value, meant]) => {
+  const [found] = checkSysctl(key, value);
+  expect([found?.severity, /did you mean "(.*)"/.exec(found?.message ?? '')?.[1]]).toEqual(['error', meant]);
+});
+
+it("keeps out of a node's boot files what only the agent can judge", () => {
+  expect(obstacleTo('vm.min_free_kbytes', '67108864')).toContain('starve');
+  expect(obstacleTo('vm.nr_hugepages', '512')).toBeUndefined();
+});
