@@ -46,6 +46,8 @@ interface Reading extends WriteTarget {
   readonly bound?: string;
 }
 
+class NotKept extends Error {}
+
 /** One pass over one back end: restore, read, save the originals, write, and read back. */
 export class BackendPass {
   readonly #backend: Backend;
@@ -60,6 +62,8 @@ export class BackendPass {
   readonly #readsAs = new Map<string, ValueRecord['readsAs']>();
   /** By id, why an original could not be restored. */
   readonly #stuck = new Map<string, unknown>();
+  /** Devices' settings that were not there to be read. */
+  readonly #absent: WriteTarget[] = [];
   /** A write can change other values, so what differs after one is not known to be drift. */
   #hasWritten = false;
 
@@ -87,6 +91,9 @@ export class BackendPass {
     if (fresh.length > 0) await this.#boot?.observe(this.#records);
     if (this.#mayWrite) {
       this.#observe(await this.#write(readings));
+      // A write can bring new files, as a governor brings its own settings.
+      const late = this.#hasWritten ? await this.#read(this.#absent.splice(0)) : [];
+      if (late.length > 0) this.#observe(await this.#write(late));
     } else {
       if (!this.#options.dryRun && fresh.length > 0)
         await this.#keep(await this.#recordsWith(fresh.map((one) => ({ ...one, differs: false }))), 'afterPass');
@@ -222,7 +229,7 @@ export class BackendPass {
     this.#hasWritten = true;
     const kept = (await backend.read(id)) ?? value;
     if (!this.#isSame(value, kept) && (kept === found || !this.#isRounded(id, value, kept)))
-      throw new Error('the kernel did not keep it');
+      throw new NotKept('the kernel did not keep it');
     this.#options.logger.info({ key, backend: backend.name, id, from: found, to: value }, 'restored a key');
   }
 
@@ -253,8 +260,10 @@ export class BackendPass {
           readings.push({ ...target, found, differs: correction !== undefined && !this.#countsAs(target, found) });
         } else if (!target.isOptional)
           throw new Error('this kernel has no such key; check its spelling, and that its module is loaded');
-        else if (layer === undefined) this.#report.lack(key, id.startsWith('/') ? id : `it on ${subject ?? id}`);
-        else if (!isLayerGlob(target)) this.#report.skipped.push(key);
+        else if (layer === undefined) {
+          this.#absent.push(target);
+          this.#report.lack(key, id.startsWith('/') ? id : `it on ${subject ?? id}`);
+        } else if (!isLayerGlob(target)) this.#report.skipped.push(key);
       } catch (error) {
         this.#report.fail(key, `it cannot be set${forSubject(target)}`, error);
       }
@@ -351,6 +360,9 @@ export class BackendPass {
       const isDone = sweep === maxSweeps || due.every(({ id }) => errors.has(id)) || !latest.some(mayHelp);
       due = isDone ? [] : [...(await this.#saveOriginals(latest.filter(mayHelp)))];
     }
+    const isUnsupported = ({ id, subject }: Reading): boolean => !!subject && codeOf(errors.get(id)) === 'ENOTSUP';
+    for (const { key, subject } of latest.filter(isUnsupported)) this.#report.lack(key, `it on ${subject}`);
+    latest = latest.filter((one) => !isUnsupported(one));
     for (const reading of latest.filter(({ differs }) => differs)) {
       const { key, id, value, found } = reading;
       const text = `wanted ${this.#quote(value)}${forSubject(reading)}, but it is ${this.#quote(found)}`;
@@ -374,8 +386,8 @@ export class BackendPass {
     const kept = await backend.read(id);
     if (kept === undefined || correctionFor(value, kept, this.#isSame) === undefined) return;
     const isOpaque = kept === writeOnly || this.#records[id]?.original === writeOnly;
-    if (!isOpaque && !this.#isRounded(id, to, kept))
-      throw new Error('the kernel took the value and kept another; use one that it can hold');
+    if (!isOpaque && !reading.mayReadAs?.(kept) && !this.#isRounded(id, to, kept))
+      throw new NotKept('the kernel took the value and kept another; use one that it can hold');
     this.#readsAs.set(id, { written: value, found: kept });
   }
 
@@ -469,7 +481,7 @@ function isLayerGlob({ layer, key }: Assignment): boolean {
 
 /** As the kernel answers where another key's value stands in the way. */
 function isOutOfBounds(error: unknown): boolean {
-  return codeOf(error) === 'EINVAL' || codeOf(error) === 'ERANGE';
+  return error instanceof NotKept || ['EINVAL', 'ERANGE', 'EBUSY'].includes(codeOf(error) ?? '');
 }
 
 function recordsWhere(records: ValueRecords, test: (id: string, record: ValueRecord) => boolean): ValueRecords {

@@ -5,7 +5,7 @@ import { isStrongest, settle } from '../layers/precedence.js';
 import { describeLayer, inOrderOfStrength, type LayeredKey } from '../layers/stack.js';
 import { isSafeKey } from '../layers/sysctls.js';
 import { quoteName, unquote } from '../loader/text.js';
-import type { Instance } from '../plugins/on-node.js';
+import type { Instance, Write } from '../plugins/on-node.js';
 import { type Address, kernelFile } from '../plugins/plugin.js';
 import { sysctlOption } from '../plugins/sysctl.js';
 import { pathOfSysctl } from '../sysctl/conf.js';
@@ -23,7 +23,7 @@ export interface Diagnostic {
 }
 
 /** A value for an address, which has not been checked against any node. */
-export interface Assignment extends Address {
+export interface Assignment extends Address, Pick<Write, 'mayReadAs'> {
   /** As written, for messages. */
   readonly key: string;
   /**

@@ -2,7 +2,16 @@ import { quote } from '../../text/findings.js';
 import type { Write, WritesOn } from './on-node.js';
 import { type Device, devicesIn, dynamicOnly, type NodeScope, type NodeView, onEachDevice, onNode } from './on-node.js';
 import { fileWrite, type Option, type Plugin } from './plugin.js';
-import { alternatives, boolean, choiceOf, decimal, firstOffered, type Parser, wholeNumber } from './values.js';
+import {
+  alternatives,
+  boolean,
+  choiceOf,
+  decimal,
+  firstOffered,
+  type Parser,
+  splitBound,
+  wholeNumber,
+} from './values.js';
 
 /** Its ids are devices that take a number, and honour it for as long as they are open. */
 export const heldDeviceBackend = 'held-device';
@@ -45,7 +54,13 @@ export const cpu: Plugin = {
     ...forAllCpus('force_latency', alternatives(oneLatency), (value, { node }) =>
       latencyOn(node, value).map((one) => ({ backend: heldDeviceBackend, id: '/dev/cpu_dma_latency', value: one })),
     ),
-    ...forAllCpus('min_perf_pct', percent, (value, { node }) => pstateWrites(node, 'min_perf_pct', value)),
+    ...forAllCpus('min_perf_pct', percent, (value, { node }) =>
+      // The kernel raises it to the processor's lowest speed.
+      pstateWrites(node, 'min_perf_pct', value).map((write) => ({
+        ...write,
+        mayReadAs: (found: string) => Number(found) > Number(splitBound(value)[1]),
+      })),
+    ),
     ...forAllCpus('max_perf_pct', percent, (value, { node }) => pstateWrites(node, 'max_perf_pct', value)),
     ...forAllCpus('no_turbo', boolean, (value, { node }) => noTurboWrites(node, value)),
     load_threshold: dynamicOnly(decimal),
@@ -88,7 +103,9 @@ function preferenceWrites(value: string, device: Device, scope: NodeScope): Writ
   if (!scope.node.has(file)) return [];
   const isPinned = pinsPreference(governorOf(device, scope), device, scope.node);
   const preference = value.split('|').find((one) => !isPinned || one === 'performance');
-  if (preference !== undefined) return [fileWrite(file, preference)];
+  // The kernel shows a number by its name, if it has one, and `default` as what it stands for.
+  const mayReadAs = (): boolean => /^(?:\d|default)/.test(preference ?? '');
+  if (preference !== undefined) return [{ ...fileWrite(file, preference), mayReadAs }];
   throw new Error(`the governor "performance" of ${device.name} allows no other preference; set governor=powersave`);
 }
 

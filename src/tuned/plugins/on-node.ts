@@ -26,6 +26,8 @@ export interface Write extends Address {
   readonly value: string;
   /** Whom it is for, in messages. By default, the device. */
   readonly subject?: string;
+  /** Whether what the kernel shows after the write is the hardware's nearest to it. That then counts as held. */
+  readonly mayReadAs?: (found: string) => boolean;
 }
 
 export interface NodeScope {

@@ -12,10 +12,9 @@ export const scsiHost: Plugin = {
     alpm: onEachDevice(enumOf(...policies), (value, { name }, { node }) => {
       const folder = `/sys/class/scsi_host/${name}`;
       const isHotPlug = (Number.parseInt(node.read(`${folder}/ahci_port_cmd`) ?? '0', 16) & hotPlugBits) !== 0;
+      if (isHotPlug && value !== 'max_performance') return [];
       if (node.read(`${folder}/link_power_management_supported`) === '0') return [];
-      return isHotPlug && value !== 'max_performance'
-        ? []
-        : [fileWrite(`${folder}/link_power_management_policy`, value)];
+      return [fileWrite(`${folder}/link_power_management_policy`, value)];
     }),
   },
 };

@@ -4,6 +4,8 @@ import { splitBound, wholeNumber } from './values.js';
 
 type End = 'min' | 'max';
 
+const stepKhz = 100_000;
+
 export const uncore: Plugin = {
   type: 'uncore',
   devices(node) {
@@ -21,7 +23,9 @@ function limit(end: End): Option {
     if (Number.isNaN(min + max)) return [];
     if (min > max)
       throw new Error(`the minimum of ${device.name}, ${min} kHz, is above its maximum, ${max} kHz; change either`);
-    return [fileWrite(`${device.path}/${end}_freq_khz`, `${splitBound(value)[0]}${end === 'min' ? min : max}`)];
+    const khz = end === 'min' ? min : max;
+    const write = fileWrite(`${device.path}/${end}_freq_khz`, `${splitBound(value)[0]}${khz}`);
+    return [{ ...write, mayReadAs: (found) => Math.abs(Number(found) - khz) < stepKhz }];
   });
 }
 

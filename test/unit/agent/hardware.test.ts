@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import mapKeys from 'lodash/mapKeys.js';
 import { describe, expect, test, vi } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { KernelFileBackend } from '../../../src/agent/backends/kernel-file.js';
 import { HostPrograms } from '../../../src/host/programs.js';
 import { HostRoot } from '../../../src/host/root.js';
 import { builtInPlugins } from '../../../src/tuned/plugins/registry.js';
@@ -147,6 +148,62 @@ test.for([
   ['video', 'radeon_powersave', 'dpm-perfomance, auto', '"dpm-performance"'],
 ] as const)('validate gives the fix for [%s] %s=%s', ([type, key, value, fix]) => {
   expect(checkSetting(type, key, value, builtInPlugins)).toMatchObject([{ message: expect.stringContaining(fix) }]);
+});
+
+/** Scratch files that answer a write as the kernel's drivers do. */
+function driversOf(host: ScratchHost): typeof KernelFileBackend {
+  const [policy, limits] = [`${cpus}/cpu0/cpufreq`, `${cpus}/intel_pstate`];
+  const refusal = (code: string) => Object.assign(new Error(code), { code });
+  return class extends KernelFileBackend {
+    override async write(path: string, value: string): Promise<void> {
+      const [name, number] = [basename(path), Number(value)];
+      const isPinned = host.read(`${policy}/scaling_governor`) === 'performance';
+      if (name === 'link_power_management_policy') throw refusal('ENOTSUP');
+      if (name === 'energy_performance_preference' && isPinned && value !== 'performance') throw refusal('EBUSY');
+      if (value === 'performance') host.write(`${policy}/energy_performance_preference`, value);
+      if (value === 'ondemand') host.write(`${cpus}/cpufreq/ondemand/sampling_down_factor`, 1);
+      const kept: Files = {
+        energy_performance_preference: value === '255' ? 'power' : value,
+        min_perf_pct: Math.min(Math.max(number, 10), Number(host.read(`${limits}/max_perf_pct`))),
+        max_freq_khz: number - (number % 100_000),
+      };
+      await super.write(path, String(kept[name] ?? value));
+    }
+  };
+}
+
+test.for<[string[], string[]]>([
+  [
+    ['[cpu]\ngovernor=performance', '[cpu]\nenergy_performance_preference=255\ngovernor=powersave'],
+    ['governor=powersave', 'energy_performance_preference=255'],
+  ],
+  [
+    ['[cpu]\ngovernor=performance', '[cpu]\ngovernor=powersave'],
+    ['governor=powersave', 'governor=balance_performance'],
+  ],
+  [['[cpu]\nsampling_down_factor=9\ngovernor=ondemand'], ['governor=ondemand', 'sampling_down_factor=9']],
+  [
+    ['[cpu]\nmax_perf_pct=50', '[cpu]\nmin_perf_pct=80\nmax_perf_pct=90'],
+    ['min_perf_pct=80', 'max_perf_pct=90', 'min_perf_pct=80'],
+  ],
+  [['[cpu]\nmin_perf_pct=0'], ['min_perf_pct=0']],
+  [['[uncore]\nmax_freq_khz=90%'], ['max_freq_khz=2240000']],
+  [['[scsi_host]\nalpm=min_power'], []],
+])('with drivers that refuse, clamp and round, %j holds after one pass', async ([profiles, expected]) => {
+  const files = {
+    ...pstate,
+    ...port({}),
+    ...under(`${cpus}/intel_uncore_frequency/uncore00`, { initial_min_freq_khz: 800_000, min_freq_khz: 800_000 }),
+    ...under(`${cpus}/intel_uncore_frequency/uncore00`, { initial_max_freq_khz: 2_400_000, max_freq_khz: 2_400_000 }),
+  };
+  const host = new ScratchHost(files);
+  const { tune, writes } = await startAgent(host, { backends: (context) => [new (driversOf(host))(context)] });
+  const passes: string[][] = [];
+  for (const profile of [...profiles, profiles.at(-1), undefined]) {
+    expect((await tune(profile)).diagnostics).toEqual([]);
+    passes.push(writes());
+  }
+  expect([passes.at(-3), passes.at(-2), changesOn(host, files)]).toEqual([expected, [], '']);
 });
 
 test('a disk counts by its bus, and a factor is never applied to its own product', async () => {
