@@ -4,6 +4,7 @@ import { KeyedQueue, type QueueObserver, type Result } from '../runtime/keyed-qu
 import type { AgentContext } from './context.js';
 import type { NodeReconciler } from './reconciler.js';
 import type { AgentSnapshot } from './snapshot.js';
+import { StartupTaint } from './startup-taint.js';
 import { ProfileWriter } from './status-writer.js';
 import { PoolWatcher } from './watcher.js';
 
@@ -22,6 +23,7 @@ export class Agent implements Service {
   readonly #watching = new AbortController();
   readonly #watcher: PoolWatcher;
   readonly #writer: ProfileWriter;
+  readonly #taint: StartupTaint | undefined;
   #snapshot: AgentSnapshot | undefined;
   #keepForBoot: (() => Promise<void>) | undefined;
   #waitsUntilMs: number | undefined;
@@ -41,11 +43,12 @@ export class Agent implements Service {
     });
     this.#watcher = new PoolWatcher(context, () => this.#queue.add('tune'));
     this.#writer = new ProfileWriter(context);
+    if (context.startupTaint !== undefined) this.#taint = new StartupTaint(context, context.startupTaint, this.#writer);
   }
 
   start(): void {
     this.#queue.add('tune');
-    for (const object of [this.#context.node, this.#writer.profile]) {
+    for (const object of [this.#context.node, this.#writer.profile, ...(this.#taint ? [this.#taint.node] : [])]) {
       object.on('change', () => this.#queue.add('report'));
       object.informer.start(this.#watching.signal);
     }
@@ -89,7 +92,8 @@ export class Agent implements Service {
     const [snapshot, keepForBoot] = [this.#snapshot, this.#keepForBoot];
     const result = await this.#writer.write(snapshot);
     if (this.#writer.written === snapshot) await keepForBoot?.();
-    return result;
+    const ofTaint = await this.#taint?.follow(snapshot !== undefined && this.#writer.written === snapshot);
+    return { ...ofTaint, ...result };
   }
 }
 

@@ -11,4 +11,6 @@ export interface AgentContext extends HostContext {
   readonly namespace: string;
   readonly nodePoolLabel: string;
   readonly verifyIntervalMs: number;
+  /** The key of the taint that is removed once the node is tuned. */
+  readonly startupTaint?: string;
 }

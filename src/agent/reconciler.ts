@@ -25,6 +25,7 @@ import { ModulesBackend } from './backends/modules.js';
 import { ThreadsBackend } from './backends/threads.js';
 import { unloadUnnamed } from './backends/unload.js';
 import { BootUnit, bootUnitName } from './boot/unit.js';
+import { KernelArguments } from './boot-loader/kernel-arguments.js';
 import { adopt } from './deferral.js';
 import type { Backend, EngineContext, HostContext, PassReport } from './engine/backend.js';
 import type { EngineOptions } from './engine/backend-pass.js';
@@ -60,12 +61,14 @@ export interface NodeReconcilerOptions extends HostContext {
   readonly skipSections?: readonly string[];
   readonly plugins?: readonly Plugin[];
   readonly backends?: typeof builtInBackends;
+  readonly writesKernelArguments?: boolean;
 }
 
 /** Takes up what the Tuneds ask for, and holds the host to the last good tuning. */
 export class NodeReconciler {
   readonly #options: Omit<NodeReconcilerOptions, 'backends'> & EngineOptions;
   readonly #bootUnit: BootUnit;
+  readonly #arguments: KernelArguments;
   #host: HostFacts | undefined;
   /** The pool that was last followed, unless that is `default`. */
   #pool: string | undefined;
@@ -74,7 +77,10 @@ export class NodeReconciler {
   #taken: { readonly inputs: AgentInputs; readonly choice: Choice } | undefined;
 
   constructor(options: NodeReconcilerOptions) {
-    this.#options = { ...options, backends: (options.backends ?? builtInBackends)(options) };
+    this.#arguments = new KernelArguments(options, options.writesKernelArguments === true);
+    // The boot loader comes last, since its generator takes seconds.
+    const backends = [...(options.backends ?? builtInBackends)(options), this.#arguments.backend];
+    this.#options = { ...options, backends };
     this.#bootUnit = new BootUnit(options);
   }
 
@@ -135,8 +141,12 @@ export class NodeReconciler {
 
     const { tuning = noTuning, pending, layers = noLayers, pendingLayers = layers } = store.state;
     const inForce = overlay(tuning, layers);
-    const report = await enforce(inForce.assignments, { ...this.#options, isPaused });
+    const report = await enforce([...inForce.assignments, ...this.#arguments.assignments], {
+      ...this.#options,
+      isPaused,
+    });
     if (!dryRun && !isPaused) await unloadUnnamed(inForce.assignments, this.#options);
+    const ownArguments = inputs && (await this.#arguments.follow(report));
     await store.flush();
 
     const bootFault = this.#bootUnit.fault;
@@ -150,7 +160,9 @@ export class NodeReconciler {
     ];
     this.#log(report, isPaused ? 'paused' : 'dry run');
     return (
-      inputs && taken && snapshotOf({ inputs, ...taken, state: store.state, inForce, report, host, bootId, dryRun })
+      inputs &&
+      taken &&
+      snapshotOf({ inputs, ...taken, state: store.state, inForce, report, host, bootId, dryRun, ownArguments })
     );
   }
 
@@ -171,9 +183,10 @@ export class NodeReconciler {
   async revert(): Promise<PassReport> {
     const { store, dryRun } = this.#options;
     await store.enterBoot();
-    const report = await enforce([], { ...this.#options, isReverting: true });
+    const report = await enforce([this.#arguments.backend.assignmentOf('')], { ...this.#options, isReverting: true });
     if (!dryRun) {
       await unloadUnnamed([], this.#options);
+      await this.#arguments.forget(report);
       await this.#bootUnit.remove().catch((error: unknown) => report.fail(bootUnitName, 'it cannot be removed', error));
     }
     await store.flush();

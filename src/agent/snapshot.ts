@@ -3,7 +3,7 @@ import partition from 'lodash/partition.js';
 import union from 'lodash/union.js';
 import uniq from 'lodash/uniq.js';
 import { type Condition, keepingTimes } from '../api/conditions.js';
-import { splitArguments } from '../api/kernel-arguments.js';
+import { bareArguments } from '../api/kernel-arguments.js';
 import { resumeCommandOf } from '../api/pause.js';
 import { type Override, reasons } from '../api/profile.js';
 import type { NodeSetting } from '../api/values.js';
@@ -16,6 +16,7 @@ import { needsGlobs } from '../tuned/layers/globs.js';
 import type { Ruling } from '../tuned/layers/precedence.js';
 import type { HostFacts } from '../tuned/loader/host.js';
 import { kernelFileBackend } from '../tuned/plugins/plugin.js';
+import type { ArgumentsStatus } from './boot-loader/kernel-arguments.js';
 import { keysThatDiffer } from './deferral.js';
 import type { PassReport } from './engine/backend.js';
 import { settingsOf } from './settings.js';
@@ -48,6 +49,8 @@ export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differe
   readonly onlyRulesFail?: readonly string[];
   /** Absent unless the kernel arguments of this very content are known, and it is in force. */
   readonly cmdline?: string;
+  /** The agent itself gives the kernel arguments to the boot loader. */
+  readonly writesArguments: boolean;
   readonly isPaused: boolean;
   readonly overrides: readonly Override[];
   readonly settings: readonly NodeSetting[];
@@ -69,6 +72,7 @@ interface FinishedPass extends TakenUp, Pick<AgentSnapshot, 'inputs' | 'bootId'>
   readonly report: PassReport;
   readonly host: HostFacts;
   readonly dryRun: boolean;
+  readonly ownArguments?: ArgumentsStatus;
 }
 
 const maxOverrides = 50;
@@ -81,7 +85,8 @@ export function snapshotOf(pass: FinishedPass): AgentSnapshot {
   const { tuning = noTuning, pending, layers = noLayers, pendingLayers } = state;
   const { diagnostics, differences, withheld } = report;
   const isResolved = choice.state === 'resolved';
-  const profileAwaits = pending === undefined ? missingArguments(tuning, host) : deferredMessage;
+  const argumentsAwait = pass.ownArguments ? pass.ownArguments.awaitsReboot : missingArguments(tuning, host);
+  const profileAwaits = pending === undefined ? argumentsAwait : deferredMessage;
   const deferred = keysThatDiffer(layers, pendingLayers ?? layers);
   // A bound that a higher value meets is in effect, though it is not in force. A default that yields is not.
   const active = new Set(
@@ -114,6 +119,7 @@ export function snapshotOf(pass: FinishedPass): AgentSnapshot {
     onlyLayersFail: layersFail && profileAwaits === undefined && errors.every(({ layer }) => layer !== undefined),
     onlyRulesFail: isWhole ? ruleErrors && uniq(ruleErrors.map(({ tuned }) => tuned)) : undefined,
     cmdline: isResolved && pending === undefined && !dryRun ? tuning.cmdline : undefined,
+    writesArguments: pass.ownArguments !== undefined,
     isPaused: resume !== undefined,
     overrides: overridesIn(rulings).slice(0, maxOverrides),
     settings: settingsOf({ assignments: inForce.assignments, rulings, report, restraint }),
@@ -132,9 +138,7 @@ function failingKeys(
 }
 
 function missingArguments({ cmdline = '' }: Tuning, host: HostFacts): string | undefined {
-  // A boot loader may move or drop the quotes.
-  const bare = (text: string): string[] => splitArguments(text).map((argument) => argument.replaceAll('"', ''));
-  const missing = difference(bare(cmdline), bare(host.cmdline));
+  const missing = difference(bareArguments(cmdline), bareArguments(host.cmdline));
   return missing.length === 0
     ? undefined
     : `the node awaits a reboot with the kernel arguments ${excerpt(missing.join(' '), 1000)}`;

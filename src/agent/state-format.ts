@@ -27,6 +27,7 @@ export interface AgentState extends EngineState {
   readonly pendingLayers?: TuningPart;
   /** As the Node last said, for a start with no API server. */
   readonly isPaused?: true;
+  readonly kernelArguments?: z.infer<typeof kernelArgumentsSchema>;
 }
 
 /**
@@ -72,6 +73,18 @@ const tuningSchema = partSchema.extend({
   hostFiles: listOf({ name: text, path: text, onlyIncludes: flag }).optional(),
 });
 
+const kernelArgumentsSchema = z.object({
+  /** Those that the kernel lacked when we gave them to the boot loader. */
+  brought: z.array(text).readonly(),
+  /** Each command line for which a reboot was asked since the kernel last had what is wanted, and the last such boot. */
+  asked: z.array(text).readonly().optional(),
+  askedInBoot: text.optional(),
+  /** A kernel has run with them since the last write, so to boot without them was somebody's choice. */
+  hasArrived: flag,
+  /** A write to the boot loader has begun. */
+  isUnfinished: flag,
+});
+
 export const stateSchema = z.object({
   version: z.literal(stateVersion),
   bootId: text.optional(),
@@ -80,6 +93,7 @@ export const stateSchema = z.object({
   layers: layersSchema.optional(),
   pendingLayers: layersSchema.optional(),
   isPaused: flag,
+  kernelArguments: kernelArgumentsSchema.optional(),
   files: z.record(text, valueRecordSchema),
   seeds: z.record(text, bootValueSchema).optional(),
   /** `null` if there was no file. */
@@ -117,6 +131,7 @@ export function decodeState(document: StateDocument): AgentState {
     layers: layers && decodePart(layers),
     pendingLayers: pendingLayers && decodePart(pendingLayers),
     isPaused: document.isPaused,
+    kernelArguments: document.kernelArguments,
     backends: {
       ...document.backends,
       [kernelFileBackend]: { isPerBoot: true, records: files },
@@ -140,6 +155,7 @@ export function encodeState(state: AgentState): StateDocument {
     layers: layers && encodePart(layers),
     pendingLayers: pendingLayers && encodePart(pendingLayers),
     isPaused: state.isPaused,
+    kernelArguments: state.kernelArguments,
     files: kernel?.records ?? {},
     seeds: unlessEmpty(bootValues),
     moduleFile: options?.isWritten ? { original: options.original === noFile ? null : options.original } : undefined,

@@ -1,6 +1,6 @@
 import sortBy from 'lodash/sortBy.js';
 import { z } from 'zod';
-import { conditionSchema } from '../api/conditions.js';
+import { type Condition, conditionSchema, keepingTimes } from '../api/conditions.js';
 import { contentHashOf, depsOf, stampOf } from '../api/content.js';
 import {
   bootIdAnnotation,
@@ -11,7 +11,7 @@ import {
   reportAnnotation,
   valuesAnnotation,
 } from '../api/names.js';
-import { agentFeatures, type NodeReport, reportVersion } from '../api/profile.js';
+import { agentFeatures, bootLoaderFeature, type NodeReport, reportVersion, taintCondition } from '../api/profile.js';
 import { isSameData } from '../api/stored.js';
 import { tunedApiVersion } from '../api/tuned.js';
 import { parseValues } from '../api/values.js';
@@ -95,6 +95,20 @@ export class ProfileWriter {
     return {};
   }
 
+  /** Sets or removes the taint's condition. A node whose pool is not known has no report, and gets a Profile for this. */
+  async explainTaint(condition: Condition | undefined): Promise<void> {
+    const { clock, node } = this.#context;
+    const profile = this.profile.value ?? (condition && node.value && (await this.#claim(node.value, '')));
+    if (profile === undefined) return;
+    const { tunedProfile = '', conditions: before = [] } = profile.status;
+    const conditions = [
+      ...before.filter(({ type }) => type !== taintCondition),
+      ...keepingTimes(condition ? [condition] : [], before, clock.date()),
+    ];
+    if (isSameData(conditions, before)) return;
+    await this.profile.patch({ metadata: { uid: profile.uid }, status: { tunedProfile, conditions } }, 'status');
+  }
+
   async #annotateNode(node: Metadata, { inputs, cmdline, isPaused }: AgentSnapshot): Promise<void> {
     const hash = contentHashOf(inputs.tuneds);
     const annotate = this.#context.node.annotate.bind(this.#context.node, node);
@@ -112,14 +126,18 @@ export class ProfileWriter {
   /** The annotations come last, so that nobody takes an old status for that of new content. */
   async #keepProfile(node: Metadata, snapshot: AgentSnapshot): Promise<void> {
     const { inputs, selected, idle, failing, onlyLayersFail, bootId, overrides, isPaused } = snapshot;
-    const { clock, dryRun } = this.#context;
+    const { clock, dryRun, startupTaint } = this.#context;
     const before = this.profile.value;
     let profile = await this.#claim(node, selected);
 
+    const { conditions = [] } = profile.status;
     const status = {
       tunedProfile: snapshot.profile,
       observedGeneration: profile.generation,
-      conditions: profileConditions(snapshot, profile.status.conditions ?? [], clock.date()),
+      conditions: [
+        ...profileConditions(snapshot, conditions, clock.date()),
+        ...conditions.filter(({ type }) => type === taintCondition && startupTaint !== undefined),
+      ],
     };
     if (!isSameData(status, profile.status)) {
       profile = await this.profile.patch({ metadata: { uid: profile.uid }, status }, 'status');
@@ -129,7 +147,11 @@ export class ProfileWriter {
     const { [valuesAnnotation]: published, [contentHashAnnotation]: lastHash = hash } = profile.annotations;
     // An upgrade writes nothing, so what an earlier release did not report waits for a write that is due anyway.
     const hasNews =
-      isPaused || profile !== before || lastHash !== hash || profile.annotations[bootIdAnnotation] !== bootId;
+      isPaused ||
+      snapshot.writesArguments ||
+      profile !== before ||
+      lastHash !== hash ||
+      profile.annotations[bootIdAnnotation] !== bootId;
     const isFull =
       published !== undefined || hasNews || snapshot.hasDefaults || snapshot.settings.some(({ since }) => since);
     const report: NodeReport = {
@@ -140,7 +162,7 @@ export class ProfileWriter {
       failing,
       onlyLayersFail: onlyLayersFail || undefined,
       onlyRulesFail: snapshot.onlyRulesFail,
-      features: isFull ? agentFeatures.filter((one) => one !== 'globs' || snapshot.hasGlobs) : undefined,
+      features: isFull ? featuresOf(snapshot) : undefined,
       overrides: isFull && overrides.length > 0 ? overrides : undefined,
     };
     await this.profile.annotate(profile, {
@@ -173,6 +195,11 @@ export class ProfileWriter {
     const annotations = { [contentHashAnnotation]: null };
     return this.profile.patch({ metadata: { ...metadata, annotations }, spec: { config, profile: null } });
   }
+}
+
+function featuresOf({ hasGlobs, writesArguments }: AgentSnapshot): string[] {
+  const features = agentFeatures.filter((one) => one !== 'globs' || hasGlobs);
+  return writesArguments ? [...features, bootLoaderFeature] : features;
 }
 
 /** Takes back all that an agent has reported, so that nothing goes on vouching for a node that is no longer tuned. */

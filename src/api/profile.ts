@@ -23,12 +23,17 @@ export const reasons = {
   warning: 'TunedWarning',
 } as const;
 
+/** The type of a third condition, which a Profile has while its agent leaves the startup taint on the Node. */
+export const taintCondition = 'StartupTaint';
+
 /** The version of the report annotation. Fields may be added within a version. */
 export const reportVersion = 1;
 
 /** What an agent may do that an earlier release does not. It names `globs` only while it has one. */
 export const agentFeatures = ['defaults', 'globs', 'overrides', 'pause', 'values'] as const;
-export type AgentFeature = (typeof agentFeatures)[number];
+/** Listed with those by an agent that writes the kernel arguments to its node's boot loader. */
+export const bootLoaderFeature = 'boot-loader';
+export type AgentFeature = (typeof agentFeatures)[number] | typeof bootLoaderFeature;
 
 const sideSchema = authorSchema
   .omit({ isDefault: true, source: true })

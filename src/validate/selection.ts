@@ -49,7 +49,7 @@ function checkTie(rule: Rule, tied: Rule | undefined): Finding[] {
 
 function checkArguments(rule: Rule, resolution: Resolution | undefined): Finding[] {
   if (isPoolWide(rule) || !resolution?.cmdline?.value) return [];
-  const message = `${quote(rule.profile)} has kernel arguments, but no MachineConfig will carry them, because this rule has a match; give these nodes a pool of their own, and remove the match`;
+  const message = `${quote(rule.profile)} has kernel arguments, but no MachineConfig will carry them, because this rule has a match; give these nodes a pool of their own, and remove the match, unless their agents have --write-kernel-arguments`;
   return [finding('BootArgumentsNotCarried', rule.lines?.match, message)];
 }
 

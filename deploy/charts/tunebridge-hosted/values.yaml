@@ -28,6 +28,10 @@ agent:
   skipSections: []
   # Do not fall back on the image's stock profiles where a node has no TuneD.
   nodeProfilesOnly: false
+  # The key of a taint that new nodes register with. Each agent removes it from its Node once that is tuned.
+  startupTaint: ""
+  # Put [bootloader]'s arguments into each node's boot loader, and ask kured for a reboot. The pod then mounts the node's /.
+  writeKernelArguments: false
   # A Secret in kube-system with an OperatingSystemConfig. Whoever can write it has root on every node.
   configSecret: ""
   # An address that nodes reach without a Service. Set it if tuning must come before kube-proxy or the network plugin.

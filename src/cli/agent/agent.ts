@@ -42,6 +42,7 @@ export async function agent(flags: AgentFlags, io: Io): Promise<ExitCode> {
     image,
     skipSections: flags.skipSections,
     profileDirs: flags.profileDir,
+    writesKernelArguments: flags.writeKernelArguments,
   });
   return (flags.revert ? revertNode : serve)(flags, io, host, reconciler);
 }
@@ -55,7 +56,15 @@ async function serve(flags: AgentFlags, io: Io, host: HostContext, reconciler: N
   flags.profileDir?.forEach(stockProfilesIn);
   const { client, namespace } = await connect(flags, io);
   const node = new WatchedObject({ ...host, client }, nodeMetadata, nodeName);
-  const context = { ...host, client, node, namespace, nodePoolLabel, verifyIntervalMs: flags.verifyInterval };
+  const context = {
+    ...host,
+    client,
+    node,
+    namespace,
+    nodePoolLabel,
+    verifyIntervalMs: flags.verifyInterval,
+    startupTaint: flags.startupTaint,
+  };
 
   const watchdog = new Watchdog(clock);
   const services: Service[] = [new Agent(context, reconciler, watchdog)];

@@ -1,4 +1,5 @@
 import { defaultTargetNamespace } from '../../api/names.js';
+import { isLabelKey } from '../../api/selector.js';
 import { isLabelValue } from '../../api/syntax.js';
 import { typoFix } from '../../text/nearest.js';
 import { pluginNames } from '../../tuned/loader/stock.js';
@@ -15,7 +16,7 @@ const flags = [
   newFlag('--node-name <name>', "this node's Node", { parse: shared.objectName('Node'), env: 'NODE_NAME' }),
   shared.nodePoolLabelFlag,
   shared.described(shared.hostRootFlag, "where the node's file system is, /proc/sys included"),
-  newFlag('--host-exec <command>', 'run modprobe and systemctl through this, such as "nsenter -t 1 -m --"', {
+  newFlag('--host-exec <command>', 'run the node\'s programs through this, such as "nsenter -t 1 -m --"', {
     // No shell reads it, so there is no quoting.
     parse: (text: string) => text.split(/\s+/).filter(Boolean),
   }),
@@ -32,6 +33,10 @@ const flags = [
     shared.allowProgramKeysFlag,
     'write keys that name a program for the kernel to run, such as kernel.modprobe',
   ),
+  newFlag('--startup-taint <key>', 'remove the taint with this key from the Node once it is tuned', {
+    parse: taintKey,
+  }),
+  newFlag('--write-kernel-arguments', "put [bootloader]'s arguments into the boot loader, and ask kured for a reboot"),
   newFlag(
     '--config-secret <name>',
     'also apply the OperatingSystemConfig in this Secret of kube-system, which gives it root on the node',
@@ -67,6 +72,12 @@ function sectionTypes(text: string, earlier: readonly string[] = []): readonly s
   if (unknown === undefined) return [...earlier, ...types];
   const fix = typoFix(unknown, pluginNames, `name some of ${pluginNames.join(', ')}.`);
   return shared.refuseValue(`"${unknown}" is no type of section; ${fix}`);
+}
+
+function taintKey(text: string): string {
+  if (!isLabelKey(text)) return shared.refuseValue("Write only the taint's key, such as tunebridge.dev/untuned.");
+  if (!/^node[.-][^/]*(?:kubernetes|k8s)\.io\//.test(text)) return text;
+  return shared.refuseValue('Kubernetes manages that taint. Use a key of your own, such as tunebridge.dev/untuned.');
 }
 
 function serviceName(text: string): string {

@@ -1,7 +1,9 @@
 import mapValues from 'lodash/mapValues.js';
 import { hostedClusterAnnotation } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
+import { bootLoaderFeature } from '../../api/profile.js';
 import type { ApiError } from '../../kube/errors.js';
+import { hasFeature, type ProfileRecord } from '../../nodes/records.js';
 import type { Pools } from '../pools/pools.js';
 import { hasPoolWideRule, type Leave, type MachineConfigWrite, maxCmdlineLength, winsByMatch } from './decide.js';
 import { configMapNameFor } from './format.js';
@@ -20,14 +22,22 @@ const roadblocks: Readonly<Record<Exclude<Roadblock, 'filling'>, string>> = {
   'no-node-pools': `its NodePools cannot be found; give the HostedControlPlane the annotation ${hostedClusterAnnotation}, with its HostedCluster's namespace/name`,
   contested: `another HostedControlPlane names the same HostedCluster in ${hostedClusterAnnotation}; correct or delete one`,
 };
-const bootstrapFix = 'put them in the nodes\' bootstrap template, as "tunebridge explain" prints them';
+const bootstrapFix =
+  'put them in the nodes\' bootstrap template, as "tunebridge explain" prints them, or run the agents with --write-kernel-arguments';
 const explanations = { ...mapValues(obstacles, (cause) => `${cause}; ${bootstrapFix}`), ...roadblocks };
 export type Obstacle = keyof typeof explanations;
 
 /** For each pool that wants kernel arguments which will never reach its nodes. `obstacle` is the whole cluster's, if any. */
-export function uncarried(pools: Pools, obstacle: Obstacle | undefined): Problem[] {
+export function uncarried(
+  pools: Pools,
+  obstacle: Obstacle | undefined,
+  profileOf: (node: string) => ProfileRecord | undefined,
+): Problem[] {
   return pools.names().flatMap((pool) => {
     if (!pools.isAuthored(pool) || !pools.wantsArguments(pool)) return [];
+    // A node that has not reported yet will have the same agent as the others.
+    const profiles = pools.nodesOf(pool).flatMap(({ name }) => profileOf(name) ?? []);
+    if (profiles.length > 0 && profiles.every((profile) => hasFeature(profile, bootLoaderFeature))) return [];
     const cause = obstacle ?? (dependsOnMatch(pools, pool) ? 'match' : undefined);
     return cause === undefined ? [] : notCarried(pool, explanations[cause]);
   });

@@ -79,7 +79,7 @@ export class MachineConfigReconciler {
     const road = caches.machineConfigs?.roadOf(cluster);
     this.#road = road;
     const obstacle = this.#obstacle();
-    const problems = hosted.isReady ? uncarried(pools, obstacle) : [];
+    const problems = hosted.isReady ? uncarried(pools, obstacle, (node) => hosted.nodes?.profileOf(node)) : [];
     const isSure = hosted.isReady && caches.informers.isHealthy && obstacle !== 'shared';
     if (typeof road !== 'object' || !isSure || caches.clashes.problemOf(cluster)) {
       // This calls off every write, and the minute of those that wait.

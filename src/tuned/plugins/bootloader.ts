@@ -2,13 +2,18 @@ import { nearest } from '../../text/nearest.js';
 import type { Budget } from '../loader/budget.js';
 import type { Section, Setting } from '../loader/model.js';
 import { quoteName, strip, unquote } from '../loader/text.js';
+import { refusalOf } from '../refusals.js';
+import { kernelName } from './modules.js';
+import { type Instance, qualifier } from './on-node.js';
 import type { Plugin } from './plugin.js';
+import { boolean } from './values.js';
 
-/** The agent reports the kernel arguments, and writes them nowhere. */
+/** The kernel arguments are one value, which a MachineConfig or the agent's `--write-kernel-arguments` carries. */
 export const bootloader: Plugin = {
   type: 'bootloader',
   hasPairsInValues: true,
   claims: isCmdlineKey,
+  options: { skip_grub_config: qualifier(boolean) },
   otherKey(key) {
     if (isCmdlineKey(key)) return undefined;
     const message = `[bootloader] has no key ${quoteName(key)}; kernel arguments need a key that starts with "cmdline"`;
@@ -23,6 +28,42 @@ export const bootloader: Plugin = {
     return section && { section, parts: partsOf(section), fold: (budget) => fold(section, budget) };
   },
 };
+
+/** Whether the profile tells the agent to leave the boot loader alone, or may. */
+export function skipsBootLoader(
+  assignments: readonly { readonly key: string; readonly value?: string; readonly instance?: Instance }[],
+): boolean {
+  return assignments.some(
+    ({ key, value, instance }) => instance?.type === 'bootloader' && key === 'skip_grub_config' && value !== '0',
+  );
+}
+
+/** These say what is booted, from where, or how far. */
+const bootArguments =
+  /^(?:root|rootfstype|rootflags|nfsroot|ip|boot|ostree|(?:no)?initrd|initrdmem|nomodule|fstab|cryptdevice|cryptopts|(?:mount\.)?usr\w*|(?:rd\.)?(?:luks|lvm|md|dm)(?:\..*)?|single|emergency|rescue|recovery|break|[sS0-6]|_.*|tunebridge\..*)$/;
+/** These name a program, a unit, a first-boot configuration, or a variable of init's such as `LD_PRELOAD`. */
+const programArguments =
+  /^(?:init|rdinit|ds|url|cc:.*|cloud_config_url|(?:rd|systemd|ignition|coreos|flatcar|inst)\..*|[A-Z][A-Z\d_]*)$/;
+/** Of systemd's and dracut's, those that only tune. */
+const tuningArguments =
+  /^(?:rd\.)?(?:systemd\.(?:cpu_affinity|unified_cgroup_hierarchy|legacy_systemd_cgroup_controller|log_\w+|show_status|default_timeout_start_sec|watchdog_\w+|journald\.\w+)|udev\.\w+|driver\.\w+|blacklist)$/;
+
+/** Why the agent never gives an argument to a boot loader. */
+export function refusalOfArgument(argument: string, allowsPrograms: boolean): string | undefined {
+  if (/[^ -~]|['`\\]/.test(argument) || argument.split('"').length % 2 === 0)
+    return 'a boot loader would not pass it on as it is; use printable ASCII, with no backslash and no quotes but paired double ones';
+  const [written = '', ...rest] = argument.replaceAll('"', '').split('=');
+  const [name, value] = [kernelName(written), rest.join('=')];
+  if (name === '' || bootArguments.test(name)) return "it can stop the node from booting; leave it to the host's image";
+  if (name === 'cgroup_disable' && /(?:^|,)(?:cpu|cpuset|memory|pids)(?:,|$)/.test(value))
+    return 'the kubelet does not start without that controller; remove it';
+  if (!allowsPrograms && programArguments.test(name) && !tuningArguments.test(name))
+    return 'it can have the node run a program as root; remove it, or start the agent with --allow-program-keys';
+  const path = /^sysctl[./]/.test(name)
+    ? `/proc/sys/${name.slice('sysctl.'.length).replaceAll('.', '/')}`
+    : `/sys/module/${name.replace('.', '/parameters/')}`;
+  return refusalOf(path.replace(/\/+/g, '/'), value, allowsPrograms);
+}
 
 function isCmdlineKey(key: string): boolean {
   return key.startsWith('cmdline');

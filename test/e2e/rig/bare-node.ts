@@ -3,7 +3,7 @@ import { installCrds } from '../../../hack/lib/crds.js';
 import { startEtcd } from '../../../hack/lib/etcd.js';
 import type { KubeObject } from '../../../hack/lib/objects.js';
 import { getArtifacts } from './artifacts.js';
-import { boot, type Guest } from './guest.js';
+import { boot, type Guest, type Machine } from './guest.js';
 import { HOST_ADDRESS, makeNetwork, NODE, TAP } from './network.js';
 import { slowly } from './slowly.js';
 
@@ -23,26 +23,36 @@ const HARDWARE = [
 export class BareNode {
   constructor(
     readonly server: ApiServer,
-    readonly guest: Guest,
+    private machine: Machine,
   ) {}
+
+  get guest(): Guest {
+    return this.machine.guest;
+  }
 
   static async start(): Promise<BareNode> {
     const { guest: built, rootfs } = await getArtifacts();
     await makeNetwork();
-    const [server, { guest }] = await Promise.all([
+    const [server, machine] = await Promise.all([
       startEtcd().then((etcd) => startApiServer(etcd, { sans: [HOST_ADDRESS], flags: ['--bind-address=0.0.0.0'] })),
       boot(built, { tap: TAP, disks: [rootfs.disk], others: HARDWARE }),
     ]);
+    const { guest } = machine;
     await installCrds(server);
     await server.admin.createNamespace(NAMESPACE);
     await server.admin.create({ apiVersion: 'v1', kind: 'Node', metadata: { name: NODE } });
     await guest.write('/root/kubeconfig', server.kubeconfig({ server: `https://${HOST_ADDRESS}:${server.port}` }));
     await guest.run('systemctl disable --now containerd');
-    return new BareNode(server, guest);
+    return new BareNode(server, machine);
+  }
+
+  /** From now on it boots through the boot loader on its disk. */
+  async bootFromDisk(): Promise<void> {
+    this.machine = await this.machine.bootFromDisk();
   }
 
   /** Its log is /root/agent.log. */
-  async startAgent(): Promise<void> {
+  async startAgent(...flags: string[]): Promise<void> {
     await this.guest.write(
       '/root/agent',
       `set -e
@@ -51,7 +61,7 @@ export class BareNode {
        for folder in proc sys dev; do mount --rbind /$folder /mnt/$folder; done
        export PATH=/opt/node/bin:$PATH OPENSSL_CONF=/dev/null NODE_ENV=production
        exec chroot /mnt node /app/dist/main.js agent --node-name=${NODE} --namespace=${NAMESPACE} \\
-         --kubeconfig=/run/host/root/kubeconfig --host-root=/run/host \\
+         --kubeconfig=/run/host/root/kubeconfig --host-root=/run/host ${flags.join(' ')} \\
          --host-exec='nsenter --mount=/proc/1/ns/mnt --' 2>/root/agent.log`,
     );
     await this.guest.run('systemd-run --unit=agent --collect unshare --mount bash /root/agent');

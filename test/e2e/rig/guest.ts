@@ -92,6 +92,8 @@ export interface Machine {
   readonly guest: Guest;
   /** Its output is the guest's console. */
   readonly qemu: Child;
+  /** Switches it off, and boots its disk through the boot loader on that. */
+  bootFromDisk(): Promise<Machine>;
 }
 
 export interface Devices {
@@ -104,10 +106,16 @@ export interface Devices {
 }
 
 /** Boots a throw-away copy of what make-guest.sh has built. */
-export async function boot(built: string, { tap, disks = [], others = [] }: Devices = {}): Promise<Machine> {
-  const folder = tempFolder('guest');
-  const [disk, socket] = [join(folder, 'disk.qcow2'), join(folder, 'agent.sock')];
+export async function boot(built: string, devices: Devices = {}): Promise<Machine> {
+  const disk = join(tempFolder('guest'), 'disk.qcow2');
   await mustRun('qemu-img', ['create', '-f', 'qcow2', '-F', 'raw', '-b', join(built, 'disk.raw'), disk]);
+  return start(disk, devices, built);
+}
+
+/** Without a `built` kernel for QEMU to load, the firmware boots the disk. */
+async function start(disk: string, devices: Devices, built?: string): Promise<Machine> {
+  const { tap, disks = [], others = [] } = devices;
+  const socket = `${disk}.sock`;
   const options = [
     ['-machine', 'q35'],
     ['-accel', 'tcg,thread=multi,tb-size=1024'],
@@ -115,8 +123,10 @@ export async function boot(built: string, { tap, disks = [], others = [] }: Devi
     ['-smp', '2'],
     ['-m', '4096'],
     ['-nodefaults', '-display', 'none', '-serial', 'stdio'],
-    ['-kernel', join(built, 'vmlinuz'), '-initrd', join(built, 'initrd.img'), '-append', KERNEL_ARGUMENTS],
-    ['-drive', `file=${disk},if=virtio,cache=unsafe`],
+    built === undefined
+      ? ['-device', 'virtio-blk-pci,drive=root,bootindex=0']
+      : ['-kernel', join(built, 'vmlinuz'), '-initrd', join(built, 'initrd.img'), '-append', KERNEL_ARGUMENTS],
+    ['-drive', `id=root,file=${disk},if=${built === undefined ? 'none' : 'virtio'},cache=unsafe`],
     ...disks.map((file) => ['-drive', `file=${file},if=virtio,format=raw,readonly=on`]),
     ['-nic', tap === undefined ? 'none' : `tap,ifname=${tap},script=no,downscript=no,model=virtio-net-pci`],
     ['-device', 'virtio-rng-pci', '-device', 'virtio-serial-pci'],
@@ -127,5 +137,10 @@ export async function boot(built: string, { tap, disks = [], others = [] }: Devi
   const guest = new Guest(socket);
   await Promise.race([guest.booted(), qemu.exited]);
   if (!qemu.running) throw new Error(`QEMU has exited:\n${qemu.lastLines()}`);
-  return { guest, qemu };
+  const bootFromDisk = async (): Promise<Machine> => {
+    await guest.run('systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl poweroff');
+    await qemu.exited;
+    return start(disk, devices);
+  };
+  return { guest, qemu, bootFromDisk };
 }

@@ -114,6 +114,52 @@ it('restores the node with every permission that a revert is given, and no other
   await expectToUse(granted);
 });
 
+const TAINT = { key: 'example.com/untuned', effect: 'NoSchedule' };
+const OTHER_TAINT = { key: 'dedicated', value: 'db', effect: 'NoExecute', timeAdded: '2026-01-01T00:00:00Z' };
+
+it('removes the startup taint once the node has its pool, its tuning and its kernel arguments', async () => {
+  const values = { startupTaint: TAINT.key, writeKernelArguments: true, healthPort: await freePort() };
+  const granted = await deployAgent(server, namespace, values);
+  const entry = '/boot/loader/entries/linux.conf';
+  const host = new ScratchHost({ [KEY]: 128, [entry]: 'linux /vmlinuz\noptions ro quiet' });
+  const fresh = await newNode(host, { server, namespace });
+  const patch = (body: object) => server.admin.mergePatch('Node', fresh.name, body);
+  const labels = { 'hypershift.openshift.io/nodePool': null, 'node.openshift.io/os_id': 'rhcos' };
+  await patch({ metadata: { labels }, spec: { taints: [TAINT, OTHER_TAINT], providerID: 'test://1' } });
+
+  const own = clientWith((await podOn(fresh)).token);
+  const attempt = (spec: object) => own.mergePatch('Node', fresh.name, { spec }, { dryRun: 'All' });
+  await soon(() => attempt({ taints: [OTHER_TAINT] }));
+  for (const spec of [
+    { taints: null },
+    { taints: [TAINT] },
+    { taints: [{ ...TAINT, effect: 'NoExecute' }, OTHER_TAINT] },
+    { taints: [{ ...OTHER_TAINT, value: 'web' }] },
+    { taints: [OTHER_TAINT], unschedulable: true },
+  ])
+    await expect(attempt(spec), JSON.stringify(spec)).rejects.toThrow('except to remove the taint');
+
+  const { agent, container, expectToUse } = await runPodOn(fresh);
+  expect(container.volumeMounts[0]).toEqual({ name: 'root', mountPath: '/host', mountPropagation: 'HostToContainer' });
+  await fresh.reports('StartupTaint=True/PoolUnknown');
+  await fresh.tune(`[sysctl]\n${KEY}x=4096`, { name: 'fresh' });
+  await patch({ metadata: { labels: { 'hypershift.openshift.io/nodePool': fresh.pool } } });
+  await fresh.reports('StartupTaint=True/TunedError');
+  await fresh.tune(`[sysctl]\n${KEY}=4096\n[bootloader]\ncmdline=nosmt`, { name: 'fresh' });
+  await fresh.reports('StartupTaint=True/Deferred', `the taint ${TAINT.key} stays: reboot pending`);
+  expect(host.read(entry)).toContain('nosmt');
+  expect((await fresh.node()).spec.taints).toEqual([TAINT, OTHER_TAINT]);
+
+  host.reboot({ '/proc/cmdline': 'ro quiet nosmt' });
+  await patch({ metadata: { labels: { rebooted: 'true' } } });
+  await soon(async () => expect((await fresh.node()).spec.taints).toEqual([OTHER_TAINT]));
+  await soon(async () => expect((await fresh.profile()).status.conditions).toHaveLength(2));
+  await expectToUse(granted);
+  await expect(attempt({ taints: [TAINT, OTHER_TAINT] })).rejects.toThrow('except to remove the taint');
+  expect(await agent.stop()).toBe(0);
+  await fresh.untune('fresh');
+});
+
 it('applies a config Secret with every permission that it is given, and no other', async () => {
   const granted = await deployAgent(server, namespace, { configSecret: 'osc', healthPort: await freePort() });
   const secret = await server.admin.create(filesSecret('osc', { '/etc/motd': 'tuned' }));

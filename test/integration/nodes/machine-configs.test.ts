@@ -277,6 +277,8 @@ describe.concurrent('a MachineConfig', () => {
     expect(problems.map(({ message }) => message).join()).toMatch(
       new RegExp(`"${pool}".*has a match.*bootstrap template`),
     );
+    await report(hosted.admin, target.namespace, nodes, { cmdline: 'a', features: ['boot-loader'] });
+    await until(async () => !reasonsIn(await fleet.reaches('blue', 'Synced')).includes('KernelArgumentsNotCarried'));
     expect(await writesTo(scene)).toEqual([]);
 
     await tune(scene, nodes, 'a');

@@ -92,6 +92,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-defaults.json',
       'agent-state-v1-drift.json',
       'agent-state-v1-loads.json',
+      'agent-state-v1-arguments.json',
       'agent-state-v1-devices.json',
       'agent-state-v1-globs.json',
     ],

@@ -4,8 +4,8 @@ has, because it could not be created under a read-only /usr.
 */}}
 {{- define "hosted.agent.hostPaths" -}}
 {{- $writes := not .Values.agent.dryRun -}}
-{{- /* A revert removes the folders that would otherwise be mount points. */}}
-{{- if or .Values.agent.revert (include "hosted.agent.configSecret" .) }}
+{{- /* A revert removes the folders that would otherwise be mount points. A boot loader's folders differ from node to node. */}}
+{{- if or .Values.agent.revert .Values.agent.writeKernelArguments (include "hosted.agent.configSecret" .) }}
 - {name: root, path: /, type: Directory, writes: {{ $writes }}}
 {{- else }}
 # /proc/sys, cmdline and cpuinfo, and the mount namespace in which modprobe runs.
@@ -53,6 +53,12 @@ args:
   {{- end }}
   {{- if $agent.nodeProfilesOnly }}
   - --node-profiles-only
+  {{- end }}
+  {{- with $agent.startupTaint }}
+  - --startup-taint={{ . }}
+  {{- end }}
+  {{- if $agent.writeKernelArguments }}
+  - --write-kernel-arguments
   {{- end }}
   {{- with $agent.configSecret }}
   - --config-secret={{ . }}

@@ -1,6 +1,7 @@
 {{- $name := include "hosted.agent.name" . }}
 {{- $annotations := list "tuned.openshift.io/bootcmdline" "tuned.openshift.io/bootcmdline-deps" "tunebridge.dev/content-hash" }}
 {{- $labels := list }}
+{{- $taint := and (not .Values.agent.revert) .Values.agent.startupTaint }}
 {{- if include "hosted.agent.configSecret" . }}
 {{- $annotations = concat $annotations (list "checksum/cloud-config-data" "node.machine.sapcloud.io/update-failed-reason") }}
 {{- $labels = list "worker.gardener.cloud/kubernetes-version" "node.machine.sapcloud.io/update-result" }}
@@ -35,6 +36,15 @@ spec:
       expression: request.resource.resource == 'nodes'
     - name: editsNode
       expression: variables.isNode && request.operation == 'UPDATE' && request.?subResource.orValue('') == ''
+    {{- if $taint }}
+    - name: specs
+      expression: "[dyn(oldObject).?spec.orValue({}), dyn(object).?spec.orValue({})]"
+    - name: onlyLosesTaint
+      expression: >-
+        variables.specs.all(spec, spec.all(key, key == 'taints' || variables.specs[0][?key] == variables.specs[1][?key]))
+        && variables.specs[1].?taints.orValue([])
+        == variables.specs[0].?taints.orValue([]).filter(taint, taint.key != '{{ $taint }}')
+    {{- end }}
   validations:
     - expression: variables.node != ''
       reason: Forbidden
@@ -51,11 +61,11 @@ spec:
       message: an agent may not create or delete its Node, or change its status
     - expression: >-
         !variables.editsNode
-        || (dyn(object).?spec == dyn(oldObject).?spec
+        || ({{ if $taint }}({{ end }}dyn(object).?spec == dyn(oldObject).?spec{{ if $taint }} || variables.onlyLosesTaint){{ end }}
         && dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
         && dyn(object.metadata).?finalizers == dyn(oldObject.metadata).?finalizers)
       reason: Forbidden
-      message: an agent may not change its Node's spec, owners or finalizers
+      message: an agent may not change its Node's spec, owners or finalizers{{ with $taint }}, except to remove the taint {{ . }}{{ end }}
     {{- range $field, $keys := dict "annotations" $annotations "labels" $labels }}
     - expression: >-
         !variables.editsNode

@@ -1,0 +1,124 @@
+import difference from 'lodash/difference.js';
+import union from 'lodash/union.js';
+import { bareArguments, splitArguments } from '../../api/kernel-arguments.js';
+import { quote } from '../../text/findings.js';
+import type { Assignment } from '../../tuned/desired/tuning.js';
+import { refusalOfArgument } from '../../tuned/plugins/bootloader.js';
+import { type Backend, type HostContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
+import type { StateFile } from '../state.js';
+import { BlsEntries } from './bls.js';
+import { Grub } from './grub.js';
+import type { BootLoader } from './loader.js';
+
+/** What is read where the arguments are in some places and not in others. */
+const inPart = '(only in part)';
+/** The kernel's limit on x86 and arm64, with the byte that ends it. */
+const maxCmdlineBytes = 2048;
+/** After a failure, since the generator is slow and rewrites grub.cfg each time. */
+const restMs = 300_000;
+
+export type BootLoaderContext = HostContext & { readonly store: StateFile };
+
+/** It has one value: the arguments that we add to the host's own, in every boot loader that the host has. */
+export class BootLoaderBackend implements Backend {
+  readonly name: string = 'boot-loader';
+  readonly isPerBoot: boolean = false;
+  readonly #context: BootLoaderContext;
+  #failure: { readonly args: string; readonly error: unknown; readonly untilMs: number } | undefined;
+
+  constructor(context: BootLoaderContext) {
+    this.#context = context;
+  }
+
+  /** Whether the kernel arguments are a MachineConfig's to carry. */
+  get hasMachineConfig(): boolean {
+    return this.#context.root.stat('/etc/machine-config-daemon') !== undefined;
+  }
+
+  assignmentOf(cmdline: string): Assignment {
+    return { key: '[bootloader]', backend: this.name, id: 'cmdline', value: splitArguments(cmdline).join(' ') };
+  }
+
+  /** Arguments bear on each other, so one that is refused leaves them all as they are. */
+  async plan(assignments: readonly Assignment[], report: PassReport): Promise<WriteTarget[]> {
+    const target = assignments.find(hasValue);
+    if (target === undefined) return [];
+    if (target.value === '') return (await this.read()) === '' ? [] : [{ ...target, isOneWay: true }];
+    const outcome = 'the kernel arguments are not written';
+    if (this.hasMachineConfig) {
+      report.warn(
+        target.key,
+        outcome,
+        "this host's MachineConfig daemon owns them; leave out --write-kernel-arguments",
+      );
+      return [];
+    }
+    const obstacle = await this.#obstacleTo(target.value);
+    if (obstacle !== undefined) report.withhold(target.key, outcome, obstacle);
+    return obstacle === undefined ? [{ ...target, isOneWay: true }] : [];
+  }
+
+  async read(): Promise<string> {
+    const found = await Promise.all((await this.#loaders()).map((loader) => loader.read()));
+    if (found.length === 0) return '';
+    const isWhole = !this.#context.store.state.kernelArguments?.isUnfinished && new Set(found).size === 1;
+    return (isWhole ? found[0] : undefined) ?? inPart;
+  }
+
+  async write(_id: string, args: string): Promise<void> {
+    const { store, clock } = this.#context;
+    if (this.#failure?.args === args && clock.elapsedMs() < this.#failure.untilMs) throw this.#failure.error;
+    const record = store.state.kernelArguments;
+    const brought = union(record?.brought, difference(bareArguments(args), await this.running()));
+    await store.save({ kernelArguments: { ...record, brought, isUnfinished: true } });
+    try {
+      for (const loader of await this.#loaders())
+        if (record?.isUnfinished || (await loader.read()) !== args) await loader.write(args);
+    } catch (error) {
+      this.#failure = { args, error, untilMs: clock.elapsedMs() + restMs };
+      // Each loader's own files show what a failure has left. Only a kill can leave grub.cfg behind them unseen.
+      await store.keep({ kernelArguments: { ...record, brought } });
+      throw error;
+    }
+    this.#failure = undefined;
+    await store.keep({ kernelArguments: { ...record, brought, isUnfinished: undefined, hasArrived: undefined } });
+  }
+
+  isSame(written: string, found: string): boolean {
+    return written === found;
+  }
+
+  /** The arguments of the running kernel. */
+  async running(): Promise<string[]> {
+    return bareArguments((await this.#context.root.readFact('/proc/cmdline')) ?? '');
+  }
+
+  /** Every word of the configuration, whoever put it there. */
+  async configured(): Promise<string[]> {
+    const texts = await Promise.all((await this.#loaders()).map((loader) => loader.text()));
+    return texts.flatMap((text) => text.split('\n')).flatMap(bareArguments);
+  }
+
+  async #obstacleTo(args: string): Promise<string | undefined> {
+    const { allowsProgramKeys, store } = this.#context;
+    const loaders = await this.#loaders();
+    if (loaders.length === 0)
+      return "this host has neither GRUB's /boot/grub/grub.cfg nor BLS entries that may be edited; put them into its image";
+    for (const argument of splitArguments(args)) {
+      const refusal =
+        refusalOfArgument(argument, allowsProgramKeys) ?? loaders.map((one) => one.refusalOf?.(argument)).find(Boolean);
+      if (refusal !== undefined) return `${quote(argument)} is refused: ${refusal}`;
+    }
+    const hosts = difference(await this.running(), bareArguments(args), store.state.kernelArguments?.brought ?? []);
+    const { length } = [...hosts, args].join(' ');
+    if (length < maxCmdlineBytes) return undefined;
+    return `with the host's own they take ${length} bytes, and the kernel cuts them at ${maxCmdlineBytes}; write CPU lists as ranges`;
+  }
+
+  /** OSTree makes its entries anew from its own records. */
+  async #loaders(): Promise<BootLoader[]> {
+    const { root } = this.#context;
+    if (this.hasMachineConfig || root.stat('/run/ostree-booted') !== undefined) return [];
+    return [...Grub.find(this.#context), ...(await BlsEntries.find(root))];
+  }
+}

@@ -1,0 +1,97 @@
+import { splitArguments } from '../../api/kernel-arguments.js';
+import type { HostContext } from '../engine/backend.js';
+import { type BootLoader, fallbackTitle } from './loader.js';
+
+const configPath = '/boot/grub/grub.cfg';
+/** It sorts last, since a cloud image's drop-ins replace the variable. */
+const dropInPath = '/etc/default/grub.d/zz-tunebridge.cfg';
+/** It sorts last too, so that a default which is given by number stays. */
+const fallbackPath = '/etc/grub.d/99_tunebridge';
+const generator = 'update-grub';
+const generatorTimeoutMs = 180_000;
+
+const fallbackScript = `#!/bin/sh
+# Written by the tunebridge agent. It lists each kernel again, with only the host's own arguments.
+set -e
+linux="$(dirname "$0")/10_linux"
+[ -x "$linux" ] && [ -n "\${TUNEBRIDGE_HOST_CMDLINE+set}" ] || exit 0
+entries=$(GRUB_CMDLINE_LINUX_DEFAULT=$TUNEBRIDGE_HOST_CMDLINE GRUB_DISABLE_SUBMENU=true GRUB_DISABLE_RECOVERY=true "$linux")
+[ -z "$entries" ] || printf 'submenu "%s" --id tunebridge-previous {\\n%s\\n}\\n' "${fallbackTitle}" "$entries"
+`;
+
+/** GRUB as Debian and Ubuntu have it. A kernel's package runs the same generator, so it keeps the arguments. */
+export class Grub implements BootLoader {
+  readonly #host: HostContext;
+
+  private constructor(host: HostContext) {
+    this.#host = host;
+  }
+
+  static find(host: HostContext): Grub[] {
+    return host.root.stat(configPath) === undefined ? [] : [new Grub(host)];
+  }
+
+  async read(): Promise<string | undefined> {
+    const [dropIn, script] = await this.#readFiles();
+    if (dropIn === undefined && script === undefined) return '';
+    const args = /^# Arguments: (.+)$/m.exec(dropIn ?? '')?.[1] ?? '';
+    return dropIn === dropInFor(args) && script === fallbackScript && (await this.#boots(args)) ? args : undefined;
+  }
+
+  async write(args: string): Promise<void> {
+    const { programs } = this.#host;
+    if (programs.foreignRoot !== undefined)
+      throw new Error(`${generator} would not act on the node; give the agent --host-exec`);
+    const before = await this.#readFiles();
+    try {
+      await this.#writeFiles(args === '' ? [] : [dropInFor(args), fallbackScript]);
+      await programs.run(generator, [], { timeoutMs: generatorTimeoutMs });
+    } catch (error) {
+      // A generator that fails leaves grub.cfg as it was, and its next run must not bring in what we did not report.
+      await this.#writeFiles(before);
+      throw error;
+    }
+    if (args !== '' && !(await this.#boots(args)))
+      throw new Error(`${generator} has left them out of ${configPath}; see that nothing overrides ${dropInPath}`);
+  }
+
+  async text(): Promise<string> {
+    return (await this.#host.root.readText(configPath)) ?? '';
+  }
+
+  async #boots(args: string): Promise<boolean> {
+    const commands = (await this.text()).match(/^\s*linux\w*\s.*/gm) ?? [];
+    return commands.some((line) => `${line.replaceAll('\t', ' ')} `.includes(` ${asGrubWords(args)} `));
+  }
+
+  #readFiles(): Promise<(string | undefined)[]> {
+    return Promise.all([dropInPath, fallbackPath].map((path) => this.#host.root.readText(path)));
+  }
+
+  async #writeFiles([dropIn, script]: readonly (string | undefined)[]): Promise<void> {
+    const { root } = this.#host;
+    await (script === undefined ? root.remove(fallbackPath) : root.write(fallbackPath, script, 0o755));
+    await (dropIn === undefined ? root.remove(dropInPath) : root.write(dropInPath, dropIn, 0o644));
+  }
+}
+
+/** A shell reads this, and puts the value into a script of GRUB's, so the arguments are quoted for both. */
+function dropInFor(args: string): string {
+  return `# Written by the tunebridge agent, which undoes any edit.
+# Arguments: ${args}
+export TUNEBRIDGE_HOST_CMDLINE="$GRUB_CMDLINE_LINUX_DEFAULT"
+GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT "${quoted(asGrubWords(args))}
+`;
+}
+
+/** GRUB gives the kernel a word that has a space in double quotes of its own. */
+function asGrubWords(args: string): string {
+  return splitArguments(args)
+    .map((argument) => argument.replaceAll('"', ''))
+    .map((word) => (/^[\w.,:=/+@%^-]+$/.test(word) ? word : quoted(word)))
+    .join(' ');
+}
+
+function quoted(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}

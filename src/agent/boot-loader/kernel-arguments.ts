@@ -1,0 +1,148 @@
+import countBy from 'lodash/countBy.js';
+import difference from 'lodash/difference.js';
+import intersection from 'lodash/intersection.js';
+import { bareArguments } from '../../api/kernel-arguments.js';
+import { excerpt } from '../../text/findings.js';
+import { type Assignment, noTuning } from '../../tuned/desired/tuning.js';
+import { skipsBootLoader } from '../../tuned/plugins/bootloader.js';
+import type { PassReport } from '../engine/backend.js';
+import { BootLoaderBackend, type BootLoaderContext } from './backend.js';
+
+/** kured looks for /var/run/reboot-required, and /var/run is a link to /run. */
+const sentinelPath = '/run/reboot-required';
+/** Debian's packages list themselves here when they ask too. */
+const packagesPath = `${sentinelPath}.pkgs`;
+const sentinelText = '*** System restart required: tunebridge has changed the kernel arguments ***\n';
+const maxAsked = 10;
+
+/** How the kernel arguments stand where the agent is the one to write them. */
+export interface ArgumentsStatus {
+  readonly awaitsReboot?: string;
+}
+
+/** Has the boot loader hold the profile's kernel arguments, and asks for the reboot that brings them. */
+export class KernelArguments {
+  readonly backend: BootLoaderBackend;
+  readonly #context: BootLoaderContext;
+  readonly #isOn: boolean;
+
+  constructor(context: BootLoaderContext, isOn: boolean) {
+    this.backend = new BootLoaderBackend(context);
+    this.#context = context;
+    this.#isOn = isOn;
+  }
+
+  /** Those of the next boot, which brings a deferred tuning into force. Arguments that are not known change nothing. */
+  get assignments(): Assignment[] {
+    const { tuning = noTuning, pending: next = tuning } = this.#context.store.state;
+    const isWritten = this.#isOn && next.cmdline !== undefined && !skipsBootLoader(next.assignments);
+    return isWritten ? [this.backend.assignmentOf(next.cmdline)] : [];
+  }
+
+  /** Follows a pass. It gives nothing where the arguments are somebody else's to write. */
+  async follow(report: PassReport): Promise<ArgumentsStatus | undefined> {
+    if (this.#isOn && !this.backend.hasMachineConfig) {
+      return this.#follow().catch((error: unknown) => {
+        report.withhold('[bootloader]', 'no reboot can be asked for', error);
+        return {};
+      });
+    }
+    if (this.#context.store.state.kernelArguments !== undefined) {
+      const fix = 'to remove them, start the agent with --write-kernel-arguments again, or with --revert';
+      report.warn('[bootloader]', `the boot loader keeps the kernel arguments that were last written; ${fix}`);
+    }
+    return undefined;
+  }
+
+  /** Follows the pass that has taken them out. An uninstall must not reboot a fleet, so it asks for nothing. */
+  async forget(report: PassReport): Promise<void> {
+    const { store } = this.#context;
+    if ((await this.backend.read()) !== '') return;
+    const stale = await this.#stale([]);
+    if (stale.length > 0) report.differences.push(`The running kernel keeps ${listed(stale)} until the node reboots.`);
+    await this.#withdraw();
+    if (store.state.kernelArguments !== undefined) await store.keep({ kernelArguments: undefined });
+  }
+
+  async #follow(): Promise<ArgumentsStatus> {
+    const { store, dryRun } = this.#context;
+    const { bootId, pending, isPaused, kernelArguments: record } = store.state;
+    const args = this.assignments[0]?.value;
+    const isInPlace = args !== undefined && pending === undefined && (await this.backend.read()) === args;
+    const mayWrite = !dryRun && !isPaused;
+    // Where /run outlasts a reboot, our request would bring one after another.
+    if (mayWrite && record?.askedInBoot !== undefined && record.askedInBoot !== bootId) await this.#withdraw();
+
+    const wanted = bareArguments(args ?? store.state.tuning?.cmdline ?? '');
+    const missing = missingFrom(await this.backend.running(), wanted);
+    const stale = isInPlace ? await this.#stale(wanted) : [];
+    if (missing.length + stale.length === 0) {
+      if (isInPlace && mayWrite && record !== undefined) await this.#settle(intersection(record.brought, wanted), args);
+      return {};
+    }
+    const changes = [
+      missing.length > 0 && `lacks ${listed(missing)}`,
+      stale.length > 0 && `still has ${listed(stale)}`,
+    ];
+    const message = `reboot pending: the running kernel ${changes.filter(Boolean).join(', and ')}`;
+    if (!isInPlace) return { awaitsReboot: message };
+    if (record?.hasArrived || record?.asked?.includes(args)) {
+      const advice = 'it has booted since they were written, and no other reboot is asked for; check which entry boots';
+      return { awaitsReboot: record.askedInBoot === bootId ? message : `${message}; ${advice}` };
+    }
+    if (mayWrite) await this.#ask(args);
+    return { awaitsReboot: message };
+  }
+
+  /** What the running kernel has from us, and the next will not have from anyone. */
+  async #stale(wanted: readonly string[]): Promise<string[]> {
+    const given = difference(this.#context.store.state.kernelArguments?.brought, wanted);
+    if (given.length === 0) return [];
+    return difference(intersection(given, await this.backend.running()), await this.backend.configured());
+  }
+
+  /** The record is on disk first, since a request that was forgotten would be made again at every boot. */
+  async #ask(args: string): Promise<void> {
+    const { root, store, logger } = this.#context;
+    const { bootId: askedInBoot, kernelArguments: record = { brought: [] } } = store.state;
+    const asked = [...(record.asked ?? []), args].slice(-maxAsked);
+    await store.save({ kernelArguments: { ...record, asked, askedInBoot } });
+    try {
+      if (root.stat(sentinelPath) === undefined) await root.write(sentinelPath, sentinelText, 0o644);
+    } catch (error) {
+      await store.keep({ kernelArguments: record });
+      throw error;
+    }
+    logger.info({ path: sentinelPath, arguments: args }, 'asked for a reboot');
+  }
+
+  async #settle(brought: readonly string[], args: string): Promise<void> {
+    await this.#withdraw();
+    await this.#context.store.keep({ kernelArguments: args === '' ? undefined : { brought, hasArrived: true } });
+  }
+
+  /** Somebody else's request stands. */
+  async #withdraw(): Promise<void> {
+    const { root } = this.#context;
+    const isOursAlone = (await root.readText(sentinelPath)) === sentinelText && root.stat(packagesPath) === undefined;
+    if (isOursAlone) await root.remove(sentinelPath);
+  }
+}
+
+/** Order counts among arguments that repeat, as `hugepagesz=` and `hugepages=` do. */
+function missingFrom(running: readonly string[], wanted: readonly string[]): string[] {
+  const absent = difference(wanted, running);
+  if (absent.length > 0) return absent;
+  const counts = countBy(wanted, nameOf);
+  const ordered = wanted.filter((argument) => counts[nameOf(argument)] !== 1);
+  const matched = running.reduce((count, argument) => count + Number(argument === ordered[count]), 0);
+  return matched === ordered.length ? [] : ordered;
+}
+
+function nameOf(argument: string): string {
+  return argument.replace(/=.*/, '');
+}
+
+function listed(args: readonly string[]): string {
+  return excerpt(args.join(' '), 1000);
+}

@@ -1,0 +1,132 @@
+import { z } from 'zod';
+import type { Condition } from '../api/conditions.js';
+import type { Block } from '../api/gate.js';
+import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
+import { reasons, taintCondition } from '../api/profile.js';
+import { assess } from '../gate/assess.js';
+import { type GateNode, type NodeObjects, profiles, tuneds } from '../gate/node-objects.js';
+import { list } from '../kube/client.js';
+import { asApiError } from '../kube/errors.js';
+import { metadataSchema, parseReply, resourceOf, versionOf } from '../kube/resource.js';
+import { isPoolUnknown, whyPoolIsUnknown } from '../nodes/pool.js';
+import { nodeSchema, poolOf } from '../nodes/records.js';
+import type { Result } from '../runtime/keyed-queue.js';
+import { isLayersTuned } from '../tuned/layers/tuned.js';
+import type { AgentContext } from './context.js';
+import type { ProfileWriter } from './status-writer.js';
+import { WatchedObject } from './watched-object.js';
+
+type TaintedNode = GateNode & { readonly taints: readonly { readonly key: string }[] };
+
+const taintedNodes = resourceOf(
+  'v1',
+  'nodes',
+  z.looseObject({
+    metadata: metadataSchema,
+    spec: z.looseObject({ taints: z.array(z.looseObject({ key: z.string() })).optional() }).optional(),
+  }),
+  (raw): TaintedNode => ({
+    ...versionOf(raw.metadata),
+    ...parseReply(nodeSchema, raw),
+    taints: raw.spec?.taints ?? [],
+  }),
+);
+
+/** A pool with no Tuned looks like one whose Tuneds are on their way, so each gets this long. */
+const arrivalMs = 10_000;
+/** Where no pool has one, the controller may not have reached the cluster yet. It tries at least this often. */
+const firstArrivalMs = 60_000;
+
+type Hold = Pick<Block, 'reason' | 'message'> & { readonly forMs?: number };
+
+/** Why pods must stay off a node, which has been seen in its pool for `waitedMs`. The pod gate's rule, and a wait. */
+export function holdOn(
+  objects: NodeObjects & { readonly node: GateNode },
+  nodePoolLabel: string,
+  waitedMs: number,
+): Hold | undefined {
+  const { node } = objects;
+  if (isPoolUnknown(node, nodePoolLabel, objects.tuneds))
+    return { reason: 'PoolUnknown', message: whyPoolIsUnknown(nodePoolLabel, node.name) };
+  const [block] = assess(objects, { nodePoolLabel, nowMs: 0 }).blocking;
+  if (block !== undefined) return block;
+
+  const pool = poolOf(node, nodePoolLabel);
+  const bridged = objects.tuneds.filter(({ name, labels }) => name !== defaultTunedName && hostedPoolLabel in labels);
+  if (bridged.some((tuned) => tuned.labels[hostedPoolLabel] === pool && !isLayersTuned(tuned))) return undefined;
+  const waitMs = bridged.length > 0 ? arrivalMs : firstArrivalMs;
+  const message = `the pool "${pool}" has no Tuned, and gets ${waitMs / 1000} s for one to arrive`;
+  return waitedMs < waitMs ? { reason: 'NoTuned', message, forMs: waitMs - waitedMs } : undefined;
+}
+
+/** Removes one taint from the agent's Node once that is tuned, and until then has the Profile say why not. */
+export class StartupTaint {
+  readonly node: WatchedObject<TaintedNode>;
+  readonly #context: AgentContext;
+  readonly #key: string;
+  readonly #writer: ProfileWriter;
+  #reportedAtMs: number | undefined;
+
+  constructor(context: AgentContext, key: string, writer: ProfileWriter) {
+    this.node = new WatchedObject(context, taintedNodes, context.node.name);
+    this.#context = context;
+    this.#key = key;
+    this.#writer = writer;
+  }
+
+  /** `isReported`: the Profile is about the agent's latest pass. Only then can it vouch for the node. */
+  async follow(isReported: boolean): Promise<Result> {
+    const node = this.node.value;
+    if (node === undefined || !this.node.isCurrent || !this.#writer.profile.isCurrent) return {};
+    try {
+      if (node.taints.some(({ key }) => key === this.#key)) return await this.#review(node, isReported);
+      await this.#writer.explainTaint(undefined);
+      return {};
+    } catch (error) {
+      const { kind, message } = asApiError(error);
+      if (kind !== 'conflict' && kind !== 'cancelled')
+        this.#context.logger.error(`cannot follow the taint ${this.#key}, and will keep trying: ${message}`);
+      return { retry: true };
+    }
+  }
+
+  async #review(node: TaintedNode, isReported: boolean): Promise<Result> {
+    const { client, clock, namespace, nodePoolLabel } = this.#context;
+    // Those of every pool, as the gate sees them. No watch is kept for the short time that a taint lasts.
+    const { items } = await list(client, { resource: tuneds, namespace });
+    const own = this.#writer.profile.value;
+    const profile = own && profiles.decode({ ...own, metadata: own });
+    this.#reportedAtMs = isReported ? (this.#reportedAtMs ?? clock.elapsedMs()) : this.#reportedAtMs;
+    const waitedMs = this.#reportedAtMs === undefined ? 0 : clock.elapsedMs() - this.#reportedAtMs;
+    const hold = holdOn({ node, profile, tuneds: items }, nodePoolLabel, waitedMs) ?? this.#restraintOn(node);
+    if (hold?.reason === 'PoolUnknown') this.#reportedAtMs = undefined;
+    else if (!isReported) return {};
+    if (hold === undefined) await this.#remove(node);
+    else await this.#writer.explainTaint(this.#conditionOf(hold));
+    return { requeueAfterMs: hold?.forMs };
+  }
+
+  #restraintOn({ resume }: TaintedNode): Hold | undefined {
+    if (this.#context.dryRun) return { reason: reasons.dryRun, message: 'the agent runs with --dry-run' };
+    return resume === undefined
+      ? undefined
+      : { reason: reasons.paused, message: `the node is paused; run "${resume}"` };
+  }
+
+  /** A patch replaces the whole list, so it is made only to the version that was judged. */
+  async #remove({ resourceVersion, taints }: TaintedNode): Promise<void> {
+    const others = taints.filter(({ key }) => key !== this.#key);
+    await this.node.patch({ metadata: { resourceVersion }, spec: { taints: others } }).catch(async (error: unknown) => {
+      const { kind, message } = asApiError(error);
+      if (kind === 'forbidden' || kind === 'invalid')
+        await this.#writer.explainTaint(this.#conditionOf({ reason: 'Refused', message }));
+      throw error;
+    });
+    this.#context.logger.info({ taint: this.#key }, 'the node is tuned, so its startup taint is removed');
+    await this.#writer.explainTaint(undefined);
+  }
+
+  #conditionOf({ reason, message }: Hold): Condition {
+    return { type: taintCondition, status: 'True', reason, message: `the taint ${this.#key} stays: ${message}` };
+  }
+}

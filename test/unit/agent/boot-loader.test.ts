@@ -1,0 +1,250 @@
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { HostPrograms } from '../../../src/host/programs.js';
+import { HostRoot } from '../../../src/host/root.js';
+import { refusalOfArgument } from '../../../src/tuned/plugins/bootloader.js';
+import { startAgent } from './rig.js';
+
+const SENTINEL = '/run/reboot-required';
+const GRUB = '/boot/grub/grub.cfg';
+const ENTRY = '/boot/loader/entries/3f-6.1.conf';
+const FALLBACK = '/boot/loader/entries/A-tunebridge-previous.conf';
+const entryWith = (options: string, version = '6.1') =>
+  `title Linux\nversion ${version}\nsort-key os\nlinux /vmlinuz-${version}\noptions ${options}\ninitrd /initrd`;
+const grubFiles = { [GRUB]: '\tlinux\t/vmlinuz ro quiet' };
+const blsFiles = { [ENTRY]: entryWith('ro quiet'), '/etc/kernel/cmdline': 'ro quiet' };
+
+const cmdline = (text: string) => `[bootloader]\ncmdline=${text}`;
+
+/** Its `update-grub` has a real shell read the drop-ins. */
+class Generator extends HostPrograms {
+  runs = 0;
+  fault: string | undefined;
+
+  constructor(readonly host: ScratchHost) {
+    super(new HostRoot(host.root), ['false']);
+  }
+
+  override async run(program: string): Promise<string> {
+    expect(program).toBe('update-grub');
+    this.runs++;
+    if (this.fault !== undefined) throw new Error(this.fault);
+    const script = `GRUB_CMDLINE_LINUX_DEFAULT=quiet
+      for file in etc/default/grub.d/*.cfg; do [ ! -e "$file" ] || . "./$file"; done
+      printf '\\tlinux\\t/vmlinuz ro %s\\n' "$GRUB_CMDLINE_LINUX_DEFAULT" >.${GRUB}`;
+    return execFileSync('sh', ['-ec', script], { cwd: this.host.root, encoding: 'utf8' });
+  }
+}
+
+async function nodeWith(files: Record<string, string>, dryRun = false) {
+  const host = new ScratchHost(files);
+  const programs = new Generator(host);
+  const start = (writesKernelArguments = true) => startAgent(host, { programs, dryRun, writesKernelArguments });
+  const contents = () =>
+    readdirSync(host.root, { recursive: true, encoding: 'utf8' })
+      .filter((name) => /^(boot|etc|run)\//.test(name) && statSync(host.path(`/${name}`)).isFile())
+      .toSorted()
+      .map((name) => [name, readFileSync(host.path(`/${name}`), 'latin1')]);
+  const isAsked = () => host.read(SENTINEL) !== undefined;
+  const reboot = (args: string) => {
+    if (isAsked()) host.remove(SENTINEL);
+    host.reboot({ '/proc/cmdline': `ro quiet ${args}` });
+  };
+  return { host, programs, start, contents, before: contents(), isAsked, reboot, ...(await start()) };
+}
+
+describe.for([
+  ['GRUB', grubFiles, GRUB],
+  ['BLS', blsFiles, ENTRY],
+] as const)('with %s', ([, files, config]) => {
+  it('awaits a reboot until the kernel has the arguments, and until it has lost them', async () => {
+    const { host, tune, isAsked, reboot, contents, before, writes } = await nodeWith(files);
+    const profile = cmdline('quiet nosmt');
+    expect(await tune(profile)).toMatchObject({ awaitsReboot: 'reboot pending: the running kernel lacks nosmt' });
+    expect([host.read(config), isAsked()]).toEqual([expect.stringContaining(' quiet nosmt'), true]);
+    reboot('quiet nosmt');
+    writes();
+    expect(await tune(profile)).toMatchObject({ awaitsReboot: undefined, diagnostics: [] });
+    expect([writes(), isAsked()]).toEqual([[], false]);
+
+    expect((await tune(undefined)).awaitsReboot).toBe('reboot pending: the running kernel still has nosmt');
+    expect(isAsked()).toBe(true);
+    reboot('');
+    expect((await tune(undefined)).awaitsReboot).toBeUndefined();
+    expect(contents()).toEqual(before);
+  });
+
+  it('repairs what somebody else has undone', async () => {
+    const { host, tune } = await nodeWith(files);
+    await tune(cmdline('nosmt'));
+    for (const [path, text] of Object.entries(files)) host.write(path, text);
+    await tune(cmdline('nosmt'));
+    expect(host.read(config)).toContain('nosmt');
+  });
+
+  it('leaves them without the flag, and takes them out on a revert', async () => {
+    const { host, tune, start, contents, before } = await nodeWith(files);
+    await tune(cmdline('nosmt'));
+    const agent = await start(false);
+    expect((await agent.tune(undefined)).warnings).toEqual([expect.stringContaining('the boot loader keeps')]);
+    expect(host.read(config)).toContain('nosmt');
+    expect((await agent.revert()).diagnostics).toEqual([]);
+    expect(contents()).toEqual(before);
+  });
+
+  it('takes them out though the state file was lost', async () => {
+    const { host, tune, start, reboot, contents, before } = await nodeWith(files);
+    await tune(cmdline('nosmt'));
+    host.remove('/var/lib/tunebridge');
+    reboot('nosmt');
+    await (await start()).tune(undefined);
+    expect(contents()).toEqual(before);
+  });
+});
+
+describe('the request for a reboot', () => {
+  it('is made once, whether the arguments never arrive or change with each boot', async () => {
+    const { start, isAsked, reboot } = await nodeWith(blsFiles);
+    const asks: boolean[] = [];
+    for (const args of ['a=1', 'a=1', 'a=2', 'a=1', 'a=2']) {
+      await (await start()).tune(cmdline(args));
+      asks.push(isAsked());
+      reboot('');
+    }
+    expect(asks).toEqual([true, false, true, false, false]);
+  });
+
+  it('is not made when somebody boots the previous entry', async () => {
+    const { tune, isAsked, reboot } = await nodeWith(blsFiles);
+    for (const running of ['nosmt', '']) {
+      await tune(cmdline('nosmt'));
+      await tune(cmdline('nosmt'));
+      reboot(running);
+    }
+    expect((await tune(cmdline('nosmt'))).awaitsReboot).toContain('no other reboot is asked for');
+    expect(isAsked()).toBe(false);
+  });
+
+  it('is made for a new order of arguments that repeat', async () => {
+    const { tune, isAsked, reboot } = await nodeWith(blsFiles);
+    reboot('hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=8');
+    await tune(cmdline('hugepagesz=1G hugepages=8 hugepagesz=2M hugepages=4'));
+    expect(isAsked()).toBe(true);
+  });
+
+  it.for([
+    [{}, false],
+    [{ [SENTINEL]: 'theirs' }, true],
+    [{ [`${SENTINEL}.pkgs`]: 'libc6' }, true],
+  ] as const)("is withdrawn with the change, unless it is also somebody else's: %j", async ([files, stays]) => {
+    const { tune, isAsked } = await nodeWith({ ...blsFiles, ...files });
+    await tune(cmdline('nosmt'));
+    await tune(undefined);
+    expect(isAsked()).toBe(stays);
+  });
+
+  it('is not made for a deferred change, which the next boot brings', async () => {
+    const { host, tune, isAsked, reboot } = await nodeWith(blsFiles);
+    const deferred = () => tune(cmdline('nosmt'), { annotations: { 'tuned.openshift.io/deferred': 'always' } });
+    await deferred();
+    expect([host.read(ENTRY), isAsked()]).toEqual([expect.stringContaining('nosmt'), false]);
+    reboot('nosmt');
+    expect([(await deferred()).awaitsReboot, isAsked()]).toEqual([undefined, false]);
+  });
+});
+
+describe('nothing changes', () => {
+  it.for([
+    ['[bootloader]\ncmdlin=nosmt', 'cmdlin'],
+    ['[bootlader]\ncmdline=nosmt', 'bootlader'],
+    [cmdline('isolcpus=${cores}'), 'unknown'],
+    [cmdline('nosmt init=/bin/sh'), '"init=/bin/sh" is refused'],
+    [cmdline('memmap=4G$12G'), 'boot loaders differ'],
+    [cmdline(`isolcpus=${'1,'.repeat(1020)}`), 'cuts them at 2048'],
+  ])('for the fault %$', async ([profile, words]) => {
+    const { tune, reboot, contents } = await nodeWith(blsFiles);
+    await tune(cmdline('nosmt'));
+    reboot('nosmt');
+    const before = contents();
+    expect((await tune(profile)).errors.join()).toContain(words);
+    expect(contents()).toEqual(before);
+  });
+
+  it.for([
+    [{}, 'errors', 'neither GRUB'],
+    [{ ...blsFiles, '/run/ostree-booted': '' }, 'errors', 'that may be edited'],
+    [{ ...blsFiles, '/etc/machine-config-daemon/currentconfig': '' }, 'warnings', 'MachineConfig daemon'],
+  ] as const)('on the host %$, which says why', async ([files, severity, words]) => {
+    const { tune, contents, before } = await nodeWith(files);
+    expect((await tune('[main]')).diagnostics).toEqual([]);
+    expect((await tune(cmdline('nosmt')))[severity]).toEqual([expect.stringContaining(words)]);
+    expect(contents()).toEqual(before);
+  });
+
+  it.for(['pause', 'dry run', 'skip_grub_config'])('under a %s', async (restraint) => {
+    const { tune, contents, before } = await nodeWith(grubFiles, restraint === 'dry run');
+    const profile = `${cmdline('nosmt')}\nskip_grub_config=${restraint === 'skip_grub_config'}`;
+    expect((await tune(profile, { paused: restraint === 'pause' })).errors).toEqual([]);
+    expect(contents()).toEqual(before);
+  });
+
+  it('while the generator fails, which is then left in peace for a while', async () => {
+    const { tune, programs, contents, before, clock, isAsked } = await nodeWith(grubFiles);
+    programs.fault = 'no space';
+    await tune(cmdline('nosmt'));
+    expect((await tune(cmdline('nosmt'))).errors).toEqual([expect.stringContaining('no space')]);
+    expect([programs.runs, contents()]).toEqual([1, before]);
+    programs.fault = undefined;
+    await clock.advance(300_000);
+    expect([(await tune(cmdline('nosmt'))).errors, isAsked()]).toEqual([[], true]);
+  });
+});
+
+it('keeps text as text for the shell and for GRUB', async () => {
+  const { host, tune } = await nodeWith(grubFiles);
+  expect((await tune(cmdline('a=$(b);c d="e f" memmap=4G$12G g'))).errors).toEqual([]);
+  expect(host.read(GRUB)).toBe("linux\t/vmlinuz ro quiet 'a=$(b);c' 'd=e f' 'memmap=4G$12G' g");
+});
+
+it('asks for no reboot if a later drop-in overrides ours', async () => {
+  const { tune, isAsked } = await nodeWith({
+    ...grubFiles,
+    '/etc/default/grub.d/zzz.cfg': 'GRUB_CMDLINE_LINUX_DEFAULT=',
+  });
+  expect([(await tune(cmdline('nosmt'))).errors, isAsked()]).toEqual([
+    [expect.stringContaining('left them out')],
+    false,
+  ]);
+});
+
+it("keeps a BLS entry without them, and finds them in a new kernel's", async () => {
+  const rescue = '/boot/loader/entries/3f-0-rescue.conf';
+  const { host, tune } = await nodeWith({ ...blsFiles, [ENTRY]: entryWith('ro -- 3'), [rescue]: entryWith('ro') });
+  await tune(cmdline('nosmt'));
+  expect(host.read(ENTRY)).toBe(entryWith('ro tunebridge.begin nosmt tunebridge.end -- 3'));
+  expect(host.read(FALLBACK)).toMatch(/^title Without.*\nlinux \/vmlinuz-6.1\noptions ro -- 3\n/);
+  expect(host.read(rescue)).toBe(entryWith('ro'));
+
+  const added = '/boot/loader/entries/3f-6.2.conf';
+  host.write(added, entryWith(`${host.read('/etc/kernel/cmdline')} theirs`, '6.2'));
+  expect(host.read(added)).toContain('nosmt');
+  await tune(undefined);
+  expect(host.read(added)).toBe(entryWith('ro quiet theirs', '6.2'));
+});
+
+it.for([
+  [
+    'always',
+    'root=/dev/sdb rootflags=x noinitrd single 1 -- -b rd.luks=0 cgroup_disable=memory tunebridge.end a=\\b "a',
+  ],
+  ['by default', 'init=/x "init=/x" rdinit=/x systemd.run=x systemd.debug-shell rd.systemd.unit=x LD_PRELOAD=/x'],
+  ['by default', 'sysctl.kernel.core_pattern=|/x sysctl/kernel/modprobe=/x drbd.usermode-helper=/x'],
+  ['never', 'nosmt isolcpus=domain,1-3 systemd.cpu_affinity=0 rd.driver.blacklist=nouveau init_on_alloc=0 acpi_osi=!'],
+])('%s refuses %s', ([when, args]) => {
+  for (const argument of args!.split(' ')) {
+    const refused = [false, true].map((allows) => refusalOfArgument(argument, allows) !== undefined);
+    expect(refused, argument).toEqual([when !== 'never', when === 'always']);
+  }
+});
