@@ -74,7 +74,7 @@ export class NodeReconciler {
   #pool: string | undefined;
   #logged: readonly string[] = [];
   /** The inputs that the state's tuning and layers are made of, unless some of them was not taken up. */
-  #taken: { readonly inputs: AgentInputs; readonly choice: Choice } | undefined;
+  #taken: { readonly inputs: AgentInputs; readonly choice: Choice; readonly isEdited?: true } | undefined;
 
   constructor(options: NodeReconcilerOptions) {
     this.#arguments = new KernelArguments(options, options.writesKernelArguments === true);
@@ -119,7 +119,7 @@ export class NodeReconciler {
       ...part,
       assignments: part.assignments.map((one) => edits.get(one) ?? one),
     });
-    this.#taken = { ...last, inputs };
+    this.#taken = { ...last, inputs, isEdited: true };
     await store.keep({ tuning: edited(tuning), layers: layers && edited(layers) }, 'afterPass');
     return rewrite([...edits.values()], this.#options).finally(() => store.flush());
   }
@@ -136,6 +136,7 @@ export class NodeReconciler {
     this.#host = host;
 
     await this.#dropSkippedSections();
+    const followsEdit = this.#taken?.isEdited;
     const taken = inputs && (await this.#takeUp(inputs, host));
     this.#taken = taken?.hasTakenLayers && inputs ? { inputs, choice: taken.choice } : undefined;
 
@@ -144,6 +145,7 @@ export class NodeReconciler {
     const report = await enforce([...inForce.assignments, ...this.#arguments.assignments], {
       ...this.#options,
       isPaused,
+      followsEdit,
     });
     if (!dryRun && !isPaused) await unloadUnnamed(inForce.assignments, this.#options);
     const ownArguments = inputs && (await this.#arguments.follow(report));
@@ -221,7 +223,13 @@ export class NodeReconciler {
     const [tuning, pending] = [store.state.tuning, store.state.pending].map(
       (one) => one && withoutAssignmentsOf(one, skipped),
     );
-    await store.keep({ tuning, pending });
+    await this.#keepTuning({ tuning, pending });
+  }
+
+  /** No write of the kernel's waits for it, and one that changes nothing is no reason to write the disk. */
+  #keepTuning(change: Partial<AgentState>): Promise<void> {
+    const { store } = this.#options;
+    return store.keep(change, isSameData(change, pick(store.state, Object.keys(change))) ? 'withNext' : 'afterPass');
   }
 
   /** Chooses a tuning, and keeps it as the one in force or as deferred. */
@@ -245,8 +253,7 @@ export class NodeReconciler {
     const choice = await this.#choose(inputs, generated, host).catch((error: unknown) =>
       failedChoice('', inputs, error),
     );
-    const change = adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers);
-    await store.keep(change, isSameData(change, pick(state, Object.keys(change))) ? 'withNext' : 'afterPass');
+    await this.#keepTuning(adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers));
     // A refused key overrides nothing, and nor does an exclusion.
     const accepted = keys.filter(
       (one) => !excludedBy(one) && !layers.diagnostics.some(({ key, layer }) => one.key === key && one.layer === layer),

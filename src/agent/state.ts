@@ -25,8 +25,8 @@ export class StateFile implements EngineStore {
   /** With the fields that this release does not know. */
   #document: StateDocument;
   #state: AgentState;
-  /** The file on disk, and what this release knows of it. */
-  #saved: { readonly text: string | undefined; readonly known: StateDocument };
+  /** The file on disk, and what this release knows of it. If this run wrote it, `json` has our order, and is cheap to compare. */
+  #saved: { readonly text: string | undefined; readonly known: StateDocument; readonly json?: string };
   #overflow: { readonly path: string; readonly text: string } | undefined;
   #fault: string | undefined;
   /** `state` has a change that must not wait for another. */
@@ -82,7 +82,7 @@ export class StateFile implements EngineStore {
     const document = last === undefined ? this.#document : afterReboot(this.#document);
     this.#load({ ...document, files: { ...ofBoot, ...document.files }, bootId });
     // A first boot ID is no reason to write a file.
-    if (last === undefined) this.#saved = { ...this.#saved, known: encodeState(this.#state) };
+    if (last === undefined) this.#saved = { text: this.#saved.text, known: encodeState(this.#state) };
     await this.keep({});
     // With no trace of this boot anywhere, a restart could take our values for its originals. So the last boot's stand.
     if (this.#fault !== undefined && !this.#hasOverflow) await this.keep({ backends: withNothingHeld(backends) });
@@ -93,12 +93,13 @@ export class StateFile implements EngineStore {
     const next = { ...this.#state, ...change };
     const known = encodeState(next);
     try {
-      if (!isSameData(known, this.#saved.known)) {
+      const json = JSON.stringify(known);
+      if (this.#saved.json === undefined ? !isSameData(known, this.#saved.known) : json !== this.#saved.json) {
         const document = this.#documentOf(known);
         const text = textOf(document);
         await this.#write(statePath, text);
         this.#document = document;
-        this.#saved = { text, known };
+        this.#saved = { text, known, json };
       }
       await this.#dropOverflow();
     } catch (error) {

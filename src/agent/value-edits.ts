@@ -113,5 +113,11 @@ function sectionWonBy({ tuned, profile, line }: ChangedLine, { sources }: EditCo
 function standsAlone({ backend, id, value }: Assignment): boolean {
   const key = sysctlAt(id) ?? '';
   const isPlain = backend === kernelFileBackend && value !== undefined && parseSysctlValue(value).operator === '';
-  return isPlain && !hasWildcard(key) && rivalOf(key) === undefined && keysResetBy(key).length === 0;
+  return (
+    isPlain &&
+    !hasWildcard(key) &&
+    !key.includes('.default.') &&
+    rivalOf(key) === undefined &&
+    keysResetBy(key).length === 0
+  );
 }

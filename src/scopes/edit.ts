@@ -131,7 +131,7 @@ export function spentHotfixes<T extends StoredScope & ScopeData>(
     const target = spent[0]?.holder;
     if (target === undefined || problems.length > 0) return [];
     if (!keys.some(({ holder }) => holder === target)) return { target };
-    const sysctls = editText(target.data.sysctls ?? '', { set: {}, remove: spent.map(({ key }) => key) });
+    const sysctls = editText(target.data.sysctls ?? '', { set: {}, remove: spent.map(({ key }) => bareKey(key)) });
     return { target, data: { ...target.data, sysctls } };
   });
 }

@@ -32,6 +32,7 @@ interface ParameterId {
 export class EthtoolBackend implements Backend {
   readonly name = ethtoolBackend;
   readonly isPerBoot = true;
+  readonly mayRound = true;
   readonly #context: EngineContext;
   /** In this pass, by prefix. */
   readonly #shown = new Map<string, Promise<CardParameters>>();

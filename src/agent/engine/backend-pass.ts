@@ -30,6 +30,8 @@ export interface EngineOptions extends EngineContext {
   readonly isReverting?: boolean;
   /** Writes no value. Unlike a dry run it saves originals, so that none is taken from a later change by hand. */
   readonly isPaused?: boolean;
+  /** An edit has been written since the last pass. */
+  readonly followsEdit?: boolean;
 }
 
 /** How long a repair stays in the Profile, for someone to see. */
@@ -304,6 +306,7 @@ export class BackendPass {
     const { clock, logger } = this.#options;
     const records = { ...this.#records };
     const round = Object.values(records).reduce((next, one) => Math.max(next, (one.round ?? 0) + 1), 0) || undefined;
+    const isExpected = this.#hasWritten || this.#options.followsEdit || this.#backend.expectsDrift;
     const first = (id: string, key: string, found: string, layered?: string): ValueRecord => {
       const preset = this.#boot?.originalOf(id, found);
       return preset === undefined ? { key, original: found, isWritten: false } : { key, ...preset, layered };
@@ -311,7 +314,7 @@ export class BackendPass {
     for (const { key, id, value, found, differs, layered } of readings.filter(({ isOneWay }) => !isOneWay)) {
       const record = records[id] ?? { ...first(id, key, found, layered), round };
       const wasHeld = record.held === value;
-      const hasDrifted = differs && wasHeld && !this.#hasWritten && !this.#backend.expectsDrift;
+      const hasDrifted = differs && wasHeld && !isExpected;
       if (hasDrifted) logger.warn({ key, wanted: value, found }, 'another writer has changed a key');
       records[id] = {
         ...record,
@@ -386,8 +389,13 @@ export class BackendPass {
     const kept = await backend.read(id);
     if (kept === undefined || correctionFor(value, kept, this.#isSame) === undefined) return;
     const isOpaque = kept === writeOnly || this.#records[id]?.original === writeOnly;
-    if (!isOpaque && !reading.mayReadAs?.(kept) && !this.#isRounded(id, to, kept))
-      throw new NotKept('the kernel took the value and kept another; use one that it can hold');
+    if (!isOpaque && !reading.mayReadAs?.(kept)) {
+      if (!this.#isRounded(id, to, kept))
+        throw new NotKept('the kernel took the value and kept another; use one that it can hold');
+      // A kernel rounds alike each time, whereas another writer has only come between the write and the read.
+      await backend.write(id, to);
+      if ((await backend.read(id)) !== kept) return;
+    }
     this.#readsAs.set(id, { written: value, found: kept });
   }
 

@@ -51,7 +51,7 @@ function isRoundedNumber(asked: bigint, kept: bigint): boolean {
   const gap = asked > kept ? asked - kept : kept - asked;
   const isTick = kept >= longestTick && gap < (kept % longestTick === 0n ? longestTick : 4n);
   const alignment = kept & -kept;
-  const isNear = asked > kept ? gap < pageBytes : kept < 2n * asked || kept < longestTick;
+  const isNear = asked > kept ? gap < pageBytes : kept < 2n * asked || kept === 4n;
   return gap === 0n || isTick || (alignment >= 4n && gap < alignment && isNear);
 }
 

@@ -1,5 +1,6 @@
 import groupBy from 'lodash/groupBy.js';
 import sortBy from 'lodash/sortBy.js';
+import unionBy from 'lodash/unionBy.js';
 import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import type { Override } from '../../api/profile.js';
@@ -47,19 +48,30 @@ const maxNamed = 3;
 
 /** The Profile must be about these layers. Whatever it says, only their keys are returned. */
 export function idleOn(layers: PoolLayers, profile: ProfileRecord, status: NodeStatus): readonly IdleLayerKey[] {
+  const rulings = settleKeys(layers.keys.filter(({ key }) => rivalOf(key) !== undefined));
+  // No reboot brings a key back that a later line cancels. What another layer cancels is reported as an override.
+  const cancelled = rulings.flatMap(({ contender: { key, layer, isDefault }, by }) =>
+    by?.layer === layer && by.isDefault === isDefault
+      ? { key, why: `${key} is cancelled by ${by.key}; remove one of them` }
+      : [],
+  );
+  const lost = new Set(rulings.flatMap(({ contender, by }) => (by === undefined ? [] : contender.key)));
+  const others = reportedIdle(layers, profile, status).map(({ key, why }) => ({
+    key,
+    why: lost.has(key) && why === causes.deferred ? undefined : why,
+  }));
+  return unionBy(cancelled, others, 'key');
+}
+
+function reportedIdle(layers: PoolLayers, profile: ProfileRecord, status: NodeStatus): readonly IdleLayerKey[] {
   const { evidence, selected } = profile;
   if (evidence.by === 'agent') {
     const reported = new Set(reportOf(profile)?.idle);
     const why = evidence.dryRun ? causes.dryRun : causes.deferred;
-    return layers.keys.flatMap((one) => {
-      const { key, isOptional, isDefault, layer } = one;
+    return layers.keys.flatMap(({ key, isOptional, isDefault }) => {
       if (hasWildcard(key) && !hasFeature(profile, 'globs')) return { key, why: causes.noGlobs };
       if (isDefault && !hasFeature(profile, 'defaults')) return { key, why: causes.unknown };
-      const by = reported.has(key) ? cancellerOf(one, layers.keys) : undefined;
-      // What another layer cancels is an override, and is reported as one.
-      if (by !== undefined)
-        return { key, why: by.layer === layer ? `${key} is cancelled by ${by.key}; remove one of them` : undefined };
-      // On a node that awaits nothing, the key has yielded.
+      // On a node that awaits nothing, the key has yielded or is cancelled.
       const isExcused = isOptional || isDefault || (!evidence.dryRun && status.state === 'current');
       return reported.has(key) ? { key, why: isExcused ? undefined : why } : [];
     });
@@ -67,11 +79,6 @@ export function idleOn(layers: PoolLayers, profile: ProfileRecord, status: NodeS
   const all = (why: string): IdleLayerKey[] => layers.keys.map(({ key }) => ({ key, why }));
   if (layers.owner === allPools) return all(causes.inherited);
   return status.state === 'awaitingReboot' ? all(causes.deferred) : layers.underNto(selected).idle;
-}
-
-function cancellerOf(one: LayeredKey, keys: readonly LayeredKey[]): LayeredKey | undefined {
-  const pair = keys.filter(({ key }) => key === one.key || key === rivalOf(one.key));
-  return settleKeys(pair).find(({ contender, fate }) => contender === one && fate === 'cancelled')?.by;
 }
 
 /** On how many nodes each key is not in effect. */

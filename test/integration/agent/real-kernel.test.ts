@@ -76,7 +76,7 @@ test("a scope's keys that bound, reset or hide themselves, its rounded values an
   );
   const watched = [...keys, 'net.ipv4.conf.peth0.forwarding', 'net.ipv4.conf.all.accept_redirects'];
   const originals = await read(watched);
-  const rest = `net.ipv4.neigh.default.retrans_time_ms = 251
+  const rest = `net.ipv4.neigh.eth0.retrans_time_ms = 251
 net.ipv4.route.flush = 1
 net.ipv6.conf.eth0.stable_secret = ::1
 -net.ipv4.conf.*.arp_ignore = 2

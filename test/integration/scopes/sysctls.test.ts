@@ -88,7 +88,7 @@ describe.concurrent('sysctls', () => {
 
   it('takes a file whole or not at all', async () => {
     const { fromFile, report, names } = await scene();
-    const refused = await fromFile('vm.swappiness = 1\nnet.ipv4.conf.*.rp_filter = 2\n');
+    const refused = await fromFile('vm.swappiness = 1\nnet.ipv4.conf.{lo,eth0}.rp_filter = 2\n');
     expect(refused).toMatchObject({ code: 1, stderr: having('standard input, line 2') });
     expect(await names()).toEqual([]);
     expect(await fromFile('# mine\nvm/swapiness = 1\n')).toMatchObject({ code: 0, stderr: having('did you mean') });

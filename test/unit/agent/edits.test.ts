@@ -104,6 +104,14 @@ describe('a value that the kernel rounds', () => {
     expect(isRounded('/proc/sys/a', written, found)).toBe(expected);
   });
 
+  test("is not taken from another writer's", async () => {
+    const host = new ScratchHost({ 'net.a': 1000 });
+    const others = ['256'];
+    const { tune } = await agentOn(host, (_path, value) => others.pop() ?? value);
+    await tune(sysctls('net.a=250'));
+    expect(host.read('net.a')).toBe('250');
+  });
+
   test('holds, with a note, and is written once, also over a restart', async () => {
     const host = new ScratchHost({ 'net.a': 1000, 'vm.nr_hugepages': 0 });
     const toTicks = (_path: string, value: string) => String(Math.ceil(Number(value) / 4) * 4);

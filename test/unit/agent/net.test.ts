@@ -86,7 +86,7 @@ test.for([
 
 test('a ring that the card rounds does not reset it at every pass', async () => {
   const { cards, tune } = await node();
-  for (let pass = 0; pass < 3; pass++) await tune('[net]\nring=rx 1001');
+  for (let pass = 0; pass < 3; pass++) expect((await tune('[net]\nring=rx 1001')).errors).toEqual([]);
   expect(cards.changes()).toEqual(['-G eth0 rx 1001']);
 });
 

@@ -41,7 +41,8 @@ describe('keys that cancel each other', () => {
     const layers = { owner: 'w', keys: keysOf(earlier, later), underNto: () => ({ idle: [], overrides: [] }) };
     const profile: any = { evidence: { by: 'agent', report: { value: { idle } } } };
     const behind: any = { state: 'degraded' };
-    expect(idleOn(layers, profile, behind)).toEqual([{ key: lost, why: expect.stringContaining('cancelled by') }]);
+    for (const one of [profile, { evidence: { by: 'operator' } }])
+      expect(idleOn(layers, one, behind)).toEqual([{ key: lost, why: expect.stringContaining('cancelled by') }]);
   });
 
   test.for([
