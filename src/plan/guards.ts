@@ -1,5 +1,6 @@
 import { formatDuration } from '../api/duration.js';
 import { defaultTunedName, hostedPoolLabel, notes, renderedTunedName } from '../api/names.js';
+import { toolBehind } from '../api/owner-marks.js';
 import { nearest } from '../text/nearest.js';
 import { isLayersTuned } from '../tuned/layers/tuned.js';
 import { keyOfTuned } from './cluster-view.js';
@@ -54,27 +55,13 @@ function defaultTuned(change: Change): Hold | undefined {
   return change.name === defaultTunedName ? hold(change, 'note', 'DefaultTuned', "it is the cluster's own") : undefined;
 }
 
-/** Labels and annotations that deployment tools leave, by the start of their key. */
-const ownerMarks: readonly (readonly [prefix: string, owner: string])[] = [
-  ['argocd.argoproj.io/', 'Argo CD'],
-  ['kustomize.toolkit.fluxcd.io/', 'Flux'],
-  ['helm.toolkit.fluxcd.io/', 'Flux'],
-  ['meta.helm.sh/', 'Helm'],
-  ['helm.sh/', 'Helm'],
-  ['app.kubernetes.io/managed-by', 'the tool in its managed-by label'],
-  // The label by which Argo CD tracks objects, unless it is told to use an annotation.
-  ['app.kubernetes.io/instance', 'Argo CD, or whoever set its instance label'],
-];
-
 /** A Tuned with the pool label is a bridge's, whatever else it carries. */
 function otherOwner(change: Change, { isNto }: GuardFacts): Hold | undefined {
   if (change.verb !== 'delete' || hostedPoolLabel in change.present.labels) return undefined;
   if (isNto && change.name !== renderedTunedName) return undefined;
   const { labels, annotations, ownerReferences } = change.present;
   const keys = [...Object.keys(labels), ...Object.keys(annotations)];
-  const owner = ownerReferences?.length
-    ? 'the object in its ownerReferences'
-    : ownerMarks.find(([prefix]) => keys.some((key) => key.startsWith(prefix)))?.[1];
+  const owner = ownerReferences?.length ? 'the object in its ownerReferences' : toolBehind(keys)?.name;
   if (owner === undefined) return undefined;
   const message = `no source declares it, but it is kept for ${owner}; move it into a source, or remove it there`;
   return hold(change, 'warning', 'ForeignTuned', message);

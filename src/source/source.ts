@@ -9,6 +9,7 @@ import {
   sourcePoolAnnotation,
   tuningKey,
 } from '../api/names.js';
+import { lastAppliedAnnotation } from '../api/owner-marks.js';
 import type { Finding } from '../api/problem.js';
 import { isLabelValue } from '../api/syntax.js';
 import type { StringMap, TunedSpec } from '../api/tuned.js';
@@ -62,10 +63,7 @@ export interface Source extends Pick<Envelope, 'namespace' | 'name' | 'cluster' 
 }
 
 /** A manifest pasted from `kubectl get` carries these, and they describe the old object. */
-const pastedAnnotations: readonly string[] = [
-  ...Object.values(notes),
-  'kubectl.kubernetes.io/last-applied-configuration',
-];
+const pastedAnnotations: readonly string[] = [...Object.values(notes), lastAppliedAnnotation];
 
 export function envelopeOf({ namespace, name, labels, annotations, data }: ConfigMapFields): Envelope {
   const written = annotations[sourcePoolAnnotation];

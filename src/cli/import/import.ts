@@ -1,5 +1,6 @@
 import { meaningOf } from '../../api/content.js';
 import { hostedPoolLabel, sourceLabel, sourcePoolAnnotation, sourcePoolLabel, tuningKey } from '../../api/names.js';
+import { lastAppliedAnnotation, toolBehind } from '../../api/owner-marks.js';
 import { type Finding, isError } from '../../api/problem.js';
 import { type StringMap, tunedApiVersion, tunedKind } from '../../api/tuned.js';
 import { withoutNotes } from '../../plan/objects.js';
@@ -17,8 +18,6 @@ import { formatObjects, toYaml } from '../common/output.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { counted, warn } from '../common/terminal.js';
 import type { ImportFlags } from './command.js';
-
-const lastApplied = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** Each Tuned gets a source of its own, so that no number of them passes a source's limits. */
 export async function importTuneds(flags: ImportFlags, io: Io, paths: readonly string[]): Promise<ExitCode> {
@@ -58,11 +57,15 @@ function isForPool({ role, name, file, pools, manifests, isGenerated }: FileInpu
 }
 
 function textOf({ name, labels, annotations, spec }: Manifest): string {
-  const unlessEmpty = (map: StringMap): StringMap | undefined => (Object.keys(map).length > 0 ? map : undefined);
+  // The tool that applied the original would take the copy for its own, and prune it.
+  const carried = (map: StringMap): StringMap | undefined => {
+    const kept = Object.entries(map).filter(([key]) => key !== hostedPoolLabel && toolBehind([key]) === undefined);
+    return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+  };
   const metadata = {
     name,
-    labels: unlessEmpty(Object.fromEntries(Object.entries(labels).filter(([key]) => key !== hostedPoolLabel))),
-    annotations: unlessEmpty(withoutNotes(annotations, [lastApplied])),
+    labels: carried(labels),
+    annotations: carried(withoutNotes(annotations, [lastAppliedAnnotation])),
   };
   return toYaml({ apiVersion: tunedApiVersion, kind: tunedKind, metadata, spec: meaningOf(spec) });
 }

@@ -96,6 +96,17 @@ describe.concurrent('import', () => {
     );
   });
 
+  test("drops other tools' marks, and keeps the author's own", async () => {
+    const labels = { team: 'db', 'app.kubernetes.io/instance': 'a', 'kapp.k14s.io/app': '1', 'helm.sh/chart': 'a' };
+    const annotations = {
+      'argocd.argoproj.io/tracking-id': 'a',
+      'kubectl.kubernetes.io/last-applied-configuration': '',
+    };
+    const { stdout } = await run(flags, tuned('[main]', { metadata: { labels, annotations } }));
+    expect(stdout).toContain('team: db');
+    expect(stdout).not.toMatch(/instance|kapp|helm|argocd|kubectl/);
+  });
+
   test.for([
     ['an unreadable Tuned', [net, { ...disk, spec: [] }]],
     ['two different Tuneds of one name', [net, tuned('[main]', { name: hostedName('net', 'workers') })]],

@@ -10,6 +10,8 @@ const owned: [string, Partial<PresentTuned>][] = [
   ['Flux', { labels: { 'kustomize.toolkit.fluxcd.io/name': 'app' } }],
   ['Flux', { labels: { 'helm.toolkit.fluxcd.io/name': 'app' } }],
   ['Helm', { annotations: { 'meta.helm.sh/release-name': 'app' } }],
+  ['kapp', { labels: { 'kapp.k14s.io/app': '1' } }],
+  ['ApplySet', { labels: { 'applyset.kubernetes.io/part-of': 'a' } }],
   ['managed-by', { labels: { 'app.kubernetes.io/managed-by': 'Helm' } }],
 ];
 
