@@ -26,6 +26,8 @@ export interface RuleLines {
   readonly profile?: number;
   readonly priority?: number;
   readonly match?: number;
+  /** Of each item of its `match`, each followed by those nested in it. */
+  readonly conditions?: readonly number[];
   readonly machineConfigLabels?: number;
 }
 
@@ -47,7 +49,16 @@ export function manifestLinesOf(root: Node): ManifestLines {
       profile: nodeAt(item, 'profile')?.line,
       priority: nodeAt(item, 'priority')?.line,
       match: nodeAt(item, 'match')?.line,
+      conditions: conditionLinesOf(item),
       machineConfigLabels: nodeAt(item, 'machineConfigLabels')?.line,
     })),
   };
+}
+
+function conditionLinesOf(node: Node, lines: number[] = []): number[] {
+  for (const item of itemsAt(node, 'match')) {
+    lines.push(lineAt(item, 'label'));
+    conditionLinesOf(item, lines);
+  }
+  return lines;
 }

@@ -45,6 +45,8 @@ export const rules = {
   NotASource: warning('A ConfigMap looks like a source, but lacks the label'),
   ListNotPortable: warning('The Node Tuning Operator does not read a List'),
   PastedManifest: warning('The Node Tuning Operator cannot create a Tuned that has a resourceVersion'),
+  OwnershipMark: warning('A Tuned has the marks of another tool, which may prune its copy'),
+  NodePoolPointsNowhere: warning('A NodePool does not reach the tuning that it names'),
   DeferralIgnored: warning('In a hosted cluster, the Node Tuning Operator defers no change'),
   NamespaceReplaced: warning('A Tuned names another namespace than the target'),
   UnknownRule: warning('An annotation switches off a rule that does not exist'),
@@ -56,6 +58,7 @@ export const rules = {
   InvalidInclude: error('An include cannot name a profile'),
   UnknownProfile: warning('A name points to no known profile'),
   RuleNeverWins: warning('An earlier rule matches every node that this one does'),
+  ImpossibleMatch: warning('A match names a label or a value that cannot exist'),
   MachineConfigLabelsIgnored: warning('Hosted clusters ignore machineConfigLabels'),
   BaseProfileLost: warning("A winning profile displaces OpenShift's and includes nothing"),
   BootArgumentsNotCarried: warning('Kernel arguments are under a rule with a match'),
@@ -96,6 +99,11 @@ export const rules = {
   IrreversibleSysctl: warning('Only a reboot undoes the value'),
   SysctlNeedsModule: note('The key exists only while a module is loaded'),
   NotInheritedByPods: note('Pods have their own value'),
+
+  MisreadKernelArgument: warning('The kernel will not read an argument as it was meant'),
+  RepeatedKernelArgument: warning('A kernel argument is given twice, and only one counts'),
+  CommandLineTooLong: warning("The kernel arguments are past the kernel's limit"),
+  NothingRemoved: warning('A cmdline key removes an argument that no earlier key adds'),
 
   AgentSkipsSection: error('The agent does not apply a section'),
   AgentSkipsSetting: error('The agent does not apply a key'),

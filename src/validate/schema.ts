@@ -1,12 +1,13 @@
-import { deferredAnnotation } from '../api/names.js';
+import { defaultTunedName, deferredAnnotation, renderedTunedName } from '../api/names.js';
+import { claimantOf } from '../api/owner-marks.js';
 import type { Finding } from '../api/problem.js';
 import { isLabelKey } from '../api/selector.js';
 import { isLabelValue } from '../api/syntax.js';
 import type { Match } from '../api/tuned.js';
 import type { Manifest } from '../source/manifest.js';
-import { quote } from '../text/findings.js';
+import { firstOf, quote } from '../text/findings.js';
 import { deferralOf } from '../tuned/desired/choose.js';
-import { finding, type Surroundings } from './model.js';
+import { finding, indexBy, type Surroundings } from './model.js';
 
 /** A hosted name is nine characters longer, and may have 253. */
 const maxNameLength = 244;
@@ -18,7 +19,12 @@ type Fault = readonly [line: number | undefined, message: string];
 /** What the hosted server would refuse, and what the Node Tuning Operator could not ship. */
 export function checkSchema(manifest: Manifest, targetNamespace: string): Finding[] {
   const violations = Array.from(specFaults(manifest), ([line, message]) => finding('SchemaViolation', line, message));
-  return [...checkMetadata(manifest), ...violations, ...checkPortability(manifest, targetNamespace)];
+  return [
+    ...checkMetadata(manifest),
+    ...violations,
+    ...checkPortability(manifest, targetNamespace),
+    ...checkOwnership(manifest),
+  ];
 }
 
 export function checkMetadata(manifest: Manifest): Finding[] {
@@ -96,4 +102,17 @@ function* checkPortability({ namespace, namespaceLine, lines }: Manifest, target
       'the Node Tuning Operator cannot create a Tuned that has a resourceVersion; remove it, and the other fields that the server set';
     yield finding('PastedManifest', lines.resourceVersion, message);
   }
+}
+
+/** The cluster's own Tuneds are never copied. */
+function checkOwnership(manifest: Manifest): Finding[] {
+  if (manifest.name === defaultTunedName || manifest.name === renderedTunedName) return [];
+  return (['labels', 'annotations'] as const).flatMap((field) => {
+    const byTool = indexBy(Object.entries(manifest[field]), ([key, value]) => [claimantOf(key, value) ?? []].flat());
+    return Array.from(byTool, ([tool, marks]) => {
+      const keys = firstOf(marks.map(([key]) => quote(key)));
+      const message = `this Tuned has the ownership mark ${keys}, so its hosted copy may be pruned or overwritten by ${tool}; remove that from its ${field}, as "tunebridge import" does`;
+      return finding('OwnershipMark', manifest.lines[field], message);
+    });
+  });
 }

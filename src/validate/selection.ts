@@ -5,6 +5,7 @@ import type { Include, Resolution } from '../tuned/loader/model.js';
 import type { Rule } from '../tuned/selection/pool.js';
 import { isPoolWide } from '../tuned/selection/select.js';
 import { isLayersProfile } from './layers.js';
+import { checkMatches } from './matches.js';
 import { type CheckedPool, finding } from './model.js';
 
 /** `resolutions` are by the profile that a rule names. */
@@ -23,7 +24,7 @@ export function checkSelection(
           ...(resolution && base && rule.tuned !== defaultTuned ? checkBase(rule, base, standingOf(resolution)) : []),
           ...checkArguments(rule, resolution),
         ];
-    for (const one of [...checkLabels(rule), ...found]) add(rule.tuned.source, one);
+    for (const one of [...checkLabels(rule), ...checkMatches(rule), ...found]) add(rule.tuned.source, one);
   }
 }
 

@@ -95,6 +95,16 @@ const ofOneSource: Shape[] = [
       times(n, (at) => ruleFor('a', at)),
     ),
   ),
+  oneSource('N rules that share 400 kernel arguments', 2000, (n) =>
+    tuned(
+      'a',
+      [
+        ['base', `[bootloader]\ncmdline=${times(400, (at) => `module.option=${at}`).join(' ')}`],
+        ...times(n, (at): Profile => [`p${at}`, `[main]\ninclude=base\n[bootloader]\ncmdline_a=-a${at}`]),
+      ],
+      times(n, (at) => ruleFor(`p${at}`, at)),
+    ),
+  ),
   oneSource('N rules that match a pod', 2000, (n) =>
     tuned(
       'a',

@@ -63,7 +63,11 @@ export function folderWith(files: Readonly<Record<string, string | Buffer>>): st
 }
 
 export async function findingsAt(paths: string[], options: Options = {}, input = ''): Promise<FileFinding[]> {
-  const { inputs, surroundings } = await loadInputs(paths, { ...options, stdin: Readable.from([Buffer.from(input)]) });
+  const { inputs, surroundings } = await loadInputs(paths, {
+    isCheck: true,
+    ...options,
+    stdin: Readable.from([Buffer.from(input)]),
+  });
   return validateFiles(inputs, { ...surroundings, targetNamespace: defaultTargetNamespace, ignore: options.ignore });
 }
 

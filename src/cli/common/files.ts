@@ -13,14 +13,15 @@ export interface FoundFile {
 }
 
 /** The files that the paths lead to, each once, in the order given and then by name. `-` stays as it is. */
-export function findFiles(paths: readonly string[]): FoundFile[] {
+export function findFiles(paths: readonly string[], withConfFiles = false): FoundFile[] {
+  const wanted = withConfFiles ? /\.(?:ya?ml|json|conf)$/i : /\.(?:ya?ml|json)$/i;
   const seen = new Set<string>();
   const isNew = (key: string): boolean => !seen.has(key) && Boolean(seen.add(key));
   const visit = (path: string, isNamed: boolean): FoundFile[] => {
     // A link in a folder may lead nowhere, or to itself.
     if (!isNamed && !existsSync(path)) return [];
     const stats = statSync(path);
-    const isWanted = isNamed || stats.isDirectory() || (stats.isFile() && /\.(?:ya?ml|json)$/i.test(path));
+    const isWanted = isNamed || stats.isDirectory() || (stats.isFile() && wanted.test(path));
     // A pipe, as from `<(command)`, has no real path.
     if (!isWanted || !isNew(stats.isFile() || stats.isDirectory() ? realpathSync.native(path) : path)) return [];
     if (!stats.isDirectory()) return [{ path, isIncidental: !isNamed || isKustomization(path) }];

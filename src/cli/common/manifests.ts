@@ -34,10 +34,10 @@ export async function loadInputs(
   if (paths.length === 0) throw new UsageError('name a file or a folder, or "-" for standard input');
   const stock = localStockProfiles(options.profileDirs, options.stockRoot);
   const files: FileContents[] = [];
-  for (const { path, isIncidental, namespace } of options.files ?? findFiles(paths)) {
+  for (const { path, isIncidental, namespace } of options.files ?? findFiles(paths, options.isCheck)) {
     const bytes = await readInput(path, options.stdin, maxStreamBytes);
     if (options.mayBeEmpty && bytes.toString().trim() === '') continue;
-    files.push(readFile({ name: inputName(path), bytes, isIncidental, namespace }));
+    files.push(readFile({ name: inputName(path), bytes, isIncidental, namespace, takesAnyFormat: options.isCheck }));
   }
   const inputs = joinFiles(files, options);
   const defaultTuned = defaultTunedAmong(inputs) ?? (options.openshift ? openShiftDefault : undefined);

@@ -21,6 +21,7 @@ export const validateCommand: Subcommand<ValidateFlags, string[]> = {
   summary: 'check tuning in files before it ships',
   examples: [
     'workers.yaml',
+    '99-db.conf db/tuned.conf spec.json',
     '--strict --openshift -o sarif manifests/',
     '--target agent --profile-dir /usr/lib/tuned manifests/',
     '--strict --cluster-labels env=prod,region=eu manifests/',

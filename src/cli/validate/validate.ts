@@ -1,6 +1,6 @@
 import type { Severity } from '../../api/problem.js';
 import { stockRootIn } from '../../host/stock.js';
-import { holdsLayer } from '../../validate/files/model.js';
+import { type FileInput, holdsLayer, type Role } from '../../validate/files/model.js';
 import { validateFiles } from '../../validate/files/report.js';
 import { ignoredRules } from '../common/ignored-rules.js';
 import { findingsView, loadInputs } from '../common/manifests.js';
@@ -18,6 +18,7 @@ export async function validatePaths(flags: ValidateFlags, io: Io, paths: readonl
     ...flags,
     profileDirs,
     stockRoot: stockRootIn(io.env),
+    isCheck: true,
     stdin: io.stdin,
   });
   const findings = validateFiles(inputs, { ...surroundings, targetNamespace: flags.targetNamespace, ignore });
@@ -25,7 +26,7 @@ export async function validatePaths(flags: ValidateFlags, io: Io, paths: readonl
   const count = (severity: Severity): number => findings.filter((one) => one.severity === severity).length;
   const summary = {
     files: new Set(inputs.map(({ file }) => file)).size,
-    tuneds: inputs.reduce((sum, { manifests }) => sum + manifests.length, 0),
+    tuneds: inputs.reduce((sum, { role, manifests }) => sum + (role === 'profile' ? 0 : manifests.length), 0),
     errors: count('error'),
     warnings: count('warning'),
     notes: count('note'),
@@ -35,11 +36,22 @@ export async function validatePaths(flags: ValidateFlags, io: Io, paths: readonl
   else {
     io.stdout.write(findingsView(findings, painterFor(io.stdout, io.env)));
     const counts = (['error', 'warning', 'note'] as const).filter(count).map((one) => counted(count(one), one));
-    const layers = inputs.filter(holdsLayer).length;
-    const checked = `${counted(summary.tuneds, 'Tuned')}${layers === 0 ? '' : ` and ${counted(layers, 'layer')}`} in ${counted(summary.files, 'file')}`;
+    const checked = `${contentsOf(inputs, summary.tuneds)} in ${counted(summary.files, 'file')}`;
     io.stdout.write(inputs.length === 0 ? 'no tuning found\n' : `${checked}: ${counts.join(', ') || 'fine'}\n`);
   }
   const specs = inputs.flatMap(({ manifests }) => manifests.map(({ spec }) => spec));
   if (!surroundings.isNto) noteMissingStock(io, specs, surroundings.stock);
   return summary.errors > 0 || (flags.strict && summary.warnings > 0) ? exit.findings : exit.fine;
+}
+
+function contentsOf(inputs: readonly FileInput[], tuneds: number): string {
+  const some = (role: Role, noun: string): string[] => {
+    const { length } = inputs.filter((input) => input.role === role);
+    return length === 0 ? [] : [counted(length, noun)];
+  };
+  const layers = inputs.filter(holdsLayer).length;
+  const texts = [...some('profile', 'profile'), ...some('sysctls', 'sysctl list')];
+  const objects = [counted(tuneds, 'Tuned'), ...(layers === 0 ? [] : [counted(layers, 'layer')])];
+  const all = [...(tuneds + layers > 0 || texts.length === 0 ? objects : []), ...texts];
+  return all.join(', ').replace(/, (?=[^,]*$)/, ' and ');
 }

@@ -10,6 +10,7 @@ import { sysctlsOf } from '../../tuned/layers/stack.js';
 import { indexBy } from '../model.js';
 import { reachOf } from '../reach.js';
 import { type FileContents, type FileInput, holdsTuning } from './model.js';
+import { nodePoolFaults } from './node-pool.js';
 
 export interface Defaults {
   /** For inputs whose pool is not known. */
@@ -18,16 +19,21 @@ export interface Defaults {
   readonly namespace?: string;
   /** All the labels of the cluster that is meant. Without them, it may be any. */
   readonly clusterLabels?: StringMap;
+  /** The inputs are only checked. So they may be of any format, and a NodePool must find its ConfigMaps among them. */
+  readonly isCheck?: boolean;
 }
 
 /** Settles each input's namespace and pools, which other files may decide. */
 export function joinFiles(files: readonly FileContents[], defaults: Defaults): FileInput[] {
   const read = files.flatMap(({ inputs }) => inputs);
   const nodePools = files.flatMap((file) => file.nodePools);
-  const named = new Set([...read, ...nodePools].map(({ namespace }) => namespace).filter(Boolean));
+  const objects = read.filter(({ role }) => role !== 'profile');
+  const named = new Set([...objects, ...nodePools].map(({ namespace }) => namespace).filter(Boolean));
   const fallback = defaults.namespace ?? (named.size === 1 ? [...named].join('') : 'default');
 
-  const listers = indexBy(nodePools, (pool) => pool.configMaps.map((name) => `${pool.namespace || fallback}/${name}`));
+  const listers = indexBy(nodePools, (pool) =>
+    pool.configMaps.map(({ name }) => `${pool.namespace || fallback}/${name}`),
+  );
   const inputs = read.map((one): FileInput => {
     const namespace = one.namespace || fallback;
     const input = { ...one, namespace, configMap: one.configMap && { ...one.configMap, namespace } };
@@ -50,7 +56,8 @@ export function joinFiles(files: readonly FileContents[], defaults: Defaults): F
     return isOpen && defaults.nodepool !== undefined ? { ...input, pools: [defaults.nodepool] } : input;
   });
   const unnamed = defaults.namespace === undefined && !named.has(fallback) ? fallback : undefined;
-  return withReach(withScopesCombined(withLastVersions(inputs)), files, defaults, unnamed);
+  const joined = withReach(withScopesCombined(withLastVersions(inputs)), files, defaults, unnamed);
+  return defaults.isCheck ? [...joined, ...nodePoolFaults(files, inputs, fallback)] : joined;
 }
 
 function asListed(found: Finding): Finding {

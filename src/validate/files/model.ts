@@ -10,9 +10,11 @@ import type { Reach } from '../reach.js';
 /**
  * `source`: a labelled ConfigMap. `admin`: an unlabelled one with the key `tuning`. `stray`: one that was meant
  * as either, and is neither. `tuneds`: a file's bare Tuneds of one pool. `builtin`: the cluster's own `default`
- * or `rendered`. `scope`, `fleettuning`: one layer. `file`: only findings about the file itself.
+ * or `rendered`. `scope`, `fleettuning`: one layer. `profile`: a bare tuned.conf. `sysctls`: a sysctl.d file.
+ * `file`: only findings about the file itself.
  */
-export type Role = 'source' | 'admin' | 'stray' | 'tuneds' | 'builtin' | 'scope' | 'fleettuning' | 'file';
+export type Role =
+  'source' | 'admin' | 'stray' | 'tuneds' | 'builtin' | 'scope' | 'fleettuning' | 'profile' | 'sysctls' | 'file';
 
 export interface FiledObject {
   readonly object: Node;
@@ -49,12 +51,22 @@ export interface FileInput extends ReadInput {
 /** An input before it has met the other files. Its namespace is empty if it names none. */
 export type UnfiledInput = Omit<FileInput, 'id' | 'file' | 'textOn'>;
 
-/** A HyperShift NodePool, with the names in its `spec.tuningConfig`. */
+interface ListedName {
+  readonly name: string;
+  readonly line: number;
+}
+
+/** A HyperShift NodePool. */
 export interface FiledNodePool {
   readonly namespace: string;
   readonly name: string;
   readonly cluster: string;
-  readonly configMaps: readonly string[];
+  /** Its `spec.tuningConfig`. */
+  readonly configMaps: readonly ListedName[];
+  /** Its `spec.config`. */
+  readonly machineConfigs: readonly ListedName[];
+  /** Holds its findings, and counts only if there are any. */
+  readonly input: FileInput;
 }
 
 /** Its namespace is empty if it names none. */

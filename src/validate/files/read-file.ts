@@ -13,15 +13,16 @@ import { indexBy } from '../model.js';
 import { bareTunedInputs, isMeantAsTuned } from './bare-tuneds.js';
 import { configMapInput, configMapManifestSchema, readConfigMap } from './configmap.js';
 import { fleetTuningInput, isMeantAsFleetTuning } from './fleet-tuning.js';
+import { isConfFile, textFormatOf, textInput, withSpecWrapped } from './formats.js';
 import {
   type FileContents,
-  type FiledNodePool,
   type FiledObject,
   type FileInput,
   inputAt,
   type OtherObject,
   type UnfiledInput,
 } from './model.js';
+import { nodePoolOf } from './node-pool.js';
 import { unknownFieldFindings } from './object.js';
 import { documentsOfKinds, hasTuningData, hasTuningWords, seemsToHoldTuning, withoutUnrelated } from './unrelated.js';
 
@@ -39,6 +40,8 @@ export interface ManifestFile {
   readonly isIncidental: boolean;
   /** It replaces that of each object. */
   readonly namespace?: string;
+  /** It may also be a profile, a sysctl.d file or a Tuned's spec. Those can be checked, but not applied. */
+  readonly takesAnyFormat?: boolean;
 }
 
 /** Finds the tuning and the NodePools in one file. One that cannot be read is an input with errors. Never throws. */
@@ -47,7 +50,7 @@ export function readFile(file: ManifestFile): FileContents {
   const text = decoded.state === 'read' ? withUnixLineEnds(decoded.text) : '';
   const lines = once(() => text.split('\n'));
   const textOn = (line: number): string | undefined => lines()[line - 1];
-  const filed = (input: UnfiledInput, index = 0): FileInput => ({
+  const filed = (input: UnfiledInput, index: number | string = 0): FileInput => ({
     ...input,
     namespace: file.namespace ?? input.namespace,
     id: `${file.name}#${index}`,
@@ -55,14 +58,35 @@ export function readFile(file: ManifestFile): FileContents {
     textOn,
   });
 
+  if (file.takesAnyFormat) {
+    // The words that tell a format are ASCII, so a file in the wrong encoding is still known, and faulted.
+    const seen = decoded.state === 'read' ? text : Buffer.from(file.bytes).toString('latin1').replaceAll('\0', '');
+    const format = textFormatOf(file.name, seen, file.isIncidental);
+    const only = (...inputs: UnfiledInput[]): FileContents => ({
+      inputs: inputs.map(filed),
+      nodePools: [],
+      othersOf: () => [],
+    });
+    if (format !== undefined)
+      return only(
+        decoded.state === 'read' ? textInput(format, file.name, text) : inputAt('file', file.name, 1, decoded.findings),
+      );
+    if (file.isIncidental && isConfFile(file.name)) return only();
+  }
+
   const reading = decoded.state === 'read' ? readObjects(withoutUnrelated(text)) : decoded;
   const othersOf: FileContents['othersOf'] = (kinds) =>
     [reading, ...documentsOfKinds(text, kinds).map(readObjects)]
       .flatMap((one) => (one.state === 'read' ? one.objects : []))
       .flatMap(({ object }) => (kinds.includes(textAt(object, 'kind') ?? '') ? otherOf(object, file) : []));
   if (reading.state === 'read' && text.trim() !== '') {
-    const { objects } = reading;
-    return { inputs: inputsIn(objects, file).map(filed), nodePools: objects.flatMap(nodePoolOf), othersOf };
+    const objects = reading.objects.map((one) =>
+      file.takesAnyFormat ? { ...one, object: withSpecWrapped(one.object, file.name, file.isIncidental) } : one,
+    );
+    const nodePools = objects.flatMap(({ object }, index) =>
+      nodePoolOf(object, (input) => filed(input, `pool${index}`)),
+    );
+    return { inputs: inputsIn(objects, file).map(filed), nodePools, othersOf };
   }
   const faults = reading.state === 'read' ? [empty] : reading.findings;
   const matters = !file.isIncidental || seemsToHoldTuning(file.bytes);
@@ -113,15 +137,6 @@ function faultsOfOther(object: Node, errors: readonly Finding[], isIncidental: b
   const message = `a ${quote(kind)} is never read for tuning; write "kind: ConfigMap"`;
   const isMeant = hasTuningData(object) && textAt(object, 'apiVersion') === 'v1';
   return isMeant ? [error('WrongKind', lineAt(object, 'kind'), message)] : [];
-}
-
-function nodePoolOf({ object }: FiledObject): FiledNodePool[] {
-  const name = textAt(object, 'metadata', 'name');
-  const listed = nodeAt(object, 'spec', 'tuningConfig');
-  if (textAt(object, 'kind') !== 'NodePool' || name === undefined || listed?.type !== 'list') return [];
-  const namespace = textAt(object, 'metadata', 'namespace') ?? '';
-  const cluster = textAt(object, 'spec', 'clusterName') ?? '';
-  return [{ namespace, name, cluster, configMaps: listed.items.flatMap((item) => textAt(item, 'name') ?? []) }];
 }
 
 function otherOf(object: Node, file: ManifestFile): OtherObject {

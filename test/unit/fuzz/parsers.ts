@@ -66,7 +66,10 @@ function assertDiscreet(message: string, text: string): void {
 }
 
 function validates(text: string): boolean {
-  const inputs = joinFiles([readFile({ name: 'a.yaml', bytes: Buffer.from(text), isIncidental: false })], {});
+  const inputs = joinFiles(
+    [readFile({ name: 'a.yaml', bytes: Buffer.from(text), isIncidental: false, takesAnyFormat: true })],
+    { isCheck: true },
+  );
   return validateFiles(inputs, { targetNamespace: 'tuning' }).every(({ severity }) => severity !== 'error');
 }
 
