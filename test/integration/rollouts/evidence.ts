@@ -114,7 +114,7 @@ export function testEvidence(serverOf: () => ApiServer): void {
     const scene = await newScene(serverOf());
     const a = await scene.addCluster('a');
     a.answer('error');
-    await scene.putScope('fs.file-max = 1');
+    await scene.putScope('fs.file-max = 100000');
     scene.fleet.run();
     await scene.reports('a', 'NodesDegraded');
     await scene.apply({ [KEY]: '10' }, longSoak);

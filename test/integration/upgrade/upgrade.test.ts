@@ -13,7 +13,7 @@ const originals: Files = {
   'kernel.pid_max': '32768',
   'vm.swappiness': '60',
   'vm.max_map_count': '65530',
-  'fs.file-max': '1000',
+  'fs.file-max': '100000',
   [HUGE_PAGES]: 'always',
   [REQUESTS]: '64',
   [MODULE_OPTIONS]: 'options kvm nested=0',
@@ -50,7 +50,7 @@ async function tune(installation: Installation, revision: number): Promise<void>
     'net.ipv4.tcp_rmem': '4096 87380 16777216',
     'kernel.pid_max': '65536',
     'vm.max_map_count': `${maps}`,
-    'fs.file-max': '2000',
+    'fs.file-max': '200000',
     [HUGE_PAGES]: 'never',
     [REQUESTS]: '256',
     [MODULE_OPTIONS]: expect.stringContaining('options kvm nested=1'),
@@ -65,7 +65,7 @@ test.concurrent.for<[Component, Component]>([
 ])('upgrading the %s and then the %s writes nothing, and each pair of releases tunes the node', async (order) => {
   const installation = await installRelease({ ...originals, '/sys/module/kvm/refcnt': '0' });
   const { scene, node } = installation;
-  await scene.putScope('fs.file-max = 2000');
+  await scene.putScope('fs.file-max = 200000');
   await tune(installation, 0);
 
   for (const [index, component] of order.entries()) {
