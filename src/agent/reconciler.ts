@@ -16,6 +16,8 @@ import { isLayersTuned, layeredKeysIn, layeredKeysOf, layersTunedFor } from '../
 import type { HostFacts } from '../tuned/loader/host.js';
 import { kernelFileBackend, type Plugin } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
+import { BarriersBackend } from './backends/barriers.js';
+import { ConfigLineBackend } from './backends/config-line.js';
 import { EthtoolBackend } from './backends/ethtool.js';
 import { HdparmBackend } from './backends/hdparm.js';
 import { HeldDeviceBackend } from './backends/held-device.js';
@@ -23,6 +25,8 @@ import { IrqBackend } from './backends/irq.js';
 import { KernelFileBackend } from './backends/kernel-file.js';
 import { ModulesBackend } from './backends/modules.js';
 import { ThreadsBackend } from './backends/threads.js';
+import { TimestampingBackend } from './backends/timestamping.js';
+import { UnitBackend } from './backends/unit.js';
 import { unloadUnnamed } from './backends/unload.js';
 import { BootUnit, bootUnitName } from './boot/unit.js';
 import { KernelArguments } from './boot-loader/kernel-arguments.js';
@@ -45,10 +49,14 @@ export function builtInBackends(context: EngineContext): Backend[] {
     new ModulesBackend(context),
     new EthtoolBackend(context),
     new KernelFileBackend(context),
+    new ConfigLineBackend(context),
+    new UnitBackend(context),
     new IrqBackend(context),
     new ThreadsBackend(context),
     new HdparmBackend(context),
     new HeldDeviceBackend(context),
+    new BarriersBackend(context),
+    new TimestampingBackend(context),
   ];
 }
 

@@ -29,6 +29,12 @@ export class HostPrograms {
     return this.#execute(this.#prefix, program, args, options);
   }
 
+  /** As `run`, for a program of the host's that cannot be pointed at another root. */
+  async runOnNode(program: string, args: readonly string[], options: RunOptions): Promise<string> {
+    if (this.foreignRoot === undefined) return this.run(program, args, options);
+    throw new Error(`${program} would not act on the node; start the agent with --host-exec`);
+  }
+
   /**
    * As `run`, for a program such as `ethtool` that the image brings, since a node may lack it. That acts on the kernel
    * objects which the agent itself sees, so it is run only if those are known to be the node's.

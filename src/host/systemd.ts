@@ -4,7 +4,21 @@ import type { HostPrograms } from './programs.js';
 import type { HostRoot } from './root.js';
 
 /** What it takes to keep units on a node. */
-export type Systemd = Pick<Systemctl, keyof Systemctl>;
+export type Systemd = Omit<Systemctl, 'describe' | 'start' | 'tryRestart'>;
+
+export interface UnitFacts {
+  /** Its own, whichever alias it was asked for by. */
+  readonly name: string;
+  readonly names: readonly string[];
+  /** `loaded`, `not-found`, `masked` and so on. */
+  readonly loadState: string;
+  readonly isRunning: boolean;
+  /** It stops by itself once its work is done. */
+  readonly isOneShot: boolean;
+  /** The units that stop when it stops, and those that stop when it starts. */
+  readonly dependents: readonly string[];
+  readonly conflicts: readonly string[];
+}
 
 interface Invocation {
   readonly args: readonly string[];
@@ -12,12 +26,15 @@ interface Invocation {
 }
 
 const timeoutMs = 180_000;
+const running = /^ActiveState=(?!inactive$|failed$)/m;
+const dependentLists = ['RequiredBy', 'RequisiteOf', 'BoundBy', 'ConsistsOf', 'PropagatesStopTo'];
+const conflictLists = ['Conflicts', 'ConflictedBy'];
 
 /** The node's service manager. */
 export class Systemctl {
   readonly #run: (...words: string[]) => Promise<string>;
 
-  constructor(root: HostRoot, programs: HostPrograms, signal: AbortSignal) {
+  constructor(root: HostRoot, programs: HostPrograms, signal?: AbortSignal) {
     const { foreignRoot } = programs;
     this.#run = async (...words) => {
       const { args, env }: Invocation =
@@ -31,8 +48,8 @@ export class Systemctl {
   /** `enabled`, `disabled`, `static` and so on, read from the disk. A unit that has no file is left out. */
   async fileStates(units: readonly string[]): Promise<ReadonlyMap<string, string>> {
     if (units.length === 0) return new Map();
-    // Listing fails if nothing matches, and every system has targets.
-    const listing = await this.#run('list-unit-files', '--no-legend', '--full', '*.target', ...units);
+    // Listing fails if nothing matches, and every system has this target.
+    const listing = await this.#run('list-unit-files', '--no-legend', '--full', 'multi-user.target', ...units);
     const rows = listing.split('\n').map((line) => line.trim().split(/\s+/));
     const states = new Map(rows.map(([name = '', state = '']) => [name, state]));
     // An instance has no file of its own to list.
@@ -46,10 +63,17 @@ export class Systemctl {
   async status(unit: string): Promise<{ isRunning: boolean; isActive: boolean; startId: string }> {
     const text = await this.#run('show', '--property=ActiveState,InvocationID', unit);
     return {
-      isRunning: /^ActiveState=(?!inactive$|failed$)/m.test(text),
+      isRunning: running.test(text),
       isActive: /^ActiveState=active$/m.test(text),
       startId: /^InvocationID=(\w*)$/m.exec(text)?.[1] ?? '',
     };
+  }
+
+  /** By the names that were given, in one call. */
+  async describe(units: readonly string[]): Promise<ReadonlyMap<string, UnitFacts>> {
+    const properties = ['Id,Names,LoadState,ActiveState,Type,RemainAfterExit', ...dependentLists, ...conflictLists];
+    const blocks = (await this.#run('show', `--property=${properties.join()}`, '--', ...units)).split('\n\n');
+    return new Map(units.flatMap((unit, at) => (blocks[at] ? [[unit, factsIn(blocks[at])] as const] : [])));
   }
 
   /** The unit that this one triggers, if systemd refuses to start this one while that is up. */
@@ -80,6 +104,15 @@ export class Systemctl {
     await this.#run('daemon-reload');
   }
 
+  async start(unit: string): Promise<void> {
+    await this.#run('start', unit);
+  }
+
+  /** Leaves a unit that is stopped, masked or missing as it is. */
+  async tryRestart(unit: string): Promise<void> {
+    if ((await this.status(unit)).isRunning) await this.#run('try-restart', unit);
+  }
+
   async restart(unit: string): Promise<void> {
     // Lifts the start limit that earlier failures have reached. It fails for a unit that is not loaded.
     await this.#run('reset-failed', unit).catch(() => {});
@@ -91,6 +124,25 @@ export class Systemctl {
       if ((await this.status(unit)).isRunning) throw error;
     });
   }
+}
+
+function factsIn(block: string): UnitFacts {
+  // A name with an escape is shown in quotes, with its backslashes doubled.
+  const wordsOf = (property: string): string[] =>
+    new RegExp(`^${property}=(.*)`, 'm')
+      .exec(block)?.[1]
+      ?.replaceAll('\\\\', '\\')
+      .match(/[^\s"]+/g) ?? [];
+  const [name = '', loadState = ''] = [wordsOf('Id')[0], wordsOf('LoadState')[0]];
+  return {
+    name,
+    names: [name, ...wordsOf('Names')],
+    loadState,
+    isRunning: running.test(block),
+    isOneShot: /^Type=oneshot$/m.test(block) && /^RemainAfterExit=no$/m.test(block),
+    dependents: dependentLists.flatMap(wordsOf),
+    conflicts: conflictLists.flatMap(wordsOf),
+  };
 }
 
 const fileVerbs: ReadonlySet<string | undefined> = new Set(['enable', 'disable', 'is-enabled', 'list-unit-files']);

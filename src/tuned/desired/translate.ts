@@ -68,7 +68,7 @@ export function translate({ sections, variables, cmdline }: Resolution, options:
 }
 
 function addSection(draft: Draft, section: Section): void {
-  const { type, settings, controls, undecided } = section;
+  const { type, controls, undecided } = section;
   const { plugins, host, skips } = draft;
   const plugin = pluginFor(type, plugins);
   if (plugin === undefined) return skipSection(draft, section, unsupported(type, plugins));
@@ -80,7 +80,7 @@ function addSection(draft: Draft, section: Section): void {
   const share = plugin.devices && shareOf(draft, section, (undecided ?? guess) !== undefined);
   const instance = share?.instance ?? { type, name: section.name };
 
-  for (const [key, setting] of settings) {
+  for (const [key, setting] of settingsOf(section, plugin)) {
     const proper = properPluginFor(type, key, plugins);
     const option = proper
       ? { fault: `${quoteName(key)} is skipped: it is not in [${proper.type}]; put that header above it` }
@@ -109,6 +109,15 @@ function addSection(draft: Draft, section: Section): void {
       draft.sources.set(assignment, { section: section.name, setting, idle, ...(option.isPerDevice && { share }) });
     }
   }
+}
+
+/** A default counts as written at the section's header. */
+function settingsOf({ settings, headers }: Section, { defaults = {} }: Plugin): [string, Setting][] {
+  const origin = headers.at(-1);
+  const implied = Object.entries(defaults).flatMap(([key, value]): [string, Setting][] =>
+    origin === undefined || settings.has(key) ? [] : [[key, { text: value, value, origin, overrides: [] }]],
+  );
+  return [...settings, ...implied];
 }
 
 function shareOf(draft: Draft, { name, type, controls }: Section, isConditional: boolean): DeviceShare {

@@ -19,10 +19,12 @@ function matcherOf({ names = '*', udevRegex }: DeviceFilter, node: NodeView): (d
       return matches;
     };
   }
-  const [negative, positive] = partition(names.match(/[^\s,]+/g), (rule) => rule.startsWith('!'));
+  // Unlike in a path, a wildcard here matches the slashes of a mount point.
+  const flat = (text: string): string => text.replaceAll('/', '\0');
+  const [negative, positive] = partition(flat(names).match(/[^\s,]+/g), (rule) => rule.startsWith('!'));
   const wanted = (positive.length === 0 ? ['*'] : positive).map(wildcardPattern);
   const unwanted = negative.map((rule) => wildcardPattern(rule.slice(1)));
-  return ({ name }) => wanted.some((rule) => rule.test(name)) && !unwanted.some((rule) => rule.test(name));
+  return ({ name }) => wanted.some((rule) => rule.test(flat(name))) && !unwanted.some((rule) => rule.test(flat(name)));
 }
 
 /** A sorted line of `KEY=value` for each, from the kernel and from udev's database, as libudev gives them to TuneD. */

@@ -1,7 +1,7 @@
 import chunk from 'lodash/chunk.js';
 import { quote } from '../../text/findings.js';
 import { typoFix } from '../../text/nearest.js';
-import { devicesIn, onEachDevice, onNode, qualifier } from './on-node.js';
+import { devicesIn, dynamicOnly, onEachDevice, onNode } from './on-node.js';
 import { enumOf, fileWrite, type Option, type ParsedValue, type Plugin } from './plugin.js';
 import { boolean, type Parser, wholeNumber } from './values.js';
 
@@ -63,12 +63,9 @@ export const net: Plugin = {
       ...onNode(wholeNumber({ min: 1, max: 2 ** 28 }), (value) => [
         fileWrite('/sys/module/nf_conntrack/parameters/hashsize', value),
       ]),
-      hazard: (value) =>
-        Number(value) < 4096
-          ? 'the kernel drops new connections once its few buckets are full; write at least a quarter of nf_conntrack_max'
-          : undefined,
+      hazard: hashSizeHazard,
     },
-    dynamic: qualifier(boolean),
+    dynamic: dynamicOnly(boolean),
   },
 };
 
@@ -141,4 +138,10 @@ function mtuHazard(value: string): string {
   return Number(value) < 1280
     ? 'below 1280 a card loses its IPv6 addresses, and the node can be cut off; write 1280 or more'
     : 'an MTU that the switch or the pod network does not share cuts the node off; check both, and name the cards in "devices="';
+}
+
+function hashSizeHazard(value: string): string | undefined {
+  const fix = 'write from a quarter of nf_conntrack_max to all of it';
+  if (Number(value) < 4096) return `the kernel drops new connections once its few buckets are full; ${fix}`;
+  return Number(value) > 2 ** 25 ? `the table alone takes over 256 MiB of the node's memory; ${fix}` : undefined;
 }

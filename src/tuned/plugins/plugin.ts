@@ -12,6 +12,8 @@ import type { Device, NodeView, Write, WritesOn } from './on-node.js';
 export interface Plugin extends LoaderPlugin {
   /** By key. A function serves a key whose value decides where it goes, and gets the value as far as it is known. */
   readonly options?: Readonly<Record<string, Option | ((value: string) => Option)>>;
+  /** The values that a section has for the keys that it does not name. */
+  readonly defaults?: Readonly<Record<string, string>>;
   /** For any other key, such as a path or a module's name. It gives `undefined` for one that writes nothing itself. */
   otherKey?(key: string, value: string): Option | Unsupported | undefined;
   /** What its sections choose among, with `devices` or `devices_udev_regex`. */

@@ -266,7 +266,9 @@ test('pointed at another root, a real systemctl reaches neither the systemd nor 
     expect(await run(...words)).toMatch(/Failed to connect to .*No such file or directory/);
   }
   await run('enable', '--no-reload', name);
-  expect(await run('list-unit-files', '--no-legend', '--full', '*.target', name)).toMatch(/^a.service +enabled/);
+  expect(await run('list-unit-files', '--no-legend', '--full', 'multi-user.target', name)).toMatch(
+    /^a.service +enabled/,
+  );
   expect([await sandbox.run('systemctl', 'is-enabled', name), startsOf(sandbox, 'a')]).toEqual(['disabled', []]);
 });
 

@@ -86,8 +86,8 @@ test.for([
 
 test('a ring that the card rounds does not reset it at every pass', async () => {
   const { cards, tune } = await node();
-  for (let pass = 0; pass < 3; pass++) expect((await tune('[net]\nring=rx 1001')).errors).toEqual([]);
-  expect(cards.changes()).toEqual(['-G eth0 rx 1001']);
+  for (let pass = 0; pass < 3; pass++) expect((await tune('[net]\nring=rx 1001 tx 1001')).errors).toEqual([]);
+  expect(cards.changes()).toEqual(['-G eth0 rx 1001 tx 1001']);
 });
 
 test('a parameter that the driver shows and cannot change is a note, and is tried once', async () => {
@@ -125,6 +125,7 @@ test("ethtool's printed names become those that it takes", () => {
 test.for([
   ['nf_conntrack_hashsize', 'abc', 'whole number'],
   ['nf_conntrack_hashsize', '64', 'drops new connections'],
+  ['nf_conntrack_hashsize', '100000000', 'memory'],
   ['ring', 'rx', 'pairs'],
   ['ring', 'rx many', 'after "rx"'],
   ['channels', 'combind 4', '"combined"'],
