@@ -8,10 +8,10 @@ const modules = ['snd_ac97_codec', 'snd_hda_intel'].map((name) => ({ name, path:
 export const audio: Plugin = {
   type: 'audio',
   devices: () => modules,
+  defaults: { timeout: '0', reset_controller: 'true' },
   options: {
-    timeout: onEachDevice(wholeNumber({ max: 2 ** 31 - 1, allowsBounds: true }), (value, { path }, { section }) => [
+    timeout: onEachDevice(wholeNumber({ max: 2 ** 31 - 1, allowsBounds: true }), (value, { path }) => [
       fileWrite(`${path}/parameters/power_save`, value),
-      ...(section.has('reset_controller') ? [] : [fileWrite(`${path}/parameters/power_save_controller`, '1')]),
     ]),
     reset_controller: onEachDevice(boolean, (value, { path }) => [
       fileWrite(`${path}/parameters/power_save_controller`, value),

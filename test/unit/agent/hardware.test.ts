@@ -103,7 +103,7 @@ test.for<[string, Files, string]>([
   ['[selinux]\navc_cache_threshold=8192\n[acpi]\nplatform_profile=quiet\n[eeepc_she]\nshe_normal=1', {}, ''],
   ['[acpi]\nplatform_profile=low-power|quiet', acpi, 'platform_profile=quiet'],
   ['[audio]\ntimeout=10', hda, 'power_save=10 power_save_controller=1'],
-  ['[audio]\ntimeout=10\nreset_controller=false', hda, 'power_save=10'],
+  ['[audio]\nreset_controller=false', hda, 'power_save=0'],
   ['[video]\nradeon_powersave=dpm-battery, auto', radeon('dpm'), 'power_dpm_state=battery'],
   ['[video]\nradeon_powersave=dpm-battery, auto', radeon('dynpm'), 'power_method=profile power_profile=auto'],
   [
