@@ -66,7 +66,7 @@ export class Agent implements Service {
   }
 
   async #tune(): Promise<Result> {
-    const { node, clock, verifyIntervalMs } = this.#context;
+    const { node, clock, logger, verifyIntervalMs } = this.#context;
     this.#waitsUntilMs ??= (await this.#reconciler.hasRebooted()) ? 0 : clock.elapsedMs() + nodeWaitMs;
     const waitMs = this.#waitsUntilMs - clock.elapsedMs();
     if (waitMs > 0 && node.informer.health.phase === 'filling') return { requeueAfterMs: waitMs };
@@ -78,7 +78,10 @@ export class Agent implements Service {
     this.#passDueMs = undefined;
     const startMs = clock.elapsedMs();
     const snapshot = await this.#reconciler.reconcile(this.#watcher.inputs, node.value);
-    this.#restMs = Math.min(restFactor * (clock.elapsedMs() - startMs), maxRestMs);
+    const tookMs = Math.round(clock.elapsedMs() - startMs);
+    this.#restMs = Math.min(restFactor * tookMs, maxRestMs);
+    if (snapshot?.profile && snapshot.profile !== this.#snapshot?.profile)
+      logger.info({ profile: snapshot.profile, tookMs }, 'took up a profile');
     if (snapshot !== undefined) this.#writer.volatility.observe(snapshot.settings);
     // The writer knows a repair by its being given the same snapshot again.
     if (!isSameData(snapshot && gistOf(snapshot), this.#snapshot && gistOf(this.#snapshot))) this.#snapshot = snapshot;

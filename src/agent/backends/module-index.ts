@@ -23,6 +23,12 @@ export async function readModuleIndex(root: HostRoot): Promise<ModuleIndex | und
   };
 }
 
+/** It has a folder for its parameters, but was never loaded, and cannot be. */
+export function isBuiltIn(id: string, root: HostRoot): boolean {
+  const has = (name: string): boolean => root.stat(`/sys/module/${id}/${name}`) !== undefined;
+  return has('parameters') && !has('initstate') && !has('refcnt');
+}
+
 export function isLoaded(id: string, root: HostRoot): boolean {
   return root.stat(`/sys/module/${id}`) !== undefined;
 }

@@ -1,5 +1,6 @@
 import type { Stats } from 'node:fs';
 import { truncate } from 'node:fs/promises';
+import difference from 'lodash/difference.js';
 import isEqual from 'lodash/isEqual.js';
 import isString from 'lodash/isString.js';
 import union from 'lodash/union.js';
@@ -12,7 +13,7 @@ import { kernelName, modulesBackend } from '../../tuned/plugins/modules.js';
 import type { Backend, EngineContext, PassReport, WriteTarget } from '../engine/backend.js';
 import { recordsOf } from '../engine/records.js';
 import { tidy } from '../engine/values.js';
-import { isLoaded, readModuleIndex } from './module-index.js';
+import { isBuiltIn, isLoaded, readModuleIndex } from './module-index.js';
 import { hasEffect, joinOptions, type OptionsFile, optionsOf, splitOptions } from './options-file.js';
 
 /** TuneD's own file, so that either can take over from the other. */
@@ -52,7 +53,14 @@ export class ModulesBackend implements Backend {
     const unknown = await unknownAmong(assignments, this.#context.root);
     for (const { key } of unknown)
       report.fail(key, 'it is skipped', 'this kernel has no such module; check its spelling');
-    const modules = assignments.filter((one) => !unknown.includes(one));
+    const builtIn = assignments.filter(({ id }) => isBuiltIn(id, this.#context.root));
+    for (const { key, id } of builtIn.filter(({ value }) => value))
+      report.warn(
+        key,
+        'its options are skipped',
+        `it is built into this kernel; pass each as the kernel argument ${id}.OPTION`,
+      );
+    const modules = difference(assignments, unknown, builtIn);
     const found = modules.length === 0 ? {} : await this.#readFile();
     const lines = modules.flatMap(({ key, id, value = optionsOf(found, id) }) => (value ? lineOf(key, value) : []));
     if (lines.length > 0 && !found.isReplaced) await this.#followHost(found.hosts ?? noFile);

@@ -6,7 +6,7 @@ import type { Origin, Resolution, Section, Setting } from '../loader/model.js';
 import { inOrderOfApplying } from '../loader/resolve.js';
 import { leftoverIn, quoteName, unquote } from '../loader/text.js';
 import { onNodeBackend } from '../plugins/on-node.js';
-import { type Option, optionOf, type Plugin } from '../plugins/plugin.js';
+import { kernelFileBackend, type Option, optionOf, type Plugin } from '../plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../plugins/registry.js';
 import { lineBreakIn } from '../refusals.js';
 import { type DeviceShare, shareAfter } from './devices.js';
@@ -100,6 +100,9 @@ function addSection(draft: Draft, section: Section): void {
         id: option.id,
         ...(why ? {} : value),
         ...(!isPlaced && { instance }),
+        // A stock profile is written for every kernel and machine, and nobody can correct its spelling.
+        ...(option.backend === kernelFileBackend &&
+          setting.origin.tuned === undefined && { isOptional: true as const }),
       };
       const lack = option.isPerDevice ? share?.lack : undefined;
       // A stock profile loses nothing by this that it would have under TuneD.

@@ -56,3 +56,9 @@ test.for(['alpm=min_pwer', 'devices=${nothing}', 'devices_udev_regex=(?=a)'])(
     expect([errors.length, policies()]).toEqual([1, 'min min -']);
   },
 );
+
+test("a key that the node lacks is a note in a stock profile, and an error in the admin's own text", async () => {
+  const host = new ScratchHost({ '/usr/lib/tuned/base/tuned.conf': '[sysfs]\n/sys/module/nvme_core/parameters/x=1' });
+  const { diagnostics } = await (await startAgent(host)).tune('[main]\ninclude=base\n[sysctl]\nvm.absent=1');
+  expect(diagnostics).toMatchObject([{ severity: 'error', key: 'vm.absent' }]);
+});

@@ -146,6 +146,15 @@ describe('modules', () => {
     expect(host.read('/calls')).toBe('modprobe --remove -- nbd\nmodprobe -- nbd');
   });
 
+  test('a module that is built in is not reloaded, and a warning says where its options go', async () => {
+    const host = new ScratchHost({ '/sys/module/cpuidle_haltpoll/parameters/force': 'N' });
+    const { errors, warnings } = await (await startAgent(host, recorder(host))).tune(
+      '[modules]\ncpuidle-haltpoll=+r force',
+    );
+    expect([errors, warnings]).toEqual([[], [expect.stringContaining('kernel argument cpuidle_haltpoll.OPTION')]]);
+    expect([host.read('/calls'), host.read(file)]).toEqual([undefined, undefined]);
+  });
+
   test('of two spellings of a module the later holds', async () => {
     const host = new ScratchHost();
     await (await startAgent(host)).tune('[modules]\nnf-conntrack=a=1\n[more]\ntype=modules\nnf_conntrack=b=2');
