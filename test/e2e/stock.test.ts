@@ -5,9 +5,9 @@ import { expect, it } from 'vitest';
 import { spawnTunebridge } from '../../hack/lib/tunebridge.js';
 import type { FileFinding } from '../../src/validate/files/report.js';
 import { source, tuned, yamlOf } from '../support/tuning-files.js';
+import { getArtifacts } from './rig/artifacts.js';
 
-/** The package's `usr/lib/tuned/profiles`. */
-const folder = process.env.TUNED_PROFILES ?? '/usr/lib/tuned/profiles';
+const folder = join((await getArtifacts()).rootfs.folder, 'usr/lib/tuned/profiles');
 const fileOf = (name: string): string => join(folder, name, 'tuned.conf');
 
 /** What the profiles that isolate CPUs assert to be set. */

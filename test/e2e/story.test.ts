@@ -127,7 +127,39 @@ it('deleting it restores each', async () => {
   await sh(`kubectl delete -f ${SOURCE}`);
   await expectValues(guest, before.values);
   await expectSynced(cluster);
-  await slowly(async () => expect(await guest.run('find /etc -name "tune*"')).toBe(''));
+  await slowly(async () =>
+    expect(await guest.run('grep -Rl tunebridge /etc/modprobe.d /etc/systemd || true')).toBe(''),
+  );
+});
+
+it("a stock profile from the image, and plugins that need the node's programs and devices, come and go", async () => {
+  const profile = `
+    [main]
+    include=latency-performance
+    [net]
+    features=gro off
+    [service]
+    service.irqbalance=enable
+    [systemd]
+    cpu_affinity=0-1
+    [scheduler]
+    group.reaper=0:f:7:1:^\\[oom_reaper`.replaceAll('\n    ', `\n${' '.repeat(12)}`);
+  const look = async () =>
+    (
+      await guest.run(`
+        od -An -td4 /dev/cpu_dma_latency; cat /proc/sys/vm/swappiness; ethtool -k enp0s1 | grep generic-receive
+        systemctl is-enabled irqbalance || true; grep -c '^CPUAffinity=0' /etc/systemd/system.conf || true
+        echo $(ps -C oom_reaper -o cls=,rtprio=) $(taskset -p $(pgrep oom_reaper) | grep -o '.$')`)
+    ).split('\n');
+  const untuned = await look();
+  await guest.run('mv /usr/lib/tuned /root');
+  await sh('kubectl apply -f -', repoFile(SOURCE).replace(/\n +\[sysctl][^]*(?=\n +recommend)/, profile));
+  await slowly(async () =>
+    expect(await look()).toEqual(['3', '10', 'generic-receive-offload: off', 'enabled', '1', 'FF 7 1']),
+  );
+  await expectSynced(cluster);
+  await sh(`kubectl delete -f ${SOURCE}`);
+  await slowly(async () => expect(await look()).toEqual(untuned));
 });
 
 it('a gated pod waits, then runs and sees the value', async () => {

@@ -114,6 +114,6 @@ async function unpack(archive: string, folder: string): Promise<void> {
   for (const layer of JSON.parse(readFileSync(join(layers, 'manifest.json'), 'utf8'))[0].Layers) {
     await mustRun('tar', ['--extract', '--file', join(layers, layer), '--directory', root]);
   }
-  await mustRun('mke2fs', ['-q', '-t', 'ext4', '-d', root, join(folder, 'disk.raw'), '1G']);
+  await mustRun('mke2fs', ['-q', '-t', 'ext2', '-d', root, join(folder, 'disk.raw'), '1G']);
   removeFolder(layers);
 }
