@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { KernelFileBackend } from '../../../src/agent/backends/kernel-file.js';
 import { decodeState, encodeState, stateSchema } from '../../../src/agent/state-format.js';
 import { statePath } from '../../../src/api/names.js';
 import { startAgent, sysctls } from './rig.js';
@@ -102,7 +103,7 @@ describe("a newer release's state", () => {
     const state = fixture('v1-backends');
     Object.assign(state.backends.unit.records['chronyd.service'], next);
     const host = tunedHost(state);
-    const { tune } = await startAgent(host);
+    const { tune } = await startAgent(host, { backends: (context) => [new KernelFileBackend(context)] });
     expect((await tune('[main]\ninclude=nowhere')).errors).toContainEqual(
       expect.stringMatching(/^service.chronyd: it is not written: this release has no back end "unit"/),
     );
