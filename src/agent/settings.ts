@@ -9,6 +9,7 @@ import type { Assignment } from '../tuned/desired/tuning.js';
 import { isStrongest, type Ruling, settle } from '../tuned/layers/precedence.js';
 import { addressKey } from '../tuned/plugins/plugin.js';
 import type { Observation, PassReport } from './engine/backend.js';
+import { namerAmong } from './engine/expand.js';
 
 interface Findings {
   /** What the pass held the node to. */
@@ -35,6 +36,7 @@ export function settingsOf({ assignments, rulings, report, restraint }: Findings
   const seen = new Map(Object.entries(groupBy(report.observations, 'key')));
   const compound = report.observations.filter(({ standsFor }) => standsFor !== undefined);
   const notes = notesOf(report);
+  const nameOf = namerAmong(assignments);
   const asked = new Map(rulings.filter(isStrongest).map((ruling) => [addressKey(ruling.contender), ruling]));
   const losers = groupBy(
     rulings.filter(({ by }) => by !== undefined),
@@ -49,6 +51,7 @@ export function settingsOf({ assignments, rulings, report, restraint }: Findings
     const error = remarks.find(({ severity }) => severity === 'error');
     const values = one && { ...valuesOf(one), matches: one.differs && found.length > 1 ? found.length : undefined };
     if (error !== undefined) return { state: 'failed', why: excerpt(error.message, maxWhyLength), ...values };
+    if (report.qualifiers.has(key)) return { state: 'held' };
     const note = notes.get(key);
     if (one === undefined)
       return { state: 'skipped', why: excerpt(remarks[0]?.message ?? note ?? excuse, maxWhyLength) };
@@ -63,7 +66,7 @@ export function settingsOf({ assignments, rulings, report, restraint }: Findings
       key,
       backend,
       id,
-      ...outcomeOf(key, excuseFor(assignment, ruling)),
+      ...outcomeOf(nameOf(assignment), excuseFor(assignment, ruling)),
       wanted: shortened(value),
       deferred: isAsked ? undefined : shortened(ruling?.contender.value),
       from: isAsked ? authorOf(ruling.contender) : layer === undefined ? undefined : { layer, isDefault },
@@ -83,7 +86,7 @@ export function settingsOf({ assignments, rulings, report, restraint }: Findings
     return { key: one.key, backend: one.backend, id: one.id, state: 'differs', why, ...valuesOf(one) };
   });
   const listed = [...inForce, ...deferred, ...left];
-  const names = new Set([...listed, ...report.observations].map(({ key }) => key));
+  const names = new Set([...listed, ...report.observations].map(({ key }) => key).concat(assignments.map(nameOf)));
   const refused = uniqBy(report.diagnostics, 'key').flatMap(({ key }) =>
     key === undefined || names.has(key) ? [] : { key: excerpt(key, maxValueLength), ...outcomeOf(key, '') },
   );

@@ -138,6 +138,8 @@ export class PassReport {
   readonly skipped: string[] = [];
   /** What was not even tried, through a fault of the node's. */
   readonly withheld: string[] = [];
+  /** Keys that write nothing, and only steer the others of their section. */
+  readonly qualifiers = new Set<string>();
   /** By key, the first piece of hardware or file that it was meant for and the node lacks. That is no fault. */
   readonly lacks = new Map<string, string>();
 

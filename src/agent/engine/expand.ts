@@ -1,3 +1,4 @@
+import countBy from 'lodash/countBy.js';
 import memoize from 'lodash/memoize.js';
 import takeWhile from 'lodash/takeWhile.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
@@ -36,28 +37,41 @@ export function placeOnNode(
   );
 
   const undecided = new Set<string>();
+  const nameOf = namerAmong(stored);
   const assignments = stored.flatMap((assignment): Assignment | Assignment[] => {
-    const { key, value, instance, backend } = assignment;
+    const { key, id, value, instance, backend } = assignment;
     if (backend !== onNodeBackend) return assignment;
+    const name = nameOf(assignment);
     try {
       const plugin = instance && pluginFor(instance.type, plugins);
       const option = plugin && optionOf(plugin, key, value);
       if (!instance || !plugin || !option || 'fault' in option)
         throw new Error('this release lacks it; run a newer agent');
-      if (value === undefined) undecided.add(key);
+      if (value === undefined) undecided.add(key).add(id);
+      else if (option.writesOn === undefined) report.qualifiers.add(name);
       if (value === undefined || option.writesOn === undefined) return [];
       const [scope, missing] = [scopeOf(instance, plugin), new Set<string>()];
       const writes = option.writesOn(value, { ...scope, node: notingAbsences(node, missing) });
       const lack = plugin.devices && scope.devices.length === 0 ? describeDevices(instance) : [...missing][0];
-      if (writes.length === 0 && lack !== undefined) report.lack(key, lack);
-      return writes.map((write) => ({ ...write, key, isOptional: true }));
+      if (writes.length === 0 && lack !== undefined) report.lack(name, lack);
+      return writes.map((write) => ({ ...write, key: name, isOptional: true }));
     } catch (error) {
-      undecided.add(key);
-      report.fail(key, 'it is not written', error);
+      undecided.add(key).add(id);
+      report.fail(name, 'it is not written', error);
       return [];
     }
   });
   return { assignments, undecided };
+}
+
+/** What a pass calls a setting: its key, or `[section] key` where several sections have that key, each for its own devices. */
+export function namerAmong(stored: readonly Assignment[]): (assignment: Assignment) => string {
+  const counts = countBy(
+    stored.filter(({ backend }) => backend === onNodeBackend),
+    'key',
+  );
+  return ({ key, backend, id, value }) =>
+    backend === onNodeBackend && value !== undefined && (counts[key] ?? 0) > 1 ? id : key;
 }
 
 /** Adds to `missing` the hardware's files and folders that a plugin looks for in vain. */

@@ -34,6 +34,27 @@ test.for([
   expect([diagnostics, policies()]).toEqual([[], expected]);
 });
 
+test('two sections with one key are reported apart, and a slip in one restores nothing', async () => {
+  const { host, policies } = hostWith(2);
+  const { tune } = await startAgent(host);
+  const first = (alpm: string) => `[a]\ntype=scsi_host\ndevices=host0\nalpm=${alpm}`;
+  const others = '[b]\ntype=scsi_host\ndevices=host1\nalpm=medium_power\n[c]\ntype=scsi_host\nalpm=min_power';
+  const outcomes = async (text: string) => (await tune(text)).settings.map(({ id, state, live }) => [id, state, live]);
+  const rest = [
+    ['[b] alpm', 'held', 'medium_power'],
+    ['[c] alpm', 'skipped', undefined],
+  ];
+  expect(await outcomes(`${first('min_power')}\n${others}`)).toEqual([['[a] alpm', 'held', 'min_power'], ...rest]);
+  expect(await outcomes(`${first('min_pwer')}\n${others}`)).toEqual([['[a] alpm', 'failed', undefined], ...rest]);
+  await tune(first('min_pwer'));
+  expect(policies()).toBe('min max -');
+});
+
+test('a key that only qualifies others is in effect', async () => {
+  const { settings } = await (await startAgent(new ScratchHost())).tune('[scheduler]\nps_blacklist=pmd');
+  expect(settings).toMatchObject([{ key: 'ps_blacklist', state: 'held' }]);
+});
+
 test('missing hardware is only a note, and a device that appears is tuned, with no server, and restored', async () => {
   const { host, policies } = hostWith(0);
   const { diagnostics, settings } = await (await startAgent(host)).tune('[scsi_host]\nalpm=min_power');
