@@ -46,6 +46,8 @@ export class NodeSettings {
   readonly #losers = new Map<Author, Ruling<Contender>[]>();
   /** The layers' keys that the agent refuses, or that do not get past the Node Tuning Operator, and why. */
   readonly #idle = new Map<Author, string | undefined>();
+  /** By section, the settings that its plugin acts on, which include the defaults that it does not name. */
+  readonly #applied = new Map<string, Map<string, Setting>>();
   /** By section and key. */
   readonly #skips: ReadonlyMap<string, readonly Skip[]>;
   /** By address, or by key where there is none. */
@@ -64,6 +66,8 @@ export class NodeSettings {
     this.#editsOf = editsOfLines(question, resolution, winner);
     const allows = isNto || allowsProgramKeys(account);
     const translation = translate(resolution, { plugins, allowsProgramKeys: allows });
+    for (const [{ key }, { section, setting }] of isNto ? [] : translation.sources)
+      this.#applied.set(section, (this.#applied.get(section) ?? new Map<string, Setting>()).set(key, setting));
     // TuneD itself applies what our agent skips.
     this.#skips = indexBy(isNto ? [] : translation.skips, ({ section = '', key }) => [`${section}\n${key ?? ''}`]);
     this.#reported = indexBy(account?.values?.settings ?? [], ({ key, backend, id }) => [
@@ -102,7 +106,7 @@ export class NodeSettings {
     return {
       variables: Object.fromEntries(this.#showLines('variables', this.#resolution.variables)),
       sections: bySection(sections, ({ name, settings }) => [
-        ...this.#showLines(name, settings),
+        ...this.#showLines(name, new Map([...settings, ...(this.#applied.get(name) ?? [])])),
         ...(name === sysctl.type ? onTop : []),
       ]),
       types: Object.fromEntries(sections.map(({ name, type }) => [name, type])),

@@ -84,9 +84,14 @@ function straysIn(file: ProfileFile, name: 'main' | 'variables'): IniEntry[] {
 }
 
 /** A value that uses such a variable has a skip of its own. But an assertion, or an admin's command, is there for what it does. */
-export function unevaluatedVariables({ variables }: Resolution): Skip[] {
+export function unevaluatedVariables({ variables, leftovers }: Resolution): Skip[] {
+  const miscalled = new Set(leftovers.flatMap(({ kind, origin }) => (kind === 'arguments' ? origin : [])));
   return [...variables].flatMap(([name, { text, unknowable, origin }]): Skip[] => {
-    const hasEffect = text.includes('${f:assertion') || (text.includes('${f:exec') && origin.tuned !== undefined);
+    // TuneD cannot check a stock assertion whose arguments a ":" has split either, and nobody here can mend it.
+    const hasEffect =
+      origin.tuned === undefined
+        ? text.includes('${f:assertion') && !miscalled.has(origin)
+        : /\$\{f:(?:exec|assertion)/.test(text);
     if (unknowable === undefined || !hasEffect) return [];
     const message = `the variable ${quoteName(name)} is not evaluated: ${unknowable}; correct that, or remove it`;
     return [harmless('setting', origin, message)];

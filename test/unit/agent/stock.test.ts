@@ -15,6 +15,7 @@ const profiles = {
   [packaged('quiet')]: `[variables]
 include=${variables}
 level=\${level}
+check=\${f:assertion_non_equal:set:a:b:c}
 scratch=\${f:strip:\${f:exec:mktemp:-d}}
 [sysctl]
 vm.swappiness=\${level}
