@@ -34,10 +34,15 @@ describe('explain', () => {
   });
 });
 
+it('explains a section that acts with no key', () => {
+  expect(shown('[rtentsk]')).toContain('[rtentsk]\n  timestamping = true');
+});
+
 describe("diff's summary", () => {
   const state = (text: string) => ({ tuneds: [{ ...tuned({ p: text }), annotations: {} }] });
 
   it.for([
+    ['', '[rtentsk]', ['setting rtentsk timestamping']],
     [fast, fast.replace('nvme*', 'sd*'), ['setting fast devices']],
     [`${fast}\n${rest}`, `${fast}0\n${rest}`, ['setting fast readahead']],
     [`${rest}\n${fast}`, `${rest}\n${fast}0`, ['skipped fast readahead']],
