@@ -3,7 +3,7 @@ import type { Clock } from '../runtime/clock.js';
 import { Connection } from './connection.js';
 import { Deadline } from './deadline.js';
 import type { Endpoint } from './endpoint.js';
-import { ApiError, asApiError, Cut, isPathFailure, Outage, refusal } from './errors.js';
+import { ApiError, asApiError, Cut, EarlyCut, isPathFailure, Outage, refusal } from './errors.js';
 import type { Timings } from './link.js';
 import { type Collection, parseReply } from './resource.js';
 import { TlsContexts } from './tls-contexts.js';
@@ -171,7 +171,8 @@ export class KubeClient {
     } catch (thrown) {
       const error = asApiError(thrown);
       if (error instanceof Outage || !isPathFailure(error)) throw error;
-      throw body !== undefined || (await this.#isAnswering(signal)) ? new Cut(error.message) : error;
+      if (body !== undefined) throw new Cut(error.message);
+      throw (await this.#isAnswering(signal)) ? new EarlyCut(error.message) : error;
     }
   }
 

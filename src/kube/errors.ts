@@ -57,6 +57,9 @@ export class Cut extends ApiError {
   }
 }
 
+/** A watch was cut before its head came. Either it was idle, or the gateway lets no watch through. */
+export class EarlyCut extends Cut {}
+
 /** Whether the network or a gateway failed, as opposed to the API server's refusing. */
 export function isPathFailure({ kind, code = 0 }: ApiError): boolean {
   return kind === 'unreachable' || (kind === 'server' && (code === 408 || code > 501));

@@ -3,7 +3,7 @@ import { backoffMs, type Cancel, type Clock, sleep } from '../runtime/clock.js';
 import type { TokenBucket } from '../runtime/token-bucket.js';
 import type { KubeClient, WatchStream } from './client.js';
 import { type Capacity, checkCapacity, list } from './client.js';
-import { type ApiError, asApiError, Cut } from './errors.js';
+import { type ApiError, asApiError, Cut, EarlyCut } from './errors.js';
 import { type Collection, keyOf, parseReply, type Versioned } from './resource.js';
 import { type ChangeHandler, Store } from './store.js';
 
@@ -40,6 +40,8 @@ const steadyAfterMs = 5000;
 const idleAfterMs = 500;
 /** A watch that is cut at once this often in a row, which takes about 3 s, does not work. */
 const maxFruitlessCuts = 6;
+/** While no watch gets as far as its head, a list this often finds what a gateway may be keeping back. */
+const maxUnheardMs = 120_000;
 const lastingKinds: readonly ApiError['kind'][] = ['forbidden', 'not-found', 'too-large'];
 /** After about 3 s at first, and in the end once a minute. */
 const lastingDelayMs = (failures: number): number => backoffMs(6 + failures, 60_000);
@@ -65,6 +67,8 @@ export class Informer<T extends Versioned> {
   #health: Health = { phase: 'filling' };
   #heldBytes = 0;
   #failures = 0;
+  /** When a list, or a watch that got its head, last ended. */
+  #heardAtMs = 0;
   #hasSynced = false;
   #isStarted = false;
 
@@ -146,6 +150,7 @@ export class Informer<T extends Versioned> {
     const { client, collection, capacity } = this.#options;
     const { items, resourceVersion } = await list(client, collection, { signal, capacity });
     this.store.listed(items, resourceVersion);
+    this.#heardAtMs = this.#options.clock.elapsedMs();
   }
 
   async #watch(signal: AbortSignal): Promise<void> {
@@ -185,6 +190,8 @@ export class Informer<T extends Versioned> {
     // A server closes a watcher that cannot keep up with a burst, and may do so many times in a row.
     if (wasIdle || this.store.resourceVersion !== from) this.#failures = 0;
     else if (cut !== undefined && this.#failures >= maxFruitlessCuts) throw cut;
+    if (!(cut instanceof EarlyCut)) this.#heardAtMs = clock.elapsedMs();
+    else if (clock.elapsedMs() - this.#heardAtMs >= maxUnheardMs) await this.#list(signal);
     await this.#rest(signal);
   }
 

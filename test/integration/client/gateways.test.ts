@@ -123,6 +123,22 @@ test('a watch that a gateway never lets through is a failure', async () => {
   expect(cache.phases()).not.toContain('current');
 });
 
+test('edits still arrive through a gateway that keeps each watch back until it answers 504', async () => {
+  const namespace = await uniqueNamespace(management);
+  const gateway = await fakeServer('HTTP/2', (call) => call.isWatch || pass(call));
+  const clock = new FakeClock();
+  const client = await clientFor(gateway.kubeconfigFile(), { clock, timings: { pingIntervalMs: 3_600_000 } });
+  const cache = inform(client, configMaps(namespace), { clock });
+  await eventually(() => gateway.watches().length === 1);
+  await clock.advance(2000);
+  await cache.holds();
+  await management.admin.create(configMap(namespace, 'edit'));
+  await clock.advance(120_000);
+  gateway.watches()[0]?.response.writeHead(504).end();
+  await cache.holds('edit');
+  expect(cache.phases()).toEqual(['current']);
+});
+
 test('over HTTP/1.1, where no ping crosses its socket, a silent watch is renewed', async () => {
   const namespace = await uniqueNamespace(management);
   const gateway = await fakeServer('HTTP/1.1', (call) => (call.isWatch ? call.response.write('') : pass(call)));
