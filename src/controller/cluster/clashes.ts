@@ -49,6 +49,11 @@ export class ClashIndex extends EventEmitter<{ change: [key: string] }> {
     return this.#destinations.get(key)?.uid;
   }
 
+  /** The clusters that lead to the target namespace of this UID. */
+  keysAt(uid: string | undefined): ReadonlySet<string> {
+    return this.#index.get(uid ?? '');
+  }
+
   /** For the guards. */
   clashOf(cluster: Cluster): Clash {
     if (cluster.registration === undefined) return noClash;

@@ -53,7 +53,7 @@ export class Manager implements Service {
       layers.on(event, () => this.#noteRollouts(activityOf(layers)));
     this.snapshots.on('publish', (key) => this.#publisher?.touch(key));
     statuses?.on('change', (key) => {
-      for (const one of new Set([key, ...statuses.keysAt(statuses.get(key)?.head?.target.uid)])) this.#align(one);
+      for (const one of new Set([key, ...clashes.keysAt(statuses.get(key)?.head?.target.uid)])) this.#align(one);
     });
 
     if (machineConfigs === undefined) return;

@@ -162,7 +162,8 @@ async function round(progress: Progress, clock: Clock, problem?: Problem): Promi
   progress.hasPending = results.some(({ pending }) => pending.length > 0);
   progress.blocked = problem && progress.hasPending ? { problem, sinceMs } : undefined;
   if (progress.blocked !== undefined) {
-    progress.waitMs = clock.elapsedMs() - sinceMs < maxBlockedMs ? leasePollMs : undefined;
+    const mayPass = problem?.reason === 'ControllerOverlap' && clock.elapsedMs() - sinceMs < maxBlockedMs;
+    progress.waitMs = mayPass ? leasePollMs : undefined;
     return;
   }
   if (written.length === 0) progress.idleRounds++;

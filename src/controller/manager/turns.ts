@@ -60,14 +60,10 @@ export class Turns {
     this.#queues.set(target, queue);
     return queue.add(async () => {
       const loans: Loan[] = [];
-      const message = await this.#claiming
-        .add(() => this.#claim(cluster, targetUid, loans))
-        .catch((error: unknown) => `another writer may hold this cluster: ${asApiError(error).message}; try again`);
-      if (message === undefined) this.#loans.set(cluster, loans);
+      const problem = await this.#claiming.add(() => this.#claim(cluster, targetUid, loans)).catch(unclaimed);
+      if (problem === undefined) this.#loans.set(cluster, loans);
       try {
-        return await work(
-          message === undefined ? undefined : { severity: 'error', reason: 'ControllerOverlap', message },
-        );
+        return await work(problem);
       } finally {
         this.#loans.delete(cluster);
         await Promise.all(loans.map((loan) => loan.end()));
@@ -76,7 +72,7 @@ export class Turns {
   }
 
   /** Adds to `loans` what must be given back, and returns why the cluster cannot be had. */
-  async #claim(cluster: Cluster, targetUid: string | undefined, loans: Loan[]): Promise<string | undefined> {
+  async #claim(cluster: Cluster, targetUid: string | undefined, loans: Loan[]): Promise<Problem | undefined> {
     const { statuses } = this.#options;
     const records: StatusRecord[] = [];
     for (const key of this.#keysOf(cluster, targetUid)) {
@@ -87,13 +83,8 @@ export class Turns {
       const asked = statuses.get(key);
       if (asked?.head !== undefined) records.push(asked.writer === undefined ? asked : (record ?? asked));
     }
-    try {
-      for (const record of records) loans.push(await Loan.of(record, this.#options));
-      if (statuses.get(keyOf(cluster)) === undefined) loans.push(await Loan.ofNew(cluster, targetUid, this.#options));
-    } catch (error) {
-      // As under `run`, a cluster that can have no status still gets its tuning.
-      if (!isRefusal(error)) throw error;
-    }
+    for (const record of records) loans.push(await Loan.of(record, this.#options));
+    if (statuses.get(keyOf(cluster)) === undefined) loans.push(await Loan.ofNew(cluster, targetUid, this.#options));
     // A controller takes its Lease and then reads the statuses. So either it sees our claim, or we now see its Lease.
     for (const { writer } of records) {
       if (writer?.leaseNamespace === undefined) continue;
@@ -133,6 +124,18 @@ export class Turns {
   }
 }
 
-function heldBy(writer: ControllerName): string {
-  return `${describeHolder(writer)} holds this cluster, and has not made these changes; see "tunebridge status", or stop it first`;
+function heldBy(writer: ControllerName): Problem {
+  const message = `${describeHolder(writer)} holds this cluster, and has not made these changes; see "tunebridge status", or stop it first`;
+  return { severity: 'error', reason: 'ControllerOverlap', message };
+}
+
+function unclaimed(error: unknown): Problem {
+  const { message: detail } = asApiError(error);
+  if (!isRefusal(error)) {
+    const message = `another writer may hold this cluster: ${detail}; try again`;
+    return { severity: 'error', reason: 'ControllerOverlap', message };
+  }
+  const message =
+    'its status cannot be claimed, so nothing is written; sync must be able to create, update and delete ConfigMaps in the management cluster';
+  return { severity: 'error', reason: 'Forbidden', message, detail };
 }

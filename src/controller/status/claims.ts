@@ -16,6 +16,7 @@ import {
   isRefusal,
   isSameController,
   isSync,
+  nobody,
   type StatusRecord,
   type StatusRecords,
 } from './records.js';
@@ -65,6 +66,8 @@ export class Claims {
   readonly #unconfirmed = new Set<string>();
   /** The versions of other names' statuses whose holders were found to have gone. */
   readonly #outlived = new WeakSet<StatusRecord>();
+  /** When we stored a cluster's UID ahead of our first write, for those whose clusters had none yet. */
+  readonly #identifiedAtMs = new Map<string, number>();
   /** Others may have taken clusters while we did not lead, and the watch may not have told of it yet. */
   #isCurrent = false;
   #catchingUp: Promise<void> | undefined;
@@ -96,7 +99,9 @@ export class Claims {
     const isSelected = fleet.serving(key) !== undefined;
     // A status that is deleted or damaged takes nothing from its holder, who writes it again.
     const isOurs = holder === undefined && (head === undefined ? wasOurs : named !== undefined);
-    if (!isSelected || (isOurs && this.#isCurrent && !this.#unconfirmed.has(key))) {
+    const isSure = this.#isCurrent && !this.#unconfirmed.has(key);
+    if (!isSelected || (isOurs && isSure && this.#possibleRivalFor(key) === undefined)) {
+      this.#identifiedAtMs.delete(key);
       this.#waits.delete(key);
       this.#probe.forget(key);
       if (isSelected) this.#held.add(key);
@@ -128,8 +133,23 @@ export class Claims {
       const record = statuses.get(one);
       const holder = one === key ? record?.holder : record?.writer;
       if (record === undefined || holder === undefined || isSameController(holder, controller)) continue;
-      const isClash = cluster?.registration && record.head?.registration && !isSync(holder);
+      const isClash = cluster?.registration && record.isRegistered && !isSync(holder);
       if (one === key || !(isClash || this.#outlived.has(record))) return { key: one, record, holder };
+    }
+    return undefined;
+  }
+
+  /** A status with no UID yet may be another name's. It holds up our first write until its holder has had time to tell. */
+  #possibleRivalFor(key: string): Rival | undefined {
+    const { context, fleet, statuses, clashes, controller } = this.#options;
+    const [cluster, uid, head] = [fleet.serving(key), clashes.uidOf(key), statuses.get(key)?.head];
+    if (cluster?.settings.mode !== 'write' || uid === undefined || head === undefined) return undefined;
+    const waitedMs = context.clock.elapsedMs() - (this.#identifiedAtMs.get(key) ?? -Infinity);
+    if (head.target.uid === uid && waitedMs >= firstStatusMs) return undefined;
+    for (const one of statuses.unidentifiedBeside(cluster)) {
+      const record = statuses.get(one);
+      if (record?.writer === undefined || isSameController(record.writer, controller)) continue;
+      if (!this.#outlived.has(record)) return { key: one, record, holder: record.writer };
     }
     return undefined;
   }
@@ -142,10 +162,16 @@ export class Claims {
     const nowMs = context.clock.elapsedMs();
 
     const rival = this.#rivalFor(key);
-    if (rival !== undefined && (await this.#mustWait(cluster, rival, wait))) return again;
+    const isNamed = record !== undefined && isSameController(record.holder, controller);
+    if (rival !== undefined && (await this.#mustWait(cluster, rival, wait))) {
+      // Of two that wait for each other, the name that sorts last lets go. A status with no UID only holds others up.
+      if (isNamed && (rival.key < key || record.head?.target.uid !== rival.record.head?.target.uid))
+        await statuses.assign(record, nobody);
+      return again;
+    }
     if (rival !== undefined && rival.key !== key) this.#outlived.add(rival.record);
-    else if (record?.head !== undefined && !isSameController(record.holder, controller))
-      await this.#takeOver(key, record);
+    else if (record?.head !== undefined && !isNamed) await this.#takeOver(key, record);
+    else if (isNamed && (await this.#isInDoubt(key, record))) return again;
     if (rival !== undefined || record?.head !== undefined) {
       onClaim(key);
       return {};
@@ -161,6 +187,22 @@ export class Claims {
       onClaim(key);
     }
     return {};
+  }
+
+  /** Whether a possible rival runs. If so we store our UID, so that it either sees that or shows us its own. */
+  async #isInDoubt(key: string, record: StatusRecord): Promise<boolean> {
+    const { context, statuses, clashes } = this.#options;
+    const [other, uid] = [this.#possibleRivalFor(key), clashes.uidOf(key)];
+    if (other === undefined || uid === undefined) return false;
+    if (!(await this.#signsOf(other)).mayBeRunning) {
+      this.#outlived.add(other.record);
+      return false;
+    }
+    if (record.head?.target.uid !== uid) {
+      this.#identifiedAtMs.set(key, context.clock.elapsedMs());
+      await statuses.identify(record, uid);
+    }
+    return true;
   }
 
   /** A controller takes its Lease and then reads the statuses. So either it sees this claim, or we then see its Lease. */
@@ -190,13 +232,21 @@ export class Claims {
     for (const key of this.#waits.keys()) this.#options.onClaim(key);
   }
 
-  /** Whether the holder may still be writing. A wait that outlasts a hand-over is reported. */
-  async #mustWait(cluster: Cluster, { key, record, holder }: Rival, wait: Wait): Promise<boolean> {
+  /** By the holder's Lease, or else by its answer. A Lease that fails to be read is a guess, and counts as held. */
+  async #signsOf({ key, record, holder }: Rival): Promise<{ mayBeRunning: boolean; isGuess?: boolean }> {
     const { name, leaseNamespace } = holder;
-    const { context, leases } = this.#options;
-    const lease = leaseNamespace === undefined ? undefined : await leases.read(leaseNamespace, name);
-    const isReadable = lease !== undefined && lease.failure?.kind !== 'forbidden';
-    if (!(isReadable ? lease.isHeld : await this.#probe.mayBeRunning(key, record))) return false;
+    const lease = leaseNamespace === undefined ? undefined : await this.#options.leases.read(leaseNamespace, name);
+    if (lease === undefined || lease.failure?.kind === 'forbidden')
+      return { mayBeRunning: await this.#probe.mayBeRunning(key, record) };
+    return { mayBeRunning: lease.isHeld, isGuess: lease.failure !== undefined };
+  }
+
+  /** Whether the holder may still be writing. A wait that outlasts a hand-over is reported. */
+  async #mustWait(cluster: Cluster, rival: Rival, wait: Wait): Promise<boolean> {
+    const { key, holder } = rival;
+    const { context } = this.#options;
+    const { mayBeRunning, isGuess } = await this.#signsOf(rival);
+    if (!mayBeRunning) return false;
 
     const nowMs = context.clock.elapsedMs();
     const waitedMs = nowMs - wait.sinceMs;
@@ -205,7 +255,7 @@ export class Claims {
     const who = describeHolder(holder) + (key === keyOf(cluster) ? '' : `, which knows it as ${printable(key)},`);
     if (wait.announced === undefined) logger.info(`waiting for ${who} to let go of the cluster`);
     const message = `${who} serves this cluster too, and keeps it while it runs; stop one of the two, or give them selectors that do not overlap`;
-    const isDue = waitedMs >= overlapMs && !(isReadable && lease.failure);
+    const isDue = waitedMs >= overlapMs && !isGuess;
     const problems: Problem[] = isDue ? [{ severity: 'error', reason: 'ControllerOverlap', message }] : [];
     const subjectsOf = (): ObjectReference[] => (cluster.registration === undefined ? [] : [cluster.registration]);
     wait.announced = announce(wait.announced ?? [], problems, { logger, events: context.events, subjectsOf });

@@ -3,7 +3,7 @@ import type { ClusterStatus } from '../../api/status.js';
 import type { StringMap } from '../../api/tuned.js';
 import { isHeldAt, type Lease } from '../../kube/elector.js';
 import { keyOf } from '../../kube/resource.js';
-import { isSameController } from './records.js';
+import { isSameController, nobody } from './records.js';
 
 /** Only its holder writes a status. So who waits for clusters names them on its own Lease, where that lapses with it. */
 const waitsAnnotation = 'tunebridge.dev/waits-for';
@@ -19,7 +19,7 @@ export function overlapsOf(status: ClusterStatus, leases: readonly Lease[], now:
     const { name, namespace: leaseNamespace, annotations } = lease;
     const isWaiting = annotations[waitsAnnotation]?.split(' ').includes(keyOf(status)) && isHeldAt(lease, now);
     if (!isWaiting) return [];
-    const isAliased = isSameController(status.controller, { name, leaseNamespace });
+    const isAliased = [nobody, { name, leaseNamespace }].some((one) => isSameController(status.controller, one));
     const other = isAliased ? 'one that knows it by another name' : status.controller.name;
     const message = `the controller ${name} selects this cluster too, and waits for ${other}; stop one of the two, or give them selectors that do not overlap`;
     return { severity: 'error', reason: 'ControllerOverlap', message };

@@ -92,7 +92,8 @@ export class StatusPublisher {
     this.#leftAtMs.delete(key);
     if (record?.head === undefined) return {};
     const { name } = record.head.controller;
-    if (name !== controller.name && (name !== nobody.name || fleet.mayBeOutside(key))) return {};
+    const isLeftToUs = name === nobody.name && record.isRegistered && !fleet.mayBeOutside(key);
+    if (name !== controller.name && !isLeftToUs) return {};
 
     const elsewhere = fleet.registered(key);
     if (elsewhere === undefined) {

@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import merge from 'lodash/merge.js';
 import { shortDigest } from '../../api/content.js';
 import { managedByLabel, statusKey, statusLabel } from '../../api/names.js';
 import type { Override } from '../../api/profile.js';
@@ -68,6 +69,8 @@ export interface StatusRecord extends ConfigMapObject {
   readonly holder?: ControllerName;
   /** The holder, unless that only observes. */
   readonly writer?: ControllerName;
+  /** A registration gives the cluster this name. Otherwise `--hosted-kubeconfig` does. */
+  readonly isRegistered?: boolean;
   /** It says only that no shard has taken the cluster up. */
   readonly isAbandoned?: boolean;
   /** It has been touched, and its holder has not put it right since. */
@@ -82,6 +85,7 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
   readonly writer: ConfigMapWriter<StatusRecord>;
   readonly #list: () => Promise<{ readonly items: readonly StatusRecord[] }>;
   readonly #keysByUid = new MultiMap<string, string>();
+  readonly #unregistered = new Set<string>();
 
   constructor(client: KubeClient, informers: InformerGroup, namespace: string | undefined) {
     super();
@@ -91,6 +95,8 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
         const key = clusterKeyOf(after) ?? clusterKeyOf(before);
         if (key === undefined) return;
         this.#keysByUid.move(key, before?.head?.target.uid, after?.head?.target.uid);
+        if (after?.isRegistered === false) this.#unregistered.add(key);
+        else this.#unregistered.delete(key);
         this.emit('change', key);
       },
     }).store;
@@ -123,6 +129,12 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
     return targetUid === undefined ? [] : [...this.#keysByUid.get(targetUid)];
   }
 
+  /** The clusters whose status gives no UID yet, and which may prove to be this one. Two registrations are a clash instead. */
+  unidentifiedBeside(cluster: Cluster): string[] {
+    const keys = cluster.registration === undefined ? this.clusterKeys() : [...this.#unregistered];
+    return keys.filter((key) => this.get(key)?.head?.target.uid === undefined);
+  }
+
   clusterKeys(): string[] {
     return [...this.store.values()].flatMap((record) => clusterKeyOf(record) ?? []);
   }
@@ -132,6 +144,11 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
     return this.#edit(record, (text) =>
       statusText(Object.assign({}, JSON.parse(text), { controller }, record.isAbandoned && { problems: [] })),
     );
+  }
+
+  /** Makes exactly this version of a status give its target namespace's UID. */
+  async identify(record: StatusRecord, uid: string): Promise<void> {
+    await this.#edit(record, (text) => statusText(merge(JSON.parse(text), { target: { uid } })));
   }
 
   /** Adds a blank line to exactly this version. No reader minds that, and a holder that runs takes it out again. */
@@ -224,7 +241,9 @@ function recordOf(configMap: ConfigMapObject): StatusRecord {
   const { pools, problems: _problems, omitted: _omitted, ...head } = status;
   const overrides = pools.flatMap((pool) => pool.overrides ?? []);
   const pausedPools = pools.flatMap(({ name, nodes }) => (nodes?.paused ? name : []));
-  return { newer, holder, writer, isAbandoned, isTouched, head, overrides, pausedPools, ...record };
+  // A first status names its registration only as its owner.
+  const isRegistered = head.registration !== undefined || configMap.ownerReferences !== undefined;
+  return { newer, holder, writer, isRegistered, isAbandoned, isTouched, head, overrides, pausedPools, ...record };
 }
 
 function digestOfText(text: string): string {

@@ -57,12 +57,25 @@ async function expectOneWriter(fleet: Fleet, target: Pair, value: number): Promi
   await until(async () => expect(await watchers(target)).toBe(1));
 }
 
+/** A road to the hosted server on which each request with this method waits until `resume`. A code refuses those that wait. */
+async function holding(method: string) {
+  const held: ((code: number | undefined) => void)[] = [];
+  let isOpen = false;
+  const kubeconfig = await intercept(hosted, (request) =>
+    isOpen || request.method !== method ? undefined : new Promise<number | undefined>((go) => held.push(go)),
+  );
+  const resume = (code?: number): void => {
+    isOpen = true;
+    for (const go of held) go(code);
+  };
+  return { kubeconfig, isHolding: () => held.length > 0, resume };
+}
+
 /** A `sync` whose first write to the cluster is on its way until `resume`. A controller may have served the cluster before. */
 async function syncInMidWrite(wasServed = false) {
   const fleet = await newFleet({ labels: { tenant: 'any' } });
-  let resume: (() => void) | undefined;
-  const hold = beforeFirst('POST', () => new Promise<void>((resolve) => (resume = resolve)));
-  const target = await fleet.register('blue', { kubeconfig: readFileSync(await intercept(hosted, hold), 'utf8') });
+  const { kubeconfig, isHolding, resume } = await holding('POST');
+  const target = await fleet.register('blue', { kubeconfig: readFileSync(kubeconfig, 'utf8') });
   if (wasServed) {
     const controller = fleet.run('--namespace-selector', 'tenant');
     await fleet.reaches('blue', 'Synced');
@@ -70,8 +83,8 @@ async function syncInMidWrite(wasServed = false) {
   }
   const [stored] = await Promise.all([fleet.statusConfigMap('blue'), fleet.edit(1)]);
   const sync = startTunebridge(['sync', ...fleet.flags()]);
-  await until(() => resume !== undefined);
-  return { fleet, target, sync, stored, resume: () => resume?.() };
+  await until(isHolding);
+  return { fleet, target, sync, stored, resume };
 }
 
 describe.concurrent('a cluster has one writer', () => {
@@ -203,6 +216,33 @@ describe.concurrent('a cluster has one writer', () => {
     await first.stop();
     await fleet.edit(3);
     await holds(target, { [NET]: '3' });
+
+    // Each name now has a status that names its own controller.
+    await fleet.reaches(how === 'given' ? 'blue' : unnamedCluster, 'Synced');
+    await next.stop();
+    await Promise.all([fleet.run(), fleet.run(...given)].map((one) => logged(one, 'leading')));
+    await expectOneWriter(fleet, target, 4);
+  });
+
+  it('among controllers that know it by two names, and first reach it together', async () => {
+    const fleet = await newFleet();
+    const { kubeconfig, resume } = await holding('GET');
+    const target = await fleet.register('blue', { kubeconfig: readFileSync(kubeconfig, 'utf8') });
+    await fleet.edit(1);
+    const both = [fleet.run(), fleet.run('--hosted-kubeconfig', kubeconfig, '--target-namespace', target.namespace)];
+    await Promise.all(both.map((one) => logged(one, 'serving the cluster')));
+    resume();
+    await holds(target, { [NET]: '1' });
+    await expectOneWriter(fleet, target, 2);
+  });
+
+  it('or none, if sync may not claim it', async () => {
+    const pair = await newPair();
+    await pair.putSource();
+    const readOnly = await intercept(management, ({ method }) => (method === 'GET' ? undefined : 403));
+    const refused = await pair.sync('--kubeconfig', readOnly);
+    expect(refused).toMatchObject({ code: 1, stdout: expect.stringContaining('create, update and delete ConfigMaps') });
+    expect(await pair.writes()).toEqual([]);
   });
 
   it.for([
@@ -276,8 +316,9 @@ describe.concurrent('a cluster has one writer', () => {
   });
 
   it('after a sync was killed: the next, which leaves no claim behind', async () => {
-    const { fleet, sync } = await syncInMidWrite();
+    const { fleet, sync, resume } = await syncInMidWrite();
     await sync.kill();
+    resume(503);
     expect(await fleet.command('sync')).toMatchObject({ code: 0, stdout: expect.stringContaining('created') });
     expect(await fleet.status('blue')).toBeUndefined();
   });
