@@ -10,6 +10,8 @@ interface RunOptions {
   readonly env?: Readonly<Record<string, string>>;
 }
 
+const maxCauseLength = 280;
+
 /** Runs fixed programs for the node. No shell is involved. */
 export class HostPrograms {
   /** Where a program must be pointed to act on the node, and not on the machine that it runs on. Absent if they are one. */
@@ -56,9 +58,15 @@ export class HostPrograms {
       execFile(command, rest, options, (error, stdout, stderr) => {
         if (error === null) return resolve(stdout);
         const silent = error.killed ? 'it did not finish in time' : `it ended with ${error.signal ?? error.code}`;
-        const cause = error.code === 'ENOENT' ? `${command} is not on the agent's PATH` : printable(stderr) || silent;
+        const cause =
+          error.code === 'ENOENT' ? `${command} is not on the agent's PATH` : printable(lastWords(stderr)) || silent;
         reject(new Error(`${printable([program, ...args].join(' '))} failed: ${cause}`));
       });
     });
   }
+}
+
+/** A program that tells of its progress gives the cause last. */
+function lastWords(stderr: string): string {
+  return stderr.length > maxCauseLength ? `…${stderr.slice(-maxCauseLength)}` : stderr;
 }

@@ -80,5 +80,5 @@ it('undoes it exactly when they leave the profile, and boots without them', asyn
   await node.guest.reboot();
   expect(await run('cat /proc/cmdline')).toMatch(/^BOOT_IMAGE=.* quiet$/);
   await startAgent();
-  await reports('is applied');
+  await reports('no rule matches');
 });

@@ -15,7 +15,9 @@ const fallbackScript = `#!/bin/sh
 set -e
 linux="$(dirname "$0")/10_linux"
 [ -x "$linux" ] && [ -n "\${TUNEBRIDGE_HOST_CMDLINE+set}" ] || exit 0
-entries=$(GRUB_CMDLINE_LINUX_DEFAULT=$TUNEBRIDGE_HOST_CMDLINE GRUB_DISABLE_SUBMENU=true GRUB_DISABLE_RECOVERY=true "$linux")
+all=$(GRUB_CMDLINE_LINUX_DEFAULT=$TUNEBRIDGE_HOST_CMDLINE GRUB_DISABLE_SUBMENU=true GRUB_DISABLE_RECOVERY=true "$linux")
+# The rest defines functions, which GRUB has already, and allows in no submenu.
+entries=$(printf '%s\\n' "$all" | sed -n '/^menuentry /,/^}/p')
 [ -z "$entries" ] || printf 'submenu "%s" --id tunebridge-previous {\\n%s\\n}\\n' "${fallbackTitle}" "$entries"
 `;
 

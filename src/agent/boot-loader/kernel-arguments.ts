@@ -84,8 +84,9 @@ export class KernelArguments {
       missing.length > 0 && `lacks ${listed(missing)}`,
       stale.length > 0 && `still has ${listed(stale)}`,
     ];
-    const message = `reboot pending: the running kernel ${changes.filter(Boolean).join(', and ')}`;
-    if (!isInPlace) return { awaitsReboot: message };
+    const gap = `the running kernel ${changes.filter(Boolean).join(', and ')}`;
+    const message = `reboot pending: ${gap}`;
+    if (!isInPlace) return { awaitsReboot: args === undefined ? message : `${gap}, and so does the boot loader` };
     if (record?.hasArrived || record?.asked?.includes(args)) {
       const advice = 'it has booted since they were written, and no other reboot is asked for; check which entry boots';
       return { awaitsReboot: record.askedInBoot === bootId ? message : `${message}; ${advice}` };

@@ -1,6 +1,7 @@
 /** Checks a resolved command line. Its `parts` are the keys that add to it. */
 import maxBy from 'lodash/maxBy.js';
 import type { Setting } from '../loader/model.js';
+import { harmOfArgument } from '../plugins/bootloader.js';
 import { checkHugePages } from './huge-pages.js';
 import { describeRun, type misreadingOf, runsOf } from './misread.js';
 import { checkRepeats } from './repeats.js';
@@ -29,6 +30,8 @@ export function* checkArgumentsIn(
   for (const run of runsOf(wordsOf(cmdline, parts))) {
     const fault = run.length > 1 ? describeRun(run) : faultOf(run[0]);
     if (fault !== undefined) yield warningAt(run, 'MisreadKernelArgument', fault);
+    const harm = fault === undefined ? harmOfArgument(run[0].text, false) : undefined;
+    if (harm !== undefined) yield warningAt(run, 'HarmfulValue', `${quoteArgument(run[0].text)}: ${harm}`);
     read.push(fault === undefined ? run[0] : { ...run[0], isKnown: false });
   }
   yield* checkRepeats(read.filter(({ isKnown }) => isKnown));

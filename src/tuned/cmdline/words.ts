@@ -25,7 +25,7 @@ export interface ArgumentFinding {
 
 export function warningAt(
   words: ArgumentFinding['words'],
-  reason: 'MisreadKernelArgument' | 'RepeatedKernelArgument',
+  reason: 'MisreadKernelArgument' | 'RepeatedKernelArgument' | 'HarmfulValue',
   message: string,
 ): ArgumentFinding {
   return { words, finding: { severity: 'warning', reason, message } };

@@ -40,7 +40,7 @@ export function skipsBootLoader(
 
 /** These say what is booted, from where, or how far. */
 const bootArguments =
-  /^(?:root|rootfstype|rootflags|nfsroot|ip|boot|ostree|(?:no)?initrd|initrdmem|nomodule|fstab|cryptdevice|cryptopts|(?:mount\.)?usr\w*|(?:rd\.)?(?:luks|lvm|md|dm)(?:\..*)?|single|emergency|rescue|recovery|break|[sS0-6]|_.*|tunebridge\..*)$/;
+  /^(?:root|rootfstype|rootflags|nfsroot|ip|boot|ostree|(?:no)?initrd|initrdmem|nomodule|fstab|cryptdevice|cryptopts|(?:mount\.)?usr\w*|(?:rd\.)?(?:luks|lvm|md|dm)(?:\..*)?|single|emergency|rescue|recovery|break|[sS016]|_.*|tunebridge\..*)$/;
 /** These name a program, a unit, a first-boot configuration, or a variable of init's such as `LD_PRELOAD`. */
 const programArguments =
   /^(?:init|rdinit|ds|url|cc:.*|cloud_config_url|(?:rd|systemd|ignition|coreos|flatcar|inst)\..*|[A-Z][A-Z\d_]*)$/;
@@ -52,6 +52,11 @@ const tuningArguments =
 export function refusalOfArgument(argument: string, allowsPrograms: boolean): string | undefined {
   if (/[^ -~]|['`\\]/.test(argument) || argument.split('"').length % 2 === 0)
     return 'a boot loader would not pass it on as it is; use printable ASCII, with no backslash and no quotes but paired double ones';
+  return harmOfArgument(argument, allowsPrograms);
+}
+
+/** The harm and the fix, for an argument that can stop the boot or the kubelet, or run a program. */
+export function harmOfArgument(argument: string, allowsPrograms: boolean): string | undefined {
   const [written = '', ...rest] = argument.replaceAll('"', '').split('=');
   const [name, value] = [kernelName(written), rest.join('=')];
   if (name === '' || bootArguments.test(name)) return "it can stop the node from booting; leave it to the host's image";

@@ -138,7 +138,8 @@ async function start(disk: string, devices: Devices, built?: string): Promise<Ma
   await Promise.race([guest.booted(), qemu.exited]);
   if (!qemu.running) throw new Error(`QEMU has exited:\n${qemu.lastLines()}`);
   const bootFromDisk = async (): Promise<Machine> => {
-    await guest.run('systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl poweroff');
+    // The guest may be off before it answers.
+    await Promise.race([guest.run('systemctl poweroff').catch(() => {}), qemu.exited]);
     await qemu.exited;
     return start(disk, devices);
   };

@@ -194,7 +194,10 @@ describe('nothing changes', () => {
     const { tune, programs, contents, before, clock, isAsked } = await nodeWith(grubFiles);
     programs.fault = 'no space';
     await tune(cmdline('nosmt'));
-    expect((await tune(cmdline('nosmt'))).errors).toEqual([expect.stringContaining('no space')]);
+    expect(await tune(cmdline('nosmt'))).toMatchObject({
+      errors: [expect.stringContaining('no space')],
+      awaitsReboot: 'the running kernel lacks nosmt, and so does the boot loader',
+    });
     expect([programs.runs, contents()]).toEqual([1, before]);
     programs.fault = undefined;
     await clock.advance(300_000);

@@ -104,7 +104,7 @@ it.for([
 });
 
 it.for([
-  'console=tty0 console=ttyS0,115200n8 modprobe.blacklist=a modprobe.blacklist=b rd.luks.uuid=a rd.luks.uuid=b 3',
+  'console=tty0 console=ttyS0,115200n8 modprobe.blacklist=a modprobe.blacklist=b 3',
   'default_hugepagesz=1G hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=0:512,1:512',
   'hugepages=4 default_hugepagesz=1GB hugepagesz=2048kB hugepages=8',
   'isolcpus=domain,2-3 isolcpus=managed_irq,2-7 nohz_full=2,3 nohz_full=2-3 rcu_nocbs rcu_nocbs=all irqaffinity=0-N:2/4',
@@ -170,4 +170,11 @@ it("a stock profile's argument is faulted at the input's line that spoils it", a
     { rule: 'MisreadKernelArgument', text: 'cores=2:5' },
     { rule: 'RepeatedKernelArgument', text: 'cmdline_a=psi=0' },
   ]);
+});
+
+it.for([
+  ['root=/dev/sdb', 'stop the node from booting'],
+  ['systemd.run=/bin/x', 'run a program as root'],
+])('warns of %s, which the agent gives to no boot loader', async ([argument, harm]) => {
+  expect(await findingsIn(profile(`cmdline=${argument}`))).toMatchObject([warning('HarmfulValue', harm!)]);
 });
