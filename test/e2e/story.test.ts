@@ -170,8 +170,8 @@ it('a gated pod waits, then runs and sees the value', async () => {
   await slowly(() => sh(`kubectl get profiles -n ${TARGET} -o yaml | grep 'reason: Paused'`));
 
   const example = repoFile('deploy/examples/gate/statefulset.yaml')
-    .replace(/image: .*/g, `image: ${REPOSITORY}:today`)
-    .concat("          command: [sh, -c, 'cat /proc/sys/vm/swappiness; sleep infinity']\n");
+    .replace(/^( +)image: valkey.*/m, "$&\n$1command: [sh, -c, 'cat /proc/sys/vm/swappiness; sleep infinity']")
+    .replace(/image: .*/g, `image: ${REPOSITORY}:today`);
   await sh(
     'kubectl create namespace databases; kubectl apply -n databases -f deploy/examples/gate/role.yaml -f -',
     example,

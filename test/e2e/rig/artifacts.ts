@@ -39,14 +39,18 @@ export async function getArtifacts(): Promise<Artifacts> {
   );
   const base = join(bases, 'base.tar');
 
-  const imageOf = async (tag: string, tree: string): Promise<string> => {
+  const inputsOf = (tree: string): string[] => {
     const context = readFileSync(join(tree, '.dockerignore'), 'utf8').match(/(?<=^!).+/gm) ?? [];
-    const inputs = [makeBase, ...[DOCKERFILE, ...context].map((path) => join(tree, path))];
-    const folder = await cached(`image-${tag}`, inputs, (to) => buildImage(tree, base, join(to, 'image.tar'), tag));
+    return [makeBase, ...[DOCKERFILE, ...context].map((path) => join(tree, path))];
+  };
+  const imageOf = async (tag: string, tree: string): Promise<string> => {
+    const folder = await cached(`image-${tag}`, inputsOf(tree), (to) =>
+      buildImage(tree, base, join(to, 'image.tar'), tag),
+    );
     return join(folder, 'image.tar');
   };
   const image = await imageOf('today', REPO_ROOT);
-  const unpacked = await cached('rootfs', [join(dirname(image), 'image.id')], (folder) => unpack(image, folder));
+  const unpacked = await cached('rootfs', inputsOf(REPO_ROOT), (folder) => unpack(image, folder));
   return {
     guest,
     base,
@@ -100,7 +104,6 @@ async function buildImage(context: string, base: string, archive: string, tag: s
     `--volume=/etc/ssl/certs/ca-certificates.crt:${settings.cafile}:ro`,
     `--volume=${npm('cache')}:${settings.cache}`,
     `--file=${join(context, DOCKERFILE)}`,
-    `--iidfile=${join(dirname(archive), 'image.id')}`,
     `--tag=docker-archive:${archive}:${REPOSITORY}:${tag}`,
     context,
   ]);

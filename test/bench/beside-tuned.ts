@@ -1,0 +1,53 @@
+// The agent and TuneD's daemon on one emulated node, taking turns. Run it through `hack/e2e --bench`.
+import { BareNode } from '../e2e/rig/bare-node.js';
+import { atMost, type Figure, markdown, median, ratio } from './figures.js';
+
+const PROFILES = ['throughput-performance', 'network-latency', 'openshift-node'];
+const ROUNDS = 5;
+
+const METHOD = `Method: both run on one guest under QEMU's software emulation, and take turns to apply each profile to an untuned
+node. Each is timed by its own log, and the figure is the median of ${ROUNDS} rounds. TuneD's time begins once it has loaded the profile.
+The agent's includes loading it, saving the originals to disk and reading every value back.
+Memory is the peak of each process's resident set.`;
+
+const node = await BareNode.start();
+const { guest } = node;
+await node.startTuned();
+await node.startAgent();
+
+async function agentMs(name: string, data: string): Promise<number> {
+  await node.tune(name, data);
+  const { tookMs } = JSON.parse(await guest.run(`grep '"profile":"${name}".*tookMs' /root/agent.log | tail -1`));
+  await node.untune();
+  return tookMs;
+}
+
+async function tunedMs(name: string, data: string): Promise<number> {
+  await node.tuneWithTuned(name, data);
+  const lines = await guest.run(`grep -E "starting tuning|' applied" /var/log/tuned/tuned.log | tail -2`);
+  const times = lines.split('\n').map((line) => Date.parse(`${line.slice(0, 23).replace(',', '.')}Z`));
+  await node.untuneWithTuned();
+  return Math.max(...times) - Math.min(...times);
+}
+
+async function peakMib(unit: string): Promise<number> {
+  const line = await guest.run(`grep VmHWM /proc/$(systemctl show ${unit} --value -p MainPID)/status`);
+  return Number(/\d+/.exec(line)?.[0]) / 1024;
+}
+
+const figures: Figure[] = [];
+for (const profile of PROFILES) {
+  const [ours, theirs]: [number[], number[]] = [[], []];
+  for (let round = 0; round < ROUNDS; round++) {
+    const [name, data] = [`${profile}-${round}`, `[main]\ninclude=${profile}\n`];
+    ours.push(await agentMs(name, data));
+    theirs.push(await tunedMs(name, data));
+  }
+  figures.push(ratio(`Applying ${profile}, against TuneD`, median(ours), median(theirs), 0.33));
+}
+const [ourMib, theirMib] = [await peakMib('agent'), await peakMib('tuned')];
+const measured = `${ourMib.toFixed(0)} MiB; TuneD takes ${theirMib.toFixed(0)}`;
+figures.push({ work: "The agent's memory", measured, target: atMost(ourMib, 80, ' MiB') });
+
+console.log(`${markdown(figures)}\n\n${METHOD}`);
+process.exit(figures.some((figure) => figure.target?.met === false) ? 1 : 0);
