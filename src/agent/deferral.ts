@@ -6,7 +6,7 @@ import { type Assignment, noLayers, noTuning, overlay, type Tuning, type TuningP
 import { addressKey } from '../tuned/plugins/plugin.js';
 import { hasWildcard } from '../tuned/wildcard.js';
 import { recordsOf } from './engine/records.js';
-import type { AgentState } from './state-format.js';
+import type { AgentState } from './state/format.js';
 
 /**
  * What is in force after a choice, and what waits for a reboot. The layers follow their Tuned even while the profile

@@ -20,7 +20,7 @@ import type { ArgumentsStatus } from './boot-loader/kernel-arguments.js';
 import { keysThatDiffer } from './deferral.js';
 import type { PassReport } from './engine/backend.js';
 import { settingsOf } from './settings.js';
-import type { AgentState } from './state-format.js';
+import type { AgentState } from './state/format.js';
 import type { AgentInputs } from './watcher.js';
 
 /** How a node stands after a pass. */

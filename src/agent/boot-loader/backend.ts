@@ -5,7 +5,7 @@ import { quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { refusalOfArgument } from '../../tuned/plugins/bootloader.js';
 import { type Backend, type HostContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
-import type { StateFile } from '../state.js';
+import type { StateFile } from '../state/file.js';
 import { BlsEntries } from './bls.js';
 import { Grub } from './grub.js';
 import type { BootLoader } from './loader.js';

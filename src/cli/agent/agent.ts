@@ -1,7 +1,7 @@
 import { Agent } from '../../agent/agent.js';
 import type { HostContext } from '../../agent/engine/backend.js';
 import { NodeReconciler } from '../../agent/reconciler.js';
-import { StateFile } from '../../agent/state.js';
+import { StateFile } from '../../agent/state/file.js';
 import { withdrawReports } from '../../agent/status-writer.js';
 import { nodeMetadata, WatchedObject } from '../../agent/watched-object.js';
 import { defaultTargetNamespace, statePath } from '../../api/names.js';

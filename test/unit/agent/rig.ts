@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import type { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { NodeReconciler, type NodeReconcilerOptions } from '../../../src/agent/reconciler.js';
-import { StateFile } from '../../../src/agent/state.js';
+import { StateFile } from '../../../src/agent/state/file.js';
 import type { AgentInputs } from '../../../src/agent/watcher.js';
 import { hostedPoolLabel, pausedAnnotation } from '../../../src/api/names.js';
 import { HostPrograms } from '../../../src/host/programs.js';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { KernelFileBackend } from '../../../src/agent/backends/kernel-file.js';
-import { decodeState, encodeState, stateSchema } from '../../../src/agent/state-format.js';
+import { decodeState, encodeState, stateSchema } from '../../../src/agent/state/format.js';
 import { statePath } from '../../../src/api/names.js';
 import { startAgent, sysctls } from './rig.js';
 

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { journalSchema } from '../../../src/agent/os-config/journal.js';
-import { stateSchema } from '../../../src/agent/state-format.js';
+import { stateSchema } from '../../../src/agent/state/format.js';
 import { editHistorySchema } from '../../../src/api/edit.js';
 import * as fleetTuning from '../../../src/api/fleet-tuning.js';
 import { clearanceSchema } from '../../../src/api/gate.js';

@@ -3,7 +3,7 @@ import { desiredStateOf } from '../../../src/agent/os-config/desired.js';
 import { parseReference } from '../../../src/agent/os-config/image/reference.js';
 import { parseChallenge } from '../../../src/agent/os-config/image/registry.js';
 import { parseJournal } from '../../../src/agent/os-config/journal.js';
-import { parseState } from '../../../src/agent/state.js';
+import { parseState } from '../../../src/agent/state/file.js';
 import { parseDuration } from '../../../src/api/duration.js';
 import { parseClearance } from '../../../src/api/gate.js';
 import { decodeInline, encodeInline, inlineEncodings } from '../../../src/api/inline-content.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import sortBy from 'lodash/sortBy.js';
 import { describe, expect, it } from 'vitest';
-import { decodeState, encodeState, stateSchema } from '../../../../src/agent/state-format.js';
+import { decodeState, encodeState, stateSchema } from '../../../../src/agent/state/format.js';
 import { deferredAnnotation } from '../../../../src/api/names.js';
 import { type Choice, choose } from '../../../../src/tuned/desired/choose.js';
 import { builtInPlugins } from '../../../../src/tuned/plugins/registry.js';

@@ -1,16 +1,16 @@
 import { createHash } from 'node:crypto';
 import { rmdir } from 'node:fs/promises';
 import mapValues from 'lodash/mapValues.js';
-import { runFolder, stateFolder, statePath } from '../api/names.js';
-import { isSameData, keepUnknownFields, unknownFields } from '../api/stored.js';
-import type { HostRoot } from '../host/root.js';
-import { messageOf, UsageError } from '../runtime/errors.js';
-import type { Assignment } from '../tuned/desired/tuning.js';
-import { recordsOfBoot } from './boot/originals.js';
-import type { HostContext } from './engine/backend.js';
-import { type EngineStore, recordsOf, type SaveTime } from './engine/records.js';
-import type { AgentState, StateDocument } from './state-format.js';
-import { afterReboot, decodeState, encodeState, stateSchema, stateVersion } from './state-format.js';
+import { runFolder, stateFolder, statePath } from '../../api/names.js';
+import { isSameData, keepUnknownFields, unknownFields } from '../../api/stored.js';
+import type { HostRoot } from '../../host/root.js';
+import { messageOf, UsageError } from '../../runtime/errors.js';
+import type { Assignment } from '../../tuned/desired/tuning.js';
+import { recordsOfBoot } from '../boot/originals.js';
+import type { HostContext } from '../engine/backend.js';
+import { type EngineStore, recordsOf, type SaveTime } from '../engine/records.js';
+import type { AgentState, StateDocument } from './format.js';
+import { afterReboot, decodeState, encodeState, stateSchema, stateVersion } from './format.js';
 
 /** The fields by which an item of a list is found again. */
 const itemIdentity = ['path', 'name', 'backend', 'id', 'message'];

@@ -5,17 +5,17 @@ import partition from 'lodash/partition.js';
 import pickBy from 'lodash/pickBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
-import type { Assignment, TuningPart } from '../tuned/desired/tuning.js';
-import { kernelName, modulesBackend } from '../tuned/plugins/modules.js';
-import { kernelFileBackend } from '../tuned/plugins/plugin.js';
-import { noFile, optionsFile } from './backends/modules.js';
+import type { Assignment, TuningPart } from '../../tuned/desired/tuning.js';
+import { kernelName, modulesBackend } from '../../tuned/plugins/modules.js';
+import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
+import { noFile, optionsFile } from '../backends/modules.js';
 import {
   backendStateSchema,
   bootValueSchema,
   type EngineState,
   type PoolTuning,
   valueRecordSchema,
-} from './engine/records.js';
+} from '../engine/records.js';
 
 /** What the agent remembers. */
 export interface AgentState extends EngineState {
