@@ -77,7 +77,7 @@ describe.concurrent('nothing is deleted', () => {
     const status = await fleet.reaches('blue', 'Synced');
     await first.stop();
 
-    const identity = await newIdentity(management, fleet.namespace, [allowed, 'namespaces']);
+    const identity = await newIdentity(management, fleet.namespace, [allowed, 'namespaces', 'leases']);
     const limited = ['--kubeconfig', management.kubeconfigFile({ token: identity.token })];
     const controller = fleet.run(...limited, '--adoption-delay', '0');
     await logged(controller, `cannot watch ${denied}`);

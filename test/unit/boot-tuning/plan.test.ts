@@ -23,7 +23,7 @@ describe('the lines', () => {
   it("include those of the image's stock profiles", async () => {
     const stock = [{ name: 'balanced', source: '/stock', content: sysctls('vm.swappiness=10') }];
     const admitted = await ofProfile('[main]\ninclude=balanced', { stock });
-    expect(admitted).toMatchObject({ lines: ['vm.swappiness = 10'], warnings: [] });
+    expect(admitted).toMatchObject({ lines: ['-vm.swappiness = 10'], warnings: [] });
   });
 
   it('are sysctls alone, unquoted and expanded, broad keys first, with "-" where one may fail', async () => {

@@ -22,7 +22,7 @@ test('a process gets its input, an empty home and nothing of our environment but
   const script = `console.log(Object.keys(process.env).sort().join(), fs.readdirSync(os.homedir()), fs.readFileSync(0, 'utf8'));
     process.exitCode = 3`;
   const outcome = await runProcess(node, ['-e', script], { env: { EXTRA: '1' }, input: 'hello' });
-  expect(outcome).toEqual({ code: 3, stdout: 'EXTRA,HOME,PATH [] hello\n', stderr: '' });
+  expect(outcome).toEqual({ code: 3, stdout: 'EXTRA,HOME,PATH,TUNEBRIDGE_STOCK_ROOT [] hello\n', stderr: '' });
 });
 
 test('logs are the complete JSON lines, and stop gives the exit code', async () => {
