@@ -81,11 +81,16 @@ async function startAgent(rig: Rig, kernel: PrivateKernel, flags: readonly strin
 
 /** One changed key, among more and more. Linear growth is ten times the time for ten times the keys. */
 async function measureSizes(rig: Rig, pool: Pool, probe: Child): Promise<Figure[]> {
+  const reportedHash = async (): Promise<string | undefined> =>
+    (await rig.hosted.admin.get('Profile', `${CLUSTER}/${NODE}`)).metadata.annotations?.['tunebridge.dev/content-hash'];
   const mediansMs: number[] = [];
   for (const size of SIZES) {
     const samplesMs: number[] = [];
     for (const _ of range(SIZE_SAMPLES)) {
+      const before = await reportedHash();
       samplesMs.push(await editKernel(rig, pool, probe, (value) => profileOfSize(size, value)));
+      // Verifying every key takes longer than the gap, and would be charged to the next edit.
+      await eventually(async () => (await reportedHash()) !== before);
       await sleep(GAP_MS);
     }
     mediansMs.push(median(samplesMs));
