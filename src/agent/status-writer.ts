@@ -203,11 +203,17 @@ function featuresOf({ hasGlobs, writesArguments }: AgentSnapshot): string[] {
 }
 
 /** Takes back all that an agent has reported, so that nothing goes on vouching for a node that is no longer tuned. */
-export async function withdrawReports(client: KubeClient, namespace: string, name: string): Promise<void> {
+export async function withdrawReports(
+  client: KubeClient,
+  namespace: string,
+  name: string,
+  otherAnnotations: readonly string[],
+): Promise<void> {
   const own = { resource: profiles, namespace, fieldSelector: `metadata.name=${name}` };
   const [profile] = (await list(client, own)).items;
   if (profile?.labels[managedByLabel] !== 'tunebridge') return;
-  const annotations = { [cmdlineAnnotation]: null, [cmdlineDepsAnnotation]: null, [contentHashAnnotation]: null };
+  const keys = [cmdlineAnnotation, cmdlineDepsAnnotation, contentHashAnnotation, ...otherAnnotations];
+  const annotations = Object.fromEntries(keys.map((key) => [key, null]));
   await unless('not-found', client.patch({ resource: nodeMetadata }, { name }, { metadata: { annotations } }));
   await unless('not-found', client.delete(own, profile));
 }

@@ -78,7 +78,7 @@ export async function watchWrites(guest: Guest): Promise<() => Promise<string[]>
 export async function filesOn(guest: Guest): Promise<string[]> {
   const script = `
     find /etc -type f -exec cksum {} +
-    find /etc /usr/local /var/lib/tunebridge /run/tunebridge /run/sysctl.d -printf '%p %m %l\\n' 2>/dev/null || true`;
+    find /etc /usr/local /var/lib/{tunebridge,gardener-node-agent} /run/tunebridge /run/sysctl.d -printf '%p %m %l\\n' 2>/dev/null || true`;
   return (await guest.run(script)).split('\n').toSorted();
 }
 

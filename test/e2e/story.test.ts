@@ -280,9 +280,9 @@ it('uninstalling as the docs say leaves nothing behind', async () => {
     .replace('-n fleet delete secret blue', '-n clusters delete secret example');
   await sh(`${commands}\nkubectl delete -f ${SOURCE}`);
 
-  expect(await valuesOn(guest)).toEqual(before.values);
-  expect(await filesOn(guest)).toEqual(before.files);
-  expect(await nodeMarks()).toEqual(before.node);
+  expect.soft(await valuesOn(guest)).toEqual(before.values);
+  expect.soft(await filesOn(guest)).toEqual(before.files);
+  expect.soft(await nodeMarks()).toEqual(before.node);
   const ofNamespace = [
     'ConfigMap clusters kube-root-ca.crt',
     'Namespace <none> clusters',

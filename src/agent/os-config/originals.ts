@@ -8,8 +8,8 @@ import { type HostRoot, statOf } from '../../host/root.js';
 import { sha256 } from './model.js';
 
 /** What returns when a config lets its path go, and what only an admin puts back. */
-const originalsFolder = `${stateFolder}/originals`;
-const removedFolder = `${stateFolder}/removed`;
+export const originalsFolder = `${stateFolder}/originals`;
+export const removedFolder = `${stateFolder}/removed`;
 
 const maxNameLength = 200;
 

@@ -5,6 +5,7 @@ import { StateFile } from '../../agent/state/file.js';
 import { withdrawReports } from '../../agent/status-writer.js';
 import { nodeMetadata, WatchedObject } from '../../agent/watched-object.js';
 import { defaultTargetNamespace, statePath } from '../../api/names.js';
+import { appliedChecksumAnnotation } from '../../api/os-config.js';
 import { lockHost } from '../../host/lock.js';
 import { HostPrograms } from '../../host/programs.js';
 import { HostRoot } from '../../host/root.js';
@@ -90,6 +91,10 @@ async function serve(flags: AgentFlags, io: Io, host: HostContext, reconciler: N
 /** The host comes first, and needs no API server. */
 async function revertNode(flags: AgentFlags, io: Io, host: HostContext, reconciler: NodeReconciler): Promise<ExitCode> {
   const hasState = host.root.stat(statePath) !== undefined;
+  const { forgetEmptyConfig } = await import('../../agent/os-config/forget.js');
+  // A journal that cannot be read stays, and must not keep the node tuned.
+  const hadConfig =
+    !host.dryRun && (await forgetEmptyConfig(host.root).catch((error: unknown) => host.logger.warn(messageOf(error))));
   const { diagnostics, differences } = await reconciler.revert();
   for (const line of [...differences, ...diagnostics.map(({ message }) => message)]) io.stdout.write(`${line}\n`);
   if (diagnostics.length > 0) return exit.findings;
@@ -102,7 +107,9 @@ async function revertNode(flags: AgentFlags, io: Io, host: HostContext, reconcil
   try {
     if (flags.nodeName === undefined) throw new Error('there is no --node-name');
     const { client, namespace } = await connect(flags, io);
-    await withdrawReports(client, namespace, flags.nodeName).finally(() => client.close());
+    await withdrawReports(client, namespace, flags.nodeName, hadConfig ? [appliedChecksumAnnotation] : []).finally(() =>
+      client.close(),
+    );
   } catch (error) {
     host.logger.warn(`the node's Profile is left, and no longer true, so delete it: ${messageOf(error)}`);
   }

@@ -5,6 +5,8 @@
 {{- if include "hosted.agent.configSecret" . }}
 {{- $annotations = concat $annotations (list "checksum/cloud-config-data" "node.machine.sapcloud.io/update-failed-reason") }}
 {{- $labels = list "worker.gardener.cloud/kubernetes-version" "node.machine.sapcloud.io/update-result" }}
+{{- else if .Values.agent.revert }}
+{{- $annotations = append $annotations "checksum/cloud-config-data" }}
 {{- end }}
 # All agents share one ServiceAccount, so RBAC alone would let any node write for any other.
 apiVersion: admissionregistration.k8s.io/v1
