@@ -7,7 +7,8 @@ import { Child, mustRun } from '../../../hack/lib/child.js';
 import { tempFolder } from '../../../hack/lib/owned.js';
 import { slowly } from './slowly.js';
 
-const KERNEL_ARGUMENTS = 'root=/dev/vda rw console=ttyS0 quiet mitigations=off';
+/** A kernel that crashes while it boots, as an emulated one may, tries again. */
+const KERNEL_ARGUMENTS = 'root=/dev/vda rw console=ttyS0 quiet mitigations=off oops=panic panic=1';
 
 /** Root on the guest, outside any pod. It goes through QEMU's guest agent, so it needs no network. */
 export class Guest {
