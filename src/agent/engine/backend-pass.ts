@@ -19,6 +19,7 @@ import {
   type PassReport,
   type WriteTarget,
 } from './backend.js';
+import { driftAfter, recentDrift } from './drift.js';
 import { type EngineState, recordsOf, type SaveTime, type ValueRecord, type ValueRecords } from './records.js';
 import { correctionFor, isRounded, meansTheSame, tidy, writeOnly } from './values.js';
 
@@ -34,10 +35,6 @@ export interface EngineOptions extends EngineContext {
   readonly followsEdit?: boolean;
 }
 
-/** How long a repair stays in the Profile, for someone to see. */
-const driftMemoryMs = 3_600_000;
-/** Enough for somebody who tries values by hand. */
-const maxDriftChanges = 5;
 /** One write can undo another, or make room for it. Two that undo each other must not go on for ever. */
 const maxSweeps = 3;
 
@@ -447,7 +444,7 @@ export class BackendPass {
   #warnOfOtherWriters(): void {
     const now = this.#options.clock.date();
     const held = Object.entries(this.#records).flatMap(([id, { key, held: value, drift }]) =>
-      value === undefined ? [] : { id, key, value, drift: recent(drift, now)?.found },
+      value === undefined ? [] : { id, key, value, drift: recentDrift(drift, now)?.found },
     );
     if (this.#boot) return this.#boot.warnOfOtherWriters(held);
     for (const { drift, ...one } of held)
@@ -507,16 +504,4 @@ function isNews(before: ValueRecords, after: ValueRecords, lacks: PassReport['la
 
 function forSubject({ subject }: Assignment): string {
   return subject === undefined ? '' : ` for ${excerpt(subject)}`;
-}
-
-/** Past a few changes the value on show stays, or a writer of ever new ones would cost a write of the Profile at each pass. */
-function driftAfter(before: ValueRecord['drift'], found: string, now: Date): ValueRecord['drift'] {
-  const [last, at] = [recent(before, now), now.toISOString()];
-  if (last === undefined) return { found, at };
-  const { changes = 0 } = last;
-  return last.found === found || changes >= maxDriftChanges ? { ...last, at } : { found, at, changes: changes + 1 };
-}
-
-function recent(drift: ValueRecord['drift'], now: Date): ValueRecord['drift'] {
-  return drift && Date.parse(drift.at) > now.getTime() - driftMemoryMs ? drift : undefined;
 }
