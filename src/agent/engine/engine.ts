@@ -4,8 +4,9 @@ import { type Assignment, ofLayer } from '../../tuned/desired/tuning.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../../tuned/plugins/registry.js';
 import { PassReport } from './backend.js';
-import { BackendPass, type EngineOptions } from './backend-pass.js';
+import { BackendPass } from './backend-pass.js';
 import { placeOnNode } from './expand.js';
+import type { EngineOptions } from './pass-context.js';
 import { recordsOf } from './records.js';
 
 /** Writes new values where their keys held the old ones, and looks at nothing else. Resolves to whether they hold. */

@@ -1,0 +1,130 @@
+import unionBy from 'lodash/unionBy.js';
+import { codeOf } from '../../runtime/errors.js';
+import { excerpt } from '../../text/findings.js';
+import type { Assignment } from '../../tuned/desired/tuning.js';
+import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
+import type { WriteTarget } from './backend.js';
+import { isOutOfBounds, NotKept, type PassContext, type ValueReading } from './pass-context.js';
+import type { Recorder } from './recorder.js';
+import { isLayerGlob } from './targets.js';
+import { correctionFor, writeOnly } from './values.js';
+
+/** One write can undo another, or make room for it. Two that undo each other must not go on for ever. */
+const maxSweeps = 3;
+
+/** Compares the node with what is wanted, writes what differs, and reads it back. */
+export class Corrector {
+  readonly #pass: PassContext;
+  readonly #recorder: Recorder;
+  /** Devices' settings that were not there to be read. */
+  readonly #absent: WriteTarget[] = [];
+
+  constructor(pass: PassContext, recorder: Recorder) {
+    this.#pass = pass;
+    this.#recorder = recorder;
+  }
+
+  async read(targets: readonly WriteTarget[]): Promise<ValueReading[]> {
+    const readings: ValueReading[] = [];
+    for (const target of targets) {
+      const { id, key, value, layer, subject } = target;
+      try {
+        const found = await this.#pass.backend.read(id);
+        if (found !== undefined) {
+          const correction = correctionFor(value, found, this.#pass.isSame);
+          if (correction instanceof Error) throw correction;
+          readings.push({
+            ...target,
+            found,
+            differs: correction !== undefined && !this.#recorder.countsAs(target, found),
+          });
+        } else if (!target.isOptional)
+          throw new Error('this kernel has no such key; check its spelling, and that its module is loaded');
+        else if (layer === undefined) {
+          this.#absent.push(target);
+          this.#pass.report.lack(key, id.startsWith('/') ? id : `it on ${subject ?? id}`);
+        } else if (!isLayerGlob(target)) this.#pass.report.skipped.push(key);
+      } catch (error) {
+        this.#pass.report.fail(key, `it cannot be set${forSubject(target)}`, error);
+      }
+    }
+    return readings;
+  }
+
+  /** A write can bring new files, as a governor brings its own settings. */
+  async readLate(): Promise<ValueReading[]> {
+    return this.#pass.hasWritten ? this.read(this.#absent.splice(0)) : [];
+  }
+
+  /**
+   * A bound such as `>N` would be met by what we wrote for the value before it, and keep that. So where a layer comes,
+   * goes or changes, it is held against the original, once. What another writer has put there is not ours to lower.
+   */
+  rebased(reading: ValueReading): ValueReading {
+    const { id, value: bound, found, layered } = reading;
+    const record = this.#pass.records[id];
+    const last = record?.held ?? record?.layered;
+    if (!record?.isWritten || last === undefined || last === bound || (record.layered ?? layered) === undefined)
+      return reading;
+    if (parseSysctlValue(bound).operator === '' || !this.#pass.isSame(parseSysctlValue(last).operand, found))
+      return reading;
+    const value = correctionFor(bound, record.original, this.#pass.isSame) ?? record.original;
+    return value instanceof Error ? reading : { ...reading, value, bound, differs: !this.#pass.isSame(value, found) };
+  }
+
+  /** Writes what differs, until no write helps any more. Returns what was last read of each. */
+  async write(readings: readonly ValueReading[]): Promise<ValueReading[]> {
+    const errors = new Map<string, unknown>();
+    const mayHelp = ({ id, differs }: ValueReading): boolean =>
+      differs && (!errors.has(id) || isOutOfBounds(errors.get(id)));
+    const safe = await this.#recorder.saveOriginals(readings);
+    let [latest, due] = [safe, safe.filter(mayHelp)];
+    for (let sweep = 1; due.length > 0; sweep++) {
+      for (const reading of due) {
+        errors.delete(reading.id);
+        await this.#correct(reading).catch((error: unknown) => errors.set(reading.id, error));
+      }
+      latest = await this.read(latest);
+      const isDone = sweep === maxSweeps || due.every(({ id }) => errors.has(id)) || !latest.some(mayHelp);
+      due = isDone ? [] : [...(await this.#recorder.saveOriginals(latest.filter(mayHelp)))];
+    }
+    const isUnsupported = ({ id, subject }: ValueReading): boolean => !!subject && codeOf(errors.get(id)) === 'ENOTSUP';
+    for (const { key, subject } of latest.filter(isUnsupported)) this.#pass.report.lack(key, `it on ${subject}`);
+    latest = latest.filter((one) => !isUnsupported(one));
+    for (const reading of latest.filter(({ differs }) => differs)) {
+      const { key, id, value, found } = reading;
+      const text = `wanted ${this.#pass.quote(value)}${forSubject(reading)}, but it is ${this.#pass.quote(found)}`;
+      this.#pass.report.fail(key, text, errors.get(id) ?? 'another key undoes it; keep one of them');
+    }
+    await this.#recorder.keepHeld(latest);
+    return safe.length === readings.length ? [...latest] : unionBy(latest, readings, 'id');
+  }
+
+  /** Rejects unless the value then holds. */
+  async #correct(reading: ValueReading): Promise<void> {
+    const { key, id, value } = reading;
+    const backend = this.#pass.backend;
+    // An earlier write may have changed it.
+    const found = this.#pass.hasWritten ? await backend.read(id) : reading.found;
+    const to = found === undefined ? undefined : correctionFor(value, found, this.#pass.isSame);
+    if (typeof to !== 'string') return;
+    await backend.write(id, to);
+    this.#pass.hasWritten = true;
+    this.#pass.options.logger.info({ key, backend: backend.name, id, from: found, to }, 'wrote a key');
+    const kept = await backend.read(id);
+    if (kept === undefined || correctionFor(value, kept, this.#pass.isSame) === undefined) return;
+    const isOpaque = kept === writeOnly || this.#pass.records[id]?.original === writeOnly;
+    if (!isOpaque && !reading.mayReadAs?.(kept)) {
+      if (!this.#pass.isRounded(id, to, kept))
+        throw new NotKept('the kernel took the value and kept another; use one that it can hold');
+      // A kernel rounds alike each time, whereas another writer has only come between the write and the read.
+      await backend.write(id, to);
+      if ((await backend.read(id)) !== kept) return;
+    }
+    this.#recorder.accept(reading, kept);
+  }
+}
+
+function forSubject({ subject }: Assignment): string {
+  return subject === undefined ? '' : ` for ${excerpt(subject)}`;
+}

@@ -1,0 +1,94 @@
+import groupBy from 'lodash/groupBy.js';
+import type { HeldValue, IsNamed } from './backend.js';
+import { isOutOfBounds, NotKept, type PassContext } from './pass-context.js';
+import type { ValueRecord, ValueRecords } from './records.js';
+import { writeOnly } from './values.js';
+
+/** Puts back the originals of what is no longer named, and then forgets them. */
+export class Restorer {
+  readonly #pass: PassContext;
+  /** By id, why an original could not be restored. */
+  readonly #stuck = new Map<string, unknown>();
+
+  constructor(pass: PassContext) {
+    this.#pass = pass;
+  }
+
+  async restore(isNamed: IsNamed): Promise<void> {
+    if (this.#pass.boot) await this.#pass.keep(await this.#pass.boot.observe(this.#pass.records));
+    const unnamed = recordsWhere(this.#pass.records, (id, record) => !isNamed(id, record));
+    const due = Object.entries((await this.#pass.boot?.release(unnamed)) ?? unnamed).toReversed();
+    // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that, but only
+    // among originals that were read together: one that was read later may be the broad key's work.
+    const rounds = Object.values(groupBy(due, ([, { round = 0 }]) => round)).toReversed();
+    for (const [id, record] of rounds.flatMap((some) => (this.#pass.mayWrite ? [...some, ...some] : some))) {
+      if (!this.#stuck.has(id))
+        await this.#putBack(id, record, isNamed).catch((error: unknown) => this.#stuck.set(id, error));
+    }
+    if (this.#pass.options.isPaused) return;
+    const kept = recordsWhere(this.#pass.records, (id) => !(id in unnamed) || this.#stuck.has(id));
+    await this.#pass.boot?.undo((id, record) => id in kept || isNamed(id, record), this.#writeBack.bind(this));
+    if (this.#pass.mayWrite) await this.#pass.keep(kept);
+  }
+
+  /** An original that was out of bounds may be within them, now that the other keys have their values. */
+  async finish(isNamed: IsNamed): Promise<void> {
+    const { isPerBoot } = this.#pass.backend;
+    for (const [id, first] of this.#stuck) {
+      const record = this.#pass.records[id];
+      if (record === undefined) continue;
+      try {
+        if (!this.#pass.hasWritten || !isOutOfBounds(first)) throw first;
+        await this.#putBack(id, record, isNamed);
+        await this.#pass.keep(
+          recordsWhere(this.#pass.records, (other) => other !== id),
+          'afterPass',
+        );
+      } catch (error) {
+        const stays = `so our value stays${isPerBoot ? ' until a reboot' : ''}`;
+        const text = `its original ${this.#pass.quote(record.original)} cannot be restored, ${stays}`;
+        this.#pass.report.warn(record.key, text, error, isPerBoot ? 'warning' : 'error');
+      }
+    }
+  }
+
+  async #putBack(id: string, { key, original, isWritten, resets }: ValueRecord, isNamed: IsNamed): Promise<void> {
+    // The kernel refuses a 0 here, and writes it itself when the partner is restored.
+    const partner = this.#pass.records[this.#pass.backend.partnerOf?.(id)?.id ?? id];
+    const isZeroedByPartner = original === '0' && (partner?.original ?? '0') !== '0';
+    if (!isWritten || isZeroedByPartner || original === writeOnly) return;
+    const others = Object.entries(resets ?? {}).filter(([other]) => !isNamed(other, { key }));
+    for (const [one, value] of [[id, original] as const, ...others]) {
+      const found = await this.#pass.backend.read(one);
+      if (found !== undefined && !this.#pass.isSame(value, found))
+        await this.#writeBack({ id: one, key, value }, found, 'its original');
+    }
+  }
+
+  async #writeBack({ id, key, value }: HeldValue, found: string, whose: string): Promise<void> {
+    const backend = this.#pass.backend;
+    if (!this.#pass.mayWrite) {
+      const [live, original] = [this.#pass.show(found), this.#pass.show(value)];
+      this.#pass.report.observations.push({
+        backend: backend.name,
+        id,
+        key,
+        live,
+        original,
+        differs: true,
+        isLeftOver: true,
+      });
+      return this.#pass.describe(key, `${whose} ${this.#pass.quote(value)}`, found);
+    }
+    await backend.write(id, value);
+    this.#pass.hasWritten = true;
+    const kept = (await backend.read(id)) ?? value;
+    if (!this.#pass.isSame(value, kept) && (kept === found || !this.#pass.isRounded(id, value, kept)))
+      throw new NotKept('the kernel did not keep it');
+    this.#pass.options.logger.info({ key, backend: backend.name, id, from: found, to: value }, 'restored a key');
+  }
+}
+
+function recordsWhere(records: ValueRecords, test: (id: string, record: ValueRecord) => boolean): ValueRecords {
+  return Object.fromEntries(Object.entries(records).filter(([id, record]) => test(id, record)));
+}
