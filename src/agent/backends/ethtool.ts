@@ -7,6 +7,7 @@ import { type EthtoolGroup, ethtoolBackend } from '../../tuned/plugins/net.js';
 import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
 import { recordsOf } from '../engine/records.js';
 import { type CardParameters, parseEthtool } from './ethtool-output.js';
+import { cardTracker } from './trackers.js';
 
 const flags: Readonly<Record<EthtoolGroup, { readonly show: readonly string[]; readonly change: string }>> = {
   features: { show: ['-k'], change: '-K' },
@@ -33,6 +34,7 @@ export class EthtoolBackend implements Backend {
   readonly name = ethtoolBackend;
   readonly isPerBoot = true;
   readonly mayRound = true;
+  readonly tracker = cardTracker(/^\S+/);
   readonly #context: EngineContext;
   /** In this pass, by prefix. */
   readonly #shown = new Map<string, Promise<CardParameters>>();

@@ -19,6 +19,7 @@ import { recordsOf } from '../engine/records.js';
 import { starvationOn } from '../engine/starvation.js';
 import { writeOnly } from '../engine/values.js';
 import { SysctlSettings, zeroedFile } from './boot-block.js';
+import { kernelFileTracker } from './trackers.js';
 
 const trees = ['/proc/sys/', '/sys/'];
 /** Sysfs is full of cycles, so a long glob could go on for ever. */
@@ -33,6 +34,7 @@ export class KernelFileBackend implements Backend {
   readonly isPerBoot = true;
   readonly mayRound = true;
   readonly partnerOf = zeroedFile;
+  readonly tracker = kernelFileTracker;
   readonly #context: EngineContext;
   readonly #namespaces: HostNamespaces;
   readonly #buffer = Buffer.allocUnsafe(maxValueBytes);

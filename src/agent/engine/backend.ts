@@ -6,6 +6,7 @@ import type { Logger } from '../../runtime/logger.js';
 import { excerpt, quote } from '../../text/findings.js';
 import type { Assignment, Diagnostic } from '../../tuned/desired/tuning.js';
 import type { EngineState, EngineStore, ValueRecord, ValueRecords } from './records.js';
+import type { DeviceTracker } from './tracking.js';
 
 /**
  * One kind of thing on a node that holds a value. With `read` and `write` alone, the engine saves originals, verifies,
@@ -40,6 +41,8 @@ export interface Backend {
   partnerOf?(id: string): Pick<Assignment, 'id' | 'key'> | undefined;
   /** The ids that the kernel overwrites when this one changes. Their originals are restored after its own. */
   resetBy?(id: string): Promise<readonly string[]>;
+  /** For ids whose device can be renamed, or go away and come back. */
+  readonly tracker?: DeviceTracker;
   /** Called once in each pass, for values that the node also sets at boot. */
   bootSettings?(report: PassReport, isReverting: boolean): BootSettings;
 }

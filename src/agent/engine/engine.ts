@@ -8,6 +8,7 @@ import { BackendPass } from './backend-pass.js';
 import { placeOnNode } from './expand.js';
 import type { EngineOptions } from './pass-context.js';
 import { recordsOf } from './records.js';
+import { followDevices } from './tracking.js';
 
 /** Writes new values where their keys held the old ones, and looks at nothing else. Resolves to whether they hold. */
 export async function rewrite(assignments: readonly Assignment[], options: EngineOptions): Promise<boolean> {
@@ -26,7 +27,9 @@ export async function rewrite(assignments: readonly Assignment[], options: Engin
 export async function enforce(stored: readonly Assignment[], options: EngineOptions): Promise<PassReport> {
   const { backends, store, root, plugins = builtInPlugins } = options;
   const report = new PassReport();
-  const [node, files] = [viewOf(root), recordsOf(store.state, kernelFileBackend)];
+  const node = viewOf(root);
+  for (const backend of backends) await followDevices(backend, store, node);
+  const files = recordsOf(store.state, kernelFileBackend);
   const originalOf = (path: string): string | undefined => files[node.resolve(path)]?.original ?? node.read(path);
   const { assignments, undecided } = placeOnNode(stored, plugins, { node, originalOf }, report);
   const assignmentsOf = (name: string): Assignment[] => assignments.filter(({ backend }) => backend === name);

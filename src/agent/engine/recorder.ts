@@ -1,5 +1,6 @@
 import once from 'lodash/once.js';
 import partition from 'lodash/partition.js';
+import { viewOf } from '../../host/view.js';
 import type { WriteTarget } from './backend.js';
 import { driftAfter } from './drift.js';
 import type { PassContext, ValueReading } from './pass-context.js';
@@ -73,7 +74,8 @@ export class Recorder {
 
   /** The records with these readings' originals in them, and with any drift that they show. */
   async recordsWith(readings: readonly ValueReading[]): Promise<ValueRecords> {
-    const { clock, logger } = this.#pass.options;
+    const { clock, logger, root } = this.#pass.options;
+    const node = viewOf(root);
     const records = { ...this.#pass.records };
     const round = Object.values(records).reduce((next, one) => Math.max(next, (one.round ?? 0) + 1), 0) || undefined;
     const isExpected = this.#pass.hasWritten || this.#pass.options.followsEdit || this.#pass.backend.expectsDrift;
@@ -82,7 +84,11 @@ export class Recorder {
       return preset === undefined ? { key, original: found, isWritten: false } : { key, ...preset, layered };
     };
     for (const { key, id, value, found, differs, layered } of readings.filter(({ isOneWay }) => !isOneWay)) {
-      const record = records[id] ?? { ...first(id, key, found, layered), round };
+      const record = records[id] ?? {
+        ...first(id, key, found, layered),
+        round,
+        device: this.#pass.backend.tracker?.markOf(id, node),
+      };
       const wasHeld = record.held === value;
       const hasDrifted = differs && wasHeld && !isExpected;
       if (hasDrifted) logger.warn({ key, wanted: value, found }, 'another writer has changed a key');

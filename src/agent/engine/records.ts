@@ -7,6 +7,8 @@ export const valueRecordSchema = z.object({
   key: z.string(),
   /** What it held when a profile first named it. */
   original: z.string(),
+  /** The mark by which its device is found under another name. */
+  device: z.string().optional(),
   /** Originals that were read in one pass share this number, and later ones have a higher one. Absent for 0. */
   round: z.number().optional(),
   /** Set before our first write. What we never wrote to is not ours to restore. */

@@ -1,4 +1,5 @@
 import groupBy from 'lodash/groupBy.js';
+import { viewOf } from '../../host/view.js';
 import type { HeldValue, IsNamed } from './backend.js';
 import { isOutOfBounds, NotKept, type PassContext } from './pass-context.js';
 import type { ValueRecord, ValueRecords } from './records.js';
@@ -9,6 +10,8 @@ export class Restorer {
   readonly #pass: PassContext;
   /** By id, why an original could not be restored. */
   readonly #stuck = new Map<string, unknown>();
+  /** The ids whose originals wait for their device to come back. */
+  readonly #away = new Set<string>();
 
   constructor(pass: PassContext) {
     this.#pass = pass;
@@ -22,11 +25,16 @@ export class Restorer {
     // among originals that were read together: one that was read later may be the broad key's work.
     const rounds = Object.values(groupBy(due, ([, { round = 0 }]) => round)).toReversed();
     for (const [id, record] of rounds.flatMap((some) => (this.#pass.mayWrite ? [...some, ...some] : some))) {
-      if (!this.#stuck.has(id))
+      this.#away.delete(id);
+      if (this.#isAway(id, record)) this.#away.add(id);
+      else if (!this.#stuck.has(id))
         await this.#putBack(id, record, isNamed).catch((error: unknown) => this.#stuck.set(id, error));
     }
     if (this.#pass.options.isPaused) return;
-    const kept = recordsWhere(this.#pass.records, (id) => !(id in unnamed) || this.#stuck.has(id));
+    const kept = recordsWhere(
+      this.#pass.records,
+      (id) => !(id in unnamed) || this.#stuck.has(id) || this.#away.has(id),
+    );
     await this.#pass.boot?.undo((id, record) => id in kept || isNamed(id, record), this.#writeBack.bind(this));
     if (this.#pass.mayWrite) await this.#pass.keep(kept);
   }
@@ -34,6 +42,11 @@ export class Restorer {
   /** An original that was out of bounds may be within them, now that the other keys have their values. */
   async finish(isNamed: IsNamed): Promise<void> {
     const { isPerBoot } = this.#pass.backend;
+    for (const id of this.#pass.options.isReverting ? this.#away : []) {
+      const { key = id, original = '' } = this.#pass.records[id] ?? {};
+      const cause = 'its device is offline or in a pod; revert again when it is back, or reboot';
+      this.#pass.report.warn(key, `its original ${this.#pass.quote(original)} cannot be restored`, cause);
+    }
     for (const [id, first] of this.#stuck) {
       const record = this.#pass.records[id];
       if (record === undefined) continue;
@@ -50,6 +63,11 @@ export class Restorer {
         this.#pass.report.warn(record.key, text, error, isPerBoot ? 'warning' : 'error');
       }
     }
+  }
+
+  #isAway(id: string, { isWritten, device }: ValueRecord): boolean {
+    const { backend, options } = this.#pass;
+    return isWritten && backend.tracker?.isAway(id, device, viewOf(options.root)) === true;
   }
 
   async #putBack(id: string, { key, original, isWritten, resets }: ValueRecord, isNamed: IsNamed): Promise<void> {

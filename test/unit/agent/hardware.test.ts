@@ -221,6 +221,38 @@ test('a disk counts by its bus, and a factor is never applied to its own product
   expect(found).toEqual(['512', '512', '128', '512']);
 });
 
+describe('a CPU that goes offline', () => {
+  const [profile, bias] = ['[cpu]\nenergy_perf_bias=performance', `${cpus}/cpu0/power/energy_perf_bias`];
+
+  async function offline() {
+    const host = new ScratchHost(cpufreq);
+    const agent = await startAgent(host);
+    await agent.tune(profile);
+    host.write(`${cpus}/cpu0/online`, 0);
+    host.remove(bias);
+    const comeBack = () => {
+      host.write(`${cpus}/cpu0/online`, 1);
+      host.write(bias, 0);
+    };
+    return { host, comeBack, ...agent };
+  }
+
+  test.for([profile, undefined])('keeps its original while the profile is %j', async (meanwhile) => {
+    const { host, comeBack, tune } = await offline();
+    expect((await tune(meanwhile)).diagnostics).toEqual([]);
+    comeBack();
+    for (const text of [meanwhile, undefined]) await (await startAgent(host)).tune(text);
+    expect(host.read(bias)).toBe('6');
+  });
+
+  test('is named by a revert, which can be run again', async () => {
+    const { host, comeBack, revert } = await offline();
+    expect((await revert()).diagnostics).toMatchObject([{ message: expect.stringContaining('revert again') }]);
+    comeBack();
+    expect([(await (await startAgent(host)).revert()).diagnostics, host.read(bias)]).toEqual([[], '6']);
+  });
+});
+
 describe('force_latency', () => {
   function latencyHost() {
     const host = new ScratchHost(idle);

@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { renameSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { parseEthtool } from '../../../src/agent/backends/ethtool-output.js';
 import { HostPrograms } from '../../../src/host/programs.js';
@@ -40,18 +41,28 @@ class Cards extends HostPrograms {
     return screen.replace(/\{(.+?)=(.+?)\}/g, (_all, name, first) => this.#values.get(keyOf(name)) ?? first);
   }
 
+  rename(from: string, to: string): void {
+    for (const [key, value] of Array.from(this.#values).filter(([one]) => one.includes(` ${from} `))) {
+      this.#values.delete(key);
+      this.#values.set(key.replace(from, to), value);
+    }
+  }
+
   changes(): string[] {
     return this.calls.splice(0).filter((call) => call.split(' ').length > 2);
   }
 }
 
+function plug(host: ScratchHost, path: string, index: number, mtu = 1500): void {
+  for (const [file, value] of Object.entries({ mtu, tx_queue_len: 1000, ifindex: index }))
+    host.write(`/sys/devices/${path}/${file}`, value);
+  host.link(`/sys/class/net/${path.split('/')[2]}`, `/sys/devices/${path}`);
+}
+
 async function node() {
   const host = new ScratchHost({ '/sys/class/net/bonding_masters': '' });
-  for (const path of ['pci0/net/eth0', 'virtual/net/veth1']) {
-    host.write(`/sys/devices/${path}/mtu`, 1500);
-    host.write(`/sys/devices/${path}/tx_queue_len`, 1000);
-    host.link(`/sys/class/net/${path.split('/')[2]}`, `/sys/devices/${path}`);
-  }
+  plug(host, 'pci0/net/eth0', 2);
+  plug(host, 'virtual/net/veth1', 3);
   const cards = new Cards(new HostRoot(host.root), ['false']);
   return { host, cards, ...(await startAgent(host, { programs: cards })) };
 }
@@ -111,6 +122,65 @@ test("a card's files are written and restored, and a pod's veth is left alone", 
   expect(await Promise.all(files())).toEqual(['9000', '5000', '1500']);
   await tune(undefined);
   expect(await Promise.all(files())).toEqual(['1500', '1000', '1500']);
+});
+
+describe('a card that was tuned as eth0', () => {
+  const profile = '[net]\nmtu=9000\nring=rx 1024';
+  const placeOf = (name: string) => (name === 'pod' ? '/sys/pod' : `/sys/devices/pci0/net/${name}`);
+
+  async function tunedCard(text = profile) {
+    const { host, cards, tune } = await node();
+    host.write('net.ipv4.conf.eth0.rp_filter', 1);
+    await tune(text);
+    cards.changes();
+    /** The name `pod` stands for another network namespace. */
+    const move = (from: string, to: string) => {
+      if (from !== 'pod') host.remove(`/sys/class/net/${from}`);
+      renameSync(host.path(placeOf(from)), host.path(placeOf(to)));
+      renameSync(host.path(`net.ipv4.conf.${from}`), host.path(`net.ipv4.conf.${to}`));
+      if (to !== 'pod') host.link(`/sys/class/net/${to}`, placeOf(to));
+      cards.rename(from, to);
+    };
+    const byNewAgent = async (next?: string) => (await startAgent(host, { programs: cards })).tune(next);
+    return { host, cards, tune, move, byNewAgent, mtuOf: (name: string) => host.read(`${placeOf(name)}/mtu`) };
+  }
+
+  test('keeps its originals under a new name, though another card takes the old one', async () => {
+    const { host, cards, tune, move, byNewAgent, mtuOf } = await tunedCard();
+    move('eth0', 'ens3');
+    plug(host, 'pci1/net/eth0', 4, 1400);
+    expect([(await tune(profile)).diagnostics, cards.changes()]).toEqual([[], ['-G eth0 rx 1024']]);
+    expect((await byNewAgent()).diagnostics).toEqual([]);
+    expect(cards.changes().toSorted()).toEqual(['-G ens3 rx 256', '-G eth0 rx 256']);
+    expect([mtuOf('ens3'), host.read('/sys/devices/pci1/net/eth0/mtu')]).toEqual(['1500', '1400']);
+  });
+
+  test('is restored once its new name leaves the profile, its sysctls too', async () => {
+    const text = `${profile}\ndevices=eth*\n[sysctl]\nnet.ipv4.conf.eth0.rp_filter=2`;
+    const { host, cards, move, byNewAgent, mtuOf } = await tunedCard(text);
+    move('eth0', 'ens3');
+    await byNewAgent(text);
+    expect([cards.changes(), mtuOf('ens3')]).toEqual([['-G ens3 rx 256'], '1500']);
+    expect(host.read('net.ipv4.conf.ens3.rp_filter')).toBe('1');
+  });
+
+  test('is restored when a pod gives it back, though the profile has gone meanwhile', async () => {
+    const { cards, tune, move, byNewAgent, mtuOf } = await tunedCard();
+    move('eth0', 'pod');
+    expect([(await tune(profile)).diagnostics, (await tune(undefined)).diagnostics]).toEqual([[], []]);
+    move('pod', 'eth0');
+    await byNewAgent();
+    expect([cards.changes(), mtuOf('eth0')]).toEqual([['-G eth0 rx 256'], '1500']);
+  });
+
+  test('is a new card once its driver is bound anew', async () => {
+    const { host, tune, mtuOf } = await tunedCard();
+    host.remove('/sys/class/net/eth0');
+    plug(host, 'pci0/net/eth0', 9, 1400);
+    expect((await tune(profile)).diagnostics).toEqual([]);
+    await tune(undefined);
+    expect(mtuOf('eth0')).toBe('1400');
+  });
 });
 
 test("ethtool's printed names become those that it takes", () => {

@@ -95,6 +95,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-arguments.json',
       'agent-state-v1-devices.json',
       'agent-state-v1-globs.json',
+      'agent-state-v1-cards.json',
     ],
   ],
   ['a rule for threads', threadRuleSchema, ['thread-rule-v1.json']],
