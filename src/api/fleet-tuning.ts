@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type Condition, conditionSchema } from './conditions.js';
 import { editSchema } from './edit.js';
+import type { Match } from './tuned.js';
 
 export const fleetTuningApiVersion = 'tunebridge.dev/v1alpha1';
 export const fleetTuningKind = 'FleetTuning';
@@ -20,6 +21,37 @@ const labelSelectorSchema = z.object({
     .optional(),
 });
 
+/** No schema can refer to itself in a CRD, so nothing else bounds how deeply a `match` nests. */
+function matchesSchema(depth: number): z.ZodType<readonly Match[]> {
+  if (depth === 0) return z.array(z.never());
+  const text = z.string().optional();
+  return z.array(z.object({ label: text, value: text, type: text, match: matchesSchema(depth - 1).optional() }));
+}
+
+const recommendationSchema = z.object({
+  profile: z.string().optional(),
+  priority: z.number().optional(),
+  match: matchesSchema(24).optional(),
+  machineConfigLabels: stringMap.optional(),
+  operand: z
+    .object({
+      debug: z.boolean().optional(),
+      verbosity: z.number().optional(),
+      tunedConfig: z.object({ reapply_sysctl: z.boolean().optional() }).optional(),
+    })
+    .optional(),
+});
+
+/** A whole Tuned: its name, and the fields of its spec. */
+export const fleetTunedSchema = z.object({
+  name: z.string(),
+  profile: z
+    .array(z.object({ name: z.string().optional(), data: z.string().optional() }))
+    .readonly()
+    .optional(),
+  recommend: z.array(recommendationSchema).readonly().optional(),
+});
+
 export const keyFields = ['sysctls', 'defaults'] as const;
 
 /** What is set, and where. A change to any of it is a new revision. */
@@ -30,7 +62,10 @@ const revisionSpecSchema = z.object({
   sysctls: stringMap.default({}),
   /** Each holds only where nothing else sets its key. */
   defaults: stringMap.optional(),
+  tuneds: z.array(fleetTunedSchema).readonly().optional(),
 });
+
+export const revisionFields = revisionSpecSchema.keyof().options;
 
 /** The defaults are the CRD's too. They are hashed into `attempt`, so a field that is added must have none. */
 export const fleetTuningSpecSchema = revisionSpecSchema.extend({
@@ -54,7 +89,7 @@ export const fleetTuningSpecSchema = revisionSpecSchema.extend({
 const keyEditSchema = editSchema.extend({
   /** The id of the revision that it made. */
   revision: z.string(),
-  /** Those that still have the value that it gave them, as `sysctls.KEY=VALUE` or `defaults.KEY=VALUE`. */
+  /** Those that still have the value that it gave them, as `sysctls.KEY=VALUE`, `defaults.KEY=VALUE` or `tuneds.NAME=DIGEST`. */
   keys: z.array(z.string()).readonly(),
 });
 
@@ -146,6 +181,7 @@ export const fleetTuningStatusSchema = z.object({
 });
 
 export type LabelSelector = Readonly<z.infer<typeof labelSelectorSchema>>;
+export type FleetTuned = Readonly<z.infer<typeof fleetTunedSchema>>;
 export type RevisionSpec = Readonly<z.infer<typeof revisionSpecSchema>>;
 export type FleetTuningSpec = Readonly<z.infer<typeof fleetTuningSpecSchema>>;
 export type Revision = Readonly<z.infer<typeof revisionSchema>>;

@@ -83,7 +83,9 @@ export const allPools = 'ALL';
 export const scopeLabel = 'tunebridge.dev/sysctls';
 /** On what the controller makes from scopes and FleetTunings: `source` or `ledger`. */
 export const generatedLabel = 'tunebridge.dev/generated';
-/** On those, the controller that deletes it once its cluster is unregistered. */
+/** On a generated Tuned that is one of a FleetTuning's `spec.tuneds`: that FleetTuning's name. */
+export const fleetTuningLabel = 'tunebridge.dev/fleettuning';
+/** On generated ConfigMaps, the controller that deletes it once its cluster is unregistered. */
 export const generatorAnnotation = 'tunebridge.dev/generator';
 export const ledgerKey = 'ledger.json';
 export const modes = ['auto', 'write', 'observe'] as const;

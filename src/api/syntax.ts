@@ -3,10 +3,14 @@ import { shortDigest } from './content.js';
 /** A valid object name. A text that cannot end one as it is gets a hash, so that two texts never share a name. */
 export function objectNameFor(prefix: string, text: string): string {
   const name = prefix + text;
-  if (name.length <= 253 && name.split('.').every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part))) return name;
+  if (isObjectName(name)) return name;
   const digest = shortDigest(text, 10);
   const plain = text.toLowerCase().replace(/[^a-z0-9]/g, '-');
   return `${prefix}${plain.slice(0, 200)}-${digest}`;
+}
+
+export function isObjectName(text: string): boolean {
+  return text.length <= 253 && text.split('.').every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part));
 }
 
 export function isNamespaceName(text: string): boolean {

@@ -71,7 +71,9 @@ function identityOf({ tuneds, stack }: Side): string {
 
 function stateOf({ tuneds, stack }: Side, isNto: boolean): PoolState {
   const given = tuneds.filter(isLayersTuned).flatMap((one) => layeredKeysOf(specOf(one) ?? {}));
-  const [has, wants] = [given, strongestOf(stack)].map((keys) => digestOfLayers(new Map([[allPools, keys]])));
+  const [has, wants] = [given, strongestOf(stack)].map((keys) =>
+    digestOfLayers(new Map([[allPools, { keys, tuneds: [] }]])),
+  );
   return {
     tuneds: tuneds.filter((one) => isNto || !isLayersTuned(one)).map(nodeTunedOf),
     // A generated Tuned may lag behind its layers, or be held.

@@ -30,8 +30,8 @@ import { type Collection, metadataSchema, resourceOf, type Versioned, versionOf 
 import { formatLedger, type Ledger, ledgerVersion, parseLedger } from '../rollout/ledger.js';
 import { readFleetSpec } from '../rollout/plan.js';
 import { readScope, type ScopeReading } from '../scopes/scope.js';
-import type { LayeredKey } from '../tuned/layers/stack.js';
-import { layeredKeysIn, layersManifest } from '../tuned/layers/tuned.js';
+import type { SourceContent } from '../tuned/layers/stack.js';
+import { generatedText, readGenerated } from '../tuned/layers/tuned.js';
 
 export interface ScopeObject extends ConfigMapObject {
   readonly reading: ScopeReading;
@@ -44,7 +44,7 @@ interface GeneratedConfigMap extends ConfigMapObject {
 export type GeneratedSource = GeneratedConfigMap & {
   readonly kind: 'source';
   readonly pool: string;
-  readonly keys: readonly LayeredKey[];
+  readonly content: SourceContent;
 };
 /** `ledger` is a string if it cannot be read, and then says why. */
 export type LedgerObject = GeneratedConfigMap & { readonly kind: 'ledger'; readonly ledger: Ledger | string };
@@ -82,7 +82,7 @@ export function generatedObjectsIn(namespace: string | undefined): Collection<Ge
     if (labels[generatedLabel] === 'ledger')
       return { kind: 'ledger', cluster, ledger: parseLedger(data[ledgerKey]), ...read };
     const pool = labels[sourcePoolLabel] ?? annotations[sourcePoolAnnotation] ?? '';
-    return { kind: 'source', cluster, pool, keys: layeredKeysIn(data[tuningKey] ?? ''), ...read };
+    return { kind: 'source', cluster, pool, content: readGenerated(data[tuningKey] ?? ''), ...read };
   });
 }
 
@@ -118,7 +118,7 @@ export interface GeneratedFor {
 }
 
 /** The pool's label lets HyperShift delete it with its pool. */
-export function sourceConfigMap(to: GeneratedFor, pool: string, keys: readonly LayeredKey[]): ConfigMapContent {
+export function sourceConfigMap(to: GeneratedFor, pool: string, content: SourceContent): ConfigMapContent {
   return {
     name: objectNameFor('tunebridge-layers-', `${to.cluster}/${pool}`),
     labels: {
@@ -128,7 +128,7 @@ export function sourceConfigMap(to: GeneratedFor, pool: string, keys: readonly L
       [clusterLabel]: to.cluster,
     },
     annotations: { ...annotationsOf(to), [sourcePoolAnnotation]: pool },
-    data: { [tuningKey]: layersManifest(pool, keys) },
+    data: { [tuningKey]: generatedText(pool, content) },
   };
 }
 

@@ -3,7 +3,7 @@ import sumBy from 'lodash/sumBy.js';
 import { z } from 'zod';
 import { type Content, contentHashOf, depsOf, stampOf } from '../api/content.js';
 import type { Match, Recommendation, StringMap } from '../api/tuned.js';
-import { layersTunedName } from '../tuned/layers/tuned.js';
+import { layersTunedName } from '../tuned/layers/stack.js';
 import { type Rule, rulesOf } from '../tuned/selection/pool.js';
 
 /** As much of a Tuned's spec as it takes to tell how nodes stand. */

@@ -1,4 +1,3 @@
-import groupBy from 'lodash/groupBy.js';
 import mapValues from 'lodash/mapValues.js';
 import partition from 'lodash/partition.js';
 import { allPools } from '../api/names.js';
@@ -6,23 +5,26 @@ import type { Problem } from '../api/problem.js';
 import { isSameData } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
 import {
-  flatten,
   fleetLayer,
   fleetTuningOf,
   globalLayer,
   type Layer,
   type LayeredKey,
+  partsOf,
   poolLayer,
   poolsNamedBy,
+  type SourceContent,
   settleKeys,
+  sourceContentOf,
   stackOf,
   sysctlsOf,
+  tunedStackOf,
 } from '../tuned/layers/stack.js';
 import { inOrderOfWriting } from '../tuned/sysctl/order.js';
-import { contentOfKeys, type Holdings, layersOf, unknownUid } from './ledger.js';
+import { type Holdings, layerContentOf, layersOf, unknownUid } from './ledger.js';
 
 /** A cluster's generated sources. */
-export type SourcesByPool = ReadonlyMap<string, readonly LayeredKey[]>;
+export type SourcesByPool = ReadonlyMap<string, SourceContent>;
 
 /** Who carries a cluster's sources to it, which decides the pools that get one. */
 export type SourceDelivery =
@@ -65,12 +67,13 @@ export const layersUndelivered = 'LayersUndelivered';
 export function desiredSources(cluster: ObservedLayers): { sources?: SourcesByPool; problems: Problem[] } {
   const { sources, problems } = deliverableSources(cluster);
   // TuneD writes each key once, from the top. Their order alone is no reason to write a source again.
-  const ordered = Array.from(sources ?? [], ([pool, keys]): [string, readonly LayeredKey[]] => [
-    pool,
-    isSameData(keys, cluster.sources.get(pool))
-      ? keys
-      : partition(keys, 'isDefault').flatMap((some) => inOrderOfWriting(some)),
-  ]);
+  const ordered = Array.from(sources ?? [], ([pool, { keys, tuneds }]): [string, SourceContent] => {
+    const isAsStored = isSameData(keys, cluster.sources.get(pool)?.keys);
+    return [
+      pool,
+      { tuneds, keys: isAsStored ? keys : partition(keys, 'isDefault').flatMap((some) => inOrderOfWriting(some)) },
+    ];
+  });
   return sources === undefined ? { problems } : { sources: new Map(ordered), problems };
 }
 
@@ -82,7 +85,7 @@ function deliverableSources(cluster: ObservedLayers): { sources?: SourcesByPool;
   ];
   // Where no Tuned may be deleted, a pool keeps its source, with no key if need be, so that layers can be taken back.
   const kept = delivery.by === 'bridge' && !delivery.mayPrune ? [...cluster.sources.keys()] : [];
-  const sources = new Map([...kept.map((pool) => [pool, flatten(layers, pool)] as const), ...generate(layers)]);
+  const sources = new Map([...kept.map((pool) => [pool, sourceContentOf(layers, pool)] as const), ...generate(layers)]);
   if (sources.size === 0) return { sources, problems: [] };
   if (!isLabelValue(name)) {
     const fix = 'register it under one of up to 63 characters';
@@ -104,9 +107,10 @@ function deliverableSources(cluster: ObservedLayers): { sources?: SourcesByPool;
   return { problems: failure === undefined ? [] : problem('error', `its layers stay as they are, because ${failure}`) };
 }
 
-/** By default, one source for each pool that a layer names, and one for all the others. A pool with no key gets none. */
+/** By default, one source for each pool that a layer names, and one for all the others. A pool with nothing gets none. */
 export function generate(layers: readonly Layer[], pools: readonly string[] = poolsNamedBy(layers)): SourcesByPool {
-  return new Map(pools.map((pool) => [pool, flatten(layers, pool)] as const).filter(([, keys]) => keys.length > 0));
+  const all = pools.map((pool) => [pool, sourceContentOf(layers, pool)] as const);
+  return new Map(all.filter(([, content]) => partsOf(content).length > 0));
 }
 
 /** The scopes as the sources last had them, for as long as a scope cannot be read. Rollbacks must not wait for it. */
@@ -116,28 +120,46 @@ export function scopesBehind(sources: SourcesByPool): Layer[] {
     sysctls: sysctlsOf(keys.filter(({ layer }) => layer === name)),
   });
   return [
-    read(globalLayer, [...sources.values()].flat()),
-    ...Array.from(sources, ([pool, keys]) => ({ ...read(poolLayer, keys), nodePools: [pool] })),
+    read(
+      globalLayer,
+      [...sources.values()].flatMap(({ keys }) => keys),
+    ),
+    ...Array.from(sources, ([pool, { keys }]) => ({ ...read(poolLayer, keys), nodePools: [pool] })),
   ].filter(({ sysctls }) => Object.keys(sysctls).length > 0);
 }
 
 /** What a ledger that has been lost must have held, as far as the sources show. Losing it must not remove tuning. */
 export function holdingsBehind(sources: SourcesByPool, uid: string = unknownUid): Holdings {
-  const keys = [...sources]
-    .flatMap(([pool, some]) => some.map((key) => ({ ...key, pool, owner: fleetTuningOf(key.layer) })))
-    .filter(({ owner }) => owner !== undefined);
-  const holdings = mapValues(groupBy(keys, 'owner'), (own) => {
-    const pools = [...new Set(own.map(({ pool }) => pool))].toSorted();
-    return { uid, stable: { ...contentOfKeys(own), nodePools: pools.includes(allPools) ? undefined : pools } };
-  });
-  // A key that stands in a source, though a layer that is not there for it would beat it, has taken that layer over.
+  const all = [...sources.values()];
+  const owners = new Set(all.flatMap(partsOf).flatMap(({ layer }) => fleetTuningOf(layer) ?? []));
+  const holdings = Object.fromEntries(
+    Array.from(owners, (name) => {
+      const isOwn = ({ layer }: { readonly layer: string }): boolean => layer === fleetLayer(name);
+      const pools = [...sources].flatMap(([pool, content]) => (partsOf(content).some(isOwn) ? pool : [])).toSorted();
+      const content = layerContentOf({
+        keys: all.flatMap(({ keys }) => keys.filter(isOwn)),
+        tuneds: all.flatMap(({ tuneds }) => tuneds.filter(isOwn)),
+      });
+      return [name, { uid, stable: { ...content, nodePools: pools.includes(allPools) ? undefined : pools } }];
+    }),
+  );
+  // What stands in a source, though a layer that is not there for it would beat it, has taken that layer over.
   const layers = layersOf(holdings);
   const takeovers = [...sources].flatMap(([pool, present]) => {
     const stands = (one: LayeredKey): boolean =>
-      present.some(({ key, layer }) => key === one.key && layer === one.layer);
-    return settleKeys(stackOf(layers, pool, (key, { id = '' }) => ({ ...key, id }))).flatMap(({ contender, by }) =>
-      by !== undefined && stands(contender) && !stands(by) ? { heir: contender.layer, id: by.id } : [],
+      present.keys.some(({ key, layer }) => key === one.key && layer === one.layer);
+    const ofKeys = settleKeys(stackOf(layers, pool, (key) => key)).flatMap(({ contender, by }) =>
+      by !== undefined && stands(contender) && !stands(by) ? { heir: contender.layer, from: by.layer } : [],
     );
+    const ofTuneds = present.tuneds.flatMap(({ layer: heir, tuned }) =>
+      tunedStackOf(layers, pool).flatMap((rival) =>
+        rival.tuned.name === tuned.name && rival.layer < heir ? { heir, from: rival.layer } : [],
+      ),
+    );
+    return [...ofKeys, ...ofTuneds].map(({ heir, from }) => ({
+      heir,
+      id: layers.find(({ name }) => name === from)?.id ?? '',
+    }));
   });
   return mapValues(holdings, (holding, name) => {
     const replaces = [

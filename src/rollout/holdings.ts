@@ -1,6 +1,6 @@
 import pickBy from 'lodash/pickBy.js';
 import sortBy from 'lodash/sortBy.js';
-import { fleetLayer } from '../tuned/layers/stack.js';
+import { fleetLayer, partsOf } from '../tuned/layers/stack.js';
 import { desiredSources, type ObservedLayers, type SourcesByPool } from './generate.js';
 import type { Holdings, Ledger } from './ledger.js';
 import { formerScopes, idOfLayer, layerIdsOf, scopesInForce } from './losses.js';
@@ -13,7 +13,7 @@ const maxRemoved = 200;
 /** What one pass over a cluster is to write. `sources` is absent while they cannot be known. */
 interface LayersPlan extends Pick<Ledger, 'holdings' | 'keptScopes' | 'removed' | 'problems'> {
   readonly sources?: SourcesByPool;
-  /** Whether writing it takes any key from the cluster. */
+  /** Whether writing it takes any key or Tuned from the cluster. */
   readonly takesAway: boolean;
 }
 
@@ -70,10 +70,11 @@ export function planLayers(
   };
 }
 
-/** Whether some pool would lose a key, or have one fall back on a weaker layer. */
+/** Whether some pool would lose a key or a Tuned, or have one fall back on a weaker layer. */
 function takesAway(before: SourcesByPool, after: SourcesByPool): boolean {
-  return [...before].some(([pool, keys]) => {
-    const kept = new Set((after.get(pool) ?? []).map(({ key, layer }) => `${layer} ${key}`));
-    return keys.some(({ key, layer }) => !kept.has(`${layer} ${key}`));
+  return [...before].some(([pool, content]) => {
+    const next = after.get(pool);
+    const kept = new Set((next ? partsOf(next) : []).map(({ key, layer }) => `${layer} ${key}`));
+    return partsOf(content).some(({ key, layer }) => !kept.has(`${layer} ${key}`));
   });
 }

@@ -1,13 +1,16 @@
 import isEqual from 'lodash/isEqual.js';
 import partition from 'lodash/partition.js';
+import sortBy from 'lodash/sortBy.js';
+import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
-import { lineageSchema } from '../api/fleet-tuning.js';
+import { fleetTunedSchema, lineageSchema } from '../api/fleet-tuning.js';
 import { isError } from '../api/problem.js';
 import { problemSchema } from '../api/status.js';
 import { isSameData, keepUnknownFields, parseStored, unknownFields } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
-import { fleetLayer, type Layer, type LayeredKey, sysctlsOf } from '../tuned/layers/stack.js';
+import { fleetLayer, type Layer, type SourceContent, sysctlsOf } from '../tuned/layers/stack.js';
 import { checkSysctls } from '../tuned/layers/sysctls.js';
+import { checkTuneds, digestOfTuned } from '../tuned/layers/whole.js';
 
 /** Fields may be added within a version. */
 export const ledgerVersion = 1;
@@ -20,6 +23,7 @@ export const inheritedUid = 'inherited';
 const contentSchema = z.object({
   sysctls: z.record(z.string(), z.string()),
   defaults: z.record(z.string(), z.string()).optional(),
+  tuneds: z.array(fleetTunedSchema).readonly().optional(),
   /** Absent for every pool. */
   nodePools: z.array(z.string().refine(isLabelValue)).readonly().optional(),
   ...lineageSchema.shape,
@@ -77,9 +81,10 @@ export function parseLedger(text: string | undefined): Ledger | string {
   return contents.map(faultIn).find(Boolean) ?? ledger;
 }
 
-/** Why its keys cannot stand in a profile, if that is so. */
+/** Why it cannot stand in a source, if that is so. */
 export function faultIn(content: LayerContent | undefined): string | undefined {
-  return [content?.sysctls, content?.defaults].flatMap((keys = {}) => checkSysctls(keys)).find(isError)?.message;
+  const ofKeys = [content?.sysctls, content?.defaults].flatMap((keys = {}) => checkSysctls(keys));
+  return [...ofKeys, ...checkTuneds(content?.tuneds)].find(isError)?.message;
 }
 
 /** The text that replaces a readable ledger's, keeping its unknown fields. It is the same text if it means the same. */
@@ -129,9 +134,15 @@ export function withTakeovers(layers: readonly HeldLayer[]): HeldLayer[] {
   });
 }
 
-export function contentOfKeys(keys: readonly LayeredKey[]): LayerContent {
+/** Of one layer's keys and Tuneds, each of which may be there several times. */
+export function layerContentOf({ keys, tuneds }: SourceContent): LayerContent {
   const [defaults, others] = partition(keys, 'isDefault');
-  return { sysctls: sysctlsOf(others), defaults: defaults.length > 0 ? sysctlsOf(defaults) : undefined };
+  const whole = tuneds.map(({ tuned }) => tuned);
+  return {
+    sysctls: sysctlsOf(others),
+    defaults: defaults.length > 0 ? sysctlsOf(defaults) : undefined,
+    tuneds: whole.length > 0 ? sortBy(uniqBy(whole, 'name'), 'name') : undefined,
+  };
 }
 
 export function layerOf(name: string, content: LayerContent | undefined): HeldLayer[] {
@@ -143,7 +154,13 @@ export function isSameContent(a: LayerContent | undefined, b: LayerContent | und
   return hasSameKeys(a, b) && isEqual(a?.replaces, b?.replaces);
 }
 
+/** Whether they have the same keys and Tuneds, for the same pools. */
 export function hasSameKeys(a: LayerContent | undefined, b: LayerContent | undefined): boolean {
-  const [one, other] = [a, b].map((content) => [content?.sysctls, content?.defaults, content?.nodePools?.toSorted()]);
+  const [one, other] = [a, b].map((content) => [
+    content?.sysctls,
+    content?.defaults,
+    content?.nodePools?.toSorted(),
+    content?.tuneds?.map((tuned) => [tuned.name, digestOfTuned(tuned)]),
+  ]);
   return isEqual(one, other);
 }

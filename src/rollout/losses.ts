@@ -11,6 +11,7 @@ import {
   type Layer,
   type LayeredKey,
   layerIdOf,
+  partsOf,
   poolLayer,
   poolsNamedBy,
 } from '../tuned/layers/stack.js';
@@ -59,7 +60,7 @@ export function layerIdsOf(
   return new Set([
     ...Object.keys(holdings).map(fleetLayer),
     ...scopes.filter(({ sysctls }) => Object.keys(sysctls).length > 0).map(idOfLayer),
-    ...[...sources].flatMap(([pool, keys]) => keys.map(({ layer }) => layerIdOf(layer, pool))),
+    ...[...sources].flatMap(([pool, content]) => partsOf(content).map(({ layer }) => layerIdOf(layer, pool))),
   ]);
 }
 
@@ -69,7 +70,9 @@ export function inheritedLayers(
   known: ReadonlySet<string>,
 ): { readonly holdings: Holdings; readonly scopes: readonly Layer[] } {
   const keys = reported.filter(({ layer, pool }) => isLabelValue(pool) && !known.has(layerIdOf(layer, pool)));
-  const sources = new Map(keys.map(({ pool }) => [pool, keys.filter((one) => one.pool === pool)]));
+  const sources = new Map(
+    keys.map(({ pool }) => [pool, { keys: keys.filter((one) => one.pool === pool), tuneds: [] }]),
+  );
   const isValid = (content: LayerContent | undefined): boolean => faultIn(content) === undefined;
   const holdings = pickBy(
     holdingsBehind(sources, inheritedUid),

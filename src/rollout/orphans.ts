@@ -6,15 +6,23 @@ import mapValues from 'lodash/mapValues.js';
 import pickBy from 'lodash/pickBy.js';
 import type { Revision } from '../api/fleet-tuning.js';
 import type { Problem } from '../api/problem.js';
-import { fleetLayer, type Layer, type LayeredKey, poolsNamedBy, stackOf } from '../tuned/layers/stack.js';
 import {
-  contentOfKeys,
+  fleetLayer,
+  type Layer,
+  partsOf,
+  poolsNamedBy,
+  type SourceContent,
+  stackOf,
+  tunedStackOf,
+} from '../tuned/layers/stack.js';
+import {
   type Holding,
   type Holdings,
   holdingIdOf,
   inForce,
   inheritedUid,
   type LayerContent,
+  layerContentOf,
   layerOf,
   layersOf,
   unknownUid,
@@ -51,7 +59,7 @@ export function orphansTakenBy(name: string, revision: Revision, clusters: reado
       if (left === undefined || !(isDeleted || cluster.holding?.stable?.replaces?.includes(id))) return [];
       const heirs = layerOf(name, contentFor(revision, cluster));
       const pools = poolsNamedBy([left, ...heirs]);
-      return keysLeft(left, heirs, pools).length < keysLeft(left, [], pools).length ? id : [];
+      return partsOf(leftOf(left, heirs, pools)).length < partsOf(leftOf(left, [], pools)).length ? id : [];
     }),
   );
   return [...new Set(ids)].toSorted();
@@ -73,7 +81,8 @@ export function withoutTakenKeys(holdings: Holdings, orphans: readonly Orphan[])
 }
 
 export function describeOrphan(name: string, holding: Holding): Problem | [] {
-  const keys = Object.keys({ ...inForce(holding)?.sysctls, ...inForce(holding)?.defaults });
+  const { sysctls, defaults, tuneds = [] } = inForce(holding) ?? {};
+  const keys = [...tuneds.map((tuned) => `the Tuned ${tuned.name}`), ...Object.keys({ ...sysctls, ...defaults })];
   if (keys.length === 0) return [];
   const shown = keys.length > 5 ? `${keys.slice(0, 5).join(', ')} and ${keys.length - 5} more` : keys.join(', ');
   const fix = 'to remove them, create a FleetTuning of that name with no sysctls, and delete it once it is Ready';
@@ -86,12 +95,16 @@ function contentLeft(
   content: LayerContent | undefined,
   heirs: readonly Layer[],
 ): LayerContent | undefined {
-  const keys = layerOf(name, content).flatMap((left) => keysLeft(left, heirs, poolsNamedBy([left, ...heirs])));
-  return keys.length === 0 ? undefined : { ...content, ...contentOfKeys(keys) };
+  const [left] = layerOf(name, content).map((orphan) => leftOf(orphan, heirs, poolsNamedBy([orphan, ...heirs])));
+  return left && partsOf(left).length > 0 ? { ...content, ...layerContentOf(left) } : undefined;
 }
 
-/** Once for each of the pools in which it stays. */
-function keysLeft(orphan: Layer, heirs: readonly Layer[], pools: readonly string[]): LayeredKey[] {
+/** Each key and Tuned, once for each of the pools in which it stays. */
+function leftOf(orphan: Layer, heirs: readonly Layer[], pools: readonly string[]): SourceContent {
   const layers = [{ ...orphan, yieldsTo: heirs.map(({ name }) => name) }, ...heirs];
-  return pools.flatMap((pool) => stackOf(layers, pool, (key) => key)).filter(({ layer }) => layer === orphan.name);
+  const isOwn = ({ layer }: { readonly layer: string }): boolean => layer === orphan.name;
+  return {
+    keys: pools.flatMap((pool) => stackOf(layers, pool, (key) => key)).filter(isOwn),
+    tuneds: pools.flatMap((pool) => tunedStackOf(layers, pool)).filter(isOwn),
+  };
 }

@@ -8,6 +8,7 @@ import { isLabelValue } from '../api/syntax.js';
 import { excerpt, quote } from '../text/findings.js';
 import { typoFix } from '../text/nearest.js';
 import { bareKey, checkSysctls } from '../tuned/layers/sysctls.js';
+import { checkTuneds } from '../tuned/layers/whole.js';
 import { revisionOf, specHash } from './revision.js';
 
 type WaveSize = { readonly count: number } | { readonly percent: number };
@@ -80,6 +81,11 @@ export function checkFleetSpec(spec: FleetTuningSpec): SpecFinding[] {
         path: key === undefined ? [field] : [field, key],
       })),
     ),
+    ...checkTuneds(spec.tuneds).map(({ index, ...found }) => ({
+      ...found,
+      message: `spec.tuneds: ${found.message}`,
+      path: index === undefined ? ['tuneds'] : ['tuneds', String(index)],
+    })),
     ...nodePools
       .filter((pool) => pool === allPools || !isLabelValue(pool))
       .map((pool) => invalid('nodePools', `${quote(pool)} cannot name a pool; for every pool, leave the field out`)),

@@ -1,5 +1,6 @@
 import isEmpty from 'lodash/isEmpty.js';
 import omitBy from 'lodash/omitBy.js';
+import sortBy from 'lodash/sortBy.js';
 import { meaningOf, shortDigest } from '../api/content.js';
 import type { FleetTuningStatus, LabelSelector, Revision, RevisionSpec } from '../api/fleet-tuning.js';
 import { type Selector, selects } from '../api/selector.js';
@@ -13,9 +14,10 @@ export interface ClusterLabels {
 }
 
 export function revisionOf(whole: RevisionSpec): Revision {
-  const { clusterSelector, namespaceSelector, nodePools, sysctls, defaults } = whole;
+  const { clusterSelector, namespaceSelector, nodePools, sysctls, defaults, tuneds } = whole;
   const keys = isEmpty(defaults) ? { sysctls } : { sysctls, defaults };
-  const spec = { clusterSelector, namespaceSelector, nodePools: nodePools?.toSorted(), ...keys };
+  const rest = isEmpty(tuneds) ? {} : { tuneds: sortBy(tuneds, 'name') };
+  const spec = { clusterSelector, namespaceSelector, nodePools: nodePools?.toSorted(), ...keys, ...rest };
   return { id: specHash(spec), ...spec };
 }
 
@@ -24,8 +26,8 @@ export function goesBack({ id }: Revision, { previous }: FleetTuningStatus): boo
   return id === previous?.id && !previous.undone;
 }
 
-export function setsNothing(revision: Pick<RevisionSpec, 'sysctls' | 'defaults'> | undefined): boolean {
-  return isEmpty(revision?.sysctls) && isEmpty(revision?.defaults);
+export function setsNothing(revision: Pick<RevisionSpec, 'sysctls' | 'defaults' | 'tuneds'> | undefined): boolean {
+  return isEmpty(revision?.sysctls) && isEmpty(revision?.defaults) && isEmpty(revision?.tuneds);
 }
 
 /** Statuses hold these, so a spec must hash alike in every release, or an upgrade would roll it out again. */
@@ -42,9 +44,9 @@ export function selectsCluster({ clusterSelector, namespaceSelector }: RevisionS
 
 /** What a revision sets in one cluster, if anything. */
 export function contentFor(revision: Omit<Revision, 'id'>, cluster: ClusterLabels): LayerContent | undefined {
-  const { sysctls, defaults, nodePools, edits, replaces } = revision;
+  const { sysctls, defaults, tuneds, nodePools, edits, replaces } = revision;
   if (setsNothing(revision) || !selectsCluster(revision, cluster)) return undefined;
-  return { sysctls, ...omitBy({ defaults, nodePools, edits, replaces }, isEmpty) };
+  return { sysctls, ...omitBy({ defaults, tuneds, nodePools, edits, replaces }, isEmpty) };
 }
 
 export function selectorOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): Selector {

@@ -6,13 +6,20 @@ import { allPools } from '../api/names.js';
 import { pruneHeldReason } from '../api/prune.js';
 import { idsIn, type NodeGroup } from '../api/roll-call.js';
 import type { ClusterStatus } from '../api/status.js';
-import { flatten, fleetTuningOf, type LayeredKey, poolsNamedBy, strongestOf } from '../tuned/layers/stack.js';
+import {
+  flatten,
+  fleetTuningOf,
+  type LayeredKey,
+  poolsNamedBy,
+  type SourceContent,
+  strongestOf,
+} from '../tuned/layers/stack.js';
 import { digestOfLayers } from '../tuned/layers/tuned.js';
 import { layerOfScope, type Scope } from './scope.js';
 
 export interface ClusterLayers {
   /** Its generated sources, by pool. */
-  readonly sources: ReadonlyMap<string, readonly LayeredKey[]>;
+  readonly sources: ReadonlyMap<string, SourceContent>;
   /** Or why there is none to go by. */
   readonly status: Pick<ClusterStatus, 'state' | 'mode' | 'rollCall' | 'pools' | 'problems'> | string;
 }
@@ -100,7 +107,7 @@ export function isGeneratedFor(
   return [...pools]
     .filter((name) => name === (pool ?? name))
     .every((name) => {
-      const [ofTunings, generated] = partition(sources.get(name) ?? fallback, isOfFleetTuning);
+      const [ofTunings, generated] = partition((sources.get(name) ?? fallback)?.keys, isOfFleetTuning);
       // A FleetTuning's value that meets a scope's floor stands in its place.
       const wanted = strongestOf([...ofTunings, ...flatten(layers, name)]).filter((key) => !isOfFleetTuning(key));
       return isEqual(keyBy(generated, 'key'), keyBy(wanted, 'key'));

@@ -2,6 +2,7 @@ import { digestOf } from '../api/content.js';
 import {
   clusterLabel,
   deprecatedTuningKey,
+  fleetTuningLabel,
   generatedLabel,
   hostedPoolLabel,
   ignoreAnnotation,
@@ -94,19 +95,21 @@ export function sourceOf(envelope: Envelope, tuning: TuningReading | undefined):
   return { namespace, name, cluster, isGenerated, findings, reading: readingOf(envelope, tuning) };
 }
 
-function readingOf({ pool, text }: Envelope, tuning: TuningReading | undefined): Reading {
+function readingOf({ pool, text, isGenerated }: Envelope, tuning: TuningReading | undefined): Reading {
   if (tuning === undefined) return { state: 'unread', pool, names: [] };
   if (tuning.state === 'unreadable') return { state: 'unreadable', pool, names: tuning.names };
   if (pool === undefined || text === undefined) {
     return { state: 'unreadable', pool, names: tuning.manifests.map((manifest) => manifest.name) };
   }
-  return { state: 'read', pool, tuneds: tuning.manifests.map((manifest) => hostedTuned(manifest, pool)) };
+  return { state: 'read', pool, tuneds: tuning.manifests.map((manifest) => hostedTuned(manifest, pool, isGenerated)) };
 }
 
-function hostedTuned(manifest: Manifest, pool: string): HostedTuned {
+function hostedTuned(manifest: Manifest, pool: string, isGenerated = false): HostedTuned {
+  // A copy of a FleetTuning's Tuned is its new source's own.
+  const labels = Object.entries(manifest.labels).filter(([key]) => isGenerated || key !== fleetTuningLabel);
   return {
     name: hostedName(manifest.name, pool),
-    labels: { ...manifest.labels, [hostedPoolLabel]: pool },
+    labels: { ...Object.fromEntries(labels), [hostedPoolLabel]: pool },
     annotations: Object.fromEntries(
       Object.entries(manifest.annotations).filter(([key]) => !pastedAnnotations.includes(key)),
     ),

@@ -134,7 +134,10 @@ function read(request: AdmissionRequest, field: 'object' | 'oldObject'): TuningC
 
 /** A copy has the labels too, but not the name that follows from its cluster and its pool. */
 function isControllers({ isGenerated, name, cluster = '', pool = '' }: Envelope): boolean {
-  return isGenerated === true && name === sourceConfigMap({ cluster, generator: undefined }, pool, []).name;
+  return (
+    isGenerated === true &&
+    name === sourceConfigMap({ cluster, generator: undefined }, pool, { keys: [], tuneds: [] }).name
+  );
 }
 
 /** Gaining the label ships a text that was not shipped before, so that counts as a change. */

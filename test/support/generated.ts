@@ -23,7 +23,7 @@ export function generatedTuned(pool: string, global: Sysctls, own: Sysctls = {},
 /** By default, its key is one that `validate` would warn of. */
 export function generatedSource(pool: string, namespace = 'cp', sysctls: Sysctls = { 'vm.swapiness': '1' }) {
   const keys = flatten([{ name: 'global', sysctls }], pool);
-  const { data, ...metadata } = sourceConfigMap({ cluster: 'blue', generator: undefined }, pool, keys);
+  const { data, ...metadata } = sourceConfigMap({ cluster: 'blue', generator: undefined }, pool, { keys, tuneds: [] });
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, ...metadata }, data };
 }
 

@@ -54,8 +54,8 @@ export function effectsOf(
 
 /** What would replace a cluster's generated Tuneds with those of these sources. */
 function layerWrites(present: readonly Hosted[], sources: SourcesByPool): TunedWrite[] {
-  const tuneds = [...sources].flatMap(([pool, keys]) => {
-    const configMap = sourceConfigMap({ cluster: '', generator: undefined }, pool, keys);
+  const tuneds = [...sources].flatMap(([pool, content]) => {
+    const configMap = sourceConfigMap({ cluster: '', generator: undefined }, pool, content);
     const { reading } = readSource(envelopeOf({ ...configMap, namespace: '' }));
     return reading.state === 'read' ? reading.tuneds : [];
   });

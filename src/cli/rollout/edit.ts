@@ -1,4 +1,10 @@
-import { type FleetTuningStatus, fleetTuningStatusSchema, type RevisionSpec } from '../../api/fleet-tuning.js';
+import pick from 'lodash/pick.js';
+import {
+  type FleetTuningStatus,
+  fleetTuningStatusSchema,
+  type RevisionSpec,
+  revisionFields,
+} from '../../api/fleet-tuning.js';
 import { unknownFields } from '../../api/stored.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import { abridged, changesBetween } from '../../rollout/edits.js';
@@ -74,7 +80,7 @@ const undo: Verb = ({ spec, rawStatus }, status) => {
   if (spec.paused) return 'it is paused; run "tunebridge rollout resume" first, and try again';
   const backTo = (revision: RevisionSpec, note: string): SpecEdit => ({
     said: 'rolled back',
-    patch: mergePatchBetween(revisionSpecOf(spec), revisionSpecOf(revision)),
+    patch: mergePatchBetween(pick(spec, revisionFields), pick(revision, revisionFields)),
     changes: changesBetween(revisionOf(spec), revision),
     notes: [note, 'If GitOps keeps this FleetTuning, it will put the spec back: revert the change there too.'],
   });
@@ -94,22 +100,13 @@ const undo: Verb = ({ spec, rawStatus }, status) => {
   }
   if (setsNothing(spec)) return 'it has no earlier revision, and sets no sysctls; there is nothing to undo';
   if (status.lastGood !== undefined || status.progress === undefined)
-    return 'it has no earlier revision; to remove its keys in waves, edit it to have no spec.sysctls or spec.defaults';
+    return 'it has no earlier revision; to remove its tuning in waves, edit it to have no spec.sysctls, spec.defaults or spec.tuneds';
   const pairs = Object.entries({ ...spec.defaults, ...spec.sysctls }).map(([key, value]) => `${key}=${value}`);
+  const tuneds = (spec.tuneds ?? []).map(({ name }) => `the Tuned ${name}`);
   return backTo(
-    { ...spec, sysctls: {}, defaults: undefined },
-    `No revision ever passed, so it now sets nothing. It had ${pairs.join(', ')}`,
+    { ...spec, sysctls: {}, defaults: undefined, tuneds: undefined },
+    `No revision ever passed, so it now sets nothing. It had ${[...pairs, ...tuneds].join(', ')}`,
   );
 };
 
 const verbs = { pause, resume, undo };
-
-function revisionSpecOf({
-  sysctls,
-  defaults,
-  clusterSelector,
-  namespaceSelector,
-  nodePools,
-}: RevisionSpec): RevisionSpec {
-  return { sysctls, defaults, clusterSelector, namespaceSelector, nodePools };
-}

@@ -46,7 +46,11 @@ export function ungenerated(inquiry: Inquiry): StatusFinding[] {
     if (
       isExplained ||
       declared === undefined ||
-      isGeneratedFor({ status, sources: new Map(sources.map(({ pool, keys }) => [pool, keys])) }, declared, undefined)
+      isGeneratedFor(
+        { status, sources: new Map(sources.map(({ pool, content }) => [pool, content])) },
+        declared,
+        undefined,
+      )
     )
       return [];
     return fault(

@@ -104,6 +104,6 @@ function clustersOf(stored: readonly StatusObject[], generated: readonly Generat
   const sourcesOf = new Map(Object.entries(groupBy(sources, 'cluster')));
   return Array.from(statuses, ([cluster, status]) => [
     cluster,
-    { status, sources: new Map(sourcesOf.get(cluster)?.map(({ pool, keys }) => [pool, keys])) },
+    { status, sources: new Map(sourcesOf.get(cluster)?.map(({ pool, content }) => [pool, content])) },
   ]);
 }

@@ -124,7 +124,7 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
   }
 
   sourcesByPool(cluster: ClusterName): SourcesByPool {
-    return new Map(this.sourcesOf(keyOf(cluster)).map(({ pool, keys }) => [pool, keys]));
+    return new Map(this.sourcesOf(keyOf(cluster)).map(({ pool, content }) => [pool, content]));
   }
 
   /** The ids of the layers that a cluster has, or has had removed on purpose. */
@@ -142,7 +142,10 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
   accountOf(cluster: ClusterName): LayerAccount {
     const isReadable = typeof this.ledgerOf(cluster)?.ledger !== 'string';
     const [sources, known] = [generate(this.layersInForce(cluster)), this.knownLayersOf(cluster)];
-    return { keysFor: (pool) => (isReadable ? (sources.get(pool) ?? []) : undefined), knows: (id) => known.has(id) };
+    return {
+      keysFor: (pool) => (isReadable ? (sources.get(pool)?.keys ?? []) : undefined),
+      knows: (id) => known.has(id),
+    };
   }
 
   /** What the generator has to say in a cluster's status. */

@@ -127,7 +127,7 @@ export class LayerGenerator {
   async #writeSources(cluster: Cluster, to: GeneratedFor, sources: SourcesByPool): Promise<Problem[]> {
     // A pool that leaves ALL gets its own source before ALL's changes, and one that joins ALL loses its own afterwards.
     const ordered = sortBy([...sources], ([pool]) => pool === allPools);
-    const wanted = ordered.map(([pool, keys]) => sourceConfigMap(to, pool, keys));
+    const wanted = ordered.map(([pool, content]) => sourceConfigMap(to, pool, content));
     const taken: (Problem | undefined)[] = [];
     for (const source of wanted) taken.push(await this.#put(cluster.namespace, source));
     for (const source of this.#options.layers.sourcesOf(keyOf(cluster))) {

@@ -177,7 +177,7 @@ export class LayersPreview {
     this.#put(cluster, ledgerConfigMap(to, { ...ledger, problems: problemsOfLedger }));
     if (sources !== undefined) {
       for (const stale of this.#caches.layers.sourcesOf(keyOf(cluster))) this.#caches.sources.delete(stale);
-      for (const [pool, keys] of sources) this.#put(cluster, sourceConfigMap(to, pool, keys));
+      for (const [pool, content] of sources) this.#put(cluster, sourceConfigMap(to, pool, content));
     }
     const scopes = scopesInForce(present.declaredScopes ?? present.scopes, (keptScopes ?? []).map(layerOfKept));
     return {

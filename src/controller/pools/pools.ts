@@ -202,7 +202,7 @@ export class Pools {
 
   /** What a roll call is about. */
   digestOfLayers(): string {
-    return digestOfLayers(new Map(Array.from(this.#generated, ([pool, { keys }]) => [pool, keys])));
+    return digestOfLayers(new Map(Array.from(this.#generated, ([pool, { keys }]) => [pool, { keys, tuneds: [] }])));
   }
 
   /** Whether the generated Tuned that its nodes take is the one that is meant for them, or neither exists. */

@@ -50,7 +50,9 @@ export function nodeTunedsOf({ sources }: ClusterInputs): NodeTuned[] {
 
 /** The pool's layers as they are if every unfinished rollout is taken back. */
 export function stableLayersOf({ name, generated, ledger: text }: ClusterInputs, pool: string): LayeredKey[] {
-  const keys = hostedTunedsOf(generated === undefined ? [] : [generated]).flatMap(({ spec }) => layeredKeysOf(spec));
+  const keys = hostedTunedsOf(generated === undefined ? [] : [generated])
+    .filter(isLayersTuned)
+    .flatMap(({ spec }) => layeredKeysOf(spec));
   const ledger = text === undefined ? undefined : parseLedger(text);
   if (typeof ledger === 'string')
     throw new UnknownTuningError(
@@ -61,7 +63,7 @@ export function stableLayersOf({ name, generated, ledger: text }: ClusterInputs,
       `the cluster ${name} has a FleetTuning's keys and no ledger; check that the controller is running`,
     );
   const finished = layersOf(ledger?.holdings ?? {}, ({ stable }) => stable);
-  return flatten([...finished, ...scopesBehind(new Map([[pool, keys]]))], pool);
+  return flatten([...finished, ...scopesBehind(new Map([[pool, { keys, tuneds: [] }]]))], pool);
 }
 
 function hostedTunedsOf(envelopes: readonly Envelope[]): HostedTuned[] {

@@ -1,5 +1,7 @@
 import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
+import uniqBy from 'lodash/uniqBy.js';
+import type { FleetTuned } from '../../api/fleet-tuning.js';
 import { allPools } from '../../api/names.js';
 import { rivalOf } from '../sysctl/cancelling.js';
 import { excludedBy, isExclusion } from './globs.js';
@@ -15,7 +17,8 @@ export interface Layer {
   readonly sysctls: Sysctls;
   /** Each holds only where nothing else sets its key. */
   readonly defaults?: Sysctls;
-  /** For what a deleted FleetTuning left: the layers that have taken it over. It gives up each key that they set. */
+  readonly tuneds?: readonly FleetTuned[];
+  /** For what a deleted FleetTuning left: the layers that have taken it over. It gives up each key and Tuned that they have. */
   readonly yieldsTo?: readonly string[];
 }
 
@@ -30,6 +33,20 @@ export interface LayeredKey {
   readonly isDefault?: true;
 }
 
+/** A whole Tuned, as one layer has it. */
+export interface LayeredTuned {
+  readonly layer: string;
+  readonly tuned: FleetTuned;
+}
+
+/** What one pool's generated source holds. */
+export interface SourceContent {
+  readonly keys: readonly LayeredKey[];
+  readonly tuneds: readonly LayeredTuned[];
+}
+
+/** The name of the generated Tuned that has the keys, before its pool's hash. It is reserved. */
+export const layersTunedName = 'tunebridge-layers';
 export const globalLayer = 'global';
 export const poolLayer = 'pool';
 const fleetPrefix = 'fleettuning/';
@@ -69,7 +86,7 @@ export function stackOf<L extends Layer, Key extends LayeredKey>(
   pool: string,
   trace: (key: LayeredKey, layer: L) => Key,
 ): Key[] {
-  const covering = layers.filter(({ nodePools }) => !nodePools || (pool !== allPools && nodePools.includes(pool)));
+  const covering = layersCovering(layers, pool);
   const isTakenOver = (key: string, heirs: readonly string[]): boolean =>
     covering
       .flatMap(({ name, sysctls, defaults = {} }) => (heirs.includes(name) ? [sysctls, defaults] : []))
@@ -84,6 +101,39 @@ export function stackOf<L extends Layer, Key extends LayeredKey>(
       }),
     ),
   );
+}
+
+function layersCovering<L extends Layer>(layers: readonly L[], pool: string): L[] {
+  return layers.filter(({ nodePools }) => !nodePools || (pool !== allPools && nodePools.includes(pool)));
+}
+
+/** Every Tuned of every layer that covers a pool, weakest first. */
+export function tunedStackOf(layers: readonly Layer[], pool: string): LayeredTuned[] {
+  const covering = layersCovering(layers, pool).filter(({ tuneds }) => tuneds !== undefined);
+  return weakestFirst(covering).flatMap(({ name: layer, tuneds = [], yieldsTo = [] }) => {
+    const taken = covering.flatMap((heir) => (yieldsTo.includes(heir.name) ? (heir.tuneds ?? []) : []));
+    return tuneds.flatMap((tuned) => (taken.some(({ name }) => name === tuned.name) ? [] : { layer, tuned }));
+  });
+}
+
+/** The strongest Tuned of each name, in order of name. */
+export function flattenTuneds(layers: readonly Layer[], pool: string): LayeredTuned[] {
+  const nameOf = ({ tuned }: LayeredTuned): string => tuned.name;
+  return sortBy(uniqBy(tunedStackOf(layers, pool).toReversed(), nameOf), nameOf);
+}
+
+export function sourceContentOf(layers: readonly Layer[], pool: string): SourceContent {
+  return { keys: flatten(layers, pool), tuneds: flattenTuneds(layers, pool) };
+}
+
+/** How a whole Tuned is named among keys, none of which has a colon. */
+export function keyOfWhole(name: string): string {
+  return `tuned:${name}`;
+}
+
+/** Each key and each Tuned, with its layer. */
+export function partsOf({ keys, tuneds }: SourceContent): Pick<LayeredKey, 'key' | 'layer'>[] {
+  return [...keys, ...tuneds.map(({ layer, tuned }) => ({ key: keyOfWhole(tuned.name), layer }))];
 }
 
 /** A scope has lines. A FleetTuning has a map, whose order no API server keeps. */
@@ -123,7 +173,7 @@ export function strongestOf<Key extends LayeredKey>(keys: readonly Key[]): Key[]
   return [...defaults.filter(({ key }) => !fixed.has(key)), ...overrides];
 }
 
-/** What a pool's generated source holds. Weaker keys come first, so that where two cancel each other the stronger holds. */
+/** The keys of a pool's generated source. Weaker keys come first, so that where two cancel each other the stronger holds. */
 export function flatten(layers: readonly Layer[], pool: string): LayeredKey[] {
   return strongestOf(stackOf(layers, pool, (key) => key));
 }

@@ -4,10 +4,9 @@ import { allPools, defaultTunedName, hostedPoolLabel } from '../../api/names.js'
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../../api/tuned.js';
 import { hostedName } from '../../source/hosted-name.js';
 import { needsGlobs } from './globs.js';
-import type { LayeredKey } from './stack.js';
+import { type LayeredKey, layersTunedName, type SourceContent } from './stack.js';
+import { digestOfTuned, readTunedDocument, splitGenerated, tunedDocument } from './whole.js';
 
-/** The name of every generated Tuned, before its pool's hash. It is reserved. */
-export const layersTunedName = 'tunebridge-layers';
 /** Just ahead of the rule for `openshift-node` in OpenShift's `default`. */
 export const layersPriority = 39;
 /** What the generated profile includes, since under the Node Tuning Operator it displaces that. */
@@ -31,8 +30,18 @@ export function isLayersTuned({ name, labels }: { readonly name: string; readonl
   return name.startsWith(layersTunedName) && name === layersTunedOf(labels[hostedPoolLabel] ?? '');
 }
 
+/** The text of a generated source. One with nothing at all keeps the Tuned of its keys, so that those can be taken back. */
+export function generatedText(pool: string, { keys, tuneds }: SourceContent): string {
+  const ofKeys = keys.length > 0 || tuneds.length === 0 ? layersManifest(pool, keys) : '';
+  return ofKeys + tuneds.map(tunedDocument).join('');
+}
+
+export function readGenerated(text: string): SourceContent {
+  return { keys: layeredKeysIn(text), tuneds: splitGenerated(text).documents.flatMap(readTunedDocument) };
+}
+
 /**
- * The text of a generated source. The include and the rule are for the Node Tuning Operator, which knows nothing of
+ * The Tuned that carries a pool's keys. The include and the rule are for the Node Tuning Operator, which knows nothing of
  * layers; a rule with no `match` would keep its MachineConfig alive. Each key's layer stands in a comment, because
  * annotations do not always arrive. Defaults have a profile and a comment of their own, so that neither that operator nor
  * an agent that knows no defaults lays them on top. Globs and exclusions are comments too, since those would fail on
@@ -70,7 +79,9 @@ function sectionOf(keys: readonly LayeredKey[]): string {
 
 /** The keys in a generated Tuned's profiles, or in the whole text of its source, weakest first. */
 export function layeredKeysIn(text: string): LayeredKey[] {
-  const entries = text.matchAll(/^ *# (layer|default): ([^\s,]+)(, optional)?\n *(?:# )?([^\s=]+)=(.*)$/gm);
+  const entries = splitGenerated(text).rest.matchAll(
+    /^ *# (layer|default): ([^\s,]+)(, optional)?\n *(?:# )?([^\s=]+)=(.*)$/gm,
+  );
   const keys = Array.from(entries, ([, mark, layer = '', optional, key = '', value = '']): LayeredKey => {
     const one = { key, value, isOptional: optional !== undefined, layer };
     return mark === 'default' ? { ...one, isDefault: true } : one;
@@ -83,12 +94,13 @@ export function layeredKeysOf(spec: TunedSpec): LayeredKey[] {
 }
 
 /** Names one state of all a cluster's generated sources, by pool, so that a status can say which it is about. */
-export function digestOfLayers(pools: ReadonlyMap<string, readonly LayeredKey[]>): string {
-  const lines = [...pools].flatMap(([pool, keys]) =>
-    keys.map((one) =>
+export function digestOfLayers(pools: ReadonlyMap<string, SourceContent>): string {
+  const lines = [...pools].flatMap(([pool, { keys, tuneds }]) => [
+    ...keys.map((one) =>
       JSON.stringify([pool, one.key, one.value, one.isOptional, one.layer, ...(one.isDefault ? ['default'] : [])]),
     ),
-  );
+    ...tuneds.map(({ layer, tuned }) => JSON.stringify([pool, tuned.name, digestOfTuned(tuned), layer])),
+  ]);
   return shortDigest(lines.toSorted().join('\n'), 16);
 }
 

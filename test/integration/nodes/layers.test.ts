@@ -44,7 +44,7 @@ it("shows each key's layer and where it is not in effect, and announces a bad sc
     problems: [],
     pools: [{ name: 'ALL', nodes: { current: 1 }, layers: [{ optional: true, idleNodes: 1 }, { idleNodes: 0 }] }],
     rollCall: {
-      about: digestOfLayers(new Map([['ALL', keys]])),
+      about: digestOfLayers(new Map([['ALL', { keys, tuneds: [] }]])),
       nodes: [{ pool: 'workers', health: 'healthy', idle: ['net.core.txrehash'], ids: nodeIdOf('a') }],
     },
   });

@@ -19,11 +19,11 @@ beforeAll(async () => {
   server = await rolloutServer();
 });
 
-function create(spec?: object) {
+function create(spec?: object, name = uniqueName()) {
   const manifest = {
     apiVersion: 'tunebridge.dev/v1alpha1',
     kind: 'FleetTuning',
-    metadata: { name: uniqueName() },
+    metadata: { name },
     spec,
   };
   return server.admin.create(manifest, { fieldValidation: 'Strict', dryRun: 'All' });
@@ -31,6 +31,7 @@ function create(spec?: object) {
 
 /** Every field of a JSON schema, with its type, its choices and whether it is required. */
 function fieldsOf(schema: Record<string, any>, path = ''): string[] {
+  if (path.endsWith('.tuneds[]')) return [];
   const { type = 'int-or-string', items, additionalProperties, propertyNames, required = [] } = schema;
   const named = propertyNames?.enum?.map((name: string) => [name, additionalProperties]);
   const properties: [string, object][] = named ?? Object.entries(schema.properties ?? {});
@@ -47,6 +48,18 @@ it.for([
   ['status', statusInCrd, fleetTuningStatusSchema],
 ])('has just the fields of %s that the controller knows', ([, inCrd, known]) => {
   expect(fieldsOf(inCrd)).toEqual(fieldsOf(z.toJSONSchema(known, { io: 'input' })));
+});
+
+it("has a Tuned's own fields in spec.tuneds", () => {
+  const tuned = parse(readFileSync(join(REPO_ROOT, 'deploy/crds/tuneds.yaml'), 'utf8'));
+  const { profile, recommend } = tuned.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
+  const { name: _, ...own } = specInCrd.properties.tuneds.items.properties;
+  expect(fieldsOf({ properties: own })).toEqual(fieldsOf({ properties: { profile, recommend } }));
+});
+
+it('refuses Tuneds in a FleetTuning whose name cannot be a label', async () => {
+  await expect(create({ tuneds: [{ name: 'db' }] }, 'a'.repeat(64))).rejects.toThrow('up to 63 characters');
+  await create({ tuneds: [{ name: 'db' }] }, 'a'.repeat(63));
 });
 
 it('prunes no field, at any level of the spec or the status', () => {

@@ -60,7 +60,9 @@ export function testLedgers(serverOf: () => ApiServer): void {
       await server.admin.delete('ConfigMap', key);
     };
     const ofLedger = await occupy('tunebridge-ledger-a');
-    const ofSource = await occupy(sourceConfigMap({ cluster: 'a', generator: undefined }, 'ALL', []).name);
+    const ofSource = await occupy(
+      sourceConfigMap({ cluster: 'a', generator: undefined }, 'ALL', { keys: [], tuneds: [] }).name,
+    );
     scene.fleet.run();
     await scene.apply({ [KEY]: '10' });
     await until(async () =>

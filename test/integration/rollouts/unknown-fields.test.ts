@@ -95,7 +95,7 @@ it('keeps what it does not know of a status and a ledger, through every write', 
   const ledgerNow = async () => JSON.parse((await server.admin.get('ConfigMap', key)).data['ledger.json']);
   const ledger = { ...(await ledgerNow()), losses: [1] };
   ledger.holdings[scene.name].harmedBy = ['abc'];
-  ledger.holdings[scene.name].stable.tuneds = [{ name: 'db' }];
+  ledger.holdings[scene.name].stable.firmware = [{ name: 'db' }];
   const metadata = { labels: { team: 'web' }, annotations: { note: 'mine' }, finalizers: ['example.com/keep'] };
   const others = { metadata, binaryData: { blob: 'AAE=' }, data: { notes: 'mine' } };
   await server.admin.mergePatch('ConfigMap', key, {
@@ -136,11 +136,11 @@ it('keeps what it does not know of a status and a ledger, through every write', 
 it('refuses to undo to a revision of which it knows only a part', async () => {
   const scene = await newScene(server);
   await scene.apply({ [KEY]: '20' });
-  const lastGood = { id: '0123456789', sysctls: { [KEY]: '10' }, tuneds: [{ name: 'db' }] };
+  const lastGood = { id: '0123456789', sysctls: { [KEY]: '10' }, firmware: [{ name: 'db' }] };
   await server.admin.mergePatch(FLEET_TUNING, scene.name, { status: { lastGood } }, { subresource: 'status' });
   expect(await rollout(scene, 'undo')).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining('status.lastGood.tuneds'),
+    stderr: expect.stringContaining('status.lastGood.firmware'),
   });
   expect((await scene.tuning()).spec.sysctls).toEqual({ [KEY]: '20' });
 });

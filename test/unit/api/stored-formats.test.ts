@@ -39,7 +39,7 @@ function unusedFields(root: z.ZodType, documents: readonly unknown[]): string[] 
     else if (schema instanceof z.ZodType && 'innerType' in schema.def) walk(schema.def.innerType, values, path);
   };
   walk(root, [...documents], '');
-  return [...paths].flatMap(([field, path]) => (used.has(field) ? [] : path));
+  return [...paths].flatMap(([field, path]) => (used.has(field) || path.includes('.match.match.') ? [] : path));
 }
 
 describe.for<[string, z.ZodType, string[]]>([
@@ -67,6 +67,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'ledger-v1-kept.json',
       'ledger-v1-defaults.json',
       'ledger-v1-lineage.json',
+      'ledger-v1-tuneds.json',
     ],
   ],
   [
@@ -78,6 +79,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'fleet-tuning-v1alpha1-harmed.json',
       'fleet-tuning-v1alpha1-defaults.json',
       'fleet-tuning-v1alpha1-lineage.json',
+      'fleet-tuning-v1alpha1-tuneds.json',
     ],
   ],
   [

@@ -19,7 +19,7 @@ it("gives a generated source to its own cluster alone, unreviewed, and takes no 
 
   const [blue = '', gone = ''] = ['blue', 'gone'].map((cluster) => {
     const keys = [{ key: 'vm.swappiness', value: '1', layer: 'global', isOptional: false }];
-    const draft = { namespace: 'fleet', ...sourceConfigMap({ cluster, generator: 'g' }, 'ALL', keys) };
+    const draft = { namespace: 'fleet', ...sourceConfigMap({ cluster, generator: 'g' }, 'ALL', { keys, tuneds: [] }) };
     sources.set({ ...draft, uid: cluster, resourceVersion: '1', envelope: envelopeOf(draft) });
     sources.clusterChanged(cluster);
     return draft.name;

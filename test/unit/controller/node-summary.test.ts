@@ -14,7 +14,7 @@ import { debounceMs, statusWithReason } from '../../../src/nodes/status.js';
 import { ClusterView } from '../../../src/plan/cluster-view.js';
 import type { PresentTuned } from '../../../src/plan/model.js';
 import { envelopeOf, readSource, type Source } from '../../../src/source/source.js';
-import { flatten, type Layer } from '../../../src/tuned/layers/stack.js';
+import { type Layer, sourceContentOf } from '../../../src/tuned/layers/stack.js';
 import type { Sysctls } from '../../../src/tuned/layers/sysctls.js';
 import { agentTuneds, poolTuneds } from '../../../src/tuned/layers/tuned.js';
 import { guarded, source } from '../plan/world.js';
@@ -23,7 +23,7 @@ function generated(pool: string, sysctls: Sysctls = { 'vm.a': '1', '-vm.b': '2' 
   const draft = sourceConfigMap(
     { cluster: 'blue', generator: 'g' },
     pool,
-    flatten(
+    sourceContentOf(
       [
         { name: 'global', sysctls },
         { name: 'fleettuning/base', sysctls: {}, defaults },

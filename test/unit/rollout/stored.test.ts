@@ -11,7 +11,7 @@ test.for(['ledger-v1.json', 'ledger-v1-problem.json'])('%s is written back as th
 });
 
 test.for<[object, string, string]>([
-  [{ tuneds: [] }, 'spec.tuneds', 'tuneds: []'],
+  [{ firmware: [] }, 'spec.firmware', 'firmware: []'],
   [{ rollout: { stages: [] } }, 'spec.rollout.stages', 'stages: []'],
   [{ rollout: { revertAfter: null } }, 'spec.rollout.revertAfter', 'revertAfter: null'],
   [

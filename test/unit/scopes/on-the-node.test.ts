@@ -72,10 +72,10 @@ describe('for a writer that goes through the keys once', () => {
 
     const sourceAfter = (sources: ObservedLayers['sources']) => {
       const cluster: any = { name: 'blue', holdings: {}, scopes: [layerOfScope(scope)], sources };
-      return desiredSources({ ...cluster, delivery: { by: 'bridge', mayPrune: true } }).sources?.get('ALL');
+      return desiredSources({ ...cluster, delivery: { by: 'bridge', mayPrune: true } }).sources?.get('ALL')?.keys;
     };
     expect(sourceAfter(new Map())?.map(({ key, value }) => `${key}=${value}`)).toEqual(lines);
-    expect(sourceAfter(new Map([['ALL', keys]]))).toEqual(keys);
+    expect(sourceAfter(new Map([['ALL', { keys, tuneds: [] }]]))).toEqual(keys);
   });
 });
 

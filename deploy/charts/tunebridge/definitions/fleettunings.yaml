@@ -47,8 +47,11 @@ spec:
           jsonPath: .metadata.creationTimestamp
       schema:
         openAPIV3Schema:
-          description: Sysctls for many hosted clusters, rolled out in waves and undone if a wave fails.
+          description: Tuning for many hosted clusters, rolled out in waves and undone if a wave fails.
           type: object
+          x-kubernetes-validations:
+            - rule: "!has(self.spec) || !has(self.spec.tuneds) || size(self.metadata.name) <= 63"
+              message: a FleetTuning with tuneds needs a name of up to 63 characters, since they carry it as a label
           properties:
             apiVersion:
               type: string
@@ -162,6 +165,105 @@ spec:
                   additionalProperties:
                     type: string
                     maxLength: 1024
+                tuneds:
+                  description: Whole Tuneds, of up to 64 KiB together. Each is laid into every pool that is tuned.
+                  type: array
+                  maxItems: 20
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    required: [name]
+                    properties:
+                      name:
+                        description: As a Tuned's metadata.name in a source.
+                        type: string
+                        maxLength: 244
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      profile:
+                        description: The profiles that this object defines.
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          required: [name, data]
+                          properties:
+                            name:
+                              description: What recommendations and include= lines call this profile.
+                              type: string
+                              minLength: 1
+                            data:
+                              description: The profile's text, as it would stand in a tuned.conf.
+                              maxLength: 65536
+                              type: string
+                      recommend:
+                        description: Which node gets which profile. Of the entries that fit a node, one wins.
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          required: [profile, priority]
+                          properties:
+                            profile:
+                              description: The profile that a node gets when this entry wins.
+                              type: string
+                              minLength: 1
+                            priority:
+                              description: The entry with the lowest number wins.
+                              type: integer
+                              format: int64
+                              minimum: 0
+                            match:
+                              description: Label tests, of which a node must pass at least one.
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                required: [label]
+                                properties:
+                                  label:
+                                    description: The key to look for.
+                                    type: string
+                                  value:
+                                    description: What the label must equal. Leave it out to allow anything.
+                                    type: string
+                                  type:
+                                    description: Whether to look at the node itself (the default) or at the pods on it.
+                                    type: string
+                                    enum: [node, pod]
+                                  match:
+                                    description: >-
+                                      Further tests of the same shape, of which one must pass as well. A schema cannot
+                                      refer to itself, so the server does not check them.
+                                    type: array
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                            machineConfigLabels:
+                              description: On OpenShift, picks the nodes of the MachineConfigPools that select these labels.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            operand:
+                              description: Settings for the daemon on the nodes where this entry wins.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                debug:
+                                  description: Makes TuneD write debug logs.
+                                  type: boolean
+                                verbosity:
+                                  description: How much the daemon logs; higher is more.
+                                  type: integer
+                                tunedConfig:
+                                  description: TuneD's own settings, which belong to no profile.
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    reapply_sysctl:
+                                      description: Lets the host's sysctl.d files override the profile.
+                                      type: boolean
                 rollout:
                   description: How a change to the fields above reaches the clusters.
                   type: object
@@ -289,7 +391,7 @@ spec:
                             description: Its annotation kubernetes.io/change-cause.
                             type: string
                           keys:
-                            description: Each as sysctls.KEY=VALUE or defaults.KEY=VALUE.
+                            description: Each as sysctls.KEY=VALUE, defaults.KEY=VALUE or tuneds.NAME=DIGEST.
                             type: array
                             items:
                               type: string
@@ -381,6 +483,12 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                    tuneds:
+                      description: As in the spec.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                 previous:
                   description: The good revision before lastGood.
                   type: object
@@ -411,7 +519,7 @@ spec:
                             description: Its annotation kubernetes.io/change-cause.
                             type: string
                           keys:
-                            description: Each as sysctls.KEY=VALUE or defaults.KEY=VALUE.
+                            description: Each as sysctls.KEY=VALUE, defaults.KEY=VALUE or tuneds.NAME=DIGEST.
                             type: array
                             items:
                               type: string
@@ -503,6 +611,12 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
+                    tuneds:
+                      description: As in the spec.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                 progress:
                   description: The latest rollout.
                   type: object
@@ -582,7 +696,7 @@ spec:
                             description: Its annotation kubernetes.io/change-cause.
                             type: string
                           keys:
-                            description: Each as sysctls.KEY=VALUE or defaults.KEY=VALUE.
+                            description: Each as sysctls.KEY=VALUE, defaults.KEY=VALUE or tuneds.NAME=DIGEST.
                             type: array
                             items:
                               type: string

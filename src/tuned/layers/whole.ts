@@ -1,0 +1,116 @@
+/** The whole Tuneds of FleetTunings, as documents of a generated source. */
+import { Scalar, stringify } from 'yaml';
+import { digestOf, meaningOf } from '../../api/content.js';
+import type { FleetTuned } from '../../api/fleet-tuning.js';
+import { fleetTuningLabel } from '../../api/names.js';
+import { type Finding, isError } from '../../api/problem.js';
+import { isObjectName } from '../../api/syntax.js';
+import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../../api/tuned.js';
+import { readTuning } from '../../source/tuning.js';
+import { quote } from '../../text/findings.js';
+import { fleetLayer, fleetTuningOf, type LayeredTuned, layersTunedName } from './stack.js';
+
+/** Of one FleetTuning. Its status holds several revisions, and a ledger two of every FleetTuning's. */
+export const tunedLimits = { maxTuneds: 20, maxBytes: 64 * 1024 } as const;
+/** Leaves room for the pool's hash. */
+const maxNameLength = 244;
+
+const separator = /^---\n/m;
+/** A profile's text is always indented further. */
+const mark = `\n    ${fleetTuningLabel}: `;
+
+export function specOfTuned({ profile, recommend }: TunedSpec): TunedSpec {
+  return { profile, recommend };
+}
+
+export function digestOfTuned(tuned: FleetTuned): string {
+  return digestOf(specOfTuned(tuned));
+}
+
+/** The layer that a generated Tuned came from. It is a label, since the Node Tuning Operator updates no annotation. */
+export function layerOfTuned({ labels }: { readonly labels: StringMap }): string | undefined {
+  const name = labels[fleetTuningLabel];
+  return name === undefined ? undefined : fleetLayer(name);
+}
+
+/** Tuneds that mean the same give the same text. It starts with a separator. */
+export function tunedDocument({ layer, tuned }: LayeredTuned): string {
+  const profile = tuned.profile?.map(({ name, data }) => ({ name, data }));
+  const manifest = {
+    apiVersion: tunedApiVersion,
+    kind: tunedKind,
+    metadata: { name: tuned.name, labels: { [fleetTuningLabel]: fleetTuningOf(layer) } },
+    spec: {
+      profile: profile?.length ? profile : undefined,
+      recommend: tuned.recommend?.length ? meaningOf(tuned.recommend) : undefined,
+    },
+  };
+  // Kubernetes has its own idea of which bare words are numbers or booleans.
+  const options = { defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: 'PLAIN', version: '1.1', lineWidth: 0 } as const;
+  return `---\n${stringify(manifest, asBlock, { ...options, aliasDuplicateObjects: false, doubleQuotedAsJSON: true }).replace(unprintable, escaped)}`;
+}
+
+/** A generated source's documents: those of whole Tuneds, and the rest, which has the keys. */
+export function splitGenerated(text: string): { readonly documents: string[]; readonly rest: string } {
+  if (!text.includes(mark)) return { documents: [], rest: text };
+  const all = text.split(separator);
+  return {
+    documents: all.filter((one) => one.includes(mark)),
+    rest: all.filter((one) => !one.includes(mark)).join('---\n'),
+  };
+}
+
+/** One that a hand has broken gives none. */
+export function readTunedDocument(document: string): LayeredTuned[] {
+  const reading = readTuning(document);
+  return (reading.state === 'read' ? reading.manifests : []).flatMap((manifest) => {
+    const layer = layerOfTuned(manifest);
+    return layer === undefined ? [] : { layer, tuned: { name: manifest.name, ...specOfTuned(manifest.spec) } };
+  });
+}
+
+/** `index` is absent for the list as a whole. */
+export type TunedFinding = Finding & { readonly index?: number };
+
+/** Why a FleetTuning's Tuneds cannot stand in a source. What their profiles say is for `validate` and the nodes to judge. */
+export function checkTuneds(tuneds: readonly FleetTuned[] = []): TunedFinding[] {
+  const { maxTuneds, maxBytes } = tunedLimits;
+  const bytes = Buffer.byteLength(JSON.stringify(tuneds));
+  const excess =
+    (tuneds.length > maxTuneds && `there are more than ${maxTuneds} Tuneds`) ||
+    (bytes > maxBytes && `they take ${Math.ceil(bytes / 1024)} KiB, and the limit is ${maxBytes / 1024} KiB`);
+  if (excess)
+    return [{ severity: 'error', reason: 'LimitExceeded', message: `${excess}; move some to another FleetTuning` }];
+  return tuneds.flatMap((tuned, index): TunedFinding | [] => {
+    const isRepeat = tuneds.slice(0, index).some(({ name }) => name === tuned.name);
+    const fault = isRepeat ? 'is there twice; rename or remove one' : faultOf(tuned);
+    const message = `the Tuned ${quote(tuned.name)} ${fault}`;
+    return fault === undefined ? [] : { severity: 'error', reason: 'InvalidTuned', message, index };
+  });
+}
+
+function faultOf(tuned: FleetTuned): string | undefined {
+  if (tuned.name === layersTunedName) return 'has the name of the generated one; rename it';
+  if (!isObjectName(tuned.name) || tuned.name.length > maxNameLength)
+    return `cannot have that name; use up to ${maxNameLength} lower-case letters, digits, "-" and "."`;
+  const reading = readTuning(tunedDocument({ layer: fleetLayer('any'), tuned }));
+  if (reading.state !== 'read') return `cannot be read: ${reading.findings.find(isError)?.message}`;
+  return digestOf(reading.manifests[0]?.spec) === digestOfTuned(tuned)
+    ? undefined
+    : 'has text that YAML cannot carry; remove its unusual characters';
+}
+
+/** What Kubernetes' YAML refuses, or takes for a line break, and the library leaves as it is between quotes. */
+const unprintable = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
+
+function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+/** A profile's text stays legible, line for line, unless a block would change it. */
+function asBlock(key: unknown, value: unknown): unknown {
+  if (key !== 'data' || typeof value !== 'string') return value;
+  const isPlain =
+    /^\S/.test(value) && !/\n[ \t]/.test(value.slice(value.trimEnd().length)) && value.search(unprintable) === -1;
+  return isPlain ? Object.assign(new Scalar(value), { type: Scalar.BLOCK_LITERAL }) : value;
+}
