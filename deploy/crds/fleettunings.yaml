@@ -25,6 +25,9 @@ spec:
         - name: Reason
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Stage
+          type: string
+          jsonPath: .status.progress.stage
         - name: Wave
           type: integer
           jsonPath: .status.progress.wave
@@ -52,6 +55,14 @@ spec:
           x-kubernetes-validations:
             - rule: "!has(self.spec) || !has(self.spec.tuneds) || size(self.metadata.name) <= 63"
               message: a FleetTuning with tuneds needs a name of up to 63 characters, since they carry it as a label
+            # Release 0.1.0 ignores these fields, and would send a revision past them. It gives a cluster nothing before
+            # it has stored a status, and its status has no history, so this rule stops it.
+            - rule: >-
+                !(has(self.spec.tuneds) || has(self.spec.rollout.stages) || has(self.spec.rollout.checks)
+                || has(self.spec.rollout.windows))
+                || has(self.status.history)
+                || (!has(oldSelf.status.history) && self.status.?observedGeneration == oldSelf.status.?observedGeneration)
+              message: this controller is too old for the FleetTuning's spec, and may not drive it; upgrade tunebridge
           properties:
             apiVersion:
               type: string
@@ -308,6 +319,117 @@ spec:
                       default: 0
                       minimum: 0
                       maximum: 200
+                    stages:
+                      description: Groups of clusters that get a revision one after another. Those in none go last.
+                      type: array
+                      maxItems: 10
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        required: [name]
+                        properties:
+                          name:
+                            description: What rollout approve calls it.
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          clusterSelector:
+                            description: As the spec's. A cluster is in the first stage that matches. By default all that are left.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-map-type: atomic
+                            properties:
+                              matchLabels:
+                                description: Labels that must all have these values.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              matchExpressions:
+                                description: Requirements that must all hold.
+                                type: array
+                                maxItems: 64
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required: [key, operator]
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need values, and Exists and DoesNotExist take none
+                                  properties:
+                                    key:
+                                      description: The label's name.
+                                      type: string
+                                      minLength: 1
+                                    operator:
+                                      description: How the label is compared.
+                                      type: string
+                                      enum: [In, NotIn, Exists, DoesNotExist]
+                                    values:
+                                      description: For In and NotIn.
+                                      type: array
+                                      items:
+                                        type: string
+                          approval:
+                            description: A Manual stage waits for rollout approve. By default Automatic.
+                            type: string
+                            enum: [Automatic, Manual]
+                          waves:
+                            description: In place of the rollout's. Shares are of the stage.
+                            type: array
+                            minItems: 1
+                            maxItems: 20
+                            items:
+                              x-kubernetes-int-or-string: true
+                              minimum: 1
+                              maximum: 999999999
+                              pattern: ^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)$
+                          soak:
+                            description: In place of the rollout's.
+                            type: string
+                            maxLength: 32
+                    checks:
+                      description: Asked of Prometheus before each wave and during its soak.
+                      type: array
+                      maxItems: 10
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        required: [name, query]
+                        properties:
+                          name:
+                            description: What the status calls it.
+                            type: string
+                            minLength: 1
+                            maxLength: 63
+                          query:
+                            description: PromQL. Any series that it returns is a failure. $cluster and $namespace are filled in.
+                            type: string
+                            maxLength: 4096
+                    windows:
+                      description: A wave starts only inside one of these. By default at any time.
+                      type: array
+                      maxItems: 20
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        required: [schedule, duration]
+                        properties:
+                          schedule:
+                            description: When it opens, in the five fields of cron.
+                            type: string
+                            maxLength: 128
+                          duration:
+                            description: How long it stays open.
+                            type: string
+                            maxLength: 32
+                          timeZone:
+                            description: Such as Europe/Berlin. By default UTC.
+                            type: string
+                            maxLength: 64
+                    revertAfter:
+                      description: A node that is cut off this long during a trial undoes it by itself. By default 3m; 0s is never.
+                      type: string
+                      maxLength: 32
                 paused:
                   description: While it is true, no further cluster gets an unproven revision.
                   type: boolean
@@ -633,9 +755,16 @@ spec:
                       description: Halted is a failure under onFailure Pause.
                       type: string
                       enum: [Progressing, Complete, RollingBack, RolledBack, Halted]
+                    stage:
+                      description: The current stage. Absent for the clusters that are in none.
+                      type: string
                     wave:
-                      description: The current wave, counted from 1.
+                      description: The current wave, counted from 1 in each stage.
                       type: integer
+                    heldSince:
+                      description: Since when the wave has waited for an approval, a window or clear checks.
+                      type: string
+                      format: date-time
                     waitingSince:
                       description: When the wave began to wait for its clusters.
                       type: string
@@ -723,10 +852,35 @@ spec:
                   required: [waves, clusters, notable]
                   properties:
                     waves:
-                      description: The size of each wave in clusters, cumulative.
+                      description: The size of each wave of the current stage in clusters, cumulative.
                       type: array
                       items:
                         type: integer
+                    stages:
+                      description: Present if the spec has stages. The last is for the clusters that are in none.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        required: [clusters, updated, waves]
+                        properties:
+                          name:
+                            description: As in the spec.
+                            type: string
+                          clusters:
+                            description: How many of its clusters the revision changes.
+                            type: integer
+                          updated:
+                            description: How many of those have it.
+                            type: integer
+                          waves:
+                            description: The size of each of its waves in clusters, cumulative.
+                            type: array
+                            items:
+                              type: integer
+                          needsApproval:
+                            description: It is Manual, and has not been approved for this revision.
+                            type: boolean
                     clusters:
                       description: Of the clusters that the revision changes, how many have each standing.
                       type: object
@@ -768,6 +922,66 @@ spec:
                           message:
                             description: Why.
                             type: string
+                history:
+                  description: The last ten revisions, oldest first.
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    required: [number, revision, phase]
+                    properties:
+                      number:
+                        description: Counted from 1.
+                        type: integer
+                      revision:
+                        description: Its id.
+                        type: string
+                      phase:
+                        description: As in progress, or Superseded if the spec moved on while it was under way.
+                        type: string
+                        enum: [Progressing, Complete, RollingBack, RolledBack, Halted, Superseded]
+                      outcome:
+                        description: How it ended.
+                        type: string
+                      startedAt:
+                        description: When its rollout began.
+                        type: string
+                        format: date-time
+                      endedAt:
+                        description: When its rollout ended.
+                        type: string
+                        format: date-time
+                      manager:
+                        description: The field manager of the edit that made it.
+                        type: string
+                      cause:
+                        description: That edit's annotation kubernetes.io/change-cause.
+                        type: string
+                      changes:
+                        description: The first few things that it changed.
+                        type: array
+                        items:
+                          type: string
+                      approvals:
+                        description: Who first approved each stage.
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          required: [stage, by]
+                          properties:
+                            stage:
+                              description: The stage's name.
+                              type: string
+                            by:
+                              description: The user's name.
+                              type: string
+                            at:
+                              description: When.
+                              type: string
+                      spec:
+                        description: The revision's fields as JSON, for rollout undo. Absent where there is no room for them.
+                        type: string
                 selected:
                   description: How many clusters the spec selects.
                   type: integer

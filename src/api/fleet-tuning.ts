@@ -55,7 +55,7 @@ export const fleetTunedSchema = z.object({
 export const keyFields = ['sysctls', 'defaults'] as const;
 
 /** What is set, and where. A change to any of it is a new revision. */
-const revisionSpecSchema = z.object({
+export const revisionSpecSchema = z.object({
   clusterSelector: labelSelectorSchema.optional(),
   namespaceSelector: labelSelectorSchema.optional(),
   nodePools: z.array(z.string()).readonly().optional(),
@@ -67,18 +67,33 @@ const revisionSpecSchema = z.object({
 
 export const revisionFields = revisionSpecSchema.keyof().options;
 
+const wavesSchema = z.array(z.union([z.number(), z.string()])).readonly();
+
+const stageSchema = z.object({
+  name: z.string(),
+  clusterSelector: labelSelectorSchema.optional(),
+  approval: z.enum(['Automatic', 'Manual']).optional(),
+  /** These two stand in for the rollout's own. */
+  waves: wavesSchema.optional(),
+  soak: z.string().optional(),
+});
+
+const checkSchema = z.object({ name: z.string(), query: z.string() });
+const windowSchema = z.object({ schedule: z.string(), duration: z.string(), timeZone: z.string().optional() });
+
 /** The defaults are the CRD's too. They are hashed into `attempt`, so a field that is added must have none. */
 export const fleetTuningSpecSchema = revisionSpecSchema.extend({
   rollout: z
     .object({
-      waves: z
-        .array(z.union([z.number(), z.string()]))
-        .readonly()
-        .default([1, '10%', '100%']),
+      waves: wavesSchema.default([1, '10%', '100%']),
       soak: z.string().default('10m'),
       timeout: z.string().default('15m'),
       onFailure: z.enum(['Rollback', 'Pause']).default('Rollback'),
       maxFailedClusters: z.number().default(0),
+      stages: z.array(stageSchema).readonly().optional(),
+      checks: z.array(checkSchema).readonly().optional(),
+      windows: z.array(windowSchema).readonly().optional(),
+      revertAfter: z.string().optional(),
     })
     .prefault({}),
   paused: z.boolean().default(false),
@@ -109,15 +124,21 @@ const revisionSchema = revisionSpecSchema.extend({
   harmed: z.array(z.string()).readonly().optional(),
 });
 
+const phases = ['Progressing', 'Complete', 'RollingBack', 'RolledBack', 'Halted'] as const;
+
 const progressSchema = z.object({
   /** A hash of the spec, without `paused`. */
   attempt: z.string(),
   revision: z.string(),
   /** `Halted` is a failure under `onFailure: Pause`. */
-  phase: z.enum(['Progressing', 'Complete', 'RollingBack', 'RolledBack', 'Halted']),
-  /** Counted from 1. */
+  phase: z.enum(phases),
+  /** Absent for the clusters that are in no stage. */
+  stage: z.string().optional(),
+  /** Counted from 1 in each stage. */
   wave: z.number(),
-  /** A rollout that is under way has one or both of these, unless it is paused. */
+  /** The wave has not started, for want of an approval, a window or clear checks. */
+  heldSince: z.iso.datetime().optional(),
+  /** A wave that has started has one or both of these, unless the rollout is paused. */
   waitingSince: z.iso.datetime().optional(),
   soakingSince: z.iso.datetime().optional(),
   /** Failed or silent clusters that `maxFailedClusters` has let it leave behind. */
@@ -141,6 +162,26 @@ const progressSchema = z.object({
   outcome: z.string().optional(),
 });
 
+const approvalRecordSchema = z.object({ stage: z.string(), by: z.string(), at: z.string().optional() });
+
+/** One revision's part in the history. To try it again is no new entry, and to come back to it later is. */
+const historyEntrySchema = z.object({
+  /** Counted from 1. */
+  number: z.number(),
+  revision: z.string(),
+  /** `Superseded` if the spec moved on while it was under way. */
+  phase: z.enum([...phases, 'Superseded']),
+  outcome: z.string().optional(),
+  startedAt: z.iso.datetime().optional(),
+  endedAt: z.iso.datetime().optional(),
+  manager: z.string().optional(),
+  cause: z.string().optional(),
+  changes: z.array(z.string()).readonly().optional(),
+  approvals: z.array(approvalRecordSchema).readonly().optional(),
+  /** The revision's fields, as JSON. Absent where they are not known, or there is no room for them. */
+  spec: z.string().optional(),
+});
+
 /** How a cluster that the revision changes can stand, worst first. */
 export const targetStates = ['Failed', 'PassedOver', 'Waiting', 'Unproven', 'Passed', 'Pending'] as const;
 export type TargetState = (typeof targetStates)[number];
@@ -148,8 +189,22 @@ const count = z.number().optional();
 
 /** What is shown, and never read back. It stands as it was when the rollout ended. */
 const summarySchema = z.object({
-  /** The size of each wave in clusters, cumulative. */
+  /** The size of each wave of the current stage in clusters, cumulative. */
   waves: z.array(z.number()).readonly(),
+  /** Present if the spec has stages. The last has no name, and is for the clusters that are in none. */
+  stages: z
+    .array(
+      z.object({
+        name: z.string().optional(),
+        /** How many of its clusters the revision changes, and how many of those have it. */
+        clusters: z.number(),
+        updated: z.number(),
+        waves: z.array(z.number()).readonly(),
+        needsApproval: z.boolean().optional(),
+      }),
+    )
+    .readonly()
+    .optional(),
   /** Of the clusters that this revision changes, how many have each standing. */
   clusters: z.object({
     Failed: count,
@@ -176,6 +231,8 @@ export const fleetTuningStatusSchema = z.object({
   previous: revisionSchema.optional(),
   progress: progressSchema.optional(),
   summary: summarySchema.optional(),
+  /** Oldest first. Release 0.1.0 kept none: read it through `historyOf`. */
+  history: z.array(historyEntrySchema).readonly().optional(),
   /** How many clusters the spec selects. */
   selected: z.number().optional(),
 });
@@ -184,6 +241,11 @@ export type LabelSelector = Readonly<z.infer<typeof labelSelectorSchema>>;
 export type FleetTuned = Readonly<z.infer<typeof fleetTunedSchema>>;
 export type RevisionSpec = Readonly<z.infer<typeof revisionSpecSchema>>;
 export type FleetTuningSpec = Readonly<z.infer<typeof fleetTuningSpecSchema>>;
+export type RolloutSpec = FleetTuningSpec['rollout'];
+export type HealthCheck = Readonly<z.infer<typeof checkSchema>>;
+export type RolloutWindow = Readonly<z.infer<typeof windowSchema>>;
+export type ApprovalRecord = Readonly<z.infer<typeof approvalRecordSchema>>;
+export type HistoryEntry = Readonly<z.infer<typeof historyEntrySchema>>;
 export type Revision = Readonly<z.infer<typeof revisionSchema>>;
 export type KeyEdit = Readonly<z.infer<typeof keyEditSchema>>;
 export type Progress = Readonly<z.infer<typeof progressSchema>>;

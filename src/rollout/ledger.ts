@@ -37,6 +37,10 @@ const trialSchema = z.object({
   witnesses: z.string(),
   /** Likewise, those that were Ready and already Degraded. */
   degraded: z.string().optional(),
+  /** The rollout's. A node that has undone one attempt does not take it again. */
+  attempt: z.string().optional(),
+  /** How long a node may be cut off before it undoes the trial. Absent if it never does. */
+  revertAfterMs: z.number().optional(),
 });
 
 const holdingSchema = z.object({

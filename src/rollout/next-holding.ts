@@ -1,5 +1,6 @@
-import type { FleetTuningStatus, RevisionSpec } from '../api/fleet-tuning.js';
+import type { FleetTuningStatus, RevisionSpec, RolloutSpec } from '../api/fleet-tuning.js';
 import { type Holding, hasSameKeys, isSameContent, type Trial, unknownUid } from './ledger.js';
+import { revertAfterMsOf } from './pace.js';
 import { type ClusterLabels, contentFor, revisionOf } from './revision.js';
 
 /** A FleetTuning, with its status as stored. */
@@ -16,7 +17,7 @@ export interface HoldingInput {
   readonly cluster: string;
   readonly labels: ClusterLabels;
   /** What it now asks for, which a rollout may be on its way to. */
-  readonly spec?: RevisionSpec;
+  readonly spec?: RevisionSpec & { readonly rollout?: RolloutSpec };
   /** What the rollout's last step lets the cluster have. */
   readonly grant?: Trial;
   /** The grant is of a revision that reaches no node in the fleet. */
@@ -38,14 +39,20 @@ export function nextHolding(held: Holding | undefined, input: HoldingInput): Hol
   let trial = phase === 'Progressing' || phase === 'Halted' ? own?.trial : undefined;
   // A second grant of the same content would only replace the witnesses.
   if (phase === 'Progressing' && grant && !(trial && isSameContent(trial.content, grant.content))) trial = grant;
-  // The record of its edit may have gained a cause since.
   if (
-    trial?.content &&
+    trial &&
     spec &&
     revisionOf(spec).id === progress?.revision &&
     hasSameKeys(trial.content, contentFor(spec, labels))
-  )
-    trial = { ...trial, content: { ...trial.content, edits: progress.edits } };
+  ) {
+    // One that release 0.1.0 granted stays as it is, since an upgrade writes nothing.
+    const terms = (trial === grant || trial.attempt !== undefined) && {
+      attempt: progress.attempt,
+      revertAfterMs: revertAfterMsOf(spec.rollout),
+    };
+    // The record of its edit may have gained a cause since.
+    trial = { ...trial, ...terms, content: trial.content && { ...trial.content, edits: progress.edits } };
+  }
   if (progress?.harmed?.includes(cluster) || isSameContent(trial?.content, stable)) trial = undefined;
   return stable === undefined && trial === undefined ? undefined : { uid: tuning.uid, stable, trial };
 }

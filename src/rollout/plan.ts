@@ -1,5 +1,4 @@
 import intersectionBy from 'lodash/intersectionBy.js';
-import { parseDuration } from '../api/duration.js';
 import { type FleetTuningSpec, fleetTuningSpecSchema, keyFields, type Revision } from '../api/fleet-tuning.js';
 import { allPools } from '../api/names.js';
 import { type Finding, isError } from '../api/problem.js';
@@ -9,18 +8,13 @@ import { excerpt, quote } from '../text/findings.js';
 import { typoFix } from '../text/nearest.js';
 import { bareKey, checkSysctls } from '../tuned/layers/sysctls.js';
 import { checkTuneds } from '../tuned/layers/whole.js';
+import { checkPace, type Pace, paceOf } from './pace.js';
 import { revisionOf, specHash } from './revision.js';
 
-type WaveSize = { readonly count: number } | { readonly percent: number };
-
 /** A FleetTuning's spec, checked. */
-export interface RolloutPlan extends Pick<FleetTuningSpec['rollout'], 'onFailure' | 'maxFailedClusters'> {
+export interface RolloutPlan extends Pace {
   readonly revision: Revision;
   readonly attempt: string;
-  /** The last is always the whole fleet. */
-  readonly waves: readonly WaveSize[];
-  readonly soakMs: number;
-  readonly timeoutMs: number;
   readonly paused: boolean;
   readonly warnings: readonly string[];
 }
@@ -50,15 +44,10 @@ export function planOf(spec: FleetTuningSpec | string): RolloutPlan | string {
 
   const { rollout, paused, resumeCount } = spec;
   const revision = revisionOf(spec);
-  const waves = rollout.waves.flatMap((written) => waveSizeOf(written) ?? []);
   return {
     revision,
     attempt: specHash([revision.id, rollout, resumeCount]),
-    waves: rollout.waves.at(-1) === '100%' ? waves : [...waves, { percent: 100 }],
-    soakMs: parseDuration(rollout.soak) ?? 0,
-    timeoutMs: parseDuration(rollout.timeout) ?? 0,
-    onFailure: rollout.onFailure,
-    maxFailedClusters: rollout.maxFailedClusters,
+    ...paceOf(rollout),
     paused,
     warnings: findings.filter(({ severity }) => severity === 'warning').map(({ message }) => message),
   };
@@ -93,26 +82,6 @@ export function checkFleetSpec(spec: FleetTuningSpec): SpecFinding[] {
       ...invalid('defaults', `${quote(bareKey(key))} is in spec.sysctls too, so this default never holds; keep one`),
       path: ['defaults', key],
     })),
-    ...(rollout.waves.every(waveSizeOf)
-      ? []
-      : [invalid('rollout.waves', 'write each as a number of clusters from 1, or as a share from 1% to 100%')]),
-    ...(parseDuration(rollout.soak) === undefined ? [invalid('rollout.soak', 'write a duration such as 10m')] : []),
-    ...(parseDuration(rollout.timeout) ? [] : [invalid('rollout.timeout', 'write a duration above zero, such as 15m')]),
+    ...checkPace(rollout).map(([field, fix]) => invalid(`rollout.${field}`, fix)),
   ];
-}
-
-function waveSizeOf(written: number | string): WaveSize | undefined {
-  const [, digits, percent] = /^([1-9]\d{0,8})(%?)$/.exec(String(written)) ?? [];
-  if (digits === undefined) return undefined;
-  if (percent === '') return { count: Number(digits) };
-  return Number(digits) <= 100 ? { percent: Number(digits) } : undefined;
-}
-
-/** In clusters, and never smaller than the wave before. */
-export function waveSizes({ waves }: RolloutPlan, total: number): number[] {
-  let size = 0;
-  return waves.map((wave) => {
-    size = Math.min(total, Math.max(size, 'count' in wave ? wave.count : Math.ceil((total * wave.percent) / 100)));
-    return size;
-  });
 }

@@ -1,10 +1,12 @@
 /** Where a rollout leads if no wave fails. This only says what it would have stored: the generator's functions do the rest. */
 import type { FleetTuningSpec, FleetTuningStatus, Progress } from '../api/fleet-tuning.js';
 import type { Finding } from '../api/problem.js';
+import type { RolloutInput } from './model.js';
 import type { HoldingInput } from './next-holding.js';
-import { planOf } from './plan.js';
+import { planOf, type RolloutPlan } from './plan.js';
 import { contentFor } from './revision.js';
-import { begin, hasNewOrphans, type RolloutInput } from './step.js';
+import { describeWave } from './stages.js';
+import { begin, hasNewOrphans } from './step.js';
 import { goesNowhere, type RolloutCluster } from './targets.js';
 
 export type PreviewedTuning = RolloutInput['tuning'] & {
@@ -59,17 +61,22 @@ export function forecastOf(tuning: PreviewedTuning, clusters: readonly RolloutCl
     const grant = { content: contentFor(revision, one.labels), givenAt: '', witnesses: '' };
     return { granted: { ...having({}), grant }, finished: having(end) };
   });
-  return { outlooks, hasWavesToGo, delay: delayOf(tuning, progress, goesOn) };
+  return { outlooks, hasWavesToGo, delay: delayOf(tuning, plan, progress, goesOn) };
 }
 
-function delayOf({ name, paused }: PreviewedTuning, progress: Progress, hasBegun: boolean): Finding | undefined {
+function delayOf(
+  { name, paused }: PreviewedTuning,
+  plan: RolloutPlan,
+  progress: Progress,
+  hasBegun: boolean,
+): Finding | undefined {
   if (progress.phase === 'Complete') return undefined;
   if (progress.phase !== 'Progressing') return stalled(name, progress.outcome ?? 'it has failed');
   if (paused) {
     const message = `it is paused, so what is shown of it waits; run "tunebridge rollout resume ${name}"`;
     return { severity: 'warning', reason: 'RolloutPaused', message };
   }
-  const message = `it is at wave ${progress.wave}, and what its later waves bring is shown too; ${seeStatus(name)}`;
+  const message = `it is at ${describeWave(plan, progress)}, and what its later waves bring is shown too; ${seeStatus(name)}`;
   return hasBegun ? { severity: 'note', reason: 'RolloutUnderWay', message } : undefined;
 }
 

@@ -10,10 +10,13 @@ import { fleetLayer } from '../tuned/layers/stack.js';
 import { conflictsOf, keysNotInForce, overridesBy } from './conflicts.js';
 import { abridged } from './edits.js';
 import { isUnheard, owesReport } from './evidence.js';
+import { historyAfter } from './history.js';
 import { inForce, isSameContent } from './ledger.js';
+import type { RolloutInput, RolloutStep } from './model.js';
 import { contentFor, selectsCluster } from './revision.js';
-import { hasNewOrphans, type RolloutInput, type RolloutStep } from './step.js';
-import { isOnTrial, type RolloutCluster, statusIsOld } from './targets.js';
+import { describeWave, type StageStatus } from './stages.js';
+import { hasNewOrphans } from './step.js';
+import { currentTrial, isOnTrial, type RolloutCluster, statusIsOld } from './targets.js';
 import type { WaveStatus } from './wave.js';
 
 /** How it stands, in kstatus's terms. */
@@ -34,9 +37,10 @@ export function rolloutStatusOf(input: RolloutInput, step: RolloutStep | undefin
   const stored = tuning.status;
   if (step === undefined) {
     if (leftOut?.why === undefined) return stored;
-    return { ...stored, ...conditionsOf(input, ['Reconciling', 'LabelsUnknown', leftOut.why], []) };
+    const history = historyAfter(input, stored.progress);
+    return { ...stored, history, ...conditionsOf(input, ['Reconciling', 'LabelsUnknown', leftOut.why], []) };
   }
-  const { lastGood, previous, progress, wave } = step;
+  const { lastGood, previous, progress, history, wave } = step;
   const summary = wave ? summaryOf(wave) : progress?.attempt === stored.progress?.attempt ? stored.summary : undefined;
   const [state, reason, message] = readinessOf(input, step, summary);
   const overrides = overridesBy(tuning.name, clusters);
@@ -61,6 +65,7 @@ export function rolloutStatusOf(input: RolloutInput, step: RolloutStep | undefin
     previous,
     progress,
     summary,
+    history,
     selected:
       typeof plan === 'string' ? undefined : clusters.filter((one) => selectsCluster(plan.revision, one)).length,
   };
@@ -97,14 +102,15 @@ function readinessOf(input: RolloutInput, step: RolloutStep, summary?: RolloutSu
     return ['Paused', 'Paused', 'it is paused; go on with "tunebridge rollout resume"'];
   if (!isCurrent) return ['Reconciling', 'RollingBack', 'it starts once the last revision is rolled back'];
 
-  const { phase, outcome, wave, soakingSince } = progress;
+  const { phase, outcome, soakingSince } = progress;
   const { Passed = 0, Waiting = 0, Unproven = 0, PassedOver = 0, Pending = 0 } = summary?.clusters ?? {};
   const onTrial = clusters.filter(isOnTrial);
   const again = 'change the spec, or try again with "tunebridge rollout resume"';
   switch (phase) {
     case 'Progressing': {
       const silence = 'every cluster has this revision, and no node has reported it; check that the agents run';
-      const place = `wave ${wave}${summary === undefined ? '' : ` of ${summary.waves.length}`}`;
+      const place = describeWave(plan, progress, step.wave?.stage.sizes.length ?? summary?.waves.length);
+      if (step.hold) return ['Reconciling', step.hold.reason, `${place} ${step.hold.message}`];
       const targets = step.wave?.targets.map(({ target }) => target) ?? [];
       if (Waiting + Pending === 0 && isUnheard(targets)) return ['Reconciling', 'Unproven', silence];
       const soak = Passed > 0 ? 'has been healthy' : 'is not proven by any node, and has been soaking';
@@ -193,13 +199,24 @@ function missingPools({ plan, clusters }: RolloutInput): string[] {
     });
 }
 
-function summaryOf({ sizes, targets }: WaveStatus): RolloutSummary {
+function summaryOf({ stages, stage, targets }: WaveStatus): RolloutSummary {
   const notable = targets.filter(({ state }) => state !== 'Passed' && state !== 'Pending');
   return {
-    waves: sizes,
+    waves: stage.sizes,
+    stages: stages.some(({ name }) => name !== undefined) ? stages.map(stageSummaryOf) : undefined,
     clusters: countBy(targets, 'state'),
     notable: sortBy(notable, ({ state }) => targetStates.indexOf(state))
       .slice(0, maxNotable)
       .map(({ target, state, message }) => ({ cluster: target.key, standing: state, message: message.slice(0, 500) })),
   };
+}
+
+function stageSummaryOf({
+  name,
+  targets,
+  sizes,
+  awaitsApproval,
+}: StageStatus): NonNullable<RolloutSummary['stages']>[0] {
+  const updated = targets.filter((target) => currentTrial(target) !== undefined).length;
+  return { name, clusters: targets.length, updated, waves: sizes, needsApproval: awaitsApproval || undefined };
 }

@@ -1,8 +1,9 @@
+import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import type { Progress } from '../api/fleet-tuning.js';
 import { judgeTrial, mayProve, nodesBefore, type Standing } from './evidence.js';
 import type { Trial } from './ledger.js';
-import { type RolloutPlan, waveSizes } from './plan.js';
+import type { StageStatus } from './stages.js';
 import { affectedNodes, currentTrial, type RolloutTarget } from './targets.js';
 
 export interface TargetStatus extends Standing {
@@ -13,26 +14,28 @@ export interface TargetStatus extends Standing {
 
 /** How every target stands in the current wave. */
 export interface WaveStatus {
-  readonly sizes: readonly number[];
+  readonly stages: readonly StageStatus[];
+  /** The one that the wave is in. */
+  readonly stage: StageStatus;
   readonly targets: readonly TargetStatus[];
 }
 
-interface Admission {
+interface Admission extends Pick<WaveStatus, 'stages' | 'stage'> {
   readonly now: string;
   /** A node that is behind may be about to catch up, and until then it is not known how it stood before. */
   readonly awaitsLateNodes: boolean;
 }
 
 /**
- * Judges the clusters that have the revision, and fills what is left of the wave with the next in order. Those that
- * could prove nothing come last, so that the first wave is a real test wherever one can be had.
+ * Judges the clusters that have the revision, and fills what is left of the wave with its stage's next in order.
+ * Those that could prove nothing come last, so that the first wave is a real test wherever one can be had.
  */
-export function waveStatus(all: RolloutTarget[], plan: RolloutPlan, progress: Progress, when: Admission): WaveStatus {
-  const sizes = waveSizes(plan, all.filter(({ isReturning }) => !isReturning).length);
+export function waveStatus(all: RolloutTarget[], progress: Progress, when: Admission): WaveStatus {
+  const { stages, stage } = when;
   const standings = new Map(all.map((target) => [target, standingOf(target, progress)]));
-  const taken = [...standings.values()].filter((one) => one !== undefined && one.state !== 'PassedOver');
-  const places = Math.max(0, (sizes[progress.wave - 1] ?? all.length) - taken.length);
-  const queue = all.filter((target) => standings.get(target) === undefined && !target.isReturning);
+  const [queue, reached] = partition(stage.targets, (target) => standings.get(target) === undefined);
+  const taken = reached.filter((target) => standings.get(target)?.state !== 'PassedOver');
+  const places = Math.max(0, (stage.sizes[progress.wave - 1] ?? all.length) - taken.length);
   const admitted = new Set(places === 0 ? [] : sortBy(queue, (target) => !mayProve(target)).slice(0, places));
 
   const targets = all.map((target): TargetStatus => {
@@ -43,7 +46,17 @@ export function waveStatus(all: RolloutTarget[], plan: RolloutPlan, progress: Pr
     const { message, grant } = admit(target, when);
     return { target, state: 'Waiting', message: target.writeError ?? message, grant };
   });
-  return { sizes, targets };
+  return { stages, stage, targets };
+}
+
+/** Whether its turn has come, and it has not been given the revision yet. */
+export function isNext({ target, state }: TargetStatus): boolean {
+  return state === 'Waiting' && !target.isReturning && currentTrial(target) === undefined;
+}
+
+/** Whether it has the revision, and is judged by it. */
+export function isTrying({ target, state }: TargetStatus): boolean {
+  return state !== 'PassedOver' && !target.isReturning && currentTrial(target) !== undefined;
 }
 
 /** Of a cluster whose turn has come. One that was passed over for its silence may yet turn out to be harmed. */

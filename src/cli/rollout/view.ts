@@ -2,6 +2,7 @@ import { formatDuration } from '../../api/duration.js';
 import { conditionOf, type Progress, type RolloutSummary, targetStates } from '../../api/fleet-tuning.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { planOf } from '../../rollout/plan.js';
+import { currentStage } from '../../rollout/stages.js';
 import { partsOfMessage } from '../../rollout/status.js';
 import { type Cell, type Colour, type Paint, severityLabel, table, visible } from '../common/terminal.js';
 
@@ -49,7 +50,9 @@ export function rolloutReportOf({ name, generation, spec, status }: FleetTuningO
   const plan = planOf(spec);
   // While the spec is paused or invalid, the progress can be an earlier attempt's.
   if (typeof plan === 'string' || plan.attempt !== progress?.attempt) return report;
-  const soakEndsAt = progress.soakingSince && new Date(Date.parse(progress.soakingSince) + plan.soakMs).toISOString();
+  const soakEndsAt =
+    progress.soakingSince &&
+    new Date(Date.parse(progress.soakingSince) + currentStage(plan, progress).soakMs).toISOString();
   return { ...report, progress, summary, soakEndsAt };
 }
 

@@ -222,5 +222,6 @@ function followsNodes({ spec, status }: FleetTuningObject): boolean {
 /** The part of a FleetTuning from which every cluster's holding follows. */
 function decisionsOf(tuning: FleetTuningObject | undefined): unknown[] {
   const { controller, lastGood, progress } = tuning?.status ?? {};
-  return [tuning?.uid, typeof tuning?.spec, controller, lastGood, progress?.phase, progress?.harmed, progress?.cause];
+  const { attempt, phase, harmed, cause } = progress ?? {};
+  return [tuning?.uid, typeof tuning?.spec, controller, lastGood, attempt, phase, harmed, cause];
 }

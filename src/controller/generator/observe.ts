@@ -88,9 +88,10 @@ export function observeLabels(
   tuning: FleetTuningObject,
   directory: FleetMetadata,
 ): ClusterLabels | undefined {
-  const revisions = [typeof tuning.spec === 'string' ? undefined : tuning.spec, tuning.status?.lastGood];
+  const spec = typeof tuning.spec === 'string' ? undefined : tuning.spec;
+  const selectors = [spec, tuning.status?.lastGood, ...(spec?.rollout.stages ?? [])];
   const uses = (field: 'clusterSelector' | 'namespaceSelector'): boolean =>
-    revisions.some((revision: RevisionSpec | undefined) => selectorOf(revision?.[field]).length > 0);
+    selectors.some((one: Pick<RevisionSpec, typeof field> | undefined) => selectorOf(one?.[field]).length > 0);
   const labels = uses('clusterSelector') ? directory.labelsOf(cluster) : {};
   const namespaceLabels = uses('namespaceSelector') ? directory.namespaceLabelsOf(cluster) : {};
   return labels && namespaceLabels && { labels, namespaceLabels };

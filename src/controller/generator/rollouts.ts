@@ -16,11 +16,12 @@ import { leasePollMs } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
 import { layersOf, type Trial } from '../../rollout/ledger.js';
 import { layerLossId } from '../../rollout/losses.js';
+import type { RolloutInput } from '../../rollout/model.js';
 import { orphansIn } from '../../rollout/orphans.js';
 import { planOf } from '../../rollout/plan.js';
 import { selectsCluster } from '../../rollout/revision.js';
 import { rolloutStatusOf } from '../../rollout/status.js';
-import { type RolloutInput, stepRollout } from '../../rollout/step.js';
+import { stepRollout } from '../../rollout/step.js';
 import { goesNowhere, type RolloutCluster } from '../../rollout/targets.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
@@ -200,6 +201,7 @@ export class RolloutDriver {
     const stageOf = (one: FleetTuningStatus): unknown[] => [
       conditionOf(one, 'Ready')?.reason,
       one.progress?.revision,
+      one.progress?.stage,
       one.progress?.wave,
     ];
     if (isSameData(stageOf(status), stageOf(before))) return;

@@ -91,7 +91,7 @@ it('accepts every form that the controller does', async () => {
       maxFailedClusters: 200,
     },
   });
-  expect(planOf(fleetTuningSpecSchema.parse(spec))).toMatchObject({ soakMs: 0, timeoutMs: 3_630_000 });
+  expect(planOf(fleetTuningSpecSchema.parse(spec))).toMatchObject({ stages: [{ soakMs: 0 }], timeoutMs: 3_630_000 });
 });
 
 const many = Object.fromEntries(Array.from({ length: 501 }, (_, index) => [`vm.key${index}`, '1']));

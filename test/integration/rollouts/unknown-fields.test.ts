@@ -7,7 +7,7 @@ import { until } from '../../support/fleet.js';
 import { type ApiServer, REPO_ROOT, tunebridge } from '../../support/index.js';
 import { FLEET_TUNING, KEY, newScene, RATIO, rolloutServer, type Scene } from './scene.js';
 
-const stages = [{ name: 'dev' }];
+const phases = [{ name: 'dev' }];
 let server: ApiServer;
 
 beforeAll(async () => {
@@ -22,7 +22,7 @@ async function installNewerCrd(scene: Scene): Promise<void> {
   const crd = parse(readFileSync(join(REPO_ROOT, 'deploy/crds/fleettunings.yaml'), 'utf8'));
   const section = crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.rollout;
   delete section['x-kubernetes-preserve-unknown-fields'];
-  section.properties.stages = { type: 'array', items: { type: 'object', properties: { name: { type: 'string' } } } };
+  section.properties.phases = { type: 'array', items: { type: 'object', properties: { name: { type: 'string' } } } };
   await server.admin.apply(crd);
   await until(async () => (await probe(scene)) === undefined);
 }
@@ -43,16 +43,16 @@ it("reports a newer CRD's field and leaves every cluster as it is, also once our
   await scene.apply({ [KEY]: '20' }, { rollout: { soak: '1h' } });
   await scene.shows('Reconciling', 'Soaking');
 
-  await scene.apply({ [KEY]: '20' }, { rollout: { stages } });
-  await scene.shows('Stalled', 'InvalidSpec: spec.rollout.stages: this release does not know this field');
-  const named = expect.stringContaining('spec.rollout.stages');
+  await scene.apply({ [KEY]: '20' }, { rollout: { phases } });
+  await scene.shows('Stalled', 'InvalidSpec: spec.rollout.phases: this release does not know this field');
+  const named = expect.stringContaining('spec.rollout.phases');
   expect(await rollout(scene, 'status')).toMatchObject({ code: 1, stdout: named });
   expect(await rollout(scene, 'undo')).toMatchObject({ code: 1, stderr: named });
 
   await installFleetTuningCrd(server);
   await until(async () => (await probe(scene)) === 1);
   for (const verb of ['pause', 'resume']) expect(await rollout(scene, verb)).toMatchObject({ code: 0 });
-  expect((await scene.shows('Stalled', 'spec.rollout.stages')).spec).toMatchObject({ rollout: { stages } });
+  expect((await scene.shows('Stalled', 'spec.rollout.phases')).spec).toMatchObject({ rollout: { phases } });
 
   // One cluster stops matching and one joins. The scope shows that the generator has been over each since.
   await scene.register('b', { scene: 'another' }, b.target);

@@ -12,8 +12,8 @@ test.for(['ledger-v1.json', 'ledger-v1-problem.json'])('%s is written back as th
 
 test.for<[object, string, string]>([
   [{ firmware: [] }, 'spec.firmware', 'firmware: []'],
-  [{ rollout: { stages: [] } }, 'spec.rollout.stages', 'stages: []'],
-  [{ rollout: { revertAfter: null } }, 'spec.rollout.revertAfter', 'revertAfter: null'],
+  [{ rollout: { phases: [] } }, 'spec.rollout.phases', 'phases: []'],
+  [{ rollout: { retryAfter: null } }, 'spec.rollout.retryAfter', 'retryAfter: null'],
   [
     { clusterSelector: { matchExpressions: [{ key: 'a', operator: 'Exists', weight: 1 }] } },
     'spec.clusterSelector.matchExpressions.0.weight',

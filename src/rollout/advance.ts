@@ -1,0 +1,275 @@
+/** The life of a wave: it is held until it may start, waits for its clusters, soaks, and gives way to the next. */
+import min from 'lodash/min.js';
+import union from 'lodash/union.js';
+import { formatDuration } from '../api/duration.js';
+import type { FleetTuningStatus, Progress, Revision, TargetState } from '../api/fleet-tuning.js';
+import { type CheckNeed, type CheckRound, describeFiring, faultsAmong, nextRoundAtMs } from './checks.js';
+import { isUnheard } from './evidence.js';
+import { breaksSoak, flappingSince, interruptedBy } from './flapping.js';
+import { approvalHold, checkHold, mayHold, windowHold } from './holds.js';
+import type { RolloutInput, RolloutStep, WaveHold } from './model.js';
+import type { RolloutPlan } from './plan.js';
+import { goesBack } from './revision.js';
+import { currentStage, describeWave, hasWork, type StageStatus, stageStatus } from './stages.js';
+import { currentTrial, targetsOf } from './targets.js';
+import { isNext, isTrying, type TargetStatus, type WaveStatus, waveStatus } from './wave.js';
+
+/** A rollout under way, at one moment. */
+interface Moment {
+  readonly input: RolloutInput;
+  readonly plan: RolloutPlan;
+  readonly progress: Progress;
+  readonly now: string;
+  /** With what the rollout has added to it. */
+  readonly revision: Revision;
+  /** No cluster is admitted to it while there is a `hold`. */
+  readonly wave: WaveStatus;
+  readonly hold: WaveHold | undefined;
+  /** The clusters whose checks matter now. */
+  readonly watched: readonly string[];
+  readonly round: CheckRound | undefined;
+  /** Timeouts count from here. */
+  readonly waitingFromMs: number;
+  readonly graceEndsMs: number;
+}
+
+/** How long a new leader waits for statuses to catch up, and a cluster for nodes that are behind. */
+const graceMs = 30_000;
+export const stopped = { heldSince: undefined, waitingSince: undefined, soakingSince: undefined };
+
+export function beforeWave(plan: RolloutPlan, now: string): Pick<Progress, 'heldSince' | 'waitingSince'> {
+  return mayHold(plan) ? { heldSince: now } : { waitingSince: now };
+}
+
+/** The first rule that has something to say decides. */
+export function advance(input: RolloutInput, plan: RolloutPlan, progress: Progress): RolloutStep {
+  const at = momentOf(input, plan, progress);
+  return (
+    passIdleStage(at) ??
+    stopOnCheck(at) ??
+    stopOnCluster(at) ??
+    whileHeld(at) ??
+    whileWaiting(at) ??
+    whileSoaking(at) ??
+    afterSoak(at)
+  );
+}
+
+function momentOf(input: RolloutInput, plan: RolloutPlan, progress: Progress): Moment {
+  const { tuning, clusters, checked, nowMs, awakeSinceMs } = input;
+  const now = new Date(nowMs).toISOString();
+  const revision = { ...plan.revision, edits: progress.edits, replaces: progress.replaces };
+  const targets = targetsOf(tuning, revision, clusters);
+  const waitingFromMs = targets
+    .flatMap((target) => currentTrial(target)?.givenAt ?? [])
+    .concat(progress.waitingSince ?? now)
+    .reduce((latest, time) => Math.max(latest, Date.parse(time)), awakeSinceMs);
+  const graceEndsMs = waitingFromMs + Math.min(graceMs, plan.timeoutMs / 2);
+  const stages = plan.stages.map((one) => stageStatus(one, plan, input, targets));
+  const stage =
+    stages.find(({ name }) => name === progress.stage) ??
+    stageStatus(currentStage(plan, progress), plan, input, targets);
+  const open = waveStatus(targets, progress, { stages, stage, now, awaitsLateNodes: nowMs < graceEndsMs });
+
+  const [next, trying] = [keysOf(open.targets.filter(isNext)), keysOf(open.targets.filter(isTrying))];
+  const isHeld = progress.heldSince !== undefined;
+  const closed =
+    (isHeld || next.length > 0 ? approvalHold(input, stage) : undefined) ??
+    (next.length > 0 ? windowHold(plan, nowMs) : undefined);
+  const round = checked?.attempt === plan.attempt ? checked : undefined;
+  // All is clear when a wave starts, so whatever fires later has begun since.
+  const baseline = {
+    clusters: isHeld ? [...trying, ...next] : next,
+    notBeforeMs: Date.parse(progress.heldSince ?? '') || 0,
+  };
+  const hold = closed ?? (plan.checks.length > 0 ? checkHold(round, baseline, nowMs) : undefined);
+  const watched = plan.checks.length === 0 || (isHeld && closed) ? [] : [...trying, ...(closed ? [] : next)];
+  const wave = hold ? amend(open, (one) => isNext(one) && { state: 'Pending', message: 'its wave is held' }) : open;
+  return { input, plan, progress, now, revision, wave, hold, watched, round, waitingFromMs, graceEndsMs };
+}
+
+function passIdleStage(at: Moment): RolloutStep | undefined {
+  if (hasWork(at.wave.stage)) return undefined;
+  const stage = nextStage(at);
+  if (stage !== undefined) return toWave(at, stage, 1);
+  return at.wave.targets.length === 0 ? complete(at, 'it changes no cluster') : undefined;
+}
+
+/** A check is about workloads, which may span clusters, so `maxFailedClusters` does not excuse it. */
+function stopOnCheck(at: Moment): RolloutStep | undefined {
+  const { plan, progress, wave, round } = at;
+  if (round === undefined || progress.heldSince !== undefined) return undefined;
+  const tried = wave.targets.filter(
+    (one) => isTrying(one) && Date.parse(currentTrial(one.target)?.givenAt ?? '') <= round.startedAtMs,
+  );
+  const firing = faultsAmong(round, keysOf(tried)).filter(({ kind }) => kind === 'firing');
+  const [first] = firing;
+  if (first === undefined) return undefined;
+  const messages = new Map(firing.map((fault) => [fault.cluster, describeFiring(fault)]));
+  const blamed = amend(wave, ({ target }) => {
+    const message = messages.get(target.key);
+    return message !== undefined && { state: 'Failed', message };
+  });
+  const what = `${first.cluster}: ${describeFiring(first)}${andMore(firing)}`;
+  return fail({ ...at, wave: blamed }, `${describeWave(plan, progress)} failed: ${what}`);
+}
+
+/** Harm ends a wave at any point. Silence counts only once the wave has started, since a hold may last for days. */
+function stopOnCluster(at: Moment): RolloutStep | undefined {
+  const { input, plan, progress, now } = at;
+  const isHeld = progress.heldSince !== undefined;
+  const failed = having(at, 'Failed');
+  const silent = having(at, 'Waiting').filter((one) => input.nowMs >= deadlineOf(at, one) && !isAboutToGet(one));
+  const troubled = [...failed, ...(isHeld ? [] : silent)];
+  const [first] = troubled;
+  if (first === undefined) return undefined;
+  const passedOver = union(progress.passedOver, keysOf(troubled));
+  const harmed = failed.length === 0 ? progress.harmed : union(progress.harmed, keysOf(failed));
+  if (passedOver.length <= plan.maxFailedClusters)
+    return to(at, { ...(isHeld ? { heldSince: now } : { waitingSince: now }), passedOver, harmed });
+  const how = flappingSince(first.target, progress) === undefined ? 'silent' : 'silent on and off';
+  const silence = first.state === 'Failed' ? '' : `${how} for ${formatDuration(plan.timeoutMs)}, because `;
+  const what = `${first.target.key}: ${silence}${first.message}${andMore(troubled)}`;
+  return fail(at, `${describeWave(plan, progress)} failed: ${what}`);
+}
+
+function whileHeld(at: Moment): RolloutStep | undefined {
+  const { progress, hold, now } = at;
+  if (progress.heldSince === undefined) return undefined;
+  if (hold === undefined) return to(at, { waitingSince: now });
+  return { ...stay(at, [], Date.parse(progress.heldSince)), hold };
+}
+
+function whileWaiting(at: Moment): RolloutStep | undefined {
+  const { progress, hold, now } = at;
+  const { waitingSince, soakingSince } = progress;
+  const waiting = having(at, 'Waiting');
+  // A soak does not stop for a cluster that has joined too late to be let in.
+  if (waiting.length === 0) return hold && soakingSince === undefined ? to(at, { heldSince: now }) : undefined;
+  const silent = waiting.map(({ target }) => target).filter(breaksSoak);
+  if (soakingSince !== undefined && silent.length > 0)
+    return to(at, { waitingSince: now, interruptions: interruptedBy(silent, progress, now) });
+  if (waitingSince === undefined) return to(at, { waitingSince: now, soakingSince });
+  return stay(at, [at.graceEndsMs, ...waiting.map((one) => deadlineOf(at, one))]);
+}
+
+/** A soak ends once its time is up, and every check has come back empty since. */
+function whileSoaking(at: Moment): RolloutStep | undefined {
+  const { input, plan, progress, wave, round, now } = at;
+  const { soakingSince, waitingSince } = progress;
+  if (soakingSince === undefined || waitingSince !== undefined) return to(at, { soakingSince: soakingSince ?? now });
+  const { soakMs } = wave.stage;
+  const endsMs = Math.max(Date.parse(soakingSince) + soakMs, input.awakeSinceMs + Math.min(graceMs, soakMs));
+  const isOver = input.nowMs >= endsMs;
+  const need = { clusters: keysOf(wave.targets.filter(isTrying)), notBeforeMs: isOver ? endsMs : 0 };
+  const hold = plan.checks.length > 0 ? checkHold(round, need, input.nowMs) : undefined;
+  if (isOver && hold === undefined) return undefined;
+  return { ...stay(at, [endsMs], need.notBeforeMs), hold: hold?.reason === 'CheckUnanswered' ? hold : undefined };
+}
+
+function afterSoak(at: Moment): RolloutStep {
+  const { progress, wave } = at;
+  const own = new Set(wave.stage.targets);
+  const stageHas = (state: TargetState): boolean => having(at, state).some(({ target }) => own.has(target));
+  if (!stageHas('Passed') && stageHas('PassedOver'))
+    return fail(at, 'no cluster passed, and some failed or were silent');
+  const size = wave.stage.sizes[progress.wave - 1] ?? Infinity;
+  const larger = wave.stage.sizes.findIndex((next) => next > size);
+  if (larger !== -1 && stageHas('Pending')) return toWave(at, wave.stage, larger + 1);
+  const stage = nextStage(at);
+  if (stage !== undefined) return toWave(at, stage, 1);
+  if (having(at, 'Passed').length > 0) return complete(at, 'every wave passed');
+  if (isUnheard(wave.targets.map(({ target }) => target))) return stay(at, []);
+  return complete(at, 'no node could pass or fail it, so it is not proven');
+}
+
+/** A cluster that has joined an earlier stage gets the revision at the end, unless that stage was never approved. */
+function nextStage(at: Moment): StageStatus | undefined {
+  const { stages, stage } = at.wave;
+  const pending = new Set(having(at, 'Pending').map(({ target }) => target));
+  return (
+    stages.slice(stages.indexOf(stage) + 1).find(hasWork) ??
+    stages.find(({ awaitsApproval, targets }) => awaitsApproval && targets.some((one) => pending.has(one)))
+  );
+}
+
+/** No transition: hands out what the wave allows, and says when to look again. */
+function stay(at: Moment, timesMs: readonly number[], notBeforeMs = 0): RolloutStep {
+  const { input, wave, hold, watched, round } = at;
+  const need: CheckNeed = { clusters: watched, notBeforeMs };
+  const askAtMs = watched.length > 0 ? nextRoundAtMs(round, need, wave.stage.soakMs, input.nowMs) : Infinity;
+  return {
+    wave,
+    grants: new Map(wave.targets.flatMap(({ target, grant }) => (grant ? [[target.key, grant] as const] : []))),
+    ask: askAtMs <= input.nowMs ? watched : undefined,
+    dueAtMs: min([...timesMs, askAtMs, hold?.untilMs ?? 0].filter((atMs) => atMs > input.nowMs && atMs < Infinity)),
+  };
+}
+
+function to({ wave, progress }: Moment, change: Partial<Progress>): RolloutStep {
+  return { wave, progress: { ...progress, ...stopped, ...change } };
+}
+
+function toWave(at: Moment, stage: StageStatus, wave: number): RolloutStep {
+  const start = { stage: stage.name, wave, ...beforeWave(at.plan, at.now), interruptions: undefined };
+  return to({ ...at, wave: { ...at.wave, stage } }, start);
+}
+
+function fail(at: Moment, outcome: string): RolloutStep {
+  const wave = amend(
+    at.wave,
+    (one) => isAboutToGet(one) && { state: 'Pending', message: 'the wave failed before its turn' },
+  );
+  const phase = at.plan.onFailure === 'Rollback' ? 'RollingBack' : 'Halted';
+  return to({ ...at, wave }, { phase, outcome, interruptions: undefined });
+}
+
+function complete(at: Moment, outcome: string): RolloutStep {
+  const { input, progress, revision } = at;
+  const spent = { fromNothing: undefined, edits: undefined, replaces: undefined, interruptions: undefined };
+  return {
+    ...to(at, { ...spent, phase: 'Complete', outcome }),
+    lastGood: { ...revision, harmed: progress.harmed },
+    previous: previousAfter(revision, input.tuning.status),
+  };
+}
+
+function previousAfter(revision: Revision, status: FleetTuningStatus): Revision | undefined {
+  const { lastGood, previous } = status;
+  if (lastGood === undefined || lastGood.id === revision.id) return previous;
+  return goesBack(revision, status) ? { ...lastGood, undone: true } : lastGood;
+}
+
+function deadlineOf({ input, plan, progress, waitingFromMs }: Moment, { target }: TargetStatus): number {
+  const since = flappingSince(target, progress);
+  return (since === undefined ? waitingFromMs : Math.max(Date.parse(since), input.awakeSinceMs)) + plan.timeoutMs;
+}
+
+/** Such a cluster has had no time to answer, and gets nothing if the wave fails. */
+function isAboutToGet({ target, grant }: TargetStatus): boolean {
+  return grant !== undefined && target.writeError === undefined;
+}
+
+/** Gives some targets another standing, and takes their grants. */
+function amend(
+  wave: WaveStatus,
+  standingOf: (one: TargetStatus) => Pick<TargetStatus, 'state' | 'message'> | false,
+): WaveStatus {
+  const targets = wave.targets.map((one) => {
+    const standing = standingOf(one);
+    return standing ? { target: one.target, ...standing } : one;
+  });
+  return { ...wave, targets };
+}
+
+function having({ wave }: Moment, state: TargetState): TargetStatus[] {
+  return wave.targets.filter((one) => one.state === state);
+}
+
+function keysOf(statuses: readonly TargetStatus[]): string[] {
+  return statuses.map(({ target }) => target.key);
+}
+
+function andMore(all: readonly unknown[]): string {
+  return all.length === 1 ? '' : `; and ${all.length - 1} more`;
+}

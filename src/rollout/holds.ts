@@ -1,0 +1,48 @@
+/** What a wave may have to wait for, through no fault of the revision's. */
+import { quote } from '../text/findings.js';
+import { type CheckNeed, type CheckRound, covers, faultsAmong } from './checks.js';
+import type { RolloutInput, WaveHold } from './model.js';
+import type { Pace } from './pace.js';
+import type { StageStatus } from './stages.js';
+import { closedUntilMs } from './windows.js';
+
+/** Whether anything can keep a wave from starting. */
+export function mayHold({ stages, windows, checks }: Pace): boolean {
+  return stages.some(({ isManual }) => isManual) || windows.length + checks.length > 0;
+}
+
+export function approvalHold({ tuning, approvals }: RolloutInput, stage: StageStatus): WaveHold | undefined {
+  if (!stage.awaitsApproval) return undefined;
+  const why = stage.targets.length === 0 ? ', since a cluster that joins the stage would get this revision' : '';
+  const next =
+    typeof approvals === 'string' ? approvals : `run "tunebridge rollout approve ${tuning.name} --stage ${stage.name}"`;
+  return { reason: 'AwaitingApproval', message: `waits for approval${why}; ${next}` };
+}
+
+export function windowHold({ windows }: Pace, nowMs: number): WaveHold | undefined {
+  const untilMs = closedUntilMs(windows, nowMs);
+  if (untilMs === undefined) return undefined;
+  const when = untilMs === Infinity ? 'never opens again' : `opens at ${new Date(untilMs).toISOString()}`;
+  return { reason: 'OutsideWindow', message: `waits for a window, which ${when}`, untilMs };
+}
+
+/** Only an answer that is empty lets anything go on. */
+export function checkHold(round: CheckRound | undefined, need: CheckNeed, nowMs: number): WaveHold | undefined {
+  if (need.clusters.length === 0) return undefined;
+  const [fault, ...others] = faultsAmong(round, need.clusters);
+  if (fault === undefined)
+    return covers(round, need, nowMs) ? undefined : { reason: 'Checking', message: 'waits for its checks to answer' };
+  const [check, where] = [
+    quote(fault.check),
+    `${fault.cluster}${others.length > 0 ? ` and ${others.length} more` : ''}`,
+  ];
+  return fault.kind === 'firing'
+    ? {
+        reason: 'CheckFiring',
+        message: `is held, because the check ${check} already fires for ${where}: ${fault.detail}`,
+      }
+    : {
+        reason: 'CheckUnanswered',
+        message: `is held, because the check ${check} cannot be asked for ${where}: ${fault.detail}`,
+      };
+}
