@@ -39,24 +39,43 @@ const firstArrivalMs = 60_000;
 
 type Hold = Pick<Block, 'reason' | 'message'> & { readonly forMs?: number };
 
-/** Why pods must stay off a node, which has been seen in its pool for `waitedMs`. The pod gate's rule, and a wait. */
-export function holdOn(
-  objects: NodeObjects & { readonly node: GateNode },
-  nodePoolLabel: string,
-  waitedMs: number,
-): Hold | undefined {
-  const { node } = objects;
-  if (isPoolUnknown(node, nodePoolLabel, objects.tuneds))
-    return { reason: 'PoolUnknown', message: whyPoolIsUnknown(nodePoolLabel, node.name) };
-  const [block] = assess(objects, { nodePoolLabel, nowMs: 0 }).blocking;
-  if (block !== undefined) return block;
+/** The pod gate's rule, and a wait for a pool that has no Tuned. */
+export class TaintRule {
+  readonly #nodePoolLabel: string;
+  /** It starts anew when the node changes its pool, and when the cluster's first Tuned shows that more may follow. */
+  #wait: { readonly pool: string; readonly lengthMs: number; readonly endMs: number } | undefined;
 
-  const pool = poolOf(node, nodePoolLabel);
-  const bridged = objects.tuneds.filter(({ name, labels }) => name !== defaultTunedName && hostedPoolLabel in labels);
-  if (bridged.some((tuned) => tuned.labels[hostedPoolLabel] === pool && !isLayersTuned(tuned))) return undefined;
-  const waitMs = bridged.length > 0 ? arrivalMs : firstArrivalMs;
-  const message = `the pool "${pool}" has no Tuned, and gets ${waitMs / 1000} s for one to arrive`;
-  return waitedMs < waitMs ? { reason: 'NoTuned', message, forMs: waitMs - waitedMs } : undefined;
+  constructor(nodePoolLabel: string) {
+    this.#nodePoolLabel = nodePoolLabel;
+  }
+
+  /** Why pods must stay off the node. */
+  holdOn(objects: NodeObjects & { readonly node: GateNode }, nowMs: number): Hold | undefined {
+    const [{ node }, nodePoolLabel] = [objects, this.#nodePoolLabel];
+    if (isPoolUnknown(node, nodePoolLabel, objects.tuneds)) {
+      this.reset();
+      return { reason: 'PoolUnknown', message: whyPoolIsUnknown(nodePoolLabel, node.name) };
+    }
+    const arrival = this.#awaitTuned(poolOf(node, nodePoolLabel), objects.tuneds, nowMs);
+    return assess(objects, { nodePoolLabel, nowMs: 0 }).blocking[0] ?? arrival;
+  }
+
+  reset(): void {
+    this.#wait = undefined;
+  }
+
+  #awaitTuned(pool: string, all: NodeObjects['tuneds'], nowMs: number): Hold | undefined {
+    const bridged = all.filter(({ name, labels }) => name !== defaultTunedName && hostedPoolLabel in labels);
+    if (bridged.some((tuned) => tuned.labels[hostedPoolLabel] === pool && !isLayersTuned(tuned))) {
+      this.reset();
+      return undefined;
+    }
+    const lengthMs = bridged.length > 0 ? arrivalMs : firstArrivalMs;
+    if (this.#wait?.pool !== pool || this.#wait.lengthMs !== lengthMs)
+      this.#wait = { pool, lengthMs, endMs: nowMs + lengthMs };
+    const message = `the pool "${pool}" has no Tuned, and gets ${lengthMs / 1000} s for one to arrive`;
+    return nowMs < this.#wait.endMs ? { reason: 'NoTuned', message, forMs: this.#wait.endMs - nowMs } : undefined;
+  }
 }
 
 /** Removes one taint from the agent's Node once that is tuned, and until then has the Profile say why not. */
@@ -65,21 +84,27 @@ export class StartupTaint {
   readonly #context: AgentContext;
   readonly #key: string;
   readonly #writer: ProfileWriter;
-  #reportedAtMs: number | undefined;
+  readonly #rule: TaintRule;
 
   constructor(context: AgentContext, key: string, writer: ProfileWriter) {
     this.node = new WatchedObject(context, taintedNodes, context.node.name);
     this.#context = context;
     this.#key = key;
     this.#writer = writer;
+    this.#rule = new TaintRule(context.nodePoolLabel);
   }
 
   /** `isReported`: the Profile is about the agent's latest pass. Only then can it vouch for the node. */
   async follow(isReported: boolean): Promise<Result> {
     const node = this.node.value;
-    if (node === undefined || !this.node.isCurrent || !this.#writer.profile.isCurrent) return {};
+    if (node === undefined || !this.node.isCurrent || !this.#writer.profile.isCurrent) {
+      // No Tuned could arrive while the API server was away, so that time does not count.
+      this.#rule.reset();
+      return {};
+    }
     try {
       if (node.taints.some(({ key }) => key === this.#key)) return await this.#review(node, isReported);
+      this.#rule.reset();
       await this.#writer.explainTaint(undefined);
       return {};
     } catch (error) {
@@ -91,16 +116,13 @@ export class StartupTaint {
   }
 
   async #review(node: TaintedNode, isReported: boolean): Promise<Result> {
-    const { client, clock, namespace, nodePoolLabel } = this.#context;
+    const { client, clock, namespace } = this.#context;
     // Those of every pool, as the gate sees them. No watch is kept for the short time that a taint lasts.
     const { items } = await list(client, { resource: tuneds, namespace });
     const own = this.#writer.profile.value;
     const profile = own && profiles.decode({ ...own, metadata: own });
-    this.#reportedAtMs = isReported ? (this.#reportedAtMs ?? clock.elapsedMs()) : this.#reportedAtMs;
-    const waitedMs = this.#reportedAtMs === undefined ? 0 : clock.elapsedMs() - this.#reportedAtMs;
-    const hold = holdOn({ node, profile, tuneds: items }, nodePoolLabel, waitedMs) ?? this.#restraintOn(node);
-    if (hold?.reason === 'PoolUnknown') this.#reportedAtMs = undefined;
-    else if (!isReported) return {};
+    const hold = this.#rule.holdOn({ node, profile, tuneds: items }, clock.elapsedMs()) ?? this.#restraintOn(node);
+    if (!isReported && hold?.reason !== 'PoolUnknown') return {};
     if (hold === undefined) await this.#remove(node);
     else await this.#writer.explainTaint(this.#conditionOf(hold));
     return { requeueAfterMs: hold?.forMs };

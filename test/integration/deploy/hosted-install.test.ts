@@ -154,6 +154,12 @@ it('removes the startup taint once the node has its pool, its tuning and its ker
   await patch({ metadata: { labels: { rebooted: 'true' } } });
   await soon(async () => expect((await fresh.node()).spec.taints).toEqual([OTHER_TAINT]));
   await soon(async () => expect((await fresh.profile()).status.conditions).toHaveLength(2));
+
+  const pause = (value: string | null) => ({ annotations: { 'tunebridge.dev/paused': value } });
+  await patch({ metadata: pause('true'), spec: { taints: [TAINT, OTHER_TAINT] } });
+  await fresh.reports('StartupTaint=True/Paused');
+  await patch({ metadata: pause(null) });
+  await soon(async () => expect((await fresh.node()).spec.taints).toEqual([OTHER_TAINT]));
   await expectToUse(granted);
   await expect(attempt({ taints: [TAINT, OTHER_TAINT] })).rejects.toThrow('except to remove the taint');
   expect(await agent.stop()).toBe(0);
