@@ -110,7 +110,8 @@ export class BootLoaderBackend implements Backend {
       if (refusal !== undefined) return `${quote(argument)} is refused: ${refusal}`;
     }
     const hosts = difference(await this.running(), bareArguments(args), store.state.kernelArguments?.brought ?? []);
-    const { length } = [...hosts, args].join(' ');
+    const ours = Math.max(...loaders.map((one) => one.bytesFor?.(args) ?? args.length));
+    const length = hosts.filter((word) => !word.startsWith('tunebridge.')).join(' ').length + 1 + ours;
     if (length < maxCmdlineBytes) return undefined;
     return `with the host's own they take ${length} bytes, and the kernel cuts them at ${maxCmdlineBytes}; write CPU lists as ranges`;
   }

@@ -13,7 +13,9 @@ const templatePath = '/etc/kernel/cmdline';
  */
 const [begin, end] = ['tunebridge.begin', 'tunebridge.end'];
 const ours = /[ \t]tunebridge\.begin ((?:(?!tunebridge\.begin).)*?) ?tunebridge\.end/g;
-const optionsLine = /^[ \t]*options[ \t].*/m;
+const optionsLines = /^[ \t]*options[ \t].*/gm;
+const templateLines = /^[ \t]*[^#\s].*/gm;
+const startOfInit = /[ \t]--(?:\s|$)/;
 
 /** Entries of the Boot Loader Specification, for systemd-boot and for GRUB as Fedora and its kin have it. */
 export class BlsEntries implements BootLoader {
@@ -35,7 +37,7 @@ export class BlsEntries implements BootLoader {
       for (const name of await root.namesIn(folder)) {
         if (!name.endsWith('.conf') || name.includes('rescue') || name === fallbackName) continue;
         const text = (await readExactly(root, `${folder}/${name}`)) ?? '';
-        if (optionsLine.test(text)) entries.set(`${folder}/${name}`, text);
+        if (text.search(optionsLines) >= 0) entries.set(`${folder}/${name}`, text);
       }
       if (entries.size > 0) return [new BlsEntries(root, folder, entries)];
     }
@@ -52,6 +54,10 @@ export class BlsEntries implements BootLoader {
   refusalOf(argument: string): string | undefined {
     const sign = /[$;&|<>{}#*?]/.exec(argument)?.[0];
     return sign && `boot loaders differ on what "${sign}" means in an entry; put it into the host's own configuration`;
+  }
+
+  bytesFor(args: string): number {
+    return marked(args).length;
   }
 
   async write(args: string): Promise<void> {
@@ -73,9 +79,9 @@ export class BlsEntries implements BootLoader {
     const fallbackPath = `${this.#folder}/${fallbackName}`;
     const files: [path: string, found: string | undefined, wanted: string | undefined][] = [
       [fallbackPath, await readExactly(this.#root, fallbackPath), args === '' ? undefined : await this.#fallback()],
-      [templatePath, template, template && withArguments(template, /^[ \t]*[^#\s].*/m, args)],
+      [templatePath, template, template && withArguments(template, templateLines, args)],
     ];
-    for (const [path, text] of this.#entries) files.push([path, text, withArguments(text, optionsLine, args)]);
+    for (const [path, text] of this.#entries) files.push([path, text, withArguments(text, optionsLines, args)]);
     return files.filter(([, found, wanted]) => found !== wanted).map(([path, , wanted]) => [path, wanted]);
   }
 
@@ -90,9 +96,17 @@ export class BlsEntries implements BootLoader {
 }
 
 /** Ours follow the host's, so that they win, but stand before a `--`, after which all is for init. */
-function withArguments(text: string, line: RegExp, args: string): string {
-  const added = args === '' ? '' : ` ${begin} ${args} ${end}`;
-  return text.replace(ours, '').replace(line, (found) => found.replace(/(?=[ \t]--(?:\s|$))|$/, () => added));
+function withArguments(text: string, lines: RegExp, args: string): string {
+  const hosts = text.replace(ours, '');
+  const found = [...hosts.matchAll(lines)];
+  const last = found.find(([line]) => startOfInit.test(line)) ?? found.at(-1);
+  if (last === undefined || args === '') return hosts;
+  const at = last.index + (startOfInit.exec(last[0])?.index ?? last[0].length);
+  return `${hosts.slice(0, at)} ${marked(args)}${hosts.slice(at)}`;
+}
+
+function marked(args: string): string {
+  return `${begin} ${args} ${end}`;
 }
 
 /** One character for each byte, so that the host's bytes are written back as they were. */

@@ -3,7 +3,7 @@ import difference from 'lodash/difference.js';
 import intersection from 'lodash/intersection.js';
 import { bareArguments } from '../../api/kernel-arguments.js';
 import { excerpt } from '../../text/findings.js';
-import { type Assignment, noTuning } from '../../tuned/desired/tuning.js';
+import type { Assignment } from '../../tuned/desired/tuning.js';
 import { skipsBootLoader } from '../../tuned/plugins/bootloader.js';
 import type { PassReport } from '../engine/backend.js';
 import { BootLoaderBackend, type BootLoaderContext } from './backend.js';
@@ -32,10 +32,13 @@ export class KernelArguments {
     this.#isOn = isOn;
   }
 
-  /** Those of the next boot, which brings a deferred tuning into force. Arguments that are not known change nothing. */
+  /**
+   * Those of the next boot, which brings a deferred tuning into force. Arguments that are not known change nothing, and
+   * none are known until a tuning has been taken up: the boot loader may outlast the state file.
+   */
   get assignments(): Assignment[] {
-    const { tuning = noTuning, pending: next = tuning } = this.#context.store.state;
-    const isWritten = this.#isOn && next.cmdline !== undefined && !skipsBootLoader(next.assignments);
+    const { tuning, pending: next = tuning } = this.#context.store.state;
+    const isWritten = this.#isOn && next?.cmdline !== undefined && !skipsBootLoader(next.assignments);
     return isWritten ? [this.backend.assignmentOf(next.cmdline)] : [];
   }
 

@@ -4,6 +4,8 @@ export interface BootLoader {
   read(): Promise<string | undefined>;
   /** Why it cannot pass an argument on as it is. */
   refusalOf?(argument: string): string | undefined;
+  /** What they take of the kernel's command line, if that is more than their own length. */
+  bytesFor?(args: string): number;
   /** With no arguments, nothing of ours is left. */
   write(args: string): Promise<void>;
   /** All of its configuration, the host's part included. */

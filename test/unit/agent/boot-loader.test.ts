@@ -102,6 +102,18 @@ describe.for([
     await (await start()).tune(undefined);
     expect(contents()).toEqual(before);
   });
+
+  it('keeps them, with no state file, until it knows the tuning', async () => {
+    const { host, tune, start, reboot, contents } = await nodeWith(files);
+    await tune(cmdline('nosmt'));
+    host.remove('/var/lib/tunebridge');
+    reboot('nosmt');
+    const [before, agent] = [contents(), await start()];
+    await agent.offline();
+    expect((await agent.tune('[main]\ninclude=misspelt')).isResolved).toBe(false);
+    await (await start()).offline();
+    expect(contents()).toEqual(before);
+  });
 });
 
 describe('the request for a reboot', () => {
@@ -163,6 +175,7 @@ describe('nothing changes', () => {
     [cmdline('nosmt init=/bin/sh'), '"init=/bin/sh" is refused'],
     [cmdline('memmap=4G$12G'), 'boot loaders differ'],
     [cmdline(`isolcpus=${'1,'.repeat(1020)}`), 'cuts them at 2048'],
+    [cmdline(`isolcpus=${'1,'.repeat(1005)}`), 'cuts them at 2048'],
   ])('for the fault %$', async ([profile, words]) => {
     const { tune, reboot, contents } = await nodeWith(blsFiles);
     await tune(cmdline('nosmt'));
@@ -235,6 +248,25 @@ it("keeps a BLS entry without them, and finds them in a new kernel's", async () 
   expect(host.read(added)).toContain('nosmt');
   await tune(undefined);
   expect(host.read(added)).toBe(entryWith('ro quiet theirs', '6.2'));
+});
+
+it.for([
+  ['options ro\noptions thp=on|\ninitrd /i', '# Ours\nro\nthp=on|\n# End'],
+  ['options ro|\r\ninitrd /i\r', 'ro|\r'],
+  ['options ro| -- a\noptions b', 'ro| -- a\nb'],
+])("puts them after all of the host's, at the bar in %j and %j", async ([entry = '', template = '']) => {
+  const filesWith = (ours: string) => [entry, template].map((text) => text.replace('|', ours));
+  const [hostsEntry = '', hostsTemplate = ''] = filesWith('');
+  const { host, tune, contents, before } = await nodeWith({
+    [ENTRY]: hostsEntry,
+    '/etc/kernel/cmdline': hostsTemplate,
+  });
+  await tune(cmdline('thp=off'));
+  expect([host.read(ENTRY), host.read('/etc/kernel/cmdline')]).toEqual(
+    filesWith(' tunebridge.begin thp=off tunebridge.end').map((text) => text.trim()),
+  );
+  await tune(undefined);
+  expect(contents()).toEqual(before);
 });
 
 it.for([
