@@ -8,14 +8,18 @@ import { type Instance, qualifier } from './on-node.js';
 import type { Plugin } from './plugin.js';
 import { boolean } from './values.js';
 
+/** TuneD's other options, which are about the initrd and GRUB's file. */
+const fileKeys = /^(?:initrd_(?:add_img|add_dir|dst_img|remove_dir)|grub2_cfg_file)$/;
+
 /** The kernel arguments are one value, which a MachineConfig or the agent's `--write-kernel-arguments` carries. */
 export const bootloader: Plugin = {
   type: 'bootloader',
   hasPairsInValues: true,
   claims: isCmdlineKey,
   options: { skip_grub_config: qualifier(boolean) },
-  otherKey(key) {
-    if (isCmdlineKey(key)) return undefined;
+  otherKey(key, value) {
+    // An empty one is how a profile takes back the overlay of one that it includes.
+    if (isCmdlineKey(key) || (fileKeys.test(key) && unquote(value) === '')) return undefined;
     const message = `[bootloader] has no key ${quoteName(key)}; kernel arguments need a key that starts with "cmdline"`;
     return {
       fault: `${quoteName(key)} is skipped: of [bootloader], the agent takes only cmdline keys; remove it`,

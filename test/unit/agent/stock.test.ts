@@ -49,6 +49,12 @@ describe("the image's stock profiles", () => {
     });
   });
 
+  it('lose nothing once an empty key takes the overlay back', async () => {
+    const { tune } = await startAgent(new ScratchHost({ 'vm.swappiness': 60 }), { image: image() });
+    const text = '[main]\ninclude=quiet\n[bootloader]\ninitrd_remove_dir=\ninitrd_dst_img=""\ninitrd_add_dir=';
+    expect(await tune(text)).toMatchObject({ cmdline: 'level=5', diagnostics: [] });
+  });
+
   it("do not put their defaults in the place of a node's file that has gone", async () => {
     const host = new ScratchHost({ 'vm.swappiness': 60, [variables]: 'level=6' });
     const { tune } = await startAgent(host, { image: image() });
