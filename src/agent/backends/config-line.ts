@@ -5,7 +5,8 @@ import { excerpt, quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { configLineBackend } from '../../tuned/plugins/systemd.js';
 import { cpusOf } from '../../tuned/plugins/values.js';
-import { type Backend, type HostContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
+import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
+import { recordsOf } from '../engine/records.js';
 
 /** How one key is written, and what reads it. */
 interface KeyFormat {
@@ -14,7 +15,7 @@ interface KeyFormat {
   /** The service that reads the file when it starts. */
   readonly reader?: string;
   /** Why a value is not in effect, though the file has it. */
-  readonly caveat: (value: string, file: string, root: HostContext['root']) => Promise<string | undefined>;
+  readonly caveat: (value: string, file: string, root: EngineContext['root']) => Promise<string | undefined>;
 }
 
 const formats: Readonly<Record<string, KeyFormat>> = {
@@ -60,9 +61,9 @@ interface Parts {
 export class ConfigLineBackend implements Backend {
   readonly name = configLineBackend;
   readonly isPerBoot = false;
-  readonly #context: HostContext;
+  readonly #context: EngineContext;
 
-  constructor(context: HostContext) {
+  constructor(context: EngineContext) {
     this.#context = context;
   }
 
@@ -76,8 +77,10 @@ export class ConfigLineBackend implements Backend {
     return targets;
   }
 
+  /** A line of ours that has outlasted the state file must not be taken for an original. */
   async read(id: string): Promise<string> {
-    return split(await this.#textAt(placeOf(id).file), id).value ?? unset;
+    const { value = unset } = split(await this.#textAt(placeOf(id).file), id);
+    return id in recordsOf(this.#context.store.state, this.name) ? value : unset;
   }
 
   async write(id: string, value: string): Promise<void> {
@@ -127,12 +130,14 @@ function placeOf(id: string): { file: string; key: string; format: KeyFormat } {
 function split(text: string | undefined, id: string): Parts {
   const { key, format } = placeOf(id);
   const ours = `^${escapeRegExp(heading)}(.*)\\n(?:${escapeRegExp(format.preamble)})?(?:${key}=(.*)\\n?)?`;
-  const found = new RegExp(ours, 'm').exec(text ?? '');
+  // An editor may have given the whole file other line ends.
+  const found = new RegExp(ours.replace(/\\n|\n/g, '(?:\\r?\\n)'), 'm').exec(text ?? '');
   if (text === undefined || found === null) return { hosts: text };
   const [block, said = '', value = '(removed)'] = found;
   const below = text.slice(found.index + block.length);
-  const dropsBreak = said.includes(remarks.lineBreak) && found.index > 0 && below === '';
-  const hosts = text.slice(0, found.index - (dropsBreak ? 1 : 0)) + below;
+  const dropsBreak = said.includes(remarks.lineBreak) && below === '';
+  const above = text.slice(0, found.index);
+  const hosts = dropsBreak ? above.replace(block.endsWith('\r\n') ? /\r?\n$/ : /\n$/, '') : above + below;
   const later = [...below.matchAll(new RegExp(`^[ \\t]*${key}[ \\t]*=(.*)`, 'gm'))].at(-1)?.[1];
   return {
     hosts: hosts === '' && said.includes(remarks.file) ? undefined : hosts,
@@ -144,7 +149,7 @@ function split(text: string | undefined, id: string): Parts {
 function join({ hosts, value, isOurFolder }: Parts, id: string): string {
   const { key, format } = placeOf(id);
   // A last backslash would join our first line to the host's.
-  const needsBreak = Boolean(hosts) && !/(?<!\\)\n$/.test(hosts ?? '');
+  const needsBreak = Boolean(hosts) && !/(?<!\\\r?)\n$/.test(hosts ?? '');
   const said = [needsBreak && remarks.lineBreak, hosts === undefined && remarks.file, isOurFolder && remarks.folder];
   return `${hosts ?? ''}${needsBreak ? '\n' : ''}${heading}${said.filter(Boolean).join('')}\n${format.preamble}${key}=${value}\n`;
 }

@@ -25,6 +25,9 @@ export class IrqBackend implements Backend {
 
   /** What we wrote for a narrower list is within a wider one too, so after an edit the CPUs are worked out anew. */
   plan(assignments: readonly Assignment[]): Promise<WriteTarget[]> {
+    // Once an interrupt has gone, another may get its number.
+    const named = new Set(assignments.map(({ id }) => id));
+    for (const path of this.#immovable) if (!named.has(path)) this.#immovable.delete(path);
     const targets = assignments.filter(hasValue).map((target) => {
       const { held = target.value, isWritten } = this.#records[target.id] ?? {};
       if (!isWritten || held === target.value) return target;

@@ -8,12 +8,14 @@ import { z } from 'zod';
 import type { Assignment, TuningPart } from '../../tuned/desired/tuning.js';
 import { kernelName, modulesBackend } from '../../tuned/plugins/modules.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
+import { unitBackend } from '../../tuned/plugins/service.js';
 import { noFile, optionsFile } from '../backends/modules.js';
 import {
   backendStateSchema,
   bootValueSchema,
   type EngineState,
   type PoolTuning,
+  type ValueRecord,
   valueRecordSchema,
 } from '../engine/records.js';
 
@@ -117,8 +119,15 @@ export function afterReboot({ pending, pendingLayers, ...document }: StateDocume
     // The node may have booted with a block that still has a key which the tuning has given up.
     seeds: mapValues(pickBy(document.seeds, 'isDue'), (seed) => ({ ...seed, ours: undefined, original: undefined })),
     reloads: [],
-    backends: omitBy(document.backends, 'isPerBoot'),
+    backends: mapValues(omitBy(document.backends, 'isPerBoot'), (backend, name) =>
+      name === unitBackend ? { ...backend, records: mapValues(backend.records, unitAfterReboot) } : backend,
+    ),
   };
+}
+
+/** Each boot decides anew which units run, so one that then differs has had no other writer. */
+function unitAfterReboot(record: ValueRecord, id: string): ValueRecord {
+  return id.endsWith(' now') ? { ...record, held: undefined, since: undefined } : record;
 }
 
 export function decodeState(document: StateDocument): AgentState {

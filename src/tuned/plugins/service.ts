@@ -41,6 +41,12 @@ const harms: readonly UnitHarm[] = [
     harm: 'a node whose network it keeps is cut off',
     refused: 'while it runs',
   },
+  {
+    names:
+      /^(?:wg-quick@.*|tailscaled|openvpn.*|strongswan.*|ipsec|frr|bird6?|flanneld|kube-proxy|etcd|kube-apiserver)$/,
+    way: 'down',
+    harm: 'the node or its pods may reach the cluster only through it',
+  },
   { names: /^sshd?$/, way: 'down', harm: 'nobody can then log in to mend the node' },
   { names: /^(?:iscsid|multipathd)$/, way: 'down', harm: 'pods can lose their volumes' },
   { names: /^(?:nftables|ip6?tables)$/, way: 'down', harm: "it flushes the rules of pods' network as it stops" },

@@ -29,13 +29,14 @@ export function presentCpus(node: NodeView): string | undefined {
   return node.read('/sys/devices/system/cpu/present');
 }
 
-/** TuneD's file, unless making it would hide the distribution's, or a drop-in would have the last word. */
+/** TuneD's file, unless it is missing or a link to the distribution's, or a drop-in would have the last word. */
 function managerFileOn(node: NodeView): string | undefined {
   const isOverruled = ['/etc', '/run', '/usr/local/lib', '/usr/lib'].some((tree) => {
     const folder = `${tree}/systemd/system.conf.d`;
     const others = node.namesIn(folder).filter((name) => name.endsWith('.conf') && name !== ownDropIn);
     return others.some((name) => /^[ \t]*CPUAffinity[ \t]*=/m.test(node.read(`${folder}/${name}`) ?? ''));
   });
-  if (node.has(mainFile) && !isOverruled) return mainFile;
+  const isHosts = node.has(mainFile) && node.resolve(mainFile).startsWith(`${node.resolve('/etc')}/`);
+  if (isHosts && !isOverruled) return mainFile;
   return node.has('/etc/systemd') ? `${mainFile}.d/${ownDropIn}` : undefined;
 }

@@ -111,6 +111,25 @@ test('a unit that stops is started again, a missing one is a warning, and no res
   expect([(await tune(undefined)).diagnostics, changes()]).toEqual([[], '']);
 });
 
+test('a reboot that undoes a start or a stop is no drift, and a person who does is', async () => {
+  const { host, programs, tune, changes } = await node();
+  const text = '[service]\nservice.stalld=start\nservice.irqbalance=stop';
+  const undo = () => {
+    programs.units['stalld.service']!.ActiveState = 'inactive';
+    programs.units['irqbalance.service']!.ActiveState = 'active';
+    changes();
+  };
+  await tune(text);
+  undo();
+  host.reboot();
+  expect([(await tune(text)).diagnostics, changes()]).toEqual([[], 'start stalld; stop irqbalance']);
+  undo();
+  expect((await tune(text)).warnings).toEqual(Array(2).fill(expect.stringContaining('probably written by')));
+  changes();
+  await tune(undefined);
+  expect(changes()).toBe('start irqbalance; stop stalld');
+});
+
 test('a systemd that cannot ask for timestamps is a note', async () => {
   const { programs, tune } = await node();
   programs.failure = ['true', 'Unknown assignment: Timestamping=us'];
@@ -169,6 +188,38 @@ test.for([
   expect([host.read(main), existsSync(host.path(dropIns)), changes()]).toEqual([before, false, '']);
 });
 
+test("a system.conf that is a link to the distribution's is left alone", async () => {
+  const { host, tune } = await node({ '/usr/lib/systemd/system.conf': '[Manager]' });
+  host.link(main, '../../usr/lib/systemd/system.conf');
+  expect((await tune('[systemd]\ncpu_affinity=0')).errors).toEqual([]);
+  expect([host.read(main), host.read(`${dropIns}/zz-tunebridge.conf`)]).toEqual([
+    '[Manager]',
+    expect.stringMatching(/CPUAffinity=0$/),
+  ]);
+});
+
+test.for(['[Manager]', '[Manager]\n'])('our lines after %j are still ours once the file has CRLF', async (text) => {
+  const { host, tune } = await node({ [main]: '' });
+  const found = () => readFileSync(host.path(main), 'utf8');
+  writeFileSync(host.path(main), text);
+  await tune('[systemd]\ncpu_affinity=0');
+  writeFileSync(host.path(main), found().replaceAll('\n', '\r\n'));
+  expect((await tune('[systemd]\ncpu_affinity=0')).diagnostics).toEqual([]);
+  await tune(undefined);
+  expect(found()).toBe(text.replace('\n', '\r\n'));
+});
+
+test('a line of ours that has outlasted the state file is no original', async () => {
+  const [file, text] = ['/etc/default/irqbalance', '[irqbalance]\nbanned_cpus=2'];
+  const { host, programs, tune } = await node({ [file]: 'A=1' });
+  await tune(text);
+  host.remove('/var/lib/tunebridge');
+  const again = await startAgent(host, { programs });
+  expect((await again.tune(text)).diagnostics).toEqual([]);
+  await again.tune(undefined);
+  expect(host.read(file)).toBe('A=1');
+});
+
 test.for(['[systemd]\ncpu_affinity=8-9', '[irqbalance]\nbanned_cpus=6-9'])(
   '%j names the CPUs that exist',
   async (text) => {
@@ -220,6 +271,9 @@ test.for([
   ['service', 'service.sshd', 'disable', 'log in'],
   ['service', 'service.systemd-networkd.socket', 'stop', 'cut off'],
   ['service', 'service.firewalld', 'enable', 'cut off'],
+  ['service', 'service.wg-quick@wg0', 'stop', 'reach the cluster'],
+  ['irqbalance', 'banned_cpus', '2,7-4', 'list of CPUs'],
+  ['irqbalance', 'banned_cpus', '1-3-5', 'list of CPUs'],
   ['systemd', 'cpu_affinity', 'all', 'list of CPUs'],
   ['irqbalance', 'banned_cpus', '2;3', 'list of CPUs'],
   ['mounts', 'disable_barriers', 'maybe', 'force'],
