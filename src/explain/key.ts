@@ -1,5 +1,9 @@
 import { posix } from 'node:path';
+import mapValues from 'lodash/mapValues.js';
+import sortBy from 'lodash/sortBy.js';
 import { nearest } from '../text/nearest.js';
+import { excludedBy } from '../tuned/layers/globs.js';
+import { describeLayer } from '../tuned/layers/stack.js';
 import { onNodeBackend } from '../tuned/plugins/on-node.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import { addressOf } from '../tuned/plugins/registry.js';
@@ -19,12 +23,13 @@ export function narrowTo(whole: Explanation, asked: string, plugins: readonly Pl
   const ids = idsOf(name, within, plugins);
   const isAsked: Test = (section, key, id) =>
     ((within ?? section) === section && [key, `${section}.${key}`].includes(name)) || isAmong(id, ids);
-  const own = select(whole, isAsked, plugins);
+  const own = asTheFileHasThem(select(whole, isAsked, plugins), ids[0] ?? '', whole, plugins);
   const [settings, others] = [settingsIn(own), own.report?.others ?? []];
   const isSet = settings.length + own.layers.length + others.length > 0;
   const rivals = ids.flatMap((id) => rivalOf(sysctlAt(id) ?? '') ?? []).map(pathOfSysctl);
   const holds = others.length > 0 || settings.some(([, { inEffect }]) => inEffect);
-  const shown = holds ? own : select(whole, (...one) => isAsked(...one) || isAmong(one[2], rivals), plugins);
+  const shown =
+    holds || rivals.length === 0 ? own : select(whole, (...one) => isAsked(...one) || isAmong(one[2], rivals), plugins);
 
   const known = [
     ...settingsIn(whole).map(([key]) => key),
@@ -60,16 +65,71 @@ function idsOf(name: string, within: string | undefined, plugins: readonly Plugi
 
 function isAmong(id: string | undefined, ids: readonly string[]): boolean {
   if (id === undefined) return false;
-  return ids.includes(id) || (hasWildcard(id) && ids.some((one) => wildcardPattern(id).test(one)));
+  return ids.some((one) => covers(id, one) || covers(one, id));
+}
+
+function covers(pattern: string, path: string): boolean {
+  return pattern === path || (hasWildcard(pattern) && wildcardPattern(pattern).test(path));
+}
+
+/** Only a layer's key may be a glob under /proc/sys, so no plugin places that. */
+function idOf(
+  type: string,
+  key: string,
+  { value, origin }: ShownSetting,
+  plugins: readonly Plugin[],
+): string | undefined {
+  return origin.layer === undefined ? addressOf(type, key, value, plugins)?.id : pathOfSysctl(key);
+}
+
+/**
+ * Of the globs and keys that reach one file, only one holds there. Layers' globs are the weakest, and pass over what is
+ * excluded. For the rest, the last holds.
+ */
+function asTheFileHasThem(own: Explanation, path: string, whole: Explanation, plugins: readonly Plugin[]): Explanation {
+  if (hasWildcard(path)) return own;
+  const reaching = Object.entries(own.sections).flatMap(([section, settings]) =>
+    Object.entries(settings).flatMap(([key, setting]) => {
+      const id = idOf(own.types[section] ?? '', key, setting, plugins) ?? '';
+      return covers(id, path)
+        ? { key, id, setting, isLayerGlob: hasWildcard(id) && setting.origin.layer !== undefined }
+        : [];
+    }),
+  );
+  const exclusion = whole.layers.find((one) => covers(pathOfSysctl(excludedBy(one) ?? ''), path));
+  const winner = sortBy(reaching, [({ isLayerGlob }) => !isLayerGlob, ({ setting }) => !setting.default]).at(-1);
+  const whyNot = (setting: ShownSetting): string | undefined => {
+    const one = reaching.find((other) => other.setting === setting);
+    if (one === undefined || winner === undefined || !setting.inEffect) return undefined;
+    if (one.isLayerGlob && exclusion)
+      return `${describeLayer(exclusion.layer)} keeps this key out, with ${exclusion.key}`;
+    return one.id === winner.id ? undefined : `${winner.key} = ${winner.setting.value} holds for this key`;
+  };
+  const sections = mapValues(own.sections, (settings) =>
+    mapValues(settings, (setting): ShownSetting => {
+      const why = whyNot(setting);
+      // What the agent has read is of some other file that it matches.
+      return why
+        ? { ...setting, inEffect: false, why, live: undefined, original: undefined, since: undefined }
+        : setting;
+    }),
+  );
+  const layers = own.layers.map((one) => {
+    const { setting } =
+      reaching.find(({ key, setting: { origin } }) => key === one.key && origin.layer === one.layer) ?? {};
+    const why = setting && whyNot(setting);
+    return why ? { ...one, inEffect: false, why } : one;
+  });
+  return { ...own, sections, layers };
 }
 
 function select(whole: Explanation, test: Test, plugins: readonly Plugin[]): Explanation {
   const { variables, sections, types, controls, layers, report } = whole;
   const pick = (section: string, settings: ShownSettings): ShownSettings =>
     Object.fromEntries(
-      Object.entries(settings).filter(([key, { value, overrides }]) =>
-        [key, ...overrides.flatMap((one) => one.key ?? [])].some((spelling) =>
-          test(section, spelling, addressOf(types[section] ?? '', key, value, plugins)?.id),
+      Object.entries(settings).filter(([key, setting]) =>
+        [key, ...setting.overrides.flatMap((one) => one.key ?? [])].some((spelling) =>
+          test(section, spelling, idOf(types[section] ?? '', key, setting, plugins)),
         ),
       ),
     );
