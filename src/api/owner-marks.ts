@@ -23,6 +23,17 @@ const tools: readonly Tool[] = [
   },
   { name: 'Helm', prefixes: ['meta.helm.sh/', 'helm.sh/'], claim: /\/release-name(?:space)?=/ },
   { name: 'kapp', prefixes: ['kapp.k14s.io/'], claim: /\/(?:app|association|identity|original)=/ },
+  { name: "Rancher's Fleet", prefixes: ['objectset.rio.cattle.io/'], claim: /\/(?:hash|id)=/ },
+  {
+    name: 'Config Sync or kpt',
+    prefixes: ['configmanagement.gke.io/', 'configsync.gke.io/', 'config.k8s.io/owning-inventory'],
+    claim: /\/(?:managed=enabled|resource-id=|owning-inventory=)/,
+  },
+  {
+    name: 'Open Cluster Management',
+    prefixes: ['apps.open-cluster-management.io/'],
+    claim: /\/hosting-(?:subscription|deployable)=/,
+  },
   { name: "kubectl's ApplySet", prefixes: ['applyset.kubernetes.io/', 'applyset.k8s.io/'], claim: /\/part-of=/ },
   { name: 'the tool in its managed-by label', prefixes: ['app.kubernetes.io/managed-by'], claim: /=Helm$/i },
   // The label by which Argo CD tracks objects, unless it is told to use an annotation.
