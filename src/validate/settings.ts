@@ -3,6 +3,7 @@ import { quote } from '../text/findings.js';
 import { nearest } from '../text/nearest.js';
 import { mainKeys } from '../tuned/loader/stock.js';
 import { unquote } from '../tuned/loader/text.js';
+import { filesOfOptions, modulesBackend } from '../tuned/plugins/modules.js';
 import { type Address, kernelFileBackend, type Option, optionOf, type Plugin } from '../tuned/plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../tuned/plugins/registry.js';
 import { wholeNumber } from '../tuned/plugins/values.js';
@@ -34,7 +35,9 @@ export function checkSetting(
   if ('fix' in parsed) return [finding('InvalidSetting', undefined, `${key} is ${quote(value)}; ${parsed.fix}`)];
   const harm = option.hazard?.(bare);
   return [
-    ...checkAsSysctl(option, parsed.value),
+    ...(option.backend === modulesBackend
+      ? filesOfOptions(option.id, bare).flatMap((one) => checkAsSysctl(one.path, one.value))
+      : checkAsSysctl(option.id, parsed.value)),
     ...(harm === undefined ? [] : [finding('HarmfulValue', undefined, `${key} is ${quote(value)}: ${harm}`)]),
   ];
 }
@@ -47,7 +50,7 @@ function parserAt({ backend, id }: Address, plugins: readonly Plugin[]): Option[
   return options.filter((one) => typeof one !== 'function').find((one) => one.id === id)?.parse;
 }
 
-function checkAsSysctl({ id }: Address, value: string): Finding[] {
+function checkAsSysctl(id: string, value: string): Finding[] {
   const key = settingNameOf(id);
   const type = id.startsWith('/') ? findSysctl(key)?.type : undefined;
   return type === undefined ? [] : checkValue(key, type, parseSysctlValue(value));

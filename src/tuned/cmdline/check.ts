@@ -2,6 +2,7 @@
 import maxBy from 'lodash/maxBy.js';
 import type { Setting } from '../loader/model.js';
 import { harmOfArgument } from '../plugins/bootloader.js';
+import { harmOf, settingOfParameter } from '../sysctl/harm.js';
 import { checkHugePages } from './huge-pages.js';
 import { describeRun, type misreadingOf, runsOf } from './misread.js';
 import { checkRepeats } from './repeats.js';
@@ -30,12 +31,16 @@ export function* checkArgumentsIn(
   for (const run of runsOf(wordsOf(cmdline, parts))) {
     const fault = run.length > 1 ? describeRun(run) : faultOf(run[0]);
     if (fault !== undefined) yield warningAt(run, 'MisreadKernelArgument', fault);
-    const harm = fault === undefined ? harmOfArgument(run[0].text, false) : undefined;
+    const harm = fault === undefined ? harmIn(run[0]) : undefined;
     if (harm !== undefined) yield warningAt(run, 'HarmfulValue', `${quoteArgument(run[0].text)}: ${harm}`);
     read.push(fault === undefined ? run[0] : { ...run[0], isKnown: false });
   }
   yield* checkRepeats(read.filter(({ isKnown }) => isKnown));
   yield* checkHugePages(read);
+}
+
+function harmIn({ text, value = '' }: Argument): string | undefined {
+  return harmOfArgument(text, false) ?? harmOf(settingOfParameter(text.replace(/=.*/s, '')), value);
 }
 
 export function checkLengthOf(cmdline: string, parts: readonly Setting[]): ArgumentFinding[] {

@@ -1,4 +1,7 @@
 /** Globs and exclusions among a layer's keys, as sysctl.d(5) has them. TuneD knows neither. */
+import groupBy from 'lodash/groupBy.js';
+import partition from 'lodash/partition.js';
+import uniq from 'lodash/uniq.js';
 import uniqBy from 'lodash/uniqBy.js';
 import type { Finding } from '../../api/problem.js';
 import { quote } from '../../text/findings.js';
@@ -6,6 +9,7 @@ import { checkSysctl } from '../sysctl/check.js';
 import { sysctlPath } from '../sysctl/conf.js';
 import { sysctlFinding } from '../sysctl/findings.js';
 import { catalogue, findSysctl, splitInterfaceKey } from '../sysctl/lookup.js';
+import { checkTogether, type KernelSetting } from '../sysctl/together.js';
 import { hasWildcard, wildcardPattern } from '../wildcard.js';
 
 const maxFindings = 3;
@@ -30,27 +34,80 @@ export function needsGlobs(one: { readonly key: string }): boolean {
   return hasWildcard(one.key) || excludedBy(one) !== undefined;
 }
 
-/** What `validate` finds in the known keys that a glob stands for. */
-export function checkGlob(glob: string, value: string | undefined): Finding[] {
-  const parts = splitInterfaceKey(glob);
-  const reachesAll = parts?.table.endsWith('conf') && wildcardPattern(parts.name).test('all');
-  const device = reachesAll ? 'all' : 'eth0';
-  const sample = parts === undefined ? glob : `${parts.table}.${device}.${parts.leaf}`;
-  const pattern = wildcardPattern(sysctlPath(sample));
-  const keys = hasWildcard(sample)
-    ? catalogue.map((one) => one.pattern.replace('*', device)).filter((key) => pattern.test(sysctlPath(key)))
-    : [sample];
-  if (keys.length === 0)
-    return [sysctlFinding('UnknownSysctl', `${quote(glob)} matches no known sysctl; check its spelling`)];
-  const asWritten = (text: string): string =>
-    parts === undefined ? text : text.replaceAll(`${parts.table}.${device}.`, `${parts.table}.${parts.name}.`);
-  const findings = keys.flatMap((key) => checkSysctl(key, value));
-  return uniqBy(findings, 'reason')
-    .toSorted((a, b) => Number(b.severity === 'error') - Number(a.severity === 'error'))
-    .slice(0, maxFindings)
-    .map((one) => ({
-      ...one,
-      message: asWritten(one.message),
-      shared: one.shared && { ...one.shared, subject: glob },
+/** Stands for an interface, where a check needs a name. */
+const anyInterface = 'eth0';
+const knownPatterns = catalogue.map(({ pattern }) => pattern.split('.'));
+
+/** The known keys that a glob matches. `all` and `default` are spelt out, and its own words stand for other interfaces. */
+function keysBehind(glob: string): string[] {
+  const parts = glob.split('.');
+  const patterns = parts.map((part) => (hasWildcard(part) ? wildcardPattern(sysctlPath(part)) : undefined));
+  const fits = (name: string, at: number): boolean => patterns[at]?.test(name) ?? name === parts[at];
+  const keys = knownPatterns.flatMap((names) => {
+    if (names.length !== parts.length || !names.every((name, at) => name === '*' || fits(name, at))) return [];
+    const at = names.indexOf('*');
+    if (at === -1) return names.join('.');
+    const interfaces = [...['all', 'default'].filter((name) => fits(name, at)), parts[at] ?? ''];
+    return interfaces.map((name) => names.with(at, name).join('.'));
+  });
+  return uniq(keys).filter((key) => findSysctl(withInterfaceNamed(key)) !== undefined);
+}
+
+function withInterfaceNamed(key: string): string {
+  const parts = splitInterfaceKey(key);
+  return parts && hasWildcard(parts.name) ? `${parts.table}.${anyInterface}.${parts.leaf}` : key;
+}
+
+/** One list of keys, in the order of writing, and what its globs come to. */
+export class GlobbedSysctls {
+  /** The keys that globs set, and then those that are written out. `written` is the key or glob that sets it. */
+  readonly #settings: readonly (KernelSetting & { readonly written: string })[];
+  readonly #byWritten: ReadonlyMap<string, readonly KernelSetting[]>;
+
+  /** Keys are without their `-`. */
+  constructor(settings: readonly KernelSetting[], exclusions: readonly string[]) {
+    const [globs, plain] = partition(settings, ({ key }) => hasWildcard(key));
+    const [excludedGlobs, excludedKeys] = partition(exclusions, hasWildcard);
+    const taken = new Set([...plain.map(({ key }) => key), ...excludedKeys, ...excludedGlobs.flatMap(keysBehind)]);
+    const matched = globs.flatMap(({ key: written, value }) =>
+      keysBehind(written).flatMap((key) => (taken.has(key) ? [] : { key, value, written })),
+    );
+    const holding = uniqBy(matched.toReversed(), 'key').toReversed();
+    this.#settings = [...holding, ...plain.map((one) => ({ ...one, written: one.key }))];
+    this.#byWritten = new Map(Object.entries(groupBy(holding, 'written')));
+  }
+
+  /** The known keys that a glob sets, where no exclusion, later glob or key that is written out takes them. */
+  keysSetBy(glob: string): string[] {
+    return this.#byWritten.get(glob)?.map(({ key }) => key) ?? [];
+  }
+
+  /** What `validate` finds in the keys that a glob sets. */
+  checkGlob(glob: string, value: string | undefined): Finding[] {
+    const parts = splitInterfaceKey(glob);
+    if (keysBehind(glob).length === 0 && hasWildcard(withInterfaceNamed(glob)))
+      return [sysctlFinding('UnknownSysctl', `${quote(glob)} matches no known sysctl; check its spelling`)];
+    const keys = keysBehind(glob).length === 0 ? [glob] : this.keysSetBy(glob);
+    const findings = keys.flatMap((key) => {
+      const sample = withInterfaceNamed(key);
+      const [own, named] = [parts ?? splitInterfaceKey(key), splitInterfaceKey(sample)];
+      const asWritten = (text: string): string =>
+        own && named ? text.replaceAll(`${named.table}.${named.name}.`, `${named.table}.${own.name}.`) : text;
+      return checkSysctl(sample, value).map((one) => ({ ...one, message: asWritten(one.message) }));
+    });
+    return uniqBy(findings, 'reason')
+      .toSorted((a, b) => Number(b.severity === 'error') - Number(a.severity === 'error'))
+      .slice(0, maxFindings)
+      .map((one) => ({ ...one, shared: one.shared && { ...one.shared, subject: glob } }));
+  }
+
+  /** What the keys do to each other, each on the key or glob that is the likeliest to be mended. */
+  checkTogether(): (Finding & { readonly key: string })[] {
+    const authors = new Map(this.#settings.map(({ key, written }) => [key, written]));
+    const found = checkTogether(this.#settings).map(({ keys: [key = ''], finding }) => ({
+      ...finding,
+      key: authors.get(key) ?? key,
     }));
+    return uniqBy(found, (one) => (hasWildcard(one.key) ? `${one.key} ${one.severity} ${one.reason}` : one));
+  }
 }

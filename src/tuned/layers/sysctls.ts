@@ -1,4 +1,5 @@
 import groupBy from 'lodash/groupBy.js';
+import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import { type Finding, isError } from '../../api/problem.js';
 import type { StringMap } from '../../api/tuned.js';
@@ -8,9 +9,8 @@ import { refusalOf } from '../refusals.js';
 import { cancels, rivalOf } from '../sysctl/cancelling.js';
 import { checkSysctl } from '../sysctl/check.js';
 import { pathOfSysctl } from '../sysctl/conf.js';
-import { checkTogether } from '../sysctl/together.js';
 import { hasWildcard } from '../wildcard.js';
-import { checkGlob, isExclusion } from './globs.js';
+import { GlobbedSysctls, isExclusion } from './globs.js';
 
 /** Values by key. As in sysctl.d, a key may be a glob, and one that starts with `-` is optional or an exclusion. */
 export type Sysctls = StringMap;
@@ -57,15 +57,19 @@ export function checkSysctls(sysctls: Sysctls): KeyFinding[] {
     const message = `there are more than ${maxSysctls} sysctls; use a Tuned manifest`;
     return [{ severity: 'error', reason: 'LimitExceeded', message }];
   }
-  const alone = pairs.flatMap(([key, value]) => checkPair(key, value, sysctls).map((finding) => ({ ...finding, key })));
-  const together = checkTogether(
-    pairs.flatMap(([key, value]) => (isExclusion(key, value) ? [] : { key: bareKey(key), value: value.trim() })),
+  const [exclusions, settings] = partition(pairs, ([key, value]) => isExclusion(key, value));
+  const globbed = new GlobbedSysctls(
+    settings.map(([key, value]) => ({ key: bareKey(key), value: value.trim() })),
+    exclusions.map(([key]) => bareKey(key)),
   );
-  const asWritten = (key = ''): string => (Object.hasOwn(sysctls, key) ? key : `-${key}`);
-  return [...alone, ...together.map(({ keys, finding }) => ({ ...finding, key: asWritten(keys[0]) }))];
+  const alone = pairs.flatMap(([key, value]) =>
+    checkPair(key, value, sysctls, globbed).map((finding) => ({ ...finding, key })),
+  );
+  const asWritten = (key: string): string => (Object.hasOwn(sysctls, key) ? key : `-${key}`);
+  return [...alone, ...globbed.checkTogether().map((finding) => ({ ...finding, key: asWritten(finding.key) }))];
 }
 
-function checkPair(written: string, value: string, all: Sysctls): Finding[] {
+function checkPair(written: string, value: string, all: Sysctls, globbed: GlobbedSysctls): Finding[] {
   const key = bareKey(written);
   const error = (reason: string, message: string): Finding[] => [{ severity: 'error', reason, message }];
   if (key !== written && Object.hasOwn(all, key)) {
@@ -74,10 +78,11 @@ function checkPair(written: string, value: string, all: Sysctls): Finding[] {
   const hazard = hazardIn(value);
   if (hazard !== undefined)
     return error('InvalidSysctlValue', `${quote(value)} cannot be the value of ${quote(key)}: ${hazard}`);
-  const check = hasWildcard(key) && isSafeKey(key) ? checkGlob : checkSysctl;
+  const isGlob = hasWildcard(key) && isSafeKey(key);
+  const check = isGlob ? globbed.checkGlob.bind(globbed) : checkSysctl;
   const findings = isExclusion(written, value)
     ? check(key, undefined).filter(isAboutKey)
-    : [...check(key, value), ...checkRefusal(key, value)];
+    : [...check(key, value), ...(isGlob ? globbed.keysSetBy(key) : [key]).flatMap((one) => checkRefusal(one, value))];
   if (findings.some(isError) || isSafeKey(key)) return findings;
   return error('InvalidSysctlKey', `${quote(key)} cannot work as a sysctl key; write one such as "vm.swappiness"`);
 }

@@ -1,5 +1,6 @@
 import { quoteName, unquote } from '../loader/text.js';
 import { refusalOf } from '../refusals.js';
+import { harmOf } from '../sysctl/harm.js';
 import { type Plugin, unknownSetting } from './plugin.js';
 
 /** Its ids are the kernel's names of modules, and its values their options. */
@@ -16,6 +17,10 @@ export const modules: Plugin = {
       backend: modulesBackend,
       id,
       parse: (value) => ({ value: optionsIn(value), reload: value.startsWith('+r') }),
+      hazard: (options) =>
+        filesOfOptions(id, options)
+          .map(({ path, value }) => harmOf(path, value))
+          .find((harm) => harm !== undefined),
       refuse: (value, allowsProgramKeys) => refuseOptions(id, value, allowsProgramKeys),
     };
   },
@@ -47,13 +52,18 @@ function optionsIn(value: string): string {
 }
 
 /** An option is the module's file under /sys by another road. */
-function refuseOptions(module: string, value: string, allowsProgramKeys: boolean): string | undefined {
-  if (value.endsWith('\\')) return 'modprobe would join the next line to its last backslash; remove that';
-  return optionsIn(value)
+export function filesOfOptions(module: string, options: string): { path: string; value: string }[] {
+  return optionsIn(options)
     .split(/\s+/)
     .map((option) => {
       const [name = '', ...rest] = option.replace(/["\\]/g, '').split('=');
-      return refusalOf(`/sys/module/${module}/parameters/${kernelName(name)}`, rest.join('='), allowsProgramKeys);
-    })
+      return { path: `/sys/module/${module}/parameters/${kernelName(name)}`, value: rest.join('=') };
+    });
+}
+
+function refuseOptions(module: string, options: string, allowsProgramKeys: boolean): string | undefined {
+  if (options.endsWith('\\')) return 'modprobe would join the next line to its last backslash; remove that';
+  return filesOfOptions(module, options)
+    .map(({ path, value }) => refusalOf(path, value, allowsProgramKeys))
     .find((refusal) => refusal !== undefined);
 }

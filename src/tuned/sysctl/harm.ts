@@ -1,5 +1,5 @@
 /** Values that the kernel takes, and that cut a node's pods off or starve the node. */
-import { sysctlAt } from './conf.js';
+import { dottedKey, sysctlAt } from './conf.js';
 import { parseIntegers, parseSysctlValue, splitFields } from './parse-value.js';
 
 const otherNames: ReadonlyMap<string, string> = new Map([
@@ -21,13 +21,10 @@ const cutOffs: readonly (readonly [names: RegExp, value: number, harm: string])[
   [/^net\.ipv4\.conf\.(?!lo\.).+\.forwarding$/, 0, "pods lose the network traffic that this interface's routes carry"],
   [/^net\.ipv6\.conf\.(?:all|default)\.forwarding$/, 0, 'pods lose their IPv6 network, if the cluster has one'],
   [/^net\.ipv6\.conf\.(?:all|default)\.disable_ipv6$/, 1, 'pods lose their IPv6 network, if the cluster has one'],
+  [/^\/sys\/module\/ipv6\/parameters\/disable(?:_ipv6)?$/, 1, 'pods lose their IPv6 network, if the cluster has one'],
   [/^net\.bridge\.bridge-nf-call-ip6?tables$/, 0, 'pods on a bridge lose their Services and network policies'],
   [/^net\.ipv4\.vs\.conntrack$/, 0, 'pods lose the Services that IPVS masquerades'],
-  [
-    /^net\.ipv4\.conf\.(?:all|default)\.arp_ignore$/,
-    8,
-    'the node answers no ARP, so it and its pods lose their network',
-  ],
+  [/^net\.ipv4\.conf\.(?!lo\.).+\.arp_ignore$/, 8, 'the node answers no ARP, so it and its pods lose their network'],
 ];
 
 /** A limit that a node can have too little of. */
@@ -64,6 +61,8 @@ const floors: readonly Floor[] = [
     needs: ['/proc/1/mountinfo', countLines],
   },
   { names: /^fs\.pipe-user-pages-hard$/, least: 4096, harm: 'programs cannot make pipes', isOffAtZero: true },
+  { names: /^fs\.pipe-user-pages-soft$/, least: 1024, harm: "programs' pipes shrink, and stall", isOffAtZero: true },
+  { names: /^fs\.fanotify\.max_user_(?:groups|marks)$/, least: 16, harm: 'programs cannot watch file systems' },
   { names: /^kernel\.pid_max$/, least: 32_768, harm: noTasks, needs: tasks },
   { names: /^kernel\.threads-max$/, least: 8192, harm: noTasks, needs: tasks },
   { names: /^kernel\.pty\.max$/, least: 2048, harm: 'containers get no terminals' },
@@ -74,6 +73,9 @@ const floors: readonly Floor[] = [
     least: 16,
     harm: "the node's programs run out of System V segments or queues",
   },
+  { names: /^kernel\.msg(?:max|mnb)$/, least: 1024, harm: "the node's programs cannot send System V messages" },
+  { names: /^kernel\.sem$/, field: 1, least: 1024, harm: "the node's programs run out of System V semaphores" },
+  { names: /^fs\.mqueue\.queues_max$/, least: 16, harm: "the node's programs run out of message queues" },
   { names: /^user\.max_(?:cgroup|ipc|mnt|net|pid|uts)_namespaces$/, least: 1024, harm: 'pods cannot start', needs: 1 },
   {
     names: /^vm\.max_map_count$/,
@@ -106,6 +108,7 @@ const floors: readonly Floor[] = [
     least: 1024,
     harm: 'the node is slow to find connections, and drops new ones',
   },
+  { names: /^net\.netfilter\.nf_conntrack_expect_max$/, least: 16, harm: 'the node drops related connections' },
   { names: /^net\.netfilter\.nf_conntrack_tcp_timeout_established$/, least: 60, harm: "pods' idle connections break" },
   {
     names: /^net\.(?:core\.somaxconn|ipv4\.tcp_max_syn_backlog)$/,
@@ -126,13 +129,24 @@ const floors: readonly Floor[] = [
     needs: 1,
   },
   { names: /^net\.ipv6\.route\.max_size$/, least: 1024, harm: 'the node runs out of IPv6 routes, and drops packets' },
-  { names: /^net\.ipv4\.(?:tcp|udp)_mem$/, field: 2, least: 4096, harm: 'connections run out of memory, and stall' },
+  {
+    names: /^net\.(?:ipv4\.(?:tcp|udp)|sctp\.sctp)_mem$/,
+    field: 2,
+    least: 4096,
+    harm: 'connections run out of memory, and stall',
+  },
   { names: /^net\.ipv4\.tcp_[rw]mem$/, field: 2, least: 16_384, harm: 'connections get too little memory, and crawl' },
   {
     names: /^net\.core\.[rw]mem_(?:max|default)$/,
     least: 16_384,
     harm: 'sockets get too little memory, and drop packets',
   },
+  {
+    names: /^net\.(?:ipv4\.ipfrag|ipv6\.ip6frag|netfilter\.nf_conntrack_frag6)_high_thresh$/,
+    least: 65_536,
+    harm: 'fragments get too little memory, and large packets are dropped',
+  },
+  { names: /^net\.ipv[46]\.xfrm[46]_gc_thresh$/, least: 1024, harm: 'IPsec refuses new connections' },
   { names: /^net\.core\.optmem_max$/, least: 4096, harm: 'programs cannot set options or filters on sockets' },
   {
     names: /^net\.core\.bpf_jit_limit$/,
@@ -169,7 +183,7 @@ export interface Reserve {
 }
 
 const gibKb = 2 ** 20;
-const hugePagePool = /^\/sys\/.*\/hugepages\/hugepages-([^/]+)\/nr_hugepages(?:_mempolicy)?$/;
+const hugePagePool = /^\/sys\/.*\/hugepages\/(?:hugepages-)?([^/]+)\/nr_hugepages(?:_mempolicy)?$/;
 
 export function isHugePagePool(name: string): boolean {
   return name === 'vm.nr_hugepages' || hugePagePool.test(name);
@@ -210,10 +224,16 @@ export function harmOf(keyOrPath: string, value: string): string | undefined {
   const cutOff = cutOffs.find(([names, harmful]) => amount === harmful && names.test(name));
   if (cutOff && (amount === 0 ? mayLower : mayRaise)) return `${cutOff[2]}; remove the key`;
   if (floor && mayLower && amount < floor.least && !(amount === 0 && floor.isOffAtZero)) {
-    const which = floor.field === undefined ? 'it' : 'its last number';
+    const which = floor.field === undefined ? 'it' : `its ${floor.field === 1 ? 'second' : 'last'} number`;
     return `a limit this low can starve the node: ${floor.harm}; raise ${which} to at least ${floor.least}, or remove the key`;
   }
   return mayRaise ? harmOfExcess(name, amount) : undefined;
+}
+
+/** What a kernel argument or a module's option sets, as `MODULE.NAME` or `sysctl.KEY`: a sysctl's key, or else a path. */
+export function settingOfParameter(name: string): string {
+  const [, key] = /^sysctl[./](.*)/.exec(name) ?? [];
+  return key === undefined ? `/sys/module/${name.replaceAll('-', '_').replace('.', '/parameters/')}` : dottedKey(key);
 }
 
 /** Whether a value is harmful, and of a kind that the agent judges against its node before it writes. */

@@ -58,8 +58,10 @@ function* voidedByAll(values: Values): Generator<JointFinding> {
     const { table, leaf = '' } = splitInterfaceKey(key) ?? {};
     if (table !== 'net.ipv4.conf') continue;
     const allKey = `${table}.all.${leaf}`;
-    const [own, all] = [plainAmount(values, key), plainAmount(values, allKey)];
+    const [own, all] = [plainAmount(values, key), amountIn(values.get(allKey) ?? '')];
     if (own === undefined || all === undefined || own === all) continue;
+    // A bound tells only on which side of its number the value lies.
+    if (parseSysctlValue(values.get(allKey) ?? '').operator === (all > own ? '<' : '>')) continue;
     if (!(all > own ? largerCounts : smallerCounts).test(leaf)) continue;
     const cause = `the ${all > own ? 'larger' : 'smaller'} of "all" and the interface's value counts`;
     const message = `${quoteKey(key)} has no effect beside ${allKey}=${all}: ${cause}; set "all" to ${own}, and give ${all} to the interfaces that need it`;
@@ -99,7 +101,7 @@ function* lostAdvertisements(values: Values): Generator<JointFinding> {
     (one) => !/^(?:default|lo)$/.test(one),
   );
   if (forwarding.length === 0) return;
-  const settled = new Set(interfacesWith('accept_ra', (amount) => amount !== 1));
+  const settled = new Set(interfacesWith('accept_ra', (amount) => amount !== 1).filter((one) => one !== 'lo'));
   const isBroad = settled.has('all') || settled.has('default');
   for (const name of forwarding.includes('all') ? ['all'] : forwarding) {
     const key = `net.ipv6.conf.${name}.forwarding`;

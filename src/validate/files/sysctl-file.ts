@@ -1,10 +1,9 @@
 import type { Finding } from '../../api/problem.js';
 import { quote } from '../../text/findings.js';
-import { checkGlob } from '../../tuned/layers/globs.js';
+import { GlobbedSysctls } from '../../tuned/layers/globs.js';
 import { checkSysctl } from '../../tuned/sysctl/check.js';
 import { type ConfEntry, parseSysctlConf } from '../../tuned/sysctl/conf.js';
 import { quoteKey } from '../../tuned/sysctl/findings.js';
-import { checkTogether } from '../../tuned/sysctl/together.js';
 import { hasWildcard } from '../../tuned/wildcard.js';
 import { finding } from '../model.js';
 
@@ -17,22 +16,22 @@ export function checkSysctlFile(text: string): Finding[] {
   const lasts = new Map(
     entries.flatMap(({ value, ...entry }) => (value === undefined ? [] : [[entry.key, { ...entry, value }] as const])),
   );
+  const globbed = new GlobbedSysctls(
+    [...lasts.values()].toSorted((a, b) => a.line - b.line),
+    entries.flatMap(({ key, value, isOptional }) => (isOptional && value === undefined ? key : [])),
+  );
   const alone = entries.flatMap((entry) => {
     const { key, value, line } = entry;
     const last = lasts.get(key);
     if (value === undefined || last === undefined || last.line === line)
-      return checkEntry(entry).map((found) => ({ ...found, line }));
+      return checkEntry(entry, globbed).map((found) => ({ ...found, line }));
     const message = `${quoteKey(key)} is set again on line ${last.line}, to ${quote(last.value)}, and only that counts; remove one`;
     return last.value === value ? [] : finding('DuplicateSetting', line, message);
   });
-  const together = checkTogether([...lasts.values()].toSorted((a, b) => a.line - b.line));
-  return [
-    ...alone,
-    ...together.map(({ keys: [key = ''], finding: found }) => ({ ...found, line: lasts.get(key)?.line })),
-  ];
+  return [...alone, ...globbed.checkTogether().map(({ key, ...found }) => ({ ...found, line: lasts.get(key)?.line }))];
 }
 
-function checkEntry({ key, value, isOptional }: ConfEntry): Finding[] {
+function checkEntry({ key, value, isOptional }: ConfEntry, globbed: GlobbedSysctls): Finding[] {
   if (value === undefined) {
     const message = `${quoteKey(key)} has no "="; write key = value, or start the line with "#"`;
     // With a `-`, it keeps the key out of the globs.
@@ -52,6 +51,6 @@ function checkEntry({ key, value, isOptional }: ConfEntry): Finding[] {
       ? [written(/^"[-\d\s]+"$/.test(bare) ? 'InvalidSysctlValue' : 'SurprisingSysctlValue', 'quotes')]
       : []),
   ];
-  const found = hasWildcard(key) ? checkGlob(key, bare) : checkSysctl(key, bare);
+  const found = hasWildcard(key) ? globbed.checkGlob(key, bare) : checkSysctl(key, bare);
   return [...ofSyntax, ...found.filter(({ reason }) => !(isOptional && aboutAbsence.includes(reason)))];
 }

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { obstacleTo } from '../../../src/mutator/boot-tuning/lines.js';
 import { checkSysctl } from '../../../src/tuned/sysctl/check.js';
 import { fleetTuning, scopeConfigMap } from '../../support/generated.js';
-import { findingsIn, tuned, yamlOf } from '../../support/tuning-files.js';
+import { findingsAt, findingsIn, folderWith, tuned, yamlOf } from '../../support/tuning-files.js';
 
 const pool = '/sys/kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages';
 const hugePages = '/sys/kernel/mm/transparent_hugepage/enabled';
@@ -43,6 +43,11 @@ describe.for<[string, (lines: string) => unknown]>([
     ['net.nf_conntrack_max=100', /^warning HarmfulValue.*connections/],
     ['net.core.somaxconn=0', /^warning HarmfulValue/],
     ['net.core.somaxconn=16', /^note HarmfulValue/],
+    ['net.ipv4.conf.eth0.arp_ignore=8', /^warning HarmfulValue.*ARP/],
+    ['kernel.sem=250 32 32 128', /^warning HarmfulValue.*semaphores.*second number/],
+    ['net.ipv6.ip6frag_high_thresh=1000', /^warning HarmfulValue.*fragments/],
+    ['net.ipv4.conf.all.rp_filter=>1\nnet.ipv4.conf.a.rp_filter=0', /^warning VoidSetting/],
+    ['net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.lo.accept_ra=0', /^warning VoidSetting/],
     ['net.ipv4.tcp_mem=1 2 3', /^warning HarmfulValue.*last number/],
     [`${ports}=40000 40010`, /^warning HarmfulValue.*only 11 /],
     [`${reserved}=1024-65535`, /^warning HarmfulValue.*only 0 /],
@@ -71,6 +76,7 @@ describe.for<[string, (lines: string) => unknown]>([
     `${ports}=1024 65535\n${reserved}=8080,31000-32767,30000-30999`,
     `${ports}=500 29999\nnet.ipv4.ip_unprivileged_port_start=0`,
     'kernel.msgmni=32768\nkernel.sem=32000 1024000000 500 32000',
+    'net.ipv4.conf.all.rp_filter=<1\nnet.ipv4.conf.ens6.rp_filter=0',
     'net.ipv4.conf.all.rp_filter=0\nnet.ipv4.conf.ens6.rp_filter=1',
     'net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.ens6.accept_ra=2',
     'net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.all.accept_ra=0',
@@ -89,12 +95,37 @@ describe.for<[string, (lines: string) => unknown]>([
 it.for<[Record<string, string>, RegExp]>([
   [{ '-net.ipv4.conf.*.forwarding': '0' }, /^warning HarmfulValue/],
   [{ 'net.ipv4.conf.all.rp_filter': '1', '-net.ipv4.conf.lxc*.rp_filter': '0' }, /^warning VoidSetting/],
+  [{ 'net.*.conf.all.forwarding': '0' }, /^warning HarmfulValue/],
+  [{ 'net.ipv6.conf.def*.disable_ipv6': '1' }, /^warning HarmfulValue/],
+  [{ 'net.ipv4.neigh.*.gc_thresh3': '1' }, /^warning HarmfulValue/],
+  [{ 'net.ipv4.conf.*.rp_filter': '1', 'net.ipv4.conf.eth0.rp_filter': '0' }, /^warning VoidSetting.*eth0/],
+  [{ 'net.ipv4.conf.*.rp_filter': '2', '-net.ipv4.conf.lxc*.rp_filter': '0' }, /^warning VoidSetting.*lxc/],
+  [{ 'net.ipv4.conf.all.rp_filter': '1', 'net.ipv4.conf.*.rp_filter': '0' }, /^warning VoidSetting/],
+  [{ 'net.ipv4.conf.*.rp_filtr': '1' }, /^warning UnknownSysctl.*did you mean "net.ipv4.conf.\*.rp_filter"/],
+  [{ 'vm.nr_huge*': '512' }, /^warning KubeletRestartNeeded/],
+  [{ 'kernel.[ms][sh][gm]mni': '65536' }, /^warning AboveKernelCeiling/],
+  [{ 'vm.dirty_*_ratio': '5', 'vm.dirty_background_bytes': '100000' }, /^warning CancellingSysctls/],
 ])('finds %j behind a glob', async ([sysctls, finding]) => {
+  const file = Object.entries(sysctls).map(([key, value]) => `${key} = ${value}\n`);
+  const ofFile = await findingsAt([folderWith({ '90-site.conf': file.join('') })]);
   expect(await ofValues(scopeConfigMap(sysctls))).toEqual([expect.stringMatching(finding)]);
+  expect(ofFile.map(({ severity, rule, message }) => `${severity} ${rule}: ${message}`)).toContainEqual(
+    expect.stringMatching(finding),
+  );
+});
+
+it.for<Record<string, string>>([
+  { 'net.ipv4.conf.*.rp_filter': '2', '-net.ipv4.conf.lxc*.rp_filter': '0', '-net.ipv4.conf.all.rp_filter': '' },
+  { 'net.ipv4.conf.*.rp_filter': '2', 'net.ipv4.conf.lxc*.rp_filter': '0', 'net.ipv4.conf.all.rp_filter': '0' },
+  { 'net.ipv6.conf.*.disable_ipv6': '1', '-net.ipv6.conf.all.*': '', '-net.ipv6.conf.default.disable_ipv6': '' },
+  { 'net.ipv4.neigh.*.gc_thresh3': '8192' },
+])('passes %j, by the keys that its globs reach', async (sysctls) => {
+  expect(await ofValues(scopeConfigMap(sysctls))).toEqual([]);
 });
 
 it.for([
   scopeConfigMap({ 'kernel.core_pattern': '|/usr/bin/collect' }),
+  scopeConfigMap({ 'kernel.core_patter?': '|/usr/bin/collect' }),
   fleetTuning({ sysctls: { '-kernel.modprobe': '/bin/true' } }),
   fleetTuning({ sysctls: {}, defaults: { 'kernel.core_pattern': '"|/usr/bin/collect"' } }),
 ])('warns of a program in a $kind', async (object) => {
@@ -121,6 +152,13 @@ it.for<[string, RegExp]>([
   ['[sysfs]\n/sys/devices/system/cpu/smt/control=off', /^warning KubeletRestartNeeded.*CPUs/],
   ['[variables]\nn=1000\n[sysctl]\nfs.file-max=${n}', /^warning HarmfulValue/],
   ['[sysctl]\nuname_regex=x86_64\nkernel.msgmni=65536', /^warning AboveKernelCeiling/],
+  ['[sysfs]\n/sys/kernel/mm/hugepages/*/nr_hugepages=4', /^warning KubeletRestartNeeded/],
+  ['[bootloader]\ncmdline=sysctl.net.ipv4.ip_forward=0', /^warning HarmfulValue.*pods lose their network/],
+  ['[bootloader]\ncmdline=sysctl.fs/file-max=100', /^warning HarmfulValue.*cannot open files/],
+  ['[bootloader]\ncmdline=ipv6.disable=1', /^warning HarmfulValue.*IPv6/],
+  ['[modules]\nipv6=disable=1', /^warning HarmfulValue.*IPv6/],
+  ['[modules]\nnf-conntrack=+r hashsize=8', /^warning HarmfulValue/],
+  ['[modules]\nnf_conntrack=hashsize=abc', /^error /],
   ['[modules]\nblacklist=nouveau', /^warning UnknownSetting.*module's name.*blocks nothing/],
   ['[modules]\nnouveau=blacklist', /blocks nothing/],
   ['[modules]\nmodprobe.blacklist=nouveau', /blocks nothing/],
@@ -153,7 +191,8 @@ it.for<[string, string, string?]>([
   [reserved, '30000 32767', '30000-32767'],
   [reserved, '8080, 30000 32767', '8080,30000-32767'],
   [reserved, '9000 to 9100', '9000-9100'],
-  [reserved, '8080 9090', '8080,9090'],
+  [reserved, '31000 31050', '31000-31050'],
+  [reserved, '8080 8081', '8080,8081'],
   [reserved, '80; 443', '80,443'],
   ['net.ipv4.tcp_rmem', '4096;87380;6291456', '4096 87380 6291456'],
   ['vm.min_free_kbytes', '10%'],
@@ -167,6 +206,10 @@ it.for<[string, string, string?]>([
 ])('keeps the meaning of %s=%s in what it suggests', ([key, value, meant]) => {
   const [found] = checkSysctl(key, value);
   expect([found?.severity, /did you mean "(.*)"/.exec(found?.message ?? '')?.[1]]).toEqual(['error', meant]);
+});
+
+it('offers both meanings of two ports that may be a range', () => {
+  expect(checkSysctl(reserved, '9000 9010')[0]?.message).toMatch(/"9000-9010" for the range, or "9000,9010"/);
 });
 
 it("keeps out of a node's boot files what only the agent can judge", () => {
