@@ -51,8 +51,10 @@ export class ModulesBackend implements Backend {
 
   async plan(assignments: readonly Assignment[], report: PassReport): Promise<WriteTarget[]> {
     const unknown = await unknownAmong(assignments, this.#context.root);
-    for (const { key } of unknown)
-      report.fail(key, 'it is skipped', 'this kernel has no such module; check its spelling');
+    for (const { key, isOptional } of unknown) {
+      if (isOptional) report.lack(key, 'that module');
+      else report.fail(key, 'it is skipped', 'this kernel has no such module; check its spelling');
+    }
     const builtIn = assignments.filter(({ id }) => isBuiltIn(id, this.#context.root));
     for (const { key, id } of builtIn.filter(({ value }) => value))
       report.warn(

@@ -70,7 +70,12 @@ const layersSchema = partSchema.extend({ defaults: partSchema.shape.assignments.
 const tuningSchema = partSchema.extend({
   profile: text,
   pool: text.optional(),
-  modules: listOf({ name: text, options: text.optional(), reload: z.boolean() }),
+  modules: listOf({
+    name: text,
+    options: text.optional(),
+    reload: z.boolean(),
+    isOptional: z.literal(true).optional(),
+  }),
   cmdline: text.optional(),
   hostFiles: listOf({ name: text, path: text, onlyIncludes: flag }).optional(),
 });
@@ -198,8 +203,9 @@ function encodePart({ assignments, diagnostics }: TuningPart): StoredLayers {
 
 function decodeTuning({ profile, pool, cmdline, hostFiles, modules, ...stored }: StoredTuning): PoolTuning {
   const { assignments, diagnostics } = decodePart(stored);
-  const ofModules = modules.map(({ name, options, reload }): Assignment => {
-    return { key: name, backend: modulesBackend, id: kernelName(name), value: options, reload: reload || undefined };
+  const ofModules = modules.map(({ name, options, reload, isOptional }): Assignment => {
+    const id = kernelName(name);
+    return { key: name, backend: modulesBackend, id, value: options, reload: reload || undefined, isOptional };
   });
   return { profile, pool, cmdline, hostFiles, assignments: [...assignments, ...ofModules], diagnostics };
 }
@@ -208,7 +214,7 @@ function encodeTuning(tuning: PoolTuning): StoredTuning {
   const all = tuning.assignments.filter(({ backend }) => backend === modulesBackend);
   const modules = uniqBy(all.toReversed(), 'id')
     .toReversed()
-    .map(({ key, value, reload }) => ({ name: key, options: value, reload: reload === true }));
+    .map(({ key, value, reload, isOptional }) => ({ name: key, options: value, reload: reload === true, isOptional }));
   const { profile, pool, cmdline, hostFiles } = tuning;
   return { profile, pool, ...encodePart(tuning), modules, cmdline, hostFiles };
 }

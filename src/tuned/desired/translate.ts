@@ -5,6 +5,7 @@ import type { HostFacts } from '../loader/host.js';
 import type { Origin, Resolution, Section, Setting } from '../loader/model.js';
 import { inOrderOfApplying } from '../loader/resolve.js';
 import { leftoverIn, quoteName, unquote } from '../loader/text.js';
+import { modulesBackend } from '../plugins/modules.js';
 import { onNodeBackend } from '../plugins/on-node.js';
 import { kernelFileBackend, type Option, optionOf, type Plugin } from '../plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../plugins/registry.js';
@@ -101,7 +102,7 @@ function addSection(draft: Draft, section: Section): void {
         ...(why ? {} : value),
         ...(!isPlaced && { instance }),
         // A stock profile is written for every kernel and machine, and nobody can correct its spelling.
-        ...(option.backend === kernelFileBackend &&
+        ...([kernelFileBackend, modulesBackend].includes(option.backend) &&
           setting.origin.tuned === undefined && { isOptional: true as const }),
       };
       const lack = option.isPerDevice ? share?.lack : undefined;

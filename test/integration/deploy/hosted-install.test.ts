@@ -129,9 +129,10 @@ it('removes the startup taint once the node has its pool, its tuning and its ker
 
   const own = clientWith((await podOn(fresh)).token);
   const attempt = (spec: object) => own.mergePatch('Node', fresh.name, { spec }, { dryRun: 'All' });
+  // The server takes a moment to enforce a new policy, and an upgraded one.
+  await soon(() => expect(attempt({ taints: null })).rejects.toThrow('except to remove the taint'));
   await soon(() => attempt({ taints: [OTHER_TAINT] }));
   for (const spec of [
-    { taints: null },
     { taints: [TAINT] },
     { taints: [{ ...TAINT, effect: 'NoExecute' }, OTHER_TAINT] },
     { taints: [{ ...OTHER_TAINT, value: 'web' }] },

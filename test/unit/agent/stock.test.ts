@@ -55,6 +55,15 @@ describe("the image's stock profiles", () => {
     expect(await tune(text)).toMatchObject({ cmdline: 'level=5', diagnostics: [] });
   });
 
+  it('may name a module that the kernel lacks, which is a note', async () => {
+    const host = new ScratchHost({ 'kernel.osrelease': '6.1', '/lib/modules/6.1/modules.dep': '' });
+    const stock = image({ [packaged('calm')]: '[modules]\ncpufreq_conservative=+r' });
+    expect(await (await startAgent(host, { image: stock })).tune('[main]\ninclude=calm')).toMatchObject({
+      diagnostics: [],
+      settings: [{ state: 'skipped', why: expect.stringContaining('lacks that module') }],
+    });
+  });
+
   it("do not put their defaults in the place of a node's file that has gone", async () => {
     const host = new ScratchHost({ 'vm.swappiness': 60, [variables]: 'level=6' });
     const { tune } = await startAgent(host, { image: image() });

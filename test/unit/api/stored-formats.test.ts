@@ -97,6 +97,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-arguments.json',
       'agent-state-v1-devices.json',
       'agent-state-v1-globs.json',
+      'agent-state-v1-stock-module.json',
       'agent-state-v1-cards.json',
     ],
   ],
