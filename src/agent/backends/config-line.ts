@@ -1,8 +1,10 @@
 import { dirname } from 'node:path';
 import escapeRegExp from 'lodash/escapeRegExp.js';
+import intersection from 'lodash/intersection.js';
 import { Systemctl } from '../../host/systemd.js';
 import { excerpt, quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
+import { threadsBackend } from '../../tuned/plugins/scheduler.js';
 import { configLineBackend } from '../../tuned/plugins/systemd.js';
 import { cpusOf } from '../../tuned/plugins/values.js';
 import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
@@ -15,24 +17,19 @@ interface KeyFormat {
   /** The service that reads the file when it starts. */
   readonly reader?: string;
   /** Why a value is not in effect, though the file has it. */
-  readonly caveat: (value: string, file: string, root: EngineContext['root']) => Promise<string | undefined>;
+  readonly caveat: (value: string, file: string, context: EngineContext) => Promise<string | undefined>;
 }
 
 const formats: Readonly<Record<string, KeyFormat>> = {
   CPUAffinity: {
     // systemd adds each list to those before it, unless an empty one comes between.
     preamble: '[Manager]\nCPUAffinity=\n',
-    async caveat(value, _, root) {
-      const live = /^Cpus_allowed_list:\s*(\S+)/m.exec((await root.readFact('/proc/1/status')) ?? '')?.[1] ?? '';
-      const wanted = new Set(value.split(' '));
-      const isInEffect = value === '' || cpusOf(live).every((cpu) => wanted.has(String(cpu)));
-      return isInEffect ? undefined : 'it takes effect when the node next boots';
-    },
+    caveat: (value, _, context) => affinityCaveat(cpusOf(value.replaceAll(' ', ',')), context),
   },
   IRQBALANCE_BANNED_CPULIST: {
     preamble: '',
     reader: 'irqbalance.service',
-    caveat: async (_, file, root) =>
+    caveat: async (_, file, { root }) =>
       /^[ \t]*IRQBALANCE_BANNED_CPUS=["']?\w/m.test((await root.readFact(file)) ?? '')
         ? `${file} also sets IRQBALANCE_BANNED_CPUS, which irqbalance may prefer; remove one of the two`
         : undefined,
@@ -71,7 +68,7 @@ export class ConfigLineBackend implements Backend {
     const targets = assignments.filter(hasValue);
     for (const { id, key, value } of targets) {
       const { file, format } = placeOf(id);
-      const caveat = await format.caveat(value, file, this.#context.root);
+      const caveat = await format.caveat(value, file, this.#context);
       if (caveat !== undefined) report.warn(key, caveat);
     }
     return targets;
@@ -118,6 +115,19 @@ export class ConfigLineBackend implements Backend {
     // The host may have put files there since.
     if (isOurFolder) await root.removeEmptyFolder(dirname(path)).catch(() => {});
   }
+}
+
+/** Process 1 shows what systemd has read, unless `[scheduler]` may have taken CPUs from it since. */
+async function affinityCaveat(wanted: readonly number[], { root, store }: EngineContext): Promise<string | undefined> {
+  const live = /^Cpus_allowed_list:\s*(\S+)/m.exec((await root.readFact('/proc/1/status')) ?? '')?.[1];
+  if (wanted.length === 0 || live === undefined) return undefined;
+  const online = cpusOf((await root.readFact('/sys/devices/system/cpu/online')) ?? `${live},${wanted.join()}`);
+  const [has, should] = [intersection(online, cpusOf(live)), intersection(online, wanted)];
+  const mayBeNarrowed = Object.keys(recordsOf(store.state, threadsBackend)).length > 0;
+  if (has.every((cpu) => should.includes(cpu)) && (mayBeNarrowed || has.length === should.length)) return undefined;
+  return /(?:^|\s)systemd\.cpu[_-]affinity=/.test((await root.readFact('/proc/cmdline')) ?? '')
+    ? 'the kernel argument systemd.cpu_affinity overrides it; have the node boot with the same CPUs in both'
+    : 'it takes effect when the node next boots';
 }
 
 function placeOf(id: string): { file: string; key: string; format: KeyFormat } {

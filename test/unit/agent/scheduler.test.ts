@@ -143,6 +143,25 @@ describe('isolated_cores', () => {
     expect([diagnostics, node.get('cpus', 1, 2, 10, 11).join(' '), node.irqs]).toEqual([[], threads, masks]);
   });
 
+  test.for(['pause', 'dry run'])('under a %s moves nothing, and says so', async (restraint) => {
+    const node = new Node();
+    const { tune } = await startAgent(node.host, { programs: node, dryRun: restraint === 'dry run' });
+    for (const _ of [1, 2]) {
+      const { settings } = await tune('[scheduler]\nisolated_cores=2-3', { paused: restraint === 'pause' });
+      expect([settings, node.runs, node.irqs]).toMatchObject([[{ state: 'differs' }], [], 'f 6 8 f']);
+    }
+  });
+
+  test('beside [systemd], process 1 having fewer CPUs is no reason to await a boot', async () => {
+    const node = new Node();
+    node.host.write('/etc/systemd/system.conf', '');
+    const { set } = await node.agent();
+    const lines = ['isolated_cores=2-3', '[systemd]', 'cpu_affinity=0-2'];
+    await set(...lines);
+    node.host.write('/proc/1/status', 'Cpus_allowed_list:\t0-1');
+    expect((await set(...lines)).diagnostics).toEqual([]);
+  });
+
   test('knows a pod from inside a cgroup namespace', async () => {
     const node = new Node();
     node.change(1, { cgroup: '/../../../init.scope' });
@@ -316,6 +335,16 @@ describe('[irq]', () => {
     chmodSync(node.host.path(irqs[0]!), 0o444);
     const { diagnostics, settings } = await (await node.agent()).tune('[irq]\naffinity=0\ndevices=irq1');
     expect([diagnostics, settings, node.irqs]).toMatchObject([[], [{ state: 'skipped' }], 'f 6 8 f']);
+  });
+
+  test('one that appears later is moved', async () => {
+    const [node, path, text] = [new Node(), irqs[0]!, '[irq]\naffinity=0'];
+    const { tune } = await node.agent();
+    node.host.remove('/proc/irq/1');
+    await tune(text);
+    node.host.write(path, 'c');
+    await tune(text);
+    expect(node.irqs).toBe('1 1 1 1');
   });
 
   test('irqbalance may choose among the allowed CPUs, and a new interrupt loses our default on removal', async () => {

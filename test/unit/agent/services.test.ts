@@ -188,6 +188,39 @@ test.for([
   expect([host.read(main), existsSync(host.path(dropIns)), changes()]).toEqual([before, false, '']);
 });
 
+test.for([
+  ['0-3', 'ro', 'next boots'],
+  ['0', 'ro systemd.cpu_affinity=0-1', 'overrides it'],
+  ['0-1,7', 'ro systemd.cpu_affinity=0-1'],
+])('cpu_affinity=%s, where systemd has 0-1 and the kernel %j, warns: %s', async ([cpus, cmdline = '', words]) => {
+  const { tune } = await node({
+    [main]: '',
+    '/proc/cmdline': cmdline,
+    '/proc/1/status': 'Cpus_allowed_list:\t0-1',
+    '/sys/devices/system/cpu/online': '0-6',
+  });
+  const { warnings } = await tune(`[systemd]\ncpu_affinity=${cpus}`);
+  expect(warnings).toEqual(words ? [expect.stringContaining(words)] : []);
+});
+
+test.for(['pause', 'dry run'])('under a %s, units and files stay, and the differences are told', async (restraint) => {
+  const files = { [main]: '[Manager]', '/etc/default/irqbalance': 'A=1' };
+  const { host, programs, changes } = await node(files);
+  const { tune } = await startAgent(host, { programs, dryRun: restraint === 'dry run' });
+  const text = '[service]\nservice.stalld=start\n[systemd]\ncpu_affinity=0\n[irqbalance]\nbanned_cpus=2';
+  for (const _ of [1, 2]) expect((await tune(text, { paused: restraint === 'pause' })).differences).toHaveLength(3);
+  expect([changes(), ...Object.keys(files).map((file) => host.read(file))]).toEqual(['', ...Object.values(files)]);
+});
+
+test('a unit and an irqbalance that are installed later get their settings', async () => {
+  const [file, text] = ['/etc/default/irqbalance', '[service]\nservice.late=start\n[irqbalance]\nbanned_cpus=2'];
+  const { host, programs, tune, changes } = await node();
+  expect([(await tune(text)).errors, changes()]).toEqual([[], '']);
+  programs.units['late.service'] = { ActiveState: 'inactive', file: 'disabled' };
+  host.write(file, 'A=1');
+  expect([(await tune(text)).diagnostics, changes()]).toEqual([[], 'try-restart irqbalance; start late']);
+});
+
 test("a system.conf that is a link to the distribution's is left alone", async () => {
   const { host, tune } = await node({ '/usr/lib/systemd/system.conf': '[Manager]' });
   host.link(main, '../../usr/lib/systemd/system.conf');
