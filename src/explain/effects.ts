@@ -6,14 +6,14 @@ import { splitArguments } from '../api/kernel-arguments.js';
 import { defaultTunedName } from '../api/names.js';
 import { AgentProfiles } from '../tuned/desired/choose.js';
 import { describeSections } from '../tuned/desired/devices.js';
-import { describeOverride, overrideOf, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
+import { describeOverride, isConditional, overrideOf, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
 import { isFatal, type NodeTuned, withSeverities } from '../tuned/desired/skips.js';
 import type { Translation } from '../tuned/desired/translate.js';
 import { idleUnderNto } from '../tuned/layers/nto.js';
 import { isBeaten, type Ruling } from '../tuned/layers/precedence.js';
 import { describeLayer, fleetTuningOf, type LayeredKey } from '../tuned/layers/stack.js';
 import { Budget } from '../tuned/loader/budget.js';
-import type { Resolution } from '../tuned/loader/model.js';
+import type { ProfileFile, Resolution } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
 import { addressKey } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
@@ -79,8 +79,14 @@ const bootingGap =
   /^the include "(?!-?provider-)| (?:aws|cpu-partitioning|intel-sst|network-latency|realtime|openshift-node-performance-)/;
 
 /** Compares what a pool's nodes get from two sets of Tuneds: first nodes that no `match` selects, then each `match`. */
-export function effectsOn(pool: string, before: PoolState, after: PoolState, isNto = false): Effect[] {
-  const [old, next] = [winningRulesOf(before.tuneds), winningRulesOf(after.tuneds)];
+export function effectsOn(
+  pool: string,
+  before: PoolState,
+  after: PoolState,
+  isNto = false,
+  stock: readonly ProfileFile[] = [],
+): Effect[] {
+  const [old, next] = [winningRulesOf(before.tuneds, stock), winningRulesOf(after.tuneds, stock)];
   const onTop = ({ keys = [] }: PoolState): readonly LayeredKey[] => (isNto ? [] : keys);
   return [...new Set([undefined, ...old.keys(), ...next.keys()])].flatMap((match) => {
     const [had, has] = [old.get(match), next.get(match)];
@@ -100,9 +106,12 @@ export function effectsOn(pool: string, before: PoolState, after: PoolState, isN
 }
 
 /** The rules that can win, by their `match` in words. Nothing after the first pool-wide rule can. */
-function winningRulesOf(tuneds: readonly NodeTuned[]): Map<string | undefined, ResolvedRule> {
-  const library = libraryOf(tuneds.flatMap(profilesOf), [], builtInPlugins);
-  const agent = new AgentProfiles(tuneds, [], { plugins: builtInPlugins, allowsProgramKeys: false });
+function winningRulesOf(
+  tuneds: readonly NodeTuned[],
+  stock: readonly ProfileFile[],
+): Map<string | undefined, ResolvedRule> {
+  const library = libraryOf(tuneds.flatMap(profilesOf), stock, builtInPlugins);
+  const agent = new AgentProfiles(tuneds, stock, { plugins: builtInPlugins, allowsProgramKeys: false });
   const [budget, agentBudget] = [new Budget(), new Budget()];
   const read = memoize((names: string) => ({
     resolution: resolveProfile(names, library, budget),
@@ -193,7 +202,7 @@ function valuesOf(resolved: ResolvedRule | undefined, keys: readonly LayeredKey[
               (contender.value === undefined && (faulty.has(nameOf(contender)) || !translation.unresolved.has(key))),
           };
     if (contender.from === 'profile') values.delete(nameOf(value));
-    if (fate === 'holds') values.set(addressKey(contender), value);
+    if (fate === 'holds') values.set(isConditional(contender) ? nameOf(value) : addressKey(contender), value);
     // Only a node can tell whether the stronger one applies.
     else if (by.from === 'profile' && translation.unresolved.has(by.key)) values.set(nameOf(value), value);
   }
@@ -205,13 +214,13 @@ function valuesOf(resolved: ResolvedRule | undefined, keys: readonly LayeredKey[
   return values;
 }
 
-/** Two FleetTunings conflict even where a scope beats both. A default that yields, or the platform's profile, is no news. */
+/** Two FleetTunings conflict even where a scope beats both. A default that yields, a stock profile or the platform's is no news. */
 function contestsOn({ keys = [] }: PoolState, resolved: ResolvedRule | undefined): Contest[] {
   const ofFleet = keys.filter(({ layer }) => fleetTuningOf(layer) !== undefined);
   const conflicts = partition(ofFleet, 'isDefault').flatMap((peers) => rulingsOn(noProfile, peers));
   const overrides = rulingsOn(resolved?.translation ?? noProfile, keys).filter(({ contender: loser, by }) => {
     if (by?.from !== 'layer') return false;
-    if (loser.from === 'profile') return loser.setting.origin.tuned !== defaultTunedName;
+    if (loser.from === 'profile') return (loser.setting.origin.tuned ?? defaultTunedName) !== defaultTunedName;
     return !loser.layered.isDefault && !ofFleet.includes(by.layered);
   });
   return [

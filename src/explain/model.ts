@@ -97,6 +97,8 @@ export interface ShownSetting extends Pick<NodeSetting, 'live' | 'original' | 's
   readonly unresolved?: string;
   /** For a setting of each device, which ones, unless it is all. */
   readonly devices?: string;
+  /** Which nodes, unless it is all. */
+  readonly nodes?: string;
   readonly default?: true;
   readonly inEffect: boolean;
   /** Why it is not. */

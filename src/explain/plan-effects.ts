@@ -5,6 +5,7 @@ import type { PresentTuned } from '../plan/model.js';
 import type { NodeTuned } from '../tuned/desired/skips.js';
 import { type Layer, type LayeredKey, stackOf, strongestOf } from '../tuned/layers/stack.js';
 import { agentTuneds, digestOfLayers, isLayersTuned, layeredKeysOf, poolTuneds } from '../tuned/layers/tuned.js';
+import type { ProfileFile } from '../tuned/loader/model.js';
 import { type Effect, effectsOn, type PoolState } from './effects.js';
 import { specOf } from './hosted.js';
 
@@ -35,6 +36,11 @@ export function afterWrites(present: readonly Hosted[], writes: readonly TunedWr
 /** What plans do to nodes. Clusters mostly share their pools' Tuneds, so each distinct change is worked out once. */
 export class PlanEffects {
   readonly #known = new Map<string, readonly Effect[]>();
+  readonly #stock: readonly ProfileFile[];
+
+  constructor(stock: readonly ProfileFile[] = []) {
+    this.#stock = stock;
+  }
 
   /** `present` must hold its specs. To the Node Tuning Operator, a generated Tuned is an ordinary one. */
   of(present: readonly Hosted[], writes: readonly TunedWrite[], isNto = false, layers?: LayersChange): Effect[] {
@@ -54,7 +60,8 @@ export class PlanEffects {
     const [from, to] = [before, after].map(identityOf);
     if (from === to) return [];
     const key = [pool, isNto, from, to].join();
-    const effects = this.#known.get(key) ?? effectsOn(pool, stateOf(before, isNto), stateOf(after, isNto), isNto);
+    const effects =
+      this.#known.get(key) ?? effectsOn(pool, stateOf(before, isNto), stateOf(after, isNto), isNto, this.#stock);
     this.#known.set(key, effects);
     return effects;
   }

@@ -79,8 +79,9 @@ export function whyNotOnNode(account: AgentAccount, one: Traced, found: NodeSett
   const { isCurrent, report, values } = account;
   if (found !== undefined) {
     const { state, why, wanted, deferred, from } = found;
-    if (deferred !== undefined && isSame(deferred, one.value)) return 'it is deferred until the node reboots';
-    if (wanted !== undefined && !isSame(wanted, one.value)) {
+    const value = one.value ?? (one.from === 'profile' ? one.conditional?.value : undefined);
+    if (deferred !== undefined && isSame(deferred, value)) return 'it is deferred until the node reboots';
+    if (wanted !== undefined && !isSame(wanted, value)) {
       const author = from?.source === undefined ? '' : `, from ${excerpt(from.source, 200)}`;
       return `the node's agent ${isCurrent ? 'keeps' : 'last kept'} it at ${excerpt(wanted, 100)}${author}`;
     }

@@ -1,7 +1,7 @@
 import { defaultPool } from '../api/names.js';
 import type { NodeSetting } from '../api/values.js';
-import { describeShare } from '../tuned/desired/devices.js';
-import { describeContender, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
+import { describeSections, describeShare } from '../tuned/desired/devices.js';
+import { describeContender, isConditional, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
 import { type Skip } from '../tuned/desired/skips.js';
 import { translate } from '../tuned/desired/translate.js';
 import { layersFrom } from '../tuned/desired/tuning.js';
@@ -48,6 +48,8 @@ export class NodeSettings {
   readonly #idle = new Map<Author, string | undefined>();
   /** By section, the settings that its plugin acts on, which include the defaults that it does not name. */
   readonly #applied = new Map<string, Map<string, Setting>>();
+  /** By address, the lines that take the place of the strongest on the nodes that match their sections. */
+  readonly #exceptions: ReadonlyMap<string, readonly Contender[]>;
   /** By section and key. */
   readonly #skips: ReadonlyMap<string, readonly Skip[]>;
   /** By address, or by key where there is none. */
@@ -84,6 +86,8 @@ export class NodeSettings {
     const rulings = isNto
       ? [...rulingsOn<PlacedKey>(translation, []), ...rulingsOn({ assignments: [], sources: new Map() }, usable)]
       : rulingsOn(translation, usable);
+    const exceptions = rulings.flatMap(({ contender, by }) => (isConditional(contender) && !by ? contender : []));
+    this.#exceptions = indexBy(exceptions, (one) => [addressKey(one)]);
     for (const ruling of rulings) {
       this.#rulings.set(authorOf(ruling.contender), ruling);
       const by = ruling.by && authorOf(ruling.by);
@@ -145,12 +149,22 @@ export class NodeSettings {
         origin: texts.pop()?.origin ?? {},
         overrides: [...this.#stockUnder(setting), ...this.#beatenBy(setting, 'here'), ...texts],
         unresolved,
+        nodes: contender && !by ? this.#nodesOf(contender) : undefined,
         devices: contender?.from === 'profile' ? contender.share && describeShare(contender.share) : undefined,
         ...this.#standingOf(setting, this.#skipOf(section, key, setting)?.message),
         ...(layered ? { default: layered.isDefault, edit: layered.edit } : this.#editsOf(section, key, setting)),
       };
       return [[key, shown]];
     });
+  }
+
+  #nodesOf(one: Contender): string | undefined {
+    if (one.from !== 'profile') return undefined;
+    if (isConditional(one)) return `the nodes that match ${describeSections([one.section])}`;
+    const others = this.#exceptions
+      .get(addressKey(one))
+      ?.flatMap((each) => (each.from === 'profile' ? each.section : []));
+    return others && `all nodes, except those that match ${describeSections(others)}`;
   }
 
   #showReport(sections: readonly Section[]): Explanation['report'] {

@@ -24,6 +24,7 @@ const flags = [
     'alone: what -f lacks is deleted; with a value: which undeclared Tuneds the controller deletes',
     { choices: prunePolicies, parse: pruning, preset: 'true', default: 'all' },
   ),
+  shared.profileDirFlag,
   shared.outputFlag,
 ];
 export type DiffFlags = FlagValues<typeof flags>;

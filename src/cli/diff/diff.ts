@@ -1,15 +1,21 @@
 import { annotationPrefix } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
+import type { TunedSpec } from '../../api/tuned.js';
 import { isPaused } from '../../controller/cluster/report.js';
 import { LayersPreview } from '../../controller/generator/preview.js';
+import { specOf } from '../../explain/hosted.js';
+import { afterWrites } from '../../explain/plan-effects.js';
+import { localStockProfiles, stockRootIn } from '../../host/stock.js';
 import { loadAccess } from '../../kube/kubeconfig.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Change } from '../../plan/model.js';
 import { UsageError } from '../../runtime/errors.js';
 import { createLogger } from '../../runtime/logger.js';
+import type { ProfileFile } from '../../tuned/loader/model.js';
 import { type Assembly, assemble } from '../common/assemble.js';
 import { formatData } from '../common/output.js';
 import { dataOf, hasFailed, passWithProgress, problemLines, type Summary, summaryTable } from '../common/results.js';
+import { noteMissingStock } from '../common/stock.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { counted, painterFor, sayProblems } from '../common/terminal.js';
 import type { DiffFlags } from './command.js';
@@ -30,6 +36,7 @@ export async function diff(flags: DiffFlags, io: Io): Promise<ExitCode> {
   const { filename: paths, prune } = flags;
   if (prune.isWhole && paths === undefined)
     throw new UsageError('--prune says that the input is the whole desired state, so give that with -f');
+  const stock = localStockProfiles(flags.profileDir, stockRootIn(io.env));
   const access = await loadAccess(flags, io.env);
   const options = { namespace: flags.namespace ?? access.namespace, isWhole: prune.isWhole };
   const proposal = paths === undefined ? noProposal : await readProposal(paths, options, io);
@@ -42,7 +49,8 @@ export async function diff(flags: DiffFlags, io: Io): Promise<ExitCode> {
   const assembly = await assemble({ ...flags, prune: prune.policy }, access, { command: 'diff', logger });
   try {
     checkNamespace(proposal, assembly.namespace);
-    const preview = await previewOf(proposal, assembly, io);
+    const preview = await previewOf(proposal, assembly, stock, io);
+    noteMissingStock(io, preview.summaries.flatMap(specsForAgent), stock);
     const summaries = preview.summaries.map((summary) => ({
       ...summary,
       problems: [...summary.problems, ...problemsAmong(preview.effects.get(keyOf(summary.result.cluster)))],
@@ -61,7 +69,12 @@ export async function diff(flags: DiffFlags, io: Io): Promise<ExitCode> {
 }
 
 /** Applies the proposal to the caches, lets the generator follow, and then makes the ordinary pass. */
-async function previewOf(proposal: Proposal, assembly: Assembly, io: Io): Promise<Preview> {
+async function previewOf(
+  proposal: Proposal,
+  assembly: Assembly,
+  stock: readonly ProfileFile[],
+  io: Io,
+): Promise<Preview> {
   const { context, caches } = assembly;
   await caches.informers.fill();
   await caches.fleet.complete();
@@ -83,7 +96,7 @@ async function previewOf(proposal: Proposal, assembly: Assembly, io: Io): Promis
   );
   return {
     summaries,
-    effects: effectsOf(summaries, before, generated.clusters),
+    effects: effectsOf(summaries, before, generated.clusters, stock),
     problems: [
       ...proposal.problems,
       ...registrations.problems,
@@ -92,6 +105,12 @@ async function previewOf(proposal: Proposal, assembly: Assembly, io: Io): Promis
       ...summaries.flatMap(pauseOf),
     ],
   };
+}
+
+/** What our agents will have in a cluster that changes. */
+function specsForAgent({ result: { cluster, present }, changes }: Summary): TunedSpec[] {
+  if (cluster.settings.mode === 'observe' || changes.length === 0) return [];
+  return afterWrites(present, changes).flatMap((tuned) => specOf(tuned) ?? []);
 }
 
 function pauseOf({ result: { cluster }, changes }: Summary): Problem | [] {

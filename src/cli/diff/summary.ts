@@ -10,6 +10,7 @@ import type { SourcesByPool } from '../../rollout/generate.js';
 import { envelopeOf, readSource } from '../../source/source.js';
 import type { Layer } from '../../tuned/layers/stack.js';
 import { isLayersTuned } from '../../tuned/layers/tuned.js';
+import type { ProfileFile } from '../../tuned/loader/model.js';
 import type { Summary } from '../common/results.js';
 import { counted, type Paint, visible } from '../common/terminal.js';
 
@@ -36,8 +37,9 @@ export function effectsOf(
   summaries: readonly Summary[],
   before: ReadonlyMap<string, readonly Layer[]>,
   after: ReadonlyMap<string, PreviewedLayers>,
+  stock: readonly ProfileFile[],
 ): Effects {
-  const effects = new PlanEffects();
+  const effects = new PlanEffects(stock);
   const described = (some: readonly Effect[]): Described[] => some.map((one) => ({ ...one, text: describe(one) }));
   return new Map(
     summaries.map(({ result: { cluster, present, held }, changes }) => {

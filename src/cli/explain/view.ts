@@ -178,10 +178,11 @@ function sectionLines(name: string, { sections, types, controls }: Explanation):
 }
 
 function settingLines([key, setting]: readonly [string, ShownSetting]): Line[] {
-  const { value, text, overrides, cancels = [], unresolved, devices, why, edit, routeEdit } = setting;
+  const { value, text, overrides, cancels = [], unresolved, nodes, devices, why, edit, routeEdit } = setting;
   const beaten = (verb: string, one: ShownText): string =>
     `${one.agrees ? 'agrees with' : verb} ${one.key === undefined ? '' : `${one.key} = `}${one.text} ${fromLine(one)}`;
   const details = [
+    nodes !== undefined && `on ${nodes}`,
     devices !== undefined && `on ${devices}`,
     liveLine(setting),
     fromLine(setting),

@@ -1,10 +1,14 @@
+import compact from 'lodash/compact.js';
+import partition from 'lodash/partition.js';
+import sortBy from 'lodash/sortBy.js';
 import type { Override } from '../../api/profile.js';
 import type { Author } from '../../api/values.js';
 import { excerpt } from '../../text/findings.js';
-import { addressOfSysctl, type Contender, type Ruling, settle } from '../layers/precedence.js';
+import { addressOfSysctl, type Contender, isStrongest, type Ruling, settle } from '../layers/precedence.js';
 import { describeLayer, fleetTuningOf, inOrderOfStrength, type LayeredKey } from '../layers/stack.js';
 import type { Origin } from '../loader/model.js';
 import { quoteName, unquote } from '../loader/text.js';
+import { addressKey } from '../plugins/plugin.js';
 import type { AssignmentSource, Translation } from './translate.js';
 
 /** A contender, with where it was written. */
@@ -31,7 +35,25 @@ export function rulingsOn<Key extends LayeredKey>(
     layered: one,
     ...addressOfSysctl(one.key),
   }));
-  return settle(inOrderOfStrength<Traced<Key>>(own, layered));
+  return settleWithConditions(inOrderOfStrength<Traced<Key>>(own, layered));
+}
+
+export function isConditional(one: Traced): boolean {
+  return one.from === 'profile' && one.conditional !== undefined;
+}
+
+/** A line that only some nodes get may lose, but it beats nothing, since the other nodes do without it. */
+function settleWithConditions<T extends Traced>(weakestFirst: readonly T[]): Ruling<T>[] {
+  const [conditional, certain] = partition(weakestFirst, isConditional);
+  const rulings = settle(certain);
+  if (conditional.length === 0) return rulings;
+  const ranks = new Map(weakestFirst.map((one, rank) => [one, rank]));
+  const strongest = new Map(rulings.filter(isStrongest).map(({ contender }) => [addressKey(contender), contender]));
+  const others = conditional.flatMap((one) => {
+    const pair = sortBy(compact([one, strongest.get(addressKey(one))]), (each) => ranks.get(each));
+    return settle(pair).filter(({ contender }) => contender === one);
+  });
+  return sortBy([...rulings, ...others], ({ contender }) => ranks.get(contender));
 }
 
 export function authorOf(one: Traced): Author {

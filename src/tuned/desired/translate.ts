@@ -36,6 +36,8 @@ export interface AssignmentSource {
   readonly share?: DeviceShare;
   /** Why it reaches no device on any node. */
   readonly idle?: string;
+  /** Away from a node, for a section that applies only to some: the value that those get, if it is known. */
+  readonly conditional?: Pick<Assignment, 'value'>;
 }
 
 const deviceKeys = ['devices', 'devices_udev_regex'];
@@ -77,7 +79,8 @@ function addSection(draft: Draft, section: Section): void {
     skipSection(draft, section, `${undecided}; correct its uname_regex or cpuinfo_regex, or remove it`);
   skipControls(draft, section, plugin);
   // Away from a node, a section that may not apply has its values checked, but gives none.
-  const guess = host ? undefined : (hostConditionOf(section) ?? controls.get('priority')?.unresolved);
+  const condition = host ? undefined : hostConditionOf(section);
+  const guess = host ? undefined : (condition ?? controls.get('priority')?.unresolved);
   const share = plugin.devices && shareOf(draft, section, (undecided ?? guess) !== undefined);
   const instance = share?.instance ?? { type, name: section.name };
 
@@ -110,7 +113,13 @@ function addSection(draft: Draft, section: Section): void {
       if (lack !== undefined && setting.origin.tuned !== undefined)
         skips.push(keySkip(key, setting.origin, `${quoteName(key)} has no effect: ${lack}`, 'harmless'));
       const idle = !isPlaced && share?.isFaulty ? share.doubt : lack;
-      draft.sources.set(assignment, { section: section.name, setting, idle, ...(option.isPerDevice && { share }) });
+      draft.sources.set(assignment, {
+        section: section.name,
+        setting,
+        idle,
+        ...(option.isPerDevice && { share }),
+        ...(condition && { conditional: value }),
+      });
     }
   }
 }

@@ -1,5 +1,6 @@
 import { parsePatch } from 'diff';
 import { describe, expect, it } from 'vitest';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { newFleet } from '../../support/fleet.js';
 import { newPair } from '../../support/index.js';
 import { tunedWith } from './tuneds.js';
@@ -39,6 +40,17 @@ describe.concurrent("diff's summary", () => {
       after: '10',
     });
     expect(summary.at(-1).kind).toBe('reboot');
+  });
+
+  it('shows a stock profile by setting, or says how to get it', async () => {
+    const stock = new ScratchHost({ '/stock/throughput-performance/tuned.conf': '[sysctl]\nvm.swappiness=10' });
+    const pair = await diffOf(
+      tunedWith('[sysctl]\nvm.swappiness=60'),
+      tunedWith('[main]\ninclude=throughput-performance'),
+    );
+    const [read, missing] = await Promise.all([pair.diff('--profile-dir', stock.path('/stock')), pair.diff()]);
+    expect(summaryIn(read.stdout).slice(1)).toEqual(['# workers: vm.swappiness 60 → 10']);
+    expect([read, missing].map(({ stderr }) => stderr.includes('apt-get download tuned'))).toEqual([false, true]);
   });
 
   it('tells a rule with a match apart, and says that no MachineConfig carries its arguments', async () => {

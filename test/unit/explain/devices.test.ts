@@ -1,12 +1,14 @@
 import { describe, expect, it } from 'vitest';
 import { explanationView } from '../../../src/cli/explain/view.js';
-import { effectsOn } from '../../../src/explain/effects.js';
+import { effectsOn, type PoolState } from '../../../src/explain/effects.js';
 import { explain } from '../../../src/explain/explain.js';
+import { stockProfile } from '../../../src/tuned/selection/pool.js';
 import { findingsIn, tuned as manifest, verdicts, yamlOf } from '../../support/tuning-files.js';
 import { tuned } from './questions.js';
 
 const fast = '[fast]\ntype=disk\ndevices=nvme*\nreadahead=128';
 const rest = '[disk]\nreadahead=4096';
+const state = (text: string) => ({ tuneds: [{ ...tuned({ p: text }), annotations: {} }] });
 const shown = (text: string, key?: string) =>
   explanationView(
     explain({ tuneds: [tuned({ p: text })], nodeLabels: {}, problems: [], locate: () => ({}) }, key),
@@ -34,13 +36,61 @@ describe('explain', () => {
   });
 });
 
+describe('a section for some nodes only', () => {
+  const all = '[sysctl]\nvm.swappiness=5';
+  const some = (name: string, value: number) => `[${name}]\ntype=sysctl\ncpuinfo_regex=${name}\nvm.swappiness=${value}`;
+
+  it('puts no other line out of effect', () => {
+    const text = shown([all, some('AMD', 7), some('Intel', 8)].join('\n'), 'vm.swappiness');
+    expect(text).toContain('vm.swappiness = 5\n    on all nodes, except those that match [AMD], [Intel]\n');
+    expect(text).toContain('[AMD] vm.swappiness = 7\n    on the nodes that match [AMD]\n');
+    expect(text).not.toMatch(/not in effect|overrides/);
+  });
+
+  it('loses to a later one for all', () => {
+    expect(shown(`${some('AMD', 7)}\n${all}`)).toContain('[AMD] vm.swappiness = 7 is not in effect: vm.swappiness=5');
+  });
+
+  it('leaves the others as they are in a diff', () => {
+    expect(effectsOn('w', state(all), state(`${all}\n${some('AMD', 7)}`))).toMatchObject([
+      { key: 'type' },
+      { key: 'cpuinfo_regex' },
+      { kind: 'setting', section: 'AMD', before: undefined, after: '7' },
+    ]);
+  });
+});
+
+describe('a stock profile in a diff', () => {
+  const stock = [
+    stockProfile('throughput-performance', `[sysctl]\nvm.swappiness=10\n${rest}`, 'a'),
+    stockProfile('realtime', '[variables]\nm=${f:cpulist_invert:${c}}\n[bootloader]\ncmdline=x=${m}', 'b'),
+  ];
+  const include = '[main]\ninclude=throughput-performance';
+  const between = (before: PoolState, after: PoolState) => effectsOn('w', before, after, false, stock);
+
+  it('is shown by setting', () => {
+    expect(between(state('[sysctl]\nvm.swappiness=1'), state(include))).toMatchObject([
+      { kind: 'setting', key: 'vm.swappiness', before: '1', after: '10' },
+      { kind: 'setting', section: 'disk', key: 'readahead', before: undefined, after: '4096' },
+    ]);
+  });
+
+  it('loses a key to a layer with no warning', () => {
+    const keys = [{ key: 'vm.swappiness', value: '3', layer: 'global' }];
+    expect(between(state(include), { ...state(include), keys })).toMatchObject([{ before: '10', after: '3' }]);
+  });
+
+  it('reboots the pool when a variable of its kernel arguments changes', () => {
+    const isolating = (cpus: string) => state(`[main]\ninclude=realtime\n[variables]\nprepend=true\nc=${cpus}`);
+    expect(between(isolating('2'), isolating('3')).at(-1)?.kind).toBe('reboot');
+  });
+});
+
 it('explains a section that acts with no key', () => {
   expect(shown('[rtentsk]')).toContain('[rtentsk]\n  timestamping = true');
 });
 
 describe("diff's summary", () => {
-  const state = (text: string) => ({ tuneds: [{ ...tuned({ p: text }), annotations: {} }] });
-
   it.for([
     ['', '[rtentsk]', ['setting rtentsk timestamping']],
     [fast, fast.replace('nvme*', 'sd*'), ['setting fast devices']],
