@@ -23,7 +23,7 @@ export function placeOnNode(
   report: PassReport,
 ): Placement {
   const scopeOf = memoize(
-    (instance: Instance, plugin: Plugin): NodeScope => {
+    (instance: Instance, plugin: Plugin): Omit<NodeScope, 'lack'> => {
       const own = stored.filter((one) => one.instance?.name === instance.name);
       const unknown = own.find(({ value }) => value === undefined);
       // Without a list of exceptions, say, the rest would reach too far.
@@ -51,7 +51,11 @@ export function placeOnNode(
       else if (option.writesOn === undefined) report.qualifiers.add(name);
       if (value === undefined || option.writesOn === undefined) return [];
       const [scope, missing] = [scopeOf(instance, plugin), new Set<string>()];
-      const writes = option.writesOn(value, { ...scope, node: notingAbsences(node, missing) });
+      const writes = option.writesOn(value, {
+        ...scope,
+        node: notingAbsences(node, missing),
+        lack: (what) => missing.add(what),
+      });
       const lack = plugin.devices && scope.devices.length === 0 ? describeDevices(instance) : [...missing][0];
       if (writes.length === 0 && lack !== undefined) report.lack(name, lack);
       return writes.map((write) => ({ ...write, key: name, isOptional: true }));

@@ -10,7 +10,9 @@ import { onNodeBackend } from '../plugins/on-node.js';
 import { kernelFileBackend, type Option, optionOf, type Plugin } from '../plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../plugins/registry.js';
 import { lineBreakIn } from '../refusals.js';
+import { controlSkips } from './controls.js';
 import { type DeviceShare, shareAfter } from './devices.js';
+import { RelatedKeys } from './related-keys.js';
 import { entryFor, keySkip, mayBringArguments, type Skip } from './skips.js';
 import type { Assignment, Tuning } from './tuning.js';
 
@@ -49,6 +51,7 @@ interface Draft extends TranslateOptions, Pick<Resolution, 'variables'> {
   readonly sources: Map<Assignment, AssignmentSource>;
   /** The sections so far that have devices. */
   readonly shares: DeviceShare[];
+  readonly related: RelatedKeys;
 }
 
 /** What a resolved profile's sections ask of a node through their plugins, and what of that the agent will not do. */
@@ -60,6 +63,7 @@ export function translate({ sections, variables, cmdline }: Resolution, options:
     unresolved: new Map(),
     sources: new Map(),
     shares: [],
+    related: new RelatedKeys(),
   };
   for (const section of inOrderOfApplying(sections.values())) {
     const own: Skip[] = [];
@@ -77,11 +81,12 @@ function addSection(draft: Draft, section: Section): void {
   if (plugin === undefined) return skipSection(draft, section, unsupported(type, plugins));
   if (undecided !== undefined)
     skipSection(draft, section, `${undecided}; correct its uname_regex or cpuinfo_regex, or remove it`);
-  skipControls(draft, section, plugin);
+  skips.push(...controlSkips(section, plugin, host !== undefined));
   // Away from a node, a section that may not apply has its values checked, but gives none.
   const condition = host ? undefined : hostConditionOf(section);
   const guess = host ? undefined : (condition ?? controls.get('priority')?.unresolved);
   const share = plugin.devices && shareOf(draft, section, (undecided ?? guess) !== undefined);
+  draft.related.add(section, plugin, (undecided ?? guess) === undefined);
   const instance = share?.instance ?? { type, name: section.name };
 
   for (const [key, setting] of settingsOf(section, plugin)) {
@@ -94,7 +99,7 @@ function addSection(draft: Draft, section: Section): void {
     if ('fault' in option) skips.push(keySkip(key, setting.origin, option.fault));
     else if (excuse) skips.push(keySkip(key, setting.origin, `${quoteName(key)} is skipped: ${excuse}`, 'harmless'));
     else {
-      const value = undecided ? {} : valueOf(draft, key, setting, option);
+      const value = undecided ? {} : valueOf(draft, key, setting, option, section);
       const isPlaced = option.backend !== onNodeBackend;
       const why = setting.unresolved ?? undecided ?? guess ?? (isPlaced ? undefined : share?.doubt);
       if (why !== undefined) draft.unresolved.set(key, why);
@@ -108,7 +113,7 @@ function addSection(draft: Draft, section: Section): void {
         ...([kernelFileBackend, modulesBackend].includes(option.backend) &&
           setting.origin.tuned === undefined && { isOptional: true as const }),
       };
-      const lack = option.isPerDevice ? share?.lack : undefined;
+      const lack = option.isPerDevice ? share?.lack : draft.related.whyIdle(section, key);
       // A stock profile loses nothing by this that it would have under TuneD.
       if (lack !== undefined && setting.origin.tuned !== undefined)
         skips.push(keySkip(key, setting.origin, `${quoteName(key)} has no effect: ${lack}`, 'harmless'));
@@ -163,23 +168,16 @@ function cmdlineOf(draft: Draft, cmdline: Resolution['cmdline']): string | undef
   return undefined;
 }
 
-function skipControls({ skips, host }: Draft, { name, controls }: Section, plugin: Plugin): void {
-  for (const [key, { value, origin, unresolved }] of controls) {
-    const skip = (text: string, weight: Skip['weight']): void =>
-      void skips.push(keySkip(key, origin, `${key} in [${excerpt(name)}] ${text}`, weight));
-    if (key === 'script_pre' || key === 'script_post')
-      skip('is skipped: the agent runs no script; remove it', 'degrading');
-    else if (!plugin.devices && (key === 'devices_udev_regex' || (key === 'devices' && value !== '*')))
-      skip('is ignored: such a section has no devices, and applies whole; remove it', 'harmless');
-    else if (key === 'priority' && Number.isNaN(Number(value)) && (host || !unresolved))
-      skip(`is ignored: ${quote(value)} is no number; correct it`, 'harmless');
-  }
-}
-
-function valueOf(draft: Draft, key: string, setting: Setting, option: Option): Pick<Assignment, 'value' | 'reload'> {
+function valueOf(
+  draft: Draft,
+  key: string,
+  setting: Setting,
+  option: Option,
+  section: Section,
+): Pick<Assignment, 'value' | 'reload'> {
   if (!checkUsable(draft, key, setting, 'is not written', option.refuse)) return {};
   const value = unquote(setting.value);
-  const parsed = option.parse?.(value) ?? { value };
+  const parsed = draft.related.belowItsFloor(section, option, value) ?? option.parse?.(value) ?? { value };
   if ('value' in parsed) return { value: parsed.value, ...(parsed.reload ? { reload: true } : {}) };
   const message = `${quoteName(key)} is not written: it cannot be ${quote(setting.value)}; ${parsed.fix}`;
   draft.skips.push(keySkip(key, setting.origin, message));

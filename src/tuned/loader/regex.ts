@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import groupBy from 'lodash/groupBy.js';
 import type { RE2JS } from 're2js';
 import { quote } from '../../text/findings.js';
 import { Budget, profileLimits } from './budget.js';
@@ -10,7 +11,7 @@ const chargedFactLength = 4096;
 
 /**
  * Python's `re.search`, on an engine that takes linear time. It says why there is no answer for a pattern that only a
- * backtracking engine can run, such as one with a look-ahead, and for one that is malformed. In a `fact` of the node's,
+ * backtracking engine can run, such as one with a back-reference, and for one that is malformed. In a `fact` of the node's,
  * `^` and `$` match at each line, and the cost is fixed: a node's size must not decide whether its profile resolves.
  */
 export function search(pattern: string, text: string, kind: 'text' | 'fact', budget: Budget): boolean | string {
@@ -54,8 +55,26 @@ function compile(pattern: string, budget: Budget): RE2JS | undefined {
   budget.spend(10_000);
   const engine = load('re2js').RE2JS;
   try {
-    return engine.compile(pattern.replaceAll('\\Z', '\\z'));
+    return engine.compile(withoutFinalLookAhead(pattern).replaceAll('\\Z', '\\z'));
   } catch {
     return undefined;
   }
+}
+
+/**
+ * A PerformanceProfile leaves a card out with `^INTERFACE=(?!eno1)`. At the very end of a pattern, a look-ahead that
+ * forbids some words can be spelt out letter by letter, and the search has the same answer.
+ */
+function withoutFinalLookAhead(pattern: string): string {
+  const [, before, list = ''] = /^(|.*[^\\])\(\?!([\w=:|.*-]{1,200})\)$/s.exec(pattern) ?? [];
+  const words = list.split('|').map((word) => word.replace(/\.\*$/, ''));
+  return before !== undefined && words.every((word) => /^[\w=:-]+$/.test(word)) ? before + noneOf(words) : pattern;
+}
+
+function noneOf(words: readonly string[]): string {
+  const byFirst = Object.entries(groupBy(words, (word) => word.charAt(0).replace('-', '\\-')));
+  const branches = byFirst.flatMap(([first, some]) =>
+    some.some(({ length }) => length === 1) ? [] : first + noneOf(some.map((word) => word.slice(1))),
+  );
+  return `(?:${['\\z', `[^${byFirst.map(([first]) => first).join('')}]`, ...branches].join('|')})`;
 }

@@ -1,3 +1,4 @@
+import { quote } from '../../text/findings.js';
 import { onNode } from './on-node.js';
 import { fileWrite, type Plugin } from './plugin.js';
 import { choiceOf, firstOffered } from './values.js';
@@ -8,8 +9,10 @@ const profiles = ['low-power', 'cool', 'quiet', 'balanced', 'balanced-performanc
 export const acpi: Plugin = {
   type: 'acpi',
   options: {
-    platform_profile: onNode(choiceOf(profiles), (value, { node }) => {
-      const profile = firstOffered(value, node.read(`${file}_choices`));
+    platform_profile: onNode(choiceOf(profiles), (value, { node, lack }) => {
+      const offered = node.read(`${file}_choices`);
+      const profile = firstOffered(value, offered);
+      if (profile === undefined && offered) lack(`that profile, and offers ${quote(offered)}`);
       return profile === undefined ? [] : [fileWrite(file, profile)];
     }),
   },

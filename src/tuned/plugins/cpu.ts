@@ -39,6 +39,7 @@ export const cpu: Plugin = {
   type: 'cpu',
   devices: (node) =>
     devicesIn(node, cpus).filter(({ name, path }) => /^cpu\d+$/.test(name) && node.read(`${path}/online`) !== '0'),
+  misnamed: (name) => (/^\d/.test(name) ? 'write names such as "cpu2", or "${f:cpulist2devs:2-5}"' : undefined),
   options: {
     governor: onEachDevice(choiceOf(governors), governorWrites),
     energy_performance_preference: onEachDevice(choiceOf(preferences, wholeNumber({ max: 255 })), preferenceWrites),
@@ -61,7 +62,12 @@ export const cpu: Plugin = {
         mayReadAs: (found: string) => Number(found) > Number(splitBound(value)[1]),
       })),
     ),
-    ...forAllCpus('max_perf_pct', percent, (value, { node }) => pstateWrites(node, 'max_perf_pct', value)),
+    ...forAllCpus(
+      'max_perf_pct',
+      percent,
+      (value, { node }) => pstateWrites(node, 'max_perf_pct', value),
+      'min_perf_pct',
+    ),
     ...forAllCpus('no_turbo', boolean, (value, { node }) => noTurboWrites(node, value)),
     load_threshold: dynamicOnly(decimal),
     latency_low: dynamicOnly(alternatives(oneLatency)),
@@ -70,8 +76,9 @@ export const cpu: Plugin = {
 };
 
 /** Such a key knows no devices. The first section that has it decides. */
-function forAllCpus(key: string, parse: Parser, writesOn: WritesOn): Record<string, Option> {
-  return { [key]: onNode(parse, (value, scope) => (scope.earlierKeys.has(key) ? [] : writesOn(value, scope))) };
+function forAllCpus(key: string, parse: Parser, writesOn: WritesOn, notBelow?: string): Record<string, Option> {
+  const option = onNode(parse, (value, scope) => (scope.earlierKeys.has(key) ? [] : writesOn(value, scope)));
+  return { [key]: { ...option, isNodeWide: true, notBelow } };
 }
 
 /** The one that the section gives this CPU, or else the one that it came with. */
@@ -86,9 +93,11 @@ function pinsPreference(governor: string | undefined, { path }: Device, node: No
   return governor === 'performance' && (driver === 'intel_pstate' || driver === 'amd-pstate-epp');
 }
 
-function governorWrites(value: string, device: Device, { node, section }: NodeScope): Write[] {
+function governorWrites(value: string, device: Device, { node, section, lack }: NodeScope): Write[] {
   const folder = `${device.path}/cpufreq`;
-  const governor = firstOffered(value, node.read(`${folder}/scaling_available_governors`));
+  const offered = node.read(`${folder}/scaling_available_governors`);
+  const governor = firstOffered(value, offered);
+  if (governor === undefined && offered) lack(`that governor, and offers ${quote(offered)}`);
   if (governor === undefined) return [];
   const write = fileWrite(`${folder}/scaling_governor`, governor);
   // Naming the preference gives it an original, which the governor's return alone does not always bring back.

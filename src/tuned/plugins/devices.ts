@@ -1,14 +1,31 @@
 import { basename } from 'node:path';
 import partition from 'lodash/partition.js';
+import { quote } from '../../text/findings.js';
 import { Budget } from '../loader/budget.js';
 import { search } from '../loader/regex.js';
 import { wildcardPattern } from '../wildcard.js';
 import type { Device, DeviceFilter, Instance, NodeView } from './on-node.js';
+import type { Plugin } from './plugin.js';
 
 /** Those of a plugin's devices that belong to a section. It throws if a regular expression cannot be run. */
 export function devicesOf(instance: Instance, all: readonly Device[], node: NodeView): Device[] {
   const [own, earlier] = [matcherOf(instance, node), (instance.earlier ?? []).map((one) => matcherOf(one, node))];
   return all.filter((device) => own(device) && !earlier.some((takes) => takes(device)));
+}
+
+/** The first rule of a `devices=` that can match nothing on any node, and the fix. */
+export function slipIn(names: string, plugin: Plugin): string | undefined {
+  const [slip] = rulesIn(names).flatMap((rule) => {
+    const fix = /["';|]/.test(rule)
+      ? 'separate names with commas, and use no quotes'
+      : plugin.misnamed?.(rule.replace(/^!/, ''));
+    return fix === undefined ? [] : `${quote(rule)} matches no device; ${fix}`;
+  });
+  return slip;
+}
+
+function rulesIn(names: string): string[] {
+  return names.match(/[^\s,]+/g) ?? [];
 }
 
 function matcherOf({ names = '*', udevRegex }: DeviceFilter, node: NodeView): (device: Device) => boolean {
@@ -21,7 +38,7 @@ function matcherOf({ names = '*', udevRegex }: DeviceFilter, node: NodeView): (d
   }
   // Unlike in a path, a wildcard here matches the slashes of a mount point.
   const flat = (text: string): string => text.replaceAll('/', '\0');
-  const [negative, positive] = partition(flat(names).match(/[^\s,]+/g), (rule) => rule.startsWith('!'));
+  const [negative, positive] = partition(rulesIn(flat(names)), (rule) => rule.startsWith('!'));
   const wanted = (positive.length === 0 ? ['*'] : positive).map(wildcardPattern);
   const unwanted = negative.map((rule) => wildcardPattern(rule.slice(1)));
   return ({ name }) => wanted.some((rule) => rule.test(flat(name))) && !unwanted.some((rule) => rule.test(flat(name)));

@@ -9,10 +9,13 @@ export const hdparmBackend = 'hdparm';
 
 const buses = new Set(['scsi', 'virtio', 'xen', 'nvme', 'nvme-subsystem', 'mmc']);
 const elevators = ['none', 'mq-deadline', 'kyber', 'bfq', 'noop', 'deadline', 'cfq'];
+/** What does the same job on a queue of today's kind. */
+const successors: Readonly<Record<string, readonly string[]>> = { noop: ['none'], deadline: ['mq-deadline'] };
 
 export const disk: Plugin = {
   type: 'disk',
   devices: (node) => devicesIn(node, '/sys/block').filter((device) => isFixedDisk(device, node)),
+  misnamed,
   options: {
     elevator: onEachDevice(choiceOf(elevators), elevatorWrites),
     readahead: onEachDevice(kibibytes, (value, { path }, { section }) =>
@@ -28,6 +31,13 @@ export const disk: Plugin = {
   },
 };
 
+function misnamed(name: string): string | undefined {
+  if (name.startsWith('/'))
+    return 'write the name that /sys/block has, such as "sda" or "dm-0", or use devices_udev_regex';
+  const whole = /^((?:sd|vd|xvd)[a-z]+)\d+$|^(nvme\d+n\d+)p\d+$/.exec(name);
+  return whole ? `name the whole disk, "${whole[1] ?? whole[2]}"` : undefined;
+}
+
 /** One that is on no bus, as those of the device mapper are, counts too. */
 function isFixedDisk({ path }: Device, node: NodeView): boolean {
   const bus = `${path}/device/subsystem`;
@@ -37,12 +47,14 @@ function isFixedDisk({ path }: Device, node: NodeView): boolean {
 function elevatorWrites(value: string, { path }: Device, { node }: NodeScope): Write[] {
   const file = `${path}/queue/scheduler`;
   const offered = node.read(file);
+  const wanted = value.split('|').flatMap((name) => [name, ...(successors[name] ?? [])]);
   // Such a device has no queue of its own.
-  if (offered === 'none' && value !== 'none') return [];
-  // The kernel takes this name for its successor's, and then shows that.
-  const wanted = value.replace(/(?<![^|])deadline/, 'deadline|mq-deadline');
+  if (offered === undefined || (offered === 'none' && !wanted.includes('none'))) return [];
   // One that is a module is not on offer until it is first asked for.
-  return [fileWrite(file, firstOffered(wanted, offered) ?? wanted.replace(/.*\|/, ''))];
+  const chosen = firstOffered(wanted.join('|'), offered) ?? wanted.findLast((name) => name !== 'cfq');
+  if (chosen === undefined)
+    throw new Error('this kernel has no "cfq"; write "cfq|bfq" for the one that is most like it');
+  return [fileWrite(file, chosen)];
 }
 
 function kibibytes(value: string): ParsedValue {

@@ -3,7 +3,7 @@ import { quote } from '../../text/findings.js';
 import { typoFix } from '../../text/nearest.js';
 import { devicesIn, dynamicOnly, onEachDevice, onNode } from './on-node.js';
 import { enumOf, fileWrite, type Option, type ParsedValue, type Plugin } from './plugin.js';
-import { boolean, type Parser, wholeNumber } from './values.js';
+import { boolean, type Parser, splitBound, wholeNumber } from './values.js';
 
 /** Its ids are `DEVICE GROUP PARAMETER`, such as `eth0 ring rx`. */
 export const ethtoolBackend = 'ethtool';
@@ -31,7 +31,8 @@ const featureAliases: Readonly<Record<string, readonly string[]>> = {
 
 const coalescingCounts = ['rx-usecs', 'rx-frames', 'tx-usecs', 'tx-frames']
   .flatMap((name) => [name, `${name}-irq`, `${name}-low`, `${name}-high`])
-  .concat('stats-block-usecs', 'pkt-rate-low', 'pkt-rate-high', 'sample-interval');
+  .concat('stats-block-usecs', 'pkt-rate-low', 'pkt-rate-high', 'sample-interval')
+  .concat('tx-aggr-max-bytes', 'tx-aggr-max-frames', 'tx-aggr-time-usecs');
 
 export const net: Plugin = {
   type: 'net',
@@ -40,6 +41,10 @@ export const net: Plugin = {
     devicesIn(node, '/sys/class/net').filter(
       ({ name, path }) => name !== 'bonding_masters' && !/\/virtual\//.test(path),
     ),
+  misnamed: (name) =>
+    /^(?:lo$|bond|team|br-|veth|vlan)|\.\d+$/.test(name)
+      ? 'only cards count, so name those below a bond, bridge or VLAN'
+      : undefined,
   options: {
     features: { ...parameters('features', 'gro off', feature), hazard: featureHazard },
     ring: parameters('ring', 'rx 1024 tx 512', among(['rx', 'rx-mini', 'rx-jumbo', 'tx'])),
@@ -53,14 +58,16 @@ export const net: Plugin = {
     wake_on_lan: onEachDevice(wakeModes, (value, { name }) => [
       { backend: ethtoolBackend, id: `${name} wake_on_lan wol`, value },
     ]),
-    mtu: { ...attribute('mtu', wholeNumber({ min: 68, max: 2 ** 31 - 1 })), hazard: mtuHazard },
+    mtu: { ...attribute('mtu', wholeNumber({ min: 68, max: 2 ** 31 - 1, allowsBounds: true })), hazard: mtuHazard },
     txqueuelen: {
-      ...attribute('tx_queue_len', count),
+      ...attribute('tx_queue_len', wholeNumber({ max: 2 ** 32 - 1, allowsBounds: true })),
       hazard: (value) =>
-        Number(value) === 0 ? 'a queue that takes its length from this drops every packet; write 1 or more' : undefined,
+        mayLowerBelow(value, 1)
+          ? 'a queue that takes its length from this drops every packet; write 1 or more'
+          : undefined,
     },
     nf_conntrack_hashsize: {
-      ...onNode(wholeNumber({ min: 1, max: 2 ** 28 }), (value) => [
+      ...onNode(wholeNumber({ min: 1, max: 2 ** 28, allowsBounds: true }), (value) => [
         fileWrite('/sys/module/nf_conntrack/parameters/hashsize', value),
       ]),
       hazard: hashSizeHazard,
@@ -113,9 +120,11 @@ function among(counts: readonly string[], switches: readonly string[] = []): (na
   };
 }
 
-/** Each kernel and driver has features of its own. */
+/** Each kernel and driver has features of its own, but only these few are single words. */
 function feature(name: string): Parser | string {
-  return /^[a-z][a-z\d_-]{0,63}$/.test(name) ? onOrOff : 'write a name that "ethtool -k" shows';
+  const words = [...Object.keys(featureAliases), 'highdma', 'loopback'];
+  const isPossible = name.includes('-') ? /^[a-z][a-z\d_-]{0,63}$/.test(name) : words.includes(name);
+  return isPossible ? onOrOff : typoFix(name, words, 'write a name that "ethtool -k" shows');
 }
 
 /** In the order in which ethtool prints them. A `d` or a `0` cancels the letters before it. */
@@ -134,14 +143,22 @@ function featureHazard(value: string): string | undefined {
     : undefined;
 }
 
+function mayLowerBelow(value: string, least: number): boolean {
+  const [bound, number] = splitBound(value);
+  return bound !== '>' && Number(number) < least;
+}
+
 function mtuHazard(value: string): string {
-  return Number(value) < 1280
+  return mayLowerBelow(value, 1280)
     ? 'below 1280 a card loses its IPv6 addresses, and the node can be cut off; write 1280 or more'
     : 'an MTU that the switch or the pod network does not share cuts the node off; check both, and name the cards in "devices="';
 }
 
 function hashSizeHazard(value: string): string | undefined {
   const fix = 'write from a quarter of nf_conntrack_max to all of it';
-  if (Number(value) < 4096) return `the kernel drops new connections once its few buckets are full; ${fix}`;
-  return Number(value) > 2 ** 25 ? `the table alone takes over 256 MiB of the node's memory; ${fix}` : undefined;
+  if (mayLowerBelow(value, 4096)) return `the kernel drops new connections once its few buckets are full; ${fix}`;
+  const [bound, buckets] = splitBound(value);
+  return bound !== '<' && Number(buckets) > 2 ** 25
+    ? `the table alone takes over 256 MiB of the node's memory; ${fix}`
+    : undefined;
 }

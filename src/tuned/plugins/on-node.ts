@@ -40,6 +40,8 @@ export interface NodeScope {
   readonly earlierKeys: ReadonlySet<string>;
   /** What a file of the kernel's held before the agent wrote to it. */
   readonly originalOf: (path: string) => string | undefined;
+  /** Words what the node lacks, for the note that follows if nothing is written. A missing file needs no words. */
+  readonly lack: (what: string) => void;
 }
 
 /**

@@ -18,6 +18,8 @@ export interface Plugin extends LoaderPlugin {
   otherKey?(key: string, value: string): Option | Unsupported | undefined;
   /** What its sections choose among, with `devices` or `devices_udev_regex`. */
   devices?(node: NodeView): readonly Device[];
+  /** The fix for a name in `devices=` that none of them can have. */
+  misnamed?(name: string): string | undefined;
   /** Whether a key that stands in another section belongs in this one. */
   claims?(key: string): boolean;
   /** Its values are lists of `name=value`, so such a line that continues one is no slip of indentation. */
@@ -49,6 +51,10 @@ export interface Option extends Address {
   readonly writesOn?: WritesOn;
   /** It does nothing in a section that has no device. */
   readonly isPerDevice?: boolean;
+  /** Of the sections that have it, the first decides. */
+  readonly isNodeWide?: boolean;
+  /** The key of its section that gives the lower end of a range, where it gives the upper. */
+  readonly notBelow?: string;
 }
 
 /** What to write, or else the fix. With `reload`, whatever reads the value must read it again after a change. */

@@ -14,7 +14,7 @@ export const uncore: Plugin = {
     const domains = all.filter(({ name }) => name.startsWith('uncore'));
     return domains.length > 0 ? domains : all;
   },
-  options: { min_freq_khz: limit('min'), max_freq_khz: limit('max') },
+  options: { min_freq_khz: limit('min'), max_freq_khz: { ...limit('max'), notBelow: 'min_freq_khz' } },
 };
 
 function limit(end: End): Option {

@@ -1,5 +1,7 @@
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { matcherFor } from '../../../src/tuned/loader/regex.js';
 import { startAgent } from './rig.js';
 
 const policy = (n: number) => `/sys/class/scsi_host/host${n}/link_power_management_policy`;
@@ -24,7 +26,8 @@ test.for([
   ['devices=host0, host2', 'min max min'],
   ['devices=!host[01]', 'max max min'],
   ['devices=host* !host2', 'min min max'],
-  ['devices=host0\ndevices_udev_regex=^ID_MODEL=fast', 'max min max'],
+  ['devices_udev_regex=^ID_MODEL=fast', 'max min max'],
+  ['devices_udev_regex=^DEVPATH=/devices/ata(?!1)', 'min max min'],
   ['devices_udev_regex=^DEVPATH=/devices/ata2/.*\\nDEVTYPE=scsi_host$', 'max max min'],
   ['[first]\ntype=scsi_host\npriority=-1\ndevices=host1', 'min max min'],
   ['devices=host0\n[rest]\ntype=scsi_host\nalpm=medium_power', 'min medium medium'],
@@ -32,6 +35,19 @@ test.for([
   const { host, policies } = hostWith(3);
   const { diagnostics } = await (await startAgent(host)).tune(`[scsi_host]\nalpm=min_power\n${lines}`);
   expect([diagnostics, policies()]).toEqual([[], expected]);
+});
+
+test('a final look-ahead that forbids words answers as a backtracking engine does', () => {
+  const text = (minLength: number) => fc.string({ unit: fc.constantFrom('a', 'b', '-', '='), minLength, maxLength: 4 });
+  const word = fc.tuple(text(1), fc.constantFrom('', '.*')).map((parts) => parts.join(''));
+  const start = fc.constantFrom('', '^', '=', '^a+', 'b|^=');
+  fc.assert(
+    fc.property(start, fc.array(word, { minLength: 1, maxLength: 3 }), text(0), (before, words, subject) => {
+      const pattern = `${before}(?!${words.join('|')})`;
+      expect(matcherFor(pattern)?.(subject)).toBe(new RegExp(pattern).test(subject));
+    }),
+    { numRuns: 500 },
+  );
 });
 
 test('two sections with one key are reported apart, and a slip in one restores nothing', async () => {

@@ -75,7 +75,7 @@ test.for<[string, Files, string]>([
     'scaling_governor=ondemand sampling_down_factor=100',
   ],
   ['[cpu]\nmin_perf_pct=>50\nmax_perf_pct=>50\nno_turbo=True', pstate, 'min_perf_pct=50 no_turbo=1'],
-  ['[a]\ntype=cpu\n[cpu]\nmin_perf_pct=50\n[b]\ntype=cpu\nmin_perf_pct=60', pstate, 'min_perf_pct=50'],
+  ['[a]\ntype=cpu\n[cpu]\nmin_perf_pct=50\n[b]\ntype=cpu\nmin_perf_pct=50', pstate, 'min_perf_pct=50'],
   ['[cpu]\nboost=0', { ...pstate, ...cpu0({ 'cpufreq/boost': 1 }) }, 'boost=0'],
   ['[cpu]\nboost=0', { ...cpufreq, [`${cpus}/cpufreq/boost`]: 1 }, 'boost=0'],
   ['[cpu]\nboost=1', { ...cpu0({ 'cpufreq/boost': 0 }), [`${cpus}/cpufreq/boost`]: 0 }, ''],
@@ -88,6 +88,8 @@ test.for<[string, Files, string]>([
   ['[cpu]\nforce_latency=cstate.id_no_zero:0|None|9\nload_threshold=0.3\nlatency_low=5', idle, ''],
   ['[cpu]\nforce_latency=cstate.id:1\nmin_perf_pct=100\nenergy_performance_preference=power', cpu0({ online: 1 }), ''],
   ['[disk]\nelevator=deadline\nscheduler_quantum=16\ndynamic=false', queue, 'scheduler=mq-deadline quantum=16'],
+  ['[disk]\nelevator=noop', sda({ 'queue/scheduler': '[mq-deadline] none' }), 'scheduler=none'],
+  ['[disk]\nelevator=bfq|cfq', queue, 'scheduler=bfq'],
   ['[disk]\nelevator=bfq', queue, 'scheduler=bfq'],
   ['[disk]\nelevator=bfq\napm=128', sda({ 'queue/scheduler': 'none' }), ''],
   ['[disk]\nreadahead=>4096', queue, 'read_ahead_kb=4096'],
@@ -124,9 +126,56 @@ test.for<[string, Files, string]>([
   expect([(await tune(undefined)).diagnostics, changesOn(host, files)]).toEqual([[], '']);
 });
 
+test('of two sections with a key for the whole node, the first decides', async () => {
+  const host = new ScratchHost(pstate);
+  const { warnings } = await (await startAgent(host)).tune('[cpu]\nmin_perf_pct=50\n[b]\ntype=cpu\nmin_perf_pct=60');
+  expect([warnings, changesOn(host, pstate)]).toEqual([[expect.stringContaining('comes first')], 'min_perf_pct=50']);
+});
+
+test('every kind of device is tuned when it appears, repaired after drift, and restored once its section is skipped', async () => {
+  const sections = {
+    cpu: 'energy_perf_bias=performance',
+    disk: 'readahead=>4096',
+    uncore: 'max_freq_khz=50%',
+    acpi: 'platform_profile=quiet',
+    audio: 'timeout=10\nreset_controller=false',
+    video: 'radeon_powersave=dpm-battery',
+    usb: 'autosuspend=5',
+    scsi_host: 'alpm=min_power',
+    selinux: 'avc_cache_threshold=8192',
+    net: 'nf_conntrack_hashsize=>131072',
+  };
+  const profile = Object.entries(sections)
+    .map(([type, lines]) => `[${type}]\n${lines}`)
+    .join('\n');
+  const files: Files = {
+    ...cpufreq,
+    ...queue,
+    ...uncore('uncore00'),
+    ...acpi,
+    ...hda,
+    ...radeon('dpm'),
+    ...port({}),
+    '/sys/bus/usb/devices/1-1/power/autosuspend': 2,
+    '/sys/fs/selinux/avc/cache_threshold': 512,
+    '/sys/module/nf_conntrack/parameters/hashsize': 16_384,
+  };
+  const host = new ScratchHost();
+  const { tune } = await startAgent(host);
+  expect((await tune(profile)).diagnostics).toEqual([]);
+  for (const warned of [0, 10]) {
+    for (const [path, value] of Object.entries(files)) host.write(path, value);
+    const { errors, warnings } = await tune(profile);
+    expect([errors, warnings.length, changesOn(host, files).split(' ').length]).toEqual([[], warned, 10]);
+  }
+  await (await startAgent(host, { skipSections: Object.keys(sections) })).tune(profile);
+  expect(changesOn(host, files)).toBe('');
+});
+
 test.for<[string, Files, string]>([
   ['[cpu]\nforce_latency=cstate.name:C6', idle, "none of this node's C-states (POLL, C1)"],
   ['[cpu]\ngovernor=performance\nenergy_performance_preference=power', pstate, 'set governor=powersave'],
+  ['[disk]\nelevator=cfq', queue, '"cfq|bfq"'],
   ['[uncore]\nmax_freq_khz=500', uncore('uncore00'), 'is above its maximum, 500 kHz'],
 ])('%j does not suit the node', async ([profile, files, message]) => {
   const { errors } = await (await startAgent(new ScratchHost(files))).tune(profile);
@@ -148,6 +197,14 @@ test.for([
   ['video', 'radeon_powersave', 'dpm-perfomance, auto', '"dpm-performance"'],
 ] as const)('validate gives the fix for [%s] %s=%s', ([type, key, value, fix]) => {
   expect(checkSetting(type, key, value, builtInPlugins)).toMatchObject([{ message: expect.stringContaining(fix) }]);
+});
+
+test.for<[string, Files, string]>([
+  ['[cpu]\ngovernor=schedutil', cpufreq, 'lacks that governor, and offers "performance powersave ondemand"'],
+  ['[acpi]\nplatform_profile=performance', acpi, 'lacks that profile, and offers "quiet balanced"'],
+])('the note on %j says what the node has instead', async ([profile, files, why]) => {
+  const { settings } = await (await startAgent(new ScratchHost(files))).tune(profile);
+  expect(settings).toMatchObject([{ state: 'skipped', why: expect.stringContaining(why) }]);
 });
 
 /** Scratch files that answer a write as the kernel's drivers do. */

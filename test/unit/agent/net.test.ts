@@ -86,7 +86,7 @@ test.for([
 test.for([
   ['pause=rx off', []],
   ['nf_conntrack_hashsize=131072', []],
-  ['devices=veth1\nring=rx 512', []],
+  ['devices=v*\nring=rx 512', []],
   ['channels=combined 16', [expect.stringContaining('at most "8"')]],
   ['wake_on_lan=a', [expect.stringContaining('at most "pumbg"')]],
 ] as const)('%j asks for what the node lacks, which is no error', async ([lines, warned]) => {
@@ -122,6 +122,8 @@ test("a card's files are written and restored, and a pod's veth is left alone", 
   expect(await Promise.all(files())).toEqual(['9000', '5000', '1500']);
   await tune(undefined);
   expect(await Promise.all(files())).toEqual(['1500', '1000', '1500']);
+  await tune('[net]\nmtu=>1400\ntxqueuelen=>2000');
+  expect(await Promise.all(files())).toEqual(['1500', '2000', '1500']);
 });
 
 describe('a card that was tuned as eth0', () => {
@@ -200,6 +202,10 @@ test.for([
   ['ring', 'rx many', 'after "rx"'],
   ['channels', 'combind 4', '"combined"'],
   ['features', '--help on', 'ethtool -k'],
+  ['features', 'gor off', 'did you mean "gro"'],
+  ['features', 'TSO off', 'did you mean "tso"'],
+  ['mtu', '<576', 'IPv6'],
+  ['nf_conntrack_hashsize', '>100000000', 'memory'],
   ['features', 'gro false', 'on, off'],
   ['features', 'rx-lro:on', 'pods lose traffic'],
   ['features', 'loopback on', 'cuts the node off'],

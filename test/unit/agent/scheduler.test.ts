@@ -254,7 +254,7 @@ describe('isolated_cores', () => {
   test.for([
     ['isolated_cores=0-3', 'no CPU for the kubelet'],
     ['isolated_cores=2-9', 'no CPU 4-9'],
-    ['isolated_cores=2-3\nps_blacklist=(?!a)', 'look-around'],
+    ['isolated_cores=2-3\nps_blacklist=(?=a)', 'look-around'],
     ['isolated_cores=2-3\ncgroup.system=0', 'own the node'],
     ['isolated_cores=2-3\ngroup.a=0:*:0:cgroup.system:.', 'own the node'],
     ['isolated_cores=2-3\ngroup.a=0:*:0:f0:.', 'online'],

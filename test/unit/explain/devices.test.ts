@@ -109,9 +109,39 @@ it.for([
   [`${fast}\n${rest}`, []],
   [`${rest}\n${fast}`, ['warning AgentSkipsSetting']],
   [`${rest}\ndevices_udev_regex=(?i)^ID_MODEL=[]a]+`, []],
-  [`${rest}\ndevices_udev_regex=^(?!ID_BUS=usb)`, ['error AgentSkipsSetting']],
+  [`${rest}\ndevices_udev_regex=^(?=ID_BUS=usb)`, ['error AgentSkipsSetting']],
+  ['[net]\ndevices_udev_regex=^INTERFACE=(?!eno1)\nchannels=combined 4', []],
   [`${rest}\ndevices_udev_regex=*SSD*`, ['error AgentSkipsSetting', 'error InvalidSetting']],
   [`${rest}\nuname_regex=(x86`, ['error InvalidSetting']],
 ] as const)('validate --target agent finds in %j %j', async ([text, expected]) => {
   expect(verdicts(await findingsIn(yamlOf(manifest(text)), { target: 'agent' })).toSorted()).toEqual(expected);
+});
+
+it.for([
+  [`${rest}\ndevices=sd*, !/dev/sda`, '"!/dev/sda" matches no device; write the name that /sys/block has'],
+  [`${rest}\ndevices=nvme0n1p2`, 'name the whole disk, "nvme0n1"'],
+  [`${rest}\ndevices="sda"`, 'use no quotes'],
+  [`${rest}\ndevices=sda;sdb`, 'separate names with commas'],
+  [`${rest}\ndevices=sd*\ndevices_udev_regex=SSD`, 'devices_udev_regex takes its place'],
+  ['[cpu]\ndevices=2-5\ngovernor=performance', 'cpulist2devs'],
+  ['[net]\ndevices=bond0\nring=rx 512', 'name those below a bond'],
+  ['[cpu]\nforce_latency=5\n[b]\ntype=cpu\nforce_latency=1', '[cpu] comes first, and decides it for the whole node'],
+  ['[cpu]\nmin_perf_pct=100\nmax_perf_pct=80', 'the profile "p" has min_perf_pct=100, so lower that too'],
+  ['[cpu]\nmin_perf_pct=90\n[b]\ntype=cpu\nmax_perf_pct=80', 'has min_perf_pct=90'],
+  ['[uncore]\nmin_freq_khz=90%\nmax_freq_khz=50%', 'has min_freq_khz=90%'],
+] as const)('validate and explain name the slip in %j', async ([text, words]) => {
+  const findings = await findingsIn(yamlOf(manifest(text)), { target: 'agent' });
+  expect(findings).toMatchObject([{ message: expect.stringContaining(words.replace('the profile "p" ', '')) }]);
+  expect(shown(text)).toContain(words);
+});
+
+it.for([
+  '[cpu]\ndevices=${f:cpulist2devs:2-5}\ngovernor=performance',
+  '[cpu]\nforce_latency=5\n[b]\ntype=cpu\nforce_latency=5',
+  '[cpu]\nuname_regex=x86\nforce_latency=5\n[b]\ntype=cpu\nforce_latency=1',
+  '[a]\ntype=cpu\nuname_regex=x86\nmin_perf_pct=30\n[cpu]\nmin_perf_pct=100\nmax_perf_pct=80',
+  '[uncore]\nmin_freq_khz=800000\nmax_freq_khz=90%',
+  '[net]\ntxqueuelen=>0\nnf_conntrack_hashsize=>1024\ncoalesce=tx-aggr-max-frames 4',
+])('validate finds nothing in %j', async (text) => {
+  expect(await findingsIn(yamlOf(manifest(text)), { target: 'agent' })).toEqual([]);
 });

@@ -96,7 +96,7 @@ describe("a section's conditions", () => {
     ['uname_regex=aarch64\ncpuinfo_regex=AMD', { ...twoSockets, cpuinfo: undefined }, [], 0],
     ['uname_regex=x86_64', blankHost, ['/proc/sys/a/b'], 1],
     ['uname_regex=${pattern}', twoSockets, ['/proc/sys/a/b'], 2],
-    ['cpuinfo_regex=(?!Intel)', twoSockets, ['/proc/sys/a/b'], 1],
+    ['cpuinfo_regex=(?=Intel)', twoSockets, ['/proc/sys/a/b'], 1],
   ] as const)('%j', ([conditions, host, writes, diagnostics]) => {
     const tuning = tuningOf(`[sysctl]\n${conditions}\na.b=1`, { host });
     expect([writesOf(tuning), tuning.diagnostics.length]).toEqual([writes, diagnostics]);
