@@ -8,6 +8,7 @@ import { explainCommand } from './explain/command.js';
 import { gateCommand } from './gate/command.js';
 import { importCommand } from './import/command.js';
 import { pruneCommand } from './prune/command.js';
+import { queryCommand } from './query/command.js';
 import { addExamples, type CommandLine, refuseUsage, register } from './register.js';
 import { renderCommand } from './render/command.js';
 import { rolloutCommand } from './rollout/command.js';
@@ -49,7 +50,7 @@ export function commandTree(
 ): Command {
   const groups: Record<string, Subcommand[]> = {
     'Work on tuning before it ships:': [validateCommand, renderCommand, importCommand, explainCommand],
-    'Look at the fleet, and steer it:': [statusCommand, sysctlsCommand, rolloutCommand, pruneCommand],
+    'Look at the fleet, and steer it:': [statusCommand, queryCommand, sysctlsCommand, rolloutCommand, pruneCommand],
     'Carry tuning from the management cluster:': [diffCommand, syncCommand, runCommand, webhookCommand],
     'Run in a hosted cluster:': [agentCommand, gateCommand, waitCommand],
     // As a plugin, it is completed through kubectl's own script.

@@ -16,14 +16,25 @@ import type { Explanation, ShownSetting, ShownSettings } from './model.js';
 /** Whether a key of a section is meant. `id` is where it is written, if anywhere. */
 type Test = (section: string, key: string, id: string | undefined) => boolean;
 
-/** Keeps only what is about one setting, however that is spelt. If it does not hold, a key that undoes it stays too. */
-export function narrowTo(whole: Explanation, asked: string, plugins: readonly Plugin[]): Explanation {
+/** Keeps only what is about one setting, however that is spelt. */
+export function onlyAbout(whole: Explanation, asked: string, plugins: readonly Plugin[]): Explanation {
+  const { ids, isAsked } = readKey(asked, plugins);
+  return asTheFileHasThem(select(whole, isAsked, plugins), ids[0] ?? '', whole, plugins);
+}
+
+function readKey(asked: string, plugins: readonly Plugin[]): { name: string; ids: string[]; isAsked: Test } {
   const [, within, written = ''] = /^\s*(?:\[([^\]]*)\]\s*)?-?([^=]*)/.exec(asked) ?? [];
   const name = written.trim();
   const ids = idsOf(name, within, plugins);
   const isAsked: Test = (section, key, id) =>
     ((within ?? section) === section && [key, `${section}.${key}`].includes(name)) || isAmong(id, ids);
-  const own = asTheFileHasThem(select(whole, isAsked, plugins), ids[0] ?? '', whole, plugins);
+  return { name, ids, isAsked };
+}
+
+/** As `onlyAbout`, and says whether anything sets it. If it does not hold, a key that undoes it stays too. */
+export function narrowTo(whole: Explanation, asked: string, plugins: readonly Plugin[]): Explanation {
+  const { name, ids, isAsked } = readKey(asked, plugins);
+  const own = onlyAbout(whole, asked, plugins);
   const [settings, others] = [settingsIn(own), own.report?.others ?? []];
   const isSet = settings.length + own.layers.length + others.length > 0;
   const rivals = ids.flatMap((id) => rivalOf(sysctlAt(id) ?? '') ?? []).map(pathOfSysctl);
@@ -108,9 +119,10 @@ function asTheFileHasThem(own: Explanation, path: string, whole: Explanation, pl
   const sections = mapValues(own.sections, (settings) =>
     mapValues(settings, (setting): ShownSetting => {
       const why = whyNot(setting);
+      const state = setting.state && 'overridden';
       // What the agent has read is of some other file that it matches.
       return why
-        ? { ...setting, inEffect: false, why, live: undefined, original: undefined, since: undefined }
+        ? { ...setting, inEffect: false, why, state, live: undefined, original: undefined, since: undefined }
         : setting;
     }),
   );

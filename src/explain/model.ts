@@ -103,6 +103,8 @@ export interface ShownSetting extends Pick<NodeSetting, 'live' | 'original' | 's
   readonly inEffect: boolean;
   /** Why it is not. */
   readonly why?: string;
+  /** On a live node, what became of it, unless that is for the agent to say and it has not. */
+  readonly state?: NodeSetting['state'] | 'deferred' | 'overridden';
   /** Its live value keeps changing, and is not reported. */
   readonly volatile?: true;
   readonly edit?: ShownEdit;

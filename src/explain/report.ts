@@ -8,6 +8,7 @@ import type { PresentTuned } from '../plan/model.js';
 import { excerpt } from '../text/findings.js';
 import type { Traced } from '../tuned/desired/rulings.js';
 import { refusalOf } from '../tuned/refusals.js';
+import type { ShownSetting } from './model.js';
 
 export interface LiveNode extends NodeRecord {
   /** The command that resumes it, if it is paused. */
@@ -26,6 +27,11 @@ export interface AgentAccount {
   readonly notes: readonly string[];
   readonly report?: NodeReport;
   readonly values?: NodeValues;
+}
+
+/** Its Profile says who tunes a node. Without one, the operator tunes those of a cluster that is only observed. */
+export function isTunedByNto(profile: ProfileRecord | undefined, isObserved: boolean): boolean {
+  return profile === undefined ? isObserved : profile.evidence.by === 'operator';
 }
 
 export function noAccount(why: string): AgentAccount {
@@ -94,6 +100,12 @@ export function whyNotOnNode(account: AgentAccount, one: Traced, found: NodeSett
   if (!isCurrent) return undefined;
   if (report.failing?.includes(one.key)) return "the node's agent cannot set it; run status to see why";
   return report.idle?.includes(one.key) ? "the node's agent passes it over, or defers it" : undefined;
+}
+
+/** What became of a value, by what the agent says of its address. The agent may be holding another there. */
+export function stateOnNode({ state, wanted, deferred }: NodeSetting, value?: string): ShownSetting['state'] {
+  if (deferred !== undefined && isSame(deferred, value)) return 'deferred';
+  return wanted === undefined || isSame(wanted, value) ? state : undefined;
 }
 
 /** The agent cuts a long value short, and knows those that only a node can work out. */

@@ -17,7 +17,7 @@ import type { Rule } from '../tuned/selection/pool.js';
 import { indexBy } from '../validate/model.js';
 import { type EditsOfLine, editsOfLines } from './line-edits.js';
 import type { Explanation, PlacedKey, Question, ShownOrigin, ShownSetting, ShownSettings, ShownText } from './model.js';
-import { allowsProgramKeys, whyNotOnNode } from './report.js';
+import { allowsProgramKeys, stateOnNode, whyNotOnNode } from './report.js';
 
 type Contender = Traced<PlacedKey>;
 /** A line of a profile, or a key of a layer. */
@@ -218,16 +218,17 @@ export class NodeSettings {
     const ruling = this.#rulings.get(author);
     const one = ruling?.contender;
     const found = this.#foundFor(author);
-    const why =
-      (ruling && whyBeaten(ruling)) ??
+    const beaten = ruling && whyBeaten(ruling);
+    const idle =
       this.#idle.get(author) ??
       (one?.value === undefined ? skip : undefined) ??
-      (one?.from === 'profile' ? one.idle : undefined) ??
-      (account && one && whyNotOnNode(account, one, found));
+      (one?.from === 'profile' ? one.idle : undefined);
+    const why = beaten ?? idle ?? (account && one && whyNotOnNode(account, one, found));
     const cancels = this.#beatenBy(author, 'elsewhere');
     return {
       inEffect: why === undefined,
       why,
+      state: account && (beaten ? 'overridden' : idle ? 'skipped' : found && stateOnNode(found, one?.value)),
       cancels: cancels.length === 0 ? undefined : cancels,
       live: found?.live,
       volatile: found?.isVolatile,

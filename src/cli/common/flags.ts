@@ -35,6 +35,11 @@ export function objectName(kind: string): (text: string) => string {
   return matching((text) => /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(text), hint);
 }
 
+export const settingName = matching(
+  (text) => /\w/.test(text) && text.length <= 4096,
+  'Name a setting, such as vm.swappiness.',
+);
+
 export function collect(value: string, earlier: readonly string[] = []): readonly string[] {
   return [...earlier, value];
 }
@@ -173,6 +178,16 @@ export const discoverFlag = newFlag('--discover <kinds>', 'how clusters register
   parse: kinds,
   default: 'secrets',
 });
+export const selectorFlags = [
+  newFlag('--namespace-selector <selector>', 'the labels of namespaces in which clusters may register', {
+    ...fleetOnly,
+    parse: selector,
+  }),
+  newFlag('--shard-selector <selector>', 'the labels of the registering objects to serve', {
+    ...fleetOnly,
+    parse: selector,
+  }),
+] as const;
 export const bridgeFlags = [
   ...connectionFlags('management', "the sources' namespace (default: all; with --hosted-kubeconfig, the context's)"),
   logLevelFlag,
@@ -197,14 +212,7 @@ export const bridgeFlags = [
     default: 'auto',
   }),
   discoverFlag,
-  newFlag('--namespace-selector <selector>', 'the labels of namespaces in which clusters may register', {
-    ...fleetOnly,
-    parse: selector,
-  }),
-  newFlag('--shard-selector <selector>', 'the labels of the registering objects to serve', {
-    ...fleetOnly,
-    parse: selector,
-  }),
+  ...selectorFlags,
 ];
 export const writeFlags = [
   newFlag('--prune-delay <duration>', 'how long a Tuned stays undeclared before it is deleted (default: 0s)', {

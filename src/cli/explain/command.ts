@@ -39,14 +39,10 @@ export const explainCommand: Subcommand<ExplainFlags, string | undefined> = {
     '--node worker-1 vm.swappiness',
     '-n cp --cluster blue --node worker-1',
   ],
-  operand: new Argument('[KEY]', 'only this setting, by its name or its path').argParser(settingName),
+  operand: new Argument('[KEY]', 'only this setting, by its name or its path').argParser(shared.settingName),
   flags,
   load: async () => (await import('./explain.js')).explainNode,
 };
-
-function settingName(text: string): string {
-  return /\w/.test(text) && text.length <= 4096 ? text : shared.refuseValue('Name a setting, such as vm.swappiness.');
-}
 
 function nodeLabel(text: string, earlier: StringMap = {}): StringMap {
   const [key = '', value = '', ...rest] = text.split('=');

@@ -1,20 +1,15 @@
 import PQueue from 'p-queue';
-import { resumeCommandOf } from '../../api/pause.js';
 import { describeProblem, isError } from '../../api/problem.js';
 import { accessProblem } from '../../controller/hosted/problems.js';
 import type { LiveNode } from '../../explain/report.js';
-import { type Cluster, unnamedCluster } from '../../fleet/cluster.js';
-import { Discovery } from '../../fleet/discovery.js';
+import { type Cluster } from '../../fleet/cluster.js';
 import { KubeClient, list } from '../../kube/client.js';
 import { asApiError, unless } from '../../kube/errors.js';
-import { InformerGroup } from '../../kube/informer-group.js';
-import { loadRotatingEndpoint } from '../../kube/kubeconfig.js';
-import { type Collection, keyOf, objectSchema, parseReply } from '../../kube/resource.js';
-import { nodeSchema } from '../../nodes/records.js';
+import { type Collection, keyOf } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { messageOf, printable, UsageError } from '../../runtime/errors.js';
-import { createLogger } from '../../runtime/logger.js';
 import { typoFix } from '../../text/nearest.js';
+import { clusterAt, liveNodes, registeredClusters } from '../common/clusters.js';
 import type { Management } from '../common/management.js';
 import type { Io } from '../common/subcommand.js';
 import { counted, warn } from '../common/terminal.js';
@@ -23,17 +18,6 @@ import type { ExplainFlags } from './command.js';
 const maxSearched = 200;
 const searchesAtOnce = 32;
 const searchTimeoutMs = 5000;
-
-const nodes: Collection<LiveNode> = {
-  resource: {
-    apiVersion: 'v1',
-    plural: 'nodes',
-    decode: (raw) => ({
-      ...parseReply(nodeSchema, raw),
-      resume: resumeCommandOf(parseReply(objectSchema, raw).metadata),
-    }),
-  },
-};
 
 /** The one cluster, of those that the flags allow, that has a Node of this name. */
 export async function findNode(
@@ -98,7 +82,7 @@ export async function readOne<T>(
 
 function readNode(cluster: Cluster, name: string, signal: AbortSignal | undefined): Promise<LiveNode | undefined> {
   return withHosted(cluster, (client) =>
-    readOne(client, nodes, name, signal).catch((error: unknown) => {
+    readOne(client, liveNodes, name, signal).catch((error: unknown) => {
       if (signal?.aborted) throw new UsageError(`it gave no answer within ${searchTimeoutMs / 1000} s`);
       if (asApiError(error).kind !== 'forbidden') throw error;
       throw new UsageError(
@@ -110,24 +94,9 @@ function readNode(cluster: Cluster, name: string, signal: AbortSignal | undefine
 
 /** At least one. Without -n, a name means the cluster in the context's namespace, or else those in any. */
 async function clustersMeant({ client, namespace }: Management, flags: ExplainFlags): Promise<Cluster[]> {
-  const { cluster: name, hostedKubeconfig, targetNamespace, discover: kinds } = flags;
-  const defaults = { targetNamespace, mode: 'auto', prune: 'none' } as const;
-  if (hostedKubeconfig !== undefined) {
-    const endpoint = await loadRotatingEndpoint(hostedKubeconfig);
-    const settings = { ...defaults, mode: 'write', paused: false } as const;
-    return [{ namespace, name: name ?? unnamedCluster, endpoint, settings, problems: [] }];
-  }
-  const registeredIn = async (within: string | undefined): Promise<Cluster[]> => {
-    const caches = new InformerGroup(client, clock, createLogger(flags.logLevel ?? 'silent'));
-    const discovery = new Discovery({ client, caches, clock, kinds, namespace: within, defaults });
-    try {
-      await caches.fill();
-      await discovery.complete();
-      return discovery.all();
-    } finally {
-      await discovery.close();
-    }
-  };
+  const { cluster: name, hostedKubeconfig, discover: kinds } = flags;
+  if (hostedKubeconfig !== undefined) return [await clusterAt(hostedKubeconfig, namespace, flags)];
+  const registeredIn = (within: string | undefined): Promise<Cluster[]> => registeredClusters(client, within, flags);
   const isMeant = (cluster: Cluster): boolean => cluster.name === (name ?? cluster.name);
   const local = registeredIn(namespace);
   const isSettled =

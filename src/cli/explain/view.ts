@@ -1,19 +1,21 @@
 import { describeEdit } from '../../api/edit.js';
 import type { NodeSetting } from '../../api/values.js';
-import { keyStatement } from '../../explain/changes.js';
 import type { ShownEdit } from '../../explain/history.js';
 import type {
   Explanation,
   ShownInclude,
   ShownLayerKey,
-  ShownOrigin,
   ShownRule,
   ShownSetting,
   ShownText,
 } from '../../explain/model.js';
-import { describeSections } from '../../tuned/desired/devices.js';
-import { describeLayer } from '../../tuned/layers/stack.js';
-import { onNodeBackend } from '../../tuned/plugins/on-node.js';
+import {
+  describeShownOrigin,
+  doubtOfUnset,
+  namedSettings,
+  nameOfReported,
+  originOfReported,
+} from '../../explain/words.js';
 import { type Colour, type Paint, visible } from '../common/terminal.js';
 
 /** Its text may hold anything. It is made safe in one place, as it is printed. */
@@ -42,7 +44,7 @@ export function explanationView(explanation: Explanation, paint: Paint): string 
       'Faults: the above holds only once these are mended',
       faults.flatMap(({ message, origin = {} }): Line[] => [
         [1, message, 'red'],
-        [3, `at ${describeOrigin(origin)}`, 'dim'],
+        [3, `at ${describeShownOrigin(origin)}`, 'dim'],
       ]),
     ),
   ];
@@ -55,7 +57,7 @@ export function explanationView(explanation: Explanation, paint: Paint): string 
 
 function wholeBlocks(explanation: Explanation): Line[][] {
   const { rules, includes, variables, sections, layers, report, unresolved } = explanation;
-  const idle = settingsIn(explanation).filter(([, { inEffect }]) => !inEffect);
+  const idle = namedSettings(explanation).filter(([, { inEffect }]) => !inEffect);
   return [
     headLines(explanation),
     titled('Rules, in the order in which they are tried', rules.flatMap(ruleLines)),
@@ -76,21 +78,13 @@ function wholeBlocks(explanation: Explanation): Line[][] {
   ];
 }
 
-function keyBlocks(
-  explanation: Explanation,
-  { name, set, meant, unplaced }: NonNullable<Explanation['key']>,
-): Line[][] {
-  const { variables, layers, report, includes } = explanation;
-  const settings = [...Object.entries(variables), ...settingsIn(explanation)];
+function keyBlocks(explanation: Explanation, { name, set, meant }: NonNullable<Explanation['key']>): Line[][] {
+  const { variables, layers, report } = explanation;
+  const settings = [...Object.entries(variables), ...namedSettings(explanation)];
   const texts = settings.flatMap(([, one]) => [one, ...one.overrides, ...(one.cancels ?? [])]);
   const isTold = ({ layer }: ShownLayerKey): boolean => texts.some(({ origin }) => origin.layer === layer);
-  const hasUnread = ({ state, includes: nested }: ShownInclude): boolean =>
-    state === 'unresolved' || nested.some(hasUnread);
-  const doubts = [
-    !report?.complete && includes.some(hasUnread) && 'a stock profile does that is not in --profile-dir',
-    unplaced && `a key of ${describeSections(unplaced)} leads to it on the node`,
-  ].filter(Boolean);
-  const doubt = doubts.length === 0 ? '' : `, unless ${doubts.join(', or ')}`;
+  const unless = doubtOfUnset(explanation);
+  const doubt = unless === undefined ? '' : `, unless ${unless}`;
   const unset: Line = [
     0,
     `Nothing sets ${name}${doubt}${meant === undefined ? '' : `; did you mean "${meant}"?`}`,
@@ -105,16 +99,6 @@ function keyBlocks(
     headLines(explanation),
     [...(set ? [] : [unset]), ...lines.map(([depth, ...rest]): Line => [depth - 1, ...rest])],
   ];
-}
-
-/** Each has a name that says which section it is in. */
-function settingsIn({ sections, controls }: Explanation): [string, ShownSetting][] {
-  return [...Object.entries(controls), ...Object.entries(sections)].flatMap(([section, settings]) =>
-    Object.entries(settings).map(([key, setting]): [string, ShownSetting] => [
-      keyStatement(section, key, '').name,
-      setting,
-    ]),
-  );
 }
 
 function titled(title: string, lines: readonly Line[]): Line[] {
@@ -152,7 +136,7 @@ function layerLines(one: ShownLayerKey): Line[] {
   const head = `${key} = ${value}${one.default ? ' (default)' : ''}${optional ? ' (optional)' : ''}`;
   return [
     why === undefined ? [1, head] : [1, `${head} is not in effect: ${why}`, 'yellow'],
-    [3, `from ${describeOrigin({ layer, ...origin })}`, 'dim'],
+    [3, `from ${describeShownOrigin({ layer, ...origin })}`, 'dim'],
   ];
 }
 
@@ -160,12 +144,12 @@ function ruleLines({ profile, priority, outcome, why, origin }: ShownRule): Line
   const [word, colour] = outcomes[outcome];
   return [
     [1, `${profile}, at priority ${priority}, ${word}: ${why}`, colour],
-    [3, `from ${describeOrigin(origin)}`, 'dim'],
+    [3, `from ${describeShownOrigin(origin)}`, 'dim'],
   ];
 }
 
 function includeLines({ name, state, origin, includes }: ShownInclude, depth: number): Line[] {
-  const note = origin === undefined ? includeNotes[state] : describeOrigin({ ...origin, profile: undefined });
+  const note = origin === undefined ? includeNotes[state] : describeShownOrigin({ ...origin, profile: undefined });
   return [[depth, `${name} (${note})`], ...includes.flatMap((include) => includeLines(include, depth + 1))];
 }
 
@@ -197,15 +181,14 @@ function settingLines([key, setting]: readonly [string, ShownSetting]): Line[] {
 }
 
 function fromLine(one: Pick<ShownText, 'origin' | 'default'>): string {
-  return `from ${describeOrigin(one.origin)}${one.default ? ', as a default' : ''}`;
+  return `from ${describeShownOrigin(one.origin)}${one.default ? ', as a default' : ''}`;
 }
 
-function reportedLines({ key, wanted, state, why, from, isVolatile, ...found }: NodeSetting): Line[] {
-  // Such an id names the section too.
-  const name = found.backend === onNodeBackend ? (found.id ?? key) : key;
+function reportedLines(found: NodeSetting): Line[] {
+  const { wanted, state, why, from, isVolatile } = found;
+  const name = nameOfReported(found);
   const head = wanted === undefined ? name : `${name} = ${wanted}`;
-  const origin =
-    from && fromLine({ origin: { ...from, source: undefined, file: from.source }, default: from.isDefault });
+  const origin = from && fromLine({ origin: originOfReported(from), default: from.isDefault });
   return [
     state === 'held' ? [1, head] : [1, `${head} is not in effect: ${why ?? state}`, 'yellow'],
     ...detailLines([liveLine({ ...found, volatile: isVolatile }), origin]),
@@ -229,16 +212,4 @@ function liveLine({
 function editLine(edit: ShownEdit): string {
   const what = [edit.revision && `revision ${edit.revision}`, describeEdit(edit)].filter(Boolean).join(', ');
   return edit.orEarlier ? `set in or before ${what}; which edit set it is not on record` : `set in ${what}`;
-}
-
-function describeOrigin({ layer, tuned, profile, file, source, line, live }: ShownOrigin): string {
-  const parts = [
-    layer !== undefined && describeLayer(layer),
-    tuned !== undefined && `Tuned ${tuned}`,
-    profile !== undefined && `profile ${profile}`,
-    file !== undefined && `${file}${line === undefined ? '' : `:${line}`}`,
-    source !== undefined && `ConfigMap ${source}${line === undefined ? '' : `, line ${line}`}`,
-    live === true && 'only in the hosted cluster',
-  ];
-  return parts.filter(Boolean).join(', ');
 }
