@@ -37,7 +37,7 @@ async function expectSyncToWork(packageSpec: string): Promise<string> {
 
   const pair = await newPair();
   // Long enough to need the worker thread, whose file is found by its path.
-  await pair.putSource({ text: `${tunedText()}#${'x'.repeat(10_000)}` });
+  await pair.putSource({ text: `${tunedText()}#${'x'.repeat(100_000)}` });
   const outcome = await runProcess(join(project, 'node_modules/.bin/tunebridge'), ['sync', ...pair.flags()], {
     cwd: project,
   });

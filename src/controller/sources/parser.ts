@@ -7,6 +7,19 @@ import { readTuning, type TuningReading } from '../../source/tuning.js';
 /** How much parsing one turn of the event loop may do before it lets other work in. */
 const turnBudgetMs = 4;
 
+/** How many characters within one token cost as much as one character of the densest YAML. */
+const plainRun = 16;
+
+/**
+ * The length of the densest YAML that would take as long to parse. The time goes into tokens, and only these signs can
+ * start one. A profile's lines have few, so hundreds of keys need no trip to a thread.
+ */
+function weightOf(text: string): number {
+  if (text.length > plainRun * maxInlineLength) return text.length;
+  const signs = text.match(/\n *|[ \t]+|[\r,[\]{}"'\\]/g)?.length ?? 0;
+  return Math.min(text.length, 2 * signs + text.length / plainRun);
+}
+
 /** Parses tuning text without stalling the event loop. */
 export class SourceParser {
   readonly #clock: Clock;
@@ -32,11 +45,11 @@ export class SourceParser {
 
   /** The reading, if it can be had at once. */
   now(text: string): TuningReading | undefined {
-    return text.length > maxInlineLength || this.#spentMs >= turnBudgetMs ? undefined : this.#parse(text);
+    return weightOf(text) > maxInlineLength || this.#spentMs >= turnBudgetMs ? undefined : this.#parse(text);
   }
 
   later(text: string, isWanted: () => boolean, onRead: (reading: TuningReading) => void): void {
-    this.#queue.add(text, text.length, isWanted, onRead);
+    this.#queue.add(text, weightOf(text), isWanted, onRead);
   }
 
   idle(): Promise<void> {

@@ -7,7 +7,7 @@ import { FakeClock } from '../../support/fake-clock.js';
 
 // The worker thread runs built code, so the integration tests cover it.
 const text = tunedText();
-const longText = `${text}#${'x'.repeat(5000)}`;
+const longText = `${text}#${'x'.repeat(100_000)}`;
 
 /** Every parse seems to take 3 ms. */
 class SlowClock extends FakeClock {
@@ -21,6 +21,14 @@ it('a short text is read at once, and a long one is not', () => {
   const parser = new SourceParser(new FakeClock());
   expect(parser.now(text)).toEqual(readTuning(text));
   expect(parser.now(longText)).toBeUndefined();
+});
+
+it('a profile of 500 keys is read at once, and far less of dense YAML is not', () => {
+  const parser = new SourceParser(new FakeClock());
+  const keys = Array.from({ length: 500 }, (_, index) => `      net.ipv4.conf.eth${index}.rp_filter=2\n`).join('');
+  expect(parser.now(text.replace('  recommend:', `${keys}$&`))?.state).toBe('read');
+  for (const token of ['a,', '[]', '- a\n', '\n', '\r', '&a ', '"":'])
+    expect(parser.now(token.repeat(8000 / token.length)), token).toBeUndefined();
 });
 
 it('one turn of the event loop parses only so much', async () => {
