@@ -25,8 +25,8 @@ export class StateFile implements EngineStore {
   /** With the fields that this release does not know. */
   #document: StateDocument;
   #state: AgentState;
-  /** The file on disk, and what this release knows of it. If this run wrote it, `json` has our order, and is cheap to compare. */
-  #saved: { readonly text: string | undefined; readonly known: StateDocument; readonly json?: string };
+  /** The file on disk, and what this release knows of it. If this run wrote it, its text has our order. */
+  #saved: { readonly text: string | undefined; readonly known: StateDocument; readonly isOwn?: true };
   #overflow: { readonly path: string; readonly text: string } | undefined;
   #fault: string | undefined;
   /** `state` has a change that must not wait for another. */
@@ -93,14 +93,7 @@ export class StateFile implements EngineStore {
     const next = { ...this.#state, ...change };
     const known = encodeState(next);
     try {
-      const json = JSON.stringify(known);
-      if (this.#saved.json === undefined ? !isSameData(known, this.#saved.known) : json !== this.#saved.json) {
-        const document = this.#documentOf(known);
-        const text = textOf(document);
-        await this.#write(statePath, text);
-        this.#document = document;
-        this.#saved = { text, known, json };
-      }
+      if (this.#saved.isOwn || !isSameData(known, this.#saved.known)) await this.#replace(known);
       await this.#dropOverflow();
     } catch (error) {
       throw new Error(`cannot save ${statePath}: ${messageOf(error)}; free or repair that disk`, { cause: error });
@@ -151,6 +144,14 @@ export class StateFile implements EngineStore {
     await this.#dropOverflow();
     // Each may hold other files, or be a mount point.
     for (const folder of [stateFolder, runFolder]) await rmdir(root.locate(folder)).catch(() => {});
+  }
+
+  async #replace(known: StateDocument): Promise<void> {
+    const document = this.#documentOf(known);
+    const text = textOf(document);
+    if (text !== this.#saved.text) await this.#write(statePath, text);
+    this.#document = document;
+    this.#saved = { text, known, isOwn: true };
   }
 
   #load(document: StateDocument): void {
