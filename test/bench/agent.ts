@@ -21,13 +21,24 @@ const GAP_MS = 100;
 /** Two checks for drift, at the default interval. */
 const IDLE_MS = 65_000;
 const SIZES = [3, 300, 3000];
-const SIZE_SAMPLES = 30;
+const SIZE_TURNS = 3;
+const SAMPLES_IN_TURN = 10;
+/** The controller checks and records an edit some 300 ms later. That grows with the keys, and is not the next edit's work. */
+const SIZE_GAP_MS = 600;
 const CLUSTER = 'blue';
 const NODE = 'worker-1';
 const PROBE = fileURLToPath(new URL('kernel-probe.mjs', import.meta.url));
 
+interface Scene {
+  readonly rig: Rig;
+  readonly kernel: PrivateKernel;
+  readonly pool: Pool;
+  readonly limit: Pool;
+  readonly probe: Child;
+}
+
 /** The real controller and the real agent, over the real /proc/sys of a private namespace. */
-export function agent(): Promise<Figure[]> {
+function inScene(measure: (scene: Scene) => Promise<Figure[]>): Promise<Figure[]> {
   return Rig.with(async (rig) => {
     const kernel = await startPrivateKernel(rig.hosted.port);
     for (const [path, text] of Object.entries({ ...hostFiles, ...manyFiles(Math.max(...SIZES)) }))
@@ -39,7 +50,15 @@ export function agent(): Promise<Figure[]> {
     const controller = await Subject.start(rig.management);
     await controller.reports('Synced', 1);
     await eventually(() => probe.stdout.includes('ready'));
+    const figures = await measure({ rig, kernel, pool, limit, probe });
+    await Promise.all([controller.stop(), probe.kill()]);
+    await kernel.stop();
+    return figures;
+  });
+}
 
+export function agent(): Promise<Figure[]> {
+  return inScene(async ({ rig, kernel, pool, limit, probe }) => {
     const measure = async (name: string, ...flags: string[]): Promise<Figure[]> => {
       const subject = await startAgent(rig, kernel, flags);
       const [limitMs, oursMs]: [number[], number[]] = [[], []];
@@ -62,11 +81,16 @@ export function agent(): Promise<Figure[]> {
     const withFiles = await measure('With --config-secret', '--config-secret=config', '--host-exec=true');
     const missing = Object.keys(configFiles).find((path) => kernel.host.read(path) === undefined);
     if (missing !== undefined) throw new Error(`the agent did not write ${missing}`);
-    const subject = await startAgent(rig, kernel, []);
-    const sizes = await measureSizes(rig, pool, probe);
-    await Promise.all([subject.stop(), controller.stop(), probe.kill()]);
-    await kernel.stop();
-    return [...plain, ...withFiles, ...sizes];
+    return [...plain, ...withFiles];
+  });
+}
+
+export function keys(): Promise<Figure[]> {
+  return inScene(async (scene) => {
+    const subject = await startAgent(scene.rig, scene.kernel, []);
+    const figures = await measureSizes(scene, subject);
+    await subject.stop();
+    return figures;
   });
 }
 
@@ -80,31 +104,48 @@ async function startAgent(rig: Rig, kernel: PrivateKernel, flags: readonly strin
 }
 
 /** One changed key, among more and more. Linear growth is ten times the time for ten times the keys. */
-async function measureSizes(rig: Rig, pool: Pool, probe: Child): Promise<Figure[]> {
+async function measureSizes({ rig, pool, limit, probe }: Scene, subject: Measured): Promise<Figure[]> {
   const reportedHash = async (): Promise<string | undefined> =>
-    (await rig.hosted.admin.get('Profile', `${CLUSTER}/${NODE}`)).metadata.annotations?.['tunebridge.dev/content-hash'];
-  const mediansMs: number[] = [];
-  for (const size of SIZES) {
-    const samplesMs: number[] = [];
-    for (const _ of range(SIZE_SAMPLES)) {
-      const before = await reportedHash();
-      samplesMs.push(await editKernel(rig, pool, probe, (value) => profileOfSize(size, value)));
-      // Verifying every key takes longer than the gap, and would be charged to the next edit.
-      await eventually(async () => (await reportedHash()) !== before);
-      await sleep(GAP_MS);
-    }
-    mediansMs.push(median(samplesMs));
+    (await rig.hosted.admin.find('Profile', `${CLUSTER}/${NODE}`))?.metadata.annotations?.[
+      'tunebridge.dev/content-hash'
+    ];
+  const sample = async (size: number) => {
+    const textWith = (value: string): string => profileOfSize(size, value);
+    const [before, limitMs] = [await reportedHash(), await rig.edit(limit, textWith)];
+    await sleep(GAP_MS);
+    const oursMs = await editKernel(rig, pool, probe, textWith);
+    await eventually(async () => (await reportedHash()) !== before);
+    await sleep(SIZE_GAP_MS);
+    return { size, limitMs, oursMs };
+  };
+  const samples: Awaited<ReturnType<typeof sample>>[] = [];
+  // The sizes take turns, so that warming up and noise fall on each. The first edit of a turn changes more than one key.
+  for (const size of range(SIZE_TURNS).flatMap(() => SIZES)) {
+    await sample(size);
+    for (const _ of range(SAMPLES_IN_TURN)) samples.push(await sample(size));
   }
+  const medianAt = (size: number, whose: 'oursMs' | 'limitMs' = 'oursMs'): number =>
+    median(samples.flatMap((one) => (one.size === size ? one[whose] : [])));
   return [
-    ratio('One changed key among 300, against one among 3', nth(mediansMs, 1), nth(mediansMs, 0), 2),
-    ratio('One changed key among 3,000, against one among 300', nth(mediansMs, 2), nth(mediansMs, 1), 10),
+    ratio('One changed key among 300, against one among 3', medianAt(300), medianAt(3), 2),
+    ratio('The same for the limit', medianAt(300, 'limitMs'), medianAt(3, 'limitMs')),
+    ratio('One changed key among 3,000, against one among 300', medianAt(3000), medianAt(300), 10),
+    ...SIZES.map((size) =>
+      ratio(
+        `One among ${count(size)}, against the limit`,
+        medianAt(size),
+        medianAt(size, 'limitMs'),
+        size < 3000 ? 4 : undefined,
+      ),
+    ),
+    { work: 'The agent, peak memory with 3,000 keys', measured: `${count(subject.memoryMiB().peak)} MiB` },
   ];
 }
 
 async function editKernel(rig: Rig, pool: Pool, probe: Child, textWith = profileWith): Promise<number> {
   let wanted = '';
-  const startNs = process.hrtime.bigint();
-  await rig.edit(pool, (value) => textWith((wanted = value)));
+  const { tookMs, startNs } = await rig.beginEdit(pool, (value) => textWith((wanted = value)));
+  await tookMs;
   const seenNs = await eventually(() => new RegExp(`^${wanted} (\\d+)\n`, 'm').exec(probe.stdout)?.[1] ?? false);
   return Number(BigInt(seenNs) - startNs) / 1e6;
 }

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { getProgram } from '../../hack/lib/programs.js';
-import { agent } from './agent.js';
+import { agent, keys } from './agent.js';
 import { edits } from './edits.js';
 import { type Figure, markdown } from './figures.js';
 import { fleet, POOLS_PER_CLUSTER } from './fleet.js';
@@ -19,6 +19,7 @@ const USAGE = `Usage: hack/bench [scenario...] [--sizes 10,100,1000] [--minutes 
   fleet   1,000 clusters: memory, an edit in each, idling, and a tenth of them hung
   nodes   the same for 100 clusters of 50 nodes, which report and come and go
   agent   from an edit to a real kernel in a private namespace; the agent's memory and idling
+  keys    the same for one changed key among 3, 300 and 3,000
   rollout a FleetTuning to as many clusters as the largest of --sizes
   scale   cold start and memory at each of --sizes
   large   sources of ten times the usual size, and at the size limit
@@ -51,6 +52,7 @@ const scenarios = new Map<string, () => Promise<Figure[]>>([
   ['fleet', fleet],
   ['nodes', nodes],
   ['agent', agent],
+  ['keys', keys],
   ['rollout', () => rollout(Math.max(...sizes))],
   ['scale', () => scale(sizes)],
   ['large', large],

@@ -95,15 +95,19 @@ export class Rig {
    * Resolves when the bench's own writes are done, with the promise of the time from the first write's
    * start to the new value's appearing on the hosted watch.
    */
-  async beginEdit(pool: Pool, textOf = (value: string) => tunedText({ value })): Promise<{ tookMs: Promise<number> }> {
+  async beginEdit(
+    pool: Pool,
+    textOf?: (value: string) => string,
+  ): Promise<{ tookMs: Promise<number>; startNs: bigint }> {
     const value = String(++this.#lastValue);
-    const configMap = this.#configMap(pool, textOf(value));
-    const tuned = pool.limit ? this.#withValue(pool, value) : undefined;
+    const text = textOf?.(value);
+    const configMap = this.#configMap(pool, text ?? tunedText({ value }));
+    const tuned = pool.limit ? this.#withValue(pool, value, text) : undefined;
     const arrival = this.#arrival(pool, value);
-    const startMs = performance.now();
+    const [startMs, startNs] = [performance.now(), process.hrtime.bigint()];
     await this.management.admin.replace(configMap);
     if (tuned !== undefined) await this.hosted.admin.replace(tuned);
-    return { tookMs: arrival.then((atMs) => atMs - startMs) };
+    return { tookMs: arrival.then((atMs) => atMs - startMs), startNs };
   }
 
   async edit(pool: Pool, textOf?: (value: string) => string): Promise<number> {
@@ -158,10 +162,12 @@ export class Rig {
     return sourceConfigMap({ namespace: cluster, pool: name, text, labels });
   }
 
-  #withValue(pool: Pool, value: string): KubeObject {
+  #withValue(pool: Pool, value: string, manifest?: string): KubeObject {
     const tuned = this.#tuneds.get(keyOf(pool));
     if (tuned === undefined) throw new Error(`${keyOf(pool)} has no Tuned yet`);
-    const profile = [{ name: 'net', data: `[sysctl]\nnet.core.somaxconn=${value}\n` }];
+    const profile = manifest
+      ? parse(manifest).spec.profile
+      : [{ name: 'net', data: `[sysctl]\nnet.core.somaxconn=${value}\n` }];
     // Without managedFields, as the leanest client would send it.
     return { ...tuned, metadata: { ...tuned.metadata, managedFields: undefined }, spec: { ...tuned.spec, profile } };
   }
