@@ -4,7 +4,7 @@ import type { Finding } from '../../api/problem.js';
 import { quote } from '../../text/findings.js';
 import { checkSysctlsTogether } from './cancelling.js';
 import { quoteKey, sysctlFinding } from './findings.js';
-import { amountIn, isHugePagePool, settingNameOf } from './harm.js';
+import { amountIn, isHugePagePool, settingNameOf, settingOfParameter } from './harm.js';
 import { splitInterfaceKey } from './lookup.js';
 import { parseSysctlValue } from './parse-value.js';
 
@@ -27,6 +27,7 @@ export function checkTogether(settings: readonly KernelSetting[], cmdline = ''):
   const values: Values = new Map(settings.map(({ key, value }) => [key, value]));
   return [
     ...checkSysctlsTogether(settings).map(({ key, cancelled, finding }) => ({ keys: [key, cancelled], finding })),
+    ...againstArguments(values, cmdline),
     ...voidedByAll(values),
     ...voidedBySwitch(values),
     ...lostAdvertisements(values),
@@ -46,6 +47,20 @@ function joint(keys: readonly string[], ...finding: Parameters<typeof sysctlFind
 function plainAmount(values: Values, key: string, field = 0): number | undefined {
   const value = values.get(key) ?? '';
   return parseSysctlValue(value).operator === '' ? amountIn(value, field) : undefined;
+}
+
+const hugePageMode = '/sys/kernel/mm/transparent_hugepage/enabled';
+
+/** A kernel argument and a key that give one setting two values. */
+function* againstArguments(values: Values, cmdline: string): Generator<JointFinding> {
+  const words = cmdline.matchAll(/(?<=^|\s)(transparent_hugepage|sysctl[./][^\s=]+)=(\w+)(?=\s|$)/g);
+  for (const [name, value] of new Map(Array.from(words, ([, left = '', right = '']) => [left, right]))) {
+    const key = name.startsWith('sysctl') ? settingOfParameter(name) : hugePageMode;
+    const own = parseSysctlValue(values.get(key) ?? value).text;
+    if (!/^\w+$/.test(own) || (amountIn(own) ?? own) === (amountIn(value) ?? value)) continue;
+    const message = `this sets ${quote(own)}, and the kernel argument ${quote(`${name}=${value}`)} is the same setting, so one of them has no effect; keep one`;
+    yield joint([key], 'CancellingSysctls', message);
+  }
 }
 
 /** How the kernel combines `all` with an interface's own value. A node forwards, which decides it for `accept_redirects`. */

@@ -9,6 +9,7 @@ import { finding } from '../model.js';
 
 /** What a leading `-` says is known. */
 const aboutAbsence = ['RemovedSysctl', 'SysctlNeedsModule'];
+const ofModprobe = /^(?:options|blacklist|install|remove|alias|softdep)\s/;
 
 /** Checks a text as systemd-sysctl reads it, with globs and optional keys, and without TuneD's additions to a value. */
 export function checkSysctlFile(text: string): Finding[] {
@@ -32,6 +33,10 @@ export function checkSysctlFile(text: string): Finding[] {
 }
 
 function checkEntry({ key, value, isOptional }: ConfEntry, globbed: GlobbedSysctls): Finding[] {
+  if (ofModprobe.test(key)) {
+    const message = `${quoteKey(key)} is a line of modprobe.d, and no sysctl; write a module's options in [modules], and block one with the kernel argument module_blacklist=`;
+    return [finding('InvalidSysctlKey', undefined, message)];
+  }
   if (value === undefined) {
     const message = `${quoteKey(key)} has no "="; write key = value, or start the line with "#"`;
     // With a `-`, it keeps the key out of the globs.

@@ -138,6 +138,8 @@ it.for<[string, RegExp]>([
   ['[vm]\ndirty_background_bytes=5%\n[sysctl]\nvm.dirty_background_bytes=1048576', /^warning CancellingSysctls/],
   ['[vm]\ndirty_ratio=20\n[sysctl]\nvm.dirty_ratio=10', /^warning CancellingSysctls.*one setting/],
   [`[vm]\ntransparent_hugepages=never\n[sysfs]\n${hugePages}=always`, /^warning CancellingSysctls/],
+  ['[vm]\ntransparent_hugepages=never\n[bootloader]\ncmdline=transparent_hugepage=always', /^warning Cancelling/],
+  ['[sysctl]\nvm.swappiness=1\n[bootloader]\ncmdline=quiet sysctl.vm/swappiness=2', /^warning Cancelling/],
   ['[vm]\ndirty_ratio=abc', /^error InvalidSetting/],
   ['[vm]\ndirty_bytes=100', /^error .*two pages/],
   ['[vm]\nswappiness=10', /^warning UnknownSetting/],
@@ -170,6 +172,7 @@ it.for<[string, RegExp]>([
 
 it.for([
   '[vm]\ntransparent_hugepages="never"',
+  '[vm]\ntransparent_hugepages="never"\n[bootloader]\ncmdline=transparent_hugepage=never',
   '[vm]\ndirty_ratio=10\n[sysctl]\nvm.dirty_ratio=10',
   '[sysctl]\nkernel.msgmni=65536\n[bootloader]\ncmdline=ipcmni_extend',
   '[sysfs]\n/sys/fs/cgroup/kubepods.slice/pids.max=max',
@@ -206,6 +209,12 @@ it.for<[string, string, string?]>([
 ])('keeps the meaning of %s=%s in what it suggests', ([key, value, meant]) => {
   const [found] = checkSysctl(key, value);
   expect([found?.severity, /did you mean "(.*)"/.exec(found?.message ?? '')?.[1]]).toEqual(['error', meant]);
+});
+
+it('takes the lines of a modprobe.d file for what they are', async () => {
+  const folder = folderWith({ 'gpu.conf': 'blacklist nouveau\noptions kvm_intel nested=1\n' });
+  const messages = (await findingsAt([`${folder}/gpu.conf`])).map(({ message }) => message);
+  expect(messages).toEqual([expect.stringContaining('modprobe.d'), expect.stringContaining('modprobe.d')]);
 });
 
 it('offers both meanings of two ports that may be a range', () => {
