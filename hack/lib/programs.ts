@@ -11,6 +11,7 @@ export type Program =
   | 'kube-scheduler'
   | 'kubectl'
   | 'helm'
+  | 'prometheus'
   | 'promtool'
   | 'docker-registry'
   | 'systemd'
@@ -23,6 +24,7 @@ const ORIGINS: Readonly<Record<Program, { conda?: string; envtest?: true; debian
   'kube-scheduler': { conda: 'kubernetes-server=1.34' },
   kubectl: { conda: 'kubernetes-client=1.34', envtest: true },
   helm: { conda: 'kubernetes-helm' },
+  prometheus: { debian: 'prometheus' },
   // conda-forge's prometheus package leaves promtool out.
   promtool: { debian: 'prometheus' },
   'docker-registry': { debian: 'docker-registry' },

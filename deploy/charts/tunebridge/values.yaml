@@ -37,6 +37,13 @@ pruneLimit: ""
 pruneWindow: 1h
 # How long after its first source a newly registered cluster keeps the Tuneds that it came with.
 adoptionDelay: 5m
+# Where the checks of a FleetTuning's rollout are asked, such as http://prometheus-operated.monitoring:9090.
+prometheusUrl: ""
+# Paths in the pod of a bearer token for it, and of the authority of its certificate.
+prometheusTokenFile: ""
+prometheusCaFile: ""
+# A Secret in the release's namespace, whose keys become files in /etc/tunebridge/prometheus.
+prometheusSecret: ""
 # Log what would change. It runs one replica, which may write nothing in the management cluster.
 dryRun: false
 logLevel: info

@@ -1,11 +1,20 @@
 import * as shared from '../common/flags.js';
-import { type FlagValues, type Subcommand } from '../common/subcommand.js';
+import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
+
+function prometheusUrl(text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
+  return shared.refuseValue('Write a URL that starts with http:// or https://.');
+}
 
 const flags = [
   ...shared.bridgeFlags,
   ...shared.writeFlags,
   ...shared.electionFlags,
   ...shared.controllerFlags,
+  newFlag('--prometheus-url <url>', "where rollouts' checks are asked", { parse: prometheusUrl }),
+  newFlag('--prometheus-token-file <file>', 'a bearer token for it'),
+  newFlag('--prometheus-ca-file <file>', "the authority of its certificate, in PEM (default: the system's)"),
   shared.metricsFlag,
   shared.probeFlag,
 ];

@@ -2,6 +2,7 @@ import { generatorAnnotation } from '../../api/names.js';
 import type { ControllerContext, Telemetry } from '../../controller/context.js';
 import { LayerClaims, layersLeaseOf } from '../../controller/generator/claims.js';
 import { LayersController } from '../../controller/generator/controller.js';
+import { type PrometheusAddress, PrometheusSession } from '../../controller/generator/prometheus.js';
 import { Manager } from '../../controller/manager/manager.js';
 import type { Scrape } from '../../controller/manager/metrics.js';
 import { overlapNote } from '../../controller/status/overlaps.js';
@@ -12,6 +13,7 @@ import { type Access, loadAccess } from '../../kube/kubeconfig.js';
 import { lead, type Service } from '../../kube/leadership.js';
 import { LeaseReader } from '../../kube/lease-reader.js';
 import { systemClock as clock } from '../../runtime/clock.js';
+import { UsageError } from '../../runtime/errors.js';
 import { listen, probe, type Route } from '../../runtime/http.js';
 import { createLogger, type Logger } from '../../runtime/logger.js';
 import { aborted, keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
@@ -27,6 +29,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const shutdown = shutdownSignal();
   const logger = createLogger(flags.logLevel ?? 'info');
   const access = await loadAccess(flags, io.env);
+  const prometheus = await prometheusFrom(flags);
   const watchdog = new Watchdog(clock);
   const metrics = flags.metricsBindAddress
     ? new (await import('../../controller/manager/metrics.js')).Metrics(watchdog)
@@ -71,7 +74,13 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
     const shared = { fleet, layers, statuses, prunes: caches.prunes, name: fleetName };
     const driving = { ...shared, claims: new LayerClaims({ ...shared, leases, controller: identity }) };
     drivers.push(
-      new LayersController({ ...driving, context: driverContext, shardName: name, signal: watching.signal }),
+      new LayersController({
+        ...driving,
+        context: driverContext,
+        prometheus,
+        shardName: name,
+        signal: watching.signal,
+      }),
     );
   }
 
@@ -124,6 +133,18 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   apart?.management.close();
   await Promise.all([apart?.events.close(), assembly.close()]);
   return exit.fine;
+}
+
+/** A file that cannot be used stops the start, and not a rollout weeks later. */
+async function prometheusFrom(flags: RunFlags): Promise<PrometheusAddress | undefined> {
+  const { prometheusUrl: url, prometheusTokenFile: tokenFile, prometheusCaFile: caFile } = flags;
+  if (url === undefined) {
+    if ((tokenFile ?? caFile) === undefined) return undefined;
+    throw new UsageError('--prometheus-token-file and --prometheus-ca-file need --prometheus-url; give it too');
+  }
+  const address = { url, tokenFile, caFile };
+  (await PrometheusSession.open(address, clock)).close();
+  return address;
 }
 
 /** An account that is confined to the namespace of `-n` has its Lease there, unless a flag has asked for the usual place. */

@@ -13,11 +13,14 @@ import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { narrowingOf } from '../../scopes/scope.js';
 import { announce } from '../announce.js';
 import { clusterKeyOf } from './caches.js';
+import { CheckRunner } from './checks.js';
 import { LayerGenerator } from './generator.js';
 import { spendHotfixes } from './hotfixes.js';
+import type { PrometheusAddress } from './prometheus.js';
 import { type Grants, RolloutDriver, type RolloutDriverOptions } from './rollouts.js';
 
-interface LayersControllerOptions extends Omit<RolloutDriverOptions, 'directory' | 'writeErrors'> {
+interface LayersControllerOptions extends Omit<RolloutDriverOptions, 'directory' | 'writeErrors' | 'checks'> {
+  readonly prometheus?: PrometheusAddress;
   /** Ends the watches that it starts. */
   readonly signal: AbortSignal;
 }
@@ -35,6 +38,7 @@ export class LayersController implements Service {
   readonly #options: LayersControllerOptions;
   readonly #generator: LayerGenerator;
   readonly #driver: RolloutDriver;
+  readonly #checks: CheckRunner;
   readonly #scopeProblems = new Map<string, readonly Problem[]>();
   readonly #writeErrors = new Map<string, string>();
   /** By cluster, what its status last said of idle and overridden keys, if it said anything. */
@@ -50,7 +54,8 @@ export class LayersController implements Service {
     const directory = new FleetMetadata({ client: context.management, clock: context.clock, fleet, signal, onChange });
     this.#options = options;
     this.#generator = new LayerGenerator({ ...options, directory });
-    this.#driver = new RolloutDriver({ ...options, directory, writeErrors: this.#writeErrors });
+    this.#checks = new CheckRunner(options.prometheus, context.clock, (name) => this.#queues?.rollouts.add(name));
+    this.#driver = new RolloutDriver({ ...options, directory, checks: this.#checks, writeErrors: this.#writeErrors });
 
     const onScopes = (namespace: string): void => {
       for (const name of fleet.namesIn(namespace)) this.#enqueue(keyOf({ namespace, name }));
@@ -104,6 +109,7 @@ export class LayersController implements Service {
     this.#cancelBatch?.();
     this.#cancelBatch = undefined;
     await Promise.all(queues.map((queue) => queue.close()));
+    this.#checks.forgetAll();
   }
 
   stop(): void {

@@ -28,6 +28,7 @@ import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { ControllerContext } from '../context.js';
 import type { PruneRecords } from '../prune/records.js';
 import type { StatusRecords } from '../status/records.js';
+import type { CheckRunner } from './checks.js';
 import type { LayerClaims } from './claims.js';
 import { type FleetCaches, observeIdle, observeLabels, observeLayers, observeNodes } from './observe.js';
 
@@ -36,6 +37,7 @@ export interface RolloutDriverOptions extends FleetCaches {
   readonly statuses: StatusRecords;
   readonly prunes: PruneRecords;
   readonly claims: LayerClaims;
+  readonly checks: CheckRunner;
   /** This controller's name in FleetTunings and in what it generates. Shards share it. */
   readonly name: string;
   /** This shard's name in statuses. */
@@ -72,11 +74,12 @@ export class RolloutDriver {
   }
 
   async reconcile(name: string, awakeSinceMs: number): Promise<Result & { grants?: Grants }> {
-    const { layers, claims, name: ours } = this.#options;
+    const { layers, claims, checks, name: ours } = this.#options;
     const driver = layers.fleetTunings.store.get(name)?.status?.controller;
     const isTaken = await claims.isRunning(driver ?? ours);
     const isUnderWay = layers.fleetTunings.store.get(name)?.status?.progress?.phase === 'Progressing';
     const liveShards = isUnderWay ? await this.#readShardLeases() : new Map<string, boolean>();
+    if (!isUnderWay) checks.forget(name);
     const tuning = layers.fleetTunings.store.get(name);
     // A status that a newer release wrote is not ours to replace.
     if (tuning?.status === undefined || !layers.fleetTunings.isKnown || !layers.isCurrent) return {};
@@ -94,6 +97,7 @@ export class RolloutDriver {
     if (step === undefined) return {};
 
     const { plan, clusters } = input;
+    if (step.ask && typeof plan !== 'string') checks.ask(name, plan, step.ask);
     const isAstray = typeof plan !== 'string' && goesNowhere(plan.revision, clusters);
     const { uid, generation } = tuning;
     const grants = step.grants && { uid, generation, byCluster: step.grants, goesNowhere: isAstray };
@@ -160,6 +164,7 @@ export class RolloutDriver {
     return {
       controller,
       plan: planOf(tuning.spec),
+      checked: this.#options.checks.latest(tuning.name),
       clusters,
       leftOut: unlabelled.length > 0 ? { why: directory.labelFailure, isIsolated } : undefined,
       nowMs: context.clock.date().getTime(),

@@ -1,8 +1,11 @@
 import { type FleetTuningStatus, fleetTuningSpecSchema } from '../../../src/api/fleet-tuning.js';
 import { type NodeGroup, otherTuneds } from '../../../src/api/roll-call.js';
+import type { CheckFault, CheckRound } from '../../../src/rollout/checks.js';
+import { historyOf } from '../../../src/rollout/history.js';
 import { type Holding, inForce, isSameContent, type LayerContent, type Trial } from '../../../src/rollout/ledger.js';
+import type { StageApproval } from '../../../src/rollout/model.js';
 import { nextHolding } from '../../../src/rollout/next-holding.js';
-import { planOf } from '../../../src/rollout/plan.js';
+import { planOf, type RolloutPlan } from '../../../src/rollout/plan.js';
 import { rolloutStatusOf } from '../../../src/rollout/status.js';
 import { stepRollout } from '../../../src/rollout/step.js';
 import { type RolloutCluster, statusIsOld } from '../../../src/rollout/targets.js';
@@ -29,6 +32,8 @@ export type Kind =
   | 'broken-fragile'
   /** It is reachable for 20 s in every 40. */
   | 'flapping'
+  /** Its nodes take the value "1", and its check then fires. */
+  | 'slowed'
   | 'skipping'
   | 'overridden';
 
@@ -43,6 +48,8 @@ export class SimCluster {
   applied: LayerContent | undefined;
   labels: Record<string, string> = {};
   mishap: Mishap | undefined;
+  /** Its check fires through no fault of a revision's. */
+  isAlarmed = false;
   #reports = 0;
 
   constructor(
@@ -52,6 +59,13 @@ export class SimCluster {
 
   get value(): string | undefined {
     return inForce(this.holding)?.sysctls[KEY];
+  }
+
+  get checkFault(): CheckFault | undefined {
+    const isFiring = this.isAlarmed || (this.kind === 'slowed' && this.applied?.sysctls[KEY] === '1');
+    return isFiring
+      ? { check: 'latency', kind: 'firing', detail: `p99{cluster="${this.key}"}`, value: '7' }
+      : undefined;
   }
 
   report(): void {
@@ -116,6 +130,7 @@ export class SimCluster {
       'broken-telling': [{ ...group('degraded'), failing: [] }],
       'broken-fragile': [{ ...group('degraded'), failing: isHurt ? [KEY] : [] }],
       flapping: [group('healthy')],
+      slowed: [group('healthy')],
       skipping: [group('healthy', 'a', [KEY])],
       overridden: [group('healthy')],
     }[this.kind];
@@ -130,7 +145,13 @@ export class World {
   uid = 'first';
   /** Each cluster that was given something unproven, in order. */
   readonly given: string[] = [];
-  #spec: Record<string, unknown> = {};
+  approvals: StageApproval[] = [];
+  isPrometheusDown = false;
+  #written: Record<string, unknown> = {};
+  #spec = fleetTuningSpecSchema.parse({});
+  #plan: RolloutPlan | string = planOf(this.#spec);
+  #asked: Omit<CheckRound, 'endedAtMs'> | undefined;
+  #checked: CheckRound | undefined;
   #generation = 0;
   #awakeSinceMs = this.nowMs;
   #grants: ReadonlyMap<string, Trial> = new Map();
@@ -152,8 +173,15 @@ export class World {
     return (this.status.conditions ?? []).map(({ type, status, reason }) => `${type}=${status}/${reason}`).join(' ');
   }
 
+  /** That of `Ready`. */
+  get message(): string | undefined {
+    return this.status.conditions?.[0]?.message;
+  }
+
   edit(change: Record<string, unknown>): this {
-    this.#spec = { ...this.#spec, ...change };
+    this.#written = { ...this.#written, ...change };
+    this.#spec = fleetTuningSpecSchema.parse(this.#written);
+    this.#plan = planOf(this.#spec);
     this.#generation++;
     this.#grants = new Map();
     return this;
@@ -170,7 +198,9 @@ export class World {
     const input = {
       tuning: this.#tuning(),
       controller: 'c',
-      plan: planOf(fleetTuningSpecSchema.parse(this.#spec)),
+      plan: this.#plan,
+      approvals: this.approvals,
+      checked: this.#checked,
       clusters: this.clusters.map((cluster) => cluster.observe()),
       nowMs: this.nowMs,
       awakeSinceMs: this.#awakeSinceMs,
@@ -178,6 +208,27 @@ export class World {
     const step = stepRollout(input);
     this.status = JSON.parse(JSON.stringify(rolloutStatusOf(input, step)));
     this.#grants = step?.grants ?? new Map();
+    if (step?.ask) this.#asked ??= this.#ask(step.ask);
+  }
+
+  #ask(keys: readonly string[]) {
+    const down: CheckFault = { check: 'latency', kind: 'unanswered', detail: 'connect ECONNREFUSED' };
+    const asked = this.clusters.filter(({ key }) => keys.includes(key));
+    const clusters = new Map(asked.map((one) => [one.key, this.isPrometheusDown ? down : one.checkFault]));
+    return { attempt: this.status.progress!.attempt, startedAtMs: this.nowMs, clusters };
+  }
+
+  /** The answers to the checks arrive. */
+  answer(): void {
+    if (this.#asked) this.#checked = { ...this.#asked, endedAtMs: this.nowMs };
+    this.#asked = undefined;
+  }
+
+  /** Approves a stage for the latest revision that the status shows. */
+  approve(stage: string, by = 'approver'): this {
+    const last = historyOf(this.status).at(-1);
+    if (last) this.approvals.push({ stage, by, number: last.number, revision: last.revision });
+    return this;
   }
 
   #tuning() {
@@ -191,9 +242,11 @@ export class World {
       tuning: this.#tuning(),
       cluster: cluster.key,
       labels: cluster.observe(),
+      spec: this.#spec,
       grant,
     });
-    if (holding?.trial !== undefined && holding.trial !== cluster.holding?.trial) this.given.push(cluster.key);
+    const [before, after] = [cluster.holding?.trial, holding?.trial];
+    if (after && !(before && isSameContent(before.content, after.content))) this.given.push(cluster.key);
     cluster.holding = holding;
   }
 
@@ -201,6 +254,8 @@ export class World {
     this.nowMs += downMs;
     this.#awakeSinceMs = this.nowMs;
     this.#grants = new Map();
+    this.#asked = undefined;
+    this.#checked = undefined;
   }
 
   /** Everybody does their part once, and ten seconds pass. */
@@ -208,7 +263,13 @@ export class World {
     this.decide();
     for (const cluster of this.clusters) this.write(cluster);
     for (const cluster of this.clusters) cluster.report();
+    this.answer();
     this.nowMs += 10_000;
+  }
+
+  rounds(count: number): this {
+    for (let left = count; left > 0; left--) this.round();
+    return this;
   }
 
   until(condition: () => boolean): this {

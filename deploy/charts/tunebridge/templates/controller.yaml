@@ -64,6 +64,11 @@ spec:
             - --prune-window={{ . }}
             {{- end }}
             - --adoption-delay={{ $values.adoptionDelay }}
+            {{- range $flag, $value := dict "url" $values.prometheusUrl "token-file" $values.prometheusTokenFile "ca-file" $values.prometheusCaFile }}
+            {{- with $value }}
+            - {{ printf "--prometheus-%s=%s" $flag . | quote }}
+            {{- end }}
+            {{- end }}
             - {{ ternary "--dry-run" "--leader-elect" $values.dryRun }}
             - --log-level={{ $values.logLevel }}
             - --metrics-bind-address=:8080
@@ -104,6 +109,16 @@ spec:
             capabilities:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
+      {{- with $values.prometheusSecret }}
+          volumeMounts:
+            - name: prometheus
+              mountPath: /etc/tunebridge/prometheus
+              readOnly: true
+      volumes:
+        - name: prometheus
+          secret:
+            secretName: {{ quote . }}
+      {{- end }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
