@@ -85,7 +85,7 @@ describe.concurrent('with a real Prometheus', () => {
     await prometheus.expose(errorsIn('blue', 0));
     await scene.shows('Ready', 'every wave passed');
 
-    await scene.apply({ [KEY]: '20' }, { rollout: { checks, soak: '10s' } });
+    await scene.apply({ [KEY]: '20' }, { rollout: { checks, soak: '40s' } });
     await blue.gets({ [KEY]: '20' });
     await prometheus.expose(errorsIn('blue'));
     await scene.shows(
