@@ -40,7 +40,7 @@ test('a status with none is not written for the sake of one, and its revisions c
   const { history: _, ...released } = world.status;
   world.status = released;
   expect(world.rounds(3).status).toEqual(released);
-  expect(outline(world.set('30').finish()).map(([number, phase]) => `${number} ${phase}`)).toEqual([
+  expect(historyOf(world.set('30').finish().status).map(({ number, phase }) => `${number} ${phase}`)).toEqual([
     '1 Complete',
     '2 Complete',
     '3 RolledBack',
