@@ -55,6 +55,10 @@ spec:
           x-kubernetes-validations:
             - rule: "!has(self.spec) || !has(self.spec.tuneds) || size(self.metadata.name) <= 63"
               message: a FleetTuning with tuneds needs a name of up to 63 characters, since they carry it as a label
+            - rule: >-
+                !self.?spec.?rollout.?stages.hasValue() || self.spec.rollout.stages.all(stage,
+                stage.?approval.orValue('') != 'Manual' || size(self.metadata.name) + size(stage.name) < 253)
+              message: its name and a Manual stage's may have up to 252 characters together, since they name the approval
             # Release 0.1.0 ignores these fields, and would send a revision past them. It gives a cluster nothing before
             # it has stored a status, and its status has no history, so this rule stops it.
             - rule: >-
@@ -963,7 +967,7 @@ spec:
                         items:
                           type: string
                       approvals:
-                        description: Who first approved each stage.
+                        description: Who approved its stages, oldest first.
                         type: array
                         items:
                           type: object

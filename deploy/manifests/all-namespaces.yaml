@@ -35,6 +35,36 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: tunebridge:tunebridge:approver
+  labels:
+    app.kubernetes.io/name: tunebridge
+    app.kubernetes.io/instance: tunebridge
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - tunebridge.dev
+    resources:
+      - fleettunings
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - tunebridge.dev
+    resources:
+      - rolloutapprovals
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: tunebridge:tunebridge
   labels:
     app.kubernetes.io/name: tunebridge
@@ -78,6 +108,7 @@ rules:
       - tunebridge.dev
     resources:
       - fleettunings
+      - rolloutapprovals
     verbs:
       - list
       - watch
@@ -277,3 +308,45 @@ spec:
               app.kubernetes.io/instance: tunebridge
               app.kubernetes.io/name: tunebridge
               tunebridge.dev/shard: ""
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tunebridge-approver.tunebridge
+  labels:
+    app.kubernetes.io/name: tunebridge
+    app.kubernetes.io/instance: tunebridge
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - tunebridge.dev
+        apiVersions:
+          - "*"
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - rolloutapprovals
+  validations:
+    - expression: object.spec.approver == request.userInfo.username ||
+        (request.operation == 'UPDATE' && object.spec == oldObject.spec)
+      reason: Forbidden
+      messageExpression: "'spec.approver must be your own name, ' + request.userInfo.username"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tunebridge-approver.tunebridge
+  labels:
+    app.kubernetes.io/name: tunebridge
+    app.kubernetes.io/instance: tunebridge
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: tunebridge-approver.tunebridge
+  validationActions:
+    - Deny

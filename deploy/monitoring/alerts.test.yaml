@@ -157,6 +157,23 @@ tests:
               summary: tunebridge is keeping tuning that is no longer declared, in case that is a slip.
               description: "Clusters with a held loss: 7. See `tunebridge status`, then undo the change or run `tunebridge prune approve`."
 
+  - name: a rollout waits for an approval and a window, and later for a check that fires and then gets no answer
+    interval: 1m
+    input_series:
+      - { series: 'tunebridge_rollouts_held{job="tunebridge", reason="AwaitingApproval"}', values: 1x90 }
+      - { series: 'tunebridge_rollouts_held{job="tunebridge", reason="OutsideWindow"}', values: 1x90 }
+      - { series: 'tunebridge_rollouts_held{job="tunebridge", reason="CheckFiring"}', values: 0x39 1x19 0x30 }
+      - { series: 'tunebridge_rollouts_held{job="tunebridge", reason="CheckUnanswered"}', values: 0x59 1x30 }
+    alert_rule_test:
+      - { alertname: TunebridgeRolloutHeldByCheck, eval_time: 69m }
+      - alertname: TunebridgeRolloutHeldByCheck
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: A health check is holding up the rollout of a FleetTuning.
+              description: A check fired before its wave began, or cannot be asked. `tunebridge rollout status` names it.
+
   - name: a rollout stalls, and two replicas see it
     interval: 1m
     input_series:

@@ -38,6 +38,10 @@ export function installFleetTuningCrd(server: ApiEndpoint, folder = OWN_CRDS): P
   return serve(server, parse(readFileSync(join(folder, 'fleettunings.yaml'), 'utf8')));
 }
 
+export function installApprovalCrd(server: ApiEndpoint): Promise<void> {
+  return serve(server, parse(readFileSync(join(OWN_CRDS, 'rolloutapprovals.yaml'), 'utf8')));
+}
+
 /**
  * Installs another project's CRD from UPSTREAM_CRDS, or else a namespaced stand-in that accepts any fields.
  * Both have a status subresource. It is safe to repeat, also from tests that run at once.

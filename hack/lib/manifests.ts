@@ -10,7 +10,7 @@ export const HOSTED_CHART = join(DEPLOY, 'charts/tunebridge-hosted');
 
 /** The files of deploy/crds that each chart carries in its `definitions`, since a packaged chart can read none outside itself. */
 export const CHART_CRDS: Readonly<Record<string, readonly string[]>> = {
-  [CHART]: ['fleettunings.yaml'],
+  [CHART]: ['fleettunings.yaml', 'rolloutapprovals.yaml'],
   [HOSTED_CHART]: ['profiles.yaml', 'tuneds.yaml'],
 };
 

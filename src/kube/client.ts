@@ -63,6 +63,11 @@ interface Replacement {
   readonly metadata: { readonly name: string; readonly resourceVersion: string; [field: string]: unknown };
 }
 
+export interface Applied {
+  readonly metadata: { readonly name: string };
+  readonly [field: string]: unknown;
+}
+
 /** The verbs of one API server. Each call is one attempt with a deadline, and fails only with an `ApiError`. */
 export class KubeClient {
   readonly #endpoint: Endpoint;
@@ -113,6 +118,13 @@ export class KubeClient {
   ): Promise<T | undefined> {
     const path = pathOf(into, name) + (subresource === undefined ? '' : `/${subresource}`);
     return into.resource.decode(await this.#json(write('PATCH', path, patch), signal));
+  }
+
+  /** Server-side apply, forced. Unlike `create` it names the object, so RBAC can grant it by `resourceNames`. */
+  async apply<T>(into: Collection<T>, object: Applied): Promise<T | undefined> {
+    const request = write('PATCH', `${pathOf(into, object.metadata.name)}?fieldManager=tunebridge&force=true`, object);
+    const headers = { ...request.headers, 'content-type': 'application/apply-patch+yaml' };
+    return into.resource.decode(await this.#json({ ...request, headers }, undefined));
   }
 
   /** Deletes exactly the version that was seen, and is a conflict otherwise. */

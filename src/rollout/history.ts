@@ -1,6 +1,6 @@
 /** The numbered record of a FleetTuning's revisions. */
 import pick from 'lodash/pick.js';
-import unionBy from 'lodash/unionBy.js';
+import unionWith from 'lodash/unionWith.js';
 import { latestEdit } from '../api/edit.js';
 import {
   type FleetTuningStatus,
@@ -18,6 +18,8 @@ import { revisionOf } from './revision.js';
 const maxEntries = 10;
 /** For the specs of all entries together. A FleetTuning must fit into etcd with its spec and two good revisions. */
 const maxSpecBytes = 200_000;
+/** For one entry. Twice as many as there can be stages. */
+const maxApprovals = 20;
 const maxChangeLength = 200;
 const maxOutcomeLength = 1000;
 
@@ -93,8 +95,8 @@ function opened(last: HistoryEntry | undefined, input: RolloutInput, progress: P
 function updated(entry: HistoryEntry, input: RolloutInput, progress: Progress, now: string): HistoryEntry {
   const { plan } = input;
   const given = approvalsInForce(input).map(({ stage, by, at }) => ({ stage, by, at }));
-  // The first to approve a stage stays on record, even if the approval is withdrawn.
-  const approvals = unionBy(entry.approvals, given, 'stage');
+  // An approval stays on record even if it is withdrawn, since some clusters may have got the revision by it.
+  const approvals = unionWith(entry.approvals, given, isSameData).slice(-maxApprovals);
   const isKnown = typeof plan !== 'string' && plan.revision.id === entry.revision;
   return {
     ...entry,

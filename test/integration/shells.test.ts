@@ -45,7 +45,7 @@ test('bash completes verbs, values and folders', async () => {
   expect(stdout.trimEnd().split('\n')).toEqual([
     'complete -o default -F _tunebridge tunebridge',
     '+o default',
-    '[status pause resume undo]',
+    '[status history approve pause resume undo]',
     '+o default',
     '[managed]',
     '+o default -o dirnames',

@@ -85,6 +85,16 @@ groups:
           summary: The rollout of a FleetTuning has stalled.
           description: "FleetTunings that failed, are invalid or are not in force: {{ $value }}. `tunebridge status` names them."
 
+      # A wave that waits for an approval or a window is going as planned.
+      - alert: TunebridgeRolloutHeldByCheck
+        expr: max(tunebridge_rollouts_held{job="tunebridge", reason=~"CheckFiring|CheckUnanswered"}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: A health check is holding up the rollout of a FleetTuning.
+          description: A check fired before its wave began, or cannot be asked. `tunebridge rollout status` names it.
+
       # The window is longer than the longest back-off and shorter than `for`, so one failure does not fire it.
       - alert: TunebridgeWritesFailing
         expr: sum(rate(tunebridge_writes_total{job="tunebridge", result="error"}[10m])) > 0

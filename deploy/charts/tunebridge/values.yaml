@@ -17,7 +17,7 @@ namespaceSelector: ""
 #   - {name: eu, selector: region=eu}
 #   - {name: rest, selector: region!=eu}
 shards: []
-# The FleetTuning CRD, which an uninstall leaves in place. It is never installed with watchNamespace or dryRun.
+# The FleetTuning and RolloutApproval CRDs, which an uninstall leaves in place. They are never installed with watchNamespace or dryRun.
 installCrds: true
 
 # Defaults for every cluster, which a registration's annotations override.

@@ -1,19 +1,18 @@
 import { formatDuration } from '../../api/duration.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import type { KubeClient } from '../../kube/client.js';
-import { list } from '../../kube/client.js';
-import { unless } from '../../kube/errors.js';
 import { InformerGroup } from '../../kube/informer-group.js';
 import { systemClock as clock } from '../../runtime/clock.js';
-import { UsageError } from '../../runtime/errors.js';
 import { createLogger } from '../../runtime/logger.js';
-import { typoFix } from '../../text/nearest.js';
-import { poll, retrying, withManagement } from '../common/management.js';
+import { poll, withManagement } from '../common/management.js';
 import { formatData } from '../common/output.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { painterFor, say } from '../common/terminal.js';
 import type { RolloutStatusFlags } from './command.js';
-import { hasEnded, type RolloutReport, rolloutReportOf, rolloutsView, rolloutView } from './view.js';
+import { allFleetTunings, findFleetTuning } from './find.js';
+import { hasEnded, type RolloutReport, rolloutReportOf } from './report.js';
+import { erasing } from './screen.js';
+import { rolloutsView, rolloutView } from './view.js';
 
 export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlags, io: Io): Promise<ExitCode> {
   const { output } = flags;
@@ -27,7 +26,7 @@ export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlag
     const tuning = await findFleetTuning(client, name, io);
     if (tuning === undefined) return exit.findings;
 
-    const redraws = io.stdout.isTTY && flags.watch;
+    const redraws = io.stdout.isTTY && io.env.TERM !== 'dumb';
     let shown: string | undefined;
     let last = rolloutReportOf(tuning);
     const show = (current: FleetTuningObject): boolean => {
@@ -36,7 +35,7 @@ export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlag
       // The soak's time moves on a terminal. In a pipe it would make every second a change.
       const content = redraws ? view : JSON.stringify(last);
       if (output === undefined && content !== shown)
-        io.stdout.write((shown === undefined ? '' : redraws ? '\x1b[H\x1b[2J' : '\n') + view);
+        io.stdout.write((shown === undefined ? '' : redraws ? erasing(shown, io.stdout) : '\n') + view);
       shown = content;
       return hasEnded(last);
     };
@@ -45,26 +44,6 @@ export function rolloutStatus(name: string | undefined, flags: RolloutStatusFlag
     if (fault !== undefined) say(io, 'error', fault);
     return fault !== undefined || hasFailed(last) ? exit.findings : exit.fine;
   });
-}
-
-/** Tells the user if there is none of that name. */
-export async function findFleetTuning(
-  client: KubeClient,
-  name: string,
-  io: Io,
-): Promise<FleetTuningObject | undefined> {
-  const tuning = await retrying(() => unless('not-found', client.get(fleetTunings, name)));
-  if (tuning !== undefined) return tuning;
-  const names = (await allFleetTunings(client)).map((one) => one.name);
-  const fix = typoFix(name, names, 'run "tunebridge rollout status" for the list');
-  say(io, 'error', `there is no FleetTuning named "${name}"; ${fix}`);
-  return undefined;
-}
-
-async function allFleetTunings(client: KubeClient): Promise<readonly FleetTuningObject[]> {
-  const listing = await retrying(() => unless('not-found', list(client, fleetTunings)));
-  if (listing !== undefined) return listing.items;
-  throw new UsageError(`${client.server} has no FleetTuning CRD; apply deploy/crds/fleettunings.yaml there`);
 }
 
 function hasFailed({ state, reason }: RolloutReport): boolean {

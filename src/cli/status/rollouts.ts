@@ -3,11 +3,12 @@ import { conditionOf, type RevisionSpec } from '../../api/fleet-tuning.js';
 import type { Severity } from '../../api/problem.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { keyOf } from '../../kube/resource.js';
+import { isHeldByCheck } from '../../rollout/hold-reasons.js';
 import { inForce, isSameContent } from '../../rollout/ledger.js';
 import { type ClusterLabels, contentFor, selectorOf, selectsCluster, setsNothing } from '../../rollout/revision.js';
 import { partsOfMessage } from '../../rollout/status.js';
 import { firstOf } from '../../text/findings.js';
-import { type RolloutReport, rolloutReportOf } from '../rollout/view.js';
+import { type RolloutReport, rolloutReportOf } from '../rollout/report.js';
 import { stuckAfterMs } from './clusters.js';
 import type { ClusterFacts, Inquiry, StatusFinding } from './findings.js';
 import { ourLabel } from './observer.js';
@@ -17,7 +18,7 @@ type LabelsOf = (cluster: ClusterFacts, revision: RevisionSpec) => ClusterLabels
 
 type Said = Omit<StatusFinding, 'subjects'>;
 
-const underWay = ['Progressing', 'Soaking', 'Converging', 'RollingBack', 'Unproven'];
+const underWay = ['Progressing', 'Soaking', 'Converging', 'RollingBack', 'Unproven', 'OutsideWindow', 'Checking'];
 
 /** The FleetTunings that may concern the clusters that were asked for, and what there is to say of them. */
 export function checkRollouts(inquiry: Inquiry): { rollouts: RolloutReport[]; findings: StatusFinding[] } {
@@ -56,6 +57,11 @@ function findingsOf(tuning: FleetTuningObject, inquiry: Inquiry, labelsOf: Label
       return { ...said('error', reason, `Paused: ${text}`, [rollout('resume')]), severity: 'warning' };
     if (reason === 'Unobserved')
       return said('error', reason, text, [inquiry.kubectl('get', 'pods', '-A', '-l', ourLabel)]);
+    if (reason === 'AwaitingApproval') {
+      const which = ['--stage', report.progress?.stage ?? 'STAGE', '--revision', `${report.revision ?? 'N'}`];
+      return said('note', reason, text, [rollout('status'), inquiry.tunebridge('rollout', 'approve', name, ...which)]);
+    }
+    if (isHeldByCheck(reason)) return { ...said('error', reason, text), severity: 'warning' };
     if (isUnderWay(report, inquiry.now)) return said('note', reason, `under way: ${text}`);
     if (state === 'Ready') return [];
     const ways = [`${rollout('undo')}   # and revert it in Git`, `${rollout('resume')}   # or try again`];

@@ -11,7 +11,8 @@ import { countsIn, describeNodes, totalOf } from '../../nodes/counts.js';
 import { printable } from '../../runtime/errors.js';
 import { firstOf } from '../../text/findings.js';
 import { type Cell, type Colour, counted, type Paint, severityLabel, stateCell, table } from '../common/terminal.js';
-import type { RolloutReport } from '../rollout/view.js';
+import type { RolloutReport } from '../rollout/report.js';
+import { stageColumn } from '../rollout/view.js';
 import { faultsFirst, grouped, type NodeCause, type StatusFinding } from './findings.js';
 import type { ShownStatus } from './observer.js';
 
@@ -158,12 +159,16 @@ function rolloutsTable(rollouts: readonly RolloutReport[], paint: Paint): string
   const shown = rollouts.map((one) =>
     one.state === 'Ready' && one.leftBehind ? { ...one, state: 'Stalled', reason: 'ClustersLeftBehind' } : one,
   );
-  const rows = sortBy(shown, ({ state }) => state === 'Ready', 'name').map(({ name, state, reason }): Cell[] => [
-    name,
-    { text: state, colour: state === 'Ready' ? 'green' : state === 'Reconciling' ? 'yellow' : 'red' },
-    printable(reason),
-  ]);
-  return rows.length === 0 ? '' : table(['FLEETTUNING', 'STATE', 'REASON'], rows, paint);
+  const { header, cellsOf } = stageColumn(rollouts);
+  const rows = sortBy(shown, ({ state }) => state === 'Ready', 'name').map(
+    ({ name, state, reason, ...rest }): Cell[] => [
+      name,
+      { text: state, colour: state === 'Ready' ? 'green' : state === 'Reconciling' ? 'yellow' : 'red' },
+      printable(reason),
+      ...cellsOf(rest),
+    ],
+  );
+  return rows.length === 0 ? '' : table(['FLEETTUNING', 'STATE', 'REASON', ...header], rows, paint);
 }
 
 /** One paragraph for each subject, or for each set of them that shares a finding. */

@@ -12,6 +12,7 @@ import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { narrowingOf } from '../../scopes/scope.js';
 import { announce } from '../announce.js';
+import { ApprovalCache } from './approvals.js';
 import { clusterKeyOf } from './caches.js';
 import { CheckRunner } from './checks.js';
 import { LayerGenerator } from './generator.js';
@@ -19,7 +20,8 @@ import { spendHotfixes } from './hotfixes.js';
 import type { PrometheusAddress } from './prometheus.js';
 import { type Grants, RolloutDriver, type RolloutDriverOptions } from './rollouts.js';
 
-interface LayersControllerOptions extends Omit<RolloutDriverOptions, 'directory' | 'writeErrors' | 'checks'> {
+interface LayersControllerOptions
+  extends Omit<RolloutDriverOptions, 'directory' | 'writeErrors' | 'checks' | 'approvals'> {
   readonly prometheus?: PrometheusAddress;
   /** Ends the watches that it starts. */
   readonly signal: AbortSignal;
@@ -52,10 +54,19 @@ export class LayersController implements Service {
     const { context, fleet, layers, statuses, signal } = options;
     const onChange = (key?: string): void => (key === undefined ? this.#enqueueAll() : this.#enqueue(key));
     const directory = new FleetMetadata({ client: context.management, clock: context.clock, fleet, signal, onChange });
+    const approvals = new ApprovalCache(context, signal, (name) =>
+      name === undefined ? this.#stepSoon() : this.#queues?.rollouts.add(name),
+    );
     this.#options = options;
     this.#generator = new LayerGenerator({ ...options, directory });
     this.#checks = new CheckRunner(options.prometheus, context.clock, (name) => this.#queues?.rollouts.add(name));
-    this.#driver = new RolloutDriver({ ...options, directory, checks: this.#checks, writeErrors: this.#writeErrors });
+    this.#driver = new RolloutDriver({
+      ...options,
+      directory,
+      approvals,
+      checks: this.#checks,
+      writeErrors: this.#writeErrors,
+    });
 
     const onScopes = (namespace: string): void => {
       for (const name of fleet.namesIn(namespace)) this.#enqueue(keyOf({ namespace, name }));

@@ -14,6 +14,7 @@ import { isHeldAt, leasesIn } from '../../kube/elector.js';
 import { unless } from '../../kube/errors.js';
 import { leasePollMs } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
+import { isFleeting, isHeldByCheck } from '../../rollout/hold-reasons.js';
 import { layersOf, type Trial } from '../../rollout/ledger.js';
 import { layerLossId } from '../../rollout/losses.js';
 import type { RolloutInput } from '../../rollout/model.js';
@@ -28,6 +29,7 @@ import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { ControllerContext } from '../context.js';
 import type { PruneRecords } from '../prune/records.js';
 import type { StatusRecords } from '../status/records.js';
+import type { ApprovalCache } from './approvals.js';
 import type { CheckRunner } from './checks.js';
 import type { LayerClaims } from './claims.js';
 import { type FleetCaches, observeIdle, observeLabels, observeLayers, observeNodes } from './observe.js';
@@ -37,6 +39,7 @@ export interface RolloutDriverOptions extends FleetCaches {
   readonly statuses: StatusRecords;
   readonly prunes: PruneRecords;
   readonly claims: LayerClaims;
+  readonly approvals: ApprovalCache;
   readonly checks: CheckRunner;
   /** This controller's name in FleetTunings and in what it generates. Shards share it. */
   readonly name: string;
@@ -83,8 +86,15 @@ export class RolloutDriver {
     const tuning = layers.fleetTunings.store.get(name);
     // A status that a newer release wrote is not ours to replace.
     if (tuning?.status === undefined || !layers.fleetTunings.isKnown || !layers.isCurrent) return {};
+    const approvals = this.#options.approvals.watchFor(tuning);
+    if (approvals === undefined) return {};
     const stored = tuning.status;
-    const input = { ...this.#observe(tuning, liveShards), tuning: { ...tuning, status: stored }, awakeSinceMs };
+    const input = {
+      ...this.#observe(tuning, liveShards),
+      tuning: { ...tuning, status: stored },
+      approvals,
+      awakeSinceMs,
+    };
     const isDue = this.#isDue(input);
     if (!isDue || isTaken || stored.controller !== driver) {
       this.#warnOfDriver(input);
@@ -208,14 +218,16 @@ export class RolloutDriver {
       one.progress?.revision,
       one.progress?.stage,
       one.progress?.wave,
+      isFleeting(one),
     ];
-    if (isSameData(stageOf(status), stageOf(before))) return;
+    if (isFleeting(status) || isSameData(stageOf(status), stageOf(before))) return;
     const { reason = '', message: news = '' } = conditionOf(status, 'Ready') ?? {};
     const { revision, changes = [] } = status.progress ?? {};
     const message = changes.length > 0 ? `${news}; revision ${revision} changes ${changes.join(', ')}` : news;
     const isStalled = conditionOf(status, 'Stalled') !== undefined;
-    context.logger[isStalled ? 'error' : 'info']({ fleetTuning: name, reason }, message);
+    const level = isStalled ? 'error' : isHeldByCheck(reason) ? 'warn' : 'info';
+    context.logger[level]({ fleetTuning: name, reason }, message);
     const about = { ...type, namespace: '', name, uid, resourceVersion };
-    context.events?.record({ about, reason, message, identity: reason }, isStalled ? 'Warning' : 'Normal');
+    context.events?.record({ about, reason, message, identity: reason }, level === 'info' ? 'Normal' : 'Warning');
   }
 }

@@ -9,6 +9,7 @@ import { clusterStates, nodeStates } from '../../api/status.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { countsIn } from '../../nodes/counts.js';
 import type { Change } from '../../plan/model.js';
+import { lastingHolds } from '../../rollout/hold-reasons.js';
 import type { QueueObserver } from '../../runtime/keyed-queue.js';
 import type { Watchdog } from '../../runtime/watchdog.js';
 import type { Telemetry } from '../context.js';
@@ -109,6 +110,9 @@ export class Metrics implements Telemetry {
       rolloutStates,
       countBy(fleetTunings, rolloutStateOf),
     );
+    const held = gauge('tunebridge_rollouts_held', 'FleetTunings whose wave is held, by the reason.', 'reason');
+    const reasons = countBy(fleetTunings, ({ status = {} }) => conditionOf(status, 'Reconciling')?.reason);
+    for (const reason of lastingHolds) held.set({ reason }, reasons[reason] ?? 0);
     const holding = snapshots.filter((one) => one?.problems.some(({ reason }) => reason === pruneHeldReason));
     gauge('tunebridge_prune_held_clusters', 'Clusters in which a loss of tuning awaits an approval.').set(
       holding.length,

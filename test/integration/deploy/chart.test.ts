@@ -109,11 +109,20 @@ it('keeps the selector of unsharded pods whatever labels are added', async () =>
 });
 
 it.for<[Values, number]>([
-  [{}, 1],
+  [{}, 2],
   [{ installCrds: false }, 0],
   [{ dryRun: true }, 0],
-])('has the FleetTuning CRD only if it is wanted (%j)', async ([values, count]) => {
+])('has the CRDs only if they are wanted (%j)', async ([values, count]) => {
   expect(ofKind(await render(values), 'CustomResourceDefinition')).toHaveLength(count);
+});
+
+it.for([
+  ['1.29.0', false],
+  ['1.30.2-eks-1', true],
+] as const)('has the policy for approvals only where Kubernetes can (%s)', async ([version, hasPolicy]) => {
+  const args = ['template', CHART, '--kube-version', version];
+  const { code, stdout } = await runProcess(await needProgram('helm'), args);
+  expect([code, stdout.includes('kind: ValidatingAdmissionPolicy')]).toEqual([0, hasPolicy]);
 });
 
 it('makes nothing outside a namespace when it is limited to one', async () => {

@@ -45,10 +45,12 @@ async function chartRules(values: Values): Promise<{ groups: { rules: Rule[] }[]
 function selectorsIn(query: string): { name: string; labels: string[] }[] {
   const grouped = [...query.matchAll(/by \((.*?)\)/g)].flatMap(([, names = '']) => names.split(', '));
   const bare = query.replace(/by \(.*?\)|\[.*?\]/g, '');
-  return [...bare.matchAll(/\b([a-z]\w*)\b(?!\s*\()(?:\{(.*?)\})?/g)].map(([, name = '', matchers = '']) => {
+  return [...bare.matchAll(/\b([a-z]\w*)\b(?!\s*\()(?:\{(.*?)\})?/g)].flatMap(([, name = '', matchers = '']) => {
     const [job, ...rest] = matchers.split(', ');
     expect(job, `${name} must be limited to our job`).toMatch(/^job=/);
-    return { name, labels: [...rest, ...grouped.map((label) => `${label}="`)] };
+    const [, chosen, choices] = /(\w+)=~"(.*?)"/.exec(rest.join()) ?? [];
+    const labels = [...rest.filter((one) => !one.includes('=~')), ...grouped.map((label) => `${label}="`)];
+    return choices?.split('|').map((one) => ({ name, labels: [...labels, `${chosen}="${one}"`] })) ?? { name, labels };
   });
 }
 

@@ -45,7 +45,8 @@ function granted(manifests: readonly Manifest[]): Set<string> {
 }
 
 async function grantedByChart(values: Values): Promise<Set<string>> {
-  return granted(await renderChart(await needProgram('helm'), values));
+  const manifests = await renderChart(await needProgram('helm'), values);
+  return granted(manifests.filter(({ metadata }) => !metadata.name.endsWith(':approver')));
 }
 
 /** No permission went unused, and no request was refused but those in `refusals`. */
@@ -129,7 +130,7 @@ async function liveThrough({ namespace, name, target, unregister }: Cluster): Pr
   await expectHostedFit(target);
 }
 
-/** An observed cluster's layers need its NodePools, and a rollout leaves an Event in `default`. */
+/** An observed cluster's layers need its NodePools, a Manual stage needs approvals, and a rollout leaves an Event in `default`. */
 async function useLayers(): Promise<void> {
   const { admin } = management;
   const namespace = await newNamespace();
@@ -145,7 +146,11 @@ async function useLayers(): Promise<void> {
     metadata: { namespace, name: 'scope', labels },
     data,
   });
-  const spec = { namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } }, paused: true };
+  const spec = {
+    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
+    paused: true,
+    rollout: { stages: [{ name: 'all', approval: 'Manual' }] },
+  };
   await admin.create({
     apiVersion: 'tunebridge.dev/v1alpha1',
     kind: 'FleetTuning',

@@ -3,12 +3,15 @@ import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
+import { installApprovalCrd, installFleetTuningCrd } from '../../../hack/lib/crds.js';
 import { fleetTuningSpecSchema, fleetTuningStatusSchema } from '../../../src/api/fleet-tuning.js';
 import { parseLedger } from '../../../src/rollout/ledger.js';
 import { planOf } from '../../../src/rollout/plan.js';
 import { reasonsIn, until } from '../../support/fleet.js';
+import { newIdentity } from '../../support/identities.js';
 import { type ApiServer, REPO_ROOT, startTunebridge, uniqueName } from '../../support/index.js';
+import { start } from '../scopes/command.js';
+import { grant, stagesOf } from './approvals.js';
 import { FLEET_TUNING, KEY, newScene, rolloutServer } from './scene.js';
 
 const crd = parse(readFileSync(join(REPO_ROOT, 'deploy/crds/fleettunings.yaml'), 'utf8'));
@@ -131,6 +134,38 @@ it('stores every field of a FleetTuning of this version, which this release read
   const { attempt, revision } = written.status.progress;
   expect(planOf(fleetTuningSpecSchema.parse(spec))).toMatchObject({ attempt, revision: { id: revision } });
   expect(parseLedger(fixture('ledger-v1.json'))).toEqual(JSON.parse(fixture('ledger-v1.json')));
+});
+
+it('refuses a name that leaves no room for that of an approval', async () => {
+  const spec = { rollout: { stages: stagesOf('prod') } };
+  await create(spec, 'a'.repeat(248));
+  await create({ rollout: { stages: stagesOf() } }, 'a'.repeat(253));
+  await expect(create(spec, 'a'.repeat(249))).rejects.toThrow('up to 252 characters together');
+});
+
+it('needs approvals only for a Manual stage, says what they lack, and notices when that arrives', async () => {
+  const scene = await newScene(server);
+  const prod = await scene.addCluster('blue', { env: 'prod' });
+  const { user, token } = await newIdentity(server, scene.name);
+  const allow = (...resources: string[]) => grant(server, user, [{ apiGroups: ['*'], resources, verbs: ['*'] }]);
+  await allow('fleettunings', 'fleettunings/status', 'namespaces', 'events');
+  const controller = scene.fleet.run('--kubeconfig', server.kubeconfigFile({ token, namespace: scene.name }));
+  const approve = () =>
+    start(['rollout', 'approve', scene.name, '--stage', 'prod', '--kubeconfig', server.kubeconfigFile()]).ended;
+  await scene.rollOut({ [KEY]: '10' }, { rollout: { stages: stagesOf() } });
+  expect(JSON.stringify([controller.logs(), await server.audit({ user })])).not.toMatch(/approval/i);
+
+  await scene.apply({ [KEY]: '20' }, { rollout: { stages: stagesOf('prod') } });
+  await scene.shows('Reconciling', 'waits for approval; the controller may not list and watch RolloutApprovals');
+  await allow('rolloutapprovals');
+  const file = 'apply deploy/crds/rolloutapprovals.yaml';
+  await scene.shows('Reconciling', file);
+  expect(await approve()).toMatchObject({ code: 2, stderr: expect.stringContaining(file) });
+  await installApprovalCrd(server);
+  expect(await approve()).toMatchObject({ code: 0 });
+  await prod.gets({ [KEY]: '20' });
+  await controller.stop();
+  await server.admin.delete(FLEET_TUNING, scene.name);
 });
 
 it('can be deleted, which orphans the keys; run works without it, and notices its return', async () => {

@@ -15,6 +15,7 @@ import {
   withNodes,
 } from '../../support/index.js';
 import { createControlPlane, putHostedCluster, putSecret, SERVICE_NETWORK_SECRET } from '../../support/registrants.js';
+import { testApprovals } from './approvals.js';
 import { testEvidence } from './evidence.js';
 import { testHandOver } from './hand-over.js';
 import { testLedgers } from './ledgers.js';
@@ -141,7 +142,7 @@ describe.concurrent('rollouts', () => {
     expect((await scene.tuning()).status.progress).toMatchObject({ phase: 'Complete', wave: 3 });
   });
 
-  for (const group of [testEvidence, testOutages, testShards, testHandOver, testLedgers, testPrecedence])
+  for (const group of [testApprovals, testEvidence, testOutages, testShards, testHandOver, testLedgers, testPrecedence])
     group(() => server);
 
   it('follow labels and selectors, report conflicts, and leave orphans that an empty FleetTuning removes', async () => {

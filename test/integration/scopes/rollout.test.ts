@@ -129,6 +129,42 @@ describe.concurrent('steering a rollout', () => {
     expect((await specNow()).resumeCount).toBe(1);
   });
 
+  it('says why a stage cannot be approved', async () => {
+    const stages = [
+      { name: 'dev', clusterSelector: { matchLabels: { env: 'dev' } } },
+      { name: 'prod', approval: 'Manual' },
+    ];
+    const [valid, invalid] = await Promise.all(
+      ['1', 'many'].map((value) => tuning({ sysctls: { 'vm.swappiness': value }, rollout: { stages } })),
+    );
+    const refusal = (why: string) => ({ code: 1, stdout: '', stderr: having(why) });
+    expect(await valid?.run('approve', '--stage', 'prdo')).toEqual(refusal('did you mean "prod"?'));
+    expect(await valid?.run('approve', '--stage', 'dev')).toEqual(refusal('dev is Automatic'));
+    expect(await invalid?.run('approve', '--stage', 'prod')).toEqual(refusal('its spec is not valid: spec.sysctls'));
+    expect(await valid?.run('approve')).toMatchObject({ code: 2, stderr: having('--stage') });
+  });
+
+  it('goes back to a numbered revision with the rest of the spec as it is, or says why it cannot', async () => {
+    const specOf = (value: string) => ({ sysctls: { 'vm.swappiness': value } });
+    const entry = (number: number, phase: string) => {
+      const spec = specOf(`${number}`);
+      return { number, phase, revision: revisionOf(spec).id, outcome: 'so it was', spec: JSON.stringify(spec) };
+    };
+    const { run, setStatus, specNow } = await tuning({ ...specOf('5'), rollout: { soak: '1h' } });
+    const to = (number: string) => run('undo', '--to-revision', number);
+    expect(await to('1')).toMatchObject({ code: 1, stderr: having('no revisions yet') });
+    await setStatus({
+      history: [{ ...entry(3, 'Complete'), spec: undefined }, entry(4, 'RolledBack'), entry(5, 'Complete')],
+    });
+    expect(await to('two')).toMatchObject({ code: 2, stderr: having('a number from 1') });
+    expect(await to('2')).toMatchObject({ code: 1, stderr: having('revision 2 has been forgotten') });
+    expect(await to('3')).toMatchObject({ code: 1, stderr: having('cannot be restored') });
+    expect(await to('6')).toMatchObject({ code: 1, stderr: having('lists 3 to 5') });
+    expect(await to('5')).toMatchObject({ code: 0, stdout: having('unchanged') });
+    expect(await to('4')).toMatchObject({ code: 0, stderr: having('It failed as revision 4: so it was') });
+    expect(await specNow()).toMatchObject({ ...specOf('4'), rollout: { soak: '1h' } });
+  });
+
   it('goes back to the last good revision and then to the one before, merging nothing', async () => {
     const good = { sysctls: { 'vm.dirty_ratio': '20' }, clusterSelector: { matchLabels: { env: 'prod' } } };
     const older = { sysctls: { 'vm.dirty_ratio': '10' }, nodePools: ['web'] };

@@ -9,6 +9,7 @@ import * as fleetTuning from '../../../src/api/fleet-tuning.js';
 import { clearanceSchema } from '../../../src/api/gate.js';
 import { reportSchema } from '../../../src/api/profile.js';
 import { pruneRecordSchema, savedSchema } from '../../../src/api/prune.js';
+import { rolloutApprovalSpecSchema } from '../../../src/api/rollout-approval.js';
 import { statusSchema } from '../../../src/api/status.js';
 import { valuesSchema } from '../../../src/api/values.js';
 import { configSchema, readEnsurerConfig } from '../../../src/mutator/ensurer-config.js';
@@ -105,6 +106,7 @@ describe.for<[string, z.ZodType, string[]]>([
   ],
   ['a rule for threads', threadRuleSchema, ['thread-rule-v1.json']],
   ['a history of edits', editHistorySchema, ['edits-v1.json']],
+  ["a RolloutApproval's spec", rolloutApprovalSpecSchema, ['rollout-approval-v1alpha1.json']],
   ['a prune record', pruneRecordSchema, ['prune-v1.json']],
   ['saved Tuneds', savedSchema, ['saved-v1.json']],
   [

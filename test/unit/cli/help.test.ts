@@ -46,7 +46,7 @@ it('says whose kubeconfig a command takes', () => {
 
 it.for([
   ['s', 'status sysctls sync :4'],
-  ['rollout ', 'status pause resume undo :4'],
+  ['rollout ', 'status history approve pause resume undo :4'],
   ['sync --pr', '--prune --prune-limit --prune-window --prune-delay :4'],
   ['sync -n cp --prune ', 'all managed none :4'],
   ['sync --prune=m', 'managed :4'],

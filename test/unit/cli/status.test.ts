@@ -177,6 +177,11 @@ describe('status', () => {
       'delete configmap db',
     ],
     ['NoCluster', { sources: [source({ namespace: 'dark' })], seesSecrets: false }, true, '-n dark get configmap db'],
+    ['AwaitingApproval', tuning('AwaitingApproval', ['Reconciling']), false, 'rollout approve base --stage'],
+    ['OutsideWindow', tuning('OutsideWindow', ['Reconciling']), false, 'rollout status base'],
+    ['Checking', tuning('Checking', ['Reconciling']), false, 'rollout status base'],
+    ['CheckFiring', tuning('CheckFiring', ['Reconciling']), true, 'rollout status base'],
+    ['CheckUnanswered', tuning('CheckUnanswered', ['Reconciling']), true, 'rollout status base'],
     ['LeftOver', { generated: [{ ...ledger, cluster: 'gone' }] }, false, '-n cp delete configmap made'],
   ])('finds %s, with the command to run', ([reason, observed, isFault, command]) => {
     const { all } = look(observed);

@@ -42,7 +42,7 @@ rules:
   {{- end }}
   {{- if $rollsOut }}
   - apiGroups: [tunebridge.dev]
-    resources: [fleettunings]
+    resources: [fleettunings, rolloutapprovals]
     verbs: [list, watch]
   - apiGroups: [tunebridge.dev]
     resources: [fleettunings/status]
