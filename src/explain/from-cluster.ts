@@ -3,17 +3,22 @@ import sortBy from 'lodash/sortBy.js';
 import union from 'lodash/union.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
+import type { TunedSpec } from '../api/tuned.js';
 import { keyOfSource, type PresentTuned, placeOf } from '../plan/model.js';
 import { wantedBy } from '../plan/wanted.js';
+import type { ManifestLines } from '../source/manifest-lines.js';
 import type { Source } from '../source/source.js';
-import { type LayeredKey, strongestOf } from '../tuned/layers/stack.js';
+import { fleetTuningOf, type LayeredKey, strongestOf } from '../tuned/layers/stack.js';
 import { isLayersTuned, layeredKeysOf, layersTunedFor, layersTunedOf, poolTuneds } from '../tuned/layers/tuned.js';
+import { layerOfTuned } from '../tuned/layers/whole.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import { specOf } from './hosted.js';
 import type { PlacedKey, Question } from './model.js';
 
 /** It cannot be a source's key, which has a slash. */
 const live = 'live';
+/** Likewise, before a FleetTuning's layer, since a namespace may be named `fleettuning`. */
+const fleetMark = ':';
 
 /**
  * A pool's Tuneds as the hosted cluster has them. Each is traced to one of the pool's sources only if the two mean the same.
@@ -41,7 +46,10 @@ export function fromCluster(
     const declared = wanted.get(hostedName);
     if (declared?.tuned.digest === tuned.digest) {
       const { name, spec, lines } = declared.tuned.manifest;
-      return { name, hostedName, spec, lines, source: keyOfSource(declared.source) };
+      const layer = layerOfTuned(declared.tuned);
+      return layer === undefined
+        ? { name, hostedName, spec, lines, source: keyOfSource(declared.source) }
+        : { name, hostedName, spec, lines: linesInText(spec), source: fleetMark + layer };
     }
     if (declared !== undefined) {
       const message = `the hosted Tuned ${hostedName} differs from this, and is the one explained; run diff to see how`;
@@ -63,7 +71,10 @@ export function fromCluster(
     const message = `the hosted cluster has no Tuned ${name} labelled ${hostedPoolLabel}=${declared.tuned.labels[hostedPoolLabel]}, so this is left out; run status to see why`;
     warn(placeOf(declared), 'TunedMissing', message);
   }
-  const locate: Question['locate'] = (source, line) => (source === live ? { live: true } : { source, line });
+  const locate: Question['locate'] = (source, line) => {
+    if (source.startsWith(fleetMark)) return { fleetTuning: fleetTuningOf(source.slice(fleetMark.length)), line };
+    return source === live ? { live: true } : { source, line };
+  };
   const own = tuneds.find(({ hostedName }) => hostedName === generated?.name);
   const stacked = new Map(stack.map((one) => [idOf(one), one]));
   const keys = layeredKeysOf(own?.spec ?? {}).map(
@@ -82,6 +93,11 @@ export function fromCluster(
     problems,
     locate,
   };
+}
+
+/** A server keeps no lines of a FleetTuning, but for those of each profile's text. */
+function linesInText({ profile = [] }: TunedSpec): ManifestLines {
+  return { name: 1, profiles: profile.map(() => ({ item: 1, text: 1 })), rules: [] };
 }
 
 function idOf({ layer, key, value, isDefault }: LayeredKey): string {

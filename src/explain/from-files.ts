@@ -4,11 +4,12 @@ import { isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { readTuning } from '../source/tuning.js';
 import { quote } from '../text/findings.js';
-import { stackOf, strongestOf } from '../tuned/layers/stack.js';
+import { fleetTuningOf, stackOf, strongestOf } from '../tuned/layers/stack.js';
 import { layeredKeysOf, layersManifest, layersTunedOf } from '../tuned/layers/tuned.js';
+import { layerOfTuned } from '../tuned/layers/whole.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import { type FileInput, holdsTuning } from '../validate/files/model.js';
-import type { Surroundings } from '../validate/model.js';
+import { indexBy, nameOfInput, type Surroundings } from '../validate/model.js';
 import { tunedsOf } from '../validate/pool.js';
 import { assumptionsOf } from '../validate/reach.js';
 import type { Place, PlacedKey, Question } from './model.js';
@@ -54,8 +55,17 @@ export function fromFiles(
   const namespaces = distinct(counted.filter(isConfigMap).map((input) => input.namespace));
   if (namespaces.length > 1) return { choose: 'namespace', among: namespaces };
 
-  const byId = new Map(inputs.map((input) => [input.id, input]));
+  const namespace = choice.namespace ?? (namespaces[0] || undefined);
+  const selecting = counted.filter(({ reachIn }) => reachIn === undefined || reachIn(namespace) !== undefined);
+  const generated = selecting.some(({ layer }) => layer) ? [] : generatedAmong(selecting, pool ?? defaultPool);
+  const carriers = [
+    ...selecting.filter(({ layer, manifests }) => layer && manifests.length > 0),
+    ...generated.flatMap(carriersIn),
+  ];
+
+  const byId = new Map([...inputs, ...carriers].map((input) => [input.id, input]));
   const locate = (id: string, line: number | undefined): Place => ({
+    fleetTuning: byId.get(id)?.isFleetTuning && byId.get(id)?.name,
     file: byId.get(id)?.file,
     line: byId.get(id)?.fileLineOf(line),
   });
@@ -69,24 +79,33 @@ export function fromFiles(
     const message = `${name} is narrowed to the cluster ${quote(cluster)}, and is left out; name that cluster with --cluster to count it`;
     warn(id, undefined, 'SourceNarrowed', message);
   }
-  const namespace = choice.namespace ?? (namespaces[0] || undefined);
-  const selecting = counted.filter(({ reachIn }) => reachIn === undefined || reachIn(namespace) !== undefined);
-  const layers = layersAmong(selecting, pool ?? defaultPool);
-  for (const { id, name, layer, reachIn } of counted) {
-    const reach = layer && layers.some((one) => one.layer === layer.name) ? reachIn?.(namespace) : undefined;
+  const layers = layersAmong(selecting, generated, pool ?? defaultPool);
+  for (const input of counted) {
+    const { id, name, layer, reachIn } = input;
+    const counts = carriers.includes(input) || layers.some((one) => one.layer === layer?.name);
+    const reach = counts ? reachIn?.(namespace) : undefined;
     for (const assumption of reach ? assumptionsOf(reach) : []) {
       const { file: source, line } = locate(id, undefined);
       problems.push({ severity: 'note', reason: 'SelectorsAssumed', message: `${name}: ${assumption}`, source, line });
     }
   }
-  if (pool !== undefined && !ofPool.some(holdsTuning) && layers.length === 0) {
+  if (pool !== undefined && !ofPool.some(holdsTuning) && layers.length + carriers.length === 0) {
     const others = pools.length === 0 ? '' : `; they have ${pools.slice(0, 20).join(', ')}`;
     warn(undefined, undefined, 'UnknownPool', `the inputs have no tuning for the pool ${quote(pool)}${others}`);
   }
-  const own = tunedsOf({ pool, inputs: counted.filter(holdsTuning) }, ({ source, lines }, winner) => {
-    const first = byId.get(winner.source ?? '')?.name;
-    warn(source, lines?.name, 'DuplicateTuned', `this Tuned is skipped: one in ${first} has its name and comes first`);
-  });
+  const own = tunedsOf(
+    { pool, isNto: choice.isNto, inputs: [...counted.filter(holdsTuning), ...carriers] },
+    ({ source, lines }, winner) => {
+      const input = byId.get(winner.source ?? '');
+      const first = input && nameOfInput(input);
+      warn(
+        source,
+        lines?.name,
+        'DuplicateTuned',
+        `this Tuned is skipped: one in ${first} has its name and comes first`,
+      );
+    },
+  );
   const { isNto } = choice;
   // Every real node has this label, which the layers' rule matches.
   const os: StringMap = isNto && layers.length > 0 ? { 'kubernetes.io/os': 'linux' } : {};
@@ -108,7 +127,7 @@ export function fromFiles(
 }
 
 /** A pool's keys, weakest first, from the scopes and FleetTunings among the inputs, or else from a generated source. */
-function layersAmong(inputs: readonly FileInput[], pool: string): PlacedKey[] {
+function layersAmong(inputs: readonly FileInput[], generated: readonly FileInput[], pool: string): PlacedKey[] {
   // Of two layers of one name, the earlier is the stronger.
   const narrowedFirst = sortBy(inputs, ({ cluster }) => cluster === undefined);
   const layers = narrowedFirst.flatMap((input) => (input.layer === undefined ? [] : { ...input.layer, input }));
@@ -118,12 +137,35 @@ function layersAmong(inputs: readonly FileInput[], pool: string): PlacedKey[] {
       place: { file, line: fileLineOf(keyLines.get(one.key)) },
     }));
   }
-  const generatedFor = (one: string): FileInput | undefined =>
-    inputs.find(({ isGenerated, pools }) => isGenerated && pools.includes(one));
-  const input = generatedFor(pool) ?? generatedFor(allPools);
-  if (input === undefined) return [];
-  const place = { file: input.file, line: input.fileLineOf(undefined) };
-  return input.manifests.flatMap(({ spec }) => layeredKeysOf(spec).map((one) => ({ ...one, place })));
+  return generated.flatMap(({ file, fileLineOf, manifests }) =>
+    manifests
+      .filter((manifest) => layerOfTuned(manifest) === undefined)
+      .flatMap(({ spec }) =>
+        layeredKeysOf(spec).map((one) => ({ ...one, place: { file, line: fileLineOf(undefined) } })),
+      ),
+  );
+}
+
+/** What the controller has generated for a pool, or else for all: one source, or the Tuneds that were made from it. */
+function generatedAmong(inputs: readonly FileInput[], pool: string): FileInput[] {
+  const of = (one: string): FileInput[] =>
+    inputs.filter(({ isGenerated, pools }) => isGenerated && pools.includes(one));
+  const all = of(pool).length > 0 ? of(pool) : of(allPools);
+  const source = all.find(({ role }) => role === 'source');
+  return source ? [source] : all;
+}
+
+/** The FleetTunings behind a generated input, each with its Tuneds. */
+function carriersIn(input: FileInput): FileInput[] {
+  const byName = indexBy(input.manifests, (manifest) => [fleetTuningOf(layerOfTuned(manifest) ?? '') ?? []].flat());
+  return Array.from(byName, ([name, manifests]) => ({
+    ...input,
+    id: `${input.id} ${name}`,
+    name,
+    manifests,
+    isGenerated: undefined,
+    isFleetTuning: true,
+  }));
 }
 
 /** The Tuned that the controller would generate from these keys for the Node Tuning Operator, if any. */
@@ -139,7 +181,7 @@ function isConfigMap({ role }: FileInput): boolean {
 
 /** Why it gives no Tuneds. A stray ConfigMap reaches no node, so the answer is complete without it. */
 function problemsOf({ role, file, manifests, findings, fileLineOf }: FileInput): Problem[] {
-  if (manifests.length > 0) return [];
+  if (manifests.length > 0 && role !== 'fleettuning') return [];
   return findings
     .filter((found) => isError(found) || role === 'stray')
     .map((found) => ({

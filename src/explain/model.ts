@@ -15,6 +15,8 @@ export interface Place {
   readonly file?: string;
   /** A ConfigMap, as `namespace/name`. `line` then counts in its tuning text, or in a scope's `sysctls`. */
   readonly source?: string;
+  /** The FleetTuning that has the Tuned. Without a `file`, `line` counts in the profile's own text. */
+  readonly fleetTuning?: string;
   readonly line?: number;
   /** It was read from the hosted cluster, and no source declares it so. */
   readonly live?: true;

@@ -1,6 +1,6 @@
 import type { Author, NodeSetting } from '../api/values.js';
 import { describeSections } from '../tuned/desired/devices.js';
-import { describeLayer } from '../tuned/layers/stack.js';
+import { describeLayer, fleetLayer } from '../tuned/layers/stack.js';
 import { onNodeBackend } from '../tuned/plugins/on-node.js';
 import { keyStatement } from './changes.js';
 import type { Explanation, ShownInclude, ShownOrigin, ShownSetting } from './model.js';
@@ -35,13 +35,24 @@ export function doubtOfUnset({ key, report, includes }: Explanation): string | u
   return doubts.filter(Boolean).join(', or ') || undefined;
 }
 
-export function describeShownOrigin({ layer, tuned, profile, file, source, line, live }: ShownOrigin): string {
+export function describeShownOrigin({
+  layer,
+  fleetTuning,
+  tuned,
+  profile,
+  file,
+  source,
+  line,
+  live,
+}: ShownOrigin): string {
   const parts = [
     layer !== undefined && describeLayer(layer),
+    fleetTuning !== undefined && describeLayer(fleetLayer(fleetTuning)),
     tuned !== undefined && `Tuned ${tuned}`,
     profile !== undefined && `profile ${profile}`,
     file !== undefined && `${file}${line === undefined ? '' : `:${line}`}`,
     source !== undefined && `ConfigMap ${source}${line === undefined ? '' : `, line ${line}`}`,
+    fleetTuning !== undefined && file === undefined && line !== undefined && `line ${line}`,
     live === true && 'only in the hosted cluster',
   ];
   return parts.filter(Boolean).join(', ');

@@ -23,7 +23,9 @@ export function checkBesideLayers({ names, tuneds, rules, profiles, defaultTuned
   const reserved = ({ source }: PoolTuned, line: number | undefined, what: string, fix: string): void =>
     add(source, finding('ReservedName', line, `${what} is reserved for tuning from scopes and FleetTunings; ${fix}`));
   const ownLayers = new Set(names.map(layersProfileOf));
-  const layersOf = memoize(({ pools }: Input) => new Set(pools.map(layersProfileOf)));
+  const layersOf = memoize(({ pools }: Input) =>
+    pools.length === 0 ? ownLayers : new Set(pools.map(layersProfileOf)),
+  );
   const admins = tuneds.filter((tuned) => tuned !== defaultTuned);
   for (const tuned of admins) {
     if (ownLayers.has(layersProfileOf(allPools)))

@@ -3,10 +3,12 @@ import type { StringMap } from '../api/tuned.js';
 import type { Manifest } from '../source/manifest.js';
 import type { Envelope } from '../source/source.js';
 import type { TuningReading } from '../source/tuning.js';
+import { describeLayer, fleetLayer } from '../tuned/layers/stack.js';
 import type { Library, ProfileFile } from '../tuned/loader/model.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import type { PoolTuned, Rule, TunedProfileFile } from '../tuned/selection/pool.js';
 import type { Rivalry } from '../tuned/selection/rivalry.js';
+import type { Reach } from './reach.js';
 import { type RuleName, rules } from './rules.js';
 
 /**
@@ -27,6 +29,8 @@ export interface Input extends Pick<Envelope, 'cluster' | 'ignore' | 'isGenerate
   /** For such a ConfigMap, by pool, the control plane's namespace into which HyperShift copies it. */
   readonly homes?: ReadonlyMap<string, string>;
   readonly manifests: readonly Manifest[];
+  /** Its Tuneds are a FleetTuning's, and its pools are those that it names. */
+  readonly isFleetTuning?: true;
 }
 
 export interface ReadInput extends Input {
@@ -34,6 +38,10 @@ export interface ReadInput extends Input {
   readonly isAdmins?: boolean;
   /** What its reader found. If that could not read it, it has no manifests. */
   readonly findings: readonly Finding[];
+  /** What is left of a FleetTuning's selectors, for the cluster that the flags name. Absent if it has errors. */
+  readonly reach?: Reach;
+  /** How it stands to the cluster that is meant, if that is in this namespace. With this, it has no namespace of its own. */
+  readonly reachIn?: (namespace: string | undefined) => Reach | undefined;
 }
 
 export interface Surroundings {
@@ -107,6 +115,10 @@ export function inputOf(envelope: Envelope, tuning: TuningReading): ReadInput {
     manifests: tuning.state === 'read' ? tuning.manifests : [],
     findings: [...findings, ...tuning.findings],
   };
+}
+
+export function nameOfInput({ name, isFleetTuning }: Input): string {
+  return isFleetTuning ? describeLayer(fleetLayer(name)) : name;
 }
 
 /** Each item under each of its keys, in order. */

@@ -14,6 +14,7 @@ import type { AgentView } from './agent.js';
 import { type ClaimIndex, type LayerClaim, type Nodes, settingOf } from './claims.js';
 import type { Findings } from './findings.js';
 import { type CheckedPool, finding, indexBy } from './model.js';
+import { overlapOf, type Reach } from './reach.js';
 import {
   defeatsBy,
   describeAssumed,
@@ -31,6 +32,8 @@ export interface PoolUnderLayers {
   readonly pool: CheckedPool;
   readonly view: AgentView;
   readonly places: readonly Nodes[];
+  /** The clusters among them, if the pool is as only a FleetTuning's have it. */
+  readonly reach?: Reach;
   readonly claims: ClaimIndex;
   readonly workload: Workload;
   /** Whether a cluster has sources of its own for the pool, and so is checked apart. */
@@ -48,7 +51,7 @@ interface Site extends Pick<PoolUnderLayers, 'claims' | 'workload'> {
 
 /** Where a pool's profiles and its layers set one thing differently, under each rule that can win. */
 export function checkOverrides(
-  { pool, view, places, claims, workload, hasOwnSources }: PoolUnderLayers,
+  { pool, view, places, reach, claims, workload, hasOwnSources }: PoolUnderLayers,
   findings: Findings,
 ): void {
   const { defaultTuned, isNto, rivalries } = pool;
@@ -56,6 +59,7 @@ export function checkOverrides(
   const sites = places.map((nodes): Site => {
     const counts = ({ owner }: LayerClaim): boolean =>
       claims.reaches(owner, nodes) &&
+      (!reach || !owner.reach || overlapOf(reach, owner.reach) !== undefined) &&
       !owner.ignored?.has('KeyOverridden') &&
       (owner.cluster === nodes.cluster || !hasOwnSources({ ...nodes, cluster: owner.cluster }));
     return { claims, workload, nodes, counts, isAdmins, findings };

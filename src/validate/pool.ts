@@ -5,6 +5,7 @@ import { meaningOf } from '../api/content.js';
 import type { Finding } from '../api/problem.js';
 import { hostedName } from '../source/hosted-name.js';
 import { quote } from '../text/findings.js';
+import { layersTunedName } from '../tuned/layers/stack.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
 import {
   libraryOf,
@@ -16,7 +17,7 @@ import {
 import { rivalriesOf } from '../tuned/selection/rivalry.js';
 import { Findings } from './findings.js';
 import { checkBesideLayers } from './layers.js';
-import { type CheckedPool, finding, type Input, indexBy, type Surroundings } from './model.js';
+import { type CheckedPool, finding, type Input, indexBy, nameOfInput, type Surroundings } from './model.js';
 import { checkProfileText } from './profile-text.js';
 import { checkResolved } from './resolution.js';
 import { rootsOf } from './roots.js';
@@ -39,13 +40,16 @@ export interface Review {
   readonly isPartial: boolean;
 }
 
-/** The admins' Tuneds of a group that are shipped: of two with one name, the first by source name and then document order. */
+/**
+ * The admins' Tuneds of a group that are shipped: of two with one name, the first by source name and then document order.
+ * A FleetTuning's comes before any source's, but not to the Node Tuning Operator.
+ */
 export function tunedsOf(
-  { pool, inputs }: Omit<InputGroup, 'checked'>,
+  { pool, inputs, isNto }: Omit<InputGroup, 'checked'> & Pick<Surroundings, 'isNto'>,
   onDuplicate?: (loser: PoolTuned, winner: PoolTuned) => void,
 ): PoolTuned[] {
   const tuneds = new Map<string, PoolTuned>();
-  for (const input of sortBy(inputs, 'name')) {
+  for (const input of sortBy(inputs, ({ isFleetTuning }) => !isNto && !isFleetTuning, sourceNameOf)) {
     if (input.isGenerated) continue;
     for (const { name, spec, lines } of input.manifests) {
       // Without a pool there is no hash, and a stand-in for one keeps the order of names.
@@ -56,6 +60,11 @@ export function tunedsOf(
     }
   }
   return [...tuneds.values()];
+}
+
+/** A FleetTuning's Tuneds travel in a generated source, where of two FleetTunings the first by name wins. */
+function sourceNameOf({ name, isFleetTuning }: Input): string {
+  return isFleetTuning ? `${layersTunedName}-${name}` : name;
 }
 
 /**
@@ -91,12 +100,20 @@ export function checkGroup(
   const add: CheckedPool['add'] = (input, found) => (checked.has(input) ? findings.add(input, found) : undefined);
   const nameOf = ({ name, source }: PoolTuned): string => {
     const input = inputs.get(source);
-    return `the Tuned ${quote(name)}${input === undefined ? '' : ` in ${input.name}`}`;
+    return `the Tuned ${quote(name)}${input === undefined ? '' : ` in ${nameOfInput(input)}`}`;
   };
   const addDuplicate = (loser: PoolTuned, winner: PoolTuned): void => {
-    const severity = isEqual(meaningFor(loser), meaningFor(winner)) ? 'warning' : 'error';
-    const message = `this Tuned is skipped, because ${nameOf(winner)} has its name and comes first; rename or remove one`;
+    const [losesFleet, winsFleet] = [loser, winner].map(({ source }) => inputs.get(source)?.isFleetTuning);
+    // That is how a Tuned moves from a source into a FleetTuning.
+    const isMoving = winsFleet && !losesFleet;
+    const severity = isMoving || isEqual(meaningFor(loser), meaningFor(winner)) ? 'warning' : 'error';
+    const fix = isMoving ? "once that FleetTuning is Ready, remove the source's" : 'rename or remove one';
+    const message = `this Tuned is skipped, because ${nameOf(winner)} has its name and comes first; ${fix}`;
     add(loser.source, finding('DuplicateTuned', loser.lines?.name, message, severity));
+    // The two may meet in no other group.
+    if (checked.has(loser.source) || !(losesFleet || winsFleet)) return;
+    const displaces = `this Tuned has the name of ${nameOf(loser)}, which is then skipped; ${fix}`;
+    add(winner.source, finding('DuplicateTuned', winner.lines?.name, displaces, severity));
   };
   const addConflict = ({ name, tuned, line }: TunedProfileFile, other: TunedProfileFile): void => {
     const message = `the profile ${quote(name)} has one text in ${nameOf(tuned)} and another in ${nameOf(other.tuned)}, which stops the pool's tuning; rename one, or make them equal`;
@@ -104,7 +121,7 @@ export function checkGroup(
   };
 
   const { defaultTuned, plugins = builtInPlugins } = surroundings;
-  const own = tunedsOf(group, addDuplicate);
+  const own = tunedsOf({ ...group, isNto: surroundings.isNto }, addDuplicate);
   const tuneds = defaultTuned ? [...own.filter(({ source }) => source !== defaultTuned.source), defaultTuned] : own;
   const profiles = tuneds.flatMap((tuned) => workload.profilesOf(tuned));
   for (const profile of profiles.filter((one) => checked.has(one.tuned.source) && workload.isFirstCheckOf(one)))

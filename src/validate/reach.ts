@@ -74,6 +74,13 @@ export function overlapOf(a: Reach, b: Reach): Overlap | undefined {
   return { isCertain, example: `a cluster${cluster.size === 0 ? '' : ` with ${exampleOf(cluster)}`}${inNamespace}` };
 }
 
+/** Whether `whole` selects every cluster that `part` does. */
+export function liesWithin(part: Reach, whole: Reach): boolean {
+  return (['cluster', 'namespace'] as const).every((of) =>
+    isAllOf(allowedBy([...part[of], ...whole[of]]), allowedBy(part[of])),
+  );
+}
+
 /** The labels that a reach asks about. One lies within another only if it asks about all of the other's. */
 export function labelsAskedBy({ cluster, namespace }: Reach): ReadonlySet<string> {
   return new Set([...cluster.map(({ key }) => `cluster ${key}`), ...namespace.map(({ key }) => `namespace ${key}`)]);

@@ -3,8 +3,8 @@ import { claimantOf } from '../api/owner-marks.js';
 import type { Finding } from '../api/problem.js';
 import { isLabelKey } from '../api/selector.js';
 import { isLabelValue } from '../api/syntax.js';
-import type { Match } from '../api/tuned.js';
 import type { Manifest } from '../source/manifest.js';
+import { schemaViolationsOf } from '../source/violations.js';
 import { firstOf, quote } from '../text/findings.js';
 import { deferralOf } from '../tuned/desired/choose.js';
 import { finding, indexBy, type Surroundings } from './model.js';
@@ -12,16 +12,14 @@ import { finding, indexBy, type Surroundings } from './model.js';
 /** A hosted name is nine characters longer, and may have 253. */
 const maxNameLength = 244;
 const maxAnnotationBytes = 256 * 1024;
-const managementStates = ['Managed', 'Unmanaged', 'Force', 'Removed'];
 
 type Fault = readonly [line: number | undefined, message: string];
 
 /** What the hosted server would refuse, and what the Node Tuning Operator could not ship. */
 export function checkSchema(manifest: Manifest, targetNamespace: string): Finding[] {
-  const violations = Array.from(specFaults(manifest), ([line, message]) => finding('SchemaViolation', line, message));
   return [
     ...checkMetadata(manifest),
-    ...violations,
+    ...schemaViolationsOf(manifest),
     ...checkPortability(manifest, targetNamespace),
     ...checkOwnership(manifest),
   ];
@@ -62,34 +60,6 @@ function* metadataFaults({ name, labels, annotations, lines }: Manifest): Genera
     if (!isLabelKey(key.toLowerCase())) yield [lines.annotations, `the annotation ${badKey(key)}`];
   if (Buffer.byteLength(Object.entries(annotations).flat().join('')) > maxAnnotationBytes)
     yield [lines.annotations, 'the annotations are larger than 256 KiB; remove some'];
-}
-
-function* specFaults({ spec, lines }: Manifest): Generator<Fault> {
-  const state = spec.managementState;
-  if (state && !managementStates.includes(state))
-    yield [lines.managementState, `managementState is ${quote(state)}; write one of ${managementStates.join(', ')}`];
-  for (const [index, { name, data }] of (spec.profile ?? []).entries()) {
-    const line = lines.profiles[index]?.item;
-    if (!name) yield [line, 'this profile has no name; add "name"'];
-    if (data === undefined) yield [line, 'this profile has no text; add "data: |" with the text below it'];
-  }
-  for (const [index, { profile, priority, match }] of (spec.recommend ?? []).entries()) {
-    const at = lines.rules[index];
-    if (!profile) yield [at?.item, 'this rule names no profile; add "profile"'];
-    if (priority === undefined) yield [at?.item, 'this rule has no priority; add one, such as "priority: 20"'];
-    else if (priority < 0) yield [at?.priority, `the priority is ${priority}; use 0, which is the highest, or more`];
-    for (const message of matchFaults(match)) yield [at?.match, message];
-  }
-}
-
-function matchFaults(matches: readonly Match[] = []): string[] {
-  return matches.flatMap(({ label, type, match }) => [
-    ...(label === undefined ? ['an item of this match has no label; add "label"'] : []),
-    ...(type === undefined || type === 'node' || type === 'pod'
-      ? []
-      : [`a match has the type ${quote(type)}; write "node" or "pod"`]),
-    ...matchFaults(match),
-  ]);
 }
 
 function* checkPortability({ namespace, namespaceLine, lines }: Manifest, targetNamespace: string): Generator<Finding> {

@@ -1,4 +1,5 @@
 import memoize from 'lodash/memoize.js';
+import partition from 'lodash/partition.js';
 import sumBy from 'lodash/sumBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { allPools } from '../api/names.js';
@@ -8,6 +9,7 @@ import { agentViewOf, checkForAgent } from './agent.js';
 import { checkAmongLayers } from './among-layers.js';
 import type { ClaimIndex, Nodes } from './claims.js';
 import { Findings } from './findings.js';
+import { checkAmongCarriers, type PlacedGroup, withFleetTuneds } from './fleet-tuneds.js';
 import { finding, type Input, indexBy, type ReadInput, type RelatedFinding, type Surroundings } from './model.js';
 import { checkOverrides } from './overrides.js';
 import { checkGroup, type InputGroup } from './pool.js';
@@ -53,22 +55,26 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
 
   const run = { ...options, workload, findings };
   const isWanted = new Set<Input>(wanted);
-  const groups = inputGroupsOf(inputs.filter(({ isGenerated }) => !isGenerated)).map((group) => ({
-    ...group,
-    places: nodesOf(group),
-    checked: group.checked.filter((input) => isWanted.has(input)),
-  }));
-  const narrowed = new Set(groups.flatMap(({ places }) => places.filter(({ cluster }) => cluster).map(keyOfNodes)));
+  const [tunings, sources] = partition(
+    inputs.filter(({ isGenerated }) => !isGenerated),
+    'reachIn',
+  );
+  const ofSources = inputGroupsOf(sources).map((group) => ({ ...group, places: nodesOf(group) }));
+  const narrowed = new Set(ofSources.flatMap(({ places }) => places.filter(({ cluster }) => cluster).map(keyOfNodes)));
   const hasOwnSources = (nodes: Nodes): boolean => narrowed.has(keyOfNodes(nodes));
-  const due = groups.filter(({ checked }) => checked.length > 0);
-  let current = wanted[0]?.id;
+  const carriers = tunings.filter(({ manifests }) => manifests.length > 0);
+  let current = (carriers[0] ?? wanted[0])?.id;
   try {
+    const due = withFleetTuneds(ofSources, carriers, run)
+      .map((group) => ({ ...group, checked: group.checked.filter((input) => isWanted.has(input)) }))
+      .filter(({ checked }) => checked.length > 0);
+    checkAmongCarriers(carriers, run);
     for (const group of due) {
       current = group.checked[0]?.id;
       workload.take(sumBy(group.inputs, sizeOf) - sumBy(group.checked, sizeOf));
     }
     // Many NodePools may list the same ConfigMaps.
-    for (const alike of indexBy(due, (group) => [JSON.stringify(group.inputs.map(({ id }) => id))]).values()) {
+    for (const alike of indexBy(due, (group) => [JSON.stringify([group.inputs, group.checked].map(idsOf))]).values()) {
       current = alike[0].checked[0]?.id;
       checkAlike(alike, run, hasOwnSources);
     }
@@ -81,12 +87,14 @@ export function validate(inputs: readonly ReadInput[], options: ValidateOptions)
   return findings.byInput();
 }
 
+function idsOf(inputs: readonly Input[]): string[] {
+  return inputs.map(({ id }) => id);
+}
+
 /** In steps of the workload, what an input costs a group that only has it for context. */
 function sizeOf({ manifests }: Input): number {
   return sumBy(manifests, ({ spec }) => 1 + (spec.profile?.length ?? 0) + (spec.recommend?.length ?? 0));
 }
-
-type PlacedGroup = InputGroup & { readonly places: readonly Nodes[] };
 
 /** Checks groups that have the same inputs. */
 function checkAlike(
@@ -104,7 +112,7 @@ function checkAlike(
   if (target !== 'agent' && claims === undefined) return;
   const view = agentViewOf(pool, group.inputs);
   if (target === 'agent') checkForAgent(pool, view, findings);
-  if (claims) checkOverrides({ pool, view, claims, workload, places, hasOwnSources }, findings);
+  if (claims) checkOverrides({ pool, view, claims, workload, places, reach: group.reach, hasOwnSources }, findings);
 }
 
 /** An input whose pool is not known meets the layers that every pool has. */

@@ -1,13 +1,16 @@
 /** What the webhook's threads run. */
 import partition from 'lodash/partition.js';
+import sortBy from 'lodash/sortBy.js';
+import uniqBy from 'lodash/uniqBy.js';
 import { generatedLabel } from '../api/names.js';
 import { identityOf, isError, type Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import { readScope } from '../scopes/scope.js';
 import type { Envelope } from '../source/source.js';
 import { readAdminTuning, readTuning, type TuningReading } from '../source/tuning.js';
-import { sysctlsOf } from '../tuned/layers/stack.js';
+import { fleetTuningOf, sysctlsOf } from '../tuned/layers/stack.js';
 import { layeredKeysIn } from '../tuned/layers/tuned.js';
+import { layerOfTuned, splitGenerated } from '../tuned/layers/whole.js';
 import { openShiftDefault, type StockText, stockFrom } from '../tuned/selection/pool.js';
 import { ClaimIndex } from '../validate/claims.js';
 import { indexBy, inputOf, type ReadInput } from '../validate/model.js';
@@ -36,6 +39,9 @@ export interface CheckRequest {
   readonly settings: CheckSettings;
 }
 
+/** Each takes a check of the whole pool. */
+const maxVariants = 16;
+
 /** The ConfigMap's own problems. With no error among them, also the errors that it causes in the others, as warnings. */
 export function checkConfigMap({ configMap, others, settings }: CheckRequest): Problem[] {
   const own = { ...inputOf(configMap.envelope, readingOf(configMap)), isAdmins: configMap.form === 'admin' };
@@ -46,13 +52,50 @@ export function checkConfigMap({ configMap, others, settings }: CheckRequest): P
   const [generated, admins] = partition(others, 'isGenerated');
   const rest = own.manifests.length === 0 ? [] : admins.map((other) => inputOf(other, readTuning(other.text ?? '')));
   const isPartial = settings.isPartial && configMap.form === 'source';
-  const all = problemsOf([own, ...rest], { ...settings, isPartial }, claimsIn(generated));
-  if (isPartial) return all.filter(isError);
+  if (isPartial) return problemsOf([own, ...rest], settings, claimsIn(generated)).filter(isError);
+  const found = variantsOf(generated).flatMap((variant) => {
+    const context = [...rest, ...fleetInputsIn(variant[0], own)];
+    return problemsAmong(own, context, { ...settings, isPartial }, claimsIn(variant));
+  });
+  return uniqBy(found, (problem) => JSON.stringify(problem));
+}
+
+function problemsAmong(
+  own: ReadInput,
+  rest: readonly ReadInput[],
+  settings: CheckSettings,
+  claims?: ClaimIndex,
+): Problem[] {
+  const all = problemsOf([own, ...rest], settings, claims);
   const problems = all.filter(({ source }) => source === own.id);
   if (problems.some(isError) || !all.some(isError)) return problems;
   const theirOwn = new Set(problemsOf(rest, settings).map(identityOf));
   const caused = all.filter((problem) => isError(problem) && !theirOwn.has(identityOf(problem)));
-  return [...caused.map((error): Problem => ({ ...error, severity: 'warning' })), ...problems];
+  // Nobody edits the text in which a FleetTuning's lines are counted here.
+  const hasLines = ({ source }: Problem): boolean =>
+    !rest.some(({ id, isFleetTuning }) => isFleetTuning && id === source);
+  return [
+    ...caused.map(
+      (error): Problem => ({ ...error, severity: 'warning', line: hasLines(error) ? error.line : undefined }),
+    ),
+    ...problems,
+  ];
+}
+
+/** Clusters that have the same whole Tuneds, the most common first. Those of two variants never meet. */
+function variantsOf(generated: readonly Envelope[]): (readonly Envelope[])[] {
+  const alike = indexBy(generated, ({ text = '' }) => [splitGenerated(text).documents.join('')]);
+  return alike.size === 0 ? [[]] : sortBy([...alike.values()], ({ length }) => -length).slice(0, maxVariants);
+}
+
+/** The whole Tuneds of a generated source, as one more source of the pool for each FleetTuning. */
+function fleetInputsIn(generated: Envelope | undefined, { namespace, pools }: ReadInput): ReadInput[] {
+  const { documents } = splitGenerated(generated?.text ?? '');
+  const reading = documents.length === 0 ? undefined : readTuning(documents.join('---\n'));
+  const byLayer = indexBy(reading?.state === 'read' ? reading.manifests : [], (one) => [layerOfTuned(one) ?? '']);
+  return Array.from(byLayer, ([id, manifests]) => {
+    return { id, name: fleetTuningOf(id) ?? id, isFleetTuning: true, namespace, pools, manifests, findings: [] };
+  });
 }
 
 /** The layers are settled already in each cluster's generated source, so they can only meet the profiles. */

@@ -1,6 +1,7 @@
 import pick from 'lodash/pick.js';
 import sortBy from 'lodash/sortBy.js';
-import { allPools, clusterLabel, generatedLabel, ledgerKey } from '../api/names.js';
+import uniqBy from 'lodash/uniqBy.js';
+import { allPools, clusterLabel, fleetTuningLabel, generatedLabel, ledgerKey } from '../api/names.js';
 import { pruneHeldReason } from '../api/prune.js';
 import { type PoolStatus, parseStatus } from '../api/status.js';
 import { type SourceObject, sourcesIn } from '../fleet/sources.js';
@@ -54,8 +55,12 @@ export class SourceLister {
     const others = all.filter(
       (one) => one.pool === pool || (one.isGenerated && one.pool === allPools && !served.has(one.cluster)),
     );
+    // A copy of a FleetTuning's Tuneds for each cluster would crowd out the rest.
+    const distinct = uniqBy(others, (one) =>
+      one.isGenerated && one.text?.includes(fleetTuningLabel) ? one.text : one,
+    );
     let length = 0;
-    return sortBy(others, ({ text = '' }) => text.length).filter(({ text = '' }) => {
+    return sortBy(distinct, ({ text = '' }) => text.length).filter(({ text = '' }) => {
       length += text.length;
       return length <= maxPoolLength && !isTooLarge(text);
     });

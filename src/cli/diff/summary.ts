@@ -1,7 +1,8 @@
+import sortBy from 'lodash/sortBy.js';
 import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import { isPaused } from '../../controller/cluster/report.js';
-import type { PreviewedLayers } from '../../controller/generator/preview.js';
+import type { PreviewedLayers, PreviewedStage } from '../../controller/generator/preview.js';
 import type { Effect } from '../../explain/effects.js';
 import { afterWrites, type Hosted, PlanEffects, type TunedWrite } from '../../explain/plan-effects.js';
 import { sourceConfigMap } from '../../fleet/layer-objects.js';
@@ -10,7 +11,9 @@ import type { SourcesByPool } from '../../rollout/generate.js';
 import { envelopeOf, readSource } from '../../source/source.js';
 import type { Layer } from '../../tuned/layers/stack.js';
 import { isLayersTuned } from '../../tuned/layers/tuned.js';
+import { layerOfTuned } from '../../tuned/layers/whole.js';
 import type { ProfileFile } from '../../tuned/loader/model.js';
+import { indexBy } from '../../validate/model.js';
 import type { Summary } from '../common/results.js';
 import { counted, type Paint, visible } from '../common/terminal.js';
 
@@ -20,6 +23,7 @@ interface ClusterEffects {
   readonly summary: readonly Described[];
   /** What `prune approve` would add to that. */
   readonly held: readonly Described[];
+  readonly stages?: readonly PreviewedStage[];
 }
 
 /** By cluster, as `namespace/name`. */
@@ -44,12 +48,12 @@ export function effectsOf(
   return new Map(
     summaries.map(({ result: { cluster, present, held }, changes }) => {
       const [key, isNto] = [keyOf(cluster), cluster.settings.mode === 'observe'];
-      const { layers = [], ifApproved } = after.get(key) ?? {};
+      const { layers = [], ifApproved, stages } = after.get(key) ?? {};
       const summary = effects.of(present, changes, isNto, { before: before.get(key) ?? [], after: layers });
       const planned = afterWrites(present, changes);
       const approved = [...held, ...(ifApproved ? layerWrites(planned, ifApproved) : [])];
       const rest = approved.length > 0 ? effects.of(planned, approved, isNto) : [];
-      return [key, { summary: described(summary), held: described(rest) }];
+      return [key, { summary: described(summary), held: described(rest), stages: stages?.length ? stages : undefined }];
     }),
   );
 }
@@ -62,7 +66,7 @@ function layerWrites(present: readonly Hosted[], sources: SourcesByPool): TunedW
     return reading.state === 'read' ? reading.tuneds : [];
   });
   return [
-    ...present.filter(isLayersTuned).map(({ name }) => ({ name })),
+    ...present.filter((one) => isLayersTuned(one) || layerOfTuned(one)).map(({ name }) => ({ name })),
     ...tuneds.map((tuned) => ({ name: tuned.name, tuned })),
   ];
 }
@@ -83,7 +87,23 @@ export function effectLines(summaries: readonly Summary[], effects: Effects, pai
     section('By setting', effects, (cluster, { summary }) => (paused.has(cluster) ? [] : summary), paint),
     section('Waiting while paused', effects, (cluster, { summary }) => (paused.has(cluster) ? summary : []), paint),
     section('Held until approved', effects, (_, { held }) => held, paint),
+    stageLines(effects, paint),
   ].join('');
+}
+
+/** For each FleetTuning that has stages, the clusters that it changes, in the order in which it does. */
+function stageLines(effects: Effects, paint: Paint): string {
+  const placed = [...effects].flatMap(([cluster, { stages = [] }]) => stages.map((one) => ({ ...one, cluster })));
+  const byTuning = indexBy(sortBy(placed, 'fleetTuning', 'order'), ({ fleetTuning }) => [fleetTuning]);
+  const lines = [...byTuning].flatMap(([name, own]) => [
+    paint('bold', `# By stage of the FleetTuning ${name}:`),
+    ...Array.from(indexBy(own, ({ order }) => [String(order)]).values(), (some) => {
+      const [{ stage = 'after the stages', approval }] = some;
+      const clusters = some.map(({ cluster }) => cluster);
+      return `# ${stage}${approval === 'Manual' ? ', once approved' : ''}: ${howMany(clusters, effects.size)}`;
+    }),
+  ]);
+  return lines.map((line) => `${line}\n`).join('');
 }
 
 /** Each line once, under the clusters that it holds for. */

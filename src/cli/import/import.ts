@@ -8,6 +8,8 @@ import { hostedName, poolHash } from '../../source/hosted-name.js';
 import type { Manifest } from '../../source/manifest.js';
 import { readTuning } from '../../source/tuning.js';
 import { quote } from '../../text/findings.js';
+import { describeLayer } from '../../tuned/layers/stack.js';
+import { layerOfTuned } from '../../tuned/layers/whole.js';
 import { withoutHash } from '../../validate/files/bare-tuneds.js';
 import type { FileInput } from '../../validate/files/model.js';
 import { placed } from '../../validate/files/report.js';
@@ -47,7 +49,11 @@ export async function importTuneds(flags: ImportFlags, io: Io, paths: readonly s
 function isForPool({ role, name, file, pools, manifests, isGenerated }: FileInput, nodepool: string, io: Io): boolean {
   const [pool = nodepool] = pools;
   if (role === 'builtin' || role === 'fleettuning') return false;
-  if (isGenerated) return leaveOut(io, `${file}: left out the Tuned that is generated from scopes and FleetTunings`);
+  if (isGenerated) {
+    const layer = manifests.map(layerOfTuned).find(Boolean);
+    const from = layer === undefined ? 'scopes and FleetTunings' : describeLayer(layer);
+    return leaveOut(io, `${file}: left out the Tuned that is generated from ${from}`);
+  }
   if (role !== 'tuneds' && role !== 'file')
     return leaveOut(io, `${quote(name)} in ${file} is left out, because it is a ConfigMap already`);
   if (pool === nodepool) return true;

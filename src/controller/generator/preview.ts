@@ -14,11 +14,13 @@ import type { ConfigMapContent } from '../../kube/configmaps.js';
 import { type Collection, keyOf } from '../../kube/resource.js';
 import type { ObservedLayers, SourcesByPool } from '../../rollout/generate.js';
 import { nextHoldings, planLayers } from '../../rollout/holdings.js';
-import { layersOf, ledgerVersion } from '../../rollout/ledger.js';
+import { hasSameKeys, inForce, layersOf, ledgerVersion } from '../../rollout/ledger.js';
 import { layerOfKept, scopesInForce } from '../../rollout/losses.js';
 import { orphansIn } from '../../rollout/orphans.js';
+import { planOf } from '../../rollout/plan.js';
 import { type Forecast, forecastOf, type Outlook } from '../../rollout/preview.js';
-import { type ClusterLabels, selectorOf, selectsCluster } from '../../rollout/revision.js';
+import { type ClusterLabels, contentFor, selectorOf, selectsCluster } from '../../rollout/revision.js';
+import { stageFor } from '../../rollout/stages.js';
 import { goesNowhere, type RolloutCluster } from '../../rollout/targets.js';
 import { fleetLayer, type Layer } from '../../tuned/layers/stack.js';
 import type { ControllerContext } from '../context.js';
@@ -32,6 +34,23 @@ export interface PreviewedLayers {
   readonly layers: readonly Layer[];
   /** The sources that it would have if its losses were approved. Absent if none is held. */
   readonly ifApproved?: SourcesByPool;
+  readonly stages: readonly PreviewedStage[];
+}
+
+/** When a FleetTuning that has stages changes a cluster. It is part of `diff -o json`. */
+export interface PreviewedStage {
+  readonly fleetTuning: string;
+  /** Absent for a cluster that is in none, and so goes last. */
+  readonly stage?: string;
+  /** Of the stage, counted from 1. */
+  readonly order: number;
+  readonly approval: 'Automatic' | 'Manual';
+}
+
+interface Foreseen extends Pick<Forecast, 'outlooks'> {
+  /** By cluster. */
+  readonly stages: ReadonlyMap<string, PreviewedStage>;
+  readonly problems: readonly Problem[];
 }
 
 /** Gives a cluster's labels as they are proposed. */
@@ -96,7 +115,8 @@ export class LayersPreview {
     for (const cluster of this.#clusters) {
       const outlooks = foreseen.flatMap((one) => one.outlooks.get(keyOf(cluster)) ?? []);
       const previewed = await this.#generateFor(cluster, outlooks, layers.fleetTunings.isKnown ? tunings : undefined);
-      if (previewed !== undefined) clusters.set(keyOf(cluster), previewed);
+      const stages = foreseen.flatMap((one) => one.stages.get(keyOf(cluster)) ?? []);
+      if (previewed !== undefined) clusters.set(keyOf(cluster), { ...previewed, stages });
     }
     return { clusters, problems: foreseen.flatMap(({ problems }) => problems) };
   }
@@ -106,7 +126,7 @@ export class LayersPreview {
     tuning: FleetTuningObject,
     observed: ReadonlyMap<Cluster, ObservedLayers>,
     isProposed: boolean,
-  ): (Pick<Forecast, 'outlooks'> & { problems: Problem[] }) | undefined {
+  ): Foreseen | undefined {
     const { layers, directory } = this.#caches;
     const { name, status, spec } = tuning;
     if (status === undefined) return undefined;
@@ -143,14 +163,17 @@ export class LayersPreview {
       const message = 'it reaches no node of these clusters; check its selectors and its nodePools';
       findings.push({ severity: 'warning', reason: 'UnknownCluster', message });
     }
-    return { outlooks, problems: findings.map((one) => ({ ...one, source: fleetLayer(name) })) };
+    // The stage of a cluster whose labels cannot be seen is not known.
+    const labelled = new Set(tuned.flatMap(([cluster]) => (cluster.registration ? keyOf(cluster) : [])));
+    const stages = stagesOf(tuning, hasWavesToGo ? clusters.filter(({ key }) => labelled.has(key)) : []);
+    return { outlooks, stages, problems: findings.map((one) => ({ ...one, source: fleetLayer(name) })) };
   }
 
   async #generateFor(
     cluster: Cluster,
     outlooks: readonly Outlook[],
     existing: readonly FleetTuningObject[] | undefined,
-  ): Promise<PreviewedLayers | undefined> {
+  ): Promise<Omit<PreviewedLayers, 'stages'> | undefined> {
     const present = observeLayers(cluster, this.#caches);
     if (!present.isReadable) return undefined;
     const granted = outlooks.map((one) => one.granted);
@@ -193,4 +216,18 @@ export class LayersPreview {
     const source = asApplied(sourcesIn(namespace), namespace, content);
     if (source !== undefined) sources.set(source);
   }
+}
+
+/** For each of the clusters that the spec would change. */
+function stagesOf({ name, spec }: FleetTuningObject, clusters: readonly RolloutCluster[]): Foreseen['stages'] {
+  const plan = planOf(spec);
+  if (typeof plan === 'string' || plan.stages.length === 1) return new Map();
+  const changed = clusters.filter((one) => !hasSameKeys(inForce(one.holding), contentFor(plan.revision, one)));
+  return new Map(
+    changed.map(({ key, labels }) => {
+      const stage = stageFor(plan, labels);
+      const approval = stage.isManual ? 'Manual' : 'Automatic';
+      return [key, { fleetTuning: name, stage: stage.name, order: plan.stages.indexOf(stage) + 1, approval }];
+    }),
+  );
 }

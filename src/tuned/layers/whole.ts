@@ -7,6 +7,7 @@ import { type Finding, isError } from '../../api/problem.js';
 import { isObjectName } from '../../api/syntax.js';
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../../api/tuned.js';
 import { readTuning } from '../../source/tuning.js';
+import { schemaViolationsOf } from '../../source/violations.js';
 import { quote } from '../../text/findings.js';
 import { fleetLayer, fleetTuningOf, type LayeredTuned, layersTunedName } from './stack.js';
 
@@ -95,6 +96,8 @@ function faultOf(tuned: FleetTuned): string | undefined {
     return `cannot have that name; use up to ${maxNameLength} lower-case letters, digits, "-" and "."`;
   const reading = readTuning(tunedDocument({ layer: fleetLayer('any'), tuned }));
   if (reading.state !== 'read') return `cannot be read: ${reading.findings.find(isError)?.message}`;
+  const [violation] = reading.manifests.flatMap(schemaViolationsOf);
+  if (violation !== undefined) return `would be refused by the hosted clusters: ${violation.message}`;
   return digestOf(reading.manifests[0]?.spec) === digestOfTuned(tuned)
     ? undefined
     : 'has text that YAML cannot carry; remove its unusual characters';

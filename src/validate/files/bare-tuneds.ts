@@ -1,4 +1,4 @@
-import { defaultTunedName, hostedPoolLabel, renderedTunedName } from '../../api/names.js';
+import { defaultTunedName, fleetTuningLabel, hostedPoolLabel, renderedTunedName } from '../../api/names.js';
 import { isError } from '../../api/problem.js';
 import { isLabelValue } from '../../api/syntax.js';
 import { tunedKind } from '../../api/tuned.js';
@@ -38,7 +38,8 @@ export function bareTunedInputs(tuneds: readonly FiledObject[], file: string): U
     const name = textAt(tuned.object, 'metadata', 'name') ?? '';
     const isBuiltin = builtinNames.includes(name);
     const pool = isLabelValue(label) && !isBuiltin ? label : undefined;
-    const isGenerated = (pool !== undefined && name === layersTunedOf(pool)) || undefined;
+    const isWhole = textAt(tuned.object, 'metadata', 'labels', fleetTuningLabel) !== undefined;
+    const isGenerated = (pool !== undefined && (isWhole || name === layersTunedOf(pool))) || undefined;
     return { ...tuned, pool, isBuiltin, isGenerated, key: isBuiltin || isGenerated ? `/${name}` : (pool ?? '') };
   });
   return Array.from(indexBy(placed, ({ key }) => [key]).values(), (members) => {

@@ -1,15 +1,18 @@
 import { z } from 'zod';
 import { fleetTuningApiVersion, fleetTuningKind, fleetTuningSpecSchema } from '../../api/fleet-tuning.js';
 import { ignoreAnnotation } from '../../api/names.js';
-import { isError } from '../../api/problem.js';
+import { type Finding, isError } from '../../api/problem.js';
 import { objectNameFor } from '../../api/syntax.js';
 import { checkFleetSpec } from '../../rollout/plan.js';
+import { type Manifest, readManifest } from '../../source/manifest.js';
+import { schemaViolationsOf } from '../../source/violations.js';
 import { nearest } from '../../text/nearest.js';
 import { plainValueOf } from '../../text/yaml/documents.js';
-import { lineAt, textAt } from '../../text/yaml/paths.js';
+import { itemsAt, lineAt, nodeAt, textAt } from '../../text/yaml/paths.js';
 import { isNull, type Node } from '../../text/yaml/tree.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import { bareKey } from '../../tuned/layers/sysctls.js';
+import { ruleNamed } from '../rules.js';
 import { type FiledObject, inputAt, type UnfiledInput } from './model.js';
 import { schemaFindings, unknownFieldFindings } from './object.js';
 
@@ -35,12 +38,27 @@ export function fleetTuningInput({ object, findings: read }: FiledObject): Unfil
   // An API server drops a known field that is null, and keeps an unknown one.
   const parsed = manifestSchema.safeParse(plainValueOf(object, (field) => !isNull(field)));
   const spec = parsed.data?.spec;
-  const input = inputAt('fleettuning', name, object.line, [
-    ...read,
-    ...unknownFieldFindings(manifestSchema, object, 'error'),
-    ...schemaFindings(parsed.error, object, 'InvalidFleetTuning'),
-    ...(spec ? checkFleetSpec(spec) : []).map(({ path, ...found }) => ({ ...found, line: lineInSpec(...path) })),
-  ]);
+  const unknown = unknownFieldFindings(manifestSchema, object, 'error');
+  const tuneds = spec && unknown.length === 0 ? itemsAt(object, 'spec', 'tuneds').map(readTuned) : [];
+  // The reader has the very line of a fault, where the controller names only the Tuned.
+  const ofSpec = (spec ? checkFleetSpec(spec) : []).filter(
+    ({ path: [field, index] }) => field !== 'tuneds' || !tuneds[Number(index)]?.findings.some(isError),
+  );
+  const input: UnfiledInput = {
+    ...inputAt('fleettuning', name, object.line, [
+      ...read,
+      ...unknown,
+      ...schemaFindings(parsed.error, object, 'InvalidFleetTuning'),
+      ...ofSpec.map(({ path, ...found }) => ({
+        ...found,
+        reason: ruleNamed(found.reason) ? found.reason : 'InvalidFleetTuning',
+        line: lineInSpec(...path),
+      })),
+      ...tuneds.flatMap(({ findings }) => findings),
+    ]),
+    isFleetTuning: true,
+    manifests: ofSpec.some(({ path }) => path[0] === 'tuneds') ? [] : tuneds.flatMap(({ manifest }) => manifest ?? []),
+  };
   if (spec === undefined || input.findings.some(isError)) return input;
   const { sysctls, defaults } = spec;
   const nodePools = spec.nodePools?.length ? spec.nodePools : undefined;
@@ -54,7 +72,25 @@ export function fleetTuningInput({ object, findings: read }: FiledObject): Unfil
   return {
     ...input,
     ignore,
+    pools: nodePools ?? [],
     fleetSpec: spec,
     layer: { name: fleetLayer(name), sysctls, defaults, nodePools, keyLines },
   };
+}
+
+/** Reads an item of `spec.tuneds` as the Tuned that it becomes, with the lines of its own file. */
+function readTuned(item: Node): { readonly manifest?: Manifest; readonly findings: readonly Finding[] } {
+  const mappingOf = (fields: Readonly<Record<string, Node | undefined>>): Node => ({
+    type: 'mapping',
+    line: item.line,
+    fields: new Map(Object.entries(fields).flatMap(([key, node]) => (node ? [[key, node]] : []))),
+  });
+  const tuned = mappingOf({
+    metadata: mappingOf({ name: nodeAt(item, 'name') }),
+    spec: mappingOf({ profile: nodeAt(item, 'profile'), recommend: nodeAt(item, 'recommend') }),
+  });
+  const findings: Finding[] = [];
+  const manifest = readManifest(tuned, findings);
+  if (manifest === undefined || findings.some(isError)) return { findings };
+  return { manifest, findings: [...findings, ...schemaViolationsOf(manifest)] };
 }

@@ -5,7 +5,6 @@ import type { ConfigMapFields } from '../../source/source.js';
 import type { Node } from '../../text/yaml/tree.js';
 import type { Layer } from '../../tuned/layers/stack.js';
 import type { ReadInput } from '../model.js';
-import type { Reach } from '../reach.js';
 
 /**
  * `source`: a labelled ConfigMap. `admin`: an unlabelled one with the key `tuning`. `stray`: one that was meant
@@ -36,10 +35,6 @@ export interface FileInput extends ReadInput {
   readonly configMap?: ConfigMapFields;
   /** A FleetTuning's spec, unless it has errors. */
   readonly fleetSpec?: FleetTuningSpec;
-  /** What is left of such a FleetTuning's selectors, for the cluster that the flags name. */
-  readonly reach?: Reach;
-  /** For such a FleetTuning, how it stands to the cluster that is meant, if that is in this namespace. */
-  readonly reachIn?: (namespace: string | undefined) => Reach | undefined;
   /** Only an unlabelled ConfigMap has this: its findings if a NodePool turns out to list it. */
   readonly ifListed?: readonly Finding[];
   /** The text on a line of the file. */

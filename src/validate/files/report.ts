@@ -77,6 +77,7 @@ function* earlierVersions(inputs: readonly FileInput[]): Generator<{ inputs: Fil
   const keysOf = ({ namespace, pools }: FileInput): string[] => pools.map((pool) => `${namespace}/${pool}`);
   const folderOf = ({ file }: FileInput): string => file.replace(/[^/\\]*$/, '');
   const lasts = indexBy(inputs, keysOf);
+  const tunings = inputs.filter(({ reachIn, manifests, replaced }) => reachIn && manifests.length > 0 && !replaced);
   const earlier = inputs.flatMap((input) => (input.replaced ? { ...input, pools: input.replaced.pools } : []));
   // One folder may have several versions, which never meet.
   const turns = [...indexBy(earlier, (input) => [`${folderOf(input)} ${objectKeyOf(input)}`]).values()].flatMap(
@@ -85,7 +86,7 @@ function* earlierVersions(inputs: readonly FileInput[]): Generator<{ inputs: Fil
   for (const members of indexBy(turns, ({ key }) => [key]).values()) {
     const own = members.map(({ input }) => input);
     const taken = new Set(own.map(objectKeyOf));
-    const mates = new Set([...new Set(own.flatMap(keysOf))].flatMap((key) => lasts.get(key) ?? []));
+    const mates = new Set([...[...new Set(own.flatMap(keysOf))].flatMap((key) => lasts.get(key) ?? []), ...tunings]);
     yield {
       inputs: [...own, ...[...mates].filter((one) => !taken.has(objectKeyOf(one)))],
       ids: own.map(({ id }) => id),

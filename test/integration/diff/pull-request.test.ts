@@ -93,6 +93,22 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
     expect(await server.writes({ namespace: scene.name })).toEqual(before);
   });
 
+  it("shows a FleetTuning's Tuned by setting and by stage, with what validate finds in it", async () => {
+    const data = `[sysctl]\n${KEY}=5\nvm.swapiness=5\n`;
+    const tuneds = [{ name: 'big', profile: [{ name: 'big', data }], recommend: [{ profile: 'big', priority: 5 }] }];
+    const stages = [{ name: 'prod', clusterSelector: { matchLabels: { tier: 'gold' } }, approval: 'Manual' }];
+    const { lines, stderr } = await diff([
+      tuningOf(scene, '-whole', { tuneds, nodePools: ['workers'], rollout: { ...rollout, stages } }),
+    ]);
+    expect(lines).toEqual(expect.arrayContaining([all, `# workers: ${KEY} 1 → 5`, '# workers: profile net → big']));
+    expect(lines.slice(-3)).toEqual([
+      `# By stage of the FleetTuning ${scene.name}-whole:`,
+      `# prod, once approved: 1 of 2 clusters (${scene.fleet.key('a')})`,
+      `# after the stages: 1 of 2 clusters (${scene.fleet.key('b')})`,
+    ]);
+    expect(stderr).toMatch(/line \d+: .*did you mean "vm.swappiness"/);
+  });
+
   it("goes by a registration's proposed labels, and warns of what else changes in it", async () => {
     const secret = (name: string, labels: object, annotations = {}) => ({
       apiVersion: 'v1',

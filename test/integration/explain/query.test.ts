@@ -1,14 +1,18 @@
-import { expect, test } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { newNode, started } from '../../support/agent.js';
 import { newFleet, until } from '../../support/fleet.js';
 import { scopeConfigMap } from '../../support/generated.js';
-import { ownServer, relayTo, tunebridge } from '../../support/index.js';
+import { type ApiServer, ownServer, relayTo, tunebridge } from '../../support/index.js';
 import { lineOf, tunedWith } from './tuneds.js';
 
+let server: ApiServer;
+beforeAll(async () => {
+  // A query counts every Node of a server.
+  server = await ownServer({ crds: true });
+});
+
 test('query gives each value with its source, past a hung and an unreachable cluster', async () => {
-  // It counts every Node of the server.
-  const server = await ownServer({ crds: true });
   const fleet = await newFleet({ hosted: server });
   const { namespace } = await fleet.register('blue');
   const nodeIn = (pool: string) =>
