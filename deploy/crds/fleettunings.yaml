@@ -184,8 +184,6 @@ spec:
                   description: Whole Tuneds, of up to 64 KiB together. Each is laid into every pool that is tuned.
                   type: array
                   maxItems: 20
-                  x-kubernetes-list-type: map
-                  x-kubernetes-list-map-keys: [name]
                   items:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -767,6 +765,10 @@ spec:
                       type: integer
                     heldSince:
                       description: Since when the wave has waited for an approval, a window or clear checks.
+                      type: string
+                      format: date-time
+                    rebootingSince:
+                      description: Since when the wave has waited for nothing but nodes to reboot.
                       type: string
                       format: date-time
                     waitingSince:

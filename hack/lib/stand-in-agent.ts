@@ -81,7 +81,7 @@ function contentFor(
   });
   const tuneds = poolTuneds(all, pool);
   const counted = agentTuneds(all, pool);
-  const selecting = as === 'agent' ? tuneds.filter((tuned) => !isLayersTuned(tuned)) : tuneds;
+  const selecting = as === 'agent' ? counted.filter((tuned) => !isLayersTuned(tuned)) : tuneds;
   return {
     hash: contentHashOf(counted),
     tuneds: Object.fromEntries(counted.map((tuned) => [tuned.name, stampOf(tuned)])),

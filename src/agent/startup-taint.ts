@@ -11,7 +11,7 @@ import { metadataSchema, parseReply, resourceOf, versionOf } from '../kube/resou
 import { isPoolUnknown, whyPoolIsUnknown } from '../nodes/pool.js';
 import { nodeSchema, poolOf } from '../nodes/records.js';
 import type { Result } from '../runtime/keyed-queue.js';
-import { isLayersTuned } from '../tuned/layers/tuned.js';
+import { isGeneratedTuned } from '../tuned/layers/tuned.js';
 import type { AgentContext } from './context.js';
 import type { ProfileWriter } from './status-writer.js';
 import { WatchedObject } from './watched-object.js';
@@ -66,7 +66,7 @@ export class TaintRule {
 
   #awaitTuned(pool: string, all: NodeObjects['tuneds'], nowMs: number): Hold | undefined {
     const bridged = all.filter(({ name, labels }) => name !== defaultTunedName && hostedPoolLabel in labels);
-    if (bridged.some((tuned) => tuned.labels[hostedPoolLabel] === pool && !isLayersTuned(tuned))) {
+    if (bridged.some((tuned) => tuned.labels[hostedPoolLabel] === pool && !isGeneratedTuned(tuned))) {
       this.reset();
       return undefined;
     }

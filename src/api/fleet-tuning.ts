@@ -140,6 +140,8 @@ const progressSchema = z.object({
   heldSince: z.iso.datetime().optional(),
   /** A wave that has started has one or both of these, unless the rollout is paused. */
   waitingSince: z.iso.datetime().optional(),
+  /** In place of that, while the wave waits for nothing but reboots. */
+  rebootingSince: z.iso.datetime().optional(),
   soakingSince: z.iso.datetime().optional(),
   /** Failed or silent clusters that `maxFailedClusters` has let it leave behind. */
   passedOver: z.array(z.string()).readonly().optional(),

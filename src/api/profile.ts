@@ -30,7 +30,7 @@ export const taintCondition = 'StartupTaint';
 export const reportVersion = 1;
 
 /** What an agent may do that an earlier release does not. It names `globs` only while it has one. */
-export const agentFeatures = ['defaults', 'globs', 'overrides', 'pause', 'values'] as const;
+export const agentFeatures = ['defaults', 'globs', 'overrides', 'pause', 'tuneds', 'values'] as const;
 /** Listed with those by an agent that writes the kernel arguments to its node's boot loader. */
 export const bootLoaderFeature = 'boot-loader';
 export type AgentFeature = (typeof agentFeatures)[number] | typeof bootLoaderFeature;

@@ -7,11 +7,14 @@ const healths = ['healthy', 'degraded', 'behind', 'notReady', 'noProfile'] as co
 /** Beside the layers' names in `changed`: any Tuned but the generated one. */
 export const otherTuneds = 'tuneds';
 
+/** In `awaits`, for a change that is deferred. */
+export const deferral = 'deferred';
+
 const groupSchema = z.object({
   /** As the nodes' label names it. */
   pool: z.string(),
   health: z.enum(healths),
-  /** The layers' keys that are not in effect on these nodes, through no fault: skipped, deferred, or overridden under NTO. */
+  /** The layers' keys, and whole Tuneds as `tuned:NAME`, that are not in effect on these nodes, through no fault: skipped, deferred, or overridden under NTO. */
   idle: z.array(z.string()).readonly().optional(),
   /** The optional keys and defaults among those that are neither absent from the kernel nor yield as they should. */
   unexcused: z.array(z.string()).readonly().optional(),
@@ -23,6 +26,15 @@ const groupSchema = z.object({
   changed: z.array(z.string()).readonly().optional(),
   /** For nodes that are not healthy: they are cordoned, or being removed. */
   leaving: z.literal(true).optional(),
+  /** By layer, a fingerprint of what these nodes take from its whole Tuneds: their profile, and the texts that it loads. */
+  runs: z.record(z.string(), z.string()).optional(),
+  /** They await a reboot, or have gone quiet while they did. It is a fingerprint of what that brings. */
+  awaits: z.string().optional(),
+  /** When the first of them went quiet so. */
+  quietSince: z.iso.datetime().optional(),
+  /** Where only the controller knows that they await one: a fingerprint of each argument that they run, and of each boot. */
+  booted: z.string().optional(),
+  boots: z.string().optional(),
   /** `nodeIdOf` each, sorted and separated by spaces. */
   ids: z.string(),
   /** For nodes that are not healthy: the first one's name, and why. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { fleetTunedSchema } from './fleet-tuning.js';
 import { overrideSchema } from './profile.js';
 import { rollCallSchema } from './roll-call.js';
 import { parseStored } from './stored.js';
@@ -129,6 +130,11 @@ export const statusSchema = z.object({
         isDefault: z.literal(true).optional(),
       }),
     )
+    .readonly()
+    .optional(),
+  /** Likewise, whole Tuneds. */
+  inheritedTuneds: z
+    .array(z.object({ pools: z.array(z.string()).readonly(), layer: z.string(), tuned: fleetTunedSchema }))
     .readonly()
     .optional(),
   pools: z.array(poolSchema).readonly(),

@@ -1,13 +1,13 @@
 import { reasons } from '../api/profile.js';
 import type { NodeSetting } from '../api/values.js';
 import type { NodeStatus } from '../nodes/status.js';
+import { keyStatement } from '../tuned/desired/statements.js';
 import { unquote } from '../tuned/loader/text.js';
 import { bootloader } from '../tuned/plugins/bootloader.js';
 import { kernelFileBackend, type Plugin } from '../tuned/plugins/plugin.js';
 import { addressOf, builtInPlugins } from '../tuned/plugins/registry.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
 import { splitFields } from '../tuned/sysctl/parse-value.js';
-import { keyStatement } from './changes.js';
 import { explain } from './explain.js';
 import { narrowTo, onlyAbout } from './key.js';
 import type { Explanation, Question, ShownOrigin, ShownSetting } from './model.js';

@@ -8,6 +8,7 @@ import { AgentProfiles } from '../tuned/desired/choose.js';
 import { describeSections } from '../tuned/desired/devices.js';
 import { describeOverride, isConditional, overrideOf, rulingsOn, type Traced } from '../tuned/desired/rulings.js';
 import { isFatal, type NodeTuned, withSeverities } from '../tuned/desired/skips.js';
+import { describeMatch } from '../tuned/desired/statements.js';
 import type { Translation } from '../tuned/desired/translate.js';
 import { idleUnderNto } from '../tuned/layers/nto.js';
 import { isBeaten, type Ruling } from '../tuned/layers/precedence.js';
@@ -20,7 +21,6 @@ import { builtInPlugins } from '../tuned/plugins/registry.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
 import { libraryOf, profilesOf, type Rule, rulesOf } from '../tuned/selection/pool.js';
 import { isPoolWide } from '../tuned/selection/select.js';
-import { describeMatch } from './rules.js';
 
 /** A side that is absent was, or will be, unset. */
 interface Transition {

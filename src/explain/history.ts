@@ -1,6 +1,6 @@
 import { shortDigest } from '../api/content.js';
 import { type EditHistory, editHistoryVersion, type ObjectEdit, type Provenance } from '../api/edit.js';
-import type { Statement } from './changes.js';
+import type { Statement } from '../tuned/desired/statements.js';
 
 /** One version of a source or a scope. */
 export interface Version {

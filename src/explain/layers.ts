@@ -7,9 +7,9 @@ import { editOfKey } from '../rollout/edits.js';
 import { type HeldLayer, type Ledger, layersOf } from '../rollout/ledger.js';
 import { layerOfKept } from '../rollout/losses.js';
 import { combineScopes, layerOfScope, type StoredScope } from '../scopes/scope.js';
+import { keyStatement } from '../tuned/desired/statements.js';
 import { fleetTuningOf, type Layer, type LayeredKey, stackOf, sysctlsOf } from '../tuned/layers/stack.js';
 import { parseSysctlConf } from '../tuned/sysctl/conf.js';
-import { keyStatement } from './changes.js';
 import type { ShownEdit } from './history.js';
 import type { PlacedKey, Question } from './model.js';
 

@@ -1,8 +1,9 @@
 import maxBy from 'lodash/maxBy.js';
 import memoize from 'lodash/memoize.js';
+import { keyStatement, ruleName, type Statement, statementsOfSpecs } from '../tuned/desired/statements.js';
 import type { Include, Resolution, Setting } from '../tuned/loader/model.js';
 import type { Rule } from '../tuned/selection/pool.js';
-import { keyStatement, ruleName, type Statement, statementsOfReach, statementsOfSpecs } from './changes.js';
+import { statementsOfReach } from './changes.js';
 import type { ShownEdit } from './history.js';
 import type { Question, ShownSetting } from './model.js';
 

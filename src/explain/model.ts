@@ -1,12 +1,12 @@
 import type { Problem } from '../api/problem.js';
 import type { Match, StringMap } from '../api/tuned.js';
 import type { NodeSetting } from '../api/values.js';
+import type { Statement } from '../tuned/desired/statements.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
 import type { Fault, Include, ProfileFile } from '../tuned/loader/model.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import type { RuleResult } from '../tuned/selection/select.js';
-import type { Statement } from './changes.js';
 import type { ShownEdit } from './history.js';
 import type { AgentAccount } from './report.js';
 

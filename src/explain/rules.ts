@@ -1,16 +1,6 @@
 import type { Match, StringMap } from '../api/tuned.js';
+import { describeMatch } from '../tuned/desired/statements.js';
 import { isPoolWide, type RuleResult, type Selection } from '../tuned/selection/select.js';
-
-/** Such as `gpu or (zone=a and ssd)`. */
-export function describeMatch(matches: readonly Match[]): string {
-  const alternatives = matches.map(({ label = '', value, type, match: nested = [] }) => {
-    const own = `${type === 'pod' ? 'a pod with ' : ''}${label}${value === undefined ? '' : `=${value}`}`;
-    if (nested.length === 0) return own;
-    const both = `${own} and ${nested.length > 1 ? `(${describeMatch(nested)})` : describeMatch(nested)}`;
-    return matches.length > 1 ? `(${both})` : both;
-  });
-  return alternatives.join(' or ');
-}
 
 /** Why a rule wins or loses, in words. */
 export function reasonFor({ rule, outcome, unmet }: RuleResult, { winner }: Selection, labels: StringMap): string {

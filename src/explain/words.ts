@@ -1,8 +1,8 @@
 import type { Author, NodeSetting } from '../api/values.js';
 import { describeSections } from '../tuned/desired/devices.js';
+import { keyStatement } from '../tuned/desired/statements.js';
 import { describeLayer, fleetLayer } from '../tuned/layers/stack.js';
 import { onNodeBackend } from '../tuned/plugins/on-node.js';
-import { keyStatement } from './changes.js';
 import type { Explanation, ShownInclude, ShownOrigin, ShownSetting } from './model.js';
 
 /** Each has a name that says which section it is in. */

@@ -30,6 +30,7 @@ import { type Collection, metadataSchema, resourceOf, type Versioned, versionOf 
 import { formatLedger, type Ledger, ledgerVersion, parseLedger } from '../rollout/ledger.js';
 import { readFleetSpec } from '../rollout/plan.js';
 import { readScope, type ScopeReading } from '../scopes/scope.js';
+import { Interner } from '../text/interner.js';
 import type { SourceContent } from '../tuned/layers/stack.js';
 import { generatedText, readGenerated } from '../tuned/layers/tuned.js';
 
@@ -75,14 +76,36 @@ export function scopeObjectsIn(namespace: string | undefined): Collection<ScopeO
   }));
 }
 
+/** Most of a fleet's generated sources have one of a few texts. */
+const sharedSources = new Interner<SourceContent & { readonly text: string }>();
+
+export function sharedSource(text: string): SourceContent & { readonly text: string } {
+  return sharedSources.get(text, () => ({ ...readGenerated(text), text }));
+}
+
+/** Whole Tuneds make a ledger's text long, and no two clusters have the same. Where it can be made again, it is not held. */
+function withoutText(object: LedgerObject): LedgerObject {
+  const { ledger } = object;
+  const { [ledgerKey]: text, ...others } = object.data;
+  if (typeof ledger === 'string' || !text?.includes('"tuneds"') || formatLedger(ledger) !== text) return object;
+  return Object.defineProperty(object, 'data', textOf(ledger, others));
+}
+
+/** Apart, so that its closure holds nothing else. */
+function textOf(ledger: Ledger, others: StringMap): PropertyDescriptor {
+  return { get: () => ({ ...others, [ledgerKey]: formatLedger(ledger) }) };
+}
+
 export function generatedObjectsIn(namespace: string | undefined): Collection<GeneratedObject> {
   return labelledConfigMaps(namespace, `${generatedLabel} in (source,ledger)`, (read): GeneratedObject => {
     const { labels, annotations, data } = read;
     const cluster = annotations[clusterLabel] ?? labels[clusterLabel] ?? '';
     if (labels[generatedLabel] === 'ledger')
-      return { kind: 'ledger', cluster, ledger: parseLedger(data[ledgerKey]), ...read };
+      return withoutText({ kind: 'ledger', cluster, ledger: parseLedger(data[ledgerKey]), ...read });
     const pool = labels[sourcePoolLabel] ?? annotations[sourcePoolAnnotation] ?? '';
-    return { kind: 'source', cluster, pool, content: readGenerated(data[tuningKey] ?? ''), ...read };
+    const content = sharedSource(data[tuningKey] ?? '');
+    const shared = tuningKey in data ? { ...data, [tuningKey]: content.text } : data;
+    return { kind: 'source', cluster, pool, content, ...read, data: shared };
   });
 }
 

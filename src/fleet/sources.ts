@@ -10,6 +10,7 @@ import {
 import { labelledConfigMaps } from '../kube/configmaps.js';
 import { type Collection, type Versioned } from '../kube/resource.js';
 import { type Envelope, envelopeOf } from '../source/source.js';
+import { sharedSource } from './layer-objects.js';
 
 export interface SourceObject extends Versioned {
   readonly envelope: Envelope;
@@ -26,7 +27,8 @@ const editedFields = [
 
 export function sourcesIn(namespace: string | undefined): Collection<SourceObject> {
   return labelledConfigMaps(namespace, `${sourceLabel} in (true,${privateSourceValue})`, (one, metadata) => {
-    const envelope = envelopeOf(one);
+    const read = envelopeOf(one);
+    const envelope = read.isGenerated && read.text ? { ...read, text: sharedSource(read.text).text } : read;
     if (one.labels[sourceLabel] !== 'true' && !envelope.isGenerated) return undefined;
     const { name, uid, resourceVersion } = one;
     const provenance = provenanceOf(metadata, editedFields);

@@ -1,19 +1,16 @@
 import compact from 'lodash/compact.js';
 import { contentHashOf, stampOf } from '../api/content.js';
 import { type Block, type Clearance, clearanceVersion, neverBlocksAnnotation } from '../api/gate.js';
-import { defaultTunedName, hostedPoolLabel } from '../api/names.js';
+import { allPools, defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { reasons } from '../api/profile.js';
 import type { StringMap } from '../api/tuned.js';
 import { contentOf, type PoolContent } from '../nodes/content.js';
 import { isPoolUnknown, whyPoolIsUnknown } from '../nodes/pool.js';
-import { type NodeRecord, type ProfileRecord, poolOf } from '../nodes/records.js';
+import { hasFeature, type NodeRecord, type ProfileRecord, poolOf } from '../nodes/records.js';
 import { type Debounce, debounce, type NodeStatus, nodeStatusOf, statusWithReason } from '../nodes/status.js';
-import { layersTunedFor, poolTuneds } from '../tuned/layers/tuned.js';
-import { Budget } from '../tuned/loader/budget.js';
-import { load } from '../tuned/loader/load.js';
-import type { Include } from '../tuned/loader/model.js';
-import { isStockProfile } from '../tuned/loader/stock.js';
-import { libraryOf, type Rule, type TunedProfileFile } from '../tuned/selection/pool.js';
+import { agentTuneds, layersTunedFor, poolTuneds } from '../tuned/layers/tuned.js';
+import type { Rule } from '../tuned/selection/pool.js';
+import { reachedFrom } from '../tuned/selection/reach.js';
 import { select } from '../tuned/selection/select.js';
 import type { GateProfile, GateTuned, NodeObjects } from './node-objects.js';
 import { type GatedPod, misnamed } from './pod.js';
@@ -47,7 +44,8 @@ export function assess(objects: NodeObjects, options: AssessOptions): Assessment
   const evidence = profile?.evidence;
   // To the Node Tuning Operator the layers are a Tuned like any other, which may lose.
   const onTop = evidence?.by === 'operator' ? undefined : layers;
-  const rivals = poolTuneds(objects.tuneds, pool).filter((tuned) => tuned !== onTop);
+  const seen = (evidence?.by === 'operator' ? poolTuneds : agentTuneds)(objects.tuneds, pool);
+  const rivals = seen.filter((tuned) => tuned !== onTop);
   const content = contentOf(rivals);
   const winners = content.rules && winnersAmong(content.rules, node, profile, podLabels);
   const counted = [...tunedsOf(winners, rivals), ...compact([onTop])];
@@ -57,6 +55,9 @@ export function assess(objects: NodeObjects, options: AssessOptions): Assessment
 
   if (profile !== undefined && evidence?.by === 'agent') {
     const statusOn = (tuned: GateTuned): NodeStatus => {
+      const isInherited = tuned !== layers && tuned.labels[hostedPoolLabel] === allPools;
+      if (isInherited && profile.report?.tuneds[tuned.name] === undefined && !hasFeature(profile, 'tuneds'))
+        return statusWithReason('AgentTooOld');
       const winsByPod =
         winners?.some((rule) => rule.tuned.name === tuned.name && rule.profile !== profile.selected) ?? true;
       return byAgent(tuned, { isLayers: tuned === layers, winsByPod }, node, profile, content);
@@ -167,28 +168,4 @@ function tunedsOf(winners: readonly Rule[] | undefined, tuneds: readonly GateTun
     ({ name, files }) =>
       winners.some(({ tuned }) => tuned.name === name) || files.some((file) => reached.has(file.name)),
   );
-}
-
-/** The names of the profiles that these load, or may load on the node. */
-function reachedFrom(starts: readonly string[], files: readonly TunedProfileFile[]): Set<string> {
-  const library = libraryOf(files);
-  const names = [...library.custom.keys()];
-  const reached = new Set<string>();
-  const visit = ({ name, state, includes }: Include): void => {
-    if (state === 'loaded') reached.add(name);
-    else if (state !== 'repeated') for (const one of names.filter(mayLeadTo(name))) roots.add(one);
-    includes.forEach(visit);
-  };
-  const roots = new Set(starts);
-  for (const root of roots) if (!reached.has(root)) load(root, library, new Budget()).includes.forEach(visit);
-  return reached;
-}
-
-/**
- * For an include that only the node can follow. A function may complete a name in any way, and a profile on the host
- * may include a stock one, which a Tuned of the same name replaces.
- */
-function mayLeadTo(include: string): (name: string) => boolean {
-  const [start = '', call] = include.replace(/^-/, '').split('${');
-  return (name) => isStockProfile(name) || (call === undefined ? name === start : name.startsWith(start));
 }

@@ -32,6 +32,8 @@ export interface PoolContent {
   readonly rules: readonly Rule[] | undefined;
   /** With the rule of the pool's generated Tuned, which only the Node Tuning Operator follows. */
   readonly operatorRules: readonly Rule[] | undefined;
+  /** What an agent sees that takes no whole Tuned from `ALL`. Absent if there is none to take. */
+  readonly uninherited?: PoolContent;
 }
 
 /** The generated Tuned that a pool's nodes take. */
@@ -89,6 +91,18 @@ export function contentOf(tuneds: readonly SeenTuned[], layers?: SeenLayers): Po
     rules,
     operatorRules: operators === tuneds ? rules : rulesIn(operators),
   };
+}
+
+/** `own` are the pool's and `default`, and `taken` those that our agent chooses from. Neither has the Tuned of the keys. */
+export function inheritingContentOf(
+  own: readonly SeenTuned[],
+  taken: readonly SeenTuned[],
+  layers?: SeenLayers,
+): PoolContent {
+  const uninherited = contentOf(own, layers);
+  if (taken.every((tuned) => own.includes(tuned))) return uninherited;
+  const inheriting = contentOf(taken, layers);
+  return { ...uninherited, hash: inheriting.hash, base: inheriting.base, rules: inheriting.rules, uninherited };
 }
 
 /** A fingerprint of Tuneds' stamps, by name, that no change of layers affects. */

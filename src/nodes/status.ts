@@ -14,6 +14,7 @@ const causes = {
   OlderContent: ['behind', "the Profile is about other content; if this lasts, check the agent's log and pool label"],
   EarlierBoot: ['behind', 'the Profile was written before the last boot'],
   OtherProfile: ['behind', "the node's labels select another profile than the one reported"],
+  AgentTooOld: ['behind', "its agent is too old to take a FleetTuning's Tuneds for every pool; upgrade the agent"],
   DryRun: ['behind', 'the node differs, and its agent runs with --dry-run'],
   [reasons.paused]: ['behind', 'the node differs from its tuning, and its agent is paused'],
   NotApplied: ['behind', 'the profile has not been applied yet'],
@@ -58,6 +59,9 @@ export function whyPauseIsUnheeded(profile: ProfileRecord | undefined): string |
 export function nodeStatusOf(node: NodeRecord, profile: ProfileRecord | undefined, content: PoolContent): NodeStatus {
   if (!node.isReady) return statusWithReason('NotReady');
   if (profile === undefined) return statusWithReason('NoProfile');
+  // An agent that has only been upgraded names no feature until it has news, so it gets time to show that it is new.
+  if (content.uninherited && isUninheriting(profile, content))
+    return { ...nodeStatusOf(node, profile, content.uninherited), isProvisional: true };
   if (!isAbout(content, node, profile)) return statusWithReason('OlderContent');
   const { evidence } = profile;
   if (evidence.by === 'agent' && evidence.bootId && node.bootId && evidence.bootId !== node.bootId) {
@@ -65,6 +69,13 @@ export function nodeStatusOf(node: NodeRecord, profile: ProfileRecord | undefine
   }
   if (!maySelect(rulesFor(profile, content), node, profile.selected)) return statusWithReason('OtherProfile');
   return evidence.by === 'agent' ? reported(profile) : { ...reported(profile), isProvisional: true };
+}
+
+/** Whether the report is that of an agent which takes no whole Tuned from `ALL`, though there are some. */
+export function isUninheriting(profile: ProfileRecord, { uninherited }: PoolContent): boolean {
+  const { evidence } = profile;
+  if (uninherited === undefined || evidence.by !== 'agent') return false;
+  return evidence.contentHash === uninherited.hash && !hasFeature(profile, 'tuneds');
 }
 
 function isAbout(content: PoolContent, node: NodeRecord, { evidence }: ProfileRecord): boolean {

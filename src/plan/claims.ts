@@ -54,7 +54,12 @@ export class Claim {
 }
 
 /** Whether an unreadable source, and not the later one that wants the same name, is the likely author of an object. */
-export function outranks({ name, reading }: Source, { source, tuned }: Wanted, present: PresentTuned): boolean {
+export function outranks(
+  { name, reading, isGenerated }: Source,
+  { source, tuned }: Wanted,
+  present: PresentTuned,
+): boolean {
+  if (source.isGenerated && !isGenerated) return false;
   if (reading.state === 'read' || name > source.name) return false;
   const noted = present.annotations[notes.source];
   if (noted === name || noted === source.name) return noted === name;

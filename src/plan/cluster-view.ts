@@ -31,6 +31,8 @@ function keyOfPool({ source }: AddressedSource): string {
  * a name, so each part is planned alone, and an edit costs the same however many pools there are.
  */
 export class ClusterView {
+  /** It is the Node Tuning Operator that writes. */
+  readonly isNto: boolean;
   readonly #targetNamespace: string;
   readonly #parts = new Map<string, Part>();
   readonly #sources = new Map<string, AddressedSource>();
@@ -39,7 +41,8 @@ export class ClusterView {
   /** Parts whose last plan had a claim from a source that may lie in another part. */
   readonly #claimed = new Set<string>();
 
-  constructor(targetNamespace: string) {
+  constructor(targetNamespace: string, isNto = false) {
+    this.isNto = isNto;
     this.#targetNamespace = targetNamespace;
   }
 
@@ -123,7 +126,7 @@ export class ClusterView {
     const misdirected: Source[] = [];
     for (const one of addressed) (one.misdirected ? misdirected : sources).push(one.source);
     const present = parts.flatMap((part) => [...part.present]);
-    return plan({ sources, misdirected, present, targetNamespace: this.#targetNamespace });
+    return plan({ sources, misdirected, present, targetNamespace: this.#targetNamespace, isNto: this.isNto });
   }
 
   #edit(key: string, edit: (part: Part) => void): string {

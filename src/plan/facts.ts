@@ -2,7 +2,7 @@ import type { Problem } from '../api/problem.js';
 import type { HeldLoss } from '../api/prune.js';
 import type { StringMap } from '../api/tuned.js';
 import type { Source } from '../source/source.js';
-import type { LayeredKey } from '../tuned/layers/stack.js';
+import type { LayeredKey, LayeredTuned } from '../tuned/layers/stack.js';
 import type { Change, PresentTuned, PrunePolicy } from './model.js';
 
 /** What the guards know beyond a plan. They ask no server and no clock: one that needs more holds its change with a question. */
@@ -62,6 +62,8 @@ export type Allowance = 'granted' | 'denied' | { readonly failure?: string };
 export interface LayerAccount {
   /** The keys that its ledger and scopes call for in a pool's own source. Absent if the ledger cannot be read. */
   readonly keysFor: (pool: string) => readonly LayeredKey[] | undefined;
+  /** Likewise, the whole Tuneds. */
+  readonly tunedsFor: (pool: string) => readonly LayeredTuned[] | undefined;
   /** Whether it has the layer of this id, or has removed it on purpose. */
   readonly knows: (id: string) => boolean;
 }
@@ -113,7 +115,7 @@ const noWaits: Omit<GuardFacts, 'prune'> = {
   isInherited: () => false,
   authorOf: () => undefined,
   isRepair: () => true,
-  layers: () => ({ keysFor: () => [], knows: () => true }),
+  layers: () => ({ keysFor: () => [], tunedsFor: () => [], knows: () => true }),
   sources: () => [],
   generatedSources: () => [],
   stock: () => undefined,

@@ -2,11 +2,11 @@ import { formatDuration } from '../api/duration.js';
 import { defaultTunedName, hostedPoolLabel, notes, renderedTunedName } from '../api/names.js';
 import { toolBehind } from '../api/owner-marks.js';
 import { nearest } from '../text/nearest.js';
-import { isLayersTuned } from '../tuned/layers/tuned.js';
+import { isGeneratedTuned, isLayersTuned, isWholeTuned } from '../tuned/layers/tuned.js';
 import { keyOfTuned } from './cluster-view.js';
 import type { GuardFacts } from './facts.js';
 import { ask, type Hold, hold, lossIdOf } from './hold.js';
-import { layersHandover, unknownLayers, wantedLayers } from './layer-guards.js';
+import { layersHandover, unknownLayers, wantedLayers, wantedTuned } from './layer-guards.js';
 import { earlierRegistration, moveToNowhere, pruneLimit, savedCopy } from './loss-guards.js';
 import type { Change, Plan } from './model.js';
 
@@ -29,6 +29,7 @@ const guards: readonly Guard[] = [
   earlierRegistration,
   newCluster,
   wantedLayers,
+  wantedTuned,
   unknownLayers,
   layersHandover,
   moveToNowhere,
@@ -68,7 +69,8 @@ function otherOwner(change: Change, { isNto }: GuardFacts): Hold | undefined {
 }
 
 function prunePolicy(change: Change, { prune }: GuardFacts): Hold | undefined {
-  if (change.verb !== 'delete' || prune === 'all') return undefined;
+  // Whatever the policy, a rollback must be able to take back what a wave has given.
+  if (change.verb !== 'delete' || prune === 'all' || isWholeTuned(change.present)) return undefined;
   if (prune === 'managed' && hostedPoolLabel in change.present.labels) return undefined;
   const keeps = `the prune policy "${prune}" keeps it`;
   return isLayersTuned(change.present)
@@ -94,7 +96,7 @@ function claimedBySource(change: Change, { authorOf }: GuardFacts, { claims }: P
 
 /** Layers do not wait: they are never briefly absent, and to remove them may be a rollback. */
 function pruneDelay(change: Change, { pruneDelayMs, ageMs }: GuardFacts): Hold | undefined {
-  if (change.verb !== 'delete' || isLayersTuned(change.present)) return undefined;
+  if (change.verb !== 'delete' || isGeneratedTuned(change.present)) return undefined;
   const leftMs = pruneDelayMs - ageMs(change);
   if (leftMs <= 0) return undefined;
   const message = `no source declares it, and it is deleted once that has been so for ${formatDuration(pruneDelayMs)}`;
@@ -143,7 +145,10 @@ function unwrittenSuccessor(change: Change, { sources, unmade }: GuardFacts): Ho
   // A source that was renamed leaves its old name in the note.
   const author = sources().some(({ name }) => name === noted) ? noted : undefined;
   const successor = unmade(keyOfTuned(change.name)).find(
-    (other) => other.verb === 'create' && (author ?? other.source.name) === other.source.name,
+    (other) =>
+      other.verb === 'create' &&
+      (author ?? other.source.name) === other.source.name &&
+      (other.source.isGenerated || !isWholeTuned(change.present)),
   );
   const message = `it is kept until ${successor?.name}, which may replace it, can be created`;
   return successor && hold(change, 'warning', 'PruneWaiting', message);

@@ -1,16 +1,16 @@
-import { hostedPoolLabel, notes } from '../api/names.js';
+import { allPools, hostedPoolLabel, notes } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
+import { hostedName, writtenName } from '../source/hosted-name.js';
 import type { Source } from '../source/source.js';
-import { isLayersTuned } from '../tuned/layers/tuned.js';
 import { keyOfTuned } from './cluster-view.js';
 import type { GuardFacts } from './facts.js';
 import { ask, type Hold, hold, lossIdOf, unlessApproved } from './hold.js';
 import { editedRules, isFromBridge, lookalikesOf, losesKeys, losesNodes, noNodeIn } from './loss.js';
-import { type Change, type Delete, keyOfSource, placeOfChange } from './model.js';
+import { type Change, type Delete, isOfLayers, keyOfSource, placeOfChange } from './model.js';
 
 /** A management cluster that is rebuilt gets its objects back in any order, and at any pace. */
 export function earlierRegistration(change: Change, facts: GuardFacts): Hold | undefined {
-  if (change.verb !== 'delete' || isLayersTuned(change.present)) return undefined;
+  if (change.verb !== 'delete' || isOfLayers(change)) return undefined;
   const isHeld = facts.held(lossIdOf(change))?.cause === 'restore';
   if (!isHeld && !facts.isInherited(change.present)) return undefined;
   // Otherwise a rename during a rebuild would leave both Tuneds.
@@ -45,7 +45,7 @@ function leavesEmptyPool(change: Delete, facts: GuardFacts): boolean {
 
 /** A slip in a pool's name looks like a move. It is one only if the new pool has a node, or the old one has none. */
 export function moveToNowhere(change: Change, facts: GuardFacts): Hold | undefined {
-  if (change.verb !== 'delete' || isLayersTuned(change.present)) return undefined;
+  if (change.verb !== 'delete' || isOfLayers(change)) return undefined;
   const { moved } = moveOf(change, facts);
   const { pools } = facts.answers;
   if (moved[0] === undefined) return undefined;
@@ -61,9 +61,18 @@ export function moveToNowhere(change: Change, facts: GuardFacts): Hold | undefin
   return held && { ...held, retry: isUnseen };
 }
 
+/** The nodes already have a FleetTuning's Tuned in its place. */
+function hasMovedToAll({ name }: Change, { layers, unmade }: GuardFacts): boolean {
+  const heir = hostedName(writtenName(name), allPools);
+  const isWanted = layers()
+    .tunedsFor(allPools)
+    ?.some(({ tuned }) => tuned.name === writtenName(name));
+  return isWanted === true && !unmade(keyOfTuned(heir)).some((one) => one.name === heir);
+}
+
 /** One slip must not untune a fleet. The generator counts the losses of layers, since only it can tell one from a rollback. */
 export function pruneLimit(change: Change, facts: GuardFacts): Hold | undefined {
-  if (change.verb === 'create' || isLayersTuned(change.present) || facts.isRepair(change)) return undefined;
+  if (change.verb === 'create' || isOfLayers(change) || facts.isRepair(change)) return undefined;
   const stored = facts.held(lossIdOf(change));
   if (stored?.approved) return undefined;
   const [pool, sources] = [change.present.labels[hostedPoolLabel] ?? '', facts.sources(keyOfTuned(change.name))];
@@ -76,7 +85,7 @@ export function pruneLimit(change: Change, facts: GuardFacts): Hold | undefined 
     if (!losesNodes(change, sources, facts.stock(), nodes)) return undefined;
     loss = `a rule in "recommend" would select none of the nodes that it selects in the pool "${pool}"`;
   }
-  if (change.verb === 'delete' && leavesEmptyPool(change, facts)) return undefined;
+  if (change.verb === 'delete' && (leavesEmptyPool(change, facts) || hasMovedToAll(change, facts))) return undefined;
   const allowance = facts.limit.stillHolds(stored) ? 'denied' : facts.answers.allowance;
   if (allowance === undefined) return ask(change, 'allowance');
   if (allowance === 'granted') return undefined;

@@ -2,7 +2,8 @@ import type { Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import type { SpecOutline } from '../nodes/content.js';
 import type { HostedTuned, Source } from '../source/source.js';
-import type { LayeredKey } from '../tuned/layers/stack.js';
+import type { LayeredKey, LayeredTuned } from '../tuned/layers/stack.js';
+import { isGeneratedTuned } from '../tuned/layers/tuned.js';
 
 /** A Tuned that is in the hosted cluster. */
 export interface PresentTuned {
@@ -20,6 +21,8 @@ export interface PresentTuned {
   /** These two tell what a change would take away: hashes of the keys that it sets, and a generated Tuned's layers. */
   readonly keys?: readonly number[];
   readonly layered?: readonly LayeredKey[];
+  /** What a FleetTuning would have to hold to give this Tuned, if it is one's. */
+  readonly whole?: LayeredTuned;
   /** It has our note, but somebody else has written its spec since. */
   readonly isHandWritten?: boolean;
   /** Held only to show a difference, or to save one that `isHandWritten`. */
@@ -45,6 +48,8 @@ export interface PlanInput {
   readonly misdirected: readonly Source[];
   readonly present: readonly PresentTuned[];
   readonly targetNamespace: string;
+  /** It is the Node Tuning Operator that writes. */
+  readonly isNto?: boolean;
 }
 
 export interface Create extends Wanted {
@@ -74,6 +79,14 @@ export interface Plan {
   readonly problems: readonly Problem[];
   /** By the name of a Tuned that would change, a source that may own it but cannot be read or goes nowhere. */
   readonly claims: ReadonlyMap<string, Source>;
+}
+
+/** Whether it is to or from a generated Tuned. The generator guards those, since only it can tell a loss from a rollback. */
+export function isOfLayers(change: Change): boolean {
+  return (
+    (change.verb !== 'delete' && change.source.isGenerated) ||
+    (change.verb !== 'create' && isGeneratedTuned(change.present))
+  );
 }
 
 export function keyOfSource(source: Pick<Source, 'namespace' | 'name'>): string {

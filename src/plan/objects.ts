@@ -1,6 +1,7 @@
 import isEqual from 'lodash/isEqual.js';
+import omit from 'lodash/omit.js';
 import { meaningOf } from '../api/content.js';
-import { deferredAnnotation, notes } from '../api/names.js';
+import { deferredAnnotation, fleetTuningLabel, notes } from '../api/names.js';
 import { type StringMap, tunedApiVersion, tunedKind } from '../api/tuned.js';
 import type { HostedTuned } from '../source/source.js';
 import type { Create, PresentTuned, Update } from './model.js';
@@ -14,10 +15,13 @@ export interface TunedObject {
 }
 
 /** Our notes play no part in this, so a missing or stale one never causes a write. */
-export function isUpToDate(present: PresentTuned, tuned: HostedTuned): boolean {
+export function isUpToDate(present: PresentTuned, tuned: HostedTuned, isNto = false): boolean {
+  // The Node Tuning Operator updates no label, so a Tuned that passes to or from a FleetTuning keeps those that it had.
+  const counted = ({ labels }: { readonly labels: StringMap }): object =>
+    isNto ? omit(labels, [fleetTuningLabel]) : labels;
   return (
     present.digest === tuned.digest &&
-    isEqual(present.labels, tuned.labels) &&
+    isEqual(counted(present), counted(tuned)) &&
     Object.entries(tuned.annotations).every(([key, value]) => present.annotations[key] === value) &&
     retiredAnnotations(present, tuned).length === 0
   );

@@ -1,15 +1,15 @@
 import sortBy from 'lodash/sortBy.js';
 import type { Problem } from '../api/problem.js';
 import type { Source } from '../source/source.js';
-import { isLayersTuned } from '../tuned/layers/tuned.js';
+import { isGeneratedTuned } from '../tuned/layers/tuned.js';
 import { Claim, outranks } from './claims.js';
 import { type Change, type Plan, type PlanInput, placeOf } from './model.js';
 import { isUpToDate } from './objects.js';
-import { wantedBy } from './wanted.js';
+import { inOrderOfRank, wantedBy } from './wanted.js';
 
 /** What would make a hosted cluster hold exactly what its sources declare. The order of the input does not matter. */
 export function plan(input: PlanInput): Plan {
-  const sources = sortBy(input.sources, 'name');
+  const sources = inOrderOfRank(input.sources, input.isNto);
   const { wanted, problems: ofSources } = wantedBy(sources, input.targetNamespace);
   const existing = new Map(input.present.map((tuned) => [tuned.name, tuned]));
   const changes: Change[] = [];
@@ -18,7 +18,7 @@ export function plan(input: PlanInput): Plan {
   for (const [name, one] of wanted) {
     const present = existing.get(name);
     if (present === undefined) changes.push({ verb: 'create', name, ...one });
-    else if (!isUpToDate(present, one.tuned)) changes.push({ verb: 'update', name, present, ...one });
+    else if (!isUpToDate(present, one.tuned, input.isNto)) changes.push({ verb: 'update', name, present, ...one });
     else if (present.terminating) {
       const message = `${name} is being deleted in the hosted cluster, and is made again once its finalizers are removed`;
       problems.push({ ...placeOf(one), severity: 'warning', reason: 'TunedTerminating', message });
@@ -36,7 +36,8 @@ export function plan(input: PlanInput): Plan {
     if (change.verb === 'create') return undefined;
     if (change.verb === 'update') return unreadable.find((source) => outranks(source, change, change.present));
     // A typo in an admin's source must not hold up a rollback.
-    const isOfItsKind = ({ source }: Claim): boolean => Boolean(source.isGenerated) === isLayersTuned(change.present);
+    const isOfItsKind = ({ source }: Claim): boolean =>
+      Boolean(source.isGenerated) === isGeneratedTuned(change.present);
     return (claims.find((one) => isOfItsKind(one) && one.covers(change.present)) ?? maybeWanted.get(change.name))
       ?.source;
   };

@@ -1,12 +1,24 @@
 import isEqual from 'lodash/isEqual.js';
+import sortBy from 'lodash/sortBy.js';
 import { hostedPoolLabel } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import type { HostedTuned, Source } from '../source/source.js';
+import { describeLayer } from '../tuned/layers/stack.js';
+import { isWholeTuned } from '../tuned/layers/tuned.js';
+import { layerOfTuned } from '../tuned/layers/whole.js';
 import { type Change, placeOf, type Wanted } from './model.js';
 
 export interface WantedSet {
   readonly wanted: ReadonlyMap<string, Wanted>;
   readonly problems: readonly Problem[];
+}
+
+/**
+ * A FleetTuning's Tuned beats an admin's of its name, so that it can take that one's place in waves. The Node Tuning
+ * Operator goes by the sources' names alone.
+ */
+export function inOrderOfRank(sources: readonly Source[], isNto = false): Source[] {
+  return sortBy(sources, ({ isGenerated }) => !isNto && !isGenerated, 'name');
 }
 
 /** Settles who declares each hosted name: the first source in the given order, then its first document. */
@@ -47,6 +59,7 @@ function outranked(loser: Wanted, winner: Wanted): Problem {
     const message = `this Tuned is skipped: ${cause}; rename one of the two Tuneds`;
     return { ...placeOf(loser), severity: 'error', reason: 'HashCollision', message };
   }
+  if (isWholeTuned(winner.tuned)) return beatenByFleetTuning(loser, winner.tuned);
   return {
     ...placeOf(loser),
     // A copy of the winner loses nothing.
@@ -54,6 +67,12 @@ function outranked(loser: Wanted, winner: Wanted): Problem {
     reason: 'DuplicateTuned',
     message: `this Tuned is skipped: ${first} already declares its name for the pool "${ours}"; rename or remove one`,
   };
+}
+
+/** Only a warning, since that is how a Tuned moves into a FleetTuning. */
+export function beatenByFleetTuning(loser: Wanted, winner: HostedTuned): Problem {
+  const message = `this Tuned is skipped: ${describeLayer(layerOfTuned(winner) ?? '')} has one of its name, which wins; once that is Ready, remove this one`;
+  return { ...placeOf(loser), severity: 'warning', reason: 'DuplicateTuned', message };
 }
 
 function moved(wanted: Wanted, targetNamespace: string): Problem {

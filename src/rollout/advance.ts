@@ -1,5 +1,6 @@
 /** The life of a wave: it is held until it may start, waits for its clusters, soaks, and gives way to the next. */
 import min from 'lodash/min.js';
+import partition from 'lodash/partition.js';
 import union from 'lodash/union.js';
 import { formatDuration } from '../api/duration.js';
 import type { FleetTuningStatus, Progress, Revision, TargetState } from '../api/fleet-tuning.js';
@@ -35,7 +36,12 @@ interface Moment {
 
 /** How long a new leader waits for statuses to catch up, and a cluster for nodes that are behind. */
 const graceMs = 30_000;
-export const stopped = { heldSince: undefined, waitingSince: undefined, soakingSince: undefined };
+export const stopped = {
+  heldSince: undefined,
+  waitingSince: undefined,
+  rebootingSince: undefined,
+  soakingSince: undefined,
+};
 
 export function beforeWave(plan: RolloutPlan, now: string): Pick<Progress, 'heldSince' | 'waitingSince'> {
   return mayHold(plan) ? { heldSince: now } : { waitingSince: now };
@@ -118,8 +124,9 @@ function stopOnCheck(at: Moment): RolloutStep | undefined {
 function stopOnCluster(at: Moment): RolloutStep | undefined {
   const { input, plan, progress, now } = at;
   const isHeld = progress.heldSince !== undefined;
-  const failed = having(at, 'Failed');
-  const silent = having(at, 'Waiting').filter((one) => input.nowMs >= deadlineOf(at, one) && !isAboutToGet(one));
+  const overdue = having(at, 'Waiting').filter((one) => input.nowMs >= deadlineOf(at, one) && !isAboutToGet(one));
+  const [down, silent] = partition(overdue, 'reboot');
+  const failed = [...having(at, 'Failed'), ...down];
   const troubled = [...failed, ...(isHeld ? [] : silent)];
   const [first] = troubled;
   if (first === undefined) return undefined;
@@ -128,7 +135,7 @@ function stopOnCluster(at: Moment): RolloutStep | undefined {
   if (passedOver.length <= plan.maxFailedClusters)
     return to(at, { ...(isHeld ? { heldSince: now } : { waitingSince: now }), passedOver, harmed });
   const how = flappingSince(first.target, progress) === undefined ? 'silent' : 'silent on and off';
-  const silence = first.state === 'Failed' ? '' : `${how} for ${formatDuration(plan.timeoutMs)}, because `;
+  const silence = failed.includes(first) ? '' : `${how} for ${formatDuration(plan.timeoutMs)}, because `;
   const what = `${first.target.key}: ${silence}${first.message}${andMore(troubled)}`;
   return fail(at, `${describeWave(plan, progress)} failed: ${what}`);
 }
@@ -146,11 +153,15 @@ function whileWaiting(at: Moment): RolloutStep | undefined {
   const waiting = having(at, 'Waiting');
   // A soak does not stop for a cluster that has joined too late to be let in.
   if (waiting.length === 0) return hold && soakingSince === undefined ? to(at, { heldSince: now }) : undefined;
+  const deadlines = waiting.map((one) => deadlineOf(at, one));
+  // Reboots may take days, so the time for silence starts again after them.
+  if (waiting.every(({ reboot }) => reboot))
+    return progress.rebootingSince === undefined ? to(at, { rebootingSince: now }) : stay(at, deadlines);
   const silent = waiting.map(({ target }) => target).filter(breaksSoak);
   if (soakingSince !== undefined && silent.length > 0)
     return to(at, { waitingSince: now, interruptions: interruptedBy(silent, progress, now) });
   if (waitingSince === undefined) return to(at, { waitingSince: now, soakingSince });
-  return stay(at, [at.graceEndsMs, ...waiting.map((one) => deadlineOf(at, one))]);
+  return stay(at, [at.graceEndsMs, ...deadlines]);
 }
 
 /** A soak ends once its time is up, and every check has come back empty since. */
@@ -240,7 +251,8 @@ function previousAfter(revision: Revision, status: FleetTuningStatus): Revision 
   return goesBack(revision, status) ? { ...lastGood, undone: true } : lastGood;
 }
 
-function deadlineOf({ input, plan, progress, waitingFromMs }: Moment, { target }: TargetStatus): number {
+function deadlineOf({ input, plan, progress, waitingFromMs }: Moment, { target, reboot }: TargetStatus): number {
+  if (reboot) return Math.max(reboot.downSinceMs ?? Infinity, input.awakeSinceMs) + plan.timeoutMs;
   const since = flappingSince(target, progress);
   return (since === undefined ? waitingFromMs : Math.max(Date.parse(since), input.awakeSinceMs)) + plan.timeoutMs;
 }

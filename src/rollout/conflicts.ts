@@ -7,15 +7,20 @@ import { quote } from '../text/findings.js';
 import { isBeaten } from '../tuned/layers/precedence.js';
 import {
   describeLayer,
+  flattenTuneds,
   fleetLayer,
   fleetTuningOf,
+  keyOfWhole,
   type Layer,
   type LayeredKey,
+  type LayeredTuned,
   poolLayer,
   poolsNamedBy,
   settleKeys,
   stackOf,
+  tunedStackOf,
 } from '../tuned/layers/stack.js';
+import { digestOfTuned } from '../tuned/layers/whole.js';
 import { abridged } from './edits.js';
 import { inForce, layerOf, withTakeovers } from './ledger.js';
 import type { RolloutCluster } from './targets.js';
@@ -35,7 +40,7 @@ export function conflictsOf(name: string, clusters: readonly RolloutCluster[]): 
     const own = layerOf(name, inForce(holding));
     return otherLayers
       .filter((other) => fleetTuningOf(other.name) !== undefined && !orphans.some(({ layer }) => layer === other.name))
-      .flatMap((other) => own.flatMap((layer) => conflictsBetween(layer, other)));
+      .flatMap((other) => own.flatMap((layer) => [...conflictsBetween(layer, other), ...namesakesIn(layer, other)]));
   });
   return abridged([...new Set(found)].toSorted(), maxShown);
 }
@@ -54,9 +59,59 @@ function conflictsBetween(own: Layer, other: Layer): string[] {
   });
 }
 
-/** Its keys that some pool does not get, each with the cause and the next command. */
+function namesakesIn(own: Layer, other: Layer): string[] {
+  return poolsNamedBy([own, other]).flatMap((pool) =>
+    beatenTuneds([own, other], pool).map(({ tuned, by }) => {
+      const winner = `${by === own.name ? 'this' : 'that'} one wins, since its name sorts first`;
+      return `the Tuned ${tuned.name} is another in ${describeLayer(other.name)}, and ${winner}`;
+    }),
+  );
+}
+
+/** A copy of the winner loses nothing. */
+function beatenTuneds(layers: readonly Layer[], pool: string): (LayeredTuned & { readonly by: string })[] {
+  const winners = flattenTuneds(layers, pool);
+  return tunedStackOf(layers, pool).flatMap((one) => {
+    const winner = winners.find(({ tuned }) => tuned.name === one.tuned.name);
+    return winner && digestOfTuned(winner.tuned) !== digestOfTuned(one.tuned) ? { ...one, by: winner.layer } : [];
+  });
+}
+
+function lostTunedsIn(name: string, cluster: RolloutCluster): Sighting[] {
+  const { tuneds } = inForce(cluster.holding) ?? {};
+  if (tuneds === undefined) return [];
+  const layers = layersIn(name, cluster);
+  const beaten = poolsNamedBy(layers)
+    .flatMap((pool) => beatenTuneds(layers, pool))
+    .filter(({ layer }) => layer === fleetLayer(name))
+    .map(({ tuned, by }) => ({
+      cluster: cluster.key,
+      what: `the Tuned ${tuned.name} is not in force, because that of ${describeLayer(by)} wins`,
+      fix: cluster.orphans.some(({ layer }) => layer === by)
+        ? fixFor({ key: '', layer: by }, '', cluster)
+        : 'rename or remove one of them',
+    }));
+  const unheeded = cluster.idle.flatMap(({ pool, idle }) =>
+    flattenTuneds(layers, pool)
+      .filter(({ layer, tuned }) => layer === fleetLayer(name) && idle?.includes(keyOfWhole(tuned.name)))
+      .map(({ tuned }) => ({
+        cluster: cluster.key,
+        what: `the Tuned ${tuned.name} is not in force on nodes of the pool ${pool}`,
+        fix: `"tunebridge status --cluster ${cluster.key}" says why`,
+      })),
+  );
+  return [...beaten, ...unheeded];
+}
+
+/** Its keys and Tuneds that some pool does not get, each with the cause and the next command. */
 export function keysNotInForce(name: string, clusters: readonly RolloutCluster[]): string[] {
-  return told(clusters.flatMap((cluster) => [...beatenIn(name, cluster), ...idleIn(name, cluster)]));
+  return told(
+    clusters.flatMap((cluster) => [
+      ...beatenIn(name, cluster),
+      ...idleIn(name, cluster),
+      ...lostTunedsIn(name, cluster),
+    ]),
+  );
 }
 
 function beatenIn(name: string, cluster: RolloutCluster): Sighting[] {
@@ -74,7 +129,7 @@ function beatenIn(name: string, cluster: RolloutCluster): Sighting[] {
   );
 }
 
-function fixFor({ key, layer }: LayeredKey, pool: string, cluster: RolloutCluster): string {
+function fixFor({ key, layer }: Pick<LayeredKey, 'key' | 'layer'>, pool: string, cluster: RolloutCluster): string {
   const rival = fleetTuningOf(layer);
   if (rival === undefined) {
     const namespace = cluster.key.slice(0, cluster.key.indexOf('/'));

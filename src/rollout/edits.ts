@@ -3,7 +3,7 @@ import groupBy from 'lodash/groupBy.js';
 import isEqual from 'lodash/isEqual.js';
 import { meaningOf } from '../api/content.js';
 import { type EditedMetadata, latestEdit, type ObjectEdit } from '../api/edit.js';
-import type { Revision } from '../api/fleet-tuning.js';
+import type { FleetTuned, Revision } from '../api/fleet-tuning.js';
 import {
   type FleetTuningStatus,
   type KeyEdit,
@@ -11,12 +11,14 @@ import {
   type Progress,
   type RevisionSpec,
 } from '../api/fleet-tuning.js';
+import { listChanges, statementsOfSpecs } from '../tuned/desired/statements.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
+import { digestOfTuned } from '../tuned/layers/whole.js';
 
-type Keys = Pick<RevisionSpec, 'sysctls' | 'defaults'>;
+type Keys = Pick<RevisionSpec, 'sysctls' | 'defaults' | 'tuneds'>;
 
 const maxNamed = 10;
-const keyPaths = keyFields.map((field) => ['spec', field]);
+const keyPaths = [...keyFields, 'tuneds'].map((field) => ['spec', field]);
 
 /** The edit that gave a layer's key its value. None is on record for a value that release 0.1.0 rolled out. */
 export function editOfKey(
@@ -85,7 +87,19 @@ export function changesBetween(before: RevisionSpec | undefined, after: Revision
     const [old, next] = [before, after].map((one) => (one?.[field] ? JSON.stringify(meaningOf(one[field])) : '(all)'));
     return before === undefined || isEqual(old, next) ? [] : `${field} ${old} → ${next}`;
   });
-  return [...ofKeys, ...ofReach];
+  return [...ofKeys, ...changesOfTuneds(before?.tuneds ?? [], after.tuneds ?? []), ...ofReach];
+}
+
+/** By setting where that shows a difference: `Tuned db: [vm] transparent_hugepages always → never`. */
+function changesOfTuneds(before: readonly FleetTuned[], after: readonly FleetTuned[]): string[] {
+  const names = [...new Set([...before, ...after].map(({ name }) => name))].toSorted();
+  return names.flatMap((name) => {
+    const [old, next] = [before, after].map((side) => side.find((tuned) => tuned.name === name));
+    if (old === undefined || next === undefined) return `Tuned ${name} ${next ? 'added' : 'removed'}`;
+    if (digestOfTuned(old) === digestOfTuned(next)) return [];
+    const changes = listChanges(statementsOfSpecs([old]), statementsOfSpecs([next]));
+    return changes.length === 0 ? `Tuned ${name} edited` : changes.map((change) => `Tuned ${name}: ${change}`);
+  });
 }
 
 /** The first few, for a status or an Event. */
@@ -94,12 +108,20 @@ export function abridged(lines: readonly string[], limit: number = maxNamed): st
 }
 
 function entriesOf(revision: Keys | undefined): { entry: string; path: string[] }[] {
-  return keyFields.flatMap((field) =>
+  const ofKeys = keyFields.flatMap((field) =>
     Object.entries(revision?.[field] ?? {}).map(([key, value]) => ({
       entry: entryOf(field, key, value),
       path: ['spec', field, key],
     })),
   );
+  return [
+    ...ofKeys,
+    ...(revision?.tuneds ?? []).map((tuned) => ({ entry: entryOfTuned(tuned), path: ['spec', 'tuneds'] })),
+  ];
+}
+
+function entryOfTuned(tuned: FleetTuned): string {
+  return `tuneds.${tuned.name}=${digestOfTuned(tuned).slice(0, 12)}`;
 }
 
 /** With its value, so that a record which an earlier release has left standing is never taken for a later edit's. */

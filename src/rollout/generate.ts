@@ -4,6 +4,7 @@ import { allPools } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import { isSameData } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
+import { isTooLarge, limits } from '../text/limits.js';
 import {
   fleetLayer,
   fleetTuningOf,
@@ -20,6 +21,7 @@ import {
   sysctlsOf,
   tunedStackOf,
 } from '../tuned/layers/stack.js';
+import { generatedText } from '../tuned/layers/tuned.js';
 import { inOrderOfWriting } from '../tuned/sysctl/order.js';
 import { type Holdings, layerContentOf, layersOf, unknownUid } from './ledger.js';
 
@@ -67,11 +69,12 @@ export const layersUndelivered = 'LayersUndelivered';
 export function desiredSources(cluster: ObservedLayers): { sources?: SourcesByPool; problems: Problem[] } {
   const { sources, problems } = deliverableSources(cluster);
   // TuneD writes each key once, from the top. Their order alone is no reason to write a source again.
-  const ordered = Array.from(sources ?? [], ([pool, { keys, tuneds }]): [string, SourceContent] => {
+  const ordered = Array.from(sources ?? [], ([pool, content]): [string, SourceContent] => {
+    const { keys } = content;
     const isAsStored = isSameData(keys, cluster.sources.get(pool)?.keys);
     return [
       pool,
-      { tuneds, keys: isAsStored ? keys : partition(keys, 'isDefault').flatMap((some) => inOrderOfWriting(some)) },
+      { ...content, keys: isAsStored ? keys : partition(keys, 'isDefault').flatMap((some) => inOrderOfWriting(some)) },
     ];
   });
   return sources === undefined ? { problems } : { sources: new Map(ordered), problems };
@@ -85,11 +88,18 @@ function deliverableSources(cluster: ObservedLayers): { sources?: SourcesByPool;
   ];
   // Where no Tuned may be deleted, a pool keeps its source, with no key if need be, so that layers can be taken back.
   const kept = delivery.by === 'bridge' && !delivery.mayPrune ? [...cluster.sources.keys()] : [];
-  const sources = new Map([...kept.map((pool) => [pool, sourceContentOf(layers, pool)] as const), ...generate(layers)]);
+  const sources = new Map(generate(layers));
+  for (const pool of kept) sources.set(pool, { ...sourceContentOf(layers, pool), keepsLayersTuned: true });
   if (sources.size === 0) return { sources, problems: [] };
   if (!isLabelValue(name)) {
     const fix = 'register it under one of up to 63 characters';
     return { problems: problem('error', `it gets no layers, because its name cannot be a label; ${fix}`) };
+  }
+  const [large] =
+    [...sources].find(([pool, content]) => content.tuneds.length > 0 && isTooLarge(generatedText(pool, content))) ?? [];
+  if (large !== undefined) {
+    const why = `the FleetTunings of the pool ${large} have over ${limits.maxBytes / 1024} KiB of Tuneds between them`;
+    return { problems: problem('error', `its layers stay as they are, because ${why}; remove some`) };
   }
   if (delivery.by === 'bridge') return { sources, problems: [] };
   if (delivery.by === 'operators') {

@@ -10,7 +10,7 @@ import { isSameData, keepUnknownFields, parseStored, unknownFields } from '../ap
 import { isLabelValue } from '../api/syntax.js';
 import { fleetLayer, type Layer, type SourceContent, sysctlsOf } from '../tuned/layers/stack.js';
 import { checkSysctls } from '../tuned/layers/sysctls.js';
-import { checkTuneds, digestOfTuned } from '../tuned/layers/whole.js';
+import { checkTuneds, digestOfTuned, sharedTuned } from '../tuned/layers/whole.js';
 
 /** Fields may be added within a version. */
 export const ledgerVersion = 1;
@@ -37,6 +37,11 @@ const trialSchema = z.object({
   witnesses: z.string(),
   /** Likewise, those that were Ready and already Degraded. */
   degraded: z.string().optional(),
+  /** For a change of whole Tuneds: what the nodes of its pools took from the layer before, and what reboot they awaited. */
+  before: z
+    .array(z.object({ ids: z.string(), runs: z.string().optional(), awaits: z.string().optional() }))
+    .readonly()
+    .optional(),
   /** The rollout's. A node that has undone one attempt does not take it again. */
   attempt: z.string().optional(),
   /** How long a node may be cut off before it undoes the trial. Absent if it never does. */
@@ -82,6 +87,7 @@ export function parseLedger(text: string | undefined): Ledger | string {
   const ledger = parseStored(ledgerSchema, ledgerVersion, text);
   if (typeof ledger === 'string') return ledger;
   const contents = Object.values(ledger.holdings).flatMap(({ stable, trial }) => [stable, trial?.content]);
+  for (const content of contents) if (content?.tuneds) content.tuneds = content.tuneds.map(sharedTuned);
   return contents.map(faultIn).find(Boolean) ?? ledger;
 }
 
@@ -94,7 +100,8 @@ export function faultIn(content: LayerContent | undefined): string | undefined {
 /** The text that replaces a readable ledger's, keeping its unknown fields. It is the same text if it means the same. */
 export function formatLedger(ledger: Ledger, storedText = '{}'): string {
   const format = (value: unknown): string => `${JSON.stringify(value, undefined, 2)}\n`;
-  if (format(ledger) === storedText) return storedText;
+  const whole = format(ledger);
+  if (whole === storedText || storedText === '{}') return whole;
   const stored: unknown = JSON.parse(storedText);
   // A holding that sets nothing may still record something for a newer release.
   const emptied = Object.entries(storedHoldingsSchema.parse(stored).holdings)

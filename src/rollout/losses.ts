@@ -6,8 +6,10 @@ import { losesMost, noNodeIn } from '../plan/loss.js';
 import {
   describeLayer,
   flatten,
+  flattenTuneds,
   fleetLayer,
   globalLayer,
+  keyOfWhole,
   type Layer,
   type LayeredKey,
   layerIdOf,
@@ -16,6 +18,7 @@ import {
   poolsNamedBy,
 } from '../tuned/layers/stack.js';
 import { bareKey } from '../tuned/layers/sysctls.js';
+import { digestOfTuned, sharedTuned } from '../tuned/layers/whole.js';
 import { holdingsBehind, type ObservedLayers, type SourcesByPool, scopesBehind } from './generate.js';
 import { faultIn, type Holdings, inheritedUid, type LayerContent, layersOf } from './ledger.js';
 import type { HoldingInput } from './next-holding.js';
@@ -66,12 +69,20 @@ export function layerIdsOf(
 
 /** What a cluster's status shows of layers that are not `known`, as far as a ledger could hold it. */
 export function inheritedLayers(
-  reported: ClusterStatus['inheritedLayers'] = [],
+  reported: Pick<ClusterStatus, 'inheritedLayers' | 'inheritedTuneds'>,
   known: ReadonlySet<string>,
 ): { readonly holdings: Holdings; readonly scopes: readonly Layer[] } {
-  const keys = reported.filter(({ layer, pool }) => isLabelValue(pool) && !known.has(layerIdOf(layer, pool)));
+  const isNew = ({ layer, pool }: { layer: string; pool: string }): boolean =>
+    isLabelValue(pool) && !known.has(layerIdOf(layer, pool));
+  const keys = (reported.inheritedLayers ?? []).filter(isNew);
+  const tuneds = (reported.inheritedTuneds ?? [])
+    .flatMap(({ pools, layer, tuned }) => pools.map((pool) => ({ pool, layer, tuned: sharedTuned(tuned) })))
+    .filter(isNew);
   const sources = new Map(
-    keys.map(({ pool }) => [pool, { keys: keys.filter((one) => one.pool === pool), tuneds: [] }]),
+    [...keys, ...tuneds].map(({ pool }) => [
+      pool,
+      { keys: keys.filter((one) => one.pool === pool), tuneds: tuneds.filter((one) => one.pool === pool) },
+    ]),
   );
   const isValid = (content: LayerContent | undefined): boolean => faultIn(content) === undefined;
   const holdings = pickBy(
@@ -143,14 +154,26 @@ export function lossesOf(
 function losesLayer(id: string, before: readonly Layer[], after: readonly Layer[]): boolean {
   let [had, has] = [0, 0];
   for (const pool of poolsNamedBy(before)) {
-    const isOwn = ({ layer }: LayeredKey): boolean => layerIdOf(layer, pool) === id;
-    const own = new Map(flatten(before, pool).flatMap((one) => (isOwn(one) ? [[one.key, one.value]] : [])));
+    const isOwn = ({ layer }: Pick<LayeredKey, 'layer'>): boolean => layerIdOf(layer, pool) === id;
+    const own = new Map(valuesIn(before, pool).flatMap((one) => (isOwn(one) ? [[one.key, one.value]] : [])));
     had += own.size;
     // A key that another layer now sets to the same value has only moved.
-    const kept = flatten(after, pool).filter((one) => isOwn(one) || own.get(one.key) === one.value);
+    const kept = valuesIn(after, pool).filter((one) => isOwn(one) || own.get(one.key) === one.value);
     has += new Set(kept.map(({ key }) => key)).size;
   }
   return losesMost(had, has);
+}
+
+/** A whole Tuned counts as one key. */
+function valuesIn(layers: readonly Layer[], pool: string): Pick<LayeredKey, 'key' | 'value' | 'layer'>[] {
+  return [
+    ...flatten(layers, pool),
+    ...flattenTuneds(layers, pool).map(({ layer, tuned }) => ({
+      layer,
+      key: keyOfWhole(tuned.name),
+      value: digestOfTuned(tuned),
+    })),
+  ];
 }
 
 /** A scope has moved if another pool's now has its keys. As with a source, that is a slip if only the old pool has nodes. */

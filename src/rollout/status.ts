@@ -114,6 +114,11 @@ function readinessOf(input: RolloutInput, step: RolloutStep, summary?: RolloutSu
       const targets = step.wave?.targets.map(({ target }) => target) ?? [];
       if (Waiting + Pending === 0 && isUnheard(targets)) return ['Reconciling', 'Unproven', silence];
       const soak = Passed > 0 ? 'has been healthy' : 'is not proven by any node, and has been soaking';
+      const [reboot, ...more] = step.wave?.targets.filter((one) => one.reboot) ?? [];
+      if (reboot && progress.rebootingSince) {
+        const others = more.length > 0 ? `; and ${more.length} more` : '';
+        return ['Reconciling', 'Progressing', `${place}: ${reboot.target.key}: ${reboot.message}${others}`];
+      }
       if (soakingSince) return ['Reconciling', 'Soaking', `${place} ${soak} since ${soakingSince}`];
       return ['Reconciling', 'Progressing', `${place}: ${Passed} passed, ${Waiting} waiting`];
     }

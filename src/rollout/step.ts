@@ -49,7 +49,7 @@ function transition(input: RolloutInput): RolloutStep {
   if (progress?.attempt !== plan.attempt) return { progress: begin(input, plan, now) };
   if (hasNewOrphans(input, plan, tuning.status)) return { progress: begin(input, plan, now) };
   if (progress.phase !== 'Progressing') return {};
-  if ((progress.heldSince ?? progress.waitingSince ?? progress.soakingSince) === undefined)
+  if ((progress.heldSince ?? progress.waitingSince ?? progress.rebootingSince ?? progress.soakingSince) === undefined)
     return { progress: { ...progress, ...beforeWave(plan, now) } };
   return advance(input, plan, progress);
 }

@@ -7,7 +7,17 @@ import type { Revision, RevisionSpec } from '../api/fleet-tuning.js';
 import type { Override } from '../api/profile.js';
 import type { NodeGroup } from '../api/roll-call.js';
 import { isBeaten } from '../tuned/layers/precedence.js';
-import { fleetLayer, type LayeredKey, poolsNamedBy, settleKeys, stackOf, strongestOf } from '../tuned/layers/stack.js';
+import {
+  flattenTuneds,
+  fleetLayer,
+  type LayeredKey,
+  type LayeredTuned,
+  poolsNamedBy,
+  settleKeys,
+  stackOf,
+  strongestOf,
+} from '../tuned/layers/stack.js';
+import { digestOfTuned } from '../tuned/layers/whole.js';
 import {
   type HeldLayer,
   type Holding,
@@ -20,7 +30,7 @@ import {
 } from './ledger.js';
 import { nextHolding, type RolloutOwner } from './next-holding.js';
 import type { Orphan } from './orphans.js';
-import { type ClusterLabels, contentFor, selectsCluster, setsNothing } from './revision.js';
+import { type ClusterLabels, contentFor, selectsCluster, setsNothing, specHash } from './revision.js';
 
 /** One cluster, as one FleetTuning's rollout sees it. */
 export interface RolloutCluster extends ClusterLabels {
@@ -61,6 +71,8 @@ interface PoolChange {
   readonly overridden: readonly string[];
   /** Keys that no longer lie on top of the profile. Their value changes even where a default for them yields. */
   readonly uncovered: readonly string[];
+  /** What changes in the whole Tuneds that the pool gets, if anything. Only with `rules` may a node come to use them, or cease to. */
+  readonly tuneds?: 'texts' | 'rules';
 }
 
 /** A cluster that the revision changes. */
@@ -90,7 +102,7 @@ export function targetsOf(
     const isReturning =
       isSameContent(content, stable) ||
       (hasSameKeys(content, stable) &&
-        poolsNamedBy([...after, ...cluster.otherLayers]).every((pool) => changeTo(pool).effective.length === 0));
+        poolsNamedBy([...after, ...cluster.otherLayers]).every((pool) => !changesNodes(changeTo(pool))));
     if (isReturning && trial === undefined) return [];
     const desired = isReturning ? stable : content;
     return { desired, trial, isReturning, layer: fleetLayer(tuning.name), changeTo, ...cluster };
@@ -103,12 +115,25 @@ function changeIn(pool: string, before: HeldLayer[], after: HeldLayer[], others:
   const effective = changedKeys(old, next);
   const onTop = (keys: LayeredKey[]): string[] => keys.flatMap(({ key, isDefault }) => (isDefault ? [] : key));
   const uncovered = difference(onTop(old), onTop(next));
-  if (others.length === 0) return { effective, overridden: [], uncovered };
+  const tuneds = changeOfTuneds(pool, [...others, ...before], [...others, ...after]);
+  if (others.length === 0) return { effective, overridden: [], uncovered, tuneds };
   const met = settleKeys(next).flatMap((ruling) =>
     ruling.contender.layer === after[0]?.name && !isBeaten(ruling) ? ruling.contender.key : [],
   );
   const own = changedKeys(stackWith(before), stackWith(after));
-  return { effective, overridden: difference(own, effective, met), uncovered };
+  return { effective, overridden: difference(own, effective, met), uncovered, tuneds };
+}
+
+function changesNodes({ effective, tuneds }: PoolChange): boolean {
+  return effective.length > 0 || tuneds !== undefined;
+}
+
+function changeOfTuneds(pool: string, ...sides: (readonly HeldLayer[])[]): PoolChange['tuneds'] {
+  const [old = [], next = []] = sides.map((layers) => flattenTuneds(withTakeovers(layers), pool));
+  if (xorBy(old, next, ({ tuned }) => `${tuned.name} ${digestOfTuned(tuned)}`).length === 0) return undefined;
+  const frameOf = ({ layer, tuned }: LayeredTuned): string =>
+    specHash([layer, tuned.recommend, tuned.profile?.map(({ name }) => name)]);
+  return xorBy(old, next, frameOf).length === 0 ? 'texts' : 'rules';
 }
 
 function changedKeys(before: readonly LayeredKey[], after: readonly LayeredKey[]): string[] {
@@ -130,10 +155,11 @@ export function currentTrial({ trial, desired }: RolloutTarget): Trial | undefin
   return trial && isSameContent(trial.content, desired) ? trial : undefined;
 }
 
-/** The nodes on which the revision changes something, without those that have gone quiet on their way out. */
+/** The nodes on which the revision changes something, without those that have gone quiet on their way out. A reboot is no way out. */
 export function affectedNodes({ nodes, changeTo }: RolloutTarget): NodeGroup[] {
   if (typeof nodes === 'string') return [];
   return nodes.filter(
-    ({ pool, health, leaving }) => (!leaving || health === 'degraded') && changeTo(pool).effective.length > 0,
+    ({ pool, health, leaving, awaits }) =>
+      (!leaving || health === 'degraded' || (awaits && changeTo(pool).tuneds)) && changesNodes(changeTo(pool)),
   );
 }

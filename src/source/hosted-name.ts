@@ -14,6 +14,11 @@ export function hostedName(name: string, pool: string): string {
   return `${name}-${poolHash(pool)}`;
 }
 
+/** A hosted name without its pool's hash. */
+export function writtenName(name: string): string {
+  return name.replace(/-[^-]*$/, '');
+}
+
 /** The pool hash that ends a hosted name. A name without one cannot have come from a source. */
 export function hashIn(name: string): string | undefined {
   return /.-([0-9a-f]{8})$/.exec(name)?.[1];

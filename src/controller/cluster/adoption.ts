@@ -3,7 +3,7 @@ import { notes } from '../../api/names.js';
 import type { AdoptionWait } from '../../plan/facts.js';
 import type { PresentTuned } from '../../plan/model.js';
 import type { Clock } from '../../runtime/clock.js';
-import { isLayersTuned } from '../../tuned/layers/tuned.js';
+import { isGeneratedTuned } from '../../tuned/layers/tuned.js';
 
 /** What a cluster had before it was registered, and how long it has had a source. The guard `newCluster` goes by this. */
 export class Adoption {
@@ -22,7 +22,7 @@ export class Adoption {
   /** Only the first list counts. `note` is what this registration notes on the Tuneds that it writes. */
   listed(present: Iterable<PresentTuned>, note: string | undefined): void {
     const isInherited = (tuned: PresentTuned): boolean =>
-      tuned.annotations[notes.registration] !== note && !isLayersTuned(tuned);
+      tuned.annotations[notes.registration] !== note && !isGeneratedTuned(tuned);
     this.#inherited ??= new Set([...present].filter(isInherited).map(({ uid }) => uid));
   }
 

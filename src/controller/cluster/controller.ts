@@ -73,7 +73,7 @@ export class ClusterController implements SourceSubscriber {
     const { context, caches, snapshots } = options;
     const { endpoint, settings } = cluster;
     this.cluster = cluster;
-    this.view = new ClusterView(settings.targetNamespace);
+    this.view = new ClusterView(settings.targetNamespace, settings.mode === 'observe');
     this.#options = options;
     this.#key = keyOf(cluster);
     this.#logger = context.logger.child({ cluster: this.#key });

@@ -9,7 +9,7 @@ import { type Hold, lossIdOf } from '../../plan/hold.js';
 import { isFromBridge } from '../../plan/loss.js';
 import type { Plan, PresentTuned } from '../../plan/model.js';
 import type { HostedTuned } from '../../source/source.js';
-import { isLayersTuned } from '../../tuned/layers/tuned.js';
+import { isGeneratedTuned } from '../../tuned/layers/tuned.js';
 import type { ControllerContext } from '../context.js';
 import { withHolds } from '../prune/records.js';
 import type { Caches } from './caches.js';
@@ -145,7 +145,7 @@ export class PruneMemory {
   /** One that was taken over from another bridge has no note, so it goes by its neighbours'. Layers have a rule of their own. */
   #isOfEarlierRegistration(tuned: PresentTuned): boolean {
     const { view } = this.#options;
-    if (isLayersTuned(tuned)) return false;
+    if (isGeneratedTuned(tuned)) return false;
     if (notes.registration in tuned.annotations) return this.#hasEarlierNote(tuned);
     this.#wasRegisteredBefore ??= view.keys().some((key) => view.present(key).some((one) => this.#hasEarlierNote(one)));
     return this.#wasRegisteredBefore && isFromBridge(tuned);

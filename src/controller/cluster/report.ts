@@ -29,7 +29,10 @@ export interface ClusterReporterOptions {
   readonly view: ClusterView;
 }
 
-type Report = Pick<Snapshot, 'state' | 'pools' | 'problems' | 'rollCall' | 'pending' | 'inheritedLayers'>;
+type Report = Pick<
+  Snapshot,
+  'state' | 'pools' | 'problems' | 'rollCall' | 'pending' | 'inheritedLayers' | 'inheritedTuneds'
+>;
 
 interface Reported {
   readonly report: Report;
@@ -91,6 +94,7 @@ export class ClusterReporter {
       ...[caches.clashes.problemOf(cluster) ?? []].flat(),
       ...ignoredSettings(cluster, context.pruneDelayMs, sources),
       ...ofLayers.filter((problem) => !isOfScope(problem)),
+      ...pools.beatenByAll(),
     ]);
 
     // What the passes found may be out of date while the cluster cannot be seen.
@@ -102,6 +106,7 @@ export class ClusterReporter {
     const nodes = summariseNodes(pools, hosted?.nodes, {
       callsRoll,
       nowMs,
+      now: context.clock.date(),
       last: this.#nodes,
       stored,
       layers: () => caches.layers.layersInForce(cluster),
@@ -132,10 +137,7 @@ export class ClusterReporter {
       pools: poolStatuses,
       problems,
       rollCall: callsRoll ? { about: pools.digestOfLayers(), nodes: nodes.groups } : undefined,
-      inheritedLayers:
-        isSeen && cluster.settings.mode === 'write'
-          ? pools.layersUnknownTo(() => caches.layers.accountOf(cluster))
-          : undefined,
+      ...(isSeen && cluster.settings.mode === 'write' && pools.layersUnknownTo(() => caches.layers.accountOf(cluster))),
       pending: sortBy(
         [...results.values()].flatMap((result) => result.pending),
         'name',

@@ -1,5 +1,5 @@
 import { allPools, hostedPoolLabel } from '../../api/names.js';
-import { describeChanges, type Statement, statementsOfSpecs, statementsOfSysctls } from '../../explain/changes.js';
+import { describeChanges, statementsOfSysctls } from '../../explain/changes.js';
 import { specOf } from '../../explain/hosted.js';
 import { configMapReference } from '../../kube/configmaps.js';
 import { keyOf } from '../../kube/resource.js';
@@ -9,8 +9,9 @@ import type { Change } from '../../plan/model.js';
 import { printable } from '../../runtime/errors.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
 import { poolHash } from '../../source/hosted-name.js';
+import { type Statement, statementsOfSpecs } from '../../tuned/desired/statements.js';
 import { type LayeredKey, sysctlsOf } from '../../tuned/layers/stack.js';
-import { isLayersTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
+import { isGeneratedTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
 import { isAbout, type PoolReconcilerOptions, type PoolResult } from './pass.js';
 
 type WriteAnnouncerOptions = Pick<PoolReconcilerOptions, 'cluster' | 'context' | 'caches' | 'logger' | 'view'>;
@@ -40,10 +41,10 @@ export class WriteAnnouncer {
   #announceChange(change: Change, isDrift: boolean): void {
     const { cluster, context, caches, logger } = this.#options;
     const present = change.verb === 'create' ? undefined : change.present;
-    if (!isDrift && present?.spec === undefined && present?.layered === undefined) return;
+    if (!isDrift && (present?.spec ?? present?.layered ?? present?.whole) === undefined) return;
 
     const spec = change.verb === 'delete' ? {} : change.tuned.spec;
-    const old = present === undefined ? {} : present.spec === undefined ? undefined : specOf(present);
+    const old = present === undefined ? {} : present.spec === undefined ? present.whole?.tuned : specOf(present);
     const changes = present?.layered
       ? describeChanges(statementsOfKeys(present.layered), statementsOfKeys(layeredKeysOf(spec)))
       : old && describeChanges(statementsOfSpecs([old]), statementsOfSpecs([spec]));
@@ -76,7 +77,7 @@ export class WriteAnnouncer {
           : [],
       ),
     )) {
-      if (isLeft(pool, key) || (isLayersTuned(present) && isLeft(allPools, poolHash(allPools)))) continue;
+      if (isLeft(pool, key) || (isGeneratedTuned(present) && isLeft(allPools, poolHash(allPools)))) continue;
       const message = `${nodesOfPool(printable(pool))} of the cluster ${cluster.name} have lost their last Tuned, ${present.name}`;
       logger.warn({ reason: 'PoolUntuned', pool }, message);
       const status = caches.statuses?.get(keyOf(cluster));

@@ -144,6 +144,7 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     const [sources, known] = [generate(this.layersInForce(cluster)), this.knownLayersOf(cluster)];
     return {
       keysFor: (pool) => (isReadable ? (sources.get(pool)?.keys ?? []) : undefined),
+      tunedsFor: (pool) => (isReadable ? (sources.get(pool)?.tuneds ?? []) : undefined),
       knows: (id) => known.has(id),
     };
   }

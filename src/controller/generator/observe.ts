@@ -18,7 +18,7 @@ import { inheritedLayers, layerOfKept, scopesInForce } from '../../rollout/losse
 import { type ClusterLabels, selectorOf } from '../../rollout/revision.js';
 import { type RolloutCluster, statusIsOld } from '../../rollout/targets.js';
 import { layerOfScope } from '../../scopes/scope.js';
-import { flatten } from '../../tuned/layers/stack.js';
+import { partsOf, sourceContentOf } from '../../tuned/layers/stack.js';
 import { digestOfLayers } from '../../tuned/layers/tuned.js';
 import type { StatusHead, StatusRecords } from '../status/records.js';
 import type { LayerCaches } from './caches.js';
@@ -45,9 +45,8 @@ export function observeLayers(cluster: Cluster, { fleet, layers, directory, stat
     holdings = mapValues(holdings, (one) => ({ ...one, isRestored: true }));
   let keptScopes = (ledger?.keptScopes ?? []).map(layerOfKept);
   const status = statuses?.recall(cluster);
-  const reportedLayers = isReadable ? status?.inheritedLayers : undefined;
-  if (reportedLayers !== undefined) {
-    const inherited = inheritedLayers(reportedLayers, layers.knownLayersOf(cluster));
+  if (isReadable && status && (status.inheritedLayers ?? status.inheritedTuneds)) {
+    const inherited = inheritedLayers(status, layers.knownLayersOf(cluster));
     holdings = { ...inherited.holdings, ...holdings };
     keptScopes = [...keptScopes, ...inherited.scopes];
   }
@@ -105,7 +104,7 @@ export function observeIdle(
   const isUndelivered = reported.some(({ reason }) => reason === layersUndelivered) && !sources.has(allPools);
   const groups = (rollCall?.nodes ?? []).flatMap((group) => {
     if (!isUndelivered || sources.has(group.pool)) return group.idle ? group : [];
-    const idle = flatten(layersOf(holdings), group.pool).map(({ key }) => key);
+    const idle = partsOf(sourceContentOf(layersOf(holdings), group.pool)).map(({ key }) => key);
     return { ...group, idle, unexcused: idle };
   });
   return groups.length > 0 && rollCall?.about === digestOfLayers(sources) ? groups : [];

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { digestOf } from '../../api/content.js';
+import { fleetTunedSchema } from '../../api/fleet-tuning.js';
 import { notes } from '../../api/names.js';
 import { tunedApiVersion } from '../../api/tuned.js';
 import type { Capacity } from '../../kube/client.js';
@@ -7,7 +8,9 @@ import { type Collection, metadataSchema, resourceOf } from '../../kube/resource
 import { outlineOf, profilesSchema } from '../../nodes/content.js';
 import { settingKeysOf } from '../../plan/loss.js';
 import type { PresentTuned } from '../../plan/model.js';
-import { isLayersTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
+import { writtenName } from '../../source/hosted-name.js';
+import { isLayersTuned, isWholeTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
+import { layerOfTuned, sharedTuned } from '../../tuned/layers/whole.js';
 
 /** The names reach logs and terminals, and the server that sends them is not trusted. */
 const objectName = z.string().regex(/^[a-z0-9][-a-z0-9.]{0,252}$/);
@@ -40,6 +43,15 @@ const tunedSchema = z.object({
 
 const profileSpec = z.object({ profile: profilesSchema });
 
+const wholeSpec = fleetTunedSchema.omit({ name: true });
+
+function wholeOf(metadata: Pick<PresentTuned, 'name' | 'labels'>, spec: unknown): PresentTuned['whole'] {
+  const [layer, read] = [layerOfTuned(metadata), wholeSpec.safeParse(spec ?? {}).data];
+  return read && layer !== undefined
+    ? { layer, tuned: sharedTuned({ name: writtenName(metadata.name), ...read }) }
+    : undefined;
+}
+
 /** The spec is kept only when asked for, or to be saved. Planning needs its digest alone. */
 export function tunedsIn(namespace: string, keepSpec = false): Collection<PresentTuned> {
   const resource = resourceOf(tunedApiVersion, 'tuneds', tunedSchema, ({ metadata, spec }): PresentTuned => {
@@ -63,6 +75,7 @@ export function tunedsIn(namespace: string, keepSpec = false): Collection<Presen
       outline: outlineOf(spec),
       keys: settingKeysOf(profiles),
       layered: isLayersTuned(metadata) ? layeredKeysOf(profiles) : undefined,
+      whole: isWholeTuned(metadata) ? wholeOf(metadata, spec) : undefined,
       isHandWritten,
       spec: keepSpec || isHandWritten ? spec : undefined,
     };

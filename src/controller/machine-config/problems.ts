@@ -33,8 +33,8 @@ export function uncarried(
   obstacle: Obstacle | undefined,
   profileOf: (node: string) => ProfileRecord | undefined,
 ): Problem[] {
-  return pools.names().flatMap((pool) => {
-    if (!pools.isAuthored(pool) || !pools.wantsArguments(pool)) return [];
+  return pools.withProfiles().flatMap((pool) => {
+    if (!pools.wantsArguments(pool)) return [];
     // A node that has not reported yet will have the same agent as the others.
     const profiles = pools.nodesOf(pool).flatMap(({ name }) => profileOf(name) ?? []);
     if (profiles.length > 0 && profiles.every((profile) => hasFeature(profile, bootLoaderFeature))) return [];

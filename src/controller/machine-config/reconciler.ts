@@ -9,7 +9,7 @@ import type { Logger } from '../../runtime/logger.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
 import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
-import type { Pools } from '../pools/pools.js';
+import { maxInheritingPools, type Pools } from '../pools/pools.js';
 import type { SourceCache } from '../sources/cache.js';
 import type { MachineConfigs } from './cache.js';
 import { type AgreedArguments, decide, type MachineConfigWrite, type Naming } from './decide.js';
@@ -86,9 +86,13 @@ export class MachineConfigReconciler {
       for (const state of this.#states.values()) state.intent = undefined;
       return problems;
     }
+    const [named, hasRoom] = [new Set(pools.names()), road.pools().length < maxInheritingPools];
+    // A pool that only Nodes name is the hosted cluster's word, and must not make us write without bound.
+    const isReal = (pool: string): boolean =>
+      named.has(pool) || (road.namingOf ? road.namingOf(pool).byOwnPool !== undefined : hasRoom);
     const relevant = pools
-      .names()
-      .filter((pool) => pools.isAuthored(pool) && (pools.nodesOf(pool).length > 0 || pools.wantsArguments(pool)));
+      .withProfiles()
+      .filter((pool) => isReal(pool) && (pools.nodesOf(pool).length > 0 || pools.wantsArguments(pool)));
     const stateOf = (pool: string): PoolState =>
       this.#states.get(pool) ?? { budget: new TokenBucket(writeRate, context.clock) };
     this.#states = new Map([...relevant, ...road.pools()].map((pool) => [pool, stateOf(pool)]));

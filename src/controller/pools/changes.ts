@@ -6,6 +6,8 @@ export interface NodeContent {
   /** `baseOf` its other Tuneds. */
   readonly base: string;
   readonly keys: readonly LayeredKey[];
+  /** The whole Tuneds, each as a key whose value is its digest. */
+  readonly tuneds?: readonly LayeredKey[];
 }
 
 /** What must be remembered of a node's last report, to tell what has changed since. */
@@ -47,6 +49,6 @@ function changesBetween(before: NodeContent, after: NodeContent): string[] {
   return [...new Set([...layers, ...(before.base === after.base ? [] : [otherTuneds])])].toSorted();
 }
 
-function byKey({ keys }: NodeContent): Map<string, LayeredKey> {
-  return new Map(keys.map((one) => [one.key, one]));
+function byKey({ keys, tuneds = [] }: NodeContent): Map<string, LayeredKey> {
+  return new Map([...keys, ...tuneds].map((one) => [one.key, one]));
 }

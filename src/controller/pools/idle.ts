@@ -37,11 +37,14 @@ export interface NodeIdleKeys {
   readonly idle: readonly IdleLayerKey[];
 }
 
-const causes = {
+export const idleCauses = {
   deferred: 'the change is deferred to the next boot; reboot or replace them',
   dryRun: 'their agent runs with --dry-run; remove the flag',
   unknown: 'their agent is too old to know spec.defaults; upgrade the agent',
   noGlobs: 'their agent is too old to know globs; upgrade the agent',
+  noTuneds: 'their agent is too old to take spec.tuneds for every pool; upgrade the agent, or name spec.nodePools',
+  outranked:
+    'the Node Tuning Operator takes the Tuned of that name from a source whose name sorts first; remove it there',
   inherited: `the Node Tuning Operator knows nothing of the pool ${allPools}; name their pool in a scope or a FleetTuning`,
 };
 const maxNamed = 3;
@@ -58,7 +61,7 @@ export function idleOn(layers: PoolLayers, profile: ProfileRecord, status: NodeS
   const lost = new Set(rulings.flatMap(({ contender, by }) => (by === undefined ? [] : contender.key)));
   const others = reportedIdle(layers, profile, status).map(({ key, why }) => ({
     key,
-    why: lost.has(key) && why === causes.deferred ? undefined : why,
+    why: lost.has(key) && why === idleCauses.deferred ? undefined : why,
   }));
   return unionBy(cancelled, others, 'key');
 }
@@ -67,18 +70,18 @@ function reportedIdle(layers: PoolLayers, profile: ProfileRecord, status: NodeSt
   const { evidence, selected } = profile;
   if (evidence.by === 'agent') {
     const reported = new Set(reportOf(profile)?.idle);
-    const why = evidence.dryRun ? causes.dryRun : causes.deferred;
+    const why = evidence.dryRun ? idleCauses.dryRun : idleCauses.deferred;
     return layers.keys.flatMap(({ key, isOptional, isDefault }) => {
-      if (hasWildcard(key) && !hasFeature(profile, 'globs')) return { key, why: causes.noGlobs };
-      if (isDefault && !hasFeature(profile, 'defaults')) return { key, why: causes.unknown };
+      if (hasWildcard(key) && !hasFeature(profile, 'globs')) return { key, why: idleCauses.noGlobs };
+      if (isDefault && !hasFeature(profile, 'defaults')) return { key, why: idleCauses.unknown };
       // On a node that awaits nothing, the key has yielded or is cancelled.
       const isExcused = isOptional || isDefault || (!evidence.dryRun && status.state === 'current');
       return reported.has(key) ? { key, why: isExcused ? undefined : why } : [];
     });
   }
   const all = (why: string): IdleLayerKey[] => layers.keys.map(({ key }) => ({ key, why }));
-  if (layers.owner === allPools) return all(causes.inherited);
-  return status.state === 'awaitingReboot' ? all(causes.deferred) : layers.underNto(selected).idle;
+  if (layers.owner === allPools) return all(idleCauses.inherited);
+  return status.state === 'awaitingReboot' ? all(idleCauses.deferred) : layers.underNto(selected).idle;
 }
 
 /** On how many nodes each key is not in effect. */

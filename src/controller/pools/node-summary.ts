@@ -37,7 +37,9 @@ import {
   overridesUnderEarlierAgent,
 } from './overrides.js';
 import type { Pools } from './pools.js';
+import { type BootLook, type BootRecord, bootLookOf, recallBoot, traceBoot, traitsOfBoot } from './reboots.js';
 import { healthOf, nodeGroupsOf, type RollCallEntry } from './roll-call.js';
+import { asKey, UsageReader, type Usages } from './usage.js';
 
 interface PoolNodeSummary {
   readonly nodes: PoolNodes;
@@ -57,9 +59,11 @@ export interface NodeSummary {
   readonly isSettled: boolean;
   /** When a report that is being held back is next due. */
   readonly dueAtMs: number;
-  /** These four are for the next summary. */
+  /** These are for the next summary. */
   readonly debounces: ReadonlyMap<string, Debounce>;
   readonly reports: ReadonlyMap<string, LastReport>;
+  readonly boots: ReadonlyMap<string, BootRecord>;
+  readonly usages: Usages;
   readonly settledAtMs?: number;
   /** The overrides that were worked out from the sources, by content and profile. */
   readonly foreseen: ReadonlyMap<string, readonly Override[]>;
@@ -72,6 +76,8 @@ export interface NodeSummaryOptions {
   /** The roll call in the stored status. */
   readonly stored?: readonly NodeGroup[];
   readonly nowMs: number;
+  /** The same moment, by the calendar. */
+  readonly now: Date;
   /** All the cluster's, of which the generated sources have only the strongest keys. */
   readonly layers?: () => readonly Layer[];
 }
@@ -83,6 +89,7 @@ interface Examined extends RollCallEntry, NamedStatus, NodeOverrides {
   readonly hasLayers: boolean;
   readonly debounced?: Debounce;
   readonly content: NodeContent;
+  readonly bootLook?: BootLook;
 }
 
 export const noNodes: NodeSummary = {
@@ -92,6 +99,8 @@ export const noNodes: NodeSummary = {
   dueAtMs: Infinity,
   debounces: new Map(),
   reports: new Map(),
+  boots: new Map(),
+  usages: new Map(),
   foreseen: new Map(),
 };
 const emptyPool: PoolNodeSummary = { nodes: countNodes([]), idle: new Map(), overrides: [] };
@@ -101,7 +110,7 @@ const tunedsDiffer = statusWithReason('TunedsDiffer');
 
 export function summariseNodes(pools: Pools, watch: NodeSource | undefined, options: NodeSummaryOptions): NodeSummary {
   const { callsRoll, nowMs, last } = options;
-  if (watch === undefined) return { ...noNodes, reports: last.reports };
+  if (watch === undefined) return { ...noNodes, reports: last.reports, boots: last.boots };
   if (!watch.seesAll) {
     const groups = watch.lacksProfiles && callsRoll ? groupsWithoutProfiles(pools) : undefined;
     const problems = watch.problem ? [watch.problem] : [];
@@ -114,7 +123,8 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
     .populated()
     .filter((pool) => callsRoll || named.has(pool) || pools.nodesOf(pool).some(hasAgent));
   const foreseen = new Map<string, readonly Override[]>();
-  const byPool = new Map(examined.map((pool) => [pool, examine(pool, pools, watch, options, foreseen)]));
+  const usage = new UsageReader(last.usages);
+  const byPool = new Map(examined.map((pool) => [pool, examine(pool, pools, watch, options, foreseen, usage)]));
   const all = [...byPool.values()].flat();
   const membersOf = (pool: string): Examined[] =>
     pool === allPools
@@ -148,7 +158,8 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
   const isSettled = nowMs >= settledAtMs;
   return {
     pools: counted,
-    ...(callsRoll ? callRoll(all.filter(isCounted), options) : { reports: noNodes.reports }),
+    ...(callsRoll ? callRoll(all.filter(isCounted), options) : { reports: noNodes.reports, boots: noNodes.boots }),
+    usages: usage.known,
     problems,
     isSettled,
     dueAtMs: isSettled ? dueAtMs : settledAtMs,
@@ -160,20 +171,27 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
 
 function callRoll(
   nodes: readonly Examined[],
-  { last, stored = [] }: NodeSummaryOptions,
-): Pick<NodeSummary, 'groups' | 'reports'> {
-  const explained = stored.filter(({ changed }) => changed !== undefined);
+  { last, stored = [], now }: NodeSummaryOptions,
+): Pick<NodeSummary, 'groups' | 'reports' | 'boots'> {
+  const explained = stored.filter(({ changed, awaits }) => (changed ?? awaits) !== undefined);
   const storedById = new Map(explained.flatMap((group) => idsIn(group.ids).map((id) => [id, group])));
   const reports = new Map<string, LastReport>();
+  const boots = new Map<string, BootRecord>();
   const answers = nodes.map(answerOf).map((node) => {
     const { name, status, content } = node;
     const group = storedById.size === 0 ? undefined : storedById.get(nodeIdOf(name));
     const look = { health: healthOf(status), content, stored: group };
     const { changed, report } = traceChanges(look, last.reports.get(name));
     if (report !== undefined) reports.set(name, report);
-    return changed === undefined ? node : { ...node, changed };
+    const boot =
+      node.bootLook &&
+      traceBoot(node.bootLook, hasSpoken(status), last.boots.get(name) ?? recallBoot(group, node.bootLook), now);
+    if (boot !== undefined) boots.set(name, boot);
+    return changed === undefined && boot?.awaits === undefined
+      ? node
+      : { ...node, changed, ...(boot && traitsOfBoot(boot)) };
   });
-  return { groups: nodeGroupsOf(answers), reports };
+  return { groups: nodeGroupsOf(answers), reports, boots };
 }
 
 /** The roll call of a cluster that serves no Profiles. */
@@ -211,11 +229,14 @@ function examine(
   watch: NodeSource,
   { last, nowMs }: NodeSummaryOptions,
   foreseen: Map<string, readonly Override[]>,
+  usage: UsageReader,
 ): Examined[] {
   const content = pools.contentOf(pool);
   const layers = pools.layersOf(pool);
   const hasLayers = pools.hasLayersArrived(pool);
-  const asked = { base: content.base, keys: layers?.keys ?? [] };
+  const wholes = pools.wholeTunedsOf(pool);
+  const usageOn = usage.in(wholes, content);
+  const asked = { base: pools.adminsBaseOf(pool), keys: layers?.keys ?? [], tuneds: wholes?.whole.map(asKey) };
   const hasArrived = once(() => hasLayers && pools.isDelivered(pool));
   const overridesOn = (profile: ProfileRecord): readonly Override[] | undefined => {
     if (layers === undefined || hasFeature(profile, 'overrides')) return reportOf(profile)?.overrides;
@@ -241,14 +262,32 @@ function examine(
     // Trouble is real in any pool, and only good news is in doubt.
     const isInDoubt = pools.unplaced().has(node) && reported.state !== 'silent' && reported.state !== 'degraded';
     const found = isInDoubt ? statusWithReason('PoolUnknown') : reported;
-    const { status, debounced } = debounce(found, content.hash, last.debounces.get(name), nowMs);
+    const { status: believed, debounced } = debounce(found, content.hash, last.debounces.get(name), nowMs);
+    const { runs, idle: idleTuneds, isTooOld } = usageOn(node, profile);
+    const status = isTooOld && believed.state === 'current' ? statusWithReason('AgentTooOld') : believed;
     // A key that was not in effect on a node is not what took it down.
     const said = node.isReady ? status : nodeStatusOf({ ...node, isReady: true }, profile, content);
-    const idle = hasLayers && layers && profile && hasSpoken(said) ? idleOn(layers, profile, said) : [];
+    const idle =
+      hasLayers && profile && hasSpoken(said) ? [...(layers ? idleOn(layers, profile, said) : []), ...idleTuneds] : [];
+    const bootLook = bootLookOf(pool, node, profile, said, content);
     const told = reportOf(profile)?.failing;
     const failing = told && asked.keys.map(({ key }) => key).filter((key) => told.includes(key));
     const overrides = profile && overridesOn(profile);
-    return { name, pool, status, pause, overrides, idle, failing, isLeaving, hasLayers, debounced, content: asked };
+    return {
+      name,
+      pool,
+      status,
+      pause,
+      overrides,
+      idle,
+      failing,
+      isLeaving,
+      hasLayers,
+      debounced,
+      content: asked,
+      runs,
+      bootLook,
+    };
   });
 }
 

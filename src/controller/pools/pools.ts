@@ -1,43 +1,58 @@
 import difference from 'lodash/difference.js';
+import groupBy from 'lodash/groupBy.js';
 import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
 import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
+import { stampOf } from '../../api/content.js';
 import { allPools, defaultNodePoolLabel, defaultPool, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
+import type { Problem } from '../../api/problem.js';
 import type { ClusterStatus, PoolStatus } from '../../api/status.js';
+import { isLabelValue } from '../../api/syntax.js';
 import type { ClusterSettings } from '../../fleet/cluster.js';
-import { contentOf, type Delivery, type PoolContent } from '../../nodes/content.js';
+import { baseOf, type Delivery, inheritingContentOf, type PoolContent } from '../../nodes/content.js';
 import { isPoolUnknown } from '../../nodes/pool.js';
 import { type NodeRecord, poolOf } from '../../nodes/records.js';
 import { type AddressedSource, type ClusterView, keyOfTuned } from '../../plan/cluster-view.js';
 import { type GuardFacts, type LayerAccount, withoutWaits } from '../../plan/facts.js';
 import { guard, keptReason } from '../../plan/guards.js';
-import type { PresentTuned } from '../../plan/model.js';
+import { isOfLayers, type PresentTuned } from '../../plan/model.js';
 import { isUpToDate } from '../../plan/objects.js';
+import { beatenByFleetTuning, inOrderOfRank } from '../../plan/wanted.js';
 import { hostedName, poolHash } from '../../source/hosted-name.js';
 import type { HostedTuned, Source } from '../../source/source.js';
 import { nearest } from '../../text/nearest.js';
 import { overridesIn } from '../../tuned/desired/overrides.js';
 import { rulingsOn } from '../../tuned/desired/rulings.js';
 import { outcomeUnderNto } from '../../tuned/layers/nto.js';
-import { type LayeredKey, layerIdOf } from '../../tuned/layers/stack.js';
+import { type LayeredKey, layerIdOf, partsOf, type SourceContent } from '../../tuned/layers/stack.js';
 import {
+  agentTuneds,
   digestOfLayers,
+  isGeneratedTuned,
   isLayersTuned,
-  layeredKeysOf,
+  isWholeTuned,
   layersTunedFor,
   layersTunedOf,
+  poolTuneds,
+  sourceContentIn,
 } from '../../tuned/layers/tuned.js';
+import { digestOfTuned } from '../../tuned/layers/whole.js';
 import type { PoolTuned } from '../../tuned/selection/pool.js';
 import type { PoolLayers } from './idle.js';
+import type { PoolWholes } from './usage.js';
 
 /** Their share of a status. Past it they are not taken up, and their Tuneds are held instead. */
 const maxInheritedBytes = 90_000;
 
+/** The hosted cluster's owner decides how many pools take their Tuneds from `ALL`. */
+export const maxInheritingPools = 100;
+
 /** What a generated source declares. */
-interface GeneratedTuned {
-  readonly tuned: HostedTuned;
-  readonly keys: readonly LayeredKey[];
+interface Generated extends SourceContent {
+  /** The Tuned of its keys. */
+  readonly tuned: HostedTuned | undefined;
+  readonly whole: readonly HostedTuned[];
 }
 
 /** One cluster's sources, Tuneds and nodes by pool, at one moment. Each is sorted out only when first asked for. */
@@ -46,7 +61,7 @@ export class Pools {
   readonly poolLabel: string;
   readonly #view: ClusterView;
   readonly #facts: GuardFacts;
-  readonly #generated: ReadonlyMap<string, GeneratedTuned>;
+  readonly #generated: ReadonlyMap<string, Generated>;
   readonly #sources: ReadonlyMap<string | undefined, readonly Source[]>;
   /** Sources that go nowhere, by the pool that they name. */
   readonly #strays: ReadonlyMap<string | undefined, readonly AddressedSource[]>;
@@ -63,13 +78,11 @@ export class Pools {
     this.#view = view;
     this.#facts = withoutWaits(settings.prune);
     this.#generated = new Map(
-      view
-        .generatedSources()
-        .flatMap(({ reading }) =>
-          reading.state === 'read'
-            ? reading.tuneds.map((tuned) => [reading.pool, { tuned, keys: layeredKeysOf(tuned.spec) }] as const)
-            : [],
-        ),
+      view.generatedSources().flatMap(({ reading }) => {
+        if (reading.state !== 'read') return [];
+        const { pool, tuneds: all } = reading;
+        return [[pool, { ...sourceContentIn(all), tuned: all.find(isLayersTuned), whole: all.filter(isWholeTuned) }]];
+      }),
     );
     const sources = view.sources().flatMap(({ source, misdirected }) => (misdirected ? [] : source));
     this.#sources = grouped(sources, ({ reading }) => reading.pool);
@@ -86,7 +99,16 @@ export class Pools {
     return [...this.#sources.keys()].filter((name) => name !== undefined);
   }
 
-  /** Whether an admin's source names it. Only such a pool can have kernel arguments. */
+  /** Those that have profiles of their own to choose from, and so can have kernel arguments. */
+  withProfiles(): string[] {
+    const named = this.names().filter(
+      (pool) => this.isAuthored(pool) || (pool !== allPools && this.#wholeOf(pool).length > 0),
+    );
+    const inheriting = this.#wholeOf(allPools).length > 0 ? difference(this.populated(), [allPools, ...named]) : [];
+    return [...named, ...inheriting.filter(isLabelValue).toSorted().slice(0, maxInheritingPools)];
+  }
+
+  /** Whether an admin's source names it. */
   isAuthored(pool: string): boolean {
     return pool !== allPools && this.sourcesOf(pool).length > 0;
   }
@@ -122,7 +144,7 @@ export class Pools {
     );
   }
 
-  /** The hosted names of the Tuneds in its sources. */
+  /** The hosted names of the Tuneds that it chooses from. */
   declaredIn(pool: string): string[] {
     return [...new Set(this.#declared(pool).map(({ name }) => name))].toSorted();
   }
@@ -149,26 +171,58 @@ export class Pools {
   });
 
   contentOf(pool: string): PoolContent {
-    const tuneds = this.#tuneds();
-    const ordinary = [...(tuneds.get(pool) ?? []), ...(tuneds.get(undefined) ?? [])].filter(
-      (one) => !isLayersTuned(one),
+    const seen = this.#seenIn(pool);
+    const [own = [], taken = []] = [poolTuneds, agentTuneds].map((of) =>
+      of(seen, pool).filter((one) => !isLayersTuned(one)),
     );
-    const tuned = this.#hostedLayersOf(pool);
-    return contentOf(ordinary, tuned && { tuned, isInherited: tuned.labels[hostedPoolLabel] !== pool });
+    const tuned = layersTunedFor(seen, pool);
+    return inheritingContentOf(own, taken, tuned && { tuned, isInherited: tuned.labels[hostedPoolLabel] !== pool });
+  }
+
+  /** `baseOf` the hosted Tuneds that no layer has made. */
+  adminsBaseOf(pool: string): string {
+    const own = poolTuneds(this.#seenIn(pool), pool).filter((one) => !isGeneratedTuned(one));
+    return baseOf(Object.fromEntries(own.map((tuned) => [tuned.name, stampOf(tuned)])));
+  }
+
+  /** The FleetTunings' Tuneds that its nodes are meant to have, if any. */
+  wholeTunedsOf(pool: string): PoolWholes | undefined {
+    const whole = this.#wholeOf(pool);
+    if (whole.length === 0) return undefined;
+    const declared = this.#declared(pool);
+    return {
+      isInherited: !this.#generated.has(pool),
+      whole,
+      declared,
+      beaten: whole.filter((tuned) => !declared.includes(tuned)),
+    };
+  }
+
+  /** The admin's Tuneds in whose place nodes take one of `ALL`'s. The plan tells of those that lose within their pool. */
+  beatenByAll(): Problem[] {
+    const common = this.#wholeOf(allPools);
+    return (common.length === 0 ? [] : this.names().filter((pool) => !this.#generated.has(pool))).flatMap((pool) =>
+      this.sourcesOf(pool).flatMap((source) =>
+        tunedsIn(source).flatMap((tuned) => {
+          const winner = common.find(({ manifest }) => manifest.name === tuned.manifest.name);
+          return winner === undefined ? [] : beatenByFleetTuning({ source, tuned }, winner);
+        }),
+      ),
+    );
   }
 
   /** As the generated sources have them. */
   layersOf(pool: string): PoolLayers | undefined {
     const owner = this.#generated.has(pool) ? pool : allPools;
-    const all = this.#generated.get(owner)?.keys;
-    if (all === undefined) return undefined;
+    const { keys: all = [], tuned } = this.#generated.get(owner) ?? {};
+    if (tuned === undefined) return undefined;
     const keys = uniqBy(all.toReversed(), 'key').toReversed();
     return { owner, keys, underNto: memoize((profile: string) => this.#underNto(pool, profile, keys)) };
   }
 
-  /** Those that its sources declare, under their hosted names. */
+  /** Those that its own sources declare, under their hosted names. */
   tunedsOf(pool: string): PoolTuned[] {
-    return this.#declared(pool).map(({ name, spec }) => ({ name, hostedName: name, spec }));
+    return this.#declaredWith(pool, pool).map(({ name, spec }) => ({ name, hostedName: name, spec }));
   }
 
   layerStatusesOf(pool: string): PoolStatus['layers'] {
@@ -181,43 +235,58 @@ export class Pools {
     }));
   }
 
-  /** The hosted keys whose layers the management cluster does not know, if any. The cluster's owner decides how many. */
-  layersUnknownTo(account: () => LayerAccount): ClusterStatus['inheritedLayers'] {
-    const hosted = [...this.#tuneds()].flatMap(([pool = '', tuneds]) =>
-      tuneds.flatMap(({ layered = [] }) => layered.map((one) => ({ ...one, pool }))),
-    );
+  /** The hosted keys and Tuneds whose layers the management cluster does not know, if any. The cluster's owner decides how many. */
+  layersUnknownTo(account: () => LayerAccount): Pick<ClusterStatus, 'inheritedLayers' | 'inheritedTuneds'> {
     const declared = new Set(
-      [...this.#generated].flatMap(([pool, { keys }]) => keys.map(({ layer }) => layerIdOf(layer, pool))),
+      [...this.#generated].flatMap(([pool, content]) => partsOf(content).map(({ layer }) => layerIdOf(layer, pool))),
     );
-    const strays = hosted.filter(({ layer, pool }) => !declared.has(layerIdOf(layer, pool)));
-    const { knows = () => true } = strays.length > 0 ? account() : {};
-    const unknown = sortBy(
-      strays.filter(({ layer, pool }) => !knows(layerIdOf(layer, pool))),
-      'pool',
+    const ledger = once(account);
+    const unknown = <T extends { readonly layer: string }>(
+      of: (tuned: PresentTuned) => readonly T[],
+    ): (T & { pool: string })[] => {
+      const hosted = [...this.#tuneds()].flatMap(([pool = '', tuneds]) =>
+        tuneds.flatMap(of).map((one) => ({ ...one, pool })),
+      );
+      const isKnown = (id: string): boolean => declared.has(id) || ledger().knows(id);
+      return sortBy(
+        hosted.filter(({ layer, pool }) => !isKnown(layerIdOf(layer, pool))),
+        'pool',
+      );
+    };
+    const keys = unknown(({ layered = [] }) => layered);
+    const alike = groupBy(
+      unknown(({ whole }) => (whole ? [whole] : [])),
+      ({ layer, tuned }) => `${layer} ${tuned.name} ${digestOfTuned(tuned)}`,
     );
-    return unknown.length > 0 && Buffer.byteLength(JSON.stringify(unknown, undefined, 8)) <= maxInheritedBytes
-      ? unknown
-      : undefined;
+    const tuneds = sortBy(Object.entries(alike), 0).flatMap(([, same]) =>
+      same.slice(0, 1).map(({ layer, tuned }) => ({ pools: same.map(({ pool }) => pool), layer, tuned })),
+    );
+    if (Buffer.byteLength(JSON.stringify([...keys, ...tuneds], undefined, 8)) > maxInheritedBytes) return {};
+    return {
+      inheritedLayers: keys.length > 0 ? keys : undefined,
+      inheritedTuneds: tuneds.length > 0 ? tuneds : undefined,
+    };
   }
 
   /** What a roll call is about. */
   digestOfLayers(): string {
-    return digestOfLayers(new Map(Array.from(this.#generated, ([pool, { keys }]) => [pool, { keys, tuneds: [] }])));
+    return digestOfLayers(this.#generated);
   }
 
-  /** Whether the generated Tuned that its nodes take is the one that is meant for them, or neither exists. */
+  /** Whether the generated Tuneds that its nodes take are those that are meant for them. */
   hasLayersArrived(pool: string): boolean {
     const wanted = (this.#generated.get(pool) ?? this.#generated.get(allPools))?.tuned;
-    const present = this.#hostedLayersOf(pool);
-    if (wanted === undefined || present === undefined) return wanted === present;
-    return present.name === wanted.name && isUpToDate(present, wanted);
+    const present = layersTunedFor(this.#seenIn(pool), pool);
+    const hasKeys =
+      wanted && present ? present.name === wanted.name && isUpToDate(present, wanted) : wanted === present;
+    return hasKeys && this.#hasWholeArrived(pool);
   }
 
   isDelivered(pool: string): boolean {
     return this.deliveryOf(pool) === 'delivered';
   }
 
-  /** Of all but its layers. */
+  /** Of all but its layers' keys. */
   deliveryOf(pool: string): Delivery {
     if (this.sourcesOf(pool).some(({ reading }) => reading.state !== 'read')) return 'unreadable';
     const key = poolHash(pool);
@@ -235,7 +304,9 @@ export class Pools {
     const hasStale = [...otherKeys].some((other) =>
       guard(this.#view.plan(other), this.#facts).allowed.some(({ name }) => seen.has(name)),
     );
-    return allowed.some(({ name }) => name !== layers) || hasStale ? 'pending' : 'delivered';
+    return allowed.some(({ name }) => name !== layers) || hasStale || !this.#hasWholeArrived(pool)
+      ? 'pending'
+      : 'delivered';
   }
 
   /** Only sources have the profiles' texts. Until they have arrived, what they say is no cause for a warning. */
@@ -254,14 +325,44 @@ export class Pools {
     };
   }
 
-  #hostedLayersOf(pool: string): PresentTuned | undefined {
-    const tuneds = this.#tuneds();
-    return layersTunedFor([...(tuneds.get(pool) ?? []), ...(tuneds.get(allPools) ?? [])], pool);
+  /** The hosted Tuneds of the pool and of `ALL`, and `default`. */
+  #seenIn(pool: string): PresentTuned[] {
+    return [...new Set([pool, allPools, undefined])].flatMap((one) => this.#tuneds().get(one) ?? []);
   }
 
-  #declared(pool: string): HostedTuned[] {
-    return this.sourcesOf(pool).flatMap(({ reading }) => (reading.state === 'read' ? reading.tuneds : []));
+  #wholeOf(pool: string): readonly HostedTuned[] {
+    return (this.#generated.get(pool) ?? this.#generated.get(allPools))?.whole ?? [];
   }
+
+  #hasWholeArrived(pool: string): boolean {
+    if (this.#wholeOf(pool).length === 0 && !this.#seenIn(pool).some(isWholeTuned)) return true;
+    return [pool, allPools].every(
+      (one) =>
+        !this.#view
+          .plan(poolHash(one))
+          .changes.some((change) => isOfLayers(change) && change.name !== layersTunedOf(one)),
+    );
+  }
+
+  /** Those that our agent is meant to choose from. */
+  #declared(pool: string): HostedTuned[] {
+    return this.#declaredWith(pool, this.#generated.has(pool) ? pool : allPools);
+  }
+
+  /** The admin's for a pool, and the whole Tuneds of the `owner`'s generated source. Of one name, the winner alone. */
+  #declaredWith(pool: string, owner: string): HostedTuned[] {
+    if (!this.#generated.get(owner)?.whole.length) return this.sourcesOf(pool).flatMap(tunedsIn);
+    const generated = this.#sources.get(owner)?.filter(({ isGenerated }) => isGenerated) ?? [];
+    const all = inOrderOfRank([...generated, ...this.sourcesOf(pool)], this.#view.isNto).flatMap(tunedsIn);
+    return uniqBy(
+      all.filter((tuned) => !isLayersTuned(tuned)),
+      ({ manifest }) => manifest.name,
+    );
+  }
+}
+
+function tunedsIn({ reading }: Source): readonly HostedTuned[] {
+  return reading.state === 'read' ? reading.tuneds : [];
 }
 
 function grouped<T>(items: Iterable<T>, keyOf: (item: T) => string | undefined): Map<string | undefined, T[]> {

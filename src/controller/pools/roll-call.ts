@@ -1,4 +1,5 @@
 import groupBy from 'lodash/groupBy.js';
+import min from 'lodash/min.js';
 import sortBy from 'lodash/sortBy.js';
 import { reasons } from '../../api/profile.js';
 import { type NodeGroup, nodeIdOf } from '../../api/roll-call.js';
@@ -8,11 +9,15 @@ import type { NodeContent } from './changes.js';
 import type { NodeIdleKeys } from './idle.js';
 
 /** How one node stands against its layers. */
-export interface RollCallEntry extends NodeIdleKeys, Pick<NodeGroup, 'failing' | 'changed'> {
+export interface RollCallEntry
+  extends NodeIdleKeys,
+    Pick<NodeGroup, 'failing' | 'changed' | 'runs' | 'awaits' | 'quietSince' | 'booted'> {
   readonly pool: string;
   readonly status: NodeStatus;
   readonly isLeaving?: true;
   readonly content?: NodeContent;
+  /** With `booted`. */
+  readonly boot?: string;
 }
 
 /** The cluster's owner decides how many nodes and pools there are. */
@@ -37,7 +42,9 @@ export function nodeGroupsOf(answers: readonly RollCallEntry[]): NodeGroup[] | u
       const traits = traitsOf(first);
       const ids = members.map((member) => nodeIdOf(member.name)).toSorted();
       const example = traits.health === 'healthy' ? undefined : `${first.name}: ${first.status.message}`;
-      return { ...traits, ids: ids.join(' '), example };
+      const quietSince = min(members.map((member) => member.quietSince));
+      const boots = traits.booted === undefined ? undefined : members.map(({ boot }) => boot).join(' ');
+      return { ...traits, quietSince, boots, ids: ids.join(' '), example };
     }),
   );
   const brief = groups.map((group) => ({ ...group, example: group.example && cut(group.example, briefExampleLength) }));
@@ -47,7 +54,7 @@ export function nodeGroupsOf(answers: readonly RollCallEntry[]): NodeGroup[] | u
 
 /** A cordon on a healthy node changes nothing for a rollout, so it costs no write. */
 function traitsOf(entry: RollCallEntry): Omit<NodeGroup, 'ids'> {
-  const { pool, status, idle, failing, changed, isLeaving } = entry;
+  const { pool, status, idle, failing, changed, isLeaving, runs, awaits, booted } = entry;
   const health = healthOf(status);
   return {
     pool,
@@ -58,6 +65,9 @@ function traitsOf(entry: RollCallEntry): Omit<NodeGroup, 'ids'> {
     named: failing === undefined ? keysInErrors(entry) : undefined,
     changed: changed?.length ? changed : undefined,
     leaving: health === 'healthy' ? undefined : isLeaving,
+    runs,
+    awaits,
+    booted,
   };
 }
 
@@ -76,9 +86,9 @@ function keysInErrors({ status, content }: RollCallEntry): string[] | undefined 
   return named?.length ? named.map(({ key }) => key) : undefined;
 }
 
-/** A node that awaits a reboot, or whose agent may not write, has done all that it will. */
+/** A node that awaits a reboot, or whose agent may not write or is too old, has done all that it will. */
 export function healthOf({ state, reason }: NodeStatus): NodeGroup['health'] {
   if (state === 'silent') return reason === 'NotReady' ? 'notReady' : 'noProfile';
   if (state === 'degraded') return 'degraded';
-  return state === 'behind' && reason !== 'DryRun' ? 'behind' : 'healthy';
+  return state === 'behind' && reason !== 'DryRun' && reason !== 'AgentTooOld' ? 'behind' : 'healthy';
 }

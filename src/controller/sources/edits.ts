@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import isEqual from 'lodash/isEqual.js';
 import { describeEdit, type EditHistory, editHistorySchema } from '../../api/edit.js';
 import { keepUnknownFields } from '../../api/stored.js';
-import { describeChanges, type Statement, statementsOfScope } from '../../explain/changes.js';
+import { describeChanges, statementsOfScope } from '../../explain/changes.js';
 import { editBetween, type ReadVersion, type Version, withCause, withEdit } from '../../explain/history.js';
 import { historiesConfigMap, historiesIn, historiesName, parseHistory } from '../../fleet/edit-histories.js';
 import type { ScopeObject } from '../../fleet/layer-objects.js';
@@ -15,6 +15,7 @@ import { Batch } from '../../runtime/batch.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { type Rate, TokenBucket } from '../../runtime/token-bucket.js';
 import { narrowingOf } from '../../scopes/scope.js';
+import { type Statement } from '../../tuned/desired/statements.js';
 import type { ControllerContext } from '../context.js';
 
 /** A version of a source or a scope, of which nothing is worked out until its edit is told. */

@@ -3,6 +3,8 @@ import { BackgroundQueue, maxInlineLength } from '../../runtime/background-queue
 import type { Clock } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
 import { readTuning, type TuningReading } from '../../source/tuning.js';
+import { Interner } from '../../text/interner.js';
+import { hasWholeTuneds } from '../../tuned/layers/whole.js';
 
 /** How much parsing one turn of the event loop may do before it lets other work in. */
 const turnBudgetMs = 4;
@@ -24,6 +26,8 @@ function weightOf(text: string): number {
 export class SourceParser {
   readonly #clock: Clock;
   readonly #queue: BackgroundQueue<string, TuningReading>;
+  /** Of generated sources with whole Tuneds, which a fleet has alike. */
+  readonly #shared = new Interner<TuningReading>();
   #spentMs = 0;
 
   constructor(clock: Clock) {
@@ -45,11 +49,13 @@ export class SourceParser {
 
   /** The reading, if it can be had at once. */
   now(text: string): TuningReading | undefined {
-    return weightOf(text) > maxInlineLength || this.#spentMs >= turnBudgetMs ? undefined : this.#parse(text);
+    const known = hasWholeTuneds(text) ? this.#shared.find(text) : undefined;
+    if (known !== undefined || weightOf(text) > maxInlineLength || this.#spentMs >= turnBudgetMs) return known;
+    return this.#share(text, this.#parse(text));
   }
 
   later(text: string, isWanted: () => boolean, onRead: (reading: TuningReading) => void): void {
-    this.#queue.add(text, weightOf(text), isWanted, onRead);
+    this.#queue.add(text, weightOf(text), isWanted, (reading) => onRead(this.#share(text, reading)));
   }
 
   idle(): Promise<void> {
@@ -58,6 +64,10 @@ export class SourceParser {
 
   close(): void {
     this.#queue.close();
+  }
+
+  #share(text: string, reading: TuningReading): TuningReading {
+    return reading.state === 'read' && hasWholeTuneds(text) ? this.#shared.get(text, () => reading) : reading;
   }
 
   #parse(text: string): TuningReading {

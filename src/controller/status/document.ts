@@ -60,6 +60,7 @@ export function statusOf(
     pausedWith: snapshot.pausedWith,
     rollCall: snapshot.rollCall,
     inheritedLayers: snapshot.inheritedLayers,
+    inheritedTuneds: snapshot.inheritedTuneds,
     pools,
     problems: shown,
     omitted: omitted.pools + omitted.problems > 0 ? omitted : undefined,
@@ -92,6 +93,7 @@ export function abandonedStatus(stored: StatusHead, now: Date): ClusterStatus {
     since: stored.state === 'Unknown' ? stored.since : now.toISOString(),
     rollCall: undefined,
     inheritedLayers: undefined,
+    inheritedTuneds: undefined,
     pools: [],
     problems: [{ severity: 'error', reason: 'NotServed', message }],
   };

@@ -15,6 +15,7 @@ export interface Snapshot {
   readonly problems: readonly Problem[];
   readonly rollCall?: RollCall;
   readonly inheritedLayers?: ClusterStatus['inheritedLayers'];
+  readonly inheritedTuneds?: ClusterStatus['inheritedTuneds'];
   /** What the guards allow and has not been made, in order of name. For a preview, that is the answer. */
   readonly pending: readonly Change[];
   /** The target namespace's. */

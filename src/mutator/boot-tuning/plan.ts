@@ -71,7 +71,7 @@ function possibleNodesIn(
   cluster: ClusterInputs,
   { pool, allowsProgramKeys, openshift, stock }: BlockRequest,
 ): PossibleNode[] {
-  const tuneds = [...nodeTunedsOf(cluster), ...(openshift ? [{ ...openShiftDefault, annotations: {} }] : [])];
+  const tuneds = [...nodeTunedsOf(cluster, pool), ...(openshift ? [{ ...openShiftDefault, annotations: {} }] : [])];
   const layers = layersFrom(stableLayersOf(cluster, pool), allowsProgramKeys);
   const profiles = new AgentProfiles(tuneds, stockFrom(stock), { plugins: builtInPlugins, allowsProgramKeys });
   return possibleWinners(rulesOf(tuneds), pool).map((rule) => {

@@ -1,13 +1,24 @@
 import sortBy from 'lodash/sortBy.js';
+import uniqBy from 'lodash/uniqBy.js';
 import { allPools } from '../../api/names.js';
 import { isError } from '../../api/problem.js';
 import { wantedBy } from '../../plan/wanted.js';
 import { scopesBehind } from '../../rollout/generate.js';
 import { layersOf, parseLedger } from '../../rollout/ledger.js';
+import { hostedName } from '../../source/hosted-name.js';
 import { type Envelope, type HostedTuned, readSource } from '../../source/source.js';
 import type { NodeTuned } from '../../tuned/desired/skips.js';
-import { flatten, fleetTuningOf, type LayeredKey } from '../../tuned/layers/stack.js';
-import { isLayersTuned, layeredKeysOf } from '../../tuned/layers/tuned.js';
+import {
+  flatten,
+  flattenTuneds,
+  fleetTuningOf,
+  type Layer,
+  type LayeredKey,
+  partsOf,
+  type SourceContent,
+} from '../../tuned/layers/stack.js';
+import { isLayersTuned, sourceContentIn } from '../../tuned/layers/tuned.js';
+import { specOfTuned } from '../../tuned/layers/whole.js';
 
 /** Gardener puts it on an OperatingSystemConfig, and on each of that pool's nodes. */
 export const workerPoolLabel = 'worker.gardener.cloud/pool';
@@ -41,29 +52,42 @@ export function inputsOf(name: string, pool: string, all: readonly Envelope[], l
   };
 }
 
-/** The Tuneds that the pool's agents choose from. */
-export function nodeTunedsOf({ sources }: ClusterInputs): NodeTuned[] {
-  return hostedTunedsOf(sources)
+/** The Tuneds that the pool's agents choose from, as they are if every unfinished rollout is taken back. */
+export function nodeTunedsOf(cluster: ClusterInputs, pool: string): NodeTuned[] {
+  const whole = flattenTuneds(finishedLayersOf(cluster), pool).map(({ tuned }) => ({
+    name: tuned.name,
+    hostedName: hostedName(tuned.name, pool),
+    spec: specOfTuned(tuned),
+    annotations: {},
+  }));
+  const own = hostedTunedsOf(cluster.sources)
     .filter((tuned) => !isLayersTuned(tuned))
     .map(({ name, manifest, spec, annotations }) => ({ name: manifest.name, hostedName: name, spec, annotations }));
+  return uniqBy([...whole, ...own], 'hostedName');
 }
 
-/** The pool's layers as they are if every unfinished rollout is taken back. */
-export function stableLayersOf({ name, generated, ledger: text }: ClusterInputs, pool: string): LayeredKey[] {
-  const keys = hostedTunedsOf(generated === undefined ? [] : [generated])
-    .filter(isLayersTuned)
-    .flatMap(({ spec }) => layeredKeysOf(spec));
+/** The pool's keys, likewise. */
+export function stableLayersOf(cluster: ClusterInputs, pool: string): LayeredKey[] {
+  const scopes = scopesBehind(new Map([[pool, generatedIn(cluster)]]));
+  return flatten([...finishedLayersOf(cluster), ...scopes], pool);
+}
+
+function finishedLayersOf(cluster: ClusterInputs): Layer[] {
+  const { name, ledger: text } = cluster;
   const ledger = text === undefined ? undefined : parseLedger(text);
   if (typeof ledger === 'string')
     throw new UnknownTuningError(
       `the ledger of the cluster ${name} cannot be read (${ledger}); restore it, or delete it`,
     );
-  if (ledger === undefined && keys.some(({ layer }) => fleetTuningOf(layer) !== undefined))
+  if (ledger === undefined && partsOf(generatedIn(cluster)).some(({ layer }) => fleetTuningOf(layer) !== undefined))
     throw new UnknownTuningError(
       `the cluster ${name} has a FleetTuning's keys and no ledger; check that the controller is running`,
     );
-  const finished = layersOf(ledger?.holdings ?? {}, ({ stable }) => stable);
-  return flatten([...finished, ...scopesBehind(new Map([[pool, { keys, tuneds: [] }]]))], pool);
+  return layersOf(ledger?.holdings ?? {}, ({ stable }) => stable);
+}
+
+function generatedIn({ generated }: ClusterInputs): SourceContent {
+  return sourceContentIn(hostedTunedsOf(generated === undefined ? [] : [generated]));
 }
 
 function hostedTunedsOf(envelopes: readonly Envelope[]): HostedTuned[] {

@@ -43,6 +43,8 @@ export interface LayeredTuned {
 export interface SourceContent {
   readonly keys: readonly LayeredKey[];
   readonly tuneds: readonly LayeredTuned[];
+  /** It has the Tuned of the keys even with none, since that could not be deleted. */
+  readonly keepsLayersTuned?: true;
 }
 
 /** The name of the generated Tuned that has the keys, before its pool's hash. It is reserved. */
@@ -129,6 +131,10 @@ export function sourceContentOf(layers: readonly Layer[], pool: string): SourceC
 /** How a whole Tuned is named among keys, none of which has a colon. */
 export function keyOfWhole(name: string): string {
   return `tuned:${name}`;
+}
+
+export function isKeyOfWhole(key: string): boolean {
+  return key.startsWith(keyOfWhole(''));
 }
 
 /** Each key and each Tuned, with its layer. */

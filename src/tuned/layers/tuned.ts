@@ -2,10 +2,20 @@ import partition from 'lodash/partition.js';
 import { shortDigest } from '../../api/content.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../../api/tuned.js';
-import { hostedName } from '../../source/hosted-name.js';
+import { hostedName, writtenName } from '../../source/hosted-name.js';
+import type { HostedTuned } from '../../source/source.js';
+import { perObject } from '../../text/interner.js';
 import { needsGlobs } from './globs.js';
-import { type LayeredKey, layersTunedName, type SourceContent } from './stack.js';
-import { digestOfTuned, readTunedDocument, splitGenerated, tunedDocument } from './whole.js';
+import { type LayeredKey, type LayeredTuned, layersTunedName, type SourceContent } from './stack.js';
+import {
+  digestOfTuned,
+  layerOfTuned,
+  readTunedDocument,
+  sharedTuned,
+  specOfTuned,
+  splitGenerated,
+  tunedDocument,
+} from './whole.js';
 
 /** Just ahead of the rule for `openshift-node` in OpenShift's `default`. */
 export const layersPriority = 39;
@@ -30,9 +40,23 @@ export function isLayersTuned({ name, labels }: { readonly name: string; readonl
   return name.startsWith(layersTunedName) && name === layersTunedOf(labels[hostedPoolLabel] ?? '');
 }
 
-/** The text of a generated source. One with nothing at all keeps the Tuned of its keys, so that those can be taken back. */
-export function generatedText(pool: string, { keys, tuneds }: SourceContent): string {
-  const ofKeys = keys.length > 0 || tuneds.length === 0 ? layersManifest(pool, keys) : '';
+/** Whether it is one of a FleetTuning's `spec.tuneds`. */
+export function isWholeTuned(tuned: Hosted): boolean {
+  const pool = tuned.labels[hostedPoolLabel] ?? '';
+  return (
+    layerOfTuned(tuned) !== undefined &&
+    tuned.name === hostedName(writtenName(tuned.name), pool) &&
+    !isLayersTuned(tuned)
+  );
+}
+
+export function isGeneratedTuned(tuned: Hosted): boolean {
+  return isLayersTuned(tuned) || isWholeTuned(tuned);
+}
+
+/** The text of a generated source. */
+export function generatedText(pool: string, { keys, tuneds, keepsLayersTuned }: SourceContent): string {
+  const ofKeys = keys.length > 0 || tuneds.length === 0 || keepsLayersTuned ? layersManifest(pool, keys) : '';
   return ofKeys + tuneds.map(tunedDocument).join('');
 }
 
@@ -93,6 +117,21 @@ export function layeredKeysOf(spec: TunedSpec): LayeredKey[] {
   return layeredKeysIn((spec.profile ?? []).map(({ data }) => data).join('\n'));
 }
 
+/** What a generated source holds, from its Tuneds as they were read. */
+export function sourceContentIn(tuneds: readonly HostedTuned[]): SourceContent {
+  return {
+    keys: tuneds.filter(isLayersTuned).flatMap(({ spec }) => layeredKeysOf(spec)),
+    tuneds: tuneds.filter(isWholeTuned).map(layeredTunedOf),
+  };
+}
+
+const layeredTunedOf = perObject(
+  (one: HostedTuned): LayeredTuned => ({
+    layer: layerOfTuned(one) ?? '',
+    tuned: sharedTuned({ name: one.manifest.name, ...specOfTuned(one.spec) }),
+  }),
+);
+
 /** Names one state of all a cluster's generated sources, by pool, so that a status can say which it is about. */
 export function digestOfLayers(pools: ReadonlyMap<string, SourceContent>): string {
   const lines = [...pools].flatMap(([pool, { keys, tuneds }]) => [
@@ -121,9 +160,24 @@ export function layersTunedFor<T extends Hosted>(tuneds: readonly T[], pool: str
   return of(pool) ?? of(allPools);
 }
 
-/** The Tuneds that our agent counts on a pool's nodes. Its content hash and its report's stamps cover exactly these. */
+/**
+ * The whole Tuneds that our agent takes from `ALL`. A pool's own generated source has one of each name that `ALL`'s has,
+ * so to go by names is the same as to go by sources, and leaves no gap while they are written one by one.
+ */
+export function inheritedTuneds<T extends Hosted>(tuneds: readonly T[], pool: string): T[] {
+  const whole = tuneds.filter(isWholeTuned);
+  const isOwn = (name: string): boolean => whole.some((one) => one.name === hostedName(writtenName(name), pool));
+  return whole.filter(({ name, labels }) => labels[hostedPoolLabel] === allPools && !isOwn(name));
+}
+
+/**
+ * The Tuneds that our agent counts on a pool's nodes. Its content hash and its report's stamps cover exactly these.
+ * A FleetTuning's Tuned stands in for an admin's of its name.
+ */
 export function agentTuneds<T extends Hosted>(tuneds: readonly T[], pool: string): T[] {
-  const own = poolTuneds(tuneds, pool);
+  const inherited = inheritedTuneds(tuneds, pool);
+  const beaten = new Set(inherited.map(({ name }) => hostedName(writtenName(name), pool)));
+  const own = [...poolTuneds(tuneds, pool).filter(({ name }) => !beaten.has(name)), ...inherited];
   const layers = layersTunedFor(tuneds, pool);
   return layers === undefined || own.includes(layers) ? own : [...own, layers];
 }

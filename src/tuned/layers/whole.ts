@@ -1,4 +1,6 @@
 /** The whole Tuneds of FleetTunings, as documents of a generated source. */
+import memoize from 'lodash/memoize.js';
+import sumBy from 'lodash/sumBy.js';
 import { Scalar, stringify } from 'yaml';
 import { digestOf, meaningOf } from '../../api/content.js';
 import type { FleetTuned } from '../../api/fleet-tuning.js';
@@ -9,6 +11,7 @@ import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../.
 import { readTuning } from '../../source/tuning.js';
 import { schemaViolationsOf } from '../../source/violations.js';
 import { quote } from '../../text/findings.js';
+import { Interner, perObject } from '../../text/interner.js';
 import { fleetLayer, fleetTuningOf, type LayeredTuned, layersTunedName } from './stack.js';
 
 /** Of one FleetTuning. Its status holds several revisions, and a ledger two of every FleetTuning's. */
@@ -24,11 +27,18 @@ export function specOfTuned({ profile, recommend }: TunedSpec): TunedSpec {
   return { profile, recommend };
 }
 
-export function digestOfTuned(tuned: FleetTuned): string {
-  return digestOf(specOfTuned(tuned));
+/** A whole fleet holds the same few Tuneds, in ledgers, sources and hosted clusters. These keep one of each, and work on it once. */
+const sharedTuneds = new Interner<FleetTuned>();
+const documentsOf = perObject((tuned: FleetTuned) => memoize((layer: string) => documentOf(layer, tuned)));
+const faultOf = perObject(findFault);
+const bytesOf = perObject((tuned: FleetTuned) => Buffer.byteLength(JSON.stringify(tuned)));
+export const digestOfTuned = perObject((tuned: FleetTuned) => digestOf(specOfTuned(tuned)));
+
+export function sharedTuned(tuned: FleetTuned): FleetTuned {
+  return sharedTuneds.get(JSON.stringify(tuned), () => tuned);
 }
 
-/** The layer that a generated Tuned came from. It is a label, since the Node Tuning Operator updates no annotation. */
+/** The layer that a generated Tuned came from. The Node Tuning Operator copies it only when it creates the Tuned. */
 export function layerOfTuned({ labels }: { readonly labels: StringMap }): string | undefined {
   const name = labels[fleetTuningLabel];
   return name === undefined ? undefined : fleetLayer(name);
@@ -36,6 +46,10 @@ export function layerOfTuned({ labels }: { readonly labels: StringMap }): string
 
 /** Tuneds that mean the same give the same text. It starts with a separator. */
 export function tunedDocument({ layer, tuned }: LayeredTuned): string {
+  return documentsOf(tuned)(layer);
+}
+
+function documentOf(layer: string, tuned: FleetTuned): string {
   const profile = tuned.profile?.map(({ name, data }) => ({ name, data }));
   const manifest = {
     apiVersion: tunedApiVersion,
@@ -51,9 +65,13 @@ export function tunedDocument({ layer, tuned }: LayeredTuned): string {
   return `---\n${stringify(manifest, asBlock, { ...options, aliasDuplicateObjects: false, doubleQuotedAsJSON: true }).replace(unprintable, escaped)}`;
 }
 
+export function hasWholeTuneds(text: string): boolean {
+  return text.includes(mark);
+}
+
 /** A generated source's documents: those of whole Tuneds, and the rest, which has the keys. */
 export function splitGenerated(text: string): { readonly documents: string[]; readonly rest: string } {
-  if (!text.includes(mark)) return { documents: [], rest: text };
+  if (!hasWholeTuneds(text)) return { documents: [], rest: text };
   const all = text.split(separator);
   return {
     documents: all.filter((one) => one.includes(mark)),
@@ -66,7 +84,9 @@ export function readTunedDocument(document: string): LayeredTuned[] {
   const reading = readTuning(document);
   return (reading.state === 'read' ? reading.manifests : []).flatMap((manifest) => {
     const layer = layerOfTuned(manifest);
-    return layer === undefined ? [] : { layer, tuned: { name: manifest.name, ...specOfTuned(manifest.spec) } };
+    return layer === undefined
+      ? []
+      : { layer, tuned: sharedTuned({ name: manifest.name, ...specOfTuned(manifest.spec) }) };
   });
 }
 
@@ -76,7 +96,7 @@ export type TunedFinding = Finding & { readonly index?: number };
 /** Why a FleetTuning's Tuneds cannot stand in a source. What their profiles say is for `validate` and the nodes to judge. */
 export function checkTuneds(tuneds: readonly FleetTuned[] = []): TunedFinding[] {
   const { maxTuneds, maxBytes } = tunedLimits;
-  const bytes = Buffer.byteLength(JSON.stringify(tuneds));
+  const bytes = sumBy(tuneds, bytesOf);
   const excess =
     (tuneds.length > maxTuneds && `there are more than ${maxTuneds} Tuneds`) ||
     (bytes > maxBytes && `they take ${Math.ceil(bytes / 1024)} KiB, and the limit is ${maxBytes / 1024} KiB`);
@@ -90,11 +110,11 @@ export function checkTuneds(tuneds: readonly FleetTuned[] = []): TunedFinding[] 
   });
 }
 
-function faultOf(tuned: FleetTuned): string | undefined {
+function findFault(tuned: FleetTuned): string | undefined {
   if (tuned.name === layersTunedName) return 'has the name of the generated one; rename it';
   if (!isObjectName(tuned.name) || tuned.name.length > maxNameLength)
     return `cannot have that name; use up to ${maxNameLength} lower-case letters, digits, "-" and "."`;
-  const reading = readTuning(tunedDocument({ layer: fleetLayer('any'), tuned }));
+  const reading = readTuning(documentOf(fleetLayer('any'), tuned));
   if (reading.state !== 'read') return `cannot be read: ${reading.findings.find(isError)?.message}`;
   const [violation] = reading.manifests.flatMap(schemaViolationsOf);
   if (violation !== undefined) return `would be refused by the hosted clusters: ${violation.message}`;

@@ -23,6 +23,7 @@ import { testOutages } from './outages.js';
 import { testPrecedence } from './precedence.js';
 import { FLEET_TUNING, KEY, newScene, RATIO, rolloutServer } from './scene.js';
 import { testShards } from './shards.js';
+import { testTuneds } from './tuneds.js';
 
 let server: ApiServer;
 
@@ -142,7 +143,16 @@ describe.concurrent('rollouts', () => {
     expect((await scene.tuning()).status.progress).toMatchObject({ phase: 'Complete', wave: 3 });
   });
 
-  for (const group of [testApprovals, testEvidence, testOutages, testShards, testHandOver, testLedgers, testPrecedence])
+  for (const group of [
+    testApprovals,
+    testEvidence,
+    testOutages,
+    testShards,
+    testHandOver,
+    testLedgers,
+    testPrecedence,
+    testTuneds,
+  ])
     group(() => server);
 
   it('follow labels and selectors, report conflicts, and leave orphans that an empty FleetTuning removes', async () => {

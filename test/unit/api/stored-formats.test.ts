@@ -56,6 +56,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'status-v1-paused.json',
       'status-v1-overrides.json',
       'status-v1-unexcused.json',
+      'status-v1-tuneds.json',
     ],
   ],
   [

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { tunedText } from '../../../hack/lib/tuning.js';
 import { contentHashOf, depsOf, stampOf } from '../../../src/api/content.js';
+import { hostedPoolLabel } from '../../../src/api/names.js';
 import { agentFeatures } from '../../../src/api/profile.js';
 import { idsIn, type NodeGroup, nodeIdOf } from '../../../src/api/roll-call.js';
 import { decide } from '../../../src/controller/machine-config/decide.js';
@@ -13,6 +14,7 @@ import { type NodeRecord, nodeSchema, type ProfileRecord, profileSchema } from '
 import { debounceMs, statusWithReason } from '../../../src/nodes/status.js';
 import { ClusterView } from '../../../src/plan/cluster-view.js';
 import type { PresentTuned } from '../../../src/plan/model.js';
+import { plan } from '../../../src/plan/plan.js';
 import { envelopeOf, readSource, type Source } from '../../../src/source/source.js';
 import { type Layer, sourceContentOf } from '../../../src/tuned/layers/stack.js';
 import type { Sysctls } from '../../../src/tuned/layers/sysctls.js';
@@ -127,6 +129,7 @@ function summaryOf(
       last,
       stored,
       nowMs,
+      now: new Date(nowMs),
       layers: () => layers,
     });
   return take(take({ ...before, debounces: noNodes.debounces }, 0), debounceMs);
@@ -425,5 +428,82 @@ describe('removed layers', () => {
       changes: [],
       problems: [{ reason: 'LayersUndelivered' }],
     });
+  });
+});
+
+describe('whole Tuneds', () => {
+  function whole(pool: string, db = '[main]', web = '[main]'): Source {
+    const profile = Object.entries({ db, web, base: '[vm]' }).map(([name, data]) => ({ name, data }));
+    const recommend = [
+      { profile: 'web', priority: 5, match: [{ label: 'web' }] },
+      { profile: 'db', priority: 10 },
+    ];
+    const content = { keys: [], tuneds: [{ layer: 'fleettuning/f', tuned: { name: 'own', profile, recommend } }] };
+    const draft = sourceConfigMap({ cluster: 'blue', generator: 'g' }, pool, content);
+    return readSource(envelopeOf({ ...draft, namespace: 'fleet' }));
+  }
+  const onDb = { selected: 'db', report: { features: ['tuneds'] } };
+  const groupOf = (sources: Source[], one = witness(sources, onDb)) => summaryOf(sources, [one]).groups?.[0];
+
+  it('give a node another fingerprint only where its own profile changes', () => {
+    const [first, otherProfile, ownProfile] = [whole('ALL'), whole('ALL', '[main]', '[vm]'), whole('ALL', '[vm]')].map(
+      (one) => groupOf([one])?.runs?.['fleettuning/f'],
+    );
+    expect([first, otherProfile]).toEqual([expect.any(String), first]);
+    expect(ownProfile).not.toBe(first);
+  });
+
+  it("of ALL stand in for an admin's of their name, which is told, and give the pool its arguments", () => {
+    const sources = [whole('ALL', '[bootloader]\ncmdline=nosmt'), plain];
+    const one = witness(sources, onDb);
+    const pools = poolsOf(sources, [one]);
+    expect(groupOf(sources)?.health).toBe('healthy');
+    expect(pools.beatenByAll()).toMatchObject([{ reason: 'DuplicateTuned', severity: 'warning' }]);
+    expect(pools.contentOf('workers').rules?.map(({ profile }) => profile)).toEqual(['web', 'db']);
+    expect([poolsOf(sources.slice(0, 1), [one]).withProfiles(), pools.deliveryOf('workers')]).toEqual([
+      ['workers'],
+      'delivered',
+    ]);
+    expect(poolsOf(sources, [one], [whole('ALL'), plain]).deliveryOf('workers')).toBe('pending');
+  });
+
+  it('of ALL leave a node behind whose agent does not take them', () => {
+    const summary = summaryOf([whole('ALL')], [witness([])]);
+    expect(summary.groups).toMatchObject([{ health: 'healthy', idle: ['tuned:own'], runs: undefined }]);
+    expect(summary.pools.get('ALL')?.nodes).toMatchObject({ behind: 1, reasons: [{ reason: 'AgentTooOld' }] });
+  });
+
+  it.for([
+    ['operator', 'quiet nosmt', true],
+    ['operator', '', true],
+    ['agent', '', true],
+    ['agent', 'quiet nosmt', false],
+  ] as const)('have a node of the %s that now asks for "%s" await its next boot: %s', ([by, cmdline, awaits]) => {
+    const sources = [whole('workers')];
+    const { node, profile } = witness(sources, { ...onDb, by });
+    const next = (before: typeof noNodes, change: Partial<NodeRecord>, stored?: readonly NodeGroup[]) =>
+      summaryOf(sources, [{ profile, node: { ...node, bootId: 'one', ...change } }], sources, before, stored);
+    const asking = next(next(noNodes, {}), { cmdline });
+    expect(asking.groups?.[0]?.awaits !== undefined).toBe(awaits);
+    const restarted = next(noNodes, { cmdline }, asking.groups);
+    expect(restarted.groups).toEqual(asking.groups);
+    const down = next(restarted, { cmdline, isReady: false });
+    expect(down.groups?.[0]?.quietSince !== undefined).toBe(awaits);
+    expect(next(down, { cmdline, bootId: 'two' }).groups?.[0]?.awaits).toBeUndefined();
+    // Our agent has vouched for an added argument, so to go back is to remove that.
+    expect(next(asking, {}).groups?.[0]?.awaits === undefined).toBe(awaits);
+  });
+
+  it.for([
+    [false, 'tunebridge-layers', 1],
+    [true, 'own', 0],
+  ] as const)("meet an admin's of their name; with the operator writing (%s), %s wins", ([isNto, winner, relabels]) => {
+    const ours = whole('workers');
+    const input = { misdirected: [], targetNamespace: 't', isNto };
+    expect(plan({ ...input, sources: [plain, ours], present: [] }).changes).toMatchObject([
+      { source: { name: expect.stringContaining(winner) } },
+    ]);
+    const present = hosted([ours]).map((one) => ({ ...one, labels: { [hostedPoolLabel]: 'workers' } }));
+    expect(plan({ ...input, sources: [ours], present }).changes).toHaveLength(relabels);
   });
 });

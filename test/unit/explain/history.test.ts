@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { describeChanges, keyStatement, statementsOfSpecs, statementsOfSysctls } from '../../../src/explain/changes.js';
+import { describeChanges, statementsOfSysctls } from '../../../src/explain/changes.js';
 import { editOf, type ReadVersion, withCause, withEdit } from '../../../src/explain/history.js';
+import { keyStatement, statementsOfSpecs } from '../../../src/tuned/desired/statements.js';
 
 const version = (at: number, sysctls: Record<string, string>, cause?: string): ReadVersion => ({
   uid: 'u',

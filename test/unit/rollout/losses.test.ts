@@ -99,8 +99,8 @@ describe('a FleetTuning', () => {
 
   it('that was read back from the hosted cluster needs an approval to leave', () => {
     const key = { key: 'vm.swappiness', value: '1', isOptional: false, layer: 'fleettuning/t', pool: 'ALL' };
-    const { holdings } = inheritedLayers([key], new Set());
+    const { holdings } = inheritedLayers({ inheritedLayers: [key] }, new Set());
     expect(causes(cluster([], [], holdings), [wave(tin, {}, { lastGood: undefined })])).toEqual(['restore']);
-    expect(inheritedLayers([key], new Set(['fleettuning/t'])).holdings).toEqual({});
+    expect(inheritedLayers({ inheritedLayers: [key] }, new Set(['fleettuning/t'])).holdings).toEqual({});
   });
 });
