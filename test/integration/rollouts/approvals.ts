@@ -100,7 +100,7 @@ export function testApprovals(serverOf: () => ApiServer): void {
     await reachesProd('20');
     expect(await approve()).toMatchObject({ code: 0, stdout: having('already approved') });
 
-    dev.answer('degraded');
+    dev.answer('error');
     await apply('30');
     await scene.shows('Stalled', 'RolledBack');
     expect(await approve()).toMatchObject({ code: 1, stderr: having('revision 3 has failed') });

@@ -86,6 +86,20 @@ describe.concurrent('rollout status', () => {
     expect((await rollout('status').ended).stdout).toMatch(new RegExp(`${name} +Ready +3/3`));
   });
 
+  it('redraws in place on a terminal, and only appends to a pipe', async () => {
+    const { name, reach } = await tuning();
+    await reach('Progressing');
+    const args = ['rollout', 'status', name, '--kubeconfig', server.kubeconfigFile()];
+    const [terminal, pipe] = [start(args, '', true), start(args)];
+    const first = await eventually(
+      () => terminal.output.stdout !== '' && pipe.output.stdout !== '' && pipe.output.stdout,
+    );
+    await reach('Complete');
+    const height = String(first).split('\n').length - 1;
+    expect((await terminal.ended).stdout).toContain(`\r\x1b[${height}A\x1b[Jfleettuning/${name}`);
+    expect((await pipe.ended).stdout).toContain(`${first}\nfleettuning/${name}: Ready`);
+  });
+
   it('exits 1 once a failure is rolled back', async () => {
     const { name, reach } = await tuning();
     await reach('RollingBack');
