@@ -1,15 +1,20 @@
 import isEqual from 'lodash/isEqual.js';
-import sortBy from 'lodash/sortBy.js';
-import union from 'lodash/union.js';
 import { allPools, defaultTunedName, hostedPoolLabel } from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import type { TunedSpec } from '../api/tuned.js';
 import { keyOfSource, type PresentTuned, placeOf } from '../plan/model.js';
-import { wantedBy } from '../plan/wanted.js';
+import { inOrderOfRank, wantedBy } from '../plan/wanted.js';
 import type { ManifestLines } from '../source/manifest-lines.js';
 import type { Source } from '../source/source.js';
 import { fleetTuningOf, type LayeredKey, strongestOf } from '../tuned/layers/stack.js';
-import { isLayersTuned, layeredKeysOf, layersTunedFor, layersTunedOf, poolTuneds } from '../tuned/layers/tuned.js';
+import {
+  agentTuneds,
+  isLayersTuned,
+  layeredKeysOf,
+  layersTunedFor,
+  layersTunedOf,
+  poolTuneds,
+} from '../tuned/layers/tuned.js';
 import { layerOfTuned } from '../tuned/layers/whole.js';
 import type { PoolTuned } from '../tuned/selection/pool.js';
 import { specOf } from './hosted.js';
@@ -31,7 +36,7 @@ export function fromCluster(
   isNto = false,
   stack: readonly PlacedKey[] = [],
 ): Pick<Question, 'tuneds' | 'layers' | 'isNto' | 'problems' | 'locate'> {
-  const sorted = sortBy(sources, 'name');
+  const sorted = inOrderOfRank(sources, isNto);
   const { wanted } = wantedBy(sorted, '');
   const problems: Problem[] = sorted.flatMap((source) =>
     source.findings.filter(isError).map((finding) => ({ ...finding, source: keyOfSource(source) })),
@@ -40,7 +45,7 @@ export function fromCluster(
     void problems.push({ ...place, severity: 'warning', reason, message });
 
   const generated = isNto ? present.find(({ name }) => name === layersTunedOf(pool)) : layersTunedFor(present, pool);
-  const seen = union(poolTuneds(present, pool), generated === undefined ? [] : [generated]);
+  const seen = (isNto ? poolTuneds : agentTuneds)(present, pool);
   const tuneds = seen.flatMap((tuned): PoolTuned | [] => {
     const { name: hostedName } = tuned;
     const declared = wanted.get(hostedName);
@@ -64,10 +69,15 @@ export function fromCluster(
     return [];
   });
 
-  const arrived = new Set(seen.map(({ name }) => name));
+  // What is declared and yet not for this node, such as ALL's where its pool has its own, is not missed.
+  const meant = (isNto ? poolTuneds : agentTuneds)(
+    Array.from(wanted.values(), ({ tuned }) => tuned),
+    pool,
+  );
+  const expected = new Set(meant.map(({ name }) => name));
+  for (const { name } of seen) expected.delete(name);
   for (const [name, declared] of wanted) {
-    // A pool with layers of its own has no use for those of ALL.
-    if (arrived.has(name) || (name === layersTunedOf(allPools) && (isNto || generated !== undefined))) continue;
+    if (!expected.has(name)) continue;
     const message = `the hosted cluster has no Tuned ${name} labelled ${hostedPoolLabel}=${declared.tuned.labels[hostedPoolLabel]}, so this is left out; run status to see why`;
     warn(placeOf(declared), 'TunedMissing', message);
   }

@@ -2,10 +2,10 @@ import { hash } from 'node:crypto';
 import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
 import { hostedPoolLabel } from '../api/names.js';
-import { contentOf, type PoolContent } from '../nodes/content.js';
+import { inheritingContentOf, type PoolContent } from '../nodes/content.js';
 import { isPoolUnknown, whyPoolIsUnknown } from '../nodes/pool.js';
 import { poolOf } from '../nodes/records.js';
-import { nodeStatusOf, statusWithReason } from '../nodes/status.js';
+import { isUninheriting, nodeStatusOf, statusWithReason } from '../nodes/status.js';
 import type { PresentTuned } from '../plan/model.js';
 import type { Source } from '../source/source.js';
 import { agentTuneds, layersTunedFor, poolTuneds } from '../tuned/layers/tuned.js';
@@ -92,9 +92,12 @@ export class AnswerTally {
 
   #standingOf(node: LiveNode, profile: LiveProfile | undefined, pool: string): NodeStanding {
     const { poolLabel, present } = this.#options;
+    const isTooOld = node.isReady && profile !== undefined && isUninheriting(profile, this.#content(pool));
     const { state, reason, message } = isPoolUnknown(node, poolLabel, present)
       ? { ...statusWithReason('PoolUnknown'), message: whyPoolIsUnknown(poolLabel) }
-      : nodeStatusOf(node, profile, this.#content(pool));
+      : isTooOld
+        ? statusWithReason('AgentTooOld')
+        : nodeStatusOf(node, profile, this.#content(pool));
     const isPaused = node.resume !== undefined && profile?.evidence.by === 'agent';
     return { state, reason, message, isPaused, selected: profile?.selected };
   }
@@ -111,7 +114,9 @@ export class AnswerTally {
   readonly #content = memoize((pool: string): PoolContent => {
     const { present } = this.#options;
     const tuned = layersTunedFor(present, pool);
-    const ordinary = poolTuneds(present, pool).filter((one) => one !== tuned);
-    return contentOf(ordinary, tuned && { tuned, isInherited: tuned.labels[hostedPoolLabel] !== pool });
+    const [own = [], taken = []] = [poolTuneds, agentTuneds].map((of) =>
+      of(present, pool).filter((one) => one !== tuned),
+    );
+    return inheritingContentOf(own, taken, tuned && { tuned, isInherited: tuned.labels[hostedPoolLabel] !== pool });
   });
 }

@@ -10,8 +10,7 @@ import { keyOf } from '../../kube/resource.js';
 import type { SourcesByPool } from '../../rollout/generate.js';
 import { envelopeOf, readSource } from '../../source/source.js';
 import type { Layer } from '../../tuned/layers/stack.js';
-import { isLayersTuned } from '../../tuned/layers/tuned.js';
-import { layerOfTuned } from '../../tuned/layers/whole.js';
+import { isGeneratedTuned } from '../../tuned/layers/tuned.js';
 import type { ProfileFile } from '../../tuned/loader/model.js';
 import { indexBy } from '../../validate/model.js';
 import type { Summary } from '../common/results.js';
@@ -66,7 +65,7 @@ function layerWrites(present: readonly Hosted[], sources: SourcesByPool): TunedW
     return reading.state === 'read' ? reading.tuneds : [];
   });
   return [
-    ...present.filter((one) => isLayersTuned(one) || layerOfTuned(one)).map(({ name }) => ({ name })),
+    ...present.filter(isGeneratedTuned).map(({ name }) => ({ name })),
     ...tuneds.map((tuned) => ({ name: tuned.name, tuned })),
   ];
 }

@@ -97,9 +97,7 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
     const data = `[sysctl]\n${KEY}=5\nvm.swapiness=5\n`;
     const tuneds = [{ name: 'big', profile: [{ name: 'big', data }], recommend: [{ profile: 'big', priority: 5 }] }];
     const stages = [{ name: 'prod', clusterSelector: { matchLabels: { tier: 'gold' } }, approval: 'Manual' }];
-    const { lines, stderr } = await diff([
-      tuningOf(scene, '-whole', { tuneds, nodePools: ['workers'], rollout: { ...rollout, stages } }),
-    ]);
+    const { lines, stderr } = await diff([tuningOf(scene, '-whole', { tuneds, rollout: { ...rollout, stages } })]);
     expect(lines).toEqual(expect.arrayContaining([all, `# workers: ${KEY} 1 → 5`, '# workers: profile net → big']));
     expect(lines.slice(-3)).toEqual([
       `# By stage of the FleetTuning ${scene.name}-whole:`,

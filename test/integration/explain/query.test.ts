@@ -1,8 +1,9 @@
 import { beforeAll, expect, test } from 'vitest';
+import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { newNode, started } from '../../support/agent.js';
 import { newFleet, until } from '../../support/fleet.js';
-import { scopeConfigMap } from '../../support/generated.js';
+import { fleetTuning, scopeConfigMap } from '../../support/generated.js';
 import { type ApiServer, ownServer, relayTo, tunebridge } from '../../support/index.js';
 import { lineOf, tunedWith } from './tuneds.js';
 
@@ -10,6 +11,7 @@ let server: ApiServer;
 beforeAll(async () => {
   // A query counts every Node of a server.
   server = await ownServer({ crds: true });
+  await installFleetTuningCrd(server);
 });
 
 test('query gives each value with its source, past a hung and an unreachable cluster', async () => {
@@ -65,5 +67,29 @@ test('query gives each value with its source, past a hung and an unreachable clu
   expect(await query('vm.swappiness', '--cluster', 'bleu')).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('did you mean "blue"?'),
+  });
+});
+
+test("query and explain name the FleetTuning whose Tuned has taken a source's place", async () => {
+  const fleet = await newFleet({ management: server, hosted: server });
+  const { namespace } = await fleet.register('blue');
+  const node = await newNode(new ScratchHost({ 'vm.swappiness': 60 }), { server, namespace, pool: 'db' });
+  await fleet.sources.putSource({ pool: 'db', text: tunedWith('[sysctl]\nvm.swappiness=1') });
+  const profile = [{ name: 'net', data: '[main]\n[sysctl]\nvm.swappiness=5\n' }];
+  await server.admin.apply(
+    fleetTuning({ tuneds: [{ name: 'net', profile, recommend: [{ profile: 'net', priority: 20 }] }] }),
+  );
+  fleet.run();
+  await started(node.start());
+  await node.holds('vm.swappiness', 5);
+  const origin = 'the FleetTuning baseline, Tuned net, profile net, line 3';
+  await until(async () =>
+    expect((await tunebridge(['query', ...fleet.flags(), 'vm.swappiness'])).stdout).toMatch(
+      new RegExp(`5 +held +${origin}\n`),
+    ),
+  );
+  expect(await tunebridge(['explain', ...fleet.flags(), '--node', node.name, 'vm.swappiness'])).toMatchObject({
+    stdout: expect.stringContaining(`from ${origin}\n`),
+    stderr: '',
   });
 });

@@ -6,6 +6,8 @@ import { holdsValue, queryReportOf } from '../../../src/cli/query/report.js';
 import { queryView } from '../../../src/cli/query/view.js';
 import { tunedsIn } from '../../../src/controller/hosted/tuneds.js';
 import { AnswerTally } from '../../../src/explain/tally.js';
+import type { PresentTuned } from '../../../src/plan/model.js';
+import { hostedName } from '../../../src/source/hosted-name.js';
 
 const meta = { uid: 'u', resourceVersion: '1' };
 const swappiness = { key: 'vm.swappiness', backend: 'kernel-file', id: '/proc/sys/vm/swappiness', wanted: '10' };
@@ -22,12 +24,17 @@ interface Shape {
 }
 
 function ask(key: string, data: string, ...shapes: Shape[]) {
+  return askAmong([], key, data, ...shapes);
+}
+
+/** The nodes do not report on the `others`. */
+function askAmong(others: PresentTuned[], key: string, data: string, ...shapes: Shape[]) {
   const spec = { profile: [{ name: 'p', data }], recommend: [{ profile: 'p', priority: 20 }] };
   const metadata = { ...meta, name: 't', generation: 1, labels: { [names.hostedPoolLabel]: 'w' } };
   const present = [tunedsIn('n', true).resource.decode({ metadata, spec })!];
   const tally = new AnswerTally({
     key,
-    present,
+    present: [...present, ...others],
     poolLabel: 'pool',
     isObserved: false,
     declaredFor: () => ({ sources: [], scopes: [], statuses: new Map() }),
@@ -86,6 +93,18 @@ describe('a node that is sent a value', () => {
     expect([row?.state, row?.value, row?.wanted, others]).toEqual([state, value, '10', []]);
     expect(holdsValue(row!, '10')).toBe(value === '10');
   });
+});
+
+it('does not take an earlier agent to have the Tuned of a FleetTuning for every pool', () => {
+  const spec = { profile: [{ name: 'p', data: ten }], recommend: [{ profile: 'p', priority: 5 }] };
+  const labels = { [names.hostedPoolLabel]: names.allPools, [names.fleetTuningLabel]: 'base' };
+  const whole = tunedsIn('n', true).resource.decode({
+    metadata: { ...meta, name: hostedName('x', names.allPools), labels },
+    spec,
+  })!;
+  expect(askAmong([whole], 'vm.swappiness', ten, {})).toMatchObject([
+    { state: 'pending', why: expect.stringContaining('upgrade the agent') },
+  ]);
 });
 
 it('groups nodes that differ only in their past', () => {
