@@ -1,6 +1,7 @@
 import { isSameData } from '../api/stored.js';
 import type { Service } from '../kube/leadership.js';
 import { KeyedQueue, type QueueObserver, type Result } from '../runtime/keyed-queue.js';
+import { Contact } from './contact.js';
 import type { AgentContext } from './context.js';
 import type { NodeReconciler } from './reconciler.js';
 import type { AgentSnapshot } from './snapshot.js';
@@ -8,14 +9,14 @@ import { StartupTaint } from './startup-taint.js';
 import { ProfileWriter } from './status-writer.js';
 import { PoolWatcher } from './watcher.js';
 
-/** How long a restarted agent waits to hear whether its Node has been paused in the meantime. */
+/** How long a restarted agent waits to hear whether its Node has been paused, or its trial ended, in the meantime. */
 const nodeWaitMs = 3000;
 
 /** In a run of edits, the agent rests this many times as long as a whole pass takes, so that few wait for one. */
 const restFactor = 3;
 const maxRestMs = 500;
 
-/** The agent's loop. Tuning and reporting are separate keys, so that a silent API server never delays a repair. */
+/** The agent's loop. Tuning, reporting and probing are separate keys, so that a silent API server never delays a repair. */
 export class Agent implements Service {
   readonly #context: AgentContext;
   readonly #reconciler: NodeReconciler;
@@ -23,6 +24,7 @@ export class Agent implements Service {
   readonly #watching = new AbortController();
   readonly #watcher: PoolWatcher;
   readonly #writer: ProfileWriter;
+  readonly #contact: Contact;
   readonly #taint: StartupTaint | undefined;
   #snapshot: AgentSnapshot | undefined;
   #keepForBoot: (() => Promise<void>) | undefined;
@@ -35,14 +37,15 @@ export class Agent implements Service {
     this.#context = context;
     this.#reconciler = reconciler;
     this.#queue = new KeyedQueue({
-      concurrency: 2,
+      concurrency: 3,
       clock: context.clock,
       observer,
-      reconcile: (key) => (key === 'tune' ? this.#tune() : this.#report()),
+      reconcile: (key) => (key === 'tune' ? this.#tune() : key === 'probe' ? this.#probe() : this.#report()),
       onError: (err) => context.logger.error({ err }, 'a pass failed'),
     });
     this.#watcher = new PoolWatcher(context, () => this.#queue.add('tune'));
     this.#writer = new ProfileWriter(context);
+    this.#contact = new Contact(context);
     if (context.startupTaint !== undefined) this.#taint = new StartupTaint(context, context.startupTaint, this.#writer);
   }
 
@@ -56,6 +59,7 @@ export class Agent implements Service {
 
   /** Lets the pass that is under way finish. It undoes nothing. */
   drain(): Promise<void> {
+    this.#contact.stop();
     return this.#queue.close();
   }
 
@@ -67,17 +71,24 @@ export class Agent implements Service {
 
   async #tune(): Promise<Result> {
     const { node, clock, logger, verifyIntervalMs } = this.#context;
-    this.#waitsUntilMs ??= (await this.#reconciler.hasRebooted()) ? 0 : clock.elapsedMs() + nodeWaitMs;
+    this.#waitsUntilMs ??=
+      (await this.#reconciler.hasRebooted()) && !this.#reconciler.trial ? 0 : clock.elapsedMs() + nodeWaitMs;
     const waitMs = this.#waitsUntilMs - clock.elapsedMs();
-    if (waitMs > 0 && node.informer.health.phase === 'filling') return { requeueAfterMs: waitMs };
+    const mayHear = (): boolean =>
+      this.#reconciler.trial ? !this.#watcher.inputs : node.informer.health.phase === 'filling';
+    if (waitMs > 0 && mayHear()) return { requeueAfterMs: waitMs };
 
+    const { silentMs } = this.#contact;
+    if (silentMs !== undefined) await this.#reconciler.noteSilence(silentMs);
     if (await this.#reconciler.writeEdit(this.#watcher.inputs)) {
       this.#passDueMs ??= clock.elapsedMs() + this.#restMs;
       if (this.#passDueMs > clock.elapsedMs()) return { requeueAfterMs: this.#passDueMs - clock.elapsedMs() };
     }
     this.#passDueMs = undefined;
     const startMs = clock.elapsedMs();
-    const snapshot = await this.#reconciler.reconcile(this.#watcher.inputs, node.value);
+    const snapshot = await this.#reconciler.reconcile(this.#watcher.inputs, node.value).finally(() => {
+      if (this.#contact.follow(this.#reconciler.trial)) this.#queue.add('probe');
+    });
     const tookMs = Math.round(clock.elapsedMs() - startMs);
     this.#restMs = Math.min(restFactor * tookMs, maxRestMs);
     if (snapshot?.profile && snapshot.profile !== this.#snapshot?.profile)
@@ -90,8 +101,20 @@ export class Agent implements Service {
     return { requeueAfterMs: verifyIntervalMs };
   }
 
-  /** The node boots only with tuning that it could still report under, so one that was cut off comes up within reach. */
+  async #probe(): Promise<Result> {
+    const { silentMs, isInDoubt } = this.#contact;
+    const result = await this.#contact.probe();
+    if (this.#contact.silentMs !== silentMs) this.#queue.add('tune');
+    if (this.#contact.isInDoubt !== isInDoubt) this.#queue.add('report');
+    return result;
+  }
+
+  /**
+   * The node boots only with tuning that it could still report under, so one that was cut off comes up within reach. It
+   * vouches for a trial only once a new connection has worked, since an old one may outlast what breaks all others.
+   */
   async #report(): Promise<Result> {
+    if (this.#contact.isInDoubt) return {};
     const [snapshot, keepForBoot] = [this.#snapshot, this.#keepForBoot];
     const result = await this.#writer.write(snapshot);
     if (this.#writer.written === snapshot) await keepForBoot?.();

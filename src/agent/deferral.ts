@@ -49,7 +49,7 @@ function unlessEmpty(layers: TuningPart): TuningPart | undefined {
   return layers.assignments.length + layers.diagnostics.length === 0 ? undefined : layers;
 }
 
-function hasSameEffect(a: Tuning, b: Tuning): boolean {
+export function hasSameEffect(a: Tuning, b: Tuning): boolean {
   const effectOf = ({ assignments, cmdline }: Tuning): object => ({
     values: Object.fromEntries(
       assignments.map((one) => [addressKey(one), [one.value, one.reload, one.instance, one.except]]),

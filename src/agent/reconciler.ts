@@ -1,6 +1,6 @@
 import difference from 'lodash/difference.js';
 import pick from 'lodash/pick.js';
-import { defaultPool, hostedPoolLabel, statePath } from '../api/names.js';
+import { defaultPool, hostedPoolLabel, statePath, trialAnnotation } from '../api/names.js';
 import { resumeCommandOf } from '../api/pause.js';
 import { isSameData } from '../api/stored.js';
 import { readHostFacts } from '../host/facts.js';
@@ -12,6 +12,7 @@ import { withoutAssignmentsOf } from '../tuned/desired/skipped-sections.js';
 import type { TranslateOptions } from '../tuned/desired/translate.js';
 import { layersFrom, noLayers, noTuning, overlay, type TuningPart } from '../tuned/desired/tuning.js';
 import { excludedBy } from '../tuned/layers/globs.js';
+import type { LayeredKey } from '../tuned/layers/stack.js';
 import { isLayersTuned, layeredKeysIn, layeredKeysOf, layersTunedFor } from '../tuned/layers/tuned.js';
 import type { HostFacts } from '../tuned/loader/host.js';
 import { kernelFileBackend, type Plugin } from '../tuned/plugins/plugin.js';
@@ -38,7 +39,8 @@ import { type PoolTuning, recordsOf } from './engine/records.js';
 import { notesOf } from './settings.js';
 import { type AgentSnapshot, snapshotOf, type TakenUp } from './snapshot.js';
 import type { StateFile } from './state/file.js';
-import { type AgentState, encodeState } from './state/format.js';
+import { type AgentState, encodeState, type NodeTrial, type Tunings } from './state/format.js';
+import { afterSilence, lateNews, type Trials, trialInForce, trialsAmong, trialWith, tuningsOf } from './trial.js';
 import { valueEdits } from './value-edits.js';
 import type { Metadata } from './watched-object.js';
 import type { AgentInputs, WatchedTuned } from './watcher.js';
@@ -70,6 +72,14 @@ export interface NodeReconcilerOptions extends HostContext {
   readonly plugins?: readonly Plugin[];
   readonly backends?: typeof builtInBackends;
   readonly writesKernelArguments?: boolean;
+}
+
+interface Reading {
+  readonly choice: Choice;
+  readonly keys: readonly LayeredKey[];
+  readonly layers: TuningPart;
+  /** The generated Tuned is, so `layers` are the state's. */
+  readonly isUnreadable: boolean;
 }
 
 /** Takes up what the Tuneds ask for, and holds the host to the last good tuning. */
@@ -108,6 +118,7 @@ export class NodeReconciler {
     const [last, host] = [this.#taken, this.#host];
     if (inputs === undefined || host === undefined || last?.choice.state !== 'resolved') return false;
     if (dryRun || this.isPaused || resumeCommandOf(inputs.node) || last.choice.deferral !== 'never') return false;
+    if (inputs.tuneds.some(({ annotations }) => trialAnnotation in annotations)) return false;
     await store.enterBoot();
     const { tuning = noTuning, layers } = store.state;
     const edits = valueEdits(last.inputs, inputs, {
@@ -137,7 +148,7 @@ export class NodeReconciler {
     inputs: AgentInputs | undefined,
     node: Metadata | undefined = inputs?.node,
   ): Promise<AgentSnapshot | undefined> {
-    const { root, store, dryRun } = this.#options;
+    const { root, store, dryRun, clock } = this.#options;
     const bootId = await store.enterBoot();
     const isPaused = await this.#followPause(node);
     const host = await readHostFacts(root, this.#host);
@@ -162,6 +173,8 @@ export class NodeReconciler {
     const bootFault = this.#bootUnit.fault;
     report.diagnostics = [
       ...(taken?.choice.state === 'unresolved' ? taken.choice.diagnostics : []),
+      ...(taken?.trials?.diagnostics ?? []),
+      ...lateNews(store.state, taken?.trials?.refusal, clock.date()),
       ...inForce.diagnostics,
       ...report.diagnostics,
       ...(store.fault === undefined ? [] : [{ severity: 'error', message: store.fault } as const]),
@@ -176,13 +189,33 @@ export class NodeReconciler {
     );
   }
 
-  /** Gives a function that has the node boot with its tuning as it is now, whatever follows meanwhile. */
+  /** The trial that the node would undo if it were cut off now. */
+  get trial(): NodeTrial | undefined {
+    return this.#options.dryRun ? undefined : trialInForce(this.#options.store.state);
+  }
+
+  /** Stores how long the API server has not answered. If that is too long, the next pass returns to the proven tuning. */
+  async noteSilence(silentMs: number): Promise<void> {
+    const { store, clock, logger } = this.#options;
+    const { trial } = this;
+    if (trial === undefined) return;
+    await store.keep(afterSilence(store.state, trial, silentMs, clock.date()));
+    if (store.state.trial === undefined)
+      logger.error({ attempts: trial.attempts }, 'the API server does not answer, so the node undoes its trial');
+  }
+
+  /**
+   * Gives a function that has the node boot with its tuning as it is now, whatever follows meanwhile. That has no trial,
+   * which might keep the only one who can undo it from starting.
+   */
   bootTuning(): () => Promise<void> {
     const { state } = this.#options.store;
-    const { tuning = noTuning, layers = noLayers, pending = tuning, pendingLayers = layers, isPaused } = state;
+    const { tuning = noTuning, layers = noLayers, isPaused } = state;
+    const next = state.trial?.proven ?? state;
     return () =>
       this.#bootUnit.follow({
-        assignments: overlay(pending, pendingLayers).assignments,
+        assignments: overlay(next.pending ?? next.tuning ?? noTuning, next.pendingLayers ?? next.layers ?? noLayers)
+          .assignments,
         inForce: overlay(tuning, layers).assignments,
         records: recordsOf(state, kernelFileBackend),
         isPaused,
@@ -234,15 +267,16 @@ export class NodeReconciler {
     await this.#keepTuning({ tuning, pending });
   }
 
-  /** No write of the kernel's waits for it, and one that changes nothing is no reason to write the disk. */
+  /** Only a trial's writes wait for it, and a change that changes nothing is no reason to write the disk. */
   #keepTuning(change: Partial<AgentState>): Promise<void> {
     const { store } = this.#options;
-    return store.keep(change, isSameData(change, pick(store.state, Object.keys(change))) ? 'withNext' : 'afterPass');
+    if (isSameData(change, pick(store.state, Object.keys(change)))) return store.keep(change, 'withNext');
+    return store.keep(change, change.trial === undefined ? 'afterPass' : 'now');
   }
 
   /** Chooses a tuning, and keeps it as the one in force or as deferred. */
   async #takeUp(inputs: AgentInputs, host: HostFacts): Promise<TakenUp> {
-    const { store, allowsProgramKeys, dryRun } = this.#options;
+    const { store, dryRun } = this.#options;
     const { state } = store;
     const lastPool = (state.pending ?? state.tuning)?.pool ?? this.#pool;
     if (lastPool !== undefined && isStray(state, inputs)) {
@@ -252,23 +286,46 @@ export class NodeReconciler {
       return { choice, hasTakenLayers: false, rulings: [] };
     }
     this.#pool = inputs.pool === defaultPool ? undefined : inputs.pool;
-    const generated = layersTunedFor(inputs.tuneds, inputs.pool);
-    const isUnreadable = generated !== undefined && generated.spec === undefined;
-    const keys = layeredKeysOf(generated?.spec ?? {});
-    const layers = isUnreadable
-      ? (state.pendingLayers ?? state.layers ?? noLayers)
-      : layersFrom(keys, allowsProgramKeys);
-    const choice = await this.#choose(inputs, generated, host).catch((error: unknown) =>
-      failedChoice('', inputs, error),
-    );
-    await this.#keepTuning(adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers));
+    const trials = trialsAmong(inputs, state.undone);
+    const { choice, keys, layers, isUnreadable } = await this.#read(state, { ...inputs, tuneds: trials.tuneds }, host);
+    const change = adopt(state, dryRun ? { ...choice, deferral: 'never' } : choice, layers);
+    const trial = trials.open && (await this.#trialOf(trials.open, { ...state, ...change }, inputs, host));
+    await this.#keepTuning({ ...change, trial });
     // A refused key overrides nothing, and nor does an exclusion.
     const accepted = keys.filter(
       (one) => !excludedBy(one) && !layers.diagnostics.some(({ key, layer }) => one.key === key && one.layer === layer),
     );
     const rulings =
       choice.state === 'resolved' ? rulingsOn({ ...choice.tuning, sources: choice.sources }, accepted) : [];
-    return { choice, hasTakenLayers: !isUnreadable, rulings };
+    return { choice, hasTakenLayers: !isUnreadable, rulings, trials };
+  }
+
+  /** What the Tuneds ask of a node that has this state. */
+  async #read(state: AgentState, inputs: AgentInputs, host: HostFacts): Promise<Reading> {
+    const generated = layersTunedFor(inputs.tuneds, inputs.pool);
+    const isUnreadable = generated !== undefined && generated.spec === undefined;
+    const keys = layeredKeysOf(generated?.spec ?? {});
+    const layers = isUnreadable
+      ? (state.pendingLayers ?? state.layers ?? noLayers)
+      : layersFrom(keys, this.#options.allowsProgramKeys);
+    const choice = await this.#choose(state, inputs, generated, host).catch((error: unknown) =>
+      failedChoice('', inputs, error),
+    );
+    return { choice, keys, layers, isUnreadable };
+  }
+
+  /** The proven tuning follows its Tuneds as the real one does, which is about to be `next`. It defers only if that does. */
+  async #trialOf(
+    open: NonNullable<Trials['open']>,
+    next: Tunings,
+    inputs: AgentInputs,
+    host: HostFacts,
+  ): Promise<NodeTrial> {
+    const { state } = this.#options.store;
+    const last = { ...state, ...tuningsOf(state.trial?.proven ?? state) };
+    const { choice, layers } = await this.#read(last, { ...inputs, tuneds: open.proven }, host);
+    const deferral = (next.pending ?? next.pendingLayers) ? choice.deferral : 'never';
+    return trialWith(open, tuningsOf({ ...last, ...adopt(last, { ...choice, deferral }, layers) }), state.trial);
   }
 
   #translateOptions(host: HostFacts): TranslateOptions & { readonly host: HostFacts } {
@@ -277,8 +334,13 @@ export class NodeReconciler {
   }
 
   /** The generated Tuned's rule and profile are for the Node Tuning Operator, and never count here. */
-  async #choose({ node, tuneds }: AgentInputs, generated: WatchedTuned | undefined, host: HostFacts): Promise<Choice> {
-    const { root, store, profileDirs = [], image, skipSections } = this.#options;
+  async #choose(
+    state: AgentState,
+    { node, tuneds }: AgentInputs,
+    generated: WatchedTuned | undefined,
+    host: HostFacts,
+  ): Promise<Choice> {
+    const { root, profileDirs = [], image, skipSections } = this.#options;
     const choice = choose({
       tuneds: tuneds.flatMap(({ name, spec, annotations }) => {
         if (spec === undefined)
@@ -287,11 +349,11 @@ export class NodeReconciler {
       }),
       nodeLabels: node.labels,
       stock: readStockProfiles(root, profileDirs, image),
-      lastGood: store.state.pending ?? store.state.tuning,
+      lastGood: state.pending ?? state.tuning,
       skipSections,
       ...this.#translateOptions({ ...host, imageVariableFiles: image?.variableFiles }),
     });
-    if (choice.state !== 'resolved' || lacksOnlyPool(store.state, choice.tuning)) return choice;
+    if (choice.state !== 'resolved' || lacksOnlyPool(state, choice.tuning)) return choice;
     const tuning: PoolTuning = { ...choice.tuning, pool: this.#pool };
     return { ...choice, tuning };
   }

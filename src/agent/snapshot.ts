@@ -6,6 +6,7 @@ import { type Condition, keepingTimes } from '../api/conditions.js';
 import { bareArguments } from '../api/kernel-arguments.js';
 import { resumeCommandOf } from '../api/pause.js';
 import { type Override, reasons } from '../api/profile.js';
+import type { RolloutAttempt } from '../api/trial.js';
 import type { NodeSetting } from '../api/values.js';
 import { excerpt, quote } from '../text/findings.js';
 import type { Choice } from '../tuned/desired/choose.js';
@@ -21,6 +22,7 @@ import { keysThatDiffer } from './deferral.js';
 import type { PassReport } from './engine/backend.js';
 import { settingsOf } from './settings.js';
 import type { AgentState } from './state/format.js';
+import type { Trials } from './trial.js';
 import type { AgentInputs } from './watcher.js';
 
 /** How a node stands after a pass. */
@@ -52,6 +54,8 @@ export interface AgentSnapshot extends Pick<PassReport, 'diagnostics' | 'differe
   /** The agent itself gives the kernel arguments to the boot loader. */
   readonly writesArguments: boolean;
   readonly isPaused: boolean;
+  /** The attempts in this content that the node has undone, and refuses. */
+  readonly undone?: readonly RolloutAttempt[];
   readonly overrides: readonly Override[];
   readonly settings: readonly NodeSetting[];
 }
@@ -63,6 +67,7 @@ export interface TakenUp {
   readonly hasTakenLayers: boolean;
   /** On the choice with its layers. Empty if it does not resolve. */
   readonly rulings: readonly Ruling<Traced>[];
+  readonly trials?: Trials;
 }
 
 interface FinishedPass extends TakenUp, Pick<AgentSnapshot, 'inputs' | 'bootId'> {
@@ -100,6 +105,8 @@ export function snapshotOf(pass: FinishedPass): AgentSnapshot {
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
   const ruleErrors = isResolved ? choice.ruleErrors : undefined;
   const isWhole = errors.every(({ layer, message }) => layer || ruleErrors?.some((one) => one.message === message));
+  const { refusal } = pass.trials ?? {};
+  const failing = failingKeys(errors, hasTakenLayers, withheld);
   const layersFail = errors.length + deferred.length > 0;
   return {
     inputs,
@@ -115,12 +122,13 @@ export function snapshotOf(pass: FinishedPass): AgentSnapshot {
     differences,
     withheld,
     idle: union(deferred, skipped).toSorted(),
-    failing: failingKeys(errors, hasTakenLayers, withheld),
+    failing: failing && union(failing, refusal?.keys).toSorted(),
     onlyLayersFail: layersFail && profileAwaits === undefined && errors.every(({ layer }) => layer !== undefined),
     onlyRulesFail: isWhole ? ruleErrors && uniq(ruleErrors.map(({ tuned }) => tuned)) : undefined,
-    cmdline: isResolved && pending === undefined && !dryRun ? tuning.cmdline : undefined,
+    cmdline: isResolved && pending === undefined && !dryRun && !refusal?.hasWholeTuneds ? tuning.cmdline : undefined,
     writesArguments: pass.ownArguments !== undefined,
     isPaused: resume !== undefined,
+    undone: refusal?.attempts,
     overrides: overridesIn(rulings).slice(0, maxOverrides),
     settings: settingsOf({ assignments: inForce.assignments, rulings, report, restraint }),
   };
@@ -153,6 +161,7 @@ function appliedOf(snapshot: AgentSnapshot): Condition {
   const { profile, hasLayers, selected, isResolved, awaitsReboot, differences, withheld, isPaused, settings } =
     snapshot;
   const not = (reason: string, message: string): Condition => ({ type: 'Applied', status: 'False', reason, message });
+  if (snapshot.undone) return not(reasons.cutOff, 'the node has undone a revision that is on trial');
   if (!isResolved) {
     const bare = hasLayers ? 'the node has only the layers' : 'the node is left as it is';
     const kept =
@@ -177,7 +186,7 @@ function appliedOf(snapshot: AgentSnapshot): Condition {
   return { type: 'Applied', status: 'True', reason: reasons.fine, message: message + rest };
 }
 
-function degradedOf({ diagnostics, awaitsReboot, settings }: AgentSnapshot): Condition {
+function degradedOf({ diagnostics, awaitsReboot, settings, undone }: AgentSnapshot): Condition {
   const [errors = [], warnings = []] = partition(diagnostics, ({ severity }) => severity === 'error').map((some) =>
     uniq(some.map(({ message }) => message)),
   );
@@ -188,7 +197,7 @@ function degradedOf({ diagnostics, awaitsReboot, settings }: AgentSnapshot): Con
     message: listOf(messages),
   });
   const besides = warnings.map((message) => `warning: ${message}`);
-  if (errors.length > 0) return degraded('True', reasons.error, ...errors, ...besides);
+  if (errors.length > 0) return degraded('True', undone ? reasons.cutOff : reasons.error, ...errors, ...besides);
   if (awaitsReboot !== undefined) return degraded('True', reasons.deferredUpdate, awaitsReboot, ...besides);
   if (warnings.length > 0) return degraded('False', reasons.warning, ...warnings);
   const notes = settings.flatMap(({ key, state, why }) => (state === 'held' && why ? `note: ${key}: ${why}` : []));

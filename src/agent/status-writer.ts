@@ -162,6 +162,7 @@ export class ProfileWriter {
       failing,
       onlyLayersFail: onlyLayersFail || undefined,
       onlyRulesFail: snapshot.onlyRulesFail,
+      undone: snapshot.undone,
       features: isFull ? featuresOf(snapshot) : undefined,
       overrides: isFull && overrides.length > 0 ? overrides : undefined,
     };

@@ -1,3 +1,4 @@
+import difference from 'lodash/difference.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
 import { type Content, digestOf } from '../api/content.js';
@@ -9,7 +10,7 @@ import { InformerGroup } from '../kube/informer-group.js';
 import { metadataSchema, parseReply, type Resource, resourceOf } from '../kube/resource.js';
 import { awaitsPool, namesPool, whyPoolIsUnknown } from '../nodes/pool.js';
 import { nodeSchema, poolOf } from '../nodes/records.js';
-import { agentTuneds } from '../tuned/layers/tuned.js';
+import { agentTuneds, poolTuneds } from '../tuned/layers/tuned.js';
 import type { AgentContext } from './context.js';
 import type { Metadata } from './watched-object.js';
 
@@ -26,6 +27,8 @@ export interface AgentInputs {
   /** The label that names a pool, if the Node lacks it. */
   readonly missingLabel?: string;
   readonly tuneds: readonly WatchedTuned[];
+  /** The admin's Tuneds that a FleetTuning's stands in for. They count again if the node undoes that. */
+  readonly displaced?: readonly WatchedTuned[];
 }
 
 const resource = resourceOf(
@@ -80,10 +83,14 @@ export class PoolWatcher {
     const { pool, informers, place } = this.#watch;
     if (place && !(place.health.phase === 'current' && place.store.get(node.name)?.isInDefault)) return undefined;
     if (informers.some(({ health }) => health.phase !== 'current')) return undefined;
-    const seen = informers.flatMap(({ store }) => [...store.values()]);
+    const seen = uniqBy(
+      informers.flatMap(({ store }) => [...store.values()]),
+      'name',
+    );
+    const tuneds = agentTuneds(seen, pool);
     const { nodePoolLabel } = this.#context;
     const missingLabel = node.labels[nodePoolLabel] === pool ? undefined : nodePoolLabel;
-    return { node, pool, missingLabel, tuneds: agentTuneds(uniqBy(seen, 'name'), pool) };
+    return { node, pool, missingLabel, tuneds, displaced: difference(poolTuneds(seen, pool), tuneds) };
   }
 
   stop(): void {

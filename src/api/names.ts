@@ -35,7 +35,12 @@ export const notes = {
   registration: 'tunebridge.dev/registration',
   /** The manifest's annotation keys as last written, separated by commas. */
   annotations: 'tunebridge.dev/written-annotations',
+  /** While it is on trial in place of an admin's Tuned of its name: that one's `annotations` and `spec`. */
+  displaced: 'tunebridge.dev/displaced',
 } as const;
+
+/** On a generated Tuned that an unfinished rollout changes, what a node needs to undo that by itself. */
+export const trialAnnotation = 'tunebridge.dev/trial';
 
 /** On a Tuned, what the agent may skip without making the node Degraded. */
 export const acceptAnnotation = 'tunebridge.dev/accept-skipped';

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { parseStored } from './stored.js';
+import { attemptSchema } from './trial.js';
 import { authorSchema } from './values.js';
 
-/** The Node Tuning Operator's reasons for a Profile's two conditions. Our agent never gives `overridden`, and adds `dryRun` and `paused`. */
+/** The Node Tuning Operator's reasons for a Profile's two conditions. Our agent never gives `overridden`, and adds `dryRun`, `paused` and `cutOff`. */
 export const reasons = {
   fine: 'AsExpected',
   /** `Applied=False`: it awaits a reboot. */
@@ -13,6 +14,8 @@ export const reasons = {
   dryRun: 'DryRun',
   /** `Applied=False`: the node differs, and is paused. */
   paused: 'Paused',
+  /** `Applied=False` and `Degraded=True`: the node lost its API server under a trial, and has undone that. */
+  cutOff: 'CutOff',
   /** `Degraded=True` */
   error: 'TunedError',
   /** `Degraded=True`: it awaits a reboot, and nothing else is wrong. */
@@ -61,6 +64,8 @@ export const reportSchema = z.object({
   onlyLayersFail: z.literal(true).optional(),
   /** The Tuneds whose skipped rules make the node Degraded, if nothing else does but the layers' keys. */
   onlyRulesFail: z.array(z.string()).readonly().optional(),
+  /** The attempts in these Tuneds that the node has undone, because it was cut off. It has the proven tuning instead. */
+  undone: z.array(attemptSchema).readonly().optional(),
   /** The `agentFeatures` of the agent that wrote this. */
   features: z.array(z.string()).readonly().optional(),
   /** The first few lines of the admin's own profiles that layers beat. */

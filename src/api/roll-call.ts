@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
+import { attemptSchema } from './trial.js';
 
 /** A node's health as a rollout sees it. Only `healthy` and `degraded` speak of the current layers. */
 const healths = ['healthy', 'degraded', 'behind', 'notReady', 'noProfile'] as const;
@@ -22,6 +23,8 @@ const groupSchema = z.object({
   failing: z.array(z.string()).readonly().optional(),
   /** For other `degraded` nodes: the layers' keys that their errors name. That says nothing of the rest. */
   named: z.array(z.string()).readonly().optional(),
+  /** For `degraded` nodes: the attempts that they undid because they were cut off. */
+  undone: z.array(attemptSchema).readonly().optional(),
   /** What had changed when they turned `degraded`, or what they are `behind` on: layers by name, and `otherTuneds`. */
   changed: z.array(z.string()).readonly().optional(),
   /** For nodes that are not healthy: they are cordoned, or being removed. */

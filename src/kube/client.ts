@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Clock } from '../runtime/clock.js';
+import { type Clock, withDeadline } from '../runtime/clock.js';
 import { Connection } from './connection.js';
 import { Deadline } from './deadline.js';
 import type { Endpoint } from './endpoint.js';
@@ -74,6 +74,7 @@ export class KubeClient {
   readonly #clock: Clock;
   readonly #timings: Timings;
   readonly #connection: Connection;
+  readonly #connect: () => Connection;
   readonly #onRequest: ClientOptions['onRequest'];
 
   constructor(endpoint: Endpoint, options: ClientOptions) {
@@ -82,7 +83,8 @@ export class KubeClient {
     this.#endpoint = endpoint;
     this.#clock = clock;
     this.#timings = timings === undefined ? defaultTimings : { ...defaultTimings, ...timings };
-    this.#connection = new Connection({ endpoint, clock, tlsContexts, timings: this.#timings, mayWrite });
+    this.#connect = () => new Connection({ endpoint, clock, tlsContexts, timings: this.#timings, mayWrite });
+    this.#connection = this.#connect();
   }
 
   /** The server's address, for messages. */
@@ -185,6 +187,23 @@ export class KubeClient {
       if (error instanceof Outage || !isPathFailure(error)) throw error;
       if (body !== undefined) throw new Cut(error.message);
       throw (await this.#isAnswering(signal)) ? new EarlyCut(error.message) : error;
+    }
+  }
+
+  /** Whether a new connection gets any HTTP answer in that time, be it a refusal or a gateway's. It never rejects. */
+  async answersAfresh(timeoutMs: number, signal: AbortSignal): Promise<boolean> {
+    const connection = this.#connect();
+    const late = (): Error => new Outage('no answer');
+    try {
+      const { body } = await withDeadline(this.#clock, timeoutMs, late, signal, (attempt) =>
+        connection.send(read('/version'), attempt),
+      );
+      body.on('error', () => {});
+      return true;
+    } catch {
+      return false;
+    } finally {
+      connection.close();
     }
   }
 

@@ -22,6 +22,7 @@ const causes = {
   [reasons.deferred]: ['awaitingReboot', 'the change takes effect at the next boot'],
   [reasons.failed]: ['degraded', 'the profile cannot be loaded'],
   [reasons.error]: ['degraded', 'the profile was applied with errors'],
+  [reasons.cutOff]: ['degraded', 'the node was cut off, and has undone a revision that is on trial'],
   [reasons.overridden]: ['degraded', 'a file on the host overrides a key'],
   [reasons.warning]: ['current', 'the profile was applied with warnings'],
   [reasons.fine]: ['current', 'the profile is applied'],
@@ -106,7 +107,7 @@ function reported({ applied, degraded, selected, inForce, evidence }: ProfileRec
   const hasFailed = applied?.status === 'False' && applied.reason === reasons.failed;
   const isDegraded = degraded?.status === 'True';
   if (isDegraded && degraded.reason !== reasons.deferredUpdate) {
-    const reason = degraded.reason === reasons.overridden ? reasons.overridden : reasons.error;
+    const reason = [reasons.overridden, reasons.cutOff].find((one) => one === degraded.reason) ?? reasons.error;
     return statusWithReason(hasFailed ? reasons.failed : reason, degraded);
   }
   if (applied?.reason === reasons.paused) return statusWithReason(reasons.paused, applied);

@@ -6,7 +6,7 @@ import { isGeneratedTuned, isLayersTuned, isWholeTuned } from '../tuned/layers/t
 import { keyOfTuned } from './cluster-view.js';
 import type { GuardFacts } from './facts.js';
 import { ask, type Hold, hold, lossIdOf } from './hold.js';
-import { layersHandover, unknownLayers, wantedLayers, wantedTuned } from './layer-guards.js';
+import { layersHandover, placeholderHandover, unknownLayers, wantedLayers, wantedTuned } from './layer-guards.js';
 import { earlierRegistration, moveToNowhere, pruneLimit, savedCopy } from './loss-guards.js';
 import type { Change, Plan } from './model.js';
 
@@ -32,6 +32,7 @@ const guards: readonly Guard[] = [
   wantedTuned,
   unknownLayers,
   layersHandover,
+  placeholderHandover,
   moveToNowhere,
   sourceNamespace,
   unwrittenSuccessor,

@@ -4,7 +4,7 @@ import { allPools, hostedPoolLabel } from '../api/names.js';
 import { hostedName, writtenName } from '../source/hosted-name.js';
 import { type LayeredKey, layerIdOf } from '../tuned/layers/stack.js';
 import { isGeneratedTuned, isLayersTuned, isWholeTuned, layeredKeysOf } from '../tuned/layers/tuned.js';
-import { layerOfTuned } from '../tuned/layers/whole.js';
+import { layerOfTuned, placeholderFor } from '../tuned/layers/whole.js';
 import { keyOfTuned } from './cluster-view.js';
 import type { GuardFacts } from './facts.js';
 import { type Hold, hold, unlessApproved } from './hold.js';
@@ -85,4 +85,19 @@ export function layersHandover(change: Change, { generatedSources, unmade }: Gua
     return state === 'unread' || verb === 'create' || (verb === 'update' && !isOfAll);
   });
   return heir && { ...hold(change, 'note', 'LayersHandover', `it waits for the Tuned of ${heir.name}`), retry: true };
+}
+
+/**
+ * No node may lack both a proven Tuned and the placeholder with its mark, or the removal could cut it off for good. So a
+ * Tuned leaves after its placeholder has come, and a placeholder after the Tuned is back.
+ */
+export function placeholderHandover(change: Change, { unmade }: GuardFacts): Hold | undefined {
+  if (change.verb === 'create' || ousted(change) === undefined) return undefined;
+  const pool = change.present.labels[hostedPoolLabel] ?? '';
+  const placeholderOf = ({ name }: Change): string => hostedName(placeholderFor(writtenName(name)).name, pool);
+  const heir = unmade(keyOfTuned(change.name)).find(
+    (other) =>
+      other.verb !== 'delete' && (other.name === placeholderOf(change) || change.name === placeholderOf(other)),
+  );
+  return heir && { ...hold(change, 'note', 'LayersHandover', `it waits for the Tuned ${heir.name}`), retry: true };
 }

@@ -36,6 +36,8 @@ export interface PresentTuned {
 export interface Wanted {
   readonly source: Source;
   readonly tuned: HostedTuned;
+  /** For a Tuned on trial: the next that declares its name, to which a node that is cut off may have to return. */
+  readonly displaced?: HostedTuned;
 }
 
 export const prunePolicies = ['all', 'managed', 'none'] as const;

@@ -29,7 +29,7 @@ export function isUpToDate(present: PresentTuned, tuned: HostedTuned, isNto = fa
 
 /** The whole object to write. What others have added to the present one is carried over. */
 export function objectFor(change: Create | Update, namespace: string, registration?: string): TunedObject {
-  const { tuned, source } = change;
+  const { tuned, source, displaced } = change;
   const present = change.verb === 'update' ? change.present : undefined;
   const dropped = present === undefined ? [] : retiredAnnotations(present, tuned);
   const written = Object.keys(tuned.annotations).toSorted().join(',');
@@ -46,6 +46,9 @@ export function objectFor(change: Create | Update, namespace: string, registrati
         [notes.source]: source.name,
         ...(registration === undefined ? {} : { [notes.registration]: registration }),
         ...(written === '' ? {} : { [notes.annotations]: written }),
+        ...(displaced && {
+          [notes.displaced]: JSON.stringify({ annotations: displaced.annotations, spec: displaced.spec }),
+        }),
       },
       finalizers: present?.finalizers,
       ownerReferences: present?.ownerReferences,

@@ -1,6 +1,6 @@
 import isEqual from 'lodash/isEqual.js';
 import sortBy from 'lodash/sortBy.js';
-import { hostedPoolLabel } from '../api/names.js';
+import { hostedPoolLabel, trialAnnotation } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import type { HostedTuned, Source } from '../source/source.js';
 import { describeLayer } from '../tuned/layers/stack.js';
@@ -32,6 +32,7 @@ export function wantedBy(sources: readonly Source[], targetNamespace: string): W
       const winner = wanted.get(tuned.name);
       if (winner !== undefined) {
         problems.push(outranked(candidate, winner));
+        if (trialAnnotation in winner.tuned.annotations) wanted.set(tuned.name, { displaced: tuned, ...winner });
         continue;
       }
       wanted.set(tuned.name, candidate);

@@ -4,6 +4,7 @@ import minBy from 'lodash/minBy.js';
 import sumBy from 'lodash/sumBy.js';
 import type { TargetState } from '../api/fleet-tuning.js';
 import { deferral, idsIn, type NodeGroup } from '../api/roll-call.js';
+import { isSameAttempt, type RolloutAttempt } from '../api/trial.js';
 import { isKeyOfWhole } from '../tuned/layers/stack.js';
 import type { Trial } from './ledger.js';
 import { affectedNodes, type RolloutTarget } from './targets.js';
@@ -20,7 +21,7 @@ export function judgeTrial(target: RolloutTarget, trial: Trial): Standing {
   if (typeof target.nodes === 'string') return { state: 'Waiting', message: target.nodes };
   const healthyBefore = new Set(idsIn(trial.witnesses));
   const upBefore = new Set([...healthyBefore, ...idsIn(trial.degraded ?? '')]);
-  const all = affectedNodes(target).flatMap((group) => byEffect(group, target, trial));
+  const all = affectedNodes(target).flatMap((group) => byEffect(underAttempt(group, target.attempt), target, trial));
   const groups = all.filter((group) => group.isRetuned || changedOn(group, target).length > 0);
   const has = ({ ids }: NodeGroup, some: ReadonlySet<string>): boolean => idsIn(ids).some((id) => some.has(id));
   const blame = (state: TargetState, what: string, { example, ids }: NodeGroup): Standing => {
@@ -32,6 +33,8 @@ export function judgeTrial(target: RolloutTarget, trial: Trial): Standing {
     };
   };
 
+  const cutOff = all.find(({ undone }) => undone?.some((one) => isSameAttempt(one, target.attempt)));
+  if (cutOff !== undefined) return blame('Failed', 'was cut off, and undid this revision', cutOff);
   for (const group of groups) {
     const key = (group.failing ?? group.named)?.find((one) => target.changeTo(group.pool).effective.includes(one));
     if (key !== undefined) return blame('Failed', `is Degraded by ${key}`, group);
@@ -124,6 +127,12 @@ function awaitingReboot(groups: readonly JudgedGroup[]): Standing {
 /** The agent does not say which profile an error is from, so only a healthy node speaks for one. */
 function hasTuneds({ pool, health, isRetuned, owesReboot }: JudgedGroup, { changeTo }: RolloutTarget): boolean {
   return changeTo(pool).tuneds === undefined || (isRetuned === true && !owesReboot && health === 'healthy');
+}
+
+/** Nodes that still refuse an earlier attempt have yet to hear of this one, though its content may be the same. */
+function underAttempt(group: NodeGroup, { fleetTuning, attempt }: RolloutAttempt): NodeGroup {
+  const isLate = group.undone?.some((one) => one.fleetTuning === fleetTuning && one.attempt !== attempt);
+  return isLate ? { pool: group.pool, ids: group.ids, health: 'behind' } : group;
 }
 
 /**

@@ -24,6 +24,7 @@ import {
 import { generatedText } from '../tuned/layers/tuned.js';
 import { inOrderOfWriting } from '../tuned/sysctl/order.js';
 import { type Holdings, layerContentOf, layersOf, unknownUid } from './ledger.js';
+import { markedSources } from './marks.js';
 
 /** A cluster's generated sources. */
 export type SourcesByPool = ReadonlyMap<string, SourceContent>;
@@ -88,8 +89,11 @@ function deliverableSources(cluster: ObservedLayers): { sources?: SourcesByPool;
   ];
   // Where no Tuned may be deleted, a pool keeps its source, with no key if need be, so that layers can be taken back.
   const kept = delivery.by === 'bridge' && !delivery.mayPrune ? [...cluster.sources.keys()] : [];
-  const sources = new Map(generate(layers));
-  for (const pool of kept) sources.set(pool, { ...sourceContentOf(layers, pool), keepsLayersTuned: true });
+  // The Node Tuning Operator updates no annotation, so under it a mark would outlast its trial.
+  const marked = delivery.by === 'bridge' ? markedSources(cluster.holdings, cluster.scopes) : undefined;
+  const sources = new Map(marked ?? generate(layers));
+  for (const pool of kept)
+    sources.set(pool, { ...(sources.get(pool) ?? sourceContentOf(layers, pool)), keepsLayersTuned: true });
   if (sources.size === 0) return { sources, problems: [] };
   if (!isLabelValue(name)) {
     const fix = 'register it under one of up to 63 characters';

@@ -6,6 +6,7 @@ import xorBy from 'lodash/xorBy.js';
 import type { Revision, RevisionSpec } from '../api/fleet-tuning.js';
 import type { Override } from '../api/profile.js';
 import type { NodeGroup } from '../api/roll-call.js';
+import type { RolloutAttempt } from '../api/trial.js';
 import { isBeaten } from '../tuned/layers/precedence.js';
 import {
   flattenTuneds,
@@ -84,6 +85,8 @@ export interface RolloutTarget extends RolloutCluster {
   readonly isReturning: boolean;
   /** The name of the FleetTuning's layer. */
   readonly layer: string;
+  /** The rollout's, which the ledger may be yet to follow. */
+  readonly attempt: RolloutAttempt;
   readonly changeTo: (pool: string) => PoolChange;
 }
 
@@ -93,6 +96,7 @@ export function targetsOf(
   revision: Revision,
   clusters: readonly RolloutCluster[],
 ): RolloutTarget[] {
+  const attempt = { fleetTuning: tuning.name, attempt: tuning.status.progress?.attempt ?? '' };
   return sortBy(clusters, 'key').flatMap((cluster): RolloutTarget | [] => {
     const { stable, trial } = nextHolding(cluster.holding, { tuning, cluster: cluster.key, labels: cluster }) ?? {};
     const content = contentFor(revision, cluster);
@@ -105,7 +109,7 @@ export function targetsOf(
         poolsNamedBy([...after, ...cluster.otherLayers]).every((pool) => !changesNodes(changeTo(pool))));
     if (isReturning && trial === undefined) return [];
     const desired = isReturning ? stable : content;
-    return { desired, trial, isReturning, layer: fleetLayer(tuning.name), changeTo, ...cluster };
+    return { desired, trial, isReturning, layer: fleetLayer(tuning.name), attempt, changeTo, ...cluster };
   });
 }
 

@@ -1,9 +1,12 @@
 import { hostedPoolLabel } from '../../src/api/names.js';
 import type { TunedSpec } from '../../src/api/tuned.js';
 import { sourceConfigMap } from '../../src/fleet/layer-objects.js';
+import { desiredSources, type ObservedLayers } from '../../src/rollout/generate.js';
+import type { Holding, Holdings, LayerContent } from '../../src/rollout/ledger.js';
 import { scopeConfigMap as partsOfScope, scopeNameFor } from '../../src/scopes/scope.js';
+import { envelopeOf, type HostedTuned, readSource, type Source } from '../../src/source/source.js';
 import { readTuning } from '../../src/source/tuning.js';
-import { flatten } from '../../src/tuned/layers/stack.js';
+import { flatten, type Layer } from '../../src/tuned/layers/stack.js';
 import type { Sysctls } from '../../src/tuned/layers/sysctls.js';
 import { layersManifest, layersTunedOf } from '../../src/tuned/layers/tuned.js';
 
@@ -39,4 +42,44 @@ export function scopeConfigMap(sysctls: Sysctls, pool?: string, namespace = 'cp'
 
 export function fleetTuning(spec: object) {
   return { apiVersion: 'tunebridge.dev/v1alpha1', kind: 'FleetTuning', metadata: { name: 'baseline' }, spec };
+}
+
+/** A holding whose nodes may undo its trial. */
+export function onTrial(
+  stable: LayerContent | undefined,
+  content: LayerContent | undefined,
+  attempt = 'first',
+): Holding {
+  return { uid: 'uid', stable, trial: { content, attempt, revertAfterMs: 60_000, givenAt: '', witnesses: '' } };
+}
+
+/** What a ledger and the scopes come to in a hosted cluster. */
+export function hostedTunedsFor(...cluster: Parameters<typeof sourcesFor>): HostedTuned[] {
+  return sourcesFor(...cluster).flatMap(({ reading, findings }) => {
+    if (reading.state !== 'read') throw new Error(`the generated text cannot be read: ${findings[0]?.message}`);
+    return reading.tuneds;
+  });
+}
+
+/** The generated sources, by way of their text. */
+export function sourcesFor(
+  holdings: Holdings,
+  scopes: readonly Layer[] = [],
+  delivery: ObservedLayers['delivery'] = { by: 'bridge', mayPrune: true },
+): Source[] {
+  const nothing = { reported: [], keptScopes: [], removed: [], scopeProblems: [] };
+  const cluster = {
+    name: 'blue',
+    isReadable: true,
+    holdings,
+    scopes,
+    declaredScopes: scopes,
+    delivery,
+    sources: new Map(),
+    ...nothing,
+  };
+  return [...desiredSources(cluster).sources!].map(([pool, content]) => {
+    const configMap = sourceConfigMap({ cluster: 'blue', generator: undefined }, pool, content);
+    return readSource(envelopeOf({ namespace: 'cp', ...configMap }));
+  });
 }

@@ -5,6 +5,7 @@ import partition from 'lodash/partition.js';
 import pickBy from 'lodash/pickBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
+import { attemptSchema, type RolloutAttempt } from '../../api/trial.js';
 import type { Assignment, TuningPart } from '../../tuned/desired/tuning.js';
 import { kernelName, modulesBackend } from '../../tuned/plugins/modules.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
@@ -30,6 +31,22 @@ export interface AgentState extends EngineState {
   /** As the Node last said, for a start with no API server. */
   readonly isPaused?: true;
   readonly kernelArguments?: z.infer<typeof kernelArgumentsSchema>;
+  readonly trial?: NodeTrial;
+  /** The last attempts that the node undid because it was cut off. It tries none of them again. */
+  readonly undone?: StateDocument['undone'];
+}
+
+/** What is in force, and what is deferred. */
+export type Tunings = Pick<AgentState, 'tuning' | 'pending' | 'layers' | 'pendingLayers'>;
+
+/** The unproven revisions among a node's tunings. */
+export interface NodeTrial {
+  readonly attempts: readonly RolloutAttempt[];
+  readonly revertAfterMs: number;
+  /** How long the API server has not answered, so that an agent that keeps being restarted gets there too. */
+  readonly silentMs?: number;
+  /** What the node would have without them. */
+  readonly proven: Tunings;
 }
 
 /**
@@ -92,13 +109,26 @@ const kernelArgumentsSchema = z.object({
   isUnfinished: flag,
 });
 
-export const stateSchema = z.object({
-  version: z.literal(stateVersion),
-  bootId: text.optional(),
+const tuningsSchema = z.object({
   tuning: tuningSchema.optional(),
   pending: tuningSchema.optional(),
   layers: layersSchema.optional(),
   pendingLayers: layersSchema.optional(),
+});
+
+const trialSchema = z.object({
+  attempts: z.array(attemptSchema).readonly(),
+  revertAfterMs: z.number(),
+  silentMs: z.number().optional(),
+  proven: tuningsSchema,
+});
+
+export const stateSchema = z.object({
+  version: z.literal(stateVersion),
+  bootId: text.optional(),
+  ...tuningsSchema.shape,
+  trial: trialSchema.optional(),
+  undone: listOf({ ...attemptSchema.shape, at: text }).optional(),
   isPaused: flag,
   kernelArguments: kernelArgumentsSchema.optional(),
   files: z.record(text, valueRecordSchema),
@@ -111,15 +141,16 @@ export const stateSchema = z.object({
 });
 
 export type StateDocument = z.infer<typeof stateSchema>;
+type StoredTunings = z.infer<typeof tuningsSchema>;
 type StoredLayers = z.infer<typeof layersSchema>;
 type StoredTuning = z.infer<typeof tuningSchema>;
 
 /** A new boot has new originals, and ends a deferral. All else stays, whether this release knows it or not. */
-export function afterReboot({ pending, pendingLayers, ...document }: StateDocument): StateDocument {
+export function afterReboot(document: StateDocument): StateDocument {
+  const { trial } = document;
   return {
-    ...document,
-    tuning: pending ?? document.tuning,
-    layers: pendingLayers ?? document.layers,
+    ...undeferred(document),
+    trial: trial && { ...trial, proven: undeferred(trial.proven) },
     files: {},
     // The node may have booted with a block that still has a key which the tuning has given up.
     seeds: mapValues(pickBy(document.seeds, 'isDue'), (seed) => ({ ...seed, ours: undefined, original: undefined })),
@@ -135,15 +166,19 @@ function unitAfterReboot(record: ValueRecord, id: string): ValueRecord {
   return id.endsWith(' now') ? { ...record, held: undefined, since: undefined } : record;
 }
 
+function undeferred<T extends StoredTunings>(stored: T): T {
+  const { tuning, layers, pending = tuning, pendingLayers = layers } = stored;
+  return { ...stored, tuning: pending, layers: pendingLayers, pending: undefined, pendingLayers: undefined };
+}
+
 export function decodeState(document: StateDocument): AgentState {
-  const { bootId, tuning, pending, layers, pendingLayers, files, seeds = {}, moduleFile, reloads } = document;
+  const { bootId, trial, undone, files, seeds = {}, moduleFile, reloads } = document;
   const options = moduleFile && { key: optionsFile, original: moduleFile.original ?? noFile, isWritten: true };
   return {
     bootId,
-    tuning: tuning && decodeTuning(tuning),
-    pending: pending && decodeTuning(pending),
-    layers: layers && decodePart(layers),
-    pendingLayers: pendingLayers && decodePart(pendingLayers),
+    ...decodeTunings(document),
+    trial: trial && { ...trial, proven: decodeTunings(trial.proven) },
+    undone,
     isPaused: document.isPaused,
     kernelArguments: document.kernelArguments,
     backends: {
@@ -158,16 +193,15 @@ export function decodeState(document: StateDocument): AgentState {
 }
 
 export function encodeState(state: AgentState): StateDocument {
-  const { bootId, tuning, pending, layers, pendingLayers, bootValues, staleModules } = state;
+  const { bootId, trial, undone, bootValues, staleModules } = state;
   const { [kernelFileBackend]: kernel, [modulesBackend]: modules, ...others } = state.backends;
   const options = modules?.records[optionsFile];
   return {
     version: stateVersion,
     bootId,
-    tuning: tuning && encodeTuning(tuning),
-    pending: pending && encodeTuning(pending),
-    layers: layers && encodePart(layers),
-    pendingLayers: pendingLayers && encodePart(pendingLayers),
+    ...encodeTunings(state),
+    trial: trial && { ...trial, proven: encodeTunings(trial.proven) },
+    undone,
     isPaused: state.isPaused,
     kernelArguments: state.kernelArguments,
     files: kernel?.records ?? {},
@@ -176,6 +210,24 @@ export function encodeState(state: AgentState): StateDocument {
     reloads: staleModules,
     loads: unlessEmpty(state.ownModules ?? []),
     backends: unlessEmpty(others),
+  };
+}
+
+function decodeTunings({ tuning, pending, layers, pendingLayers }: StoredTunings): Tunings {
+  return {
+    tuning: tuning && decodeTuning(tuning),
+    pending: pending && decodeTuning(pending),
+    layers: layers && decodePart(layers),
+    pendingLayers: pendingLayers && decodePart(pendingLayers),
+  };
+}
+
+function encodeTunings({ tuning, pending, layers, pendingLayers }: Tunings): StoredTunings {
+  return {
+    tuning: tuning && encodeTuning(tuning),
+    pending: pending && encodeTuning(pending),
+    layers: layers && encodePart(layers),
+    pendingLayers: pendingLayers && encodePart(pendingLayers),
   };
 }
 

@@ -270,7 +270,7 @@ function examine(
     const idle =
       hasLayers && profile && hasSpoken(said) ? [...(layers ? idleOn(layers, profile, said) : []), ...idleTuneds] : [];
     const bootLook = bootLookOf(pool, node, profile, said, content);
-    const told = reportOf(profile)?.failing;
+    const { failing: told, undone } = reportOf(profile) ?? {};
     const failing = told && asked.keys.map(({ key }) => key).filter((key) => told.includes(key));
     const overrides = profile && overridesOn(profile);
     return {
@@ -281,6 +281,7 @@ function examine(
       overrides,
       idle,
       failing,
+      undone,
       isLeaving,
       hasLayers,
       debounced,

@@ -11,7 +11,7 @@ import type { NodeIdleKeys } from './idle.js';
 /** How one node stands against its layers. */
 export interface RollCallEntry
   extends NodeIdleKeys,
-    Pick<NodeGroup, 'failing' | 'changed' | 'runs' | 'awaits' | 'quietSince' | 'booted'> {
+    Pick<NodeGroup, 'failing' | 'changed' | 'undone' | 'runs' | 'awaits' | 'quietSince' | 'booted'> {
   readonly pool: string;
   readonly status: NodeStatus;
   readonly isLeaving?: true;
@@ -63,6 +63,7 @@ function traitsOf(entry: RollCallEntry): Omit<NodeGroup, 'ids'> {
     unexcused: idle.length === 0 ? undefined : unexcusedOn(entry),
     failing: health === 'degraded' ? failing : undefined,
     named: failing === undefined ? keysInErrors(entry) : undefined,
+    undone: health === 'degraded' ? entry.undone : undefined,
     changed: changed?.length ? changed : undefined,
     leaving: health === 'healthy' ? undefined : isLeaving,
     runs,

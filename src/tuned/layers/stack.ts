@@ -37,6 +37,8 @@ export interface LayeredKey {
 export interface LayeredTuned {
   readonly layer: string;
   readonly tuned: FleetTuned;
+  /** Its annotation, while a trial changes it. */
+  readonly mark?: string;
 }
 
 /** What one pool's generated source holds. */
@@ -45,6 +47,8 @@ export interface SourceContent {
   readonly tuneds: readonly LayeredTuned[];
   /** It has the Tuned of the keys even with none, since that could not be deleted. */
   readonly keepsLayersTuned?: true;
+  /** The annotation of the Tuned that has the keys, while a trial changes those. It is no part of any digest. */
+  readonly mark?: string;
 }
 
 /** The name of the generated Tuned that has the keys, before its pool's hash. It is reserved. */
@@ -105,7 +109,7 @@ export function stackOf<L extends Layer, Key extends LayeredKey>(
   );
 }
 
-function layersCovering<L extends Layer>(layers: readonly L[], pool: string): L[] {
+export function layersCovering<L extends Layer>(layers: readonly L[], pool: string): L[] {
   return layers.filter(({ nodePools }) => !nodePools || (pool !== allPools && nodePools.includes(pool)));
 }
 

@@ -1,6 +1,6 @@
 import partition from 'lodash/partition.js';
 import { shortDigest } from '../../api/content.js';
-import { allPools, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
+import { allPools, defaultTunedName, hostedPoolLabel, trialAnnotation } from '../../api/names.js';
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../../api/tuned.js';
 import { hostedName, writtenName } from '../../source/hosted-name.js';
 import type { HostedTuned } from '../../source/source.js';
@@ -55,8 +55,9 @@ export function isGeneratedTuned(tuned: Hosted): boolean {
 }
 
 /** The text of a generated source. */
-export function generatedText(pool: string, { keys, tuneds, keepsLayersTuned }: SourceContent): string {
-  const ofKeys = keys.length > 0 || tuneds.length === 0 || keepsLayersTuned ? layersManifest(pool, keys) : '';
+export function generatedText(pool: string, { keys, tuneds, keepsLayersTuned, mark }: SourceContent): string {
+  const ofKeys =
+    keys.length > 0 || tuneds.length === 0 || keepsLayersTuned || mark ? layersManifest(pool, keys, mark) : '';
   return ofKeys + tuneds.map(tunedDocument).join('');
 }
 
@@ -71,14 +72,15 @@ export function readGenerated(text: string): SourceContent {
  * an agent that knows no defaults lays them on top. Globs and exclusions are comments too, since those would fail on
  * them. The keys must have passed `checkSysctls`.
  */
-export function layersManifest(pool: string, keys: readonly LayeredKey[]): string {
+export function layersManifest(pool: string, keys: readonly LayeredKey[], mark?: string): string {
+  const annotations = mark ? `  annotations:\n    ${trialAnnotation}: '${mark.replaceAll("'", "''")}'\n` : '';
   const [defaults, overrides] = partition(keys, 'isDefault');
   const under = `  - name: ${defaultsProfileOf(pool)}\n    data: |\n${sectionOf(defaults)}`;
   return `apiVersion: ${tunedApiVersion}
 kind: ${tunedKind}
 metadata:
   name: ${layersTunedName}
-spec:
+${annotations}spec:
   profile:
   - name: ${layersProfileOf(pool)}
     data: |
@@ -111,6 +113,11 @@ export function layeredKeysIn(text: string): LayeredKey[] {
     return mark === 'default' ? { ...one, isDefault: true } : one;
   });
   return partition(keys, 'isDefault').flat();
+}
+
+/** As much of a generated Tuned as our agent reads. */
+export function specWithKeys(keys: readonly LayeredKey[]): TunedSpec {
+  return { profile: [{ name: layersTunedName, data: sectionOf(keys) }] };
 }
 
 export function layeredKeysOf(spec: TunedSpec): LayeredKey[] {

@@ -2,9 +2,9 @@
 import memoize from 'lodash/memoize.js';
 import sumBy from 'lodash/sumBy.js';
 import { Scalar, stringify } from 'yaml';
-import { digestOf, meaningOf } from '../../api/content.js';
+import { digestOf, meaningOf, shortDigest } from '../../api/content.js';
 import type { FleetTuned } from '../../api/fleet-tuning.js';
-import { fleetTuningLabel } from '../../api/names.js';
+import { fleetTuningLabel, trialAnnotation } from '../../api/names.js';
 import { type Finding, isError } from '../../api/problem.js';
 import { isObjectName } from '../../api/syntax.js';
 import { type StringMap, type TunedSpec, tunedApiVersion, tunedKind } from '../../api/tuned.js';
@@ -19,6 +19,8 @@ export const tunedLimits = { maxTuneds: 20, maxBytes: 64 * 1024 } as const;
 /** Leaves room for the pool's hash. */
 const maxNameLength = 244;
 
+const placeholderPrefix = 'tunebridge-removed-';
+
 const separator = /^---\n/m;
 /** A profile's text is always indented further. */
 const mark = `\n    ${fleetTuningLabel}: `;
@@ -29,7 +31,12 @@ export function specOfTuned({ profile, recommend }: TunedSpec): TunedSpec {
 
 /** A whole fleet holds the same few Tuneds, in ledgers, sources and hosted clusters. These keep one of each, and work on it once. */
 const sharedTuneds = new Interner<FleetTuned>();
-const documentsOf = perObject((tuned: FleetTuned) => memoize((layer: string) => documentOf(layer, tuned)));
+const documentsOf = perObject((tuned: FleetTuned) =>
+  memoize(
+    (layer: string, ofTrial?: string) => documentOf(layer, tuned, ofTrial),
+    (layer, ofTrial) => `${layer} ${ofTrial}`,
+  ),
+);
 const faultOf = perObject(findFault);
 const bytesOf = perObject((tuned: FleetTuned) => Buffer.byteLength(JSON.stringify(tuned)));
 export const digestOfTuned = perObject((tuned: FleetTuned) => digestOf(specOfTuned(tuned)));
@@ -44,17 +51,23 @@ export function layerOfTuned({ labels }: { readonly labels: StringMap }): string
   return name === undefined ? undefined : fleetLayer(name);
 }
 
-/** Tuneds that mean the same give the same text. It starts with a separator. */
-export function tunedDocument({ layer, tuned }: LayeredTuned): string {
-  return documentsOf(tuned)(layer);
+/** The empty Tuned that carries the mark of one that a trial removes. The name itself may pass to an admin's Tuned. */
+export function placeholderFor(name: string): FleetTuned {
+  return sharedTuned({ name: placeholderPrefix + shortDigest(name, 10) });
 }
 
-function documentOf(layer: string, tuned: FleetTuned): string {
+/** Tuneds that mean the same give the same text. It starts with a separator. */
+export function tunedDocument({ layer, tuned, mark: ofTrial }: LayeredTuned): string {
+  return documentsOf(tuned)(layer, ofTrial);
+}
+
+function documentOf(layer: string, tuned: FleetTuned, ofTrial?: string): string {
+  const annotations = ofTrial && { [trialAnnotation]: ofTrial };
   const profile = tuned.profile?.map(({ name, data }) => ({ name, data }));
   const manifest = {
     apiVersion: tunedApiVersion,
     kind: tunedKind,
-    metadata: { name: tuned.name, labels: { [fleetTuningLabel]: fleetTuningOf(layer) } },
+    metadata: { name: tuned.name, labels: { [fleetTuningLabel]: fleetTuningOf(layer) }, annotations },
     spec: {
       profile: profile?.length ? profile : undefined,
       recommend: tuned.recommend?.length ? meaningOf(tuned.recommend) : undefined,
@@ -111,7 +124,8 @@ export function checkTuneds(tuneds: readonly FleetTuned[] = []): TunedFinding[] 
 }
 
 function findFault(tuned: FleetTuned): string | undefined {
-  if (tuned.name === layersTunedName) return 'has the name of the generated one; rename it';
+  if (tuned.name === layersTunedName || tuned.name.startsWith(placeholderPrefix))
+    return 'has the name of a generated one; rename it';
   if (!isObjectName(tuned.name) || tuned.name.length > maxNameLength)
     return `cannot have that name; use up to ${maxNameLength} lower-case letters, digits, "-" and "."`;
   const reading = readTuning(documentOf(fleetLayer('any'), tuned));

@@ -16,6 +16,7 @@ import {
 } from '../../support/index.js';
 import { createControlPlane, putHostedCluster, putSecret, SERVICE_NETWORK_SECRET } from '../../support/registrants.js';
 import { testApprovals } from './approvals.js';
+import { testCutOff } from './cut-off.js';
 import { testEvidence } from './evidence.js';
 import { testHandOver } from './hand-over.js';
 import { testLedgers } from './ledgers.js';
@@ -145,6 +146,7 @@ describe.concurrent('rollouts', () => {
 
   for (const group of [
     testApprovals,
+    testCutOff,
     testEvidence,
     testOutages,
     testShards,

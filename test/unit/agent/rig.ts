@@ -69,6 +69,8 @@ export async function startAgent(
       .map(({ key, to }) => `${key}=${to}`);
   return {
     store,
+    reconciler,
+    inputsOf,
     revert: () => reconciler.revert(),
     reported: () => reconciler.bootTuning()(),
     clock,

@@ -11,6 +11,7 @@ import { reportSchema } from '../../../src/api/profile.js';
 import { pruneRecordSchema, savedSchema } from '../../../src/api/prune.js';
 import { rolloutApprovalSpecSchema } from '../../../src/api/rollout-approval.js';
 import { statusSchema } from '../../../src/api/status.js';
+import { trialMarkSchema } from '../../../src/api/trial.js';
 import { valuesSchema } from '../../../src/api/values.js';
 import { configSchema, readEnsurerConfig } from '../../../src/mutator/ensurer-config.js';
 import { ledgerSchema } from '../../../src/rollout/ledger.js';
@@ -57,6 +58,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'status-v1-overrides.json',
       'status-v1-unexcused.json',
       'status-v1-tuneds.json',
+      'status-v1-undone.json',
     ],
   ],
   [
@@ -102,9 +104,11 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-devices.json',
       'agent-state-v1-globs.json',
       'agent-state-v1-stock-module.json',
+      'agent-state-v1-trial.json',
       'agent-state-v1-cards.json',
     ],
   ],
+  ["a trial's mark", trialMarkSchema, ['trial-v1.json']],
   ['a rule for threads', threadRuleSchema, ['thread-rule-v1.json']],
   ['a history of edits', editHistorySchema, ['edits-v1.json']],
   ["a RolloutApproval's spec", rolloutApprovalSpecSchema, ['rollout-approval-v1alpha1.json']],
@@ -113,7 +117,13 @@ describe.for<[string, z.ZodType, string[]]>([
   [
     "a Profile's report",
     reportSchema,
-    ['report-v1.json', 'report-v1-failing.json', 'report-v1-overrides.json', 'report-v1-rules.json'],
+    [
+      'report-v1.json',
+      'report-v1-failing.json',
+      'report-v1-overrides.json',
+      'report-v1-rules.json',
+      'report-v1-undone.json',
+    ],
   ],
   ["a Profile's values", valuesSchema, ['values-v1.json']],
   [

@@ -85,7 +85,7 @@ test('a revision is the same with its Tuneds in any order, and with none as with
 });
 
 test.for<[string, object[], string]>([
-  ['a reserved name', [{ name: 'tunebridge-layers' }], 'name of the generated one'],
+  ['a reserved name', [{ name: 'tunebridge-layers' }], 'name of a generated one'],
   ['a name that no object can have', [{ name: 'My DB' }], 'cannot have that name'],
   ['one name twice', [{ name: 'a' }, { name: 'a' }], 'is there twice'],
   ['too much text', [tunedWith('x'.repeat(70_000))], 'the limit is 64 KiB'],

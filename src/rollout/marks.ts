@@ -1,0 +1,159 @@
+/**
+ * A node that a trial cuts off can get no rollback. So each generated Tuned that a trial changes carries a mark, with the
+ * layers from which the node can make that Tuned again without the trial.
+ */
+import isEmpty from 'lodash/isEmpty.js';
+import mapValues from 'lodash/mapValues.js';
+import union from 'lodash/union.js';
+import { allPools, hostedPoolLabel, notes, trialAnnotation } from '../api/names.js';
+import { isSameData, parseStored } from '../api/stored.js';
+import {
+  displacedSchema,
+  isSameAttempt,
+  type RolloutAttempt,
+  type TrialMark,
+  trialMarkSchema,
+  trialMarkVersion,
+} from '../api/trial.js';
+import type { StringMap, TunedSpec } from '../api/tuned.js';
+import { hostedName } from '../source/hosted-name.js';
+import {
+  flatten,
+  flattenTuneds,
+  fleetLayer,
+  type Layer,
+  type LayeredTuned,
+  layersCovering,
+  partsOf,
+  poolsNamedBy,
+  type SourceContent,
+  sourceContentOf,
+} from '../tuned/layers/stack.js';
+import { isLayersTuned, specWithKeys } from '../tuned/layers/tuned.js';
+import { digestOfTuned, placeholderFor, specOfTuned } from '../tuned/layers/whole.js';
+import { type HeldLayer, type Holding, type Holdings, layersOf, withTakeovers } from './ledger.js';
+
+type MarkedLayer = TrialMark['proven'][number];
+
+/** One cluster's layers as they are, and as they would be without the trials that its nodes may undo. */
+interface Alternatives {
+  readonly trials: TrialMark['trials'];
+  readonly tried: readonly HeldLayer[];
+  readonly proven: readonly HeldLayer[];
+}
+
+interface Marked {
+  readonly name: string;
+  readonly labels: StringMap;
+  readonly annotations: StringMap;
+  readonly spec: TunedSpec | undefined;
+}
+
+/**
+ * A cluster's sources with their marks, if it has a trial that nodes may undo. What a trial removes leaves an empty
+ * Tuned to carry its mark. A pool keeps its own source too, since what is proven for `ALL` need not be proven for that pool.
+ */
+export function markedSources(holdings: Holdings, scopes: readonly Layer[]): Map<string, SourceContent> | undefined {
+  const trials = Object.entries(holdings).flatMap(([fleetTuning, { trial }]) =>
+    trial?.attempt && trial.revertAfterMs
+      ? { fleetTuning, attempt: trial.attempt, revertAfterMs: trial.revertAfterMs }
+      : [],
+  );
+  if (trials.length === 0) return undefined;
+  const undone = mapValues(holdings, (holding, name): Holding => {
+    return trials.some(({ fleetTuning }) => fleetTuning === name) ? { ...holding, trial: undefined } : holding;
+  });
+  const [tried, proven] = [
+    [...layersOf(holdings), ...scopes],
+    [...layersOf(undone), ...scopes],
+  ];
+  const sources = poolsNamedBy([...tried, ...proven]).map((pool) => {
+    const covering = { trials, tried: layersCovering(tried, pool), proven: layersCovering(proven, pool) };
+    return [pool, markedContent(covering, pool)] as const;
+  });
+  return new Map(sources.filter(([, content]) => content.mark !== undefined || partsOf(content).length > 0));
+}
+
+function markedContent(layers: Alternatives, pool: string): SourceContent {
+  const [now, before] = [sourceContentOf(layers.tried, pool), sourceContentOf(layers.proven, pool)];
+  const names = union(...[now, before].map(({ tuneds }) => tuneds.map(({ tuned }) => tuned.name))).toSorted();
+  const tuneds = names.flatMap((name): LayeredTuned | [] => {
+    const [present, former] = [now, before].map((one) => one.tuneds.find(({ tuned }) => tuned.name === name));
+    const whole = present ?? (former && { layer: former.layer, tuned: placeholderFor(name) });
+    if (whole === undefined) return [];
+    const isSame = former !== undefined && digestOfTuned(whole.tuned) === digestOfTuned(former.tuned);
+    const mark = markOf(layers, isSame, ({ tuneds: all }) => {
+      const tuned = all?.find((one) => one.name === name);
+      return tuned && { sysctls: {}, tuneds: [tuned] };
+    });
+    return { ...whole, mark };
+  });
+  const mark = markOf(layers, isSameData(now.keys, before.keys), ({ sysctls, defaults }) =>
+    isEmpty(sysctls) && isEmpty(defaults) ? undefined : { sysctls, defaults },
+  );
+  return { keys: now.keys, tuneds, mark };
+}
+
+/**
+ * `partOf` gives what a layer has of the Tuned, if anything. One that `isSame` with and without the trials needs no mark,
+ * unless several of them cancel out.
+ */
+function markOf(
+  layers: Alternatives,
+  isSame: boolean,
+  partOf: (layer: Layer) => Omit<MarkedLayer, 'name'> | undefined,
+): string | undefined {
+  if (isSame && layers.trials.length < 2) return undefined;
+  const replaced = [...layers.tried, ...layers.proven].flatMap(({ replaces = [] }) => replaces);
+  const [tried = [], proven = []] = [layers.tried, layers.proven].map((some) =>
+    some.flatMap((layer): MarkedLayer | [] => {
+      const [{ name, id, replaces }, part] = [layer, partOf(layer)];
+      return part ? { name, ...part, id: id && replaced.includes(id) ? id : undefined, replaces } : [];
+    }),
+  );
+  const trials = layers.trials.flatMap((trial) => {
+    const [layer, former] = [tried, proven].map((some) =>
+      some.find(({ name }) => name === fleetLayer(trial.fleetTuning)),
+    );
+    return isSameData(layer, former) ? [] : { ...trial, layer };
+  });
+  if (isSame && trials.length < 2) return undefined;
+  const needed = trials.length > 1 ? trials : trials.map((trial) => ({ ...trial, layer: undefined }));
+  return JSON.stringify({ version: trialMarkVersion, trials: needed, proven } satisfies TrialMark);
+}
+
+/** Returns the Tuned's mark if it has one, or why that cannot be read. */
+export function markOn({ annotations }: Marked): TrialMark | string | undefined {
+  const text = annotations[trialAnnotation];
+  return text === undefined ? undefined : parseStored(trialMarkSchema, trialMarkVersion, text);
+}
+
+/** A node's Tuneds as they would be without these attempts. A whole Tuned may go, or come back in place of another. */
+export function withoutAttempts<T extends Marked>(tuneds: readonly T[], undone: readonly RolloutAttempt[]): T[] {
+  const all = tuneds.flatMap((tuned) => {
+    const mark = markOn(tuned);
+    const layers = typeof mark === 'object' ? layersWithout(undone, mark) : undefined;
+    return layers === undefined ? tuned : (remade(tuned, layers) ?? []);
+  });
+  return all.filter((one) => !tuneds.includes(one) || !all.some((other) => other !== one && other.name === one.name));
+}
+
+/** `undefined` if the mark has none of the attempts. */
+function layersWithout(undone: readonly RolloutAttempt[], mark: TrialMark): Layer[] | undefined {
+  const kept = mark.trials.filter((trial) => !undone.some((one) => isSameAttempt(one, trial)));
+  if (kept.length === mark.trials.length) return undefined;
+  return withTakeovers([
+    ...mark.proven.filter(({ name }) => !kept.some(({ fleetTuning }) => name === fleetLayer(fleetTuning))),
+    ...kept.flatMap(({ layer }) => layer ?? []),
+  ]);
+}
+
+/** A mark's layers are those of its pool, and name none. */
+function remade<T extends Marked>(tuned: T, layers: readonly Layer[]): T | undefined {
+  if (isLayersTuned(tuned)) return { ...tuned, spec: specWithKeys(flatten(layers, allPools)) };
+  const pool = tuned.labels[hostedPoolLabel] ?? '';
+  const whole = flattenTuneds(layers, allPools)[0]?.tuned;
+  if (whole !== undefined) return { ...tuned, name: hostedName(whole.name, pool), spec: specOfTuned(whole) };
+  const displaced = parseStored(displacedSchema, trialMarkVersion, tuned.annotations[notes.displaced]);
+  return typeof displaced === 'string' ? undefined : { ...tuned, labels: { [hostedPoolLabel]: pool }, ...displaced };
+}
