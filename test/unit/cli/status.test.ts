@@ -67,7 +67,7 @@ function withHotfix(value: string): Partial<Observed> {
   return {
     scopes: [scope(hotfix)],
     sources: [source()],
-    generated: [{ ...configMap, kind: 'source', cluster: 'blue', pool: 'ALL', keys }],
+    generated: [{ ...configMap, kind: 'source', cluster: 'blue', pool: 'ALL', content: { keys, tuneds: [] } }],
   };
 }
 
