@@ -19,6 +19,7 @@ import { noteMissingStock } from '../common/stock.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { counted, painterFor, sayProblems } from '../common/terminal.js';
 import type { DiffFlags } from './command.js';
+import { problemsInFleetTuneds } from './fleet-tuneds.js';
 import { checkNamespace, noProposal, type Proposal, problemAt, readProposal } from './inputs.js';
 import { stageRegistrations } from './registrations.js';
 import { stageConfigMaps, stageFleetTunings } from './stage.js';
@@ -102,6 +103,7 @@ async function previewOf(
       ...registrations.problems,
       ...staged,
       ...generated.problems,
+      ...problemsInFleetTuneds(proposal, caches.sources, generated.clusters, stock),
       ...summaries.flatMap(pauseOf),
     ],
   };

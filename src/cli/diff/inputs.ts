@@ -3,8 +3,6 @@ import { isError, type Problem } from '../../api/problem.js';
 import { UsageError } from '../../runtime/errors.js';
 import type { FileInput, OtherObject } from '../../validate/files/model.js';
 import { placed } from '../../validate/files/report.js';
-import type { Surroundings } from '../../validate/model.js';
-import { validate } from '../../validate/validate.js';
 import { findFiles, inputName } from '../common/files.js';
 import { type LoadOptions, loadInputs } from '../common/manifests.js';
 import { followKustomizations } from './kustomization.js';
@@ -34,21 +32,13 @@ export async function readProposal(
 ): Promise<Proposal> {
   const { files, problems: kustomizations } = followKustomizations(findFiles(paths));
   if (kustomizations.some(isError)) return { ...noProposal, problems: kustomizations, isRefused: true };
-  const {
-    inputs: all,
-    othersOf,
-    surroundings,
-  } = await loadInputs(paths, { files, namespace, stdin, mayBeEmpty: isWhole });
+  const { inputs: all, othersOf } = await loadInputs(paths, { files, namespace, stdin, mayBeEmpty: isWhole });
   const labelled = othersOf(labelledKinds).map((one) => ({ ...one, namespace: one.namespace || namespace }));
   const inputs = all.filter(({ replaced, configMap }) => !replaced && !(generatedLabel in (configMap?.labels ?? {})));
   const objects = inputs.filter(({ configMap, fleetSpec }) => configMap ?? fleetSpec);
   const hasOnlyTuneds = objects.length === 0 && inputs.some(({ role }) => role === 'tuneds');
   const isUnusable = (input: FileInput): boolean => !objects.includes(input) && input.findings.some(isError);
-  const problems = [
-    ...kustomizations,
-    ...inputs.flatMap((input) => problemsOf(input, hasOnlyTuneds)),
-    ...problemsInFleetTuneds(inputs, surroundings),
-  ];
+  const problems = [...kustomizations, ...inputs.flatMap((input) => problemsOf(input, hasOnlyTuneds))];
   const isRefused = hasOnlyTuneds || inputs.some(isUnusable);
   const isEmpty =
     objects.length === 0 && (isWhole || labelled.every((one) => one.kind === 'Secret' && !isRegistering(one)));
@@ -96,19 +86,6 @@ function problemsOf(input: FileInput, isAlone: boolean): Problem[] {
     ...own.map((one) => problemAt(input, one)),
     ...(role === 'tuneds' ? [notASource(bare, isAlone ? 'error' : 'warning')] : []),
   ];
-}
-
-/** What the pass would say of the same Tuneds in a source. A profile that is not among the files may be live. */
-function problemsInFleetTuneds(inputs: readonly FileInput[], surroundings: Surroundings): Problem[] {
-  const carriers = inputs.filter(({ fleetSpec }) => fleetSpec?.tuneds?.length);
-  if (carriers.length === 0) return [];
-  const found = validate(
-    inputs.map((input) => ({ ...input, findings: [] })),
-    { ...surroundings, targetNamespace: '', ignore: ['UnknownProfile'], only: carriers.map(({ id }) => id) },
-  );
-  return carriers.flatMap((input) =>
-    (found.get(input.id) ?? []).flatMap((one) => (one.severity === 'note' ? [] : problemAt(input, one))),
-  );
 }
 
 function nothingIn(paths: readonly string[], isWhole: boolean): Problem {

@@ -61,6 +61,10 @@ export class SourceCache extends EventEmitter<{ staleness: [] }> {
     return this.#objects.get(namespace)?.has(name) === true;
   }
 
+  objectsIn(namespace: string): SourceObject[] {
+    return [...(this.#objects.get(namespace)?.values() ?? [])];
+  }
+
   delete({ namespace, name }: { readonly namespace: string; readonly name: string }): void {
     const objects = this.#objects.get(namespace);
     objects?.delete(name);

@@ -107,6 +107,12 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
     expect(stderr).toMatch(/line \d+: .*did you mean "vm.swappiness"/);
   });
 
+  it("finds a FleetTuning's profile that a live source has with another text", async () => {
+    const tuneds = [{ name: 'mine', profile: [{ name: 'net', data: `[sysctl]\n${KEY}=5\n` }] }];
+    const { lines, stderr } = await diff([tuningOf(scene, '-clash', { tuneds })]);
+    expect(`${lines.join('\n')}\n${stderr}`).toMatch(/the profile "net" has .*text/);
+  });
+
   it("goes by a registration's proposed labels, and warns of what else changes in it", async () => {
     const secret = (name: string, labels: object, annotations = {}) => ({
       apiVersion: 'v1',
