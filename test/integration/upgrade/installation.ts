@@ -6,7 +6,7 @@ import { getRelease } from '../../../hack/lib/released.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { MAIN } from '../../../hack/lib/tunebridge.js';
 import { FREQUENT_CHECKS, newNode, type TestNode } from '../../support/agent.js';
-import { until } from '../../support/fleet.js';
+import { logged, until } from '../../support/fleet.js';
 import {
   type IsolatedProcess,
   ownServer,
@@ -42,6 +42,10 @@ export class Installation {
       agent: this.node.args(...FREQUENT_CHECKS, '--host-exec', `sh ${this.node.host.path('/record.sh')}`),
     };
     this.#running.set(component, startProcess(process.execPath, [main, ...args[component]]));
+  }
+
+  logs(component: Component, text: string): Promise<boolean> {
+    return logged(this.#running.get(component)!, text);
   }
 
   /** Replaces a component by today's build, and resolves once that has acted on all that it found. */

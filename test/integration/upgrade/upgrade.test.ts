@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
 import { until } from '../../support/fleet.js';
-import { tunedText } from '../../support/index.js';
+import { tunedText, uniqueName } from '../../support/index.js';
 import { type Component, type Files, type Installation, installRelease, MODPROBE_LOG } from './installation.js';
 
 const HUGE_PAGES = '/sys/kernel/mm/transparent_hugepage/enabled';
@@ -81,4 +82,29 @@ test.concurrent.for<[Component, Component]>([
   await Promise.all([scene.putScope(''), scene.putScope('', node.pool)]);
   await scene.fleet.sources.deleteSource(`tuned-${node.pool}`);
   await holds(installation, originals);
+});
+
+test.concurrent("the released controller's rollout goes on under this one, and it starts none that has stages", async () => {
+  const installation = await installRelease(originals);
+  const { scene } = installation;
+  await scene.rollOut({ 'vm.max_map_count': '262144' });
+  await holds(installation, { 'vm.max_map_count': '262144' });
+  await installation.nodeIsCurrent();
+  await scene.apply({ 'vm.max_map_count': '524288' }, { rollout: { soak: '1h' } });
+  await scene.shows('Reconciling', 'Soaking');
+
+  await installFleetTuningCrd(scene.fleet.management);
+  const staged = uniqueName('staged');
+  const rollout = { stages: [{ name: 'prod', approval: 'Manual' }] };
+  // The server refuses the field until it has taken up the new CRD.
+  await until(() => scene.apply({ 'vm.swappiness': '1' }, { rollout }, staged));
+  await installation.logs('controller', 'this controller is too old');
+  const before = await installation.traces(['vm.swappiness', 'vm.max_map_count']);
+
+  await installation.upgrade('controller');
+  await scene.shows('Reconciling', 'AwaitingApproval', staged);
+  expect(await installation.traces(['vm.swappiness', 'vm.max_map_count'])).toEqual(before);
+  await scene.apply({ 'vm.max_map_count': '524288' });
+  await scene.shows('Ready', 'every wave passed');
+  await holds(installation, { 'vm.swappiness': '60', 'vm.max_map_count': '524288' });
 });
