@@ -40,8 +40,6 @@ export interface SourceOptions {
 }
 
 export function sourceConfigMap({ namespace, pool = 'workers', name, text, labels }: SourceOptions): Manifest {
-  // Tests number their edits from 1, and do not mean a short queue by that.
-  const isNumbered = /somaxconn=(?:\d\d?|1[0-2]\d)$/m.test(text ?? '');
   return {
     apiVersion: 'v1',
     kind: 'ConfigMap',
@@ -49,10 +47,7 @@ export function sourceConfigMap({ namespace, pool = 'workers', name, text, label
       namespace,
       name: name ?? `tuned-${pool}`,
       labels: { 'hypershift.openshift.io/tuned-config': 'true', ...labels },
-      annotations: {
-        'hypershift.openshift.io/nodePool': `clusters/${pool}`,
-        ...(isNumbered && { 'tunebridge.dev/ignore': 'HarmfulValue' }),
-      },
+      annotations: { 'hypershift.openshift.io/nodePool': `clusters/${pool}` },
     },
     data: { tuning: text ?? tunedText() },
   };

@@ -39,7 +39,7 @@ export interface Registering extends Partial<Omit<RegistrationOptions, 'namespac
 /** A management namespace with sources and registered clusters. Each cluster is a hosted namespace, shown as a `Pair`. */
 export class Fleet {
   readonly sources: Pair;
-  #barriers = 1000;
+  #barriers = 0;
 
   constructor(
     readonly management: ApiEndpoint,

@@ -9,7 +9,7 @@ const BARRIER = 'barrier';
 
 /** A namespace of sources and the hosted namespace that they go to. Both have the same name. */
 export class Pair {
-  #barriers = 1000;
+  #barriers = 0;
 
   constructor(
     readonly management: ApiEndpoint,

@@ -51,7 +51,9 @@ function* hazardsOf(key: string, sysctl: Sysctl, value: SysctlValue | undefined)
   const needed = kubeletNeeds.get(key);
   const harm = value && harmOf(key, value.text);
 
-  if (value && harm) yield sysctlFinding('HarmfulValue', `${key} is ${quote(value.text)}: ${harm}`);
+  // A short queue only slows the node's own servers in a burst: it does not limit their connections, nor any pod's.
+  const severity = key === 'net.core.somaxconn' && number !== 0n ? 'note' : undefined;
+  if (value && harm) yield sysctlFinding('HarmfulValue', `${key} is ${quote(value.text)}: ${harm}`, severity);
   if (removed !== undefined)
     yield sysctlFinding(
       'RemovedSysctl',
