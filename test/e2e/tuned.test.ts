@@ -51,7 +51,8 @@ const EXPLAINED: readonly (readonly [profiles: RegExp, names: RegExp])[] = [
   // The work of scripts.
   [ISOLATING, /^\/etc\/modprobe\.d\/kvm\.rt\.tuned\.conf$/],
   // Interrupts that no driver has asked for yet.
-  [ISOLATING, /^\/proc\/irq\/([3567]|1[01345])\//],
+  [ISOLATING, /^irq .* for $/],
+  [/^cpu-partitioning-powersave$/, /^cpu_dma_latency$/],
   [/^postgresql$/, /^\/proc\/sys\/vm\/dirty_/],
   [/^other-options$/, /coalesce .* rx-usecs$/],
 ];
@@ -68,6 +69,8 @@ async function changes(): Promise<NodeState> {
 }
 
 async function noteBootState(): Promise<void> {
+  // The kernel recomputes it when huge pages go off, but only until somebody writes it, as an earlier profile may have.
+  await node.guest.run('sysctl -w vm.min_free_kbytes=$(sysctl -n vm.min_free_kbytes)');
   const first = await stateOf(node.guest);
   atBoot = await stateOf(node.guest);
   restless = changesIn(first, atBoot);

@@ -6,10 +6,15 @@ export type NodeState = Readonly<Record<string, string>>;
 /** Each line is `name|value`. Every file that can be both read and written is taken, so nothing need be foreseen. */
 const SCRIPT = String.raw`
   set +e +o pipefail; exec 2>/dev/null
-  [[ -e /root/files ]] || find /proc/sys /proc/irq /sys -type f -perm -u=rw \
+  [[ -e /root/files ]] || find /proc/sys /proc/irq/default_smp_affinity /sys -type f -perm -u=rw \
     -not -regex '/sys/\(fs/\(cgroup\|bpf\)\|firmware/acpi/interrupts\|kernel/\(tracing\|debug\|slab\|btf\|security\)\)/.*' \
     -not -regex '.*/\(uevent\|limit\|config\|rom\|vpd\|resource[0-9].*\|reg_.*\|mmio.*\)' >/root/files
   find /sys/kernel/debug/sched -maxdepth 1 -type f -perm -u=rw | cat /root/files - | xargs grep -aHZ -m1 '' | tr '\0' '|'
+  # Interrupts get their numbers in the order in which drivers start, which differs from boot to boot.
+  for folder in /sys/kernel/irq/*; do
+    read -r actions <$folder/actions; read -r chip <$folder/chip_name; read -r line <$folder/hwirq
+    read -r cpus </proc/irq/$(basename $folder)/smp_affinity_list && echo "irq $chip $line for $actions|$cpus"
+  done
   echo "cpu_dma_latency|$(od -An -td4 /dev/cpu_dma_latency)"
   sed 's/\(\S*\).*/module \1|loaded/' /proc/modules
   find /etc -type f -not -path '/etc/tuned/*' -exec cksum {} + | sed 's/\(\S* \S*\) \(.*\)/\2|\1/'
