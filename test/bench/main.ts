@@ -21,6 +21,7 @@ const USAGE = `Usage: hack/bench [scenario...] [--sizes 10,100,1000] [--minutes 
   agent   from an edit to a real kernel in a private namespace; the agent's memory and idling
   keys    the same for one changed key among 3, 300 and 3,000
   rollout a FleetTuning to as many clusters as the largest of --sizes
+  profile the same with a whole Tuned of 4 KiB
   scale   cold start and memory at each of --sizes
   large   sources of ten times the usual size, and at the size limit
   validate awkward inputs at two sizes, through the command's checks and the webhook's
@@ -54,6 +55,7 @@ const scenarios = new Map<string, () => Promise<Figure[]>>([
   ['agent', agent],
   ['keys', keys],
   ['rollout', () => rollout(Math.max(...sizes))],
+  ['profile', () => rollout(Math.max(...sizes), true)],
   ['scale', () => scale(sizes)],
   ['large', large],
   ['validate', () => Promise.resolve(validate())],

@@ -14,9 +14,16 @@ import { Subject } from './subject.js';
 const FLEET_TUNING = 'tunebridge.dev/v1alpha1/FleetTuning';
 const IDLE_MS = 60_000;
 const MAX_STATUS_KIB = 8;
+const WHOLE_KIB = 4;
+const KEYS = range(80).map((index) => `net.ipv4.conf.interface${index}.accept_source_route=0\n`);
+const WHOLE = {
+  name: 'database',
+  profile: [{ name: 'database', data: `[sysctl]\n${KEYS.join('')}` }],
+  recommend: [{ profile: 'database', priority: 0 }],
+};
 
 /** One FleetTuning, in the default waves with no soak, to clusters that each have the usual sources and one node. */
-export function rollout(clusters: number): Promise<Figure[]> {
+export function rollout(clusters: number, isWhole = false): Promise<Figure[]> {
   return Rig.with(async (rig) => {
     const { management, hosted } = rig;
     await installFleetTuningCrd(management);
@@ -38,11 +45,12 @@ export function rollout(clusters: number): Promise<Figure[]> {
       },
     });
     const [requestsBefore, startMs] = [await rig.requests(), performance.now()];
+    const tuning = isWhole ? { tuneds: [WHOLE] } : { sysctls: { 'kernel.pid_max': '4194304' } };
     await management.admin.create({
       apiVersion: 'tunebridge.dev/v1alpha1',
       kind: 'FleetTuning',
       metadata: { name: 'baseline' },
-      spec: { sysctls: { 'kernel.pid_max': '4194304' }, rollout: { soak: '0s' } },
+      spec: { ...tuning, rollout: { soak: '0s' } },
     });
     const hasEnded = ({ type, status }: Record<string, string>) => type !== 'Reconciling' && status === 'True';
     await eventually(() => !subject.child.running || latest.conditions?.some(hasEnded) === true, {
@@ -64,7 +72,7 @@ export function rollout(clusters: number): Promise<Figure[]> {
     watch.stop();
     await Promise.all([subject.stop(), agents.stop()]);
 
-    const name = `A rollout to ${count(clusters)} clusters`;
+    const name = `A rollout${isWhole ? ' of a whole Tuned' : ''} to ${count(clusters)} clusters`;
     return [
       { work: `${name}, until Ready`, measured: time(tookMs) },
       { work: `${name}, requests for each`, measured: (requests / clusters).toFixed(1) },
@@ -72,7 +80,7 @@ export function rollout(clusters: number): Promise<Figure[]> {
       {
         work: `${name}, its largest status`,
         measured: `${largestKiB.toFixed(1)} KiB`,
-        target: atMost(largestKiB, MAX_STATUS_KIB, ' KiB'),
+        target: atMost(largestKiB, MAX_STATUS_KIB + (isWhole ? 2 * WHOLE_KIB : 0), ' KiB'),
       },
       { work: `${name}, writes to its status`, measured: count(statusWrites.length) },
       {

@@ -3,6 +3,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { report } from '../../../hack/lib/stand-in-agent.js';
 import { parseSelector } from '../../../src/api/selector.js';
+import { sourceConfigMap } from '../../../src/fleet/layer-objects.js';
 import { reasonsIn, until } from '../../support/fleet.js';
 import { type ApiServer, type KubeObject, management, ownServer, relayTo, tunedText } from '../../support/index.js';
 import { prune } from '../prune/scenery.js';
@@ -82,6 +83,20 @@ describe.concurrent('a MachineConfig', () => {
     await management.admin.delete('ConfigMap', keyOf(scene));
     await holds(scene, ['a=2', 'b']);
     await says(running, 'only HyperShift reads');
+  });
+
+  it("carries the arguments of a FleetTuning's Tuned to a pool that no source names", async () => {
+    const scene = await newScene(hosted);
+    await scene.start(on);
+    const nodes = await scene.addNodes(['a']);
+    const profile = [{ name: 'db', data: '[bootloader]\ncmdline=nosmt\n' }];
+    const tuned = { name: 'db', profile, recommend: [{ profile: 'db', priority: 20 }] };
+    const content = { keys: [], tuneds: [{ layer: 'fleettuning/db', tuned }] };
+    const { data, ...metadata } = sourceConfigMap({ cluster: 'blue', generator: undefined }, 'ALL', content);
+    await scene.fleet.sources.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data });
+    await until(async () => expect(await scene.target.tuneds()).toHaveLength(1));
+    await report(hosted.admin, scene.target.namespace, nodes, { cmdline: 'nosmt' });
+    await holds(scene, ['nosmt']);
   });
 
   it('that a quota refuses is reported, and is written once there is room', async () => {

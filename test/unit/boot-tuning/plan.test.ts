@@ -173,6 +173,18 @@ describe('layers', () => {
     expect((await admit(sources, { ledger: ledgerOf({ stable }) })).lines).toEqual(lines);
   });
 
+  it("have the finished version of a whole Tuned, in place of an admin's of its name", async () => {
+    const contentWith = (value: number) => {
+      const profile = [{ name: 'db', data: sysctls(`vm.swappiness=${value}`) }];
+      return {
+        sysctls: {},
+        tuneds: [{ name: base.metadata.name, profile, recommend: [{ profile: 'db', priority: 99 }] }],
+      };
+    };
+    const ledger = ledgerOf({ stable: contentWith(1), trial: { ...trial(), content: contentWith(2) } });
+    expect((await admit([sourceOf(base)], { ledger })).lines).toEqual(['vm.swappiness = 1']);
+  });
+
   it.each([undefined, '{'])('are not known with the ledger %j', async (ledger) => {
     const old = joinFile('', baseLines);
     expect(await admit([generated('ALL', [fleet('2')])], { ledger, old })).toMatchObject({

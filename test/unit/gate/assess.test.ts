@@ -4,6 +4,7 @@ import { assess, clearanceOf } from '../../../src/gate/assess.js';
 import type { NodeObjects } from '../../../src/gate/node-objects.js';
 import { contentOf } from '../../../src/nodes/content.js';
 import { debounceMs } from '../../../src/nodes/status.js';
+import { hostedName } from '../../../src/source/hosted-name.js';
 import { layers, node, operated, pod, reported, tuned } from './objects.js';
 
 const options = { nodePoolLabel: 'pool', podLabels: { role: 'db' }, nowMs: 0 };
@@ -40,6 +41,15 @@ describe('the Tuneds that count', () => {
 });
 
 describe('with our agent', () => {
+  it("waits for a FleetTuning's Tuned of every pool, and says so where the agent is too old to take it", () => {
+    const plain = tuned(hostedName('db', 'ALL'), { priority: 10, pool: 'ALL', profile: 'db' });
+    const whole = { ...plain, labels: { ...plain.labels, 'tunebridge.dev/fleettuning': 'f' } };
+    const before = (report: object) => blocks({ ...reported([], { report }), tuneds: [whole] });
+    expect(settled(reported([whole]))).toMatchObject({ tuneds: [whole.name], blocking: [] });
+    expect(before({ features: ['tuneds'] })).toEqual([`${whole.name} OlderContent`]);
+    expect(before({})).toEqual([`${whole.name} AgentTooOld`]);
+  });
+
   it('clears a current node, even one that is not Ready or has idle keys', () => {
     const objects = { ...reported([db, base, top], { report: { idle: ['a.b'] } }), node: node('False') };
     expect(settled(objects)).toMatchObject({ bootId: 'boot', blocking: [] });
