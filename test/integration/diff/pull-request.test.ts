@@ -5,7 +5,7 @@ import { scopeConfigMap } from '../../support/generated.js';
 import { type ApiServer, sourceConfigMap, tunebridge } from '../../support/index.js';
 import { folderWith, yamlOf } from '../../support/tuning-files.js';
 import { tunedWith } from '../explain/tuneds.js';
-import { KEY, newScene, RATIO, rolloutServer, type Scene } from '../rollouts/scene.js';
+import { KEY, newScene, RATIO, rolloutServer, type Scene, trialsHaveEnded } from '../rollouts/scene.js';
 
 async function diffOf(fleet: Fleet, objects: unknown[], ...flags: string[]) {
   const outcome = await tunebridge(['diff', ...fleet.flags(), '-f', '-', ...flags], { input: yamlOf(...objects) });
@@ -54,6 +54,7 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
     await scene.rollOut({ 'fs.file-max': '100000' }, { rollout });
     await Promise.all(tenants.map((one) => one.gets({ 'fs.file-max': '100000', 'kernel.pid_max': '99999' })));
     await until(async () => (await scene.generated('ledger')).every(({ data }) => !/trial/.test(data['ledger.json'])));
+    await trialsHaveEnded(...tenants.map(({ target }) => target));
     await controller.stop();
   });
 

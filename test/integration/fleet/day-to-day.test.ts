@@ -8,7 +8,7 @@ import { scopeConfigMap } from '../../support/generated.js';
 import { newIdentity } from '../../support/identities.js';
 import { type ApiServer, needProgram, type Outcome, ownServer, runProcess, tunedText } from '../../support/index.js';
 import { blocks } from '../../unit/docs/pages.js';
-import { newScene, Scene } from '../rollouts/scene.js';
+import { newScene, Scene, trialsHaveEnded } from '../rollouts/scene.js';
 import { start } from '../scopes/command.js';
 
 const keys = ['net.core.somaxconn', 'vm.swappiness', 'vm.dirty_ratio', 'kernel.pid_max'];
@@ -69,6 +69,7 @@ it('retires a pool and two clusters by the steps of docs/retiring.md', async () 
   fleet.run('--prune-limit', '0');
   await nodeHas(tuned);
   await scene.shows('Ready', 'RolledOut');
+  await trialsHaveEnded(green);
   const greens = await green.writes();
 
   const [annotate = '', ...rest] = untune.split('\n');
@@ -95,6 +96,7 @@ it('retires a pool and two clusters by the steps of docs/retiring.md', async () 
   await declarePool();
   await nodeHas(tuned);
   await until(async () => expect(reasonsIn(await fleet.reaches('blue', 'Synced'))).toEqual([]));
+  await trialsHaveEnded(blue);
   const blues = await blue.tuneds();
   await follow(keep);
   await fleet.gone('blue');

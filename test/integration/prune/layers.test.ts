@@ -4,7 +4,16 @@ import { hostedName } from '../../../src/source/hosted-name.js';
 import { layeredKeysOf } from '../../../src/tuned/layers/tuned.js';
 import { until } from '../../support/fleet.js';
 import type { ApiServer, Pair } from '../../support/index.js';
-import { FLEET_TUNING, KEY, newScene, RATIO, rolloutServer, type Scene, type Tenant } from '../rollouts/scene.js';
+import {
+  FLEET_TUNING,
+  KEY,
+  newScene,
+  RATIO,
+  rolloutServer,
+  type Scene,
+  type Tenant,
+  trialsHaveEnded,
+} from '../rollouts/scene.js';
 import { testRandomLosses } from './random-losses.js';
 import { heldAfter, prune } from './scenery.js';
 
@@ -72,6 +81,7 @@ describe.concurrent('the prune limit counts layers', () => {
     await scene.addCluster('d', { tier: 'tin' });
     scene.fleet.run('--prune-limit', '1');
     await scene.rollOut({ [KEY]: '10' });
+    await trialsHaveEnded(...Object.values(targets));
     const [b, c] = [await targets.b?.writes(), await targets.c?.writes()];
     await scene.apply({ [KEY]: '10' }, slip(scene));
     expect((await scene.reports('b', 'PruneHeld')).message).toMatch(/reaches no node|no longer selects/);
@@ -223,6 +233,7 @@ it("a cluster's layers are no source to the operator of an observed neighbour", 
   const readByOperator = () =>
     scene.admin.list('ConfigMap', scene.name, { labelSelector: 'hypershift.openshift.io/tuned-config=true' });
   expect(await readByOperator()).toHaveLength(1);
+  await trialsHaveEnded(a.target);
   const writes = await a.target.writes();
 
   await scene.fleet.register('observed', { settings: { mode: 'observe' } });

@@ -22,7 +22,7 @@ import { testHandOver } from './hand-over.js';
 import { testLedgers } from './ledgers.js';
 import { testOutages } from './outages.js';
 import { testPrecedence } from './precedence.js';
-import { FLEET_TUNING, KEY, newScene, RATIO, rolloutServer } from './scene.js';
+import { FLEET_TUNING, KEY, newScene, RATIO, rolloutServer, trialsHaveEnded } from './scene.js';
 import { testShards } from './shards.js';
 import { testTuneds } from './tuneds.js';
 
@@ -122,6 +122,7 @@ describe.concurrent('rollouts', () => {
     await scene.shows('Ready', 'every wave passed');
     await Promise.all([a, c].map((one) => one.gets({ [KEY]: '10' })));
     await until(async () => expect(JSON.stringify(await scene.generated('ledger'))).not.toContain('trial'));
+    await trialsHaveEnded(a.target, b.target, c.target);
     await scene.fleet.settleStatus();
     await second.stop();
 

@@ -2,6 +2,7 @@ import { expect } from 'vitest';
 import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
 import { createNode, type ReportOptions, report } from '../../../hack/lib/stand-in-agent.js';
 import { followTuneds } from '../../../hack/lib/stand-in-fleet.js';
+import { trialAnnotation } from '../../../src/api/names.js';
 import type { Problem } from '../../../src/api/problem.js';
 import { sysctlsOf } from '../../../src/tuned/layers/stack.js';
 import { layeredKeysOf } from '../../../src/tuned/layers/tuned.js';
@@ -30,6 +31,14 @@ export interface Tenant {
   gets(keys: Strings): Promise<void>;
   /** From now on it reports this outcome, or nothing at all. */
   answer(outcome: ReportOptions['outcome'] | 'nothing'): void;
+}
+
+/** A rollout is Ready a moment before its last write, which takes the trial's mark from the hosted Tuneds. */
+export async function trialsHaveEnded(...targets: Pair[]): Promise<void> {
+  await until(async () => {
+    const tuneds = await Promise.all(targets.map((target) => target.tuneds()));
+    expect(tuneds.flat().filter(({ metadata }) => metadata.annotations?.[trialAnnotation])).toEqual([]);
+  });
 }
 
 /** A namespace of clusters. Its FleetTunings select no others, so tests that each run a controller can share a server. */

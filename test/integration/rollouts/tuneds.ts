@@ -8,7 +8,7 @@ import { newNode } from '../../support/agent.js';
 import { reasonsIn, until } from '../../support/fleet.js';
 import { type ApiServer, type Pair, startProcess, tunebridge, uniqueName, withNodes } from '../../support/index.js';
 import { orSkip } from '../../support/skip.js';
-import { FLEET_TUNING, KEY, newScene, RATIO, type Scene } from './scene.js';
+import { FLEET_TUNING, KEY, newScene, RATIO, type Scene, trialsHaveEnded } from './scene.js';
 
 const tunedWith = (data: string, name = 'db') => ({
   name,
@@ -37,6 +37,7 @@ export function testTuneds(serverOf: () => ApiServer): void {
     await scene.shows('Ready', 'every wave passed');
     await allHold(10);
 
+    await trialsHaveEnded(b.target);
     const writes = await b.target.writes();
     await scene.apply({}, setting(20, 'vm.absent=1\n'));
     const { status } = await scene.shows('Stalled', 'RolledBack');
@@ -112,6 +113,7 @@ export function testTuneds(serverOf: () => ApiServer): void {
       );
     const first = scene.fleet.run();
     await scene.rollOut({ [RATIO]: '5' }, setting(10));
+    await trialsHaveEnded(target);
     const writes = await target.writes();
     await drop('source');
     await isWhole();

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
 import { until } from '../../support/fleet.js';
 import { tunedText, uniqueName } from '../../support/index.js';
+import { trialsHaveEnded } from '../rollouts/scene.js';
 import { type Component, type Files, type Installation, installRelease, MODPROBE_LOG } from './installation.js';
 
 const HUGE_PAGES = '/sys/kernel/mm/transparent_hugepage/enabled';
@@ -57,6 +58,7 @@ async function tune(installation: Installation, revision: number): Promise<void>
     [MODULE_OPTIONS]: expect.stringContaining('options kvm nested=1'),
     [MODPROBE_LOG]: 'modprobe --remove -- kvm\nmodprobe -- kvm',
   });
+  await trialsHaveEnded(installation.target);
   await installation.nodeIsCurrent();
 }
 
