@@ -136,7 +136,7 @@ const progressSchema = z.object({
   stage: z.string().optional(),
   /** Counted from 1 in each stage. */
   wave: z.number(),
-  /** The wave has not started, for want of an approval, a window or clear checks. */
+  /** The wave lacks an approval, a window, clear checks or any cluster. With `waitingSince`, it had started before that. */
   heldSince: z.iso.datetime().optional(),
   /** A wave that has started has one or both of these, unless the rollout is paused. */
   waitingSince: z.iso.datetime().optional(),

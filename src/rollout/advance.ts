@@ -4,38 +4,19 @@ import partition from 'lodash/partition.js';
 import union from 'lodash/union.js';
 import { formatDuration } from '../api/duration.js';
 import type { FleetTuningStatus, Progress, Revision, TargetState } from '../api/fleet-tuning.js';
-import { type CheckNeed, type CheckRound, describeFiring, faultsAmong, nextRoundAtMs } from './checks.js';
+import { type CheckNeed, describeFiring, faultsAmong, nextRoundAtMs } from './checks.js';
 import { isUnheard } from './evidence.js';
 import { breaksSoak, flappingSince, interruptedBy } from './flapping.js';
-import { approvalHold, checkHold, mayHold, windowHold } from './holds.js';
-import type { RolloutInput, RolloutStep, WaveHold } from './model.js';
+import { checkHold, emptyFleetHold, mayHold } from './holds.js';
+import type { RolloutInput, RolloutStep } from './model.js';
+import { amend, graceMs, hasStarted, having, keysOf, type Moment, momentOf } from './moment.js';
 import type { RolloutPlan } from './plan.js';
 import { goesBack } from './revision.js';
-import { currentStage, describeWave, hasWork, type StageStatus, stageStatus } from './stages.js';
-import { currentTrial, targetsOf } from './targets.js';
-import { isNext, isTrying, type TargetStatus, type WaveStatus, waveStatus } from './wave.js';
+import { describeStage, describeWave, hasWork, type StageStatus } from './stages.js';
+import { currentTrial } from './targets.js';
+import { isTrying, type TargetStatus } from './wave.js';
+import { windowClosesAtMs } from './windows.js';
 
-/** A rollout under way, at one moment. */
-interface Moment {
-  readonly input: RolloutInput;
-  readonly plan: RolloutPlan;
-  readonly progress: Progress;
-  readonly now: string;
-  /** With what the rollout has added to it. */
-  readonly revision: Revision;
-  /** No cluster is admitted to it while there is a `hold`. */
-  readonly wave: WaveStatus;
-  readonly hold: WaveHold | undefined;
-  /** The clusters whose checks matter now. */
-  readonly watched: readonly string[];
-  readonly round: CheckRound | undefined;
-  /** Timeouts count from here. */
-  readonly waitingFromMs: number;
-  readonly graceEndsMs: number;
-}
-
-/** How long a new leader waits for statuses to catch up, and a cluster for nodes that are behind. */
-const graceMs = 30_000;
 export const stopped = {
   heldSince: undefined,
   waitingSince: undefined,
@@ -54,6 +35,7 @@ export function advance(input: RolloutInput, plan: RolloutPlan, progress: Progre
     passIdleStage(at) ??
     stopOnCheck(at) ??
     stopOnCluster(at) ??
+    returnToSkippedStage(at) ??
     whileHeld(at) ??
     whileWaiting(at) ??
     whileSoaking(at) ??
@@ -61,50 +43,20 @@ export function advance(input: RolloutInput, plan: RolloutPlan, progress: Progre
   );
 }
 
-function momentOf(input: RolloutInput, plan: RolloutPlan, progress: Progress): Moment {
-  const { tuning, clusters, checked, nowMs, awakeSinceMs } = input;
-  const now = new Date(nowMs).toISOString();
-  const revision = { ...plan.revision, edits: progress.edits, replaces: progress.replaces };
-  const targets = targetsOf(tuning, revision, clusters);
-  const waitingFromMs = targets
-    .flatMap((target) => currentTrial(target)?.givenAt ?? [])
-    .concat(progress.waitingSince ?? now)
-    .reduce((latest, time) => Math.max(latest, Date.parse(time)), awakeSinceMs);
-  const graceEndsMs = waitingFromMs + Math.min(graceMs, plan.timeoutMs / 2);
-  const stages = plan.stages.map((one) => stageStatus(one, plan, input, targets));
-  const stage =
-    stages.find(({ name }) => name === progress.stage) ??
-    stageStatus(currentStage(plan, progress), plan, input, targets);
-  const open = waveStatus(targets, progress, { stages, stage, now, awaitsLateNodes: nowMs < graceEndsMs });
-
-  const [next, trying] = [keysOf(open.targets.filter(isNext)), keysOf(open.targets.filter(isTrying))];
-  const isHeld = progress.heldSince !== undefined;
-  const closed =
-    (isHeld || next.length > 0 ? approvalHold(input, stage) : undefined) ??
-    (next.length > 0 ? windowHold(plan, nowMs) : undefined);
-  const round = checked?.attempt === plan.attempt ? checked : undefined;
-  // All is clear when a wave starts, so whatever fires later has begun since.
-  const baseline = {
-    clusters: isHeld ? [...trying, ...next] : next,
-    notBeforeMs: Date.parse(progress.heldSince ?? '') || 0,
-  };
-  const hold = closed ?? (plan.checks.length > 0 ? checkHold(round, baseline, nowMs) : undefined);
-  const watched = plan.checks.length === 0 || (isHeld && closed) ? [] : [...trying, ...(closed ? [] : next)];
-  const wave = hold ? amend(open, (one) => isNext(one) && { state: 'Pending', message: 'its wave is held' }) : open;
-  return { input, plan, progress, now, revision, wave, hold, watched, round, waitingFromMs, graceEndsMs };
-}
-
 function passIdleStage(at: Moment): RolloutStep | undefined {
   if (hasWork(at.wave.stage)) return undefined;
   const stage = nextStage(at);
   if (stage !== undefined) return toWave(at, stage, 1);
-  return at.wave.targets.length === 0 ? complete(at, 'it changes no cluster') : undefined;
+  if (at.wave.targets.length > 0) return undefined;
+  const hold = emptyFleetHold(at.input, at.plan);
+  if (hold === undefined) return complete(at, 'it changes no cluster');
+  return at.progress.heldSince === undefined ? to(at, { heldSince: at.now }) : { ...stay(at, []), hold };
 }
 
 /** A check is about workloads, which may span clusters, so `maxFailedClusters` does not excuse it. */
 function stopOnCheck(at: Moment): RolloutStep | undefined {
   const { plan, progress, wave, round } = at;
-  if (round === undefined || progress.heldSince !== undefined) return undefined;
+  if (round === undefined || !hasStarted(progress)) return undefined;
   const tried = wave.targets.filter(
     (one) => isTrying(one) && Date.parse(currentTrial(one.target)?.givenAt ?? '') <= round.startedAtMs,
   );
@@ -132,19 +84,31 @@ function stopOnCluster(at: Moment): RolloutStep | undefined {
   if (first === undefined) return undefined;
   const passedOver = union(progress.passedOver, keysOf(troubled));
   const harmed = failed.length === 0 ? progress.harmed : union(progress.harmed, keysOf(failed));
-  if (passedOver.length <= plan.maxFailedClusters)
-    return to(at, { ...(isHeld ? { heldSince: now } : { waitingSince: now }), passedOver, harmed });
+  if (passedOver.length <= plan.maxFailedClusters) {
+    const since = { heldSince: isHeld ? now : undefined, waitingSince: hasStarted(progress) ? now : undefined };
+    return to(at, { ...since, passedOver, harmed });
+  }
   const how = flappingSince(first.target, progress) === undefined ? 'silent' : 'silent on and off';
   const silence = failed.includes(first) ? '' : `${how} for ${formatDuration(plan.timeoutMs)}, because `;
   const what = `${first.target.key}: ${silence}${first.message}${andMore(troubled)}`;
   return fail(at, `${describeWave(plan, progress)} failed: ${what}`);
 }
 
+/** A stage that was skipped for want of clusters, and has some by now, goes before one that has not begun. */
+function returnToSkippedStage(at: Moment): RolloutStep | undefined {
+  const { stages, stage } = at.wave;
+  const hasBegun = ({ targets }: StageStatus): boolean =>
+    targets.some((one) => currentTrial(one) !== undefined || at.progress.passedOver?.includes(one.key));
+  const skipped = stages.slice(0, stages.indexOf(stage)).find((one) => one.targets.length > 0 && !hasBegun(one));
+  return skipped && !hasBegun(stage) ? toWave(at, skipped, 1) : undefined;
+}
+
 function whileHeld(at: Moment): RolloutStep | undefined {
   const { progress, hold, now } = at;
   if (progress.heldSince === undefined) return undefined;
   if (hold === undefined) return to(at, { waitingSince: now });
-  return { ...stay(at, [], Date.parse(progress.heldSince)), hold };
+  const reboots = having(at, 'Waiting').flatMap((one) => (one.reboot ? deadlineOf(at, one) : []));
+  return { ...stay(at, reboots, Date.parse(progress.heldSince)), hold };
 }
 
 function whileWaiting(at: Moment): RolloutStep | undefined {
@@ -152,7 +116,10 @@ function whileWaiting(at: Moment): RolloutStep | undefined {
   const { waitingSince, soakingSince } = progress;
   const waiting = having(at, 'Waiting');
   // A soak does not stop for a cluster that has joined too late to be let in.
-  if (waiting.length === 0) return hold && soakingSince === undefined ? to(at, { heldSince: now }) : undefined;
+  if (waiting.length === 0)
+    return hold && soakingSince === undefined
+      ? to(at, { heldSince: now, waitingSince: waitingSince ?? now })
+      : undefined;
   const deadlines = waiting.map((one) => deadlineOf(at, one));
   // Reboots may take days, so the time for silence starts again after them.
   if (waiting.every(({ reboot }) => reboot))
@@ -169,7 +136,7 @@ function whileSoaking(at: Moment): RolloutStep | undefined {
   const { input, plan, progress, wave, round, now } = at;
   const { soakingSince, waitingSince } = progress;
   if (soakingSince === undefined || waitingSince !== undefined) return to(at, { soakingSince: soakingSince ?? now });
-  const { soakMs } = wave.stage;
+  const soakMs = wave.stage.targets.length > 0 ? wave.stage.soakMs : 0;
   const endsMs = Math.max(Date.parse(soakingSince) + soakMs, input.awakeSinceMs + Math.min(graceMs, soakMs));
   const isOver = input.nowMs >= endsMs;
   const need = { clusters: keysOf(wave.targets.filter(isTrying)), notBeforeMs: isOver ? endsMs : 0 };
@@ -179,11 +146,11 @@ function whileSoaking(at: Moment): RolloutStep | undefined {
 }
 
 function afterSoak(at: Moment): RolloutStep {
-  const { progress, wave } = at;
+  const { plan, progress, wave } = at;
   const own = new Set(wave.stage.targets);
   const stageHas = (state: TargetState): boolean => having(at, state).some(({ target }) => own.has(target));
   if (!stageHas('Passed') && stageHas('PassedOver'))
-    return fail(at, 'no cluster passed, and some failed or were silent');
+    return fail(at, `no cluster${describeStage(plan, progress)} passed, and some failed or were silent`);
   const size = wave.stage.sizes[progress.wave - 1] ?? Infinity;
   const larger = wave.stage.sizes.findIndex((next) => next > size);
   if (larger !== -1 && stageHas('Pending')) return toWave(at, wave.stage, larger + 1);
@@ -206,14 +173,18 @@ function nextStage(at: Moment): StageStatus | undefined {
 
 /** No transition: hands out what the wave allows, and says when to look again. */
 function stay(at: Moment, timesMs: readonly number[], notBeforeMs = 0): RolloutStep {
-  const { input, wave, hold, watched, round } = at;
+  const { input, plan, wave, hold, watched, round } = at;
   const need: CheckNeed = { clusters: watched, notBeforeMs };
   const askAtMs = watched.length > 0 ? nextRoundAtMs(round, need, wave.stage.soakMs, input.nowMs) : Infinity;
+  const grants = new Map(wave.targets.flatMap(({ target, grant }) => (grant ? [[target.key, grant] as const] : [])));
+  // A grant holds until the next step, and a write that keeps failing must not use it after the window.
+  const closesAtMs = grants.size > 0 ? windowClosesAtMs(plan.windows, input.nowMs) : undefined;
+  const laterMs = [...timesMs, askAtMs, hold?.untilMs ?? 0, closesAtMs ?? 0];
   return {
     wave,
-    grants: new Map(wave.targets.flatMap(({ target, grant }) => (grant ? [[target.key, grant] as const] : []))),
+    grants,
     ask: askAtMs <= input.nowMs ? watched : undefined,
-    dueAtMs: min([...timesMs, askAtMs, hold?.untilMs ?? 0].filter((atMs) => atMs > input.nowMs && atMs < Infinity)),
+    dueAtMs: min(laterMs.filter((atMs) => atMs > input.nowMs && atMs < Infinity)),
   };
 }
 
@@ -260,26 +231,6 @@ function deadlineOf({ input, plan, progress, waitingFromMs }: Moment, { target, 
 /** Such a cluster has had no time to answer, and gets nothing if the wave fails. */
 function isAboutToGet({ target, grant }: TargetStatus): boolean {
   return grant !== undefined && target.writeError === undefined;
-}
-
-/** Gives some targets another standing, and takes their grants. */
-function amend(
-  wave: WaveStatus,
-  standingOf: (one: TargetStatus) => Pick<TargetStatus, 'state' | 'message'> | false,
-): WaveStatus {
-  const targets = wave.targets.map((one) => {
-    const standing = standingOf(one);
-    return standing ? { target: one.target, ...standing } : one;
-  });
-  return { ...wave, targets };
-}
-
-function having({ wave }: Moment, state: TargetState): TargetStatus[] {
-  return wave.targets.filter((one) => one.state === state);
-}
-
-function keysOf(statuses: readonly TargetStatus[]): string[] {
-  return statuses.map(({ target }) => target.key);
 }
 
 function andMore(all: readonly unknown[]): string {

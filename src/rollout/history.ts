@@ -100,7 +100,8 @@ function updated(entry: HistoryEntry, input: RolloutInput, progress: Progress, n
   const isKnown = typeof plan !== 'string' && plan.revision.id === entry.revision;
   return {
     ...entry,
-    ...standingOf(progress),
+    // A change of pace to a finished rollout tries nothing, so how its waves went stays on record.
+    ...(entry.phase === 'Complete' && progress.phase === 'Complete' ? {} : standingOf(progress)),
     endedAt: isUnderWay(progress) ? undefined : isUnderWay(entry) ? now : entry.endedAt,
     cause: newCause(progress, input) ?? entry.cause,
     approvals: approvals.length > 0 ? approvals : undefined,

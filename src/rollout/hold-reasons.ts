@@ -5,7 +5,12 @@ import type { WaveHold } from './model.js';
 const checkFaults = ['CheckFiring', 'CheckUnanswered'] as const;
 
 /** The holds that can last for hours. */
-export const lastingHolds: readonly WaveHold['reason'][] = ['AwaitingApproval', 'OutsideWindow', ...checkFaults];
+export const lastingHolds: readonly WaveHold['reason'][] = [
+  'NoClusters',
+  'AwaitingApproval',
+  'OutsideWindow',
+  ...checkFaults,
+];
 
 /** The other holds are the rollout going as planned. These need somebody to look. */
 export function isHeldByCheck(reason: string): boolean {

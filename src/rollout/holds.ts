@@ -3,12 +3,25 @@ import { quote } from '../text/findings.js';
 import { type CheckNeed, type CheckRound, covers, faultsAmong } from './checks.js';
 import type { RolloutInput, WaveHold } from './model.js';
 import type { Pace } from './pace.js';
+import type { RolloutPlan } from './plan.js';
+import { selectsCluster, setsNothing } from './revision.js';
 import type { StageStatus } from './stages.js';
 import { closedUntilMs } from './windows.js';
 
 /** Whether anything can keep a wave from starting. */
 export function mayHold({ stages, windows, checks }: Pace): boolean {
   return stages.some(({ isManual }) => isManual) || windows.length + checks.length > 0;
+}
+
+/**
+ * With no cluster to try it on, a revision becomes the last good one, and then reaches all that join past its stages,
+ * checks and windows. Only a Manual stage's approval says that this is wanted.
+ */
+export function emptyFleetHold({ clusters }: RolloutInput, plan: RolloutPlan): WaveHold | undefined {
+  const { revision, stages } = plan;
+  const isGuarded = (stages.length > 1 || mayHold(plan)) && !stages.some(({ isManual }) => isManual);
+  if (!isGuarded || setsNothing(revision) || clusters.some((one) => selectsCluster(revision, one))) return undefined;
+  return { reason: 'NoClusters', message: 'waits for a cluster to try the revision on, since none is selected' };
 }
 
 export function approvalHold({ tuning, approvals }: RolloutInput, stage: StageStatus): WaveHold | undefined {

@@ -26,6 +26,8 @@ export interface RolloutInput {
   readonly leftOut?: { readonly why: string | undefined; readonly isIsolated: boolean };
   /** This FleetTuning's, for whichever revision. Or why they cannot be known. */
   readonly approvals?: readonly StageApproval[] | string;
+  /** Why the last step could not be stored, if the server dropped a part of it. */
+  readonly storeFault?: string;
   /** The answers to the latest `ask`. */
   readonly checked?: CheckRound;
   readonly nowMs: number;
@@ -35,7 +37,7 @@ export interface RolloutInput {
 
 /** Why a wave does not start, or does not end. It is no fault of the revision's. */
 export interface WaveHold {
-  readonly reason: 'AwaitingApproval' | 'OutsideWindow' | 'Checking' | 'CheckFiring' | 'CheckUnanswered';
+  readonly reason: 'NoClusters' | 'AwaitingApproval' | 'OutsideWindow' | 'Checking' | 'CheckFiring' | 'CheckUnanswered';
   /** It follows the name of the wave. */
   readonly message: string;
   /** When time alone will end it. */

@@ -44,8 +44,12 @@ export function hasWork({ targets, awaitsApproval }: StageStatus): boolean {
 }
 
 /** For people: "wave 2 of 3 in stage prod". */
-export function describeWave({ stages }: Stages, { stage, wave }: Progress, count?: number): string {
-  const place = `wave ${wave}${count === undefined ? '' : ` of ${count}`}`;
-  if (stage !== undefined) return `${place} in stage ${stage}`;
-  return stages.length > 1 ? `${place} after the stages` : place;
+export function describeWave(plan: Stages, progress: Progress, count?: number): string {
+  return `wave ${progress.wave}${count === undefined ? '' : ` of ${count}`}${describeStage(plan, progress)}`;
+}
+
+/** It follows a noun, and is empty where there are no stages. */
+export function describeStage({ stages }: Stages, { stage }: Progress): string {
+  if (stage !== undefined) return ` in stage ${stage}`;
+  return stages.length > 1 ? ' after the stages' : '';
 }

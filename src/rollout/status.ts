@@ -1,3 +1,4 @@
+import compact from 'lodash/compact.js';
 import countBy from 'lodash/countBy.js';
 import difference from 'lodash/difference.js';
 import partition from 'lodash/partition.js';
@@ -46,7 +47,7 @@ export function rolloutStatusOf(input: RolloutInput, step: RolloutStep | undefin
   const overrides = overridesBy(tuning.name, clusters);
   const warnings = [
     ...(state === 'Ready' && typeof plan !== 'string' ? plan.warnings : []),
-    ...[leftOut?.why ?? []].flat(),
+    ...compact([leftOut?.why, input.storeFault]),
     ...missingPools(input),
     ...overrides,
   ];

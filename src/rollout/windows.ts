@@ -37,10 +37,18 @@ export function readWindow({ schedule, duration, timeZone = 'UTC' }: RolloutWind
 
 /** When the next window opens, or `undefined` if one is open or none is asked for. */
 export function closedUntilMs(windows: readonly OpeningHours[], nowMs: number): number | undefined {
-  const starts = windows.map(
-    ({ cron, durationMs }) => cron.nextRun(new Date(nowMs - durationMs))?.getTime() ?? Infinity,
-  );
+  const starts = windows.map((window) => startOf(window, nowMs));
   return starts.some((startMs) => startMs <= nowMs) ? undefined : min(starts);
+}
+
+/** The next time that one closes. Another may be open by then. */
+export function windowClosesAtMs(windows: readonly OpeningHours[], nowMs: number): number | undefined {
+  return min(windows.map((window) => startOf(window, nowMs) + window.durationMs));
+}
+
+/** Of its first opening that has not ended. */
+function startOf({ cron, durationMs }: OpeningHours, nowMs: number): number {
+  return cron.nextRun(new Date(nowMs - durationMs))?.getTime() ?? Infinity;
 }
 
 function isTimeZone(timeZone: string): boolean {

@@ -16,6 +16,7 @@ const colours: Readonly<Record<RolloutReport['state'], Colour>> = {
   Unknown: 'red',
 };
 const holdTexts: ReadonlyMap<string, string> = new Map<WaveHold['reason'], string>([
+  ['NoClusters', 'waits for a cluster'],
   ['AwaitingApproval', 'waits for approval'],
   ['OutsideWindow', 'waits for a window'],
   ['Checking', 'waits for its checks'],
@@ -79,7 +80,7 @@ function approvalCell({ name, needsApproval }: StageSummary, { approvals = [] }:
 function stageCell(stage: StageSummary, ahead: number, { phase }: Progress, { state, reason }: RolloutReport): Cell {
   const { clusters, updated, needsApproval } = stage;
   if (clusters === 0 && !needsApproval) return 'nothing to change';
-  if (phase === 'Complete' || (ahead < 0 && !needsApproval)) return passed;
+  if (phase === 'Complete' || (ahead < 0 && updated > 0 && !needsApproval)) return passed;
   if (ahead !== 0) return state === 'Stalled' ? 'not started' : 'pending';
   if (phase !== 'Progressing') return failed;
   const going = state === 'Paused' ? 'paused' : (holdTexts.get(reason) ?? 'in progress');
@@ -92,6 +93,7 @@ function waveCell(wave: number, progress: Progress, { state, reason, soakEndsAt 
   if (progress.phase !== 'Progressing') return failed;
   const hold = holdTexts.get(reason);
   if (hold !== undefined) return { text: hold, colour: 'yellow' };
+  if (reason === 'Unproven') return { text: 'waits for a node to report', colour: 'yellow' };
   if (soakEndsAt === undefined) return { text: state === 'Paused' ? 'paused' : 'in progress', colour: 'yellow' };
   const leftMs = Math.ceil((Date.parse(soakEndsAt) - now.getTime()) / 1000) * 1000;
   const late = leftMs < -60_000 ? `soak ended ${formatDuration(-leftMs)} ago; check that a controller runs` : undefined;

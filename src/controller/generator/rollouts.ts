@@ -32,6 +32,7 @@ import type { StatusRecords } from '../status/records.js';
 import type { ApprovalCache } from './approvals.js';
 import type { CheckRunner } from './checks.js';
 import type { LayerClaims } from './claims.js';
+import { DroppedFields } from './dropped-fields.js';
 import { type FleetCaches, observeIdle, observeLabels, observeLayers, observeNodes } from './observe.js';
 
 export interface RolloutDriverOptions extends FleetCaches {
@@ -71,13 +72,14 @@ export class RolloutDriver {
   readonly #warned = new Set<string>();
   /** The UIDs of those that we have driven. One that is taken from us stays so, or two with no Lease would fight. */
   readonly #driven = new Set<string>();
+  readonly #dropped = new DroppedFields();
 
   constructor(options: RolloutDriverOptions) {
     this.#options = options;
   }
 
   async reconcile(name: string, awakeSinceMs: number): Promise<Result & { grants?: Grants }> {
-    const { layers, claims, checks, name: ours } = this.#options;
+    const { context, layers, claims, checks, name: ours } = this.#options;
     const driver = layers.fleetTunings.store.get(name)?.status?.controller;
     const isTaken = await claims.isRunning(driver ?? ours);
     const isUnderWay = layers.fleetTunings.store.get(name)?.status?.progress?.phase === 'Progressing';
@@ -88,11 +90,14 @@ export class RolloutDriver {
     if (tuning?.status === undefined || !layers.fleetTunings.isKnown || !layers.isCurrent) return {};
     const approvals = this.#options.approvals.watchFor(tuning);
     if (approvals === undefined) return {};
+    const restMs = this.#dropped.waitMs(tuning, context.clock.elapsedMs());
+    if (restMs > 0) return { requeueAfterMs: restMs };
     const stored = tuning.status;
     const input = {
       ...this.#observe(tuning, liveShards),
       tuning: { ...tuning, status: stored },
       approvals,
+      storeFault: this.#dropped.faultOf(tuning),
       awakeSinceMs,
     };
     const isDue = this.#isDue(input);
@@ -212,6 +217,13 @@ export class RolloutDriver {
     const object = { ...type, metadata: { name, uid, resourceVersion }, status: whole };
     const written = await context.management.replaceStatus(fleetTunings, object);
     if (written !== undefined) layers.fleetTunings.store.written(written);
+    const fault = this.#dropped.compare(
+      tuning,
+      status.progress,
+      (written?.status ?? status).progress,
+      context.clock.elapsedMs(),
+    );
+    if (fault !== undefined) context.logger.error({ fleetTuning: name }, fault);
 
     const stageOf = (one: FleetTuningStatus): unknown[] => [
       conditionOf(one, 'Ready')?.reason,

@@ -53,6 +53,18 @@ it('blames a soak that is overdue on the check that holds it, and not on the con
   expect(view).toMatch(/^2 +2 +held by a check that cannot be asked$/m);
 });
 
+it('does not blame the controller for nodes that never report', () => {
+  const view = rolloutView({ ...staged, reason: 'Unproven' }, new Date('2026-01-06'), plain);
+  expect(view).toMatch(/^2 +2 +waits for a node to report$/m);
+});
+
+it('does not say of a stage whose clusters all came too late that it passed', () => {
+  const stages = staged.summary!.stages!.map((one) => (one.name === 'dev' ? { ...one, updated: 0 } : one));
+  expect(rolloutView({ ...staged, summary: { ...staged.summary!, stages } }, now, plain)).toMatch(
+    /^dev +1 +- +pending$/m,
+  );
+});
+
 it('lists the stage only where some rollout is in one', () => {
   const unstaged: RolloutReport = { name: 'plain', state: 'Ready', reason: 'RolledOut', message: 'done' };
   expect(rolloutsView([staged, unstaged], plain)).toMatch(

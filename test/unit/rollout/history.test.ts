@@ -26,6 +26,11 @@ test('a change of pace and another try are the same revision', () => {
   expect(outline(world)).toEqual([[1, 'Complete', [`${KEY} (unset) → 1`]]]);
 });
 
+test('a change of pace after the end leaves the outcome on record', () => {
+  const world = new World(['sound']).set('10').finish().set('10', { soak: '1h' }).finish();
+  expect(historyOf(world.status).map(({ outcome }) => outcome)).toEqual(['every wave passed']);
+});
+
 test('it keeps ten revisions, and the specs of the newest that fit', () => {
   const world = new World([]);
   const bulk = Object.fromEntries(Array.from({ length: 60 }, (_, index) => [`net.key${index}`, 'x'.repeat(1000)]));

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { fleetTuningSpecSchema } from '../../../src/api/fleet-tuning.js';
 import { planOf } from '../../../src/rollout/plan.js';
 import { closedUntilMs, readWindow } from '../../../src/rollout/windows.js';
-import { type Kind, World } from './world.js';
+import { type Kind, SimCluster, World } from './world.js';
 
 const stage = (name: string, more: object = {}) => ({ name, clusterSelector: { matchLabels: { env: name } }, ...more });
 const stages = [stage('dev'), stage('prod', { approval: 'Manual' })];
@@ -14,6 +14,11 @@ const none = undefined;
 function worldOf(envs: string[], kinds: Kind[] = []): World {
   const world = new World(envs.map((_, index) => kinds[index] ?? 'sound'));
   for (const [index, env] of envs.entries()) world.clusters[index]!.labels = { env };
+  return world;
+}
+
+function join(world: World, env: string, kind: Kind = 'sound'): World {
+  world.clusters.push(Object.assign(new SimCluster(`ns/${env}`, kind), { labels: { env } }));
   return world;
 }
 
@@ -58,6 +63,44 @@ describe('stages', () => {
     const world = worldOf(['dev', 'staging', 'prod'], ['sound', 'unreachable']);
     expect(world.set('10', { stages: three, maxFailedClusters: 1 }).finish().phase).toBe('RolledBack');
     expect(world.given).toEqual(['ns/c0000']);
+    expect(world.message).toContain('no cluster in stage staging passed');
+  });
+
+  test('one that was skipped for want of clusters still goes before a stage that has not begun', () => {
+    const world = untilReason(worldOf([]).set('1', { stages }), 'AwaitingApproval');
+    join(join(world, 'prod'), 'dev', 'fragile').approve('prod');
+    expect([world.finish().phase, world.given]).toEqual(['RolledBack', ['ns/dev']]);
+  });
+
+  test('one that has begun is not given up for a newcomer to an earlier one', () => {
+    const world = untilReason(
+      worldOf(['prod', 'prod']).set('10', { stages: [stage('dev'), stage('prod')] }),
+      'Soaking',
+    );
+    expect(join(world, 'dev').finish().given).toEqual(['ns/c0000', 'ns/c0001']);
+    expect(world.values).toEqual(['10', '10', '10']);
+  });
+});
+
+describe('a FleetTuning that comes before its clusters', () => {
+  test.for([{ stages: [stage('dev'), stage('prod')] }, { checks }, { windows }])('waits for one, with %j', (pace) => {
+    const world = worldOf([]).set('1', pace).rounds(100);
+    expect(world.conditions).toContain('Reconciling=True/NoClusters');
+    join(join(world, 'prod'), 'dev', 'fragile');
+    expect([world.finish().phase, world.given]).toEqual(['RolledBack', ['ns/dev']]);
+  });
+
+  test('does not count that wait against the first one', () => {
+    const world = worldOf([])
+      .set('10', { stages: [stage('dev')] })
+      .rounds(100);
+    expect(join(world, 'dev', 'unreachable').rounds(5).phase).toBe('Progressing');
+  });
+
+  test('is Ready with none of those, with nothing to set, or once it is approved', () => {
+    expect(worldOf([]).set('10').finish().phase).toBe('Complete');
+    expect(worldOf([]).edit({ rollout: { checks } }).finish().phase).toBe('Complete');
+    expect(worldOf([]).set('10', { stages }).rounds(3).approve('prod').finish().phase).toBe('Complete');
   });
 });
 
@@ -101,6 +144,15 @@ describe('a Manual stage', () => {
       .set('10', { stages })
       .edit({ clusterSelector: { matchLabels: { env: 'dev' } } });
     expect(world.finish().values).toEqual(['10', none]);
+  });
+
+  test('that has no cluster does not soak once it is approved', () => {
+    const slow = [stage('dev'), stage('prod', { approval: 'Manual', soak: '1h' })];
+    expect(
+      awaiting(worldOf(['dev']).set('10', { stages: slow }))
+        .approve('prod')
+        .rounds(4).phase,
+    ).toBe('Complete');
   });
 
   test('that was passed for having nothing to do is waited for once it has', () => {
@@ -159,6 +211,19 @@ describe('checks', () => {
     expect(world.finish().values).toEqual(['10', '10']);
   });
 
+  test.for<[string, object, (world: World) => void]>([
+    ['its window closes', { windows }, (world) => world.rounds(20)],
+    ['Prometheus is down', {}, (world) => Object.assign(world, { isPrometheusDown: true }).rounds(10)],
+  ])('one that fires undoes a wave that was held half way, as when %s', ([, pace, interrupt]) => {
+    const world = new World(['sound', 'unreachable']).set('1', { checks, waves: [2], ...pace });
+    interrupt(world.until(() => world.given.length > 0));
+    expect(world.status.progress?.heldSince).toBeDefined();
+    world.clusters[0]!.kind = 'slowed';
+    world.isPrometheusDown = false;
+    expect([world.rounds(8).phase, world.values]).toEqual(['RolledBack', [none, none]]);
+    expect(world.message).toContain('the check "latency" fired');
+  });
+
   test('what began to fire while nothing could be asked still counts against the revision', () => {
     const world = untilReason(new World(['sound']).set('1', { checks }), 'Soaking');
     world.isPrometheusDown = true;
@@ -175,6 +240,11 @@ describe('windows', () => {
     expect(world.message).toBe('wave 1 of 3 waits for a window, which opens at 2026-01-01T01:00:00.000Z');
     expect(world.rounds(100).values).toEqual(['10', none]);
     expect(world.message).toBe('wave 3 of 3 waits for a window, which opens at 2026-01-02T01:00:00.000Z');
+  });
+
+  test('a grant that could not be written is taken back when the window closes', () => {
+    const world = new World(['blocked']).set('10', { windows }).rounds(366);
+    expect(world.dueAtMs).toBe(Date.parse('2026-01-01T01:02:00Z'));
   });
 
   test.for<[string, (world: World) => void]>([

@@ -147,6 +147,8 @@ export class World {
   readonly given: string[] = [];
   approvals: StageApproval[] = [];
   isPrometheusDown = false;
+  /** When the last step asked to be called again. */
+  dueAtMs: number | undefined;
   #written: Record<string, unknown> = {};
   #spec = fleetTuningSpecSchema.parse({});
   #plan: RolloutPlan | string = planOf(this.#spec);
@@ -208,6 +210,7 @@ export class World {
     const step = stepRollout(input);
     this.status = JSON.parse(JSON.stringify(rolloutStatusOf(input, step)));
     this.#grants = step?.grants ?? new Map();
+    this.dueAtMs = step?.dueAtMs;
     if (step?.ask) this.#asked ??= this.#ask(step.ask);
   }
 
