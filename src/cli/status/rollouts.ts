@@ -61,7 +61,8 @@ function findingsOf(tuning: FleetTuningObject, inquiry: Inquiry, labelsOf: Label
       const which = ['--stage', report.progress?.stage ?? 'STAGE', '--revision', `${report.revision ?? 'N'}`];
       return said('note', reason, text, [rollout('status'), inquiry.tunebridge('rollout', 'approve', name, ...which)]);
     }
-    if (isHeldByCheck(reason)) return { ...said('error', reason, text), severity: 'warning' };
+    if (isHeldByCheck(reason) || reason === 'NoClusters')
+      return { ...said('error', reason, text), severity: 'warning' };
     if (isUnderWay(report, inquiry.now)) return said('note', reason, `under way: ${text}`);
     if (state === 'Ready') return [];
     const ways = [`${rollout('undo')}   # and revert it in Git`, `${rollout('resume')}   # or try again`];

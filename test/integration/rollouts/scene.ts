@@ -17,9 +17,9 @@ export const RATIO = 'vm.dirty_ratio';
 const SHARED_NODE = 'worker';
 
 /** It plays the management cluster and every hosted one. Those share a Node, and each has its own Profile for it. */
-export async function rolloutServer(): Promise<ApiServer> {
+export async function rolloutServer(crdFolder?: string): Promise<ApiServer> {
   const server = await ownServer({ crds: true });
-  await Promise.all([installFleetTuningCrd(server), createNode(server.admin, SHARED_NODE)]);
+  await Promise.all([installFleetTuningCrd(server, crdFolder), createNode(server.admin, SHARED_NODE)]);
   return server;
 }
 

@@ -1,8 +1,11 @@
 import { expect, test } from 'vitest';
 import { installFleetTuningCrd } from '../../../hack/lib/crds.js';
+import { MissingProgram } from '../../../hack/lib/programs.js';
+import { getRelease } from '../../../hack/lib/released.js';
 import { until } from '../../support/fleet.js';
 import { tunedText, uniqueName } from '../../support/index.js';
-import { trialsHaveEnded } from '../rollouts/scene.js';
+import { orSkip } from '../../support/skip.js';
+import { KEY, newScene, rolloutServer, trialsHaveEnded } from '../rollouts/scene.js';
 import { type Component, type Files, type Installation, installRelease, MODPROBE_LOG } from './installation.js';
 
 const HUGE_PAGES = '/sys/kernel/mm/transparent_hugepage/enabled';
@@ -109,4 +112,21 @@ test.concurrent("the released controller's rollout goes on under this one, and i
   await scene.apply({ 'vm.max_map_count': '524288' });
   await scene.shows('Ready', 'every wave passed');
   await holds(installation, { 'vm.swappiness': '60', 'vm.max_map_count': '524288' });
+});
+
+test.concurrent('under the released CRD a rollout ends, and one that needs a new field says so until it has it', async () => {
+  const release = await orSkip(getRelease(), MissingProgram, 'needs the released commit');
+  const server = await rolloutServer(release.crds);
+  const scene = await newScene(server);
+  const [a, b] = await Promise.all([scene.addCluster('a'), scene.addCluster('b')]);
+  scene.fleet.run();
+  await scene.rollOut({ [KEY]: '10' });
+
+  await scene.apply({ [KEY]: '20' }, { rollout: { soak: '1h', maxFailedClusters: 1 } });
+  await scene.shows('Reconciling', 'Soaking');
+  a.answer('error');
+  await scene.shows('Reconciling', 'CRD drops status.progress.harmed');
+  await installFleetTuningCrd(server);
+  await Promise.all([a.gets({ [KEY]: '10' }), b.gets({ [KEY]: '20' })]);
+  expect(JSON.stringify((await scene.shows('Reconciling', 'Soaking')).status)).not.toContain('CRD drops');
 });

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { historyOf } from '../../../src/rollout/history.js';
-import { KEY, type Kind, World } from './world.js';
+import { KEY, type Kind, SimCluster, World } from './world.js';
 
 const envs = ['dev', 'staging', 'prod', 'other'] as const;
 const hurt: Kind[] = ['fragile', 'crashing', 'slowed'];
@@ -114,4 +114,36 @@ test('under restarts, outages and edits, no cluster gets a revision before its s
     { seed: 18, numRuns: 150 },
   );
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(20);
+});
+
+test('in whatever order clusters join, no stage begins before each earlier one that has a cluster', () => {
+  const joins = fc.array(fc.tuple(fc.nat(2), fc.nat(8)), { minLength: 1, maxLength: 5 });
+  let laterGrants = 0;
+  fc.assert(
+    fc.property(joins, fc.constantFrom('Automatic', 'Manual'), (history, approval) => {
+      const stages = [stage('dev', 'Automatic'), stage('staging', 'Automatic'), stage('prod', approval)];
+      const world = new World([]).set('10', { stages, soak: '20s' }).rounds(3);
+      const rankOf = ({ labels }: SimCluster) => stages.findIndex(({ name }) => name === labels.env);
+      const begun = () => new Set(world.clusters.filter(({ holding }) => holding?.trial).map(rankOf));
+      const round = () => {
+        const before = begun();
+        world.round();
+        for (const rank of [...begun()].filter((one) => !before.has(one))) {
+          const earlier = world.clusters.map(rankOf).filter((one) => one < rank);
+          expect(earlier.filter((one) => !before.has(one))).toEqual([]);
+          if (earlier.length > 0) laterGrants++;
+        }
+      };
+      for (const [index, [env, rounds]] of history.entries()) {
+        world.clusters.push(Object.assign(new SimCluster(`ns/${index}`, 'sound'), { labels: { env: envs[env]! } }));
+        for (let left = rounds; left > 0; left--) round();
+      }
+      world.approve('prod');
+      for (let left = 200; left > 0 && world.phase !== 'Complete'; left--) round();
+      expect(world.finish().values).toEqual(history.map(() => '10'));
+      expect(world.given).not.toEqual([]);
+    }),
+    { seed: 18, numRuns: 40 },
+  );
+  expect(laterGrants).toBeGreaterThan(10);
 });
