@@ -100,8 +100,11 @@ export function testApprovals(serverOf: () => ApiServer): void {
     await reachesProd('20');
     expect(await approve()).toMatchObject({ code: 0, stdout: having('already approved') });
 
-    dev.answer('error');
+    // A node that is Degraded before it gets the revision does not count against it.
+    dev.answer('nothing');
     await apply('30');
+    await dev.gets({ [KEY]: '30' });
+    dev.answer('error');
     await scene.shows('Stalled', 'RolledBack');
     expect(await approve()).toMatchObject({ code: 1, stderr: having('revision 3 has failed') });
     dev.answer('applied');
