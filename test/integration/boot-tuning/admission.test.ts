@@ -97,7 +97,7 @@ it("takes a rollout's value only once it has finished", async () => {
     const holdings = { baseline: holding };
     const keys = flatten([...layersOf(holdings), { name: 'global', sysctls: { 'vm.swappiness': swappiness } }], 'ALL');
     const ledger = ledgerConfigMap(to, { version: 1, cluster: 'blue', holdings, problems: [] });
-    for (const draft of [ledger, generatedConfigMap(to, 'ALL', keys)])
+    for (const draft of [ledger, generatedConfigMap(to, 'ALL', { keys, tuneds: [] })])
       await server.admin.apply(configMapOf(namespace, draft));
   };
   const [before, after] = ['1000', '2000'].map((value) => ({ sysctls: { 'net.core.somaxconn': value } }));

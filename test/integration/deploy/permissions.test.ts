@@ -46,7 +46,7 @@ function granted(manifests: readonly Manifest[]): Set<string> {
 
 async function grantedByChart(values: Values): Promise<Set<string>> {
   const manifests = await renderChart(await needProgram('helm'), values);
-  return granted(manifests.filter(({ metadata }) => !metadata.name.endsWith(':approver')));
+  return granted(manifests.filter(({ metadata }) => !metadata.name?.endsWith(':approver')));
 }
 
 /** No permission went unused, and no request was refused but those in `refusals`. */

@@ -178,7 +178,7 @@ it.concurrent.for([
   expect(outcome).toMatchObject({ code: 2, stderr: expect.stringContaining(words) });
 });
 
-it.concurrent.for([
+it.concurrent.for<Record<string, object>>([
   { rollout: { stages: [{ name: 'all', approval: 'Manual' }] } },
   { rollout: { windows: [{ schedule: '@daily', duration: '1h' }] } },
   { rollout: { checks: [{ name: 'down', query: 'up == 0' }] } },

@@ -133,7 +133,9 @@ test.for<[string, boolean, string[] | undefined]>([
     pool: 'w',
     text: JSON.stringify({ metadata: { name }, spec }),
   });
-  const source = readSource(envelopeOf({ namespace: 'cp', labels: {}, annotations: {}, ...metadata, data }));
+  const source = readSource(
+    envelopeOf({ name: 'own', namespace: 'cp', labels: {}, annotations: {}, ...metadata, data }),
+  );
   const ours = { ...profileOf('vm.a=2'), nodePools };
   const holdings = { net: isNew ? onTrial(undefined, ours) : onTrial(ours, undefined) };
   const host = newHost();

@@ -76,7 +76,7 @@ describe('a stock profile in a diff', () => {
   });
 
   it('loses a key to a layer with no warning', () => {
-    const keys = [{ key: 'vm.swappiness', value: '3', layer: 'global' }];
+    const keys = [{ key: 'vm.swappiness', value: '3', isOptional: false, layer: 'global' }];
     expect(between(state(include), { ...state(include), keys })).toMatchObject([{ before: '10', after: '3' }]);
   });
 

@@ -103,5 +103,7 @@ it('layers go with no delay, unless a scope or a ledger still calls for them', (
   const input = { present: [layersOf('workers')] };
   expect(outcomes(input, { pruneDelayMs: 1000 })).toEqual(['delete: allowed']);
   const keysFor = () => [{ key: 'vm.swappiness', value: '1', isOptional: false, layer: 'global' }];
-  expect(outcomes(input, { layers: () => ({ keysFor, knows: () => true }) })).toEqual(['delete: PruneWaiting']);
+  expect(outcomes(input, { layers: () => ({ keysFor, tunedsFor: () => [], knows: () => true }) })).toEqual([
+    'delete: PruneWaiting',
+  ]);
 });

@@ -19,8 +19,8 @@ import { hostedTunedsFor, onTrial, sourcesFor } from '../../support/generated.js
 
 const KEY = 'vm.swappiness';
 const set = (value: string, nodePools?: string[]): LayerContent => ({ sysctls: { [KEY]: value }, nodePools });
-const marked = (holdings: Holdings, ...rest: [] | [[], { by: 'operator' }]) =>
-  hostedTunedsFor(holdings, ...rest).flatMap(({ labels, annotations }) =>
+const marked = (...cluster: Parameters<typeof hostedTunedsFor>) =>
+  hostedTunedsFor(...cluster).flatMap(({ labels, annotations }) =>
     trialAnnotation in annotations ? labels[hostedPoolLabel] : [],
   );
 

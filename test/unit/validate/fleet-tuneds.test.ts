@@ -169,7 +169,8 @@ describe('explain, from files', () => {
 });
 
 describe('the webhook', () => {
-  const toCheck = (object: unknown) => configMapToCheck({ uid: '1', operation: 'CREATE', namespace: 'cp', object });
+  const toCheck = (object: unknown) =>
+    configMapToCheck({ uid: '1', operation: 'CREATE', namespace: 'cp', name: 's', object });
   const problems = (own: unknown, ...others: ReturnType<typeof generated>[]) =>
     checkConfigMap({
       configMap: toCheck(source('s', 'w', own))!,
