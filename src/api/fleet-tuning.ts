@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Condition, conditionSchema } from './conditions.js';
 import { editSchema } from './edit.js';
-import type { Match } from './tuned.js';
+import { fleetTunedSchema } from './fleet-tuned.js';
 
 export const fleetTuningApiVersion = 'tunebridge.dev/v1alpha1';
 export const fleetTuningKind = 'FleetTuning';
@@ -19,37 +19,6 @@ const labelSelectorSchema = z.object({
       }),
     )
     .optional(),
-});
-
-/** No schema can refer to itself in a CRD, so nothing else bounds how deeply a `match` nests. */
-function matchesSchema(depth: number): z.ZodType<readonly Match[]> {
-  if (depth === 0) return z.array(z.never());
-  const text = z.string().optional();
-  return z.array(z.object({ label: text, value: text, type: text, match: matchesSchema(depth - 1).optional() }));
-}
-
-const recommendationSchema = z.object({
-  profile: z.string().optional(),
-  priority: z.number().optional(),
-  match: matchesSchema(24).optional(),
-  machineConfigLabels: stringMap.optional(),
-  operand: z
-    .object({
-      debug: z.boolean().optional(),
-      verbosity: z.number().optional(),
-      tunedConfig: z.object({ reapply_sysctl: z.boolean().optional() }).optional(),
-    })
-    .optional(),
-});
-
-/** A whole Tuned: its name, and the fields of its spec. */
-export const fleetTunedSchema = z.object({
-  name: z.string(),
-  profile: z
-    .array(z.object({ name: z.string().optional(), data: z.string().optional() }))
-    .readonly()
-    .optional(),
-  recommend: z.array(recommendationSchema).readonly().optional(),
 });
 
 export const keyFields = ['sysctls', 'defaults'] as const;
@@ -240,7 +209,6 @@ export const fleetTuningStatusSchema = z.object({
 });
 
 export type LabelSelector = Readonly<z.infer<typeof labelSelectorSchema>>;
-export type FleetTuned = Readonly<z.infer<typeof fleetTunedSchema>>;
 export type RevisionSpec = Readonly<z.infer<typeof revisionSpecSchema>>;
 export type FleetTuningSpec = Readonly<z.infer<typeof fleetTuningSpecSchema>>;
 export type RolloutSpec = FleetTuningSpec['rollout'];

@@ -120,3 +120,6 @@ export const runFolder = '/run/tunebridge';
 export function controlPlaneNamespaceOf({ namespace, name }: { namespace: string; name: string }): string {
   return `${namespace}-${name.replaceAll('.', '-')}`;
 }
+
+export const prunePolicies = ['all', 'managed', 'none'] as const;
+export type PrunePolicy = (typeof prunePolicies)[number];

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { fleetTunedSchema } from './fleet-tuning.js';
+import { fleetTunedSchema } from './fleet-tuned.js';
 import { overrideSchema } from './profile.js';
 import { rollCallSchema } from './roll-call.js';
 import { parseStored } from './stored.js';

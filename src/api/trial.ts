@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { fleetTunedSchema } from './fleet-tuning.js';
+import { fleetTunedSchema } from './fleet-tuned.js';
 
 /** Fields may be added within a version. */
 export const trialMarkVersion = 1;

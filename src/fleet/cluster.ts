@@ -1,10 +1,10 @@
 import { EventEmitter } from 'node:events';
+import type { PrunePolicy } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import type { StringMap } from '../api/tuned.js';
 import type { Endpoint } from '../kube/endpoint.js';
 import type { ObjectReference } from '../kube/events.js';
 import { keyOf } from '../kube/resource.js';
-import type { PrunePolicy } from '../plan/model.js';
 
 export interface ClusterSettings {
   readonly targetNamespace: string;

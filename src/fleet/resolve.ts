@@ -1,11 +1,17 @@
-import { annotationPrefix, type Mode, modes, registrationSettings } from '../api/names.js';
+import {
+  annotationPrefix,
+  type Mode,
+  modes,
+  type PrunePolicy,
+  prunePolicies,
+  registrationSettings,
+} from '../api/names.js';
 import { isError, type Problem } from '../api/problem.js';
 import { isLabelKey } from '../api/selector.js';
 import { isNamespaceName } from '../api/syntax.js';
 import { type Endpoint, KubeconfigError, parseServerUrl } from '../kube/endpoint.js';
 import { inlineEndpoint } from '../kube/kubeconfig.js';
 import { kubeconfigText } from '../kube/kubeconfig-text.js';
-import { type PrunePolicy, prunePolicies } from '../plan/model.js';
 import { printable } from '../runtime/errors.js';
 import { nearest } from '../text/nearest.js';
 import type { Cluster, ClusterSettings } from './cluster.js';

@@ -1,9 +1,10 @@
+import type { PrunePolicy } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
 import type { HeldLoss } from '../api/prune.js';
 import type { StringMap } from '../api/tuned.js';
 import type { Source } from '../source/source.js';
 import type { LayeredKey, LayeredTuned } from '../tuned/layers/stack.js';
-import type { Change, PresentTuned, PrunePolicy } from './model.js';
+import type { Change, PresentTuned } from './model.js';
 
 /** What the guards know beyond a plan. They ask no server and no clock: one that needs more holds its change with a question. */
 export interface GuardFacts {

@@ -40,9 +40,6 @@ export interface Wanted {
   readonly displaced?: HostedTuned;
 }
 
-export const prunePolicies = ['all', 'managed', 'none'] as const;
-export type PrunePolicy = (typeof prunePolicies)[number];
-
 export interface PlanInput {
   /** The sources that are meant for this cluster. */
   readonly sources: readonly Source[];

@@ -19,10 +19,11 @@ import {
   settleKeys,
   stackOf,
   tunedStackOf,
+  withTakeovers,
 } from '../tuned/layers/stack.js';
 import { digestOfTuned } from '../tuned/layers/whole.js';
 import { abridged } from './edits.js';
-import { inForce, layerOf, withTakeovers } from './ledger.js';
+import { inForce, layerOf } from './ledger.js';
 import type { RolloutCluster } from './targets.js';
 
 /** Something that is so in a cluster. Those with the same `what` are told together. */

@@ -3,7 +3,8 @@ import groupBy from 'lodash/groupBy.js';
 import isEqual from 'lodash/isEqual.js';
 import { meaningOf } from '../api/content.js';
 import { type EditedMetadata, latestEdit, type ObjectEdit } from '../api/edit.js';
-import type { FleetTuned, Revision } from '../api/fleet-tuning.js';
+import type { FleetTuned } from '../api/fleet-tuned.js';
+import type { Revision } from '../api/fleet-tuning.js';
 import {
   type FleetTuningStatus,
   type KeyEdit,

@@ -3,12 +3,13 @@ import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { z } from 'zod';
-import { fleetTunedSchema, lineageSchema } from '../api/fleet-tuning.js';
+import { fleetTunedSchema } from '../api/fleet-tuned.js';
+import { lineageSchema } from '../api/fleet-tuning.js';
 import { isError } from '../api/problem.js';
 import { problemSchema } from '../api/status.js';
 import { isSameData, keepUnknownFields, parseStored, unknownFields } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
-import { fleetLayer, type Layer, type SourceContent, sysctlsOf } from '../tuned/layers/stack.js';
+import { fleetLayer, type Layer, type SourceContent, sysctlsOf, withTakeovers } from '../tuned/layers/stack.js';
 import { checkSysctls } from '../tuned/layers/sysctls.js';
 import { checkTuneds, digestOfTuned, sharedTuned } from '../tuned/layers/whole.js';
 
@@ -135,14 +136,6 @@ export function layersOf(
     layerOf(name, pick(holding)).map((layer) => ({ ...layer, id: holdingIdOf(name, holding.uid) })),
   );
   return withTakeovers(layers);
-}
-
-/** Has each layer yield to those among them that replace it, and to no other. */
-export function withTakeovers(layers: readonly HeldLayer[]): HeldLayer[] {
-  return layers.map((layer) => {
-    const heirs = layers.filter(({ replaces }) => layer.id !== undefined && replaces?.includes(layer.id));
-    return { ...layer, yieldsTo: heirs.length > 0 ? heirs.map(({ name }) => name) : undefined };
-  });
 }
 
 /** Of one layer's keys and Tuneds, each of which may be there several times. */

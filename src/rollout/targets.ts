@@ -17,6 +17,7 @@ import {
   settleKeys,
   stackOf,
   strongestOf,
+  withTakeovers,
 } from '../tuned/layers/stack.js';
 import { digestOfTuned } from '../tuned/layers/whole.js';
 import {
@@ -27,7 +28,6 @@ import {
   type LayerContent,
   layerOf,
   type Trial,
-  withTakeovers,
 } from './ledger.js';
 import { nextHolding, type RolloutOwner } from './next-holding.js';
 import type { Orphan } from './orphans.js';

@@ -6,12 +6,12 @@ import {
   defaultTargetNamespace,
   discoveryKinds,
   modes,
+  prunePolicies,
 } from '../../api/names.js';
 import type { PruneLimit } from '../../api/prune.js';
 import { isLabelKey, parseSelector, type Selector } from '../../api/selector.js';
 import { isLabelValue, isNamespaceName } from '../../api/syntax.js';
 import type { StringMap } from '../../api/tuned.js';
-import { prunePolicies } from '../../plan/model.js';
 import type { BindAddress } from '../../runtime/http.js';
 import { type Flag, type FlagValues, newFlag } from './subcommand.js';
 

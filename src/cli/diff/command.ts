@@ -1,4 +1,4 @@
-import { type PrunePolicy, prunePolicies } from '../../plan/model.js';
+import { type PrunePolicy, prunePolicies } from '../../api/names.js';
 import * as shared from '../common/flags.js';
 import { type FlagValues, newFlag, type Subcommand } from '../common/subcommand.js';
 

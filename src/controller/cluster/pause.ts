@@ -1,10 +1,10 @@
 import { shortDigest } from '../../api/content.js';
+import type { PrunePolicy } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
 import { type ClusterStatus, changesWaitingReason } from '../../api/status.js';
 import type { ClusterView } from '../../plan/cluster-view.js';
 import { withoutWaits } from '../../plan/facts.js';
 import { guard } from '../../plan/guards.js';
-import type { PrunePolicy } from '../../plan/model.js';
 
 const changesWaiting: Problem = {
   severity: 'warning',

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { digestOf } from '../../api/content.js';
-import { fleetTunedSchema } from '../../api/fleet-tuning.js';
+import { fleetTunedSchema } from '../../api/fleet-tuned.js';
 import { notes } from '../../api/names.js';
 import { tunedApiVersion } from '../../api/tuned.js';
 import type { Capacity } from '../../kube/client.js';

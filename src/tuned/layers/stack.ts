@@ -1,7 +1,7 @@
 import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
-import type { FleetTuned } from '../../api/fleet-tuning.js';
+import type { FleetTuned } from '../../api/fleet-tuned.js';
 import { allPools } from '../../api/names.js';
 import { rivalOf } from '../sysctl/cancelling.js';
 import { excludedBy, isExclusion } from './globs.js';
@@ -201,4 +201,14 @@ export function sysctlsOf(keys: readonly LayeredKey[]): Sysctls {
   // An exclusion is spelt like the same key's optional value, which must be the one that stays.
   const ordered = partition(keys, excludedBy).flat();
   return Object.fromEntries(ordered.map(({ key, value, isOptional }) => [isOptional ? `-${key}` : key, value]));
+}
+
+/** Has each layer yield to those among them that replace it, and to no other. */
+export function withTakeovers<T extends Layer & { readonly id?: string; readonly replaces?: readonly string[] }>(
+  layers: readonly T[],
+): T[] {
+  return layers.map((layer) => {
+    const heirs = layers.filter(({ replaces }) => layer.id !== undefined && replaces?.includes(layer.id));
+    return { ...layer, yieldsTo: heirs.length > 0 ? heirs.map(({ name }) => name) : undefined };
+  });
 }

@@ -3,7 +3,7 @@ import memoize from 'lodash/memoize.js';
 import sumBy from 'lodash/sumBy.js';
 import { Scalar, stringify } from 'yaml';
 import { digestOf, meaningOf, shortDigest } from '../../api/content.js';
-import type { FleetTuned } from '../../api/fleet-tuning.js';
+import type { FleetTuned } from '../../api/fleet-tuned.js';
 import { fleetTuningLabel, trialAnnotation } from '../../api/names.js';
 import { type Finding, isError } from '../../api/problem.js';
 import { isObjectName } from '../../api/syntax.js';

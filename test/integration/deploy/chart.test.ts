@@ -11,8 +11,7 @@ import {
   type Values,
 } from '../../../hack/lib/manifests.js';
 import type { Manifest } from '../../../hack/lib/objects.js';
-import { discoveryKinds, modes } from '../../../src/api/names.js';
-import { prunePolicies } from '../../../src/plan/model.js';
+import { discoveryKinds, modes, prunePolicies } from '../../../src/api/names.js';
 import { installOtherCrd, management, needProgram, REPO_ROOT, runProcess, uniqueName } from '../../support/index.js';
 import { deployFile, RESTRICTED } from './release.js';
 

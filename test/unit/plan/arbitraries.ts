@@ -1,8 +1,8 @@
 import * as fc from 'fast-check';
 import memoize from 'lodash/memoize.js';
 import { tunedText } from '../../../hack/lib/tuning.js';
-import { deferredAnnotation, hostedPoolLabel, notes } from '../../../src/api/names.js';
-import { type PresentTuned, prunePolicies } from '../../../src/plan/model.js';
+import { deferredAnnotation, hostedPoolLabel, notes, prunePolicies } from '../../../src/api/names.js';
+import { type PresentTuned } from '../../../src/plan/model.js';
 import { hostedName } from '../../../src/source/hosted-name.js';
 import { type Source, sourceOf } from '../../../src/source/source.js';
 import { readTuning } from '../../../src/source/tuning.js';

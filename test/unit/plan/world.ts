@@ -1,10 +1,11 @@
 import sortBy from 'lodash/sortBy.js';
 import { tunedText } from '../../../hack/lib/tuning.js';
 import { digestOf } from '../../../src/api/content.js';
+import type { PrunePolicy } from '../../../src/api/names.js';
 import { hostedPoolLabel, notes, sourcePoolAnnotation } from '../../../src/api/names.js';
 import { withoutWaits } from '../../../src/plan/facts.js';
 import { guard } from '../../../src/plan/guards.js';
-import type { Change, Plan, PlanInput, PresentTuned, PrunePolicy } from '../../../src/plan/model.js';
+import type { Change, Plan, PlanInput, PresentTuned } from '../../../src/plan/model.js';
 import { objectFor } from '../../../src/plan/objects.js';
 import { plan } from '../../../src/plan/plan.js';
 import { hostedName } from '../../../src/source/hosted-name.js';

@@ -10,10 +10,10 @@ import { placeholderHandover } from '../../../src/plan/layer-guards.js';
 import { plan } from '../../../src/plan/plan.js';
 import { judgeTrial } from '../../../src/rollout/evidence.js';
 import { type Holdings, type LayerContent, layersOf } from '../../../src/rollout/ledger.js';
-import { withoutAttempts } from '../../../src/rollout/marks.js';
 import { targetsOf } from '../../../src/rollout/targets.js';
 import { flatten, flattenTuneds } from '../../../src/tuned/layers/stack.js';
 import { agentTuneds, isLayersTuned, layeredKeysOf } from '../../../src/tuned/layers/tuned.js';
+import { withoutAttempts } from '../../../src/tuned/layers/undo.js';
 import { digestOfTuned } from '../../../src/tuned/layers/whole.js';
 import { hostedTunedsFor, onTrial, sourcesFor } from '../../support/generated.js';
 
