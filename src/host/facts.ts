@@ -1,9 +1,9 @@
-import { readFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
 import { machine } from 'node:os';
 import { join } from 'node:path';
 import { decodeText } from '../text/encoding.js';
 import { type HostFacts, type VariableFile, variablesFolder } from '../tuned/loader/host.js';
-import type { HostRoot } from './root.js';
+import { type HostRoot, statOf } from './root.js';
 import { cpuFolder, readTopology, readUncores } from './topology.js';
 
 const maxVariableFiles = 256;
@@ -72,11 +72,13 @@ async function readVariableFiles(root: HostRoot): Promise<HostFacts['variableFil
 
 /** A file's text or a folder's names. It is `null` for what must not be read, and absent for what does not exist. */
 async function readEntry(root: HostRoot, path: string): Promise<VariableFile | string[] | undefined> {
-  if (!`${root.resolve(path)}/`.startsWith(`${variablesFolder}/`)) return null;
-  const entry = root.stat(path);
+  const real = root.resolve(path);
+  if (!`${real}/`.startsWith(`${variablesFolder}/`)) return null;
+  const local = join(root.folder, real);
+  const entry = statOf(local);
   if (entry === undefined) return undefined;
   if (entry.isDirectory()) return root.namesIn(path);
   if (!entry.isFile() || entry.size > maxVariableFileBytes) return null;
-  const decoded = decodeText(await readFile(root.locate(path)));
+  const decoded = decodeText(readFileSync(local));
   return decoded.state === 'read' ? decoded.text : { fault: decoded.findings.map(({ message }) => message).join('; ') };
 }

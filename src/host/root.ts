@@ -39,15 +39,18 @@ const largeBytes = 2 ** 20;
  */
 export class HostRoot {
   readonly folder: string;
+  /** What goes before a host path to make it local. */
+  readonly #base: string;
   readonly #hashes = new Map<string, { readonly stamp: string; readonly sha256: string }>();
 
   constructor(folder: string) {
     this.folder = resolve(folder);
+    this.#base = this.folder === '/' ? '' : this.folder;
   }
 
   /** The host path that this one leads to, with no link and no `..` left in it. It need not exist. */
   resolve(path: string): string {
-    const base = this.folder === '/' ? '' : this.folder;
+    const base = this.#base;
     if (path.startsWith('/') && isOwnPath(base + path)) return path;
     const ahead = path.split('/').toReversed();
     const reached: string[] = [];
@@ -75,7 +78,8 @@ export class HostRoot {
 
   /** The local path of what a host path leads to. */
   locate(path: string): string {
-    return join(this.folder, this.resolve(path));
+    const real = this.resolve(path);
+    return real === '/' ? this.folder : this.#base + real;
   }
 
   stat(path: string): Stats | undefined {

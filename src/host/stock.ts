@@ -1,9 +1,10 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { lstatSync, readdirSync, readFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
+import sortBy from 'lodash/sortBy.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import { inImage, variablesFolder } from '../tuned/loader/host.js';
 import type { ProfileFile } from '../tuned/loader/model.js';
-import { type StockText, stockFrom } from '../tuned/selection/pool.js';
+import { type StockText, stockFrom, stockProfile } from '../tuned/selection/pool.js';
 import { type HostRoot, statOf } from './root.js';
 
 const packageFolder = '/usr/lib/tuned';
@@ -53,9 +54,11 @@ export function readImageStock(stockRoot: string): ImageStock {
 export function readStockProfiles(root: HostRoot, profileDirs: readonly string[], image?: ImageStock): ProfileFile[] {
   const own =
     profileDirs.length > 0
-      ? profileDirs.flatMap(stockProfilesIn)
-      : hostFolders.flatMap((folder) => profilesIn(folder, (path) => root.locate(path)));
-  return withSpares(stockFrom(own), image?.profiles ?? []);
+      ? stockFrom(profileDirs.flatMap(stockProfilesIn))
+      : hostFolders
+          .flatMap((folder) => filesIn(folder, (path) => root.locate(path)))
+          .map(({ name, source, read }) => stockProfile(name, read, source));
+  return withSpares(own, image?.profiles ?? []);
 }
 
 /**
@@ -74,20 +77,35 @@ export function stockProfilesIn(folder: string): StockText[] {
   throw new UsageError(`${folder} holds no profile; --profile-dir needs a folder with NAME/tuned.conf in it`);
 }
 
-/** It throws if one cannot be read, since to go on without it would drop its keys. */
-function profilesIn(folder: string, locate = (path: string): string => path): StockText[] {
-  try {
-    // Newer releases of TuneD keep profiles one level down, and no longer read those above.
-    return [join(folder, 'profiles'), folder]
-      .filter((parent) => statOf(locate(parent))?.isDirectory())
-      .flatMap((parent) =>
-        readdirSync(locate(parent))
-          .toSorted()
-          .map((name) => ({ name, source: join(parent, name, 'tuned.conf') })),
-      )
-      .filter(({ source }) => statOf(locate(source))?.isFile())
-      .map((one) => ({ ...one, content: readFileSync(locate(one.source)) }));
-  } catch (error) {
-    throw new UsageError(`cannot read the profiles in ${folder}: ${messageOf(error)}`, { cause: error });
-  }
+function profilesIn(folder: string): StockText[] {
+  return filesIn(folder).map(({ name, source, read }) => ({ name, source, content: read() }));
+}
+
+interface StockFile extends Omit<StockText, 'content'> {
+  readonly read: () => Uint8Array;
+}
+
+/** It throws, and so does `read`, on what cannot be read, since to go on without a profile would drop its keys. */
+function filesIn(folder: string, locate = (path: string): string => path): StockFile[] {
+  const reading = <T>(look: () => T): T => {
+    try {
+      return look();
+    } catch (error) {
+      throw new UsageError(`cannot read the profiles in ${folder}: ${messageOf(error)}`, { cause: error });
+    }
+  };
+  const filesBelow = (parent: string): StockFile[] => {
+    const [local, prefix] = [locate(parent), join(parent, '/').replace(/^\.\/$/, '')];
+    const entries = statOf(local)?.isDirectory() ? readdirSync(local, { withFileTypes: true }) : [];
+    return sortBy(entries, 'name').flatMap((entry) => {
+      if (entry.isFile()) return [];
+      const source = `${prefix}${entry.name}/tuned.conf`;
+      // Every pass looks at every profile, and only a link needs following.
+      const isPlain = entry.isDirectory() && statOf(`${local}/${entry.name}/tuned.conf`, lstatSync)?.isFile();
+      if (!isPlain && !statOf(locate(source))?.isFile()) return [];
+      return { name: entry.name, source, read: () => reading(() => readFileSync(locate(source))) };
+    });
+  };
+  // Newer releases of TuneD keep profiles one level down, and no longer read those above.
+  return reading(() => [join(folder, 'profiles'), folder].flatMap(filesBelow));
 }

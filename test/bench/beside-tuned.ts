@@ -6,8 +6,8 @@ const PROFILES = ['throughput-performance', 'network-latency', 'openshift-node']
 const ROUNDS = 5;
 
 const METHOD = `Method: both run on one guest under QEMU's software emulation, and take turns to apply each profile to an untuned
-node. Each is timed by its own log, and the figure is the median of ${ROUNDS} rounds. TuneD's time begins once it has loaded the profile.
-The agent's includes loading it, saving the originals to disk and reading every value back.
+node. Each is timed by its own log, from when it starts to load the profile until its last write, and the figure is the
+median of ${ROUNDS} rounds. The agent's time includes saving the originals to disk, and reading each value back.
 Memory is the peak of each process's resident set.`;
 
 const node = await BareNode.start();
@@ -17,16 +17,18 @@ await node.startAgent();
 
 async function agentMs(name: string, data: string): Promise<number> {
   await node.tune(name, data);
-  const { tookMs } = JSON.parse(await guest.run(`grep '"profile":"${name}".*tookMs' /root/agent.log | tail -1`));
+  const lines = await guest.run(`grep -E '"wrote a key"|"profile":"${name}".*tookMs' /root/agent.log | tail -2`);
+  const [lastWrite, pass] = lines.split('\n').map((line) => JSON.parse(line));
   await node.untune();
-  return tookMs;
+  return Date.parse(lastWrite.time) - (Date.parse(pass.time) - pass.tookMs);
 }
 
 async function tunedMs(name: string, data: string): Promise<number> {
   await node.tuneWithTuned(name, data);
-  const lines = await guest.run(`grep -E "starting tuning|' applied" /var/log/tuned/tuned.log | tail -2`);
+  const lines = await guest.run(`grep -E "loading profile: ${name}$|'${name}' applied" /var/log/tuned/tuned.log`);
   const times = lines.split('\n').map((line) => Date.parse(`${line.slice(0, 23).replace(',', '.')}Z`));
   await node.untuneWithTuned();
+  await guest.run(`rm -r /etc/tuned/profiles/${name}`);
   return Math.max(...times) - Math.min(...times);
 }
 

@@ -56,7 +56,7 @@ export interface RuleOutcome extends Translation, Pick<Resolution, 'gaps'>, Pick
   readonly rated: readonly RatedSkip[];
 }
 
-/** What a node should hold. It is pure, and never throws. */
+/** What a node should hold. It is pure, and throws only what reading a stock profile does. */
 export function choose({ tuneds, nodeLabels, stock, lastGood, ...options }: ChoiceInput): Choice {
   const { winner: rule, results } = select(rulesOf(tuneds), nodeLabels);
   const passedOver = results.filter(({ outcome }) => outcome === 'unresolved').map((one) => podMatchSkip(one.rule));

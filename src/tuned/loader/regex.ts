@@ -15,6 +15,8 @@ const chargedFactLength = 4096;
  * `^` and `$` match at each line, and the cost is fixed: a node's size must not decide whether its profile resolves.
  */
 export function search(pattern: string, text: string, kind: 'text' | 'fact', budget: Budget): boolean | string {
+  // Stock profiles ask for `aarch64`, which is not worth loading the engine on every other node.
+  if (kind === 'fact' && /^\w{1,64}$/.test(pattern)) return text.includes(pattern);
   const compiled = compile(kind === 'fact' ? `(?m)${pattern}` : pattern, budget);
   if (compiled === undefined) return describeFlaw(pattern);
   budget.spend(compiled.programSize() * ((kind === 'fact' ? chargedFactLength : text.length) + 100));

@@ -76,10 +76,17 @@ export function stockFrom(texts: readonly StockText[] = []): ProfileFile[] {
   return texts.map(({ name, content, source }) => stockProfile(name, content, source));
 }
 
-/** A profile from one of TuneD's own folders. Bytes that are no text are a fault only to a profile that loads them. */
-export function stockProfile(name: string, content: string | Uint8Array, source: string): ProfileFile {
+/**
+ * A profile from one of TuneD's own folders. A function gives its content only if that is needed. Bytes that are no text are
+ * a fault only to a profile that loads them.
+ */
+export function stockProfile(
+  name: string,
+  content: StockText['content'] | (() => Uint8Array),
+  source: string,
+): ProfileFile {
   const ini = (): Ini => {
-    const decoded = decodeText(Buffer.from(content));
+    const decoded = decodeText(Buffer.from(typeof content === 'function' ? content() : content));
     if (decoded.state === 'read') return parseIni(decoded.text);
     const faults = decoded.findings.map(({ message: text, line = 1 }): IniFault => ({ kind: 'encoding', text, line }));
     return { sections: new Map(), faults };
