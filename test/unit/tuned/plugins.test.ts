@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { builtInBackends } from '../../../src/agent/backends/list.js';
 import type { Backend } from '../../../src/agent/engine/backend.js';
-import { builtInBackends } from '../../../src/agent/reconciler.js';
 import { readTuning } from '../../../src/source/tuning.js';
 import { devicesIn, onEachDevice } from '../../../src/tuned/plugins/on-node.js';
 import { fileWrite, kernelFile, type Plugin } from '../../../src/tuned/plugins/plugin.js';
