@@ -53,7 +53,8 @@ beforeAll(async () => {
   const modules = new Set(catalogue.flatMap(({ module }) => module ?? []));
   // A driver may refuse to load without its device.
   await guest.run(`modprobe --all ${[...modules].join(' ')} || true`);
-  keys = await keysOf();
+  // Packages register interpreters there, under names of their own.
+  keys = (await keysOf()).filter(({ key }) => !/^fs\.binfmt_misc\.(?!status$|register$)/.test(key));
   console.log(`Linux ${await guest.run('uname -r')} has ${keys.length} keys.`);
   expect(keys.length).toBeGreaterThan(1000);
 });
