@@ -86,7 +86,7 @@ it('keeps what it does not know of a status and a ledger, through every write', 
   await first.stop();
 
   const approved = { type: 'Approved', status: 'True', by: 'someone' };
-  const anywhere = { history: [{ number: 1 }], progress: { stage: 'dev' } };
+  const anywhere = { audits: [{ number: 1 }], progress: { region: 'west' } };
   const conditions = [{ ...status.conditions[0], severity: 'low' }, approved];
   const added = { ...anywhere, conditions, lastGood: { number: 1 }, summary: { clusters: { Held: 2 } } };
   await server.admin.mergePatch(FLEET_TUNING, scene.name, { status: added }, { subresource: 'status' });
