@@ -91,25 +91,27 @@ test.concurrent.for<[Component, Component]>([
 
 test.concurrent("the released controller's rollout goes on under this one, and it starts none that has stages", async () => {
   const installation = await installRelease(originals);
-  const { scene } = installation;
-  await scene.rollOut({ 'vm.max_map_count': '262144' });
+  const { scene, node } = installation;
+  // Without a pool, the rollouts would also be judged by the other tests' Nodes.
+  const nodePools = [node.pool];
+  await scene.rollOut({ 'vm.max_map_count': '262144' }, { nodePools });
   await holds(installation, { 'vm.max_map_count': '262144' });
   await installation.nodeIsCurrent();
-  await scene.apply({ 'vm.max_map_count': '524288' }, { rollout: { soak: '1h' } });
+  await scene.apply({ 'vm.max_map_count': '524288' }, { nodePools, rollout: { soak: '1h' } });
   await scene.shows('Reconciling', 'Soaking');
 
   await installFleetTuningCrd(scene.fleet.management);
   const staged = uniqueName('staged');
   const rollout = { stages: [{ name: 'prod', approval: 'Manual' }] };
   // The server refuses the field until it has taken up the new CRD.
-  await until(() => scene.apply({ 'vm.swappiness': '1' }, { rollout }, staged));
+  await until(() => scene.apply({ 'vm.swappiness': '1' }, { nodePools, rollout }, staged));
   await installation.logs('controller', 'this controller is too old');
   const before = await installation.traces(['vm.swappiness', 'vm.max_map_count']);
 
   await installation.upgrade('controller');
   await scene.shows('Reconciling', 'AwaitingApproval', staged);
   expect(await installation.traces(['vm.swappiness', 'vm.max_map_count'])).toEqual(before);
-  await scene.apply({ 'vm.max_map_count': '524288' });
+  await scene.apply({ 'vm.max_map_count': '524288' }, { nodePools });
   await scene.shows('Ready', 'every wave passed');
   await holds(installation, { 'vm.swappiness': '60', 'vm.max_map_count': '524288' });
 });
