@@ -1,25 +1,28 @@
 import { setFlagsFromString } from 'node:v8';
 
 /**
- * Left alone, V8 lets the heap grow to four times what is live before it collects, and a burst of
- * edits then sets the process's peak. A controller is sized by its peak, so it collects sooner.
- * Nor may V8 guess from the start, when the caches fill, that whatever the same code makes later will last too.
+ * A controller is sized by its peak, which a burst of edits sets. So V8 is told to:
+ * - collect at a fifth above what is live, where it would wait for four times as much;
+ * - compact its pages, of which a rollout's churn would leave a third in gaps;
+ * - keep the young generation from growing to 32 MiB or more;
+ * - not guess from the start, when the caches fill, that whatever the same code makes later will last too.
  */
 export function keepHeapSmall(): void {
   setFlagsFromString('--heap-growing-percent=20');
+  setFlagsFromString('--optimize-for-size');
+  setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--no-allocation-site-pretenuring');
 }
 
 /**
- * For a process that runs on every node and mostly sleeps. The young generation would grow to 32 MiB or more and stay
- * there, and V8's compilers cost more memory than they save time. Call it before loading the command's code,
- * which is enough to bring on both.
+ * For a process that runs on every node and mostly sleeps, where V8's compilers cost more memory than they save time.
+ * Call it before loading the command's code, which is enough to bring them on, and to grow the young generation.
  */
 export function favourMemoryOverSpeed(): void {
-  const heap = ['--optimize-for-size', '--semi-space-growth-factor=1'];
-  const compilers = ['--no-sparkplug', '--no-maglev', '--no-turbofan'];
-  for (const flag of [...heap, ...compilers]) setFlagsFromString(flag);
+  keepHeapSmall();
+  for (const flag of ['--no-sparkplug', '--no-maglev', '--no-turbofan']) setFlagsFromString(flag);
 }
+
 /** Aborts on the first SIGTERM or SIGINT. A second one ends the process in the default way. */
 export function shutdownSignal(): AbortSignal {
   const shutdown = new AbortController();

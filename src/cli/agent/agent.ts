@@ -17,13 +17,12 @@ import { systemClock as clock } from '../../runtime/clock.js';
 import { messageOf, UsageError } from '../../runtime/errors.js';
 import { listen, probe } from '../../runtime/http.js';
 import { createLogger } from '../../runtime/logger.js';
-import { keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
+import { shutdownSignal } from '../../runtime/process.js';
 import { Watchdog } from '../../runtime/watchdog.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import type { AgentFlags } from './command.js';
 
 export async function agent(flags: AgentFlags, io: Io): Promise<ExitCode> {
-  keepHeapSmall();
   const root = new HostRoot(flags.hostRoot);
   if (!root.stat('/')?.isDirectory()) throw new UsageError(`--host-root ${root.folder} is not a folder`);
   const host: HostContext = {
