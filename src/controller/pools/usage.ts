@@ -88,7 +88,8 @@ function whyIdle(profile: ProfileRecord, isInherited: boolean, content: PoolCont
   const { evidence } = profile;
   if (evidence.by === 'operator') return isInherited ? idleCauses.inherited : undefined;
   if (evidence.dryRun) return idleCauses.dryRun;
-  return isUninheriting(profile, content) ? idleCauses.noTuneds : undefined;
+  // A pool that has a source of its own inherits at most the empty Tuned that carries a trial's mark.
+  return isInherited && isUninheriting(profile, content) ? idleCauses.noTuneds : undefined;
 }
 
 function usageOf(selected: string, declared: readonly HostedTuned[]): Usage {
