@@ -8,6 +8,7 @@ import { keyOf, stringMap } from '../kube/resource.js';
 import type { Clock } from '../runtime/clock.js';
 import { messageOf, printable } from '../runtime/errors.js';
 import type { Logger } from '../runtime/logger.js';
+import { packageFile } from '../runtime/package.js';
 import { ThreadLimitError, ThreadPool } from '../runtime/thread-pool.js';
 import { type Envelope, envelopeOf } from '../source/source.js';
 import type { CheckRequest, CheckSettings, TuningConfigMap } from './check.js';
@@ -46,7 +47,7 @@ const unchecked = {
 /** They are kept warm, as a thread is slow to load the rules. */
 export function startCheckThreads(clock: Clock, timeoutMs: number): CheckThreads {
   const name: keyof typeof import('./check.js') = 'checkConfigMap';
-  return new ThreadPool({ clock, timeoutMs, module: new URL('./check.js', import.meta.url), name, isWarm: true });
+  return new ThreadPool({ clock, timeoutMs, module: packageFile('dist/webhook/check.js'), name, isWarm: true });
 }
 
 /** Serves `/validate-configmap`. */

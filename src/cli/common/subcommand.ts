@@ -13,7 +13,7 @@ export const exit = { fine: 0, findings: 1, cannotRun: 2 } as const;
 export type ExitCode = (typeof exit)[keyof typeof exit];
 
 export function packageVersion(): string {
-  const manifest: unknown = createRequire(import.meta.url)('../../../package.json');
+  const manifest: unknown = createRequire(import.meta.url)('tunebridge/package.json');
   return manifest instanceof Object && 'version' in manifest ? String(manifest.version) : 'unknown';
 }
 

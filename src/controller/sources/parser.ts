@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { BackgroundQueue, maxInlineLength } from '../../runtime/background-queue.js';
 import type { Clock } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
+import { packageFile } from '../../runtime/package.js';
 import { readTuning, type TuningReading } from '../../source/tuning.js';
 import { Interner } from '../../text/interner.js';
 import { hasWholeTuneds } from '../../tuned/layers/whole.js';
@@ -34,8 +35,8 @@ export class SourceParser {
     this.#clock = clock;
     this.#queue = new BackgroundQueue<string, TuningReading>({
       clock,
-      module: new URL('../../source/tuning.js', import.meta.url),
-      name: readTuning.name,
+      module: packageFile('dist/source/tuning.js'),
+      name: 'readTuning' satisfies keyof typeof import('../../source/tuning.js'),
       run: (text) => this.#parse(text),
       giveWay: async () => {
         while (this.#spentMs >= turnBudgetMs) await nextTurn();

@@ -6,6 +6,7 @@ import type { BackgroundTimers } from '../../runtime/background-timers.js';
 import { Batch } from '../../runtime/batch.js';
 import type { Clock } from '../../runtime/clock.js';
 import type { Logger } from '../../runtime/logger.js';
+import { packageFile } from '../../runtime/package.js';
 import { type Review, review } from '../../validate/pool.js';
 
 /** Reviews wait this long, and wait out a burst of writes, so that they hold up no edit's write and a burst makes one. */
@@ -25,8 +26,8 @@ export class Reviewer {
     this.#batch = new Batch(background, batchMs, (begin) => begin());
     this.#queue = new BackgroundQueue({
       clock,
-      module: new URL('../../validate/pool.js', import.meta.url),
-      name: review.name,
+      module: packageFile('dist/validate/pool.js'),
+      name: 'review' satisfies keyof typeof import('../../validate/pool.js'),
       run: review,
       giveWay: () => this.#giveWay(),
       recover: (err, { group }) => {

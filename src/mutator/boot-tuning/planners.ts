@@ -1,6 +1,7 @@
 import sumBy from 'lodash/sumBy.js';
 import type { Clock } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
+import { packageFile } from '../../runtime/package.js';
 import { ThreadPool } from '../../runtime/thread-pool.js';
 import type { BlockPlan, BlockRequest } from './plan.js';
 
@@ -18,7 +19,7 @@ const maxLength = 8 * 2 ** 20;
 export class Planners {
   readonly #threads: ThreadPool<BlockRequest, BlockPlan>;
 
-  constructor({ module = new URL('./plan.js', import.meta.url), ...options }: PlannersOptions) {
+  constructor({ module = packageFile('dist/mutator/boot-tuning/plan.js'), ...options }: PlannersOptions) {
     const name: keyof typeof import('./plan.js') = 'planBlock';
     this.#threads = new ThreadPool({ ...options, module, name });
   }
