@@ -94,8 +94,14 @@ export function testTuneds(serverOf: () => ApiServer): void {
     await scene.apply({}, setting(10));
     await scene.shows('Stalled', 'NotInForce: the Tuned db is not in force');
     expect((await scene.reports('a', 'LayerNotInEffect')).message).toContain('too old');
-    await scene.rollOut({}, { ...setting(10), nodePools: [node.pool] });
+    // The rollout need not end: it takes the Tuned from other tests' Nodes, which never report here.
+    await scene.apply({}, { ...setting(10), nodePools: [node.pool] });
     await node.holds(KEY, 10);
+    await until(async () => {
+      const status = (await scene.fleet.status('a'))!;
+      expect(status.pools.find(({ name }) => name === node.pool)).toMatchObject({ nodes: { current: 1 } });
+      expect(reasonsIn(status)).not.toContain('LayerNotInEffect');
+    });
   });
 
   it('leave a whole Tuned as it is through a lost ledger, a deletion and a rebuild', async () => {
