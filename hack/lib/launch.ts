@@ -5,8 +5,8 @@ const READY_TIMEOUT_MS = 90_000;
 
 /** Starts a server and polls `ready`. If it exits first or never gets ready, the error has the end of its log. */
 export async function launch(command: string, args: readonly string[], ready: () => Promise<unknown>): Promise<Child> {
-  // An empty environment, because etcd takes settings from ETCD_* and Go sends traffic to HTTPS_PROXY.
-  const child = new Child(command, args, { env: {}, keepChars: 64_000 });
+  // Nearly an empty environment, because etcd takes settings from ETCD_* and Go sends traffic to HTTPS_PROXY.
+  const child = new Child(command, args, { env: { GOGC: process.env.GOGC }, keepChars: 64_000 });
   try {
     await eventually(() => !child.running || ready(), { timeoutMs: READY_TIMEOUT_MS });
   } catch (error) {
