@@ -1,7 +1,7 @@
 import pick from 'lodash/pick.js';
 import { defaultPool, hostedPoolLabel } from '../api/names.js';
 import { isSameData } from '../api/stored.js';
-import { type ImageStock, readStockProfiles } from '../host/stock.js';
+import { type ImageStock, nodeStock } from '../host/stock.js';
 import { messageOf } from '../runtime/errors.js';
 import { type Choice, choose, deferralOf } from '../tuned/desired/choose.js';
 import { rulingsOn } from '../tuned/desired/rulings.js';
@@ -150,7 +150,7 @@ export class TuningIntake {
         return name === generated?.name ? [] : { name, hostedName: name, spec, annotations };
       }),
       nodeLabels: node.labels,
-      stock: readStockProfiles(root, profileDirs, image),
+      stock: nodeStock(root, profileDirs, image),
       lastGood: state.pending ?? state.tuning,
       skipSections,
       ...this.#translateOptions({ ...host, imageVariableFiles: image?.variableFiles }),

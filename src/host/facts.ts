@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { machine } from 'node:os';
 import { join } from 'node:path';
+import memoize from 'lodash/memoize.js';
 import { decodeText } from '../text/encoding.js';
 import { type HostFacts, type VariableFile, variablesFolder } from '../tuned/loader/host.js';
 import { type HostRoot, statOf } from './root.js';
 import { cpuFolder, readTopology, readUncores } from './topology.js';
 
-const maxVariableFiles = 256;
 const maxVariableFileBytes = 64 * 1024;
 
 /** What the firmware of a virtual machine calls its maker or model. Clouds give their bare metal the same maker. */
@@ -18,15 +18,15 @@ const virtualFirmware =
  * same ones are online: that takes a file for each, and on some kernels /proc/cpuinfo interrupts isolated ones.
  */
 export async function readHostFacts(root: HostRoot, earlier?: HostFacts): Promise<HostFacts> {
-  const [onlineCpus, presentCpus, cmdline = '', uname, variableFiles] = await Promise.all([
+  const [onlineCpus, presentCpus, cmdline = '', uname] = await Promise.all([
     root.readFact(`${cpuFolder}/online`),
     root.readFact(`${cpuFolder}/present`),
     root.readFact('/proc/cmdline'),
     readUname(root),
-    readVariableFiles(root),
   ]);
   const isSame = earlier?.cpuinfo !== undefined && onlineCpus !== undefined && earlier.onlineCpus === onlineCpus;
-  const facts = { onlineCpus, presentCpus, uname, cmdline, variableFiles, uncores: await readUncores(root) };
+  const variableFile = memoize((path: string) => readVariableFile(root, path));
+  const facts = { onlineCpus, presentCpus, uname, cmdline, variableFile, uncores: await readUncores(root) };
   if (isSame) return { ...earlier, ...facts };
   const text = (await root.readText('/proc/cpuinfo').catch(() => undefined)) ?? '';
   const cpuinfo = text.trim() === '' ? undefined : text;
@@ -58,27 +58,19 @@ async function readIsVirtual(root: HostRoot, cpuinfo: string): Promise<boolean |
   return vendor === undefined && product === undefined ? undefined : virtualFirmware.test(`${vendor} ${product}`);
 }
 
-async function readVariableFiles(root: HostRoot): Promise<HostFacts['variableFiles']> {
-  const files: Record<string, VariableFile> = {};
-  // It grows as folders are opened, so that the limit falls on the deepest files.
-  const paths = [variablesFolder];
-  for (const [index, path] of paths.entries()) {
-    const found = index < maxVariableFiles ? await readEntry(root, path).catch(() => null) : null;
-    if (Array.isArray(found)) paths.push(...found.map((name) => join(path, name)));
-    else if (found !== undefined) files[path] = found;
+function readVariableFile(root: HostRoot, path: string): VariableFile | undefined {
+  try {
+    const real = root.resolve(path);
+    if (!real.startsWith(`${variablesFolder}/`)) return null;
+    const local = join(root.folder, real);
+    const entry = statOf(local);
+    if (entry === undefined || entry.isDirectory()) return undefined;
+    if (!entry.isFile() || entry.size > maxVariableFileBytes) return null;
+    const decoded = decodeText(readFileSync(local));
+    return decoded.state === 'read'
+      ? decoded.text
+      : { fault: decoded.findings.map(({ message }) => message).join('; ') };
+  } catch {
+    return null;
   }
-  return files;
-}
-
-/** A file's text or a folder's names. It is `null` for what must not be read, and absent for what does not exist. */
-async function readEntry(root: HostRoot, path: string): Promise<VariableFile | string[] | undefined> {
-  const real = root.resolve(path);
-  if (!`${real}/`.startsWith(`${variablesFolder}/`)) return null;
-  const local = join(root.folder, real);
-  const entry = statOf(local);
-  if (entry === undefined) return undefined;
-  if (entry.isDirectory()) return root.namesIn(path);
-  if (!entry.isFile() || entry.size > maxVariableFileBytes) return null;
-  const decoded = decodeText(readFileSync(local));
-  return decoded.state === 'read' ? decoded.text : { fault: decoded.findings.map(({ message }) => message).join('; ') };
 }

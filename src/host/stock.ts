@@ -1,10 +1,11 @@
-import { lstatSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
-import sortBy from 'lodash/sortBy.js';
+import memoize from 'lodash/memoize.js';
+import union from 'lodash/union.js';
 import { messageOf, UsageError } from '../runtime/errors.js';
 import { inImage, variablesFolder } from '../tuned/loader/host.js';
-import type { ProfileFile } from '../tuned/loader/model.js';
-import { type StockText, stockFrom, stockProfile } from '../tuned/selection/pool.js';
+import type { ProfileFile, Stock } from '../tuned/loader/model.js';
+import { type StockText, stockFrom, stockOf, stockProfile } from '../tuned/selection/pool.js';
 import { type HostRoot, statOf } from './root.js';
 
 const packageFolder = '/usr/lib/tuned';
@@ -48,17 +49,21 @@ export function readImageStock(stockRoot: string): ImageStock {
 }
 
 /**
- * The profiles in the host's TuneD folders, or in the local `profileDirs` if there are any, and then the image's. Of
- * two with one name, the first outranks.
+ * The profiles in the host's TuneD folders, or in the local `profileDirs` if there are any, and then the image's. It
+ * looks only at those that are asked for, and at each once.
  */
-export function readStockProfiles(root: HostRoot, profileDirs: readonly string[], image?: ImageStock): ProfileFile[] {
-  const own =
-    profileDirs.length > 0
-      ? stockFrom(profileDirs.flatMap(stockProfilesIn))
-      : hostFolders
-          .flatMap((folder) => filesIn(folder, (path) => root.locate(path)))
-          .map(({ name, source, read }) => stockProfile(name, read, source));
-  return withSpares(own, image?.profiles ?? []);
+export function nodeStock(root: HostRoot, profileDirs: readonly string[], image?: ImageStock): Stock {
+  const spares = stockOf(image?.profiles ?? []);
+  const folders = hostFolders.map((folder) => new ProfileFolder(folder, (path) => root.locate(path)));
+  const given = profileDirs.length > 0 ? stockOf(stockFrom(profileDirs.flatMap(stockProfilesIn))) : undefined;
+  const own = (name: string): readonly ProfileFile[] =>
+    given?.named(name) ??
+    folders.flatMap((folder) => folder.filesNamed(name)).map(({ source, read }) => stockProfile(name, read, source));
+  return {
+    named: memoize((name: string) => withSpares(own(name), spares.named(name))),
+    names: () =>
+      union(given?.names() ?? folders.flatMap((folder) => folder.files().map(({ name }) => name)), spares.names()),
+  };
 }
 
 /**
@@ -78,7 +83,7 @@ export function stockProfilesIn(folder: string): StockText[] {
 }
 
 function profilesIn(folder: string): StockText[] {
-  return filesIn(folder).map(({ name, source, read }) => ({ name, source, content: read() }));
+  return new ProfileFolder(folder).files().map(({ name, source, read }) => ({ name, source, content: read() }));
 }
 
 interface StockFile extends Omit<StockText, 'content'> {
@@ -86,26 +91,46 @@ interface StockFile extends Omit<StockText, 'content'> {
 }
 
 /** It throws, and so does `read`, on what cannot be read, since to go on without a profile would drop its keys. */
-function filesIn(folder: string, locate = (path: string): string => path): StockFile[] {
-  const reading = <T>(look: () => T): T => {
+class ProfileFolder {
+  readonly #folder: string;
+  readonly #locate: (path: string) => string;
+  /** Newer releases of TuneD keep profiles one level down, and no longer read those above. */
+  readonly #parents: readonly string[];
+
+  constructor(folder: string, locate = (path: string): string => path) {
+    this.#folder = folder;
+    this.#locate = locate;
+    this.#parents = [join(folder, 'profiles'), folder];
+  }
+
+  files(): StockFile[] {
+    return this.#parents.flatMap((parent) => this.#namesIn(parent).flatMap((name) => this.#fileAt(parent, name)));
+  }
+
+  filesNamed(name: string): StockFile[] {
+    // An include is a user's text, so it becomes part of a path only if the folder has it.
+    return this.#parents.flatMap((parent) => (this.#namesIn(parent).includes(name) ? this.#fileAt(parent, name) : []));
+  }
+
+  readonly #namesIn = memoize((parent: string): string[] =>
+    this.#reading(() => {
+      const local = this.#locate(parent);
+      return statOf(local)?.isDirectory() ? readdirSync(local).toSorted() : [];
+    }),
+  );
+
+  #fileAt(parent: string, name: string): StockFile[] {
+    const source = join(parent, name, 'tuned.conf');
+    const local = this.#reading(() => this.#locate(source));
+    if (!this.#reading(() => statOf(local))?.isFile()) return [];
+    return [{ name, source, read: () => this.#reading(() => readFileSync(local)) }];
+  }
+
+  #reading<T>(look: () => T): T {
     try {
       return look();
     } catch (error) {
-      throw new UsageError(`cannot read the profiles in ${folder}: ${messageOf(error)}`, { cause: error });
+      throw new UsageError(`cannot read the profiles in ${this.#folder}: ${messageOf(error)}`, { cause: error });
     }
-  };
-  const filesBelow = (parent: string): StockFile[] => {
-    const [local, prefix] = [locate(parent), join(parent, '/').replace(/^\.\/$/, '')];
-    const entries = statOf(local)?.isDirectory() ? readdirSync(local, { withFileTypes: true }) : [];
-    return sortBy(entries, 'name').flatMap((entry) => {
-      if (entry.isFile()) return [];
-      const source = `${prefix}${entry.name}/tuned.conf`;
-      // Every pass looks at every profile, and only a link needs following.
-      const isPlain = entry.isDirectory() && statOf(`${local}/${entry.name}/tuned.conf`, lstatSync)?.isFile();
-      if (!isPlain && !statOf(locate(source))?.isFile()) return [];
-      return { name: entry.name, source, read: () => reading(() => readFileSync(locate(source))) };
-    });
-  };
-  // Newer releases of TuneD keep profiles one level down, and no longer read those above.
-  return reading(() => [join(folder, 'profiles'), folder].flatMap(filesBelow));
+  }
 }

@@ -10,7 +10,7 @@ import { stockProfile } from '../../src/tuned/selection/pool.js';
 type Texts = Readonly<Record<string, string>>;
 
 /** A node on which nothing could be read. */
-export const blankHost: HostFacts = { cmdline: '', variableFiles: {} };
+export const blankHost: HostFacts = { cmdline: '', variableFile: () => undefined };
 
 export const twoSockets: HostFacts = {
   ...blankHost,

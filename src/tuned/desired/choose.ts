@@ -5,7 +5,7 @@ import { deferredAnnotation } from '../../api/names.js';
 import type { StringMap } from '../../api/tuned.js';
 import { Budget } from '../loader/budget.js';
 import type { HostFacts } from '../loader/host.js';
-import type { Library, Origin, ProfileFile, Resolution } from '../loader/model.js';
+import type { Library, Origin, ProfileFile, Resolution, Stock } from '../loader/model.js';
 import { resolveProfile } from '../loader/resolve.js';
 import { isStockProfile } from '../loader/stock.js';
 import { quoteName } from '../loader/text.js';
@@ -27,7 +27,7 @@ export interface ChoiceInput extends AgentOptions {
   readonly tuneds: readonly NodeTuned[];
   readonly nodeLabels: StringMap;
   /** Of two with one name, the first outranks. */
-  readonly stock: readonly ProfileFile[];
+  readonly stock: Stock | readonly ProfileFile[];
   readonly host: HostFacts;
   readonly lastGood?: Tuning;
 }
@@ -113,14 +113,13 @@ export class AgentProfiles {
   readonly #library: Library;
   readonly #options: AgentOptions;
 
-  constructor(tuneds: readonly NodeTuned[], stock: readonly ProfileFile[], options: AgentOptions) {
+  constructor(tuneds: readonly NodeTuned[], stock: ChoiceInput['stock'], options: AgentOptions) {
     this.#tuneds = tuneds;
     const custom = tuneds.flatMap(profilesOf).map(withLines);
     this.#custom = new Map(Object.entries(groupBy(custom, 'name')));
     this.#options = options;
     this.#library = {
       ...libraryOf(custom, stock, options.plugins),
-      shadowed: new Map(Object.entries(groupBy(stock, 'name')).map(([name, files]) => [name, files.slice(1)])),
       isOnHost: (name) => options.host === undefined && isStockProfile(name),
     };
   }

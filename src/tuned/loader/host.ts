@@ -18,13 +18,13 @@ export interface HostFacts {
   readonly isVirtual?: boolean;
   /** What the kernel was booted with. It is empty if that cannot be read. */
   readonly cmdline: string;
-  /** All that `variablesFolder` holds, by host path. */
-  readonly variableFiles: Readonly<Record<string, VariableFile>>;
+  /** The file at a host path under `variablesFolder`, if the node has one. */
+  readonly variableFile: (path: string) => VariableFile | undefined;
   /** Those that came with the stock profiles of the agent's image. */
   readonly imageVariableFiles?: Readonly<Record<string, string>>;
 }
 
-/** A text, or why the bytes are none. `null` marks a file or a folder that was not read. */
+/** A text, or why the bytes are none. `null` marks a file that was not read. */
 export type VariableFile = string | { readonly fault: string } | null;
 
 /** The only folder that `[variables] include=` can read from, so that a Tuned cannot copy out the node's secrets. */
@@ -41,9 +41,7 @@ export function variableFileAt(written: string, host?: HostFacts): string | { wh
   if (!path.startsWith(`${variablesFolder}/`))
     return { why: `the agent reads such files only under ${variablesFolder}`, mayExist: true };
   if (host === undefined) return { mayExist: true };
-  const files = host.variableFiles;
-  const isHidden = Object.entries(files).some(([one, text]) => text === null && path.startsWith(`${one}/`));
-  const file = isHidden ? null : files[path];
+  const file = host.variableFile(path);
   if (file === undefined) return { why: 'the node has no such file', mayExist: false };
   if (typeof file === 'string') return file;
   return { why: file?.fault ?? `it is unreadable, too large, or leads out of ${variablesFolder}`, mayExist: true };

@@ -58,13 +58,13 @@ function visit(context: LoadContext, asked: string, from: Origin | undefined, de
   const { library, visited, unread, faults } = context;
   const optional = asked.startsWith('-');
   const name = optional ? asked.slice(1) : asked;
-  const { custom, stock, shadowed } = library;
-  const files = [custom.get(name), stock.get(name), ...(shadowed?.get(name) ?? [])].filter((one) => one !== undefined);
+  const stock = library.stock.named(name);
+  const files = [library.custom.get(name), ...stock].filter((one) => one !== undefined);
   // A file that was visited gives way to the next folder, which is how a profile reaches its stock namesake.
   const file = files.find((candidate) => !visited.has(candidate));
   if (file !== undefined) return enter(context, file, from, depth);
 
-  const isOnHost = !stock.has(name) && library.isOnHost(name);
+  const isOnHost = stock.length === 0 && library.isOnHost(name);
   if (isOnHost && !visited.has(name)) {
     visited.add(name);
     if (!optional) unread.push({ kind: 'stock', name, origin: from });

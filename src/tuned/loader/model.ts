@@ -19,12 +19,17 @@ export interface ProfileFile {
   originAt(line: number): Origin;
 }
 
+/** The profiles in TuneD's own folders. */
+export interface Stock {
+  /** The first outranks, and reaches the next by including its own name. */
+  named(name: string): readonly ProfileFile[];
+  names(): readonly string[];
+}
+
 /** The profiles that a node can load. A custom one outranks a stock one of the same name. */
 export interface Library {
   readonly custom: ReadonlyMap<string, ProfileFile>;
-  readonly stock: ReadonlyMap<string, ProfileFile>;
-  /** Stock profiles that one of the same name hides, in order. That one reaches them by including its own name. */
-  readonly shadowed?: ReadonlyMap<string, readonly ProfileFile[]>;
+  readonly stock: Stock;
   /** Whether nodes have a profile of this name, though its text is not in `stock`. */
   isOnHost(name: string): boolean;
   /** For a name that it does not have: the one that was probably meant, or `otherwise`. */

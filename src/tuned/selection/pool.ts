@@ -1,12 +1,13 @@
 import once from 'lodash/once.js';
 import sortBy from 'lodash/sortBy.js';
+import uniq from 'lodash/uniq.js';
 import { defaultTunedName } from '../../api/names.js';
 import type { Recommendation, TunedSpec } from '../../api/tuned.js';
 import type { ManifestLines, RuleLines } from '../../source/manifest-lines.js';
 import { decodeText } from '../../text/encoding.js';
 import { rationedTypoFix } from '../../text/nearest.js';
 import { type Ini, type IniFault, parseIni } from '../loader/ini.js';
-import type { Library, LoaderPlugin, Origin, ProfileFile } from '../loader/model.js';
+import type { Library, LoaderPlugin, Origin, ProfileFile, Stock } from '../loader/model.js';
 import { isStockProfile, stockProfiles } from '../loader/stock.js';
 
 /** One of the Tuneds that a node sees. */
@@ -76,6 +77,13 @@ export function stockFrom(texts: readonly StockText[] = []): ProfileFile[] {
   return texts.map(({ name, content, source }) => stockProfile(name, content, source));
 }
 
+export function stockOf(files: readonly ProfileFile[]): Stock {
+  return {
+    named: (name) => files.filter((file) => file.name === name),
+    names: () => uniq(files.map(({ name }) => name)),
+  };
+}
+
 /**
  * A profile from one of TuneD's own folders. A function gives its content only if that is needed. Bytes that are no text are
  * a fault only to a profile that loads them.
@@ -97,19 +105,19 @@ export function stockProfile(
 /** Where one name has two texts, which is a fault, the first Tuned by hosted name is used. Only `plugins` give kernel arguments. */
 export function libraryOf(
   profiles: readonly TunedProfileFile[],
-  stock: readonly ProfileFile[] = [],
+  stock: Stock | readonly ProfileFile[] = [],
   plugins: readonly LoaderPlugin[] = [],
 ): Library {
-  const byName = <T extends ProfileFile>(files: readonly T[]): Map<string, T> =>
-    new Map(files.toReversed().map((file) => [file.name, file]));
-  const [custom, supplied] = [byName(sortBy(profiles, (file) => file.tuned.hostedName)), byName(stock)];
+  const lastFirst = sortBy(profiles, (file) => file.tuned.hostedName).toReversed();
+  const custom = new Map(lastFirst.map((file) => [file.name, file]));
+  const supplied = 'named' in stock ? stock : stockOf(stock);
   const typoFix = rationedTypoFix();
   return {
     custom,
     stock: supplied,
     isOnHost: isStockProfile,
     fixFor: (name, otherwise) =>
-      typoFix(name, () => [...custom.keys(), ...supplied.keys(), ...stockProfiles], otherwise),
+      typoFix(name, () => [...custom.keys(), ...supplied.names(), ...stockProfiles], otherwise),
     plugins,
   };
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { readHostFacts } from '../../../src/host/facts.js';
 import { HostRoot } from '../../../src/host/root.js';
-import { readStockProfiles } from '../../../src/host/stock.js';
+import { nodeStock } from '../../../src/host/stock.js';
 import { folderWith } from '../../support/tuning-files.js';
 
 const rootWith = (files: Record<string, string>) => new HostRoot(folderWith(files));
@@ -18,7 +18,10 @@ const kernel = {
 
 describe("a host's facts", () => {
   it('are absent where its files are', async () => {
-    expect(await readHostFacts(rootWith({ 'proc/cpuinfo/x': '' }))).toEqual({ cmdline: '', variableFiles: {} });
+    expect(await readHostFacts(rootWith({ 'proc/cpuinfo/x': '' }))).toEqual({
+      cmdline: '',
+      variableFile: expect.any(Function),
+    });
   });
 
   it('come from its files', async () => {
@@ -42,7 +45,7 @@ describe("a host's facts", () => {
       uname: 'Linux w1 6.1.0 #1 SMP riscv64',
       isVirtual: false,
       cmdline: 'ro quiet',
-      variableFiles: {},
+      variableFile: expect.any(Function),
     });
   });
 
@@ -60,7 +63,7 @@ describe("a host's facts", () => {
 
   it('keep what is known of the processors while the same ones are online', async () => {
     const root = rootWith({ [`${cpu}/online`]: '0-1', 'proc/cpuinfo': 'new' });
-    const earlier = { cpuinfo: 'old', cmdline: '', variableFiles: {} };
+    const earlier = { cpuinfo: 'old', cmdline: '', variableFile: () => undefined };
     expect((await readHostFacts(root, { ...earlier, onlineCpus: '0-1' })).cpuinfo).toBe('old');
     expect((await readHostFacts(root, { ...earlier, onlineCpus: '0' })).cpuinfo).toBe('new');
   });
@@ -80,19 +83,24 @@ describe("a host's facts", () => {
     symlinkSync('/etc/secret', join(root.folder, 'etc/tuned/out'));
     symlinkSync('..', join(root.folder, 'etc/tuned/up'));
     symlinkSync('p/v.conf', join(root.folder, 'etc/tuned/in'));
-    expect((await readHostFacts(root)).variableFiles).toEqual({
-      '/etc/tuned/p/v.conf': 'a=1',
-      '/etc/tuned/in': 'a=1',
-      '/etc/tuned/big': null,
-      '/etc/tuned/out': null,
-      '/etc/tuned/up': null,
-    });
+    const { variableFile } = await readHostFacts(root);
+    const names = ['p/v.conf', 'in', 'big', 'out', 'up/secret', 'none'];
+    expect(names.map((name) => variableFile(`/etc/tuned/${name}`))).toEqual([
+      'a=1',
+      'a=1',
+      null,
+      null,
+      null,
+      undefined,
+    ]);
   });
 });
 
 describe("a host's stock profiles", () => {
-  const sourcesOf = (root: HostRoot, folders: string[] = []) =>
-    readStockProfiles(root, folders).map((file) => file.originAt(1).source);
+  const sourcesOf = (root: HostRoot, folders: string[] = []) => {
+    const stock = nodeStock(root, folders);
+    return stock.names().flatMap((name) => stock.named(name).map((file) => file.originAt(1).source));
+  };
   const paths = ['/etc/tuned/profiles', '/etc/tuned', '/usr/lib/tuned/profiles', '/usr/lib/tuned'].map(
     (folder) => `${folder}/p/tuned.conf`,
   );
@@ -109,7 +117,7 @@ describe("a host's stock profiles", () => {
   it('follow a link as the node would', () => {
     const root = rootWith({ 'etc/tuned/x': '', 'opt/p/tuned.conf': '[vm]' });
     symlinkSync('/opt/p', join(root.folder, 'etc/tuned/p'));
-    const [profile] = readStockProfiles(root, []);
+    const [profile] = nodeStock(root, []).named('p');
     expect(profile?.ini().sections.has('vm')).toBe(true);
   });
 

@@ -108,13 +108,15 @@ describe("a section's conditions", () => {
 });
 
 describe('[variables] include=', () => {
-  const variableFiles = {
+  const files: Record<string, string | null> = {
     '/etc/tuned/v.conf': '# cores\nbare\nx=${f:cpulist_invert:1-6}',
     '/etc/tuned/bad.conf': 'x=1\n=2',
-    '/etc/tuned/link': null,
+    '/etc/tuned/link/v.conf': null,
   };
   const including = (path: string) =>
-    tuningOf(`[variables]\nx=9\ninclude=${path}\n[sysctl]\na.b=\${x}`, { host: { ...twoSockets, variableFiles } });
+    tuningOf(`[variables]\nx=9\ninclude=${path}\n[sysctl]\na.b=\${x}`, {
+      host: { ...twoSockets, variableFile: (one) => files[one] },
+    });
 
   it('reads a file under /etc/tuned', () => {
     expect(including('/etc/tuned/./v.conf')).toMatchObject({ assignments: [{ value: '0' }], diagnostics: [] });
