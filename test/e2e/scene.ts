@@ -87,7 +87,9 @@ export async function objectsOn({ sh }: Cluster): Promise<string[]> {
   const names = await sh(`
     kinds=$(kubectl api-resources --verbs=list,delete -o name | grep -v ^events | paste -sd,)
     kubectl get "$kinds" -A --no-headers -o custom-columns=A:.kind,B:.metadata.namespace,C:.metadata.name`);
-  return names.replace(/ +/g, ' ').split('\n').toSorted();
+  const objects = names.replace(/ +/g, ' ').split('\n');
+  // The kubelet makes its own Lease a while after its Node.
+  return objects.filter((one) => !one.startsWith('Lease kube-node-lease ')).toSorted();
 }
 
 /** The state of the pods, and the ends of the logs, for a test that has failed. */
