@@ -1,9 +1,10 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
-import { type IncomingMessage, request } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import net, { type Socket } from 'node:net';
 import tls, { type ConnectionOptions, type PeerCertificate, type SecureContext } from 'node:tls';
 import type { SocksClient } from 'socks';
+import { http } from '../runtime/node-http.js';
 import { basic, hostAndPort, type ServerAddress } from './endpoint.js';
 
 const keepAliveMs = 30_000;
@@ -103,7 +104,8 @@ async function tunnelThrough(
       const target = `${server.hostname}:${hostAndPort(server).port}`;
       const headers = { host: target, ...(user === '' ? {} : { 'proxy-authorization': basic(user, password) }) };
       const { statusCode } = await new Promise<IncomingMessage>((resolve, reject) => {
-        request({ method: 'CONNECT', path: target, headers, createConnection: () => socket })
+        http
+          .request({ method: 'CONNECT', path: target, headers, createConnection: () => socket })
           .once('connect', resolve)
           .on('error', reject)
           .end();

@@ -1,6 +1,7 @@
-import http, { type ClientRequest, type IncomingMessage } from 'node:http';
+import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { messageOf } from '../runtime/errors.js';
+import { http } from '../runtime/node-http.js';
 import { Outage } from './errors.js';
 import {
   pathPrefixOf,

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
-import { createServer, type Server } from 'node:http';
+import type { Server } from 'node:http';
 import groupBy from 'lodash/groupBy.js';
 import { messageOf, UsageError } from './errors.js';
+import { http } from './node-http.js';
 
 export interface BindAddress {
   /** Absent for every interface. */
@@ -39,7 +40,7 @@ export async function listen(routes: readonly Route[]): Promise<() => void> {
   for (const [name, group] of Object.entries(
     groupBy(routes, ({ address }) => `${address.host ?? ''}:${address.port}`),
   )) {
-    const server = createServer((request, response) => {
+    const server = http.createServer((request, response) => {
       void answerTo(group, request.url ?? '').then(({ code, body, contentType = 'text/plain; charset=utf-8' }) =>
         response.writeHead(code, { 'content-type': contentType }).end(body),
       );

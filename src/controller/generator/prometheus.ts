@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import http, { type IncomingMessage } from 'node:http';
+import type { Agent, IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { z } from 'zod';
 import { formatDuration } from '../../api/duration.js';
@@ -7,6 +7,7 @@ import { bearer, isLoopback } from '../../kube/endpoint.js';
 import { readText } from '../../kube/transport.js';
 import { type Clock, withDeadline } from '../../runtime/clock.js';
 import { messageOf, printable, UsageError } from '../../runtime/errors.js';
+import { http } from '../../runtime/node-http.js';
 
 export interface PrometheusAddress {
   readonly url: URL;
@@ -45,7 +46,7 @@ const replySchema = z.union([
 /** A set of kept connections to Prometheus, with its credentials as they were when it was opened. */
 export class PrometheusSession {
   readonly #url: URL;
-  readonly #agent: http.Agent;
+  readonly #agent: Agent;
   readonly #authorization: string | undefined;
   readonly #clock: Clock;
 

@@ -1,4 +1,4 @@
-import { get as getHttp, type IncomingMessage } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import { get as getHttps } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { setFlagsFromString } from 'node:v8';
@@ -7,6 +7,7 @@ import once from 'lodash/once.js';
 import { z } from 'zod';
 import { isLoopback } from '../../../kube/endpoint.js';
 import { codeOf } from '../../../runtime/errors.js';
+import { http } from '../../../runtime/node-http.js';
 import { mayFollow, type Reference } from './reference.js';
 
 const maxRedirects = 5;
@@ -52,7 +53,7 @@ export class RegistryClient {
       if (!mayFollow(this.#base, url)) throw new Error(`the registry points to ${url.host} without TLS`);
       const credentials = token && url.origin === first.origin ? { authorization: `Bearer ${token}` } : {};
       const options = { signal, agent: false, headers: { accept, 'user-agent': 'tunebridge', ...credentials } };
-      const get = url.protocol === 'https:' ? getHttps : getHttp;
+      const get = url.protocol === 'https:' ? getHttps : http.get;
       const reply = await new Promise<IncomingMessage>((resolve, reject) => {
         get(url, options, resolve).on('error', reject);
       });
