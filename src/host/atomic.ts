@@ -1,5 +1,7 @@
+import { closeSync, existsSync, fchmodSync, fsync, lstatSync, openSync } from 'node:fs';
 import { mkdir, open, rename, rm, rmdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 
 export interface FileOwner {
   readonly uid: number;
@@ -7,6 +9,8 @@ export interface FileOwner {
 }
 
 export type FileContent = string | Uint8Array | AsyncIterable<Uint8Array>;
+
+const flush = promisify(fsync);
 
 /**
  * Replaces the file at a local path, and makes the folders above it. After a kill, a power cut or a full disk, the
@@ -20,15 +24,15 @@ export async function writeAtomically(
 ): Promise<void> {
   const folder = dirname(local);
   const draft = draftOf(local);
-  await mkdir(folder, { recursive: true, mode: 0o755 });
+  if (!existsSync(folder)) await mkdir(folder, { recursive: true, mode: 0o755 });
   // A kill may also have left the draft of a folder, which is empty.
-  await rm(draft, { force: true }).catch(() => rmdir(draft));
+  if (lstatSync(draft, { throwIfNoEntry: false })) await rm(draft, { force: true }).catch(() => rmdir(draft));
   try {
     const file = await open(draft, 'wx', 0o600);
     try {
       await writeFile(file, content);
       if (owner !== undefined) await file.chown(owner.uid, owner.gid);
-      await file.chmod(mode & 0o7777);
+      fchmodSync(file.fd, mode & 0o7777);
       await file.sync();
     } finally {
       await file.close();
@@ -38,8 +42,8 @@ export async function writeAtomically(
     await rm(draft, { force: true });
     throw error;
   }
-  const entry = await open(folder, 'r');
-  await entry.sync().finally(() => entry.close());
+  const entry = openSync(folder, 'r');
+  await flush(entry).finally(() => closeSync(entry));
 }
 
 export function draftOf(local: string): string {

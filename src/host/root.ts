@@ -7,6 +7,7 @@ import {
   readlinkSync,
   realpathSync,
   type Stats,
+  statfsSync,
   statSync,
 } from 'node:fs';
 import { chmod, lstat, open, readdir, readFile, rm, rmdir } from 'node:fs/promises';
@@ -29,6 +30,10 @@ export type HostFiles = Pick<
 
 /** As the kernel allows. */
 const maxLinks = 40;
+/** By the type of its file system, each tree whose links only the kernel makes. Those are relative, and stay inside. */
+const kernelTrees = { '/proc/sys/': 0x9fa0, '/sys/': 0x62656572 };
+/** Other file systems are mounted in `/sys/fs`. */
+const needsWalk = /^\/sys\/fs\/|\/\.{0,2}(?:\/|$)/;
 /** A file of this size is read off the main thread, and is hashed again only when its inode shows a change. */
 const largeBytes = 2 ** 20;
 
@@ -41,17 +46,27 @@ export class HostRoot {
   readonly folder: string;
   /** What goes before a host path to make it local. */
   readonly #base: string;
+  /** Those of `kernelTrees` that are the kernel's own here. A pass looks at hundreds of their files. */
+  readonly #trees: readonly string[];
   readonly #hashes = new Map<string, { readonly stamp: string; readonly sha256: string }>();
 
   constructor(folder: string) {
     this.folder = resolve(folder);
     this.#base = this.folder === '/' ? '' : this.folder;
+    this.#trees = Object.entries(kernelTrees).flatMap(([tree, type]) =>
+      isMountAt(this.#base + tree, type) ? tree : [],
+    );
   }
 
   /** The host path that this one leads to, with no link and no `..` left in it. It need not exist. */
   resolve(path: string): string {
     const base = this.#base;
-    if (path.startsWith('/') && isOwnPath(base + path)) return path;
+    const tree = this.#treeOf(path);
+    if (tree === '/proc/sys/') return path;
+    const real = path.startsWith('/') ? realPathOf(base + path) : undefined;
+    if (real === base + path || (tree !== undefined && real?.startsWith(base + tree))) return real.slice(base.length);
+    // There a name that leads nowhere is no link, unless its device is just going.
+    if (tree !== undefined && real === undefined) return this.placeOf(path);
     const ahead = path.split('/').toReversed();
     const reached: string[] = [];
     let links = 0;
@@ -78,6 +93,7 @@ export class HostRoot {
 
   /** The local path of what a host path leads to. */
   locate(path: string): string {
+    if (this.#treeOf(path) !== undefined) return this.#base + path;
     const real = this.resolve(path);
     return real === '/' ? this.folder : this.#base + real;
   }
@@ -103,7 +119,17 @@ export class HostRoot {
 
   /** What the kernel says of itself, trimmed. A file that is missing, unreadable or empty tells nothing. */
   async readFact(path: string): Promise<string | undefined> {
-    return (await this.readText(path).catch(() => undefined))?.trim() || undefined;
+    return this.peek(path) || undefined;
+  }
+
+  /** A small file, trimmed, unless it is missing or unreadable. */
+  peek(path: string): string | undefined {
+    try {
+      const local = this.locate(path);
+      return existsSync(local) ? readFileSync(local, 'utf8').trim() : undefined;
+    } catch {
+      return undefined;
+    }
   }
 
   /** A folder that does not exist has none. */
@@ -168,6 +194,12 @@ export class HostRoot {
   entryAt(path: string): string {
     return join(this.folder, this.placeOf(path));
   }
+
+  /** The tree within which the kernel can be left to follow this path. */
+  #treeOf(path: string): string | undefined {
+    const tree = this.#trees.find((one) => path.startsWith(one));
+    return tree === undefined || needsWalk.test(path) ? undefined : tree;
+  }
 }
 
 /** Throws an error again, unless it says that a file, or a folder above it, does not exist. */
@@ -187,13 +219,17 @@ export function statOf(local: string, stat = statSync): Stats | undefined {
   }
 }
 
-/** Whether it exists, and has no link or `..` in it. One call answers that for most paths. */
-function isOwnPath(local: string): boolean {
+/** As this process would follow it. Most paths exist and have no link, and then one call has resolved them. */
+function realPathOf(local: string): string | undefined {
   try {
-    return existsSync(local) && realpathSync.native(local) === local;
+    return existsSync(local) ? realpathSync.native(local) : undefined;
   } catch {
-    return false;
+    return undefined;
   }
+}
+
+function isMountAt(local: string, type: number): boolean {
+  return realPathOf(local) === local.slice(0, -1) && statfsSync(local).type === type;
 }
 
 /** One buffer serves the whole file, so that a large one leaves no garbage. */

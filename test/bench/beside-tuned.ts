@@ -3,7 +3,7 @@ import { BareNode } from '../e2e/rig/bare-node.js';
 import { atMost, type Figure, markdown, median, ratio } from './figures.js';
 
 const PROFILES = ['throughput-performance', 'network-latency', 'openshift-node'];
-const ROUNDS = 5;
+const ROUNDS = 9;
 
 const METHOD = `Method: both run on one guest under QEMU's software emulation, and take turns to apply each profile to an untuned
 node. Each is timed by its own log, from when it starts to load the profile until its last write, and the figure is the

@@ -1,3 +1,4 @@
+import isEmpty from 'lodash/isEmpty.js';
 import { isSameData } from '../../api/stored.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import type { Backend, PassReport } from './backend.js';
@@ -29,13 +30,18 @@ export class BackendPass {
     if (assignments.length + Object.keys(this.#pass.records).length === 0 && !this.#pass.boot) return;
     const { bootValues } = this.#pass.options.store.state;
     const { targets, isNamed } = await planTargets(this.#pass, assignments, undecided);
-    await this.#restorer.restore(isNamed);
+    const mayRestore = this.#pass.options.isReverting || !isEmpty(this.#pass.records) || !isEmpty(bootValues);
+    if (mayRestore) {
+      await this.#observeBoot();
+      await this.#restorer.restore(isNamed);
+    }
     const hasRestored = this.#pass.hasWritten;
     // All is read before anything is written, since one write can change other values.
     const readings = (await this.#corrector.read(targets)).map((reading) => this.#corrector.rebased(reading));
     const fresh = readings.filter(({ id }) => !(id in this.#pass.records));
     // A preset may have arrived since the pass began.
-    if (fresh.length > 0) await this.#pass.boot?.observe(this.#pass.records);
+    if (!mayRestore) await this.#observeBoot();
+    else if (fresh.length > 0) await this.#pass.boot?.observe(this.#pass.records);
     if (this.#pass.mayWrite) {
       this.#observe(await this.#corrector.write(readings));
       const late = await this.#corrector.readLate();
@@ -62,6 +68,10 @@ export class BackendPass {
     const { targets } = await planTargets(this.#pass, assignments, new Set());
     const own = targets.filter(({ id, key }) => this.#pass.records[id]?.key === key);
     await this.#corrector.write(await this.#corrector.read(own));
+  }
+
+  async #observeBoot(): Promise<void> {
+    if (this.#pass.boot) await this.#pass.keep(await this.#pass.boot.observe(this.#pass.records));
   }
 
   #observe(readings: readonly ValueReading[]): void {

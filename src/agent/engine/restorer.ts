@@ -18,7 +18,6 @@ export class Restorer {
   }
 
   async restore(isNamed: IsNamed): Promise<void> {
-    if (this.#pass.boot) await this.#pass.keep(await this.#pass.boot.observe(this.#pass.records));
     const unnamed = recordsWhere(this.#pass.records, (id, record) => !isNamed(id, record));
     const due = Object.entries((await this.#pass.boot?.release(unnamed)) ?? unnamed).toReversed();
     // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that, but only
