@@ -15,8 +15,9 @@ import { agentFeatures, bootLoaderFeature, type NodeReport, reportVersion, taint
 import { isSameData } from '../api/stored.js';
 import { tunedApiVersion } from '../api/tuned.js';
 import { parseValues } from '../api/values.js';
-import { type KubeClient, list } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
 import { asApiError, unless } from '../kube/errors.js';
+import { list } from '../kube/list.js';
 import { metadataSchema, resourceOf } from '../kube/resource.js';
 import type { Result } from '../runtime/keyed-queue.js';
 import { TokenBucket } from '../runtime/token-bucket.js';

@@ -19,6 +19,7 @@ import {
   type Registration,
 } from './registration.js';
 import { type ClusterDefaults, clusterOf } from './resolve.js';
+import { type Shard, shardOf } from './shard.js';
 
 interface DiscoveryOptions {
   readonly client: KubeClient;
@@ -27,6 +28,7 @@ interface DiscoveryOptions {
   readonly kinds: readonly DiscoveryKind[];
   readonly namespace?: string;
   readonly namespaceSelector?: Selector;
+  readonly shard?: Shard;
   readonly shardSelector?: Selector;
   readonly defaults: ClusterDefaults;
 }
@@ -135,9 +137,10 @@ export class Discovery extends Fleet<Entry> {
   }
 
   #entryOf(registration: Registration, shadowed: readonly Registration[], before: Entry | undefined): Entry {
-    const { defaults, shardSelector = [] } = this.#options;
+    const { defaults, shard, shardSelector = [] } = this.#options;
     const { apiVersion, object, labels, kubeconfig, hostedCluster, hasOtherBridge } = registration;
-    const isOurs = selects(shardSelector, labels);
+    const isInShard = shard === undefined || shardOf(keyOf(object), shard.count) === shard.index;
+    const isOurs = isInShard && selects(shardSelector, labels);
     const warnings = shadowed.map(({ kind }): Problem => {
       const message = `the ${kind} ${object.name} registers no cluster, because this ${registration.kind} has the same name; rename or unlabel it`;
       return { severity: 'warning', reason: 'InvalidRegistration', message };

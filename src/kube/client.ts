@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { type Clock, withDeadline } from '../runtime/clock.js';
+import { type Clock, sleep, withDeadline } from '../runtime/clock.js';
+import type { InTurn } from '../runtime/start-limiter.js';
 import { Connection } from './connection.js';
 import { Deadline } from './deadline.js';
 import type { Endpoint } from './endpoint.js';
@@ -23,6 +24,8 @@ export interface ClientOptions {
   readonly tlsContexts?: TlsContexts;
   readonly timings?: Partial<Timings>;
   readonly mayWrite?: () => boolean;
+  /** Spreads out the reconnects of a fleet. */
+  readonly inTurn?: InTurn;
   /** Told of each request. `code` is absent if no answer came. */
   readonly onRequest?: (method: string, code: number | undefined) => void;
 }
@@ -54,6 +57,9 @@ const headOverdueMs = 2000;
 /** A server that has anything to tell sends a bookmark each minute. */
 const maxWatchSilenceMs = 75_000;
 
+/** How often to ask for one page of a list while the server is too busy. */
+const maxPageAttempts = 10;
+
 const pageSchema = z.object({
   metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
   items: z.array(z.unknown()).nullable(),
@@ -78,12 +84,12 @@ export class KubeClient {
   readonly #onRequest: ClientOptions['onRequest'];
 
   constructor(endpoint: Endpoint, options: ClientOptions) {
-    const { clock, tlsContexts = new TlsContexts(), timings, mayWrite } = options;
+    const { clock, tlsContexts = new TlsContexts(), timings, mayWrite, inTurn } = options;
     this.#onRequest = options.onRequest;
     this.#endpoint = endpoint;
     this.#clock = clock;
     this.#timings = timings === undefined ? defaultTimings : { ...defaultTimings, ...timings };
-    this.#connect = () => new Connection({ endpoint, clock, tlsContexts, timings: this.#timings, mayWrite });
+    this.#connect = () => new Connection({ endpoint, clock, tlsContexts, timings: this.#timings, mayWrite, inTurn });
     this.#connection = this.#connect();
   }
 
@@ -138,11 +144,23 @@ export class KubeClient {
     await this.#json(write('DELETE', pathOf(from, name), { preconditions: { uid, resourceVersion } }), signal);
   }
 
+  /** A later page that is throttled is asked for again. To start over would cost a busy server all the pages before it. */
   async page(of: Collection<unknown>, limit: number, next?: string, signal?: AbortSignal): Promise<Page> {
     const path = queryOf(of, { limit: String(limit), ...(next === undefined ? {} : { continue: next }) });
     const as = of.resource.metadataOnly ? 'PartialObjectMetadataList' : undefined;
-    const { metadata, items } = parseReply(pageSchema, await this.#json(read(path, as), signal, minPageBytesPerSecond));
-    return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue || undefined };
+    for (let attempt = 1; ; attempt++) {
+      try {
+        const { metadata, items } = parseReply(
+          pageSchema,
+          await this.#json(read(path, as), signal, minPageBytesPerSecond),
+        );
+        return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue || undefined };
+      } catch (error) {
+        const { kind, retryAfterMs = 0 } = asApiError(error);
+        if (kind !== 'throttled' || next === undefined || attempt === maxPageAttempts) throw error;
+        await sleep(this.#clock, retryAfterMs, signal);
+      }
+    }
   }
 
   /**
@@ -155,6 +173,7 @@ export class KubeClient {
     handlers: WatchHandlers,
     signal: AbortSignal,
   ): Promise<void> {
+    if (this.#connection.mustWait) await this.#connection.turn();
     const { watchTimeoutMs, requestTimeoutMs } = this.#timings;
     const seconds = Math.ceil((watchTimeoutMs * (1 + Math.random())) / 1000);
     const query = { watch: '1', allowWatchBookmarks: 'true', resourceVersion, timeoutSeconds: `${seconds}` };
@@ -235,7 +254,8 @@ export class KubeClient {
     });
   }
 
-  #json(request: WireRequest, signal: AbortSignal | undefined, minBytesPerSecond?: number): Promise<unknown> {
+  async #json(request: WireRequest, signal: AbortSignal | undefined, minBytesPerSecond?: number): Promise<unknown> {
+    if (this.#connection.mustWait) await this.#connection.turn();
     const deadline = this.#deadline(minBytesPerSecond);
     return this.#exchange({ ...request, mayCompress: true }, signal, deadline, async (reply) =>
       parseJson(await readText(reply, maxReplyBytes)),
@@ -332,53 +352,4 @@ function write(method: string, path: string, object: object): WireRequest {
   const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
   const headers = { accept: 'application/json', 'content-type': type, 'user-agent': 'tunebridge' };
   return { method, path, headers, body: JSON.stringify(object) };
-}
-
-const firstPageSize = 500;
-/** A server that never stops offering another page is given up on. */
-const maxPages = 10_000;
-
-/** A bound on what an untrusted server can make us hold. */
-export interface Capacity<T> {
-  readonly maxBytes: number;
-  bytesOf(item: T): number;
-}
-
-/** One consistent, complete list. Any failure on any page fails the whole, so a part is never taken for all. */
-export async function list<T>(
-  client: KubeClient,
-  collection: Collection<T>,
-  { signal, capacity }: { readonly signal?: AbortSignal; readonly capacity?: Capacity<T> } = {},
-): Promise<{ readonly items: readonly T[]; readonly resourceVersion: string }> {
-  const items: T[] = [];
-  let bytes = 0;
-  let pageSize = firstPageSize;
-  let next: string | undefined;
-  for (let pages = 0; pages < maxPages; pages++) {
-    const page = await client.page(collection, pageSize, next, signal).catch((error: unknown) => {
-      const isTooMuch = error instanceof Cut || asApiError(error).kind === 'too-large';
-      if (isTooMuch && pageSize > 1) return undefined;
-      throw error;
-    });
-    if (page === undefined) {
-      pageSize = Math.ceil(pageSize / 25);
-      continue;
-    }
-    for (const raw of page.items) {
-      const item = collection.resource.decode(raw);
-      if (item === undefined) continue;
-      items.push(item);
-      bytes += capacity?.bytesOf(item) ?? 0;
-      checkCapacity(collection, capacity, bytes);
-    }
-    if (page.next === undefined) return { items, resourceVersion: page.resourceVersion };
-    next = page.next;
-  }
-  throw new ApiError('too-large', `the list of ${collection.resource.plural} has more than ${maxPages} pages`);
-}
-
-export function checkCapacity<T>(collection: Collection<T>, capacity: Capacity<T> | undefined, bytes: number): void {
-  if (capacity === undefined || bytes <= capacity.maxBytes) return;
-  const limit = `${capacity.maxBytes / 2 ** 20} MiB`;
-  throw new ApiError('too-large', `the ${collection.resource.plural} take more than the limit of ${limit} to hold`);
 }

@@ -2,9 +2,9 @@ import { z } from 'zod';
 import type { EditedMetadata } from '../api/edit.js';
 import type { StringMap } from '../api/tuned.js';
 import type { KubeClient } from './client.js';
-import { list } from './client.js';
 import { unless } from './errors.js';
 import type { ObjectReference } from './events.js';
+import { list } from './list.js';
 import { type Collection, metadataSchema, resourceOf, stringMap, type Versioned, versionOf } from './resource.js';
 import type { Store } from './store.js';
 

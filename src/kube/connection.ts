@@ -1,7 +1,9 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { formatDuration } from '../api/duration.js';
 import { type Clock, withDeadline } from '../runtime/clock.js';
 import { messageOf } from '../runtime/errors.js';
+import type { InTurn } from '../runtime/start-limiter.js';
 import type { DialTarget } from './dial.js';
 import type { Credentials, Endpoint } from './endpoint.js';
 import { ApiError } from './errors.js';
@@ -23,6 +25,7 @@ interface ConnectionOptions {
   readonly timings: Timings;
   /** Asked at the last moment before each write leaves. A leader whose Lease has run out says no. */
   readonly mayWrite?: () => boolean;
+  readonly inTurn?: InTurn;
 }
 
 /** The kept connection to one server: it dials on demand, and again when the link is lost or the certificates change. */
@@ -37,12 +40,36 @@ export class Connection {
   #credentialsExpireAtMs = 0;
   #loading: Promise<Credentials> | undefined;
   #refused = false;
+  #turn: { readonly begun: Promise<void>; readonly begin: () => void } | undefined;
   readonly #closing = new AbortController();
   readonly #veto = (): ApiError | undefined =>
     this.#options.mayWrite?.() === false ? new ApiError('cancelled', 'this is not the leader') : undefined;
 
   constructor(options: ConnectionOptions) {
     this.#options = options;
+  }
+
+  /** Whether the link is lost, so that a request must await `turn` before its deadline starts. */
+  get mustWait(): boolean {
+    return this.#options.inTurn !== undefined && this.#link?.takesRequests === false && !this.#closing.signal.aborted;
+  }
+
+  /** Resolves when it may dial again, or is closed. */
+  turn(): Promise<void> {
+    if (this.#turn !== undefined) return this.#turn.begun;
+    let begin: () => void;
+    const begun = new Promise<void>((resolve) => {
+      begin = resolve;
+    });
+    this.#turn = { begun, begin: () => begin() };
+    this.#options.inTurn?.(this.#link?.hasOpened ? 'connection' : 'retry', async () => {
+      begin();
+      // By then the requests that waited have dialled.
+      await nextTurn();
+      this.#turn = undefined;
+      await this.#link?.opened().catch(() => {});
+    });
+    return begun;
   }
 
   send(request: WireRequest, signal: AbortSignal): Promise<WireReply> {
@@ -73,6 +100,7 @@ export class Connection {
   close(): void {
     const cause = new ApiError('cancelled', 'the client is closed');
     this.#closing.abort(cause);
+    this.#turn?.begin();
     this.#dropLinks(cause);
   }
 

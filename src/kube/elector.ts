@@ -11,7 +11,11 @@ import { type Collection, metadataSchema, resourceOf, type Versioned } from './r
 const leaseDurationMs = 15_000;
 const renewDeadlineMs = 10_000;
 const retryPeriodMs = 2000;
-const noTime = (): number => 0;
+/** After a renewal that was throttled, and once the term has run out. */
+const urgentRetryMs = 500;
+/** From the end of a term until anyone else may take the Lease for lapsed. A renewal within it has missed nothing. */
+const graceMs = leaseDurationMs - renewDeadlineMs;
+const noTime = (): number => -graceMs;
 
 export interface ElectorOptions {
   readonly client: Pick<KubeClient, 'get' | 'create' | 'replace'>;
@@ -28,7 +32,7 @@ export interface ElectorOptions {
 
 /**
  * Leader election on a Lease, by client-go's rules. Nobody compares clocks: a candidate waits until the
- * Lease has stood unchanged for 15 s on its own, and the leader stands down 10 s after its last renewal began.
+ * Lease has stood unchanged for 15 s on its own, and the leader stops writing 10 s after its last renewal began.
  */
 export class Elector {
   readonly #options: ElectorOptions;
@@ -66,13 +70,16 @@ export class Elector {
     }
   }
 
-  /** Renews the Lease. Resolves when it is lost, or when the signal aborts. */
+  /** Renews the Lease. Resolves when another may have it, or when the signal aborts. Until then `isLeader` can come back. */
   async hold(signal: AbortSignal): Promise<void> {
     const { clock } = this.#options;
     for (;;) {
-      await sleep(clock, Math.min(retryPeriodMs, this.#leftMs()), signal);
+      const term = this.#leftMs;
+      const isUrgent = this.#failure === 'throttled' || !this.isLeader;
+      await sleep(clock, Math.min(isUrgent ? urgentRetryMs : retryPeriodMs, term() + graceMs), signal);
       if (signal.aborted) return;
-      if (!this.isLeader || (await this.#attempt(signal)) === 'taken') break;
+      const isOver = (): boolean => term() + graceMs <= 0;
+      if (isOver() || (await this.#attempt(signal, term() + graceMs)) === 'taken' || isOver()) break;
     }
     this.#leftMs = noTime;
   }
@@ -91,10 +98,10 @@ export class Elector {
     }
   }
 
-  async #attempt(outer: AbortSignal): Promise<'held' | 'taken' | 'unknown'> {
+  async #attempt(outer: AbortSignal, limitMs = renewDeadlineMs): Promise<'held' | 'taken' | 'unknown'> {
     const { clock, logger, namespace, name } = this.#options;
     const term = countdown(clock, renewDeadlineMs);
-    const leftMs = this.isLeader ? this.#leftMs() : renewDeadlineMs;
+    const leftMs = Math.min(limitMs, renewDeadlineMs);
     try {
       const held = await withDeadline(
         clock,
@@ -123,7 +130,7 @@ export class Elector {
     const sighting = this.#sighting;
     if (await mustYield?.()) return false;
     // The leader renews what it last wrote. If that is out of date, the conflict sends it the long way next time.
-    if (!this.isLeader || this.#failure !== undefined) {
+    if (!this.isLeader || (this.#failure ?? 'throttled') !== 'throttled') {
       sighting.see(await unless('not-found', client.get(leasesIn(namespace), name, signal)), clock.elapsedMs());
     }
     const spec = sighting.lease?.spec;

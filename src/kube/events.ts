@@ -42,7 +42,7 @@ export interface EventRecorderOptions {
   readonly client: KubeClient;
   readonly clock: Clock;
   readonly logger: Logger;
-  /** How often to try an Event while the server is away. */
+  /** How often to try an Event while the server is away. Unless it is 1, one that is throttled waits for as long as it takes. */
   readonly maxAttempts: number;
 }
 
@@ -93,7 +93,8 @@ export class EventRecorder {
       if (!exists) await unless('conflict', client.create(into, eventOf(name, entry, clock.date())));
     } catch (thrown) {
       const { kind, message, retryAfterMs } = asApiError(thrown);
-      if (passingKinds.includes(kind) && ++entry.attempts < maxAttempts) {
+      if (kind !== 'throttled') entry.attempts++;
+      if (passingKinds.includes(kind) && Math.max(entry.attempts, 1) < maxAttempts) {
         if (retryAfterMs !== undefined) this.#queue.pause(retryAfterMs);
         return { retry: true };
       }

@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { backoffMs, type Cancel, type Clock, sleep } from '../runtime/clock.js';
+import { TimeSlice } from '../runtime/time-slice.js';
 import type { TokenBucket } from '../runtime/token-bucket.js';
 import type { KubeClient, WatchStream } from './client.js';
-import { type Capacity, checkCapacity, list } from './client.js';
 import { type ApiError, asApiError, Cut, EarlyCut } from './errors.js';
+import { type Capacity, checkCapacity, list } from './list.js';
 import { type Collection, keyOf, parseReply, type Versioned } from './resource.js';
 import { type ChangeHandler, Store } from './store.js';
 
@@ -46,6 +47,8 @@ const lastingKinds: readonly ApiError['kind'][] = ['forbidden', 'not-found', 'to
 /** After about 3 s at first, and in the end once a minute. */
 const lastingDelayMs = (failures: number): number => backoffMs(6 + failures, 60_000);
 const routineAttempts = 3;
+/** To hear of an object can take a millisecond, so a longer list is told of between other work. */
+const maxListedAtOnce = 100;
 const bytesPerToken = 64 * 1024;
 
 const eventSchema = z.object({
@@ -71,6 +74,7 @@ export class Informer<T extends Versioned> {
   #heardAtMs = 0;
   #hasSynced = false;
   #isStarted = false;
+  #onAttempt: (() => void) | undefined;
 
   constructor(options: InformerOptions<T>) {
     this.#options = options;
@@ -105,6 +109,14 @@ export class Informer<T extends Versioned> {
   start(signal: AbortSignal): void {
     if (!this.#isStarted) void this.run(signal);
     this.#isStarted = true;
+  }
+
+  /** As `start`, and resolves when its first attempt has ended, one way or the other. */
+  attempt(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onAttempt = resolve;
+      void this.run(signal).then(resolve);
+    });
   }
 
   /** For a single pass, in place of `run`: lists once, and rejects if that fails. */
@@ -147,10 +159,14 @@ export class Informer<T extends Versioned> {
   }
 
   async #list(signal: AbortSignal | undefined): Promise<void> {
-    const { client, collection, capacity } = this.#options;
+    const { client, collection, capacity, clock } = this.#options;
     const { items, resourceVersion } = await list(client, collection, { signal, capacity });
-    this.store.listed(items, resourceVersion);
-    this.#heardAtMs = this.#options.clock.elapsedMs();
+    if (items.length <= maxListedAtOnce) this.store.listed(items, resourceVersion);
+    else {
+      const slice = new TimeSlice(clock);
+      for (const _ of this.store.listing(items, resourceVersion)) if (!slice.take()) await slice.wait();
+    }
+    this.#heardAtMs = clock.elapsedMs();
   }
 
   async #watch(signal: AbortSignal): Promise<void> {
@@ -222,6 +238,7 @@ export class Informer<T extends Versioned> {
     const { onHealth, onTransition, keepIfAbsent } = this.#options;
     const before = this.#health;
     this.#health = health;
+    this.#onAttempt?.();
     this.#hasSynced ||= this.isKnown;
     if (health.phase === 'failed' && this.isKnown && !keepIfAbsent) this.store.listed([], '');
     const isNews = stateOf(health) !== stateOf(before);

@@ -32,12 +32,14 @@ export async function lead(
   const elector = election?.elector;
   // A process whose caches are stale must not take over, or it could undo what the last leader wrote.
   const isStale = (): boolean => election?.caches?.isHealthy === false;
+  const release = async (): Promise<void> => elector?.release(AbortSignal.timeout(releaseMs));
+  const stop = (): void => services.forEach((service) => service.stop());
   while (!shutdown.aborted) {
     while (isStale() && !shutdown.aborted) await sleep(clock, healthPollMs, shutdown);
     await elector?.acquire(shutdown);
     if (shutdown.aborted) break;
     if (isStale()) {
-      await elector?.release(AbortSignal.timeout(releaseMs));
+      await release();
       continue;
     }
 
@@ -47,13 +49,15 @@ export async function lead(
     if (shutdown.aborted) {
       logger.info('stopping, once the writes in flight have finished');
       const drained = new AbortController();
-      await Promise.race([
-        Promise.all(services.map((service) => service.drain())),
+      const isDrained = await Promise.race([
+        Promise.all(services.map((service) => service.drain())).then(() => true),
         sleep(clock, drainMs, drained.signal),
       ]);
       drained.abort();
+      // To close thousands of connections takes seconds, for which the next leader need not wait.
+      if (isDrained) return release().finally(stop);
     } else logger.error('the Lease is lost; writing has stopped, and this process is now a standby');
-    for (const service of services) service.stop();
+    stop();
   }
-  await elector?.release(AbortSignal.timeout(releaseMs));
+  await release();
 }

@@ -60,6 +60,10 @@ export class Link {
     return !this.#draining && !this.#closing.signal.aborted;
   }
 
+  get hasOpened(): boolean {
+    return this.#transport !== undefined;
+  }
+
   /** Resolves once requests can be sent. */
   async opened(): Promise<void> {
     await this.#opening;

@@ -59,6 +59,11 @@ export class Store<T extends Versioned> {
 
   /** A list is the whole truth, even where its versions are older: the server may have been restored. */
   listed(items: readonly T[], resourceVersion: string): void {
+    Array.from(this.listing(items, resourceVersion));
+  }
+
+  /** As `listed`, in one step for each change. As on a watch, nothing is gone before all that is new has come. */
+  *listing(items: readonly T[], resourceVersion: string): Generator<void> {
     this.resourceVersion = resourceVersion;
     this.#buried.clear();
     const gone = new Set(this.#items.keys());
@@ -66,9 +71,9 @@ export class Store<T extends Versioned> {
       const key = keyOf(item);
       gone.delete(key);
       const known = this.#items.get(key);
-      if (known?.resourceVersion !== item.resourceVersion || known.uid !== item.uid) this.#set(key, item);
+      if (known?.resourceVersion !== item.resourceVersion || known.uid !== item.uid) yield this.#set(key, item);
     }
-    for (const key of gone) this.#set(key, undefined);
+    for (const key of gone) yield this.#set(key, undefined);
   }
 
   /** `decode` gives the object, or `undefined` if it is gone. It is not called for the echo of our own write. */

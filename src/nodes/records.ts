@@ -119,7 +119,7 @@ export const nodeSchema = z
     }),
   );
 
-const rawProfileSchema = z.object({
+export const rawProfileSchema = z.object({
   metadata,
   spec: z
     .object({ config: z.object({ tunedProfile: z.string().optional() }).optional(), profile: textsSchema })
@@ -128,9 +128,9 @@ const rawProfileSchema = z.object({
 });
 
 /** For one cluster's Profiles, which mostly say the same, so that their records share it. A Profile's values are never read. */
-export function newProfileSchema(): z.ZodType<ProfileRecord> {
+export function newProfileReader(): (profile: z.infer<typeof rawProfileSchema>) => ProfileRecord {
   const [reports, messages] = [new SharedTexts(reportIn), new SharedTexts(wordsIn)];
-  return rawProfileSchema.transform(({ metadata: { name, labels, annotations }, spec, status }): ProfileRecord => {
+  return ({ metadata: { name, labels, annotations }, spec, status }): ProfileRecord => {
     const deps = withoutVersion(annotations[cmdlineDepsAnnotation]);
     const text = annotations[reportAnnotation];
     const report = text === undefined ? undefined : (reports.get(text) ?? { value: reportIn(text) });
@@ -159,11 +159,11 @@ export function newProfileSchema(): z.ZodType<ProfileRecord> {
             }
           : { by: 'operator', texts: spec?.profile ?? [], deps },
     };
-  });
+  };
 }
 
 /** For a process that sees one cluster. */
-export const profileSchema = newProfileSchema();
+export const profileSchema = rawProfileSchema.transform(newProfileReader());
 
 function reportIn(text: string): (NodeReport & { readonly base: string }) | undefined {
   const report = parseReport(text);

@@ -1,6 +1,7 @@
 import PQueue from 'p-queue';
 import type { Cancel, Clock } from './clock.js';
 import { backoffMs } from './clock.js';
+import { TimeSlice } from './time-slice.js';
 
 export interface Result {
   /** Something failed that may work later. The key returns after a back-off. */
@@ -20,7 +21,7 @@ export interface KeyedQueueOptions {
   readonly concurrency: number;
   readonly clock: Clock;
   readonly reconcile: (key: string) => Promise<Result>;
-  /** Told of a reconcile that threw. Its key is retried. */
+  /** Told of a reconcile that threw. Its key is retried. An error with `retryAfterMs` pauses the queue for that long. */
   readonly onError: (error: unknown, key: string) => void;
   readonly observer?: QueueObserver;
 }
@@ -28,8 +29,12 @@ export interface KeyedQueueOptions {
 interface Entry {
   state: 'resting' | 'waiting' | 'running' | 'running-and-due';
   failures: number;
+  queuedAtMs: number;
   cancelTimer?: Cancel;
 }
+
+/** Keys that need no request follow each other with no turn of the event loop. From this many, that would stall it. */
+const longBacklog = 64;
 
 /**
  * A work queue of keys. Repeats merge, one key never runs beside itself, and a key that is
@@ -39,6 +44,8 @@ export class KeyedQueue {
   readonly #options: KeyedQueueOptions;
   readonly #slots: PQueue;
   readonly #entries = new Map<string, Entry>();
+  #slice: TimeSlice | undefined;
+  #backlog = 0;
   #cancelPause: Cancel | undefined;
   #pausedUntilMs = -Infinity;
   #closed = false;
@@ -48,10 +55,15 @@ export class KeyedQueue {
     this.#slots = new PQueue({ concurrency: options.concurrency });
   }
 
+  /** How many keys wait for a slot. */
+  get backlog(): number {
+    return this.#backlog;
+  }
+
   /** Runs the key as soon as a slot is free, even if it was backing off. */
   add(key: string): void {
     if (this.#closed) return;
-    const entry = this.#entries.get(key) ?? { state: 'resting', failures: 0 };
+    const entry = this.#entries.get(key) ?? { state: 'resting', failures: 0, queuedAtMs: 0 };
     this.#entries.set(key, entry);
     if (entry.state === 'running') entry.state = 'running-and-due';
     if (entry.state !== 'resting') return;
@@ -59,8 +71,15 @@ export class KeyedQueue {
     entry.cancelTimer?.();
     entry.state = 'waiting';
     this.#options.observer?.queued();
-    const queuedAtMs = this.#options.clock.elapsedMs();
-    void this.#slots.add(() => this.#run(key, entry, queuedAtMs));
+    entry.queuedAtMs = this.#options.clock.elapsedMs();
+    this.#backlog++;
+    void this.#slots.add(() => this.#run(key, entry));
+  }
+
+  /** If the key waits for a slot, it gets the next. */
+  hurry(key: string): void {
+    const entry = this.#entries.get(key);
+    if (entry?.state === 'waiting') void this.#slots.add(() => this.#run(key, entry), { priority: 1 });
   }
 
   /** Starts no key for a while, as a server that throttles asks. It never shortens an earlier pause. */
@@ -86,16 +105,21 @@ export class KeyedQueue {
     await this.#slots.start().onIdle();
   }
 
-  async #run(key: string, entry: Entry, queuedAtMs: number): Promise<void> {
+  async #run(key: string, entry: Entry): Promise<void> {
     const { clock, observer, reconcile, onError } = this.#options;
     // Keys that arrive together are queued together, before the first of them reads any cache.
-    await Promise.resolve();
-    const finished = observer?.started(clock.elapsedMs() - queuedAtMs);
+    await (this.#backlog < longBacklog ? undefined : (this.#slice ??= new TimeSlice(clock)).wait());
+    // It was hurried, and has had its slot.
+    if (entry.state !== 'waiting') return;
+    this.#backlog--;
+    const finished = observer?.started(clock.elapsedMs() - entry.queuedAtMs);
     entry.state = 'running';
     let result: Result = {};
     try {
       if (!this.#closed) result = await reconcile(key);
     } catch (error) {
+      if (error instanceof Error && 'retryAfterMs' in error && typeof error.retryAfterMs === 'number')
+        this.pause(error.retryAfterMs);
       onError(error, key);
       result = { retry: true };
     }

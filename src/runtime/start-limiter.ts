@@ -1,17 +1,98 @@
 import PQueue from 'p-queue';
+import type { Cancel, Clock } from './clock.js';
+import { MultiMap } from './multi-map.js';
+import { TimeSlice } from './time-slice.js';
 
-/**
- * Spreads out the start of many connections. A task gives up its slot after a moment even if it has
- * not finished, so hung servers slow the others' start a little, and can never stop it.
- */
+/** Tuning goes before reports on it, and both before a server that did not answer last time. */
+const priorities = { connection: 2, nodes: 1, retry: 0 } as const;
+const hurriedPriority = 3;
+
+export type StartKind = keyof typeof priorities;
+
+/** Runs the task when its turn comes. The turn lasts until the task has ended, and the task must not fail. */
+export type InTurn = (kind: StartKind, task: () => Promise<void>) => void;
+
+interface Start {
+  readonly key: string;
+  readonly kind: StartKind;
+  readonly task: () => Promise<void>;
+}
+
+/** A task that has had this many beats gives up its slot and runs on, so hung servers can never stop the others. */
+const maxBeats = 5;
+const beatMs = 100;
+/** A beat that comes this late shows that the slow one is this process, which more tasks would only slow further. */
+const maxLagMs = 50;
+/** Longer than a fail-over, so that the edits that no leader carried go first. */
+const hurryMs = 60_000;
+
+/** Spreads out what is costly to start for a whole fleet at once. The key of a task is its cluster's. */
 export class StartLimiter {
-  readonly #slots = new PQueue({ concurrency: 32, timeout: 500, interval: 100, intervalCap: 50 });
+  readonly #clock: Clock;
+  readonly #slice: TimeSlice;
+  readonly #slots = new PQueue({ concurrency: 32, interval: 100, intervalCap: 100 });
+  readonly #waiting = new MultiMap<string, Start>();
+  readonly #counts: Record<StartKind, number> = { connection: 0, nodes: 0, retry: 0 };
+  /** Oldest first. */
+  readonly #hurriedAtMs = new Map<string, number>();
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+    this.#slice = new TimeSlice(clock);
+  }
+
+  /** How many tasks wait for their turn. */
+  get backlog(): Readonly<Record<StartKind, number>> {
+    return this.#counts;
+  }
 
   /** Resolves when the task does. */
-  add(task: () => Promise<void>): Promise<void> {
+  add(key: string, kind: StartKind, task: () => Promise<void>): Promise<void> {
     return new Promise((resolve, reject) => {
-      // The only rejection here is the slot's timeout.
-      this.#slots.add(() => Promise.resolve().then(task).then(resolve, reject)).catch(() => {});
+      const start = { key, kind, task: () => Promise.resolve().then(task).then(resolve, reject) };
+      this.#waiting.add(key, start);
+      this.#counts[kind]++;
+      this.#enqueue(start);
     });
+  }
+
+  /** Puts this key's tasks ahead of all others: those that wait, and those of the next minute. */
+  hurry(key: string): void {
+    const wasHurried = this.isHurried(key);
+    this.#hurriedAtMs.delete(key);
+    this.#hurriedAtMs.set(key, this.#clock.elapsedMs());
+    for (const oldest of this.#hurriedAtMs.keys()) {
+      if (this.isHurried(oldest)) break;
+      this.#hurriedAtMs.delete(oldest);
+    }
+    if (!wasHurried) for (const start of this.#waiting.get(key)) this.#enqueue(start);
+  }
+
+  isHurried(key: string): boolean {
+    return this.#clock.elapsedMs() - (this.#hurriedAtMs.get(key) ?? -Infinity) < hurryMs;
+  }
+
+  /** A task may be queued twice. Its first turn counts. */
+  #enqueue(start: Start): void {
+    const priority = this.isHurried(start.key) ? hurriedPriority : priorities[start.kind];
+    void this.#slots.add(() => this.#run(start), { priority });
+  }
+
+  async #run(start: Start): Promise<void> {
+    await this.#slice.wait();
+    if (!this.#waiting.get(start.key).has(start)) return;
+    this.#waiting.delete(start.key, start);
+    this.#counts[start.kind]--;
+    let cancel: Cancel | undefined;
+    const patience = new Promise<void>((giveUp) => {
+      const beat = (left: number): void => {
+        if (left === 0) return giveUp();
+        const lateAtMs = this.#clock.elapsedMs() + beatMs + maxLagMs;
+        cancel = this.#clock.after(beatMs, () => beat(this.#clock.elapsedMs() < lateAtMs ? left - 1 : left));
+      };
+      beat(maxBeats);
+    });
+    await Promise.race([start.task(), patience]);
+    cancel?.();
   }
 }

@@ -5,11 +5,12 @@ import { tunedApiVersion } from '../../api/tuned.js';
 import type { LiveNode, LiveProfile } from '../../explain/report.js';
 import { type Cluster, unnamedCluster } from '../../fleet/cluster.js';
 import { Discovery } from '../../fleet/discovery.js';
+import type { Shard } from '../../fleet/shard.js';
 import type { KubeClient } from '../../kube/client.js';
 import { InformerGroup } from '../../kube/informer-group.js';
 import { loadRotatingEndpoint } from '../../kube/kubeconfig.js';
 import { type Collection, objectSchema, parseReply } from '../../kube/resource.js';
-import { newProfileSchema, nodeSchema } from '../../nodes/records.js';
+import { newProfileReader, nodeSchema, rawProfileSchema } from '../../nodes/records.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { createLogger } from '../../runtime/logger.js';
 import type { ManagementFlags } from './flags.js';
@@ -20,6 +21,7 @@ interface ReaderFlags extends ManagementFlags {
   readonly targetNamespace: string;
   readonly discover: readonly DiscoveryKind[];
   readonly namespaceSelector?: Selector;
+  readonly shard?: Shard;
   readonly shardSelector?: Selector;
 }
 
@@ -35,9 +37,9 @@ export const liveNodes: Collection<LiveNode> = {
 };
 
 export function liveProfilesIn(namespace: string): Collection<LiveProfile> {
-  const schema = newProfileSchema();
+  const read = newProfileReader();
   const decode = (raw: unknown): LiveProfile => ({
-    ...parseReply(schema, raw),
+    ...read(parseReply(rawProfileSchema, raw)),
     annotations: parseReply(objectSchema, raw).metadata.annotations,
   });
   return { resource: { apiVersion: tunedApiVersion, plural: 'profiles', decode }, namespace };
@@ -54,7 +56,7 @@ export async function clusterAt(kubeconfig: string, namespace: string, flags: Re
 export async function registeredClusters(
   client: KubeClient,
   namespace: string | undefined,
-  { targetNamespace, discover: kinds, namespaceSelector, shardSelector, logLevel }: ReaderFlags,
+  { targetNamespace, discover: kinds, namespaceSelector, shard, shardSelector, logLevel }: ReaderFlags,
 ): Promise<Cluster[]> {
   const caches = new InformerGroup(client, clock, createLogger(logLevel ?? 'silent'));
   const defaults = { targetNamespace, mode: 'auto', prune: 'none' } as const;
@@ -65,6 +67,7 @@ export async function registeredClusters(
     kinds,
     namespace,
     namespaceSelector,
+    shard,
     shardSelector,
     defaults,
   });

@@ -12,6 +12,7 @@ import type { PruneLimit } from '../../api/prune.js';
 import { isLabelKey, parseSelector, type Selector } from '../../api/selector.js';
 import { isLabelValue, isNamespaceName } from '../../api/syntax.js';
 import type { StringMap } from '../../api/tuned.js';
+import type { Shard } from '../../fleet/shard.js';
 import type { BindAddress } from '../../runtime/http.js';
 import { type Flag, type FlagValues, newFlag } from './subcommand.js';
 
@@ -65,6 +66,11 @@ function pruneLimit(text: string): PruneLimit {
   if (digits === undefined || (sign && Number(digits) > 100))
     refuseValue('Write a number of clusters, or a share up to 100%.');
   return sign ? { count: 0, percent: Number(digits) } : { count: Number(digits), percent: 0 };
+}
+
+function shard(text: string): Shard {
+  const [, index = NaN, count = NaN] = (/^(\d{1,4})\/(\d{1,4})$/.exec(text) ?? []).map(Number);
+  return index < count ? { index, count } : refuseValue('Write the shard, from 0, and their number: 0/3, 1/3 or 2/3.');
 }
 
 function kinds(text: string, earlier: readonly DiscoveryKind[] = []): readonly DiscoveryKind[] {
@@ -182,6 +188,10 @@ export const selectorFlags = [
   newFlag('--namespace-selector <selector>', 'the labels of namespaces in which clusters may register', {
     ...fleetOnly,
     parse: selector,
+  }),
+  newFlag('--shard <index/count>', 'serve one share of the clusters, by a hash of their names, such as 0/3', {
+    ...fleetOnly,
+    parse: shard,
   }),
   newFlag('--shard-selector <selector>', 'the labels of the registering objects to serve', {
     ...fleetOnly,

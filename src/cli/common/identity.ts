@@ -3,8 +3,16 @@ import { formatSelector } from '../../api/selector.js';
 import { wholeFleet } from '../../controller/generator/rollouts.js';
 import type { BridgeFlags } from './flags.js';
 
-/** Names the Lease too. Processes that cover the same clusters get the same name, and so take turns. */
+/**
+ * Names the Lease too. Processes that cover the same clusters get the same name, and so take turns. A shard keeps its
+ * name whatever their number, so that a change of that number hands over only the clusters that move.
+ */
 export function controllerName(flags: BridgeFlags, contextNamespace: string): string {
+  const name = nameOfScope(flags, contextNamespace);
+  return flags.shard === undefined ? name : `${name}-shard-${flags.shard.index}`;
+}
+
+function nameOfScope(flags: BridgeFlags, contextNamespace: string): string {
   const single =
     flags.hostedKubeconfig === undefined ? '' : `${flags.namespace ?? contextNamespace}/${flags.cluster ?? ''}`;
   const selectors = [flags.shardSelector, flags.namespaceSelector].map((selector = []) => formatSelector(selector));

@@ -1,6 +1,7 @@
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
-import { type KubeClient, list } from '../../kube/client.js';
+import type { KubeClient } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
+import { list } from '../../kube/list.js';
 import { UsageError } from '../../runtime/errors.js';
 import { typoFix } from '../../text/nearest.js';
 import { retrying } from '../common/management.js';

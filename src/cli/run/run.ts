@@ -37,7 +37,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const telemetry: Telemetry = metrics ?? { queue: watchdog };
 
   const name = controllerName(flags, access.namespace);
-  const fleetName = controllerName({ ...flags, shardSelector: undefined }, access.namespace);
+  const fleetName = controllerName({ ...flags, shard: undefined, shardSelector: undefined }, access.namespace);
   // A dry run that held a Lease would keep the real controller from working.
   const elects = !flags.dryRun;
   const isShard = elects && name !== fleetName;
@@ -100,6 +100,8 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   if (scrapes && metrics !== undefined) {
     const observe = (): Scrape => ({
       snapshots: manager.snapshots.latest(),
+      registered: fleet.size,
+      backlog: manager.backlog(),
       fleetTunings: layers.tunings(),
       managementIsHealthy: informers.isFilled && informers.isHealthy,
       election: elector && { name, isLeader: elector.isLeader },

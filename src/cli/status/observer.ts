@@ -14,10 +14,11 @@ import {
 import { type SavedObject, savedObjectsIn } from '../../fleet/prune-objects.js';
 import { type SourceObject, sourcesIn } from '../../fleet/sources.js';
 import { clusterNameIn } from '../../fleet/statuses.js';
-import { type KubeClient, list } from '../../kube/client.js';
+import type { KubeClient } from '../../kube/client.js';
 import { type Lease, leasesIn } from '../../kube/elector.js';
 import { Informer } from '../../kube/informer.js';
 import { InformerGroup } from '../../kube/informer-group.js';
+import { list } from '../../kube/list.js';
 import { type Collection, keyOf, type Namespace, namespaces, type Versioned } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { createLogger } from '../../runtime/logger.js';

@@ -1,6 +1,6 @@
 import { isError } from '../../api/problem.js';
 import { scopeObjectsIn } from '../../fleet/layer-objects.js';
-import { list } from '../../kube/client.js';
+import { list } from '../../kube/list.js';
 import { scopesFor } from '../../scopes/narrowing.js';
 import { reportOn } from '../../scopes/report.js';
 import { narrowingOf } from '../../scopes/scope.js';

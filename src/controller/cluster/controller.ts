@@ -3,6 +3,7 @@ import { keyOf } from '../../kube/resource.js';
 import { type AddressedSource, ClusterView } from '../../plan/cluster-view.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { Logger } from '../../runtime/logger.js';
+import type { InTurn } from '../../runtime/start-limiter.js';
 import type { ControllerContext } from '../context.js';
 import { HostedCluster } from '../hosted/cluster.js';
 import { MachineConfigReconciler } from '../machine-config/reconciler.js';
@@ -29,6 +30,8 @@ export interface ClusterControllerOptions {
   readonly held?: string;
   /** Called when the cluster has been identified, before any write to it. */
   readonly onReady?: () => void;
+  /** Spreads out a fleet's reconnects, and its first lists of nodes. */
+  readonly inTurn?: InTurn;
 }
 
 export const poolsAtOnce = 16;
@@ -102,6 +105,7 @@ export class ClusterController implements SourceSubscriber {
         context,
         endpoint,
         targetNamespace: settings.targetNamespace,
+        inTurn: options.inTurn,
         onTuned: (before, after) => this.#enqueue([this.view.setPresent(before, after)]),
         onNode: () => {
           for (const key of this.#awaitingNodes) this.#queue.add(key);

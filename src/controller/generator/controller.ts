@@ -1,5 +1,7 @@
+import clamp from 'lodash/clamp.js';
 import type { Problem } from '../../api/problem.js';
 import { isSameData } from '../../api/stored.js';
+import type { Fleet } from '../../fleet/cluster.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { FleetMetadata } from '../../fleet/metadata.js';
 import { configMapReference } from '../../kube/configmaps.js';
@@ -12,16 +14,19 @@ import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { narrowingOf } from '../../scopes/scope.js';
 import { announce } from '../announce.js';
+import type { PruneRecords } from '../prune/records.js';
 import { ApprovalCache } from './approvals.js';
 import { clusterKeyOf } from './caches.js';
 import { CheckRunner } from './checks.js';
 import { LayerGenerator } from './generator.js';
 import { spendHotfixes } from './hotfixes.js';
 import type { PrometheusAddress } from './prometheus.js';
+import { RolloutObserver } from './rollout-observer.js';
 import { type Grants, RolloutDriver, type RolloutDriverOptions } from './rollouts.js';
 
-interface LayersControllerOptions
-  extends Omit<RolloutDriverOptions, 'directory' | 'writeErrors' | 'checks' | 'approvals'> {
+interface LayersControllerOptions extends Omit<RolloutDriverOptions, 'observer' | 'checks' | 'approvals'> {
+  readonly fleet: Fleet;
+  readonly prunes: PruneRecords;
   readonly prometheus?: PrometheusAddress;
   /** Ends the watches that it starts. */
   readonly signal: AbortSignal;
@@ -29,6 +34,9 @@ interface LayersControllerOptions
 
 /** News of many clusters within this time makes one step of each rollout. */
 const batchMs = 500;
+/** A step still judges every cluster. So in a large fleet the batch grows to this many steps' time, up to a limit. */
+const restFactor = 4;
+const maxBatchMs = 5000;
 /** A conflict passes once the cache has caught up, so only a run of them is reported. */
 const conflictsExcused = 5;
 
@@ -39,6 +47,7 @@ const conflictsExcused = 5;
 export class LayersController implements Service {
   readonly #options: LayersControllerOptions;
   readonly #generator: LayerGenerator;
+  readonly #observer: RolloutObserver;
   readonly #driver: RolloutDriver;
   readonly #checks: CheckRunner;
   readonly #scopeProblems = new Map<string, readonly Problem[]>();
@@ -60,13 +69,8 @@ export class LayersController implements Service {
     this.#options = options;
     this.#generator = new LayerGenerator({ ...options, directory });
     this.#checks = new CheckRunner(options.prometheus, context.clock, (name) => this.#queues?.rollouts.add(name));
-    this.#driver = new RolloutDriver({
-      ...options,
-      directory,
-      approvals,
-      checks: this.#checks,
-      writeErrors: this.#writeErrors,
-    });
+    this.#observer = new RolloutObserver({ ...options, directory, writeErrors: this.#writeErrors });
+    this.#driver = new RolloutDriver({ ...options, approvals, checks: this.#checks, observer: this.#observer });
 
     const onScopes = (namespace: string): void => {
       for (const name of fleet.namesIn(namespace)) this.#enqueue(keyOf({ namespace, name }));
@@ -80,6 +84,7 @@ export class LayersController implements Service {
         this.#enqueue(keyOf({ namespace, name: one }));
     });
     options.prunes.on('approve', (key) => this.#enqueue(key));
+    options.prunes.on('change', (key) => this.#observer.forget(key));
     fleet.on('relabel', (key) => this.#enqueue(key));
     layers.on('health', () => this.#wake());
     layers.on('generated', (key) => this.#enqueue(key));
@@ -91,6 +96,7 @@ export class LayersController implements Service {
       else this.#enqueueAll();
     });
     statuses.on('change', (key) => {
+      this.#observer.forget(key);
       // A status shows the layers that a cluster came with, and the pool that a move may be waiting for.
       const cluster = fleet.registered(key);
       const holds = cluster ? Object.values(options.prunes.of(cluster).held) : [];
@@ -105,7 +111,7 @@ export class LayersController implements Service {
     const clusters = this.#newQueue(8, this.#generate, (cluster, why) => {
       logger.error({ cluster }, `cannot write the cluster's layers, and will keep trying: ${why}`);
       this.#writeErrors.set(cluster, `its layers cannot be written: ${why}`);
-      this.#stepSoon();
+      this.#reobserve(cluster);
     });
     const rollouts = this.#newQueue(2, this.#step, (fleetTuning, why) => {
       logger.error({ fleetTuning }, `cannot store the rollout's progress, and will keep trying: ${why}`);
@@ -121,6 +127,7 @@ export class LayersController implements Service {
     this.#cancelBatch = undefined;
     await Promise.all(queues.map((queue) => queue.close()));
     this.#checks.forgetAll();
+    this.#observer.forgetAll();
   }
 
   stop(): void {
@@ -131,7 +138,7 @@ export class LayersController implements Service {
     if (!(await this.#options.claims.mayGenerate(key))) return { requeueAfterMs: leasePollMs };
     const spending = await spendHotfixes(key, this.#options);
     const result = await this.#generator.reconcile(key, this.#awake.grants);
-    if (this.#writeErrors.delete(key)) this.#stepSoon();
+    if (this.#writeErrors.delete(key)) this.#reobserve(key);
     return { ...result, ...spending };
   };
 
@@ -177,11 +184,17 @@ export class LayersController implements Service {
 
   #enqueue(key: string): void {
     this.#queues?.clusters.add(key);
+    this.#reobserve(key);
+  }
+
+  #reobserve(key: string): void {
+    this.#observer.forget(key);
     this.#stepSoon();
   }
 
   #enqueueAll(): void {
     const { fleet, layers } = this.#options;
+    this.#observer.forgetAll();
     if (this.#queues === undefined) return;
     for (const key of [...fleet.all().map(keyOf), ...Array.from(layers.generated.store.values(), clusterKeyOf)])
       this.#queues.clusters.add(key);
@@ -191,7 +204,7 @@ export class LayersController implements Service {
   #stepSoon(): void {
     const { context, layers } = this.#options;
     if (this.#queues === undefined) return;
-    this.#cancelBatch ??= context.clock.after(batchMs, () => {
+    this.#cancelBatch ??= context.clock.after(clamp(restFactor * this.#driver.stepMs, batchMs, maxBatchMs), () => {
       this.#cancelBatch = undefined;
       for (const { name } of layers.tunings()) this.#queues?.rollouts.add(name);
     });
@@ -205,7 +218,7 @@ export class LayersController implements Service {
   ): KeyedQueue {
     const { context, layers } = this.#options;
     const failures = new Map<string, number>();
-    const queue = new KeyedQueue({
+    return new KeyedQueue({
       concurrency,
       clock: context.clock,
       observer: context.telemetry?.queue,
@@ -215,8 +228,7 @@ export class LayersController implements Service {
         return result;
       },
       onError: (error, key) => {
-        const { kind, message, retryAfterMs } = asApiError(error);
-        if (retryAfterMs !== undefined) queue.pause(retryAfterMs);
+        const { kind, message } = asApiError(error);
         const before = failures.get(key) ?? 0;
         if (kind === 'cancelled' || before >= conflictsExcused) return;
         const count = kind === 'conflict' ? before + 1 : conflictsExcused;
@@ -224,7 +236,6 @@ export class LayersController implements Service {
         if (count === conflictsExcused) onFailing(key, message);
       },
     });
-    return queue;
   }
 }
 

@@ -22,11 +22,14 @@ import { nextHoldings, planLayers } from '../../rollout/holdings.js';
 import { type Ledger, ledgerVersion } from '../../rollout/ledger.js';
 import type { HoldingInput } from '../../rollout/next-holding.js';
 import type { Result } from '../../runtime/keyed-queue.js';
+import type { PruneRecords } from '../prune/records.js';
 import { LayerLosses } from './losses.js';
 import { type FleetCaches, observeLabels, observeLayers } from './observe.js';
 import type { Grants, RolloutDriverOptions } from './rollouts.js';
 
-type GeneratorOptions = Pick<RolloutDriverOptions, 'context' | 'name' | 'prunes'> & FleetCaches;
+interface GeneratorOptions extends Pick<RolloutDriverOptions, 'context' | 'name'>, FleetCaches {
+  readonly prunes: PruneRecords;
+}
 
 /** A registration that is deleted and made again must find its ledger. */
 const retireAfterMs = 300_000;

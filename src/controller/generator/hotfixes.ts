@@ -4,7 +4,8 @@ import { asApiError } from '../../kube/errors.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Result } from '../../runtime/keyed-queue.js';
 import { spentHotfixes } from '../../scopes/edit.js';
-import type { RolloutDriverOptions } from './rollouts.js';
+import type { ControllerContext } from '../context.js';
+import type { FleetCaches } from './observe.js';
 
 /**
  * Removes from the hotfixes in a cluster's namespace each key that a declared scope has taken over, so that it does not
@@ -12,7 +13,7 @@ import type { RolloutDriverOptions } from './rollouts.js';
  */
 export async function spendHotfixes(
   clusterKey: string,
-  { context, fleet, layers }: Pick<RolloutDriverOptions, 'context' | 'fleet' | 'layers'>,
+  { context, fleet, layers }: Pick<FleetCaches, 'fleet' | 'layers'> & { readonly context: ControllerContext },
 ): Promise<Result> {
   const cluster = fleet.registered(clusterKey);
   const writer = new ConfigMapWriter(context.management, scopeObjectsIn, layers.scopes.store);

@@ -6,39 +6,34 @@ import {
   fleetTuningKind,
   fleetTuningStatusSchema,
 } from '../../api/fleet-tuning.js';
-import { approvalHint } from '../../api/prune.js';
 import { isSameData, keepUnknownFields } from '../../api/stored.js';
-import type { Cluster } from '../../fleet/cluster.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import { isHeldAt, leasesIn } from '../../kube/elector.js';
 import { unless } from '../../kube/errors.js';
 import { leasePollMs } from '../../kube/lease-reader.js';
-import { keyOf } from '../../kube/resource.js';
 import { isFleeting, isHeldByCheck } from '../../rollout/hold-reasons.js';
-import { layersOf, type Trial } from '../../rollout/ledger.js';
-import { layerLossId } from '../../rollout/losses.js';
+import type { Trial } from '../../rollout/ledger.js';
 import type { RolloutInput } from '../../rollout/model.js';
-import { orphansIn } from '../../rollout/orphans.js';
 import { planOf } from '../../rollout/plan.js';
 import { selectsCluster } from '../../rollout/revision.js';
 import { rolloutStatusOf } from '../../rollout/status.js';
 import { stepRollout } from '../../rollout/step.js';
-import { goesNowhere, type RolloutCluster } from '../../rollout/targets.js';
+import { goesNowhere } from '../../rollout/targets.js';
 import type { Result } from '../../runtime/keyed-queue.js';
-import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { ControllerContext } from '../context.js';
-import type { PruneRecords } from '../prune/records.js';
 import type { StatusRecords } from '../status/records.js';
 import type { ApprovalCache } from './approvals.js';
+import type { LayerCaches } from './caches.js';
 import type { CheckRunner } from './checks.js';
 import type { LayerClaims } from './claims.js';
 import { DroppedFields } from './dropped-fields.js';
-import { type FleetCaches, observeIdle, observeLabels, observeLayers, observeNodes } from './observe.js';
+import type { RolloutObserver } from './rollout-observer.js';
 
-export interface RolloutDriverOptions extends FleetCaches {
+export interface RolloutDriverOptions {
   readonly context: ControllerContext;
   readonly statuses: StatusRecords;
-  readonly prunes: PruneRecords;
+  readonly layers: LayerCaches;
+  readonly observer: RolloutObserver;
   readonly claims: LayerClaims;
   readonly approvals: ApprovalCache;
   readonly checks: CheckRunner;
@@ -46,8 +41,6 @@ export interface RolloutDriverOptions extends FleetCaches {
   readonly name: string;
   /** This shard's name in statuses. */
   readonly shardName: string;
-  /** By cluster, why the generator's last pass over it failed. */
-  readonly writeErrors: ReadonlyMap<string, string>;
 }
 
 /** What a stored step lets clusters have. It is void once the FleetTuning has been edited or replaced. */
@@ -73,9 +66,15 @@ export class RolloutDriver {
   /** The UIDs of those that we have driven. One that is taken from us stays so, or two with no Lease would fight. */
   readonly #driven = new Set<string>();
   readonly #dropped = new DroppedFields();
+  #stepMs = 0;
 
   constructor(options: RolloutDriverOptions) {
     this.#options = options;
+  }
+
+  /** For how long the last step held the event loop. */
+  get stepMs(): number {
+    return this.#stepMs;
   }
 
   async reconcile(name: string, awakeSinceMs: number): Promise<Result & { grants?: Grants }> {
@@ -92,9 +91,13 @@ export class RolloutDriver {
     if (approvals === undefined) return {};
     const restMs = this.#dropped.waitMs(tuning, context.clock.elapsedMs());
     if (restMs > 0) return { requeueAfterMs: restMs };
-    const stored = tuning.status;
+    const [stored, startMs] = [tuning.status, context.clock.elapsedMs()];
     const input = {
-      ...this.#observe(tuning, liveShards),
+      ...this.#options.observer.observe(tuning, liveShards),
+      controller: ours,
+      plan: planOf(tuning.spec),
+      checked: checks.latest(name),
+      nowMs: context.clock.date().getTime(),
       tuning: { ...tuning, status: stored },
       approvals,
       storeFault: this.#dropped.faultOf(tuning),
@@ -107,7 +110,9 @@ export class RolloutDriver {
     }
 
     const step = stepRollout(input);
-    await this.#writeStatus(tuning, rolloutStatusOf(input, step));
+    const status = rolloutStatusOf(input, step);
+    this.#stepMs = context.clock.elapsedMs() - startMs;
+    await this.#writeStatus(tuning, status);
     this.#driven.add(tuning.uid);
     if (step === undefined) return {};
 
@@ -133,57 +138,6 @@ export class RolloutDriver {
       isLive.set(name, lease !== undefined && isHeldAt(lease, context.clock.date()));
     }
     return isLive;
-  }
-
-  #observe(tuning: FleetTuningObject, liveShards: Map<string, boolean>): Omit<RolloutInput, 'tuning' | 'awakeSinceMs'> {
-    const { context, fleet, directory, statuses, prunes, writeErrors, name: controller } = this.#options;
-    const { phase, passedOver } = tuning.status?.progress ?? {};
-    const unlabelled: Cluster[] = [];
-    const existing = this.#options.layers.tunings();
-    const clusters = fleet.all().flatMap((cluster): RolloutCluster | [] => {
-      if (cluster.settings.untuned) return [];
-      const labels = observeLabels(cluster, tuning, directory);
-      if (labels === undefined) {
-        unlabelled.push(cluster);
-        return [];
-      }
-      const key = keyOf(cluster);
-      const layers = observeLayers(cluster, this.#options);
-      const holding = Object.hasOwn(layers.holdings, tuning.name) ? layers.holdings[tuning.name] : undefined;
-      const otherLayers = layersOf(layers.holdings).filter(({ name }) => name !== fleetLayer(tuning.name));
-      const held = prunes.of(cluster).held[layerLossId(fleetLayer(tuning.name))];
-      const hold = held && !held.approved ? `its loss of tuning is held; ${approvalHint(key)}` : undefined;
-      const writeError = layers.isReadable
-        ? (writeErrors.get(key) ?? hold)
-        : 'its ledger cannot be read; see its status';
-      const status = statuses.recall(cluster);
-      const pools = layers.populatedPools;
-      const isFollowed = phase === 'Progressing' || passedOver?.includes(key);
-      const seen = isFollowed ? observeNodes(layers, status, liveShards) : 'no rollout is under way';
-      const nodes = typeof seen === 'string' ? (writeError ?? seen) : seen;
-      return {
-        labels: labels.labels,
-        namespaceLabels: labels.namespaceLabels,
-        key,
-        holding,
-        otherLayers: [...otherLayers, ...layers.scopes],
-        orphans: orphansIn(layers.holdings, existing),
-        nodes,
-        idle: observeIdle(layers, status?.rollCall),
-        overrides: (status && statuses.get(key)?.overrides) ?? [],
-        pools,
-        writeError,
-      };
-    });
-    const isIsolated = unlabelled.every((cluster) => directory.isOrphan(cluster));
-    return {
-      controller,
-      plan: planOf(tuning.spec),
-      checked: this.#options.checks.latest(tuning.name),
-      clusters,
-      leftOut: unlabelled.length > 0 ? { why: directory.labelFailure, isIsolated } : undefined,
-      nowMs: context.clock.date().getTime(),
-    };
   }
 
   /** Whether it is ours to drive, once no other process does. A FleetTuning goes with the clusters that it has reached. */

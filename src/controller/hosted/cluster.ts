@@ -7,6 +7,7 @@ import type { Collection } from '../../kube/resource.js';
 import { namespaces } from '../../kube/resource.js';
 import type { ChangeHandler, Store } from '../../kube/store.js';
 import type { PresentTuned } from '../../plan/model.js';
+import type { InTurn } from '../../runtime/start-limiter.js';
 import type { Rate } from '../../runtime/token-bucket.js';
 import type { ControllerContext } from '../context.js';
 import { EventMeter } from './event-meter.js';
@@ -18,6 +19,7 @@ export interface HostedClusterOptions {
   readonly context: ControllerContext;
   readonly endpoint: Endpoint;
   readonly targetNamespace: string;
+  readonly inTurn?: InTurn;
   readonly onTuned: ChangeHandler<PresentTuned>;
   /** A Node or a Profile has changed. */
   readonly onNode: () => void;
@@ -42,10 +44,9 @@ export class HostedCluster {
   #accessProblem: Problem | undefined;
   #located = false;
   #namespaceUid: string | undefined;
-  #onAnswer: (() => void) | undefined;
 
   constructor(options: HostedClusterOptions) {
-    const { context, endpoint, targetNamespace, onTuned, onCondition } = options;
+    const { context, endpoint, targetNamespace, inTurn, onTuned, onCondition } = options;
     const { clock, tlsContexts, mayWrite, telemetry } = context;
     this.#options = options;
     this.targetNamespace = targetNamespace;
@@ -53,6 +54,7 @@ export class HostedCluster {
       clock,
       tlsContexts,
       mayWrite,
+      inTurn,
       onRequest: (method, code) => telemetry?.requested?.('hosted', method, code),
     });
     this.collection = tunedsIn(targetNamespace, context.command !== 'run');
@@ -65,7 +67,6 @@ export class HostedCluster {
       meter: this.#meter,
       onChange: onTuned,
       onHealth: (health) => {
-        this.#onAnswer?.();
         this.#located = false;
         if (health.phase === 'failed')
           this.#accessProblem = accessProblem(health.error, this.client.server, targetNamespace);
@@ -107,22 +108,19 @@ export class HostedCluster {
 
   /** Starts or ends the watch of Nodes and Profiles. A cluster that cannot be seen has none. */
   followNodes(isWanted: boolean): void {
-    const { context, onNode: onChange, onCondition: onHealth } = this.#options;
+    const { context, inTurn, onNode: onChange, onCondition: onHealth } = this.#options;
     const { client, targetNamespace } = this;
     if (!isWanted || this.#accessProblem !== undefined) {
       this.#nodes?.close();
       this.#nodes = undefined;
     } else if (this.isReady) {
-      this.#nodes ??= new NodeWatch({ clock: context.clock, client, targetNamespace, onChange, onHealth });
+      this.#nodes ??= new NodeWatch({ clock: context.clock, client, targetNamespace, inTurn, onChange, onHealth });
     }
   }
 
   /** Watches until it is closed. Resolves when the first attempt has ended, one way or the other. */
   watch(): Promise<void> {
-    return new Promise((resolve) => {
-      this.#onAnswer = resolve;
-      void this.#informer.run(this.#stop.signal).then(resolve);
-    });
+    return this.#informer.attempt(this.#stop.signal);
   }
 
   /** Lists once, in place of watching. A failure shows in `problems`. */

@@ -6,8 +6,15 @@ import type { KubeClient } from '../../kube/client.js';
 import type { ApiError } from '../../kube/errors.js';
 import { Informer } from '../../kube/informer.js';
 import { parseReply, type Versioned } from '../../kube/resource.js';
-import { type NodeRecord, newProfileSchema, nodeSchema, type ProfileRecord } from '../../nodes/records.js';
+import {
+  type NodeRecord,
+  newProfileReader,
+  nodeSchema,
+  type ProfileRecord,
+  rawProfileSchema,
+} from '../../nodes/records.js';
 import type { Clock } from '../../runtime/clock.js';
+import type { InTurn } from '../../runtime/start-limiter.js';
 import type { Rate } from '../../runtime/token-bucket.js';
 import { EventMeter } from './event-meter.js';
 
@@ -15,6 +22,7 @@ export interface NodeWatchOptions {
   readonly client: KubeClient;
   readonly clock: Clock;
   readonly targetNamespace: string;
+  readonly inTurn?: InTurn;
   /** A record has changed. A new version of an object that leaves its record as it was is no change. */
   readonly onChange: () => void;
   readonly onHealth: () => void;
@@ -26,9 +34,10 @@ type Held<T> = Versioned & { readonly record: T };
 const eventRate: Rate = { perSecond: 200, burst: 20_000 };
 /** About 10,000 ordinary Nodes or Profiles. */
 const capacity = { maxBytes: 16 * 2 ** 20, bytesOf: (held: unknown): number => 512 + JSON.stringify(held).length };
+const atOnce: InTurn = (_, task) => void task();
 const versionSchema = z.object({ metadata: z.object({ uid: z.string(), resourceVersion: z.string() }) });
 
-/** One hosted cluster's Nodes and, once it has any, its Profiles, as small records. It starts at once. */
+/** One hosted cluster's Nodes and, once it has any, its Profiles, as small records. Each watch starts in its turn. */
 export class NodeWatch {
   readonly #options: NodeWatchOptions;
   readonly #meter: EventMeter;
@@ -40,10 +49,18 @@ export class NodeWatch {
     const { clock, targetNamespace, onChange, onHealth } = options;
     this.#options = options;
     this.#meter = new EventMeter(eventRate, clock, onHealth);
-    this.#nodes = this.#watch('v1', 'nodes', nodeSchema, undefined, () => {
-      this.#profiles ??= this.#watch(tunedApiVersion, 'profiles', newProfileSchema(), targetNamespace, onChange);
-      onChange();
-    });
+    const recordOf = newProfileReader();
+    const readProfile = (raw: unknown): ProfileRecord => recordOf(parseReply(rawProfileSchema, raw));
+    this.#nodes = this.#watch(
+      'v1',
+      'nodes',
+      (raw) => parseReply(nodeSchema, raw),
+      undefined,
+      () => {
+        this.#profiles ??= this.#watch(tunedApiVersion, 'profiles', readProfile, targetNamespace, onChange);
+        onChange();
+      },
+    );
   }
 
   /** Whether `nodes()` is up to date. */
@@ -90,13 +107,13 @@ export class NodeWatch {
   #watch<T extends { readonly name: string }>(
     apiVersion: string,
     plural: string,
-    schema: z.ZodType<T>,
+    read: (raw: unknown) => T,
     namespace: string | undefined,
     onChange: () => void,
   ): Informer<Held<T>> {
-    const { client, clock, onHealth } = this.#options;
+    const { client, clock, inTurn = atOnce, onHealth } = this.#options;
     const decode = (raw: unknown): Held<T> => {
-      const record = parseReply(schema, raw);
+      const record = read(raw);
       const { uid, resourceVersion } = parseReply(versionSchema, raw).metadata;
       return { uid, resourceVersion, namespace: namespace ?? '', name: record.name, record };
     };
@@ -110,7 +127,7 @@ export class NodeWatch {
       meter: this.#meter,
       onChange: (before, after) => isEqual(before?.record, after?.record) || onChange(),
     });
-    informer.start(this.#stop.signal);
+    inTurn('nodes', () => informer.attempt(this.#stop.signal));
     return informer;
   }
 }

@@ -3,7 +3,7 @@ import { digestOf } from '../../api/content.js';
 import { fleetTunedSchema } from '../../api/fleet-tuned.js';
 import { notes } from '../../api/names.js';
 import { tunedApiVersion } from '../../api/tuned.js';
-import type { Capacity } from '../../kube/client.js';
+import type { Capacity } from '../../kube/list.js';
 import { type Collection, metadataSchema, resourceOf } from '../../kube/resource.js';
 import { outlineOf, profilesSchema } from '../../nodes/content.js';
 import { settingKeysOf } from '../../plan/loss.js';

@@ -1,8 +1,9 @@
+import partition from 'lodash/partition.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import type { Service } from '../../kube/leadership.js';
 import { LeaseReader } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
-import { StartLimiter } from '../../runtime/start-limiter.js';
+import { type InTurn, StartLimiter } from '../../runtime/start-limiter.js';
 import type { Caches } from '../cluster/caches.js';
 import { ClusterController, type RolloutActivity } from '../cluster/controller.js';
 import type { ControllerContext } from '../context.js';
@@ -11,6 +12,7 @@ import { Claims } from '../status/claims.js';
 import { StatusPublisher } from '../status/publisher.js';
 import type { ControllerName } from '../status/records.js';
 import { Snapshots } from '../status/snapshots.js';
+import { type Backlog, StartProgress } from './start-progress.js';
 
 export interface ManagerOptions {
   readonly context: ControllerContext;
@@ -24,7 +26,8 @@ export class Manager implements Service {
   readonly snapshots = new Snapshots();
   readonly #options: ManagerOptions;
   readonly #controllers = new Map<string, ClusterController>();
-  readonly #starts = new StartLimiter();
+  readonly #starts: StartLimiter;
+  readonly #progress: StartProgress;
   /** Clusters whose controller is waiting for its turn to start. */
   readonly #due = new Set<string>();
   /** A dry run has neither: it looks at every cluster that it selects, and takes none. */
@@ -36,6 +39,8 @@ export class Manager implements Service {
   constructor(options: ManagerOptions) {
     const { informers, fleet, sources, layers, clashes, statuses, machineConfigs } = options.caches;
     this.#options = options;
+    this.#starts = new StartLimiter(options.context.clock);
+    this.#progress = new StartProgress(options.context, () => this.backlog());
     // A dry run drives no rollout, and so does not watch FleetTunings.
     this.#rollouts = options.context.dryRun ? 'none' : activityOf(layers);
 
@@ -43,6 +48,10 @@ export class Manager implements Service {
     clashes.on('change', (key) => this.#controllers.get(key)?.resync());
     options.caches.prunes.on('approve', (key) => this.#controllers.get(key)?.resync());
     sources.on('staleness', () => this.#invalidate());
+    sources.on('edit', (namespace, cluster) => {
+      for (const name of cluster === undefined ? fleet.namesIn(namespace) : [cluster])
+        this.#hurry(keyOf({ namespace, name }));
+    });
     layers.on('scope', (...edit) => sources.scopeChanged(...edit));
     layers.on('generated', (key) => this.#invalidate([key]));
     // A scope's key that is overridden changes no generated source, only the status.
@@ -84,7 +93,14 @@ export class Manager implements Service {
       // Some may have lost their registration while no controller ran.
       for (const key of statuses.clusterKeys()) this.#publisher.touch(key);
     }
-    for (const cluster of fleet.served()) this.#align(keyOf(cluster));
+    const editedFirst = partition(fleet.served().map(keyOf), (key) => this.#starts.isHurried(key)).flat();
+    for (const key of editedFirst) this.#align(key);
+    this.#progress.watch();
+  }
+
+  backlog(): Backlog {
+    const { connection, retry, nodes } = this.#starts.backlog;
+    return { claim: this.#claims?.backlog ?? 0, connection: connection + retry, nodes };
   }
 
   /** The clusters that this process selects, and that another keeps from it. */
@@ -102,6 +118,7 @@ export class Manager implements Service {
   /** Ends every connection to a hosted cluster at once. It can be started again. */
   stop(): void {
     this.#isServing = false;
+    this.#progress.close();
     void this.#claims?.close();
     this.#claims = undefined;
     this.#publisher?.close();
@@ -126,8 +143,22 @@ export class Manager implements Service {
     this.#publisher?.touch(key);
     if (!this.#isServing || cluster === undefined || this.#controllers.has(key) || this.#due.has(key)) return;
     this.#due.add(key);
-    // Everyone who listens to the fleet hears of this change before the controller is built on it.
-    queueMicrotask(() => void this.#starts.add(() => this.#startController(key, held)));
+    // No turn comes at once, so everyone who listens to the fleet hears of this change before the controller is built on it.
+    this.#turnsOf(key)('connection', () => this.#startController(key, held));
+  }
+
+  #turnsOf(key: string): InTurn {
+    return (kind, task) => {
+      void this.#starts.add(key, kind, task);
+      this.#progress.watch();
+    };
+  }
+
+  /** An edit does not wait behind the start of the rest of the fleet. */
+  #hurry(key: string): void {
+    if (this.#options.caches.fleet.serving(key) === undefined) return;
+    this.#starts.hurry(key);
+    this.#claims?.hurry(key);
   }
 
   #held(key: string): Cluster | undefined {
@@ -148,6 +179,7 @@ export class Manager implements Service {
       rollouts: () => this.#rollouts,
       held,
       onReady: () => this.#align(key),
+      inTurn: this.#turnsOf(key),
     });
     this.#controllers.set(key, controller);
     await controller.hosted?.watch();

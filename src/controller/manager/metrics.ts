@@ -14,11 +14,15 @@ import type { QueueObserver } from '../../runtime/keyed-queue.js';
 import type { Watchdog } from '../../runtime/watchdog.js';
 import type { Telemetry } from '../context.js';
 import type { Snapshot } from '../status/snapshots.js';
+import type { Backlog } from './start-progress.js';
 
 /** What is read when the metrics are scraped. */
 export interface Scrape {
   /** One for each served cluster. Nothing is claimed for one that has had none yet. */
   readonly snapshots: readonly (Snapshot | undefined)[];
+  /** In every shard. */
+  readonly registered: number;
+  readonly backlog: Backlog;
   readonly fleetTunings: readonly FleetTuningObject[];
   readonly managementIsHealthy: boolean;
   /** Absent without leader election. */
@@ -80,6 +84,8 @@ export class Metrics implements Telemetry {
   /** Gauges tell of the moment, so each scrape makes them anew. */
   async scrape({
     snapshots,
+    registered,
+    backlog,
     fleetTunings,
     managementIsHealthy,
     election,
@@ -103,6 +109,13 @@ export class Metrics implements Telemetry {
       clusterStates,
       countBy(snapshots, (one) => one?.state ?? 'Unknown'),
     );
+    gauge('tunebridge_registered_clusters', 'Clusters in every shard. Every replica counts them all.').set(registered);
+    const waiting = gauge(
+      'tunebridge_waiting_clusters',
+      'Clusters that wait for their turn to start or reconnect.',
+      'for',
+    );
+    for (const [step, count] of Object.entries(backlog)) waiting.set({ for: step }, count);
     byState('tunebridge_nodes', 'Nodes that can be seen, in pools that have sources.', nodeStates, nodes);
     byState(
       'tunebridge_fleet_tunings',

@@ -68,13 +68,15 @@ export async function singlePass({ context, caches, turns, onProgress }: SingleP
     const controller = new ClusterController(cluster, { ...options, context: { ...context, mayWrite } });
     return { controller, written: [], held: [], idleRounds: 0, waitMs: 0 };
   });
-  const starts = new StartLimiter();
+  const starts = new StartLimiter(context.clock);
   try {
     let done = 0;
     onProgress?.(done, all.length);
     for (let due = all; due.length > 0; ) {
       await caches.sources.parsed();
-      const lists = due.map(({ controller }) => starts.add(() => list(controller)));
+      const lists = due.map(({ controller }) =>
+        starts.add(keyOf(controller.cluster), 'connection', () => list(controller)),
+      );
       const allListed = Promise.all(lists);
       const losing = new Set<Progress>();
       const finish = async (progress: Progress): Promise<void> => {

@@ -20,7 +20,7 @@ type Edit = (record: PruneRecord) => PruneRecord;
 const maxHeld = 1000;
 
 /** Every cluster's prune record, in every shard. `approve` names a cluster for which more has been approved. */
-export class PruneRecords extends EventEmitter<{ approve: [clusterKey: string] }> {
+export class PruneRecords extends EventEmitter<Record<'change' | 'approve', [clusterKey: string]>> {
   readonly store: Store<PruneObject>;
   /** The one for all that write these records, so that they take turns. */
   readonly limiter: PruneLimiter;
@@ -47,6 +47,9 @@ export class PruneRecords extends EventEmitter<{ approve: [clusterKey: string] }
           typeof object?.record === 'object'
             ? Object.entries(object.record.held).flatMap(([id, one]) => (one.approved ? id : []))
             : [];
+        for (const one of [before, after])
+          if (typeof one?.record === 'object')
+            this.emit('change', keyOf({ namespace: one.namespace, name: one.record.cluster }));
         const known = new Set(approved(before));
         if (typeof after?.record === 'object' && approved(after).some((id) => !known.has(id)))
           this.emit('approve', keyOf({ namespace: after.namespace, name: after.record.cluster }));

@@ -11,10 +11,16 @@ import { NamespaceSources, type SourceSubscriber } from './namespace.js';
 import { SourceParser } from './parser.js';
 import { Reviewer } from './reviewer.js';
 
+interface SourceEvents {
+  staleness: [];
+  /** A source has come, changed or gone since the first list. `cluster` is the one that it is narrowed to. */
+  edit: [namespace: string, cluster: string | undefined];
+}
+
 const staleAfterMs = 30_000;
 
 /** Every source in the management cluster, from one watch. Only those of namespaces that we serve are parsed. */
-export class SourceCache extends EventEmitter<{ staleness: [] }> {
+export class SourceCache extends EventEmitter<SourceEvents> {
   readonly edits: EditLog;
   readonly #context: ControllerContext;
   readonly #fleet: Fleet;
@@ -123,6 +129,7 @@ export class SourceCache extends EventEmitter<{ staleness: [] }> {
   #changed(before: SourceObject | undefined, after: SourceObject | undefined): void {
     const object = after ?? before;
     if (object === undefined) return;
+    if (this.#informer.hasSynced) this.emit('edit', object.namespace, object.envelope.cluster);
     const served = object.envelope.isGenerated ? undefined : this.#served.get(object.namespace);
     const old = served?.seen(object.name);
     if (after === undefined) this.delete(object);

@@ -6,9 +6,9 @@ import { describeChanges, statementsOfScope } from '../../explain/changes.js';
 import { editBetween, type ReadVersion, type Version, withCause, withEdit } from '../../explain/history.js';
 import { historiesConfigMap, historiesIn, historiesName, parseHistory } from '../../fleet/edit-histories.js';
 import type { ScopeObject } from '../../fleet/layer-objects.js';
-import { list } from '../../kube/client.js';
 import { type ConfigMapObject, ConfigMapWriter, configMapReference } from '../../kube/configmaps.js';
 import { asApiError } from '../../kube/errors.js';
+import { list } from '../../kube/list.js';
 import { isNewer, keyOf, type Versioned } from '../../kube/resource.js';
 import { Store } from '../../kube/store.js';
 import { Batch } from '../../runtime/batch.js';
@@ -50,9 +50,11 @@ export class EditLog {
   readonly #parsed: () => Promise<void>;
   readonly #queue: KeyedQueue;
   readonly #batch: Batch<string>;
-  /** Both are by namespace. */
+  /** All three are by namespace. */
   readonly #waiting = new Map<string, [before: Seen | undefined, after: Seen | undefined][]>();
   readonly #budgets = new Map<string, TokenBucket>();
+  /** What the server was too busy to store. */
+  readonly #unstored = new Map<string, readonly Amendment[]>();
   /** Of the objects that an edit has made unreadable. */
   readonly #lastReadable = new Map<string, ReadVersion>();
   /** As we last wrote them. */
@@ -71,7 +73,7 @@ export class EditLog {
       reconcile: (namespace) => this.#tell(namespace),
       onError: (error, namespace) => {
         const { kind, message } = asApiError(error);
-        if (kind === 'cancelled') return;
+        if (kind === 'cancelled' || kind === 'throttled') return;
         const configMap = keyOf({ namespace, name: historiesName });
         context.logger.warn({ configMap }, `cannot store an edit, so explain may not name it: ${message}`);
       },
@@ -101,12 +103,17 @@ export class EditLog {
     const edits = this.#waiting.get(namespace) ?? [];
     this.#waiting.delete(namespace);
     await this.#parsed();
-    const amendments: Amendment[] = [];
+    const amendments = (this.#unstored.get(namespace) ?? []).slice(-maxWaiting);
+    this.#unstored.delete(namespace);
     for (const [before, after] of edits) {
       amendments.push(...this.#announce(before, after));
       await nextTurn();
     }
-    if (amendments.length > 0 && !this.#context.dryRun) await this.#store(namespace, amendments);
+    if (amendments.length === 0 || this.#context.dryRun) return {};
+    await this.#store(namespace, amendments).catch((error: unknown) => {
+      if (asApiError(error).kind === 'throttled') this.#unstored.set(namespace, amendments);
+      throw error;
+    });
     return {};
   }
 

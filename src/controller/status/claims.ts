@@ -85,7 +85,10 @@ export class Claims {
       onError: (error, cluster) => {
         const { kind, message } = asApiError(error);
         if (kind === 'conflict' || kind === 'cancelled') return;
-        context.logger.error({ cluster }, `cannot claim the cluster, and will keep trying: ${message}`);
+        context.logger[kind === 'throttled' ? 'warn' : 'error'](
+          { cluster },
+          `cannot claim the cluster, and will keep trying: ${message}`,
+        );
       },
     });
   }
@@ -113,6 +116,15 @@ export class Claims {
     if (wait === undefined || !isSameController(wait.holder, holder)) this.#waits.set(key, { holder, sinceMs: nowMs });
     this.#queue.add(key);
     return false;
+  }
+
+  /** How many clusters wait for their turn to be claimed. */
+  get backlog(): number {
+    return this.#queue.backlog;
+  }
+
+  hurry(key: string): void {
+    this.#queue.hurry(key);
   }
 
   /** The clusters for which it has waited longer than a hand-over takes. */

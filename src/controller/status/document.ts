@@ -86,7 +86,7 @@ export function isBareClaim({ registration, target }: StatusHead): boolean {
 /** What is left to say of a cluster that has moved out of our shard, until another takes it up. */
 export function abandonedStatus(stored: StatusHead, now: Date): ClusterStatus {
   const message =
-    "its labels have moved it out of its shard, and no other has taken it up; check each controller's --shard-selector";
+    "it has moved out of its shard, and no other has taken it up; check that every shard runs, and each one's --shard or --shard-selector";
   return {
     ...stored,
     state: 'Unknown',

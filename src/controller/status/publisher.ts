@@ -42,7 +42,10 @@ export class StatusPublisher {
         const { kind, message } = asApiError(error);
         if (kind === 'conflict' || kind === 'cancelled' || this.#failing.has(key)) return;
         this.#failing.add(key);
-        logger.error({ cluster: key }, `cannot write the status ConfigMap, and will keep trying: ${message}`);
+        logger[kind === 'throttled' ? 'warn' : 'error'](
+          { cluster: key },
+          `cannot write the status ConfigMap, and will keep trying: ${message}`,
+        );
       },
     });
   }

@@ -7,11 +7,12 @@ import { type ClusterStatus, parseStatus, statusSchema } from '../../api/status.
 import { keepUnknownFields } from '../../api/stored.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import { statusNameFor, statusText } from '../../fleet/statuses.js';
-import { type KubeClient, list } from '../../kube/client.js';
+import type { KubeClient } from '../../kube/client.js';
 import { type ConfigMapObject, ConfigMapWriter, labelledConfigMaps } from '../../kube/configmaps.js';
 import { ApiError, asApiError } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/events.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
+import { list } from '../../kube/list.js';
 import { type Collection, keyOf } from '../../kube/resource.js';
 import type { Store } from '../../kube/store.js';
 import { printable } from '../../runtime/errors.js';
@@ -101,7 +102,11 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
       },
     }).store;
     this.writer = new ConfigMapWriter(client, recordsIn, this.store);
-    this.#list = () => list(client, recordsIn(namespace));
+    const ifNews = (found: ConfigMapObject): StatusRecord => {
+      const known = this.store.get(keyOf(found));
+      return known?.resourceVersion === found.resourceVersion ? known : recordOf(found);
+    };
+    this.#list = () => list(client, recordsIn(namespace, ifNews));
   }
 
   /** Asks the server for the writes that the watch has yet to tell of. */
@@ -222,8 +227,8 @@ export class StatusRecords extends EventEmitter<{ change: [clusterKey: string] }
   }
 }
 
-function recordsIn(namespace: string | undefined): Collection<StatusRecord> {
-  return labelledConfigMaps(namespace, `${statusLabel}=true`, recordOf);
+function recordsIn(namespace: string | undefined, read = recordOf): Collection<StatusRecord> {
+  return labelledConfigMaps(namespace, `${statusLabel}=true`, read);
 }
 
 function recordOf(configMap: ConfigMapObject): StatusRecord {

@@ -69,12 +69,14 @@ test.each([401, 429, 503])('an Event outlasts a %i', async (code) => {
   await eventually(async () => (await management.admin.list('Event', namespace)).length === 1, { timeoutMs: 10_000 });
 });
 
-test('a server that throttles is left alone for as long as it asks, and is given up on with one log line', async () => {
-  const server = await fakeServer('HTTP/2', (call) => send(call, 429, {}, { 'retry-after': '9' }));
+test('a server is left alone for as long as it asks, and is given up on with one log line unless it only throttles', async () => {
+  const server = await fakeServer('HTTP/2', (call) =>
+    send(call, server.calls.length <= 3 ? 429 : 503, {}, { 'retry-after': '9' }),
+  );
   const clock = new FakeClock();
   const { recorder, lines } = await recorderFor(server.kubeconfigFile(), clock);
   recorder.record(warning('default'));
-  for (const attempts of [1, 2]) {
+  for (const attempts of [1, 2, 3, 4, 5]) {
     await eventually(() => expect(clock.pendingMs.at(-1)).toBeCloseTo(9000), { timeoutMs: 10_000 });
     expect(server.calls).toHaveLength(attempts);
     await clock.advance(9000);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { list } from '../../../src/kube/client.js';
+import { list } from '../../../src/kube/list.js';
 import { TokenBucket } from '../../../src/runtime/token-bucket.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { event, fakeServer, item, page, send } from '../../support/fake-server.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { list } from '../../../src/kube/client.js';
+import { list } from '../../../src/kube/list.js';
 import { fakeServer, item, page, send } from '../../support/fake-server.js';
 import { eventually, management, uniqueNamespace } from '../../support/index.js';
 import { clientFor, configMap, configMaps, failureOf, inform } from '../../support/kube-client.js';

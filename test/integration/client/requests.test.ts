@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { list } from '../../../src/kube/client.js';
+import { list } from '../../../src/kube/list.js';
 import { fakeServer, forward } from '../../support/fake-server.js';
 import { eventually, management, relayTo, uniqueNamespace } from '../../support/index.js';
 import { clientFor, configMap, configMaps, failureOf, inform, openWatch } from '../../support/kube-client.js';

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { list } from '../../../src/kube/client.js';
+import { list } from '../../../src/kube/list.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { type Call, event, fakeServer, forward, item, page, send } from '../../support/fake-server.js';
 import { eventually, management, uniqueNamespace } from '../../support/index.js';

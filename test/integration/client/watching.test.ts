@@ -123,3 +123,29 @@ test('watches that end at once with no news are backed off', async () => {
   await eventually(() => clock.pendingMs.length === 1);
   expect(server.watches()).toHaveLength(2);
 });
+
+test('a list whose later page is throttled goes on from that page', async () => {
+  const server = await fakeServer('HTTP/2', (call) => {
+    if (call.isWatch) call.response.write('');
+    else if (!call.query.has('continue')) send(call, 200, page(2, [item('a', 1)], 'rest'));
+    else if (server.calls.length === 2) send(call, 429, {}, { 'retry-after': '0.1' });
+    else send(call, 200, page(2, [item('b', 2)]));
+  });
+  await inform(await clientFor(server.kubeconfigFile()), configMaps()).holds('a', 'b');
+  expect(server.lists().map(({ query }) => query.get('continue'))).toEqual([null, 'rest', 'rest']);
+});
+
+test('a connection that is lost dials again only in its turn, once for all its watches', async () => {
+  const server = await fakeServer('HTTP/2', (call) =>
+    call.isWatch ? call.response.write('') : send(call, 200, page(1)),
+  );
+  const turns: [string, () => Promise<void>][] = [];
+  const client = await clientFor(server.kubeconfigFile(), { inTurn: (...turn) => void turns.push(turn) });
+  await Promise.all([inform(client, configMaps('a')).holds(), inform(client, configMaps('b')).holds()]);
+  server.cut();
+  await eventually(() => turns.length > 0);
+  expect(server.accepted()).toBe(1);
+  await turns[0]?.[1]();
+  await eventually(() => server.watches().length === 4);
+  expect([turns.map(([kind]) => kind), server.accepted()]).toEqual([['connection'], 2]);
+});

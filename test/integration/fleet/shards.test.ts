@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { shardOf } from '../../../src/fleet/shard.js';
 import { holds, logged, NET, newFleet, until } from '../../support/fleet.js';
 import { type IsolatedProcess, management } from '../../support/index.js';
 
@@ -28,6 +29,35 @@ describe.concurrent('shards', () => {
     await Promise.all([holds(blue, { [NET]: '2' }), holds(green, { [NET]: '2' })]);
     await until(() => expect(written(b).toSorted()).toEqual(['create green', 'update blue', 'update green']));
     expect(written(a)).toEqual(['create blue']);
+  });
+
+  it('that share by hash hand over only what moves when their number changes, and never both write', async () => {
+    const fleet = await newFleet();
+    const candidates = Array.from({ length: 200 }, (_, index) => `c${index}`);
+    const [stays = '', moves = ''] = [0, 1].map((index) =>
+      candidates.find((one) => shardOf(fleet.key(one), 2) === index),
+    );
+    const targets = await Promise.all([stays, moves].map((name) => fleet.register(name)));
+    const allHold = (value: number) => Promise.all(targets.map((target) => holds(target, { [NET]: `${value}` })));
+    await fleet.edit(1);
+    const only = fleet.run('--shard', '0/1');
+    await Promise.all([stays, moves].map((name) => fleet.reaches(name, 'Synced')));
+
+    // As in a rolling upgrade, the new shard is there before the old one has been replaced.
+    const [first, second] = [fleet.run('--shard', '0/2'), fleet.run('--shard', '1/2')];
+    await Promise.all([logged(first, 'standing by'), logged(second, 'waiting for the controller')]);
+    await fleet.edit(2);
+    await allHold(2);
+    await only.stop();
+    await fleet.edit(3);
+    await allHold(3);
+    await until(() => expect([first, second].map(written)).toEqual([[`update ${stays}`], [`update ${moves}`]]));
+    expect(written(only)).toHaveLength(4);
+    expect((await fleet.status(moves))?.controller.name).toMatch(/-shard-1$/);
+
+    await second.stop();
+    const shown = { code: 1, stdout: expect.stringContaining('-shard-1 is not running') };
+    await until(async () => expect(await fleet.command('status')).toMatchObject(shown));
   });
 
   it('mark a cluster Unknown that has left for no shard, until it is back', async () => {

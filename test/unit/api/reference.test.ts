@@ -77,6 +77,8 @@ it('lists every metric, and no other', async () => {
   const { body } = await new Metrics(new Watchdog(systemClock)).scrape({
     snapshots: [],
     fleetTunings: [],
+    registered: 0,
+    backlog: { claim: 0, connection: 0, nodes: 0 },
     managementIsHealthy: true,
   });
   expectSame(listed('## Metrics'), found(body, /^# TYPE (?!process_|nodejs_)(\w+)/gm));

@@ -34,7 +34,13 @@ it('the metrics count each served cluster, and claim nothing for one that has ha
   snapshots.outdate('cp/new');
   snapshots.withdraw('cp/gone');
   const metrics = new Metrics(new Watchdog(new FakeClock()));
-  const { body } = await metrics.scrape({ snapshots: snapshots.latest(), fleetTunings: [], managementIsHealthy: true });
+  const { body } = await metrics.scrape({
+    snapshots: snapshots.latest(),
+    fleetTunings: [],
+    registered: 0,
+    backlog: { claim: 0, connection: 0, nodes: 0 },
+    managementIsHealthy: true,
+  });
   expect(body.match(/^tunebridge_clusters.* [1-9]$/gm)).toEqual([
     'tunebridge_clusters{state="Unknown"} 1',
     'tunebridge_clusters{state="Synced"} 1',

@@ -9,12 +9,13 @@ const clock = { ...systemClock, elapsedMs: () => performance.now() };
 
 /** Two candidates for one Lease in memory. The first leads, and the second is trying to. */
 async function election() {
-  const server: { lease?: Lease; unreachableFor?: string } = {};
+  const server: { lease?: Lease; unreachableFor?: string; refusals?: number } = {};
   const { signal } = new AbortController();
   let version = 0;
   const candidate = (identity: string): Elector => {
     const get = async (): Promise<any> => {
       if (server.unreachableFor === identity) throw new ApiError('unreachable', 'cut off');
+      if (identity === 'first' && server.refusals && server.refusals--) throw new ApiError('throttled', 'busy');
       return server.lease;
     };
     const put = async (_: unknown, { metadata, spec }: any): Promise<any> => {
@@ -27,10 +28,11 @@ async function election() {
   };
   const [first, second] = [candidate('first'), candidate('second')];
   await first.acquire(signal);
-  void first.hold(signal);
+  const lost = vi.fn();
+  void first.hold(signal).then(lost);
   void second.acquire(signal).then(() => second.hold(signal));
   await vi.advanceTimersByTimeAsync(60_000);
-  return { server, first, second, leading: () => [first.isLeader, second.isLeader] };
+  return { server, lost, first, second, leading: () => [first.isLeader, second.isLeader] };
 }
 
 describe('a leader', () => {
@@ -54,6 +56,29 @@ describe('a leader', () => {
     expect(leading()).toEqual([false, false]);
     await vi.advanceTimersByTimeAsync(5000);
     expect(leading()).toEqual([false, true]);
+  });
+
+  it.for([
+    [12_000, true],
+    [15_000, false],
+  ] as const)('that is cut off for %i ms goes on with its term: %s', async ([forMs, goesOn]) => {
+    const { server, first, lost } = await election();
+    server.unreachableFor = 'first';
+    await vi.advanceTimersByTimeAsync(forMs);
+    expect(first.isLeader).toBe(false);
+    server.unreachableFor = undefined;
+    await vi.advanceTimersByTimeAsync(1000);
+    expect([first.isLeader, lost.mock.calls.length]).toEqual([goesOn, goesOn ? 0 : 1]);
+  });
+
+  it('keeps its Lease through a dozen 429s in a row', async () => {
+    const { server, leading } = await election();
+    server.refusals = 12;
+    for (let second = 0; second < 20; second++) {
+      await vi.advanceTimersByTimeAsync(1000);
+      expect(leading()).toEqual([true, false]);
+    }
+    expect(server.refusals).toBe(0);
   });
 
   it('that was frozen knows that it has lost before any timer fires', async () => {

@@ -3,7 +3,7 @@ import { digestOf } from '../../../src/api/content.js';
 import type { TunedSpec } from '../../../src/api/tuned.js';
 import { contentOf, outlineOf } from '../../../src/nodes/content.js';
 import { countNodes, problemsOf } from '../../../src/nodes/counts.js';
-import { newProfileSchema, nodeSchema, profileSchema } from '../../../src/nodes/records.js';
+import { newProfileReader, nodeSchema, profileSchema, rawProfileSchema } from '../../../src/nodes/records.js';
 import { type Debounce, debounce, debounceMs, nodeStatusOf } from '../../../src/nodes/status.js';
 
 const DEPS = 'tuned.openshift.io/bootcmdline-deps';
@@ -105,7 +105,7 @@ describe('a node', () => {
   });
 
   it('keeps only the start of a message once its cluster has said too much', () => {
-    const schema = newProfileSchema();
+    const schema = rawProfileSchema.transform(newProfileReader());
     const records = Array.from({ length: 200 }, (_, n) =>
       schema.parse({ metadata: { name: 'n' }, status: statusOf('True', 'True', 'p', `${n}${'x'.repeat(9000)}`) }),
     );

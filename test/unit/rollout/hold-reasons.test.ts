@@ -22,7 +22,13 @@ it('counts held rollouts by reason, and none of them as stalled', async () => {
   const reasons = ['AwaitingApproval', 'AwaitingApproval', 'CheckFiring', 'Checking'];
   const fleetTunings = reasons.map((reason): any => ({ generation: 1, status: statusWith(reason) }));
   const metrics = new Metrics(new Watchdog(systemClock));
-  const { body } = await metrics.scrape({ snapshots: [], fleetTunings, managementIsHealthy: true });
+  const { body } = await metrics.scrape({
+    snapshots: [],
+    fleetTunings,
+    registered: 0,
+    backlog: { claim: 0, connection: 0, nodes: 0 },
+    managementIsHealthy: true,
+  });
   expect(body.match(/^tunebridge_(rollouts_held|fleet_tunings).* [1-9]$/gm)).toEqual([
     'tunebridge_fleet_tunings{state="Reconciling"} 4',
     'tunebridge_rollouts_held{reason="AwaitingApproval"} 2',

@@ -112,3 +112,24 @@ test('close waits for what runs, drops the rest, and leaves no timer', async () 
   await closing;
   expect([started, clock.pendingMs]).toEqual([['resting', 'running'], []]);
 });
+
+test('a key that is hurried gets the next slot, and runs once', async () => {
+  const { queue, started, add, finish } = queueOf(1);
+  await add('a', 'b', 'c');
+  for (const key of ['a', 'c', 'unknown']) queue.hurry(key);
+  expect(queue.backlog).toBe(2);
+  for (const key of ['a', 'c', 'b']) await finish(key);
+  expect([started, queue.backlog]).toEqual([['a', 'c', 'b'], 0]);
+});
+
+test('an error that asks for a wait holds back every key for that long', async () => {
+  const { clock, started, add } = queueOf(1, () => {
+    if (started.length === 1) throw Object.assign(new Error('busy'), { retryAfterMs: 3000 });
+    return {};
+  });
+  await add('a', 'b');
+  await clock.advance(2999);
+  expect(started).toEqual(['a']);
+  await clock.advance(1);
+  expect(started).toEqual(['a', 'b', 'a']);
+});

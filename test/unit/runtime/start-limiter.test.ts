@@ -1,25 +1,77 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { StartLimiter } from '../../../src/runtime/start-limiter.js';
+import { systemClock } from '../../../src/runtime/clock.js';
+import { type StartKind, StartLimiter } from '../../../src/runtime/start-limiter.js';
 
-beforeEach(() => void vi.useFakeTimers());
+beforeEach(
+  () => void vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'] }),
+);
 afterEach(() => void vi.useRealTimers());
 
+const SLOTS = 32;
+const hang = () => new Promise<void>(() => {});
+
+/** Every slot is taken by a task that hangs. `lag.ms` makes each timer that late. */
+function busyLimiter() {
+  const lag = { ms: 0 };
+  const after: typeof systemClock.after = (delayMs, callback) => systemClock.after(delayMs + lag.ms, callback);
+  const limiter = new StartLimiter({ ...systemClock, elapsedMs: () => Date.now(), after });
+  const started: string[] = [];
+  const add = (key: string, kind: StartKind = 'connection') =>
+    void limiter.add(key, kind, async () => void started.push(key));
+  for (let count = 0; count < SLOTS; count++) void limiter.add('hung', 'connection', hang);
+  return { limiter, lag, started, add };
+}
+
 test.each([
-  ['hang', () => new Promise<void>(() => {})],
-  ['end at once', () => Promise.resolve()],
-])('tasks that %s start a few at a time, and all start', async (_, work) => {
-  const pacer = new StartLimiter();
+  ['hang', hang, SLOTS],
+  ['end at once', () => Promise.resolve(), 100],
+])('tasks that %s start a few at a time, and all start', async (_, work, atFirst) => {
+  const limiter = new StartLimiter({ ...systemClock, elapsedMs: () => Date.now() });
   const task = vi.fn(work);
-  for (let count = 0; count < 200; count++) void pacer.add(task);
+  for (let count = 0; count < 200; count++) void limiter.add(`${count}`, 'connection', task);
   await vi.advanceTimersByTimeAsync(0);
-  expect(task.mock.calls.length).toBeLessThanOrEqual(50);
+  expect([task.mock.calls.length, limiter.backlog.connection]).toEqual([atFirst, 200 - atFirst]);
   await vi.advanceTimersByTimeAsync(5000);
-  expect([task.mock.calls.length, vi.getTimerCount()]).toEqual([200, 0]);
+  expect([task.mock.calls.length, limiter.backlog.connection, vi.getTimerCount()]).toEqual([200, 0, 0]);
+});
+
+test('an edited cluster goes first, then tuning, then reports, and last what has failed before', async () => {
+  const { limiter, started, add } = busyLimiter();
+  add('failed', 'retry');
+  add('reports', 'nodes');
+  add('new');
+  add('edited', 'retry');
+  limiter.hurry('edited');
+  limiter.hurry('edited before');
+  add('edited before');
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(started).toEqual(['edited', 'edited before', 'new', 'reports', 'failed']);
+});
+
+test('an edit is old news after a minute', async () => {
+  const { limiter } = busyLimiter();
+  limiter.hurry('edited');
+  await vi.advanceTimersByTimeAsync(59_999);
+  expect(limiter.isHurried('edited')).toBe(true);
+  await vi.advanceTimersByTimeAsync(1);
+  expect(limiter.isHurried('edited')).toBe(false);
+});
+
+test('a process that is behind takes on no more, until it has caught up', async () => {
+  const { lag, started, add } = busyLimiter();
+  lag.ms = 200;
+  add('next');
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(started).toEqual([]);
+  lag.ms = 0;
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(started).toEqual(['next']);
 });
 
 test('a task that outlasts its slot is still waited for', async () => {
   const done = vi.fn();
-  void new StartLimiter().add(() => new Promise((resolve) => setTimeout(resolve, 1000))).then(done);
+  const slow = () => new Promise<void>((resolve) => setTimeout(resolve, 1000));
+  void new StartLimiter(systemClock).add('slow', 'connection', slow).then(done);
   await vi.advanceTimersByTimeAsync(999);
   expect(done).not.toHaveBeenCalled();
   await vi.advanceTimersByTimeAsync(1);
@@ -30,8 +82,5 @@ test.each([
   ['rejects', () => Promise.reject(new Error('broken'))],
   ['throws', () => expect.unreachable('broken')],
 ])('a task that %s fails its caller', async (_, task) => {
-  const failed = vi.fn();
-  new StartLimiter().add(task).catch(failed);
-  await vi.advanceTimersByTimeAsync(0);
-  expect(failed).toHaveBeenCalled();
+  await expect(new StartLimiter(systemClock).add('broken', 'connection', task)).rejects.toThrow('broken');
 });

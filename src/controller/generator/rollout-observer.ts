@@ -1,0 +1,104 @@
+import isEqual from 'lodash/isEqual.js';
+import { approvalHint } from '../../api/prune.js';
+import type { Cluster } from '../../fleet/cluster.js';
+import type { FleetTuningObject } from '../../fleet/layer-objects.js';
+import { keyOf } from '../../kube/resource.js';
+import { layersOf } from '../../rollout/ledger.js';
+import { layerLossId } from '../../rollout/losses.js';
+import type { RolloutInput } from '../../rollout/model.js';
+import { orphansIn } from '../../rollout/orphans.js';
+import type { RolloutCluster } from '../../rollout/targets.js';
+import { fleetLayer } from '../../tuned/layers/stack.js';
+import type { PruneRecords } from '../prune/records.js';
+import type { StatusRecords } from '../status/records.js';
+import { type FleetCaches, observeIdle, observeLabels, observeLayers, observeNodes } from './observe.js';
+
+interface RolloutObserverOptions extends FleetCaches {
+  readonly statuses: StatusRecords;
+  readonly prunes: PruneRecords;
+  /** By cluster, why the generator's last pass over it failed. */
+  readonly writeErrors: ReadonlyMap<string, string>;
+}
+
+/** By name, whether each other shard that has a Lease still holds it. */
+type LiveShards = ReadonlyMap<string, boolean>;
+
+interface Observations {
+  /** What they all rest on, besides their own clusters. */
+  readonly basis: readonly unknown[];
+  readonly byCluster: WeakMap<Cluster, RolloutCluster>;
+}
+
+/** The fleet as each rollout sees it. A cluster is looked at again only after `forget`, so a step costs what has changed. */
+export class RolloutObserver {
+  readonly #options: RolloutObserverOptions;
+  /** By the FleetTuning's name. */
+  readonly #observed = new Map<string, Observations>();
+
+  constructor(options: RolloutObserverOptions) {
+    this.#options = options;
+  }
+
+  /** Call it when a cluster's labels, layers, status, prune record or write error may have changed. */
+  forget(key: string): void {
+    const cluster = this.#options.fleet.registered(key);
+    if (cluster !== undefined) for (const { byCluster } of this.#observed.values()) byCluster.delete(cluster);
+  }
+
+  /** Call it when a FleetTuning comes, goes or decides something, and when a cache fails or is back. */
+  forgetAll(): void {
+    this.#observed.clear();
+  }
+
+  observe(tuning: FleetTuningObject, liveShards: LiveShards): Pick<RolloutInput, 'clusters' | 'leftOut'> {
+    const { fleet, directory } = this.#options;
+    const basis = [tuning.generation, tuning.status?.progress?.passedOver, liveShards];
+    const last = this.#observed.get(tuning.name);
+    const { byCluster } =
+      last && isEqual(last.basis, basis) ? last : { byCluster: new WeakMap<Cluster, RolloutCluster>() };
+    this.#observed.set(tuning.name, { basis, byCluster });
+
+    const [clusters, unlabelled]: [RolloutCluster[], Cluster[]] = [[], []];
+    for (const cluster of fleet.all()) {
+      if (cluster.settings.untuned) continue;
+      const seen = byCluster.get(cluster) ?? this.#observeOne(cluster, tuning, liveShards);
+      if (seen === undefined) unlabelled.push(cluster);
+      else {
+        byCluster.set(cluster, seen);
+        clusters.push(seen);
+      }
+    }
+    const isIsolated = unlabelled.every((cluster) => directory.isOrphan(cluster));
+    return { clusters, leftOut: unlabelled.length > 0 ? { why: directory.labelFailure, isIsolated } : undefined };
+  }
+
+  /** Nothing is known of a cluster while its labels are not. */
+  #observeOne(cluster: Cluster, tuning: FleetTuningObject, liveShards: LiveShards): RolloutCluster | undefined {
+    const { directory, statuses, prunes, writeErrors } = this.#options;
+    const labels = observeLabels(cluster, tuning, directory);
+    if (labels === undefined) return undefined;
+    const { phase, passedOver } = tuning.status?.progress ?? {};
+    const key = keyOf(cluster);
+    const layers = observeLayers(cluster, this.#options);
+    const otherLayers = layersOf(layers.holdings).filter(({ name }) => name !== fleetLayer(tuning.name));
+    const held = prunes.of(cluster).held[layerLossId(fleetLayer(tuning.name))];
+    const hold = held && !held.approved ? `its loss of tuning is held; ${approvalHint(key)}` : undefined;
+    const writeError = layers.isReadable ? (writeErrors.get(key) ?? hold) : 'its ledger cannot be read; see its status';
+    const status = statuses.recall(cluster);
+    const isFollowed = phase === 'Progressing' || passedOver?.includes(key);
+    const seen = isFollowed ? observeNodes(layers, status, liveShards) : 'no rollout is under way';
+    return {
+      labels: labels.labels,
+      namespaceLabels: labels.namespaceLabels,
+      key,
+      holding: Object.hasOwn(layers.holdings, tuning.name) ? layers.holdings[tuning.name] : undefined,
+      otherLayers: [...otherLayers, ...layers.scopes],
+      orphans: orphansIn(layers.holdings, this.#options.layers.tunings()),
+      nodes: typeof seen === 'string' ? (writeError ?? seen) : seen,
+      idle: observeIdle(layers, status?.rollCall),
+      overrides: (status && statuses.get(key)?.overrides) ?? [],
+      pools: layers.populatedPools,
+      writeError,
+    };
+  }
+}
