@@ -104,6 +104,25 @@ tests:
               summary: Some hosted clusters do not have the tuning that is declared.
               description: "Clusters with an error: 4. `tunebridge status` gives each cause and its fix."
 
+  - name: two shards and their standbys serve every cluster, until one shard stops
+    interval: 1m
+    input_series:
+      - { series: 'tunebridge_registered_clusters{job="tunebridge", instance="a"}', values: 10x40 }
+      - { series: 'tunebridge_registered_clusters{job="tunebridge", instance="b"}', values: 10x40 }
+      - { series: 'tunebridge_clusters{job="tunebridge", instance="a", state="Synced"}', values: 5x40 }
+      - { series: 'tunebridge_clusters{job="tunebridge", instance="a", state="Paused"}', values: 1x40 }
+      - { series: 'tunebridge_clusters{job="tunebridge", instance="b", state="Synced"}', values: 0x40 }
+      - { series: 'tunebridge_clusters{job="tunebridge", instance="c", state="Synced"}', values: 4x19 stale }
+    alert_rule_test:
+      - { alertname: TunebridgeClustersNotServed, eval_time: 34m }
+      - alertname: TunebridgeClustersNotServed
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: No shard serves some registered clusters.
+              description: "Clusters that get no edits: 4. `tunebridge status` names them."
+
   - name: writes keep failing, and edits take a minute
     interval: 1m
     input_series:

@@ -38,6 +38,16 @@ groups:
           summary: A tunebridge replica keeps restarting.
           description: Check whether {{ $labels.instance }} runs out of memory or fails its liveness probe.
 
+      # Every replica counts the clusters of every shard, and only leaders count those that they serve.
+      - alert: TunebridgeClustersNotServed
+        expr: max(tunebridge_registered_clusters{job="tunebridge"}) - sum(tunebridge_clusters{job="tunebridge"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: No shard serves some registered clusters.
+          description: "Clusters that get no edits: {{ $value }}. `tunebridge status` names them."
+
       - alert: TunebridgeClustersUnknown
         expr: sum(tunebridge_clusters{job="tunebridge", state="Unknown"}) > 0
         for: 15m

@@ -13,10 +13,10 @@ discover: [secrets]
 watchNamespace: ""
 # A label selector for the namespaces in which clusters may register.
 namespaceSelector: ""
-# One Deployment for each entry. Every cluster should match exactly one selector.
+# A number of Deployments, over which a hash spreads the clusters. Or a list, of which every cluster should match one:
 #   - {name: eu, selector: region=eu}
 #   - {name: rest, selector: region!=eu}
-shards: []
+shards: 0
 # The FleetTuning and RolloutApproval CRDs, which an uninstall leaves in place. They are never installed with watchNamespace or dryRun.
 installCrds: true
 

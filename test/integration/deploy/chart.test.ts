@@ -102,6 +102,17 @@ it('gives each shard its own pods and its own disruption budget', async () => {
   expect(selectors('PodDisruptionBudget')).toEqual(selectors('Deployment'));
 });
 
+it('gives a number of shards one share each, with no need to read HostedClusters', async () => {
+  const manifests = await render({ shards: 2, watchNamespace: 'clusters', discover: ['hypershift'] });
+  const pods = ofKind(manifests, 'Deployment').map(({ spec }) => spec.template);
+  expect(pods.map(({ metadata }) => metadata.labels['tunebridge.dev/shard'])).toEqual(['0', '1']);
+  expect(pods.map(({ spec }) => spec.containers[0].args.filter((arg: string) => arg.startsWith('--shard')))).toEqual([
+    ['--shard=0/2'],
+    ['--shard=1/2'],
+  ]);
+  expect(JSON.stringify(manifests)).not.toContain('hostedclusters');
+});
+
 it('keeps the selector of unsharded pods whatever labels are added', async () => {
   const [deployment] = ofKind(await render({ podLabels: everything.podLabels }), 'Deployment');
   expect(deployment?.spec.template.metadata.labels).toMatchObject(deployment?.spec.selector.matchLabels);
@@ -141,6 +152,7 @@ it.for<[Values, string]>([
   [{ watchNamespace: 'Clusters' }, 'watchNamespace'],
   [{ namespaceSelector: 'env: prod' }, 'namespaceSelector'],
   [{ resources: { limits: { memory: '1GB' } } }, 'memory'],
+  [{ shards: -1 }, 'shards'],
   [{ shards: [{ name: 'eu' }] }, 'selector'],
   [{ shards: [{ name: 'eu', selector: '' }] }, 'selector'],
 ])('has a schema that refuses %j', async ([values, field]) => {

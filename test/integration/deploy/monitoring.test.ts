@@ -71,19 +71,22 @@ it("has the same rules in the chart, limited to the release's own series", async
   expect(await chartRules({})).toMatchObject({ groups: [{ rules: expected }] });
 });
 
-it('alerts on a shard that has no pod while another runs', async () => {
-  const shards = ['a', 'b'].map((name) => ({ name, selector: `shard=${name}` }));
-  const firing = 'ALERTS{alertname="TunebridgeDown",alertstate="firing",namespace="ops",severity="critical",shard="b"}';
-  const test = {
-    interval: '1m',
-    input_series: [{ series: 'up{job="fleet-tunebridge",namespace="ops",shard="a"}', values: '1x10' }],
-    promql_expr_test: [{ expr: 'ALERTS', eval_time: '10m', exp_samples: [{ labels: firing, value: 1 }] }],
-  };
-  await promtool(['test', 'rules', 'test.json'], {
-    'rules.json': await chartRules({ shards }),
-    'test.json': { rule_files: ['rules.json'], tests: [test] },
-  });
-});
+it.for([{ shards: 2 }, { shards: ['0', '1'].map((name) => ({ name, selector: `shard=${name}` })) }])(
+  'alerts on a shard that has no pod while another runs (%#)',
+  async ({ shards }) => {
+    const firing =
+      'ALERTS{alertname="TunebridgeDown",alertstate="firing",namespace="ops",severity="critical",shard="1"}';
+    const test = {
+      interval: '1m',
+      input_series: [{ series: 'up{job="fleet-tunebridge",namespace="ops",shard="0"}', values: '1x10' }],
+      promql_expr_test: [{ expr: 'ALERTS', eval_time: '10m', exp_samples: [{ labels: firing, value: 1 }] }],
+    };
+    await promtool(['test', 'rules', 'test.json'], {
+      'rules.json': await chartRules({ shards }),
+      'test.json': { rule_files: ['rules.json'], tests: [test] },
+    });
+  },
+);
 
 it('has only valid queries in the dashboard', async () => {
   const recorded = queries.map((query, n) => ({
@@ -117,7 +120,15 @@ const quantileRules = rules.filter(({ expr }) => expr.includes('_bucket'));
 async function scrapeAfter(seconds: number): Promise<string[]> {
   const metrics = new Metrics(new Watchdog(systemClock));
   metrics.arrived(seconds * 1000);
-  return (await metrics.scrape({ snapshots: [], fleetTunings: [], managementIsHealthy: true })).body.split('\n');
+  return (
+    await metrics.scrape({
+      snapshots: [],
+      fleetTunings: [],
+      registered: 0,
+      backlog: { claim: 0, connection: 0, nodes: 0 },
+      managementIsHealthy: true,
+    })
+  ).body.split('\n');
 }
 
 it.for(quantileRules)('has a bucket that ends at the threshold of $alert, and a later one', async (rule) => {

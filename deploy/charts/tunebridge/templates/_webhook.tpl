@@ -1,6 +1,6 @@
 {{/* A shard may be called "webhook". Our Deployment then gets a dot in its name, which no shard has. */}}
 {{- define "tunebridge.webhook.workload" -}}
-{{ include "tunebridge.name" . }}{{ range .Values.shards }}{{ if eq .name "webhook" }}.admission{{ end }}{{ end }}-webhook
+{{ include "tunebridge.name" . }}{{ range (include "tunebridge.shards" . | fromYaml).all }}{{ if eq .name "webhook" }}.admission{{ end }}{{ end }}-webhook
 {{- end -}}
 
 {{- define "tunebridge.webhook.selector" -}}

@@ -3,7 +3,7 @@
 {{- $replicas := int $values.replicas }}
 {{- /* A dry run takes no Lease, so a second replica would only repeat the first. */}}
 {{- if $values.dryRun }}{{ $replicas = min 1 $replicas }}{{ end }}
-{{- range $shard := $values.shards | default (list (dict "name" "" "selector" "")) }}
+{{- range $shard := (include "tunebridge.shards" . | fromYaml).all | default (list (dict "name" "" "flag" "")) }}
 {{- $name := printf "%s-%s" (include "tunebridge.name" $) $shard.name | trimSuffix "-" }}
 {{- /* The label is there without shards too, so that no Deployment's selector ever covers another's pods. */}}
 {{- $selector := set (include "tunebridge.selector" $ | fromYaml) "tunebridge.dev/shard" $shard.name }}
@@ -46,8 +46,8 @@ spec:
             {{- with $values.namespaceSelector }}
             - {{ printf "--namespace-selector=%s" . | quote }}
             {{- end }}
-            {{- with $shard.selector }}
-            - {{ printf "--shard-selector=%s" . | quote }}
+            {{- with $shard.flag }}
+            - {{ quote . }}
             {{- end }}
             - --mode={{ $values.mode }}
             - --prune={{ $values.prune }}

@@ -51,7 +51,7 @@ spec:
         {{- $_ := set $rule.labels "namespace" $.Release.Namespace }}
         {{- /* A shard with no pod leaves no series to notice, so each must be asked for by name. */}}
         {{- if and $.Values.shards (eq $rule.alert "TunebridgeDown") }}
-        {{- range $.Values.shards }}
+        {{- range (include "tunebridge.shards" $ | fromYaml).all }}
         {{- $copy := deepCopy $rule }}
         {{- $_ := set $copy "expr" (replace $job (printf "%s, shard=%q" $job .name) $rule.expr) }}
         {{- $_ := set $copy.labels "shard" .name }}

@@ -50,7 +50,7 @@ rules:
   {{- end }}
   {{- if $hyperShift }}
   - apiGroups: [hypershift.openshift.io]
-    resources: [hostedcontrolplanes{{ if or .Values.shards $rollsOut }}, hostedclusters{{ end }}{{ if or $rollsOut (and .Values.machineConfigs (not $only)) }}, nodepools{{ end }}]
+    resources: [hostedcontrolplanes{{ if or (include "tunebridge.selectingShards" . | fromYaml).all $rollsOut }}, hostedclusters{{ end }}{{ if or $rollsOut (and .Values.machineConfigs (not $only)) }}, nodepools{{ end }}]
     verbs: [list, watch]
   {{- end }}
   {{- if has "cluster-api" .Values.discover }}
