@@ -39,7 +39,7 @@ interface Scene {
 
 /** The real controller and the real agent, over the real /proc/sys of a private namespace. */
 function inScene(measure: (scene: Scene) => Promise<Figure[]>): Promise<Figure[]> {
-  return Rig.with(async (rig) => {
+  return Rig.real(1, async (rig) => {
     const kernel = await startPrivateKernel(rig.hosted.port);
     for (const [path, text] of Object.entries({ ...hostFiles, ...manyFiles(Math.max(...SIZES)) }))
       kernel.host.write(path, text);

@@ -12,7 +12,7 @@ const BURST_GAP_MS = 1000;
 
 /** One cluster at a time. Our samples and the limit's alternate, so that noise falls on both. */
 export function edits(): Promise<Figure[]> {
-  return Rig.with(async (rig) => {
+  return Rig.real(3, async (rig) => {
     const few = await rig.addCluster('few', 5);
     const usual = await rig.addCluster('usual', 50);
     const many = await rig.addCluster('many', 500);
@@ -51,7 +51,7 @@ export function edits(): Promise<Figure[]> {
     return [
       ratio('One edit among 50 pools, median', usualMs, limitMs, 1.75),
       ratio('Drift repair, median', driftMs, limitMs, 1.75),
-      ratio('All 50 pools edited at once, median', burstMs, burstLimitMs, 2.5),
+      ratio('All 50 pools edited at once, median', burstMs, burstLimitMs, 1.3),
       { work: 'Requests for each of 50 edits, both sides', measured: requests.toFixed(2), target: atMost(requests, 3) },
       { work: 'Requests for an edit by itself, with its Event and record', measured: String(requestsAlone) },
       { work: 'One edit among 5 and among 500 pools, median', measured: `${time(fewMs)} and ${time(manyMs)}` },

@@ -25,13 +25,24 @@ export function count(value: number): string {
 }
 
 export function atMost(value: number, limit: number, unit = ''): Figure['target'] {
-  return { text: `${limit}${unit} or less`, met: value <= limit };
+  return { text: `${limit}${unit} or less`, met: value >= 0 && value <= limit };
 }
 
 export function ratio(work: string, oursMs: number, baseMs: number, limit?: number): Figure {
   const value = oursMs / baseMs;
   const measured = `${value.toFixed(2)}× (${time(oursMs)} against ${time(baseMs)})`;
   return { work, measured, target: limit === undefined ? undefined : atMost(value, limit, '×') };
+}
+
+export function memoryRatio(work: string, oursMiB: number, baseMiB: number, limit: number): Figure {
+  const size = (mib: number): string => (mib < 5 ? `${count(mib * 1024)} KiB` : `${count(mib)} MiB`);
+  const value = oursMiB / baseMiB;
+  const measured = `${value.toFixed(2)}× (${size(oursMiB)} against ${size(baseMiB)})`;
+  return { work, measured, target: atMost(value, limit, '×') };
+}
+
+export function none(work: string, found: number): Figure {
+  return { work, measured: count(found), target: { text: 'none', met: found === 0 } };
 }
 
 export function markdown(figures: readonly Figure[]): string {

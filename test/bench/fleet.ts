@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WRITE_VERBS } from '../../hack/lib/audit.js';
-import { CONTROLLER_USER } from '../../hack/lib/endpoint.js';
 import { type Relay, startRelay } from '../../hack/lib/relay.js';
 import { atMost, count, type Figure, median, quantile, ratio } from './figures.js';
-import { each, nth, type Pool, Rig, range } from './rig.js';
+import { nth, type Pool, Rig, range } from './rig.js';
 import { Subject } from './subject.js';
 
 export const POOLS_PER_CLUSTER = 3;
@@ -15,10 +13,10 @@ const SCRAPE_MS = 15_000;
 
 /** A thousand clusters. Every tenth is reached through a relay, so that it can be hung. */
 export function fleet(): Promise<Figure[]> {
-  return Rig.with(async (rig) => {
+  return Rig.real(CLUSTERS, async (rig) => {
     const relay = await startRelay(rig.hosted);
-    const clusters = await each(range(CLUSTERS), (index) =>
-      rig.addCluster(`c${index}`, POOLS_PER_CLUSTER, isRelayed(index) ? relay.url : undefined),
+    const clusters = await rig.addClusters(CLUSTERS, POOLS_PER_CLUSTER, (index) =>
+      isRelayed(index) ? relay.url : undefined,
     );
     const pools = clusters.map((own) => nth(own, 0));
     const limit = await rig.addLimitPools(CLUSTERS);
@@ -47,7 +45,7 @@ export function fleet(): Promise<Figure[]> {
         measured: `${count(restingMiB)} MiB at rest, ${count(peakMiB)} MiB at its peak`,
         target: atMost(peakMiB, 400, ' MiB'),
       },
-      ratio(`${name}, one edit in each, median`, median(oursMs), median(limitMs), 2),
+      ratio(`${name}, one edit in each, median`, median(oursMs), median(limitMs), 1.2),
       idleFigure(name, idle),
       ratio(`10% of ${name} hung, the others' p99`, hung.hungMs, hung.healthyMs, 1.5),
     ];
@@ -67,14 +65,13 @@ export function idleFigure(name: string, { corePercent, writes }: { corePercent:
 }
 
 export async function measureIdle(rig: Rig, subject: Subject) {
-  const writes = () => rig.requests({ user: CONTROLLER_USER, verbs: WRITE_VERBS });
-  const [writesBefore, cpuBeforeMs, startMs] = [await writes(), subject.cpuMs(), performance.now()];
+  const [writesBefore, cpuBeforeMs, startMs] = [await rig.writes(), subject.cpuMs(), performance.now()];
   for (const _ of range(IDLE_MS / SCRAPE_MS)) {
     await sleep(SCRAPE_MS);
     await subject.metrics();
   }
   const corePercent = (100 * (subject.cpuMs() - cpuBeforeMs)) / (performance.now() - startMs);
-  return { corePercent, writes: (await writes()) - writesBefore };
+  return { corePercent, writes: (await rig.writes()) - writesBefore };
 }
 
 /** Edits go round the whole fleet, the hung clusters included. Those of the healthy ones are timed. */

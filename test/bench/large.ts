@@ -15,7 +15,7 @@ function withRules(bytes: number): (value: string) => string {
 
 /** Large sources are edited in one cluster while another gets a stream of ordinary edits, as does the limit. */
 export function large(): Promise<Figure[]> {
-  return Rig.with(async (rig) => {
+  return Rig.real(2, async (rig) => {
     const big = await rig.addCluster('big', 500);
     const other = await rig.addCluster('other', 5);
     const limit = await rig.addLimitPools(5);

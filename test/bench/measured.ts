@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import type { IsolatedProcess } from '../../hack/lib/tunebridge.js';
 
 /** Linux reports CPU time in hundredths of a second on every architecture that Node supports. */
@@ -12,6 +12,13 @@ export class Measured {
     const status = this.#proc('status');
     const read = (field: string) => Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) / 1024;
     return { now: read('VmRSS'), peak: read('VmHWM') };
+  }
+
+  /** The peak since the last call. */
+  takePeakMiB(): number {
+    const { peak } = this.memoryMiB();
+    writeFileSync(`/proc/${this.child.pid}/clear_refs`, '5');
+    return peak;
   }
 
   cpuMs(): number {

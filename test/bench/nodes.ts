@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../../hack/lib/eventually.js';
 import type { KubeObject } from '../../hack/lib/objects.js';
 import { startRelay } from '../../hack/lib/relay.js';
 import { createNode, heartbeat, report } from '../../hack/lib/stand-in-agent.js';
 import { atMost, count, type Figure, median, ratio } from './figures.js';
 import { idleFigure, isRelayed, measureHung, measureIdle, POOLS_PER_CLUSTER } from './fleet.js';
-import { each, nth, Rig, range } from './rig.js';
+import { during, each, nth, Rig, range } from './rig.js';
 import { Subject } from './subject.js';
 
 const CLUSTERS = 100;
@@ -16,11 +15,11 @@ const CHURN_MS = 1000;
 
 /** A fleet whose nodes report. Nodes belong to a server, so the clusters share them, and each has its own Profiles. */
 export function nodes(): Promise<Figure[]> {
-  return Rig.with(async (rig) => {
+  return Rig.real(CLUSTERS, async (rig) => {
     const { admin } = rig.hosted;
     const relay = await startRelay(rig.hosted);
-    const clusters = await each(range(CLUSTERS), (index) =>
-      rig.addCluster(`c${index}`, POOLS_PER_CLUSTER, isRelayed(index) ? relay.url : undefined),
+    const clusters = await rig.addClusters(CLUSTERS, POOLS_PER_CLUSTER, (index) =>
+      isRelayed(index) ? relay.url : undefined,
     );
     const pools = clusters.map((own) => nth(own, 0));
     const limit = await rig.addLimitPools(CLUSTERS);
@@ -74,14 +73,4 @@ export function nodes(): Promise<Figure[]> {
       ratio(`10% of ${name} hung, the others' p99`, hung.hungMs, hung.healthyMs, 1.5),
     ];
   });
-}
-
-/** Repeats `chore` for as long as `work` takes. */
-async function during<T>(chore: (turn: number) => Promise<unknown>, gapMs: number, work: () => Promise<T>): Promise<T> {
-  const done = new AbortController();
-  const repeat = async () => {
-    for (let turn = 0; !done.signal.aborted; turn++) await Promise.all([chore(turn), sleep(gapMs)]);
-  };
-  const [result] = await Promise.all([work().finally(() => done.abort()), repeat()]);
-  return result;
 }

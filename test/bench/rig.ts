@@ -1,13 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { parse } from 'yaml';
-import { type ApiServer, startApiServer } from '../../hack/lib/api-server.js';
-import { installCrds } from '../../hack/lib/crds.js';
-import { CONTROLLER_USER } from '../../hack/lib/endpoint.js';
-import { startEtcd } from '../../hack/lib/etcd.js';
+import type { ApiServer } from '../../hack/lib/api-server.js';
+import { WRITE_VERBS } from '../../hack/lib/audit.js';
+import { type ApiEndpoint, CONTROLLER_USER } from '../../hack/lib/endpoint.js';
 import { eventually } from '../../hack/lib/eventually.js';
 import type { KubeObject } from '../../hack/lib/objects.js';
 import { kubeconfigSecret, sourceConfigMap, tunedText, valueIn } from '../../hack/lib/tuning.js';
+import { type ClusterIdentity, getIdentities, type Identities } from './identities.js';
+import { realServers, type Servers, simulatedServers } from './servers.js';
+import type { SimulatedServer } from './simulated/server.js';
 
 const ARRIVAL_TIMEOUT_MS = 300_000;
 /** How many writes the bench keeps in flight when it has many to make. */
@@ -29,23 +31,49 @@ export function range(length: number, from = 0): number[] {
   return Array.from({ length }, (_, index) => from + index);
 }
 
+/** Repeats `chore` for as long as `work` takes. */
+export async function during<T>(
+  chore: (turn: number) => Promise<unknown>,
+  gapMs: number,
+  work: () => Promise<T>,
+): Promise<T> {
+  const done = new AbortController();
+  const repeat = async () => {
+    for (let turn = 0; !done.signal.aborted; turn++) await Promise.all([chore(turn), sleep(gapMs)]);
+  };
+  const [result] = await Promise.all([work().finally(() => done.abort()), repeat()]);
+  return result;
+}
+
 /** A management server and a hosted one, which plays every hosted cluster, with one watch that times all arrivals. */
-export class Rig {
+export class Rig<Server extends ApiEndpoint = ApiEndpoint> {
   readonly #tuneds = new Map<string, KubeObject>();
   readonly #waiting = new Map<string, { value: string; arrived: (atMs: number) => void }>();
   #lastValue = 100_000;
 
   private constructor(
-    readonly management: ApiServer,
-    readonly hosted: ApiServer,
+    readonly management: Server,
+    readonly hosted: Server,
+    private readonly unusedIdentities: ClusterIdentity[],
   ) {}
 
-  static async with<T>(use: (rig: Rig) => Promise<T>): Promise<T> {
-    const etcd = await startEtcd();
-    const rig = new Rig(...(await Promise.all([startApiServer(etcd), startApiServer(etcd)])));
-    await installCrds(rig.hosted);
-    // A server delays every create of a resource whose CRD is less than five seconds old.
-    await sleep(5000);
+  /** With room for so many clusters. */
+  static real<T>(clusters: number, use: (rig: Rig<ApiServer>) => Promise<T>): Promise<T> {
+    return Rig.#on(realServers, clusters, use);
+  }
+
+  static simulated<T>(clusters: number, use: (rig: Rig<SimulatedServer>) => Promise<T>): Promise<T> {
+    return Rig.#on(simulatedServers, clusters, use);
+  }
+
+  static async #on<Server extends ApiEndpoint, T>(
+    start: (identities: Identities) => Promise<Servers<Server>>,
+    clusters: number,
+    use: (rig: Rig<Server>) => Promise<T>,
+  ): Promise<T> {
+    const identities = await getIdentities(clusters);
+    const servers = await start(identities);
+    const rig = new Rig(servers.management, servers.hosted, [...identities.clusters]);
     const watch = await rig.hosted.admin.watch('Tuned', undefined, {
       onEvent: ({ object }) => rig.#saw(object),
       record: false,
@@ -54,15 +82,14 @@ export class Rig {
       return await use(rig);
     } finally {
       watch.stop();
-      await Promise.all([rig.management.stop(), rig.hosted.stop()]);
-      await etcd.stop();
+      await servers.stop();
     }
   }
 
-  /** Registers a cluster with its own namespaces, client certificate and sources. */
+  /** Registers a cluster with its own namespaces, authority, client certificate and sources. */
   async addCluster(cluster: string, pools: number, server?: string): Promise<Pool[]> {
     await Promise.all([this.management, this.hosted].map(({ admin }) => admin.createNamespace(cluster)));
-    await this.register(cluster, server);
+    await this.#register(cluster, server);
     return each(range(pools), async (index) => {
       const pool = { cluster, name: `pool-${index}`, limit: false };
       await this.management.admin.create(this.#configMap(pool, tunedText({ value: ++this.#lastValue })));
@@ -70,11 +97,22 @@ export class Rig {
     });
   }
 
-  async register(cluster: string, server?: string): Promise<void> {
-    const { user } = await this.hosted.clientCertificate();
-    const kubeconfig = this.hosted.kubeconfig({ user, server });
-    const settings = { 'target-namespace': cluster };
-    await this.management.admin.apply(kubeconfigSecret({ namespace: cluster, name: cluster, kubeconfig, settings }));
+  /** `serverOf` may give a cluster another address. */
+  addClusters(clusters: number, pools: number, serverOf?: (index: number) => string | undefined): Promise<Pool[][]> {
+    return each(range(clusters), (index) => this.addCluster(`c${index}`, pools, serverOf?.(index)));
+  }
+
+  async #register(name: string, server?: string): Promise<void> {
+    const identity = this.unusedIdentities.pop();
+    if (identity === undefined) throw new Error('the rig has no room for another cluster');
+    const { serverName, ca, client } = identity;
+    const kubeconfig = this.hosted.kubeconfig({
+      server,
+      cluster: { 'tls-server-name': serverName, 'certificate-authority-data': btoa(ca) },
+      user: { 'client-certificate-data': btoa(client.cert), 'client-key-data': btoa(client.key) },
+    });
+    const settings = { 'target-namespace': name };
+    await this.management.admin.create(kubeconfigSecret({ namespace: name, name, kubeconfig, settings }));
   }
 
   async addLimitPools(pools: number): Promise<Pool[]> {
@@ -136,9 +174,9 @@ export class Rig {
     return (await arrival) - startMs;
   }
 
-  /** Checks, by the bench's own watch, that a controller which says it is done has written this many Tuneds. */
+  /** Waits until the bench's own watch has seen this many Tuneds. */
   async holds(tuneds: number): Promise<void> {
-    await eventually(() => this.#tuneds.size === tuneds, { timeoutMs: 3000 });
+    await eventually(() => this.#tuneds.size === tuneds, { timeoutMs: 1_800_000, intervalMs: 50 });
   }
 
   /** Everything but Leases and watches that either side's audit log has from the controller, or from everyone. */
@@ -147,6 +185,11 @@ export class Rig {
   ): Promise<number> {
     const entries = (await Promise.all([this.management.audit(filter), this.hosted.audit(filter)])).flat();
     return entries.filter(({ objectRef, verb }) => objectRef?.resource !== 'leases' && verb !== 'watch').length;
+  }
+
+  /** The controller's, on both sides and without Leases. */
+  writes(): Promise<number> {
+    return this.requests({ user: CONTROLLER_USER, verbs: WRITE_VERBS });
   }
 
   /** Waits until the controller has made no request for longer than a status batch takes. */

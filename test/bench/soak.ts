@@ -12,10 +12,8 @@ const SAMPLE_MS = 5000;
 
 /** Steady edits, while each second one cluster is registered under a new name and the oldest such is removed. */
 export function soak(minutes: number): Promise<Figure[]> {
-  return Rig.with(async (rig) => {
-    const pools = (
-      await each(range(STEADY_CLUSTERS), (index) => rig.addCluster(`c${index}`, POOLS_PER_CLUSTER))
-    ).flat();
+  return Rig.real(STEADY_CLUSTERS + PASSING_CLUSTERS + Math.ceil((minutes * 60_000) / TURNOVER_MS), async (rig) => {
+    const pools = (await rig.addClusters(STEADY_CLUSTERS, POOLS_PER_CLUSTER)).flat();
     await each(range(PASSING_CLUSTERS), (index) => rig.addCluster(`p${index}`, 1));
     const subject = await Subject.start(rig.management);
     await subject.reports('Synced', STEADY_CLUSTERS + PASSING_CLUSTERS);

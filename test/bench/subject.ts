@@ -1,3 +1,4 @@
+import sumBy from 'lodash/sumBy.js';
 import type { ApiEndpoint } from '../../hack/lib/endpoint.js';
 import { eventually } from '../../hack/lib/eventually.js';
 import { freePort, LOOPBACK } from '../../hack/lib/ports.js';
@@ -9,6 +10,7 @@ export class Subject extends Measured {
   private constructor(
     child: IsolatedProcess,
     readonly metricsUrl: string,
+    readonly probeUrl: string,
   ) {
     super(child);
   }
@@ -24,7 +26,7 @@ export class Subject extends Measured {
       env,
       keepChars: 4000,
     });
-    return new Subject(child, `http://${metrics}/metrics`);
+    return new Subject(child, `http://${metrics}/metrics`, `http://${probes}/healthz`);
   }
 
   /** Each sample by its name and labels, as `/metrics` spells them. */
@@ -35,13 +37,26 @@ export class Subject extends Measured {
     );
   }
 
+  /** How many clusters wait for their turn. */
+  async waiting(): Promise<number> {
+    return sumBy([...(await this.metrics())], ([name, value]) => (name.startsWith('tunebridge_waiting_') ? value : 0));
+  }
+
+  /** How long the liveness probe takes to pass. */
+  async probeMs(): Promise<number> {
+    const startMs = performance.now();
+    const answer = await (await fetch(this.probeUrl)).text();
+    if (answer !== 'ok\n') throw new Error(`the probe fails: ${answer}`);
+    return performance.now() - startMs;
+  }
+
   async reports(state: string, clusters: number): Promise<void> {
     await eventually(
       async () => {
         if (!this.child.running) return true;
         return (await this.metrics()).get(`tunebridge_clusters{state="${state}"}`) === clusters;
       },
-      { timeoutMs: 1_800_000, intervalMs: 50 + clusters / 4 },
+      { timeoutMs: 1_800_000, intervalMs: 50 + clusters / 10 },
     );
     if (!this.child.running) throw new Error(`the controller has exited:\n${this.child.lastLines()}`);
   }
