@@ -47,8 +47,6 @@ const lastingKinds: readonly ApiError['kind'][] = ['forbidden', 'not-found', 'to
 /** After about 3 s at first, and in the end once a minute. */
 const lastingDelayMs = (failures: number): number => backoffMs(6 + failures, 60_000);
 const routineAttempts = 3;
-/** To hear of an object can take a millisecond, so a longer list is told of between other work. */
-const maxListedAtOnce = 100;
 const bytesPerToken = 64 * 1024;
 
 const eventSchema = z.object({
@@ -161,7 +159,8 @@ export class Informer<T extends Versioned> {
   async #list(signal: AbortSignal | undefined): Promise<void> {
     const { client, collection, capacity, clock } = this.#options;
     const { items, resourceVersion } = await list(client, collection, { signal, capacity });
-    if (items.length <= maxListedAtOnce) this.store.listed(items, resourceVersion);
+    // A later list is told of at once. It has changes out of order, and nobody may act on some without the rest.
+    if (this.#hasSynced) this.store.listed(items, resourceVersion);
     else {
       const slice = new TimeSlice(clock);
       for (const _ of this.store.listing(items, resourceVersion)) if (!slice.take()) await slice.wait();

@@ -62,7 +62,7 @@ export class Store<T extends Versioned> {
     Array.from(this.listing(items, resourceVersion));
   }
 
-  /** As `listed`, in one step for each change. As on a watch, nothing is gone before all that is new has come. */
+  /** As `listed`, in one step for each change. */
   *listing(items: readonly T[], resourceVersion: string): Generator<void> {
     this.resourceVersion = resourceVersion;
     this.#buried.clear();
