@@ -4,12 +4,13 @@ export default defineConfig({
   test: {
     // One more than the cores that CI has, since many tests spend most of their time waiting for a Lease or a timer.
     maxWorkers: 3,
+    // To load the source and read the audit logs anew for each file would take minutes. So tests must restore what they mock.
+    isolate: false,
     setupFiles: ['test/support/setup.ts'],
     projects: [
       {
         extends: true,
-        // Loading the source anew for each file would take longer than the tests. So they must restore what they mock.
-        test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000, isolate: false },
+        test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 },
       },
       {
         extends: true,

@@ -30,7 +30,10 @@ let shared: Promise<OciRegistry> | undefined;
 export async function needRegistry(): Promise<OciRegistry> {
   const program = await needProgram('docker-registry');
   shared ??= startRegistry(program).then((registry) => {
-    fileScope.defer(() => registry.stop());
+    fileScope.defer(() => {
+      shared = undefined;
+      return registry.stop();
+    });
     return registry;
   });
   return shared;

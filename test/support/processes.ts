@@ -29,9 +29,10 @@ export function startProcess(command: string, args: readonly string[], options?:
   scope.reportOnFailure(() => `--- ${owner}: ${title}\n${redactCredentials(child.lastLines(REPORTED_LINES))}`);
   scope.defer(async () => {
     await child.kill();
-    const lines = `${child.stdout}\n${child.stderr}`.split('\n');
-    const leak = lines.find((line) => redactCredentials(line) !== line);
-    if (leak !== undefined) throw new Error(`${title} printed a credential:\n${redactCredentials(leak)}`);
+    const output = `${child.stdout}\n${child.stderr}`;
+    if (redactCredentials(output) === output) return;
+    const leak = output.split('\n').find((line) => redactCredentials(line) !== line) ?? '';
+    throw new Error(`${title} printed a credential:\n${redactCredentials(leak)}`);
   });
   return child;
 }
