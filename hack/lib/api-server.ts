@@ -14,6 +14,8 @@ import { getProgram } from './programs.js';
 export interface ApiServerOptions {
   /** Names and addresses that the serving certificate covers besides 127.0.0.1 and localhost. */
   readonly sans?: readonly string[];
+  /** In PEM: an authority of client certificates besides its own. */
+  readonly clientCa?: string;
   /** Given last, so that they win. */
   readonly flags?: readonly string[];
 }
@@ -78,7 +80,7 @@ export class ApiServer extends ApiEndpoint {
 /** Any number can share one etcd: each has its own key prefix, authority and tokens. */
 export async function startApiServer(
   etcd: { readonly url: string },
-  { sans = [], flags = [] }: ApiServerOptions = {},
+  { sans = [], clientCa = '', flags = [] }: ApiServerOptions = {},
 ): Promise<ApiServer> {
   const program = await getProgram('kube-apiserver');
   const { createAuthority, issueServingCertificate } = await import('./certificates.js');
@@ -88,7 +90,7 @@ export async function startApiServer(
 
   return onFreePort(async (port) => {
     const details = { port, folder: tempFolder('apiserver'), authority, tokens };
-    const server = new ApiServer(details, program, [...configure(details, serving, etcd.url), ...flags]);
+    const server = new ApiServer(details, program, [...configure(details, serving, clientCa, etcd.url), ...flags]);
     try {
       await server.start();
       return server;
@@ -100,7 +102,12 @@ export async function startApiServer(
 }
 
 /** Writes the server's files, and gives the flags that go with them. */
-function configure({ port, folder, authority, tokens }: EndpointDetails, serving: Certificate, etcdUrl: string) {
+function configure(
+  { port, folder, authority, tokens }: EndpointDetails,
+  serving: Certificate,
+  clientCa: string,
+  etcdUrl: string,
+) {
   const file = (name: string, content: string | Buffer): string => {
     writeFileSync(join(folder, name), content, { mode: 0o600 });
     return join(folder, name);
@@ -120,7 +127,7 @@ function configure({ port, folder, authority, tokens }: EndpointDetails, serving
     `--cert-dir=${folder}`,
     `--tls-cert-file=${file('tls.crt', serving.cert)}`,
     `--tls-private-key-file=${file('tls.key', serving.key)}`,
-    `--client-ca-file=${file('ca.crt', authority.cert)}`,
+    `--client-ca-file=${file('ca.crt', authority.cert + clientCa)}`,
     `--token-auth-file=${file('tokens.csv', users.join('\n'))}`,
     '--authorization-mode=RBAC',
     // As on OpenShift: only who may delete an object may change its owners.

@@ -18,18 +18,12 @@ export interface Servers<Server extends ApiEndpoint> {
 
 export async function realServers({ clientCa, clusters }: Identities): Promise<Servers<ApiServer>> {
   const [etcd, folder] = [await startEtcd(), tempFolder('identities')];
-  const file = (name: string, text: string): string => {
-    writeFileSync(join(folder, name), text, { mode: 0o600 });
-    return join(folder, name);
-  };
-  const flags = [
-    `--client-ca-file=${file('clients.crt', clientCa)}`,
-    ...clusters.map(({ serverName, serving }) => {
-      const both = file(`${serverName}.pem`, serving.cert + serving.key);
-      return `--tls-sni-cert-key=${both},${both}`;
-    }),
-  ];
-  const [management, hosted] = await Promise.all([startApiServer(etcd), startApiServer(etcd, { flags })]);
+  const flags = clusters.map(({ serverName, serving }) => {
+    const both = join(folder, `${serverName}.pem`);
+    writeFileSync(both, serving.cert + serving.key, { mode: 0o600 });
+    return `--tls-sni-cert-key=${both},${both}`;
+  });
+  const [management, hosted] = await Promise.all([startApiServer(etcd), startApiServer(etcd, { clientCa, flags })]);
   await installCrds(hosted);
   // A server delays every create of a resource whose CRD is less than five seconds old.
   await sleep(5000);
