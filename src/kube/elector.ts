@@ -101,11 +101,10 @@ export class Elector {
   async #attempt(outer: AbortSignal, limitMs = renewDeadlineMs): Promise<'held' | 'taken' | 'unknown'> {
     const { clock, logger, namespace, name } = this.#options;
     const term = countdown(clock, renewDeadlineMs);
-    const leftMs = Math.min(limitMs, renewDeadlineMs);
     try {
       const held = await withDeadline(
         clock,
-        leftMs,
+        Math.min(limitMs, renewDeadlineMs),
         () => new Error('no answer in time'),
         outer,
         (signal) => this.#take(signal),
@@ -130,7 +129,8 @@ export class Elector {
     const sighting = this.#sighting;
     if (await mustYield?.()) return false;
     // The leader renews what it last wrote. If that is out of date, the conflict sends it the long way next time.
-    if (!this.isLeader || (this.#failure ?? 'throttled') !== 'throttled') {
+    // A write that was throttled has changed nothing.
+    if (!this.isLeader || (this.#failure !== undefined && this.#failure !== 'throttled')) {
       sighting.see(await unless('not-found', client.get(leasesIn(namespace), name, signal)), clock.elapsedMs());
     }
     const spec = sighting.lease?.spec;

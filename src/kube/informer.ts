@@ -109,7 +109,7 @@ export class Informer<T extends Versioned> {
     this.#isStarted = true;
   }
 
-  /** As `start`, and resolves when its first attempt has ended, one way or the other. */
+  /** As `run`, but resolves when its first attempt has ended, one way or the other. */
   attempt(signal: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       this.#onAttempt = resolve;

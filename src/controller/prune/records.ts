@@ -19,7 +19,7 @@ type Edit = (record: PruneRecord) => PruneRecord;
 /** The hosted cluster's owner decides how many Tuneds there are. One that does not fit is held all the same. */
 const maxHeld = 1000;
 
-/** Every cluster's prune record, in every shard. `approve` names a cluster for which more has been approved. */
+/** Every cluster's prune record, in every shard. `change` and `approve` name a cluster whose record has changed, or approves more. */
 export class PruneRecords extends EventEmitter<Record<'change' | 'approve', [clusterKey: string]>> {
   readonly store: Store<PruneObject>;
   /** The one for all that write these records, so that they take turns. */
