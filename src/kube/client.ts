@@ -6,6 +6,7 @@ import { Deadline } from './deadline.js';
 import type { Endpoint } from './endpoint.js';
 import { ApiError, asApiError, Cut, EarlyCut, isPathFailure, Outage, refusal } from './errors.js';
 import type { Timings } from './link.js';
+import { apiPathOf, apiQueryOf, readRequest, writeRequest } from './requests.js';
 import { type Collection, parseReply } from './resource.js';
 import { TlsContexts } from './tls-contexts.js';
 import { parseJson, readLines, readText, type WireReply, type WireRequest } from './transport.js';
@@ -99,22 +100,24 @@ export class KubeClient {
   }
 
   async get<T>(from: Collection<T>, name: string, signal?: AbortSignal): Promise<T | undefined> {
-    return from.resource.decode(await this.#json(read(pathOf(from, name)), signal));
+    return from.resource.decode(await this.#json(readRequest(apiPathOf(from, name)), signal));
   }
 
   async create<T>(into: Collection<T>, object: object, signal?: AbortSignal): Promise<T | undefined> {
-    return into.resource.decode(await this.#json(write('POST', pathOf(into), object), signal));
+    return into.resource.decode(await this.#json(writeRequest('POST', apiPathOf(into), object), signal));
   }
 
   /** The object's resourceVersion makes this a conflict if someone else wrote since it was read. */
   async replace<T>(into: Collection<T>, object: Replacement, signal?: AbortSignal): Promise<T | undefined> {
-    return into.resource.decode(await this.#json(write('PUT', pathOf(into, object.metadata.name), object), signal));
+    return into.resource.decode(
+      await this.#json(writeRequest('PUT', apiPathOf(into, object.metadata.name), object), signal),
+    );
   }
 
   /** As `replace`, for the status alone. */
   async replaceStatus<T>(into: Collection<T>, object: Replacement): Promise<T | undefined> {
-    const path = `${pathOf(into, object.metadata.name)}/status`;
-    return into.resource.decode(await this.#json(write('PUT', path, object), undefined));
+    const path = `${apiPathOf(into, object.metadata.name)}/status`;
+    return into.resource.decode(await this.#json(writeRequest('PUT', path, object), undefined));
   }
 
   /** A JSON merge patch, in which `null` removes a field. A `uid` or `resourceVersion` in it is a precondition. */
@@ -124,13 +127,17 @@ export class KubeClient {
     patch: object,
     signal?: AbortSignal,
   ): Promise<T | undefined> {
-    const path = pathOf(into, name) + (subresource === undefined ? '' : `/${subresource}`);
-    return into.resource.decode(await this.#json(write('PATCH', path, patch), signal));
+    const path = apiPathOf(into, name) + (subresource === undefined ? '' : `/${subresource}`);
+    return into.resource.decode(await this.#json(writeRequest('PATCH', path, patch), signal));
   }
 
   /** Server-side apply, forced. Unlike `create` it names the object, so RBAC can grant it by `resourceNames`. */
   async apply<T>(into: Collection<T>, object: Applied): Promise<T | undefined> {
-    const request = write('PATCH', `${pathOf(into, object.metadata.name)}?fieldManager=tunebridge&force=true`, object);
+    const request = writeRequest(
+      'PATCH',
+      `${apiPathOf(into, object.metadata.name)}?fieldManager=tunebridge&force=true`,
+      object,
+    );
     const headers = { ...request.headers, 'content-type': 'application/apply-patch+yaml' };
     return into.resource.decode(await this.#json({ ...request, headers }, undefined));
   }
@@ -141,18 +148,21 @@ export class KubeClient {
     { name, uid, resourceVersion }: { readonly name: string; readonly uid: string; readonly resourceVersion: string },
     signal?: AbortSignal,
   ): Promise<void> {
-    await this.#json(write('DELETE', pathOf(from, name), { preconditions: { uid, resourceVersion } }), signal);
+    await this.#json(
+      writeRequest('DELETE', apiPathOf(from, name), { preconditions: { uid, resourceVersion } }),
+      signal,
+    );
   }
 
   /** A later page that is throttled is asked for again. To start over would cost a busy server all the pages before it. */
   async page(of: Collection<unknown>, limit: number, next?: string, signal?: AbortSignal): Promise<Page> {
-    const path = queryOf(of, { limit: String(limit), ...(next === undefined ? {} : { continue: next }) });
+    const path = apiQueryOf(of, { limit: String(limit), ...(next === undefined ? {} : { continue: next }) });
     const as = of.resource.metadataOnly ? 'PartialObjectMetadataList' : undefined;
     for (let attempt = 1; ; attempt++) {
       try {
         const { metadata, items } = parseReply(
           pageSchema,
-          await this.#json(read(path, as), signal, minPageBytesPerSecond),
+          await this.#json(readRequest(path, as), signal, minPageBytesPerSecond),
         );
         return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue || undefined };
       } catch (error) {
@@ -177,7 +187,7 @@ export class KubeClient {
     const { watchTimeoutMs, requestTimeoutMs } = this.#timings;
     const seconds = Math.ceil((watchTimeoutMs * (1 + Math.random())) / 1000);
     const query = { watch: '1', allowWatchBookmarks: 'true', resourceVersion, timeoutSeconds: `${seconds}` };
-    const request = read(queryOf(of, query), of.resource.metadataOnly ? 'PartialObjectMetadata' : undefined);
+    const request = readRequest(apiQueryOf(of, query), of.resource.metadataOnly ? 'PartialObjectMetadata' : undefined);
     const limitMs = seconds * 1000 + requestTimeoutMs;
     const deadline = this.#deadline();
     let body: WatchStream | undefined;
@@ -215,7 +225,7 @@ export class KubeClient {
     const late = (): Error => new Outage('no answer');
     try {
       const { body } = await withDeadline(this.#clock, timeoutMs, late, signal, (attempt) =>
-        connection.send(read('/version'), attempt),
+        connection.send(readRequest('/version'), attempt),
       );
       body.on('error', () => {});
       return true;
@@ -238,7 +248,7 @@ export class KubeClient {
 
   /** Whether the API server itself answers, if only to refuse. */
   #isAnswering(signal: AbortSignal): Promise<boolean> {
-    return this.#json(read('/version'), signal).then(
+    return this.#json(readRequest('/version'), signal).then(
       () => true,
       (error: ApiError) => error.kind !== 'cancelled' && !isPathFailure(error),
     );
@@ -327,29 +337,4 @@ function statusIn(text: string): unknown {
   } catch {
     return undefined;
   }
-}
-
-function pathOf({ resource, namespace }: Collection<unknown>, name?: string): string {
-  const group = resource.apiVersion.includes('/') ? 'apis' : 'api';
-  const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
-  const object = name === undefined ? '' : `/${encodeURIComponent(name)}`;
-  return `/${group}/${resource.apiVersion}${scope}/${resource.plural}${object}`;
-}
-
-function queryOf(collection: Collection<unknown>, parameters: Readonly<Record<string, string>>): string {
-  const query = new URLSearchParams(parameters);
-  if (collection.labelSelector) query.set('labelSelector', collection.labelSelector);
-  if (collection.fieldSelector) query.set('fieldSelector', collection.fieldSelector);
-  return `${pathOf(collection)}?${query.toString()}`;
-}
-
-function read(path: string, as?: string): WireRequest {
-  const accept = as === undefined ? 'application/json' : `application/json;as=${as};g=meta.k8s.io;v=v1`;
-  return { method: 'GET', path, headers: { accept, 'user-agent': 'tunebridge' } };
-}
-
-function write(method: string, path: string, object: object): WireRequest {
-  const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
-  const headers = { accept: 'application/json', 'content-type': type, 'user-agent': 'tunebridge' };
-  return { method, path, headers, body: JSON.stringify(object) };
 }
