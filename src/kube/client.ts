@@ -1,15 +1,17 @@
 import * as z from 'zod';
-import { type Clock, sleep, withDeadline } from '../runtime/clock.js';
-import type { InTurn } from '../runtime/start-limiter.js';
-import { Connection } from './connection.js';
+import { type Clock, sleep } from '../runtime/clock.js';
+import { maxReplyBytes, parseJson, TextReader } from './body.js';
+import { Connection, type ConnectionOptions } from './connection.js';
 import { Deadline } from './deadline.js';
 import type { Endpoint } from './endpoint.js';
-import { ApiError, asApiError, Cut, EarlyCut, isPathFailure, Outage, refusal } from './errors.js';
+import { type ApiError, asApiError, Cut, isPathFailure, refusal } from './errors.js';
+import { Exchange } from './exchange.js';
 import type { Timings } from './link.js';
 import { apiPathOf, apiQueryOf, readRequest, writeRequest } from './requests.js';
 import { type Collection, parseReply } from './resource.js';
 import { TlsContexts } from './tls-contexts.js';
-import { parseJson, readLines, readText, type WireReply, type WireRequest } from './transport.js';
+import type { WireRequest } from './transport.js';
+import { Watch, type WatchHandlers } from './watch.js';
 
 /**
  * @reference clusters Gateways and slow links
@@ -36,15 +38,9 @@ const defaultTimings: Timings = {
   watchTimeoutMs: 300_000,
 };
 
-export interface ClientOptions {
-  readonly clock: Clock;
+export interface ClientOptions extends Pick<ConnectionOptions, 'clock' | 'mayWrite' | 'inTurn' | 'onRequest'> {
   readonly tlsContexts?: TlsContexts;
   readonly timings?: Partial<Timings>;
-  readonly mayWrite?: () => boolean;
-  /** Spreads out the reconnects of a fleet. */
-  readonly inTurn?: InTurn;
-  /** Told of each request. `code` is absent if no answer came. */
-  readonly onRequest?: (method: string, code: number | undefined) => void;
 }
 
 interface Page {
@@ -53,26 +49,10 @@ interface Page {
   readonly next?: string;
 }
 
-/** Pausing it holds its events back. */
-export type WatchStream = { pause(): void; resume(): void };
-
-export interface WatchHandlers {
-  /** The server has accepted the watch, or is answering and has not refused it. */
-  onOpen(stream: WatchStream): void;
-  onEvent(event: unknown, bytes: number): void;
-}
-
-/** The limit on one reply or one watch event. etcd stores no object above 1.5 MiB, and lists are paged to fit. */
-const maxReplyBytes = 16 * 2 ** 20;
-
 /** The API server's own limit on a request. */
 const requestLimitMs = 60_000;
 /** 128 kbit/s. A page may outlast the limit for as long as it averages this. */
 const minPageBytesPerSecond = 16 * 1024;
-/** A server sends a watch's head at once. Some gateways keep it back until the first event. */
-const headOverdueMs = 2000;
-/** A server that has anything to tell sends a bookmark each minute. */
-const maxWatchSilenceMs = 75_000;
 
 /** How often to ask for one page of a list while the server is too busy. */
 const maxPageAttempts = 10;
@@ -97,17 +77,21 @@ export class KubeClient {
   readonly #clock: Clock;
   readonly #timings: Timings;
   readonly #connection: Connection;
-  readonly #connect: () => Connection;
-  readonly #onRequest: ClientOptions['onRequest'];
 
   constructor(endpoint: Endpoint, options: ClientOptions) {
-    const { clock, tlsContexts = new TlsContexts(), timings, mayWrite, inTurn } = options;
-    this.#onRequest = options.onRequest;
+    const { clock, tlsContexts = new TlsContexts(), timings, mayWrite, inTurn, onRequest } = options;
     this.#endpoint = endpoint;
     this.#clock = clock;
     this.#timings = timings === undefined ? defaultTimings : { ...defaultTimings, ...timings };
-    this.#connect = () => new Connection({ endpoint, clock, tlsContexts, timings: this.#timings, mayWrite, inTurn });
-    this.#connection = this.#connect();
+    this.#connection = new Connection({
+      endpoint,
+      clock,
+      tlsContexts,
+      timings: this.#timings,
+      mayWrite,
+      inTurn,
+      onRequest,
+    });
   }
 
   /** The server's address, for messages. */
@@ -204,49 +188,27 @@ export class KubeClient {
     const seconds = Math.ceil((watchTimeoutMs * (1 + Math.random())) / 1000);
     const query = { watch: '1', allowWatchBookmarks: 'true', resourceVersion, timeoutSeconds: `${seconds}` };
     const request = readRequest(apiQueryOf(of, query), of.resource.metadataOnly ? 'PartialObjectMetadata' : undefined);
-    const limitMs = seconds * 1000 + requestTimeoutMs;
-    const deadline = this.#deadline();
-    let body: WatchStream | undefined;
-    let isPending = true;
-    const open = (quietMs = limitMs): void => {
-      deadline.change({ quietMs, limitMs });
-      if (isPending) handlers.onOpen({ pause: () => body?.pause(), resume: () => body?.resume() });
-      isPending = false;
-    };
-    const cancelTimer = this.#clock.after(headOverdueMs, () => {
-      this.#connection.suspect();
-      void this.#isAnswering(signal).then((isAnswering) => isAnswering && isPending && open());
+    const watch = new Watch({
+      connection: this.#connection,
+      deadline: this.#deadline(),
+      signal,
+      handlers,
+      limitMs: seconds * 1000 + requestTimeoutMs,
+      isAnswering: this.#isAnswering,
     });
-    try {
-      await this.#exchange(request, signal, deadline, (reply) => {
-        cancelTimer();
-        body = reply.body;
-        open(reply.isUnpinged ? maxWatchSilenceMs : undefined);
-        return readLines(reply, maxReplyBytes, (line) => handlers.onEvent(parseJson(line), line.length));
-      }).finally(() => {
-        cancelTimer();
-        isPending = false;
-      });
-    } catch (thrown) {
-      const error = asApiError(thrown);
-      if (error instanceof Outage || !isPathFailure(error)) throw error;
-      if (body !== undefined) throw new Cut(error.message);
-      throw (await this.#isAnswering(signal)) ? new EarlyCut(error.message) : error;
-    }
+    return watch.run(request, this.#clock);
   }
 
   /** Whether a new connection gets any HTTP answer in that time, be it a refusal or a gateway's. It never rejects. */
   async answersAfresh(timeoutMs: number, signal: AbortSignal): Promise<boolean> {
-    const connection = this.#connect();
-    const late = (): Error => new Outage('no answer');
+    const connection = this.#connection.another();
+    const deadline = new Deadline(this.#clock, { quietMs: timeoutMs, limitMs: timeoutMs });
+    const exchange = { connection, deadline, signal, readerFor: () => new TextReader(maxReplyBytes) };
     try {
-      const { body } = await withDeadline(this.#clock, timeoutMs, late, signal, (attempt) =>
-        connection.send(readRequest('/version'), attempt),
-      );
-      body.on('error', () => {});
+      await Exchange.run(readRequest('/version'), exchange);
       return true;
     } catch {
-      return false;
+      return deadline.hasHeard;
     } finally {
       connection.close();
     }
@@ -262,13 +224,11 @@ export class KubeClient {
     this.#connection.close();
   }
 
-  /** Whether the API server itself answers, if only to refuse. */
-  #isAnswering(signal: AbortSignal): Promise<boolean> {
-    return this.#json(readRequest('/version'), signal).then(
+  readonly #isAnswering = (signal: AbortSignal): Promise<boolean> =>
+    this.#json(readRequest('/version'), signal).then(
       () => true,
       (error: ApiError) => error.kind !== 'cancelled' && !isPathFailure(error),
     );
-  }
 
   #deadline(minBytesPerSecond?: number): Deadline {
     const quietMs = this.#timings.requestTimeoutMs;
@@ -283,74 +243,9 @@ export class KubeClient {
   async #json(request: WireRequest, signal: AbortSignal | undefined, minBytesPerSecond?: number): Promise<unknown> {
     if (this.#connection.mustWait) await this.#connection.turn();
     const deadline = this.#deadline(minBytesPerSecond);
-    return this.#exchange({ ...request, mayCompress: true }, signal, deadline, async (reply) =>
-      parseJson(await readText(reply, maxReplyBytes)),
-    ).catch((error: ApiError) => {
+    const exchange = { connection: this.#connection, deadline, signal, readerFor: () => new TextReader(maxReplyBytes) };
+    return Exchange.run({ ...request, mayCompress: true }, exchange).then(parseJson, (error: ApiError) => {
       throw error.kind === 'unreachable' && deadline.isSlow ? new Cut(error.message) : error;
     });
-  }
-
-  #exchange<T>(
-    request: WireRequest,
-    signal: AbortSignal | undefined,
-    deadline: Deadline,
-    readReply: (reply: WireReply) => Promise<T>,
-  ): Promise<T> {
-    return new Promise((resolve, reject) => {
-      const attempt = new AbortController();
-      let hasHead = false;
-      const release = (): void => {
-        deadline.stop();
-        signal?.removeEventListener('abort', cancel);
-      };
-      const fail = (error: unknown): void => {
-        release();
-        reject(asApiError(error));
-        attempt.abort(error);
-      };
-      const cancel = (): void => fail(new ApiError('cancelled', 'the request was cancelled'));
-      if (signal?.aborted) return cancel();
-      signal?.addEventListener('abort', cancel);
-      deadline.start((message) => {
-        fail(hasHead ? new ApiError('unreachable', message) : new Outage(message));
-        this.#connection.suspect();
-      });
-
-      this.#connection
-        .send(request, attempt.signal)
-        .then(
-          (reply) => {
-            this.#onRequest?.(request.method, reply.code);
-            hasHead = true;
-            deadline.received(0);
-            reply.body.on('data', (chunk: Buffer) => deadline.received(chunk.length));
-            return reply.code >= 200 && reply.code < 300 ? readReply(reply) : this.#refuse(reply);
-          },
-          (error: unknown) => {
-            this.#onRequest?.(request.method, undefined);
-            throw error;
-          },
-        )
-        .then((result) => {
-          release();
-          resolve(result);
-        }, fail);
-    });
-  }
-
-  async #refuse(reply: WireReply): Promise<never> {
-    const status = statusIn(await readText(reply, maxReplyBytes));
-    const error = refusal(status, reply, (text) => this.#connection.redact(text));
-    if (error.kind === 'unauthorised') this.#connection.refused(error);
-    throw error;
-  }
-}
-
-/** A gateway, or a path that the server does not serve, answers in plain text or HTML. */
-function statusIn(text: string): unknown {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
   }
 }

@@ -10,7 +10,7 @@ import { ApiError } from './errors.js';
 import { Link, type Timings } from './link.js';
 import type { TlsContexts } from './tls-contexts.js';
 import { Traffic } from './traffic.js';
-import { pathPrefixOf, Unprocessed, type WireReply, type WireRequest } from './transport.js';
+import { type Attempt, pathPrefixOf, Unprocessed, type WireReply, type WireRequest } from './transport.js';
 
 /** How soon a replaced token file or certificate is noticed when the server still accepts the old one. */
 const credentialsLifetimeMs = 60_000;
@@ -18,14 +18,17 @@ const credentialsLifetimeMs = 60_000;
 const maxSends = 5;
 const acceptGzip = { 'accept-encoding': 'gzip' };
 
-interface ConnectionOptions {
+export interface ConnectionOptions {
   readonly endpoint: Endpoint;
   readonly clock: Clock;
   readonly tlsContexts: TlsContexts;
   readonly timings: Timings;
   /** Asked at the last moment before each write leaves. A leader whose Lease has run out says no. */
   readonly mayWrite?: () => boolean;
+  /** Spreads out the reconnects of a fleet. */
   readonly inTurn?: InTurn;
+  /** Told of each request. `code` is absent if no answer came. */
+  readonly onRequest?: (method: string, code: number | undefined) => void;
 }
 
 /** The kept connection to one server: it dials on demand, and again when the link is lost or the certificates change. */
@@ -72,9 +75,15 @@ export class Connection {
     return begun;
   }
 
-  send(request: WireRequest, signal: AbortSignal): Promise<WireReply> {
-    const send = (): Promise<WireReply> => this.#send(request, signal);
-    return request.body === undefined ? send() : this.traffic.upload(request.body.length, signal, send);
+  async send(request: WireRequest, attempt: Attempt): Promise<WireReply> {
+    const send = (): Promise<WireReply> => this.#send(request, attempt);
+    let reply: WireReply | undefined;
+    try {
+      reply = await (request.body === undefined ? send() : this.traffic.upload(request.body.length, send));
+      return reply;
+    } finally {
+      this.#options.onRequest?.(request.method, reply?.code);
+    }
   }
 
   /** After a 401: loads the credentials afresh, and ends the watches that were opened with the old ones. */
@@ -87,6 +96,11 @@ export class Connection {
   /** After a missed deadline: finds out whether the whole connection is dead. */
   suspect(): void {
     this.#link?.check();
+  }
+
+  /** Another to the same server, which shares nothing with this one and is not counted. */
+  another(): Connection {
+    return new Connection({ ...this.#options, onRequest: undefined });
   }
 
   /** Removes our own credential from a server's words, since a gateway may quote the request. */
@@ -104,12 +118,12 @@ export class Connection {
     this.#dropLinks(cause);
   }
 
-  async #send(request: WireRequest, signal: AbortSignal): Promise<WireReply> {
+  async #send(request: WireRequest, attempt: Attempt): Promise<WireReply> {
     const veto = request.method === 'GET' ? undefined : this.#veto;
     for (let sends = 1; ; sends++) {
       const fresh = this.#options.clock.elapsedMs() < this.#credentialsExpireAtMs ? this.#credentials : undefined;
       const credentials = fresh ?? (await this.#loadCredentials());
-      signal.throwIfAborted();
+      if (attempt.failure !== undefined) throw attempt.failure;
       this.#closing.signal.throwIfAborted();
       const link = this.#link?.takesRequests ? this.#link : this.#dial(credentials);
       await link.opened();
@@ -120,7 +134,7 @@ export class Connection {
       const headers = Object.assign({}, request.headers, encoding, credentials.headers);
       const path = pathPrefixOf(credentials.address.server) + request.path;
       try {
-        return await link.send({ method: request.method, path, headers, body: request.body, veto }, signal);
+        return await link.send({ method: request.method, path, headers, body: request.body, veto }, attempt);
       } catch (error) {
         if (!(error instanceof Unprocessed) || sends === maxSends) throw error;
       }

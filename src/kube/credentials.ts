@@ -13,6 +13,7 @@ import {
   KubeconfigError,
   parseProxyUrl,
   parseServerUrl,
+  type ServerAddress,
 } from './endpoint.js';
 import { type ExecCredential, runExecPlugin } from './exec-plugin.js';
 import { type KubeContext, kubeconfigText } from './kubeconfig-text.js';
@@ -28,14 +29,17 @@ export function endpointOf(context: KubeContext, env = process.env): Endpoint {
   const asWhom = impersonation(context.user);
   let provider: KubeConfig | undefined;
   let issued: ExecCredential | undefined;
-  const endpoint: Endpoint = {
+  const address: ServerAddress = {
     server,
     proxy,
     serverName: cluster['tls-server-name'] || undefined,
     insecure: cluster['insecure-skip-tls-verify'] === true,
     compression: cluster['disable-compression'] !== true,
+  };
+  return {
+    ...address,
     async credentials(refused, signal) {
-      const own = await readCredentials({ cluster, user }, endpoint, asWhom);
+      const own = await readCredentials({ cluster, user }, address, asWhom);
       // As in kubectl, a plugin is not run for a user who has other credentials.
       if (user.exec && own.headers.authorization === undefined && !own.cert) {
         if (issued === undefined || refused || (issued.expiresAt?.getTime() ?? Infinity) <= Date.now()) {
@@ -44,16 +48,15 @@ export function endpointOf(context: KubeContext, env = process.env): Endpoint {
         return { ...own, ...issued, headers: { ...issued.headers, ...own.headers } };
       }
       if (!user['auth-provider']) return own;
-      if (provider === undefined || refused) provider = await loadProvider(user, endpoint);
+      if (provider === undefined || refused) provider = await loadProvider(user, address);
       return withProvider(own, provider);
     },
   };
-  return endpoint;
 }
 
 async function readCredentials(
   { cluster, user }: KubeContext,
-  address: Endpoint,
+  address: ServerAddress,
   asWhom: HeaderMap,
 ): Promise<Credentials> {
   const authorization = await authorizationOf(user);
@@ -128,7 +131,7 @@ async function readNamedFile(field: string, file: string): Promise<Buffer> {
 }
 
 /** The whole of client-node takes half a second and 60 MB to load, and only an `auth-provider` needs it. */
-async function loadProvider(user: KubeContext['user'], { server }: Endpoint): Promise<KubeConfig> {
+async function loadProvider(user: KubeContext['user'], { server }: ServerAddress): Promise<KubeConfig> {
   const config = new (await import('@kubernetes/client-node')).KubeConfig();
   config.loadFromClusterAndUser(
     { name: 'cluster', server: server.href, skipTLSVerify: true },

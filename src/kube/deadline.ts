@@ -18,6 +18,8 @@ const busyBytes = 256 * 1024;
 
 /** Decides when one exchange has taken too long. */
 export class Deadline {
+  /** Whether any of the reply has come, if only its head. */
+  hasHeard = false;
   readonly #clock: Clock;
   readonly #startedAtMs: number;
   #patience: Patience;
@@ -51,6 +53,7 @@ export class Deadline {
   }
 
   received(bytes: number): void {
+    this.hasHeard = true;
     this.#replyBytes += bytes;
     this.#movedAtMs = this.#clock.elapsedMs();
   }

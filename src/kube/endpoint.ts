@@ -27,7 +27,7 @@ export interface Credentials {
 /** An API server, and how to prove who we are. */
 export interface Endpoint extends ServerAddress {
   /** Called again from time to time, and with `refused` after a 401, when nothing cached may be returned. */
-  credentials(refused: boolean, signal?: AbortSignal): Promise<Credentials>;
+  readonly credentials: (refused: boolean, signal?: AbortSignal) => Promise<Credentials>;
 }
 
 /** A kubeconfig that cannot be used. The message names a field and never quotes its value. */

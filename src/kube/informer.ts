@@ -2,11 +2,12 @@ import * as z from 'zod';
 import { backoffMs, type Cancel, type Clock, sleep } from '../runtime/clock.js';
 import { TimeSlice } from '../runtime/time-slice.js';
 import type { TokenBucket } from '../runtime/token-bucket.js';
-import type { KubeClient, WatchStream } from './client.js';
+import type { KubeClient } from './client.js';
 import { type ApiError, asApiError, Cut, EarlyCut } from './errors.js';
 import { type Capacity, checkCapacity, list } from './list.js';
 import { type Collection, keyOf, parseReply, type Versioned } from './resource.js';
 import { type ChangeHandler, Store } from './store.js';
+import type { WatchStream } from './watch.js';
 
 /** Only a `current` cache may be acted on. In the other phases it holds nothing, or old news. */
 export type Health =

@@ -3,6 +3,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import path from 'node:path';
+import once from 'lodash/once.js';
 import { messageOf } from '../runtime/errors.js';
 import { endpointOf } from './credentials.js';
 import { type Endpoint, KubeconfigError } from './endpoint.js';
@@ -164,5 +165,9 @@ export function inlineEndpointOf({ cluster, user }: KubeContext, serverFor: (wri
     throw new KubeconfigError(`"${field}" is refused, because a Secret may name no program or file; use "${instead}"`);
   }
   const server = serverFor(cluster.server ?? '');
-  return endpointOf({ cluster: inlineClusterSchema.parse({ ...cluster, server }), user: inlineUserSchema.parse(user) });
+  // V8's substrings would keep the whole text alive, and a clone's do not. Inline credentials cannot change.
+  const endpoint = endpointOf(
+    structuredClone({ cluster: inlineClusterSchema.parse({ ...cluster, server }), user: inlineUserSchema.parse(user) }),
+  );
+  return { ...endpoint, credentials: once(endpoint.credentials) };
 }

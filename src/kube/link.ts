@@ -7,7 +7,7 @@ import { messageOf } from '../runtime/errors.js';
 import { type DialTarget, dial } from './dial.js';
 import { ApiError, asApiError, Outage } from './errors.js';
 import { Traffic } from './traffic.js';
-import type { Transport, TransportEvents, WireReply, WireRequest } from './transport.js';
+import type { Attempt, Transport, TransportEvents, WireReply, WireRequest } from './transport.js';
 import { Http1Transport } from './transport-http1.js';
 import { Http2Transport } from './transport-http2.js';
 
@@ -69,10 +69,11 @@ export class Link {
     await this.#opening;
   }
 
-  async send(request: WireRequest, signal: AbortSignal): Promise<WireReply> {
+  async send(request: WireRequest, attempt: Attempt): Promise<WireReply> {
     const transport = this.#transport ?? (await this.#opening);
     this.#closing.signal.throwIfAborted();
-    return transport.send(request, signal);
+    if (attempt.failure !== undefined) throw attempt.failure;
+    return transport.send(request, attempt);
   }
 
   /** Asks the server for a sign of life now. */

@@ -13,7 +13,8 @@ export function apiQueryOf(collection: Collection<unknown>, parameters: Readonly
   const query = new URLSearchParams(parameters);
   if (collection.labelSelector) query.set('labelSelector', collection.labelSelector);
   if (collection.fieldSelector) query.set('fieldSelector', collection.fieldSelector);
-  return `${apiPathOf(collection)}?${query.toString()}`;
+  // Joined, it is one string. A watch would otherwise hold on to dozens of pieces.
+  return [apiPathOf(collection), query.toString()].join('?');
 }
 
 export function readRequest(path: string, as?: string): WireRequest {

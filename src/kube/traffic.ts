@@ -1,4 +1,3 @@
-import { EventEmitter, once } from 'node:events';
 import type { Socket } from 'node:net';
 
 /** 256 kbit/s. The kernel and gateways buffer an upload, so its progress cannot be seen and has to be assumed. */
@@ -10,7 +9,8 @@ const maxUnansweredBytes = 4 * 2 ** 20;
 /** What crosses the sockets to one server, by which a slow link is told from a dead one. */
 export class Traffic {
   readonly #sockets = new Set<Socket>();
-  readonly #answers = new EventEmitter().setMaxListeners(0);
+  /** Uploads that wait for another to be answered. */
+  readonly #waiting: (() => void)[] = [];
   #closedBytes = 0;
   #unansweredBytes = 0;
 
@@ -34,15 +34,15 @@ export class Traffic {
   }
 
   /** Calls `send` at once, unless the body is large and must wait for others to be answered. */
-  async upload<T>(bytes: number, signal: AbortSignal, send: () => Promise<T>): Promise<T> {
+  async upload<T>(bytes: number, send: () => Promise<T>): Promise<T> {
     const mustWait = (): boolean => bytes > largeBytes && this.#unansweredBytes > maxUnansweredBytes;
-    while (mustWait()) await once(this.#answers, 'answer', { signal });
+    while (mustWait()) await new Promise<void>((wake) => this.#waiting.push(wake));
     this.#unansweredBytes += bytes;
     try {
       return await send();
     } finally {
       this.#unansweredBytes -= bytes;
-      this.#answers.emit('answer');
+      for (const wake of this.#waiting.splice(0)) wake();
     }
   }
 }

@@ -4,6 +4,7 @@ import { messageOf } from '../runtime/errors.js';
 import { http } from '../runtime/node-http.js';
 import { Outage } from './errors.js';
 import {
+  type Attempt,
   pathPrefixOf,
   type Transport,
   type TransportEvents,
@@ -36,12 +37,12 @@ export class Http1Transport implements Transport {
     });
   }
 
-  send({ method, path, headers, body, veto }: WireRequest, signal?: AbortSignal): Promise<WireReply> {
+  send({ method, path, headers, body, veto }: WireRequest, attempt?: Attempt): Promise<WireReply> {
     return new Promise((resolve, reject) => {
       // Node would send the body of a DELETE with no length, and the server would not see its preconditions.
       const length = body === undefined ? {} : { 'content-length': Buffer.byteLength(body) };
       const head = { ...headers, ...length, host: this.#server.host };
-      const request = http.request({ agent: this.#agent, method, path, headers: head, signal }, (response) => {
+      const request = http.request({ agent: this.#agent, method, path, headers: head }, (response) => {
         this.#exchanges.set(request, response);
         resolve({
           code: response.statusCode ?? 0,
@@ -51,6 +52,7 @@ export class Http1Transport implements Transport {
           isWhole: () => response.complete,
         });
       });
+      attempt?.carryBy({ cancel: () => request.destroy(new Error('the request was cancelled')) });
       this.#exchanges.set(request, undefined);
       request.once('close', () => this.#exchanges.delete(request));
       request.on('error', (error: NodeJS.ErrnoException) => {

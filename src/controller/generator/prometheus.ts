@@ -3,9 +3,9 @@ import type { Agent, IncomingMessage } from 'node:http';
 import https from 'node:https';
 import * as z from 'zod';
 import { formatDuration } from '../../api/duration.js';
+import { TextReader } from '../../kube/body.js';
 import { bearer, isLoopback } from '../../kube/endpoint.js';
 import { kubeconfigText } from '../../kube/kubeconfig-text.js';
-import { readText } from '../../kube/transport.js';
 import { type Clock, withDeadline } from '../../runtime/clock.js';
 import { messageOf, printable, UsageError } from '../../runtime/errors.js';
 import { http } from '../../runtime/node-http.js';
@@ -84,9 +84,10 @@ export class PrometheusSession {
     return withDeadline(this.#clock, queryDeadlineMs, late, outer, async (signal) => {
       const timeout = `${queryDeadlineMs / 1000}s`;
       const body = await this.#post(new URLSearchParams({ query, timeout, limit: `${maxSeries}` }), signal);
-      const code = body.statusCode ?? 0;
-      const reading = readText({ code, body, isWhole: () => body.complete }, maxReplyBytes);
-      return seriesIn(code, await reading.finally(() => body.complete || body.destroy()));
+      const chunks: AsyncIterable<Buffer> = body;
+      const reader = new TextReader(maxReplyBytes);
+      for await (const chunk of chunks) reader.push(chunk);
+      return seriesIn(body.statusCode ?? 0, reader.end());
     });
   }
 

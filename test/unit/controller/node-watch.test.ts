@@ -1,8 +1,9 @@
 import { expect, it } from 'vitest';
 import { NodeWatch } from '../../../src/controller/hosted/node-watch.js';
-import type { KubeClient, WatchHandlers } from '../../../src/kube/client.js';
+import type { KubeClient } from '../../../src/kube/client.js';
 import { ApiError } from '../../../src/kube/errors.js';
 import type { Collection } from '../../../src/kube/resource.js';
+import type { WatchHandlers } from '../../../src/kube/watch.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
 function node(name: string, version: number, labels = {}) {

@@ -59,7 +59,7 @@ test('a relative path starts at the file that holds it', async () => {
   for (const name of ['sub/token', 'cert', 'key', 'ca']) save(name, join(dirname(file), name));
   const { endpoint } = await loadAccess({ context: 'b' }, { KUBECONFIG: [save(text('a')), file].join(delimiter) });
   expect(await endpoint.credentials(false)).toEqual({
-    address: endpoint,
+    address: expect.objectContaining({ server: endpoint.server }),
     headers: { authorization: 'Bearer sub/token' },
     ca: 'ca',
     cert: 'cert',

@@ -1,16 +1,17 @@
-import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
+import { LineReader, parseJson } from '../../../src/kube/body.js';
 import { ApiError, refusal, withNextStep } from '../../../src/kube/errors.js';
-import { parseJson, readLines } from '../../../src/kube/transport.js';
 
-test.each([1, 3, 4096])('lines that arrive %i bytes at a time are put together', async (size) => {
+test.each([1, 3, 4096])('lines that arrive %i bytes at a time are put together', (size) => {
   const lines = ['😀é\u2028'.repeat(1000), 'b', 'c'.repeat(3000)];
   const bytes = Buffer.from(`${lines.join('\n')}\n`);
   const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, i) =>
     bytes.subarray(i * size, (i + 1) * size),
   );
   const read: string[] = [];
-  await readLines({ code: 200, body: Readable.from(chunks), isWhole: () => true }, 9000, (line) => read.push(line));
+  const reader = new LineReader(9000, (line) => read.push(line));
+  for (const chunk of chunks) reader.push(chunk);
+  reader.end();
   expect(read).toEqual(lines);
 });
 
