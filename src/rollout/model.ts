@@ -5,7 +5,7 @@ import type { CheckRound } from './checks.js';
 import type { Trial } from './ledger.js';
 import type { RolloutOwner } from './next-holding.js';
 import type { RolloutPlan } from './plan.js';
-import type { RolloutCluster } from './targets.js';
+import type { RolloutCluster, TargetCache } from './targets.js';
 import type { WaveStatus } from './wave.js';
 
 /** Somebody's consent to one stage of one entry in the history. */
@@ -22,6 +22,8 @@ export interface RolloutInput {
   /** Or what is wrong with the spec. */
   readonly plan: RolloutPlan | string;
   readonly clusters: readonly RolloutCluster[];
+  /** Kept from step to step, it spares work and changes no decision. */
+  readonly targets?: TargetCache;
   /** Present if some clusters are left out because their labels are unknown. `isIsolated` if each has a reason of its own. */
   readonly leftOut?: { readonly why: string | undefined; readonly isIsolated: boolean };
   /** This FleetTuning's, for whichever revision. Or why they cannot be known. */

@@ -5,7 +5,7 @@ import { approvalHold, checkHold, windowHold } from './holds.js';
 import type { RolloutInput, WaveHold } from './model.js';
 import type { RolloutPlan } from './plan.js';
 import { currentStage, stageStatus } from './stages.js';
-import { currentTrial, targetsOf } from './targets.js';
+import { currentTrial, TargetCache } from './targets.js';
 import { isNext, isTrying, type TargetStatus, type WaveStatus, waveStatus } from './wave.js';
 
 /** A rollout under way, at one moment. */
@@ -34,7 +34,7 @@ export function momentOf(input: RolloutInput, plan: RolloutPlan, progress: Progr
   const { tuning, clusters, checked, nowMs, awakeSinceMs } = input;
   const now = new Date(nowMs).toISOString();
   const revision = { ...plan.revision, edits: progress.edits, replaces: progress.replaces };
-  const targets = targetsOf(tuning, revision, clusters);
+  const targets = (input.targets ?? new TargetCache()).targetsOf(tuning, revision, clusters);
   const waitingFromMs = targets
     .flatMap((target) => currentTrial(target)?.givenAt ?? [])
     .concat(progress.waitingSince ?? now)

@@ -6,6 +6,7 @@ import xorBy from 'lodash/xorBy.js';
 import type { Revision, RevisionSpec } from '../api/fleet-tuning.js';
 import type { Override } from '../api/profile.js';
 import type { NodeGroup } from '../api/roll-call.js';
+import { isSameData } from '../api/stored.js';
 import type { RolloutAttempt } from '../api/trial.js';
 import { isBeaten } from '../tuned/layers/precedence.js';
 import {
@@ -90,27 +91,38 @@ export interface RolloutTarget extends RolloutCluster {
   readonly changeTo: (pool: string) => PoolChange;
 }
 
-/** In the order of the waves. */
-export function targetsOf(
-  tuning: RolloutOwner,
-  revision: Revision,
-  clusters: readonly RolloutCluster[],
-): RolloutTarget[] {
+/** What each cluster was last found to be. One that is seen as before, under the same decisions, is not worked out again. */
+export class TargetCache {
+  #basis: unknown;
+  #targets = new WeakMap<RolloutCluster, RolloutTarget | []>();
+
+  /** In the order of the waves. */
+  targetsOf(tuning: RolloutOwner, revision: Revision, clusters: readonly RolloutCluster[]): RolloutTarget[] {
+    const { name, uid, status } = tuning;
+    const basis = [name, uid, status.lastGood, status.progress, revision];
+    if (!isSameData(basis, this.#basis)) [this.#basis, this.#targets] = [basis, new WeakMap()];
+    return sortBy(clusters, 'key').flatMap((cluster) => {
+      const target = this.#targets.get(cluster) ?? targetOf(tuning, revision, cluster) ?? [];
+      this.#targets.set(cluster, target);
+      return target;
+    });
+  }
+}
+
+export function targetOf(tuning: RolloutOwner, revision: Revision, cluster: RolloutCluster): RolloutTarget | undefined {
+  const { stable, trial } = nextHolding(cluster.holding, { tuning, cluster: cluster.key, labels: cluster }) ?? {};
+  const content = contentFor(revision, cluster);
+  const [before, after] = [layerOf(tuning.name, stable), layerOf(tuning.name, content)];
+  const changeTo = memoize((pool: string) => changeIn(pool, before, after, cluster.otherLayers));
+  // To take over an orphan's keys is nothing to try where it changes no value.
+  const isReturning =
+    isSameContent(content, stable) ||
+    (hasSameKeys(content, stable) &&
+      poolsNamedBy([...after, ...cluster.otherLayers]).every((pool) => !changesNodes(changeTo(pool))));
+  if (isReturning && trial === undefined) return undefined;
+  const desired = isReturning ? stable : content;
   const attempt = { fleetTuning: tuning.name, attempt: tuning.status.progress?.attempt ?? '' };
-  return sortBy(clusters, 'key').flatMap((cluster): RolloutTarget | [] => {
-    const { stable, trial } = nextHolding(cluster.holding, { tuning, cluster: cluster.key, labels: cluster }) ?? {};
-    const content = contentFor(revision, cluster);
-    const [before, after] = [layerOf(tuning.name, stable), layerOf(tuning.name, content)];
-    const changeTo = memoize((pool: string) => changeIn(pool, before, after, cluster.otherLayers));
-    // To take over an orphan's keys is nothing to try where it changes no value.
-    const isReturning =
-      isSameContent(content, stable) ||
-      (hasSameKeys(content, stable) &&
-        poolsNamedBy([...after, ...cluster.otherLayers]).every((pool) => !changesNodes(changeTo(pool))));
-    if (isReturning && trial === undefined) return [];
-    const desired = isReturning ? stable : content;
-    return { desired, trial, isReturning, layer: fleetLayer(tuning.name), attempt, changeTo, ...cluster };
-  });
+  return { desired, trial, isReturning, layer: fleetLayer(tuning.name), attempt, changeTo, ...cluster };
 }
 
 function changeIn(pool: string, before: HeldLayer[], after: HeldLayer[], others: readonly HeldLayer[]): PoolChange {

@@ -1,6 +1,7 @@
 import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import type { Progress } from '../api/fleet-tuning.js';
+import { perObject } from '../text/interner.js';
 import { judgeTrial, mayProve, nodesBefore, type Standing } from './evidence.js';
 import type { Trial } from './ledger.js';
 import type { StageStatus } from './stages.js';
@@ -40,6 +41,11 @@ interface Admission extends Pick<WaveStatus, 'stages' | 'stage'> {
   readonly awaitsLateNodes: boolean;
 }
 
+const judge = perObject((target: RolloutTarget): Standing | undefined => {
+  const trial = currentTrial(target);
+  return trial && judgeTrial(target, trial);
+});
+
 /**
  * Judges the clusters that have the revision, and fills what is left of the wave with its stage's next in order.
  * Those that could prove nothing come last, so that the first wave is a real test wherever one can be had.
@@ -77,8 +83,7 @@ export function isTrying({ target, state }: TargetStatus): boolean {
 function standingOf(target: RolloutTarget, { passedOver, harmed }: Progress): Standing | undefined {
   if (harmed?.includes(target.key))
     return { state: 'PassedOver', message: 'the revision harmed it, so it keeps what it had before' };
-  const trial = currentTrial(target);
-  const standing = trial && judgeTrial(target, trial);
+  const standing = judge(target);
   const isLeftBehind = passedOver?.includes(target.key) && standing?.state !== 'Failed';
   return isLeftBehind ? { state: 'PassedOver', message: 'it was silent, or kept falling silent' } : standing;
 }

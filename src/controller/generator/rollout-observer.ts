@@ -7,7 +7,7 @@ import { layersOf } from '../../rollout/ledger.js';
 import { layerLossId } from '../../rollout/losses.js';
 import type { RolloutInput } from '../../rollout/model.js';
 import { orphansIn } from '../../rollout/orphans.js';
-import type { RolloutCluster } from '../../rollout/targets.js';
+import { type RolloutCluster, TargetCache } from '../../rollout/targets.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { PruneRecords } from '../prune/records.js';
 import type { StatusRecords } from '../status/records.js';
@@ -27,6 +27,7 @@ interface Observations {
   /** What they all rest on, besides their own clusters. */
   readonly basis: readonly unknown[];
   readonly byCluster: WeakMap<Cluster, RolloutCluster>;
+  readonly targets: TargetCache;
 }
 
 /** The fleet as each rollout sees it. A cluster is looked at again only after `forget`, so a step costs what has changed. */
@@ -50,13 +51,14 @@ export class RolloutObserver {
     this.#observed.clear();
   }
 
-  observe(tuning: FleetTuningObject, liveShards: LiveShards): Pick<RolloutInput, 'clusters' | 'leftOut'> {
+  observe(tuning: FleetTuningObject, liveShards: LiveShards): Pick<RolloutInput, 'clusters' | 'targets' | 'leftOut'> {
     const { fleet, directory } = this.#options;
     const basis = [tuning.generation, tuning.status?.progress?.passedOver, liveShards];
     const last = this.#observed.get(tuning.name);
-    const { byCluster } =
-      last && isEqual(last.basis, basis) ? last : { byCluster: new WeakMap<Cluster, RolloutCluster>() };
-    this.#observed.set(tuning.name, { basis, byCluster });
+    const observations: Observations =
+      last && isEqual(last.basis, basis) ? last : { basis, byCluster: new WeakMap(), targets: new TargetCache() };
+    const { byCluster, targets } = observations;
+    this.#observed.set(tuning.name, observations);
 
     const [clusters, unlabelled]: [RolloutCluster[], Cluster[]] = [[], []];
     for (const cluster of fleet.all()) {
@@ -69,7 +71,11 @@ export class RolloutObserver {
       }
     }
     const isIsolated = unlabelled.every((cluster) => directory.isOrphan(cluster));
-    return { clusters, leftOut: unlabelled.length > 0 ? { why: directory.labelFailure, isIsolated } : undefined };
+    return {
+      clusters,
+      targets,
+      leftOut: unlabelled.length > 0 ? { why: directory.labelFailure, isIsolated } : undefined,
+    };
   }
 
   /** Nothing is known of a cluster while its labels are not. */

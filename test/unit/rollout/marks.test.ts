@@ -10,7 +10,7 @@ import { placeholderHandover } from '../../../src/plan/layer-guards.js';
 import { plan } from '../../../src/plan/plan.js';
 import { judgeTrial } from '../../../src/rollout/evidence.js';
 import { type Holdings, type LayerContent, layersOf } from '../../../src/rollout/ledger.js';
-import { targetsOf } from '../../../src/rollout/targets.js';
+import { targetOf } from '../../../src/rollout/targets.js';
 import { flatten, flattenTuneds } from '../../../src/tuned/layers/stack.js';
 import { agentTuneds, isLayersTuned, layeredKeysOf } from '../../../src/tuned/layers/tuned.js';
 import { withoutAttempts } from '../../../src/tuned/layers/undo.js';
@@ -123,9 +123,11 @@ test.for([
     const cluster = { key: 'cp/blue', labels: {}, namespaceLabels: {}, holding, otherLayers: [], nodes: [group] };
     const progress = { attempt: 'second', revision: 'id', wave: 1, phase: 'Progressing' } as const;
     const owner = { name: 'baseline', uid: 'uid', status: { progress } };
-    const [target] = targetsOf(owner, { id: 'id', sysctls: { [KEY]: '1' } }, [
+    const target = targetOf(
+      owner,
+      { id: 'id', sysctls: { [KEY]: '1' } },
       { ...cluster, orphans: [], idle: [], overrides: [] },
-    ]);
+    );
     expect(judgeTrial(target!, { ...holding.trial!, witnesses: 'a' })).toEqual({ state, message });
   },
 );

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type FleetTuningStatus, fleetTuningSpecSchema } from '../../../src/api/fleet-tuning.js';
 import { type NodeGroup, otherTuneds } from '../../../src/api/roll-call.js';
 import type { CheckFault, CheckRound } from '../../../src/rollout/checks.js';
@@ -8,7 +9,7 @@ import { nextHolding } from '../../../src/rollout/next-holding.js';
 import { planOf, type RolloutPlan } from '../../../src/rollout/plan.js';
 import { rolloutStatusOf } from '../../../src/rollout/status.js';
 import { stepRollout } from '../../../src/rollout/step.js';
-import { type RolloutCluster, statusIsOld } from '../../../src/rollout/targets.js';
+import { type RolloutCluster, statusIsOld, TargetCache } from '../../../src/rollout/targets.js';
 import type { Layer } from '../../../src/tuned/layers/stack.js';
 
 /** The key whose value "1" hurts the clusters that are `fragile` or `crashing`. */
@@ -156,6 +157,8 @@ export class World {
   #checked: CheckRound | undefined;
   #generation = 0;
   #awakeSinceMs = this.nowMs;
+  readonly #targets = new TargetCache();
+  #observed: RolloutCluster[] = [];
   #grants: ReadonlyMap<string, Trial> = new Map();
 
   constructor(kinds: readonly Kind[]) {
@@ -203,7 +206,8 @@ export class World {
       plan: this.#plan,
       approvals: this.approvals,
       checked: this.#checked,
-      clusters: this.clusters.map((cluster) => cluster.observe()),
+      clusters: this.#observe(),
+      targets: this.#targets,
       nowMs: this.nowMs,
       awakeSinceMs: this.#awakeSinceMs,
     };
@@ -212,6 +216,13 @@ export class World {
     this.#grants = step?.grants ?? new Map();
     this.dueAtMs = step?.dueAtMs;
     if (step?.ask) this.#asked ??= this.#ask(step.ask);
+  }
+
+  /** As in the controller, a cluster that has not changed is the same object as before. */
+  #observe(): RolloutCluster[] {
+    const fresh = this.clusters.map((cluster) => cluster.observe());
+    this.#observed = fresh.map((one, at) => (isDeepStrictEqual(this.#observed[at], one) ? this.#observed[at]! : one));
+    return this.#observed;
   }
 
   #ask(keys: readonly string[]) {
