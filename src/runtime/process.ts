@@ -1,20 +1,38 @@
-import { setFlagsFromString } from 'node:v8';
+import { PerformanceObserver } from 'node:perf_hooks';
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 /**
  * A controller is sized by its peak, which a burst of edits sets. So V8 is told to:
  * - collect at a fifth above what is live, where it would wait for four times as much;
  * - keep the young generation from growing to 32 MiB or more;
  * - not guess from the start, when the caches fill, that whatever the same code makes later will last too.
+ *
+ * Buffers are cut from smaller pools, since the few bytes that each socket keeps hold on to a whole one.
  */
 export function keepHeapSmall(): void {
   setFlagsFromString('--heap-growing-percent=20');
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--no-allocation-site-pretenuring');
+  Buffer.poolSize = 1024;
 }
 
 /**
- * Has V8 compact its pages, of which a rollout's churn would leave a third in gaps. That halves the speed of a burst of
- * edits, so it pays only where the heap is large, or the process is one of many.
+ * Lets the young generation grow up to `limitBytes`. Then what lasts only for a request or two dies there, which costs
+ * nothing. V8 reads its own flag for that limit only at its start, so growth is switched on and off instead.
+ */
+export function growYoungGeneration(limitBytes: () => number): void {
+  let mayGrow = false;
+  new PerformanceObserver(() => {
+    const { space_size: bytes = 0 } = getHeapSpaceStatistics().find((one) => one.space_name === 'new_space') ?? {};
+    if (mayGrow === 2 * bytes <= limitBytes()) return;
+    mayGrow = !mayGrow;
+    setFlagsFromString(`--semi-space-growth-factor=${mayGrow ? 2 : 1}`);
+  }).observe({ entryTypes: ['gc'] });
+}
+
+/**
+ * Has V8 compact its pages, and collect more often. That halves the speed of a burst of work, so it pays only where the
+ * process is one of many.
  */
 export function keepHeapCompact(): void {
   setFlagsFromString('--optimize-for-size');

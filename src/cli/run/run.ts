@@ -1,4 +1,3 @@
-import once from 'lodash/once.js';
 import { generatorAnnotation } from '../../api/names.js';
 import type { ControllerContext, Telemetry } from '../../controller/context.js';
 import { LayerClaims, layersLeaseOf } from '../../controller/generator/claims.js';
@@ -18,7 +17,7 @@ import { systemClock as clock } from '../../runtime/clock.js';
 import { UsageError } from '../../runtime/errors.js';
 import { listen, probe, type Route } from '../../runtime/http.js';
 import { createLogger, type Logger } from '../../runtime/logger.js';
-import { aborted, keepHeapCompact, keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
+import { aborted, growYoungGeneration, keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
 import { processIdentity } from '../../runtime/process-identity.js';
 import { Watchdog } from '../../runtime/watchdog.js';
 import { assemble } from '../common/assemble.js';
@@ -27,8 +26,9 @@ import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { agentReleaseFrom } from './agent-install.js';
 import type { RunFlags } from './command.js';
 
-/** From this many clusters on, they take more of the heap than the process itself does. */
-const largeFleet = 300;
+/** About a tenth of what a cluster takes anyway. */
+const youngBytesPerCluster = 20 * 1024;
+const maxYoungBytes = 32 * 2 ** 20;
 
 export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   keepHeapSmall();
@@ -61,8 +61,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const assembly = await assemble(flags, access, { command: 'run', logger, telemetry, mayWrite });
   const { context, caches } = assembly;
   const { informers, fleet, layers, statuses } = caches;
-  const compact = once(keepHeapCompact);
-  fleet.on('change', () => fleet.size >= largeFleet && compact());
+  growYoungGeneration(() => Math.min(fleet.size * youngBytesPerCluster, maxYoungBytes));
   const identity = { name, leaseNamespace };
   const waves = release && statuses && new AgentWaves({ clock, informers, fleet, statuses, version: release.version });
   const agentInstall = waves && { release, waves, soakMs: flags.agentSoak };

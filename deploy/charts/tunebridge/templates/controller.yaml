@@ -109,6 +109,9 @@ spec:
             {{- /* DNS lookups run in this pool. With the usual 4 threads, slow ones for dead clusters delay the rest. */}}
             - name: UV_THREADPOOL_SIZE
               value: "64"
+            {{- /* Each connection has a buffer of 64 KiB. Mapped by itself, it takes only the page or two that it uses. */}}
+            - name: GLIBC_TUNABLES
+              value: glibc.malloc.mmap_threshold=65536:glibc.malloc.top_pad=0:glibc.malloc.arena_max=2
           ports:
             - name: metrics
               containerPort: 8080
