@@ -27,6 +27,7 @@ export interface RequestOptions {
 export interface ConnectionOptions {
   readonly url: string;
   readonly ca: string;
+  readonly servername?: string;
   readonly token?: string;
   readonly cert?: string;
   readonly key?: string;
@@ -70,10 +71,10 @@ export class Connection {
   }
 
   #send(method: string, path: string, { body, headers }: RequestOptions): ClientHttp2Stream {
-    const { url, token, ca, cert, key } = this.#options;
+    const { url, token, ...tls } = this.#options;
     if (this.#session === undefined || this.#session.closed || this.#session.destroyed) {
       // A session's error also reaches each of its streams, where it is reported.
-      this.#session = connect(url, { ca, cert, key, maxSessionMemory: 256 }).on('error', () => {});
+      this.#session = connect(url, { ...tls, maxSessionMemory: 256 }).on('error', () => {});
       this.#session.unref();
     }
     const stream = this.#session.request(

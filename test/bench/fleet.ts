@@ -19,7 +19,7 @@ export function fleet(): Promise<Figure[]> {
       isRelayed(index) ? relay.url : undefined,
     );
     const pools = clusters.map((own) => nth(own, 0));
-    const limit = await rig.addLimitPools(CLUSTERS);
+    const limit = await rig.addLimitPools(CLUSTERS, true);
     const subject = await Subject.start(rig.management);
     await subject.reports('Synced', CLUSTERS);
     await rig.quiet();

@@ -22,7 +22,7 @@ export function nodes(): Promise<Figure[]> {
       isRelayed(index) ? relay.url : undefined,
     );
     const pools = clusters.map((own) => nth(own, 0));
-    const limit = await rig.addLimitPools(CLUSTERS);
+    const limit = await rig.addLimitPools(CLUSTERS, true);
     const all = await each(range(NODES), (index) =>
       createNode(admin, `node-${index}`, { pool: `pool-${index % POOLS_PER_CLUSTER}` }),
     );

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { parse } from 'yaml';
+import { Admin } from '../../hack/lib/admin.js';
 import type { ApiServer } from '../../hack/lib/api-server.js';
 import { WRITE_VERBS } from '../../hack/lib/audit.js';
 import { type ApiEndpoint, CONTROLLER_USER } from '../../hack/lib/endpoint.js';
@@ -21,6 +22,8 @@ export interface Pool {
   readonly cluster: string;
   readonly name: string;
   readonly limit: boolean;
+  /** The connection over which the bench writes the Tuned of a `limit` pool. */
+  readonly hosted?: Admin;
 }
 
 export function each<T, R>(items: readonly T[], task: (item: T) => Promise<R>): Promise<R[]> {
@@ -51,11 +54,12 @@ export class Rig<Server extends ApiEndpoint = ApiEndpoint> {
   readonly #uids = new Set<string | undefined>();
   readonly #waiting = new Map<string, { value: string; arrived: (atMs: number) => void }>();
   #lastValue = 100_000;
+  #registered = 0;
 
   private constructor(
     readonly management: Server,
     readonly hosted: Server,
-    private readonly unusedIdentities: ClusterIdentity[],
+    private readonly identities: readonly ClusterIdentity[],
   ) {}
 
   /** With room for so many clusters. */
@@ -74,7 +78,7 @@ export class Rig<Server extends ApiEndpoint = ApiEndpoint> {
   ): Promise<T> {
     const identities = await getIdentities(clusters);
     const servers = await start(identities);
-    const rig = new Rig(servers.management, servers.hosted, [...identities.clusters]);
+    const rig = new Rig(servers.management, servers.hosted, identities.clusters);
     const watch = await rig.hosted.admin.watch('Tuned', undefined, {
       onEvent: ({ object }) => rig.#saw(object),
       record: false,
@@ -104,7 +108,7 @@ export class Rig<Server extends ApiEndpoint = ApiEndpoint> {
   }
 
   async #register(name: string, server?: string): Promise<void> {
-    const identity = this.unusedIdentities.pop();
+    const identity = this.identities[this.#registered++];
     if (identity === undefined) throw new Error('the rig has no room for another cluster');
     const { serverName, ca, client } = identity;
     const kubeconfig = this.hosted.kubeconfig({
@@ -116,15 +120,18 @@ export class Rig<Server extends ApiEndpoint = ApiEndpoint> {
     await this.management.admin.create(kubeconfigSecret({ namespace: name, name, kubeconfig, settings }));
   }
 
-  async addLimitPools(pools: number): Promise<Pool[]> {
+  /** With `areApart`, each is reached as a cluster of its own is: over its own connection, with a client certificate. */
+  async addLimitPools(pools: number, areApart = false): Promise<Pool[]> {
     const cluster = `limit-${++this.#lastValue}`;
     await Promise.all([this.management, this.hosted].map(({ admin }) => admin.createNamespace(cluster)));
     return each(range(pools), async (index) => {
-      const pool = { cluster, name: `pool-${index}`, limit: true };
+      const { serverName: servername, ca, client } = nth(this.identities, index);
+      const hosted = areApart ? new Admin({ url: this.hosted.url, servername, ca, ...client }) : this.hosted.admin;
+      const pool = { cluster, name: `pool-${index}`, limit: true, hosted };
       await this.management.admin.create(this.#configMap(pool, tunedText()));
       const labels = { 'hypershift.openshift.io/nodePoolName': pool.name };
       const arrival = this.#arrival(pool, '4096');
-      await this.hosted.admin.create({ ...TEMPLATE, metadata: { namespace: cluster, name: `net-${index}`, labels } });
+      await hosted.create({ ...TEMPLATE, metadata: { namespace: cluster, name: `net-${index}`, labels } });
       await arrival;
       return pool;
     });
@@ -145,7 +152,7 @@ export class Rig<Server extends ApiEndpoint = ApiEndpoint> {
     const arrival = this.#arrival(pool, value);
     const [startMs, startNs] = [performance.now(), process.hrtime.bigint()];
     await this.management.admin.replace(configMap);
-    if (tuned !== undefined) await this.hosted.admin.replace(tuned);
+    if (tuned !== undefined) await pool.hosted?.replace(tuned);
     return { tookMs: arrival.then((atMs) => atMs - startMs), startNs };
   }
 

@@ -72,10 +72,8 @@ export async function scale(clusters = 10_000): Promise<Figure[]> {
 export async function measureStart(rig: Rig, clusters: number): Promise<StartCost> {
   const startMs = performance.now();
   const subject = await Subject.start(rig.management);
-  const [deliveredMs, tookMs] = await Promise.all([
-    rig.holds(clusters).then(() => performance.now() - startMs),
-    subject.reports('Synced', clusters).then(() => performance.now() - startMs),
-  ]);
+  const deliveredMs = await rig.holds(clusters).then(() => performance.now() - startMs);
+  const tookMs = await subject.reports('Synced', clusters).then(() => performance.now() - startMs);
   await rig.quiet();
   const cost = { tookMs, deliveredMs, cpuMs: subject.cpuMs(), peakMiB: subject.memoryMiB().peak };
   await subject.stop();

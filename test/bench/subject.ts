@@ -1,11 +1,15 @@
+import { readFileSync } from 'node:fs';
 import sumBy from 'lodash/sumBy.js';
+import { parseAllDocuments } from 'yaml';
 import type { ApiEndpoint } from '../../hack/lib/endpoint.js';
 import { eventually } from '../../hack/lib/eventually.js';
 import { freePort, LOOPBACK } from '../../hack/lib/ports.js';
-import { IsolatedProcess, MAIN } from '../../hack/lib/tunebridge.js';
+import { IsolatedProcess, MAIN, REPO_ROOT } from '../../hack/lib/tunebridge.js';
 import { Measured } from './measured.js';
 
-/** The controller, as a separate process with the flags that the chart gives it. */
+const CHART_ENV = chartEnv();
+
+/** The controller, as a separate process with the flags and the environment that the chart gives it. */
 export class Subject extends Measured {
   private constructor(
     child: IsolatedProcess,
@@ -21,7 +25,7 @@ export class Subject extends Measured {
 
     const nodeFlags = process.env.BENCH_NODE_FLAGS?.split(' ') ?? [];
     if (probeStalls) nodeFlags.push(`--import=${new URL('stall-probe.mjs', import.meta.url).href}`);
-    const env = { KUBECONFIG: management.kubeconfigFile(), UV_THREADPOOL_SIZE: '64' };
+    const env = { KUBECONFIG: management.kubeconfigFile(), ...CHART_ENV };
     const child = new IsolatedProcess(process.execPath, [...nodeFlags, MAIN, 'run', '--leader-elect', ...listeners], {
       env,
       keepChars: 4000,
@@ -68,4 +72,10 @@ export class Subject extends Measured {
     await eventually(() => this.child.stdout !== before, { intervalMs: 5 });
     return Number(this.child.stdout.slice(before.length));
   }
+}
+
+function chartEnv(): Record<string, string> {
+  const objects = parseAllDocuments(readFileSync(`${REPO_ROOT}deploy/manifests/all-namespaces.yaml`, 'utf8'));
+  const { spec } = objects.map((one) => one.toJS()).find((one) => one?.kind === 'Deployment');
+  return Object.fromEntries(spec.template.spec.containers[0].env.map(Object.values));
 }
