@@ -23,7 +23,7 @@ import { ChangeAges } from './change-ages.js';
 import { PruneMemory } from './prune-memory.js';
 import { Questions } from './questions.js';
 import { type Setback, WriteHistory } from './write-history.js';
-import { ApiWriter, type Attempt, observingWriter, previewWriter, type Writer } from './writer.js';
+import { ApiWriter, observingWriter, previewWriter, type WriteAttempt, type Writer } from './writer.js';
 
 export interface PoolReconcilerOptions {
   readonly cluster: Cluster;
@@ -96,7 +96,7 @@ export class PoolReconciler {
   /** A guard may have a question for a server. The pass then asks it and goes round again, on a new plan. */
   async reconcile(key: string): Promise<PoolResult> {
     const { view } = this.#options;
-    const attempts = new Map<string, Attempt>();
+    const attempts = new Map<string, WriteAttempt>();
     if (this.#pruneDelayMs > 0) this.#planned.track(key, this.#differences(key));
 
     for (let answers: Partial<Answers> = {}; ; ) {
@@ -163,7 +163,7 @@ export class PoolReconciler {
     key: string,
     plan: Plan,
     holds: readonly Hold[],
-    attempts: readonly Attempt[],
+    attempts: readonly WriteAttempt[],
     stored: readonly Setback[],
   ): Omit<PoolResult, 'sources' | 'awaitsNodes'> {
     const inPool = (name: string): boolean => keyOfTuned(name) === key;

@@ -14,7 +14,7 @@ import type { ControllerContext } from '../context.js';
 import { withHolds } from '../prune/records.js';
 import type { Caches } from './caches.js';
 import type { Setback } from './write-history.js';
-import type { Attempt } from './writer.js';
+import type { WriteAttempt } from './writer.js';
 
 interface PruneMemoryOptions {
   readonly cluster: Cluster;
@@ -69,7 +69,7 @@ export class PruneMemory {
     plan: Plan,
     sources: readonly AddressedSource[],
     holds: readonly Hold[],
-    attempts: readonly Attempt[],
+    attempts: readonly WriteAttempt[],
   ): Promise<Setback[]> {
     const { cluster, context, caches, view } = this.#options;
     const written = new Set(attempts.flatMap(({ change, isWritten }) => (isWritten ? change.name : [])));

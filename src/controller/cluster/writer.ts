@@ -11,7 +11,7 @@ import { missingNamespaceProblem } from '../hosted/problems.js';
 import type { WriteHistory } from './write-history.js';
 
 /** What became of a change that the guards allowed. One that was not written says when to try again, if at all. */
-export interface Attempt extends Result {
+export interface WriteAttempt extends Result {
   readonly change: Change;
   readonly isWritten?: boolean;
   readonly problem?: Problem;
@@ -21,7 +21,7 @@ export interface Attempt extends Result {
 
 export interface Writer {
   /** `ageMs` says for how long a change has been planned, and is `undefined` the first time. */
-  apply(changes: readonly Change[], ageMs: (change: Change) => number | undefined): Promise<Attempt[]>;
+  apply(changes: readonly Change[], ageMs: (change: Change) => number | undefined): Promise<WriteAttempt[]>;
 }
 
 export interface ApiWriterOptions {
@@ -47,10 +47,10 @@ export class ApiWriter implements Writer {
   }
 
   /** Writes side by side. One object's refusal stops no other; a server that is away or throttling stops all. */
-  apply(changes: readonly Change[]): Promise<Attempt[]> {
+  apply(changes: readonly Change[]): Promise<WriteAttempt[]> {
     const { context, logger, history, stopping } = this.#options;
     let untilMs = context.clock.elapsedMs() + batchBudgetMs;
-    const attempt = async (change: Change): Promise<Attempt> => {
+    const attempt = async (change: Change): Promise<WriteAttempt> => {
       const backOff = history.holdOn(change);
       if (backOff !== undefined) return { change, ...backOff };
       if (context.clock.elapsedMs() >= untilMs || stopping.aborted) return { change, retry: true };
@@ -90,7 +90,7 @@ export class ApiWriter implements Writer {
     hosted.expectEcho();
   }
 
-  #failed(change: Change, error: ApiError): Attempt {
+  #failed(change: Change, error: ApiError): WriteAttempt {
     const { history, hosted } = this.#options;
     const { verb, name } = change;
     if (error.kind === 'cancelled') return { change, retry: true };
