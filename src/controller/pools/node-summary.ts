@@ -1,12 +1,10 @@
 import once from 'lodash/once.js';
 import { allPools } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
-import type { Override } from '../../api/profile.js';
 import { idsIn, type NodeGroup, nodeIdOf } from '../../api/roll-call.js';
 import type { PoolNodes, PoolStatus } from '../../api/status.js';
 import {
   countNodes,
-  type NamedStatus,
   problemsOf,
   problemsWithoutSource,
   totalOf,
@@ -14,32 +12,16 @@ import {
   withoutPool,
 } from '../../nodes/counts.js';
 import { awaitsPool } from '../../nodes/pool.js';
-import { hasFeature, type ProfileRecord, reportOf } from '../../nodes/records.js';
-import {
-  type Debounce,
-  debounce,
-  type NodeStatus,
-  nodeStatusOf,
-  pausedStatus,
-  statusWithReason,
-  whyPauseIsUnheeded,
-} from '../../nodes/status.js';
+import { statusWithReason } from '../../nodes/status.js';
 import type { Layer } from '../../tuned/layers/stack.js';
 import type { NodeWatch } from '../hosted/node-watch.js';
-import { type LastReport, type NodeContent, traceChanges } from './changes.js';
-import { countIdle, idleOn, idleProblems } from './idle.js';
-import {
-  type CountedOverride,
-  countOverrides,
-  type NodeOverrides,
-  overrideProblems,
-  overridesAmong,
-  overridesUnderEarlierAgent,
-} from './overrides.js';
+import { type LastReport, traceChanges } from './changes.js';
+import { type Examined, type ExaminerMemory, hasSpoken, NodeExaminer } from './examiner.js';
+import { countIdle, idleProblems } from './idle.js';
+import { type CountedOverride, countOverrides, overrideProblems, overridesAmong } from './overrides.js';
 import type { Pools } from './pools.js';
-import { type BootLook, type BootRecord, bootLookOf, recallBoot, traceBoot, traitsOfBoot } from './reboots.js';
-import { healthOf, nodeGroupsOf, type RollCallEntry } from './roll-call.js';
-import { asKey, UsageReader, type Usages } from './usage.js';
+import { type BootRecord, recallBoot, traceBoot, traitsOfBoot } from './reboots.js';
+import { healthOf, nodeGroupsOf } from './roll-call.js';
 
 interface PoolNodeSummary {
   readonly nodes: PoolNodes;
@@ -49,7 +31,7 @@ interface PoolNodeSummary {
 }
 
 /** How every node of one cluster stands. */
-export interface NodeSummary {
+export interface NodeSummary extends ExaminerMemory {
   /** Empty while nodes cannot be seen. */
   readonly pools: ReadonlyMap<string, PoolNodeSummary>;
   /** Absent unless a roll call was asked for, and fits. */
@@ -60,13 +42,9 @@ export interface NodeSummary {
   /** When a report that is being held back is next due. */
   readonly dueAtMs: number;
   /** These are for the next summary. */
-  readonly debounces: ReadonlyMap<string, Debounce>;
   readonly reports: ReadonlyMap<string, LastReport>;
   readonly boots: ReadonlyMap<string, BootRecord>;
-  readonly usages: Usages;
   readonly settledAtMs?: number;
-  /** The overrides that were worked out from the sources, by content and profile. */
-  readonly foreseen: ReadonlyMap<string, readonly Override[]>;
 }
 
 export interface NodeSummaryOptions {
@@ -84,14 +62,6 @@ export interface NodeSummaryOptions {
 
 type NodeSource = Pick<NodeWatch, 'profileOf' | 'seesAll' | 'lacksProfiles' | 'isFilling' | 'problem'>;
 
-interface Examined extends RollCallEntry, NamedStatus, NodeOverrides {
-  /** Whether the hosted Tuned with its layers is what its source declares. */
-  readonly hasLayers: boolean;
-  readonly debounced?: Debounce;
-  readonly content: NodeContent;
-  readonly bootLook?: BootLook;
-}
-
 export const noNodes: NodeSummary = {
   pools: new Map(),
   problems: [],
@@ -104,8 +74,6 @@ export const noNodes: NodeSummary = {
   foreseen: new Map(),
 };
 const emptyPool: PoolNodeSummary = { nodes: countNodes([]), idle: new Map(), overrides: [] };
-/** A Profile may name any profile, and each takes time to load. */
-const maxForeseen = 200;
 const tunedsDiffer = statusWithReason('TunedsDiffer');
 
 export function summariseNodes(pools: Pools, watch: NodeSource | undefined, options: NodeSummaryOptions): NodeSummary {
@@ -122,9 +90,8 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
   const examined = pools
     .populated()
     .filter((pool) => callsRoll || named.has(pool) || pools.nodesOf(pool).some(hasAgent));
-  const foreseen = new Map<string, readonly Override[]>();
-  const usage = new UsageReader(last.usages);
-  const byPool = new Map(examined.map((pool) => [pool, examine(pool, pools, watch, options, foreseen, usage)]));
+  const examiner = new NodeExaminer(pools, watch, last, nowMs);
+  const byPool = new Map(examined.map((pool) => [pool, examiner.examine(pool)]));
   const all = [...byPool.values()].flat();
   const membersOf = (pool: string): Examined[] =>
     pool === allPools
@@ -159,13 +126,13 @@ export function summariseNodes(pools: Pools, watch: NodeSource | undefined, opti
   return {
     pools: counted,
     ...(callsRoll ? callRoll(all.filter(isCounted), options) : { reports: noNodes.reports, boots: noNodes.boots }),
-    usages: usage.known,
+    usages: examiner.usages,
     problems,
     isSettled,
     dueAtMs: isSettled ? dueAtMs : settledAtMs,
     debounces,
     settledAtMs,
-    foreseen,
+    foreseen: examiner.foreseen,
   };
 }
 
@@ -222,76 +189,6 @@ export function withNodes(pool: PoolStatus, summary: PoolNodeSummary | undefined
   };
 }
 
-/** Against the hosted Tuneds. */
-function examine(
-  pool: string,
-  pools: Pools,
-  watch: NodeSource,
-  { last, nowMs }: NodeSummaryOptions,
-  foreseen: Map<string, readonly Override[]>,
-  usage: UsageReader,
-): Examined[] {
-  const content = pools.contentOf(pool);
-  const layers = pools.layersOf(pool);
-  const hasLayers = pools.hasLayersArrived(pool);
-  const wholes = pools.wholeTunedsOf(pool);
-  const usageOn = usage.in(wholes, content);
-  const asked = { base: pools.adminsBaseOf(pool), keys: layers?.keys ?? [], tuneds: wholes?.whole.map(asKey) };
-  const hasArrived = once(() => hasLayers && pools.isDelivered(pool));
-  const overridesOn = (profile: ProfileRecord): readonly Override[] | undefined => {
-    if (layers === undefined || hasFeature(profile, 'overrides')) return reportOf(profile)?.overrides;
-    if (profile.evidence.by === 'operator') return layers.underNto(profile.selected).overrides;
-    const id = `${content.hash} ${profile.selected}`;
-    // The hash is of the hosted Tuneds, so it names the sources' text only once that has arrived.
-    const found =
-      foreseen.get(id) ??
-      last.foreseen.get(id) ??
-      (hasArrived() && foreseen.size < maxForeseen
-        ? overridesUnderEarlierAgent(pools.tunedsOf(pool), profile.selected, layers.keys)
-        : undefined);
-    if (found !== undefined) foreseen.set(id, found);
-    return found;
-  };
-  return pools.nodesOf(pool).map((node): Examined => {
-    const { name, isLeaving, resume } = node;
-    const profile = watch.profileOf(name);
-    const pause = resume === undefined ? undefined : { resume, unheeded: whyPauseIsUnheeded(profile) };
-    if (pause && !pause.unheeded)
-      return { name, pool, status: pausedStatus, pause, idle: [], hasLayers, content: asked };
-    const reported = nodeStatusOf(node, profile, content);
-    // Trouble is real in any pool, and only good news is in doubt.
-    const isInDoubt = pools.unplaced().has(node) && reported.state !== 'silent' && reported.state !== 'degraded';
-    const found = isInDoubt ? statusWithReason('PoolUnknown') : reported;
-    const { status: believed, debounced } = debounce(found, content.hash, last.debounces.get(name), nowMs);
-    const { runs, idle: idleTuneds, isTooOld } = usageOn(node, profile);
-    const status = isTooOld && believed.state === 'current' ? statusWithReason('AgentTooOld') : believed;
-    // A key that was not in effect on a node is not what took it down.
-    const said = node.isReady ? status : nodeStatusOf({ ...node, isReady: true }, profile, content);
-    const idle =
-      hasLayers && profile && hasSpoken(said) ? [...(layers ? idleOn(layers, profile, said) : []), ...idleTuneds] : [];
-    const bootLook = bootLookOf(pool, node, profile, said, content);
-    const { failing: told, undone } = reportOf(profile) ?? {};
-    const failing = told && asked.keys.map(({ key }) => key).filter((key) => told.includes(key));
-    const overrides = profile && overridesOn(profile);
-    return {
-      name,
-      pool,
-      status,
-      pause,
-      overrides,
-      idle,
-      failing,
-      undone,
-      isLeaving,
-      hasLayers,
-      debounced,
-      content: asked,
-      runs,
-      bootLook,
-    };
-  });
-}
-
 /** Only the generated sources count here, so that an admin's typo holds up no rollout. */
 function answerOf(node: Examined): Examined {
   return node.hasLayers || !hasSpoken(node.status) ? node : { ...node, status: tunedsDiffer };
@@ -299,10 +196,6 @@ function answerOf(node: Examined): Examined {
 
 function isCounted({ status }: Examined): boolean {
   return status.state !== 'paused';
-}
-
-function hasSpoken(status: NodeStatus): boolean {
-  return ['healthy', 'degraded'].includes(healthOf(status));
 }
 
 function count(

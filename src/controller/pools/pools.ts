@@ -1,13 +1,11 @@
 import difference from 'lodash/difference.js';
-import groupBy from 'lodash/groupBy.js';
 import memoize from 'lodash/memoize.js';
 import once from 'lodash/once.js';
-import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { stampOf } from '../../api/content.js';
 import { allPools, defaultNodePoolLabel, defaultPool, defaultTunedName, hostedPoolLabel } from '../../api/names.js';
 import type { Problem } from '../../api/problem.js';
-import type { ClusterStatus, PoolStatus } from '../../api/status.js';
+import type { PoolStatus } from '../../api/status.js';
 import { isLabelValue } from '../../api/syntax.js';
 import type { ClusterSettings } from '../../fleet/cluster.js';
 import { baseOf, type Delivery, inheritingContentOf, type PoolContent } from '../../nodes/content.js';
@@ -25,7 +23,7 @@ import { nearest } from '../../text/nearest.js';
 import { overridesIn } from '../../tuned/desired/overrides.js';
 import { rulingsOn } from '../../tuned/desired/rulings.js';
 import { outcomeUnderNto } from '../../tuned/layers/nto.js';
-import { type LayeredKey, layerIdOf, partsOf, type SourceContent } from '../../tuned/layers/stack.js';
+import { type LayeredKey, type SourceContent } from '../../tuned/layers/stack.js';
 import {
   agentTuneds,
   digestOfLayers,
@@ -37,13 +35,10 @@ import {
   poolTuneds,
   sourceContentIn,
 } from '../../tuned/layers/tuned.js';
-import { digestOfTuned } from '../../tuned/layers/whole.js';
 import type { PoolTuned } from '../../tuned/selection/pool.js';
 import type { PoolLayers } from './idle.js';
+import { type UnknownLayers, unknownLayers } from './unknown-layers.js';
 import type { PoolWholes } from './usage.js';
-
-/** Their share of a status. Past it they are not taken up, and their Tuneds are held instead. */
-const maxInheritedBytes = 90_000;
 
 /** The hosted cluster's owner decides how many pools take their Tuneds from `ALL`. */
 export const maxInheritingPools = 100;
@@ -235,37 +230,8 @@ export class Pools {
     }));
   }
 
-  /** The hosted keys and Tuneds whose layers the management cluster does not know, if any. The cluster's owner decides how many. */
-  layersUnknownTo(account: () => LayerAccount): Pick<ClusterStatus, 'inheritedLayers' | 'inheritedTuneds'> {
-    const declared = new Set(
-      [...this.#generated].flatMap(([pool, content]) => partsOf(content).map(({ layer }) => layerIdOf(layer, pool))),
-    );
-    const ledger = once(account);
-    const unknown = <T extends { readonly layer: string }>(
-      of: (tuned: PresentTuned) => readonly T[],
-    ): (T & { pool: string })[] => {
-      const hosted = [...this.#tuneds()].flatMap(([pool = '', tuneds]) =>
-        tuneds.flatMap(of).map((one) => ({ ...one, pool })),
-      );
-      const isKnown = (id: string): boolean => declared.has(id) || ledger().knows(id);
-      return sortBy(
-        hosted.filter(({ layer, pool }) => !isKnown(layerIdOf(layer, pool))),
-        'pool',
-      );
-    };
-    const keys = unknown(({ layered = [] }) => layered);
-    const alike = groupBy(
-      unknown(({ whole }) => (whole ? [whole] : [])),
-      ({ layer, tuned }) => `${layer} ${tuned.name} ${digestOfTuned(tuned)}`,
-    );
-    const tuneds = sortBy(Object.entries(alike), 0).flatMap(([, same]) =>
-      same.slice(0, 1).map(({ layer, tuned }) => ({ pools: same.map(({ pool }) => pool), layer, tuned })),
-    );
-    if (Buffer.byteLength(JSON.stringify([...keys, ...tuneds], undefined, 8)) > maxInheritedBytes) return {};
-    return {
-      inheritedLayers: keys.length > 0 ? keys : undefined,
-      inheritedTuneds: tuneds.length > 0 ? tuneds : undefined,
-    };
+  layersUnknownTo(account: () => LayerAccount): UnknownLayers {
+    return unknownLayers(this.#tuneds(), this.#generated, account);
   }
 
   /** What a roll call is about. */
