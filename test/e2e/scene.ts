@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect } from 'vitest';
+import { afterEach, beforeEach, expect } from 'vitest';
 import { REPO_ROOT } from '../../hack/lib/tunebridge.js';
 import type { Cluster } from './rig/cluster.js';
 import type { Guest } from './rig/guest.js';
@@ -112,4 +112,15 @@ export async function postMortem({ guest, qemu, sh }: Cluster): Promise<string> 
   return [...parts.map((part) => (part.status === 'fulfilled' ? part.value : part.reason)), qemu.lastLines()].join(
     '\n',
   );
+}
+
+/** For a file whose tests each build on the last. */
+export function stopAtFirstFailure(cluster: () => Cluster): void {
+  let hasFailed = false;
+  beforeEach(({ skip }) => skip(hasFailed, 'an earlier step has failed'));
+  afterEach(async ({ task }) => {
+    if (task.result?.state !== 'fail') return;
+    hasFailed = true;
+    console.error(await postMortem(cluster()));
+  });
 }

@@ -1,7 +1,7 @@
 // One cluster with one real node is both the management cluster and the hosted one. Each test builds on the last.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, beforeAll, beforeEach, expect, it } from 'vitest';
+import { beforeAll, expect, it } from 'vitest';
 import { issueServingCertificate } from '../../hack/lib/certificates.js';
 import { tempFolder } from '../../hack/lib/owned.js';
 import { getRelease } from '../../hack/lib/released.js';
@@ -16,9 +16,9 @@ import {
   expectValues,
   filesOn,
   objectsOn,
-  postMortem,
   repoFile,
   SOURCE,
+  stopAtFirstFailure,
   TARGET,
   TUNED,
   valuesOn,
@@ -29,7 +29,6 @@ const HOSTED_CHART = 'deploy/charts/tunebridge-hosted';
 const AGENTS = `-n ${TARGET} -l app.kubernetes.io/component=agent`;
 const WAIT = '--timeout=8m';
 
-let hasFailed = false;
 let cluster: Cluster;
 let guest: Cluster['guest'];
 let sh: Cluster['sh'];
@@ -70,13 +69,7 @@ beforeAll(async () => {
   };
 });
 
-beforeEach(({ skip }) => skip(hasFailed, 'an earlier step has failed'));
-
-afterEach(async ({ task }) => {
-  if (task.result?.state !== 'fail') return;
-  hasFailed = true;
-  console.error(await postMortem(cluster));
-});
+stopAtFirstFailure(() => cluster);
 
 it('the controller, the webhook, the agent and the gate run as pods, and become Ready', async () => {
   const { server, url } = cluster;

@@ -1,17 +1,16 @@
 // The tutorial's own commands, on a cluster with one real node. Then a new agent, a broken one, and the way out.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, beforeAll, beforeEach, expect, it } from 'vitest';
+import { beforeAll, expect, it } from 'vitest';
 import { tempFolder } from '../../hack/lib/owned.js';
 import { REPO_ROOT } from '../../hack/lib/tunebridge.js';
 import { REPOSITORY } from './rig/artifacts.js';
 import { type Cluster, startCluster } from './rig/cluster.js';
 import { slowly } from './rig/slowly.js';
-import { commandsUnder, filesOn, objectsOn, postMortem, TARGET } from './scene.js';
+import { commandsUnder, filesOn, objectsOn, stopAtFirstFailure, TARGET } from './scene.js';
 
 const FILES = '/proc/sys/vm/swappiness /proc/sys/net/core/somaxconn /sys/kernel/mm/transparent_hugepage/enabled';
 
-let hasFailed = false;
 let cluster: Cluster;
 let folder: string;
 let before: { values: string[]; files: string[]; objects: string[] };
@@ -35,13 +34,7 @@ beforeAll(async () => {
   before = { values: await values(), files: await filesOn(guest), objects: await objectsOn(cluster) };
 });
 
-beforeEach(({ skip }) => skip(hasFailed, 'an earlier step has failed'));
-
-afterEach(async ({ task }) => {
-  if (task.result?.state !== 'fail') return;
-  hasFailed = true;
-  console.error(await postMortem(cluster));
-});
+stopAtFirstFailure(() => cluster);
 
 it('one install and a Secret lead to a tuned node', async () => {
   await step(1);
