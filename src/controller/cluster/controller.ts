@@ -177,6 +177,7 @@ export class ClusterController implements SourceSubscriber {
     this.#revision = this.#options.snapshots.outdate(this.#key);
     if (this.#options.context.command === 'run')
       this.hosted?.followNodes(this.#hasHadSources || this.#callsRoll || this.installer !== undefined);
+    this.installer?.nodesChanged();
     this.#refreshSoon(true);
   }
 

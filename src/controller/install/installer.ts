@@ -15,7 +15,7 @@ import { EventMeter } from '../hosted/event-meter.js';
 import { type AgentRelease, manifestsFor } from './manifests.js';
 import { type AgentDaemonSet, agentDaemonSets, tunedDaemonSets } from './objects.js';
 import * as problems from './problems.js';
-import { type AgentJudgement, type AgentObservation, isWayBack, judgeAgent, upgradeRecord } from './trial.js';
+import { type AgentObservation, isWayBack, judgeAgent, type TrialProgress, upgradeRecord } from './trial.js';
 import type { AgentWaves } from './waves.js';
 import { type InstallOutcome, InstallWriter } from './writer.js';
 
@@ -63,7 +63,7 @@ export class AgentInstaller {
   readonly #queue: KeyedQueue;
   readonly #writer: InstallWriter;
   readonly #budget: TokenBucket;
-  #judgement: Pick<AgentJudgement, 'status' | 'soundSinceMs'> | undefined;
+  #judgement: TrialProgress | undefined;
   /** Of the last pass. */
   #outcome: InstallOutcome | undefined;
   /** Somebody else tunes the nodes, so the cluster takes no part in waves. */
@@ -110,6 +110,11 @@ export class AgentInstaller {
     this.#queue.add(passKey);
   }
 
+  /** What can be seen of the cluster's nodes may have changed. */
+  nodesChanged(): void {
+    if (this.#awaitsNodes && this.#areNodesKnown) this.resync();
+  }
+
   /** Judges the agent by its pods and its nodes as they are now. */
   review(): AgentReview {
     const { cluster, hosted, release, waves, soakMs } = this.#options;
@@ -122,7 +127,6 @@ export class AgentInstaller {
       this.#judgement &&= { status: this.#judgement.status };
       return { status: this.#judgement?.status, problems: problem ? [problem] : [], dueInMs: Infinity };
     }
-    if (this.#awaitsNodes && hosted.isReady) this.resync();
     const seen = this.#isShared ? undefined : this.#observe();
     const judgement = seen && judgeAgent(seen, this.#judgement, soakMs);
     this.#judgement = judgement;
@@ -141,6 +145,12 @@ export class AgentInstaller {
   drain(): Promise<void> {
     this.#meter.close();
     return this.#queue.close();
+  }
+
+  /** Or known to be out of sight. */
+  get #areNodesKnown(): boolean {
+    const { isReady, nodes } = this.#options.hosted;
+    return isReady && !nodes?.isFilling;
   }
 
   async #reconcile(): Promise<Result> {
@@ -172,7 +182,7 @@ export class AgentInstaller {
 
   /** There is none while the cluster waits for a new version, since the manifests of its own are not known. */
   #recordToWrite(): InstallRecord | undefined {
-    const { cluster, hosted, release, waves, soakMs } = this.#options;
+    const { cluster, release, waves, soakMs } = this.#options;
     const seen = this.#observe();
     if (seen === undefined) return { version: 1, agent: release.version };
     const { daemonSet } = seen;
@@ -181,7 +191,7 @@ export class AgentInstaller {
     if (isWayBack(release.version, daemonSet, status)) return upgradeRecord(release.version, seen, status);
     if (!waves.wave.admitted.has(keyOf(cluster))) return undefined;
     // How the nodes stand now is what the new version is judged against.
-    this.#awaitsNodes = !hosted.isReady || hosted.nodes?.isFilling === true;
+    this.#awaitsNodes = !this.#areNodesKnown;
     return this.#awaitsNodes ? undefined : upgradeRecord(release.version, seen, status);
   }
 

@@ -18,10 +18,14 @@ export interface AgentObservation {
   readonly now: Date;
 }
 
-export interface AgentJudgement {
+/** What one judgement hands on to the next. */
+export interface TrialProgress {
   readonly status: AgentStatus;
   /** Since when its nodes have been no worse than before. It is not stored, so a restart soaks again. */
   readonly soundSinceMs?: number;
+}
+
+export interface AgentJudgement extends TrialProgress {
   /** How its trial has failed. */
   readonly harm?: string;
   /** When the status may change with no event. */
@@ -31,11 +35,7 @@ export interface AgentJudgement {
 /** No release has this digest, so an agent whose record is lost is replaced in its turn. */
 const unknownVersion = '0'.repeat(16);
 
-export function judgeAgent(
-  seen: AgentObservation,
-  last: Pick<AgentJudgement, 'status' | 'soundSinceMs'> | undefined,
-  soakMs: number,
-): AgentJudgement {
+export function judgeAgent(seen: AgentObservation, last: TrialProgress | undefined, soakMs: number): AgentJudgement {
   const { daemonSet, now } = seen;
   const { agent: version = unknownVersion, upgrade } = daemonSet.record ?? {};
   const faults = faultsOf(seen);
