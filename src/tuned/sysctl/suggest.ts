@@ -1,5 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import groupBy from 'lodash/groupBy.js';
+import once from 'lodash/once.js';
 import { nearest } from '../../text/nearest.js';
 import type { Sysctl } from './catalogue/directory.js';
 import { catalogue, findSysctl, splitInterfaceKey } from './lookup.js';
@@ -11,15 +12,16 @@ const maxSlips = 3;
 /** Last components that say nothing about which key was meant. */
 const vagueLeaf = /^(\d+|debug|enabled|flush|info|input|lock|max|nr|status|tag|version|warnings)$/;
 
-const bySquashedKey = indexBy((sysctl) => squash(sysctl.pattern));
-const byLeaf = indexBy((sysctl) => fold(sysctl.leaf));
-const byDirectory = indexBy(directoryOf);
-const leaves = [...byLeaf.keys()].map((leaf) => ({ leaf, pairs: letterPairs(leaf) }));
+// Most processes never meet a misspelt key, so these are built when one does.
+const bySquashedKey = once(() => indexBy((sysctl) => squash(sysctl.pattern)));
+const byLeaf = once(() => indexBy((sysctl) => fold(sysctl.leaf)));
+const byDirectory = once(() => indexBy(directoryOf));
+const leaves = once(() => [...byLeaf().keys()].map((leaf) => ({ leaf, pairs: letterPairs(leaf) })));
 
 /** The known key that `key` is most likely a slip for. It never returns `key` itself. */
 export function suggestSysctl(key: string): string | undefined {
   if (key.length > maxKeyLength) return undefined;
-  const meant = withInterface(bySquashedKey.get(squash(key))?.[0] ?? byLastComponent(key), key);
+  const meant = withInterface(bySquashedKey().get(squash(key))?.[0] ?? byLastComponent(key), key);
   return meant === key ? undefined : meant;
 }
 
@@ -34,14 +36,21 @@ function byLastComponent(key: string): Sysctl | undefined {
   const dot = key.lastIndexOf('.');
   const directory = parts === undefined ? key.slice(0, Math.max(dot, 0)) : `${parts.table}.*`;
   const leaf = fold(key.slice(dot + 1));
-  const closest = (name: string | undefined): Sysctl | undefined => closestIn(directory, byLeaf.get(name ?? '') ?? []);
-  if (byLeaf.has(leaf)) return closest(leaf);
+  const closest = (name: string | undefined): Sysctl | undefined =>
+    closestIn(directory, byLeaf().get(name ?? '') ?? []);
+  if (byLeaf().has(leaf)) return closest(leaf);
 
   const alike = similarLeaves(leaf);
-  const neighbours = alike.filter((name) => byLeaf.get(name)?.some((sysctl) => directoryOf(sysctl) === directory));
+  const neighbours = alike.filter((name) =>
+    byLeaf()
+      .get(name)
+      ?.some((sysctl) => directoryOf(sysctl) === directory),
+  );
   return (
     closest(nearest(leaf, neighbours)) ??
-    byDirectory.get(directory)?.find((sysctl) => isPartOf(leaf, sysctl.leaf)) ??
+    byDirectory()
+      .get(directory)
+      ?.find((sysctl) => isPartOf(leaf, sysctl.leaf)) ??
     closest(nearest(leaf, alike))
   );
 }
@@ -86,7 +95,7 @@ function similarLeaves(leaf: string): string[] {
   const maxNewPairs = leaf.length <= 8 ? 5 : 2 * maxSlips + 1;
   const hasFewNew = (a: LetterPairs, b: LetterPairs): boolean =>
     countBits(a.low & ~b.low) + countBits(a.high & ~b.high) <= maxNewPairs;
-  return leaves
+  return leaves()
     .filter(
       (known) =>
         Math.abs(known.leaf.length - leaf.length) <= maxSlips &&
