@@ -37,7 +37,7 @@ import {
 } from '../../tuned/layers/tuned.js';
 import type { PoolTuned } from '../../tuned/selection/pool.js';
 import type { PoolLayers } from './idle.js';
-import { type UnknownLayers, unknownLayers } from './unknown-layers.js';
+import { type LayersToInherit, layersToInherit } from './inherited-layers.js';
 import type { PoolWholes } from './usage.js';
 
 /** The hosted cluster's owner decides how many pools take their Tuneds from `ALL`. */
@@ -230,8 +230,8 @@ export class Pools {
     }));
   }
 
-  layersUnknownTo(account: () => LayerAccount): UnknownLayers {
-    return unknownLayers(this.#tuneds(), this.#generated, account);
+  layersUnknownTo(account: () => LayerAccount): LayersToInherit {
+    return layersToInherit(this.#tuneds(), this.#generated, account);
   }
 
   /** What a roll call is about. */

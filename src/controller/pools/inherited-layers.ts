@@ -10,17 +10,17 @@ import { digestOfTuned } from '../../tuned/layers/whole.js';
 /** Their share of a status. Past it they are not taken up, and their Tuneds are held instead. */
 const maxInheritedBytes = 90_000;
 
-export type UnknownLayers = Pick<ClusterStatus, 'inheritedLayers' | 'inheritedTuneds'>;
+export type LayersToInherit = Pick<ClusterStatus, 'inheritedLayers' | 'inheritedTuneds'>;
 
 /**
  * The hosted keys and Tuneds whose layers the management cluster does not know, if any. The cluster's owner decides how
  * many. Both maps are by pool.
  */
-export function unknownLayers(
+export function layersToInherit(
   present: ReadonlyMap<string | undefined, readonly PresentTuned[]>,
   generated: ReadonlyMap<string, SourceContent>,
   account: () => LayerAccount,
-): UnknownLayers {
+): LayersToInherit {
   const declared = new Set(
     [...generated].flatMap(([pool, content]) => partsOf(content).map(({ layer }) => layerIdOf(layer, pool))),
   );
