@@ -32,8 +32,7 @@ export async function dial(
   const opened: Socket[] = [];
   const open = async <S extends Socket>(socket: S, event: string): Promise<S> => {
     opened.push(socket);
-    // An error that nobody is waiting for must close the socket, not end the process.
-    socket.on('error', () => socket.destroy()).setNoDelay(true);
+    socket.on('error', closeOnError).setNoDelay(true);
     // No ping crosses the socket of an HTTP/1.1 watch, so nothing else keeps a NAT from forgetting it.
     socket.setKeepAlive(true, keepAliveMs);
     await once(socket, event, { signal });
@@ -41,7 +40,7 @@ export async function dial(
   };
   const connect = (url: URL): Promise<Socket> => open(net.connect(hostAndPort(url)), 'connect');
   const secure = (url: URL, name: string, options: ConnectionOptions): Promise<Socket> => {
-    const checkServerIdentity = (_: string, peer: PeerCertificate): Error | undefined => checkIdentity(name, peer);
+    const checkServerIdentity = identityCheck(name);
     const socket = tls.connect({ ...hostAndPort(url), servername: sni(name), checkServerIdentity, ...options });
     return open(socket, 'secureConnect');
   };
@@ -50,9 +49,7 @@ export async function dial(
   const secureProxy = (url: URL): Promise<Socket> => {
     const { host } = hostAndPort(url);
     const name = address.serverName ?? host;
-    const checkServerIdentity = (_: string, peer: PeerCertificate): Error | undefined =>
-      checkIdentity(name, peer) && checkIdentity(host, peer);
-    return secure(url, name, { ...own, checkServerIdentity }).catch((error: unknown) => {
+    return secure(url, name, { ...own, checkServerIdentity: identityCheck(name, host) }).catch((error: unknown) => {
       if (signal.aborted || (error instanceof Error && 'syscall' in error)) throw error;
       return secure(url, host, { secureContext: machineContext() }).catch(() => Promise.reject(error));
     });
@@ -68,6 +65,16 @@ export async function dial(
     for (const socket of opened) socket.destroy();
     throw signal.aborted ? signal.reason : error;
   }
+}
+
+/** An error that nobody is waiting for must close the socket, not end the process. */
+function closeOnError(this: Socket): void {
+  this.destroy();
+}
+
+/** Either name will do. The socket keeps this function, so it is made where it holds on to nothing of the dialling. */
+function identityCheck(name: string, other = name): ConnectionOptions['checkServerIdentity'] {
+  return (_, peer) => checkIdentity(name, peer) && checkIdentity(other, peer);
 }
 
 /** Go's servers hang up on a name that ends in a dot. */

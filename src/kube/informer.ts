@@ -239,6 +239,7 @@ export class Informer<T extends Versioned> {
     const before = this.#health;
     this.#health = health;
     this.#onAttempt?.();
+    this.#onAttempt = undefined;
     this.#hasSynced ||= this.isKnown;
     if (health.phase === 'failed' && this.isKnown && !keepIfAbsent) this.store.listed([], '');
     const isNews = stateOf(health) !== stateOf(before);

@@ -43,13 +43,23 @@ export function wantedBy(sources: readonly Source[], targetNamespace: string): W
   return { wanted, problems };
 }
 
-/** Whether two changes to one name aim at the same end. */
-export function isSameIntent(a: Change, b: Change): boolean {
-  return a.verb === 'delete' || b.verb === 'delete' ? a.verb === b.verb : isSameTuned(a.tuned, b.tuned);
+/** The end that a change to one name aims at. Unlike the change, it holds on to no manifest. */
+export type Intent = 'delete' | Pick<HostedTuned, 'digest' | 'labels' | 'annotations'>;
+
+export function intentOf(change: Change): Intent {
+  return change.verb === 'delete' ? 'delete' : contentOf(change.tuned);
+}
+
+export function hasIntent(change: Change, intent: Intent): boolean {
+  return isEqual(intentOf(change), intent);
 }
 
 function isSameTuned(a: HostedTuned, b: HostedTuned): boolean {
-  return a.digest === b.digest && isEqual(a.labels, b.labels) && isEqual(a.annotations, b.annotations);
+  return isEqual(contentOf(a), contentOf(b));
+}
+
+function contentOf({ digest, labels, annotations }: HostedTuned): Intent {
+  return { digest, labels, annotations };
 }
 
 function outranked(loser: Wanted, winner: Wanted): Problem {

@@ -1,5 +1,5 @@
 import type { Change } from '../../plan/model.js';
-import { isSameIntent } from '../../plan/wanted.js';
+import { hasIntent, intentOf } from '../../plan/wanted.js';
 import type { Clock } from '../../runtime/clock.js';
 
 interface Seen {
@@ -33,7 +33,7 @@ export class ChangeAges {
 
   #find(key: string, change: Change): Seen | undefined {
     const last = this.#seen.get(key)?.get(change.name);
-    return last && isSameIntent(last.change, change) && uidOf(last.change) === uidOf(change) ? last : undefined;
+    return last && hasIntent(change, intentOf(last.change)) && uidOf(last.change) === uidOf(change) ? last : undefined;
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Problem } from '../../api/problem.js';
 import { type Change, placeOfChange } from '../../plan/model.js';
-import { isSameIntent } from '../../plan/wanted.js';
+import { hasIntent, type Intent, intentOf } from '../../plan/wanted.js';
 import type { Clock } from '../../runtime/clock.js';
 import { backoffMs } from '../../runtime/clock.js';
 import type { Result } from '../../runtime/keyed-queue.js';
@@ -25,7 +25,8 @@ export interface Setback extends Result {
 }
 
 interface PastWrite {
-  readonly change: Change;
+  readonly intent: Intent;
+  readonly place: ReturnType<typeof placeOfChange>;
   readonly atMs: number;
   readonly repeats: number;
   readonly notBeforeMs: number;
@@ -37,7 +38,7 @@ export class WriteHistory {
   /** Oldest first. */
   readonly #attempts = new Map<string, PastWrite>();
   readonly #contested = new Set<string>();
-  readonly #refusals = new Map<string, { readonly change: Change; readonly problem: Problem }>();
+  readonly #refusals = new Map<string, { readonly intent: Intent; readonly problem: Problem }>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -46,7 +47,7 @@ export class WriteHistory {
   /** Why this change should not be tried now, if it should not. */
   holdOn(change: Change): Setback | undefined {
     const refusal = this.#refusals.get(change.name);
-    if (refusal !== undefined && isSameIntent(refusal.change, change)) {
+    if (refusal !== undefined && hasIntent(change, refusal.intent)) {
       return { problem: { ...refusal.problem, ...placeOfChange(change) } };
     }
     const waitMs = (this.#lastLike(change)?.notBeforeMs ?? 0) - this.#clock.elapsedMs();
@@ -54,7 +55,7 @@ export class WriteHistory {
   }
 
   refused(change: Change, problem: Problem): void {
-    this.#refusals.set(change.name, { change, problem });
+    this.#refusals.set(change.name, { intent: intentOf(change), problem });
   }
 
   /** The write was made, or lost to another writer's. */
@@ -64,7 +65,8 @@ export class WriteHistory {
     const contested = repeats >= freeRepeats;
     this.#forget(change.name);
     this.#attempts.set(change.name, {
-      change,
+      intent: intentOf(change),
+      place: placeOfChange(change),
       atMs,
       repeats,
       notBeforeMs: contested ? atMs + backoffMs(repeats - 2) : 0,
@@ -90,7 +92,7 @@ export class WriteHistory {
       const leftMs = (attempt?.atMs ?? -Infinity) + peaceMs - this.#clock.elapsedMs();
       if (attempt === undefined || leftMs <= 0) return [];
       const message = `another writer keeps undoing the controller's changes to ${name}, so they are slowed down; find it in the hosted audit log or in managedFields, and stop it`;
-      const problem: Problem = { ...placeOfChange(attempt.change), severity: 'error', reason: 'Contested', message };
+      const problem: Problem = { ...attempt.place, severity: 'error', reason: 'Contested', message };
       return [{ problem, requeueAfterMs: leftMs }];
     });
   }
@@ -98,7 +100,7 @@ export class WriteHistory {
   #lastLike(change: Change): PastWrite | undefined {
     const last = this.#attempts.get(change.name);
     const recent = last !== undefined && this.#clock.elapsedMs() - last.atMs < peaceMs;
-    return recent && isSameIntent(last.change, change) ? last : undefined;
+    return recent && hasIntent(change, last.intent) ? last : undefined;
   }
 
   #forget(name: string): void {
