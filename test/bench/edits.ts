@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { startBare } from './bare.js';
 import { atMost, type Figure, median, ratio, time } from './figures.js';
 import { nth, type Pool, Rig, range } from './rig.js';
 import { Subject } from './subject.js';
@@ -30,13 +31,10 @@ export function edits(): Promise<Figure[]> {
       editIn(few),
       editIn(many),
     ];
+    const bursts = () => alternate(21, [() => rig.editAll(limit), () => rig.editAll(usual)], BURST_GAP_MS);
     await alternate(WARM_UP, tasks);
     const [limitMs = 0, usualMs = 0, driftMs = 0, fewMs = 0, manyMs = 0] = await alternate(SAMPLES, tasks);
-    const [burstLimitMs = 0, burstMs = 0] = await alternate(
-      21,
-      [() => rig.editAll(limit), () => rig.editAll(usual)],
-      BURST_GAP_MS,
-    );
+    const [burstLimitMs = 0, burstMs = 0] = await bursts();
 
     const requestsFor = async (pools: readonly Pool[]) => {
       await rig.quiet();
@@ -48,10 +46,16 @@ export function edits(): Promise<Figure[]> {
     const [requests, requestsAlone] = [await requestsFor(usual), await requestsFor(few.slice(0, 1))];
     await subject.stop();
 
+    const bridge = await startBare('bridge', rig.management);
+    await alternate(WARM_UP + SAMPLES, [editIn(usual), editIn(few), editIn(many)], 0);
+    const [bareLimitMs = 0, bareMs = 0] = await bursts();
+    await bridge.stop();
+
     return [
       ratio('One edit among 50 pools, median', usualMs, limitMs, 1.75),
       ratio('Drift repair, median', driftMs, limitMs, 1.75),
       ratio('All 50 pools edited at once, median', burstMs, burstLimitMs, 1.3),
+      ratio('The same through the bare bridge', bareMs, bareLimitMs),
       { work: 'Requests for each of 50 edits, both sides', measured: requests.toFixed(2), target: atMost(requests, 3) },
       { work: 'Requests for an edit by itself, with its Event and record', measured: String(requestsAlone) },
       { work: 'One edit among 5 and among 500 pools, median', measured: `${time(fewMs)} and ${time(manyMs)}` },

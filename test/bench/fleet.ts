@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Relay, startRelay } from '../../hack/lib/relay.js';
+import { startBare } from './bare.js';
 import { atMost, count, type Figure, median, quantile, ratio } from './figures.js';
 import { nth, type Pool, Rig, range } from './rig.js';
 import { Subject } from './subject.js';
@@ -24,18 +25,26 @@ export function fleet(): Promise<Figure[]> {
     await subject.reports('Synced', CLUSTERS);
     await rig.quiet();
 
-    const [limitMs, oursMs]: [number[], number[]] = [[], []];
-    for (const _ of range(5)) {
-      limitMs.push(await rig.editAll(limit));
-      oursMs.push(await rig.editAll(pools));
-      // The controller then tells of those edits, which must not slow the limit down.
-      await rig.quiet();
-    }
+    const bursts = async (): Promise<[number, number]> => {
+      const [limitMs, bridgedMs]: [number[], number[]] = [[], []];
+      for (const _ of range(5)) {
+        limitMs.push(await rig.editAll(limit));
+        bridgedMs.push(await rig.editAll(pools));
+        // The controller then tells of those edits, which must not slow the limit down.
+        await rig.quiet();
+      }
+      return [median(bridgedMs), median(limitMs)];
+    };
+    const ours = await bursts();
     const idle = await measureIdle(rig, subject);
     const restingMiB = subject.memoryMiB().now;
     const hung = await measureHung(rig, subject, relay, pools);
     const peakMiB = subject.memoryMiB().peak;
     await subject.stop();
+    await relay.resume();
+    const bridge = await startBare('bridge', rig.management);
+    const bare = await bursts();
+    await bridge.stop();
     relay.stop();
 
     const name = `${count(CLUSTERS)} clusters`;
@@ -45,7 +54,8 @@ export function fleet(): Promise<Figure[]> {
         measured: `${count(restingMiB)} MiB at rest, ${count(peakMiB)} MiB at its peak`,
         target: atMost(peakMiB, 400, ' MiB'),
       },
-      ratio(`${name}, one edit in each, median`, median(oursMs), median(limitMs), 1.2),
+      ratio(`${name}, one edit in each, median`, ...ours, 1.2),
+      ratio('The same through the bare bridge', ...bare),
       idleFigure(name, idle),
       ratio(`10% of ${name} hung, the others' p99`, hung.hungMs, hung.healthyMs, 1.5),
     ];

@@ -1,9 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
-import { eventually } from '../../hack/lib/eventually.js';
-import { IsolatedProcess } from '../../hack/lib/tunebridge.js';
+import { startBare } from './bare.js';
 import { count, type Figure, memoryRatio, none, ratio, time } from './figures.js';
-import { Measured } from './measured.js';
 import { Rig } from './rig.js';
 import { Subject } from './subject.js';
 
@@ -84,13 +81,7 @@ export async function measureStart(rig: Rig, clusters: number): Promise<StartCos
 /** Afterwards there must be so many `tuneds`. */
 async function measureBare(rig: Rig, tuneds: number, ...flags: string[]): Promise<Omit<StartCost, 'deliveredMs'>> {
   const startMs = performance.now();
-  const program = fileURLToPath(new URL('bare-client.mjs', import.meta.url));
-  const child = new IsolatedProcess(process.execPath, [program, ...flags], {
-    env: { KUBECONFIG: rig.management.kubeconfigFile() },
-  });
-  await eventually(() => child.stdout !== '' || !child.running, { timeoutMs: 1_800_000, intervalMs: 20 });
-  if (!child.running) throw new Error(`the bare client has exited:\n${child.lastLines()}`);
-  const bare = new Measured(child);
+  const bare = await startBare('client', rig.management, ...flags);
   const cost = { tookMs: performance.now() - startMs, cpuMs: bare.cpuMs(), peakMiB: bare.memoryMiB().peak };
   await rig.holds(tuneds);
   await bare.stop();
