@@ -46,14 +46,13 @@ export function judgeTrial(target: RolloutTarget, trial: Trial): Standing {
   const all = affectedNodes(target).flatMap((group) => byEffect(underAttempt(group, target.attempt), target, trial));
   const groups = all.filter((group) => group.isRetuned || changedOn(group, target).length > 0);
   const has = ({ ids }: NodeGroup, some: ReadonlySet<string>): boolean => idsIn(ids).some((id) => some.has(id));
-  const blame = (state: TargetState, what: string, { example, ids }: NodeGroup): Standing => {
-    // The example may be of a node that was in trouble before.
-    const isAlike = idsIn(ids).every((id) => upBefore.has(id));
-    return {
-      state,
-      message: `a node ${what}${example === undefined ? '' : ` (${isAlike ? '' : 'as is '}${example})`}`,
-    };
-  };
+  const blame = (state: TargetState, what: string, { example }: NodeGroup, as = ''): Standing => ({
+    state,
+    message: `a node ${what}${example === undefined ? '' : ` (${as}${example})`}`,
+  });
+  // A group's nodes are alike now, but its example may be of one that was in trouble before.
+  const worsened = (what: string, group: NodeGroup): Standing =>
+    blame('Failed', what, group, idsIn(group.ids).every((id) => upBefore.has(id)) ? '' : 'as is ');
 
   const cutOff = all.find(({ undone }) => undone?.some((one) => isSameAttempt(one, target.attempt)));
   if (cutOff !== undefined) return blame('Failed', 'was cut off, and undid this revision', cutOff);
@@ -61,9 +60,9 @@ export function judgeTrial(target: RolloutTarget, trial: Trial): Standing {
     const key = (group.failing ?? group.named)?.find((one) => target.changeTo(group.pool).effective.includes(one));
     if (key !== undefined) return blame('Failed', `is Degraded by ${key}`, group);
     if (group.health === 'degraded' && has(group, healthyBefore) && isSuspect(group, target.layer))
-      return blame('Failed', 'that was healthy is Degraded', group);
+      return worsened('that was healthy is Degraded', group);
     if (group.health === 'notReady' && has(group, upBefore) && !isRebooting(group))
-      return blame('Failed', 'that was up is not Ready', group);
+      return worsened('that was up is not Ready', group);
   }
   // A rule that our agent skips, or a second text for a profile, harms nodes that take nothing from its Tuned.
   const exposed = all.filter((group) => groups.includes(group) || target.changeTo(group.pool).tuneds);
@@ -74,7 +73,7 @@ export function judgeTrial(target: RolloutTarget, trial: Trial): Standing {
       has(group, healthyBefore) &&
       group.changed?.includes(target.layer),
   );
-  if (harmed !== undefined) return blame('Failed', 'that was healthy is Degraded', harmed);
+  if (harmed !== undefined) return worsened('that was healthy is Degraded', harmed);
   const late = exposed.find((group) => has(group, upBefore) && owesReport(group, target.layer) && !isRebooting(group));
   if (late !== undefined) return blame('Waiting', 'has not reported this revision', late);
 

@@ -18,9 +18,10 @@ export function testCutOff(serverOf: () => ApiServer): void {
       nodePools: [node.pool],
       rollout: { soak, revertAfter: '5s', onFailure: 'Pause' },
     });
-    scene.fleet.run();
     await started(node.start('--kubeconfig', withNodes.kubeconfigFile({ server: relay.url })));
     await node.reports('Applied=True');
+    // Only now, or the trial might begin from a status in which the node is yet to report.
+    scene.fleet.run();
 
     await scene.apply({ [KEY]: '1' }, spec('1h'));
     await scene.shows('Reconciling', 'Soaking');

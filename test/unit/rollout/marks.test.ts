@@ -118,16 +118,31 @@ test.for([
       ids: 'a',
       example: 'worker-1: it says so',
     };
-    // The ledger has yet to follow the rollout to its second attempt.
-    const holding = onTrial(undefined, set('1'));
-    const cluster = { key: 'cp/blue', labels: {}, namespaceLabels: {}, holding, otherLayers: [], nodes: [group] };
-    const progress = { attempt: 'second', revision: 'id', wave: 1, phase: 'Progressing' } as const;
-    const owner = { name: 'baseline', uid: 'uid', status: { progress } };
-    const target = targetOf(
-      owner,
-      { id: 'id', sysctls: { [KEY]: '1' } },
-      { ...cluster, orphans: [], idle: [], overrides: [] },
-    );
-    expect(judgeTrial(target!, { ...holding.trial!, witnesses: 'a' })).toEqual({ state, message });
+    expect(standingOf(group, 'a')).toEqual({ state, message });
   },
 );
+
+test.for([
+  [{ undone: [{ fleetTuning: 'baseline', attempt: 'second' }] }, 'was cut off, and undid this revision (b: so)'],
+  [{ failing: [KEY] }, `is Degraded by ${KEY} (b: so)`],
+  [{}, 'that was healthy is Degraded (as is b: so)'],
+  [{ health: 'notReady' }, 'that was up is not Ready (as is b: so)'],
+] as [Partial<NodeGroup>, string][])(
+  'an example that was in trouble before is set apart only where the blame is for a change: %j',
+  ([traits, blame]) => {
+    const group: NodeGroup = { pool: 'db', health: 'degraded', ids: 'a b', example: 'b: so', ...traits };
+    expect(standingOf(group, 'a').message).toBe(`a node ${blame}`);
+    expect(standingOf(group, 'a b').message).not.toContain('as is');
+  },
+);
+
+/** The ledger has yet to follow the rollout to its second attempt. */
+function standingOf(group: NodeGroup, witnesses: string) {
+  const holding = onTrial(undefined, set('1'));
+  const cluster = { key: 'cp/blue', labels: {}, namespaceLabels: {}, holding, otherLayers: [], nodes: [group] };
+  const progress = { attempt: 'second', revision: 'id', wave: 1, phase: 'Progressing' } as const;
+  const owner = { name: 'baseline', uid: 'uid', status: { progress } };
+  const revision = { id: 'id', sysctls: { [KEY]: '1' } };
+  const target = targetOf(owner, revision, { ...cluster, orphans: [], idle: [], overrides: [] });
+  return judgeTrial(target!, { ...holding.trial!, witnesses });
+}
