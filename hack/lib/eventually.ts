@@ -3,7 +3,7 @@ import clamp from 'lodash/clamp.js';
 
 export interface EventuallyOptions {
   readonly timeoutMs?: number;
-  /** By default a tenth of the time so far, within bounds, since polling would take much of a test run's processor time. */
+  /** By default a fifth of the time so far, within bounds, since polling would take much of a test run's processor time. */
   readonly intervalMs?: number;
 }
 
@@ -16,7 +16,7 @@ export async function eventually<T>(
   { timeoutMs = 20_000, intervalMs }: EventuallyOptions = {},
 ): Promise<T> {
   const startMs = performance.now();
-  const pauseMs = (): number => intervalMs ?? clamp((performance.now() - startMs) / 10, 50, 300);
+  const pauseMs = (): number => intervalMs ?? clamp((performance.now() - startMs) / 5, 80, 400);
   let timer: NodeJS.Timeout | undefined;
   const deadline = new Promise<undefined>((resolve) => {
     timer = setTimeout(() => resolve(undefined), timeoutMs);

@@ -43,7 +43,12 @@ export async function trialsHaveEnded(...targets: Pair[]): Promise<void> {
 
 /** A namespace of clusters. Its FleetTunings select no others, so tests that each run a controller can share a server. */
 export class Scene {
-  constructor(readonly fleet: Fleet) {}
+  readonly #applied = new Set<string>();
+
+  constructor(readonly fleet: Fleet) {
+    // Every later controller on the server would have to read them, and ask after their Leases.
+    defer(() => Promise.allSettled(Array.from(this.#applied, (name) => this.admin.delete(FLEET_TUNING, name))));
+  }
 
   get admin() {
     return this.fleet.management.admin;
@@ -84,6 +89,7 @@ export class Scene {
   /** Creates or replaces a FleetTuning's spec. By default each cluster is a wave, with no soak. */
   apply(sysctls: Strings, spec: Record<string, object> = {}, name = this.name): Promise<KubeObject> {
     const rollout = { waves: [1, 2, 3], soak: '0s', ...spec.rollout };
+    this.#applied.add(name);
     return this.admin.apply({
       apiVersion: 'tunebridge.dev/v1alpha1',
       kind: 'FleetTuning',
