@@ -9,6 +9,8 @@ interface Lexeme {
   readonly offset: number;
 }
 
+type Take<T> = (item: T) => void;
+
 /** The lexer's markers, which stand for no text. */
 function isMarker(type: Lexeme['type']): boolean {
   return type === 'doc-mode' || type === 'scalar' || type === 'flow-error-end';
@@ -22,46 +24,52 @@ function isQuoted({ type }: Lexeme): boolean {
   return type === 'single-quoted-scalar' || type === 'double-quoted-scalar';
 }
 
-/** A document's lexemes for the parser. An unclosed bracket or quote is refused on the line that opens it. */
-export function* lexemesOf(chunk: Chunk): Generator<string> {
+/**
+ * Hands over a document's lexemes for the parser. An unclosed bracket or quote is refused on the line that opens it.
+ * The steps call each other, because a chain of generators would take as long as the parsing itself.
+ */
+export function eachLexeme(chunk: Chunk, take: Take<string>): void {
   const open: Lexeme[] = [];
   // Held back until the brackets close, or the parser would trip over some later line first.
-  let held: Lexeme[] = [];
-  for (const lexeme of joinBlankLines(lexLeniently(chunk.text))) {
+  const held: Lexeme[] = [];
+  const release = ({ type, source }: Lexeme): void =>
+    type === 'double-quoted-scalar' ? withoutEscapedApostrophes(source, take) : take(source);
+  const check = (lexeme: Lexeme): void => {
     if (lexeme.type === 'directive-line') {
       const message = 'Kubernetes does not read directives such as "%YAML"; remove this line';
       throw new ParseError(chunk.lineAt(lexeme.offset), message);
     }
     if (isQuoted(lexeme)) checkQuote(lexeme, chunk);
     else trackBrackets(lexeme, open, chunk);
-    held.push(lexeme);
-    if (open.length > 0) continue;
-    for (const { type, source } of held) {
-      if (type === 'double-quoted-scalar' && source.includes("\\'")) yield* withoutEscapedApostrophes(source);
-      else yield source;
-    }
-    held = [];
-  }
+    if (open.length > 0) return void held.push(lexeme);
+    drain(held, release);
+    release(lexeme);
+  };
+  lexLeniently(chunk.text, joiningBlankLines(check));
   const unclosed = open.at(-1);
   if (unclosed !== undefined) throw notClosed(unclosed, chunk);
 }
 
+function drain(lexemes: Lexeme[], take: Take<Lexeme>): void {
+  if (lexemes.length > 0) for (const lexeme of lexemes.splice(0)) take(lexeme);
+}
+
 /** Kubernetes knows the escape `\'` and YAML does not. Spaces after the value keep later offsets true. */
-function* withoutEscapedApostrophes(source: string): Generator<string> {
+function withoutEscapedApostrophes(source: string, take: Take<string>): void {
   const plain = source.replace(/\\./g, (escape) => (escape === "\\'" ? "'" : escape));
-  yield plain;
-  if (plain.length < source.length) yield ' '.repeat(source.length - plain.length);
+  take(plain);
+  if (plain.length < source.length) take(' '.repeat(source.length - plain.length));
 }
 
 /**
  * Kubernetes lets the later lines of a bracketed or quoted value have any indentation, and YAML 1.2 does not.
  * A new lexer knows of no indentation to demand, so one takes over at the start of each such value.
  */
-function* lexLeniently(text: string): Generator<Lexeme> {
-  for (let start: number | undefined = 0; start !== undefined; ) start = yield* lexToNextValue(text, start);
+function lexLeniently(text: string, take: Take<Lexeme>): void {
+  for (let start: number | undefined = 0; start !== undefined; ) start = lexToNextValue(text, start, take);
 }
 
-function* lexToNextValue(text: string, start: number): Generator<Lexeme, number | undefined> {
+function lexToNextValue(text: string, start: number, take: Take<Lexeme>): number | undefined {
   let offset = start;
   let depth = 0;
   let type: Lexeme['type'] = null;
@@ -74,7 +82,7 @@ function* lexToNextValue(text: string, start: number): Generator<Lexeme, number 
     if (isOpener(lexeme)) depth += 1;
     else if (type === 'flow-map-end' || type === 'flow-seq-end') depth -= 1;
     if (!isMarker(type)) offset += source.length;
-    yield lexeme;
+    take(lexeme);
   }
   return undefined;
 }
@@ -83,11 +91,11 @@ function* lexToNextValue(text: string, start: number): Generator<Lexeme, number 
  * The parser takes quadratic time over a run of blank and comment lines. Each run becomes one line of
  * spaces of the same length, which keeps every offset true.
  */
-function* joinBlankLines(lexemes: Iterable<Lexeme>): Generator<Lexeme> {
+function joiningBlankLines(take: Take<Lexeme>): Take<Lexeme> {
   let lineStart: number | undefined;
   let lastEnd: Lexeme | undefined;
   let indent: Lexeme[] = [];
-  for (const lexeme of lexemes) {
+  return (lexeme) => {
     if (lineStart !== undefined && (lexeme.type === 'space' || lexeme.type === 'comment')) {
       indent.push(lexeme);
     } else if (lineStart !== undefined && lexeme.type === 'newline') {
@@ -96,16 +104,15 @@ function* joinBlankLines(lexemes: Iterable<Lexeme>): Generator<Lexeme> {
     } else {
       if (lineStart !== undefined && lastEnd !== undefined) {
         const length = lastEnd.offset - lineStart;
-        if (length > 0) yield { type: 'space', source: ' '.repeat(length), offset: lineStart };
-        yield lastEnd;
+        if (length > 0) take({ type: 'space', source: ' '.repeat(length), offset: lineStart });
+        take(lastEnd);
       }
-      yield* indent;
-      yield lexeme;
+      drain(indent, take);
+      take(lexeme);
       lineStart = lexeme.type === 'newline' ? lexeme.offset + 1 : undefined;
       lastEnd = undefined;
-      indent = [];
     }
-  }
+  };
 }
 
 function trackBrackets(lexeme: Lexeme, open: Lexeme[], chunk: Chunk): void {

@@ -1,7 +1,7 @@
 import { Composer, type CST, type ErrorCode, type ParsedNode, Parser } from 'yaml';
 import { codePointOf, excerpt, ParseError } from '../findings.js';
 import { limits, overLimit } from '../limits.js';
-import { lexemesOf } from './lexemes.js';
+import { eachLexeme } from './lexemes.js';
 import type { Chunk } from './split.js';
 
 type Position = number | readonly [number, ...number[]] | { readonly offset: number };
@@ -38,31 +38,29 @@ export function parseChunk(chunk: Chunk): ParsedNode | null {
     throw first;
   };
   Object.assign(composer, { onError });
-  const [document] = composer.compose(ofOneDocument(chunk), true, 0);
+  let documents = 0;
+  eachToken(chunk, (token) => {
+    if (token.type === 'error') throw explained(chunk, token, 'UNEXPECTED_TOKEN', token.message);
+    // Kubernetes would drop a document after "..." without a word, and its tuning would be pruned.
+    if (token.type === 'document' && ++documents > 1) throw explained(chunk, token, 'MULTIPLE_DOCS', '');
+    // It yields nothing before a second document.
+    composer.next(token).next();
+  });
+  const [document] = composer.end(true, 0);
   for (const { pos, code, message } of document?.errors ?? []) onError(pos, code, message);
   return document?.contents ?? null;
 }
 
-function* ofOneDocument(chunk: Chunk): Generator<CST.Token> {
-  let documents = 0;
-  for (const token of tokensOf(chunk)) {
-    if (token.type === 'error') throw explained(chunk, token, 'UNEXPECTED_TOKEN', token.message);
-    // Kubernetes would drop a document after "..." without a word, and its tuning would be pruned.
-    if (token.type === 'document' && ++documents > 1) throw explained(chunk, token, 'MULTIPLE_DOCS', '');
-    yield token;
-  }
-}
-
 /** Stops runaway nesting before anything recurses over it. The exact depth is checked on the finished tree. */
-function* tokensOf(chunk: Chunk): Generator<CST.Token> {
+function eachToken(chunk: Chunk, take: (token: CST.Token) => void): void {
   const parser = new Parser();
-  for (const lexeme of lexemesOf(chunk)) {
-    yield* parser.next(lexeme);
+  eachLexeme(chunk, (lexeme) => {
+    for (const token of parser.next(lexeme)) take(token);
     // The stack also holds the document and the current scalar.
     if (parser.stack.length > limits.maxDepth + 2)
       throw overLimit('maxDepth', chunk.lineAt(parser.stack.at(-1)?.offset ?? 0));
-  }
-  yield* parser.end();
+  });
+  for (const token of parser.end()) take(token);
 }
 
 function checkCharacters({ text, lineAt }: Chunk): void {
