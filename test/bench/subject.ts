@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import sumBy from 'lodash/sumBy.js';
 import { parseAllDocuments } from 'yaml';
 import type { ApiEndpoint } from '../../hack/lib/endpoint.js';
@@ -8,6 +9,7 @@ import { IsolatedProcess, MAIN, REPO_ROOT } from '../../hack/lib/tunebridge.js';
 import { Measured } from './measured.js';
 
 const CHART_ENV = chartEnv();
+const LEAST_MS_PER_CLUSTER = 0.5;
 
 /** The controller, as a separate process with the flags and the environment that the chart gives it. */
 export class Subject extends Measured {
@@ -54,13 +56,16 @@ export class Subject extends Measured {
     return performance.now() - startMs;
   }
 
+  /** It asks seldom while many are missing, since its scrapes count in the controller's CPU time. */
   async reports(state: string, clusters: number): Promise<void> {
     await eventually(
       async () => {
         if (!this.child.running) return true;
-        return (await this.metrics()).get(`tunebridge_clusters{state="${state}"}`) === clusters;
+        const missing = Math.abs(clusters - ((await this.metrics()).get(`tunebridge_clusters{state="${state}"}`) ?? 0));
+        await sleep(missing * LEAST_MS_PER_CLUSTER);
+        return missing === 0;
       },
-      { timeoutMs: 1_800_000, intervalMs: 50 + clusters / 10 },
+      { timeoutMs: 1_800_000, intervalMs: 50 },
     );
     if (!this.child.running) throw new Error(`the controller has exited:\n${this.child.lastLines()}`);
   }

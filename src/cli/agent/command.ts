@@ -64,7 +64,7 @@ export const agentCommand: Subcommand<AgentFlags> = {
   examples: ['--node-name worker-1 --host-root /host --dry-run', '--revert'],
   flags,
   async load() {
-    (await import('../../runtime/process.js')).favourMemoryOverSpeed();
+    (await import('../../runtime/heap.js')).favourMemoryOverSpeed();
     return (await import('./agent.js')).agent;
   },
 };

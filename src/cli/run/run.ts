@@ -15,9 +15,10 @@ import { lead, type Service } from '../../kube/leadership.js';
 import { LeaseReader } from '../../kube/lease-reader.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { UsageError } from '../../runtime/errors.js';
+import { keepHeapSmall, lendHeapRoom } from '../../runtime/heap.js';
 import { listen, probe, type Route } from '../../runtime/http.js';
 import { createLogger, type Logger } from '../../runtime/logger.js';
-import { aborted, growYoungGeneration, keepHeapSmall, shutdownSignal } from '../../runtime/process.js';
+import { aborted, shutdownSignal } from '../../runtime/process.js';
 import { processIdentity } from '../../runtime/process-identity.js';
 import { Watchdog } from '../../runtime/watchdog.js';
 import { assemble } from '../common/assemble.js';
@@ -29,6 +30,8 @@ import type { RunFlags } from './command.js';
 /** About a tenth of what a cluster takes anyway. */
 const youngBytesPerCluster = 20 * 1024;
 const maxYoungBytes = 32 * 2 ** 20;
+/** The least that to serve a cluster adds to the heap. */
+const heapBytesPerCluster = 40 * 1024;
 
 export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   keepHeapSmall();
@@ -61,11 +64,14 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const assembly = await assemble(flags, access, { command: 'run', logger, telemetry, mayWrite });
   const { context, caches } = assembly;
   const { informers, fleet, layers, statuses } = caches;
-  growYoungGeneration(() => Math.min(fleet.size * youngBytesPerCluster, maxYoungBytes));
   const identity = { name, leaseNamespace };
   const waves = release && statuses && new AgentWaves({ clock, informers, fleet, statuses, version: release.version });
   const agentInstall = waves && { release, waves, soakMs: flags.agentSoak };
   const manager: Manager = new Manager({ context, caches, identity, agentInstall });
+  lendHeapRoom(() => ({
+    youngBytes: Math.min(fleet.size * youngBytesPerCluster, maxYoungBytes),
+    comingBytes: manager.unstarted * heapBytesPerCluster,
+  }));
   const watching = new AbortController();
 
   // Shards elect the one that drives rollouts, which needs no lead in its own shard. A controller without shards goes first.

@@ -16,7 +16,7 @@ export const waitCommand: Subcommand<WaitFlags> = {
   examples: ['-n databases --pod db-0 --timeout 10m', '--pod db-0 --ready-file /gate/open'],
   flags,
   async load() {
-    (await import('../../runtime/process.js')).favourMemoryOverSpeed();
+    (await import('../../runtime/heap.js')).favourMemoryOverSpeed();
     return (await import('./wait.js')).wait;
   },
 };

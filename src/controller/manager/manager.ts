@@ -106,6 +106,11 @@ export class Manager implements Service {
     return { claim: this.#claims?.backlog ?? 0, connection: connection + retry, nodes };
   }
 
+  /** How many clusters are about to get a controller. */
+  get unstarted(): number {
+    return this.#due.size + (this.#claims?.backlog ?? 0);
+  }
+
   /** The clusters that this process selects, and that another keeps from it. */
   overlaps(): string[] {
     return this.#claims?.overlaps() ?? [];
