@@ -96,7 +96,7 @@ export class Pair {
           const all = await this.hosted.admin.list('Tuned', this.namespace);
           return all.some((tuned) => tuned.metadata.name.startsWith(BARRIER) && valueIn(tuned) === value);
         },
-        { intervalMs: 10, timeoutMs: 60_000 },
+        { timeoutMs: 60_000 },
       );
     }
   }
