@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import without from 'lodash/without.js';
 import type { HostRoot } from '../../host/root.js';
 import { kernelName } from '../../tuned/plugins/modules.js';
 
@@ -31,4 +32,24 @@ export function isBuiltIn(id: string, root: HostRoot): boolean {
 
 export function isLoaded(id: string, root: HostRoot): boolean {
   return root.stat(`/sys/module/${id}`) !== undefined;
+}
+
+/** The folders of the devices that it drives. */
+export async function devicesOf(id: string, root: HostRoot): Promise<string[]> {
+  const devices: string[] = [];
+  for (const driver of await root.namesIn(`/sys/module/${id}/drivers`)) {
+    const folder = `/sys/module/${id}/drivers/${driver}`;
+    const entries = without(await root.namesIn(folder), 'module').map((name) => `${folder}/${name}`);
+    devices.push(...entries.filter((path) => root.stat(path)?.isDirectory()));
+  }
+  return devices;
+}
+
+/**
+ * The kernel lets such a module go while it is in use. Unloading a card's driver takes the card away, unloading vxlan
+ * deletes every tunnel, and unloading br_netfilter lets pods' traffic past the Services' rules.
+ */
+export async function isForNetworking(id: string, root: HostRoot): Promise<boolean> {
+  if (/\/(?:net|infiniband)\//.test((await readModuleIndex(root))?.files.get(id) ?? '')) return true;
+  return (await devicesOf(id, root)).some((device) => root.stat(`${device}/net`) !== undefined);
 }

@@ -14,6 +14,7 @@ import type { Backend, EngineContext, PassReport, WriteTarget } from '../engine/
 import { recordsOf } from '../engine/records.js';
 import { tidy } from '../engine/values.js';
 import { isBuiltIn, isLoaded, readModuleIndex } from './module-index.js';
+import { isLeftLoaded } from './module-reloads.js';
 import { hasEffect, joinOptions, type OptionsFile, optionsOf, splitOptions } from './options-file.js';
 
 /** TuneD's own file, so that either can take over from the other. */
@@ -39,6 +40,8 @@ export class ModulesBackend implements Backend {
   #wanted: OptionsFile = {};
   /** In this pass. An alias or a built-in module has no folder of its name to show it. */
   readonly #loaded = new Set<string>();
+  /** By module, the options with which it would not load again. To try them at each pass would keep it from working. */
+  readonly #refused = new Map<string, { readonly options: string | undefined; readonly error: unknown }>();
 
   /** Our lines in the file, as far as they are known without it. */
   #lastWritten: readonly string[];
@@ -72,16 +75,20 @@ export class ModulesBackend implements Backend {
 
     const file = { key: optionsFile, backend: this.name, id: optionsFile, value: joinOptions(this.#wanted) ?? noFile };
     const standsFor = modules.flatMap(({ key, value }) => (value ? key : []));
-    const loads = modules.filter(({ reload }) => reload).map((one) => ({ ...one, value: loaded, isOneWay: true }));
+    const loads: WriteTarget[] = [];
+    for (const module of modules) {
+      const [options, isStale] = [optionsOf(this.#wanted, module.id), await this.#isStale(module.id)];
+      const isLeft = await isLeftLoaded({ ...module, options, isStale }, this.#context.root, report);
+      if (module.reload && !isLeft) loads.push({ ...module, value: loaded, isOneWay: true });
+    }
     return lines.length === 0 ? loads : [{ ...file, standsFor }, ...loads];
   }
 
   async read(id: string): Promise<string> {
-    const { root, store } = this.#context;
+    const { root } = this.#context;
     if (id === optionsFile) return (await root.readText(optionsFile)) ?? noFile;
     if (!this.#loaded.has(id) && !isLoaded(id, root)) return notLoaded;
-    const isStale = store.state.staleModules.some((name) => kernelName(name) === id) || (await this.#lacksOptions(id));
-    return isStale ? loadedStale : loaded;
+    return (await this.#isStale(id)) ? loadedStale : loaded;
   }
 
   write(id: string, value: string): Promise<void> {
@@ -156,6 +163,11 @@ export class ModulesBackend implements Backend {
     return { hosts: [earlier, hosts].filter(isString).join('\n'), stats: root.stat(isCopied ? copyFile : optionsFile) };
   }
 
+  /** Whether its options have changed since it was loaded, or are about to. */
+  async #isStale(id: string): Promise<boolean> {
+    return this.#context.store.state.staleModules.some((name) => kernelName(name) === id) || this.#lacksOptions(id);
+  }
+
   async #lacksOptions(id: string): Promise<boolean> {
     return optionsOf(await this.#readFile(), id) !== optionsOf(this.#wanted, id);
   }
@@ -169,7 +181,9 @@ export class ModulesBackend implements Backend {
     const before = (await root.readBytes(optionsFile))?.toString('latin1');
     const [found, wanted] = [await this.#readFile(), splitOptions(value)];
     // Those without `+r` too, since it may be added later.
-    const changed = this.#modules.filter(({ id }) => optionsOf(found, id) !== optionsOf(wanted, id));
+    const changed = this.#modules.filter(
+      ({ id }) => isLoaded(id, root) && optionsOf(found, id) !== optionsOf(wanted, id),
+    );
     await store.keep({
       staleModules: union(
         store.state.staleModules,
@@ -198,14 +212,27 @@ export class ModulesBackend implements Backend {
     const name = this.#modules.find((one) => one.id === id)?.key ?? id;
     const modprobe = (...args: string[]): Promise<string> =>
       programs.run('modprobe', [...where, ...args, '--', name], { timeoutMs: modprobeTimeoutMs });
-    const wasLoaded = isLoaded(id, root);
+    const [wasLoaded, options, refusal] = [isLoaded(id, root), optionsOf(this.#wanted, id), this.#refused.get(id)];
+    if (wasLoaded && refusal !== undefined && refusal.options === options) throw refusal.error;
     if (wasLoaded) await modprobe('--remove');
-    await modprobe();
+    await modprobe().catch(async (error: unknown) => {
+      if (!wasLoaded) throw error;
+      this.#refused.set(id, { options, error });
+      await this.#withoutOptionsOf(id, modprobe);
+      throw error;
+    });
     this.#loaded.add(id);
     await store.keep({
       staleModules: store.state.staleModules.filter((one) => kernelName(one) !== id),
       ownModules: union(store.state.ownModules, wasLoaded ? [] : [id]),
     });
+  }
+
+  /** modprobe cannot be told to pass over one line, so it leaves the file for that long. */
+  async #withoutOptionsOf(id: string, task: () => Promise<unknown>): Promise<void> {
+    const others = this.#wanted.ours?.filter((line) => optionsOf({ ours: [line] }, id) === undefined);
+    await this.#writeFile(joinOptions({ ours: others }) ?? noFile);
+    await task().finally(() => this.#writeFile(joinOptions(this.#wanted) ?? noFile));
   }
 }
 

@@ -4,7 +4,7 @@ import { messageOf } from '../../runtime/errors.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { kernelName, modulesBackend } from '../../tuned/plugins/modules.js';
 import type { EngineContext } from '../engine/backend.js';
-import { isLoaded, readModuleIndex } from './module-index.js';
+import { devicesOf, isForNetworking, isLoaded, readModuleIndex } from './module-index.js';
 import { modprobeTimeoutMs } from './modules.js';
 
 const bootFolders = ['/etc', '/run', '/usr/lib', '/lib'].map((parent) => `${parent}/modules-load.d`);
@@ -34,14 +34,8 @@ export async function unloadUnnamed(assignments: readonly Assignment[], context:
 async function relianceOn(module: string, root: HostRoot): Promise<string | undefined> {
   const file = (await readModuleIndex(root))?.files.get(module);
   if (file === undefined || !file.startsWith('kernel/')) return "it is not one of the kernel's own";
-  // Unloading vxlan deletes every tunnel, and unloading br_netfilter lets pods' traffic past the Services' rules.
-  if (/\/(?:net|infiniband)\//.test(file)) return 'the network may have come to rely on it';
-
-  for (const driver of await root.namesIn(`/sys/module/${module}/drivers`)) {
-    const folder = `/sys/module/${module}/drivers/${driver}`;
-    const entries = without(await root.namesIn(folder), 'module');
-    if (entries.some((name) => root.stat(`${folder}/${name}`)?.isDirectory())) return 'it drives a device';
-  }
+  if (await isForNetworking(module, root)) return 'the network may have come to rely on it';
+  if ((await devicesOf(module, root)).length > 0) return 'it drives a device';
   for (const folder of bootFolders) {
     for (const name of await root.namesIn(folder)) {
       const words = (await root.readText(`${folder}/${name}`))?.match(/^[ \t]*[\w-]+/gm) ?? [];

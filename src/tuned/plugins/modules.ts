@@ -14,6 +14,11 @@ export const modulesBackend = 'modules';
  * may be edited. Where both set a parameter, the agent's wins. If an earlier release replaced the whole file, the
  * node's lines are put back from `/var/lib/tunebridge/modprobe-tuned.conf` or the state file.
  *
+ * A module that is loaded with other values gets a warning, until it is reloaded or the node reboots. `+r` does not
+ * reload one that is for networking, since that can cut the node off. If a reload fails, the module is loaded without
+ * these options, and is not tried again until they change or the agent restarts. When options leave the profile, the
+ * module keeps them until it is next loaded.
+ *
  * A module with `+r` is kept loaded. If the agent loaded it, it gets one `rmmod` when it leaves the profile. It stays
  * until a reboot if it drives a device, is named in `modules-load.d`, is from outside the kernel's tree, or is for
  * networking: unloading `vxlan` would delete every tunnel.
@@ -45,10 +50,12 @@ export function kernelName(name: string): string {
 
 /** The commands of modprobe.d, and the kernel arguments that block a module. */
 const directive =
-  /^(?:(?:modprobe\.|module_|rd\.driver\.)?(blacklist|denylist|blocklist)|options|install|remove|alias|softdep|weakdep)(?:\s|$)/i;
+  /^(?:(?:modprobe\.|module_|rd\.driver\.)?(blacklist|denylist|blocklist)|options|install|remove|alias|softdep|weakdep|modprobe|insmod)(?:\s|$)/i;
 
 function faultIn(name: string, options: string): string | undefined {
   const [word, blocking] = directive.exec(name) ?? directive.exec(options) ?? [];
+  if (/^(?:on|off|yes|no|true|false|\d+)$/i.test(options))
+    return `a value here is the module's options, so ${quoteName(options)} neither loads nor blocks it; write "+r" to load it, or put module_blacklist=NAME in a cmdline of [bootloader]`;
   if (word === undefined)
     return /^\w[\w-]{0,54}$/.test(name)
       ? undefined

@@ -137,6 +137,54 @@ describe('modules', () => {
     expect(host.read('/calls')?.split('\n').slice(1)).toEqual(isUnloaded ? [`rmmod -- ${name}`] : []);
   });
 
+  test.for<[string, Record<string, string>]>([
+    ['vxlan', { 'kernel.osrelease': '6.1', '/lib/modules/6.1/modules.dep': 'kernel/drivers/net/vxlan/vxlan.ko:' }],
+    ['ena', { '/sys/module/ena/drivers/pci:ena/0000:00:05.0/net/eth0/mtu': '9001' }],
+  ])(
+    '+r does not take %s from under the network, and says until a reboot that its options wait',
+    async ([name, files]) => {
+      const host = new ScratchHost({ [`/sys/module/${name}/refcnt`]: 0, ...files });
+      const tune = async () => (await startAgent(host, recorder(host))).tune(`[modules]\n${name}=+r debug=1`);
+      for (const _ of [1, 2]) expect((await tune()).warnings).toEqual([expect.stringMatching(/not in force.*reboot/)]);
+      host.reboot();
+      expect([(await tune()).diagnostics, host.read('/calls')]).toEqual([[], undefined]);
+      expect(host.read(file)).toContain(`options ${name} debug=1`);
+    },
+  );
+
+  test('a module that will not load with its options is loaded without them, and left alone until they change', async () => {
+    const host = new ScratchHost({ '/sys/module/nbd/refcnt': 0 });
+    const script = 'echo "$@" >> "$0"; [ "$2" = --remove ] || ! grep -q oops "$FILE"'.replace('$FILE', host.path(file));
+    const { tune } = await startAgent(host, { hostExec: ['sh', '-c', script, host.path('/calls')] });
+    const reload = 'modprobe --remove -- nbd\nmodprobe -- nbd';
+    for (const _ of [1, 2])
+      expect((await tune('[modules]\nnbd=+r nbds_max=oops\nloop=a=1')).errors).toEqual([
+        expect.stringMatching(/^nbd: /),
+      ]);
+    expect(host.read('/calls')).toBe(`${reload}\nmodprobe -- nbd`);
+    expect((await tune('[modules]\nnbd=+r nbds_max=2')).diagnostics).toEqual([]);
+    expect(host.read('/calls')).toBe(`${reload}\nmodprobe -- nbd\n${reload}`);
+  });
+
+  test('options that the loaded module does not have get a warning, also after a reboot', async () => {
+    const [live, text] = ['/sys/module/nvme_core/parameters/io_timeout', '[modules]\nnvme_core=io_timeout=255'];
+    const host = new ScratchHost({ '/sys/module/nvme_core/refcnt': 1, [live]: 30 });
+    const warnings = async () => (await (await startAgent(host)).tune(text)).warnings;
+    expect(await warnings()).toEqual([expect.stringMatching(/"io_timeout=30": reboot/)]);
+    host.reboot();
+    expect(await warnings()).toEqual([expect.stringContaining('kernel argument nvme_core.OPTION')]);
+    host.write(live, 255);
+    expect(await warnings()).toEqual([]);
+  });
+
+  test('a module that is loaded after its options were written has them', async () => {
+    const host = new ScratchHost();
+    const { tune } = await startAgent(host);
+    await tune('[modules]\nnvidia=NVreg_EnableMSI=1');
+    host.write('/sys/module/nvidia/refcnt', 0);
+    expect((await tune('[modules]\nnvidia=NVreg_EnableMSI=1')).diagnostics).toEqual([]);
+  });
+
   test('a module that was loaded before it was named stays', async () => {
     const index = { 'kernel.osrelease': '6.1', '/lib/modules/6.1/modules.dep': 'kernel/drivers/block/nbd.ko:' };
     const host = new ScratchHost({ ...index, '/sys/module/nbd/refcnt': 0 });

@@ -44,7 +44,7 @@ describe("an older release's state", () => {
   });
 
   test('is the form in which the built-in plugins are still stored, so that it can be rolled back to', async () => {
-    const host = new ScratchHost({ 'vm.swappiness': 60 });
+    const host = new ScratchHost({ 'vm.swappiness': 60, '/sys/module/kvm/refcnt': 0 });
     await (await startAgent(host)).tune(profile, database);
     const expected = { ...fixture('v1'), bootId: host.bootId, reloads: ['kvm'] };
     delete expected.files['/proc/sys/vm/swappiness'].drift;

@@ -1,0 +1,41 @@
+/** Whether a module that is loaded may be reloaded, and what to say of its options if not. */
+import { basename } from 'node:path';
+import type { HostRoot } from '../../host/root.js';
+import { quote } from '../../text/findings.js';
+import type { Assignment } from '../../tuned/desired/tuning.js';
+import { filesOfOptions } from '../../tuned/plugins/modules.js';
+import type { PassReport } from '../engine/backend.js';
+import { isRounded, meansTheSame } from '../engine/values.js';
+import { isForNetworking, isLoaded } from './module-index.js';
+
+interface WantedModule extends Assignment {
+  readonly options: string | undefined;
+  /** They have changed since it was loaded. */
+  readonly isStale: boolean;
+}
+
+/** Whether it is loaded and must stay as it is. Options that are then not in force get a warning. */
+export async function isLeftLoaded(module: WantedModule, root: HostRoot, report: PassReport): Promise<boolean> {
+  const { key, id, reload, isStale } = module;
+  if (!isLoaded(id, root) || (reload && !(isStale && (await isForNetworking(id, root))))) return false;
+  const fault = faultOf(module, root);
+  const wait = reload
+    ? 'to reload it could cut the node off; reboot the node'
+    : 'reboot the node, or put "+r" before them to reload it';
+  const doubt = `it may be loaded from the initrd, or have been changed since; pass each as the kernel argument ${id}.OPTION`;
+  if (fault !== undefined) report.warn(key, fault, isStale ? wait : doubt);
+  return true;
+}
+
+/** A module need not show its parameters. What it shows counts for more than what we remember. */
+function faultOf({ id, options, isStale }: WantedModule, root: HostRoot): string | undefined {
+  if (options === undefined) return undefined;
+  const shown = filesOfOptions(id, options).flatMap(({ path, value }) => {
+    const live = value === '' ? undefined : root.peek(path);
+    return live === undefined ? [] : { path, value, live };
+  });
+  const other = shown.find(({ path, value, live }) => !meansTheSame(value, live) && !isRounded(path, value, live));
+  if (other !== undefined)
+    return `its options are not in force, and it has ${quote(`${basename(other.path)}=${other.live}`)}`;
+  return isStale && shown.length === 0 ? 'its options are not in force' : undefined;
+}
