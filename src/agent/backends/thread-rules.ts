@@ -13,7 +13,7 @@ import { packCpuList } from '../../tuned/loader/cpu-list.js';
 import { matcherFor } from '../../tuned/loader/regex.js';
 import { isRealTime, threadRuleSchema } from '../../tuned/plugins/scheduler.js';
 import { cpusOf } from '../../tuned/plugins/values.js';
-import type { ValueRecords } from '../engine/records.js';
+import type { ValueRecord, ValueRecords } from '../engine/records.js';
 
 export type Attribute = 'affinity' | 'policy';
 
@@ -48,6 +48,8 @@ export interface ThreadPlan {
   readonly exceptions: (Move & { readonly key: string })[];
   /** Dropped rules with threads that a wanted one takes over. They explain those threads until that is done. */
   readonly outgoing: Set<TrackedRule>;
+  /** The ids of the records that no longer count, because their threads have since chosen for themselves. */
+  readonly outdated: string[];
 }
 
 /** Enough for the names on a large node. */
@@ -110,7 +112,7 @@ export function planThreads(
   records: ValueRecords,
   onlineCpus: string,
 ): ThreadPlan {
-  const plan: ThreadPlan = { moves: [], exceptions: [], outgoing: new Set() };
+  const plan: ThreadPlan = { moves: [], exceptions: [], outgoing: new Set(), outdated: [] };
   const [wanted, past] = [rules.filter(({ state }) => state === 'wanted'), rules.filter((one) => one.wasApplied)];
   const strongestFirst = sortBy(wanted, ({ rank = -Infinity }) => rank).toReversed();
 
@@ -119,7 +121,10 @@ export function planThreads(
     for (const thread of threads) {
       const found = thread[attribute];
       if (found === undefined) continue;
-      const record = records[recordIdOf({ thread, attribute })];
+      const id = recordIdOf({ thread, attribute });
+      const isOutdated = id in records && !accountsFor(records[id], { thread, attribute, found }, rules);
+      if (isOutdated) plan.outdated.push(id);
+      const record = isOutdated ? undefined : records[id];
       const cause = record ? undefined : lineage.explain(thread, found, past);
       const original = record?.original ?? cause?.original ?? found;
       lineage.note(thread, original);
@@ -143,6 +148,18 @@ export function planThreads(
     }
   }
   return plan;
+}
+
+/** Whether a thread has its original, or what we may have made of that. */
+function accountsFor(
+  record: ValueRecord | undefined,
+  { thread, attribute, found }: Omit<Move, 'thread' | 'value'> & { readonly thread: Thread },
+  rules: readonly TrackedRule[],
+): boolean {
+  const { original = found, held } = record ?? {};
+  return (
+    found === original || found === held || rules.some((rule) => rule.effect(attribute, original, thread) === found)
+  );
 }
 
 /** As in TuneD, only the last group that matches counts, and the isolation holds where that one says `*`. */
@@ -175,7 +192,10 @@ class Lineage {
   ): { rule: TrackedRule; original: string } | undefined {
     const ancestors: Thread[] = [];
     for (let { parent } = thread; parent !== undefined; { parent } = parent) ancestors.push(parent);
-    for (const original of new Set([...ancestors.flatMap((one) => this.#originals.get(one) ?? []), this.#usual])) {
+    const inherited = [...ancestors.flatMap((one) => this.#originals.get(one) ?? []), this.#usual];
+    // The kernel makes each interrupt's thread real-time as it starts it.
+    const isOfInterrupt = this.#attribute === 'policy' && thread.isKernel && thread.name.startsWith('irq/');
+    for (const original of new Set(isOfInterrupt ? ['fifo 50'] : inherited)) {
       if (original === value) return undefined;
       const gives = (rule: TrackedRule, to: Thread): boolean =>
         rule.effect(this.#attribute, original, to) === value && rule.selects(to);

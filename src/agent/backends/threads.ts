@@ -2,6 +2,7 @@ import chunk from 'lodash/chunk.js';
 import difference from 'lodash/difference.js';
 import differenceBy from 'lodash/differenceBy.js';
 import groupBy from 'lodash/groupBy.js';
+import omitBy from 'lodash/omitBy.js';
 import { HostThreads, type Thread } from '../../host/threads.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { applied, threadsBackend } from '../../tuned/plugins/scheduler.js';
@@ -39,9 +40,14 @@ export class ThreadsBackend implements Backend {
     this.#context = context;
   }
 
-  plan(assignments: readonly Assignment[], _: PassReport, undecided: ReadonlySet<string>): Promise<WriteTarget[]> {
+  async plan(
+    assignments: readonly Assignment[],
+    _: PassReport,
+    undecided: ReadonlySet<string>,
+  ): Promise<WriteTarget[]> {
     this.#rules = this.#rulesFor(assignments, undecided);
-    const { threads, moves, exceptions, outgoing } = this.#survey();
+    const { threads, moves, exceptions, outgoing, outdated } = this.#survey();
+    if (outdated.length > 0) await this.#forget(outdated);
     const targets: WriteTarget[] = [];
     const name = (id: string, key: string, value: string, subject?: string): void =>
       void targets.push({ backend: this.name, id, key, value, subject, isOptional: true });
@@ -64,7 +70,7 @@ export class ThreadsBackend implements Backend {
       this.#values.set(id, { found });
       name(id, key, value, `thread ${thread.tid}`);
     }
-    return Promise.resolve(targets);
+    return targets;
   }
 
   read(id: string): Promise<string | undefined> {
@@ -93,6 +99,12 @@ export class ThreadsBackend implements Backend {
 
   get #records(): ValueRecords {
     return recordsOf(this.#context.store.state, this.name);
+  }
+
+  #forget(ids: readonly string[]): Promise<void> {
+    const { store } = this.#context;
+    const records = omitBy(this.#records, (_, id) => ids.includes(id));
+    return store.keep({ backends: { ...store.state.backends, [this.name]: { isPerBoot: true, records } } }, 'withNext');
   }
 
   #host(): HostThreads {

@@ -47,7 +47,8 @@ const cgroupsAreOwned = "systemd and the kubelet own the node's cgroups";
  *
  * No rule selects a pod's processes, whose CPUs are the kubelet's to give, and `isolated_cores` leaves a program that
  * has only isolated CPUs where it is. A new thread is tuned at the next pass. A child is born with its parent's CPUs
- * and policy, in a pod too unless the runtime resets them, and on removal it is restored with its parent. `validate`
+ * and policy, in a pod too unless the runtime resets them, and on removal it is restored with its parent. So is one that
+ * starts meanwhile and chooses those very CPUs itself. A thread that chooses others later keeps them as its original. `validate`
  * warns of a group that could keep the kubelet or the runtime from running.
  *
  * TuneD sorts the orders of groups as text, and lets an empty pattern match everything. The agent sorts by number, and
@@ -205,7 +206,13 @@ function requireMembers(key: string, cpus: string, { section }: NodeScope): Writ
   throw new Error(`${cgroupsAreOwned}, so none is made or changed; name it in a group, or set the unit's AllowedCPUs`);
 }
 
-const vitalCommands = ['/usr/bin/kubelet', '/usr/bin/containerd', '/usr/bin/crio', '/usr/lib/systemd/systemd'];
+const vitalCommands = [
+  ...['/usr/bin', '/usr/local/bin', '/opt/bin'].flatMap((folder) =>
+    ['kubelet', 'containerd', 'crio', 'dockerd', 'k3s', 'rke2', 'k0s'].map((name) => `${folder}/${name}`),
+  ),
+  '/usr/lib/systemd/systemd',
+  '/sbin/init',
+];
 /** The start of a pattern that is plainly meant for threads of the kernel's. */
 const forKernelThreads = /^\^?(?:\\\[|ksoftirq|ktimer|rcu|irq\/|ice-)/;
 

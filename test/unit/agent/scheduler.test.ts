@@ -206,6 +206,22 @@ describe('isolated_cores', () => {
     expect(node.get('cpus', 40, 41, 42, 43, 44)).toEqual(['0-3', '0-3', '0-3', '1-2', '0-3']);
   });
 
+  test.for([true, false])(
+    'a program that pins itself later stays there, with a pass after that: %s',
+    async (hasPass) => {
+      const node = new Node();
+      const { set, tune } = await node.agent();
+      await set('isolated_cores=2-3');
+      node.start(40, 'poller', 1, { cpus: '1-3' });
+      await set('isolated_cores=2-3');
+      expect(node.get('cpus', 40)).toEqual(['1']);
+      node.change(40, { cpus: '3' });
+      if (hasPass) await (await node.agent()).set('isolated_cores=2-3');
+      await (hasPass ? (await node.agent()).tune(undefined) : tune(undefined));
+      expect(node.runs.filter((line) => line.endsWith(' 40'))).toEqual(['taskset --cpu-list --pid 1 40']);
+    },
+  );
+
   test('what the node booted with is not taken for ours', async () => {
     const node = new Node('0-1');
     const { set, tune } = await node.agent();
@@ -299,6 +315,18 @@ describe('groups', () => {
     expect(node.get('policy', 40, 41)).toEqual(['other 0', 'batch 0']);
   });
 
+  test.for([50, 70])("at priority %i, a new interrupt's thread gets back what the kernel gave it", async (priority) => {
+    const node = new Node();
+    node.start(4, 'irq/9-acpi', 2, { policy: 'fifo 50' });
+    const { set, tune } = await node.agent();
+    await set(`group.a=0:f:${priority}:*:^\\[irq/`);
+    node.start(5, 'irq/40-eth0', 2, { policy: 'fifo 50' });
+    await set(`group.a=0:f:${priority}:*:^\\[irq/`);
+    expect(node.get('policy', 4, 5)).toEqual([`fifo ${priority}`, `fifo ${priority}`]);
+    await tune(undefined);
+    expect(node.get('policy', 4, 5)).toEqual(['fifo 50', 'fifo 50']);
+  });
+
   test('one that matches nothing is a note', async () => {
     const { diagnostics, settings } = await (await new Node().agent()).set('group.a=0:f:2:*:^\\[rcuc');
     expect([diagnostics, settings]).toMatchObject([[], [{ state: 'skipped' }]]);
@@ -374,6 +402,8 @@ test.for([
   ['scheduler', 'group.a', '0:f:9:*:postgres', 'HarmfulValue', 'real-time'],
   ['scheduler', 'group.a', '0:r:9:c:.*', 'HarmfulValue', 'real-time'],
   ['scheduler', 'group.a', '0:i:0:*:kube', 'HarmfulValue', 'NotReady'],
+  ['scheduler', 'group.a', '0:i:0:*:k3s', 'HarmfulValue', 'NotReady'],
+  ['scheduler', 'group.a', '0:i:0:*:^/usr/local/bin/kubelet', 'HarmfulValue', 'NotReady'],
   ['scheduler', 'group.a', '0:f:11:*:ksoftirqd.*'],
   ['scheduler', 'group.a', '0:f:11:c:ovs-vswitchd'],
   ['irq', 'mode', 'intersct', 'InvalidSetting', '"intersect"'],
