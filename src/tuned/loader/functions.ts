@@ -18,7 +18,7 @@ import { strip } from './text.js';
  * | Function | Reads from the node |
  * |---|---|
  * | `cpulist_invert`, `cpulist2hex_invert`, `cpulist_online`, `cpulist_present` | The online or present CPUs |
- * | `calc_isolated_cores`, `package2cpus`, `package2uncores` | Each socket's CPUs or uncore domains. The first keeps back each socket's first logical CPUs |
+ * | `calc_isolated_cores`, `package2cpus`, `package2uncores` | Each socket's CPUs or uncore domains. The first keeps back each socket's first logical CPUs, and gives ranges where its list would pass 512 characters |
  * | `check_net_queue_count` | The online CPUs that are not isolated, unless it is given a number |
  * | `intel_recommended_pstate` | `/sys/devices/cpu/caps/pmu_name` |
  * | `cpuinfo_check` | `/proc/cpuinfo` |
@@ -112,12 +112,20 @@ function onCpus(
   });
 }
 
+/**
+ * Profiles put the list into several kernel arguments, which share 2 KiB, so a long one is given as ranges. A short one is
+ * not, since another spelling would cost each node a reboot.
+ */
+const maxListLength = 512;
+
 const isolatedCores: HostFunction = ([reserved = '1', ...rest], { sockets }, budget) => {
   if (rest.length > 0 || !/^\d+$/.test(reserved)) return badArguments;
   if (sockets === undefined) return lacks('CPU topology');
   const isolated = Object.values(sockets).flatMap((cpus) => cpus.slice(Number(reserved)));
   budget.spend(isolated.length * 10);
-  return isolated.toSorted((a, b) => a - b).join(',');
+  const sorted = isolated.toSorted((a, b) => a - b);
+  const list = sorted.join(',');
+  return list.length > maxListLength ? packCpuList(sorted) : list;
 };
 
 const virtCheck: HostFunction = ([ifVirtual, otherwise, ...rest], { isVirtual }) => {

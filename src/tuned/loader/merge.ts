@@ -46,7 +46,9 @@ export function merge(steps: readonly MergeStep[], into: Map<string, MergedSecti
       if (section.name === 'main') continue;
       const entries = [...section.entries.values(), ...section.replaced];
       budget.spend(100 + sumBy(entries, ({ key, value }) => Math.max(100, key.length + value.length)));
-      into.set(section.name, overlay(into.get(section.name), section, file, gap));
+      // Sections of this type are all one, whatever their names.
+      const name = section.entries.get('type')?.value === 'variables' ? 'variables' : section.name;
+      into.set(name, overlay(into.get(name), { ...section, name }, file, gap));
     }
   }
 }

@@ -133,3 +133,20 @@ describe('[variables] include=', () => {
     expect(tuning.diagnostics[0]).toEqual({ severity: 'error', message: expect.stringContaining(words) });
   });
 });
+
+it('gives the isolated cores of a large node as ranges, so that its kernel arguments fit', () => {
+  const cpus = Array.from({ length: 384 }, (_, cpu) => cpu);
+  const host = { ...twoSockets, sockets: { 0: cpus.slice(0, 192), 1: cpus.slice(192) } };
+  const { cmdline } = tuningOf('[bootloader]\ncmdline=isolcpus=${f:calc_isolated_cores:1}', { host });
+  expect(cmdline).toBe('isolcpus=1-191,193-383');
+});
+
+it('takes variables from a section of that type under any name', () => {
+  const tuning = tuningOf('[variables]\na=1\n[mine]\ntype=variables\nb=${a}2\n[sysfs]\n/sys/x=${b}');
+  expect([writesOf(tuning), diagnosticsOf(tuning)]).toEqual([['/sys/x=12'], []]);
+});
+
+it.for(['nouveau=off', 'br_netfilter=1', 'modprobe=br_netfilter'])('says that %s in [modules] does nothing', (line) => {
+  const tuning = tuningOf(`[modules]\n${line}`);
+  expect([writesOf(tuning), diagnosticsOf(tuning)]).toEqual([[], [expect.stringMatching(/options, so/)]]);
+});
