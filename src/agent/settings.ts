@@ -98,7 +98,7 @@ export function notesOf({ lacks, observations }: PassReport): Map<string, string
   const notes = new Map(Array.from(lacks, ([key, what]) => [key, `${appliesToNothing}: it lacks ${what}`]));
   for (const { key } of observations) notes.delete(key);
   for (const { key, live, isRounded } of observations)
-    if (isRounded) notes.set(key, `the kernel has rounded it, and ${quote(live)} is in force`);
+    if (isRounded) notes.set(key, `the kernel has rounded or restated it, and ${quote(live)} is in force`);
   return notes;
 }
 

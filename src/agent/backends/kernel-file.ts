@@ -1,5 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readSync, write } from 'node:fs';
 import { promisify } from 'node:util';
+import difference from 'lodash/difference.js';
 import partition from 'lodash/partition.js';
 import { HostNamespaces } from '../../host/namespaces.js';
 import { statOf, unlessAbsent } from '../../host/root.js';
@@ -17,8 +18,9 @@ import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
 import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
 import { recordsOf } from '../engine/records.js';
 import { starvationOn } from '../engine/starvation.js';
-import { writeOnly } from '../engine/values.js';
+import { flagsIn, writeOnly } from '../engine/values.js';
 import { SysctlSettings, zeroedFile } from './boot-block.js';
+import { debugTree, isOfAbsentHardware, valueIn } from './sysfs.js';
 import { kernelFileTracker } from './trackers.js';
 
 const trees = ['/proc/sys/', '/sys/'];
@@ -67,8 +69,14 @@ export class KernelFileBackend implements Backend {
   }
 
   async plan(assignments: readonly Assignment[], report: PassReport): Promise<WriteTarget[]> {
-    const valued = assignments.filter(hasValue);
-    const starvation = starvationOn(viewOf(this.#context.root), valued);
+    const node = viewOf(this.#context.root);
+    const valued = assignments
+      .filter(hasValue)
+      .map(
+        (one): WriteTarget =>
+          one.isOptional || !isOfAbsentHardware(one.id, node) ? one : { ...one, isOptional: true },
+      );
+    const starvation = starvationOn(node, valued);
     const allowed = valued.filter(({ key, id, value }) => {
       // Asked again here, because a glob or a link can hide the file, and a stored tuning can outlive the flag.
       const refusal = refusalOf(id, value, this.#context.allowsProgramKeys) ?? starvation.get(id);
@@ -121,6 +129,11 @@ export class KernelFileBackend implements Backend {
   }
 
   async write(path: string, value: string): Promise<void> {
+    const present = path.startsWith(debugTree) && flagsIn(value) && flagsIn((await this.read(path)) ?? '');
+    for (const one of present ? difference(flagsIn(value), present) : [value]) await this.#put(path, one);
+  }
+
+  async #put(path: string, value: string): Promise<void> {
     const file = openFile(this.#locate(path), constants.O_WRONLY | constants.O_TRUNC);
     // One call, because the kernel parses each on its own.
     await writeTo(file, `${value}\n`).finally(() => closeSync(file));
@@ -160,10 +173,4 @@ function isWriteOnly(local: string): boolean {
 
 function resetPatterns(path: string): string[] {
   return /\/(?:all\/|ip_forward$)/.test(path) ? keysResetBy(sysctlAt(path) ?? '').map(pathOfSysctl) : [];
-}
-
-/** The value in a file of the kernel's, in a form that can be written back. Sysfs shows a choice as `a [b] c`. */
-export function valueIn(path: string, text: string): string {
-  const chosen = path.startsWith('/sys/') ? /(?:^|\s)\[([^\s\]]+)\](?:\s|$)/.exec(text)?.[1] : undefined;
-  return chosen ?? text.replace(/\n+$/, '');
 }

@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import type { NodeView } from '../../tuned/plugins/on-node.js';
 import type { DeviceTracker } from '../engine/tracking.js';
 
 /**
@@ -30,12 +31,27 @@ const cardFiles = cardTracker(
   /(?<=^\/sys\/devices\/.*\/net\/|^\/proc\/sys\/net\/ipv[46]\/(?:conf|neigh)\/)[^/]+(?=\/)/,
 );
 
+/**
+ * A name such as `dm-3` passes to the next volume as soon as it is free, whereas the kernel numbers each disk anew. It
+ * also does so for each medium, so a drive that has those is not marked.
+ */
+function diskMarkOf(path: string, node: NodeView): string | undefined {
+  const disk = /^\/sys\/devices\/.*?(?=\/queue\/)/.exec(path)?.[0];
+  return disk === undefined || node.read(`${disk}/events`) ? undefined : node.read(`${disk}/diskseq`);
+}
+
+const isOfDisk = (mark = ''): boolean => /^\d+$/.test(mark);
+
 /** The kernel also hides files of a CPU that is offline, and brings them back with their last values. */
 export const kernelFileTracker: DeviceTracker = {
-  ...cardFiles,
+  markOf: (path, node) => cardFiles.markOf(path, node) ?? diskMarkOf(path, node),
+  follow(path, mark, node) {
+    if (!isOfDisk(mark)) return cardFiles.follow(path, mark, node);
+    return diskMarkOf(path, node) === mark ? path : undefined;
+  },
   isAway(path, mark, node) {
     const cpu = /^\/sys\/devices\/system\/cpu\/(?:cpu|cpufreq\/policy)(\d+)\//.exec(path)?.[1];
-    if (cpu === undefined) return cardFiles.isAway(path, mark, node);
+    if (cpu === undefined) return !isOfDisk(mark) && cardFiles.isAway(path, mark, node);
     return node.read(`/sys/devices/system/cpu/cpu${cpu}/online`) === '0' && node.read(path) === undefined;
   },
 };

@@ -5,7 +5,7 @@ import { runFolder } from '../../api/names.js';
 import { type HostRoot, unlessAbsent } from '../../host/root.js';
 import { lineFinder, readSysctlFiles } from '../../host/sysctl-files.js';
 import { sysctlAt } from '../../tuned/sysctl/conf.js';
-import { valueIn } from '../backends/kernel-file.js';
+import { valueIn } from '../backends/sysfs.js';
 import type { ValueRecord, ValueRecords } from '../engine/records.js';
 
 /** The boot unit copies each file that it writes to its own path below these. */

@@ -126,6 +126,8 @@ const noPermission = 'permission is denied; remove the key if it is read-only, o
 const causes: Readonly<Record<string, string>> = {
   EINVAL: 'the kernel refuses the value; check its range and form',
   ERANGE: 'the kernel refuses the value; check its range',
+  EBUSY:
+    'the kernel will not change it while it is in use; reboot the node, or drain it and free what the key has set up',
   EACCES: noPermission,
   EPERM: noPermission,
   EROFS: 'the file system is read-only; mount it writable for the agent',

@@ -11,18 +11,19 @@ import { correctionFor, writeOnly } from './values.js';
 
 /**
  * @reference agent Writing a key
- * The agent saves the original, writes, and reads back. Tabs, hexadecimal, masks and port ranges are compared by
- * meaning. No key, glob or link leads outside `/proc/sys` and `/sys`, and no file is created there.
+ * The agent saves the original, writes, and reads back. Tabs, hexadecimal, sizes, switches, masks, port ranges and sets of words are
+ * compared by meaning. No key, glob or link leads outside `/proc/sys` and `/sys`, and no file is created there.
  *
  * | Case | Result |
  * |---|---|
  * | `>N` or `<N` | It only raises, or only lowers. When a bound replaces a value that the agent wrote, it is held against the original |
- * | The kernel rounds the value | It holds, and a note gives the value in force. Too few huge pages are an error |
+ * | The kernel rounds the value, or shows `y` or `-1` as a number of its own | It holds, and a note gives the value in force. Too few huge pages are an error |
  * | A sysctl cannot be read, as `net.ipv4.route.flush` | It is written once for each change and boot, with a warning. TuneD skips it |
  * | A layer's key is a glob | Each file that it matches gets the value, a new one at the next pass. No match is no fault |
  * | Keys bound or reset each other | They are ordered so that all hold. TuneD writes once, from the top |
  * | Keys cancel each other, as `vm.dirty_ratio` and `vm.dirty_bytes` | The [stronger](layers.md) holds. Within a profile that is the later one, with a warning |
- * | The node lacks the hardware | A note in the log and in the Profile's values. It is applied if the device appears |
+ * | A file lists flags, as `sched/features` does | Each flag that is named is set. The others stay, until the key goes and all are restored |
+ * | The node lacks the hardware, also that of a `[sysfs]` path | A note in the log and in the Profile's values. It is applied if the device appears |
  * | The kernel lacks the key, or refuses or ignores the value | An error, and a retry at each pass. A layer's optional key, or a stock profile's, may be absent |
  * | A namespace has its own value, as of `net.*` or, since Linux 6.14, `kernel.pid_max` | An agent outside the node's namespace writes nothing. Its error names the pod setting |
  */
@@ -75,15 +76,14 @@ export class Corrector {
   }
 
   /**
-   * A bound such as `>N` would be met by what we wrote for the value before it, and keep that. So where a layer comes,
-   * goes or changes, it is held against the original, once. What another writer has put there is not ours to lower.
+   * A bound such as `>N` would be met by what we wrote for the value before it, and keep that. So a new one is
+   * held against the original, once, and an old node ends as a new one would. What another writer has put there is not ours to lower.
    */
   rebased(reading: ValueReading): ValueReading {
-    const { id, value: bound, found, layered } = reading;
+    const { id, value: bound, found } = reading;
     const record = this.#pass.records[id];
     const last = record?.held ?? record?.layered;
-    if (!record?.isWritten || last === undefined || last === bound || (record.layered ?? layered) === undefined)
-      return reading;
+    if (!record?.isWritten || last === undefined || last === bound) return reading;
     if (parseSysctlValue(bound).operator === '' || !this.#pass.isSame(parseSysctlValue(last).operand, found))
       return reading;
     const value = correctionFor(bound, record.original, this.#pass.isSame) ?? record.original;

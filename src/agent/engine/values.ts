@@ -1,4 +1,6 @@
+import difference from 'lodash/difference.js';
 import isEqual from 'lodash/isEqual.js';
+import xor from 'lodash/xor.js';
 import { quote } from '../../text/findings.js';
 import { parseIntegers, parseSysctlValue, singleInteger, splitFields } from '../../tuned/sysctl/parse-value.js';
 
@@ -39,10 +41,16 @@ const exactIds = /hugepages|mask|affinity|cpus/;
 const longestTick = 10n;
 const pageBytes = 4096n;
 
-/** Whether the kernel could have made `found` of `written` by going to a whole tick, page or power of two. */
+/**
+ * Whether the kernel could have made `found` of `written` by going to a whole tick, page or power of two. It may also
+ * show a switch as a number, and -1 as the default or the limit that this stands for.
+ */
 export function isRounded(id: string, written: string, found: string): boolean {
   const [asked, kept] = [parseIntegers(written), parseIntegers(found)];
-  if (asked === undefined || kept === undefined || exactIds.test(id) || isMask(written, found)) return false;
+  if (kept === undefined || exactIds.test(id)) return false;
+  if (asked === undefined) return kept.length === 1 && positionOf(written) === (kept[0] !== 0n);
+  if (written === '-1') return kept.every((number) => number > 0n);
+  if (isMask(written, found)) return false;
   return asked.every((number, index) => isRoundedNumber(number, kept[index] ?? 0n));
 }
 
@@ -55,6 +63,7 @@ function isRoundedNumber(asked: bigint, kept: bigint): boolean {
   return gap === 0n || isTick || (alignment >= 4n && gap < alignment && isNear);
 }
 
+const wordList = /^[a-z]\w*(?: [a-z]\w*)+$/;
 const rangeList = /^\d+(?:-\d+)?(?:,\d+(?:-\d+)?)*$/;
 /** Padded, or with a letter: a number that the kernel has not printed in decimal. */
 const printedMask = /^(?=0\d|.*[a-f]|.*,)[\da-f]{1,8}(?:,[\da-f]{8})*$/;
@@ -84,9 +93,31 @@ const spellings: readonly ((written: string, found: string) => boolean)[] = [
     return isList && rangeList.test(written) && rangeList.test(found) && isEqual(rangesIn(written), rangesIn(found));
   },
   function asSwitches(written, found) {
-    return (found === 'Y' && /^(?:1|y|on)$/i.test(written)) || (found === 'N' && /^(?:0|n|off)$/i.test(written));
+    return /^(?:Y|N|true|false)$/.test(found) && positionOf(written) === positionOf(found);
+  },
+  function asSizes(written, found) {
+    const [, digits = '', unit] = /^(\d+)([kmgt])$/.exec(written.toLowerCase()) ?? [];
+    return unit !== undefined && `${BigInt(digits) * 1024n ** BigInt('kmgt'.indexOf(unit) + 1)}` === found;
+  },
+  function asSetsOfWords(written, found) {
+    return wordList.test(found) && xor(written.split(' '), found.split(' ')).length === 0;
+  },
+  function asFlags(written, found) {
+    const flags = flagsIn(found);
+    return flags !== undefined && difference(written.split(' '), flags).length === 0;
   },
 ];
+
+/** Of a switch, in the kernel's words for one. */
+function positionOf(word: string): boolean | undefined {
+  if (/^(?:1|y(?:es)?|on|t(?:rue)?)$/i.test(word)) return true;
+  return /^(?:0|no?|off|f(?:alse)?)$/i.test(word) ? false : undefined;
+}
+
+/** Those of a file that shows each of its flags as `NAME` or `NO_NAME`, and takes one such word at a time. */
+export function flagsIn(value: string): string[] | undefined {
+  return /^[A-Z][A-Z\d_]*(?: [A-Z][A-Z\d_]*)+ ?$/.test(value) ? splitFields(value) : undefined;
+}
 
 function isMask(written: string, found: string): boolean {
   return writtenMask.test(written) || printedMask.test(found);

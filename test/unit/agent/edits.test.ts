@@ -100,6 +100,10 @@ describe('a value that the kernel rounds', () => {
     ['100', '4096', false],
     ['1000000', '65536', false],
     ['bbr', 'cubic', false],
+    ['y', '0x0007', true],
+    ['y', '0x0000', false],
+    ['-1', '100', true],
+    ['-1', '0', false],
   ] as const)('%s reading back as %s: %s', ([written, found, expected]) => {
     expect(isRounded('/proc/sys/a', written, found)).toBe(expected);
   });
@@ -123,7 +127,7 @@ describe('a value that the kernel rounds', () => {
     expect([first.writes(), second.writes()]).toEqual([['net.a=101', 'net.a=250'], []]);
     expect(profileConditions(snapshot, [], new Date())[1]).toMatchObject({
       reason: 'AsExpected',
-      message: expect.stringContaining('note: net.a: the kernel has rounded it, and "252" is in force'),
+      message: expect.stringContaining('note: net.a: the kernel has rounded or restated it, and "252" is in force'),
     });
     host.write('net.a', 256);
     expect((await second.tune(sysctls('net.a=250', 'vm.nr_hugepages=510'))).errors).toHaveLength(1);

@@ -2,6 +2,8 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { mustRun } from '../../../hack/lib/child.js';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { KernelFileBackend } from '../../../src/agent/backends/kernel-file.js';
+import { HostRoot } from '../../../src/host/root.js';
 import { startAgent, sysctls } from './rig.js';
 
 describe('writing', () => {
@@ -25,6 +27,56 @@ describe('writing', () => {
     host.write('kernel.pid_max', 200000);
     await tune(undefined);
     expect(writes()).toEqual([]);
+  });
+
+  test.for([
+    ['>8192', '>1024', '1024'],
+    ['65536', '>4096', '4096'],
+    ['65536', '>64', '128'],
+    ['1', '<30', '30'],
+  ])('an edit from %s to %s gives %s in one write, as on a new node', async ([before, after, value]) => {
+    const host = new ScratchHost({ 'vm.a': 128 });
+    const { tune, writes } = await startAgent(host);
+    await tune(sysctls(`vm.a=${before}`));
+    writes();
+    for (const _ of [1, 2]) expect((await tune(sysctls(`vm.a=${after}`))).diagnostics).toEqual([]);
+    expect(writes()).toEqual([`vm.a=${value}`]);
+  });
+
+  test('a list of flags is restored by writing the one that differs, since its file takes no more', async () => {
+    const path = '/sys/kernel/debug/sched/features';
+    const host = new ScratchHost({ [path]: 'PLACE_LAG HRTICK TTWU_QUEUE ' });
+    await new KernelFileBackend({ root: new HostRoot(host.root) }).write(path, 'PLACE_LAG NO_HRTICK TTWU_QUEUE ');
+    expect(host.read(path)).toBe('NO_HRTICK');
+  });
+
+  test.for([
+    ['/sys/block/sdb/queue/nr_requests', 'skipped'],
+    ['/sys/class/infiniband/mlx5_0/tc/1/traffic_class', 'skipped'],
+    ['/sys/devices/system/cpu/intel_pstate/max_perf_pct', 'skipped'],
+    ['/sys/devices/system/cpu/cpu9/cpufreq/scaling_governor', 'skipped'],
+    ['/sys/block/sda/queue/nr_request', 'failed'],
+    ['/sys/block/sda/queu/nr_requests', 'failed'],
+    ['/sys/kernel/mm/ksm/run', 'failed'],
+  ])('%s, which the node lacks, is %s', async ([path, state]) => {
+    const host = new ScratchHost({ '/sys/block/sda/queue/nr_requests': 64, '/sys/devices/system/cpu/cpu0/online': 1 });
+    const { settings, errors } = await (await startAgent(host)).tune(`[sysfs]\n${path}=1`);
+    expect([settings, errors.length]).toMatchObject([[{ state }], state === 'failed' ? 1 : 0]);
+  });
+
+  test("a volume that takes over another's name has its own original, and no other writer", async () => {
+    const [disk, text] = [
+      '/sys/devices/virtual/block/dm-3',
+      '[sysfs]\n/sys/devices/virtual/block/*/queue/read_ahead_kb=4096',
+    ];
+    const host = new ScratchHost({ [`${disk}/diskseq`]: 7, [`${disk}/queue/read_ahead_kb`]: 128 });
+    const { tune, writes } = await startAgent(host);
+    await tune(text);
+    host.write(`${disk}/diskseq`, 8);
+    host.write(`${disk}/queue/read_ahead_kb`, 2048);
+    expect((await tune(text)).diagnostics).toEqual([]);
+    await tune(undefined);
+    expect(writes().map((one) => one.split('=')[1])).toEqual(['4096', '4096', '2048']);
   });
 
   test('a floor over an unreadable value is an error', async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { valueIn } from '../../../src/agent/backends/kernel-file.js';
+import { valueIn } from '../../../src/agent/backends/sysfs.js';
 import { correctionFor } from '../../../src/agent/engine/values.js';
 
 test.each([
@@ -13,6 +13,11 @@ test.each([
   ['00000000,00001111', '1111'],
   ['1002,1000,1001,8080', '1000-1002,8080'],
   ['1', 'Y'],
+  ['true', 'Y'],
+  ['0', 'false'],
+  ['8G', '8589934592'],
+  ['bbr cubic reno', 'reno cubic bbr'],
+  ['HRTICK', 'PLACE_LAG HRTICK NO_DOUBLE_TICK '],
   ['bbr', 'bbr'],
   ['', ''],
   ['>131072', '4194304'],
@@ -30,6 +35,10 @@ test.each([
   ['00000010', '8', '00000010'],
   ['1000,1002', '1000-1002', '1000,1002'],
   ['0', 'Y', '0'],
+  ['maybe', 'N', 'maybe'],
+  ['8M', '8589934592', '8M'],
+  ['bbr cubic', 'reno cubic bbr', 'bbr cubic'],
+  ['HRTICK', 'PLACE_LAG NO_HRTICK ', 'HRTICK'],
   ['', '80', ''],
   ['>131072', '32768', '131072'],
   ['< 10', '60', '10'],
@@ -46,7 +55,12 @@ test.each([
   expect(correctionFor(wanted, found)).toBeInstanceOf(Error);
 });
 
-test('only sysfs marks a choice with brackets', () => {
-  expect(valueIn('/sys/block/sda/queue/scheduler', 'mq-deadline [none] kyber\n')).toBe('none');
-  expect(valueIn('/proc/sys/kernel/core_pattern', 'core [%p]\n')).toBe('core [%p]');
+test.each([
+  ['/sys/block/sda/queue/scheduler', 'mq-deadline [none] kyber', 'none'],
+  ['/sys/kernel/debug/sched/preempt', 'none (voluntary) full ', 'voluntary'],
+  ['/sys/bus/pci/devices/0/driver_override', '(null)', ''],
+  ['/sys/class/net/eth0/ifalias', 'uplink (left)', 'uplink (left)'],
+  ['/proc/sys/kernel/core_pattern', 'core [%p]', 'core [%p]'],
+])('%s, showing %j, holds %j', (path, text, value) => {
+  expect(valueIn(path, `${text}\n`)).toBe(value);
 });
