@@ -27,6 +27,8 @@ export interface KnownArgument {
   readonly holds?: 'first' | { readonly value: string };
   /** Two can be made one, with a comma. */
   readonly isList?: true;
+  /** Each of its items is a wish by itself, so a later list that lacks one undoes more than it says. */
+  readonly hasItems?: true;
 }
 
 const repeatable = (): ArgumentChoice[] => [];
@@ -63,7 +65,7 @@ const table: readonly (readonly [names: string, known: KnownArgument])[] = [
   ['irqaffinity', cpusFor('irqaffinity')],
   ['workqueue.unbound_cpus', cpusFor('workqueue.unbound_cpus')],
 
-  // These two are read in pairs, by `checkHugePages`.
+  // These two are read in pairs, by `pageCountsIn`.
   ['hugepages', { choices: repeatable }],
   ['hugepagesz', { check: hugePageSize, choices: repeatable }],
   [
@@ -97,6 +99,15 @@ const table: readonly (readonly [names: string, known: KnownArgument])[] = [
   ],
   ['mitigations', { check: oneWordOf('off auto auto,nosmt', /^(?:off|auto|auto,nosmt)?(?:,no_\w+)+$/) }],
   ['pti', { check: oneWordOf('on off auto') }],
+  // Their values differ by architecture, and grow with each kernel.
+  [
+    `spectre_v2 spectre_v2_user spectre_bhi spec_store_bypass_disable spec_rstack_overflow tsx l1tf kpti ssbd
+     gather_data_sampling reg_file_data_sampling indirect_target_selection`,
+    {},
+  ],
+  ...['mds', 'tsx_async_abort', 'mmio_stale_data'].map((name) => [name, { choices: among(name, 'off full') }] as const),
+  ['retbleed', { choices: among('retbleed', 'off auto unret ibpb stuff') }],
+  ['nospectre_v1 nospectre_v2 nospectre_bhb nospec_store_bypass_disable', { check: bareFlag, choices: repeatable }],
   ['audit', { check: oneWordOf('0 1', /^o(?:n|ff)$/i) }],
   ['pcie_aspm', { check: oneWordOf('off force'), choices: repeatable }],
 
@@ -137,8 +148,8 @@ const table: readonly (readonly [names: string, known: KnownArgument])[] = [
     { check: plainInteger },
   ],
   ['nosmt nosoftlockup nowatchdog nopti rcu_nocb_poll threadirqs quiet', { check: bareFlag, choices: repeatable }],
-  ['module_blacklist', { check: moduleNames, isList: true }],
-  ['vfio_pci.ids pci_stub.ids', { isList: true }],
+  ['module_blacklist', { check: moduleNames, isList: true, hasItems: true }],
+  ['vfio_pci.ids pci_stub.ids', { isList: true, hasItems: true }],
   [
     'elevator',
     {
@@ -148,6 +159,8 @@ const table: readonly (readonly [names: string, known: KnownArgument])[] = [
   ],
   ['clocksource root rootfstype init systemd.unified_cgroup_hierarchy systemd.cpu_affinity', {}],
   ['console modprobe.blacklist rd.driver.blacklist cgroup_disable cgroup_no_v1', { choices: repeatable }],
+  // Some distributions' kernels have this.
+  ['cgroup_enable', { choices: repeatable }],
 ];
 
 const byName = new Map(table.flatMap(([names, known]) => names.split(/\s+/).map((name) => [name, known] as const)));

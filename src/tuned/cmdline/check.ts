@@ -3,6 +3,7 @@ import maxBy from 'lodash/maxBy.js';
 import type { Setting } from '../loader/model.js';
 import { harmOfArgument } from '../plugins/bootloader.js';
 import { harmOf, settingOfParameter } from '../sysctl/harm.js';
+import { harmOnAnyNode, harmToRuntime } from './harm.js';
 import { checkHugePages } from './huge-pages.js';
 import { describeRun, type misreadingOf, runsOf } from './misread.js';
 import { checkRepeats } from './repeats.js';
@@ -39,8 +40,14 @@ export function* checkArgumentsIn(
   yield* checkHugePages(read);
 }
 
-function harmIn({ text, value = '' }: Argument): string | undefined {
-  return harmOfArgument(text, false) ?? harmOf(settingOfParameter(text.replace(/=.*/s, '')), value);
+function harmIn(word: Argument): string | undefined {
+  const { text, value = '', isKnown } = word;
+  return (
+    harmOfArgument(text, false) ??
+    harmOf(settingOfParameter(text.replace(/=.*/s, '')), value) ??
+    harmToRuntime(word) ??
+    (isKnown ? harmOnAnyNode(word) : undefined)
+  );
 }
 
 export function checkLengthOf(cmdline: string, parts: readonly Setting[]): ArgumentFinding[] {

@@ -1,43 +1,37 @@
+import { harmOf } from '../sysctl/harm.js';
+import { defaultPageSizeOf, isAboutHugePages, pageCountsIn, pageSizeIn, pagesIn, usualPageSize } from './decisions.js';
 import { repeatWarning } from './repeats.js';
 import { bytesOf, hugePageSize, sizeText } from './values.js';
 import { type Argument, type ArgumentFinding, quoteArgument, warningAt } from './words.js';
 
-/** On x86, and on Arm with pages of 4K. */
-const usualSize = 2 * 1024 * 1024;
+/** The file that holds the count of pages of a size in bytes. */
+export function pathOfPool(size: number): string {
+  return `/sys/kernel/mm/hugepages/hugepages-${size / 1024}kB/nr_hugepages`;
+}
 
-/**
- * Each `hugepages` counts pages of the size that was named last, or of the default size if none was.
- * The first count of a size holds, and a size can be named only once, besides as the default.
- */
 export function* checkHugePages(all: readonly Argument[]): Generator<ArgumentFinding> {
-  const words = all.filter(({ name }) => /^(?:hugepages|(?:default_)?hugepagesz)$/.test(name));
-  const sizeOf = ({ isKnown, value = '' }: Argument): number | undefined => (isKnown ? bytesOf(value) : undefined);
-  const chosen = words.find(({ name }) => name === 'default_hugepagesz');
-  const defaultSize = chosen ? sizeOf(chosen) : usualSize;
-  const counts = new Map<number | undefined, Argument>();
-  const named = new Set<number | undefined>();
-  let [size, isNamedAgain] = [defaultSize, false];
-  for (const word of words) {
-    if (word.name !== 'hugepages') {
-      size = sizeOf(word);
-      isNamedAgain = word !== chosen && named.has(size) && !(chosen && size === defaultSize);
-      named.add(size);
-      continue;
-    }
-    const [fault, earlier] = [word.isKnown ? countFault(word, size ?? usualSize) : undefined, counts.get(size)];
+  const words = all.filter(isAboutHugePages);
+  const counts = pageCountsIn(words);
+  for (const { word, size, earlier, repeated } of counts) {
+    const fault = word.isKnown ? countFault(word, size ?? usualPageSize) : undefined;
     if (fault !== undefined) yield warningAt([word], 'MisreadKernelArgument', fault);
     if (size === undefined) continue;
-    if (earlier === undefined) counts.set(size, word);
-    else if (earlier.value !== word.value && earlier.isKnown && word.isKnown) yield repeatWarning(earlier, word);
-    if (earlier === undefined && isNamedAgain) {
-      const message = `the size ${sizeText(size)} is named twice, so the kernel ignores ${quoteArgument(word.text)}; put it after the first, and remove the second`;
+    if (earlier) {
+      if (earlier.value !== word.value && earlier.isKnown && word.isKnown) yield repeatWarning(earlier, word);
+    } else if (repeated) {
+      const what = repeated.name === 'hugepagesz' ? `the size ${sizeText(size)}` : 'the default size';
+      const message = `${what} is named twice, so the kernel ignores ${quoteArgument(word.text)}; put it after the first, and remove the second`;
       yield warningAt([word], 'RepeatedKernelArgument', message);
+    } else if (word.isKnown && fault === undefined) {
+      const harm = harmOf(pathOfPool(size), String(pagesIn(word)));
+      if (harm !== undefined) yield warningAt([word], 'HarmfulValue', `${quoteArgument(word.text)}: ${harm}`);
     }
   }
 
   const [count, after] = words;
-  const meant = after?.name === 'hugepagesz' ? sizeOf(after) : undefined;
-  if (count?.name !== 'hugepages' || !after || !meant || !defaultSize || counts.has(meant)) return;
+  const meant = after?.name === 'hugepagesz' ? pageSizeIn(after) : undefined;
+  if (count?.name !== 'hugepages' || !after || !meant || !defaultPageSizeOf(words)) return;
+  if (counts.some(({ size }) => size === meant)) return;
   const message = `${quoteArgument(count.text)} comes before its size, so the kernel counts pages of the default size; did you mean ${quoteArgument(`${after.text} ${count.text}`)}?`;
   yield warningAt([count, after], 'MisreadKernelArgument', message);
 }

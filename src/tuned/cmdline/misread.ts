@@ -1,9 +1,9 @@
 /** Arguments that the kernel does not read as they were meant. */
 import { isError } from '../../api/problem.js';
-import { nearest } from '../../text/nearest.js';
 import { checkSysctl, isKnownSysctl } from '../sysctl/check.js';
 import { dottedKey } from '../sysctl/conf.js';
 import { argumentNamed, isKnownArgument, suggestedNames } from './catalogue.js';
+import { slipFor } from './slips.js';
 import { type Argument, quoteArgument } from './words.js';
 
 /** The words in runs that were meant as one argument, and that a space has cut up. Most runs have one word. */
@@ -76,7 +76,7 @@ function nameFault({ text, name }: Argument): string | undefined {
     return `${quoteArgument(written)} is a sysctl, and no kernel argument; move it to [sysctl], or write ${quoteArgument(`sysctl.${text}`)}`;
   const meant = isKnownArgument(name.split(':', 1).join(''))
     ? text.replace(':', '=')
-    : nearest(name, suggestedNames)?.concat(text.slice(written.length));
+    : slipFor(name, suggestedNames)?.concat(text.slice(written.length));
   return meant && `the kernel has no argument ${quoteArgument(written)}; did you mean ${quoteArgument(meant)}?`;
 }
 

@@ -1,22 +1,13 @@
 import { argumentNamed } from './catalogue.js';
+import { decide } from './decisions.js';
 import { type Argument, type ArgumentFinding, quoteArgument, warningAt } from './words.js';
 
 /** Arguments that differ over one thing, of which the kernel keeps one. */
 export function* checkRepeats(words: readonly Argument[]): Generator<ArgumentFinding> {
-  const holders = new Map<string, { readonly word: Argument; readonly value: string }>();
-  for (const word of words) {
-    if (word.value === undefined) continue;
-    const { choices, holds, isList } = argumentNamed(word.name);
-    for (const [thing, value] of choices?.(word.value) ?? [[word.name, word.value]]) {
-      const earlier = holders.get(thing);
-      if (earlier?.value === value) continue;
-      const isKept = earlier !== undefined && (holds === 'first' || holds?.value === earlier.value);
-      if (!isKept) holders.set(thing, { word, value });
-      if (earlier === undefined) continue;
-      const joined = isList && word.name === earlier.word.name ? `${earlier.word.text},${word.value}` : undefined;
-      yield isKept ? repeatWarning(earlier.word, word, joined) : repeatWarning(word, earlier.word, joined);
-      if (isKept) break;
-    }
+  for (const { earlier, later, holder } of decide(words).contests) {
+    const canJoin = argumentNamed(later.name).isList && later.name === earlier.name;
+    const joined = canJoin ? `${earlier.text},${later.value}` : undefined;
+    yield repeatWarning(holder, holder === later ? earlier : later, joined);
   }
 }
 

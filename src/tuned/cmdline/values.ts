@@ -1,5 +1,5 @@
 /** The ways in which the kernel reads an argument's value. */
-import { nearest } from '../../text/nearest.js';
+import { slipFor } from './slips.js';
 
 export interface Misreading {
   /** What the kernel makes of it, after "the kernel". */
@@ -18,7 +18,7 @@ const onWords = ['1', 'on', 'yes', 'y', 'true', 't', 'enable', 'enabled', 'alway
 
 function meantWord(word: string, known: readonly string[]): string | undefined {
   const synonyms = [offWords, onWords].find((same) => same.includes(word.toLowerCase()));
-  return synonyms ? known.find((one) => synonyms.includes(one)) : nearest(word.replace(/^'|[',;]$/g, ''), known);
+  return synonyms ? known.find((one) => synonyms.includes(one)) : slipFor(word.replace(/^'|[',;]$/g, ''), known);
 }
 
 /** `others` are valid too, and not worth suggesting. */

@@ -1,11 +1,11 @@
-import { splitArguments } from '../../api/kernel-arguments.js';
+import { bareArguments, splitArguments } from '../../api/kernel-arguments.js';
 import type { Finding } from '../../api/problem.js';
 import { excerpt } from '../../text/findings.js';
 import type { Setting } from '../loader/model.js';
 import { unquote } from '../loader/text.js';
 
-/** One argument of a resolved command line. */
-export interface Argument {
+/** One argument, as the kernel reads it. */
+export interface KernelWord {
   readonly text: string;
   /** With `_` for `-`, which are the same to the kernel. */
   readonly name: string;
@@ -13,6 +13,10 @@ export interface Argument {
   readonly value?: string;
   /** False if its value cannot be relied on, as when part of it is still to be filled in. */
   readonly isKnown: boolean;
+}
+
+/** One argument of a resolved command line. */
+export interface Argument extends KernelWord {
   /** The `cmdline` key that added it. */
   readonly part: Setting;
 }
@@ -91,14 +95,27 @@ export function wordsOf(cmdline: string, parts: readonly Setting[]): Argument[] 
     .toReversed()
     .map((text) => wordOf(text, adders.get(text)?.pop() ?? quoting))
     .toReversed();
+  return beforeInit(words);
+}
+
+/** The arguments that the kernel reads, of a command line on a node. */
+export function kernelWordsOf(cmdline: string): KernelWord[] {
+  return beforeInit(bareArguments(cmdline).map(kernelWordOf));
+}
+
+function beforeInit<Word extends KernelWord>(words: Word[]): Word[] {
   const end = words.findIndex(({ text }) => text === '--');
   return end === -1 ? words : words.slice(0, end);
 }
 
-function wordOf(text: string, part: Setting): Argument {
+function kernelWordOf(text: string): KernelWord {
   const [, name = '', value] = /^([^=]*)(?:=([^]*))?$/.exec(unquote(text)) ?? [];
+  return { text, name: name.replaceAll('-', '_'), value: value && unquote(value), isKnown: true };
+}
+
+function wordOf(text: string, part: Setting): Argument {
   // An empty variable may be one that the node's own file gives a value.
   const isKnown =
     !text.includes(blank) && !(part.unresolved !== undefined && part.text.includes('${') && /[=,]$/.test(text));
-  return { text, name: name.replaceAll('-', '_'), value: value && unquote(value), isKnown, part };
+  return { ...kernelWordOf(text), isKnown, part };
 }

@@ -1,4 +1,3 @@
-import { nearest } from '../../text/nearest.js';
 import type { Budget } from '../loader/budget.js';
 import type { Section, Setting } from '../loader/model.js';
 import { quoteName, strip, unquote } from '../loader/text.js';
@@ -27,7 +26,7 @@ export const bootloader: Plugin = {
     const message = `[bootloader] has no key ${quoteName(key)}; kernel arguments need a key that starts with "cmdline"`;
     return {
       fault: `${quoteName(key)} is skipped: of [bootloader], the agent takes only cmdline keys; remove it`,
-      finding: nearest(key.split('_')[0] ?? '', ['cmdline']) ? { reason: 'UnknownSetting', message } : undefined,
+      finding: fileKeys.test(key) ? undefined : { reason: 'UnknownSetting', message },
     };
   },
   cmdlineIn(sections) {

@@ -85,6 +85,9 @@ it.for([
   ['isolcpus=2-3', 'isolcpus=domain,4-5', 'earlier'],
   ['isolcpus=nohz,domain,2-3', 'nohz_full=4-5', 'earlier'],
   ['default_hugepagesz=1G', 'default_hugepagesz=2M', 'earlier'],
+  ['spectre_v2=off', 'spectre_v2=on', 'later'],
+  ['tsx=on', 'tsx=off', 'later'],
+  ['mds=full,nosmt', 'mds=off', 'later'],
   ['hugepages=4', 'hugepages=8', 'earlier'],
   ['intel_pstate=disable', 'intel_pstate=passive', 'earlier'],
   ['intel_pstate=active', 'intel_pstate=disable', 'later'],
@@ -98,6 +101,7 @@ it.for([
 it.for([
   ['hugepagesz=1G hugepages=4 hugepagesz=1024M hugepages=8', '"hugepages=4" holds'],
   ['hugepagesz=1G hugepagesz=2M hugepagesz=1G hugepages=8', 'named twice'],
+  ['default_hugepagesz=1G default_hugepagesz=1G hugepages=8', 'named twice'],
   ['module_blacklist=a module_blacklist=b', '"module_blacklist=a,b"'],
 ])('%s loses an argument', async ([cmdline, text = '']) => {
   expect(await findingsIn(profile(`cmdline=${cmdline}`))).toMatchObject([warning('RepeatedKernelArgument', text)]);
@@ -113,6 +117,8 @@ it.for([
   'crashkernel=1G,high crashkernel=0,low crashkernel=1G-4G:192M,4G-:256M memmap=4G$0x100000000 memmap=1G!4G',
   'dyndbg="file a.c +p" acpi_osi="!Windows 2015" net.ifnames=0 nvme_core.io_timeout=4294967295 -- hugepages=x',
   '"nosmt psi=1"',
+  'cgroup_enable=memory cgroup_enable=cpuset nospectre_v1 nospectre_v2 retbleed=force retbleed=unret mds=full mds=full,nosmt',
+  'hugepages=0 hugepagesz=2M hugepages=8 hugepagesz=1G hugepages=512 mem=64G pci=realloc=off module_blacklist=nouveau',
   'isolcpus=${f:cpulist_invert:0-1} hugepagesz=${f:exec:cat:/etc/size} hugepages=4 ${f:virt_check: a=1 b:}',
   'hugepages=1G quiet\ncmdline_b=-hugepages=1G quiet\ncmdline_c=hugepages=4',
 ])('%j is fine', async (cmdline) => {
@@ -175,6 +181,31 @@ it("a stock profile's argument is faulted at the input's line that spoils it", a
 it.for([
   ['root=/dev/sdb', 'stop the node from booting'],
   ['systemd.run=/bin/x', 'run a program as root'],
+  ['hugepages=10000000', '19531 GiB'],
+  ['default_hugepagesz=1G hugepages=10256', '10256 GiB'],
+  ['hugepagesz=1G hugepages=0:1000,1:1000', '2000 GiB'],
+  ['mem=64M', 'less than 1 GiB'],
+  ['pci=noaer,off', 'every disk'],
+  ['module_blacklist=br_netfilter,overlay', 'without the module br_netfilter'],
 ])('warns of %s, which the agent gives to no boot loader', async ([argument, harm]) => {
   expect(await findingsIn(profile(`cmdline=${argument}`))).toMatchObject([warning('HarmfulValue', harm!)]);
+});
+
+it.for(['cgroup_no_v2=all', 'idle=mwait', 'tsc=stable', 'intel_iommu=sm_of', 'nothreadirqs', 'softlockup'])(
+  'suggests nothing that turns %s round',
+  async (argument) => {
+    const messages = (await findingsIn(profile(`cmdline=${argument}`))).map(({ message }) => message);
+    expect(messages.join()).not.toContain('did you mean');
+  },
+);
+
+it.for(['GRUB_CMDLINE_LINUX=nosmt', 'isolcpus=2-3', 'kernel_args=nosmt'])(
+  'the key in %s does nothing',
+  async (line) => {
+    expect(await findingsIn(profile(line))).toMatchObject([warning('UnknownSetting', 'starts with "cmdline"')]);
+  },
+);
+
+it("TuneD's own other keys are known", async () => {
+  expect(await findingsIn(profile('grub2_cfg_file=/boot/grub.cfg\ninitrd_remove_dir=true'))).toEqual([]);
 });
