@@ -1,14 +1,17 @@
 import difference from 'lodash/difference.js';
 import union from 'lodash/union.js';
 import { bareArguments, splitArguments } from '../../api/kernel-arguments.js';
+import { viewOf } from '../../host/view.js';
 import { quote } from '../../text/findings.js';
+import { kernelWordsOf } from '../../tuned/cmdline/words.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { refusalOfArgument } from '../../tuned/plugins/bootloader.js';
 import { type Backend, type HostContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
 import type { StateFile } from '../state/file.js';
-import { BlsEntries } from './bls.js';
-import { Grub } from './grub.js';
+import { type HostLoaders, loadersOf } from './detect.js';
 import type { BootLoader } from './loader.js';
+import { cancellationIn, droppedItemsIn, nextLineOf } from './next-line.js';
+import { harmOn, usualPageSizeOn } from './node-harm.js';
 
 /**
  * @reference kernel-arguments Arguments that the agent refuses
@@ -33,7 +36,7 @@ const restMs = 300_000;
 
 export type BootLoaderContext = HostContext & { readonly store: StateFile };
 
-/** It has one value: the arguments that we add to the host's own, in every boot loader that the host has. */
+/** It has one value: the arguments that we add to the host's own, in the boot loader that the host uses. */
 export class BootLoaderBackend implements Backend {
   readonly name: string = 'boot-loader';
   readonly isPerBoot: boolean = false;
@@ -67,13 +70,16 @@ export class BootLoaderBackend implements Backend {
       );
       return [];
     }
-    const obstacle = await this.#obstacleTo(target.value);
+    const { used } = await this.#loaders();
+    const obstacle = this.#obstacleTo(target.value, used) ?? (await this.#faultAtBoot(target, used, report));
     if (obstacle !== undefined) report.withhold(target.key, outcome, obstacle);
     return obstacle === undefined ? [{ ...target, isOneWay: true }] : [];
   }
 
   async read(): Promise<string> {
-    const found = await Promise.all((await this.#loaders()).map((loader) => loader.read()));
+    const { used, unused } = await this.#loaders();
+    const found = await Promise.all(used.map((loader) => loader.read()));
+    if (found.every((args) => args === '') && (await withOurs(unused)).length > 0) return inPart;
     if (found.length === 0) return '';
     const isWhole = !this.#context.store.state.kernelArguments?.isUnfinished && new Set(found).size === 1;
     return (isWhole ? found[0] : undefined) ?? inPart;
@@ -86,8 +92,9 @@ export class BootLoaderBackend implements Backend {
     const brought = union(record?.brought, difference(bareArguments(args), this.running()));
     await store.save({ kernelArguments: { ...record, brought, isUnfinished: true } });
     try {
-      for (const loader of await this.#loaders())
-        if (record?.isUnfinished || (await loader.read()) !== args) await loader.write(args);
+      const { used, unused } = await this.#loaders();
+      for (const loader of used) if (record?.isUnfinished || (await loader.read()) !== args) await loader.write(args);
+      if (args === '') for (const loader of await withOurs(unused)) await loader.write(args);
     } catch (error) {
       this.#failure = { args, error, untilMs: clock.elapsedMs() + restMs };
       // Each loader's own files show what a failure has left. Only a kill can leave grub.cfg behind them unseen.
@@ -104,20 +111,19 @@ export class BootLoaderBackend implements Backend {
 
   /** The arguments of the running kernel. */
   running(): string[] {
-    return bareArguments(this.#context.root.readFact('/proc/cmdline') ?? '');
+    return kernelWordsOf(this.#context.root.readFact('/proc/cmdline') ?? '').map(({ text }) => text);
   }
 
   /** Every word of the configuration, whoever put it there. */
   async configured(): Promise<string[]> {
-    const texts = await Promise.all((await this.#loaders()).map((loader) => loader.text()));
+    const texts = await Promise.all((await this.#loaders()).used.map((loader) => loader.text()));
     return texts.flatMap((text) => text.split('\n')).flatMap(bareArguments);
   }
 
-  async #obstacleTo(args: string): Promise<string | undefined> {
+  #obstacleTo(args: string, loaders: readonly BootLoader[]): string | undefined {
     const { allowsProgramKeys, store } = this.#context;
-    const loaders = await this.#loaders();
     if (loaders.length === 0)
-      return "this host has neither GRUB's /boot/grub/grub.cfg nor BLS entries that may be edited; put them into its image";
+      return "this host boots from neither GRUB's /boot/grub/grub.cfg nor BLS entries that may be edited; put them into its image, and set skip_grub_config=true";
     for (const argument of splitArguments(args)) {
       const refusal =
         refusalOfArgument(argument, allowsProgramKeys) ?? loaders.map((one) => one.refusalOf?.(argument)).find(Boolean);
@@ -130,10 +136,33 @@ export class BootLoaderBackend implements Backend {
     return `with the host's own they take ${length} bytes, and the kernel cuts them at ${maxCmdlineBytes}; write CPU lists as ranges`;
   }
 
-  /** OSTree makes its entries anew from its own records. */
-  async #loaders(): Promise<BootLoader[]> {
-    const { root } = this.#context;
-    if (this.hasMachineConfig || root.stat('/run/ostree-booted') !== undefined) return [];
-    return [...Grub.find(this.#context), ...(await BlsEntries.find(root))];
+  /** Why the next boot would fail with them, or would not bring them into force. */
+  async #faultAtBoot(
+    { key, value }: WriteTarget,
+    loaders: readonly BootLoader[],
+    report: PassReport,
+  ): Promise<string | undefined> {
+    const node = viewOf(this.#context.root);
+    for (const loader of loaders) {
+      const next = nextLineOf(await loader.hostArguments(), value);
+      const fault = cancellationIn(next, usualPageSizeOn(node)) ?? harmOn(node, next);
+      if (fault !== undefined) return fault;
+      for (const dropped of droppedItemsIn(next)) {
+        if (!this.running().includes(dropped.word.text)) return dropped.fault;
+        report.warn(key, dropped.fault);
+      }
+    }
+    return undefined;
   }
+
+  /** OSTree makes its entries anew from its own records. */
+  async #loaders(): Promise<HostLoaders> {
+    const isManaged = this.hasMachineConfig || this.#context.root.stat('/run/ostree-booted') !== undefined;
+    return isManaged ? { used: [], unused: [] } : loadersOf(this.#context);
+  }
+}
+
+async function withOurs(loaders: readonly BootLoader[]): Promise<BootLoader[]> {
+  const found = await Promise.all(loaders.map((loader) => loader.read()));
+  return loaders.filter((_, index) => found[index] !== '');
 }

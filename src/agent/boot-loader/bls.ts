@@ -1,11 +1,13 @@
 import type { HostRoot } from '../../host/root.js';
-import { type BootLoader, fallbackTitle } from './loader.js';
+import { type BootLoader, fallbackTitle, type HostArguments } from './loader.js';
 
 const folders = ['/boot/loader/entries', '/efi/loader/entries', '/boot/efi/loader/entries'];
 /** The default is the entry that sorts highest, and as a version "A" is lower than any other name. */
 const fallbackName = 'A-tunebridge-previous.conf';
 /** `kernel-install` takes a new entry's arguments from here, or else from the running kernel. */
 const templatePath = '/etc/kernel/cmdline';
+/** Entries may take arguments from GRUB's variables, as in `$kernelopts` and `$tuned_params`. */
+const variablesPath = '/boot/grub2/grubenv';
 
 /**
  * The host's tools copy arguments from entry to entry, so ours stand between two marks that are copied with them.
@@ -44,6 +46,11 @@ export class BlsEntries implements BootLoader {
     return [];
   }
 
+  /** They are in the EFI system partition, which is systemd-boot's place for them and not GRUB's. */
+  get isOnEfiPartition(): boolean {
+    return this.#folder.includes('/efi/');
+  }
+
   async read(): Promise<string | undefined> {
     const [first = ''] = this.#entries.values();
     const args = [...first.matchAll(ours)][0]?.[1] ?? '';
@@ -58,6 +65,16 @@ export class BlsEntries implements BootLoader {
 
   bytesFor(args: string): number {
     return marked(args).length;
+  }
+
+  async hostArguments(): Promise<HostArguments> {
+    const variables = (await this.#root.readText(variablesPath))?.split('\n') ?? [];
+    const valueOf = (name: string): string =>
+      variables.find((line) => line.startsWith(`${name}=`))?.slice(name.length + 1) ?? '';
+    const lines = this.#runningEntry().match(optionsLines) ?? [];
+    const options = lines.map((line) => line.replace(/^\s*options/, '')).join('');
+    const [before = ''] = options.split(startOfInit, 1);
+    return { before: before.replace(/\$\{?([a-z_]\w*)\}?/gi, (_, name: string) => valueOf(name)), after: '' };
   }
 
   async write(args: string): Promise<void> {
@@ -85,12 +102,17 @@ export class BlsEntries implements BootLoader {
     return files.filter(([, found, wanted]) => found !== wanted).map(([path, , wanted]) => [path, wanted]);
   }
 
-  /** The running kernel's entry as the host has it, less what could make it the default. */
-  #fallback(): string {
+  /** The running kernel's entry as the host has it. */
+  #runningEntry(): string {
     const release = this.#root.readFact('/proc/sys/kernel/osrelease');
     const texts = [...this.#entries.values()];
     const entry = texts.find((text) => release && text.split(/[\s/]|vmlinuz-/).includes(release)) ?? texts.at(-1) ?? '';
-    const rest = entry.replace(ours, '').replace(/^[ \t]*(?:title|version|sort-key|machine-id|id)[ \t].*\n?/gm, '');
+    return entry.replace(ours, '');
+  }
+
+  /** It lacks what could make it the default. */
+  #fallback(): string {
+    const rest = this.#runningEntry().replace(/^[ \t]*(?:title|version|sort-key|machine-id|id)[ \t].*\n?/gm, '');
     return `title ${fallbackTitle}\n${rest}`;
   }
 }

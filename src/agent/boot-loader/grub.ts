@@ -1,12 +1,13 @@
 import { splitArguments } from '../../api/kernel-arguments.js';
 import type { HostContext } from '../engine/backend.js';
-import { type BootLoader, fallbackTitle } from './loader.js';
+import { type BootLoader, fallbackTitle, type HostArguments } from './loader.js';
 
 const configPath = '/boot/grub/grub.cfg';
 /** It sorts last, since a cloud image's drop-ins replace the variable. */
 const dropInPath = '/etc/default/grub.d/zz-tunebridge.cfg';
 /** It sorts last too, so that a default which is given by number stays. */
 const fallbackPath = '/etc/grub.d/99_tunebridge';
+const fallbackId = 'tunebridge-previous';
 const generator = 'update-grub';
 const generatorTimeoutMs = 180_000;
 
@@ -18,7 +19,7 @@ linux="$(dirname "$0")/10_linux"
 all=$(GRUB_CMDLINE_LINUX_DEFAULT=$TUNEBRIDGE_HOST_CMDLINE GRUB_DISABLE_SUBMENU=true GRUB_DISABLE_RECOVERY=true "$linux")
 # The rest defines functions, which GRUB has already, and allows in no submenu.
 entries=$(printf '%s\\n' "$all" | sed -n '/^menuentry /,/^}/p')
-[ -z "$entries" ] || printf 'submenu "%s" --id tunebridge-previous {\\n%s\\n}\\n' "${fallbackTitle}" "$entries"
+[ -z "$entries" ] || printf 'submenu "%s" --id ${fallbackId} {\\n%s\\n}\\n' "${fallbackTitle}" "$entries"
 `;
 
 /** GRUB as Debian and Ubuntu have it. A kernel's package runs the same generator, so it keeps the arguments. */
@@ -36,8 +37,18 @@ export class Grub implements BootLoader {
   async read(): Promise<string | undefined> {
     const [dropIn, script] = await this.#readFiles();
     if (dropIn === undefined && script === undefined) return '';
-    const args = /^# Arguments: (.+)$/m.exec(dropIn ?? '')?.[1] ?? '';
+    const args = argumentsIn(dropIn);
     return dropIn === dropInFor(args) && script === fallbackScript && (await this.#boots(args)) ? args : undefined;
+  }
+
+  /** The fallback has just the host's, even where grub.cfg is behind our drop-in. */
+  async hostArguments(): Promise<HostArguments> {
+    const [menu = '', fallback = ''] = (await this.text()).split(`--id ${fallbackId} `);
+    const ours = ` ${asGrubWords(argumentsIn(await this.#host.root.readText(dropInPath)))} `;
+    const [line = ''] = linuxCommandsIn(menu);
+    const at = ours.trim() === '' ? -1 : line.lastIndexOf(ours);
+    const [before, after] = at === -1 ? [line, ''] : [line.slice(0, at), line.slice(at + ours.length)];
+    return { before: asKernelWords(linuxCommandsIn(fallback)[0] ?? before), after: asKernelWords(after) };
   }
 
   async write(args: string): Promise<void> {
@@ -62,8 +73,7 @@ export class Grub implements BootLoader {
   }
 
   async #boots(args: string): Promise<boolean> {
-    const commands = (await this.text()).match(/^\s*linux\w*\s.*/gm) ?? [];
-    return commands.some((line) => `${line.replaceAll('\t', ' ')} `.includes(` ${asGrubWords(args)} `));
+    return linuxCommandsIn(await this.text()).some((line) => line.includes(` ${asGrubWords(args)} `));
   }
 
   #readFiles(): Promise<(string | undefined)[]> {
@@ -75,6 +85,19 @@ export class Grub implements BootLoader {
     await (script === undefined ? root.remove(fallbackPath) : root.write(fallbackPath, script, 0o755));
     await (dropIn === undefined ? root.remove(dropInPath) : root.write(dropInPath, dropIn, 0o644));
   }
+}
+
+/** What follows each command that loads a kernel, with a space at either end. */
+export function linuxCommandsIn(config: string): string[] {
+  return Array.from(config.matchAll(/^[ \t]*linux\w*([ \t].*)/gm), ([, rest]) => `${rest} `.replaceAll('\t', ' '));
+}
+
+function argumentsIn(dropIn = ''): string {
+  return /^# Arguments: (.+)$/m.exec(dropIn)?.[1] ?? '';
+}
+
+function asKernelWords(grubWords: string): string {
+  return grubWords.replaceAll("'", '"');
 }
 
 /** A shell reads this, and puts the value into a script of GRUB's, so the arguments are quoted for both. */

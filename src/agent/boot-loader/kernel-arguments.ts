@@ -1,12 +1,18 @@
 import countBy from 'lodash/countBy.js';
 import difference from 'lodash/difference.js';
+import differenceBy from 'lodash/differenceBy.js';
 import intersection from 'lodash/intersection.js';
 import { bareArguments } from '../../api/kernel-arguments.js';
+import { viewOf } from '../../host/view.js';
 import { excerpt } from '../../text/findings.js';
+import { overruledOn } from '../../tuned/cmdline/decisions.js';
+import { type KernelWord, kernelWordsOf } from '../../tuned/cmdline/words.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { skipsBootLoader } from '../../tuned/plugins/bootloader.js';
+import type { NodeView } from '../../tuned/plugins/on-node.js';
 import type { PassReport } from '../engine/backend.js';
 import { BootLoaderBackend, type BootLoaderContext } from './backend.js';
+import { runningWordsOn, usualPageSizeOn } from './node-harm.js';
 
 /**
  * @reference kernel-arguments When the agent writes, and asks for a reboot
@@ -16,13 +22,14 @@ import { BootLoaderBackend, type BootLoaderContext } from './backend.js';
  * |---|---|---|
  * | The arguments change, or leave the profile | Updated | Asked for, unless the kernel matches already |
  * | The change is undone before the reboot | Updated | Withdrawn, unless a package has asked too |
+ * | Arguments that are written come to be refused | Unchanged; the node is Degraded | Withdrawn |
  * | The change is deferred | Updated | Not asked for |
  * | The node boots without them, or the request is deleted | Unchanged | Still awaited, but not asked for again |
  * | A typo leaves them unknown, or `update-grub` fails (retried after five minutes) | Unchanged; the node is Degraded | |
  * | The state file is lost | Unchanged until a profile resolves | |
  * | A paused node, `--dry-run`, `--skip-sections bootloader` or `skip_grub_config=true` | Unchanged | An earlier request stands |
  * | The host has a MachineConfig daemon, or the flag is taken away | Unchanged, with a warning | |
- * | The host has neither boot loader, or uses OSTree | Unchanged; Degraded if it wants arguments | |
+ * | The host boots from neither boot loader, or uses OSTree | Unchanged; Degraded if it wants arguments | |
  * | `--revert`, with or without the flag | Restored | Withdrawn |
  */
 
@@ -63,7 +70,7 @@ export class KernelArguments {
   /** Follows a pass. It gives nothing where the arguments are somebody else's to write. */
   async follow(report: PassReport): Promise<ArgumentsStatus | undefined> {
     if (this.#isOn && !this.backend.hasMachineConfig) {
-      return this.#follow().catch((error: unknown) => {
+      return this.#follow(report).catch((error: unknown) => {
         report.withhold('[bootloader]', 'no reboot can be asked for', error);
         return {};
       });
@@ -85,17 +92,19 @@ export class KernelArguments {
     if (store.state.kernelArguments !== undefined) await store.keep({ kernelArguments: undefined });
   }
 
-  async #follow(): Promise<ArgumentsStatus> {
-    const { store, dryRun } = this.#context;
+  async #follow(report: PassReport): Promise<ArgumentsStatus> {
+    const { root, store, dryRun } = this.#context;
     const { bootId, pending, isPaused, kernelArguments: record } = store.state;
-    const args = this.assignments[0]?.value;
+    const [assignment] = this.assignments;
+    const args = assignment?.value;
     const isInPlace = args !== undefined && pending === undefined && (await this.backend.read()) === args;
     const mayWrite = !dryRun && !isPaused;
     // Where /run outlasts a reboot, our request would bring one after another.
     if (mayWrite && record?.askedInBoot !== undefined && record.askedInBoot !== bootId) await this.#withdraw();
 
-    const wanted = bareArguments(args ?? store.state.tuning?.cmdline ?? '');
-    const missing = missingFrom(this.backend.running(), wanted);
+    const cmdline = args ?? store.state.tuning?.cmdline ?? '';
+    const wanted = bareArguments(cmdline);
+    const missing = missingOn(viewOf(root), cmdline);
     const stale = isInPlace ? await this.#stale(wanted) : [];
     if (missing.length + stale.length === 0) {
       if (isInPlace && mayWrite && record !== undefined) await this.#settle(intersection(record.brought, wanted), args);
@@ -109,6 +118,11 @@ export class KernelArguments {
     const message = `reboot pending: ${gap}`;
     if (!isInPlace)
       return { awaitsReboot: args === undefined ? message : `${gap}, and the boot loader is not up to date` };
+    // They were written before there was a reason to refuse them, and a reboot would do harm or nothing.
+    if (report.withheld.includes(assignment?.key ?? '')) {
+      if (mayWrite) await this.#takeBack(args);
+      return { awaitsReboot: gap };
+    }
     if (record?.hasArrived || record?.asked?.includes(args)) {
       const advice = 'it has booted since they were written, and no other reboot is asked for; check which entry boots';
       return { awaitsReboot: record.askedInBoot === bootId ? message : `${message}; ${advice}` };
@@ -139,6 +153,15 @@ export class KernelArguments {
     logger.info({ path: sentinelPath, arguments: args }, 'asked for a reboot');
   }
 
+  /** A request of this boot has brought no reboot, so it may be made again. */
+  async #takeBack(args: string): Promise<void> {
+    const { store } = this.#context;
+    const { bootId, kernelArguments: record } = store.state;
+    if (record?.askedInBoot !== bootId || !record?.asked?.includes(args)) return;
+    await this.#withdraw();
+    await store.keep({ kernelArguments: { ...record, asked: difference(record.asked, [args]) } });
+  }
+
   async #settle(brought: readonly string[], args: string): Promise<void> {
     await this.#withdraw();
     await this.#context.store.keep({ kernelArguments: args === '' ? undefined : { brought, hasArrived: true } });
@@ -152,18 +175,23 @@ export class KernelArguments {
   }
 }
 
-/** Order counts among arguments that repeat, as `hugepagesz=` and `hugepages=` do. */
-function missingFrom(running: readonly string[], wanted: readonly string[]): string[] {
-  const absent = difference(wanted, running);
-  if (absent.length > 0) return absent;
-  const counts = countBy(wanted, nameOf);
-  const ordered = wanted.filter((argument) => counts[nameOf(argument)] !== 1);
-  const matched = running.reduce((count, argument) => count + Number(argument === ordered[count]), 0);
-  return matched === ordered.length ? [] : ordered;
+/** An argument that the kernel has does not hold if another overrules it, or gives it another meaning. */
+function missingOn(node: NodeView, cmdline: string): string[] {
+  const [running, wanted] = [runningWordsOn(node), kernelWordsOf(cmdline)];
+  const absent = differenceBy(wanted, running, 'text');
+  const overruled = overruledOn(running, wanted, usualPageSizeOn(node)).flatMap(({ words }) => words);
+  const missing = [absent, intersection(wanted, overruled), outOfOrder(running, wanted)].find(
+    (some) => some.length > 0,
+  );
+  return missing?.map(({ text }) => text) ?? [];
 }
 
-function nameOf(argument: string): string {
-  return argument.replace(/=.*/, '');
+/** Order counts among arguments that repeat, as `console=` does. */
+function outOfOrder(running: readonly KernelWord[], wanted: readonly KernelWord[]): KernelWord[] {
+  const counts = countBy(wanted, 'name');
+  const ordered = wanted.filter(({ name }) => counts[name] !== 1);
+  const matched = running.reduce((count, { text }) => count + Number(text === ordered[count]?.text), 0);
+  return matched === ordered.length ? [] : ordered;
 }
 
 function listed(args: readonly string[]): string {

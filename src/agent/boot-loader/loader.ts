@@ -3,11 +3,19 @@
  * | | GRUB, as on Debian and Ubuntu | Boot Loader Specification (BLS) entries, as on Fedora or under systemd-boot |
  * |---|---|---|
  * | Found by | `/boot/grub/grub.cfg` | `loader/entries` in `/boot`, `/efi` or `/boot/efi` |
+ * | Passed over if | systemd-boot has booted the node | GRUB boots the node from a menu of its own, without `blscfg` |
  * | The arguments go into | `/etc/default/grub.d/zz-tunebridge.cfg`; then `update-grub` runs | Each entry but a rescue one, and any `/etc/kernel/cmdline`, between `tunebridge.begin` and `tunebridge.end` |
  * | The entry without them | A submenu, from `/etc/grub.d/99_tunebridge`. For one boot: `grub-reboot 'tunebridge-previous>0'` | `A-tunebridge-previous.conf` |
  *
- * A newly installed kernel gets the arguments too.
+ * A newly installed kernel gets the arguments too. GRUB in `/boot/grub2` without BLS entries is not supported: that is
+ * SUSE, and RHEL with `GRUB_ENABLE_BLSCFG=false`.
  */
+
+/** The host's own part of the next boot's command line, on either side of ours. */
+export interface HostArguments {
+  readonly before: string;
+  readonly after: string;
+}
 
 /** One way in which a host's boot loader is configured. Our part of it marks itself, so it has no original to save. */
 export interface BootLoader {
@@ -17,6 +25,7 @@ export interface BootLoader {
   refusalOf?(argument: string): string | undefined;
   /** What they take of the kernel's command line, if that is more than their own length. */
   bytesFor?(args: string): number;
+  hostArguments(): Promise<HostArguments>;
   /** With no arguments, nothing of ours is left. */
   write(args: string): Promise<void>;
   /** All of its configuration, the host's part included. */

@@ -1,59 +1,16 @@
-import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { ScratchHost } from '../../../hack/lib/scratch-host.js';
-import { HostPrograms } from '../../../src/host/programs.js';
-import { HostRoot } from '../../../src/host/root.js';
 import { refusalOfArgument } from '../../../src/tuned/plugins/bootloader.js';
-import { startAgent } from './rig.js';
-
-const SENTINEL = '/run/reboot-required';
-const GRUB = '/boot/grub/grub.cfg';
-const ENTRY = '/boot/loader/entries/3f-6.1.conf';
-const FALLBACK = '/boot/loader/entries/A-tunebridge-previous.conf';
-const entryWith = (options: string, version = '6.1') =>
-  `title Linux\nversion ${version}\nsort-key os\nlinux /vmlinuz-${version}\noptions ${options}\ninitrd /initrd`;
-const grubFiles = { [GRUB]: '\tlinux\t/vmlinuz ro quiet' };
-const blsFiles = { [ENTRY]: entryWith('ro quiet'), '/etc/kernel/cmdline': 'ro quiet' };
-
-const cmdline = (text: string) => `[bootloader]\ncmdline=${text}`;
-
-/** Its `update-grub` has a real shell read the drop-ins. */
-class Generator extends HostPrograms {
-  runs = 0;
-  fault: string | undefined;
-
-  constructor(readonly host: ScratchHost) {
-    super(new HostRoot(host.root), ['false']);
-  }
-
-  override async run(program: string): Promise<string> {
-    expect(program).toBe('update-grub');
-    this.runs++;
-    if (this.fault !== undefined) throw new Error(this.fault);
-    const script = `GRUB_CMDLINE_LINUX_DEFAULT=quiet
-      for file in etc/default/grub.d/*.cfg; do [ ! -e "$file" ] || . "./$file"; done
-      printf '\\tlinux\\t/vmlinuz ro %s\\n' "$GRUB_CMDLINE_LINUX_DEFAULT" >.${GRUB}`;
-    return execFileSync('sh', ['-ec', script], { cwd: this.host.root, encoding: 'utf8' });
-  }
-}
-
-async function nodeWith(files: Record<string, string>, dryRun = false) {
-  const host = new ScratchHost(files);
-  const programs = new Generator(host);
-  const start = (writesKernelArguments = true) => startAgent(host, { programs, dryRun, writesKernelArguments });
-  const contents = () =>
-    readdirSync(host.root, { recursive: true, encoding: 'utf8' })
-      .filter((name) => /^(boot|etc|run)\//.test(name) && statSync(host.path(`/${name}`)).isFile())
-      .toSorted()
-      .map((name) => [name, readFileSync(host.path(`/${name}`), 'latin1')]);
-  const isAsked = () => host.read(SENTINEL) !== undefined;
-  const reboot = (args: string) => {
-    if (isAsked()) host.remove(SENTINEL);
-    host.reboot({ '/proc/cmdline': `ro quiet ${args}` });
-  };
-  return { host, programs, start, contents, before: contents(), isAsked, reboot, ...(await start()) };
-}
+import {
+  blsFiles,
+  cmdline,
+  ENTRY,
+  entryWith,
+  FALLBACK,
+  GRUB,
+  grubFiles,
+  nodeWith,
+  SENTINEL,
+} from './boot-loader-rig.js';
 
 describe.for([
   ['GRUB', grubFiles, GRUB],
