@@ -10,7 +10,7 @@ export type Mistake = readonly [pattern: RegExp, meant: string | Replacer, cause
 export const whole = /[^]+/;
 
 /** Some corrections take quadratic time, and no real key or number is this long. */
-const maxLength = 256;
+export const maxLength = 256;
 
 /** Corrects each mistake in turn. `cause` is that of the first one found. */
 export function correctMistakes(written: string, mistakes: readonly Mistake[]): { text: string; cause?: string } {

@@ -7,6 +7,7 @@ import { untypedMistakes } from './integer-mistakes.js';
 import { checkIntegers } from './integers.js';
 import { causes, correctMistakes, type Mistake, placeholder, severalLines, valueMistakes, whole } from './mistakes.js';
 import { parseIntegers, parseSysctlValue, type SysctlValue } from './parse-value.js';
+import { checkRanges } from './ranges.js';
 
 type WritableType = Exclude<ValueType, { kind: 'readOnly' }>;
 
@@ -72,48 +73,6 @@ function checkWord({ words, open }: WordType, text: string): ValueProblem | unde
   const cause = 'the kernel knows no such name';
   const fix = `write ${open ? 'one name, such as' : 'one of'} ${words.slice(0, 3).join(', ')}`;
   return wrongValue(cause, fix, [...valueMistakes, [whole, nearestTo, cause]]);
-}
-
-const listMistakes: readonly Mistake[] = [
-  [/(?<=\d)\s?;\s?(?=\d+(?:[-,;\s]+\d+)*$)/g, ',', 'the items must be separated by commas'],
-  ...valueMistakes,
-  [/^\[(.*)\]$/, '$1', 'the kernel reads no brackets'],
-  [/\s*(?:-|:|\.\.|\bto\b)\s*/g, '-', 'a range is two numbers joined by "-"'],
-  [/(?<=^|,\s?)(\d+)\s+(\d+)(?=$|,)/g, asRange, 'a range is two numbers joined by "-", and a comma separates items'],
-  [/\s*,\s*|\s+/g, ',', 'a comma alone separates items, and "-" joins the ends of a range'],
-];
-
-/** Two numbers may be two ports, or a range written as `ip_local_port_range` takes one. Ranges have round ends, or are of NodePorts. */
-function asRange(_: string, first: string, last: string): string | undefined {
-  const isRound = (port: number): boolean => port % 100 === 0 || port % 1024 === 0;
-  const [low, high] = [Number(first), Number(last)];
-  const isOfNodePorts = low >= 30_000 && high <= 32_768;
-  return low < high && (isOfNodePorts || isRound(high + 1) || (isRound(low) && isRound(high)))
-    ? `${first}-${last}`
-    : undefined;
-}
-
-/** Where either may be meant, a guess could change the meaning. Well-known ports come singly. */
-function rangeOrPair(text: string, max: number): ValueProblem | undefined {
-  const [, first = '', last = ''] = /^(\d+)\s+(\d+)$/.exec(text) ?? [];
-  const [low, high] = [Number(first), Number(last)];
-  if (low < 1024 || high <= low + 1 || high > max || asRange(text, first, last) !== undefined) return undefined;
-  const fix = `write "${first}-${last}" for the range, or "${first},${last}" for only those two`;
-  return wrongValue('a space neither joins nor separates numbers here', fix);
-}
-
-function checkRanges(max: number, text: string): ValueProblem | undefined {
-  const wanted = `write numbers up to ${max} and ranges, such as "1,4-7"`;
-  const written = text.trim().match(/[^,\n]+/g) ?? [];
-  const doubt = rangeOrPair(text.trim(), max);
-  if (doubt !== undefined) return doubt;
-  if (!written.every((item) => /^(?:\d+|0x[\da-f]+)(?:-(?:\d+|0x[\da-f]+))?$/i.test(item)))
-    return wrongValue('it is not a list of numbers and ranges', wanted, listMistakes);
-  const items = written.map((item) => item.split('-').map(Number));
-  if (items.some((ends) => ends.some((end) => end > max))) return wrongValue('it is out of range', wanted);
-  const backwards = items.some(([low = 0, high = low]) => low > high);
-  const meant = items.map((ends) => ends.toSorted((a, b) => a - b).join('-')).join(',');
-  return backwards ? wrongValue('the lower end of a range must come first', didYouMean(meant)) : undefined;
 }
 
 function checkMask(text: string): ValueProblem | undefined {
