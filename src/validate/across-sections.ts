@@ -9,8 +9,8 @@ import { unquote } from '../tuned/loader/text.js';
 import { kernelFileBackend, optionOf, type Plugin } from '../tuned/plugins/plugin.js';
 import { pluginFor } from '../tuned/plugins/registry.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
+import { type BootArguments, readArguments } from '../tuned/sysctl/arguments.js';
 import { sysctlAt } from '../tuned/sysctl/conf.js';
-import { settingNameOf } from '../tuned/sysctl/harm.js';
 import { checkTogether, type KernelSetting } from '../tuned/sysctl/together.js';
 import { finding, indexBy } from './model.js';
 
@@ -35,13 +35,17 @@ export function* checkAcrossSections(
   // Two sections that each apply only to some nodes may never meet.
   const [conditional, always] = partition(ordered, hostConditionOf);
   const certain = new Set(always);
+  const boot = readArguments(cmdline?.value);
   for (const extra of [undefined, ...conditional.slice(0, maxConditionalSections)]) {
     const met = lines.filter(({ section }) => section === extra || certain.has(section));
     const byKey = new Map(met.map((line) => [line.key, line]));
-    for (const { keys, finding: found } of checkTogether(met, cmdline?.value)) {
+    for (const { keys, finding: found } of checkTogether(met, boot)) {
       const about = keys.flatMap((key) => byKey.get(key) ?? []);
-      const blamed = about.find(({ origin }) => origin.tuned !== undefined);
-      if (blamed && (!extra || about.some(({ section }) => section === extra))) yield [blamed.origin, found];
+      if (extra && !about.some(({ section }) => section === extra)) continue;
+      // An argument is not to blame for a stock section that only some nodes get.
+      const origins = [...about.map(({ origin }) => origin), ...(extra ? [] : originsOf(keys, boot, cmdline))];
+      const blamed = origins.find(({ tuned }) => tuned !== undefined);
+      if (blamed) yield [blamed, found];
     }
   }
   const depths = new Map(files.map(({ name }, depth) => [name, depth]));
@@ -51,13 +55,24 @@ export function* checkAcrossSections(
   );
 }
 
+/** Where the kernel arguments that set these keys are written. */
+function originsOf(keys: readonly string[], boot: BootArguments, cmdline: Resolution['cmdline']): Origin[] {
+  return [...boot.settings, ...boot.pools]
+    .filter(({ key }) => keys.includes(key))
+    .flatMap(({ argument }) => cmdline?.parts.findLast(([, { value }]) => value.includes(argument))?.[1].origin ?? []);
+}
+
+function isKernelFile(id: string): boolean {
+  return /^\/(?:proc\/)?sys\//.test(id);
+}
+
 function linesOf(section: Section, plugins: readonly Plugin[]): Line[] {
   const plugin = pluginFor(section.type, plugins);
   return Array.from(section.settings).flatMap(([written, { value: text, origin }]): Line | [] => {
     const value = unquote(text);
     if (plugin === sysctl) return { key: written, value, section, written, origin };
     const option = plugin && optionOf(plugin, written, text);
-    if (option === undefined || 'fault' in option || option.backend !== kernelFileBackend) return [];
+    if (option === undefined || 'fault' in option || !isKernelFile(option.id)) return [];
     const parsed = option.parse?.(value) ?? { value };
     const key = sysctlAt(option.id) ?? option.id;
     return 'fix' in parsed ? [] : { key, value: parsed.value, section, written, origin };
@@ -67,7 +82,7 @@ function linesOf(section: Section, plugins: readonly Plugin[]): Line[] {
 /** To override an included profile is what a profile is for, so only a line that loses to its own, or to an included one, is told. */
 function* setTwice(lines: readonly Line[], depthOf: (line: Line) => number): Generator<[Origin, Finding]> {
   const describe = ({ section, written }: Line): string => `${quote(written)} in [${excerpt(section.name)}]`;
-  for (const [id, same] of indexBy(lines, ({ key }) => [settingNameOf(key)])) {
+  for (const [id, same] of indexBy(lines, ({ key }) => [key])) {
     if (same.length === 1) continue;
     const known = same.filter(({ value }) => !value.includes('${'));
     for (const ruling of settle(known.map((line) => ({ ...line, id, backend: kernelFileBackend })))) {

@@ -6,7 +6,7 @@ import { allPools } from '../api/names.js';
 import type { Selector } from '../api/selector.js';
 import type { StringMap } from '../api/tuned.js';
 import { type Layer, type LayeredKey, stackOf, weakestFirst } from '../tuned/layers/stack.js';
-import { rivalOf } from '../tuned/sysctl/cancelling.js';
+import { contestOf } from '../tuned/sysctl/cancelling.js';
 import { type FilePlace, indexBy } from './model.js';
 import { nameLabel, type Reach } from './reach.js';
 
@@ -55,8 +55,7 @@ const maxPins = 16;
 
 /** Equal for keys that decide the same thing. */
 export function settingOf(key: string): string {
-  const rival = rivalOf(key) ?? key;
-  return rival < key ? rival : key;
+  return contestOf(key) ?? key;
 }
 
 /** Every layer's keys, so that those which may meet another are found without trying each. */

@@ -2,6 +2,7 @@ import uniqBy from 'lodash/uniqBy.js';
 import { allPools } from '../api/names.js';
 import { readTuning } from '../source/tuning.js';
 import type { Translation } from '../tuned/desired/translate.js';
+import type { Assignment } from '../tuned/desired/tuning.js';
 import { idleUnderNto } from '../tuned/layers/nto.js';
 import type { LayeredKey } from '../tuned/layers/stack.js';
 import { layersManifest, layersPriority, layersProfileOf, layersTunedOf } from '../tuned/layers/tuned.js';
@@ -9,7 +10,10 @@ import type { Origin, Resolution } from '../tuned/loader/model.js';
 import { unquote } from '../tuned/loader/text.js';
 import type { PoolTuned, Rule } from '../tuned/selection/pool.js';
 import { alternativesOf } from '../tuned/selection/select.js';
-import { sysctlAt } from '../tuned/sysctl/conf.js';
+import { poolSizeKbOf, settingNameOf } from '../tuned/sysctl/aliases.js';
+import { readArguments } from '../tuned/sysctl/arguments.js';
+import { assumedOf } from '../tuned/sysctl/cancelling.js';
+import { pathOfSysctl } from '../tuned/sysctl/conf.js';
 import type { AgentView } from './agent.js';
 import { type ClaimIndex, type LayerClaim, type Nodes, settingOf } from './claims.js';
 import type { Findings } from './findings.js';
@@ -93,7 +97,9 @@ export function checkOverrides(
   for (const rule of uniqBy(winners, 'profile')) {
     const read = view.read(rule);
     if (read === undefined) continue;
-    const parts = new Map([...partsOf(read.translation)].filter(([setting]) => claims.contests(setting)));
+    const parts = new Map(
+      [...partsOf(read.translation, read.resolution)].filter(([setting]) => claims.contests(setting)),
+    );
     if (isNto) for (const site of sites) checkUnderNto(rule, read.resolution, parts, site);
     else
       for (const [setting, part] of parts) for (const site of isNew(part) ? sites : []) checkPart(setting, part, site);
@@ -105,16 +111,17 @@ function needsPods({ match }: Rule): boolean {
   return alternativesOf(match).every((conditions) => conditions.some(({ type }) => type === 'pod'));
 }
 
-/** A profile's sysctls, by setting. A value that only some nodes will have counts as it is written. */
-function partsOf({ sources, unresolved }: Translation): Map<string, ProfilePart> {
+/** A profile's sysctls, under any name, by setting. A value that only some nodes will have counts as it is written. */
+function partsOf({ sources, unresolved }: Translation, resolution: Resolution): Map<string, ProfilePart> {
   const lines = Array.from(sources, ([assignment, source]) => {
     const { value } = source.setting;
     const isWritten = unresolved.has(assignment.key) && !value.includes('${');
-    return [isWritten ? { ...assignment, value: unquote(value) } : assignment, source] as const;
+    const own = isWritten ? { ...assignment, value: unquote(value) } : assignment;
+    return [asSysctl(own, resolution), source] as const;
   });
   const bySetting = indexBy(lines, ([{ id }]) => {
-    const key = sysctlAt(id);
-    return key === undefined ? [] : [settingOf(key)];
+    const name = settingNameOf(id);
+    return name === id ? [] : [settingOf(name)];
   });
   return new Map(
     Array.from(bySetting, ([setting, own]) => [
@@ -122,6 +129,13 @@ function partsOf({ sources, unresolved }: Translation): Map<string, ProfilePart>
       { assignments: own.map(([one]) => one), sources: new Map(own) },
     ]),
   );
+}
+
+/** With no node to ask, the profile's kernel arguments tell which pool of huge pages the sysctls are about. */
+function asSysctl(assignment: Assignment, { cmdline }: Resolution): Assignment {
+  if (poolSizeKbOf(assignment.id) === undefined) return assignment;
+  const name = settingNameOf(assignment.id, readArguments(cmdline?.value).hugePageKb);
+  return name === assignment.id ? assignment : { ...assignment, id: pathOfSysctl(name) };
 }
 
 /** Each layer is tried by itself among the scopes, since the FleetTunings that may select a cluster need not all do so. */
@@ -134,7 +148,7 @@ function checkPart(setting: string, part: ProfilePart, site: Site): void {
       if (defeat.contender.from !== 'profile' || !isAdmins(defeat.contender.setting.origin)) continue;
       const { source, line } = defeat.contender.setting.origin;
       const { cause, fix } = describeDefeat(defeat);
-      const message = `${cause}${describeAssumed(claim, nodes)}; ${fix}`;
+      const message = `${cause}${assumedOf([defeat.contender.key])}${describeAssumed(claim, nodes)}; ${fix}`;
       findings.add(source, relatedTo(claim, finding('KeyOverridden', line, message)));
       isReported = true;
     }

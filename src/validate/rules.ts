@@ -221,7 +221,10 @@ export const rules = {
   SurprisingSysctlValue: warning('The kernel accepts the value, but not as it was meant'),
   RemovedSysctl: warning('Newer kernels do not have the key'),
   KubernetesOwnsSysctl: warning('The kubelet or kube-proxy sets the key'),
-  /** It zeroes the other, or both are one setting. They need not be in the same section. */
+  /**
+   * It zeroes the other, or both are one setting. They need not be in the same section, and one may be a kernel
+   * argument. The default size of a huge page is taken to be 2 MiB, unless the profile has `default_hugepagesz`.
+   */
   CancellingSysctls: warning('Writing one key undoes another'),
   /**
    * Here the larger of `all` and the interface's value counts. IPv6 forwarding without `accept_ra` gets it too, since
@@ -236,8 +239,11 @@ export const rules = {
   /**
    * The kernel refuses `kernel.msgmni`, `kernel.shmmni` or a last number of `kernel.sem` above 32,768, unless it was
    * booted with `ipcmni_extend`. A profile that has this argument in `[bootloader]` may go up to 16,777,216.
+   *
+   * It also refuses `ipfrag_low_thresh` above `ipfrag_high_thresh`, and likewise for IPv6, `net.sctp.rto_min` and
+   * `kernel.sched_rt_runtime_us`. Where only one of a pair is set, the other counts with the kernel's default.
    */
-  AboveKernelCeiling: warning("A System V limit is above the kernel's ceiling"),
+  AboveKernelCeiling: warning('A value is above the ceiling that the kernel, or another key, sets for it'),
   /**
    * It counts huge pages, CPUs and memory only when it starts. Restart it after the change, or use a [kernel
    * argument](kernel-arguments.md).

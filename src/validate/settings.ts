@@ -7,7 +7,8 @@ import { filesOfOptions, modulesBackend } from '../tuned/plugins/modules.js';
 import { type Address, kernelFileBackend, type Option, optionOf, type Plugin } from '../tuned/plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../tuned/plugins/registry.js';
 import { wholeNumber } from '../tuned/plugins/values.js';
-import { isHugePagePool, settingNameOf } from '../tuned/sysctl/harm.js';
+import { settingNameOf } from '../tuned/sysctl/aliases.js';
+import { isHugePagePool } from '../tuned/sysctl/harm.js';
 import { findSysctl } from '../tuned/sysctl/lookup.js';
 import { parseSysctlValue } from '../tuned/sysctl/parse-value.js';
 import { checkValue } from '../tuned/sysctl/value.js';
@@ -47,7 +48,8 @@ function parserAt({ backend, id }: Address, plugins: readonly Plugin[]): Option[
   if (backend !== kernelFileBackend) return undefined;
   if (isHugePagePool(id)) return wholeNumber();
   const options = plugins.flatMap((plugin) => Object.values(plugin.options ?? {}));
-  return options.filter((one) => typeof one !== 'function').find((one) => one.id === id)?.parse;
+  return options.filter((one) => typeof one !== 'function').find((one) => one.backend === backend && one.id === id)
+    ?.parse;
 }
 
 function checkAsSysctl(id: string, value: string): Finding[] {

@@ -1,8 +1,8 @@
 /** Who wins a setting. Everything that writes, checks, previews or explains a value goes by `settle`. */
 import groupBy from 'lodash/groupBy.js';
 import { type Address, addressKey, kernelFileBackend } from '../plugins/plugin.js';
-import { cancels, rivalOf } from '../sysctl/cancelling.js';
-import { pathOfSysctl, sysctlAt } from '../sysctl/conf.js';
+import { cancels, contestOf } from '../sysctl/cancelling.js';
+import { pathOfSysctl } from '../sysctl/conf.js';
 import { parseSysctlValue, singleInteger, splitFields } from '../sysctl/parse-value.js';
 
 /**
@@ -13,6 +13,7 @@ import { parseSysctlValue, singleInteger, splitFields } from '../sysctl/parse-va
  * | When | Then |
  * |---|---|
  * | Two keys undo each other, as `vm.dirty_ratio` and `vm.dirty_bytes` do | The stronger **cancels** the weaker, unless either is 0 |
+ * | The kernel has two names for a setting, as `fs.inotify.max_user_watches` and `user.max_inotify_watches` | The same, unless both can hold. A pool of huge pages under `/sys/kernel/mm` is `vm.nr_hugepages` only if its size is the node's default |
  * | One party has both | In a profile or a scope the later line holds, and `sysctls set` puts its key last. In a FleetTuning, the later by name holds |
  * | Keys only bound or reset each other | They hold in any order |
  * | A setting has two spellings, as `dirty_ratio` in `[vm]` and `vm.dirty_ratio` | They count as one key |
@@ -52,26 +53,36 @@ export function addressOfSysctl(key: string): Address {
  * Rules on contenders that come weakest first, and keeps their order. The strongest at each address holds, except that a
  * bound such as `>N` leaves in force a weaker value that meets it: a floor never lowers, and a ceiling never raises.
  * Settling the stronger part of a list first changes no result, so the generator and the agent can each do a part.
+ * `hugePageKb` is the node's default size of a huge page, where that is known.
  */
-export function settle<T extends Contender>(weakestFirst: readonly T[]): Ruling<T>[] {
+export function settle<T extends Contender>(weakestFirst: readonly T[], hugePageKb?: number): Ruling<T>[] {
   const groups = Object.entries(groupBy(weakestFirst, addressKey));
   const winners = new Map(groups.map(([address, rivals]) => [address, winnerAmong(rivals)]));
-  const ranks = new Map(weakestFirst.map((contender, rank) => [contender, rank]));
-  const cancellerOf = (winner: T): T | undefined => {
-    const key = sysctlAt(winner.id) ?? '';
-    const rivalKey = rivalOf(key);
-    const rival = rivalKey === undefined ? undefined : winners.get(addressKey(addressOfSysctl(rivalKey)));
-    const isStronger = rival !== undefined && (ranks.get(rival) ?? 0) > (ranks.get(winner) ?? 0);
-    return isStronger && cancels(key, winner.value, rival.value) ? rival : undefined;
-  };
+  const cancellers = cancellersAmong(
+    weakestFirst.filter((one) => winners.get(addressKey(one)) === one),
+    hugePageKb,
+  );
   return weakestFirst.map((contender): Ruling<T> => {
     const winner = winners.get(addressKey(contender)) ?? contender;
-    const canceller = cancellerOf(winner);
+    const canceller = cancellers.get(winner);
     if (contender === winner)
       return canceller ? { contender, fate: 'cancelled', by: canceller } : { contender, fate: 'holds' };
     const agrees = canceller === undefined && satisfies(winner.value, contender.value);
     return { contender, fate: agrees ? 'agrees' : 'overridden', by: canceller ?? winner };
   });
+}
+
+/** Each winner at its own address that the strongest of its rivals undoes, and that rival. */
+function cancellersAmong<T extends Contender>(weakestFirst: readonly T[], hugePageKb: number | undefined): Map<T, T> {
+  const [strongest, cancellers] = [new Map<string, T>(), new Map<T, T>()];
+  for (const one of weakestFirst.toReversed()) {
+    const contest = one.id.startsWith('/') ? contestOf(one.id, hugePageKb) : undefined;
+    if (contest === undefined) continue;
+    const rival = strongest.get(contest);
+    if (rival === undefined) strongest.set(contest, one);
+    else if (cancels(contest, one.value, rival.value)) cancellers.set(one, rival);
+  }
+  return cancellers;
 }
 
 function winnerAmong<T extends Contender>(rivals: readonly T[]): T {

@@ -10,6 +10,7 @@ export const ethtoolBackend = 'ethtool';
 
 export type EthtoolGroup = 'features' | 'ring' | 'channels' | 'coalesce' | 'pause' | 'wake_on_lan';
 
+const hashSizeFile = '/sys/module/nf_conntrack/parameters/hashsize';
 const count = wholeNumber({ max: 2 ** 32 - 1 });
 const onOrOff = enumOf('on', 'off');
 
@@ -87,9 +88,9 @@ export const net: Plugin = {
           : undefined,
     },
     nf_conntrack_hashsize: {
-      ...onNode(wholeNumber({ min: 1, max: 2 ** 28, allowsBounds: true }), (value) => [
-        fileWrite('/sys/module/nf_conntrack/parameters/hashsize', value),
-      ]),
+      ...onNode(wholeNumber({ min: 1, max: 2 ** 28, allowsBounds: true }), (value) => [fileWrite(hashSizeFile, value)]),
+      // It is one file on every node, so its rivals can be found without one.
+      id: hashSizeFile,
       hazard: hashSizeHazard,
     },
     dynamic: dynamicOnly(boolean),

@@ -1,5 +1,7 @@
 /** Values that the kernel takes, and that cut a node's pods off or starve the node. */
-import { dottedKey, sysctlAt } from './conf.js';
+import { settingNameOf, usualHugePageKb } from './aliases.js';
+import { dottedKey } from './conf.js';
+import { outageOf } from './outages.js';
 import { parseIntegers, parseSysctlValue, splitFields } from './parse-value.js';
 
 /**
@@ -10,26 +12,16 @@ import { parseIntegers, parseSysctlValue, splitFields } from './parse-value.js';
  * | Harm | Examples |
  * |---|---|
  * | Pods lose their network | `ip_forward` or any `forwarding` at 0, `disable_ipv6=1` on `all`, `bridge-nf-call-iptables=0` |
+ * | The node is cut off or stopped, through `[sysfs]` | A link taken down, a bond taken apart, a disk offline or removed, a glob that takes all CPUs or memory offline, a frozen cgroup of the pods or the system, sleep |
  * | Too few files or processes | `fs.file-max` or `kernel.pid_max` below 32,768; inotify, epoll, mounts, threads, namespaces |
  * | Too little memory | `vm.min_free_kbytes` above 4 GiB, huge pages above 1 TiB; `vm.max_map_count`, `tcp_mem` |
  * | Too few connections | `nf_conntrack_max` below 16,384; `gc_thresh3`; fewer than 1,024 local ports. `somaxconn` from 1 to 127 is only a note |
  */
 
-const otherNames: ReadonlyMap<string, string> = new Map([
-  ['user.max_inotify_instances', 'fs.inotify.max_user_instances'],
-  ['user.max_inotify_watches', 'fs.inotify.max_user_watches'],
-  ['vm.nr_hugepages_mempolicy', 'vm.nr_hugepages'],
-  ['/sys/module/nf_conntrack/parameters/hashsize', 'net.netfilter.nf_conntrack_buckets'],
-]);
-
-/** One name for a setting, whichever file or key leads to it: a sysctl's key, or else a path under `/sys`. */
-export function settingNameOf(keyOrPath: string): string {
-  const name = sysctlAt(keyOrPath) ?? keyOrPath;
-  return otherNames.get(name) ?? name;
-}
+export { settingNameOf };
 
 const cutOffs: readonly (readonly [names: RegExp, value: number, harm: string])[] = [
-  [/^net\.ipv4\.(?:ip_forward|conf\.all\.forwarding)$/, 0, 'pods lose their network'],
+  [/^net\.ipv4\.ip_forward$/, 0, 'pods lose their network'],
   [/^net\.ipv4\.conf\.default\.forwarding$/, 0, 'new pods have no network'],
   [/^net\.ipv4\.conf\.(?!lo\.).+\.forwarding$/, 0, "pods lose the network traffic that this interface's routes carry"],
   [/^net\.ipv6\.conf\.(?:all|default)\.forwarding$/, 0, 'pods lose their IPv6 network, if the cluster has one'],
@@ -110,7 +102,7 @@ const floors: readonly Floor[] = [
     isOffAtZero: true,
   },
   {
-    names: /^net\.(?:netfilter\.)?nf_conntrack_max$/,
+    names: /^net\.netfilter\.nf_conntrack_max$/,
     least: 16_384,
     harm: 'the table of connections fills, and the node drops new ones',
     isOffAtZero: true,
@@ -202,7 +194,7 @@ export function isHugePagePool(name: string): boolean {
   return name === 'vm.nr_hugepages' || hugePagePool.test(name);
 }
 
-export function reserveOf(name: string, hugePageKb = 2048): Reserve | undefined {
+export function reserveOf(name: string, hugePageKb = usualHugePageKb): Reserve | undefined {
   // The kernel reclaims until half as much again is free, and more where memory is fragmented.
   if (name === 'vm.min_free_kbytes') return { unitKb: 1, mostKb: 4 * gibKb, maxShare: 0.4 };
   if (!isHugePagePool(name)) return undefined;
@@ -226,8 +218,10 @@ export function amountIn(value: string, field = 0): number | undefined {
 }
 
 /** The harm and the fix, as far as they can be told without a node. */
-export function harmOf(keyOrPath: string, value: string): string | undefined {
+export function harmOf(keyOrPath: string, value: string, hugePageKb?: number): string | undefined {
   const name = settingNameOf(keyOrPath);
+  const outage = outageOf(name, value);
+  if (outage !== undefined) return `${outage}; remove the key`;
   const { operator } = parseSysctlValue(value);
   const [mayRaise, mayLower] = [operator !== '<', operator !== '>'];
   const floor = floorOf(name);
@@ -240,7 +234,7 @@ export function harmOf(keyOrPath: string, value: string): string | undefined {
     const which = floor.field === undefined ? 'it' : `its ${floor.field === 1 ? 'second' : 'last'} number`;
     return `a limit this low can starve the node: ${floor.harm}; raise ${which} to at least ${floor.least}, or remove the key`;
   }
-  return mayRaise ? harmOfExcess(name, amount) : undefined;
+  return mayRaise ? harmOfExcess(name, amount, hugePageKb) : undefined;
 }
 
 /** What a kernel argument or a module's option sets, as `MODULE.NAME` or `sysctl.KEY`: a sysctl's key, or else a path. */
@@ -255,10 +249,10 @@ export function mayBeFatal(key: string, value: string): boolean {
   return (floorOf(name)?.needs ?? reserveOf(name)) !== undefined && harmOf(name, value) !== undefined;
 }
 
-function harmOfExcess(name: string, amount: number): string | undefined {
+function harmOfExcess(name: string, amount: number, hugePageKb: number | undefined): string | undefined {
   const [most = Infinity, harm] = ceilings.get(name) ?? [];
   if (amount > most) return `${harm}; lower it to at most ${most}`;
-  const reserve = reserveOf(name);
+  const reserve = reserveOf(name, hugePageKb);
   if (reserve === undefined || amount * reserve.unitKb <= reserve.mostKb) return undefined;
   const size = `${Math.round((amount * reserve.unitKb) / gibKb)} GiB`;
   const unit = isHugePagePool(name) ? 'pages' : 'KiB';

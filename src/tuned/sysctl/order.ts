@@ -1,4 +1,5 @@
 /** Keys whose writes bear on each other, so that their order matters. */
+import { bounds } from './bounds.js';
 import { rivalOf } from './cancelling.js';
 import { splitInterfaceKey } from './lookup.js';
 import { splitFields } from './parse-value.js';
@@ -12,19 +13,6 @@ const forwarding = /^net\.ipv4\.(?:ip_forward|conf\.all\.forwarding)$/;
 const redirects = 'net.ipv4.conf.all.accept_redirects';
 const copiedToInterfaces =
   /^net\.ipv6\.conf\.all\.(?:(?:force_)?forwarding|disable_(?:ipv6|policy)|addr_gen_mode|ignore_routes_with_linkdown)$/;
-
-/** The kernel refuses a write that would put a lower key above its upper one. Each has the kernel's default. */
-const bounds: readonly Readonly<Record<'lower' | 'upper', Pair>>[] = [
-  ...['net.ipv4.ipfrag', 'net.ipv6.ip6frag', 'net.netfilter.nf_conntrack_frag6'].map((stem) => ({
-    lower: { key: `${stem}_low_thresh`, value: '3145728' },
-    upper: { key: `${stem}_high_thresh`, value: '4194304' },
-  })),
-  { lower: { key: 'net.sctp.rto_min', value: '1000' }, upper: { key: 'net.sctp.rto_max', value: '60000' } },
-  {
-    lower: { key: 'net.ipv4.ip_unprivileged_port_start', value: '1024' },
-    upper: { key: 'net.ipv4.ip_local_port_range', value: '32768' },
-  },
-];
 
 /** The keys that the kernel overwrites when this one changes, with `*` for each interface. */
 export function keysResetBy(key: string): string[] {

@@ -1,10 +1,14 @@
 /** What a setting does beside the others that reach the same node, whichever sections they are in. */
 import sumBy from 'lodash/sumBy.js';
-import type { Finding } from '../../api/problem.js';
 import { quote } from '../../text/findings.js';
+import { againstArguments } from './against-arguments.js';
+import { settingNameOf } from './aliases.js';
+import { readArguments } from './arguments.js';
 import { checkSysctlsTogether } from './cancelling.js';
-import { quoteKey, sysctlFinding } from './findings.js';
-import { amountIn, isHugePagePool, settingNameOf, settingOfParameter } from './harm.js';
+import { aboveIpcCeiling, crossedBounds } from './ceilings.js';
+import { quoteKey } from './findings.js';
+import { amountIn, isHugePagePool } from './harm.js';
+import { type JointFinding, joint, type Values } from './joint.js';
 import { splitInterfaceKey } from './lookup.js';
 import { parseSysctlValue } from './parse-value.js';
 
@@ -14,53 +18,32 @@ export interface KernelSetting {
   readonly value: string;
 }
 
-export interface JointFinding {
-  /** The keys that it is about, the likeliest to be mended first. */
-  readonly keys: readonly string[];
-  readonly finding: Finding;
-}
+const noArguments = readArguments();
 
-type Values = ReadonlyMap<string, string>;
-
-/** `settings` come in the order of writing. `cmdline` is the kernel arguments that go with them. */
-export function checkTogether(settings: readonly KernelSetting[], cmdline = ''): JointFinding[] {
-  const values: Values = new Map(settings.map(({ key, value }) => [key, value]));
+/** `settings` come in the order of writing. The kernel arguments that go with them are written before them all. */
+export function checkTogether(settings: readonly KernelSetting[], boot = noArguments): JointFinding[] {
+  const valuesOf = (some: readonly KernelSetting[]): Values => new Map(some.map(({ key, value }) => [key, value]));
+  const all = [...boot.settings, ...settings];
+  const own = valuesOf(settings);
+  const values = boot.settings.length === 0 ? own : valuesOf(all);
+  const cancellations = checkSysctlsTogether(all, boot.hugePageKb);
   return [
-    ...checkSysctlsTogether(settings).map(({ key, cancelled, finding }) => ({ keys: [key, cancelled], finding })),
-    ...againstArguments(values, cmdline),
+    ...cancellations.map(({ key, cancelled, finding }) => ({ keys: [key, cancelled], finding })),
+    ...againstArguments(own, boot),
     ...voidedByAll(values),
     ...voidedBySwitch(values),
     ...lostAdvertisements(values),
     ...portClashes(values),
-    ...(/(?:^|\s)ipcmni[_-]extend\b/.test(cmdline)
-      ? aboveIpcCeiling(values, 2 ** 24)
-      : aboveIpcCeiling(values, 2 ** 15)),
-    ...unseenByKubelet(values),
+    ...crossedBounds(values),
+    ...aboveIpcCeiling(values, boot.extendsIpc ? 2 ** 24 : 2 ** 15),
+    ...unseenByKubelet(own),
   ];
-}
-
-function joint(keys: readonly string[], ...finding: Parameters<typeof sysctlFinding>): JointFinding {
-  return { keys, finding: sysctlFinding(...finding) };
 }
 
 /** What the key is sure to hold, which a bound does not tell. */
 function plainAmount(values: Values, key: string, field = 0): number | undefined {
   const value = values.get(key) ?? '';
   return parseSysctlValue(value).operator === '' ? amountIn(value, field) : undefined;
-}
-
-const hugePageMode = '/sys/kernel/mm/transparent_hugepage/enabled';
-
-/** A kernel argument and a key that give one setting two values. */
-function* againstArguments(values: Values, cmdline: string): Generator<JointFinding> {
-  const words = cmdline.matchAll(/(?<=^|\s)(transparent_hugepage|sysctl[./][^\s=]+)=(\w+)(?=\s|$)/g);
-  for (const [name, value] of new Map(Array.from(words, ([, left = '', right = '']) => [left, right]))) {
-    const key = name.startsWith('sysctl') ? settingOfParameter(name) : hugePageMode;
-    const own = parseSysctlValue(values.get(key) ?? value).text;
-    if (!/^\w+$/.test(own) || (amountIn(own) ?? own) === (amountIn(value) ?? value)) continue;
-    const message = `this sets ${quote(own)}, and the kernel argument ${quote(`${name}=${value}`)} is the same setting, so one of them has no effect; keep one`;
-    yield joint([key], 'CancellingSysctls', message);
-  }
 }
 
 /** How the kernel combines `all` with an interface's own value. A node forwards, which decides it for `accept_redirects`. */
@@ -177,22 +160,6 @@ function unreservedAmong(first: number, last: number, reserved: string): number 
     },
   );
   return last - first + 1 - taken;
-}
-
-const ipcLimits = [
-  ['kernel.msgmni', 0, 'message queues'],
-  ['kernel.shmmni', 0, 'shared memory segments'],
-  ['kernel.sem', 3, 'semaphore sets'],
-] as const;
-
-function* aboveIpcCeiling(values: Values, ceiling: number): Generator<JointFinding> {
-  for (const [key, field, things] of ipcLimits) {
-    const value = values.get(key) ?? '';
-    const amount = amountIn(value, field) ?? 0;
-    if (amount <= ceiling || parseSysctlValue(value).operator === '<') continue;
-    const message = `"${key}" asks for ${amount} ${things}, but the kernel refuses more than 32768, or 16777216 if the node was booted with ipcmni_extend; lower it${amount > 2 ** 24 ? '' : ', or add that kernel argument'}`;
-    yield joint([key], 'AboveKernelCeiling', message);
-  }
 }
 
 const hotplugged =

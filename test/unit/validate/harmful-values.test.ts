@@ -45,7 +45,7 @@ describe.for<[string, (lines: string) => unknown]>([
     ['net.core.somaxconn=16', /^note HarmfulValue/],
     ['net.ipv4.conf.eth0.arp_ignore=8', /^warning HarmfulValue.*ARP/],
     ['kernel.sem=250 32 32 128', /^warning HarmfulValue.*semaphores.*second number/],
-    ['net.ipv6.ip6frag_high_thresh=1000', /^warning HarmfulValue.*fragments/],
+    ['net.ipv6.ip6frag_high_thresh=1000\nnet.ipv6.ip6frag_low_thresh=500', /^warning HarmfulValue.*fragments/],
     ['net.ipv4.conf.all.rp_filter=>1\nnet.ipv4.conf.a.rp_filter=0', /^warning VoidSetting/],
     ['net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.lo.accept_ra=0', /^warning VoidSetting/],
     ['net.ipv4.tcp_mem=1 2 3', /^warning HarmfulValue.*last number/],
@@ -58,6 +58,11 @@ describe.for<[string, (lines: string) => unknown]>([
     ['kernel.msgmni=65536', /^warning AboveKernelCeiling.*32768.*ipcmni_extend/],
     ['kernel.shmmni=32769', /^warning AboveKernelCeiling/],
     ['kernel.sem=250 256000 32 65536', /^warning AboveKernelCeiling/],
+    ['net.ipv4.ipfrag_high_thresh=262144', /^warning AboveKernelCeiling.*below the default .*lower \S+low_thresh too/],
+    ['net.ipv4.ipfrag_low_thresh=8000000\nnet.ipv4.ipfrag_high_thresh=5000000', /^warning Above.*refuses one of them/],
+    ['kernel.sched_rt_runtime_us=2000000', /^warning AboveKernelCeiling.*raise kernel.sched_rt_period_us too/],
+    ['kernel.sched_rt_period_us=100000\nkernel.sched_rt_runtime_us=>200000', /^warning AboveKernelCeiling/],
+    ['net.ipv6.conf.eth0.mtu=1000', /^error InvalidSysctlValue.*1280/],
     ['vm.nr_hugepages=512', /^warning KubeletRestartNeeded.*huge pages only when it starts.*restart/],
     ['net.ipv4.conf.all.rp_filter=1\nnet.ipv4.conf.ens6.rp_filter=0', /^warning VoidSetting.*larger/],
     ['net.ipv4.conf.default.send_redirects=0\nnet.ipv4.conf.all.send_redirects=1', /^warning VoidSetting/],
@@ -75,6 +80,10 @@ describe.for<[string, (lines: string) => unknown]>([
     'fs.file-max=>1000\nvm.min_free_kbytes=<67108864\nnet.nf_conntrack_max=0\nvm.nr_hugepages=0',
     `${ports}=1024 65535\n${reserved}=8080,31000-32767,30000-30999`,
     `${ports}=500 29999\nnet.ipv4.ip_unprivileged_port_start=0`,
+    'net.ipv4.ipfrag_high_thresh=262144\nnet.ipv4.ipfrag_low_thresh=196608',
+    'net.ipv4.ipfrag_high_thresh=>262144\nkernel.sched_rt_runtime_us=<2000000',
+    'kernel.sched_rt_period_us=100000\nkernel.sched_rt_runtime_us=-1',
+    'kernel.sched_rt_runtime_us=1000000\nnet.ipv6.conf.eth0.mtu=1280',
     'kernel.msgmni=32768\nkernel.sem=32000 1024000000 500 32000',
     'net.ipv4.conf.all.rp_filter=<1\nnet.ipv4.conf.ens6.rp_filter=0',
     'net.ipv4.conf.all.rp_filter=0\nnet.ipv4.conf.ens6.rp_filter=1',
@@ -181,6 +190,43 @@ it.for([
   expect(await ofValues(tuned(text))).toEqual([]);
 });
 
+async function harmsOf(line: string): Promise<string[]> {
+  return (await said(tuned(`[sysfs]\n/sys/${line}`))).filter((one) => one.includes('HarmfulValue'));
+}
+
+it.for<[string, string]>([
+  ['class/net/eth0/flags=0x1002', 'link down'],
+  ['class/net/*/flags="4098"', 'link down'],
+  ['devices/virtual/net/team0/carrier=0', 'link down'],
+  ['class/net/bond0/bonding/slaves=-eth0', 'bond apart'],
+  ['class/net/bonding_masters=-bond0', 'bond apart'],
+  ['devices/system/cpu/cpu*/online=0', 'one CPU'],
+  ['bus/cpu/devices/cpu[1-9]*/online=off', 'one CPU'],
+  ['devices/system/memory/memory*/state=offline', 'memory offline'],
+  ['block/sda/device/state=offline', 'disk fails'],
+  ['class/net/eth0/device/remove=1', 'removes the device'],
+  ['fs/cgroup/kubepods.slice/cgroup.freeze=1', 'freezes'],
+  ['fs/cgroup/*.slice/cgroup.freeze=1', 'freezes'],
+  ['fs/cgroup/freezer/system.slice/freezer.state=FROZEN', 'freezes'],
+  ['fs/cgroup/system.slice/kubelet.service/cgroup.kill=1', 'kills'],
+  ['power/state=mem', 'sleep'],
+])('warns that /sys/%s cuts a node off or stops it', async ([line, harm]) => {
+  expect(await harmsOf(line)).toEqual([expect.stringMatching(`^warning .*${harm}.*; remove the key$`)]);
+});
+
+it.for([
+  'class/net/eth0/flags=0x1103',
+  'class/net/bond0/bonding/slaves=+eth1',
+  'devices/system/cpu/cpu*/online=1',
+  'devices/system/cpu/cpu7/online=0',
+  'devices/system/cpu/cpu[4-7]/online=0',
+  'block/sda/device/state=running',
+  'fs/cgroup/kubepods.slice/cgroup.freeze=0',
+  'fs/cgroup/batch.slice/cgroup.freeze=1',
+])('sees no harm in /sys/%s', async (line) => {
+  expect(await harmsOf(line)).toEqual([]);
+});
+
 it('lets a profile override an included one through another section, and warns where it loses to it', async () => {
   const child = (text: string) => tuned(`[main]\ninclude=base\n${text}`);
   const base = (text: string) => tuned(text, { name: 'base', rule: false });
@@ -196,6 +242,7 @@ it.for<[string, string, string?]>([
   [reserved, '9000 to 9100', '9000-9100'],
   [reserved, '31000 31050', '31000-31050'],
   [reserved, '8080 8081', '8080,8081'],
+  [reserved, '22 80 443', '22,80,443'],
   [reserved, '80; 443', '80,443'],
   ['net.ipv4.tcp_rmem', '4096;87380;6291456', '4096 87380 6291456'],
   ['vm.min_free_kbytes', '10%'],
@@ -217,8 +264,14 @@ it('takes the lines of a modprobe.d file for what they are', async () => {
   expect(messages).toEqual([expect.stringContaining('modprobe.d'), expect.stringContaining('modprobe.d')]);
 });
 
-it('offers both meanings of two ports that may be a range', () => {
-  expect(checkSysctl(reserved, '9000 9010')[0]?.message).toMatch(/"9000-9010" for the range, or "9000,9010"/);
+it.for<[string, string, string]>([
+  ['9000 9010', '9000-9010', '9000,9010'],
+  ['22,9000 9010', '22,9000-9010', '22,9000,9010'],
+  ['10250 30000 32767', '10250,30000-32767', '10250,30000,32767'],
+  ['8000 30000 32767 65535', '8000,30000-32767,65535', '8000,30000,32767,65535'],
+  ['9000 9100 30000 32767', '9000-9100,30000-32767', '9000,9100,30000,32767'],
+])('offers both meanings of the ports %s, which may hold a range', ([value, range, list]) => {
+  expect(checkSysctl(reserved, value)[0]?.message).toContain(`"${range}" for the range, or "${list}"`);
 });
 
 it("keeps out of a node's boot files what only the agent can judge", () => {

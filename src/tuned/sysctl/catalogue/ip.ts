@@ -170,11 +170,12 @@ export const ipv6Keys: readonly Sysctl[] = [
     [documented(-1, 2), 'accept_dad use_tempaddr'],
     [documented(0, 3), 'addr_gen_mode'],
     [range(1, 255), 'hop_limit'],
+    [atLeast(1280), 'mtu'],
     [
       int,
       `accept_ra_min_hop_limit accept_ra_min_lft accept_ra_rt_info_max_plen accept_ra_rt_info_min_plen
       accept_source_route dad_transmits ioam6_id ioam6_id_wide keep_addr_on_down max_addresses max_desync_factor
-      mldv1_unsolicited_report_interval mldv2_unsolicited_report_interval mtu ndisc_tclass ra_defrtr_metric
+      mldv1_unsolicited_report_interval mldv2_unsolicited_report_interval ndisc_tclass ra_defrtr_metric
       regen_max_retry regen_min_advance router_probe_interval router_solicitation_delay
       router_solicitation_interval router_solicitation_max_interval router_solicitations seg6_require_hmac
       temp_prefered_lft temp_valid_lft`,
