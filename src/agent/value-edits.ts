@@ -5,7 +5,7 @@ import type { Choice } from '../tuned/desired/choose.js';
 import type { Assignment, TuningPart } from '../tuned/desired/tuning.js';
 import { isLayersTuned } from '../tuned/layers/tuned.js';
 import { kernelFileBackend } from '../tuned/plugins/plugin.js';
-import { rivalOf } from '../tuned/sysctl/cancelling.js';
+import { mayHaveRival } from '../tuned/sysctl/cancelling.js';
 import { sysctlAt } from '../tuned/sysctl/conf.js';
 import { keysResetBy } from '../tuned/sysctl/order.js';
 import { parseSysctlValue } from '../tuned/sysctl/parse-value.js';
@@ -121,10 +121,6 @@ function standsAlone({ backend, id, value }: Assignment): boolean {
   const key = sysctlAt(id) ?? '';
   const isPlain = backend === kernelFileBackend && value !== undefined && parseSysctlValue(value).operator === '';
   return (
-    isPlain &&
-    !hasWildcard(key) &&
-    !key.includes('.default.') &&
-    rivalOf(key) === undefined &&
-    keysResetBy(key).length === 0
+    isPlain && !hasWildcard(key) && !key.includes('.default.') && !mayHaveRival(id) && keysResetBy(key).length === 0
   );
 }

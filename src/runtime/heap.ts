@@ -29,7 +29,8 @@ export interface HeapRoom {
 
 /** Loosens `keepHeapSmall` by the room of the moment. V8 reads its flags for sizes only at its start, so this steers its growth. */
 export function lendHeapRoom(room: () => HeapRoom): void {
-  const [setYoungGrowth, setOldGrowth] = [flag('--semi-space-growth-factor'), flag('--heap-growing-percent')];
+  const setYoungGrowth = setterOf('--semi-space-growth-factor');
+  const setOldGrowth = setterOf('--heap-growing-percent');
   new PerformanceObserver(() => {
     const { youngBytes, comingBytes } = room();
     const { new_space: young, old_space: old } = keyBy(getHeapSpaceStatistics(), 'space_name');
@@ -39,7 +40,7 @@ export function lendHeapRoom(room: () => HeapRoom): void {
   }).observe({ entryTypes: ['gc'] });
 }
 
-function flag(name: string): (value: number) => void {
+function setterOf(name: string): (value: number) => void {
   let last: number | undefined;
   return (value) => {
     if (value !== last) setFlagsFromString(`${name}=${value}`);

@@ -1,6 +1,7 @@
 import partition from 'lodash/partition.js';
 import type { Finding } from '../api/problem.js';
 import { excerpt, quote } from '../text/findings.js';
+import { readArguments } from '../tuned/cmdline/boot-settings.js';
 import { isBeaten, settle } from '../tuned/layers/precedence.js';
 import { hostConditionOf } from '../tuned/loader/conditions.js';
 import type { Origin, Resolution, Section } from '../tuned/loader/model.js';
@@ -9,7 +10,7 @@ import { unquote } from '../tuned/loader/text.js';
 import { kernelFileBackend, optionOf, type Plugin } from '../tuned/plugins/plugin.js';
 import { pluginFor } from '../tuned/plugins/registry.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
-import { type BootArguments, readArguments } from '../tuned/sysctl/arguments.js';
+import type { BootArguments } from '../tuned/sysctl/against-arguments.js';
 import { sysctlAt } from '../tuned/sysctl/conf.js';
 import { checkTogether, type KernelSetting } from '../tuned/sysctl/together.js';
 import { finding, indexBy } from './model.js';

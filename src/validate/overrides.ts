@@ -1,6 +1,7 @@
 import uniqBy from 'lodash/uniqBy.js';
 import { allPools } from '../api/names.js';
 import { readTuning } from '../source/tuning.js';
+import { readArguments } from '../tuned/cmdline/boot-settings.js';
 import type { Translation } from '../tuned/desired/translate.js';
 import type { Assignment } from '../tuned/desired/tuning.js';
 import { idleUnderNto } from '../tuned/layers/nto.js';
@@ -11,7 +12,6 @@ import { unquote } from '../tuned/loader/text.js';
 import type { PoolTuned, Rule } from '../tuned/selection/pool.js';
 import { alternativesOf } from '../tuned/selection/select.js';
 import { poolSizeKbOf, settingNameOf } from '../tuned/sysctl/aliases.js';
-import { readArguments } from '../tuned/sysctl/arguments.js';
 import { assumedOf } from '../tuned/sysctl/cancelling.js';
 import { pathOfSysctl } from '../tuned/sysctl/conf.js';
 import type { AgentView } from './agent.js';

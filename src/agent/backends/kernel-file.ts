@@ -11,13 +11,14 @@ import type { Assignment } from '../../tuned/desired/tuning.js';
 import { settle } from '../../tuned/layers/precedence.js';
 import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { refusalOf } from '../../tuned/refusals.js';
+import { hasOtherNames, poolSizeKbOf, settingNameOf } from '../../tuned/sysctl/aliases.js';
 import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
 import { findSysctl } from '../../tuned/sysctl/lookup.js';
 import { keysResetBy } from '../../tuned/sysctl/order.js';
 import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
 import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
 import { recordsOf } from '../engine/records.js';
-import { starvationOn } from '../engine/starvation.js';
+import { memoryKb, starvationOn } from '../engine/starvation.js';
 import { flagsIn, writeOnly } from '../engine/values.js';
 import { SysctlSettings, zeroedFile } from './boot-block.js';
 import { debugTree, isOfAbsentHardware, valueIn } from './sysfs.js';
@@ -84,7 +85,7 @@ export class KernelFileBackend implements Backend {
       return refusal === undefined;
     });
     // Enforcing both of two such keys would flip the kernel between them at every check.
-    const kept = settle(allowed).flatMap(({ contender, by }) => {
+    const kept = settle(allowed, this.#hugePageKbFor(allowed.map(({ id }) => id))).flatMap(({ contender, by }) => {
       if (by === undefined) return contender;
       report.skipped.push(contender.key);
       // What a layer cancels is an override, and is reported as one.
@@ -98,6 +99,11 @@ export class KernelFileBackend implements Backend {
       return [];
     });
     return partition(kept, ({ id }) => resetPatterns(id).length > 0).flat();
+  }
+
+  settingOf(path: string): string | undefined {
+    const name = settingNameOf(path, this.#hugePageKbFor([path]));
+    return hasOtherNames(name) ? name : undefined;
   }
 
   async resetBy(path: string): Promise<string[]> {
@@ -137,6 +143,11 @@ export class KernelFileBackend implements Backend {
     const file = openFile(this.#locate(path), constants.O_WRONLY | constants.O_TRUNC);
     // One call, because the kernel parses each on its own.
     await writeTo(file, `${value}\n`).finally(() => closeSync(file));
+  }
+
+  /** The node's default size of a huge page, if it decides which setting one of these is. */
+  #hugePageKbFor(paths: readonly string[]): number | undefined {
+    return paths.some(poolSizeKbOf) ? memoryKb(viewOf(this.#context.root), 'Hugepagesize') : undefined;
   }
 
   #locate(path: string): string {

@@ -35,7 +35,7 @@ export function isLoaded(id: string, root: HostRoot): boolean {
 }
 
 /** The folders of the devices that it drives. */
-export async function devicesOf(id: string, root: HostRoot): Promise<string[]> {
+export async function devicesDrivenBy(id: string, root: HostRoot): Promise<string[]> {
   const devices: string[] = [];
   for (const driver of await root.namesIn(`/sys/module/${id}/drivers`)) {
     const folder = `/sys/module/${id}/drivers/${driver}`;
@@ -51,5 +51,5 @@ export async function devicesOf(id: string, root: HostRoot): Promise<string[]> {
  */
 export async function isForNetworking(id: string, root: HostRoot): Promise<boolean> {
   if (/\/(?:net|infiniband)\//.test((await readModuleIndex(root))?.files.get(id) ?? '')) return true;
-  return (await devicesOf(id, root)).some((device) => root.stat(`${device}/net`) !== undefined);
+  return (await devicesDrivenBy(id, root)).some((device) => root.stat(`${device}/net`) !== undefined);
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../../runtime/errors.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { kernelName, modulesBackend } from '../../tuned/plugins/modules.js';
 import type { EngineContext } from '../engine/backend.js';
-import { devicesOf, isForNetworking, isLoaded, readModuleIndex } from './module-index.js';
+import { devicesDrivenBy, isForNetworking, isLoaded, readModuleIndex } from './module-index.js';
 import { modprobeTimeoutMs } from './modules.js';
 
 const bootFolders = ['/etc', '/run', '/usr/lib', '/lib'].map((parent) => `${parent}/modules-load.d`);
@@ -35,7 +35,7 @@ async function relianceOn(module: string, root: HostRoot): Promise<string | unde
   const file = (await readModuleIndex(root))?.files.get(module);
   if (file === undefined || !file.startsWith('kernel/')) return "it is not one of the kernel's own";
   if (await isForNetworking(module, root)) return 'the network may have come to rely on it';
-  if ((await devicesOf(module, root)).length > 0) return 'it drives a device';
+  if ((await devicesDrivenBy(module, root)).length > 0) return 'it drives a device';
   for (const folder of bootFolders) {
     for (const name of await root.namesIn(folder)) {
       const words = (await root.readText(`${folder}/${name}`))?.match(/^[ \t]*[\w-]+/gm) ?? [];

@@ -79,7 +79,22 @@ export class KernelArguments {
       const fix = 'to remove them, start the agent with --write-kernel-arguments again, or with --revert';
       report.warn('[bootloader]', `the boot loader keeps the kernel arguments that were last written; ${fix}`);
     }
+    this.#warnOfOverruled(report);
     return undefined;
+  }
+
+  /** Somebody else has put them on the running command line, where others may take their place. */
+  #warnOfOverruled(report: PassReport): void {
+    const wanted = kernelWordsOf(this.#context.store.state.tuning?.cmdline ?? '');
+    if (wanted.length === 0) return;
+    const node = viewOf(this.#context.root);
+    const running = runningWordsOn(node);
+    if (differenceBy(wanted, running, 'text').length > 0) return;
+    for (const { words, by } of overruledOn(running, wanted, usualPageSizeOn(node))) {
+      const [ours, theirs] = [words, by].map((some) => listed(some.map(({ text }) => text)));
+      const fix = 'have the node boot with only those of the profile, in its order';
+      report.warn('[bootloader]', `the kernel does not take ${ours}, since it has booted with ${theirs}; ${fix}`);
+    }
   }
 
   /** Follows the pass that has taken them out. An uninstall must not reboot a fleet, so it asks for nothing. */

@@ -3,7 +3,7 @@ import difference from 'lodash/difference.js';
 import uniq from 'lodash/uniq.js';
 import { bareArguments } from '../../api/kernel-arguments.js';
 import { argumentNamed } from '../../tuned/cmdline/catalogue.js';
-import { decide, overruledOn } from '../../tuned/cmdline/decisions.js';
+import { overruledOn, settleArguments } from '../../tuned/cmdline/decisions.js';
 import { type KernelWord, kernelWordsOf, quoteArgument } from '../../tuned/cmdline/words.js';
 import type { HostArguments } from './loader.js';
 
@@ -49,8 +49,8 @@ export function cancellationIn({ words, ours, isPastKernel }: NextLine, usualPag
 
 /** Those of our lists that take the place of one of the host's, and lack some of its items. */
 export function droppedItemsIn({ words, ours }: NextLine): { word: KernelWord; fault: string }[] {
-  const hosts = decide(difference(words, ours)).decisions;
-  return [...decide(ours).decisions].flatMap(([thing, { word, value }]) => {
+  const hosts = settleArguments(difference(words, ours)).decisions;
+  return [...settleArguments(ours).decisions].flatMap(([thing, { word, value }]) => {
     const host = hosts.get(thing);
     if (host === undefined || !argumentNamed(word.name).hasItems) return [];
     const [items, ourItems] = [host.value.split(',').filter(Boolean), value.split(',')];

@@ -8,9 +8,10 @@ import { harmOnAnyNode, memoryLimitOf, modulesBlockedBy } from '../../tuned/cmdl
 import { pathOfPool } from '../../tuned/cmdline/huge-pages.js';
 import { type KernelWord, kernelWordsOf, quoteArgument, withBlanks } from '../../tuned/cmdline/words.js';
 import type { NodeView } from '../../tuned/plugins/on-node.js';
+import { settingNameOf } from '../../tuned/sysctl/aliases.js';
 import { pathOfSysctl } from '../../tuned/sysctl/conf.js';
-import { isHugePagePool, reserveOf, settingNameOf, settingOfParameter } from '../../tuned/sysctl/harm.js';
-import { starvationOn } from '../engine/starvation.js';
+import { isHugePagePool, reserveOf, settingOfParameter } from '../../tuned/sysctl/harm.js';
+import { memoryKb, starvationOn } from '../engine/starvation.js';
 import { neededModulesOn } from './needed-modules.js';
 import type { NextLine } from './next-line.js';
 
@@ -53,7 +54,8 @@ export function runningWordsOn(node: NodeView): KernelWord[] {
 /** In bytes, where no argument chooses one. It differs by architecture. */
 export function usualPageSizeOn(node: NodeView): number {
   const isChosen = runningWordsOn(node).some(({ name }) => name === 'default_hugepagesz');
-  return (isChosen ? undefined : memoryOf(node, 'Hugepagesize')) ?? usualPageSize;
+  const sizeKb = isChosen ? undefined : memoryKb(node, 'Hugepagesize');
+  return sizeKb === undefined ? usualPageSize : sizeKb * 1024;
 }
 
 function refusal({ text }: KernelWord, harm: string | undefined): string[] {
@@ -86,7 +88,7 @@ function starvationFaults(node: NodeView, { words, ours }: NextLine, running: re
     Math.min(...line.map(memoryLimitOf)),
   );
   // Under a limit, the node does not show what it has beyond that.
-  const total = limit > bootedLimit ? limit : Math.min(limit, memoryOf(node, 'MemTotal') ?? Infinity);
+  const total = limit > bootedLimit ? limit : Math.min(limit, (memoryKb(node, 'MemTotal') ?? Infinity) * 1024);
   const isTighter = limit < bootedLimit || sumBy(values, reservedKb) > sumBy(booted, reservedKb);
   const judged = values.filter((one) =>
     isReserve(one.id) ? isTighter : ours.includes(one.word) && !running.some(({ text }) => text === one.word.text),
@@ -127,10 +129,4 @@ function isReserve(path: string): boolean {
 
 function reservedKb({ id, value }: BootValue): number {
   return (reserveOf(settingNameOf(id))?.unitKb ?? 0) * (Number(value) || 0);
-}
-
-/** In bytes. */
-function memoryOf(node: NodeView, field: string): number | undefined {
-  const digits = new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(node.read('/proc/meminfo') ?? '')?.[1];
-  return digits === undefined ? undefined : Number(digits) * 1024;
 }

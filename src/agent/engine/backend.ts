@@ -39,6 +39,8 @@ export interface Backend {
   show?(value: string): string;
   /** What the kernel sets to 0 when this id is written. The two are saved and restored together. */
   partnerOf?(id: string): Pick<Assignment, 'id' | 'key'> | undefined;
+  /** Equal for ids that are one setting under several names, and absent for any other. They share an original. */
+  settingOf?(id: string): string | undefined;
   /** The ids that the kernel overwrites when this one changes. Their originals are restored after its own. */
   resetBy?(id: string): Promise<readonly string[]>;
   /** For ids whose device can be renamed, or go away and come back. */

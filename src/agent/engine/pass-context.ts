@@ -2,7 +2,7 @@ import { codeOf } from '../../runtime/errors.js';
 import { excerpt, quote } from '../../text/findings.js';
 import type { Plugin } from '../../tuned/plugins/plugin.js';
 import type { Backend, BootSettings, EngineContext, PassReport, WriteTarget } from './backend.js';
-import { type EngineState, recordsOf, type SaveTime, type ValueRecords } from './records.js';
+import { type EngineState, recordsOf, type SaveTime, type ValueRecord, type ValueRecords } from './records.js';
 import { isRounded, meansTheSame, tidy } from './values.js';
 
 export interface EngineOptions extends EngineContext {
@@ -69,6 +69,13 @@ export class PassContext {
 
   describe(key: string, wanted: string, found: string): void {
     this.report.differences.push(`${excerpt(key, 200)}: wanted ${wanted}, found ${this.quote(found)}`);
+  }
+
+  /** The records of the setting's other names. */
+  namesakesOf(id: string, records = this.records): [id: string, record: ValueRecord][] {
+    const setting = this.backend.settingOf?.(id);
+    if (setting === undefined) return [];
+    return Object.entries(records).filter(([other]) => other !== id && this.backend.settingOf?.(other) === setting);
   }
 
   isRounded(id: string, written: string, found: string): boolean {

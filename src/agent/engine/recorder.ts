@@ -80,6 +80,9 @@ export class Recorder {
     const round = Object.values(records).reduce((next, one) => Math.max(next, (one.round ?? 0) + 1), 0) || undefined;
     const isExpected = this.#pass.hasWritten || this.#pass.options.followsEdit || this.#pass.backend.expectsDrift;
     const first = (id: string, key: string, found: string, layered?: string): ValueRecord => {
+      // What is found under one name may be what we wrote under another.
+      const [, written] = this.#pass.namesakesOf(id, records).find(([, one]) => one.isWritten) ?? [];
+      if (written !== undefined) return { key, original: written.original, isWritten: true };
       const preset = this.#pass.boot?.originalOf(id, found);
       return preset === undefined ? { key, original: found, isWritten: false } : { key, ...preset, layered };
     };

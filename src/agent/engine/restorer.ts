@@ -84,7 +84,8 @@ export class Restorer {
     // The kernel refuses a 0 here, and writes it itself when the partner is restored.
     const partner = this.#pass.records[this.#pass.backend.partnerOf?.(id)?.id ?? id];
     const isZeroedByPartner = original === '0' && (partner?.original ?? '0') !== '0';
-    if (!isWritten || isZeroedByPartner || original === writeOnly) return;
+    const isHandedOn = this.#pass.namesakesOf(id).some(([other, one]) => one.isWritten && isNamed(other, one));
+    if (!isWritten || isZeroedByPartner || isHandedOn || original === writeOnly) return;
     const others = Object.entries(resets ?? {}).filter(([other]) => !isNamed(other, { key }));
     for (const [one, value] of [[id, original] as const, ...others]) {
       const found = await this.#pass.backend.read(one);

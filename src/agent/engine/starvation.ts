@@ -1,8 +1,9 @@
 /** Whether a node can bear a value, judged by its size and by what it has in use. */
 import { posix } from 'node:path';
 import type { NodeView } from '../../tuned/plugins/on-node.js';
+import { settingNameOf } from '../../tuned/sysctl/aliases.js';
 import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
-import { amountIn, type Floor, floorOf, type Reserve, reserveOf, settingNameOf } from '../../tuned/sysctl/harm.js';
+import { amountIn, type Floor, floorOf, type Reserve, reserveOf } from '../../tuned/sysctl/harm.js';
 import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
 
 /**
@@ -106,7 +107,7 @@ function commitLimitKb(node: NodeView, changes: readonly FileValue[]): number {
   return (isByRatio ? ((totalKb - hugeKb) * ratio) / 100 : kbytes) + swapKb - adminKb;
 }
 
-function memoryKb(node: NodeView, field: string): number | undefined {
+export function memoryKb(node: NodeView, field: string): number | undefined {
   const digits = new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(node.read('/proc/meminfo') ?? '')?.[1];
   return digits === undefined ? undefined : Number(digits);
 }

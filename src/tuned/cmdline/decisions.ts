@@ -1,14 +1,15 @@
 /** What the kernel makes of a whole command line, where arguments bear on each other. */
 import sum from 'lodash/sum.js';
+import { usualHugePageKb } from '../sysctl/aliases.js';
 import { argumentNamed } from './catalogue.js';
 import { bytesOf } from './values.js';
 import type { KernelWord } from './words.js';
 
-/** On x86, and on Arm with pages of 4K. */
-export const usualPageSize = 2 * 1024 * 1024;
+/** In bytes. */
+export const usualPageSize = usualHugePageKb * 1024;
 
 /** What holds for one thing, and the argument that says so. */
-export interface Decision<Word> {
+export interface ArgumentDecision<Word> {
   readonly word: Word;
   readonly value: string;
 }
@@ -21,10 +22,10 @@ export interface Contest<Word> {
 }
 
 /** By thing, what holds in the end. Huge pages are left to `pageCountsIn`. */
-export function decide<Word extends KernelWord>(
+export function settleArguments<Word extends KernelWord>(
   words: readonly Word[],
-): { decisions: Map<string, Decision<Word>>; contests: Contest<Word>[] } {
-  const decisions = new Map<string, Decision<Word>>();
+): { decisions: Map<string, ArgumentDecision<Word>>; contests: Contest<Word>[] } {
+  const decisions = new Map<string, ArgumentDecision<Word>>();
   const contests: Contest<Word>[] = [];
   for (const word of words) {
     if (word.value === undefined) continue;
@@ -118,8 +119,8 @@ export function overruledOn(
   wanted: readonly KernelWord[],
   usualSize?: number,
 ): { words: KernelWord[]; by: KernelWord[] }[] {
-  const { decisions } = decide(line);
-  const overruled = [...decide(wanted).decisions].flatMap(([thing, { word, value }]) => {
+  const { decisions } = settleArguments(line);
+  const overruled = [...settleArguments(wanted).decisions].flatMap(([thing, { word, value }]) => {
     const found = decisions.get(thing);
     return found?.value === value ? [] : { words: [word], by: found ? [found.word] : [] };
   });

@@ -1,10 +1,10 @@
 import { argumentNamed } from './catalogue.js';
-import { decide } from './decisions.js';
+import { settleArguments } from './decisions.js';
 import { type Argument, type ArgumentFinding, quoteArgument, warningAt } from './words.js';
 
 /** Arguments that differ over one thing, of which the kernel keeps one. */
 export function* checkRepeats(words: readonly Argument[]): Generator<ArgumentFinding> {
-  for (const { earlier, later, holder } of decide(words).contests) {
+  for (const { earlier, later, holder } of settleArguments(words).contests) {
     const canJoin = argumentNamed(later.name).isList && later.name === earlier.name;
     const joined = canJoin ? `${earlier.text},${later.value}` : undefined;
     yield repeatWarning(holder, holder === later ? earlier : later, joined);

@@ -99,8 +99,8 @@ export function wordsOf(cmdline: string, parts: readonly Setting[]): Argument[] 
 }
 
 /** The arguments that the kernel reads, of a command line on a node. */
-export function kernelWordsOf(cmdline: string): KernelWord[] {
-  return beforeInit(bareArguments(cmdline).map(kernelWordOf));
+export function kernelWordsOf(cmdline: string, split = bareArguments): KernelWord[] {
+  return beforeInit(split(cmdline).map(kernelWordOf));
 }
 
 function beforeInit<Word extends KernelWord>(words: Word[]): Word[] {

@@ -54,7 +54,7 @@ const directive =
 
 function faultIn(name: string, options: string): string | undefined {
   const [word, blocking] = directive.exec(name) ?? directive.exec(options) ?? [];
-  if (/^(?:on|off|yes|no|true|false|\d+)$/i.test(options))
+  if (word === undefined && /^(?:on|off|yes|no|true|false|\d+)$/i.test(options))
     return `a value here is the module's options, so ${quoteName(options)} neither loads nor blocks it; write "+r" to load it, or put module_blacklist=NAME in a cmdline of [bootloader]`;
   if (word === undefined)
     return /^\w[\w-]{0,54}$/.test(name)

@@ -1,11 +1,28 @@
 /** What a profile's keys do to the kernel arguments that go with them. */
 import { quote } from '../../text/findings.js';
 import { settingNameOf, usualHugePageKb } from './aliases.js';
-import type { BootArguments } from './arguments.js';
 import { quoteKey } from './findings.js';
 import { amountIn, harmOf } from './harm.js';
 import { type JointFinding, joint, type Values } from './joint.js';
 import { parseSysctlValue } from './parse-value.js';
+
+export interface BootSetting {
+  /** A sysctl's key, or a path under `/sys`. */
+  readonly key: string;
+  readonly value: string;
+  /** As written. */
+  readonly argument: string;
+}
+
+export interface BootArguments {
+  /** In the order of writing, each key once. */
+  readonly settings: readonly BootSetting[];
+  /** The huge pages that are reserved at boot. Each key is as `settingNameOf` gives it. */
+  readonly pools: readonly BootSetting[];
+  /** The default size of a huge page. It is absent if an argument names one that only the node knows. */
+  readonly hugePageKb?: number;
+  readonly extendsIpc: boolean;
+}
 
 export function* againstArguments(values: Values, boot: BootArguments): Generator<JointFinding> {
   for (const { key, value, argument } of boot.settings) {

@@ -18,8 +18,6 @@ import { parseIntegers, parseSysctlValue, splitFields } from './parse-value.js';
  * | Too few connections | `nf_conntrack_max` below 16,384; `gc_thresh3`; fewer than 1,024 local ports. `somaxconn` from 1 to 127 is only a note |
  */
 
-export { settingNameOf };
-
 const cutOffs: readonly (readonly [names: RegExp, value: number, harm: string])[] = [
   [/^net\.ipv4\.ip_forward$/, 0, 'pods lose their network'],
   [/^net\.ipv4\.conf\.default\.forwarding$/, 0, 'new pods have no network'],

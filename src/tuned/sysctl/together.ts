@@ -1,9 +1,8 @@
 /** What a setting does beside the others that reach the same node, whichever sections they are in. */
 import sumBy from 'lodash/sumBy.js';
 import { quote } from '../../text/findings.js';
-import { againstArguments } from './against-arguments.js';
-import { settingNameOf } from './aliases.js';
-import { readArguments } from './arguments.js';
+import { againstArguments, type BootArguments } from './against-arguments.js';
+import { settingNameOf, usualHugePageKb } from './aliases.js';
 import { checkSysctlsTogether } from './cancelling.js';
 import { aboveIpcCeiling, crossedBounds } from './ceilings.js';
 import { quoteKey } from './findings.js';
@@ -18,7 +17,7 @@ export interface KernelSetting {
   readonly value: string;
 }
 
-const noArguments = readArguments();
+const noArguments: BootArguments = { settings: [], pools: [], hugePageKb: usualHugePageKb, extendsIpc: false };
 
 /** `settings` come in the order of writing. The kernel arguments that go with them are written before them all. */
 export function checkTogether(settings: readonly KernelSetting[], boot = noArguments): JointFinding[] {

@@ -1,5 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { blsFiles, cmdline, ENTRY, entryWith, GRUB, grubFiles, nodeWith } from './boot-loader-rig.js';
+import { startAgent } from './rig.js';
 
 const DISK = '/sys/devices/pci0/0:1/host0/block/sda/sda2';
 
@@ -206,4 +208,10 @@ describe('the boot loader in use', () => {
     await tune(undefined);
     expect(contents()).toEqual(before);
   });
+});
+
+it("warns where somebody else writes the arguments, and the host's take their place", async () => {
+  const host = new ScratchHost({ '/proc/cmdline': 'ro isolcpus=2-3 console=tty0 isolcpus=2-7 console=ttyS0' });
+  const { warnings } = await (await startAgent(host)).tune('[bootloader]\ncmdline=isolcpus=2-7 console=tty0');
+  expect(warnings).toEqual([expect.stringContaining('not take isolcpus=2-7, since it has booted with isolcpus=2-3')]);
 });

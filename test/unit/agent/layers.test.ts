@@ -194,3 +194,23 @@ describe('a deferral', () => {
     expect(await tune('', { annotations })).toMatchObject({ errors: [], awaitsReboot: undefined });
   });
 });
+
+const pool = '/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages';
+
+test.for([
+  [2048, ['vm.nr_hugepages=0']],
+  [1048576, [`${pool}=0`, 'vm.nr_hugepages=128']],
+] as const)('with huge pages of %i kB by default, a pool and the sysctl are undone as %j', async ([sizeKb, undone]) => {
+  const host = new ScratchHost({ '/proc/meminfo': `Hugepagesize: ${sizeKb} kB`, [pool]: 0, 'vm.nr_hugepages': 0 });
+  const { tune, writes } = await startAgent(host);
+  const [text, layers] = [`[sysfs]\n${pool}=128`, { 'vm.nr_hugepages': '512' }];
+  await tune(text);
+  // The scratch host's two files are not one, as the kernel's may be.
+  host.write('vm.nr_hugepages', 128);
+  writes();
+  for (const _ of [1, 2]) expect((await tune(text, { layers })).errors).toEqual([]);
+  expect(writes()).toEqual(['vm.nr_hugepages=512']);
+  await tune(undefined, { layers });
+  await tune(undefined);
+  expect(writes()).toEqual(undone);
+});

@@ -62,7 +62,7 @@ describe.for<[string, (lines: string) => unknown]>([
     ['net.ipv4.ipfrag_low_thresh=8000000\nnet.ipv4.ipfrag_high_thresh=5000000', /^warning Above.*refuses one of them/],
     ['kernel.sched_rt_runtime_us=2000000', /^warning AboveKernelCeiling.*raise kernel.sched_rt_period_us too/],
     ['kernel.sched_rt_period_us=100000\nkernel.sched_rt_runtime_us=>200000', /^warning AboveKernelCeiling/],
-    ['net.ipv6.conf.eth0.mtu=1000', /^error InvalidSysctlValue.*1280/],
+    ['net.ipv6.conf.eth0.mtu=1000', /^warning .*1280/],
     ['vm.nr_hugepages=512', /^warning KubeletRestartNeeded.*huge pages only when it starts.*restart/],
     ['net.ipv4.conf.all.rp_filter=1\nnet.ipv4.conf.ens6.rp_filter=0', /^warning VoidSetting.*larger/],
     ['net.ipv4.conf.default.send_redirects=0\nnet.ipv4.conf.all.send_redirects=1', /^warning VoidSetting/],

@@ -170,7 +170,7 @@ export const ipv6Keys: readonly Sysctl[] = [
     [documented(-1, 2), 'accept_dad use_tempaddr'],
     [documented(0, 3), 'addr_gen_mode'],
     [range(1, 255), 'hop_limit'],
-    [atLeast(1280), 'mtu'],
+    [documented(1280, 65_536), 'mtu'],
     [
       int,
       `accept_ra_min_hop_limit accept_ra_min_lft accept_ra_rt_info_max_plen accept_ra_rt_info_min_plen
