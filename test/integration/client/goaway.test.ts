@@ -22,12 +22,14 @@ test('GOAWAY fails no request, and a watch moves to the new connection with no l
   await Promise.all(Array.from({ length: 4 }, keepAsking));
 
   // Once a server has sent GOAWAY it cannot be pinged, so its watches must not stay.
-  for (let pings = 0; pings < 4; pings++) {
+  const letTimePass = async () => {
     await clock.advance(9000);
     await client.page(secrets, 1);
-  }
+  };
+  for (let pings = 0; pings < 4; pings++) await letTimePass();
   await client.create(configMaps(), configMap('default', 'a'));
   await cache.holds('a');
   expect({ phases: cache.phases(), lists: await audited('list') }).toEqual(before);
-  await eventually(() => relay.open <= 1);
+  // Any request may have brought another GOAWAY.
+  await eventually(async () => relay.open <= 1 || letTimePass().then(() => false));
 });
