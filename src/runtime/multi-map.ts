@@ -24,3 +24,13 @@ export class MultiMap<K, V> {
     if (to !== undefined) this.add(to, value);
   }
 }
+
+/** As lodash's `groupBy`, but into a map, so that no user's text becomes the name of a property. */
+export function grouped<K, T>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, [T, ...T[]]> {
+  const groups = new Map<K, [T, ...T[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
+  }
+  return groups;
+}

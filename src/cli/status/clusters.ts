@@ -16,15 +16,8 @@ import { nodesOfPool } from '../../nodes/counts.js';
 import { overrideHeadline, overrideSides } from '../../nodes/overrides.js';
 import { layersUndelivered } from '../../rollout/generate.js';
 import { orphanedTuning } from '../../rollout/orphans.js';
-import {
-  type ClusterFacts,
-  folded,
-  grouped,
-  type Inquiry,
-  type NodeCause,
-  type StatusFinding,
-  shellWord,
-} from './findings.js';
+import { grouped } from '../../runtime/multi-map.js';
+import { type ClusterFacts, folded, type Inquiry, type NodeCause, type StatusFinding, shellWord } from './findings.js';
 import { ourLabel } from './observer.js';
 
 /** No edit takes so long to arrive. */

@@ -4,6 +4,7 @@ import type { Severity } from '../../api/problem.js';
 import type { GeneratedObject, GeneratedSource } from '../../fleet/layer-objects.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Holdings } from '../../rollout/ledger.js';
+import { grouped } from '../../runtime/multi-map.js';
 import type { ManagementFlags } from '../common/flags.js';
 import { isUntuned } from '../common/statuses.js';
 import type { Observed, ShownStatus } from './observer.js';
@@ -91,15 +92,6 @@ export function clusterFactsOf({ statuses, generated }: Observed): ClusterFacts[
       isUntuned: isUntuned(status),
     };
   });
-}
-
-export function grouped<T>(items: readonly T[], keyFor: (item: T) => string): Map<string, [T, ...T[]]> {
-  const groups = new Map<string, [T, ...T[]]>();
-  for (const item of items) {
-    const key = keyFor(item);
-    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
-  }
-  return groups;
 }
 
 /** Makes one of those that have the same `likeness`, in the words of the first. */

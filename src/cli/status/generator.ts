@@ -4,10 +4,11 @@ import { isError } from '../../api/problem.js';
 import { layersLeaseOf } from '../../controller/generator/claims.js';
 import { isHeldAt } from '../../kube/elector.js';
 import { keyOf } from '../../kube/resource.js';
+import { grouped } from '../../runtime/multi-map.js';
 import { scopesFor } from '../../scopes/narrowing.js';
 import { isGeneratedFor } from '../../scopes/progress.js';
 import { narrowingOf } from '../../scopes/scope.js';
-import { folded, grouped, type Inquiry, type StatusFinding } from './findings.js';
+import { folded, type Inquiry, type StatusFinding } from './findings.js';
 import { ourLabel } from './observer.js';
 
 /** Scopes and FleetTunings go nowhere without the generator, which may be down, or be refused its writes, while all else runs. */

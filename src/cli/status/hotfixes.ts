@@ -6,6 +6,7 @@ import type { ScopeObject } from '../../fleet/layer-objects.js';
 import type { SourceObject } from '../../fleet/sources.js';
 import { keyOf } from '../../kube/resource.js';
 import { layersOf } from '../../rollout/ledger.js';
+import { grouped } from '../../runtime/multi-map.js';
 import { type CombinedScope, combineScopes, isHotfix, type ScopeKey, type ScopePlace } from '../../scopes/scope.js';
 import { readSource } from '../../source/source.js';
 import { firstOf } from '../../text/findings.js';
@@ -15,7 +16,7 @@ import { addressOfSysctl, type Contender, isBeaten, settle } from '../../tuned/l
 import { describeLayer, type LayeredKey, stackOf } from '../../tuned/layers/stack.js';
 import { builtInPlugins } from '../../tuned/plugins/registry.js';
 import { profilesOf } from '../../tuned/selection/pool.js';
-import { type ClusterFacts, grouped, type Inquiry, type StatusFinding } from './findings.js';
+import { type ClusterFacts, type Inquiry, type StatusFinding } from './findings.js';
 
 /** A word on a setting, and how to tell of it. */
 interface Word extends Contender {

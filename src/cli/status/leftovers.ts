@@ -3,10 +3,11 @@ import { allPools, generatorAnnotation, kubeconfigLabel } from '../../api/names.
 import type { ClusterStatus } from '../../api/status.js';
 import { keyOf, type Versioned } from '../../kube/resource.js';
 import { totalOf } from '../../nodes/counts.js';
+import { grouped } from '../../runtime/multi-map.js';
 import { narrowingOf, scopeMeantBy } from '../../scopes/scope.js';
 import { typoFix } from '../../text/nearest.js';
 import type { RegisteringObject } from '../common/registrations.js';
-import { folded, grouped, type Inquiry, type StatusFinding } from './findings.js';
+import { folded, type Inquiry, type StatusFinding } from './findings.js';
 import { ourLabel } from './observer.js';
 
 /** A source or a scope, with where it is meant to go. */

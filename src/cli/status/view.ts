@@ -9,11 +9,12 @@ import { type ClusterStatus, clusterStates, type NodeState, type PoolStatus } fr
 import { describeHolder } from '../../controller/status/records.js';
 import { countsIn, describeNodes, totalOf } from '../../nodes/counts.js';
 import { printable } from '../../runtime/errors.js';
+import { grouped } from '../../runtime/multi-map.js';
 import { firstOf } from '../../text/findings.js';
 import { type Cell, type Colour, counted, type Paint, severityLabel, stateCell, table } from '../common/terminal.js';
 import type { RolloutReport } from '../rollout/report.js';
 import { stageColumn } from '../rollout/view.js';
-import { faultsFirst, grouped, type NodeCause, type StatusFinding } from './findings.js';
+import { faultsFirst, type NodeCause, type StatusFinding } from './findings.js';
 import type { ShownStatus } from './observer.js';
 
 export interface StatusReport {

@@ -17,6 +17,7 @@ import { guard, keptReason } from '../../plan/guards.js';
 import { isOfLayers, type PresentTuned } from '../../plan/model.js';
 import { isUpToDate } from '../../plan/objects.js';
 import { beatenByFleetTuning, inOrderOfRank } from '../../plan/wanted.js';
+import { grouped } from '../../runtime/multi-map.js';
 import { hostedName, poolHash } from '../../source/hosted-name.js';
 import type { HostedTuned, Source } from '../../source/source.js';
 import { nearest } from '../../text/nearest.js';
@@ -329,15 +330,4 @@ export class Pools {
 
 function tunedsIn({ reading }: Source): readonly HostedTuned[] {
   return reading.state === 'read' ? reading.tuneds : [];
-}
-
-function grouped<T>(items: Iterable<T>, keyOf: (item: T) => string | undefined): Map<string | undefined, T[]> {
-  const groups = new Map<string | undefined, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group === undefined) groups.set(key, [item]);
-    else group.push(item);
-  }
-  return groups;
 }
