@@ -6,6 +6,12 @@ export default defineConfig({
     maxWorkers: 3,
     // To load the source and read the audit logs anew for each file would take minutes. So tests must restore what they mock.
     isolate: false,
+    tags: [
+      {
+        name: 'slow',
+        description: 'Long stories and random runs over what other tests check in parts. CI has no time for them.',
+      },
+    ],
     setupFiles: ['test/support/setup.ts'],
     projects: [
       {

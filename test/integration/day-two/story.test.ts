@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { expect, test } from 'vitest';
 import { sourceConfigMap } from '../../../hack/lib/tuning.js';
 import { until } from '../../support/fleet.js';

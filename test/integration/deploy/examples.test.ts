@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pickBy from 'lodash/pickBy.js';

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join, posix } from 'node:path';
 import { expect, it } from 'vitest';

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { parse as parseShell } from 'shell-quote';
 import { beforeAll, expect, it } from 'vitest';
 import { installFleetTuningCrd } from '../../../hack/lib/crds.js';

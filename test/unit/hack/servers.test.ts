@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
