@@ -10,6 +10,7 @@ import { announce } from '../announce.js';
 import type { ControllerContext } from '../context.js';
 import { claimOf } from './document.js';
 import { HolderProbe } from './holder-probe.js';
+import { handOverLimitMs } from './overlaps.js';
 import {
   type ControllerName,
   describeHolder,
@@ -31,7 +32,7 @@ import {
  * | No longer selects it | In about a second |
  * | Has released its Lease, or was killed on the same host | After 3 s, in which its own standby goes first |
  * | Has crashed, is frozen or is cut off | Once its Lease has stood still for 18 s |
- * | Runs, and selects it too | Never. After 20 s the other reports `ControllerOverlap` |
+ * | Runs, and selects it too | Never. After 20 s the other reports `ControllerOverlap`, or after 10 minutes while the number of `shards` changes |
  * | Has no Lease that the other can read | Once it leaves a blank line in the status that the other added: for 5 s, or 8 s if it is a `sync`, or 18 s if it has a Lease |
  *
  * `--hosted-kubeconfig` can give a cluster a second name. Controllers then know it by the target namespace's UID, and if
@@ -68,8 +69,6 @@ interface Rival {
 
 /** A controller that serves a cluster has by then written its first status. */
 const firstStatusMs = 5000;
-/** No hand-over takes longer. */
-const overlapMs = 20_000;
 const again: Result = { requeueAfterMs: leasePollMs };
 
 /**
@@ -143,8 +142,8 @@ export class Claims {
     return this.#queue.backlog;
   }
 
-  hurry(key: string): void {
-    this.#queue.hurry(key);
+  hurry(key: string, priority: number): void {
+    this.#queue.hurry(key, priority);
   }
 
   /** The clusters for which it has waited longer than a hand-over takes. */
@@ -287,7 +286,7 @@ export class Claims {
     const who = describeHolder(holder) + (key === keyOf(cluster) ? '' : `, which knows it as ${printable(key)},`);
     if (wait.announced === undefined) logger.info(`waiting for ${who} to let go of the cluster`);
     const message = `${who} serves this cluster too, and keeps it while it runs; stop one of the two, or give them selectors that do not overlap`;
-    const isDue = waitedMs >= overlapMs && !isGuess;
+    const isDue = waitedMs >= handOverLimitMs(holder, this.#options.controller) && !isGuess;
     const problems: Problem[] = isDue ? [{ severity: 'error', reason: 'ControllerOverlap', message }] : [];
     const subjectsOf = (): ObjectReference[] => (cluster.registration === undefined ? [] : [cluster.registration]);
     wait.announced = announce(wait.announced ?? [], problems, { logger, events: context.events, subjectsOf });

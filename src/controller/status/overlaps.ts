@@ -3,11 +3,21 @@ import type { ClusterStatus } from '../../api/status.js';
 import type { StringMap } from '../../api/tuned.js';
 import { isHeldAt, type Lease } from '../../kube/elector.js';
 import { keyOf } from '../../kube/resource.js';
-import { isSameController, nobody } from './records.js';
+import { type ControllerName, isSameController, nobody } from './records.js';
 
 /** Only its holder writes a status. So who waits for clusters names them on its own Lease, where that lapses with it. */
 const waitsAnnotation = 'tunebridge.dev/waits-for';
 const maxNamed = 100;
+
+/**
+ * A longer wait for a cluster is an overlap. Shards that share by hash overlap only while their number changes, and
+ * then each waits for the other's rolling update.
+ */
+export function handOverLimitMs(holder: ControllerName, waiter: ControllerName): number {
+  const [ofHolder, ofWaiter] = [holder, waiter].map(({ name }) => /^(.*)-shard-\d+$/.exec(name)?.[1]);
+  const areFellows = ofHolder !== undefined && ofHolder === ofWaiter && holder.leaseNamespace === waiter.leaseNamespace;
+  return areFellows ? 600_000 : 20_000;
+}
 
 export function overlapNote(clusterKeys: readonly string[]): StringMap {
   return { [waitsAnnotation]: clusterKeys.toSorted().slice(0, maxNamed).join(' ') };
