@@ -61,6 +61,12 @@ interface FleetEvents {
   relabel: [key: string];
 }
 
+/**
+ * A fault that belongs to a namespace is in the status of each of its clusters, if it has at most this many. In a larger
+ * one it is told only where it has an effect, or each cluster that came or went could have every status written.
+ */
+export const maxClustersTold = 10;
+
 /** The hosted clusters that there are, by `namespace/name`. */
 export abstract class Fleet<Entry extends FleetEntry = FleetEntry> extends EventEmitter<FleetEvents> {
   protected readonly entries = new Map<string, Entry>();
@@ -101,6 +107,8 @@ export abstract class Fleet<Entry extends FleetEntry = FleetEntry> extends Event
   abstract isKnown(namespace: string, name: string): boolean;
   /** The clusters of a namespace, in order. */
   abstract namesIn(namespace: string): string[];
+  /** About how many those are, at no cost. */
+  abstract countIn(namespace: string): number;
   abstract hasNamespace(namespace: string): boolean;
   /** The names of a namespace's clusters that the Node Tuning Operator writes to. It reads every source there. */
   abstract observedIn(namespace: string): ReadonlySet<string>;
@@ -124,6 +132,7 @@ export function singleFleet(cluster: Cluster, wasNamed: boolean): Fleet {
     mayBeOutside = (): boolean => false;
     isKnown = (_: string, name: string): boolean => wasNamed || name === cluster.name;
     namesIn = (): string[] => [cluster.name];
+    countIn = (): number => 1;
     hasNamespace = (namespace: string): boolean => namespace === cluster.namespace;
     observedIn = (): ReadonlySet<string> => new Set(cluster.settings.mode === 'observe' ? [cluster.name] : []);
     controlPlanesOf = (): string[] => [];

@@ -104,6 +104,10 @@ export class Discovery extends Fleet<Entry> {
     return [...this.#candidates.get(namespace)].filter((name) => this.isKnown(namespace, name)).toSorted();
   }
 
+  countIn(namespace: string): number {
+    return this.#candidates.get(namespace).size;
+  }
+
   hasNamespace(namespace: string): boolean {
     return this.#candidates.get(namespace).size > 0 && this.#isAllowed(namespace);
   }

@@ -76,10 +76,10 @@ export class KeyedQueue {
     void this.#slots.add(() => this.#run(key, entry));
   }
 
-  /** If the key waits for a slot, it gets the next. */
-  hurry(key: string): void {
+  /** If the key waits for a slot, it goes ahead of all with a lower priority. */
+  hurry(key: string, priority = 1): void {
     const entry = this.#entries.get(key);
-    if (entry?.state === 'waiting') void this.#slots.add(() => this.#run(key, entry), { priority: 1 });
+    if (entry?.state === 'waiting') void this.#slots.add(() => this.#run(key, entry), { priority });
   }
 
   /** Starts no key for a while, as a server that throttles asks. It never shortens an earlier pause. */

@@ -6,7 +6,7 @@ import { TimeSlice } from './time-slice.js';
 /**
  * @reference clusters Starts and overload
  * After a start, a fail-over or a loss of many connections, 32 clusters connect at a time, and nodes are listed when no
- * connection waits. Clusters with an edit in the last minute go first. One that does not answer gives up its turn after
+ * connection waits. Clusters with an edit in the last minute go first, and of those the ones that it was for alone. One that does not answer gives up its turn after
  * 0.5 s, and goes last after a failure. A controller that lacks CPU starts no further cluster until it has caught up.
  * The log and `tunebridge_waiting_clusters` say how many wait.
  *
@@ -16,9 +16,12 @@ import { TimeSlice } from './time-slice.js';
 
 /** Tuning goes before reports on it, and both before a server that did not answer last time. */
 const priorities = { connection: 2, nodes: 1, retry: 0 } as const;
-const hurriedPriority = 3;
+/** Each outweighs any kind. An edit that reaches a whole fleet must not hold up one for a single cluster. */
+const urgencies = { own: 6, shared: 3 } as const;
 
 export type StartKind = keyof typeof priorities;
+/** Whether an edit is for one cluster alone. */
+export type EditReach = keyof typeof urgencies;
 
 /** Runs the task when its turn comes. The turn lasts until the task has ended, and the task must not fail. */
 export type InTurn = (kind: StartKind, task: () => Promise<void>) => void;
@@ -45,7 +48,7 @@ export class StartLimiter {
   readonly #waiting = new MultiMap<string, Start>();
   readonly #counts: Record<StartKind, number> = { connection: 0, nodes: 0, retry: 0 };
   /** Oldest first. */
-  readonly #hurriedAtMs = new Map<string, number>();
+  readonly #edits = new Map<string, { readonly atMs: number; readonly urgency: number }>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -67,25 +70,27 @@ export class StartLimiter {
     });
   }
 
-  /** Puts this key's tasks ahead of all others: those that wait, and those of the next minute. */
-  hurry(key: string): void {
-    const wasHurried = this.isHurried(key);
-    this.#hurriedAtMs.delete(key);
-    this.#hurriedAtMs.set(key, this.#clock.elapsedMs());
-    for (const oldest of this.#hurriedAtMs.keys()) {
-      if (this.isHurried(oldest)) break;
-      this.#hurriedAtMs.delete(oldest);
+  /** Puts this key's tasks ahead of others: those that wait, and those of the next minute. */
+  hurry(key: string, edit: EditReach): void {
+    const before = this.urgencyOf(key);
+    this.#edits.delete(key);
+    this.#edits.set(key, { atMs: this.#clock.elapsedMs(), urgency: Math.max(before, urgencies[edit]) });
+    for (const oldest of this.#edits.keys()) {
+      if (this.urgencyOf(oldest) > 0) break;
+      this.#edits.delete(oldest);
     }
-    if (!wasHurried) for (const start of this.#waiting.get(key)) this.#enqueue(start);
+    if (urgencies[edit] > before) for (const start of this.#waiting.get(key)) this.#enqueue(start);
   }
 
-  isHurried(key: string): boolean {
-    return this.#clock.elapsedMs() - (this.#hurriedAtMs.get(key) ?? -Infinity) < hurryMs;
+  /** The higher goes first. It is 0 without a recent edit. */
+  urgencyOf(key: string): number {
+    const { atMs = -Infinity, urgency = 0 } = this.#edits.get(key) ?? {};
+    return this.#clock.elapsedMs() - atMs < hurryMs ? urgency : 0;
   }
 
   /** A task may be queued twice. Its first turn counts. */
   #enqueue(start: Start): void {
-    const priority = this.isHurried(start.key) ? hurriedPriority : priorities[start.kind];
+    const priority = this.urgencyOf(start.key) + priorities[start.kind];
     void this.#slots.add(() => this.#run(start), { priority });
   }
 

@@ -12,7 +12,8 @@ import { keysOfScope, narrowingOf, type Scope, type Scopes, type StoredScope, sc
  * @reference layers A scope for one cluster
  * Without `--cluster`, the commands edit and report only scopes that lack the label `tunebridge.dev/cluster`. A scope
  * whose label names no registered cluster reaches none, and gets the warning `UnknownCluster`. That may be a typo, so a
- * cluster that already has one of its keys keeps it until the scope is mended or deleted.
+ * cluster that already has one of its keys keeps it until the scope is mended or deleted. Where a namespace has more than
+ * ten clusters, only those have the warning in their status, for a source as for a scope. `status` always shows it.
  */
 
 export interface MisdirectedScope extends StoredScope {
@@ -51,24 +52,30 @@ export function misdirectedAmong(
 
 /**
  * A misdirected scope's label may be a typo for this cluster. So beneath its own `scopes`, the cluster keeps what it
- * `had` of the keys that such a scope declares. One that cannot be read may declare any.
+ * `had` of the keys that such a scope declares. One that cannot be read may declare any. Unless it
+ * `tellsOfAll`, it warns only of those that keep a key in place.
  */
 export function withMisdirectedKept(
   { scopes, problems }: Scopes,
   misdirected: readonly MisdirectedScope[],
   had: readonly Layer[],
+  tellsOfAll = true,
 ): Scopes {
+  const claims = ({ reading }: MisdirectedScope, pool: string | undefined, key: string): boolean =>
+    reading.state !== 'read' || (reading.scope.pool === pool && hasKey(reading.scope, key));
   const kept = had.flatMap(({ nodePools: [pool] = [], sysctls }) => {
-    const claimed = pickBy(sysctls, (_, key) =>
-      misdirected.some(
-        ({ reading }) => reading.state !== 'read' || (reading.scope.pool === pool && hasKey(reading.scope, key)),
-      ),
-    );
+    const claimed = pickBy(sysctls, (_, key) => misdirected.some((one) => claims(one, pool, key)));
     return Object.keys(claimed).length === 0 ? [] : { pool, sysctls: claimed };
   });
+  const isDeclared = (pool: string | undefined, key: string): boolean =>
+    scopes?.some((scope) => scope.pool === pool && hasKey(scope, key)) ?? false;
+  const keepsAny = (one: MisdirectedScope): boolean =>
+    kept.some(({ pool, sysctls }) =>
+      Object.keys(sysctls).some((key) => claims(one, pool, key) && !isDeclared(pool, key)),
+    );
   return {
     scopes: scopes && overlaid([...kept, ...scopes]),
-    problems: [...problems, ...misdirected.map(({ problem }) => problem)],
+    problems: [...problems, ...misdirected.flatMap((one) => (tellsOfAll || keepsAny(one) ? one.problem : []))],
   };
 }
 

@@ -4,7 +4,7 @@ import { annotationPrefix, clusterLabel, defaultTargetNamespace } from '../../ap
 import { isError, type Problem } from '../../api/problem.js';
 import { pruneHeldReason } from '../../api/prune.js';
 import { type ClusterState, type PoolStatus, untuningReason } from '../../api/status.js';
-import type { Cluster } from '../../fleet/cluster.js';
+import { type Cluster, maxClustersTold } from '../../fleet/cluster.js';
 import type { ObjectReference } from '../../kube/events.js';
 import { stillTunedReason } from '../../nodes/counts.js';
 import type { AddressedSource, ClusterView } from '../../plan/cluster-view.js';
@@ -115,7 +115,7 @@ export class ClusterReporter {
     // What the passes found may be out of date while the cluster cannot be seen.
     const results = isSeen ? this.#results : new Map<string, PoolResult>();
     const keys = [...new Set([...view.keys(), ...results.keys()])];
-    const parts = keys.map((key) => reportKey(view.sources(key), sources, results.get(key)));
+    const parts = keys.map((key) => reportKey(view.sources(key), this.#problemsOf(key, sources), results.get(key)));
 
     const stored = caches.statuses?.recall(cluster)?.rollCall?.nodes;
     const nodes = summariseNodes(pools, hosted?.nodes, {
@@ -161,6 +161,17 @@ export class ClusterReporter {
     // A cluster that cannot be seen is Unknown whatever a review finds, so that report does not wait.
     const isWaiting = hosted?.accessProblem === undefined && (sources.isReviewing || (hosted !== undefined && !isSeen));
     return { report, isComplete: !isWaiting && !view.isParsing() && nodes.isSettled, dueInMs: nodes.dueAtMs - nowMs };
+  }
+
+  /** Those of a key's sources. One that goes nowhere matters here if it may be keeping a Tuned in place. */
+  #problemsOf(key: string, sources: NamespaceSources): Problem[] {
+    const { cluster, caches, view } = this.#options;
+    const matters = (): boolean =>
+      caches.fleet.countIn(cluster.namespace) <= maxClustersTold ||
+      view.plan(key).changes.some(({ verb }) => verb === 'delete');
+    return view
+      .sources(key)
+      .flatMap(({ source, misdirected }) => (!misdirected || matters() ? sources.problemsOf(source.name) : []));
   }
 
   #announce(
@@ -210,10 +221,10 @@ function stateOf(
 /** A key nearly always has one pool. It has two when their hashes collide. */
 function reportKey(
   addressed: readonly AddressedSource[],
-  set: NamespaceSources,
+  ofSources: readonly Problem[],
   result: PoolResult | undefined,
 ): Pick<Report, 'pools' | 'problems'> {
-  const problems = [...addressed.flatMap(({ source }) => set.problemsOf(source.name)), ...(result?.problems ?? [])];
+  const problems = [...ofSources, ...(result?.problems ?? [])];
   const isAboutThese = result !== undefined && isAbout(result, addressed);
   const sources = addressed.flatMap(({ source, misdirected }) => (misdirected ? [] : source));
   const pools = [...new Set(sources.flatMap(({ reading }) => reading.pool ?? []))].map((name): PoolStatus => {

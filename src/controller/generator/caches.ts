@@ -20,10 +20,10 @@ import type { LayerAccount } from '../../plan/facts.js';
 import { generate, type ObservedLayers, type SourcesByPool, scopesBehind } from '../../rollout/generate.js';
 import { layersOf } from '../../rollout/ledger.js';
 import { layerIdsOf, layerOfKept, scopesInForce } from '../../rollout/losses.js';
-import { type MisdirectedScope, misdirectedAmong, scopesFor, withMisdirectedKept } from '../../scopes/narrowing.js';
-import { layerOfScope, type Scopes, scopesIn } from '../../scopes/scope.js';
+import { layerOfScope, type Scopes } from '../../scopes/scope.js';
 import type { Layer } from '../../tuned/layers/stack.js';
 import type { ControllerContext } from '../context.js';
+import { ScopeIndex } from './scopes.js';
 
 type ClusterName = Pick<Versioned, 'namespace' | 'name'>;
 
@@ -40,8 +40,8 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
   readonly fleetTunings: Informer<FleetTuningObject>;
   readonly generated: Informer<GeneratedObject>;
   readonly scopes: Informer<ScopeObject>;
+  readonly scopeIndex: ScopeIndex;
   readonly #caches: InformerGroup;
-  readonly #scopesByNamespace: Index<ScopeObject>;
   readonly #fleet: Fleet;
   readonly #byCluster: Index<GeneratedObject>;
 
@@ -54,11 +54,14 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     super();
     this.#caches = caches;
     this.#fleet = fleet;
+    this.scopeIndex = new ScopeIndex(fleet);
     this.scopes = caches.add({
       collection: scopeObjectsIn(namespace),
-      onChange: (before, after) => this.emit('scope', (after ?? before)?.namespace ?? '', before, after),
+      onChange: (before, after) => {
+        this.scopeIndex.replace(before, after);
+        this.emit('scope', (after ?? before)?.namespace ?? '', before, after);
+      },
     });
-    this.#scopesByNamespace = this.scopes.store.index((scope) => scope.namespace);
     this.generated = caches.add({
       collection: generatedObjectsIn(namespace),
       onChange: onEach((object) => this.emit('generated', clusterKeyOf(object))),
@@ -92,22 +95,9 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     return [...this.fleetTunings.store.values()];
   }
 
-  scopeObjectsIn(namespace: string): ScopeObject[] {
-    return [...this.#scopesByNamespace.get(namespace)];
-  }
-
-  scopeProblemsIn(namespace: string): Problem[] {
-    const misdirected = this.#misdirectedIn(namespace).map(({ problem }) => problem);
-    return [...scopesIn(this.scopeObjectsIn(namespace)).problems, ...misdirected];
-  }
-
   scopesOf(cluster: ClusterName): Scopes {
     if (this.#fleet.registered(keyOf(cluster))?.settings.untuned) return { scopes: [], problems: [] };
-    const own = scopesFor(this.scopeObjectsIn(cluster.namespace), cluster.name);
-    const misdirected = this.#misdirectedIn(cluster.namespace);
-    return misdirected.length === 0
-      ? own
-      : withMisdirectedKept(own, misdirected, scopesBehind(this.sourcesByPool(cluster)));
+    return this.scopeIndex.of(cluster, () => scopesBehind(this.sourcesByPool(cluster)));
   }
 
   objectsOf(clusterKey: string): GeneratedObject[] {
@@ -156,11 +146,6 @@ export class LayerCaches extends EventEmitter<LayerEvents> {
     if (typeof object.ledger !== 'string') return object.ledger.problems;
     const message = `the cluster's layers stay as they are, because ${object.ledger}; unless a newer release wrote it, delete it and it is made again`;
     return [{ severity: 'error', reason: 'InvalidLedger', source: keyOf(object), message }];
-  }
-
-  #misdirectedIn(namespace: string): MisdirectedScope[] {
-    const isKnown = (name: string): boolean => this.#fleet.isKnown(namespace, name);
-    return misdirectedAmong(this.scopeObjectsIn(namespace), isKnown, () => this.#fleet.namesIn(namespace));
   }
 
   #layersOf(cluster: ClusterName): Pick<ObservedLayers, 'holdings' | 'scopes' | 'removed'> {

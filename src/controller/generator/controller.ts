@@ -2,7 +2,7 @@ import clamp from 'lodash/clamp.js';
 import type { Problem } from '../../api/problem.js';
 import { isSameData } from '../../api/stored.js';
 import type { Fleet } from '../../fleet/cluster.js';
-import type { FleetTuningObject } from '../../fleet/layer-objects.js';
+import type { FleetTuningObject, ScopeObject } from '../../fleet/layer-objects.js';
 import { FleetMetadata } from '../../fleet/metadata.js';
 import { configMapReference } from '../../kube/configmaps.js';
 import { asApiError } from '../../kube/errors.js';
@@ -10,9 +10,9 @@ import type { Service } from '../../kube/leadership.js';
 import { leasePollMs } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
 import { layersUndelivered } from '../../rollout/generate.js';
+import { Batch } from '../../runtime/batch.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
-import { narrowingOf } from '../../scopes/scope.js';
 import { announce } from '../announce.js';
 import type { PruneRecords } from '../prune/records.js';
 import { ApprovalCache } from './approvals.js';
@@ -50,6 +50,8 @@ export class LayersController implements Service {
   readonly #observer: RolloutObserver;
   readonly #driver: RolloutDriver;
   readonly #checks: CheckRunner;
+  /** To find a namespace's problems takes all its scopes, so a burst of edits does that once. */
+  readonly #announcements: Batch<string>;
   readonly #scopeProblems = new Map<string, readonly Problem[]>();
   readonly #writeErrors = new Map<string, string>();
   /** By cluster, what its status last said of idle and overridden keys, if it said anything. */
@@ -67,17 +69,20 @@ export class LayersController implements Service {
       name === undefined ? this.#stepSoon() : this.#queues?.rollouts.add(name),
     );
     this.#options = options;
+    this.#announcements = new Batch(context.clock, batchMs, (namespace) => this.#announceScopes(namespace));
     this.#generator = new LayerGenerator({ ...options, directory });
     this.#checks = new CheckRunner(options.prometheus, context.clock, (name) => this.#queues?.rollouts.add(name));
     this.#observer = new RolloutObserver({ ...options, directory, writeErrors: this.#writeErrors });
     this.#driver = new RolloutDriver({ ...options, approvals, checks: this.#checks, observer: this.#observer });
 
-    const onScopes = (namespace: string): void => {
-      for (const name of fleet.namesIn(namespace)) this.#enqueue(keyOf({ namespace, name }));
-      this.#announceScopes(namespace);
+    // Until it is started there is nothing to tell: its start goes over everything.
+    const onScopes = (namespace: string, ...versions: (ScopeObject | undefined)[]): void => {
+      if (this.#queues === undefined) return;
+      for (const key of layers.scopeIndex.concernedBy(namespace, ...versions)) this.#enqueue(key);
+      this.#announcements.add(namespace);
     };
     fleet.on('change', (namespace, name) => {
-      if (layers.scopeObjectsIn(namespace).some((scope) => narrowingOf(scope) === name)) onScopes(namespace);
+      if (layers.scopeIndex.hasOwn({ namespace, name })) onScopes(namespace);
       // An observed cluster changes what its neighbours' sources must look like.
       const observed = fleet.observedIn(namespace);
       for (const one of observed.has(name) && this.#queues ? fleet.namesIn(namespace) : [name, ...observed])
@@ -162,8 +167,8 @@ export class LayersController implements Service {
   #announceScopes(namespace: string): void {
     const { context, layers } = this.#options;
     if (this.#queues === undefined) return;
-    const scopes = layers.scopeObjectsIn(namespace);
-    const announced = announce(this.#scopeProblems.get(namespace) ?? [], layers.scopeProblemsIn(namespace), {
+    const scopes = layers.scopeIndex.in(namespace);
+    const announced = announce(this.#scopeProblems.get(namespace) ?? [], layers.scopeIndex.problemsIn(namespace), {
       ...context,
       subjectsOf: ({ source }) => scopes.filter((scope) => keyOf(scope) === source).map(configMapReference),
     });

@@ -8,7 +8,7 @@ import type { ControllerContext } from '../context.js';
 import type { FleetCaches } from './observe.js';
 
 /**
- * Removes from the hotfixes in a cluster's namespace each key that a declared scope has taken over, so that it does not
+ * Removes from the hotfixes that reach a cluster each key that a declared scope has taken over, so that it does not
  * come back when that scope drops it. This changes no value, so a failure holds up nothing else.
  */
 export async function spendHotfixes(
@@ -18,7 +18,7 @@ export async function spendHotfixes(
   const cluster = fleet.registered(clusterKey);
   const writer = new ConfigMapWriter(context.management, scopeObjectsIn, layers.scopes.store);
   let result: Result = {};
-  for (const { target, data } of spentHotfixes(cluster ? layers.scopeObjectsIn(cluster.namespace) : [])) {
+  for (const { target, data } of spentHotfixes(cluster ? layers.scopeIndex.reaching(cluster) : [])) {
     const about = { configMap: keyOf(target) };
     try {
       await (data ? writer.put(target.namespace, { ...target, data }, target) : writer.delete(target));

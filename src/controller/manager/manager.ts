@@ -1,9 +1,9 @@
-import partition from 'lodash/partition.js';
+import sortBy from 'lodash/sortBy.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import type { Service } from '../../kube/leadership.js';
 import { LeaseReader } from '../../kube/lease-reader.js';
 import { keyOf } from '../../kube/resource.js';
-import { type InTurn, StartLimiter } from '../../runtime/start-limiter.js';
+import { type EditReach, type InTurn, StartLimiter } from '../../runtime/start-limiter.js';
 import type { Caches } from '../cluster/caches.js';
 import { ClusterController, type RolloutActivity } from '../cluster/controller.js';
 import type { ControllerContext } from '../context.js';
@@ -20,6 +20,8 @@ export interface ManagerOptions {
   readonly caches: Caches;
   /** How status names this process. */
   readonly identity: ControllerName;
+  /** What it and its fellow shards note on their Leases. */
+  readonly fleetName: string;
   readonly agentInstall?: AgentInstall;
 }
 
@@ -52,15 +54,13 @@ export class Manager implements Service {
     options.agentInstall?.waves.on('change', (key) => this.#controllers.get(key)?.installer?.resync());
     sources.on('staleness', () => this.#invalidate());
     sources.on('edit', (namespace, cluster) => {
-      for (const name of cluster === undefined ? fleet.namesIn(namespace) : [cluster])
-        this.#hurry(keyOf({ namespace, name }));
+      const names = cluster === undefined ? fleet.namesIn(namespace) : [cluster];
+      for (const name of names) this.#hurry(keyOf({ namespace, name }), names.length === 1 ? 'own' : 'shared');
     });
     layers.on('scope', (...edit) => sources.scopeChanged(...edit));
     layers.on('generated', (key) => this.#invalidate([key]));
     // A scope's key that is overridden changes no generated source, only the status.
-    layers.on('scope', (namespace) =>
-      this.#invalidate(fleet.namesIn(namespace).map((name) => keyOf({ namespace, name }))),
-    );
+    layers.on('scope', (...edit) => this.#isServing && this.#invalidate(layers.scopeIndex.concernedBy(...edit)));
     for (const event of ['fleetTuning', 'health'] as const)
       layers.on(event, () => this.#noteRollouts(activityOf(layers)));
     this.snapshots.on('publish', (key) => this.#publisher?.touch(key));
@@ -71,8 +71,8 @@ export class Manager implements Service {
     if (machineConfigs === undefined) return;
     // Only the sole cluster of a namespace has MachineConfigs, so with more than two nothing can have changed for any.
     const invalidateIn = (namespace: string): void => {
-      const names = this.#isServing ? fleet.namesIn(namespace) : [];
-      if (names.length <= 2) this.#invalidate(names.map((name) => keyOf({ namespace, name })));
+      if (!this.#isServing || fleet.countIn(namespace) > 2) return;
+      this.#invalidate(fleet.namesIn(namespace).map((name) => keyOf({ namespace, name })));
     };
     machineConfigs.on('change', invalidateIn);
     fleet.on('change', invalidateIn);
@@ -85,18 +85,18 @@ export class Manager implements Service {
 
   /** Call it when the management caches are current, and we lead. */
   start(): void {
-    const { context, caches, identity: controller } = this.#options;
+    const { context, caches, identity: controller, fleetName } = this.#options;
     const { fleet, statuses, clashes } = caches;
     this.#isServing = true;
     if (statuses !== undefined && !context.dryRun) {
       const shared = { context, fleet, statuses, controller };
       const leases = new LeaseReader(context.management, context.clock);
       this.#claims = new Claims({ ...shared, leases, clashes, onClaim: (key) => this.#align(key) });
-      this.#publisher = new StatusPublisher({ ...shared, snapshots: this.snapshots });
+      this.#publisher = new StatusPublisher({ ...shared, leases, fleetName, snapshots: this.snapshots });
       // Some may have lost their registration while no controller ran.
       for (const key of statuses.clusterKeys()) this.#publisher.touch(key);
     }
-    const editedFirst = partition(fleet.served().map(keyOf), (key) => this.#starts.isHurried(key)).flat();
+    const editedFirst = sortBy(fleet.served().map(keyOf), (key) => -this.#starts.urgencyOf(key));
     for (const key of editedFirst) this.#align(key);
     this.#progress.watch();
   }
@@ -163,10 +163,10 @@ export class Manager implements Service {
   }
 
   /** An edit does not wait behind the start of the rest of the fleet. */
-  #hurry(key: string): void {
+  #hurry(key: string, edit: EditReach): void {
     if (this.#options.caches.fleet.serving(key) === undefined) return;
-    this.#starts.hurry(key);
-    this.#claims?.hurry(key);
+    this.#starts.hurry(key, edit);
+    this.#claims?.hurry(key, this.#starts.urgencyOf(key));
   }
 
   #held(key: string): Cluster | undefined {

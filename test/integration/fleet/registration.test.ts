@@ -96,9 +96,11 @@ describe.concurrent('a narrowed source', () => {
     await holds(blue, {});
   });
 
-  it('keeps its objects and gets a warning while it names an unknown cluster', async () => {
+  it('keeps its objects while it names an unknown cluster, and in a large namespace warns only there', async () => {
     const fleet = await newFleet();
     const blue = await fleet.register('blue');
+    const others = Array.from({ length: 10 }, (_, index) => `other-${index}`);
+    await Promise.all(others.map((name) => fleet.register(name)));
     await fleet.sources.putSource(narrowedTo('blue'));
     fleet.run();
     await holds(blue, { [NET]: '4096' });
@@ -107,6 +109,8 @@ describe.concurrent('a narrowed source', () => {
     const { problems } = await fleet.reaches('blue', 'Synced', 'UnknownCluster');
     expect(problems).toContainEqual(expect.objectContaining({ message: expect.stringContaining('mean "blue"?') }));
     expect(await blue.writes()).toEqual([`create ${NET}`]);
+    await fleet.settleStatus();
+    expect(await fleet.reaches('other-0', 'Synced')).toMatchObject({ problems: [] });
 
     await holds(await fleet.register('bleu'), { [NET]: '2' });
     await holds(blue, {});

@@ -40,21 +40,23 @@ test('an edited cluster goes first, then tuning, then reports, and last what has
   add('failed', 'retry');
   add('reports', 'nodes');
   add('new');
-  add('edited', 'retry');
-  limiter.hurry('edited');
-  limiter.hurry('edited before');
-  add('edited before');
+  for (const key of ['shares an edit', 'edited']) add(key);
+  for (const key of ['shares an edit', 'edited']) limiter.hurry(key, 'shared');
+  limiter.hurry('edited', 'own');
+  limiter.hurry('edited before', 'own');
+  limiter.hurry('edited before', 'shared');
+  add('edited before', 'retry');
   await vi.advanceTimersByTimeAsync(1000);
-  expect(started).toEqual(['edited', 'edited before', 'new', 'reports', 'failed']);
+  expect(started).toEqual(['edited', 'edited before', 'shares an edit', 'new', 'reports', 'failed']);
 });
 
 test('an edit is old news after a minute', async () => {
   const { limiter } = busyLimiter();
-  limiter.hurry('edited');
+  limiter.hurry('edited', 'own');
   await vi.advanceTimersByTimeAsync(59_999);
-  expect(limiter.isHurried('edited')).toBe(true);
+  expect(limiter.urgencyOf('edited')).toBeGreaterThan(0);
   await vi.advanceTimersByTimeAsync(1);
-  expect(limiter.isHurried('edited')).toBe(false);
+  expect(limiter.urgencyOf('edited')).toBe(0);
 });
 
 test('a process that is behind takes on no more, until it has caught up', async () => {
