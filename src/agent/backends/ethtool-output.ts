@@ -2,6 +2,7 @@ import { type EthtoolGroup, shortFeatureName } from '../../tuned/plugins/net.js'
 
 /** One thing that a card lets be changed. */
 export interface CardParameter {
+  /** For a feature that the kernel holds back or forces, with the remark, as in `off [requested on]`. */
   readonly value: string;
   /** The highest count, or the letters of the ways to wake. */
   readonly limit?: string;
@@ -25,6 +26,11 @@ export function parseEthtool(group: EthtoolGroup, text: string): CardParameters 
   return new Map(offered.map(([name, value]) => [name, { value, limit: limits.get(name) }]));
 }
 
+/** What to write so that a parameter is as it was shown. */
+export function requestIn(value: string): string {
+  return /\[requested (on|off)]/.exec(value)?.[1] ?? value;
+}
+
 function fieldsIn(text: string): Map<string, string> {
   const lines = text
     .toLowerCase()
@@ -37,8 +43,9 @@ function fieldsIn(text: string): Map<string, string> {
 
 function featuresIn(text: string): CardParameters {
   const features = new Map<string, CardParameter>();
+  const line = /^([ \t]*)([\w-]+): ((?:on|off)(?: \[requested \w+])?)(.*)$/gm;
   let parent: string | undefined;
-  for (const [, indent, printed = '', value = '', remark] of text.matchAll(/^([ \t]*)([\w-]+): (on|off)(.*)$/gm)) {
+  for (const [, indent, printed = '', value = '', remark] of text.matchAll(line)) {
     const name = shortFeatureName(printed);
     if (!indent) parent = name;
     else if (parent !== undefined) features.delete(parent);

@@ -1,12 +1,16 @@
 import groupBy from 'lodash/groupBy.js';
+import isEqual from 'lodash/isEqual.js';
 import uniqBy from 'lodash/uniqBy.js';
+import { viewOf } from '../../host/view.js';
 import { messageOf } from '../../runtime/errors.js';
 import { quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { type EthtoolGroup, ethtoolBackend } from '../../tuned/plugins/net.js';
 import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
+import { NotKept } from '../engine/pass-context.js';
 import { recordsOf } from '../engine/records.js';
-import { type CardParameters, parseEthtool } from './ethtool-output.js';
+import { isRounded } from '../engine/values.js';
+import { type CardParameters, parseEthtool, requestIn } from './ethtool-output.js';
 import { cardTracker } from './trackers.js';
 
 const flags: Readonly<Record<EthtoolGroup, { readonly show: readonly string[]; readonly change: string }>> = {
@@ -29,7 +33,7 @@ interface ParameterId {
   readonly prefix: string;
 }
 
-/** The parameters of network cards. A change can reset a card, so a group changes in one step, and never in vain twice. */
+/** The parameters of network cards. A change can reset a card, so a group changes in few steps, and not in vain for ever. */
 export class EthtoolBackend implements Backend {
   readonly name = ethtoolBackend;
   readonly isPerBoot = true;
@@ -40,9 +44,9 @@ export class EthtoolBackend implements Backend {
   readonly #shown = new Map<string, Promise<CardParameters>>();
   /** In this pass, by id. What is named and cannot be set has no value. */
   #wanted: ReadonlyMap<string, string | undefined> = new Map();
-  /** By id, a value that the card took and did not keep, and what it kept. */
-  readonly #futile = new Map<string, { readonly value: string; readonly kept?: string }>();
-  /** By id, a value that the driver has no way to set, though it shows the parameter. */
+  /** By `#lastingId`, a value that was sent alone and not kept, and what its group then held. */
+  readonly #futile = new Map<string, { readonly value: string; readonly card: CardParameters }>();
+  /** By `#lastingId`, a value that the driver has no way to set, though it shows the parameter. */
   readonly #unsupported = new Map<string, string>();
 
   constructor(context: EngineContext) {
@@ -76,41 +80,68 @@ export class EthtoolBackend implements Backend {
   }
 
   async read(id: string): Promise<string | undefined> {
-    if (this.#unsupported.has(id) && this.#unsupported.get(id) === this.#wanted.get(id)) return undefined;
-    const parts = partsOf(id);
-    return (await this.#show(parts)).get(parts.name)?.value;
+    const [parts, wanted] = [partsOf(id), this.#wanted.get(id)];
+    if (wanted !== undefined && this.#unsupported.get(this.#lastingId(id)) === wanted) return undefined;
+    const found = (await this.#show(parts)).get(parts.name)?.value;
+    // A wanted feature must be in effect, whereas a restored one need only be requested again.
+    return found === undefined || wanted !== undefined ? found : requestIn(found);
   }
 
-  async write(id: string, value: string): Promise<void> {
-    const [parts, futile] = [partsOf(id), this.#futile.get(id)];
-    if (futile?.value === value && futile.kept === (await this.read(id))) return;
-    const alone = new Map([[id, value]]);
-    const together = new Map([...(await this.#due(parts)), ...alone]);
-    // One bad value must not hold up the rest, nor be blamed on them.
-    for (const values of together.size === 1 ? [alone] : [together, alone]) {
-      try {
-        return await this.#change(parts, values);
-      } catch (error) {
-        if (values !== alone) continue;
-        if (this.#wanted.get(id) !== value || !lacking.test(messageOf(error))) throw error;
-        this.#unsupported.set(id, value);
-      }
+  async write(id: string, written: string): Promise<void> {
+    const [parts, value] = [partsOf(id), requestIn(written)];
+    const ownStep = stepOf(parts, value);
+    for (let step = 0; step <= ownStep; step++) {
+      const due = await this.#due(parts, step);
+      const helps = step < ownStep ? due.size > 0 : due.has(id) && due.size > 1;
+      // One bad value must not hold up the rest, nor be blamed on them: each gets a write of its own.
+      if (helps) await this.#change(parts, due).catch(() => {});
     }
+    const found = await this.read(id);
+    if (found === undefined || found === value) return;
+    if (!(await this.#isFutile(id, value))) return this.#changeAlone(id, value);
+    if (!isRounded(id, value, found))
+      throw new NotKept('the card took the value and kept another; use one that it can hold');
   }
 
   isSame(written: string, found: string): boolean {
-    return written === found;
+    return requestIn(written) === found;
   }
 
-  /** What else this pass will write to a group. Only what has a saved original is among it. */
-  async #due({ prefix }: ParameterId): Promise<Map<string, string>> {
+  /** What this pass will write to a group in one step. Only what has a saved original is among it. */
+  async #due(parts: ParameterId, step: number): Promise<Map<string, string>> {
     const due = new Map<string, string>();
     for (const [id, { original, isWritten }] of Object.entries(recordsOf(this.#context.store.state, this.name))) {
-      if (!isWritten || !id.startsWith(prefix)) continue;
-      const [value, found] = [this.#wanted.has(id) ? this.#wanted.get(id) : original, await this.read(id)];
-      if (value !== undefined && found !== undefined && value !== found) due.set(id, value);
+      if (!isWritten || !id.startsWith(parts.prefix)) continue;
+      const [value, found] = [this.#wanted.has(id) ? this.#wanted.get(id) : requestIn(original), await this.read(id)];
+      if (value === undefined || found === undefined || value === found) continue;
+      if (stepOf(parts, value) === step && !(await this.#isFutile(id, value))) due.set(id, value);
     }
     return due;
+  }
+
+  /** Only this tells what a card makes of a value, since another in the same call may have reset it. */
+  async #changeAlone(id: string, value: string): Promise<void> {
+    const [parts, lastingId] = [partsOf(id), this.#lastingId(id)];
+    try {
+      await this.#change(parts, new Map([[id, value]]));
+    } catch (error) {
+      if (this.#wanted.get(id) !== value || !/not supported/i.test(messageOf(error))) throw error;
+      this.#unsupported.set(lastingId, value);
+      return;
+    }
+    if ((await this.read(id)) === value) this.#futile.delete(lastingId);
+    // A feature may be waiting for another, and costs no reset.
+    else if (parts.group !== 'features') this.#futile.set(lastingId, { value, card: await this.#show(parts) });
+  }
+
+  async #isFutile(id: string, value: string): Promise<boolean> {
+    return isEqual(this.#futile.get(this.#lastingId(id)), { value, card: await this.#show(partsOf(id)) });
+  }
+
+  /** It stays with a card that is renamed, and does not pass to another that takes the name. */
+  #lastingId(id: string): string {
+    const { device, group, name } = partsOf(id);
+    return `${this.tracker.markOf(id, viewOf(this.#context.root)) ?? device} ${group} ${name}`;
   }
 
   async #change({ device, group, prefix }: ParameterId, values: ReadonlyMap<string, string>): Promise<void> {
@@ -120,13 +151,7 @@ export class EthtoolBackend implements Backend {
     this.#shown.delete(prefix);
     const { programs, logger } = this.#context;
     await programs.runOwn('ethtool', [flags[group].change, device, ...words], { timeoutMs });
-    if (values.size > 1) logger.info({ device, group, to: words.join(' ') }, 'changed several parameters of a card');
-    for (const [id, value] of values) {
-      const kept = await this.read(id);
-      if (kept === value) this.#futile.delete(id);
-      // A feature may be waiting for another, and costs no reset.
-      else if (group !== 'features') this.#futile.set(id, { value, kept });
-    }
+    logger.info({ device, group, to: words.join(' ') }, 'changed a card');
   }
 
   #show({ device, group, prefix }: ParameterId): Promise<CardParameters> {
@@ -156,6 +181,12 @@ function partsOf(id: string): ParameterId {
 
 function isGroup(word: string): word is EthtoolGroup {
   return Object.hasOwn(flags, word);
+}
+
+/** Switches off, counts, switches on: drivers refuse a count while coalescing adapts, or reset it with the switch. */
+function stepOf({ group }: ParameterId, value: string): number {
+  if (group !== 'coalesce' || value === 'off') return 0;
+  return value === 'on' ? 2 : 1;
 }
 
 function renamed(target: WriteTarget, name: string, value = target.value): WriteTarget {

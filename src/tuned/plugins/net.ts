@@ -41,7 +41,7 @@ const coalescingCounts = ['rx-usecs', 'rx-frames', 'tx-usecs', 'tx-frames']
  * | `features` | Pairs for `ethtool -K`, such as `gro off tso off`. Short, long and kernel names all work |
  * | `ring` | Pairs of `rx`, `rx-mini`, `rx-jumbo` or `tx` and a count |
  * | `channels` | Pairs of `combined`, `rx`, `tx` or `other` and a count. A card with the other kind of channel gets the count for its own |
- * | `coalesce` | Pairs for `ethtool -C`, such as `adaptive-rx off rx-usecs 8` |
+ * | `coalesce` | Pairs for `ethtool -C`, such as `adaptive-rx off rx-usecs 8`. Switches go off before the counts change, and on after them |
  * | `pause` | Pairs of `autoneg`, `rx` or `tx` and `on` or `off` |
  * | `wake_on_lan` | Letters from `pumbagsf`, or `d` for none |
  * | `mtu`, `txqueuelen` | A number, which may follow `>` or `<`. `validate` warns of every MTU, since a wrong one cuts the node off |

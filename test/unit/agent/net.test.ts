@@ -1,4 +1,5 @@
 import { renameSync } from 'node:fs';
+import chunk from 'lodash/chunk.js';
 import { describe, expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { parseEthtool } from '../../../src/agent/backends/ethtool-output.js';
@@ -73,7 +74,7 @@ test.for([
   ['features=tso off', '-K eth0 tx-tcp-segmentation off', '-K eth0 tx-tcp-segmentation on'],
   ['channels=combined 2', '-L eth0 combined 2', '-L eth0 combined 8'],
   ['channels=rx 2 tx 4', '-L eth0 combined 4', '-L eth0 combined 8'],
-  ['coalesce=rx-usecs 8 adaptive-rx off', '-C eth0 rx-usecs 8 adaptive-rx off', '-C eth0 rx-usecs 3 adaptive-rx on'],
+  ['coalesce=rx-usecs 8', '-C eth0 rx-usecs 8', '-C eth0 rx-usecs 3'],
   ['wake_on_lan=b0gu', '-s eth0 wol ug', '-s eth0 wol d'],
 ])('%s is one change, one look in an idle pass, and one change back', async ([line, change, restore]) => {
   const { cards, tune } = await node();
@@ -98,7 +99,7 @@ test.for([
 test('a ring that the card rounds does not reset it at every pass', async () => {
   const { cards, tune } = await node();
   for (let pass = 0; pass < 3; pass++) expect((await tune('[net]\nring=rx 1001 tx 1001')).errors).toEqual([]);
-  expect(cards.changes()).toEqual(['-G eth0 rx 1001 tx 1001']);
+  expect(cards.changes()).toEqual(['-G eth0 rx 1001 tx 1001', '-G eth0 rx 1001', '-G eth0 tx 1001']);
 });
 
 test('a parameter that the driver shows and cannot change is a note, and is tried once', async () => {
@@ -124,6 +125,112 @@ test("a card's files are written and restored, and a pod's veth is left alone", 
   expect(files()).toEqual(['1500', '1000', '1500']);
   await tune('[net]\nmtu=>1400\ntxqueuelen=>2000');
   expect(files()).toEqual(['1500', '2000', '1500']);
+});
+
+type Values = Record<string, string>;
+
+/** A node whose one card holds `first`. `drive` gives what the card makes of a change. */
+async function nodeWith(first: Values, print: (held: Values) => string, drive = (next: Values, _held: Values) => next) {
+  const { host, cards, ...agent } = await node();
+  const card = { held: first };
+  cards.runOwn = async (_, args) => {
+    cards.calls.push(args.join(' '));
+    if (args.length > 2) card.held = drive({ ...card.held, ...Object.fromEntries(chunk(args.slice(2), 2)) }, card.held);
+    return print(card.held);
+  };
+  return { host, cards, card, ...agent };
+}
+
+describe('coalescing', () => {
+  const first = { 'adaptive-rx': 'on', 'rx-usecs': '50', 'rx-frames': '64' };
+  const print = (held: Values) =>
+    `Adaptive RX: ${held['adaptive-rx']}  TX: n/a\nrx-usecs: ${held['rx-usecs']}\nrx-frames: ${held['rx-frames']}`;
+  const drivers = {
+    mlx5: (next: Values, held: Values) =>
+      next['adaptive-rx'] === held['adaptive-rx'] ? next : { ...next, 'rx-usecs': '8' },
+    ice(next: Values, held: Values) {
+      if (next['adaptive-rx'] === 'on' && next['rx-usecs'] !== held['rx-usecs']) throw new Error('Invalid argument');
+      return next;
+    },
+  };
+
+  test.for([
+    ['mlx5', 'adaptive-rx off rx-usecs 0', '0'],
+    ['mlx5', 'adaptive-rx off rx-usecs 10', '10'],
+    ['mlx5', 'rx-usecs 10 adaptive-rx off', '10'],
+    ['ice', 'adaptive-rx off rx-usecs 8', '8'],
+    ['ice', 'rx-usecs 8 adaptive-rx off', '8'],
+  ] as const)('on %s, %j holds and is restored', async ([driver, value, usecs]) => {
+    const { cards, card, tune } = await nodeWith(first, print, drivers[driver]);
+    for (const changes of [['-C eth0 adaptive-rx off', `-C eth0 rx-usecs ${usecs}`], []]) {
+      const { diagnostics } = await tune(`[net]\ncoalesce=${value}`);
+      expect([diagnostics, card.held['rx-usecs'], cards.changes()]).toEqual([[], usecs, changes]);
+    }
+    expect([(await tune(undefined)).diagnostics, card.held]).toEqual([[], first]);
+  });
+
+  test('a count that is lost only in company is sent alone', async () => {
+    const { card, tune } = await nodeWith(first, print, (next, held) =>
+      next['rx-frames'] === held['rx-frames'] ? next : { ...next, 'rx-usecs': '8' },
+    );
+    const { diagnostics } = await tune('[net]\ncoalesce=rx-usecs 10 rx-frames 1');
+    expect([diagnostics, card.held['rx-usecs']]).toEqual([[], '10']);
+  });
+
+  test('a count that the card ignores is neither sent nor logged again, until the card changes', async () => {
+    const { cards, card, tune, writes } = await nodeWith(first, print, (next) =>
+      next['adaptive-rx'] === 'on' ? first : next,
+    );
+    await tune('[net]\ncoalesce=rx-usecs 0');
+    expect([cards.changes().length, writes().length]).toEqual([1, 1]);
+    const { errors } = await tune('[net]\ncoalesce=rx-usecs 0');
+    expect([errors, cards.changes(), writes()]).toEqual([[expect.stringContaining('kept another')], [], []]);
+    expect([(await tune('[net]\ncoalesce=adaptive-rx off rx-usecs 0')).errors, card.held['rx-usecs']]).toEqual([
+      [],
+      '0',
+    ]);
+  });
+
+  test('is tried again after the card was out of reach', async () => {
+    const faults = [new Error('netlink error: No such device')];
+    const { card, tune } = await nodeWith(first, print, (next) => {
+      if (faults.length > 0) throw faults.pop();
+      return next;
+    });
+    await tune('[net]\ncoalesce=rx-usecs 0');
+    expect([(await tune('[net]\ncoalesce=rx-usecs 0')).diagnostics, card.held['rx-usecs']]).toEqual([[], '0']);
+  });
+});
+
+test('what a card does not support is tried on the next card of its name', async () => {
+  const { host, cards, tune } = await node();
+  await tune('[net]\nchannels=combined 1');
+  host.remove('/sys/class/net/eth0');
+  plug(host, 'pci1/net/eth0', 4);
+  await tune('[net]\nchannels=combined 1');
+  expect(cards.changes()).toEqual(Array(2).fill('-L eth0 combined 1'));
+});
+
+describe('a feature that waits for another', () => {
+  const first = { tx: 'on', tso: 'on' };
+  const print = ({ tx, tso }: Values) =>
+    `tx-checksumming: ${tx}\ntcp-segmentation-offload: ${tx === 'off' && tso === 'on' ? 'off [requested on]' : tso}`;
+
+  test.for([
+    ['tx off', 'tx off tso off', 'tso off'],
+    ['tso off', 'tx off tso off', 'tx off'],
+  ])('is restored to what was requested, after %j, %j and %j', async (values) => {
+    const { card, tune } = await nodeWith(first, print);
+    for (const value of values) expect((await tune(`[net]\nfeatures=${value}`)).diagnostics).toEqual([]);
+    expect([(await tune(undefined)).diagnostics, card.held]).toEqual([[], first]);
+  });
+
+  test('is not in effect for being requested', async () => {
+    const { card, tune } = await nodeWith(first, print);
+    await tune('[net]\nfeatures=tx off');
+    expect((await tune('[net]\nfeatures=tx off tso on')).errors).toEqual([expect.stringContaining('requested on')]);
+    expect([(await tune(undefined)).diagnostics, card.held]).toEqual([[], first]);
+  });
 });
 
 describe('a card that was tuned as eth0', () => {
