@@ -13,6 +13,10 @@ export interface UnitFacts {
   /** `loaded`, `not-found`, `masked` and so on. */
   readonly loadState: string;
   readonly isRunning: boolean;
+  /** It has failed, and waits for systemd to restart it. That counts as running. */
+  readonly isCrashing: boolean;
+  /** Right after a start: a condition of its own has kept it from running. */
+  readonly isSkipped: boolean;
   /** It stops by itself once its work is done. */
   readonly isOneShot: boolean;
   /** The units that stop when it stops, and those that stop when it starts. */
@@ -27,6 +31,14 @@ interface Invocation {
 
 const timeoutMs = 180_000;
 const running = /^ActiveState=(?!inactive$|failed$)/m;
+const stateProperties = [
+  'LoadState',
+  'ActiveState',
+  'SubState',
+  'Result',
+  'ConditionResult',
+  'ConditionTimestampMonotonic',
+];
 const dependentLists = ['RequiredBy', 'RequisiteOf', 'BoundBy', 'ConsistsOf', 'PropagatesStopTo'];
 const conflictLists = ['Conflicts', 'ConflictedBy'];
 
@@ -71,7 +83,7 @@ export class Systemctl {
 
   /** By the names that were given, in one call. */
   async describe(units: readonly string[]): Promise<ReadonlyMap<string, UnitFacts>> {
-    const properties = ['Id,Names,LoadState,ActiveState,Type,RemainAfterExit', ...dependentLists, ...conflictLists];
+    const properties = ['Id,Names,Type,RemainAfterExit', ...stateProperties, ...dependentLists, ...conflictLists];
     const blocks = (await this.#run('show', `--property=${properties.join()}`, '--', ...units)).split('\n\n');
     return new Map(units.flatMap((unit, at) => (blocks[at] ? [[unit, factsIn(blocks[at])] as const] : [])));
   }
@@ -134,12 +146,18 @@ function factsIn(block: string): UnitFacts {
       ?.replaceAll('\\\\', '\\')
       .match(/[^\s"]+/g) ?? [];
   const [name = '', loadState = ''] = [wordsOf('Id')[0], wordsOf('LoadState')[0]];
+  const is = (property: string, value: string): boolean => wordsOf(property)[0] === value;
+  const isOneShot = is('Type', 'oneshot') && is('RemainAfterExit', 'no');
+  // systemd forgets an inactive unit that nothing refers to, and then shows "no" with no time. A one-shot may have run.
+  const isUnmet = is('ConditionResult', 'no') && !(isOneShot && is('ConditionTimestampMonotonic', '0'));
   return {
     name,
     names: [name, ...wordsOf('Names')],
     loadState,
     isRunning: running.test(block),
-    isOneShot: /^Type=oneshot$/m.test(block) && /^RemainAfterExit=no$/m.test(block),
+    isCrashing: /^SubState=auto-restart/m.test(block) && !is('Result', 'success'),
+    isSkipped: is('ActiveState', 'inactive') && (isUnmet || is('Result', 'exec-condition')),
+    isOneShot,
     dependents: dependentLists.flatMap(wordsOf),
     conflicts: conflictLists.flatMap(wordsOf),
   };

@@ -68,7 +68,10 @@ const harms: readonly UnitHarm[] = [
  * | `service.NAME` | Any of `start`, `stop`, `enable` and `disable`, with commas between. `NAME` may end in `.socket`, `.timer` or `.path` |
  *
  * `start` never restarts a unit that runs, and runs a one-shot service once in each boot. A unit that a node lacks is
- * skipped, with a warning if it was to be started or enabled.
+ * skipped, with a warning if it was to be started or enabled. One whose conditions fail is a note, and is tried again
+ * when the agent restarts. One that systemd keeps restarting after failures is an error.
+ *
+ * Removing a key also starts the units that stopped because of it. What the host has masked meanwhile stays down.
  *
  * | Change | Result |
  * |---|---|

@@ -9,6 +9,8 @@ import { startAgent } from './rig.js';
 
 const socketFile = '/run/systemd/transient/tunebridge-timestamping.socket';
 const up = { ActiveState: 'active', file: 'enabled' };
+/** As systemd shows a unit that has never run, or that it has forgotten. */
+const unloaded = { ConditionResult: 'no', ConditionTimestampMonotonic: '0' };
 
 /** Stands in for systemctl, systemd-run and mount. */
 class Programs extends HostPrograms {
@@ -17,9 +19,15 @@ class Programs extends HostPrograms {
   failure: [string, string] | undefined;
   readonly units: Record<string, Record<string, string>> = {
     'stalld.service': { ActiveState: 'inactive', file: 'disabled' },
-    'once.service': { ActiveState: 'inactive', file: 'static', Type: 'oneshot', RemainAfterExit: 'no' },
+    'once.service': { ActiveState: 'inactive', file: 'static', Type: 'oneshot', RemainAfterExit: 'no', ...unloaded },
     'rival.service': { ActiveState: 'inactive', Conflicts: 'shutdown.target NetworkManager.service' },
     'irqbalance.service': { ...up },
+    'timemaster.service': { ActiveState: 'inactive', Conflicts: 'chronyd.service ntpd.service' },
+    'chronyd.service': { ...up },
+    'ntpd.service': { ActiveState: 'inactive' },
+    'rpcbind.service': { ...up, RequiredBy: 'statd.service' },
+    'statd.service': { ...up, BoundBy: 'notify.service' },
+    'notify.service': { ...up },
     'ssh.service': { ...up },
     'sshd.service': { ...up, Id: 'ssh.service' },
     'node.service': { ...up, Id: 'kubelet.service' },
@@ -29,6 +37,8 @@ class Programs extends HostPrograms {
     'NetworkManager.service': { ...up },
     'networking.service': { ActiveState: 'inactive', file: 'enabled' },
   };
+  /** What a start makes of a unit. */
+  started: Record<string, string> = { ActiveState: 'active' };
   readonly #host: ScratchHost;
 
   constructor(host: ScratchHost) {
@@ -45,8 +55,9 @@ class Programs extends HostPrograms {
     if (this.failure?.[0] === verb) throw new Error(this.failure[1]);
     this.changes.push(program === 'systemd-run' ? program : [verb, ...names].join(' '));
     const unit = this.units[names[0] ?? ''] ?? {};
-    if (verb === 'start' && unit.Type === undefined) unit.ActiveState = 'active';
-    if (verb === 'stop') unit.ActiveState = 'inactive';
+    if (verb === 'start' && unit.Type === undefined) Object.assign(unit, this.started);
+    if (verb === 'start') this.#stop(unit.Conflicts);
+    if (verb === 'stop') this.#stop(names[0]);
     if (verb.endsWith('able')) unit.file = `${verb}d`;
     if (program === 'systemd-run') this.#host.write(socketFile, '');
     if (verb === 'stop' && socketFile.endsWith(`/${names[0]}`)) this.#host.remove(socketFile);
@@ -56,6 +67,13 @@ class Programs extends HostPrograms {
       this.#host.write('/proc/1/mountinfo', table.replace(line, names[0]?.endsWith('0') ? '$1,nobarrier' : '$1'));
     }
     return '';
+  }
+
+  #stop(names = ''): void {
+    for (const unit of names.split(' ').flatMap((name) => this.units[name] ?? [])) {
+      Object.assign(unit, { ActiveState: 'inactive', SubState: 'dead' });
+      this.#stop(unit.RequiredBy ?? unit.BoundBy);
+    }
   }
 }
 
@@ -71,6 +89,8 @@ test.for([
   ['[service]\nservice.irqbalance.service=start; stop', 'stop irqbalance', 'start irqbalance'],
   ['[service]\nservice.once=start,enable', 'start once', 'stop once'],
   ['[service]\nservice.networking=stop,disable', 'disable networking', 'enable networking'],
+  ['[service]\nservice.timemaster=start', 'start timemaster', 'stop timemaster; start chronyd'],
+  ['[service]\nservice.rpcbind=stop', 'stop rpcbind', 'start rpcbind; start statd; start notify'],
   ['[service]\nservice.absent=stop,disable', '', ''],
   ['[rtentsk]', 'systemd-run', 'stop tunebridge-timestamping.socket'],
   ['[rtentsk]\ntimestamping=false', '', ''],
@@ -128,6 +148,42 @@ test('a reboot that undoes a start or a stop is no drift, and a person who does 
   changes();
   await tune(undefined);
   expect(changes()).toBe('start irqbalance; stop stalld');
+});
+
+test.for(['irqbalance', 'rpcbind'])('%s stays down, with all that needs it, once the host masks it', async (name) => {
+  const { programs, tune, changes } = await node();
+  await tune(`[service]\nservice.${name}=stop`);
+  programs.units[`${name}.service`]!.LoadState = 'masked';
+  programs.failure = ['start', `Unit ${name}.service is masked.`];
+  expect((await tune(undefined)).diagnostics).toEqual([]);
+  programs.failure = undefined;
+  expect([(await tune(undefined)).diagnostics, changes()]).toEqual([[], `stop ${name}`]);
+});
+
+test.for<Record<string, string>>([
+  { ConditionResult: 'no', ConditionTimestampMonotonic: '7' },
+  { ConditionResult: 'no', ConditionTimestampMonotonic: '0' },
+  { ConditionResult: 'no', ConditionTimestampMonotonic: '7', Type: 'oneshot', RemainAfterExit: 'no' },
+  { ConditionResult: 'yes', Result: 'exec-condition' },
+])('a unit that a start leaves with %j is a note, and is started once', async (started) => {
+  const { programs, tune, changes } = await node();
+  programs.started = started;
+  for (const done of ['start stalld', '']) {
+    const { diagnostics, settings } = await tune('[service]\nservice.stalld=start');
+    expect([diagnostics, settings[0]?.state, changes()]).toEqual([[], 'skipped', done]);
+    expect(JSON.stringify(settings)).toContain('lacks what stalld.service needs');
+  }
+  expect([(await tune(undefined)).diagnostics, changes()]).toEqual([[], '']);
+});
+
+test('a unit in a crash loop is an error, is left to systemd, and is stopped on removal', async () => {
+  const { programs, tune, changes } = await node();
+  programs.started = { ActiveState: 'activating', SubState: 'auto-restart', Result: 'exit-code' };
+  for (const done of ['start stalld', '']) {
+    const { errors } = await tune('[service]\nservice.stalld=start');
+    expect([errors, changes()]).toEqual([[expect.stringContaining('journalctl -u stalld')], done]);
+  }
+  expect([(await tune(undefined)).diagnostics, changes()]).toEqual([[], 'stop stalld']);
 });
 
 test('a systemd that cannot ask for timestamps is a note', async () => {
