@@ -109,9 +109,8 @@ function addSection(draft: Draft, section: Section): void {
         id: option.id,
         ...(why ? {} : value),
         ...(!isPlaced && { instance }),
-        // A stock profile is written for every kernel and machine, and nobody can correct its spelling.
         ...([kernelFileBackend, modulesBackend].includes(option.backend) &&
-          setting.origin.tuned === undefined && { isOptional: true as const }),
+          mayBeAbsent(draft, key, setting, plugin) && { isOptional: true as const }),
       };
       const lack = option.isPerDevice ? share?.lack : draft.related.whyIdle(section, key);
       // A stock profile loses nothing by this that it would have under TuneD.
@@ -127,6 +126,14 @@ function addSection(draft: Draft, section: Section): void {
       });
     }
   }
+}
+
+/**
+ * A stock profile is written for every kernel and machine, and nobody can misspell the path of a plugin's own option.
+ * Only a node is told the latter, since it would change the key's line in the files that the mutator gives to nodes.
+ */
+function mayBeAbsent({ host }: Draft, key: string, { origin }: Setting, { options = {} }: Plugin): boolean {
+  return origin.tuned === undefined || (host !== undefined && Object.hasOwn(options, key));
 }
 
 /** A default counts as written at the section's header. */

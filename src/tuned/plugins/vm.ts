@@ -19,6 +19,8 @@ const hugePages: Option = {
  * | `dirty_bytes`, `dirty_background_bytes` | Bytes, for the sysctl of that name. A percentage such as `10%` sets the ratio instead |
  * | `dirty_ratio`, `dirty_background_ratio` | A percentage, for the sysctl of that name |
  *
+ * A real-time kernel has no transparent huge pages, so there these keys get only a note.
+ *
  * TuneD 2.25 ignores a quoted `transparent_hugepages`. The agent takes it.
  */
 export const vm: Plugin = {

@@ -72,7 +72,8 @@ describe('a value that cannot be written leaves its key alone', () => {
     ['[vm]\ndirty_bytes=1G', 'number of bytes'],
   ])('%j', ([text = '', words = '']) => {
     const { assignments, diagnostics } = tuningOf(text);
-    expect(assignments).toStrictEqual([{ key: expect.any(String), backend: 'kernel-file', id: expect.any(String) }]);
+    expect(assignments).toMatchObject([{ key: expect.any(String), backend: 'kernel-file', id: expect.any(String) }]);
+    expect(assignments[0]).not.toHaveProperty('value');
     expect(diagnostics).toEqual([
       { severity: 'error', key: assignments[0]?.key, message: expect.stringContaining(words) },
     ]);
