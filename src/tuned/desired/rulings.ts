@@ -17,10 +17,14 @@ export type Traced<Key extends LayeredKey = LayeredKey> = Contender & { readonly
     | { readonly from: 'layer'; readonly layered: Key }
   );
 
-/** Every word on every setting of a node that our agent tunes, and what became of it. `keys` come weakest first. */
+/**
+ * Every word on every setting of a node that our agent tunes, and what became of it. `keys` come weakest first.
+ * `hugePageKb` is as for `settle`.
+ */
 export function rulingsOn<Key extends LayeredKey>(
   { assignments, sources }: Pick<Translation, 'assignments' | 'sources'>,
   keys: readonly Key[],
+  hugePageKb?: number,
 ): Ruling<Traced<Key>>[] {
   const own = assignments.flatMap((assignment): Traced<Key> | [] => {
     const { key, backend, id, value } = assignment;
@@ -35,7 +39,7 @@ export function rulingsOn<Key extends LayeredKey>(
     layered: one,
     ...addressOfSysctl(one.key),
   }));
-  return settleWithConditions(inOrderOfStrength<Traced<Key>>(own, layered));
+  return settleWithConditions(inOrderOfStrength<Traced<Key>>(own, layered), hugePageKb);
 }
 
 export function isConditional(one: Traced): boolean {
@@ -43,9 +47,9 @@ export function isConditional(one: Traced): boolean {
 }
 
 /** A line that only some nodes get may lose, but it beats nothing, since the other nodes do without it. */
-function settleWithConditions<T extends Traced>(weakestFirst: readonly T[]): Ruling<T>[] {
+function settleWithConditions<T extends Traced>(weakestFirst: readonly T[], hugePageKb?: number): Ruling<T>[] {
   const [conditional, certain] = partition(weakestFirst, isConditional);
-  const rulings = settle(certain);
+  const rulings = settle(certain, hugePageKb);
   if (conditional.length === 0) return rulings;
   const ranks = new Map(weakestFirst.map((one, rank) => [one, rank]));
   const strongest = new Map(rulings.filter(isStrongest).map(({ contender }) => [addressKey(contender), contender]));
