@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import difference from 'lodash/difference.js';
 import partition from 'lodash/partition.js';
 import { HostNamespaces } from '../../host/namespaces.js';
-import { statOf, unlessAbsent } from '../../host/root.js';
+import { type HostRoot, statOf, unlessAbsent } from '../../host/root.js';
 import { viewOf } from '../../host/view.js';
 import { codeOf } from '../../runtime/errors.js';
 import { excerpt, quote } from '../../text/findings.js';
@@ -21,7 +21,7 @@ import { recordsOf } from '../engine/records.js';
 import { memoryKb, starvationOn } from '../engine/starvation.js';
 import { flagsIn, writeOnly } from '../engine/values.js';
 import { SysctlSettings, zeroedFile } from './boot-block.js';
-import { debugTree, isOfAbsentHardware, valueIn } from './sysfs.js';
+import { debugTree, filesResetBy, isOfAbsentHardware, valueIn } from './sysfs.js';
 import { kernelFileTracker } from './trackers.js';
 
 const trees = ['/proc/sys/', '/sys/'];
@@ -85,7 +85,7 @@ export class KernelFileBackend implements Backend {
       return refusal === undefined;
     });
     // Enforcing both of two such keys would flip the kernel between them at every check.
-    const kept = settle(allowed, this.#hugePageKbFor(allowed.map(({ id }) => id))).flatMap(({ contender, by }) => {
+    const kept = settle(allowed, hugePageKbFor(allowed, this.#context.root)).flatMap(({ contender, by }) => {
       if (by === undefined) return contender;
       report.skipped.push(contender.key);
       // What a layer cancels is an override, and is reported as one.
@@ -102,12 +102,15 @@ export class KernelFileBackend implements Backend {
   }
 
   settingOf(path: string): string | undefined {
-    const name = settingNameOf(path, this.#hugePageKbFor([path]));
+    const name = settingNameOf(path, hugePageKbFor([{ id: path }], this.#context.root));
     return hasOtherNames(name) ? name : undefined;
   }
 
   async resetBy(path: string): Promise<string[]> {
-    return (await Promise.all(resetPatterns(path).map((pattern) => this.find(pattern)))).flat();
+    const glob = filesResetBy(path);
+    if (glob === undefined) return (await Promise.all(resetPatterns(path).map((one) => this.find(one)))).flat();
+    const files = await this.find(glob);
+    return [...files, ...(await Promise.all(files.map((one) => this.resetBy(one)))).flat()];
   }
 
   bootSettings(report: PassReport, isReverting: boolean): SysctlSettings {
@@ -145,11 +148,6 @@ export class KernelFileBackend implements Backend {
     await writeTo(file, `${value}\n`).finally(() => closeSync(file));
   }
 
-  /** The node's default size of a huge page, if it decides which setting one of these is. */
-  #hugePageKbFor(paths: readonly string[]): number | undefined {
-    return paths.some(poolSizeKbOf) ? memoryKb(viewOf(this.#context.root), 'Hugepagesize') : undefined;
-  }
-
   #locate(path: string): string {
     const { root } = this.#context;
     const local = root.folder + (root.staysInKernelTree(path) ? path : this.#confine(path));
@@ -163,6 +161,11 @@ export class KernelFileBackend implements Backend {
     if (real.startsWith(tree)) return real;
     throw new Error(`it leads to ${excerpt(real, 200)}, which is outside ${tree.slice(0, -1)}; remove the key`);
   }
+}
+
+/** The node's default size of a huge page, if it decides which setting one of these is. */
+export function hugePageKbFor(some: readonly Pick<Assignment, 'id'>[], root: HostRoot): number | undefined {
+  return some.some(({ id }) => poolSizeKbOf(id)) ? memoryKb(viewOf(root), 'Hugepagesize') : undefined;
 }
 
 function treeOf(path: string): string {

@@ -17,6 +17,18 @@ export function valueIn(path: string, text: string): string {
   return choice.exec(line)?.[1] ?? line;
 }
 
+export function isMtu(path: string): boolean {
+  return /^\/sys\/.*\/net\/[^/]+\/mtu$/.test(path);
+}
+
+/** A glob of the files that the kernel may overwrite when this one changes. It may do the same for each of them. */
+export function filesResetBy(path: string): string | undefined {
+  if (path === '/sys/devices/system/cpu/cpufreq/boost') return '/sys/devices/system/cpu/cpufreq/policy*/boost';
+  if (path.endsWith('/scaling_governor')) return `${dirname(path)}/energy_performance_preference`;
+  // A VLAN's MTU falls with that of the device below it, and never rises with it.
+  return isMtu(path) ? `${dirname(path)}/upper_*/mtu` : undefined;
+}
+
 /** Whether its folder is missing because a device or a driver is, and not through a slip in its spelling. */
 export function isOfAbsentHardware(path: string, node: NodeView): boolean {
   if (!/^\/sys\/(?:block|bus|class|devices)\//.test(path) || node.has(dirname(path))) return false;

@@ -33,7 +33,7 @@ export class BackendPass {
     const mayRestore = this.#pass.options.isReverting || !isEmpty(this.#pass.records) || !isEmpty(bootValues);
     if (mayRestore) {
       await this.#observeBoot();
-      await this.#restorer.restore(isNamed);
+      await this.#restorer.restore(isNamed, targets);
     }
     const hasRestored = this.#pass.hasWritten;
     // All is read before anything is written, since one write can change other values.

@@ -24,7 +24,7 @@ import { correctionFor, writeOnly } from './values.js';
  * | Keys cancel each other, as `vm.dirty_ratio` and `vm.dirty_bytes` | The [stronger](layers.md) holds. Within a profile that is the later one, with a warning |
  * | A file lists flags, as `sched/features` does | Each flag that is named is set. The others stay, until the key goes and all are restored |
  * | The node lacks the hardware, also that of a `[sysfs]` path | A note in the log and in the Profile's values. It is applied if the device appears |
- * | The kernel lacks the key, or refuses or ignores the value | An error, and a retry at each pass. A layer's optional key, or a stock profile's, may be absent |
+ * | The kernel lacks the key, or refuses or ignores the value | An error, and a retry at each pass. A layer's optional key, a stock profile's, or the file of a plugin's own option may be absent |
  * | A namespace has its own value, as of `net.*` or, since Linux 6.14, `kernel.pid_max` | An agent outside the node's namespace writes nothing. Its error names the pod setting |
  */
 
@@ -106,7 +106,8 @@ export class Corrector {
       const isDone = sweep === maxSweeps || due.every(({ id }) => errors.has(id)) || !latest.some(mayHelp);
       due = isDone ? [] : [...(await this.#recorder.saveOriginals(latest.filter(mayHelp)))];
     }
-    const isUnsupported = ({ id, subject }: ValueReading): boolean => !!subject && codeOf(errors.get(id)) === 'ENOTSUP';
+    const isUnsupported = ({ id, subject, differs, unsupportedCode = 'ENOTSUP' }: ValueReading): boolean =>
+      differs && !!subject && codeOf(errors.get(id)) === unsupportedCode;
     for (const { key, subject } of latest.filter(isUnsupported)) this.#pass.report.lack(key, `it on ${subject}`);
     latest = latest.filter((one) => !isUnsupported(one));
     for (const reading of latest.filter(({ differs }) => differs)) {

@@ -5,7 +5,7 @@ import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../../tuned/plugins/registry.js';
 import { PassReport } from './backend.js';
 import { BackendPass } from './backend-pass.js';
-import { placeOnNode } from './expand.js';
+import { nodeBefore, placeOnNode } from './expand.js';
 import type { EngineOptions } from './pass-context.js';
 import { recordsOf } from './records.js';
 import { followDevices } from './tracking.js';
@@ -30,8 +30,7 @@ export async function enforce(stored: readonly Assignment[], options: EngineOpti
   const node = viewOf(root);
   for (const backend of backends) await followDevices(backend, store, node);
   const files = recordsOf(store.state, kernelFileBackend);
-  const originalOf = (path: string): string | undefined => files[node.resolve(path)]?.original ?? node.read(path);
-  const { assignments, undecided } = placeOnNode(stored, plugins, { node, originalOf }, report);
+  const { assignments, undecided } = placeOnNode(stored, plugins, nodeBefore(node, files), report);
   const assignmentsOf = (name: string): Assignment[] => assignments.filter(({ backend }) => backend === name);
   for (const backend of backends) {
     await new BackendPass(backend, options, report)

@@ -7,6 +7,7 @@ import { type Instance, type NodeScope, type NodeView, onNodeBackend } from '../
 import { optionOf, type Plugin } from '../../tuned/plugins/plugin.js';
 import { pluginFor } from '../../tuned/plugins/registry.js';
 import type { PassReport } from './backend.js';
+import type { ValueRecords } from './records.js';
 
 export interface Placement {
   /** Each is for a real back end, and has the key of the setting that it stands for. */
@@ -66,6 +67,11 @@ export function placeOnNode(
     }
   });
   return { assignments, undecided };
+}
+
+/** The node as plugins see it, given the records of the kernel's files. */
+export function nodeBefore(node: NodeView, files: ValueRecords): Pick<NodeScope, 'node' | 'originalOf'> {
+  return { node, originalOf: (path) => files[node.resolve(path)]?.original ?? node.read(path) };
 }
 
 /** What a pass calls a setting: its key, or `[section] key` where several sections have that key, each for its own devices. */

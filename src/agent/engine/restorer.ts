@@ -1,6 +1,9 @@
 import groupBy from 'lodash/groupBy.js';
+import isEmpty from 'lodash/isEmpty.js';
+import mapValues from 'lodash/mapValues.js';
 import { viewOf } from '../../host/view.js';
-import type { HeldValue, IsNamed } from './backend.js';
+import type { HeldValue, IsNamed, WriteTarget } from './backend.js';
+import { handOver } from './handover.js';
 import { isOutOfBounds, NotKept, type PassContext } from './pass-context.js';
 import type { ValueRecord, ValueRecords } from './records.js';
 import { writeOnly } from './values.js';
@@ -8,7 +11,8 @@ import { writeOnly } from './values.js';
 /**
  * @reference agent Restoring
  * A key that leaves the tuning gets its original back if the agent ever wrote it, and so do the keys that it reset. The
- * newest goes first. Where the kernel refuses, a warning says that the value stays until a reboot.
+ * newest goes first. Where the kernel refuses, a warning says that the value stays until a reboot. A setting that
+ * only changes its name, as a pool of huge pages does from `[sysfs]` to `vm.nr_hugepages`, is not restored in between.
  *
  * `agent --revert` needs no API server. If it reaches one, it also deletes the Profile and the Node's annotations. It
  * takes out the [kernel arguments](kernel-arguments.md) that the agent wrote, and leaves [files and
@@ -28,8 +32,10 @@ export class Restorer {
     this.#pass = pass;
   }
 
-  async restore(isNamed: IsNamed): Promise<void> {
-    const unnamed = recordsWhere(this.#pass.records, (id, record) => !isNamed(id, record));
+  async restore(isNamed: IsNamed, targets: readonly WriteTarget[]): Promise<void> {
+    const leaving = recordsWhere(this.#pass.records, (id, record) => !isNamed(id, record));
+    if (this.#pass.mayWrite && !isEmpty(leaving)) await handOver(this.#pass, leaving, targets);
+    const unnamed = mapValues(leaving, (record, id) => this.#pass.records[id] ?? record);
     const due = Object.entries((await this.#pass.boot?.release(unnamed)) ?? unnamed).toReversed();
     // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that, but only
     // among originals that were read together: one that was read later may be the broad key's work.

@@ -23,7 +23,7 @@ export interface Diagnostic {
 }
 
 /** A value for an address, which has not been checked against any node. */
-export interface Assignment extends Address, Pick<Write, 'mayReadAs'> {
+export interface Assignment extends Address, Pick<Write, 'mayReadAs' | 'unsupportedCode'> {
   /** As written, for messages. */
   readonly key: string;
   /**

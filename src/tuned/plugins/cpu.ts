@@ -42,7 +42,7 @@ const idleState = /^cstate\.(?:id(_no_zero)?:(\d+)|name(_no_zero)?:(.+))$/;
  * | `sampling_down_factor` | 1 to 100000, for the governors `ondemand` and `conservative` |
  * | `energy_performance_preference` | `performance`, `balance_performance`, `balance_power`, `power`, `default`, or 0 to 255. Under the governor `performance`, `intel_pstate` and `amd-pstate-epp` allow only the first |
  * | `energy_perf_bias` | `performance`, `balance-performance`, `normal`, `balance-power`, `power`, `powersave`, or 0 to 15 |
- * | `boost` | A boolean. Where the driver has no switch for each CPU, it sets the one for all, or `no_turbo` |
+ * | `boost` | A boolean. Where the driver has no switch for each CPU, it sets the one for all, or `no_turbo`. If the one for all is off, 1 turns it on, which boosts every CPU that no section gives 0. A CPU without boost is a note |
  * | `min_perf_pct`, `max_perf_pct`, `no_turbo` | The limits of `intel_pstate`: two percentages and a boolean |
  * | `force_latency` | The longest wake-up: microseconds, `cstate.id:1`, `cstate.name:C1` or `None`. Of `a\|b`, the first that the node has. `cstate.id_no_zero:` and `cstate.name_no_zero:` pass over a state whose latency is 0 |
  * | `pm_qos_resume_latency_us` | The same for each CPU. Here 0 allows every C-state, and `n/a` none |
@@ -112,7 +112,7 @@ function pinsPreference(governor: string | undefined, { path }: Device, node: No
   return governor === 'performance' && (driver === 'intel_pstate' || driver === 'amd-pstate-epp');
 }
 
-function governorWrites(value: string, device: Device, { node, section, lack }: NodeScope): Write[] {
+function governorWrites(value: string, device: Device, { node, section, originalOf, lack }: NodeScope): Write[] {
   const folder = `${device.path}/cpufreq`;
   const offered = node.read(`${folder}/scaling_available_governors`);
   const governor = firstOffered(value, offered);
@@ -120,7 +120,9 @@ function governorWrites(value: string, device: Device, { node, section, lack }: 
   if (governor === undefined) return [];
   const write = fileWrite(`${folder}/scaling_governor`, governor);
   // Naming the preference gives it an original, which the governor's return alone does not always bring back.
-  return pinsPreference(governor, device, node) && !section.has('energy_performance_preference')
+  // A CPU that came with this governor needs none, and would refuse the one that another governor has left.
+  const startsPinning = pinsPreference(governor, device, node) && originalOf(write.id) !== governor;
+  return startsPinning && !section.has('energy_performance_preference')
     ? [fileWrite(`${folder}/energy_performance_preference`, governor), write]
     : [write];
 }
@@ -145,11 +147,12 @@ function samplingWrites(value: string, device: Device, scope: NodeScope): Write[
 }
 
 /** Through the narrowest switch that the driver has. A CPU's own is dead while the one for all is off. */
-function boostWrites(value: string, { path }: Device, { node, section, earlierKeys }: NodeScope): Write[] {
+function boostWrites(value: string, { path }: Device, { node, section, earlierKeys, originalOf }: NodeScope): Write[] {
   const [own, common] = [`${path}/cpufreq/boost`, `${cpus}/cpufreq/boost`];
-  if (node.has(own)) return node.read(common) === '0' ? [] : [fileWrite(own, value)];
+  const switchAt = (file: string): Write => ({ ...fileWrite(file, value), unsupportedCode: 'EINVAL' });
+  if (node.has(own)) return (value === '1' && originalOf(common) === '0' ? [common, own] : [own]).map(switchAt);
   if (earlierKeys.has('boost')) return [];
-  if (node.has(common)) return [fileWrite(common, value)];
+  if (node.has(common)) return [switchAt(common)];
   return section.has('no_turbo') || earlierKeys.has('no_turbo') ? [] : noTurboWrites(node, value === '1' ? '0' : '1');
 }
 

@@ -28,6 +28,8 @@ export interface Write extends Address {
   readonly subject?: string;
   /** Whether what the kernel shows after the write is the hardware's nearest to it. That then counts as held. */
   readonly mayReadAs?: (found: string) => boolean;
+  /** The error by which the kernel says that the device lacks it, which is only a note. By default, `ENOTSUP`. */
+  readonly unsupportedCode?: string;
 }
 
 export interface NodeScope {

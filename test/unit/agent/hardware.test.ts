@@ -78,7 +78,7 @@ test.for<[string, Files, string]>([
   ['[a]\ntype=cpu\n[cpu]\nmin_perf_pct=50\n[b]\ntype=cpu\nmin_perf_pct=50', pstate, 'min_perf_pct=50'],
   ['[cpu]\nboost=0', { ...pstate, ...cpu0({ 'cpufreq/boost': 1 }) }, 'boost=0'],
   ['[cpu]\nboost=0', { ...cpufreq, [`${cpus}/cpufreq/boost`]: 1 }, 'boost=0'],
-  ['[cpu]\nboost=1', { ...cpu0({ 'cpufreq/boost': 0 }), [`${cpus}/cpufreq/boost`]: 0 }, ''],
+  ['[cpu]\nboost=1', { ...cpu0({ 'cpufreq/boost': 0 }), [`${cpus}/cpufreq/boost`]: 0 }, 'boost=1 boost=1'],
   ['[cpu]\nboost=0', pstate, 'no_turbo=1'],
   ['[cpu]\nboost=0\nno_turbo=0', pstate, ''],
   ['[cpu]\nboost=1', { [`${cpus}/modalias`]: 'cpu:,01C0', ...pstate, [`${cpus}/intel_pstate/no_turbo`]: 1 }, ''],
@@ -201,6 +201,7 @@ test.for([
 
 test.for<[string, Files, string]>([
   ['[cpu]\ngovernor=schedutil', cpufreq, 'lacks that governor, and offers "performance powersave ondemand"'],
+  ['[vm]\ntransparent_hugepages=never', {}, 'lacks /sys/kernel/mm/transparent_hugepage/enabled'],
   ['[acpi]\nplatform_profile=performance', acpi, 'lacks that profile, and offers "quiet balanced"'],
 ])('the note on %j says what the node has instead', async ([profile, files, why]) => {
   const { settings } = await (await startAgent(new ScratchHost(files))).tune(profile);

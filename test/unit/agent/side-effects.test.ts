@@ -1,0 +1,114 @@
+/** Writes by which the kernel changes, or refuses, other values. */
+import { expect, test } from 'vitest';
+import { ScratchHost } from '../../../hack/lib/scratch-host.js';
+import { KernelFileBackend } from '../../../src/agent/backends/kernel-file.js';
+import { startAgent } from './rig.js';
+
+const cpus = '/sys/devices/system/cpu';
+const refusal = (code: string) => Object.assign(new Error(code), { code });
+
+/** `kernel` sees each write first. */
+function agentOn(host: ScratchHost, kernel: (path: string, value: string) => void) {
+  class Files extends KernelFileBackend {
+    override async write(path: string, value: string): Promise<void> {
+      kernel(path, value);
+      await super.write(path, value);
+    }
+  }
+  return startAgent(host, { backends: (context) => [new Files(context)] });
+}
+
+test.for([
+  [['governor=powersave', 'governor=performance']],
+  [['governor=powersave', 'governor=performance\nenergy_performance_preference=performance']],
+  [
+    [
+      'governor=powersave',
+      'governor=powersave\nenergy_performance_preference=power',
+      'energy_performance_preference=performance',
+    ],
+  ],
+])('a node that boots with the governor "performance" is as it was after %j', async ([edits = []]) => {
+  const policy = `${cpus}/cpu0/cpufreq`;
+  const [governor, preference] = [`${policy}/scaling_governor`, `${policy}/energy_performance_preference`];
+  const host = new ScratchHost({
+    [`${policy}/scaling_driver`]: 'intel_pstate',
+    [`${policy}/scaling_available_governors`]: 'performance powersave',
+    [governor]: 'performance',
+    [preference]: 'performance',
+  });
+  const { tune, store } = await agentOn(host, (path, value) => {
+    if (path === governor) host.write(preference, value === 'performance' ? value : 'balance_performance');
+    else if (host.read(governor) === 'performance' && value !== 'performance') throw refusal('EBUSY');
+  });
+  for (const text of [...edits.map((lines) => `[cpu]\n${lines}`), undefined])
+    expect((await tune(text)).diagnostics).toEqual([]);
+  expect([host.read(governor), host.read(preference), store.state.backends['kernel-file']]).toEqual([
+    'performance',
+    'performance',
+    undefined,
+  ]);
+});
+
+test('a policy without boost is a note', async () => {
+  const host = new ScratchHost({ [`${cpus}/cpufreq/boost`]: 1, [`${cpus}/cpu0/cpufreq/boost`]: 0 });
+  const { tune } = await agentOn(host, () => {
+    throw refusal('EINVAL');
+  });
+  expect(await tune('[cpu]\nboost=1')).toMatchObject({
+    diagnostics: [],
+    settings: [{ state: 'skipped', why: expect.stringContaining('lacks it on cpu0') }],
+  });
+  expect((await tune(undefined)).diagnostics).toEqual([]);
+});
+
+test('boost turns on the switch for all CPUs, and a section can still keep its own off', async () => {
+  const common = `${cpus}/cpufreq/boost`;
+  const own = [0, 1, 2].map((number) => `${cpus}/cpu${number}/cpufreq/boost`);
+  const host = new ScratchHost(Object.fromEntries([common, ...own].map((path) => [path, 0])));
+  const { tune } = await agentOn(host, (path, value) => {
+    if (path === common) for (const one of own) host.write(one, value);
+    else if (host.read(common) === '0') throw refusal('EINVAL');
+  });
+  const after = async (text?: string) => [
+    (await tune(text)).diagnostics,
+    [common, ...own].map((one) => host.read(one)),
+  ];
+  const profile = '[quiet]\ntype=cpu\ndevices=cpu0\nboost=0\n[cpu]\nboost=1';
+  for (const _ of [1, 2]) expect(await after(profile)).toEqual([[], ['1', '0', '1', '1']]);
+  expect(await after()).toEqual([[], ['0', '0', '0', '0']]);
+});
+
+test("the VLANs that a card's MTU has lowered return with it", async () => {
+  const stack = ['pci0/net/eth0', 'virtual/net/outer', 'virtual/net/inner'].map((name) => `/sys/devices/${name}`);
+  const files = stack.map((folder) => `${folder}/mtu`);
+  const host = new ScratchHost(Object.fromEntries(files.map((path, depth) => [path, 9000 - 4 * depth])));
+  host.link('/sys/class/net/eth0', stack[0]!);
+  host.link(`${stack[0]}/upper_outer`, stack[1]!);
+  host.link(`${stack[1]}/upper_inner`, stack[2]!);
+  const { tune } = await agentOn(host, (path, value) => {
+    const depth = files.indexOf(path);
+    if (depth > 0 && Number(value) > Number(host.read(files[depth - 1]!))) throw refusal('ERANGE');
+    for (const upper of files.slice(depth + 1)) host.write(upper, Math.min(Number(value), Number(host.read(upper))));
+  });
+  await tune('[net]\nmtu=1500');
+  expect(files.map((path) => host.read(path))).toEqual(['1500', '1500', '1500']);
+  expect((await tune(undefined)).diagnostics).toEqual([]);
+  expect(files.map((path) => host.read(path))).toEqual(['9000', '8996', '8992']);
+});
+
+test.for([
+  ['128', []],
+  ['>64', ['vm.nr_hugepages=64']],
+] as const)('a pool that is renamed to the sysctl with %s is not freed on the way', async ([value, expected]) => {
+  const pool = '/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages';
+  const host = new ScratchHost({ '/proc/meminfo': 'Hugepagesize: 2048 kB', [pool]: 0, 'vm.nr_hugepages': 0 });
+  const { tune, writes } = await agentOn(host, (_, pages) => {
+    for (const name of [pool, 'vm.nr_hugepages']) host.write(name, pages);
+  });
+  await tune(`[sysfs]\n${pool}=128`);
+  writes();
+  expect([(await tune(`[sysctl]\nvm.nr_hugepages=${value}`)).diagnostics, writes()]).toEqual([[], expected]);
+  await tune(undefined);
+  expect(host.read(pool)).toBe('0');
+});
