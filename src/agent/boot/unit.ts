@@ -55,6 +55,7 @@ WantedBy=multi-user.target
  * - `kernel.modules_disabled`, a value that the kubelet refuses, and a key that cannot be read.
  * - A device that appears later, and a virtual interface or loop device that only a glob or `devices` finds.
  * - The globs and new bounds of a deferred change, and a glob or bound that a trial changes.
+ * - An MTU, whose original is what the network manager sets after the unit has run.
  * - `force_latency`, threads, interrupts, a service's `start` or `stop`, and what `ethtool`, `hdparm`, `mount` or
  *   `[rtentsk]` sets.
  */

@@ -91,6 +91,55 @@ test('a deferred change is what the node boots with', async () => {
   expect([host.read('vm.a'), host.read('vm.b')]).toEqual(['1', '8']);
 });
 
+const readahead = (disk: string) => `/sys/block/${disk}/queue/read_ahead_kb`;
+const disks = { [readahead('sda')]: 128, [readahead('sdb')]: 128 };
+const twoSections = (data: string, value: number) =>
+  `[data]\ntype=disk\ndevices=${data}\nreadahead=${value}\n[disk]\nreadahead=4096`;
+
+test('a key that two sections share is there at boot, for the devices of each', async () => {
+  const host = newHost(disks);
+  await tune(host, twoSections('sdb', 16));
+  await reboot(host, disks);
+  expect(Object.keys(disks).map((path) => host.read(path))).toEqual(['4096', '16']);
+});
+
+test.for([
+  ['value', twoSections('sdb', 32), ['4096', '32']],
+  ['devices', twoSections('sda', 16), ['16', '4096']],
+  ['factor', `${twoSections('sdb', 16)}\nreadahead_multiply=2`, ['8192', '16']],
+] as const)("a deferred change of a section's %s is what its devices boot with", async ([, edited, expected]) => {
+  const host = newHost(disks);
+  await tune(host, twoSections('sdb', 16));
+  await tune(host, edited, { annotations: { 'tuned.openshift.io/deferred': 'always' } });
+  await reboot(host, disks);
+  expect(Object.keys(disks).map((path) => host.read(path))).toEqual(expected);
+});
+
+test('an MTU that the network manager has come to set stays when its key goes', async () => {
+  const [card, profile] = ['/sys/devices/pci0/net/eth0', '[net]\nmtu=9000'];
+  const host = newHost({ [`${card}/mtu`]: 1500 });
+  host.link('/sys/class/net/eth0', card);
+  await tune(host, profile);
+  await reboot(host, { [`${card}/mtu`]: 1500 });
+  host.write(`${card}/mtu`, 9000);
+  for (const text of [profile, undefined]) await tune(host, text);
+  expect(host.read(`${card}/mtu`)).toBe('9000');
+});
+
+test('at boot a governor comes before the preference that it must allow', async () => {
+  const policy = '/sys/devices/system/cpu/cpu0/cpufreq';
+  const host = newHost({
+    [`${policy}/scaling_available_governors`]: 'performance powersave',
+    [`${policy}/scaling_governor`]: 'performance',
+    [`${policy}/energy_performance_preference`]: 'performance',
+  });
+  await tune(host, '[cpu]\nenergy_performance_preference=power\ngovernor=powersave');
+  expect(host.read(VALUES)?.match(/(?<=^w \S+\/)\w+(?= )/gm)).toEqual([
+    'scaling_governor',
+    'energy_performance_preference',
+  ]);
+});
+
 test('broad keys come first, and what would harm a boot or was not written is left out', async () => {
   const [narrow, broad] = ['net.ipv4.conf.eth0.forwarding', 'net.ipv4.ip_forward'];
   const host = newHost({ [narrow]: 1, [broad]: 0, 'kernel.panic': 10, 'kernel.modules_disabled': 0, 'vm.same': 1 });
