@@ -1,16 +1,18 @@
-import countBy from 'lodash/countBy.js';
+import isEqual from 'lodash/isEqual.js';
 import PQueue from 'p-queue';
 import { formatDuration } from '../../api/duration.js';
 import { pruneLabel } from '../../api/names.js';
 import { clustersWithin, defaultPruneLimit, type HeldLoss, type PruneRecord } from '../../api/prune.js';
 import type { Cluster, Fleet } from '../../fleet/cluster.js';
-import { type PruneObject, pruneNameFor, pruneObjectsIn } from '../../fleet/prune-objects.js';
+import { type PruneObject, pruneObjectsIn } from '../../fleet/prune-objects.js';
 import type { KubeClient } from '../../kube/client.js';
 import { asApiError } from '../../kube/errors.js';
 import { list } from '../../kube/list.js';
 import { keyOf } from '../../kube/resource.js';
 import type { Allowance, LimitFacts } from '../../plan/facts.js';
+import { TimeSlice } from '../../runtime/time-slice.js';
 import type { ControllerContext } from '../context.js';
+import { placeTakenBy, recordKeyOf, type Stamps, stampsOf, TakenPlaces } from './places.js';
 import type { PruneRecords } from './records.js';
 
 /**
@@ -33,8 +35,8 @@ export interface Peers {
   count(): number;
 }
 
-/** Longer than the three requests of a claim may take. An older one was left by a process that died. */
-const claimMs = 60_000;
+/** The fleet does not tell of a namespace that comes or goes with a registration that is no cluster yet. */
+const recountMs = 1000;
 
 /**
  * Lets only so many clusters lose tuning within the window. There is no object that every shard may write, so a cluster
@@ -47,14 +49,26 @@ export class PruneLimiter implements LimitFacts {
   readonly #records: PruneRecords;
   readonly #peers: Peers | undefined;
   readonly #turns = new PQueue({ concurrency: 1 });
-  /** A preview stores nothing, so it counts here when each cluster would have lost. */
-  readonly #previewedAtMs = new Map<string, number>();
+  readonly #slice: TimeSlice;
+  /** A preview stores nothing, so it counts here when each cluster would have lost. By the key of its record. */
+  readonly #previewed = new Map<string, Stamps>();
+  /** As the cache has them. In a fleet-wide deletion every cluster asks, and nearly all are denied by the same count. */
+  #cached: TakenPlaces | undefined;
 
   constructor(context: ControllerContext, fleet: Fleet, records: PruneRecords, peers: Peers | undefined) {
     this.#context = context;
     this.#fleet = fleet;
     this.#records = records;
     this.#peers = peers;
+    this.#slice = new TimeSlice(context.clock);
+    fleet.on('change', () => {
+      this.#cached = undefined;
+    });
+  }
+
+  /** Must hear of every change to the cache. To store a held loss moves no place. */
+  recordChanged(before: PruneObject | undefined, after: PruneObject | undefined): void {
+    if (!isEqual(stampsOf(before?.record), stampsOf(after?.record))) this.#cached = undefined;
   }
 
   /** Whether the limit can hold anything back. There may be peers that are not known. */
@@ -96,15 +110,18 @@ export class PruneLimiter implements LimitFacts {
   }
 
   async #admit(management: KubeClient, cluster: Cluster): Promise<Allowance> {
-    const { dryRun } = this.#context;
+    // A denial makes no request, so nothing else would let the event loop in between the turns.
+    await this.#slice.wait();
+    const { clock, dryRun, pruneWindowMs } = this.#context;
     const edit = (change: Partial<PruneRecord>): Promise<void> =>
       this.#records.update(management, cluster, (record) => ({ ...record, ...change }));
-    const isCounted = this.#placeOf(this.#records.of(cluster), keyOf(cluster)) === 'lost';
-    let allowance = isCounted ? 'granted' : this.#allowance(cluster, this.#records.store.values());
+    const own = this.#previewed.get(recordKeyOf(cluster)) ?? stampsOf(this.#records.of(cluster));
+    const isCounted = placeTakenBy(own, clock.date().getTime(), pruneWindowMs)?.kind === 'lost';
+    let allowance = isCounted ? 'granted' : this.#allowance(cluster, this.#cachedPlaces());
     if (allowance === 'granted' && !isCounted && !dryRun) {
-      await edit({ claimedAt: this.#context.clock.date().toISOString() });
+      await edit({ claimedAt: clock.date().toISOString() });
       const { items } = await list(management, pruneObjectsIn(this.#records.namespace, `${pruneLabel}=counted`));
-      allowance = this.#allowance(cluster, items);
+      allowance = this.#allowance(cluster, this.#placesIn(items));
       if (allowance !== 'granted') await edit({ claimedAt: undefined });
     }
     if (allowance === 'granted') await this.#count(management, cluster);
@@ -113,31 +130,38 @@ export class PruneLimiter implements LimitFacts {
 
   async #count(management: KubeClient, cluster: Cluster): Promise<void> {
     const { clock, dryRun } = this.#context;
-    if (dryRun) return void this.#previewedAtMs.set(keyOf(cluster), clock.date().getTime());
+    if (dryRun) {
+      this.#previewed.set(recordKeyOf(cluster), stampsOf({ lostAt: clock.date().toISOString() }));
+      this.#cached = undefined;
+      return;
+    }
     // To the second, so that the pools of one cluster share a write.
     const lostAt = new Date(Math.ceil(clock.date().getTime() / 1000) * 1000).toISOString();
     await this.#records.update(management, cluster, (record) => ({ ...record, lostAt, claimedAt: undefined }));
   }
 
-  /** By how the other clusters stand. A record that cannot be read may be of a loss. */
-  #allowance(cluster: Cluster, objects: Iterable<PruneObject>): Allowance {
-    const places = new Map(Array.from(this.#previewedAtMs.keys(), (key) => [key, this.#placeOf({}, key)]));
-    for (const { namespace, name, record } of objects) {
-      const isOwn = namespace === cluster.namespace && name === pruneNameFor(cluster.name);
-      const key = keyOf({ namespace, name: typeof record === 'string' ? name : record.cluster });
-      // Whoever may write ConfigMaps in some other namespace must not be able to hold up the fleet.
-      if (isOwn || !this.#fleet.hasNamespace(namespace)) continue;
-      places.set(key, typeof record === 'string' ? 'lost' : this.#placeOf(record, key));
-    }
-    const { lost = 0, claimed = 0 } = countBy([...places.values()]);
-    if (lost >= this.#limit) return 'denied';
-    return lost + claimed < this.#limit ? 'granted' : {};
+  /** By how the other clusters stand. */
+  #allowance(cluster: Cluster, places: TakenPlaces): Allowance {
+    const [key, limit] = [recordKeyOf(cluster), this.#limit];
+    const lost = places.beside(key, 'lost');
+    if (lost >= limit) return 'denied';
+    return lost + places.beside(key, 'claimed') < limit ? 'granted' : {};
   }
 
-  #placeOf({ lostAt = '', claimedAt = '' }: Partial<PruneRecord>, key: string): 'lost' | 'claimed' | 'free' {
+  #cachedPlaces(): TakenPlaces {
+    if (!this.#cached?.holdAt(this.#context.clock.date().getTime(), recountMs))
+      this.#cached = this.#placesIn(this.#records.store.values());
+    return this.#cached;
+  }
+
+  #placesIn(objects: Iterable<PruneObject>): TakenPlaces {
     const { clock, pruneWindowMs } = this.#context;
-    const nowMs = clock.date().getTime();
-    if (nowMs - (this.#previewedAtMs.get(key) ?? Date.parse(lostAt)) < pruneWindowMs) return 'lost';
-    return nowMs - Date.parse(claimedAt) < claimMs ? 'claimed' : 'free';
+    const stamps = new Map(this.#previewed);
+    for (const object of objects) {
+      const key = keyOf(object);
+      // Whoever may write ConfigMaps in some other namespace must not be able to hold up the fleet.
+      if (!stamps.has(key) && this.#fleet.hasNamespace(object.namespace)) stamps.set(key, stampsOf(object.record));
+    }
+    return new TakenPlaces(stamps, clock.date().getTime(), pruneWindowMs);
   }
 }

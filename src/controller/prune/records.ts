@@ -4,7 +4,7 @@ import { pruneKey } from '../../api/names.js';
 import { type HeldLoss, type PruneRecord, pruneVersion } from '../../api/prune.js';
 import { isSameData } from '../../api/stored.js';
 import type { Cluster, Fleet } from '../../fleet/cluster.js';
-import { type PruneObject, pruneConfigMap, pruneNameFor, pruneObjectsIn } from '../../fleet/prune-objects.js';
+import { type PruneObject, pruneConfigMap, pruneObjectsIn } from '../../fleet/prune-objects.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ConfigMapWriter } from '../../kube/configmaps.js';
 import { ApiError } from '../../kube/errors.js';
@@ -13,6 +13,7 @@ import { keyOf } from '../../kube/resource.js';
 import type { Store } from '../../kube/store.js';
 import type { ControllerContext } from '../context.js';
 import { type Peers, PruneLimiter } from './limiter.js';
+import { recordKeyOf } from './places.js';
 
 type Edit = (record: PruneRecord) => PruneRecord;
 
@@ -43,6 +44,7 @@ export class PruneRecords extends EventEmitter<Record<'change' | 'approve', [clu
     this.store = informers.add({
       collection: pruneObjectsIn(namespace),
       onChange: (before, after) => {
+        this.limiter.recordChanged(before, after);
         const approved = (object?: PruneObject): string[] =>
           typeof object?.record === 'object'
             ? Object.entries(object.record.held).flatMap(([id, one]) => (one.approved ? id : []))
@@ -106,8 +108,8 @@ export class PruneRecords extends EventEmitter<Record<'change' | 'approve', [clu
     await writer.put(namespace, { ...content, ownerReferences }, stored);
   }
 
-  #objectOf({ namespace, name }: Cluster): PruneObject | undefined {
-    return this.store.get(keyOf({ namespace, name: pruneNameFor(name) }));
+  #objectOf(cluster: Cluster): PruneObject | undefined {
+    return this.store.get(recordKeyOf(cluster));
   }
 }
 
