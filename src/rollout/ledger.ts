@@ -1,3 +1,4 @@
+import compact from 'lodash/compact.js';
 import isEqual from 'lodash/isEqual.js';
 import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
@@ -9,8 +10,9 @@ import { isError } from '../api/problem.js';
 import { problemSchema } from '../api/status.js';
 import { isSameData, keepUnknownFields, parseStored, unknownFields } from '../api/stored.js';
 import { isLabelValue } from '../api/syntax.js';
+import { Interner, perObject } from '../text/interner.js';
 import { fleetLayer, type Layer, type SourceContent, sysctlsOf, withTakeovers } from '../tuned/layers/stack.js';
-import { checkSysctls } from '../tuned/layers/sysctls.js';
+import { checkSysctls, type Sysctls } from '../tuned/layers/sysctls.js';
 import { checkTuneds, digestOfTuned, sharedTuned } from '../tuned/layers/whole.js';
 
 /**
@@ -100,18 +102,27 @@ export type Holdings = Readonly<Record<string, Holding>>;
 /** What the FleetTunings have given one cluster. Sources are generated from this alone, so it outlives them. */
 export type Ledger = Readonly<z.infer<typeof ledgerSchema>>;
 
+/** Most of a fleet's ledgers have the same few sets of keys, and to check one costs more than to parse it. */
+const sharedKeys = new Interner<Sysctls>();
+const errorInKeys = perObject((keys: Sysctls) => checkSysctls(keys).find(isError));
+
 /** Returns the ledger, or why it cannot be read. */
 export function parseLedger(text: string | undefined): Ledger | string {
   const ledger = parseStored(ledgerSchema, ledgerVersion, text);
   if (typeof ledger === 'string') return ledger;
   const contents = Object.values(ledger.holdings).flatMap(({ stable, trial }) => [stable, trial?.content]);
-  for (const content of contents) if (content?.tuneds) content.tuneds = content.tuneds.map(sharedTuned);
+  const shared = (keys: Sysctls): Sysctls => sharedKeys.get(JSON.stringify(keys), () => keys);
+  for (const content of compact(contents)) {
+    content.sysctls = shared(content.sysctls);
+    content.defaults &&= shared(content.defaults);
+    content.tuneds &&= content.tuneds.map(sharedTuned);
+  }
   return contents.map(faultIn).find(Boolean) ?? ledger;
 }
 
 /** Why it cannot stand in a source, if that is so. */
 export function faultIn(content: LayerContent | undefined): string | undefined {
-  const ofKeys = [content?.sysctls, content?.defaults].flatMap((keys = {}) => checkSysctls(keys));
+  const ofKeys = compact([content?.sysctls, content?.defaults]).flatMap((keys) => errorInKeys(keys) ?? []);
   return [...ofKeys, ...checkTuneds(content?.tuneds)].find(isError)?.message;
 }
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { formatLedger, ledgerSchema } from '../../../src/rollout/ledger.js';
+import { faultIn, formatLedger, ledgerSchema, parseLedger } from '../../../src/rollout/ledger.js';
 import { readFleetSpec } from '../../../src/rollout/plan.js';
 import { fleetTuning } from '../../support/generated.js';
 import { findingsIn, yamlOf } from '../../support/tuning-files.js';
@@ -8,6 +8,38 @@ import { findingsIn, yamlOf } from '../../support/tuning-files.js';
 test.for(['ledger-v1.json', 'ledger-v1-problem.json'])('%s is written back as the same text', (name) => {
   const text = readFileSync(new URL(`../../fixtures/${name}`, import.meta.url), 'utf8');
   expect(formatLedger(ledgerSchema.parse(JSON.parse(text)), text)).toBe(text);
+});
+
+function contentIn(cluster: string, stable: object): any {
+  const ledger = parseLedger(
+    JSON.stringify({ version: 1, cluster, holdings: { a: { uid: '', stable } }, problems: [] }),
+  );
+  return typeof ledger === 'string' ? ledger : ledger.holdings.a?.stable;
+}
+
+test('ledgers with the same keys share them, and they are checked once', () => {
+  const stable = { sysctls: { 'vm.swappiness': '1' }, defaults: { 'vm.dirty_ratio': '5' } };
+  const [blue, green] = [contentIn('blue', stable), contentIn('green', stable)];
+  expect(green.sysctls).toBe(blue.sysctls);
+  expect(green.defaults).toBe(blue.defaults);
+
+  let checks = 0;
+  const sysctls = new Proxy(stable.sysctls, { ownKeys: (keys) => (checks++, Reflect.ownKeys(keys)) });
+  faultIn({ sysctls });
+  const once = checks;
+  faultIn({ sysctls });
+  expect(checks).toBe(once);
+});
+
+test('every ledger with a bad key is refused, and keys keep their order', () => {
+  for (const cluster of ['blue', 'green'])
+    expect(contentIn(cluster, { sysctls: {}, defaults: { 'vm.swappiness': '1 # low' } })).toContain('comment');
+  const keys = ['vm.dirty_ratio', 'vm.swappiness'];
+  const orders = [keys, keys.toReversed()];
+  const read = orders.map((order) =>
+    contentIn('blue', { sysctls: Object.fromEntries(order.map((key) => [key, '5'])) }),
+  );
+  expect(read.map(({ sysctls }) => Object.keys(sysctls))).toEqual(orders);
 });
 
 test.for<[object, string, string]>([
