@@ -1,5 +1,6 @@
 import { generatedLabel, sourceLabel, statusKey } from '../../api/names.js';
 import { type ClusterStatus, statusVersion } from '../../api/status.js';
+import { isNamespaceName } from '../../api/syntax.js';
 import type { StringMap } from '../../api/tuned.js';
 import { overlapsOf } from '../../controller/status/overlaps.js';
 import { historiesIn } from '../../fleet/edit-histories.js';
@@ -82,21 +83,23 @@ export class Observer {
   readonly #namespaces: Informer<Namespace>;
   readonly #livenessOf: (status: ClusterStatus) => Promise<Liveness>;
 
-  constructor(client: KubeClient, { namespace, logLevel = 'error' }: StatusFlags) {
+  constructor(client: KubeClient, { namespace, cluster, logLevel = 'error' }: StatusFlags) {
+    // Statuses and registrations bear on other namespaces: they lead to the controllers' Leases, and to a name that was meant.
+    const home = namespace ?? namespaceIn(cluster);
     const needed = <T extends Versioned>(collection: Collection<T>): Informer<T> => this.caches.add({ collection });
     const extra = <T extends Versioned>(collection: Collection<T>): Informer<T> =>
       new Informer({ client, clock, collection, optional: true, dispensable: true });
     this.caches = new InformerGroup(client, clock, createLogger(logLevel));
     this.#client = client;
     this.#statuses = needed(statusObjectsIn(namespace));
-    this.#sources = needed({ ...sourcesIn(namespace), labelSelector: `${sourceLabel}=true,!${generatedLabel}` });
-    this.#scopes = needed(scopeObjectsIn(namespace));
-    this.#generated = needed(generatedObjectsIn(namespace));
-    this.#saved = needed(savedObjectsIn(namespace));
-    this.#histories = needed<Versioned>(metadataOf(historiesIn(namespace)));
+    this.#sources = needed({ ...sourcesIn(home), labelSelector: `${sourceLabel}=true,!${generatedLabel}` });
+    this.#scopes = needed(scopeObjectsIn(home));
+    this.#generated = needed(generatedObjectsIn(home));
+    this.#saved = needed(savedObjectsIn(home));
+    this.#histories = needed<Versioned>(metadataOf(historiesIn(home)));
     this.#fleetTunings = extra(fleetTunings);
     this.#registrations = registeringObjectsIn(namespace).map(extra);
-    this.#namespaces = extra({ ...namespaces, fieldSelector: namespace && `metadata.name=${namespace}` });
+    this.#namespaces = extra({ ...namespaces, fieldSelector: home && `metadata.name=${home}` });
     this.#livenessOf = livenessReader(client);
   }
 
@@ -155,6 +158,12 @@ export class Observer {
     const lists = Array.from(homes, (home) => list(this.#client, { ...leasesIn(home), labelSelector: ourLabel }));
     return (await Promise.allSettled(lists)).flatMap((one) => (one.status === 'fulfilled' ? one.value.items : []));
   }
+}
+
+/** Of a `--cluster` that is given as `namespace/name`. */
+function namespaceIn(cluster = ''): string | undefined {
+  const [namespace = '', name] = cluster.split('/');
+  return name !== undefined && isNamespaceName(namespace) ? namespace : undefined;
 }
 
 function itemsOf<T extends Versioned>({ store }: Informer<T>): T[] {
