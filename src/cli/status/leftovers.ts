@@ -1,14 +1,13 @@
 import memoize from 'lodash/memoize.js';
 import { allPools, generatorAnnotation, kubeconfigLabel } from '../../api/names.js';
 import type { ClusterStatus } from '../../api/status.js';
-import { keyOf, type Versioned } from '../../kube/resource.js';
+import type { Versioned } from '../../kube/resource.js';
 import { totalOf } from '../../nodes/counts.js';
 import { grouped } from '../../runtime/multi-map.js';
 import { narrowingOf, scopeMeantBy } from '../../scopes/scope.js';
-import { typoFix } from '../../text/nearest.js';
+import { rationedTypoFix, type TypoFixer } from '../../text/nearest.js';
 import type { RegisteringObject } from '../common/registrations.js';
-import { folded, type Inquiry, type StatusFinding } from './findings.js';
-import { ourLabel } from './observer.js';
+import type { Inquiry, StatusFinding } from './findings.js';
 
 /** A source or a scope, with where it is meant to go. */
 interface Declared extends Pick<Versioned, 'namespace' | 'name'> {
@@ -41,17 +40,18 @@ export function leftovers(inquiry: Inquiry): StatusFinding[] {
   const known: Known = new Map(
     Array.from(byNamespace, ([namespace, all]) => [namespace, new Map(all.map((one) => [one.name, one]))]),
   );
+  // A fixer remembers each word's answer, so each list of names needs its own.
+  const fixerIn = memoize((_namespace: string | undefined) => rationedTypoFix());
   const judge = memoize(
-    (one: Declared) => whyAstray(one, known),
+    (one: Declared) => whyAstray(one, known, fixerIn),
     ({ namespace, cluster, pool }) => JSON.stringify([namespace, cluster, pool]),
   );
+  const isAsked = ({ namespace, cluster }: Declared): boolean => covers(namespace, cluster);
   const astray = declaredIn(inquiry).flatMap((one): Left | [] => {
-    const found = judge(one);
+    const found = isAsked(one) && judge(one);
     return found ? { ...one, ...found } : [];
   });
-  const left = [...astray, ...recordsLeft(inquiry, known)].filter(({ namespace, cluster }) =>
-    covers(namespace, cluster),
-  );
+  const left = [...astray, ...recordsLeft(inquiry, known).filter(isAsked)];
   return Array.from(grouped(left, ({ namespace, why }) => namespace + why).values(), (same) => {
     const [{ namespace, reason, why, isExpiring }] = same;
     const [names, severity] = [same.map(({ name }) => name).toSorted(), severities[reason]];
@@ -72,21 +72,23 @@ export function leftovers(inquiry: Inquiry): StatusFinding[] {
   });
 }
 
+/** `fixerIn` gives the fixer for a namespace's clusters, or with none, for the namespaces. */
 function whyAstray(
   { namespace, cluster, pool = allPools }: Declared,
   known: Known,
+  fixerIn: (namespace: string | undefined) => TypoFixer,
 ): Pick<Left, 'reason' | 'why'> | undefined {
   const there = known.get(namespace);
   if (there === undefined) {
-    const fix = typoFix(
+    const fix = fixerIn(undefined)(
       namespace,
-      [...known.keys()],
+      () => [...known.keys()],
       `label its kubeconfig Secret ${kubeconfigLabel}=true, or if the cluster is gone, delete this`,
     );
     return { reason: 'NoCluster', why: `it goes nowhere, since the namespace ${namespace} has no cluster; ${fix}` };
   }
   if (cluster !== undefined && !there.has(cluster)) {
-    const fix = typoFix(cluster, [...there.keys()], 'register it, or if it is gone, delete this');
+    const fix = fixerIn(namespace)(cluster, () => [...there.keys()], 'register it, or if it is gone, delete this');
     return { reason: 'UnknownCluster', why: `it goes nowhere, since no cluster "${cluster}" is registered; ${fix}` };
   }
   const named = cluster === undefined ? [...there.values()] : [there.get(cluster) ?? []].flat();
@@ -119,66 +121,12 @@ function recordsLeft({ generated, saved, histories }: Inquiry, known: Known): Le
   });
 }
 
-/** Clusters that are registered, and that no controller has taken up. */
-export function unserved(inquiry: Inquiry): StatusFinding[] {
-  const { statuses, registrations, covers, kubectl } = inquiry;
-  const served = new Set(statuses.map(keyOf));
-  const kinds = new Set(statuses.map(({ registration }) => registration?.kind));
-  const tuned = new Set(declaredIn(inquiry).map(({ namespace }) => namespace));
-  const ofHyperShift = new Set(
-    registrations.flatMap(({ kind, namespace }) => (kind === 'HostedControlPlane' ? namespace : [])),
-  );
-  const ofArgoCd = new Set(
-    registrations.flatMap((one) =>
-      one.argoCdSecret && !asksForTuning(one) && served.has(keyOf(one)) ? one.namespace : [],
-    ),
-  );
-  const findings = registrations.flatMap((one): StatusFinding | [] => {
-    const { kind, namespace, name, argoCdSecret } = one;
-    if (served.has(keyOf(one)) || !covers(namespace, name)) return [];
-    if (argoCdSecret !== undefined && !asksForTuning(one))
-      return ofArgoCd.has(namespace) ? passedOver(one, inquiry) : [];
-    const isMeant =
-      asksForTuning(one) ||
-      (kinds.has(kind) && tuned.has(namespace) && !(kind === 'Cluster' && ofHyperShift.has(namespace)));
-    if (!isMeant) return [];
-    const message =
-      'it is registered, and has no status; check that a controller runs, and that its -n, --discover and selectors cover it';
-    return {
-      subjects: [keyOf(one)],
-      severity: 'error',
-      reason: 'NotServed',
-      message,
-      isFault: true,
-      next: [kubectl('get', 'pods', '-A', '-l', ourLabel)],
-    };
-  });
-  return folded(findings, ({ severity }) => severity);
-}
-
 /** Only our label on a Secret does. Any other object may be none of tunebridge's business. */
-function asksForTuning({ kind, labels, argoCdSecret }: RegisteringObject): boolean {
+export function asksForTuning({ kind, labels, argoCdSecret }: RegisteringObject): boolean {
   return kind === 'Secret' && (argoCdSecret === undefined || labels[kubeconfigLabel] === 'true');
 }
 
-/**
- * @reference status Argo CD's Secrets that have no status
- * `status` reads no Secret's data, so it cannot tell Argo CD's entry for the management cluster from a cluster that no
- * shard selects. Where other Secrets of Argo CD's in the namespace are served, either gets `NotServed` as a note, which
- * does not change the exit code.
- */
-function passedOver(one: RegisteringObject, { kubectl }: Inquiry): StatusFinding {
-  return {
-    subjects: [keyOf(one)],
-    severity: 'note',
-    reason: 'NotServed',
-    message: `Argo CD has it, and it is not tuned; check that a controller's selectors cover it, or if it is the management cluster, label its Secret ${kubeconfigLabel}=false`,
-    isFault: false,
-    next: [kubectl('get', 'pods', '-A', '-l', ourLabel)],
-  };
-}
-
-function declaredIn({ sources, scopes }: Inquiry): Declared[] {
+export function declaredIn({ sources, scopes }: Inquiry): Declared[] {
   return [
     ...sources.map(({ envelope: { namespace, name, cluster, pool } }) => ({ namespace, name, cluster, pool })),
     ...scopes.map((one) => ({

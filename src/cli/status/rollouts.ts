@@ -2,6 +2,7 @@ import isEmpty from 'lodash/isEmpty.js';
 import { conditionOf, type RevisionSpec } from '../../api/fleet-tuning.js';
 import type { Severity } from '../../api/problem.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
+import type { ObjectName } from '../../fleet/registration.js';
 import { keyOf } from '../../kube/resource.js';
 import { isHeldByCheck } from '../../rollout/hold-reasons.js';
 import { inForce, isSameContent } from '../../rollout/ledger.js';
@@ -14,7 +15,7 @@ import type { ClusterFacts, Inquiry, StatusFinding } from './findings.js';
 import { ourLabel } from './observer.js';
 
 /** A cluster's labels, if those are known that a revision's selectors look at. */
-type LabelsOf = (cluster: ClusterFacts, revision: RevisionSpec) => ClusterLabels | undefined;
+type LabelsOf = (cluster: ObjectName, revision: RevisionSpec) => ClusterLabels | undefined;
 
 type Said = Omit<StatusFinding, 'subjects'>;
 
@@ -23,12 +24,8 @@ const underWay = ['Progressing', 'Soaking', 'Converging', 'RollingBack', 'Unprov
 /** The FleetTunings that may concern the clusters that were asked for, and what there is to say of them. */
 export function checkRollouts(inquiry: Inquiry): { rollouts: RolloutReport[]; findings: StatusFinding[] } {
   const labelsOf = labelReader(inquiry);
-  const mayConcern = ({ name, spec }: FleetTuningObject, cluster: ClusterFacts): boolean => {
-    if (cluster.isUntuned) return false;
-    if (Object.hasOwn(cluster.holdings, name) || typeof spec === 'string') return true;
-    const labels = labelsOf(cluster, spec);
-    return labels === undefined || selectsCluster(spec, labels);
-  };
+  const mayConcern = (tuning: FleetTuningObject, { isUntuned, holdings, status }: ClusterFacts): boolean =>
+    !isUntuned && (Object.hasOwn(holdings, tuning.name) || maySelectCluster(tuning, status, labelsOf));
   const tunings = inquiry.fleetTunings.filter(
     (tuning) => inquiry.isWholeFleet || inquiry.clusters.some((cluster) => mayConcern(tuning, cluster)),
   );
@@ -36,6 +33,13 @@ export function checkRollouts(inquiry: Inquiry): { rollouts: RolloutReport[]; fi
     findingsOf(tuning, inquiry, labelsOf).map((one) => ({ subjects: [`fleettuning/${tuning.name}`], ...one })),
   );
   return { rollouts: tunings.map(rolloutReportOf), findings };
+}
+
+/** False only if it is known not to. */
+export function maySelectCluster({ spec }: FleetTuningObject, cluster: ObjectName, labelsOf: LabelsOf): boolean {
+  if (typeof spec === 'string') return true;
+  const labels = labelsOf(cluster, spec);
+  return labels === undefined || selectsCluster(spec, labels);
 }
 
 function findingsOf(tuning: FleetTuningObject, inquiry: Inquiry, labelsOf: LabelsOf): Said[] {
@@ -72,7 +76,7 @@ function findingsOf(tuning: FleetTuningObject, inquiry: Inquiry, labelsOf: Label
   // Its controller knows nothing of another's clusters.
   const lacking = inquiry.clusters.flatMap((cluster) => {
     if (state !== 'Ready' || leftBehind !== undefined || lastGood === undefined || cluster.isUntuned) return [];
-    const labels = labelsOf(cluster, lastGood);
+    const labels = labelsOf(cluster.status, lastGood);
     return labels && !isSameContent(inForce(cluster.holdings[name]), contentFor(lastGood, labels)) ? cluster.key : [];
   });
   const behind = leftBehind?.split('\n') ?? (lacking.length > 0 ? [`it has left behind ${firstOf(lacking)}`] : []);
@@ -97,14 +101,14 @@ function isUnderWay({ state, reason, progress }: RolloutReport, now: Date): bool
   return reason !== 'Unproven' || !(waitedMs > stuckAfterMs);
 }
 
-function labelReader({ registrations, labelsOfNamespace }: Inquiry): LabelsOf {
+export function labelReader({ registrations, labelsOfNamespace }: Inquiry): LabelsOf {
   // A control plane also has the labels of its HostedCluster.
   const own = new Map(
     registrations.flatMap((one) => (one.kind === 'HostedControlPlane' ? [] : [[keyOf(one), one.labels]])),
   );
-  return ({ key, status }, { clusterSelector, namespaceSelector }) => {
-    const labels = isEmpty(selectorOf(clusterSelector)) ? {} : own.get(key);
-    const namespaceLabels = isEmpty(selectorOf(namespaceSelector)) ? {} : labelsOfNamespace(status.namespace);
+  return (cluster, { clusterSelector, namespaceSelector }) => {
+    const labels = isEmpty(selectorOf(clusterSelector)) ? {} : own.get(keyOf(cluster));
+    const namespaceLabels = isEmpty(selectorOf(namespaceSelector)) ? {} : labelsOfNamespace(cluster.namespace);
     return labels && namespaceLabels && { labels, namespaceLabels };
   };
 }

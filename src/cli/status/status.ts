@@ -16,9 +16,10 @@ import type { StatusFlags } from './command.js';
 import { clusterFactsOf, commandLineOf, faultsFirst, type Inquiry } from './findings.js';
 import { ungenerated } from './generator.js';
 import { hotfixes } from './hotfixes.js';
-import { leftovers, unserved } from './leftovers.js';
+import { leftovers } from './leftovers.js';
 import { type Observed, Observer } from './observer.js';
 import { checkRollouts } from './rollouts.js';
+import { unserved } from './unserved.js';
 import { clusterView, fleetView, type StatusReport } from './view.js';
 
 /** Shows the statuses as the controller stored them, and whatever else makes the fleet differ from what is declared. */

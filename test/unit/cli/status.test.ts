@@ -213,6 +213,42 @@ describe('status', () => {
     expect(finding?.next).toEqual([expect.stringContaining('get secrets'), expect.stringContaining('delete')]);
   });
 
+  describe.for(['HostedControlPlane', 'Cluster'])('of a %s that has no status, and no source or scope', (kind) => {
+    const everywhere = { fleetTunings: tuning('RolledOut', ['Ready']).fleetTunings };
+    const selector = { namespaceSelector: { matchLabels: { env: 'prod' } } };
+    const served = (namespace: string) => [cluster({ namespace, name: 'green', registration: { kind, uid: '' } })];
+    it.for<[string, Partial<Observed>, string[]]>([
+      ['a controller has given it a ledger', { generated: [ledger], statuses: [] }, ['error']],
+      ['it is selected, and its neighbour is served', { ...everywhere, statuses: served('cp') }, ['error']],
+      ['it is selected, and its namespace may be left out', everywhere, ['note']],
+      ['its kind is not discovered', { ...everywhere, statuses: [cluster({ name: 'green' })] }, []],
+      ['it is not selected', { fleetTunings: tuning('RolledOut', ['Ready'], {}, selector).fleetTunings }, []],
+    ])('when %s', ([, some, severities]) => {
+      const registrations = [{ ...version, name: 'blue', kind, labels: {} }];
+      const { all } = look({ registrations, statuses: served('other'), ...some });
+      expect(all.filter(({ reason }) => reason === 'NotServed')).toMatchObject(
+        severities.map((severity) => ({ subjects: ['cp/blue'], severity, isFault: severity === 'error' })),
+      );
+    });
+  });
+
+  it('searches for the names that were meant only so often, and only for what was asked', () => {
+    const sources = Array.from({ length: 150 }, (_, at) => source({ namespace: `clusters-${at}`, cluster: 'blue' }));
+    const some = { sources, statuses: [cluster({ namespace: 'clusters-x' })] };
+    const guesses = (flags?: object) => look(some, flags).all.filter(({ message }) => message.includes('did you mean'));
+    expect(guesses()).toHaveLength(100);
+    expect(guesses({ cluster: 'clusters-149/blue' })).toHaveLength(1);
+  });
+
+  it("suggests for a cluster's name only one of its own namespace", () => {
+    const statuses = [cluster(), cluster({ namespace: 'other', name: 'glue' })];
+    const { all } = look({
+      statuses,
+      sources: statuses.map(({ namespace }) => source({ namespace, cluster: 'clue' })),
+    });
+    expect(all.map(({ message }) => message.split('did you mean ')[1])).toEqual(['"blue"?', '"glue"?']);
+  });
+
   it('offers no delete for what the controller deletes by itself', () => {
     const generated = [{ ...ledger, cluster: 'gone', annotations: { 'tunebridge.dev/generator': 'tunebridge' } }];
     expect(look({ generated }).all).toMatchObject([{ reason: 'LeftOver', next: [] }]);
