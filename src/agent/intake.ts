@@ -14,6 +14,7 @@ import { isLayersTuned, layeredKeysOf, layersTunedFor } from '../tuned/layers/tu
 import type { HostFacts } from '../tuned/loader/host.js';
 import { type Plugin } from '../tuned/plugins/plugin.js';
 import { builtInPlugins } from '../tuned/plugins/registry.js';
+import { hugePageKbFor } from './backends/kernel-file.js';
 import { adopt } from './deferral.js';
 import type { HostContext } from './engine/backend.js';
 import { type PoolTuning } from './engine/records.js';
@@ -97,8 +98,8 @@ export class TuningIntake {
     const accepted = keys.filter(
       (one) => !excludedBy(one) && !layers.diagnostics.some(({ key, layer }) => one.key === key && one.layer === layer),
     );
-    const rulings =
-      choice.state === 'resolved' ? rulingsOn({ ...choice.tuning, sources: choice.sources }, accepted) : [];
+    const own = choice.state === 'resolved' ? { ...choice.tuning, sources: choice.sources } : undefined;
+    const rulings = own ? rulingsOn(own, accepted, hugePageKbFor(own.assignments, this.#options.root)) : [];
     return { choice, hasTakenLayers: !isUnreadable, rulings, trials };
   }
 

@@ -18,7 +18,7 @@ export function slipIn(names: string, plugin: Plugin): string | undefined {
   const [slip] = rulesIn(names).flatMap((rule) => {
     const fix = /["';|]/.test(rule)
       ? 'separate names with commas, and use no quotes'
-      : plugin.misnamed?.(rule.replace(/^!/, ''));
+      : plugin.misnamed?.(rule.replace(/^!/, ''), rule.startsWith('!'));
     return fix === undefined ? [] : `${quote(rule)} matches no device; ${fix}`;
   });
   return slip;

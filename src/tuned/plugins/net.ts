@@ -62,8 +62,8 @@ export const net: Plugin = {
     devicesIn(node, '/sys/class/net').filter(
       ({ name, path }) => name !== 'bonding_masters' && !/\/virtual\//.test(path),
     ),
-  misnamed: (name) =>
-    /^(?:lo$|bond|team|br-|veth|vlan)|\.\d+$/.test(name)
+  misnamed: (name, isExcluded) =>
+    !isExcluded && /^(?:lo$|bond|team|br-|veth|vlan)|\.\d+$/.test(name)
       ? 'only cards count, so name those below a bond, bridge or VLAN'
       : undefined,
   options: {

@@ -18,8 +18,8 @@ export interface Plugin extends LoaderPlugin {
   otherKey?(key: string, value: string): Option | Unsupported | undefined;
   /** What its sections choose among, with `devices` or `devices_udev_regex`. */
   devices?(node: NodeView): readonly Device[];
-  /** The fix for a name in `devices=` that none of them can have. */
-  misnamed?(name: string): string | undefined;
+  /** The fix for a name in `devices=` that none of them can have. To exclude such a name may do no harm. */
+  misnamed?(name: string, isExcluded: boolean): string | undefined;
   /** Whether a key that stands in another section belongs in this one. */
   claims?(key: string): boolean;
   /** Its values are lists of `name=value`, so such a line that continues one is no slip of indentation. */

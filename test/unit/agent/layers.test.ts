@@ -208,7 +208,10 @@ test.for([
   // The scratch host's two files are not one, as the kernel's may be.
   host.write('vm.nr_hugepages', 128);
   writes();
-  for (const _ of [1, 2]) expect((await tune(text, { layers })).errors).toEqual([]);
+  for (const _ of [1, 2]) {
+    const { errors, overrides } = await tune(text, { layers });
+    expect([errors, overrides.length]).toEqual([[], sizeKb === 2048 ? 1 : 0]);
+  }
   expect(writes()).toEqual(['vm.nr_hugepages=512']);
   await tune(undefined, { layers });
   await tune(undefined);

@@ -323,3 +323,11 @@ test.for([
 ] as const)('validate says of %s=%s: %s', ([key, value, said]) => {
   expect(checkSetting('net', key, value, builtInPlugins)).toMatchObject([{ message: expect.stringContaining(said) }]);
 });
+
+test.for([
+  ['veth*', 1],
+  ['!veth*', 0],
+] as const)('devices=%s, which is no card, gets %i warning', async ([rule, count]) => {
+  const { warnings } = await (await startAgent(new ScratchHost())).tune(`[net]\ndevices=${rule}\ntxqueuelen=2000`);
+  expect(warnings.filter((one) => one.includes('matches no device'))).toHaveLength(count);
+});
