@@ -44,7 +44,7 @@ export class EthtoolBackend implements Backend {
   readonly #shown = new Map<string, Promise<CardParameters>>();
   /** In this pass, by id. What is named and cannot be set has no value. */
   #wanted: ReadonlyMap<string, string | undefined> = new Map();
-  /** By `#lastingId`, a value that was sent alone and not kept, and what its group then held. */
+  /** By `#lastingId`, a value that was sent alone and not kept or that another undoes, and what its group then held. */
   readonly #futile = new Map<string, { readonly value: string; readonly card: CardParameters }>();
   /** By `#lastingId`, a value that the driver has no way to set, though it shows the parameter. */
   readonly #unsupported = new Map<string, string>();
@@ -122,6 +122,8 @@ export class EthtoolBackend implements Backend {
   /** Only this tells what a card makes of a value, since another in the same call may have reset it. */
   async #changeAlone(id: string, value: string): Promise<void> {
     const [parts, lastingId] = [partsOf(id), this.#lastingId(id)];
+    const step = stepOf(parts, value);
+    const dueBefore = await this.#due(parts, step);
     try {
       await this.#change(parts, new Map([[id, value]]));
     } catch (error) {
@@ -129,9 +131,13 @@ export class EthtoolBackend implements Backend {
       this.#unsupported.set(lastingId, value);
       return;
     }
-    if ((await this.read(id)) === value) this.#futile.delete(lastingId);
+    this.#futile.delete(lastingId);
     // A feature may be waiting for another, and costs no reset.
-    else if (parts.group !== 'features') this.#futile.set(lastingId, { value, card: await this.#show(parts) });
+    if (parts.group === 'features') return;
+    // To send again one that this has undone would undo this, as where a card has one register for both.
+    for (const [other, wanted] of await this.#due(parts, step))
+      if (other === id || !dueBefore.has(other))
+        this.#futile.set(this.#lastingId(other), { value: wanted, card: await this.#show(parts) });
   }
 
   async #isFutile(id: string, value: string): Promise<boolean> {

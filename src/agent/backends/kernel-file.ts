@@ -13,6 +13,7 @@ import { kernelFileBackend } from '../../tuned/plugins/plugin.js';
 import { refusalOf } from '../../tuned/refusals.js';
 import { hasOtherNames, poolSizeKbOf, settingNameOf } from '../../tuned/sysctl/aliases.js';
 import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
+import { amountIn } from '../../tuned/sysctl/harm.js';
 import { findSysctl } from '../../tuned/sysctl/lookup.js';
 import { keysResetBy } from '../../tuned/sysctl/order.js';
 import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
@@ -21,7 +22,7 @@ import { recordsOf } from '../engine/records.js';
 import { memoryKb, starvationOn } from '../engine/starvation.js';
 import { flagsIn, writeOnly } from '../engine/values.js';
 import { SysctlSettings, zeroedFile } from './boot-block.js';
-import { debugTree, filesResetBy, isOfAbsentHardware, valueIn } from './sysfs.js';
+import { debugTree, filesResetBy, isMtu, isOfAbsentHardware, valueIn } from './sysfs.js';
 import { kernelFileTracker } from './trackers.js';
 
 const trees = ['/proc/sys/', '/sys/'];
@@ -106,11 +107,12 @@ export class KernelFileBackend implements Backend {
     return hasOtherNames(name) ? name : undefined;
   }
 
-  async resetBy(path: string): Promise<string[]> {
+  async resetBy(path: string, value: string): Promise<string[]> {
     const glob = filesResetBy(path);
     if (glob === undefined) return (await Promise.all(resetPatterns(path).map((one) => this.find(one)))).flat();
-    const files = await this.find(glob);
-    return [...files, ...(await Promise.all(files.map((one) => this.resetBy(one)))).flat()];
+    const isLowered = (file: string): boolean => Number(this.#context.root.peek(file)) > (amountIn(value) ?? 0);
+    const files = (await this.find(glob)).filter((file) => !isMtu(file) || isLowered(file));
+    return [...files, ...(await Promise.all(files.map((one) => this.resetBy(one, value)))).flat()];
   }
 
   bootSettings(report: PassReport, isReverting: boolean): SysctlSettings {

@@ -32,9 +32,15 @@ function faultOf({ id, options, isStale }: WantedModule, root: HostRoot): string
   if (options === undefined) return undefined;
   const shown = filesOfOptions(id, options).flatMap(({ path, value }) => {
     const live = value === '' ? undefined : root.peek(path);
-    return live === undefined ? [] : { path, value, live };
+    // A word such as `auto` is shown as what it came to.
+    const isResolved =
+      /^[a-z]{4,}$/i.test(value) && !/^(?:true|false)$/i.test(value) && /^(?:[YN]|-?\d+)$/.test(live ?? '');
+    return live === undefined || isResolved ? [] : { path, value, live };
   });
-  const other = shown.find(({ path, value, live }) => !meansTheSame(value, live) && !isRounded(path, value, live));
+  // -1 may be shown as anything, so only a load since it was written speaks for it.
+  const agrees = ({ path, value, live }: (typeof shown)[number]): boolean =>
+    meansTheSame(value, live) || (!(isStale && value === '-1') && isRounded(path, value, live));
+  const other = shown.find((one) => !agrees(one));
   if (other !== undefined)
     return `its options are not in force, and it has ${quote(`${basename(other.path)}=${other.live}`)}`;
   return isStale && shown.length === 0 ? 'its options are not in force' : undefined;

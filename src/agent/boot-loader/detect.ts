@@ -19,19 +19,19 @@ export interface HostLoaders {
 export async function loadersOf(host: HostContext): Promise<HostLoaders> {
   const [grub, entries] = [Grub.find(host), await BlsEntries.find(host.root)];
   const all = [...grub, ...entries];
-  const used = entries.some((one) => bootsWithoutGrub(host.root, one))
-    ? entries
-    : entries.length > 0 && (await ignoresEntries(host.root))
-      ? grub
-      : all;
+  const cmdline = host.root.readFact('/proc/cmdline') ?? '';
+  // GRUB names the kernel there, though kexec takes that away. With no sign of either loader, both are written.
+  const mayBeOthers = !cmdline.includes('BOOT_IMAGE=') && entries.some((one) => one.isOnEfiPartition);
+  let used = all;
+  if (entries.length > 0 && bootsWithoutGrub(host.root, cmdline)) used = entries;
+  else if (entries.length > 0 && !mayBeOthers && (await ignoresEntries(host.root))) used = grub;
   return { used, unused: difference(all, used) };
 }
 
-/** GRUB names the kernel in `BOOT_IMAGE`, and systemd-boot names the initrd by an EFI path. */
-function bootsWithoutGrub(root: HostRoot, entries: BlsEntries): boolean {
-  const cmdline = root.readFact('/proc/cmdline') ?? '';
+/** systemd-boot says so, and names the initrd by an EFI path. */
+function bootsWithoutGrub(root: HostRoot, cmdline: string): boolean {
   if (root.readFact(loaderInfoPath)?.replaceAll('\0', '').includes('systemd-boot')) return true;
-  return !cmdline.includes('BOOT_IMAGE=') && (cmdline.includes('initrd=\\') || entries.isOnEfiPartition);
+  return !cmdline.includes('BOOT_IMAGE=') && cmdline.includes('initrd=\\');
 }
 
 /** Whether GRUB lists the kernels itself. It reads entries only where it is given the command `blscfg`. */

@@ -1,5 +1,6 @@
 /** The command line of the next boot, and how the host's arguments and ours bear on each other in it. */
 import difference from 'lodash/difference.js';
+import differenceBy from 'lodash/differenceBy.js';
 import uniq from 'lodash/uniq.js';
 import { bareArguments } from '../../api/kernel-arguments.js';
 import { argumentNamed } from '../../tuned/cmdline/catalogue.js';
@@ -54,7 +55,7 @@ export function droppedItemsIn({ words, ours }: NextLine): { word: KernelWord; f
     const host = hosts.get(thing);
     if (host === undefined || !argumentNamed(word.name).hasItems) return [];
     const [items, ourItems] = [host.value.split(',').filter(Boolean), value.split(',')];
-    if (difference(items, ourItems).length === 0) return [];
+    if (differenceBy(items, ourItems, (item) => item.toLowerCase()).length === 0) return [];
     const joined = word.text.replace(/=.*/s, '=') + uniq([...items, ...ourItems]).join(',');
     const fault = `${quoteArgument(word.text)} takes the place of the host's ${quoteArgument(host.word.text)}; for both, write ${quoteArgument(joined)}, or else ${hostFix}`;
     return { word, fault };

@@ -41,8 +41,8 @@ export interface Backend {
   partnerOf?(id: string): Pick<Assignment, 'id' | 'key'> | undefined;
   /** Equal for ids that are one setting under several names, and absent for any other. They share an original. */
   settingOf?(id: string): string | undefined;
-  /** The ids that the kernel overwrites when this one changes. Their originals are restored after its own. */
-  resetBy?(id: string): Promise<readonly string[]>;
+  /** The ids that the kernel overwrites when this one takes the value. Their originals are restored after its own. */
+  resetBy?(id: string, value: string): Promise<readonly string[]>;
   /** For ids whose device can be renamed, or go away and come back. */
   readonly tracker?: DeviceTracker;
   /** Called once in each pass, for values that the node also sets at boot. */

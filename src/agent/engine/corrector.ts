@@ -1,4 +1,5 @@
 import unionBy from 'lodash/unionBy.js';
+import { viewOf } from '../../host/view.js';
 import { codeOf } from '../../runtime/errors.js';
 import { excerpt } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
@@ -6,6 +7,7 @@ import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
 import type { WriteTarget } from './backend.js';
 import { isOutOfBounds, NotKept, type PassContext, type ValueReading } from './pass-context.js';
 import type { Recorder } from './recorder.js';
+import { starvationOn } from './starvation.js';
 import { isLayerGlob } from './targets.js';
 import { correctionFor, writeOnly } from './values.js';
 
@@ -87,7 +89,11 @@ export class Corrector {
     if (parseSysctlValue(bound).operator === '' || !this.#pass.isSame(parseSysctlValue(last).operand, found))
       return reading;
     const value = correctionFor(bound, record.original, this.#pass.isSame) ?? record.original;
-    return value instanceof Error ? reading : { ...reading, value, bound, differs: !this.#pass.isSame(value, found) };
+    // The bound is met as things stand, so it is no reason for a value that the node could not bear, or would refuse.
+    const isZeroed = value === '0' && this.#pass.backend.partnerOf?.(id) !== undefined;
+    if (value instanceof Error || isZeroed || starvationOn(viewOf(this.#pass.options.root), [{ id, value }]).size > 0)
+      return reading;
+    return { ...reading, value, bound, differs: !this.#pass.isSame(value, found) };
   }
 
   /** Writes what differs, until no write helps any more. Returns what was last read of each. */
@@ -106,8 +112,8 @@ export class Corrector {
       const isDone = sweep === maxSweeps || due.every(({ id }) => errors.has(id)) || !latest.some(mayHelp);
       due = isDone ? [] : [...(await this.#recorder.saveOriginals(latest.filter(mayHelp)))];
     }
-    const isUnsupported = ({ id, subject, differs, unsupportedCode = 'ENOTSUP' }: ValueReading): boolean =>
-      differs && !!subject && codeOf(errors.get(id)) === unsupportedCode;
+    const isUnsupported = ({ id, subject, differs, unsupportedCode }: ValueReading): boolean =>
+      differs && !!subject && ['ENOTSUP', unsupportedCode].includes(codeOf(errors.get(id)) ?? '');
     for (const { key, subject } of latest.filter(isUnsupported)) this.#pass.report.lack(key, `it on ${subject}`);
     latest = latest.filter((one) => !isUnsupported(one));
     for (const reading of latest.filter(({ differs }) => differs)) {

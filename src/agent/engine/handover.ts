@@ -11,18 +11,16 @@ export async function handOver(
 ): Promise<void> {
   const records: Record<string, ValueRecord> = { ...pass.records };
   // The oldest has the last word.
-  for (const [id, { original, held, resets = {}, round = 0, isSeeded, isWritten }] of Object.entries(
-    leaving,
-  ).toReversed()) {
+  for (const [id, { original, held, resets, round = 0, isSeeded, isWritten }] of Object.entries(leaving).toReversed()) {
     if (!isWritten) continue;
     // What was read after this one's write may be its work.
-    for (const [other, before] of Object.entries(resets)) {
+    for (const [other, before] of Object.entries(resets ?? {})) {
       const record = records[other];
       if (record !== undefined && (record.round ?? 0) > round) records[other] = { ...record, original: before };
     }
     const heir = isSeeded ? undefined : await namesakeAmong(targets, id, pass);
     if (heir !== undefined && !records[heir.id]?.isWritten)
-      records[heir.id] = { key: heir.key, original, held, round: round || undefined, isWritten: true };
+      records[heir.id] = { key: heir.key, original, held, resets, round: round || undefined, isWritten: true };
   }
   await pass.keep(records);
 }

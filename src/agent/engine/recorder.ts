@@ -82,7 +82,7 @@ export class Recorder {
     const first = (id: string, key: string, found: string, layered?: string): ValueRecord => {
       // What is found under one name may be what we wrote under another.
       const [, written] = this.#pass.namesakesOf(id, records).find(([, one]) => one.isWritten) ?? [];
-      if (written !== undefined) return { key, original: written.original, isWritten: true };
+      if (written !== undefined) return { key, original: written.original, resets: written.resets, isWritten: true };
       const preset = this.#pass.boot?.originalOf(id, found);
       return preset === undefined ? { key, original: found, isWritten: false } : { key, ...preset, layered };
     };
@@ -99,7 +99,7 @@ export class Recorder {
         ...record,
         key,
         isWritten: record.isWritten || differs,
-        resets: differs && !record.isWritten ? await this.#originalsResetBy(id) : record.resets,
+        resets: differs && !record.isWritten ? await this.#originalsResetBy(id, value) : record.resets,
         layered: record.layered ?? (differs ? layered : undefined),
         drift: hasDrifted ? driftAfter(record.drift, found, clock.date()) : wasHeld ? record.drift : undefined,
       };
@@ -117,9 +117,9 @@ export class Recorder {
     return records;
   }
 
-  async #originalsResetBy(id: string): Promise<ValueRecord['resets']> {
+  async #originalsResetBy(id: string, value: string): Promise<ValueRecord['resets']> {
     const originals: [string, string][] = [];
-    for (const other of (await this.#pass.backend.resetBy?.(id)) ?? []) {
+    for (const other of (await this.#pass.backend.resetBy?.(id, value)) ?? []) {
       const record = this.#pass.records[other];
       const original = record?.isWritten
         ? record.original

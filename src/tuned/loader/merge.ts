@@ -47,7 +47,8 @@ export function merge(steps: readonly MergeStep[], into: Map<string, MergedSecti
       const entries = [...section.entries.values(), ...section.replaced];
       budget.spend(100 + sumBy(entries, ({ key, value }) => Math.max(100, key.length + value.length)));
       // Sections of this type are all one, whatever their names.
-      const name = section.entries.get('type')?.value === 'variables' ? 'variables' : section.name;
+      const [type, enabled = 'true'] = ['type', 'enabled'].map((key) => section.entries.get(key)?.value);
+      const name = type === 'variables' && isTrue(enabled) ? 'variables' : section.name;
       into.set(name, overlay(into.get(name), { ...section, name }, file, gap));
     }
   }

@@ -28,7 +28,7 @@ export interface Write extends Address {
   readonly subject?: string;
   /** Whether what the kernel shows after the write is the hardware's nearest to it. That then counts as held. */
   readonly mayReadAs?: (found: string) => boolean;
-  /** The error by which the kernel says that the device lacks it, which is only a note. By default, `ENOTSUP`. */
+  /** An error besides `ENOTSUP` by which the kernel says that the device lacks it, which is only a note. */
   readonly unsupportedCode?: string;
 }
 

@@ -188,7 +188,6 @@ describe('the boot loader in use', () => {
   const menu = grubFiles[GRUB];
 
   it.for([
-    [{ ...grubFiles, [ON_ESP]: entryWith('ro') }, ON_ESP],
     [{ ...grubFiles, ...blsFiles, [LOADER_INFO]: `\x06\0\0\0${'systemd-boot 257'.split('').join('\0')}` }, ENTRY],
     [{ ...grubFiles, ...blsFiles, '/proc/cmdline': 'initrd=\\a\\initrd ro' }, ENTRY],
     [{ ...blsFiles, [GRUB2]: `insmod blscfg\nblscfg\n${menu}` }, ENTRY],
@@ -198,6 +197,12 @@ describe('the boot loader in use', () => {
     const { host, tune } = await nodeWith(files);
     expect((await tune(cmdline('nosmt'))).errors).toEqual([]);
     expect([GRUB, ENTRY, ON_ESP].filter((path) => host.read(path)?.includes('nosmt'))).toEqual([config]);
+  });
+
+  it('may be either after kexec, which leaves no sign of it, so both are written', async () => {
+    const { host, tune } = await nodeWith({ ...grubFiles, [ON_ESP]: entryWith('ro') });
+    expect((await tune(cmdline('nosmt'))).errors).toEqual([]);
+    expect([GRUB, ON_ESP].filter((path) => host.read(path)?.includes('nosmt'))).toEqual([GRUB, ON_ESP]);
   });
 
   it('is not entries that GRUB does not read, though ours are taken out of those', async () => {

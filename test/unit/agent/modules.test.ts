@@ -177,6 +177,21 @@ describe('modules', () => {
     expect(await warnings()).toEqual([]);
   });
 
+  test.for([
+    ['auto', 'N', [1, 0]],
+    ['-1', '2', [1, 0]],
+    ['1', 'Y', [0, 0]],
+  ] as const)(
+    'the option %s, shown as %s, gets %j warnings before and after a reboot',
+    async ([value, live, counts]) => {
+      const host = new ScratchHost({ '/sys/module/m/refcnt': 1, '/sys/module/m/parameters/a': live });
+      const count = async () => (await (await startAgent(host)).tune(`[modules]\nm=a=${value}`)).warnings.length;
+      const before = await count();
+      host.reboot();
+      expect([before, await count()]).toEqual(counts);
+    },
+  );
+
   test('a module that is loaded after its options were written has them', async () => {
     const host = new ScratchHost();
     const { tune } = await startAgent(host);

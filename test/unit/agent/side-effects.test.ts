@@ -50,10 +50,10 @@ test.for([
   ]);
 });
 
-test('a policy without boost is a note', async () => {
+test.for(['EINVAL', 'ENOTSUP'])('a policy that refuses boost with %s is a note', async (code) => {
   const host = new ScratchHost({ [`${cpus}/cpufreq/boost`]: 1, [`${cpus}/cpu0/cpufreq/boost`]: 0 });
   const { tune } = await agentOn(host, () => {
-    throw refusal('EINVAL');
+    throw refusal(code);
   });
   expect(await tune('[cpu]\nboost=1')).toMatchObject({
     diagnostics: [],
@@ -112,3 +112,39 @@ test.for([
   await tune(undefined);
   expect(host.read(pool)).toBe('0');
 });
+
+test('a key that changes to its other name still restores what it reset', async () => {
+  const [forward, all, card] = ['ip_forward', 'conf.all.forwarding', 'conf.eth0.forwarding'].map(
+    (key) => `net.ipv4.${key}`,
+  );
+  const host = new ScratchHost({ [forward]: 0, [all]: 0, [card]: 1 });
+  const { tune } = await agentOn(host, (path, value) => {
+    if (!path.includes('eth0')) for (const key of [forward, all, card]) host.write(key, value);
+  });
+  for (const text of [`[sysctl]\n${forward}=1`, `[sysctl]\n${all}=1`, undefined]) await tune(text);
+  expect([forward, card].map((key) => host.read(key))).toEqual(['0', '1']);
+});
+
+test('a raised MTU that goes leaves a VLAN as the host has since set it', async () => {
+  const [card, vlan] = ['/sys/devices/pci0/net/eth0', '/sys/devices/virtual/net/eth0.100'];
+  const host = new ScratchHost({ [`${card}/mtu`]: 1500, [`${vlan}/mtu`]: 1500 });
+  host.link(`${card}/upper_eth0.100`, vlan);
+  const { tune } = await startAgent(host);
+  await tune(`[sysfs]\n${card}/mtu=9000`);
+  host.write(`${vlan}/mtu`, 1400);
+  await tune(undefined);
+  expect([card, vlan].map((one) => host.read(`${one}/mtu`))).toEqual(['1500', '1400']);
+});
+
+test.for<[Record<string, number>, string, string, string]>([
+  [{ 'net.netfilter.nf_conntrack_count': 900_000 }, 'net.netfilter.nf_conntrack_max', '2000000', '>262144'],
+  [{ 'vm.dirty_ratio': 20 }, 'vm.dirty_bytes', '100000000', '<500000000'],
+])(
+  'beside %j, %s stays at %s under the bound %s, though its original would do',
+  async ([others, key, value, bound]) => {
+    const host = new ScratchHost({ ...others, [key]: key === 'vm.dirty_bytes' ? 0 : 131_072 });
+    const { tune } = await startAgent(host);
+    await tune(`[sysctl]\n${key}=${value}`);
+    expect([(await tune(`[sysctl]\n${key}=${bound}`)).diagnostics, host.read(key)]).toEqual([[], value]);
+  },
+);
