@@ -56,7 +56,7 @@ export interface FleetEntry {
 }
 
 interface FleetEvents {
-  change: [namespace: string, name: string];
+  change: [namespace: string, name: string, hasComeOrGone: boolean];
   /** A change to a cluster's labels disturbs no bridge, so it is no `change`. */
   relabel: [key: string];
 }
@@ -101,13 +101,19 @@ export abstract class Fleet<Entry extends FleetEntry = FleetEntry> extends Event
     return this.entries.get(key)?.labels ?? {};
   }
 
+  /** The keys of a namespace's clusters, if the last to come or go may have taken it across `maxClustersTold`. */
+  atLimitOfTelling(namespace: string): string[] {
+    const isAtLimit = [maxClustersTold, maxClustersTold + 1].includes(this.countIn(namespace));
+    return isAtLimit ? this.namesIn(namespace).map((name) => keyOf({ namespace, name })) : [];
+  }
+
   /** Whether a registration of this key may exist beyond the namespaces that this process covers. */
   abstract mayBeOutside(key: string): boolean;
   /** Whether a source that is narrowed to this name is meant for a real cluster. */
   abstract isKnown(namespace: string, name: string): boolean;
   /** The clusters of a namespace, in order. */
   abstract namesIn(namespace: string): string[];
-  /** About how many those are, at no cost. */
+  /** How many those are, at no cost. */
   abstract countIn(namespace: string): number;
   abstract hasNamespace(namespace: string): boolean;
   /** The names of a namespace's clusters that the Node Tuning Operator writes to. It reads every source there. */

@@ -65,6 +65,7 @@ export class Discovery extends Fleet<Entry> {
   readonly #allowedNamespaces: Store<Namespace> | undefined;
   /** The name of every registering object, also of those that do not count. */
   readonly #candidates = new MultiMap<string, string>();
+  readonly #known = new MultiMap<string, string>();
   readonly #observed = new MultiMap<string, string>();
 
   constructor(options: DiscoveryOptions) {
@@ -101,11 +102,11 @@ export class Discovery extends Fleet<Entry> {
   }
 
   namesIn(namespace: string): string[] {
-    return [...this.#candidates.get(namespace)].filter((name) => this.isKnown(namespace, name)).toSorted();
+    return [...this.#known.get(namespace)].toSorted();
   }
 
   countIn(namespace: string): number {
-    return this.#candidates.get(namespace).size;
+    return this.#known.get(namespace).size;
   }
 
   hasNamespace(namespace: string): boolean {
@@ -146,8 +147,9 @@ export class Discovery extends Fleet<Entry> {
     if (after === before) return;
     if (after === undefined) this.entries.delete(key);
     else this.entries.set(key, after);
+    this.#known.move(name, namespace, after && namespace);
     this.#observed.move(name, namespace, after?.cluster.settings.mode === 'observe' ? namespace : undefined);
-    this.emit('change', namespace, name);
+    this.emit('change', namespace, name, before === undefined || after === undefined);
   }
 
   #isAllowed(namespace: string): boolean {

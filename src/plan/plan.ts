@@ -31,7 +31,7 @@ export function plan(input: PlanInput): Plan {
   const misdirected = sortBy(input.misdirected, 'name');
   const unreadable = [...sources, ...misdirected].filter(({ reading }) => reading.state !== 'read');
   const claims = unwanted.length === 0 ? [] : unreadable.map((source) => new Claim(source, unwanted));
-  const maybeWanted = wantedBy(misdirected, input.targetNamespace).wanted;
+  const maybeWanted = wantedBy(unwanted.length === 0 ? [] : misdirected, input.targetNamespace).wanted;
   const claimantOf = (change: Change): Source | undefined => {
     if (change.verb === 'create') return undefined;
     if (change.verb === 'update') return unreadable.find((source) => outranks(source, change, change.present));

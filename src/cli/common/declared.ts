@@ -1,4 +1,5 @@
 import memoize from 'lodash/memoize.js';
+import sortBy from 'lodash/sortBy.js';
 import type { EditHistory } from '../../api/edit.js';
 import { allPools, generatedLabel } from '../../api/names.js';
 import { editOf } from '../../explain/history.js';
@@ -10,8 +11,8 @@ import { sourcesIn } from '../../fleet/sources.js';
 import type { KubeClient } from '../../kube/client.js';
 import { unless } from '../../kube/errors.js';
 import { list } from '../../kube/list.js';
-import { keyOf } from '../../kube/resource.js';
-import { reaching } from '../../scopes/narrowing.js';
+import { keyOf, type Versioned } from '../../kube/resource.js';
+import { narrowingOf } from '../../scopes/scope.js';
 import { readSource, type Source } from '../../source/source.js';
 import { indexBy } from '../../validate/model.js';
 
@@ -38,8 +39,8 @@ export async function readDeclared(client: KubeClient, clusters: readonly Cluste
     unless('forbidden', unless('not-found', list(client, fleetTunings))),
   ]);
   const objects = new Map([...sources.items, ...scopes.items].map((object) => [keyOf(object), object]));
-  const sourcesOf = indexBy(sources.items, ({ namespace }) => [namespace]);
-  const scopesOf = indexBy(scopes.items, ({ namespace }) => [namespace]);
+  const sourcesOf = byReach(sources.items, ({ envelope }) => envelope.cluster);
+  const scopesOf = byReach(scopes.items, narrowingOf);
   const ledgers = new Map(
     stored.items.flatMap((one) =>
       one.kind === 'ledger' && typeof one.ledger !== 'string' ? [[keyOf(one), one.ledger] as const] : [],
@@ -47,13 +48,12 @@ export async function readDeclared(client: KubeClient, clusters: readonly Cluste
   );
   const statuses = new Map(tunings?.items.map((tuning) => [tuning.name, tuning.status]));
   return ({ namespace, name }, pool, histories) => ({
-    sources: (sourcesOf.get(namespace) ?? [])
-      .filter(({ envelope }) => (envelope.cluster ?? name) === name)
+    sources: sourcesOf(namespace, name)
       .filter(
         ({ envelope }) => (envelope.pool ?? pool) === pool || (envelope.isGenerated && envelope.pool === allPools),
       )
       .map(({ envelope }) => readSource(envelope)),
-    scopes: reaching(scopesOf.get(namespace) ?? [], name),
+    scopes: scopesOf(namespace, name),
     ledger: ledgers.get(keyOf({ namespace, name: ledgerNameFor(name) })),
     statuses,
     editOf:
@@ -63,6 +63,19 @@ export async function readDeclared(client: KubeClient, clusters: readonly Cluste
         return object && editOf(histories(object.name), object, statement);
       }),
   });
+}
+
+/** Gives those that reach a cluster, in order of name, with no look at the other clusters' own. */
+function byReach<T extends Versioned>(
+  objects: readonly T[],
+  narrowedTo: (one: T) => string | undefined,
+): (namespace: string, cluster: string) => T[] {
+  const byPlace = indexBy(objects, (one) => [JSON.stringify([one.namespace, narrowedTo(one)])]);
+  return (namespace, cluster) =>
+    sortBy(
+      [undefined, cluster].flatMap((one) => byPlace.get(JSON.stringify([namespace, one])) ?? []),
+      'name',
+    );
 }
 
 export async function readEdits(client: KubeClient, namespace: string): Promise<EditHistories> {

@@ -67,7 +67,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const identity = { name, leaseNamespace };
   const waves = release && statuses && new AgentWaves({ clock, informers, fleet, statuses, version: release.version });
   const agentInstall = waves && { release, waves, soakMs: flags.agentSoak };
-  const manager: Manager = new Manager({ context, caches, identity, fleetName, agentInstall });
+  const manager: Manager = new Manager({ context, caches, identity, agentInstall });
   lendHeapRoom(() => ({
     youngBytes: Math.min(fleet.size * youngBytesPerCluster, maxYoungBytes),
     comingBytes: manager.unstarted * heapBytesPerCluster,

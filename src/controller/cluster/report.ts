@@ -1,4 +1,5 @@
 import isEqual from 'lodash/isEqual.js';
+import once from 'lodash/once.js';
 import sortBy from 'lodash/sortBy.js';
 import { annotationPrefix, clusterLabel, defaultTargetNamespace } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
@@ -166,9 +167,11 @@ export class ClusterReporter {
   /** Those of a key's sources. One that goes nowhere matters here if it may be keeping a Tuned in place. */
   #problemsOf(key: string, sources: NamespaceSources): Problem[] {
     const { cluster, caches, view } = this.#options;
-    const matters = (): boolean =>
-      caches.fleet.countIn(cluster.namespace) <= maxClustersTold ||
-      view.plan(key).changes.some(({ verb }) => verb === 'delete');
+    const matters = once(
+      () =>
+        caches.fleet.countIn(cluster.namespace) <= maxClustersTold ||
+        view.plan(key).changes.some(({ verb }) => verb === 'delete'),
+    );
     return view
       .sources(key)
       .flatMap(({ source, misdirected }) => (!misdirected || matters() ? sources.problemsOf(source.name) : []));

@@ -81,8 +81,9 @@ export class LayersController implements Service {
       for (const key of layers.scopeIndex.concernedBy(namespace, ...versions)) this.#enqueue(key);
       this.#announcements.add(namespace);
     };
-    fleet.on('change', (namespace, name) => {
-      if (layers.scopeIndex.hasOwn({ namespace, name })) onScopes(namespace);
+    fleet.on('change', (namespace, name, hasComeOrGone) => {
+      if (hasComeOrGone && layers.scopeIndex.hasOwn({ namespace, name })) onScopes(namespace);
+      for (const key of hasComeOrGone ? fleet.atLimitOfTelling(namespace) : []) this.#enqueue(key);
       // An observed cluster changes what its neighbours' sources must look like.
       const observed = fleet.observedIn(namespace);
       for (const one of observed.has(name) && this.#queues ? fleet.namesIn(namespace) : [name, ...observed])

@@ -121,7 +121,7 @@ export class MachineConfigReconciler {
     // With --hosted-kubeconfig, only a source that is narrowed to another cluster shows that there is one.
     if (registration === undefined)
       return caches.sources.in(namespace).narrowedAwayFrom(name, 1).length > 0 ? 'shared' : undefined;
-    if (caches.fleet.namesIn(namespace).length > 1) return 'shared';
+    if (caches.fleet.countIn(namespace) > 1) return 'shared';
     if (typeof road === 'string') return road === 'filling' ? undefined : road;
     return registration.kind === 'HostedControlPlane' ? undefined : 'platform';
   }

@@ -20,8 +20,6 @@ export interface ManagerOptions {
   readonly caches: Caches;
   /** How status names this process. */
   readonly identity: ControllerName;
-  /** What it and its fellow shards note on their Leases. */
-  readonly fleetName: string;
   readonly agentInstall?: AgentInstall;
 }
 
@@ -48,19 +46,28 @@ export class Manager implements Service {
     // A dry run drives no rollout, and so does not watch FleetTunings.
     this.#rollouts = options.context.dryRun ? 'none' : activityOf(layers);
 
-    fleet.on('change', (namespace, name) => this.#align(keyOf({ namespace, name })));
+    fleet.on('change', (namespace, name) => {
+      this.#align(keyOf({ namespace, name }));
+      this.#invalidate(fleet.atLimitOfTelling(namespace));
+    });
     clashes.on('change', (key) => this.#controllers.get(key)?.resync());
     options.caches.prunes.on('approve', (key) => this.#controllers.get(key)?.resync());
     options.agentInstall?.waves.on('change', (key) => this.#controllers.get(key)?.installer?.resync());
     sources.on('staleness', () => this.#invalidate());
-    sources.on('edit', (namespace, cluster) => {
+    sources.on('edit', ({ namespace, cluster, isGenerated }) => {
       const names = cluster === undefined ? fleet.namesIn(namespace) : [cluster];
-      for (const name of names) this.#hurry(keyOf({ namespace, name }), names.length === 1 ? 'own' : 'shared');
+      // A generated source is for one cluster, but may come of an edit for all.
+      const reach = names.length === 1 && !isGenerated ? 'own' : 'shared';
+      for (const name of names) this.#hurry(keyOf({ namespace, name }), reach);
     });
     layers.on('scope', (...edit) => sources.scopeChanged(...edit));
     layers.on('generated', (key) => this.#invalidate([key]));
     // A scope's key that is overridden changes no generated source, only the status.
-    layers.on('scope', (...edit) => this.#isServing && this.#invalidate(layers.scopeIndex.concernedBy(...edit)));
+    layers.on('scope', (...edit) => {
+      const keys = this.#isServing ? layers.scopeIndex.concernedBy(...edit) : [];
+      this.#invalidate(keys);
+      for (const key of keys.length === 1 ? keys : []) this.#hurry(key, 'own');
+    });
     for (const event of ['fleetTuning', 'health'] as const)
       layers.on(event, () => this.#noteRollouts(activityOf(layers)));
     this.snapshots.on('publish', (key) => this.#publisher?.touch(key));
@@ -85,14 +92,14 @@ export class Manager implements Service {
 
   /** Call it when the management caches are current, and we lead. */
   start(): void {
-    const { context, caches, identity: controller, fleetName } = this.#options;
+    const { context, caches, identity: controller } = this.#options;
     const { fleet, statuses, clashes } = caches;
     this.#isServing = true;
     if (statuses !== undefined && !context.dryRun) {
       const shared = { context, fleet, statuses, controller };
       const leases = new LeaseReader(context.management, context.clock);
       this.#claims = new Claims({ ...shared, leases, clashes, onClaim: (key) => this.#align(key) });
-      this.#publisher = new StatusPublisher({ ...shared, leases, fleetName, snapshots: this.snapshots });
+      this.#publisher = new StatusPublisher({ ...shared, snapshots: this.snapshots });
       // Some may have lost their registration while no controller ran.
       for (const key of statuses.clusterKeys()) this.#publisher.touch(key);
     }

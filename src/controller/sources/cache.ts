@@ -5,6 +5,7 @@ import { type SourceObject, sourcesIn } from '../../fleet/sources.js';
 import type { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
 import type { Cancel } from '../../runtime/clock.js';
+import type { Envelope } from '../../source/source.js';
 import type { ControllerContext } from '../context.js';
 import { EditLog, seenScope } from './edits.js';
 import { NamespaceSources, type SourceSubscriber } from './namespace.js';
@@ -13,8 +14,8 @@ import { Reviewer } from './reviewer.js';
 
 interface SourceEvents {
   staleness: [];
-  /** A source has come, changed or gone since the first list. `cluster` is the one that it is narrowed to. */
-  edit: [namespace: string, cluster: string | undefined];
+  /** A source has come, changed or gone since the first list. */
+  edit: [source: Envelope];
 }
 
 const staleAfterMs = 30_000;
@@ -129,7 +130,7 @@ export class SourceCache extends EventEmitter<SourceEvents> {
   #changed(before: SourceObject | undefined, after: SourceObject | undefined): void {
     const object = after ?? before;
     if (object === undefined) return;
-    if (this.#informer.hasSynced) this.emit('edit', object.namespace, object.envelope.cluster);
+    if (this.#informer.hasSynced) this.emit('edit', object.envelope);
     const served = object.envelope.isGenerated ? undefined : this.#served.get(object.namespace);
     const old = served?.seen(object.name);
     if (after === undefined) this.delete(object);

@@ -169,7 +169,8 @@ export class NamespaceSources {
       this.#subscribers.get(cluster)?.setSource(name, entry && this.#address(entry.source, cluster));
     if (narrowingOf(before) === narrowingOf(entry?.source)) return;
     this.#sorted = undefined;
-    this.#invalidate(this.#subscribers.keys());
+    // Only an observed cluster asks for `narrowedAwayFrom`, and one that is alone.
+    this.#invalidate(this.#subscribers.size === 1 ? this.#subscribers.keys() : this.#observed);
   }
 
   #reviewed(name: string): void {

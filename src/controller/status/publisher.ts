@@ -1,7 +1,5 @@
-import { generatorAnnotation } from '../../api/names.js';
 import type { Fleet } from '../../fleet/cluster.js';
 import { asApiError } from '../../kube/errors.js';
-import { type LeaseReader, leasePollMs } from '../../kube/lease-reader.js';
 import { Batch } from '../../runtime/batch.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import type { ControllerContext } from '../context.js';
@@ -22,9 +20,6 @@ export interface PublisherOptions {
   readonly statuses: StatusRecords;
   readonly controller: ControllerName;
   readonly snapshots: Snapshots;
-  readonly leases: LeaseReader;
-  /** What this controller and its fellow shards note on their Leases. */
-  readonly fleetName: string;
 }
 
 /** Changes within this time make one write. It also keeps status behind the hosted writes that it tells of. */
@@ -108,10 +103,9 @@ export class StatusPublisher {
     if (record?.head === undefined) return {};
     const { name } = record.head.controller;
     const isLeftToUs = name === nobody.name && record.isRegistered && !fleet.mayBeOutside(key);
-    const elsewhere = fleet.registered(key);
-    if (name !== controller.name && !isLeftToUs)
-      return elsewhere === undefined && record.isRegistered && !fleet.mayBeOutside(key) ? this.#retireFor(record) : {};
+    if (name !== controller.name && !isLeftToUs) return {};
 
+    const elsewhere = fleet.registered(key);
     if (elsewhere === undefined) {
       await statuses.writer.delete(record);
     } else if (record.holder !== undefined) {
@@ -123,18 +117,6 @@ export class StatusPublisher {
       const status = abandonedStatus({ ...record.head, namespace: record.namespace }, context.clock.date());
       await statuses.put(status, elsewhere.registration);
     }
-    return {};
-  }
-
-  /** A fellow shard that has been removed will never retire the statuses that name it. */
-  async #retireFor(record: StatusRecord): Promise<Result> {
-    const { statuses, leases, fleetName, controller } = this.#options;
-    const { name = '', leaseNamespace } = record.head?.controller ?? {};
-    if (leaseNamespace === undefined || leaseNamespace !== controller.leaseNamespace) return {};
-    const { isHeld, annotations } = await leases.read(leaseNamespace, name);
-    if (annotations[generatorAnnotation] !== fleetName) return {};
-    if (isHeld) return { requeueAfterMs: leasePollMs };
-    await statuses.writer.delete(record);
     return {};
   }
 }

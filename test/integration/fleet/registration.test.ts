@@ -111,6 +111,8 @@ describe.concurrent('a narrowed source', () => {
     expect(await blue.writes()).toEqual([`create ${NET}`]);
     await fleet.settleStatus();
     expect(await fleet.reaches('other-0', 'Synced')).toMatchObject({ problems: [] });
+    await fleet.unregister('other-9');
+    await fleet.reaches('other-0', 'Synced', 'UnknownCluster');
 
     await holds(await fleet.register('bleu'), { [NET]: '2' });
     await holds(blue, {});

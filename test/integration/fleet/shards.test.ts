@@ -58,9 +58,6 @@ describe.concurrent('shards', () => {
     await second.stop();
     const shown = { code: 1, stdout: expect.stringContaining('-shard-1 is not running') };
     await until(async () => expect(await fleet.command('status')).toMatchObject(shown));
-    // Its own shard is not there to take the status away.
-    await fleet.unregister(moves);
-    await fleet.gone(moves);
   });
 
   it('mark a cluster Unknown that has left for no shard, until it is back', async () => {
