@@ -179,12 +179,12 @@ describe('coalescing', () => {
 
   test('two counts that undo each other leave the card alone after one pass, with the same error', async () => {
     const { cards, tune } = await nodeWith(first, print, (next, held) => {
-      const both = next[next['rx-frames'] === held['rx-frames'] ? 'rx-usecs' : 'rx-frames'];
+      const both = next[next['rx-frames'] === held['rx-frames'] ? 'rx-usecs' : 'rx-frames'] ?? '';
       return { ...next, 'rx-usecs': both, 'rx-frames': both };
     });
     const pass = async () => [(await tune('[net]\ncoalesce=rx-usecs 100 rx-frames 7')).errors, cards.changes()];
     const [errors] = await pass();
-    expect([errors.length, await pass(), await pass()]).toEqual([1, [errors, []], [errors, []]]);
+    expect([errors?.length, await pass(), await pass()]).toEqual([1, [errors, []], [errors, []]]);
   });
 
   test('a count that the card ignores is neither sent nor logged again, until the card changes', async () => {

@@ -70,7 +70,9 @@ class Programs extends HostPrograms {
   }
 
   #stop(names = ''): void {
-    for (const unit of names.split(' ').flatMap((name) => this.units[name] ?? [])) {
+    for (const name of names.split(' ')) {
+      const unit = this.units[name];
+      if (unit === undefined) continue;
       Object.assign(unit, { ActiveState: 'inactive', SubState: 'dead' });
       this.#stop(unit.RequiredBy ?? unit.BoundBy);
     }

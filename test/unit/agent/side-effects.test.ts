@@ -114,9 +114,7 @@ test.for([
 });
 
 test('a key that changes to its other name still restores what it reset', async () => {
-  const [forward, all, card] = ['ip_forward', 'conf.all.forwarding', 'conf.eth0.forwarding'].map(
-    (key) => `net.ipv4.${key}`,
-  );
+  const [forward, all, card] = ['net.ipv4.ip_forward', 'net.ipv4.conf.all.forwarding', 'net.ipv4.conf.eth0.forwarding'];
   const host = new ScratchHost({ [forward]: 0, [all]: 0, [card]: 1 });
   const { tune } = await agentOn(host, (path, value) => {
     if (!path.includes('eth0')) for (const key of [forward, all, card]) host.write(key, value);
