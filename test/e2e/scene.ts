@@ -53,6 +53,17 @@ export async function valuesOn(guest: Guest): Promise<Record<string, string | un
   return Object.fromEntries(paths.map((path, index) => [path, lines[index]]));
 }
 
+/** Matches these values after a reboot too. The kernel sizes the largest receive buffer by the pages free at boot. */
+export function inAnyBoot(values: object): object {
+  const path = '/proc/sys/net/ipv4/tcp_rmem';
+  const [least, usual, most] = String(Reflect.get(values, path)).split('\t').map(Number);
+  const isAlike = (value: string): boolean => {
+    const now = value.split('\t').map(Number);
+    return now[0] === least && now[1] === usual && Math.abs(Number(now[2]) - Number(most)) < 4096;
+  };
+  return { ...values, [path]: expect.toSatisfy(isAlike) };
+}
+
 export async function expectValues(guest: Guest, values: object): Promise<void> {
   await slowly(async () => expect(await valuesOn(guest)).toEqual(values));
 }

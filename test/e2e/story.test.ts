@@ -15,6 +15,7 @@ import {
   expectSynced,
   expectValues,
   filesOn,
+  inAnyBoot,
   objectsOn,
   repoFile,
   SOURCE,
@@ -272,7 +273,7 @@ it('uninstalling as the docs say leaves nothing behind', async () => {
     .replace('-n fleet delete secret blue', '-n clusters delete secret example');
   await sh(`${commands}\nkubectl delete -f ${SOURCE}`);
 
-  expect.soft(await valuesOn(guest)).toEqual(before.values);
+  expect.soft(await valuesOn(guest)).toEqual(inAnyBoot(before.values));
   expect.soft(await filesOn(guest)).toEqual(before.files);
   expect.soft(await nodeMarks()).toEqual(before.node);
   const ofNamespace = [
