@@ -46,9 +46,9 @@ export class Manager implements Service {
     // A dry run drives no rollout, and so does not watch FleetTunings.
     this.#rollouts = options.context.dryRun ? 'none' : activityOf(layers);
 
-    fleet.on('change', (namespace, name) => {
+    fleet.on('change', (namespace, name, hasComeOrGone) => {
       this.#align(keyOf({ namespace, name }));
-      this.#invalidate(fleet.atLimitOfTelling(namespace));
+      if (hasComeOrGone) this.#invalidate(fleet.atLimitOfTelling(namespace));
     });
     clashes.on('change', (key) => this.#controllers.get(key)?.resync());
     options.caches.prunes.on('approve', (key) => this.#controllers.get(key)?.resync());
