@@ -4,7 +4,7 @@ import differenceBy from 'lodash/differenceBy.js';
 import sumBy from 'lodash/sumBy.js';
 import { isKnownArgument } from '../../tuned/cmdline/catalogue.js';
 import { defaultPageSizeOf, pagePoolsOf, pagesIn, usualPageSize } from '../../tuned/cmdline/decisions.js';
-import { harmOnAnyNode, memoryLimitOf, modulesBlockedBy } from '../../tuned/cmdline/harm.js';
+import { harmOfBlocking, harmOnAnyNode, memoryLimitOf, modulesBlockedBy } from '../../tuned/cmdline/harm.js';
 import { pathOfPool } from '../../tuned/cmdline/huge-pages.js';
 import { type KernelWord, kernelWordsOf, quoteArgument, withBlanks } from '../../tuned/cmdline/words.js';
 import type { NodeView } from '../../tuned/plugins/on-node.js';
@@ -75,9 +75,7 @@ function templateFault(word: KernelWord, all: readonly KernelWord[]): string | u
 function moduleFaults(node: NodeView, added: readonly KernelWord[], running: readonly KernelWord[]): string[] {
   return added.flatMap((word) => {
     const blocked = difference(modulesBlockedBy(word), running.flatMap(modulesBlockedBy));
-    const needed = blocked.length === 0 ? undefined : neededModulesOn(node);
-    const module = blocked.find((one) => needed?.has(one));
-    return refusal(word, module && `without the module ${module}, ${needed?.get(module)}; take it off the list`);
+    return blocked.length === 0 ? [] : refusal(word, harmOfBlocking(blocked, neededModulesOn(node)));
   });
 }
 
@@ -116,7 +114,7 @@ function bootValuesOf(line: readonly KernelWord[], pageSize: number): BootValue[
   const add = (id: string, value: string, word: KernelWord): unknown => values.set(id, { id, value, word });
   for (const [size, word] of pagePoolsOf(line, pageSize)) add(pathOfPool(size), String(pagesIn(word)), word);
   for (const word of line.filter(({ name }) => /^sysctl[./]/.test(name))) {
-    const key = settingNameOf(settingOfParameter(word.text.replace(/=.*/s, '')));
+    const key = settingNameOf(settingOfParameter(word.text));
     const id = isHugePagePool(key) ? pathOfPool(defaultPageSizeOf(line, pageSize) ?? pageSize) : pathOfSysctl(key);
     add(id, word.value ?? '', word);
   }

@@ -40,9 +40,7 @@ export function readArguments(cmdline = ''): BootArguments {
 
 function settingOf({ name, value: written, text }: KernelWord): BootSetting | [] {
   // A sysctl's name keeps its dashes.
-  const [key, values] = /^sysctl[./]/.test(name)
-    ? [settingOfParameter(text.replace(/=.*/s, ''))]
-    : (namesakes.get(name) ?? []);
+  const [key, values] = /^sysctl[./]/.test(name) ? [settingOfParameter(text)] : (namesakes.get(name) ?? []);
   const value = values ? Object.entries(values).find(([word]) => word === written)?.[1] : written;
   return key === undefined || !value ? [] : { key, value, argument: text };
 }

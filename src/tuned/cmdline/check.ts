@@ -44,7 +44,7 @@ function harmIn(word: Argument): string | undefined {
   const { text, value = '', isKnown } = word;
   return (
     harmOfArgument(text, false) ??
-    harmOf(settingOfParameter(text.replace(/=.*/s, '')), value) ??
+    harmOf(settingOfParameter(text), value) ??
     harmToRuntime(word) ??
     (isKnown ? harmOnAnyNode(word) : undefined)
   );

@@ -35,6 +35,11 @@ export function harmOnAnyNode(word: KernelWord): string | undefined {
 
 /** The harm and the fix, for an argument that blocks one of `runtimeModules`. */
 export function harmToRuntime(word: KernelWord): string | undefined {
-  const module = modulesBlockedBy(word).find((one) => runtimeModules.has(one));
-  return module && `without the module ${module}, ${runtimeModules.get(module)}; take it off the list`;
+  return harmOfBlocking(modulesBlockedBy(word), runtimeModules);
+}
+
+/** The harm and the fix for the first of these modules that is needed. `needed` says what is lost without each. */
+export function harmOfBlocking(blocked: readonly string[], needed: ReadonlyMap<string, string>): string | undefined {
+  const module = blocked.find((one) => needed.has(one));
+  return module && `without the module ${module}, ${needed.get(module)}; take it off the list`;
 }

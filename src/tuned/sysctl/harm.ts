@@ -235,8 +235,9 @@ export function harmOf(keyOrPath: string, value: string, hugePageKb?: number): s
   return mayRaise ? harmOfExcess(name, amount, hugePageKb) : undefined;
 }
 
-/** What a kernel argument or a module's option sets, as `MODULE.NAME` or `sysctl.KEY`: a sysctl's key, or else a path. */
-export function settingOfParameter(name: string): string {
+/** What a kernel argument or a module's option sets, as `MODULE.NAME=…` or `sysctl.KEY=…`: a sysctl's key, or else a path. */
+export function settingOfParameter(parameter: string): string {
+  const name = parameter.replace(/=.*/s, '');
   const [, key] = /^sysctl[./](.*)/.exec(name) ?? [];
   return key === undefined ? `/sys/module/${name.replaceAll('-', '_').replace('.', '/parameters/')}` : dottedKey(key);
 }
