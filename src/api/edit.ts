@@ -1,3 +1,4 @@
+import countBy from 'lodash/countBy.js';
 import maxBy from 'lodash/maxBy.js';
 import * as z from 'zod';
 import { changeCauseAnnotation } from './names.js';
@@ -57,17 +58,17 @@ const entriesSchema = z
   .catch([]);
 type Entry = z.infer<typeof entriesSchema>[number];
 
-/** The latest edit of any of `fields`, each a path such as `['data', 'tuning']`. A cause written before it is another edit's. */
-export function latestEdit(metadata: EditedMetadata, fields: readonly (readonly string[])[]): ObjectEdit {
-  const entries = entriesSchema.parse(metadata.managedFields ?? []).toReversed();
-  const latestOf = (paths: typeof fields): Entry | undefined =>
-    maxBy(
-      entries.filter(({ fieldsV1 }) => paths.some((path) => owns(fieldsV1, path))),
-      'time',
-    );
-  const editor = latestOf(fields);
+/** Each is a path, such as `['data', 'tuning']`. */
+type Fields = readonly (readonly string[])[];
+
+const causeFields: Fields = [['metadata', 'annotations', changeCauseAnnotation]];
+
+/** The latest edit of any of `fields`. A cause written before it is another edit's. */
+export function latestEdit(metadata: EditedMetadata, fields: Fields): ObjectEdit {
+  const entries = entriesSchema.parse(metadata.managedFields ?? []);
+  const editor = latestOwner(entries, fields);
   const cause = metadata.annotations?.[changeCauseAnnotation];
-  const author = cause === undefined ? undefined : latestOf([['metadata', 'annotations', changeCauseAnnotation]]);
+  const author = cause === undefined ? undefined : latestOwner(entries, causeFields);
   const isLeftOver = author !== undefined && editor !== undefined && author.time < editor.time;
   return {
     manager: oneLine(editor?.manager, maxManagerLength),
@@ -76,10 +77,10 @@ export function latestEdit(metadata: EditedMetadata, fields: readonly (readonly 
   };
 }
 
-export function provenanceOf(metadata: EditedMetadata, fields: readonly (readonly string[])[]): Provenance {
+export function provenanceOf(metadata: EditedMetadata, fields: Fields): Provenance {
   const edit = latestEdit(metadata, fields);
   const statedCause = oneLine(metadata.annotations?.[changeCauseAnnotation], maxCauseLength);
-  const { manager, time } = latestEdit(metadata, [['metadata', 'annotations', changeCauseAnnotation]]);
+  const { manager, time } = latestEdit(metadata, causeFields);
   const isCreation = edit.time !== undefined && edit.time === metadata.creationTimestamp;
   return { edit, statedCause, annotatedAt: manager === edit.manager ? undefined : time, isCreation };
 }
@@ -99,10 +100,29 @@ export function describeEdit({ manager, time, cause }: ObjectEdit): string {
   return [who, cause && `cause "${cause}"`].filter(Boolean).join(', ');
 }
 
-function owns(fieldsV1: unknown, path: readonly string[]): boolean {
+/**
+ * The server keeps whole seconds, and orders the entries of one second by name. But a manager that changes a value takes
+ * it from all others, while one that restates it shares it. So within a second, those with nothing of their own yield.
+ */
+function latestOwner(entries: readonly Entry[], fields: Fields): Entry | undefined {
+  const owners = entries.filter((entry) => fields.some((path) => ownedAt(entry, path) !== undefined)).toReversed();
+  if (owners.length < 2) return owners[0];
+  const valuesOf = (entry: Entry): string[] => fields.flatMap((path) => leavesOf(ownedAt(entry, path), path.join()));
+  const shares = countBy(owners.flatMap(valuesOf));
+  const editors = owners.filter((entry) => valuesOf(entry).some((value) => shares[value] === 1));
+  return maxBy([...editors, ...owners], 'time');
+}
+
+function ownedAt({ fieldsV1 }: Entry, path: readonly string[]): unknown {
   const step = (node: unknown, name: string): unknown =>
     typeof node === 'object' && node !== null ? Reflect.get(node, `f:${name}`) : undefined;
-  return path.reduce(step, fieldsV1) !== undefined;
+  return path.reduce(step, fieldsV1);
+}
+
+function leavesOf(node: unknown, path: string): string[] {
+  if (typeof node !== 'object' || node === null) return [];
+  const children = Object.entries(node);
+  return children.length === 0 ? [path] : children.flatMap(([name, child]) => leavesOf(child, `${path}/${name}`));
 }
 
 function oneLine(text: string | undefined, maxLength: number): string | undefined {

@@ -6,6 +6,7 @@ import type { Statement } from '../tuned/desired/statements.js';
  * @reference tools explain: who made the edit
  * The edit shown is the last that changed the key's line, or a variable in it. Its author is the field manager. If no
  * controller saw it, or it precedes the last 30 edits that still matter, the line reads `set in or before`.
+ * Kubernetes keeps only the second of an edit, so of two managers that change different fields within one, either may be named.
  *
  * A `kubernetes.io/change-cause` that is set by itself goes to the edit nearest in time, unless that has its own. On a
  * FleetTuning it goes to the edit before it. One left over from an earlier edit is not shown.

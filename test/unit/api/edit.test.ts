@@ -24,6 +24,16 @@ test("a cause that an earlier edit left is not this edit's", () => {
   expect(withoutStaleCause(again, [{ cause: 'INC-7' }, { cause: 'INC-8' }]).cause).toBe('INC-7');
 });
 
+test('within one second, a manager that only shares values with others is not the editor', () => {
+  const sysctls = (...keys: string[]) => ({
+    'f:spec': { 'f:sysctls': Object.fromEntries(keys.map((key) => [`f:${key}`, {}])) },
+  });
+  const editorOf = (...managedFields: object[]) => latestEdit({ managedFields }, [['spec', 'sysctls']]).manager;
+  expect(editorOf(entry('alice', 1, sysctls('a', 'b')), entry('argocd', 1, sysctls('a')))).toBe('alice');
+  expect(editorOf(entry('alice', 1, sysctls('a')), entry('argocd', 1, sysctls('a', 'b')))).toBe('argocd');
+  expect(editorOf(entry('alice', 1, sysctls('a', 'b')), entry('argocd', 2, sysctls('a')))).toBe('argocd');
+});
+
 test('any metadata gives one short line', () => {
   expect(editOf('nonsense', `a\n\u001b[2J${'x'.repeat(1000)}`).cause).toMatch(/^a \[2Jx{250}…$/);
   expect(describeEdit(latestEdit({}, [['spec']]))).toBe('');
