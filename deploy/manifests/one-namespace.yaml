@@ -213,7 +213,7 @@ spec:
             - name: UV_THREADPOOL_SIZE
               value: "64"
             - name: GLIBC_TUNABLES
-              value: glibc.malloc.mmap_threshold=65536:glibc.malloc.top_pad=0:glibc.malloc.arena_max=2
+              value: glibc.malloc.mmap_threshold=20480:glibc.malloc.top_pad=0:glibc.malloc.arena_max=2
           ports:
             - name: metrics
               containerPort: 8080

@@ -28,8 +28,9 @@ export class Http2Transport implements Transport {
     this.#authority = server.host;
     this.#session = http2.connect(server.origin, {
       createConnection: () => socket,
-      // A table of past headers would fill with each reply's audit ID, on every connection.
+      // Tables of past headers would fill with paths and audit IDs, on every connection.
       settings: { enablePush: false, initialWindowSize: windowBytes, headerTableSize: 0 },
+      maxDeflateDynamicTableSize: 0,
       // In megabytes. The default resets streams when a few large writes are queued at once.
       maxSessionMemory: 64,
     });

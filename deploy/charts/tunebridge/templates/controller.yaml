@@ -109,9 +109,12 @@ spec:
             {{- /* DNS lookups run in this pool. With the usual 4 threads, slow ones for dead clusters delay the rest. */}}
             - name: UV_THREADPOOL_SIZE
               value: "64"
-            {{- /* Each connection has a buffer of 64 KiB. Mapped by itself, it takes only the page or two that it uses. */}}
+            {{- /*
+            Each connection has a buffer of 64 KiB. Mapped by itself, it takes only the page or two that it uses. A handshake's
+            21 KiB are mapped too, or the holes that they leave would take such buffers in. A TLS record's 16 KiB come too often.
+            */}}
             - name: GLIBC_TUNABLES
-              value: glibc.malloc.mmap_threshold=65536:glibc.malloc.top_pad=0:glibc.malloc.arena_max=2
+              value: glibc.malloc.mmap_threshold=20480:glibc.malloc.top_pad=0:glibc.malloc.arena_max=2
           ports:
             - name: metrics
               containerPort: 8080
