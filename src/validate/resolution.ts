@@ -78,8 +78,8 @@ function* findingsIn(
       yield [leftover.origin, leftoverFinding(leftover, variables, variableFix)];
   }
   for (const { type, settings } of sections.values()) {
-    for (const [key, { text, value, origin, unresolved }] of settings) {
-      if (!text.includes('${') || value.includes('${') || unresolved !== undefined) continue;
+    for (const [key, { keyText, text, value, origin, unresolved }] of settings) {
+      if (!(keyText ?? text).includes('${') || value.includes('${') || unresolved !== undefined) continue;
       for (const found of checkSetting(type, key, value, plugins)) yield [origin, found];
     }
   }

@@ -22,6 +22,7 @@ export function checkSetting(
   plugins: readonly Plugin[],
 ): Finding[] {
   const plugin = pluginFor(type, plugins);
+  if (plugin?.expandsKeys && key.includes('${')) return [];
   if (plugin?.check !== undefined) return plugin.check(key, value);
   const misplaced = misplacement(type, key, plugins);
   if (misplaced !== undefined) return [finding('UnknownSetting', undefined, misplaced)];

@@ -90,6 +90,11 @@ function addSection(draft: Draft, section: Section): void {
   const instance = share?.instance ?? { type, name: section.name };
 
   for (const [key, setting] of settingsOf(section, plugin)) {
+    if (setting.keyText !== undefined && key.includes('${')) {
+      checkUsable(draft, key, { ...setting, text: setting.keyText, value: key }, 'is skipped');
+      if (setting.unresolved !== undefined) draft.unresolved.set(key, setting.unresolved);
+      continue;
+    }
     const proper = properPluginFor(type, key, plugins);
     const option = proper
       ? { fault: `${quoteName(key)} is skipped: it is not in [${proper.type}]; put that header above it` }

@@ -41,6 +41,8 @@ export interface Library {
 export interface LoaderPlugin {
   /** A section's `type`, which by default is its name. */
   readonly type: string;
+  /** TuneD expands variables and functions in its keys too. */
+  readonly expandsKeys?: boolean;
   /**
    * Finds the kernel arguments among its own sections, which come in the order of applying. TuneD folds their parts
    * into one text before it expands that, so it cannot wait until the profile is loaded.
@@ -71,6 +73,8 @@ export interface Value {
 export interface Setting extends Written, Value {
   /** What included profiles, and earlier lines of its own, had set, earliest first. */
   readonly overrides: readonly Written[];
+  /** Its key before that was expanded, where it had anything to expand. */
+  readonly keyText?: string;
 }
 
 export interface Section {

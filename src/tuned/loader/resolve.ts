@@ -104,7 +104,18 @@ function sectionOf(scope: Scope, name: string, { headers, controls, settings }: 
   const flaw = udev && !udev.unresolved && attempt(scope, udev.origin, () => flawOf(udev.value, scope.budget));
   if (flaw) live.set('devices_udev_regex', { ...udev, unknowable: flaw });
   const [type, undecided] = [controls.get('type')?.text ?? name, applies === true ? undefined : applies];
-  return { name, type, headers, controls: live, settings: expandAll(settings), undecided };
+  const expanded = expandAll(settings);
+  const expandsKeys = scope.library.plugins.some((plugin) => plugin.type === type && plugin.expandsKeys);
+  const own = expandsKeys ? new Map(Array.from(expanded, (entry) => withKeyExpanded(scope, entry))) : expanded;
+  return { name, type, headers, controls: live, settings: own, undecided };
+}
+
+/** Whatever is not known of the key is not known of its setting. */
+function withKeyExpanded(scope: Scope, [keyText, setting]: [string, Setting]): [string, Setting] {
+  if (!keyText.includes('${')) return [keyText, setting];
+  const key = settingOf(scope, { text: keyText, origin: setting.origin, overrides: [] });
+  const [unresolved, unknowable] = [key.unresolved ?? setting.unresolved, key.unknowable ?? setting.unknowable];
+  return [key.value, { ...setting, keyText, unresolved, unknowable }];
 }
 
 function cmdlineOf(scope: Scope, sections: readonly Section[]): Resolution['cmdline'] {

@@ -7,7 +7,7 @@ import { type Plugin, unknownSetting } from './plugin.js';
 export const modulesBackend = 'modules';
 
 /**
- * Each key is a module. `name=options` sets its options, and `+r` before them reloads it. Options that cannot be known
+ * Each key is a module, and may come from a variable or a function. `name=options` sets its options, and `+r` before them reloads it. Options that cannot be known
  * stay as they are.
  *
  * The options go to the end of `/etc/modprobe.d/tuned.conf`, which must not be a link. The node's own lines stay, and
@@ -25,6 +25,7 @@ export const modulesBackend = 'modules';
  */
 export const modules: Plugin = {
   type: 'modules',
+  expandsKeys: true,
   hasPairsInValues: true,
   otherKey(name, written) {
     const fault = faultIn(name, optionsIn(unquote(written)));

@@ -36,3 +36,13 @@ it.each(['[sysctl]\nvm.nr_hugepages=${n}', 'ok=${f:assertion:pages:${n}:2}'])(
     );
   },
 );
+
+it.each([
+  ['[variables]\nm=kvm_intel\n[modules]\n${m}=nested=1', []],
+  ['[modules]\n${f:cpuinfo_check:Intel:kvm_intel:kvm_amd}=nested=1', []],
+  ['[variables]\nm=blacklist\n[modules]\n${m}=nouveau', ['error AgentSkipsSetting', 'warning UnknownSetting']],
+  ['[modules]\n${m}=nested=1', ['error AgentSkipsSetting', 'warning UndefinedVariable']],
+])("a module's name is checked once it is expanded: %j", async (text, faults) => {
+  const findings = await findingsIn(yamlOf(source('a', 'workers', tuned(text))), { target: 'agent' });
+  expect(verdicts(findings)).toEqual(faults);
+});

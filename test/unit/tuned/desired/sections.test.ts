@@ -170,3 +170,22 @@ describe("a stock profile's value", () => {
     ]);
   });
 });
+
+describe("a module's name", () => {
+  it.for(['[variables]\nkvm=kvm-intel\n[modules]\n${kvm}=nested=1', '[modules]\nkvm_${f:strip: intel}=nested=1'])(
+    'is expanded, as in %j',
+    (text) => {
+      const tuning = tuningOf(text);
+      expect([writesOf(tuning), diagnosticsOf(tuning)]).toEqual([['kvm_intel=nested=1'], []]);
+    },
+  );
+
+  it.for([
+    ['[modules]\n${kvm}=nested=1', 'does not expand; define it in [variables]'],
+    ['[modules]\n${f:exec:name}=nested=1', 'exec'],
+    ['[variables]\nkvm=a b\n[modules]\n${kvm}=nested=1', '"a b" is no module name'],
+  ])('that is not known or not one writes nothing: %j', ([text = '', cause = '']) => {
+    const tuning = tuningOf(text);
+    expect([writesOf(tuning), diagnosticsOf(tuning)]).toEqual([[], [expect.stringContaining(cause)]]);
+  });
+});
