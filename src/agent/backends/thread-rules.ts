@@ -5,6 +5,7 @@
  * thread's original is worked out: if a rule turns an ancestor's original into what the thread has now, it had that
  * original too. Only a thread for which this would give the wrong answer gets a record.
  */
+import difference from 'lodash/difference.js';
 import intersection from 'lodash/intersection.js';
 import memoize from 'lodash/memoize.js';
 import sortBy from 'lodash/sortBy.js';
@@ -157,9 +158,13 @@ function accountsFor(
   rules: readonly TrackedRule[],
 ): boolean {
   const { original = found, held } = record ?? {};
-  return (
-    found === original || found === held || rules.some((rule) => rule.effect(attribute, original, thread) === found)
-  );
+  if (found === original || found === held) return true;
+  return rules.some((rule) => {
+    const given = rule.effect(attribute, original, thread);
+    // Of a group's CPUs the kernel keeps those that the thread's cgroup allows, and such a write never holds.
+    const mayBeCut = attribute === 'affinity' && held === undefined && rule.rank !== undefined && rule.selects(thread);
+    return given === found || (mayBeCut && difference(cpusOf(found), cpusOf(given ?? '')).length === 0);
+  });
 }
 
 /** As in TuneD, only the last group that matches counts, and the isolation holds where that one says `*`. */

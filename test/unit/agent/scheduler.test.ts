@@ -222,6 +222,22 @@ describe('isolated_cores', () => {
     },
   );
 
+  test("a thread whose cgroup lets it have only some of its group's CPUs gets its own back", async () => {
+    const node = new Node();
+    node.start(20, 'db', 1, { cpus: '1-2' });
+    const run = node.runOwn.bind(node);
+    node.runOwn = (program, args) =>
+      run(
+        program,
+        args.map((word) => (word === '2-3' ? '2' : word)),
+      );
+    const { set, tune } = await node.agent();
+    for (const _ of [1, 2]) await set('group.db=0:*:*:c:/usr/bin/db');
+    expect(node.get('cpus', 20)).toEqual(['2']);
+    await tune(undefined);
+    expect(node.get('cpus', 20)).toEqual(['1-2']);
+  });
+
   test('what the node booted with is not taken for ours', async () => {
     const node = new Node('0-1');
     const { set, tune } = await node.agent();
