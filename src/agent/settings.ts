@@ -53,7 +53,7 @@ export function settingsOf({ assignments, rulings, report, restraint }: Findings
     if (error !== undefined) return { state: 'failed', why: excerpt(error.message, maxWhyLength), ...values };
     if (report.qualifiers.has(key)) return { state: 'held' };
     const note = notes.get(key);
-    if (one === undefined)
+    if (one === undefined || (!one.differs && report.dormant.has(key)))
       return { state: 'skipped', why: excerpt(remarks[0]?.message ?? note ?? excuse, maxWhyLength) };
     return one.differs ? { state: 'differs', why: restraint, ...values } : { state: 'held', why: note, ...values };
   };

@@ -4,7 +4,6 @@ import type { HostRoot } from '../../host/root.js';
 import { quote } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { filesOfOptions } from '../../tuned/plugins/modules.js';
-import type { PassReport } from '../engine/backend.js';
 import { isRounded, meansTheSame } from '../engine/values.js';
 import { isForNetworking, isLoaded } from './module-index.js';
 
@@ -14,23 +13,28 @@ interface WantedModule extends Assignment {
   readonly isStale: boolean;
 }
 
-/** Whether it is loaded and must stay as it is. Options that are then not in force get a warning. */
-export async function isLeftLoaded(module: WantedModule, root: HostRoot, report: PassReport): Promise<boolean> {
-  const { key, id, reload, isStale } = module;
-  if (!isLoaded(id, root) || (reload && !(isStale && (await isForNetworking(id, root))))) return false;
-  const fault = faultOf(module, root);
+interface LeftLoaded {
+  /** Absent if its options are in force all the same. */
+  readonly fault: string | undefined;
+  readonly fix: string;
+}
+
+/** How it stands, if it is loaded and must stay as it is. */
+export async function ifLeftLoaded(module: WantedModule, root: HostRoot): Promise<LeftLoaded | undefined> {
+  const { id, reload, isStale } = module;
+  if (!isLoaded(id, root) || (reload && !(isStale && (await isForNetworking(id, root))))) return undefined;
   const wait = reload
     ? 'to reload it could cut the node off; reboot the node'
     : 'reboot the node, or put "+r" before them to reload it';
   const doubt = `it may be loaded from the initrd, or have been changed since; pass each as the kernel argument ${id}.OPTION`;
-  if (fault !== undefined) report.warn(key, fault, isStale ? wait : doubt);
-  return true;
+  return { fault: faultOf(module, root), fix: isStale ? wait : doubt };
 }
 
 /** A module need not show its parameters. What it shows counts for more than what we remember. */
 function faultOf({ id, options, isStale }: WantedModule, root: HostRoot): string | undefined {
   if (options === undefined) return undefined;
-  const shown = filesOfOptions(id, options).flatMap(({ path, value }) => {
+  const files = filesOfOptions(id, options);
+  const shown = files.flatMap(({ path, value }) => {
     const live = value === '' ? undefined : root.peek(path);
     // A word such as `auto` is shown as what it came to.
     const isResolved =
@@ -43,5 +47,6 @@ function faultOf({ id, options, isStale }: WantedModule, root: HostRoot): string
   const other = shown.find((one) => !agrees(one));
   if (other !== undefined)
     return `its options are not in force, and it has ${quote(`${basename(other.path)}=${other.live}`)}`;
-  return isStale && shown.length === 0 ? 'its options are not in force' : undefined;
+  if (!isStale || shown.length === files.length) return undefined;
+  return `${shown.length === 0 ? 'its options' : 'the options that it does not show'} are not in force`;
 }

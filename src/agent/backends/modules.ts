@@ -14,7 +14,7 @@ import type { Backend, EngineContext, PassReport, WriteTarget } from '../engine/
 import { recordsOf } from '../engine/records.js';
 import { tidy } from '../engine/values.js';
 import { isBuiltIn, isLoaded, readModuleIndex } from './module-index.js';
-import { isLeftLoaded } from './module-reloads.js';
+import { ifLeftLoaded } from './module-reloads.js';
 import { hasEffect, joinOptions, type OptionsFile, optionsOf, splitOptions } from './options-file.js';
 
 /** TuneD's own file, so that either can take over from the other. */
@@ -78,8 +78,9 @@ export class ModulesBackend implements Backend {
     const loads: WriteTarget[] = [];
     for (const module of modules) {
       const [options, isStale] = [optionsOf(this.#wanted, module.id), await this.#isStale(module.id)];
-      const isLeft = await isLeftLoaded({ ...module, options, isStale }, this.#context.root, report);
-      if (module.reload && !isLeft) loads.push({ ...module, value: loaded, isOneWay: true });
+      const left = await ifLeftLoaded({ ...module, options, isStale }, this.#context.root);
+      if (left?.fault !== undefined) report.notInForce(module.key, left.fault, left.fix);
+      if (module.reload && left === undefined) loads.push({ ...module, value: loaded, isOneWay: true });
     }
     return lines.length === 0 ? loads : [{ ...file, standsFor }, ...loads];
   }
@@ -222,6 +223,7 @@ export class ModulesBackend implements Backend {
       throw error;
     });
     this.#loaded.add(id);
+    this.#refused.delete(id);
     await store.keep({
       staleModules: store.state.staleModules.filter((one) => kernelName(one) !== id),
       ownModules: union(store.state.ownModules, wasLoaded ? [] : [id]),

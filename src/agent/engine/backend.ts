@@ -145,6 +145,8 @@ export class PassReport {
   readonly skipped: string[] = [];
   /** What was not even tried, through a fault of the node's. */
   readonly withheld: string[] = [];
+  /** Keys that are written where they belong, and have not taken effect. */
+  readonly dormant = new Set<string>();
   /** Keys that write nothing, and only steer the others of their section. */
   readonly qualifiers = new Set<string>();
   /** By key, the first piece of hardware or file that it was meant for and the node lacks. That is no fault. */
@@ -166,6 +168,11 @@ export class PassReport {
   withhold(key: string, text: string, cause: unknown): void {
     this.withheld.push(key);
     this.fail(key, text, cause);
+  }
+
+  notInForce(key: string, text: string, cause: unknown): void {
+    this.dormant.add(key);
+    this.warn(key, text, cause);
   }
 
   drift(held: HeldValue, found: string, writer = 'a person or a program on the node'): void {

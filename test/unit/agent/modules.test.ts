@@ -152,6 +152,25 @@ describe('modules', () => {
     },
   );
 
+  test.for(['debug=2', 'debug=1 hidden=2'])(
+    '%s, for which a module must wait, does not show as held',
+    async (options) => {
+      const host = new ScratchHost({ '/sys/module/nbd/refcnt': 0, '/sys/module/nbd/parameters/debug': 1 });
+      const { settings } = await (await startAgent(host)).tune(`[modules]\nnbd=${options}`);
+      expect(settings).toMatchObject([{ state: 'skipped', why: expect.stringMatching(/not in force.*reboot/) }]);
+    },
+  );
+
+  test('options that failed once are tried again after others have loaded', async () => {
+    const host = new ScratchHost({ '/sys/module/nbd/refcnt': 0, '/busy': '' });
+    const script = `[ "$2" = --remove ] || [ ! -e "$0" ] || ! grep -q nbds_max ${host.path(file)}`;
+    const { tune } = await startAgent(host, { hostExec: ['sh', '-c', script, host.path('/busy')] });
+    const errorsWith = async (count: number) => (await tune(`[modules]\nnbd=+r nbds_max=${count}`)).errors;
+    expect(await errorsWith(64)).toHaveLength(1);
+    host.remove('/busy');
+    expect([await errorsWith(32), await errorsWith(64)]).toEqual([[], []]);
+  });
+
   test('a module that will not load with its options is loaded without them, and left alone until they change', async () => {
     const host = new ScratchHost({ '/sys/module/nbd/refcnt': 0 });
     const script = 'echo "$@" >> "$0"; [ "$2" = --remove ] || ! grep -q oops "$FILE"'.replace('$FILE', host.path(file));
