@@ -1,4 +1,5 @@
 /** What the records that are about to go know of other ids' originals. */
+import { viewOf } from '../../host/view.js';
 import type { WriteTarget } from './backend.js';
 import type { PassContext } from './pass-context.js';
 import type { ValueRecord, ValueRecords } from './records.js';
@@ -10,17 +11,26 @@ export async function handOver(
   targets: readonly WriteTarget[],
 ): Promise<void> {
   const records: Record<string, ValueRecord> = { ...pass.records };
+  const keys = new Map(targets.map(({ id, key }) => [id, key]));
+  const node = viewOf(pass.options.root);
   // The oldest has the last word.
   for (const [id, { original, held, resets, round = 0, isSeeded, isWritten }] of Object.entries(leaving).toReversed()) {
     if (!isWritten) continue;
-    // What was read after this one's write may be its work.
-    for (const [other, before] of Object.entries(resets ?? {})) {
-      const record = records[other];
-      if (record !== undefined && (record.round ?? 0) > round) records[other] = { ...record, original: before };
-    }
     const heir = isSeeded ? undefined : await namesakeAmong(targets, id, pass);
-    if (heir !== undefined && !records[heir.id]?.isWritten)
-      records[heir.id] = { key: heir.key, original, held, resets, round: round || undefined, isWritten: true };
+    if (heir !== undefined) {
+      const own = records[heir.id];
+      records[heir.id] = own?.isWritten
+        ? { ...own, held: held ?? own.held }
+        : { key: heir.key, original, held, resets, round: round || undefined, isWritten: true };
+    }
+    // What was read after this one's write, or is about to be, may be its work.
+    for (const [other, before] of Object.entries(resets ?? {})) {
+      const [record, key] = [records[other], keys.get(other)];
+      const changed = { original: before, isWritten: true };
+      if (record !== undefined && (record.round ?? 0) > round) records[other] = { ...record, ...changed };
+      else if (record === undefined && key !== undefined)
+        records[other] = { key, ...changed, round: round + 1, device: pass.backend.tracker?.markOf(other, node) };
+    }
   }
   await pass.keep(records);
 }

@@ -1,5 +1,7 @@
+import difference from 'lodash/difference.js';
 import once from 'lodash/once.js';
 import partition from 'lodash/partition.js';
+import size from 'lodash/size.js';
 import { viewOf } from '../../host/view.js';
 import type { WriteTarget } from './backend.js';
 import { driftAfter } from './drift.js';
@@ -34,7 +36,9 @@ export class Recorder {
   async saveOriginals(readings: readonly ValueReading[]): Promise<readonly ValueReading[]> {
     const { store } = this.#pass.options;
     const records = await this.recordsWith(readings);
-    const isUnsaved = (id: string): boolean => this.#saved[id]?.isWritten !== records[id]?.isWritten;
+    const isUnsaved = (id: string): boolean =>
+      this.#saved[id]?.isWritten !== records[id]?.isWritten ||
+      size(this.#saved[id]?.resets) < size(records[id]?.resets);
     if (!readings.some(({ differs }) => differs) || !Object.keys(records).some(isUnsaved)) {
       await this.#pass.keep(records);
       return readings;
@@ -99,7 +103,7 @@ export class Recorder {
         ...record,
         key,
         isWritten: record.isWritten || differs,
-        resets: differs && !record.isWritten ? await this.#originalsResetBy(id, value) : record.resets,
+        resets: differs ? await this.#resetsAfter(id, value, record) : record.resets,
         layered: record.layered ?? (differs ? layered : undefined),
         drift: hasDrifted ? driftAfter(record.drift, found, clock.date()) : wasHeld ? record.drift : undefined,
       };
@@ -117,15 +121,21 @@ export class Recorder {
     return records;
   }
 
-  async #originalsResetBy(id: string, value: string): Promise<ValueRecord['resets']> {
+  /** With the originals of what this value resets and the last one did not. What that one reset may be its work. */
+  async #resetsAfter(
+    id: string,
+    value: string,
+    { isWritten, held, resets }: ValueRecord,
+  ): Promise<ValueRecord['resets']> {
+    const { backend, records } = this.#pass;
+    if (backend.resetBy === undefined || (isWritten && (held ?? value) === value)) return resets;
+    const reached = isWritten ? await backend.resetBy(id, held ?? value) : [];
     const originals: [string, string][] = [];
-    for (const other of (await this.#pass.backend.resetBy?.(id, value)) ?? []) {
-      const record = this.#pass.records[other];
-      const original = record?.isWritten
-        ? record.original
-        : await this.#pass.backend.read(other).catch(() => undefined);
-      if (other !== id && original !== undefined) originals.push([other, original]);
+    for (const other of difference(await backend.resetBy(id, value), [id], reached)) {
+      const record = records[other];
+      const original = record?.isWritten ? record.original : await backend.read(other).catch(() => undefined);
+      if (original !== undefined) originals.push([other, original]);
     }
-    return originals.length === 0 ? undefined : Object.fromEntries(originals);
+    return originals.length === 0 ? resets : { ...Object.fromEntries(originals), ...resets };
   }
 }

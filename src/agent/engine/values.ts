@@ -95,6 +95,9 @@ const spellings: readonly ((written: string, found: string) => boolean)[] = [
   function asSwitches(written, found) {
     return /^(?:Y|N|true|false)$/.test(found) && positionOf(written) === positionOf(found);
   },
+  function asUnset(written, found) {
+    return written === '(null)' && found === '';
+  },
   function asSizes(written, found) {
     const [, digits = '', unit] = /^(\d+)([kmgt])$/.exec(written.toLowerCase()) ?? [];
     return unit !== undefined && `${BigInt(digits) * 1024n ** BigInt('kmgt'.indexOf(unit) + 1)}` === found;

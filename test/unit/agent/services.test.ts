@@ -104,6 +104,19 @@ test.for([
   expect([(await again.tune(undefined)).diagnostics, changes()]).toEqual([[], undone]);
 });
 
+test.for<[string, string[]]>([
+  ['chronyd', ['timemaster=start', 'timemaster=start\nservice.chronyd=stop', 'chronyd=stop']],
+  ['chronyd', ['timemaster=start', 'chronyd=stop']],
+  ['statd', ['rpcbind=stop', 'statd=stop']],
+  ['statd', ['rpcbind=start,disable', 'rpcbind=stop,disable']],
+])('%s, which another unit has stopped, runs again after %j', async ([unit, edits]) => {
+  const { programs, tune } = await node();
+  for (const text of edits) expect((await tune(`[service]\nservice.${text}`)).errors).toEqual([]);
+  expect(programs.units[`${unit}.service`]?.ActiveState).toBe('inactive');
+  expect((await tune(undefined)).diagnostics).toEqual([]);
+  expect(programs.units[`${unit}.service`]?.ActiveState).toBe('active');
+});
+
 test.for([
   ['kubelet=stop', 'no pod'],
   ['containerd.service=start,disable', 'no pod'],

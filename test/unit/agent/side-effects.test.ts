@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { ScratchHost } from '../../../hack/lib/scratch-host.js';
 import { KernelFileBackend } from '../../../src/agent/backends/kernel-file.js';
+import { statePath } from '../../../src/api/names.js';
 import { startAgent } from './rig.js';
 
 const cpus = '/sys/devices/system/cpu';
@@ -146,3 +147,56 @@ test.for<[Record<string, number>, string, string, string]>([
     expect([(await tune(`[sysctl]\n${key}=${bound}`)).diagnostics, host.read(key)]).toEqual([[], value]);
   },
 );
+
+test.for<[string, number, string[]]>([
+  ['only by a later value', 1500, ['[net]\nmtu=9000', '[net]\nmtu=1400']],
+  ['and then named', 9000, ['[net]\nmtu=1500', '[net]\nmtu=1500\nVLAN', 'VLAN']],
+  ['and named in its place', 9000, ['[net]\nmtu=1500', 'VLAN']],
+])("a VLAN that is lowered by its card's MTU %s returns in the end", async ([, mtu, edits]) => {
+  const [card, vlan] = ['/sys/devices/pci0/net/eth0', '/sys/devices/virtual/net/eth0.100'];
+  const host = new ScratchHost({ [`${card}/mtu`]: mtu, [`${vlan}/mtu`]: mtu });
+  host.link('/sys/class/net/eth0', card);
+  host.link(`${card}/upper_eth0.100`, vlan);
+  const { tune } = await agentOn(host, (path, value) => {
+    if (path === `${card}/mtu`) host.write(`${vlan}/mtu`, Math.min(Number(value), Number(host.read(`${vlan}/mtu`))));
+  });
+  for (const text of [...edits, undefined])
+    expect((await tune(text?.replace('VLAN', `[sysfs]\n${vlan}/mtu=1500`))).diagnostics).toEqual([]);
+  expect([card, vlan].map((one) => host.read(`${one}/mtu`))).toEqual([`${mtu}`, `${mtu}`]);
+});
+
+test('what appeared under our value is not given that value back', async () => {
+  const [all, late] = ['net.ipv4.conf.all.forwarding', 'net.ipv4.conf.veth0.forwarding'];
+  const host = new ScratchHost({ [all]: 0 });
+  const { tune } = await agentOn(host, (path, value) => {
+    if (path.includes('/all/') && host.read(late) !== undefined) host.write(late, value);
+  });
+  await tune(`[sysctl]\n${all}=1`);
+  host.write(late, 1);
+  for (const text of [`[sysctl]\n${all}=0`, undefined]) await tune(text);
+  expect(host.read(late)).toBe('0');
+});
+
+test.for(['262144', '>262144'])("a profile's %s returns when a layer that used the other name goes", async (value) => {
+  const names = ['net.netfilter.nf_conntrack_max', 'net.nf_conntrack_max'] as const;
+  const host = new ScratchHost({ [names[0]]: 65536, [names[1]]: 65536 });
+  const { tune } = await agentOn(host, (_, written) => {
+    for (const name of names) host.write(name, written);
+  });
+  const profile = `[sysctl]\n${names[0]}=${value}`;
+  await tune(profile);
+  await tune(profile, { layers: { [names[1]]: '2000000' } });
+  expect([(await tune(profile)).diagnostics, host.read(names[0])]).toEqual([[], '262144']);
+  await tune(undefined);
+  expect(host.read(names[0])).toBe('65536');
+});
+
+test('an original that is stored as the kernel showed it, "(null)", is restored', async () => {
+  const file = '/sys/module/zswap/parameters/compressor';
+  const host = new ScratchHost({ [file]: '(null)' });
+  await (await startAgent(host)).tune(`[sysfs]\n${file}=lzo`);
+  const state = JSON.parse(host.read(statePath)!);
+  state.files[file].original = '(null)';
+  host.write(statePath, JSON.stringify(state));
+  expect([(await (await startAgent(host)).revert()).diagnostics, host.read(file)]).toEqual([[], '(null)']);
+});
