@@ -78,19 +78,21 @@ export class Corrector {
   }
 
   /**
-   * A bound such as `>N` would be met by what we wrote for the value before it, and keep that. So a new one is
-   * held against the original, once, and an old node ends as a new one would. What another writer has put there is not ours to lower.
+   * A bound such as `>N` would be met by what we wrote for the value before it, or by the 0 that our write to its partner
+   * left. So a new one is held against the original, once, and an old node ends as a new one would. What another writer
+   * has put there is not ours to lower.
    */
   rebased(reading: ValueReading): ValueReading {
     const { id, value: bound, found } = reading;
     const record = this.#pass.records[id];
     const last = record?.held ?? record?.layered;
-    if (!record?.isWritten || last === undefined || last === bound) return reading;
-    if (parseSysctlValue(bound).operator === '' || !this.#pass.isSame(parseSysctlValue(last).operand, found))
-      return reading;
+    if (!record?.isWritten || record.held === bound || parseSysctlValue(bound).operator === '') return reading;
+    const hasPartner = this.#pass.backend.partnerOf?.(id) !== undefined;
+    const isOurs = last !== undefined && last !== bound && this.#pass.isSame(parseSysctlValue(last).operand, found);
+    if (!isOurs && !(hasPartner && found === '0')) return reading;
     const value = correctionFor(bound, record.original, this.#pass.isSame) ?? record.original;
     // The bound is met as things stand, so it is no reason for a value that the node could not bear, or would refuse.
-    const isZeroed = value === '0' && this.#pass.backend.partnerOf?.(id) !== undefined;
+    const isZeroed = hasPartner && value === '0';
     if (value instanceof Error || isZeroed || starvationOn(viewOf(this.#pass.options.root), [{ id, value }]).size > 0)
       return reading;
     return { ...reading, value, bound, differs: !this.#pass.isSame(value, found) };
