@@ -78,13 +78,12 @@ export class KernelFileBackend implements Backend {
         (one): WriteTarget =>
           one.isOptional || !isOfAbsentHardware(one.id, node) ? one : { ...one, isOptional: true },
       );
-    const starvation = starvationOn(node, valued);
-    const allowed = valued.filter(({ key, id, value }) => {
-      // Asked again here, because a glob or a link can hide the file, and a stored tuning can outlive the flag.
-      const refusal = refusalOf(id, value, this.#context.allowsProgramKeys) ?? starvation.get(id);
+    const passes = ({ key }: WriteTarget, refusal: string | undefined): boolean => {
       if (refusal !== undefined) report.fail(key, 'it is not written', refusal);
       return refusal === undefined;
-    });
+    };
+    // Asked again here, because a glob or a link can hide the file, and a stored tuning can outlive the flag.
+    const allowed = valued.filter((one) => passes(one, refusalOf(one.id, one.value, this.#context.allowsProgramKeys)));
     // Enforcing both of two such keys would flip the kernel between them at every check.
     const kept = settle(allowed, hugePageKbFor(allowed, this.#context.root)).flatMap(({ contender, by }) => {
       if (by === undefined) return contender;
@@ -93,13 +92,15 @@ export class KernelFileBackend implements Backend {
       if (by.layer === undefined)
         report.warn(
           contender.key,
-          `it is skipped, because ${quote(by.key)} cancels it; keep one of them, and name an inherited one in "drop="`,
+          `it is skipped, because ${quote(by.key)} cancels it; keep one of them, and name an inherited one in "drop=" of the section that sets it`,
         );
       else if (by.layer === contender.layer && by.isDefault === contender.isDefault)
         report.warn(contender.key, `it is cancelled by ${quote(by.key)}, which comes later; remove one of them`);
       return [];
     });
-    return partition(kept, ({ id }) => resetPatterns(id).length > 0).flat();
+    const starvation = starvationOn(node, kept);
+    const bearable = kept.filter((one) => passes(one, starvation.get(one.id)));
+    return partition(bearable, ({ id }) => resetPatterns(id).length > 0).flat();
   }
 
   settingOf(path: string): string | undefined {

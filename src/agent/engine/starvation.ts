@@ -1,5 +1,6 @@
 /** Whether a node can bear a value, judged by its size and by what it has in use. */
 import { posix } from 'node:path';
+import sum from 'lodash/sum.js';
 import type { NodeView } from '../../tuned/plugins/on-node.js';
 import { settingNameOf } from '../../tuned/sysctl/aliases.js';
 import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
@@ -38,7 +39,8 @@ const commitFiles = commitKeys.map((leaf) => pathOfSysctl(`vm.${leaf}`));
  */
 export function starvationOn(node: NodeView, wanted: readonly FileValue[], isAtBoot = false): Map<string, string> {
   const faults = new Map<string, string>();
-  let takenKb = 0;
+  // By setting, since two names of one take its memory once.
+  const takenKb = new Map<string, number>();
   for (const { id, value } of wanted) {
     const name = settingNameOf(id);
     const floor = floorOf(name);
@@ -49,7 +51,9 @@ export function starvationOn(node: NodeView, wanted: readonly FileValue[], isAtB
     const change = reserve && changeOf(node, { id, value });
     if (!reserve || !change || change.to < change.from) continue;
     const growthKb = (change.to - change.from) * reserve.unitKb;
-    if (canSpare(node, reserve, change.to, takenKb + growthKb, isAtBoot)) takenKb += growthKb;
+    const setting = settingNameOf(id, memoryKb(node, 'Hugepagesize'));
+    const allKb = sum([...new Map(takenKb).set(setting, growthKb).values()]);
+    if (canSpare(node, reserve, change.to, allKb, isAtBoot)) takenKb.set(setting, growthKb);
     else faults.set(id, `it would starve this node of memory, of which it has ${sizeOf(node)}; lower it`);
   }
   const overcommitted =

@@ -200,3 +200,37 @@ test('an original that is stored as the kernel showed it, "(null)", is restored'
   host.write(statePath, JSON.stringify(state));
   expect([(await (await startAgent(host)).revert()).diagnostics, host.read(file)]).toEqual([[], '(null)']);
 });
+
+test.for([
+  ['<10', '10'],
+  ['<30', '20'],
+])('the bound %s is not met by the 0 that the key which it cancels has left', async ([bound, expected]) => {
+  const [ratio, bytes] = ['vm.dirty_ratio', 'vm.dirty_bytes'];
+  const host = new ScratchHost({ [ratio]: 20, [bytes]: 0 });
+  const { tune, writes } = await agentOn(host, (path) => host.write(path.endsWith('bytes') ? ratio : bytes, 0));
+  const profile = `[sysctl]\n${bytes}=8000000000`;
+  await tune(profile);
+  for (const _ of [1, 2]) {
+    writes();
+    expect((await tune(profile, { layers: { [ratio]: bound! } })).errors).toEqual([]);
+    expect([host.read(ratio), host.read(bytes)]).toEqual([expected, '0']);
+  }
+  expect(writes()).toEqual([]);
+  await tune(undefined);
+  expect([host.read(ratio), host.read(bytes)]).toEqual(['20', '0']);
+});
+
+test.for([
+  [5000, '1024'],
+  [100_000, '1024'],
+  [4096, '4096'],
+] as const)("a profile's pool of %d pages is not counted beside a layer's %s", async ([own, layered]) => {
+  const pool = '/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages';
+  const meminfo = 'MemTotal: 16777216 kB\nMemAvailable: 15000000 kB\nHugepagesize: 2048 kB';
+  const host = new ScratchHost({ '/proc/meminfo': meminfo, [pool]: 0, 'vm.nr_hugepages': 0 });
+  const { tune, writes } = await agentOn(host, (_, pages) => {
+    for (const name of [pool, 'vm.nr_hugepages']) host.write(name, pages);
+  });
+  expect((await tune(`[sysfs]\n${pool}=${own}`, { layers: { 'vm.nr_hugepages': layered } })).errors).toEqual([]);
+  expect(writes()).toEqual([expect.stringMatching(new RegExp(`=${layered}$`))]);
+});
