@@ -6,12 +6,17 @@ export const LOOPBACK = '127.0.0.1';
 
 // Below Linux's ephemeral range, so that no outgoing connection takes the port of a server that is down for a moment.
 const FIRST_PORT = 12_000;
-const END_PORT = 32_000;
+const PORTS_PER_WORKER = 2000;
+const WORKERS = 10;
+
+// Nothing holds a port until it is used. So each of vitest's workers has its own, and gives them out in turn.
+const firstOwn = FIRST_PORT + (Number(process.env.VITEST_POOL_ID ?? 0) % WORKERS) * PORTS_PER_WORKER;
+let drawn = randomInt(PORTS_PER_WORKER);
 
 /** A loopback port that was free a moment ago. */
 export async function freePort(): Promise<number> {
   for (let attempt = 1; ; attempt++) {
-    const port = randomInt(FIRST_PORT, END_PORT);
+    const port = firstOwn + (drawn++ % PORTS_PER_WORKER);
     const probe = createServer().listen(port, LOOPBACK);
     try {
       await once(probe, 'listening');
