@@ -100,6 +100,15 @@ export class Fleet {
     return configMap && JSON.parse(configMap.data['status.json']);
   }
 
+  /** Waits until the stored status, by which a rollout goes, has the pool's one node as up to date. */
+  countsCurrent(name: string, pool: string): Promise<void> {
+    return until(async () =>
+      expect((await this.status(name))?.pools.find((one) => one.name === pool)).toMatchObject({
+        nodes: { current: 1 },
+      }),
+    );
+  }
+
   /** Waits for the state, with a problem of this reason if one is given. */
   reaches(name: string, state: ClusterStatus['state'], reason?: string): Promise<ClusterStatus> {
     return until(async () => {

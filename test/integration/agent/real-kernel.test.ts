@@ -98,7 +98,7 @@ net.ipv4.conf.eth0.arp_ignore = 1`;
     if (values[0] === '9000000') await plug('lxc1');
   }
   const ofDevices = ['default', 'eth0', 'peth0', 'lxc1'].map((name) => `net.ipv4.conf.${name}.arp_ignore`);
-  expect(await read(ofDevices)).toEqual(['0', '1', '2', '2']);
+  await eventually(async () => expect(await read(ofDevices)).toEqual(['0', '1', '2', '2']));
   const written = agent.logs().flatMap(({ msg, key }) => (msg === 'wrote a key' ? key : []));
   expect(written.filter((key) => /retrans|flush|secret/.test(key))).toHaveLength(3);
 

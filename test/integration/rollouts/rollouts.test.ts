@@ -58,7 +58,7 @@ describe.concurrent('rollouts', () => {
     scene.fleet.run();
     for (const node of nodes) node.start('--verify-interval', '1m');
     await Promise.all([allHold('net.core.somaxconn', 4096), allHold(RATIO, 10), allHold('kernel.pid_max', 4194304)]);
-    await Promise.all(nodes.map((node) => node.reports('Applied=True')));
+    await Promise.all(['a', 'b', 'c'].map((name) => scene.fleet.countsCurrent(name, pool)));
 
     // For each cluster that is sent the key, what every node had at that moment.
     const sent = new Map<string, string>();

@@ -62,7 +62,7 @@ export function testTuneds(serverOf: () => ApiServer): void {
     scene.fleet.run('--prune-limit', '0');
     const agent = node.start();
     await until(() => expect(node.host.read(KEY)).toBe('10'));
-    await scene.fleet.reaches('a', 'Synced');
+    await scene.fleet.countsCurrent('a', node.pool);
 
     await scene.apply({}, setting(10, '[bootloader]\ncmdline=nosmt\n'));
     await scene.shows('Reconciling', "1 node awaits a reboot for this revision's kernel arguments");

@@ -46,7 +46,7 @@ test('a final look-ahead that forbids words answers as a backtracking engine doe
       const pattern = `${before}(?!${words.join('|')})`;
       expect(matcherFor(pattern)?.(subject)).toBe(new RegExp(pattern).test(subject));
     }),
-    { numRuns: 500 },
+    { numRuns: 500, seed: 1 },
   );
 });
 

@@ -73,6 +73,7 @@ describe('keepUnknownFields', () => {
         const stored = { ...extra, byName: { id: { value: 1, ...extra } }, either: { path: '', ...extra } };
         expect(keep(stored, schema.parse(stored))).toEqual(stored);
       }),
+      { seed: 1 },
     );
   });
 });

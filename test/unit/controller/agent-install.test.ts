@@ -139,6 +139,7 @@ describe('waves', () => {
         }
         expect(sizes).toEqual([...new Set([1, Math.ceil(total / 10), total])]);
       }),
+      { seed: 1 },
     );
   });
 

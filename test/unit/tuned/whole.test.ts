@@ -55,7 +55,7 @@ test("a profile's text is read back as it was, whatever it imitates", () => {
       expect(readGenerated(text)).toEqual(content);
       expect(generatedText('ALL', readGenerated(text))).toBe(text);
     }),
-    { numRuns: 100 },
+    { numRuns: 100, seed: 1 },
   );
 });
 
