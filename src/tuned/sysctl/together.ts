@@ -1,10 +1,12 @@
 /** What a setting does beside the others that reach the same node, whichever sections they are in. */
 import sumBy from 'lodash/sumBy.js';
 import { quote } from '../../text/findings.js';
+import { hasWildcard, wildcardPattern } from '../wildcard.js';
 import { againstArguments, type BootArguments } from './against-arguments.js';
 import { settingNameOf, usualHugePageKb } from './aliases.js';
 import { checkSysctlsTogether } from './cancelling.js';
 import { aboveIpcCeiling, crossedBounds } from './ceilings.js';
+import { sysctlPath } from './conf.js';
 import { quoteKey } from './findings.js';
 import { amountIn, isHugePagePool } from './harm.js';
 import { type JointFinding, joint, type Values } from './joint.js';
@@ -87,28 +89,43 @@ function* voidedBySwitch(values: Values): Generator<JointFinding> {
   }
 }
 
-/** Whoever sets `accept_ra` to 0 has routes of another kind. */
+/** Each is tried on every interface that forwards. */
+const maxGlobs = 16;
+
+/**
+ * The kernel reads only an interface's own `accept_ra`, and an uplink exists before `default` is written. Whoever sets
+ * it to 0 has routes of another kind.
+ */
 function* lostAdvertisements(values: Values): Generator<JointFinding> {
-  const interfacesWith = (leaf: string, test: (amount: number) => boolean): string[] =>
-    [...values].flatMap(([key, value]) => {
-      const parts = key.startsWith('net.ipv6.conf.') ? splitInterfaceKey(key) : undefined;
-      return parts?.leaf === leaf && test(amountIn(value) ?? Number.NaN) ? parts.name : [];
-    });
-  const forwarding = interfacesWith('forwarding', (amount) => amount > 0).filter(
-    (one) => !/^(?:default|lo)$/.test(one),
-  );
-  if (forwarding.length === 0) return;
-  const settled = new Set(interfacesWith('accept_ra', (amount) => amount !== 1).filter((one) => one !== 'lo'));
-  const isBroad = settled.has('all') || settled.has('default');
-  for (const name of forwarding.includes('all') ? ['all'] : forwarding) {
-    const key = `net.ipv6.conf.${name}.forwarding`;
-    const cause = `with ${quoteKey(key)} on, the node ignores router advertisements, and a route that it learnt from them is lost`;
-    const isOnlyAll = settled.size === 1 && plainAmount(values, 'net.ipv6.conf.all.accept_ra') === 2;
-    if (isOnlyAll) {
-      const message = `"all" does not pass accept_ra=2 on to interfaces, so ${cause}; set it for the uplink too`;
-      yield joint([key], 'VoidSetting', message, 'note');
-    } else if (name === 'all' ? settled.size === 0 : !isBroad && !settled.has(name))
-      yield joint([key], 'VoidSetting', `${cause}; set accept_ra=2 for the uplink, or 0 if its routes are static`);
+  const keyOf = (name: string, leaf: string): string => `net.ipv6.conf.${name}.${leaf}`;
+  const amountsOf = (leaf: string, ...except: string[]): Map<string, number | undefined> =>
+    new Map(
+      [...values].flatMap(([key, value]) => {
+        const parts = key.startsWith('net.ipv6.conf.') ? splitInterfaceKey(key) : undefined;
+        return parts?.leaf === leaf && !except.includes(parts.name) ? [[parts.name, amountIn(value)] as const] : [];
+      }),
+    );
+  const forwarding = amountsOf('forwarding', 'default', 'lo');
+  if (forwarding.size === 0) return;
+  const accepting = amountsOf('accept_ra', 'all', 'default', 'lo');
+  const loss = (key: string): string =>
+    `with ${quoteKey(key)} on, the node ignores router advertisements, and a route that it learnt from them is lost; set accept_ra=2 for the uplink, or 0 if its routes are static`;
+
+  for (const [name, amount] of accepting) {
+    const decider = forwarding.has(name) ? name : 'all';
+    const [own, key] = [keyOf(name, 'accept_ra'), keyOf(decider, 'forwarding')];
+    if (amount === 1 && forwarding.get(decider))
+      yield joint([own, key], 'VoidSetting', `${quoteKey(own)} has no effect at 1: ${loss(key)}`);
+  }
+  const globs = [...accepting.keys()].filter((name) => hasWildcard(name) && accepting.get(name) !== 1);
+  const patterns = globs.slice(0, maxGlobs).map((glob) => wildcardPattern(sysctlPath(glob)));
+  const isSettled = (name: string): boolean =>
+    name === 'all' ? accepting.size > 0 : accepting.has(name) || patterns.some((one) => one.test(sysctlPath(name)));
+  const isBroad = ['all', 'default'].some((name) => values.has(keyOf(name, 'accept_ra')));
+  const cause = isBroad ? '"all" and "default" do not pass accept_ra on to an interface that exists, so ' : '';
+  for (const name of forwarding.get('all') ? ['all'] : forwarding.keys()) {
+    const key = keyOf(name, 'forwarding');
+    if (forwarding.get(name) && !isSettled(name)) yield joint([key], 'VoidSetting', cause + loss(key));
   }
 }
 
