@@ -8,6 +8,7 @@ import {
   choiceOf,
   decimal,
   firstOffered,
+  namesOrNumbers,
   type Parser,
   splitBound,
   wholeNumber,
@@ -38,7 +39,7 @@ const idleState = /^cstate\.(?:id(_no_zero)?:(\d+)|name(_no_zero)?:(.+))$/;
 /**
  * | Option | Value |
  * |---|---|
- * | `governor` | A governor. Of `a\|b`, the first that the CPU offers |
+ * | `governor` | Any governor, but no near miss of a common one. Of `a\|b`, the first that the CPU offers |
  * | `sampling_down_factor` | 1 to 100000, for the governors `ondemand` and `conservative` |
  * | `energy_performance_preference` | `performance`, `balance_performance`, `balance_power`, `power`, `default`, or 0 to 255. Under the governor `performance`, `intel_pstate` and `amd-pstate-epp` allow only the first |
  * | `energy_perf_bias` | `performance`, `balance-performance`, `normal`, `balance-power`, `power`, `powersave`, or 0 to 15 |
@@ -61,8 +62,11 @@ export const cpu: Plugin = {
   misnamed: (name) => (/^\d/.test(name) ? 'write names such as "cpu2", or "${f:cpulist2devs:2-5}"' : undefined),
   options: {
     governor: onEachDevice(choiceOf(governors), governorWrites),
-    energy_performance_preference: onEachDevice(choiceOf(preferences, wholeNumber({ max: 255 })), preferenceWrites),
-    energy_perf_bias: onEachDevice(choiceOf([...biases.keys()], wholeNumber({ max: 15 })), (value, { path }) => {
+    energy_performance_preference: onEachDevice(
+      namesOrNumbers(preferences, wholeNumber({ max: 255 })),
+      preferenceWrites,
+    ),
+    energy_perf_bias: onEachDevice(namesOrNumbers([...biases.keys()], wholeNumber({ max: 15 })), (value, { path }) => {
       const [first = value] = value.split('|');
       return [fileWrite(`${path}/power/energy_perf_bias`, biases.get(first) ?? first)];
     }),

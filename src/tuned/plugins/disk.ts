@@ -10,12 +10,12 @@ export const hdparmBackend = 'hdparm';
 const buses = new Set(['scsi', 'virtio', 'xen', 'nvme', 'nvme-subsystem', 'mmc']);
 const elevators = ['none', 'mq-deadline', 'kyber', 'bfq', 'noop', 'deadline', 'cfq'];
 /** What does the same job on a queue of today's kind. */
-const successors: Readonly<Record<string, readonly string[]>> = { noop: ['none'], deadline: ['mq-deadline'] };
+const successors = new Map(Object.entries({ noop: ['none'], deadline: ['mq-deadline'] }));
 
 /**
  * | Option | Value |
  * |---|---|
- * | `elevator` | An I/O scheduler. Of `a\|b`, the first that the disk offers, or else the last. `noop` and `deadline` also stand for `none` and `mq-deadline` |
+ * | `elevator` | Any I/O scheduler, but no near miss of a common one. Of `a\|b`, the first that the disk offers, or else the last, with common ones preferred. `noop` and `deadline` also stand for `none` and `mq-deadline` |
  * | `readahead` | KiB, or sectors as in `8192 s`. `>4096` only raises |
  * | `readahead_multiply` | A factor for the section's `readahead`, or else for the disk's original |
  * | `scheduler_quantum` | Requests at a time, for the scheduler `cfq` |
@@ -63,11 +63,13 @@ function isFixedDisk({ path }: Device, node: NodeView): boolean {
 function elevatorWrites(value: string, { path }: Device, { node }: NodeScope): Write[] {
   const file = `${path}/queue/scheduler`;
   const offered = node.read(file);
-  const wanted = value.split('|').flatMap((name) => [name, ...(successors[name] ?? [])]);
+  const wanted = value.split('|').flatMap((name) => [name, ...(successors.get(name) ?? [])]);
   // Such a device has no queue of its own.
   if (offered === undefined || (offered === 'none' && !wanted.includes('none'))) return [];
   // One that is a module is not on offer until it is first asked for.
-  const chosen = firstOffered(wanted.join('|'), offered) ?? wanted.findLast((name) => name !== 'cfq');
+  const loadable = wanted.filter((name) => name !== 'cfq');
+  const chosen =
+    firstOffered(wanted.join('|'), offered) ?? loadable.findLast((name) => elevators.includes(name)) ?? loadable.at(-1);
   if (chosen === undefined)
     throw new Error('this kernel has no "cfq"; write "cfq|bfq" for the one that is most like it');
   return [fileWrite(file, chosen)];

@@ -48,17 +48,28 @@ export function alternatives(parse: Parser): Parser {
   };
 }
 
-/**
- * `a|b`, of `names` or of what `other` takes. An unknown name passes beside one of those, and is left out.
- * A slip for one of `names` never passes.
- */
-export function choiceOf(names: readonly string[], other?: Parser): Parser {
+function isForeign(name: string, names: readonly string[]): boolean {
+  return /^[a-z][\w-]*$/i.test(name) && nearest(name, names) === undefined;
+}
+
+/** A name from a list that each kernel has of its own. So an unknown one passes, unless it is a slip for one of `names`. */
+export function listedName(names: readonly string[]): Parser {
   const named = enumOf(...names);
+  return (value) => (isForeign(value, names) ? { value } : named(value));
+}
+
+/** `a|b`, of such names. */
+export function choiceOf(names: readonly string[]): Parser {
+  return alternatives(listedName(names));
+}
+
+/** `a|b`, where no list is asked. An unknown name passes only beside one of `names` or a number, and is left out. */
+export function namesOrNumbers(names: readonly string[], number: Parser): Parser {
+  const named = enumOf(...names);
+  const parse = alternatives((one) => (/^[\d+-]/.test(one) ? number : named)(one));
   return (value) => {
-    const parse: Parser = (one) => (other !== undefined && /^[\d+-]/.test(one) ? other : named)(one);
-    const isForeign = (one: string): boolean => /^[a-z][\w-]*$/i.test(one) && nearest(one, names) === undefined;
-    const rest = value.split('|').filter((one) => !isForeign(one.trim()));
-    return alternatives(parse)(rest.length > 0 ? rest.join('|') : value);
+    const rest = value.split('|').filter((one) => !isForeign(one.trim(), names));
+    return parse(rest.length > 0 ? rest.join('|') : value);
   };
 }
 

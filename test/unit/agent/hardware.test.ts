@@ -92,6 +92,14 @@ test.for<[string, Files, string]>([
   ['[disk]\nelevator=bfq|cfq', queue, 'scheduler=bfq'],
   ['[disk]\nelevator=bfq', queue, 'scheduler=bfq'],
   ['[disk]\nelevator=bfq\napm=128', sda({ 'queue/scheduler': 'none' }), ''],
+  ['[disk]\nelevator=adios', queue, 'scheduler=adios'],
+  ['[disk]\nelevator=adios|kyber', sda({ 'queue/scheduler': '[none] kyber adios' }), 'scheduler=adios'],
+  ['[disk]\nelevator=kyber|constructor', queue, 'scheduler=kyber'],
+  [
+    '[cpu]\ngovernor=interactive|powersave',
+    { ...cpufreq, ...cpu0({ 'cpufreq/scaling_available_governors': 'powersave interactive' }) },
+    'scaling_governor=interactive',
+  ],
   ['[disk]\nreadahead=>4096', queue, 'read_ahead_kb=4096'],
   ['[disk]\nreadahead=>64', queue, ''],
   ['[disk]\nreadahead=8192 s', queue, 'read_ahead_kb=4096'],
@@ -184,7 +192,8 @@ test.for<[string, Files, string]>([
 
 test.for([
   ['cpu', 'governor', 'perfomance|powersave', '"performance"'],
-  ['cpu', 'governor', 'fastest', 'one of performance'],
+  ['cpu', 'energy_perf_bias', 'fastest', 'one of performance'],
+  ['disk', 'elevator', 'mq_deadline', '"mq-deadline"'],
   ['cpu', 'governor', 'performance|', 'one of performance'],
   ['cpu', 'energy_perf_bias', '16', 'from 0 to 15'],
   ['cpu', 'force_latency', 'cstate.id:C1', 'microseconds'],
