@@ -41,7 +41,7 @@ const idleState = /^cstate\.(?:id(_no_zero)?:(\d+)|name(_no_zero)?:(.+))$/;
  * |---|---|
  * | `governor` | Any governor, but no near miss of a common one. Of `a\|b`, the first that the CPU offers |
  * | `sampling_down_factor` | 1 to 100000, for the governors `ondemand` and `conservative` |
- * | `energy_performance_preference` | `performance`, `balance_performance`, `balance_power`, `power`, `default`, or 0 to 255. Under the governor `performance`, `intel_pstate` and `amd-pstate-epp` allow only the first |
+ * | `energy_performance_preference` | `performance`, `balance_performance`, `balance_power`, `power`, `default`, or 0 to 255. Under the governor `performance`, `intel_pstate` and `amd-pstate-epp` allow only the first, and any other is a note |
  * | `energy_perf_bias` | `performance`, `balance-performance`, `normal`, `balance-power`, `power`, `powersave`, or 0 to 15 |
  * | `boost` | A boolean. Where the driver has no switch for each CPU, it sets the one for all, or `no_turbo`. If the one for all is off, 1 turns it on, which boosts every CPU that no section gives 0. A CPU without boost is a note |
  * | `min_perf_pct`, `max_perf_pct`, `no_turbo` | The limits of `intel_pstate`: two percentages and a boolean |
@@ -126,7 +126,7 @@ function governorWrites(value: string, device: Device, { node, section, original
   // Naming the preference gives it an original, which the governor's return alone does not always bring back.
   // A CPU that came with this governor needs none, and would refuse the one that another governor has left.
   const startsPinning = pinsPreference(governor, device, node) && originalOf(write.id) !== governor;
-  return startsPinning && !section.has('energy_performance_preference')
+  return startsPinning && !section.get('energy_performance_preference')?.split('|').includes(governor)
     ? [fileWrite(`${folder}/energy_performance_preference`, governor), write]
     : [write];
 }
@@ -140,7 +140,10 @@ function preferenceWrites(value: string, device: Device, scope: NodeScope): Writ
   // The kernel shows a number by its name, if it has one, and `default` as what it stands for.
   const mayReadAs = (): boolean => /^(?:\d|default)/.test(preference ?? '');
   if (preference !== undefined) return [{ ...fileWrite(file, preference), mayReadAs }];
-  throw new Error(`the governor "performance" of ${device.name} allows no other preference; set governor=powersave`);
+  scope.lack(
+    'that preference under the governor "performance", which allows no other; remove the key, or name it in "drop=" if it is inherited',
+  );
+  return [];
 }
 
 /** A driver keeps a governor's settings either once, or for each policy. */

@@ -182,7 +182,6 @@ test('every kind of device is tuned when it appears, repaired after drift, and r
 
 test.for<[string, Files, string]>([
   ['[cpu]\nforce_latency=cstate.name:C6', idle, "none of this node's C-states (POLL, C1)"],
-  ['[cpu]\ngovernor=performance\nenergy_performance_preference=power', pstate, 'set governor=powersave'],
   ['[disk]\nelevator=cfq', queue, '"cfq|bfq"'],
   ['[uncore]\nmax_freq_khz=500', uncore('uncore00'), 'is above its maximum, 500 kHz'],
 ])('%j does not suit the node', async ([profile, files, message]) => {
@@ -215,6 +214,19 @@ test.for<[string, Files, string]>([
 ])('the note on %j says what the node has instead', async ([profile, files, why]) => {
   const { settings } = await (await startAgent(new ScratchHost(files))).tune(profile);
   expect(settings).toMatchObject([{ state: 'skipped', why: expect.stringContaining(why) }]);
+});
+
+test('a preference that the governor rules out is a note, and its original comes back', async () => {
+  const host = new ScratchHost(pstate);
+  const { tune } = await startAgent(host);
+  const { diagnostics, settings } = await tune('[cpu]\ngovernor=performance\nenergy_performance_preference=power');
+  expect(diagnostics).toEqual([]);
+  expect(settings).toContainEqual(
+    expect.objectContaining({ state: 'skipped', why: expect.stringContaining('remove the key') }),
+  );
+  expect(changesOn(host, pstate)).toBe('scaling_governor=performance energy_performance_preference=performance');
+  await tune(undefined);
+  expect(changesOn(host, pstate)).toBe('');
 });
 
 /** Scratch files that answer a write as the kernel's drivers do. */
