@@ -49,8 +49,10 @@ function parserAt({ backend, id }: Address, plugins: readonly Plugin[]): Option[
   if (backend !== kernelFileBackend) return undefined;
   if (isHugePagePool(id)) return wholeNumber();
   const options = plugins.flatMap((plugin) => Object.values(plugin.options ?? {}));
-  return options.filter((one) => typeof one !== 'function').find((one) => one.backend === backend && one.id === id)
-    ?.parse;
+  const option = options
+    .filter((one) => typeof one !== 'function')
+    .find((one) => one.file?.paths.test(id) ?? (one.backend === backend && one.id === id));
+  return (option?.file ?? option)?.parse;
 }
 
 function checkAsSysctl(id: string, value: string): Finding[] {

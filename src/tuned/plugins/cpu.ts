@@ -8,6 +8,7 @@ import {
   choiceOf,
   decimal,
   firstOffered,
+  listedName,
   namesOrNumbers,
   type Parser,
   splitBound,
@@ -61,7 +62,14 @@ export const cpu: Plugin = {
   devices: (node) => devicesIn(node, cpus, /^cpu\d+$/).filter(({ path }) => node.read(`${path}/online`) !== '0'),
   misnamed: (name) => (/^\d/.test(name) ? 'write names such as "cpu2", or "${f:cpulist2devs:2-5}"' : undefined),
   options: {
-    governor: onEachDevice(choiceOf(governors), governorWrites),
+    governor: {
+      ...onEachDevice(choiceOf(governors), governorWrites),
+      file: {
+        paths: /\/(?:cpu|cpufreq)\/(?:devices\/)?([^/]+)(?:\/cpufreq)?\/scaling_governor$/,
+        // The kernel ignores the case.
+        parse: (value) => listedName(governors)(value.toLowerCase()),
+      },
+    },
     energy_performance_preference: onEachDevice(
       namesOrNumbers(preferences, wholeNumber({ max: 255 })),
       preferenceWrites,
@@ -78,20 +86,20 @@ export const cpu: Plugin = {
     ...forAllCpus('force_latency', alternatives(oneLatency), (value, { node }) =>
       latencyOn(node, value).map((one) => ({ backend: heldDeviceBackend, id: '/dev/cpu_dma_latency', value: one })),
     ),
-    ...forAllCpus('min_perf_pct', percent, (value, { node }) =>
+    ...pstateLimit('min_perf_pct', percent, (value, { node }) =>
       // The kernel raises it to the processor's lowest speed.
       pstateWrites(node, 'min_perf_pct', value).map((write) => ({
         ...write,
         mayReadAs: (found: string) => Number(found) > Number(splitBound(value)[1]),
       })),
     ),
-    ...forAllCpus(
+    ...pstateLimit(
       'max_perf_pct',
       percent,
       (value, { node }) => pstateWrites(node, 'max_perf_pct', value),
       'min_perf_pct',
     ),
-    ...forAllCpus('no_turbo', boolean, (value, { node }) => noTurboWrites(node, value)),
+    ...pstateLimit('no_turbo', boolean, (value, { node }) => noTurboWrites(node, value)),
     load_threshold: dynamicOnly(decimal),
     latency_low: dynamicOnly(alternatives(oneLatency)),
     latency_high: dynamicOnly(alternatives(oneLatency)),
@@ -99,9 +107,15 @@ export const cpu: Plugin = {
 };
 
 /** Such a key knows no devices. The first section that has it decides. */
-function forAllCpus(key: string, parse: Parser, writesOn: WritesOn, notBelow?: string): Record<string, Option> {
+function forAllCpus(key: string, parse: Parser, writesOn: WritesOn, more?: Partial<Option>): Record<string, Option> {
   const option = onNode(parse, (value, scope) => (scope.earlierKeys.has(key) ? [] : writesOn(value, scope)));
-  return { [key]: { ...option, isNodeWide: true, notBelow } };
+  return { [key]: { ...option, isNodeWide: true, ...more } };
+}
+
+/** Its file takes any number, and clamps it. */
+function pstateLimit(key: string, parse: Parser, writesOn: WritesOn, notBelow?: string): Record<string, Option> {
+  const file = { paths: new RegExp(`/intel_pstate/${key}$`), parse: wholeNumber() };
+  return forAllCpus(key, parse, writesOn, { notBelow, file });
 }
 
 /** The one that the section gives this CPU, or else the one that it came with. */

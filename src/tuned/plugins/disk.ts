@@ -2,7 +2,16 @@ import { basename } from 'node:path';
 import type { Write } from './on-node.js';
 import { type Device, devicesIn, dynamicOnly, type NodeScope, type NodeView, onEachDevice } from './on-node.js';
 import { fileWrite, type Option, type ParsedValue, type Plugin } from './plugin.js';
-import { boolean, choiceOf, decimal, firstOffered, type Parser, splitBound, wholeNumber } from './values.js';
+import {
+  boolean,
+  choiceOf,
+  decimal,
+  firstOffered,
+  listedName,
+  type Parser,
+  splitBound,
+  wholeNumber,
+} from './values.js';
 
 /** Its ids are `apm` or `spindown`, a space, and a disk's name. */
 export const hdparmBackend = 'hdparm';
@@ -33,10 +42,16 @@ export const disk: Plugin = {
   devices: (node) => devicesIn(node, '/sys/block').filter((device) => isFixedDisk(device, node)),
   misnamed,
   options: {
-    elevator: onEachDevice(choiceOf(elevators), elevatorWrites),
-    readahead: onEachDevice(kibibytes, (value, { path }, { section }) =>
-      section.has('readahead_multiply') ? [] : [fileWrite(`${path}/queue/read_ahead_kb`, value)],
-    ),
+    elevator: {
+      ...onEachDevice(choiceOf(elevators), elevatorWrites),
+      file: queueFile('scheduler', listedName(elevators)),
+    },
+    readahead: {
+      ...onEachDevice(kibibytes, (value, { path }, { section }) =>
+        section.has('readahead_multiply') ? [] : [fileWrite(`${path}/queue/read_ahead_kb`, value)],
+      ),
+      file: queueFile('read_ahead_kb', wholeNumber()),
+    },
     readahead_multiply: onEachDevice(decimal, multipliedWrites),
     scheduler_quantum: onEachDevice(wholeNumber({ min: 1, allowsBounds: true }), (value, { path }) => [
       fileWrite(`${path}/queue/iosched/quantum`, value),
@@ -46,6 +61,10 @@ export const disk: Plugin = {
     dynamic: dynamicOnly(boolean),
   },
 };
+
+function queueFile(name: string, parse: Parser): Option['file'] {
+  return { paths: new RegExp(`/(?:(\\*|(?:sd|vd|xvd|nvme)[^/]*)|[^/]+)/queue/${name}$`), parse };
+}
 
 function misnamed(name: string): string | undefined {
   if (name.startsWith('/'))

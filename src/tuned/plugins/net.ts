@@ -102,7 +102,13 @@ export function shortFeatureName(name: string): string {
 }
 
 function attribute(file: string, parse: Parser): Option {
-  return onEachDevice(parse, (value, { name }) => [fileWrite(`/sys/class/net/${name}/${file}`, value)]);
+  return {
+    ...onEachDevice(parse, (value, { name }) => [fileWrite(`/sys/class/net/${name}/${file}`, value)]),
+    file: {
+      paths: new RegExp(`/net/(?:(\\*|(?:eth|en)[^/.]*)|[^/]+)/${file}$`),
+      parse: (value) => (/^0x[\da-f]+$/i.test(value) ? { value } : count(value)),
+    },
+  };
 }
 
 /** A list of names and values. `parserOf` gives what a name may be set to, or else the fix. */

@@ -49,6 +49,11 @@ export interface Option extends Address {
   readonly skipOn?: (host: HostFacts) => string | undefined;
   /** See `onNode`. */
   readonly writesOn?: WritesOn;
+  /**
+   * The files that `writesOn` gives the value to, as `[sysfs]` may name them, and what they take there. The one group of
+   * `paths` holds a device's name or glob, and matches only where that is sure to be among the plugin's devices.
+   */
+  readonly file?: { readonly paths: RegExp; readonly parse: (value: string) => ParsedValue };
   /** It does nothing in a section that has no device. */
   readonly isPerDevice?: boolean;
   /** Of the sections that have it, the first decides. */

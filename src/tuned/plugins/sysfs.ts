@@ -2,7 +2,10 @@ import { posix } from 'node:path';
 import { quoteName } from '../loader/text.js';
 import { kernelFile, type Plugin } from './plugin.js';
 
-/** Each key is a path under `/sys`, which may hold globs. */
+/**
+ * Each key is a path under `/sys`, which may hold globs. `validate` checks the values of common files that other sections
+ * write too, such as `queue/scheduler`. Those sections' own syntax, such as `a|b`, does not work here.
+ */
 export const sysfs: Plugin = {
   type: 'sysfs',
   otherKey(key) {

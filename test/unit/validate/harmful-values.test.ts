@@ -6,6 +6,7 @@ import { findingsAt, findingsIn, folderWith, tuned, yamlOf } from '../../support
 
 const pool = '/sys/kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages';
 const hugePages = '/sys/kernel/mm/transparent_hugepage/enabled';
+const cpus = '/sys/devices/system/cpu';
 const [ports, reserved] = ['net.ipv4.ip_local_port_range', 'net.ipv4.ip_local_reserved_ports'];
 
 async function said(...objects: unknown[]): Promise<string[]> {
@@ -162,6 +163,14 @@ it.for<[string, RegExp]>([
   ['[vm]\nswappiness=10', /^warning UnknownSetting/],
   ['[net]\nnf_conntrack_hashsize=abc', /^error InvalidSetting/],
   [`[sysfs]\n${hugePages}=nevr`, /^error InvalidSetting.*"never"/],
+  ['[sysfs]\n/sys/class/net/eth0/mtu=abc', /^error InvalidSetting/],
+  ['[sysfs]\n/sys/devices/virtual/net/bond0/tx_queue_len=abc', /^error InvalidSetting/],
+  ['[sysfs]\n/sys/block/sda/queue/scheduler=mq_deadline', /^error InvalidSetting.*"mq-deadline"/],
+  ['[sysfs]\n/sys/block/dm-0/queue/scheduler=kyber|none', /^error InvalidSetting/],
+  ['[sysfs]\n/sys/block/*/queue/read_ahead_kb=8192 s', /^error InvalidSetting/],
+  [`[sysfs]\n${cpus}/cpu0/cpufreq/scaling_governor=perfomance`, /^error InvalidSetting.*"performance"/],
+  [`[sysfs]\n${cpus}/cpufreq/policy*/scaling_governor=perfomance`, /^error InvalidSetting/],
+  [`[sysfs]\n${cpus}/intel_pstate/no_turbo=yes`, /^error InvalidSetting/],
   ['[sysfs]\n/sys/module/nf_conntrack/parameters/hashsize=abc', /^error /],
   ['[sysfs]\n/sys/module/nf_conntrack/parameters/hashsize=8', /^warning HarmfulValue/],
   ['[sysfs]\n/sys/fs/cgroup/kubepods.slice/pids.max=100', /^warning HarmfulValue/],
@@ -192,6 +201,8 @@ it.for([
   '[vm]\ntransparent_hugepages="never"\n[bootloader]\ncmdline=transparent_hugepage=never',
   '[vm]\ndirty_ratio=10\n[sysctl]\nvm.dirty_ratio=10',
   '[sysctl]\nkernel.msgmni=65536\n[bootloader]\ncmdline=ipcmni_extend',
+  '[sysfs]\n/sys/class/net/eth0/mtu=0x2328\n/sys/block/*/queue/scheduler=adios\n/sys/block/*/queue/read_ahead_kb=>128',
+  `[sysfs]\n${cpus}/cpu*/cpufreq/scaling_governor=Performance\n${cpus}/intel_pstate/no_turbo=1`,
   '[sysfs]\n/sys/fs/cgroup/kubepods.slice/pids.max=max',
   '[modules]\nkvm_intel=+r nested=1\nsome=blacklist=1',
 ])('passes %j', async (text) => {
