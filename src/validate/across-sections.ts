@@ -12,6 +12,7 @@ import { pluginFor } from '../tuned/plugins/registry.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
 import type { BootArguments } from '../tuned/sysctl/against-arguments.js';
 import { sysctlAt } from '../tuned/sysctl/conf.js';
+import { quoteKey } from '../tuned/sysctl/findings.js';
 import { checkTogether, type KernelSetting } from '../tuned/sysctl/together.js';
 import { finding, indexBy } from './model.js';
 
@@ -37,6 +38,8 @@ export function* checkAcrossSections(
   const [conditional, always] = partition(ordered, hostConditionOf);
   const certain = new Set(always);
   const boot = readArguments(cmdline?.value);
+  const depths = new Map(files.map(({ name }, depth) => [name, depth]));
+  const depthOf = ({ origin }: Line): number => depths.get(origin.profile) ?? 0;
   for (const extra of [undefined, ...conditional.slice(0, maxConditionalSections)]) {
     const met = lines.filter(({ section }) => section === extra || certain.has(section));
     const byKey = new Map(met.map((line) => [line.key, line]));
@@ -46,14 +49,21 @@ export function* checkAcrossSections(
       // An argument is not to blame for a stock section that only some nodes get.
       const origins = [...about.map(({ origin }) => origin), ...(extra ? [] : originsOf(keys, boot, cmdline))];
       const blamed = origins.find(({ tuned }) => tuned !== undefined);
-      if (blamed) yield [blamed, found];
+      if (blamed) yield [blamed, withDropAdvice(found, about, depthOf)];
     }
   }
-  const depths = new Map(files.map(({ name }, depth) => [name, depth]));
   yield* setTwice(
     lines.filter(({ section }) => certain.has(section)),
-    ({ origin }) => depths.get(origin.profile) ?? 0,
+    depthOf,
   );
+}
+
+/** Of two lines that cancel each other, an included one can be removed only through its own section, by its key there. */
+function withDropAdvice(found: Finding, [one, other]: readonly Line[], depthOf: (line: Line) => number): Finding {
+  if (found.reason !== 'CancellingSysctls' || !one || !other || depthOf(one) === depthOf(other)) return found;
+  const { section, written } = depthOf(one) < depthOf(other) ? one : other;
+  const advice = `to remove the inherited one, write ${quoteKey(`drop=${written}`)} in [${excerpt(section.name)}]`;
+  return { ...found, message: `${found.message}; ${advice}` };
 }
 
 /** Where the kernel arguments that set these keys are written. */
@@ -89,8 +99,11 @@ function* setTwice(lines: readonly Line[], depthOf: (line: Line) => number): Gen
     for (const ruling of settle(known.map((line) => ({ ...line, id, backend: kernelFileBackend })))) {
       const { contender, by } = ruling;
       if (by === undefined || !isBeaten(ruling) || depthOf(by) > depthOf(contender)) continue;
-      const message = `${describe(by)} cancels ${describe(contender)}: they are one setting, and ${quote(by.value)} is written later; keep one of them, and name an inherited one in "drop="`;
-      yield [contender.origin, finding('CancellingSysctls', undefined, message)];
+      const message = `${describe(by)} cancels ${describe(contender)}: they are one setting, and ${quote(by.value)} is written later; keep one of them`;
+      yield [
+        contender.origin,
+        withDropAdvice(finding('CancellingSysctls', undefined, message), [contender, by], depthOf),
+      ];
     }
   }
 }

@@ -75,7 +75,7 @@ export function checkSysctlsTogether(
     const cause = zeroedBy(contest)
       ? 'writing one zeroes the other'
       : `they are two names for one setting${assumedOf([earlier.key, later.key])}`;
-    const message = `"${later.key}" cancels "${earlier.key}": ${cause}; keep one of them, and name an inherited one in "drop="`;
+    const message = `"${later.key}" cancels "${earlier.key}": ${cause}; keep one of them`;
     return [{ key: later.key, cancelled: earlier.key, finding: sysctlFinding('CancellingSysctls', message) }];
   });
 }

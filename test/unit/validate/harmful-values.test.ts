@@ -255,6 +255,16 @@ it('lets a profile override an included one through another section, and warns w
   ).toEqual([expect.stringContaining('"dirty_ratio" in [vm] cancels "vm.dirty_ratio" in [sysctl]')]);
 });
 
+it('advises drop= only for an inherited key, in its own section and spelling', async () => {
+  const base = tuned('[vm]\ndirty_ratio=40', { name: 'base', rule: false });
+  const child = '[main]\ninclude=base\n[sysctl]\nvm.dirty_bytes=1048576';
+  expect(await said(base, tuned(child))).toEqual([expect.stringMatching(/write "drop=dirty_ratio" in \[vm\]$/)]);
+  expect(await said(base, tuned(`${child}\n[vm]\ndrop=dirty_ratio`))).toEqual([]);
+  expect(await said(scopeConfigMap(mapOf('vm.dirty_ratio=40\nvm.dirty_bytes=1048576')))).toEqual([
+    expect.stringMatching(/cancels.*keep one of them$/),
+  ]);
+});
+
 it.for<[string, string, string?]>([
   [reserved, '30000 32767', '30000-32767'],
   [reserved, '8080, 30000 32767', '8080,30000-32767'],
