@@ -1,4 +1,6 @@
 import partition from 'lodash/partition.js';
+import uniq from 'lodash/uniq.js';
+import uniqBy from 'lodash/uniqBy.js';
 import type { Finding } from '../api/problem.js';
 import { excerpt, quote } from '../text/findings.js';
 import { readArguments } from '../tuned/cmdline/boot-settings.js';
@@ -7,9 +9,11 @@ import { hostConditionOf } from '../tuned/loader/conditions.js';
 import type { Origin, Resolution, Section } from '../tuned/loader/model.js';
 import { inOrderOfApplying } from '../tuned/loader/resolve.js';
 import { unquote } from '../tuned/loader/text.js';
-import { kernelFileBackend, optionOf, type Plugin } from '../tuned/plugins/plugin.js';
+import { filesOfOptions, modules } from '../tuned/plugins/modules.js';
+import { kernelFileBackend, type Option, optionOf, type Plugin } from '../tuned/plugins/plugin.js';
 import { pluginFor } from '../tuned/plugins/registry.js';
 import { sysctl } from '../tuned/plugins/sysctl.js';
+import { sysfs } from '../tuned/plugins/sysfs.js';
 import type { BootArguments } from '../tuned/sysctl/against-arguments.js';
 import { sysctlAt } from '../tuned/sysctl/conf.js';
 import { quoteKey } from '../tuned/sysctl/findings.js';
@@ -33,7 +37,13 @@ export function* checkAcrossSections(
   plugins: readonly Plugin[],
 ): Generator<[Origin, Finding]> {
   const ordered = inOrderOfApplying(sections.values());
-  const lines = ordered.flatMap((section) => linesOf(section, plugins));
+  const paths = uniq(ordered.flatMap(({ type, settings }) => (type === sysfs.type ? [...settings.keys()] : [])));
+  // A later section of a type gets only the devices that are left, which may be none.
+  const firsts = new Set(uniqBy(ordered, 'type'));
+  // A module has its options from its start, and its files are written after that.
+  const lines = partition(ordered, { type: modules.type })
+    .flat()
+    .flatMap((section) => linesOf(section, plugins, firsts.has(section) ? paths : []));
   // Two sections that each apply only to some nodes may never meet.
   const [conditional, always] = partition(ordered, hostConditionOf);
   const certain = new Set(always);
@@ -77,16 +87,35 @@ function isKernelFile(id: string): boolean {
   return /^\/(?:proc\/)?sys\//.test(id);
 }
 
-function linesOf(section: Section, plugins: readonly Plugin[]): Line[] {
+/** An option that only a node can place gives a line for each of `paths` that it is sure to write. */
+function linesOf(section: Section, plugins: readonly Plugin[], paths: readonly string[]): Line[] {
   const plugin = pluginFor(section.type, plugins);
-  return Array.from(section.settings).flatMap(([written, { value: text, origin }]): Line | [] => {
+  return Array.from(section.settings).flatMap(([written, { value: text, origin }]): Line | Line[] => {
+    const lineOf = (key: string, value: string): Line => ({ key, value, section, written, origin });
     const value = unquote(text);
-    if (plugin === sysctl) return { key: written, value, section, written, origin };
+    if (plugin === sysctl) return lineOf(written, value);
     const option = plugin && optionOf(plugin, written, text);
-    if (option === undefined || 'fault' in option || !isKernelFile(option.id)) return [];
+    if (option === undefined || 'fault' in option) return [];
+    // Only numbers have one spelling, and not 0 and 1, which may be N and Y.
+    if (plugin === modules)
+      return filesOfOptions(option.id, value).flatMap((one) =>
+        Number(one.value) > 1 ? lineOf(one.path, one.value) : [],
+      );
+    const keys = isKernelFile(option.id) ? [sysctlAt(option.id) ?? option.id] : sureFilesOf(option, section, paths);
+    if (keys.length === 0) return [];
     const parsed = option.parse?.(value) ?? { value };
-    const key = sysctlAt(option.id) ?? option.id;
-    return 'fix' in parsed ? [] : { key, value: parsed.value, section, written, origin };
+    // Of `a|b`, only the node knows which is written.
+    return 'fix' in parsed || (option.file && value.includes('|')) ? [] : keys.map((key) => lineOf(key, parsed.value));
+  });
+}
+
+function sureFilesOf({ file, isPerDevice }: Option, { controls }: Section, paths: readonly string[]): string[] {
+  if (file === undefined) return [];
+  const names = controls.has('devices_udev_regex') ? undefined : (controls.get('devices')?.value ?? '*');
+  return paths.filter((path) => {
+    const [whole, device] = file.paths.exec(path) ?? [];
+    if (!isPerDevice) return whole !== undefined;
+    return device !== undefined && (names === '*' || names === device || /^(?:cpu|policy)?\*$/.test(device));
   });
 }
 

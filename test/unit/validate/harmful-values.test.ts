@@ -158,6 +158,23 @@ it.for<[string, RegExp]>([
   [`[vm]\ntransparent_hugepages=never\n[sysfs]\n${hugePages}=always`, /^warning CancellingSysctls/],
   ['[vm]\ntransparent_hugepages=never\n[bootloader]\ncmdline=transparent_hugepage=always', /^warning Cancelling/],
   ['[sysctl]\nvm.swappiness=1\n[bootloader]\ncmdline=quiet sysctl.vm/swappiness=2', /^warning Cancelling/],
+  [
+    `[cpu]\nno_turbo=true\n[sysfs]\n${cpus}/intel_pstate/no_turbo=0`,
+    /^warning Cancelling.*cancels "no_turbo" in \[cpu\]/,
+  ],
+  [
+    `[cpu]\ndevices=cpu2\ngovernor=performance\n[sysfs]\n${cpus}/cpu*/cpufreq/scaling_governor=powersave`,
+    /^warning Cancelling/,
+  ],
+  [
+    '[sysfs]\n/sys/block/*/queue/scheduler=bfq\n[disk]\nelevator=none',
+    /^warning Cancelling.*"elevator" in \[disk\] cancels/,
+  ],
+  ['[disk]\nelevator=none\n[sysfs]\n/sys/block/sda/queue/scheduler=bfq', /^warning Cancelling/],
+  [
+    '[sysctl]\nnet.netfilter.nf_conntrack_buckets=65536\n[modules]\nnf_conntrack=hashsize=131072',
+    /^warning Cancelling.*buckets" cancels/,
+  ],
   ['[vm]\ndirty_ratio=abc', /^error InvalidSetting/],
   ['[vm]\ndirty_bytes=100', /^error .*two pages/],
   ['[vm]\nswappiness=10', /^warning UnknownSetting/],
@@ -199,6 +216,11 @@ it.for<[string, RegExp]>([
 it.for([
   '[vm]\ntransparent_hugepages="never"',
   '[vm]\ntransparent_hugepages="never"\n[bootloader]\ncmdline=transparent_hugepage=never',
+  `[cpu]\nno_turbo=true\n[sysfs]\n${cpus}/intel_pstate/no_turbo=1`,
+  '[disk]\ndevices=sdb\nelevator=none\n[sysfs]\n/sys/block/sda/queue/scheduler=bfq',
+  '[disk]\nelevator=bfq|none\nreadahead=256 s\n[sysfs]\n/sys/block/*/queue/scheduler=bfq\n/sys/block/*/queue/read_ahead_kb=128',
+  '[net]\ntxqueuelen=2000\n[sysfs]\n/sys/class/net/docker0/tx_queue_len=500',
+  '[modules]\nkvm_intel=nested=1\n[sysfs]\n/sys/module/kvm_intel/parameters/nested=Y',
   '[vm]\ndirty_ratio=10\n[sysctl]\nvm.dirty_ratio=10',
   '[sysctl]\nkernel.msgmni=65536\n[bootloader]\ncmdline=ipcmni_extend',
   '[sysfs]\n/sys/class/net/eth0/mtu=0x2328\n/sys/block/*/queue/scheduler=adios\n/sys/block/*/queue/read_ahead_kb=>128',
