@@ -53,18 +53,32 @@ export function kernelName(name: string): string {
 const directive =
   /^(?:(?:modprobe\.|module_|rd\.driver\.)?(blacklist|denylist|blocklist)|options|install|remove|alias|softdep|weakdep|modprobe|insmod)(?:\s|$)/i;
 
+const wishAsKey = /^(?:(?:dis|en)abled?|(?:un)?load(?:ed)?|modules?|(?:black|deny|block)listed|blocked)$/i;
+/** Not `disable`, `enable` or `enabled`, which are common names for a boolean parameter, and that may stand bare. */
+const wishAsValue =
+  /^(?:on|off|yes|no|true|false|\d+|disabled|(?:un)?load(?:ed)?|(?:black|deny|block)listed|blocked|\/.*)$/i;
+
 function faultIn(name: string, options: string): string | undefined {
   const [word, blocking] = directive.exec(name) ?? directive.exec(options) ?? [];
-  if (word === undefined && /^(?:on|off|yes|no|true|false|\d+)$/i.test(options))
-    return `a value here is the module's options, so ${quoteName(options)} neither loads nor blocks it; write "+r" to load it, or put module_blacklist=NAME in a cmdline of [bootloader]`;
-  if (word === undefined)
-    return /^\w[\w-]{0,54}$/.test(name)
-      ? undefined
-      : `${quoteName(name)} is no module name; write the name, "=" and then its options, as in "kvm_intel=nested=1"`;
+  if (word === undefined) return slipIn(name, options);
   const cause = `${quoteName(word.trim())} is modprobe's word, but a key here is a module's name and its value is that module's options`;
   return blocking === undefined
     ? `${cause}, so this does nothing; write a line such as "kvm_intel=nested=1"`
     : `${cause}, so this blocks nothing; put module_blacklist=NAME in a cmdline of [bootloader]`;
+}
+
+function slipIn(name: string, options: string): string | undefined {
+  const blocking = 'or put module_blacklist=NAME in a cmdline of [bootloader]';
+  const [, module, parameter] = /^(\w[\w-]*)\.(?!ko$)([\w-]+)$/.exec(name) ?? [];
+  if (module !== undefined)
+    return `${quoteName(name)} is spelt as a kernel argument, but a key here is a module's name; write ${quoteName(`${module}=${parameter}${options && `=${options}`}`)}`;
+  if (wishAsKey.test(name))
+    return `a key here is a module's name, so ${quoteName(name)} neither loads nor blocks one; write "NAME=+r" to load it, ${blocking}`;
+  if (wishAsValue.test(options))
+    return `a value here is the module's options, so ${quoteName(options)} neither loads nor blocks it; write "+r" to load it, ${blocking}`;
+  return /^\w[\w-]{0,54}$/.test(name)
+    ? undefined
+    : `${quoteName(name)} is no module name; write the name, "=" and then its options, as in "kvm_intel=nested=1"`;
 }
 
 function optionsIn(value: string): string {

@@ -205,6 +205,13 @@ it.for<[string, RegExp]>([
   ['[modules]\nnf-conntrack=+r hashsize=8', /^warning HarmfulValue/],
   ['[modules]\nnf_conntrack=hashsize=abc', /^error /],
   ['[modules]\nblacklist=nouveau', /^warning UnknownSetting.*module's name.*blocks nothing/],
+  ['[modules]\nnouveau=disabled', /^warning UnknownSetting.*neither loads nor blocks/],
+  ['[modules]\nnouveau=blacklisted', /neither loads nor blocks/],
+  ['[modules]\nusb-storage=/bin/false', /neither loads nor blocks/],
+  ['[modules]\ndisable=floppy', /neither loads nor blocks/],
+  ['[modules]\nload=br_netfilter', /neither loads nor blocks/],
+  ['[modules]\nmodules=br_netfilter,overlay', /"NAME=\+r"/],
+  ['[modules]\nnf_conntrack.hashsize=131072', /write "nf_conntrack=hashsize=131072"/],
   ['[modules]\nnouveau=blacklist', /blocks nothing/],
   ['[modules]\nmodprobe.blacklist=nouveau', /blocks nothing/],
   ['[modules]\ninstall=cramfs /bin/true', /^warning UnknownSetting.*does nothing/],
@@ -226,7 +233,7 @@ it.for([
   '[sysfs]\n/sys/class/net/eth0/mtu=0x2328\n/sys/block/*/queue/scheduler=adios\n/sys/block/*/queue/read_ahead_kb=>128',
   `[sysfs]\n${cpus}/cpu*/cpufreq/scaling_governor=Performance\n${cpus}/intel_pstate/no_turbo=1`,
   '[sysfs]\n/sys/fs/cgroup/kubepods.slice/pids.max=max',
-  '[modules]\nkvm_intel=+r nested=1\nsome=blacklist=1',
+  '[modules]\nkvm_intel=+r nested=1\nsome=blacklist=1\na=disable=1\nb=disable\nzswap=enabled\nc=path=/lib',
 ])('passes %j', async (text) => {
   expect(await ofValues(tuned(text))).toEqual([]);
 });
