@@ -8,10 +8,12 @@ import {
   isolationOf,
   kernelCpuList,
   memorySize,
+  mitigationMode,
   moduleNames,
   oneWordOf,
   onOrOff,
   plainInteger,
+  slabCount,
   someWordsOf,
   type ValueCheck,
 } from './values.js';
@@ -74,11 +76,13 @@ const table: readonly (readonly [names: string, known: KnownArgument])[] = [
   ],
   ['transparent_hugepage', { check: oneWordOf('always madvise never') }],
   ['numa_balancing', { check: oneWordOf('enable disable') }],
-  ['cma', { check: memorySize }],
-  ['mem hugetlb_cma log_buf_len', { check: memorySize, choices: repeatable }],
+  ['cma', { check: memorySize() }],
+  ['mem hugetlb_cma', { check: memorySize(2 ** 30), choices: repeatable }],
+  ['log_buf_len', { check: memorySize(4096), choices: repeatable }],
+  ['swiotlb', { check: slabCount, choices: repeatable }],
   [
     'crashkernel',
-    { check: memorySize, choices: (value) => [[`crashkernel ${/,(high|low)$/.exec(value)?.[1]}`, value]] },
+    { check: memorySize(), choices: (value) => [[`crashkernel ${/,(high|low)$/.exec(value)?.[1]}`, value]] },
   ],
 
   [
@@ -99,14 +103,17 @@ const table: readonly (readonly [names: string, known: KnownArgument])[] = [
   ],
   ['mitigations', { check: oneWordOf('off auto auto,nosmt', /^(?:off|auto|auto,nosmt)?(?:,no_\w+)+$/) }],
   ['pti', { check: oneWordOf('on off auto') }],
-  // Their values differ by architecture, and grow with each kernel.
   [
-    `spectre_v2 spectre_v2_user spectre_bhi spec_store_bypass_disable spec_rstack_overflow tsx l1tf kpti ssbd
+    `spectre_v2 spectre_v2_user spectre_bhi spec_store_bypass_disable spec_rstack_overflow tsx l1tf
      gather_data_sampling reg_file_data_sampling indirect_target_selection`,
-    {},
+    { check: mitigationMode },
   ],
-  ...['mds', 'tsx_async_abort', 'mmio_stale_data'].map((name) => [name, { choices: among(name, 'off full') }] as const),
-  ['retbleed', { choices: among('retbleed', 'off auto unret ibpb stuff') }],
+  // These are Arm's, and have other words for on and off.
+  ['kpti ssbd', {}],
+  ...['mds', 'tsx_async_abort', 'mmio_stale_data'].map(
+    (name) => [name, { check: mitigationMode, choices: among(name, 'off full') }] as const,
+  ),
+  ['retbleed', { check: mitigationMode, choices: among('retbleed', 'off auto unret ibpb stuff') }],
   ['nospectre_v1 nospectre_v2 nospectre_bhb nospec_store_bypass_disable', { check: bareFlag, choices: repeatable }],
   ['audit', { check: oneWordOf('0 1', /^o(?:n|ff)$/i) }],
   ['pcie_aspm', { check: oneWordOf('off force'), choices: repeatable }],

@@ -1,7 +1,9 @@
 /** Arguments that the kernel does not read as they were meant. */
 import { isError } from '../../api/problem.js';
+import { settingNameOf } from '../sysctl/aliases.js';
 import { checkSysctl, isKnownSysctl } from '../sysctl/check.js';
 import { dottedKey } from '../sysctl/conf.js';
+import { settingOfParameter } from '../sysctl/harm.js';
 import { argumentNamed, isKnownArgument, suggestedNames } from './catalogue.js';
 import { slipFor } from './slips.js';
 import { type Argument, quoteArgument } from './words.js';
@@ -84,6 +86,9 @@ function valueFault({ text, name, value }: Argument): string | undefined {
   const [, key] = /^sysctl[./]([^=]+)=/.exec(text) ?? [];
   if (key !== undefined)
     return checkSysctl(dottedKey(key), value).find((one) => isError(one) || one.reason === 'UnknownSysctl')?.message;
+  const namesake = settingNameOf(settingOfParameter(text));
+  const refusal = isKnownSysctl(namesake) ? checkSysctl(namesake, value).find(isError) : undefined;
+  if (refusal !== undefined) return `${quoteArgument(text)} sets a sysctl: ${refusal.message}`;
   const found = argumentNamed(name).check?.(value);
   if (found === undefined) return undefined;
   if (!value) return `${quoteArgument(text)} has no value, so it sets nothing; ${found.fix}, or remove the argument`;

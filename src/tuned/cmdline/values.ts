@@ -49,6 +49,16 @@ export const plainInteger: ValueCheck = (value = '') => {
   return { outcome: 'takes only a whole number there', meant, fix: 'write digits only' };
 };
 
+/** Its modes differ by architecture, and grow with each kernel, but none is another word for `on` or `off`. */
+export const mitigationMode: ValueCheck = (value = '') => {
+  const meant = meantWord(value, ['on', 'off']) ?? value;
+  // Not each of them has `on`.
+  const fix = "write off, or a mode from the kernel's documentation";
+  return meant === value
+    ? undefined
+    : { outcome: 'has no such value', meant: meant === 'off' ? meant : undefined, fix };
+};
+
 /** An argument that acts by being there. */
 export const bareFlag: ValueCheck = (value = '') =>
   offWords.includes(value.toLowerCase())
@@ -75,17 +85,36 @@ export function sizeText(bytes: number): string {
   return `${bytes / 1024 ** power}${units[power - 1] ?? ''}`;
 }
 
-/** A size, which a place may follow after `@` or a comma. The forms with a colon, by range or NUMA node, pass. */
-export const memorySize: ValueCheck = (value = '') => {
-  const [amount = ''] = value.split(/[@,]/, 1);
-  const bytes = bytesOf(amount);
-  if (/^auto$|^\d\w*(?:-\w*)?:/.test(value) || bytes === 0 || (bytes ?? 0) >= 4096 || /^\d+K/i.test(value))
-    return undefined;
-  const fix = 'write a whole number and K, M or G';
-  if (bytes !== undefined) return { outcome: 'counts bytes there', meant: value.replace(amount, `${amount}M`), fix };
-  const [, fraction, unit] = /^(\d+\.\d+)([MGT])i?B?$/i.exec(amount) ?? [];
-  const meant = fraction && sizeText(Math.round((Number(fraction) * (bytesOf(`1${unit}`) ?? 0)) / 1024) * 1024);
-  return { outcome: 'takes only a whole number and a unit there', meant, fix };
+const mebibyte = 2 ** 20;
+
+/**
+ * A size, which a place may follow after `@` or a comma. The forms with a colon, by range or NUMA node, pass. Nobody
+ * means less than `leastBytes`.
+ */
+export function memorySize(leastBytes: number = mebibyte): ValueCheck {
+  return (value = '') => {
+    const [amount = ''] = value.split(/[@,]/, 1);
+    const bytes = bytesOf(amount);
+    const isPlausible = bytes === 0 || (bytes ?? 0) >= Math.min(leastBytes, mebibyte);
+    if (/^auto$|^\d\w*(?:-\w*)?:/.test(value) || isPlausible || /^\d+K/i.test(value)) return undefined;
+    const fix = 'write a whole number and K, M or G';
+    if (bytes !== undefined) {
+      const withUnit = value.replace(amount, `${amount}${bytes * mebibyte < leastBytes ? 'G' : 'M'}`);
+      // A larger number may as well be of KiB.
+      return { outcome: 'counts bytes there', meant: bytes < 2 ** 16 ? withUnit : undefined, fix };
+    }
+    const [, fraction, unit] = /^(\d+\.\d+)([MGT])i?B?$/i.exec(amount) ?? [];
+    const meant = fraction && sizeText(Math.round((Number(fraction) * (bytesOf(`1${unit}`) ?? 0)) / 1024) * 1024);
+    return { outcome: 'takes only a whole number and a unit there', meant, fix };
+  };
+}
+
+/** The first item of `swiotlb`. */
+export const slabCount: ValueCheck = (value = '') => {
+  const [size] = /^\d+[KMG]i?B?(?=,|$)/i.exec(value) ?? [];
+  if (size === undefined) return undefined;
+  const meant = value.replace(size, String(Math.ceil((bytesOf(size) ?? 0) / 2048)));
+  return { outcome: 'counts slabs of 2 KiB there, and reads no unit', meant, fix: 'write a count' };
 };
 
 /** Of x86, Arm, POWER and IBM Z. */
