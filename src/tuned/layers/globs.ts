@@ -13,8 +13,9 @@ import { hasWildcard, wildcardPattern } from '../wildcard.js';
 
 /**
  * @reference layers Globs
- * A layer's key may have `*`, `?` and `[…]` after its first part, as in systemd's `sysctl.d`. A key with a `-` and no
- * value is an exclusion, such as `-net.ipv4.conf.all.rp_filter`. In a FleetTuning, give it the value `""`.
+ * A layer's key may have `*`, `?` and `[…]` after its first part, as in systemd's `sysctl.d`. Write `[!a]` for `[^a]`;
+ * there are no braces and no classes such as `[:digit:]`. A key with a `-` and no value is an exclusion, such as
+ * `-net.ipv4.conf.all.rp_filter`. In a FleetTuning, give it the value `""`.
  *
  * | When | Then |
  * |---|---|

@@ -8,7 +8,9 @@ import { unquote } from '../loader/text.js';
 import { refusalOf } from '../refusals.js';
 import { cancels, rivalOf } from '../sysctl/cancelling.js';
 import { checkSysctl } from '../sysctl/check.js';
-import { pathOfSysctl } from '../sysctl/conf.js';
+import { dottedKey, pathOfSysctl } from '../sysctl/conf.js';
+import { quoteKey } from '../sysctl/findings.js';
+import { placeholder } from '../sysctl/mistakes.js';
 import { hasWildcard } from '../wildcard.js';
 import { GlobbedSysctls, isExclusion } from './globs.js';
 
@@ -78,6 +80,8 @@ function checkPair(written: string, value: string, all: Sysctls, globbed: Globbe
   const hazard = hazardIn(value);
   if (hazard !== undefined)
     return error('InvalidSysctlValue', `${quote(value)} cannot be the value of ${quote(key)}: ${hazard}`);
+  const globFault = globFaultIn(key);
+  if (globFault !== undefined) return error('InvalidSysctlKey', globFault);
   const isGlob = hasWildcard(key) && isSafeKey(key);
   const check = isGlob ? globbed.checkGlob.bind(globbed) : checkSysctl;
   const findings = isExclusion(written, value)
@@ -85,6 +89,14 @@ function checkPair(written: string, value: string, all: Sysctls, globbed: Globbe
     : [...check(key, value), ...(isGlob ? globbed.keysSetBy(key) : [key]).flatMap((one) => checkRefusal(one, value))];
   if (findings.some(isError) || isSafeKey(key)) return findings;
   return error('InvalidSysctlKey', `${quote(key)} cannot work as a sysctl key; write one such as "vm.swappiness"`);
+}
+
+/** systemd takes more than this, but an agent of any release must be able to read a layer. */
+function globFaultIn(key: string): string | undefined {
+  if (!/[*?[{]/.test(key) || isSafeKey(key) || key.includes('$') || placeholder.test(key)) return undefined;
+  const meant = dottedKey(key).replaceAll('[^', '[!').replaceAll('[:digit:]', '0-9');
+  const fix = isSafeKey(meant) ? `did you mean ${quoteKey(meant)}?` : 'use those, or write a key for each case';
+  return `${quoteKey(key)} cannot work as a glob here: it may have only names, dots and, after its first part, "*", "?", "[a-z]" and "[!a-z]"; ${fix}`;
 }
 
 function isAboutKey({ reason }: Finding): boolean {

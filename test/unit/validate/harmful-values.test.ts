@@ -142,6 +142,16 @@ it.for<Record<string, string>>([
 });
 
 it.for([
+  ['[^l]*', 'did you mean "net.ipv4.conf.[!l]*.rp_filter"?'],
+  ['eth[[:digit:]]', 'did you mean "net.ipv4.conf.eth[0-9].rp_filter"?'],
+  ['{eth,veth}*', 'write a key for each case'],
+])('says how a scope spells the glob %s', async ([glob, fix = '']) => {
+  expect(await said(scopeConfigMap({ [`net.ipv4.conf.${glob}.rp_filter`]: '1' }))).toEqual([
+    expect.stringContaining(fix),
+  ]);
+});
+
+it.for([
   scopeConfigMap({ 'kernel.core_pattern': '|/usr/bin/collect' }),
   scopeConfigMap({ 'kernel.core_patter?': '|/usr/bin/collect' }),
   fleetTuning({ sysctls: { '-kernel.modprobe': '/bin/true' } }),
