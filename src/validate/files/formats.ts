@@ -1,10 +1,11 @@
 /** Tuning that is no Kubernetes object: a TuneD profile, a sysctl.d file, or a Tuned's spec alone. */
 import { posix } from 'node:path';
 import { shortDigest } from '../../api/content.js';
+import { tunedKind } from '../../api/tuned.js';
 import type { Manifest } from '../../source/manifest.js';
 import { isTooLarge, overLimit } from '../../text/limits.js';
 import { nearest } from '../../text/nearest.js';
-import { itemsAt, nodeAt } from '../../text/yaml/paths.js';
+import { itemsAt, nodeAt, textAt } from '../../text/yaml/paths.js';
 import type { Node } from '../../text/yaml/tree.js';
 import type { RuleName } from '../rules.js';
 import { inputAt, type UnfiledInput } from './model.js';
@@ -18,7 +19,7 @@ import { checkSysctlFile } from './sysctl-file.js';
  * |---|---|---|
  * | A TuneD profile | As if recommended. `NAME/tuned.conf` may include those beside it | It is named `tuned.conf`, or has `[sysctl]` or `[bootloader]` |
  * | A `sysctl.d` file | Alone, as systemd reads it | Most lines are sysctls |
- * | A Tuned's `spec`, as for `rosa create tuning-configs --spec-path` | As a bare Tuned | It has only a spec's fields |
+ * | A Tuned's `spec`, as for `rosa create tuning-configs --spec-path`, alone or in what is no Kubernetes object, such as a TuningConfig | As a bare Tuned | It has only a spec's fields |
  */
 
 export type TextFormat = 'profile' | 'sysctls';
@@ -95,13 +96,16 @@ function tunedNameFor(file: string, line = 1): string {
   return [...words, shortDigest(`${file}:${line}`, 8)].join('-');
 }
 
-/** Makes a Tuned of a spec that stands alone, as ROSA takes it. Any other object stays as it is. */
+/** Makes a Tuned of a spec that stands alone, or in what is no Kubernetes object, as with ROSA. Any other stays as it is. */
 export function withSpecWrapped(object: Node, file: string, isIncidental: boolean): Node {
-  const spec = (object.type === 'mapping' && object.fields.size === 1 && nodeAt(object, 'spec')) || object;
+  if (object.type !== 'mapping' || ['apiVersion', 'metadata'].some((key) => object.fields.has(key))) return object;
+  const spec = nodeAt(object, 'spec') ?? object;
   if (spec.type !== 'mapping' || ['apiVersion', 'kind', 'metadata'].some((key) => spec.fields.has(key))) return object;
+  if (nearest(textAt(object, 'kind') ?? '', [tunedKind])) return object;
   const keys = [...spec.fields.keys()];
   const lists = keys.filter((key) => nearest(key, ['profile', 'recommend']));
-  const isSpec = isIncidental
+  const mayBeOther = isIncidental || (spec !== object && object.fields.size > 1);
+  const isSpec = mayBeOther
     ? keys.every((key) => lists.includes(key) || key === 'managementState') &&
       lists.some((key) => itemsAt(spec, key).some((item) => nodeAt(item, 'data') ?? nodeAt(item, 'priority')))
     : lists.length > 0;

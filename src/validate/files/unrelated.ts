@@ -63,6 +63,8 @@ function isUnrelated(document: string): boolean {
   const kind = /^kind: +["']?(\w+)["']? *$/.exec(line ?? '')?.[1];
   if (kind === undefined || another !== undefined || nearest(kind, ownKinds)) return false;
   if (kind.endsWith('List') || nearest(kind, ['ConfigMap', 'List'])) return !mentionsTuning(document);
+  // What is no Kubernetes object may hold a Tuned's spec.
+  if (!/^apiVersion:/m.test(document) && /^ {1,8}(?:profile|recommend):/m.test(document)) return false;
   // Tuning may lie under a wrong kind, or in an object that has run into this one.
   return !/^(?:apiVersion: +["']?tuned\.| {1,8}tuning: +[|>])/m.test(document);
 }

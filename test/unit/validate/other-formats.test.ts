@@ -48,6 +48,19 @@ it.for([
   expect(verdicts(await findingsIn(text)).filter((one) => !one.startsWith('note'))).toEqual(expected);
 });
 
+it.for([
+  JSON.stringify({ kind: 'TuningConfig', id: 'a', name: 'x', spec }),
+  JSON.stringify({ name: 'x', spec }),
+  yamlOf({ kind: 'TuningConfig', name: 'x', spec }),
+])('checks the spec of what is no Kubernetes object (%#)', async (text) => {
+  expect(verdicts(await findingsIn(text))).toEqual(['warning UnknownSysctl']);
+  expect(verdicts(await findingsAt([folderWith({ 'rosa.yaml': text })]))).toEqual(['warning UnknownSysctl']);
+});
+
+it("passes over another program's spec that has a profile", async () => {
+  expect(await findingsIn(yamlOf({ kind: 'Build', spec: { profile: 'release' } }))).toEqual([]);
+});
+
 it('profiles include those beside them, and the agent is asked about each', async () => {
   const folder = folderWith({
     'base/tuned.conf': '[variables]\nn=10\n[bootloader]\ncmdline=quiet',
