@@ -1,7 +1,7 @@
 /** Values that the kernel takes, and that cut a node's pods off or starve the node. */
 import { settingNameOf, usualHugePageKb } from './aliases.js';
 import { dottedKey } from './conf.js';
-import { outageOf } from './outages.js';
+import { isVitalCgroup, outageOf } from './outages.js';
 import { parseIntegers, parseSysctlValue, splitFields } from './parse-value.js';
 
 /**
@@ -32,7 +32,7 @@ const cutOffs: readonly (readonly [names: RegExp, value: number, harm: string])[
 
 /** A limit that a node can have too little of. */
 export interface Floor {
-  readonly names: RegExp;
+  readonly names: Pick<RegExp, 'test'>;
   /** Below this, a node of any size is at risk. It is well below what a busy node needs. */
   readonly least: number;
   readonly harm: string;
@@ -47,7 +47,19 @@ export interface Floor {
 const countLines = (text: string): number => text.split('\n').length;
 const tasks: Floor['needs'] = ['/proc/loadavg', (text) => Number(/\/(\d+)/.exec(text)?.[1])];
 const [noFiles, noTasks] = ['programs cannot open files', 'the node cannot start processes or threads'];
-const nodeCgroups = String.raw`^/sys/fs/cgroup/(?:\w+/)?(?:kubepods(?:\.slice)?|system\.slice(?:/(?:kubelet|containerd|crio)\.service)?)/`;
+
+/** With cgroup v1, a controller's folder comes first. */
+function ofVitalCgroups(file: RegExp): Floor['names'] {
+  const test = (path: string): boolean => {
+    const [, cgroup, name = ''] = /^\/sys\/fs\/cgroup\/(.+)\/([^/]+)$/.exec(path) ?? [];
+    return (
+      cgroup !== undefined &&
+      file.test(name) &&
+      [cgroup, cgroup.replace(/^(?!kubepods\/)\w+\//, '')].some(isVitalCgroup)
+    );
+  };
+  return { test };
+}
 
 const floors: readonly Floor[] = [
   { names: /^fs\.file-max$/, least: 32_768, harm: noFiles, needs: ['/proc/sys/fs/file-nr'] },
@@ -78,6 +90,7 @@ const floors: readonly Floor[] = [
   },
   { names: /^kernel\.msg(?:max|mnb)$/, least: 1024, harm: "the node's programs cannot send System V messages" },
   { names: /^kernel\.sem$/, field: 1, least: 1024, harm: "the node's programs run out of System V semaphores" },
+  { names: /^kernel\.sem$/, field: 3, least: 16, harm: "the node's programs run out of System V semaphore sets" },
   { names: /^fs\.mqueue\.queues_max$/, least: 16, harm: "the node's programs run out of message queues" },
   { names: /^user\.max_(?:cgroup|ipc|mnt|net|pid|uts)_namespaces$/, least: 1024, harm: 'pods cannot start', needs: 1 },
   {
@@ -162,9 +175,9 @@ const floors: readonly Floor[] = [
     harm: "the node's packets expire on their way",
   },
   { names: /^\/sys\/.*\/net\/[^/]+\/mtu$/, least: 1280, harm: 'the interface loses IPv6, and pods lose their network' },
-  { names: new RegExp(`${nodeCgroups}pids\\.max$`), least: 1024, harm: noTasks, needs: ['pids.current'] },
+  { names: ofVitalCgroups(/^pids\.max$/), least: 1024, harm: noTasks, needs: ['pids.current'] },
   {
-    names: new RegExp(`${nodeCgroups}memory\\.(?:max|high|limit_in_bytes)$`),
+    names: ofVitalCgroups(/^memory\.(?:max|high|limit_in_bytes)$/),
     least: 2 ** 27,
     harm: "the node's pods or services run out of memory",
     needs: ['memory.current'],
@@ -222,13 +235,16 @@ export function harmOf(keyOrPath: string, value: string, hugePageKb?: number): s
   if (outage !== undefined) return `${outage}; remove the key`;
   const { operator } = parseSysctlValue(value);
   const [mayRaise, mayLower] = [operator !== '<', operator !== '>'];
-  const floor = floorOf(name);
-  const amount = amountIn(value, floor?.field);
+  const amount = amountIn(value);
   if (amount === undefined) return undefined;
 
   const cutOff = cutOffs.find(([names, harmful]) => amount === harmful && names.test(name));
   if (cutOff && (amount === 0 ? mayLower : mayRaise)) return `${cutOff[2]}; remove the key`;
-  if (floor && mayLower && amount < floor.least && !(amount === 0 && floor.isOffAtZero)) {
+  const floor = floors.find(
+    ({ names, field, least, isOffAtZero }) =>
+      names.test(name) && (amountIn(value, field) ?? least) < least && !(amount === 0 && isOffAtZero),
+  );
+  if (floor && mayLower) {
     const which = floor.field === undefined ? 'it' : `its ${floor.field === 1 ? 'second' : 'last'} number`;
     return `a limit this low can starve the node: ${floor.harm}; raise ${which} to at least ${floor.least}, or remove the key`;
   }

@@ -33,7 +33,7 @@ const vitalCgroups = [
   ...['burstable', 'besteffort'].flatMap((qos) => [`kubepods/${qos}`, `kubepods.slice/kubepods-${qos}.slice`]),
 ];
 
-function isVitalCgroup(glob: string): boolean {
+export function isVitalCgroup(glob: string): boolean {
   const pattern = hasWildcard(glob) ? wildcardPattern(glob) : undefined;
   return vitalCgroups.some((name) => pattern?.test(name) ?? name === glob);
 }

@@ -49,7 +49,7 @@ function plainAmount(values: Values, key: string, field = 0): number | undefined
 
 /** How the kernel combines `all` with an interface's own value. A node forwards, which decides it for `accept_redirects`. */
 const largerCounts =
-  /^(?:rp_filter|arp_(?:accept|announce|filter|ignore|notify)|accept_local|ignore_routes_with_linkdown|log_martians|promote_secondaries|proxy_arp(?:_pvlan)?|route_localnet|(?:secure|send)_redirects|shared_media|src_valid_mark)$/;
+  /^(?:rp_filter|arp_(?:accept|announce|filter|ignore|notify)|accept_local|disable_(?:policy|xfrm)|drop_(?:gratuitous_arp|unicast_in_l2_multicast)|ignore_routes_with_linkdown|log_martians|promote_secondaries|proxy_arp(?:_pvlan)?|route_localnet|(?:secure|send)_redirects|shared_media|src_valid_mark)$/;
 const smallerCounts = /^(?:accept_redirects|accept_source_route|arp_evict_nocarrier|bc_forwarding|bootp_relay)$/;
 
 function* voidedByAll(values: Values): Generator<JointFinding> {
