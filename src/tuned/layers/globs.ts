@@ -1,3 +1,4 @@
+import difference from 'lodash/difference.js';
 import groupBy from 'lodash/groupBy.js';
 import partition from 'lodash/partition.js';
 import uniq from 'lodash/uniq.js';
@@ -6,8 +7,9 @@ import type { Finding } from '../../api/problem.js';
 import { quote } from '../../text/findings.js';
 import { checkSysctl } from '../sysctl/check.js';
 import { sysctlPath } from '../sysctl/conf.js';
-import { sysctlFinding } from '../sysctl/findings.js';
+import { quoteKey, sysctlFinding } from '../sysctl/findings.js';
 import { catalogue, findSysctl, splitInterfaceKey } from '../sysctl/lookup.js';
+import { keysResetBy, resets } from '../sysctl/order.js';
 import { checkTogether, type KernelSetting } from '../sysctl/together.js';
 import { hasWildcard, wildcardPattern } from '../wildcard.js';
 
@@ -22,7 +24,7 @@ import { hasWildcard, wildcardPattern } from '../wildcard.js';
  * | An interface appears later | It gets the value at the agent's next check |
  * | Any layer, or the profile, writes a key out | That beats every glob |
  * | Two globs match one key | The stronger layer's holds. In a scope that is the later line, and in a FleetTuning the later by name |
- * | A key is excluded | No layer's glob sets it. An exclusion may be a glob too |
+ * | A key is excluded | No layer's glob sets it. An exclusion may be a glob too. The kernel copies some keys, such as `forwarding`, from `all` to every interface, so for those exclude `all` as well |
  * | The node runs NTO, or the agent of 0.1.0 | The glob is not in effect, and `status` says so |
  */
 
@@ -77,12 +79,16 @@ export class GlobbedSysctls {
   /** The keys that globs set, and then those that are written out. `written` is the key or glob that sets it. */
   readonly #settings: readonly (KernelSetting & { readonly written: string })[];
   readonly #byWritten: ReadonlyMap<string, readonly KernelSetting[]>;
+  /** The keys that are excluded, and not written out. */
+  readonly #spared: readonly string[];
 
   /** Keys are without their `-`. */
   constructor(settings: readonly KernelSetting[], exclusions: readonly string[]) {
     const [globs, plain] = partition(settings, ({ key }) => hasWildcard(key));
     const [excludedGlobs, excludedKeys] = partition(exclusions, hasWildcard);
-    const taken = new Set([...plain.map(({ key }) => key), ...excludedKeys, ...excludedGlobs.flatMap(keysBehind)]);
+    const writtenOut = plain.map(({ key }) => key);
+    this.#spared = difference([...excludedKeys, ...excludedGlobs.flatMap(keysBehind)], writtenOut);
+    const taken = new Set([...writtenOut, ...this.#spared]);
     const matched = globs.flatMap(({ key: written, value }) =>
       keysBehind(written).flatMap((key) => (taken.has(key) ? [] : { key, value, written })),
     );
@@ -122,6 +128,17 @@ export class GlobbedSysctls {
       ...finding,
       key: authors.get(key) ?? key,
     }));
-    return uniqBy(found, (one) => (hasWildcard(one.key) ? `${one.key} ${one.severity} ${one.reason}` : one));
+    const distinct = uniqBy(found, (one) => (hasWildcard(one.key) ? `${one.key} ${one.severity} ${one.reason}` : one));
+    return [...distinct, ...this.#voidedExclusions()];
+  }
+
+  #voidedExclusions(): (Finding & { readonly key: string })[] {
+    const broad = this.#settings.filter(({ key, written }) => key !== written && keysResetBy(key).length > 0);
+    return broad.flatMap(({ key, written }) => {
+      const spared = this.#spared.find((one) => resets(key, one));
+      if (spared === undefined) return [];
+      const message = `${quoteKey(written)} also sets ${quoteKey(key)}, and with that the kernel overwrites the excluded ${quoteKey(spared)}; exclude "-${key}" too`;
+      return { ...sysctlFinding('VoidSetting', message), key: written };
+    });
   }
 }

@@ -44,11 +44,15 @@ export function inOrderOfWriting<T extends Pair>(
   return ordered;
 }
 
-function undoes(broad: Pair, { key, value }: Pair): boolean {
+/** Whether a change of `broad` overwrites another setting. */
+export function resets(broad: string, key: string): boolean {
   const parts = splitInterfaceKey(key);
   const names = [key, `${parts?.table}.*.${parts?.leaf}`];
-  if (key === broad.key || key === rivalOf(broad.key) || !keysResetBy(broad.key).some((one) => names.includes(one)))
-    return false;
+  return key !== broad && key !== rivalOf(broad) && keysResetBy(broad).some((one) => names.includes(one));
+}
+
+function undoes(broad: Pair, { key, value }: Pair): boolean {
+  if (!resets(broad.key, key)) return false;
   return numberIn(value) !== (key === redirects ? Number(numberIn(broad.value) === 0) : numberIn(broad.value));
 }
 

@@ -156,6 +156,18 @@ it.for([
 });
 
 it.for([
+  ['net.ipv6.conf', 'lo', 'disable_ipv6'],
+  ['net.ipv4.conf', 'lxc*', 'forwarding'],
+])('warns that "all" in %s overwrites the excluded %s.%s', async ([table, name, leaf]) => {
+  const sysctls = { [`${table}.*.${leaf}`]: '1', [`-${table}.${name}.${leaf}`]: '' };
+  const warning = expect.stringMatching(`^warning VoidSetting.*exclude "-${table}.all.${leaf}" too`);
+  expect(await said(scopeConfigMap(sysctls))).toContainEqual(warning);
+  expect((await said(scopeConfigMap({ ...sysctls, [`-${table}.all.${leaf}`]: '' }))).join()).not.toContain(
+    'VoidSetting',
+  );
+});
+
+it.for([
   scopeConfigMap({ 'kernel.core_pattern': '|/usr/bin/collect' }),
   scopeConfigMap({ 'kernel.core_patter?': '|/usr/bin/collect' }),
   fleetTuning({ sysctls: { '-kernel.modprobe': '/bin/true' } }),
