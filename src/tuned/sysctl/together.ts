@@ -121,11 +121,15 @@ function* lostAdvertisements(values: Values): Generator<JointFinding> {
   const patterns = globs.slice(0, maxGlobs).map((glob) => wildcardPattern(sysctlPath(glob)));
   const isSettled = (name: string): boolean =>
     name === 'all' ? accepting.size > 0 : accepting.has(name) || patterns.some((one) => one.test(sysctlPath(name)));
-  const isBroad = ['all', 'default'].some((name) => values.has(keyOf(name, 'accept_ra')));
-  const cause = isBroad ? '"all" and "default" do not pass accept_ra on to an interface that exists, so ' : '';
+  const broad = ['all', 'default'].map((name) => plainAmount(values, keyOf(name, 'accept_ra')));
+  if (broad.includes(0)) return;
+  // That is the usual recipe, and a network manager may well set the uplink's own.
+  const isRecipe = broad.includes(2);
+  const cause = isRecipe ? '"all" and "default" do not pass accept_ra=2 on to an interface that exists, so ' : '';
   for (const name of forwarding.get('all') ? ['all'] : forwarding.keys()) {
     const key = keyOf(name, 'forwarding');
-    if (forwarding.get(name) && !isSettled(name)) yield joint([key], 'VoidSetting', cause + loss(key));
+    if (forwarding.get(name) && !isSettled(name))
+      yield joint([key], 'VoidSetting', cause + loss(key), isRecipe ? 'note' : undefined);
   }
 }
 

@@ -75,9 +75,8 @@ describe.for<[string, (lines: string) => unknown]>([
     ['net.ipv4.tcp_tw_reuse=1\nnet.ipv4.tcp_timestamps=0', /^warning VoidSetting/],
     ['net.ipv6.conf.all.forwarding=1', /^warning VoidSetting.*router advertisements.*accept_ra=2/],
     ['net.ipv6.conf.a.forwarding=1\nnet.ipv6.conf.b.accept_ra=2', /^warning VoidSetting/],
-    ['net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.all.accept_ra=2', /^warning VoidSetting.*do not pass.*uplink/],
-    ['net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.default.accept_ra=2', /^warning VoidSetting.*do not pass/],
-    ['net.ipv6.conf.a.forwarding=1\nnet.ipv6.conf.all.accept_ra=0', /^warning VoidSetting.*do not pass/],
+    ['net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.all.accept_ra=2', /^note VoidSetting.*do not pass.*uplink/],
+    ['net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.default.accept_ra=2', /^note VoidSetting.*do not pass/],
     [
       'net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.a.accept_ra=1\nnet.ipv6.conf.b.accept_ra=0',
       /\.a\.accept_ra" has no effect/,
@@ -99,6 +98,7 @@ describe.for<[string, (lines: string) => unknown]>([
     'net.ipv4.conf.all.rp_filter=<1\nnet.ipv4.conf.ens6.rp_filter=0',
     'net.ipv4.conf.all.rp_filter=0\nnet.ipv4.conf.ens6.rp_filter=1',
     'net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.ens6.accept_ra=2',
+    'net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.all.accept_ra=0',
     'net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.ens6.accept_ra=0',
     'net.ipv6.conf.all.forwarding=1\nnet.ipv6.conf.lo.forwarding=0\nnet.ipv6.conf.a.accept_ra=2\nnet.ipv6.conf.lo.accept_ra=1',
   ])('passes %j', async (lines) => {
