@@ -40,7 +40,7 @@ const idleState = /^cstate\.(?:id(_no_zero)?:(\d+)|name(_no_zero)?:(.+))$/;
 /**
  * | Option | Value |
  * |---|---|
- * | `governor` | Any governor, but no near miss of a common one. Of `a\|b`, the first that the CPU offers |
+ * | `governor` | A governor. Of `a\|b`, the first that the CPU offers. A vendor's own needs a common one beside it |
  * | `sampling_down_factor` | 1 to 100000, for the governors `ondemand` and `conservative` |
  * | `energy_performance_preference` | `performance`, `balance_performance`, `balance_power`, `power`, `default`, or 0 to 255. Under the governor `performance`, `intel_pstate` and `amd-pstate-epp` allow only the first, and any other is a note |
  * | `energy_perf_bias` | `performance`, `balance-performance`, `normal`, `balance-power`, `power`, `powersave`, or 0 to 15 |

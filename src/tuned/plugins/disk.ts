@@ -24,7 +24,7 @@ const successors = new Map(Object.entries({ noop: ['none'], deadline: ['mq-deadl
 /**
  * | Option | Value |
  * |---|---|
- * | `elevator` | Any I/O scheduler, but no near miss of a common one. Of `a\|b`, the first that the disk offers, or else the last, with common ones preferred. `noop` and `deadline` also stand for `none` and `mq-deadline` |
+ * | `elevator` | An I/O scheduler. Of `a\|b`, the first that the disk offers, or else the last common one. A vendor's own needs a common one beside it. `noop` and `deadline` also stand for `none` and `mq-deadline` |
  * | `readahead` | KiB, or sectors as in `8192 s`. `>4096` only raises |
  * | `readahead_multiply` | A factor for the section's `readahead`, or else for the disk's original |
  * | `scheduler_quantum` | Requests at a time, for the scheduler `cfq` |
@@ -86,9 +86,8 @@ function elevatorWrites(value: string, { path }: Device, { node }: NodeScope): W
   // Such a device has no queue of its own.
   if (offered === undefined || (offered === 'none' && !wanted.includes('none'))) return [];
   // One that is a module is not on offer until it is first asked for.
-  const loadable = wanted.filter((name) => name !== 'cfq');
-  const chosen =
-    firstOffered(wanted.join('|'), offered) ?? loadable.findLast((name) => elevators.includes(name)) ?? loadable.at(-1);
+  const loadable = wanted.findLast((name) => name !== 'cfq' && elevators.includes(name));
+  const chosen = firstOffered(wanted.join('|'), offered) ?? loadable;
   if (chosen === undefined)
     throw new Error('this kernel has no "cfq"; write "cfq|bfq" for the one that is most like it');
   return [fileWrite(file, chosen)];

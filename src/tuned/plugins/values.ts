@@ -58,9 +58,10 @@ export function listedName(names: readonly string[]): Parser {
   return (value) => (isForeign(value, names) ? { value } : named(value));
 }
 
-/** `a|b`, of such names. */
+/** `a|b`, of such names. One must be known, since a word that is made up would otherwise get as far as the nodes. */
 export function choiceOf(names: readonly string[]): Parser {
-  return alternatives(listedName(names));
+  const [known, listed] = [enumOf(...names), listedName(names)];
+  return (value) => alternatives(value.split('|').every((one) => isForeign(one.trim(), names)) ? known : listed)(value);
 }
 
 /** `a|b`, where no list is asked. An unknown name passes only beside one of `names` or a number, and is left out. */

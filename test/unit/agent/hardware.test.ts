@@ -92,7 +92,6 @@ test.for<[string, Files, string]>([
   ['[disk]\nelevator=bfq|cfq', queue, 'scheduler=bfq'],
   ['[disk]\nelevator=bfq', queue, 'scheduler=bfq'],
   ['[disk]\nelevator=bfq\napm=128', sda({ 'queue/scheduler': 'none' }), ''],
-  ['[disk]\nelevator=adios', queue, 'scheduler=adios'],
   ['[disk]\nelevator=adios|kyber', sda({ 'queue/scheduler': '[none] kyber adios' }), 'scheduler=adios'],
   ['[disk]\nelevator=kyber|constructor', queue, 'scheduler=kyber'],
   [
@@ -191,6 +190,7 @@ test.for<[string, Files, string]>([
 
 test.for([
   ['cpu', 'governor', 'perfomance|powersave', '"performance"'],
+  ['cpu', 'governor', 'fastest', 'one of performance'],
   ['cpu', 'energy_perf_bias', 'fastest', 'one of performance'],
   ['disk', 'elevator', 'mq_deadline', '"mq-deadline"'],
   ['cpu', 'governor', 'performance|', 'one of performance'],
