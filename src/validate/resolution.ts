@@ -117,12 +117,14 @@ function includeFault(name: string): string {
 }
 
 function leftoverFinding(
-  { kind, name }: Leftover,
+  { kind, name, why }: Leftover,
   variables: Resolution['variables'],
   variableFix: TypoFixer,
 ): Finding {
   const left = (rule: RuleName, cause: string, fix: string): Finding =>
     finding(rule, undefined, `${cause}, so TuneD leaves it in the value as it is; ${fix}`);
+  if (why !== undefined)
+    return finding('InvalidFunction', undefined, `${why}, so TuneD's ${name} leaves CPUs out; correct it`);
   if (kind === 'arguments')
     return left('InvalidFunction', `the function ${name} cannot use these arguments`, 'correct them');
   if (kind === 'function')

@@ -1,7 +1,12 @@
 import { Abort, type Budget, profileLimits } from './budget.js';
 
-/** Reads `0-3,^2,8` or `0xff` as TuneD does, for which any malformed part makes the whole list empty. */
+/** For a list that is known to be sound, such as the kernel's. A malformed one is empty. */
 export function unpackCpuList(text: string, budget: Budget): number[] {
+  return parseCpuList(text, budget) ?? [];
+}
+
+/** Reads `0-3,^2,8` or `0xff`. It gives nothing for a list that TuneD would read only in part, or as empty. */
+export function parseCpuList(text: string, budget: Budget): number[] | undefined {
   const included = new Set<number>();
   const excluded = new Set<number>();
   const unquoted = text.replace(/^['"]+|(?<!['"])['"]+$/g, '');
@@ -9,7 +14,7 @@ export function unpackCpuList(text: string, budget: Budget): number[] {
   for (const part of unquoted.match(/0x[^]*?(?:,,|$)|[^,]+/gi) ?? []) {
     const negated = part.startsWith('^') || part.startsWith('!');
     const cpus = /^0x/i.test(part) ? cpusInMask(part, budget) : cpusInRange(negated ? part.slice(1) : part, budget);
-    if (cpus === undefined) return [];
+    if (cpus === undefined) return undefined;
     for (const cpu of cpus) (negated ? excluded : included).add(cpu);
   }
   return [...included].filter((cpu) => !excluded.has(cpu)).toSorted((a, b) => a - b);
@@ -32,8 +37,9 @@ export function maskOf(cpus: readonly number[]): string {
   return Array.from(words.toReversed(), (word) => word.toString(16).padStart(8, '0')).join(',');
 }
 
-export function cpusInMask(mask: string, budget: Budget): number[] {
-  const digits = /^(?:0x)?([0-9a-f]+)$/i.exec(mask.replaceAll(',', '').trim())?.[1]?.replace(/^0+/, '') ?? '';
+export function cpusInMask(mask: string, budget: Budget): number[] | undefined {
+  const digits = /^(?:0x)?([0-9a-f]+)$/i.exec(mask.replaceAll(',', '').trim())?.[1]?.replace(/^0+/, '');
+  if (digits === undefined) return undefined;
   checkCpu(digits.length * 4 - 1);
   budget.spend(digits.length * 40);
   const bits = BigInt(`0x0${digits}`).toString(2).split('').toReversed();
@@ -41,12 +47,12 @@ export function cpusInMask(mask: string, budget: Budget): number[] {
 }
 
 function cpusInRange(text: string, budget: Budget): number[] | undefined {
-  const [first = Number.NaN, last = first] = text
-    .split('-', 2)
+  const [first = Number.NaN, last = first, more] = text
+    .split('-', 3)
     .map((end) => (/^\+?\d+$/.test(end.trim()) ? Number(end) : Number.NaN));
-  if (Number.isNaN(first + last)) return undefined;
+  if (Number.isNaN(first + last) || first > last || more !== undefined) return undefined;
   checkCpu(last);
-  const length = Math.max(0, last - first + 1);
+  const length = last - first + 1;
   budget.spend(length * 10);
   return Array.from({ length }, (_, index) => first + index);
 }

@@ -118,6 +118,12 @@ function evaluate(frame: Frame, { budget, host }: ExpandContext, trace: Trace): 
   if (typeof result === 'string') return result;
   if (result.state === 'unresolved') return taint(result.why, result.unknowable);
   if (result.state === 'silent') return undefined;
+  if (result.state === 'misread') {
+    // The node may override the variable that is at fault.
+    if (trace.unresolved !== undefined) return taint(result.why, undefined);
+    trace.leftovers.push({ kind: 'arguments', name, why: result.why });
+    return taint(result.why, result.why);
+  }
   trace.leftovers.push({ kind: result.state, name });
   // TuneD hands the failed call's text to the call around it, which may make a plausible value of it.
   const why =

@@ -3,7 +3,7 @@ import intersection from 'lodash/intersection.js';
 import { quote } from '../../text/findings.js';
 import { wildcardPattern } from '../wildcard.js';
 import { Abort, type Budget } from './budget.js';
-import { cpusInMask, maskOf, packCpuList, unpackCpuList } from './cpu-list.js';
+import { cpusInMask, maskOf, packCpuList, parseCpuList, unpackCpuList } from './cpu-list.js';
 import type { HostFacts } from './host.js';
 import { lscpuOf } from './lscpu.js';
 import { search } from './regex.js';
@@ -26,6 +26,9 @@ import { strip } from './text.js';
  * | `virt_check` | The CPU's flags and the firmware's names. TuneD runs `virt-what`, which may answer otherwise |
  *
  * With no device to list, a function gives `none`. TuneD gives an empty list, which means all.
+ *
+ * A function fails on a malformed CPU list or mask, such as `2-3 6-7`, which TuneD takes for no CPUs. An empty argument,
+ * or an undefined variable alone, is the empty list.
  */
 
 /** The call's value, or why it has none. TuneD then leaves the call's text in place. */
@@ -33,6 +36,8 @@ type CallResult =
   | string
   /** `silent` is an assertion that holds. For the others, TuneD logs an error. */
   | { readonly state: 'silent' | 'function' | 'arguments' }
+  /** TuneD would make a plausible value of it. */
+  | { readonly state: 'misread'; readonly why: string }
   /** With `unknowable`, the agent has no result either. */
   | { readonly state: 'unresolved'; readonly why: string; readonly unknowable?: string };
 
@@ -53,8 +58,19 @@ function onInteger(convert: (number: bigint) => bigint): Builtin {
   );
 }
 
-function onCpuList(format: (cpus: readonly number[]) => string): Builtin {
-  return (args, budget) => format(unpackCpuList(args.join(',,'), budget));
+/** TuneD joins the arguments with two commas, which end a mask, except where `separator` says otherwise. */
+function onCpuList(
+  format: (cpus: number[], budget: Budget, host?: HostFacts) => CallResult,
+  separator = ',,',
+  parse = parseCpuList,
+): Builtin {
+  return (args, budget, host) => {
+    const text = args.join(separator);
+    // Stock profiles leave a variable such as `no_balance_cores` undefined to mean no CPUs.
+    const cpus = /^(?:\$\{\w+\})?$/.test(strip(text)) ? [] : parse(text, budget);
+    if (cpus !== undefined) return format(cpus, budget, host);
+    return { state: 'misread', why: `${quote(text)} names no CPUs in a form such as "2-5,8" or "0x3c"` };
+  };
 }
 
 function assertion(wantsEqual: boolean): Builtin {
@@ -99,17 +115,17 @@ function onHost(call: HostFunction): Builtin {
   return (args, budget, host) => (host === undefined ? needsNode : call(args, host, budget));
 }
 
-/** TuneD joins the arguments with two commas, which end a mask, except in `cpulist_online`. */
 function onCpus(
   kind: 'online' | 'present',
   separator: string,
   format: (listed: number[], ofHost: number[]) => string,
 ): Builtin {
-  return onHost((args, host, budget) => {
+  return onCpuList((listed, budget, host) => {
+    if (host === undefined) return needsNode;
     const ofHost = host[`${kind}Cpus`];
     if (ofHost === undefined) return lacks(`/sys/devices/system/cpu/${kind}`);
-    return format(unpackCpuList(args.join(separator), budget), unpackCpuList(ofHost, budget));
-  });
+    return format(listed, unpackCpuList(ofHost, budget));
+  }, separator);
 }
 
 /**
@@ -194,8 +210,14 @@ const builtins: ReadonlyMap<string, Builtin> = new Map<string, Builtin>([
   ['cpulist_unpack', onCpuList((cpus) => cpus.join(','))],
   ['cpulist_pack', onCpuList(packCpuList)],
   ['cpulist2hex', onCpuList(maskOf)],
-  ['cpulist2devs', (args, budget) => cpuDevices(unpackCpuList(args.join(','), budget))],
-  ['hex2cpulist', taking(1, ([mask = ''], budget) => cpusInMask(mask, budget).join(','))],
+  ['cpulist2devs', onCpuList(cpuDevices, ',')],
+  [
+    'hex2cpulist',
+    taking(
+      1,
+      onCpuList((cpus) => cpus.join(','), '', cpusInMask),
+    ),
+  ],
   [
     'regex_search_ternary',
     taking(4, ([text = '', ...choices], budget) => firstMatch(choices, (one) => search(one, text, 'text', budget))),

@@ -114,6 +114,8 @@ export interface Fault {
 export interface Leftover {
   readonly kind: 'variable' | 'function' | 'arguments';
   readonly name: string;
+  /** What is wrong with arguments that TuneD would misread instead. */
+  readonly why?: string;
   readonly origin: Origin;
 }
 

@@ -16,7 +16,7 @@ describe('functions', () => {
     ['cpulist_unpack:0-3,^2,8', '0,1,3,8'],
     ['cpulist_unpack:0-3:!1-2', '0,3'],
     ['cpulist_unpack:0x1,00000001,,4', '0,4,32'],
-    ['cpulist_unpack:1,x', ''],
+    ['cpulist_unpack:${unset}', ''],
     ['cpulist_pack:5,1,2,3,7,8', '1-3,5,7-8'],
     ['cpulist2hex:0,33', '00000002,00000001'],
     ['cpulist2hex:31', '80000000'],

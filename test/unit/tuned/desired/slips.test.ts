@@ -1,0 +1,28 @@
+import { describe, expect, it } from 'vitest';
+import { diagnosticsOf, tuningOf, writesOf } from '../../../support/node-tuning.js';
+import { findingsIn, tuned, verdicts, yamlOf } from '../../../support/tuning-files.js';
+
+const forAgent = (text: string) => findingsIn(yamlOf(tuned(text)), { target: 'agent' });
+const containing = (text: string): unknown => expect.stringContaining(text);
+
+describe('a malformed CPU list in a function', () => {
+  it.for([
+    'cpulist2hex_invert:2-3 6-7',
+    'cpulist_unpack:2-5;8-11',
+    'cpulist_pack:1,7-4',
+    'cpulist_online:1-3-5',
+    'cpulist2devs:0xfg',
+    'hex2cpulist:2-3',
+  ])('leaves the key of %s unknown', async (call) => {
+    const text = `[sysfs]\n/sys/x=\${f:${call}}`;
+    const tuning = tuningOf(text);
+    expect(writesOf(tuning)).toEqual(['/sys/x']);
+    expect(diagnosticsOf(tuning)).toEqual([expect.stringMatching(/^error: .*names no CPUs/)]);
+    expect(verdicts(await forAgent(text))).toEqual(['error AgentSkipsSetting', 'warning InvalidFunction']);
+  });
+
+  it("is no fault while the node's file may replace it", async () => {
+    const text = '[variables]\nc=unset\ninclude=/etc/tuned/v.conf\n[sysfs]\n/sys/x=${f:cpulist2hex:${c}}';
+    expect(await forAgent(text)).toEqual([]);
+  });
+});
