@@ -83,10 +83,14 @@ function straysIn(file: ProfileFile, name: 'main' | 'variables'): IniEntry[] {
   return strays.slice(0, maxStrays).filter((entry) => !isShared(entry));
 }
 
+export function miscalledIn({ leftovers }: Resolution): Set<Origin> {
+  return new Set(leftovers.flatMap(({ kind, origin }) => (kind === 'arguments' ? origin : [])));
+}
+
 /** A value that uses such a variable has a skip of its own. But an assertion, or an admin's command, is there for what it does. */
-export function unevaluatedVariables({ variables, leftovers }: Resolution): Skip[] {
-  const miscalled = new Set(leftovers.flatMap(({ kind, origin }) => (kind === 'arguments' ? origin : [])));
-  return [...variables].flatMap(([name, { text, unknowable, origin }]): Skip[] => {
+export function unevaluatedVariables(resolution: Resolution): Skip[] {
+  const miscalled = miscalledIn(resolution);
+  return [...resolution.variables].flatMap(([name, { text, unknowable, origin }]): Skip[] => {
     // TuneD cannot check a stock assertion whose arguments a ":" has split either, and nobody here can mend it.
     const hasEffect =
       origin.tuned === undefined

@@ -29,6 +29,7 @@ import type { Diagnostic } from './tuning.js';
  * whose keys are then restored.
  *
  * A typo that may have cost kernel arguments, such as `[bootloadr]`, makes them unknown, so that no pool reboots.
+ * So does a variable of yours that gives a stock profile's key an invalid value.
  */
 
 export type NodeTuned = PoolTuned & { readonly annotations: StringMap };

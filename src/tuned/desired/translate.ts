@@ -7,11 +7,12 @@ import { inOrderOfApplying } from '../loader/resolve.js';
 import { leftoverIn, quoteName, unquote } from '../loader/text.js';
 import { modulesBackend } from '../plugins/modules.js';
 import { onNodeBackend } from '../plugins/on-node.js';
-import { kernelFileBackend, type Option, optionOf, type Plugin } from '../plugins/plugin.js';
+import { kernelFileBackend, type Option, optionOf, type ParsedValue, type Plugin } from '../plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../plugins/registry.js';
 import { lineBreakIn } from '../refusals.js';
 import { controlSkips } from './controls.js';
 import { type DeviceShare, shareAfter } from './devices.js';
+import { miscalledIn } from './loading.js';
 import { RelatedKeys } from './related-keys.js';
 import { entryFor, keySkip, mayBringArguments, type Skip } from './skips.js';
 import type { Assignment, Tuning } from './tuning.js';
@@ -52,10 +53,13 @@ interface Draft extends TranslateOptions, Pick<Resolution, 'variables'> {
   /** The sections so far that have devices. */
   readonly shares: DeviceShare[];
   readonly related: RelatedKeys;
+  /** The lines on which a function cannot use its arguments. */
+  readonly miscalled: ReadonlySet<Origin>;
 }
 
 /** What a resolved profile's sections ask of a node through their plugins, and what of that the agent will not do. */
-export function translate({ sections, variables, cmdline }: Resolution, options: TranslateOptions): Translation {
+export function translate(resolution: Resolution, options: TranslateOptions): Translation {
+  const { sections, variables, cmdline } = resolution;
   const draft: Draft = {
     ...options,
     variables,
@@ -64,6 +68,7 @@ export function translate({ sections, variables, cmdline }: Resolution, options:
     sources: new Map(),
     shares: [],
     related: new RelatedKeys(),
+    miscalled: miscalledIn(resolution),
   };
   for (const section of inOrderOfApplying(sections.values())) {
     const own: Skip[] = [];
@@ -188,11 +193,16 @@ function valueOf(
   section: Section,
 ): Pick<Assignment, 'value' | 'reload'> {
   if (!checkUsable(draft, key, setting, 'is not written', option.refuse)) return {};
-  const value = unquote(setting.value);
-  const parsed = draft.related.belowItsFloor(section, option, value) ?? option.parse?.(value) ?? { value };
+  const parse = (one: Setting): ParsedValue => {
+    const value = unquote(one.value);
+    return draft.related.belowItsFloor(section, option, value) ?? option.parse?.(value) ?? { value };
+  };
+  const parsed = parse(setting);
   if ('value' in parsed) return { value: parsed.value, ...(parsed.reload ? { reload: true } : {}) };
   const message = `${quoteName(key)} is not written: it cannot be ${quote(setting.value)}; ${parsed.fix}`;
-  draft.skips.push(keySkip(key, setting.origin, message));
+  const origin = culpritOf(draft, setting, (variable) => 'fix' in parse(variable));
+  // A stock profile puts its variables into kernel arguments too, where nothing parses them.
+  draft.skips.push({ ...keySkip(key, origin, message), ...(origin !== setting.origin && { mayHideArguments: true }) });
   return {};
 }
 
@@ -221,13 +231,15 @@ function doubtOf({ host }: Draft, setting: Setting): string | undefined {
 }
 
 /** Where a bad value is to be mended. That of a stock profile may have it from a variable that a Tuned sets. */
-function culpritOf({ variables }: Draft, setting: Setting, faultOf: (one: Setting) => string | undefined): Origin {
-  const reached = new Set([setting]);
-  for (const { origin, text } of reached) {
+function culpritOf({ variables, miscalled }: Draft, setting: Setting, faultOf: (one: Setting) => unknown): Origin {
+  const reached = new Map([[setting, false]]);
+  for (const [{ origin, text }, isArgument] of reached) {
     if (origin.tuned !== undefined) return origin;
+    // What makes a call fail has no fault that shows by itself.
+    const feedsCall = isArgument || miscalled.has(origin);
     for (const [, name = ''] of text.matchAll(/\$\{(\w+)\}/g)) {
       const variable = variables.get(name);
-      if (variable !== undefined && faultOf(variable) !== undefined) reached.add(variable);
+      if (variable !== undefined && (feedsCall || faultOf(variable))) reached.set(variable, feedsCall);
     }
   }
   return setting.origin;

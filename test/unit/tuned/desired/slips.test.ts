@@ -26,3 +26,13 @@ describe('a malformed CPU list in a function', () => {
     expect(await forAgent(text)).toEqual([]);
   });
 });
+
+it.for([
+  '[scheduler]\nisolated_cores=${cores}',
+  'same=${cores}\nmask=${f:cpulist2hex_invert:${same}}\n[sysfs]\n/sys/x=${mask}\n[bootloader]\ncmdline_m=m=${mask}',
+])('a variable that spoils the stock lines %j is an error at its own line, and holds the arguments back', (lines) => {
+  const stock = { base: `[variables]\ncores=1\n${lines}\n[bootloader]\ncmdline=nohz_full=\${cores}` };
+  const tuning = tuningOf('[main]\ninclude=base\n[variables]\ncores=2-3 6-7', { stock });
+  const places = new Set(diagnosticsOf(tuning).map((one) => one.split(': "')[0]));
+  expect([[...places], tuning.cmdline]).toEqual([['error: Tuned own, profile p, line 4'], undefined]);
+});
