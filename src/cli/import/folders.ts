@@ -66,6 +66,13 @@ export function foldersAround({ path }: GivenProfile): string[] {
   return [dirname(path), parent, ...(basename(resolve(parent)) === 'profiles' ? [join(parent, '..')] : [])];
 }
 
+/** The profile that TuneD loads after whichever is chosen, and the file that names it. */
+export function postLoadedIn(folders: readonly string[]): { name: string; path: string } | undefined {
+  const path = folders.map((folder) => join(folder, 'post_loaded_profile')).find(isFile);
+  const name = path && readingPath(path, () => readFileSync(path, 'utf8').trim());
+  return path && name ? { name, path } : undefined;
+}
+
 export function confNamesIn(folder: string): string[] {
   return visibleNamesIn(folder).filter((name) => name.endsWith('.conf'));
 }

@@ -24,6 +24,7 @@ import {
   findVariablesFile,
   foldersAround,
   isFolder,
+  postLoadedIn,
   profilesAt,
   profilesBeside,
   sysctlFilesIn,
@@ -125,6 +126,11 @@ function fromProfiles(
     const fix =
       given.length > 0 ? `give --recommend one of ${listed(given)}` : 'name a folder with NAME/tuned.conf in it';
     throw new UsageError(`there is no profile ${quote(unknown)}; ${fix}`);
+  }
+  const postLoaded = postLoadedIn([...folders, ...given.flatMap(foldersAround)]);
+  if (postLoaded !== undefined && !recommend.split(' ').includes(postLoaded.name)) {
+    const fix = `to carry it, pass --recommend "${recommend} ${excerpt(postLoaded.name)}"`;
+    warn(io, `${postLoaded.path} is left out, though TuneD loads the profile that it names last; ${fix}`);
   }
   return importProfiles({
     ...flags,

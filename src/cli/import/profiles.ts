@@ -41,6 +41,7 @@ import { type Carried, type VariablesTask, withVariablesInlined } from './variab
  * | An include whose name a function picks | Each given profile that it mentions is carried |
  * | An include that is neither given nor stock | An error, unless it starts with `-` |
  * | `[variables] include=`, also a stock profile's | The file's lines are copied into the profile, if it lies among the given folders. If that would change a setting, it is an error. Only `--profile-dir` or the image lets a stock profile's settings be compared |
+ * | A profile that `post_loaded_profile` names | A warning, until you put that name last in `--recommend` |
  * | A script, `${f:exec}`, or anything else that the agent skips | The text stays, with a warning, and the Tuned's `tunebridge.dev/accept-skipped` annotation lists it |
  * | Any other error of `validate --target agent` | No output, and exit 1 |
  */

@@ -57,6 +57,13 @@ describe('profiles', () => {
     expect(manifest.spec.recommend).toEqual([{ priority: 20, profile: 'db' }]);
   });
 
+  it.for(['.', 'profiles/db'])('warns of a post-loaded profile until it is recommended, given %s', async (path) => {
+    const text = '[sysctl]\nvm.swappiness=1\n';
+    const files = { 'profiles/db/tuned.conf': text, 'profiles/last/tuned.conf': text, post_loaded_profile: 'last\n' };
+    expect((await importProfile(files, [path])).stderr).toContain('pass --recommend "db last"');
+    expect(await importProfile(files, [path], 'db last')).toMatchObject({ stderr: '', texts: { last: text } });
+  });
+
   it('reads a file that Windows saved', async () => {
     const saved = Buffer.from(`\uFEFF${base.replaceAll('\n', '\r\n')}`, 'utf16le');
     expect((await importProfile({ 'db/tuned.conf': saved })).texts).toEqual({ db: base });
