@@ -7,6 +7,7 @@ import { functionNames } from '../tuned/loader/functions.js';
 import { isProfileName } from '../tuned/loader/load.js';
 import type { Fault, Leftover, Library, Origin, Resolution } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
+import { misspeltVariables } from '../tuned/loader/variables.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import { checkAcrossSections } from './across-sections.js';
 import { checkKernelArguments } from './kernel-arguments.js';
@@ -77,6 +78,8 @@ function* findingsIn(
     if (faults.length === 0 || leftover.kind === 'function')
       yield [leftover.origin, leftoverFinding(leftover, variables, variableFix)];
   }
+  for (const [origin, message] of misspeltVariables(resolution))
+    yield [origin, finding('MisspeltVariable', undefined, message)];
   for (const { type, settings } of sections.values()) {
     for (const [key, { keyText, text, value, origin, unresolved }] of settings) {
       if (!(keyText ?? text).includes('${') || value.includes('${') || unresolved !== undefined) continue;

@@ -206,6 +206,8 @@ export const rules = {
   DuplicateSetting: warning('A section sets one key to two values'),
   SurprisingControl: warning('TuneD takes this value of enabled, replace or prepend for false'),
   UndefinedVariable: warning('A variable is used and not defined'),
+  /** The variable that was meant keeps its default. */
+  MisspeltVariable: warning('Nothing reads a variable, and it is a near miss of one that is read'),
   InvalidFunction: warning('A function is unknown, or has bad arguments'),
 
   /**

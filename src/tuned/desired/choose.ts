@@ -12,7 +12,7 @@ import { quoteName } from '../loader/text.js';
 import { libraryOf, profilesOf, type Rule, rulesOf, type TunedProfileFile } from '../selection/pool.js';
 import { select } from '../selection/select.js';
 import { emptiedFiles, hostFilesOf } from './host-files.js';
-import { loadingSkips, straySkips, undefinedVariables, unevaluatedVariables } from './loading.js';
+import { loadingSkips, straySkips, unevaluatedVariables, variableSkips } from './loading.js';
 import { withoutSections } from './skipped-sections.js';
 import { describeOrigin, isFatal, type NodeTuned, type RatedSkip, type Skip, withSeverities } from './skips.js';
 import { type TranslateOptions, type Translation, translate } from './translate.js';
@@ -144,7 +144,7 @@ export class AgentProfiles {
       ...unevaluatedVariables(resolution),
       ...translation.skips,
       // Away from a node, these have a rule of their own.
-      ...(this.#options.host === undefined ? [] : undefinedVariables(resolution, translation.skips)),
+      ...(this.#options.host === undefined ? [] : variableSkips(resolution, translation.skips)),
     ];
     return { ...translation, skips };
   }

@@ -5,6 +5,7 @@ import type { HostFacts } from '../loader/host.js';
 import type { Origin, Resolution, Section, Setting } from '../loader/model.js';
 import { inOrderOfApplying } from '../loader/resolve.js';
 import { leftoverIn, quoteName, unquote } from '../loader/text.js';
+import { variablesIn } from '../loader/variables.js';
 import { modulesBackend } from '../plugins/modules.js';
 import { onNodeBackend } from '../plugins/on-node.js';
 import { kernelFileBackend, type Option, optionOf, type ParsedValue, type Plugin } from '../plugins/plugin.js';
@@ -237,7 +238,7 @@ function culpritOf({ variables, miscalled }: Draft, setting: Setting, faultOf: (
     if (origin.tuned !== undefined) return origin;
     // What makes a call fail has no fault that shows by itself.
     const feedsCall = isArgument || miscalled.has(origin);
-    for (const [, name = ''] of text.matchAll(/\$\{(\w+)\}/g)) {
+    for (const name of variablesIn(text)) {
       const variable = variables.get(name);
       if (variable !== undefined && (feedsCall || faultOf(variable))) reached.set(variable, feedsCall);
     }

@@ -9,6 +9,11 @@ export const stockProfiles: readonly string[] = words(`
   openshift-control-plane-es openshift-node-es
 `);
 
+/** What those ask their users to set, for when their texts are not at hand. */
+export const stockVariables: readonly string[] = words(`
+  isolated_cores no_balance_cores isolate_managed_irq netdev_queue_count max_power_state
+`);
+
 /** What OpenShift's tuning builds on. Where neither a node nor the agent's image has them, they count as empty. */
 export const openShiftBases: readonly string[] = ['openshift', 'openshift-node', 'openshift-control-plane'];
 

@@ -36,3 +36,16 @@ it.for([
   const places = new Set(diagnosticsOf(tuning).map((one) => one.split(': "')[0]));
   expect([[...places], tuning.cmdline]).toEqual([['error: Tuned own, profile p, line 4'], undefined]);
 });
+
+describe('a variable that nothing reads', () => {
+  const stock = { base: '[variables]\ncores=1\n[scheduler]\nisolated_cores=${cores}' };
+  const told = (lines: string) => diagnosticsOf(tuningOf(`[main]\ninclude=base\n[variables]\n${lines}`, { stock }));
+
+  it('gets a warning if it is a near miss of one that is read', () => {
+    expect(told('core=2-5')).toEqual([expect.stringMatching(/^warning: .*line 4: .*did you mean "cores"/)]);
+  });
+
+  it.for(['spare=2-5', 'cores=2\ncores2=3'])('gets none in %j', (lines) => {
+    expect(told(lines)).toEqual([]);
+  });
+});
