@@ -7,7 +7,7 @@ import { functionNames } from '../tuned/loader/functions.js';
 import { isProfileName } from '../tuned/loader/load.js';
 import type { Fault, Leftover, Library, Origin, Resolution } from '../tuned/loader/model.js';
 import { resolveProfile } from '../tuned/loader/resolve.js';
-import { misspeltVariables } from '../tuned/loader/variables.js';
+import { fixForLate, misspeltVariables } from '../tuned/loader/variables.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import { checkAcrossSections } from './across-sections.js';
 import { checkKernelArguments } from './kernel-arguments.js';
@@ -137,7 +137,7 @@ function leftoverFinding(
       typoFix(name, functionNames, 'correct its name'),
     );
   const fix = variables.has(name)
-    ? 'define it earlier'
+    ? (fixForLate(name, variables) ?? 'define it earlier')
     : variableFix(name, () => [...variables.keys()], 'define it in [variables]');
   return left('UndefinedVariable', `the variable ${quote(name)} is not defined here`, fix);
 }

@@ -205,6 +205,10 @@ export const rules = {
   /** Only the last counts. */
   DuplicateSetting: warning('A section sets one key to two values'),
   SurprisingControl: warning('TuneD takes this value of enabled, replace or prepend for false'),
+  /**
+   * A variable sees only those before it, and one that overrides an included profile's keeps that one's place.
+   * `prepend=true` in `[variables]` puts your new ones first.
+   */
   UndefinedVariable: warning('A variable is used and not defined'),
   /** The variable that was meant keeps its default. */
   MisspeltVariable: warning('Nothing reads a variable, and it is a near miss of one that is read'),

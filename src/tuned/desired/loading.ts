@@ -4,7 +4,7 @@ import { isProfileName } from '../loader/load.js';
 import type { Fault, Library, Origin, ProfileFile, Resolution, Unread } from '../loader/model.js';
 import { isStockProfile, mainKeys, openShiftBases } from '../loader/stock.js';
 import { quoteName } from '../loader/text.js';
-import { misspeltVariables } from '../loader/variables.js';
+import { fixForLate, misspeltVariables } from '../loader/variables.js';
 import { entryFor, keySkip, mayBringArguments, type Skip } from './skips.js';
 
 const maxStrays = 20;
@@ -105,11 +105,12 @@ export function unevaluatedVariables(resolution: Resolution): Skip[] {
 
 /** A function makes a value even of an undefined variable: to `cpulist_invert` it is the empty list. */
 export function variableSkips(resolution: Resolution, skips: readonly Skip[]): Skip[] {
-  const cause = 'is not defined here; define it earlier, in [variables]';
+  const faultOf = (name: string): string =>
+    `is not defined here; ${fixForLate(name, resolution.variables) ?? 'define it earlier, in [variables]'}`;
   const reported = new Set(skips.map(({ origin }) => origin));
   const undefinedOnes = resolution.leftovers
     .filter(({ kind, origin }) => kind === 'variable' && origin.tuned !== undefined && !reported.has(origin))
-    .map(({ name, origin }) => harmless('setting', origin, `the variable ${quoteName(name)} ${cause}`));
+    .map(({ name, origin }) => harmless('setting', origin, `the variable ${quoteName(name)} ${faultOf(name)}`));
   const misspelt = misspeltVariables(resolution).map(([origin, message]) => harmless('setting', origin, message));
   return [...undefinedOnes, ...misspelt];
 }

@@ -5,7 +5,7 @@ import type { HostFacts } from '../loader/host.js';
 import type { Origin, Resolution, Section, Setting } from '../loader/model.js';
 import { inOrderOfApplying } from '../loader/resolve.js';
 import { leftoverIn, quoteName, unquote } from '../loader/text.js';
-import { variablesIn } from '../loader/variables.js';
+import { fixForLate, variablesIn } from '../loader/variables.js';
 import { modulesBackend } from '../plugins/modules.js';
 import { onNodeBackend } from '../plugins/on-node.js';
 import { kernelFileBackend, type Option, optionOf, type ParsedValue, type Plugin } from '../plugins/plugin.js';
@@ -223,12 +223,14 @@ function checkUsable(draft: Draft, key: string, setting: Setting, outcome: strin
 }
 
 /** Why the agent cannot know a value, and the fix. Away from a node, one that a node can know is in no doubt. */
-function doubtOf({ host }: Draft, setting: Setting): string | undefined {
+function doubtOf({ host, variables }: Draft, setting: Setting): string | undefined {
   const why = setting.unknowable ?? (host && setting.unresolved);
   if (why !== undefined) return `${why}; correct that, or write the value itself`;
   const leftover = leftoverIn(setting);
   if (leftover === undefined) return undefined;
-  return `${leftover} does not expand; ${leftover.includes(':') ? 'correct the call' : 'define it in [variables]'}`;
+  if (leftover.includes(':')) return `${leftover} does not expand; correct the call`;
+  const [name = ''] = variablesIn(leftover);
+  return `${leftover} does not expand; ${fixForLate(name, variables) ?? 'define it in [variables]'}`;
 }
 
 /** Where a bad value is to be mended. That of a stock profile may have it from a variable that a Tuned sets. */

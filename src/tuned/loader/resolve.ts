@@ -8,6 +8,7 @@ import { type Merged, type MergedSection, merge } from './merge.js';
 import type { Leftover, Library, Origin, Resolution, Section, Setting } from './model.js';
 import { flawOf } from './regex.js';
 import { isTrue } from './text.js';
+import { variablesIn } from './variables.js';
 
 /** What values are expanded with, once the profiles are merged. */
 interface Scope extends LoadContext {
@@ -33,8 +34,10 @@ export function resolveProfile(
 
   const scope: Scope = { ...context, variables: new Map(), leftovers: [], gaps: steps.flatMap(({ gap }) => gap ?? []) };
   let variablesFile: Resolution['variablesFile'];
+  const written = merged.get('variables')?.settings ?? new Map<string, Merged>();
   // Each variable sees only those before it.
-  for (const [name, setting] of merged.get('variables')?.settings ?? []) {
+  for (const [name, setting] of written) {
+    if (scope.gaps.length > 0) noteReadTooEarly(scope, setting, written);
     if (name === 'include') variablesFile = includeVariables(scope, setting);
     else define(scope, name, setting);
   }
@@ -58,6 +61,16 @@ export function inOrderOfApplying(sections: Iterable<Section>): Section[] {
 
 function define(scope: Scope, name: string, merged: Merged): void {
   if (/^\w+$/.test(name)) scope.variables.set(name, settingOf(scope, merged));
+}
+
+/** An override keeps its parent's place. Where it reads a variable of its own profile, it does not mean one from a gap. */
+function noteReadTooEarly({ variables, leftovers }: Scope, reader: Merged, written: ReadonlyMap<string, Merged>): void {
+  const { text, origin, overrides } = reader;
+  for (const name of overrides.length > 0 ? variablesIn(text) : []) {
+    const later = variables.has(name) ? undefined : written.get(name);
+    if (later !== reader && later?.origin.profile === origin.profile)
+      leftovers.push({ kind: 'variable', name, origin });
+  }
 }
 
 function includeVariables(scope: Scope, { text: path, origin, gap }: Merged): Resolution['variablesFile'] {

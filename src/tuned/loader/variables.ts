@@ -10,6 +10,13 @@ export function variablesIn(text: string): string[] {
   return text.match(/(?<=\$\{)\w+(?=\})/g) ?? [];
 }
 
+/** The fix for a variable that did not expand, if that is because it comes later in the order of merging. */
+export function fixForLate(name: string, variables: Resolution['variables']): string | undefined {
+  const later = variables.get(name);
+  if (later === undefined || later.value.includes(`\${${name}}`)) return undefined;
+  return `${quote(name)} is defined only later, so move it up, or add prepend=true to its [variables] if an included profile has the variable that reads it`;
+}
+
 /** A Tuned's variables that nothing reads, and that were probably meant to override one that is read. */
 export function misspeltVariables({ files, variables, unread, leftovers }: Resolution): [Origin, message: string][] {
   const own = [...variables].filter(([, { origin }]) => origin.tuned !== undefined);

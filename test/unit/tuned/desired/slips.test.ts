@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { diagnosticsOf, tuningOf, writesOf } from '../../../support/node-tuning.js';
-import { findingsIn, tuned, verdicts, yamlOf } from '../../../support/tuning-files.js';
+import { findingsIn, folderWith, tuned, verdicts, yamlOf } from '../../../support/tuning-files.js';
 
 const forAgent = (text: string) => findingsIn(yamlOf(tuned(text)), { target: 'agent' });
 const containing = (text: string): unknown => expect.stringContaining(text);
@@ -48,4 +48,16 @@ describe('a variable that nothing reads', () => {
   it.for(['spare=2-5', 'cores=2\ncores2=3'])('gets none in %j', (lines) => {
     expect(told(lines)).toEqual([]);
   });
+});
+
+it('an override that reads a later variable is told of prepend=true, which mends it', async () => {
+  const base = '[variables]\ninclude=/etc/tuned/base-variables.conf\ncores=1\n[scheduler]\nisolated_cores=${cores}';
+  const profileDirs = [folderWith({ 'base/tuned.conf': base })];
+  const told = async (text: string) => [
+    ...diagnosticsOf(tuningOf(text, { stock: { base } })),
+    ...(await findingsIn(yamlOf(tuned(text)), { profileDirs })).map(({ message }) => message),
+  ];
+  const text = '[main]\ninclude=base\n[variables]\nmine=2-5\ncores=${mine}';
+  expect(await told(text)).toEqual([containing('prepend=true'), containing('prepend=true')]);
+  expect(await told(`${text}\nprepend=true`)).toEqual([]);
 });
