@@ -5,7 +5,7 @@ import { wildcardPattern } from '../wildcard.js';
 import { Abort, type Budget } from './budget.js';
 import { cpusInMask, maskOf, packCpuList, parseCpuList, unpackCpuList } from './cpu-list.js';
 import type { HostFacts } from './host.js';
-import { lscpuOf } from './lscpu.js';
+import { isTiedTo, lscpuOf } from './lscpu.js';
 import { search } from './regex.js';
 import { strip } from './text.js';
 
@@ -22,7 +22,7 @@ import { strip } from './text.js';
  * | `check_net_queue_count` | The online CPUs that are not isolated, unless it is given a number |
  * | `intel_recommended_pstate` | `/sys/devices/cpu/caps/pmu_name` |
  * | `cpuinfo_check` | `/proc/cpuinfo` |
- * | `lscpu_check` | The architecture, vendor, model, flags and counts. Another line, such as a cache, cannot be known |
+ * | `lscpu_check` | The architecture, vendor, model, flags and counts. A pattern that matches none of these cannot be known, unless it starts with such a line's label, as `Flags.*avx512f` does |
  * | `virt_check` | The CPU's flags and the firmware's names. TuneD runs `virt-what`, which may answer otherwise |
  *
  * With no device to list, a function gives `none`. TuneD gives an empty list, which means all.
@@ -163,10 +163,9 @@ const lscpuCheck: HostFunction = (args, host, budget) => {
   if (host.cpuinfo === undefined) return lacks('/proc/cpuinfo');
   const lscpu = lscpuOf(host, budget);
   return firstMatch(args, (pattern) => {
-    const words = pattern.replace(/\\s[*+]?/g, ' ').replaceAll('\\', '');
-    const label = /NUMA node[^(]/.exec(words)?.[0] ?? lscpu.lacks.find((one) => words.includes(one));
-    const doubt = label !== undefined && `the node's files do not give lscpu's line with ${quote(label)}`;
-    return search(pattern, lscpu.text, 'fact', budget) || doubt;
+    const answer = search(pattern, lscpu.text, 'fact', budget);
+    if (answer !== false || isTiedTo(lscpu.labels, pattern)) return answer;
+    return `the node's files do not give lscpu's lines in full, and ${quote(pattern)} does not start with the label of one that they give, such as "Vendor ID"`;
   });
 };
 

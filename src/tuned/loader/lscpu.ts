@@ -16,23 +16,10 @@ const armVendors: Readonly<Record<string, string>> = {
   '0xc0': 'Ampere',
 };
 
-/** Words from the labels of the lines that are never given. */
-const otherLabels = [
-  'op-mode',
-  'Byte Order',
-  'BIOS',
-  'MHz',
-  'boost',
-  'Virtualization',
-  'Hypervisor',
-  'cache',
-  'Vulnerability',
-];
-
 interface Lscpu {
   readonly text: string;
-  /** The labels that `lscpu` may print and `text` lacks. */
-  readonly lacks: readonly string[];
+  /** Those of its lines. The real `lscpu` prints more. */
+  readonly labels: readonly string[];
 }
 
 /** The lines of `lscpu` that follow from a node's facts. */
@@ -60,6 +47,18 @@ export function lscpuOf(host: HostFacts, budget: Budget): Lscpu {
   });
   return {
     text: values.map(([label, value]) => (value === undefined ? '' : `${`${label}:`.padEnd(24)}${value}\n`)).join(''),
-    lacks: [...values.flatMap(([label, value]) => (value === undefined ? label : [])), ...otherLabels],
+    labels: values.flatMap(([label, value]) => (value === undefined ? [] : label)),
   };
+}
+
+/** Whether each alternative of a pattern starts with one of the labels, so that no other line could match it. */
+export function isTiedTo(labels: readonly string[], pattern: string): boolean {
+  const branches = [''];
+  let depth = 0;
+  for (const token of pattern.replace(/\\s[*+]?/g, ' ').match(/\\.|\[[^\]]*\]|./gs) ?? []) {
+    if (token === '(') depth++;
+    if (token === ')') depth--;
+    branches.push(depth === 0 && token === '|' ? '' : `${branches.pop()}${token.replace('\\', '')}`);
+  }
+  return branches.every((branch) => labels.includes(/^\^? *([\w ()-]*)/.exec(branch)?.[1]?.trim() ?? ''));
 }

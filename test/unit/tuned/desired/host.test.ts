@@ -44,6 +44,7 @@ describe('host functions', () => {
     ['intel_recommended_pstate', { pmuName: 'icelake' }, 'active'],
     ['package2uncores:1', { uncores: { 0: ['uncore00'], 1: ['uncore01', 'uncore02'] } }, 'uncore01,uncore02'],
     ['package2uncores:*', {}, 'none'],
+    ['lscpu_check:Flags.*(vmx|svm)|^Socket\\(s\\)\\:\\s+4:a:b', {}, 'b'],
     ['lscpu_check:Vendor ID\\:\\s*ARM:arm', { cpuinfo: 'CPU implementer\t: 0x41' }, 'arm'],
   ])('%s with %j gives %j', ([call, facts, value]) => {
     const tuning = tuningOf(`[sysfs]\n/sys/x=\${f:${call}}`, { host: { ...twoSockets, ...facts } });
@@ -54,6 +55,9 @@ describe('host functions', () => {
     'package2cpus',
     'log',
     'lscpu_check:Model\\sname.*Xeon:a:b',
+    'lscpu_check:Neoverse-V2:a:b',
+    'lscpu_check:L3:a:b',
+    'lscpu_check:Flags.*vmx|VT-x:a:b',
     'calc_isolated_cores:-1',
     'virt_check:a',
     'cpuinfo_check:a',
