@@ -2,6 +2,7 @@ import type { Finding } from '../../api/problem.js';
 import { quote } from '../../text/findings.js';
 import { nearest, typoFix } from '../../text/nearest.js';
 import type { HostFacts } from '../loader/host.js';
+import { controlKeys } from '../loader/merge.js';
 import type { LoaderPlugin } from '../loader/model.js';
 import { quoteName } from '../loader/text.js';
 import { refusalOf } from '../refusals.js';
@@ -117,7 +118,11 @@ function declaredOption(plugin: Plugin, key: string, value: string): Option | Un
   if (option !== undefined) return typeof option === 'function' ? option(value) : option;
   if (plugin.otherKey !== undefined) return plugin.otherKey(key, value);
 
-  const fix = typoFix(key, Object.keys(options), 'remove it, or set its file in [sysctl] or [sysfs]');
+  const fix = typoFix(
+    key,
+    [...Object.keys(options), ...controlKeys],
+    'remove it, or set its file in [sysctl] or [sysfs]',
+  );
   return unknownSetting(`[${type}] has no key ${quoteName(key)}; ${fix}`);
 }
 

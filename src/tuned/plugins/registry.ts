@@ -10,7 +10,10 @@ export function pluginFor(type: string, plugins: readonly Plugin[]): Plugin | un
 
 /** The plugin in whose section a key belongs, if that is not the one that it stands in. */
 export function properPluginFor(type: string, key: string, plugins: readonly Plugin[]): Plugin | undefined {
-  return plugins.find((plugin) => plugin.type !== type && plugin.claims?.(key));
+  const others = plugins.filter((plugin) => plugin.type !== type);
+  const [own, owner] = [pluginFor(type, plugins), others.find(({ options = {} }) => Object.hasOwn(options, key))];
+  const option = owner && own?.options && optionOf(own, key);
+  return option && 'fault' in option ? owner : others.find((plugin) => plugin.claims?.(key));
 }
 
 /** Where a setting is written, if anywhere. */

@@ -61,3 +61,11 @@ it('an override that reads a later variable is told of prepend=true, which mends
   expect(await told(text)).toEqual([containing('prepend=true'), containing('prepend=true')]);
   expect(await told(`${text}\nprepend=true`)).toEqual([]);
 });
+
+it.for([
+  ['[disk]\ndevice=sda', 'did you mean "devices"?'],
+  ['[disk]\nalpm=min_power', '[scsi_host]'],
+  ['[cpu]\ntransparent_hugepages=never', '[vm]'],
+] as const)('the unknown key in %j is told %j', async ([text, fix]) => {
+  expect(await forAgent(text)).toMatchObject([{ message: containing(fix) }, { message: containing(fix) }]);
+});
