@@ -74,6 +74,12 @@ function* checkControl({ key, value, line }: IniEntry): Generator<Finding> {
     const message = `${key} is ${quote(value)}, which is no regular expression (${fault}); correct it, and write ".*" for any text`;
     yield finding('InvalidSetting', line, message);
   }
+  if (key.endsWith('_regex') && /^(["']).*\1$/s.test(value))
+    yield finding(
+      'SurprisingControl',
+      line,
+      `TuneD keeps the quotes of ${key}, and searches for them too; remove them`,
+    );
   const isFlag = key === 'enabled' || key === 'replace' || key === 'prepend';
   if (!isFlag || isTrue(value) || /^(?:false|0|no|off)$/i.test(value)) return;
   yield finding('SurprisingControl', line, `TuneD takes ${key}=${quote(value)} for false; write "true" or "false"`);

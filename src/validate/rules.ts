@@ -204,7 +204,8 @@ export const rules = {
   UnknownSetting: warning('A section has no such key'),
   /** Only the last counts. */
   DuplicateSetting: warning('A section sets one key to two values'),
-  SurprisingControl: warning('TuneD takes this value of enabled, replace or prepend for false'),
+  /** It takes such a value of `enabled`, `replace` or `prepend` for false, and keeps the quotes around a regular expression. */
+  SurprisingControl: warning('TuneD misreads a key that steers a section'),
   /**
    * A variable sees only those before it, and one that overrides an included profile's keeps that one's place.
    * `prepend=true` in `[variables]` puts your new ones first.

@@ -9,7 +9,7 @@ import type { DeviceFilter, Instance } from '../plugins/on-node.js';
  *
  * As in TuneD, a device belongs only to the first section of its type that matches it. Included sections come first,
  * and most stock profiles have a `[cpu]` and a `[disk]` that match all. So give your own section `priority=-1`. A
- * section that is left with no device gets a warning, and so does a name such as `/dev/sda`, `sda1` or `bond0`.
+ * section that is left with no device gets a warning, and so does a name such as `/dev/sda`, `sda1`, `bond0` or `cpu2-5`.
  */
 
 /** What can be said of a section's devices without a node. */

@@ -60,7 +60,8 @@ const idleState = /^cstate\.(?:id(_no_zero)?:(\d+)|name(_no_zero)?:(.+))$/;
 export const cpu: Plugin = {
   type: 'cpu',
   devices: (node) => devicesIn(node, cpus, /^cpu\d+$/).filter(({ path }) => node.read(`${path}/online`) !== '0'),
-  misnamed: (name) => (/^\d/.test(name) ? 'write names such as "cpu2", or "${f:cpulist2devs:2-5}"' : undefined),
+  misnamed: (name) =>
+    /^cpu\d+$|^(?:cpu\d+|\D*)[*?[]/.test(name) ? undefined : 'write names such as "cpu2", or "${f:cpulist2devs:2-5}"',
   options: {
     governor: {
       ...onEachDevice(choiceOf(governors), governorWrites),

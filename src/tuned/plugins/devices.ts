@@ -13,11 +13,15 @@ export function devicesOf(instance: Instance, all: readonly Device[], node: Node
   return all.filter((device) => own(device) && !earlier.some((takes) => takes(device)));
 }
 
-/** The first rule of a `devices=` that can match nothing on any node, and the fix. */
+/** The first rule of a `devices=` that cannot match what it seems to on any node, and the fix. */
 export function slipIn(names: string, plugin: Plugin): string | undefined {
   const [slip] = rulesIn(names).flatMap((rule) => {
-    const fix = /["';|]/.test(rule)
-      ? 'separate names with commas, and use no quotes'
+    // A function gives this where it has no device to list.
+    if (rule === 'none') return [];
+    if (/\[!?(?:\d{2,9}-\d{1,9}|\d-\d{2,9})\]/.test(rule))
+      return `${quote(rule)} is no range of numbers, since "[…]" stands for one character; list the names`;
+    const fix = /["';|{}]/.test(rule)
+      ? 'separate names with commas, and use no quotes or braces'
       : plugin.misnamed?.(rule.replace(/^!/, ''), rule.startsWith('!'));
     return fix === undefined ? [] : `${quote(rule)} matches no device; ${fix}`;
   });

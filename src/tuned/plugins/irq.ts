@@ -23,6 +23,8 @@ export const defaultIrq: Device = { name: 'DEFAULT', path: '/proc/irq/default_sm
 export const irq: Plugin = {
   type: 'irq',
   devices: (node) => [...irqsOf(node), defaultIrq],
+  misnamed: (name) =>
+    /^(?:irq\d+|DEFAULT)$|^(?:irq\d+|\D*)[*?[]/.test(name) ? undefined : 'write names such as "irq16", or "DEFAULT"',
   options: {
     affinity: onEachDevice(cpuList, (value, device, { node, section }) =>
       value === '' ? [] : [irqWrite(device, onlineAmong(value, node), section.get('mode'))],

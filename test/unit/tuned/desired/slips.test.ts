@@ -69,3 +69,24 @@ it.for([
 ] as const)('the unknown key in %j is told %j', async ([text, fix]) => {
   expect(await forAgent(text)).toMatchObject([{ message: containing(fix) }, { message: containing(fix) }]);
 });
+
+describe('a selector', () => {
+  it.for([
+    ['[cpu]\ndevices=cpu2-5', 'cpulist2devs'],
+    ['[cpu]\ndevices=cpu[2-15]', 'one character'],
+    ['[irq]\ndevices=16,17', '"irq16"'],
+    ['[disk]\ndevices=sd{a,b}', 'braces'],
+    ['[vm]\nuname_regex="x86_64"', 'quotes'],
+    ["[disk]\ndevices_udev_regex='ID_MODEL=a'", 'quotes'],
+  ] as const)('that cannot match, as in %j, gets a warning', async ([text, fix]) => {
+    expect(await forAgent(text)).toMatchObject([{ severity: 'warning', message: containing(fix) }]);
+  });
+
+  it.for([
+    '[cpu]\ndevices=cpu1?, cpu[0-37-9], !cpu0, c*',
+    '[cpu]\ndevices=${f:cpulist2devs:}',
+    '[irq]\ndevices=irq1*, DEFAULT, !irq16',
+  ])('such as %j gets none', async (text) => {
+    expect(await forAgent(text)).toEqual([]);
+  });
+});
