@@ -10,6 +10,7 @@ import { resolveProfile } from '../tuned/loader/resolve.js';
 import { fixForLate, misspeltVariables } from '../tuned/loader/variables.js';
 import type { Plugin } from '../tuned/plugins/plugin.js';
 import { checkAcrossSections } from './across-sections.js';
+import { checkDrops } from './drops.js';
 import { checkKernelArguments } from './kernel-arguments.js';
 import { isLayersProfile } from './layers.js';
 import { type CheckedPool, finding } from './model.js';
@@ -55,6 +56,7 @@ export function checkResolved(pool: CheckedPool): void {
   // Whatever includes a template may give its variables other values, so its own are only warned of.
   for (const { name, tuned, line } of roots.templates) resolve(name, tuned.source, line, true);
   checkKernelArguments([...resolutions.values()], pool);
+  checkDrops([...resolutions.values()], pool);
   for (const { name, tuned, line } of pool.names.length > 0 ? roots.unused : []) {
     const message = `no rule or include of the pool leads to ${quote(name)}; recommend it, or remove it`;
     add(tuned.source, finding('UnusedProfile', line, message));

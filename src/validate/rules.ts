@@ -207,6 +207,11 @@ export const rules = {
   /** It takes such a value of `enabled`, `replace` or `prepend` for false, and keeps the quotes around a regular expression. */
   SurprisingControl: warning('TuneD misreads a key that steers a section'),
   /**
+   * `drop=` takes keys as an included profile writes them in the section of the same name, separated by commas.
+   * Nothing is said if an included profile is not at hand.
+   */
+  NothingDropped: warning('drop= names a key that no included profile sets'),
+  /**
    * A variable sees only those before it, and one that overrides an included profile's keeps that one's place.
    * `prepend=true` in `[variables]` puts your new ones first.
    */

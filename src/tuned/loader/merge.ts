@@ -2,7 +2,7 @@ import sumBy from 'lodash/sumBy.js';
 import type { Budget } from './budget.js';
 import type { IniSection } from './ini.js';
 import type { MergeStep } from './load.js';
-import type { Origin, ProfileFile, Written } from './model.js';
+import type { Drop, Origin, ProfileFile, Written } from './model.js';
 import { isTrue, splitList } from './text.js';
 
 /** A setting before expansion. */
@@ -36,8 +36,12 @@ export const controlKeys: readonly string[] = [
 /** A later section that leaves these out resets them to their defaults. The others are inherited. */
 const uninherited = ['type', 'enabled', 'devices', 'replace', 'drop', 'prepend'];
 
+const maxIdleDrops = 20;
+
 /** Merges sections by name. It throws `Abort` when the budget is spent. */
-export function merge(steps: readonly MergeStep[], into: Map<string, MergedSection>, budget: Budget): void {
+export function merge(steps: readonly MergeStep[], into: Map<string, MergedSection>, budget: Budget): Drop[] {
+  const drops: Drop[] = [];
+  const firstGap = steps.findIndex(({ gap }) => gap !== undefined);
   const lastGap = steps.findLastIndex(({ gap }) => gap !== undefined);
   for (const [index, { file }] of steps.entries()) {
     if (file === undefined) continue;
@@ -49,9 +53,16 @@ export function merge(steps: readonly MergeStep[], into: Map<string, MergedSecti
       // Sections of this type are all one, whatever their names.
       const [type, enabled = 'true'] = ['type', 'enabled'].map((key) => section.entries.get(key)?.value);
       const name = type === 'variables' && isTrue(enabled) ? 'variables' : section.name;
-      into.set(name, overlay(into.get(name), { ...section, name }, file, gap));
+      const [below, drop] = [into.get(name), section.entries.get('drop')];
+      if (drop !== undefined) {
+        const keys = firstGap === -1 || index < firstGap ? splitList(drop.value) : [];
+        const idle = keys.filter((key) => key !== '' && !below?.settings.has(key)).slice(0, maxIdleDrops);
+        drops.push({ section: name, origin: file.originAt(drop.line), idle });
+      }
+      into.set(name, overlay(below, { ...section, name }, file, gap));
     }
   }
+  return drops;
 }
 
 function overlay(

@@ -132,6 +132,14 @@ export interface Unread {
   readonly why?: string;
 }
 
+/** A `drop=`, where it is merged. */
+export interface Drop {
+  readonly section: string;
+  readonly origin: Origin;
+  /** The first of its keys that surely remove nothing. */
+  readonly idle: readonly string[];
+}
+
 export interface Resolution {
   readonly includes: readonly Include[];
   /** The texts that went into it, in the order of merging, and those that did not. */
@@ -149,4 +157,5 @@ export interface Resolution {
   /** With any of these, the rest is what would hold if they were mended. */
   readonly faults: readonly Fault[];
   readonly leftovers: readonly Leftover[];
+  readonly drops?: readonly Drop[];
 }

@@ -30,7 +30,7 @@ export function resolveProfile(
   const { includes, context } = load(names, library, budget, host);
   const { steps, unread, faults } = context;
   const merged = new Map<string, MergedSection>();
-  attempt(context, undefined, () => merge(steps, merged, budget));
+  const drops = attempt(context, undefined, () => merge(steps, merged, budget)) ?? [];
 
   const scope: Scope = { ...context, variables: new Map(), leftovers: [], gaps: steps.flatMap(({ gap }) => gap ?? []) };
   let variablesFile: Resolution['variablesFile'];
@@ -50,7 +50,7 @@ export function resolveProfile(
   const cmdline = cmdlineOf(scope, inOrderOfApplying(sections.values()));
   const files = steps.flatMap(({ file }) => file ?? []);
   const { variables, gaps, leftovers } = scope;
-  return { includes, files, unread, sections, variables, variablesFile, cmdline, gaps, faults, leftovers };
+  return { includes, files, unread, sections, variables, variablesFile, cmdline, gaps, faults, leftovers, drops };
 }
 
 /** Lowest `priority` first, and otherwise as merged. */

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { diagnosticsOf, tuningOf, writesOf } from '../../../support/node-tuning.js';
-import { findingsIn, folderWith, tuned, verdicts, yamlOf } from '../../../support/tuning-files.js';
+import { findingsIn, folderWith, source, tuned, verdicts, yamlOf } from '../../../support/tuning-files.js';
 
 const forAgent = (text: string) => findingsIn(yamlOf(tuned(text)), { target: 'agent' });
 const containing = (text: string): unknown => expect.stringContaining(text);
@@ -88,5 +88,27 @@ describe('a selector', () => {
     '[irq]\ndevices=irq1*, DEFAULT, !irq16',
   ])('such as %j gets none', async (text) => {
     expect(await forAgent(text)).toEqual([]);
+  });
+});
+
+describe('drop=', () => {
+  const base = '[sysctl]\nvm.swappiness=10\n[vm]\ndirty_ratio=10\n[cpu]\ngovernor=performance\nmin_perf_pct=100';
+  const told = async (include: string, lines: string) => {
+    const others = [tuned(base, { name: 'base', rule: false }), tuned(lines, { name: 'less', rule: false })];
+    const findings = await findingsIn(yamlOf(source('a', 'workers', tuned(`[main]\ninclude=${include}`), ...others)));
+    return findings.filter(({ rule }) => rule === 'NothingDropped').map(({ message }) => message);
+  };
+
+  it.for([
+    ['base,less', '[sysctl]\ndrop=vm.swapiness', 'did you mean "vm.swappiness"?'],
+    ['base,less', '[cpu]\ndrop=governor min_perf_pct', 'commas'],
+    ['base,less', '[sysctl]\ndrop=vm.dirty_ratio', '"drop=dirty_ratio" in [vm]'],
+    ['less,base', '[cpu]\ndrop=governor', 'after the one that sets it'],
+  ] as const)('under include=%s gets a warning for %j', async ([include, lines, fix]) => {
+    expect(await told(include, lines)).toEqual([containing(fix)]);
+  });
+
+  it.for(['base,less', 'balanced,less', 'missing,less'])('gets none under include=%s', async (include) => {
+    expect(await told(include, '[cpu]\ndrop=governor, min_perf_pct,')).toEqual([]);
   });
 });
