@@ -84,6 +84,8 @@ function addSection(draft: Draft, section: Section): void {
   const { type, controls, undecided } = section;
   const { plugins, host, skips } = draft;
   const plugin = pluginFor(type, plugins);
+  // Unlike some plugins, this one does nothing by its header alone.
+  if (type === 'script' && section.settings.size === 0) return;
   if (plugin === undefined) return skipSection(draft, section, unsupported(type, plugins));
   if (undecided !== undefined)
     skipSection(draft, section, `${undecided}; correct its uname_regex or cpuinfo_regex, or remove it`);

@@ -112,3 +112,8 @@ describe('drop=', () => {
     expect(await told(include, '[cpu]\ndrop=governor, min_perf_pct,')).toEqual([]);
   });
 });
+
+it.for(['replace=true', 'drop=script'])('[script] with %s has nothing left to skip', (line) => {
+  const stock = { base: '[script]\npriority=5\nscript=run.sh' };
+  expect(tuningOf(`[main]\ninclude=base\n[script]\n${line}`, { stock }).diagnostics).toEqual([]);
+});
