@@ -61,8 +61,14 @@ function udevPropertiesOf({ path }: Device, node: NodeView): string {
   properties.set('DEVPATH', path.slice('/sys'.length)).set('SUBSYSTEM', subsystem);
   if (file !== undefined) properties.set('DEVNAME', `/dev/${file}`);
   for (const [key, value] of pairsIn(entry, /^E:([^=\n]+)=(.*)$/gm)) properties.set(key, value);
-  const links = pairsIn(entry, /^S:(.*)()$/gm).map(([link]) => `/dev/${link}`);
-  if (links.length > 0) properties.set('DEVLINKS', links.join(' '));
+  const gather = (key: string, line: RegExp, join: (values: string[]) => string): void => {
+    const values = [...new Set(entry?.match(line))];
+    if (values.length > 0) properties.set(key, join(values));
+  };
+  gather('DEVLINKS', /(?<=^S:).+/gm, (links) => links.map((link) => `/dev/${link}`).join(' '));
+  gather('TAGS', /(?<=^[GQ]:).+/gm, (tags) => `:${tags.join(':')}:`);
+  gather('CURRENT_TAGS', /(?<=^Q:).+/gm, (tags) => `:${tags.join(':')}:`);
+  gather('USEC_INITIALIZED', /(?<=^I:).+/gm, String);
   return [...properties.keys()]
     .toSorted()
     .map((key) => `${key}=${properties.get(key)}\n`)

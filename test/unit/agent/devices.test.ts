@@ -15,7 +15,7 @@ function plug(host: ScratchHost, n: number): void {
 }
 
 function hostWith(count: number) {
-  const host = new ScratchHost({ '/run/udev/data/+scsi:host1': 'I:1\nE:ID_MODEL=fast disk' });
+  const host = new ScratchHost({ '/run/udev/data/+scsi:host1': 'I:1\nE:ID_MODEL=fast disk\nG:old\nG:db\nQ:db' });
   for (let n = 0; n < count; n++) plug(host, n);
   const policies = () => [0, 1, 2].map((n) => host.read(policy(n))?.replace(/_.*/, '') ?? '-').join(' ');
   return { host, policies };
@@ -27,6 +27,9 @@ test.for([
   ['devices=!host[01]', 'max max min'],
   ['devices=host* !host2', 'min min max'],
   ['devices_udev_regex=^ID_MODEL=fast', 'max min max'],
+  ['devices_udev_regex=^TAGS=:old:db:$', 'max min max'],
+  ['devices_udev_regex=^CURRENT_TAGS=:db:$', 'max min max'],
+  ['devices_udev_regex=^USEC_INITIALIZED=1$', 'max min max'],
   ['devices_udev_regex=^DEVPATH=/devices/ata(?!1)', 'min max min'],
   ['devices_udev_regex=^DEVPATH=/devices/ata2/.*\\nDEVTYPE=scsi_host$', 'max max min'],
   ['[first]\ntype=scsi_host\npriority=-1\ndevices=host1', 'min max min'],
