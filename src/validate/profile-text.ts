@@ -21,7 +21,7 @@ export function* checkProfileText(profile: TunedProfileFile, plugins: readonly P
   }
   const { sections, faults } = profile.ini();
   const inSource = (found: Finding): Finding => ({ ...found, line: profile.originAt(found.line ?? 1).line });
-  for (const fault of faults) yield inSource(finding('ProfileSyntax', fault.line, describeIniFault(fault)));
+  for (const fault of faults) yield inSource(finding('ProfileSyntax', fault.line, describeIniFault(fault, plugins)));
   for (const section of sections.values()) for (const found of checkSection(section, plugins)) yield inSource(found);
 }
 

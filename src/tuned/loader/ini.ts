@@ -23,6 +23,8 @@ export interface IniFault {
   /** The line, or for `encoding` the cause and the fix. */
   readonly text: string;
   readonly line: number;
+  /** The one that it stands in. */
+  readonly section?: IniSection;
 }
 
 export interface Ini {
@@ -66,7 +68,7 @@ export function parseIni(text: string): Ini {
       open = undefined;
     } else if (section === undefined || equals < 1) {
       const kind = section === undefined ? 'no-section' : equals === 0 ? 'no-key' : 'no-equals';
-      faults.push({ kind, text: content, line });
+      faults.push({ kind, text: content, line, section });
       open = undefined;
     } else {
       const key = strip(content.slice(0, equals));

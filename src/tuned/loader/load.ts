@@ -3,7 +3,8 @@ import { Abort, type Budget, profileLimits } from './budget.js';
 import { expand } from './expand.js';
 import type { HostFacts } from './host.js';
 import type { IniFault } from './ini.js';
-import type { Fault, Include, Library, Origin, ProfileFile, Unread } from './model.js';
+import { controlKeys } from './merge.js';
+import type { Fault, Include, Library, LoaderPlugin, Origin, ProfileFile, Unread } from './model.js';
 import { splitList } from './text.js';
 
 /** One step of a merge: a profile, or the place of one that only the node has. */
@@ -87,7 +88,11 @@ function enter(context: LoadContext, file: ProfileFile, from: Origin | undefined
   context.visited.add(file);
   const { sections, faults } = file.ini();
   for (const fault of faults.slice(0, 20))
-    context.faults.push({ kind: 'parse', origin: file.originAt(fault.line), message: describeIniFault(fault) });
+    context.faults.push({
+      kind: 'parse',
+      origin: file.originAt(fault.line),
+      message: describeIniFault(fault, context.library.plugins),
+    });
   const entry = sections.get('main')?.entries.get('include');
   const origin = file.originAt(entry?.line ?? 1);
   const includes = entry && attempt(context, origin, () => follow(context, entry.value, origin, depth + 1));
@@ -127,7 +132,7 @@ function splitOutsideCalls(text: string): string[] {
   return names.map((name) => name.trim());
 }
 
-export function describeIniFault({ kind, text }: IniFault): string {
+export function describeIniFault({ kind, text, section }: IniFault, plugins: readonly LoaderPlugin[]): string {
   if (kind === 'encoding') return text;
   const refusal = `TuneD refuses the whole profile, because ${quote(text)}`;
   if (text.startsWith('[')) return `${refusal} is not a section header; write a name between "[" and "]"`;
@@ -135,7 +140,18 @@ export function describeIniFault({ kind, text }: IniFault): string {
   if (text.startsWith('//')) return `${refusal} is not a comment; start it with "#"`;
   if (kind === 'no-section') return `${refusal} comes before any section; put a header such as [sysctl] above it`;
   if (kind === 'no-key') return `${refusal} has nothing before its "="; add the key`;
-  const [, key, value] = /^(?:- )?([\w./-]{1,200})(?: ?: ?|\s{1,50})(\S.{0,200})$/.exec(text) ?? [];
-  const fix = key === undefined ? 'write key=value, or start the line with "#"' : `write ${quote(`${key}=${value}`)}`;
-  return `${refusal} has no "=", and only that separates a key from its value; ${fix}`;
+  const type = section?.entries.get('type')?.value ?? section?.name;
+  const plugin = plugins.find((one) => one.type === type);
+  return `${refusal} has no "=", and only that separates a key from its value; ${fixForNoEquals(text, plugin)}`;
+}
+
+function fixForNoEquals(text: string, plugin: LoaderPlugin | undefined): string {
+  const [, key, value = ''] = /^(?:- )?([\w./-]{1,200})(?: ?: ?|\s{1,50})(\S.{0,200})$/.exec(text) ?? [];
+  const general = 'write key=value, or start the line with "#"';
+  if (key === undefined) return general;
+  const line = `write ${quote(`${key}=${value}`)}`;
+  if (plugin === undefined || controlKeys.includes(key) || Object.hasOwn(plugin.options ?? {}, key)) return line;
+  if (plugin.otherKey === undefined) return general;
+  const other = plugin.otherKey(key, value);
+  return other !== undefined && 'fault' in other ? `besides, ${other.fault}` : line;
 }

@@ -43,6 +43,9 @@ export interface LoaderPlugin {
   readonly type: string;
   /** TuneD expands variables and functions in its keys too. */
   readonly expandsKeys?: boolean;
+  /** As in `Plugin`. The loader asks only whether a line would be refused. */
+  readonly options?: object;
+  otherKey?(key: string, value: string): { readonly id: string } | { readonly fault: string } | undefined;
   /**
    * Finds the kernel arguments among its own sections, which come in the order of applying. TuneD folds their parts
    * into one text before it expands that, so it cannot wait until the profile is loaded.

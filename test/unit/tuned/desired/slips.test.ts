@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { diagnosticsOf, tuningOf, writesOf } from '../../../support/node-tuning.js';
+import { choiceOf, diagnosticsOf, tuningOf, writesOf } from '../../../support/node-tuning.js';
 import { findingsIn, folderWith, source, tuned, verdicts, yamlOf } from '../../../support/tuning-files.js';
 
 const forAgent = (text: string) => findingsIn(yamlOf(tuned(text)), { target: 'agent' });
@@ -116,4 +116,13 @@ describe('drop=', () => {
 it.for(['replace=true', 'drop=script'])('[script] with %s has nothing left to skip', (line) => {
   const stock = { base: '[script]\npriority=5\nscript=run.sh' };
   expect(tuningOf(`[main]\ninclude=base\n[script]\n${line}`, { stock }).diagnostics).toEqual([]);
+});
+
+it.for([
+  ['[modules]\nblacklist nouveau', 'put module_blacklist=NAME'],
+  ['[cpu]\nfast please', 'write key=value'],
+  ['[cpu]\ngovernor performance', 'governor=performance'],
+] as const)('a line with no "=", as in %j, is told %j', async ([text, fix]) => {
+  expect(await forAgent(text)).toMatchObject([{ rule: 'ProfileSyntax', message: containing(fix) }]);
+  expect(choiceOf(text)).toMatchObject({ diagnostics: [{ message: containing(fix) }] });
 });
