@@ -51,7 +51,14 @@ export function lscpuOf(host: HostFacts, budget: Budget): Lscpu {
   };
 }
 
-/** Whether each alternative of a pattern starts with one of the labels, so that no other line could match it. */
+/** By its label, the words that people look for in a line without naming it. */
+const bareWords = Object.entries({
+  Architecture: /^(?:x86_64|aarch64|ppc64le|s390x)$/,
+  'Vendor ID': /^(?:(?:Genuine)?Intel|(?:Authentic)?AMD)$/,
+  Flags: /^(?!cache$)[a-z][a-z\d_]+$/,
+});
+
+/** Whether each alternative of a pattern starts with one of the labels or is such a word, so that no other line counts. */
 export function isTiedTo(labels: readonly string[], pattern: string): boolean {
   const branches = [''];
   let depth = 0;
@@ -60,5 +67,9 @@ export function isTiedTo(labels: readonly string[], pattern: string): boolean {
     if (token === ')') depth--;
     branches.push(depth === 0 && token === '|' ? '' : `${branches.pop()}${token.replace('\\', '')}`);
   }
-  return branches.every((branch) => labels.includes(/^\^? *([\w ()-]*)/.exec(branch)?.[1]?.trim() ?? ''));
+  return branches.every(
+    (branch) =>
+      labels.includes(/^\^? *([\w ()-]*)/.exec(branch)?.[1]?.trim() ?? '') ||
+      bareWords.some(([label, words]) => labels.includes(label) && words.test(branch)),
+  );
 }

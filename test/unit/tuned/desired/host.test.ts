@@ -20,6 +20,7 @@ const calls = [
   ['package2cpus:2', 'none'],
   ['lscpu_check:Vendor ID\\:\\s*GenuineIntel:intel:Vendor ID\\:\\s*AuthenticAMD:amd', 'amd'],
   ['lscpu_check:^Architecture\\:\\s+aarch64$:arm:^Socket\\(s\\)\\:\\s+2$:two:other', 'two'],
+  ['lscpu_check:GenuineIntel:intel:amx_tile|aarch64:new:other', 'other'],
 ] as const;
 
 describe('host functions', () => {
