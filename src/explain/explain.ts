@@ -38,6 +38,7 @@ const nothing: Resolution = {
   gaps: [],
   faults: [],
   leftovers: [],
+  drops: [],
 };
 
 /** What a node gets, or only of one setting, and why. It is pure, and never throws. */
@@ -129,14 +130,11 @@ function conflictsAmong(profiles: readonly TunedProfileFile[], show: Show): Prob
 }
 
 function leftoversIn({ leftovers }: Resolution, show: Show): Problem[] {
-  return leftovers.slice(0, 100).map(({ kind, name, origin }) => {
+  return leftovers.slice(0, 100).map(({ kind, name, why, origin }) => {
     const cause =
       kind === 'arguments' ? `the arguments of ${quote(name)} are wrong` : `there is no ${kind} ${quote(name)}`;
-    return warningAt(
-      show(origin),
-      'NotExpanded',
-      `${cause}, so TuneD leaves the text as it is written; run validate to see how to correct it`,
-    );
+    const fault = why ?? `${cause}, so TuneD leaves the text as it is written`;
+    return warningAt(show(origin), 'NotExpanded', `${fault}; run validate to see how to correct it`);
   });
 }
 

@@ -13,7 +13,7 @@ const maxExplained = 20;
 export function checkDrops(resolutions: readonly Resolution[], { checked, plugins, add }: CheckedPool): void {
   const byLine = new Map<string, [Drop, Resolution]>();
   for (const resolution of resolutions) {
-    for (const drop of resolution.drops?.filter(({ origin }) => checked.has(origin.source)) ?? []) {
+    for (const drop of resolution.drops.filter(({ origin }) => checked.has(origin.source))) {
       const line = JSON.stringify(drop.origin);
       // A profile that several include may drop what only some of them set, and a missing one may set anything.
       const idle = resolution.faults.length > 0 ? [] : intersection(drop.idle, (byLine.get(line)?.[0] ?? drop).idle);

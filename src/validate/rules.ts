@@ -240,7 +240,7 @@ export const rules = {
   CancellingSysctls: warning('Writing one key undoes another'),
   /**
    * Here the larger of `all` and the interface's value counts. IPv6 forwarding without `accept_ra` gets it too, since
-   * the node then loses the routes that it learnt from router advertisements.
+   * the node then loses the routes that it learnt from router advertisements. So does an exclusion that `all` overwrites.
    */
   VoidSetting: warning('One key takes away the effect of another'),
   /**

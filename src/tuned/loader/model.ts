@@ -160,5 +160,5 @@ export interface Resolution {
   /** With any of these, the rest is what would hold if they were mended. */
   readonly faults: readonly Fault[];
   readonly leftovers: readonly Leftover[];
-  readonly drops?: readonly Drop[];
+  readonly drops: readonly Drop[];
 }

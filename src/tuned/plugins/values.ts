@@ -84,18 +84,11 @@ export function firstOffered(value: string, offered: string | undefined): string
 export function cpuList(value: string): ParsedValue {
   try {
     const cpus = cpusOf(value);
-    if ((cpus.length > 0 || value.trim() === '') && !hasOddRange(value)) return { value: packCpuList(cpus) };
+    if (cpus.length > 0 || value.trim() === '') return { value: packCpuList(cpus) };
   } catch (error) {
     if (!(error instanceof Abort)) throw error;
   }
   return { fix: 'write a list of CPUs such as "2-5,8", or a mask such as "0x3c"' };
-}
-
-/** TuneD passes over `7-4` and reads `1-3-5` as `1-3`, which would leave CPUs out in silence. */
-function hasOddRange(list: string): boolean {
-  return [...list.matchAll(/(?<!\d)(\d+)\s*-\s*(\d+)(\s*-)?/g)].some(
-    ([, first, last, more]) => more !== undefined || Number(first) > Number(last),
-  );
 }
 
 /** The numbers in a value that `cpuList` gave, or in a list that the kernel printed. */
