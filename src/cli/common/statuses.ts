@@ -5,6 +5,7 @@ import { isHeldAt, leasesIn } from '../../kube/elector.js';
 import type { Collection, Versioned } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { typoFix } from '../../text/nearest.js';
+import { retrying } from './management.js';
 
 /** A status ConfigMap. `status` is a string if it cannot be read, and then says why. */
 export type StatusObject = Versioned & { readonly status: ClusterStatus | string };
@@ -44,7 +45,7 @@ export function livenessReader(client: KubeClient): (status: ClusterStatus) => P
     const key = `${leaseNamespace}/${name}`;
     const known = readings.get(key);
     if (known !== undefined && clock.elapsedMs() - known.atMs < leaseMaxAgeMs) return known.liveness;
-    const liveness = client.get(leasesIn(leaseNamespace), name).then(
+    const liveness = retrying(() => client.get(leasesIn(leaseNamespace), name)).then(
       (lease): Liveness => (lease !== undefined && isHeldAt(lease, clock.date()) ? 'alive' : 'lapsed'),
       (): Liveness => 'unknown',
     );

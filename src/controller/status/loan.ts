@@ -17,6 +17,8 @@ export interface LoanOptions {
 /** Whoever asks whether we run waits longer than this, so a frozen or cut-off borrower has stopped before another starts. */
 const goodForMs = syncAnswerMs - 2000;
 const renewMs = 1500;
+/** A claim that stays hides that the cluster's own controller is down, so it is worth waiting out a busy server. */
+const maxReturns = 10;
 
 /** A `sync`'s claim on one status. It needs no Lease: it is good for seconds at a time, and ends with the status as it was. */
 export class Loan {
@@ -62,11 +64,18 @@ export class Loan {
     const { context, statuses, controller } = this.#options;
     this.#ended.abort();
     await this.#renewing;
-    try {
-      await statuses.revise(this.#key, controller, () => this.#formerText);
-    } catch (error) {
-      const why = asApiError(error).message;
-      context.logger.warn({ cluster: this.#key }, `cannot give up the claim on the status, so it will run out: ${why}`);
+    for (let attempt = 1; ; attempt++) {
+      try {
+        await statuses.revise(this.#key, controller, () => this.#formerText);
+        return;
+      } catch (error) {
+        const { kind, message, retryAfterMs = 0 } = asApiError(error);
+        if (kind !== 'throttled' || attempt === maxReturns) {
+          const outcome = `cannot give up the claim on the status, so it will run out: ${message}`;
+          return context.logger.warn({ cluster: this.#key }, outcome);
+        }
+        await sleep(context.clock, retryAfterMs);
+      }
     }
   }
 

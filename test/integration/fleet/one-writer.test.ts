@@ -330,6 +330,18 @@ describe.concurrent('a cluster has one writer', () => {
     expect((await fleet.statusConfigMap('blue'))?.data).toEqual(stored?.data);
   });
 
+  it('when a sync has ended: nobody, though the server was too busy at first to take its claim back', async () => {
+    const fleet = await newFleet();
+    const target = await fleet.register('blue');
+    await fleet.edit(1);
+    let refusals = 0;
+    const kubeconfig = await intercept(management, ({ method }) =>
+      method === 'DELETE' && refusals++ === 0 ? 429 : undefined,
+    );
+    expect(await fleet.command('sync', '--kubeconfig', kubeconfig)).toMatchObject({ code: 0, stderr: '' });
+    expect([refusals, await target.values(), await fleet.status('blue')]).toEqual([2, { [NET]: '1' }, undefined]);
+  });
+
   it("if the last one's Lease may not be read, until it no longer answers", async () => {
     const { fleet, target } = await oneCluster();
     const elsewhere = uniqueName();
