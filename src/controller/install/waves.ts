@@ -91,7 +91,10 @@ export class AgentWaves extends EventEmitter<{ change: [clusterKey: string] }> {
 
   #note(key: string): void {
     const { fleet, statuses } = this.#options;
-    const { agent, state } = (fleet.registered(key) && statuses.get(key)?.head) ?? {};
+    // The registration counts too, since the status of a shard that is down stays as it was.
+    const settings = fleet.registered(key)?.settings;
+    const takesPart = settings !== undefined && !settings.paused && !settings.refusesAgent;
+    const { agent, state } = (takesPart ? statuses.get(key)?.head : undefined) ?? {};
     const member = agent && { key, agent, isReachable: state !== 'Unknown' };
     if (isEqual(member, this.#members.get(key))) return;
     if (member === undefined) this.#members.delete(key);
