@@ -93,6 +93,8 @@ export class EventRecorder {
       if (!exists) await unless('conflict', client.create(into, eventOf(name, entry, clock.date())));
     } catch (thrown) {
       const { kind, message, retryAfterMs } = asApiError(thrown);
+      // Whoever leads next finds a lasting problem anew, but has no word of news.
+      if (kind === 'cancelled' && entry.event.isNews && maxAttempts > 1) return { retry: true };
       const mayRetry = kind === 'throttled' ? maxAttempts > 1 : ++entry.attempts < maxAttempts;
       if (mayRetry && passingKinds.includes(kind)) {
         if (retryAfterMs !== undefined) this.#queue.pause(retryAfterMs);

@@ -1,13 +1,16 @@
 import { EventEmitter } from 'node:events';
+import { statementsOfSource } from '../../explain/changes.js';
 import type { Cluster, Fleet } from '../../fleet/cluster.js';
 import type { ScopeObject } from '../../fleet/layer-objects.js';
 import { type SourceObject, sourcesIn } from '../../fleet/sources.js';
 import type { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
+import { keyOf } from '../../kube/resource.js';
 import type { Cancel } from '../../runtime/clock.js';
-import type { Envelope } from '../../source/source.js';
+import { type Envelope, sourceOf } from '../../source/source.js';
+import type { TuningReading } from '../../source/tuning.js';
 import type { ControllerContext } from '../context.js';
-import { EditLog, seenScope } from './edits.js';
+import { EditLog, type Seen, seenScope } from './edits.js';
 import { NamespaceSources, type SourceSubscriber } from './namespace.js';
 import { SourceParser } from './parser.js';
 import { Reviewer } from './reviewer.js';
@@ -80,7 +83,8 @@ export class SourceCache extends EventEmitter<SourceEvents> {
   }
 
   scopeChanged(namespace: string, before: ScopeObject | undefined, after: ScopeObject | undefined): void {
-    if (this.#served.has(namespace)) this.edits.note(seenScope(before), seenScope(after));
+    if (this.#served.has(namespace) || this.#isAboutToServe(namespace))
+      this.edits.note(seenScope(before), seenScope(after));
   }
 
   /** The sources of a namespace. It has none unless one of its clusters has subscribed. */
@@ -135,7 +139,27 @@ export class SourceCache extends EventEmitter<SourceEvents> {
     const old = served?.seen(object.name);
     if (after === undefined) this.delete(object);
     else this.set(after);
-    if (served !== undefined && this.#context.command === 'run') this.edits.note(old, served.seen(object.name));
+    if (this.#context.command !== 'run' || object.envelope.isGenerated) return;
+    if (served !== undefined) this.edits.note(old, served.seen(object.name));
+    else if (this.#isAboutToServe(object.namespace)) this.edits.note(this.#seenAlone(before), this.#seenAlone(after));
+  }
+
+  /** We lead, and one of its clusters waits for its turn or for a hand-over. Nobody else may tell of an edit there. */
+  #isAboutToServe(namespace: string): boolean {
+    const isOurs = (name: string): boolean => this.#fleet.serving(keyOf({ namespace, name })) !== undefined;
+    return this.#context.mayWrite?.() === true && this.#fleet.namesIn(namespace).some(isOurs);
+  }
+
+  #seenAlone(object: SourceObject | undefined): Seen | undefined {
+    if (object === undefined) return undefined;
+    const { envelope } = object;
+    let tuning: TuningReading | undefined;
+    this.#parser.later(
+      envelope.text ?? '',
+      () => true,
+      (read) => (tuning = read),
+    );
+    return { object, content: envelope, statements: () => statementsOfSource(sourceOf(envelope, tuning)) };
   }
 
   #noteHealth(): void {

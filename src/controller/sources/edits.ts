@@ -7,7 +7,7 @@ import { editBetween, type ReadVersion, type Version, withCause, withEdit } from
 import { historiesConfigMap, historiesIn, historiesName, parseHistory } from '../../fleet/edit-histories.js';
 import type { ScopeObject } from '../../fleet/layer-objects.js';
 import { type ConfigMapObject, ConfigMapWriter, configMapReference } from '../../kube/configmaps.js';
-import { asApiError } from '../../kube/errors.js';
+import { type ApiError, asApiError } from '../../kube/errors.js';
 import { list } from '../../kube/list.js';
 import { isNewer, keyOf, type Versioned } from '../../kube/resource.js';
 import { Store } from '../../kube/store.js';
@@ -53,7 +53,7 @@ export class EditLog {
   /** All three are by namespace. */
   readonly #waiting = new Map<string, [before: Seen | undefined, after: Seen | undefined][]>();
   readonly #budgets = new Map<string, TokenBucket>();
-  /** What the server was too busy to store. */
+  /** What has been told, and waits for the server or for the Lease. */
   readonly #unstored = new Map<string, readonly Amendment[]>();
   /** Of the objects that an edit has made unreadable. */
   readonly #lastReadable = new Map<string, ReadVersion>();
@@ -72,10 +72,10 @@ export class EditLog {
       clock: context.clock,
       reconcile: (namespace) => this.#tell(namespace),
       onError: (error, namespace) => {
-        const { kind, message } = asApiError(error);
-        if (kind === 'cancelled' || kind === 'throttled') return;
+        const failure = asApiError(error);
+        if (isPutOff(failure)) return;
         const configMap = keyOf({ namespace, name: historiesName });
-        context.logger.warn({ configMap }, `cannot store an edit, so explain may not name it: ${message}`);
+        context.logger.warn({ configMap }, `cannot store an edit, so explain may not name it: ${failure.message}`);
       },
     });
   }
@@ -104,16 +104,18 @@ export class EditLog {
     this.#waiting.delete(namespace);
     await this.#parsed();
     const amendments = (this.#unstored.get(namespace) ?? []).slice(-maxWaiting);
-    this.#unstored.delete(namespace);
     for (const [before, after] of edits) {
       amendments.push(...this.#announce(before, after));
       await nextTurn();
     }
     if (amendments.length === 0 || this.#context.dryRun) return {};
+    this.#unstored.set(namespace, amendments);
+    if (this.#context.mayWrite?.() === false) return { retry: true };
     await this.#store(namespace, amendments).catch((error: unknown) => {
-      if (asApiError(error).kind === 'throttled') this.#unstored.set(namespace, amendments);
+      if (!isPutOff(asApiError(error))) this.#unstored.delete(namespace);
       throw error;
     });
+    this.#unstored.delete(namespace);
     return {};
   }
 
@@ -180,6 +182,11 @@ export function seenScope(object: ScopeObject | undefined): Seen | undefined {
   const statements = (): Statement[] | undefined =>
     reading.state === 'read' ? statementsOfScope(reading.scope, cluster) : undefined;
   return { object, content: [data, cluster], statements };
+}
+
+/** Nothing is wrong with the write: the server is busy, or we do not lead just now, which a busy server may have caused. */
+function isPutOff({ kind }: ApiError): boolean {
+  return kind === 'throttled' || kind === 'cancelled';
 }
 
 function readVersionOf(seen: Seen | undefined): ReadVersion | undefined {

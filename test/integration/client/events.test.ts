@@ -69,6 +69,21 @@ test.each([401, 429, 503])('an Event outlasts a %i', async (code) => {
   await eventually(async () => (await management.admin.list('Event', namespace)).length === 1, { timeoutMs: 10_000 });
 });
 
+test('news that comes while we do not lead is recorded once we do, and a lasting problem is left to the leader', async () => {
+  const namespace = await uniqueNamespace(management);
+  let isLeader = false;
+  const client = await clientFor(management.kubeconfigFile(), { mayWrite: () => isLeader });
+  const recorder = new EventRecorder({ client, clock: systemClock, logger: pino({ enabled: false }), maxAttempts: 3 });
+  defer(() => recorder.close());
+  recorder.record(warning(namespace));
+  recorder.record({ ...warning(namespace, {}, 'edit'), reason: 'TuningEdited', isNews: true });
+  await recorder.flush();
+  isLeader = true;
+  await eventually(async () =>
+    expect(await management.admin.list('Event', namespace)).toMatchObject([{ reason: 'TuningEdited' }]),
+  );
+});
+
 test('a server is left alone for as long as it asks, and is given up on with one log line unless it only throttles', async () => {
   const server = await fakeServer('HTTP/2', (call) =>
     send(call, server.calls.length <= 3 ? 429 : 503, {}, { 'retry-after': '9' }),

@@ -1,7 +1,11 @@
+import { pino } from 'pino';
 import { expect, test } from 'vitest';
+import { EditLog } from '../../../src/controller/sources/edits.js';
 import { sourcesIn } from '../../../src/fleet/sources.js';
 import { list } from '../../../src/kube/list.js';
+import { systemClock } from '../../../src/runtime/clock.js';
 import {
+  defer,
   eventually,
   management,
   sourceConfigMap,
@@ -33,3 +37,29 @@ test.each([
     expect(items.find((item) => item.name === name)?.provenance?.edit.manager).toBe(second);
   },
 );
+
+test('an edit that is told while we do not lead is stored once we do', async () => {
+  const namespace = await uniqueNamespace(management);
+  let isLeader = false;
+  const mayWrite = () => isLeader;
+  const context: any = {
+    management: await clientFor(management.kubeconfigFile(), { mayWrite }),
+    mayWrite,
+    clock: systemClock,
+    background: systemClock,
+    logger: pino({ enabled: false }),
+  };
+  const log = new EditLog(context, async () => {});
+  defer(() => log.close());
+  const version = (value: string) => ({
+    object: { namespace, name: 'tuned', uid: 'u', resourceVersion: value },
+    content: value,
+    statements: () => [{ name: 'vm.swappiness', value }],
+  });
+  log.note(version('1'), version('2'));
+  await log.flush();
+
+  isLeader = true;
+  const { data } = await eventually(() => management.admin.get('ConfigMap', `${namespace}/tunebridge-edits`));
+  expect(JSON.parse(data.tuned).edits).toMatchObject([{ revision: '2' }]);
+});
