@@ -54,6 +54,7 @@ export async function metricsPage(): Promise<ReferencePage> {
     registered: 0,
     backlog: { claim: 0, connection: 0, nodes: 0 },
     managementIsHealthy: true,
+    elections: [],
   });
   const gate = new GateMetrics().registryAt({ podCount: 0, holds: [], seesAll: true });
   return {

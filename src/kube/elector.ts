@@ -55,6 +55,10 @@ export class Elector {
     this.#options = options;
   }
 
+  get name(): string {
+    return this.#options.name;
+  }
+
   /** Read from the clock and not from a timer, so it is right even just after the process was frozen. */
   get isLeader(): boolean {
     return this.#leftMs() > 0;

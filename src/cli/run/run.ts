@@ -122,7 +122,7 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
       backlog: manager.backlog(),
       fleetTunings: layers.tunings(),
       managementIsHealthy: informers.isFilled && informers.isHealthy,
-      election: elector && { name, isLeader: elector.isLeader },
+      elections: [elector, layersElector].filter((one) => one !== undefined),
     });
     routes.push({
       address: scrapes,

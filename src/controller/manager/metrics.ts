@@ -35,8 +35,8 @@ export interface Scrape {
   readonly backlog: Backlog;
   readonly fleetTunings: readonly FleetTuningObject[];
   readonly managementIsHealthy: boolean;
-  /** Absent without leader election. */
-  readonly election?: { readonly name: string; readonly isLeader: boolean };
+  /** The Leases for which it is a candidate. */
+  readonly elections: readonly { readonly name: string; readonly isLeader: boolean }[];
 }
 
 const controller = { controller: 'bridge' };
@@ -97,7 +97,7 @@ export class Metrics implements Telemetry {
   }
 
   /** Gauges tell of the moment, so each scrape makes them anew. */
-  registryAt({ snapshots, registered, backlog, fleetTunings, managementIsHealthy, election }: Scrape): Registry {
+  registryAt({ snapshots, registered, backlog, fleetTunings, managementIsHealthy, elections }: Scrape): Registry {
     const now = new Registry();
     const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
       new Gauge({ name, help, labelNames, registers: [now] });
@@ -154,7 +154,7 @@ export class Metrics implements Telemetry {
       Number(managementIsHealthy),
     );
     const leader = gauge('leader_election_master_status', 'Whether this process holds the Lease.', 'name');
-    if (election !== undefined) leader.set({ name: election.name }, Number(election.isLeader));
+    for (const { name, isLeader } of elections) leader.set({ name }, Number(isLeader));
 
     const ages = this.#watchdog.agesMs().map((ageMs) => ageMs / 1000);
     const labels = Object.keys(queue);

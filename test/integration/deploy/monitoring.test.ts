@@ -127,6 +127,7 @@ async function scrapeAfter(seconds: number): Promise<string[]> {
       registered: 0,
       backlog: { claim: 0, connection: 0, nodes: 0 },
       managementIsHealthy: true,
+      elections: [],
     })
   ).body.split('\n');
 }

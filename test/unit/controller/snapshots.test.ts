@@ -40,6 +40,7 @@ it('the metrics count each served cluster, and claim nothing for one that has ha
     registered: 0,
     backlog: { claim: 0, connection: 0, nodes: 0 },
     managementIsHealthy: true,
+    elections: [],
   });
   expect(body.match(/^tunebridge_clusters.* [1-9]$/gm)).toEqual([
     'tunebridge_clusters{state="Unknown"} 1',

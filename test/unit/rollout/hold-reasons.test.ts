@@ -28,6 +28,7 @@ it('counts held rollouts by reason, and none of them as stalled', async () => {
     registered: 0,
     backlog: { claim: 0, connection: 0, nodes: 0 },
     managementIsHealthy: true,
+    elections: [],
   });
   expect(body.match(/^tunebridge_(rollouts_held|fleet_tunings).* [1-9]$/gm)).toEqual([
     'tunebridge_fleet_tunings{state="Reconciling"} 4',
