@@ -1,15 +1,15 @@
 import uniqBy from 'lodash/uniqBy.js';
 import type { Progress } from '../api/fleet-tuning.js';
-import { currentTrial, type RolloutTarget, statusIsOld } from './targets.js';
+import { currentTrial, type RolloutTarget, shardIsChanging, statusIsOld } from './targets.js';
 
 /** A long soak may well see a cluster drop out once or twice. */
 const flapsFrom = 3;
 /** A cluster that flaps keeps coming back to the front of the list, so the list can be short. */
 const maxInterruptions = 20;
 
-/** Of a cluster that is waited for. If that is only for somebody else's change to its layers, the soak goes on. */
+/** Of a cluster that is waited for. If that is only for somebody else's change to its layers, or for a new leader, the soak goes on. */
 export function breaksSoak(target: RolloutTarget): boolean {
-  return currentTrial(target) === undefined || target.nodes !== statusIsOld;
+  return currentTrial(target) === undefined || (target.nodes !== statusIsOld && target.nodes !== shardIsChanging);
 }
 
 /** The record, once these clusters have broken the soak. */

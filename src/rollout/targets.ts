@@ -64,6 +64,8 @@ export function goesNowhere(revision: RevisionSpec, clusters: readonly RolloutCl
 
 /** Why a cluster's nodes are not known for a moment after any change to its layers. */
 export const statusIsOld = 'it has yet to report on the latest change to its layers';
+/** Likewise, while its shard is between two leaders. */
+export const shardIsChanging = 'its controller is not running, though another may be about to take over';
 
 /** What a revision does to one pool, against the cluster's stable content. */
 interface PoolChange {

@@ -16,7 +16,7 @@ import {
 import { layersOf } from '../../rollout/ledger.js';
 import { inheritedLayers, layerOfKept, scopesInForce } from '../../rollout/losses.js';
 import { type ClusterLabels, selectorOf } from '../../rollout/revision.js';
-import { type RolloutCluster, statusIsOld } from '../../rollout/targets.js';
+import { type RolloutCluster, shardIsChanging, statusIsOld } from '../../rollout/targets.js';
 import { layerOfScope } from '../../scopes/scope.js';
 import { partsOf, sourceContentOf } from '../../tuned/layers/stack.js';
 import { digestOfLayers } from '../../tuned/layers/tuned.js';
@@ -30,6 +30,11 @@ export interface FleetCaches {
   readonly statuses?: StatusRecords;
   readonly directory: FleetMetadata;
 }
+
+/** It is `changing` for as long as a standby or a successor may need to take over. */
+export type ShardState = 'led' | 'changing' | 'down';
+/** By name, of each other shard that has a Lease. */
+export type ShardStates = ReadonlyMap<string, ShardState>;
 
 export function observeLayers(cluster: Cluster, { fleet, layers, directory, statuses }: FleetCaches): ObservedLayers {
   const object = layers.ledgerOf(cluster);
@@ -114,13 +119,14 @@ export function observeIdle(
 export function observeNodes(
   layers: ObservedLayers,
   status: StatusHead | undefined,
-  liveShards: ReadonlyMap<string, boolean>,
+  shards: ShardStates,
 ): RolloutCluster['nodes'] {
   if (status === undefined) return 'no controller has reported on it; check that one covers it';
   const { controller, state, rollCall } = status;
-  if (liveShards.get(controller.name) === false) return `its controller, ${controller.name}, is not running`;
+  if (shards.get(controller.name) === 'down') return `its controller, ${controller.name}, is not running`;
   if (state === 'Unknown') return 'it cannot be reached';
   if (state === 'Paused') return 'it is paused';
+  if (shards.get(controller.name) === 'changing') return shardIsChanging;
   const sources = layers.isReadable ? desiredSources(layers).sources : undefined;
   if (sources === undefined) return 'its layers cannot be generated; see its status';
   if (rollCall?.about !== digestOfLayers(sources)) return statusIsOld;

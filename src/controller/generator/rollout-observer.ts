@@ -11,7 +11,14 @@ import { type RolloutCluster, TargetCache } from '../../rollout/targets.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { PruneRecords } from '../prune/records.js';
 import type { StatusRecords } from '../status/records.js';
-import { type FleetCaches, observeIdle, observeLabels, observeLayers, observeNodes } from './observe.js';
+import {
+  type FleetCaches,
+  observeIdle,
+  observeLabels,
+  observeLayers,
+  observeNodes,
+  type ShardStates,
+} from './observe.js';
 
 interface RolloutObserverOptions extends FleetCaches {
   readonly statuses: StatusRecords;
@@ -19,9 +26,6 @@ interface RolloutObserverOptions extends FleetCaches {
   /** By cluster, why the generator's last pass over it failed. */
   readonly writeErrors: ReadonlyMap<string, string>;
 }
-
-/** By name, whether each other shard that has a Lease still holds it. */
-type LiveShards = ReadonlyMap<string, boolean>;
 
 interface Observations {
   /** What they all rest on, besides their own clusters. */
@@ -51,9 +55,9 @@ export class RolloutObserver {
     this.#observed.clear();
   }
 
-  observe(tuning: FleetTuningObject, liveShards: LiveShards): Pick<RolloutInput, 'clusters' | 'targets' | 'leftOut'> {
+  observe(tuning: FleetTuningObject, shards: ShardStates): Pick<RolloutInput, 'clusters' | 'targets' | 'leftOut'> {
     const { fleet, directory } = this.#options;
-    const basis = [tuning.generation, tuning.status?.progress?.passedOver, liveShards];
+    const basis = [tuning.generation, tuning.status?.progress?.passedOver, shards];
     const last = this.#observed.get(tuning.name);
     const observations: Observations =
       last && isEqual(last.basis, basis) ? last : { basis, byCluster: new WeakMap(), targets: new TargetCache() };
@@ -63,7 +67,7 @@ export class RolloutObserver {
     const [clusters, unlabelled]: [RolloutCluster[], Cluster[]] = [[], []];
     for (const cluster of fleet.all()) {
       if (cluster.settings.untuned) continue;
-      const seen = byCluster.get(cluster) ?? this.#observeOne(cluster, tuning, liveShards);
+      const seen = byCluster.get(cluster) ?? this.#observeOne(cluster, tuning, shards);
       if (seen === undefined) unlabelled.push(cluster);
       else {
         byCluster.set(cluster, seen);
@@ -79,7 +83,7 @@ export class RolloutObserver {
   }
 
   /** Nothing is known of a cluster while its labels are not. */
-  #observeOne(cluster: Cluster, tuning: FleetTuningObject, liveShards: LiveShards): RolloutCluster | undefined {
+  #observeOne(cluster: Cluster, tuning: FleetTuningObject, shards: ShardStates): RolloutCluster | undefined {
     const { directory, statuses, prunes, writeErrors } = this.#options;
     const labels = observeLabels(cluster, tuning, directory);
     if (labels === undefined) return undefined;
@@ -92,7 +96,7 @@ export class RolloutObserver {
     const writeError = layers.isReadable ? (writeErrors.get(key) ?? hold) : 'its ledger cannot be read; see its status';
     const status = statuses.recall(cluster);
     const isFollowed = phase === 'Progressing' || passedOver?.includes(key);
-    const seen = isFollowed ? observeNodes(layers, status, liveShards) : 'no rollout is under way';
+    const seen = isFollowed ? observeNodes(layers, status, shards) : 'no rollout is under way';
     return {
       labels: labels.labels,
       namespaceLabels: labels.namespaceLabels,

@@ -8,7 +8,7 @@ import {
 } from '../../api/fleet-tuning.js';
 import { isSameData, keepUnknownFields } from '../../api/stored.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
-import { isHeldAt, leasesIn } from '../../kube/elector.js';
+import { isHeldAt, type Lease, leasesIn } from '../../kube/elector.js';
 import { unless } from '../../kube/errors.js';
 import { leasePollMs } from '../../kube/lease-reader.js';
 import { isFleeting, isHeldByCheck } from '../../rollout/hold-reasons.js';
@@ -27,12 +27,13 @@ import type { LayerCaches } from './caches.js';
 import type { CheckRunner } from './checks.js';
 import type { LayerClaims } from './claims.js';
 import { DroppedFields } from './dropped-fields.js';
+import type { ShardState, ShardStates } from './observe.js';
 import type { RolloutObserver } from './rollout-observer.js';
 
 /**
  * @reference rollouts Several controllers
  * Among shards, the holder of the Lease `tunebridge-layers` generates every source and drives every rollout. A shard's
- * clusters are `Waiting` while its own Lease has lapsed.
+ * clusters are `Waiting` while nobody holds its own Lease. For the first 30 s that does not start a soak again.
  *
  * A controller that is limited by `-n`, `--namespace-selector` or `--hosted-kubeconfig` drives a FleetTuning only if
  * that selects one of its clusters and nobody drives it yet. Until then the FleetTuning has no status. The controller
@@ -69,6 +70,13 @@ export interface Grants extends Pick<FleetTuningObject, 'uid' | 'generation'> {
 export const wholeFleet = 'tunebridge';
 /** A Lease lapses with no event. */
 const leaseCheckMs = 10_000;
+/** From a Lease's last renewal. After a crash it first has to lapse. */
+const changeOfLeaderMs = 30_000;
+
+function stateOfShard(lease: Lease | undefined, now: Date): ShardState {
+  if (lease !== undefined && isHeldAt(lease, now)) return 'led';
+  return now.getTime() < Date.parse(lease?.spec.renewTime ?? '') + changeOfLeaderMs ? 'changing' : 'down';
+}
 
 function concernsUs({ plan, clusters }: RolloutInput): boolean {
   return typeof plan === 'string' || clusters.some((cluster) => selectsCluster(plan.revision, cluster));
@@ -98,7 +106,7 @@ export class RolloutDriver {
     const driver = layers.fleetTunings.store.get(name)?.status?.controller;
     const isTaken = await claims.isRunning(driver ?? ours);
     const isUnderWay = layers.fleetTunings.store.get(name)?.status?.progress?.phase === 'Progressing';
-    const liveShards = isUnderWay ? await this.#readShardLeases() : new Map<string, boolean>();
+    const shards = isUnderWay ? await this.#readShardLeases() : new Map<string, ShardState>();
     if (!isUnderWay) checks.forget(name);
     const tuning = layers.fleetTunings.store.get(name);
     // A status that a newer release wrote is not ours to replace.
@@ -109,7 +117,7 @@ export class RolloutDriver {
     if (restMs > 0) return { requeueAfterMs: restMs };
     const [stored, startMs] = [tuning.status, context.clock.elapsedMs()];
     const input = {
-      ...this.#options.observer.observe(tuning, liveShards),
+      ...this.#options.observer.observe(tuning, shards),
       controller: ours,
       plan: planOf(tuning.spec),
       checked: checks.latest(name),
@@ -138,22 +146,21 @@ export class RolloutDriver {
     const { uid, generation } = tuning;
     const grants = step.grants && { uid, generation, byCluster: step.grants, goesNowhere: isAstray };
     if (!isSameData(step.progress, stored.progress)) return { requeueAfterMs: 0 };
-    const waitMs = Math.min((step.dueAtMs ?? Infinity) - input.nowMs, liveShards.size > 0 ? leaseCheckMs : Infinity);
+    const waitMs = Math.min((step.dueAtMs ?? Infinity) - input.nowMs, shards.size > 0 ? leaseCheckMs : Infinity);
     return { grants, requeueAfterMs: waitMs === Infinity ? undefined : Math.max(1, waitMs) };
   }
 
-  /** Whether each other shard that has a Lease still holds it, by name. */
-  async #readShardLeases(): Promise<Map<string, boolean>> {
+  async #readShardLeases(): Promise<ShardStates> {
     const { context, statuses, shardName } = this.#options;
     const controllers = [...statuses.store.values()].flatMap(({ head }) => head?.controller ?? []);
-    const isLive = new Map<string, boolean>();
+    const states = new Map<string, ShardState>();
     for (const { name, leaseNamespace } of uniqBy(controllers, 'name')) {
       if (name === shardName || leaseNamespace === undefined) continue;
       const request = context.management.get(leasesIn(leaseNamespace), name);
       const lease = await unless('forbidden', unless('not-found', request));
-      isLive.set(name, lease !== undefined && isHeldAt(lease, context.clock.date()));
+      states.set(name, stateOfShard(lease, context.clock.date()));
     }
-    return isLive;
+    return states;
   }
 
   /** Whether it is ours to drive, once no other process does. A FleetTuning goes with the clusters that it has reached. */

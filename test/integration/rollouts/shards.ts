@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { until } from '../../support/fleet.js';
-import type { ApiServer } from '../../support/index.js';
+import { type ApiServer, freePort } from '../../support/index.js';
+import { intercept } from '../bridge/interceptor.js';
 import { KEY, newScene, RATIO } from './scene.js';
 
 /** They run beside the other rollout tests, which saves starting a server. */
@@ -31,6 +32,50 @@ export function testShards(serverOf: () => ApiServer): void {
     expect(leases.filter(({ metadata }) => metadata.name.endsWith('-layers'))).toHaveLength(1);
   });
 
+  it('go on with a soak while a shard is between two leaders', async () => {
+    const scene = await newScene(serverOf());
+    await Promise.all(['a', 'b'].map((shard) => scene.addCluster(shard, { shard })));
+    const runShard = (shard: string, ...flags: string[]) =>
+      scene.fleet.run('--shard-selector', `shard=${shard}`, ...flags);
+    const metrics = `127.0.0.1:${await freePort()}`;
+    runShard('b', '--metrics-bind-address', metrics);
+    await until(async () =>
+      expect(await (await fetch(`http://${metrics}/metrics`)).text()).toMatch(/master_status\{name=".*-layers"\} 1/),
+    );
+    const ofCanary = runShard('a');
+    await scene.rollOut({ [KEY]: '5' });
+    await scene.apply({ [KEY]: '10' }, { rollout: { soak: '1h' } });
+    const progress = async () => (await scene.tuning()).status.progress;
+    const soakingSince = await until(async () => (await progress()).soakingSince ?? false);
+
+    await ofCanary.stop();
+    await until(async () => (await progress()).waitingSince !== undefined);
+    expect(await progress()).toMatchObject({ soakingSince });
+    expect(await progress()).not.toHaveProperty('interruptions');
+  });
+
+  it('take no cluster for silent while the management cluster answers 429', async () => {
+    const server = serverOf();
+    const scene = await newScene(server);
+    const tenant = await scene.addCluster('a');
+    let dueAtMs: number | undefined;
+    const kubeconfig = await intercept(server, ({ method, path }) => {
+      if (dueAtMs === undefined || method === 'GET' || path.includes('/leases')) return undefined;
+      // The last to be refused is a step that comes when the cluster's time is up.
+      if (path.includes(`/fleettunings/${scene.name}/`) && Date.now() >= dueAtMs) dueAtMs = undefined;
+      return 429;
+    });
+    scene.fleet.run('--kubeconfig', kubeconfig, '--leader-election-namespace', scene.fleet.namespace);
+    await scene.rollOut({ [KEY]: '5' });
+    tenant.answer('nothing');
+    await scene.apply({ [KEY]: '10' }, { rollout: { timeout: '12s' } });
+    await tenant.gets({ [KEY]: '10' });
+    dueAtMs = Date.now() + 11_000;
+    await until(() => dueAtMs === undefined);
+    tenant.answer('applied');
+    await scene.shows('Ready', 'RolledOut');
+  });
+
   it.each([[['--leader-elect']], [[]]])(
     'take the last report of a shard that has stopped for silence, with %j',
     async (flags) => {
@@ -45,7 +90,7 @@ export function testShards(serverOf: () => ApiServer): void {
 
       await scene.apply({ [KEY]: '20' }, { rollout: { timeout: '1s' } });
       const { status } = await scene.shows('Stalled', 'RolledBack');
-      expect(status.progress.outcome).toMatch(/wave 1 failed: .*\/a: silent .* its controller, .*, is not running/);
+      expect(status.progress.outcome).toMatch(/wave 1 failed: .*\/a: silent .* its controller is not running/);
       expect([await a.keys(), await b.keys()]).toEqual([{ [KEY]: '10' }, { [KEY]: '10' }]);
     },
   );
