@@ -33,7 +33,7 @@ export interface ConnectionOptions {
   readonly key?: string;
 }
 
-/** One kept HTTP/2 connection, made again when it is found closed. It retries no request and keeps no process alive. */
+/** One kept HTTP/2 connection, made again when it is found closed. It repeats no request that the server has read, and keeps no process alive. */
 export class Connection {
   readonly #options: ConnectionOptions;
   #session: ClientHttp2Session | undefined;
@@ -43,27 +43,31 @@ export class Connection {
   }
 
   /** Gives the parsed JSON of a 2xx answer, or its text if it is not JSON. Any other answer is an ApiError. */
-  async request(method: string, path: string, options: RequestOptions = {}): Promise<any> {
+  request(method: string, path: string, options: RequestOptions = {}): Promise<any> {
     const timeoutMs = options.timeoutMs ?? REQUEST_TIMEOUT_MS;
-    const stream = this.#send(method, path, options);
-    const timer = setTimeout(
-      () => stream.destroy(new Error(`${method} ${path}: no answer within ${timeoutMs} ms`)),
-      timeoutMs,
-    );
-    try {
-      const { isJson } = await accepted(stream, `${method} ${path}`);
-      const body = await text(stream);
-      return isJson ? JSON.parse(body) : body;
-    } finally {
-      clearTimeout(timer);
-    }
+    return againIfUnread(async () => {
+      const stream = this.#send(method, path, options);
+      const timer = setTimeout(
+        () => stream.destroy(new Error(`${method} ${path}: no answer within ${timeoutMs} ms`)),
+        timeoutMs,
+      );
+      try {
+        const { isJson } = await accepted(stream, `${method} ${path}`);
+        const body = await text(stream);
+        return isJson ? JSON.parse(body) : body;
+      } finally {
+        clearTimeout(timer);
+      }
+    });
   }
 
   /** Gives the body of a long-running GET, once the server has accepted it. */
-  async stream(path: string): Promise<ClientHttp2Stream> {
-    const stream = this.#send('GET', path, {});
-    await accepted(stream, `GET ${path}`);
-    return stream;
+  stream(path: string): Promise<ClientHttp2Stream> {
+    return againIfUnread(async () => {
+      const stream = this.#send('GET', path, {});
+      await accepted(stream, `GET ${path}`);
+      return stream;
+    });
   }
 
   close(): void {
@@ -91,6 +95,14 @@ export class Connection {
     if (body !== undefined) stream.end(toJson(body));
     return stream;
   }
+}
+
+/** The server ends an idle connection, and refuses a request that has crossed its word of that. */
+function againIfUnread<T>(attempt: () => Promise<T>): Promise<T> {
+  return attempt().catch((error: unknown) => {
+    if (error instanceof Error && error.message.includes('NGHTTP2_REFUSED_STREAM')) return attempt();
+    throw error;
+  });
 }
 
 async function accepted(stream: ClientHttp2Stream, request: string): Promise<{ isJson: boolean }> {
