@@ -49,7 +49,8 @@ function selectorsIn(query: string): { name: string; labels: string[] }[] {
     const [job, ...rest] = matchers.split(', ');
     expect(job, `${name} must be limited to our job`).toMatch(/^job=/);
     const [, chosen, choices] = /(\w+)=~"(.*?)"/.exec(rest.join()) ?? [];
-    const labels = [...rest.filter((one) => !one.includes('=~')), ...grouped.map((label) => `${label}="`)];
+    const plain = rest.filter((one) => !one.includes('=~')).map((one) => one.replace(/!~.*/, '="'));
+    const labels = [...plain, ...grouped.map((label) => `${label}="`)];
     return choices?.split('|').map((one) => ({ name, labels: [...labels, `${chosen}="${one}"`] })) ?? { name, labels };
   });
 }
