@@ -37,7 +37,7 @@ export class BackendPass {
     }
     const hasRestored = this.#pass.hasWritten;
     // All is read before anything is written, since one write can change other values.
-    const readings = (await this.#corrector.read(targets)).map((reading) => this.#corrector.rebased(reading));
+    const readings = (await this.#corrector.read(targets)).map((one, _, all) => this.#corrector.rebased(one, all));
     const fresh = readings.filter(({ id }) => !(id in this.#pass.records));
     // A preset may have arrived since the pass began.
     if (!mayRestore) await this.#observeBoot();

@@ -18,7 +18,7 @@ import { correctionFor, writeOnly } from './values.js';
  *
  * | Case | Result |
  * |---|---|
- * | `>N` or `<N` | It only raises, or only lowers. When a bound replaces a value that the agent wrote, it is held against the original |
+ * | `>N` or `<N` | It only raises, or only lowers. When a bound replaces a value that the agent wrote, it is held against the original. A value that meets it stays where the kernel would refuse that original, and beside a key that resets or limits this one |
  * | The kernel rounds the value, or shows `y` or `-1` as a number of its own | It holds, and a note gives the value in force. Too few huge pages are an error |
  * | A sysctl cannot be read, as `net.ipv4.route.flush` | It is written once for each change and boot, with a warning. TuneD skips it |
  * | A layer's key is a glob | Each file that it matches gets the value, a new one at the next pass. No match is no fault |
@@ -80,22 +80,33 @@ export class Corrector {
   /**
    * A bound such as `>N` would be met by what we wrote for the value before it, or by the 0 that our write to its partner
    * left. So a new one is held against the original, once, and an old node ends as a new one would. What another writer
-   * has put there is not ours to lower.
+   * has put there is not ours to lower. The names of one setting share its past, and what is wanted under each counts.
    */
-  rebased(reading: ValueReading): ValueReading {
+  rebased(reading: ValueReading, all: readonly ValueReading[]): ValueReading {
     const { id, value: bound, found } = reading;
-    const record = this.#pass.records[id];
-    const last = record?.held ?? record?.layered;
-    if (!record?.isWritten || record.held === bound || parseSysctlValue(bound).operator === '') return reading;
-    const hasPartner = this.#pass.backend.partnerOf?.(id) !== undefined;
-    const isOurs = last !== undefined && last !== bound && this.#pass.isSame(parseSysctlValue(last).operand, found);
-    if (!isOurs && !(hasPartner && found === '0')) return reading;
-    const value = correctionFor(bound, record.original, this.#pass.isSame) ?? record.original;
+    if (parseSysctlValue(bound).operator === '') return reading;
+    const { backend, records, before, isSame } = this.#pass;
+    const [own, setting] = [records[id], backend.settingOf?.(id)];
+    const namesakes = this.#pass.namesakesOf(id, before).map(([, one]) => one);
+    const original = [own, ...namesakes].find((one) => one?.isWritten)?.original;
+    if (original === undefined) return reading;
+    const names = setting === undefined ? [reading] : all.filter((one) => backend.settingOf?.(one.id) === setting);
+    const wanted = names.map((one) => one.value);
+    const isOurs = [own?.held ?? own?.layered, before[id]?.held, ...namesakes.map(({ held }) => held)].some(
+      (last) => last !== undefined && !wanted.includes(last) && isSame(parseSysctlValue(last).operand, found),
+    );
+    const hasPartner = backend.partnerOf?.(id) !== undefined;
+    const isLeftBehind = this.#pass.released.has(id) || (hasPartner && found === '0' && own?.held !== bound);
+    if (!isOurs && !isLeftBehind) return reading;
+    const value = wanted.reduce<string | Error>(
+      (soFar, one) => (soFar instanceof Error ? soFar : (correctionFor(one, soFar, isSame) ?? soFar)),
+      original,
+    );
     // The bound is met as things stand, so it is no reason for a value that the node could not bear, or would refuse.
     const isZeroed = hasPartner && value === '0';
     if (value instanceof Error || isZeroed || starvationOn(viewOf(this.#pass.options.root), [{ id, value }]).size > 0)
       return reading;
-    return { ...reading, value, bound, differs: !this.#pass.isSame(value, found) };
+    return { ...reading, value, bound, differs: !isSame(value, found) };
   }
 
   /** Writes what differs, until no write helps any more. Returns what was last read of each. */
@@ -117,7 +128,7 @@ export class Corrector {
     const isUnsupported = ({ id, subject, differs, unsupportedCode }: ValueReading): boolean =>
       differs && !!subject && ['ENOTSUP', unsupportedCode].includes(codeOf(errors.get(id)) ?? '');
     for (const { key, subject } of latest.filter(isUnsupported)) this.#pass.report.lack(key, `it on ${subject}`);
-    latest = latest.filter((one) => !isUnsupported(one));
+    latest = latest.filter((one) => !isUnsupported(one)).map((one) => this.#orBound(one));
     for (const reading of latest.filter(({ differs }) => differs)) {
       const { key, id, value, found } = reading;
       const text = `wanted ${this.#pass.quote(value)}${forSubject(reading)}, but it is ${this.#pass.quote(found)}`;
@@ -125,6 +136,13 @@ export class Corrector {
     }
     await this.#recorder.keepHeld(latest);
     return safe.length === readings.length ? [...latest] : unionBy(latest, readings, 'id');
+  }
+
+  /** Where another key stands in the way of the value that stands in for a bound, it is enough that the bound is met. */
+  #orBound(reading: ValueReading): ValueReading {
+    const { bound, found, differs } = reading;
+    const isMet = differs && bound !== undefined && correctionFor(bound, found, this.#pass.isSame) === undefined;
+    return isMet ? { ...reading, value: bound, differs: false } : reading;
   }
 
   /** Rejects unless the value then holds. */

@@ -26,8 +26,12 @@ export async function handOver(
     // What was read after this one's write, or is about to be, may be its work.
     for (const [other, before] of Object.entries(resets ?? {})) {
       const [record, key] = [records[other], keys.get(other)];
+      pass.released.add(other);
       const changed = { original: before, isWritten: true };
-      if (record !== undefined && (record.round ?? 0) > round) records[other] = { ...record, ...changed };
+      // One that stays, and that only this one's write has changed, has nothing else to restore it later.
+      const isOrphaned = key !== undefined && !record?.isWritten;
+      if (record !== undefined && ((record.round ?? 0) > round || isOrphaned))
+        records[other] = { ...record, ...changed };
       else if (record === undefined && key !== undefined)
         records[other] = { key, ...changed, round: round + 1, device: pass.backend.tracker?.markOf(other, node) };
     }

@@ -42,6 +42,8 @@ export class PassContext {
   readonly before: ValueRecords;
   /** A write can change other values, so what differs after one is not known to be drift. */
   hasWritten = false;
+  /** The ids that keys which leave in this pass had reset. What they hold is our work. */
+  readonly released = new Set<string>();
 
   constructor(backend: Backend, options: EngineOptions, report: PassReport) {
     this.backend = backend;

@@ -103,10 +103,14 @@ export class Recorder {
         ...record,
         key,
         isWritten: record.isWritten || differs,
-        resets: differs ? await this.#resetsAfter(id, value, record) : record.resets,
+        resets: differs ? await this.#resetsAfter({ id, value, found }, record) : record.resets,
         layered: record.layered ?? (differs ? layered : undefined),
         drift: hasDrifted ? driftAfter(record.drift, found, clock.date()) : wasHeld ? record.drift : undefined,
       };
+
+      // A name that is cancelled holds nothing, so what it finds on its return is no drift.
+      for (const [name, one] of this.#pass.namesakesOf(id, records))
+        if (!readings.some((reading) => reading.id === name)) records[name] = { ...one, held: undefined };
 
       const partner = this.#pass.backend.partnerOf?.(id);
       if (partner === undefined) continue;
@@ -123,13 +127,12 @@ export class Recorder {
 
   /** With the originals of what this value resets and the last one did not. What that one reset may be its work. */
   async #resetsAfter(
-    id: string,
-    value: string,
+    { id, value, found }: Pick<ValueReading, 'id' | 'value' | 'found'>,
     { isWritten, held, resets }: ValueRecord,
   ): Promise<ValueRecord['resets']> {
     const { backend, records } = this.#pass;
-    if (backend.resetBy === undefined || (isWritten && (held ?? value) === value)) return resets;
-    const reached = isWritten ? await backend.resetBy(id, held ?? value) : [];
+    if (backend.resetBy === undefined || (isWritten && held === value)) return resets;
+    const reached = isWritten ? await backend.resetBy(id, found) : [];
     const originals: [string, string][] = [];
     for (const other of difference(await backend.resetBy(id, value), [id], reached)) {
       const record = records[other];
