@@ -115,7 +115,8 @@ function sureFilesOf({ file, isPerDevice }: Option, { controls }: Section, paths
   return paths.filter((path) => {
     const [whole, device] = file.paths.exec(path) ?? [];
     if (!isPerDevice) return whole !== undefined;
-    return device !== undefined && (names === '*' || names === device || /^(?:cpu|policy)?\*$/.test(device));
+    // One device that is named beside a section for all is an exception that was meant.
+    return device !== undefined && (names === device || /^(?:cpu|policy)?\*$/.test(device));
   });
 }
 

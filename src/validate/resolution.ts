@@ -52,11 +52,12 @@ export function checkResolved(pool: CheckedPool): void {
   for (const { rule } of pool.rivalries)
     if (rule.profile !== '') resolve(rule.profile, rule.tuned.source, rule.lines?.profile);
   checkSelection(resolutions, pool);
+  // Not of a template, since whatever includes that may include others before it.
+  checkDrops([...resolutions.values()], pool);
 
   // Whatever includes a template may give its variables other values, so its own are only warned of.
   for (const { name, tuned, line } of roots.templates) resolve(name, tuned.source, line, true);
   checkKernelArguments([...resolutions.values()], pool);
-  checkDrops([...resolutions.values()], pool);
   for (const { name, tuned, line } of pool.names.length > 0 ? roots.unused : []) {
     const message = `no rule or include of the pool leads to ${quote(name)}; recommend it, or remove it`;
     add(tuned.source, finding('UnusedProfile', line, message));

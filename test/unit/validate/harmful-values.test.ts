@@ -196,7 +196,7 @@ it.for<[string, RegExp]>([
     '[sysfs]\n/sys/block/*/queue/scheduler=bfq\n[disk]\nelevator=none',
     /^warning Cancelling.*"elevator" in \[disk\] cancels/,
   ],
-  ['[disk]\nelevator=none\n[sysfs]\n/sys/block/sda/queue/scheduler=bfq', /^warning Cancelling/],
+  ['[disk]\ndevices=sda\nelevator=none\n[sysfs]\n/sys/block/sda/queue/scheduler=bfq', /^warning Cancelling/],
   [
     '[sysctl]\nnet.netfilter.nf_conntrack_buckets=65536\n[modules]\nnf_conntrack=hashsize=131072',
     /^warning Cancelling.*buckets" cancels/,
@@ -253,6 +253,7 @@ it.for([
   '[vm]\ntransparent_hugepages="never"',
   '[vm]\ntransparent_hugepages="never"\n[bootloader]\ncmdline=transparent_hugepage=never',
   `[cpu]\nno_turbo=true\n[sysfs]\n${cpus}/intel_pstate/no_turbo=1`,
+  '[disk]\nelevator=none\n[sysfs]\n/sys/block/sda/queue/scheduler=bfq',
   '[disk]\ndevices=sdb\nelevator=none\n[sysfs]\n/sys/block/sda/queue/scheduler=bfq',
   '[disk]\nelevator=bfq|none\nreadahead=256 s\n[sysfs]\n/sys/block/*/queue/scheduler=bfq\n/sys/block/*/queue/read_ahead_kb=128',
   '[net]\ntxqueuelen=2000\n[sysfs]\n/sys/class/net/docker0/tx_queue_len=500',

@@ -99,6 +99,10 @@ describe('drop=', () => {
     return findings.filter(({ rule }) => rule === 'NothingDropped').map(({ message }) => message);
   };
 
+  it('is not judged in a profile that only a node can tell to be included', async () => {
+    expect(await told('base,${f:virt_check:less:base}', '[sysctl]\ndrop=vm.swappiness')).toEqual([]);
+  });
+
   it.for([
     ['base,less', '[sysctl]\ndrop=vm.swapiness', 'did you mean "vm.swappiness"?'],
     ['base,less', '[cpu]\ndrop=governor min_perf_pct', 'commas'],
