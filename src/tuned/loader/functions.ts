@@ -22,7 +22,7 @@ import { strip } from './text.js';
  * | `check_net_queue_count` | The online CPUs that are not isolated, unless it is given a number |
  * | `intel_recommended_pstate` | `/sys/devices/cpu/caps/pmu_name` |
  * | `cpuinfo_check` | `/proc/cpuinfo` |
- * | `lscpu_check` | The architecture, vendor, model, flags and counts. A pattern that matches none of these cannot be known, unless it starts with such a line's label, or is only a flag, an architecture, `Intel` or `AMD` |
+ * | `lscpu_check` | The architecture, vendor, model, flags and counts. A pattern that matches none of these cannot be known, unless it starts with such a line's label, or names a flag, an architecture, `Intel`, `AMD`, `Xeon` or `EPYC` |
  * | `virt_check` | The CPU's flags and the firmware's names. TuneD runs `virt-what`, which may answer otherwise |
  *
  * With no device to list, a function gives `none`. TuneD gives an empty list, which means all.

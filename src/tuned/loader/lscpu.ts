@@ -54,7 +54,7 @@ export function lscpuOf(host: HostFacts, budget: Budget): Lscpu {
 /** By its label, the words that people look for in a line without naming it. */
 const bareWords = Object.entries({
   Architecture: /^(?:x86_64|aarch64|ppc64le|s390x)$/,
-  'Vendor ID': /^(?:(?:Genuine)?Intel|(?:Authentic)?AMD)$/,
+  'Vendor ID': /^Vendor\b|^(?:(?:Genuine)?Intel|(?:Authentic)?AMD)$|EPYC|Xeon/i,
   Flags: /^(?!cache$)[a-z][a-z\d_]+$/,
 });
 
@@ -62,7 +62,10 @@ const bareWords = Object.entries({
 export function isTiedTo(labels: readonly string[], pattern: string): boolean {
   const branches = [''];
   let depth = 0;
-  for (const token of pattern.replace(/\\s[*+]?/g, ' ').match(/\\.|\[[^\]]*\]|./gs) ?? []) {
+  for (const token of pattern
+    .replace(/^\(\?i\)/, '')
+    .replace(/\\s[*+]?/g, ' ')
+    .match(/\\.|\[[^\]]*\]|./gs) ?? []) {
     if (token === '(') depth++;
     if (token === ')') depth--;
     branches.push(depth === 0 && token === '|' ? '' : `${branches.pop()}${token.replace('\\', '')}`);

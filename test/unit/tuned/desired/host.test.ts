@@ -21,6 +21,7 @@ const calls = [
   ['lscpu_check:Vendor ID\\:\\s*GenuineIntel:intel:Vendor ID\\:\\s*AuthenticAMD:amd', 'amd'],
   ['lscpu_check:^Architecture\\:\\s+aarch64$:arm:^Socket\\(s\\)\\:\\s+2$:two:other', 'two'],
   ['lscpu_check:GenuineIntel:intel:amx_tile|aarch64:new:other', 'other'],
+  ['lscpu_check:Vendor.*Intel|Xeon Gold:a:(?i)intel:b:other', 'other'],
 ] as const;
 
 describe('host functions', () => {
@@ -55,7 +56,7 @@ describe('host functions', () => {
   it.for([
     'package2cpus',
     'log',
-    'lscpu_check:Model\\sname.*Xeon:a:b',
+    'lscpu_check:Model\\sname.*Gold:a:b',
     'lscpu_check:Neoverse-V2:a:b',
     'lscpu_check:L3:a:b',
     'lscpu_check:Flags.*vmx|VT-x:a:b',
