@@ -32,8 +32,8 @@ import { windowClosesAtMs } from './windows.js';
  * layers does not start the soak again.
  *
  * While a rollout is paused nothing is judged, but a rollback goes on. Resuming starts the hold and the soak again. A
- * restarted controller or a new leader carries on, with a fresh timeout, and ends no soak in its first 30 s. So does one
- * to which the management cluster has answered 429.
+ * restarted controller or any shard's new leader carries on, with a fresh timeout, and ends no soak in its first 30 s.
+ * The same holds after the management cluster has answered a step with 429.
  */
 
 export const stopped = {

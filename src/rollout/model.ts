@@ -33,7 +33,7 @@ export interface RolloutInput {
   /** The answers to the latest `ask`. */
   readonly checked?: CheckRound;
   readonly nowMs: number;
-  /** When this process began to drive. Before that the statuses may have stood still, which proves nothing either way. */
+  /** When this process began to drive, another shard got its leader, or the server last answered 429. Before that the statuses may have stood still, which proves nothing either way. */
   readonly awakeSinceMs: number;
 }
 

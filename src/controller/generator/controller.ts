@@ -235,8 +235,6 @@ export class LayersController implements Service {
       },
       onError: (error, key) => {
         const { kind, message } = asApiError(error);
-        // Clusters cannot report while the server turns writes away, so their silence counts from now.
-        if (kind === 'throttled') this.#awake.sinceMs = context.clock.date().getTime();
         const before = failures.get(key) ?? 0;
         if (kind === 'cancelled' || before >= conflictsExcused) return;
         const count = kind === 'conflict' ? before + 1 : conflictsExcused;

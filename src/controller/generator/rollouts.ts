@@ -9,7 +9,7 @@ import {
 import { isSameData, keepUnknownFields } from '../../api/stored.js';
 import { type FleetTuningObject, fleetTunings } from '../../fleet/layer-objects.js';
 import { isHeldAt, type Lease, leasesIn } from '../../kube/elector.js';
-import { unless } from '../../kube/errors.js';
+import { asApiError, unless } from '../../kube/errors.js';
 import { leasePollMs } from '../../kube/lease-reader.js';
 import { isFleeting, isHeldByCheck } from '../../rollout/hold-reasons.js';
 import type { Trial } from '../../rollout/ledger.js';
@@ -27,7 +27,7 @@ import type { LayerCaches } from './caches.js';
 import type { CheckRunner } from './checks.js';
 import type { LayerClaims } from './claims.js';
 import { DroppedFields } from './dropped-fields.js';
-import type { ShardState, ShardStates } from './observe.js';
+import type { ShardState } from './observe.js';
 import type { RolloutObserver } from './rollout-observer.js';
 
 /**
@@ -90,6 +90,8 @@ export class RolloutDriver {
   /** The UIDs of those that we have driven. One that is taken from us stays so, or two with no Lease would fight. */
   readonly #driven = new Set<string>();
   readonly #dropped = new DroppedFields();
+  /** By name, when a step was last turned away with 429. Until then, clusters may not have been able to report either. */
+  readonly #throttledAtMs = new Map<string, number>();
   #stepMs = 0;
 
   constructor(options: RolloutDriverOptions) {
@@ -106,8 +108,13 @@ export class RolloutDriver {
     const driver = layers.fleetTunings.store.get(name)?.status?.controller;
     const isTaken = await claims.isRunning(driver ?? ours);
     const isUnderWay = layers.fleetTunings.store.get(name)?.status?.progress?.phase === 'Progressing';
-    const shards = isUnderWay ? await this.#readShardLeases() : new Map<string, ShardState>();
-    if (!isUnderWay) checks.forget(name);
+    const leases = isUnderWay ? await this.#readShardLeases() : [];
+    const shards = new Map(leases.map(([shard, lease]) => [shard, stateOfShard(lease, context.clock.date())]));
+    const ledSinceMs = leases.map(([, lease]) => Date.parse(lease?.spec.acquireTime ?? '') || 0);
+    if (!isUnderWay) {
+      checks.forget(name);
+      this.#throttledAtMs.delete(name);
+    }
     const tuning = layers.fleetTunings.store.get(name);
     // A status that a newer release wrote is not ours to replace.
     if (tuning?.status === undefined || !layers.fleetTunings.isKnown || !layers.isCurrent) return {};
@@ -125,7 +132,7 @@ export class RolloutDriver {
       tuning: { ...tuning, status: stored },
       approvals,
       storeFault: this.#dropped.faultOf(tuning),
-      awakeSinceMs,
+      awakeSinceMs: Math.max(awakeSinceMs, this.#throttledAtMs.get(name) ?? 0, ...ledSinceMs),
     };
     const isDue = this.#isDue(input);
     if (!isDue || isTaken || stored.controller !== driver) {
@@ -136,7 +143,10 @@ export class RolloutDriver {
     const step = stepRollout(input);
     const status = rolloutStatusOf(input, step);
     this.#stepMs = context.clock.elapsedMs() - startMs;
-    await this.#writeStatus(tuning, status);
+    await this.#writeStatus(tuning, status).catch((error: unknown) => {
+      if (asApiError(error).kind === 'throttled') this.#throttledAtMs.set(name, context.clock.date().getTime());
+      throw error;
+    });
     this.#driven.add(tuning.uid);
     if (step === undefined) return {};
 
@@ -150,17 +160,17 @@ export class RolloutDriver {
     return { grants, requeueAfterMs: waitMs === Infinity ? undefined : Math.max(1, waitMs) };
   }
 
-  async #readShardLeases(): Promise<ShardStates> {
+  /** Of each other shard that has one. */
+  async #readShardLeases(): Promise<[shard: string, lease: Lease | undefined][]> {
     const { context, statuses, shardName } = this.#options;
     const controllers = [...statuses.store.values()].flatMap(({ head }) => head?.controller ?? []);
-    const states = new Map<string, ShardState>();
+    const leases: [string, Lease | undefined][] = [];
     for (const { name, leaseNamespace } of uniqBy(controllers, 'name')) {
       if (name === shardName || leaseNamespace === undefined) continue;
       const request = context.management.get(leasesIn(leaseNamespace), name);
-      const lease = await unless('forbidden', unless('not-found', request));
-      states.set(name, stateOfShard(lease, context.clock.date()));
+      leases.push([name, await unless('forbidden', unless('not-found', request))]);
     }
-    return states;
+    return leases;
   }
 
   /** Whether it is ours to drive, once no other process does. A FleetTuning goes with the clusters that it has reached. */
