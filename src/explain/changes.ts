@@ -7,7 +7,7 @@ import { bareKey } from '../tuned/layers/sysctls.js';
 /**
  * @reference events Edits in Events and the log
  * `TuningEdited`, `TuningDeleted` and `DriftRepaired` name as many keys as fit in 600 characters. Past 64 KiB in a source,
- * only profiles are named. An edit made while no leader selects a cluster of its namespace, as in a fail-over, has no
+ * only profiles are named. An edit made while its namespace is between two controllers, or has none, has no
  * Event, and is logged without its keys. Events for edits are limited to 25 at once in a namespace, then one every 2 s;
  * for drift, to 10 in a cluster, then one a minute. The log has them all.
  */

@@ -93,10 +93,10 @@ export class EventRecorder {
       if (!exists) await unless('conflict', client.create(into, eventOf(name, entry, clock.date())));
     } catch (thrown) {
       const { kind, message, retryAfterMs } = asApiError(thrown);
-      // Whoever leads next finds a lasting problem anew, but has no word of news.
-      if (kind === 'cancelled' && entry.event.isNews && maxAttempts > 1) return { retry: true };
+      // We may lead again. Another leader would find a lasting problem anew, but has no word of news.
+      const mayPass = passingKinds.includes(kind) || (kind === 'cancelled' && entry.event.isNews);
       const mayRetry = kind === 'throttled' ? maxAttempts > 1 : ++entry.attempts < maxAttempts;
-      if (mayRetry && passingKinds.includes(kind)) {
+      if (mayRetry && mayPass) {
         if (retryAfterMs !== undefined) this.#queue.pause(retryAfterMs);
         return { retry: true };
       }

@@ -11,7 +11,7 @@ import type { LayerCaches } from '../generator/caches.js';
 import type { AgentInstall } from '../install/installer.js';
 import { Claims } from '../status/claims.js';
 import { StatusPublisher } from '../status/publisher.js';
-import type { ControllerName } from '../status/records.js';
+import { type ControllerName, isSameController } from '../status/records.js';
 import { Snapshots } from '../status/snapshots.js';
 import { type Backlog, StartProgress } from './start-progress.js';
 
@@ -59,6 +59,10 @@ export class Manager implements Service {
       // A generated source is for one cluster, but may come of an edit for all.
       const reach = names.length === 1 && !isGenerated ? 'own' : 'shared';
       for (const name of names) this.#hurry(keyOf({ namespace, name }), reach);
+    });
+    sources.on('untold', (namespace, tell) => {
+      if (this.#isServing && fleet.namesIn(namespace).some((name) => this.#awaitsTurn(keyOf({ namespace, name }))))
+        tell();
     });
     layers.on('scope', (...edit) => sources.scopeChanged(...edit));
     layers.on('generated', (key) => this.#invalidate([key]));
@@ -174,6 +178,13 @@ export class Manager implements Service {
     if (this.#options.caches.fleet.serving(key) === undefined) return;
     this.#starts.hurry(key, edit);
     this.#claims?.hurry(key, this.#starts.urgencyOf(key));
+  }
+
+  /** Of a cluster with no controller: we select it, and nobody else holds it. */
+  #awaitsTurn(key: string): boolean {
+    const { caches, identity } = this.#options;
+    const holder = caches.statuses?.get(key)?.holder ?? identity;
+    return caches.fleet.serving(key) !== undefined && isSameController(holder, identity);
   }
 
   #held(key: string): Cluster | undefined {

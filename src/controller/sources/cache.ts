@@ -5,7 +5,6 @@ import type { ScopeObject } from '../../fleet/layer-objects.js';
 import { type SourceObject, sourcesIn } from '../../fleet/sources.js';
 import type { Informer } from '../../kube/informer.js';
 import type { InformerGroup } from '../../kube/informer-group.js';
-import { keyOf } from '../../kube/resource.js';
 import type { Cancel } from '../../runtime/clock.js';
 import { type Envelope, sourceOf } from '../../source/source.js';
 import type { TuningReading } from '../../source/tuning.js';
@@ -19,6 +18,8 @@ interface SourceEvents {
   staleness: [];
   /** A source has come, changed or gone since the first list. */
   edit: [source: Envelope];
+  /** There has been an edit where no cluster has subscribed. It is told only if a listener asks for that. */
+  untold: [namespace: string, tell: () => void];
 }
 
 const staleAfterMs = 30_000;
@@ -83,8 +84,9 @@ export class SourceCache extends EventEmitter<SourceEvents> {
   }
 
   scopeChanged(namespace: string, before: ScopeObject | undefined, after: ScopeObject | undefined): void {
-    if (this.#served.has(namespace) || this.#isAboutToServe(namespace))
-      this.edits.note(seenScope(before), seenScope(after));
+    const tell = (): void => this.edits.note(seenScope(before), seenScope(after));
+    if (this.#served.has(namespace)) tell();
+    else this.emit('untold', namespace, tell);
   }
 
   /** The sources of a namespace. It has none unless one of its clusters has subscribed. */
@@ -141,13 +143,7 @@ export class SourceCache extends EventEmitter<SourceEvents> {
     else this.set(after);
     if (this.#context.command !== 'run' || object.envelope.isGenerated) return;
     if (served !== undefined) this.edits.note(old, served.seen(object.name));
-    else if (this.#isAboutToServe(object.namespace)) this.edits.note(this.#seenAlone(before), this.#seenAlone(after));
-  }
-
-  /** We lead, and one of its clusters waits for its turn or for a hand-over. Nobody else may tell of an edit there. */
-  #isAboutToServe(namespace: string): boolean {
-    const isOurs = (name: string): boolean => this.#fleet.serving(keyOf({ namespace, name })) !== undefined;
-    return this.#context.mayWrite?.() === true && this.#fleet.namesIn(namespace).some(isOurs);
+    else this.emit('untold', object.namespace, () => this.edits.note(this.#seenAlone(before), this.#seenAlone(after)));
   }
 
   #seenAlone(object: SourceObject | undefined): Seen | undefined {

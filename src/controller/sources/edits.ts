@@ -39,6 +39,8 @@ const eventRate: Rate = { perSecond: 0.5, burst: 25 };
 const maxWaiting = 1000;
 const maxHistoriesLength = 500_000;
 const maxAttempts = 3;
+/** An edit waits this long for us to lead again. After that it might undo what another leader has stored. */
+const maxUnledMs = 5 * 60_000;
 
 /**
  * Gives each edit of a source or a scope one log line and one Event, and keeps which edit gave each key its value.
@@ -54,7 +56,7 @@ export class EditLog {
   readonly #waiting = new Map<string, [before: Seen | undefined, after: Seen | undefined][]>();
   readonly #budgets = new Map<string, TokenBucket>();
   /** What has been told, and waits for the server or for the Lease. */
-  readonly #unstored = new Map<string, readonly Amendment[]>();
+  readonly #unstored = new Map<string, readonly (Amendment & { readonly atMs: number })[]>();
   /** Of the objects that an edit has made unreadable. */
   readonly #lastReadable = new Map<string, ReadVersion>();
   /** As we last wrote them. */
@@ -105,17 +107,21 @@ export class EditLog {
     await this.#parsed();
     const amendments = (this.#unstored.get(namespace) ?? []).slice(-maxWaiting);
     for (const [before, after] of edits) {
-      amendments.push(...this.#announce(before, after));
+      const atMs = this.#context.clock.elapsedMs();
+      amendments.push(...this.#announce(before, after).map((one) => ({ ...one, atMs })));
       await nextTurn();
     }
+    this.#unstored.delete(namespace);
     if (amendments.length === 0 || this.#context.dryRun) return {};
-    this.#unstored.set(namespace, amendments);
-    if (this.#context.mayWrite?.() === false) return { retry: true };
+    if (this.#context.mayWrite?.() === false) {
+      const fresh = amendments.filter(({ atMs }) => this.#context.clock.elapsedMs() - atMs < maxUnledMs);
+      this.#unstored.set(namespace, fresh);
+      return { retry: true };
+    }
     await this.#store(namespace, amendments).catch((error: unknown) => {
-      if (!isPutOff(asApiError(error))) this.#unstored.delete(namespace);
+      if (isPutOff(asApiError(error))) this.#unstored.set(namespace, amendments);
       throw error;
     });
-    this.#unstored.delete(namespace);
     return {};
   }
 

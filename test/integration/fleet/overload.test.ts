@@ -4,6 +4,7 @@ import { holds, logged, NET, newFleet, until } from '../../support/fleet.js';
 import { newIdentity } from '../../support/identities.js';
 import { hosted, management, relayTo } from '../../support/index.js';
 import { Pair } from '../../support/pair.js';
+import { intercept } from '../bridge/interceptor.js';
 
 const FLOW_CONTROL = 'flowcontrol.apiserver.k8s.io/v1';
 
@@ -46,6 +47,22 @@ describe.concurrent('under overload', () => {
     const served = () => standby.logs().flatMap(({ msg, cluster }) => (msg === 'serving the cluster' ? cluster : []));
     await until(() => served().length > hung.length);
     expect(served().indexOf(fleet.key('working'))).toBeLessThan(hung.length / 2);
+  });
+
+  it('an edit is told though its cluster has yet to have its turn', async () => {
+    const fleet = await newFleet();
+    const target = await fleet.register('blue');
+    await fleet.edit(1);
+    let isBusy = true;
+    const kubeconfig = await intercept(management, ({ method, path }) =>
+      isBusy && method === 'POST' && path.includes('/configmaps') ? 503 : undefined,
+    );
+    const controller = fleet.run('--kubeconfig', kubeconfig, '--leader-election-namespace', fleet.namespace);
+    await logged(controller, 'cannot claim the cluster');
+    await fleet.edit(2);
+    await logged(controller, 'net.core.somaxconn 1 → 2');
+    isBusy = false;
+    await holds(target, { [NET]: '2' });
   });
 
   it('a management cluster that answers 429 loses no claim, status, Event or record of an edit', async () => {

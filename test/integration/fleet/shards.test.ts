@@ -102,9 +102,8 @@ describe.concurrent('shards', () => {
 
     a.signal('SIGSTOP');
     await fleet.register('blue', { target, labels: { shard: 'b' } });
-    await logged(b, 'waiting for the controller');
     await fleet.edit(2);
-    await logged(b, 'net.core.somaxconn 1 → 2');
+    await logged(b, 'waiting for the controller');
     await fleet.settleStatus({ labels: { shard: 'b' } });
     expect(await target.values()).toEqual({ [NET]: '1' });
     a.signal('SIGCONT');
