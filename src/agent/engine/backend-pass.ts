@@ -2,6 +2,7 @@ import isEmpty from 'lodash/isEmpty.js';
 import { isSameData } from '../../api/stored.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import type { Backend, PassReport } from './backend.js';
+import { rebased } from './bounds.js';
 import { Corrector } from './corrector.js';
 import { recentDrift } from './drift.js';
 import { type EngineOptions, PassContext, type ValueReading } from './pass-context.js';
@@ -37,7 +38,7 @@ export class BackendPass {
     }
     const hasRestored = this.#pass.hasWritten;
     // All is read before anything is written, since one write can change other values.
-    const readings = (await this.#corrector.read(targets)).map((one, _, all) => this.#corrector.rebased(one, all));
+    const readings = rebased(await this.#corrector.read(targets), this.#pass);
     const fresh = readings.filter(({ id }) => !(id in this.#pass.records));
     // A preset may have arrived since the pass began.
     if (!mayRestore) await this.#observeBoot();

@@ -1,13 +1,11 @@
 import unionBy from 'lodash/unionBy.js';
-import { viewOf } from '../../host/view.js';
 import { codeOf } from '../../runtime/errors.js';
 import { excerpt } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
-import { parseSysctlValue } from '../../tuned/sysctl/parse-value.js';
 import type { WriteTarget } from './backend.js';
+import { withBoundIfMet } from './bounds.js';
 import { isOutOfBounds, NotKept, type PassContext, type ValueReading } from './pass-context.js';
 import type { Recorder } from './recorder.js';
-import { starvationOn } from './starvation.js';
 import { isLayerGlob } from './targets.js';
 import { correctionFor, writeOnly } from './values.js';
 
@@ -77,38 +75,6 @@ export class Corrector {
     return this.#pass.hasWritten ? this.read(this.#absent.splice(0)) : [];
   }
 
-  /**
-   * A bound such as `>N` would be met by what we wrote for the value before it, or by the 0 that our write to its partner
-   * left. So a new one is held against the original, once, and an old node ends as a new one would. What another writer
-   * has put there is not ours to lower. The names of one setting share its past, and what is wanted under each counts.
-   */
-  rebased(reading: ValueReading, all: readonly ValueReading[]): ValueReading {
-    const { id, value: bound, found } = reading;
-    if (parseSysctlValue(bound).operator === '') return reading;
-    const { backend, records, before, isSame } = this.#pass;
-    const [own, setting] = [records[id], backend.settingOf?.(id)];
-    const namesakes = this.#pass.namesakesOf(id, before).map(([, one]) => one);
-    const original = [own, ...namesakes].find((one) => one?.isWritten)?.original;
-    if (original === undefined) return reading;
-    const names = setting === undefined ? [reading] : all.filter((one) => backend.settingOf?.(one.id) === setting);
-    const wanted = names.map((one) => one.value);
-    const isOurs = [own?.held ?? own?.layered, before[id]?.held, ...namesakes.map(({ held }) => held)].some(
-      (last) => last !== undefined && !wanted.includes(last) && isSame(parseSysctlValue(last).operand, found),
-    );
-    const hasPartner = backend.partnerOf?.(id) !== undefined;
-    const isLeftBehind = this.#pass.released.has(id) || (hasPartner && found === '0' && own?.held !== bound);
-    if (!isOurs && !isLeftBehind) return reading;
-    const value = wanted.reduce<string | Error>(
-      (soFar, one) => (soFar instanceof Error ? soFar : (correctionFor(one, soFar, isSame) ?? soFar)),
-      original,
-    );
-    // The bound is met as things stand, so it is no reason for a value that the node could not bear, or would refuse.
-    const isZeroed = hasPartner && value === '0';
-    if (value instanceof Error || isZeroed || starvationOn(viewOf(this.#pass.options.root), [{ id, value }]).size > 0)
-      return reading;
-    return { ...reading, value, bound, differs: !isSame(value, found) };
-  }
-
   /** Writes what differs, until no write helps any more. Returns what was last read of each. */
   async write(readings: readonly ValueReading[]): Promise<ValueReading[]> {
     const errors = new Map<string, unknown>();
@@ -128,7 +94,7 @@ export class Corrector {
     const isUnsupported = ({ id, subject, differs, unsupportedCode }: ValueReading): boolean =>
       differs && !!subject && ['ENOTSUP', unsupportedCode].includes(codeOf(errors.get(id)) ?? '');
     for (const { key, subject } of latest.filter(isUnsupported)) this.#pass.report.lack(key, `it on ${subject}`);
-    latest = latest.filter((one) => !isUnsupported(one)).map((one) => this.#orBound(one));
+    latest = latest.filter((one) => !isUnsupported(one)).map((one) => withBoundIfMet(one, this.#pass));
     for (const reading of latest.filter(({ differs }) => differs)) {
       const { key, id, value, found } = reading;
       const text = `wanted ${this.#pass.quote(value)}${forSubject(reading)}, but it is ${this.#pass.quote(found)}`;
@@ -136,13 +102,6 @@ export class Corrector {
     }
     await this.#recorder.keepHeld(latest);
     return safe.length === readings.length ? [...latest] : unionBy(latest, readings, 'id');
-  }
-
-  /** Where another key stands in the way of the value that stands in for a bound, it is enough that the bound is met. */
-  #orBound(reading: ValueReading): ValueReading {
-    const { bound, found, differs } = reading;
-    const isMet = differs && bound !== undefined && correctionFor(bound, found, this.#pass.isSame) === undefined;
-    return isMet ? { ...reading, value: bound, differs: false } : reading;
   }
 
   /** Rejects unless the value then holds. */
