@@ -2,6 +2,7 @@ import maxBy from 'lodash/maxBy.js';
 import memoize from 'lodash/memoize.js';
 import { keyStatement, ruleName, type Statement, statementsOfSpecs } from '../tuned/desired/statements.js';
 import type { Include, Resolution, Setting } from '../tuned/loader/model.js';
+import { variablesIn } from '../tuned/loader/variables.js';
 import type { Rule } from '../tuned/selection/pool.js';
 import { statementsOfReach } from './changes.js';
 import type { ShownEdit } from './history.js';
@@ -39,7 +40,7 @@ export function editsOfLines(question: Question, resolution: Resolution, winner:
   return (section, key, setting) => {
     const lines = new Map([[setting, keyStatement(section, key, setting.text, setting.origin.profile)]]);
     for (const { text } of lines.keys()) {
-      for (const [, name = ''] of text.matchAll(/\$\{(\w+)\}/g)) {
+      for (const name of variablesIn(text)) {
         const variable = resolution.variables.get(name);
         if (variable) lines.set(variable, keyStatement('variables', name, variable.text, variable.origin.profile));
       }

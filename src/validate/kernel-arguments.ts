@@ -5,6 +5,7 @@ import { misreadingOf } from '../tuned/cmdline/misread.js';
 import { type Removal, removalsIn } from '../tuned/cmdline/removals.js';
 import { type Argument, type ArgumentFinding, isRemoval } from '../tuned/cmdline/words.js';
 import type { Origin, Resolution, Setting } from '../tuned/loader/model.js';
+import { variablesIn } from '../tuned/loader/variables.js';
 import { type CheckedPool, finding } from './model.js';
 
 /**
@@ -54,14 +55,14 @@ function blamerFor(
   { variables }: Resolution,
   isChecked: (origin: Origin) => boolean,
 ): (found: ArgumentFinding) => Origin | undefined {
-  const variablesIn = memoize(({ text }: Setting) =>
-    [...new Set(text.match(/(?<=\$\{)\w+(?=\})/g))]
+  const ownVariablesOf = memoize(({ text }: Setting) =>
+    [...new Set(variablesIn(text))]
       .flatMap((name) => variables.get(name) ?? [])
       .filter(({ origin, value }) => isChecked(origin) && value !== ''),
   );
   return ({ words }) =>
     words.map(({ part }) => part.origin).find(isChecked) ??
     words.flatMap(({ text, part }) =>
-      variablesIn(part).filter(({ value }) => text.includes(value) && !part.text.includes(text)),
+      ownVariablesOf(part).filter(({ value }) => text.includes(value) && !part.text.includes(text)),
     )[0]?.origin;
 }
