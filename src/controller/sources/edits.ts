@@ -106,12 +106,12 @@ export class EditLog {
     this.#waiting.delete(namespace);
     await this.#parsed();
     const amendments = (this.#unstored.get(namespace) ?? []).slice(-maxWaiting);
+    this.#unstored.delete(namespace);
     for (const [before, after] of edits) {
       const atMs = this.#context.clock.elapsedMs();
       amendments.push(...this.#announce(before, after).map((one) => ({ ...one, atMs })));
       await nextTurn();
     }
-    this.#unstored.delete(namespace);
     if (amendments.length === 0 || this.#context.dryRun) return {};
     if (this.#context.mayWrite?.() === false) {
       const fresh = amendments.filter(({ atMs }) => this.#context.clock.elapsedMs() - atMs < maxUnledMs);
