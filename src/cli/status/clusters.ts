@@ -18,7 +18,7 @@ import { layersUndelivered } from '../../rollout/generate.js';
 import { orphanedTuning } from '../../rollout/orphans.js';
 import { grouped } from '../../runtime/multi-map.js';
 import { type ClusterFacts, folded, type Inquiry, type NodeCause, type StatusFinding, shellWord } from './findings.js';
-import { ourLabel } from './observer.js';
+import { ourLabel } from './leases.js';
 
 /** No edit takes so long to arrive. */
 export const stuckAfterMs = 600_000;

@@ -9,7 +9,7 @@ import { scopesFor } from '../../scopes/narrowing.js';
 import { isGeneratedFor } from '../../scopes/progress.js';
 import { narrowingOf } from '../../scopes/scope.js';
 import { folded, type Inquiry, type StatusFinding } from './findings.js';
-import { ourLabel } from './observer.js';
+import { ourLabel } from './leases.js';
 
 /** Scopes and FleetTunings go nowhere without the generator, which may be down, or be refused its writes, while all else runs. */
 export function ungenerated(inquiry: Inquiry): StatusFinding[] {

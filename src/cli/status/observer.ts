@@ -2,7 +2,7 @@ import { generatedLabel, sourceLabel, statusKey } from '../../api/names.js';
 import { type ClusterStatus, statusVersion } from '../../api/status.js';
 import { isNamespaceName } from '../../api/syntax.js';
 import type { StringMap } from '../../api/tuned.js';
-import { overlapsOf } from '../../controller/status/overlaps.js';
+import { overlapReader } from '../../controller/status/overlaps.js';
 import { historiesIn } from '../../fleet/edit-histories.js';
 import {
   type FleetTuningObject,
@@ -16,16 +16,16 @@ import { type SavedObject, savedObjectsIn } from '../../fleet/prune-objects.js';
 import { type SourceObject, sourcesIn } from '../../fleet/sources.js';
 import { clusterNameIn } from '../../fleet/statuses.js';
 import type { KubeClient } from '../../kube/client.js';
-import { type Lease, leasesIn } from '../../kube/elector.js';
+import { isHeldAt, type Lease } from '../../kube/elector.js';
 import { Informer } from '../../kube/informer.js';
 import { InformerGroup } from '../../kube/informer-group.js';
-import { list } from '../../kube/list.js';
 import { type Collection, keyOf, type Namespace, namespaces, type Versioned } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { createLogger } from '../../runtime/logger.js';
 import { metadataOf, type RegisteringObject, registeringObjectsIn, underClusterName } from '../common/registrations.js';
 import { type Liveness, livenessReader, type StatusObject, statusObjectsIn } from '../common/statuses.js';
 import type { StatusFlags } from './command.js';
+import { leasesBeside } from './leases.js';
 
 /**
  * @reference status What `status` reads and prints
@@ -65,8 +65,6 @@ export interface Observed {
   /** What cannot be listed, and is therefore missing above. */
   readonly unchecked: readonly string[];
 }
-
-export const ourLabel = 'app.kubernetes.io/name=tunebridge';
 
 /** The caches behind `status`. It needs ConfigMaps, and does without whatever else its user may not list. */
 export class Observer {
@@ -114,11 +112,18 @@ export class Observer {
 
   async observe(): Promise<Observed> {
     const stored = itemsOf(this.#statuses).map(statusIn);
-    const [leases, now] = [await this.#leasesBeside(stored), clock.date()];
+    const [leases, now] = [await leasesBeside(this.#client, stored), clock.date()];
+    const listed = new Map(
+      leases.map((lease): [string, Liveness] => [keyOf(lease), isHeldAt(lease, now) ? 'alive' : 'lapsed']),
+    );
+    const overlapsOf = overlapReader(leases, now);
     const statuses = stored.map(async (one): Promise<ShownStatus> => {
+      const { name, leaseNamespace } = one.controller;
       // While our own watch is broken, what we hold may be old however alive the controller is.
-      const liveness = this.caches.isHealthy ? await this.#livenessOf(one) : 'unknown';
-      const problems = [...overlapsOf(one, leases, now), ...one.problems];
+      const liveness = this.caches.isHealthy
+        ? (listed.get(`${leaseNamespace}/${name}`) ?? (await this.#livenessOf(one)))
+        : 'unknown';
+      const problems = [...overlapsOf(one), ...one.problems];
       return { ...one, problems, controller: { ...one.controller, liveness } };
     });
     const served = new Set(stored.map(keyOf));
@@ -151,12 +156,6 @@ export class Observer {
 
   #extras(): Pick<Informer<Versioned>, 'fill' | 'start'>[] {
     return [this.#fleetTunings, this.#namespaces, ...this.#registrations];
-  }
-
-  async #leasesBeside(statuses: readonly ClusterStatus[]): Promise<Lease[]> {
-    const homes = new Set(statuses.flatMap(({ controller }) => controller.leaseNamespace ?? []));
-    const lists = Array.from(homes, (home) => list(this.#client, { ...leasesIn(home), labelSelector: ourLabel }));
-    return (await Promise.allSettled(lists)).flatMap((one) => (one.status === 'fulfilled' ? one.value.items : []));
   }
 }
 

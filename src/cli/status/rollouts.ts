@@ -12,7 +12,7 @@ import { firstOf } from '../../text/findings.js';
 import { type RolloutReport, rolloutReportOf } from '../rollout/report.js';
 import { stuckAfterMs } from './clusters.js';
 import type { ClusterFacts, Inquiry, StatusFinding } from './findings.js';
-import { ourLabel } from './observer.js';
+import { ourLabel } from './leases.js';
 
 /** A cluster's labels, if those are known that a revision's selectors look at. */
 type LabelsOf = (cluster: ObjectName, revision: RevisionSpec) => ClusterLabels | undefined;

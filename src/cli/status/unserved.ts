@@ -2,8 +2,8 @@ import { kubeconfigLabel } from '../../api/names.js';
 import { keyOf } from '../../kube/resource.js';
 import type { RegisteringObject } from '../common/registrations.js';
 import { folded, type Inquiry, type StatusFinding } from './findings.js';
+import { ourLabel } from './leases.js';
 import { asksForTuning, declaredIn } from './leftovers.js';
-import { ourLabel } from './observer.js';
 import { labelReader, maySelectCluster } from './rollouts.js';
 
 /**

@@ -3,6 +3,7 @@ import type { ClusterStatus } from '../../api/status.js';
 import type { StringMap } from '../../api/tuned.js';
 import { isHeldAt, type Lease } from '../../kube/elector.js';
 import { keyOf } from '../../kube/resource.js';
+import { MultiMap } from '../../runtime/multi-map.js';
 import { type ControllerName, isSameController, nobody } from './records.js';
 
 /** Only its holder writes a status. So who waits for clusters names them on its own Lease, where that lapses with it. */
@@ -23,15 +24,16 @@ export function overlapNote(clusterKeys: readonly string[]): StringMap {
   return { [waitsAnnotation]: clusterKeys.toSorted().slice(0, maxNamed).join(' ') };
 }
 
-/** One problem for each controller that, by its Lease, is waiting for this cluster. */
-export function overlapsOf(status: ClusterStatus, leases: readonly Lease[], now: Date): Problem[] {
-  return leases.flatMap((lease): Problem | [] => {
-    const { name, namespace: leaseNamespace, annotations } = lease;
-    const isWaiting = annotations[waitsAnnotation]?.split(' ').includes(keyOf(status)) && isHeldAt(lease, now);
-    if (!isWaiting) return [];
-    const isAliased = [nobody, { name, leaseNamespace }].some((one) => isSameController(status.controller, one));
-    const other = isAliased ? 'one that knows it by another name' : status.controller.name;
-    const message = `the controller ${name} selects this cluster too, and waits for ${other}; stop one of the two, or give them selectors that do not overlap`;
-    return { severity: 'error', reason: 'ControllerOverlap', message };
-  });
+/** Gives a cluster one problem for each controller that, by its Lease, is waiting for it. */
+export function overlapReader(leases: readonly Lease[], now: Date): (status: ClusterStatus) => Problem[] {
+  const waiters = new MultiMap<string, Lease>();
+  for (const lease of leases.filter((one) => isHeldAt(one, now)))
+    for (const key of lease.annotations[waitsAnnotation]?.split(' ') ?? []) waiters.add(key, lease);
+  return (status) =>
+    Array.from(waiters.get(keyOf(status)), ({ name, namespace: leaseNamespace }): Problem => {
+      const isAliased = [nobody, { name, leaseNamespace }].some((one) => isSameController(status.controller, one));
+      const other = isAliased ? 'one that knows it by another name' : status.controller.name;
+      const message = `the controller ${name} selects this cluster too, and waits for ${other}; stop one of the two, or give them selectors that do not overlap`;
+      return { severity: 'error', reason: 'ControllerOverlap', message };
+    });
 }
