@@ -186,7 +186,7 @@ export interface ProblemReasons {
   Untuning: true;
   /** Its tuning has been taken back, and its nodes are restored. It gets no Event. */
   Untuned: true;
-  /** No shard selects the cluster any more. */
+  /** No shard selects the cluster any more, or no controller holds it. */
   NotServed: true;
   /** The status ConfigMap is damaged, or is from a newer release. */
   StatusUnreadable: true;

@@ -3,6 +3,7 @@ import { type ClusterStatus, statusVersion } from '../../api/status.js';
 import { isNamespaceName } from '../../api/syntax.js';
 import type { StringMap } from '../../api/tuned.js';
 import { overlapReader } from '../../controller/status/overlaps.js';
+import { unheld } from '../../controller/status/unheld.js';
 import { historiesIn } from '../../fleet/edit-histories.js';
 import {
   type FleetTuningObject,
@@ -123,7 +124,8 @@ export class Observer {
       const liveness = this.caches.isHealthy
         ? (listed.get(`${leaseNamespace}/${name}`) ?? (await this.#livenessOf(one)))
         : 'unknown';
-      const problems = [...overlapsOf(one), ...one.problems];
+      const overlaps = overlapsOf(one);
+      const problems = [...(overlaps.length > 0 ? overlaps : unheld(one)), ...one.problems];
       return { ...one, problems, controller: { ...one.controller, liveness } };
     });
     const served = new Set(stored.map(keyOf));

@@ -323,6 +323,16 @@ describe.concurrent('a cluster has one writer', () => {
     expect(await fleet.status('blue')).toBeUndefined();
   });
 
+  it('after a sync was killed while its controller is down: nobody, as status says, also after the next', async () => {
+    const { fleet, sync, resume } = await syncInMidWrite(true);
+    await sync.kill();
+    resume(503);
+    const unserved = { code: 1, stdout: expect.stringMatching(/blue +Synced .* NotServed/) };
+    expect(await fleet.command('status')).toMatchObject(unserved);
+    expect(await fleet.command('sync')).toMatchObject({ code: 0 });
+    expect(await fleet.command('status')).toMatchObject(unserved);
+  });
+
   it("when a sync has ended: the status's own controller, as before", async () => {
     const { fleet, sync, resume, stored } = await syncInMidWrite(true);
     resume();
