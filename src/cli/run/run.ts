@@ -75,9 +75,11 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const watching = new AbortController();
 
   // Shards elect the one that drives rollouts, which needs no lead in its own shard. A controller without shards goes first.
+  let isYielding = false;
   const runsUnsharded = async (): Promise<boolean> => {
     const { isHeld, failure } = await leases.read(leaseNamespace, fleetName);
-    return isHeld && failure === undefined;
+    isYielding = isHeld && failure === undefined;
+    return isYielding;
   };
   const layersElector = isShard
     ? new Elector({ ...candidate, name: layersLeaseOf(fleetName), annotations: () => notes, mustYield: runsUnsharded })
@@ -122,7 +124,8 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
       backlog: manager.backlog(),
       fleetTunings: layers.tunings(),
       managementIsHealthy: informers.isFilled && informers.isHealthy,
-      elections: [elector, layersElector].filter((one) => one !== undefined),
+      // A Lease that is rightly left free must not look like one that lacks a leader.
+      elections: [elector, isYielding ? undefined : layersElector].filter((one) => one !== undefined),
     });
     routes.push({
       address: scrapes,

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { MissingProgram } from '../../../hack/lib/programs.js';
 import { getRelease } from '../../../hack/lib/released.js';
 import { logged, until } from '../../support/fleet.js';
-import { type ApiServer, startProcess } from '../../support/index.js';
+import { type ApiServer, freePort, startProcess } from '../../support/index.js';
 import { orSkip } from '../../support/skip.js';
 import { KEY, newScene, RATIO } from './scene.js';
 
@@ -48,10 +48,14 @@ export function testHandOver(serverOf: () => ApiServer): void {
   it('pass from shards to a controller without shards, also for the clusters that the shards keep', async () => {
     const scene = await newScene(serverOf());
     const blue = await scene.addCluster('blue');
-    const ofShard = scene.fleet.run(...shard);
+    const address = `127.0.0.1:${await freePort()}`;
+    const metrics = async () => (await fetch(`http://${address}/metrics`)).text();
+    const ofShard = scene.fleet.run(...shard, '--metrics-bind-address', address);
     await scene.rollOut({ [KEY]: '10' });
+    expect(await metrics()).toContain('-layers"} 1');
     const whole = scene.fleet.run('--leader-elect');
     await logged(ofShard, 'the Lease is lost');
+    expect(await metrics(), 'TunebridgeNoLeader would fire').not.toContain('-layers"} 0');
     await scene.rollOut({ [KEY]: '20' });
     await blue.gets({ [KEY]: '20' });
     expect(whole.logs().filter(({ verb }) => verb)).toEqual([]);
