@@ -14,7 +14,7 @@ export interface ProblemReasons {
    * | [The source cannot be read](rules.md#the-source-cannot-be-read) | Reports an error. The source's Tuneds [stay as they were](sources.md) |
    * | `UnknownField`, `IgnoredField`, `DuplicateKey`, `ValueChanged`, `DeprecatedKey`, `ListNotPortable`, `NamespaceReplaced` | Reads the source, with a warning. An unknown or ignored field is dropped |
    * | `MoreProblems` | Reports it past 20 findings, as an error if any of the rest is one |
-   * | `NotASource` | `diff -f` warns of a ConfigMap that lacks the label |
+   * | `NotASource` | `diff -f` and `status` warn of a ConfigMap that lacks the label |
    * | Those for profiles, selection and sysctls | Reports errors and warnings a moment after it has written the Tuned. They stop no sync. An error makes the pool `Degraded`, since some of its tuning will not take effect. The annotation `tunebridge.dev/ignore` switches a rule off |
    *
    * Two things count only in a namespace with an [observed](clusters.md) cluster, because they matter only to the Node

@@ -18,7 +18,7 @@ import type { Observed, ShownStatus } from './observer.js';
  * | A FleetTuning | It is Stalled, paused in a rollout, unreadable, `Conflicted` or `Unobserved`, or has `ClustersLeftBehind`. A check or `NoClusters` holds its rollout, or no node has reported it in 10 minutes | Its rollout is under way, or waits for an approval or a window. A warning, or `SelectsNothing` |
  * | Layers | `OrphanedTuning`, `LayerNotInEffect`, `LayersUndelivered`, `ScopesNotGenerated` | An override |
  * | `HotfixOnTop` | It overrides a declared value | It agrees with one, or lies over a default |
- * | Leftovers | `UnknownCluster` and `NoCluster`, which may be typos | `PoolWithoutNodes`, `LeftOver` |
+ * | Leftovers | `UnknownCluster` and `NoCluster`, which may be typos | `PoolWithoutNodes`, `LeftOver`, `NotASource` |
  * | Controllers | `ControllerDown`, `ControllerOverlap`, `GeneratorDown` | There is no Lease |
  *
  * A problem that several clusters share is shown once. An edit that is made together with a pause, while no controller runs,

@@ -24,9 +24,10 @@ import { type Collection, keyOf, type Namespace, namespaces, type Versioned } fr
 import { systemClock as clock } from '../../runtime/clock.js';
 import { createLogger } from '../../runtime/logger.js';
 import { metadataOf, type RegisteringObject, registeringObjectsIn, underClusterName } from '../common/registrations.js';
-import { type Liveness, livenessReader, type StatusObject, statusObjectsIn } from '../common/statuses.js';
+import { type Liveness, livenessReader, namesCluster, type StatusObject, statusObjectsIn } from '../common/statuses.js';
 import type { StatusFlags } from './command.js';
 import { leasesBeside } from './leases.js';
+import { unlabelledReader } from './unlabelled.js';
 
 /**
  * @reference status What `status` reads and prints
@@ -51,6 +52,8 @@ export interface Observed {
   readonly statuses: readonly ShownStatus[];
   /** The admins' own. */
   readonly sources: readonly SourceObject[];
+  /** What lacks only the label to be a source, in the namespaces of the clusters asked for that have none. */
+  readonly unlabelled?: readonly Versioned[];
   readonly scopes: readonly ScopeObject[];
   readonly generated: readonly GeneratedObject[];
   readonly saved: readonly SavedObject[];
@@ -81,6 +84,8 @@ export class Observer {
   readonly #registrations: readonly Informer<RegisteringObject>[];
   readonly #namespaces: Informer<Namespace>;
   readonly #livenessOf: (status: ClusterStatus) => Promise<Liveness>;
+  readonly #unlabelledIn: (namespaces: readonly string[]) => Promise<Versioned[]>;
+  readonly #cluster: string | undefined;
 
   constructor(client: KubeClient, { namespace, cluster, logLevel = 'error' }: StatusFlags) {
     // Statuses and registrations bear on other namespaces: they lead to the controllers' Leases, and to a name that was meant.
@@ -100,6 +105,8 @@ export class Observer {
     this.#registrations = registeringObjectsIn(namespace).map(extra);
     this.#namespaces = extra({ ...namespaces, fieldSelector: home && `metadata.name=${home}` });
     this.#livenessOf = livenessReader(client);
+    this.#unlabelledIn = unlabelledReader(client);
+    this.#cluster = cluster;
   }
 
   async fill(): Promise<void> {
@@ -113,6 +120,7 @@ export class Observer {
 
   async observe(): Promise<Observed> {
     const stored = itemsOf(this.#statuses).map(statusIn);
+    const unlabelled = await this.#unlabelledIn(this.#namespacesWithoutSources(stored));
     const [leases, now] = [await leasesBeside(this.#client, stored), clock.date()];
     const listed = new Map(
       leases.map((lease): [string, Liveness] => [keyOf(lease), isHeldAt(lease, now) ? 'alive' : 'lapsed']),
@@ -138,6 +146,7 @@ export class Observer {
       leases,
       statuses: await Promise.all(statuses),
       sources: itemsOf(this.#sources),
+      unlabelled,
       scopes: itemsOf(this.#scopes),
       generated: itemsOf(this.#generated),
       saved: itemsOf(this.#saved),
@@ -158,6 +167,12 @@ export class Observer {
 
   #extras(): Pick<Informer<Versioned>, 'fill' | 'start'>[] {
     return [this.#fleetTunings, this.#namespaces, ...this.#registrations];
+  }
+
+  #namespacesWithoutSources(statuses: readonly ClusterStatus[]): string[] {
+    const tuned = new Set(itemsOf(this.#sources).map(({ namespace }) => namespace));
+    const asked = statuses.filter((one) => this.#cluster === undefined || namesCluster(this.#cluster, keyOf(one)));
+    return asked.map(({ namespace }) => namespace).filter((namespace) => !tuned.has(namespace));
   }
 }
 

@@ -19,6 +19,7 @@ import { hotfixes } from './hotfixes.js';
 import { leftovers } from './leftovers.js';
 import { type Observed, Observer } from './observer.js';
 import { checkRollouts } from './rollouts.js';
+import { unlabelledFindings } from './unlabelled.js';
 import { unserved } from './unserved.js';
 import { clusterView, fleetView, type StatusReport } from './view.js';
 
@@ -81,7 +82,7 @@ export function statusReportOf(observed: Observed, flags: StatusFlags): StatusRe
         reason !== 'NotInForce' || !faults.some(({ key, value }) => message.includes(`because ${key}=${value} of`)),
     ),
     ...ofHotfixes,
-    ...[stateFindings, unserved, ungenerated, leftovers].flatMap((check) => check(inquiry)),
+    ...[stateFindings, unserved, ungenerated, leftovers, unlabelledFindings].flatMap((check) => check(inquiry)),
   ];
   const told = new Set(findings.flatMap(({ reason, subjects }) => subjects.map((subject) => `${reason} ${subject}`)));
   const problems = storedFindings(inquiry, {

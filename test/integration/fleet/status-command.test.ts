@@ -83,6 +83,28 @@ describe.concurrent('status', () => {
     expect(parse((await fleet.command('status', '-o', 'yaml')).stdout)).toEqual({ clusters });
   });
 
+  it('tells of a ConfigMap that lacks only the label, until the namespace has a source', async () => {
+    const fleet = await newFleet();
+    await store(fleet, 'blue', readFileSync(new URL('../../fixtures/status-v1.json', import.meta.url), 'utf8'));
+    const annotations = { 'hypershift.openshift.io/nodePool': 'workers' };
+    const put = (name: string, metadata: object, data: object = { tuning: '' }) =>
+      fleet.sources.put({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, ...metadata }, data });
+    await Promise.all([
+      put('forgotten', { annotations }),
+      put('switched-off', { annotations, labels: { 'hypershift.openshift.io/tuned-config': 'false' } }),
+      put('machine-config', { annotations }, { config: '' }),
+      put('listed-by-a-node-pool', {}),
+    ]);
+    const told = async () => {
+      const { findings = [] } = JSON.parse((await fleet.command('status', '-o', 'json')).stdout);
+      return findings.filter(({ reason }: any) => reason === 'NotASource');
+    };
+    const next = [expect.stringContaining('configmap forgotten hypershift.openshift.io/tuned-config=true')];
+    expect(await told()).toMatchObject([{ subjects: [`configmap/${fleet.key('forgotten')}`], isFault: false, next }]);
+    await fleet.edit(1);
+    expect(await told()).toEqual([]);
+  });
+
   it('shows a status from a later format as Unknown', async () => {
     const fleet = await newFleet();
     expect(await fleet.command('status')).toMatchObject({ code: 0, stdout: expect.stringContaining('No cluster') });
