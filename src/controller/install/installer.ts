@@ -135,7 +135,7 @@ export class AgentInstaller {
     const isBehind = status !== undefined && status.version !== release.version;
     const found = [
       problem,
-      isBehind && problem === undefined && problems.awaitsWave(release.image, waves.wave.stoppedBy),
+      isBehind && problem === undefined && problems.awaitsWave(release.image, keyOf(cluster), waves.wave),
       !isBehind && harm !== undefined && problems.failedUpgrade(harm, cluster.settings.targetNamespace),
     ];
     return { status, problems: found.filter((one) => typeof one === 'object'), dueInMs };

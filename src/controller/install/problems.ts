@@ -2,6 +2,7 @@ import type { Problem } from '../../api/problem.js';
 import type { ApiError } from '../../kube/errors.js';
 import { printable } from '../../runtime/errors.js';
 import type { InstallManifest } from './manifests.js';
+import type { AgentWave } from './waves.js';
 
 const optOut = 'annotate its registration with tunebridge.dev/install-agent=false';
 
@@ -46,10 +47,15 @@ export function strictNamespace(name: string): Problem {
   return { severity: 'error', reason: 'AgentInstallFailed', message };
 }
 
-export function awaitsWave(image: string, stoppedBy: string | undefined): Problem {
+export function awaitsWave(image: string, clusterKey: string, { admitted, awaited, stoppedBy }: AgentWave): Problem {
   const reason = 'AgentUpgradeWaiting';
-  if (stoppedBy === undefined)
-    return { severity: 'note', reason, message: `the new agent (${image}) comes in a later wave; wait for it` };
+  if (stoppedBy === undefined) {
+    const rest =
+      awaited === undefined || admitted.has(clusterKey)
+        ? '; wait for it'
+        : `, and the present one has yet to pass in ${awaited}; if that lasts, see that cluster's status`;
+    return { severity: 'note', reason, message: `the new agent (${image}) comes in a later wave${rest}` };
+  }
   const message = `the new agent (${image}) is held back, because it fails in ${stoppedBy}; see that cluster's status`;
   return { severity: 'warning', reason, message };
 }

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import isEqual from 'lodash/isEqual.js';
+import max from 'lodash/max.js';
 import partition from 'lodash/partition.js';
 import sortBy from 'lodash/sortBy.js';
 import xor from 'lodash/xor.js';
@@ -22,6 +23,8 @@ export interface AgentWave {
   readonly admitted: ReadonlySet<string>;
   /** The first cluster in which it has failed. */
   readonly stoppedBy?: string;
+  /** While others wait, one cluster of the present wave that has yet to pass. */
+  readonly awaited?: string;
 }
 
 /**
@@ -32,7 +35,7 @@ export interface AgentWave {
  * A paused cluster does not count. Shards need no leader for this, since each reads the same statuses.
  *
  * A cluster that has no agent gets the present version at once, even a stopped one. While a cluster waits for its wave,
- * changes to its agent's objects are not repaired.
+ * changes to its agent's objects are not repaired, and its status names one cluster of the present wave that has yet to pass.
  */
 export function agentWaveOf(members: readonly WaveMember[], version: string): AgentWave {
   const [current, behind] = partition(members, ({ agent }) => agent.version === version);
@@ -50,7 +53,11 @@ export function agentWaveOf(members: readonly WaveMember[], version: string): Ag
     ({ agent }) => !agent.isWell,
     'key',
   );
-  return { admitted: new Set(queue.slice(0, Math.max(0, size - upgraded.length)).map(({ key }) => key)) };
+  const admitted = queue.slice(0, Math.max(0, size - upgraded.length));
+  const unproven = [...admitted, ...upgraded.filter(({ agent }) => agent.trial !== 'Passed')];
+  // Each change of it rewrites every waiting cluster's status. The last by name changes seldom, and ends as the one that is stuck.
+  const awaited = queue.length > admitted.length ? max(unproven.map(({ key }) => key)) : undefined;
+  return { admitted: new Set(admitted.map(({ key }) => key)), awaited };
 }
 
 export interface AgentWavesOptions {
@@ -107,9 +114,9 @@ export class AgentWaves extends EventEmitter<{ change: [clusterKey: string] }> {
     const [before, members] = [this.#wave, [...this.#members.values()]];
     // A status that we have not heard of may tell of a failure.
     const isSure = informers.isFilled && informers.isHealthy;
-    this.#wave = isSure ? agentWaveOf(members, version) : { ...nobody, stoppedBy: before.stoppedBy };
+    this.#wave = isSure ? agentWaveOf(members, version) : { ...before, ...nobody };
     const affected =
-      before.stoppedBy === this.#wave.stoppedBy
+      before.stoppedBy === this.#wave.stoppedBy && before.awaited === this.#wave.awaited
         ? xor([...before.admitted], [...this.#wave.admitted])
         : members.flatMap(({ key, agent }) => (agent.version === version ? [] : key));
     for (const key of affected) this.emit('change', key);

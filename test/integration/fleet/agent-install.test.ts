@@ -103,7 +103,7 @@ it('stops a new version where a node fails, and goes back there at once', async 
 it('takes a good version to the next cluster once the first has passed, and removes nothing when turned off', async () => {
   const controller = run(3);
   await until(async () => (await fleet.status('blue'))?.agent?.trial === 'Running');
-  await tells('green', 'comes in a later wave');
+  await tells('green', `comes in a later wave, and the present one has yet to pass in ${fleet.key('blue')}`);
   expect(await imageIn('green')).toBe('team/agent:1');
   await rollsOut('blue', 3);
   await rollsOut('green', 3);

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { expect, test } from 'vitest';
+import { awaitsWave } from '../../../src/controller/install/problems.js';
 import { AgentWaves } from '../../../src/controller/install/waves.js';
 import { FakeClock } from '../../support/fake-clock.js';
 
@@ -26,3 +27,28 @@ test.for(['paused', 'refusesAgent'])(
     expect(await admittedAfter('a')).toEqual(['cp/b']);
   },
 );
+
+test('a waiting cluster is told of one that holds up the wave, and again only when that one has passed', async () => {
+  const clock = new FakeClock();
+  const keys = Array.from({ length: 40 }, (_, at) => `cp/${10 + at}`);
+  const agents = new Map<string, object>(keys.map((key) => [key, { version: 'old', isWell: true }]));
+  const parts: any = {
+    informers: Object.assign(new EventEmitter(), { isFilled: true, isHealthy: true }),
+    fleet: Object.assign(new EventEmitter(), { registered: () => ({ settings: {} }) }),
+    statuses: Object.assign(new EventEmitter(), { get: (key: string) => ({ head: { agent: agents.get(key) } }) }),
+  };
+  const waves = new AgentWaves({ ...parts, clock, version: 'new' });
+  const told: string[] = [];
+  waves.on('change', (key) => key === 'cp/49' && told.push(awaitsWave('agent:2', key, waves.wave).message));
+  for (const key of keys) parts.statuses.emit('change', key);
+  await clock.advance(1000);
+
+  // The second wave is 11 to 13, and the shard of 12 is down.
+  for (const key of ['cp/10', 'cp/11', 'cp/13'])
+    for (const trial of ['Running', 'Passed']) {
+      agents.set(key, { version: 'new', isWell: true, trial });
+      parts.statuses.emit('change', key);
+      await clock.advance(1000);
+    }
+  expect(told).toEqual(['cp/10', 'cp/13', 'cp/12'].map((key) => expect.stringContaining(`yet to pass in ${key};`)));
+});
