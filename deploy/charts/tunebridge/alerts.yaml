@@ -12,6 +12,7 @@ groups:
           summary: No tunebridge replica answers.
           description: Tuning stays as it is, but edits do not arrive and status is stale. Check the pods.
 
+      # Shards give no series for the layers' Lease while they yield it to a controller without shards.
       - alert: TunebridgeNoLeader
         expr: max by (name) (leader_election_master_status{job="tunebridge"}) == 0
         for: 5m
