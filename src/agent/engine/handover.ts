@@ -12,31 +12,43 @@ export async function handOver(
 ): Promise<void> {
   const records: Record<string, ValueRecord> = { ...pass.records };
   const keys = new Map(targets.map(({ id, key }) => [id, key]));
-  const node = viewOf(pass.options.root);
   // The oldest has the last word.
-  for (const [id, { original, held, resets, round = 0, isSeeded, isWritten }] of Object.entries(leaving).toReversed()) {
-    if (!isWritten) continue;
-    const heir = isSeeded ? undefined : await namesakeAmong(targets, id, pass);
-    if (heir !== undefined) {
-      const own = records[heir.id];
-      records[heir.id] = own?.isWritten
-        ? { ...own, held: held ?? own.held }
-        : { key: heir.key, original, held, resets, round: round || undefined, isWritten: true };
-    }
-    // What was read after this one's write, or is about to be, may be its work.
-    for (const [other, before] of Object.entries(resets ?? {})) {
-      const [record, key] = [records[other], keys.get(other)];
-      pass.released.add(other);
-      const changed = { original: before, isWritten: true };
-      // One that stays, and that only this one's write has changed, has nothing else to restore it later.
-      const isOrphaned = key !== undefined && !record?.isWritten;
-      if (record !== undefined && ((record.round ?? 0) > round || isOrphaned))
-        records[other] = { ...record, ...changed };
-      else if (record === undefined && key !== undefined)
-        records[other] = { key, ...changed, round: round + 1, device: pass.backend.tracker?.markOf(other, node) };
-    }
+  for (const [id, record] of Object.entries(leaving).toReversed()) {
+    if (!record.isWritten) continue;
+    const heir = record.isSeeded ? undefined : await namesakeAmong(targets, id, pass);
+    if (heir !== undefined) records[heir.id] = inherited(record, heir.key, records[heir.id]);
+    Object.assign(records, withOriginalsKnownTo(record, records, keys, pass));
+    for (const other of Object.keys(record.resets ?? {})) pass.released.add(other);
   }
   await pass.keep(records);
+}
+
+/** The record of a setting's other name, which takes the place of the one that leaves. */
+function inherited({ original, held, resets, round }: ValueRecord, key: string, own?: ValueRecord): ValueRecord {
+  if (own?.isWritten) return { ...own, held: held ?? own.held };
+  return { key, original, held, resets, round: round || undefined, isWritten: true };
+}
+
+/** New records for the ids that it had reset. What was read after its write, or is about to be, may be its work. */
+function withOriginalsKnownTo(
+  { resets = {}, round = 0 }: ValueRecord,
+  records: ValueRecords,
+  keys: ReadonlyMap<string, string>,
+  { backend, options }: PassContext,
+): ValueRecords {
+  const mended: Record<string, ValueRecord> = {};
+  for (const [id, original] of Object.entries(resets)) {
+    const [record, key] = [records[id], keys.get(id)];
+    // One that stays, and that only this one's write has changed, has nothing else to restore it later.
+    const isOrphaned = key !== undefined && !record?.isWritten;
+    if (record !== undefined && ((record.round ?? 0) > round || isOrphaned))
+      mended[id] = { ...record, original, isWritten: true };
+    else if (record === undefined && key !== undefined) {
+      const device = backend.tracker?.markOf(id, viewOf(options.root));
+      mended[id] = { key, original, isWritten: true, round: round + 1, device };
+    }
+  }
+  return mended;
 }
 
 /** The one that keeps the same setting tuned under another name, which this node has. */
