@@ -3,7 +3,7 @@ import minBy from 'lodash/minBy.js';
 import sortBy from 'lodash/sortBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { maxValuesBytes, type NodeSetting, type NodeValues, valuesVersion } from '../api/values.js';
-import { excerpt, quote } from '../text/findings.js';
+import { excerpt, firstOf, quote } from '../text/findings.js';
 import { authorAt, authorOf, describeContender, type Traced } from '../tuned/desired/rulings.js';
 import type { Assignment } from '../tuned/desired/tuning.js';
 import { isStrongest, type Ruling, settle } from '../tuned/layers/precedence.js';
@@ -93,12 +93,15 @@ export function settingsOf({ assignments, rulings, report, restraint }: Findings
   return sortBy([...listed, ...refused], 'key', 'id');
 }
 
-/** By key, what is no fault and yet worth knowing: hardware that is missing, and values that the kernel has rounded. */
-export function notesOf({ lacks, observations }: PassReport): Map<string, string> {
+/** By key, what is no fault and yet worth knowing: hardware that is missing or passed over, and values that the kernel has rounded. */
+export function notesOf({ lacks, passedOver, observations }: PassReport): Map<string, string> {
   const notes = new Map(Array.from(lacks, ([key, what]) => [key, `${appliesToNothing}: it lacks ${what}`]));
   for (const { key } of observations) notes.delete(key);
   for (const { key, live, isRounded } of observations)
     if (isRounded) notes.set(key, `the kernel has rounded or restated it, and ${quote(live)} is in force`);
+  for (const [key, { devices, what }] of passedOver)
+    if (observations.some((one) => one.key === key))
+      notes.set(key, `it is skipped for ${firstOf(devices)}: the hardware lacks ${what}`);
   return notes;
 }
 

@@ -1,4 +1,5 @@
 import { closeSync, constants, fstatSync, openSync, readSync, write } from 'node:fs';
+import { basename } from 'node:path';
 import { promisify } from 'node:util';
 import difference from 'lodash/difference.js';
 import partition from 'lodash/partition.js';
@@ -15,7 +16,7 @@ import { hasOtherNames, poolSizeKbOf, settingNameOf } from '../../tuned/sysctl/a
 import { pathOfSysctl, sysctlAt } from '../../tuned/sysctl/conf.js';
 import { amountIn } from '../../tuned/sysctl/harm.js';
 import { findSysctl } from '../../tuned/sysctl/lookup.js';
-import { keysResetBy } from '../../tuned/sysctl/order.js';
+import { keysResetBy, resetValueOf } from '../../tuned/sysctl/order.js';
 import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
 import { type Backend, type EngineContext, hasValue, type PassReport, type WriteTarget } from '../engine/backend.js';
 import { recordsOf } from '../engine/records.js';
@@ -114,6 +115,13 @@ export class KernelFileBackend implements Backend {
     const isLowered = (file: string): boolean => Number(this.#context.root.peek(file)) > (amountIn(value) ?? 0);
     const files = (await this.find(glob)).filter((file) => !isMtu(file) || isLowered(file));
     return [...files, ...(await Promise.all(files.map((one) => this.resetBy(one, value)))).flat()];
+  }
+
+  valueAfter({ id, value }: Pick<WriteTarget, 'id' | 'value'>, path: string, before: string): string | undefined {
+    if (isMtu(path)) return String(Math.min(Number(before), amountIn(value) ?? Infinity));
+    const key = sysctlAt(path);
+    if (key !== undefined) return String(resetValueOf(key, value));
+    return basename(path) === basename(id) ? value : undefined;
   }
 
   bootSettings(report: PassReport, isReverting: boolean): SysctlSettings {

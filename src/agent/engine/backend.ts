@@ -43,6 +43,8 @@ export interface Backend {
   settingOf?(id: string): string | undefined;
   /** The ids that the kernel overwrites when this one takes the value. Their originals are restored after its own. */
   resetBy?(id: string, value: string): Promise<readonly string[]>;
+  /** What one of those ids holds after that write, if it held `before`. Absent where only the kernel can tell. */
+  valueAfter?(write: Pick<WriteTarget, 'id' | 'value'>, id: string, before: string): string | undefined;
   /** For ids whose device can be renamed, or go away and come back. */
   readonly tracker?: DeviceTracker;
   /** Called once in each pass, for values that the node also sets at boot. */
@@ -151,6 +153,13 @@ export class PassReport {
   readonly qualifiers = new Set<string>();
   /** By key, the first piece of hardware or file that it was meant for and the node lacks. That is no fault. */
   readonly lacks = new Map<string, string>();
+  /** By key, the devices that cannot take its value, and what the first of them lacks. That is no fault either. */
+  readonly passedOver = new Map<string, { readonly devices: string[]; readonly what: string }>();
+
+  passOver(key: string, device: string, what: string): void {
+    if (!this.passedOver.has(key)) this.passedOver.set(key, { devices: [], what: excerpt(what, 300) });
+    this.passedOver.get(key)?.devices.push(device);
+  }
 
   lack(key: string, what: string): void {
     if (!this.lacks.has(key)) this.lacks.set(key, excerpt(what, 300));

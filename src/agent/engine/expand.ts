@@ -55,7 +55,10 @@ export function placeOnNode(
       const writes = option.writesOn(value, {
         ...scope,
         node: notingAbsences(node, missing),
-        lack: (what) => missing.add(what),
+        lack: (what, device) => {
+          missing.add(what);
+          if (device !== undefined) report.passOver(name, device, what);
+        },
       });
       const lack = plugin.devices && scope.devices.length === 0 ? describeDevices(instance) : [...missing][0];
       if (writes.length === 0 && lack !== undefined) report.lack(name, lack);

@@ -3,6 +3,7 @@ import isEmpty from 'lodash/isEmpty.js';
 import mapValues from 'lodash/mapValues.js';
 import { viewOf } from '../../host/view.js';
 import type { HeldValue, IsNamed, WriteTarget } from './backend.js';
+import { fallbacksOf } from './fallbacks.js';
 import { handOver } from './handover.js';
 import { isOutOfBounds, NotKept, type PassContext } from './pass-context.js';
 import type { ValueRecord, ValueRecords } from './records.js';
@@ -13,6 +14,10 @@ import { writeOnly } from './values.js';
  * A key that leaves the tuning gets its original back if the agent ever wrote it, and so do the keys that it reset. The
  * newest goes first. Where the kernel refuses, a warning says that the value stays until a reboot. A setting that
  * only changes its name, as a pool of huge pages does from `[sysfs]` to `vm.nr_hugepages`, is not restored in between.
+ *
+ * A key that leaves while one that resets it stays gets what that one gives a new node. So beside `net.ipv4.ip_forward=1`,
+ * an interface's `forwarding` becomes 1, and has its original once both have left. The huge pages of one NUMA node are
+ * an exception: that pool gets its original, and the kernel spreads what `vm.nr_hugepages` then lacks over all nodes.
  *
  * `agent --revert` needs no API server. If it reaches one, it also deletes the Profile and the Node's annotations. It
  * takes out the [kernel arguments](kernel-arguments.md) that the agent wrote, and leaves [files and
@@ -27,6 +32,7 @@ export class Restorer {
   readonly #stuck = new Map<string, unknown>();
   /** The ids whose originals wait for their device to come back. */
   readonly #away = new Set<string>();
+  #fallbacks: ReadonlyMap<string, string> = new Map();
 
   constructor(pass: PassContext) {
     this.#pass = pass;
@@ -36,6 +42,7 @@ export class Restorer {
     const leaving = recordsWhere(this.#pass.records, (id, record) => !isNamed(id, record));
     if (this.#pass.mayWrite && !isEmpty(leaving)) await handOver(this.#pass, leaving, targets);
     const unnamed = mapValues(leaving, (record, id) => this.#pass.records[id] ?? record);
+    if (!isEmpty(unnamed)) this.#fallbacks = await fallbacksOf(this.#pass, unnamed, targets);
     const due = Object.entries((await this.#pass.boot?.release(unnamed)) ?? unnamed).toReversed();
     // Restoring a broad key, such as `conf.all.forwarding`, can undo a narrow one. A second sweep mends that, but only
     // among originals that were read together: one that was read later may be the broad key's work.
@@ -93,10 +100,12 @@ export class Restorer {
     const isHandedOn = this.#pass.namesakesOf(id).some(([other, one]) => one.isWritten && isNamed(other, one));
     if (!isWritten || isZeroedByPartner || isHandedOn || original === writeOnly) return;
     const others = Object.entries(resets ?? {}).filter(([other]) => !isNamed(other, { key }));
-    for (const [one, value] of [[id, original] as const, ...others]) {
+    const own = this.#fallbacks.get(id) ?? original;
+    const whose = own === original ? 'its original' : "a broader key's";
+    for (const [one, value] of [[id, own] as const, ...others]) {
       const found = await this.#pass.backend.read(one);
       if (found !== undefined && !this.#pass.isSame(value, found))
-        await this.#writeBack({ id: one, key, value }, found, 'its original');
+        await this.#writeBack({ id: one, key, value }, found, whose);
     }
   }
 

@@ -42,8 +42,8 @@ export interface NodeScope {
   readonly earlierKeys: ReadonlySet<string>;
   /** What a file of the kernel's held before the agent wrote to it. */
   readonly originalOf: (path: string) => string | undefined;
-  /** Words what the node lacks, for the note that follows if nothing is written. A missing file needs no words. */
-  readonly lack: (what: string) => void;
+  /** Words what the node or one of its devices lacks, for a note. A missing file needs no words. */
+  readonly lack: (what: string, device?: string) => void;
 }
 
 /**
@@ -78,7 +78,10 @@ export function onEachDevice(
   writesOn: (value: string, device: Device, scope: NodeScope) => readonly Write[],
 ): Option {
   const onAll: WritesOn = (value, scope) =>
-    scope.devices.flatMap((device) => writesOn(value, device, scope).map((one) => ({ subject: device.name, ...one })));
+    scope.devices.flatMap((device) => {
+      const own: NodeScope = { ...scope, lack: (what) => scope.lack(what, device.name) };
+      return writesOn(value, device, own).map((one) => ({ subject: device.name, ...one }));
+    });
   return { ...onNode(parse, onAll), isPerDevice: true };
 }
 

@@ -51,9 +51,13 @@ export function resets(broad: string, key: string): boolean {
   return key !== broad && key !== rivalOf(broad) && keysResetBy(broad).some((one) => names.includes(one));
 }
 
+/** What a key becomes when the one that resets it takes this value. */
+export function resetValueOf(key: string, broadValue: string): number {
+  return key === redirects ? Number(numberIn(broadValue) === 0) : numberIn(broadValue);
+}
+
 function undoes(broad: Pair, { key, value }: Pair): boolean {
-  if (!resets(broad.key, key)) return false;
-  return numberIn(value) !== (key === redirects ? Number(numberIn(broad.value) === 0) : numberIn(broad.value));
+  return resets(broad.key, key) && numberIn(value) !== resetValueOf(key, broad.value);
 }
 
 function numberIn(value: string): number {

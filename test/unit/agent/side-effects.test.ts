@@ -234,3 +234,55 @@ test.for([
   expect((await tune(`[sysfs]\n${pool}=${own}`, { layers: { 'vm.nr_hugepages': layered } })).errors).toEqual([]);
   expect(writes()).toEqual([expect.stringMatching(new RegExp(`=${layered}$`))]);
 });
+
+test.for([
+  ['that agreed with it', ['ALL=1\nCARD=1', 'ALL=1'], ['1', '0']],
+  ['that overruled it', ['ALL=1\nCARD=0\nREDIRECTS=1', 'ALL=1'], ['1', '0']],
+  ['that was first read under another of its values', ['ALL=1', 'ALL=1\nCARD=0', 'ALL=0\nCARD=0', 'ALL=0'], ['0', '1']],
+] as const)('a key %s leaves, and gets what the broad key gives a new node', async ([, edits, expected]) => {
+  const [all, card] = ['net.ipv4.ip_forward', 'net.ipv4.conf.eth0.forwarding'];
+  const redirects = 'net.ipv4.conf.all.accept_redirects';
+  const host = new ScratchHost({ [all]: 0, [card]: 0, [redirects]: 1 });
+  const { tune } = await agentOn(host, (path, value) => {
+    if (!path.endsWith('ip_forward') || value === host.read(all)) return;
+    host.write(card, value);
+    host.write(redirects, 1 - Number(value));
+  });
+  for (const text of edits) {
+    const lines = text.replace('ALL', all).replace('CARD', card).replace('REDIRECTS', redirects);
+    expect((await tune(`[sysctl]\n${lines}`)).diagnostics).toEqual([]);
+  }
+  expect([host.read(card), host.read(redirects)]).toEqual(expected);
+  await tune(undefined);
+  expect([all, card, redirects].map((key) => host.read(key))).toEqual(['0', '0', '1']);
+});
+
+test("a VLAN's MTU that leaves rises only as far as its card's, and to its original with the card", async () => {
+  const [card, vlan] = ['/sys/devices/pci0/net/eth0/mtu', '/sys/devices/virtual/net/eth0.100/mtu'];
+  const host = new ScratchHost({ [card]: 9000, [vlan]: 8000 });
+  host.link(card.replace('mtu', 'upper_eth0.100'), vlan.replace('/mtu', ''));
+  const { tune } = await agentOn(host, (path, value) => {
+    if (path === card) host.write(vlan, Math.min(Number(value), Number(host.read(vlan))));
+    else if (Number(value) > Number(host.read(card))) throw refusal('ERANGE');
+  });
+  await tune(`[sysfs]\n${card}=1500\n${vlan}=1400`);
+  expect([(await tune(`[sysfs]\n${card}=1500`)).diagnostics, host.read(vlan)]).toEqual([[], '1500']);
+  expect([(await tune(undefined)).diagnostics, host.read(vlan)]).toEqual([[], '8000']);
+});
+
+test('the CPUs whose governor allows no other preference get a note, though others take it', async () => {
+  const policyOf = (name: string, governor: string) => [
+    [`${cpus}/${name}/cpufreq/scaling_driver`, 'intel_pstate'],
+    [`${cpus}/${name}/cpufreq/scaling_governor`, governor],
+    [`${cpus}/${name}/cpufreq/energy_performance_preference`, 'performance'],
+  ];
+  const host = new ScratchHost(
+    Object.fromEntries([...policyOf('cpu0', 'powersave'), ...policyOf('cpu1', 'performance')]),
+  );
+  expect(await (await startAgent(host)).tune('[cpu]\nenergy_performance_preference=power')).toMatchObject({
+    diagnostics: [],
+    settings: [
+      { state: 'held', live: 'power', why: expect.stringMatching(/skipped for cpu1: .*governor "performance"/) },
+    ],
+  });
+});
