@@ -17,7 +17,7 @@ import { findFiles, inputName, readInput } from '../common/files.js';
 import { sayFindings } from '../common/manifests.js';
 import { formatObjects } from '../common/output.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
-import { warn } from '../common/terminal.js';
+import { say, warn } from '../common/terminal.js';
 import type { ImportFlags } from './command.js';
 import {
   confNamesIn,
@@ -127,22 +127,37 @@ function fromProfiles(
       given.length > 0 ? `give --recommend one of ${listed(given)}` : 'name a folder with NAME/tuned.conf in it';
     throw new UsageError(`there is no profile ${quote(unknown)}; ${fix}`);
   }
-  const postLoaded = postLoadedIn([...folders, ...given.flatMap(foldersAround)]);
-  if (postLoaded !== undefined && !recommend.split(' ').includes(postLoaded.name)) {
-    const fix = `to carry it, pass --recommend "${recommend} ${excerpt(postLoaded.name)}"`;
-    warn(io, `${postLoaded.path} is left out, though TuneD loads the profile that it names last; ${fix}`);
-  }
+  const last = postLoadedAfter(recommend, [...folders, ...given.flatMap(foldersAround)], isKnown, io);
   return importProfiles({
     ...flags,
     profiles,
     stock,
-    recommend,
+    name: recommend,
+    recommend: last === undefined ? recommend : `${recommend} ${last}`,
     pool: flags.nodepool,
     findVariables: (path, owner) => {
       const profile = profiles.find(({ name }) => name === owner);
       return findVariablesFile(path, [...(profile ? foldersAround(profile) : []), ...folders]);
     },
   });
+}
+
+/** The profile that TuneD would load after these. */
+function postLoadedAfter(
+  recommend: string,
+  folders: readonly string[],
+  isKnown: (name: string) => boolean,
+  io: Io,
+): string | undefined {
+  const found = postLoadedIn(folders);
+  if (found === undefined || recommend.split(' ').includes(found.name)) return undefined;
+  const { name, path } = found;
+  if (!isKnown(name)) {
+    warn(io, `${path} is left out, as there is no profile ${quote(name)}; to carry it, name its folder too`);
+    return undefined;
+  }
+  say(io, 'note', `the profile ${quote(name)} is loaded last, as ${path} asks`);
+  return name;
 }
 
 async function fileAt(path: string, io: Io): Promise<GivenFile> {

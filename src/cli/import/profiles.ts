@@ -41,7 +41,7 @@ import { type Carried, type VariablesTask, withVariablesInlined } from './variab
  * | An include whose name a function picks | Each given profile that it mentions is carried |
  * | An include that is neither given nor stock | An error, unless it starts with `-` |
  * | `[variables] include=`, also a stock profile's | The file's lines are copied into the profile, if it lies among the given folders. If that would change a setting, it is an error. Only `--profile-dir` or the image lets a stock profile's settings be compared |
- * | A profile that `post_loaded_profile` names | A warning, until you put that name last in `--recommend` |
+ * | A profile that `post_loaded_profile` names | It is merged last, as by TuneD. If it is neither given nor stock, a warning |
  * | A script, `${f:exec}`, or anything else that the agent skips | The text stays, with a warning, and the Tuned's `tunebridge.dev/accept-skipped` annotation lists it |
  * | Any other error of `validate --target agent` | No output, and exit 1 |
  */
@@ -60,6 +60,8 @@ export interface ProfilesTask {
   readonly profiles: readonly GivenProfile[];
   readonly findVariables: VariablesTask['find'];
   readonly stock: readonly ProfileFile[];
+  /** What the Tuned is named after. */
+  readonly name: string;
   readonly recommend: string;
   readonly pool: string;
   readonly namespace?: string;
@@ -70,7 +72,7 @@ export function importProfiles(task: ProfilesTask): Imported {
   const { recommend, stock, pool } = task;
   const findings: FileFinding[] = [];
   const resolve = (profiles: Carried, variables?: string, names = recommend): Resolution => {
-    const manifest = manifestOf(profiles, recommend);
+    const manifest = manifestOf(profiles, task);
     const library = libraryOf(profilesOf({ ...manifest, hostedName: manifest.name }), stock);
     const host = variables === undefined ? undefined : { cmdline: '', variableFile: () => variables };
     return resolveProfile(names, library, new Budget(), host);
@@ -80,7 +82,7 @@ export function importProfiles(task: ProfilesTask): Imported {
   const carried = withVariablesInlined({ carried: reached, top, resolve, find: task.findVariables }, findings);
   if (hasError(findings)) return { objects: [], findings };
 
-  const manifest = withSkipsAccepted(manifestOf(carried, recommend), recommend, stock);
+  const manifest = withSkipsAccepted(manifestOf(carried, task), recommend, stock);
   const lines = [...carried.values()].flat();
   const start = carried.get(top)?.[0] ?? startOf('--recommend');
   const input = { id: '', name: manifest.name, namespace: '', pools: [pool], manifests: [manifest], findings: [] };
@@ -158,8 +160,8 @@ function flattened(includes: readonly Include[]): Include[] {
 /** Line 1 stands for the Tuned itself. The profiles' lines follow, one text after the other. */
 const firstLine = 2;
 
-function manifestOf(carried: Carried, recommend: string): Manifest {
-  const isUsable = isObjectName(recommend) && ![defaultTunedName, renderedTunedName].includes(recommend);
+function manifestOf(carried: Carried, { name: wanted, recommend }: ProfilesTask): Manifest {
+  const isUsable = isObjectName(wanted) && ![defaultTunedName, renderedTunedName].includes(wanted);
   let next = firstLine;
   const places = Array.from(carried.values(), ({ length }) => {
     next += length;
@@ -167,7 +169,7 @@ function manifestOf(carried: Carried, recommend: string): Manifest {
   });
   const profile = Array.from(carried, ([name, lines]) => ({ name, data: joinLines(lines) }));
   return {
-    name: isUsable ? recommend : objectNameFor('profile-', recommend),
+    name: isUsable ? wanted : objectNameFor('profile-', wanted),
     labels: {},
     annotations: {},
     spec: { ...(profile.length > 0 && { profile }), recommend: [{ priority, profile: recommend }] },

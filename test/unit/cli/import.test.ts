@@ -57,11 +57,21 @@ describe('profiles', () => {
     expect(manifest.spec.recommend).toEqual([{ priority: 20, profile: 'db' }]);
   });
 
-  it.for(['.', 'profiles/db'])('warns of a post-loaded profile until it is recommended, given %s', async (path) => {
+  it.for(['.', 'profiles/db'])('carries a post-loaded profile last, and once, given %s', async (path) => {
     const text = '[sysctl]\nvm.swappiness=1\n';
     const files = { 'profiles/db/tuned.conf': text, 'profiles/last/tuned.conf': text, post_loaded_profile: 'last\n' };
-    expect((await importProfile(files, [path])).stderr).toContain('pass --recommend "db last"');
-    expect(await importProfile(files, [path], 'db last')).toMatchObject({ stderr: '', texts: { last: text } });
+    const spec = { recommend: [{ profile: 'db last' }] };
+    expect(await importProfile(files, [path])).toMatchObject({
+      stderr: expect.stringMatching(/^note: .*post_loaded_profile/),
+      texts: { last: text },
+      manifest: { metadata: { name: 'db' }, spec },
+    });
+    expect(await importProfile(files, [path], 'db last')).toMatchObject({ stderr: '', manifest: { spec } });
+  });
+
+  it('warns of a post-loaded profile that it is not given', async () => {
+    const { code, stderr } = await importProfile({ 'db/tuned.conf': base, post_loaded_profile: 'last\n' });
+    expect([code, stderr]).toEqual([0, expect.stringContaining('there is no profile "last"')]);
   });
 
   it('reads a file that Windows saved', async () => {
