@@ -130,7 +130,7 @@ function conflictsAmong(profiles: readonly TunedProfileFile[], show: Show): Prob
 }
 
 function leftoversIn({ leftovers }: Resolution, show: Show): Problem[] {
-  return leftovers.slice(0, 100).map(({ kind, name, why, origin }) => {
+  return leftovers.slice(0, 100).map(({ kind, name, why, origin: place, culprit: origin = place }) => {
     const cause =
       kind === 'arguments' ? `the arguments of ${quote(name)} are wrong` : `there is no ${kind} ${quote(name)}`;
     const fault = why ?? `${cause}, so TuneD leaves the text as it is written`;

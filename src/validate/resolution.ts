@@ -79,7 +79,7 @@ function* findingsIn(
   for (const leftover of leftovers.slice(0, maxExplained)) {
     // A profile that is missing may be the one that defines a variable.
     if (faults.length === 0 || leftover.kind === 'function')
-      yield [leftover.origin, leftoverFinding(leftover, variables, variableFix)];
+      yield [leftover.culprit ?? leftover.origin, leftoverFinding(leftover, variables, variableFix)];
   }
   for (const [origin, message] of misspeltVariables(resolution))
     yield [origin, finding('MisspeltVariable', undefined, message)];

@@ -119,6 +119,8 @@ export interface Leftover {
   readonly name: string;
   /** What is wrong with arguments that TuneD would misread instead. */
   readonly why?: string;
+  /** The line of a Tuned that has given those arguments. */
+  readonly culprit?: Origin;
   readonly origin: Origin;
 }
 

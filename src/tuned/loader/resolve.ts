@@ -152,8 +152,15 @@ function cmdlineOf(scope: Scope, sections: readonly Section[]): Resolution['cmdl
 
 function settingOf(scope: Scope, { text, origin, overrides, gap }: Merged): Setting {
   const { value = text, unresolved, unknowable, leftovers = [] } = expandIn(scope, origin, () => text);
-  for (const leftover of leftovers) scope.leftovers.push({ ...leftover, origin });
+  for (const leftover of leftovers)
+    scope.leftovers.push({ ...leftover, origin, ...(leftover.why && { culprit: culpritIn(scope, text, origin) }) });
   return { text, origin, overrides, value, unresolved: unresolved ?? (gap && `${gap} may override it`), unknowable };
+}
+
+/** Nobody can mend a stock profile's line, so what it misreads is told of the Tuned's variable that it has that from. */
+function culpritIn({ variables }: Scope, text: string, origin: Origin): Origin | undefined {
+  const origins = [origin, ...variablesIn(text).flatMap((name) => variables.get(name)?.origin ?? [])];
+  return origins.find(({ tuned }) => tuned !== undefined);
 }
 
 /** Past a limit or a failed assertion there is no value. */

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { findingsIn, source, tuned, verdicts, yamlOf } from '../../support/tuning-files.js';
+import { findingsIn, folderWith, source, tuned, verdicts, yamlOf } from '../../support/tuning-files.js';
 
 const faultsIn = async (...objects: unknown[]) =>
   verdicts(await findingsIn(yamlOf(...objects))).filter((one) => !one.startsWith('note'));
@@ -46,3 +46,19 @@ it.each([
   const findings = await findingsIn(yamlOf(source('a', 'workers', tuned(text))), { target: 'agent' });
   expect(verdicts(findings)).toEqual(faults);
 });
+
+it.each(['nto', 'agent'] as const)(
+  "a CPU list that only a stock profile's function reads is checked for %s",
+  async (target) => {
+    const stock =
+      '[variables]\ninclude=/etc/tuned/quiet-variables.conf\ncores=${cores}\nall=${f:cpulist_unpack:${cores}}';
+    const profileDirs = [folderWith({ 'quiet/tuned.conf': stock })];
+    const findingsFor = (cores: string) =>
+      findingsIn(yamlOf(source('a', 'workers', tuned(`[main]\ninclude=quiet\n[variables]\ncores=${cores}`))), {
+        target: target === 'agent' ? target : undefined,
+        profileDirs,
+      });
+    expect(await findingsFor('3 4')).toMatchObject([{ rule: 'InvalidFunction', text: 'cores=3 4' }]);
+    expect(await findingsFor('3, 4')).toEqual([]);
+  },
+);
