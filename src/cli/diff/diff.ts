@@ -20,6 +20,7 @@ import { noteMissingStock } from '../common/stock.js';
 import { type ExitCode, exit, type Io } from '../common/subcommand.js';
 import { counted, painterFor, sayProblems } from '../common/terminal.js';
 import type { DiffFlags } from './command.js';
+import { withEmptyPools } from './empty-pools.js';
 import { problemsInFleetTuneds } from './fleet-tuneds.js';
 import { checkNamespace, noProposal, type Proposal, problemAt, readProposal } from './inputs.js';
 import { stageRegistrations } from './registrations.js';
@@ -117,7 +118,7 @@ async function previewOf(
     (result): Summary => ({ result, changes: result.pending, problems: result.problems.map(inFile) }),
   );
   return {
-    summaries,
+    summaries: await withEmptyPools(summaries, assembly),
     effects: effectsOf(summaries, before, generated.clusters, stock),
     problems: [
       ...proposal.problems,

@@ -94,6 +94,22 @@ describe.concurrent('diff -f, of two clusters with a profile, a scope and a base
     expect(await server.writes({ namespace: scene.name })).toEqual(before);
   });
 
+  it('warns of a new source whose pool has no node', async () => {
+    const text = tunedWith(`[sysctl]\n${KEY}=5`);
+    const warningsFor = async (pool: string) => {
+      const { stdout } = await diff(
+        [sourceConfigMap({ namespace: scene.name, name: 'new', pool, text })],
+        '-o',
+        'json',
+      );
+      const clusters: { problems: { reason: string }[] }[] = JSON.parse(stdout).clusters;
+      return clusters.flatMap(({ problems }) => problems.filter(({ reason }) => reason === 'PoolWithoutNodes'));
+    };
+    const warning = { severity: 'warning', message: expect.stringContaining('"wrokers"') };
+    expect(await warningsFor('wrokers')).toMatchObject([warning, warning]);
+    expect(await warningsFor('workers')).toEqual([]);
+  });
+
   it("shows a FleetTuning's Tuned by setting and by stage, with what validate finds in it", async () => {
     const data = `[sysctl]\n${KEY}=5\nvm.swapiness=5\n`;
     const tuneds = [{ name: 'big', profile: [{ name: 'big', data }], recommend: [{ profile: 'big', priority: 5 }] }];
