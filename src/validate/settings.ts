@@ -23,6 +23,11 @@ export function checkSetting(
 ): Finding[] {
   const plugin = pluginFor(type, plugins);
   if (plugin?.expandsKeys && key.includes('${')) return [];
+  const owner = type === 'sysctl' && findSysctl(key) === undefined ? ownerOfDotted(key, plugins) : undefined;
+  if (owner !== undefined) {
+    const fix = `write ${quote(key.slice(owner.length + 1))} in [${owner}]`;
+    return [finding('UnknownSysctl', undefined, `${quote(key)} is not a known sysctl; ${fix}`)];
+  }
   if (plugin?.check !== undefined) return plugin.check(key, value);
   const misplaced = misplacement(type, key, plugins);
   if (misplaced !== undefined) return [finding('UnknownSetting', undefined, misplaced)];
@@ -42,6 +47,13 @@ export function checkSetting(
       : checkAsSysctl(option.id, parsed.value)),
     ...(harm === undefined ? [] : [finding('HarmfulValue', undefined, `${key} is ${quote(value)}: ${harm}`)]),
   ];
+}
+
+/** The type of section, for a key that is written as `TYPE.OPTION`. */
+function ownerOfDotted(key: string, plugins: readonly Plugin[]): string | undefined {
+  const owns = ({ type, options = {} }: Plugin): boolean =>
+    key.startsWith(`${type}.`) && Object.hasOwn(options, key.slice(type.length + 1));
+  return plugins.find(owns)?.type;
 }
 
 /** A file takes the same values through `[sysfs]` as through the plugin that knows it. */

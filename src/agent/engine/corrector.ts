@@ -2,6 +2,8 @@ import unionBy from 'lodash/unionBy.js';
 import { codeOf } from '../../runtime/errors.js';
 import { excerpt } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
+import { fixForAbsent } from '../../tuned/sysctl/check.js';
+import { sysctlAt } from '../../tuned/sysctl/conf.js';
 import type { WriteTarget } from './backend.js';
 import { withBoundIfMet } from './bounds.js';
 import { isOutOfBounds, NotKept, type PassContext, type ValueReading } from './pass-context.js';
@@ -57,8 +59,7 @@ export class Corrector {
             found,
             differs: correction !== undefined && !this.#recorder.countsAs(target, found),
           });
-        } else if (!target.isOptional)
-          throw new Error('this kernel has no such key; check its spelling, and that its module is loaded');
+        } else if (!target.isOptional) throw new Error(`this kernel has no such key; ${fixForAbsent(sysctlAt(id))}`);
         else if (layer === undefined) {
           this.#absent.push(target);
           this.#pass.report.lack(key, id.startsWith('/') ? id : `it on ${subject ?? id}`);

@@ -104,9 +104,13 @@ function notingAbsences(node: NodeView, missing: Set<string>): NodeView {
   };
 }
 
-function describeDevices({ name, names = '*', udevRegex }: Instance): string {
+function describeDevices({ name, names = '*', udevRegex, earlier = [] }: Instance): string {
   const filter = udevRegex ?? names;
-  return `a device for [${name}]${filter === '*' ? '' : ` that matches "${filter}"`}`;
+  const conditions = [
+    ...(filter === '*' ? [] : [` that matches "${filter}"`]),
+    ...(earlier.length === 0 ? [] : [' that no earlier section has taken']),
+  ];
+  return `a device for [${name}]${conditions.join(' and')}`;
 }
 
 function isQualifier(plugin: Plugin, key: string): boolean {

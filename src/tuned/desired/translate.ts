@@ -4,6 +4,7 @@ import { hostConditionOf } from '../loader/conditions.js';
 import type { HostFacts } from '../loader/host.js';
 import type { Origin, Resolution, Section, Setting } from '../loader/model.js';
 import { inOrderOfApplying } from '../loader/resolve.js';
+import { pluginNames } from '../loader/stock.js';
 import { leftoverIn, quoteName, unquote } from '../loader/text.js';
 import { fixForLate, variablesIn } from '../loader/variables.js';
 import { modulesBackend } from '../plugins/modules.js';
@@ -86,7 +87,7 @@ function addSection(draft: Draft, section: Section): void {
   const plugin = pluginFor(type, plugins);
   // Unlike some plugins, this one does nothing by its header alone.
   if (type === 'script' && section.settings.size === 0) return;
-  if (plugin === undefined) return skipSection(draft, section, unsupported(type, plugins));
+  if (plugin === undefined) return skipSection(draft, section, unsupported(section, plugins));
   if (undecided !== undefined)
     skipSection(draft, section, `${undecided}; correct its uname_regex or cpuinfo_regex, or remove it`);
   skips.push(...controlSkips(section, plugin, host !== undefined));
@@ -259,10 +260,14 @@ function skipSection({ skips }: Draft, section: Section, why: string): void {
     skips.push({ kind: 'section', weight: 'degrading', origin, message, entry, mayHideArguments });
 }
 
-function unsupported(type: string, plugins: readonly Plugin[]): string {
+function unsupported({ name, type, headers }: Section, plugins: readonly Plugin[]): string {
   const types = plugins.map((plugin) => plugin.type);
   const cause = type === 'script' ? 'the agent runs no script' : `the agent has no plugin ${quote(type)}`;
-  return `${cause}; ${typoFix(type, types, 'remove it, or give it enabled=false')}`;
+  const hasLostType = type === name && headers.length > 1 && !pluginNames.includes(type);
+  const fix = hasLostType
+    ? 'repeat the "type=" and "devices=" of the section that it extends, since neither is inherited'
+    : 'remove it, or give it enabled=false';
+  return `${cause}; ${typoFix(type, types, fix)}`;
 }
 
 /** The headers of the profiles that still have a setting in a section. */

@@ -24,8 +24,9 @@ export const bootloader: Plugin = {
     // An empty one is how a profile takes back the overlay of one that it includes.
     if (isCmdlineKey(key) || (fileKeys.test(key) && unquote(value) === '')) return undefined;
     const message = `[bootloader] has no key ${quoteName(key)}; kernel arguments need a key that starts with "cmdline"`;
+    const orEmpty = fileKeys.test(key) ? ', or give it an empty value if it is inherited' : '';
     return {
-      fault: `${quoteName(key)} is skipped: of [bootloader], the agent takes only cmdline keys; remove it`,
+      fault: `${quoteName(key)} is skipped: of [bootloader], the agent takes only cmdline keys; remove it${orEmpty}`,
       finding: fileKeys.test(key) ? undefined : { reason: 'UnknownSetting', message },
     };
   },

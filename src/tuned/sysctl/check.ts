@@ -7,7 +7,7 @@ import { harmOf } from './harm.js';
 import { checkKeySyntax, unknownKey } from './key.js';
 import { findSysctl, splitInterfaceKey } from './lookup.js';
 import { parseSysctlValue, type SysctlValue, singleInteger } from './parse-value.js';
-import { misspeltInterface } from './suggest.js';
+import { misspeltInterface, suggestSysctl } from './suggest.js';
 import { checkValue } from './value.js';
 
 /**
@@ -29,6 +29,15 @@ export function checkSysctl(key: string, written: string | undefined): Finding[]
 /** Keys that are read-only, or gone from newer kernels, count as known. */
 export function isKnownSysctl(key: string): boolean {
   return findSysctl(key) !== undefined;
+}
+
+/** For what a node's kernel turns out to lack. `key` is absent if that is no sysctl. */
+export function fixForAbsent(key: string | undefined): string {
+  const sysctl = key === undefined ? undefined : findSysctl(key);
+  if (sysctl?.removed) return `it has been gone since Linux ${sysctl.removed.since}; ${sysctl.removed.advice}`;
+  if (sysctl?.module) return `load the module ${sysctl.module}, for example from /etc/modules-load.d`;
+  const meant = key === undefined || sysctl !== undefined ? undefined : suggestSysctl(key);
+  return meant === undefined ? 'check its spelling, and that its module is loaded' : `did you mean ${quoteKey(meant)}?`;
 }
 
 /** The values of each key that the kernel never lets go of. */

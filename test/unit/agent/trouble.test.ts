@@ -178,3 +178,23 @@ describe("a host's file that the tuning relies on", () => {
     expect([(await tune('[main]\ninclude=base')).diagnostics, host.read('vm.a')]).toEqual([[], '2']);
   });
 });
+
+test.for([
+  ['net.ipv4.tcp_tw_recycle', 'it has been gone since Linux 4.12'],
+  ['net.bridge.bridge-nf-call-iptables', 'load the module br_netfilter'],
+  ['vm.swapiness', 'did you mean "vm.swappiness"?'],
+  ['vm.of_a_vendor', 'check its spelling'],
+])('says why the kernel may lack %s', async ([key, advice = '']) => {
+  const { errors } = await (await startAgent(new ScratchHost())).tune(`[sysctl]\n${key}=0`);
+  expect(errors).toEqual([expect.stringContaining(`this kernel has no such key; ${advice}`)]);
+});
+
+test('does not say that a device is missing when an earlier section has it', async () => {
+  const host = new ScratchHost({
+    '/sys/class/scsi_host/host0/link_power_management_policy': 'max_performance',
+    '/sys/bus/scsi/devices/host0/uevent': '',
+  });
+  const text = '[most]\ntype=scsi_host\ndevices=host*\nalpm=min_power\n[scsi_host]\ndevices=host0\nalpm=medium_power';
+  const { settings } = await (await startAgent(host)).tune(text);
+  expect(settings.map(({ why }) => why)).toContainEqual(expect.stringContaining('that no earlier section has taken'));
+});

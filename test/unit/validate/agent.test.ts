@@ -110,3 +110,16 @@ describe('the accept annotation', () => {
     ]);
   });
 });
+
+it('says that a section which extends another has lost its type', async () => {
+  const profileDirs = [folderWith({ 'store/tuned.conf': '[slow]\ntype=disk\ndevices=sd*\nreadahead=64' })];
+  expect(await forAgent([tuned('[main]\ninclude=store\n[slow]\nreadahead=128')], profileDirs)).toMatchObject([
+    { text: '[slow]', message: expect.stringContaining('repeat the "type=" and "devices="') },
+  ]);
+});
+
+it("points a section's option that is written as a sysctl to that section", async () => {
+  expect(await findingsIn(yamlOf(tuned('[sysctl]\nvm.transparent_hugepages=never\nvm.dirty_ratio=20')))).toMatchObject([
+    { rule: 'UnknownSysctl', message: expect.stringContaining('write "transparent_hugepages" in [vm]') },
+  ]);
+});
