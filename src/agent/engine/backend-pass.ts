@@ -69,6 +69,8 @@ export class BackendPass {
     const { targets } = await planTargets(this.#pass, assignments, new Set());
     const own = targets.filter(({ id, key }) => this.#pass.records[id]?.key === key);
     await this.#corrector.write(await this.#corrector.read(own));
+    // The pass that follows finds nothing new, and would leave the last value on disk as the one that holds.
+    await this.#pass.keep(this.#pass.records, 'afterPass');
   }
 
   async #observeBoot(): Promise<void> {

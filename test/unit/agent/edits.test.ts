@@ -212,3 +212,11 @@ test('the boot unit writes keys that bound each other in the order that the kern
   expect(await orderOf(`${high}=20`, `${low}=10`)).toEqual(['low', 'high']);
   expect(await orderOf(`${low}=800`, `${high}=900`)).toEqual(['high', 'low']);
 });
+
+test('an edit that is taken back while the agent is down is not blamed on another writer', async () => {
+  const host = new ScratchHost({ 'vm.swappiness': 60 });
+  const { tune } = await startAgent(host);
+  for (const value of [60, 10]) await tune(`[sysctl]\nvm.swappiness=${value}`);
+  const { diagnostics } = await (await startAgent(host)).tune('[sysctl]\nvm.swappiness=60');
+  expect([diagnostics, host.read('vm.swappiness')]).toEqual([[], '60']);
+});
