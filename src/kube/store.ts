@@ -1,3 +1,4 @@
+import { LazyMap } from '../runtime/lazy-collections.js';
 import { MultiMap } from '../runtime/multi-map.js';
 import { isNewer, keyOf, type Versioned } from './resource.js';
 
@@ -29,7 +30,7 @@ export class Store<T extends Versioned> {
   readonly #items = new Map<string, T>();
   #onChange: ChangeHandler<T>;
   /** The last versions of objects that we deleted before the watch had told of those versions. */
-  readonly #buried = new Map<string, string>();
+  readonly #buried = new LazyMap<string, string>();
   /** How far the list and the watch have come. */
   resourceVersion = '';
 

@@ -1,6 +1,7 @@
 import PQueue from 'p-queue';
 import type { Cancel, Clock } from './clock.js';
 import { backoffMs } from './clock.js';
+import { LazyMap } from './lazy-collections.js';
 import { TimeSlice } from './time-slice.js';
 
 export interface Result {
@@ -43,7 +44,7 @@ const longBacklog = 64;
 export class KeyedQueue {
   readonly #options: KeyedQueueOptions;
   readonly #slots: PQueue;
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new LazyMap<string, Entry>();
   #slice: TimeSlice | undefined;
   #backlog = 0;
   #cancelPause: Cancel | undefined;
@@ -101,7 +102,7 @@ export class KeyedQueue {
   async close(): Promise<void> {
     this.#closed = true;
     this.#cancelPause?.();
-    for (const entry of this.#entries.values()) entry.cancelTimer?.();
+    for (const [, entry] of this.#entries) entry.cancelTimer?.();
     await this.#slots.start().onIdle();
   }
 

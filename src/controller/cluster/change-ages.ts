@@ -1,6 +1,7 @@
 import type { Change } from '../../plan/model.js';
 import { hasIntent, intentOf } from '../../plan/wanted.js';
 import type { Clock } from '../../runtime/clock.js';
+import { LazyMap } from '../../runtime/lazy-collections.js';
 
 interface Seen {
   readonly change: Change;
@@ -11,7 +12,7 @@ interface Seen {
 export class ChangeAges {
   readonly #clock: Clock;
   /** By key, then by name. */
-  readonly #seen = new Map<string, ReadonlyMap<string, Seen>>();
+  readonly #seen = new LazyMap<string, ReadonlyMap<string, Seen>>();
 
   constructor(clock: Clock) {
     this.#clock = clock;

@@ -2,6 +2,7 @@ import { type Cluster, noteFor } from '../../fleet/cluster.js';
 import { keyOf } from '../../kube/resource.js';
 import { type AddressedSource, ClusterView } from '../../plan/cluster-view.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
+import { LazyMap, LazySet } from '../../runtime/lazy-collections.js';
 import type { Logger } from '../../runtime/logger.js';
 import type { InTurn } from '../../runtime/start-limiter.js';
 import type { ControllerContext } from '../context.js';
@@ -62,9 +63,9 @@ export class ClusterController implements SourceSubscriber {
   readonly #reporter: ClusterReporter;
   readonly #pause: Pause | undefined;
   /** Keys that have had no pass since the cluster was last found ready. There is no snapshot until they have. */
-  readonly #unvisited = new Set<string>();
-  readonly #awaitingNodes = new Set<string>();
-  readonly #editedAtMs = new Map<string, number>();
+  readonly #unvisited = new LazySet<string>();
+  readonly #awaitingNodes = new LazySet<string>();
+  readonly #editedAtMs = new LazyMap<string, number>();
   /** Until then, the differences that the first passes over an observed cluster found are too young to report. */
   #settledAtMs = -Infinity;
   #revision: number;

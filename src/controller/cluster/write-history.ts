@@ -4,6 +4,7 @@ import { hasIntent, type Intent, intentOf } from '../../plan/wanted.js';
 import type { Clock } from '../../runtime/clock.js';
 import { backoffMs } from '../../runtime/clock.js';
 import type { Result } from '../../runtime/keyed-queue.js';
+import { LazyMap, LazySet } from '../../runtime/lazy-collections.js';
 
 /**
  * @reference sources Failed writes and drift
@@ -37,8 +38,8 @@ export class WriteHistory {
   readonly #clock: Clock;
   /** Oldest first. */
   readonly #attempts = new Map<string, PastWrite>();
-  readonly #contested = new Set<string>();
-  readonly #refusals = new Map<string, { readonly intent: Intent; readonly problem: Problem }>();
+  readonly #contested = new LazySet<string>();
+  readonly #refusals = new LazyMap<string, { readonly intent: Intent; readonly problem: Problem }>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -80,7 +81,7 @@ export class WriteHistory {
 
   /** Drops the refusals, among the given names, of changes that are no longer planned. */
   keepRefusals(among: (name: string) => boolean, planned: readonly Change[]): void {
-    for (const name of this.#refusals.keys()) {
+    for (const [name] of this.#refusals) {
       if (among(name) && !planned.some((change) => change.name === name)) this.#refusals.delete(name);
     }
   }

@@ -12,6 +12,7 @@ import { list } from '../../kube/list.js';
 import { keyOf, metadataSchema, resourceOf } from '../../kube/resource.js';
 import { Store } from '../../kube/store.js';
 import type { Change, PresentTuned } from '../../plan/model.js';
+import { LazyMap } from '../../runtime/lazy-collections.js';
 import type { ControllerContext } from '../context.js';
 import type { HostedCluster } from '../hosted/cluster.js';
 
@@ -46,7 +47,7 @@ export class TunedCopies {
   readonly #hosted: HostedCluster;
   #turns: PQueue | undefined;
   /** The digest of the last saved edit, by name, so that a writer who keeps making the same one costs no requests. */
-  readonly #savedEdits = new Map<string, string>();
+  readonly #savedEdits = new LazyMap<string, string>();
 
   constructor(cluster: Cluster, context: ControllerContext, hosted: HostedCluster) {
     this.#cluster = cluster;

@@ -1,5 +1,6 @@
 import isEqual from 'lodash/isEqual.js';
 import type { Finding } from '../../api/problem.js';
+import { LazyMap, LazySet } from '../../runtime/lazy-collections.js';
 import { MultiMap } from '../../runtime/multi-map.js';
 import type { Envelope } from '../../source/source.js';
 import type { TuningReading } from '../../source/tuning.js';
@@ -31,11 +32,11 @@ export class Reviews {
   readonly #sources = new Map<string, ReviewedSource>();
   readonly #byPool = new MultiMap<string, string>();
   /** The pools that are due, each with the clusters whose narrowed sources changed. `undefined` stands for all. */
-  readonly #due = new Map<string, Set<string | undefined>>();
+  readonly #due = new LazyMap<string, Set<string | undefined>>();
   /** The latest review of each source, so that an older one that ends later is dropped. */
-  readonly #latest = new Map<string, InputGroup>();
-  readonly #unreviewed = new Set<string>();
-  readonly #inPool = new Map<string, readonly Finding[]>();
+  readonly #latest = new LazyMap<string, InputGroup>();
+  readonly #unreviewed = new LazySet<string>();
+  readonly #inPool = new LazyMap<string, readonly Finding[]>();
   #acrossPools = new Map<string, readonly Finding[]>();
   readonly #begin = (): void => this.#review();
 
