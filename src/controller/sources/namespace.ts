@@ -8,6 +8,7 @@ import { configMapReference } from '../../kube/configmaps.js';
 import type { ObjectReference } from '../../kube/events.js';
 import type { AddressedSource } from '../../plan/cluster-view.js';
 import { keyOfSource } from '../../plan/model.js';
+import { LazySet } from '../../runtime/lazy-collections.js';
 import { MultiMap } from '../../runtime/multi-map.js';
 import { type Source, sourceOf } from '../../source/source.js';
 import type { TuningReading } from '../../source/tuning.js';
@@ -52,7 +53,7 @@ export class NamespaceSources {
   /** The names of the sources that every cluster must hear of: those not narrowed, or narrowed to no known cluster. */
   readonly #common = new Set<string>();
   /** The clusters that the Node Tuning Operator writes to. */
-  readonly #observed = new Set<string>();
+  readonly #observed = new LazySet<string>();
   readonly #reviews: Reviews;
   /** The admin's narrowed sources in order of name, once asked for. */
   #sorted: readonly Source[] | undefined;
@@ -78,7 +79,8 @@ export class NamespaceSources {
 
   subscribe(cluster: string, subscriber: SourceSubscriber, isObserved: boolean): void {
     this.#subscribers.set(cluster, subscriber);
-    if (isObserved && this.#observed.add(cluster).size === 1) this.#reviews.reviewAll();
+    if (isObserved) this.#observed.add(cluster);
+    if (isObserved && this.#observed.size === 1) this.#reviews.reviewAll();
     for (const name of new Set([...this.#common, ...this.#narrowed.get(cluster)])) {
       const source = this.#entries.get(name)?.source;
       if (source !== undefined) subscriber.setSource(name, this.#address(source, cluster));
@@ -109,7 +111,8 @@ export class NamespaceSources {
       return;
     }
     const text = envelope.text ?? '';
-    const tuning = (old?.object.envelope.text === envelope.text ? old?.tuning : undefined) ?? parser.now(text);
+    const earlier = old?.tuning && { text: old.object.envelope.text ?? '', reading: old.tuning };
+    const tuning = earlier?.text === text ? earlier.reading : parser.now(text, earlier);
     const problems = old?.object.uid === object.uid ? old.problems : [];
     const entry: Entry = { object, tuning, problems, source: sourceOf(envelope, tuning) };
     this.#replace(name, entry);

@@ -3,9 +3,9 @@ import { BackgroundQueue, maxInlineLength } from '../../runtime/background-queue
 import type { Clock } from '../../runtime/clock.js';
 import { messageOf } from '../../runtime/errors.js';
 import { packageFile } from '../../runtime/package.js';
+import { type ReadText, readNewValues } from '../../source/new-values.js';
 import { readTuning, type TuningReading } from '../../source/tuning.js';
 import { Interner } from '../../text/interner.js';
-import { hasWholeTuneds } from '../../tuned/layers/whole.js';
 
 /** How much parsing one turn of the event loop may do before it lets other work in. */
 const turnBudgetMs = 4;
@@ -27,7 +27,7 @@ function weightOf(text: string): number {
 export class SourceParser {
   readonly #clock: Clock;
   readonly #queue: BackgroundQueue<string, TuningReading>;
-  /** Of generated sources with whole Tuneds, which a fleet has alike. */
+  /** A fleet's sources are often alike, and its generated ones mostly are. */
   readonly #shared = new Interner<TuningReading>();
   #spentMs = 0;
 
@@ -48,10 +48,13 @@ export class SourceParser {
     });
   }
 
-  /** The reading, if it can be had at once. */
-  now(text: string): TuningReading | undefined {
-    const known = hasWholeTuneds(text) ? this.#shared.find(text) : undefined;
-    if (known !== undefined || weightOf(text) > maxInlineLength || this.#spentMs >= turnBudgetMs) return known;
+  /** The reading, if it can be had at once. `earlier` is the source's last version. */
+  now(text: string, earlier?: ReadText): TuningReading | undefined {
+    const known = this.#shared.find(text);
+    if (known !== undefined) return known;
+    const edited = earlier && readNewValues(earlier, text);
+    if (edited !== undefined) return this.#share(text, edited);
+    if (weightOf(text) > maxInlineLength || this.#spentMs >= turnBudgetMs) return undefined;
     return this.#share(text, this.#parse(text));
   }
 
@@ -68,7 +71,7 @@ export class SourceParser {
   }
 
   #share(text: string, reading: TuningReading): TuningReading {
-    return reading.state === 'read' && hasWholeTuneds(text) ? this.#shared.get(text, () => reading) : reading;
+    return reading.state === 'read' ? this.#shared.get(text, () => reading) : reading;
   }
 
   #parse(text: string): TuningReading {

@@ -94,13 +94,9 @@ function documentOf(layer: string, tuned: FleetTuned, ofTrial?: string): string 
   return `---\n${stringify(manifest, asBlock, { ...options, aliasDuplicateObjects: false, doubleQuotedAsJSON: true }).replace(unprintable, escaped)}`;
 }
 
-export function hasWholeTuneds(text: string): boolean {
-  return text.includes(mark);
-}
-
 /** A generated source's documents: those of whole Tuneds, and the rest, which has the keys. */
 export function splitGenerated(text: string): { readonly documents: string[]; readonly rest: string } {
-  if (!hasWholeTuneds(text)) return { documents: [], rest: text };
+  if (!text.includes(mark)) return { documents: [], rest: text };
   const all = text.split(separator);
   return {
     documents: all.filter((one) => one.includes(mark)),

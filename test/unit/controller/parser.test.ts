@@ -33,9 +33,19 @@ it('a profile of 500 keys is read at once, and far less of dense YAML is not', (
 
 it('one turn of the event loop parses only so much', async () => {
   const parser = new SourceParser(new SlowClock());
-  expect([1, 2, 3].map(() => parser.now(text)?.state)).toEqual(['read', 'read', undefined]);
+  expect([1, 2, 3].map((value) => parser.now(tunedText({ value }))?.state)).toEqual(['read', 'read', undefined]);
   await nextTurn();
   expect(parser.now(text)?.state).toBe('read');
+});
+
+it('a text that another source has, or that differs from its last only in a value, needs no parsing', () => {
+  const parser = new SourceParser(new FakeClock());
+  const reading = parser.now(text);
+  expect(reading).toBeDefined();
+  expect(parser.now(text)).toBe(reading);
+
+  const edited = longText.replace('4096', '1');
+  expect(parser.now(edited, { text: longText, reading: readTuning(longText) })).toEqual(readTuning(edited));
 });
 
 it('texts that wait are all read, in order, with other work in between', async () => {
