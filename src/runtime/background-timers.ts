@@ -1,9 +1,13 @@
-import type { Cancel, Clock } from './clock.js';
+import { type Cancel, type Clock, sleep } from './clock.js';
 import { TimeSlice } from './time-slice.js';
 
 /** This many writes within the window are a burst. */
 const burstWrites = 5;
 const windowMs = 100;
+/** A busy server stalls for a moment now and then, which does not end a burst. */
+const stallMs = 300;
+/** Bursts that follow each other within this time count as one, or work that gives way to each might never be done. */
+const restMs = 1000;
 /** Long enough for an edit in each of a thousand clusters. */
 const maxYieldMs = 6000;
 
@@ -19,7 +23,9 @@ export class BackgroundTimers {
   readonly #slice: TimeSlice;
   /** The times of the latest few writes, oldest first. */
   readonly #latestMs: number[] = [];
-  /** Likewise oldest first. */
+  /** When writes were first and last found to be pouring out, in the latest burst. */
+  #burst = { fromMs: -Infinity, toMs: -Infinity };
+  /** Oldest first. */
   readonly #due = new Set<Job>();
   #isRunning = false;
 
@@ -29,7 +35,16 @@ export class BackgroundTimers {
   }
 
   noteWrite(): void {
-    if (this.#latestMs.push(this.#clock.elapsedMs()) > burstWrites) this.#latestMs.shift();
+    const nowMs = this.#clock.elapsedMs();
+    if (this.#latestMs.push(nowMs) > burstWrites) this.#latestMs.shift();
+    if (nowMs - (this.#latestMs.at(-burstWrites) ?? -Infinity) >= windowMs) return;
+    const { fromMs, toMs } = this.#burst;
+    this.#burst = { fromMs: nowMs - toMs < restMs ? fromMs : nowMs, toMs: nowMs };
+  }
+
+  /** For each step of long work that a timer has begun. It waits out a burst, unless that has lasted too long. */
+  async giveWay(): Promise<void> {
+    while (this.#yieldsUntil(this.#burst.fromMs + maxYieldMs)) await sleep(this.#clock, windowMs);
   }
 
   /** As the clock's `after`, but waits out a burst, for a few seconds at most. Many that are due at once take turns. */
@@ -45,12 +60,14 @@ export class BackgroundTimers {
     };
   }
 
+  #yieldsUntil(latestMs: number): boolean {
+    return this.#clock.elapsedMs() < Math.min(this.#burst.toMs + stallMs, latestMs);
+  }
+
   readonly #run = (): void => {
     this.#isRunning = true;
     for (const job of this.#due) {
-      const nowMs = this.#clock.elapsedMs();
-      const isBurst = nowMs - (this.#latestMs.at(-burstWrites) ?? -Infinity) < windowMs;
-      if (isBurst && nowMs < job.latestMs) return void this.#clock.after(windowMs, this.#run);
+      if (this.#yieldsUntil(job.latestMs)) return void this.#clock.after(windowMs, this.#run);
       if (!this.#slice.take()) return void setImmediate(this.#run);
       this.#due.delete(job);
       job.callback();

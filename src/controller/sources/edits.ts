@@ -102,6 +102,7 @@ export class EditLog {
   }
 
   async #tell(namespace: string): Promise<Result> {
+    await this.#context.background.giveWay();
     const edits = this.#waiting.get(namespace) ?? [];
     this.#waiting.delete(namespace);
     await this.#parsed();

@@ -29,7 +29,7 @@ export class Reviewer {
       module: packageFile('dist/validate/pool.js'),
       name: 'review' satisfies keyof typeof import('../../validate/pool.js'),
       run: review,
-      giveWay: () => this.#giveWay(),
+      giveWay: () => this.#giveWay(background),
       recover: (err, { group }) => {
         logger.error(
           { err, pool: group.pool },
@@ -61,12 +61,13 @@ export class Reviewer {
     this.#queue.close();
   }
 
-  async #giveWay(): Promise<void> {
+  async #giveWay(background: BackgroundTimers): Promise<void> {
     const fromMs = this.#clock.elapsedMs();
     if (fromMs < this.#sliceEndsAtMs) return;
     await nextTurn();
-    const nowMs = this.#clock.elapsedMs();
-    this.#sliceEndsAtMs = nowMs + (nowMs - fromMs) * share;
+    const otherWorkMs = this.#clock.elapsedMs() - fromMs;
+    await background.giveWay();
+    this.#sliceEndsAtMs = this.#clock.elapsedMs() + otherWorkMs * share;
   }
 }
 

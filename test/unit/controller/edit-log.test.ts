@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { EditLog, seenScope } from '../../../src/controller/sources/edits.js';
+import { BackgroundTimers } from '../../../src/runtime/background-timers.js';
 import { maxBackoffMs } from '../../../src/runtime/clock.js';
 import { createLogger } from '../../../src/runtime/logger.js';
 import { readScope, scopeConfigMap } from '../../../src/scopes/scope.js';
@@ -21,7 +22,13 @@ test('an edit that is seen without the Lease is stored if that comes back within
     page: async () => ({ items: [], resourceVersion: '1' }),
     create: async (_: unknown, { data }: any) => void stored.push(...Object.keys(data)),
   };
-  const context: any = { clock, background: clock, management, logger: createLogger('silent'), mayWrite: () => leads };
+  const context: any = {
+    clock,
+    background: new BackgroundTimers(clock),
+    management,
+    logger: createLogger('silent'),
+    mayWrite: () => leads,
+  };
   const log = new EditLog(context, async () => {});
   const edit = (name: string) => {
     log.note(scopeAt(name, 1), scopeAt(name, 2));

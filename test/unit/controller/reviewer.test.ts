@@ -42,6 +42,6 @@ it('begins no batch while edits are pouring in', async () => {
     await clock.advance(10);
   }
   expect(batches).toBe(0);
-  await clock.advance(200);
+  await clock.advance(400);
   expect(batches).toBe(1);
 });
