@@ -4,6 +4,10 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 import keyBy from 'lodash/keyBy.js';
 
 const growthPercent = 20;
+/** That share of the heap of 5,000 clusters would be three times as much. */
+const maxGarbageBytes = 24 * 2 ** 20;
+/** Long enough for a busy process to collect once. An idle one gives memory back by itself. */
+const compactingMs = 15_000;
 
 /**
  * A controller is sized by its peak, which a burst of edits sets. So V8 is told to:
@@ -25,26 +29,45 @@ export interface HeapRoom {
   readonly youngBytes: number;
   /** What is sure to be needed soon. Garbage may fill it meanwhile, which saves collections and leaves the peak as it is. */
   readonly comingBytes: number;
+  /** Time counts for more than memory now, so even a large heap may grow by the usual share. */
+  readonly isHurried: boolean;
 }
 
-/** Loosens `keepHeapSmall` by the room of the moment. V8 reads its flags for sizes only at its start, so this steers its growth. */
-export function lendHeapRoom(room: () => HeapRoom): void {
-  const setYoungGrowth = setterOf('--semi-space-growth-factor');
-  const setOldGrowth = setterOf('--heap-growing-percent');
+/** Fits `keepHeapSmall` to the room of the moment. V8 reads its flags for sizes only at its start, so this steers its growth. */
+export function steerHeap(room: () => HeapRoom): void {
+  const setFlag = flagSetter();
+  const hasShrunk = shrinkDetector();
   new PerformanceObserver(() => {
-    const { youngBytes, comingBytes } = room();
+    const { youngBytes, comingBytes, isHurried } = room();
     const { new_space: young, old_space: old } = keyBy(getHeapSpaceStatistics(), 'space_name');
     if (young === undefined || old === undefined) return;
-    setYoungGrowth(2 * young.space_size <= youngBytes ? 2 : 1);
-    setOldGrowth(Math.max(growthPercent, Math.floor((100 * comingBytes) / old.space_used_size)));
+    const percentFor = (bytes: number): number => Math.ceil((100 * bytes) / old.space_used_size);
+    const usualPercent = isHurried ? growthPercent : Math.min(growthPercent, percentFor(maxGarbageBytes));
+    setFlag('semi-space-growth-factor', 2 * young.space_size <= youngBytes ? 2 : 1);
+    setFlag('heap-growing-percent', Math.max(usualPercent, percentFor(comingBytes)));
+    // Only such a collection gives V8's spare pages back to the system, as an outage leaves them.
+    setFlag('optimize-for-size', hasShrunk(old.space_size) && !isHurried);
   }).observe({ entryTypes: ['gc'] });
 }
 
-function setterOf(name: string): (value: number) => void {
-  let last: number | undefined;
-  return (value) => {
-    if (value !== last) setFlagsFromString(`${name}=${value}`);
-    last = value;
+function flagSetter(): (name: string, value: number | boolean) => void {
+  const flags = new Map<string, number | boolean>();
+  return (name, value) => {
+    if (value === flags.get(name)) return;
+    flags.set(name, value);
+    setFlagsFromString(typeof value === 'number' ? `--${name}=${value}` : `--${value ? '' : 'no-'}${name}`);
+  };
+}
+
+/** Given each size in turn, it says whether there has lately been a fall that the usual garbage does not explain. */
+function shrinkDetector(): (bytes: number) => boolean {
+  let largestBytes = 0;
+  let fellAtMs = -Infinity;
+  return (bytes) => {
+    const hasFallen = bytes < largestBytes - 2 * maxGarbageBytes;
+    if (hasFallen) fellAtMs = performance.now();
+    if (hasFallen || bytes > largestBytes) largestBytes = bytes;
+    return performance.now() < fellAtMs + compactingMs;
   };
 }
 

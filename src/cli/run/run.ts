@@ -15,7 +15,7 @@ import { lead, type Service } from '../../kube/leadership.js';
 import { LeaseReader } from '../../kube/lease-reader.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { UsageError } from '../../runtime/errors.js';
-import { keepHeapSmall, lendHeapRoom } from '../../runtime/heap.js';
+import { keepHeapSmall, steerHeap } from '../../runtime/heap.js';
 import { listen, probe, type Route } from '../../runtime/http.js';
 import { createLogger, type Logger } from '../../runtime/logger.js';
 import { aborted, shutdownSignal } from '../../runtime/process.js';
@@ -68,9 +68,10 @@ export async function run(flags: RunFlags, io: Io): Promise<ExitCode> {
   const waves = release && statuses && new AgentWaves({ clock, informers, fleet, statuses, version: release.version });
   const agentInstall = waves && { release, waves, soakMs: flags.agentSoak };
   const manager: Manager = new Manager({ context, caches, identity, agentInstall });
-  lendHeapRoom(() => ({
+  steerHeap(() => ({
     youngBytes: Math.min(fleet.size * youngBytesPerCluster, maxYoungBytes),
     comingBytes: manager.unstarted * heapBytesPerCluster,
+    isHurried: manager.isStarting,
   }));
   const watching = new AbortController();
 

@@ -117,6 +117,11 @@ export class Manager implements Service {
     return { claim: this.#claims?.backlog ?? 0, connection: connection + retry, nodes };
   }
 
+  /** Whether some cluster may be yet to have its first turn. */
+  get isStarting(): boolean {
+    return this.#progress.isFirst;
+  }
+
   /** How many clusters are about to get a controller. */
   get unstarted(): number {
     return this.#due.size + (this.#claims?.backlog ?? 0);

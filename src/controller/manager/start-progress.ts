@@ -10,6 +10,8 @@ const intervalMs = 5000;
 
 /** Logs how far a start or a reconnect has come, if it takes long enough for anyone to wonder. */
 export class StartProgress {
+  /** It has not yet found every cluster to have had its turn. */
+  isFirst = true;
   readonly #context: Pick<ControllerContext, 'clock' | 'logger'>;
   readonly #backlog: () => Backlog;
   #cancel: Cancel | undefined;
@@ -27,6 +29,7 @@ export class StartProgress {
   close(): void {
     this.#cancel?.();
     this.#cancel = undefined;
+    this.isFirst = true;
   }
 
   #lookSoon(sinceMs: number, hasTold: boolean): void {
@@ -39,10 +42,11 @@ export class StartProgress {
         const words = `${claim} to be claimed, ${connection} for a connection, and ${nodes} for a list of their nodes`;
         logger.info({ waiting }, `clusters wait for their turn: ${words}`);
         this.#lookSoon(sinceMs, true);
-      } else if (hasTold) {
-        const tookMs = Math.round((clock.elapsedMs() - sinceMs) / 1000) * 1000;
-        logger.info(`every cluster has had its turn, within ${formatDuration(tookMs)}`);
+        return;
       }
+      this.isFirst = false;
+      const tookMs = Math.round((clock.elapsedMs() - sinceMs) / 1000) * 1000;
+      if (hasTold) logger.info(`every cluster has had its turn, within ${formatDuration(tookMs)}`);
     });
   }
 }
