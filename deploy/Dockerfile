@@ -18,8 +18,8 @@ RUN apt-get update && apt-get download tuned && dpkg-deb --extract tuned_*.deb .
   && cp --parents -t /kept $(find usr/lib/tuned -name tuned.conf) etc/tuned/*-variables.conf usr/share/doc/tuned/copyright
 
 FROM $BASE
-# The agent runs these, and util-linux's nsenter, taskset and chrt.
-RUN apt-get update && apt-get install --yes --no-install-recommends ethtool hdparm util-linux \
+# The agent runs ethtool, hdparm, and util-linux's nsenter, taskset and chrt. The chart has the controller use jemalloc.
+RUN apt-get update && apt-get install --yes --no-install-recommends ethtool hdparm util-linux libjemalloc2 \
   && rm -rf /var/lib/apt/lists/* /var/cache/apt/*
 COPY --from=profiles /kept /
 WORKDIR /app

@@ -212,8 +212,10 @@ spec:
           env:
             - name: UV_THREADPOOL_SIZE
               value: "64"
-            - name: GLIBC_TUNABLES
-              value: glibc.malloc.mmap_threshold=20480:glibc.malloc.top_pad=0:glibc.malloc.arena_max=2
+            - name: LD_PRELOAD
+              value: libjemalloc.so.2
+            - name: MALLOC_CONF
+              value: narenas:1,dirty_decay_ms:0,thp:never
           ports:
             - name: metrics
               containerPort: 8080

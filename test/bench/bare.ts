@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url';
 import type { ApiEndpoint } from '../../hack/lib/endpoint.js';
 import { eventually } from '../../hack/lib/eventually.js';
 import { IsolatedProcess } from '../../hack/lib/tunebridge.js';
+import { chartEnv } from './chart-env.js';
 import { Measured } from './measured.js';
 
 /** Resolves when the program has served every cluster. */
@@ -11,7 +12,7 @@ export async function startBare(
   ...flags: string[]
 ): Promise<Measured> {
   const program = fileURLToPath(new URL(`bare-${name}.mjs`, import.meta.url));
-  const env = { KUBECONFIG: management.kubeconfigFile() };
+  const env = { KUBECONFIG: management.kubeconfigFile(), ...chartEnv() };
   const child = new IsolatedProcess(process.execPath, [program, ...flags], { env });
   await eventually(() => child.stdout !== '' || !child.running, { timeoutMs: 1_800_000, intervalMs: 20 });
   if (!child.running) throw new Error(`the bare ${name} has exited:\n${child.lastLines()}`);

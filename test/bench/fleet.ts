@@ -7,6 +7,8 @@ import { Subject } from './subject.js';
 
 export const POOLS_PER_CLUSTER = 3;
 const CLUSTERS = 1000;
+/** A server's collection of garbage can double the time of one. */
+const BURSTS = 15;
 const IDLE_MS = 120_000;
 /** Long enough for the hung writes to time out, the pings to fail, and the reconnects to begin. */
 const HUNG_PHASE_MS = 45_000;
@@ -27,7 +29,7 @@ export function fleet(): Promise<Figure[]> {
 
     const bursts = async (): Promise<[number, number]> => {
       const [limitMs, bridgedMs]: [number[], number[]] = [[], []];
-      for (const _ of range(5)) {
+      for (const _ of range(BURSTS)) {
         limitMs.push(await rig.editAll(limit));
         bridgedMs.push(await rig.editAll(pools));
         // The controller then tells of those edits, which must not slow the limit down.

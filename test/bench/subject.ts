@@ -1,14 +1,12 @@
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import sumBy from 'lodash/sumBy.js';
-import { parseAllDocuments } from 'yaml';
 import type { ApiEndpoint } from '../../hack/lib/endpoint.js';
 import { eventually } from '../../hack/lib/eventually.js';
 import { freePort, LOOPBACK } from '../../hack/lib/ports.js';
-import { IsolatedProcess, MAIN, REPO_ROOT } from '../../hack/lib/tunebridge.js';
+import { IsolatedProcess, MAIN } from '../../hack/lib/tunebridge.js';
+import { chartEnv } from './chart-env.js';
 import { Measured } from './measured.js';
 
-const CHART_ENV = chartEnv();
 const LEAST_MS_PER_CLUSTER = 0.5;
 
 /** The controller, as a separate process with the flags and the environment that the chart gives it. */
@@ -27,7 +25,7 @@ export class Subject extends Measured {
 
     const nodeFlags = process.env.BENCH_NODE_FLAGS?.split(' ') ?? [];
     if (probeStalls) nodeFlags.push(`--import=${new URL('stall-probe.mjs', import.meta.url).href}`);
-    const env = { KUBECONFIG: management.kubeconfigFile(), ...CHART_ENV };
+    const env = { KUBECONFIG: management.kubeconfigFile(), ...chartEnv() };
     const child = new IsolatedProcess(process.execPath, [...nodeFlags, MAIN, 'run', '--leader-elect', ...listeners], {
       env,
       keepChars: 4000,
@@ -77,10 +75,4 @@ export class Subject extends Measured {
     await eventually(() => this.child.stdout !== before, { intervalMs: 5 });
     return Number(this.child.stdout.slice(before.length));
   }
-}
-
-function chartEnv(): Record<string, string> {
-  const objects = parseAllDocuments(readFileSync(`${REPO_ROOT}deploy/manifests/all-namespaces.yaml`, 'utf8'));
-  const { spec } = objects.map((one) => one.toJS()).find((one) => one?.kind === 'Deployment');
-  return Object.fromEntries(spec.template.spec.containers[0].env.map(Object.values));
 }

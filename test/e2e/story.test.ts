@@ -104,6 +104,8 @@ it('the controller, the webhook, the agent and the gate run as pods, and become 
   expect(pods.map(({ status }) => status.containerStatuses)).toEqual(
     Array.from({ length: 7 }, () => [expect.objectContaining({ ready: true, restartCount: 0 })]),
   );
+  // Each of the controller's two pods has the allocator that its chart asks for, and no other does.
+  expect(await guest.run('{ grep -ls libjemalloc /proc/[0-9]*/maps || true; } | wc -l')).toBe('2');
 });
 
 it('the webhook refuses a typo, through its Service', async () => {

@@ -73,6 +73,8 @@ export async function startPod(server: ApiEndpoint, deployment: Manifest | undef
     args = args.map((arg) => arg.replace(`=:${containerPort}`, `=${address}`));
   }
   const env = Object.fromEntries(container.env.map(({ name, value }: Record<string, string>) => [name, value]));
+  // That library is the image's.
+  delete env.LD_PRELOAD;
   const pod: Pod = {
     process: startTunebridge(args, { env: { ...env, KUBECONFIG: server.kubeconfigFile({ token, namespace }) } }),
     get: ({ port, path }) => fetch(`http://${addresses.get(port)}${path}`),

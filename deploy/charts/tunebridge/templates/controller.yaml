@@ -110,11 +110,13 @@ spec:
             - name: UV_THREADPOOL_SIZE
               value: "64"
             {{- /*
-            Each connection has a buffer of 64 KiB. Mapped by itself, it takes only the page or two that it uses. A handshake's
-            21 KiB are mapped too, or the holes that they leave would take such buffers in. A TLS record's 16 KiB come too often.
+            Each connection has buffers of 16 and 64 KiB, and uses a page or two of each. glibc would cut them from memory
+            that is resident already. jemalloc gives them pages of their own, and here returns free ones at once.
             */}}
-            - name: GLIBC_TUNABLES
-              value: glibc.malloc.mmap_threshold=20480:glibc.malloc.top_pad=0:glibc.malloc.arena_max=2
+            - name: LD_PRELOAD
+              value: libjemalloc.so.2
+            - name: MALLOC_CONF
+              value: narenas:1,dirty_decay_ms:0,thp:never
           ports:
             - name: metrics
               containerPort: 8080
