@@ -37,7 +37,7 @@ export interface ClusterControllerOptions {
   readonly agentInstall?: AgentInstall;
 }
 
-export const poolsAtOnce = 16;
+export const poolsAtOnce = 64;
 /** The queue's one key that is not a pool. */
 const locateKey = 'target-namespace';
 

@@ -21,7 +21,7 @@ import { tunedCapacity, tunedsIn } from './tuneds.js';
  *
  * | Of | Limit |
  * |---|---|
- * | Writes at once | 16 pools, and 4 Tuneds of each. A 429 pauses the cluster for as long as it asks, up to 30 s |
+ * | Writes at once | 64 pools, and 4 Tuneds of each. A 429 pauses the cluster for as long as it asks, up to 30 s |
  * | A reply | 16 MiB, also once inflated |
  * | Tuneds | About 10,000. Bursts of 1,000 changes, then 50 a second; the excess is read late, and reported |
  * | Nodes and Profiles | About 10,000 of each. Bursts of 20,000 changes, then 200 a second. Past either, nodes count as unseen |
