@@ -16,8 +16,9 @@ import { writeOnly } from './values.js';
  * only changes its name, as a pool of huge pages does from `[sysfs]` to `vm.nr_hugepages`, is not restored in between.
  *
  * A key that leaves while one that resets it stays gets what that one gives a new node. So beside `net.ipv4.ip_forward=1`,
- * an interface's `forwarding` becomes 1, and has its original once both have left. The huge pages of one NUMA node are
- * an exception: that pool gets its original, and the kernel spreads what `vm.nr_hugepages` then lacks over all nodes.
+ * an interface's `forwarding` becomes 1, and has its original once both have left. There are two exceptions. One NUMA
+ * node's huge pages get their original, and the kernel spreads what `vm.nr_hugepages` then lacks over all nodes. A VLAN's
+ * MTU that was tuned before its card's stays, with a warning, until the card's allows its original.
  *
  * `agent --revert` needs no API server. If it reaches one, it also deletes the Profile and the Node's annotations. It
  * takes out the [kernel arguments](kernel-arguments.md) that the agent wrote, and leaves [files and
@@ -82,7 +83,8 @@ export class Restorer {
         );
       } catch (error) {
         const stays = `so the tuned value stays${isPerBoot ? ' until a reboot' : ''}`;
-        const text = `its original ${this.#pass.quote(record.original)} cannot be restored, ${stays}`;
+        const { value, whose } = this.#wayBack(id, record.original);
+        const text = `${whose} ${this.#pass.quote(value)} cannot be restored, ${stays}`;
         this.#pass.report.warn(record.key, text, error, isPerBoot ? 'warning' : 'error');
       }
     }
@@ -100,13 +102,17 @@ export class Restorer {
     const isHandedOn = this.#pass.namesakesOf(id).some(([other, one]) => one.isWritten && isNamed(other, one));
     if (!isWritten || isZeroedByPartner || isHandedOn || original === writeOnly) return;
     const others = Object.entries(resets ?? {}).filter(([other]) => !isNamed(other, { key }));
-    const own = this.#fallbacks.get(id) ?? original;
-    const whose = own === original ? 'its original' : "a broader key's";
-    for (const [one, value] of [[id, own] as const, ...others]) {
+    const ways = others.map(([other, value]) => ({ id: other, value, whose: 'its original' }));
+    for (const { id: one, value, whose } of [{ id, ...this.#wayBack(id, original) }, ...ways]) {
       const found = await this.#pass.backend.read(one);
       if (found !== undefined && !this.#pass.isSame(value, found))
         await this.#writeBack({ id: one, key, value }, found, whose);
     }
+  }
+
+  #wayBack(id: string, original: string): { readonly value: string; readonly whose: string } {
+    const value = this.#fallbacks.get(id) ?? original;
+    return { value, whose: value === original ? 'its original' : "a broader key's" };
   }
 
   async #writeBack({ id, key, value }: HeldValue, found: string, whose: string): Promise<void> {

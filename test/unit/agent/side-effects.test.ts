@@ -257,18 +257,24 @@ test.for([
   expect([all, card, redirects].map((key) => host.read(key))).toEqual(['0', '0', '1']);
 });
 
-test("a VLAN's MTU that leaves rises only as far as its card's, and to its original with the card", async () => {
-  const [card, vlan] = ['/sys/devices/pci0/net/eth0/mtu', '/sys/devices/virtual/net/eth0.100/mtu'];
-  const host = new ScratchHost({ [card]: 9000, [vlan]: 8000 });
-  host.link(card.replace('mtu', 'upper_eth0.100'), vlan.replace('/mtu', ''));
-  const { tune } = await agentOn(host, (path, value) => {
-    if (path === card) host.write(vlan, Math.min(Number(value), Number(host.read(vlan))));
-    else if (Number(value) > Number(host.read(card))) throw refusal('ERANGE');
-  });
-  await tune(`[sysfs]\n${card}=1500\n${vlan}=1400`);
-  expect([(await tune(`[sysfs]\n${card}=1500`)).diagnostics, host.read(vlan)]).toEqual([[], '1500']);
-  expect([(await tune(undefined)).diagnostics, host.read(vlan)]).toEqual([[], '8000']);
-});
+test.for([
+  [1500, 1400],
+  [8500, 7000],
+])(
+  "a VLAN's MTU that leaves follows its card's, once %i, and has its original with the card",
+  async ([ofCard, own]) => {
+    const [card, vlan] = ['/sys/devices/pci0/net/eth0/mtu', '/sys/devices/virtual/net/eth0.100/mtu'];
+    const host = new ScratchHost({ [card]: 9000, [vlan]: 8000 });
+    host.link(card.replace('mtu', 'upper_eth0.100'), vlan.replace('/mtu', ''));
+    const { tune } = await agentOn(host, (path, value) => {
+      if (path === card) host.write(vlan, Math.min(Number(value), Number(host.read(vlan))));
+      else if (Number(value) > Number(host.read(card))) throw refusal('ERANGE');
+    });
+    await tune(`[sysfs]\n${card}=${ofCard}\n${vlan}=${own}`);
+    expect([(await tune(`[sysfs]\n${card}=1500`)).diagnostics, host.read(vlan)]).toEqual([[], '1500']);
+    expect([(await tune(undefined)).diagnostics, host.read(vlan)]).toEqual([[], '8000']);
+  },
+);
 
 test('the CPUs whose governor allows no other preference get a note, though others take it', async () => {
   const policyOf = (name: string, governor: string) => [
