@@ -60,7 +60,7 @@ export interface ProfilesTask {
   readonly profiles: readonly GivenProfile[];
   readonly findVariables: VariablesTask['find'];
   readonly stock: readonly ProfileFile[];
-  /** What the Tuned is named after. */
+  /** The names that `--recommend` gave. The Tuned is named after them. */
   readonly name: string;
   readonly recommend: string;
   readonly pool: string;
@@ -78,7 +78,7 @@ export function importProfiles(task: ProfilesTask): Imported {
     return resolveProfile(names, library, new Budget(), host);
   };
   const reached = reachedProfiles(task, (profiles, names) => resolve(profiles, undefined, names), findings);
-  const top = recommend.split(' ').at(-1) ?? recommend;
+  const top = task.name.split(' ').at(-1) ?? task.name;
   const carried = withVariablesInlined({ carried: reached, top, resolve, find: task.findVariables }, findings);
   if (hasError(findings)) return { objects: [], findings };
 

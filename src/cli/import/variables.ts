@@ -21,7 +21,7 @@ export type Carried = ReadonlyMap<string, readonly TracedLine[]>;
 
 export interface VariablesTask {
   readonly carried: Carried;
-  /** The last of the recommended names. */
+  /** The last of the names that `--recommend` gave. */
   readonly top: string;
   /** Resolves the recommended profile, on a node that has this text as its file of variables. */
   readonly resolve: (profiles: Carried, variables?: string) => Resolution;

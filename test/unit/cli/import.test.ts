@@ -136,11 +136,14 @@ describe('profiles', () => {
     expect(texts.db).toMatch(/^# include=.*\n# From db.conf\n# Why.\nswap=3\n.*\nswap=30\n/m);
   });
 
-  it("carries the admin's variables for a stock profile", async () => {
-    const files = { 'realtime-variables.conf': 'isolated_cores=2-3\n' };
-    const { texts } = await importProfile(files, ['.'], 'realtime');
-    expect(texts.realtime).toMatch(/^include=realtime\n[^]*^isolated_cores=2-3$/m);
-  });
+  it.for<Files>([{}, { post_loaded_profile: 'last\n', 'last/tuned.conf': '[sysctl]\nvm.swappiness=1\n' }])(
+    "carries the admin's variables for a stock profile, beside %j",
+    async (others) => {
+      const files = { 'realtime-variables.conf': 'isolated_cores=2-3\n', ...others };
+      const { texts } = await importProfile(files, ['.'], 'realtime');
+      expect(texts.realtime).toMatch(/^include=realtime\n[^]*^isolated_cores=2-3$/m);
+    },
+  );
 
   it('prints nothing if a copied variable would come too late for an included profile', async () => {
     const outcome = await importProfile({
