@@ -228,7 +228,7 @@ export interface Lease extends Versioned, Pick<z.infer<typeof metadataSchema>, '
 
 export const leaseApiVersion = 'coordination.k8s.io/v1';
 
-export function leasesIn(namespace: string): Collection<Lease> {
+export function leasesIn(namespace: string | undefined): Collection<Lease> {
   const resource = resourceOf(leaseApiVersion, 'leases', leaseSchema, ({ metadata, spec }) => ({ ...metadata, spec }));
   return { resource, namespace };
 }

@@ -4,7 +4,7 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 import keyBy from 'lodash/keyBy.js';
 
 const growthPercent = 20;
-/** That share of the heap of 5,000 clusters would be three times as much. */
+/** What a large heap may grow by. A fifth of that of 5,000 clusters would be three times as much. */
 const maxGarbageBytes = 24 * 2 ** 20;
 /** Long enough for a busy process to collect once. An idle one gives memory back by itself. */
 const compactingMs = 15_000;

@@ -19,16 +19,16 @@ export function readNewValues({ text: earlier, reading }: ReadText, text: string
   if (reading.state !== 'read' || isTooLarge(text) || misleading.test(earlier)) return undefined;
   const [olds, news] = [earlier.split('\n'), text.split('\n')];
   if (olds.length !== news.length) return undefined;
-  const edits = new Map<number, LineEdit>();
+  const untaken = new Map<number, LineEdit>();
   for (const [index, to] of news.entries()) {
     const from = olds[index] ?? '';
     if (from === to) continue;
     const key = setting.exec(from)?.[1];
     if (key === undefined || key !== setting.exec(to)?.[1]) return undefined;
-    edits.set(index + 1, { from: from.slice(key.length), to: to.slice(key.length) });
+    untaken.set(index + 1, { from: from.slice(key.length), to: to.slice(key.length) });
   }
-  const manifests = reading.manifests.map((manifest) => takeEdits(manifest, edits));
-  return edits.size === 0 ? { ...reading, manifests } : undefined;
+  const manifests = reading.manifests.map((manifest) => takeEdits(manifest, untaken));
+  return untaken.size === 0 ? { ...reading, manifests } : undefined;
 }
 
 /** Of what follows the `=`. */

@@ -1,7 +1,7 @@
 import { type ClusterStatus, parseStatus, untunedReason, untuningReason } from '../../api/status.js';
 import { statusesIn } from '../../fleet/statuses.js';
 import type { KubeClient } from '../../kube/client.js';
-import { isHeldAt, leasesIn } from '../../kube/elector.js';
+import { isHeldAt, type Lease, leasesIn } from '../../kube/elector.js';
 import type { Collection, Versioned } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { typoFix } from '../../text/nearest.js';
@@ -46,10 +46,14 @@ export function livenessReader(client: KubeClient): (status: ClusterStatus) => P
     const known = readings.get(key);
     if (known !== undefined && clock.elapsedMs() - known.atMs < leaseMaxAgeMs) return known.liveness;
     const liveness = retrying(() => client.get(leasesIn(leaseNamespace), name)).then(
-      (lease): Liveness => (lease !== undefined && isHeldAt(lease, clock.date()) ? 'alive' : 'lapsed'),
+      (lease) => livenessOf(lease, clock.date()),
       (): Liveness => 'unknown',
     );
     readings.set(key, { atMs: clock.elapsedMs(), liveness });
     return liveness;
   };
+}
+
+export function livenessOf(lease: Lease | undefined, now: Date): Liveness {
+  return lease !== undefined && isHeldAt(lease, now) ? 'alive' : 'lapsed';
 }

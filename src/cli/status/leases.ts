@@ -10,7 +10,7 @@ export const ourLabel = 'app.kubernetes.io/name=tunebridge';
 export async function leasesBeside(client: KubeClient, statuses: readonly ClusterStatus[]): Promise<Lease[]> {
   const homes = new Set(statuses.flatMap(({ controller }) => controller.leaseNamespace ?? []));
   const listIn = (namespace: string | undefined): Promise<readonly Lease[] | undefined> =>
-    retrying(() => list(client, { ...leasesIn(namespace ?? ''), namespace, labelSelector: ourLabel })).then(
+    retrying(() => list(client, { ...leasesIn(namespace), labelSelector: ourLabel })).then(
       ({ items }) => items,
       () => undefined,
     );

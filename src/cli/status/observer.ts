@@ -17,14 +17,21 @@ import { type SavedObject, savedObjectsIn } from '../../fleet/prune-objects.js';
 import { type SourceObject, sourcesIn } from '../../fleet/sources.js';
 import { clusterNameIn } from '../../fleet/statuses.js';
 import type { KubeClient } from '../../kube/client.js';
-import { isHeldAt, type Lease } from '../../kube/elector.js';
+import type { Lease } from '../../kube/elector.js';
 import { Informer } from '../../kube/informer.js';
 import { InformerGroup } from '../../kube/informer-group.js';
 import { type Collection, keyOf, type Namespace, namespaces, type Versioned } from '../../kube/resource.js';
 import { systemClock as clock } from '../../runtime/clock.js';
 import { createLogger } from '../../runtime/logger.js';
 import { metadataOf, type RegisteringObject, registeringObjectsIn, underClusterName } from '../common/registrations.js';
-import { type Liveness, livenessReader, namesCluster, type StatusObject, statusObjectsIn } from '../common/statuses.js';
+import {
+  type Liveness,
+  livenessOf,
+  livenessReader,
+  namesCluster,
+  type StatusObject,
+  statusObjectsIn,
+} from '../common/statuses.js';
 import type { StatusFlags } from './command.js';
 import { leasesBeside } from './leases.js';
 import { unlabelledReader } from './unlabelled.js';
@@ -122,9 +129,7 @@ export class Observer {
     const stored = itemsOf(this.#statuses).map(statusIn);
     const unlabelled = await this.#unlabelledIn(this.#namespacesWithoutSources(stored));
     const [leases, now] = [await leasesBeside(this.#client, stored), clock.date()];
-    const listed = new Map(
-      leases.map((lease): [string, Liveness] => [keyOf(lease), isHeldAt(lease, now) ? 'alive' : 'lapsed']),
-    );
+    const listed = new Map(leases.map((lease) => [keyOf(lease), livenessOf(lease, now)]));
     const overlapsOf = overlapReader(leases, now);
     const statuses = stored.map(async (one): Promise<ShownStatus> => {
       const { name, leaseNamespace } = one.controller;

@@ -114,7 +114,7 @@ export class AgentWaves extends EventEmitter<{ change: [clusterKey: string] }> {
     const [before, members] = [this.#wave, [...this.#members.values()]];
     // A status that we have not heard of may tell of a failure.
     const isSure = informers.isFilled && informers.isHealthy;
-    this.#wave = isSure ? agentWaveOf(members, version) : { ...before, ...nobody };
+    this.#wave = isSure ? agentWaveOf(members, version) : { ...before, admitted: nobody.admitted };
     const affected =
       before.stoppedBy === this.#wave.stoppedBy && before.awaited === this.#wave.awaited
         ? xor([...before.admitted], [...this.#wave.admitted])

@@ -119,7 +119,7 @@ export class Manager implements Service {
 
   /** Whether some cluster may be yet to have its first turn. */
   get isStarting(): boolean {
-    return this.#progress.isFirst;
+    return this.#progress.isStarting;
   }
 
   /** How many clusters are about to get a controller. */

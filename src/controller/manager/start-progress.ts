@@ -10,15 +10,19 @@ const intervalMs = 5000;
 
 /** Logs how far a start or a reconnect has come, if it takes long enough for anyone to wonder. */
 export class StartProgress {
-  /** It has not yet found every cluster to have had its turn. */
-  isFirst = true;
   readonly #context: Pick<ControllerContext, 'clock' | 'logger'>;
   readonly #backlog: () => Backlog;
   #cancel: Cancel | undefined;
+  #hasCaughtUp = false;
 
   constructor(context: Pick<ControllerContext, 'clock' | 'logger'>, backlog: () => Backlog) {
     this.#context = context;
     this.#backlog = backlog;
+  }
+
+  /** Whether clusters have been waiting ever since the first one did, as far as it has looked. */
+  get isStarting(): boolean {
+    return this.#cancel !== undefined && !this.#hasCaughtUp;
   }
 
   /** Call when a cluster has begun to wait. */
@@ -29,7 +33,7 @@ export class StartProgress {
   close(): void {
     this.#cancel?.();
     this.#cancel = undefined;
-    this.isFirst = true;
+    this.#hasCaughtUp = false;
   }
 
   #lookSoon(sinceMs: number, hasTold: boolean): void {
@@ -44,7 +48,7 @@ export class StartProgress {
         this.#lookSoon(sinceMs, true);
         return;
       }
-      this.isFirst = false;
+      this.#hasCaughtUp = true;
       const tookMs = Math.round((clock.elapsedMs() - sinceMs) / 1000) * 1000;
       if (hasTold) logger.info(`every cluster has had its turn, within ${formatDuration(tookMs)}`);
     });

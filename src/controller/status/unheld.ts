@@ -12,7 +12,8 @@ import { describeHolder, isSync, nobody } from './records.js';
 export function unheld({ controller, problems }: ClusterStatus): Problem[] {
   const isHeld = controller.name !== nobody.name && !isSync(controller);
   if (isHeld || problems.some(({ reason }) => reason === 'NotServed' || reason === 'StatusUnreadable')) return [];
-  const who = isSync(controller) ? `${describeHolder(controller)} has claimed it, and no controller` : 'no controller';
-  const message = `${who} holds it, so no edit arrives; if that lasts, check that every shard runs, and that its selectors cover the cluster`;
+  const message = isSync(controller)
+    ? `${describeHolder(controller)} has claimed it, and no controller holds it; if that sync no longer runs, start another, or the cluster's controller`
+    : 'no controller holds it, so no edit arrives; if that lasts, check that every shard runs, and that its selectors cover the cluster';
   return [{ severity: 'error', reason: 'NotServed', message }];
 }

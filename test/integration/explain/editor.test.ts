@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { EditLog } from '../../../src/controller/sources/edits.js';
 import { sourcesIn } from '../../../src/fleet/sources.js';
 import { list } from '../../../src/kube/list.js';
+import { BackgroundTimers } from '../../../src/runtime/background-timers.js';
 import { systemClock } from '../../../src/runtime/clock.js';
 import {
   defer,
@@ -46,7 +47,7 @@ test('an edit that is told while we do not lead is stored once we do', async () 
     management: await clientFor(management.kubeconfigFile(), { mayWrite }),
     mayWrite,
     clock: systemClock,
-    background: systemClock,
+    background: new BackgroundTimers(systemClock),
     logger: pino({ enabled: false }),
   };
   const log = new EditLog(context, async () => {});

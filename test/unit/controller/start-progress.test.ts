@@ -26,3 +26,19 @@ test('a start is logged every five seconds until it ends, unless it is quick', a
   ]);
   expect(clock.pendingMs).toEqual([]);
 });
+
+test('only the first wait of a term is a start', async () => {
+  const clock = new FakeClock();
+  const backlog = { claim: 0, connection: 1, nodes: 0 };
+  const progress = new StartProgress({ clock, logger: pino({ enabled: false }) }, () => backlog);
+  const seen = [progress.isStarting];
+  for (const connection of [1, 0, 1]) {
+    backlog.connection = connection;
+    progress.watch();
+    await clock.advance(5000);
+    seen.push(progress.isStarting);
+  }
+  progress.close();
+  progress.watch();
+  expect([...seen, progress.isStarting]).toEqual([false, true, false, false, true]);
+});
