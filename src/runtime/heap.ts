@@ -1,11 +1,14 @@
 /** How each kind of process has V8 trade memory for time. */
 import { PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
+import clamp from 'lodash/clamp.js';
 import keyBy from 'lodash/keyBy.js';
 
 const growthPercent = 20;
 /** What a large heap may grow by. A fifth of that of 5,000 clusters would be three times as much. */
 const maxGarbageBytes = 24 * 2 ** 20;
+/** A collection visits the whole heap, so with no such floor a fleet's work would grow by the square of its size. */
+const minGrowthPercent = 6;
 /** Long enough for a busy process to collect once. An idle one gives memory back by itself. */
 const compactingMs = 15_000;
 
@@ -42,7 +45,9 @@ export function steerHeap(room: () => HeapRoom): void {
     const { new_space: young, old_space: old } = keyBy(getHeapSpaceStatistics(), 'space_name');
     if (young === undefined || old === undefined) return;
     const percentFor = (bytes: number): number => Math.ceil((100 * bytes) / old.space_used_size);
-    const usualPercent = isHurried ? growthPercent : Math.min(growthPercent, percentFor(maxGarbageBytes));
+    const usualPercent = isHurried
+      ? growthPercent
+      : clamp(percentFor(maxGarbageBytes), minGrowthPercent, growthPercent);
     setFlag('semi-space-growth-factor', 2 * young.space_size <= youngBytes ? 2 : 1);
     setFlag('heap-growing-percent', Math.max(usualPercent, percentFor(comingBytes)));
     // Only such a collection gives V8's spare pages back to the system, as an outage leaves them.
