@@ -8,17 +8,22 @@ export class Interner<T extends object> {
   });
 
   find(text: string): T | undefined {
-    return this.#known.get(hash('sha256', text, 'base64'))?.deref();
+    return this.#known.get(keyOfText(text))?.deref();
   }
 
   get(text: string, make: () => T): T {
-    const known = this.find(text);
+    const key = keyOfText(text);
+    const known = this.#known.get(key)?.deref();
     if (known !== undefined) return known;
-    const [key, value] = [hash('sha256', text, 'base64'), make()];
+    const value = make();
     this.#known.set(key, new WeakRef(value));
     this.#unused.register(value, key);
     return value;
   }
+}
+
+function keyOfText(text: string): string {
+  return hash('sha256', text, 'base64');
 }
 
 /** Remembers a pure function's result for as long as its argument lives. */
