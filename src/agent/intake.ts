@@ -62,10 +62,9 @@ export class TuningIntake {
 
   async dropSkippedSections(): Promise<void> {
     const { store, skipSections = [], plugins = builtInPlugins } = this.#options;
-    const skipped = plugins.filter(({ type }) => skipSections.includes(type));
-    if (skipped.length === 0) return;
+    if (skipSections.length === 0) return;
     const [tuning, pending] = [store.state.tuning, store.state.pending].map(
-      (one) => one && withoutAssignmentsOf(one, skipped),
+      (one) => one && withoutAssignmentsOf(one, plugins, skipSections),
     );
     await this.#keepTuning({ tuning, pending });
   }

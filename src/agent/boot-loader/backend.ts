@@ -89,10 +89,12 @@ export class BootLoaderBackend implements Backend {
     const { store, clock } = this.#context;
     if (this.#failure?.args === args && clock.elapsedMs() < this.#failure.untilMs) throw this.#failure.error;
     const record = store.state.kernelArguments;
-    const brought = union(record?.brought, difference(bareArguments(args), this.running()));
+    const { used, unused } = await this.#loaders();
+    // The loaders remember what a lost state file does not.
+    const former = await Promise.all(used.map((loader) => loader.read()));
+    const brought = union(record?.brought, ...[...former, args].map((some = '') => bareArguments(some)));
     await store.save({ kernelArguments: { ...record, brought, isUnfinished: true } });
     try {
-      const { used, unused } = await this.#loaders();
       for (const loader of used) if (record?.isUnfinished || (await loader.read()) !== args) await loader.write(args);
       if (args === '') for (const loader of await withOurs(unused)) await loader.write(args);
     } catch (error) {
@@ -114,10 +116,10 @@ export class BootLoaderBackend implements Backend {
     return kernelWordsOf(this.#context.root.readFact('/proc/cmdline') ?? '').map(({ text }) => text);
   }
 
-  /** Every word of the configuration, whoever put it there. */
-  async configured(): Promise<string[]> {
-    const texts = await Promise.all((await this.#loaders()).used.map((loader) => loader.text()));
-    return texts.flatMap((text) => text.split('\n')).flatMap(bareArguments);
+  /** Those that the next boot has from the host. */
+  async hostArguments(): Promise<string[]> {
+    const found = await Promise.all((await this.#loaders()).used.map((loader) => loader.hostArguments()));
+    return found.flatMap(({ before, after }) => bareArguments(`${before} ${after}`));
   }
 
   #obstacleTo(args: string, loaders: readonly BootLoader[]): string | undefined {
@@ -136,7 +138,7 @@ export class BootLoaderBackend implements Backend {
     return `with the host's own they take ${length} bytes, and the kernel cuts them at ${maxCmdlineBytes}; write CPU lists as ranges`;
   }
 
-  /** Why the next boot would fail with them, or would not bring them into force. */
+  /** Why the next boot would fail with them, would not bring them into force, or would have no way back. */
   async #faultAtBoot(
     { key, value }: WriteTarget,
     loaders: readonly BootLoader[],
@@ -145,7 +147,7 @@ export class BootLoaderBackend implements Backend {
     const node = viewOf(this.#context.root);
     for (const loader of loaders) {
       const next = nextLineOf(await loader.hostArguments(), value);
-      const fault = cancellationIn(next, usualPageSizeOn(node)) ?? harmOn(node, next);
+      const fault = cancellationIn(next, usualPageSizeOn(node)) ?? harmOn(node, next) ?? (await loader.obstacle?.());
       if (fault !== undefined) return fault;
       for (const dropped of droppedItemsIn(next)) {
         if (!this.running().includes(dropped.word.text)) return dropped.fault;

@@ -1,12 +1,12 @@
 import type { HostRoot } from '../../host/root.js';
-import { type BootLoader, fallbackTitle, type HostArguments } from './loader.js';
+import { type BootLoader, fallbackTitle, type HostArguments, withVariables } from './loader.js';
 
 const folders = ['/boot/loader/entries', '/efi/loader/entries', '/boot/efi/loader/entries'];
 /** The default is the entry that sorts highest, and as a version "A" is lower than any other name. */
 const fallbackName = 'A-tunebridge-previous.conf';
 /** `kernel-install` takes a new entry's arguments from here, or else from the running kernel. */
 const templatePath = '/etc/kernel/cmdline';
-/** Entries may take arguments from GRUB's variables, as in `$kernelopts` and `$tuned_params`. */
+/** Entries may take arguments from GRUB's variables, as in `$kernelopts` and `$tuned_params`. `saved_entry` boots next. */
 const variablesPath = '/boot/grub2/grubenv';
 
 /**
@@ -68,13 +68,12 @@ export class BlsEntries implements BootLoader {
   }
 
   async hostArguments(): Promise<HostArguments> {
-    const variables = (await this.#root.readText(variablesPath))?.split('\n') ?? [];
-    const valueOf = (name: string): string =>
-      variables.find((line) => line.startsWith(`${name}=`))?.slice(name.length + 1) ?? '';
-    const lines = this.#runningEntry().match(optionsLines) ?? [];
+    const variables = (await this.#root.readText(variablesPath)) ?? '';
+    const saved = this.#entries.get(`${this.#folder}/${withVariables('$saved_entry', variables)}.conf`);
+    const lines = (saved?.replace(ours, '') ?? this.#runningEntry()).match(optionsLines) ?? [];
     const options = lines.map((line) => line.replace(/^\s*options/, '')).join('');
     const [before = ''] = options.split(startOfInit, 1);
-    return { before: before.replace(/\$\{?([a-z_]\w*)\}?/gi, (_, name: string) => valueOf(name)), after: '' };
+    return { before: withVariables(before, variables), after: '' };
   }
 
   async write(args: string): Promise<void> {
@@ -84,10 +83,6 @@ export class BlsEntries implements BootLoader {
       if (text === undefined) await this.#root.remove(path);
       else await this.#root.write(place, Buffer.from(text, 'latin1'), stats?.mode ?? 0o644);
     }
-  }
-
-  async text(): Promise<string> {
-    return [...this.#entries.values()].join('\n');
   }
 
   /** The fallback comes first, so that it is there before any entry changes. */

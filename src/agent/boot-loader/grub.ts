@@ -1,6 +1,6 @@
 import { splitArguments } from '../../api/kernel-arguments.js';
 import type { HostContext } from '../engine/backend.js';
-import { type BootLoader, fallbackTitle, type HostArguments } from './loader.js';
+import { type BootLoader, fallbackTitle, type HostArguments, withVariables } from './loader.js';
 
 const configPath = '/boot/grub/grub.cfg';
 /** It sorts last, since a cloud image's drop-ins replace the variable. */
@@ -8,6 +8,7 @@ const dropInPath = '/etc/default/grub.d/zz-tunebridge.cfg';
 /** It sorts last too, so that a default which is given by number stays. */
 const fallbackPath = '/etc/grub.d/99_tunebridge';
 const fallbackId = 'tunebridge-previous';
+const variablesPath = '/boot/grub/grubenv';
 const generator = 'update-grub';
 const generatorTimeoutMs = 180_000;
 
@@ -43,12 +44,22 @@ export class Grub implements BootLoader {
 
   /** The fallback has just the host's, even where grub.cfg is behind our drop-in. */
   async hostArguments(): Promise<HostArguments> {
-    const [menu = '', fallback = ''] = (await this.text()).split(`--id ${fallbackId} `);
+    const [menu = '', fallback = ''] = (await this.#config()).split(`--id ${fallbackId} `);
+    const variables = `${(await this.#host.root.readText(variablesPath)) ?? ''}\n${assignmentsIn(menu)}`;
+    const expand = (words: string): string => asKernelWords(withVariables(words, variables));
     const ours = ` ${asGrubWords(argumentsIn(await this.#host.root.readText(dropInPath)))} `;
     const [line = ''] = linuxCommandsIn(menu);
     const at = ours.trim() === '' ? -1 : line.lastIndexOf(ours);
     const [before, after] = at === -1 ? [line, ''] : [line.slice(0, at), line.slice(at + ours.length)];
-    return { before: asKernelWords(linuxCommandsIn(fallback)[0] ?? before), after: asKernelWords(after) };
+    return { before: expand(linuxCommandsIn(fallback)[0] ?? before), after: expand(after) };
+  }
+
+  /** The generator marks each script's part of its output. */
+  async obstacle(): Promise<string | undefined> {
+    const config = await this.#config();
+    const [, part = ''] = /^### BEGIN \/etc\/grub\.d\/10_linux ###$(.*?)^### END /ms.exec(config) ?? [];
+    if (!config.includes('### BEGIN ') || linuxCommandsIn(part).length > 0) return undefined;
+    return `/etc/grub.d/10_linux lists no kernel, so no entry without them could be kept; put them into /etc/default/grub, and set skip_grub_config=true`;
   }
 
   async write(args: string): Promise<void> {
@@ -68,12 +79,12 @@ export class Grub implements BootLoader {
       throw new Error(`${generator} has left them out of ${configPath}; see that nothing overrides ${dropInPath}`);
   }
 
-  async text(): Promise<string> {
+  async #config(): Promise<string> {
     return (await this.#host.root.readText(configPath)) ?? '';
   }
 
   async #boots(args: string): Promise<boolean> {
-    return linuxCommandsIn(await this.text()).some((line) => line.includes(` ${asGrubWords(args)} `));
+    return linuxCommandsIn(await this.#config()).some((line) => line.includes(` ${asGrubWords(args)} `));
   }
 
   #readFiles(): Promise<(string | undefined)[]> {
@@ -90,6 +101,12 @@ export class Grub implements BootLoader {
 /** What follows each command that loads a kernel, with a space at either end. */
 export function linuxCommandsIn(config: string): string[] {
   return Array.from(config.matchAll(/^[ \t]*linux\w*([ \t].*)/gm), ([, rest]) => `${rest} `.replaceAll('\t', ' '));
+}
+
+/** Its commands `set name="value"`, as lines of `name=value`. TuneD gives its arguments that way. */
+function assignmentsIn(config: string): string {
+  const commands = config.matchAll(/^[ \t]*set[ \t]+(\w+=)(["']?)(.*)\2[ \t]*$/gm);
+  return Array.from(commands, ([, name, , value]) => `${name}${value}`).join('\n');
 }
 
 function argumentsIn(dropIn = ''): string {

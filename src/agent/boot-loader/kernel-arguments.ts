@@ -150,7 +150,7 @@ export class KernelArguments {
   async #stale(wanted: readonly string[]): Promise<string[]> {
     const given = difference(this.#context.store.state.kernelArguments?.brought, wanted);
     if (given.length === 0) return [];
-    return difference(intersection(given, this.backend.running()), await this.backend.configured());
+    return difference(intersection(given, this.backend.running()), await this.backend.hostArguments());
   }
 
   /** The record is on disk first, since a request that was forgotten would be made again at every boot. */

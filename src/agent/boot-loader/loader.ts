@@ -8,7 +8,7 @@
  * | The entry without them | A submenu, from `/etc/grub.d/99_tunebridge`. For one boot: `grub-reboot 'tunebridge-previous>0'` | `A-tunebridge-previous.conf` |
  *
  * A newly installed kernel gets the arguments too. GRUB in `/boot/grub2` without BLS entries is not supported: that is
- * SUSE, and RHEL with `GRUB_ENABLE_BLSCFG=false`.
+ * SUSE, and RHEL with `GRUB_ENABLE_BLSCFG=false`. Nor is a menu whose kernels come from another script than `10_linux`.
  */
 
 /** The host's own part of the next boot's command line, on either side of ours. */
@@ -23,13 +23,21 @@ export interface BootLoader {
   read(): Promise<string | undefined>;
   /** Why it cannot pass an argument on as it is. */
   refusalOf?(argument: string): string | undefined;
+  /** Why it can take no arguments at all. */
+  obstacle?(): Promise<string | undefined>;
   /** What they take of the kernel's command line, if that is more than their own length. */
   bytesFor?(args: string): number;
   hostArguments(): Promise<HostArguments>;
   /** With no arguments, nothing of ours is left. */
   write(args: string): Promise<void>;
-  /** All of its configuration, the host's part included. */
-  text(): Promise<string>;
+}
+
+/** As GRUB expands a line. Of `assignments`, which are lines of `name=value`, the last for a name holds. */
+export function withVariables(line: string, assignments: string): string {
+  const values = new Map(Array.from(assignments.matchAll(/^(\w+)=(.*)$/gm), ([, name, value]) => [name, value]));
+  return line.replace(/'[^']*'|\$\{?([a-z_]\w*)\}?/gi, (text, name?: string) =>
+    name ? (values.get(name) ?? '') : text,
+  );
 }
 
 /** In the boot menu. */

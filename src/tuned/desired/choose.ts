@@ -13,7 +13,7 @@ import { libraryOf, profilesOf, type Rule, rulesOf, type TunedProfileFile } from
 import { select } from '../selection/select.js';
 import { emptiedFiles, hostFilesOf } from './host-files.js';
 import { loadingSkips, straySkips, unevaluatedVariables, variableSkips } from './loading.js';
-import { withoutSections } from './skipped-sections.js';
+import { skipsArguments, withoutSections } from './skipped-sections.js';
 import { describeOrigin, isFatal, type NodeTuned, type RatedSkip, type Skip, withSeverities } from './skips.js';
 import { type TranslateOptions, type Translation, translate } from './translate.js';
 import { type Diagnostic, noTuning, type Tuning } from './tuning.js';
@@ -79,7 +79,7 @@ export function choose({ tuneds, nodeLabels, stock, lastGood, ...options }: Choi
   const tuning = {
     profile,
     assignments,
-    cmdline: isInDoubt ? undefined : cmdline,
+    cmdline: isInDoubt || skipsArguments(options.plugins, options.skipSections) ? undefined : cmdline,
     diagnostics,
     ...(hostFiles && { hostFiles }),
   };

@@ -149,6 +149,16 @@ describe("the host's own arguments", () => {
     [{ [GRUB]: '\tlinux /vmlinuz ro -- 3' }, '"--"'],
     [{ [GRUB]: '\tlinux /vmlinuz ro isolcpus=1' }, '"isolcpus=1"'],
     [{ [ENTRY]: entryWith('$kernelopts'), '/boot/grub2/grubenv': 'kernelopts=ro isolcpus=1' }, '"isolcpus=1"'],
+    [{ [GRUB]: 'set tuned_params="nosmt isolcpus=1"\n\tlinux /vmlinuz ro $tuned_params' }, '"isolcpus=1"'],
+    [{ [GRUB]: '\tlinux /vmlinuz ro ${extra}', '/boot/grub/grubenv': 'extra=isolcpus=1' }, '"isolcpus=1"'],
+    [
+      {
+        [ENTRY]: entryWith('ro'),
+        '/boot/loader/entries/3f-5.9.conf': entryWith('ro isolcpus=1', '5.9'),
+        '/boot/grub2/grubenv': 'saved_entry=3f-5.9',
+      },
+      '"isolcpus=1"',
+    ],
   ] as const)('are found in %j', async ([files, own]) => {
     const { tune, contents, before } = await nodeWith(files);
     expect((await tune(cmdline('isolcpus=2'))).errors).toEqual([expect.stringContaining(`the host's ${own}`)]);

@@ -40,7 +40,8 @@ class Generator extends HostPrograms {
 export async function nodeWith(files: Record<string, string>, dryRun = false) {
   const host = new ScratchHost(files);
   const programs = new Generator(host);
-  const start = (writesKernelArguments = true) => startAgent(host, { programs, dryRun, writesKernelArguments });
+  const start = (writesKernelArguments = true, skipSections: string[] = []) =>
+    startAgent(host, { programs, dryRun, writesKernelArguments, skipSections });
   const contents = () =>
     readdirSync(host.root, { recursive: true, encoding: 'utf8' })
       .filter((name) => /^(boot|etc|run)\//.test(name) && statSync(host.path(`/${name}`)).isFile())

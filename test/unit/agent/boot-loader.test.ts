@@ -56,9 +56,35 @@ describe.for([
     await tune(cmdline('nosmt'));
     host.remove('/var/lib/tunebridge');
     reboot('nosmt');
-    await (await start()).tune(undefined);
+    const agent = await start();
+    expect((await agent.tune(undefined)).awaitsReboot).toContain('still has nosmt');
+    reboot('');
+    await agent.tune(undefined);
     expect(contents()).toEqual(before);
   });
+
+  it('asks for a reboot to lose an argument that the kernel had before it was written', async () => {
+    const { tune, reboot, isAsked } = await nodeWith(files);
+    reboot('nosmt');
+    await tune(cmdline('nosmt'));
+    expect(isAsked()).toBe(false);
+    expect([(await tune(undefined)).awaitsReboot, isAsked()]).toEqual([
+      expect.stringContaining('still has nosmt'),
+      true,
+    ]);
+  });
+
+  it.for([undefined, '[main]', '[bootloader]\nenabled=false', cmdline('a=1')])(
+    'leaves them, and offers none, while their section is skipped and the profile is %j',
+    async (profile) => {
+      const { tune, start, reboot, contents } = await nodeWith(files);
+      await tune(cmdline('nosmt'));
+      reboot('nosmt');
+      const before = contents();
+      expect((await (await start(true, ['bootloader'])).tune(profile)).cmdline).toBeUndefined();
+      expect(contents()).toEqual(before);
+    },
+  );
 
   it('keeps them, with no state file, until it knows the tuning', async () => {
     const { host, tune, start, reboot, contents } = await nodeWith(files);
@@ -94,6 +120,15 @@ describe('the request for a reboot', () => {
     }
     expect((await tune(cmdline('nosmt'))).awaitsReboot).toContain('no other reboot is asked for');
     expect(isAsked()).toBe(false);
+  });
+
+  it('is made to lose an argument that only another entry has from the host', async () => {
+    const other = { '/boot/loader/entries/3f-5.9.conf': entryWith('ro nomodeset', '5.9'), 'kernel.osrelease': '6.1' };
+    const { tune, isAsked, reboot } = await nodeWith({ ...blsFiles, ...other });
+    await tune(cmdline('nomodeset'));
+    reboot('nomodeset');
+    await tune(undefined);
+    expect(isAsked()).toBe(true);
   });
 
   it('is made for a new order of arguments that repeat', async () => {
@@ -179,6 +214,18 @@ it('keeps text as text for the shell and for GRUB', async () => {
   const { host, tune } = await nodeWith(grubFiles);
   expect((await tune(cmdline('a=$(b);c d="e f" memmap=4G$12G g'))).errors).toEqual([]);
   expect(host.read(GRUB)).toBe("linux\t/vmlinuz ro quiet 'a=$(b);c' 'd=e f' 'memmap=4G$12G' g");
+});
+
+it.for([
+  ['10_linux', []],
+  ['10_linux_zfs', [expect.stringContaining('no entry without them could be kept')]],
+] as const)('needs a way back, where the kernels of the menu come from %s', async ([source, errors]) => {
+  const parts = ['10_linux', '10_linux_zfs'].map((script) => {
+    const mark = (word: string) => `### ${word} /etc/grub.d/${script} ###\n`;
+    return `${mark('BEGIN')}${script === source ? `${grubFiles[GRUB]}\n` : ''}${mark('END')}`;
+  });
+  const { tune, isAsked } = await nodeWith({ [GRUB]: parts.join('\n') });
+  expect([(await tune(cmdline('nosmt'))).errors, isAsked()]).toEqual([errors, errors.length === 0]);
 });
 
 it('asks for no reboot if a later drop-in overrides ours', async () => {
