@@ -3,10 +3,11 @@ import { writeFile } from 'node:fs/promises';
 import difference from 'lodash/difference.js';
 import intersection from 'lodash/intersection.js';
 import { statOf, unlessAbsent } from '../../host/root.js';
+import { viewOf } from '../../host/view.js';
 import { codeOf } from '../../runtime/errors.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { maskOf, packCpuList } from '../../tuned/loader/cpu-list.js';
-import { defaultIrq, irqBackend, withinPrefix } from '../../tuned/plugins/irq.js';
+import { defaultIrq, irqBackend, irqsOf, withinPrefix } from '../../tuned/plugins/irq.js';
 import { cpusOf } from '../../tuned/plugins/values.js';
 import { type Backend, type EngineContext, hasValue, type WriteTarget } from '../engine/backend.js';
 import { recordsOf, type ValueRecords } from '../engine/records.js';
@@ -40,8 +41,15 @@ export class IrqBackend implements Backend {
   read(path: string): Promise<string | undefined> {
     const [found, records] = [this.#cpusIn(path), this.#records];
     // One that has appeared since with our default would have had the node's.
-    const isHeir = !(path in records) && records[defaultIrq.path]?.isWritten && found === this.#cpusIn(defaultIrq.path);
-    return Promise.resolve(isHeir ? records[defaultIrq.path]?.original : found);
+    const { isWritten, original, alike = [] } = records[defaultIrq.path] ?? {};
+    const isHeir = !(path in records) && isWritten && !alike.includes(path) && found === this.#cpusIn(defaultIrq.path);
+    return Promise.resolve(isHeir ? original : found);
+  }
+
+  alikeOf(path: string, value: string): string[] | undefined {
+    if (path !== defaultIrq.path) return undefined;
+    const cpus = this.#cpusFor(path, value);
+    return irqsOf(viewOf(this.#context.root)).flatMap((one) => (this.#cpusIn(one.path) === cpus ? one.path : []));
   }
 
   async write(path: string, value: string): Promise<void> {

@@ -45,6 +45,8 @@ export interface Backend {
   resetBy?(id: string, value: string): Promise<readonly string[]>;
   /** What one of those ids holds after that write, if it held `before`. Absent where only the kernel can tell. */
   valueAfter?(write: Pick<WriteTarget, 'id' | 'value'>, id: string, before: string): string | undefined;
+  /** For an id whose value new devices inherit: the ids that hold this value now. */
+  alikeOf?(id: string, value: string): readonly string[] | undefined;
   /** For ids whose device can be renamed, or go away and come back. */
   readonly tracker?: DeviceTracker;
   /** Called once in each pass, for values that the node also sets at boot. */

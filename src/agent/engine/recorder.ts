@@ -104,6 +104,7 @@ export class Recorder {
         key,
         isWritten: record.isWritten || differs,
         resets: differs ? await this.#resetsAfter({ id, value, found }, record) : record.resets,
+        alike: differs && !wasHeld ? this.#pass.backend.alikeOf?.(id, value) : record.alike,
         layered: record.layered ?? (differs ? layered : undefined),
         drift: hasDrifted ? driftAfter(record.drift, found, clock.date()) : wasHeld ? record.drift : undefined,
       };

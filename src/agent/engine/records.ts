@@ -23,6 +23,8 @@ export const valueRecordSchema = z.object({
   readsAs: z.object({ written: z.string(), found: z.string() }).optional(),
   /** By id, the originals of what the kernel overwrites when this changes. They are restored after it. */
   resets: z.record(z.string(), z.string()).optional(),
+  /** Where new devices inherit this value: the ids that had it before it was written, and so have it as their own. */
+  alike: z.array(z.string()).readonly().optional(),
   /** The layer's value for which we wrote to it, until another value has held. */
   layered: z.string().optional(),
   /** What another writer put there, when it last wrote, and how often `found` has changed. */

@@ -391,6 +391,17 @@ describe('[irq]', () => {
     expect(node.irqs).toBe('1 1 1 1');
   });
 
+  test('one that had our default as its own keeps that as its original, also for a later agent', async () => {
+    const [node, text] = [new Node(), '[scheduler]\ndefault_irq_smp_affinity=0-1'];
+    node.host.write(irqs[0]!, '3');
+    await (await node.agent()).tune(text);
+    const { tune } = await node.agent();
+    for (const next of [`${text}\nisolated_cores=3`, undefined]) {
+      await tune(next);
+      expect(node.host.read(irqs[0]!)).toBe('3');
+    }
+  });
+
   test('irqbalance may choose among the allowed CPUs, and a new interrupt loses our default on removal', async () => {
     const node = new Node();
     const { tune } = await node.agent();
