@@ -26,13 +26,9 @@ export function placeOnNode(
   const scopeOf = memoize(
     (instance: Instance, plugin: Plugin): Omit<NodeScope, 'lack'> => {
       const own = stored.filter((one) => one.instance?.name === instance.name);
-      const unknown = own.find(({ value }) => value === undefined);
-      // Without a list of exceptions, say, the rest would reach too far.
-      if (unknown !== undefined && isQualifier(plugin, unknown.key)) throw new Error(`mend ${unknown.key} first`);
-      const section = new Map(own.flatMap(({ key, value }) => (value === undefined ? [] : [[key, value] as const])));
       const before = takeWhile(stored, (one) => one !== own[0]).filter((one) => one.instance?.type === instance.type);
       const devices = devicesOf(instance, plugin.devices?.(node) ?? [], node);
-      return { node, originalOf, section, devices, earlierKeys: new Set(before.map(({ key }) => key)) };
+      return { node, originalOf, section: sectionOf(own), devices, earlierKeys: new Set(before.map(({ key }) => key)) };
     },
     ({ name }) => name,
   );
@@ -113,7 +109,15 @@ function describeDevices({ name, names = '*', udevRegex, earlier = [] }: Instanc
   return `a device for [${name}]${conditions.join(' and')}`;
 }
 
-function isQualifier(plugin: Plugin, key: string): boolean {
-  const option = optionOf(plugin, key);
-  return option !== undefined && !('fault' in option) && option.writesOn === undefined;
+/** A value that is not known must not pass for an absent one: without a list of exceptions, say, a key would reach too far. */
+function sectionOf(assignments: readonly Assignment[]): NodeScope['section'] {
+  const values = new Map(assignments.map(({ key, value }) => [key, value]));
+  return {
+    has: (key) => values.has(key),
+    keys: () => values.keys(),
+    get(key) {
+      if (values.has(key) && values.get(key) === undefined) throw new Error(`mend ${key} first`);
+      return values.get(key);
+    },
+  };
 }

@@ -1,6 +1,6 @@
 import { excerpt, quote } from '../../text/findings.js';
 import type { Section } from '../loader/model.js';
-import { slipIn } from '../plugins/devices.js';
+import { inversionIn, slipIn } from '../plugins/devices.js';
 import type { Plugin } from '../plugins/plugin.js';
 import { keySkip, type Skip } from './skips.js';
 
@@ -20,7 +20,8 @@ import { keySkip, type Skip } from './skips.js';
  */
 
 /** The keys that steer a section, and do not do what they say. */
-export function controlSkips({ name, controls }: Section, plugin: Plugin, isOnNode: boolean): Skip[] {
+export function controlSkips(section: Section, plugin: Plugin, isOnNode: boolean): Skip[] {
+  const { name, controls } = section;
   return [...controls].flatMap(([key, { value, origin, unresolved }]): Skip | [] => {
     const skip = (text: string, weight: Skip['weight'] = 'harmless'): Skip =>
       keySkip(key, origin, `${key} in [${excerpt(name)}] ${text}`, weight);
@@ -33,7 +34,16 @@ export function controlSkips({ name, controls }: Section, plugin: Plugin, isOnNo
       return skip('is ignored: devices_udev_regex takes its place; keep one of them');
     if (key === 'priority' && Number.isNaN(Number(value)) && (isOnNode || !unresolved))
       return skip(`is ignored: ${quote(value)} is no number; correct it`);
+    const inversion = narrows ? inversionOf(section) : undefined;
+    if (inversion !== undefined)
+      return skip(`would choose what it seems to exclude, so its devices are left alone; ${inversion}`, 'degrading');
     const slip = narrows && !value.includes('${') ? slipIn(value, plugin) : undefined;
     return slip === undefined ? [] : skip(`has a slip: ${slip}`);
   });
+}
+
+/** The fix, if the section's `devices=` counts, and does the opposite of what it seems to. */
+export function inversionOf({ controls }: Section): string | undefined {
+  const names = controls.has('devices_udev_regex') ? undefined : controls.get('devices');
+  return names && inversionIn(names.text, names.value);
 }

@@ -10,6 +10,9 @@ import type { DeviceFilter, Instance } from '../plugins/on-node.js';
  * As in TuneD, a device belongs only to the first section of its type that matches it. Included sections come first,
  * and most stock profiles have a `[cpu]` and a `[disk]` that match all. So give your own section `priority=-1`. A
  * section that is left with no device gets a warning, and so does a name such as `/dev/sda`, `sda1`, `bond0` or `cpu2-5`.
+ *
+ * A filter that is misspelt, as `device=` is, or that chooses what it seems to exclude, as `! sda` does, is an error. The
+ * devices of its section and of later ones of its type stay as they are. TuneD tunes them.
  */
 
 /** What can be said of a section's devices without a node. */
@@ -31,7 +34,7 @@ export interface DeviceShare {
 export function shareAfter(earlier: readonly DeviceShare[], own: Omit<DeviceShare, 'after' | 'lack'>): DeviceShare {
   const filters = earlier.map(({ instance }) => pick(instance, 'names', 'udevRegex'));
   const doubtful = [...earlier, own].filter(({ doubt }) => doubt !== undefined);
-  const taker = earlier.find(({ instance, isConditional }) => !isConditional && covers(instance, own.instance));
+  const taker = earlier.find((one) => !one.isConditional && !one.isFaulty && covers(one.instance, own.instance));
   return {
     ...own,
     instance: { ...own.instance, earlier: earlier.length === 0 ? undefined : filters },

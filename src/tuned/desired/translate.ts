@@ -12,7 +12,7 @@ import { onNodeBackend } from '../plugins/on-node.js';
 import { kernelFileBackend, type Option, optionOf, type ParsedValue, type Plugin } from '../plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../plugins/registry.js';
 import { lineBreakIn } from '../refusals.js';
-import { controlSkips } from './controls.js';
+import { controlSkips, inversionOf } from './controls.js';
 import { type DeviceShare, shareAfter } from './devices.js';
 import { miscalledIn } from './loading.js';
 import { RelatedKeys } from './related-keys.js';
@@ -159,13 +159,18 @@ function settingsOf({ settings, headers }: Section, { defaults = {} }: Plugin): 
   return [...settings, ...implied];
 }
 
-function shareOf(draft: Draft, { name, type, controls }: Section, isConditional: boolean): DeviceShare {
+function shareOf(draft: Draft, section: Section, isConditional: boolean): DeviceShare {
+  const { name, type, controls, settings } = section;
   const [names, udevRegex] = deviceKeys.map((key) => controls.get(key)?.value);
   const [doubtful] = deviceKeys.flatMap((key) => {
     const setting = controls.get(key);
+    const unknown = `the ${key} of [${excerpt(name)}] cannot be known`;
+    // Without its filter, a section would take every device.
+    const isMisspelt = [...settings.keys()].some((one) => nearest(one, deviceKeys) === key);
+    if (isMisspelt || (key === 'devices' && inversionOf(section))) return { isFaulty: true, doubt: unknown };
     if (setting === undefined || checkUsable(draft, key, setting, 'leaves its devices unknown')) return [];
     const isFaulty = setting.unresolved === undefined || doubtOf(draft, setting) !== undefined;
-    return { isFaulty, doubt: (!isFaulty && setting.unresolved) || `the ${key} of [${excerpt(name)}] cannot be known` };
+    return { isFaulty, doubt: (!isFaulty && setting.unresolved) || unknown };
   });
   const earlier = draft.shares.filter(({ instance }) => instance.type === type);
   const share = shareAfter(earlier, { instance: { type, name, names, udevRegex }, isConditional, ...doubtful });

@@ -20,12 +20,23 @@ export function slipIn(names: string, plugin: Plugin): string | undefined {
     if (rule === 'none') return [];
     if (/\[!?(?:\d{2,9}-\d{1,9}|\d-\d{2,9})\]/.test(rule))
       return `${quote(rule)} is no range of numbers, since "[…]" stands for one character; list the names`;
+    if (/^\^|\$$|^[^/]*\.[*+]/.test(rule))
+      return `${quote(rule)} matches no device; write a glob, in which "*" is any text and "!" excludes, or use devices_udev_regex`;
     const fix = /["';|{}]/.test(rule)
       ? 'separate names with commas, and use no quotes or braces'
       : plugin.misnamed?.(rule.replace(/^!/, ''), rule.startsWith('!'));
     return fix === undefined ? [] : `${quote(rule)} matches no device; ${fix}`;
   });
   return slip;
+}
+
+/** The fix, if a `devices=` seems to exclude devices that it in fact chooses. `text` is as written, and `names` expanded. */
+export function inversionIn(text: string, names: string): string | undefined {
+  if (rulesIn(names).includes('!')) return 'write "!" with no space after it';
+  if (names.includes('[^')) return 'write "[!" in place of "[^"';
+  const exclusions = (some: string): number => rulesIn(some).filter((rule) => rule.startsWith('!')).length;
+  const spillsOver = /^!\$\{\S*\}$/.test(text) && exclusions(names) < rulesIn(names).length;
+  return spillsOver ? '"!" excludes only the first of a list, so list the devices that are wanted' : undefined;
 }
 
 function rulesIn(names: string): string[] {

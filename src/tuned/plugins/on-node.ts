@@ -34,8 +34,8 @@ export interface Write extends Address {
 
 export interface NodeScope {
   readonly node: NodeView;
-  /** The section's values by key, as parsed. */
-  readonly section: ReadonlyMap<string, string>;
+  /** The section's values by key, as parsed. `get` throws for one that is not known, so what rests on it stays as it is. */
+  readonly section: Pick<ReadonlyMap<string, string>, 'get' | 'has' | 'keys'>;
   /** Those that the section has. */
   readonly devices: readonly Device[];
   /** The keys of the sections of its type that come before it. */

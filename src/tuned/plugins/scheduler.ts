@@ -201,7 +201,9 @@ function placeGroup(value: string, scope: NodeScope): Write[] {
 
 /** A `cgroup.NAME` only names CPUs for groups. Without a group, it can only mean a cgroup that the node has. */
 function requireMembers(key: string, cpus: string, { section }: NodeScope): Write[] {
-  const isUsed = [...section].some(([name, value]) => name.startsWith('group.') && value.split(':')[3] === key);
+  const isUsed = [...section.keys()].some(
+    (name) => name.startsWith('group.') && section.get(name)?.split(':')[3] === key,
+  );
   if (isUsed || cpus === '') return [];
   throw new Error(`${cgroupsAreOwned}, so none is made or changed; name it in a group, or set the unit's AllowedCPUs`);
 }

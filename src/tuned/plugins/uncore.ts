@@ -39,7 +39,9 @@ function limit(end: End): Option {
 function frequency(value: string): ParsedValue {
   const unit = value.endsWith('%') ? '%' : '';
   const parsed = wholeNumber({ max: unit ? 100 : undefined, allowsBounds: true })(value.replace(/%$/, ''));
-  return 'value' in parsed ? { value: parsed.value + unit } : { fix: 'write kHz, or a percentage such as "90%"' };
+  if ('fix' in parsed) return { fix: 'write kHz, or a percentage such as "90%"' };
+  const isInMhz = unit === '' && /^[<>]?\d{3,4}$/.test(parsed.value);
+  return isInMhz ? { fix: `write kHz, as in "${parsed.value}000"` } : { value: parsed.value + unit };
 }
 
 /** What the section makes of one end, which never widens the range that the firmware gave. */

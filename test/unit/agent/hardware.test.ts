@@ -36,7 +36,7 @@ const idle = {
   '/dev/cpu_dma_latency': '',
 };
 const queue = sda({ 'queue/scheduler': '[none] mq-deadline', 'queue/read_ahead_kb': 128, 'queue/iosched/quantum': 8 });
-const range = { initial_min_freq_khz: 1000, initial_max_freq_khz: 3000, min_freq_khz: 1000, max_freq_khz: 3000 };
+const range = { initial_min_freq_khz: 1e6, initial_max_freq_khz: 3e6, min_freq_khz: 1e6, max_freq_khz: 3e6 };
 const uncore = (name: string) => under(`${cpus}/intel_uncore_frequency/${name}`, range);
 const acpi = under('/sys/firmware/acpi', { platform_profile: 'balanced', platform_profile_choices: 'quiet balanced' });
 const hda = under('/sys/module/snd_hda_intel/parameters', { power_save: 1, power_save_controller: 'N' });
@@ -106,8 +106,12 @@ test.for<[string, Files, string]>([
   ['[disk]\nreadahead_multiply=1.5', queue, 'read_ahead_kb=192'],
   ['[disk]\nreadahead_multiply=2\nreadahead=>64', queue, 'read_ahead_kb=256'],
   ['[disk]\nreadahead=64\nreadahead_multiply=4', queue, 'read_ahead_kb=256'],
-  ['[uncore]\nmin_freq_khz=50%\nmax_freq_khz=9000', uncore('package_00_die_00'), 'min_freq_khz=2000'],
-  ['[uncore]\nmax_freq_khz=<2500', { ...uncore('package_00_die_00'), ...uncore('uncore00') }, 'max_freq_khz=2500'],
+  ['[uncore]\nmin_freq_khz=50%\nmax_freq_khz=9000000', uncore('package_00_die_00'), 'min_freq_khz=2000000'],
+  [
+    '[uncore]\nmax_freq_khz=<2500000',
+    { ...uncore('package_00_die_00'), ...uncore('uncore00') },
+    'max_freq_khz=2500000',
+  ],
   ['[selinux]\navc_cache_threshold=8192', { '/sys/fs/selinux/avc/cache_threshold': 512 }, 'cache_threshold=8192'],
   ['[selinux]\navc_cache_threshold=8192\n[acpi]\nplatform_profile=quiet\n[eeepc_she]\nshe_normal=1', {}, ''],
   ['[acpi]\nplatform_profile=low-power|quiet', acpi, 'platform_profile=quiet'],
@@ -182,7 +186,7 @@ test('every kind of device is tuned when it appears, repaired after drift, and r
 test.for<[string, Files, string]>([
   ['[cpu]\nforce_latency=cstate.name:C6', idle, "none of this node's C-states (POLL, C1)"],
   ['[disk]\nelevator=cfq', queue, '"cfq|bfq"'],
-  ['[uncore]\nmax_freq_khz=500', uncore('uncore00'), 'is above its maximum, 500 kHz'],
+  ['[uncore]\nmax_freq_khz=500000', uncore('uncore00'), 'is above its maximum, 500000 kHz'],
 ])('%j does not suit the node', async ([profile, files, message]) => {
   const { errors } = await (await startAgent(new ScratchHost(files))).tune(profile);
   expect(errors).toEqual([expect.stringContaining(message)]);
@@ -202,6 +206,7 @@ test.for([
   ['disk', 'readahead_multiply', '-1', '0.5'],
   ['disk', 'apm', '--security-erase', 'from 1 to 255'],
   ['uncore', 'max_freq_khz', '110%', 'percentage'],
+  ['uncore', 'min_freq_khz', '2400', '"2400000"'],
   ['video', 'radeon_powersave', 'dpm-perfomance, auto', '"dpm-performance"'],
 ] as const)('validate gives the fix for [%s] %s=%s', ([type, key, value, fix]) => {
   expect(checkSetting(type, key, value, builtInPlugins)).toMatchObject([{ message: expect.stringContaining(fix) }]);
@@ -299,6 +304,16 @@ test('a disk counts by its bus, and a factor is never applied to its own product
   const found = Object.keys(buses).map((name) => host.read(`/sys/block/${name}/queue/read_ahead_kb`));
   expect(found).toEqual(['512', '512', '128', '512']);
 });
+
+test.for(['readahead=4O96\nreadahead_multiply=2', 'readahead=4096\nreadahead_multiply=2x'])(
+  'a typo in %j changes nothing through the other key',
+  async (lines) => {
+    const { tune, writes } = await startAgent(new ScratchHost(queue));
+    await tune('[disk]\nreadahead=4096\nreadahead_multiply=2');
+    expect(writes()).toEqual(['readahead_multiply=8192']);
+    expect([(await tune(`[disk]\n${lines}`)).errors[0], writes()]).toEqual([expect.stringContaining('cannot be'), []]);
+  },
+);
 
 describe('a CPU that goes offline', () => {
   const [profile, bias] = ['[cpu]\nenergy_perf_bias=performance', `${cpus}/cpu0/power/energy_perf_bias`];

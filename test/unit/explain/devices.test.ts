@@ -118,6 +118,8 @@ it.for([
 });
 
 it.for([
+  [`${rest}\ndevices=^sda`, '"^sda" matches no device; write a glob'],
+  [`${rest}\ndevices=sd.*`, '"sd.*" matches no device; write a glob'],
   [`${rest}\ndevices=sd*, !/dev/sda`, '"!/dev/sda" matches no device; write the name that /sys/block has'],
   [`${rest}\ndevices=nvme0n1p2`, 'name the whole disk, "nvme0n1"'],
   [`${rest}\ndevices="sda"`, 'use no quotes'],
