@@ -25,7 +25,7 @@ export interface ThreadState extends ThreadId {
 
 export interface Thread extends ThreadState {
   readonly process: Process;
-  /** Its process's first thread, or for that one, the first of the parent process. */
+  /** Its process's first thread, or for that one, the first of the process that it comes from. */
   readonly parent?: Thread;
 }
 
@@ -69,12 +69,15 @@ export class HostThreads {
       return first === undefined ? [] : { first, cgroups, isInPod };
     });
 
-    const firsts = new Map<number, Thread>();
+    const [firsts, mains] = [new Map<number, Thread>(), new Map<string, Thread>()];
     return sortBy(found, 'first.startTicks', 'first.pid').flatMap(({ first, cgroups, isInPod }) => {
       const { pid, name, parentPid } = first;
       const process = { name, cgroups, isInPod, command: once(() => this.#commandOf(first)) };
-      const parent = { ...first, process, parent: firsts.get(parentPid) };
+      // A service's orphan, such as a container's shim, comes from that service, and not from init.
+      const main = parentPid === 1 ? mains.get(cgroups) : undefined;
+      const parent = { ...first, process, parent: main ?? firsts.get(parentPid) };
       firsts.set(pid, parent);
+      if (cgroups.endsWith('.service') && !mains.has(cgroups)) mains.set(cgroups, parent);
       const others = this.tidsOf(pid).flatMap((tid) => (tid === pid ? [] : (this.#read(pid, tid) ?? [])));
       return [parent, ...others.map((one) => ({ ...one, process, parent }))];
     });

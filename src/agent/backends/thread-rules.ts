@@ -51,6 +51,21 @@ export interface ThreadPlan {
   readonly outgoing: Set<TrackedRule>;
   /** The ids of the records that no longer count, because their threads have since chosen for themselves. */
   readonly outdated: string[];
+  /** For the next plan, by which time the ancestors that explain them may have ended. */
+  readonly bequests: Map<string, Bequest>;
+}
+
+/** What a thread has from a rule that does not select it. */
+export interface Bequest {
+  readonly ruleId: string;
+  readonly original: string;
+  readonly value: string;
+}
+
+/** The rule that has given a thread its value, and in place of what. */
+interface Cause {
+  readonly rule: TrackedRule;
+  readonly original: string;
 }
 
 /** Enough for the names on a large node. */
@@ -112,8 +127,9 @@ export function planThreads(
   rules: readonly TrackedRule[],
   records: ValueRecords,
   onlineCpus: string,
+  bequests: ReadonlyMap<string, Bequest>,
 ): ThreadPlan {
-  const plan: ThreadPlan = { moves: [], exceptions: [], outgoing: new Set(), outdated: [] };
+  const plan: ThreadPlan = { moves: [], exceptions: [], outgoing: new Set(), outdated: [], bequests: new Map() };
   const [wanted, past] = [rules.filter(({ state }) => state === 'wanted'), rules.filter((one) => one.wasApplied)];
   const strongestFirst = sortBy(wanted, ({ rank = -Infinity }) => rank).toReversed();
 
@@ -126,9 +142,13 @@ export function planThreads(
       const isOutdated = id in records && !accountsFor(records[id], { thread, attribute, found }, rules);
       if (isOutdated) plan.outdated.push(id);
       const record = isOutdated ? undefined : records[id];
-      const cause = record ? undefined : lineage.explain(thread, found, past);
+      const cause = record
+        ? undefined
+        : (lineage.explain(thread, found, past) ?? recall(bequests.get(id), found, past));
       const original = record?.original ?? cause?.original ?? found;
       lineage.note(thread, original);
+      if (cause && !cause.rule.selects(thread))
+        plan.bequests.set(id, { ruleId: cause.rule.id, original, value: found });
       if (cause?.rule.state === 'undecided') continue;
 
       const rule = decidersOf(thread, strongestFirst).find((one) => one.effect(attribute, original, thread));
@@ -149,6 +169,11 @@ export function planThreads(
     }
   }
   return plan;
+}
+
+function recall(bequest: Bequest | undefined, found: string, rules: readonly TrackedRule[]): Cause | undefined {
+  const rule = bequest?.value === found ? rules.find(({ id }) => id === bequest.ruleId) : undefined;
+  return bequest && rule && { rule, original: bequest.original };
 }
 
 /** Whether a thread has its original, or what we may have made of that. */
@@ -189,12 +214,8 @@ class Lineage {
     this.#originals.set(thread, original);
   }
 
-  /** The rule that would have given a value to a thread or to one that it descends from, and in place of what. */
-  explain(
-    thread: Thread,
-    value: string,
-    rules: readonly TrackedRule[],
-  ): { rule: TrackedRule; original: string } | undefined {
+  /** By the rule that would have given the value to the thread, or to one that it descends from. */
+  explain(thread: Thread, value: string, rules: readonly TrackedRule[]): Cause | undefined {
     const ancestors: Thread[] = [];
     for (let { parent } = thread; parent !== undefined; { parent } = parent) ancestors.push(parent);
     const inherited = [...ancestors.flatMap((one) => this.#originals.get(one) ?? []), this.#usual];

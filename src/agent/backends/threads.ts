@@ -33,6 +33,7 @@ export class ThreadsBackend implements Backend {
   readonly #context: EngineContext;
   #rules: readonly TrackedRule[] = [];
   #moves: ThreadPlan['moves'] = [];
+  #bequests: ThreadPlan['bequests'] = new Map();
   /** What `plan` found, by id, and for a rule what a write makes of that. */
   readonly #values = new Map<string, { readonly found?: string; readonly after?: string }>();
 
@@ -46,12 +47,13 @@ export class ThreadsBackend implements Backend {
     undecided: ReadonlySet<string>,
   ): Promise<WriteTarget[]> {
     this.#rules = this.#rulesFor(assignments, undecided);
-    const { threads, moves, exceptions, outgoing, outdated } = this.#survey();
+    const { threads, moves, exceptions, outgoing, outdated, bequests } = this.#survey();
     if (outdated.length > 0) await this.#forget(outdated);
     const targets: WriteTarget[] = [];
     const name = (id: string, key: string, value: string, subject?: string): void =>
       void targets.push({ backend: this.name, id, key, value, subject, isOptional: true });
     this.#moves = moves;
+    this.#bequests = bequests;
     this.#values.clear();
 
     for (const rule of this.#rules) {
@@ -132,7 +134,7 @@ export class ThreadsBackend implements Backend {
     const isChanging = this.#rules.some(({ state, wasApplied }) => state === 'dropped' || !wasApplied);
     const recorded = new Set(Object.keys(records).map((id) => parseRecordId(id)?.thread.pid));
     const threads = host.list((pid) => isChanging || recorded.has(pid));
-    return { threads, ...planThreads(threads, this.#rules, records, host.onlineCpus) };
+    return { threads, ...planThreads(threads, this.#rules, records, host.onlineCpus, this.#bequests) };
   }
 
   /** One that fails does not keep the others from being tried. */

@@ -48,7 +48,8 @@ const cgroupsAreOwned = "systemd and the kubelet own the node's cgroups";
  * No rule selects a pod's processes, whose CPUs are the kubelet's to give, and `isolated_cores` leaves a program that
  * has only isolated CPUs where it is. A new thread is tuned at the next pass. A child is born with its parent's CPUs
  * and policy, in a pod too unless the runtime resets them, and on removal it is restored with its parent. So is one that
- * starts meanwhile and chooses those very CPUs itself. A thread that chooses others later keeps them as its original. `validate`
+ * starts meanwhile and chooses those very CPUs itself. A thread that chooses others later keeps them as its original. An
+ * orphan is restored if its service still runs, or if this run of the agent has seen its parent. `validate`
  * warns of a group that could keep the kubelet or the runtime from running.
  *
  * TuneD sorts the orders of groups as text, and lets an empty pattern match everything. The agent sorts by number, and
