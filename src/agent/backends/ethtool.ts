@@ -22,7 +22,9 @@ const flags: Readonly<Record<EthtoolGroup, { readonly show: readonly string[]; r
   wake_on_lan: { show: [], change: '-s' },
 };
 /** ethtool ends with 75 for a card that tells nothing of its link. */
-const lacking = /not supported|no such device|ended with 75$/i;
+const lacking = /not supported|ended with 75$/i;
+/** A card answers so while it is being reset, and some do for as long as they sleep. */
+const detached = /no such device/i;
 const timeoutMs = 30_000;
 
 interface ParameterId {
@@ -53,9 +55,9 @@ export class EthtoolBackend implements Backend {
     this.#context = context;
   }
 
-  async plan(assignments: readonly Assignment[], report: PassReport): Promise<WriteTarget[]> {
+  async plan(assignments: readonly Assignment[], report: PassReport): Promise<Assignment[]> {
     this.#shown.clear();
-    const targets: WriteTarget[] = [];
+    const targets: Assignment[] = [];
     for (const asked of Object.values(groupBy(assignments.filter(hasValue), ({ id }) => partsOf(id).prefix))) {
       const parts = partsOf(asked[0]?.id ?? '');
       // Reading them reports the fault.
@@ -64,8 +66,9 @@ export class EthtoolBackend implements Backend {
       for (const target of uniqBy(named.toReversed(), 'id').toReversed()) {
         const { name, device } = partsOf(target.id);
         const limit = card.get(name)?.limit;
-        if (limit === undefined || isWithin(target.value, limit)) targets.push(target);
-        else
+        const isTooHigh = limit !== undefined && !isWithin(target.value, limit);
+        targets.push(isTooHigh ? { ...target, value: undefined } : target);
+        if (isTooHigh)
           report.warn(
             target.key,
             `${name} stays as it is on ${device}, which allows at most ${quote(limit)}; lower it`,
@@ -101,6 +104,13 @@ export class EthtoolBackend implements Backend {
     if (!(await this.#isFutile(id, value))) return this.#changeAlone(id, value);
     if (!isRounded(id, value, found))
       throw new NotKept('the card took the value and kept another; use one that it can hold');
+  }
+
+  /** Some drivers put their own counts in place as coalescing begins to adapt, or as it ends. */
+  async resetBy(id: string, value: string): Promise<string[]> {
+    const parts = partsOf(id);
+    const [, way] = /^adaptive-(rx|tx)$/.exec(parts.name) ?? [];
+    return way && value === 'on' ? ['usecs', 'frames'].map((count) => `${parts.prefix}${way}-${count}`) : [];
   }
 
   isSame(written: string, found: string): boolean {
@@ -160,20 +170,24 @@ export class EthtoolBackend implements Backend {
     logger.info({ device, group, to: words.join(' ') }, 'changed a card');
   }
 
-  #show({ device, group, prefix }: ParameterId): Promise<CardParameters> {
-    const shown = this.#shown.get(prefix) ?? this.#ask(device, group);
-    this.#shown.set(prefix, shown);
+  #show(parts: ParameterId): Promise<CardParameters> {
+    const shown = this.#shown.get(parts.prefix) ?? this.#ask(parts);
+    this.#shown.set(parts.prefix, shown);
     return shown;
   }
 
-  async #ask(device: string, group: EthtoolGroup): Promise<CardParameters> {
-    const { root, programs } = this.#context;
-    if (root.stat(`/sys/class/net/${device}`) === undefined) return new Map();
+  async #ask({ device, group, prefix }: ParameterId): Promise<CardParameters> {
+    const { root, programs, store } = this.#context;
+    const isGone = (): boolean => root.stat(`/sys/class/net/${device}`) === undefined;
+    if (isGone()) return new Map();
     if (/^-|^\*$/.test(device)) throw new Error(`ethtool would misread the name ${quote(device)}; rename the card`);
     try {
       return parseEthtool(group, await programs.runOwn('ethtool', [...flags[group].show, device], { timeoutMs }));
     } catch (error) {
-      if (lacking.test(messageOf(error))) return new Map();
+      const records = Object.entries(recordsOf(store.state, this.name));
+      // To take it for a card without that group would drop the originals.
+      const isTuned = records.some(([id, { isWritten }]) => isWritten && id.startsWith(prefix)) && !isGone();
+      if (lacking.test(messageOf(error)) || (detached.test(messageOf(error)) && !isTuned)) return new Map();
       throw error;
     }
   }

@@ -23,12 +23,12 @@ export interface Backend {
 
   /** The ids on this node that a plugin's id stands for, as a glob does for files. By default, itself. */
   find?(id: string): Promise<readonly string[]>;
-  /** What to write and in which order, for assignments that bear on each other. By default, each that has a value. */
+  /** What to write and in which order, for assignments that bear on each other. One with no value stays as it is. */
   plan?(
     assignments: readonly Assignment[],
     report: PassReport,
     undecided: ReadonlySet<string>,
-  ): Promise<readonly WriteTarget[]>;
+  ): Promise<readonly Assignment[]>;
   /** Its values come to differ with no other writer, as when a thread starts. A repair is then neither told nor stored. */
   readonly expectsDrift?: boolean;
   /** By default, values are compared as the kernel spells them. */

@@ -26,14 +26,14 @@ export async function planTargets(
     }
   }
   const found = [...byId.values()];
-  const targets = (await backend.plan?.(found, report, undecided)) ?? found.filter(hasValue);
-  for (const target of targets) byId.set(target.id, target);
+  const planned = (await backend.plan?.(found, report, undecided)) ?? found;
+  for (const one of planned) byId.set(one.id, one);
 
   // What a layer wrote does not outlast the layer for the sake of a value that is not known.
   const names: IsNamed = (id, { key, layered }) =>
     lostKeys.has(key) || (layered === undefined ? byId.has(id) : byId.get(id)?.value !== undefined);
   return {
-    targets: targets.map((one) => (one.layer === undefined ? one : { ...one, layered: one.value })),
+    targets: planned.filter(hasValue).map((one) => (one.layer === undefined ? one : { ...one, layered: one.value })),
     isNamed: (id, record) => names(id, record) || names(backend.partnerOf?.(id)?.id ?? id, record),
   };
 }

@@ -1,6 +1,6 @@
 import chunk from 'lodash/chunk.js';
 import { quote } from '../../text/findings.js';
-import { typoFix } from '../../text/nearest.js';
+import { nearest, typoFix } from '../../text/nearest.js';
 import { devicesIn, dynamicOnly, onEachDevice, onNode } from './on-node.js';
 import { enumOf, fileWrite, type Option, type ParsedValue, type Plugin } from './plugin.js';
 import { boolean, type Parser, splitBound, wholeNumber } from './values.js';
@@ -29,6 +29,9 @@ const featureAliases: Readonly<Record<string, readonly string[]>> = {
   ntuple: ['ntuple-filters', 'rx-ntuple-filter'],
   rxhash: ['receive-hashing', 'rx-hashing'],
 };
+
+/** No other feature's name is near one of these. */
+const longFeatureNames = Object.values(featureAliases).flatMap((names) => names.filter(({ length }) => length > 12));
 
 const coalescingCounts = ['rx-usecs', 'rx-frames', 'tx-usecs', 'tx-frames']
   .flatMap((name) => [name, `${name}-irq`, `${name}-low`, `${name}-high`])
@@ -151,7 +154,9 @@ function among(counts: readonly string[], switches: readonly string[] = []): (na
 function feature(name: string): Parser | string {
   const words = [...Object.keys(featureAliases), 'highdma', 'loopback'];
   const isPossible = name.includes('-') ? /^[a-z][a-z\d_-]{0,63}$/.test(name) : words.includes(name);
-  return isPossible ? onOrOff : typoFix(name, words, 'write a name that "ethtool -k" shows');
+  const isSlip = (nearest(name, longFeatureNames) ?? name) !== name;
+  if (isPossible && !isSlip) return onOrOff;
+  return typoFix(name, [...words, ...longFeatureNames], 'write a name that "ethtool -k" shows');
 }
 
 /** In the order in which ethtool prints them. A `d` or a `0` cancels the letters before it. */

@@ -27,9 +27,11 @@ large-receive-offload: off [fixed]`,
 /** Cards that round a ring up to a multiple of 8, refuse a count of 1, and have no pause frames. */
 class Cards extends HostPrograms {
   readonly calls: string[] = [];
+  isDetached = false;
   readonly #values = new Map<string, string>();
 
   override async runOwn(_: string, args: readonly string[]): Promise<string> {
+    if (this.isDetached) throw new Error('netlink error: No such device');
     this.calls.push(args.join(' '));
     const [flag = '', device, ...words] = args.length === 1 ? ['-s', ...args] : args;
     const keyOf = (name = '') => `${flag.toLowerCase()} ${device} ${name}`;
@@ -94,6 +96,47 @@ test.for([
   const { cards, tune } = await node();
   const { errors, warnings, settings } = await tune(`[net]\n${lines}`);
   expect([errors, warnings, cards.changes(), settings[0]?.state]).toEqual([[], warned, [], 'skipped']);
+});
+
+test.for([
+  ['features=tso off', '-K eth0 tx-tcp-segmentation on'],
+  ['channels=rx 2', '-L eth0 combined 8'],
+])(
+  '%s keeps its original while the card is detached, which is no fault before it is tuned',
+  async ([line, restore]) => {
+    const { cards, tune } = await node();
+    const errorsWhile = async (isDetached: boolean, text?: string) => {
+      cards.isDetached = isDetached;
+      return (await tune(text)).errors.length;
+    };
+    const text = `[net]\n${line}`;
+    expect([await errorsWhile(true, text), await errorsWhile(false, text), await errorsWhile(true, text)]).toEqual([
+      0, 0, 1,
+    ]);
+    await errorsWhile(true);
+    await errorsWhile(false);
+    expect(cards.changes().slice(1)).toEqual([restore]);
+  },
+);
+
+test.for([
+  ['channels=rx 2', 'channels=rx 22', 'at most "8"'],
+  ['features=generic-receive-offload off', 'features=generic-recieve-offload off', '"generic-receive-offload"?'],
+])('an edit from %s to %s leaves the card alone', async ([before, after, words = '']) => {
+  const { cards, tune } = await node();
+  await tune(`[net]\n${before}`);
+  cards.changes();
+  const { diagnostics } = await tune(`[net]\n${after}`);
+  expect([diagnostics, cards.changes()]).toMatchObject([[{ message: expect.stringContaining(words) }], []]);
+});
+
+test('a count that adapting has replaced comes back with its switch', async () => {
+  const { cards, tune } = await node();
+  await cards.runOwn('ethtool', ['-C', 'eth0', 'adaptive-rx', 'off', 'rx-usecs', '64']);
+  await tune('[net]\ncoalesce=adaptive-rx on');
+  await cards.runOwn('ethtool', ['-C', 'eth0', 'rx-usecs', '8']);
+  await tune(undefined);
+  expect(cards.changes().slice(-2)).toEqual(['-C eth0 adaptive-rx off', '-C eth0 rx-usecs 64']);
 });
 
 test('a ring that the card rounds does not reset it at every pass', async () => {
