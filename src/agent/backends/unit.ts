@@ -8,8 +8,8 @@ import { type Backend, type EngineContext, hasValue, type PassReport, type Write
 import { recordsOf } from '../engine/records.js';
 
 /**
- * Whether units run, and whether they start at boot. Both originals outlast a reboot, since a unit that we have
- * disabled comes up stopped. systemd is never reloaded, which can take their devices from running containers.
+ * Whether units run, and whether they start at boot. Both originals outlast a reboot where we have changed the latter,
+ * since a unit that we have disabled comes up stopped. systemd is never reloaded, which can take their devices from running containers.
  */
 export class UnitBackend implements Backend {
   readonly name = unitBackend;

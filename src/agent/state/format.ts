@@ -16,7 +16,7 @@ import {
   bootValueSchema,
   type EngineState,
   type PoolTuning,
-  type ValueRecord,
+  type ValueRecords,
   valueRecordSchema,
 } from '../engine/records.js';
 
@@ -173,14 +173,15 @@ export function afterReboot(document: StateDocument): StateDocument {
     seeds: mapValues(pickBy(document.seeds, 'isDue'), (seed) => ({ ...seed, ours: undefined, original: undefined })),
     reloads: [],
     backends: mapValues(omitBy(document.backends, 'isPerBoot'), (backend, name) =>
-      name === unitBackend ? { ...backend, records: mapValues(backend.records, unitAfterReboot) } : backend,
+      name === unitBackend ? { ...backend, records: unitsAfterReboot(backend.records) } : backend,
     ),
   };
 }
 
-/** Each boot decides anew which units run, so one that then differs has had no other writer. */
-function unitAfterReboot(record: ValueRecord, id: string): ValueRecord {
-  return id.endsWith(' now') ? { ...record, held: undefined, since: undefined } : record;
+/** Each boot decides anew which units run. That is their original, unless we have had a say in it, and never drift. */
+function unitsAfterReboot(records: ValueRecords): ValueRecords {
+  const lasting = pickBy(records, (_, id) => !id.endsWith(' now') || records[id.replace(/now$/, 'boot')]?.isWritten);
+  return mapValues(lasting, (one, id) => (id.endsWith(' now') ? { ...one, held: undefined, since: undefined } : one));
 }
 
 function undeferred<T extends StoredTunings>(stored: T): T {

@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import differenceBy from 'lodash/differenceBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import { type Device, type NodeView, onEachDevice } from './on-node.js';
 import type { ParsedValue, Plugin } from './plugin.js';
@@ -61,9 +62,10 @@ export function extMountsIn(table: string): Map<string, ExtMount> {
 
 /** As in TuneD, those of partitions and logical volumes that cannot be removed. A pod's volume is not the node's to risk. */
 function mountPointsOn(node: NodeView): Device[] {
-  return uniqBy([...extMountsIn(node.read(mountTable) ?? '')], ([, { device }]) => device)
-    .map(([name, { device }]) => ({ name, path: node.resolve(`/sys/dev/block/${device}`) }))
-    .filter(({ name }) => !/\/(?:pods\/[^/]+\/volumes|plugins\/kubernetes\.io)\//.test(name))
+  const all = Array.from(extMountsIn(node.read(mountTable) ?? ''), ([name, { device }]) => ({ name, device }));
+  const volumes = all.filter(({ name }) => /\/(?:pods\/[^/]+\/volumes|plugins\/kubernetes\.io)\//.test(name));
+  return uniqBy(differenceBy(all, volumes, 'device'), 'device')
+    .map(({ name, device }) => ({ name, path: node.resolve(`/sys/dev/block/${device}`) }))
     .filter(({ path }) => node.has(`${path}/partition`) || node.read(`${path}/dm/uuid`)?.startsWith('LVM-'))
     .filter(({ path }) => node.read(`${diskOf(path, node)}/removable`) !== '1');
 }

@@ -165,6 +165,20 @@ test('a reboot that undoes a start or a stop is no drift, and a person who does 
   expect(changes()).toBe('start irqbalance; stop stalld');
 });
 
+test.for([
+  ['irqbalance=stop', 'inactive', 'active', 'stop irqbalance; start irqbalance'],
+  ['stalld=start', 'active', 'inactive', 'start stalld; stop stalld'],
+])('%s returns to what this boot made of the unit', async ([line = '', first = '', atBoot = '', expected]) => {
+  const { host, programs, tune, changes } = await node();
+  for (const state of [first, atBoot]) {
+    host.reboot();
+    programs.units[`${line.split('=')[0]}.service`]!.ActiveState = state;
+    await tune(`[service]\nservice.${line}`);
+  }
+  await tune(undefined);
+  expect(changes()).toBe(expected);
+});
+
 test.for(['irqbalance', 'rpcbind'])('%s stays down, with all that needs it, once the host masks it', async (name) => {
   const { programs, tune, changes } = await node();
   await tune(`[service]\nservice.${name}=stop`);
@@ -345,9 +359,13 @@ test.for([
     ['sdb/sdb3', '/ /var/lib/kubelet/pods/1/volumes/a', 'ext4'],
     ['sdb/sdb4', '/folder /bound', 'ext4'],
     ['usb/usb1', '/ /stick', 'ext4'],
+    ['sdb/sdb5', '/ /mnt/local-volume', 'ext4'],
   ];
   const { host, tune, programs } = await node({
-    '/proc/1/mountinfo': table.map(([, at, type], n) => `1 0 8:${n} ${at} ro shared:1 - ${type} disk rw`).join('\n'),
+    '/proc/1/mountinfo': table
+      .map(([, at, type], n) => `1 0 8:${n} ${at} ro shared:1 - ${type} disk rw`)
+      .concat(`1 0 8:${table.length - 1} / /var/lib/kubelet/pods/2/volumes/a ro - ext4 disk rw`)
+      .join('\n'),
     '/sys/block/sda/queue/write_cache': 'write back',
     '/sys/block/sdb/queue/write_cache': 'write through',
     '/sys/block/usb/removable': '1',
