@@ -86,7 +86,7 @@ export function effectsOn(
   isNto = false,
   stock: readonly ProfileFile[] = [],
 ): Effect[] {
-  const [old, next] = [winningRulesOf(before.tuneds, stock), winningRulesOf(after.tuneds, stock)];
+  const [old, next] = [winningRulesOf(before.tuneds, stock, isNto), winningRulesOf(after.tuneds, stock, isNto)];
   const onTop = ({ keys = [] }: PoolState): readonly LayeredKey[] => (isNto ? [] : keys);
   return [...new Set([undefined, ...old.keys(), ...next.keys()])].flatMap((match) => {
     const [had, has] = [old.get(match), next.get(match)];
@@ -109,9 +109,10 @@ export function effectsOn(
 function winningRulesOf(
   tuneds: readonly NodeTuned[],
   stock: readonly ProfileFile[],
+  isNto: boolean,
 ): Map<string | undefined, ResolvedRule> {
   const library = libraryOf(tuneds.flatMap(profilesOf), stock, builtInPlugins);
-  const agent = new AgentProfiles(tuneds, stock, { plugins: builtInPlugins, allowsProgramKeys: false });
+  const agent = new AgentProfiles(tuneds, stock, { plugins: builtInPlugins, allowsProgramKeys: false, isNto });
   const [budget, agentBudget] = [new Budget(), new Budget()];
   const read = memoize((names: string) => ({
     resolution: resolveProfile(names, library, budget),

@@ -67,7 +67,7 @@ export class NodeSettings {
     this.#show = show;
     this.#editsOf = editsOfLines(question, resolution, winner);
     const allows = isNto || allowsProgramKeys(account);
-    const translation = translate(resolution, { plugins, allowsProgramKeys: allows });
+    const translation = translate(resolution, { plugins, allowsProgramKeys: allows, isNto });
     for (const [{ key }, { section, setting }] of isNto ? [] : translation.sources)
       this.#applied.set(section, (this.#applied.get(section) ?? new Map<string, Setting>()).set(key, setting));
     // TuneD itself applies what our agent skips.

@@ -1,6 +1,9 @@
 import { excerpt, quote } from '../../text/findings.js';
+import { nearest } from '../../text/nearest.js';
+import { controlKeys } from '../loader/merge.js';
 import type { Section } from '../loader/model.js';
 import { inversionIn, slipIn } from '../plugins/devices.js';
+import { onNodeBackend } from '../plugins/on-node.js';
 import type { Plugin } from '../plugins/plugin.js';
 import { keySkip, type Skip } from './skips.js';
 
@@ -17,7 +20,13 @@ import { keySkip, type Skip } from './skips.js';
  * One pair of double quotes around a value is removed. `[main]` takes `include`, `summary` and `description`, and a
  * variable's name takes letters, digits and `_`. Any other key there is a warning, or an error if it looks like a
  * sysctl, a path, `include` or `cmdline`.
+ *
+ * A misspelt key that would limit its section, such as `enable`, `uname_regexp`, `device` or `ps_whitelst`, is an error.
+ * What the section names stays as it is on the node. TuneD applies it without the limit.
  */
+
+export const deviceKeys = ['devices', 'devices_udev_regex'];
+const conditionKeys = ['enabled', 'uname_regex', 'cpuinfo_regex'];
 
 /** The keys that steer a section, and do not do what they say. */
 export function controlSkips(section: Section, plugin: Plugin, isOnNode: boolean): Skip[] {
@@ -46,4 +55,18 @@ export function controlSkips(section: Section, plugin: Plugin, isOnNode: boolean
 export function inversionOf({ controls }: Section): string | undefined {
   const names = controls.has('devices_udev_regex') ? undefined : controls.get('devices');
   return names && inversionIn(names.text, names.value);
+}
+
+/** By a key as it is written, the one that was probably meant, where that one keeps the section from reaching further. */
+export function misspeltLimitsIn({ settings }: Section, plugin: Plugin): Map<string, string> {
+  const { options = {} } = plugin;
+  const qualifiers = Object.entries(options).flatMap(([key, one]) =>
+    typeof one !== 'function' && one.backend === onNodeBackend && one.writesOn === undefined ? key : [],
+  );
+  const limits = [...conditionKeys, ...(plugin.devices ? deviceKeys : []), ...qualifiers];
+  const known = [...controlKeys, ...Object.keys(options)];
+  const meantBy = (key: string): string | undefined =>
+    nearest(key, known) ?? (/udev|devices?_regex/.test(key) ? 'devices_udev_regex' : undefined);
+  const guesses = [...settings.keys()].map((key): [string, string] => [key, meantBy(key) ?? key]);
+  return new Map(guesses.filter(([key, meant]) => meant !== key && limits.includes(meant)));
 }

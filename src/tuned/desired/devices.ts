@@ -11,8 +11,8 @@ import type { DeviceFilter, Instance } from '../plugins/on-node.js';
  * and most stock profiles have a `[cpu]` and a `[disk]` that match all. So give your own section `priority=-1`. A
  * section that is left with no device gets a warning, and so does a name such as `/dev/sda`, `sda1`, `bond0` or `cpu2-5`.
  *
- * A filter that is misspelt, as `device=` is, or that chooses what it seems to exclude, as `! sda` does, is an error. The
- * devices of its section and of later ones of its type stay as they are. TuneD tunes them.
+ * A filter that chooses what it seems to exclude, as `! sda` does, is an error. The devices of its section and of later
+ * ones of its type stay as they are. TuneD tunes them.
  */
 
 /** What can be said of a section's devices without a node. */

@@ -12,7 +12,7 @@ import { onNodeBackend } from '../plugins/on-node.js';
 import { kernelFileBackend, type Option, optionOf, type ParsedValue, type Plugin } from '../plugins/plugin.js';
 import { pluginFor, properPluginFor } from '../plugins/registry.js';
 import { lineBreakIn } from '../refusals.js';
-import { controlSkips, inversionOf } from './controls.js';
+import { controlSkips, deviceKeys, inversionOf, misspeltLimitsIn } from './controls.js';
 import { type DeviceShare, shareAfter } from './devices.js';
 import { miscalledIn } from './loading.js';
 import { RelatedKeys } from './related-keys.js';
@@ -24,6 +24,8 @@ export interface TranslateOptions {
   /** Absent away from a node, where a value that depends on one is left out without a word. */
   readonly host?: HostFacts;
   readonly allowsProgramKeys: boolean;
+  /** For a node that runs TuneD, which applies a section whose limits are misspelt or inverted. */
+  readonly isNto?: boolean;
 }
 
 export interface Translation extends Pick<Tuning, 'assignments' | 'cmdline'> {
@@ -45,8 +47,6 @@ export interface AssignmentSource {
   readonly conditional?: Pick<Assignment, 'value'>;
 }
 
-const deviceKeys = ['devices', 'devices_udev_regex'];
-
 /** What a translation goes by, and what it has come to so far. */
 interface Draft extends TranslateOptions, Pick<Resolution, 'variables'> {
   readonly skips: Skip[];
@@ -54,6 +54,8 @@ interface Draft extends TranslateOptions, Pick<Resolution, 'variables'> {
   readonly sources: Map<Assignment, AssignmentSource>;
   /** The sections so far that have devices. */
   readonly shares: DeviceShare[];
+  /** The sections that may or may not be meant for the node. */
+  readonly held: Set<Section>;
   readonly related: RelatedKeys;
   /** The lines on which a function cannot use its arguments. */
   readonly miscalled: ReadonlySet<Origin>;
@@ -69,6 +71,7 @@ export function translate(resolution: Resolution, options: TranslateOptions): Tr
     unresolved: new Map(),
     sources: new Map(),
     shares: [],
+    held: new Set(),
     related: new RelatedKeys(),
     miscalled: miscalledIn(resolution),
   };
@@ -82,23 +85,33 @@ export function translate(resolution: Resolution, options: TranslateOptions): Tr
 }
 
 function addSection(draft: Draft, section: Section): void {
-  const { type, controls, undecided } = section;
+  const { type, controls } = section;
   const { plugins, host, skips } = draft;
   const plugin = pluginFor(type, plugins);
   // Unlike some plugins, this one does nothing by its header alone.
   if (type === 'script' && section.settings.size === 0) return;
   if (plugin === undefined) return skipSection(draft, section, unsupported(section, plugins));
-  if (undecided !== undefined)
-    skipSection(draft, section, `${undecided}; correct its uname_regex or cpuinfo_regex, or remove it`);
+  if (section.undecided !== undefined)
+    skipSection(draft, section, `${section.undecided}; correct its uname_regex or cpuinfo_regex, or remove it`);
+  const misspelt = draft.isNto ? new Map<string, string>() : misspeltLimitsIn(section, plugin);
+  const typo = misspelt.size > 0 ? `a key of [${excerpt(section.name)}] is misspelt` : undefined;
+  const undecided = section.undecided ?? typo;
+  if (undecided !== undefined) draft.held.add(section);
   skips.push(...controlSkips(section, plugin, host !== undefined));
   // Away from a node, a section that may not apply has its values checked, but gives none.
   const condition = host ? undefined : hostConditionOf(section);
   const guess = host ? undefined : (condition ?? controls.get('priority')?.unresolved);
-  const share = plugin.devices && shareOf(draft, section, (undecided ?? guess) !== undefined);
+  const share = plugin.devices && shareOf(draft, section, (undecided ?? guess) !== undefined, typo);
   draft.related.add(section, plugin, (undecided ?? guess) === undefined);
   const instance = share?.instance ?? { type, name: section.name };
 
   for (const [key, setting] of settingsOf(section, plugin)) {
+    const meant = misspelt.get(key);
+    if (meant !== undefined) {
+      const message = `${quoteName(key)} is unknown, so [${excerpt(section.name)}] changes nothing; did you mean "${meant}"?`;
+      skips.push(keySkip(key, setting.origin, message));
+      continue;
+    }
     if (setting.keyText !== undefined && key.includes('${')) {
       checkUsable(draft, key, { ...setting, text: setting.keyText, value: key }, 'is skipped');
       if (setting.unresolved !== undefined) draft.unresolved.set(key, setting.unresolved);
@@ -130,7 +143,7 @@ function addSection(draft: Draft, section: Section): void {
       // A stock profile loses nothing by this that it would have under TuneD.
       if (lack !== undefined && setting.origin.tuned !== undefined)
         skips.push(keySkip(key, setting.origin, `${quoteName(key)} has no effect: ${lack}`, 'harmless'));
-      const idle = !isPlaced && share?.isFaulty ? share.doubt : lack;
+      const idle = !isPlaced && share?.isFaulty ? share.doubt : (typo ?? lack);
       draft.sources.set(assignment, {
         section: section.name,
         setting,
@@ -159,15 +172,14 @@ function settingsOf({ settings, headers }: Section, { defaults = {} }: Plugin): 
   return [...settings, ...implied];
 }
 
-function shareOf(draft: Draft, section: Section, isConditional: boolean): DeviceShare {
-  const { name, type, controls, settings } = section;
+function shareOf(draft: Draft, section: Section, isConditional: boolean, typo: string | undefined): DeviceShare {
+  const { name, type, controls } = section;
   const [names, udevRegex] = deviceKeys.map((key) => controls.get(key)?.value);
   const [doubtful] = deviceKeys.flatMap((key) => {
     const setting = controls.get(key);
     const unknown = `the ${key} of [${excerpt(name)}] cannot be known`;
-    // Without its filter, a section would take every device.
-    const isMisspelt = [...settings.keys()].some((one) => nearest(one, deviceKeys) === key);
-    if (isMisspelt || (key === 'devices' && inversionOf(section))) return { isFaulty: true, doubt: unknown };
+    if (typo || (key === 'devices' && !draft.isNto && inversionOf(section)))
+      return { isFaulty: true, doubt: typo ?? unknown };
     if (setting === undefined || checkUsable(draft, key, setting, 'leaves its devices unknown')) return [];
     const isFaulty = setting.unresolved === undefined || doubtOf(draft, setting) !== undefined;
     return { isFaulty, doubt: (!isFaulty && setting.unresolved) || unknown };
@@ -183,7 +195,7 @@ function cmdlineOf(draft: Draft, cmdline: Resolution['cmdline']): string | undef
   const [first] = cmdline?.parts ?? [];
   if (cmdline === undefined || first === undefined) return '';
   const { section, parts, value, unresolved, unknowable } = cmdline;
-  if (section.undecided !== undefined) return undefined;
+  if (draft.held.has(section)) return undefined;
 
   const whole = { ...first[1], value, unresolved, unknowable, text: parts.map(([, { text }]) => text).join(' ') };
   const isFaulty = (one: Setting): boolean => (doubtOf(draft, one) ?? lineBreakIn(one.value)) !== undefined;

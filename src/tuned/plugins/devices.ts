@@ -34,9 +34,23 @@ export function slipIn(names: string, plugin: Plugin): string | undefined {
 export function inversionIn(text: string, names: string): string | undefined {
   if (rulesIn(names).includes('!')) return 'write "!" with no space after it';
   if (names.includes('[^')) return 'write "[!" in place of "[^"';
-  const exclusions = (some: string): number => rulesIn(some).filter((rule) => rule.startsWith('!')).length;
-  const spillsOver = /^!\$\{\S*\}$/.test(text) && exclusions(names) < rulesIn(names).length;
+  const [written, expanded] = [wantedIn(withCallsWhole(text)), wantedIn(withCallsWhole(names))];
+  const spillsOver = !written.some((rule) => rule.includes('${')) && expanded.length > written.length;
   return spillsOver ? '"!" excludes only the first of a list, so list the devices that are wanted' : undefined;
+}
+
+function wantedIn(names: string): string[] {
+  return rulesIn(names).filter((rule) => !rule.startsWith('!'));
+}
+
+/** Without the separators within each `${…}`. */
+function withCallsWhole(text: string): string {
+  let depth = 0;
+  return text.replace(/\$\{|[}\s,]/g, (sign) => {
+    if (sign === '${' || sign === '}') depth += sign === '}' ? -1 : 1;
+    else if (depth > 0) return '';
+    return sign;
+  });
 }
 
 function rulesIn(names: string): string[] {

@@ -69,18 +69,24 @@ test('two sections with one key are reported apart, and a slip in one restores n
   expect(policies()).toBe('min max -');
 });
 
-test.for(['device=host0', 'devices_udev_regexp=ata0', 'devices=! host1', 'devices=host[^1]', 'devices=!${others}'])(
-  'the filter %s is an error, and no device changes, in its section or a later one',
-  async (filter) => {
-    const { host, policies } = hostWith(3);
-    const { tune } = await startAgent(host);
-    const profile = (line: string) =>
-      `[variables]\nothers=host1,host2\n[scsi_host]\nalpm=min_power\n${line}\n[rest]\ntype=scsi_host\nalpm=medium_power`;
-    await tune(profile('devices=host0'));
-    const { errors, warnings } = await tune(profile(filter));
-    expect([errors, warnings, policies()]).toEqual([[expect.stringContaining('line 5')], [], 'min medium medium']);
-  },
-);
+test.for([
+  'device=host0',
+  'udev_regex=ata0',
+  'uname_regexp=arm',
+  'enable=false',
+  'devices=! host1',
+  'devices=host[^1]',
+  'devices=host*,!${others}',
+  'devices=!${f:strip: host1,host2}',
+])('the filter %s is an error, and no device changes, in its section or a later one', async (filter) => {
+  const { host, policies } = hostWith(3);
+  const { tune } = await startAgent(host);
+  const profile = (line: string) =>
+    `[variables]\nothers=host1,host2\n[scsi_host]\nalpm=min_power\n${line}\n[rest]\ntype=scsi_host\nalpm=medium_power`;
+  await tune(profile('devices=host0'));
+  const { errors, warnings } = await tune(profile(filter));
+  expect([errors, warnings, policies()]).toEqual([[expect.stringContaining('line 5')], [], 'min medium medium']);
+});
 
 test('a key that only qualifies others is in effect', async () => {
   const { settings } = await (await startAgent(new ScratchHost())).tune('[scheduler]\nps_blacklist=pmd');

@@ -107,6 +107,39 @@ class Node extends HostPrograms {
   }
 }
 
+describe('an orphan', () => {
+  test('is restored though its parent has ended', async () => {
+    const [node, group] = [new Node(), 'group.a=0:f:5:8:app'];
+    const { set, tune } = await node.agent();
+    node.start(40, 'app', 1);
+    await set(group);
+    node.start(41, 'helper', 40);
+    await set(group);
+    node.end(40);
+    node.change(41, { parent: 1 });
+    await set(group);
+    await tune(undefined);
+    expect([...node.get('cpus', 41), ...node.get('policy', 41)]).toEqual(['0-3', 'other 0']);
+  });
+
+  test('is restored with its service, and so is a pod below it', async () => {
+    const node = new Node();
+    node.change(10, { cgroup: '/system.slice/containerd.service' });
+    await (await node.agent()).set('group.a=0:*:*:3:containerd');
+    node.start(40, 'shim', 10);
+    node.start(41, 'nginx', 40, { cgroup: pod });
+    node.change(40, { parent: 1 });
+    await (await node.agent()).tune(undefined);
+    expect(node.get('cpus', 40, 41)).toEqual(['0-3', '0-3']);
+  });
+});
+
+test.for(['ps_whitelst=app', 'cgroup_ps_blacklst=system', 'irq_proces=false'])('%s moves nothing', async (typo) => {
+  const node = new Node();
+  const { errors } = await (await node.agent()).set('isolated_cores=2-3', typo);
+  expect([errors, node.runs, node.irqs]).toEqual([[expect.stringContaining('did you mean')], [], 'f 6 8 f']);
+});
+
 describe('isolated_cores', () => {
   test('moves what can move, with one program for each process, and gives each thread its own back', async () => {
     const node = new Node();

@@ -15,6 +15,21 @@ const shown = (text: string, key?: string) =>
     (_, line) => line,
   );
 
+it.for([false, true])('a misspelt condition holds its section back, unless the node runs TuneD: %s', (isNto) => {
+  const text = '[sysctl]\nuname_regexp=arm\nvm.swappiness=10';
+  const { sections } = explain({
+    tuneds: [tuned({ p: text })],
+    nodeLabels: {},
+    problems: [],
+    locate: () => ({}),
+    isNto,
+  });
+  expect(sections.sysctl?.['vm.swappiness']?.inEffect).toBe(isNto);
+  expect(effectsOn('w', state('[main]'), state(text), isNto)).toContainEqual(
+    expect.objectContaining({ kind: isNto ? 'setting' : 'skipped', key: 'vm.swappiness' }),
+  );
+});
+
 describe('explain', () => {
   it.for([
     ['readahead', '[fast] readahead = 128\n    on the devices nvme*\n'],
