@@ -66,6 +66,8 @@ interface FleetEvents {
  * one it is told only where it has an effect, or each cluster that came or went could have every status written.
  */
 export const maxClustersTold = 10;
+/** Among more, some name is near any other, and a search for each cluster that has gone would take the square of their number. */
+const maxNamesSuggested = 100;
 
 /** The hosted clusters that there are, by `namespace/name`. */
 export abstract class Fleet<Entry extends FleetEntry = FleetEntry> extends EventEmitter<FleetEvents> {
@@ -105,6 +107,11 @@ export abstract class Fleet<Entry extends FleetEntry = FleetEntry> extends Event
   atLimitOfTelling(namespace: string): string[] {
     const isAtLimit = [maxClustersTold, maxClustersTold + 1].includes(this.countIn(namespace));
     return isAtLimit ? this.namesIn(namespace).map((name) => keyOf({ namespace, name })) : [];
+  }
+
+  /** The clusters of a namespace that an unknown name may be a typo for. */
+  namesToSuggestIn(namespace: string): string[] {
+    return this.countIn(namespace) > maxNamesSuggested ? [] : this.namesIn(namespace);
   }
 
   /** Whether a registration of this key may exist beyond the namespaces that this process covers. */

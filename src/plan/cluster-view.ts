@@ -1,3 +1,5 @@
+import { LazySet } from '../runtime/lazy-collections.js';
+import type { MultiMap } from '../runtime/multi-map.js';
 import { hashIn, poolHash } from '../source/hosted-name.js';
 import type { Source } from '../source/source.js';
 import type { Plan, PresentTuned } from './model.js';
@@ -6,9 +8,15 @@ import { plan } from './plan.js';
 /** A source as one cluster sees it. */
 export interface AddressedSource {
   readonly source: Source;
-  /** It is narrowed to a cluster that nobody knows. */
+  /** It is narrowed to a cluster that nobody knows, and cannot be read. */
   readonly misdirected: boolean;
 }
+
+/**
+ * By key, the readable sources that are narrowed to a cluster that nobody knows. They matter only to a cluster that would
+ * lose something, and a fleet in one namespace may leave hundreds, so its clusters share them.
+ */
+export type Strays = Pick<MultiMap<string, Source>, 'get' | 'keys'>;
 
 interface Part {
   readonly sources: Set<AddressedSource>;
@@ -22,8 +30,8 @@ export function keyOfTuned(name: string): string {
   return hashIn(name) ?? noPool;
 }
 
-function keyOfPool({ source }: AddressedSource): string {
-  return source.reading.pool === undefined ? noPool : poolHash(source.reading.pool);
+export function keyOfPool({ reading }: Source): string {
+  return reading.pool === undefined ? noPool : poolHash(reading.pool);
 }
 
 /**
@@ -40,6 +48,9 @@ export class ClusterView {
   readonly #unreadable = new Set<AddressedSource>();
   /** Parts whose last plan had a claim from a source that may lie in another part. */
   readonly #claimed = new Set<string>();
+  /** Parts whose last plan would update or delete. */
+  readonly #changing = new LazySet<string>();
+  #strays: Strays | undefined;
 
   constructor(targetNamespace: string, isNto = false) {
     this.isNto = isNto;
@@ -53,6 +64,20 @@ export class ClusterView {
   /** The sources of one part, or of all. */
   sources(key?: string): AddressedSource[] {
     return [...(key === undefined ? this.#sources.values() : (this.#parts.get(key)?.sources ?? []))];
+  }
+
+  strayKeys(): string[] {
+    return [...(this.#strays?.keys() ?? [])];
+  }
+
+  /** Of one part, or of all. */
+  strays(key?: string): Source[] {
+    return (key === undefined ? this.strayKeys() : [key]).flatMap((one) => [...(this.#strays?.get(one) ?? [])]);
+  }
+
+  /** All that may be meant for the cluster, of one part or of all. */
+  possibleSources(key?: string): Source[] {
+    return [...this.sources(key).map(({ source }) => source), ...this.strays(key)];
   }
 
   generatedSources(): Source[] {
@@ -85,15 +110,21 @@ export class ClusterView {
       this.#sources.delete(name);
       this.#generated.delete(before.source);
       if (this.#unreadable.delete(before)) touched.push(...this.#claimed);
-      touched.push(this.#edit(keyOfPool(before), (part) => part.sources.delete(before)));
+      touched.push(this.#edit(keyOfPool(before.source), (part) => part.sources.delete(before)));
     }
     if (after !== undefined) {
       this.#sources.set(name, after);
       if (after.source.isGenerated) this.#generated.add(after.source);
       if (after.source.reading.state !== 'read') this.#unreadable.add(after);
-      touched.push(this.#edit(keyOfPool(after), (part) => part.sources.add(after)));
+      touched.push(this.#edit(keyOfPool(after.source), (part) => part.sources.add(after)));
     }
     return touched;
+  }
+
+  /** Returns those of the keys with new strays whose plans may have changed. */
+  setStrays(strays: Strays, changed: readonly string[]): string[] {
+    this.#strays = strays;
+    return changed.filter((key) => this.#changing.has(key));
   }
 
   /** Returns the key whose plan may have changed. */
@@ -105,13 +136,16 @@ export class ClusterView {
   }
 
   planAll(): Plan {
-    return this.#plan(this.#sources.values(), [...this.#parts.values()]);
+    return this.#plan(this.#sources.values(), [...this.#parts.values()], () => this.strays());
   }
 
   /** The share of `planAll` that falls to one key. */
   plan(key: string): Plan {
     const part = this.#parts.get(key);
-    const alone = this.#plan(new Set([...(part?.sources ?? []), ...this.#unreadable]), part ? [part] : []);
+    const addressed = new Set([...(part?.sources ?? []), ...this.#unreadable]);
+    const alone = this.#plan(addressed, part ? [part] : [], () => this.strays(key));
+    if (alone.changes.some(({ verb }) => verb !== 'create')) this.#changing.add(key);
+    else this.#changing.delete(key);
     if (alone.claims.size === 0) {
       this.#claimed.delete(key);
       return alone;
@@ -121,12 +155,15 @@ export class ClusterView {
     return { ...alone, claims: this.planAll().claims };
   }
 
-  #plan(addressed: Iterable<AddressedSource>, parts: readonly Part[]): Plan {
+  #plan(addressed: Iterable<AddressedSource>, parts: readonly Part[], strays: () => Source[]): Plan {
     const sources: Source[] = [];
     const misdirected: Source[] = [];
     for (const one of addressed) (one.misdirected ? misdirected : sources).push(one.source);
     const present = parts.flatMap((part) => [...part.present]);
-    return plan({ sources, misdirected, present, targetNamespace: this.#targetNamespace, isNto: this.isNto });
+    const input = { sources, misdirected, present, targetNamespace: this.#targetNamespace, isNto: this.isNto };
+    const first = plan(input);
+    const more = first.changes.some(({ verb }) => verb === 'delete') ? strays() : [];
+    return more.length === 0 ? first : plan({ ...input, misdirected: [...misdirected, ...more] });
   }
 
   #edit(key: string, edit: (part: Part) => void): string {

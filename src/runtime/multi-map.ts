@@ -8,6 +8,10 @@ export class MultiMap<K, V> {
     return this.#sets.get(key) ?? nothing;
   }
 
+  keys(): Iterable<K> {
+    return this.#sets.keys();
+  }
+
   add(key: K, value: V): void {
     this.#sets.set(key, (this.#sets.get(key) ?? new Set<V>()).add(value));
   }

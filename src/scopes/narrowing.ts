@@ -1,8 +1,7 @@
 import pickBy from 'lodash/pickBy.js';
 import sortBy from 'lodash/sortBy.js';
-import { clusterLabel } from '../api/names.js';
 import type { Problem } from '../api/problem.js';
-import { typoFix } from '../text/nearest.js';
+import { unknownClusterMessage } from '../source/unknown-cluster.js';
 import { isStrongest } from '../tuned/layers/precedence.js';
 import { type Layer, settleKeys, sysctlsOf } from '../tuned/layers/stack.js';
 import { bareKey } from '../tuned/layers/sysctls.js';
@@ -43,8 +42,7 @@ export function misdirectedAmong(
   return stored.flatMap((one) => {
     const cluster = narrowingOf(one);
     if (cluster === undefined || isKnown(cluster)) return [];
-    const fix = typoFix(cluster, clusterNames(), 'correct or remove the label, or register that cluster');
-    const message = `it goes nowhere: the label ${clusterLabel} names "${cluster}", and no such cluster is known here; ${fix}`;
+    const message = unknownClusterMessage(cluster, clusterNames());
     const source = `${one.namespace}/${one.name}`;
     return { ...one, problem: { severity: 'warning', reason: 'UnknownCluster', source, message } };
   });

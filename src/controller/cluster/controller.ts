@@ -1,6 +1,6 @@
 import { type Cluster, noteFor } from '../../fleet/cluster.js';
 import { keyOf } from '../../kube/resource.js';
-import { type AddressedSource, ClusterView } from '../../plan/cluster-view.js';
+import { type AddressedSource, ClusterView, type Strays } from '../../plan/cluster-view.js';
 import { KeyedQueue, type Result } from '../../runtime/keyed-queue.js';
 import { LazyMap, LazySet } from '../../runtime/lazy-collections.js';
 import type { Logger } from '../../runtime/logger.js';
@@ -144,8 +144,7 @@ export class ClusterController implements SourceSubscriber {
 
   setSource(name: string, addressed: AddressedSource | undefined): void {
     const { clock, telemetry } = this.#options.context;
-    const { untuned, mode } = this.cluster.settings;
-    const isWithheld = untuned && mode === 'write' && !addressed?.source.isGenerated;
+    const isWithheld = this.#isUntuned && !addressed?.source.isGenerated;
     const keys = this.view.setSource(name, isWithheld ? undefined : addressed);
     this.#hasHadLayers ||= this.view.hasGenerated;
     this.#hasHadSources ||= this.view.hasSources;
@@ -155,6 +154,12 @@ export class ClusterController implements SourceSubscriber {
     // Layers are no sign that the admin's sources have arrived.
     if (addressed && !addressed.misdirected && !addressed.source.isGenerated && this.#adoption?.sourceArrived())
       this.resync();
+  }
+
+  setStrays(strays: Strays, changed: readonly string[]): void {
+    if (this.#isUntuned) return;
+    const keys = this.view.setStrays(strays, changed);
+    if (keys.length > 0 || this.#reporter.tellsOfAllStrays) this.#enqueue(keys);
   }
 
   /** Queues every pool, because something that the guards go by has changed. Returns their keys. */
@@ -270,6 +275,10 @@ export class ClusterController implements SourceSubscriber {
     this.hosted?.close();
     this.#options.caches.sources.unsubscribe(this.cluster);
     this.#options.snapshots.withdraw(this.#key);
+  }
+
+  get #isUntuned(): boolean {
+    return this.cluster.settings.untuned === true && this.cluster.settings.mode === 'write';
   }
 
   get #callsRoll(): boolean {

@@ -146,7 +146,7 @@ export class PoolReconciler {
       adoption: wait,
       limit: caches.limiter,
       layers: once(() => caches.layers.accountOf(cluster)),
-      sources: memoize((of?: string) => view.sources(of).map(({ source }) => source)),
+      sources: memoize((of?: string) => view.possibleSources(of)),
       generatedSources: () => view.generatedSources(),
       stock: () => view.present(keyOfTuned(defaultTunedName)).find(({ name }) => name === defaultTunedName),
       // A preview takes its own writes for made.

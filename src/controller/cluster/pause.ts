@@ -40,7 +40,7 @@ export function heldIn(view: ClusterView, prune: PrunePolicy): string | undefine
 /** Unknown while a text is being parsed. */
 function declaredIn(view: ClusterView): string | undefined {
   if (view.isParsing()) return undefined;
-  const readings = view.sources().flatMap(({ source, misdirected }) => (misdirected ? [] : source.reading));
+  const readings = view.sources().map(({ source }) => source.reading);
   const tuneds = readings.flatMap((reading) => (reading.state === 'read' ? reading.tuneds : []));
   return digestOf(tuneds.map(({ name, digest }) => `${name} ${digest}`));
 }

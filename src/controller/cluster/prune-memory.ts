@@ -76,8 +76,8 @@ export class PruneMemory {
     const unmade = plan.changes.filter(({ name }) => !written.has(name));
     const differing = new Set(unmade.map(({ name }) => name));
     const wanted = new Map<string, string>();
-    for (const { source, misdirected } of sources)
-      for (const tuned of source.reading.state === 'read' && !misdirected ? source.reading.tuneds : []) {
+    for (const { source } of sources)
+      for (const tuned of source.reading.state === 'read' ? source.reading.tuneds : []) {
         wanted.set(tuned.name, source.name);
         if (!differing.has(tuned.name)) this.#delivered.add(tuned);
       }

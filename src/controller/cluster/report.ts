@@ -1,5 +1,4 @@
 import isEqual from 'lodash/isEqual.js';
-import once from 'lodash/once.js';
 import sortBy from 'lodash/sortBy.js';
 import { annotationPrefix, clusterLabel, defaultTargetNamespace } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
@@ -86,6 +85,12 @@ export class ClusterReporter {
     return this.#results.keys();
   }
 
+  /** Otherwise it tells only of those that may be keeping a Tuned in place. */
+  get tellsOfAllStrays(): boolean {
+    const { cluster, caches } = this.#options;
+    return caches.fleet.countIn(cluster.namespace) <= maxClustersTold;
+  }
+
   record(key: string, result: PoolResult): void {
     const last = this.#results.get(key);
     this.#writes.announceKeys(result, last);
@@ -115,7 +120,7 @@ export class ClusterReporter {
 
     // What the passes found may be out of date while the cluster cannot be seen.
     const results = isSeen ? this.#results : new Map<string, PoolResult>();
-    const keys = [...new Set([...view.keys(), ...results.keys()])];
+    const keys = [...new Set([...view.keys(), ...results.keys(), ...(this.tellsOfAllStrays ? view.strayKeys() : [])])];
     const parts = keys.map((key) => reportKey(view.sources(key), this.#problemsOf(key, sources), results.get(key)));
 
     const stored = caches.statuses?.recall(cluster)?.rollCall?.nodes;
@@ -164,17 +169,13 @@ export class ClusterReporter {
     return { report, isComplete: !isWaiting && !view.isParsing() && nodes.isSettled, dueInMs: nodes.dueAtMs - nowMs };
   }
 
-  /** Those of a key's sources. One that goes nowhere matters here if it may be keeping a Tuned in place. */
+  /** Those of a key's sources. */
   #problemsOf(key: string, sources: NamespaceSources): Problem[] {
-    const { cluster, caches, view } = this.#options;
-    const matters = once(
-      () =>
-        caches.fleet.countIn(cluster.namespace) <= maxClustersTold ||
-        view.plan(key).changes.some(({ verb }) => verb === 'delete'),
-    );
-    return view
-      .sources(key)
-      .flatMap(({ source, misdirected }) => (!misdirected || matters() ? sources.problemsOf(source.name) : []));
+    const { view } = this.#options;
+    const own = view.sources(key).flatMap(({ source, misdirected }) => (misdirected ? [] : source));
+    const hasStrays = own.length < view.sources(key).length || view.strayKeys().includes(key);
+    const tells = hasStrays && (this.tellsOfAllStrays || view.plan(key).changes.some(({ verb }) => verb === 'delete'));
+    return (tells ? view.possibleSources(key) : own).flatMap(({ name }) => sources.problemsOf(name));
   }
 
   #announce(
@@ -194,7 +195,7 @@ export class ClusterReporter {
     if (source !== undefined) return sources.referenceTo(source.slice(cluster.namespace.length + 1));
     if (tuned !== undefined) return [];
     if (cluster.registration !== undefined) return [cluster.registration];
-    return view.sources().flatMap(({ source: one }) => (one.isGenerated ? [] : sources.referenceTo(one.name)));
+    return view.possibleSources().flatMap((one) => (one.isGenerated ? [] : sources.referenceTo(one.name)));
   }
 }
 

@@ -9,7 +9,7 @@ import { narrowingOf, type Scopes, scopesIn } from '../../scopes/scope.js';
 import type { Layer } from '../../tuned/layers/stack.js';
 
 type ClusterName = Pick<Versioned, 'namespace' | 'name'>;
-type Clusters = Pick<Fleet, 'on' | 'isKnown' | 'namesIn' | 'countIn'>;
+type Clusters = Pick<Fleet, 'on' | 'isKnown' | 'namesIn' | 'namesToSuggestIn' | 'countIn'>;
 
 /** Which scopes reach which cluster. A whole fleet may share a namespace, so one cluster's cost nothing for the others'. */
 export class ScopeIndex {
@@ -22,7 +22,7 @@ export class ScopeIndex {
   /** Build it before anyone else listens to the fleet. */
   constructor(fleet: Clusters) {
     this.#fleet = fleet;
-    fleet.on('change', (namespace) => this.#misdirected.delete(namespace));
+    fleet.on('change', (namespace, _, hasComeOrGone) => hasComeOrGone && this.#misdirected.delete(namespace));
   }
 
   replace(before: ScopeObject | undefined, after: ScopeObject | undefined): void {
@@ -71,7 +71,7 @@ export class ScopeIndex {
   #misdirectedIn(namespace: string): readonly MisdirectedScope[] {
     if (this.#byNamespace.get(namespace).size === 0) return [];
     const isKnown = (name: string): boolean => this.#fleet.isKnown(namespace, name);
-    const names = once(() => this.#fleet.namesIn(namespace));
+    const names = once(() => this.#fleet.namesToSuggestIn(namespace));
     const found = this.#misdirected.get(namespace) ?? misdirectedAmong(this.in(namespace), isKnown, names);
     this.#misdirected.set(namespace, found);
     return found;

@@ -139,8 +139,7 @@ function wouldOverwrite({ cluster }: ClusterController, change: Change): boolean
 }
 
 function wouldLose({ view }: ClusterController, change: Change): boolean {
-  const sources = view.sources(keyOfTuned(change.name)).map(({ source }) => source);
-  return change.verb !== 'create' && isLoss(change, sources);
+  return change.verb !== 'create' && isLoss(change, view.possibleSources(keyOfTuned(change.name)));
 }
 
 function roundInTurn(progress: Progress, clock: Clock, turns: Turns | undefined): Promise<void> {

@@ -59,7 +59,7 @@ export class Pools {
   readonly #facts: GuardFacts;
   readonly #generated: ReadonlyMap<string, Generated>;
   readonly #sources: ReadonlyMap<string | undefined, readonly Source[]>;
-  /** Sources that go nowhere, by the pool that they name. */
+  /** Unreadable sources that go nowhere, by the pool that they name. */
   readonly #strays: ReadonlyMap<string | undefined, readonly AddressedSource[]>;
   readonly #tuneds: () => ReadonlyMap<string | undefined, readonly PresentTuned[]>;
   readonly #nodes: ReadonlyMap<string | undefined, readonly NodeRecord[]>;
@@ -125,7 +125,8 @@ export class Pools {
 
   /** Whether a source that goes nowhere may be meant for the pool. */
   mayLackSource(pool: string): boolean {
-    return this.#strays.has(pool) || this.#strays.has(undefined);
+    const isNamed = this.#view.strays(poolHash(pool)).some(({ reading }) => reading.pool === pool);
+    return isNamed || this.#strays.has(pool) || this.#strays.has(undefined);
   }
 
   /** Pools with no node and nearly this one's name, which now have a Tuned that this one had and has lost. */

@@ -98,7 +98,7 @@ export class SourceCache extends EventEmitter<SourceEvents> {
         logger,
         events,
         isKnownCluster: (name) => this.#fleet.isKnown(namespace, name),
-        clusterNames: () => this.#fleet.namesIn(namespace),
+        clusterNames: () => this.#fleet.namesToSuggestIn(namespace),
         parser: this.#parser,
         reviewer: this.#reviewer,
       })

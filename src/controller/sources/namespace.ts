@@ -1,18 +1,17 @@
 import isEqual from 'lodash/isEqual.js';
 import sortBy from 'lodash/sortBy.js';
-import { clusterLabel } from '../../api/names.js';
 import { isError, type Problem } from '../../api/problem.js';
 import { statementsOfSource } from '../../explain/changes.js';
 import type { SourceObject } from '../../fleet/sources.js';
 import { configMapReference } from '../../kube/configmaps.js';
 import type { ObjectReference } from '../../kube/events.js';
-import type { AddressedSource } from '../../plan/cluster-view.js';
+import { type AddressedSource, keyOfPool, type Strays } from '../../plan/cluster-view.js';
 import { keyOfSource } from '../../plan/model.js';
 import { LazySet } from '../../runtime/lazy-collections.js';
 import { MultiMap } from '../../runtime/multi-map.js';
 import { type Source, sourceOf } from '../../source/source.js';
 import type { TuningReading } from '../../source/tuning.js';
-import { typoFix } from '../../text/nearest.js';
+import { unknownClusterMessage } from '../../source/unknown-cluster.js';
 import { ruleNamesIn } from '../../validate/rules.js';
 import { announce, type ProblemSink } from '../announce.js';
 import type { Seen } from './edits.js';
@@ -23,6 +22,8 @@ import { Reviews } from './reviews.js';
 /** A cluster that a namespace's sources go to. */
 export interface SourceSubscriber {
   setSource(name: string, addressed: AddressedSource | undefined): void;
+  /** Those of the `changed` keys have come, gone, or got other problems. */
+  setStrays(strays: Strays, changed: readonly string[]): void;
   /** `problemsOf`, `isReviewing` or `narrowedAwayFrom` has changed. */
   invalidate(): void;
 }
@@ -32,12 +33,15 @@ export interface NamespaceSourcesOptions extends Omit<ProblemSink, 'subjectsOf'>
   readonly reviewer: Reviewer;
   /** Whether a source that is narrowed to this name is meant for some real cluster, ours or not. */
   readonly isKnownCluster: (name: string) => boolean;
+  /** Those that a typo may be meant for. */
   readonly clusterNames: () => readonly string[];
 }
 
 interface Entry {
   object: SourceObject;
   source: Source;
+  /** As it is filed among the strays. */
+  stray?: Source;
   /** Absent while the text is being parsed. */
   tuning: TuningReading | undefined;
   problems: readonly Problem[];
@@ -50,8 +54,9 @@ export class NamespaceSources {
   readonly #subscribers = new Map<string, SourceSubscriber>();
   /** The names of the narrowed sources, by the cluster that they name. */
   readonly #narrowed = new MultiMap<string, string>();
-  /** The names of the sources that every cluster must hear of: those not narrowed, or narrowed to no known cluster. */
+  /** The names of the sources that every cluster must hear of: those not narrowed, and unreadable ones for no known cluster. */
   readonly #common = new Set<string>();
+  #strays: MultiMap<string, Source> | undefined;
   /** The clusters that the Node Tuning Operator writes to. */
   readonly #observed = new LazySet<string>();
   readonly #reviews: Reviews;
@@ -81,6 +86,7 @@ export class NamespaceSources {
     this.#subscribers.set(cluster, subscriber);
     if (isObserved) this.#observed.add(cluster);
     if (isObserved && this.#observed.size === 1) this.#reviews.reviewAll();
+    if (this.#strays !== undefined) subscriber.setStrays(this.#strays, []);
     for (const name of new Set([...this.#common, ...this.#narrowed.get(cluster)])) {
       const source = this.#entries.get(name)?.source;
       if (source !== undefined) subscriber.setSource(name, this.#address(source, cluster));
@@ -97,8 +103,8 @@ export class NamespaceSources {
   clusterChanged(cluster: string): void {
     for (const name of Array.from(this.#narrowed.get(cluster))) {
       const entry = this.#entries.get(name);
-      if (entry !== undefined && this.#common.has(name) !== this.#isMisdirected(entry.source))
-        this.#replace(name, entry);
+      const wasMisdirected = this.#common.has(name) || entry?.stray !== undefined;
+      if (entry !== undefined && wasMisdirected !== this.#isMisdirected(entry.source)) this.#replace(name, entry);
     }
   }
 
@@ -153,10 +159,11 @@ export class NamespaceSources {
   }
 
   #replace(name: string, entry: Entry | undefined): void {
-    const before = this.#entries.get(name)?.source;
+    const { source: before, stray: formerStray } = this.#entries.get(name) ?? {};
     const [from, to] = [before?.cluster, entry?.source.cluster];
     const wasCommon = this.#common.delete(name);
-    const isCommon = entry !== undefined && (to === undefined || this.#isMisdirected(entry.source));
+    if (entry !== undefined) entry.stray = this.#isStray(entry.source) ? entry.source : undefined;
+    const isCommon = entry !== undefined && !entry.stray && (to === undefined || this.#isMisdirected(entry.source));
     if (isCommon) this.#common.add(name);
     this.#narrowed.move(name, from, to);
     if (entry === undefined) this.#entries.delete(name);
@@ -166,6 +173,7 @@ export class NamespaceSources {
     else this.#reviews.set(entry.object.envelope, entry.tuning);
 
     if (entry?.tuning !== undefined) this.#report(entry);
+    this.#replaceStray(formerStray, entry?.stray);
     const affected =
       wasCommon || isCommon ? this.#subscribers.keys() : new Set([from, to].filter((one) => one !== undefined));
     for (const cluster of affected)
@@ -176,10 +184,20 @@ export class NamespaceSources {
     this.#invalidate(this.#subscribers.size === 1 ? this.#subscribers.keys() : this.#observed);
   }
 
+  #replaceStray(before: Source | undefined, after: Source | undefined): void {
+    if (before === undefined && after === undefined) return;
+    const strays = (this.#strays ??= new MultiMap());
+    if (before !== undefined) strays.delete(keyOfPool(before), before);
+    if (after !== undefined) strays.add(keyOfPool(after), after);
+    const changed = [before, after].flatMap((one) => (one === undefined ? [] : keyOfPool(one)));
+    for (const subscriber of this.#subscribers.values()) subscriber.setStrays(strays, changed);
+  }
+
   #reviewed(name: string): void {
     const entry = this.#entries.get(name);
     if (entry?.tuning === undefined) return;
     this.#report(entry);
+    this.#replaceStray(entry.stray, entry.stray);
     this.#invalidate(this.#common.has(name) ? this.#subscribers.keys() : [entry.source.cluster ?? '']);
   }
 
@@ -201,7 +219,11 @@ export class NamespaceSources {
 
   #address(source: Source, cluster: string): AddressedSource | undefined {
     if (source.cluster === undefined || source.cluster === cluster) return { source, misdirected: false };
-    return this.#isMisdirected(source) ? { source, misdirected: true } : undefined;
+    return this.#isMisdirected(source) && !this.#isStray(source) ? { source, misdirected: true } : undefined;
+  }
+
+  #isStray(source: Source): boolean {
+    return source.reading.state === 'read' && this.#isMisdirected(source);
   }
 
   /** A generated source outlives its cluster's registration, and its label is no typo. */
@@ -210,10 +232,8 @@ export class NamespaceSources {
   }
 
   #narrowingFindings(source: Source): Problem[] {
-    const { cluster = '' } = source;
     if (!this.#isMisdirected(source)) return [];
-    const fix = typoFix(cluster, this.#options.clusterNames(), 'correct or remove the label, or register that cluster');
-    const message = `it goes nowhere: the label ${clusterLabel} names "${cluster}", and no such cluster is known here; ${fix}`;
+    const message = unknownClusterMessage(source.cluster ?? '', this.#options.clusterNames());
     return [{ severity: 'warning', reason: 'UnknownCluster', message }];
   }
 }

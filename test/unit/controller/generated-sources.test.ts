@@ -15,7 +15,7 @@ it("gives a generated source to its own cluster alone, unreviewed, and takes no 
   const known = { isKnownCluster: (name: string) => name === 'blue', clusterNames: () => ['blue'] };
   const sources = new NamespaceSources({ ...known, logger, reviewer, parser: new SourceParser(clock) });
   const setSource = vi.fn<SourceSubscriber['setSource']>();
-  sources.subscribe('blue', { setSource, invalidate: () => {} }, false);
+  sources.subscribe('blue', { setSource, setStrays: () => {}, invalidate: () => {} }, false);
 
   const [blue = '', gone = ''] = ['blue', 'gone'].map((cluster) => {
     const keys = [{ key: 'vm.swappiness', value: '1', layer: 'global', isOptional: false }];

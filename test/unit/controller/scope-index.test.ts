@@ -18,6 +18,7 @@ function namespaceOf(size: number) {
   const fleet = Object.assign(new EventEmitter(), {
     isKnown: vi.fn((_: string, name: string) => names.includes(name)),
     namesIn: () => names,
+    namesToSuggestIn: () => names,
     countIn: () => names.length,
   });
   const index = new ScopeIndex(fleet);
@@ -66,7 +67,7 @@ it.for([
       problems: [{ reason: 'UnknownCluster' }],
     });
     names.push('new');
-    fleet.emit('change', 'argo', 'new');
+    fleet.emit('change', 'argo', 'new', true);
     expect(of('c2', { 'vm.dirty_ratio': '5' }).problems).toEqual([]);
   },
 );

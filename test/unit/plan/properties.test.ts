@@ -2,8 +2,9 @@ import * as fc from 'fast-check';
 import sortBy from 'lodash/sortBy.js';
 import { describe, expect, it } from 'vitest';
 import { notes } from '../../../src/api/names.js';
-import { ClusterView } from '../../../src/plan/cluster-view.js';
+import { ClusterView, keyOfPool } from '../../../src/plan/cluster-view.js';
 import type { PlanInput, PresentTuned } from '../../../src/plan/model.js';
+import { MultiMap } from '../../../src/runtime/multi-map.js';
 import { hostedName } from '../../../src/source/hosted-name.js';
 import type { Source } from '../../../src/source/source.js';
 import { anyInput, breakage, broken, type Draft, drafts, intact, pool } from './arbitraries.js';
@@ -18,7 +19,11 @@ function shuffled<T>(items: readonly T[]): fc.Arbitrary<T[]> {
 function viewOf(input: PlanInput): ClusterView {
   const view = new ClusterView(input.targetNamespace);
   for (const source of input.sources) view.setSource(source.name, { source, misdirected: false });
-  for (const source of input.misdirected) view.setSource(source.name, { source, misdirected: true });
+  const strays = new MultiMap<string, Source>();
+  for (const source of input.misdirected)
+    if (source.reading.state === 'read') strays.add(keyOfPool(source), source);
+    else view.setSource(source.name, { source, misdirected: true });
+  view.setStrays(strays, []);
   for (const tuned of input.present) view.setPresent(undefined, tuned);
   return view;
 }
@@ -66,6 +71,18 @@ describe('planning', () => {
       const problems = parts.flatMap((part) => part.problems);
       expect(guarded(view.planAll(), input.prune)).toEqual(planOf(input));
       expect({ changes: sortBy(changes, 'name'), problems: sortBy(problems, 'tuned') }).toEqual(planOf(input));
+    });
+    fc.assert(property, runs);
+  });
+
+  it('names the pools that have new work once the strays are removed, and none that is in step', () => {
+    const property = fc.property(anyInput, (input) => {
+      const view = viewOf({ ...input, present: applied(input.present, planOf(input).changes) });
+      const inStep = view.keys().filter((key) => view.plan(key).changes.length === 0);
+      const touched = view.setStrays(new MultiMap(), view.strayKeys());
+      const untouched = view.keys().filter((key) => !touched.includes(key));
+      expect(untouched).toEqual(expect.arrayContaining(inStep));
+      expect(untouched.flatMap((key) => guarded(view.plan(key), input.prune).changes)).toEqual([]);
     });
     fc.assert(property, runs);
   });
