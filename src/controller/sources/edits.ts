@@ -33,9 +33,18 @@ interface Amendment {
   readonly apply: (history: EditHistory | undefined) => EditHistory | undefined;
 }
 
+type Edit = [before: Seen | undefined, after: Seen | undefined];
+
+interface Waiting {
+  readonly edits: Edit[];
+  /** By the object's name. */
+  readonly latest: Map<string, Edit>;
+}
+
 const batchMs = 500;
 /** For each namespace. The log goes on where Events stop. */
 const eventRate: Rate = { perSecond: 0.5, burst: 25 };
+/** In one namespace. Past that, an object's further edits count as one. */
 const maxWaiting = 1000;
 const maxHistoriesLength = 500_000;
 const maxAttempts = 3;
@@ -53,7 +62,7 @@ export class EditLog {
   readonly #queue: KeyedQueue;
   readonly #batch: Batch<string>;
   /** All three are by namespace. */
-  readonly #waiting = new Map<string, [before: Seen | undefined, after: Seen | undefined][]>();
+  readonly #waiting = new Map<string, Waiting>();
   readonly #budgets = new Map<string, TokenBucket>();
   /** What has been told, and waits for the server or for the Lease. */
   readonly #unstored = new Map<string, readonly (Amendment & { readonly atMs: number })[]>();
@@ -83,9 +92,14 @@ export class EditLog {
   }
 
   note(before: Seen | undefined, after: Seen | undefined): void {
-    const namespace = (after ?? before)?.object.namespace ?? '';
-    const waiting = this.#waiting.get(namespace) ?? [];
-    if (waiting.length < maxWaiting) waiting.push([before, after]);
+    const { namespace = '', name = '' } = (after ?? before)?.object ?? {};
+    const waiting: Waiting = this.#waiting.get(namespace) ?? { edits: [], latest: new Map() };
+    const last = waiting.edits.length < maxWaiting ? undefined : waiting.latest.get(name);
+    if (last === undefined) {
+      const edit: Edit = [before, after];
+      waiting.edits.push(edit);
+      waiting.latest.set(name, edit);
+    } else last[1] = after;
     this.#waiting.set(namespace, waiting);
     this.#batch.add(namespace);
   }
@@ -103,7 +117,7 @@ export class EditLog {
 
   async #tell(namespace: string): Promise<Result> {
     await this.#context.background.giveWay();
-    const edits = this.#waiting.get(namespace) ?? [];
+    const edits = this.#waiting.get(namespace)?.edits ?? [];
     this.#waiting.delete(namespace);
     await this.#parsed();
     const amendments = (this.#unstored.get(namespace) ?? []).slice(-maxWaiting);

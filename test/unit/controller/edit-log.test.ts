@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { EditLog, seenScope } from '../../../src/controller/sources/edits.js';
 import { BackgroundTimers } from '../../../src/runtime/background-timers.js';
 import { maxBackoffMs } from '../../../src/runtime/clock.js';
@@ -13,6 +13,19 @@ function scopeAt(name: string, version: number) {
   const object = { namespace: 'cp', name, uid: name, resourceVersion: `${version}`, labels, annotations: {}, data };
   return seenScope({ ...object, reading: readScope(data) });
 }
+
+test("a flood in one namespace joins an object's edits, and leaves no object untold", async () => {
+  const [clock, info] = [new FakeClock(), vi.fn<(fields: object, message: string) => void>()];
+  const context: any = { clock, background: new BackgroundTimers(clock), logger: { info }, dryRun: true };
+  const log = new EditLog(context, async () => {});
+  for (const version of [1, 2])
+    for (let index = 0; index < 1200; index++)
+      log.note(scopeAt(`s${index}`, version), scopeAt(`s${index}`, version + 1));
+  await log.flush();
+  log.close();
+  expect(info).toHaveBeenCalledTimes(1200);
+  expect(info).toHaveBeenLastCalledWith(expect.anything(), expect.stringMatching(/s1199 .*1.*3/));
+});
 
 test('an edit that is seen without the Lease is stored if that comes back within five minutes', async () => {
   const clock = new FakeClock();
