@@ -34,7 +34,7 @@ interface LayersControllerOptions extends Omit<RolloutDriverOptions, 'observer' 
 
 /** News of many clusters within this time makes one step of each rollout. */
 const batchMs = 500;
-/** A step judges only what has changed, but counts all. So in a large fleet the batch grows to this many steps' time, up to a limit. */
+/** A step judges only what has changed, but counts all. So in a large fleet the batch grows to this many times its steps' time, up to a limit. */
 const restFactor = 4;
 const maxBatchMs = 5000;
 /** A conflict passes once the cache has caught up, so only a run of them is reported. */
@@ -84,8 +84,8 @@ export class LayersController implements Service {
     fleet.on('change', (namespace, name, hasComeOrGone) => {
       if (hasComeOrGone && layers.scopeIndex.hasOwn({ namespace, name })) onScopes(namespace);
       for (const key of hasComeOrGone ? fleet.atLimitOfTelling(namespace) : []) this.#enqueue(key);
-      // An observed cluster changes what its neighbours' sources must look like.
-      const observed = fleet.observedIn(namespace);
+      // Whether none, one or more are observed decides what their neighbours' sources must look like.
+      const observed = fleet.observedIn(namespace).size > 2 ? new Set<string>() : fleet.observedIn(namespace);
       for (const one of observed.has(name) && this.#queues ? fleet.namesIn(namespace) : [name, ...observed])
         this.#enqueue(keyOf({ namespace, name: one }));
     });
@@ -98,8 +98,10 @@ export class LayersController implements Service {
     layers.on('fleetTuning', (before, after) => {
       const name = (after ?? before)?.name ?? '';
       if (after?.generation !== before?.generation) this.#queues?.rollouts.add(name);
-      if (isSameData(decisionsOf(before), decisionsOf(after))) this.#stepSoon();
-      else this.#enqueueAll();
+      if (after === undefined || !isSameData(identityOf(before), identityOf(after))) return this.#enqueueAll();
+      if (!isSameData(decisionsOf(before), decisionsOf(after)))
+        for (const key of this.#observer.forgetRollout(after)) this.#queues?.clusters.add(key);
+      this.#stepSoon();
     });
     statuses.on('change', (key) => {
       this.#observer.forget(key);
@@ -253,9 +255,14 @@ function followsNodes({ spec, status }: FleetTuningObject): boolean {
   );
 }
 
-/** The part of a FleetTuning from which every cluster's holding follows. */
+/** What any cluster may go by, even one that the FleetTuning does not select. */
+function identityOf(tuning: FleetTuningObject | undefined): unknown[] {
+  return [tuning?.uid, typeof tuning?.spec, tuning?.status?.controller];
+}
+
+/** The part of a FleetTuning from which its clusters' holdings follow. */
 function decisionsOf(tuning: FleetTuningObject | undefined): unknown[] {
-  const { controller, lastGood, progress } = tuning?.status ?? {};
+  const { lastGood, progress } = tuning?.status ?? {};
   const { attempt, phase, harmed, cause } = progress ?? {};
-  return [tuning?.uid, typeof tuning?.spec, controller, lastGood, attempt, phase, harmed, cause];
+  return [lastGood, attempt, phase, harmed, cause];
 }

@@ -3,10 +3,11 @@ import { approvalHint } from '../../api/prune.js';
 import type { Cluster } from '../../fleet/cluster.js';
 import type { FleetTuningObject } from '../../fleet/layer-objects.js';
 import { keyOf } from '../../kube/resource.js';
-import { layersOf } from '../../rollout/ledger.js';
+import { type Holding, layersOf } from '../../rollout/ledger.js';
 import { layerLossId } from '../../rollout/losses.js';
 import type { RolloutInput } from '../../rollout/model.js';
 import { orphansIn } from '../../rollout/orphans.js';
+import { type ClusterLabels, selectsCluster } from '../../rollout/revision.js';
 import { type RolloutCluster, TargetCache } from '../../rollout/targets.js';
 import { fleetLayer } from '../../tuned/layers/stack.js';
 import type { PruneRecords } from '../prune/records.js';
@@ -50,9 +51,21 @@ export class RolloutObserver {
     if (cluster !== undefined) for (const { byCluster } of this.#observed.values()) byCluster.delete(cluster);
   }
 
-  /** Call it when a FleetTuning comes, goes or decides something, and when a cache fails or is back. */
+  /** Call it when a FleetTuning comes or goes, and when a cache fails or is back. */
   forgetAll(): void {
     this.#observed.clear();
+  }
+
+  /** Call it when a FleetTuning decides something. Returns the keys of the clusters that it selects, or that may hold some of it. */
+  forgetRollout(tuning: FleetTuningObject): string[] {
+    const { fleet, directory } = this.#options;
+    const last = this.#observed.get(tuning.name)?.byCluster;
+    this.#observed.delete(tuning.name);
+    const isConcerned = (cluster: Cluster): boolean => {
+      const [seen, labels] = [last?.get(cluster), observeLabels(cluster, tuning, directory)];
+      return !seen || !labels || concerns(tuning, labels, seen.holding);
+    };
+    return fleet.all().filter(isConcerned).map(keyOf);
   }
 
   observe(tuning: FleetTuningObject, shards: ShardStates): Pick<RolloutInput, 'clusters' | 'targets' | 'leftOut'> {
@@ -95,13 +108,14 @@ export class RolloutObserver {
     const hold = held && !held.approved ? `its loss of tuning is held; ${approvalHint(key)}` : undefined;
     const writeError = layers.isReadable ? (writeErrors.get(key) ?? hold) : 'its ledger cannot be read; see its status';
     const status = statuses.recall(cluster);
-    const isFollowed = phase === 'Progressing' || passedOver?.includes(key);
+    const holding = Object.hasOwn(layers.holdings, tuning.name) ? layers.holdings[tuning.name] : undefined;
+    const isFollowed = (phase === 'Progressing' && concerns(tuning, labels, holding)) || passedOver?.includes(key);
     const seen = isFollowed ? observeNodes(layers, status, shards) : 'no rollout is under way';
     return {
       labels: labels.labels,
       namespaceLabels: labels.namespaceLabels,
       key,
-      holding: Object.hasOwn(layers.holdings, tuning.name) ? layers.holdings[tuning.name] : undefined,
+      holding,
       otherLayers: [...otherLayers, ...layers.scopes],
       orphans: orphansIn(layers.holdings, this.#options.layers.tunings()),
       nodes: typeof seen === 'string' ? (writeError ?? seen) : seen,
@@ -111,4 +125,9 @@ export class RolloutObserver {
       writeError,
     };
   }
+}
+
+function concerns({ spec, status }: FleetTuningObject, labels: ClusterLabels, holding: Holding | undefined): boolean {
+  const revisions = [spec, status?.lastGood].filter((one) => typeof one === 'object');
+  return holding !== undefined || revisions.some((one) => selectsCluster(one, labels));
 }

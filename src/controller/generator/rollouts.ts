@@ -1,3 +1,4 @@
+import sumBy from 'lodash/sumBy.js';
 import uniqBy from 'lodash/uniqBy.js';
 import {
   conditionOf,
@@ -92,15 +93,16 @@ export class RolloutDriver {
   readonly #dropped = new DroppedFields();
   /** By name, when a step was last turned away with 429. Until then, clusters may not have been able to report either. */
   readonly #throttledAtMs = new Map<string, number>();
-  #stepMs = 0;
+  /** By name. */
+  readonly #stepMs = new Map<string, number>();
 
   constructor(options: RolloutDriverOptions) {
     this.#options = options;
   }
 
-  /** For how long the last step held the event loop. */
+  /** For how long the last steps of all held the event loop. */
   get stepMs(): number {
-    return this.#stepMs;
+    return sumBy(this.#options.layers.tunings(), ({ name }) => this.#stepMs.get(name) ?? 0);
   }
 
   async reconcile(name: string, awakeSinceMs: number): Promise<Result & { grants?: Grants }> {
@@ -116,6 +118,7 @@ export class RolloutDriver {
       this.#throttledAtMs.delete(name);
     }
     const tuning = layers.fleetTunings.store.get(name);
+    if (tuning === undefined) this.#stepMs.delete(name);
     // A status that a newer release wrote is not ours to replace.
     if (tuning?.status === undefined || !layers.fleetTunings.isKnown || !layers.isCurrent) return {};
     const approvals = this.#options.approvals.watchFor(tuning);
@@ -142,7 +145,7 @@ export class RolloutDriver {
 
     const step = stepRollout(input);
     const status = rolloutStatusOf(input, step);
-    this.#stepMs = context.clock.elapsedMs() - startMs;
+    this.#stepMs.set(name, context.clock.elapsedMs() - startMs);
     await this.#writeStatus(tuning, status).catch((error: unknown) => {
       if (asApiError(error).kind === 'throttled') this.#throttledAtMs.set(name, context.clock.date().getTime());
       throw error;
