@@ -71,3 +71,15 @@ export function backoffMs(failures: number, capMs: number = maxBackoffMs): numbe
   const ceilingMs = Math.min(capMs, firstDelayMs * 2 ** (failures - 1));
   return ceilingMs * (0.5 + Math.random() / 2);
 }
+
+/** Keeps each key's answer for a while, also one that is still on its way. */
+export function memoizeFor<T>(clock: Clock, maxAgeMs: number, ask: (key: string) => T): (key: string) => T {
+  const answers = new Map<string, { readonly atMs: number; readonly answer: T }>();
+  return (key) => {
+    const known = answers.get(key);
+    if (known !== undefined && clock.elapsedMs() - known.atMs < maxAgeMs) return known.answer;
+    const answer = ask(key);
+    answers.set(key, { atMs: clock.elapsedMs(), answer });
+    return answer;
+  };
+}

@@ -3,7 +3,7 @@ import { statusesIn } from '../../fleet/statuses.js';
 import type { KubeClient } from '../../kube/client.js';
 import { isHeldAt, type Lease, leasesIn } from '../../kube/elector.js';
 import type { Collection, Versioned } from '../../kube/resource.js';
-import { systemClock as clock } from '../../runtime/clock.js';
+import { systemClock as clock, memoizeFor } from '../../runtime/clock.js';
 import { typoFix } from '../../text/nearest.js';
 import { retrying } from './management.js';
 
@@ -39,19 +39,15 @@ function namesOf(key: string): string[] {
 
 /** Tells whether a status is still kept true. It reads a Lease once for all its clusters, until that reading is old. */
 export function livenessReader(client: KubeClient): (status: ClusterStatus) => Promise<Liveness> {
-  const readings = new Map<string, { readonly atMs: number; readonly liveness: Promise<Liveness> }>();
-  return async ({ controller: { name, leaseNamespace } }) => {
-    if (leaseNamespace === undefined) return 'unknown';
-    const key = `${leaseNamespace}/${name}`;
-    const known = readings.get(key);
-    if (known !== undefined && clock.elapsedMs() - known.atMs < leaseMaxAgeMs) return known.liveness;
-    const liveness = retrying(() => client.get(leasesIn(leaseNamespace), name)).then(
+  const read = memoizeFor(clock, leaseMaxAgeMs, (key) => {
+    const [namespace = '', name = ''] = key.split('/');
+    return retrying(() => client.get(leasesIn(namespace), name)).then(
       (lease) => livenessOf(lease, clock.date()),
       (): Liveness => 'unknown',
     );
-    readings.set(key, { atMs: clock.elapsedMs(), liveness });
-    return liveness;
-  };
+  });
+  return async ({ controller: { name, leaseNamespace } }) =>
+    leaseNamespace === undefined ? 'unknown' : read(`${leaseNamespace}/${name}`);
 }
 
 export function livenessOf(lease: Lease | undefined, now: Date): Liveness {

@@ -2,7 +2,7 @@ import { privateSourceValue, sourceLabel, statusLabel } from '../../api/names.js
 import type { KubeClient } from '../../kube/client.js';
 import { labelledConfigMaps } from '../../kube/configmaps.js';
 import { keyOf, type Versioned, versionOf } from '../../kube/resource.js';
-import { systemClock as clock } from '../../runtime/clock.js';
+import { systemClock as clock, memoizeFor } from '../../runtime/clock.js';
 import { envelopeOf } from '../../source/source.js';
 import type { Inquiry, StatusFinding } from './findings.js';
 
@@ -21,14 +21,7 @@ const labelSelector = `${sourceLabel} notin (true,false,${privateSourceValue}),!
 
 /** Finds the ConfigMaps that would be sources if they had the label. It is only a hint, so a failure finds none. */
 export function unlabelledReader(client: KubeClient): (namespaces: readonly string[]) => Promise<Versioned[]> {
-  const readings = new Map<string, { readonly atMs: number; readonly found: Versioned[] }>();
-  const read = async (namespace: string): Promise<Versioned[]> => {
-    const known = readings.get(namespace);
-    if (known !== undefined && clock.elapsedMs() - known.atMs < maxAgeMs) return known.found;
-    const found = await listIn(client, namespace).catch(() => []);
-    readings.set(namespace, { atMs: clock.elapsedMs(), found });
-    return found;
-  };
+  const read = memoizeFor(clock, maxAgeMs, (namespace) => listIn(client, namespace).catch(() => []));
   return async (namespaces) =>
     (await Promise.all([...new Set(namespaces)].toSorted().slice(0, maxNamespaces).map(read))).flat();
 }
