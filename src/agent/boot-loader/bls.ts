@@ -1,5 +1,5 @@
 import type { HostRoot } from '../../host/root.js';
-import { type BootLoader, fallbackTitle, type HostArguments, withVariables } from './loader.js';
+import { type BootLoader, fallbackTitle, type HostArguments, variablesIn, withVariables } from './loader.js';
 
 const folders = ['/boot/loader/entries', '/efi/loader/entries', '/boot/efi/loader/entries'];
 /** The default is the entry that sorts highest, and as a version "A" is lower than any other name. */
@@ -7,7 +7,7 @@ const fallbackName = 'A-tunebridge-previous.conf';
 /** `kernel-install` takes a new entry's arguments from here, or else from the running kernel. */
 const templatePath = '/etc/kernel/cmdline';
 /** Entries may take arguments from GRUB's variables, as in `$kernelopts` and `$tuned_params`. `saved_entry` boots next. */
-const variablesPath = '/boot/grub2/grubenv';
+const variableFiles = ['/boot/grub2/grubenv', '/boot/grub2/grub.cfg'];
 
 /**
  * The host's tools copy arguments from entry to entry, so ours stand between two marks that are copied with them.
@@ -68,8 +68,9 @@ export class BlsEntries implements BootLoader {
   }
 
   async hostArguments(): Promise<HostArguments> {
-    const variables = (await this.#root.readText(variablesPath)) ?? '';
-    const saved = this.#entries.get(`${this.#folder}/${withVariables('$saved_entry', variables)}.conf`);
+    const [environment, config] = await Promise.all(variableFiles.map((path) => this.#root.readText(path)));
+    const variables = variablesIn(environment, config);
+    const saved = this.#entries.get(`${this.#folder}/${variables.get('saved_entry')}.conf`);
     const lines = (saved?.replace(ours, '') ?? this.#runningEntry()).match(optionsLines) ?? [];
     const options = lines.map((line) => line.replace(/^\s*options/, '')).join('');
     const [before = ''] = options.split(startOfInit, 1);

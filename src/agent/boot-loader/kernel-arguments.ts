@@ -120,7 +120,9 @@ export class KernelArguments {
     const cmdline = args ?? store.state.tuning?.cmdline ?? '';
     const wanted = bareArguments(cmdline);
     const missing = missingOn(viewOf(root), cmdline);
-    const stale = isInPlace ? await this.#stale(wanted) : [];
+    // What outlasts the reboot that was to take it away is built into the kernel, or comes from the firmware.
+    const hasBootedSince = isInPlace && record?.asked?.at(-1) === args && record.askedInBoot !== bootId;
+    const stale = isInPlace && !hasBootedSince ? await this.#stale(wanted) : [];
     if (missing.length + stale.length === 0) {
       if (isInPlace && mayWrite && record !== undefined) await this.#settle(intersection(record.brought, wanted), args);
       return {};

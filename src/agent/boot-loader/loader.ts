@@ -32,11 +32,17 @@ export interface BootLoader {
   write(args: string): Promise<void>;
 }
 
-/** As GRUB expands a line. Of `assignments`, which are lines of `name=value`, the last for a name holds. */
-export function withVariables(line: string, assignments: string): string {
-  const values = new Map(Array.from(assignments.matchAll(/^(\w+)=(.*)$/gm), ([, name, value]) => [name, value]));
+/** GRUB's variables, from the text of its `grubenv`, or else from the last `set` in its configuration. */
+export function variablesIn(environment = '', config = ''): ReadonlyMap<string, string> {
+  const commands = config.matchAll(/^[ \t]*set[ \t]+(?<name>\w+)=(["']?)(?<value>.*)\2[ \t]*$/gm);
+  const stored = environment.matchAll(/^(?<name>\w+)=(?<value>.+)$/gm);
+  return new Map([...commands, ...stored].map(({ groups }) => [groups?.name ?? '', groups?.value ?? '']));
+}
+
+/** As GRUB expands a line. */
+export function withVariables(line: string, variables: ReadonlyMap<string, string>): string {
   return line.replace(/'[^']*'|\$\{?([a-z_]\w*)\}?/gi, (text, name?: string) =>
-    name ? (values.get(name) ?? '') : text,
+    name ? (variables.get(name) ?? '') : text,
   );
 }
 

@@ -149,6 +149,7 @@ describe("the host's own arguments", () => {
     [{ [GRUB]: '\tlinux /vmlinuz ro -- 3' }, '"--"'],
     [{ [GRUB]: '\tlinux /vmlinuz ro isolcpus=1' }, '"isolcpus=1"'],
     [{ [ENTRY]: entryWith('$kernelopts'), '/boot/grub2/grubenv': 'kernelopts=ro isolcpus=1' }, '"isolcpus=1"'],
+    [{ [ENTRY]: entryWith('$kernelopts'), '/boot/grub2/grub.cfg': ' set kernelopts="isolcpus=1"' }, '"isolcpus=1"'],
     [{ [GRUB]: 'set tuned_params="nosmt isolcpus=1"\n\tlinux /vmlinuz ro $tuned_params' }, '"isolcpus=1"'],
     [{ [GRUB]: '\tlinux /vmlinuz ro ${extra}', '/boot/grub/grubenv': 'extra=isolcpus=1' }, '"isolcpus=1"'],
     [

@@ -131,6 +131,15 @@ describe('the request for a reboot', () => {
     expect(isAsked()).toBe(true);
   });
 
+  it('ends with the boot, though the kernel has the argument built in', async () => {
+    const { tune, reboot } = await nodeWith(blsFiles);
+    reboot('nosmt');
+    await tune(cmdline('nosmt'));
+    await tune(undefined);
+    reboot('nosmt');
+    expect((await tune(undefined)).awaitsReboot).toBeUndefined();
+  });
+
   it('is made for a new order of arguments that repeat', async () => {
     const { tune, isAsked, reboot } = await nodeWith(blsFiles);
     reboot('hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=8');
