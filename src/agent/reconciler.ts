@@ -11,7 +11,7 @@ import { builtInBackends } from './backends/list.js';
 import { unloadUnnamed } from './backends/unload.js';
 import { BootUnit, bootUnitName } from './boot/unit.js';
 import { KernelArguments } from './boot-loader/kernel-arguments.js';
-import type { PassReport } from './engine/backend.js';
+import type { Backend, PassReport } from './engine/backend.js';
 import { enforce, rewrite } from './engine/engine.js';
 import type { EngineOptions } from './engine/pass-context.js';
 import { recordsOf } from './engine/records.js';
@@ -59,10 +59,13 @@ export class NodeReconciler {
   constructor(options: NodeReconcilerOptions) {
     this.#arguments = new KernelArguments(options, options.writesKernelArguments === true);
     // The boot loader comes last, since its generator takes seconds.
-    const backends = [...(options.backends ?? builtInBackends)(options), this.#arguments.backend];
+    const backends: Backend[] = [...(options.backends ?? builtInBackends)(options), this.#arguments.backend];
     this.#options = { ...options, backends };
     this.#intake = new TuningIntake(options);
-    this.#bootUnit = new BootUnit(options);
+    this.#bootUnit = new BootUnit(
+      options,
+      backends.find(({ name }) => name === kernelFileBackend),
+    );
   }
 
   /** Whether the node has booted since the state was stored, so that nothing on it can be anyone's work by hand. */

@@ -117,6 +117,11 @@ function ofChangedTypes(next: readonly Assignment[], inForce: readonly Assignmen
   return Object.entries(byType(next)).flatMap(([type, some]) => (isSameData(some, present[type]) ? [] : some));
 }
 
+/** Whether the unit can name a file, and will find it. */
+export function isThereAtBoot(path: string, root: HostContext['root']): boolean {
+  return plainPath.test(path) && !isShortLived(path, root);
+}
+
 function isShortLived(path: string, root: HostContext['root']): boolean {
   const device = /^\/proc\/sys\/net\/\w+\/(?:conf|neigh)\/(?!(?:all|default|lo)\/)([^/]+)\//.exec(path)?.[1];
   return device === undefined ? shortLived.test(path) : root.stat(`/sys/class/net/${device}/device`) === undefined;

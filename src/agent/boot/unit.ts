@@ -4,9 +4,9 @@ import uniq from 'lodash/uniq.js';
 import { stateFolder, statePath } from '../../api/names.js';
 import { messageOf } from '../../runtime/errors.js';
 import { zeroedFile } from '../backends/boot-block.js';
-import type { HostContext } from '../engine/backend.js';
-import { type BootInputs, type NextBoot, nextBootOf } from './next-boot.js';
-import { copies } from './originals.js';
+import type { Backend, HostContext } from '../engine/backend.js';
+import { type BootInputs, isThereAtBoot, type NextBoot, nextBootOf } from './next-boot.js';
+import { copies, resetCopiesOf } from './originals.js';
 
 export const bootUnitName = 'tunebridge-boot.service';
 const unitPath = `/etc/systemd/system/${bootUnitName}`;
@@ -61,10 +61,13 @@ WantedBy=multi-user.target
  */
 export class BootUnit {
   readonly #host: HostContext;
+  readonly #files: Pick<Backend, 'resetBy'> | undefined;
   #fault: string | undefined;
 
-  constructor(host: HostContext) {
+  /** `files` is the back end of the kernel's files. */
+  constructor(host: HostContext, files: Pick<Backend, 'resetBy'> | undefined) {
     this.#host = host;
+    this.#files = files;
   }
 
   /** Why the next boot would not be tuned as it should. */
@@ -80,7 +83,7 @@ export class BootUnit {
       const next = nextBootOf(inputs, this.#host);
       if (inputs.isPaused) await root.remove(valuesPath);
       else if (next.modules.length + next.writes.length === 0 || this.#isMasked) await this.#uninstall();
-      else await this.#install(next);
+      else await this.#install(next, inputs.records);
       this.#fault = undefined;
     } catch (error) {
       this.#fault = `after a reboot, this tuning returns only once the agent runs: cannot update ${bootUnitName}: ${messageOf(error)}`;
@@ -98,11 +101,17 @@ export class BootUnit {
     return this.#host.root.resolve(unitPath) === '/dev/null';
   }
 
-  async #install({ modules, writes }: NextBoot): Promise<void> {
+  async #install({ modules, writes }: NextBoot, records: BootInputs['records']): Promise<void> {
     const { root } = this.#host;
+    const resets = new Map<string, string[]>();
+    for (const { path, value } of writes) {
+      const { isWritten, resets: known = {} } = records[path] ?? {};
+      const files = isWritten ? Object.keys(known) : ((await this.#files?.resetBy?.(path, value)) ?? []);
+      resets.set(path, files.filter((file) => file !== path && isThereAtBoot(file, root)).toSorted());
+    }
     for (const [path, text, mode] of [
       [modulesPath, modules.map((name) => `${name}\n`).join(''), 0o600],
-      [valuesPath, tmpfilesOf(writes), 0o600],
+      [valuesPath, tmpfilesOf(writes, resets), 0o600],
       [unitPath, unitText, 0o644],
     ] as const) {
       if ((await root.readText(path)) !== text) await root.write(path, text, mode);
@@ -119,11 +128,13 @@ export class BootUnit {
 }
 
 /** In the format of tmpfiles.d(5), where `C` copies a file and `w` writes to one that exists. */
-function tmpfilesOf(writes: NextBoot['writes']): string {
+function tmpfilesOf(writes: NextBoot['writes'], resets: ReadonlyMap<string, readonly string[]>): string {
   const changed = uniq(writes.flatMap(({ path }) => [path, zeroedFile(path)?.id ?? path]));
-  const copyTo = (folder: string): string[] => changed.map((path) => `C ${folder}${path} - - - - ${path}\n`);
+  const copyTo = (folder: string, paths: readonly string[] = changed): string[] =>
+    paths.map((path) => `C ${folder}${path} - - - - ${path}\n`);
+  const ofResets = [...resets].flatMap(([path, files]) => copyTo(resetCopiesOf(path), files));
   const lines = writes.map(({ path, value }) => `w ${path} - - - - ${asArgument(`${value}\n`)}\n`);
-  return [...copyTo(copies.before), ...lines, ...copyTo(copies.after)].join('');
+  return [...copyTo(copies.before), ...ofResets, ...lines, ...copyTo(copies.after)].join('');
 }
 
 /** systemd undoes escapes first, and then expands specifiers. */

@@ -64,6 +64,39 @@ test('a revert that is the first to run after a boot restores its originals, and
   expect([UNIT, '/run/tunebridge', '/var/lib/tunebridge'].filter((path) => existsSync(host.path(path)))).toEqual([]);
 });
 
+test.for([{}, { 'tuned.openshift.io/deferred': 'always' }] as const)(
+  "what a key resets gets back that boot's originals: %j",
+  async (annotations) => {
+    const [redirects, card] = ['net.ipv4.conf.all.accept_redirects', 'net.ipv4.conf.eth0.forwarding'];
+    const atBoot = { 'net.ipv4.ip_forward': 0, [redirects]: 0, [card]: 1, '/sys/class/net/eth0/device/x': '' };
+    const host = newHost(atBoot);
+    await tune(host, sysctls('net.ipv4.ip_forward=1'), { annotations });
+    for (const _ of [1, 2]) {
+      await reboot(host, atBoot);
+      await tune(host, sysctls('net.ipv4.ip_forward=1'));
+    }
+    // As the kernel leaves them once forwarding is off again.
+    host.write(redirects, 1);
+    host.write(card, 0);
+    await tune(host, undefined);
+    expect([host.read('net.ipv4.ip_forward'), host.read(redirects), host.read(card)]).toEqual(['0', '0', '1']);
+  },
+);
+
+test('a file that is out of reach as the agent starts keeps its original', async () => {
+  const [online, file] = ['online', 'power/energy_perf_bias'].map((name) => `/sys/devices/system/cpu/cpu1/${name}`);
+  const [host, text] = [newHost({ [online!]: 1, [file!]: 6 }), `[sysfs]\n${file}=0`];
+  await tune(host, text);
+  await reboot(host, { [file!]: 6 });
+  host.write(online!, 0);
+  host.remove(file!);
+  await tune(host, text);
+  host.write(online!, 1);
+  host.write(file!, 0);
+  await tune(host, undefined);
+  expect(host.read(file!)).toBe('6');
+});
+
 test('what a service sets after the unit has run is the original', async () => {
   const host = newHost({ 'vm.a': 1 });
   await tune(host, sysctls('vm.a=7'));
