@@ -27,6 +27,9 @@ export class HdparmBackend implements Backend {
     // A question restarts the disk's spin-down timer, so one that has been idle is not asked again.
     if (this.#known.get(id)?.activity !== activity) {
       const level = /APM_level\s*=\s*(\d+|off)/.exec(await this.#hdparm(disk, '-B'))?.[1];
+      // hdparm says the same of a command that has failed as of a disk that lacks the feature.
+      if (level === undefined && recordsOf(this.#context.store.state, this.name)[id]?.isWritten)
+        throw new Error('the disk does not tell its level just now');
       this.#known.set(id, { value: level === 'off' ? '255' : level, activity });
     }
     return this.#known.get(id)?.value;

@@ -3,6 +3,7 @@ import { truncate } from 'node:fs/promises';
 import difference from 'lodash/difference.js';
 import isEqual from 'lodash/isEqual.js';
 import isString from 'lodash/isString.js';
+import partition from 'lodash/partition.js';
 import union from 'lodash/union.js';
 import { stateFolder } from '../../api/names.js';
 import { copyExactly } from '../../host/copy.js';
@@ -224,9 +225,11 @@ export class ModulesBackend implements Backend {
     });
     this.#loaded.add(id);
     this.#refused.delete(id);
+    // A stale one was loaded before we came to it, though a reload that failed may have left it out.
+    const [stale, staleModules] = partition(store.state.staleModules, (one) => kernelName(one) === id);
     await store.keep({
-      staleModules: store.state.staleModules.filter((one) => kernelName(one) !== id),
-      ownModules: union(store.state.ownModules, wasLoaded ? [] : [id]),
+      staleModules,
+      ownModules: union(store.state.ownModules, wasLoaded || stale.length > 0 ? [] : [id]),
     });
   }
 

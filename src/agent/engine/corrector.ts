@@ -1,4 +1,5 @@
 import unionBy from 'lodash/unionBy.js';
+import { viewOf } from '../../host/view.js';
 import { codeOf } from '../../runtime/errors.js';
 import { excerpt } from '../../text/findings.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
@@ -65,7 +66,9 @@ export class Corrector {
           this.#pass.report.lack(key, id.startsWith('/') ? id : `it on ${subject ?? id}`);
         } else if (!isLayerGlob(target)) this.#pass.report.skipped.push(key);
       } catch (error) {
-        this.#pass.report.fail(key, `it cannot be set${forSubject(target)}`, error);
+        const { backend, options, records, report } = this.#pass;
+        if (backend.tracker?.isAway(id, records[id]?.device, viewOf(options.root))) report.lack(key, id);
+        else report.fail(key, `it cannot be set${forSubject(target)}`, error);
       }
     }
     return readings;

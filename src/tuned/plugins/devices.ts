@@ -20,7 +20,8 @@ export function slipIn(names: string, plugin: Plugin): string | undefined {
     if (rule === 'none') return [];
     if (/\[!?(?:\d{2,9}-\d{1,9}|\d-\d{2,9})\]/.test(rule))
       return `${quote(rule)} is no range of numbers, since "[…]" stands for one character; list the names`;
-    if (/^\^|\$$|^[^/]*\.[*+]/.test(rule))
+    // A mount point may have a dot, and so does the port of a USB hub.
+    if (/^\^|\$$|^!?[a-z][^/]*\.[*+]/i.test(rule))
       return `${quote(rule)} matches no device; write a glob, in which "*" is any text and "!" excludes, or use devices_udev_regex`;
     const fix = /["';|{}]/.test(rule)
       ? 'separate names with commas, and use no quotes or braces'
@@ -32,7 +33,7 @@ export function slipIn(names: string, plugin: Plugin): string | undefined {
 
 /** The fix, if a `devices=` seems to exclude devices that it in fact chooses. `text` is as written, and `names` expanded. */
 export function inversionIn(text: string, names: string): string | undefined {
-  if (rulesIn(names).includes('!')) return 'write "!" with no space after it';
+  if (rulesIn(withCallsWhole(text)).includes('!')) return 'write "!" with no space after it';
   if (names.includes('[^')) return 'write "[!" in place of "[^"';
   const [written, expanded] = [wantedIn(withCallsWhole(text)), wantedIn(withCallsWhole(names))];
   const spillsOver = !written.some((rule) => rule.includes('${')) && expanded.length > written.length;

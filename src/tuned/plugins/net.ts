@@ -30,8 +30,10 @@ const featureAliases: Readonly<Record<string, readonly string[]>> = {
   rxhash: ['receive-hashing', 'rx-hashing'],
 };
 
-/** No other feature's name is near one of these. */
-const longFeatureNames = Object.values(featureAliases).flatMap((names) => names.filter(({ length }) => length > 12));
+/** No feature that is missing here has a name near one of these. */
+const longFeatureNames = [...Object.values(featureAliases).flat(), 'tx-scatter-gather'].filter(
+  ({ length }) => length > 12,
+);
 
 const coalescingCounts = ['rx-usecs', 'rx-frames', 'tx-usecs', 'tx-frames']
   .flatMap((name) => [name, `${name}-irq`, `${name}-low`, `${name}-high`])

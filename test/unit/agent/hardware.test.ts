@@ -407,6 +407,12 @@ test('hdparm leaves an idle disk alone, and a later agent restores what it set',
   host.write('/sys/block/sda/stat', '2 0');
   await (await startAgent(host, { programs })).tune(profile);
   expect(calls.splice(0)).toEqual(['-B /dev/sda', '-B 128 /dev/sda', '-B /dev/sda']);
+  level = 'not supported';
+  expect((await (await startAgent(host, { programs })).revert()).diagnostics).toContainEqual(
+    expect.objectContaining({ message: expect.stringContaining('cannot be restored') }),
+  );
+  expect(calls.splice(0)).toEqual(['-S 0 /dev/sda', '-B /dev/sda']);
+  level = '128';
   expect((await (await startAgent(host, { programs })).revert()).diagnostics).toEqual([]);
-  expect(calls).toEqual(['-S 0 /dev/sda', '-B /dev/sda', '-B 255 /dev/sda', '-B /dev/sda']);
+  expect(calls).toEqual(['-B /dev/sda', '-B 255 /dev/sda', '-B /dev/sda']);
 });

@@ -107,6 +107,15 @@ describe('modules', () => {
     expect(host.read('/calls')).toBe('modprobe --remove -- kvm-intel\nmodprobe -- kvm-intel');
   });
 
+  test("a module of the host's that a failed reload has left out does not become the agent's", async () => {
+    const [host, text] = [new ScratchHost({ '/sys/module/kvm/refcnt': 0 }), '[modules]\nkvm=+r nested=1'];
+    await (await startAgent(host)).tune(text);
+    host.remove('/sys/module/kvm');
+    const { tune, store } = await startAgent(host, recorder(host));
+    await tune(text);
+    expect([host.read('/calls'), store.state.ownModules ?? []]).toEqual(['modprobe -- kvm', []]);
+  });
+
   test('+r reloads a module whose options were written before it was added', async () => {
     const host = new ScratchHost({ '/sys/module/kvm/refcnt': 0 });
     const { tune } = await startAgent(host, recorder(host));

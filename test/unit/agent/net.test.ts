@@ -72,6 +72,7 @@ async function node() {
 
 test.for([
   ['ring=rx: 1024; tx 512, rx-mini 8', '-G eth0 rx 1024 tx 512', '-G eth0 rx 256 tx 256'],
+  ['features=tx-scatter-gather off gro off', '-K eth0 gro off', '-K eth0 gro on'],
   ['features=rx-gro off lro off', '-K eth0 gro off', '-K eth0 gro on'],
   ['features=tso off', '-K eth0 tx-tcp-segmentation off', '-K eth0 tx-tcp-segmentation on'],
   ['channels=combined 2', '-L eth0 combined 2', '-L eth0 combined 8'],
