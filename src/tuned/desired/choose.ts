@@ -1,3 +1,4 @@
+import differenceBy from 'lodash/differenceBy.js';
 import groupBy from 'lodash/groupBy.js';
 import memoize from 'lodash/memoize.js';
 import uniqBy from 'lodash/uniqBy.js';
@@ -9,6 +10,7 @@ import type { Library, Origin, ProfileFile, Resolution, Stock } from '../loader/
 import { resolveProfile } from '../loader/resolve.js';
 import { isStockProfile } from '../loader/stock.js';
 import { quoteName } from '../loader/text.js';
+import { addressKey } from '../plugins/plugin.js';
 import { libraryOf, profilesOf, type Rule, rulesOf, type TunedProfileFile } from '../selection/pool.js';
 import { select } from '../selection/select.js';
 import { emptiedFiles, hostFilesOf } from './host-files.js';
@@ -16,7 +18,7 @@ import { loadingSkips, straySkips, unevaluatedVariables, variableSkips } from '.
 import { skipsArguments, withoutSections } from './skipped-sections.js';
 import { describeOrigin, isFatal, type NodeTuned, type RatedSkip, type Skip, withSeverities } from './skips.js';
 import { type TranslateOptions, type Translation, translate } from './translate.js';
-import { type Diagnostic, noTuning, type Tuning } from './tuning.js';
+import { type Assignment, type Diagnostic, noTuning, type Tuning } from './tuning.js';
 
 /**
  * @reference profiles Which profile a node gets
@@ -78,7 +80,7 @@ export function choose({ tuneds, nodeLabels, stock, lastGood, ...options }: Choi
   const isInDoubt = rated.some(({ mayHideArguments, severity }) => mayHideArguments && severity === 'error');
   const tuning = {
     profile,
-    assignments,
+    assignments: [...lostToSlips(lastGood?.assignments ?? [], assignments, rated), ...assignments],
     cmdline: isInDoubt || skipsArguments(options.plugins, options.skipSections) ? undefined : cmdline,
     diagnostics,
     ...(hostFiles && { hostFiles }),
@@ -87,6 +89,25 @@ export function choose({ tuneds, nodeLabels, stock, lastGood, ...options }: Choi
     .filter(({ kind, severity }) => kind === 'pod-match' && severity === 'error')
     .map((skip) => ({ tuned: skip.origin?.tuned ?? '', message: diagnosticOf(skip, winner).message }));
   return { state: 'resolved', profile, deferral, tuning, sources, ...(ruleErrors.length > 0 && { ruleErrors }) };
+}
+
+/** The former assignments whose keys are still in the profile, where a slip keeps them from counting. They get no value. */
+function lostToSlips(
+  former: readonly Assignment[],
+  now: readonly Assignment[],
+  skips: readonly RatedSkip[],
+): Assignment[] {
+  const skipped = new Set(
+    skips.flatMap(({ severity, weight, key = [], keys }) => {
+      if (severity === 'error') return keys ?? key;
+      // One that has been accepted is no slip.
+      return weight === 'harmless' ? (keys ?? []) : [];
+    }),
+  );
+  // Such a key has kept its place, and lacks only its value.
+  for (const { key, value } of now) if (value === undefined) skipped.delete(key);
+  const lost = former.filter(({ key }) => skipped.has(key));
+  return differenceBy(lost, now, addressKey).map(({ value: _value, reload: _reload, ...rest }) => rest);
 }
 
 /** For a rule that would win if a pod on the node had some label. */

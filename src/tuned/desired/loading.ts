@@ -69,7 +69,7 @@ export function straySkips(file: ProfileFile): Skip[] {
       // Anything else may be a note, such as an author.
       const weight = mayBringArguments(key) || /[./]/.test(key) ? 'degrading' : 'harmless';
       // It is no key of the tuning, so a layer that has the same one does not silence this.
-      return { ...keySkip(key, file.originAt(line), message, weight), key: undefined };
+      return { ...keySkip(key, file.originAt(line), message, weight), key: undefined, keys: [key] };
     }),
   );
 }

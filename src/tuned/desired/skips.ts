@@ -11,7 +11,8 @@ import type { Diagnostic } from './tuning.js';
  * @reference profiles Errors and warnings
  * An error makes the node Degraded, and the rest of the profile applies. In a stock profile or the Tuned `default` it
  * is only a warning, unless your variable spoilt the value. If a profile *does not resolve*, the node keeps its last
- * good tuning, so that a typo drops no key.
+ * good tuning, so that a typo drops no key. Nor does an error in a section's header, or a key under the wrong one: the
+ * node keeps what it has of those keys.
  *
  * | What | Result | Entry in `tunebridge.dev/accept-skipped` |
  * |---|---|---|
@@ -45,6 +46,8 @@ export interface Skip {
   /** The cause and the fix. */
   readonly message: string;
   readonly key?: string;
+  /** Those that stand where they cannot count, as under a header that is skipped. */
+  readonly keys?: readonly string[];
   /** The name of the section that has that key. */
   readonly section?: string;
   /** The entry of the accept annotation that makes it harmless, if any can. */

@@ -271,10 +271,10 @@ function culpritOf({ variables, miscalled }: Draft, setting: Setting, faultOf: (
 function skipSection({ skips }: Draft, section: Section, why: string): void {
   const message = `[${excerpt(section.name)}] is skipped: ${why}`;
   const entry = entryFor('section', section.name);
-  const mayHideArguments =
-    nearest(section.type, ['variables']) !== undefined || [...section.settings.keys()].some(mayBringArguments);
+  const keys = [...section.settings.keys()];
+  const mayHideArguments = nearest(section.type, ['variables']) !== undefined || keys.some(mayBringArguments);
   for (const origin of authorsOf(section))
-    skips.push({ kind: 'section', weight: 'degrading', origin, message, entry, mayHideArguments });
+    skips.push({ kind: 'section', weight: 'degrading', origin, message, keys, entry, mayHideArguments });
 }
 
 function unsupported({ name, type, headers }: Section, plugins: readonly Plugin[]): string {

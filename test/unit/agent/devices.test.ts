@@ -25,6 +25,7 @@ test.for([
   ['', 'min min min'],
   ['devices=host0, host2', 'min max min'],
   ['devices=!host[01]', 'max max min'],
+  ['devices=host*, !${skip}\n[variables]\nskip=', 'min min min'],
   ['devices=host* !host2', 'min min max'],
   ['devices_udev_regex=^ID_MODEL=fast', 'max min max'],
   ['devices_udev_regex=^TAGS=:old:db:$', 'max min max'],
@@ -87,6 +88,21 @@ test.for([
   const { errors, warnings } = await tune(profile(filter));
   expect([errors, warnings, policies()]).toEqual([[expect.stringContaining('line 5')], [], 'min medium medium']);
 });
+
+test.for(['[scsi_hots]', '[scsi_host]\ntype=scsi', '[vm]', '[main]'])(
+  'keys that a slip puts under %j stay as they are, until they leave',
+  async (header) => {
+    const { host, policies } = hostWith(1);
+    host.write('vm.swappiness', 60);
+    await (await startAgent(host)).tune('[scsi_host]\nalpm=min_power\n[sysctl]\nvm.swappiness=10');
+    for (const _ of [1, 2]) {
+      const { errors } = await (await startAgent(host)).tune(`${header}\nalpm=min_power\nvm.swappiness=10`);
+      expect([errors.length > 0, policies(), host.read('vm.swappiness')]).toEqual([true, 'min - -', '10']);
+    }
+    await (await startAgent(host)).tune(header);
+    expect([policies(), host.read('vm.swappiness')]).toEqual(['max - -', '60']);
+  },
+);
 
 test('a key that only qualifies others is in effect', async () => {
   const { settings } = await (await startAgent(new ScratchHost())).tune('[scheduler]\nps_blacklist=pmd');
