@@ -34,11 +34,11 @@ export function ratio(work: string, oursMs: number, baseMs: number, limit?: numb
   return { work, measured, target: limit === undefined ? undefined : atMost(value, limit, '×') };
 }
 
-export function memoryRatio(work: string, oursMiB: number, baseMiB: number, limit: number): Figure {
+export function memoryRatio(work: string, oursMiB: number, baseMiB: number, limit?: number): Figure {
   const size = (mib: number): string => (mib < 5 ? `${count(mib * 1024)} KiB` : `${count(mib)} MiB`);
   const value = oursMiB / baseMiB;
   const measured = `${value.toFixed(2)}× (${size(oursMiB)} against ${size(baseMiB)})`;
-  return { work, measured, target: atMost(value, limit, '×') };
+  return { work, measured, target: limit === undefined ? undefined : atMost(value, limit, '×') };
 }
 
 export function none(work: string, found: number): Figure {

@@ -8,6 +8,7 @@ import { type ApiEndpoint, CONTROLLER_USER } from '../../hack/lib/endpoint.js';
 import { eventually } from '../../hack/lib/eventually.js';
 import type { KubeObject } from '../../hack/lib/objects.js';
 import { kubeconfigSecret, sourceConfigMap, tunedText, valueIn } from '../../hack/lib/tuning.js';
+import { statusLabel } from '../../src/api/names.js';
 import { type ClusterIdentity, getIdentities, type Identities } from './identities.js';
 import { realServers, type Servers, simulatedServers } from './servers.js';
 import type { SimulatedServer } from './simulated/server.js';
@@ -80,7 +81,7 @@ export class Rig<Server extends ApiEndpoint = ApiEndpoint> {
     const servers = await start(identities);
     const rig = new Rig(servers.management, servers.hosted, identities.clusters);
     const watch = await rig.hosted.admin.watch('Tuned', undefined, {
-      onEvent: ({ object }) => rig.#saw(object),
+      onEvent: ({ type, object }) => (type === 'DELETED' ? rig.#uids.delete(object.metadata.uid) : rig.#saw(object)),
       record: false,
     });
     try {
@@ -182,7 +183,17 @@ export class Rig<Server extends ApiEndpoint = ApiEndpoint> {
     return (await arrival) - startMs;
   }
 
-  /** Waits until the bench's own watch has seen this many Tuneds. */
+  /** Deletes every Tuned and status, so that the next start is a first one. */
+  async undeliver(): Promise<void> {
+    const clear = async ({ admin }: Server, kind: string, labelSelector?: string) =>
+      each(await admin.list(kind, undefined, { labelSelector }), ({ metadata }) =>
+        admin.delete(kind, `${metadata.namespace}/${metadata.name}`),
+      );
+    await Promise.all([clear(this.hosted, 'Tuned'), clear(this.management, 'ConfigMap', `${statusLabel}=true`)]);
+    await this.holds(0);
+  }
+
+  /** Waits until the bench's own watch shows this many Tuneds. */
   async holds(tuneds: number): Promise<void> {
     await eventually(() => this.#uids.size === tuneds, { timeoutMs: 1_800_000, intervalMs: 50 });
   }

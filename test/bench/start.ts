@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { getRelease } from '../../hack/lib/released.js';
 import { startBare } from './bare.js';
 import { count, type Figure, memoryRatio, none, ratio, time } from './figures.js';
 import { Rig } from './rig.js';
@@ -16,29 +17,43 @@ export interface StartCost {
   readonly peakMiB: number;
 }
 
-/** A first start and a restart, and then the bare client's. Each cluster has one pool. */
-export function start(clusters = 2000): Promise<Figure[]> {
+/** Each program makes a first start and a restart, on the same servers. Each cluster has one pool. */
+export async function start(clusters = 2000): Promise<Figure[]> {
+  const { main } = await getRelease();
   return Rig.real(clusters, async (rig) => {
     await rig.addClusters(clusters, 1);
-    const first = await measureStart(rig, clusters);
-    const writesBefore = await rig.writes();
-    const again = await measureStart(rig, clusters);
-    const writes = (await rig.writes()) - writesBefore;
-    const [bareFirst, bareAgain] = [await measureBare(rig, 2 * clusters), await measureBare(rig, 2 * clusters)];
-    const reporting = await measureBare(rig, 3 * clusters, '--reports');
+    const twice = async (measure: () => Promise<StartCost>) => {
+      await rig.undeliver();
+      const first = await measure();
+      const writesBefore = await rig.writes();
+      return { first, again: await measure(), writes: (await rig.writes()) - writesBefore };
+    };
+    // Whoever came first would pay for the servers' growth.
+    await measureBare(rig, clusters, '--reports');
+    const ours = await twice(() => measureStart(rig, clusters));
+    const bare = await twice(() => measureBare(rig, clusters));
+    const reporting = await twice(() => measureBare(rig, clusters, '--reports'));
+    await rig.undeliver();
+    const claiming = await measureBare(rig, clusters, '--claims');
+    await rig.undeliver();
+    const released = await measureStart(rig, clusters, main);
 
     const name = `${count(clusters)} clusters`;
+    const [{ first, again }, limit] = [ours, bare.first];
     return [
-      ratio(`${name}, first start, until each has its Tuned`, first.deliveredMs, bareFirst.tookMs, 1.3),
-      ratio(`${name}, first start, until each is Synced`, first.tookMs, bareFirst.tookMs, 1.3),
-      ratio(`${name}, first start, CPU time`, first.cpuMs, bareFirst.cpuMs, 1.6),
-      memoryRatio(`${name}, first start, peak memory`, first.peakMiB, bareFirst.peakMiB, 1.2),
-      ratio(`${name}, restart, until each is Synced`, again.tookMs, bareAgain.tookMs, 1.3),
-      none(`${name}, restart, writes`, writes),
-      ratio('The bare client with claims, nodes and statuses, time', reporting.tookMs, bareFirst.tookMs),
-      ratio('The same, CPU time', reporting.cpuMs, bareFirst.cpuMs),
-      ratio('Our first start against that client, until each is Synced', first.tookMs, reporting.tookMs),
-      ratio('The same, CPU time', first.cpuMs, reporting.cpuMs),
+      ratio(`${name}, first start, until each has its Tuned`, first.deliveredMs, limit.tookMs, 1.3),
+      ratio(`${name}, first start, until each is Synced`, first.tookMs, limit.tookMs, 1.3),
+      ratio(`${name}, first start, CPU time`, first.cpuMs, limit.cpuMs, 1.6),
+      memoryRatio(`${name}, first start, peak memory`, first.peakMiB, limit.peakMiB, 1.2),
+      ratio(`${name}, restart, until each is Synced`, again.tookMs, bare.again.tookMs, 1.3),
+      none(`${name}, restart, writes`, ours.writes),
+      ratio('The bare client with claims, first start', claiming.tookMs, limit.tookMs),
+      ratio('The bare client with claims and statuses, first start', reporting.first.tookMs, limit.tookMs),
+      ratio('The same, CPU time', reporting.first.cpuMs, limit.cpuMs),
+      ratio('The same, restart', reporting.again.tookMs, bare.again.tookMs),
+      ratio('The last release, first start, until each is Synced', released.tookMs, limit.tookMs),
+      ratio('The same, CPU time', released.cpuMs, limit.cpuMs),
+      memoryRatio('The same, peak memory', released.peakMiB, limit.peakMiB),
     ];
   });
 }
@@ -66,9 +81,9 @@ export async function scale(clusters = 10_000): Promise<Figure[]> {
 }
 
 /** CPU time and memory count until it is quiet, so they include every status. */
-export async function measureStart(rig: Rig, clusters: number): Promise<StartCost> {
+export async function measureStart(rig: Rig, clusters: number, main?: string): Promise<StartCost> {
   const startMs = performance.now();
-  const subject = await Subject.start(rig.management);
+  const subject = await Subject.start(rig.management, { main });
   const deliveredMs = await rig.holds(clusters).then(() => performance.now() - startMs);
   const tookMs = await subject.reports('Synced', clusters).then(() => performance.now() - startMs);
   await rig.quiet();
@@ -78,12 +93,12 @@ export async function measureStart(rig: Rig, clusters: number): Promise<StartCos
   return cost;
 }
 
-/** Afterwards there must be so many `tuneds`. */
-async function measureBare(rig: Rig, tuneds: number, ...flags: string[]): Promise<Omit<StartCost, 'deliveredMs'>> {
+async function measureBare(rig: Rig, clusters: number, ...flags: string[]): Promise<StartCost> {
   const startMs = performance.now();
   const bare = await startBare('client', rig.management, ...flags);
-  const cost = { tookMs: performance.now() - startMs, cpuMs: bare.cpuMs(), peakMiB: bare.memoryMiB().peak };
-  await rig.holds(tuneds);
+  const tookMs = performance.now() - startMs;
+  const cost = { tookMs, deliveredMs: tookMs, cpuMs: bare.cpuMs(), peakMiB: bare.memoryMiB().peak };
+  await rig.holds(clusters);
   await bare.stop();
   await sleep(GAP_MS);
   return cost;

@@ -19,14 +19,14 @@ export class Subject extends Measured {
     super(child);
   }
 
-  static async start(management: ApiEndpoint, { probeStalls = false } = {}): Promise<Subject> {
+  static async start(management: ApiEndpoint, { probeStalls = false, main = MAIN } = {}): Promise<Subject> {
     const [metrics, probes] = [`${LOOPBACK}:${await freePort()}`, `${LOOPBACK}:${await freePort()}`];
     const listeners = ['--metrics-bind-address', metrics, '--health-probe-bind-address', probes];
 
     const nodeFlags = process.env.BENCH_NODE_FLAGS?.split(' ') ?? [];
     if (probeStalls) nodeFlags.push(`--import=${new URL('stall-probe.mjs', import.meta.url).href}`);
     const env = { KUBECONFIG: management.kubeconfigFile(), ...chartEnv() };
-    const child = new IsolatedProcess(process.execPath, [...nodeFlags, MAIN, 'run', '--leader-elect', ...listeners], {
+    const child = new IsolatedProcess(process.execPath, [...nodeFlags, main, 'run', '--leader-elect', ...listeners], {
       env,
       keepChars: 4000,
     });
