@@ -109,6 +109,7 @@ describe.for<[string, z.ZodType, string[]]>([
       'agent-state-v1-stock-module.json',
       'agent-state-v1-trial.json',
       'agent-state-v1-cards.json',
+      'agent-state-v1-interrupts.json',
     ],
   ],
   ["a trial's mark", trialMarkSchema, ['trial-v1.json']],
