@@ -93,8 +93,8 @@ export function settingsOf({ assignments, rulings, report, restraint }: Findings
   return sortBy([...listed, ...refused], 'key', 'id');
 }
 
-/** By key, what is no fault and yet worth knowing: hardware that is missing or passed over, and values that the kernel has rounded. */
-export function notesOf({ lacks, passedOver, observations }: PassReport): Map<string, string> {
+/** By key, what is no fault and yet worth knowing: hardware that is missing, passed over or another key's, and rounded values. */
+export function notesOf({ lacks, passedOver, overruled, observations }: PassReport): Map<string, string> {
   const notes = new Map(Array.from(lacks, ([key, what]) => [key, `${appliesToNothing}: it lacks ${what}`]));
   for (const { key } of observations) notes.delete(key);
   for (const { key, live, isRounded } of observations)
@@ -102,6 +102,11 @@ export function notesOf({ lacks, passedOver, observations }: PassReport): Map<st
   for (const [key, { devices, what }] of passedOver)
     if (observations.some((one) => one.key === key))
       notes.set(key, `it is skipped for ${firstOf(devices)}: the hardware lacks ${what}`);
+  for (const [key, { by, subject }] of overruled)
+    notes.set(
+      key,
+      `${quote(by)} comes later, and decides the same setting${subject ? ` for ${excerpt(subject)}` : ''}`,
+    );
   return notes;
 }
 

@@ -157,6 +157,8 @@ export class PassReport {
   readonly lacks = new Map<string, string>();
   /** By key, the devices that cannot take its value, and what the first of them lacks. That is no fault either. */
   readonly passedOver = new Map<string, { readonly devices: string[]; readonly what: string }>();
+  /** By key, the first later one that gives one of its places another value, and the device that this was for. */
+  readonly overruled = new Map<string, { readonly by: string; readonly subject?: string }>();
 
   passOver(key: string, device: string, what: string): void {
     if (!this.passedOver.has(key)) this.passedOver.set(key, { devices: [], what: excerpt(what, 300) });

@@ -2,7 +2,7 @@
 import partition from 'lodash/partition.js';
 import type { Assignment } from '../../tuned/desired/tuning.js';
 import { hasWildcard, wildcardPattern } from '../../tuned/wildcard.js';
-import { hasValue, type IsNamed, type WriteTarget } from './backend.js';
+import { hasValue, type IsNamed, type PassReport, type WriteTarget } from './backend.js';
 import type { PassContext } from './pass-context.js';
 
 export async function planTargets(
@@ -17,6 +17,7 @@ export async function planTargets(
   for (const assignment of partition(assignments, isLayerGlob).flat()) {
     try {
       for (const target of await findOnNode(pass, assignment)) {
+        noteOverruled(byId.get(target.id), target, report);
         byId.delete(target.id);
         byId.set(target.id, target);
       }
@@ -36,6 +37,13 @@ export async function planTargets(
     targets: planned.filter(hasValue).map((one) => (one.layer === undefined ? one : { ...one, layered: one.value })),
     isNamed: (id, record) => names(id, record) || names(backend.partnerOf?.(id)?.id ?? id, record),
   };
+}
+
+/** Only the node shows that two keys lead to one place, as they do for CPUs that share a policy. */
+function noteOverruled(earlier: Assignment | undefined, later: Assignment, { overruled }: PassReport): void {
+  if (!earlier?.isOptional || (earlier.layer ?? later.layer) !== undefined || later.value === undefined) return;
+  if (earlier.key !== later.key && earlier.value !== later.value && !overruled.has(earlier.key))
+    overruled.set(earlier.key, { by: later.key, subject: earlier.subject });
 }
 
 /** The assignment, for each id that it stands for on this node. */

@@ -179,6 +179,15 @@ test.for([
   expect(changes()).toBe(expected);
 });
 
+test('of two spellings of one unit the later holds, and the other says so', async () => {
+  const { tune, changes } = await node();
+  const { settings } = await tune('[service]\nservice.stalld=stop\nservice.stalld.service=start');
+  expect([changes(), settings]).toMatchObject([
+    'start stalld',
+    [{ state: 'skipped', why: expect.stringContaining('"service.stalld.service" comes later') }, { state: 'held' }],
+  ]);
+});
+
 test.for(['irqbalance', 'rpcbind'])('%s stays down, with all that needs it, once the host masks it', async (name) => {
   const { programs, tune, changes } = await node();
   await tune(`[service]\nservice.${name}=stop`);
