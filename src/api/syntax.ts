@@ -10,7 +10,7 @@ export function objectNameFor(prefix: string, text: string): string {
 }
 
 export function isObjectName(text: string): boolean {
-  return text.length <= 253 && text.split('.').every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part));
+  return text.length <= 253 && /^[a-z0-9]+(?:(?:-+|\.)[a-z0-9]+)*$/.test(text);
 }
 
 export function isNamespaceName(text: string): boolean {

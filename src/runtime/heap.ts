@@ -9,6 +9,8 @@ const growthPercent = 20;
 const maxGarbageBytes = 24 * 2 ** 20;
 /** A collection visits the whole heap, so with no such floor a fleet's work would grow by the square of its size. */
 const minGrowthPercent = 6;
+/** In a hurry a smaller heap may grow by up to half, as long as that is no more than twice `maxGarbageBytes`. */
+const hurriedGrowthPercent = 50;
 /** Long enough for a busy process to collect once. An idle one gives memory back by itself. */
 const compactingMs = 15_000;
 
@@ -46,7 +48,7 @@ export function steerHeap(room: () => HeapRoom): void {
     if (young === undefined || old === undefined) return;
     const percentFor = (bytes: number): number => Math.ceil((100 * bytes) / old.space_used_size);
     const usualPercent = isHurried
-      ? growthPercent
+      ? clamp(percentFor(2 * maxGarbageBytes), growthPercent, hurriedGrowthPercent)
       : clamp(percentFor(maxGarbageBytes), minGrowthPercent, growthPercent);
     setFlag('semi-space-growth-factor', 2 * young.space_size <= youngBytes ? 2 : 1);
     setFlag('heap-growing-percent', Math.max(usualPercent, percentFor(comingBytes)));
