@@ -9,7 +9,8 @@ import { bareKey } from '../tuned/layers/sysctls.js';
  * `TuningEdited`, `TuningDeleted` and `DriftRepaired` name as many keys as fit in 600 characters. Past 64 KiB in a source,
  * only profiles are named. An edit made while its namespace is between two controllers, or has none, has no
  * Event, and is logged without its keys. Events for edits are limited to 25 at once in a namespace, then one every 2 s;
- * for drift, to 10 in a cluster, then one a minute. The log has them all.
+ * for drift, to 10 in a cluster, then one a minute. The log has them all, except that with 1,000 edits waiting in a
+ * namespace, an object's further edits count as one.
  */
 const maxChangesLength = 600;
 

@@ -9,7 +9,7 @@ const growthPercent = 20;
 const maxGarbageBytes = 24 * 2 ** 20;
 /** A collection visits the whole heap, so with no such floor a fleet's work would grow by the square of its size. */
 const minGrowthPercent = 6;
-/** In a hurry a smaller heap may grow by up to half, as long as that is no more than twice `maxGarbageBytes`. */
+/** For a start. Beyond the usual share, it allows no more than twice `maxGarbageBytes`. */
 const hurriedGrowthPercent = 50;
 /** Long enough for a busy process to collect once. An idle one gives memory back by itself. */
 const compactingMs = 15_000;

@@ -13,6 +13,7 @@ import { keysOfScope, narrowingOf, type Scope, type Scopes, type StoredScope, sc
  * whose label names no registered cluster reaches none, and gets the warning `UnknownCluster`. That may be a typo, so a
  * cluster that already has one of its keys keeps it until the scope is mended or deleted. Where a namespace has more than
  * ten clusters, only those have the warning in their status, for a source as for a scope. `status` always shows it.
+ * Among up to 100 clusters, it suggests the name that was meant.
  */
 
 export interface MisdirectedScope extends StoredScope {

@@ -9,7 +9,8 @@ import { recordsOf } from '../engine/records.js';
 
 /**
  * Whether units run, and whether they start at boot. Both originals outlast a reboot where we have changed the latter,
- * since a unit that we have disabled comes up stopped. systemd is never reloaded, which can take their devices from running containers.
+ * since a unit that we have disabled comes up stopped. systemd is never reloaded, which can take their devices from
+ * running containers.
  */
 export class UnitBackend implements Backend {
   readonly name = unitBackend;

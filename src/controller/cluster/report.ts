@@ -85,7 +85,7 @@ export class ClusterReporter {
     return this.#results.keys();
   }
 
-  /** Otherwise it tells only of those that may be keeping a Tuned in place. */
+  /** In a large namespace it tells only of the sources for no known cluster that may be keeping a Tuned in place. */
   get tellsOfAllStrays(): boolean {
     const { cluster, caches } = this.#options;
     return caches.fleet.countIn(cluster.namespace) <= maxClustersTold;

@@ -34,7 +34,7 @@ interface LayersControllerOptions extends Omit<RolloutDriverOptions, 'observer' 
 
 /** News of many clusters within this time makes one step of each rollout. */
 const batchMs = 500;
-/** A step judges only what has changed, but counts all. So in a large fleet the batch grows to this many times its steps' time, up to a limit. */
+/** A step judges only what has changed, but counts all. So a batch lasts this many times as long as its steps, up to a limit. */
 const restFactor = 4;
 const maxBatchMs = 5000;
 /** A conflict passes once the cache has caught up, so only a run of them is reported. */

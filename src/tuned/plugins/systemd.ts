@@ -15,7 +15,8 @@ const ownDropIn = 'zz-tunebridge.conf';
  *
  * The agent adds its lines to the end of `/etc/systemd/system.conf`. Where that is missing or a link out of `/etc`, or
  * a drop-in also sets `CPUAffinity`, they go to `system.conf.d/zz-tunebridge.conf`. They take effect at the next boot,
- * and the node's status has a warning until then. No reboot is asked for, so neither the gate nor the startup taint waits for one.
+ * and the node's status has a warning until then. No reboot is asked for, so neither the gate nor the startup taint
+ * waits for one.
  */
 export const systemd: Plugin = {
   type: 'systemd',

@@ -339,6 +339,11 @@ describe('a CPU that goes offline', () => {
     expect(host.read(bias)).toBe('6');
   });
 
+  test('is no fault for a [sysfs] key that names its file', async () => {
+    const { tune } = await offline();
+    expect(await tune(`[sysfs]\n${bias}=0`)).toMatchObject({ diagnostics: [], settings: [{ state: 'skipped' }] });
+  });
+
   test('is named by a revert, which can be run again', async () => {
     const { host, comeBack, revert } = await offline();
     expect((await revert()).diagnostics).toMatchObject([{ message: expect.stringContaining('revert again') }]);
