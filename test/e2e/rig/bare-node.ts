@@ -42,7 +42,8 @@ export class BareNode {
     await server.admin.createNamespace(NAMESPACE);
     await server.admin.create({ apiVersion: 'v1', kind: 'Node', metadata: { name: NODE } });
     await guest.write('/root/kubeconfig', server.kubeconfig({ server: `https://${HOST_ADDRESS}:${server.port}` }));
-    await guest.run('systemctl disable --now containerd');
+    // The kubelet's unit would bring containerd back at the next boot, though it does not start itself.
+    await guest.run('systemctl disable --now kubelet containerd');
     return new BareNode(server, machine);
   }
 
