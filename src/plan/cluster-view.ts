@@ -1,5 +1,3 @@
-import { LazySet } from '../runtime/lazy-collections.js';
-import type { MultiMap } from '../runtime/multi-map.js';
 import { hashIn, poolHash } from '../source/hosted-name.js';
 import type { Source } from '../source/source.js';
 import type { Plan, PresentTuned } from './model.js';
@@ -16,7 +14,10 @@ export interface AddressedSource {
  * By key, the readable sources that are narrowed to a cluster that nobody knows. They matter only to a cluster that would
  * lose something, and a fleet in one namespace may leave hundreds, so its clusters share them.
  */
-export type Strays = Pick<MultiMap<string, Source>, 'get' | 'keys'>;
+export interface Strays {
+  keys(): Iterable<string>;
+  get(key: string): Iterable<Source>;
+}
 
 interface Part {
   readonly sources: Set<AddressedSource>;
@@ -49,7 +50,7 @@ export class ClusterView {
   /** Parts whose last plan had a claim from a source that may lie in another part. */
   readonly #claimed = new Set<string>();
   /** Parts whose last plan would update or delete. */
-  readonly #changing = new LazySet<string>();
+  readonly #changing = new Set<string>();
   #strays: Strays | undefined;
 
   constructor(targetNamespace: string, isNto = false) {

@@ -34,10 +34,6 @@ export class LazySet<T> {
     return this.#set?.size ?? 0;
   }
 
-  has(item: T): boolean {
-    return this.#set?.has(item) ?? false;
-  }
-
   add(item: T): void {
     (this.#set ??= new Set()).add(item);
   }
