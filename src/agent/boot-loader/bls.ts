@@ -1,5 +1,5 @@
 import type { HostRoot } from '../../host/root.js';
-import { type BootLoader, fallbackTitle, type HostArguments, variablesIn, withVariables } from './loader.js';
+import { type BootLoader, fallbackTitle, grubVariablesIn, type HostArguments, withVariables } from './loader.js';
 
 const folders = ['/boot/loader/entries', '/efi/loader/entries', '/boot/efi/loader/entries'];
 /** The default is the entry that sorts highest, and as a version "A" is lower than any other name. */
@@ -69,7 +69,7 @@ export class BlsEntries implements BootLoader {
 
   async hostArguments(): Promise<HostArguments> {
     const [environment, config] = await Promise.all(variableFiles.map((path) => this.#root.readText(path)));
-    const variables = variablesIn(environment, config);
+    const variables = grubVariablesIn(environment, config);
     const saved = this.#entries.get(`${this.#folder}/${variables.get('saved_entry')}.conf`);
     const lines = (saved?.replace(ours, '') ?? this.#runningEntry()).match(optionsLines) ?? [];
     const options = lines.map((line) => line.replace(/^\s*options/, '')).join('');

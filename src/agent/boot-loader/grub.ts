@@ -1,6 +1,6 @@
 import { splitArguments } from '../../api/kernel-arguments.js';
 import type { HostContext } from '../engine/backend.js';
-import { type BootLoader, fallbackTitle, type HostArguments, variablesIn, withVariables } from './loader.js';
+import { type BootLoader, fallbackTitle, grubVariablesIn, type HostArguments, withVariables } from './loader.js';
 
 const configPath = '/boot/grub/grub.cfg';
 /** It sorts last, since a cloud image's drop-ins replace the variable. */
@@ -45,7 +45,7 @@ export class Grub implements BootLoader {
   /** The fallback has just the host's, even where grub.cfg is behind our drop-in. */
   async hostArguments(): Promise<HostArguments> {
     const [menu = '', fallback = ''] = (await this.#config()).split(`--id ${fallbackId} `);
-    const variables = variablesIn(await this.#host.root.readText(variablesPath), menu);
+    const variables = grubVariablesIn(await this.#host.root.readText(variablesPath), menu);
     const expand = (words: string): string => asKernelWords(withVariables(words, variables));
     const ours = ` ${asGrubWords(argumentsIn(await this.#host.root.readText(dropInPath)))} `;
     const [line = ''] = linuxCommandsIn(menu);

@@ -33,7 +33,7 @@ export interface BootLoader {
 }
 
 /** GRUB's variables, from the text of its `grubenv`, or else from the last `set` in its configuration. */
-export function variablesIn(environment = '', config = ''): ReadonlyMap<string, string> {
+export function grubVariablesIn(environment = '', config = ''): ReadonlyMap<string, string> {
   const commands = config.matchAll(/^[ \t]*set[ \t]+(?<name>\w+)=(["']?)(?<value>.*)\2[ \t]*$/gm);
   const stored = environment.matchAll(/^(?<name>\w+)=(?<value>.+)$/gm);
   return new Map([...commands, ...stored].map(({ groups }) => [groups?.name ?? '', groups?.value ?? '']));
