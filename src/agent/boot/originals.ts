@@ -1,6 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import intersection from 'lodash/intersection.js';
 import isEmpty from 'lodash/isEmpty.js';
+import partition from 'lodash/partition.js';
 import union from 'lodash/union.js';
 import { runFolder } from '../../api/names.js';
 import { type HostRoot, unlessAbsent } from '../../host/root.js';
@@ -22,7 +23,10 @@ export function resetCopiesOf(path: string): string {
  * someone else has changed since is theirs, and gets no record. `last` are the records of the boot before.
  */
 export async function recordsOfBoot(root: HostRoot, last: ValueRecords): Promise<ValueRecords> {
-  const paths = (await filesBelow(root, copies.before)).filter((path) => /^\/(?:proc|sys)\//.test(path));
+  const names = (await readdir(root.locate(copies.before), { recursive: true }).catch(unlessAbsent)) ?? [];
+  const files = names.map((name) => `${copies.before}/${name}`).filter((file) => root.stat(file)?.isFile());
+  const [ofResets, ofWrites] = partition(files, (file) => file.startsWith(resetCopiesOf('/')));
+  const paths = pathsBelow(copies.before, ofWrites);
   if (paths.length === 0) return {};
   const lineFor = lineFinder((await readSysctlFiles(root)).lines);
   const read = (path: string): Promise<string | undefined> => root.readText(path).catch(() => undefined);
@@ -40,7 +44,7 @@ export async function recordsOfBoot(root: HostRoot, last: ValueRecords): Promise
     const { key = sysctlAt(path) ?? path, layered } = last[path] ?? {};
     const isSeeded = lineFor(sysctlAt(path) ?? '')?.isOurs || undefined;
     const resets: Record<string, string> = {};
-    for (const other of await filesBelow(root, resetCopiesOf(path))) {
+    for (const other of pathsBelow(resetCopiesOf(path), ofResets)) {
       const copy = await read(resetCopiesOf(path) + other);
       const value = copy ? valueIn(other, copy) : last[path]?.resets?.[other];
       if (value !== undefined) resets[other] = value;
@@ -50,8 +54,7 @@ export async function recordsOfBoot(root: HostRoot, last: ValueRecords): Promise
   return records;
 }
 
-/** Each as a path from that folder. */
-async function filesBelow(root: HostRoot, folder: string): Promise<string[]> {
-  const names = (await readdir(root.locate(folder), { recursive: true }).catch(unlessAbsent)) ?? [];
-  return names.map((name) => `/${name}`).filter((path) => root.stat(folder + path)?.isFile());
+/** Those of the files that are in the folder, each as a path from there. */
+function pathsBelow(folder: string, files: readonly string[]): string[] {
+  return files.filter((file) => file.startsWith(`${folder}/`)).map((file) => file.slice(folder.length));
 }
