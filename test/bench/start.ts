@@ -17,7 +17,7 @@ export interface StartCost {
   readonly peakMiB: number;
 }
 
-/** Each program makes a first start and a restart, on the same servers. Each cluster has one pool. */
+/** The controller, the bare client and the last release take turns on the same servers. Each cluster has one pool. */
 export async function start(clusters = 2000): Promise<Figure[]> {
   const { main } = await getRelease();
   return Rig.real(clusters, async (rig) => {

@@ -17,7 +17,7 @@ export async function fallbacksOf(
     if (!broad?.isWritten) continue;
     // A new node is not written to if it has the value already, and then nothing is reset.
     const written = correctionFor(target.value, broad.original, isSame);
-    // A record of the boot unit's write does not say what that has reset. A write to come saves its own originals.
+    // A record of the boot unit's write lacks the devices that come and go. A write to come saves its own originals.
     const reached = (await backend.resetBy?.(target.id, broad.held ?? target.value).catch(() => [])) ?? [];
     for (const id of union(Object.keys(broad.resets ?? {}), reached)) {
       const narrow = leaving[id];

@@ -172,8 +172,9 @@ export class ClusterReporter {
   /** Those of a key's sources. */
   #problemsOf(key: string, sources: NamespaceSources): Problem[] {
     const { view } = this.#options;
-    const own = view.sources(key).flatMap(({ source, misdirected }) => (misdirected ? [] : source));
-    const hasStrays = own.length < view.sources(key).length || view.strayKeys().includes(key);
+    const addressed = view.sources(key);
+    const own = addressed.flatMap(({ source, misdirected }) => (misdirected ? [] : source));
+    const hasStrays = own.length < addressed.length || view.strayKeys().includes(key);
     const tells = hasStrays && (this.tellsOfAllStrays || view.plan(key).changes.some(({ verb }) => verb === 'delete'));
     return (tells ? view.possibleSources(key) : own).flatMap(({ name }) => sources.problemsOf(name));
   }
